@@ -1,0 +1,45 @@
+"""Bayes classification: from a table to the decision with the least expected cost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from minrisk.errors import MinriskError
+
+if TYPE_CHECKING:
+    from minrisk.decisions.costs import Costs
+    from minrisk.decisions.decide import decide
+    from minrisk.estimators.loading import load
+    from minrisk.estimators.min_risk import MinRiskClassifier
+    from minrisk.estimators.naive import NaiveBayes
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Costs",
+    "MinRiskClassifier",
+    "MinriskError",
+    "NaiveBayes",
+    "decide",
+    "load",
+]
+
+# Imported on first use: scikit-learn alone takes a second to start.
+_HOMES = {
+    "Costs": "decisions.costs",
+    "MinRiskClassifier": "estimators.min_risk",
+    "NaiveBayes": "estimators.naive",
+    "decide": "decisions.decide",
+    "load": "estimators.loading",
+}
+
+if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'minrisk' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"minrisk.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

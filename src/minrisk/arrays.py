@@ -1,0 +1,37 @@
+"""Names for the array types that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def ratio(top: Array | float, bottom: Array | float, otherwise: Array | float = 0.0) -> Floats:
+    """`top / bottom`, and `otherwise` where the bottom is zero.
+
+    >>> ratio(np.array([1.0, 1.0]), np.array([4.0, 0.0]), otherwise=9)
+    array([0.25, 9.  ])
+    """
+    empty = np.equal(bottom, 0)
+    return np.where(empty, otherwise, top / np.where(empty, 1.0, bottom))
+
+
+def safe_log(probabilities: Array) -> Floats:
+    """A logarithm that stays finite at zero, so that two impossible things still compare."""
+    return np.asarray(np.log(np.maximum(probabilities, 1e-300)))
+
+
+def offsets_of(sizes: Array | list[int]) -> Integers:
+    """Where each of several runs starts when laid end to end, and where the last one ends.
+
+    >>> offsets_of([2, 3])
+    array([0, 2, 5])
+    """
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets

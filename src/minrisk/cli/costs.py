@@ -1,0 +1,100 @@
+"""Costs from flags and from a file, and how they are shown."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from minrisk.cli.options import FILE, once_each, typed_label
+from minrisk.cli.output import notice, show_table
+from minrisk.errors import MinriskError, quote
+
+if TYPE_CHECKING:
+    from minrisk.decisions.costs import Costs
+    from minrisk.tables.labels import Label
+    from minrisk.tables.values import DecimalMark
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def cost_options(command: F) -> F:
+    command = click.option(
+        "--reject-cost",
+        type=float,
+        help="The cost of handing a row to a person. Riskier rows are left 'undecided'.",
+    )(command)
+    command = click.option(
+        "--costs",
+        "costs_file",
+        type=FILE,
+        help="A cost matrix: a row for each true class, named in the first column, and a column "
+        "for each action.",
+    )(command)
+    return click.option(
+        "--cost",
+        "amounts",
+        type=(str, str, float),
+        multiple=True,
+        metavar="TRUE ACTION AMOUNT",
+        help="What ACTION costs when the class is TRUE. Other errors cost 1.",
+    )(command)
+
+
+def given_costs(
+    amounts: Sequence[tuple[str, str, float]],
+    path: Path | None,
+    reject: float | None,
+    classes: Sequence["Label"],
+    decimal: "DecimalMark | None",
+) -> "Costs | None":
+    """The costs, checked against the classes; or None if no option gave any."""
+    from minrisk.decisions.costs import Costs
+
+    if path and amounts:
+        raise MinriskError("Both --cost and --costs are given. Put all costs in one of them.")
+    if not path and not amounts and reject is None:
+        return None
+    cells = _read_matrix(path, decimal) if path else amounts
+    pairs = (
+        ((typed_label(true, classes), typed_label(action, classes)), amount)
+        for true, action, amount in cells
+    )
+    by_pair = once_each(pairs, "A cost")
+    actions = list(dict.fromkeys(action for _, action in by_pair)) if path else None
+    costs = Costs(by_pair, reject, actions=actions)
+    costs.matrix(classes)
+    return costs
+
+
+def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, str, float]]:
+    from minrisk.tables.read import read_cells
+    from minrisk.tables.values import ValueReader
+
+    cells = read_cells(path, notice)
+    reader = ValueReader.of(cells, decimal, lambda _: None)
+    first, *actions = cells.get_columns()
+    found = []
+    for action in actions:
+        for true, amount in zip(first, reader.numbers(action)):
+            if true is None or amount is None:
+                raise MinriskError(
+                    f"{path} has no cost for {quote(true)} under {quote(action.name)}. "
+                    "Give a row for each true class, and a column of costs for each action."
+                )
+            found.append((str(true).strip(), action.name, amount))
+    if not found:
+        raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
+    return found
+
+
+def describe_costs(costs: "Costs", classes: Sequence["Label"]) -> dict[str, Any]:
+    actions, matrix = costs.matrix(classes)
+    return {"actions": actions, "matrix": matrix.tolist(), "reject": costs.reject}
+
+
+def show_matrix(
+    classes: Sequence[object], actions: Sequence[object], cells: Sequence[Sequence[float]]
+) -> None:
+    rows = [[true, *(f"{cell:,.10g}" for cell in row)] for true, row in zip(classes, cells)]
+    show_table(["true \\ decided", *actions], rows, "<" + ">" * len(actions))

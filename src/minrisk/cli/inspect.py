@@ -1,0 +1,107 @@
+"""`minrisk inspect`: what a model holds, or how a file is read."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from minrisk.cli import options as shared
+from minrisk.cli.costs import describe_costs, show_matrix
+from minrisk.cli.output import heading, notice, say, show_json, show_table
+from minrisk.errors import MinriskError
+
+if TYPE_CHECKING:
+    from minrisk.tables.values import DecimalMark
+
+_MOST_SHOWN = 100
+
+
+@click.command()
+@click.argument("path", metavar="MODEL|FILE", type=shared.FILE)
+@shared.kind_option
+@shared.decimal_option
+@shared.json_option
+def inspect(
+    path: Path, kinds: tuple[tuple[str, str], ...], decimal: "DecimalMark | None", as_json: bool
+) -> None:
+    """Show what a MODEL holds, or how a FILE is read.
+
+    \b
+    Example:
+      minrisk inspect loans.csv
+      minrisk inspect loans.minrisk
+    """
+    from minrisk.storage.archive import is_archive
+
+    if path.suffix == ".minrisk" or (path.is_file() and is_archive(path)):
+        if kinds or decimal:
+            raise MinriskError("--kind and --decimal are for a table, not a model. Leave them out.")
+        (show_json if as_json else _show_model)(_describe_model(path))
+    else:
+        given = shared.once_each(kinds, "--kind")
+        (show_json if as_json else _show_file)(_describe_file(path, given, decimal))
+
+
+def _describe_file(path: Path, kinds: dict[str, str], mark: "DecimalMark | None") -> dict[str, Any]:
+    from minrisk.densities.families import FAMILIES
+    from minrisk.tables.dataset import guess_columns
+    from minrisk.tables.read import read_cells
+    from minrisk.tables.values import ValueReader
+
+    cells = read_cells(path, notice)
+    dataset = guess_columns(cells, kinds, FAMILIES, ValueReader.of(cells, mark, notice))
+    columns = [asdict(reading) for reading in dataset.readings]
+    return {"file": str(path), "rows": cells.height, "columns": columns}
+
+
+def _show_file(result: dict[str, Any]) -> None:
+    say(f"{result['file']}: {result['rows']:,} rows", bold=True)
+    show_readings(result["columns"])
+
+
+def show_readings(columns: list[dict[str, Any]]) -> None:
+    rows = [[c["name"], c["kind"], f"{c['missing']:,}", c["detail"]] for c in columns]
+    _show_some(["column", "read as", "missing", "values"], rows, "<<><")
+
+
+def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
+    show_table(header, rows[:_MOST_SHOWN], align)
+    if len(rows) > _MOST_SHOWN:
+        say(f"  and {len(rows) - _MOST_SHOWN:,} more, which --json lists")
+
+
+def _describe_model(path: Path) -> dict[str, Any]:
+    from minrisk.storage.model_file import load
+
+    saved = load(path)
+    model, plan = saved.model, saved.model.plan
+    return {
+        "file": str(path),
+        "model": plan.recipe.model,
+        "target": saved.target,
+        "rows": float(model.summary.totals.sum()),
+        "classes": model.classes,
+        "class_rows": model.summary.totals.tolist(),
+        "priors": model.prior.tolist(),
+        "costs": saved.costs and describe_costs(saved.costs, model.classes),
+        "columns": [{"name": plan.name_of(j), "kind": kind} for j, kind in enumerate(plan.kinds)],
+    }
+
+
+def _show_model(result: dict[str, Any]) -> None:
+    target = f" of {result['target']}" if result["target"] else ""
+    say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)
+    classes = zip(result["classes"], result["class_rows"], result["priors"])
+    rows = [[label, f"{count:,.0f}", f"{prior:.3f}"] for label, count, prior in classes]
+    _show_some(["class", "rows", "prior"], rows, "<>>")
+    heading("Decision")
+    if costs := result["costs"]:
+        say("  The action with the least expected cost, under these costs:")
+        show_matrix(result["classes"], costs["actions"], costs["matrix"])
+        if costs["reject"] is not None:
+            say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
+    else:
+        say("  The most probable class.")
+    heading("Columns")
+    _show_some(["column", "kind"], [[c["name"], c["kind"]] for c in result["columns"]], "<<")

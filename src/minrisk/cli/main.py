@@ -1,0 +1,47 @@
+"""The `minrisk` command. Commands import their work only when run, so --help is instant."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from minrisk import __version__
+from minrisk.cli.inspect import inspect
+from minrisk.cli.output import printable
+from minrisk.cli.predict import predict
+from minrisk.cli.train import train
+from minrisk.errors import MinriskError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except MinriskError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:  # the reader, such as `head`, has all it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        return result
+
+
+@click.group(
+    "minrisk",
+    cls=_Commands,
+    commands=[train, predict, inspect],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="minrisk")
+def main() -> None:
+    """Turn a table into the decisions with the least expected cost.
+
+    \b
+    Example:
+      minrisk train loans.csv --target outcome --cost bad good 5 -o loans.minrisk
+      minrisk predict loans.minrisk applications.csv -o decisions.csv
+    """

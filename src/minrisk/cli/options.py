@@ -1,0 +1,80 @@
+"""Options that several commands share, and their checks."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from minrisk.errors import MinriskError, quote
+
+if TYPE_CHECKING:
+    from minrisk.tables.labels import Label
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+FILE = click.Path(path_type=Path, readable=False)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+decimal_option = click.option(
+    "--decimal",
+    type=click.Choice([".", ","]),
+    help="The file's decimal mark. By default, the one that its numbers plainly use.",
+)
+kind_option = click.option(
+    "--kind",
+    "kinds",
+    type=(str, str),
+    multiple=True,
+    metavar="COLUMN KIND",
+    help="How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "
+    "text, or ignore to leave it out.",
+)
+prior_option = click.option(
+    "--prior",
+    "priors",
+    type=(str, float),
+    multiple=True,
+    metavar="CLASS SHARE",
+    help="A class's share of the live rows, where that differs from training. Give all classes.",
+)
+
+
+def once_each(pairs: Iterable[tuple[K, V]], option: str) -> dict[K, V]:
+    """A mapping of the pairs, in which no later one silently overrides an earlier one."""
+    mapping: dict[K, V] = {}
+    for key, value in pairs:
+        if mapping.setdefault(key, value) is not value and mapping[key] != value:
+            raise MinriskError(f"{option} is given twice for {quote(key)}. Keep one.")
+    return mapping
+
+
+def typed_label(text: str, classes: Sequence["Label"]) -> "Label":
+    """The class that a user's text means, which may be a number; or else the text itself."""
+    from minrisk.tables.levels import alias_of, label_of
+
+    if text in classes:
+        return text
+    meant = [label for label in classes if alias_of(label_of(label)) == alias_of(text.strip())]
+    return meant[0] if len(meant) == 1 else text
+
+
+def given_priors(
+    priors: Sequence[tuple[str, float]], classes: Sequence["Label"]
+) -> "dict[Label, float] | None":
+    pairs = ((typed_label(label, classes), share) for label, share in priors)
+    return once_each(pairs, "--prior") or None
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse a bad output path before any long work."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        fault = "is a folder" if output.is_dir() else "is in a folder that does not exist"
+        raise MinriskError(f"The output {output} {fault}. Choose another path.")
+    if output.is_file() and any(
+        path and path.exists() and output.samefile(path) for path in inputs
+    ):
+        raise MinriskError(f"The output {output} is also an input. Choose another path.")

@@ -1,0 +1,1 @@
+"""Costs and posteriors in, actions out."""

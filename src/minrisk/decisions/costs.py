@@ -1,0 +1,135 @@
+"""What each action costs when each class is true."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.tables.labels import Label, plain
+
+
+@dataclass(frozen=True, init=False)
+class Costs:
+    """The cost of each action for each true class.
+
+    Args:
+        amounts: `{(true class, action): cost}`. A gain is a negative cost. Where an action is a
+            class, a pair that is left out costs 0 if it is right and 1 if it is wrong. Any other
+            action, such as "inspect", needs a cost for every class.
+        reject: The cost of handing a row to a person. Rows on which every action is expected to
+            cost more than this are left undecided.
+        actions: The actions to choose from. By default these are the classes and any others in
+            `amounts`; but if that names several actions and no class among them, just those.
+
+    >>> Costs({("bad", "good"): 5}).matrix(["bad", "good"])
+    (('bad', 'good'), array([[0., 5.],
+           [1., 0.]]))
+    """
+
+    amounts: dict[tuple[Label, Label], float]
+    reject: float | None
+    actions: tuple[Label, ...] | None
+
+    def __init__(
+        self,
+        amounts: Mapping[tuple[Any, Any], float] | None = None,
+        reject: float | None = None,
+        *,
+        actions: Sequence[Any] | None = None,
+    ) -> None:
+        if amounts is not None and not isinstance(amounts, Mapping):
+            raise MinriskError(
+                "Give costs as {(true class, action): cost}, or use Costs.from_matrix."
+            )
+        checked = {
+            _pair(pair): _finite(amount, f"The cost of {quote(pair)}")
+            for pair, amount in (amounts or {}).items()
+        }
+        choices = None if actions is None else tuple(map(plain, actions))
+        if choices is not None and (not choices or len(set(choices)) < len(choices)):
+            raise MinriskError("The actions are empty or repeat one. Name each action once.")
+        object.__setattr__(self, "amounts", checked)
+        object.__setattr__(self, "actions", choices)
+        object.__setattr__(
+            self, "reject", None if reject is None else _finite(reject, "The reject cost")
+        )
+
+    @classmethod
+    def from_matrix(
+        cls,
+        matrix: Any,
+        classes: Sequence[Any],
+        actions: Sequence[Any] | None = None,
+        reject: float | None = None,
+    ) -> "Costs":
+        """Costs from matrix[classes, actions]. The actions are the classes unless given.
+
+        >>> Costs.from_matrix([[0, 5], [1, 0]], ["bad", "good"]).amounts["bad", "good"]
+        5.0
+        """
+        actions = classes if actions is None else actions
+        cells = np.asarray(matrix, object)
+        if cells.shape != (len(set(classes)), len(actions)):
+            raise MinriskError(
+                f"The cost matrix has the shape {cells.shape}. Give a row for each of the "
+                f"{len(set(classes))} classes and a column for each of the {len(actions)} actions."
+            )
+        amounts = {
+            (true, action): amount
+            for true, row in zip(classes, cells)
+            for action, amount in zip(actions, row)
+        }
+        return cls(amounts, reject, actions=actions)
+
+    def matrix(self, classes: Sequence[Any]) -> tuple[tuple[Label, ...], Floats]:
+        """The actions, and the cost of each for each of these classes: [classes, actions]."""
+        known = tuple(map(plain, classes))
+        actions = self._actions_for(known)
+        for true, action in self.amounts:
+            for label, role, choices in (true, "class", known), (action, "action", actions):
+                if label not in choices:
+                    raise MinriskError(
+                        f"The costs name {quote(label)}, which is no {role} here. "
+                        + suggest(label, choices)
+                    )
+        for action in actions:
+            lacking = [true for true in known if (true, action) not in self.amounts]
+            if lacking and action not in known:
+                raise MinriskError(
+                    f"The costs name the action {quote(action)}, which is not a class. "
+                    f"{suggest(action, known)} If it is an action of its own, also give its "
+                    f"cost for {listed(lacking)}."
+                )
+        rows = [[self.amounts.get((true, act), true != act) for act in actions] for true in known]
+        return actions, np.array(rows, np.float64)
+
+    def _actions_for(self, classes: tuple[Label, ...]) -> tuple[Label, ...]:
+        if self.actions is not None:
+            return self.actions
+        named = dict.fromkeys(action for _, action in self.amounts)
+        others = tuple(action for action in named if action not in classes)
+        return others if len(others) == len(named) > 1 else classes + others
+
+
+def as_costs(costs: Any) -> Costs:
+    """Costs, a mapping of them, or None for 0-1 loss."""
+    return costs if isinstance(costs, Costs) else Costs(costs)
+
+
+def _pair(key: object) -> tuple[Label, Label]:
+    if isinstance(key, tuple) and len(key) == 2:
+        true, action = map(plain, key)
+        if isinstance(true, Label) and isinstance(action, Label):
+            return true, action
+    raise MinriskError(f"A cost has the key {quote(key)}. Give (true class, action) as the key.")
+
+
+def _finite(amount: object, subject: str) -> float:
+    if not isinstance(amount, numbers.Real) or not math.isfinite(amount):
+        raise MinriskError(f"{subject} is {quote(amount)}. Give a finite number.")
+    return float(amount)

@@ -1,0 +1,1 @@
+"""p(columns | class), one family a file."""

@@ -1,0 +1,38 @@
+"""Additive smoothing: p(level | class) = (n_level + alpha) / (n + alpha * levels)."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers
+from minrisk.densities.factor import Factor, Smoothing
+from minrisk.densities.lookup import Lookup, log_table, smoothed_shares
+from minrisk.summaries.counts import LevelCounts
+from minrisk.tables.labels import Labels
+from minrisk.tables.levels import LevelIndex, slot_offsets
+from minrisk.tables.table import Table
+from minrisk.tables.views import codes_of
+
+
+class Categorical(Factor, frozen=True, tag="categorical"):
+    def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        return LevelCounts.of(codes_of(batch, self.columns), labels)
+
+    def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
+        index = LevelIndex(statistic.levels, aliases=True)
+        table = log_table(
+            [
+                smoothed_shares(statistic.counts[:, start + 1 : stop], smoothing.alpha)
+                for start, stop in pairwise(index.offsets)
+            ]
+        )
+        return Lookup(partial(self._locate, index, table))
+
+    def _locate(
+        self, index: LevelIndex, table: Floats, batch: Table
+    ) -> tuple[Integers, Integers, Floats]:
+        # Moving the table to the batch's codes is far less work than the other way round.
+        coded = codes_of(batch, self.columns)
+        slots = np.maximum(index.slots_of(coded.levels), 0)  # unseen reads as missing
+        return coded.codes, slot_offsets(coded.levels), table.take(slots, axis=1)

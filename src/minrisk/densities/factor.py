@@ -1,0 +1,60 @@
+"""The contract of a family: plan some columns, summarise them, estimate their density."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+import msgspec
+
+from minrisk.arrays import Floats
+from minrisk.summaries.statistic import Statistic
+from minrisk.tables.labels import Labels
+from minrisk.tables.sample import Sample
+from minrisk.tables.table import Columns, Table
+
+DrawSample = Callable[[], Sample]
+"""Most families need no sample, so it is drawn only when asked for."""
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """How counts become estimates. It can change without counting again."""
+
+    alpha: float = 1.0
+
+
+class Density(Protocol):
+    """log p(columns | class), up to a constant that is the same for all classes."""
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the log density to scores[classes, n]."""
+
+    def by_column(self, batch: Table) -> Floats:
+        """The same, shared out as [classes, n, columns]."""
+
+
+class Factor(msgspec.Struct, frozen=True, tag_field="family"):
+    """The frozen plan for some columns, which are independent of the others given the class.
+
+    The fields are the model file's format: see docs/model-file.md before changing one.
+    """
+
+    columns: Columns
+
+    keeps_sparse: ClassVar[bool] = False
+
+    @classmethod
+    def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
+        """The factors that model these columns."""
+        return [cls(columns)]
+
+    def cells_per_class(self) -> int:
+        """About the least that the statistic holds for a class, known without allocating it."""
+        return len(self.columns)
+
+    def summarise(self, batch: Table, labels: Labels) -> Statistic:
+        """Count a batch, which may have no rows."""
+        raise NotImplementedError
+
+    def estimate(self, statistic: Any, smoothing: Smoothing) -> Density:
+        raise NotImplementedError

@@ -1,0 +1,37 @@
+"""Densities that are a table with one log probability for each slot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers, ratio, safe_log
+from minrisk.kernels.codes import add_lookups
+from minrisk.tables.table import Table
+
+
+def smoothed_shares(counts: Floats, alpha: float) -> Floats:
+    """(n_k + alpha) / (n + alpha K) along the last axis; even shares where nothing was counted."""
+    levels = counts.shape[-1]
+    totals = counts.sum(axis=-1, keepdims=True)
+    return ratio(counts + alpha, totals + alpha * levels, otherwise=1 / max(levels, 1))
+
+
+def log_table(shares: list[Floats]) -> Floats:
+    """Lay the columns' shares[classes, levels] end to end, each after a 0 for a missing value."""
+    missing = np.ones((len(shares[0]), 1))
+    return safe_log(np.hstack([part for column in shares for part in (missing, column)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """`locate` gives a batch's codes[d, n], their offsets, and the table[classes, slots]."""
+
+    locate: Callable[[Table], tuple[Integers, Integers, Floats]]
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        add_lookups(*self.locate(batch), scores)
+
+    def by_column(self, batch: Table) -> Floats:
+        codes, offsets, table = self.locate(batch)
+        return table[:, codes.T + offsets[:-1]]

@@ -1,0 +1,59 @@
+"""Free text as a multinomial over its words. A word that training never saw is skipped."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.densities.factor import DrawSample, Factor, Smoothing
+from minrisk.densities.linear import add_linear, class_sums
+from minrisk.densities.lookup import log_table, smoothed_shares
+from minrisk.summaries.counts import LevelCounts
+from minrisk.tables.labels import Labels
+from minrisk.tables.levels import LevelIndex
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Columns, Table
+from minrisk.tables.views import words_of
+
+
+class Text(Factor, frozen=True, tag="text"):
+    """One column, with a vocabulary of its own."""
+
+    def __post_init__(self) -> None:
+        if len(self.columns) != 1:
+            raise ValueError("a text factor has one column")
+
+    @classmethod
+    def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
+        return [cls((column,)) for column in columns]
+
+    def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        words, vocabulary = words_of(batch, self.columns[0])
+        return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
+
+    def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":
+        table = log_table([smoothed_shares(statistic.counts[:, 1:], smoothing.alpha)])
+        return Words(self.columns[0], LevelIndex(statistic.levels), table)
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    column: int
+    index: LevelIndex
+    table: Floats
+
+    def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
+        """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
+        words, vocabulary = words_of(batch, self.column)
+        slots = np.maximum(self.index.slots_of((vocabulary,))[1:], 0)
+        return words, vocabulary, self.table.take(slots, axis=1)
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        words, _, evidence = self.read(batch)
+        add_linear(words, evidence, scores)
+
+    def by_column(self, batch: Table) -> Floats:
+        scores = np.zeros((len(self.table), batch.n_rows))
+        self.add_to(batch, scores)
+        return scores[:, :, None]

@@ -1,0 +1,47 @@
+"""The one error that bad input raises, and help with wording it."""
+
+from collections.abc import Iterable
+
+
+class MinriskError(ValueError):
+    """Bad input. The message names the cause and the remedy.
+
+    >>> import minrisk
+    >>> minrisk.Costs({("bad", "good"): "five"})
+    Traceback (most recent call last):
+    minrisk.errors.MinriskError: The cost of ('bad', 'good') is 'five'. Give a finite number.
+    """
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values.
+
+    >>> listed("abc", most=2)
+    "'a', 'b' and 1 more"
+    """
+    quoted = [quote(value) for value in values]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def quote(value: object) -> str:
+    """A user's value as a message shows it: short, and with control characters escaped."""
+    text = repr(
+        value.item() if hasattr(value, "item") and not hasattr(value, "__iter__") else value
+    )
+    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
+
+
+def suggest(name: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice, or else lists them.
+
+    >>> suggest("churn", ["id", "Churn"])
+    "Did you mean 'Churn'?"
+    """
+    from difflib import get_close_matches
+
+    choices = list(choices)
+    folded = {str(choice).casefold(): choice for choice in choices}
+    if nearest := get_close_matches(str(name).casefold(), folded, n=1):
+        return f"Did you mean {quote(folded[nearest[0]])}?"
+    return f"Choose from {listed(choices)}."

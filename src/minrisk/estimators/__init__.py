@@ -1,0 +1,1 @@
+"""Thin scikit-learn faces. The only importer of scikit-learn."""

@@ -1,0 +1,185 @@
+"""What all our classifiers share: scikit-learn's interface around a fitted `Model`."""
+
+import os
+from copy import deepcopy
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+
+from minrisk.arrays import Array, Floats
+from minrisk.errors import MinriskError, listed
+from minrisk.estimators.inputs import record_columns, table_for, training_labels
+from minrisk.models.explanation import Explanation, explain
+from minrisk.models.model import Model
+from minrisk.storage.model_file import Saved, save
+from minrisk.tables.frames import as_table
+from minrisk.tables.kinds import Kinds
+from minrisk.tables.labels import as_labels, label_array
+from minrisk.training import fitting
+from minrisk.training.fitting import Options
+
+
+class BayesEstimator(ClassifierMixin, BaseEstimator):
+    """A subclass gives its parameters, and turns them into `Options`."""
+
+    kinds: Kinds
+    priors: Any
+    _model: Model
+    _target: str | None = None
+
+    def _options(self) -> Options:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from X[rows, columns] and y[rows], forgetting any earlier rows.
+
+        X is a pandas, Polars or Arrow table, an array, nested lists or a sparse matrix. A weight
+        of k equals k copies of the row.
+
+        >>> from minrisk import NaiveBayes
+        >>> NaiveBayes().fit([[1.0, "red"], [5.0, "blue"]], ["a", "b"]).kinds_
+        {0: 'gaussian', 1: 'categorical'}
+        """
+        table = as_table(X)
+        labels = training_labels(self, y, sample_weight, table.n_rows)
+        return self._adopt(fitting.fit(table, labels, self._options()))
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows. The first call freezes the plan: kinds, and any bins, powers and weights.
+
+        New classes and categories may arrive in any call, so `classes` is optional.
+
+        >>> from minrisk import NaiveBayes
+        >>> NaiveBayes().partial_fit([[1.0]], ["b"]).partial_fit([[5.0]], ["a"]).classes_.tolist()
+        ['a', 'b']
+        """
+        model, options = getattr(self, "_model", None), self._options()
+        if model and (options.recipe, options.kinds) != (model.plan.recipe, self._fitted_kinds):
+            raise MinriskError(
+                "A parameter that shapes the plan, such as kinds, has changed since the first "
+                "batch froze it. Set it back, or call fit to start again."
+            )
+        table = table_for(self, model.plan, X) if model else as_table(X)
+        labels = training_labels(self, y, sample_weight, table.n_rows)
+        expected = () if classes is None else as_labels(classes).classes
+        if classes is not None and (others := set(labels.classes) - set(expected)):
+            raise MinriskError(
+                f"y holds {listed(others)}, which `classes` lacks. Add it, or leave `classes` out."
+            )
+        return self._adopt(fitting.update(model, table, labels, options, expected))
+
+    def merge(self, other: Self) -> Self:
+        """A new model of both models' rows. Their plans must be equal: see `empty_copy`.
+
+        >>> from minrisk import NaiveBayes
+        >>> one, two = (NaiveBayes().partial_fit([[x]], [y]) for x, y in [(1, "a"), (5, "b")])
+        >>> one.merge(two).class_count_.tolist()
+        [1.0, 1.0]
+        """
+        if type(other) is not type(self):
+            raise MinriskError(
+                f"A {type(self).__name__} cannot be merged with a {type(other).__name__}. "
+                "Give two models of the same type."
+            )
+        return self._sibling(fitting.merge(self._fitted, other._fitted))
+
+    def empty_copy(self) -> Self:
+        """A model with this one's plan and no rows, for a shard to `partial_fit` and `merge`.
+
+        >>> from minrisk import NaiveBayes
+        >>> first = NaiveBayes(kinds="kernel").fit([[1], [5]], ["a", "b"])
+        >>> first.merge(first.empty_copy().partial_fit([[2]], ["a"])).class_count_.tolist()
+        [2.0, 1.0]
+        """
+        return self._sibling(fitting.emptied(self._fitted))
+
+    def predict(self, X: Any, priors: Any = None) -> Array:
+        """The class with the highest posterior, [rows]. `priors` as for `predict_proba`.
+
+        >>> from minrisk import NaiveBayes
+        >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).predict([[2], [5]])
+        array([0, 1])
+        """
+        model = self._fitted
+        classes: Array = self.classes_
+        return classes[model.most_probable(table_for(self, model.plan, X), priors)]
+
+    def predict_proba(self, X: Any, priors: Any = None) -> Floats:
+        """p(class | row), proportional to p(class) p(row | class): [rows, classes].
+
+        `priors` replaces p(class) for this call, for when the live class mix is not training's.
+
+        >>> from minrisk import NaiveBayes
+        >>> model = NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1])
+        >>> model.predict_proba([[3]], priors={0: 0.9, 1: 0.1}).round(3)
+        array([[0.9, 0.1]])
+        """
+        model = self._fitted
+        return model.probabilities(table_for(self, model.plan, X), priors)
+
+    def predict_log_proba(self, X: Any, priors: Any = None) -> Floats:
+        """The logarithm of `predict_proba`, exact even where that rounds to 0: [rows, classes].
+
+        >>> from minrisk import NaiveBayes
+        >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).predict_log_proba([[503]]).round()
+        array([[-2000.,     0.]])
+        """
+        model = self._fitted
+        return model.log_probabilities(table_for(self, model.plan, X), priors)
+
+    def explain(self, X: Any, priors: Any = None) -> Explanation:
+        """The log prior, and each column's evidence [rows, columns, classes].
+
+        They add up to the log-odds.
+
+        >>> from minrisk import NaiveBayes
+        >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).explain([[2]]).evidence.round(6)
+        array([[[ 2., -2.]]])
+        """
+        model = self._fitted
+        return explain(model, table_for(self, model.plan, X), priors)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, whole or not at all. `minrisk.load` has an example."""
+        save(Saved(self._fitted, target=self._target), path)
+
+    @property
+    def kinds_(self) -> dict[str | int, str]:
+        """Each column's kind, by name, or by position if the columns have no names."""
+        plan = self._fitted.plan
+        return dict(zip(plan.names or range(len(plan.kinds)), plan.kinds))
+
+    @property
+    def class_prior_(self) -> Floats:
+        """p(class), [classes]."""
+        return self._fitted.prior.copy()
+
+    @property
+    def class_count_(self) -> Floats:
+        """The weight of each class's training rows, [classes]."""
+        return self._fitted.summary.totals.copy()
+
+    @property
+    def _fitted(self) -> Model:
+        if not hasattr(self, "_model"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._model
+
+    def _adopt(self, model: Model) -> Self:
+        self._model = model
+        self._fitted_kinds: Kinds = deepcopy(self.kinds)
+        self.classes_ = label_array(model.classes)
+        record_columns(self, model.plan.names, len(model.plan.kinds))
+        return self
+
+    def _sibling(self, model: Model) -> Self:
+        sibling: Self = clone(self)
+        sibling._target = self._target
+        return sibling._adopt(model)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.input_tags.positive_only = self.kinds in ("multinomial", "poisson")
+        return tags

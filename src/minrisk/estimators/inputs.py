@@ -1,0 +1,89 @@
+"""scikit-learn's conventions for X and y, with our own errors."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.models.plan import Plan
+from minrisk.tables.frames import as_table
+from minrisk.tables.labels import Labels, as_labels
+from minrisk.tables.table import Table
+
+
+def training_labels(estimator: object, y: Any, weights: Any, n_rows: int | None) -> Labels:
+    if y is None:
+        raise MinriskError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None. "
+            "Give one label for each row."
+        )
+    if not hasattr(y, "shape") and not isinstance(y, list | tuple):
+        y = np.asarray(y)
+    nested = isinstance(y, list | tuple) and len(y) and isinstance(y[0], list | tuple)
+    if nested or len(getattr(y, "shape", ())) == 2:
+        y = np.asarray(y, object if nested else None)
+        if y.shape[1:] == (1,):
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected. Its column is used.",
+                DataConversionWarning,
+                stacklevel=3,
+            )
+            y = y[:, 0]
+    return as_labels(y, weights, n_rows)
+
+
+def record_columns(estimator: Any, names: tuple[str, ...] | None, count: int) -> None:
+    estimator.n_features_in_ = count
+    vars(estimator).pop("feature_names_in_", None)
+    if names is not None:
+        estimator.feature_names_in_ = np.array(names, object)
+
+
+def table_for(estimator: object, plan: Plan, X: Any) -> Table:
+    """X, with the columns of training in their order. Ignored columns may be absent."""
+    table = as_table(X)
+    if table.names != plan.names and table.names and plan.names and isinstance(table.cells, list):
+        used = {plan.names[column] for column in plan.used_columns}
+        if table.names == tuple(name for name in plan.names if name in used or name in table.names):
+            given, blank = dict(zip(table.names, table.cells)), np.full(table.n_rows, np.nan)
+            return Table([given.get(name, blank) for name in plan.names], table.n_rows, plan.names)
+    check_columns(estimator, plan.names, len(plan.kinds), table)
+    return table
+
+
+def check_columns(
+    estimator: object, names: tuple[str, ...] | None, count: int, table: Table
+) -> None:
+    if names and table.names and names != table.names:
+        raise MinriskError(
+            "The feature names should match those that were passed during fit.\n"
+            + _name_differences(names, table.names)
+        )
+    if table.n_columns != count:
+        raise MinriskError(
+            f"X has {table.n_columns} features, but {type(estimator).__name__} is expecting "
+            f"{count} features as input. Give the columns that it was fitted on."
+        )
+    if names and not table.names:
+        warnings.warn(
+            f"X does not have valid feature names, so its columns are taken as {listed(names)}.",
+            stacklevel=4,
+        )
+
+
+def _name_differences(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
+    extra, lacking = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    message = ""
+    for heading, names in (
+        ("unseen at fit time", extra),
+        ("seen at fit time, yet now missing", lacking),
+    ):
+        if names:
+            message += f"Feature names {heading}:\n" + "".join(f"- {name}\n" for name in names[:5])
+    if extra and lacking:
+        message += f"For {quote(extra[0])}: {suggest(extra[0], lacking)} "
+    return (
+        message or "Feature names must be in the same order as they were in fit.\n"
+    ) + "Select the columns as X[list(model.feature_names_in_)]."

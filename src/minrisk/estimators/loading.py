@@ -1,0 +1,45 @@
+"""From a model file to a fitted estimator."""
+
+import os
+from typing import Any
+
+from sklearn.base import clone
+
+from minrisk.estimators.base import BayesEstimator
+from minrisk.estimators.min_risk import MinRiskClassifier
+from minrisk.estimators.naive import NaiveBayes
+from minrisk.models.model import Model
+from minrisk.storage import model_file
+
+_ESTIMATORS: dict[str, type[BayesEstimator]] = {"naive": NaiveBayes}
+
+
+def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
+    """Read a model file. Nothing in it is run or unpickled.
+
+    A file with costs gives a `MinRiskClassifier`, whose `predict` applies them.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).save(f"{folder}/a.minrisk")
+    ...     load(f"{folder}/a.minrisk").predict([[5]])
+    array([1])
+    """
+    saved = model_file.load(path)
+    estimator = _ESTIMATORS[saved.model.plan.recipe.model]()
+    known = _parameters(saved.model)
+    estimator.set_params(**{name: known[name] for name in estimator.get_params()})
+    estimator._adopt(saved.model)._target = saved.target
+    if saved.costs is None:
+        return estimator
+    return MinRiskClassifier(clone(estimator), saved.costs)._adopt(estimator)
+
+
+def _parameters(model: Model) -> dict[str, Any]:
+    plan, settings = model.plan, model.settings
+    by_column = dict(zip(plan.names or range(len(plan.kinds)), plan.kinds))
+    return {
+        "kinds": plan.kinds[0] if len(set(plan.kinds)) == 1 else by_column,
+        "priors": None if settings.priors is None else dict(settings.priors),
+        "alpha": settings.smoothing.alpha,
+    }

@@ -1,0 +1,207 @@
+"""Least-cost decisions around any classifier that gives probabilities."""
+
+import os
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from minrisk.arrays import Array, Floats
+from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.decide import Decision, decide, shift_priors
+from minrisk.errors import MinriskError
+from minrisk.estimators.base import BayesEstimator
+from minrisk.estimators.inputs import training_labels
+from minrisk.evaluation.outcomes import count_outcomes
+from minrisk.models.explanation import Explanation
+from minrisk.models.model import Model
+from minrisk.storage.model_file import Saved, save
+from minrisk.tables.labels import Label, Labels, as_labels, plain
+from minrisk.tables.priors import priors_by_class, shares_of
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier whose `predict` is the action a with the least sum_c p(c | row) cost(c, a).
+
+    Args:
+        estimator: Any classifier with `predict_proba`. A clone of it is fitted.
+        costs: `Costs`, or a mapping of them. Without them every error costs 1.
+        priors: The live class mix, where it differs from training's.
+
+    `costs` and `priors` are read when predicting, so `set_params` changes them without a refit.
+
+    >>> from minrisk import NaiveBayes
+    >>> X, y = [[0], [2], [4], [6]], ["good", "good", "bad", "bad"]
+    >>> model = MinRiskClassifier(NaiveBayes(), costs=Costs({("bad", "good"): 5})).fit(X, y)
+    >>> model.predict([[2.0], [2.8]]).tolist(), model.estimator_.predict([[2.8]]).tolist()
+    (['good', 'bad'], ['good'])
+    """
+
+    def __init__(self, estimator: Any, costs: Costs | None = None, priors: Any = None) -> None:
+        self.estimator = estimator
+        self.costs = costs
+        self.priors = priors
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+        """Fit a clone of the estimator to X[rows, columns] and y[rows]."""
+        if not hasattr(self.estimator, "predict_proba"):
+            raise MinriskError(
+                f"{type(self.estimator).__name__} gives no probabilities. Wrap it in "
+                "scikit-learn's CalibratedClassifierCV."
+            )
+        labels = training_labels(self, y, sample_weight, None)
+        if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
+            as_costs(self.costs).matrix(labels.classes)
+            if self.priors is not None:
+                shares_of(self.priors, labels.classes)
+        if sample_weight is not None:
+            fit_params["sample_weight"] = sample_weight
+        return self._adopt(clone(self.estimator).fit(X, y, **fit_params), _totals(labels))
+
+    @available_if(_inner_has("partial_fit"))
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to the estimator."""
+        labels = training_labels(self, y, sample_weight, None)
+        inner = self.estimator_ if hasattr(self, "estimator_") else clone(self.estimator)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        inner.partial_fit(X, y, classes=classes, **weights)
+        return self._adopt(inner, _totals(labels), getattr(self, "_class_totals", {}))
+
+    @available_if(_inner_has("merge"))
+    def merge(self, other: Self) -> Self:
+        """A new model of both models' rows. They have the same plan, costs and priors."""
+        check_is_fitted(self)
+        if not isinstance(other, MinRiskClassifier) or self._rule() != other._rule():
+            raise MinriskError(
+                "These models cannot be merged: their costs or priors differ. Give both the same."
+            )
+        merged: Self = clone(self)
+        return merged._adopt(self.estimator_.merge(other.estimator_))
+
+    @available_if(_inner_has("empty_copy"))
+    def empty_copy(self) -> Self:
+        """A model with this one's plan and rule and no rows, for a shard to `partial_fit`."""
+        check_is_fitted(self)
+        empty: Self = clone(self)
+        return empty._adopt(self.estimator_.empty_copy())
+
+    def predict_proba(self, X: Any, priors: Any = None) -> Floats:
+        """The estimator's posterior [rows, classes], under the live priors if there are any."""
+        check_is_fitted(self)
+        priors = self.priors if priors is None else priors
+        if isinstance(self.estimator_, BayesEstimator):
+            return self.estimator_.predict_proba(X, priors)
+        posterior = np.asarray(self.estimator_.predict_proba(X))
+        if priors is None:
+            return posterior
+        return shift_priors(posterior, self._trained_prior(), shares_of(priors, self._labels()))
+
+    def predict_log_proba(self, X: Any, priors: Any = None) -> Floats:
+        """The logarithm of `predict_proba`, [rows, classes]."""
+        check_is_fitted(self)
+        if isinstance(self.estimator_, BayesEstimator):
+            return self.estimator_.predict_log_proba(X, self.priors if priors is None else priors)
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, priors))
+
+    def decide(self, X: Any, priors: Any = None) -> Decision:
+        """Each row's action, with its risk and whether it is rejected: see `minrisk.decide`."""
+        return decide(self.predict_proba(X, priors), self.classes_, self.costs)
+
+    def predict(self, X: Any, priors: Any = None) -> Array:
+        """Each row's action, or "undecided" where it is rejected: [rows]."""
+        return self.decide(X, priors).action
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the mean cost of a row, so that a grid search minimises cost.
+
+        Without costs it is the accuracy, as for any classifier.
+        """
+        if self.costs is None:
+            return float(super().score(X, y, sample_weight))
+        decision = self.decide(X)
+        truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
+        return -count_outcomes(truth, decision, as_costs(self.costs)).cost
+
+    @available_if(_inner_has("explain"))
+    def explain(self, X: Any, priors: Any = None) -> Explanation:
+        """The estimator's explanation, under the live priors if there are any."""
+        check_is_fitted(self)
+        explained: Explanation = self.estimator_.explain(
+            X, self.priors if priors is None else priors
+        )
+        return explained
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one of minrisk's own models, with the costs and priors, to a model file."""
+        check_is_fitted(self)
+        if not isinstance(self.estimator_, BayesEstimator):
+            raise MinriskError(
+                f"A model file cannot hold a {type(self.estimator_).__name__}, only minrisk's "
+                "own models. Store this one with that library's tools."
+            )
+        model = self.estimator_._fitted
+        if self.priors is not None:
+            priors = tuple(priors_by_class(self.priors, model.classes).items())
+            settings = type(model.settings)(model.settings.smoothing, priors)
+            model = Model(model.plan, model.summary, settings)
+        save(Saved(model, as_costs(self.costs), self.estimator_._target), path)
+
+    def _labels(self) -> tuple[Label, ...]:
+        return tuple(map(plain, self.classes_))
+
+    def _rule(self) -> object:
+        priors = None if self.priors is None else priors_by_class(self.priors, self._labels())
+        return as_costs(self.costs), priors
+
+    def _trained_prior(self) -> Floats:
+        """What the estimator says that it assumes, or else the classes' shares in training."""
+        final = (
+            self.estimator_.steps[-1][1] if hasattr(self.estimator_, "steps") else self.estimator_
+        )
+        for name in ("class_prior_", "priors_"):
+            if hasattr(final, name):
+                return np.asarray(getattr(final, name))
+        if hasattr(final, "class_log_prior_"):
+            return np.asarray(np.exp(final.class_log_prior_))
+        if getattr(final, "class_weight", None) is not None:
+            raise MinriskError(
+                "Priors cannot be changed for an estimator with class_weight, as the mix that it "
+                "assumes is unknown. Leave class_weight out, and give costs instead."
+            )
+        totals = np.array([self._class_totals.get(label, 0.0) for label in self._labels()])
+        return np.asarray(totals / totals.sum())
+
+    def _adopt(self, fitted: Any, *totals: dict[Label, float]) -> Self:
+        self.estimator_ = fitted
+        self._class_totals = {
+            label: sum(part.get(label, 0.0) for part in totals) for label in set().union(*totals)
+        }
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(fitted, name):
+                setattr(self, name, getattr(fitted, name))
+            elif hasattr(self, name):
+                delattr(self, name)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = copy(inner.input_tags)
+        tags.non_deterministic = inner.non_deterministic
+        if inner.classifier_tags is not None:
+            tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
+            tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
+        return tags
+
+
+def _totals(labels: Labels) -> dict[Label, float]:
+    return dict(zip(labels.classes, labels.totals().tolist()))

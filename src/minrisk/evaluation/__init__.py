@@ -1,0 +1,1 @@
+"""Labels and scores in, figures out. Never sees a model."""

@@ -1,0 +1,45 @@
+"""Write a file whole or not at all."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from minrisk.errors import MinriskError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a stream whose content takes the place of `path` only once it is complete."""
+    given = Path(path)
+    try:
+        if given.exists() and not given.is_file():  # a pipe or a device cannot be replaced
+            with given.open("wb") as stream:
+                yield stream
+        else:
+            with _draft_of(given.resolve()) as stream:
+                yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise MinriskError(
+            f"Cannot write {given}: {error.strerror or error}. Choose another path, or free space."
+        ) from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""p(row | class): a plan of factors, their summary, and the posterior."""

@@ -1,0 +1,79 @@
+"""Each column's evidence for each row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError, quote, suggest
+from minrisk.kernels.engine import job_of
+from minrisk.kernels.threads import run_all
+from minrisk.models.model import Model
+from minrisk.tables.labels import Label
+from minrisk.tables.table import Table
+
+MOST_CELLS = 500_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The parts of a model's scores: `softmax(prior + evidence.sum(axis=1))` is the posterior.
+
+    Attributes:
+        classes: The classes, in the order of the last axis.
+        columns: The names of the columns that the model uses.
+        prior: [classes], the log prior.
+        evidence: [rows, columns, classes], natural logarithms, with a mean of 0 over the classes.
+    """
+
+    classes: tuple[Label, ...]
+    columns: tuple[str, ...]
+    prior: Floats
+    evidence: Floats
+
+    def log_odds(self, of: Label, against: Label) -> tuple[float, Floats]:
+        """The prior's and each column's [rows, columns] part in log(p(of) / p(against)).
+
+        >>> import minrisk
+        >>> model = minrisk.NaiveBayes().fit([[0], [2], [4], [6]], ["a", "a", "b", "b"])
+        >>> prior, evidence = model.explain([[2]]).log_odds("b", against="a")
+        >>> prior, evidence.round(6)
+        (0.0, array([[-4.]]))
+        """
+        first, second = self._position(of), self._position(against)
+        prior = float(self.prior[first]) - float(self.prior[second])
+        return prior, self.evidence[:, :, first] - self.evidence[:, :, second]
+
+    def _position(self, label: Label) -> int:
+        if label not in self.classes:
+            raise MinriskError(f"There is no class {quote(label)}. {suggest(label, self.classes)}")
+        return self.classes.index(label)
+
+    def __repr__(self) -> str:
+        rows, columns, _ = self.evidence.shape
+        return f"<Explanation of {rows:,} rows by {columns:,} columns, classes {self.classes}>"
+
+
+def explain(model: Model, table: Table, priors: Any = None) -> Explanation:
+    used = model.plan.used_columns
+    shape = table.n_rows, len(used), len(model.classes)
+    width = shape[1] * shape[2]
+    if table.n_rows * width > MOST_CELLS:
+        raise MinriskError(
+            f"Explaining {shape[0]:,} rows by {shape[1]:,} columns and {shape[2]} classes would "
+            f"take over 4 GB. Explain at most {MOST_CELLS // width:,} rows at a time."
+        )
+    evidence = np.zeros(shape)
+    places = [np.searchsorted(used, factor.columns) for factor in model.plan.factors]
+    densities = model.densities
+
+    def explain_batch(rows: slice) -> None:
+        for place, density in zip(places, densities):
+            shares = density.by_column(table[rows])
+            evidence[rows, place] += (shares - shares.mean(axis=0)).transpose(1, 2, 0)
+
+    with job_of(table.size):
+        run_all(explain_batch, table.batches(width))
+    names = tuple(map(model.plan.name_of, used))
+    return Explanation(model.classes, names, model.log_prior(priors), evidence)

@@ -1,0 +1,85 @@
+"""A fitted model: every prediction derives from `log prior + the factors' log densities`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers, ratio
+from minrisk.densities.factor import Density
+from minrisk.errors import MinriskError
+from minrisk.kernels.engine import job_of
+from minrisk.kernels.softmax import log_softmax, softmax
+from minrisk.kernels.threads import run_all
+from minrisk.models.plan import Plan, Settings
+from minrisk.summaries.summary import Summary
+from minrisk.tables.labels import Label
+from minrisk.tables.priors import shares_of
+from minrisk.tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    plan: Plan
+    summary: Summary
+    settings: Settings
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Estimates are made again from the summary, so only that travels between processes."""
+        return {"plan": self.plan, "summary": self.summary, "settings": self.settings}
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.summary.classes
+
+    @cached_property
+    def densities(self) -> tuple[Density, ...]:
+        if not self.summary.totals.any():
+            raise MinriskError("This model has counted no rows. Add some with partial_fit first.")
+        parts = zip(self.plan.factors, self.summary.statistics)
+        return tuple(factor.estimate(part, self.settings.smoothing) for factor, part in parts)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """The given priors, or else the classes' shares of the training weight."""
+        shares = self.summary.totals
+        if self.settings.priors is not None:
+            given = dict(self.settings.priors)
+            shares = np.array([given[label] for label in self.classes])
+        return ratio(shares, shares.sum())
+
+    def log_prior(self, priors: Any = None) -> Floats:
+        shares = self.prior if priors is None else shares_of(priors, self.classes)
+        with np.errstate(divide="ignore"):
+            return np.log(shares)
+
+    def probabilities(self, table: Table, priors: Any = None) -> Floats:
+        """The posterior, [n, classes]."""
+        out = np.empty((table.n_rows, len(self.classes)))
+        self._score(table, priors, lambda scores, rows: softmax(scores, out[rows]))
+        return out
+
+    def log_probabilities(self, table: Table, priors: Any = None) -> Floats:
+        out = np.empty((table.n_rows, len(self.classes)))
+        self._score(table, priors, lambda scores, rows: np.copyto(out[rows], log_softmax(scores).T))
+        return out
+
+    def most_probable(self, table: Table, priors: Any = None) -> Integers:
+        """Each row's position in `classes`."""
+        return np.asarray(self.probabilities(table, priors).argmax(axis=1))
+
+    def _score(self, table: Table, priors: Any, finish: Callable[[Floats, slice], None]) -> None:
+        densities, log_prior = self.densities, self.log_prior(priors)
+
+        def score_batch(rows: slice) -> None:
+            batch = table[rows]
+            scores = np.repeat(log_prior[:, None], batch.n_rows, axis=1)
+            for density in densities:
+                density.add_to(batch, scores)
+            finish(scores, rows)
+
+        width = self.plan.width(table) + len(log_prior)
+        with job_of(table.n_rows * width):
+            run_all(score_batch, table.batches(width))

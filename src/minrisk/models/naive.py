@@ -1,0 +1,26 @@
+"""Naive Bayes: every column is independent of the others, given the class."""
+
+from collections.abc import Iterable
+
+from minrisk.densities.factor import DrawSample, Factor
+from minrisk.densities.families import FAMILIES
+from minrisk.tables.table import Columns
+
+
+def columns_of(kinds: tuple[str, ...], wanted: Iterable[str]) -> Columns:
+    present = set(kinds)
+    chosen = present.intersection(wanted)
+    if chosen == present:  # spares a loop over a sparse matrix's many columns
+        return tuple(range(len(kinds)))
+    return tuple(column for column, kind in enumerate(kinds) if kind in chosen) if chosen else ()
+
+
+def plan_naive(kinds: tuple[str, ...], sample: DrawSample) -> list[Factor]:
+    """One factor for each kind that occurs."""
+    present = set(kinds)
+    return [
+        factor
+        for kind, family in FAMILIES.items()
+        if kind in present
+        for factor in family.plan(columns_of(kinds, [kind]), sample)
+    ]

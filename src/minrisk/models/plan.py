@@ -1,0 +1,73 @@
+"""What is frozen by the first fit: the columns, their kinds, and the factors that model them."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from minrisk.densities.factor import Factor, Smoothing
+from minrisk.errors import quote
+from minrisk.summaries.summary import Summary
+from minrisk.tables.kinds import IGNORE
+from minrisk.tables.labels import Label, Labels
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Table
+
+ModelName = Literal["naive"]
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    """The choices that shape a plan."""
+
+    model: ModelName = "naive"
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """The choices that act on the counts, and so can change without counting again."""
+
+    smoothing: Smoothing = Smoothing()
+    priors: tuple[tuple[Label, float], ...] | None = None
+
+
+class Plan(msgspec.Struct, frozen=True):
+    """Summaries made under equal plans can be merged."""
+
+    recipe: Recipe
+    names: tuple[str, ...] | None
+    kinds: tuple[str, ...]
+    factors: tuple[Factor, ...]
+
+    @property
+    def used_columns(self) -> tuple[int, ...]:
+        return tuple(column for column, kind in enumerate(self.kinds) if kind != IGNORE)
+
+    def name_of(self, column: int) -> str:
+        return self.names[column] if self.names else f"x{column}"
+
+    def width(self, table: Table) -> float:
+        """How many cells the factors touch in each row of the table."""
+        if not isinstance(table.cells, Sparse):
+            return table.n_columns
+        dense = sum(len(factor.columns) for factor in self.factors if not factor.keeps_sparse)
+        return dense + table.size / max(table.n_rows, 1)
+
+    def summarise(self, batch: Table, labels: Labels) -> Summary:
+        statistics = tuple(factor.summarise(batch, labels) for factor in self.factors)
+        return Summary(labels.classes, labels.totals(), statistics)
+
+    def empty_summary(self, classes: tuple[Label, ...]) -> Summary:
+        nothing = Table(np.zeros((0, len(self.kinds))), 0, self.names)
+        return self.summarise(nothing, Labels(classes, np.zeros(0, np.int32))).tidy()
+
+    def difference_from(self, other: "Plan") -> str | None:
+        """In words, the first thing that keeps two plans from being equal."""
+        if self.recipe != other.recipe:
+            return "they are different models, or have different options"
+        if self.names != other.names or len(self.kinds) != len(other.kinds):
+            return "their columns differ in number, name or order"
+        for column, (ours, theirs) in enumerate(zip(self.kinds, other.kinds)):
+            if ours != theirs:
+                return (
+                    f"column {quote(self.name_of(column))} is {ours} in one, {theirs} in the other"
+                )
+        return None if self == other else "each learnt its own bins, powers or weights"

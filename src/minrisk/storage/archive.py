@@ -1,0 +1,123 @@
+"""The container: a ZIP of one JSON document and the raw arrays that it refers to."""
+
+import math
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError
+from minrisk.files import replacing
+
+T = TypeVar("T")
+
+FORMAT = "minrisk-model"
+VERSION = 1
+_DOCUMENT = "model.json"
+_NUMBER = np.dtype("<f8")
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Envelope(_Header):
+    content: msgspec.Raw
+
+
+class _ArrayEntry(msgspec.Struct):
+    file: str
+    shape: tuple[int, ...]
+
+
+def write_archive(path: str | os.PathLike[str], content: object) -> None:
+    arrays: dict[str, Floats] = {}
+
+    def refer_to(array: Floats) -> _ArrayEntry:
+        entry = _ArrayEntry(f"arrays/{len(arrays)}", array.shape)
+        arrays[entry.file] = array
+        return entry
+
+    encoded = msgspec.Raw(msgspec.json.encode(content, enc_hook=refer_to))
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        # A bare ZipInfo has a fixed date, so equal models give equal bytes.
+        document = msgspec.json.encode(_Envelope(FORMAT, VERSION, encoded))
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+        for name, array in arrays.items():
+            archive.writestr(zipfile.ZipInfo(name), np.asarray(array, _NUMBER).tobytes())
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file starts as ours do, be the rest sound or not."""
+    with path.open("rb") as stream:
+        start = stream.read(30 + len(_DOCUMENT))
+    return start.startswith(b"PK\x03\x04") and start.endswith(_DOCUMENT.encode())
+
+
+def damaged(path: str | os.PathLike[str], cause: object) -> MinriskError:
+    return MinriskError(
+        f"The model file {path} is damaged ({str(cause)[:200]}). Restore it from a copy, or "
+        "train the model again."
+    )
+
+
+def read_archive(path: str | os.PathLike[str], schema: type[T]) -> T:
+    foreign = MinriskError(
+        f"{path} is not a minrisk model file. Give a file that `minrisk train` or save() wrote."
+    )
+    try:
+        size, looks_ours = Path(path).stat().st_size, is_archive(Path(path))
+    except OSError as error:
+        raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if not looks_ours and not zipfile.is_zipfile(path):
+        raise foreign
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if not looks_ours and _DOCUMENT not in archive.namelist():
+                raise foreign
+            members = _Members(archive, size)
+            document = members.take(_DOCUMENT)
+            header = msgspec.json.decode(document, type=_Header)
+            if header.format != FORMAT or header.version < 1:
+                raise foreign
+            if header.version > VERSION:
+                raise MinriskError(
+                    f"{path} has format version {header.version}, from a newer minrisk; this one "
+                    f"reads up to version {VERSION}. Upgrade minrisk."
+                )
+            content = msgspec.json.decode(document, type=_Envelope).content
+            return msgspec.json.decode(content, type=schema, dec_hook=members.array)
+    except MinriskError:
+        raise
+    except (zipfile.BadZipFile, ValueError, KeyError, OSError, EOFError, RuntimeError) as error:
+        raise damaged(path, error) from None
+
+
+class _Members:
+    """Hands out the members of an archive, in all no more bytes than the file has."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self.archive = archive
+        self.allowance = size
+
+    def take(self, name: str, size: int | None = None) -> bytes:
+        member = self.archive.getinfo(name)
+        self.allowance -= member.file_size
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise ValueError(f"{name} is compressed")
+        if self.allowance < 0 or size not in (None, member.file_size):
+            raise ValueError(f"{name} does not have the stated size")
+        return self.archive.read(member)
+
+    def array(self, _: type, reference: Any) -> Floats:
+        entry = msgspec.convert(reference, _ArrayEntry)
+        data = self.take(entry.file, math.prod(entry.shape) * _NUMBER.itemsize)
+        array = np.frombuffer(data, _NUMBER).reshape(entry.shape).astype(np.float64)
+        if not array.ndim or not np.isfinite(array).all():
+            raise ValueError(f"{entry.file} is not an array of finite numbers")
+        return array

@@ -1,0 +1,1 @@
+"""Raw, unsmoothed, immutable statistics that merge."""

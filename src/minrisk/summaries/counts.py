@@ -1,0 +1,71 @@
+"""Weights in slots: fixed by the plan, or known by their label."""
+
+from typing import Self
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers
+from minrisk.kernels.codes import count_codes
+from minrisk.summaries.statistic import Statistic
+from minrisk.tables.labels import Labels
+from minrisk.tables.levels import LevelIndex, Levels, slot_offsets, unite
+from minrisk.tables.views import Codes
+
+
+class Counts(Statistic, frozen=True, tag="counts"):
+    """counts[classes, ...] in a layout that the plan fixes."""
+
+    counts: Floats
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.counts + other.counts)
+
+
+class LevelCounts(Statistic, frozen=True, tag="levels"):
+    """counts[classes, slots]. Each column has a slot for missing, then one for each level."""
+
+    levels: Levels
+    counts: Floats
+
+    @classmethod
+    def of(cls, coded: Codes, labels: Labels) -> Self:
+        offsets = slot_offsets(coded.levels)
+        counts = count_codes(coded.codes, offsets, labels.codes, labels.weights, labels.n_classes)
+        return cls(coded.levels, counts)
+
+    def merge(self, other: Self) -> Self:
+        if self.levels == other.levels:
+            return type(self)(self.levels, self.counts + other.counts)
+        levels = unite(self.levels, other.levels)
+        index = LevelIndex(levels)
+        counts = np.zeros((len(self.counts), index.offsets[-1]))
+        for part in (self, other):
+            counts[:, index.slots_of(part.levels)] += part.counts
+        return type(self)(levels, counts)
+
+    def tidy(self) -> Self:
+        levels, slots = occurring(self.levels, self.counts.sum(axis=0))
+        return type(self)(levels, self.counts.take(slots, axis=1))
+
+    def layout(self) -> object:
+        check_levels(self.levels, self.counts.shape[1:])
+        return len(self.levels)
+
+
+def occurring(levels: Levels, totals: Floats) -> tuple[Levels, Integers]:
+    """The sorted levels that have any weight, and the slots that they had."""
+    kept, slots = [], []
+    occurs = (totals > 0).tolist()
+    for labels, start in zip(levels, slot_offsets(levels).tolist()):
+        found = sorted(
+            (label, slot) for slot, label in enumerate(labels, start + 1) if occurs[slot]
+        )
+        kept.append(tuple(label for label, _ in found))
+        slots += [start, *(slot for _, slot in found)]
+    return tuple(kept), np.array(slots, np.int64)
+
+
+def check_levels(levels: Levels, shape: tuple[int, ...]) -> None:
+    repeated = any(len(set(labels)) < len(labels) for labels in levels)
+    if repeated or shape != (slot_offsets(levels)[-1],):
+        raise ValueError("the counts do not fit the levels")

@@ -1,0 +1,1 @@
+"""Files and frames in, typed views out. The only place that guesses."""

@@ -1,0 +1,32 @@
+"""Columns that name or count rows. They say nothing of new rows, and can leak a file's order."""
+
+import re
+
+import numpy as np
+
+from minrisk.tables.table import Column, Strings
+
+_FEWEST_ROWS = 20
+_NAMED_ID = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|nr)$|^id[\W_]|^unnamed: 0$)|[a-z]Id$|ID$"
+)
+
+
+def identifier_reason(name: str, column: Column) -> str | None:
+    """Why the column is an identifier, or None if it is evidence."""
+    if isinstance(column, Strings):
+        values, whole = column.codes[column.codes >= 0], True
+    else:
+        values = column[~np.isnan(column)]
+        whole = bool(np.isfinite(values).all() and (values == np.floor(values)).all())
+    if len(values) < 2 or not whole:
+        return None
+    distinct = len(np.unique(values))
+    if _NAMED_ID.search(name) and distinct >= 0.9 * len(values):
+        return "an ID"
+    if len(values) < _FEWEST_ROWS:
+        return None
+    if isinstance(column, Strings):
+        return "an ID: nearly every value is different" if distinct >= 0.95 * len(values) else None
+    consecutive = distinct == len(column) == float(values.max()) - float(values.min()) + 1
+    return "a row counter" if consecutive else None

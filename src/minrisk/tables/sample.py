@@ -1,0 +1,104 @@
+"""The bounded sample that a plan is learnt on.
+
+Rows are chosen and ordered by a hash of their content, and equal rows become one with their
+summed weight. So neither the order of the rows, nor giving a weight in place of repeats, changes
+the sample.
+"""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+
+from minrisk.arrays import Array, Floats, Integers
+from minrisk.kernels.engine import job_of
+from minrisk.kernels.scan import hash_rows, salt_of, scramble
+from minrisk.kernels.threads import map_in_order
+from minrisk.tables.labels import Labels
+from minrisk.tables.levels import label_of
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Columns, Strings, Table
+from minrisk.tables.views import numbers_of
+
+PLAN_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Distinct rows in a random order. `labels` has their own weights."""
+
+    table: Table
+    labels: Labels
+    represents: Floats
+    """The weight that each row stands for in the whole table."""
+
+
+def draw_sample(
+    table: Table, labels: Labels, columns: Columns, most: int = PLAN_ROWS, seed: int = 0
+) -> Sample:
+    """At most about `most` rows, told apart by `columns`. Rare classes are kept whole."""
+    salt = scramble(np.array([seed], np.uint64))
+    by_class = _hash_texts([label_of(label) for label in labels.classes])
+    hashes = scramble(_hash_table(table, columns) + by_class[labels.codes] + salt)
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
+    rows, weights = order[starts], np.add.reduceat(labels.weights[order], starts)
+    represents = weights
+    if len(rows) > most:
+        luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
+        kept, represents = _thin(labels.codes[rows], weights, luck, most)
+        rows, weights = rows[kept], weights[kept]
+    return Sample(table[rows], Labels(labels.classes, labels.codes[rows], weights), represents)
+
+
+def _thin(codes: Integers, weights: Floats, luck: Floats, most: int) -> tuple[Integers, Floats]:
+    """Priority sampling in each class: heavy rows stay, and totals are unbiased."""
+    sizes = np.bincount(codes)
+    # Half the room is shared evenly among the classes, and the rest by size.
+    floor = np.minimum(sizes, max(most // (2 * len(sizes)), 1))
+    quotas = floor + (sizes - floor) * max(most - floor.sum(), 0) // max((sizes - floor).sum(), 1)
+    priority = weights / luck
+    bar = np.zeros(len(sizes))
+    for label in np.flatnonzero(sizes > quotas):
+        dropped = sizes[label] - quotas[label]
+        bar[label] = np.partition(priority[codes == label], dropped - 1)[dropped - 1]
+    kept = np.flatnonzero(priority > bar[codes])
+    represents = np.maximum(weights[kept], bar[codes[kept]])
+    totals, sampled = np.bincount(codes, weights), np.bincount(codes[kept], represents)
+    return kept, represents * totals[codes[kept]] / sampled[codes[kept]]
+
+
+def _hash_texts(texts: list[str] | tuple[str, ...]) -> Array:
+    digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def _bits(values: Array) -> Array:
+    """Equal numbers have equal bits here, including every NaN and both zeros."""
+    return np.asarray(np.fmin(values + 0.0, np.inf).view(np.uint64))
+
+
+def _hash_table(table: Table, columns: Columns) -> Array:
+    hashes = np.zeros(table.n_rows, np.uint64)
+    if isinstance(table.cells, Sparse):
+        rows = table.cells if len(columns) == table.n_columns else table.cells.select(columns)
+        cells = scramble(_bits(rows.values.astype(np.float64)) + salt_of(rows.columns))
+        running = np.cumsum(np.append(np.uint64(0), cells * (rows.values != 0)), dtype=np.uint64)
+        return np.diff(running[rows.starts])
+    salts = salt_of(np.arange(len(columns)))
+    numeric = []
+    for position, column in enumerate(columns):
+        if isinstance(values := table.column(column), Strings):
+            by_level = np.append(_hash_texts(values.levels), np.uint64(0))
+            hashes += scramble(by_level + salts[position])[values.codes]
+        else:
+            numeric.append(position)
+    chosen = tuple(columns[position] for position in numeric)
+
+    def hash_batch(rows: slice) -> Array:
+        return hash_rows(_bits(numbers_of(table[rows], chosen)), salts[numeric])
+
+    with job_of(table.size):
+        parts = list(map_in_order(hash_batch, table.batches(4 * len(chosen))))
+    return np.asarray(hashes + np.concatenate(parts))

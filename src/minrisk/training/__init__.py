@@ -1,0 +1,1 @@
+"""The fit path: plan, summarise, merge; and testing on unseen rows."""

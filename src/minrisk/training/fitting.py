@@ -1,0 +1,119 @@
+"""Fit, update and merge are one path: summarise batches under a plan, and merge the summaries."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from minrisk.densities.factor import Smoothing
+from minrisk.errors import MinriskError, quote
+from minrisk.kernels.engine import job_of
+from minrisk.kernels.threads import map_in_order
+from minrisk.models.model import Model
+from minrisk.models.plan import Plan, Recipe, Settings
+from minrisk.summaries.summary import Summary
+from minrisk.tables.kinds import Kinds
+from minrisk.tables.labels import Label, Labels
+from minrisk.tables.priors import priors_by_class, shares_of
+from minrisk.tables.table import Table
+from minrisk.training.planning import make_plan
+
+
+@dataclass(frozen=True)
+class Options:
+    """A user's choices, not yet checked against the data."""
+
+    recipe: Recipe
+    kinds: Kinds = None
+    priors: Any = None
+    alpha: Any = 1.0
+
+    def settings(self, classes: tuple[Label, ...]) -> Settings:
+        if not isinstance(self.alpha, numbers.Real) or not 0 <= float(self.alpha) < math.inf:
+            raise MinriskError(f"alpha is {quote(self.alpha)}. Give a number that is 0 or more.")
+        smoothing = Smoothing(float(self.alpha))
+        if self.priors is None:
+            return Settings(smoothing)
+        return Settings(smoothing, tuple(priors_by_class(self.priors, classes).items()))
+
+
+def fit(table: Table, labels: Labels, options: Options) -> Model:
+    """A model of the whole table, which has at least two classes."""
+    table, labels = _weighty_rows(table, labels)
+    require_two_classes(labels)
+    if options.priors is not None:
+        shares_of(options.priors, labels.classes)
+    return update(None, table, labels, options)
+
+
+def require_two_classes(labels: Labels) -> None:
+    if labels.n_classes == 1:
+        raise MinriskError(
+            f"There is only one class, {quote(labels.classes[0])}, so there is nothing to tell "
+            "apart. Add rows of another class, or check which column holds the labels."
+        )
+
+
+def update(
+    model: Model | None,
+    table: Table,
+    labels: Labels,
+    options: Options,
+    more_classes: Iterable[Label] = (),
+) -> Model:
+    """Add rows to a model. Without one, these rows freeze the plan, and may be of one class."""
+    table, labels = _weighty_rows(table, labels)
+    plan = model.plan if model else make_plan(table, labels, options.recipe, options.kinds)
+    summary = summarise(plan, table, labels).with_classes(more_classes)
+    if model:
+        summary = model.summary.merge(summary)
+    summary = summary.tidy()
+    return Model(plan, summary, options.settings(summary.classes))
+
+
+def merge(first: Model, second: Model) -> Model:
+    """The model of both models' rows."""
+    if difference := first.plan.difference_from(second.plan):
+        raise MinriskError(
+            f"These models cannot be merged: {difference}. Start each shard from one model's "
+            "empty_copy(), so that all count under the same plan."
+        )
+    summary = first.summary.merge(second.summary).tidy()
+    ours, theirs = first.settings, second.settings
+    if (ours.smoothing, dict(ours.priors or ())) != (theirs.smoothing, dict(theirs.priors or ())):
+        raise MinriskError(
+            "These models cannot be merged: their smoothing or priors differ. Give both the same."
+        )
+    if ours.priors is not None:
+        priors_by_class(dict(ours.priors), summary.classes)
+    return Model(first.plan, summary, ours)
+
+
+def emptied(model: Model) -> Model:
+    """The same plan and classes with nothing counted."""
+    summary = model.plan.empty_summary(model.classes)
+    return Model(model.plan, summary, model.settings)
+
+
+def summarise(plan: Plan, table: Table, labels: Labels) -> Summary:
+    """Batches depend on the table alone and merge in order, so threads change no bit."""
+    width = plan.width(table)
+    with job_of(table.n_rows * width):
+        parts = map_in_order(
+            lambda rows: plan.summarise(table[rows], labels[rows]), table.batches(width)
+        )
+        return reduce(Summary.merge, parts)
+
+
+def _weighty_rows(table: Table, labels: Labels) -> tuple[Table, Labels]:
+    """A row of weight zero is no row: it brings no class, category or bin."""
+    if not table.n_rows:
+        raise MinriskError("The table is empty: it has 0 rows. Give at least one row a class.")
+    if labels.given_weights is None or labels.given_weights.all():
+        return table, labels
+    kept = np.flatnonzero(labels.given_weights)
+    return table[kept], labels[kept].compact()

@@ -1,0 +1,1 @@
+"""What is learnt once and frozen: bins and powers."""

@@ -1,0 +1,113 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import minrisk
+from tests.support import assert_close
+
+TRAIN = "train loans.csv --target outcome"
+
+
+def read(result):
+    return pd.read_csv(io.StringIO(result.stdout))
+
+
+def test_train_then_predict_is_what_the_library_does(run, loans, loans_csv):
+    trained = run(f"{TRAIN} --model naive --cost bad good 5")
+    assert "'row' is left out as a row counter" in trained.stderr
+    assert "5-fold cross-validation" in trained.stdout
+    X, y = loans
+    expected = minrisk.MinRiskClassifier(minrisk.NaiveBayes(), {("bad", "good"): 5}).fit(X, y)
+    loans_csv.iloc[:, ::-1].to_parquet("new.parquet")
+    for file in "loans.csv", "new.parquet":
+        result = read(run(f"predict loans.minrisk {file} --keep outcome"))
+        assert list(result) == ["outcome", "prediction", "p_bad", "p_good"]
+        assert result.prediction.tolist() == expected.predict(X).tolist()
+        assert_close(result[["p_bad", "p_good"]], expected.predict_proba(X))
+    assert minrisk.load("loans.minrisk").predict(X).tolist() == expected.predict(X).tolist()
+
+
+def test_the_figures_follow_from_the_confusion_matrix(run, loans_csv):
+    test = run(f"{TRAIN} --cost bad good 5 --reject-cost 0.4 --json")["test"]
+    (found, missed, bad_left), (refused, accepted, good_left) = test["confusion"]
+    assert found + missed + bad_left == (loans_csv.outcome == "bad").sum()
+    assert test["cost"] == pytest.approx(
+        (5 * missed + refused + 0.4 * (bad_left + good_left)) / 300
+    )
+    assert test["by_class"][0]["precision"] == pytest.approx(found / (found + refused))
+    assert test["by_class"][1]["recall"] == pytest.approx(
+        accepted / (refused + accepted + good_left)
+    )
+    assert test["best_constant"] == {"action": "undecided", "cost": pytest.approx(0.4)}
+
+
+def test_the_test_rows_are_unseen(run):
+    random = np.random.default_rng(0)
+    noise = pd.DataFrame(random.integers(60, size=(200, 20))).map("v{}".format)
+    noise.assign(y=random.integers(2, size=200)).to_csv("noise.csv", index=False)
+    assert run("train noise.csv --target y --json")["test"]["cost"] > 0.4
+
+
+def test_a_cost_file_and_inspect(run, loans_csv):
+    Path("costs.csv").write_text("true;lend;deny\ngood;-0,5;0\nbad;5;0\n")
+    run(f"{TRAIN} --costs costs.csv --prior bad 0.1 --prior good 0.9")
+    model = run("inspect loans.minrisk --json")
+    assert model["costs"] == {
+        "actions": ["lend", "deny"],
+        "matrix": [[5, 0], [-0.5, 0]],
+        "reject": None,
+    }
+    assert model["priors"] == [0.1, 0.9]
+    assert "least expected cost" in run("inspect loans.minrisk").stdout
+    assert "categorical" in run("inspect loans.csv").stdout
+    assert set(read(run("predict loans.minrisk loans.csv")).prediction) == {"lend", "deny"}
+
+
+def test_reasons_priors_and_numeric_labels(run):
+    Path("t.csv").write_text("x,y\n0,0\n2,0\n4,1\n6,1\n")
+    Path("new.csv").write_text("x\n2\n3\n")
+    run("train t.csv --target y --model naive --cost 1 0 1")
+    result = read(run("predict t.minrisk new.csv --explain 1 --prior 0 0.2 --prior 1 0.8"))
+    assert result.reason_1[0] == "x = 2: 55 times the odds of 0"  # e^4
+    assert_close(result.p_1[1], 0.8)
+
+
+def test_users_text_stays_text(run):
+    Path("t.csv").write_text("\x1b[31mx,note,y\n0,=1+1,@a\n2,-5,@a\n4,+x,b\n6,ok,b\n")
+    assert "\\x1b[31mx" in run("train t.csv --target y --model naive").stdout
+    result = read(run("predict t.minrisk t.csv --keep note"))
+    assert result.note.tolist() == ["'=1+1", "-5", "'+x", "ok"]
+    assert result.prediction[0] == "'@a"
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("x,Y\n1,a\n2,b\n", "", "no column 'y' to take as the target. Did you mean 'Y'?"),
+        ("x,y\n1,a\n2,a\n", "", "only one class"),
+        ("x,y\n", "", "empty"),
+        ("", "", "empty"),
+        ("x,y\n1,a\ninf,b\n", "", "'x' holds an infinite value"),
+        ("x,y\n1,a\n2,b\n", "--cost c a 5", "'c', which is no class"),
+        ("x,y\n1,a\n2,b\n", "--cost a b 5 --cost a b 6", "given twice"),
+        ("x,y\n1,a\n2,b\n", "--kind z text", "no such column"),
+        ("x,y\n1,a\n2,b\n", "-o t.csv", "also an input"),
+        ("x,y\n1,a\n2,b\n", "-o no/m", "folder that does not exist"),
+    ],
+)
+def test_bad_training_input_writes_nothing(run, tmp_path, content, flags, message):
+    Path("t.csv").write_text(content)
+    assert message in run(f"train t.csv --target y {flags}", status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+def test_a_missing_column_leaves_the_old_output(run, loans_csv):
+    run(TRAIN)
+    loans_csv.rename(columns={"income": "incme"}).to_csv("new.csv")
+    Path("out.csv").write_text("old")
+    error = run("predict loans.minrisk new.csv -o out.csv", status=2).stderr
+    assert "needs: 'income'. Did you mean 'incme'?" in error
+    assert Path("out.csv").read_text() == "old"

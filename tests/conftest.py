@@ -1,0 +1,75 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from minrisk.cli.main import main
+from minrisk.kernels import engine
+from minrisk.tables import table
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def data():
+    if not os.environ.get("MINRISK_DATA"):
+        pytest.skip("MINRISK_DATA does not name the folder of real data")
+    return Path(os.environ["MINRISK_DATA"])
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_engine(request, monkeypatch):
+    """Also run a small test the way a large job runs: compiled, in batches, on threads."""
+    if request.param == "compiled":
+        monkeypatch.setattr(engine, "LARGE_JOB", 0)
+        monkeypatch.setattr(table, "MOST_BATCH_ROWS", 67)
+
+
+@pytest.fixture
+def loans():
+    """A frame of numbers, categories, booleans, prose and gaps, and its labels."""
+    random = np.random.default_rng(0)
+    bad = random.random(300) < 0.3
+    words = np.array(
+        ["late", "overdrawn", "debt", "the", "has", "a", "with", "job", "savings", "steady"]
+    )
+    notes = [" ".join(random.choice(words[:9] if risky else words[1:], 6)) for risky in bad]
+    frame = pd.DataFrame(
+        {
+            "duration": np.round(random.normal(20 + 12 * bad, 8)),
+            "income": np.where(random.random(300) < 0.1, np.nan, random.lognormal(10 - bad, 0.7)),
+            "housing": np.where(random.random(300) < 0.3 + 0.4 * bad, "rent", "own"),
+            "phone": random.random(300) < 0.5,
+            "note": notes,
+        }
+    )
+    frame.loc[::17, "housing"] = None
+    return frame, np.where(bad, "bad", "good")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command in an empty folder, and check its exit code. With --json, parse the output."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(line, *more, status=0):
+        arguments = [*line.split(), *map(str, more)]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result
+
+    return invoke
+
+
+@pytest.fixture
+def loans_csv(loans, tmp_path):
+    frame, labels = loans
+    frame = frame.assign(outcome=labels).rename_axis("row")
+    frame.to_csv(tmp_path / "loans.csv")
+    return frame

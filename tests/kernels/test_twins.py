@@ -1,0 +1,75 @@
+"""Each compiled kernel against its NumPy twin."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, special
+
+from minrisk.arrays import offsets_of
+from minrisk.kernels import codes, gaussian, scan, softmax
+from minrisk.kernels.sparse import add_product, sum_by_class
+from minrisk.transforms.bins import padded
+from tests.support import assert_twins_agree
+
+shapes = st.tuples(
+    st.integers(0, 2**32), st.integers(0, 1100), st.integers(1, 7), st.integers(1, 4)
+)
+
+
+def make(seed, n, d, classes):
+    random = np.random.default_rng(seed)
+    x = np.where(random.random((n, d)) < 0.2, np.nan, random.normal(size=(n, d)))
+    labels = random.integers(classes, size=n, dtype=np.int32)
+    return random, np.asarray(x, order="CF"[seed % 2]), labels, random.random(n) + 0.1
+
+
+@given(shapes)
+def test_gaussian(shape):
+    random, x, labels, weights = make(*shape)
+    assert_twins_agree(gaussian.shifted_sums, x, labels, weights, shape[3])
+    parameters = random.normal(size=(3, shape[3], shape[2]))
+    assert_twins_agree(gaussian.add_normal, x, *parameters, np.ones((shape[3], len(x))))
+
+
+@given(shapes)
+def test_codes(shape):
+    random, x, labels, weights = make(*shape)
+    edges = [tuple(np.unique(random.normal(size=k).round(1))) for k in range(0, 3 * shape[2], 3)]
+    assert_twins_agree(codes.bin_codes, x.round(1), padded(edges))
+    binned, offsets = codes.bin_codes(x, padded(edges)), offsets_of([len(e) + 2 for e in edges])
+    assert_twins_agree(codes.count_codes, binned, offsets, labels, weights, shape[3])
+    table = random.normal(size=(shape[3], offsets[-1]))
+    assert_twins_agree(codes.add_lookups, binned, offsets, table, np.ones((shape[3], len(x))))
+    assert_twins_agree(codes.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
+
+
+@pytest.mark.parametrize("odd", [-1.0, 0.5, 99.0, np.inf, 2.0**32])
+def test_only_small_whole_numbers_are_their_own_codes(odd):
+    for run in codes.integer_codes.twin, codes.integer_codes.compiled:
+        assert run(np.array([[1.0], [odd]]), 99, np.empty((1, 2), np.int32)) == -1
+
+
+@given(shapes)
+def test_sparse(shape):
+    random, x, labels, weights = make(*shape)
+    rows = sparse.csr_array(np.nan_to_num(x))
+    parts = rows.data, rows.indices, rows.indptr
+    table = random.normal(size=(shape[3], shape[2]))
+    assert_twins_agree(sum_by_class, *parts, labels, weights, table)
+    assert_twins_agree(add_product, *parts, table, np.ones((shape[3], len(x))))
+
+
+@given(shapes)
+def test_scans(shape):
+    _, x, _, _ = make(*shape)
+    assert_twins_agree(scan.count_outside, x.ravel(), -1.0, 1.0)
+    assert_twins_agree(scan.hash_rows, x.view(np.uint64), scan.salt_of(np.arange(shape[2])))
+
+
+def test_softmax_is_precise_far_into_the_tail():
+    scores = np.stack([np.zeros(999), np.linspace(-800, 800, 999), np.full(999, -np.inf)])
+    for run in softmax.softmax.twin, softmax.softmax.compiled:
+        out = np.empty((999, 3))
+        run(scores, out)
+        np.testing.assert_allclose(out, special.softmax(scores, axis=0).T, rtol=1e-12, atol=1e-300)

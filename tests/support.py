@@ -1,0 +1,24 @@
+"""Helpers that several test files share."""
+
+import copy
+
+import numpy as np
+
+BASE, BASE_LABELS = np.array([[0.0], [2], [4], [6]]), [0, 0, 1, 1]
+# At x = 2, with variances of 1 and means of 1 and 5, the log-odds are (1 - 9) / 2.
+BASE_P1 = 1 / (1 + np.exp(4))
+
+
+def assert_close(actual, expected, tolerance=1e-9):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+def assert_twins_agree(kernel, *arguments):
+    """Both return the same, and write the same to their arguments."""
+    ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)
+    results = (kernel.compiled(*ours), *ours), (kernel.twin(*theirs), *theirs)
+    for compiled, twin in zip(*results):
+        if np.asarray(twin).dtype.kind == "f":
+            np.testing.assert_allclose(compiled, twin, rtol=1e-9, atol=1e-9)
+        else:
+            np.testing.assert_array_equal(compiled, twin)
