@@ -1,7 +1,7 @@
 """A file's cells as a model's input: guessed for training, and by the plan for prediction."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,8 @@ from minrisk.tables.identifiers import identifier_reason
 from minrisk.tables.kinds import IGNORE, resolve_kinds
 from minrisk.tables.labels import Labels, as_labels
 from minrisk.tables.read import find_column, read_cells
+from minrisk.tables.rows import without_summaries
+from minrisk.tables.spellings import look_alikes
 from minrisk.tables.table import Column, Strings, Table
 from minrisk.tables.values import DecimalMark, ValueReader, as_text
 from minrisk.tables.views import as_strings
@@ -51,14 +53,24 @@ def read_training_file(
     """The rows that have a label, without the target column, and their labels."""
     if target in given:
         raise MinriskError(f"A kind is given for {quote(target)}, the target. Leave that out.")
-    cells = read_cells(path, notify)
+    cells = without_summaries(read_cells(path, notify), notify)
     reader = ValueReader.of(cells, mark, notify)
     labels, labelled = read_labels(cells, target, notify)
     others = pl.DataFrame([series for series in cells if series.name != target])
     dataset = guess_columns(others, given, known, reader)
     if not labelled.all():
-        dataset = Dataset(dataset.table[np.flatnonzero(labelled)], dataset.readings)
+        dataset = _only_rows(dataset, labelled)
     return dataset, labels
+
+
+def _only_rows(dataset: Dataset, kept: pl.Series) -> Dataset:
+    """Kinds are guessed on all rows, where a counter has no gaps, but described on these."""
+    table, readings = dataset.table[np.flatnonzero(kept)], list(dataset.readings)
+    for position, reading in enumerate(readings):
+        if reading.kind != IGNORE:
+            missing, detail = _describe(table.column(position))
+            readings[position] = replace(reading, missing=missing, detail=detail)
+    return Dataset(table, tuple(readings))
 
 
 def guess_columns(
@@ -79,6 +91,8 @@ def guess_columns(
             reader.notify(
                 f"Column {quote(name)} is left out as {reason}. To use it, give it a --kind."
             )
+        elif kind == "categorical" and isinstance(column, Strings):
+            _note_look_alikes(name, column.levels, reader.notify)
         missing, detail = _describe(column)
         if name in given and kind == IGNORE:
             missing, reason = cells.get_column(name).null_count(), "as asked"
@@ -132,7 +146,17 @@ def read_labels(cells: pl.DataFrame, target: str, notify: Notify) -> tuple[Label
         )
     if values.null_count():
         notify(f"{values.null_count():,} row(s) have no {quote(target)} and are left out.")
-    return as_labels(values.drop_nulls()), values.is_not_null()
+    labels = as_labels(values.drop_nulls())
+    _note_look_alikes(target, labels.classes, notify)
+    return labels, values.is_not_null()
+
+
+def _note_look_alikes(name: str, values: Collection[object], notify: Notify) -> None:
+    if len(values) <= MOST_CLASSES and (pair := look_alikes(values)):
+        notify(
+            f"Column {quote(name)} holds both {quote(pair[0])} and {quote(pair[1])}, which count "
+            "as different. If they mean the same, spell them alike."
+        )
 
 
 def _read_as(cells: pl.Series, kind: str | None, reader: ValueReader) -> Column:
@@ -149,12 +173,12 @@ def _describe(column: Column) -> tuple[int, str]:
     """How many cells are missing, and what the others hold."""
     if isinstance(column, Strings):
         counts = np.bincount(column.codes.astype(np.int64) + 1, minlength=len(column.levels) + 1)
-        common = [column.levels[k] for k in np.argsort(-counts[1:], kind="stable")[:3]]
-        more = ", ..." if len(column.levels) > 3 else ""
-        shown = ", ".join(quote(level[:20]) for level in common)
-        return int(
-            counts[0]
-        ), f"{len(column.levels):,} values: {shown}{more}" if common else "empty"
+        missing, distinct = int(counts[0]), np.count_nonzero(counts[1:])
+        order = np.argsort(-counts[1:], kind="stable")[: min(distinct, 3)]
+        common = [column.levels[k] for k in order]
+        shown = ", ".join(quote(text if len(text) <= 20 else f"{text[:17]}...") for text in common)
+        more = ", ..." if distinct > 3 else ""
+        return missing, f"{distinct:,} values: {shown}{more}" if common else "empty"
     values = column[~np.isnan(column)]
     detail = f"{values.min():.6g} to {values.max():.6g}" if len(values) else "empty"
     return len(column) - len(values), detail

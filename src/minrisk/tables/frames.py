@@ -143,7 +143,7 @@ def _from_polars(series: Any) -> Column:
         )
     if dtype == pl.Boolean:
         return Strings(series.cast(pl.Int8).fill_null(-1).to_numpy(), _BOOLEANS)
-    if dtype.is_decimal() or dtype == pl.Null:
+    if dtype.is_decimal() or dtype == pl.Null or str(dtype).endswith("Int128"):
         return np.asarray(series.cast(pl.Float64).to_numpy())
     if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return as_column(series.to_numpy())
@@ -167,7 +167,12 @@ def _as_number(value: Any) -> float:
         return value.replace(tzinfo=value.tzinfo or dt.UTC).timestamp() / 86_400
     if isinstance(value, dt.date):
         return (value - dt.date(1970, 1, 1)).days
-    return value.total_seconds() / 86_400 if isinstance(value, dt.timedelta) else float(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(np.asarray(as_column([value]))[0])
+    try:
+        return value.total_seconds() / 86_400 if isinstance(value, dt.timedelta) else float(value)
+    except OverflowError:  # refused later, by the column's name
+        return np.inf
 
 
 def _from_objects(values: list[Any]) -> Column:
@@ -176,7 +181,7 @@ def _from_objects(values: list[Any]) -> Column:
     if any(issubclass(kind, complex) for kind in types):
         _check_shape(np.zeros(0, complex))
     if bool not in types and all(
-        issubclass(kind, numbers.Number | dt.date | dt.timedelta) for kind in types
+        issubclass(kind, numbers.Number | dt.date | dt.timedelta | np.datetime64) for kind in types
     ):
         return np.array([np.nan if cell is None else _as_number(cell) for cell in cells], float)
     if types != {str}:

@@ -8,8 +8,11 @@ from minrisk.tables.table import Column, Strings
 
 _FEWEST_ROWS = 20
 _NAMED_ID = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|nr)$|^id[\W_]|^unnamed: 0$)|[a-z]Id$|ID$"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|nr)$|^(?:row.?)?index$|^id[\W_]|^unnamed: 0$)|[a-z]Id$|ID$"
 )
+_WORD_IN_ID = re.compile(r"(?:PAID|VALID|LIPID|ACID|FLUID|LIQUID|SOLID|COVID|(?:^|[\W_])[AB]ID)$")
+# A counter may have lost some rows. Chance never packs different numbers this closely.
+_WIDEST_SPAN = 1.1
 
 
 def identifier_reason(name: str, column: Column) -> str | None:
@@ -22,11 +25,11 @@ def identifier_reason(name: str, column: Column) -> str | None:
     if len(values) < 2 or not whole:
         return None
     distinct = len(np.unique(values))
-    if _NAMED_ID.search(name) and distinct >= 0.9 * len(values):
+    if _NAMED_ID.search(name) and not _WORD_IN_ID.search(name) and distinct >= 0.9 * len(values):
         return "an ID"
     if len(values) < _FEWEST_ROWS:
         return None
     if isinstance(column, Strings):
         return "an ID: nearly every value is different" if distinct >= 0.95 * len(values) else None
-    consecutive = distinct == len(column) == float(values.max()) - float(values.min()) + 1
-    return "a row counter" if consecutive else None
+    span = float(values.max()) - float(values.min()) + 1
+    return "a row counter" if distinct == len(values) >= span / _WIDEST_SPAN else None

@@ -1,11 +1,21 @@
 """Read a file's cells as they were saved. `values` gives them their types."""
 
+import re
 from pathlib import Path
 
 import polars as pl
 
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.tables.delimited import Notify, read_delimited
+from minrisk.tables.rows import require_header
+
+_OTHER_FORMATS = {
+    "an Excel workbook or a ZIP archive": rb"PK\x03\x04",
+    "an Excel workbook": rb"\xd0\xcf\x11\xe0",
+    "compressed with gzip": rb"\x1f\x8b",
+    "ARFF": rb"(?i)(?:\s|%[^\n]*\n)*@relation\s",
+    "JSON": rb'\s*(?:\[\s*)?\{\s*"',
+}
 
 
 def read_cells(path: Path, notify: Notify) -> pl.DataFrame:
@@ -21,7 +31,11 @@ def read_cells(path: Path, notify: Notify) -> pl.DataFrame:
             cause = str(error).splitlines()[0]
             raise MinriskError(f"{path} is damaged Parquet ({cause}). Export it again.") from None
     else:
+        for name, start in _OTHER_FORMATS.items():
+            if re.match(start, data):
+                raise MinriskError(f"{path} is {name}. Save the table as CSV or Parquet.")
         frame = read_delimited(data, str(path), notify)
+        require_header(frame, str(path))
     if frame.width:
         filled = pl.DataFrame([_is_filled(cells) for cells in frame])
         frame = frame.filter(filled.select(pl.any_horizontal(pl.all())).to_series())
