@@ -8,7 +8,7 @@ import click
 
 from minrisk.cli.options import FILE, once_each, typed_label
 from minrisk.cli.output import notice, show_table
-from minrisk.errors import MinriskError, quote
+from minrisk.errors import MinriskError, listed, quote
 
 if TYPE_CHECKING:
     from minrisk.decisions.costs import Costs
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from minrisk.tables.values import DecimalMark
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_ACTION_HEADINGS = ("action", "decision", "decided", "predicted", "prediction")
 
 
 def cost_options(command: F) -> F:
@@ -61,28 +63,54 @@ def given_costs(
         for true, action, amount in cells
     )
     by_pair = once_each(pairs, "A cost")
-    actions = list(dict.fromkeys(action for _, action in by_pair)) if path else None
-    costs = Costs(by_pair, reject, actions=actions)
+    actions = list(dict.fromkeys(action for _, action in by_pair))
+    _refuse_misspelt(actions, classes)
+    costs = Costs(by_pair, reject, actions=actions if path else None)
     costs.matrix(classes)
+    if path and (lacking := [true for true in classes if (true, actions[0]) not in by_pair]):
+        raise MinriskError(f"{path} has no row for {listed(lacking)}. Give one for each class.")
     return costs
+
+
+def _refuse_misspelt(actions: Sequence["Label"], classes: Sequence["Label"]) -> None:
+    """A class in another case would pass for an action of its own."""
+    from minrisk.tables.spellings import folded
+
+    meant = {folded(str(label)): label for label in classes}
+    for action in actions:
+        if action not in classes and (label := meant.get(folded(str(action)))) is not None:
+            raise MinriskError(
+                f"The costs name the action {quote(action)}, but the class is {quote(label)}. "
+                "Spell it as the class, or give the action a name of its own."
+            )
 
 
 def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, str, float]]:
     from minrisk.tables.read import read_cells
-    from minrisk.tables.values import ValueReader
+    from minrisk.tables.values import ValueReader, as_text
 
     cells = read_cells(path, notice)
-    reader = ValueReader.of(cells, decimal, lambda _: None)
+    reader = ValueReader(ValueReader.of(cells, decimal, notice).mark, lambda _: None)
     first, *actions = cells.get_columns()
+    if first.name.casefold() in _ACTION_HEADINGS:
+        raise MinriskError(
+            f"The first column of {path} is {quote(first.name)}, so the matrix seems turned. "
+            "Give a row for each true class, and a column of costs for each action."
+        )
     found = []
     for action in actions:
-        for true, amount in zip(first, reader.numbers(action)):
+        if any("%" in str(cell) for cell in action):
+            raise MinriskError(
+                f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
+                "numbers, such as 0.5 for 50%."
+            )
+        for true, amount in zip(as_text(first), reader.numbers(action)):
             if true is None or amount is None:
                 raise MinriskError(
                     f"{path} has no cost for {quote(true)} under {quote(action.name)}. "
                     "Give a row for each true class, and a column of costs for each action."
                 )
-            found.append((str(true).strip(), action.name, amount))
+            found.append((str(true), action.name, amount))
     if not found:
         raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
     return found

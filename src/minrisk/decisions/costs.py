@@ -4,11 +4,13 @@ import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.decisions.axes import in_order
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.tables.labels import Label, plain
 
@@ -59,6 +61,9 @@ class Costs:
             self, "reject", None if reject is None else _finite(reject, "The reject cost")
         )
 
+    def __hash__(self) -> int:
+        return hash((frozenset(self.amounts.items()), self.reject, self.actions))
+
     @classmethod
     def from_matrix(
         cls,
@@ -68,6 +73,8 @@ class Costs:
         reject: float | None = None,
     ) -> "Costs":
         """Costs from matrix[classes, actions]. The actions are the classes unless given.
+
+        A frame that is labelled with the classes or the actions is read by those labels.
 
         >>> Costs.from_matrix([[0, 5], [1, 0]], ["bad", "good"]).amounts["bad", "good"]
         5.0
@@ -79,6 +86,8 @@ class Costs:
                 f"The cost matrix has the shape {cells.shape}. Give a row for each of the "
                 f"{len(set(classes))} classes and a column for each of the {len(actions)} actions."
             )
+        cells = in_order(cells, getattr(matrix, "index", None), classes, axis=0)
+        cells = in_order(cells, getattr(matrix, "columns", None), actions, axis=1)
         amounts = {
             (true, action): amount
             for true, row in zip(classes, cells)
@@ -130,6 +139,6 @@ def _pair(key: object) -> tuple[Label, Label]:
 
 
 def _finite(amount: object, subject: str) -> float:
-    if not isinstance(amount, numbers.Real) or not math.isfinite(amount):
+    if not isinstance(amount, numbers.Real | Decimal) or not math.isfinite(amount):
         raise MinriskError(f"{subject} is {quote(amount)}. Give a finite number.")
     return float(amount)

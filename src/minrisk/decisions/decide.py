@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Floats, ratio
+from minrisk.decisions.axes import in_order
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.errors import MinriskError, listed
 from minrisk.tables.labels import Label, label_array
@@ -42,7 +43,8 @@ def decide(
 
     Args:
         proba: [rows, classes] probabilities. Each row sums to 1.
-        classes: The class of each column of `proba`.
+        classes: The class of each column of `proba`. A frame whose columns are named for the
+            classes is read by those names.
         costs: Without them every error costs 1, so the most probable class is chosen.
 
     A tie goes to the earlier action, and a row is rejected only if that is strictly cheaper.
@@ -75,11 +77,14 @@ def as_posterior(proba: Any, classes: list[Any]) -> Floats:
         posterior = np.atleast_2d(np.asarray(proba, np.float64))
     except (TypeError, ValueError):
         raise MinriskError("The probabilities are not a table of numbers. Give one.") from None
-    if posterior.ndim != 2 or posterior.shape[1] != len(set(classes)) or not len(classes):
+    if len(set(classes)) < len(classes):
+        raise MinriskError(f"The classes {listed(classes)} repeat one. Name each class once.")
+    if posterior.ndim != 2 or posterior.shape[1] != len(classes) or not len(classes):
         raise MinriskError(
             f"The probabilities have the shape {np.shape(proba)}, and the classes are "
             f"{listed(classes)}. Give one column for each class, as predict_proba does."
         )
+    posterior = in_order(posterior, getattr(proba, "columns", None), classes, axis=1)
     sound = np.abs(posterior @ np.ones(posterior.shape[1]) - 1) <= 1e-3
     if not sound.all() or (posterior < 0).any():
         row = np.flatnonzero(~sound | (posterior < 0).any(axis=1))[0]
