@@ -1,5 +1,6 @@
 """The `minrisk` command. Commands import their work only when run, so --help is instant."""
 
+import errno
 import os
 import sys
 from typing import Any
@@ -14,6 +15,11 @@ from minrisk.cli.train import train
 from minrisk.errors import MinriskError
 
 
+def _drop_output() -> None:
+    """Or else Python fails again when it flushes on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -25,8 +31,14 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(130)
         except BrokenPipeError:  # the reader, such as `head`, has all it wants
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _drop_output()
             ctx.exit(0)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _drop_output()
+            click.echo("Error: The disk is full, so the output is cut short. Free space.", err=True)
+            ctx.exit(2)
         return result
 
 
