@@ -3,8 +3,12 @@
 import sys
 
 import numpy as np
+import pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
-from timing import header, race_models
+from sklearn.preprocessing import PowerTransformer
+from timing import header, race, race_models, report
+from tree_peer import PgmpyTree
 
 import minrisk
 
@@ -33,7 +37,34 @@ def categorical() -> None:
         race_models(name, ours, CategoricalNB(), np.asarray(X, order=order), y, rounds=3)
 
 
-ROWS = {"gaussian": gaussian, "categorical": categorical}
+def discriminants() -> None:
+    X, y = normal_classes(500_000, 50, 2)
+    peers = [
+        ("LDA", "shared", LinearDiscriminantAnalysis),
+        ("QDA", "full", QuadraticDiscriminantAnalysis),
+    ]
+    for name, covariance, peer in peers:
+        ours = minrisk.GaussianBayes(covariance, shrinkage=0)
+        race_models(f"{name} 500k x 50", ours, peer(solver="eigen"), X, y)
+
+
+def yeo_johnson() -> None:
+    X = np.random.default_rng(0).gamma(2, size=(200_000, 20)) - 1
+    ours, peer = minrisk.YeoJohnson(), PowerTransformer()
+    report("Yeo-Johnson 200k x 20, fit", *race(lambda: ours.fit(X), lambda: peer.fit(X), rounds=3))
+    np.testing.assert_allclose(ours.lambdas_, peer.lambdas_, atol=1e-4)
+
+
+def tree() -> None:
+    X, y = normal_classes(100_000, 30, 2)
+    X = np.clip(X + np.roll(X, 1, axis=1) + 2.5, 0, 4).astype(np.int64)
+    frame = pd.DataFrame(X.astype(str), columns=[f"x{j}" for j in range(30)], dtype="category")
+    ours, peer = minrisk.TreeAugmentedBayes(), PgmpyTree()
+    race_models("TAN 100k x 30, beside pgmpy", ours, peer, frame, y, same=False, rounds=1)
+    assert set(map(frozenset, ours.edges_)) == peer.edges
+
+
+ROWS = {row.__name__: row for row in (gaussian, categorical, discriminants, yeo_johnson, tree)}
 
 if __name__ == "__main__":
     header()

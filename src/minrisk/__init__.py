@@ -8,17 +8,23 @@ from minrisk.errors import MinriskError
 if TYPE_CHECKING:
     from minrisk.decisions.costs import Costs
     from minrisk.decisions.decide import decide
+    from minrisk.estimators.gaussian import GaussianBayes
     from minrisk.estimators.loading import load
     from minrisk.estimators.min_risk import MinRiskClassifier
     from minrisk.estimators.naive import NaiveBayes
+    from minrisk.estimators.tree import TreeAugmentedBayes
+    from minrisk.estimators.yeo_johnson import YeoJohnson
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Costs",
+    "GaussianBayes",
     "MinRiskClassifier",
     "MinriskError",
     "NaiveBayes",
+    "TreeAugmentedBayes",
+    "YeoJohnson",
     "decide",
     "load",
 ]
@@ -26,8 +32,11 @@ __all__ = [
 # Imported on first use: scikit-learn alone takes a second to start.
 _HOMES = {
     "Costs": "decisions.costs",
+    "GaussianBayes": "estimators.gaussian",
     "MinRiskClassifier": "estimators.min_risk",
     "NaiveBayes": "estimators.naive",
+    "TreeAugmentedBayes": "estimators.tree",
+    "YeoJohnson": "estimators.yeo_johnson",
     "decide": "decisions.decide",
     "load": "estimators.loading",
 }

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import minrisk
 from tests.support import assert_close
@@ -75,6 +76,19 @@ def test_reasons_priors_and_numeric_labels(run):
     assert_close(result.p_1[1], 0.8)
 
 
+def test_inspect_shows_the_tree_and_the_lambdas(run, loans, loans_csv):
+    run(f"{TRAIN} --model tan")
+    edges = run("inspect loans.minrisk --json")["edges"]
+    assert [(e["parent"], e["child"]) for e in edges] == minrisk.TreeAugmentedBayes().fit(
+        *loans
+    ).edges_
+    assert f"{edges[0]['strength']:.4f}" in run("inspect loans.minrisk").stdout
+    run(f"{TRAIN} --model qda --transform yeo-johnson")
+    expected = stats.yeojohnson_normmax(loans_csv.income.dropna())
+    assert_close(run("inspect loans.minrisk --json")["lambdas"]["income"], expected, 1e-4)
+    assert "Leave it out" in run(f"{TRAIN} --model tan --transform yeo-johnson", status=2).stderr
+
+
 def test_users_text_stays_text(run):
     Path("t.csv").write_text("\x1b[31mx,note,y\n0,=1+1,@a\n2,-5,@a\n4,+x,b\n6,ok,b\n")
     assert "\\x1b[31mx" in run("train t.csv --target y --model naive").stdout
@@ -94,7 +108,7 @@ def test_users_text_stays_text(run):
         ("x,y\n1,a\n2,b\n", "--cost c a 5", "'c', which is no class"),
         ("x,y\n1,a\n2,b\n", "--cost a b 5 --cost a b 6", "given twice"),
         ("x,y\n1,a\n2,b\n", "--kind z text", "no such column"),
-        ("x,y\n1,a\n2,b\n", "-o t.csv", "also an input"),
+        ("x,y\n1,a\n2,b\n", "-o t.csv", "is a table"),
         ("x,y\n1,a\n2,b\n", "-o no/m", "folder that does not exist"),
     ],
 )
@@ -102,6 +116,13 @@ def test_bad_training_input_writes_nothing(run, tmp_path, content, flags, messag
     Path("t.csv").write_text(content)
     assert message in run(f"train t.csv --target y {flags}", status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+def test_predict_reports_new_spellings_and_spares_its_input(run, loans_csv):
+    run(TRAIN)
+    loans_csv.assign(housing=loans_csv.housing.str.upper()).to_csv("new.csv")
+    assert "'OWN', 'RENT'. Did you mean 'own'?" in run("predict loans.minrisk new.csv").stderr
+    assert "also an input" in run("predict loans.minrisk new.csv -o new.csv", status=2).stderr
 
 
 def test_a_missing_column_leaves_the_old_output(run, loans_csv):

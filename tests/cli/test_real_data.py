@@ -1,7 +1,7 @@
 import pytest
 
 
-@pytest.mark.parametrize("model", ["naive"])
+@pytest.mark.parametrize("model", ["naive", "tan", "lda", "qda --transform yeo-johnson"])
 def test_every_table_trains_and_predicts(run, data, model):
     files = dict.fromkeys(sorted(data.glob("tables/*.parquet")), "class")
     files[data / "files/Telco-Customer-Churn.csv"] = "Churn"

@@ -14,10 +14,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import minrisk
-from minrisk import MinRiskClassifier, MinriskError, NaiveBayes
+from minrisk import (
+    GaussianBayes,
+    MinRiskClassifier,
+    MinriskError,
+    NaiveBayes,
+    TreeAugmentedBayes,
+    YeoJohnson,
+)
 from tests.support import BASE, BASE_LABELS, assert_close
 
-MODELS = [NaiveBayes(), NaiveBayes(kinds={0: "kernel"})]
+MODELS = [
+    NaiveBayes(),
+    NaiveBayes(kinds={0: "kernel"}, transform="yeo-johnson"),
+    TreeAugmentedBayes(),
+    GaussianBayes(),
+    GaussianBayes("shared", transform="yeo-johnson"),
+]
 
 
 @pytest.fixture(params=MODELS, ids=repr)
@@ -26,7 +39,9 @@ def model(request):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [*MODELS, MinRiskClassifier(NaiveBayes())], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [*MODELS, YeoJohnson(), MinRiskClassifier(NaiveBayes())], ids=repr
+)
 def test_scikit_learns_checks(estimator):
     estimator_checks.check_estimator(estimator)
     estimator_checks.check_dataframe_column_names_consistency("minrisk", estimator)

@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from minrisk import NaiveBayes
+from minrisk import GaussianBayes, NaiveBayes
 from tests.support import BASE, BASE_LABELS, BASE_P1, assert_close
 
 pytestmark = pytest.mark.usefixtures("either_engine")
 
 
-@pytest.fixture(params=[NaiveBayes()], ids=repr)
+@pytest.fixture(
+    params=[NaiveBayes(), GaussianBayes(shrinkage=0), GaussianBayes("shared", shrinkage=0)],
+    ids=repr,
+)
 def model(request):
     return clone(request.param)
 

@@ -96,7 +96,7 @@ def test_an_empty_document_gives_the_prior():
 
 def test_a_category_is_the_same_as_a_whole_number_a_float_or_a_boolean():
     model = NaiveBayes().fit([[True], [True], [False]], ["a", "a", "b"])
-    for value in True, 1, 1.0, "True":  # 2/3 * 3/4 against 1/3 * 1/3
+    for value in True, 1, 1.0, " True ":  # 2/3 * 3/4 against 1/3 * 1/3
         assert_close(model.predict_proba([[value]])[0, 0], 9 / 11)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse, special
 
 from minrisk.arrays import offsets_of
-from minrisk.kernels import codes, gaussian, scan, softmax
+from minrisk.kernels import blocks, codes, gaussian, pairs, scan, softmax
 from minrisk.kernels.sparse import add_product, sum_by_class
 from minrisk.transforms.bins import padded
 from tests.support import assert_twins_agree
@@ -33,6 +33,15 @@ def test_gaussian(shape):
 
 
 @given(shapes)
+def test_blocks(shape):
+    random, x, labels, weights = make(*shape)
+    means, starts = random.normal(size=shape[:1:-1]), offsets_of(np.bincount(labels))
+    assert_twins_agree(blocks.centre_by_class, x, labels, weights, means, starts)
+    whitened = random.normal(size=shape[:0:-1])
+    assert_twins_agree(blocks.square_distances, whitened, means, np.ones((shape[3], len(x))))
+
+
+@given(shapes)
 def test_codes(shape):
     random, x, labels, weights = make(*shape)
     edges = [tuple(np.unique(random.normal(size=k).round(1))) for k in range(0, 3 * shape[2], 3)]
@@ -41,6 +50,9 @@ def test_codes(shape):
     assert_twins_agree(codes.count_codes, binned, offsets, labels, weights, shape[3])
     table = random.normal(size=(shape[3], offsets[-1]))
     assert_twins_agree(codes.add_lookups, binned, offsets, table, np.ones((shape[3], len(x))))
+    assert_twins_agree(codes.translate_codes, binned, offsets, random.permutation(offsets[-1]))
+    counts = np.ones((shape[3], offsets[-1], offsets[-1]))
+    assert_twins_agree(pairs.count_pairs, binned, offsets, labels, weights, counts)
     assert_twins_agree(codes.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
 
 

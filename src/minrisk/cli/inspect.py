@@ -72,10 +72,18 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
 
 
 def _describe_model(path: Path) -> dict[str, Any]:
+    from minrisk.densities.numeric import Numeric
+    from minrisk.models.tree import tree_edges
     from minrisk.storage.model_file import load
 
     saved = load(path)
     model, plan = saved.model, saved.model.plan
+    lambdas = {
+        plan.name_of(column): power.exponent
+        for factor in plan.factors
+        if isinstance(factor, Numeric)
+        for column, power in zip(factor.columns, factor.powers or ())
+    }
     return {
         "file": str(path),
         "model": plan.recipe.model,
@@ -86,6 +94,8 @@ def _describe_model(path: Path) -> dict[str, Any]:
         "priors": model.prior.tolist(),
         "costs": saved.costs and describe_costs(saved.costs, model.classes),
         "columns": [{"name": plan.name_of(j), "kind": kind} for j, kind in enumerate(plan.kinds)],
+        "lambdas": lambdas,
+        "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
     }
 
 
@@ -105,3 +115,22 @@ def _show_model(result: dict[str, Any]) -> None:
         say("  The most probable class.")
     heading("Columns")
     _show_some(["column", "kind"], [[c["name"], c["kind"]] for c in result["columns"]], "<<")
+    if lambdas := result["lambdas"]:
+        heading("Yeo-Johnson transform")
+        _show_some(["column", "lambda"], [[name, f"{x:.4g}"] for name, x in lambdas.items()], "<>")
+    if edges := result["edges"]:
+        heading("Tree: each column depends on the class and on the column that it is under")
+        _show_some(["column", "strength (mutual information, nats)"], _tree_rows(edges), "<>")
+
+
+def _tree_rows(edges: list[dict[str, Any]]) -> list[list[str]]:
+    children: dict[object, list[dict[str, Any]]] = {}
+    for edge in edges:
+        children.setdefault(edge["parent"], []).append(edge)
+    rows, waiting = [], [(0, edges[0]["parent"], "")]
+    while waiting:
+        depth, column, strength = waiting.pop()
+        rows.append([f"{'| ' * (depth - 1)}{'+ ' * (depth > 0)}{column}", strength])
+        for edge in reversed(children.get(column, [])):
+            waiting.append((depth + 1, edge["child"], f"{edge['strength']:.4f}"))
+    return rows

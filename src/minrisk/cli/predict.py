@@ -59,6 +59,7 @@ def predict(
     import polars as pl
 
     from minrisk.decisions.decide import decide
+    from minrisk.models.unseen import unseen_notices
     from minrisk.storage.model_file import load
     from minrisk.tables.dataset import planned_columns
     from minrisk.tables.read import find_column, read_cells
@@ -79,6 +80,8 @@ def predict(
         columns = [find_column(cells, name, "to keep") for name in dict.fromkeys(keep)]
         reader = ValueReader.of(cells, decimal, notice)
         table = planned_columns(cells, model.plan.names, model.plan.kinds, reader)
+        for message in unseen_notices(model, table):
+            notice(message)
         posterior = model.probabilities(table, shared.given_priors(priors, model.classes))
         decision = decide(posterior, model.classes, saved.costs)
         actions = decision.action.tolist()

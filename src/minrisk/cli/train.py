@@ -10,10 +10,11 @@ from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, given_costs, show_matrix
 from minrisk.cli.inspect import show_readings
 from minrisk.cli.output import figure, heading, notice, progress, say, show_json, show_table
+from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
     from minrisk.decisions.costs import Costs
-    from minrisk.models.plan import ModelName
+    from minrisk.models.plan import ModelName, Transform
     from minrisk.tables.labels import Labels
     from minrisk.tables.values import DecimalMark
     from minrisk.training.testing import HeldOut
@@ -31,10 +32,15 @@ if TYPE_CHECKING:
 @click.option(
     "--model",
     "model_name",
-    type=click.Choice(["naive"]),
+    type=click.Choice(["naive", "tan", "lda", "qda"]),
     default="naive",
     show_default=True,
-    help="The model to fit.",
+    help="Naive Bayes, tree-augmented Bayes, or a linear or quadratic discriminant.",
+)
+@click.option(
+    "--transform",
+    type=click.Choice(["yeo-johnson"]),
+    help="Make numbers more nearly normal first, for naive, lda and qda.",
 )
 @cost_options
 @shared.prior_option
@@ -49,6 +55,7 @@ def train(
     target: str,
     output: Path | None,
     model_name: "ModelName",
+    transform: "Transform",
     amounts: tuple[tuple[str, str, float], ...],
     costs_file: Path | None,
     reject_cost: float | None,
@@ -71,16 +78,25 @@ def train(
     from minrisk.training.fitting import Options, fit, require_two_classes
     from minrisk.training.testing import hold_out, tested_folds
 
+    if transform and model_name not in ("naive", "lda", "qda"):
+        raise MinriskError(
+            f"--transform would change nothing, as --model {model_name} goes by the order of "
+            "numbers. Leave it out, or choose --model naive, lda or qda."
+        )
     output = output or Path(f"{file.stem}.minrisk")
+    if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".xls"):
+        raise MinriskError(f"-o names the model file, and {output} is a table. End it in .minrisk.")
     shared.check_output(output, file, costs_file)
     with progress("Reading"):
         dataset, labels = read_training_file(
             file, target, shared.once_each(kinds, "--kind"), FAMILIES, decimal, notice
         )
     require_two_classes(labels)
+    if transform and "gaussian" not in dataset.kinds.values():
+        notice("--transform has no effect, as no column is read as gaussian.")
     costs = given_costs(amounts, costs_file, reject_cost, labels.classes, decimal)
     options = Options(
-        Recipe(model_name), dataset.kinds, shared.given_priors(priors, labels.classes)
+        Recipe(model_name, transform), dataset.kinds, shared.given_priors(priors, labels.classes)
     )
     with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:
         model = fit(dataset.table, labels, options)
@@ -147,9 +163,11 @@ def _show(result: dict[str, Any]) -> None:
         ]
         show_table(["class", "precision", "recall", "F1"], rows, "<>>>")
     constant = test["best_constant"]
-    heading(f"Cost a row: {test['cost']:.3f}")
-    say(f"The best constant decision, always {constant['action']}, costs {constant['cost']:.3f}.")
+    heading(f"Cost a row: {figure(test['cost'])}")
+    say(
+        f"The best constant decision, always {constant['action']}, costs {figure(constant['cost'])}."
+    )
     if test["cost"] >= constant["cost"]:
-        say("The model is no better than that: these columns do not support a cheaper decision.")
+        say("The model is no better than that. Check the ranges above, or try another --model.")
     say()
     say(f"Saved {result['output']}, fitted on all {result['rows']:,} rows.")

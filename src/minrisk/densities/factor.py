@@ -21,6 +21,8 @@ class Smoothing:
     """How counts become estimates. It can change without counting again."""
 
     alpha: float = 1.0
+    shrinkage: float | None = None
+    """The weight of a covariance's diagonal, or None to choose it by formula."""
 
 
 class Density(Protocol):

@@ -5,21 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.arrays import Floats, ratio
-from minrisk.densities.factor import Factor, Smoothing
+from minrisk.densities.factor import Smoothing
+from minrisk.densities.numeric import Numeric
 from minrisk.kernels.gaussian import add_normal, normal_terms
 from minrisk.summaries.moments import Moments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.tables.views import numbers_of
 
 # No class's variance is under this share of the same column's variance over all classes.
 VARIANCE_FLOOR = 1e-9
 
 
-class Gaussian(Factor, frozen=True, tag="gaussian"):
-    def values(self, batch: Table) -> Floats:
-        return numbers_of(batch, self.columns)
-
+class Gaussian(Numeric, frozen=True, tag="gaussian"):
     def summarise(self, batch: Table, labels: Labels) -> Moments:
         return Moments.of(self.values(batch), labels)
 

@@ -148,7 +148,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def kinds_(self) -> dict[str | int, str]:
         """Each column's kind, by name, or by position if the columns have no names."""
         plan = self._fitted.plan
-        return dict(zip(plan.names or range(len(plan.kinds)), plan.kinds))
+        return dict(zip(plan.keys, plan.kinds))
 
     @property
     def class_prior_(self) -> Floats:

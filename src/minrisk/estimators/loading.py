@@ -6,12 +6,19 @@ from typing import Any
 from sklearn.base import clone
 
 from minrisk.estimators.base import BayesEstimator
+from minrisk.estimators.gaussian import GaussianBayes
 from minrisk.estimators.min_risk import MinRiskClassifier
 from minrisk.estimators.naive import NaiveBayes
+from minrisk.estimators.tree import TreeAugmentedBayes
 from minrisk.models.model import Model
 from minrisk.storage import model_file
 
-_ESTIMATORS: dict[str, type[BayesEstimator]] = {"naive": NaiveBayes}
+_ESTIMATORS: dict[str, type[BayesEstimator]] = {
+    "naive": NaiveBayes,
+    "tan": TreeAugmentedBayes,
+    "lda": GaussianBayes,
+    "qda": GaussianBayes,
+}
 
 
 def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
@@ -37,9 +44,13 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
 
 def _parameters(model: Model) -> dict[str, Any]:
     plan, settings = model.plan, model.settings
-    by_column = dict(zip(plan.names or range(len(plan.kinds)), plan.kinds))
+    by_column = dict(zip(plan.keys, plan.kinds))
+    shrinkage = settings.smoothing.shrinkage
     return {
         "kinds": plan.kinds[0] if len(set(plan.kinds)) == 1 else by_column,
         "priors": None if settings.priors is None else dict(settings.priors),
         "alpha": settings.smoothing.alpha,
+        "shrinkage": "auto" if shrinkage is None else shrinkage,
+        "covariance": "shared" if plan.recipe.model == "lda" else "full",
+        "transform": plan.recipe.transform,
     }

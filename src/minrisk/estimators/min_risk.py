@@ -124,12 +124,14 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean cost of a row, so that a grid search minimises cost.
 
-        Without costs it is the accuracy, as for any classifier.
+        The rows are weighted to `priors`, if given. Without costs it is the accuracy.
         """
         if self.costs is None:
             return float(super().score(X, y, sample_weight))
         decision = self.decide(X)
         truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
+        if self.priors is not None:
+            truth = truth.with_shares(shares_of(self.priors, truth.classes).tolist())
         return -count_outcomes(truth, decision, as_costs(self.costs)).cost
 
     @available_if(_inner_has("explain"))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from minrisk.estimators.base import BayesEstimator
-from minrisk.models.plan import Recipe
+from minrisk.estimators.transform_parameter import TransformingEstimator
+from minrisk.models.plan import Recipe, Transform
 from minrisk.tables.kinds import Kinds
 from minrisk.training.fitting import Options
 
 
-class NaiveBayes(BayesEstimator):
+class NaiveBayes(TransformingEstimator):
     """p(class | row) is proportional to p(class) times the product of p(cell | class).
 
     One model mixes numbers, categories, counts and text. A missing cell, or a category or word
@@ -22,6 +22,7 @@ class NaiveBayes(BayesEstimator):
         alpha: Additive smoothing, in rows or words. It does not act on Gaussian columns.
         priors: p(class), as a mapping or in the order of `classes_`. By default, the classes'
             shares of the training rows.
+        transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
 
     >>> X = [[24, "rent"], [31, "rent"], [45, "own"], [52, None]]
     >>> model = NaiveBayes().fit(X, ["bad", "bad", "good", "good"])
@@ -29,10 +30,19 @@ class NaiveBayes(BayesEstimator):
     ['good', 'bad']
     """
 
-    def __init__(self, kinds: Kinds = None, alpha: float = 1.0, priors: Any = None) -> None:
+    def __init__(
+        self,
+        kinds: Kinds = None,
+        alpha: float = 1.0,
+        priors: Any = None,
+        transform: Transform = None,
+    ) -> None:
         self.kinds = kinds
         self.alpha = alpha
         self.priors = priors
+        self.transform = transform
 
     def _options(self) -> Options:
-        return Options(Recipe("naive"), self.kinds, self.priors, self.alpha)
+        return Options(
+            Recipe("naive", vars(self)["transform"]), self.kinds, self.priors, self.alpha
+        )

@@ -77,6 +77,21 @@ def bin_codes(x: Floats, edges: Floats) -> Integers:
     return codes
 
 
+def _translate_codes(codes: Integers, offsets: Integers, table: Integers) -> Integers:
+    return np.asarray(table[codes + offsets[:-1, None]])
+
+
+@kernel(_translate_codes)
+def translate_codes(codes: Integers, offsets: Integers, table: Integers) -> Integers:
+    """Replace each code with its slot's entry in the table."""
+    out = np.empty(codes.shape, table.dtype)
+    for j in range(len(codes)):
+        old, new, entries = codes[j], out[j], table[offsets[j] :]
+        for i in range(len(old)):
+            new[i] = entries[np.uint32(old[i])]
+    return out
+
+
 def _count_codes(
     codes: Integers, offsets: Integers, labels: Integers, weights: Floats, n_classes: int
 ) -> Floats:

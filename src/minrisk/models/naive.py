@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from minrisk.densities.factor import DrawSample, Factor
 from minrisk.densities.families import FAMILIES
+from minrisk.tables.kinds import IGNORE
 from minrisk.tables.table import Columns
 
 
@@ -15,8 +16,10 @@ def columns_of(kinds: tuple[str, ...], wanted: Iterable[str]) -> Columns:
     return tuple(column for column, kind in enumerate(kinds) if kind in chosen) if chosen else ()
 
 
-def plan_naive(kinds: tuple[str, ...], sample: DrawSample) -> list[Factor]:
-    """One factor for each kind that occurs."""
+def plan_naive(kinds: tuple[str, ...], sample: DrawSample, without: Columns = ()) -> list[Factor]:
+    """One factor for each kind that occurs, leaving out the columns that others model."""
+    if taken := set(without):
+        kinds = tuple(IGNORE if column in taken else kind for column, kind in enumerate(kinds))
     present = set(kinds)
     return [
         factor

@@ -1,5 +1,6 @@
 """What is frozen by the first fit: the columns, their kinds, and the factors that model them."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -13,13 +14,15 @@ from minrisk.tables.labels import Label, Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
 
-ModelName = Literal["naive"]
+ModelName = Literal["naive", "tan", "lda", "qda"]
+Transform = Literal["yeo-johnson"] | None
 
 
 class Recipe(msgspec.Struct, frozen=True):
     """The choices that shape a plan."""
 
     model: ModelName = "naive"
+    transform: Transform = None
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -40,6 +43,11 @@ class Plan(msgspec.Struct, frozen=True):
     @property
     def used_columns(self) -> tuple[int, ...]:
         return tuple(column for column, kind in enumerate(self.kinds) if kind != IGNORE)
+
+    @property
+    def keys(self) -> Sequence[str | int]:
+        """How users refer to the columns: by name, or by position if they have none."""
+        return self.names or range(len(self.kinds))
 
     def name_of(self, column: int) -> str:
         return self.names[column] if self.names else f"x{column}"

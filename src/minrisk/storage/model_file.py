@@ -12,11 +12,15 @@ from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
 from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
+from minrisk.densities.multivariate import Multivariate
+from minrisk.densities.tree import Tree
 from minrisk.models.model import Model
 from minrisk.models.plan import Plan, Recipe, Settings
 from minrisk.storage.archive import damaged, read_archive, write_archive
+from minrisk.summaries.comoments import CoMoments
 from minrisk.summaries.counts import Counts, LevelCounts
 from minrisk.summaries.moments import Moments
+from minrisk.summaries.pairs import PairCounts
 from minrisk.summaries.statistic import Statistic
 from minrisk.summaries.summary import Summary
 from minrisk.tables.kinds import IGNORE
@@ -27,8 +31,8 @@ if TYPE_CHECKING:
     _AnyFactor = Factor
     _AnyStatistic = Statistic
 else:  # the only types that a file can name
-    _AnyFactor = Union[*FAMILIES.values()]
-    _AnyStatistic = Moments | Counts | LevelCounts
+    _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree]
+    _AnyStatistic = Moments | Counts | LevelCounts | CoMoments | PairCounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +124,8 @@ def _check_summary(summary: Summary, plan: Plan) -> None:
 
 
 def _check_settings(settings: Settings, summary: Summary) -> None:
-    if not 0 <= settings.smoothing.alpha < math.inf:
+    smoothing = settings.smoothing
+    if not (0 <= smoothing.alpha < math.inf and 0 <= (smoothing.shrinkage or 0) <= 1):
         raise ValueError("the smoothing is out of range")
     if settings.priors is not None:
         priors_by_class(dict(settings.priors), summary.classes)

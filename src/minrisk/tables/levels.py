@@ -1,6 +1,7 @@
 """Categories are known by their label, never by one batch's codes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,6 +40,7 @@ def unite(first: Levels, second: Levels) -> Levels:
 
 def alias_of(label: str) -> str:
     """What 1, 1.0 and True have in common: frames turn one into another without asking."""
+    label = unicodedata.normalize("NFC", label.strip())  # as the commands read a cell
     whole = _WHOLE.fullmatch(label)
     return whole[1] if whole else _TRUTH.get(label.lower(), label)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, offsets_of
 from minrisk.errors import MinriskError, quote
-from minrisk.kernels.codes import integer_codes
+from minrisk.kernels.codes import integer_codes, translate_codes
 from minrisk.kernels.scan import count_outside
-from minrisk.tables.levels import Levels, label_of
+from minrisk.tables.levels import LevelIndex, Levels, label_of, slot_offsets
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Column, Columns, Strings, Table
 from minrisk.words import split_words
@@ -78,6 +78,13 @@ def codes_of(batch: Table, columns: Columns) -> Codes:
     return Codes(codes, tuple(levels))
 
 
+def recode(coded: Codes, index: LevelIndex) -> Integers:
+    """The same cells in the index's codes. A level that it lacks becomes missing."""
+    theirs = slot_offsets(coded.levels)
+    moved = index.slots_of(coded.levels) - np.repeat(index.offsets[:-1], np.diff(theirs))
+    return translate_codes(coded.codes, theirs, np.maximum(moved, 0).astype(np.int32))
+
+
 def words_of(batch: Table, column: int) -> tuple[Sparse, tuple[str, ...]]:
     """A 1 for each occurrence of a word in each row, and the batch's vocabulary."""
     texts = as_strings(batch.column(column)).compact()
@@ -137,7 +144,7 @@ def _as_numbers(batch: Table, column: int) -> Array:
 
 
 @cache
-def _integer_levels(count: int) -> tuple[str, ...]:
+def integer_levels(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
@@ -146,7 +153,7 @@ def _small_integer_levels(block: Array, codes: Integers) -> tuple[str, ...] | No
     dtype = np.float64 if block.dtype.kind == "f" else np.int64
     largest = integer_codes(_contiguous(block, dtype), _SMALL_INTEGERS, codes)
     # Rounded up, so that batches agree on their levels. Levels that never occur are dropped later.
-    return None if largest < 0 else _integer_levels(-(-largest // 16) * 16)
+    return None if largest < 0 else integer_levels(-(-largest // 16) * 16)
 
 
 def _code_column(values: Column, codes: Integers, batch: Table, column: int) -> tuple[str, ...]:

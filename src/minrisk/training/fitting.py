@@ -31,11 +31,17 @@ class Options:
     kinds: Kinds = None
     priors: Any = None
     alpha: Any = 1.0
+    shrinkage: Any = "auto"
 
     def settings(self, classes: tuple[Label, ...]) -> Settings:
         if not isinstance(self.alpha, numbers.Real) or not 0 <= float(self.alpha) < math.inf:
             raise MinriskError(f"alpha is {quote(self.alpha)}. Give a number that is 0 or more.")
-        smoothing = Smoothing(float(self.alpha))
+        share = isinstance(self.shrinkage, numbers.Real) and 0 <= float(self.shrinkage) <= 1
+        if not share and self.shrinkage != "auto":
+            raise MinriskError(
+                f"shrinkage is {quote(self.shrinkage)}. Give 'auto', or a number from 0 to 1."
+            )
+        smoothing = Smoothing(float(self.alpha), float(self.shrinkage) if share else None)
         if self.priors is None:
             return Settings(smoothing)
         return Settings(smoothing, tuple(priors_by_class(self.priors, classes).items()))

@@ -3,9 +3,13 @@
 from functools import cache
 
 from minrisk.densities.families import FAMILIES
-from minrisk.errors import MinriskError
+from minrisk.densities.numeric import Numeric
+from minrisk.errors import MinriskError, quote
+from minrisk.kernels.engine import job_of
+from minrisk.models.gaussian import plan_gaussian
 from minrisk.models.naive import columns_of, plan_naive
 from minrisk.models.plan import Plan, Recipe
+from minrisk.models.tree import plan_tree
 from minrisk.tables.kinds import Kinds, resolve_kinds
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, draw_sample
@@ -13,6 +17,8 @@ from minrisk.tables.table import Table
 
 
 def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> Plan:
+    if recipe.transform not in (None, "yeo-johnson"):
+        raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
     kinds = resolve_kinds(table, given, FAMILIES)
     if FAMILIES.keys().isdisjoint(kinds):
         raise MinriskError(
@@ -23,4 +29,14 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> Pla
     def sample() -> Sample:
         return draw_sample(table, labels, columns_of(kinds, FAMILIES))
 
-    return Plan(recipe, table.names, kinds, tuple(plan_naive(kinds, sample)))
+    with job_of(table.size):
+        match recipe.model:
+            case "naive":
+                factors = plan_naive(kinds, sample)
+            case "tan":
+                factors = plan_tree(table, kinds, sample)
+            case "lda" | "qda":
+                factors = plan_gaussian(kinds, sample, shared=recipe.model == "lda")
+        if recipe.transform:
+            factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
+    return Plan(recipe, table.names, kinds, tuple(factors))

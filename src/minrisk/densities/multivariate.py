@@ -1,0 +1,145 @@
+"""A multivariate normal for each class, with missing cells marginalised exactly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from minrisk.arrays import Flags, Floats
+from minrisk.densities.covariance import Standardised, estimate_normals, whitening
+from minrisk.densities.factor import Smoothing
+from minrisk.densities.gaussian import VARIANCE_FLOOR
+from minrisk.densities.numeric import Numeric
+from minrisk.kernels.blocks import square_distances
+from minrisk.kernels.threads import single_threaded_blas
+from minrisk.summaries.comoments import CoMoments
+from minrisk.tables.labels import Labels
+from minrisk.tables.table import Table
+
+_CACHED_CELLS = 100_000
+
+
+class Multivariate(Numeric, frozen=True, tag="multivariate"):
+    shared: bool = False
+
+    def cells_per_class(self) -> int:
+        return len(self.columns) ** 2
+
+    def summarise(self, batch: Table, labels: Labels) -> CoMoments:
+        return CoMoments.of(self.values(batch), labels)
+
+    def estimate(self, statistic: CoMoments, smoothing: Smoothing) -> "MultiNormals":
+        with single_threaded_blas():
+            normals = estimate_normals(statistic, self.shared, smoothing.shrinkage)
+            return MultiNormals(self, normals, *whitening(normals.covariance))
+
+
+@dataclass(frozen=True, eq=False)
+class MultiNormals:
+    """log p = -(|white (z - mean)|^2 + log_det) / 2. A shared `white` has a first axis of 1."""
+
+    factor: Multivariate
+    normals: Standardised
+    white: Floats
+    log_det: Floats
+
+    @cached_property
+    def precision(self) -> Floats:
+        return self.white.swapaxes(1, 2) @ self.white
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        x, normals = self._kept(batch), self.normals
+        if not x.size:
+            return
+        logs = self._linear(x) if self.factor.shared else self._quadratic(x)
+        if len(gappy := np.flatnonzero(np.isnan(logs[0]))):
+            logs[:, gappy] = self._shares((x[gappy] - normals.centre) / normals.spread).sum(axis=2)
+            logs[:, gappy] -= logs[:, gappy].max(axis=0)
+        scores += logs
+
+    def by_column(self, batch: Table) -> Floats:
+        normals = self.normals
+        shares = np.zeros((len(normals.mean), batch.n_rows, len(self.factor.columns)))
+        shares[:, :, normals.kept] = self._shares(
+            (self._kept(batch) - normals.centre) / normals.spread
+        )
+        return shares
+
+    def coefficients(self) -> tuple[Floats, Floats, Floats]:
+        """Q, l and k of each class's log density x'Qx + l'x + k, in the units of the columns."""
+        normals, d = self.normals, len(self.factor.columns)
+        n_classes, kept = len(normals.mean), normals.kept
+        precision = self.precision / normals.spread / normals.spread[:, None]
+        mean = normals.centre + normals.mean * normals.spread
+        quadratic, linear = np.zeros((n_classes, d, d)), np.zeros((n_classes, d))
+        quadratic[:, kept[:, None], kept] = -precision / 2
+        linear[:, kept] = (precision @ mean[:, :, None])[:, :, 0]
+        log_det = self.log_det + np.log(2 * np.pi * normals.spread**2).sum()
+        return quadratic, linear, -((linear[:, kept] * mean).sum(axis=1) + log_det) / 2
+
+    def _kept(self, batch: Table) -> Floats:
+        x = self.factor.values(batch)
+        return x if len(self.normals.kept) == x.shape[1] else x[:, self.normals.kept]
+
+    def _linear(self, x: Floats) -> Floats:
+        normals = self.normals
+        centres = normals.mean @ self.white[0].T
+        slopes, constants = centres @ self.white[0] / normals.spread, (centres**2).sum(axis=1) / 2
+        logs = np.empty((len(slopes), len(x)))
+        for rows in _runs(len(x), x.shape[1]):
+            logs[:, rows] = slopes @ (x[rows] - normals.centre).T
+        return np.asarray(logs - constants[:, None])
+
+    def _quadratic(self, x: Floats) -> Floats:
+        normals = self.normals
+        n_classes, d = normals.mean.shape
+        centres = (self.white @ normals.mean[:, :, None])[:, :, 0]
+        stacked = (self.white / normals.spread).reshape(-1, d)
+        distances = np.empty((n_classes, len(x)))
+        for rows in _runs(len(x), n_classes * d):
+            whitened = stacked @ (x[rows] - normals.centre).T
+            square_distances(whitened.reshape(n_classes, d, -1), centres, distances[:, rows])
+        return np.asarray(-(distances + self.log_det[:, None]) / 2)
+
+    def _shares(self, z: Floats) -> Floats:
+        """Column j gets -(r_j (P r)_j + log variance_j) / 2 for the residual r and precision P,
+        and the columns that are present share the rest of the determinant evenly.
+        """
+        missing = np.isnan(z)
+        present = np.maximum((~missing).sum(axis=1), 1)
+        shares = np.empty((len(self.normals.mean), *z.shape))
+        for label, mean in enumerate(self.normals.mean):
+            own = label % len(self.white)
+            residual = np.where(missing, 0.0, z - mean)
+            log_det = self.log_det[own] + _marginalise(residual, missing, self.precision[own])
+            variance = np.maximum(self.normals.covariance[own].diagonal(), VARIANCE_FLOOR)
+            log_variance = np.log(variance) * ~missing
+            terms = residual * (residual @ self.precision[own]) * ~missing + log_variance
+            # Through `white`, the total keeps digits that a near-singular precision would lose.
+            total = ((residual @ self.white[own].T) ** 2).sum(axis=1) + log_det
+            rest = (total - terms.sum(axis=1)) / present
+            shares[label] = -(terms + rest[:, None] * ~missing) / 2
+        return shares
+
+
+def _runs(n_rows: int, width: int) -> list[slice]:
+    size = max(_CACHED_CELLS // width, 128)
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def _marginalise(residual: Floats, missing: Flags, precision: Floats) -> Floats:
+    """Fill each gap with its conditional mean, and return log det of the gaps' precision.
+
+    The full density there, corrected by that determinant, is the marginal density of the rest.
+    """
+    correction, gaps = np.zeros(len(residual)), missing.sum(axis=1)
+    for count in np.unique(gaps[gaps > 0]):
+        alike = np.flatnonzero(gaps == count)
+        for run in _runs(len(alike), count**2):
+            rows = alike[run]
+            holes = np.nonzero(missing[rows])[1].reshape(len(rows), count)
+            blocks = precision[holes[:, :, None], holes[:, None, :]]
+            pull = np.take_along_axis(residual[rows] @ precision, holes, axis=1)
+            residual[rows[:, None], holes] = -np.linalg.solve(blocks, pull[:, :, None])[:, :, 0]
+            correction[rows] = np.linalg.slogdet(blocks)[1]
+    return correction

@@ -1,0 +1,96 @@
+"""The Yeo-Johnson transform for scikit-learn."""
+
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError
+from minrisk.estimators.inputs import check_columns, record_columns
+from minrisk.tables.frames import as_table
+from minrisk.tables.labels import as_weights
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Table
+from minrisk.tables.views import numbers_of
+from minrisk.transforms.power import apply_powers
+from minrisk.transforms.power_fit import fit_powers
+
+
+class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Make each column more nearly normal, by the maximum-likelihood power.
+
+    psi(x) = ((1 + x)^lambda - 1) / lambda for x >= 0, and
+    -((1 - x)^(2 - lambda) - 1) / (2 - lambda) for x < 0.
+
+    NaN stays NaN. The result is strictly increasing on the training values, and finite and
+    non-decreasing outside them. Where the best lambda would round distinct values to one, it is
+    moved toward 1 until it does not.
+
+    Args:
+        standardize: Give each column a mean of 0 and a variance of 1 on the training rows.
+
+    Attributes:
+        lambdas_: [columns], the powers.
+
+    >>> years = [[2001], [2001], [2002], [2003], [2005], [2020]]
+    >>> transformer = YeoJohnson().fit(years)
+    >>> transformer.transform([[2001], [2020]]).round(1).ravel()
+    array([-1. ,  1.9])
+    >>> transformer.inverse_transform(transformer.transform([[2003]])).round(6)
+    array([[2003.]])
+    """
+
+    def __init__(self, standardize: bool = True) -> None:
+        self.standardize = standardize
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn a power for each column of X[rows, columns]."""
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise MinriskError(f"standardize is {self.standardize!r}. Give True or False.")
+        table = _dense(X)
+        if not table.n_rows:
+            raise MinriskError("The table is empty: it has 0 rows. Give at least one.")
+        weights = as_weights(1.0 if sample_weight is None else sample_weight, table.n_rows)
+        values = numbers_of(table, tuple(range(table.n_columns)))
+        self._powers = fit_powers(values, weights, self.standardize)
+        self._names = table.names
+        self.lambdas_ = np.array([power.exponent for power in self._powers])
+        record_columns(self, table.names, table.n_columns)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The transformed columns, [rows, columns]."""
+        values = self._values(_dense(X))
+        return apply_powers(self._powers, values)
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """The values that `transform` maps to X; infinite past a bound that it never reaches."""
+        check_is_fitted(self)
+        table = _dense(X)
+        values = self._values(Table(table.cells, table.n_rows, table.names or self._names))
+        return np.column_stack([power.invert(y) for power, y in zip(self._powers, values.T)])
+
+    def _values(self, table: Table) -> Floats:
+        check_is_fitted(self)
+        check_columns(self, self._names, len(self._powers), table)
+        largest = np.finfo(np.float64).max
+        return numbers_of(table, tuple(range(table.n_columns)), -largest, largest)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _dense(X: Any) -> Table:
+    if isinstance(X, np.ndarray) and X.dtype == object:
+        # scikit-learn expects this TypeError for a dict. For a word, `numbers_of` names the column.
+        with suppress(ValueError):
+            X = X.astype(np.float64)
+    table = as_table(X)
+    if isinstance(table.cells, Sparse):
+        raise MinriskError("YeoJohnson does not take sparse input. Give X.toarray().")
+    return table
