@@ -60,7 +60,10 @@ def tree() -> None:
     X = np.clip(X + np.roll(X, 1, axis=1) + 2.5, 0, 4).astype(np.int64)
     frame = pd.DataFrame(X.astype(str), columns=[f"x{j}" for j in range(30)], dtype="category")
     ours, peer = minrisk.TreeAugmentedBayes(), PgmpyTree()
-    race_models("TAN 100k x 30, beside pgmpy", ours, peer, frame, y, same=False, rounds=1)
+    report("TAN 100k x 30, fit", *race(lambda: ours.fit(frame, y), lambda: peer.fit(frame, y), 1))
+    few = frame[:2000]  # all of them would take the peer minutes
+    seconds = race(lambda: ours.predict_proba(few), lambda: peer.predict_proba(few), 1)
+    report("TAN 2,000 x 30, predict_proba", *seconds)
     assert set(map(frozenset, ours.edges_)) == peer.edges
 
 

@@ -38,7 +38,9 @@ def show_json(result: object) -> None:
 
 
 def figure(value: float) -> str:
-    return "undefined" if math.isnan(value) else f"{value:.3f}"
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
 
 
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:

@@ -164,9 +164,8 @@ def _show(result: dict[str, Any]) -> None:
         show_table(["class", "precision", "recall", "F1"], rows, "<>>>")
     constant = test["best_constant"]
     heading(f"Cost a row: {figure(test['cost'])}")
-    say(
-        f"The best constant decision, always {constant['action']}, costs {figure(constant['cost'])}."
-    )
+    action, cost = constant["action"], figure(constant["cost"])
+    say(f"The best constant decision, always {action}, costs {cost}.")
     if test["cost"] >= constant["cost"]:
         say("The model is no better than that. Check the ranges above, or try another --model.")
     say()
