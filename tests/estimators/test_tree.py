@@ -88,3 +88,11 @@ def test_pair_counts_past_the_budget_are_refused():
     X = np.tile(np.arange(50)[:, None], 200)
     with pytest.raises(MinriskError, match="10,200 levels and bins in 2 classes .* budget of 256"):
         TreeAugmentedBayes("categorical").fit(X, np.arange(50) % 2)
+
+
+@pytest.mark.parametrize("position", [0, 3])
+def test_a_constant_column_changes_nothing(position):
+    X, y = sample_tree(60)
+    padded = np.insert(X, position, 5, axis=1)
+    expected = TreeAugmentedBayes().fit(X, y).predict_proba(X)
+    assert_close(TreeAugmentedBayes().fit(padded, y).predict_proba(padded), expected)

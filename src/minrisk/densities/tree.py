@@ -59,7 +59,8 @@ class Tree(Factor, frozen=True, tag="tree"):
             child, parent = slots[edge.child], slots[edge.parent]
             naive = smoothed_shares(singles[:, None, child], smoothing.alpha)
             given_parent = naive
-            if edge.parent != ROOT:
+            # A constant parent says nothing, and would only undo some of the smoothing.
+            if edge.parent != ROOT and len(statistic.levels[edge.parent]) > 1:
                 joint = counts[:, parent, child] + counts[:, child, parent].swapaxes(1, 2)
                 strength = smoothing.alpha * naive.shape[2]
                 totals = joint.sum(axis=2, keepdims=True) + strength
