@@ -64,6 +64,13 @@ def test_missing_cells_are_marginalised(covariance):
     assert_close(model.explain(rows).evidence[np.isnan(rows)], 0)
 
 
+def test_a_far_row_with_a_gap_keeps_its_linear_odds():
+    rows = np.array([[1e18, np.nan, 4, 1], [-1e18, np.nan, 4, 1]])
+    model = GaussianBayes("shared", shrinkage=0).fit(X, y)
+    without = GaussianBayes("shared", shrinkage=0).fit(X[:, [0, 2, 3]], y)
+    assert_close(model.predict_proba(rows), without.predict_proba(rows[:, [0, 2, 3]]))
+
+
 @both
 def test_training_needs_no_complete_row(covariance):
     gappy = X.copy()
@@ -102,6 +109,29 @@ def test_collinear_and_constant_columns_change_nothing(covariance, shrinkage):
     expected = GaussianBayes(covariance, shrinkage).fit(X, y).predict_proba(X)
     model = GaussianBayes(covariance, shrinkage).fit(padded, y)
     assert_close(model.predict_proba(padded), expected, 1e-6)
+
+
+@both
+@any_shrinkage
+def test_a_repeat_stands_in_for_a_missing_column(covariance, shrinkage):
+    padded = np.column_stack([X, 2 * X[:, 2], X[:, 1] - X[:, 3]])
+    model = GaussianBayes(covariance, shrinkage).fit(padded, y)
+    padded[:, 0] = np.nan
+    expected = model.predict_proba(np.column_stack([padded[:, :4], np.full((150, 2), np.nan)]))
+    padded[:, 2:4] = np.nan
+    assert_close(model.predict_proba(padded), expected, 1e-5)
+    why = model.explain(padded)
+    assert_close(special.softmax(why.prior + why.evidence.sum(axis=1), axis=1), expected, 1e-5)
+
+
+@both
+@pytest.mark.parametrize("seconds", [1e3, 1e5])
+def test_auto_shrinkage_keeps_evidence_in_a_small_difference(covariance, seconds):
+    random = np.random.default_rng(0)
+    labels, start = np.arange(2000) % 2, random.uniform(1.6e9, 1.9e9, 2000)
+    end = start + seconds * (random.normal(size=2000) + 4 * labels)
+    table = np.column_stack([start, end, random.normal(size=(2000, 5))])
+    assert GaussianBayes(covariance).fit(table, labels).score(table, labels) > 0.95
 
 
 @both

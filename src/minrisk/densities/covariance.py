@@ -1,6 +1,6 @@
 """From co-moments to covariances that can be inverted, whatever the columns and the units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,12 +8,16 @@ from minrisk.arrays import Floats, Integers, ratio
 from minrisk.densities.gaussian import VARIANCE_FLOOR
 from minrisk.summaries.comoments import CoMoments
 
+# A smaller share of a variance than this is rounding error.
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Standardised:
     """The classes' normals over z = (x[:, kept] - centre) / spread.
 
-    `covariance` is [classes, d, d], or [1, d, d] if they share it.
+    `covariance` is [classes, d, d], or [1, d, d] if they share it. If columns that are linear
+    functions of these were left out, `whole` is the same normals with them put back.
     """
 
     kept: Integers
@@ -21,6 +25,7 @@ class Standardised:
     spread: Floats
     mean: Floats
     covariance: Floats
+    whole: "Standardised | None" = None
 
 
 def estimate_normals(moments: CoMoments, shared: bool, shrinkage: float | None) -> Standardised:
@@ -41,23 +46,32 @@ def estimate_normals(moments: CoMoments, shared: bool, shrinkage: float | None) 
     pooled = _covariance(pair_counts.sum(axis=0), squares.sum(axis=0), products.sum(axis=0), 1.0)
     rows = counts.mean(axis=1) if len(kept) else np.zeros(len(counts))
     own = pooled[None] if shared else _covariance(pair_counts, squares, products, pooled.diagonal())
+    every = Standardised(kept, centre, spread, mean, own)
+    free: Integers = np.arange(len(kept))
+    total = pooled + (mean.T * rows) @ mean / (rows.sum() or 1.0)
     if (shrinkage != 0 or (rows <= len(kept)).any()) and rows.sum() > len(kept) + 1:
         # Shrinking would count a column twice if another repeats it.
-        free = _independent_columns(pooled + (mean.T * rows) @ mean / rows.sum())
+        free = _independent_columns(total)
         kept, centre, spread, mean = kept[free], centre[free], spread[free], mean[:, free]
         pooled, own = pooled[free[:, None], free], own[:, free[:, None], free]
         pair_counts = pair_counts[:, free[:, None], free]
     if shrinkage is None:
         spare = np.maximum(pair_counts - 1, 0).sum(axis=0)
-        pooled = _toward_diagonal(pooled, _correlation_noise(pooled, spare))
-        own = pooled[None] if shared else _toward_pooled(own, _floored(pooled), rows)
+        pooled = _shrink_pooled(
+            pooled, spare, np.maximum(counts.max(axis=1, initial=0) - 1, 0).sum()
+        )
+        own = pooled[None] if shared else _toward_pooled(own, pooled, rows)
     else:
         own = _toward_diagonal(own, shrinkage)
         # With so few rows the correlations are perfect by necessity, and no estimate exists.
         scarce = (rows.max() if shared else rows) <= len(kept)
         singular = np.linalg.eigvalsh(own).min(axis=1, initial=np.inf) < VARIANCE_FLOOR
         own = np.where((scarce & singular)[:, None, None], _toward_diagonal(own, 1.0), own)
-    return Standardised(kept, centre, spread, mean, own)
+    if len(free) == len(every.kept):
+        return replace(every, covariance=own)
+    lift = np.linalg.solve(total[free[:, None], free], total[free]).T
+    whole = replace(every, mean=mean @ lift.T, covariance=lift @ own @ lift.T)
+    return Standardised(kept, centre, spread, mean, own, whole)
 
 
 def _covariance(
@@ -92,19 +106,34 @@ def _independent_columns(total: Floats) -> Integers:
     factor, free = np.zeros_like(total), []
     for column in range(len(total)):
         rest = total[column:, column] - factor[column:, :column] @ factor[column, :column]
-        if rest[0] > VARIANCE_FLOOR:
+        if rest[0] > _ROUNDING:
             factor[column:, column] = rest / np.sqrt(rest[0])
             free.append(column)
     return np.array(free, np.int64)
 
 
-def _correlation_noise(covariance: Floats, rows: Floats) -> float:
-    """The share of the squared correlations that sampling noise explains."""
+def _shrink_pooled(covariance: Floats, pair_rows: Floats, rows: float) -> Floats:
+    """Shrink toward the diagonal, but widen no direction by more than sampling can narrow it.
+
+    A narrow direction, such as an end time minus a start time, may hold all the evidence.
+    """
     spread = np.sqrt(covariance.diagonal())
-    squared = ratio(covariance, np.outer(spread, spread)) ** 2
-    pairs = ~np.eye(len(spread), dtype=bool) & (np.outer(spread, spread) > 0) & (rows > 0)
-    noise = ((1 + squared[pairs]) / np.maximum(rows[pairs], 1)).sum()
-    return min(float(ratio(noise, squared[pairs].sum(), otherwise=1.0)), 1.0)
+    scale = np.outer(spread, spread)
+    correlation = ratio(covariance, scale)
+    pairs = ~np.eye(len(spread), dtype=bool) & (scale > 0) & (pair_rows > 0)
+    squared, pair_rows = correlation**2, np.maximum(pair_rows, 1)
+    noise = ((1 + squared) / pair_rows)[pairs].sum()
+    share = min(float(ratio(noise, squared[pairs].sum(), otherwise=1.0)), 1.0)
+    if rows <= len(spread):
+        return _toward_diagonal(covariance, share)
+    values, vectors = np.linalg.eigh(correlation + np.diag(spread == 0))
+    # The lower edge of the Marchenko-Pastur law, and the noise of pairs seen in different rows.
+    narrowing = (1 - np.sqrt(len(spread) / rows)) ** 2
+    gap_noise = pairs * (1 - squared) ** 2 * np.maximum(1 / pair_rows - 1 / rows, 0.0)
+    slack = np.sqrt(2 * (vectors**2 * (gap_noise @ vectors**2)).sum(axis=0))
+    widest = (values + slack) / narrowing
+    shrunk = np.minimum((1 - share) * values + share, widest)
+    return np.asarray((vectors * shrunk) @ vectors.T * scale)
 
 
 def _toward_diagonal(covariance: Floats, share: float) -> Floats:
@@ -116,11 +145,11 @@ def _toward_pooled(own: Floats, pooled: Floats, rows: Floats) -> Floats:
     white, _ = whitening(pooled)
     relative = white @ own @ white.T
     trace, squares = np.trace(relative, axis1=1, axis2=2), (relative**2).sum(axis=(1, 2))
-    difference = ((relative - np.eye(len(pooled))) ** 2).sum(axis=(1, 2))
+    difference = ((relative - white @ pooled @ white.T) ** 2).sum(axis=(1, 2))
     noise = ratio(trace**2 + squares, np.maximum(rows - 1, 0) * difference, otherwise=1.0)
     # At least one row's worth, so that a column that is constant in a class rules nothing out.
     share = np.clip(noise, 1 / np.maximum(rows, 1), 1.0)[:, None, None]
-    return np.asarray((1 - share) * own + share * pooled)
+    return np.asarray((1 - share) * own + share * _floored(pooled))
 
 
 def _floored(covariance: Floats) -> Floats:

@@ -47,23 +47,25 @@ class MultiNormals:
     def precision(self) -> Floats:
         return self.white.swapaxes(1, 2) @ self.white
 
+    @cached_property
+    def _whole(self) -> "MultiNormals":
+        normals = self.normals.whole or self.normals
+        with single_threaded_blas():
+            return MultiNormals(self.factor, normals, *whitening(normals.covariance))
+
     def add_to(self, batch: Table, scores: Floats) -> None:
-        x, normals = self._kept(batch), self.normals
+        values = self.factor.values(batch)
+        x = self._kept(values)
         if not x.size:
             return
         logs = self._linear(x) if self.factor.shared else self._quadratic(x)
         if len(gappy := np.flatnonzero(np.isnan(logs[0]))):
-            logs[:, gappy] = self._shares((x[gappy] - normals.centre) / normals.spread).sum(axis=2)
+            logs[:, gappy] = self._by_column(values[gappy]).sum(axis=2)
             logs[:, gappy] -= logs[:, gappy].max(axis=0)
         scores += logs
 
     def by_column(self, batch: Table) -> Floats:
-        normals = self.normals
-        shares = np.zeros((len(normals.mean), batch.n_rows, len(self.factor.columns)))
-        shares[:, :, normals.kept] = self._shares(
-            (self._kept(batch) - normals.centre) / normals.spread
-        )
-        return shares
+        return self._by_column(self.factor.values(batch))
 
     def coefficients(self) -> tuple[Floats, Floats, Floats]:
         """Q, l and k of each class's log density x'Qx + l'x + k, in the units of the columns."""
@@ -77,8 +79,20 @@ class MultiNormals:
         log_det = self.log_det + np.log(2 * np.pi * normals.spread**2).sum()
         return quadratic, linear, -((linear[:, kept] * mean).sum(axis=1) + log_det) / 2
 
-    def _kept(self, batch: Table) -> Floats:
-        x = self.factor.values(batch)
+    def _by_column(self, values: Floats) -> Floats:
+        normals, x = self.normals, self._kept(values)
+        share_out = self._linear_shares if self.factor.shared else self._quadratic_shares
+        shares = np.zeros((len(normals.mean), *values.shape))
+        shares[:, :, normals.kept] = share_out((x - normals.centre) / normals.spread)
+        if normals.whole:
+            # A column that repeats others adds nothing only while those are present.
+            repeats = values[:, np.setdiff1d(normals.whole.kept, normals.kept)]
+            rows = np.isnan(x).any(axis=1) & ~np.isnan(repeats).all(axis=1)
+            if rows.any():
+                shares[:, rows] = self._whole._by_column(values[rows])
+        return shares
+
+    def _kept(self, x: Floats) -> Floats:
         return x if len(self.normals.kept) == x.shape[1] else x[:, self.normals.kept]
 
     def _linear(self, x: Floats) -> Floats:
@@ -101,7 +115,25 @@ class MultiNormals:
             square_distances(whitened.reshape(n_classes, d, -1), centres, distances[:, rows])
         return np.asarray(-(distances + self.log_det[:, None]) / 2)
 
-    def _shares(self, z: Floats) -> Floats:
+    def _linear_shares(self, z: Floats) -> Floats:
+        """`_quadratic_shares` less what all classes have in common, which drowns a far row."""
+        missing, white, precision = np.isnan(z), self.white[0], self.precision[0]
+        present = np.maximum((~missing).sum(axis=1), 1)
+        filled = np.where(missing, 0.0, z)
+        _marginalise(filled, missing, precision)
+        pull, whitened = filled @ precision, filled @ white.T
+        shares = np.empty((len(self.normals.mean), *z.shape))
+        for label, mean in enumerate(self.normals.mean):
+            centre = np.where(missing, 0.0, mean)
+            _marginalise(centre, missing, precision)
+            terms = ((centre - filled) * (centre @ precision) - centre * pull) * ~missing
+            target = centre @ white.T
+            total = (target * (target - 2 * whitened)).sum(axis=1)
+            rest = (total - terms.sum(axis=1)) / present
+            shares[label] = -(terms + rest[:, None] * ~missing) / 2
+        return shares
+
+    def _quadratic_shares(self, z: Floats) -> Floats:
         """Column j gets -(r_j (P r)_j + log variance_j) / 2 for the residual r and precision P,
         and the columns that are present share the rest of the determinant evenly.
         """
