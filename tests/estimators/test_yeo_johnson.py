@@ -26,6 +26,7 @@ HARD = {
     "nanoseconds": 1.7e18 + 1e9 * random.exponential(size=200),
     "money": [*np.zeros(900), 0.01, 0.02, 1e9, 1e9 + 0.01, -250.75],
     "two outliers": [*random.normal(1, 0.01, 500), 1e6, 1e6 + 1],
+    "a rare flag": [*np.zeros(490), *np.ones(10)],
     "tiny": random.lognormal(-60, 1, 100),
 }
 
@@ -60,6 +61,10 @@ def test_hard_columns_stay_distinct_with_a_spread_of_one(name):
     bent = fitted.transform(values[:, None])
     assert_close([bent.mean(), bent.std()], [0, 1])
     np.testing.assert_allclose(fitted.inverse_transform(bent)[:, 0], values, rtol=1e-6, atol=1e-9)
+
+
+def test_cents_stay_apart_beside_billions():
+    check_order([0, 0.01, 0.02, *(1e10 * np.linspace(0.001, 1, 2000) ** 0.36)])
 
 
 @settings(max_examples=150)

@@ -26,8 +26,8 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     -((1 - x)^(2 - lambda) - 1) / (2 - lambda) for x < 0.
 
     NaN stays NaN. The result is strictly increasing on the training values, and finite and
-    non-decreasing outside them. Where the best lambda would round distinct values to one, it is
-    moved toward 1 until it does not.
+    non-decreasing outside them. Where the best lambda would round distinct values to one, or lose
+    one to the inverse, it is moved toward 1 until it does not.
 
     Args:
         standardize: Give each column a mean of 0 and a variance of 1 on the training rows.

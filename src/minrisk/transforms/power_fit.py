@@ -106,14 +106,23 @@ def _bend_slope(exponent: float, logs: Floats) -> Floats:
 
 
 def _keeps_apart(power: Power, values: Floats, low: float, high: float) -> bool:
-    """Whether distinct values stay distinct. Only a flat end is worth sorting them to find out."""
-    step = (high - low) / 1024
-    ends = power.apply(np.array([low, low + step, high - step, high]))
+    """Whether distinct values stay distinct, and the inverse finds them again.
+
+    Only a flat end is worth sorting them to find out.
+    """
+    span = high - low
+    # The slope changes on the scale of 1 + |x|, so a longer step would miss a flat end.
+    reaches = np.minimum(span, 1 + np.abs([low, high]))
+    steps = reaches / 1024
+    ends = power.apply(np.array([low, low + steps[0], high - steps[1], high]))
     largest = np.abs(ends).max()
     if largest > 1e150:
         return False
-    if min(ends[1] - ends[0], ends[3] - ends[2]) > 1e-5 * largest:
+    if (np.diff(ends)[::2] > 1e-5 * largest * (reaches / span)).all():
         return True
+    limits = np.array([low, high])
+    if (np.abs(power.invert(ends[::3]) - limits) > 1e-6 * span + 1e-13 * np.abs(limits)).any():
+        return False
     distinct = np.unique(values)
     # Values that differ only in their last digits cannot be kept apart by any exponent.
     apart = np.diff(distinct) > 1e-13 * np.abs(distinct[1:])
