@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.preprocessing import PowerTransformer
@@ -67,7 +68,23 @@ def tree() -> None:
     assert set(map(frozenset, ours.edges_)) == peer.edges
 
 
-ROWS = {row.__name__: row for row in (gaussian, categorical, discriminants, yeo_johnson, tree)}
+def default() -> None:
+    from lightgbm import LGBMClassifier
+
+    clustered = make_classification(200_000, 50, n_informative=20, random_state=0)
+    for name, (X, y) in {"normal": normal_classes(200_000, 50, 2), "clustered": clustered}.items():
+        ours, peer = minrisk.BayesClassifier(), LGBMClassifier(verbose=-1)
+        race_models(f"Default 200k x 50, {name}", ours, peer, X, y, same=False, rounds=3)
+        errors = (
+            1 - m.fit(X[:150_000], y[:150_000]).score(X[150_000:], y[150_000:])
+            for m in (ours, peer)
+        )
+        print("  error on a held-out quarter: {:.4f} beside {:.4f}".format(*errors))
+
+
+ROWS = {
+    row.__name__: row for row in (gaussian, categorical, discriminants, yeo_johnson, tree, default)
+}
 
 if __name__ == "__main__":
     header()

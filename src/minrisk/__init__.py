@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from minrisk.estimators.min_risk import MinRiskClassifier
     from minrisk.estimators.naive import NaiveBayes
     from minrisk.estimators.tree import TreeAugmentedBayes
+    from minrisk.estimators.weighted import BayesClassifier
     from minrisk.estimators.yeo_johnson import YeoJohnson
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BayesClassifier",
     "Costs",
     "GaussianBayes",
     "MinRiskClassifier",
@@ -31,6 +33,7 @@ __all__ = [
 
 # Imported on first use: scikit-learn alone takes a second to start.
 _HOMES = {
+    "BayesClassifier": "estimators.weighted",
     "Costs": "decisions.costs",
     "GaussianBayes": "estimators.gaussian",
     "MinRiskClassifier": "estimators.min_risk",

@@ -27,12 +27,12 @@ class Categorical(Factor, frozen=True, tag="categorical"):
                 for start, stop in pairwise(index.offsets)
             ]
         )
-        return Lookup(partial(self._locate, index, table))
+        return Lookup(partial(self._locate, index, np.pad(table, ((0, 0), (0, 1)))))
 
     def _locate(
         self, index: LevelIndex, table: Floats, batch: Table
     ) -> tuple[Integers, Integers, Floats]:
         # Moving the table to the batch's codes is far less work than the other way round.
         coded = codes_of(batch, self.columns)
-        slots = np.maximum(index.slots_of(coded.levels), 0)  # unseen reads as missing
+        slots = index.slots_of(coded.levels)  # UNSEEN finds the zeros at the table's end
         return coded.codes, slot_offsets(coded.levels), table.take(slots, axis=1)

@@ -47,13 +47,13 @@ class Words:
         """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
         words, vocabulary = words_of(batch, self.column)
         slots = np.maximum(self.index.slots_of((vocabulary,))[1:], 0)
-        return words, vocabulary, self.table.take(slots, axis=1)
+        return words, vocabulary, self.table.take(slots, axis=-1)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         words, _, evidence = self.read(batch)
         add_linear(words, evidence, scores)
 
     def by_column(self, batch: Table) -> Floats:
-        scores = np.zeros((len(self.table), batch.n_rows))
+        scores = np.zeros((self.table.shape[-2], batch.n_rows))
         self.add_to(batch, scores)
         return scores[:, :, None]

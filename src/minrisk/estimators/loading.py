@@ -10,10 +10,12 @@ from minrisk.estimators.gaussian import GaussianBayes
 from minrisk.estimators.min_risk import MinRiskClassifier
 from minrisk.estimators.naive import NaiveBayes
 from minrisk.estimators.tree import TreeAugmentedBayes
+from minrisk.estimators.weighted import BayesClassifier
 from minrisk.models.model import Model
 from minrisk.storage import model_file
 
 _ESTIMATORS: dict[str, type[BayesEstimator]] = {
+    "auto": BayesClassifier,
     "naive": NaiveBayes,
     "tan": TreeAugmentedBayes,
     "lda": GaussianBayes,
@@ -52,5 +54,6 @@ def _parameters(model: Model) -> dict[str, Any]:
         "alpha": settings.smoothing.alpha,
         "shrinkage": "auto" if shrinkage is None else shrinkage,
         "covariance": "shared" if plan.recipe.model == "lda" else "full",
+        "random_state": plan.recipe.seed,
         "transform": plan.recipe.transform,
     }

@@ -77,12 +77,12 @@ def bin_codes(x: Floats, edges: Floats) -> Integers:
     return codes
 
 
-def _translate_codes(codes: Integers, offsets: Integers, table: Integers) -> Integers:
+def _translate_codes(codes: Integers, offsets: Integers, table: Array) -> Array:
     return np.asarray(table[codes + offsets[:-1, None]])
 
 
 @kernel(_translate_codes)
-def translate_codes(codes: Integers, offsets: Integers, table: Integers) -> Integers:
+def translate_codes(codes: Integers, offsets: Integers, table: Array) -> Array:
     """Replace each code with its slot's entry in the table."""
     out = np.empty(codes.shape, table.dtype)
     for j in range(len(codes)):

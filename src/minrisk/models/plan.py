@@ -14,7 +14,7 @@ from minrisk.tables.labels import Label, Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
 
-ModelName = Literal["naive", "tan", "lda", "qda"]
+ModelName = Literal["auto", "naive", "tan", "lda", "qda"]
 Transform = Literal["yeo-johnson"] | None
 
 
@@ -23,6 +23,7 @@ class Recipe(msgspec.Struct, frozen=True):
 
     model: ModelName = "naive"
     transform: Transform = None
+    seed: int = 0
 
 
 class Settings(msgspec.Struct, frozen=True):

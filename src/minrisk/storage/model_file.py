@@ -14,11 +14,14 @@ from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate
 from minrisk.densities.tree import Tree
+from minrisk.densities.weighted.bags import WeightedCounts, WeightedText
+from minrisk.densities.weighted.categories import WeightedCategories
+from minrisk.densities.weighted.tabular import Tabular
 from minrisk.models.model import Model
 from minrisk.models.plan import Plan, Recipe, Settings
 from minrisk.storage.archive import damaged, read_archive, write_archive
 from minrisk.summaries.comoments import CoMoments
-from minrisk.summaries.counts import Counts, LevelCounts
+from minrisk.summaries.counts import Counts, CountsAndSums, LevelCounts
 from minrisk.summaries.moments import Moments
 from minrisk.summaries.pairs import PairCounts
 from minrisk.summaries.statistic import Statistic
@@ -31,8 +34,16 @@ if TYPE_CHECKING:
     _AnyFactor = Factor
     _AnyStatistic = Statistic
 else:  # the only types that a file can name
-    _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree]
-    _AnyStatistic = Moments | Counts | LevelCounts | CoMoments | PairCounts
+    _AnyFactor = Union[
+        *FAMILIES.values(),
+        Multivariate,
+        Tree,
+        Tabular,
+        WeightedCategories,
+        WeightedCounts,
+        WeightedText,
+    ]
+    _AnyStatistic = Moments | Counts | LevelCounts | CoMoments | PairCounts | CountsAndSums
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,16 @@ class Counts(Statistic, frozen=True, tag="counts"):
         return type(self)(self.counts + other.counts)
 
 
+class CountsAndSums(Statistic, frozen=True, tag="sums"):
+    """Counts, and sums of either sign, both [classes, ...] in a layout that the plan fixes."""
+
+    counts: Floats
+    sums: Floats
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.counts + other.counts, self.sums + other.sums)
+
+
 class LevelCounts(Statistic, frozen=True, tag="levels"):
     """counts[classes, slots]. Each column has a slot for missing, then one for each level."""
 

@@ -31,6 +31,8 @@ class Sample:
     labels: Labels
     represents: Floats
     """The weight that each row stands for in the whole table."""
+    distinct_rows: int
+    """How many the whole table has."""
 
 
 def draw_sample(
@@ -49,7 +51,9 @@ def draw_sample(
         luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
         kept, represents = _thin(labels.codes[rows], weights, luck, most)
         rows, weights = rows[kept], weights[kept]
-    return Sample(table[rows], Labels(labels.classes, labels.codes[rows], weights), represents)
+    return Sample(
+        table[rows], Labels(labels.classes, labels.codes[rows], weights), represents, len(starts)
+    )
 
 
 def _thin(codes: Integers, weights: Floats, luck: Floats, most: int) -> tuple[Integers, Floats]:

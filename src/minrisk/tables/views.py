@@ -78,11 +78,12 @@ def codes_of(batch: Table, columns: Columns) -> Codes:
     return Codes(codes, tuple(levels))
 
 
-def recode(coded: Codes, index: LevelIndex) -> Integers:
-    """The same cells in the index's codes. A level that it lacks becomes missing."""
+def recode(coded: Codes, index: LevelIndex, mark_unseen: bool = False) -> Integers:
+    """The same cells in the index's codes. An unseen level is missing, or one past the last."""
     theirs = slot_offsets(coded.levels)
     moved = index.slots_of(coded.levels) - np.repeat(index.offsets[:-1], np.diff(theirs))
-    return translate_codes(coded.codes, theirs, np.maximum(moved, 0).astype(np.int32))
+    unseen = np.repeat(np.diff(index.offsets), np.diff(theirs)) if mark_unseen else 0
+    return translate_codes(coded.codes, theirs, np.where(moved < 0, unseen, moved).astype(np.int32))
 
 
 def words_of(batch: Table, column: int) -> tuple[Sparse, tuple[str, ...]]:

@@ -10,6 +10,7 @@ from minrisk.models.gaussian import plan_gaussian
 from minrisk.models.naive import columns_of, plan_naive
 from minrisk.models.plan import Plan, Recipe
 from minrisk.models.tree import plan_tree
+from minrisk.models.weighted.planning import plan_weighted
 from minrisk.tables.kinds import Kinds, resolve_kinds
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, draw_sample
@@ -31,6 +32,8 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> Pla
 
     with job_of(table.size):
         match recipe.model:
+            case "auto":
+                factors = plan_weighted(table, labels, kinds, recipe.seed)
             case "naive":
                 factors = plan_naive(kinds, sample)
             case "tan":

@@ -1,0 +1,47 @@
+"""The default model for scikit-learn."""
+
+import numbers
+from typing import Any
+
+from minrisk.errors import MinriskError, quote
+from minrisk.estimators.base import BayesEstimator
+from minrisk.models.plan import Recipe
+from minrisk.tables.kinds import Kinds
+from minrisk.training.fitting import Options
+
+
+class BayesClassifier(BayesEstimator):
+    """An accurate, calibrated Bayes model with nothing to tune.
+
+    log p(class | row) = log p(class) + sum over terms t of w_t evidence_t(row, class) - normaliser
+
+    Each term is a model of the classes: one column, a group of dependent columns, a Gaussian
+    block or mixture, or a text. The weights w_t >= 0 are learnt on evidence that never saw its own
+    row. Being missing is evidence where training shows that it is.
+
+    Args:
+        kinds: As for `NaiveBayes`. Numbers of any kind but "multinomial" are binned.
+        priors: As for `NaiveBayes`.
+        random_state: The seed of the sample and the search. The same seed gives the same model,
+            for any order of the rows and any number of threads.
+
+    >>> X = [[a, b] for a in range(20) for b in range(20)]
+    >>> y = ["same" if (a < 10) == (b < 10) else "differ" for a, b in X]
+    >>> BayesClassifier().fit(X, y).predict([[3, 4], [3, 17]]).tolist()
+    ['same', 'differ']
+    """
+
+    def __init__(
+        self, kinds: Kinds = None, priors: Any = None, random_state: int | None = 0
+    ) -> None:
+        self.kinds = kinds
+        self.priors = priors
+        self.random_state = random_state
+
+    def _options(self) -> Options:
+        seed = 0 if self.random_state is None else self.random_state
+        if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**32:
+            raise MinriskError(
+                f"random_state is {quote(seed)}. Give a whole number from 0 to 2^32 - 1."
+            )
+        return Options(Recipe("auto", seed=int(seed)), self.kinds, self.priors)

@@ -1,0 +1,114 @@
+"""Learn the terms of the numbers and categories: singles, then blocks, then groups."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from minrisk.arrays import Array
+from minrisk.densities.factor import Factor
+from minrisk.densities.weighted.blocks import FeatureIndex
+from minrisk.densities.weighted.categories import WeightedCategories
+from minrisk.densities.weighted.singles import RESOLUTIONS, Single
+from minrisk.densities.weighted.tabular import Tabular
+from minrisk.kernels.threads import map_in_order
+from minrisk.models.weighted import columns as by_column
+from minrisk.models.weighted.columns import CodedSample, Judged
+from minrisk.models.weighted.features import choose_features
+from minrisk.models.weighted.mixtures import block_shapes, freeze_block, judge_blocks
+from minrisk.models.weighted.rows import Rows
+from minrisk.models.weighted.search import GroupSearch
+from minrisk.models.weighted.views import views_of
+from minrisk.models.weighted.weights import Weights
+from minrisk.tables.sample import Sample
+
+_MOST_OWN_TERMS = 360
+_MOST_TERM_CELLS = 25_000_000
+_MOST_GROUP_COLUMNS = 64
+
+
+def learn_tabular(
+    sample: Sample, coded: CodedSample, rows: Rows, weights: Weights, table_rows: int, seed: int
+) -> list[Factor]:
+    """Add the terms to `weights`, fit them all, and freeze those that earn a weight."""
+    coding = coded.coding
+    singles = by_column.cut_numbers(coded, rows.unit)
+    ranked, resolutions = _add_singles(sample, coded, singles, rows, weights)
+
+    features = choose_features(coded, ranked, rows.unit)
+    z = FeatureIndex.of(features, np.float32).values(coded.codes)
+    shapes = block_shapes(len(features), rows.n_classes, table_rows) if features else []
+    weights.add(dict(judge_blocks(rows, z, shapes).items()), price=1 + rows.n / 2000)
+    weights.fit(tolerance=1e-3)
+    weights.drop_unused(spare=60)
+
+    views = [
+        view
+        for j in ranked[:_MOST_GROUP_COLUMNS]
+        for view in views_of(
+            j, coded.counts[j] / rows.unit, singles[j] if j < len(singles) else None
+        )
+    ]
+    search = (
+        GroupSearch(rows, views, coded.codes, seed) if len({v.column for v in views}) > 1 else None
+    )
+    if search:
+        search.run(weights)
+    weights.fit(tolerance=2e-5)
+
+    def weight_of(column: int, resolution: int) -> float:
+        if resolution not in resolutions[column]:
+            return 0.0
+        return (
+            weights["single", column, resolution]
+            + weights["pool", column < len(singles), resolution]
+        )
+
+    weighted = tuple(
+        Single(single.depths, tuple(weight_of(j, k) for k in range(RESOLUTIONS)))
+        for j, single in enumerate(singles)
+    )
+    blocks = tuple(
+        freeze_block(rows, z, shape, weights[shape]) for shape in shapes if weights[shape]
+    )
+    seen = tuple(features[: max((block.width for block in blocks), default=0)])
+    groups = search.frozen(weights) if search else ()
+    factors: list[Factor] = [
+        Tabular(tuple(sorted(coding.columns)), coding, rows.unit, weighted, groups, seen, blocks)
+    ]
+    if coding.categories:
+        each = tuple(weight_of(j, 0) for j in range(len(singles), len(coding.columns)))
+        factors.append(WeightedCategories(coding.categories, rows.unit, each))
+    return factors
+
+
+def _add_singles(
+    sample: Sample, coded: CodedSample, singles: list[Single], rows: Rows, weights: Weights
+) -> tuple[list[int], list[set[int]]]:
+    """The most telling columns get weights of their own, and all share one for each resolution.
+
+    Returns the columns that vary, the most telling first, and each column's resolutions.
+    """
+
+    def judge(column: int) -> Judged:
+        if column < len(singles):
+            return by_column.judge_number(rows, coded.codes[column], singles[column])
+        return by_column.judge_category(rows, sample, coded.coding.columns[column])
+
+    room = min(_MOST_OWN_TERMS, _MOST_TERM_CELLS // (rows.n * (rows.n_classes - 1)))
+    pools: dict[Hashable, Array] = {}
+    best: dict[int, Judged] = {}
+    gains, resolutions = {}, []
+    for column, judged in enumerate(map_in_order(judge, range(len(coded.codes)))):
+        resolutions.append(set(judged.terms))
+        if judged.terms:
+            gains[column], best[column] = judged.gain, judged
+        for resolution, term in judged.terms.items():
+            name = "pool", column < len(singles), resolution
+            pools[name] = pools[name] + term if name in pools else term
+        while sum(len(kept.terms) for kept in best.values()) > room:
+            del best[min(best, key=gains.__getitem__)]
+    weights.add(pools)
+    weights.add(
+        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()}
+    )
+    return sorted(gains, key=lambda column: -gains[column]), resolutions

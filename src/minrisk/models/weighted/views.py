@@ -1,0 +1,65 @@
+"""The coarse ways to bin a column that groups are built from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers
+from minrisk.densities.weighted.singles import Single
+from minrisk.models.weighted.cuts import nested_cuts
+
+_COMMON_LEVELS = 15
+# Rarer levels are not sorted by their classes: they would carry their own labels into the groups.
+_TRUSTED_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`bins` has the bin of each of the column's codes."""
+
+    column: int
+    bins: Integers
+
+    @property
+    def size(self) -> int:
+        return int(self.bins.max()) + 1
+
+
+def views_of(column: int, counts: Floats, single: Single | None) -> list[View]:
+    """The distinct views of a column with counts[classes, codes], coarsest first."""
+    occurs = counts.sum(axis=0) > 0
+    found: dict[bytes, View] = {}
+    for bins in _number_bins(counts, single) if single else _category_bins(counts):
+        _, first, alike = np.unique(bins[occurs], return_index=True, return_inverse=True)
+        if len(first) > 1:
+            found.setdefault(first[alike].tobytes(), View(column, bins.astype(np.int32)))
+    return sorted(found.values(), key=lambda view: view.size)
+
+
+def _number_bins(counts: Floats, single: Single) -> Iterator[Integers]:
+    yield from (bins for resolution, bins, _ in single.views() if resolution < 4)
+    if counts.shape[1] > 10:  # thirds and sixths fall between those, which smooths the sum
+        mass = counts[:, 1:].sum(axis=0)
+        mass = np.minimum(mass, mass.sum() / 8)
+        rank = (np.cumsum(mass) - mass / 2) / mass.sum()
+        yield from (np.append(0, 1 + (rank * parts).astype(np.int64)) for parts in (3, 6))
+
+
+def _category_bins(counts: Floats) -> Iterator[Integers]:
+    """The common levels apart; then 2 and 4 sets of levels that have alike classes."""
+    levels = counts[:, 1:-1]
+
+    def framed(bins: Integers) -> Integers:
+        """Missing and unlisted values keep bins of their own."""
+        return np.concatenate([[0], bins + 1, [bins.max(initial=0) + 2]])
+
+    yield framed(np.minimum(np.arange(levels.shape[1]), _COMMON_LEVELS))
+    if levels.shape[1] > 3:
+        shares, rows = counts.sum(axis=1, keepdims=True) / counts.sum(), levels.sum(axis=0)
+        trusted = rows >= _TRUSTED_ROWS
+        lean = ((levels + 5 * shares) / (rows + 5) - shares) * trusted
+        axis = np.linalg.svd(lean * np.sqrt(rows), full_matrices=False)[0][:, 0]
+        order = np.argsort(axis @ lean, kind="stable")
+        depths = nested_cuts((levels * trusted)[:, order], np.array([0]), 2)
+        yield from (framed(np.cumsum(depths <= depth)[np.argsort(order)] - 1) for depth in (0, 1))

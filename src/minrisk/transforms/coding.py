@@ -1,0 +1,64 @@
+"""Numbers and categories as small codes that no later batch changes."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Floats, Integers, offsets_of
+from minrisk.kernels.codes import bin_codes
+from minrisk.tables.levels import LevelIndex
+from minrisk.tables.table import Columns, Table
+from minrisk.tables.views import codes_of, numbers_of, recode
+from minrisk.transforms.bins import Edges, check_edges, padded
+
+
+class Coding(msgspec.Struct, frozen=True, dict=True):
+    """The numbers come first, then the categories. Code 0 is missing.
+
+    A category's last code stands for every level that is not listed.
+    """
+
+    numbers: Columns
+    edges: tuple[Edges, ...]
+    categories: Columns
+    levels: tuple[tuple[str, ...], ...]
+
+    def __post_init__(self) -> None:
+        check_edges(self.edges, len(self.numbers))
+        ascending = all(
+            a < b for part in (self.numbers, self.categories) for a, b in pairwise(part)
+        )
+        if len(self.levels) != len(self.categories) or not ascending:
+            raise ValueError("the coding does not fit its columns")
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.numbers + self.categories
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """How many codes each column has."""
+        return [len(known) + 2 for known in (*self.edges, *self.levels)]
+
+    @cached_property
+    def offsets(self) -> Integers:
+        return offsets_of(self.sizes)
+
+    @cached_property
+    def _edge_table(self) -> Floats:
+        return padded(self.edges)
+
+    @cached_property
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self.levels, aliases=True)
+
+    def codes(self, batch: Table) -> Integers:
+        """[columns, n]"""
+        parts = []
+        if self.numbers:
+            parts.append(bin_codes(numbers_of(batch, self.numbers), self._edge_table))
+        if self.categories:
+            parts.append(recode(codes_of(batch, self.categories), self._index, mark_unseen=True))
+        return parts[0] if len(parts) == 1 else np.vstack(parts)
