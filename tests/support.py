@@ -16,9 +16,11 @@ def assert_close(actual, expected, tolerance=1e-9):
 def assert_twins_agree(kernel, *arguments):
     """Both return the same, and write the same to their arguments."""
     ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)
-    results = (kernel.compiled(*ours), *ours), (kernel.twin(*theirs), *theirs)
-    for compiled, twin in zip(*results):
+    returned = kernel.compiled(*ours), kernel.twin(*theirs)
+    results = zip(*returned) if isinstance(returned[0], tuple) else [returned]
+    for compiled, twin in [*results, *zip(ours, theirs)]:
         if np.asarray(twin).dtype.kind == "f":
-            np.testing.assert_allclose(compiled, twin, rtol=1e-9, atol=1e-9)
+            tolerance = 1e-6 if np.asarray(twin).dtype == np.float32 else 1e-9
+            np.testing.assert_allclose(compiled, twin, rtol=tolerance, atol=tolerance)
         else:
             np.testing.assert_array_equal(compiled, twin)

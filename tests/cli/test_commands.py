@@ -89,6 +89,17 @@ def test_inspect_shows_the_tree_and_the_lambdas(run, loans, loans_csv):
     assert "Leave it out" in run(f"{TRAIN} --model tan --transform yeo-johnson", status=2).stderr
 
 
+def test_a_leak_is_warned_of_and_ranks_first(run, loans_csv):
+    assert "gives the label away" not in run(TRAIN).stderr
+    reminded = np.where(loans_csv.outcome == "bad", np.arange(300) % 3 + 1, np.nan)
+    loans_csv.assign(reminders=reminded).to_csv("loans.csv")
+    assert "'reminders' alone gives the label away: it gets 100.0%" in run(TRAIN).stderr
+    model = run("inspect loans.minrisk --json")
+    assert (model["model"], model["columns"][0]["name"]) == ("auto", "reminders")
+    result = read(run("predict loans.minrisk loans.csv --explain 1"))
+    assert result.reason_1[result.prediction == "good"].str.startswith("reminders missing: ").all()
+
+
 def test_users_text_stays_text(run):
     Path("t.csv").write_text("\x1b[31mx,note,y\n0,=1+1,@a\n2,-5,@a\n4,+x,b\n6,ok,b\n")
     assert "\\x1b[31mx" in run("train t.csv --target y --model naive").stdout

@@ -15,6 +15,7 @@ from sklearn.utils import estimator_checks
 
 import minrisk
 from minrisk import (
+    BayesClassifier,
     GaussianBayes,
     MinRiskClassifier,
     MinriskError,
@@ -25,6 +26,7 @@ from minrisk import (
 from tests.support import BASE, BASE_LABELS, assert_close
 
 MODELS = [
+    BayesClassifier(),
     NaiveBayes(),
     NaiveBayes(kinds={0: "kernel"}, transform="yeo-johnson"),
     TreeAugmentedBayes(),
@@ -69,7 +71,7 @@ def test_large_jobs_give_what_small_ones_do(model, loans, monkeypatch):
     monkeypatch.setattr("minrisk.kernels.engine.LARGE_JOB", 0)
     monkeypatch.setattr("minrisk.tables.table.MOST_BATCH_ROWS", 41)
     threaded = model.fit(X, y).predict_proba(X)
-    assert_close(threaded, small, 1e-7)
+    assert_close(threaded, small, 1e-5)  # term weights are learnt in single precision
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert_close(model.fit(X, y).predict_proba(X), threaded, 0)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse, special
 
 from minrisk.arrays import offsets_of
-from minrisk.kernels import blocks, codes, gaussian, pairs, scan, softmax
+from minrisk.kernels import blocks, codes, gaussian, groups, mixtures, pairs, scan, softmax
 from minrisk.kernels.sparse import add_product, sum_by_class
 from minrisk.transforms.bins import padded
 from tests.support import assert_twins_agree
@@ -60,6 +60,33 @@ def test_codes(shape):
 def test_only_small_whole_numbers_are_their_own_codes(odd):
     for run in codes.integer_codes.twin, codes.integer_codes.compiled:
         assert run(np.array([[1.0], [odd]]), 99, np.empty((1, 2), np.int32)) == -1
+
+
+@given(shapes)
+def test_groups(shape):
+    random, _, labels, weights = make(*shape)
+    n, d, classes = shape[1:]
+    bins = random.integers(4, size=(d, n), dtype=np.int32)
+    assert_twins_agree(groups.split_cells, labels, bins[0], 4, 4 * classes)
+    assert_twins_agree(groups.thin, weights**4, 50, 0.3)
+    counts, parent = 9 * random.random((classes, 4)), random.random((classes, n), np.float32)
+    assert_twins_agree(groups.leave_one_out, counts, bins[0], labels, weights, parent, 8.0)
+    views, parts = random.permutation(d), random.random((3, n))
+    assert_twins_agree(groups.residual_gains, np.sort(labels), bins.T, views, np.full(d, 4), parts)
+    links = np.array([[j - 1 - j // 3, j, j, 3, j] for j in range(d)])
+    tables = random.integers(3, size=(2, 30), dtype=np.int32)
+    assert_twins_agree(groups.follow_groups, bins, links, *tables)
+
+
+@given(shapes)
+def test_mixtures(shape):
+    random, x, labels, weights = make(*shape)
+    n, d, classes = shape[1:]
+    assert_twins_agree(mixtures.gather_parts, x, labels, weights, offsets_of(np.bincount(labels)))
+    assert_twins_agree(mixtures.lower_inverses, np.tril(random.random((classes, d, d))) + np.eye(d))
+    parts = 99 * random.random((d, n)), 10, 1 + random.random(d), 5 * d
+    owners = random.integers(classes, size=d)
+    assert_twins_agree(mixtures.add_student_odds, *parts, owners, np.ones((classes, n)))
 
 
 @given(shapes)

@@ -78,6 +78,11 @@ def _describe_model(path: Path) -> dict[str, Any]:
 
     saved = load(path)
     model, plan = saved.model, saved.model.plan
+    evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
+    columns: list[dict[str, Any]] = [
+        {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
+        for j, kind in enumerate(plan.kinds)
+    ]
     lambdas = {
         plan.name_of(column): power.exponent
         for factor in plan.factors
@@ -93,7 +98,8 @@ def _describe_model(path: Path) -> dict[str, Any]:
         "class_rows": model.summary.totals.tolist(),
         "priors": model.prior.tolist(),
         "costs": saved.costs and describe_costs(saved.costs, model.classes),
-        "columns": [{"name": plan.name_of(j), "kind": kind} for j, kind in enumerate(plan.kinds)],
+        "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
+        "refit_reason": model.refit_reason,
         "lambdas": lambdas,
         "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
     }
@@ -102,6 +108,8 @@ def _describe_model(path: Path) -> dict[str, Any]:
 def _show_model(result: dict[str, Any]) -> None:
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)
+    if result["refit_reason"]:
+        say(f"A refit is due, as {result['refit_reason']}.")
     classes = zip(result["classes"], result["class_rows"], result["priors"])
     rows = [[label, f"{count:,.0f}", f"{prior:.3f}"] for label, count, prior in classes]
     _show_some(["class", "rows", "prior"], rows, "<>>")
@@ -113,8 +121,12 @@ def _show_model(result: dict[str, Any]) -> None:
             say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
     else:
         say("  The most probable class.")
-    heading("Columns")
-    _show_some(["column", "kind"], [[c["name"], c["kind"]] for c in result["columns"]], "<<")
+    heading("Columns, by their evidence: how far each moves a row's log-odds, on average")
+    rows = [
+        [c["name"], c["kind"], "" if c["evidence"] is None else f"{c['evidence']:.2f}"]
+        for c in result["columns"]
+    ]
+    _show_some(["column", "kind", "evidence"], rows, "<<>")
     if lambdas := result["lambdas"]:
         heading("Yeo-Johnson transform")
         _show_some(["column", "lambda"], [[name, f"{x:.4g}"] for name, x in lambdas.items()], "<>")

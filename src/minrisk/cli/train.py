@@ -10,7 +10,7 @@ from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, given_costs, show_matrix
 from minrisk.cli.inspect import show_readings
 from minrisk.cli.output import figure, heading, notice, progress, say, show_json, show_table
-from minrisk.errors import MinriskError
+from minrisk.errors import MinriskError, quote
 
 if TYPE_CHECKING:
     from minrisk.decisions.costs import Costs
@@ -32,10 +32,11 @@ if TYPE_CHECKING:
 @click.option(
     "--model",
     "model_name",
-    type=click.Choice(["naive", "tan", "lda", "qda"]),
-    default="naive",
+    type=click.Choice(["auto", "naive", "tan", "lda", "qda"]),
+    default="auto",
     show_default=True,
-    help="Naive Bayes, tree-augmented Bayes, or a linear or quadratic discriminant.",
+    help="auto is the accurate default. The others are the textbook models: naive Bayes, "
+    "tree-augmented Bayes, and the linear and quadratic discriminants.",
 )
 @click.option(
     "--transform",
@@ -47,7 +48,10 @@ if TYPE_CHECKING:
 @shared.kind_option
 @shared.decimal_option
 @click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Chooses the rows for testing."
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    help="Seeds the search and the test rows.",
 )
 @shared.json_option
 def train(
@@ -72,10 +76,12 @@ def train(
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
     from minrisk.densities.families import FAMILIES
+    from minrisk.models.explanation import with_column_evidence
     from minrisk.models.plan import Recipe
     from minrisk.storage.model_file import Saved, save
     from minrisk.tables.dataset import read_training_file
     from minrisk.training.fitting import Options, fit, require_two_classes
+    from minrisk.training.leaks import leaking_columns
     from minrisk.training.testing import hold_out, tested_folds
 
     if transform and model_name not in ("naive", "lda", "qda"):
@@ -96,12 +102,20 @@ def train(
         notice("--transform has no effect, as no column is read as gaussian.")
     costs = given_costs(amounts, costs_file, reject_cost, labels.classes, decimal)
     options = Options(
-        Recipe(model_name, transform), dataset.kinds, shared.given_priors(priors, labels.classes)
+        Recipe(model_name, transform, seed if model_name == "auto" else 0),
+        dataset.kinds,
+        shared.given_priors(priors, labels.classes),
     )
     with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:
-        model = fit(dataset.table, labels, options)
+        model = with_column_evidence(fit(dataset.table, labels, options), dataset.table)
         advance()
         held_out = hold_out(dataset.table, labels, options, seed, advance)
+    for column, right in leaking_columns(dataset.table, labels, model.plan.kinds):
+        notice(
+            f"Column {quote(model.plan.name_of(column))} alone gives the label away: it gets "
+            f"{right:.1%} of rows right. If it is known only after the outcome, leave it out with "
+            "--kind COLUMN ignore."
+        )
     result = {
         "file": str(file),
         "target": target,

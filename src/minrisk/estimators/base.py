@@ -1,6 +1,7 @@
 """What all our classifiers share: scikit-learn's interface around a fitted `Model`."""
 
 import os
+import warnings
 from copy import deepcopy
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from minrisk.storage.model_file import Saved, save
 from minrisk.tables.frames import as_table
 from minrisk.tables.kinds import Kinds
 from minrisk.tables.labels import as_labels, label_array
+from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
 
@@ -43,7 +45,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """
         table = as_table(X)
         labels = training_labels(self, y, sample_weight, table.n_rows)
-        return self._adopt(fitting.fit(table, labels, self._options()))
+        return self._adopt(self._first_fitted(fitting.fit(table, labels, self._options()), table))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The first call freezes the plan: kinds, and any bins, powers and weights.
@@ -67,7 +69,8 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             raise MinriskError(
                 f"y holds {listed(others)}, which `classes` lacks. Add it, or leave `classes` out."
             )
-        return self._adopt(fitting.update(model, table, labels, options, expected))
+        updated = fitting.update(model, table, labels, options, expected)
+        return self._adopt(_grown(model, updated) if model else self._first_fitted(updated, table))
 
     def merge(self, other: Self) -> Self:
         """A new model of both models' rows. Their plans must be equal: see `empty_copy`.
@@ -82,7 +85,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
                 f"A {type(self).__name__} cannot be merged with a {type(other).__name__}. "
                 "Give two models of the same type."
             )
-        return self._sibling(fitting.merge(self._fitted, other._fitted))
+        return self._sibling(_grown(self._fitted, fitting.merge(self._fitted, other._fitted)))
 
     def empty_copy(self) -> Self:
         """A model with this one's plan and no rows, for a shard to `partial_fit` and `merge`.
@@ -161,6 +164,14 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return self._fitted.summary.totals.copy()
 
     @property
+    def refit_due_(self) -> bool:
+        """Whether the rows have outgrown what the first batch froze: bins, powers or weights."""
+        return self._fitted.refit_reason is not None
+
+    def _first_fitted(self, model: Model, table: Table) -> Model:
+        return model
+
+    @property
     def _fitted(self) -> Model:
         if not hasattr(self, "_model"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
@@ -183,3 +194,12 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.input_tags.positive_only = self.kinds in ("multinomial", "poisson")
         return tags
+
+
+def _grown(before: Model, after: Model) -> Model:
+    if after.refit_reason and not before.refit_reason:
+        message = (
+            f"A refit is due, as {after.refit_reason}. Call fit on all rows, or a fair sample."
+        )
+        warnings.warn(message, stacklevel=3)
+    return after

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.inputs import training_labels
 from minrisk.evaluation.outcomes import count_outcomes
 from minrisk.models.explanation import Explanation
-from minrisk.models.model import Model
+from minrisk.models.plan import Settings
 from minrisk.storage.model_file import Saved, save
 from minrisk.tables.labels import Label, Labels, as_labels, plain
 from minrisk.tables.priors import priors_by_class, shares_of
@@ -154,8 +155,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         model = self.estimator_._fitted
         if self.priors is not None:
             priors = tuple(priors_by_class(self.priors, model.classes).items())
-            settings = type(model.settings)(model.settings.smoothing, priors)
-            model = Model(model.plan, model.summary, settings)
+            model = replace(model, settings=Settings(model.settings.smoothing, priors))
         save(Saved(model, as_costs(self.costs), self.estimator_._target), path)
 
     def _labels(self) -> tuple[Label, ...]:

@@ -5,8 +5,11 @@ from typing import Any
 
 from minrisk.errors import MinriskError, quote
 from minrisk.estimators.base import BayesEstimator
+from minrisk.models.explanation import with_column_evidence
+from minrisk.models.model import Model
 from minrisk.models.plan import Recipe
 from minrisk.tables.kinds import Kinds
+from minrisk.tables.table import Table
 from minrisk.training.fitting import Options
 
 
@@ -45,3 +48,6 @@ class BayesClassifier(BayesEstimator):
                 f"random_state is {quote(seed)}. Give a whole number from 0 to 2^32 - 1."
             )
         return Options(Recipe("auto", seed=int(seed)), self.kinds, self.priors)
+
+    def _first_fitted(self, model: Model, table: Table) -> Model:
+        return with_column_evidence(model, table)

@@ -68,48 +68,103 @@ def leave_one_out(
     return out
 
 
+def _split_cells(
+    above: Integers, bins: Integers, size: int, room: int
+) -> tuple[Integers, Integers]:
+    keys = above * np.int32(size) + bins
+    occurs = np.bincount(keys, minlength=room) > 0
+    return np.flatnonzero(occurs), np.cumsum(occurs, dtype=np.int32)[keys]
+
+
+@kernel(_split_cells)
+def split_cells(above: Integers, bins: Integers, size: int, room: int) -> tuple[Integers, Integers]:
+    """The sorted values of above * size + bins, all under `room`, and each row's number from 1."""
+    number = np.zeros(room, np.int32)
+    cells = np.empty(len(bins), np.int32)
+    for i in range(len(bins)):
+        cells[i] = above[i] * size + bins[i]
+        number[np.uint32(cells[i])] = 1
+    keys = np.flatnonzero(number)
+    for k in range(len(keys)):
+        number[keys[k]] = k + 1
+    for i in range(len(bins)):
+        cells[i] = number[np.uint32(cells[i])]
+    return keys, cells
+
+
+def _thin(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:
+    chance = np.minimum(mass.astype(np.float64) * count / max(mass.sum(dtype=np.float64), 1e-30), 1)
+    drawn = np.flatnonzero(np.diff(np.floor(start + np.cumsum(chance)), prepend=0))
+    return drawn, 1 / chance[drawn]
+
+
+@kernel(_thin)
+def thin(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:
+    """Up to `count` positions, drawn evenly along their mass from a `start` in [0, 1), and
+    1 / each one's chance of being drawn.
+    """
+    total = 0.0
+    for i in range(len(mass)):
+        total += mass[i]
+    scale = count / max(total, 1e-30)
+    drawn, boost = np.empty(count + 2, np.int64), np.empty(count + 2)
+    found, reached = 0, start
+    for i in range(len(mass)):
+        chance = min(mass[i] * scale, 1.0)
+        reached += chance
+        if reached >= found + 1 and chance > 0:
+            drawn[found], boost[found] = i, 1 / chance
+            found += 1
+    return drawn[:found], boost[:found]
+
+
 def _residual_gains(
-    keys: Integers, bins: Integers, sizes: Integers, residual: Floats, curvature: Floats
+    keys: Integers, bins: Integers, views: Integers, sizes: Integers, parts: Floats
 ) -> Floats:
+    sizes = sizes[views]
     starts = np.append(0, np.cumsum(sizes * (int(keys.max(initial=0)) + 1)))
-    cells = (keys * sizes[:, None] + bins + starts[:-1, None]).ravel()
-    total, squares, bottom = (
-        np.bincount(cells, np.tile(part, len(bins)), starts[-1])
-        for part in (residual, residual**2, curvature)
+    cells = (keys * sizes[:, None] + bins[:, views].T + starts[:-1, None]).ravel()
+    total, squares, curvature = (
+        np.bincount(cells, np.tile(part, len(views)), starts[-1]) for part in parts
     )
-    bottom = bottom + 2
-    gains = (total**2 - squares) / bottom, 2 * (squares / bottom) ** 2
+    gains = (total**2 - squares) / (curvature + 2), 2 * (squares / (curvature + 2)) ** 2
     return np.add.reduceat(np.stack(gains), starts[:-1], axis=1)
 
 
 @kernel(_residual_gains)
 def residual_gains(
-    keys: Integers, bins: Integers, sizes: Integers, residual: Floats, curvature: Floats
+    keys: Integers, bins: Integers, views: Integers, sizes: Integers, parts: Floats
 ) -> Floats:
-    """For each view bins[v], how far the residuals agree within each (key, bin): [2, views].
+    """For each of the views, how far the residuals agree within each (key, bin): [2, views].
 
-    The first row sums (G^2 - Q) / (H + 2) over the cells, for the sums G, Q and H of the
-    residuals, their squares and the curvature. Under noise its mean is 0, and the second row is
-    about its variance.
+    The keys ascend, so that one key's sums at a time stay in the nearest cache.
+    bins is [entries, all views], and parts[3, entries] has the residuals, their squares and the
+    curvature, whose sums in a cell are G, Q and H. The first row sums (G^2 - Q) / (H + 2) over
+    the cells. Under noise its mean is 0, and the second row is about its variance.
     """
-    gains = np.zeros((2, len(bins)))
-    n_keys = keys.max() + 1 if len(keys) else 1
-    sums = np.zeros(3 * n_keys * sizes.max())
-    one, two = np.uint64(1), np.uint64(2)
-    for v in range(len(bins)):
-        view, size = bins[v], sizes[v]
-        for i in range(len(keys)):
-            at = np.uint64(3 * (keys[i] * size + view[i]))
-            sums[at] += residual[i]
-            sums[at + one] += residual[i] * residual[i]
-            sums[at + two] += curvature[i]
-        gain = noise = 0.0
-        by_entry = n_keys * size > len(keys)  # most cells are empty then
-        for i in range(len(keys) if by_entry else n_keys * size):
-            at = np.uint64(3 * (keys[i] * size + view[i]) if by_entry else 3 * i)
-            total, squares, scale = sums[at], sums[at + one], 1 / (sums[at + two] + 2)
-            gain += (total * total - squares) * scale
-            noise += 2 * (squares * scale) ** 2
-            sums[at] = sums[at + one] = sums[at + two] = 0.0
-        gains[0, v], gains[1, v] = gain, noise
+    starts = np.zeros(len(views) + 1, np.int64)
+    for v in range(len(views)):
+        starts[v + 1] = starts[v] + sizes[views[v]]
+    width = starts[-1]
+    sums, gain, noise = np.zeros(3 * width), np.zeros(width), np.zeros(width)
+    totals, squares, curvatures = sums[:width], sums[width : 2 * width], sums[2 * width :]
+    for i in range(len(keys)):
+        row, residual, square, curvature = bins[i], parts[0, i], parts[1, i], parts[2, i]
+        for v in range(len(views)):
+            at = np.uint64(starts[v] + row[np.uint64(views[v])])
+            totals[at] += residual
+            squares[at] += square
+            curvatures[at] += curvature
+        if i + 1 < len(keys) and keys[i + 1] == keys[i]:
+            continue
+        for k in range(width):
+            scale = 1 / (curvatures[k] + 2)
+            gain[k] += (totals[k] * totals[k] - squares[k]) * scale
+            noise[k] += 2 * (squares[k] * scale) ** 2
+            totals[k] = squares[k] = curvatures[k] = 0.0
+    gains = np.zeros((2, len(views)))
+    for v in range(len(views)):
+        for k in range(starts[v], starts[v + 1]):
+            gains[0, v] += gain[k]
+            gains[1, v] += noise[k]
     return gains

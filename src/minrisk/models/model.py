@@ -1,7 +1,7 @@
 """A fitted model: every prediction derives from `log prior + the factors' log densities`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from minrisk.errors import MinriskError
 from minrisk.kernels.engine import job_of
 from minrisk.kernels.softmax import log_softmax, softmax
 from minrisk.kernels.threads import run_all
+from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Settings
 from minrisk.summaries.summary import Summary
 from minrisk.tables.labels import Label
@@ -25,14 +26,21 @@ class Model:
     plan: Plan
     summary: Summary
     settings: Settings
+    origin: Origin
 
     def __getstate__(self) -> dict[str, Any]:
         """Estimates are made again from the summary, so only that travels between processes."""
-        return {"plan": self.plan, "summary": self.summary, "settings": self.settings}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.summary.classes
+
+    @property
+    def refit_reason(self) -> str | None:
+        """Why the frozen plan no longer suits the rows, if it does not."""
+        totals = self.summary.totals
+        return self.origin.refit_reason(float(totals.sum()), int(np.count_nonzero(totals)))
 
     @cached_property
     def densities(self) -> tuple[Density, ...]:

@@ -18,6 +18,7 @@ from minrisk.densities.weighted.bags import WeightedCounts, WeightedText
 from minrisk.densities.weighted.categories import WeightedCategories
 from minrisk.densities.weighted.tabular import Tabular
 from minrisk.models.model import Model
+from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe, Settings
 from minrisk.storage.archive import damaged, read_archive, write_archive
 from minrisk.summaries.comoments import CoMoments
@@ -65,6 +66,7 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     target: str | None
     recipe: Recipe
     settings: Settings
+    origin: Origin
     costs: _Costs | None
     classes: tuple[Label, ...]
     totals: Floats
@@ -81,7 +83,10 @@ def save(saved: Saved, path: str | os.PathLike[str]) -> None:
         amounts = [(*pair, amount) for pair, amount in saved.costs.amounts.items()]
         costs = _Costs(amounts, saved.costs.reject, saved.costs.actions)
     parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
-    write_archive(path, _Content(saved.target, settings=model.settings, costs=costs, **parts))
+    write_archive(
+        path,
+        _Content(saved.target, settings=model.settings, origin=model.origin, costs=costs, **parts),
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Saved:
@@ -92,6 +97,8 @@ def load(path: str | os.PathLike[str]) -> Saved:
         _check_plan(plan)
         _check_summary(summary, plan)
         _check_settings(content.settings, summary)
+        if content.origin.evidence and len(content.origin.evidence) != len(plan.used_columns):
+            raise ValueError("the evidence does not fit the columns")
         costs = None
         if content.costs is not None:
             amounts = {(true, action): amount for true, action, amount in content.costs.amounts}
@@ -99,7 +106,7 @@ def load(path: str | os.PathLike[str]) -> Saved:
             costs.matrix(summary.classes)
     except ValueError as error:
         raise damaged(path, error) from None
-    return Saved(Model(plan, summary, content.settings), costs, content.target)
+    return Saved(Model(plan, summary, content.settings, content.origin), costs, content.target)
 
 
 def _check_plan(plan: Plan) -> None:

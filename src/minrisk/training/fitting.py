@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -73,12 +73,15 @@ def update(
 ) -> Model:
     """Add rows to a model. Without one, these rows freeze the plan, and may be of one class."""
     table, labels = _weighty_rows(table, labels)
-    plan = model.plan if model else make_plan(table, labels, options.recipe, options.kinds)
+    if model:
+        plan, origin = model.plan, model.origin
+    else:
+        plan, origin = make_plan(table, labels, options.recipe, options.kinds)
     summary = summarise(plan, table, labels).with_classes(more_classes)
     if model:
         summary = model.summary.merge(summary)
     summary = summary.tidy()
-    return Model(plan, summary, options.settings(summary.classes))
+    return Model(plan, summary, options.settings(summary.classes), origin)
 
 
 def merge(first: Model, second: Model) -> Model:
@@ -96,13 +99,12 @@ def merge(first: Model, second: Model) -> Model:
         )
     if ours.priors is not None:
         priors_by_class(dict(ours.priors), summary.classes)
-    return Model(first.plan, summary, ours)
+    return replace(first, summary=summary)
 
 
 def emptied(model: Model) -> Model:
     """The same plan and classes with nothing counted."""
-    summary = model.plan.empty_summary(model.classes)
-    return Model(model.plan, summary, model.settings)
+    return replace(model, summary=model.plan.empty_summary(model.classes))
 
 
 def summarise(plan: Plan, table: Table, labels: Labels) -> Summary:

@@ -8,16 +8,19 @@ from minrisk.errors import MinriskError, quote
 from minrisk.kernels.engine import job_of
 from minrisk.models.gaussian import plan_gaussian
 from minrisk.models.naive import columns_of, plan_naive
+from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe
 from minrisk.models.tree import plan_tree
-from minrisk.models.weighted.planning import plan_weighted
+from minrisk.models.weighted.planning import MOST_ROWS, plan_weighted
 from minrisk.tables.kinds import Kinds, resolve_kinds
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, draw_sample
 from minrisk.tables.table import Table
 
+_ENOUGH_FOR_BINS = 100
 
-def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> Plan:
+
+def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tuple[Plan, Origin]:
     if recipe.transform not in (None, "yeo-johnson"):
         raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
     kinds = resolve_kinds(table, given, FAMILIES)
@@ -42,4 +45,7 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> Pla
                 factors = plan_gaussian(kinds, sample, shared=recipe.model == "lda")
         if recipe.transform:
             factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
-    return Plan(recipe, table.names, kinds, tuple(factors))
+    sampled = _ENOUGH_FOR_BINS if sample.cache_info().currsize else 0
+    enough = MOST_ROWS if recipe.model == "auto" else sampled
+    origin = Origin(float(labels.totals().sum()), labels.n_classes, enough)
+    return Plan(recipe, table.names, kinds, tuple(factors)), origin

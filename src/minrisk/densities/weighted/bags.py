@@ -1,12 +1,14 @@
-"""Words and sparse counts: the evidence of each occurrence, summed.
+"""Words and sparse counts: the evidence of each occurrence, summed, and that of their number.
 
-There are four terms: light and heavy smoothing, each as a plain sum and divided by the root of
-the row's length, since the words of a long text repeat each other.
+The words give four terms: light and heavy smoothing, each as a plain sum and divided by the root
+of the row's length, since the words of a long text repeat each other. The length gives
+log(class's mean length / overall mean length) times a line in that root.
 """
 
 from dataclasses import dataclass
 from typing import ClassVar
 
+import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats, ratio
@@ -20,57 +22,78 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
-from minrisk.tables.views import counts_of
+from minrisk.tables.views import counts_of, words_of
 
 # Occurrences for each class by which a word is drawn toward saying nothing.
 BAG_STRENGTHS = (0.25, 4.0)
-BagWeights = tuple[float, float, float, float]
 
 
-def _tables(counts: Floats, weights: BagWeights, unit: float) -> Floats:
-    """[2, classes, words]: the evidence that is summed plainly, and that which is damped."""
-    shares = class_shares(counts.sum(axis=1))
-    logs = [np.log(shrunk(counts, shares, m * len(counts) * unit) / shares) for m in BAG_STRENGTHS]
-    return np.stack(
-        [light * logs[0] + heavy * logs[1] for light, heavy in (weights[::2], weights[1::2])]
-    )
+class BagWeights(msgspec.Struct, frozen=True):
+    """`plain` and `damped` have a weight for each strength."""
+
+    unit: float = 1.0
+    plain: tuple[float, float] = (0.0, 0.0)
+    damped: tuple[float, float] = (0.0, 0.0)
+    slope: float = 0.0
+    intercept: float = 0.0
+
+    def tables(self, counts: Floats) -> Floats:
+        """[3, classes, slots]: a word's evidence, to be divided by 1, sqrt(length), length."""
+        shares = class_shares(counts[:, 1:].sum(axis=1))
+        strengths = (m * len(counts) * self.unit for m in BAG_STRENGTHS)
+        logs = np.log([shrunk(counts, shares, strength) / shares for strength in strengths])
+        logs[:, :, 0] = 0.0  # the slot of unseen words
+        lengthy = np.broadcast_to(length_evidence(counts), counts.shape)
+        plain, damped = np.tensordot([self.plain, self.damped], logs, 1)
+        return np.stack([plain, damped + self.slope * lengthy, self.intercept * lengthy])
 
 
-def damping(x: Matrix) -> Floats:
-    """1 / sqrt(the row's length), [n]."""
+def bag_counts(x: Matrix, labels: Labels) -> Floats:
+    """[classes, 1 + words]: the weight of the rows that are not empty, then of each word."""
+    rows = np.bincount(labels.codes, labels.weights * (lengths_of(x) > 0), labels.n_classes)
+    return np.column_stack([rows, class_sums(x, labels)])
+
+
+def length_evidence(counts: Floats) -> Floats:
+    """log(the class's mean length / the overall one), [classes, 1]."""
+    return np.asarray(np.log(class_shares(counts[:, 1:].sum(axis=1)) / class_shares(counts[:, 0])))
+
+
+def lengths_of(x: Matrix) -> Floats:
     lengths = np.bincount(x.rows, x.values, x.shape[0]) if isinstance(x, Sparse) else x.sum(axis=1)
-    return ratio(1.0, np.sqrt(lengths))
+    return np.asarray(lengths, np.float64)
+
+
+def _dampings(x: Matrix) -> Floats:
+    inverse = ratio(1.0, lengths_of(x))
+    return np.stack([np.ones_like(inverse), np.sqrt(inverse), inverse])
 
 
 def _add_bag(x: Matrix, tables: Floats, scores: Floats) -> None:
-    damped = np.zeros_like(scores)
-    add_linear(x, tables[0], scores)
-    add_linear(x, tables[1], damped)
-    scores += damped * damping(x)
+    for table, damping in zip(tables, _dampings(x)):
+        sums = np.zeros_like(scores)
+        add_linear(x, table, sums)
+        scores += sums * damping
 
 
 class WeightedCounts(Factor, frozen=True, tag="weighted-counts"):
     """With `presence`, any value above zero counts as one."""
 
     presence: bool
-    unit: float = 1.0
-    weights: BagWeights = (0.0, 0.0, 0.0, 0.0)
+    weights: BagWeights = BagWeights()
 
     keeps_sparse: ClassVar[bool] = True
 
     def values(self, batch: Table) -> Matrix:
-        x = (
-            Bernoulli(self.columns).values(batch)
-            if self.presence
-            else counts_of(batch, self.columns)
-        )
-        return split_missing(x)[0]
+        if self.presence:
+            return split_missing(Bernoulli(self.columns).values(batch))[0]
+        return split_missing(counts_of(batch, self.columns))[0]
 
     def summarise(self, batch: Table, labels: Labels) -> Counts:
-        return Counts(class_sums(self.values(batch), labels))
+        return Counts(bag_counts(self.values(batch), labels))
 
     def estimate(self, statistic: Counts, smoothing: Smoothing) -> "CountEvidence":
-        return CountEvidence(self, _tables(statistic.counts, self.weights, self.unit))
+        return CountEvidence(self, self.weights.tables(statistic.counts)[:, :, 1:].copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,26 +106,29 @@ class CountEvidence:
 
     def by_column(self, batch: Table) -> Floats:
         x = self.factor.values(batch)
-        slopes = self.tables[0][:, None] + self.tables[1][:, None] * damping(x)[:, None]
+        slopes = _dampings(x).T @ self.tables.swapaxes(0, 1)
         return np.asarray(slopes * (x.dense() if isinstance(x, Sparse) else x))
 
 
 class WeightedText(Text, frozen=True, tag="weighted-text"):
-    unit: float = 1.0
-    weights: BagWeights = (0.0, 0.0, 0.0, 0.0)
+    weights: BagWeights = BagWeights()
+
+    def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        words, vocabulary = words_of(batch, self.columns[0])
+        return LevelCounts((vocabulary,), bag_counts(words, labels))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Words:
-        tables = _tables(statistic.counts, self.weights, self.unit)
+        tables = self.weights.tables(statistic.counts)
         return WordEvidence(self.columns[0], LevelIndex(statistic.levels), tables)
 
 
 @dataclass(frozen=True, eq=False)
 class WordEvidence(Words):
-    """Here `table` is [2, classes, words]."""
+    """Here `table` is [3, classes, slots]."""
 
     def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
         words, vocabulary, tables = super().read(batch)
-        return words, vocabulary, tables.sum(axis=0)
+        return words, vocabulary, (tables[:2] - self.table[:2, :, :1]).sum(axis=0)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         words, _, tables = super().read(batch)

@@ -21,7 +21,7 @@ from minrisk.tables.table import Table
 from minrisk.transforms.coding import Coding
 
 # Rows at a time, so that the codes, cells and features of all stay in the processor's cache.
-_RUN = 4000
+_RUN = 7000
 
 
 class Tabular(Factor, frozen=True, dict=True, tag="tabular"):

@@ -1,12 +1,24 @@
 """Judge words and sparse counts, each row without its own."""
 
+from collections.abc import Hashable, Iterable
+
+import msgspec
 import numpy as np
 
-from minrisk.arrays import Array, offsets_of
-from minrisk.densities.linear import Matrix, class_sums
-from minrisk.densities.weighted.bags import BAG_STRENGTHS, WeightedCounts, WeightedText, damping
+from minrisk.arrays import Array, Floats, offsets_of, ratio
+from minrisk.densities.linear import Matrix
+from minrisk.densities.weighted.bags import (
+    BAG_STRENGTHS,
+    BagWeights,
+    WeightedCounts,
+    WeightedText,
+    bag_counts,
+    length_evidence,
+    lengths_of,
+)
 from minrisk.densities.weighted.shrinking import class_shares
 from minrisk.models.weighted.rows import Rows, against_first
+from minrisk.models.weighted.weights import Weights
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
 from minrisk.tables.views import words_of
@@ -14,28 +26,48 @@ from minrisk.tables.views import words_of
 Bag = WeightedCounts | WeightedText
 
 
-def judge_bag(rows: Rows, table: Table, bag: Bag) -> list[Array]:
-    """The bag's four terms, in the order of its weights."""
+def judge_bag(rows: Rows, table: Table, bag: Bag) -> dict[Hashable, Array]:
+    """The bag's terms, named by its first column, their part of `BagWeights`, and a variant."""
     x = words_of(table, bag.columns[0])[0] if isinstance(bag, WeightedText) else bag.values(table)
-    counts = class_sums(x, rows.labels)
-    shares = class_shares(counts.sum(axis=1))[:, 0]
+    counts = bag_counts(x, rows.labels)
     judged = _with_repeats_summed(x[: rows.n])
-    owners, words, values = judged.rows, judged.columns, judged.values
+    owners, slots, values = judged.rows, judged.columns + 1, judged.values
     own, labels = rows.own[owners] * values, rows.judged[owners]
     sums = np.empty((len(BAG_STRENGTHS), rows.n_classes, rows.n))
-    for label, share in enumerate(shares):
-        others = np.maximum(counts[label, words] - own * (labels == label), 0.0) / share
+    for label, share in enumerate(class_shares(counts[:, 1:].sum(axis=1))[:, 0]):
+        others = np.maximum(counts[label, slots] - own * (labels == label), 0.0) / share
         for row, strength in zip(sums, BAG_STRENGTHS):
             # The word's total is the same for all classes, so it drops out.
             logs = np.log(others + strength * rows.n_classes)
             row[label] = np.bincount(owners, values * logs, rows.n)
-    return [against_first(plain * scale) for plain in sums for scale in (1.0, damping(judged))]
+    root, lengthy = np.sqrt(lengths_of(judged)), length_evidence(counts)
+    parts: dict[str, Iterable[Floats]] = {
+        "plain": sums,
+        "damped": ratio(sums, root),
+        # Weights are not negative, so the line's two coefficients come with either sign.
+        "slope": [lengthy * root, -lengthy * root],
+        "intercept": [lengthy * (root > 0), -lengthy * (root > 0)],
+    }
+    return {
+        (part, bag.columns[0], variant): against_first(term)
+        for part, terms in parts.items()
+        for variant, term in enumerate(terms)
+    }
+
+
+def freeze_bag(bag: Bag, weights: Weights) -> Bag:
+    plain, damped, slope, intercept = (
+        (weights[part, bag.columns[0], 0], weights[part, bag.columns[0], 1])
+        for part in ("plain", "damped", "slope", "intercept")
+    )
+    line = slope[0] - slope[1], intercept[0] - intercept[1]
+    return msgspec.structs.replace(bag, weights=BagWeights(weights.rows.unit, plain, damped, *line))
 
 
 def _with_repeats_summed(x: Matrix) -> Sparse:
     if isinstance(x, Sparse):
         cells, inverse = np.unique(x.rows * x.n_columns + x.columns, return_inverse=True)
-        values = np.bincount(inverse, x.values, len(cells))
+        values: Array = np.bincount(inverse, x.values, len(cells))
     else:
         cells = np.flatnonzero(x)
         values = x.ravel()[cells]

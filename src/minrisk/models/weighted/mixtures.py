@@ -14,7 +14,7 @@ from minrisk.tables.labels import Label, Labels
 _ROWS_A_PART = 10
 _MOST_WIDTH = 64
 # Multiplications for a block: at most this many a row, and about this many over the whole table.
-_ROW_WORK, _LEAST_ROW_WORK, _TABLE_WORK = 160_000, 6_000, 1.2e9
+_ROW_WORK, _LEAST_ROW_WORK, _TABLE_WORK = 110_000, 6_000, 1.2e9
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,10 @@ def _centres(z: Array, labels: Labels, most: int) -> dict[Label, Array]:
     """A few rounds of k-means in each class, from its first rows: the order is random."""
     found = {}
     for code, label in enumerate(labels.classes if most > 1 else ()):
-        own = z[np.flatnonzero(labels.codes == code)[: 40 * most + 500]]
+        own = z[np.flatnonzero(labels.codes == code)[: 25 * most + 300]]
         if (count := min(most, len(own) // _ROWS_A_PART)) > 1:
             centres = own[:count]
-            for _ in range(5):
+            for _ in range(4):
                 members = (nearest(own, centres) == np.arange(count)[:, None]).astype(z.dtype)
                 sizes = members.sum(axis=1, keepdims=True)
                 centres = np.where(sizes > 0, members @ own / np.maximum(sizes, 1), centres)

@@ -1,14 +1,12 @@
 """The default model's plan: every kind of column, as terms with weights."""
 
-import msgspec
-
 from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.weighted.bags import WeightedCounts, WeightedText
 from minrisk.kernels.engine import job_of
 from minrisk.kernels.threads import single_threaded_blas
 from minrisk.models.naive import columns_of, plan_naive
-from minrisk.models.weighted.bags import Bag, judge_bag
+from minrisk.models.weighted.bags import Bag, freeze_bag, judge_bag
 from minrisk.models.weighted.columns import CodedSample
 from minrisk.models.weighted.rows import Rows
 from minrisk.models.weighted.tabular import learn_tabular
@@ -18,7 +16,7 @@ from minrisk.tables.sample import Sample, draw_sample
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
+MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
 _FEWEST_TO_WEIGH = 12
 # Learning works on each cell this many times more than counting does.
 _WORK_A_CELL = 10
@@ -35,9 +33,7 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
     numbers = tuple(sorted(flags + columns_of(kinds, ["gaussian", "kernel", "poisson"])))
     categories = columns_of(kinds, ["categorical"])
     width = max(len(numbers) + len(categories), table.size / table.n_rows / 4)
-    most = int(
-        min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), _MOST_ROWS)
-    )
+    most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
     sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), most, seed)
     if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < _FEWEST_TO_WEIGH:
         return plan_naive(kinds, lambda: sample)
@@ -57,17 +53,11 @@ def _learn(
     coded = CodedSample.of(sample, numbers, flags, categories) if numbers or categories else None
     rows = Rows.of(sample, float("inf") if bags or not coded else coded.entropy())
     weights = Weights(rows, seed)
-    for number, bag in enumerate(bags):
-        terms = judge_bag(rows, sample.table, bag)
-        weights.add({("bag", number, k): term for k, term in enumerate(terms)})
+    for bag in bags:
+        weights.add(judge_bag(rows, sample.table, bag))
     factors = (
         learn_tabular(sample, coded, rows, weights, sample.distinct_rows, seed) if coded else []
     )
     if not coded:
         weights.fit(tolerance=2e-5)
-    return factors + [
-        msgspec.structs.replace(
-            bag, unit=rows.unit, weights=tuple(weights["bag", number, k] for k in range(4))
-        )
-        for number, bag in enumerate(bags)
-    ]
+    return factors + [freeze_bag(bag, weights) for bag in bags]

@@ -28,7 +28,7 @@ class Rows:
 
     labels: Labels
     own: Floats
-    importance: Floats
+    importance: Array
     unit: float
 
     @classmethod
@@ -44,7 +44,8 @@ class Rows:
         by_class = ratio(np.bincount(codes, weights / unit), np.bincount(codes, counted))
         n = min(len(codes), _MOST_JUDGED, _MOST_JUDGED_CELLS // (sample.labels.n_classes - 1))
         labels = Labels(sample.labels.classes, codes, counted)
-        return cls(labels, (counted * left_out)[:n], (counted * by_class[codes])[:n], unit)
+        importance = (counted * by_class[codes])[:n].astype(np.float32)
+        return cls(labels, (counted * left_out)[:n], importance, unit)
 
     @property
     def n(self) -> int:
@@ -86,6 +87,11 @@ class Rows:
         """How much better than the prior the posterior predicts the judged rows, in nats."""
         ours = posterior.ravel()[self.truth]
         return float(self.labels.weights[: self.n] @ np.log(ours / self.prior.ravel()[self.truth]))
+
+    @cached_property
+    def indicators(self) -> Array:
+        """[classes, n]: 1 for each judged row's own class."""
+        return np.asarray(self.judged == np.arange(self.n_classes)[:, None], np.float32)
 
     @cached_property
     def truth(self) -> Integers:

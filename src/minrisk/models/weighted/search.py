@@ -7,11 +7,11 @@ import numpy as np
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.weighted.groups import NO_PARENT, Group
 from minrisk.densities.weighted.shrinking import STRENGTH
-from minrisk.kernels.groups import residual_gains
+from minrisk.kernels.groups import residual_gains, split_cells, thin
 from minrisk.kernels.threads import map_in_order
 from minrisk.models.weighted.rows import Rows
 from minrisk.models.weighted.views import View
-from minrisk.models.weighted.weights import Weights, thin
+from minrisk.models.weighted.weights import Weights
 
 _CHAINS, _CHAIN_LENGTH = 6, 16
 _ROUNDS, _KEPT_A_ROUND, _BEAM, _REVISITED = 4, 30, 12, 6
@@ -33,13 +33,12 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class _Residuals:
-    """The pairs of a row and a class that a posterior gets most wrong, and their views' bins."""
+    """The pairs of a row and a class that a posterior gets most wrong."""
 
     rows: Integers
     classes: Integers
-    residual: Floats
-    curvature: Floats
-    bins: Integers
+    parts: Floats
+    """[3, pairs]: the residual, its square for each case, and the curvature."""
 
 
 class GroupSearch:
@@ -47,6 +46,8 @@ class GroupSearch:
         """The views come column by column, the most telling column first."""
         self.rows, self.views, self.seed = rows, views, seed
         self.bins = np.stack([view.bins.astype(np.uint8)[codes[view.column]] for view in views])
+        self.bins_by_row = np.ascontiguousarray(self.bins[:, : rows.n].T)
+        self.root = np.ones(self.bins.shape[1], np.int32)
         self.sizes = np.array([view.size for view in views])
         self.columns = np.array([view.column for view in views])
         self.seen: set[frozenset[int]] = set()
@@ -63,7 +64,7 @@ class GroupSearch:
         self._offer(weights, useful)
         random, parents = np.random.default_rng(self.seed), self.openings
         for round_ in range(_ROUNDS):
-            residuals = self._residuals(weights.posterior, 4000, random)
+            residuals = self._residuals(weights.posterior, 3500, random)
             found = self._extensions(parents, residuals, coarse=round_ == 0 and len(parents) > 24)
             if not found:
                 break
@@ -82,11 +83,19 @@ class GroupSearch:
         """Grow one group for its own sake, as far as it gains. This finds rules of many parts."""
         random, group, chain = np.random.default_rng([self.seed, number]), self.openings[number], []
         while len(group.views) < _CHAIN_LENGTH:
-            gain, noise = self._gains(group, self._residuals(group.posterior, 2000, random))
             # Chance keeps the chains from all taking the same columns.
-            merit = gain / np.log2(self.sizes - 0.9) * random.uniform(0.3, 1, len(gain))
-            merit[(gain <= 2 * noise) | np.isin(np.arange(len(gain)), group.views)] = 0
-            if merit.max() <= 0 or self._too_large(group := self._grow(group, int(merit.argmax()))):
+            views = np.array(
+                [v for v in random.permutation(len(self.views)) if v not in group.views]
+            )
+            views = views[: max(len(views) // 2, 40)]
+            if not len(views):
+                break
+            gain, noise = self._gains(group, self._residuals(group.posterior, 1500, random), views)
+            merit = gain / np.log2(self.sizes[views] - 0.9) * random.uniform(0.4, 1, len(views))
+            merit[gain <= 2 * noise] = 0
+            if merit.max() <= 0:
+                break
+            if self._too_large(group := self._grow(group, int(views[merit.argmax()]))):
                 break
             if len(group.views) % 2 == 0:
                 chain.append(group)
@@ -124,48 +133,37 @@ class GroupSearch:
         return len(group.keys) > min(_MOST_CELLS, 16 * _MOST_CELLS // self.rows.n_classes)
 
     def _grow(self, parent: Candidate | None, view: int) -> Candidate:
-        above = parent.cells if parent else np.int32(1)
-        keys = above * np.int32(self.sizes[view]) + self.bins[view]
-        occurs = np.bincount(keys) > 0
-        cells = np.cumsum(occurs, dtype=np.int32)[keys]
-        counts = self.rows.count(cells, np.count_nonzero(occurs) + 1)
+        above, before = (parent.cells, len(parent.keys)) if parent else (self.root, 1)
+        size = int(self.sizes[view])
+        keys, cells = split_cells(above, self.bins[view], size, (before + 1) * size)
+        counts = self.rows.count(cells, len(keys) + 1)
         start = parent.posterior if parent else self.rows.prior
         posterior = self.rows.posterior(cells, counts, start, STRENGTH)
         views = (*parent.views, view) if parent else (view,)
-        return Candidate(parent, views, np.flatnonzero(occurs), cells, posterior)
+        return Candidate(parent, views, keys, cells, posterior)
 
     def _residuals(self, posterior: Array, count: int, random: np.random.Generator) -> _Residuals:
-        residual = -posterior
-        residual.ravel()[self.rows.truth] += 1
-        first = int(len(residual) == 2)  # one of two classes says it all
-        importance = self.rows.importance
-        drawn, boost = thin((np.abs(residual[first:]) * importance).ravel(), count, random)
-        classes, rows = np.divmod(drawn, self.rows.n)
-        p, scale = posterior[classes + first, rows], boost * importance[rows]
-        bins = self.bins.take(rows, axis=1)
-        # A row that stands for several equal cases counts as several, or it would look like luck.
-        copies = np.clip(self.rows.labels.weights[rows] / self.rows.own[rows], 1, 16)
-        copies = np.minimum(copies, np.abs(residual[classes + first, rows]) * scale + 1).astype(int)
-        each = (
-            np.repeat(np.arange(len(rows)), copies)
-            if len(rows) < count / 2
-            else np.arange(len(rows))
-        )
-        scale = scale / np.bincount(each, minlength=len(rows))
-        values = residual[classes + first, rows] * scale, p * (1 - p) * scale
-        bins = bins if len(each) == len(rows) else bins.take(each, axis=1)
-        return _Residuals(rows[each], classes[each], values[0][each], values[1][each], bins)
+        rows, first = self.rows, int(len(posterior) == 2)  # one of two classes says it all
+        misses = np.abs(rows.indicators[first:] - posterior[first:]) * rows.importance
+        drawn, boost = thin(misses.ravel(), count, random.random())
+        drawn += first * rows.n
+        classes, chosen = np.divmod(drawn, rows.n)
+        p, scale = posterior.ravel()[drawn], boost * rows.importance[chosen]
+        residual = (rows.indicators.ravel()[drawn] - p) * scale
+        # Several equal cases that agree are a finding, where one heavy case would be luck.
+        cases = rows.labels.weights[chosen] / rows.own[chosen]
+        parts = np.stack([residual, residual**2 / cases, p * (1 - p) * scale])
+        return _Residuals(chosen, classes, parts)
 
     def _gains(
-        self, parent: Candidate, residuals: _Residuals, allowed: Integers | None = None
+        self, parent: Candidate, residuals: _Residuals, views: Integers
     ) -> tuple[Floats, Floats]:
-        """For each view, the gain from joining the parent, and its deviation under noise."""
+        """Each view's gain from joining the parent, and that gain's deviation under noise."""
         keys = parent.cells[residuals.rows] * self.rows.n_classes + residuals.classes
-        keys = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
-        bins, sizes = residuals.bins, self.sizes
-        if allowed is not None and len(allowed) < len(sizes):
-            bins, sizes = bins[allowed], sizes[allowed]
-        gain, variance = residual_gains(keys, bins, sizes, residuals.residual, residuals.curvature)
+        order = np.argsort(keys * len(keys) + np.arange(len(keys)))
+        keys = np.cumsum(np.diff(keys[order], prepend=0) > 0)
+        bins, parts = self.bins_by_row[residuals.rows[order]], residuals.parts.take(order, axis=1)
+        gain, variance = residual_gains(keys, bins, views, self.sizes, parts)
         return gain, np.sqrt(variance)
 
     def frozen(self, weights: Weights) -> tuple[Group, ...]:

@@ -24,6 +24,8 @@ from minrisk.tables.sample import Sample
 _MOST_OWN_TERMS = 360
 _MOST_TERM_CELLS = 25_000_000
 _MOST_GROUP_COLUMNS = 64
+# Among hundreds of terms some fit by luck, so each must clear this many standard errors.
+_DOUBT = 0.5
 
 
 def learn_tabular(
@@ -109,6 +111,6 @@ def _add_singles(
             del best[min(best, key=gains.__getitem__)]
     weights.add(pools)
     weights.add(
-        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()}
+        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()}, doubt=_DOUBT
     )
     return sorted(gains, key=lambda column: -gains[column]), resolutions

@@ -29,11 +29,12 @@ class View:
 def views_of(column: int, counts: Floats, single: Single | None) -> list[View]:
     """The distinct views of a column with counts[classes, codes], coarsest first."""
     occurs = counts.sum(axis=0) > 0
-    found: dict[bytes, View] = {}
+    found: dict[tuple[int, ...], View] = {}
     for bins in _number_bins(counts, single) if single else _category_bins(counts):
-        _, first, alike = np.unique(bins[occurs], return_index=True, return_inverse=True)
-        if len(first) > 1:
-            found.setdefault(first[alike].tobytes(), View(column, bins.astype(np.int32)))
+        names: dict[int, int] = {}
+        partition = tuple(names.setdefault(bin_, len(names)) for bin_ in bins[occurs].tolist())
+        if len(names) > 1:
+            found.setdefault(partition, View(column, bins))
     return sorted(found.values(), key=lambda view: view.size)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Floats
+from minrisk.kernels.groups import thin
 from minrisk.models.weighted.rows import Rows
 
 _RIDGE = 1.0
@@ -22,7 +23,6 @@ class Weights:
         self.values, self.prices = np.zeros(0), np.zeros(0)
         self._terms = np.empty((0, (rows.n_classes - 1) * rows.n), np.float32)
         self._random = np.random.default_rng(seed)
-        self._importance = rows.importance.astype(np.float32)
         # The judged rows' own class mix, which differs where rare classes were kept whole.
         mix = np.bincount(rows.judged, rows.importance, rows.n_classes) + 1e-3
         self._log_mix = np.log(mix).astype(np.float32)[:, None]
@@ -97,13 +97,14 @@ class Weights:
         scores -= scores.max(axis=0)
         odds = np.exp(np.maximum(scores, -40))
         totals = odds.sum(axis=0)
-        loss = self.rows.importance @ (np.log(totals) - scores.ravel()[self.rows.truth])
+        loss = self.rows.importance @ (np.log(totals) - scores.ravel()[self.rows.truth]).astype(
+            float
+        )
         return float(loss + self.prices @ values + _RIDGE / 2 * values @ values), odds / totals
 
     def _gradient(self) -> Floats:
-        excess = self.posterior.copy()
-        excess.ravel()[self.rows.truth] -= 1
-        slopes = self._terms[: len(self.names)] @ (excess[1:] * self._importance).ravel()
+        excess = self.posterior[1:] - self.rows.indicators[1:]
+        slopes = self._terms[: len(self.names)] @ (excess * self.rows.importance).ravel()
         return np.asarray(slopes + self.prices + _RIDGE * self.values)
 
     def _contrasts(self, terms: Array) -> Array:
@@ -111,9 +112,9 @@ class Weights:
         and pairs of classes. The pairs are drawn by how much they matter.
         """
         posterior, n = self.posterior, self.rows.n
-        mass = (posterior * (1 - posterior) * self._importance).astype(np.float64)
+        mass = posterior * (1 - posterior) * self.rows.importance
         mass = mass[1:].ravel() if len(mass) == 2 else mass.ravel() / 2
-        drawn, boost = thin(mass, _CURVATURE_PAIRS, self._random)
+        drawn, boost = thin(mass, _CURVATURE_PAIRS, self._random.random())
         roots = np.sqrt(mass[drawn] * boost).astype(np.float32)
         if len(posterior) == 2:
             return np.asarray(terms.take(drawn, axis=1) * roots)
@@ -126,13 +127,6 @@ class Weights:
         contrasts = terms.take((high - 1) * n + rows, axis=1)
         contrasts -= terms.take((low - 1) * n + rows, axis=1) * (low > 0)
         return np.asarray(contrasts * roots)
-
-
-def thin(mass: Array, count: int, random: np.random.Generator) -> tuple[Array, Floats]:
-    """About `count` positions, drawn by their mass, and 1 / each one's chance of being drawn."""
-    chance = np.minimum(mass * (count / max(float(mass.sum()), 1e-30)), 1.0)
-    drawn = np.flatnonzero(random.random(len(mass)) < chance)
-    return drawn, 1 / chance[drawn].astype(np.float64)
 
 
 def _bounded_minimum(curvature: Floats, pull: Floats, free: Flags) -> Floats:

@@ -1,0 +1,25 @@
+"""What was noted when a plan was frozen, and whether the model has outgrown it."""
+
+import msgspec
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """The first batch, in brief.
+
+    Attributes:
+        rows, classes: The weight and the number of classes that the plan was learnt on.
+        enough_rows: From how many rows on more would hardly have changed the plan.
+        evidence: Each used column's mean evidence on some of those rows, if it was measured.
+    """
+
+    rows: float
+    classes: int
+    enough_rows: int = 0
+    evidence: tuple[float, ...] | None = None
+
+    def refit_reason(self, rows: float, classes: int) -> str | None:
+        if self.enough_rows and classes > self.classes:
+            return f"it was planned for {self.classes} of the {classes} classes that it now has"
+        if self.rows < self.enough_rows and rows > 2 * self.rows:
+            return f"it was planned on {self.rows:,.0f} of the {rows:,.0f} rows that it now has"
+        return None

@@ -1,0 +1,47 @@
+"""Columns that alone give the label away. They are often filled in after the outcome is known."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.densities.weighted.singles import pooled
+from minrisk.models.naive import columns_of
+from minrisk.models.weighted.columns import CodedSample, cut_numbers
+from minrisk.tables.labels import Labels
+from minrisk.tables.sample import draw_sample
+from minrisk.tables.table import Table
+
+_MOST_ROWS, _FEWEST_ROWS = 10_000, 30
+# Of the errors that always choosing the most frequent class makes, a leak leaves this share.
+_ERRORS_LEFT = 0.1
+
+
+def leaking_columns(
+    table: Table, labels: Labels, kinds: tuple[str, ...]
+) -> Iterator[tuple[int, float]]:
+    """Each such column, and the share of rows that it alone gets right."""
+    numbers = columns_of(kinds, ["gaussian", "kernel", "poisson", "bernoulli"])
+    categories = columns_of(kinds, ["categorical"])
+    if table.n_rows < _FEWEST_ROWS or not (numbers or categories):
+        return
+    sample = draw_sample(table, labels, tuple(sorted(numbers + categories)), _MOST_ROWS)
+    coded = CodedSample.of(sample, numbers, (), categories)
+    # The sample keeps rare classes whole, so its errors are weighted back to the table's mix.
+    scale = labels.totals() / np.maximum(sample.labels.totals(), 1) / table.n_rows
+    baseline = 1 - labels.totals().max() / table.n_rows
+    binned = [
+        pooled(counts, [bins for resolution, bins, _ in single.views() if resolution < 4][-1])
+        for counts, single in zip(coded.counts, cut_numbers(coded, 1.0))
+    ]
+    for column, counts in zip(coded.coding.columns, binned + coded.counts[len(numbers) :]):
+        if 1 - (right := _share_right(counts, scale)) <= _ERRORS_LEFT * baseline:
+            yield column, right
+
+
+def _share_right(counts: Floats, scale: Floats) -> float:
+    """The accuracy of each cell's most frequent class, with each row left out of its own cell."""
+    votes = counts * scale[:, None] + 1e-9 * (counts.sum(axis=1) * scale)[:, None]
+    ranked = np.sort(votes, axis=0)
+    rival = np.where(votes == ranked[-1], ranked[-2], ranked[-1])
+    return float((counts * scale[:, None])[votes - scale[:, None] > rival].sum())
