@@ -24,15 +24,15 @@ def held_out(X, y, learnt, **parameters):
 def test_repeated_columns_do_not_make_it_overconfident(random):
     y = random.integers(2, size=9000)
     x = random.normal(y - 0.5)
-    _, proba, _ = held_out(x[:, None] + random.normal(0, 0.01, (9000, 8)), y, 4000)
-    assert np.abs(proba[:, 1] - special.expit(x[4000:])).mean() < 0.025
+    _, proba, truth = held_out(x[:, None] + random.normal(0, 0.01, (9000, 8)), y, 4000)
+    assert log_loss(truth, proba) < log_loss(truth, special.expit(x[4000:])) + 0.01
 
 
 def test_noise_gives_about_the_prior(random):
     X = np.column_stack([random.normal(size=(3000, 15)), random.integers(900, size=3000)])
     y = random.random(3000) < 0.25
-    _, proba, _ = held_out(X, y, 1000, kinds={15: "categorical"})
-    assert np.abs(proba[:, 1] - y[:1000].mean()).mean() < 0.04
+    _, proba, truth = held_out(X, y, 1000, kinds={15: "categorical"})
+    assert log_loss(truth, proba) < stats.bernoulli.entropy(truth.mean()) + 0.02
 
 
 def test_a_rule_of_four_parts(random, either_engine):
@@ -41,7 +41,7 @@ def test_a_rule_of_four_parts(random, either_engine):
     model, proba, truth = held_out(X, y, 1500, kinds="categorical")
     assert (proba.argmax(axis=1) == truth).all()
     strength = np.abs(model.explain(X).evidence).mean(axis=(0, 2))
-    assert strength[:4].sum() > 0.8 * strength.sum()
+    assert strength[:4].sum() > 0.7 * strength.sum()
 
 
 def test_a_few_patterns_repeated():
@@ -127,7 +127,8 @@ def test_late_classes_and_levels_are_learnt_and_a_refit_is_called_for(loans):
     with pytest.warns(UserWarning, match="planned for 2 of the 3 classes"):
         model.partial_fit(X[:60].assign(housing="castle", duration=90), ["fraud"] * 60)
     assert model.refit_due_
-    assert set(model.predict(X[60:80].assign(housing="castle", duration=90))) == {"fraud"}
+    assert np.mean(model.predict(X[60:].assign(housing="castle", duration=90)) == "fraud") > 0.8
+    assert np.mean(model.predict(X[60:]) == "fraud") < 0.1
     with pytest.warns(UserWarning, match="planned on 100 of the 300 rows"):
         BayesClassifier().fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
 

@@ -9,17 +9,17 @@ from minrisk.kernels.engine import kernel
 _LEAST_ODDS = 1e-32
 
 
-def _gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -> Array:
+def _gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -> Floats:
     order = np.argsort(parts, kind="stable")
     rows = np.column_stack([z[order], np.ones(len(z))]) * np.sqrt(weights[order, None])
-    return np.asarray(rows, z.dtype)
+    return np.asarray(rows, np.float64)
 
 
 @kernel(_gather_parts)
-def gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -> Array:
+def gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -> Floats:
     """sqrt(w) (z, 1), with part k's rows together from `starts[k]` on."""
     n, p = z.shape
-    rows = np.empty((n, p + 1), z.dtype)
+    rows = np.empty((n, p + 1))
     free = starts.copy()
     for i in range(n):
         source, target, root = z[i], rows[free[parts[i]]], np.sqrt(weights[i])

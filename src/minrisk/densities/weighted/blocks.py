@@ -55,7 +55,7 @@ class Block(msgspec.Struct, frozen=True, dict=True):
 
     def __post_init__(self) -> None:
         shapes = {len(centre) for _, centres in self.centres for centre in centres}
-        if self.width < 1 or shapes - {self.width} or (self.shared and self.centres):
+        if self.width < 1 or shapes - {self.width}:
             raise ValueError("a block's centres do not fit its features")
 
     @cached_property

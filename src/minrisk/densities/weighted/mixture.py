@@ -1,4 +1,4 @@
-"""Normals over a block of features: one covariance for all classes, or Student-t parts in each."""
+"""Parts over a block of features: normals with one covariance, or Student-t with their own."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ def nearest(z: Array, centres: Array) -> Integers:
 def part_moments(z: Array, parts: Integers, weights: Floats, count: int) -> Floats:
     """[count, p + 1, p + 1]: each part's weighted products of (z, 1).
 
-    Raw products are safe here, as the features are centred and bounded.
+    Raw products are safe here, in double precision, as the features are centred and bounded.
     """
     sizes = np.bincount(parts, minlength=count)
     ends = np.cumsum(sizes)
@@ -60,7 +60,7 @@ class Mixture:
         spread = moments.sum(axis=0).diagonal()[:-1] / rows.sum()
         pooled = (1 - doubt) * pooled + np.diag(doubt * pooled.diagonal() + _RIDGE * spread + 1e-4)
         covariance = pooled[None] if shared else (scatter + p * pooled) / (rows + p)[:, None, None]
-        lower = np.linalg.cholesky(covariance)
+        lower = np.linalg.cholesky(covariance + 1e-6 * np.eye(p))
         log_weight = np.log(rows) - np.log(lower.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return cls(shared, owners, totals / totals.sum(), mean, lower_inverses(lower), log_weight)
 
@@ -68,9 +68,9 @@ class Mixture:
         """The squashed log(p(class | z) / p(class)), [classes, n], for features z[p, n]."""
         odds = np.zeros((len(self.shares), z.shape[1]), z.dtype)
         if self.shared:
-            logs = (self._centres @ self.white[0]).astype(z.dtype) @ z
-            logs += (self.log_weight - (self._centres**2).sum(axis=1) / 2)[:, None]
-            odds[self.owners] = np.exp(np.maximum(logs - logs.max(axis=0), -70))
+            logs = self._linear(z)
+            members = (self.owners == np.arange(len(odds))[:, None]).astype(z.dtype)
+            odds += members @ np.exp(np.maximum(logs - logs.max(axis=0), -70))
         else:
             add_student_odds(
                 self._distances(z), _FREEDOM, self._scale, self._power, self.owners, odds
@@ -85,8 +85,9 @@ class Mixture:
         That is -z_j (P (z - 2 mean))_j / 2 for the precision P of the class's likeliest part.
         """
         pulls = np.zeros((len(self.shares), *z.shape))
-        remoteness = np.zeros((len(self.owners), z.shape[1]))
-        if not self.shared:
+        if self.shared:
+            remoteness = -self._linear(z)
+        else:
             remoteness = (self._distances(z) + _FREEDOM) * self._scale[:, None]
         for label in np.unique(self.owners):
             own = np.flatnonzero(self.owners == label)
@@ -109,6 +110,12 @@ class Mixture:
     @cached_property
     def _scale(self) -> Floats:
         return np.asarray(np.exp((self.log_weight.max() - self.log_weight) / self._power))
+
+    def _linear(self, z: Array) -> Array:
+        """Each part's weighted log density under the shared covariance, less what all share."""
+        logs = (self._centres @ self.white[0]).astype(z.dtype) @ z
+        logs += (self.log_weight - (self._centres**2).sum(axis=1) / 2)[:, None]
+        return np.asarray(logs)
 
     def _distances(self, z: Array) -> Array:
         parts, p = self.mean.shape

@@ -1,5 +1,6 @@
 """Choose the Gaussian blocks' sizes and centres, and judge them by cross-validation."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +26,10 @@ class Shape:
 
 
 def block_shapes(n_features: int, n_classes: int, table_rows: int) -> list[Shape]:
-    """One covariance for all, one for each class, and coarse and fine mixtures, within budget."""
+    """1 and 2 parts a class with one covariance, and 1, 4 and 32 with their own, within budget."""
     work = min(max(_TABLE_WORK / table_rows, _LEAST_ROW_WORK * n_classes / 2), _ROW_WORK)
     shapes = [Shape(min(n_features, int((2e6 / n_classes) ** 0.5)), 1, shared=True)]
+    shapes.append(Shape(min(shapes[0].width, _MOST_WIDTH), 2, shared=True))
     for parts in (1, 4, 32):
         # Under 16 features, fewer parts are the smaller loss.
         parts = max(1, min(parts, int(work / n_classes / min(n_features, 16) ** 2)))
@@ -36,7 +38,7 @@ def block_shapes(n_features: int, n_classes: int, table_rows: int) -> list[Shape
     return [shape for shape in dict.fromkeys(shapes) if shape.width]
 
 
-def judge_blocks(rows: Rows, z: Array, shapes: list[Shape]) -> dict[Shape, Array]:
+def judge_blocks(rows: Rows, z: Array, shapes: list[Shape]) -> dict[Hashable, Array]:
     """Each shape's term, from models whose centres and moments never saw the row's fold."""
     total = len(rows.labels.codes)
     count = 5 if total < 10_000 else 3
@@ -55,7 +57,9 @@ def judge_blocks(rows: Rows, z: Array, shapes: list[Shape]) -> dict[Shape, Array
         )
 
     tasks = [(shape, fold) for shape in shapes for fold in range(min(count, rows.n))]
-    terms = {shape: np.zeros((rows.n_classes - 1, rows.n), np.float32) for shape in shapes}
+    terms: dict[Hashable, Array] = {
+        shape: np.zeros((rows.n_classes - 1, rows.n), np.float32) for shape in shapes
+    }
     for (shape, fold), evidence in zip(tasks, map_in_order(judge_fold, tasks)):
         terms[shape][:, folds[: rows.n] == fold] = evidence
     return terms

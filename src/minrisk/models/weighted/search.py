@@ -92,7 +92,7 @@ class GroupSearch:
                 break
             gain, noise = self._gains(group, self._residuals(group.posterior, 1500, random), views)
             merit = gain / np.log2(self.sizes[views] - 0.9) * random.uniform(0.4, 1, len(views))
-            merit[gain <= 2 * noise] = 0
+            merit[gain <= noise] = 0
             if merit.max() <= 0:
                 break
             if self._too_large(group := self._grow(group, int(views[merit.argmax()]))):

@@ -25,7 +25,7 @@ _MOST_OWN_TERMS = 360
 _MOST_TERM_CELLS = 25_000_000
 _MOST_GROUP_COLUMNS = 64
 # Among hundreds of terms some fit by luck, so each must clear this many standard errors.
-_DOUBT = 0.5
+_DOUBT = 0.7
 
 
 def learn_tabular(
@@ -39,7 +39,8 @@ def learn_tabular(
     features = choose_features(coded, ranked, rows.unit)
     z = FeatureIndex.of(features, np.float32).values(coded.codes)
     shapes = block_shapes(len(features), rows.n_classes, table_rows) if features else []
-    weights.add(dict(judge_blocks(rows, z, shapes).items()), price=1 + rows.n / 2000)
+    # A block is slow to predict with, so it must gain a share of the loss.
+    weights.add(judge_blocks(rows, z, shapes), price=1 + weights.loss / 1000)
     weights.fit(tolerance=1e-3)
     weights.drop_unused(spare=60)
 
@@ -111,6 +112,7 @@ def _add_singles(
             del best[min(best, key=gains.__getitem__)]
     weights.add(pools)
     weights.add(
-        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()}, doubt=_DOUBT
+        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()},
+        doubt=_DOUBT,
     )
     return sorted(gains, key=lambda column: -gains[column]), resolutions

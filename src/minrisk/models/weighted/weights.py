@@ -26,7 +26,7 @@ class Weights:
         # The judged rows' own class mix, which differs where rare classes were kept whole.
         mix = np.bincount(rows.judged, rows.importance, rows.n_classes) + 1e-3
         self._log_mix = np.log(mix).astype(np.float32)[:, None]
-        self.posterior = self._loss(self.values)[1]
+        self.loss, self.posterior = self._loss(self.values)
 
     def __getitem__(self, name: Hashable) -> float:
         return float(self.values[self.names.index(name)]) if name in self.names else 0.0
@@ -63,25 +63,24 @@ class Weights:
         """Projected Newton steps. The curvature is sampled now and then, and updated between."""
         if not self.names:
             return
-        loss, self.posterior = self._loss(self.values)
         gradient, curvature, measured_at = self._gradient(), np.zeros((0, 0)), np.inf
         for _ in range(40):
-            if loss < 0.85 * measured_at:
+            if self.loss < 0.85 * measured_at:
                 contrasts = self._contrasts(self._terms[: len(self.names)])
-                curvature, measured_at = (contrasts @ contrasts.T).astype(np.float64), loss
+                curvature, measured_at = (contrasts @ contrasts.T).astype(np.float64), self.loss
                 curvature += np.diag(_RIDGE + 1e-3 * curvature.diagonal())
             step = _bounded_minimum(curvature, curvature @ self.values - gradient, self.values > 0)
             step -= self.values
-            if -gradient @ step < 0.02 + tolerance * loss:
+            if -gradient @ step < 0.02 + tolerance * self.loss:
                 break
             for _ in range(12):
                 tried, posterior = self._loss(self.values + step)
-                if tried < loss:
+                if tried < self.loss:
                     break
                 step /= 3
             else:
                 break
-            self.values, self.posterior, loss = self.values + step, posterior, tried
+            self.values, self.posterior, self.loss = self.values + step, posterior, tried
             change = (new := self._gradient()) - gradient
             gradient, pushed = new, curvature @ step
             if change @ step > 0:  # BFGS
