@@ -107,7 +107,7 @@ def train(
         shared.given_priors(priors, labels.classes),
     )
     with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:
-        model = with_column_evidence(fit(dataset.table, labels, options), dataset.table)
+        model = with_column_evidence(fit(dataset.table, labels, options), dataset.table, 1000)
         advance()
         held_out = hold_out(dataset.table, labels, options, seed, advance)
     for column, right in leaking_columns(dataset.table, labels, model.plan.kinds):

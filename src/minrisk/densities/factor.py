@@ -50,6 +50,10 @@ class Factor(msgspec.Struct, frozen=True, tag_field="family"):
         """The factors that model these columns."""
         return [cls(columns)]
 
+    def derived_cells(self) -> int:
+        """How many cells it works out for each row, beyond those that it reads."""
+        return 0
+
     def cells_per_class(self) -> int:
         """About the least that the statistic holds for a class, known without allocating it."""
         return len(self.columns)

@@ -50,4 +50,4 @@ class BayesClassifier(BayesEstimator):
         return Options(Recipe("auto", seed=int(seed)), self.kinds, self.priors)
 
     def _first_fitted(self, model: Model, table: Table) -> Model:
-        return with_column_evidence(model, table)
+        return with_column_evidence(model, table, most_rows=100)

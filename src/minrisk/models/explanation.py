@@ -15,7 +15,7 @@ from minrisk.tables.labels import Label
 from minrisk.tables.table import Table
 
 MOST_CELLS = 500_000_000
-_RANKED_ROWS, _RANKED_CELLS = 300, 4_000_000
+_RANKED_CELLS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +57,12 @@ class Explanation:
         return f"<Explanation of {rows:,} rows by {columns:,} columns, classes {self.classes}>"
 
 
-def with_column_evidence(model: Model, table: Table) -> Model:
+def with_column_evidence(model: Model, table: Table, most_rows: int) -> Model:
     """Note how far each column moves the log-odds: the mean, over some of the table's rows, of
     its evidence for the class that it favours most against the one that it favours least.
     """
     cells = len(model.plan.used_columns) * len(model.classes)
-    count = min(table.n_rows, max(min(_RANKED_CELLS // cells, _RANKED_ROWS), 1))
+    count = min(table.n_rows, max(min(_RANKED_CELLS // cells, most_rows), 1))
     rows = np.random.default_rng(0).choice(table.n_rows, count, replace=False)
     spans = np.ptp(explain(model, table[rows]).evidence, axis=2).mean(axis=0)
     return replace(

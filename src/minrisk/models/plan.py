@@ -55,10 +55,11 @@ class Plan(msgspec.Struct, frozen=True):
 
     def width(self, table: Table) -> float:
         """How many cells the factors touch in each row of the table."""
+        derived = sum(factor.derived_cells() for factor in self.factors)
         if not isinstance(table.cells, Sparse):
-            return table.n_columns
+            return table.n_columns + derived
         dense = sum(len(factor.columns) for factor in self.factors if not factor.keeps_sparse)
-        return dense + table.size / max(table.n_rows, 1)
+        return dense + derived + table.size / max(table.n_rows, 1)
 
     def summarise(self, batch: Table, labels: Labels) -> Summary:
         statistics = tuple(factor.summarise(batch, labels) for factor in self.factors)

@@ -20,9 +20,6 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 from minrisk.transforms.coding import Coding
 
-# Rows at a time, so that the codes, cells and features of all stay in the processor's cache.
-_RUN = 7000
-
 
 class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     """Groups and features name a column by its position in the coding.
@@ -57,6 +54,9 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     @cached_property
     def feature_index(self) -> FeatureIndex:
         return FeatureIndex.of(self.features)
+
+    def derived_cells(self) -> int:
+        return len(self.groups) + sum(block.width + block.shape[0] for block in self.blocks)
 
     def cells_per_class(self) -> int:
         return sum(self.coding.sizes) + sum(math.prod(block.shape) for block in self.blocks)
@@ -101,12 +101,10 @@ class TabularEvidence:
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         with single_threaded_blas():
-            for start in range(0, batch.n_rows, _RUN):
-                rows = slice(start, start + _RUN)
-                scores[:, rows] += self._evidence(self.factor.coding.codes(batch[rows]))
+            self._add(self.factor.coding.codes(batch), scores)
 
-    def _evidence(self, codes: Integers) -> Floats:
-        factor, total = self.factor, np.zeros((len(self.singles), codes.shape[1]))
+    def _add(self, codes: Integers, total: Floats) -> None:
+        factor = self.factor
         numbers = len(factor.singles)
         add_lookups(codes[:numbers], factor.coding.offsets[: numbers + 1], self.singles, total)
         add_lookups(
@@ -116,7 +114,6 @@ class TabularEvidence:
         for block, mixture in zip(factor.blocks, self.mixtures):
             z = features[: block.width]
             total += block.weight * known_share(z) * mixture.evidence(z)
-        return total
 
     def by_column(self, batch: Table) -> Floats:
         factor, codes = self.factor, self.factor.coding.codes(batch)

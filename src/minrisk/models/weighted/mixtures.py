@@ -15,7 +15,7 @@ from minrisk.tables.labels import Label, Labels
 _ROWS_A_PART = 10
 _MOST_WIDTH = 64
 # Multiplications for a block: at most this many a row, and about this many over the whole table.
-_ROW_WORK, _LEAST_ROW_WORK, _TABLE_WORK = 110_000, 6_000, 1.2e9
+_ROW_WORK, _LEAST_ROW_WORK, _TABLE_WORK = 80_000, 6_000, 1.2e9
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def block_shapes(n_features: int, n_classes: int, table_rows: int) -> list[Shape
 def judge_blocks(rows: Rows, z: Array, shapes: list[Shape]) -> dict[Hashable, Array]:
     """Each shape's term, from models whose centres and moments never saw the row's fold."""
     total = len(rows.labels.codes)
-    count = 5 if total < 10_000 else 3
+    count = 5 if total < 2000 else 3
     folds = np.empty(total, np.int64)
     folds[np.argsort(rows.labels.codes, kind="stable")] = np.arange(total) % count
     by_row = np.ascontiguousarray(z.T)

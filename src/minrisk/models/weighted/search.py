@@ -1,5 +1,6 @@
 """Search for groups of columns whose joint counts say more than the terms so far."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from minrisk.models.weighted.weights import Weights
 _CHAINS, _CHAIN_LENGTH = 6, 16
 _ROUNDS, _KEPT_A_ROUND, _BEAM, _REVISITED = 4, 30, 12, 6
 _CLEAR = 3.0  # standard deviations above noise
-_DOUBT = 0.3
+_DOUBT = 0.2
 _MOST_CELLS = 4096
 
 
@@ -64,18 +65,24 @@ class GroupSearch:
         self._offer(weights, useful)
         random, parents = np.random.default_rng(self.seed), self.openings
         for round_ in range(_ROUNDS):
-            residuals = self._residuals(weights.posterior, 3500, random)
+            residuals = self._residuals(weights.posterior, 3000, random)
             found = self._extensions(parents, residuals, coarse=round_ == 0 and len(parents) > 24)
             if not found:
                 break
+            before = weights.loss
             self._offer(weights, found)
+            if round_ and before - weights.loss < 1 + 0.004 * before:
+                break
             useful = [group for group in useful + found if weights[group]]
             parents = sorted(found[: 2 * _BEAM], key=lambda group: not weights[group])[:_BEAM]
             older = [group for group in useful + self.openings if group not in parents]
             parents += [older[k] for k in random.permutation(len(older))[:_REVISITED]]
 
     def _offer(self, weights: Weights, groups: list[Candidate]) -> None:
-        weights.add({group: self.rows.evidence(group.posterior) for group in groups}, doubt=_DOUBT)
+        # Luck picks groups where the labels are noisy and the rows are few.
+        noise = min(weights.loss / self.rows.importance.sum(), 0.7) * min(2000 / self.rows.n, 1)
+        terms: dict[Hashable, Array] = {g: self.rows.evidence(g.posterior) for g in groups}
+        weights.add(terms, doubt=_DOUBT + 3 * noise)
         weights.fit(tolerance=1e-3)
         weights.drop_unused(spare=20)
 

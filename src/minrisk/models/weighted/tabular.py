@@ -39,6 +39,8 @@ def learn_tabular(
     features = choose_features(coded, ranked, rows.unit)
     z = FeatureIndex.of(features, np.float32).values(coded.codes)
     shapes = block_shapes(len(features), rows.n_classes, table_rows) if features else []
+    if not singles:  # groups describe clusters of categories better, and sooner
+        shapes = [shape for shape in shapes if shape.parts == 1]
     # A block is slow to predict with, so it must gain a share of the loss.
     weights.add(judge_blocks(rows, z, shapes), price=1 + weights.loss / 1000)
     weights.fit(tolerance=1e-3)

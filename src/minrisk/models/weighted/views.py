@@ -29,12 +29,12 @@ class View:
 def views_of(column: int, counts: Floats, single: Single | None) -> list[View]:
     """The distinct views of a column with counts[classes, codes], coarsest first."""
     occurs = counts.sum(axis=0) > 0
-    found: dict[tuple[int, ...], View] = {}
+    found: dict[tuple[bytes, int], View] = {}
     for bins in _number_bins(counts, single) if single else _category_bins(counts):
-        names: dict[int, int] = {}
-        partition = tuple(names.setdefault(bin_, len(names)) for bin_ in bins[occurs].tolist())
-        if len(names) > 1:
-            found.setdefault(partition, View(column, bins))
+        used = bins[occurs]
+        if (changes := used[1:] != used[:-1]).any():
+            name = changes.tobytes(), int(np.count_nonzero(np.bincount(used)))
+            found.setdefault(name, View(column, bins))
     return sorted(found.values(), key=lambda view: view.size)
 
 
