@@ -34,8 +34,11 @@ def leaking_columns(
         pooled(counts, [bins for resolution, bins, _ in single.views() if resolution < 4][-1])
         for counts, single in zip(coded.counts, cut_numbers(coded, 1.0))
     ]
-    for column, counts in zip(coded.coding.columns, binned + coded.counts[len(numbers) :]):
-        if 1 - (right := _share_right(counts, scale)) <= _ERRORS_LEFT * baseline:
+    coarse = binned + coded.counts[len(numbers) :]
+    for column, *views in zip(coded.coding.columns, coarse, coded.counts):
+        # Few rows need the coarse bins, and many classes need the fine ones.
+        right = max(_share_right(counts, scale) for counts in views)
+        if 1 - right <= _ERRORS_LEFT * baseline:
             yield column, right
 
 
