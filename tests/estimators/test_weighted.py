@@ -8,6 +8,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import minrisk
 from minrisk import BayesClassifier
+from minrisk.tables.frames import as_table
+from minrisk.tables.labels import as_labels
+from minrisk.training.leaks import leaking_columns
 from tests.support import BASE, BASE_LABELS, assert_close
 
 
@@ -33,6 +36,18 @@ def test_noise_gives_about_the_prior(random):
     y = random.random(3000) < 0.25
     _, proba, truth = held_out(X, y, 1000, kinds={15: "categorical"})
     assert log_loss(truth, proba) < stats.bernoulli.entropy(truth.mean()) + 0.02
+
+
+def test_the_luckiest_of_many_columns_are_not_believed(random):
+    _, proba, truth = held_out(random.normal(size=(2000, 1000)), random.random(2000) < 0.5, 600)
+    assert log_loss(truth, proba) < np.log(2) + 0.05
+
+
+@pytest.mark.parametrize(("columns", "levels"), [(10, 100), (300, 4)])
+def test_levels_do_not_carry_their_own_labels(random, columns, levels):
+    X, y = random.integers(levels, size=(6000, columns)), random.random(6000) < 0.5
+    _, proba, truth = held_out(X, y, 3000, kinds="categorical")
+    assert log_loss(truth, proba) < np.log(2) + 0.015
 
 
 def test_a_rule_of_four_parts(random, either_engine):
@@ -111,6 +126,37 @@ def test_a_heavy_row_does_not_vouch_for_itself(random):
     for weights in compute_sample_weight("balanced", y[:1000]), np.where(y[:1000], 40, 10):
         model = BayesClassifier().fit(X[:1000], y[:1000], weights)
         assert np.abs(model.predict_proba(X[1000:]) - model.class_prior_).mean() < 0.08
+
+
+def test_survey_weights_on_a_small_table_are_not_repeats(random):
+    X, y = random.normal(size=(2150, 6)), random.random(2150) < 0.5
+    model = BayesClassifier().fit(X[:150], y[:150], random.integers(500, 5000, 150))
+    assert log_loss(y[150:], model.predict_proba(X[150:])) < np.log(2) + 0.1
+
+
+@pytest.mark.parametrize("columns", [1, 7])
+def test_fractional_weights_on_few_possible_rows(random, columns):
+    X = random.normal(size=(6000, 1)) if columns == 1 else random.integers(-1, 2, (6000, columns))
+    best = special.expit(2 * X[:, 0])
+    y, weights = random.random(6000) < best, random.random(3000)
+    proba = BayesClassifier().fit(X[:3000], y[:3000], weights).predict_proba(X[3000:])
+    assert log_loss(y[3000:], proba) < log_loss(y[3000:], best[3000:]) + 0.03
+    scaled = BayesClassifier().fit(X[:3000], y[:3000], weights * 1024).predict_proba(X[3000:])
+    assert_close(scaled, proba, 1e-4)
+
+
+def test_rows_that_recur_with_both_labels_are_repeats(random):
+    products, sold = random.normal(size=(500, 8)), random.integers(500, size=25_000)
+    best = special.expit(2 * random.normal(size=500))[sold]
+    _, proba, truth = held_out(products[sold], random.random(25_000) < best, 20_000)
+    assert log_loss(truth, proba) < log_loss(truth, best[20_000:]) + 0.04
+
+
+def test_a_number_that_gives_away_one_of_many_classes_is_a_leak(random):
+    y = random.integers(40, size=2000)
+    table = as_table(np.column_stack([random.normal(size=2000), y]))
+    [(column, right)] = leaking_columns(table, as_labels(y), ("gaussian", "gaussian"))
+    assert (column, right) == (1, pytest.approx(1))
 
 
 def test_units_and_wild_values(loans):

@@ -10,7 +10,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers
+from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.kernels.engine import job_of
 from minrisk.kernels.scan import hash_rows, salt_of, scramble
 from minrisk.kernels.threads import map_in_order
@@ -33,6 +33,11 @@ class Sample:
     """The weight that each row stands for in the whole table."""
     distinct_rows: int
     """How many the whole table has."""
+    cases: Floats
+    """How many cases each row is. Whole weights count cases. Any others only say what a case is
+    worth, so this is then the effective number of equal rows, (sum w)^2 / sum w^2."""
+    contested: float
+    """The share of these rows that equal another but for the label."""
 
 
 def draw_sample(
@@ -41,19 +46,24 @@ def draw_sample(
     """At most about `most` rows, told apart by `columns`. Rare classes are kept whole."""
     salt = scramble(np.array([seed], np.uint64))
     by_class = _hash_texts([label_of(label) for label in labels.classes])
-    hashes = scramble(_hash_table(table, columns) + by_class[labels.codes] + salt)
+    contents = _hash_table(table, columns)
+    hashes = scramble(contents + by_class[labels.codes] + salt)
     order = np.argsort(hashes)
     hashes = hashes[order]
     starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
     rows, weights = order[starts], np.add.reduceat(labels.weights[order], starts)
-    represents = weights
+    represents = cases = weights
+    if (labels.weights != np.floor(labels.weights)).any():
+        parts = ratio(labels.weights[order], np.repeat(weights, np.diff(starts, append=len(order))))
+        cases = ratio(1.0, np.add.reduceat(parts**2, starts), 1.0)
     if len(rows) > most:
         luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
         kept, represents = _thin(labels.codes[rows], weights, luck, most)
-        rows, weights = rows[kept], weights[kept]
-    return Sample(
-        table[rows], Labels(labels.classes, labels.codes[rows], weights), represents, len(starts)
-    )
+        rows, weights, cases = rows[kept], weights[kept], cases[kept]
+    sharing = np.unique(contents[rows], return_counts=True)[1]
+    contested = float(sharing[sharing > 1].sum() / len(rows))
+    own = Labels(labels.classes, labels.codes[rows], weights)
+    return Sample(table[rows], own, represents, len(starts), cases, contested)
 
 
 def _thin(codes: Integers, weights: Floats, luck: Floats, most: int) -> tuple[Integers, Floats]:

@@ -21,6 +21,8 @@ from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
 from minrisk.transforms.coding import Coding
 
 _FINE_BINS = 254
+_FEWEST_TO_TELL = 12
+_FEW_COLUMNS = 64
 _LABELLED_RESOLUTIONS = RESOLUTIONS - 2
 
 
@@ -57,6 +59,11 @@ class CodedSample:
         shares = (counts.sum(axis=0) / counts.sum() for counts in self.counts)
         return -sum(float(share @ safe_log(share)) for share in shares)
 
+    def is_measured(self) -> bool:
+        """Whether several numbers have a bin for most rows."""
+        rows = max(self.codes.shape[1], _FEWEST_TO_TELL)
+        return sum(len(edges) >= 0.6 * rows for edges in self.coding.edges) > 1
+
 
 def _common_levels(sample: Sample, columns: Columns) -> tuple[tuple[str, ...], ...]:
     """Each column's levels from the most frequent down, as many as there are fine bins."""
@@ -75,10 +82,12 @@ def cut_numbers(coded: CodedSample, unit: float) -> list[Single]:
     singles = []
     counts = coded.counts[: len(coded.coding.numbers)]
     step = max(1, 2000 // len(counts[0])) if counts else 1  # bounds the memory for many classes
+    # A lucky cut carries its rows' labels, and the more columns there are, the more are lucky.
+    doubt = 1.5 * np.log(max(len(counts) / _FEW_COLUMNS, 1))
     for start in range(0, len(counts), step):
         known = [column[:, 1:] / unit for column in counts[start : start + step]]
         offsets = np.cumsum([0, *(column.shape[1] for column in known)])
-        depths = nested_cuts(np.hstack(known), offsets[:-1], _LABELLED_RESOLUTIONS)
+        depths = nested_cuts(np.hstack(known), offsets[:-1], _LABELLED_RESOLUTIONS, doubt)
         for first, stop in pairwise(offsets):
             own = depths[first + 1 : stop]
             own += (own == _LABELLED_RESOLUTIONS) & (np.arange(len(own)) % 5 != 2)

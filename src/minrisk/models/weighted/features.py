@@ -29,7 +29,10 @@ def choose_features(coded: CodedSample, ranked: list[int], unit: float) -> list[
         for code in [0] if is_number else [0, *range(2, len(rows) - 1)]:
             if _FEWEST_ROWS <= rows[code] < rows.sum():
                 flags.append((-contrast[code], column, code, share))
-    flags.sort(key=lambda flag: flag[:3])
+    # The best of many differ by luck, which cross-validating the block would not see through.
+    crowded = len(numbers) + len(flags) > MOST_FEATURES
+    clear = 2 * np.log(len(flags) + 1) + len(coded.counts[0]) if crowded else -np.inf
+    flags.sort(key=lambda f: (f[0] if -f[0] > clear else 1 - f[3][f[2]], f[1], f[2]))
     for _, column, code, share in flags[: MOST_FEATURES - len(numbers)]:
         values = 2 * ((np.arange(len(share)) == code) - share[code]) * (share > 0)
         numbers.append(Feature(column, tuple(values.round(6).tolist())))

@@ -51,7 +51,8 @@ def _learn(
     seed: int,
 ) -> list[Factor]:
     coded = CodedSample.of(sample, numbers, flags, categories) if numbers or categories else None
-    rows = Rows.of(sample, float("inf") if bags or not coded else coded.entropy())
+    measured = coded is not None and coded.is_measured()
+    rows = Rows.of(sample, float("inf") if bags or not coded else coded.entropy(), measured)
     weights = Weights(rows, seed)
     for bag in bags:
         weights.add(judge_bag(rows, sample.table, bag))

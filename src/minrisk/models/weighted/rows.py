@@ -32,14 +32,13 @@ class Rows:
     unit: float
 
     @classmethod
-    def of(cls, sample: Sample, entropy: float) -> "Rows":
-        """`entropy` is that of the columns taken as independent, in nats."""
+    def of(cls, sample: Sample, entropy: float, measured: bool) -> "Rows":
+        """`entropy` is that of the columns taken as independent, in nats. `measured` says that
+        their values are too fine for two rows to be equal by chance.
+        """
         weights, codes = sample.labels.weights, sample.labels.codes
-        if _are_repeats(weights, entropy):
-            unit = min(1.0, float(weights.min()))
-            left_out = unit / weights
-        else:
-            unit, left_out = float(weights.mean()), np.ones(len(weights))
+        cases = sample.cases if _are_repeats(sample, entropy, measured) else np.ones(len(weights))
+        unit, left_out = float(weights.sum() / cases.sum()), 1 / cases
         counted = sample.represents * weights.sum() / sample.represents.sum() / unit
         by_class = ratio(np.bincount(codes, weights / unit), np.bincount(codes, counted))
         n = min(len(codes), _MOST_JUDGED, _MOST_JUDGED_CELLS // (sample.labels.n_classes - 1))
@@ -64,6 +63,12 @@ class Rows:
         return np.asarray(self.labels.totals() / self.labels.weights.sum())
 
     @cached_property
+    def mix(self) -> Array:
+        """The classes' shares of the loss, which differ where rare classes were kept whole."""
+        mix = np.bincount(self.judged, self.importance, self.n_classes) + 1e-3
+        return np.asarray(mix / mix.sum(), np.float32)
+
+    @cached_property
     def prior(self) -> Array:
         """[classes, n]: what every chain of cells starts from."""
         return np.repeat(self.shares.astype(np.float32)[:, None], self.n, axis=1)
@@ -85,8 +90,9 @@ class Rows:
 
     def gain(self, posterior: Array) -> float:
         """How much better than the prior the posterior predicts the judged rows, in nats."""
-        ours = posterior.ravel()[self.truth]
-        return float(self.labels.weights[: self.n] @ np.log(ours / self.prior.ravel()[self.truth]))
+        ours = posterior.ravel()[self.truth] / self.prior.ravel()[self.truth]
+        totals = (self.mix / self.prior[:, 0]) @ posterior
+        return float(self.importance @ np.log(ours / totals))
 
     @cached_property
     def indicators(self) -> Array:
@@ -104,14 +110,16 @@ def against_first(evidence: Array) -> Array:
     return np.asarray(evidence[1:] - evidence[0], np.float32)
 
 
-def _are_repeats(weights: Floats, entropy: float) -> bool:
+def _are_repeats(sample: Sample, entropy: float, measured: bool) -> bool:
     """Whether a row's weight is so many cases that happen to be equal, or one weighty case.
 
     One weighty case must be left out whole, or it would vouch for itself. Cases are equal by
-    chance where there are few possible rows, or where most rows occur just once.
+    chance where there are few possible rows, where many rows recur with another label, or where
+    most rows occur just once.
     """
-    crowded = len(weights) < 200 or entropy < np.log(len(weights)) + 3
-    whole = bool((weights == np.floor(weights)).all())
-    if crowded:
-        return whole or entropy < np.log(len(weights)) + 3
-    return whole and bool(np.mean(weights == 1) >= 0.7) and bool(np.mean(weights > 2) < 0.05)
+    cases = sample.cases
+    if entropy < np.log(len(cases)) + 3 or sample.contested > 0.2:
+        return True
+    if len(cases) < 200 and not measured:
+        return True
+    return bool(np.mean(cases == 1) >= 0.7 and np.mean(cases > 2) < 0.05)

@@ -82,7 +82,12 @@ class GroupSearch:
         # Luck picks groups where the labels are noisy and the rows are few.
         noise = min(weights.loss / self.rows.importance.sum(), 0.7) * min(2000 / self.rows.n, 1)
         terms: dict[Hashable, Array] = {g: self.rows.evidence(g.posterior) for g in groups}
-        weights.add(terms, doubt=_DOUBT + 3 * noise)
+        # A level that was placed by its rows' labels flatters the group by about a nat, in
+        # proportion to what is still unexplained.
+        fitted = np.array([sum(self.views[v].fitted for v in group.views) for group in groups])
+        # Where the terms so far explain next to nothing, the best of a search is most likely luck.
+        doubt = _DOUBT + 3 * noise + 2 * weights.unexplained**8
+        weights.add(terms, 1 + fitted * weights.unexplained, doubt)
         weights.fit(tolerance=1e-3)
         weights.drop_unused(spare=20)
 

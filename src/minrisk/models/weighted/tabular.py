@@ -26,6 +26,7 @@ _MOST_TERM_CELLS = 25_000_000
 _MOST_GROUP_COLUMNS = 64
 # Among hundreds of terms some fit by luck, so each must clear this many standard errors.
 _DOUBT = 0.7
+_CLEAR_GAIN = 2.0
 
 
 def learn_tabular(
@@ -103,10 +104,15 @@ def _add_singles(
     pools: dict[Hashable, Array] = {}
     best: dict[int, Judged] = {}
     gains, resolutions = {}, []
+    # The best of many columns look good by luck, even to rows that are left out of the counts. So
+    # where only some can be taken, those that are not clearly telling go in the table's order.
+    count = len(coded.codes)
+    clear = np.log(count) + _CLEAR_GAIN if count > _MOST_GROUP_COLUMNS else -np.inf
     for column, judged in enumerate(map_in_order(judge, range(len(coded.codes)))):
         resolutions.append(set(judged.terms))
         if judged.terms:
-            gains[column], best[column] = judged.gain, judged
+            gains[column] = judged.gain if judged.gain > clear else -column
+            best[column] = judged
         for resolution, term in judged.terms.items():
             name = "pool", column < len(singles), resolution
             pools[name] = pools[name] + term if name in pools else term

@@ -16,10 +16,11 @@ _TRUSTED_ROWS = 20
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """`bins` has the bin of each of the column's codes."""
+    """`bins` has the bin of each of the column's codes. The labels placed `fitted` of them."""
 
     column: int
     bins: Integers
+    fitted: int = 0
 
     @property
     def size(self) -> int:
@@ -30,30 +31,32 @@ def views_of(column: int, counts: Floats, single: Single | None) -> list[View]:
     """The distinct views of a column with counts[classes, codes], coarsest first."""
     occurs = counts.sum(axis=0) > 0
     found: dict[tuple[bytes, int], View] = {}
-    for bins in _number_bins(counts, single) if single else _category_bins(counts):
-        used = bins[occurs]
+    views = _number_views(column, counts, single) if single else _category_views(column, counts)
+    for view in views:
+        used = view.bins[occurs]
         if (changes := used[1:] != used[:-1]).any():
             name = changes.tobytes(), int(np.count_nonzero(np.bincount(used)))
-            found.setdefault(name, View(column, bins))
+            found.setdefault(name, view)
     return sorted(found.values(), key=lambda view: view.size)
 
 
-def _number_bins(counts: Floats, single: Single) -> Iterator[Integers]:
-    yield from (bins for resolution, bins, _ in single.views() if resolution < 4)
+def _number_views(column: int, counts: Floats, single: Single) -> Iterator[View]:
+    yield from (View(column, bins) for resolution, bins, _ in single.views() if resolution < 4)
     if counts.shape[1] > 10:  # thirds and sixths fall between those, which smooths the sum
         mass = counts[:, 1:].sum(axis=0)
         mass = np.minimum(mass, mass.sum() / 8)
         rank = (np.cumsum(mass) - mass / 2) / mass.sum()
-        yield from (np.append(0, 1 + (rank * parts).astype(np.int64)) for parts in (3, 6))
+        for parts in (3, 6):
+            yield View(column, np.append(0, 1 + (rank * parts).astype(np.int64)))
 
 
-def _category_bins(counts: Floats) -> Iterator[Integers]:
+def _category_views(column: int, counts: Floats) -> Iterator[View]:
     """The common levels apart; then 2 and 4 sets of levels that have alike classes."""
     levels = counts[:, 1:-1]
 
-    def framed(bins: Integers) -> Integers:
+    def framed(bins: Integers, fitted: int = 0) -> View:
         """Missing and unlisted values keep bins of their own."""
-        return np.concatenate([[0], bins + 1, [bins.max(initial=0) + 2]])
+        return View(column, np.concatenate([[0], bins + 1, [bins.max(initial=0) + 2]]), fitted)
 
     yield framed(np.minimum(np.arange(levels.shape[1]), _COMMON_LEVELS))
     if levels.shape[1] > 3:
@@ -63,4 +66,5 @@ def _category_bins(counts: Floats) -> Iterator[Integers]:
         axis = np.linalg.svd(lean * np.sqrt(rows), full_matrices=False)[0][:, 0]
         order = np.argsort(axis @ lean, kind="stable")
         depths = nested_cuts((levels * trusted)[:, order], np.array([0]), 2)
-        yield from (framed(np.cumsum(depths <= depth)[np.argsort(order)] - 1) for depth in (0, 1))
+        for depth in (0, 1):
+            yield framed(np.cumsum(depths <= depth)[np.argsort(order)] - 1, int(trusted.sum()))

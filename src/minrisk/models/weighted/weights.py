@@ -23,15 +23,21 @@ class Weights:
         self.values, self.prices = np.zeros(0), np.zeros(0)
         self._terms = np.empty((0, (rows.n_classes - 1) * rows.n), np.float32)
         self._random = np.random.default_rng(seed)
-        # The judged rows' own class mix, which differs where rare classes were kept whole.
-        mix = np.bincount(rows.judged, rows.importance, rows.n_classes) + 1e-3
-        self._log_mix = np.log(mix).astype(np.float32)[:, None]
+        self._log_mix = np.log(rows.mix)[:, None]
         self.loss, self.posterior = self._loss(self.values)
+        self._first_loss = max(self.loss, 1e-9)
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the prior's loss that is left."""
+        return self.loss / self._first_loss
 
     def __getitem__(self, name: Hashable) -> float:
         return float(self.values[self.names.index(name)]) if name in self.names else 0.0
 
-    def add(self, terms: dict[Hashable, Array], price: float = 1.0, doubt: float = 0.0) -> None:
+    def add(
+        self, terms: dict[Hashable, Array], price: float | Floats = 1.0, doubt: float = 0.0
+    ) -> None:
         """`doubt` adds that many standard errors to the price of terms that a search picked."""
         if not terms:
             return
@@ -42,7 +48,7 @@ class Weights:
             self._terms = grown
         for row, term in zip(self._terms[start:stop], terms.values()):
             row[:] = term.ravel()
-        prices = np.full(len(terms), price)
+        prices = np.full(len(terms), price, np.float64)
         if doubt:
             prices += doubt * np.sqrt((self._contrasts(self._terms[start:stop]) ** 2).sum(axis=1))
         self.names += terms
