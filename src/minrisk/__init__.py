@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from minrisk.estimators.tree import TreeAugmentedBayes
     from minrisk.estimators.weighted import BayesClassifier
     from minrisk.estimators.yeo_johnson import YeoJohnson
+    from minrisk.evaluation.compare import compare
+    from minrisk.evaluation.evaluate import evaluate
+    from minrisk.evaluation.thresholds import choose_threshold
 
 __version__ = "0.1.0"
 
@@ -27,7 +30,10 @@ __all__ = [
     "NaiveBayes",
     "TreeAugmentedBayes",
     "YeoJohnson",
+    "choose_threshold",
+    "compare",
     "decide",
+    "evaluate",
     "load",
 ]
 
@@ -40,7 +46,10 @@ _HOMES = {
     "NaiveBayes": "estimators.naive",
     "TreeAugmentedBayes": "estimators.tree",
     "YeoJohnson": "estimators.yeo_johnson",
+    "choose_threshold": "evaluation.thresholds",
+    "compare": "evaluation.compare",
     "decide": "decisions.decide",
+    "evaluate": "evaluation.evaluate",
     "load": "estimators.loading",
 }
 

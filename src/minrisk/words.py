@@ -1,4 +1,4 @@
-"""Split text into words, in languages with and without spaces."""
+"""Split text into words, in languages with and without spaces; and show it safely."""
 
 import re
 import unicodedata
@@ -30,3 +30,10 @@ def split_words(text: str) -> list[str]:
         else:
             words.append(word[:LONGEST_WORD])
     return words
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would obey or a page would hide, so that users' text stays text."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -35,13 +35,11 @@ def test_the_figures_follow_from_the_confusion_matrix(run, loans_csv):
     test = run(f"{TRAIN} --cost bad good 5 --reject-cost 0.4 --json")["test"]
     (found, missed, bad_left), (refused, accepted, good_left) = test["confusion"]
     assert found + missed + bad_left == (loans_csv.outcome == "bad").sum()
-    assert test["cost"] == pytest.approx(
+    assert test["cost"]["value"] == pytest.approx(
         (5 * missed + refused + 0.4 * (bad_left + good_left)) / 300
     )
-    assert test["by_class"][0]["precision"] == pytest.approx(found / (found + refused))
-    assert test["by_class"][1]["recall"] == pytest.approx(
-        accepted / (refused + accepted + good_left)
-    )
+    assert test["by_class"][0]["precision"]["value"] == pytest.approx(found / (found + refused))
+    assert test["by_class"][1]["recall"]["value"] == pytest.approx(accepted / (refused + accepted))
     assert test["best_constant"] == {"action": "undecided", "cost": pytest.approx(0.4)}
 
 
@@ -49,7 +47,7 @@ def test_the_test_rows_are_unseen(run):
     random = np.random.default_rng(0)
     noise = pd.DataFrame(random.integers(60, size=(200, 20))).map("v{}".format)
     noise.assign(y=random.integers(2, size=200)).to_csv("noise.csv", index=False)
-    assert run("train noise.csv --target y --json")["test"]["cost"] > 0.4
+    assert run("train noise.csv --target y --json")["test"]["cost"]["value"] > 0.4
 
 
 def test_a_cost_file_and_inspect(run, loans_csv):

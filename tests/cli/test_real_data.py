@@ -17,4 +17,4 @@ def test_german_credit_costs_less_than_refusing_everyone(run, data, model, most)
     line = f"train --model {model} --target class --cost bad good 5 --cost good bad 1 --json"
     tests = [run(line, data / "tables/credit_g.parquet", "--seed", k)["test"] for k in range(5)]
     assert tests[0]["best_constant"] == {"action": "bad", "cost": pytest.approx(0.7)}
-    assert sum(test["cost"] for test in tests) / 5 <= most
+    assert sum(test["cost"]["value"] for test in tests) / 5 <= most

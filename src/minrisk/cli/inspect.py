@@ -97,6 +97,7 @@ def _describe_model(path: Path) -> dict[str, Any]:
         "classes": model.classes,
         "class_rows": model.summary.totals.tolist(),
         "priors": model.prior.tolist(),
+        "cutoff": saved.cutoff,
         "costs": saved.costs and describe_costs(saved.costs, model.classes),
         "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
         "refit_reason": model.refit_reason,
@@ -119,6 +120,13 @@ def _show_model(result: dict[str, Any]) -> None:
         show_matrix(result["classes"], costs["actions"], costs["matrix"])
         if costs["reject"] is not None:
             say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
+    elif cutoff := result["cutoff"]:
+        say(
+            f"  {cutoff.positive} from a probability of {cutoff.threshold:.4g}; else the "
+            "likeliest other."
+        )
+        if cutoff.promise:
+            say(f"  That promises {cutoff.promise}.")
     else:
         say("  The most probable class.")
     heading("Columns, by their evidence: how far each moves a row's log-odds, on average")

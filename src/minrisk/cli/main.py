@@ -8,11 +8,12 @@ from typing import Any
 import click
 
 from minrisk import __version__
+from minrisk.cli.evaluate import evaluate
 from minrisk.cli.inspect import inspect
-from minrisk.cli.output import printable
 from minrisk.cli.predict import predict
 from minrisk.cli.train import train
 from minrisk.errors import MinriskError
+from minrisk.words import printable
 
 
 def _drop_output() -> None:
@@ -45,7 +46,7 @@ class _Commands(click.Group):
 @click.group(
     "minrisk",
     cls=_Commands,
-    commands=[train, predict, inspect],
+    commands=[train, predict, evaluate, inspect],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="minrisk")

@@ -1,18 +1,12 @@
 """Results go to standard output; notices and progress go to standard error."""
 
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 
-
-def printable(text: str) -> str:
-    """Escape what a terminal would obey, so that users' text stays text."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+from minrisk.words import printable
 
 
 def notice(message: str) -> None:
@@ -37,24 +31,11 @@ def show_json(result: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(result)))
 
 
-def figure(value: float) -> str:
-    if math.isnan(value):
-        return "undefined"
-    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
-
-
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
-    """Aligned columns that never wrap or cut a figure. `align` has a < or > for each column."""
-    from rich.cells import cell_len
+    from minrisk.report.text import table_lines
 
-    lines = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines)]
-    for line in lines:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths))
-        cells = (
-            cell + gap if side == "<" else gap + cell for cell, gap, side in zip(line, gaps, align)
-        )
-        say(f"  {'  '.join(cells)}".rstrip())
+    for line in table_lines([header, *rows], align):
+        say(line)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def predict(
     """Decide each row of FILE, and give each class's probability.
 
     Columns are matched by name. The prediction is the action with the least expected cost, under
-    the costs given in training.
+    the costs given in training, or follows the threshold set there.
 
     \b
     Example:
@@ -58,7 +58,6 @@ def predict(
     """
     import polars as pl
 
-    from minrisk.decisions.decide import decide
     from minrisk.models.unseen import unseen_notices
     from minrisk.storage.model_file import load
     from minrisk.tables.dataset import planned_columns
@@ -70,6 +69,10 @@ def predict(
     check_format(output)
     saved = load(model_file)
     model = saved.model
+    if priors and saved.cutoff:
+        raise MinriskError(
+            "The model's threshold was set for training's class mix. Leave --prior out."
+        )
     if model.plan.names is None:
         raise MinriskError(
             f"{model_file} was fitted on columns without names, so a file's columns cannot be "
@@ -83,7 +86,7 @@ def predict(
         for message in unseen_notices(model, table):
             notice(message)
         posterior = model.probabilities(table, shared.given_priors(priors, model.classes))
-        decision = decide(posterior, model.classes, saved.costs)
+        decision = saved.decide(posterior)
         actions = decision.action.tolist()
         mixed = decision.action.dtype == object
         added = [pl.Series("prediction", list(map(str, actions)) if mixed else actions)]

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.costs import cost_options, given_costs, show_matrix
+from minrisk.cli.costs import cost_options, given_costs
+from minrisk.cli.goals import at_most_one, goal_options, report_option
 from minrisk.cli.inspect import show_readings
-from minrisk.cli.output import figure, heading, notice, progress, say, show_json, show_table
+from minrisk.cli.output import heading, notice, progress, say, show_json
 from minrisk.errors import MinriskError, quote
 
 if TYPE_CHECKING:
-    from minrisk.decisions.costs import Costs
     from minrisk.models.plan import ModelName, Transform
-    from minrisk.tables.labels import Labels
     from minrisk.tables.values import DecimalMark
-    from minrisk.training.testing import HeldOut
+    from minrisk.training.job import Trained
 
 
 @click.command()
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
     help="Make numbers more nearly normal first, for naive, lda and qda.",
 )
 @cost_options
+@goal_options
 @shared.prior_option
 @shared.kind_option
 @shared.decimal_option
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     default=0,
     help="Seeds the search and the test rows.",
 )
+@report_option
 @shared.json_option
 def train(
     file: Path,
@@ -63,10 +64,16 @@ def train(
     amounts: tuple[tuple[str, str, float], ...],
     costs_file: Path | None,
     reject_cost: float | None,
+    positive: str | None,
+    min_precision: float | None,
+    min_recall: float | None,
+    beta: float | None,
+    confidence: float,
     priors: tuple[tuple[str, float], ...],
     kinds: tuple[tuple[str, str], ...],
     decimal: "DecimalMark | None",
     seed: int,
+    report: Path | None,
     as_json: bool,
 ) -> None:
     """Learn from a CSV or Parquet FILE, test on unseen rows, and save the model.
@@ -76,13 +83,15 @@ def train(
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
     from minrisk.densities.families import FAMILIES
-    from minrisk.models.explanation import with_column_evidence
+    from minrisk.evaluation.inputs import find_positive
     from minrisk.models.plan import Recipe
+    from minrisk.report.figures import figures_of
     from minrisk.storage.model_file import Saved, save
     from minrisk.tables.dataset import read_training_file
-    from minrisk.training.fitting import Options, fit, require_two_classes
+    from minrisk.training.fitting import Options, require_two_classes
+    from minrisk.training.job import Goal, train_and_test
     from minrisk.training.leaks import leaking_columns
-    from minrisk.training.testing import hold_out, tested_folds
+    from minrisk.training.testing import tested_folds
 
     if transform and model_name not in ("naive", "lda", "qda"):
         raise MinriskError(
@@ -93,6 +102,13 @@ def train(
     if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".xls"):
         raise MinriskError(f"-o names the model file, and {output} is a table. End it in .minrisk.")
     shared.check_output(output, file, costs_file)
+    shared.check_output(report, file, costs_file)
+    if report and report.resolve() == output.resolve():
+        raise MinriskError("The report and the model have the same path. Give each its own.")
+    flag = at_most_one(min_precision=min_precision, min_recall=min_recall, beta=beta)
+    at_most_one(**{(flag or "")[2:]: flag}, cost=amounts or costs_file or reject_cost)
+    if priors and (min_precision or min_recall):
+        raise MinriskError("A promise holds for the file's own class mix. Leave --prior out.")
     with progress("Reading"):
         dataset, labels = read_training_file(
             file, target, shared.once_each(kinds, "--kind"), FAMILIES, decimal, notice
@@ -106,10 +122,24 @@ def train(
         dataset.kinds,
         shared.given_priors(priors, labels.classes),
     )
+    label = None if positive is None else shared.typed_label(positive, labels.classes)
+    label = find_positive(labels.classes, label, needed_for=flag or "")
+    goal = Goal(beta, min_precision, min_recall, confidence) if flag else None
+    if priors:
+        notice("The test rows are weighted to the class mix that --prior gives.")
     with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:
-        model = with_column_evidence(fit(dataset.table, labels, options), dataset.table, 1000)
-        advance()
-        held_out = hold_out(dataset.table, labels, options, seed, advance)
+        trained = train_and_test(
+            dataset.table,
+            labels,
+            options,
+            costs=costs,
+            goal=goal,
+            positive=label,
+            confidence=confidence,
+            seed=seed,
+            on_fit=advance,
+        )
+    model = trained.model
     for column, right in leaking_columns(dataset.table, labels, model.plan.kinds):
         notice(
             f"Column {quote(model.plan.name_of(column))} alone gives the label away: it gets "
@@ -123,64 +153,80 @@ def train(
         "model": model_name,
         "classes": labels.classes,
         "columns": [asdict(reading) for reading in dataset.readings],
-        "test": _test_figures(held_out, labels, costs, options.priors),
+        "test": {"method": "cross-validation" if trained.cross_validated else "holdout"}
+        | figures_of(trained.evaluation, beta or 1.0),
+        "cutoff": trained.cutoff,
+        "fitted_rows": int(model.summary.totals.sum()),
         "output": str(output),
     }
-    save(Saved(model, costs, target), output)
+    if report:
+        _write_report(report, trained, result)
+    save(Saved(model, costs, target, trained.cutoff), output)
     (show_json if as_json else _show)(result)
 
 
-def _test_figures(
-    held_out: "HeldOut", labels: "Labels", costs: "Costs | None", priors: Any
-) -> dict[str, Any]:
-    from minrisk.decisions.costs import as_costs
-    from minrisk.decisions.decide import decide
-    from minrisk.evaluation.outcomes import count_outcomes
+def _tested_on(test: dict[str, Any]) -> str:
+    from minrisk.training.testing import FOLDS
 
-    truth = labels[held_out.rows]
-    if priors:
-        truth = truth.with_shares([priors[label] for label in labels.classes])
-        notice("The test rows are weighted to the class mix that --prior gives.")
-    decision = decide(held_out.probabilities, labels.classes, costs)
-    outcomes = count_outcomes(truth, decision, as_costs(costs))
-    action, cost = outcomes.best_constant()
-    return {
-        "method": "cross-validation" if held_out.cross_validated else "holdout",
-        "rows": len(held_out.rows),
-        "actions": outcomes.actions,
-        "confusion": outcomes.counts.round(1).tolist(),
-        "by_class": [
-            {"class": label}
-            | dict(zip(("precision", "recall", "f1"), outcomes.precision_recall_f1(label)))
-            for label in labels.classes
-        ],
-        "cost": outcomes.cost,
-        "best_constant": {"action": action, "cost": cost},
-    }
+    method = (
+        f"{FOLDS}-fold cross-validation" if test["method"] == "cross-validation" else "held out"
+    )
+    return f"On {test['rows']:,.0f} rows that the model did not see ({method})"
+
+
+def _rule_in_words(result: dict[str, Any]) -> list[str]:
+    if not (cutoff := result["cutoff"]):
+        return []
+    chosen = (
+        f"the best F{result['test']['beta']:g} on the test rows, which flatters their figures "
+        "a little"
+    )
+    return [
+        f"{cutoff.positive} is flagged from a probability of {cutoff.threshold:.4g}.",
+        f"That promises {cutoff.promise}." if cutoff.promise else f"That gave {chosen}.",
+    ]
+
+
+def _write_report(path: Path, trained: "Trained", result: dict[str, Any]) -> None:
+    from minrisk.report.page import render_report
+
+    plan = trained.model.plan
+    evidence = zip(map(plan.name_of, plan.used_columns), trained.model.origin.evidence or ())
+    render_report(
+        trained.evaluation,
+        f"Predicting {result['target']} in {Path(result['file']).name}",
+        path=path,
+        subtitle=f"{_tested_on(result['test'])}.",
+        notes=[" ".join(_rule_in_words(result))] * bool(result["cutoff"]),
+        beta=result["test"]["beta"],
+        evidence=sorted(evidence, key=lambda column: -column[1]),
+    )
+    notice(f"Wrote the report to {path}.")
 
 
 def _show(result: dict[str, Any]) -> None:
-    from minrisk.training.testing import FOLDS
+    from minrisk.evaluation.estimate import figure
+    from minrisk.report.text import bounds, evaluation_lines, value
 
     test = result["test"]
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
     show_readings(result["columns"])
-    folds = test["method"] == "cross-validation"
-    method = f"{FOLDS}-fold cross-validation" if folds else "held out"
-    heading(f"On {test['rows']:,} rows that the model did not see ({method})")
-    show_matrix(result["classes"], test["actions"], test["confusion"])
-    if set(result["classes"]) & set(test["actions"]):
-        say()
-        rows = [
-            [row["class"], *(figure(row[name]) for name in ("precision", "recall", "f1"))]
-            for row in test["by_class"]
-        ]
-        show_table(["class", "precision", "recall", "F1"], rows, "<>>>")
-    constant = test["best_constant"]
-    heading(f"Cost a row: {figure(test['cost'])}")
-    action, cost = constant["action"], figure(constant["cost"])
-    say(f"The best constant decision, always {action}, costs {cost}.")
-    if test["cost"] >= constant["cost"]:
-        say("The model is no better than that. Check the ranges above, or try another --model.")
+    heading(_tested_on(test))
+    for line in evaluation_lines(test | {"has_costs": False}):
+        say(line)
+    if result["cutoff"]:
+        heading(" ".join(_rule_in_words(result)))
+    else:
+        constant = test["best_constant"]
+        heading(f"Cost a row: {value(test['cost'])} ({bounds(test['cost'])})")
+        say(
+            f"The best constant decision, always {constant['action']}, costs "
+            f"{figure(constant['cost'])}."
+        )
+        if test["cost"]["value"] >= constant["cost"]:
+            say("The model is no better than that. Check the ranges above, or try another --model.")
     say()
-    say(f"Saved {result['output']}, fitted on all {result['rows']:,} rows.")
+    if result["fitted_rows"] == result["rows"]:
+        say(f"Saved {result['output']}, fitted on all {result['rows']:,} rows.")
+    else:
+        say(f"Saved {result['output']}, fitted on the other {result['fitted_rows']:,} rows.")

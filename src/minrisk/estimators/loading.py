@@ -26,7 +26,7 @@ _ESTIMATORS: dict[str, type[BayesEstimator]] = {
 def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     """Read a model file. Nothing in it is run or unpickled.
 
-    A file with costs gives a `MinRiskClassifier`, whose `predict` applies them.
+    A file with costs or a threshold gives a `MinRiskClassifier`, whose `predict` applies it.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -39,6 +39,12 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     known = _parameters(saved.model)
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})
     estimator._adopt(saved.model)._target = saved.target
+    if cutoff := saved.cutoff:
+        wrapper = MinRiskClassifier(
+            clone(estimator), positive=cutoff.positive, threshold=cutoff.threshold
+        )
+        wrapper._adopt(estimator)._promised = cutoff
+        return wrapper
     if saved.costs is None:
         return estimator
     return MinRiskClassifier(clone(estimator), saved.costs)._adopt(estimator)

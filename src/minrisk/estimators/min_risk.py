@@ -1,6 +1,7 @@
 """Least-cost decisions around any classifier that gives probabilities."""
 
 import os
+import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -14,11 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.decide import Decision, decide, shift_priors
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.inputs import training_labels
-from minrisk.evaluation.outcomes import count_outcomes
+from minrisk.evaluation.inputs import find_positive
+from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.explanation import Explanation
 from minrisk.models.plan import Settings
 from minrisk.storage.model_file import Saved, save
@@ -37,8 +40,9 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         estimator: Any classifier with `predict_proba`. A clone of it is fitted.
         costs: `Costs`, or a mapping of them. Without them every error costs 1.
         priors: The live class mix, where it differs from training's.
+        positive, threshold: In place of costs, flag this class from this probability on.
 
-    `costs` and `priors` are read when predicting, so `set_params` changes them without a refit.
+    The rule is read when predicting, so `set_params` changes it without a refit.
 
     >>> from minrisk import NaiveBayes
     >>> X, y = [[0], [2], [4], [6]], ["good", "good", "bad", "bad"]
@@ -47,10 +51,20 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     (['good', 'bad'], ['good'])
     """
 
-    def __init__(self, estimator: Any, costs: Costs | None = None, priors: Any = None) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        costs: Costs | None = None,
+        priors: Any = None,
+        *,
+        positive: Any = None,
+        threshold: float | None = None,
+    ) -> None:
         self.estimator = estimator
         self.costs = costs
         self.priors = priors
+        self.positive = positive
+        self.threshold = threshold
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit a clone of the estimator to X[rows, columns] and y[rows]."""
@@ -75,6 +89,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         inner = self.estimator_ if hasattr(self, "estimator_") else clone(self.estimator)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         inner.partial_fit(X, y, classes=classes, **weights)
+        self._warn_of_withdrawal()
         return self._adopt(inner, _totals(labels), getattr(self, "_class_totals", {}))
 
     @available_if(_inner_has("merge"))
@@ -83,10 +98,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         if not isinstance(other, MinRiskClassifier) or self._rule() != other._rule():
             raise MinriskError(
-                "These models cannot be merged: their costs or priors differ. Give both the same."
+                "These models cannot be merged: their costs, thresholds or priors "
+                "differ. Give both the same."
             )
         merged: Self = clone(self)
-        return merged._adopt(self.estimator_.merge(other.estimator_))
+        merged._adopt(self.estimator_.merge(other.estimator_))
+        (self if self.promise_ else other)._warn_of_withdrawal()
+        return merged
 
     @available_if(_inner_has("empty_copy"))
     def empty_copy(self) -> Self:
@@ -116,7 +134,12 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def decide(self, X: Any, priors: Any = None) -> Decision:
         """Each row's action, with its risk and whether it is rejected: see `minrisk.decide`."""
-        return decide(self.predict_proba(X, priors), self.classes_, self.costs)
+        posterior = self.predict_proba(X, priors)
+        if (cutoff := self._cutoff()) is None:
+            return decide(posterior, self.classes_, self.costs)
+        if cutoff.promise and priors is not None:
+            warnings.warn(f"Other priors void the promise of {cutoff.promise}.", stacklevel=2)
+        return cutoff.decide(posterior, self._labels())
 
     def predict(self, X: Any, priors: Any = None) -> Array:
         """Each row's action, or "undecided" where it is rejected: [rows]."""
@@ -133,7 +156,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
         if self.priors is not None:
             truth = truth.with_shares(shares_of(self.priors, truth.classes).tolist())
-        return -count_outcomes(truth, decision, as_costs(self.costs)).cost
+        return -count_outcomes(truth, Choices.of(decision.action), as_costs(self.costs)).cost
 
     @available_if(_inner_has("explain"))
     def explain(self, X: Any, priors: Any = None) -> Explanation:
@@ -156,14 +179,51 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.priors is not None:
             priors = tuple(priors_by_class(self.priors, model.classes).items())
             model = replace(model, settings=Settings(model.settings.smoothing, priors))
-        save(Saved(model, as_costs(self.costs), self.estimator_._target), path)
+        cutoff = self._cutoff()
+        save(
+            Saved(model, None if cutoff else as_costs(self.costs), self.estimator_._target, cutoff),
+            path,
+        )
+
+    @property
+    def promise_(self) -> str | None:
+        """What `minrisk train` promised of the threshold, while the model is as it was tested."""
+        check_is_fitted(self)
+        cutoff = self._cutoff()
+        return cutoff.promise if cutoff else None
+
+    def _cutoff(self) -> Cutoff | None:
+        if self.threshold is None and self.positive is None:
+            return None
+        if self.threshold is None or self.costs is not None:
+            raise MinriskError("Give either costs, or a threshold with its positive class.")
+        positive = find_positive(self._labels(), self.positive, needed_for="A threshold")
+        assert positive is not None
+        cutoff = Cutoff(positive, plain(self.threshold))
+        cutoff.check(self._labels())
+        promised = self._promised
+        if (
+            promised
+            and self.priors is None
+            and cutoff == Cutoff(promised.positive, promised.threshold)
+        ):
+            return promised
+        return cutoff
+
+    def _warn_of_withdrawal(self) -> None:
+        if hasattr(self, "estimator_") and self.promise_:
+            warnings.warn(
+                f"The promise of {self.promise_} is withdrawn, as the model has changed. The "
+                "threshold stays; choose it again on rows that the model has not seen.",
+                stacklevel=3,
+            )
 
     def _labels(self) -> tuple[Label, ...]:
         return tuple(map(plain, self.classes_))
 
     def _rule(self) -> object:
         priors = None if self.priors is None else priors_by_class(self.priors, self._labels())
-        return as_costs(self.costs), priors
+        return as_costs(self.costs), priors, self.positive, self.threshold
 
     def _trained_prior(self) -> Floats:
         """What the estimator says that it assumes, or else the classes' shares in training."""
@@ -185,6 +245,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _adopt(self, fitted: Any, *totals: dict[Label, float]) -> Self:
         self.estimator_ = fitted
+        self._promised: Cutoff | None = None
         self._class_totals = {
             label: sum(part.get(label, 0.0) for part in totals) for label in set().union(*totals)
         }

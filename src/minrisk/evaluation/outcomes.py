@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Floats, ratio
+from minrisk.arrays import Array, Floats, Integers
 from minrisk.decisions.costs import Costs
-from minrisk.decisions.decide import UNDECIDED, Decision
-from minrisk.tables.labels import Label, Labels
+from minrisk.decisions.decide import UNDECIDED
+from minrisk.errors import MinriskError, quote, suggest
+from minrisk.tables.labels import Label, Labels, as_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,27 +28,48 @@ class Outcomes:
     def best_constant(self) -> tuple[Label, float]:
         """The cheapest action to take on every row alike, and its mean cost."""
         costs = self.counts.sum(axis=1) @ self.amounts / self.counts.sum()
+        if self.actions[-1] == UNDECIDED and not self.amounts[:, -1].any():
+            costs = costs[:-1]  # a rejection whose cost nobody gave
         return self.actions[int(costs.argmin())], float(costs.min())
 
-    def precision_recall_f1(self, label: Label) -> tuple[float, float, float]:
-        """NaN where a figure is undefined. A rejected row of the class counts as not found."""
-        if label not in self.actions:
-            return np.nan, np.nan, np.nan
-        row, column = self.classes.index(label), self.actions.index(label)
-        chosen, actual = self.counts[:, column].sum(), self.counts[row].sum()
-        bases = np.array([chosen, actual, (chosen + actual) / 2])
-        precision, recall, f1 = ratio(self.counts[row, column], bases, otherwise=np.nan).tolist()
-        return precision, recall, f1
+    def by_classes(self) -> Floats:
+        """[classes, classes]: the counts of the actions that are classes."""
+        place = {action: position for position, action in enumerate(self.actions)}
+        padded = np.pad(self.counts, ((0, 0), (0, 1)))
+        return padded[:, [place.get(label, -1) for label in self.classes]]
 
 
-def count_outcomes(truth: Labels, decision: Decision, costs: Costs) -> Outcomes:
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """Row i got `actions[codes[i]]`. Unlike labels, these may mix numbers and text."""
+
+    actions: tuple[Label, ...]
+    codes: Integers
+
+    @classmethod
+    def of(cls, decided: Array) -> "Choices":
+        if decided.dtype != object:
+            labels = as_labels(decided)
+            return cls(labels.classes, labels.codes)
+        is_text = np.array([isinstance(action, str) for action in decided], bool)
+        texts, others = as_labels(decided[is_text]), as_labels(decided[~is_text])
+        codes = np.empty(len(decided), np.int32)
+        codes[is_text], codes[~is_text] = texts.codes, others.codes + texts.n_classes
+        return cls(texts.classes + others.classes, codes)
+
+
+def count_outcomes(truth: Labels, choices: Choices, costs: Costs) -> Outcomes:
     actions, amounts = costs.matrix(truth.classes)
-    if costs.reject is not None:
+    if costs.reject is not None or (UNDECIDED in choices.actions and UNDECIDED not in actions):
         actions = (*actions, UNDECIDED)
-        amounts = np.pad(amounts, ((0, 0), (0, 1)), constant_values=costs.reject)
-    weights = truth.weights
-    counts = [
-        np.bincount(truth.codes, weights * (decision.action == action), truth.n_classes)
-        for action in actions
-    ]
-    return Outcomes(truth.classes, actions, np.stack(counts, axis=1), amounts)
+        amounts = np.pad(amounts, ((0, 0), (0, 1)), constant_values=costs.reject or 0.0)
+    place = {action: position for position, action in enumerate(actions)}
+    for action in choices.actions:
+        if action not in place:
+            raise MinriskError(
+                f"The predictions hold {quote(action)}, which the costs do not offer. "
+                + suggest(action, actions)
+            )
+    columns = np.array([place[action] for action in choices.actions])[choices.codes]
+    counts = np.bincount(truth.codes * len(actions) + columns, truth.given_weights, amounts.size)
+    return Outcomes(truth.classes, actions, counts.reshape(amounts.shape).astype(float), amounts)

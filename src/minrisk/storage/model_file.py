@@ -10,6 +10,8 @@ import msgspec
 
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
+from minrisk.decisions.cutoff import Cutoff
+from minrisk.decisions.decide import Decision, decide
 from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate
@@ -54,6 +56,15 @@ class Saved:
     model: Model
     costs: Costs | None = None
     target: str | None = None
+    cutoff: Cutoff | None = None
+
+    def decide(self, posterior: Floats) -> Decision:
+        classes = self.model.classes
+        return (
+            self.cutoff.decide(posterior, classes)
+            if self.cutoff
+            else decide(posterior, classes, self.costs)
+        )
 
 
 class _Costs(msgspec.Struct):
@@ -68,6 +79,7 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     settings: Settings
     origin: Origin
     costs: _Costs | None
+    cutoff: Cutoff | None
     classes: tuple[Label, ...]
     totals: Floats
     names: tuple[str, ...] | None
@@ -85,7 +97,14 @@ def save(saved: Saved, path: str | os.PathLike[str]) -> None:
     parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
     write_archive(
         path,
-        _Content(saved.target, settings=model.settings, origin=model.origin, costs=costs, **parts),
+        _Content(
+            saved.target,
+            settings=model.settings,
+            origin=model.origin,
+            costs=costs,
+            cutoff=saved.cutoff,
+            **parts,
+        ),
     )
 
 
@@ -99,6 +118,8 @@ def load(path: str | os.PathLike[str]) -> Saved:
         _check_settings(content.settings, summary)
         if content.origin.evidence and len(content.origin.evidence) != len(plan.used_columns):
             raise ValueError("the evidence does not fit the columns")
+        if content.cutoff:
+            content.cutoff.check(summary.classes)
         costs = None
         if content.costs is not None:
             amounts = {(true, action): amount for true, action, amount in content.costs.amounts}
@@ -106,7 +127,12 @@ def load(path: str | os.PathLike[str]) -> Saved:
             costs.matrix(summary.classes)
     except ValueError as error:
         raise damaged(path, error) from None
-    return Saved(Model(plan, summary, content.settings, content.origin), costs, content.target)
+    return Saved(
+        Model(plan, summary, content.settings, content.origin),
+        costs,
+        content.target,
+        content.cutoff,
+    )
 
 
 def _check_plan(plan: Plan) -> None:

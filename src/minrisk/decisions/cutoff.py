@@ -1,0 +1,41 @@
+"""Deciding by a threshold on one class's probability."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.decisions.decide import Decision, decide
+from minrisk.errors import MinriskError, quote, suggest
+from minrisk.tables.labels import Label, label_array
+
+
+class Cutoff(msgspec.Struct, frozen=True):
+    """Flag `positive` where its probability is at least `threshold`.
+
+    `promise` says in words what that was promised to keep on new rows, if anything.
+    """
+
+    positive: Label
+    threshold: float
+    promise: str | None = None
+
+    def check(self, classes: Sequence[Label]) -> None:
+        if self.positive not in classes:
+            raise MinriskError(
+                f"The threshold's positive class, {quote(self.positive)}, is not a class. "
+                + suggest(self.positive, classes)
+            )
+        if not isinstance(self.threshold, int | float) or not 0 <= self.threshold <= 1:
+            raise MinriskError(f"The threshold is {quote(self.threshold)}. Give a probability.")
+
+    def decide(self, posterior: Floats, classes: Sequence[Label]) -> Decision:
+        """A row that is not flagged gets the likeliest of the other classes."""
+        self.check(classes)
+        position, plain = list(classes).index(self.positive), decide(posterior, classes)
+        others = np.where(np.arange(len(classes)) == position, -1, posterior).argmax(axis=1)
+        chosen = np.where(posterior[:, position] >= self.threshold, position, others)
+        risk = plain.risks[np.arange(len(chosen)), chosen]
+        return replace(plain, action=label_array(tuple(classes))[chosen], risk=risk)

@@ -1,0 +1,107 @@
+"""Two classifiers on the same rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError
+from minrisk.evaluation.estimate import RESAMPLES, Estimate, Intervals
+from minrisk.evaluation.evaluate import evaluate
+from minrisk.evaluation.inputs import Truth, one_class_scores, read_truth
+from minrisk.evaluation.outcomes import Choices
+from minrisk.evaluation.ranking import Ranking, variance_of_mean
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`a` and `b` are each one's AUC or accuracy, and `difference` is a - b.
+
+    `p_value` is two-sided: the chance of so large a difference if the two were equally good.
+    """
+
+    test: str
+    figure: str
+    a: Estimate
+    b: Estimate
+    difference: Estimate
+    p_value: float
+
+
+def compare(
+    truth: Any,
+    scores_a: Any = None,
+    scores_b: Any = None,
+    positive: Any = None,
+    *,
+    predicted_a: Any = None,
+    predicted_b: Any = None,
+    sample_weight: Any = None,
+    confidence: float = 0.95,
+) -> Comparison:
+    """Test two classifiers on the same [rows]: scores by DeLong's test of their AUCs, or
+    decisions by McNemar's exact test of their accuracies. A rejected row counts as wrong.
+
+    >>> truth = [0, 1] * 10
+    >>> round(compare(truth, predicted_a=truth, predicted_b=[0] * 20).p_value, 6)  # 2 / 2^10
+    0.001953
+    """
+    given, intervals = read_truth(truth, sample_weight), Intervals(confidence)
+    if given.shares is not None:
+        raise MinriskError("A paired test needs one true label a row. Give the majority's.")
+    present = tuple(part is not None for part in (scores_a, scores_b, predicted_a, predicted_b))
+    if present == (True, True, False, False):
+        return _delong(given, (scores_a, scores_b), positive, intervals)
+    if present != (False, False, True, True):
+        raise MinriskError("Give scores_a and scores_b, or else predicted_a and predicted_b.")
+    for predicted in predicted_a, predicted_b:  # refuses labels that are spelt another way
+        evaluate(truth, predicted=predicted, positive=positive)
+    return _mcnemar(given, (predicted_a, predicted_b), intervals)
+
+
+def _delong(truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Intervals) -> Comparison:
+    areas, placements, weights = [], [], truth.labels.weights
+    for scores in both:
+        _, values, is_positive = one_class_scores(truth, scores, positive, "Comparing scores")
+        ranking = Ranking.of(values, is_positive, truth.labels.given_weights)
+        at = np.searchsorted(-ranking.scores, -values)
+        areas.append(ranking.auc(intervals))
+        placements.append(np.where(is_positive, *(side[at] for side in ranking.placements())))
+    gaps, gap = placements[0] - placements[1], areas[0].value - areas[1].value
+    variance = sum(
+        variance_of_mean(gaps[side], weights[side]) for side in (is_positive, ~is_positive)
+    )
+    p_value = math.erfc(abs(gap) / math.sqrt(2 * variance)) if variance else float(abs(gap) < 1e-12)
+    difference = Estimate(gap, "delong", None, lambda: intervals.normal(gap, variance, -1.0, 1.0))
+    return Comparison("delong", "auc", areas[0], areas[1], difference, p_value)
+
+
+def _mcnemar(truth: Truth, both: tuple[Any, Any], intervals: Intervals) -> Comparison:
+    from scipy.special import betainc
+
+    place, weights = (
+        {label: k for k, label in enumerate(truth.labels.classes)},
+        truth.labels.weights,
+    )
+    a, b = (
+        np.array([place.get(action, -1) for action in choices.actions])[choices.codes]
+        == truth.labels.codes
+        for choices in (Choices.of(truth.decisions(predicted)) for predicted in both)
+    )
+    only_a, only_b, total = (
+        float(weights @ (a & ~b)),
+        float(weights @ (b & ~a)),
+        float(weights.sum()),
+    )
+    fewer, more = sorted((only_a, only_b))
+    p_value = min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0) if more else 1.0
+
+    def resample() -> Floats:
+        cells = np.array([only_a, only_b, max(total - only_a - only_b, 0)]) + 0.5
+        return np.asarray(intervals.random().dirichlet(cells, RESAMPLES) @ [1.0, -1.0, 0.0])
+
+    first, second = (intervals.proportion(float(weights @ right), total, "") for right in (a, b))
+    difference = intervals.bootstrap((only_a - only_b) / total, resample)
+    return Comparison("mcnemar", "accuracy", first, second, difference, p_value)

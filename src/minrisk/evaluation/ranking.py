@@ -1,0 +1,117 @@
+"""Figures of scores as a ranking: curves at every distinct score, AUC and average precision."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from minrisk.arrays import Flags, Floats, ratio
+from minrisk.evaluation.estimate import Estimate, Intervals, run_starts
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """What flagging `score >= threshold` gives, at every distinct score from the highest down.
+
+    The ROC curve is `recall` against `false_positive_rate`, and the other `precision` against
+    `recall`. No point is invented: each is a threshold that can be set.
+    """
+
+    thresholds: Floats
+    tp: Floats
+    fp: Floats
+
+    @property
+    def precision(self) -> Floats:
+        return self.tp / (self.tp + self.fp)
+
+    @property
+    def recall(self) -> Floats:
+        return ratio(self.tp, self.tp[-1], np.nan)
+
+    @property
+    def false_positive_rate(self) -> Floats:
+        return ratio(self.fp, self.fp[-1], np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The distinct scores from the highest down, and the weight of each class at each."""
+
+    scores: Floats
+    positives: Floats
+    negatives: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, positive: Flags, weights: Floats | None) -> "Ranking":
+        if weights is None:  # sorting values is several times faster than sorting their positions
+            ordered = np.sort(scores)
+            starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+            distinct = ordered[starts]
+            places = np.searchsorted(distinct, np.sort(scores[positive]))
+            hits = np.bincount(places, minlength=len(distinct)).astype(np.float64)
+            misses = np.diff(starts, append=len(ordered)) - hits
+        else:
+            distinct, places = np.unique(scores, return_inverse=True)
+            hits, misses = (
+                np.bincount(places, weights * side).astype(float) for side in (positive, ~positive)
+            )
+        return cls(distinct[::-1], hits[::-1], misses[::-1])
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve(self.scores, np.cumsum(self.positives), np.cumsum(self.negatives))
+
+    def placements(self) -> tuple[Floats, Floats]:
+        """The share of negatives under each score, and of positives over it; ties count half."""
+        tp, fp = self.curve.tp, self.curve.fp
+        return 1 - (fp - self.negatives / 2) / fp[-1], (tp - self.positives / 2) / tp[-1]
+
+    def auc(self, intervals: Intervals) -> Estimate:
+        tp, total = self.curve.tp, self.curve.fp[-1]
+        value = min(float(self.negatives @ (tp - self.positives / 2) / (tp[-1] * total)), 1.0)
+
+        def bounds() -> tuple[float, float]:
+            sides = zip(self.placements(), (self.positives, self.negatives))
+            variance = sum(variance_of_mean(places, weights) for places, weights in sides)
+            if variance > 1e-20:
+                return intervals.normal(value, variance, 0.0, 1.0)
+            # DeLong sees no doubt in a perfect ranking. So many disjoint pairs were all right.
+            doubt = 1 - intervals.tail ** (1 / min(tp[-1], total))
+            return value * (1 - doubt), value + (1 - value) * doubt
+
+        return Estimate(value, "delong", None, bounds)
+
+    def average_precision(self, intervals: Intervals) -> Estimate:
+        """The mean, over the positives, of the precision at their own score."""
+        value = float(_average_precision(self.positives, self.negatives))
+
+        def resample() -> Floats:
+            # Neighbouring scores are resampled together, and the small shift from that is undone.
+            found = np.flatnonzero(self.positives)
+            found = found[run_starts(self.positives[found], 400, exact_ends=100)]
+            starts = np.union1d(found, np.append(0, found[found + 1 < len(self.scores)] + 1))
+            hits, misses = (
+                np.add.reduceat(side, starts) for side in (self.positives, self.negatives)
+            )
+            draws = (
+                intervals.random()
+                .poisson([hits, misses], size=(1000, 2, len(starts)))
+                .astype(float)
+            )
+            shift = value - _average_precision(hits, misses)
+            return np.asarray(np.clip(_average_precision(draws[:, 0], draws[:, 1]) + shift, 0, 1))
+
+        return intervals.bootstrap(value, resample)
+
+
+def variance_of_mean(values: Floats, weights: Floats) -> float:
+    total = weights.sum()
+    if total <= 1:  # one row shows no spread, so the most that a share can have is assumed
+        return 0.25
+    return float(weights @ (values - weights @ values / total) ** 2 / (total - 1) / total)
+
+
+def _average_precision(hits: Floats, misses: Floats) -> Floats:
+    tp, fp = np.cumsum(hits, axis=-1), np.cumsum(misses, axis=-1)
+    return ratio((hits * ratio(tp, tp + fp)).sum(axis=-1), tp[..., -1], np.nan)

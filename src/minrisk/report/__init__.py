@@ -1,0 +1,1 @@
+"""Results in; figures, text, plots and HTML out."""

@@ -1,0 +1,125 @@
+"""The report: one offline HTML file. Users' text reaches it only through escaping."""
+
+import html
+import io
+import os
+import warnings
+from collections.abc import Sequence
+from functools import cache
+
+import jinja2
+import matplotlib
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.files import replacing
+from minrisk.report import plots, text
+from minrisk.report.figures import figures_of
+from minrisk.report.slider import slider_stops
+from minrisk.report.summary import plain_summary
+from minrisk.report.sweep import can_slide, dots_of, has_curve
+from minrisk.words import printable
+
+_MOST_COLUMNS = 15
+_CAPTIONS = {
+    "scores": ("Scores of each class", "The less they overlap, the better any threshold can do."),
+    "thresholds": ("The trade-off", "A higher threshold gives up recall for precision."),
+    "cost": (
+        "Cost against the threshold",
+        "The lowest point is the best threshold for these rows.",
+    ),
+    "precision_recall": ("Precision and recall", "The nearer to the top right corner, the better."),
+    "roc": (
+        "ROC curve",
+        "Top left is perfect; the diagonal is guessing.",
+    ),
+    "reliability": ("Reliability", "On the diagonal, probabilities mean what they say."),
+}
+
+
+def render_report(
+    e: Evaluation,
+    title: str,
+    *,
+    path: str | os.PathLike[str] | None = None,
+    subtitle: str = "",
+    notes: Sequence[str] = (),
+    beta: float = 1.0,
+    evidence: Sequence[tuple[str, float]] = (),
+) -> str:
+    """`notes` join the summary, and `evidence` has a model's columns, the most telling first."""
+    figures = figures_of(e, beta)
+    drawn = [
+        (*_CAPTIONS[name], svg(plots.draw(e, name, beta=beta), name)) for name in _plot_names(e)
+    ]
+    if evidence:
+        picture = svg(plots.draw_evidence(evidence[:_MOST_COLUMNS]), "evidence")
+        drawn.append(("Evidence by column", "What the model's decisions rest on most.", picture))
+    dots, flagged = dots_of(e) if e.positive is not None and e.matrix.any() else (None, 0)
+    page = (
+        templates()
+        .get_template("evaluation.html")
+        .render(
+            title=title,
+            subtitle=subtitle,
+            sentences=[*plain_summary(figures), *notes],
+            figures=figures,
+            text=text,
+            others=plots.others_name(e),
+            plots=drawn,
+            dots=dots,
+            flagged=flagged,
+            stops=slider_stops(e, dots, beta) if dots and can_slide(e) else None,
+        )
+    )
+    if path is not None:
+        with replacing(path) as stream:
+            stream.write(page.encode())
+    return page
+
+
+def _plot_names(e: Evaluation) -> list[str]:
+    if e._scores is None or (e.positive is not None and not has_curve(e)):
+        return []
+    names = ["scores", "thresholds"] if has_curve(e) else []
+    names += ["cost"] if names and plots.cost_amounts(e) is not None else []
+    return names + ["precision_recall", "roc"] + ["reliability"] * e._are_probabilities
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("minrisk.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda shown: printable(shown) if type(shown) is str else shown,
+    )
+    environment.globals["zip"] = zip
+    return environment
+
+
+def svg(ax: Axes, name: str) -> Markup:
+    """The plot as inline SVG. Its text stays text, which Matplotlib escapes."""
+    buffer, figure = io.StringIO(), ax.get_figure(root=True)
+    assert figure is not None
+    blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name}),
+        warnings.catch_warnings(),
+    ):
+        # The browser's fonts draw the text, and a long label only costs some margin.
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing|constrained_layout not applied|Matplotlib currently"
+        )
+        figure.savefig(buffer, format="svg", metadata=blank, transparent=True)
+    drawing = buffer.getvalue()
+    return Markup(drawing[drawing.index("<svg") :].replace('<g id="', f'<g id="{name}-'))
+
+
+def framed(page: str) -> str:
+    """A page inside a notebook, with its styles and script kept apart from the notebook's."""
+    style = "width:100%;height:760px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'

@@ -1,0 +1,225 @@
+"""The report's plots, each on axes of its own. No pyplot state is touched."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError, quote, suggest
+from minrisk.evaluation.confusion import f_score
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.thresholds import mean_costs
+from minrisk.report.sweep import can_slide, dots_of, has_curve, operating_score, thinned
+from minrisk.words import printable
+
+POSITIVE, NEGATIVE, INK, FAINT = "#c8501e", "#2a6fb0", "#1f2933", "#9aa5b1"
+MOST_CURVES = 10
+
+
+def new_axes(height: float = 3.2) -> Axes:
+    return Figure(figsize=(4.4, height), layout="constrained").subplots()
+
+
+def draw(e: Evaluation, name: str, ax: Axes | None = None, beta: float = 1.0) -> Axes:
+    if name not in PLOTS:
+        raise MinriskError(f"There is no plot {quote(name)}. {suggest(name, PLOTS)}")
+    ax = new_axes() if ax is None else ax
+    if name == "thresholds":
+        _thresholds(e, ax, beta)
+    else:
+        PLOTS[name](e, ax)
+    return ax
+
+
+def short(label: object) -> str:
+    text = printable(str(label))
+    return text if len(text) <= 28 else text[:27] + "…"
+
+
+def finish(
+    ax: Axes, x: str, y: str, legend: Sequence[tuple[Any, str]] = (), **options: Any
+) -> None:
+    """Label the axes. Users' text is never read as a formula."""
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(FAINT)
+    ax.tick_params(color=FAINT, labelsize=9)
+    ax.grid(color="#e9edf1", linewidth=0.7)
+    ax.set_axisbelow(True)
+    if legend:
+        box = ax.legend(
+            [h for h, _ in legend], ["x"] * len(legend), frameon=False, fontsize=9, **options
+        )
+        for text, (_, label) in zip(box.get_texts(), legend):
+            text.set(text=label, parse_math=False)
+
+
+def others_name(e: Evaluation) -> str:
+    others = [label for label in e.classes if label != e.positive]
+    return str(others[0]) if len(others) == 1 else f"not {e.positive}"
+
+
+def _dots(e: Evaluation, ax: Axes) -> None:
+    dots, flagged = dots_of(e)
+    inside = np.arange(len(dots.x)) < flagged
+    ax.add_patch(Circle((0, 0), float(dots.radius(np.array(flagged))), fc="#fdf3d7", ec=INK))
+    for side, colour, name, x in (
+        (True, POSITIVE, e.positive, -0.6),
+        (False, NEGATIVE, others_name(e), 0.6),
+    ):
+        own = dots.positive == side
+        fill = np.where(inside[own], colour, "white")
+        ax.scatter(dots.x[own], dots.y[own], s=14, c=fill, edgecolors=colour, linewidths=0.8)
+        ax.text(x, 1.08, short(name), color=colour, ha="center", parse_math=False)
+    ax.axvline(0, color=FAINT, linewidth=0.8)
+    ax.set(aspect="equal", xlim=(-1.1, 1.1), ylim=(-1.1, 1.2))
+    ax.set_axis_off()
+
+
+def _mark_threshold(e: Evaluation, ax: Axes) -> None:
+    if (
+        can_slide(e)
+        and e.curve.thresholds[-1] <= (score := operating_score(e)) <= e.curve.thresholds[0]
+    ):
+        ax.axvline(score, color=INK, linewidth=0.9, linestyle="--")
+
+
+def _scores(e: Evaluation, ax: Axes) -> None:
+    ranking, legend = e._ranking, []
+    edges = np.histogram_bin_edges(ranking.scores[[0, -1]], 30)
+    sides = (ranking.negatives, NEGATIVE, others_name(e)), (ranking.positives, POSITIVE, e.positive)
+    for mass, colour, name in sides:
+        shares = np.histogram(ranking.scores, edges, weights=mass)[0] / (mass.sum() or 1)
+        legend.append((ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5), short(name)))
+    _mark_threshold(e, ax)
+    finish(
+        ax,
+        "Score",
+        "Share of the class",
+        legend[::-1],
+        ncols=2,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+    )
+
+
+def _thresholds(e: Evaluation, ax: Axes, beta: float = 1.0) -> None:
+    curve = thinned(e)
+    f = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], beta)
+    lines = (
+        (curve.precision, POSITIVE, "Precision"),
+        (curve.recall, NEGATIVE, "Recall"),
+        (f, INK, f"F{beta:g}"),
+    )
+    legend = [
+        (ax.step(curve.thresholds, y, where="post", color=c)[0], name) for y, c, name in lines
+    ]
+    _mark_threshold(e, ax)
+    ax.set_ylim(0, 1.02)
+    finish(ax, "Threshold", "", legend, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+
+
+def cost_amounts(e: Evaluation) -> Floats | None:
+    """[truly positive, flagged], if the only choice is between two classes."""
+    outcomes = e._outcomes
+    if len(e.classes) != 2 or not set(e.classes) <= set(outcomes.actions):
+        return None
+    order = sorted(e.classes, key=lambda label: label == e.positive)
+    rows, columns = (
+        [names.index(label) for label in order] for names in (e.classes, outcomes.actions)
+    )
+    return outcomes.amounts[np.ix_(rows, columns)]
+
+
+def _cost(e: Evaluation, ax: Axes) -> None:
+    if (amounts := cost_amounts(e)) is None:
+        raise MinriskError("Cost against the threshold needs two classes that are both actions.")
+    curve = thinned(e)
+    ax.step(curve.thresholds, mean_costs(curve, amounts), where="post", color=INK)
+    action, cost = e._outcomes.best_constant()
+    level = ax.axhline(cost, color=FAINT, linestyle=":")
+    _mark_threshold(e, ax)
+    ax.set_ylim(bottom=min(0.0, ax.get_ylim()[0]))
+    y = "Cost a row" if e._has_costs else "Share of wrong decisions"
+    finish(ax, "Threshold", y, [(level, f"Always {short(action)}")], loc="best")
+
+
+def curve_classes(e: Evaluation) -> list[Evaluation]:
+    """The positive class; or else the largest ones."""
+    if e.positive is not None:
+        return [e]
+    largest = np.sort(np.argsort(-e._outcomes.counts.sum(axis=1), kind="stable")[:MOST_CURVES])
+    e._scored()
+    return [own for k in largest if has_curve(own := e.by_class[e.classes[k]])]
+
+
+def _curves(e: Evaluation, ax: Axes, roc: bool) -> None:
+    legend = []
+    for number, own in enumerate(curve_classes(e)):
+        curve, colour = thinned(own), POSITIVE if own is e else f"C{number}"
+        if roc:
+            line = ax.plot(
+                np.append(0, curve.false_positive_rate), np.append(0, curve.recall), color=colour
+            )
+        else:
+            line = ax.step(
+                np.append(0, curve.recall),
+                curve.precision[np.r_[0, 0 : len(curve.tp)]],
+                color=colour,
+            )
+        legend.append((line[0], short(own.positive)))
+    if roc:
+        ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
+    if e.positive is not None:
+        if not roc:
+            ax.axhline(curve.precision[-1], color=FAINT, linestyle=":")
+        point = (
+            (1 - e.specificity.value, e.recall.value)
+            if roc
+            else (e.recall.value, e.precision.value)
+        )
+        legend = [(ax.plot(*point, "o", color=INK)[0], "These decisions")]
+    ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
+    names = ("False positive rate", "Recall") if roc else ("Recall", "Precision")
+    finish(
+        ax, *names, legend, loc="lower right" if roc else "lower left", ncols=1 + (len(legend) > 5)
+    )
+
+
+def _reliability(e: Evaluation, ax: Axes) -> None:
+    bins = e.reliability
+    ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
+    ax.vlines(bins.predicted, bins.low, bins.high, color=POSITIVE, linewidth=1)
+    ax.plot(bins.predicted, bins.observed, "o-", color=POSITIVE, markersize=4)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    if e.positive is None:
+        finish(ax, "Probability of the likeliest class", "Share that is right")
+    else:
+        finish(ax, "Stated probability", "Observed share")
+
+
+def draw_evidence(evidence: Sequence[tuple[str, float]]) -> Axes:
+    """The columns, the most telling first."""
+    ax = new_axes(max(2.0, 0.8 + 0.22 * len(evidence)))
+    ax.barh(range(len(evidence)), [amount for _, amount in evidence], color=NEGATIVE, height=0.65)
+    finish(ax, "Mean shift of the log-odds", "")
+    ax.set_yticks(range(len(evidence)), [short(name) for name, _ in evidence], parse_math=False)
+    ax.grid(axis="y", visible=False)
+    ax.invert_yaxis()
+    return ax
+
+
+PLOTS: dict[str, Callable[[Evaluation, Axes], None]] = {
+    "dots": _dots,
+    "scores": _scores,
+    "thresholds": _thresholds,
+    "cost": _cost,
+    "precision_recall": lambda e, ax: _curves(e, ax, roc=False),
+    "roc": lambda e, ax: _curves(e, ax, roc=True),
+    "reliability": _reliability,
+}

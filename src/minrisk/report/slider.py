@@ -1,0 +1,61 @@
+"""What the page shows at each stop of its slider. The script only displays these strings."""
+
+from typing import Any
+
+import numpy as np
+
+from minrisk.evaluation.confusion import Tally
+from minrisk.evaluation.estimate import figure
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.ranking import Curve
+from minrisk.evaluation.thresholds import mean_costs
+from minrisk.report.plots import cost_amounts
+from minrisk.report.sweep import Dots, operating_score, thinned
+from minrisk.report.text import count
+
+
+def slider_stops(e: Evaluation, dots: Dots, beta: float) -> dict[str, Any]:
+    """The stops from the lowest threshold up to flagging nothing, and the one to start at."""
+    points, amounts = thinned(e), cost_amounts(e)
+    assert amounts is not None
+    curve = Curve(
+        np.append(np.inf, points.thresholds), np.append(0, points.tp), np.append(0, points.fp)
+    )
+    tp, fp = curve.tp, curve.fp
+    fn, tn = tp[-1] - tp, fp[-1] - fp
+    tally = Tally.of(np.array([[tp, fn], [fp, tn]]).transpose(2, 0, 1))
+    figures = {
+        "precision": tally.f(0.0)[:, 0],
+        "recall": tally.f(np.inf)[:, 0],
+        "f": tally.f(beta)[:, 0],
+        "specificity": tally.f(np.inf)[:, 1],
+        "accuracy": (tp + tn) / (tp[-1] + fp[-1]),
+        "mcc": tally.mcc(),
+        "cost": mean_costs(curve, amounts),
+    }
+    texts = {name: list(map(figure, values)) for name, values in figures.items()}
+    texts |= {
+        name: list(map(count, cell))
+        for name, cell in zip(("tp", "fp", "fn", "tn"), (tp, fp, fn, tn))
+    }
+    start = int(np.count_nonzero(curve.thresholds >= operating_score(e))) - 1
+    thresholds = curve.thresholds.tolist()
+    thresholds[start] = operating_score(e)
+    texts["threshold"] = [_distinct_text(thresholds, k) for k in range(len(thresholds))]
+    flagged = dots.flagged(curve.thresholds)
+    return {
+        "start": len(thresholds) - 1 - start,
+        "thresholds": [None if np.isinf(t) else t for t in thresholds[::-1]],
+        "texts": {name: values[::-1] for name, values in texts.items()},
+        "flagged": flagged[::-1].tolist(),
+        "radius": (100 * dots.radius(flagged))[::-1].round(2).tolist(),
+    }
+
+
+def _distinct_text(thresholds: list[float], k: int) -> str:
+    """With enough digits to tell it from its neighbours."""
+    if np.isinf(thresholds[k]):
+        return "above all scores"
+    near = thresholds[max(k - 1, 0) : k + 2]
+    digits = next((d for d in range(3, 17) if len({f"{t:.{d}g}" for t in near}) == len(near)), 17)
+    return f"{thresholds[k]:.{digits}g}"

@@ -1,0 +1,75 @@
+"""The result in plain words."""
+
+from minrisk.evaluation.estimate import figure
+from minrisk.report.figures import Figures
+from minrisk.report.text import commonest_errors, count
+
+
+def percent(share: float) -> str:
+    """Never rounded to all or nothing."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.02 or 0.98 < share < 1 else f"{share:.0%}"
+
+
+def _likely(estimate: Figures) -> str:
+    low, high = percent(estimate["low"]), percent(estimate["high"])
+    return percent(estimate["value"]) + (f" (likely {low} to {high})" if low != high else "")
+
+
+def plain_summary(figures: Figures) -> list[str]:
+    sentences = _finding(figures) if figures["counts"] else []
+    if figures["accuracy"]["value"] is not None:
+        largest = max(map(sum, figures["confusion"])) / figures["rows"]
+        sentences.append(
+            f"{_likely(figures['accuracy']).capitalize()} of the decisions are right. Always "
+            f"naming the largest class would get {percent(largest)}."
+        )
+    if not figures["counts"]:
+        for cell, true, action in commonest_errors(figures, most=1):
+            sentences.append(
+                f"The commonest mistake is to take “{true}” for “{action}”: {count(cell)} rows."
+            )
+    if "coverage" in figures and 0 < figures["coverage"]["value"] < 1:
+        left = percent(1 - figures["coverage"]["value"])
+        sentences.append(
+            f"That leaves out the {left} of rows that are handed on rather than given a class."
+        )
+    if figures["has_costs"]:
+        cost, constant = figures["cost"], figures["best_constant"]
+        verdict = (
+            "clearly cheaper" if cost["high"] < constant["cost"]
+            else "cheaper, though that could be chance" if cost["value"] < constant["cost"]
+            else "no cheaper"
+        )  # fmt: skip
+        sentences.append(
+            f"A row costs {figure(cost['value'])} on average. Always choosing "
+            f"“{constant['action']}”, "
+            f"the best that can be done blindly, costs {figure(constant['cost'])}, so "
+            f"this is {verdict}."
+        )
+    if (raters := figures.get("raters")) and raters["agreement"]["value"] is not None:
+        sentences.append(
+            "The truth itself is in dispute: two raters agree on "
+            f"{percent(raters['agreement']['value'])} "
+            "of rows. A row counts for each class by its share of the votes."
+        )
+    return sentences
+
+
+def _finding(figures: Figures) -> list[str]:
+    counts, positive = figures["counts"], figures["positive"]
+    actual, flagged = counts["tp"] + counts["fn"], counts["tp"] + counts["fp"]
+    sentences = []
+    if actual:
+        sentences.append(
+            f"It finds {_likely(figures['recall'])} of the {count(actual)} rows that are "
+            f"“{positive}”, and misses {count(counts['fn'])}."
+        )
+    if flagged:
+        sentences.append(
+            f"Of the {count(flagged)} rows that it flags, {_likely(figures['precision'])} "
+            "really are "
+            f"“{positive}”. The other {count(counts['fp'])} are false alarms."
+        )
+    return sentences if flagged else [*sentences, f"It flags no row as “{positive}”."]

@@ -1,0 +1,107 @@
+"""The curve thinned to what a page can hold, and the dots of the classic picture."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Array, Floats, ratio
+from minrisk.evaluation.estimate import run_starts
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.ranking import Curve
+
+_MOST_DOTS = 400
+
+
+def thinned(e: Evaluation, most: int = 400) -> Curve:
+    """Exact points of the curve: all of a short one, else spread by both classes and by score."""
+    curve, ranking = e.curve, e._ranking
+    if len(curve.thresholds) <= most:
+        return curve
+    marks = np.linspace(curve.thresholds[-1], curve.thresholds[0], most // 4)
+    points = [
+        run_starts(side, most // 3, exact_ends=10)
+        for side in (ranking.positives, ranking.negatives)
+    ]
+    points.append(
+        np.searchsorted(-curve.thresholds, -np.append(marks, operating_score(e)), "right") - 1
+    )
+    kept = np.unique(np.maximum(np.concatenate(points), 0))
+    return Curve(curve.thresholds[kept], curve.tp[kept], curve.fp[kept])
+
+
+def operating_score(e: Evaluation) -> float:
+    """The threshold; or, for given decisions, the score at which as many rows are flagged."""
+    if e.threshold is not None:
+        return e.threshold
+    flagged = e.curve.tp + e.curve.fp
+    point = np.searchsorted(flagged, (e.counts.tp + e.counts.fp) * (1 + 1e-12), "right")
+    return float(e.curve.thresholds[point - 1]) if point else np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """Positives in the left half of a unit disc, and the others in the right.
+
+    The higher a dot's score, the nearer it is to the centre, so the flagged dots fill a circle.
+    """
+
+    x: Floats
+    y: Floats
+    positive: Array
+    scores: Floats
+    rows_each: float
+
+    @classmethod
+    def of(cls, curve: Curve) -> "Dots":
+        total = curve.tp[-1] + curve.fp[-1]
+        each = max(float(total) / _MOST_DOTS, min(1.0, float(total) / 4))
+        sides = []
+        for running in curve.tp, curve.fp:
+            count = max(round(running[-1] / each), int(running[-1] > 0))
+            marks = (np.arange(count) + 0.5) / max(count, 1) * running[-1]
+            turn = (
+                np.arange(count) * (5**0.5 - 1) / 2 + 0.5
+            ) % 1  # the golden ratio spreads evenly
+            sides.append((curve.thresholds[np.searchsorted(running, marks)], turn))
+        scores, turn = (np.concatenate(part) for part in zip(*sides))
+        positive = np.arange(len(scores)) < len(sides[0][0])
+        order = np.argsort(-scores, kind="stable")
+        radius = _radius(np.arange(len(order)) + 0.5, len(order))
+        margin = np.minimum(0.035 / radius, 1.0)  # keeps clear of the dividing line
+        angle = margin + turn[order] * (np.pi - 2 * margin)
+        x = np.where(positive[order], -1, 1) * radius * np.sin(angle)
+        return cls(x, radius * np.cos(angle), positive[order], scores[order], each)
+
+    def flagged(self, thresholds: Array | float) -> Array:
+        """How many dots have at least each score."""
+        return np.asarray(np.searchsorted(-self.scores, -np.asarray(thresholds), "right"))
+
+    def radius(self, flagged: Array) -> Floats:
+        return _radius(flagged, len(self.scores))
+
+
+def dots_of(e: Evaluation) -> tuple[Dots, int]:
+    """The dots, and how many of them are flagged."""
+    if can_slide(e):
+        dots = Dots.of(e.curve)
+        return dots, int(dots.flagged(operating_score(e)))
+    c = e.counts
+    dots = Dots.of(Curve(np.array([1.0, 0.0]), np.cumsum([c.tp, c.fn]), np.cumsum([c.fp, c.tn])))
+    return dots, int(dots.flagged(1.0))
+
+
+def has_curve(e: Evaluation) -> bool:
+    return e.positive is not None and e._scores is not None and bool(e._ranking.positives.any())
+
+
+def can_slide(e: Evaluation) -> bool:
+    """Whether the decisions are those of a threshold on the scores."""
+    if not has_curve(e) or len(e.classes) > 2 or set(e._outcomes.actions) != set(e.classes):
+        return False
+    point = np.searchsorted(-e.curve.thresholds, -operating_score(e), "right")
+    reached = (e.curve.tp[point - 1], e.curve.fp[point - 1]) if point else (0, 0)
+    return bool(np.allclose(reached, (e.counts.tp, e.counts.fp), rtol=1e-9))
+
+
+def _radius(rank: Array, total: int) -> Floats:
+    return np.sqrt(ratio(rank, total))

@@ -1,0 +1,116 @@
+"""Figures as tables of text, for the terminal and the page alike."""
+
+from collections.abc import Iterable, Sequence
+
+from minrisk.evaluation.estimate import figure
+from minrisk.report.figures import Figures
+from minrisk.words import printable
+
+# Each figure's name, and what it means.
+MEANINGS = {
+    "precision": ("Precision", "of the flagged rows, the share that is right"),
+    "recall": ("Recall", "of the positive rows, the share that is found"),
+    "f": ("F{beta:g}", "precision and recall in one number"),
+    "specificity": ("Specificity", "of the other rows, the share that is left alone"),
+    "accuracy": ("Accuracy", "the share of decisions that is right"),
+    "mcc": ("MCC", "agreement with the truth; 0 is chance, 1 is perfect"),
+    "coverage": ("Coverage", "the share of rows given a class; the figures above are on these"),
+    "cost": ("Cost a row", "the mean cost of the decisions"),
+    "auc": ("AUC", "the chance that a positive row outscores another"),
+    "average_precision": ("Average precision", "precision, averaged over all levels of recall"),
+    "log_loss": ("Log loss", "how surprising the truth is to the probabilities; lower is better"),
+    "brier": ("Brier score", "the squared error of the probabilities; lower is better"),
+}
+MOST_MATRIX_CLASSES = 30
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:,.1f}"
+
+
+def bounds(estimate: Figures) -> str:
+    if estimate["value"] is None:
+        return str(estimate["undefined"])
+    return f"{figure(estimate['low'])} to {figure(estimate['high'])}"
+
+
+def value(estimate: Figures) -> str:
+    return "undefined" if estimate["value"] is None else figure(estimate["value"])
+
+
+def with_bounds(estimate: Figures) -> str:
+    return "undefined" if estimate["value"] is None else f"{value(estimate)} ({bounds(estimate)})"
+
+
+def shown_figures(figures: Figures) -> list[tuple[str, str]]:
+    """The keys and names of the overall figures. Without costs, the cost is just the error."""
+    keys = [key for key in MEANINGS if key in figures and (key != "cost" or figures["has_costs"])]
+    return [(key, MEANINGS[key][0].format(beta=figures["beta"])) for key in keys]
+
+
+def class_table(figures: Figures) -> list[list[str]]:
+    """A header, a row for each class, and a row for each mean."""
+    keys = [key for key in MEANINGS if key in figures["by_class"][0]]
+    rows = [(str(row["class"]), row) for row in figures["by_class"]]
+    rows += [
+        (f"{kind} mean", figures[kind])
+        for kind in ("macro", "micro", "weighted")
+        if kind in figures
+    ]
+    header = ["Class", *(MEANINGS[key][0].format(beta=figures["beta"]) for key in keys)]
+    return [
+        header,
+        *([name, *(with_bounds(row[k]) if k in row else "" for k in keys)] for name, row in rows),
+    ]
+
+
+def commonest_errors(figures: Figures, most: int = 10) -> list[tuple[float, object, object]]:
+    cells = [
+        (cell, true, action)
+        for true, row in zip(figures["classes"], figures["confusion"])
+        for action, cell in zip(figures["actions"], row)
+        if cell and action != true and action in figures["classes"]
+    ]
+    return sorted(cells, key=lambda cell: -cell[0])[:most]
+
+
+def table_lines(rows: Iterable[Sequence[object]], align: str) -> list[str]:
+    """Aligned columns that never wrap or cut a figure. `align` has a < or > for each column."""
+    from rich.cells import cell_len
+
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return cell + gap if side == "<" else gap + cell
+
+    return [f"  {'  '.join(map(padded, row, widths, align))}".rstrip() for row in cells]
+
+
+def evaluation_lines(figures: Figures) -> list[str]:
+    actions = figures["actions"]
+    if len(actions) <= MOST_MATRIX_CLASSES:
+        rows = [
+            [true, *map(count, row)] for true, row in zip(figures["classes"], figures["confusion"])
+        ]
+        lines = table_lines([["true \\ decided", *actions], *rows], "<" + ">" * len(actions))
+    else:
+        errors = [[true, action, count(cell)] for cell, true, action in commonest_errors(figures)]
+        lines = table_lines([["true", "taken for", "rows"], *errors], "<<>")
+    if set(actions) & set(figures["classes"]):
+        lines += ["", *table_lines(class_table(figures), "<<<<<")]
+    subject = "Overall" if figures["positive"] is None else f"Finding {figures['positive']}"
+    header = [subject, "", f"{100 * figures['confidence']:g}% interval"]
+    overall = [
+        [name, value(figures[key]), bounds(figures[key])] for key, name in shown_figures(figures)
+    ]
+    lines += ["", *table_lines([header, *overall], "<><")]
+    if raters := figures.get("raters"):
+        agreement, kappa = with_bounds(raters["agreement"]), with_bounds(raters["kappa"])
+        lines += ["", f"  Two raters agree on {agreement} of rows; kappa is {kappa}."]
+        if disputed := ", ".join(str(row["row"]) for row in raters["disputed"]):
+            lines.append(
+                f"  The figures are against their votes. Most in dispute: rows {disputed}."
+            )
+    return lines

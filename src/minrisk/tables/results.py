@@ -1,0 +1,69 @@
+"""A file of true labels beside a classifier's scores or decisions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from minrisk.arrays import Array, Floats
+from minrisk.errors import MinriskError, quote
+from minrisk.tables.dataset import read_labels
+from minrisk.tables.delimited import Notify
+from minrisk.tables.labels import Label
+from minrisk.tables.levels import alias_of, label_of
+from minrisk.tables.read import find_column
+from minrisk.tables.values import ValueReader, as_text
+
+
+def read_votes(
+    cells: pl.DataFrame, names: Sequence[str], notify: Notify
+) -> tuple[Array, tuple[Label, ...]]:
+    """[rows, raters] labels with None for a gap, and the classes. All columns are read alike."""
+    columns = [find_column(cells, name, "to take as the truth") for name in names]
+    if len({column.dtype for column in columns}) > 1:
+        columns = [column.cast(pl.String) for column in columns]
+    joined = pl.concat(columns).alias(names[0]).to_frame()
+    labels, given = read_labels(joined, names[0], notify if len(names) == 1 else lambda _: None)
+    votes = np.full(len(given), None, object)
+    votes[given.to_numpy()] = np.array(labels.classes, object)[labels.codes]
+    return votes.reshape(len(names), -1).T, labels.classes
+
+
+def read_numbers(
+    cells: pl.DataFrame, name: str, purpose: str, reader: ValueReader, kept: Array
+) -> Floats:
+    """A column that has a number in every kept row."""
+    column = find_column(cells, name, f"to take as {purpose}")
+    if column.dtype != pl.String and not column.dtype.is_numeric() and column.dtype != pl.Boolean:
+        column = column.cast(pl.String, strict=False)
+    values = ValueReader(reader.mark, lambda _: None).numbers(column).cast(pl.Float64).to_numpy()
+    if len(bad := np.flatnonzero(~np.isfinite(values) & kept)):
+        raise MinriskError(
+            f"Column {quote(name)} has {len(bad):,} cell(s) that are missing (NaN) or no finite "
+            f"number, the first in row {bad[0] + 1:,}: {quote(column[int(bad[0])])}. Give each a "
+            "number, or leave those rows out."
+        )
+    return np.asarray(values[kept])
+
+
+def read_decisions(cells: pl.DataFrame, name: str, classes: Sequence[Label], kept: Array) -> Array:
+    """Each kept row's decision: a class where the cell spells one, and else its text."""
+    text = as_text(find_column(cells, name, "to take as the decisions").cast(pl.String)).filter(
+        kept
+    )
+    if text.null_count():
+        raise MinriskError(
+            f"Column {quote(name)} is empty in {text.null_count():,} row(s). Give each a decision, "
+            "or 'undecided' for a rejection."
+        )
+    meant = {alias_of(label_of(label)): label for label in classes} | {c: c for c in classes}
+    numbered = all(type(label) is int for label in classes)
+
+    def read(cell: str) -> Label:
+        cell = cell[1:] if cell[:1] == "'" and cell[1:] in meant else cell  # as `predict` guards it
+        alias = alias_of(cell)
+        other = int(alias) if numbered and alias.removeprefix("-").isdecimal() else cell
+        return meant.get(cell, meant.get(alias, other))
+
+    known = {cell: read(cell) for cell in text.unique()}
+    return np.array([known[cell] for cell in text.to_list()], object)

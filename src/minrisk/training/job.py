@@ -1,0 +1,118 @@
+"""The whole job: fit a model, set its rule, and judge both on rows that the model did not see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.decisions.costs import Costs
+from minrisk.decisions.cutoff import Cutoff
+from minrisk.decisions.decide import decide
+from minrisk.errors import MinriskError
+from minrisk.evaluation.evaluate import evaluate
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.thresholds import choose_threshold
+from minrisk.models.explanation import with_column_evidence
+from minrisk.models.model import Model
+from minrisk.tables.labels import Label, Labels, label_array
+from minrisk.tables.table import Table
+from minrisk.training.fitting import Options, fit, update
+from minrisk.training.testing import HeldOut, hold_out, stratified_folds
+
+_RANKED_ROWS = 1000
+# A promise keeps a third of the rows out of the model, but no more than about this many.
+_MOST_PROMISE_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a threshold is for. At most one of the three is set."""
+
+    beta: float | None = None
+    min_precision: float | None = None
+    min_recall: float | None = None
+    confidence: float = 0.95
+
+    @property
+    def is_promise(self) -> bool:
+        return self.min_precision is not None or self.min_recall is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    model: Model
+    cutoff: Cutoff | None
+    evaluation: Evaluation
+    cross_validated: bool
+
+
+def train_and_test(
+    table: Table,
+    labels: Labels,
+    options: Options,
+    *,
+    costs: Costs | None,
+    goal: Goal | None,
+    positive: Label | None,
+    confidence: float,
+    seed: int,
+    on_fit: Callable[[], None],
+) -> Trained:
+    if goal and goal.is_promise:
+        model, held_out = _fit_apart(table, labels, options, seed)
+    else:
+        model = fit(table, labels, options)
+        on_fit()
+        held_out = hold_out(table, labels, options, seed, on_fit)
+    truth, posterior = labels[held_out.rows], held_out.probabilities
+    if options.priors:
+        truth = truth.with_shares([options.priors[label] for label in labels.classes])
+    cutoff = None if goal is None or positive is None else _cutoff(truth, posterior, positive, goal)
+    decision = (
+        cutoff.decide(posterior, labels.classes)
+        if cutoff
+        else decide(posterior, labels.classes, costs)
+    )
+    evaluation = evaluate(
+        label_array(labels.classes)[truth.codes],
+        posterior,
+        decision,
+        positive,
+        costs=costs,
+        sample_weight=truth.given_weights,
+        classes=labels.classes,
+        confidence=confidence,
+        seed=seed,
+    )
+    model = with_column_evidence(model, table, _RANKED_ROWS)
+    return Trained(model, cutoff, evaluation, held_out.cross_validated)
+
+
+def _fit_apart(table: Table, labels: Labels, options: Options, seed: int) -> tuple[Model, HeldOut]:
+    """A promise holds only for the very model that was tested, so its rows stay out for good."""
+    apart = stratified_folds(labels, max(3, table.n_rows // _MOST_PROMISE_ROWS), seed) == 1
+    learn, test = np.flatnonzero(~apart), np.flatnonzero(apart)
+    model = update(None, table[learn], labels[learn].compact(), options, labels.classes)
+    return model, HeldOut(test, model.probabilities(table[test]), cross_validated=False)
+
+
+def _cutoff(truth: Labels, posterior: Floats, positive: Label, goal: Goal) -> Cutoff:
+    position = truth.classes.index(positive)
+    chosen = choose_threshold(
+        truth.codes == position,
+        posterior[:, position],
+        min_precision=goal.min_precision,
+        min_recall=goal.min_recall,
+        confidence=goal.confidence if goal.is_promise else 0.95,
+        beta=goal.beta,
+        sample_weight=truth.given_weights,
+    )
+    if chosen.threshold is None:
+        raise MinriskError(
+            f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
+        )
+    # Rows that tie with the threshold must stay flagged, though their last bits may differ later.
+    return Cutoff(
+        positive, chosen.threshold * (1 - 1e-12), chosen.goal if goal.is_promise else None
+    )

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import minrisk
+
+TRAIN = "train loans.csv --target outcome --positive bad"
+
+
+def test_evaluate_reads_what_predict_writes(run, loans_csv):
+    run(f"{TRAIN} --reject-cost 0.2")
+    run("predict loans.minrisk loans.csv --keep outcome --keep duration -o out.csv")
+    out = pd.read_csv("out.csv")
+    line = "evaluate out.csv --truth outcome --positive bad"
+    (found,) = run(f"{line} --predicted prediction --score p_good --score p_bad --json")[
+        "classifiers"
+    ]
+    expected = minrisk.evaluate(out.outcome, out.p_bad, out.prediction, positive="bad")
+    for name in "precision", "coverage", "auc", "log_loss":
+        assert found[name]["value"] == pytest.approx(getattr(expected, name).value)
+    both = run(f"{line} --score p_bad --score duration --beta 2 --report r.html --json")
+    assert both["comparisons"][0]["p_value"] == pytest.approx(
+        minrisk.compare(out.outcome, out.p_bad, out.duration, "bad").p_value
+    )
+    best = minrisk.choose_threshold(out.outcome, out.duration, "bad", beta=2)
+    assert (both["classifiers"][1]["threshold"], both["classifiers"][1]["f"]["value"]) == (
+        best.threshold,
+        best.value,
+    )
+    assert "DeLong" in Path("r.html").read_text("utf-8")
+
+
+def test_raters_weights_and_counts(run):
+    Path("v.csv").write_text("a,b,w,p\n1,1,3,1\n1,0,1,1\n0,,1,0\n")
+    (found,) = run("evaluate v.csv --truth a --truth b --weight w --predicted p --json")[
+        "classifiers"
+    ]
+    assert found["counts"] == {"tp": 3.5, "fp": 0.5, "tn": 1, "fn": 0}
+    assert found["raters"]["disputed"] == [{"row": 2, "shares": {"0": 0.5, "1": 0.5}}]
+    assert "0.650" in run("evaluate --counts 45 101 849 5 --beta 2").stdout
+
+
+def test_a_promise_is_stored_applied_and_withdrawn(run, loans, loans_csv):
+    trained = run(f"{TRAIN} --min-recall 0.8 --report r.html --json")
+    assert trained["fitted_rows"] + trained["test"]["rows"] == 300
+    assert trained["test"]["recall"]["value"] > 0.8
+    assert "Evidence by column" in Path("r.html").read_text("utf-8")
+    assert "promises a recall of at least 0.8" in run("inspect loans.minrisk").stdout
+    run("predict loans.minrisk loans.csv -o out.csv")
+    out, model = pd.read_csv("out.csv"), minrisk.load("loans.minrisk")
+    assert ((out.prediction == "bad") == (out.p_bad >= trained["cutoff"]["threshold"])).all()
+    assert model.predict(loans[0]).tolist() == out.prediction.tolist()
+    assert model.estimator_.class_count_.sum() == trained["fitted_rows"]
+    with pytest.warns(UserWarning, match="is withdrawn"):
+        assert model.merge(model).promise_ is None
+    model.save("same.minrisk")
+    assert minrisk.load("same.minrisk").promise_ == "a recall of at least 0.8, at 95% confidence"
+    with pytest.warns(UserWarning, match="is withdrawn"):
+        model.partial_fit(*loans).save("grown.minrisk")
+    assert run("inspect grown.minrisk --json")["cutoff"] == trained["cutoff"] | {"promise": None}
+
+
+def test_beta_sets_a_threshold_and_keeps_all_rows(run, loans_csv):
+    eager, wary = (run(f"{TRAIN} --beta {beta} --json") for beta in (4, 0.25))
+    assert eager["fitted_rows"] == 300
+    assert eager["cutoff"]["threshold"] < 0.5 < wary["cutoff"]["threshold"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{TRAIN} --min-recall 0.999", "more labelled rows"),
+        (f"{TRAIN} --beta 2 --cost bad good 5", "Give one"),
+        ("train loans.csv --target outcome --beta 2", "--beta needs a positive class"),
+        ("evaluate loans.csv --truth outcome --score income --positive bad", "missing (NaN)"),
+        (
+            "evaluate loans.csv --truth outcome --score duration --positive Bad",
+            "Did you mean 'bad'",
+        ),
+        (
+            "evaluate loans.csv --truth outcome --predicted outcome --threshold 1",
+            "sets a threshold",
+        ),
+    ],
+)
+def test_refusals_write_nothing(run, loans_csv, tmp_path, line, message):
+    assert message in run(f"{line} --report r.html", status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["loans.csv"]

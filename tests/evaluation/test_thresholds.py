@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.metrics import balanced_accuracy_score, fbeta_score
+
+from minrisk import MinriskError, choose_threshold, evaluate
+from tests.support import assert_close
+
+
+def test_no_grid_and_no_invented_point():
+    assert choose_threshold([0, 0, 0, 1, 1, 1], [0.01, 0.998, 0.999, 0.9996, 0.9998, 1]).value == 1
+    assert evaluate([0, 1, 0, 1], [0.9, 0.7, 0.4, 0.2]).curve.precision.max() == 0.5
+
+
+def test_youden_as_in_proc(data):
+    asah = pd.read_csv(data / "reference/asah.csv")
+    for name, expected in {"s100b": (26, 14), "ndka": (29, 35), "wfns": (26, 12)}.items():
+        counts = choose_threshold(asah.outcome, asah[name], "Poor", youden=True).counts
+        assert (counts.tp, counts.fp) == expected
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), min_size=2, max_size=20))
+def test_no_threshold_is_better(rows):
+    y, scores = map(np.array, zip(*rows))
+    assume(0 < y.sum() < len(y))
+    for goal, merit in [
+        ({"beta": 2}, lambda flags: fbeta_score(y, flags, beta=2)),
+        ({"youden": True}, lambda flags: balanced_accuracy_score(y, flags)),
+        ({"costs": {(False, True): 3}}, lambda flags: -3 * np.sum(flags & ~y) - np.sum(~flags & y)),
+    ]:
+        chosen = choose_threshold(y, scores, **goal).threshold
+        assert_close(merit(scores >= chosen), max(merit(scores >= t) for t in range(7)))
+
+
+@pytest.mark.parametrize("goal", ["min_precision", "min_recall"])
+def test_twenty_nine_perfect_rows_are_the_least_that_promise_ninety_percent(goal):
+    def chosen(rows):  # 0.9^28 > 0.05 > 0.9^29
+        return choose_threshold([1] * rows + [0] * 50, [1] * rows + [0] * 50, **{goal: 0.9})
+
+    assert chosen(29).threshold == 1
+    assert chosen(28).threshold is None
+
+
+def test_the_recall_floor_is_an_order_statistic():
+    scores = np.arange(300.0)
+    threshold = choose_threshold(scores >= 100, scores, min_recall=0.9).threshold
+    rank = threshold - 99  # the true miss rate there is Beta(rank, 201 - rank)
+    assert stats.beta.sf(0.1, rank, 201 - rank) <= 0.05 < stats.beta.sf(0.1, rank + 1, 200 - rank)
+
+
+def test_a_precision_that_is_just_out_of_reach_is_seldom_promised():
+    random = np.random.default_rng(0)
+    scores = -np.arange(600.0)
+    promised = [
+        choose_threshold(
+            (random.random(600) < 0.8) & (scores > -300), scores, min_precision=0.8
+        ).threshold
+        for _ in range(600)
+    ]
+    assert 0.01 < np.mean([threshold is not None for threshold in promised]) < 0.07
+
+
+def test_a_refusal_says_what_would_do():
+    y, scores = np.repeat([1, 0, 0], [47, 3, 50]), np.repeat([1, 0], 50)
+    refused = choose_threshold(y, scores, min_precision=0.9)
+    assert refused.threshold is None
+    assert choose_threshold(y, scores, min_precision=refused.best_promise).threshold == 1
+    times = 2 + refused.more_rows // 100
+    assert choose_threshold(y, scores, min_precision=0.9, sample_weight=times).threshold == 1
+    assert (
+        choose_threshold(y, scores, min_precision=0.9, sample_weight=times // 2).threshold is None
+    )
+    assert "More rows would not help" in repr(choose_threshold(y, scores, min_precision=0.95))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_precision": 90}, "share between 0 and 1"),
+        ({"min_recall": 0.9, "beta": 1}, "one goal"),
+        ({"min_recall": 0.9, "sample_weight": [0.5, 1]}, "fractional weights"),
+        ({"confidence": 0.9}, "Leave it out"),
+    ],
+)
+def test_bad_goals(options, message):
+    with pytest.raises(MinriskError, match=message):
+        choose_threshold([0, 1], [0.1, 0.9], **options)

@@ -1,0 +1,101 @@
+import io
+import shutil
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import special
+
+from minrisk import evaluate
+from minrisk.report.plots import PLOTS
+
+NASTY = ["</script><b>", "$x_1$ $\\frac"]
+
+
+def judged(rows=2000, labels=("good", "bad"), **options):
+    random = np.random.default_rng(0)
+    y = random.random(rows) < 0.3
+    scores = special.expit(random.normal(2 * y - 1.5))
+    return evaluate(np.array(labels)[y * 1], scores, positive=labels[1], **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def opened(browser, html, **options):
+    page, problems = browser.new_page(**options), []
+    page.on("pageerror", problems.append)
+    page.on("request", problems.append)
+    page.set_content(html)
+    assert not problems
+    return page
+
+
+def test_the_slider_shows_the_librarys_figures(browser):
+    costs = {("bad", "good"): 5}
+    page = opened(browser, judged(costs=costs).to_html())
+    thresholds, start = page.evaluate("[stops.thresholds, stops.start]")
+    assert thresholds[start] == 0.5
+    for stop in 3, start, len(thresholds) - 20:
+        page.locator("#slider").fill(str(stop))
+        e = judged(costs=costs, threshold=thresholds[stop])
+        expected = {name: f"{count:,}" for name, count in vars(e.counts).items()}
+        for name in "precision", "recall", "specificity", "accuracy", "mcc", "cost":
+            expected[name] = f"{getattr(e, name).value:.3f}"
+        expected["f"] = f"{e.f().value:.3f}"
+        assert {name: page.inner_text(f"[data-live={name}]") for name in expected} == expected
+        assert page.locator("#dots .p.in").count() == pytest.approx(e.counts.tp / 5, abs=1)
+        assert page.locator("#dots .n.in").count() == pytest.approx(e.counts.fp / 5, abs=1)
+
+
+def test_it_reads_on_a_phone_without_javascript(browser):
+    e = judged()
+    page = opened(
+        browser, e.to_html(), java_script_enabled=False, viewport={"width": 360, "height": 700}
+    )
+    assert page.inner_text("[data-live=tp]") == str(e.counts.tp)
+    assert not page.is_visible("#slider")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_labels_stay_text(browser):
+    page = opened(browser, judged(labels=NASTY).to_html(title=NASTY[0]))
+    assert page.inner_text("h1") == NASTY[0]
+    assert page.locator("script").count() == 2
+    assert set(NASTY) <= set(page.locator("[role=img] > svg text").all_text_contents())
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_each_plot_draws_on_given_axes(name):
+    ax = Figure().subplots()
+    assert judged(labels=NASTY).plot(name, ax) is ax
+    ax.figure.savefig(io.BytesIO(), format="png")
+    assert ax.has_data()
+
+
+def test_the_page_does_not_grow_with_the_rows():
+    assert len(judged(300_000).to_html()) < 1.5 * len(judged().to_html()) < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        ({"counts": {"tp": 0, "fp": 0, "fn": 3, "tn": 4}}, "It flags no row"),
+        ({"truth": [0, 1, 2], "scores": np.eye(3)[[0, 1, 1]]}, "take “2” for “1”"),
+        ({"truth": [0, 1, 2], "scores": np.eye(3), "positive": 2}, "Each class"),
+        ({"truth": range(40), "predicted": [1, *range(1, 40)]}, "Most often taken for"),
+        ({"truth": [0, 1], "scores": [3, 3]}, "false alarms"),
+        ({"truth": [0, 1], "scores": [0.4, 0.5], "predicted": ["undecided"] * 2}, "Coverage"),
+        ({"truth": [[0, 1], [1, 1]], "scores": [0.2, 0.9]}, "50% 0, 50% 1"),
+    ],
+)
+def test_every_kind_of_result_has_a_page_and_prints(arguments, phrase):
+    e = evaluate(**arguments)
+    assert phrase in e.to_html()
+    assert "95% interval" in repr(e)
+    assert e._repr_html_().startswith("<iframe")
