@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 import minrisk
 
@@ -46,22 +47,30 @@ def truth_at(masses, threshold: float) -> tuple[float, float]:
     return tp / (tp + fp), tp / masses[0].sum()
 
 
-def mapie_threshold(y, scores) -> float | None:
+def calibration(masses) -> tuple[float, float]:
+    """The best logistic curve. MAPIE tests a grid of probabilities, and does badly without one."""
+    y, scores = draw(masses, 200_000, np.random.default_rng(1))
+    curve = LogisticRegression().fit(scores[:, None], y)
+    return curve.coef_[0, 0], curve.intercept_[0]
+
+
+def mapie_threshold(y, scores, slope: float, intercept: float) -> float | None:
     from mapie.risk_control import BinaryClassificationController
 
     def predict(X):
-        p = 1 / (1 + np.exp(-(X[:, 0] - 1.5)))
+        p = stats.logistic.cdf(slope * X[:, 0] + intercept)
         return np.column_stack([1 - p, p])
 
     with warnings.catch_warnings(action="ignore"):
         peer = BinaryClassificationController(predict, "precision", TARGET, confidence_level=0.95)
         best = peer.calibrate(scores[:, None], y).best_predict_param
-    return None if best is None else 1.5 + stats.logistic.ppf(best)
+    return None if best is None else (stats.logistic.ppf(best) - intercept) / slope
 
 
 def promises(runs: int) -> None:
     print(f"{'':<24}{'missed: precision':>18}{'recall':>8}{'mean recall':>13}{'MAPIE':>7}")
     for name, masses in DISTRIBUTIONS.items():
+        curve = calibration(masses)
         for rows in 200, 1000, 5000:
             random, results, peer = np.random.default_rng(0), [], []
             for run in range(runs):
@@ -74,7 +83,7 @@ def promises(runs: int) -> None:
                 found = 1 if thorough is None else truth_at(masses, thorough)[1]
                 results.append((precision < TARGET, found < TARGET, recall))
                 if run < runs // 5:  # the peer is slower
-                    theirs = mapie_threshold(y, scores)
+                    theirs = mapie_threshold(y, scores, *curve)
                     peer.append(0 if theirs is None else truth_at(masses, theirs)[1])
             a, b, recall = np.mean(results, axis=0)
             print(
