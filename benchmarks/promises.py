@@ -122,4 +122,4 @@ def coverage(runs: int) -> None:
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     promises(runs)
-    coverage(runs // 2)
+    coverage(2 * runs)

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from minrisk.evaluation.compare import compare
     from minrisk.evaluation.evaluate import evaluate
     from minrisk.evaluation.thresholds import choose_threshold
+    from minrisk.optimum.gap import gap_of_predictions, gap_to_optimum
+    from minrisk.optimum.headroom import estimate_bayes_error
+    from minrisk.optimum.problem import Problem
 
 __version__ = "0.1.0"
 
@@ -28,12 +31,16 @@ __all__ = [
     "MinRiskClassifier",
     "MinriskError",
     "NaiveBayes",
+    "Problem",
     "TreeAugmentedBayes",
     "YeoJohnson",
     "choose_threshold",
     "compare",
     "decide",
+    "estimate_bayes_error",
     "evaluate",
+    "gap_of_predictions",
+    "gap_to_optimum",
     "load",
 ]
 
@@ -44,12 +51,16 @@ _HOMES = {
     "GaussianBayes": "estimators.gaussian",
     "MinRiskClassifier": "estimators.min_risk",
     "NaiveBayes": "estimators.naive",
+    "Problem": "optimum.problem",
     "TreeAugmentedBayes": "estimators.tree",
     "YeoJohnson": "estimators.yeo_johnson",
     "choose_threshold": "evaluation.thresholds",
     "compare": "evaluation.compare",
     "decide": "decisions.decide",
+    "estimate_bayes_error": "optimum.headroom",
     "evaluate": "evaluation.evaluate",
+    "gap_of_predictions": "optimum.gap",
+    "gap_to_optimum": "optimum.gap",
     "load": "estimators.loading",
 }
 

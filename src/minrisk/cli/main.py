@@ -9,7 +9,9 @@ import click
 
 from minrisk import __version__
 from minrisk.cli.evaluate import evaluate
+from minrisk.cli.headroom import headroom
 from minrisk.cli.inspect import inspect
+from minrisk.cli.optimum import optimum
 from minrisk.cli.predict import predict
 from minrisk.cli.train import train
 from minrisk.errors import MinriskError
@@ -46,7 +48,7 @@ class _Commands(click.Group):
 @click.group(
     "minrisk",
     cls=_Commands,
-    commands=[train, predict, evaluate, inspect],
+    commands=[train, predict, evaluate, inspect, optimum, headroom],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="minrisk")

@@ -1,0 +1,1 @@
+"""Problems whose best classifier is known, and how far others are from it."""

@@ -1,0 +1,83 @@
+"""The Bayes error of real data, whose densities nobody knows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.errors import MinriskError
+from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.models.plan import Recipe
+from minrisk.tables.frames import as_table
+from minrisk.tables.kinds import Kinds
+from minrisk.tables.labels import Labels, as_labels
+from minrisk.tables.table import Table
+from minrisk.training.fitting import Options, require_two_classes
+from minrisk.training.testing import hold_out
+
+_FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Headroom:
+    """What a sample can say of the Bayes error. It can give no lower bound.
+
+    Attributes:
+        value: An estimate: the mean of 1 - the highest probability, on unseen rows.
+        high: An upper bound, at the `confidence`.
+        error: The default model's own error on those rows.
+    """
+
+    value: float
+    high: float
+    error: float
+    confidence: float
+
+    def __repr__(self) -> str:
+        return (
+            f"The least possible error with these columns is at most {self.high:.1%}, at "
+            f"{100 * self.confidence:g}% confidence. It is estimated at {self.value:.1%}, and the "
+            f"default model errs on {self.error:.1%}. It could be much lower if there is a pattern "
+            "that the model misses: no sample can rule that out."
+        )
+
+
+def estimate_bayes_error(
+    X: Any, y: Any, *, kinds: Kinds = None, confidence: float = 0.95, seed: int = 0
+) -> Headroom:
+    """Estimate E[1 - max_c p(c | x)] from X[rows, columns] and y[rows], and bound it from above.
+
+    The estimate uses the default model's calibrated probabilities for rows that it did not see.
+    The bound is the exact binomial one on its error there, as no model beats the Bayes error.
+
+    >>> from minrisk import Problem
+    >>> found = estimate_bayes_error(*Problem.named("led7").sample(3000))
+    >>> abs(found.value - 0.26) < 0.02 and found.high > 0.26
+    True
+    """
+    table = as_table(X)
+    return headroom_of(table, as_labels(y, n_rows=table.n_rows), kinds, confidence, seed)
+
+
+def headroom_of(
+    table: Table,
+    labels: Labels,
+    kinds: Kinds,
+    confidence: float,
+    seed: int,
+    on_fold: Callable[[], None] = lambda: None,
+) -> Headroom:
+    if check_share(confidence, "confidence") <= 0.5:
+        raise MinriskError(f"A confidence of {confidence:g} bounds nothing. Give one above 0.5.")
+    one_sided = Intervals(2 * confidence - 1, "exact", seed)
+    require_two_classes(labels)
+    if table.n_rows < _FEWEST_ROWS:
+        raise MinriskError(
+            f"{table.n_rows} rows say nothing of the Bayes error. Give {_FEWEST_ROWS} or more."
+        )
+    held_out = hold_out(table, labels, Options(Recipe("auto", seed=seed), kinds), seed, on_fold)
+    wrong = held_out.probabilities.argmax(axis=1) != labels.codes[held_out.rows]
+    error = one_sided.proportion(int(np.count_nonzero(wrong)), len(wrong), "")
+    value = float(1 - held_out.probabilities.max(axis=1).mean())
+    return Headroom(min(value, error.high), error.high, error.value, confidence)

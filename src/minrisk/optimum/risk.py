@@ -1,0 +1,135 @@
+"""The least expected cost that any classifier can have, and the curves that it can reach."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.decisions.costs import Costs
+from minrisk.evaluation.estimate import run_starts
+from minrisk.evaluation.ranking import Curve, Ranking
+from minrisk.optimum.grid import grid_for, joint_masses
+from minrisk.optimum.laws import Mixture, Normal
+from minrisk.optimum.two_normals import QuadraticForm
+from minrisk.tables.labels import Label
+
+_DRAWS, _MOST_DRAWS = 100_000, 200_000_000
+_EXACT = 7e-7
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The Bayes error, or the Bayes risk under costs.
+
+    `method` is "two gaussians", "enumeration" or "integration", which are exact to 1e-6; or
+    "monte carlo", which has a `standard_error`.
+    """
+
+    value: float
+    method: str
+    standard_error: float = 0.0
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def choices_of(costs: Costs, classes: tuple[Label, ...]) -> Floats:
+    """[classes, choices]: the cost of each action, and then of rejecting if that is allowed."""
+    matrix = costs.matrix(classes)[1]
+    return (
+        matrix if costs.reject is None else np.column_stack([matrix, [costs.reject] * len(matrix)])
+    )
+
+
+def posterior_of(classes: Mixture, x: Floats) -> Floats:
+    """[n, classes]; the prior where no class has any density."""
+    logs = classes.joint_logs(x)
+    top = logs.max(axis=0)
+    possible = np.isfinite(top)
+    odds = np.where(possible, np.exp(logs - np.where(possible, top, 0)), classes.weights[:, None])
+    return np.asarray((odds / odds.sum(axis=0)).T)
+
+
+def exact_risk(classes: Mixture, amounts: Floats) -> Optimum | None:
+    forms = _log_ratios(classes)
+    if forms and len(classes.axes) > 1:
+        return Optimum(
+            _two_normals_risk(forms, amounts * classes.weights[:, None]), "two gaussians"
+        )
+    discrete = all(axis.discrete for axis in classes.axes)
+    values = []
+    for fineness in (1.0,) if discrete else (0.6, 0.8, 1.0, 1.5, 2.2):
+        if (grid := grid_for(classes.axes, fineness)) is None:
+            return None
+        parts = [((amounts.T @ m).min(axis=0).sum(), m.sum()) for m in joint_masses(classes, grid)]
+        value, mass = np.sum(parts, axis=0)
+        values.append(float(value))
+        # An integral is called exact only if it found all the mass, and two coarser grids agree.
+        settled = len(values) > 2 and np.ptp(values[-3:]) <= _EXACT * np.ptp(amounts)
+        if abs(mass - 1) < _EXACT and (discrete or settled):
+            return Optimum(values[-1], "enumeration" if discrete else "integration")
+    return None
+
+
+def sampled_risk(classes: Mixture, amounts: Floats, standard_error: float, seed: int) -> Optimum:
+    """The mean of the least risk given x, which varies far less than the cost of a drawn class."""
+    random, means, variances = np.random.default_rng(seed), [], []
+    while True:
+        least = (posterior_of(classes, classes.sample(_DRAWS, random)) @ amounts).min(axis=1)
+        means.append(least.mean())
+        variances.append(least.var(ddof=1))
+        error = math.sqrt(np.mean(variances) / (_DRAWS * len(means)))
+        if error <= standard_error or _DRAWS * len(means) >= _MOST_DRAWS:
+            return Optimum(float(np.mean(means)), "monte carlo", error)
+
+
+def optimal_curve(classes: Mixture, positive: int, seed: int) -> Curve:
+    """`tp` and `fp` are shares of all rows, and the thresholds are on the true posterior."""
+    priors, random = classes.weights, np.random.default_rng(seed)
+    grid = grid_for(classes.axes, 0.4)
+    if grid is None or _log_ratios(classes):
+        draws = 4 * _DRAWS if _log_ratios(classes) else 10 * _DRAWS
+        masses = posterior_of(classes, classes.sample(draws, random)).T / draws
+    else:
+        masses = np.hstack(list(joint_masses(classes, grid)))
+        masses = masses[:, masses.sum(axis=0) > 0]
+    scores = (masses[positive] / masses.sum(axis=0)).round(12)
+    sides = np.repeat([True, False], len(scores))
+    ranking = Ranking.of(np.tile(scores, 2), sides, masses[[positive, 1 - positive]].ravel())
+    kept = np.union1d(
+        *(run_starts(side, 250, exact_ends=20) for side in (ranking.positives, ranking.negatives))
+    )
+    curve = Curve(ranking.scores[kept], ranking.curve.tp[kept], ranking.curve.fp[kept])
+    if not (forms := _log_ratios(classes, positive)) or len(kept) == 1:
+        return curve
+    # For two normals the draws only chose the thresholds, and the rates there are exact.
+    thresholds = curve.thresholds[(curve.thresholds > 0) & (curve.thresholds < 1)]
+    ratios = np.log(thresholds / (1 - thresholds) * priors[1 - positive] / priors[positive])
+    fp, tp = (
+        priors[k] * np.maximum.accumulate(np.append(1 - form.cdf(ratios, 1 << 15), 1.0))
+        for k, form in zip((1 - positive, positive), forms)
+    )
+    reached = tp + fp > 1e-9
+    return Curve(np.append(thresholds, 0.0)[reached], tp[reached], fp[reached])
+
+
+def _log_ratios(classes: Mixture, second: int = 1) -> list[QuadraticForm]:
+    """For two normal classes, the log ratio of `second` to the other, under that and under it."""
+    if len(classes.parts) != 2:
+        return []
+    a, b = classes.parts[1 - second], classes.parts[second]
+    if not (isinstance(a, Normal) and isinstance(b, Normal)):
+        return []
+    return [QuadraticForm.log_ratio(a, b, under) for under in (a, b)]
+
+
+def _two_normals_risk(forms: list[QuadraticForm], weighted: Floats) -> float:
+    """The best choice changes only at ratios where two choices cost the same."""
+    gaps = (first - second for first, second in combinations(weighted.T, 2))
+    cuts = np.unique([math.log(-gap[0] / gap[1]) for gap in gaps if gap[0] * gap[1] < 0])
+    if forms[0].deviation < 1e-9:  # the classes are the same
+        return float(weighted.sum(axis=0).min())
+    masses = np.array([np.diff(form.cdf(cuts), prepend=0.0, append=1.0) for form in forms])
+    return float((weighted.T @ masses).min(axis=0).sum())

@@ -1,0 +1,67 @@
+"""The exact distribution of the log-odds of two normal classes, in any dimension.
+
+Under either class it is a sum of independent terms a z^2 + b z in standard normal z, so its
+characteristic function is known, and Gil-Pelaez's formula inverts that.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Array, Floats
+from minrisk.optimum.laws import Normal
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticForm:
+    squares: Floats
+    slopes: Floats
+    constant: float
+
+    @classmethod
+    def log_ratio(cls, first: Normal, second: Normal, under: Normal) -> "QuadraticForm":
+        """log second(x) - log first(x), for x drawn from `under`."""
+        (a, shift_a), (b, shift_b) = (
+            (law.white @ under.lower, law.white @ (under.mean - law.mean))
+            for law in (first, second)
+        )
+        squares, vectors = np.linalg.eigh((a.T @ a - b.T @ b) / 2)
+        constant = second.log_peak - first.log_peak + (shift_a @ shift_a - shift_b @ shift_b) / 2
+        return cls(squares, (shift_a @ a - shift_b @ b) @ vectors, float(constant))
+
+    @property
+    def mean(self) -> float:
+        return self.constant + float(self.squares.sum())
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(2 * self.squares @ self.squares + self.slopes @ self.slopes)
+
+    def cdf(self, at: Floats, most_terms: int = 1 << 21) -> Floats:
+        """P(form <= at), by the midpoint rule, which is exact but for the mass beyond `reach`."""
+        if self.deviation < 1e-12:
+            return (at >= self.mean).astype(np.float64)
+        reach = 8 * self.deviation + 50 * float(np.abs(self.squares).max())
+        step, terms = math.pi / reach, 128
+        while (
+            terms < most_terms
+            and self._log_characteristic(np.array([step * terms / 3]))[0].real > -30
+        ):
+            terms *= 2
+        k = np.arange(terms) + 0.5
+        # In few dimensions the terms die away slowly, and a smooth cut-off does not ring.
+        weights = np.exp(self._log_characteristic(step * k) - 36 * (k / terms) ** 24) / (
+            math.pi * k
+        )
+        gaps = np.clip(at - self.mean, -reach, reach)
+        sums = [(weights * np.exp(-1j * step * gap * k)).imag.sum() for gap in gaps]
+        return np.asarray(np.clip(0.5 - np.array(sums), 0.0, 1.0))
+
+    def _log_characteristic(self, u: Floats) -> Array:
+        """Of the form minus its mean."""
+        total = np.zeros(len(u), np.complex128)
+        for square, slope in zip(self.squares, self.slopes):
+            bend = 1 - 2j * square * u
+            total -= np.log(bend) / 2 + (slope * u) ** 2 / (2 * bend) + 1j * square * u
+        return total
