@@ -51,7 +51,7 @@ def write_optimum_report(
         )
     if len(problem.classes) == 2 and problem.priors.all():
         positive = "blue" if "blue" in problem.classes else problem.classes[1]
-        caption = f"For finding “{positive}”. No classifier lies above them."
+        caption = f"For finding “{positive}”. No classifier beats either."
         drawn.append(("The best possible curves", caption, lambda: _best_curves(problem, positive)))
     pictures = [
         (heading, caption, svg(draw(), f"plot{k}"))
