@@ -1,5 +1,7 @@
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -87,3 +89,32 @@ def test_beta_sets_a_threshold_and_keeps_all_rows(run, loans_csv):
 def test_refusals_write_nothing(run, loans_csv, tmp_path, line, message):
     assert message in run(f"{line} --report r.html", status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["loans.csv"]
+
+
+def test_the_stored_threshold_flags_the_rows_that_were_promised(run):
+    # Copies of one column make naive Bayes so sure that its scores crowd just under 1.
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 6000)
+    x = random.normal(y)
+    pd.DataFrame({f"x{k}": x for k in range(30)} | {"y": y}).to_csv("sure.csv", index=False)
+    trained = run("train sure.csv --target y --model naive --min-recall 0.25 --json")
+    assert 1 - 1e-12 < trained["cutoff"]["threshold"] <= 1
+    assert 0.25 < trained["test"]["recall"]["value"] < 0.29
+
+
+def test_what_evaluate_prints_can_be_used(run):
+    pd.DataFrame({"y": [0, 0, 1, 1] * 5, "p_0": [0, 1 / 3, 2 / 3, 1] * 5, "b": range(20)}).to_csv(
+        "s.csv", index=False
+    )
+    both = run("evaluate s.csv --truth y --score p_0 --score b --beta 1")
+    assert both.stdout.count("at least 0.666666") == 2
+    assert re.search(r"DeLong's test: .*, p = 0\.\d+\.$", both.stdout)
+    assert "'p_0' is taken as the score for 1" in both.stderr
+    assert "those at 0.5" in run("evaluate s.csv --truth y --score b --min-recall 0.99").stderr
+
+
+def test_what_a_threshold_cannot_do_is_said(run):
+    Path("t.csv").write_text("y,s\nyes,0.9\nno,0.2\nTotal,1.1\n")
+    said = run("evaluate t.csv --truth y --score s --positive yes --reject-cost 0.1").stderr
+    assert "count as one" in said
+    assert "rejects no row" in said

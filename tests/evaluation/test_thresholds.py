@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score, fbeta_score
 
 from minrisk import MinriskError, choose_threshold, evaluate
+from minrisk.evaluation.rounding import threshold_texts
 from tests.support import assert_close
 
 
@@ -88,3 +91,15 @@ def test_a_refusal_says_what_would_do():
 def test_bad_goals(options, message):
     with pytest.raises(MinriskError, match=message):
         choose_threshold([0, 1], [0.1, 0.9], **options)
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, unique=True))
+def test_a_printed_threshold_flags_the_same_rows(scores):
+    scores = np.sort(scores)
+    printed = list(map(float, threshold_texts(scores.tolist(), scores, digits=3)))
+    assert np.searchsorted(scores, printed).tolist() == list(range(len(scores)))
+
+
+def test_a_refusal_can_be_pickled():
+    refused = pickle.loads(pickle.dumps(choose_threshold([0, 1] * 10, [0, 1] * 10, min_recall=0.9)))
+    assert (refused.threshold, refused.best_promise, refused.more_rows) == (None, 0.74, 38)

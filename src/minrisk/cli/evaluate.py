@@ -1,6 +1,5 @@
 """`minrisk evaluate`: judge any classifier by a file of its scores or decisions."""
 
-from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,8 @@ from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, given_costs
 from minrisk.cli.goals import at_most_one, goal_options, report_option
 from minrisk.cli.output import heading, notice, progress, say, show_json
-from minrisk.errors import MinriskError
+from minrisk.cli.rows_to_judge import Rows, read_rows
+from minrisk.errors import MinriskError, listed, quote
 
 if TYPE_CHECKING:
     from minrisk.evaluation.evaluation import Evaluation
@@ -80,9 +80,9 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
     _check_flags(file, flags)
     with progress("Evaluating"):
         rows = (
-            _read(file, flags)
+            read_rows(file, flags)
             if file
-            else _Rows(
+            else Rows(
                 {"counts": dict(zip(("tp", "fp", "tn", "fn"), flags["counts"]))}, {"counts": {}}
             )
         )
@@ -101,16 +101,15 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
             title = f"Evaluation of {name}" + (f" in {file.name}" if file else "")
             render_report(first, title, path=report, notes=notes, beta=beta)
             notice(f"Wrote the report on {name} to {report}.")
-    (show_json if as_json else _show)({"classifiers": results, "comparisons": comparisons})
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """The arguments of `evaluate` that all classifiers share, and each one's own."""
-
-    common: dict[str, Any]
-    classifiers: dict[str, dict[str, Any]]
-    classes: "tuple[Label, ...]" = ()
+    for name, (e, chosen) in judged.items():
+        _notice_doubts(name, e, chosen)
+        if len(rows.classes) > len(e.classes):
+            rest = [label for label in rows.classes if label != e.positive]
+            notice(f"{name} tells {quote(e.positive)} from the rest: {listed(rest)} count as one.")
+        if flags["reject_cost"] is not None and e.threshold is not None:
+            notice("A threshold rejects no row. To judge rejections, give them with --predicted.")
+    result = {"classifiers": results, "comparisons": comparisons}
+    show_json(result) if as_json else _show(result, [e for e, _ in judged.values()])
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
@@ -127,57 +126,14 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
         raise MinriskError(f"{goal} sets a threshold. Give it with --score, and no --predicted.")
 
 
-def _read(file: Path, flags: dict[str, Any]) -> _Rows:
-    import numpy as np
-
-    from minrisk.tables.read import read_cells
-    from minrisk.tables.results import read_decisions, read_numbers, read_votes
-    from minrisk.tables.values import ValueReader
-
-    cells = read_cells(file, notice)
-    reader, kept = ValueReader.of(cells, flags["decimal"], notice), np.ones(cells.height, bool)
-    classes: tuple[Label, ...]
-    if flags["truth"]:
-        votes, classes = read_votes(cells, flags["truth"], notice)
-        kept = np.not_equal(votes, np.array(None)).any(axis=1)
-        if len(flags["truth"]) > 1 and not kept.all():
-            notice(
-                f"{np.count_nonzero(~kept):,} row(s) have no vote. They are left out, and "
-                "not numbered."
-            )
-        common = {"truth": votes[kept] if votes.shape[1] > 1 else np.array(votes[kept, 0].tolist())}
-    else:
-        common = {"vote_share": read_numbers(cells, flags["vote_share"], "the votes", reader, kept)}
-        classes = (
-            (0, 1)
-            if flags["positive"] in (None, "1")
-            else (f"not {flags['positive']}", flags["positive"])
-        )
-    if flags["weight"]:
-        common["sample_weight"] = read_numbers(cells, flags["weight"], "the weights", reader, kept)
-    scores = {
-        name: read_numbers(cells, name, "the scores", reader, kept) for name in flags["score"]
-    }
-    if set(scores) == set(by_class := [f"p_{label}" for label in classes]):
-        scores = {"probabilities": np.column_stack([scores[name] for name in by_class])}
-    decisions = {name: read_decisions(cells, name, classes, kept) for name in flags["predicted"]}
-    if scores and decisions:
-        if len(scores) > 1 or len(decisions) > 1:
-            raise MinriskError("To compare classifiers, give only --score or only --predicted.")
-        both = {"scores": scores.popitem()[1], "predicted": decisions.popitem()[1]}
-        return _Rows(common, {flags["predicted"][0]: both}, classes)
-    key = "scores" if scores else "predicted"
-    return _Rows(common, {name: {key: own} for name, own in (scores or decisions).items()}, classes)
-
-
-def _positive(rows: _Rows, flags: dict[str, Any]) -> "Label | None":
+def _positive(rows: Rows, flags: dict[str, Any]) -> "Label | None":
     return (
         None if flags["positive"] is None else shared.typed_label(flags["positive"], rows.classes)
     )
 
 
 def _judge(
-    rows: _Rows, given: dict[str, Any], flags: dict[str, Any]
+    rows: Rows, given: dict[str, Any], flags: dict[str, Any]
 ) -> "tuple[Evaluation, Threshold | None]":
     from minrisk.evaluation.evaluate import evaluate
     from minrisk.evaluation.thresholds import choose_threshold
@@ -207,12 +163,23 @@ def _judge(
     ), chosen
 
 
+def _notice_doubts(name: str, e: "Evaluation", chosen: "Threshold | None") -> None:
+    if chosen and chosen.threshold is None:
+        notice(f"No threshold on {name} keeps the promise, so its figures are those at 0.5.")
+    others = {f"p_{label}": label for label in e.classes if label != e.positive}
+    if name in others and e.threshold is not None:
+        notice(
+            f"Column {quote(name)} is taken as the score for {quote(e.positive)}. If it is the "
+            f"probability of {quote(others[name])}, name that class with --positive."
+        )
+
+
 def _describe(chosen: "Threshold") -> dict[str, Any]:
     names = "goal", "threshold", "best_promise", "more_rows"
     return {name: getattr(chosen, name) for name in names} | {"summary": str(chosen)}
 
 
-def _comparisons(rows: _Rows, flags: dict[str, Any]) -> list[dict[str, Any]]:
+def _comparisons(rows: Rows, flags: dict[str, Any]) -> list[dict[str, Any]]:
     from minrisk.evaluation.compare import compare
 
     if len(rows.classifiers) > 1 and (flags["vote_share"] or len(flags["truth"]) > 1):
@@ -233,21 +200,18 @@ def _comparisons(rows: _Rows, flags: dict[str, Any]) -> list[dict[str, Any]]:
                 "difference": result.difference.to_dict(),
                 "p_value": result.p_value,
                 "summary": f"{a} minus {b} in {test}: {result.difference}, p = "
-                "{result.p_value:.3g}.",
+                f"{result.p_value:.3g}.",
             }
         )
     return found
 
 
-def _show(result: dict[str, Any]) -> None:
+def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:
+    from minrisk.report.sweep import threshold_text
     from minrisk.report.text import count, evaluation_lines
 
-    for number, figures in enumerate(result["classifiers"]):
-        cut = (
-            ""
-            if figures["threshold"] is None
-            else f", flagging scores of at least {figures['threshold']:.6g}"
-        )
+    for number, (figures, e) in enumerate(zip(result["classifiers"], evaluations)):
+        cut = f", flagging scores of at least {text}" if (text := threshold_text(e)) else ""
         title = f"{figures['name']}: {count(figures['rows'])} rows{cut}"
         heading(title) if number else say(title, bold=True)
         for line in evaluation_lines(figures):

@@ -175,6 +175,8 @@ def _tested_on(test: dict[str, Any]) -> str:
 
 
 def _rule_in_words(result: dict[str, Any]) -> list[str]:
+    from minrisk.evaluation.rounding import exact_text
+
     if not (cutoff := result["cutoff"]):
         return []
     chosen = (
@@ -182,7 +184,7 @@ def _rule_in_words(result: dict[str, Any]) -> list[str]:
         "a little"
     )
     return [
-        f"{cutoff.positive} is flagged from a probability of {cutoff.threshold:.4g}.",
+        f"{cutoff.positive} is flagged from a probability of {exact_text(cutoff.threshold)}.",
         f"That promises {cutoff.promise}." if cutoff.promise else f"That gave {chosen}.",
     ]
 

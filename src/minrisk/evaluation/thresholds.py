@@ -15,6 +15,7 @@ from minrisk.evaluation.confusion import Counts, check_beta, f_score, tidy
 from minrisk.evaluation.estimate import check_share
 from minrisk.evaluation.inputs import Truth, one_class_scores, read_truth
 from minrisk.evaluation.ranking import Curve, Ranking
+from minrisk.evaluation.rounding import threshold_texts
 from minrisk.tables.labels import Label
 
 
@@ -36,6 +37,7 @@ class Threshold:
     counts: Counts | None = None
     value: float = math.nan
     _shortfall: Callable[[], tuple[float | None, int | None]] | None = field(default=None)
+    _text: str = ""
 
     @property
     def precision(self) -> float:
@@ -45,6 +47,9 @@ class Threshold:
     @property
     def recall(self) -> float:
         return self.counts.tp / (self.counts.tp + self.counts.fn) if self.counts else math.nan
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_advice": self._advice, **self.__dict__, "_shortfall": None}
 
     @cached_property
     def _advice(self) -> tuple[float | None, int | None]:
@@ -65,7 +70,7 @@ class Threshold:
             return f"For {self.goal}, flag no row."
         if self.threshold is not None:
             return (
-                f"For {self.goal}, flag scores of at least {self.threshold:.6g}. On the rows "
+                f"For {self.goal}, flag scores of at least {self._text}. On the rows "
                 f"given, that has precision {self.precision:.3f} and recall {self.recall:.3f}."
             )
         best = f"The most that they can promise is about {self.best_promise}. " * bool(
@@ -169,7 +174,9 @@ def _first_best(merit: Floats) -> int:
 def _at(curve: Curve, point: int, positive: Label, goal: str, values: Floats) -> Threshold:
     tp, fp = curve.tp[point], curve.fp[point]
     counts = Counts(*map(tidy, (tp, fp, curve.fp[-1] - fp, curve.tp[-1] - tp)))
-    return Threshold(float(curve.thresholds[point]), positive, goal, counts, float(values[point]))
+    threshold = float(curve.thresholds[point])
+    (text,) = threshold_texts([threshold], curve.thresholds[point + 1 : point + 2])
+    return Threshold(threshold, positive, goal, counts, float(values[point]), _text=text)
 
 
 def _promise(

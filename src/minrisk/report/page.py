@@ -18,7 +18,7 @@ from minrisk.report import plots, text
 from minrisk.report.figures import figures_of
 from minrisk.report.slider import slider_stops
 from minrisk.report.summary import plain_summary
-from minrisk.report.sweep import can_slide, dots_of, has_curve
+from minrisk.report.sweep import can_slide, dots_of, has_curve, threshold_text
 from minrisk.words import printable
 
 _MOST_COLUMNS = 15
@@ -66,6 +66,7 @@ def render_report(
             sentences=[*plain_summary(figures), *notes],
             figures=figures,
             text=text,
+            threshold=threshold_text(e),
             others=plots.others_name(e),
             plots=drawn,
             dots=dots,

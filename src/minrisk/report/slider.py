@@ -8,9 +8,10 @@ from minrisk.evaluation.confusion import Tally
 from minrisk.evaluation.estimate import figure
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.ranking import Curve
+from minrisk.evaluation.rounding import threshold_texts
 from minrisk.evaluation.thresholds import mean_costs
 from minrisk.report.plots import cost_amounts
-from minrisk.report.sweep import Dots, operating_score, thinned
+from minrisk.report.sweep import Dots, operating_score, thinned, threshold_text
 from minrisk.report.text import count
 
 
@@ -41,7 +42,11 @@ def slider_stops(e: Evaluation, dots: Dots, beta: float) -> dict[str, Any]:
     start = int(np.count_nonzero(curve.thresholds >= operating_score(e))) - 1
     thresholds = curve.thresholds.tolist()
     thresholds[start] = operating_score(e)
-    texts["threshold"] = [_distinct_text(thresholds, k) for k in range(len(thresholds))]
+    texts["threshold"] = [
+        "above all scores" if text == "inf" else text
+        for text in threshold_texts(thresholds, e.curve.thresholds[::-1], digits=3)
+    ]
+    texts["threshold"][start] = threshold_text(e) or texts["threshold"][start]
     flagged = dots.flagged(curve.thresholds)
     return {
         "start": len(thresholds) - 1 - start,
@@ -50,12 +55,3 @@ def slider_stops(e: Evaluation, dots: Dots, beta: float) -> dict[str, Any]:
         "flagged": flagged[::-1].tolist(),
         "radius": (100 * dots.radius(flagged))[::-1].round(2).tolist(),
     }
-
-
-def _distinct_text(thresholds: list[float], k: int) -> str:
-    """With enough digits to tell it from its neighbours."""
-    if np.isinf(thresholds[k]):
-        return "above all scores"
-    near = thresholds[max(k - 1, 0) : k + 2]
-    digits = next((d for d in range(3, 17) if len({f"{t:.{d}g}" for t in near}) == len(near)), 17)
-    return f"{thresholds[k]:.{digits}g}"

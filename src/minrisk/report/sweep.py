@@ -8,6 +8,7 @@ from minrisk.arrays import Array, Floats, ratio
 from minrisk.evaluation.estimate import run_starts
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.ranking import Curve
+from minrisk.evaluation.rounding import threshold_texts
 
 _MOST_DOTS = 400
 
@@ -36,6 +37,13 @@ def operating_score(e: Evaluation) -> float:
     flagged = e.curve.tp + e.curve.fp
     point = np.searchsorted(flagged, (e.counts.tp + e.counts.fp) * (1 + 1e-12), "right")
     return float(e.curve.thresholds[point - 1]) if point else np.inf
+
+
+def threshold_text(e: Evaluation) -> str | None:
+    """The threshold that was set, unless there is none or it is above any number."""
+    if e.threshold is None or e.threshold == np.inf:
+        return None
+    return threshold_texts([e.threshold], e.curve.thresholds[::-1])[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from minrisk.decisions.decide import decide
 from minrisk.errors import MinriskError
 from minrisk.evaluation.evaluate import evaluate
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.rounding import threshold_texts
 from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.model import Model
@@ -112,7 +113,16 @@ def _cutoff(truth: Labels, posterior: Floats, positive: Label, goal: Goal) -> Cu
         raise MinriskError(
             f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
         )
-    # Rows that tie with the threshold must stay flagged, though their last bits may differ later.
-    return Cutoff(
-        positive, chosen.threshold * (1 - 1e-12), chosen.goal if goal.is_promise else None
-    )
+    threshold = _with_slack(chosen.threshold, np.sort(posterior[:, position]))
+    return Cutoff(positive, threshold, chosen.goal if goal.is_promise else None)
+
+
+def _with_slack(threshold: float, scores: Floats) -> float:
+    """A little lower, so that ties stay flagged though their last bits may differ later.
+
+    An overconfident model crowds its scores under 1, and then there is no room for that.
+    """
+    lowered = threshold * (1 - 1e-12)
+    if ((lowered <= scores) & (scores < threshold)).any():
+        return threshold
+    return float(threshold_texts([lowered], scores)[0])
