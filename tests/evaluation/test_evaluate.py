@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -226,3 +227,42 @@ def test_any_other_is_asked_for_only_when_needed():
 def test_bad_input(arguments, message):
     with pytest.raises(MinriskError, match=message):
         evaluate(*arguments)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("prefix", ["", "p_"])
+def test_score_columns_are_matched_by_name(frame, prefix):
+    truth, scores = (
+        ["bad", "good"],
+        frame({f"{prefix}good": [0.1, 0.8], f"{prefix}bad": [0.9, 0.2]}),
+    )
+    assert evaluate(truth, scores).accuracy.value == 1
+    assert evaluate(truth, scores, classes=["good", "bad"]).accuracy.value == 1
+    assert compare(truth, scores, [1, 0], "bad").a.value == 1
+
+
+def test_predictions_name_the_class_that_vote_shares_do_not():
+    e = evaluate(vote_share=[1, 0.25], predicted=["blue", "green"], positive="blue")
+    assert (e.classes, e.accuracy.value) == (("green", "blue"), 0.875)
+    with pytest.raises(MinriskError, match="one other class"):
+        evaluate(vote_share=[1, 0, 0], predicted=["blue", "green", "red"], positive="blue")
+
+
+def test_misspelt_predictions_and_masked_scores_are_refused():
+    for spelling in "Bad", "bad ":
+        with pytest.raises(MinriskError, match="Spell both alike"):
+            evaluate(["bad", "good"], predicted=[spelling, "good"])
+    with pytest.raises(MinriskError, match="missing"):
+        evaluate([0, 1], np.ma.masked_less([0.1, 0.9], 0.5))
+
+
+def test_compare_takes_decisions_in_any_form():
+    decided = decide(np.eye(2), [0, 1])
+    found = compare([0, 1], predicted_a=decided, predicted_b=pd.DataFrame({"b": [0, 0]}))
+    assert found.difference.value == 0.5
+
+
+def test_four_rows_prove_no_difference():
+    found = compare([0, 0, 1, 1], [1, 2, 3, 4], [5, 5, 5, 5])
+    assert found.p_value == 0.5
+    assert found.difference.low < 0

@@ -73,9 +73,15 @@ def _delong(truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Inter
     variance = sum(
         variance_of_mean(gaps[side], weights[side]) for side in (is_positive, ~is_positive)
     )
-    p_value = math.erfc(abs(gap) / math.sqrt(2 * variance)) if variance else float(abs(gap) < 1e-12)
-    difference = Estimate(gap, "delong", None, lambda: intervals.normal(gap, variance, -1.0, 1.0))
-    return Comparison("delong", "auc", areas[0], areas[1], difference, p_value)
+    (a, b), bounds = areas, intervals.normal(gap, variance, -1.0, 1.0)
+    if variance > 1e-20:
+        p_value = math.erfc(abs(gap) / math.sqrt(2 * variance))
+    elif abs(gap) < 1e-12:
+        p_value = 1.0
+    else:  # DeLong sees no doubt where all rows show the same gap: a sign test of disjoint pairs
+        pairs = min(float(weights[side].sum()) for side in (is_positive, ~is_positive))
+        p_value, bounds = min(2 * 0.5**pairs, 1.0), (a.low - b.high, a.high - b.low)
+    return Comparison("delong", "auc", a, b, Estimate(gap, "delong", None, lambda: bounds), p_value)
 
 
 def _mcnemar(truth: Truth, both: tuple[Any, Any], intervals: Intervals) -> Comparison:

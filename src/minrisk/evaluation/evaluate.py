@@ -3,20 +3,22 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs, as_costs
-from minrisk.decisions.decide import UNDECIDED, Decision, decide
+from minrisk.decisions.decide import UNDECIDED, decide
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.inputs import check_columns, find_positive, read_truth
+from minrisk.evaluation.inputs import Truth, check_columns, find_positive, read_truth
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.evaluation.raters import Raters
 from minrisk.tables.labels import Label, Labels, plain, sorted_classes
+from minrisk.tables.spellings import folded
 
 _CELLS = ("tp", "fp", "tn", "fn")
 _MOST_CLASSES = 2000
@@ -43,6 +45,7 @@ def evaluate(
     Args:
         truth: [rows] labels, or [rows, raters] where people disagree; None marks no vote.
         scores: [rows], higher for the positive class; or [rows, classes], as from `predict_proba`.
+            A frame's columns are matched by name if they are named `<class>` or `p_<class>`.
         predicted: [rows] decisions, or a `decide` result. "undecided" marks a rejected row.
             Without them, scores of at least `threshold` are flagged; scores for over two classes,
             or with no positive one, give the action with the least expected cost.
@@ -73,16 +76,15 @@ def evaluate(
     if scores is None and predicted is None:
         raise MinriskError("There is nothing to judge. Give scores, predictions or both.")
     given = read_truth(truth, sample_weight, vote_share, positive)
-    labels, values = given.labels, None if scores is None else given.scores(scores)
+    choices = None if predicted is None else Choices.of(given.decisions(predicted))
+    if vote_share is not None and choices:
+        given = _with_other_class_named(given, choices, rule)
+    labels = given.labels
+    values = None if scores is None else given.scores(scores, by_name=classes is None)
     if classes is not None:
         labels = labels.among(tuple(dict.fromkeys(map(plain, classes))))
-    choices = None
-    if predicted is not None:
-        choices = Choices.of(
-            given.decisions(predicted.action if isinstance(predicted, Decision) else predicted)
-        )
-        if classes is None and (values is None or values.ndim == 1):
-            labels = _with_predicted_classes(labels, choices, rule)
+    elif choices and (values is None or values.ndim == 1):
+        labels = _with_predicted_classes(labels, choices, rule)
     if labels.n_classes > _MOST_CLASSES:
         raise MinriskError(
             f"There are {labels.n_classes:,} classes, like an ID. Check the columns."
@@ -114,13 +116,34 @@ def evaluate(
     return Evaluation(label, used, raters, outcomes, intervals, labels, values, costs is not None)
 
 
+def _new_classes(labels: Labels, choices: Choices, costs: Costs) -> list[Label]:
+    actions = {action for _, action in costs.amounts} - {true for true, _ in costs.amounts}
+    known = {*labels.classes, *actions, UNDECIDED}
+    return [action for action in choices.actions if action not in known]
+
+
+def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Truth:
+    """Vote shares name only the positive class, so the predictions may name the other."""
+    other, positive = truth.labels.classes
+    if not (new := _new_classes(truth.labels, choices, costs)):
+        return truth
+    if len(new) > 1 or other in choices.actions or positive not in choices.actions:
+        raise MinriskError(
+            f"Vote shares tell {quote(positive)} from one other class, but the predictions hold "
+            f"{listed(choices.actions)}. Name the positive class, and predict it or one other."
+        )
+    labels = Labels((new[0], positive), truth.labels.codes, truth.labels.given_weights)
+    return replace(truth, labels=labels)
+
+
 def _with_predicted_classes(labels: Labels, choices: Choices, costs: Costs) -> Labels:
     """A class may be predicted although the truth has none of it."""
-    actions = {action for _, action in costs.amounts} - {true for true, _ in costs.amounts}
-    new = [a for a in choices.actions if a not in {*labels.classes, *actions, UNDECIDED}]
-    if not new:
+    if not (new := _new_classes(labels, choices, costs)):
         return labels
-    if set(choices.actions).isdisjoint(labels.classes):
+    # Single letters are codes, whose case counts.
+    spelt = {folded(c.strip()) for c in labels.classes if isinstance(c, str) and len(c) > 1}
+    misspelt = any(folded(str(label).strip()) in spelt for label in new)
+    if misspelt or set(choices.actions).isdisjoint(labels.classes):
         raise MinriskError(
             f"The predictions hold {listed(new)}, but the truth holds {listed(labels.classes)}. "
             "Spell both alike, or give costs for these actions."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
+from minrisk.decisions.decide import Decision
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.tables.frames import is_missing
 from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain
@@ -29,10 +30,14 @@ class Truth:
     shares: Floats | None = None
     votes: Floats | None = None
 
-    def scores(self, scores: Any, name: str = "scores") -> Floats:
-        """The scores of the entries: [entries] or [entries, classes]."""
+    def scores(self, scores: Any, name: str = "scores", by_name: bool = True) -> Floats:
+        """The scores of the entries: [entries] or [entries, classes].
+
+        A frame's columns that are named for the classes are put in the classes' order.
+        """
         try:
-            values = np.asarray(scores, np.float64)
+            masked = np.ma.is_masked(scores)
+            values = np.asarray(scores.astype(float).filled(np.nan) if masked else scores, float)
         except (TypeError, ValueError):
             raise MinriskError(
                 f"The {name} are not all numbers. Give labels as predicted=."
@@ -49,16 +54,29 @@ class Truth:
                 f"{len(bad):,} of the {name} are missing (NaN) or infinite, the first in row "
                 f"{bad[0] + 1:,}, counting from 1. Give every row a score, or leave those rows out."
             )
+        if by_name and (order := _named_order(scores, self.labels.classes)):
+            values = values[:, order]
         return values[self.rows]
 
     def decisions(self, predicted: Any) -> Array:
+        predicted = predicted.action if isinstance(predicted, Decision) else predicted
         values = np.asarray(predicted, object if isinstance(predicted, list | tuple) else None)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.shape != (self.n_rows,):
             raise MinriskError(
                 f"The lengths differ: the truth has {self.n_rows:,} rows, and the predictions have "
                 f"the shape {values.shape}. Give both for the same rows."
             )
         return values[self.rows]
+
+
+def _named_order(frame: Any, classes: Sequence[Label]) -> list[int] | None:
+    """Each class's column, if all are named `<class>`, or `p_<class>` as `predict` writes them."""
+    names = list(map(str, getattr(frame, "column_names", getattr(frame, "columns", ()))))
+    for prefix in "", "p_":
+        if sorted(wanted := [f"{prefix}{label}" for label in classes]) == sorted(names):
+            return list(map(names.index, wanted))
+    return None
 
 
 def read_truth(truth: Any, weights: Any, vote_share: Any = None, positive: Any = None) -> Truth:
