@@ -99,3 +99,24 @@ def test_every_kind_of_result_has_a_page_and_prints(arguments, phrase):
     assert phrase in e.to_html()
     assert "95% interval" in repr(e)
     assert e._repr_html_().startswith("<iframe")
+
+
+@pytest.mark.parametrize("scores", [[1 - 1e-16, 1], [1e20, 1e20], [0, 0]])
+def test_scores_with_no_spread_are_drawn(scores):
+    assert evaluate([0, 1], scores).plot("scores").patches
+
+
+def test_the_summary_compares_on_the_decided_rows():
+    page = evaluate([0, 0, 0, 0, 0, 1], predicted=["undecided"] * 4 + [0, 1]).to_html()
+    assert "largest class would get 50%" in page
+    assert "No row is given a class" in evaluate([0, 1], predicted=["undecided"] * 2).to_html()
+
+
+@pytest.mark.parametrize("classes", [4, 10, 30])
+def test_wide_tables_fit_on_paper(browser, classes):
+    names = [f"a_long_name_without_any_spaces_{k:02}" for k in range(classes)]
+    scores = np.random.default_rng(0).dirichlet(np.ones(classes), 10 * classes)
+    html = evaluate(names * 10, scores, sample_weight=100).to_html()
+    page = opened(browser, html, viewport={"width": 700, "height": 1000})
+    page.emulate_media(media="print")
+    assert max(table.bounding_box()["width"] for table in page.locator("table").all()) <= 700

@@ -91,7 +91,10 @@ def _mark_threshold(e: Evaluation, ax: Axes) -> None:
 
 def _scores(e: Evaluation, ax: Axes) -> None:
     ranking, legend = e._ranking, []
-    edges = np.histogram_bin_edges(ranking.scores[[0, -1]], 30)
+    low, high = ranking.scores[[-1, 0]]
+    # Scores that differ only in their last bits leave no room for the bins.
+    margin = (abs(high) or 1) / 2 if high - low <= 1e-12 * abs(high) else 0
+    edges = np.linspace(low - margin, high + margin, 31)
     sides = (ranking.negatives, NEGATIVE, others_name(e)), (ranking.positives, POSITIVE, e.positive)
     for mass, colour, name in sides:
         shares = np.histogram(ranking.scores, edges, weights=mass)[0] / (mass.sum() or 1)

@@ -18,13 +18,21 @@ def _likely(estimate: Figures) -> str:
 
 
 def plain_summary(figures: Figures) -> list[str]:
-    sentences = _finding(figures) if figures["counts"] else []
+    sentences = _finding(figures) if figures["counts"] and any(figures["counts"].values()) else []
     if figures["accuracy"]["value"] is not None:
-        largest = max(map(sum, figures["confusion"])) / figures["rows"]
+        # On the same rows as the accuracy: those that were given a class.
+        classes = set(figures["classes"])
+        decided = [
+            sum(cell for action, cell in zip(figures["actions"], row) if action in classes)
+            for row in figures["confusion"]
+        ]
+        largest = max(decided) / (sum(decided) or 1)
         sentences.append(
             f"{_likely(figures['accuracy']).capitalize()} of the decisions are right. Always "
             f"naming the largest class would get {percent(largest)}."
         )
+    else:
+        sentences.append("No row is given a class: each is rejected or gets another action.")
     if not figures["counts"]:
         for cell, true, action in commonest_errors(figures, most=1):
             sentences.append(

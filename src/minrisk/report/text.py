@@ -25,6 +25,8 @@ MOST_MATRIX_CLASSES = 30
 
 
 def count(value: float) -> str:
+    if 0 < value < 1:  # weights that add up to 1 would all read 0.0
+        return f"{value:.2g}"
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:,.1f}"
 
 
