@@ -30,7 +30,8 @@ class Estimate:
 
     @cached_property
     def _bounds(self) -> tuple[float, float]:
-        return self._interval()
+        low, high = self._interval()
+        return float(low), float(high)  # JSON takes no NumPy numbers
 
     @property
     def low(self) -> float:
