@@ -115,9 +115,10 @@ def test_what_evaluate_prints_can_be_used(run):
 
 def test_what_a_threshold_cannot_do_is_said(run):
     Path("t.csv").write_text("y,s\nyes,0.9\nno,0.2\nTotal,1.1\n")
-    said = run("evaluate t.csv --truth y --score s --positive yes --reject-cost 0.1").stderr
+    said = run("evaluate t.csv --truth y --score s --positive yes").stderr
     assert "count as one" in said
-    assert "rejects no row" in said
+    line = "evaluate t.csv --truth y --score s --positive yes --reject-cost 0.1"
+    assert "rejects no row" in run(line, status=2).stderr
 
 
 def test_a_perfect_ranking_is_printed_as_json(run):

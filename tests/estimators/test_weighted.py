@@ -104,7 +104,8 @@ def test_twenty_rows(random):
 
 def test_too_few_rows_to_weigh_fall_back_to_naive_bayes():
     naive = minrisk.NaiveBayes().fit(BASE, BASE_LABELS).predict_proba(BASE)
-    assert_close(BayesClassifier().fit(BASE, BASE_LABELS).predict_proba(BASE), naive)
+    with pytest.warns(UserWarning, match="too few to calibrate"):
+        assert_close(BayesClassifier().fit(BASE, BASE_LABELS).predict_proba(BASE), naive)
 
 
 @pytest.mark.parametrize("kinds", [None, "bernoulli"])

@@ -176,6 +176,8 @@ def test_rejections_and_costs():
     )
     decision = decide([[0.5, 0.5], [1, 0]], [0, 1], Costs(reject=0.1))
     assert evaluate([1, 0], predicted=decision).coverage.value == 0.5
+    with pytest.raises(MinriskError, match="rejects no row"):
+        evaluate([1, 0], [0.5, 0.0], costs=costs)
 
 
 def test_reliability_counts_each_bin():

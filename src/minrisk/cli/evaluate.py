@@ -106,8 +106,6 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
         if len(rows.classes) > len(e.classes):
             rest = [label for label in rows.classes if label != e.positive]
             notice(f"{name} tells {quote(e.positive)} from the rest: {listed(rest)} count as one.")
-        if flags["reject_cost"] is not None and e.threshold is not None:
-            notice("A threshold rejects no row. To judge rejections, give them with --predicted.")
     result = {"classifiers": results, "comparisons": comparisons}
     show_json(result) if as_json else _show(result, [e for e, _ in judged.values()])
 

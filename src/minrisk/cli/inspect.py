@@ -107,6 +107,8 @@ def _describe_model(path: Path) -> dict[str, Any]:
 
 
 def _show_model(result: dict[str, Any]) -> None:
+    from minrisk.evaluation.rounding import exact_text
+
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)
     if result["refit_reason"]:
@@ -122,7 +124,7 @@ def _show_model(result: dict[str, Any]) -> None:
             say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
     elif cutoff := result["cutoff"]:
         say(
-            f"  {cutoff.positive} from a probability of {cutoff.threshold:.4g}; else the "
+            f"  {cutoff.positive} from a probability of {exact_text(cutoff.threshold)}; else the "
             "likeliest other."
         )
         if cutoff.promise:

@@ -85,6 +85,7 @@ def train(
     from minrisk.densities.families import FAMILIES
     from minrisk.evaluation.inputs import find_positive
     from minrisk.models.plan import Recipe
+    from minrisk.models.weighted.planning import FEWEST_TO_WEIGH, UNWEIGHED
     from minrisk.report.figures import figures_of
     from minrisk.storage.model_file import Saved, save
     from minrisk.tables.dataset import read_training_file
@@ -140,11 +141,14 @@ def train(
             on_fit=advance,
         )
     model = trained.model
+    if model_name == "auto" and model.origin.rows < FEWEST_TO_WEIGH:
+        notice(UNWEIGHED)
     for column, right in leaking_columns(dataset.table, labels, model.plan.kinds):
+        name = quote(model.plan.name_of(column))
         notice(
-            f"Column {quote(model.plan.name_of(column))} alone gives the label away: it gets "
+            f"Column {name} alone gives the label away: it gets "
             f"{right:.1%} of rows right. If it is known only after the outcome, leave it out with "
-            "--kind COLUMN ignore."
+            f"--kind {name} ignore."
         )
     result = {
         "file": str(file),

@@ -99,6 +99,11 @@ def evaluate(
             "The threshold would not be used. Leave it out, or give the positive class with one "
             "column of scores and no predictions."
         )
+    if cuts and rule.reject is not None:
+        raise MinriskError(
+            "A threshold rejects no row, so the reject cost would not be used. Give the decisions "
+            "too, as predicted=decide(...) or --predicted."
+        )
     raters = None
     if given.shares is not None:
         weights = np.bincount(

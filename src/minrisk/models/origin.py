@@ -21,5 +21,5 @@ class Origin(msgspec.Struct, frozen=True):
         if self.enough_rows and classes > self.classes:
             return f"it was planned for {self.classes} of the {classes} classes that it now has"
         if self.rows < self.enough_rows and rows > 2 * self.rows:
-            return f"it was planned on {self.rows:,.0f} of the {rows:,.0f} rows that it now has"
+            return f"it was planned on {self.rows:,.8g} of the {rows:,.8g} rows that it now has"
         return None

@@ -17,7 +17,11 @@ from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
-_FEWEST_TO_WEIGH = 12
+FEWEST_TO_WEIGH = 12
+UNWEIGHED = (
+    f"Under {FEWEST_TO_WEIGH} rows are too few to calibrate on, so this model is naive Bayes, and "
+    "may be far too sure. Fit it again when there are more."
+)
 # Learning works on each cell this many times more than counting does.
 _WORK_A_CELL = 10
 
@@ -35,7 +39,7 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
     width = max(len(numbers) + len(categories), table.size / table.n_rows / 4)
     most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
     sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), most, seed)
-    if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < _FEWEST_TO_WEIGH:
+    if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < FEWEST_TO_WEIGH:
         return plan_naive(kinds, lambda: sample)
     work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
     with job_of(work), single_threaded_blas():
