@@ -132,7 +132,7 @@ def optimum(
                 failures[label] = f"{type(error).__name__}: {error}"[:300]
             advance()
     gaps = dict(sorted(gaps.items(), key=lambda entry: entry[1].value))
-    sentences = _sentences(best, gaps, failures, "error" if costs is None else "cost", max(sizes))
+    sentences = _sentences(best, gaps, failures, "error" if costs is None else "cost")
     table = _table(gaps, "Error" if costs is None else "Cost")
     if report:
         write_optimum_report(
@@ -162,16 +162,16 @@ def _plain(gap: "Gap") -> dict[str, Any]:
 
 
 def _sentences(
-    best: "Optimum", gaps: "dict[str, Gap]", failures: dict[str, str], noun: str, rows: int
+    best: "Optimum", gaps: "dict[str, Gap]", failures: dict[str, str], noun: str
 ) -> list[str]:
     how = f"standard error {best.standard_error:.1g}" if best.method == "monte carlo" else "exact"
     sentences = [
         f"No classifier can have a mean {noun} under {best.value:.6f} ({best.method}, {how})."
     ]
     for label, gap in list(gaps.items())[:1]:
-        sentences.append(
-            f"With {rows:,} training rows, {label} comes nearest: {gap.value:.4f} above that."
-        )
+        # Nobody here knows what a file of predictions was trained on.
+        rows = f"With {gap.n_train:,} training rows, " if gap.n_train else ""
+        sentences.append(f"{rows}{label} comes nearest: {gap.value:.4f} above that.")
     return sentences + [f"{label} failed: {cause}" for label, cause in failures.items()]
 
 

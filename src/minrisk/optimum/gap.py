@@ -70,10 +70,7 @@ def gap_to_optimum(
     >>> gap.value < 0.001 < gap.curve[0].value
     True
     """
-    if not isinstance(problem, Problem):
-        raise MinriskError(
-            f"The problem is {quote(problem)}. Give a Problem, such as Problem.named('xor')."
-        )
+    _check_problem(problem)
     if isinstance(estimator, type) or not (
         hasattr(estimator, "fit") and hasattr(estimator, "predict")
     ):
@@ -106,7 +103,15 @@ def gap_of_predictions(
     >>> gap_of_predictions(problem, X, problem.predict(X)).value
     0.0
     """
+    _check_problem(problem)
     return _score(problem, problem.posterior(X), np.asarray(predicted, object), proba, costs)
+
+
+def _check_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise MinriskError(
+            f"The problem is {quote(problem)}. Give a Problem, such as Problem.named('xor')."
+        )
 
 
 def fresh_rows(problem: Problem, n: int, seed: int) -> tuple[Floats, Array]:

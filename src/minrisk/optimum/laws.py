@@ -1,7 +1,7 @@
 """Known densities: what can be sampled, and evaluated exactly."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -74,6 +74,7 @@ class Frozen:
 
     distribution: Any
     axes: list[Axis]
+    limit: float = math.inf  # no value is further from 0, though a periodic density goes on
 
     def sample(self, n: int, random: np.random.Generator) -> Floats:
         if hasattr(self.distribution, "rvs"):
@@ -88,7 +89,8 @@ class Frozen:
             if len(self.axes) > 1:
                 return np.reshape(log(x), len(x))
             values, inverse = np.unique(x[:, 0], return_inverse=True)  # grids repeat their values
-            return np.reshape(log(values), len(values))[inverse]
+            logs = np.reshape(log(values), len(values))
+            return np.where(np.abs(values) > self.limit, -np.inf, logs)[inverse]
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,8 +196,21 @@ def as_law(given: Any) -> Law:
             )
         if family.name == "norm":
             return Normal(given.mean(), given.var())
-        return Frozen(given, [Axis(isinstance(family, stats.rv_discrete), (given,))])
+        if family.name == "vonmises":
+            return _angle(given)
+        discrete = isinstance(family, stats.rv_discrete)
+        if discrete and middle % 1 and not hasattr(family, "xk"):
+            # SciPy would round the draws, to values that have no mass.
+            raise MinriskError(f"The loc of {family.name} is a fraction. Give a whole number.")
+        return Frozen(given, [Axis(discrete, (given,))])
     return _multivariate(given)
+
+
+def _angle(given: Any) -> Law:
+    """SciPy draws from -pi to pi, wherever the centre is."""
+    if not np.allclose(given.logpdf([0, 1]), given.logpdf([2 * math.pi, 1 + 2 * math.pi])):
+        raise MinriskError("vonmises is for angles in radians. Leave out its scale.")
+    return Frozen(given, [Axis(False, (stats.uniform(-math.pi, 2 * math.pi),))], math.pi)
 
 
 def _multivariate(given: Any) -> Law:
@@ -207,12 +222,13 @@ def _multivariate(given: Any) -> Law:
         return Frozen(
             given, [Axis(False, (stats.t(given.df, *pair),)) for pair in zip(given.loc, spreads)]
         )
-    if kind == "multinomial_frozen":
+    if kind == "multinomial_frozen" and np.ndim(given.n) == 0 and np.ndim(given.p) == 1:
         return Frozen(given, [Axis(True, (stats.binom(given.n, p),)) for p in given.p])
     is_table = isinstance(given, stats.rv_discrete) and hasattr(given, "xk")
     if is_table or isinstance(given, stats.rv_histogram):
-        return Frozen(given, [Axis(is_table)])
-    if hasattr(given, "icdf") and hasattr(given, "sample"):  # SciPy's newer distributions
+        return Frozen(given, [Axis(is_table, (given,) * is_table)])
+    is_newer = hasattr(given, "icdf") and hasattr(given, "sample")
+    if is_newer and np.ndim(middle := given.median()) == 0 and not np.isnan(middle):
         return Frozen(
             given, [Axis(any(k.__name__ == "DiscreteDistribution" for k in type(given).mro()))]
         )
@@ -235,6 +251,8 @@ def _independent(parts: list[Law]) -> Law:
 
 
 def mixture_of(parts: Sequence[Any], weights: Any = None) -> Mixture:
+    if not isinstance(parts, Sized):
+        raise MinriskError(f"A mixture's parts are {quote(parts)}. Give a list of densities.")
     try:
         shares = np.array([1 / len(parts)] * len(parts) if weights is None else weights, np.float64)
     except (TypeError, ValueError, ZeroDivisionError):

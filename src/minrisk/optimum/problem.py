@@ -165,6 +165,7 @@ class Problem:
         if len(self.classes) != 2 or not self.priors.all():
             raise MinriskError("These curves are for two classes, both with a prior above 0.")
         label = find_positive(self.classes, positive, needed_for="A curve")
+        seed = check_count(seed, "seed", 0, 2**63)
         return risk.optimal_curve(self._joint, self.classes.index(label), seed)
 
     def _draw(self, n: int, random: np.random.Generator) -> tuple[Floats, Array]:

@@ -88,6 +88,11 @@ def _distribution(name: object, parameters: dict[str, Any]) -> Law:
             if covariance.shape in ((), (size,)):  # variances, as SciPy takes them
                 covariance = covariance * np.eye(size)
             return Normal(parameters["mean"], covariance)
+        if name == "multinomial" and "p" in parameters:
+            shares = np.asarray(parameters["p"], np.float64)
+            if not abs(shares.sum() - 1) <= 1e-5:  # SciPy would change the last to make up for it
+                raise ValueError(f"p sums to {shares.sum():g}, not 1")
+            parameters["p"] = shares / shares.sum()
         return as_law(families[name](**parameters))
     except MinriskError:
         raise

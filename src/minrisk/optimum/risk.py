@@ -10,7 +10,7 @@ from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
 from minrisk.evaluation.estimate import run_starts
 from minrisk.evaluation.ranking import Curve, Ranking
-from minrisk.optimum.grid import grid_for, joint_masses
+from minrisk.optimum.grid import grid_for, joint_masses, least_risk
 from minrisk.optimum.laws import Mixture, Normal
 from minrisk.optimum.two_normals import QuadraticForm
 from minrisk.tables.labels import Label
@@ -55,17 +55,16 @@ def posterior_of(classes: Mixture, x: Floats) -> Floats:
 def exact_risk(classes: Mixture, amounts: Floats) -> Optimum | None:
     forms = _log_ratios(classes)
     if forms and len(classes.axes) > 1:
-        return Optimum(
-            _two_normals_risk(forms, amounts * classes.weights[:, None]), "two gaussians"
-        )
+        found = _two_normals_risk(forms, amounts * classes.weights[:, None])
+        if found is not None:
+            return Optimum(found, "two gaussians")
     discrete = all(axis.discrete for axis in classes.axes)
     values = []
-    for fineness in (1.0,) if discrete else (0.6, 0.8, 1.0, 1.5, 2.2):
+    for fineness in (1.0,) if discrete else (0.15, 0.2, 0.27, 0.4, 0.6, 1.0):
         if (grid := grid_for(classes.axes, fineness)) is None:
             return None
-        parts = [((amounts.T @ m).min(axis=0).sum(), m.sum()) for m in joint_masses(classes, grid)]
-        value, mass = np.sum(parts, axis=0)
-        values.append(float(value))
+        value, mass = least_risk(classes, grid, amounts)
+        values.append(value)
         # An integral is called exact only if it found all the mass, and two coarser grids agree.
         settled = len(values) > 2 and np.ptp(values[-3:]) <= _EXACT * np.ptp(amounts)
         if abs(mass - 1) < _EXACT and (discrete or settled):
@@ -107,9 +106,12 @@ def optimal_curve(classes: Mixture, positive: int, seed: int) -> Curve:
     # For two normals the draws only chose the thresholds, and the rates there are exact.
     thresholds = curve.thresholds[(curve.thresholds > 0) & (curve.thresholds < 1)]
     ratios = np.log(thresholds / (1 - thresholds) * priors[1 - positive] / priors[positive])
+    below = [form.settled_cdf(ratios, 1e-3, 1 << 15) for form in forms]
+    if any(own is None for own in below):
+        return curve
     fp, tp = (
-        priors[k] * np.maximum.accumulate(np.append(1 - form.cdf(ratios, 1 << 15), 1.0))
-        for k, form in zip((1 - positive, positive), forms)
+        priors[k] * np.maximum.accumulate(np.append(1 - own, 1.0))
+        for k, own in zip((1 - positive, positive), np.array(below))
     )
     reached = tp + fp > 1e-9
     return Curve(np.append(thresholds, 0.0)[reached], tp[reached], fp[reached])
@@ -125,11 +127,14 @@ def _log_ratios(classes: Mixture, second: int = 1) -> list[QuadraticForm]:
     return [QuadraticForm.log_ratio(a, b, under) for under in (a, b)]
 
 
-def _two_normals_risk(forms: list[QuadraticForm], weighted: Floats) -> float:
+def _two_normals_risk(forms: list[QuadraticForm], weighted: Floats) -> float | None:
     """The best choice changes only at ratios where two choices cost the same."""
     gaps = (first - second for first, second in combinations(weighted.T, 2))
     cuts = np.unique([math.log(-gap[0] / gap[1]) for gap in gaps if gap[0] * gap[1] < 0])
     if forms[0].deviation < 1e-9:  # the classes are the same
         return float(weighted.sum(axis=0).min())
-    masses = np.array([np.diff(form.cdf(cuts), prepend=0.0, append=1.0) for form in forms])
+    below = [form.settled_cdf(cuts, _EXACT / 2) for form in forms]
+    if any(own is None for own in below):
+        return None
+    masses = np.diff(np.array(below), prepend=0.0, append=1.0)
     return float((weighted.T @ masses).min(axis=0).sum())

@@ -38,7 +38,16 @@ class QuadraticForm:
     def deviation(self) -> float:
         return math.sqrt(2 * self.squares @ self.squares + self.slopes @ self.slopes)
 
-    def cdf(self, at: Floats, most_terms: int = 1 << 21) -> Floats:
+    def settled_cdf(self, at: Floats, within: float, most_terms: int = 1 << 21) -> Floats | None:
+        """P(form <= at), or None if fewer terms give another answer.
+
+        That happens near the form's peak, as when one class is far narrower than the other.
+        """
+        found = self._cdf(at, most_terms)
+        fewer = self._cdf(at, most_terms // 2)
+        return found if (np.abs(found - fewer) <= within).all() else None
+
+    def _cdf(self, at: Floats, most_terms: int) -> Floats:
         """P(form <= at), by the midpoint rule, which is exact but for the mass beyond `reach`."""
         if self.deviation < 1e-12:
             return (at >= self.mean).astype(np.float64)
