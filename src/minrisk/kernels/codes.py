@@ -24,21 +24,25 @@ def _integer_codes(x: Array, limit: int, codes: Integers) -> int:
 def integer_codes(x: Array, limit: int, codes: Integers) -> int:
     """Write x + 1 to codes and return the largest; or -1 unless x is whole and in [0, limit)."""
     n, d = x.shape
-    largest = np.int32(0)
-    for start in range(0, n, 64):
-        block = x[start : start + 64]
+    largest, odd = np.int32(0), False
+    cells = np.empty(max(2048, 16 * d), np.int32)
+    step = len(cells) // max(d, 1)
+    for start in range(0, n, step):
+        # Checked in memory order and without a branch, so that it vectorises; then turned.
+        values = x[start : start + step].ravel()
+        for k in range(len(values)):
+            value = values[k]
+            small = (value >= 0) & (value < limit)
+            whole = np.int32(value if small else 0)
+            odd |= (whole != value) & (value == value)
+            cells[k] = whole + small
+            largest = max(largest, cells[k])
+        if odd:
+            return -1
         for j in range(d):
-            column = codes[j, start : start + 64]
-            for i in range(len(block)):
-                value = block[i, j]
-                if value != value:
-                    column[i] = 0
-                elif 0 <= value < limit and value == np.int32(value):
-                    column[i] = np.int32(value) + 1
-                else:
-                    return -1
-            for i in range(len(block)):
-                largest = max(largest, column[i])
+            column = codes[j, start : start + step]
+            for i in range(len(column)):
+                column[i] = cells[np.uint64(i * d + j)]
     return int(largest)
 
 

@@ -152,9 +152,16 @@ def integer_levels(count: int) -> tuple[str, ...]:
 def _small_integer_levels(block: Array, codes: Integers) -> tuple[str, ...] | None:
     """Small whole numbers are their own codes, which spares sorting them."""
     dtype = np.float64 if block.dtype.kind == "f" else np.int64
-    largest = integer_codes(_contiguous(block, dtype), _SMALL_INTEGERS, codes)
+    # Some rows of a column-major table are contiguous only a column at a time.
+    step = 1 if block.strides[0] < block.strides[1] and len(block) > 1000 else len(codes)
+    largest = 0
+    for j in range(0, len(codes), step):
+        part = np.ascontiguousarray(block[:, j : j + step], dtype)
+        if (found := integer_codes(part, _SMALL_INTEGERS, codes[j : j + step])) < 0:
+            return None
+        largest = max(largest, found)
     # Rounded up, so that batches agree on their levels. Levels that never occur are dropped later.
-    return None if largest < 0 else integer_levels(-(-largest // 16) * 16)
+    return integer_levels(-(-largest // 16) * 16)
 
 
 def _code_column(values: Column, codes: Integers, batch: Table, column: int) -> tuple[str, ...]:
