@@ -62,7 +62,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="The interval of proportions.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the bootstrap.")
+@shared.seed_option
 @shared.decimal_option
 @report_option
 @shared.json_option

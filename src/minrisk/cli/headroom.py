@@ -21,12 +21,7 @@ if TYPE_CHECKING:
 )
 @shared.kind_option
 @shared.decimal_option
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    help="Seeds the search and the test rows.",
-)
+@shared.seed_option
 @shared.json_option
 def headroom(
     file: Path,

@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     multiple=True,
     help="Also rank a copy of test.csv with the column prediction, and perhaps p_<class>.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seeds the samples.")
+@shared.seed_option
 @report_option
 @shared.json_option
 def optimum(

@@ -31,6 +31,9 @@ kind_option = click.option(
     help="How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "
     "text, or ignore to leave it out.",
 )
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seeds every random choice."
+)
 prior_option = click.option(
     "--prior",
     "priors",
