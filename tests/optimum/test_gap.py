@@ -30,6 +30,7 @@ def test_the_problem_is_its_own_optimum():
     problem = Problem.named("flowers")
     gap = gap_to_optimum(problem, problem, costs=minrisk.Costs({("blue", "green"): 5}, reject=0.4))
     assert (gap.value, gap.disagreement, gap.distance) == (0, 0, 0)
+    assert_close(gap_to_optimum(problem, problem, n_test=100).high, 3 / 100, 1e-3)
 
 
 @settings(max_examples=8)

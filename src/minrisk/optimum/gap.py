@@ -176,7 +176,11 @@ def _score(
             np.abs(as_posterior(proba, list(problem.classes)) - truth).sum(axis=1).mean() / 2
         )
     worse = float(np.mean(excess > 1e-12 * np.abs(risks).max()))
-    return _gap(excess, problem.bayes_error(costs), worse, distance)
+    gap = _gap(excess, problem.bayes_error(costs), worse, distance)
+    if worse:
+        return gap
+    # No slip among these rows shows no spread, yet up to 3 in so many rows may slip.
+    return replace(gap, high=min(3 / len(risks), 1.0) * float(np.ptp(risks, axis=1).max()))
 
 
 def _gap(values: Floats, optimum: Optimum, disagreement: float, distance: float | None) -> Gap:
