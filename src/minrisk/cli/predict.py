@@ -58,6 +58,7 @@ def predict(
     """
     import polars as pl
 
+    from minrisk.decisions.cutoff import decide_by_rule
     from minrisk.models.unseen import unseen_notices
     from minrisk.storage.model_file import load
     from minrisk.tables.dataset import planned_columns
@@ -86,7 +87,7 @@ def predict(
         for message in unseen_notices(model, table):
             notice(message)
         posterior = model.probabilities(table, shared.given_priors(priors, model.classes))
-        decision = saved.decide(posterior)
+        decision = decide_by_rule(posterior, model.classes, saved.costs, saved.cutoff)
         actions = decision.action.tolist()
         mixed = decision.action.dtype == object
         added = [pl.Series("prediction", list(map(str, actions)) if mixed else actions)]

@@ -120,7 +120,7 @@ def train(
     )
     label = None if positive is None else shared.typed_label(positive, labels.classes)
     label = find_positive(labels.classes, label, needed_for=flag or "")
-    goal = Goal(beta, min_precision, min_recall, confidence) if flag else None
+    goal = Goal(beta, min_precision, min_recall) if flag else None
     if priors:
         notice("The test rows are weighted to the class mix that --prior gives.")
     with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:

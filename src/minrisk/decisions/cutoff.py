@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import Decision, decide
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.tables.labels import Label, label_array
@@ -39,3 +40,10 @@ class Cutoff(msgspec.Struct, frozen=True):
         chosen = np.where(posterior[:, position] >= self.threshold, position, others)
         risk = plain.risks[np.arange(len(chosen)), chosen]
         return replace(plain, action=label_array(tuple(classes))[chosen], risk=risk)
+
+
+def decide_by_rule(
+    posterior: Floats, classes: Sequence[Label], costs: Costs | None, cutoff: Cutoff | None
+) -> Decision:
+    """By the threshold if there is one, and else by least expected cost."""
+    return cutoff.decide(posterior, classes) if cutoff else decide(posterior, classes, costs)

@@ -133,10 +133,8 @@ def choose_threshold(
     if confidence != 0.95:
         raise MinriskError("Only min_precision and min_recall have a confidence. Leave it out.")
     if costs is not None:
-        amounts = flagging_costs(as_costs(costs), given.labels.classes, label)
-        curve = Curve(
-            np.append(np.inf, curve.thresholds), np.append(0, curve.tp), np.append(0, curve.fp)
-        )
+        amounts = _flagging_costs(as_costs(costs), given.labels.classes, label)
+        curve = with_none_flagged(curve)
         spent = mean_costs(curve, amounts)
         return _at(curve, _first_best(-spent), label, "the least cost", spent)
     if youden:
@@ -150,16 +148,29 @@ def choose_threshold(
     return _at(curve, _first_best(merit), label, goal, merit)
 
 
-def flagging_costs(costs: Costs, classes: tuple[Label, ...], positive: Label) -> Floats:
-    """[truly positive, flagged], as 0 and 1: the cost of each outcome."""
+def _flagging_costs(costs: Costs, classes: tuple[Label, ...], positive: Label) -> Floats:
     actions, matrix = costs.matrix(classes)
     if len(classes) != 2 or set(actions) != set(classes) or costs.reject is not None:
         raise MinriskError(
             "One threshold chooses between two classes, with no other action and no rejection. "
             "For these costs, use minrisk.decide."
         )
+    return by_flagging(matrix, classes, actions, positive)
+
+
+def by_flagging(
+    matrix: Floats, classes: tuple[Label, ...], actions: tuple[Label, ...], positive: Label | None
+) -> Floats:
+    """Two classes' matrix[classes, actions] as [truly positive, flagged], each 0 or 1."""
     order = sorted(classes, key=lambda label: label == positive)
     return matrix[np.ix_([classes.index(c) for c in order], [actions.index(c) for c in order])]
+
+
+def with_none_flagged(curve: Curve) -> Curve:
+    """The curve, after a first point whose threshold is above all scores."""
+    return Curve(
+        np.append(np.inf, curve.thresholds), np.append(0, curve.tp), np.append(0, curve.fp)
+    )
 
 
 def mean_costs(curve: Curve, amounts: Floats) -> Floats:

@@ -12,7 +12,7 @@ from minrisk.arrays import Floats
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.confusion import f_score
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.thresholds import mean_costs
+from minrisk.evaluation.thresholds import by_flagging, mean_costs
 from minrisk.report.sweep import can_slide, dots_of, has_curve, operating_score, thinned
 from minrisk.words import printable
 
@@ -132,11 +132,7 @@ def cost_amounts(e: Evaluation) -> Floats | None:
     outcomes = e._outcomes
     if len(e.classes) != 2 or not set(e.classes) <= set(outcomes.actions):
         return None
-    order = sorted(e.classes, key=lambda label: label == e.positive)
-    rows, columns = (
-        [names.index(label) for label in order] for names in (e.classes, outcomes.actions)
-    )
-    return outcomes.amounts[np.ix_(rows, columns)]
+    return by_flagging(outcomes.amounts, e.classes, outcomes.actions, e.positive)
 
 
 def _cost(e: Evaluation, ax: Axes) -> None:

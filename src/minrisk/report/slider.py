@@ -7,9 +7,8 @@ import numpy as np
 from minrisk.evaluation.confusion import Tally
 from minrisk.evaluation.estimate import figure
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.ranking import Curve
 from minrisk.evaluation.rounding import threshold_texts
-from minrisk.evaluation.thresholds import mean_costs
+from minrisk.evaluation.thresholds import mean_costs, with_none_flagged
 from minrisk.report.plots import cost_amounts
 from minrisk.report.sweep import Dots, operating_score, thinned, threshold_text
 from minrisk.report.text import count
@@ -17,11 +16,8 @@ from minrisk.report.text import count
 
 def slider_stops(e: Evaluation, dots: Dots, beta: float) -> dict[str, Any]:
     """The stops from the lowest threshold up to flagging nothing, and the one to start at."""
-    points, amounts = thinned(e), cost_amounts(e)
+    curve, amounts = with_none_flagged(thinned(e)), cost_amounts(e)
     assert amounts is not None
-    curve = Curve(
-        np.append(np.inf, points.thresholds), np.append(0, points.tp), np.append(0, points.fp)
-    )
     tp, fp = curve.tp, curve.fp
     fn, tn = tp[-1] - tp, fp[-1] - fp
     tally = Tally.of(np.array([[tp, fn], [fp, tn]]).transpose(2, 0, 1))

@@ -11,7 +11,6 @@ import msgspec
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.cutoff import Cutoff
-from minrisk.decisions.decide import Decision, decide
 from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate
@@ -57,14 +56,6 @@ class Saved:
     costs: Costs | None = None
     target: str | None = None
     cutoff: Cutoff | None = None
-
-    def decide(self, posterior: Floats) -> Decision:
-        classes = self.model.classes
-        return (
-            self.cutoff.decide(posterior, classes)
-            if self.cutoff
-            else decide(posterior, classes, self.costs)
-        )
 
 
 class _Costs(msgspec.Struct):

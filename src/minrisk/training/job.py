@@ -7,8 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
-from minrisk.decisions.cutoff import Cutoff
-from minrisk.decisions.decide import decide
+from minrisk.decisions.cutoff import Cutoff, decide_by_rule
 from minrisk.errors import MinriskError
 from minrisk.evaluation.evaluate import evaluate
 from minrisk.evaluation.evaluation import Evaluation
@@ -33,7 +32,6 @@ class Goal:
     beta: float | None = None
     min_precision: float | None = None
     min_recall: float | None = None
-    confidence: float = 0.95
 
     @property
     def is_promise(self) -> bool:
@@ -69,12 +67,10 @@ def train_and_test(
     truth, posterior = labels[held_out.rows], held_out.probabilities
     if options.priors:
         truth = truth.with_shares([options.priors[label] for label in labels.classes])
-    cutoff = None if goal is None or positive is None else _cutoff(truth, posterior, positive, goal)
-    decision = (
-        cutoff.decide(posterior, labels.classes)
-        if cutoff
-        else decide(posterior, labels.classes, costs)
-    )
+    cutoff = None
+    if goal is not None and positive is not None:
+        cutoff = _cutoff(truth, posterior, positive, goal, confidence)
+    decision = decide_by_rule(posterior, labels.classes, costs, cutoff)
     evaluation = evaluate(
         label_array(labels.classes)[truth.codes],
         posterior,
@@ -98,14 +94,16 @@ def _fit_apart(table: Table, labels: Labels, options: Options, seed: int) -> tup
     return model, HeldOut(test, model.probabilities(table[test]), cross_validated=False)
 
 
-def _cutoff(truth: Labels, posterior: Floats, positive: Label, goal: Goal) -> Cutoff:
+def _cutoff(
+    truth: Labels, posterior: Floats, positive: Label, goal: Goal, confidence: float
+) -> Cutoff:
     position = truth.classes.index(positive)
     chosen = choose_threshold(
         truth.codes == position,
         posterior[:, position],
         min_precision=goal.min_precision,
         min_recall=goal.min_recall,
-        confidence=goal.confidence if goal.is_promise else 0.95,
+        confidence=confidence if goal.is_promise else 0.95,
         beta=goal.beta,
         sample_weight=truth.given_weights,
     )
