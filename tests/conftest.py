@@ -8,9 +8,11 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+import minrisk
 from minrisk.cli.main import main
 from minrisk.kernels import engine
 from minrisk.tables import table
+from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -73,3 +75,15 @@ def loans_csv(loans, tmp_path):
     frame = frame.assign(outcome=labels).rename_axis("row")
     frame.to_csv(tmp_path / "loans.csv")
     return frame
+
+
+@pytest.fixture
+def spam_filter(tmp_path, monkeypatch):
+    """A filter that knows 25 mails of each kind, in the store that the commands use."""
+    for name in "MINRISK_MAIL_STORE", "BOGOFILTER_DIR":
+        monkeypatch.setenv(name, str(tmp_path / "store"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    found = minrisk.MailFilter()
+    for label in "spam", "ham":
+        found.learn(letters(label, 25), label)
+    return found

@@ -24,3 +24,14 @@ def assert_twins_agree(kernel, *arguments):
             np.testing.assert_allclose(compiled, twin, rtol=tolerance, atol=tolerance)
         else:
             np.testing.assert_array_equal(compiled, twin)
+
+
+def limited(**limits):
+    """A `preexec_fn` that caps a child's resources, such as AS (bytes) and CPU (seconds)."""
+    import resource
+
+    def apply():
+        for name, value in limits.items():
+            resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (int(value), int(value)))
+
+    return apply

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from minrisk.evaluation.compare import compare
     from minrisk.evaluation.evaluate import evaluate
     from minrisk.evaluation.thresholds import choose_threshold
+    from minrisk.mail.mail_filter import MailFilter
     from minrisk.optimum.gap import gap_of_predictions, gap_to_optimum
     from minrisk.optimum.headroom import estimate_bayes_error
     from minrisk.optimum.problem import Problem
@@ -28,6 +29,7 @@ __all__ = [
     "BayesClassifier",
     "Costs",
     "GaussianBayes",
+    "MailFilter",
     "MinRiskClassifier",
     "MinriskError",
     "NaiveBayes",
@@ -49,6 +51,7 @@ _HOMES = {
     "BayesClassifier": "estimators.weighted",
     "Costs": "decisions.costs",
     "GaussianBayes": "estimators.gaussian",
+    "MailFilter": "mail.mail_filter",
     "MinRiskClassifier": "estimators.min_risk",
     "NaiveBayes": "estimators.naive",
     "Problem": "optimum.problem",

@@ -1,6 +1,6 @@
 """`python -m minrisk` is the `minrisk` command."""
 
-from minrisk.cli.main import main
+from minrisk.cli.entry import main
 
 if __name__ == "__main__":
     main()

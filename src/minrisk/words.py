@@ -9,7 +9,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _SIGNS = "$£€¥%!?"
 _ASCII_WORD = re.compile(rf"\w+|[{_SIGNS}]")
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{_MARKS}])+|[{_SIGNS}])")
+# Compiled on first use, since that takes milliseconds.
+_WORD = rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{_MARKS}])+|[{_SIGNS}])"
 LONGEST_WORD = 40
 
 
@@ -24,7 +25,7 @@ def split_words(text: str) -> list[str]:
     if text.isascii():
         return [word[:LONGEST_WORD] for word in _ASCII_WORD.findall(text.lower())]
     words: list[str] = []
-    for run, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for run, word in re.findall(_WORD, unicodedata.normalize("NFKC", text).casefold()):
         if run:
             words += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
         else:

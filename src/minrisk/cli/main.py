@@ -1,7 +1,6 @@
 """The `minrisk` command. Commands import their work only when run, so --help is instant."""
 
 import errno
-import os
 import sys
 from typing import Any
 
@@ -11,16 +10,13 @@ from minrisk import __version__
 from minrisk.cli.evaluate import evaluate
 from minrisk.cli.headroom import headroom
 from minrisk.cli.inspect import inspect
+from minrisk.cli.mail.group import mail
 from minrisk.cli.optimum import optimum
 from minrisk.cli.predict import predict
+from minrisk.cli.streams import drop_output
 from minrisk.cli.train import train
 from minrisk.errors import MinriskError
 from minrisk.words import printable
-
-
-def _drop_output() -> None:
-    """Or else Python fails again when it flushes on exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Commands(click.Group):
@@ -34,12 +30,12 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(130)
         except BrokenPipeError:  # the reader, such as `head`, has all it wants
-            _drop_output()
+            drop_output()
             ctx.exit(0)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            _drop_output()
+            drop_output()
             click.echo("Error: The disk is full, so the output is cut short. Free space.", err=True)
             ctx.exit(2)
         return result
@@ -48,12 +44,12 @@ class _Commands(click.Group):
 @click.group(
     "minrisk",
     cls=_Commands,
-    commands=[train, predict, evaluate, inspect, optimum, headroom],
+    commands=[train, predict, evaluate, inspect, optimum, headroom, mail],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="minrisk")
 def main() -> None:
-    """Turn a table into the decisions with the least expected cost.
+    """Turn a table or a mailbox into the decisions with the least expected cost.
 
     \b
     Example:

@@ -1,0 +1,1 @@
+"""`minrisk mail`, and `minrisk-bogofilter`."""

@@ -1,0 +1,202 @@
+"""bogofilter's flags and configuration files. What we cannot honour is refused by name."""
+
+import getopt
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from minrisk.errors import MinriskError, quote
+from minrisk.mail import verdict
+
+USAGE = """\
+Usage: minrisk-bogofilter [options] < mail
+
+minrisk's spam filter behind bogofilter's flags.
+Exit code: 0 spam, 1 ham, 2 unsure, 3 error.
+
+  -s, --register-spam        Learn as spam; -Ns corrects a ham.
+  -n, --register-ham         Learn as ham; -Sn corrects a spam.
+  -S, --unregister-spam      Forget a spam.
+  -N, --unregister-nonspam   Forget a ham.
+  -u, --update-as-scored     Learn a new mail by its verdict, unless unsure.
+  -p, --passthrough          Copy the mail, and add an X-Bogosity header.
+  -e, --ham-true             Exit 0 whatever the verdict.
+  -t, --terse                Print a letter and the spam probability.
+  -T, --fixed-terse-format   The same, for scripts. -TT prints only the probability.
+  -v, --verbosity            Print the header. -vv adds the clues that decided.
+  -q, --quiet                Print no clues.
+  -M, --classify-mbox        The input is an mbox.
+  -b, --classify-stdin       Standard input names files or folders, one a line.
+  -B, --classify-files       The arguments name files or folders.
+  -I, --input-file FILE      Read this file or folder.
+  -O, --output-file FILE     With -p, write this file.
+  -d, --bogofilter-dir DIR   The store's folder; else $BOGOFILTER_DIR, or ~/.bogofilter.
+  -c, --config-file FILE     Read this file, not /etc/bogofilter.cf and ~/.bogofilter.cf.
+  -C, --no-config-file       Read no configuration file.
+  -o SPAM[,HAM]              Cutoffs, also as --spam-cutoff and --ham-cutoff. [0.99,0.2]
+  -m MIN_DEV[,ROBS[,ROBX]]   Accepted with a warning: they belong to bogofilter's method.
+  --spam-header-name NAME    In place of X-Bogosity.
+  --unicode yes              Always so.
+  -V, --version   -h, --help
+
+Example:
+  minrisk-bogofilter -s < junk.mbox
+  minrisk-bogofilter -u -e -p < mail > stamped
+"""
+_SWITCHES = {
+    "s": "register-spam",
+    "n": "register-ham",
+    "S": "unregister-spam",
+    "N": "unregister-nonspam",
+    "u": "update-as-scored",
+    "p": "passthrough",
+    "e": "ham-true",
+    "t": "terse",
+    "T": "fixed-terse-format",
+    "v": "verbosity",
+    "q": "quiet",
+    "M": "classify-mbox",
+    "b": "classify-stdin",
+    "B": "classify-files",
+    "C": "no-config-file",
+    "V": "version",
+    "h": "help",
+}
+_VALUED = {"I": "input-file", "O": "output-file", "d": "bogofilter-dir", "c": "config-file"}
+_LISTS = {"o": ("spam-cutoff", "ham-cutoff"), "m": ("min-dev", "robs", "robx")}
+_SETTINGS = (*_LISTS["o"], *_LISTS["m"], "bogofilter-dir", "spam-header-name", "unicode")
+
+
+class Flags(NamedTuple):
+    """`switches` has each switch's letter as often as it was given."""
+
+    switches: str
+    folder: str
+    cutoffs: verdict.Cutoffs
+    header: str
+    objects: list[str]
+    input: str | None
+    output: str | None
+    warnings: list[str]
+
+    def has(self, letters: str) -> bool:
+        return any(letter in self.switches for letter in letters)
+
+
+def parse_flags(arguments: list[str]) -> Flags:
+    switches, given, objects = _split(arguments)
+    configured = {} if set("hV") & set(switches) else _configured(given, "C" in switches)
+    values = configured | given
+    header = values.get("spam-header-name", "X-Bogosity")
+    if not header.isascii() or not header.replace("-", "").replace("_", "").isalnum():
+        raise MinriskError(f"spam-header-name is {quote(header)}. Use letters, digits and dashes.")
+    if values.get("unicode", "yes").lower() not in ("yes", "y", "true", "t", "1", "on"):
+        raise MinriskError("--unicode can only be yes: every mail is read as Unicode.")
+    tuning = [
+        name for name in _LISTS["m"] if _share(values, name, None, top=float("inf")) is not None
+    ]
+    warnings = [f"{name} tunes bogofilter's method, and has no effect on ours." for name in tuning]
+    if "output-file" in given and "p" not in switches:
+        warnings.append("-O has no effect without -p.")
+    folder = values.get("bogofilter-dir") or os.environ.get("BOGOFILTER_DIR") or "~/.bogofilter"
+    flags = Flags(
+        switches,
+        os.path.expanduser(folder),
+        _cutoffs(values),
+        header,
+        objects,
+        given.get("input-file"),
+        given.get("output-file") if "p" in switches else None,
+        warnings,
+    )
+    _check_together(flags)
+    return flags
+
+
+def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
+    short = "".join(_SWITCHES) + "".join(f"{letter}:" for letter in (*_VALUED, *_LISTS))
+    long = [*_SWITCHES.values(), *(f"{name}=" for name in {*_VALUED.values(), *_SETTINGS})]
+    # bogofilter's --classify-files takes its first file after an equals sign.
+    spread = [
+        part
+        for each in arguments
+        for part in (each.split("=", 1) if each.startswith("--classify-files=") else [each])
+    ]
+    try:
+        options, objects = getopt.gnu_getopt(spread, short, long)
+    except getopt.GetoptError as error:
+        cause = error.msg.replace("not recognized", "is not supported")
+        raise MinriskError(f"The {cause}. See minrisk-bogofilter -h.") from error
+    letter_of = {name: letter for letter, name in _SWITCHES.items()}
+    switches = ""
+    values: dict[str, str] = {}
+    for option, value in options:
+        name = option.lstrip("-")
+        if name in _SWITCHES or name in letter_of:
+            switches += letter_of.get(name, name)
+        elif name in _LISTS:
+            if value.count(",") >= len(_LISTS[name]):
+                raise MinriskError(f"{option} takes at most {len(_LISTS[name])} numbers.")
+            values |= {key: part for key, part in zip(_LISTS[name], value.split(",")) if part}
+        else:
+            values[_VALUED.get(name, name)] = value
+    return switches, values, objects
+
+
+def _configured(given: dict[str, str], without_usual: bool) -> dict[str, str]:
+    usual = ["/etc/bogofilter.cf", os.path.expanduser("~/.bogofilter.cf")]
+    paths = [] if without_usual else list(filter(os.path.isfile, usual))
+    paths = [given["config-file"]] if "config-file" in given else paths
+    return {name: value for path in paths for name, value in _settings_in(path)}
+
+
+def _settings_in(path: str) -> Iterator[tuple[str, str]]:
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
+            lines = [line.partition("#")[0].strip() for line in stream]
+    except OSError as error:
+        raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    for number, line in enumerate(lines, 1):
+        if line:
+            key, _, value = line.replace("=", " ", 1).replace("\t", " ").partition(" ")
+            if (name := key.lower().replace("_", "-")) not in _SETTINGS:
+                raise MinriskError(
+                    f"The setting {quote(key)} in line {number} of {path} is not supported. "
+                    "Remove it, or give -C."
+                )
+            yield name, value.strip()
+
+
+def _share(
+    values: dict[str, str], name: str, default: float | None, top: float = 1
+) -> float | None:
+    if name not in values:
+        return default
+    try:
+        if 0 <= (number := float(values[name])) <= top:
+            return number
+    except ValueError:
+        pass
+    wanted = "from 0 to 1" if top == 1 else "of at least 0"
+    raise MinriskError(f"{name} is {quote(values[name])}. Give a number {wanted}.")
+
+
+def _cutoffs(values: dict[str, str]) -> verdict.Cutoffs:
+    usual = verdict.cheapest_cutoffs(
+        verdict.LOST_HAM_COST, verdict.MISSED_SPAM_COST, verdict.UNSURE_COST
+    )
+    spam = _share(values, "spam-cutoff", usual.spam) or 0
+    ham = _share(values, "ham-cutoff", min(usual.ham, spam)) or spam  # 0 means two states
+    if ham > spam:
+        raise MinriskError("ham-cutoff is above spam-cutoff. Give -o SPAM,HAM in that order.")
+    return verdict.Cutoffs(spam, ham)
+
+
+def _check_together(flags: Flags) -> None:
+    for first, others in {"s": "nSup", "n": "Nup", "S": "Nup", "N": "up", "b": "B"}.items():
+        if flags.has(first) and (second := next(filter(flags.has, others), None)):
+            raise MinriskError(f"-{first} and -{second} do not go together. Give one.")
+    if flags.objects and not flags.has("B"):
+        raise MinriskError(f"{quote(flags.objects[0])} is an extra argument. Name files after -B.")
+    if flags.has("B") and (flags.input or not flags.objects):
+        raise MinriskError("-B takes the names of files or folders, and no -I.")

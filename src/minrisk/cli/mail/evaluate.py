@@ -1,0 +1,90 @@
+"""`minrisk mail evaluate`: how well the filter would do on your own mail."""
+
+from pathlib import Path
+
+import click
+
+from minrisk.cli.goals import report_option
+from minrisk.cli.mail import options as shared
+from minrisk.cli.mail.learn import Labelled, ham_option, spam_option
+from minrisk.cli.options import check_output, json_option, seed_option
+from minrisk.cli.output import heading, notice, progress, say, show_json
+from minrisk.errors import MinriskError
+from minrisk.mail.verdict import cheapest_cutoffs
+
+
+@click.command(cls=Labelled)
+@spam_option
+@ham_option
+@click.option(
+    "--folds",
+    type=click.IntRange(2, 100),
+    default=5,
+    show_default=True,
+    help="Each mail is judged by a filter that learnt the other folds.",
+)
+@shared.cost_options
+@seed_option
+@report_option
+@json_option
+def evaluate(
+    spam: tuple[str, ...],
+    ham: tuple[str, ...],
+    folds: int,
+    lost_ham_cost: float,
+    missed_spam_cost: float,
+    unsure_cost: float,
+    seed: int,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    """Cross-validate the filter on your own sorted mail. The store is not touched.
+
+    \b
+    Example:
+      minrisk mail evaluate --spam ~/Maildir/.Junk --ham ~/Maildir --report mail.html
+    """
+    from minrisk.decisions.costs import Costs
+    from minrisk.decisions.decide import UNDECIDED
+    from minrisk.evaluation.evaluate import evaluate as judge
+    from minrisk.mail.validation import cross_validate
+    from minrisk.report.figures import figures_of
+    from minrisk.report.text import evaluation_lines
+
+    if not spam or not ham:
+        raise MinriskError("Give both --spam PATH and --ham PATH.")
+    shared.check_paths(spam + ham)
+    check_output(report, *map(Path, spam + ham))
+    cutoffs = cheapest_cutoffs(lost_ham_cost, missed_spam_cost, unsure_cost)
+    with progress("Cross-validating"):
+        found = cross_validate(shared.messages_at(spam), shared.messages_at(ham), folds, seed)
+        verdicts = [cutoffs.label(each) for each in found.probabilities]
+        amounts = {("ham", "spam"): lost_ham_cost, ("spam", "ham"): missed_spam_cost}
+        decided = [verdict.replace("unsure", UNDECIDED) for verdict in verdicts]
+        costs = Costs(amounts, reject=unsure_cost)
+        e = judge(found.truth, found.probabilities, decided, "spam", costs=costs, seed=seed)
+    if found.repeats:
+        notice(f"Left out {found.repeats:,} copies of other mails.")
+    if found.in_both:
+        notice(f"Left out {found.in_both:,} mails that are among both the spam and the ham.")
+    pairs = list(zip(found.truth, verdicts))
+    errors = {
+        "lost_ham": pairs.count(("ham", "spam")),
+        "missed_spam": pairs.count(("spam", "ham")),
+        "unsure": verdicts.count("unsure"),
+    }
+    title = f"{len(pairs):,} mails in {folds} folds"
+    summary = "Ham lost: {lost_ham:,}. Spam let through: {missed_spam:,}. Unsure: {unsure:,}."
+    notes = [summary.format(**errors), "Mail changes, so expect new mail to go somewhat worse."]
+    if report:
+        from minrisk.report.page import render_report
+
+        render_report(e, "The spam filter", path=report, subtitle=title, notes=notes)
+        notice(f"Wrote the report to {report}.")
+    if as_json:
+        show_json({"folds": folds, **errors, **figures_of(e)})
+        return
+    say(title, bold=True)
+    for line in evaluation_lines(figures_of(e)):
+        say(line)
+    heading(" ".join(notes))

@@ -1,0 +1,113 @@
+"""`minrisk mail learn` and `forget`."""
+
+import os
+from collections.abc import Callable
+from itertools import islice
+
+import click
+
+from minrisk.cli.mail import options as shared
+from minrisk.cli.options import json_option
+from minrisk.cli.output import notice, progress, say, show_json
+from minrisk.errors import MinriskError
+
+ENOUGH_MAILS = 25
+
+
+class Labelled(click.Command):
+    """Lets `--spam a b --ham c` through, as a shell's wildcards give it; and a bare `--spam`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {o for p in self.params if not getattr(p, "is_flag", False) for o in p.opts}
+        spread: list[str] = []
+        label, bare, rest = None, [], iter(args)
+        for argument in rest:
+            name, equals, _ = argument.partition("=")
+            if name in ("--spam", "--ham"):
+                label = name
+                spread += [argument] * bool(equals)
+                bare += [name] * (not equals)
+            elif argument in valued:
+                spread += [argument, *islice(rest, 1)]
+            elif label and (argument == "-" or not argument.startswith("-")):
+                spread += [label, argument]
+                bare = [each for each in bare if each != label]
+            else:
+                spread.append(argument)
+        return super().parse_args(ctx, [*(f"{each}=-" for each in bare), *spread])
+
+
+def _labelled_option(label: str) -> Callable[[shared.F], shared.F]:
+    return click.option(
+        f"--{label}",
+        type=shared.MAILS,
+        multiple=True,
+        metavar="[PATH]...",
+        help=f"{label.capitalize()}: mails, mbox files or folders. Without any, standard input.",
+    )
+
+
+spam_option, ham_option = _labelled_option("spam"), _labelled_option("ham")
+
+
+@click.command(cls=Labelled)
+@spam_option
+@ham_option
+@shared.store_option
+@json_option
+def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool) -> None:
+    """Learn spam and ham. A mail counts once, and learning it as the other kind corrects it.
+
+    \b
+    Example:
+      minrisk mail learn --spam junk.mbox --ham ~/Maildir ~/Maildir/.Archive
+      minrisk mail learn --spam < missed.eml
+    """
+    from minrisk.mail import learning
+    from minrisk.mail.store import totals_of, transaction
+
+    if not spam and not ham:
+        raise MinriskError("Say what the mails are: --spam PATH, --ham PATH, or both.")
+    shared.check_paths(spam + ham)
+    if both := set(map(os.path.realpath, spam)) & set(map(os.path.realpath, ham)):
+        raise MinriskError(f"{min(both)} is given as spam and as ham. Keep one.")
+    with progress("Learning"):
+        learnt = {
+            label: learning.learn(store, shared.messages_at(paths), label == "spam")
+            for label, paths in {"spam": spam, "ham": ham}.items()
+            if paths
+        }
+    with transaction(store) as database:
+        totals, imported = totals_of(database), totals_of(database, "imported")
+    if as_json:
+        show_json({"learnt": {k: each._asdict() for k, each in learnt.items()}, **totals._asdict()})
+        return
+    for label, each in learnt.items():
+        say(
+            f"{label}: {each.new:,} new, {each.moved:,} corrected, {each.unchanged:,} known already"
+        )
+    say(f"The filter knows {totals.spam:,} spam and {totals.ham:,} ham.")
+    if max(min(totals), min(imported)) < ENOUGH_MAILS:
+        notice(f"It is often unsure until it knows about {ENOUGH_MAILS} of each.")
+
+
+@click.command()
+@click.argument("paths", type=shared.MAILS, nargs=-1, metavar="[PATH]...")
+@shared.store_option
+@json_option
+def forget(paths: tuple[str, ...], store: str, as_json: bool) -> None:
+    """Undo the learning of the mails at PATH, or on standard input.
+
+    \b
+    Example:
+      minrisk mail forget mistake.eml
+    """
+    from minrisk.mail import learning
+
+    shared.require_store(store)
+    shared.check_paths(paths or "-")
+    result = learning.forget(store, shared.messages_at(paths or "-"))
+    if as_json:
+        show_json(result._asdict())
+    else:
+        say(f"{result.forgotten:,} forgotten, {result.unchanged:,} not known")

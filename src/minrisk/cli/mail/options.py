@@ -1,0 +1,90 @@
+"""What the mail commands share: the store, the costs, and reading mails."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from minrisk.cli.output import notice
+from minrisk.errors import MinriskError, listed
+from minrisk.mail import verdict
+
+if TYPE_CHECKING:
+    from minrisk.mail.mailboxes import Found
+    from minrisk.mail.message import Message
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MAILS = click.Path(readable=False, allow_dash=True)
+
+
+def _folder(_context: click.Context, _option: click.Parameter, given: str | None) -> str:
+    from minrisk.mail.store import default_folder
+
+    return os.path.expanduser(given or default_folder())
+
+
+store_option = click.option(
+    "--store",
+    type=click.Path(readable=False),
+    metavar="FOLDER",
+    callback=_folder,
+    help="Where the filter keeps what it learns.  [default: $MINRISK_MAIL_STORE, or else minrisk "
+    "in your data folder]",
+)
+
+
+def cost_options(command: F) -> F:
+    for flag, default, what in (
+        ("--unsure-cost", verdict.UNSURE_COST, "looking at a mail yourself"),
+        ("--missed-spam-cost", verdict.MISSED_SPAM_COST, "a spam in the inbox"),
+        ("--lost-ham-cost", verdict.LOST_HAM_COST, "a good mail in the spam folder"),
+    ):
+        text = f"The cost of {what}.  [default: {default:g}]"
+        command = click.option(flag, type=float, default=default, metavar="X", help=text)(command)
+    return command
+
+
+def require_store(folder: str) -> None:
+    from minrisk.mail.store import exists
+
+    if not exists(folder):
+        raise MinriskError(
+            f"There is no mail store in {folder}. Run `minrisk mail learn` first, or give --store."
+        )
+
+
+def check_paths(paths: Sequence[str]) -> None:
+    """Before anything is learnt."""
+    for path in paths:
+        if path != "-" and not os.path.exists(path):
+            raise MinriskError(f"{path} does not exist. Check the path.")
+    if "-" in paths and (sys.stdin.isatty() or paths.count("-") > 1):
+        raise MinriskError("Name a mail, an mbox or a folder, or pipe one in.")
+
+
+def found_at(paths: Sequence[str]) -> "Iterator[Found]":
+    from minrisk.mail.mailboxes import mails_at, mails_in
+
+    skipped: list[str] = []
+    for path in paths:
+        if path == "-":
+            mails = mails_in(sys.stdin.buffer, "-")
+        else:
+            mails = mails_at(path, skipped=skipped.append)
+        if first := next(mails, None):
+            yield first
+            yield from mails
+        else:
+            notice(f"{'Standard input' if path == '-' else path} holds no mail.")
+    if skipped:
+        names = listed(map(os.path.basename, skipped), most=3)
+        notice(f"Left out files that are not mail: {names}.")
+
+
+def messages_at(paths: Sequence[str]) -> "Iterator[Message]":
+    from minrisk.mail.message import parse
+
+    return (parse(found.raw) for found in found_at(paths))

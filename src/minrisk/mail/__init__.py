@@ -1,0 +1,1 @@
+"""A spam filter. Filtering one mail needs the standard library alone, and little of that."""

@@ -1,0 +1,127 @@
+"""All counts at once, in NumPy: the twin of `counts` for many mails."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minrisk.mail import score
+from minrisk.mail.counts import BUCKET_SHIFT, Change, checked, pending_changes
+from minrisk.mail.features import SCRAMBLE, Features
+from minrisk.mail.store import Database
+
+Keys = NDArray[np.uint32]
+GROUPS = len(Features._fields)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Scrambled keys in order, and how many spam and ham have each."""
+
+    keys: Keys = field(default_factory=lambda: np.empty(0, np.uint32))
+    spam: Keys = field(default_factory=lambda: np.empty(0, np.uint32))
+    ham: Keys = field(default_factory=lambda: np.empty(0, np.uint32))
+
+    def where(self, kept: NDArray[Any]) -> "Counts":
+        return Counts(self.keys[kept], self.spam[kept], self.ham[kept])
+
+    def plus(self, changes: Iterable[Change], scramble: int = SCRAMBLE) -> "Counts":
+        parts: dict[tuple[int, int], list[Keys]] = {}
+        for change in changes:
+            parts.setdefault(change[1:], []).append(_distinct(change.keys, scramble))
+        if not parts:
+            return self
+        tallies = {steps: _tally(each) for steps, each in parts.items()}
+        keys = _without_repeats(np.concatenate([self.keys, *(k for k, _ in tallies.values())]))
+        sums = np.zeros((2, len(keys)), np.int64)
+        sums[:, np.searchsorted(keys, self.keys)] = self.spam, self.ham
+        for steps, (changed, times) in tallies.items():
+            at = np.searchsorted(keys, changed)
+            for row, step in zip(sums, steps):
+                if step:
+                    row[at] += step * times
+        spam, ham = np.maximum(sums, 0).astype(np.uint32)
+        return Counts(keys, spam, ham).where((spam | ham) > 0)
+
+
+def _first_of_runs(ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return first
+
+
+def _without_repeats(values: NDArray[Any]) -> NDArray[Any]:
+    """Sorts in place, which is many times faster than the hashing of `np.unique`."""
+    values.sort()
+    return values.compress(_first_of_runs(values))
+
+
+def _distinct(keys: bytes, scramble: int) -> Keys:
+    return _without_repeats(np.frombuffer(keys, np.uint32) * np.uint32(scramble))
+
+
+def _tally(parts: list[Keys]) -> tuple[Keys, NDArray[np.intp]]:
+    keys = np.concatenate(parts)
+    keys.sort()
+    starts = np.flatnonzero(_first_of_runs(keys))
+    return keys[starts], np.diff(starts, append=len(keys))
+
+
+def load(database: Database) -> Counts:
+    rows = database.execute("SELECT keys, spam, ham FROM counts ORDER BY bucket").fetchall()
+    columns = checked(*(b"".join([row[at] for row in rows]) for at in range(3)))
+    settled = Counts(*(np.frombuffer(blob, np.uint32) for blob in columns))
+    return settled.plus(pending_changes(database), scramble=1)
+
+
+def save(database: Database, counts: Counts) -> None:
+    """In the place of all counts and pending changes."""
+    buckets = counts.keys >> BUCKET_SHIFT
+    starts = np.flatnonzero(_first_of_runs(buckets))
+    edges = [*(4 * starts).tolist(), 4 * len(buckets)]
+    keys, spam, ham = counts.keys.tobytes(), counts.spam.tobytes(), counts.ham.tobytes()
+    rows = (
+        (bucket, keys[a:b], spam[a:b], ham[a:b])
+        for bucket, a, b in zip(buckets[starts].tolist(), edges, edges[1:])
+    )
+    database.execute("DELETE FROM pending")
+    database.execute("DELETE FROM counts")
+    database.executemany("INSERT INTO counts VALUES (?, ?, ?, ?)", rows)
+
+
+def scorer(counts: Counts, totals: score.Totals) -> Callable[[Sequence[Features]], list[float]]:
+    """A function from a batch of mails to their log-odds."""
+    pairs = counts.spam.astype(np.uint64) << 32 | counts.ham
+    distinct = _without_repeats(pairs.copy())
+    weigh = score.weigher(totals)
+    weights = np.array([weigh(*divmod(pair, 1 << 32)) for pair in distinct.tolist()] + [(0, 0)])
+    # The last key catches what is beyond all others, and weighs nothing.
+    known = np.append(counts.keys, np.uint32(0xFFFFFFFF))
+    pair_of = np.append(np.searchsorted(distinct, pairs), len(distinct)).astype(np.int32)
+    evidence, presence = weights.T.copy()
+
+    def log_odds(mails: Sequence[Features]) -> list[float]:
+        groups = [group for mail in mails for group in mail]
+        # Sorting by key and then group drops repeats, and makes the search walk forward.
+        both = np.empty((sum(map(len, groups)) // 4, 2), np.uint32)
+        both[:, 0] = np.repeat(np.arange(len(groups)), [len(group) // 4 for group in groups])
+        both[:, 1] = np.frombuffer(b"".join(groups), np.uint32) * np.uint32(SCRAMBLE)
+        group_of, keys = (
+            _without_repeats(both.view(np.uint64).ravel()).view(np.uint32).reshape(-1, 2).T
+        )
+        starts = np.flatnonzero(_first_of_runs(keys))
+        at = np.searchsorted(known, keys[starts])
+        found = np.where(known[at] == keys[starts], pair_of[at], len(distinct))
+        pair, group_of = (
+            np.repeat(found, np.diff(starts, append=len(keys))),
+            group_of.astype(np.intp),
+        )
+        sums = [
+            list(np.bincount(group_of, values[pair], len(groups)).reshape(-1, GROUPS).T)
+            for values in (evidence, presence)
+        ]
+        return list(score.log_odds(sums[0], sums[1], totals).tolist())
+
+    return log_odds

@@ -1,0 +1,84 @@
+"""Transfer encodings, charsets and encoded headers. Broken input gives what can be read of it."""
+
+import binascii
+import codecs
+import re
+
+_ENCODED_WORD = re.compile(rb"=\?([^?\s]{1,60})\?([bq])\?([^?\n]*+)\?=(?:\s++(?==\?))?", re.I)
+_NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/"))
+# Python has these codecs, but they are not charsets, and some take quadratic time.
+_NO_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+# Mail programs name the left, and mean the right.
+_SUPERSETS = {
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+    "iso8859-1": "cp1252",
+    "ascii": "cp1252",
+}
+_PLAIN = (b"", b"us-ascii", b"iso-8859-1", b"utf-8", b"windows-1252")
+
+
+def transfer_decoded(data: bytes, encoding: bytes) -> bytes:
+    if encoding == b"quoted-printable":
+        return binascii.a2b_qp(data)
+    if encoding != b"base64":
+        return data
+    letters = data.partition(b"=")[0].translate(None, _NOT_BASE64)
+    return binascii.a2b_base64(letters[: len(letters) - (len(letters) % 4 == 1)] + b"==")
+
+
+def as_utf8(data: bytes, charset: bytes = b"") -> bytes:
+    """Valid UTF-8 is believed over the declared charset; an unknown one is read as Windows-1252.
+
+    >>> as_utf8(b"Gr\\xfc\\xdfe", b"no-such-charset").decode()
+    'Grüße'
+    """
+    if data.isascii() and charset.lower() in _PLAIN:
+        return data
+    declared = _codec_named(charset)
+    guesses = [declared] if data.isascii() or declared.startswith("utf-") else ["utf-8", declared]
+    for codec in guesses:
+        try:
+            return data.decode(codec).encode(errors="replace")
+        except (ValueError, LookupError):
+            continue
+    try:
+        text = data.decode(declared, "replace")
+    except (ValueError, LookupError):
+        text = ""
+    western = data.decode("cp1252", "replace")
+    mislabelled = not text or (declared == "utf-8" and not _has_letters_beyond_ascii(text))
+    return (western if mislabelled else text).encode(errors="replace")
+
+
+def _has_letters_beyond_ascii(text: str) -> bool:
+    return not text.replace("\ufffd", "").isascii()
+
+
+def _codec_named(charset: bytes) -> str:
+    try:
+        name = codecs.lookup(charset[:60].partition(b"*")[0].decode("ascii")).name
+    except (ValueError, LookupError):
+        return "cp1252"
+    return "cp1252" if name in _NO_CHARSETS else _SUPERSETS.get(name, name)
+
+
+def header_text(value: bytes) -> bytes:
+    """A header, or a part of one, in UTF-8.
+
+    >>> header_text(b"=?iso-8859-1?q?Gr=FC=DFe_an?= =?utf-16?b?//5kAGkAYwBoAA==?=").decode()
+    'Grüße andich'
+    """
+    value = as_utf8(value)
+    return _ENCODED_WORD.sub(_decoded_word, value) if b"=?" in value else value
+
+
+def _decoded_word(word: re.Match[bytes]) -> bytes:
+    charset, encoding, data = word.groups()
+    if encoding in b"bB":
+        data = transfer_decoded(data, b"base64")
+    else:
+        data = binascii.a2b_qp(data, header=True)
+    return as_utf8(data, charset).replace(b"\n", b" ")

@@ -1,0 +1,123 @@
+"""Find the mails in a file, an mbox, a Maildir or a folder of files."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import BinaryIO, NamedTuple
+
+from minrisk.errors import MinriskError
+from minrisk.mail.message import envelope_end, starts_with_field
+
+CHUNK_BYTES = 1024 * 1024
+_LONGEST_LINES = 2048
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# gzip, ZIP, xz, bzip2, Zstandard, Outlook's .msg and .pst, PDF, and UTF-16 text
+_NOT_MAIL = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd",
+             b"\xd0\xcf\x11\xe0", b"!BDN", b"%PDF-", b"\xff\xfe", b"\xfe\xff")  # fmt: skip
+# Bodies may have lines that start with "From ", so a separator needs a header field after it.
+_THEN_FIELD = rb".{0,900}\n>?(?:From |[!-9;-~]{1,80}:)"
+_DATED = rb"(?=.{0,300} \d?\d:\d\d)"
+
+
+class Found(NamedTuple):
+    """A mail's bytes, its file, and its number from 1 if that file is an mbox."""
+
+    raw: bytes
+    path: str
+    number: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path if self.number is None else f"{self.path}:{self.number}"
+
+
+def mails_at(
+    path: str, *, split: bool = True, skipped: Callable[[str], None] | None = None
+) -> Iterator[Found]:
+    """A folder's subfolders are left out: they often hold the other kind of mail."""
+    try:
+        if not os.path.isdir(path):
+            with open(path, "rb") as stream:
+                yield from mails_in(stream, path, split=split)
+            return
+        for file in _files_in(path):
+            yield from _mails_in_folder_file(file, split and not _is_maildir(path), skipped)
+    except OSError as error:
+        name = error.filename or path
+        raise MinriskError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[Found]:
+    """Without `split`, all of the stream is one mail, even if it is empty."""
+    if not split:
+        yield Found(stream.read(), path)
+        return
+    start = stream.read(CHUNK_BYTES).removeprefix(_BYTE_ORDER_MARK)
+    if start.startswith(_NOT_MAIL):
+        raise MinriskError(
+            f"{path} is packed, or in a format other than mail's. Unpack it, or save the mail as "
+            ".eml or mbox."
+        )
+    if envelope_end(start.lstrip(b"\r\n")):
+        mails = _split_mbox(start.lstrip(b"\r\n"), stream)
+        yield from (Found(raw, path, number) for number, raw in enumerate(mails, 1))
+    elif start.strip():
+        yield Found(start + stream.read(), path)
+
+
+def only_mail_at(path: str) -> bytes:
+    mails = list(islice(mails_at(path), 2))
+    if len(mails) != 1:
+        raise MinriskError(f"{path} holds {'several mails' if mails else 'no mail'}. Give one.")
+    return mails[0].raw
+
+
+def looks_like_mail(start: bytes) -> bool:
+    start = start.removeprefix(_BYTE_ORDER_MARK).lstrip(b"\r\n")
+    return bool(envelope_end(start)) or starts_with_field(start)
+
+
+def _split_mbox(start: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    dated = re.match(_DATED, start)
+    separator = re.compile(rb"\nFrom " + (_DATED if dated else rb"(?=\S*@)") + _THEN_FIELD)
+    buffer, searched = bytearray(start), 0
+    while True:
+        taken = 0
+        while found := separator.search(buffer, max(searched, taken)):
+            yield bytes(buffer[taken : found.start() + 1])
+            taken = found.start() + 1
+        del buffer[:taken]
+        searched = max(len(buffer) - _LONGEST_LINES, 0)
+        if not (more := stream.read(CHUNK_BYTES)):
+            break
+        buffer += more
+    yield bytes(buffer)
+
+
+def _is_maildir(folder: str) -> bool:
+    return any(os.path.isdir(os.path.join(folder, name)) for name in ("new", "cur"))
+
+
+def _files_in(folder: str) -> list[str]:
+    inner = [os.path.join(folder, name) for name in ("new", "cur")]
+    folders = filter(os.path.isdir, inner) if _is_maildir(folder) else [folder]
+    entries = [entry for each in folders for entry in sorted(os.scandir(each), key=os.fspath)]
+    files = [entry.path for entry in entries if entry.is_file() and not entry.name.startswith(".")]
+    if not files and (inside := [entry.path for entry in entries if entry.is_dir()]):
+        raise MinriskError(f"{folder} holds only folders. Name those to read, such as {inside[0]}.")
+    return files
+
+
+def _mails_in_folder_file(
+    path: str, split: bool, skipped: Callable[[str], None] | None
+) -> Iterator[Found]:
+    try:
+        with open(path, "rb") as stream:
+            if looks_like_mail(stream.peek(_LONGEST_LINES)):
+                yield from mails_in(stream, path, split=split)
+                return
+    except FileNotFoundError:  # a mail program has just moved it
+        pass
+    if skipped:
+        skipped(path)

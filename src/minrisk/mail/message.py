@@ -1,0 +1,75 @@
+"""A mail as the filter knows it: the same, whatever delivery and mail programs did to it."""
+
+import re
+from typing import NamedTuple
+
+LONGEST_HEAD = 64 * 1024
+
+# Filters and mail programs write these, so they would give the label away.
+_NOT_EVIDENCE = re.compile(
+    rb"\n(?:x-(?:minrisk|bogosity|(?:old-)?spam|rspamd|(?:anti)?virus|keywords|uid|status|imap"
+    rb"|mozilla-|evolution|gmail-labels|junk|label)[^:\n]*|status|lines|content-length)"
+    rb"[ \t]*:.*(?:\n[ \t].*)*+",
+    re.IGNORECASE,
+)
+_STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]++[ \t]*+:")
+_MESSAGE_ID = re.compile(rb"\nmessage-id[ \t]*:(.*(?:\n[ \t].*)*+)", re.IGNORECASE)
+
+
+class Message(NamedTuple):
+    """Lines end in LF. Each field of `head` has a line break before it."""
+
+    head: bytes
+    body: bytes
+
+    def identity(self) -> bytes:
+        """A digest of the Message-ID and the body, which delivery leaves alone."""
+        from hashlib import sha256
+
+        found = _MESSAGE_ID.search(self.head)
+        digest = sha256(b"".join(found[1].split()) + b"\n" if found else b"\n")
+        digest.update(self.body)
+        return digest.digest()[:16]
+
+
+def parse(raw: bytes) -> Message:
+    """Any bytes are a mail. Text that starts with no header field is all body.
+
+    >>> parse(b"From me Mon\\nTo: you\\r\\nStatus: RO\\r\\n\\r\\n>From here\\r\\n")
+    Message(head=b'\\nTo: you', body=b'From here')
+    """
+    raw = raw[envelope_end(raw) :]
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n")
+    head, body = split_head(raw)
+    return Message(_NOT_EVIDENCE.sub(b"", head[:LONGEST_HEAD]).rstrip(), _unquoted(body.rstrip()))
+
+
+def envelope_end(raw: bytes) -> int:
+    """Where the `From ` line of an mbox or a delivery agent ends; 0 without one."""
+    enveloped = raw.startswith(b"From ") and not starts_with_field(raw)
+    return raw.find(b"\n") + 1 if enveloped else 0
+
+
+def starts_with_field(text: bytes) -> bool:
+    return _STARTS_WITH_FIELD.match(text) is not None
+
+
+def split_head(entity: bytes) -> tuple[bytes, bytes]:
+    if not starts_with_field(entity):
+        return b"", entity.removeprefix(b"\n")
+    head, _, body = entity.partition(b"\n\n")
+    return b"\n" + head, body
+
+
+def unfolded(head: bytes) -> bytes:
+    return head.replace(b"\n\t", b" ").replace(b"\n ", b" ")
+
+
+def _unquoted(body: bytes) -> bytes:
+    """Each mbox that a mail passes through may put one more `>` before a line's `From `."""
+    if b">From " not in body:
+        return body
+    # By stretches of whole lines, since `re.sub` takes much memory for each match.
+    stretches = re.finditer(rb"(?s).{1,1000000}[^\n]*\n?", body)
+    return b"".join([re.sub(rb"(?m)^>++(?=From )", b"", each[0]) for each in stretches])

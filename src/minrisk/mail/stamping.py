@@ -1,0 +1,41 @@
+"""Put the verdict into a mail's header, and touch no other byte."""
+
+import re
+
+from minrisk.mail.message import envelope_end
+
+_BLANK_LINE = re.compile(rb"^\r?\n", re.MULTILINE)
+
+
+def stamped(raw: bytes, name: str, value: str) -> list[bytes | memoryview]:
+    """The pieces of the mail, with this field last in its header and no other of that name.
+
+    >>> b"".join(stamped(b"x-v: forged\\n more\\nTo: me\\n\\nX-V: kept", "X-V", "Spam"))
+    b'To: me\\nX-V: Spam\\n\\nX-V: kept'
+    """
+    start = envelope_end(raw)
+    crlf = raw[start : raw.find(b"\n", start) + 1].endswith(b"\r\n")
+    field = f"{name}: {value}".encode() + (b"\r\n" if crlf else b"\n")
+    blank = _BLANK_LINE.search(raw, start)
+    end = reach = blank.start() if blank else len(raw)
+    if blank and blank[0] == b"\r\n" and not crlf:
+        # To procmail, a lone CR does not end the header, so a forgery could hide behind one.
+        reach = raw.find(b"\n\n", end) + 1 or len(raw)
+    forged = re.compile(rb"^%b[ \t]*:.*(?:\n[ \t].*)*+\n?" % re.escape(name.encode()), re.I | re.M)
+    head = forged.sub(b"", raw[start:end])
+    at = len(head) if head.endswith(b"\n") else _last_field(head)
+    whole = memoryview(raw)
+    return [
+        whole[:start],
+        head[:at],
+        field,
+        head[at:],
+        forged.sub(b"", raw[end:reach]),
+        whole[reach:],
+    ]
+
+
+def _last_field(head: bytes) -> int:
+    """A header that is cut short has no line end to put ours after."""
+    found = re.match(rb"(?s).*\n(?=[^ \t])", head)
+    return found.end() if found else 0

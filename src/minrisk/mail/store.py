@@ -1,0 +1,141 @@
+"""The SQLite file in which the filter keeps what it has learnt: opening it, and transactions."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from minrisk.errors import MinriskError
+from minrisk.mail.score import Totals
+
+VERSION = 1
+APPLICATION_ID = int.from_bytes(b"mnrk")
+FILE_NAME = "mail.sqlite"
+PATIENCE_SECONDS = 120
+
+Database = sqlite3.Connection
+
+_TABLES = (
+    "totals (source TEXT PRIMARY KEY, spam INTEGER NOT NULL, ham INTEGER NOT NULL)",
+    "mails (id BLOB PRIMARY KEY, spam INTEGER NOT NULL, by_user INTEGER NOT NULL,"
+    " day INTEGER NOT NULL, head BLOB NOT NULL)",
+    "counts (bucket INTEGER PRIMARY KEY, keys BLOB NOT NULL, spam BLOB NOT NULL, ham "
+    "BLOB NOT NULL)",
+    "pending (keys BLOB NOT NULL, spam INTEGER NOT NULL, ham INTEGER NOT NULL)",
+    "imported (token BLOB PRIMARY KEY, spam INTEGER NOT NULL, ham INTEGER NOT NULL) WITHOUT ROWID",
+)
+
+
+def default_folder() -> str:
+    if named := os.environ.get("MINRISK_MAIL_STORE"):
+        return named
+    places = {"win32": "~/AppData/Local", "darwin": "~/Library/Application Support"}
+    named = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_DATA_HOME")
+    usual = os.path.expanduser(places.get(sys.platform, "~/.local/share"))
+    return os.path.join(named or usual, "minrisk")
+
+
+def file_in(folder: str) -> str:
+    return os.path.join(folder, FILE_NAME)
+
+
+def exists(folder: str) -> bool:
+    """False only where that is certain: a store that is out of reach is not an empty one."""
+    try:
+        os.stat(file_in(folder))
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise _unusable(folder, error) from error
+    return True
+
+
+@contextmanager
+def opened(folder: str, *, create: bool = False) -> Iterator[Database]:
+    """The store, outside any transaction. One that does not exist reads as empty."""
+    try:
+        if create and not exists(folder):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            os.close(os.open(file_in(folder), os.O_CREAT | os.O_WRONLY, 0o600))
+        path = file_in(folder) if exists(folder) else ":memory:"
+        with closing(sqlite3.connect(path, PATIENCE_SECONDS, isolation_level=None)) as database:
+            database.execute("PRAGMA cache_spill = OFF")  # so readers wait only for the commit
+            database.execute("PRAGMA secure_delete = OFF")  # it doubles what is written
+            _prepare(database, folder)
+            yield database
+    except sqlite3.Error as error:
+        raise _unusable(folder, error) from error
+    except OSError as error:
+        if error.filename is None:  # not ours: the caller's own output failed
+            raise
+        raise _unusable(folder, error) from error
+
+
+@contextmanager
+def transaction(folder: str, *, write: bool = False) -> Iterator[Database]:
+    """All of the block's changes are kept, or none; and it sees nobody else's."""
+    with opened(folder, create=write) as database, database:
+        database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        yield database
+
+
+@contextmanager
+def temporary_copy(database: Database) -> Iterator[Database]:
+    with closing(sqlite3.connect("")) as copy:
+        database.backup(copy)
+        yield copy
+
+
+def totals_of(database: Database, source: str = "learnt") -> Totals:
+    row = database.execute("SELECT spam, ham FROM totals WHERE source = ?", (source,)).fetchone()
+    return Totals(*row or (0, 0))
+
+
+def set_totals(database: Database, totals: Totals, source: str = "learnt") -> None:
+    database.execute("REPLACE INTO totals VALUES (?, ?, ?)", (source, *totals))
+
+
+def _stamp(database: Database) -> tuple[int, int, int]:
+    query = (
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    )
+    application, version, tables = database.execute(query).fetchone()
+    return application, version, tables
+
+
+def _prepare(database: Database, folder: str) -> None:
+    application, version, tables = _stamp(database)
+    if not tables:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            for table in _TABLES:
+                database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            database.execute(f"PRAGMA user_version = {VERSION}")
+    elif application != APPLICATION_ID:
+        raise MinriskError(f"{file_in(folder)} is not a mail store. Choose another folder.")
+    elif version > VERSION:
+        raise MinriskError(
+            f"The mail store in {folder} has format {version}, and this minrisk reads up to "
+            f"{VERSION}. Upgrade minrisk."
+        )
+
+
+def damaged(cause: str) -> sqlite3.DatabaseError:
+    return sqlite3.DatabaseError(f"it is damaged ({cause})")
+
+
+def _unusable(folder: str, error: OSError | sqlite3.Error) -> MinriskError:
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    if isinstance(error, OSError) or code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+        remedy = "Name a folder that you may read and write."
+    elif code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        remedy = "Free space on its disk, and try again."
+    elif code == sqlite3.SQLITE_BUSY:
+        remedy = "Try again when the other program has finished."
+    else:
+        remedy = f"Move {FILE_NAME} away, then restore a dump or learn again."
+    cause = getattr(error, "strerror", None) or error
+    return MinriskError(f"Cannot use the mail store in {folder}: {cause}. {remedy}")

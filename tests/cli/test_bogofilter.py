@@ -1,0 +1,106 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.mail.letters import PROGRAMS, call, letter, letters, mbox, needed
+
+SPAM, HAM, ODD = letter("spam", 99), letter("ham", 99), b"X-Odd: zzz\n\nquux xyzzy\n"
+
+
+@pytest.fixture
+def peer(spam_filter, tmp_path, monkeypatch):
+    """bogofilter's folder, after the same mails as ours; and files to classify."""
+    monkeypatch.chdir(tmp_path)
+    Path("peer").mkdir()
+    for label, flag in ("spam", "-s"), ("ham", "-n"):
+        assert not call(f"bogofilter -d peer {flag}", mail=mbox(letters(label, 25))).returncode
+    Path("box/new").mkdir(parents=True)
+    Path("box/cur").mkdir()
+    for name, mail in {"s": SPAM, "h": HAM, "box/new/1": SPAM, "two": mbox([HAM, SPAM])}.items():
+        Path(name).write_bytes(mail)
+    Path("two-state.cf").write_text("# two states\nham_cutoff = 0\nspam_cutoff=0.9\n")
+    return "peer"
+
+
+def shape(done):
+    return done.returncode, re.sub(rb"\d[\d.]*(e-\d+)?", b"0", done.stdout)
+
+
+SCENARIOS = [
+    *[(flags, [SPAM, HAM, ODD]) for flags in ("", "-v", "-t", "-T", "-TT", "-p", "-e", "-u -e -p")],
+    *[(flags, [ODD]) for flags in ("-c two-state.cf -T", "-C -o 0.05,0.01 -T", "-o ,0.7 -m 0.1")],
+    *[(flags, [mbox([HAM, SPAM])]) for flags in ("-M -T", "-Mv", "-M -p", "-M", "-sv")],
+    *[(flags, [HAM]) for flags in ("-s", "-n", "-S", "-N", "-Sn", "-Ns", "--register-spam")],
+    *[(flags, [HAM]) for flags in ("-sn", "-su", "extra", "-c none", "-I none", "--unicode=yes")],
+    *[(flags, [b""]) for flags in ("-T -B s h box", "-MT -B two", "-T -I s", "-T -I box")],
+    ("-T -b", [b"s\nh\n"]),
+    ("-p", [b"X-Bogosity: Ham, tests=bogofilter\n" + SPAM]),
+    ("-p --spam-header-name=X-Junk", [SPAM]),
+    ("-d box -v", [SPAM]),
+]
+
+
+@pytest.mark.parametrize(("flags", "mails"), SCENARIOS, ids=[flags for flags, _ in SCENARIOS])
+def test_the_same_exit_code_and_output_shape(peer, flags, mails):
+    for mail in mails:
+        theirs = call(f"bogofilter -d {peer} {flags}", mail=mail)
+        assert shape(call(f"minrisk-bogofilter {flags}", mail=mail)) == shape(theirs)
+
+
+def test_a_word_list_is_a_start(peer, run):
+    dump = call("bogoutil -d peer/wordlist.db").stdout
+    assert not call("minrisk mail import --store new", mail=dump).returncode
+    assert [call("minrisk-bogofilter -d new", mail=m).returncode for m in (SPAM, HAM)] == [0, 1]
+    assert "word list" in run("mail check --store new --explain s").stdout
+    assert "Line 1 of s" in run("mail import s", status=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["-R", "-l", "--multi-token-count=2", "--unicode=no"])
+def test_a_flag_that_we_lack_is_refused_by_name(spam_filter, flag):
+    done = call("minrisk-bogofilter -p -e", flag, mail=HAM)
+    assert done.returncode == 3
+    assert flag.partition("=")[0] in done.stderr.decode()
+
+
+def test_corrections_and_the_output_file(spam_filter, tmp_path):
+    for flags, totals in ("-u", (25, 26)), ("-S", (25, 26)), ("-Ns", (26, 25)), ("-S", (25, 25)):
+        call(f"minrisk-bogofilter {flags}", mail=HAM)
+        assert (spam_filter.stats().spam, spam_filter.stats().ham) == totals
+    assert call("minrisk-bogofilter -p -O", tmp_path / "out", mail=SPAM).stdout == b""
+    assert b"\nX-Bogosity: Spam, tests=bogofilter, spamicity=" in (tmp_path / "out").read_bytes()
+
+
+def test_each_name_is_answered_before_the_next_is_read(spam_filter, tmp_path):
+    (tmp_path / "s").write_bytes(SPAM)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path, "bufsize": 0}
+    with subprocess.Popen([PROGRAMS / "minrisk-bogofilter", "-T", "-b"], **pipes) as process:
+        for _ in range(2):
+            process.stdin.write(b"s\n")
+            assert process.stdout.readline().startswith(b"s S 0.99")
+
+
+@pytest.mark.parametrize("command", ["minrisk mail filter --learn", "minrisk-bogofilter -u -e -p"])
+def test_procmail_delivers_by_the_documented_recipe(spam_filter, tmp_path, command):
+    needed("procmail")
+    page = (Path(__file__).parents[2] / "docs" / "mail-setup.md").read_text("utf-8")
+    recipe = re.search(r"```procmail\n(.*?)```", page, re.DOTALL)[1]
+    if "bogofilter" in command:
+        recipe = recipe.replace("minrisk mail filter --learn", command)
+        recipe = recipe.replace("X-Minrisk", "X-Bogosity")
+    names = {name: os.environ[name] for name in ("MINRISK_MAIL_STORE", "BOGOFILTER_DIR")}
+    names |= {"PATH": f"{PROGRAMS}:/bin", "MAILDIR": tmp_path, "DEFAULT": f"{tmp_path}/inbox/"}
+    (tmp_path / "rc").write_text("".join(f"{k}={v}\n" for k, v in names.items()) + recipe)
+
+    def deliver(mail):
+        return call("procmail -m", tmp_path / "rc", mail=mail).returncode
+
+    forged = b"X-Minrisk: Spam,\n" if "mail filter" in command else b"X-Bogosity: Spam,\n"
+    assert [deliver(mail) for mail in (SPAM, forged + HAM, ODD)] == [0, 0, 0]
+    Path(spam_filter.store, "mail.sqlite").write_text("damaged" * 999)
+    assert deliver(HAM) == 75
+    for folder, mail in {".Junk": SPAM, "inbox": HAM, ".Unsure": ODD}.items():
+        (file,) = (tmp_path / folder / "new").iterdir()
+        assert re.sub(rb"X-(Minrisk|Bogosity):.*\n", b"", file.read_bytes()).strip() == mail.strip()

@@ -1,0 +1,119 @@
+import json
+import random
+import sqlite3
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from minrisk import MailFilter, MinriskError
+from minrisk.mail import upkeep
+from tests.mail.letters import letter, letters
+
+DELIVERED = b"Received: by mx.example\n\tfor me\nStatus: RO\n"
+
+
+def counts_of(spam_filter):
+    rows = map(json.loads, upkeep.dump(spam_filter.store))
+    return [row for row in rows if "counts" in row or "totals" in row]
+
+
+def test_a_mail_counts_once_whatever_delivery_did(spam_filter):
+    before, mail = counts_of(spam_filter), letter("ham", 3)
+    copies = [
+        mail,
+        DELIVERED + mail,
+        mail.replace(b"\n", b"\r\n"),
+        spam_filter.filter(mail) + b"\n",
+    ]
+    assert spam_filter.learn(copies, "ham").unchanged == 4
+    assert counts_of(spam_filter) == before
+
+
+def test_another_id_or_body_is_another_mail(spam_filter):
+    mail = letter("ham", 3)
+    assert spam_filter.learn([mail + b"P.S.", mail.replace(b"ID: <", b"ID: <1")], "ham").new == 2
+
+
+@pytest.mark.parametrize("count", [1, 30, 100])  # pending, settled, and in bulk
+def test_forgetting_is_exact(spam_filter, count):
+    before, mails = counts_of(spam_filter), letters("spam", count, 100)
+    spam_filter.learn(mails, "ham")
+    assert spam_filter.learn([DELIVERED + mail for mail in mails], "spam").moved == count
+    assert counts_of(spam_filter) != before
+    assert spam_filter.forget([DELIVERED * 2 + mail for mail in mails]).forgotten == count
+    assert counts_of(spam_filter) == before
+
+
+def test_order_and_batches_change_nothing(tmp_path):
+    mails = [(mail, label) for label in ("spam", "ham") for mail in letters(label, 70)]
+    at_once, singly = MailFilter(tmp_path / "a"), MailFilter(tmp_path / "b")
+    for kind in "spam", "ham":
+        at_once.learn([mail for mail, label in mails if label == kind], kind)
+    mails += [(DELIVERED + mail, label) for mail, label in mails[::9]]
+    for mail, label in random.Random(0).sample(mails, len(mails)):
+        singly.learn(mail, label)
+    assert counts_of(singly) == counts_of(at_once)
+    assert singly.check(letter("ham", 99)) == at_once.check(letter("ham", 99))
+
+
+def test_automatic_learning_never_undoes_a_correction(spam_filter):
+    mail = letter("ham", 99)
+    delivered = spam_filter.filter(mail, learn=True)
+    assert (spam_filter.stats().ham, spam_filter.stats().automatic) == (26, 1)
+    spam_filter.learn(delivered, "spam")
+    assert b"X-Minrisk: Ham" in MailFilter(missed_spam_cost=1.01).filter(mail, learn=True)
+    stats = spam_filter.stats()
+    assert (stats.spam, stats.ham, stats.automatic) == (26, 25, 0)
+
+
+def test_pruning_keeps_verdicts_and_corrections(spam_filter):
+    spam_filter.filter(letter("ham", 99), learn=True)
+    before = spam_filter.stats()
+    upkeep.prune(spam_filter.store, 2, older_than=0)
+    after = spam_filter.stats()
+    assert after.features < before.features / 2
+    assert (after.ham, after.automatic) == (26, 0)
+    assert spam_filter.check(letter("spam", 99)).label == "spam"
+    assert spam_filter.forget(letters("spam", 25)).forgotten == 25
+    assert not any(any(row[2]) for row in counts_of(spam_filter) if row[0] == "counts")
+
+
+def test_a_dump_restores_everything_or_nothing(spam_filter, tmp_path):
+    lines, copy = list(upkeep.dump(spam_filter.store)), MailFilter(tmp_path / "copy")
+    for broken, cause in (lines[:-1], "cut short"), ([lines[0], b'["mails",1]'], "Line 2"):
+        with pytest.raises(MinriskError, match=cause):
+            upkeep.restore(copy.store, broken, "dump", replace=False)
+    upkeep.restore(copy.store, lines, "dump", replace=False)
+    assert copy.check(letter("ham", 99)) == spam_filter.check(letter("ham", 99))
+    assert copy.forget(letter("ham", 0)).forgotten == 1
+    with pytest.raises(MinriskError, match="--replace"):
+        upkeep.restore(copy.store, lines, "dump", replace=False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no permission bits")
+def test_the_store_is_private(spam_filter):
+    folder = Path(spam_filter.store)
+    assert [stat.S_IMODE(p.stat().st_mode) for p in (folder, *folder.iterdir())] == [0o700, 0o600]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("PRAGMA user_version = 2", "Upgrade minrisk"),
+        ("PRAGMA application_id = 7", "not a mail store"),
+        ("UPDATE counts SET spam = x'00'", "damaged"),
+    ],
+)
+def test_a_store_that_cannot_be_read_is_refused(spam_filter, change, cause):
+    database = sqlite3.connect(Path(spam_filter.store, "mail.sqlite"), isolation_level=None)
+    database.execute(change)
+    database.close()
+    with pytest.raises(MinriskError, match=cause):
+        spam_filter.check(letter("ham", 0))
+
+
+def test_a_string_is_neither_mail_nor_path(spam_filter):
+    with pytest.raises(MinriskError, match="pathlib.Path"):
+        spam_filter.learn("junk.mbox", "spam")
