@@ -14,7 +14,7 @@ from typing import NamedTuple
 from minrisk.mail.features import scrambled
 from minrisk.mail.store import Database, damaged
 
-BUCKET_SHIFT = 18
+BUCKET_SHIFT = 19
 MOST_PENDING = 24
 MANY_CHANGES = 64  # from here, starting NumPy pays
 
