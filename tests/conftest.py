@@ -1,5 +1,6 @@
 import json
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,24 @@ def spam_filter(tmp_path, monkeypatch):
     for label in "spam", "ham":
         found.learn(letters(label, 25), label)
     return found
+
+
+@pytest.fixture
+def notices():
+    return []
+
+
+@pytest.fixture
+def read(tmp_path, notices):
+    """`read_table` on bytes or text, as a mapping of columns. Its warnings go to `notices`."""
+
+    def columns_of(data, **options):
+        path = tmp_path / "f"
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            frame = minrisk.read_table(path, **options)
+        notices.extend(str(each.message) for each in caught)
+        return frame.to_dict(as_series=False)
+
+    return columns_of

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from minrisk.optimum.gap import gap_of_predictions, gap_to_optimum
     from minrisk.optimum.headroom import estimate_bayes_error
     from minrisk.optimum.problem import Problem
+    from minrisk.tables.read_table import read_table
 
 __version__ = "0.1.0"
 
@@ -44,6 +45,7 @@ __all__ = [
     "gap_of_predictions",
     "gap_to_optimum",
     "load",
+    "read_table",
 ]
 
 # Imported on first use: scikit-learn alone takes a second to start.
@@ -65,6 +67,7 @@ _HOMES = {
     "gap_of_predictions": "optimum.gap",
     "gap_to_optimum": "optimum.gap",
     "load": "estimators.loading",
+    "read_table": "tables.read_table",
 }
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name

@@ -109,14 +109,14 @@ def test_users_text_stays_text(run):
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
-        ("x,Y\n1,a\n2,b\n", "", "no column 'y' to take as the target. Did you mean 'Y'?"),
+        ("x,yy\n1,a\n2,b\n", "", "no column 'y' to take as the target. Did you mean 'yy'?"),
         ("x,y\n1,a\n2,a\n", "", "only one class"),
         ("x,y\n", "", "empty"),
         ("", "", "empty"),
         ("x,y\n1,a\ninf,b\n", "", "'x' holds an infinite value"),
         ("x,y\n1,a\n2,b\n", "--cost c a 5", "'c', which is no class"),
         ("x,y\n1,a\n2,b\n", "--cost a b 5 --cost a b 6", "given twice"),
-        ("x,y\n1,a\n2,b\n", "--kind z text", "no such column"),
+        ("x,y\n1,a\n2,b\n", "--kind z text", "no column 'z'"),
         ("x,y\n1,a\n2,b\n", "-o t.csv", "is a table"),
         ("x,y\n1,a\n2,b\n", "-o no/m", "folder that does not exist"),
     ],
@@ -129,8 +129,8 @@ def test_bad_training_input_writes_nothing(run, tmp_path, content, flags, messag
 
 def test_predict_reports_new_spellings_and_spares_its_input(run, loans_csv):
     run(TRAIN)
-    loans_csv.assign(housing=loans_csv.housing.str.upper()).to_csv("new.csv")
-    assert "'OWN', 'RENT'. Did you mean 'own'?" in run("predict loans.minrisk new.csv").stderr
+    loans_csv.assign(housing=loans_csv.housing + "s").to_csv("new.csv")
+    assert "'owns', 'rents'. Did you mean 'own'?" in run("predict loans.minrisk new.csv").stderr
     assert "also an input" in run("predict loans.minrisk new.csv -o new.csv", status=2).stderr
 
 

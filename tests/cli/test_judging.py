@@ -77,7 +77,7 @@ def test_beta_sets_a_threshold_and_keeps_all_rows(run, loans_csv):
         ("train loans.csv --target outcome --beta 2", "--beta needs a positive class"),
         ("evaluate loans.csv --truth outcome --score income --positive bad", "missing (NaN)"),
         (
-            "evaluate loans.csv --truth outcome --score duration --positive Bad",
+            "evaluate loans.csv --truth outcome --score duration --positive badd",
             "Did you mean 'bad'",
         ),
         (
@@ -114,7 +114,7 @@ def test_what_evaluate_prints_can_be_used(run):
 
 
 def test_what_a_threshold_cannot_do_is_said(run):
-    Path("t.csv").write_text("y,s\nyes,0.9\nno,0.2\nTotal,1.1\n")
+    Path("t.csv").write_text("y,s\nyes,0.9\nno,0.2\nmaybe,1.1\n")
     said = run("evaluate t.csv --truth y --score s --positive yes").stderr
     assert "count as one" in said
     line = "evaluate t.csv --truth y --score s --positive yes --reject-cost 0.1"

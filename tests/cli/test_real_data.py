@@ -18,3 +18,21 @@ def test_german_credit_costs_less_than_refusing_everyone(run, data, model, most)
     tests = [run(line, data / "tables/credit_g.parquet", "--seed", k)["test"] for k in range(5)]
     assert tests[0]["best_constant"] == {"action": "bad", "cost": pytest.approx(0.7)}
     assert sum(test["cost"]["value"] for test in tests) / 5 <= most
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows"),
+    [
+        ("titanic3.xls", "survived", 1309),
+        ("Raisin_Dataset.xlsx", "Class", 900),
+        ("winequality-red.csv", "quality", 1599),
+        ("berlin_unfaelle_2019_latin1.csv", "UKATEGORIE", 13_390),
+        ("adult.data", "15", 32_561),
+        ("horse-colic.data", "24", 300),
+        ("hypothyroid.arff", "Class", 3772),
+        ("sms-spam.tsv", "1", 5574),
+    ],
+)
+def test_files_as_people_saved_them(run, data, name, target, rows):
+    assert run(f"train --target {target} -o m --json", data / "files" / name)["rows"] == rows
+    assert run("predict m -o out.csv --json", data / "files" / name)["rows"] == rows

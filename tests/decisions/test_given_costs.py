@@ -14,7 +14,6 @@ CLASSES = ["bad", "good"]
     ("text", "message"),
     [
         ("true,bad,good\nbad,0,500\n", "no row for 'good'"),
-        ("true,Bad,Good\nbad,0,5\ngood,1,0\n", "the class is 'bad'"),
         ("true,bad,good\nbad,0,50%\ngood,1,0\n", "percentage"),
         ("predicted,bad,good\nbad,0,1\ngood,5,0\n", "seems turned"),
     ],
@@ -24,6 +23,18 @@ def test_a_doubtful_file_is_refused(tmp_path, text, message):
     path.write_text(text)
     with pytest.raises(MinriskError, match=message):
         given_costs([], path, None, CLASSES, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [("Costs\n;Bad;GOOD\nbad;0;5,0\ngood;1;0\n", CLASSES), (",1,0\n1,0,5\n0.0,1,0\n", [1, 0])],
+)
+def test_a_file_in_any_dialect(tmp_path, text, classes):
+    (path := tmp_path / "costs.csv").write_text(text)
+    assert given_costs([], path, None, classes, None).matrix(classes)[1].tolist() == [
+        [0, 5],
+        [1, 0],
+    ]
 
 
 def test_a_labelled_matrix_is_read_by_its_labels():

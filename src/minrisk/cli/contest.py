@@ -15,10 +15,10 @@ from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError, quote
 from minrisk.optimum.gap import Gap, fresh_rows, gap_of_predictions, training_rows
 from minrisk.optimum.problem import Problem
-from minrisk.tables.read import read_cells
+from minrisk.tables.cells import open_cells
+from minrisk.tables.files.dialect import Dialect
+from minrisk.tables.files.write import write_file
 from minrisk.tables.results import read_decisions, read_numbers
-from minrisk.tables.values import ValueReader
-from minrisk.tables.write import write_file
 
 
 def our_models() -> dict[str, Any]:
@@ -54,8 +54,8 @@ def write_samples(folder: Path, problem: Problem, n_train: int, n_test: int, see
             f"Cannot make {folder}: {error.strerror}. Choose another path."
         ) from None
     X, y = training_rows(problem, n_train, seed)
-    write_file(_frame(X).with_columns(pl.Series("class", y)), folder / "train.csv")
-    write_file(_frame(fresh_rows(problem, n_test, seed)[0]), folder / "test.csv")
+    write_file([_frame(X).with_columns(pl.Series("class", y))], folder / "train.csv")
+    write_file([_frame(fresh_rows(problem, n_test, seed)[0])], folder / "test.csv")
 
 
 def _frame(X: Floats) -> pl.DataFrame:
@@ -64,8 +64,9 @@ def _frame(X: Floats) -> pl.DataFrame:
 
 def score_file(path: Path, problem: Problem, costs: Costs | None) -> Gap:
     """The file repeats the rows, so that predictions cannot be matched to the wrong sample."""
-    cells = read_cells(path, notice)
-    reader, every = ValueReader.of(cells, None, notice), np.ones(cells.height, bool)
+    opened = open_cells([path], Dialect(), notice)
+    cells = opened.whole(text=["prediction"])
+    reader, every = opened.reader, np.ones(cells.height, bool)
 
     def block(names: list[str], purpose: str) -> Floats:
         return np.column_stack(
@@ -75,5 +76,5 @@ def score_file(path: Path, problem: Problem, costs: Costs | None) -> Gap:
     X = block([f"x{j}" for j in range(problem.n_columns)], "a column of test.csv")
     names = [f"p_{label}" for label in problem.classes]
     proba = block(names, "a probability") if set(names) & set(cells.columns) else None
-    predicted = read_decisions(cells, "prediction", problem.classes, every)
+    predicted = read_decisions(cells, "prediction", problem.classes, reader, every)
     return gap_of_predictions(problem, X, predicted, proba, costs=costs)

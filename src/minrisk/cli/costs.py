@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from minrisk.cli.options import FILE, once_each, typed_label
+from minrisk.cli.options import FILE, once_each
 from minrisk.cli.output import notice, show_table
 from minrisk.errors import MinriskError, listed, quote
 
 if TYPE_CHECKING:
     from minrisk.decisions.costs import Costs
+    from minrisk.tables.files.dialect import DecimalMark
     from minrisk.tables.labels import Label
-    from minrisk.tables.values import DecimalMark
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,6 +52,7 @@ def given_costs(
 ) -> "Costs | None":
     """The costs, checked against the classes; or None if no option gave any."""
     from minrisk.decisions.costs import Costs
+    from minrisk.tables.targets import typed_label
 
     if path and amounts:
         raise MinriskError("Both --cost and --costs are given. Put all costs in one of them.")
@@ -64,7 +65,6 @@ def given_costs(
     )
     by_pair = once_each(pairs, "A cost")
     actions = list(dict.fromkeys(action for _, action in by_pair))
-    _refuse_misspelt(actions, classes)
     costs = Costs(by_pair, reject, actions=actions if path else None)
     costs.matrix(classes)
     if path and (lacking := [true for true in classes if (true, actions[0]) not in by_pair]):
@@ -72,26 +72,16 @@ def given_costs(
     return costs
 
 
-def _refuse_misspelt(actions: Sequence["Label"], classes: Sequence["Label"]) -> None:
-    """A class in another case would pass for an action of its own."""
-    from minrisk.tables.spellings import folded
-
-    meant = {folded(str(label)): label for label in classes}
-    for action in actions:
-        if action not in classes and (label := meant.get(folded(str(action)))) is not None:
-            raise MinriskError(
-                f"The costs name the action {quote(action)}, but the class is {quote(label)}. "
-                "Spell it as the class, or give the action a name of its own."
-            )
-
-
 def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, str, float]]:
-    from minrisk.tables.read import read_cells
-    from minrisk.tables.values import ValueReader, as_text
+    from minrisk.tables.cells import is_unnamed_and_empty, open_cells
+    from minrisk.tables.files.dialect import Dialect, Expected
+    from minrisk.tables.gaps import stripped
 
-    cells = read_cells(path, notice)
-    reader = ValueReader(ValueReader.of(cells, decimal, notice).mark, lambda _: None)
-    first, *actions = cells.get_columns()
+    cells = open_cells(
+        [path], Dialect(decimal=decimal), notice, Expected(header=True), every_row=True
+    )
+    reader = cells.reader.quietly()
+    first, *actions = (c for c in cells.whole(cells.columns) if not is_unnamed_and_empty(c))
     if first.name.casefold() in _ACTION_HEADINGS:
         raise MinriskError(
             f"The first column of {path} is {quote(first.name)}, so the matrix seems turned. "
@@ -104,7 +94,7 @@ def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, s
                 f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
                 "numbers, such as 0.5 for 50%."
             )
-        for true, amount in zip(as_text(first), reader.numbers(action)):
+        for true, amount in zip(stripped(first.cast(str)), reader.numbers(action)):
             if true is None or amount is None:
                 raise MinriskError(
                     f"{path} has no cost for {quote(true)} under {quote(action.name)}. "

@@ -10,6 +10,7 @@ from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, given_costs
 from minrisk.cli.goals import at_most_one, goal_options, report_option
 from minrisk.cli.output import heading, notice, progress, say, show_json
+from minrisk.cli.reading import table_command
 from minrisk.cli.rows_to_judge import Rows, read_rows
 from minrisk.errors import MinriskError, listed, quote
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from minrisk.tables.labels import Label
 
 
-@click.command()
+@table_command
 @click.argument("file", type=shared.FILE, required=False)
 @click.option(
     "--truth",
@@ -63,7 +64,6 @@ if TYPE_CHECKING:
     help="The interval of proportions.",
 )
 @shared.seed_option
-@shared.decimal_option
 @report_option
 @shared.json_option
 def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any) -> None:
@@ -116,6 +116,8 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
     columns = any(flags[name] for name in ("truth", "vote_share", "score", "predicted", "weight"))
     if bool(file) == bool(flags["counts"]) or (flags["counts"] and columns):
         raise MinriskError("Give either a FILE and its columns, or --counts.")
+    if not file and (given := set(flags["dialect"].given()) - {"decimal"}):
+        raise MinriskError(f"--{min(given).replace('_', '-')} is for a FILE. Leave it out.")
     if file and bool(flags["truth"]) == bool(flags["vote_share"]):
         raise MinriskError("Name the true labels with --truth, or else give --vote-share.")
     if file and not (flags["score"] or flags["predicted"]):
@@ -125,9 +127,9 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
 
 
 def _positive(rows: Rows, flags: dict[str, Any]) -> "Label | None":
-    return (
-        None if flags["positive"] is None else shared.typed_label(flags["positive"], rows.classes)
-    )
+    from minrisk.tables.targets import typed_label
+
+    return None if flags["positive"] is None else typed_label(flags["positive"], rows.classes)
 
 
 def _judge(
@@ -140,7 +142,11 @@ def _judge(
     named = tuple(dict.fromkeys(label for cost in flags["amounts"] for label in cost[:2]))
     classes = rows.classes or named or ("negative", "positive")
     costs = given_costs(
-        flags["amounts"], flags["costs_file"], flags["reject_cost"], classes, flags["decimal"]
+        flags["amounts"],
+        flags["costs_file"],
+        flags["reject_cost"],
+        classes,
+        flags["dialect"].decimal,
     )
     goal = {name: flags[name] for name in ("min_precision", "min_recall", "beta") if flags[name]}
     if flags["best"]:

@@ -8,27 +8,27 @@ import click
 
 from minrisk.cli import options as shared
 from minrisk.cli.output import notice, progress, say, show_json
+from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
-    from minrisk.tables.values import DecimalMark
+    from minrisk.tables.files.dialect import Dialect
 
 
-@click.command()
-@click.argument("file", type=shared.FILE)
+@table_command
+@files_argument
 @click.option("--target", required=True, metavar="COLUMN", help="The column of labels.")
 @click.option(
     "--confidence", type=float, default=0.95, show_default=True, help="Of the upper bound."
 )
 @shared.kind_option
-@shared.decimal_option
 @shared.seed_option
 @shared.json_option
 def headroom(
-    file: Path,
+    files: tuple[Path, ...],
     target: str,
     confidence: float,
     kinds: tuple[tuple[str, str], ...],
-    decimal: "DecimalMark | None",
+    dialect: "Dialect",
     seed: int,
     as_json: bool,
 ) -> None:
@@ -42,11 +42,11 @@ def headroom(
 
     from minrisk.densities.families import FAMILIES
     from minrisk.optimum.headroom import headroom_of
-    from minrisk.tables.dataset import read_training_file
+    from minrisk.tables.dataset import open_for_training, read_training_rows
     from minrisk.training.testing import tested_folds
 
-    given = shared.once_each(kinds, "--kind")
-    dataset, labels = read_training_file(file, target, given, FAMILIES, decimal, notice)
+    opened = open_for_training(files, dialect, target, shared.once_each(kinds, "--kind"), notice)
+    dataset, labels = read_training_rows(*opened, FAMILIES)
     with progress("Testing", tested_folds(dataset.table.n_rows)) as advance:
         found = headroom_of(dataset.table, labels, dataset.kinds, confidence, seed, advance)
     if as_json:

@@ -9,21 +9,21 @@ import click
 from minrisk.cli import options as shared
 from minrisk.cli.costs import describe_costs, show_matrix
 from minrisk.cli.output import heading, notice, say, show_json, show_table
+from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.tables.values import DecimalMark
+    from minrisk.tables.files.dialect import Dialect
 
 _MOST_SHOWN = 100
 
 
-@click.command()
+@table_command
 @click.argument("path", metavar="MODEL|FILE", type=shared.FILE)
 @shared.kind_option
-@shared.decimal_option
 @shared.json_option
 def inspect(
-    path: Path, kinds: tuple[tuple[str, str], ...], decimal: "DecimalMark | None", as_json: bool
+    path: Path, kinds: tuple[tuple[str, str], ...], dialect: "Dialect", as_json: bool
 ) -> None:
     """Show what a MODEL holds, or how a FILE is read.
 
@@ -35,28 +35,50 @@ def inspect(
     from minrisk.storage.archive import is_archive
 
     if path.suffix == ".minrisk" or (path.is_file() and is_archive(path)):
-        if kinds or decimal:
-            raise MinriskError("--kind and --decimal are for a table, not a model. Leave them out.")
+        if kinds or dialect.given():
+            raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
         (show_json if as_json else _show_model)(_describe_model(path))
     else:
         given = shared.once_each(kinds, "--kind")
-        (show_json if as_json else _show_file)(_describe_file(path, given, decimal))
+        (show_json if as_json else _show_file)(_describe_file(path, given, dialect))
 
 
-def _describe_file(path: Path, kinds: dict[str, str], mark: "DecimalMark | None") -> dict[str, Any]:
+def _describe_file(path: Path, kinds: dict[str, str], dialect: "Dialect") -> dict[str, Any]:
     from minrisk.densities.families import FAMILIES
-    from minrisk.tables.dataset import guess_columns
-    from minrisk.tables.read import read_cells
-    from minrisk.tables.values import ValueReader
+    from minrisk.tables.cells import open_cells
+    from minrisk.tables.dataset import given_kinds, guess_columns, text_columns
+    from minrisk.tables.files.dialect import SEPARATORS, Expected
 
-    cells = read_cells(path, notice)
-    dataset = guess_columns(cells, kinds, FAMILIES, ValueReader.of(cells, mark, notice))
-    columns = [asdict(reading) for reading in dataset.readings]
-    return {"file": str(path), "rows": cells.height, "columns": columns}
+    cells = open_cells([path], dialect, notice, Expected(kinds))
+    given = given_kinds(cells, kinds)
+    frame = cells.whole(text_columns(given))
+    columns = [
+        asdict(each) for each in guess_columns(frame, given, FAMILIES, cells.reader).readings
+    ]
+    found, names = cells.reader.dialect, {sign: name for name, sign in SEPARATORS.items()}
+    guesses = asdict(found) | {
+        "separator": names.get(found.separator or "", found.separator),
+        "quote": "none" if found.quote == "" else found.quote,
+        "date_order": found.date_order or ", ".join(sorted(cells.reader.date_orders)) or None,
+    }
+    return {"file": cells.name, "rows": frame.height, "dialect": guesses, "columns": columns}
 
 
 def _show_file(result: dict[str, Any]) -> None:
     say(f"{result['file']}: {result['rows']:,} rows", bold=True)
+    found = result["dialect"]
+    usual = {"missing": ", ".join(found["missing"] or ["?, NA, null and the like"])}
+    usual |= {"exact_text": "yes" if found["exact_text"] else "no: case and spaces do not count"}
+    rows = [
+        [
+            f"--{name.replace('_', '-')}",
+            {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value),
+        ]
+        for name, value in (found | usual).items()
+        if value is not None
+    ]
+    show_table(["flag", "taken as"], rows, "<<")
+    heading("Columns; --kind COLUMN KIND overrides a guess")
     show_readings(result["columns"])
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share, and their checks."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -17,11 +18,6 @@ V = TypeVar("V")
 FILE = click.Path(path_type=Path, readable=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-decimal_option = click.option(
-    "--decimal",
-    type=click.Choice([".", ","]),
-    help="The file's decimal mark. By default, the one that its numbers plainly use.",
-)
 kind_option = click.option(
     "--kind",
     "kinds",
@@ -53,21 +49,19 @@ def once_each(pairs: Iterable[tuple[K, V]], option: str) -> dict[K, V]:
     return mapping
 
 
-def typed_label(text: str, classes: Sequence["Label"]) -> "Label":
-    """The class that a user's text means, which may be a number; or else the text itself."""
-    from minrisk.tables.levels import alias_of, label_of
-
-    if text in classes:
-        return text
-    meant = [label for label in classes if alias_of(label_of(label)) == alias_of(text.strip())]
-    return meant[0] if len(meant) == 1 else text
-
-
 def given_priors(
     priors: Sequence[tuple[str, float]], classes: Sequence["Label"]
 ) -> "dict[Label, float] | None":
+    from minrisk.tables.targets import typed_label
+
     pairs = ((typed_label(label, classes), share) for label, share in priors)
     return once_each(pairs, "--prior") or None
+
+
+def input_files(paths: Sequence[Path]) -> list[Path]:
+    from minrisk.tables.cells import files_at
+
+    return files_at(paths)
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:
@@ -77,7 +71,18 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
     if output.is_dir() or not output.parent.is_dir():
         fault = "is a folder" if output.is_dir() else "is in a folder that does not exist"
         raise MinriskError(f"The output {output} {fault}. Choose another path.")
-    if output.is_file() and any(
-        path and path.exists() and output.samefile(path) for path in inputs
-    ):
+    if output.is_file() and any(path and _is_same(output, path) for path in inputs):
         raise MinriskError(f"The output {output} is also an input. Choose another path.")
+
+
+def check_model_output(output: Path, *inputs: Path | None) -> None:
+    if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl"):
+        raise MinriskError(f"-o names the model file, and {output} is a table. End it in .minrisk.")
+    check_output(output, *inputs)
+
+
+def _is_same(output: Path, path: Path) -> bool:
+    try:
+        return os.path.samestat(output.stat(), os.fstat(0) if str(path) == "-" else path.stat())
+    except OSError:
+        return False

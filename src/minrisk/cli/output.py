@@ -39,9 +39,11 @@ def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align
 
 
 @contextmanager
-def progress(description: str, steps: int | None = None) -> Iterator[Callable[[], None]]:
+def progress(
+    description: str, steps: int | None = None, *, shown: bool = True
+) -> Iterator[Callable[[], None]]:
     """Show a bar while the block runs, on a terminal only. Yields the call that advances it."""
-    if not sys.stderr.isatty():
+    if not shown or not sys.stderr.isatty():
         yield lambda: None
         return
     from rich.console import Console

@@ -23,15 +23,17 @@ class Rows:
 def read_rows(file: Path, flags: dict[str, Any]) -> Rows:
     import numpy as np
 
-    from minrisk.tables.read import read_cells
+    from minrisk.tables.cells import open_cells
+    from minrisk.tables.files.dialect import Expected
     from minrisk.tables.results import read_decisions, read_numbers, read_votes
-    from minrisk.tables.values import ValueReader
 
-    cells = read_cells(file, notice)
-    reader, kept = ValueReader.of(cells, flags["decimal"], notice), np.ones(cells.height, bool)
+    labelled = flags["truth"] + flags["predicted"]
+    opened = open_cells([file], flags["dialect"], notice, Expected(labelled + flags["score"]))
+    cells = opened.whole(text=[opened.find(name, "to take as labels") for name in labelled])
+    reader, kept = opened.reader, np.ones(cells.height, bool)
     classes: tuple[Label, ...]
     if flags["truth"]:
-        votes, classes = read_votes(cells, flags["truth"], notice)
+        votes, classes = read_votes(cells, flags["truth"], reader)
         kept = np.not_equal(votes, np.array(None)).any(axis=1)
         if len(flags["truth"]) > 1 and not kept.all():
             notice(
@@ -53,7 +55,9 @@ def read_rows(file: Path, flags: dict[str, Any]) -> Rows:
     }
     if set(scores) == set(by_class := [f"p_{label}" for label in classes]):
         scores = {"probabilities": np.column_stack([scores[name] for name in by_class])}
-    decisions = {name: read_decisions(cells, name, classes, kept) for name in flags["predicted"]}
+    decisions = {
+        name: read_decisions(cells, name, classes, reader, kept) for name in flags["predicted"]
+    }
     if scores and decisions:
         if len(scores) > 1 or len(decisions) > 1:
             raise MinriskError("To compare classifiers, give only --score or only --predicted.")

@@ -11,17 +11,23 @@ from minrisk.cli.costs import cost_options, given_costs
 from minrisk.cli.goals import at_most_one, goal_options, report_option
 from minrisk.cli.inspect import show_readings
 from minrisk.cli.output import heading, notice, progress, say, show_json
+from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError, quote
 
 if TYPE_CHECKING:
     from minrisk.models.plan import ModelName, Transform
-    from minrisk.tables.values import DecimalMark
+    from minrisk.tables.files.dialect import Dialect
     from minrisk.training.job import Trained
 
 
-@click.command()
-@click.argument("file", type=shared.FILE)
-@click.option("--target", required=True, metavar="COLUMN", help="The column of labels.")
+@table_command
+@files_argument
+@click.option(
+    "--target",
+    required=True,
+    metavar="COLUMN",
+    help="The column of labels, by name or by number from 1.",
+)
 @click.option(
     "-o",
     "--output",
@@ -46,12 +52,11 @@ if TYPE_CHECKING:
 @goal_options
 @shared.prior_option
 @shared.kind_option
-@shared.decimal_option
 @shared.seed_option
 @report_option
 @shared.json_option
 def train(
-    file: Path,
+    files: tuple[Path, ...],
     target: str,
     output: Path | None,
     model_name: "ModelName",
@@ -66,12 +71,12 @@ def train(
     confidence: float,
     priors: tuple[tuple[str, float], ...],
     kinds: tuple[tuple[str, str], ...],
-    decimal: "DecimalMark | None",
+    dialect: "Dialect",
     seed: int,
     report: Path | None,
     as_json: bool,
 ) -> None:
-    """Learn from a CSV or Parquet FILE, test on unseen rows, and save the model.
+    """Learn from the table in FILE, test on unseen rows, and save the model.
 
     \b
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
@@ -83,7 +88,9 @@ def train(
     from minrisk.models.weighted.planning import FEWEST_TO_WEIGH, UNWEIGHED
     from minrisk.report.figures import figures_of
     from minrisk.storage.model_file import Saved, save
-    from minrisk.tables.dataset import read_training_file
+    from minrisk.tables.dataset import open_for_training, read_training_rows
+    from minrisk.tables.reading import Reading
+    from minrisk.tables.targets import typed_label
     from minrisk.training.fitting import Options, require_two_classes
     from minrisk.training.job import Goal, train_and_test
     from minrisk.training.leaks import leaking_columns
@@ -94,11 +101,9 @@ def train(
             f"--transform would change nothing, as --model {model_name} goes by the order of "
             "numbers. Leave it out, or choose --model naive, lda or qda."
         )
-    output = output or Path(f"{file.stem}.minrisk")
-    if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".xls"):
-        raise MinriskError(f"-o names the model file, and {output} is a table. End it in .minrisk.")
-    shared.check_output(output, file, costs_file)
-    shared.check_output(report, file, costs_file)
+    output, inputs = output or _model_path(files[0]), shared.input_files(files)
+    shared.check_model_output(output, costs_file, *inputs)
+    shared.check_output(report, costs_file, *inputs)
     if report and report.resolve() == output.resolve():
         raise MinriskError("The report and the model have the same path. Give each its own.")
     flag = at_most_one(min_precision=min_precision, min_recall=min_recall, beta=beta)
@@ -106,19 +111,19 @@ def train(
     if priors and (min_precision or min_recall):
         raise MinriskError("A promise holds for the file's own class mix. Leave --prior out.")
     with progress("Reading"):
-        dataset, labels = read_training_file(
-            file, target, shared.once_each(kinds, "--kind"), FAMILIES, decimal, notice
-        )
+        given = shared.once_each(kinds, "--kind")
+        cells, target, given = open_for_training(files, dialect, target, given, notice)
+        dataset, labels = read_training_rows(cells, target, given, FAMILIES)
     require_two_classes(labels)
     if transform and "gaussian" not in dataset.kinds.values():
         notice("--transform has no effect, as no column is read as gaussian.")
-    costs = given_costs(amounts, costs_file, reject_cost, labels.classes, decimal)
+    costs = given_costs(amounts, costs_file, reject_cost, labels.classes, dialect.decimal)
     options = Options(
         Recipe(model_name, transform, seed if model_name == "auto" else 0),
         dataset.kinds,
         shared.given_priors(priors, labels.classes),
     )
-    label = None if positive is None else shared.typed_label(positive, labels.classes)
+    label = None if positive is None else typed_label(positive, labels.classes)
     label = find_positive(labels.classes, label, needed_for=flag or "")
     goal = Goal(beta, min_precision, min_recall) if flag else None
     if priors:
@@ -146,7 +151,7 @@ def train(
             f"--kind {name} ignore."
         )
     result = {
-        "file": str(file),
+        "file": cells.name,
         "target": target,
         "rows": dataset.table.n_rows,
         "model": model_name,
@@ -160,8 +165,14 @@ def train(
     }
     if report:
         _write_report(report, trained, result)
-    save(Saved(model, costs, target, trained.cutoff), output)
+    save(Saved(model, costs, target, trained.cutoff, Reading.of(cells)), output)
     (show_json if as_json else _show)(result)
+
+
+def _model_path(file: Path) -> Path:
+    stem = Path(file.name.removesuffix(".gz")).stem
+    is_plain = stem.strip("-.") and not any(sign in stem for sign in "*?")
+    return Path(f"{stem if is_plain else 'model'}.minrisk")
 
 
 def _tested_on(test: dict[str, Any]) -> str:

@@ -17,6 +17,7 @@ from minrisk.storage.model_file import Saved, save
 from minrisk.tables.frames import as_table
 from minrisk.tables.kinds import Kinds
 from minrisk.tables.labels import as_labels, label_array
+from minrisk.tables.reading import Reading
 from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
@@ -29,6 +30,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     priors: Any
     _model: Model
     _target: str | None = None
+    _reading: Reading | None = None
 
     def _options(self) -> Options:
         raise NotImplementedError
@@ -145,7 +147,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all. `minrisk.load` has an example."""
-        save(Saved(self._fitted, target=self._target), path)
+        save(Saved(self._fitted, target=self._target, reading=self._reading), path)
 
     @property
     def kinds_(self) -> dict[str | int, str]:
@@ -186,7 +188,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     def _sibling(self, model: Model) -> Self:
         sibling: Self = clone(self)
-        sibling._target = self._target
+        sibling._target, sibling._reading = self._target, self._reading
         return sibling._adopt(model)
 
     def __sklearn_tags__(self) -> Any:

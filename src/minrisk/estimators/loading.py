@@ -38,7 +38,8 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     estimator = _ESTIMATORS[saved.model.plan.recipe.model]()
     known = _parameters(saved.model)
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})
-    estimator._adopt(saved.model)._target = saved.target
+    estimator._adopt(saved.model)
+    estimator._target, estimator._reading = saved.target, saved.reading
     if cutoff := saved.cutoff:
         wrapper = MinRiskClassifier(
             clone(estimator), positive=cutoff.positive, threshold=cutoff.threshold

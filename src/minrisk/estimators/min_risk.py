@@ -180,8 +180,9 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             priors = tuple(priors_by_class(self.priors, model.classes).items())
             model = replace(model, settings=Settings(model.settings.smoothing, priors))
         cutoff = self._cutoff()
+        costs, inner = None if cutoff else as_costs(self.costs), self.estimator_
         save(
-            Saved(model, None if cutoff else as_costs(self.costs), self.estimator_._target, cutoff),
+            Saved(model, costs, inner._target, cutoff, inner._reading),
             path,
         )
 

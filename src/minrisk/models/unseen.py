@@ -1,5 +1,6 @@
 """Categories in a table that a model never saw, and so skips."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,20 +14,43 @@ from minrisk.tables.views import as_strings
 _NOTABLE_SHARE = 0.1
 
 
-def unseen_notices(model: Model, table: Table) -> Iterator[str]:
-    """A sentence for each column where many cells are new: often a sign of another spelling."""
-    for factor, statistic in zip(model.plan.factors, model.summary.statistics):
-        for column, known in zip(factor.columns, getattr(statistic, "levels", ())):
-            if model.plan.kinds[column] != "categorical":
-                continue
+def known_levels(model: Model) -> dict[int, tuple[str, ...]]:
+    """For each categorical column."""
+    return {
+        column: known
+        for factor, statistic in zip(model.plan.factors, model.summary.statistics)
+        for column, known in zip(factor.columns, getattr(statistic, "levels", ()))
+        if model.plan.kinds[column] == "categorical"
+    }
+
+
+class Unseen:
+    """Counts them, batch by batch."""
+
+    def __init__(self, model: Model) -> None:
+        self._name_of, self._known = model.plan.name_of, known_levels(model)
+        self._indexes = {j: LevelIndex((known,), aliases=True) for j, known in self._known.items()}
+        self._filled, self._new = Counter[int](), Counter[int]()
+        self._examples: dict[int, list[str]] = {}
+
+    def count(self, table: Table) -> None:
+        for column, index in self._indexes.items():
             values = as_strings(table.column(column))
-            is_new = LevelIndex((known,), aliases=True).slots_of((values.levels,))[1:] == UNSEEN
-            counts = np.bincount(values.codes[values.codes >= 0], minlength=len(is_new))
-            if (count := counts[is_new].sum()) > _NOTABLE_SHARE * counts.sum():
-                new = [level for level, flagged in zip(values.levels, is_new) if flagged]
-                hint = suggest(new[0], known[:1000])
+            is_new = index.slots_of((values.levels,))[1:] == UNSEEN
+            counts = np.bincount(values.codes + 1, minlength=len(is_new) + 1)[1:]
+            self._filled[column] += int(counts.sum())
+            self._new[column] += int(counts[is_new].sum())
+            if is_new.any() and column not in self._examples:
+                self._examples[column] = [values.levels[at] for at in np.flatnonzero(is_new)]
+
+    def notices(self) -> Iterator[str]:
+        """A sentence for each column where many cells are new: often a sign of another spelling."""
+        for column, new in self._examples.items():
+            count, filled = self._new[column], self._filled[column]
+            if count > _NOTABLE_SHARE * filled:
+                hint = suggest(new[0], self._known[column][:1000])
                 yield (
-                    f"{count:,} of {counts.sum():,} values of {quote(model.plan.name_of(column))} "
-                    f"did not occur in training, and are skipped: {listed(new, 3)}."
+                    f"{count:,} of {filled:,} values of {quote(self._name_of(column))} did not "
+                    f"occur in training, and are skipped: {listed(new, 3)}."
                     + (f" {hint}" if hint.startswith("Did") else "")
                 )

@@ -31,6 +31,7 @@ from minrisk.summaries.summary import Summary
 from minrisk.tables.kinds import IGNORE
 from minrisk.tables.labels import Label, sorted_classes
 from minrisk.tables.priors import priors_by_class
+from minrisk.tables.reading import Reading
 
 if TYPE_CHECKING:
     _AnyFactor = Factor
@@ -56,6 +57,7 @@ class Saved:
     costs: Costs | None = None
     target: str | None = None
     cutoff: Cutoff | None = None
+    reading: Reading | None = None
 
 
 class _Costs(msgspec.Struct):
@@ -66,6 +68,7 @@ class _Costs(msgspec.Struct):
 
 class _Content(msgspec.Struct, forbid_unknown_fields=True):
     target: str | None
+    reading: Reading | None
     recipe: Recipe
     settings: Settings
     origin: Origin
@@ -90,6 +93,7 @@ def save(saved: Saved, path: str | os.PathLike[str]) -> None:
         path,
         _Content(
             saved.target,
+            saved.reading,
             settings=model.settings,
             origin=model.origin,
             costs=costs,
@@ -123,6 +127,7 @@ def load(path: str | os.PathLike[str]) -> Saved:
         costs,
         content.target,
         content.cutoff,
+        content.reading,
     )
 
 

@@ -1,40 +1,67 @@
 """Dates as people write them, as days since 1970: the scale of a frame's dates."""
 
+from typing import NamedTuple
+
 import polars as pl
 
-_CLOCK = r"(?:[T ](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?) ?(Z|UTC|[+-][0-9:]{2,5})?)?$"
+from minrisk.tables.files.dialect import DateOrder
+
+_CLOCK = r"(?:(?:T|,? )(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?) ?(Z|UTC|[+-][0-9:]{2,5})?)?$"
 # For each way of writing a day: its pattern, and the formats that can read it.
 _PLAIN = (
-    (r"\d{4}-\d\d?-\d\d?", ("%Y-%m-%d",)),
-    (r"\d{4}/\d\d?/\d\d?", ("%Y/%m/%d",)),
+    (r"\d{4}[-/.]\d\d?[-/.]\d\d?", ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d")),
     (r"\d\d?\.\d\d?\.\d{4}", ("%d.%m.%Y",)),
+    (r"\d\d\.\d\d\.\d\d", ("%d.%m.%y",)),
     (r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}", ("%d %B %Y", "%d-%B-%Y")),
+    (r"\d\d?[ -][A-Za-z]{3}[ -]\d\d", ("%d %b %y", "%d-%b-%y")),
     (r"[A-Za-z]{3,9} \d\d?,? \d{4}", ("%B %d, %Y", "%B %d %Y")),
 )
-_EITHER = r"\d\d?[/-]\d\d?[/-]\d{4}"
-_DAY_FIRST = (_EITHER, ("%d/%m/%Y", "%d-%m-%Y"))
-_MONTH_FIRST = (_EITHER, ("%m/%d/%Y", "%m-%d-%Y"))
+_EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d": "%y"}
+_DAY = 86_400e6
 
 
-def read_days(text: pl.Series) -> tuple[pl.Series, str | None]:
-    """The dates, and null for the rest; and a cell whose day and month cannot be told apart.
+class Days(NamedTuple):
+    """Null where a cell is no date. `doubt` is a cell whose day and month cannot be told apart."""
 
-    A column has one order, so 13/06/2024 settles 01/06/2024.
-    """
-    days = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
-    if not text.str.contains(r"\d{4}[-/]\d|[-/. ]\d{4}").any():
-        return days, None
+    days: pl.Series
+    order: DateOrder | None = None
+    doubt: str | None = None
+
+
+def read_days(text: pl.Series, order: DateOrder | None = None) -> Days:
+    """A column has one order, so 13/06/2024 settles 01/06/2024."""
+    days = pl.repeat(None, len(text), dtype=pl.Float64, eager=True).alias(text.name)
+    if not text.str.contains(r"\d([-/.]\d\d?[-/.]|[ -][A-Za-z]{3,9}[ -]|,? \d{3})\d").any():
+        return Days(days)
     for pattern, formats in _PLAIN:
-        days = days.fill_null(_read(text, pattern, formats))
-    by_day, by_month = _read(text, *_DAY_FIRST), _read(text, *_MONTH_FIRST)
+        if (days := days.fill_null(_read(text, pattern, formats))).count() == text.count():
+            return Days(days)
+    by_day, by_month = _in_order(text, "%d", "%m"), _in_order(text, "%m", "%d")
     needs_day, needs_month = (
         (ours.is_not_null() & theirs.is_null()).any()
         for ours, theirs in ((by_day, by_month), (by_month, by_day))
     )
+    if order is None and needs_day != needs_month:
+        order = "dmy" if needs_day else "mdy"
+    if order:
+        return Days(days.fill_null(by_day if order == "dmy" else by_month), order)
     differing = text.filter((by_day != by_month).fill_null(False))
-    doubt = differing[0] if len(differing) and needs_day == needs_month else None
-    first, second = (by_month, by_day) if needs_month else (by_day, by_month)
-    return days.fill_null(first).fill_null(second), doubt
+    return Days(days.fill_null(by_day).fill_null(by_month), None, next(iter(differing), None))
+
+
+def as_dates(days: pl.Series) -> pl.Series:
+    """Dates, or moments in UTC to the millisecond."""
+    if (days == days.floor()).all():
+        return days.cast(pl.Int32, strict=False).cast(pl.Date)
+    return (days * (_DAY / 1000)).round().cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
+
+
+def _in_order(text: pl.Series, first: str, second: str) -> pl.Series:
+    long, short = (
+        _read(text, pattern, tuple(sign.join((first, second, year)) for sign in "/-"))
+        for pattern, year in _EITHER.items()
+    )
+    return long.fill_null(short)
 
 
 def _read(text: pl.Series, pattern: str, formats: tuple[str, ...]) -> pl.Series:
@@ -52,4 +79,4 @@ def _read(text: pl.Series, pattern: str, formats: tuple[str, ...]) -> pl.Series:
     minutes = zone.str.extract(r"^.\d\d:?(\d\d)").cast(pl.Int64).fill_null(0)
     sign = pl.when(zone.str.starts_with("-")).then(-1).otherwise(1)
     stamp = date.dt.combine(time, "us").dt.epoch("us") - sign * (hours * 60 + minutes) * 60_000_000
-    return parts.select(stamp / 86_400e6).to_series()
+    return parts.select(stamp / _DAY).to_series()

@@ -15,8 +15,8 @@ _WORD_IN_ID = re.compile(r"(?:PAID|VALID|LIPID|ACID|FLUID|LIQUID|SOLID|COVID|(?:
 _WIDEST_SPAN = 1.1
 
 
-def identifier_reason(name: str, column: Column) -> str | None:
-    """Why the column is an identifier, or None if it is evidence."""
+def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> str | None:
+    """Why the column, or this sample of its rows, is an identifier; None if it is evidence."""
     if isinstance(column, Strings):
         values, whole = column.codes[column.codes >= 0], True
     else:
@@ -32,4 +32,5 @@ def identifier_reason(name: str, column: Column) -> str | None:
     if isinstance(column, Strings):
         return "an ID: nearly every value is different" if distinct >= 0.95 * len(values) else None
     span = float(values.max()) - float(values.min()) + 1
-    return "a row counter" if distinct == len(values) >= span / _WIDEST_SPAN else None
+    counts = distinct == len(values) and max(distinct, sampled_from) >= span / _WIDEST_SPAN
+    return "a row counter" if counts else None

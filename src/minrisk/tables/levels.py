@@ -1,19 +1,16 @@
 """Categories are known by their label, never by one batch's codes."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from minrisk.arrays import Integers, offsets_of
+from minrisk.tables.spellings import matcher
 
 Levels = tuple[tuple[str, ...], ...]
 """The labels of each of several columns. Each column has slot 0 for missing, then one a label."""
 
 UNSEEN = -1
-_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0*")
-_TRUTH = {"true": "1", "false": "0"}
 
 
 def label_of(value: object) -> str:
@@ -38,13 +35,6 @@ def unite(first: Levels, second: Levels) -> Levels:
     return tuple(tuple(sorted({*ours, *theirs})) for ours, theirs in zip(first, second))
 
 
-def alias_of(label: str) -> str:
-    """What 1, 1.0 and True have in common: frames turn one into another without asking."""
-    label = unicodedata.normalize("NFC", label.strip())  # as the commands read a cell
-    whole = _WHOLE.fullmatch(label)
-    return whole[1] if whole else _TRUTH.get(label.lower(), label)
-
-
 class LevelIndex:
     """Finds the slots that another batch's levels have among ours."""
 
@@ -55,10 +45,8 @@ class LevelIndex:
             {label: slot for slot, label in enumerate(labels, start + 1)}
             for labels, start in zip(levels, self._starts)
         ]
-        self._aliases = [
-            {alias_of(label): slot for label, slot in slots.items()} if aliases else {}
-            for slots in self._slots
-        ]
+        self._with_aliases = aliases
+        self._aliases: dict[int, Callable[[str], int | None]] = {}
         self._last: tuple[Levels, Integers] | None = None
 
     def slots_of(self, levels: Levels) -> Integers:
@@ -66,14 +54,15 @@ class LevelIndex:
         last = self._last
         if last is None or last[0] != levels:  # batches of one table mostly share their levels
             found: list[int] = []
-            for labels, start, slots, aliases in zip(
-                levels, self._starts, self._slots, self._aliases
-            ):
-                found.append(start)
-                found += [
-                    slots.get(label)
-                    or (aliases.get(alias_of(label), UNSEEN) if aliases else UNSEEN)
-                    for label in labels
-                ]
+            for column, (labels, slots) in enumerate(zip(levels, self._slots)):
+                found.append(self._starts[column])
+                found += [slots.get(label) or self._by_alias(column, label) for label in labels]
             last = self._last = levels, np.array(found, np.int64)
         return last[1]
+
+    def _by_alias(self, column: int, label: str) -> int:
+        if not self._with_aliases:
+            return UNSEEN
+        if column not in self._aliases:
+            self._aliases[column] = matcher(self._slots[column])
+        return self._aliases[column](label) or UNSEEN

@@ -7,23 +7,22 @@ import polars as pl
 
 from minrisk.arrays import Array, Floats
 from minrisk.errors import MinriskError, quote
-from minrisk.tables.dataset import read_labels
-from minrisk.tables.delimited import Notify
+from minrisk.tables.cells import find_column
 from minrisk.tables.labels import Label
-from minrisk.tables.levels import alias_of, label_of
-from minrisk.tables.read import find_column
-from minrisk.tables.values import ValueReader, as_text
+from minrisk.tables.spellings import folded
+from minrisk.tables.targets import read_labels, typed_label
+from minrisk.tables.values import ValueReader
 
 
 def read_votes(
-    cells: pl.DataFrame, names: Sequence[str], notify: Notify
+    cells: pl.DataFrame, names: Sequence[str], reader: ValueReader
 ) -> tuple[Array, tuple[Label, ...]]:
     """[rows, raters] labels with None for a gap, and the classes. All columns are read alike."""
     columns = [find_column(cells, name, "to take as the truth") for name in names]
     if len({column.dtype for column in columns}) > 1:
         columns = [column.cast(pl.String) for column in columns]
-    joined = pl.concat(columns).alias(names[0]).to_frame()
-    labels, given = read_labels(joined, names[0], notify if len(names) == 1 else lambda _: None)
+    joined = pl.concat(columns)
+    labels, given = read_labels(joined, reader if len(names) == 1 else reader.quietly())
     votes = np.full(len(given), None, object)
     votes[given.to_numpy()] = np.array(labels.classes, object)[labels.codes]
     return votes.reshape(len(names), -1).T, labels.classes
@@ -36,7 +35,7 @@ def read_numbers(
     column = find_column(cells, name, f"to take as {purpose}")
     if column.dtype != pl.String and not column.dtype.is_numeric() and column.dtype != pl.Boolean:
         column = column.cast(pl.String, strict=False)
-    values = ValueReader(reader.mark, lambda _: None).numbers(column).cast(pl.Float64).to_numpy()
+    values = reader.quietly().numbers(column).cast(pl.Float64).to_numpy()
     if len(bad := np.flatnonzero(~np.isfinite(values) & kept)):
         raise MinriskError(
             f"Column {quote(name)} has {len(bad):,} cell(s) that are missing (NaN) or no finite "
@@ -46,24 +45,26 @@ def read_numbers(
     return np.asarray(values[kept])
 
 
-def read_decisions(cells: pl.DataFrame, name: str, classes: Sequence[Label], kept: Array) -> Array:
+def read_decisions(
+    cells: pl.DataFrame, name: str, classes: Sequence[Label], reader: ValueReader, kept: Array
+) -> Array:
     """Each kept row's decision: a class where the cell spells one, and else its text."""
-    text = as_text(find_column(cells, name, "to take as the decisions").cast(pl.String)).filter(
-        kept
-    )
+    written = find_column(cells, name, "to take as the decisions").cast(pl.String)
+    text = reader.quietly().text(written, list(map(str, classes))).filter(kept)
     if text.null_count():
         raise MinriskError(
             f"Column {quote(name)} is empty in {text.null_count():,} row(s). Give each a decision, "
             "or 'undecided' for a rejection."
         )
-    meant = {alias_of(label_of(label)): label for label in classes} | {c: c for c in classes}
     numbered = all(type(label) is int for label in classes)
 
     def read(cell: str) -> Label:
-        cell = cell[1:] if cell[:1] == "'" and cell[1:] in meant else cell  # as `predict` guards it
-        alias = alias_of(cell)
-        other = int(alias) if numbered and alias.removeprefix("-").isdecimal() else cell
-        return meant.get(cell, meant.get(alias, other))
+        cell = (
+            cell[1:] if cell[:1] == "'" and cell[1:] in classes else cell
+        )  # as `predict` guards it
+        if numbered and (digits := folded(cell)).removeprefix("-").isdecimal():
+            return int(digits[:100])
+        return typed_label(cell, classes)
 
     known = {cell: read(cell) for cell in text.unique()}
     return np.array([known[cell] for cell in text.to_list()], object)

@@ -1,161 +1,220 @@
 """From cells of text to numbers, dates, categories and gaps."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from minrisk.errors import MinriskError, listed, quote
-from minrisk.tables.dates import read_days
-from minrisk.tables.delimited import Notify
+from minrisk.tables.dates import as_dates, read_days
+from minrisk.tables.files.dialect import DateOrder, Dialect, Notify
+from minrisk.tables.gaps import is_na_a_category, without_gaps
+from minrisk.tables.numerals import parse, plain_numbers
+from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
 
-DecimalMark = Literal[".", ","]
-
-_GAPS = ["", "?", "#n/a", "null", "nan"]
-# These can be categories, such as Namibia or no garage, but never numbers.
-_GAPS_AMONG_NUMBERS = [
-    "na",
-    "n/a",
-    "none",
-    "-",
-    "--",
-    ".",
-    "\\n",
-    "<na>",
-    "nat",
-    "\u2013",
-    "\u2014",
-]
-_UNITS = r"\s*(?:[$€£¥%]|^(?:USD|EUR|GBP|CHF)|(?:USD|EUR|GBP|CHF)$)\s*"
-_DIGITS = (
-    r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?$"
-)
-_TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 # A column is one of numbers if no more than this share of its cells are something else.
 _STRAY_SHARE = 0.05
 # Up to this share, it was probably meant as one.
 _DOUBTFUL_SHARE = 0.2
-
-
-def as_text(cells: pl.Series) -> pl.Series:
-    """Text without padding, and null for a gap. Cells that have a type already keep it."""
-    if cells.dtype != pl.String:
-        return cells
-    text = cells.str.strip_chars()
-    if text.str.len_bytes().sum() != text.str.len_chars().sum():
-        text = text.str.normalize("NFC")  # a Mac may store an accent apart from its letter
-    return text.set(text.str.to_lowercase().is_in(_GAPS).fill_null(False), None)
+_PROBED_ROWS = 1000
+_CODE = r"^\s*(?:0\d+|\d{20,})\s*$"
 
 
 @dataclass(frozen=True)
 class ValueReader:
-    """Reads the columns of one file, which share a decimal mark."""
+    """Reads the columns of one file, which share a decimal mark and an order of day and month.
 
-    mark: DecimalMark | None
+    Cells that have a type already keep it.
+    """
+
+    dialect: Dialect
     notify: Notify
+    date_orders: set[DateOrder] = field(default_factory=set)
+    """Those that some column has settled."""
+    usual_order: DateOrder | None = None
 
-    @classmethod
-    def of(cls, frame: pl.DataFrame, mark: DecimalMark | None, notify: Notify) -> "ValueReader":
-        """Unless it is given, the mark is the one that the file's unambiguous numbers use."""
-        if mark is None:
-            texts = [cells.head(1000) for cells in frame if cells.dtype == pl.String]
-            text = pl.concat([pl.Series([], dtype=pl.String), *texts]).unique()
-            point, comma = (_parse(text, each).is_not_null() for each in (".", ","))
-            by_point, by_comma = (point & ~comma).sum(), (comma & ~point).sum()
-            mark = None if by_point == by_comma else "." if by_point > by_comma else ","
-            unclear = text.filter(point & comma & text.str.contains(".", literal=True))
-            if mark is None and len(unclear):
-                notify(
-                    f"The point in {quote(unclear[0])} is taken to mark decimals. If it marks "
-                    "thousands, give --decimal ,"
-                )
-        return cls(mark, notify)
+    def quietly(self) -> "ValueReader":
+        return replace(self, notify=lambda _: None)
 
     def guess(self, cells: pl.Series) -> pl.Series:
-        """Numbers if nearly all cells are numbers or dates; otherwise text."""
-        if cells.dtype != pl.String:
-            return cells
-        text = _without_gaps(cells)
-        filled = text.drop_nulls()
-        probe = filled.gather_every(len(filled) // 1000 + 1)
-        if probe.str.contains(r"^0\d+$").any():  # codes, such as postcodes
-            return as_text(cells)
-        days, doubt = read_days(probe)
-        point, comma = _parse(probe, "."), _parse(probe, ",")
-        readable = days.fill_null(point if point.count() >= comma.count() else comma)
-        stray = probe.filter(readable.is_null())
-        if len(stray) > max(_STRAY_SHARE * len(probe), len(probe) >= 5):
-            if len(stray) <= _DOUBTFUL_SHARE * len(probe):
-                self.notify(
-                    f"Column {quote(cells.name)} is mostly numbers, but is not read as such "
-                    f"because of {listed(stray.unique(maintain_order=True), 3)}. To count those "
-                    "as missing, give it the --kind gaussian."
+        """Numbers or dates if nearly all cells are; otherwise booleans or text."""
+        if cells.dtype.is_float():
+            return cells.fill_nan(None) if cells.is_nan().any() else cells
+        if cells.dtype == pl.String and self._is_measured(cells):
+            return self.numbers(cells)
+        text = self.text(cells)
+        if text.dtype == pl.String and BOOLEANS.keys() >= set(
+            map(folded, text.drop_nulls().head(5))
+        ):
+            values = text.drop_nulls().unique()
+            if 0 < len(values) <= 2 and BOOLEANS.keys() >= set(map(folded, values)):
+                return text.replace_strict(
+                    {value: BOOLEANS[folded(value)] for value in values}, default=None
                 )
-            return as_text(cells)
-        if doubt and read_days(filled)[1]:
-            self.notify(f"{_unclear_date(cells.name, doubt)} As it is, it is not read as dates.")
-            return as_text(cells)
-        return self.numbers(cells)
+        return text
+
+    def _is_measured(self, cells: pl.Series) -> bool:
+        probe = self._probe(cells).drop_nulls()
+        if len(probe) < 100 < len(cells) // _PROBED_ROWS * 100:  # mostly gaps
+            probe = self._probe(self._without_gaps(cells).drop_nulls())
+        if not probe.str.contains(r"\d").any():
+            return not len(probe) and not self.text(cells).count()
+        if probe.str.contains(r"^\pL{4,}\D*\d{0,3}$").sum() > max(_DOUBTFUL_SHARE * len(probe), 1):
+            return False  # plainly words, which spares parsing them
+        point, comma = parse(probe, "."), parse(probe, ",")
+        readable = read_days(probe).days.fill_null(
+            point if point.count() >= comma.count() else comma
+        )
+        stray = probe.filter(readable.is_null())
+        if len(stray) <= max(_STRAY_SHARE * len(probe), len(probe) >= 5):
+            return not cells.str.contains(_CODE).any()
+        if len(stray) <= _DOUBTFUL_SHARE * len(probe):
+            self.notify(
+                f"Column {quote(cells.name)} is mostly numbers, but is not read as such because "
+                f"of {listed(stray.unique(maintain_order=True), 3)}. To count those as missing, "
+                "give it the --kind gaussian."
+            )
+        return False
+
+    def _probe(self, cells: pl.Series) -> pl.Series:
+        return self._without_gaps(_spread(cells, _PROBED_ROWS))
+
+    def _without_gaps(self, cells: pl.Series) -> pl.Series:
+        return without_gaps(cells, self.dialect.missing, numbers=True)
 
     def numbers(self, cells: pl.Series) -> pl.Series:
-        """The cells as numbers. One that cannot be read is reported, and counts as missing."""
+        """Numbers or dates. A cell that cannot be read is reported, and counts as missing."""
+        if cells.dtype in (pl.Categorical, pl.Enum):
+            cells = cells.cast(pl.String)
         if cells.dtype != pl.String:
+            return self._without_given_gaps(cells)
+        mark = self.dialect.decimal
+        if self.dialect.missing is None and (plain := plain_numbers(cells, mark)) is not None:
+            return plain.fill_nan(None) if plain.dtype.is_float() else plain
+        text = self._without_gaps(cells)
+        if (plain := plain_numbers(text, mark)) is not None:
+            return plain
+        days = self._days(text)
+        values = days if days.count() == text.count() else self._by_mark(text).fill_null(days)
+        if values.count() < text.count():
+            truths = text.str.to_lowercase().replace_strict(TRUTHS, default=None).cast(pl.Float64)
+            # One "no" among measurements is a stray word, and not a zero.
+            values = values.fill_null(truths) if values.is_in([0.0, 1.0]).all() else values
+            self._report_strays(text.filter(values.is_null()).drop_nulls(), values.count())
+        return as_dates(values).alias(cells.name) if days.count() * 2 > values.count() else values
+
+    def _without_given_gaps(self, cells: pl.Series) -> pl.Series:
+        if not self.dialect.missing or not cells.dtype.is_numeric():
             return cells
-        if self.mark != ",":
-            plain = cells.cast(pl.Float64, strict=False)
-            if plain.null_count() == cells.null_count():
-                return plain.fill_nan(None)
-        text = _without_gaps(cells)
-        days, doubt = read_days(text)
-        if doubt:
-            raise MinriskError(_unclear_date(cells.name, doubt))
-        values = self._by_mark(text).fill_null(days)
-        values = values.fill_null(text.str.to_lowercase().replace_strict(_TRUTH, default=None))
-        if len(stray := text.filter(values.is_null()).drop_nulls()):
-            examples = listed(stray.unique(maintain_order=True), 3)
-            if len(stray) >= 5 and len(stray) > values.count():
-                raise MinriskError(
-                    f"Column {quote(cells.name)} is modelled as numbers, but most of its cells "
-                    f"are not: {examples}. Correct them, or train with another --kind for it."
-                )
+        gaps = pl.Series(self.dialect.missing).cast(pl.Float64, strict=False).drop_nulls()
+        return cells.set(cells.cast(pl.Float64).is_in(gaps.to_list()).fill_null(False), None)
+
+    def _report_strays(self, stray: pl.Series, readable: int) -> None:
+        examples = listed(stray.unique(maintain_order=True), 3)
+        if len(stray) >= 5 and len(stray) > readable:
+            raise MinriskError(
+                f"Column {quote(stray.name)} is modelled as numbers, but most of its cells are "
+                f"not: {examples}. Correct them, or train with another --kind for it."
+            )
+        if len(stray):
             self.notify(
-                f"Column {quote(cells.name)} is read as numbers, so {len(stray):,} of its cells "
+                f"Column {quote(stray.name)} is read as numbers, so {len(stray):,} of its cells "
                 f"count as missing: {examples}."
             )
-        return values
+
+    def _days(self, text: pl.Series) -> pl.Series:
+        days, order, doubt = read_days(text, self.dialect.date_order)
+        self.date_orders.update([order] if order else [])
+        if doubt and self.usual_order:
+            self.notify(f"Dates like {quote(doubt)} are read as in training: {self.usual_order}.")
+            return read_days(text, self.usual_order).days
+        if doubt:
+            raise MinriskError(
+                f"Column {quote(text.name)} holds {quote(doubt)}, which could start with the day "
+                "or the month. Say which: --date-order dmy or --date-order mdy."
+            )
+        return days
 
     def _by_mark(self, text: pl.Series) -> pl.Series:
-        point, comma = _parse(text, "."), _parse(text, ",")
+        point, comma = parse(text, "."), parse(text, ",")
         if point.count() != comma.count():
             return point if point.count() > comma.count() else comma
         differing = text.filter((point != comma).fill_null(False))
-        if self.mark is None and differing.str.contains(",", literal=True).any():
-            raise MinriskError(
-                f"Column {quote(text.name)} holds {quote(differing[0])}, whose comma could mark "
-                "decimals or thousands. Say which sign marks decimals: --decimal , or --decimal ."
+        if self.dialect.decimal is None and differing.str.contains(",", literal=True).any():
+            raise unclear_mark(f"Column {quote(text.name)}", differing[0])
+        return comma if self.dialect.decimal == "," else point
+
+    def text(self, cells: pl.Series, known: Collection[str] | None = None) -> pl.Series:
+        """Categories, each in one spelling. `known` are those that a model already has."""
+        if cells.dtype in (pl.Categorical, pl.Enum):
+            return self.text(cells.cast(pl.String), known).cast(pl.Categorical)
+        if cells.dtype != pl.String:
+            return self._without_given_gaps(cells)
+        probe = _spread(cells, 5 * _PROBED_ROWS)
+        if (
+            len(usual := probe.unique()) > max(50, 0.9 * probe.count()) and not known
+        ):  # IDs or prose
+            return self._each_without_gaps(cells, known)
+        written = (usual if len(probe) == len(cells) else _distinct(cells, usual)).drop_nulls()
+        meant = self._each_without_gaps(written, known)
+        if not self.dialect.exact_text:
+            meant = self._unified(cells, written, meant, known or ())
+        changed = meant.ne_missing(written)
+        return (
+            cells.replace(written.filter(changed), meant.filter(changed))
+            if changed.any()
+            else cells
+        )
+
+    def _each_without_gaps(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
+        text = without_gaps(cells, self.dialect.missing, numbers=False)
+        if self.dialect.missing is None and (is_na := (text == "NA").fill_null(False)).any():
+            others = text.filter(~is_na).drop_nulls().head(_PROBED_ROWS).to_list()
+            if not (is_na_a_category(others) if known is None else "NA" in known):
+                return text.set(is_na, None)
+        return text
+
+    def _unified(
+        self, cells: pl.Series, written: pl.Series, meant: pl.Series, known: Collection[str]
+    ) -> pl.Series:
+        spelling = unify(meant.drop_nulls(), known)
+        if len(set(spelling.values())) < len(
+            spelling
+        ):  # only then does it matter which is commonest
+            counts = cells.replace(written, meant).drop_nulls().alias("value").value_counts()
+            spelling = unify(
+                counts.sort("count", "value", descending=[True, False])["value"], known
             )
-        return comma if self.mark == "," else point
+        elif all(old == new for old, new in spelling.items()):
+            return meant
+        if known and BOOLEANS.keys() >= set(known):
+            return meant.replace(spelling)
+        pairs = [f"{quote(old)} as {quote(new)}" for old, new in spelling.items() if old != new]
+        more = f" and {len(pairs) - 3:,} more" * (len(pairs) > 3)
+        self.notify(
+            f"Column {quote(cells.name)} has other spellings of the same values, and reads "
+            f"{', '.join(pairs[:3])}{more}. --exact-text keeps them apart."
+        )
+        return meant.replace(spelling)
 
 
-def _without_gaps(cells: pl.Series) -> pl.Series:
-    text = as_text(cells)
-    return text.set(text.str.to_lowercase().is_in(_GAPS_AMONG_NUMBERS).fill_null(False), None)
+def _spread(cells: pl.Series, most: int) -> pl.Series:
+    return cells.gather_every(len(cells) // most + 1)
 
 
-def _parse(text: pl.Series, mark: str) -> pl.Series:
-    """Numbers with this decimal mark, and any other sign between thousands. Null for the rest."""
-    group = r"[,\s'\u2019]" if mark == "." else r"[.\s'\u2019]"
-    cell = pl.first().str.strip_chars().str.replace_all(_UNITS, "")
-    cell = cell.str.replace("\u2212", "-", literal=True).str.replace(r"^([+-])\s+", "$1")
-    cell = cell.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # an accountant's negatives
-    pattern = _DIGITS.format(group=group, mark=f"[{mark}]") + r"|(?i)^[+-]?inf(?:inity)?$"
-    digits = cell.str.replace_all(group, "").str.replace(mark, ".", literal=True)
-    number = pl.when(cell.str.contains(pattern)).then(digits.cast(pl.Float64, strict=False))
-    return text.to_frame().select(number).to_series().alias(text.name)
+def _distinct(cells: pl.Series, usual: pl.Series) -> pl.Series:
+    """Hashing is several times faster than `unique`, which then has only the unusual cells left."""
+    slots, hashes = np.zeros(1 << 16, np.uint64), usual.hash().to_numpy()
+    slots[hashes.astype(np.uint16)] = hashes
+    hashes = cells.hash().to_numpy()
+    unusual = np.flatnonzero(slots.take(hashes.astype(np.uint16)) != hashes)
+    return pl.concat([usual, cells.gather(unusual)]).unique() if len(unusual) else usual
 
 
-def _unclear_date(name: str, cell: str) -> str:
-    return (
-        f"Column {quote(name)} holds {quote(cell)}, which could start with the day or the month. "
-        "Write its dates as YYYY-MM-DD."
+def unclear_mark(place: str, cell: str) -> MinriskError:
+    sign = "comma" if "," in cell else "point"
+    return MinriskError(
+        f"{place} holds {quote(cell)}, whose {sign} could mark decimals or thousands. Say which "
+        "sign marks decimals: --decimal , or --decimal ."
     )

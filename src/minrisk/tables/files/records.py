@@ -1,0 +1,98 @@
+"""Split text into rows of cells. A quote that does not enclose a whole cell is just a character."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+
+class Record(NamedTuple):
+    """The lines that it starts and ends on, from 1; and whether a quote in it was stray."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+    stray: bool = False
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, map(str.strip, self.cells)))
+
+
+@cache
+def _patterns(separator: str, quote: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """One cell, with what ends it: groups for doubled quotes, backslashed ones, and no quotes."""
+    s, q = " \\t" if separator == " " else re.escape(separator), re.escape(quote)
+    padding, after = ("[ \\t]*+", "") if separator == " " else (" *+", " *+")
+    end = r"(?:([ \t]++)(?!\n|\Z)|[ \t]*+(?:\n|\Z))" if separator == " " else rf"(?:([{s}])|\n|\Z)"
+    quoted = rf"{padding}{q}(?:((?:[^{q}]++|{q}{q})*+)|((?:[^{q}\\]++|\\.)*+)){q}{after}"
+    plain = (padding if separator == " " else "") + rf"([^{s}\n]*+)"
+    return re.compile(rf"(?:{quoted}|{plain}){end}"), re.compile(rf"\\([{q}\\])")
+
+
+def records_of(text: str, separator: str, quote: str, first_line: int = 1) -> Iterator[Record]:
+    """Also those that are empty. Lines end in LF.
+
+    >>> [record.cells for record in records_of('a,"b\\n""c"" d"\\n5" nail,"e', ",", '"')]
+    [['a', 'b\\n"c" d'], ['5" nail', '"e']]
+    """
+    start, line = 0, first_line
+    while start < len(text):
+        end = text.find("\n", start)
+        end = len(text) if end < 0 else end
+        if not quote or text.find(quote, start, end) < 0:
+            row = text[start:end]
+            yield Record(line, line, row.split(None if separator == " " else separator) or [""])
+            start, line = end + 1, line + 1
+            continue
+        cells, stray, end = _quoted_row(text, start, separator, quote)
+        last_line = line + text.count("\n", start, end - 1)
+        yield Record(line, last_line, cells, stray)
+        start, line = end, last_line + 1
+
+
+def _quoted_row(text: str, start: int, separator: str, quote: str) -> tuple[list[str], bool, int]:
+    cell, escape = _patterns(separator, quote)
+    cells, stray = [], False
+    while found := cell.match(text, start):
+        doubled, backslashed, plain, goes_on = found.groups()
+        if doubled is not None:
+            cells.append(doubled.replace(quote * 2, quote))
+        elif backslashed is not None:
+            cells.append(escape.sub(r"\1", backslashed))
+        else:
+            cells.append(plain)
+            stray |= quote in plain
+        start = found.end()
+        if not goes_on:
+            break
+    return cells, stray, start
+
+
+def records_by_line(text: str, separator: str, quote: str, first_line: int = 1) -> Iterator[Record]:
+    """With no line breaks in cells, so that two stray quotes cannot swallow the rows between."""
+    for number, line in enumerate(text.split("\n"), first_line):
+        yield from records_of(line, separator, quote, number)
+
+
+def sound_records(text: str, separator: str, quote: str, first_line: int = 1) -> list[Record]:
+    """The rows that are not empty, by whichever reading the quotes call for."""
+    found = [each for each in records_of(text, separator, quote, first_line) if each.filled]
+    if any(each.stray for each in found) and any(each.last_line > each.line for each in found):
+        by_line = [
+            each for each in records_by_line(text, separator, quote, first_line) if each.filled
+        ]
+        if _ragged(by_line) <= _ragged(found):
+            return by_line
+    return found
+
+
+def _ragged(records: list[Record]) -> int:
+    return len(records) - usual_width(records)[1]
+
+
+def usual_width(records: list[Record]) -> tuple[int, int]:
+    """The commonest number of cells, and how many rows have it. A tie goes to the wider."""
+    counts = Counter(len(record.cells) for record in records)
+    return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))

@@ -1,0 +1,138 @@
+"""Write results, chunk by chunk, so that a spreadsheet shows users' text as text."""
+
+import gzip
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from minrisk.errors import MinriskError
+from minrisk.files import replacing
+
+Chunks = Iterable[pl.DataFrame]
+
+_OTHER_FORMATS = {".xls", ".ods", ".json", ".zip", ".arff", ".bz2", ".xz", ".zst", ".minrisk"}
+# What a spreadsheet would run: a leading = + - @ with more behind it, unless it is a plain number.
+_FORMULA = r"^[\s]*[=+\-@][\s\S]"
+_NUMBER = r"^\s*[+-][\d.,\s]*\d(?:[eE][+-]?\d+)?\s*%?\s*$"
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+
+
+def writer_for(path: Path) -> Callable[[Chunks, BinaryIO], None]:
+    """By the name's ending. One that promises a format that we lack is refused."""
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        return partial(_write_packed, writer_for(path.with_suffix("")))
+    if suffix in _OTHER_FORMATS:
+        raise MinriskError(
+            f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .xlsx, "
+            ".parquet or .jsonl."
+        )
+    writers: dict[str, Callable[[Chunks, BinaryIO], None]] = {
+        ".parquet": _write_parquet,
+        ".xlsx": _write_workbook,
+        ".jsonl": _write_json_lines,
+        ".ndjson": _write_json_lines,
+        ".tsv": partial(write_csv, separator="\t"),
+    }
+    return writers.get(suffix, write_csv)
+
+
+def write_file(chunks: Chunks, path: Path) -> None:
+    write = writer_for(path)
+    with replacing(path) as stream:
+        write(chunks, stream)
+
+
+def write_csv(chunks: Chunks, stream: BinaryIO, separator: str = ",") -> None:
+    """In UTF-8, with an apostrophe before any cell that would be taken for a formula."""
+    for number, frame in enumerate(chunks):
+        names = pl.DataFrame([_defused(pl.Series(frame.columns)).to_list()], orient="row")
+        rows = pl.DataFrame([_defused(cells).alias(str(j)) for j, cells in enumerate(frame)])
+        for part in [names] * (number == 0) + list(rows.iter_slices(50_000)):
+            rest = memoryview(part.write_csv(include_header=False, separator=separator).encode())
+            while rest:  # an unbuffered stream may take only a part
+                rest = rest[stream.write(rest) or 0 :]
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Duration, pl.Binary):
+        text = [None if cell is None else str(cell) for cell in cells.to_list()]
+        return pl.Series(cells.name, text, pl.String)
+    return cells.cast(pl.String)
+
+
+def _defused(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_numeric():
+        return cells
+    text = _as_text(cells)
+    risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
+    return ("'" + text).zip_with(risky, text) if risky.any() else text
+
+
+def _write_packed(
+    write: Callable[[Chunks, BinaryIO], None], chunks: Chunks, stream: BinaryIO
+) -> None:
+    with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+        write(chunks, cast(BinaryIO, packed))
+
+
+def _write_json_lines(chunks: Chunks, stream: BinaryIO) -> None:
+    for frame in chunks:
+        plain = [_as_text(cells) if cells.dtype == pl.Binary else cells for cells in frame]
+        stream.write(pl.DataFrame(plain).write_ndjson().encode())
+
+
+def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
+    """Polars cannot append, but it can stream several files into one."""
+    with tempfile.TemporaryDirectory(prefix="minrisk-") as folder:
+        parts = []
+        for number, frame in enumerate(chunks):
+            frame.write_parquet(path := Path(folder, str(number)), compression="lz4")
+            parts.append(pl.scan_parquet(path, glob=False))
+        pl.concat(parts, how="vertical_relaxed").sink_parquet(whole := Path(folder, "whole"))
+        with whole.open("rb") as finished:
+            shutil.copyfileobj(finished, stream)
+
+
+def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
+    from xlsxwriter import Workbook
+
+    with tempfile.TemporaryDirectory(prefix="minrisk-") as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
+        options |= {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+        with Workbook(whole := Path(folder, "whole"), options) as book:
+            sheet, row = book.add_worksheet(), 0
+            # `write` would make formulas and links of text.
+            sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+            sheet.freeze_panes(1, 0)
+            for frame in chunks:
+                frame = _fit_for_sheet(frame, row)
+                for cells in [frame.columns] * (row == 0) + frame.rows():
+                    sheet.write_row(row, 0, cells)
+                    row += 1
+        with whole.open("rb") as finished:
+            shutil.copyfileobj(finished, stream)
+
+
+def _fit_for_sheet(frame: pl.DataFrame, rows_before: int) -> pl.DataFrame:
+    """Excel keeps 15 digits, so longer whole numbers become text."""
+
+    def is_native(cells: pl.Series) -> bool:
+        if cells.dtype.is_integer():
+            return bool((cells.cast(pl.Float64).abs() < 1e15).all())
+        return cells.dtype.is_float() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime)
+
+    frame = pl.DataFrame([cells if is_native(cells) else _as_text(cells) for cells in frame])
+    texts = [cells for cells in frame if cells.dtype == pl.String]
+    too_long = any((cells.str.len_chars() > _SHEET_CELL).any() for cells in texts)
+    if too_long or max(rows_before, 1) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        raise MinriskError(
+            f"An Excel sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells of "
+            f"{_SHEET_CELL:,} characters, and this does not fit. Write .csv or .parquet."
+        )
+    return frame

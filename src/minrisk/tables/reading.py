@@ -1,0 +1,35 @@
+"""What a model remembers of how its training file was read."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from minrisk.tables.files.dialect import DateOrder, DecimalMark
+
+if TYPE_CHECKING:
+    from minrisk.tables.cells import Cells
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """A file of one row may leave these unclear."""
+
+    columns: tuple[str, ...]
+    header: bool | None
+    separator: str | None
+    decimal: DecimalMark | None
+    date_order: DateOrder | None
+    missing: tuple[str, ...] | None
+    exact_text: bool
+
+    @classmethod
+    def of(cls, cells: "Cells") -> "Reading":
+        dialect, orders = cells.reader.dialect, cells.reader.date_orders
+        return cls(
+            tuple(cells.columns),
+            dialect.header,
+            dialect.separator,
+            dialect.decimal,
+            next(iter(orders)) if len(orders) == 1 else None,
+            dialect.missing,
+            dialect.exact_text,
+        )

@@ -1,0 +1,131 @@
+"""The commands on files in other dialects, and the formats that they write."""
+
+import gzip
+import io
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+ROWS = [
+    (
+        1000 + 150 * n + 0.5,
+        f"0{n % 3}",
+        "NA" if n % 2 else "EU",
+        n % 2 == 0,
+        f"{13 + n % 9}/01/2024",
+    )
+    for n in range(40)
+]
+COMMAND = [sys.executable, "-m", "minrisk"]
+
+
+@pytest.fixture
+def predict(run):
+    frame = pd.DataFrame(ROWS, columns=["Sum", "Code", "Region", "Phone", "Day"])
+    frame["y"] = ["bad" if n % 4 == 1 or n > 30 else "good" for n in range(40)]
+    frame.to_csv("train.csv", sep=";", decimal=",", index=False)
+    run("train train.csv --target Y --model naive -o m")
+
+    def output(text, flags="", status=0):
+        Path("new").write_text(text, "utf-8")
+        return run(f"predict m new {flags}", status=status)
+
+    return output
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sum;Code;Region;Phone;Day\n5.200;01;NA;True;02/01/2024\n",
+        "day\textra\t PHONE\tregion\tcode\tsum\n2 Jan 2024\tx\t1.0\tNA\t1\t$5,200.00\n",
+        '{"Sum": 5200, "Code": 1.0, "Region": "na", "Phone": "ja", "Day": "2024-01-02"}',
+    ],
+)
+def test_one_row_in_any_dialect(predict, text):
+    clean = predict("Sum,Code,Region,Phone,Day\n5200,01,NA,true,2024-01-02\n")
+    assert not clean.stderr
+    assert predict(text).stdout == clean.stdout
+    assert predict("Sum,Code,Region,Phone,Day\n5200,01,,true,2024-01-02\n").stdout != clean.stdout
+
+
+def test_what_cannot_be_used_is_reported(predict):
+    notes = predict("Sum,Code,Region,Phone,Day\nlots,01,Mars,true,\n").stderr
+    assert "'lots'" in notes
+    assert "did not occur in training, and are skipped: 'Mars'" in notes
+    assert (
+        "most of its cells" in predict("Sum,Code,Region,Phone,Day\n" + "2k,,,,\n" * 5, "", 2).stderr
+    )
+
+
+def test_columns_by_number_with_and_without_the_target(run):
+    Path("a").write_text(
+        "".join(f"{'bad' if n > 9 else 'ok'} {n // 2} {n % 3}\n" for n in range(20))
+    )
+    assert run("train a --target 1 -o m --json")["classes"] == ["bad", "ok"]
+    for row in "ok 9 1", "9 1":
+        Path("b").write_text(row)
+        assert run("predict m b --json")["predictions"][0]["prediction"] == "bad"
+
+
+def test_labels_in_several_spellings_or_none(run):
+    Path("a").write_text("x,y\n1,bad\n2,Bad \n3,bad\n4,good\n5,good\n99,\n7,NA\n")
+    result = run("train a --target y")
+    assert "'Bad' as 'bad'" in result.stderr
+    assert "2 row(s) have no 'y'" in result.stderr
+    assert "1 to 5" in result.stdout
+
+
+def test_inspect_shows_each_guess_under_its_flag(run):
+    Path("a").write_bytes("Title\nx;d\n1,5;13/01/2024\n2;é\n".encode("cp1252"))
+    guesses = run("inspect a --kind d gaussian --json")["dialect"]
+    expected = {"encoding": "cp1252", "separator": "semicolon", "skip": 1, "header": True}
+    assert guesses.items() >= (expected | {"decimal": ",", "date_order": "dmy"}).items()
+    assert all(f"--{name.replace('_', '-')}" in run("inspect -h").stdout for name in guesses)
+
+
+KEPT = ["007", "=1+1", "1.50", " NA ", "http://example.org", "@x"]
+
+
+def test_kept_columns_come_out_as_they_went_in(predict):
+    text = "k,Sum,Code,Region,Phone,Day\n" + "".join(f"{cell},1.0,,,,\n" for cell in KEPT)
+    for name in "o.parquet", "o.jsonl", "o.xlsx", "o.csv.gz":
+        predict(text, f"--keep K --keep Sum -o {name}")
+    assert pd.read_parquet("o.parquet")["k"].tolist() == KEPT
+    assert pd.read_json("o.jsonl", lines=True, dtype=False)["Sum"].tolist() == ["1.0"] * 6
+    cells = openpyxl.load_workbook("o.xlsx").active["A"][1:]
+    assert [(c.value, c.data_type, c.hyperlink) for c in cells] == [(k, "s", None) for k in KEPT]
+    written = pd.read_csv(io.BytesIO(gzip.decompress(Path("o.csv.gz").read_bytes())), dtype=str)
+    assert written["k"].tolist() == ["007", "'=1+1", "1.50", " NA ", "http://example.org", "'@x"]
+
+
+def test_standard_input(predict):
+    packed = gzip.compress(Path("train.csv").read_bytes())
+    done = subprocess.run([*COMMAND, "predict", "m", "-"], input=packed, capture_output=True)
+    assert done.stdout.decode() == predict(Path("train.csv").read_text()).stdout
+    with Path("train.csv").open() as stream:
+        line = [*COMMAND, "predict", "m", "-", "-o", "train.csv"]
+        assert b"also an input" in subprocess.run(line, stdin=stream, capture_output=True).stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_a_closed_pipe_and_ctrl_c_end_quietly(predict, tmp_path):
+    Path("new").write_text("Sum,Code,Region,Phone,Day\n" + "1,01,EU,true,\n" * 50_000)
+    Path("o.xlsx").write_text("old")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "predict", "m", "new"], **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    line = [*COMMAND, "predict", "m", "new", "-o", "o.xlsx", "--explain", "3"]
+    usual = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(line, preexec_fn=usual, **pipes) as process:
+        while not any(tmp_path.glob(".o.xlsx*")) and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
+    assert [file.read_text() for file in tmp_path.glob("*o.xlsx*")] == ["old"]
