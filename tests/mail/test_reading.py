@@ -1,5 +1,6 @@
 import io
 import mailbox
+import time
 from email.message import EmailMessage
 
 import pytest
@@ -82,3 +83,26 @@ def test_mailboxes_of_the_standard_library(kind, tmp_path):
 def test_a_packed_mailbox_is_not_taken_for_a_mail():
     with pytest.raises(MinriskError, match="Unpack it"):
         list(mailboxes.mails_in(io.BytesIO(b"\x1f\x8b\x08 more"), "box.gz"))
+
+
+_MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
+
+
+def _long_names():
+    names = (b"".join(b"=?c%dx%d?q??=" % (i, j) for j in range(3000)) for i in range(70))
+    return _MIXED + b"".join(b'--b\nContent-Type: a/b; name="%b"\n\nx\n' % each for each in names)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: b"A: 1\nX-Spam" + b" " * 65_000 + b"\n\nx",
+        lambda: _MIXED + b"--b\n" * 900_000,
+        _long_names,
+    ],
+    ids=["field without a colon", "parts without a blank line", "charsets in file names"],
+)
+def test_odd_mail_is_read_quickly(make):
+    raw, start = make(), time.process_time()
+    read(parse(raw))
+    assert time.process_time() - start < 2

@@ -8,8 +8,8 @@ LONGEST_HEAD = 64 * 1024
 # Filters and mail programs write these, so they would give the label away.
 _NOT_EVIDENCE = re.compile(
     rb"\n(?:x-(?:minrisk|bogosity|(?:old-)?spam|rspamd|(?:anti)?virus|keywords|uid|status|imap"
-    rb"|mozilla-|evolution|gmail-labels|junk|label)[^:\n]*|status|lines|content-length)"
-    rb"[ \t]*:.*(?:\n[ \t].*)*+",
+    rb"|mozilla-|evolution|gmail-labels|junk|label)[^:\n]*+|status|lines|content-length)"
+    rb"[ \t]*+:.*(?:\n[ \t].*)*+",
     re.IGNORECASE,
 )
 _STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]++[ \t]*+:")

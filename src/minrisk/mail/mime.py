@@ -40,8 +40,11 @@ def content_of(message: Message) -> Content:
     Content(text=b'Fish & chips', markup=b'<b></b>', parts=b'text/html')
     """
     texts, markup, parts, room = [], [], [], LONGEST_TEXT
+    room_for_names = LONGEST_TEXT
     for part, data in _leaves(message):
-        parts += [part.type, header_text(part.parameters.get(b"name", b""))]
+        name = part.parameters.get(b"name", b"")[:room_for_names]
+        room_for_names -= len(name)
+        parts += [part.type, header_text(name)]
         if room > 0 and part.type.startswith((b"text", b"multipart/", b"message/")):
             decoded = transfer_decoded(data[: 3 * room], part.encoding)[:room]
             room -= len(decoded)
@@ -86,10 +89,12 @@ def _leaves(message: Message) -> Iterator[tuple[_Part, bytes]]:
     if not opens_part and b"boundary" not in part.parameters:
         yield part, body
         return
-    body = b"\n" + body
+    body, blank = b"\n" + body, -1
     for _ in range(MOST_DASHED_LINES):
         while opens_part:  # an enclosed mail has a second header
-            end = body.find(b"\n\n", start, start + LONGEST_HEAD)
+            if blank < start:  # or else each part without a blank line would search again
+                blank = at if (at := body.find(b"\n\n", start)) >= 0 else len(body) + LONGEST_HEAD
+            end = blank if blank + 2 <= start + LONGEST_HEAD else -1
             head = split_head(body[start + 1 : max(end, start)])[0]
             part, start = (
                 _described(head),
