@@ -117,3 +117,23 @@ def test_a_store_that_cannot_be_read_is_refused(spam_filter, change, cause):
 def test_a_string_is_neither_mail_nor_path(spam_filter):
     with pytest.raises(MinriskError, match="pathlib.Path"):
         spam_filter.learn("junk.mbox", "spam")
+
+
+@pytest.mark.parametrize(
+    "mail",
+    [
+        b"\xef\xbb\xbf" + letter("spam", 99),
+        b"From me Mon\n>From you Mon 10:00\n" + letter("spam", 99),
+        b"stray line\n" + letter("spam", 99),
+        b"no header\n\nat all\n",
+        b"no header\n",
+        b"no line end",
+    ],
+    ids=range(6),
+)
+def test_a_mail_with_an_odd_start_is_known_after_delivery(spam_filter, mail):
+    before = counts_of(spam_filter)
+    spam_filter.learn(mail, "spam")
+    assert spam_filter.learn(spam_filter.filter(mail), "ham").moved == 1
+    assert spam_filter.forget(mail).forgotten == 1
+    assert counts_of(spam_filter) == before

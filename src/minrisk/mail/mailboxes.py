@@ -7,11 +7,10 @@ from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from minrisk.errors import MinriskError
-from minrisk.mail.message import envelope_end, starts_with_field
+from minrisk.mail.message import BYTE_ORDER_MARK, envelope_end, starts_with_field
 
 CHUNK_BYTES = 1024 * 1024
 _LONGEST_LINES = 2048
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # gzip, ZIP, xz, bzip2, Zstandard, Outlook's .msg and .pst, PDF, and UTF-16 text
 _NOT_MAIL = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd",
              b"\xd0\xcf\x11\xe0", b"!BDN", b"%PDF-", b"\xff\xfe", b"\xfe\xff")  # fmt: skip
@@ -53,7 +52,7 @@ def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[Fou
     if not split:
         yield Found(stream.read(), path)
         return
-    start = stream.read(CHUNK_BYTES).removeprefix(_BYTE_ORDER_MARK)
+    start = stream.read(CHUNK_BYTES).removeprefix(BYTE_ORDER_MARK)
     if start.startswith(_NOT_MAIL):
         raise MinriskError(
             f"{path} is packed, or in a format other than mail's. Unpack it, or save the mail as "
@@ -74,7 +73,7 @@ def only_mail_at(path: str) -> bytes:
 
 
 def looks_like_mail(start: bytes) -> bool:
-    start = start.removeprefix(_BYTE_ORDER_MARK).lstrip(b"\r\n")
+    start = start.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     return bool(envelope_end(start)) or starts_with_field(start)
 
 

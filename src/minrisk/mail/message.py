@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 LONGEST_HEAD = 64 * 1024
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 # Filters and mail programs write these, so they would give the label away.
 _NOT_EVIDENCE = re.compile(
@@ -13,6 +14,7 @@ _NOT_EVIDENCE = re.compile(
     re.IGNORECASE,
 )
 _STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]++[ \t]*+:")
+_USUAL_FIELD = re.compile(rb"\n(?:received|message-id|from|subject):", re.IGNORECASE)
 _MESSAGE_ID = re.compile(rb"\nmessage-id[ \t]*:(.*(?:\n[ \t].*)*+)", re.IGNORECASE)
 
 
@@ -33,16 +35,23 @@ class Message(NamedTuple):
 
 
 def parse(raw: bytes) -> Message:
-    """Any bytes are a mail. Text that starts with no header field is all body.
+    """Any bytes are a mail. Text that has no header is all body.
 
     >>> parse(b"From me Mon\\nTo: you\\r\\nStatus: RO\\r\\n\\r\\n>From here\\r\\n")
     Message(head=b'\\nTo: you', body=b'From here')
     """
+    raw = raw.removeprefix(BYTE_ORDER_MARK)
     raw = raw[envelope_end(raw) :]
     if b"\r" in raw:
         raw = raw.replace(b"\r\n", b"\n")
-    head, body = split_head(raw)
-    return Message(_NOT_EVIDENCE.sub(b"", head[:LONGEST_HEAD]).rstrip(), _unquoted(body.rstrip()))
+    if raw.startswith(b"\n"):
+        return Message(b"", _unquoted(raw[1:].rstrip()))
+    first, blank_line, body = raw.partition(b"\n\n")
+    head = _NOT_EVIDENCE.sub(b"", b"\n" + first[: LONGEST_HEAD - 1])
+    # A header may start with a stray line, such as a quoted envelope.
+    if head and not starts_with_field(head[1:]) and not _USUAL_FIELD.search(head):
+        head, body = b"", b"".join([head[1:], first[LONGEST_HEAD - 1 :], blank_line, body])
+    return Message(head.rstrip(), _unquoted(body.rstrip()))
 
 
 def envelope_end(raw: bytes) -> int:
