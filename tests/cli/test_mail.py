@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,3 +72,9 @@ def test_mistakes_are_named_and_write_nothing(run, boxes, monkeypatch, line, cau
 def test_filter_flags(spam_filter, tmp_path, flags, status, verdict):
     done = call(f"minrisk mail filter {flags}", mail=letter("spam", 99), cwd=tmp_path)
     assert (done.returncode, verdict in done.stdout) == (status, True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no preexec_fn")
+def test_closed_standard_input_is_named(spam_filter):
+    done = call("minrisk mail check", mail=None, preexec_fn=lambda: os.close(0))
+    assert (done.returncode, b"pipe one in" in done.stderr) == (2, True)

@@ -1,3 +1,5 @@
+import email
+import io
 import json
 import random
 import sqlite3
@@ -137,3 +139,14 @@ def test_a_mail_with_an_odd_start_is_known_after_delivery(spam_filter, mail):
     assert spam_filter.learn(spam_filter.filter(mail), "ham").moved == 1
     assert spam_filter.forget(mail).forgotten == 1
     assert counts_of(spam_filter) == before
+
+
+def test_the_lines_of_an_open_file_are_not_learnt_as_mails(spam_filter):
+    with pytest.raises(MinriskError, match="pathlib.Path"):
+        spam_filter.learn(io.BytesIO(letter("spam", 99)), "spam")
+
+
+def test_a_message_parsed_from_text(spam_filter):
+    text = "Subject: a\n\nGrüße\n"
+    spam_filter.learn(email.message_from_string(text), "ham")
+    assert spam_filter.forget(text.encode()).forgotten == 1

@@ -106,3 +106,16 @@ def test_odd_mail_is_read_quickly(make):
     raw, start = make(), time.process_time()
     read(parse(raw))
     assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "format other than mail's"),
+        (mbox(letters("ham", 3)).replace(b"\n", b"\r"), "end in CR"),
+    ],
+    ids=["picture", "CR"],
+)
+def test_what_would_be_misread_as_one_mail_is_refused(content, cause):
+    with pytest.raises(MinriskError, match=cause):
+        list(mailboxes.mails_in(io.BytesIO(content), "file"))

@@ -1,5 +1,6 @@
 """The spam filter as a Python class."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
@@ -118,7 +119,10 @@ def _bytes_of(mail: object) -> bytes:
     if isinstance(mail, bytes | bytearray | memoryview):
         return bytes(mail)
     if hasattr(mail, "as_bytes"):
-        return bytes(mail.as_bytes())
+        try:
+            return bytes(mail.as_bytes())
+        except UnicodeEncodeError:  # it was parsed from text
+            return str(mail).encode(errors="replace")
     if not isinstance(mail, os.PathLike):
         raise MinriskError(
             f"{quote(mail)} is not a mail. Give bytes, an email.message.Message or a pathlib.Path."
@@ -134,7 +138,7 @@ def _parsed(mails: object) -> Iterator[Message]:
 
         yield from (parse(found.raw) for found in mails_at(os.fspath(mails)))
     elif (
-        isinstance(mails, str | bytes | bytearray | memoryview)
+        isinstance(mails, str | bytes | bytearray | memoryview | io.IOBase)  # a file yields lines
         or hasattr(mails, "as_bytes")
         or not isinstance(mails, Iterable)
     ):

@@ -53,11 +53,7 @@ def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[Fou
         yield Found(stream.read(), path)
         return
     start = stream.read(CHUNK_BYTES).removeprefix(BYTE_ORDER_MARK)
-    if start.startswith(_NOT_MAIL):
-        raise MinriskError(
-            f"{path} is packed, or in a format other than mail's. Unpack it, or save the mail as "
-            ".eml or mbox."
-        )
+    _check_format(start, "Standard input" if path == "-" else path)
     if envelope_end(start.lstrip(b"\r\n")):
         mails = _split_mbox(start.lstrip(b"\r\n"), stream)
         yield from (Found(raw, path, number) for number, raw in enumerate(mails, 1))
@@ -75,6 +71,16 @@ def only_mail_at(path: str) -> bytes:
 def looks_like_mail(start: bytes) -> bool:
     start = start.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     return bool(envelope_end(start)) or starts_with_field(start)
+
+
+def _check_format(start: bytes, name: str) -> None:
+    if start.startswith(_NOT_MAIL) or (b"\0" in start[:100] and not looks_like_mail(start)):
+        raise MinriskError(
+            f"{name} is packed, or in a format other than mail's. Unpack it, or save the mail as "
+            ".eml or mbox."
+        )
+    if start.startswith(b"From ") and b"\r\r" in start and b"\n" not in start:
+        raise MinriskError(f"{name} is an mbox whose lines end in CR. Convert them to LF.")
 
 
 def _split_mbox(start: bytes, stream: BinaryIO) -> Iterator[bytes]:

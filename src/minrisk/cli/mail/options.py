@@ -61,7 +61,7 @@ def check_paths(paths: Sequence[str]) -> None:
     for path in paths:
         if path != "-" and not os.path.exists(path):
             raise MinriskError(f"{path} does not exist. Check the path.")
-    if "-" in paths and (sys.stdin.isatty() or paths.count("-") > 1):
+    if "-" in paths and (not sys.stdin or sys.stdin.isatty() or paths.count("-") > 1):
         raise MinriskError("Name a mail, an mbox or a folder, or pipe one in.")
 
 
