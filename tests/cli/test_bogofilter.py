@@ -36,6 +36,8 @@ SCENARIOS = [
     *[(flags, [HAM]) for flags in ("-s", "-n", "-S", "-N", "-Sn", "-Ns", "--register-spam")],
     *[(flags, [HAM]) for flags in ("-sn", "-su", "extra", "-c none", "-I none", "--unicode=yes")],
     *[(flags, [b""]) for flags in ("-T -B s h box", "-MT -B two", "-T -I s", "-T -I box")],
+    ("-M", [b""]),
+    ("--input-file=", [SPAM]),
     ("-T -b", [b"s\nh\n"]),
     ("-p", [b"X-Bogosity: Ham, tests=bogofilter\n" + SPAM]),
     ("-p --spam-header-name=X-Junk", [SPAM]),

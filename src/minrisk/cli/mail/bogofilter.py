@@ -48,6 +48,8 @@ def run(arguments: list[str]) -> int:
         return 0
     with _output(flags) as output:
         labels = [label for source in _sources(flags) for label in _classify(source, flags, output)]
+    if flags.has("M") and not flags.has("bB") and not labels:  # 0 would call an empty mbox spam
+        labels = ["unsure"]
     return 0 if flags.has("e") or not labels else EXIT_CODES[labels[-1]]
 
 

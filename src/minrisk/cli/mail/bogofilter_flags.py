@@ -138,6 +138,8 @@ def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
             if value.count(",") >= len(_LISTS[name]):
                 raise MinriskError(f"{option} takes at most {len(_LISTS[name])} numbers.")
             values |= {key: part for key, part in zip(_LISTS[name], value.split(",")) if part}
+        elif not value and _VALUED.get(name, name) in _VALUED.values():
+            raise MinriskError(f"{option} is given an empty name. Give a path.")
         else:
             values[_VALUED.get(name, name)] = value
     return switches, values, objects
