@@ -106,3 +106,19 @@ def test_procmail_delivers_by_the_documented_recipe(spam_filter, tmp_path, comma
     for folder, mail in {".Junk": SPAM, "inbox": HAM, ".Unsure": ODD}.items():
         (file,) = (tmp_path / folder / "new").iterdir()
         assert re.sub(rb"X-(Minrisk|Bogosity):.*\n", b"", file.read_bytes()).strip() == mail.strip()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no full device")
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("minrisk mail filter --store nowhere", 0),
+        ("minrisk-bogofilter -p -e -m 0.1", 0),
+        ("minrisk mail filter --unsure-cost 0", 75),
+    ],
+)
+def test_a_full_log_holds_up_no_mail(spam_filter, tmp_path, monkeypatch, command, status):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with Path("/dev/full").open("wb") as log:
+        done = call(command, mail=HAM, stderr=log, cwd=tmp_path)
+    assert (done.returncode, done.stdout[-20:]) == (status, HAM[-20:])

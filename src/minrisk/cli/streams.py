@@ -20,8 +20,16 @@ def write_all(stream: BinaryIO, *pieces: bytes | memoryview) -> None:
 
 def complain(error: BaseException) -> None:
     cause = str(error) if isinstance(error, MinriskError) else f"{type(error).__name__}: {error}"
+    tell(f"Error: {cause}")
+
+
+def tell(line: str) -> None:
+    """A log that is full or closed must not hold up the mail."""
     with suppress(OSError, AttributeError):
-        sys.stderr.write(f"Error: {printable(cause)}\n")
+        try:
+            sys.stderr.write(printable(line) + "\n")
+        except OSError:  # or else it fails again on exit, and changes the exit code
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def drop_output() -> None:

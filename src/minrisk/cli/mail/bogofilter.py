@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from minrisk import __version__
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
-from minrisk.cli.streams import complain, drop_output, write_all
+from minrisk.cli.streams import complain, drop_output, tell, write_all
 from minrisk.errors import MinriskError
 from minrisk.mail import judging, learning, store
 from minrisk.mail.features import features_of
@@ -42,7 +42,7 @@ def run(arguments: list[str]) -> int:
         sys.stdout.write(USAGE if flags.has("h") else VERSION_LINES)
         return 0
     for warning in flags.warnings:
-        sys.stderr.write(f"Warning: {warning}\n")
+        tell(f"Warning: {warning}")
     if flags.has("snSN"):
         _register(flags)
         return 0

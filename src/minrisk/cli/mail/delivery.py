@@ -3,8 +3,7 @@
 import sys
 from contextlib import suppress
 
-from minrisk.cli.streams import complain, drop_output, write_all
-from minrisk.words import printable
+from minrisk.cli.streams import complain, drop_output, tell, write_all
 
 TRY_AGAIN = 75  # EX_TEMPFAIL, on which delivery agents keep the mail
 
@@ -18,8 +17,7 @@ def deliver(store: str | None, learn: bool, costs: dict[str, float]) -> None:
 
         spam_filter = MailFilter(store, **costs)
         if not exists(spam_filter.store):
-            folder = printable(spam_filter.store)
-            sys.stderr.write(f"Note: There is no mail store in {folder}, so all mail is Unsure.\n")
+            tell(f"Note: There is no mail store in {spam_filter.store}, so all mail is Unsure.")
         stamped = spam_filter.filter(raw, learn=learn)
         write_all(sys.stdout.buffer, stamped)
     except (Exception, KeyboardInterrupt) as error:
