@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from minrisk.errors import MinriskError, listed, quote, suggest
@@ -64,6 +65,8 @@ class Cells:
 
     def whole(self, text: Collection[str] = ()) -> pl.DataFrame:
         chunks = list(self.chunks(text))
+        if len(chunks) == 1:
+            return chunks[0]
         as_text = {c.name for chunk in chunks for c in chunk if c.dtype == pl.String}
         if any(c.dtype != pl.String and c.name in as_text for chunk in chunks for c in chunk):
             chunks = list(self.chunks({*text, *as_text}))
@@ -191,15 +194,16 @@ def _plain_numbers(file: TableFile, dialect: Dialect) -> dict[str, str]:
     """The columns that Polars may read as numbers, and how each spells a gap."""
     if dialect.decimal == "," or dialect.missing is not None or file.dialect.format != "csv":
         return {}
-    odd = pl.all().filter(pl.all().cast(pl.Float64, strict=False).is_null()).drop_nulls().unique()
-    others = file.probe.select(odd.head(2).implode()).row(0)
-    return {
-        cells.name: "".join(words)
-        for cells, words in zip(file.probe, others)
-        if len(words) < 2 and cells.count() and not cells.str.contains(r"^0\d|\d{20}$").any()
-        if not words
-        or (words[0].strip() and not without_gaps(pl.Series(words), None, numbers=True).count())
-    }
+    # All columns end to end, since each call of Polars costs as much as thousands of cells.
+    cells, names = pl.concat(file.probe, rechunk=True), file.probe.columns
+    column = np.repeat(np.arange(len(names)), file.probe.height)
+    is_number = cells.cast(pl.Float64, strict=False).is_not_null().to_numpy()
+    is_word = cells.is_not_null().to_numpy() & ~is_number
+    is_gap = without_gaps(cells, None, numbers=True).is_null().to_numpy()
+    is_code = cells.str.contains(r"^0\d|\d{20}$|^\s+$").fill_null(False).to_numpy()
+    plain = np.setdiff1d(column[is_number], column[is_code | (is_word & ~is_gap)])
+    gaps = dict(zip(column[is_word].tolist(), cells.filter(is_word)))
+    return {names[j]: gaps.get(j, "") for j in plain.tolist()}
 
 
 def is_unnamed_and_empty(cells: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """From cells of text to numbers, dates, categories and gaps."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -40,7 +41,7 @@ class ValueReader:
     def guess(self, cells: pl.Series) -> pl.Series:
         """Numbers or dates if nearly all cells are; otherwise booleans or text."""
         if cells.dtype.is_float():
-            return cells.fill_nan(None) if cells.is_nan().any() else cells
+            return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
         if cells.dtype == pl.String and self._is_measured(cells):
             return self.numbers(cells)
         text = self.text(cells)
