@@ -12,7 +12,8 @@ from hypothesis import settings
 import minrisk
 from minrisk.cli.main import main
 from minrisk.kernels import engine
-from minrisk.tables import table
+from minrisk.tables import survey, table
+from minrisk.tables.files import delimited, parquet
 from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -109,3 +110,16 @@ def read(tmp_path, notices):
         return frame.to_dict(as_series=False)
 
     return columns_of
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """Makes a file of a few thousand rows take the path of one that is larger than memory."""
+
+    def from_now_on():
+        monkeypatch.setattr(survey, "MOST_HELD_ROWS", 0)
+        monkeypatch.setattr(survey, "MOST_HELD_CELLS", 0)
+        monkeypatch.setattr(delimited, "CHUNK_BYTES", 6400)
+        monkeypatch.setattr(parquet, "CHUNK_CELLS", 1500)
+
+    return from_now_on

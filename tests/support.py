@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 
 BASE, BASE_LABELS = np.array([[0.0], [2], [4], [6]]), [0, 0, 1, 1]
 # At x = 2, with variances of 1 and means of 1 and 5, the log-odds are (1 - 9) / 2.
@@ -35,3 +36,18 @@ def limited(**limits):
             resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (int(value), int(value)))
 
     return apply
+
+
+def sorted_rows(count, seed=0):
+    """Mixed columns sorted by class `y`. The last class, and its category, are rare."""
+    random = np.random.default_rng(seed)
+    y = np.sort(random.choice(3, count, p=[0.6, 0.37, 0.03]))
+    colour = np.where(random.random(count) < 0.3 + 0.4 * y, "red", "blue")
+    return pd.DataFrame(
+        {
+            "size": random.normal(y),
+            "gappy": np.where(y == 0, np.nan, random.normal(-y)),
+            "colour": np.where((y == 2) & (random.random(count) < 0.8), "gold", colour),
+            "y": np.array(["a", "b", "c"])[y],
+        }
+    )

@@ -1,6 +1,6 @@
 """`minrisk inspect`: what a model holds, or how a file is read."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,9 +48,14 @@ def _describe_file(path: Path, kinds: dict[str, str], dialect: "Dialect") -> dic
     from minrisk.tables.cells import open_cells
     from minrisk.tables.dataset import given_kinds, guess_columns, text_columns
     from minrisk.tables.files.dialect import SEPARATORS, Expected
+    from minrisk.tables.survey import is_large
 
     cells = open_cells([path], dialect, notice, Expected(kinds))
     given = given_kinds(cells, kinds)
+    if is_large(cells):
+        notice(f"The file has about {cells.rows:,} rows. This describes its start, middle and end.")
+        places = dict.fromkeys([0, len(cells.parts) // 2, len(cells.parts) - 1])
+        cells = replace(cells, parts=[cells.parts[at] for at in places])
     frame = cells.whole(text_columns(given))
     columns = [
         asdict(each) for each in guess_columns(frame, given, FAMILIES, cells.reader).readings

@@ -15,6 +15,7 @@ from minrisk.cli.optimum import optimum
 from minrisk.cli.predict import predict
 from minrisk.cli.streams import drop_output
 from minrisk.cli.train import train
+from minrisk.cli.update import merge, update
 from minrisk.errors import MinriskError
 from minrisk.words import printable
 
@@ -44,7 +45,7 @@ class _Commands(click.Group):
 @click.group(
     "minrisk",
     cls=_Commands,
-    commands=[train, predict, evaluate, inspect, optimum, headroom, mail],
+    commands=[train, predict, evaluate, inspect, update, merge, optimum, headroom, mail],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="minrisk")

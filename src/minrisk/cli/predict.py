@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,7 @@ def predict(
     from minrisk.models.unseen import Unseen
     from minrisk.storage.model_file import load
     from minrisk.tables.files.write import write_csv, write_file, writer_for
+    from minrisk.tables.stream import Notices
 
     output = None if str(output) == "-" else output
     shared.check_output(output, model_file, *shared.input_files(files))
@@ -79,11 +81,12 @@ def predict(
 
     def results() -> Iterator["pl.DataFrame"]:
         nonlocal rows
+        notices = Notices()
         with progress(
             "Predicting", len(cells.parts), shown=bool(output) or not sys.stdout.isatty()
         ) as advance:
             for chunk in cells.chunks(text={*kept, *wanted.text}):
-                table = wanted.table_of(chunk, cells.reader)
+                table = wanted.table_of(chunk, replace(cells.reader, notify=notices.add))
                 unseen.count(table)
                 added = prediction_columns(saved, table, chunk, live_priors, explain)
                 copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
@@ -94,7 +97,7 @@ def predict(
                 rows += chunk.height
                 yield pl.DataFrame(copied + added)
                 advance()
-        for message in unseen.notices():
+        for message in (*notices.messages(), *unseen.notices()):
             notice(message)
 
     if output:

@@ -10,8 +10,9 @@ from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, given_costs
 from minrisk.cli.goals import at_most_one, goal_options, report_option
 from minrisk.cli.inspect import show_readings
-from minrisk.cli.output import heading, notice, progress, say, show_json
+from minrisk.cli.output import heading, notice, say, show_json
 from minrisk.cli.reading import files_argument, table_command
+from minrisk.cli.running import scheduler_option
 from minrisk.errors import MinriskError, quote
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
 @shared.prior_option
 @shared.kind_option
 @shared.seed_option
+@scheduler_option
 @report_option
 @shared.json_option
 def train(
@@ -73,28 +75,30 @@ def train(
     kinds: tuple[tuple[str, str], ...],
     dialect: "Dialect",
     seed: int,
+    scheduler: str | None,
     report: Path | None,
     as_json: bool,
 ) -> None:
     """Learn from the table in FILE, test on unseen rows, and save the model.
 
+    Several files, a folder or a pattern are one table. A large one is read part by part.
+
     \b
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
-    from minrisk.densities.families import FAMILIES
+    from minrisk.cli.training_rows import training_rows
     from minrisk.evaluation.inputs import find_positive
     from minrisk.models.plan import Recipe
     from minrisk.models.weighted.planning import FEWEST_TO_WEIGH, UNWEIGHED
     from minrisk.report.figures import figures_of
     from minrisk.storage.model_file import Saved, save
-    from minrisk.tables.dataset import open_for_training, read_training_rows
+    from minrisk.tables.dataset import open_for_training
     from minrisk.tables.reading import Reading
     from minrisk.tables.targets import typed_label
     from minrisk.training.fitting import Options, require_two_classes
-    from minrisk.training.job import Goal, train_and_test
+    from minrisk.training.job import Goal, set_rule_and_judge
     from minrisk.training.leaks import leaking_columns
-    from minrisk.training.testing import tested_folds
 
     if transform and model_name not in ("naive", "lda", "qda"):
         raise MinriskError(
@@ -110,40 +114,30 @@ def train(
     at_most_one(**{(flag or "")[2:]: flag}, cost=amounts or costs_file or reject_cost)
     if priors and (min_precision or min_recall):
         raise MinriskError("A promise holds for the file's own class mix. Leave --prior out.")
-    with progress("Reading"):
-        given = shared.once_each(kinds, "--kind")
-        cells, target, given = open_for_training(files, dialect, target, given, notice)
-        dataset, labels = read_training_rows(cells, target, given, FAMILIES)
-    require_two_classes(labels)
-    if transform and "gaussian" not in dataset.kinds.values():
-        notice("--transform has no effect, as no column is read as gaussian.")
-    costs = given_costs(amounts, costs_file, reject_cost, labels.classes, dialect.decimal)
-    options = Options(
-        Recipe(model_name, transform, seed if model_name == "auto" else 0),
-        dataset.kinds,
-        shared.given_priors(priors, labels.classes),
-    )
-    label = None if positive is None else typed_label(positive, labels.classes)
-    label = find_positive(labels.classes, label, needed_for=flag or "")
+    given = shared.once_each(kinds, "--kind")
+    cells, target, given = open_for_training(files, dialect, target, given, notice)
     goal = Goal(beta, min_precision, min_recall) if flag else None
-    if priors:
-        notice("The test rows are weighted to the class mix that --prior gives.")
-    with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:
-        trained = train_and_test(
-            dataset.table,
-            labels,
-            options,
-            costs=costs,
-            goal=goal,
-            positive=label,
-            confidence=confidence,
-            seed=seed,
-            on_fit=advance,
-        )
+    with training_rows(cells, target, given, scheduler) as rows:
+        classes, found = rows.classes, {each.name: each.kind for each in rows.readings}
+        require_two_classes(classes)
+        if transform and "gaussian" not in found.values():
+            notice("--transform has no effect, as no column is read as gaussian.")
+        costs = given_costs(amounts, costs_file, reject_cost, classes, dialect.decimal)
+        recipe = Recipe(model_name, transform, seed if model_name == "auto" else 0)
+        options = Options(recipe, found, shared.given_priors(priors, classes))
+        options.settings(classes)  # refuses bad priors before the long work
+        label = None if positive is None else typed_label(positive, classes)
+        label = find_positive(classes, label, needed_for=flag or "")
+        if priors:
+            notice("The test rows are weighted to the class mix that --prior gives.")
+        tested = rows.fit(options, seed, bool(goal and goal.is_promise))
+    trained = set_rule_and_judge(
+        tested, costs=costs, goal=goal, positive=label, confidence=confidence, seed=seed
+    )
     model = trained.model
     if model_name == "auto" and model.origin.rows < FEWEST_TO_WEIGH:
         notice(UNWEIGHED)
-    for column, right in leaking_columns(dataset.table, labels, model.plan.kinds):
+    for column, right in leaking_columns(tested.table, tested.labels, model.plan.kinds):
         name = quote(model.plan.name_of(column))
         notice(
             f"Column {name} alone gives the label away: it gets "
@@ -153,10 +147,10 @@ def train(
     result = {
         "file": cells.name,
         "target": target,
-        "rows": dataset.table.n_rows,
+        "rows": rows.count,
         "model": model_name,
-        "classes": labels.classes,
-        "columns": [asdict(reading) for reading in dataset.readings],
+        "classes": classes,
+        "columns": [asdict(reading) for reading in rows.readings],
         "test": {"method": "cross-validation" if trained.cross_validated else "holdout"}
         | figures_of(trained.evaluation, beta or 1.0),
         "cutoff": trained.cutoff,

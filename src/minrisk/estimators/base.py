@@ -3,14 +3,22 @@
 import os
 import warnings
 from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from minrisk.arrays import Array, Floats
+from minrisk.distributed.frames import is_dask, stream_of
 from minrisk.errors import MinriskError, listed
-from minrisk.estimators.inputs import record_columns, table_for, training_labels
+from minrisk.estimators.inputs import (
+    lazy_on_dask,
+    on_own_threads,
+    record_columns,
+    table_for,
+    training_labels,
+)
 from minrisk.models.explanation import Explanation, explain
 from minrisk.models.model import Model
 from minrisk.storage.model_file import Saved, save
@@ -21,6 +29,7 @@ from minrisk.tables.reading import Reading
 from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
+from minrisk.training.streaming import fit_stream, update_stream
 
 
 class BayesEstimator(ClassifierMixin, BaseEstimator):
@@ -28,6 +37,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     kinds: Kinds
     priors: Any
+    n_jobs: int | None
     _model: Model
     _target: str | None = None
     _reading: Reading | None = None
@@ -35,20 +45,26 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def _options(self) -> Options:
         raise NotImplementedError
 
+    @on_own_threads
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from X[rows, columns] and y[rows], forgetting any earlier rows.
 
-        X is a pandas, Polars or Arrow table, an array, nested lists or a sparse matrix. A weight
-        of k equals k copies of the row.
+        X is a pandas, Polars, Arrow or Dask table, an array, nested lists or a sparse matrix.
+        A weight of k equals k copies of the row.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[1.0, "red"], [5.0, "blue"]], ["a", "b"]).kinds_
         {0: 'gaussian', 1: 'categorical'}
         """
+        if is_dask(X):
+            return self._adopt(
+                fit_stream(stream_of(X, y, sample_weight, as_table), self._options())
+            )
         table = as_table(X)
         labels = training_labels(self, y, sample_weight, table.n_rows)
         return self._adopt(self._first_fitted(fitting.fit(table, labels, self._options()), table))
 
+    @on_own_threads
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The first call freezes the plan: kinds, and any bins, powers and weights.
 
@@ -64,9 +80,15 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
                 "A parameter that shapes the plan, such as kinds, has changed since the first "
                 "batch froze it. Set it back, or call fit to start again."
             )
-        table = table_for(self, model.plan, X) if model else as_table(X)
-        labels = training_labels(self, y, sample_weight, table.n_rows)
+        table_of = partial(table_for, self, model.plan) if model else as_table
         expected = () if classes is None else as_labels(classes).classes
+        if is_dask(X):
+            updated = update_stream(
+                model, stream_of(X, y, sample_weight, table_of), options, expected
+            )
+            return self._adopt(_grown(model, updated) if model else updated)
+        table = table_of(X)
+        labels = training_labels(self, y, sample_weight, table.n_rows)
         if classes is not None and (others := set(labels.classes) - set(expected)):
             raise MinriskError(
                 f"y holds {listed(others)}, which `classes` lacks. Add it, or leave `classes` out."
@@ -99,6 +121,8 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """
         return self._sibling(fitting.emptied(self._fitted))
 
+    @lazy_on_dask
+    @on_own_threads
     def predict(self, X: Any, priors: Any = None) -> Array:
         """The class with the highest posterior, [rows]. `priors` as for `predict_proba`.
 
@@ -110,6 +134,8 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         classes: Array = self.classes_
         return classes[model.most_probable(table_for(self, model.plan, X), priors)]
 
+    @lazy_on_dask
+    @on_own_threads
     def predict_proba(self, X: Any, priors: Any = None) -> Floats:
         """p(class | row), proportional to p(class) p(row | class): [rows, classes].
 
@@ -123,6 +149,8 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         model = self._fitted
         return model.probabilities(table_for(self, model.plan, X), priors)
 
+    @lazy_on_dask
+    @on_own_threads
     def predict_log_proba(self, X: Any, priors: Any = None) -> Floats:
         """The logarithm of `predict_proba`, exact even where that rounds to 0: [rows, classes].
 
@@ -133,6 +161,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         model = self._fitted
         return model.log_probabilities(table_for(self, model.plan, X), priors)
 
+    @on_own_threads
     def explain(self, X: Any, priors: Any = None) -> Explanation:
         """The log prior, and each column's evidence [rows, columns, classes].
 
@@ -203,5 +232,5 @@ def _grown(before: Model, after: Model) -> Model:
         message = (
             f"A refit is due, as {after.refit_reason}. Call fit on all rows, or a fair sample."
         )
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
     return after

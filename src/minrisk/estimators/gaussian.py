@@ -26,6 +26,7 @@ class GaussianBayes(TransformingEstimator):
         priors: As for `NaiveBayes`.
         transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
         kinds: As for `NaiveBayes`. The "gaussian" columns form the normal.
+        n_jobs: As for `NaiveBayes`.
 
     >>> model = GaussianBayes("shared", shrinkage=0).fit([[0], [2], [4], [6]], [0, 0, 1, 1])
     >>> model.predict_proba([[3]]).round(6), model.discriminant_.linear.round(6).tolist()
@@ -39,12 +40,14 @@ class GaussianBayes(TransformingEstimator):
         priors: Any = None,
         transform: Transform = None,
         kinds: Kinds = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.covariance = covariance
         self.shrinkage = shrinkage
         self.priors = priors
         self.transform = transform
         self.kinds = kinds
+        self.n_jobs = n_jobs
 
     def _options(self) -> Options:
         if self.covariance not in ("full", "shared"):

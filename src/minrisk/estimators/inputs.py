@@ -1,16 +1,49 @@
 """scikit-learn's conventions for X and y, with our own errors."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from minrisk.distributed.frames import is_dask, lazy_rows
 from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.kernels.threads import at_most_threads, single_threaded_blas
 from minrisk.models.plan import Plan
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import Labels, as_labels
 from minrisk.tables.table import Table
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def on_own_threads(method: F) -> F:
+    """Honour the estimator's `n_jobs`."""
+
+    @wraps(method)
+    def limited(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if self.n_jobs is None:
+            return method(self, *args, **kwargs)
+        with at_most_threads(self.n_jobs), single_threaded_blas():
+            return method(self, *args, **kwargs)
+
+    return cast(F, limited)
+
+
+def lazy_on_dask(method: F) -> F:
+    """A Dask DataFrame gives a Dask array, computed when it is asked for."""
+
+    @wraps(method)
+    def either(self: Any, X: Any, priors: Any = None) -> Any:
+        if not is_dask(X):
+            return method(self, X, priors)
+        # A copy, so that a later fit does not change what is still to be computed.
+        return lazy_rows(partial(getattr(deepcopy(self), method.__name__), priors=priors), X)
+
+    return cast(F, either)
 
 
 def training_labels(estimator: object, y: Any, weights: Any, n_rows: int | None) -> Labels:
@@ -28,7 +61,7 @@ def training_labels(estimator: object, y: Any, weights: Any, n_rows: int | None)
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected. Its column is used.",
                 DataConversionWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
             y = y[:, 0]
     return as_labels(y, weights, n_rows)
@@ -69,7 +102,7 @@ def check_columns(
     if names and not table.names:
         warnings.warn(
             f"X does not have valid feature names, so its columns are taken as {listed(names)}.",
-            stacklevel=4,
+            stacklevel=6,
         )
 
 

@@ -13,6 +13,7 @@ from minrisk.estimators.tree import TreeAugmentedBayes
 from minrisk.estimators.weighted import BayesClassifier
 from minrisk.models.model import Model
 from minrisk.storage import model_file
+from minrisk.training.fitting import Options
 
 _ESTIMATORS: dict[str, type[BayesEstimator]] = {
     "auto": BayesClassifier,
@@ -52,15 +53,10 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
 
 
 def _parameters(model: Model) -> dict[str, Any]:
-    plan, settings = model.plan, model.settings
-    by_column = dict(zip(plan.keys, plan.kinds))
-    shrinkage = settings.smoothing.shrinkage
-    return {
-        "kinds": plan.kinds[0] if len(set(plan.kinds)) == 1 else by_column,
-        "priors": None if settings.priors is None else dict(settings.priors),
-        "alpha": settings.smoothing.alpha,
-        "shrinkage": "auto" if shrinkage is None else shrinkage,
-        "covariance": "shared" if plan.recipe.model == "lda" else "full",
-        "random_state": plan.recipe.seed,
-        "transform": plan.recipe.transform,
+    options, recipe = Options.of(model), model.plan.recipe
+    return vars(options) | {
+        "covariance": "shared" if recipe.model == "lda" else "full",
+        "random_state": recipe.seed,
+        "transform": recipe.transform,
+        "n_jobs": None,
     }

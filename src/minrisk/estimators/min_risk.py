@@ -17,9 +17,10 @@ from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.decide import Decision, decide, shift_priors
+from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
-from minrisk.estimators.inputs import training_labels
+from minrisk.estimators.inputs import lazy_on_dask, training_labels
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.explanation import Explanation
@@ -73,7 +74,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"{type(self.estimator).__name__} gives no probabilities. Wrap it in "
                 "scikit-learn's CalibratedClassifierCV."
             )
-        labels = training_labels(self, y, sample_weight, None)
+        labels = self._labels_in(X, y, sample_weight)
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
             as_costs(self.costs).matrix(labels.classes)
             if self.priors is not None:
@@ -85,7 +86,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     @available_if(_inner_has("partial_fit"))
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to the estimator."""
-        labels = training_labels(self, y, sample_weight, None)
+        labels = self._labels_in(X, y, sample_weight)
         inner = self.estimator_ if hasattr(self, "estimator_") else clone(self.estimator)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         inner.partial_fit(X, y, classes=classes, **weights)
@@ -141,6 +142,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             warnings.warn(f"Other priors void the promise of {cutoff.promise}.", stacklevel=2)
         return cutoff.decide(posterior, self._labels())
 
+    @lazy_on_dask
     def predict(self, X: Any, priors: Any = None) -> Array:
         """Each row's action, or "undecided" where it is rejected: [rows]."""
         return self.decide(X, priors).action
@@ -192,6 +194,10 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         cutoff = self._cutoff()
         return cutoff.promise if cutoff else None
+
+    def _labels_in(self, X: Any, y: Any, weights: Any) -> Labels:
+        """On Dask, none: the labels stay where they are, and our models count them."""
+        return as_labels([]) if is_dask(X) else training_labels(self, y, weights, None)
 
     def _cutoff(self) -> Cutoff | None:
         if self.threshold is None and self.positive is None:

@@ -23,6 +23,7 @@ class NaiveBayes(TransformingEstimator):
         priors: p(class), as a mapping or in the order of `classes_`. By default, the classes'
             shares of the training rows.
         transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
+        n_jobs: The most threads to use. By default all cores, within the usual limits.
 
     >>> X = [[24, "rent"], [31, "rent"], [45, "own"], [52, None]]
     >>> model = NaiveBayes().fit(X, ["bad", "bad", "good", "good"])
@@ -36,11 +37,13 @@ class NaiveBayes(TransformingEstimator):
         alpha: float = 1.0,
         priors: Any = None,
         transform: Transform = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.kinds = kinds
         self.alpha = alpha
         self.priors = priors
         self.transform = transform
+        self.n_jobs = n_jobs
 
     def _options(self) -> Options:
         return Options(

@@ -22,7 +22,7 @@ class TreeAugmentedBayes(BayesEstimator):
     Args:
         kinds: As for `NaiveBayes`.
         alpha: Smoothing: each cell is drawn toward the naive estimate by `alpha` rows a level.
-        priors: As for `NaiveBayes`.
+        priors, n_jobs: As for `NaiveBayes`.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5, ["same", "differ", "differ", "same"] * 5
     >>> model = TreeAugmentedBayes().fit(X, y)
@@ -30,10 +30,13 @@ class TreeAugmentedBayes(BayesEstimator):
     ([(0, 1)], ['differ', 'same'])
     """
 
-    def __init__(self, kinds: Kinds = None, alpha: float = 1.0, priors: Any = None) -> None:
+    def __init__(
+        self, kinds: Kinds = None, alpha: float = 1.0, priors: Any = None, n_jobs: int | None = None
+    ) -> None:
         self.kinds = kinds
         self.alpha = alpha
         self.priors = priors
+        self.n_jobs = n_jobs
 
     def _options(self) -> Options:
         return Options(Recipe("tan"), self.kinds, self.priors, self.alpha)

@@ -29,6 +29,7 @@ class BayesClassifier(BayesEstimator):
         priors: As for `NaiveBayes`.
         random_state: The seed of the sample and the search. The same seed gives the same model,
             for any order of the rows and any number of threads.
+        n_jobs: As for `NaiveBayes`.
 
     >>> X = [[a, b] for a in range(20) for b in range(20)]
     >>> y = ["same" if (a < 10) == (b < 10) else "differ" for a, b in X]
@@ -37,11 +38,16 @@ class BayesClassifier(BayesEstimator):
     """
 
     def __init__(
-        self, kinds: Kinds = None, priors: Any = None, random_state: int | None = 0
+        self,
+        kinds: Kinds = None,
+        priors: Any = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.kinds = kinds
         self.priors = priors
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _options(self) -> Options:
         seed = 0 if self.random_state is None else self.random_state
@@ -53,5 +59,5 @@ class BayesClassifier(BayesEstimator):
 
     def _first_fitted(self, model: Model, table: Table) -> Model:
         if model.origin.rows < FEWEST_TO_WEIGH and table.n_rows < FEWEST_TO_WEIGH:
-            warnings.warn(UNWEIGHED, stacklevel=3)
+            warnings.warn(UNWEIGHED, stacklevel=4)
         return with_column_evidence(model, table, most_rows=100)

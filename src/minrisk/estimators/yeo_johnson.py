@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError
-from minrisk.estimators.inputs import check_columns, record_columns
+from minrisk.estimators.inputs import check_columns, on_own_threads, record_columns
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import as_weights
 from minrisk.tables.sparse import Sparse
@@ -31,6 +31,7 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Args:
         standardize: Give each column a mean of 0 and a variance of 1 on the training rows.
+        n_jobs: As for `NaiveBayes`.
 
     Attributes:
         lambdas_: [columns], the powers.
@@ -43,9 +44,11 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     array([[2003.]])
     """
 
-    def __init__(self, standardize: bool = True) -> None:
+    def __init__(self, standardize: bool = True, n_jobs: int | None = None) -> None:
         self.standardize = standardize
+        self.n_jobs = n_jobs
 
+    @on_own_threads
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn a power for each column of X[rows, columns]."""
         if not isinstance(self.standardize, bool | np.bool_):
@@ -61,6 +64,7 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         record_columns(self, table.names, table.n_columns)
         return self
 
+    @on_own_threads
     def transform(self, X: Any) -> Floats:
         """The transformed columns, [rows, columns]."""
         values = self._values(_dense(X))

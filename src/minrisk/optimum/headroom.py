@@ -71,7 +71,7 @@ def headroom_of(
     if check_share(confidence, "confidence") <= 0.5:
         raise MinriskError(f"A confidence of {confidence:g} bounds nothing. Give one above 0.5.")
     one_sided = Intervals(2 * confidence - 1, "exact", seed)
-    require_two_classes(labels)
+    require_two_classes(labels.classes)
     if table.n_rows < _FEWEST_ROWS:
         raise MinriskError(
             f"{table.n_rows} rows say nothing of the Bayes error. Give {_FEWEST_ROWS} or more."

@@ -41,6 +41,8 @@ def as_table(data: Any) -> Table:
 def _from_other(data: Any) -> Table:
     if is_from(data, "scipy.sparse", "sparray", "spmatrix"):
         return _from_sparse(data)
+    if is_from(data, "dask.dataframe", "DataFrame"):
+        raise MinriskError("Only fitting and predicting run on Dask. Call compute() on a sample.")
     if is_from(data, "pandas", "DataFrame"):
         columns = [as_column(series) for _, series in data.items()]
         return Table(columns, len(data), _names_of(data.columns))

@@ -15,11 +15,15 @@ Label = str | bool | int | float
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Row i is of class `classes[codes[i]]`. Classes are sorted; no weights means all 1."""
+    """Row i is of class `classes[codes[i]]`. Classes are sorted; no weights means all 1.
+
+    Where the rows are a sample of each class, `whole_totals` has the classes' weights in the whole.
+    """
 
     classes: tuple[Label, ...]
     codes: Integers
     given_weights: Floats | None = None
+    whole_totals: Floats | None = None
 
     @property
     def n_classes(self) -> int:
@@ -32,6 +36,11 @@ class Labels:
     def totals(self) -> Floats:
         """The weight of each class."""
         return np.bincount(self.codes, self.given_weights, self.n_classes).astype(np.float64)
+
+    def growth(self) -> Floats:
+        """How many times more weight each class has in the whole."""
+        whole = self.whole_totals
+        return np.ones(self.n_classes) if whole is None else ratio(whole, self.totals(), 1.0)
 
     def __getitem__(self, rows: slice | Integers) -> "Labels":
         weights = None if self.given_weights is None else self.given_weights[rows]

@@ -44,10 +44,7 @@ def draw_sample(
     table: Table, labels: Labels, columns: Columns, most: int = PLAN_ROWS, seed: int = 0
 ) -> Sample:
     """At most about `most` rows, told apart by `columns`. Rare classes are kept whole."""
-    salt = scramble(np.array([seed], np.uint64))
-    by_class = _hash_texts([label_of(label) for label in labels.classes])
-    contents = _hash_table(table, columns)
-    hashes = scramble(contents + by_class[labels.codes] + salt)
+    contents, hashes = hash_contents(table, labels, columns, seed)
     order = np.argsort(hashes)
     hashes = hashes[order]
     starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
@@ -56,26 +53,41 @@ def draw_sample(
     if (labels.weights != np.floor(labels.weights)).any():
         parts = ratio(labels.weights[order], np.repeat(weights, np.diff(starts, append=len(order))))
         cases = ratio(1.0, np.add.reduceat(parts**2, starts), 1.0)
+    growth = labels.growth()
+    sizes = np.rint(np.bincount(labels.codes[rows], minlength=len(growth)) * growth).astype(
+        np.int64
+    )
     if len(rows) > most:
         luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
-        kept, represents = _thin(labels.codes[rows], weights, luck, most)
+        kept, represents = _thin(labels.codes[rows], weights, luck, sizes, most)
         rows, weights, cases = rows[kept], weights[kept], cases[kept]
     sharing = np.unique(contents[rows], return_counts=True)[1]
     contested = float(sharing[sharing > 1].sum() / len(rows))
     own = Labels(labels.classes, labels.codes[rows], weights)
-    return Sample(table[rows], own, represents, len(starts), cases, contested)
+    represents = represents * growth[own.codes]
+    return Sample(table[rows], own, represents, int(sizes.sum()), cases, contested)
 
 
-def _thin(codes: Integers, weights: Floats, luck: Floats, most: int) -> tuple[Integers, Floats]:
+def hash_contents(table: Table, labels: Labels, columns: Columns, seed: int) -> tuple[Array, Array]:
+    """Of each row's cells; and of those with its label and the seed."""
+    salt = scramble(np.array([seed], np.uint64))
+    by_class = _hash_texts([label_of(label) for label in labels.classes])
+    contents = _hash_table(table, columns)
+    return contents, scramble(contents + by_class[labels.codes] + salt)
+
+
+def _thin(
+    codes: Integers, weights: Floats, luck: Floats, sizes: Integers, most: int
+) -> tuple[Integers, Floats]:
     """Priority sampling in each class: heavy rows stay, and totals are unbiased."""
-    sizes = np.bincount(codes)
+    held = np.bincount(codes, minlength=len(sizes))
     # Half the room is shared evenly among the classes, and the rest by size.
     floor = np.minimum(sizes, max(most // (2 * len(sizes)), 1))
     quotas = floor + (sizes - floor) * max(most - floor.sum(), 0) // max((sizes - floor).sum(), 1)
     priority = weights / luck
     bar = np.zeros(len(sizes))
-    for label in np.flatnonzero(sizes > quotas):
-        dropped = sizes[label] - quotas[label]
+    for label in np.flatnonzero(held > quotas):
+        dropped = held[label] - quotas[label]
         bar[label] = np.partition(priority[codes == label], dropped - 1)[dropped - 1]
     kept = np.flatnonzero(priority > bar[codes])
     represents = np.maximum(weights[kept], bar[codes[kept]])

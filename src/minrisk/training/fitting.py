@@ -33,6 +33,13 @@ class Options:
     alpha: Any = 1.0
     shrinkage: Any = "auto"
 
+    @classmethod
+    def of(cls, model: Model) -> "Options":
+        plan, smoothing, priors = model.plan, model.settings.smoothing, model.settings.priors
+        kinds = plan.kinds[0] if len(set(plan.kinds)) == 1 else dict(zip(plan.keys, plan.kinds))
+        shrinkage = "auto" if smoothing.shrinkage is None else smoothing.shrinkage
+        return cls(plan.recipe, kinds, priors and dict(priors), smoothing.alpha, shrinkage)
+
     def settings(self, classes: tuple[Label, ...]) -> Settings:
         if not isinstance(self.alpha, numbers.Real) or not 0 <= float(self.alpha) < math.inf:
             raise MinriskError(f"alpha is {quote(self.alpha)}. Give a number that is 0 or more.")
@@ -49,17 +56,23 @@ class Options:
 
 def fit(table: Table, labels: Labels, options: Options) -> Model:
     """A model of the whole table, which has at least two classes."""
-    table, labels = _weighty_rows(table, labels)
-    require_two_classes(labels)
+    require_rows(table.n_rows)
+    table, labels = weighty_rows(table, labels)
+    require_two_classes(labels.classes)
     if options.priors is not None:
         shares_of(options.priors, labels.classes)
     return update(None, table, labels, options)
 
 
-def require_two_classes(labels: Labels) -> None:
-    if labels.n_classes == 1:
+def require_rows(count: int) -> None:
+    if not count:
+        raise MinriskError("The table is empty: it has 0 rows. Give at least one row a class.")
+
+
+def require_two_classes(classes: tuple[Label, ...]) -> None:
+    if len(classes) == 1:
         raise MinriskError(
-            f"There is only one class, {quote(labels.classes[0])}, so there is nothing to tell "
+            f"There is only one class, {quote(classes[0])}, so there is nothing to tell "
             "apart. Add rows of another class, or check which column holds the labels."
         )
 
@@ -72,7 +85,8 @@ def update(
     more_classes: Iterable[Label] = (),
 ) -> Model:
     """Add rows to a model. Without one, these rows freeze the plan, and may be of one class."""
-    table, labels = _weighty_rows(table, labels)
+    require_rows(table.n_rows)
+    table, labels = weighty_rows(table, labels)
     if model:
         plan, origin = model.plan, model.origin
     else:
@@ -89,7 +103,7 @@ def merge(first: Model, second: Model) -> Model:
     if difference := first.plan.difference_from(second.plan):
         raise MinriskError(
             f"These models cannot be merged: {difference}. Start each shard from one model's "
-            "empty_copy(), so that all count under the same plan."
+            "empty_copy(), or `minrisk update --empty-copy`, so that all count under one plan."
         )
     summary = first.summary.merge(second.summary).tidy()
     ours, theirs = first.settings, second.settings
@@ -117,10 +131,8 @@ def summarise(plan: Plan, table: Table, labels: Labels) -> Summary:
         return reduce(Summary.merge, parts)
 
 
-def _weighty_rows(table: Table, labels: Labels) -> tuple[Table, Labels]:
+def weighty_rows(table: Table, labels: Labels) -> tuple[Table, Labels]:
     """A row of weight zero is no row: it brings no class, category or bin."""
-    if not table.n_rows:
-        raise MinriskError("The table is empty: it has 0 rows. Give at least one row a class.")
     if labels.given_weights is None or labels.given_weights.all():
         return table, labels
     kept = np.flatnonzero(labels.given_weights)

@@ -1,6 +1,5 @@
-"""The whole job: fit a model, set its rule, and judge both on rows that the model did not see."""
+"""Set a fitted model's rule, and judge both on rows that the model did not see."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,13 +15,9 @@ from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.model import Model
 from minrisk.tables.labels import Label, Labels, label_array
-from minrisk.tables.table import Table
-from minrisk.training.fitting import Options, fit, update
-from minrisk.training.testing import HeldOut, hold_out, stratified_folds
+from minrisk.training.testing import Tested
 
 _RANKED_ROWS = 1000
-# A promise keeps a third of the rows out of the model, but no more than about this many.
-_MOST_PROMISE_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -46,52 +41,35 @@ class Trained:
     cross_validated: bool
 
 
-def train_and_test(
-    table: Table,
-    labels: Labels,
-    options: Options,
+def set_rule_and_judge(
+    tested: Tested,
     *,
     costs: Costs | None,
     goal: Goal | None,
     positive: Label | None,
     confidence: float,
     seed: int,
-    on_fit: Callable[[], None],
 ) -> Trained:
-    if goal and goal.is_promise:
-        model, held_out = _fit_apart(table, labels, options, seed)
-    else:
-        model = fit(table, labels, options)
-        on_fit()
-        held_out = hold_out(table, labels, options, seed, on_fit)
-    truth, posterior = labels[held_out.rows], held_out.probabilities
-    if options.priors:
-        truth = truth.with_shares([options.priors[label] for label in labels.classes])
+    model, truth, posterior = tested.model, tested.truth, tested.posterior
+    if model.settings.priors:
+        truth = truth.with_shares(model.prior.tolist())
     cutoff = None
     if goal is not None and positive is not None:
         cutoff = _cutoff(truth, posterior, positive, goal, confidence)
-    decision = decide_by_rule(posterior, labels.classes, costs, cutoff)
+    decision = decide_by_rule(posterior, truth.classes, costs, cutoff)
     evaluation = evaluate(
-        label_array(labels.classes)[truth.codes],
+        label_array(truth.classes)[truth.codes],
         posterior,
         decision,
         positive,
         costs=costs,
         sample_weight=truth.given_weights,
-        classes=labels.classes,
+        classes=truth.classes,
         confidence=confidence,
         seed=seed,
     )
-    model = with_column_evidence(model, table, _RANKED_ROWS)
-    return Trained(model, cutoff, evaluation, held_out.cross_validated)
-
-
-def _fit_apart(table: Table, labels: Labels, options: Options, seed: int) -> tuple[Model, HeldOut]:
-    """A promise holds only for the very model that was tested, so its rows stay out for good."""
-    apart = stratified_folds(labels, max(3, table.n_rows // _MOST_PROMISE_ROWS), seed) == 1
-    learn, test = np.flatnonzero(~apart), np.flatnonzero(apart)
-    model = update(None, table[learn], labels[learn].compact(), options, labels.classes)
-    return model, HeldOut(test, model.probabilities(table[test]), cross_validated=False)
+    model = with_column_evidence(model, tested.table, _RANKED_ROWS)
+    return Trained(model, cutoff, evaluation, tested.cross_validated)
 
 
 def _cutoff(

@@ -47,5 +47,5 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tup
             factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
     sampled = _ENOUGH_FOR_BINS if sample.cache_info().currsize else 0
     enough = MOST_ROWS if recipe.model == "auto" else sampled
-    origin = Origin(float(labels.totals().sum()), labels.n_classes, enough)
+    origin = Origin(float((labels.totals() * labels.growth()).sum()), labels.n_classes, enough)
     return Plan(recipe, table.names, kinds, tuple(factors)), origin

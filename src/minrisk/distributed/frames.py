@@ -1,0 +1,72 @@
+"""A Dask DataFrame as a stream to fit to, and as rows to predict."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Array
+from minrisk.distributed.cluster import alone, fold_in_tasks
+from minrisk.errors import MinriskError
+from minrisk.tables.frames import is_from
+from minrisk.tables.labels import Labels, as_labels
+from minrisk.tables.stream import Stream
+from minrisk.tables.table import Table
+
+
+def is_dask(X: Any) -> bool:
+    return is_from(X, "dask.dataframe", "DataFrame")
+
+
+def stream_of(X: Any, y: Any, weights: Any, table_of: Callable[[Any], Table]) -> Stream:
+    if y is None:
+        raise MinriskError("The labels are None. Give a Dask Series with the partitions of X.")
+    # Optimising each on its own could cut them at different rows.
+    frames = X.to_delayed(optimize_graph=False)
+    parts = zip(frames, _beside(X, y, "labels"), _beside(X, weights, "weights"))
+    return Stream(list(parts), partial(_load, table_of), fold_in_tasks)
+
+
+def _beside(X: Any, values: Any, name: str) -> list[Any]:
+    if values is None:
+        return [None] * X.npartitions
+    if not hasattr(values, "to_delayed"):
+        ends = np.cumsum(X.map_partitions(len).compute().to_numpy())
+        if len(values) != ends[-1]:
+            raise MinriskError(
+                f"There are {ends[-1]:,} rows but {len(values):,} {name}. Give one a row."
+            )
+        return list(np.split(np.asarray(values), ends[:-1]))
+    if values.npartitions != X.npartitions:
+        raise MinriskError(
+            f"X has {X.npartitions:,} partitions, and the {name} have {values.npartitions:,}. "
+            "Take both from one Dask DataFrame."
+        )
+    return list(values.to_delayed(optimize_graph=False))
+
+
+def _load(
+    table_of: Callable[[Any], Table], part: tuple[Any, Any, Any], _: object
+) -> tuple[Table, Labels]:
+    frame, y, weights = part
+    indexed = (each for each in (y, weights) if is_from(each, "pandas", "Series"))
+    if not all(each.index.equals(frame.index) for each in indexed):
+        raise MinriskError(
+            "A partition of X has other rows than that of the labels or weights. Take all from "
+            "one Dask DataFrame."
+        )
+    if weights is not None and len(weights) == len(frame) and not np.any(weights):
+        frame, y, weights = frame.iloc[:0], np.asarray(y)[:0], None
+    return table_of(frame), as_labels(y, weights, len(frame))
+
+
+def lazy_rows(predict: Callable[[Any], Array], X: Any) -> Any:
+    """A Dask array of each partition's predictions. Columns are checked at once, on no rows."""
+    import dask.array
+    from dask.delayed import delayed
+
+    empty, shared = predict(X._meta), delayed(predict, traverse=False)
+    shape = (np.nan, *empty.shape[1:])
+    blocks = (delayed(alone)(shared, part) for part in X.to_delayed(optimize_graph=False))
+    return dask.array.concatenate([dask.array.from_delayed(b, shape, meta=empty) for b in blocks])

@@ -1,0 +1,33 @@
+"""Rows of several tables end to end. Classes and categories are matched by label."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minrisk.tables.labels import Labels, sorted_classes
+from minrisk.tables.table import Column, Strings, Table
+from minrisk.tables.views import as_strings
+
+
+def joined_tables(tables: Sequence[Table]) -> Table:
+    columns = [_joined([table.column(j) for table in tables]) for j in range(tables[0].n_columns)]
+    return Table(columns, sum(table.n_rows for table in tables), tables[0].names)
+
+
+def _joined(parts: list[Column]) -> Column:
+    if len(numbers := [part for part in parts if not isinstance(part, Strings)]) == len(parts):
+        return np.concatenate(numbers)
+    levels: dict[str, int] = {}
+    codes = []
+    for part in map(as_strings, parts):
+        used = part.compact() if len(part.levels) > len(part.codes) else part
+        moved = [levels.setdefault(level, len(levels)) for level in used.levels]
+        codes.append(np.array([*moved, -1], np.int32)[used.codes])
+    return Strings(np.concatenate(codes), tuple(levels))
+
+
+def joined_labels(parts: Sequence[Labels]) -> Labels:
+    classes = sorted_classes({label for part in parts for label in part.classes})
+    codes = np.concatenate([part.among(classes).codes for part in parts])
+    weighted = any(part.given_weights is not None for part in parts)
+    return Labels(classes, codes, np.concatenate([p.weights for p in parts]) if weighted else None)

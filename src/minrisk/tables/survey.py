@@ -1,0 +1,165 @@
+"""A first pass over files too large to hold: their labels, and rows to guess the kinds from."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from minrisk.tables.cells import Cells, Part, joined, no_rows
+from minrisk.tables.dataset import ColumnReading, guess_columns, text_columns
+from minrisk.tables.files.dialect import Dialect, Notify
+from minrisk.tables.files.limits import MOST_CLASSES
+from minrisk.tables.labels import Label, Labels, sorted_classes
+from minrisk.tables.levels import label_of
+from minrisk.tables.planned import Wanted
+from minrisk.tables.stream import Fold, Notices, Stream
+from minrisk.tables.table import Strings, Table
+from minrisk.tables.targets import check_classes, label_values, note_unlabelled, typed_label
+from minrisk.tables.values import ValueReader
+
+# Beyond both of these, a file is read part by part.
+MOST_HELD_ROWS, MOST_HELD_CELLS = 100_000, 5_000_000
+_SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 1_000_000
+
+
+def is_large(cells: Cells) -> bool:
+    return cells.rows > MOST_HELD_ROWS and cells.rows * len(cells.columns) > MOST_HELD_CELLS
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    """How often each `label` is written, and a sample of the rows."""
+
+    counts: pl.DataFrame
+    rows: list[pl.DataFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class _Loader:
+    """`codes` has the class of each way to write a label, or -1 for none."""
+
+    wanted: Wanted
+    dialect: Dialect
+    target: str
+    written: pl.Series
+    codes: pl.Series
+    classes: tuple[Label, ...]
+
+    def __call__(self, part: Part, notify: Notify) -> tuple[Table, Labels]:
+        cells = part.read(notify, {self.target, *self.wanted.text})
+        labels = _comparable(cells[self.target]).cast(self.written.dtype)
+        codes = labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
+        if (codes < 0).any():
+            cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
+        table = self.wanted.table_of(cells, ValueReader(self.dialect, notify))
+        return table, Labels(self.classes, codes.to_numpy())
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyed:
+    """`rows` counts those with a label. `readings` describe a sample, scaled to them."""
+
+    stream: Stream
+    classes: tuple[Label, ...]
+    rows: int
+    readings: tuple[ColumnReading, ...] = ()
+
+
+def survey_for_training(
+    cells: Cells, target: str, given: Mapping[str, str], known: Collection[str], runner: Fold
+) -> Surveyed:
+    share = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + 1000) / max(cells.rows, 1)
+    seen = _look(cells, target, text_columns(given), share if is_large(cells) else 1, runner)
+    sample, rows, notices = joined(seen.rows), int(seen.counts["count"].sum()), Notices()
+    reader = replace(cells.reader, notify=notices.add)
+    others = pl.DataFrame([column for column in sample if column.name != target])
+    dataset = guess_columns(others, given, known, reader, sampled_from=rows)
+    names = tuple(dataset.kinds)
+    levels = {
+        name: column.levels
+        for j, name in enumerate(names)
+        if isinstance(column := dataset.table.column(j), Strings)
+        and dataset.kinds[name] == "categorical"
+    }
+    found = _surveyed(
+        cells, target, seen, Wanted(names, tuple(dataset.kinds.values()), levels), runner
+    )
+    check_classes(target, len(found.classes), found.rows)
+    scale = rows / max(sample.height, 1)
+    readings = tuple(
+        replace(each, missing=round(each.missing * scale)) for each in dataset.readings
+    )
+    return replace(found, stream=replace(found.stream, notices=notices), readings=readings)
+
+
+def survey_for_model(
+    cells: Cells, target: str, wanted: Wanted, classes: Sequence[Label], runner: Fold
+) -> Surveyed:
+    """Labels that spell one of the model's classes are that class."""
+    found = _surveyed(cells, target, _look(cells, target, (), 0, runner), wanted, runner, classes)
+    check_classes(target, len(found.classes), found.rows)
+    return found
+
+
+def _look(cells: Cells, target: str, text: Collection[str], share: float, runner: Fold) -> _Seen:
+    if not cells.parts:
+        raise no_rows(cells.name)
+    look = partial(_look_at, target, text, share)
+    seen: _Seen = runner(look, cells.parts, partial(_merge, target))
+    return seen
+
+
+def _look_at(target: str, text: Collection[str], share: float, number: int, part: Part) -> _Seen:
+    cells = part.read(lambda _: None, {target, *text})  # later passes give the notices
+    drawn = np.random.default_rng(number).random(cells.height) < share
+    counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
+    return _Seen(counts, [_detached(cells.filter(drawn))])
+
+
+def _comparable(labels: pl.Series) -> pl.Series:
+    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
+
+
+def _detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Filtered text would keep all of its part's text in memory."""
+    return pl.DataFrame([cells + "" if cells.dtype == pl.String else cells for cells in rows])
+
+
+def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
+    counts = joined([first.counts, second.counts]).group_by("label").sum()
+    if counts.height > 10 * MOST_CLASSES:
+        check_classes(target, counts.height, int(counts["count"].sum()))
+    return _Seen(counts, first.rows + second.rows)
+
+
+def _surveyed(
+    cells: Cells,
+    target: str,
+    seen: _Seen,
+    wanted: Wanted,
+    runner: Fold,
+    known: Sequence[Label] = (),
+) -> Surveyed:
+    counts = seen.counts.sort("label")
+    # Each a few times over, by the logarithm of its count, so that the commonest spelling wins.
+    times = np.log2(counts["count"].to_numpy()).astype(np.int64) + 1
+    repeated = counts["label"].gather(np.repeat(np.arange(counts.height), times)).alias(target)
+    labels = label_values(repeated, cells.reader).gather(np.cumsum(times) - 1).to_list()
+    if known:
+        labels = [None if each is None else _as_known(each, known) for each in labels]
+    classes = sorted_classes(set(labels) - {None})
+    codes = pl.Series([-1 if label is None else classes.index(label) for label in labels])
+    rows = int(counts["count"].filter(codes >= 0).sum())
+    note_unlabelled(target, int(counts["count"].sum()) - rows, cells.reader)
+    reader = cells.reader
+    order = next(iter(reader.date_orders)) if len(reader.date_orders) == 1 else reader.usual_order
+    dialect = replace(reader.dialect, date_order=reader.dialect.date_order or order)
+    load = _Loader(wanted, dialect, target, counts["label"], codes, classes)
+    return Surveyed(Stream(cells.parts, load, runner), classes, rows)
+
+
+def _as_known(label: Label, classes: Sequence[Label]) -> Label:
+    meant = typed_label(label_of(label), classes)
+    return meant if meant in classes or isinstance(classes[0], str) else label

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import minrisk
+from tests.support import sorted_rows
+
+ROWS, FRESH = sorted_rows(3000), sorted_rows(2000, seed=1)
+
+
+def probabilities(model):
+    return minrisk.load(model).predict_proba(FRESH.drop(columns="y"))
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+def test_streaming_counts_every_row_and_changes_no_prediction(run, streamed, name):
+    ROWS.to_csv(name, index=False) if name.endswith("csv") else ROWS.to_parquet(name)
+    run(f"train {name} --target y --model qda -o held")
+    whole = run(f"predict held {name} --keep y --explain 1").stdout
+    streamed()
+    result = run(f"train {name} --target y --model qda -o streamed --json")
+    assert (result["rows"], result["fitted_rows"], result["test"]["method"]) == (
+        3000,
+        3000,
+        "holdout",
+    )
+    assert probabilities("streamed") == pytest.approx(probabilities("held"), abs=1e-9)
+    run(f"predict held {name} --keep y --explain 1 -o out.parquet")
+    Path("whole.csv").write_text(whole)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), pd.read_csv("whole.csv"))
+
+
+def test_a_sorted_file_trains_as_well_as_a_shuffled_one(run, streamed):
+    ROWS.to_csv("sorted.csv", index=False)
+    ROWS.sample(frac=1, random_state=0).to_csv("shuffled.csv", index=False)
+    run("train shuffled.csv --target y")
+    streamed()
+    run("train sorted.csv --target y")
+    truth = FRESH["y"].to_numpy()[:, None] == np.array(["a", "b", "c"])
+    ours, theirs = (
+        -np.log(probabilities(f"{m}.minrisk")[truth]).mean() for m in ("sorted", "shuffled")
+    )
+    assert ours < theirs + 0.01
+
+
+def test_a_long_file_gives_each_notice_once(run, streamed):
+    rows = ROWS.astype({"size": object}).rename_axis("row")
+    rows.loc[::50, "size"], rows.loc[2990:, "y"], rows.loc[5:7, "y"] = "oops", "C ", None
+    rows.to_csv("rows.csv")
+    streamed()
+    notes = run("train rows.csv --target y").stderr
+    assert [
+        notes.count(part) for part in ("'oops'", "'C' as 'c'", "3 row(s)", "'row' is left")
+    ] == [1] * 4
+
+
+def test_a_promise_keeps_its_rows_apart_and_ends_with_an_update(run, streamed):
+    ROWS.to_csv("rows.csv", index=False)
+    streamed()
+    result = run("train rows.csv --target y --positive b --min-recall 0.9 -o m --json")
+    assert result["fitted_rows"] + result["test"]["rows"] == 3000
+    assert "is withdrawn" in run("update m rows.csv").stderr
+    assert run("inspect m --json")["cutoff"] == result["cutoff"] | {"promise": None}
+
+
+def test_update_and_merge_give_the_model_of_all_rows(run):
+    ROWS.to_csv("all.csv", index=False)
+    ROWS[:2500].to_csv("old.csv", index=False)
+    ROWS[2500:].assign(y=lambda f: f["y"].replace("b", "B")).iloc[:, ::-1].to_csv(
+        "new.csv", sep=";"
+    )
+    for name in "all", "old":
+        run(f"train {name}.csv --target y --model naive --cost b a 5")
+    assert "New classes: 'c'" in run("update old.minrisk new.csv -o updated").stderr
+    run("update old.minrisk new.csv --empty-copy -o shard")
+    assert run("merge old.minrisk shard -o merged --json")["rows"] == 3000
+    for name in "updated", "merged":
+        assert probabilities(name) == pytest.approx(probabilities("all.minrisk"))
+        assert minrisk.load(name).costs == minrisk.load("all.minrisk").costs
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("merge a a -o out", "count twice"),
+        ("merge a b -o out", "--empty-copy"),
+        ("merge a b -o a", "also an input"),
+        ("update a rows.csv --empty-copy", "Give -o"),
+        ("update a rows.csv --target size", "like a measurement"),
+    ],
+)
+def test_refusals_change_nothing(run, line, cause):
+    ROWS[::10].to_csv("rows.csv", index=False)
+    run("train rows.csv --target y -o a")
+    run("train rows.csv --target y -o b --model naive")
+    before = Path("a").read_bytes()
+    assert cause in run(line, status=2).stderr
+    assert (Path("a").read_bytes(), Path("out").exists()) == (before, False)
