@@ -47,6 +47,8 @@ if __name__ == "__main__":
             )
             report(
                 f"1M rows, {name}",
-                *race(lambda p=path: minrisk.read_table(p), lambda p=path: pl.read_csv(p), 7),
+                *race(
+                    lambda p=path: minrisk.read_table(p), lambda p=path: pl.read_csv(p), rounds=7
+                ),
             )
             assert minrisk.read_table(path).equals(pl.read_csv(path))

@@ -1,4 +1,4 @@
-"""Tree-augmented naive Bayes in pgmpy."""
+"""Tree-augmented naive Bayes in pgmpy and in pyAgrum."""
 
 import warnings
 
@@ -18,3 +18,15 @@ class PgmpyTree:
 
     def predict_proba(self, X):
         return self.network.predict_probability(X).to_numpy()
+
+
+class AgrumTree:
+    def fit(self, X, y):
+        from pyagrum.skbn import createBNClassifier
+
+        self.classifier = createBNClassifier(learningMethod="TAN", prior="Smoothing", priorWeight=1)
+        self.classifier.fit(X, y)
+        return self
+
+    def predict_proba(self, X):
+        return self.classifier.predict_proba(X)

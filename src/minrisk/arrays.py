@@ -26,6 +26,17 @@ def safe_log(probabilities: Array) -> Floats:
     return np.asarray(np.log(np.maximum(probabilities, 1e-300)))
 
 
+def tally(codes: Integers, weights: Floats | None, size: int) -> Floats:
+    """As `np.bincount`, which is several times slower where there are few codes.
+
+    >>> tally(np.array([0, 2, 2]), None, 3)
+    array([1., 0., 2.])
+    """
+    if weights is None and size <= 4:
+        return np.array([np.count_nonzero(codes == code) for code in range(size)], np.float64)
+    return np.bincount(codes, weights, size).astype(np.float64, copy=False)
+
+
 def offsets_of(sizes: Array | list[int]) -> Integers:
     """Where each of several runs starts when laid end to end, and where the last one ends.
 

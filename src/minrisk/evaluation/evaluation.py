@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minrisk.arrays import Floats, ratio
+from minrisk.arrays import Flags, Floats, ratio
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation import confusion
 from minrisk.evaluation.confusion import Counts, Tally, check_beta, f_score, tidy
@@ -17,6 +17,7 @@ from minrisk.evaluation.outcomes import Outcomes
 from minrisk.evaluation.ranking import Curve, Ranking
 from minrisk.evaluation.raters import Raters
 from minrisk.evaluation.reliability import Reliability
+from minrisk.kernels.ranks import area_under_curve
 from minrisk.tables.labels import Label, Labels
 
 _LEAST_PROBABILITY = 1e-15
@@ -163,7 +164,11 @@ class Evaluation:
     @cached_property
     def auc(self) -> Estimate:
         """The chance that a positive row outscores another; a tie counts half."""
-        return self._one_sided() or self._ranking.auc(self._intervals)
+        if one_sided := self._one_sided():
+            return one_sided
+        scores, positive, weights = self._own_scores()
+        value = area_under_curve(scores, positive) if weights is None else self._ranking.area
+        return Estimate(value, "delong", None, lambda: self._ranking.bounds(value, self._intervals))
 
     @cached_property
     def average_precision(self) -> Estimate:
@@ -259,12 +264,17 @@ class Evaluation:
 
     @cached_property
     def _ranking(self) -> Ranking:
+        return Ranking.of(*self._own_scores())
+
+    def _own_scores(self) -> tuple[Floats, Flags, Floats | None]:
         truth, scores = self._scored()
         own = scores[:, self._position] if scores.ndim == 2 else scores
-        return Ranking.of(own, truth.codes == self._position, truth.given_weights)
+        return own, truth.codes == self._position, truth.given_weights
 
     def _one_sided(self) -> Estimate | None:
-        return None if self._ranking.positives.any() else undefined(f"no row is {self._name}")
+        self._scored()
+        occurs = self._outcomes.counts[self._position].any()
+        return None if occurs else undefined(f"no row is {self._name}")
 
     @cached_property
     def _are_probabilities(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers
+from minrisk.arrays import Array, Floats, Integers, tally
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import UNDECIDED
 from minrisk.errors import MinriskError, quote, suggest
@@ -70,6 +70,9 @@ def count_outcomes(truth: Labels, choices: Choices, costs: Costs) -> Outcomes:
                 f"The predictions hold {quote(action)}, which the costs do not offer. "
                 + suggest(action, actions)
             )
-    columns = np.array([place[action] for action in choices.actions])[choices.codes]
-    counts = np.bincount(truth.codes * len(actions) + columns, truth.given_weights, amounts.size)
-    return Outcomes(truth.classes, actions, counts.reshape(amounts.shape).astype(float), amounts)
+    shape = truth.n_classes, len(choices.actions)
+    cells = truth.codes * shape[1] + choices.codes
+    counts = np.zeros(amounts.shape)
+    by_choice = tally(cells, truth.given_weights, shape[0] * shape[1]).reshape(shape)
+    counts[:, [place[action] for action in choices.actions]] = by_choice
+    return Outcomes(truth.classes, actions, counts, amounts)

@@ -67,20 +67,23 @@ class Ranking:
         tp, fp = self.curve.tp, self.curve.fp
         return 1 - (fp - self.negatives / 2) / fp[-1], (tp - self.positives / 2) / tp[-1]
 
-    def auc(self, intervals: Intervals) -> Estimate:
+    @property
+    def area(self) -> float:
         tp, total = self.curve.tp, self.curve.fp[-1]
-        value = min(float(self.negatives @ (tp - self.positives / 2) / (tp[-1] * total)), 1.0)
+        return min(float(self.negatives @ (tp - self.positives / 2) / (tp[-1] * total)), 1.0)
 
-        def bounds() -> tuple[float, float]:
-            sides = zip(self.placements(), (self.positives, self.negatives))
-            variance = sum(variance_of_mean(places, weights) for places, weights in sides)
-            if variance > 1e-20:
-                return intervals.normal(value, variance, 0.0, 1.0)
-            # DeLong sees no doubt in a perfect ranking. So many disjoint pairs were all right.
-            doubt = 1 - intervals.tail ** (1 / min(tp[-1], total))
-            return value * (1 - doubt), value + (1 - value) * doubt
+    def auc(self, intervals: Intervals) -> Estimate:
+        return Estimate(value := self.area, "delong", None, lambda: self.bounds(value, intervals))
 
-        return Estimate(value, "delong", None, bounds)
+    def bounds(self, value: float, intervals: Intervals) -> tuple[float, float]:
+        """Of the area."""
+        sides = zip(self.placements(), (self.positives, self.negatives))
+        variance = sum(variance_of_mean(places, weights) for places, weights in sides)
+        if variance > 1e-20:
+            return intervals.normal(value, variance, 0.0, 1.0)
+        # DeLong sees no doubt in a perfect ranking. So many disjoint pairs were all right.
+        doubt = 1 - intervals.tail ** (1 / min(self.curve.tp[-1], self.curve.fp[-1]))
+        return value * (1 - doubt), value + (1 - value) * doubt
 
     def average_precision(self, intervals: Intervals) -> Estimate:
         """The mean, over the positives, of the precision at their own score."""

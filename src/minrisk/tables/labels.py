@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers, ratio
+from minrisk.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.tables.frames import as_column, is_from, is_missing
 from minrisk.tables.table import Strings
@@ -35,7 +35,7 @@ class Labels:
 
     def totals(self) -> Floats:
         """The weight of each class."""
-        return np.bincount(self.codes, self.given_weights, self.n_classes).astype(np.float64)
+        return tally(self.codes, self.given_weights, self.n_classes)
 
     def growth(self) -> Floats:
         """How many times more weight each class has in the whole."""
@@ -172,10 +172,10 @@ def _coded_numbers(values: Array) -> tuple[tuple[Label, ...], Integers]:
     if values.dtype.kind == "f":
         _refuse_missing(int(np.isnan(values).sum()))
         _refuse_continuous(values)
-    if len(values) and values.min() >= 0 and values.max() < 1 << 16:  # no need to sort
+    if len(values) and (low := values.min()) >= 0 and (high := values.max()) < 1 << 16:  # no sort
         codes = values.astype(np.int32)
-        occurs = np.zeros(int(values.max()) + 1, bool)
-        occurs[codes] = True
+        occurs = np.zeros(int(high) + 1, bool)
+        occurs[codes if high - 1.0 > low else [int(low), int(high)]] = True
         if not occurs.all():
             codes = (np.cumsum(occurs, dtype=np.int32) - 1)[codes]
         return tuple(np.flatnonzero(occurs).astype(values.dtype).tolist()), codes
