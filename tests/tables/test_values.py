@@ -29,6 +29,9 @@ def column(read):
         (["01234", "98765"], ["01234", "98765"]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
         (["1" * 25, "1"], ["1" * 25, "1"]),
+        (["9" * 19, "1"], ["9" * 19, "1"]),
+        (["1%2", "3$4"], ["1%2", "3$4"]),
+        (["-$5", "($6)", "$-7", "8"], [-5, -6, -7, 8]),
         (["1 2", "12 3"], ["1 2", "12 3"]),
         (["5'11", "6'2"], ["5'11", "6'2"]),
         (["NA", "DE", "?"], ["NA", "DE", None]),
@@ -53,6 +56,10 @@ def test_spellings_of_values(column, notices, cells, values):
         (["yes", "Y", "yes", "no", "no", "FALSE"], ["yes"] * 3 + ["no"] * 3, "other spellings"),
         ([*range(99), "no"], [*range(99), None], "'no'"),
         ([*range(18), "<5", "<5"], [*map(str, range(18)), "<5", "<5"], "mostly numbers"),
+        (["1,5", "2.5", "3,5"], [1.5, 2.5, 3.5], "like '2.5'"),
+        (["12%", "0.13"], [12, 0.13], "mixes units"),
+        (["$12", "13 €"], [12, 13], "mixes units"),
+        (["1,5", "5.200"], [1.5, 5200], "'5.200' is taken to mark thousands"),
         (["5.200", "1"], [5.2, 1], "'5.200' is taken to mark decimals"),
     ],
 )
@@ -77,11 +84,14 @@ def test_what_is_ambiguous_is_never_guessed(column, cells, option, choices):
 def test_a_point_beside_semicolons_may_mark_thousands(read):
     with pytest.raises(MinriskError, match="decimals or thousands"):
         read("a;b\n5.200;1\n")
+    with pytest.raises(MinriskError, match="decimals or thousands"):
+        read("a;b\n" + "999;1\n" * 2000 + "5.200;1\n")
     assert read("a;b\n5.200;1,5\n")["a"] == [5200]
 
 
 def test_gaps_and_spellings_can_be_given(column):
     assert column(["-99", "5", ""], missing="-99") == [None, 5, None]
+    assert column(["-99,0", "5,5"], missing="-99") == [None, 5.5]
     assert column(["NA", "?", "red"], missing=[]) == ["NA", "?", "red"]
     assert column(["a", "A"], exact_text=True) == ["a", "A"]
 

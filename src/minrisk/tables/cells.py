@@ -126,7 +126,7 @@ def open_cells(
     first, usual = files[0], usual or Dialect()
     if usual.separator != first.dialect.separator:
         usual = Dialect()
-    mark = given.decimal or _mark(first, usual.decimal, notify)
+    mark = given.decimal or _mark(files, usual.decimal, notify)
     reader = ValueReader(replace(first.dialect, decimal=mark), notify, usual_order=usual.date_order)
     parts = []
     for file in files:
@@ -175,15 +175,28 @@ def _aligned(file: TableFile, first: TableFile) -> dict[str, str]:
     return names
 
 
-def _mark(file: TableFile, usual: DecimalMark | None, notify: Notify) -> DecimalMark | None:
-    mark, unclear = mark_of(file.probe)
+def _mark(files: list[TableFile], usual: DecimalMark | None, notify: Notify) -> DecimalMark | None:
+    found = [(file, *mark_of(file.probe)) for file in files]
+    users = {mark: file.name for file, mark, _ in found if mark}
+    if len(users) > 1:
+        raise MinriskError(
+            f"{users[',']} marks decimals with a comma, and {users['.']} with a point. Save them "
+            "alike, or give the --decimal that holds for a number like 1.234."
+        )
+    mark = next(iter(users), None)
+    file, _, unclear = next((each for each in found if each[2]), found[0])
+    if mark == "," and unclear and file.dialect.separator != ";":
+        notify(
+            f"The point in {quote(unclear)} is taken to mark thousands, as other numbers have a "
+            "decimal comma. If not: --decimal ."
+        )
     if mark or not unclear:
         return mark or usual
     if usual == ",":
         notify(
             f"The point in {quote(unclear)} marks thousands, as in training. If not: --decimal ."
         )
-    elif not usual and file.dialect.separator == ";":  # the usual sign of a decimal comma
+    elif not usual and file.dialect.doubts_points:
         raise unclear_mark(file.name, unclear)
     elif not usual:
         notify(f"The point in {quote(unclear)} is taken to mark decimals. If not: --decimal ,")
@@ -200,7 +213,7 @@ def _plain_numbers(file: TableFile, dialect: Dialect) -> dict[str, str]:
     is_number = cells.cast(pl.Float64, strict=False).is_not_null().to_numpy()
     is_word = cells.is_not_null().to_numpy() & ~is_number
     is_gap = without_gaps(cells, None, numbers=True).is_null().to_numpy()
-    is_code = cells.str.contains(r"^0\d|\d{20}$|^\s+$").fill_null(False).to_numpy()
+    is_code = cells.str.contains(r"^0\d|^9\d{18}$|\d{20}$|^\s+$").fill_null(False).to_numpy()
     plain = np.setdiff1d(column[is_number], column[is_code | (is_word & ~is_gap)])
     gaps = dict(zip(column[is_word].tolist(), cells.filter(is_word)))
     return {names[j]: gaps.get(j, "") for j in plain.tolist()}

@@ -11,7 +11,7 @@ from minrisk.errors import MinriskError, listed, quote
 from minrisk.tables.dates import as_dates, read_days
 from minrisk.tables.files.dialect import DateOrder, Dialect, Notify
 from minrisk.tables.gaps import is_na_a_category, without_gaps
-from minrisk.tables.numerals import parse, plain_numbers
+from minrisk.tables.numerals import THOUSANDS_OR_NOT, mixed_units, parse, plain_numbers
 from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
 
 # A column is one of numbers if no more than this share of its cells are something else.
@@ -19,7 +19,7 @@ _STRAY_SHARE = 0.05
 # Up to this share, it was probably meant as one.
 _DOUBTFUL_SHARE = 0.2
 _PROBED_ROWS = 1000
-_CODE = r"^\s*(?:0\d+|\d{20,})\s*$"
+_CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,7 @@ class ValueReader:
             return not len(probe) and not self.text(cells).count()
         if probe.str.contains(r"^\pL{4,}\D*\d{0,3}$").sum() > max(_DOUBTFUL_SHARE * len(probe), 1):
             return False  # plainly words, which spares parsing them
-        point, comma = parse(probe, "."), parse(probe, ",")
-        readable = read_days(probe).days.fill_null(
-            point if point.count() >= comma.count() else comma
-        )
+        readable = read_days(probe).days.fill_null(parse(probe, ".")).fill_null(parse(probe, ","))
         stray = probe.filter(readable.is_null())
         if len(stray) <= max(_STRAY_SHARE * len(probe), len(probe) >= 5):
             return not cells.str.contains(_CODE).any()
@@ -88,13 +85,13 @@ class ValueReader:
         """Numbers or dates. A cell that cannot be read is reported, and counts as missing."""
         if cells.dtype in (pl.Categorical, pl.Enum):
             cells = cells.cast(pl.String)
-        if cells.dtype != pl.String:
-            return self._without_given_gaps(cells)
-        mark = self.dialect.decimal
-        if self.dialect.missing is None and (plain := plain_numbers(cells, mark)) is not None:
+        return self._without_given_gaps(self._parsed(cells) if cells.dtype == pl.String else cells)
+
+    def _parsed(self, cells: pl.Series) -> pl.Series:
+        if self.dialect.missing is None and (plain := self._plain(cells)) is not None:
             return plain.fill_nan(None) if plain.dtype.is_float() else plain
         text = self._without_gaps(cells)
-        if (plain := plain_numbers(text, mark)) is not None:
+        if (plain := self._plain(text)) is not None:
             return plain
         days = self._days(text)
         values = days if days.count() == text.count() else self._by_mark(text).fill_null(days)
@@ -103,12 +100,24 @@ class ValueReader:
             # One "no" among measurements is a stray word, and not a zero.
             values = values.fill_null(truths) if values.is_in([0.0, 1.0]).all() else values
             self._report_strays(text.filter(values.is_null()).drop_nulls(), values.count())
+        if mixed := mixed_units(text.filter(values.is_not_null())):
+            self.notify(
+                f"Column {quote(cells.name)} mixes units, as in {listed(mixed, 3)}. The signs are "
+                "dropped, and nothing is converted."
+            )
         return as_dates(values).alias(cells.name) if days.count() * 2 > values.count() else values
+
+    def _plain(self, text: pl.Series) -> pl.Series | None:
+        plain = plain_numbers(text, self.dialect.decimal)
+        if plain is not None and plain.dtype.is_float() and self.dialect.doubts_points:
+            return None if text.str.contains(THOUSANDS_OR_NOT).any() else plain
+        return plain
 
     def _without_given_gaps(self, cells: pl.Series) -> pl.Series:
         if not self.dialect.missing or not cells.dtype.is_numeric():
             return cells
-        gaps = pl.Series(self.dialect.missing).cast(pl.Float64, strict=False).drop_nulls()
+        given = pl.Series(self.dialect.missing)
+        gaps = parse(given, self.dialect.decimal or ".").fill_null(parse(given, ".")).drop_nulls()
         return cells.set(cells.cast(pl.Float64).is_in(gaps.to_list()).fill_null(False), None)
 
     def _report_strays(self, stray: pl.Series, readable: int) -> None:
@@ -138,13 +147,25 @@ class ValueReader:
         return days
 
     def _by_mark(self, text: pl.Series) -> pl.Series:
+        """A cell that either mark can read follows its column, or else the file."""
         point, comma = parse(text, "."), parse(text, ",")
-        if point.count() != comma.count():
-            return point if point.count() > comma.count() else comma
-        differing = text.filter((point != comma).fill_null(False))
-        if self.dialect.decimal is None and differing.str.contains(",", literal=True).any():
-            raise unclear_mark(f"Column {quote(text.name)}", differing[0])
-        return comma if self.dialect.decimal == "," else point
+        only = {
+            ".": text.filter(point.is_not_null() & comma.is_null()),
+            ",": text.filter(comma.is_not_null() & point.is_null()),
+        }
+        shown = [mark for mark, cells in only.items() if len(cells)]
+        either = text.filter((point != comma).fill_null(False))
+        mark = shown[0] if len(shown) == 1 else self.dialect.decimal
+        if mark is None and len(either):
+            if shown or self.dialect.doubts_points or either.str.contains(",").any():
+                raise unclear_mark(f"Column {quote(text.name)}", either[0])
+        usual = self.dialect.decimal or next(iter(shown), None)
+        if odd := [only[each][0] for each in shown if each != usual]:
+            self.notify(
+                f"Column {quote(text.name)} has numbers like {quote(odd[0])}, whose sign is read "
+                f"as a decimal mark, though elsewhere that is {quote(usual)}."
+            )
+        return comma.fill_null(point) if mark == "," else point.fill_null(comma)
 
     def text(self, cells: pl.Series, known: Collection[str] | None = None) -> pl.Series:
         """Categories, each in one spelling. `known` are those that a model already has."""

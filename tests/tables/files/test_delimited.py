@@ -166,3 +166,8 @@ def test_random_tables_in_random_dialects(read, monkeypatch, data):
     )
     kept = [row for row in rows if gap or any(value is not None for value in row)]
     assert found == dict(zip(names, map(list, zip(*kept))))
+
+
+@pytest.mark.parametrize("code", ['"007"', "1" * 25, "9" * 19])
+def test_a_code_far_down_is_not_rounded(read, code):
+    assert read("a,b\n" + "10,1\n" * 2000 + f"{code},1\n")["a"][-1] == code.strip('"')

@@ -92,3 +92,18 @@ def test_a_folder_is_one_table(tmp_path):
     (tmp_path / "3.csv").write_text("a,c\n1,2\n")
     with pytest.raises(MinriskError, match="only one has 'b', 'c'"):
         read_table(tmp_path)
+
+
+def test_a_stored_number_is_not_read_by_the_decimal_mark_of_text(read):
+    cells = {"a": [1.234, 2, "2,5", 3, 4], "b": ["1,5", "2,5", "1.234", "3,5", "4"]}
+    pd.DataFrame(cells).to_excel(stream := io.BytesIO(), index=False)
+    assert read(stream.getvalue()) == {"a": [1.234, 2, 2.5, 3, 4], "b": [1.5, 2.5, 1234, 3.5, 4]}
+
+
+def test_files_of_one_table_share_their_decimal_mark(tmp_path):
+    (tmp_path / "1.csv").write_text("a;b\n1;2\n")
+    (tmp_path / "2.csv").write_text("a;b\n1.234;2,5\n")
+    assert read_table(tmp_path)["a"].to_list() == [1, 1234]
+    (tmp_path / "3.csv").write_text("a,b\n1.234,2.5\n")
+    with pytest.raises(MinriskError, match="marks decimals with a comma"):
+        read_table(tmp_path)

@@ -81,6 +81,11 @@ class Dialect:
         if self.encoding is not None:
             _check_encoding(self.encoding)
 
+    @property
+    def doubts_points(self) -> bool:
+        """Semicolons are the usual sign of a decimal comma, with which 1.234 is a whole number."""
+        return self.decimal is None and self.separator == ";"
+
     def given(self) -> list[str]:
         return [each.name for each in fields(self) if getattr(self, each.name) is not each.default]
 

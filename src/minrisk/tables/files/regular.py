@@ -33,11 +33,13 @@ def read_regular(
     quotes = _positions(text, ord(quote)) if quote and quote.encode() in data else np.empty(0, int)
     if not _enclose_cells(text, quotes, between):
         return None
-    if whole and _has_leading_zeros(text, between):
+    if whole and _has_leading_zeros(text, between, quotes):
         gaps = {name: gap for name, gap in gaps.items() if name not in whole}
     fractions = dict.fromkeys(gaps, pl.Float64)
     integers = dict.fromkeys(whole & set(gaps), pl.Int64)
-    for types in [fractions | integers] + [fractions] * bool(integers) + [{}] * bool(gaps):
+    # Between semicolons, a late 1.234 among integers may be one too, so it must stay as written.
+    second = {n: t for n, t in fractions.items() if n not in integers or separator != ";"}
+    for types in [fractions | integers] + [second] * bool(integers) + [{}] * bool(gaps):
         try:
             frame = pl.read_csv(
                 data,
@@ -48,6 +50,8 @@ def read_regular(
                 null_values={name: gaps[name] for name in types if gaps[name]} or None,
             )
         except pl.exceptions.PolarsError:
+            continue
+        if types is second and any(_is_rounded(frame[name]) for name in integers):
             continue
         # A short row would have left the last column empty.
         if not frame.to_series(-1).has_nulls():
@@ -102,7 +106,14 @@ def _enclose_cells(text: Array, quotes: Array, separator: int) -> bool:
     return bool(allowed[text[quotes[::2] - 1]].all() and allowed[text[quotes[1::2] + 1]].all())
 
 
-def _has_leading_zeros(text: Array, separator: int) -> bool:
+def _is_rounded(cells: pl.Series) -> bool:
+    return cells.dtype.is_float() and bool((cells.abs() >= 2.0**53).any())
+
+
+def _has_leading_zeros(text: Array, separator: int, quotes: Array) -> bool:
+    zeros = quotes[::2][text[quotes[::2] + 1] == _ZERO]
+    if (text[zeros + 2] - np.uint8(_ZERO) < 10).any():
+        return True
     if text[0] == _ZERO and chr(text[1]).isdigit():
         return True
     for at in range(0, len(text), _BLOCK):

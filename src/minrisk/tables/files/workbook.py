@@ -15,6 +15,7 @@ from minrisk.tables.files.dialect import Dialect, Expected, Notify
 from minrisk.tables.files.header import column_names, find_header, note_guesses
 from minrisk.tables.files.records import Record
 from minrisk.tables.files.source import BLOCK_BYTES, Source
+from minrisk.tables.numerals import THOUSANDS_OR_NOT
 
 _PROBED_ROWS = 200
 _FILLED_CELL = rb'c r="([A-Z]{%b})(\d{1,9})"[^>/]*>'
@@ -100,6 +101,9 @@ def _table_in(
     if mixed:
         exact = _cells(book, sheet, above, dtypes="float")
         typed = typed.with_columns(_unrounded(typed[name], exact[name]) for name in mixed)
+        if given.decimal == "," or _has_commas(typed):
+            stored = _cells(book, sheet, above, dtypes="boolean")  # null where a cell is text
+            typed = typed.with_columns(_unmistakable(typed[n], stored[n]) for n in mixed)
     columns = [_plain(cells).alias(name) for name, cells in zip(names, typed)]
     return pl.DataFrame(columns), replace(given, skip=first.line - 1, header=header)
 
@@ -107,6 +111,16 @@ def _table_in(
 def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
     rounded = text.cast(float, strict=False) != exact
     return exact.cast(pl.String).zip_with(rounded.fill_null(False), text)
+
+
+def _has_commas(cells: pl.DataFrame) -> bool:
+    return any(c.str.contains(r"\d,\d").any() for c in cells if c.dtype == pl.String)
+
+
+def _unmistakable(text: pl.Series, stored: pl.Series) -> pl.Series:
+    """A cell that stores the number 1.234 must not become 1234 beside text with decimal commas."""
+    unclear = text.str.contains(THOUSANDS_OR_NOT) & stored.is_not_null()
+    return (text + "0").zip_with(unclear.fill_null(False), text)
 
 
 def _plain(cells: pl.Series) -> pl.Series:
