@@ -39,6 +39,10 @@ def column(read):
         (["Sa\u0303o", "S\xe3o"], ["S\xe3o"] * 2),
         (["TRUE", "FALSE", ""], [True, False, None]),
         (["1970/01/03", "3.1.1970", "3 Jan 1970", "03-Jan-70", "January 3, 1970"], [DAY] * 5),
+        (["3. Januar 1970", "3. Jan. 1970", "3 January 1970"], [DAY] * 3),
+        (["3. März 1970", "03-Okt-70"], [date(1970, 3, 3), date(1970, 10, 3)]),
+        (["01.13.1970", "01.03.1970"], [date(1970, 1, 13), DAY]),
+        (["1/13/1970 6:00 pm"], [datetime(1970, 1, 13, 18)]),
         (["13/01/1970", "03/01/1970"], [date(1970, 1, 13), DAY]),
         (["1/13/70", "1/2/1970 6:00 PM"], [datetime(1970, 1, 13), datetime(1970, 1, 2, 18)]),
         (["1970-01-02T12:00:00Z", "1970-01-02 17:30:00.000+05:30"], [datetime(1970, 1, 2, 12)] * 2),
@@ -111,3 +115,7 @@ def test_rarer_types_are_numbers():
     assert as_column(pl.Series([1, 2], dtype=pl.Int128)).tolist() == [1, 2]
     for cell in np.timedelta64(48, "h"), np.datetime64("1970-01-03"):
         assert as_column(np.array([cell, None], object))[0] == 2
+
+
+def test_the_date_order_holds_for_dots_too(column):
+    assert column(["01.03.1970"], date_order="mdy") == [DAY]

@@ -6,17 +6,20 @@ import polars as pl
 
 from minrisk.tables.files.dialect import DateOrder
 
-_CLOCK = r"(?:(?:T|,? )(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?) ?(Z|UTC|[+-][0-9:]{2,5})?)?$"
+_CLOCK = (
+    r"(?:(?:T|,? )(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[APap][Mm])?) ?(Z|UTC|[+-][0-9:]{2,5})?)?$"
+)
 # For each way of writing a day: its pattern, and the formats that can read it.
 _PLAIN = (
     (r"\d{4}[-/.]\d\d?[-/.]\d\d?", ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d")),
-    (r"\d\d?\.\d\d?\.\d{4}", ("%d.%m.%Y",)),
-    (r"\d\d\.\d\d\.\d\d", ("%d.%m.%y",)),
     (r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}", ("%d %B %Y", "%d-%B-%Y")),
     (r"\d\d?[ -][A-Za-z]{3}[ -]\d\d", ("%d %b %y", "%d-%b-%y")),
     (r"[A-Za-z]{3,9} \d\d?,? \d{4}", ("%B %d, %Y", "%B %d %Y")),
 )
 _EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d": "%y"}
+_DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
+_GERMAN = {"Mär": "Mar", "Mrz": "Mar", "Mai": "May", "Okt": "Oct", "Dez": "Dec"}
+_ENDINGS = "uar|ruar|z|il|i|ust|t|tember|ober|ember"
 _DAY = 86_400e6
 
 
@@ -28,25 +31,54 @@ class Days(NamedTuple):
     doubt: str | None = None
 
 
-def read_days(text: pl.Series, order: DateOrder | None = None) -> Days:
-    """A column has one order, so 13/06/2024 settles 01/06/2024."""
+def read_days(text: pl.Series, order: DateOrder | None = None, *, doubt_dots: bool = False) -> Days:
+    """A column has one order, so 13/06/2024 settles 01/06/2024.
+
+    With dots the day is first, unless a cell or `order` says otherwise, or one is to `doubt_dots`.
+    """
     days = pl.repeat(None, len(text), dtype=pl.Float64, eager=True).alias(text.name)
-    if not text.str.contains(r"\d([-/.]\d\d?[-/.]|[ -][A-Za-z]{3,9}[ -]|,? \d{3})\d").any():
+    if not text.str.contains(r"\d([-/.]\d\d?[-/.]|\.?[ -]\pL{3,9}\.?[ -]|,? \d{3})\d").any():
         return Days(days)
+    text = _in_english(text)
     for pattern, formats in _PLAIN:
         if (days := days.fill_null(_read(text, pattern, formats))).count() == text.count():
             return Days(days)
-    by_day, by_month = _in_order(text, "%d", "%m"), _in_order(text, "%m", "%d")
+    by_day = _in_order(text, "%d", "%m", _DOTTED)
+    if by_day.count() == text.count() and order != "mdy" and not doubt_dots:
+        return Days(by_day)
+    by_month = _in_order(text, "%m", "%d", _DOTTED)
+    dotted = _needed_order(by_day, by_month) or order or (None if doubt_dots else "dmy")
+    found = _either_way(text, by_day, by_month, dotted)
+    days = days.fill_null(found.days)
+    by_day, by_month = _in_order(text, "%d", "%m", _EITHER), _in_order(text, "%m", "%d", _EITHER)
+    rest = _either_way(text, by_day, by_month, order or _needed_order(by_day, by_month))
+    settled = rest.order or ("mdy" if found.order == "mdy" else None)
+    return Days(days.fill_null(rest.days), settled, rest.doubt or found.doubt)
+
+
+def _in_english(text: pl.Series) -> pl.Series:
+    """13 Mar 2024 for 13. März 2024."""
+    if not text.str.contains(r"^\d\d?\.?[ -]\pL").any():
+        return text
+    text = text.str.replace(rf"^(\d\d?)\.?([ -])(\pL{{3}})(?:{_ENDINGS})?\.?([ -])", "$1$2$3$4")
+    return text.str.replace_many(_GERMAN)
+
+
+def _needed_order(by_day: pl.Series, by_month: pl.Series) -> DateOrder | None:
     needs_day, needs_month = (
         (ours.is_not_null() & theirs.is_null()).any()
         for ours, theirs in ((by_day, by_month), (by_month, by_day))
     )
-    if order is None and needs_day != needs_month:
-        order = "dmy" if needs_day else "mdy"
+    return None if needs_day == needs_month else "dmy" if needs_day else "mdy"
+
+
+def _either_way(
+    text: pl.Series, by_day: pl.Series, by_month: pl.Series, order: DateOrder | None
+) -> Days:
     if order:
-        return Days(days.fill_null(by_day if order == "dmy" else by_month), order)
+        return Days(by_day if order == "dmy" else by_month, order)
     differing = text.filter((by_day != by_month).fill_null(False))
-    return Days(days.fill_null(by_day).fill_null(by_month), None, next(iter(differing), None))
+    return Days(by_day.fill_null(by_month), None, next(iter(differing), None))
 
 
 def as_dates(days: pl.Series) -> pl.Series:
@@ -56,10 +88,10 @@ def as_dates(days: pl.Series) -> pl.Series:
     return (days * (_DAY / 1000)).round().cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
 
 
-def _in_order(text: pl.Series, first: str, second: str) -> pl.Series:
+def _in_order(text: pl.Series, first: str, second: str, years: dict[str, str]) -> pl.Series:
     long, short = (
-        _read(text, pattern, tuple(sign.join((first, second, year)) for sign in "/-"))
-        for pattern, year in _EITHER.items()
+        _read(text, pattern, tuple(sign.join((first, second, year)) for sign in "/-."))
+        for pattern, year in years.items()
     )
     return long.fill_null(short)
 

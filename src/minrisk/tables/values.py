@@ -134,7 +134,8 @@ class ValueReader:
             )
 
     def _days(self, text: pl.Series) -> pl.Series:
-        days, order, doubt = read_days(text, self.dialect.date_order)
+        given, doubt_dots = self.dialect.date_order, self.usual_order == "mdy"
+        days, order, doubt = read_days(text, given, doubt_dots=doubt_dots)
         self.date_orders.update([order] if order else [])
         if doubt and self.usual_order:
             self.notify(f"Dates like {quote(doubt)} are read as in training: {self.usual_order}.")
