@@ -69,7 +69,9 @@ def unify(by_frequency: Iterable[str], known: Iterable[str] = ()) -> dict[str, s
     {'yes': 'yes', 'No': 'No', 'Y': 'yes', 'NO': 'No'}
     """
     values, known = list(by_frequency), set(known)
-    key = truth_of if all(truth_of(text) is not None for text in (*known, *values)) else folded
+    spelt = {folded(text) for text in (*known, *values)}
+    are_codes = not known and all(len(text) == 1 for text in spelt)  # such as F, N and T
+    key = truth_of if TRUTHS.keys() >= spelt and not are_codes else folded
     chosen = {key(text): text for text in sorted(known)} if not known.issuperset(values) else {}
     return {text: text if text in known else chosen.setdefault(key(text), text) for text in values}
 

@@ -171,7 +171,11 @@ class ValueReader:
     def text(self, cells: pl.Series, known: Collection[str] | None = None) -> pl.Series:
         """Categories, each in one spelling. `known` are those that a model already has."""
         if cells.dtype in (pl.Categorical, pl.Enum):
-            return self.text(cells.cast(pl.String), known).cast(pl.Categorical)
+            reader = self
+            if self.dialect.format == "arff":  # it declares its categories, and has ? for a gap
+                gaps = self.dialect.missing or ()
+                reader = replace(self, dialect=replace(self.dialect, missing=gaps))
+            return reader.text(cells.cast(pl.String), known).cast(pl.Categorical)
         if cells.dtype != pl.String:
             return self._without_given_gaps(cells)
         probe = _spread(cells, 5 * _PROBED_ROWS)

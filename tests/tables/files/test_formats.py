@@ -107,3 +107,8 @@ def test_files_of_one_table_share_their_decimal_mark(tmp_path):
     (tmp_path / "3.csv").write_text("a,b\n1.234,2.5\n")
     with pytest.raises(MinriskError, match="marks decimals with a comma"):
         read_table(tmp_path)
+
+
+def test_a_declared_category_is_no_gap(read):
+    text = "@relation r\n@attribute a {NA,low}\n@attribute b real\n@data\nNA,1\nlow,2\n?,3\n"
+    assert read(text)["a"] == ["NA", "low", None]
