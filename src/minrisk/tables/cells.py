@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from string import digits
 
 import numpy as np
 import polars as pl
@@ -220,4 +221,4 @@ def _plain_numbers(file: TableFile, dialect: Dialect) -> dict[str, str]:
 
 
 def is_unnamed_and_empty(cells: pl.Series) -> bool:
-    return not cells.count() and cells.name.startswith(numbered(0)[:-1])
+    return not cells.count() and cells.name.rstrip(digits) == numbered(0)[:-1]

@@ -15,7 +15,8 @@ def without_headers(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
         return cells
     repeats = pl.repeat(True, cells.height, eager=True)
     for column in cells:
-        same = column.str.strip_chars(" \t\ufeff") == column.name
+        written = column.name, re.sub(r"_\d+$", "", column.name)  # a repeated name has a count
+        same = column.str.strip_chars(" \t\ufeff").is_in(written)
         repeats &= same.fill_null(column.name.startswith("column_"))
         if not repeats.any():
             return cells

@@ -27,6 +27,8 @@ TABLE = {"a": [1, 2], "b": ["é", "ü"], "c": ["x", "y z"]}
         ";Loans;;;\n;;;;\n;a;b;c;\n;1;é;x;\n;;;;\n;2;ü;y z;\n",
         'a  b   c\n  1 é\tx \n2 ü "y z"\n',
         "'a','b','c'\n1,'é','x'\n2,'ü','y z'\n",
+        "2024\na,b,c\n1,é,x\n2,ü,y z\n",
+        "Loans,,\n2024-01-01,by hand,\na,b,c\n1,é,x\n2,ü,y z\n",
         "a,b,c,\n1,é,x\n2,ü,y z\n",
         "a,b,c\n1,é,x,\n2,ü,y z,\n",
         "a,b,c\n1,é,x\na,b,c\n2,ü,y z\nTotal,,\n",
@@ -45,6 +47,11 @@ def test_dialects(read, data):
         ('k,v\n1,"a\n2,b"\n', {"k": [1], "v": ["a\n2,b"]}),
         ('k,v\n1,"a \\"b\\", c"\n', {"k": [1], "v": ['a "b", c']}),
         ("a,a,a_2\n1,2,3\n", {"a": [1], "a_3": [2], "a_2": [3]}),
+        ("a,a\n1,2\na,a\n3,4\n", {"a": [1, 3], "a_2": [2, 4]}),
+        ("column_a,b\n,1\n", {"column_a": [None], "b": [1]}),
+        ("Exported:,2024-01-01,\na,b,c\nx,1,2\n", {"a": ["x"], "b": [1], "c": [2]}),
+        ("w, kg;h, m\n1,5;2,5\n3,5;4,5\n", {"w, kg": [1.5, 3.5], "h, m": [2.5, 4.5]}),
+        ("39,40\n7,9\n", {"column_1": [39, 7], "column_2": [40, 9]}),
         ("score\n0,5\n1,25\n", {"score": [0.5, 1.25]}),
         ("name\nAda Byron\nAlan Turing\n", {"name": ["Ada Byron", "Alan Turing"]}),
         ("39, red\n40, red\n", {"column_1": [39, 40], "column_2": ["red", "red"]}),
@@ -171,3 +178,8 @@ def test_random_tables_in_random_dialects(read, monkeypatch, data):
 @pytest.mark.parametrize("code", ['"007"', "1" * 25, "9" * 19])
 def test_a_code_far_down_is_not_rounded(read, code):
     assert read("a,b\n" + "10,1\n" * 2000 + f"{code},1\n")["a"][-1] == code.strip('"')
+
+
+def test_a_header_of_numbers_is_reported(read, notices):
+    assert read("0,1\n5,7\n") == {"0": [5], "1": [7]}
+    assert "taken as names" in notices[0]

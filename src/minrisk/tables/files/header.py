@@ -37,8 +37,27 @@ def first_of_table(rows: list[Record], expected: Expected) -> int:
         apart = following.line > row.last_line + 1 or row.cells[0].startswith("#")
         sparse = row.filled * 2 < usual and not numeric
         if not (lone or sparse or (apart and len(row.cells) != width)):
-            return position
+            return position + _notes_above_names(rows[position:], width)
     return len(rows) - 1 if len(rows) <= 50 else 0
+
+
+def _notes_above_names(rows: list[Record], width: int) -> int:
+    """Rows like "Exported:,2024-01-01", if the first full row is plainly words over numbers."""
+    full = next((at for at, row in enumerate(rows[:10]) if row.filled == width), 0)
+    if not full or not all(row.cells[0].strip() for row in rows[:full]):
+        return 0
+    names, *body = (row.cells[:_PROBED_COLUMNS] for row in rows[full : full + 20])
+    if any(is_numeric(name) or name.strip().lower() in _GAPS for name in names):
+        return 0
+    numeric = [j for j, column in enumerate(zip(*body)) if all(map(is_numeric, column))]
+    # A row that names those columns too is the header, over units or a row with stray words.
+    is_named = any(all(_is_word(row.cells, j) for j in numeric) for row in rows[:full])
+    return 0 if is_named else full
+
+
+def _is_word(cells: list[str], position: int) -> bool:
+    cell = "".join(cells[position : position + 1]).strip()
+    return bool(cell) and not is_numeric(cell)
 
 
 def has_header(rows: list[Record], expected: Expected) -> bool:
@@ -71,7 +90,9 @@ def _count_up(names: list[str]) -> bool:
     """Positions and years can be names."""
     if len(names) < 2 or not all(name.isdecimal() for name in names):
         return False
-    return [int(name) - int(names[0]) for name in names] == list(range(len(names)))
+    first, *_ = numbers = list(map(int, names))
+    is_likely = first in (0, 1) or 1900 <= first <= 2100 or len(numbers) > 4
+    return is_likely and numbers == list(range(first, first + len(numbers)))
 
 
 def numbered(position: int) -> str:
@@ -104,10 +125,17 @@ def find_header(
     return rows, has_header(rows, expected) if header is None else header
 
 
-def note_guesses(source: str, first: Record, titled: bool, headless: bool, notify: Notify) -> None:
+def note_guesses(
+    source: str, first: Record, titled: bool, header: bool | None, notify: Notify
+) -> None:
+    """`header` is None if it was no guess."""
     if titled:
         notify(f"{source}: the table is taken to start at line {first.line}. --skip sets another.")
-    if headless:
+    if header and all(is_numeric(cell) for cell in first.cells if cell.strip()):
+        notify(
+            f"{source}: the numbers in line {first.line} are taken as names. If not: --no-header"
+        )
+    if header is False:
         notify(
             f"{source} seems to have no header, so its columns are called column_1 to "
             f"{numbered(len(first.cells) - 1)}. If line {first.line} is one, give --header."

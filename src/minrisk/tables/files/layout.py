@@ -43,7 +43,7 @@ def guess_layout(
         return guess_layout(text, whole, replace(given, separator="none"), expected, source, notify)
     if len(table[0].cells) == 1 and not given.separator:
         _refuse_wrapped(table, source)
-    note_guesses(source, table[0], above > 0, not header and given.header is None, notify)
+    note_guesses(source, table[0], above > 0, header if given.header is None else None, notify)
     found = replace(given, separator=separator, quote=sign, skip=table[0].line - 1, header=header)
     return found, rows[above:]
 
@@ -77,7 +77,7 @@ def _separator(start: str, given: Dialect, expected: Expected) -> str:
         width, count = usual_width([row for row in rows if len(row.cells) > 1])
         even = [row for row in rows if len(row.cells) == width]
         named = max((names_found(row.cells, expected) for row in even[:20]), default=0)
-        cells = [cell for row in even[:20] for cell in row.cells[:100]]
+        cells = [cell for row in even[len(even) > 1 : 20] for cell in row.cells[:100]]
         clean = sum(is_numeric(c) or not re.search("[\t;|,]", c) for c in cells) / max(
             len(cells), 1
         )

@@ -91,7 +91,8 @@ def _table_in(
     ]
     table, header = find_header(rows, given.skip, given.header, expected)
     first = table[0]
-    note_guesses(source, first, first is not rows[0], not header and given.header is None, notify)
+    guessed = header if given.header is None else None
+    note_guesses(source, first, first is not rows[0], guessed, notify)
     names = column_names(first.cells if header else [""] * len(used), source, notify)
     above = first.line - (not header)
     if above >= text.height:
