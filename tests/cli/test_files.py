@@ -129,3 +129,14 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(predict, tmp_path):
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
     assert [file.read_text() for file in tmp_path.glob("*o.xlsx*")] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("5,01,NA,True,45300", "'Day' holds numbers"),
+        ("01.05.2024,01,NA,True,2024-01-02", "'Sum' holds dates"),
+    ],
+)
+def test_dates_and_numbers_are_not_taken_for_each_other(predict, row, message):
+    assert message in predict(f"Sum,Code,Region,Phone,Day\n{row}\n", status=2).stderr

@@ -1,6 +1,7 @@
 """Costs from flags and from a file, and how they are shown."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -80,7 +81,7 @@ def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, s
     cells = open_cells(
         [path], Dialect(decimal=decimal), notice, Expected(header=True), every_row=True
     )
-    reader = cells.reader.quietly()
+    reader = replace(cells.reader.quietly(), usual_dates=())
     first, *actions = (c for c in cells.whole(cells.columns) if not is_unnamed_and_empty(c))
     if first.name.casefold() in _ACTION_HEADINGS:
         raise MinriskError(

@@ -64,6 +64,8 @@ def open_for_model(
         missing = reading.missing if given.missing is None else given.missing
         given = replace(given, missing=missing, exact_text=given.exact_text or reading.exact_text)
     cells = open_cells(paths, given, notify, expected, every_row=every_row, usual=usual)
+    if reading:
+        cells = replace(cells, reader=replace(cells.reader, usual_dates=reading.dates))
     by_place = given.header is False or (reading is not None and reading.header is False)
     if cells.reader.dialect.header is False and by_place:
         names = _by_position(cells, reading.columns if reading else wanted.names, target)

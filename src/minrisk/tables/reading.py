@@ -20,6 +20,8 @@ class Reading(msgspec.Struct, frozen=True):
     date_order: DateOrder | None
     missing: tuple[str, ...] | None
     exact_text: bool
+    dates: tuple[str, ...] | None = None
+    """The columns that held dates."""
 
     @classmethod
     def of(cls, cells: "Cells") -> "Reading":
@@ -32,4 +34,5 @@ class Reading(msgspec.Struct, frozen=True):
             next(iter(orders)) if len(orders) == 1 else None,
             dialect.missing,
             dialect.exact_text,
+            tuple(sorted(cells.reader.date_columns)),
         )

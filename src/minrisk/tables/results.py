@@ -1,6 +1,7 @@
 """A file of true labels beside a classifier's scores or decisions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -35,7 +36,7 @@ def read_numbers(
     column = find_column(cells, name, f"to take as {purpose}")
     if column.dtype != pl.String and not column.dtype.is_numeric() and column.dtype != pl.Boolean:
         column = column.cast(pl.String, strict=False)
-    values = reader.quietly().numbers(column).cast(pl.Float64).to_numpy()
+    values = replace(reader.quietly(), usual_dates=()).numbers(column).cast(pl.Float64).to_numpy()
     if len(bad := np.flatnonzero(~np.isfinite(values) & kept)):
         raise MinriskError(
             f"Column {quote(name)} has {len(bad):,} cell(s) that are missing (NaN) or no finite "

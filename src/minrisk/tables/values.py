@@ -34,6 +34,10 @@ class ValueReader:
     date_orders: set[DateOrder] = field(default_factory=set)
     """Those that some column has settled."""
     usual_order: DateOrder | None = None
+    date_columns: set[str] = field(default_factory=set)
+    """Those that have come out as dates."""
+    usual_dates: Collection[str] | None = None
+    """The columns that must be dates, if that is not left to their cells."""
 
     def quietly(self) -> "ValueReader":
         return replace(self, notify=lambda _: None)
@@ -42,7 +46,7 @@ class ValueReader:
         """Numbers or dates if nearly all cells are; otherwise booleans or text."""
         if cells.dtype.is_float():
             return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
-        if cells.dtype == pl.String and self._is_measured(cells):
+        if _is_dated(cells) or (cells.dtype == pl.String and self._is_measured(cells)):
             return self.numbers(cells)
         text = self.text(cells)
         if text.dtype == pl.String and BOOLEANS.keys() >= set(
@@ -85,7 +89,24 @@ class ValueReader:
         """Numbers or dates. A cell that cannot be read is reported, and counts as missing."""
         if cells.dtype in (pl.Categorical, pl.Enum):
             cells = cells.cast(pl.String)
-        return self._without_given_gaps(self._parsed(cells) if cells.dtype == pl.String else cells)
+        values = self._without_given_gaps(
+            self._parsed(cells) if cells.dtype == pl.String else cells
+        )
+        if _is_dated(values):
+            self.date_columns.add(cells.name)
+        if self.usual_dates is not None:
+            self._check_scale(values, dates=cells.name in self.usual_dates)
+        return values
+
+    @staticmethod
+    def _check_scale(values: pl.Series, *, dates: bool) -> None:
+        """Excel counts its days from 1900, and makes a date of 1.5."""
+        if _is_dated(values) != dates and values.count():
+            found, wanted = ("numbers", "dates") if dates else ("dates", "numbers")
+            raise MinriskError(
+                f"Column {quote(values.name)} holds {found}, such as {values.drop_nulls()[0]}, "
+                f"where {wanted} belong. Format its cells as {wanted}, and save the file again."
+            )
 
     def _parsed(self, cells: pl.Series) -> pl.Series:
         if self.dialect.missing is None and (plain := self._plain(cells)) is not None:
@@ -94,7 +115,12 @@ class ValueReader:
         if (plain := self._plain(text)) is not None:
             return plain
         days = self._days(text)
-        values = days if days.count() == text.count() else self._by_mark(text).fill_null(days)
+        amounts = days.clear() if days.count() == text.count() else self._by_mark(text)
+        # The two have no common scale, so the rarer are stray.
+        dated = days.count() > amounts.count()
+        if self.usual_dates is not None and days.count() and amounts.count():
+            dated = cells.name in self.usual_dates
+        values = days if dated else amounts
         if values.count() < text.count():
             truths = text.str.to_lowercase().replace_strict(TRUTHS, default=None).cast(pl.Float64)
             # One "no" among measurements is a stray word, and not a zero.
@@ -105,7 +131,7 @@ class ValueReader:
                 f"Column {quote(cells.name)} mixes units, as in {listed(mixed, 3)}. The signs are "
                 "dropped, and nothing is converted."
             )
-        return as_dates(values).alias(cells.name) if days.count() * 2 > values.count() else values
+        return as_dates(values).alias(cells.name) if dated else values
 
     def _plain(self, text: pl.Series) -> pl.Series | None:
         plain = plain_numbers(text, self.dialect.decimal)
@@ -157,9 +183,9 @@ class ValueReader:
         shown = [mark for mark, cells in only.items() if len(cells)]
         either = text.filter((point != comma).fill_null(False))
         mark = shown[0] if len(shown) == 1 else self.dialect.decimal
-        if mark is None and len(either):
-            if shown or self.dialect.doubts_points or either.str.contains(",").any():
-                raise unclear_mark(f"Column {quote(text.name)}", either[0])
+        doubtful = shown or self.dialect.doubts_points or either.str.contains(",").any()
+        if mark is None and len(either) and doubtful:
+            raise unclear_mark(f"Column {quote(text.name)}", either[0])
         usual = self.dialect.decimal or next(iter(shown), None)
         if odd := [only[each][0] for each in shown if each != usual]:
             self.notify(
@@ -224,6 +250,10 @@ class ValueReader:
             f"{', '.join(pairs[:3])}{more}. --exact-text keeps them apart."
         )
         return meant.replace(spelling)
+
+
+def _is_dated(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.Date, pl.Datetime)
 
 
 def _spread(cells: pl.Series, most: int) -> pl.Series:
