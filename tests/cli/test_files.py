@@ -43,6 +43,7 @@ def predict(run):
     "text",
     [
         "Sum;Code;Region;Phone;Day\n5.200;01;NA;True;02/01/2024\n",
+        "Loan;Loan;Client;Client;Client\nSum;Code;Region;Phone;Day\n5200;01;NA;True;2024-01-02\n",
         "day\textra\t PHONE\tregion\tcode\tsum\n2 Jan 2024\tx\t1.0\tNA\t1\t$5,200.00\n",
         '{"Sum": 5200, "Code": 1.0, "Region": "na", "Phone": "ja", "Day": "2024-01-02"}',
     ],

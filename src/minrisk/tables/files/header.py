@@ -29,6 +29,9 @@ def names_found(cells: Sequence[str], expected: Expected) -> int:
 def first_of_table(rows: list[Record], expected: Expected) -> int:
     """How many of the rows are titles and notes above the table."""
     width, usual = usual_width(rows)[0], median_high(row.filled for row in rows)
+    named = [names_found(row.cells, expected) for row in rows[:2]]
+    if named[0] == 0 and named[-1] > 1:  # under a row that names groups of columns
+        return 1
     for position, (row, following) in enumerate(pairwise(rows[:51])):
         if len(row.cells) == width and names_found(row.cells, expected):
             return position
