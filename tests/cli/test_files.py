@@ -141,3 +141,19 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(predict, tmp_path):
 )
 def test_dates_and_numbers_are_not_taken_for_each_other(predict, row, message):
     assert message in predict(f"Sum,Code,Region,Phone,Day\n{row}\n", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "message"),
+    [
+        (",0,1\n0,0,1\n1,5,0\n", 0, ""),
+        (",0,1\n0,0,01.05.2024\n1,5,0\n", 2, "'01.05.2024' under '1', which is no cost"),
+        (",0,1\n0,0,1\n1,5\n", 2, "only --decimal holds"),
+    ],
+)
+def test_a_cost_matrix_says_what_is_wrong_with_it(run, text, status, message):
+    Path("scores.csv").write_text("y,s\n" + "0,0.2\n1,0.7\n0,0.6\n1,0.4\n" * 10)
+    Path("costs.csv").write_text(text)
+    errors = run("evaluate scores.csv --truth y --score s --costs costs.csv", status=status).stderr
+    assert message in errors
+    assert "taken as names" not in errors

@@ -1,5 +1,6 @@
 """Costs from flags and from a file, and how they are shown."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,11 +79,17 @@ def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, s
     from minrisk.tables.files.dialect import Dialect, Expected
     from minrisk.tables.gaps import stripped
 
-    cells = open_cells(
-        [path], Dialect(decimal=decimal), notice, Expected(header=True), every_row=True
-    )
+    def notify(message: str) -> None:
+        notice(_about_flags(message))
+
+    try:
+        given, expected = Dialect(decimal=decimal), Expected(header=True)
+        cells = open_cells([path], given, notify, expected, every_row=True)
+        columns = cells.whole(cells.columns)
+    except MinriskError as error:
+        raise MinriskError(_about_flags(str(error))) from None
     reader = replace(cells.reader.quietly(), usual_dates=())
-    first, *actions = (c for c in cells.whole(cells.columns) if not is_unnamed_and_empty(c))
+    first, *actions = (c for c in columns if not is_unnamed_and_empty(c))
     if first.name.casefold() in _ACTION_HEADINGS:
         raise MinriskError(
             f"The first column of {path} is {quote(first.name)}, so the matrix seems turned. "
@@ -95,7 +102,12 @@ def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, s
                 f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
                 "numbers, such as 0.5 for 50%."
             )
-        for true, amount in zip(stripped(first.cast(str)), reader.numbers(action)):
+        for true, cell, amount in zip(stripped(first.cast(str)), action, reader.numbers(action)):
+            if amount is None and cell is not None:
+                raise MinriskError(
+                    f"{path} has {quote(cell)} under {quote(action.name)}, which is no cost. Give "
+                    "the true classes in the first column, and only numbers in the others."
+                )
             if true is None or amount is None:
                 raise MinriskError(
                     f"{path} has no cost for {quote(true)} under {quote(action.name)}. "
@@ -105,6 +117,12 @@ def _read_matrix(path: Path, decimal: "DecimalMark | None") -> list[tuple[str, s
     if not found:
         raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
     return found
+
+
+def _about_flags(message: str) -> str:
+    if re.search(r" --(?!decimal)[a-z]", message):
+        return f"{message} For a cost matrix only --decimal holds, so change the file instead."
+    return message
 
 
 def describe_costs(costs: "Costs", classes: Sequence["Label"]) -> dict[str, Any]:

@@ -43,7 +43,8 @@ def guess_layout(
         return guess_layout(text, whole, replace(given, separator="none"), expected, source, notify)
     if len(table[0].cells) == 1 and not given.separator:
         _refuse_wrapped(table, source)
-    note_guesses(source, table[0], above > 0, header if given.header is None else None, notify)
+    guessed = given.header is None and not (header and expected.header)
+    note_guesses(source, table[0], above > 0, header if guessed else None, notify)
     found = replace(given, separator=separator, quote=sign, skip=table[0].line - 1, header=header)
     return found, rows[above:]
 

@@ -91,8 +91,8 @@ def _table_in(
     ]
     table, header = find_header(rows, given.skip, given.header, expected)
     first = table[0]
-    guessed = header if given.header is None else None
-    note_guesses(source, first, first is not rows[0], guessed, notify)
+    guessed = given.header is None and not (header and expected.header)
+    note_guesses(source, first, first is not rows[0], header if guessed else None, notify)
     names = column_names(first.cells if header else [""] * len(used), source, notify)
     above = first.line - (not header)
     if above >= text.height:
