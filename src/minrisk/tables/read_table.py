@@ -87,7 +87,8 @@ def _path_of(path: object) -> Path:
 
 def _in_python(message: str) -> str:
     """Messages name flags, which here are arguments."""
-    message = re.sub(r"--(header|exact-text|keep-totals)", r"--\1=True", message)
+    message = message.replace("--no-header", "--header=False")
+    message = re.sub(r"--(header(?!=)|exact-text|keep-totals)", r"--\1=True", message)
     message = re.sub(r"--([a-z-]+) (dmy|mdy|fill|skip|[.,](?= |$))", r'--\1="\2"', message)
     message = message.replace("give it the --kind gaussian", "list them in --missing")
     return re.sub(r"(?<= )--([a-z][a-z-]+)", lambda flag: flag[1].replace("-", "_"), message)

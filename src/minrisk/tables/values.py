@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.tables.dates import as_dates, read_days
-from minrisk.tables.files.dialect import DateOrder, Dialect, Notify
+from minrisk.tables.files.dialect import DateOrder, DecimalMark, Dialect, Notify
 from minrisk.tables.gaps import is_na_a_category, without_gaps
 from minrisk.tables.numerals import THOUSANDS_OR_NOT, mixed_units, parse, plain_numbers
 from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
@@ -176,7 +176,7 @@ class ValueReader:
     def _by_mark(self, text: pl.Series) -> pl.Series:
         """A cell that either mark can read follows its column, or else the file."""
         point, comma = parse(text, "."), parse(text, ",")
-        only = {
+        only: dict[DecimalMark, pl.Series] = {
             ".": text.filter(point.is_not_null() & comma.is_null()),
             ",": text.filter(comma.is_not_null() & point.is_null()),
         }

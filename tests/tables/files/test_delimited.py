@@ -182,4 +182,4 @@ def test_a_code_far_down_is_not_rounded(read, code):
 
 def test_a_header_of_numbers_is_reported(read, notices):
     assert read("0,1\n5,7\n") == {"0": [5], "1": [7]}
-    assert "taken as names" in notices[0]
+    assert "taken as names. If not: header=False" in notices[0]
