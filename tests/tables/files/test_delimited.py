@@ -51,6 +51,7 @@ def test_dialects(read, data):
         ("column_a,b\n,1\n", {"column_a": [None], "b": [1]}),
         ("Exported:,2024-01-01,\na,b,c\nx,1,2\n", {"a": ["x"], "b": [1], "c": [2]}),
         ("w, kg;h, m\n1,5;2,5\n3,5;4,5\n", {"w, kg": [1.5, 3.5], "h, m": [2.5, 4.5]}),
+        ("^a$,*\nx,1\n", {"^a$_": ["x"], "*": [1]}),
         ("39,40\n7,9\n", {"column_1": [39, 7], "column_2": [40, 9]}),
         ("score\n0,5\n1,25\n", {"score": [0.5, 1.25]}),
         ("name\nAda Byron\nAlan Turing\n", {"name": ["Ada Byron", "Alan Turing"]}),

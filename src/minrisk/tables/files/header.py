@@ -105,6 +105,10 @@ def numbered(position: int) -> str:
 def column_names(cells: Sequence[str], source: str, notify: Notify) -> list[str]:
     """Without padding. A blank name becomes the column's number; a repeated one gets a count."""
     names = [" ".join(cell.strip("\ufeff").split()) or numbered(j) for j, cell in enumerate(cells)]
+    if patterns := {name for name in names if name[0] == "^" and name[-1] == "$"}:
+        # Polars would take such a name for a regular expression.
+        notify(f"{source}: an underscore is added to the name {listed(sorted(patterns))}.")
+        names = [name + "_" * (name in patterns) for name in names]
     taken, seen, renamed = set(names), Counter[str](), []
     for position, name in enumerate(names):
         seen[name] += 1
