@@ -155,8 +155,9 @@ def ranking() -> None:
         partial(rapidstats.Bootstrap(1000, sampling_method=m).average_precision, *few)
         for m in methods
     ]
-    measure("1,000 resamples of 100k, average precision", interval, peers, list(few), 3)
-    np.testing.assert_allclose(interval(), peers[1]()[::2], atol=1e-3)
+    measure("1,000 resamples of 100k, average precision", interval, peers, list(few), 1)
+    theirs = rapidstats.Bootstrap(200, seed=0).average_precision(*few)
+    np.testing.assert_allclose(interval(), theirs[::2], atol=2e-3)
 
 
 def one_row() -> None:

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
+from sklearn.metrics import roc_auc_score
 
 from minrisk.arrays import offsets_of
-from minrisk.kernels import blocks, codes, gaussian, groups, mixtures, pairs, scan, softmax
+from minrisk.kernels import blocks, codes, gaussian, groups, mixtures, pairs, ranks, scan, softmax
+from minrisk.kernels.engine import job_of
 from minrisk.kernels.sparse import add_product, sum_by_class
 from minrisk.transforms.bins import padded
 from tests.support import assert_twins_agree
@@ -29,6 +31,17 @@ def test_gaussian(shape):
     random, x, labels, weights = make(*shape)
     assert_twins_agree(gaussian.shifted_sums, x, labels, weights, shape[3])
     parameters = random.normal(size=(3, shape[3], shape[2]))
+    whole = np.nan_to_num(x)
+    for squares in gaussian.square_sums, gaussian.square_sums_by_column:
+        assert_twins_agree(squares, whole, *parameters[:2])
+    assert_twins_agree(
+        blocks.centred_products, whole, parameters[0, 0], parameters[1], parameters[2, :, 0]
+    )
+    runs = np.array([[0, len(x), 0], [len(x) // 2, len(x), 0]])
+    for order in np.empty(0, int), np.argsort(labels):
+        assert_twins_agree(
+            gaussian.column_sums, x[:, 0].copy(), order, runs, weights * (labels > 0)
+        )
     assert_twins_agree(gaussian.add_normal, x, *parameters, np.ones((shape[3], len(x))))
 
 
@@ -53,6 +66,10 @@ def test_codes(shape):
     assert_twins_agree(codes.translate_codes, binned, offsets, random.permutation(offsets[-1]))
     counts = np.ones((shape[3], offsets[-1], offsets[-1]))
     assert_twins_agree(pairs.count_pairs, binned, offsets, labels, weights, counts)
+    tallies = np.ones((shape[3], shape[2], 30))
+    assert_twins_agree(
+        codes.count_integers, np.abs(3 * x).round().copy("C"), labels, weights, tallies
+    )
     assert_twins_agree(codes.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
 
 
@@ -112,3 +129,16 @@ def test_softmax_is_precise_far_into_the_tail():
         out = np.empty((999, 3))
         run(scores, out)
         np.testing.assert_allclose(out, special.softmax(scores, axis=0).T, rtol=1e-12, atol=1e-300)
+
+
+@given(shapes)
+def test_area_under_the_curve(shape):
+    random, x, _, _ = make(*shape)
+    scores, positive = (
+        random.integers(5, size=len(x) + 2) / 2,
+        np.append([True, False], x[:, 0] > 0),
+    )
+    with job_of(np.inf):
+        assert ranks.area_under_curve(scores, positive) == pytest.approx(
+            roc_auc_score(positive, scores)
+        )

@@ -1,5 +1,7 @@
 """Where `minrisk` starts. Importing Click would double the time of a delivery, so that skips it."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -9,6 +11,8 @@ _COSTS = {
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
+    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
     arguments = sys.argv[1:]
     if os.environ.get("OMP_NUM_THREADS", "").isdecimal():  # Polars does not heed it
         os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])

@@ -1,16 +1,19 @@
 """A normal density for each column and class: the maximum-likelihood mean and variance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from minrisk.arrays import Floats, ratio
+from minrisk.arrays import Floats, is_ordinary, ratio
 from minrisk.densities.factor import Smoothing
 from minrisk.densities.numeric import Numeric
-from minrisk.kernels.gaussian import add_normal, normal_terms
+from minrisk.kernels.engine import is_large_job
+from minrisk.kernels.gaussian import add_normal, normal_terms, square_sums, square_sums_by_column
 from minrisk.summaries.moments import Moments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
+from minrisk.tables.views import columns_apart
 
 # No class's variance is under this share of the same column's variance over all classes.
 VARIANCE_FLOOR = 1e-9
@@ -18,7 +21,11 @@ VARIANCE_FLOOR = 1e-9
 
 class Gaussian(Numeric, frozen=True, tag="gaussian"):
     def summarise(self, batch: Table, labels: Labels) -> Moments:
-        return Moments.of(self.values(batch), labels)
+        if self.powers is None and is_large_job() and (apart := columns_apart(batch, self.columns)):
+            with np.errstate(all="ignore"):
+                if (moments := Moments.of_columns(apart, labels)).is_ordinary:
+                    return moments
+        return self.moments(batch, labels)[1]
 
     def estimate(self, statistic: Moments, smoothing: Smoothing) -> "Normals":
         overall_mean, overall_variance = statistic.pooled()
@@ -42,7 +49,16 @@ class Normals:
     peak: Floats
 
     def add_to(self, batch: Table, scores: Floats) -> None:
-        add_normal(self.factor.values(batch), self.mean, self.scale, self.peak, scores)
+        x = self.factor.unchecked_values(batch)
+        add_up = square_sums if x.flags.c_contiguous else square_sums_by_column
+        if is_ordinary(sums := add_up(x, self.mean, self.scale)):
+            scores += self._peaks - sums
+        else:
+            add_normal(self.factor.checked(x, batch), self.mean, self.scale, self.peak, scores)
+
+    @cached_property
+    def _peaks(self) -> Floats:
+        return np.asarray(self.peak.sum(axis=1, keepdims=True))
 
     def by_column(self, batch: Table) -> Floats:
         x = self.factor.values(batch)

@@ -1,25 +1,65 @@
 """Counts over a fixed set of columns: p(column | class) = (n_column + alpha) / (n + alpha d)."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
-from minrisk.arrays import safe_log
+import numpy as np
+
+from minrisk.arrays import Floats, is_ordinary, safe_log
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Linear, Matrix, class_sums, split_missing
 from minrisk.densities.lookup import smoothed_shares
+from minrisk.kernels.sparse import products, sum_by_class
 from minrisk.summaries.counts import Counts
 from minrisk.tables.labels import Labels
+from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
-from minrisk.tables.views import counts_of
+from minrisk.tables.views import counts_of, native_type
+
+_FEW_CLASSES = 20
 
 
 class Multinomial(Factor, frozen=True, tag="multinomial"):
+    """A whole sparse matrix is first tried unchecked: a bad value shows in the result."""
+
     keeps_sparse: ClassVar[bool] = True
 
     def values(self, batch: Table) -> Matrix:
         return counts_of(batch, self.columns)
 
     def summarise(self, batch: Table, labels: Labels) -> Counts:
+        if x := _whole_sparse(batch, len(self.columns)):
+            sums = np.zeros((labels.n_classes, x.n_columns))
+            least = sum_by_class(x.values, x.columns, x.starts, labels.codes, labels.weights, sums)
+            if least == 0 and is_ordinary(sums):
+                return Counts(sums)
         return Counts(class_sums(split_missing(self.values(batch))[0], labels))
 
     def estimate(self, statistic: Counts, smoothing: Smoothing) -> Linear:
-        return Linear(self.values, safe_log(smoothed_shares(statistic.counts, smoothing.alpha)))
+        return _Logs(self.values, safe_log(smoothed_shares(statistic.counts, smoothing.alpha)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Logs(Linear):
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        if (others := len(scores) - 1) and (x := _whole_sparse(batch, self.slopes.shape[1])):
+            lanes = (0,) * others if others <= _FEW_CLASSES else np.empty(others)
+            with np.errstate(all="ignore"):
+                found = products(x.values, x.columns, x.starts, self._table, lanes)
+            if is_ordinary(found):
+                scores[1:] += found
+                return
+        super().add_to(batch, scores)
+
+    @cached_property
+    def _table(self) -> Floats:
+        """Against the first class, which then needs no sum of its own."""
+        return np.ascontiguousarray((self.slopes[1:] - self.slopes[0]).T)
+
+
+def _whole_sparse(batch: Table, n_columns: int) -> Sparse | None:
+    x = batch.cells
+    if not isinstance(x, Sparse) or x.n_columns != n_columns:
+        return None
+    return x.with_values(np.asarray(x.values, native_type(x.values)))

@@ -5,18 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats
+from minrisk.arrays import Flags, Floats, is_ordinary
 from minrisk.densities.covariance import Standardised, estimate_normals, whitening
 from minrisk.densities.factor import Smoothing
 from minrisk.densities.gaussian import VARIANCE_FLOOR
 from minrisk.densities.numeric import Numeric
-from minrisk.kernels.blocks import square_distances
+from minrisk.kernels.blocks import centred_products, square_distances
 from minrisk.kernels.threads import single_threaded_blas
 from minrisk.summaries.comoments import CoMoments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 
 _CACHED_CELLS = 100_000
+_FEW_CLASSES = 6  # with more, BLAS is faster than one pass of our own
 
 
 class Multivariate(Numeric, frozen=True, tag="multivariate"):
@@ -26,7 +27,8 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
         return len(self.columns) ** 2
 
     def summarise(self, batch: Table, labels: Labels) -> CoMoments:
-        return CoMoments.of(self.values(batch), labels)
+        x, moments = self.moments(batch, labels)
+        return CoMoments.of(x, labels, moments)
 
     def estimate(self, statistic: CoMoments, smoothing: Smoothing) -> "MultiNormals":
         with single_threaded_blas():
@@ -54,11 +56,17 @@ class MultiNormals:
             return MultiNormals(self.factor, normals, *whitening(normals.covariance))
 
     def add_to(self, batch: Table, scores: Floats) -> None:
-        values = self.factor.values(batch)
-        x = self._kept(values)
+        values = self.factor.unchecked_values(batch)
+        if (x := self._kept(values)) is not values:
+            self.factor.checked(values, batch)
         if not x.size:
             return
-        logs = self._linear(x) if self.factor.shared else self._quadratic(x)
+        with np.errstate(all="ignore"):
+            logs = self._linear(x) if self.factor.shared else self._quadratic(x)
+        if is_ordinary(logs):
+            scores += logs
+            return
+        self.factor.checked(values, batch)
         if len(gappy := np.flatnonzero(np.isnan(logs[0]))):
             logs[:, gappy] = self._by_column(values[gappy]).sum(axis=2)
             logs[:, gappy] -= logs[:, gappy].max(axis=0)
@@ -99,6 +107,8 @@ class MultiNormals:
         normals = self.normals
         centres = normals.mean @ self.white[0].T
         slopes, constants = centres @ self.white[0] / normals.spread, (centres**2).sum(axis=1) / 2
+        if len(slopes) <= _FEW_CLASSES and x.flags.c_contiguous:
+            return centred_products(x, normals.centre, slopes, -constants)
         logs = np.empty((len(slopes), len(x)))
         for rows in _runs(len(x), x.shape[1]):
             logs[:, rows] = slopes @ (x[rows] - normals.centre).T

@@ -7,8 +7,10 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor
+from minrisk.summaries.moments import Moments
+from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.tables.views import numbers_of
+from minrisk.tables.views import checked_numbers, numbers_of, unchecked_numbers
 from minrisk.transforms.power import Power, apply_powers
 from minrisk.transforms.power_fit import fit_powers
 
@@ -27,6 +29,21 @@ class Numeric(Factor, frozen=True):
         rows = sample()
         powers = fit_powers(numbers_of(rows.table, self.columns), rows.represents)
         return msgspec.structs.replace(self, powers=powers)
+
+    def moments(self, batch: Table, labels: Labels) -> tuple[Floats, Moments]:
+        """The values and their moments, which show whether the values need checking at all."""
+        x = self.unchecked_values(batch)
+        with np.errstate(all="ignore"):
+            moments = Moments.of(x, labels)
+        if not moments.is_ordinary:
+            self.checked(x, batch)
+        return x, moments
+
+    def unchecked_values(self, batch: Table) -> Floats:
+        return unchecked_numbers(batch, self.columns) if self.powers is None else self.values(batch)
+
+    def checked(self, x: Floats, batch: Table) -> Floats:
+        return checked_numbers(x, batch, self.columns)
 
     def values(self, batch: Table) -> Floats:
         x = numbers_of(batch, self.columns)

@@ -46,3 +46,24 @@ def square_distances(whitened: Floats, centres: Floats, out: Floats) -> None:
                 total[i] += (values[i] - centre) ** 2
         for i in range(n):
             out[part, i] = total[i]
+
+
+def _centred_products(x: Floats, centre: Floats, slopes: Floats, constants: Floats) -> Floats:
+    return np.asarray(slopes @ (x - centre).T + constants[:, None])
+
+
+@kernel(_centred_products)
+def centred_products(x: Floats, centre: Floats, slopes: Floats, constants: Floats) -> Floats:
+    """[classes, n]: slopes[classes, d] times each row less the centre, plus constants[classes]."""
+    out = np.empty((len(slopes), len(x)))
+    for i in range(len(x)):
+        row = x[i]
+        for one in range(0, len(slopes), 2):  # two classes share each load
+            two = min(one + 1, len(slopes) - 1)
+            first, second = constants[one], constants[two]
+            for j in range(len(row)):
+                value = row[j] - centre[j]
+                first += value * slopes[one, j]
+                second += value * slopes[two, j]
+            out[one, i], out[two, i] = first, second
+    return out

@@ -39,11 +39,50 @@ def integer_codes(x: Array, limit: int, codes: Integers) -> int:
             largest = max(largest, cells[k])
         if odd:
             return -1
+        if d == 1:
+            only = codes[0, start : start + step]
+            for i in range(len(only)):
+                only[i] = cells[i]
+            continue
         for j in range(d):
             column = codes[j, start : start + step]
             for i in range(len(column)):
                 column[i] = cells[np.uint64(i * d + j)]
     return int(largest)
+
+
+def _count_integers(x: Array, labels: Integers, weights: Floats, counts: Floats) -> bool:
+    codes = np.empty(x.shape[::-1], np.int32)
+    if _integer_codes(x, counts.shape[2] - 1, codes) < 0:
+        return False
+    np.add.at(counts, (labels, np.arange(len(codes))[:, None], codes), weights)
+    return True
+
+
+@kernel(_count_integers)
+def count_integers(x: Array, labels: Integers, weights: Floats, counts: Floats) -> bool:
+    """Add a row-major x to counts[classes, d, slots] by its `integer_codes`, if they all fit."""
+    (n, d), slots = x.shape, counts.shape[2]
+    step, flat = max(2048 // max(d, 1), 1), counts.reshape(len(counts), -1)
+    starts = np.empty(step * d, np.uint32)
+    for k in range(len(starts)):
+        starts[k] = k % d * slots
+    cells, odd = np.empty_like(starts), False
+    for start in range(0, n, step):
+        values = x[start : start + step].ravel()
+        for k in range(len(values)):
+            value = values[k]
+            small = (value >= 0) & (value < slots - 1)
+            whole = np.int32(value if small else 0)
+            odd |= (whole != value) & (value == value)
+            cells[k] = starts[k] + whole + small
+        if odd:
+            return False
+        for i in range(len(values) // d):
+            own, weight, row = flat[labels[start + i]], weights[start + i], cells[i * d : i * d + d]
+            for j in range(d):
+                own[row[j]] += weight
+    return True
 
 
 def _bin_codes(x: Floats, edges: Floats) -> Integers:

@@ -45,6 +45,43 @@ def shifted_sums(x: Floats, labels: Integers, weights: Floats, n_classes: int) -
     return sums
 
 
+def _column_sums(column: Floats, order: Integers, runs: Integers, weights: Floats) -> Floats:
+    values, sums = column[order] if len(order) else column, np.zeros((4, len(runs)))
+    for label, (start, stop, at) in enumerate(runs):
+        kept = np.flatnonzero(own := weights[at : at + stop - start])
+        rows = values[start:stop, None][kept]
+        sums[:, label] = _shifted_sums(rows, np.zeros_like(kept), own[kept], 1).ravel()
+    return sums
+
+
+@kernel(_column_sums)
+def column_sums(column: Floats, order: Integers, runs: Integers, weights: Floats) -> Floats:
+    """One column's `shifted_sums`, [4, classes]. Its cells are taken in `order`, if there is one.
+
+    runs[c] has where class c starts and stops among them, and where its weights start.
+    """
+    gathered, sums = np.empty(len(order)), np.empty((4, len(runs)))
+    for i in range(len(order)):
+        gathered[i] = column[order[i]]
+    for label in range(len(runs)):
+        start, stop, at = runs[label]
+        values = gathered[start:stop] if len(order) else column[start:stop]
+        own = weights[at : at + stop - start]
+        shift = count = first = second = 0.0
+        for i in range(len(values)):
+            if values[i] == values[i] and own[i] > 0:
+                shift = values[i]
+                break
+        for i in range(len(values)):
+            seen = values[i] == values[i]
+            delta = values[i] - shift if seen else 0.0
+            count += own[i] if seen else 0.0
+            first += own[i] * delta
+            second += own[i] * delta * delta
+        sums[0, label], sums[1, label], sums[2, label], sums[3, label] = shift, count, first, second
+    return sums
+
+
 def normal_terms(x: Floats, mean: Floats, scale: Floats, peak: Floats) -> Floats:
     """[n, d] of `peak - ((x - mean) * scale)^2` for one class, and zero where x is missing."""
     return np.where(np.isnan(x), 0.0, peak - ((x - mean) * scale) ** 2)
@@ -72,3 +109,49 @@ def add_normal(x: Floats, mean: Floats, scale: Floats, peak: Floats, scores: Flo
                 for i in range(size):
                     z = (column[i] - centre) * stretch
                     score[i] += top - z * z if z == z else 0.0
+
+
+def _square_sums(x: Floats, mean: Floats, scale: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        if x.size * len(mean) < 100_000:
+            return np.asarray(np.square((x - mean[:, None]) * scale[:, None]).sum(axis=2))
+        return np.stack([np.square((x - m) * s).sum(axis=1) for m, s in zip(mean, scale)])
+
+
+@kernel(_square_sums)
+def square_sums(x: Floats, mean: Floats, scale: Floats) -> Floats:
+    """[classes, n]: each row's sum of ((x - mean) * scale)^2, in one pass over a row-major x."""
+    sums = np.empty((len(mean), len(x)))
+    for i in range(len(x)):
+        row = x[i]
+        for one in range(0, len(mean), 2):  # two classes share each load
+            two = min(one + 1, len(mean) - 1)
+            first = second = 0.0
+            for j in range(len(row)):
+                a, b = (
+                    (row[j] - mean[one, j]) * scale[one, j],
+                    (row[j] - mean[two, j]) * scale[two, j],
+                )
+                first += a * a
+                second += b * b
+            sums[one, i], sums[two, i] = first, second
+    return sums
+
+
+@kernel(_square_sums)
+def square_sums_by_column(x: Floats, mean: Floats, scale: Floats) -> Floats:
+    """The same for a column-major x."""
+    sums, columns = np.zeros((len(mean), len(x))), x.T
+    for start in range(0, len(x), 1024):
+        for j in range(len(columns)):
+            column = columns[j, start : start + 1024]
+            for label in range(len(mean)):
+                centre, stretch, own = (
+                    mean[label, j],
+                    scale[label, j],
+                    sums[label, start : start + 1024],
+                )
+                for i in range(len(column)):
+                    z = (column[i] - centre) * stretch
+                    own[i] += z * z
+    return sums

@@ -1,30 +1,37 @@
 """Sums and products of compressed sparse rows."""
 
+from collections.abc import Sized
+
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Array, Floats, Integers
 from minrisk.kernels.engine import kernel
 
 
 def _sum_by_class(
     values: Floats, columns: Integers, starts: Integers, labels: Integers, weights: Floats,
     sums: Floats,
-) -> None:  # fmt: skip
+) -> float:  # fmt: skip
     lengths = np.diff(starts)
     cells = np.repeat(labels.astype(np.int64) * sums.shape[1], lengths) + columns
     sums += np.bincount(cells, values * np.repeat(weights, lengths), sums.size).reshape(sums.shape)
+    return float(np.fmin.reduce(values, initial=0))
 
 
 @kernel(_sum_by_class)
 def sum_by_class(
     values: Floats, columns: Integers, starts: Integers, labels: Integers, weights: Floats,
     sums: Floats,
-) -> None:  # fmt: skip
-    """Add each weighted row to its class's row of sums[classes, d]."""
+) -> float:  # fmt: skip
+    """Add each weighted row to its class's row of sums[classes, d]. Return 0, or a lower value."""
+    least = 0.0
     for i in range(len(labels)):
         total, weight = sums[labels[i]], weights[i]
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             total[np.uint64(columns[k])] += weight * values[k]
+            if values[k] < least:
+                least = values[k]
+    return least
 
 
 def _add_product(
@@ -47,3 +54,37 @@ def add_product(
             for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 total += values[k] * slopes[np.uint64(columns[k])]
             scores[label, i] += total
+
+
+def _products(
+    values: Array, columns: Integers, starts: Integers, table: Floats, lanes: Sized
+) -> Floats:
+    scores = np.zeros((len(lanes), len(starts) - 1))
+    _add_product(values, columns, starts, table.T, scores)
+    negative = np.searchsorted(starts, np.flatnonzero(values < 0), "right") - 1
+    scores[:, negative] = np.nan
+    return scores
+
+
+@kernel(_products)
+def products(
+    values: Array, columns: Integers, starts: Integers, table: Floats, lanes: Sized
+) -> Floats:
+    """[k, n]: the rows times table[d, k], in one pass. NaN for a row with a negative value.
+
+    `lanes` has the length k. As a tuple, it makes k a constant for the compiler.
+    """
+    width, flat = len(lanes), table.ravel()
+    scores, sums = np.empty((width, len(starts) - 1)), np.empty(width)
+    for i in range(len(starts) - 1):
+        for lane in range(width):
+            sums[lane] = 0.0
+        negative = False
+        for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            value, at = values[k], np.uint64(columns[k]) * np.uint64(width)
+            negative |= value < 0
+            for lane in range(width):
+                sums[lane] += value * flat[at + np.uint64(lane)]
+        for lane in range(width):
+            scores[lane, i] = np.nan if negative else sums[lane]
+    return scores

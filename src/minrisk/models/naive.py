@@ -1,6 +1,7 @@
 """Naive Bayes: every column is independent of the others, given the class."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from minrisk.densities.factor import DrawSample, Factor
 from minrisk.densities.families import FAMILIES
@@ -8,11 +9,21 @@ from minrisk.tables.kinds import IGNORE
 from minrisk.tables.table import Columns
 
 
+def kinds_in(kinds: tuple[str, ...]) -> set[str]:
+    """This and `_every_column` spare a loop over a sparse matrix's many columns."""
+    return set(kinds[:1] if kinds and kinds.count(kinds[0]) == len(kinds) else kinds)
+
+
+@lru_cache(maxsize=1)
+def _every_column(count: int) -> Columns:
+    return tuple(range(count))
+
+
 def columns_of(kinds: tuple[str, ...], wanted: Iterable[str]) -> Columns:
-    present = set(kinds)
+    present = kinds_in(kinds)
     chosen = present.intersection(wanted)
-    if chosen == present:  # spares a loop over a sparse matrix's many columns
-        return tuple(range(len(kinds)))
+    if chosen == present:
+        return _every_column(len(kinds))
     return tuple(column for column, kind in enumerate(kinds) if kind in chosen) if chosen else ()
 
 
@@ -20,7 +31,7 @@ def plan_naive(kinds: tuple[str, ...], sample: DrawSample, without: Columns = ()
     """One factor for each kind that occurs, leaving out the columns that others model."""
     if taken := set(without):
         kinds = tuple(IGNORE if column in taken else kind for column, kind in enumerate(kinds))
-    present = set(kinds)
+    present = kinds_in(kinds)
     return [
         factor
         for kind, family in FAMILIES.items()

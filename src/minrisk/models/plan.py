@@ -59,7 +59,8 @@ class Plan(msgspec.Struct, frozen=True):
         if not isinstance(table.cells, Sparse):
             return table.n_columns + derived
         dense = sum(len(factor.columns) for factor in self.factors if not factor.keeps_sparse)
-        return dense + derived + table.size / max(table.n_rows, 1)
+        # Each batch pays for a summary of every column, so sparse ones are made longer.
+        return dense + derived + table.size / max(table.n_rows, 1) / 4
 
     def summarise(self, batch: Table, labels: Labels) -> Summary:
         statistics = tuple(factor.summarise(batch, labels) for factor in self.factors)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, offsets_of, ratio
+from minrisk.arrays import Floats, Integers, offsets_of, ratio, tally
 from minrisk.kernels.blocks import centre_by_class
 from minrisk.summaries.budget import check_budget
 from minrisk.summaries.moments import Moments
@@ -28,10 +28,10 @@ class CoMoments(Statistic, frozen=True, tag="comoments"):
     products: Floats
 
     @classmethod
-    def of(cls, x: Floats, labels: Labels) -> Self:
+    def of(cls, x: Floats, labels: Labels, single: Moments | None = None) -> Self:
         check_budget(labels.n_classes, x.shape[1], "columns", _REMEDY)
-        single = Moments.of(x, labels)
-        starts = offsets_of(np.bincount(labels.codes, minlength=labels.n_classes))
+        single = single or Moments.of(x, labels)
+        starts = offsets_of(tally(labels.codes, None, labels.n_classes).astype(np.int64))
         centred = centre_by_class(x, labels.codes, labels.weights, single.mean, starts)
         blocks = [centred[start:stop] for start, stop in pairwise(starts)]
         products = np.stack([block.T @ block for block in blocks])

@@ -1,11 +1,13 @@
 """Weight, mean and spread of each column in each class."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from minrisk.arrays import Floats, ratio
-from minrisk.kernels.gaussian import shifted_sums
+from minrisk.arrays import Floats, is_ordinary, offsets_of, ratio
+from minrisk.kernels.engine import is_large_job
+from minrisk.kernels.gaussian import column_sums, shifted_sums
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.labels import Labels
 
@@ -19,11 +21,40 @@ class Moments(Statistic, frozen=True, tag="moments"):
 
     @classmethod
     def of(cls, x: Floats, labels: Labels) -> Self:
-        shift, counts, first, second = shifted_sums(
-            x, labels.codes, labels.weights, labels.n_classes
+        if not x.flags.c_contiguous and len(x) > 2000 and is_large_job():
+            return cls.of_columns(list(x.T), labels)
+        return cls._of_sums(*shifted_sums(x, labels.codes, labels.weights, labels.n_classes))
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Floats], labels: Labels) -> Self:
+        """The same for columns that lie apart, without copying them into a block."""
+        n, codes, classes = len(labels.codes), labels.codes, np.arange(labels.n_classes)
+        if len(classes) <= 2:  # two passes with weights of 0 are faster than sorting the cells
+            order, weights = (
+                np.empty(0, np.uint32),
+                ((codes == classes[:, None]) * labels.weights).ravel(),
+            )
+            runs = np.array([(0, n, label * n) for label in classes])
+        else:
+            narrow = codes.astype(np.min_scalar_type(len(classes)))  # sorts far faster
+            order = np.argsort(narrow, kind="stable").astype(np.uint32)
+            starts, weights = (
+                offsets_of(np.bincount(codes, minlength=len(classes))),
+                labels.weights[order],
+            )
+            runs = np.column_stack([starts[:-1], starts[1:], starts[:-1]])
+        return cls._of_sums(
+            *np.stack([column_sums(c, order, runs, weights) for c in columns], axis=2)
         )
+
+    @classmethod
+    def _of_sums(cls, shift: Floats, counts: Floats, first: Floats, second: Floats) -> Self:
         offset = ratio(first, counts)
         return cls(counts, shift + offset, np.maximum(second - first * offset, 0.0))
+
+    @property
+    def is_ordinary(self) -> bool:
+        return is_ordinary(self.mean) and is_ordinary(self.squares)
 
     def merge(self, other: Self) -> Self:
         counts = self.counts + other.counts

@@ -172,10 +172,12 @@ def _coded_numbers(values: Array) -> tuple[tuple[Label, ...], Integers]:
     if values.dtype.kind == "f":
         _refuse_missing(int(np.isnan(values).sum()))
         _refuse_continuous(values)
-    if len(values) and (low := values.min()) >= 0 and (high := values.max()) < 1 << 16:  # no sort
+    if len(values) and values.min() >= 0 and (high := values.max()) < 1 << 16:  # no sort
         codes = values.astype(np.int32)
         occurs = np.zeros(int(high) + 1, bool)
-        occurs[codes if high - 1.0 > low else [int(low), int(high)]] = True
+        occurs[codes[:: len(codes) // 1000 + 1]] = True  # a few rows mostly show them all
+        if not occurs.all():
+            occurs[codes] = True
         if not occurs.all():
             codes = (np.cumsum(occurs, dtype=np.int32) - 1)[codes]
         return tuple(np.flatnonzero(occurs).astype(values.dtype).tolist()), codes

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ TRUTHS |= dict.fromkeys(["no", "n", "f", "nein", "nee", "non", "off", "0"], Fals
 _WHOLE = re.compile(r"(-?\d+)[.,]0{0,2}")
 
 
+@lru_cache(maxsize=20_000)
 def folded(text: str) -> str:
     """What is left without case, extra spaces and Unicode form; and 1 for 1.0.
 
@@ -30,6 +32,7 @@ def truth_of(text: str) -> bool | None:
     return TRUTHS.get(folded(text))
 
 
+@lru_cache(maxsize=20_000)
 def _loosely(text: str) -> str:
     """A spreadsheet drops a code's leading zeros, and may write its point as a comma."""
     text = folded(text)
@@ -50,8 +53,8 @@ def matcher(known: Mapping[str, T]) -> Callable[[str], T | None]:
         keys.append(truth_of)
     tables: list[dict[object, T | None]] = [{} for _ in keys]
     for key, table in zip(keys, tables):
-        for text, value in known.items():
-            table[key(text)] = None if key(text) in table else value
+        for spelt, value in zip(map(key, known), known.values()):
+            table[spelt] = None if spelt in table else value
 
     def find(text: str) -> T | None:
         if text in known:

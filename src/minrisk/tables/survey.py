@@ -42,6 +42,7 @@ class _Loader:
 
     wanted: Wanted
     dialect: Dialect
+    dates: Collection[str] | None
     target: str
     written: pl.Series
     codes: pl.Series
@@ -53,7 +54,9 @@ class _Loader:
         codes = labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
         if (codes < 0).any():
             cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
-        table = self.wanted.table_of(cells, ValueReader(self.dialect, notify))
+        table = self.wanted.table_of(
+            cells, ValueReader(self.dialect, notify, usual_dates=self.dates)
+        )
         return table, Labels(self.classes, codes.to_numpy())
 
 
@@ -156,7 +159,8 @@ def _surveyed(
     reader = cells.reader
     order = next(iter(reader.date_orders)) if len(reader.date_orders) == 1 else reader.usual_order
     dialect = replace(reader.dialect, date_order=reader.dialect.date_order or order)
-    load = _Loader(wanted, dialect, target, counts["label"], codes, classes)
+    dates = reader.usual_dates if known else tuple(reader.date_columns)
+    load = _Loader(wanted, dialect, dates, target, counts["label"], codes, classes)
     return Surveyed(Stream(cells.parts, load, runner), classes, rows)
 
 

@@ -75,6 +75,8 @@ class Table:
         """Even runs of rows, for work that touches `width` cells a row."""
         most = max(1, min(MOST_BATCH_ROWS, int(BATCH_CELLS / max(width, 1))))
         count = max(1, -(-self.n_rows // most))
+        if count > 2:  # so that a few threads finish together
+            count = min(count + -count % 4, self.n_rows)
         return [
             slice(self.n_rows * part // count, self.n_rows * (part + 1) // count)
             for part in range(count)

@@ -32,7 +32,16 @@ def numbers_of(
     batch: Table, columns: Columns, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
 ) -> Floats:
     """The columns as a contiguous [n, d] block, NaN where missing. Do not write to it."""
-    block = unchecked_numbers(batch, columns)
+    return checked_numbers(unchecked_numbers(batch, columns), batch, columns, low, high)
+
+
+def checked_numbers(
+    block: Floats,
+    batch: Table,
+    columns: Columns,
+    low: float = -LARGEST_NUMBER,
+    high: float = LARGEST_NUMBER,
+) -> Floats:
     if count_outside(block.ravel("K"), low, high):
         row, column = np.argwhere((block < low) | (block > high))[0]
         raise _out_of_range(batch, columns[column], block[row, column], low)
@@ -47,6 +56,17 @@ def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
             block[:, position] = _as_numbers(batch, column)
         return block
     return _contiguous(_matrix_of(batch, columns), np.float64)
+
+
+def columns_apart(batch: Table, columns: Columns) -> list[Floats] | None:
+    """Unchecked, where the table keeps each column by itself and they are worth a call each."""
+    cells = batch.cells
+    by_row = isinstance(cells, Sparse) or (
+        isinstance(cells, np.ndarray) and cells.strides[0] >= cells.strides[1]
+    )
+    if by_row or batch.n_rows < 2000:
+        return None
+    return [np.ascontiguousarray(_as_numbers(batch, column), np.float64) for column in columns]
 
 
 def counts_of(batch: Table, columns: Columns, low: float = 0.0) -> Floats | Sparse:
@@ -149,14 +169,21 @@ def integer_levels(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
+def native_type(values: Array) -> type:
+    """The kernels are compiled for these three, and spare a copy of them."""
+    if values.dtype.kind != "f":
+        return np.int64
+    return np.float32 if values.dtype == np.float32 else np.float64
+
+
 def _small_integer_levels(block: Array, codes: Integers) -> tuple[str, ...] | None:
     """Small whole numbers are their own codes, which spares sorting them."""
-    dtype = np.float64 if block.dtype.kind == "f" else np.int64
+    dtype = native_type(block)
     # Some rows of a column-major table are contiguous only a column at a time.
     step = 1 if block.strides[0] < block.strides[1] and len(block) > 1000 else len(codes)
     largest = 0
     for j in range(0, len(codes), step):
-        part = np.ascontiguousarray(block[:, j : j + step], dtype)
+        part: Array = np.ascontiguousarray(block[:, j : j + step], dtype)
         if (found := integer_codes(part, _SMALL_INTEGERS, codes[j : j + step])) < 0:
             return None
         largest = max(largest, found)
