@@ -1,8 +1,9 @@
-"""Set up .venv with nothing but Python, then run a task: python dev.py example|test|lint."""
+"""Set up .venv with nothing but Python, then run a task: python dev.py example|test|lint|wheel."""
 
 import os
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
@@ -18,14 +19,15 @@ TASKS = {
         f"minrisk predict {MODEL} {LOANS} --keep loan_id --explain 2 -o build/decisions.csv",
     ],
     "test": ["pytest -q -n 2"],
+    "wheel": [],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
 }
 
 
-def run(command: str) -> None:
-    print(f"$ {command}", flush=True)
+def run(command: str, *paths: Path, programs: Path = PROGRAMS) -> None:
+    print("$", command, *paths, flush=True)
     program, *arguments = command.split()
-    if status := subprocess.call([PROGRAMS / program, *arguments], cwd=ROOT):
+    if status := subprocess.call([programs / program, *arguments, *paths], cwd=ROOT):
         sys.exit(status)
 
 
@@ -41,11 +43,24 @@ def set_up(project: str) -> None:
     stamp.write_bytes(wanted)
 
 
+def try_wheel() -> None:
+    """Build the wheel, install it into an empty environment, and run the main jobs there."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        venv.create(folder, with_pip=True)
+        programs = folder / PROGRAMS.name
+        run("python -m pip wheel --quiet --no-deps . --wheel-dir", folder, programs=programs)
+        run("python -m pip install --quiet --no-compile", *folder.glob("*.whl"), programs=programs)
+        run("python -I tests/smoke.py", programs=programs)
+
+
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("minrisk needs Python 3.11 or newer.")
     if len(sys.argv) != 2 or sys.argv[1] not in TASKS:
         sys.exit(f"usage: python dev.py {'|'.join(TASKS)}")
+    if sys.argv[1] == "wheel":
+        sys.exit(try_wheel())
     set_up("." if sys.argv[1] == "example" else ".[dev]")
     for step in TASKS[sys.argv[1]]:
         run(step)

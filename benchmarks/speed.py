@@ -150,7 +150,7 @@ def ranking() -> None:
         found = minrisk.evaluate(*few).average_precision
         return found.low, found.high
 
-    methods = "multinomial", "poisson"
+    methods = ["poisson", "multinomial"]
     peers = [
         partial(rapidstats.Bootstrap(1000, sampling_method=m).average_precision, *few)
         for m in methods

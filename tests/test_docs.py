@@ -1,11 +1,14 @@
-"""The Python examples of each page run, one after another, beside the example table."""
+"""The examples of each page run, one after another, beside the example table."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
 from examples.make_loans import make_loans
+from minrisk import read_table
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = {
@@ -20,3 +23,34 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make_loans().write_csv("loans.csv")
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
+
+
+@pytest.mark.parametrize("page", ["tutorial.md", "large-data.md"])
+def test_commands_run(page, run):
+    make_loans().write_csv("loans.csv")
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+    lines = "".join(blocks).splitlines()
+    assert len(lines) > 3
+    for line in lines:
+        run("", *shlex.split(line)[1:])
+
+
+def test_the_readme_gives_a_list_of_customers_to_call(run, data):
+    for name in "customers.csv", "current.csv":
+        shutil.copy(data / "files" / "Telco-Customer-Churn.csv", name)
+    for line in re.findall(
+        r"(?m)^minrisk (\w+ .*\.(?:html|xlsx))$", (ROOT / "README.md").read_text("utf-8")
+    ):
+        run(line)
+    calls = read_table("call.xlsx")
+    churn = read_table("customers.csv").join(calls, on="customerID")["Churn"]
+    assert (churn == "Yes").mean() > 0.6
+    assert calls["p_Yes"].is_sorted(descending=True)
+    assert calls["reason_1"].str.ends_with("odds of Yes").all()
+
+
+def test_links_lead_somewhere():
+    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+        for name, section in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            text = (page.parent / (name or page.name)).read_bytes().lower()
+            assert not section or f"# {section.replace('-', ' ')}\n".encode() in text, (page, name)

@@ -157,3 +157,10 @@ def test_a_cost_matrix_says_what_is_wrong_with_it(run, text, status, message):
     errors = run("evaluate scores.csv --truth y --score s --costs costs.csv", status=status).stderr
     assert message in errors
     assert "taken as names" not in errors
+
+
+def test_only_some_predictions(predict):
+    text = Path("train.csv").read_text()
+    every, bad = (pd.read_csv(io.StringIO(predict(text, f).stdout)) for f in ("", "--only BAD"))
+    assert bad["p_bad"].tolist() == sorted(every["p_bad"][every["prediction"] == "bad"])[::-1]
+    assert "never predicts 'undecided'" in predict(text, "--only undecided", 2).stderr

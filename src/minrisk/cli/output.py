@@ -1,5 +1,6 @@
 """Results go to standard output; notices and progress go to standard error."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ def notice(message: str) -> None:
 def say(text: str = "", *, bold: bool = False) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(click.style(line, bold=True) if bold else line)
+    click.echo(click.style(line, bold=True) if bold and not os.environ.get("NO_COLOR") else line)
 
 
 def heading(text: str) -> None:

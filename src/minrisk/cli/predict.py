@@ -36,6 +36,11 @@ if TYPE_CHECKING:
     metavar="N",
     help="Add each row's N strongest reasons.",
 )
+@click.option(
+    "--only",
+    metavar="PREDICTION",
+    help="List only the rows with this prediction, the likeliest of that class first.",
+)
 @shared.prior_option
 @shared.json_option
 def predict(
@@ -44,6 +49,7 @@ def predict(
     output: Path | None,
     keep: tuple[str, ...],
     explain: int,
+    only: str | None,
     priors: tuple[tuple[str, float], ...],
     dialect: "Dialect",
     as_json: bool,
@@ -59,7 +65,7 @@ def predict(
     """
     import polars as pl
 
-    from minrisk.cli.predictions import prediction_columns
+    from minrisk.cli.predictions import only_action, prediction_columns, ranked
     from minrisk.cli.saved_model import open_rows
     from minrisk.models.unseen import Unseen
     from minrisk.storage.model_file import load
@@ -76,11 +82,17 @@ def predict(
             "The model's threshold was set for training's class mix. Leave --prior out."
         )
     live_priors, unseen = shared.given_priors(priors, saved.model.classes), Unseen(saved.model)
+    action = None if only is None else only_action(saved, only)
     cells, wanted, own_names = open_rows(saved, files, dialect, every_row=True)
     kept, rows = list(dict.fromkeys(cells.find(name, "to keep") for name in keep)), 0
 
     def results() -> Iterator["pl.DataFrame"]:
         nonlocal rows
+        for chunk in decided() if action is None else ranked(decided(), action):
+            rows += chunk.height
+            yield chunk
+
+    def decided() -> Iterator["pl.DataFrame"]:
         notices = Notices()
         with progress(
             "Predicting", len(cells.parts), shown=bool(output) or not sys.stdout.isatty()
@@ -94,7 +106,6 @@ def predict(
                     raise MinriskError(
                         f"The output has its own column {listed(clashing)}. Rename the kept one."
                     )
-                rows += chunk.height
                 yield pl.DataFrame(copied + added)
                 advance()
         for message in (*notices.messages(), *unseen.notices()):

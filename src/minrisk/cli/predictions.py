@@ -1,17 +1,22 @@
 """The columns that `minrisk predict` adds."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
 from minrisk.arrays import Floats
 from minrisk.decisions.cutoff import decide_by_rule
-from minrisk.decisions.decide import Decision
+from minrisk.decisions.decide import UNDECIDED, Decision
+from minrisk.errors import MinriskError, quote, suggest
 from minrisk.models.model import Model
 from minrisk.models.reasons import reasons
 from minrisk.storage.model_file import Saved
+from minrisk.tables.cells import joined
 from minrisk.tables.gaps import stripped
 from minrisk.tables.labels import Label
 from minrisk.tables.table import Strings, Table
+from minrisk.tables.targets import typed_label
 
 
 def prediction_columns(
@@ -27,6 +32,28 @@ def prediction_columns(
     if explain:
         columns += _reason_columns(model, table, cells, posterior, decision, explain)
     return columns
+
+
+def only_action(saved: Saved, text: str) -> str:
+    """The prediction that a user's text means, as text."""
+    actions = saved.costs.matrix(saved.model.classes)[0] if saved.costs else saved.model.classes
+    if saved.costs and saved.costs.reject is not None:
+        actions = (*actions, UNDECIDED)
+    if (action := typed_label(text, actions)) not in actions:
+        raise MinriskError(f"The model never predicts {quote(text)}. {suggest(text, actions)}")
+    return str(action)
+
+
+def ranked(chunks: Iterable[pl.DataFrame], action: str) -> list[pl.DataFrame]:
+    """The rows with this prediction; if it is a class, by its probability."""
+    found = []
+    for chunk in chunks:
+        alike = [each for each in chunk["prediction"].unique() if str(each) == action]
+        found.append(chunk.filter(pl.col("prediction").is_in(alike)))
+    rows, by = joined(found), f"p_{action}"
+    return [
+        rows.sort(rows[by], descending=True, maintain_order=True) if by in rows.columns else rows
+    ]
 
 
 def _reason_columns(

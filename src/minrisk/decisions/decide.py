@@ -1,5 +1,6 @@
 """The action with the least expected cost."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,11 @@ class Decision:
     risk: Floats
     actions: tuple[Label, ...]
     risks: Floats
+
+    def __repr__(self) -> str:
+        common = Counter(self.action.tolist()).most_common(8)
+        counts = ", ".join(f"{count:,} {action}" for action, count in common)
+        return f"<Decision on {len(self.action):,} rows: {counts}>"
 
 
 def decide(

@@ -54,6 +54,10 @@ class Factor(msgspec.Struct, frozen=True, tag_field="family"):
         """How many cells it works out for each row, beyond those that it reads."""
         return 0
 
+    def counts_in_place(self) -> bool:
+        """Whether it summarises a frame's columns one by one, so a long batch costs nothing."""
+        return False
+
     def cells_per_class(self) -> int:
         """About the least that the statistic holds for a class, known without allocating it."""
         return len(self.columns)

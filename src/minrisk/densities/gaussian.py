@@ -13,18 +13,22 @@ from minrisk.kernels.gaussian import add_normal, normal_terms, square_sums, squa
 from minrisk.summaries.moments import Moments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.tables.views import columns_apart
+from minrisk.tables.views import each_as_numbers
 
 # No class's variance is under this share of the same column's variance over all classes.
 VARIANCE_FLOOR = 1e-9
 
 
 class Gaussian(Numeric, frozen=True, tag="gaussian"):
+    def counts_in_place(self) -> bool:
+        return self.powers is None
+
     def summarise(self, batch: Table, labels: Labels) -> Moments:
-        if self.powers is None and is_large_job() and (apart := columns_apart(batch, self.columns)):
+        if self.powers is None and batch.is_by_column and batch.n_rows > 2000 and is_large_job():
             with np.errstate(all="ignore"):
-                if (moments := Moments.of_columns(apart, labels)).is_ordinary:
-                    return moments
+                moments = Moments.of_columns(each_as_numbers(batch, self.columns), labels)
+            if moments.is_ordinary:
+                return moments
         return self.moments(batch, labels)[1]
 
     def estimate(self, statistic: Moments, smoothing: Smoothing) -> "Normals":

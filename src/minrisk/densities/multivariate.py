@@ -17,7 +17,7 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 
 _CACHED_CELLS = 100_000
-_FEW_CLASSES = 6  # with more, BLAS is faster than one pass of our own
+_FEW_CLASSES = 5  # with more, BLAS is faster than one pass of our own
 
 
 class Multivariate(Numeric, frozen=True, tag="multivariate"):
@@ -64,10 +64,11 @@ class MultiNormals:
         with np.errstate(all="ignore"):
             logs = self._linear(x) if self.factor.shared else self._quadratic(x)
         if is_ordinary(logs):
-            scores += logs
+            scores[-len(logs) :] += logs
             return
         self.factor.checked(values, batch)
-        if len(gappy := np.flatnonzero(np.isnan(logs[0]))):
+        logs = np.pad(logs, ((len(scores) - len(logs), 0), (0, 0)))
+        if len(gappy := np.flatnonzero(np.isnan(logs[-1]))):
             logs[:, gappy] = self._by_column(values[gappy]).sum(axis=2)
             logs[:, gappy] -= logs[:, gappy].max(axis=0)
         scores += logs
@@ -104,11 +105,14 @@ class MultiNormals:
         return x if len(self.normals.kept) == x.shape[1] else x[:, self.normals.kept]
 
     def _linear(self, x: Floats) -> Floats:
+        """For few classes, against the first, which is then left out."""
         normals = self.normals
         centres = normals.mean @ self.white[0].T
         slopes, constants = centres @ self.white[0] / normals.spread, (centres**2).sum(axis=1) / 2
-        if len(slopes) <= _FEW_CLASSES and x.flags.c_contiguous:
-            return centred_products(x, normals.centre, slopes, -constants)
+        if 1 < len(slopes) <= _FEW_CLASSES and x.flags.c_contiguous:
+            return centred_products(
+                x, normals.centre, slopes[1:] - slopes[0], constants[0] - constants[1:]
+            )
         logs = np.empty((len(slopes), len(x)))
         for rows in _runs(len(x), x.shape[1]):
             logs[:, rows] = slopes @ (x[rows] - normals.centre).T

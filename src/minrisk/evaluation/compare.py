@@ -29,6 +29,11 @@ class Comparison:
     difference: Estimate
     p_value: float
 
+    def __repr__(self) -> str:
+        return (
+            f"a minus b in {self.figure}: {self.difference}, p = {self.p_value:.3g} ({self.test})"
+        )
+
 
 def compare(
     truth: Any,

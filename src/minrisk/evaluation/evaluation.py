@@ -16,7 +16,7 @@ from minrisk.evaluation.estimate import Estimate, Intervals, undefined
 from minrisk.evaluation.outcomes import Outcomes
 from minrisk.evaluation.ranking import Curve, Ranking
 from minrisk.evaluation.raters import Raters
-from minrisk.evaluation.reliability import Reliability
+from minrisk.evaluation.reliability import Reliability, reliability_of
 from minrisk.kernels.ranks import area_under_curve
 from minrisk.tables.labels import Label, Labels
 
@@ -200,12 +200,12 @@ class Evaluation:
         if not self._are_probabilities:
             raise MinriskError(f"There is no reliability curve, as {_NOT_PROBABILITIES}.")
         if self.positive is not None:
-            return Reliability.of(self._ranking, self._intervals)
+            return reliability_of(self._ranking, self._intervals)
         truth, scores = self._scored()
         top = Ranking.of(
             scores.max(axis=1), scores.argmax(axis=1) == truth.codes, truth.given_weights
         )
-        return Reliability.of(top, self._intervals)
+        return reliability_of(top, self._intervals)
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure that applies, with its interval, as `--json` prints them."""
@@ -306,6 +306,9 @@ class Mean:
 
     def f(self, beta: float = 1.0) -> Estimate:
         return self._mean(check_beta(beta))
+
+    def __repr__(self) -> str:
+        return f"{self.kind} precision {self.precision}, recall {self.recall}, F1 {self.f()}"
 
     def _mean(self, beta: float) -> Estimate:
         tally = Tally.of(self._of.matrix)

@@ -11,19 +11,24 @@ from minrisk.tables.labels import Label
 
 @dataclass(frozen=True, eq=False)
 class Raters:
-    """shares[rows, classes] of the votes. `votes` counts each row's, or is None if unknown."""
+    """shares[rows, classes] of the votes. `_votes` counts each row's, or is None if unknown."""
 
     classes: tuple[Label, ...]
     shares: Floats
-    votes: Floats | None
-    weights: Floats
-    intervals: Intervals
+    _votes: Floats | None
+    _weights: Floats
+    _intervals: Intervals
+
+    def __repr__(self) -> str:
+        return (
+            f"Raters of {len(self.shares):,} rows: agreement {self.agreement}, kappa {self.kappa}"
+        )
 
     @property
     def agreement(self) -> Estimate:
         """The chance that two of a row's raters say the same."""
         agree, _, weights = self._pairs()
-        return self.intervals.mean(agree, weights) if len(agree) else undefined(_NO_PAIRS)
+        return self._intervals.mean(agree, weights) if len(agree) else undefined(_NO_PAIRS)
 
     @property
     def kappa(self) -> Estimate:
@@ -39,23 +44,23 @@ class Raters:
         def resample() -> Floats:
             patterns, alike = np.unique(rows.round(2), axis=0, return_inverse=True)
             mass = np.bincount(alike.ravel(), weights)
-            draws = self.intervals.random().gamma(mass, size=(RESAMPLES, len(mass)))
+            draws = self._intervals.random().gamma(mass, size=(RESAMPLES, len(mass)))
             shift = value - float(_kappa(mass.astype(float), patterns))
             return _kappa(draws, patterns) + shift
 
-        return self.intervals.bootstrap(value, resample)
+        return self._intervals.bootstrap(value, resample)
 
     def disputed(self, count: int = 10) -> Integers:
         """The positions, from 0, of the rows whose votes are most divided."""
-        unity = np.where(self.weights > 0, (self.shares**2).sum(axis=1), 1.0)
+        unity = np.where(self._weights > 0, (self.shares**2).sum(axis=1), 1.0)
         order = np.argsort(unity, kind="stable")[:count]
         return order[unity[order] < 1]
 
     def _pairs(self) -> tuple[Floats, Floats, Floats]:
-        agree, kept = (self.shares**2).sum(axis=1), self.weights > 0
-        if self.votes is not None:  # two different raters, so not a vote with itself
-            agree, kept = ratio(agree * self.votes - 1, self.votes - 1), kept & (self.votes > 1)
-        return agree[kept], self.shares[kept], self.weights[kept]
+        agree, kept = (self.shares**2).sum(axis=1), self._weights > 0
+        if self._votes is not None:  # two different raters, so not a vote with itself
+            agree, kept = ratio(agree * self._votes - 1, self._votes - 1), kept & (self._votes > 1)
+        return agree[kept], self.shares[kept], self._weights[kept]
 
 
 _NO_PAIRS = "no row has two votes"

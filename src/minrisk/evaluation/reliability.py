@@ -23,12 +23,12 @@ class Reliability:
     high: Floats
     weight: Floats
 
-    @classmethod
-    def of(cls, ranking: Ranking, intervals: Intervals) -> "Reliability":
-        mass = (ranking.positives + ranking.negatives)[::-1]
-        starts = run_starts(mass, _BINS, exact_ends=0)
-        sums = (mass, mass * ranking.scores[::-1], ranking.positives[::-1])
-        weight, predicted, hits = (np.add.reduceat(part, starts) for part in sums)
-        shares = [intervals.proportion(*pair, "") for pair in zip(hits, weight)]
-        low, high = np.array([(share.low, share.high) for share in shares]).T
-        return cls(predicted / weight, hits / weight, low, high, weight)
+
+def reliability_of(ranking: Ranking, intervals: Intervals) -> Reliability:
+    mass = (ranking.positives + ranking.negatives)[::-1]
+    starts = run_starts(mass, _BINS, exact_ends=0)
+    sums = (mass, mass * ranking.scores[::-1], ranking.positives[::-1])
+    weight, predicted, hits = (np.add.reduceat(part, starts) for part in sums)
+    shares = [intervals.proportion(*pair, "") for pair in zip(hits, weight)]
+    low, high = np.array([(share.low, share.high) for share in shares]).T
+    return Reliability(predicted / weight, hits / weight, low, high, weight)

@@ -54,16 +54,13 @@ def _centred_products(x: Floats, centre: Floats, slopes: Floats, constants: Floa
 
 @kernel(_centred_products)
 def centred_products(x: Floats, centre: Floats, slopes: Floats, constants: Floats) -> Floats:
-    """[classes, n]: slopes[classes, d] times each row less the centre, plus constants[classes]."""
+    """[k, n]: slopes[k, d] times each row less the centre, plus constants[k]."""
     out = np.empty((len(slopes), len(x)))
     for i in range(len(x)):
         row = x[i]
-        for one in range(0, len(slopes), 2):  # two classes share each load
-            two = min(one + 1, len(slopes) - 1)
-            first, second = constants[one], constants[two]
+        for part in range(len(slopes)):
+            total, own = constants[part], slopes[part]
             for j in range(len(row)):
-                value = row[j] - centre[j]
-                first += value * slopes[one, j]
-                second += value * slopes[two, j]
-            out[one, i], out[two, i] = first, second
+                total += (row[j] - centre[j]) * own[j]
+            out[part, i] = total
     return out

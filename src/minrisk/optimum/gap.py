@@ -45,6 +45,12 @@ class Gap:
     n_train: int | None = None
     curve: tuple["Gap", ...] = field(default=(), repr=False)
 
+    def __repr__(self) -> str:
+        return (
+            f"An error of {self.error:.4g}, which is {self.value:.2g} ({self.low:.2g} to "
+            f"{self.high:.2g}) above the least possible, {self.optimum.value:.4g}."
+        )
+
 
 def gap_to_optimum(
     estimator: Any,

@@ -1,6 +1,6 @@
 """Weight, mean and spread of each column in each class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -22,11 +22,11 @@ class Moments(Statistic, frozen=True, tag="moments"):
     @classmethod
     def of(cls, x: Floats, labels: Labels) -> Self:
         if not x.flags.c_contiguous and len(x) > 2000 and is_large_job():
-            return cls.of_columns(list(x.T), labels)
+            return cls.of_columns(x.T, labels)
         return cls._of_sums(*shifted_sums(x, labels.codes, labels.weights, labels.n_classes))
 
     @classmethod
-    def of_columns(cls, columns: Sequence[Floats], labels: Labels) -> Self:
+    def of_columns(cls, columns: Iterable[Floats], labels: Labels) -> Self:
         """The same for columns that lie apart, without copying them into a block."""
         n, codes, classes = len(labels.codes), labels.codes, np.arange(labels.n_classes)
         if len(classes) <= 2:  # two passes with weights of 0 are faster than sorting the cells

@@ -54,6 +54,12 @@ class Table:
             return len(self.cells.values)
         return self.n_rows * self.n_columns
 
+    @property
+    def is_by_column(self) -> bool:
+        if isinstance(self.cells, np.ndarray):
+            return self.cells.strides[0] < self.cells.strides[1]
+        return isinstance(self.cells, list)
+
     def title(self, column: int) -> str:
         """How a message names a column."""
         return f"Column {quote(self.names[column] if self.names else column)}"

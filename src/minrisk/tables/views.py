@@ -1,5 +1,6 @@
 """A batch's columns as a density wants them: numbers, counts, codes or words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -58,15 +59,9 @@ def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
     return _contiguous(_matrix_of(batch, columns), np.float64)
 
 
-def columns_apart(batch: Table, columns: Columns) -> list[Floats] | None:
-    """Unchecked, where the table keeps each column by itself and they are worth a call each."""
-    cells = batch.cells
-    by_row = isinstance(cells, Sparse) or (
-        isinstance(cells, np.ndarray) and cells.strides[0] >= cells.strides[1]
-    )
-    if by_row or batch.n_rows < 2000:
-        return None
-    return [np.ascontiguousarray(_as_numbers(batch, column), np.float64) for column in columns]
+def each_as_numbers(batch: Table, columns: Columns) -> Iterator[Floats]:
+    """One unchecked column at a time."""
+    return (np.ascontiguousarray(_as_numbers(batch, column), np.float64) for column in columns)
 
 
 def counts_of(batch: Table, columns: Columns, low: float = 0.0) -> Floats | Sparse:

@@ -124,10 +124,10 @@ def emptied(model: Model) -> Model:
 def summarise(plan: Plan, table: Table, labels: Labels) -> Summary:
     """Batches depend on the table alone and merge in order, so threads change no bit."""
     width = plan.width(table)
+    in_place = table.is_by_column and all(factor.counts_in_place() for factor in plan.factors)
+    batches = table.batches(width / 3 if in_place else width)
     with job_of(table.n_rows * width):
-        parts = map_in_order(
-            lambda rows: plan.summarise(table[rows], labels[rows]), table.batches(width)
-        )
+        parts = map_in_order(lambda rows: plan.summarise(table[rows], labels[rows]), batches)
         return reduce(Summary.merge, parts)
 
 

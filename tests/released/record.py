@@ -1,0 +1,94 @@
+"""Record what a release promises: python -m tests.released.record. Never change a past record."""
+
+import contextlib
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import minrisk
+from examples.make_loans import make_loans
+from minrisk.cli.main import main
+from tests.mail.letters import letter, letters, mbox
+from tests.released.surface import surface
+
+MODELS = {
+    "auto": "--cost bad good 5 --reject-cost 0.6",
+    "naive": "--model naive --kind income kernel --kind duration poisson --kind cards multinomial "
+    "--kind loans multinomial --kind phone bernoulli --positive bad --min-recall 0.8",
+    "tan": "--model tan --prior bad 0.1 --prior good 0.9",
+    "lda": "--model lda --positive bad --beta 2",
+    "qda": "--model qda --transform yeo-johnson",
+}
+ODD_MAIL = """Subject: =?utf-8?q?Gro=C3=9Fer_casino?=
+Content-Type: multipart/mixed; boundary=b
+
+--b
+Content-Type: text/html; name=a.html
+
+<a href="http://deals.example">無料で賞金 &amp; prize</a>
+--b--
+""".encode()
+
+
+def command(line: str) -> None:
+    main(line.split(), standalone_mode=False)
+
+
+def record_models(folder: Path) -> None:
+    loans, random = make_loans(600), np.random.default_rng(0)
+    bad = (loans["outcome"] == "bad").to_numpy()
+    counts = {"cards": random.poisson(1 + bad), "loans": random.poisson(2 - bad)}
+    loans = loans.with_columns(**counts, phone=(counts["cards"] % 2 == bad) * 1)
+    loans.write_csv("loans.csv")
+    loans[:40].with_columns(pl.col("housing").replace("family", "boat")).write_csv(
+        folder / "rows.csv"
+    )
+    for name, flags in MODELS.items():
+        command(f"train loans.csv --target outcome {flags} -o {name}.minrisk")
+    counted = loans.select("cards", "loans", "phone")
+    minrisk.BayesClassifier("multinomial").fit(counted, bad).save("counts.minrisk")
+    for name in *MODELS, "counts":
+        shutil.copy(f"{name}.minrisk", folder)
+        main(
+            [
+                "predict",
+                f"{name}.minrisk",
+                str(folder / "rows.csv"),
+                "-o",
+                str(folder / f"{name}.csv"),
+            ],
+            standalone_mode=False,
+        )
+
+
+def record_mail(folder: Path) -> None:
+    """With settled counts, pending changes, a mail learnt by its verdict, and a word list."""
+    spam_filter = minrisk.MailFilter("store")
+    learnt = [ODD_MAIL, *letters("spam", 14), *letters("ham", 13), letter("ham", 50)]
+    spam_filter.learn(learnt[:15], "spam")
+    spam_filter.learn(learnt[15:-1], "ham")
+    spam_filter.filter(learnt[-1], learn=True)
+    Path("words").write_text(".MSG_COUNT 30 30\ncasino 20 0\nsubj:patch 0 9\n")
+    command("mail import words --store store")
+    command("mail dump --store store -o dump.jsonl")
+    for name in "store/mail.sqlite", "dump.jsonl":
+        shutil.copyfile(name, folder / Path(name).name)
+    (folder / "learnt.mbox").write_bytes(mbox(learnt))
+    (folder / "fresh.mbox").write_bytes(
+        mbox([ODD_MAIL + b"P.S.\n", letter("spam", 99), letter("ham", 99)])
+    )
+    verdicts = list(spam_filter.check_all(folder / "fresh.mbox"))
+    (folder / "verdicts.json").write_text(json.dumps(verdicts) + "\n")
+
+
+if __name__ == "__main__":
+    release = Path(__file__).resolve().parent / minrisk.__version__
+    release.mkdir()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        record_models(release)
+        record_mail(release)
+        (release / "surface.txt").write_text("\n".join(sorted(surface())) + "\n")

@@ -1,0 +1,56 @@
+"""What any release offered or wrote still works."""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import minrisk
+from tests.released.surface import surface
+
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("*/surface.txt"))
+
+
+def named(path):
+    return str(path.relative_to(HERE))
+
+
+def test_no_name_argument_flag_or_json_key_goes_away(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    promised = {line for r in RELEASES for line in (r / "surface.txt").read_text().splitlines()}
+    assert len(promised) > 1000
+    assert sorted(promised - surface()) == []
+
+
+@pytest.mark.parametrize("model", sorted(HERE.glob("*/*.minrisk")), ids=named)
+def test_a_stored_model_predicts_as_it_did_and_learns_on(model, run, either_engine):
+    rows, expected = model.with_name("rows.csv"), pl.read_csv(model.with_suffix(".csv"))
+    run("predict -o out.csv", model, rows)
+    assert_frame_equal(pl.read_csv("out.csv"), expected)
+    loaded = minrisk.load(model)
+    found = loaded.predict_proba(minrisk.read_table(rows).select(*loaded.feature_names_in_))
+    assert found == pytest.approx(expected[:, 1:].to_numpy(), rel=1e-5)
+    loaded.save("again")
+    run("update again --target phone" if model.stem == "counts" else "update again", rows)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=named)
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_mail_store_judges_as_it_did_and_forgets_exactly(release, restored, run):
+    if restored:
+        run("mail restore --store .", release / "dump.jsonl")
+    else:
+        shutil.copy(release / "mail.sqlite", ".")
+    spam_filter, expected = (
+        minrisk.MailFilter("."),
+        json.loads((release / "verdicts.json").read_text()),
+    )
+    found = spam_filter.check_all(release / "fresh.mbox")
+    assert list(found) == [(label, pytest.approx(p)) for label, p in expected]
+    assert spam_filter.stats().automatic == 1
+    assert spam_filter.forget(release / "learnt.mbox").unchanged == 0
+    assert spam_filter.stats().features == 0
