@@ -8,6 +8,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import minrisk
 from minrisk import BayesClassifier
+from minrisk.densities.families import FAMILIES
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import as_labels
 from minrisk.training.leaks import leaking_columns
@@ -187,3 +188,17 @@ def test_the_seed_decides_the_model_and_the_threads_do_not(random, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert_close(BayesClassifier(random_state=1).fit(X[::-1], y[::-1]).predict_proba(X), proba)
     assert np.abs(BayesClassifier(random_state=2).fit(X, y).predict_proba(X) - proba).max() > 0.01
+
+
+def test_a_first_batch_of_one_class_is_warned_of():
+    with pytest.warns(UserWarning, match="or one class"):
+        BayesClassifier().partial_fit(np.arange(50.0)[:, None], ["a"] * 50)
+
+
+def test_a_new_family_needs_only_its_line(monkeypatch):
+    monkeypatch.setitem(FAMILIES, "new", FAMILIES["gaussian"])
+    X = np.arange(100.0)[:, None]
+    assert BayesClassifier("new").fit(X, X[:, 0] > 50).predict([[5], [95]]).tolist() == [
+        False,
+        True,
+    ]

@@ -43,6 +43,16 @@ def record_models(folder: Path) -> None:
     bad = (loans["outcome"] == "bad").to_numpy()
     counts = {"cards": random.poisson(1 + bad), "loans": random.poisson(2 - bad)}
     loans = loans.with_columns(**counts, phone=(counts["cards"] % 2 == bad) * 1)
+    # So that the default model has every sort of term: a category, a group and a mixture.
+    turn, side = random.uniform(0, 6.3, 600), random.integers(2, size=600)
+    radius = random.normal(2 + bad, 0.5)
+    loans = loans.with_columns(
+        east=(radius * np.cos(turn)).round(2),
+        north=(radius * np.sin(turn)).round(2),
+        branch=np.char.add("b", random.binomial(30, 0.4 + 0.1 * bad).astype(str)),
+        side=np.where(side, "left", "right"),
+        hand=np.where(side ^ bad ^ (random.random(600) < 0.25), "left", "right"),
+    )
     loans.write_csv("loans.csv")
     loans[:40].with_columns(pl.col("housing").replace("family", "boat")).write_csv(
         folder / "rows.csv"

@@ -90,7 +90,7 @@ def train(
     from minrisk.cli.training_rows import training_rows
     from minrisk.evaluation.inputs import find_positive
     from minrisk.models.plan import Recipe
-    from minrisk.models.weighted.planning import FEWEST_TO_WEIGH, UNWEIGHED
+    from minrisk.models.weighted.planning import fallback_warning
     from minrisk.report.figures import figures_of
     from minrisk.storage.model_file import Saved, save
     from minrisk.tables.dataset import open_for_training
@@ -135,8 +135,8 @@ def train(
         tested, costs=costs, goal=goal, positive=label, confidence=confidence, seed=seed
     )
     model = trained.model
-    if model_name == "auto" and model.origin.rows < FEWEST_TO_WEIGH:
-        notice(UNWEIGHED)
+    if message := fallback_warning(model.plan):
+        notice(message)
     for column, right in leaking_columns(tested.table, tested.labels, model.plan.kinds):
         name = quote(model.plan.name_of(column))
         notice(

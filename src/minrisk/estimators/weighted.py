@@ -9,7 +9,7 @@ from minrisk.estimators.base import BayesEstimator
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.model import Model
 from minrisk.models.plan import Recipe
-from minrisk.models.weighted.planning import FEWEST_TO_WEIGH, UNWEIGHED
+from minrisk.models.weighted.planning import fallback_warning
 from minrisk.tables.kinds import Kinds
 from minrisk.tables.table import Table
 from minrisk.training.fitting import Options
@@ -58,6 +58,6 @@ class BayesClassifier(BayesEstimator):
         return Options(Recipe("auto", seed=int(seed)), self.kinds, self.priors)
 
     def _first_fitted(self, model: Model, table: Table) -> Model:
-        if model.origin.rows < FEWEST_TO_WEIGH and table.n_rows < FEWEST_TO_WEIGH:
-            warnings.warn(UNWEIGHED, stacklevel=4)
+        if message := fallback_warning(model.plan):
+            warnings.warn(message, stacklevel=4)
         return with_column_evidence(model, table, most_rows=100)

@@ -8,6 +8,7 @@ from minrisk.arrays import Floats
 from minrisk.densities.weighted.singles import pooled
 from minrisk.models.naive import columns_of
 from minrisk.models.weighted.columns import CodedSample, cut_numbers
+from minrisk.models.weighted.planning import measured_columns
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import draw_sample
 from minrisk.tables.table import Table
@@ -21,7 +22,7 @@ def leaking_columns(
     table: Table, labels: Labels, kinds: tuple[str, ...]
 ) -> Iterator[tuple[int, float]]:
     """Each such column, and the share of rows that it alone gets right."""
-    numbers = columns_of(kinds, ["gaussian", "kernel", "poisson", "bernoulli"])
+    numbers = tuple(sorted(measured_columns(kinds) + columns_of(kinds, ["bernoulli"])))
     categories = columns_of(kinds, ["categorical"])
     if table.n_rows < _FEWEST_ROWS or not (numbers or categories):
         return

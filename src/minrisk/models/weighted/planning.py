@@ -6,6 +6,7 @@ from minrisk.densities.weighted.bags import WeightedCounts, WeightedText
 from minrisk.kernels.engine import job_of
 from minrisk.kernels.threads import single_threaded_blas
 from minrisk.models.naive import columns_of, plan_naive
+from minrisk.models.plan import Plan
 from minrisk.models.weighted.bags import Bag, freeze_bag, judge_bag
 from minrisk.models.weighted.columns import CodedSample
 from minrisk.models.weighted.rows import Rows
@@ -17,11 +18,7 @@ from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
-FEWEST_TO_WEIGH = 12
-UNWEIGHED = (
-    f"Under {FEWEST_TO_WEIGH} rows are too few to calibrate on, so this model is naive Bayes, and "
-    "may be far too sure. Fit it again when there are more."
-)
+_FEWEST_TO_WEIGH = 12
 # Learning works on each cell this many times more than counting does.
 _WORK_A_CELL = 10
 
@@ -34,16 +31,31 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
     if flags and isinstance(table.cells, Sparse):
         bags.append(WeightedCounts(flags, presence=True))
         flags = ()
-    numbers = tuple(sorted(flags + columns_of(kinds, ["gaussian", "kernel", "poisson"])))
+    numbers = tuple(sorted(flags + measured_columns(kinds)))
     categories = columns_of(kinds, ["categorical"])
     width = max(len(numbers) + len(categories), table.size / table.n_rows / 4)
     most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
     sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), most, seed)
-    if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < FEWEST_TO_WEIGH:
+    if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < _FEWEST_TO_WEIGH:
         return plan_naive(kinds, lambda: sample)
     work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
     with job_of(work), single_threaded_blas():
         return _learn(sample, numbers, flags, categories, bags, seed)
+
+
+def fallback_warning(plan: Plan) -> str | None:
+    if plan.recipe.model != "auto" or type(plan.factors[0]) not in FAMILIES.values():
+        return None
+    return (
+        f"Under {_FEWEST_TO_WEIGH} rows, or one class, are too few to calibrate on, so "
+        "this model is "
+        "naive Bayes, and may be far too sure. Fit it again when there are more."
+    )
+
+
+def measured_columns(kinds: tuple[str, ...]) -> Columns:
+    """Those of every family that has no terms of its own here. They are binned as numbers."""
+    return columns_of(kinds, FAMILIES.keys() - {"bernoulli", "categorical", "multinomial", "text"})
 
 
 def _learn(
