@@ -61,7 +61,8 @@ def record_models(folder: Path) -> None:
         command(f"train loans.csv --target outcome {flags} -o {name}.minrisk")
     counted = loans.select("cards", "loans", "phone")
     minrisk.BayesClassifier("multinomial").fit(counted, bad).save("counts.minrisk")
-    for name in *MODELS, "counts":
+    minrisk.BayesClassifier().fit(loans.select("note", "branch"), bad).save("words.minrisk")
+    for name in *MODELS, "counts", "words":
         shutil.copy(f"{name}.minrisk", folder)
         main(
             [

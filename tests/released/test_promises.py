@@ -35,7 +35,9 @@ def test_a_stored_model_predicts_as_it_did_and_learns_on(model, run, either_engi
     found = loaded.predict_proba(minrisk.read_table(rows).select(*loaded.feature_names_in_))
     assert found == pytest.approx(expected[:, 1:].to_numpy(), rel=1e-5)
     loaded.save("again")
-    run("update again --target phone" if model.stem == "counts" else "update again", rows)
+    run(
+        "update again --target phone" if model.stem in ("counts", "words") else "update again", rows
+    )
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=named)

@@ -4,15 +4,16 @@ import math
 import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, ratio
+from minrisk.arrays import Flags, Floats
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation import confusion
 from minrisk.evaluation.confusion import Counts, Tally, check_beta, f_score, tidy
 from minrisk.evaluation.estimate import Estimate, Intervals, undefined
+from minrisk.evaluation.means import Mean
 from minrisk.evaluation.outcomes import Outcomes
 from minrisk.evaluation.ranking import Curve, Ranking
 from minrisk.evaluation.raters import Raters
@@ -142,17 +143,17 @@ class Evaluation:
         return self._intervals.proportion(float(self.matrix.sum()), total, "there are no rows")
 
     @property
-    def macro(self) -> "Mean":
+    def macro(self) -> Mean:
         """The plain mean of the classes' figures."""
         return Mean(self, "macro")
 
     @property
-    def micro(self) -> "Mean":
+    def micro(self) -> Mean:
         """The figures of the classes' summed counts, which all equal the accuracy."""
         return Mean(self, "micro")
 
     @property
-    def weighted(self) -> "Mean":
+    def weighted(self) -> Mean:
         """The mean of the classes' figures, weighted by their rows."""
         return Mean(self, "weighted")
 
@@ -287,42 +288,3 @@ class Evaluation:
         if scores.ndim == 2:
             return scores[np.arange(len(scores)), truth.codes]
         return np.where(truth.codes == self._position, scores, 1 - scores)
-
-
-@dataclass(frozen=True, eq=False)
-class Mean:
-    """Precision, recall and F over all classes. It is undefined if a class's own figure is."""
-
-    _of: Evaluation = field(repr=False)
-    kind: Literal["macro", "micro", "weighted"]
-
-    @property
-    def precision(self) -> Estimate:
-        return self._mean(0.0)
-
-    @property
-    def recall(self) -> Estimate:
-        return self._mean(math.inf)
-
-    def f(self, beta: float = 1.0) -> Estimate:
-        return self._mean(check_beta(beta))
-
-    def __repr__(self) -> str:
-        return f"{self.kind} precision {self.precision}, recall {self.recall}, F1 {self.f()}"
-
-    def _mean(self, beta: float) -> Estimate:
-        tally = Tally.of(self._of.matrix)
-        if self.kind == "micro" or not tally.actual.any():
-            return self._of.accuracy
-        counted = tally.actual > 0 if self.kind == "weighted" else tally.actual + tally.chosen > 0
-        if len(gaps := np.flatnonzero(counted & np.isnan(tally.f(beta)))):
-            return undefined(f"it is undefined for {quote(self._of.classes[gaps[0]])}")
-
-        def mean(tally: Tally) -> Floats:
-            weights = tally.actual * counted if self.kind == "weighted" else counted * 1.0
-            total = (np.nan_to_num(tally.f(beta)) * weights).sum(axis=-1)
-            return ratio(total, weights.sum(axis=-1))
-
-        return self._of._intervals.bootstrap(
-            float(mean(tally)), lambda: mean(self._of._resampled())
-        )

@@ -1,0 +1,54 @@
+"""Figures averaged over the classes."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from minrisk.arrays import Floats, ratio
+from minrisk.errors import quote
+from minrisk.evaluation.confusion import Tally, check_beta
+from minrisk.evaluation.estimate import Estimate, undefined
+
+if TYPE_CHECKING:
+    from minrisk.evaluation.evaluation import Evaluation
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """Precision, recall and F over all classes. It is undefined if a class's own figure is."""
+
+    _of: "Evaluation"
+    kind: Literal["macro", "micro", "weighted"]
+
+    @property
+    def precision(self) -> Estimate:
+        return self._mean(0.0)
+
+    @property
+    def recall(self) -> Estimate:
+        return self._mean(math.inf)
+
+    def f(self, beta: float = 1.0) -> Estimate:
+        return self._mean(check_beta(beta))
+
+    def __repr__(self) -> str:
+        return f"{self.kind} precision {self.precision}, recall {self.recall}, F1 {self.f()}"
+
+    def _mean(self, beta: float) -> Estimate:
+        tally = Tally.of(self._of.matrix)
+        if self.kind == "micro" or not tally.actual.any():
+            return self._of.accuracy
+        counted = tally.actual > 0 if self.kind == "weighted" else tally.actual + tally.chosen > 0
+        if len(gaps := np.flatnonzero(counted & np.isnan(tally.f(beta)))):
+            return undefined(f"it is undefined for {quote(self._of.classes[gaps[0]])}")
+
+        def mean(tally: Tally) -> Floats:
+            weights = tally.actual * counted if self.kind == "weighted" else counted * 1.0
+            total = (np.nan_to_num(tally.f(beta)) * weights).sum(axis=-1)
+            return ratio(total, weights.sum(axis=-1))
+
+        return self._of._intervals.bootstrap(
+            float(mean(tally)), lambda: mean(self._of._resampled())
+        )
