@@ -84,7 +84,9 @@ def test_pruning_keeps_verdicts_and_corrections(spam_filter):
 
 def test_a_dump_restores_everything_or_nothing(spam_filter, tmp_path):
     lines, copy = list(upkeep.dump(spam_filter.store)), MailFilter(tmp_path / "copy")
-    for broken, cause in (lines[:-1], "cut short"), ([lines[0], b'["mails",1]'], "Line 2"):
+    foreign = [lines[0].replace(b"mail", b"other"), *lines[1:]]
+    faults = {"cut short": lines[:-1], "Line 1": foreign, "Line 2": [lines[0], b'["mails",1]']}
+    for cause, broken in faults.items():
         with pytest.raises(MinriskError, match=cause):
             upkeep.restore(copy.store, broken, "dump", replace=False)
     upkeep.restore(copy.store, lines, "dump", replace=False)

@@ -8,7 +8,7 @@ from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 from minrisk.mail.features import scrambled
@@ -16,7 +16,6 @@ from minrisk.mail.store import Database, damaged
 
 BUCKET_SHIFT = 19
 MOST_PENDING = 24
-MANY_CHANGES = 64  # from here, starting NumPy pays
 
 
 class Change(NamedTuple):
@@ -41,14 +40,8 @@ def look_up(database: Database, keys: set[int]) -> dict[int, tuple[int, int]]:
     return found
 
 
-def apply(database: Database, changes: Iterator[Change]) -> None:
-    first = list(islice(changes, MANY_CHANGES))
-    if len(first) == MANY_CHANGES:
-        from minrisk.mail import bulk
-
-        bulk.save(database, bulk.load(database).plus(chain(first, changes)))
-        return
-    rows = [(array("I", set(scrambled(keys))).tobytes(), spam, ham) for keys, spam, ham in first]
+def apply(database: Database, changes: Iterable[Change]) -> None:
+    rows = [(array("I", set(scrambled(keys))).tobytes(), spam, ham) for keys, spam, ham in changes]
     database.executemany("INSERT INTO pending VALUES (?, ?, ?)", rows)
     if database.execute("SELECT count(*) FROM pending").fetchone()[0] > MOST_PENDING:
         _settle(database)

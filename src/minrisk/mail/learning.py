@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from minrisk.mail import counts, store
@@ -11,6 +12,7 @@ from minrisk.mail.score import Totals
 from minrisk.mail.sharing import features_of_all
 
 BATCH_MAILS, BATCH_BYTES = 4000, 64 * 1024 * 1024
+MANY_CHANGES = 64  # from here, starting NumPy pays
 
 
 class Learnt(NamedTuple):
@@ -107,7 +109,13 @@ class _Ledger:
         store.set_totals(self.database, Totals(*totals))
         keys = map(b"".join, features_of_all(self.mails))
         changes = (counts.Change(each, *step) for each, step in zip(keys, self.steps))
-        counts.apply(self.database, changes)
+        if len(self.mails) < MANY_CHANGES:
+            counts.apply(self.database, changes)
+            return
+        first = next(changes)  # the second process works while NumPy starts
+        from minrisk.mail import bulk
+
+        bulk.save(self.database, bulk.load(self.database).plus(chain([first], changes)))
 
     def _known(self, identity: bytes, mail: Message) -> tuple[Message, bool] | None:
         """The mail as it was learnt, and whether as spam."""

@@ -101,7 +101,9 @@ def _read_dump(lines: Iterator[bytes], name: str) -> tuple[dict[str, list[Any]],
     chunks, number = [np.empty((3, 0), np.uint32)], 1
     try:
         header = json.loads(next(lines))
-        newer = header["format"] == FORMAT and header["version"] > store.VERSION
+        if header["format"] != FORMAT:
+            raise ValueError("another format")
+        newer = header["version"] > store.VERSION
         for line in () if newer else lines:
             number += 1
             table, *cells = json.loads(line)
