@@ -1,11 +1,12 @@
 """Fit to rows that come in parts: the same summarise and merge, wherever the parts are."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
+from minrisk.arrays import Floats
 from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
 from minrisk.models.model import Model
@@ -17,6 +18,7 @@ from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.kinds import resolve_kinds
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.pool import Pool
+from minrisk.tables.priors import shares_of
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
 from minrisk.training import fitting
@@ -25,22 +27,29 @@ from minrisk.training.planning import make_plan
 from minrisk.training.testing import FOLDS, Tested
 
 _MOST_TEST_ROWS, _MOST_TEST_CELLS = 100_000, 2_000_000
+_FEWEST_TEST_ROWS = 5000
 
 Rows = tuple[Table, Labels]
 
 
 @dataclass(frozen=True)
 class _Split:
-    """Sets the same share of each part aside in every pass."""
+    """Sets the same rows of each part aside in every pass. `rare` classes have their own share."""
 
     share: float = 0.0
     seed: int = 0
+    rare: Mapping[Label, float] = field(default_factory=dict)
+
+    def chances(self, labels: Labels) -> Floats:
+        return np.array([self.rare.get(each, self.share) for each in labels.classes])[labels.codes]
 
     def __call__(self, number: int, table: Table, labels: Labels) -> tuple[Rows, list[Rows]]:
         table, labels = fitting.weighty_rows(table, labels)
         if not self.share:
             return (table, labels), []
-        aside = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.share
+        aside = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.chances(
+            labels
+        )
         learn, test = np.flatnonzero(~aside), np.flatnonzero(aside)
         return (table[learn], labels[learn]), [(joined_tables([table[test]]), labels[test])]
 
@@ -48,6 +57,8 @@ class _Split:
 def fit_stream(stream: Stream, options: Options) -> Model:
     model = _fit(stream, options, _Split())[0]
     fitting.require_two_classes(model.classes)
+    if options.priors is not None:
+        shares_of(options.priors, model.classes)
     return model
 
 
@@ -57,7 +68,7 @@ def update_stream(
     """As `fitting.update`."""
     if model is None:
         return _fit(stream, options, _Split(), more_classes)[0]
-    added = stream.fold(partial(_summarise, model.plan, _Split()), Summary.merge)
+    added = _summary_of(stream, model.plan, _Split())
     summary = model.summary.merge(added).with_classes(more_classes).tidy()
     return replace(model, summary=summary, settings=options.settings(summary.classes))
 
@@ -69,13 +80,14 @@ def fit_and_test_stream(
     width = len(options.kinds or "1")
     share = min(
         1 / (3 if keep_apart else FOLDS),
-        max(min(_MOST_TEST_ROWS, _MOST_TEST_CELLS / width), 5000) / rows,
+        max(min(_MOST_TEST_ROWS, _MOST_TEST_CELLS / width), _FEWEST_TEST_ROWS) / rows,
     )
-    model, aside = _fit(stream, options, _Split(share, seed))
-    table, truth = (
-        joined_tables([t for t, _ in aside]),
-        joined_labels([labels for _, labels in aside]),
-    )
+    split = _Split(share, seed)
+    model, table, truth = _fit_apart(stream, options, split)
+    if truth.compact().n_classes < 2 and not keep_apart and share < 1 / FOLDS:
+        missed = set(truth.classes) - set(truth.compact().classes)
+        split = replace(split, rare=dict.fromkeys(missed, 1 / FOLDS))
+        model, table, truth = _fit_apart(stream, options, split)
     if truth.compact().n_classes < 2:
         raise MinriskError("The test rows hold only one class. Give more rows of the others.")
     posterior = model.probabilities(table)
@@ -83,7 +95,15 @@ def fit_and_test_stream(
         model = (
             fit_stream(stream, options) if replan else fitting.update(model, table, truth, options)
         )
+    if split.rare:
+        truth = replace(truth, given_weights=share / split.chances(truth))
     return Tested(model, truth, posterior, False, table, truth)
+
+
+def _fit_apart(stream: Stream, options: Options, split: _Split) -> tuple[Model, Table, Labels]:
+    model, aside = _fit(stream, options, split)
+    tables, labels = zip(*aside)
+    return model, joined_tables(tables), joined_labels(labels)
 
 
 def _fit(
@@ -91,8 +111,7 @@ def _fit(
 ) -> tuple[Model, list[Rows]]:
     pool, aside = stream.fold(partial(_gather, options, split), _merge_gathered)
     plan, origin = _plan_from(pool, options)
-    summary = stream.fold(partial(_summarise, plan, split), Summary.merge)
-    summary = summary.with_classes(more_classes).tidy()
+    summary = _summary_of(stream, plan, split).with_classes(more_classes).tidy()
     return Model(plan, summary, options.settings(summary.classes), origin), aside
 
 
@@ -116,10 +135,21 @@ def _merge_gathered(
     return first[0].merge(second[0]), first[1] + second[1]
 
 
-def _summarise(plan: Plan, split: _Split, number: int, table: Table, labels: Labels) -> Summary:
+def _summary_of(stream: Stream, plan: Plan, split: _Split) -> Summary:
+    summary = stream.fold(partial(_summarise, plan, split), _merge_summaries)
+    fitting.require_rows(summary is not None)
+    assert summary is not None
+    return summary
+
+
+def _summarise(
+    plan: Plan, split: _Split, number: int, table: Table, labels: Labels
+) -> Summary | None:
     table, labels = split(number, table, labels)[0]
-    return (
-        fitting.summarise(plan, table, labels)
-        if table.n_rows
-        else plan.empty_summary(labels.classes)
-    )
+    return fitting.summarise(plan, table, labels) if table.n_rows else None
+
+
+def _merge_summaries(first: Summary | None, second: Summary | None) -> Summary | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first.merge(second)
