@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.linear_model import LogisticRegression
 
 import minrisk
 from minrisk.tables import pool, sample
@@ -118,3 +119,36 @@ def test_without_the_extra_the_message_says_what_to_install(run, loans_csv, monk
     monkeypatch.setitem(sys.modules, "distributed", None)
     said = run("train loans.csv --target outcome --scheduler 127.0.0.1:1", status=2).stderr
     assert '".[dask]"' in said
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_every_model_fits_with_empty_partitions(make):
+    parts = dd.from_pandas(ROWS, npartitions=6)
+    parts, rows = parts[parts["y"] != "b"], ROWS[ROWS["y"] != "b"]
+    assert 0 in parts.map_partitions(len).compute().tolist()
+    ours, alone = make().fit(parts[COLUMNS], parts["y"]), make().fit(rows[COLUMNS], rows["y"])
+    assert ours.predict_proba(rows[COLUMNS]) == pytest.approx(alone.predict_proba(rows[COLUMNS]))
+
+
+@pytest.mark.parametrize(
+    "model", [minrisk.NaiveBayes(), minrisk.MinRiskClassifier(minrisk.NaiveBayes())]
+)
+def test_scores_and_the_forms_of_labels_and_weights(model):
+    parts = dd.from_pandas(ROWS, npartitions=4)
+    model.fit(parts[COLUMNS], parts[["y"]], 2.0)
+    expected = model.score(ROWS[COLUMNS], ROWS["y"], ROWS["weight"])
+    assert model.score(parts[COLUMNS], parts["y"], parts["weight"]) == pytest.approx(expected)
+
+
+def test_what_is_refused_in_memory_is_refused_on_dask():
+    parts = dd.from_pandas(ROWS, npartitions=3)
+    X, y, naive = parts[["size"]], parts["y"], minrisk.NaiveBayes()
+    for call, cause in [
+        (lambda: naive.partial_fit(X, y, classes=["a", "b"]), "`classes` lacks"),
+        (lambda: naive.fit(X, [1, "a"] * 1500), "mix text and numbers"),
+        (lambda: minrisk.NaiveBayes(priors=dict.fromkeys("abcd", 0.25)).fit(X, y), "'d'"),
+        (lambda: minrisk.MinRiskClassifier(naive, {("d", "a"): 2}).fit(X, y), "'d'"),
+        (lambda: minrisk.MinRiskClassifier(LogisticRegression()).fit(X, y), "compute"),
+    ]:
+        with pytest.raises(minrisk.MinriskError, match=cause):
+            call()

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from minrisk.arrays import Array
 from minrisk.distributed.cluster import alone, fold_in_tasks
 from minrisk.errors import MinriskError
-from minrisk.tables.frames import is_from
+from minrisk.tables.frames import as_table, is_from
 from minrisk.tables.labels import Labels, as_labels
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
@@ -31,13 +33,21 @@ def stream_of(X: Any, y: Any, weights: Any, table_of: Callable[[Any], Table]) ->
 def _beside(X: Any, values: Any, name: str) -> list[Any]:
     if values is None:
         return [None] * X.npartitions
+    if name == "weights" and isinstance(values, Real):
+        return [values] * X.npartitions
+    if is_dask(values) and len(values.columns) == 1:
+        values = values[values.columns[0]]
     if not hasattr(values, "to_delayed"):
+        # As objects, since NumPy would turn numbers among text into text.
+        values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+        if not values.ndim:
+            raise MinriskError(f"The {name} are one value. Give a Dask Series, with one a row.")
         ends = np.cumsum(X.map_partitions(len).compute().to_numpy())
         if len(values) != ends[-1]:
             raise MinriskError(
                 f"There are {ends[-1]:,} rows but {len(values):,} {name}. Give one a row."
             )
-        return list(np.split(np.asarray(values), ends[:-1]))
+        return list(np.split(values, ends[:-1]))
     if values.npartitions != X.npartitions:
         raise MinriskError(
             f"X has {X.npartitions:,} partitions, and the {name} have {values.npartitions:,}. "
@@ -56,9 +66,22 @@ def _load(
             "A partition of X has other rows than that of the labels or weights. Take all from "
             "one Dask DataFrame."
         )
-    if weights is not None and len(weights) == len(frame) and not np.any(weights):
+    if np.shape(weights) == (len(frame),) and not np.any(weights):
         frame, y, weights = frame.iloc[:0], np.asarray(y)[:0], None
     return table_of(frame), as_labels(y, weights, len(frame))
+
+
+def mean_score(score: Callable[[Table, Labels], float], X: Any, y: Any, weights: Any) -> float:
+    """The mean of a score that is itself a weighted mean over rows."""
+    total, weight = stream_of(X, y, weights, as_table).fold(partial(_scored, score), add)
+    if not weight:
+        raise MinriskError("There is no row to score. Give at least one with a positive weight.")
+    return float(total / weight)
+
+
+def _scored(score: Callable[[Table, Labels], float], _: int, table: Table, labels: Labels) -> Array:
+    weight = labels.weights.sum()
+    return np.array([weight and weight * score(table, labels), weight])
 
 
 def lazy_rows(predict: Callable[[Any], Array], X: Any) -> Any:

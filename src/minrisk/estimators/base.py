@@ -13,6 +13,7 @@ from minrisk.arrays import Array, Floats
 from minrisk.distributed.frames import is_dask, stream_of
 from minrisk.errors import MinriskError, listed
 from minrisk.estimators.inputs import (
+    accuracy_on_dask,
     lazy_on_dask,
     on_own_threads,
     record_columns,
@@ -24,7 +25,7 @@ from minrisk.models.model import Model
 from minrisk.storage.model_file import Saved, save
 from minrisk.tables.frames import as_table
 from minrisk.tables.kinds import Kinds
-from minrisk.tables.labels import as_labels, label_array
+from minrisk.tables.labels import Label, as_labels, label_array
 from minrisk.tables.reading import Reading
 from minrisk.tables.table import Table
 from minrisk.training import fitting
@@ -86,13 +87,13 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             updated = update_stream(
                 model, stream_of(X, y, sample_weight, table_of), options, expected
             )
+            if classes is not None:
+                _require_among(updated.classes, expected + (model.classes if model else ()))
             return self._adopt(_grown(model, updated) if model else updated)
         table = table_of(X)
         labels = training_labels(self, y, sample_weight, table.n_rows)
-        if classes is not None and (others := set(labels.classes) - set(expected)):
-            raise MinriskError(
-                f"y holds {listed(others)}, which `classes` lacks. Add it, or leave `classes` out."
-            )
+        if classes is not None:
+            _require_among(labels.classes, expected)
         updated = fitting.update(model, table, labels, options, expected)
         return self._adopt(_grown(model, updated) if model else self._first_fitted(updated, table))
 
@@ -161,6 +162,17 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         model = self._fitted
         return model.log_probabilities(table_for(self, model.plan, X), priors)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`.
+
+        >>> from minrisk import NaiveBayes
+        >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).score([[2], [5]], [0, 0])
+        0.5
+        """
+        if is_dask(X):
+            return accuracy_on_dask(self, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
     @on_own_threads
     def explain(self, X: Any, priors: Any = None) -> Explanation:
         """The log prior, and each column's evidence [rows, columns, classes].
@@ -225,6 +237,13 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.input_tags.positive_only = self.kinds in ("multinomial", "poisson")
         return tags
+
+
+def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> None:
+    if others := set(found) - set(expected):
+        raise MinriskError(
+            f"y holds {listed(others)}, which `classes` lacks. Add it, or leave `classes` out."
+        )
 
 
 def _grown(before: Model, after: Model) -> Model:

@@ -9,12 +9,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from minrisk.distributed.frames import is_dask, lazy_rows
+from minrisk.distributed.frames import is_dask, lazy_rows, mean_score
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.kernels.threads import at_most_threads, single_threaded_blas
 from minrisk.models.plan import Plan
 from minrisk.tables.frames import as_table
-from minrisk.tables.labels import Labels, as_labels
+from minrisk.tables.labels import Labels, as_labels, label_array
 from minrisk.tables.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,6 +44,14 @@ def lazy_on_dask(method: F) -> F:
         return lazy_rows(partial(getattr(deepcopy(self), method.__name__), priors=priors), X)
 
     return cast(F, either)
+
+
+def accuracy_on_dask(estimator: Any, X: Any, y: Any, weights: Any) -> float:
+    return mean_score(partial(_accuracy, estimator), X, y, weights)
+
+
+def _accuracy(estimator: Any, table: Table, labels: Labels) -> float:
+    return float(estimator.score(table, label_array(labels.classes)[labels.codes], labels.weights))
 
 
 def training_labels(estimator: object, y: Any, weights: Any, n_rows: int | None) -> Labels:

@@ -20,7 +20,7 @@ from minrisk.decisions.decide import Decision, decide, shift_priors
 from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
-from minrisk.estimators.inputs import lazy_on_dask, training_labels
+from minrisk.estimators.inputs import accuracy_on_dask, lazy_on_dask, training_labels
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.explanation import Explanation
@@ -76,12 +76,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         labels = self._labels_in(X, y, sample_weight)
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
-            as_costs(self.costs).matrix(labels.classes)
-            if self.priors is not None:
-                shares_of(self.priors, labels.classes)
+            self._check_rule(labels.classes)
         if sample_weight is not None:
             fit_params["sample_weight"] = sample_weight
-        return self._adopt(clone(self.estimator).fit(X, y, **fit_params), _totals(labels))
+        fitted = clone(self.estimator).fit(X, y, **fit_params)
+        if is_dask(X):
+            self._check_rule(tuple(map(plain, fitted.classes_)))
+        return self._adopt(fitted, _totals(labels))
 
     @available_if(_inner_has("partial_fit"))
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -153,6 +154,8 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The rows are weighted to `priors`, if given. Without costs it is the accuracy.
         """
         if self.costs is None:
+            if is_dask(X) and isinstance(self.estimator, BayesEstimator):
+                return accuracy_on_dask(self, X, y, sample_weight)
             return float(super().score(X, y, sample_weight))
         decision = self.decide(X)
         truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
@@ -197,7 +200,19 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _labels_in(self, X: Any, y: Any, weights: Any) -> Labels:
         """On Dask, none: the labels stay where they are, and our models count them."""
-        return as_labels([]) if is_dask(X) else training_labels(self, y, weights, None)
+        if not is_dask(X):
+            return training_labels(self, y, weights, None)
+        if not isinstance(self.estimator, BayesEstimator):
+            raise MinriskError(
+                f"A {type(self.estimator).__name__} cannot be fitted on Dask, only minrisk's own "
+                "models. Call compute() on X and y."
+            )
+        return as_labels([])
+
+    def _check_rule(self, classes: tuple[Label, ...]) -> None:
+        as_costs(self.costs).matrix(classes)
+        if self.priors is not None:
+            shares_of(self.priors, classes)
 
     def _cutoff(self) -> Cutoff | None:
         if self.threshold is None and self.positive is None:
