@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from minrisk.tables.cells import Cells, Part, joined, no_rows
-from minrisk.tables.dataset import ColumnReading, guess_columns, text_columns
+from minrisk.tables.cells import Cells, Part, is_unnamed_and_empty, joined, no_rows
+from minrisk.tables.dataset import ColumnReading, Dataset, guess_columns, text_columns
 from minrisk.tables.files.dialect import Dialect, Notify
 from minrisk.tables.files.limits import MOST_CLASSES
+from minrisk.tables.gaps import without_gaps
 from minrisk.tables.labels import Label, Labels, sorted_classes
 from minrisk.tables.levels import label_of
 from minrisk.tables.planned import Wanted
@@ -22,6 +23,7 @@ from minrisk.tables.values import ValueReader
 # Beyond both of these, a file is read part by part.
 MOST_HELD_ROWS, MOST_HELD_CELLS = 100_000, 5_000_000
 _SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 1_000_000
+_ENOUGH_VALUES = 100
 
 
 def is_large(cells: Cells) -> bool:
@@ -30,10 +32,14 @@ def is_large(cells: Cells) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Seen:
-    """How often each `label` is written, and a sample of the rows."""
+    """How often each `label` is written, and a sample of the rows.
+
+    `spare` has a few values of each column from the parts in which the sample found none.
+    """
 
     counts: pl.DataFrame
     rows: list[pl.DataFrame]
+    spare: dict[str, pl.Series]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,23 +84,49 @@ def survey_for_training(
     sample, rows, notices = joined(seen.rows), int(seen.counts["count"].sum()), Notices()
     reader = replace(cells.reader, notify=notices.add)
     others = pl.DataFrame([column for column in sample if column.name != target])
-    dataset = guess_columns(others, given, known, reader, sampled_from=rows)
-    names = tuple(dataset.kinds)
-    levels = {
-        name: column.levels
-        for j, name in enumerate(names)
-        if isinstance(column := dataset.table.column(j), Strings)
-        and dataset.kinds[name] == "categorical"
-    }
-    found = _surveyed(
-        cells, target, seen, Wanted(names, tuple(dataset.kinds.values()), levels), runner
-    )
+    kept = {*given, *seen.spare}
+    columns = [c for c in others if c.name in kept or not is_unnamed_and_empty(c)]
+    if not columns:
+        guess_columns(others, given, known, reader)  # which says what is wrong
+    scale, readings, levels = rows / max(sample.height, 1), [], {}
+    for column in columns:
+        dataset = _guess(column, seen.spare.get(column.name), given, known, reader, scale)
+        (reading,), values = dataset.readings, dataset.table.column(0)
+        spares = dataset.table.n_rows - sample.height
+        missing = min(round(reading.missing * scale), rows - spares)
+        readings.append(replace(reading, missing=missing))
+        if isinstance(values, Strings) and reading.kind == "categorical":
+            levels[column.name] = values.levels
+    wanted = Wanted(tuple(r.name for r in readings), tuple(r.kind for r in readings), levels)
+    found = _surveyed(cells, target, seen, wanted, runner)
     check_classes(target, len(found.classes), found.rows)
-    scale = rows / max(sample.height, 1)
-    readings = tuple(
-        replace(each, missing=round(each.missing * scale)) for each in dataset.readings
-    )
-    return replace(found, stream=replace(found.stream, notices=notices), readings=readings)
+    return replace(found, stream=replace(found.stream, notices=notices), readings=tuple(readings))
+
+
+def _guess(
+    column: pl.Series,
+    spare: pl.Series | None,
+    given: Mapping[str, str],
+    known: Collection[str],
+    reader: ValueReader,
+    scale: float,
+) -> Dataset:
+    """A sampled value stands for `scale` of the file's, which tells a counter from rare amounts."""
+    count, cells = len(_values(column, reader.dialect.missing)), column.to_frame()
+    if spare is not None and count < _ENOUGH_VALUES:
+        cells = joined([cells, spare.to_frame()])
+    own = {name: given[name] for name in cells.columns if name in given}
+    return guess_columns(cells, own, known, reader, sampled_from=round(count * scale))
+
+
+def _values(cells: pl.Series, missing: Collection[str] | None) -> pl.Series:
+    if cells.dtype == pl.String:
+        return without_gaps(cells, missing, numbers=True).drop_nulls()
+    return cells.drop_nulls()
+
+
+def _has_values(cells: pl.Series, missing: Collection[str] | None) -> bool:
+    return any(len(_values(some, missing)) for some in (cells.head(5), cells))
 
 
 def survey_for_model(
@@ -109,16 +141,27 @@ def survey_for_model(
 def _look(cells: Cells, target: str, text: Collection[str], share: float, runner: Fold) -> _Seen:
     if not cells.parts:
         raise no_rows(cells.name)
-    look = partial(_look_at, target, text, share)
+    look = partial(_look_at, target, text, share, cells.reader.dialect.missing)
     seen: _Seen = runner(look, cells.parts, partial(_merge, target))
     return seen
 
 
-def _look_at(target: str, text: Collection[str], share: float, number: int, part: Part) -> _Seen:
+def _look_at(
+    target: str,
+    text: Collection[str],
+    share: float,
+    missing: Collection[str] | None,
+    number: int,
+    part: Part,
+) -> _Seen:
     cells = part.read(lambda _: None, {target, *text})  # later passes give the notices
     drawn = np.random.default_rng(number).random(cells.height) < share
     counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
-    return _Seen(counts, [_detached(cells.filter(drawn))])
+    sample, spare = _detached(cells.filter(drawn)), {}
+    for column in sample if share else ():
+        if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
+            spare[column.name] = _detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
+    return _Seen(counts, [sample], spare)
 
 
 def _comparable(labels: pl.Series) -> pl.Series:
@@ -134,7 +177,11 @@ def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
     counts = joined([first.counts, second.counts]).group_by("label").sum()
     if counts.height > 10 * MOST_CLASSES:
         check_classes(target, counts.height, int(counts["count"].sum()))
-    return _Seen(counts, first.rows + second.rows)
+    spare = second.spare | first.spare
+    for name in first.spare.keys() & second.spare.keys():
+        both = joined([seen.spare[name].to_frame() for seen in (first, second)])
+        spare[name] = both.to_series().head(_ENOUGH_VALUES)
+    return _Seen(counts, first.rows + second.rows, spare)
 
 
 def _surveyed(
