@@ -16,6 +16,7 @@ from minrisk.errors import MinriskError, listed
 if TYPE_CHECKING:
     from minrisk.storage.model_file import Saved
     from minrisk.tables.files.dialect import Dialect
+    from minrisk.tables.labels import Label
 
 
 @table_command
@@ -65,11 +66,18 @@ def update(
     target = cells.find(target, "to take as the target")
     with running("Updating", cells, 2, scheduler) as runner:
         found = survey_for_model(cells, target, wanted, model.classes, runner)
+        _admit(saved, found.classes)
         updated = update_stream(model, found.stream, Options.of(model))
     for message in found.stream.notices.messages():
         notice(message)
     if new := [label for label in updated.classes if label not in model.classes]:
         notice(f"New classes: {listed(new)}.")
+        actions = saved.costs.actions if saved.costs else None
+        if actions and (never := [label for label in new if label not in actions]):
+            notice(
+                f"The cost matrix has no action {listed(never)}, so no row is decided as that. "
+                "To change it, train on all rows with new --costs."
+            )
     _finish(
         replace(saved, model=updated, target=saved.target or target), output or model_file, as_json
     )
@@ -105,6 +113,34 @@ def merge(models: tuple[Path, ...], output: Path, as_json: bool) -> None:
     model = reduce(fitting.merge, (saved.model for saved in every))
     promised = next((s for s in every if s.cutoff and s.cutoff.promise), first)
     _finish(replace(promised, model=model), output, as_json)
+
+
+def _admit(saved: "Saved", classes: "tuple[Label, ...]") -> None:
+    """Refuse new classes that the model cannot take, before any row is counted."""
+    from minrisk.tables.labels import sorted_classes
+
+    known, priors = saved.model.classes, saved.model.settings.priors
+    if not (new := [label for label in classes if label not in known]):
+        return
+    obstacle = None
+    if any(_sort_of(label) != _sort_of(known[0]) for label in new):
+        obstacle = f"its classes, {listed(known)}, are {_sort_of(known[0])}"
+    elif priors and not dict(priors).keys() >= set(new):
+        obstacle = "its priors give them no share"
+    elif saved.costs:
+        try:
+            saved.costs.matrix(sorted_classes({*known, *new}))
+        except MinriskError:
+            obstacle = "its costs do not cover them"
+    if obstacle:
+        raise MinriskError(
+            f"The model cannot take the new labels {listed(new)}: {obstacle}. Correct or leave "
+            "out those rows, or train on all rows."
+        )
+
+
+def _sort_of(label: "Label") -> str:
+    return {bool: "booleans", str: "text"}.get(type(label), "numbers")
 
 
 def _rule(saved: "Saved") -> object:
