@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import minrisk
+from minrisk.tables import survey
+from minrisk.training import streaming
 from tests.support import sorted_rows
 
 ROWS, FRESH = sorted_rows(3000), sorted_rows(2000, seed=1)
@@ -98,3 +100,51 @@ def test_refusals_change_nothing(run, line, cause):
     before = Path("a").read_bytes()
     assert cause in run(line, status=2).stderr
     assert (Path("a").read_bytes(), Path("out").exists()) == (before, False)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", None])
+def test_a_nearly_empty_column_gets_the_kind_of_its_values(run, streamed, monkeypatch, gap):
+    rows = ROWS.assign(rare=None, amount=np.nan)
+    rows.loc[2992:, "rare"] = ["u", "v"] * 4
+    rows.loc[2900:, "amount"] = np.arange(100) * 23
+    name = "rows.parquet" if gap is None else "rows.csv"
+    rows.to_parquet(name) if gap is None else rows.to_csv(name, index=False, na_rep=gap)
+    streamed()
+    monkeypatch.setattr(survey, "_SAMPLED_ROWS", 30)
+    read = run(f"train {name} --target y --model naive --json")["columns"]
+    assert [column["kind"] for column in read[-2:]] == ["categorical", "gaussian"]
+
+
+def test_a_class_too_rare_for_the_test_rows_is_tested_at_its_true_share(run, streamed, monkeypatch):
+    rows = ROWS.assign(y=np.where(ROWS.index % 150 == 7, "rare", "usual"))
+    rows.to_csv("rows.csv", index=False)
+    streamed()
+    monkeypatch.setattr(streaming, "_MOST_TEST_ROWS", 0)
+    monkeypatch.setattr(streaming, "_FEWEST_TEST_ROWS", 30)
+    result = run("train rows.csv --target y --model naive -o m --json")
+    assert result["fitted_rows"] == 3000
+    assert 10 < result["test"]["rows"] < 60
+    assert result["test"]["rows"] % 1  # each rare row counts as a twentieth
+
+
+@pytest.mark.parametrize(
+    ("option", "status", "said"),
+    [
+        ("--prior a 0.5 --prior b 0.5", 2, "priors give them no share"),
+        ("--costs own.csv", 2, "costs do not cover"),
+        ("--costs plain.csv", 0, "no action 'c'"),
+    ],
+)
+def test_a_new_class_that_the_rule_lacks_is_named(run, option, status, said):
+    ROWS[ROWS["y"] != "c"][::10].to_csv("old.csv", index=False)
+    ROWS[::10].to_csv("new.csv", index=False)
+    Path("own.csv").write_text("y,go,stop\na,0,1\nb,5,0\n")
+    Path("plain.csv").write_text("y,a,b\na,0,1\nb,5,0\n")
+    run(f"train old.csv --target y --model naive -o m {option}")
+    assert said in run("update m new.csv", status=status).stderr
+
+
+def test_a_model_of_booleans_takes_no_number_as_a_class(run):
+    minrisk.NaiveBayes().fit(ROWS[["size"]], ROWS["y"] == "a").save("m")
+    ROWS[:30].assign(y=2).to_csv("new.csv", index=False)
+    assert "are booleans" in run("update m new.csv --target y", status=2).stderr
