@@ -33,7 +33,7 @@ if __name__ == "__main__":
         run("minrisk mail learn --store store --spam", b"Subject: Pills\n\nBuy now\n")
         assert b"X-Minrisk: Unsure" in run("minrisk mail filter --store store", b"To: me\n\nHi\n")
         assert run("minrisk-bogofilter -C -d store -e -T", b"To: me\n\nHi\n").startswith(b"U ")
-        assert b"Bayes error" in run(
-            "minrisk optimum flowers --n-train 200 --n-test 2000 --repeats 1"
+        assert b'"standard_error"' in run(
+            "minrisk optimum flowers --n-train 200 --n-test 2000 --repeats 1 --json"
         )
     print("The installed minrisk works.")  # noqa: T201
