@@ -24,9 +24,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise MinriskError(
-            f"Cannot write {given}: {error.strerror or error}. Choose another path, or free space."
-        ) from error
+        advice = "Choose another path, or free space."
+        if isinstance(error, PermissionError):  # Windows replaces no file that is open
+            advice = "Close it if another program has it open, or choose another path."
+        raise MinriskError(f"Cannot write {given}: {error.strerror or error}. {advice}") from error
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The commands on files in other dialects, and the formats that they write."""
 
+import errno
 import gzip
 import io
 import signal
@@ -164,3 +165,13 @@ def test_only_some_predictions(predict):
     every, bad = (pd.read_csv(io.StringIO(predict(text, f).stdout)) for f in ("", "--only BAD"))
     assert bad["p_bad"].tolist() == sorted(every["p_bad"][every["prediction"] == "bad"])[::-1]
     assert "never predicts 'undecided'" in predict(text, "--only undecided", 2).stderr
+
+
+def test_an_output_that_is_open_elsewhere_on_windows(predict, monkeypatch, tmp_path):
+    def refuse(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    Path("o.xlsx").write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert "Close it" in predict(Path("train.csv").read_text(), "-o o.xlsx", 2).stderr
+    assert [file.read_text() for file in tmp_path.glob("*o.xlsx*")] == ["old"]

@@ -89,7 +89,7 @@ def _write_json_lines(chunks: Chunks, stream: BinaryIO) -> None:
 
 def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
     """Polars cannot append, but it can stream several files into one."""
-    with tempfile.TemporaryDirectory(prefix="minrisk-") as folder:
+    with tempfile.TemporaryDirectory(prefix="minrisk-", ignore_cleanup_errors=True) as folder:
         parts = []
         for number, frame in enumerate(chunks):
             frame.write_parquet(path := Path(folder, str(number)), compression="lz4")
@@ -102,7 +102,7 @@ def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
 def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
     from xlsxwriter import Workbook
 
-    with tempfile.TemporaryDirectory(prefix="minrisk-") as folder:
+    with tempfile.TemporaryDirectory(prefix="minrisk-", ignore_cleanup_errors=True) as folder:
         options = {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
         options |= {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
         with Workbook(whole := Path(folder, "whole"), options) as book:
