@@ -175,3 +175,17 @@ def test_an_output_that_is_open_elsewhere_on_windows(predict, monkeypatch, tmp_p
     monkeypatch.setattr(Path, "replace", refuse)
     assert "Close it" in predict(Path("train.csv").read_text(), "-o o.xlsx", 2).stderr
     assert [file.read_text() for file in tmp_path.glob("*o.xlsx*")] == ["old"]
+
+
+def test_a_closed_pipe_on_windows_ends_quietly(predict):
+    script = """
+import errno, minrisk.cli.main as cli, minrisk.tables.files.write as write
+def fail(*_): raise OSError(errno.EINVAL, "Invalid argument")
+cli._CLOSED_PIPE_IS_INVALID, write.write_csv = True, fail
+cli.main(["predict", "m", "train.csv"])
+"""
+    line = [sys.executable, "-c", script]
+    done = subprocess.run(line, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    with Path("out").open("wb") as no_pipe:
+        assert subprocess.run(line, stdout=no_pipe, stderr=subprocess.DEVNULL).returncode == 1

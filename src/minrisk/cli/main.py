@@ -1,6 +1,8 @@
 """The `minrisk` command. Commands import their work only when run, so --help is instant."""
 
 import errno
+import os
+import stat
 import sys
 from typing import Any
 
@@ -19,6 +21,14 @@ from minrisk.cli.update import merge, update
 from minrisk.errors import MinriskError
 from minrisk.words import printable
 
+_CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # writing to one gives EINVAL there, not EPIPE
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    if _CLOSED_PIPE_IS_INVALID and error.errno == errno.EINVAL and error.filename is None:
+        return stat.S_ISFIFO(os.fstat(1).st_mode)
+    return isinstance(error, BrokenPipeError)
+
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
@@ -30,10 +40,10 @@ class _Commands(click.Group):
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)
-        except BrokenPipeError:  # the reader, such as `head`, has all it wants
-            drop_output()
-            ctx.exit(0)
         except OSError as error:
+            if _is_closed_pipe(error):  # the reader, such as `head`, has all it wants
+                drop_output()
+                ctx.exit(0)
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             drop_output()
