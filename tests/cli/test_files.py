@@ -189,3 +189,9 @@ cli.main(["predict", "m", "train.csv"])
     assert (done.returncode, done.stderr) == (0, b"")
     with Path("out").open("wb") as no_pipe:
         assert subprocess.run(line, stdout=no_pipe, stderr=subprocess.DEVNULL).returncode == 1
+
+
+def test_a_workbook_shows_its_reasons_whole(predict):
+    predict(Path("train.csv").read_text(), "--explain 1 -o o.xlsx")
+    sheet = openpyxl.load_workbook("o.xlsx").active
+    assert sheet.column_dimensions["D"].width >= max(len(c.value or "") for c in sheet["D"]) > 20

@@ -20,6 +20,7 @@ _OTHER_FORMATS = {".xls", ".ods", ".json", ".zip", ".arff", ".bz2", ".xz", ".zst
 _FORMULA = r"^[\s]*[=+\-@][\s\S]"
 _NUMBER = r"^\s*[+-][\d.,\s]*\d(?:[eE][+-]?\d+)?\s*%?\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_WIDEST_COLUMN = 70
 
 
 def writer_for(path: Path) -> Callable[[Chunks, BinaryIO], None]:
@@ -112,11 +113,22 @@ def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
             sheet.freeze_panes(1, 0)
             for frame in chunks:
                 frame = _fit_for_sheet(frame, row)
+                if row == 0:
+                    for column, series in enumerate(frame):
+                        sheet.set_column(column, column, _width_of(series))
                 for cells in [frame.columns] * (row == 0) + frame.rows():
                     sheet.write_row(row, 0, cells)
                     row += 1
         with whole.open("rb") as finished:
             shutil.copyfileobj(finished, stream)
+
+
+def _width_of(cells: pl.Series) -> int:
+    """In characters. Excel cuts off text that is too wide, and shows such a date as ###."""
+    widths = [len(cells.name), 19 if cells.dtype.is_temporal() else 8]
+    if cells.dtype == pl.String:
+        widths += cells.head(1000).str.len_chars().drop_nulls().to_list()
+    return min(max(widths) + 2, _WIDEST_COLUMN)
 
 
 def _fit_for_sheet(frame: pl.DataFrame, rows_before: int) -> pl.DataFrame:
