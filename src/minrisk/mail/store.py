@@ -59,7 +59,9 @@ def opened(folder: str, *, create: bool = False) -> Iterator[Database]:
             os.makedirs(folder, mode=0o700, exist_ok=True)
             os.close(os.open(file_in(folder), os.O_CREAT | os.O_WRONLY, 0o600))
         path = file_in(folder) if exists(folder) else ":memory:"
-        with closing(sqlite3.connect(path, PATIENCE_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
+        ) as database:
             database.execute("PRAGMA cache_spill = OFF")  # so readers wait only for the commit
             database.execute("PRAGMA secure_delete = OFF")  # it doubles what is written
             _prepare(database, folder)
