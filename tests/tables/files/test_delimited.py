@@ -184,3 +184,7 @@ def test_a_code_far_down_is_not_rounded(read, code):
 def test_a_header_of_numbers_is_reported(read, notices):
     assert read("0,1\n5,7\n") == {"0": [5], "1": [7]}
     assert "taken as names. If not: header=False" in notices[0]
+
+
+def test_a_row_of_marked_gaps_is_no_blank_row(read):
+    assert read("a,b\n0,0.25\n?,?\n,\n3,0.5\n") == {"a": [0, None, 3], "b": [0.25, None, 0.5]}

@@ -107,10 +107,18 @@ def _read(layout: _Layout, stretch: range, gaps: Mapping[str, str], notify: Noti
     frame = read_regular(
         data, separator, sign, layout.names, gaps, layout.whole_numbers & set(gaps)
     )
+    if frame is not None and any(gaps.values()) and _has_null_row(frame):
+        return _read(layout, stretch, {}, notify)  # only as text is "?,?" no blank row
     if frame is not None:
         return frame
     rows = sound_records(_text_of(data), separator, sign, first_line=0)
     return _frame_of(list(_even(rows, stretch.start, layout, notify)), layout.names)
+
+
+def _has_null_row(frame: pl.DataFrame) -> bool:
+    if not all(cells.has_nulls() for cells in frame):
+        return False
+    return bool(frame.select(pl.all_horizontal(pl.all().is_null()).any()).item())
 
 
 def _even(rows: list[Record], offset: int, layout: _Layout, notify: Notify) -> Iterator[list[str]]:
