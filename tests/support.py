@@ -15,16 +15,26 @@ def assert_close(actual, expected, tolerance=1e-9):
 
 
 def assert_twins_agree(kernel, *arguments):
-    """Both return the same, and write the same to their arguments."""
+    """Both return the same, and write the same to their arguments.
+
+    Small inputs also go through the loops uncompiled, where an index out of bounds is an error.
+    """
+    _assert_alike(kernel.compiled, kernel.twin, arguments)
+    if max(np.size(argument) for argument in arguments) < 3000:
+        with np.errstate(all="ignore"):
+            _assert_alike(kernel.loops, kernel.twin, arguments)
+
+
+def _assert_alike(loops, twin, arguments):
     ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)
-    returned = kernel.compiled(*ours), kernel.twin(*theirs)
+    returned = loops(*ours), twin(*theirs)
     results = zip(*returned) if isinstance(returned[0], tuple) else [returned]
-    for compiled, twin in [*results, *zip(ours, theirs)]:
-        if np.asarray(twin).dtype.kind == "f":
-            tolerance = 1e-6 if np.asarray(twin).dtype == np.float32 else 1e-9
-            np.testing.assert_allclose(compiled, twin, rtol=tolerance, atol=tolerance)
+    for found, expected in [*results, *zip(ours, theirs)]:
+        if np.asarray(expected).dtype.kind == "f":
+            tolerance = 1e-6 if np.asarray(expected).dtype == np.float32 else 1e-9
+            np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
         else:
-            np.testing.assert_array_equal(compiled, twin)
+            np.testing.assert_array_equal(found, expected)
 
 
 def limited(**limits):

@@ -195,3 +195,19 @@ def test_a_workbook_shows_its_reasons_whole(predict):
     predict(Path("train.csv").read_text(), "--explain 1 -o o.xlsx")
     sheet = openpyxl.load_workbook("o.xlsx").active
     assert sheet.column_dimensions["D"].width >= max(len(c.value or "") for c in sheet["D"]) > 20
+
+
+def test_kinds_that_are_given(run, loans_csv):
+    columns = run("inspect loans.csv --kind 2 ignore --json")["columns"]
+    assert (columns[1]["kind"], columns[1]["detail"]) == ("ignore", "as asked")
+    assert "the target" in run("train loans.csv --target note --kind NOTE text", status=2).stderr
+    Path("one").write_text("y\na\nb\n")
+    assert "beside the target" in run("train one --target y", status=2).stderr
+
+
+def test_inspect_says_when_it_shows_only_a_part(run, streamed):
+    Path("wide").write_text(",".join(f"x{j}" for j in range(120)) + ("\n" + "1," * 119 + "1") * 200)
+    streamed()
+    result = run("inspect wide")
+    assert "and 20 more" in result.stdout
+    assert "start, middle and end" in result.stderr

@@ -125,3 +125,18 @@ def test_a_perfect_ranking_is_printed_as_json(run):
     Path("p.csv").write_text("y,s,flat\n0,0.1,1\n0,0.2,1\n1,0.8,1\n1,0.9,1\n")
     found = run("evaluate p.csv --truth y --score s --score flat --json")
     assert found["classifiers"][0]["auc"]["low"] == pytest.approx(0.025**0.5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("", "either a FILE"),
+        ("--counts 1 2 3 4 --sheet 1", "--sheet is for a FILE"),
+        ("v.csv --score s", "--truth"),
+        ("v.csv --truth y", "nothing to judge"),
+        ("v.csv --vote-share s --score s --best youden", "chosen on true labels"),
+    ],
+)
+def test_flags_that_do_not_fit(run, flags, cause):
+    Path("v.csv").write_text("y,s\n1,0.9\n0,0.2\n")
+    assert cause in run(f"evaluate {flags}", status=2).stderr

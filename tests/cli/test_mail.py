@@ -78,3 +78,24 @@ def test_filter_flags(spam_filter, tmp_path, flags, status, verdict):
 def test_closed_standard_input_is_named(spam_filter):
     done = call("minrisk mail check", mail=None, preexec_fn=lambda: os.close(0))
     assert (done.returncode, b"pipe one in" in done.stderr) == (2, True)
+
+
+def test_what_is_left_out_is_said(run, boxes):
+    Path("folder/inner").mkdir(parents=True)
+    assert "only folders" in run("mail learn --store s --ham folder", status=2).stderr
+    Path("folder/a.eml").write_bytes(letter("ham", 0))
+    Path("folder/index.db").write_bytes(b"\0\1")
+    Path("empty").touch()
+    result = run("mail learn --store s --ham folder empty")
+    assert result.stdout.startswith("ham: 1 new")
+    assert all(part in result.stderr for part in ("'index.db'", "holds no mail", "often unsure"))
+    result = run("mail evaluate --spam spam folder --ham ham")
+    assert result.stdout.startswith("79 mails in 5 folds")
+    assert "among both" in result.stderr
+    assert "Give both" in run("mail evaluate --spam spam", status=2).stderr
+
+
+def test_one_mail_by_its_path(boxes, spam_filter):
+    assert spam_filter.check(Path("spam.eml")).label == "spam"
+    with pytest.raises(ValueError, match="several mails"):
+        spam_filter.check(Path("spam"))

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from minrisk.arrays import offsets_of
 from minrisk.kernels import blocks, codes, gaussian, groups, mixtures, pairs, ranks, scan, softmax
 from minrisk.kernels.engine import job_of
-from minrisk.kernels.sparse import add_product, sum_by_class
+from minrisk.kernels.sparse import add_product, products, sum_by_class
 from minrisk.transforms.bins import padded
 from tests.support import assert_twins_agree
 
@@ -142,3 +142,14 @@ def test_area_under_the_curve(shape):
         assert ranks.area_under_curve(scores, positive) == pytest.approx(
             roc_auc_score(positive, scores)
         )
+
+
+@given(shapes)
+def test_ranks_and_sparse_products(shape):
+    random, x, labels, _ = make(*shape)
+    scores = np.nan_to_num(x[:, 0]).round(1)
+    assert_twins_agree(ranks.by_class, scores, labels > 0, np.empty(len(x)))
+    sides = np.sort(scores[labels > 0]), np.sort(scores[labels == 0])
+    assert_twins_agree(ranks.count_under, *sides, bool(shape[0] % 2))
+    rows, table = sparse.csr_array(np.nan_to_num(x + 2)), random.normal(size=shape[2:])
+    assert_twins_agree(products, rows.data, rows.indices, rows.indptr, table, np.ones(shape[3]))

@@ -16,7 +16,7 @@ def _by_class(scores: Floats, positive: Flags, out: Floats) -> int:
 @kernel(_by_class)
 def by_class(scores: Floats, positive: Flags, out: Floats) -> int:
     """Fill `out` with the positives from its start and the others from its end; count the first."""
-    front, back = np.uint64(0), np.uint64(len(scores) - 1)
+    front, back = np.uint64(0), np.uint64(max(len(scores) - 1, 0))
     for i in range(len(scores)):
         # Written to both ends, since a branch would be mispredicted half the time.
         out[front] = out[back] = scores[i]

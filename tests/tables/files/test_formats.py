@@ -112,3 +112,26 @@ def test_files_of_one_table_share_their_decimal_mark(tmp_path):
 def test_a_declared_category_is_no_gap(read):
     text = "@relation r\n@attribute a {NA,low}\n@attribute b real\n@data\nNA,1\nlow,2\n?,3\n"
     assert read(text)["a"] == ["NA", "low", None]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("@data", "@date", "where an @attribute or @data belongs"),
+        ("note string", "note relational", "not supported"),
+        ("{0 4}", "{9 4}", "no attribute and its value"),
+        (ARFF.partition("@data")[2], "", "no rows"),
+    ],
+)
+def test_broken_arff(read, old, new, cause):
+    with pytest.raises(MinriskError, match=cause):
+        read(ARFF.replace(old, new))
+
+
+@pytest.mark.parametrize(("sheet", "cause"), [(1, "is empty"), (2, "has no rows")])
+def test_sheets_without_a_table(read, sheet, cause):
+    with pd.ExcelWriter(stream := io.BytesIO(), engine="openpyxl") as book:
+        pd.DataFrame().to_excel(book, sheet_name="Empty")
+        pd.DataFrame(columns=["a", "b"]).to_excel(book, sheet_name="Names", index=False)
+    with pytest.raises(MinriskError, match=cause):
+        read(stream.getvalue(), sheet=sheet)

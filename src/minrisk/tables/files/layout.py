@@ -85,7 +85,7 @@ def _separator(start: str, given: Dialect, expected: Expected) -> str:
         plausible = count >= (0.8 if separator == " " else 0.4) * len(rows) or named
         if separator == " " and even and not named:  # or else every two-word name would be split
             plausible = plausible and (width > 2 or any(map(is_numeric, cells)))
-        if count and plausible and (merit := (named, float(count), clean, width)) > best:
+        if count and plausible and (merit := (named, count / len(rows), clean, width)) > best:
             best, found = merit, separator
     return found
 

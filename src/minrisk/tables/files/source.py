@@ -127,14 +127,16 @@ def _copy_of(name: str, blocks: Iterable[bytes]) -> Source:
 
 
 def _unpacked(source: Source) -> Iterator[bytes]:
-    room = limit = max(limits.GZIP_BYTES, limits.GZIP_RATIO * source.size)
+    size = 0
     try:
-        with gzip.open(source.path) as stream:
+        with source.path.open("rb") as packed, gzip.open(packed) as stream:
             for block in _blocks_of(stream):
-                if (room := room - len(block)) < 0:
+                size += len(block)
+                if size > max(limits.GZIP_BYTES, limits.GZIP_RATIO * packed.tell()):
                     raise MinriskError(
-                        f"{source.name} unpacks to more than {limit // 10**6:,} MB, the limit for "
-                        "a gzip file of its size. If you trust it, unpack it yourself."
+                        f"{source.name} unpacks to over {limits.GZIP_BYTES // 10**6} MB at over "
+                        f"{limits.GZIP_RATIO} to 1, the limit for a gzip file. If you trust it, "
+                        "unpack it yourself."
                     )
                 yield block
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
