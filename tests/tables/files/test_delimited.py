@@ -191,3 +191,10 @@ def test_a_header_of_numbers_is_reported(read, notices):
 
 def test_a_row_of_marked_gaps_is_no_blank_row(read):
     assert read("a,b\n0,0.25\n?,?\n,\n3,0.5\n") == {"a": [0, None, 3], "b": [0.25, None, 0.5]}
+
+
+def test_quotes_that_may_have_swallowed_a_row_are_reported(read, notices):
+    read('k,v\n1,"a\nb"\n')
+    assert not notices
+    read('k\tv\n1\t"a\n2\tb"\n')
+    assert "stray" in notices[0]

@@ -110,6 +110,11 @@ def _read(layout: _Layout, stretch: range, gaps: Mapping[str, str], notify: Noti
     if frame is not None and any(gaps.values()) and _has_null_row(frame):
         return _read(layout, stretch, {}, notify)  # only as text is "?,?" no blank row
     if frame is not None:
+        if sign and sign.encode() in data and _may_join_rows(data, separator, frame):
+            notify(
+                f"In {layout.source.name}, lines that each look like a whole row are read as one, "
+                "since quotes enclose the break. If those quotes are stray, give --quote none."
+            )
         return frame
     rows = sound_records(_text_of(data), separator, sign, first_line=0)
     return _frame_of(list(_even(rows, stretch.start, layout, notify)), layout.names)
@@ -119,6 +124,11 @@ def _has_null_row(frame: pl.DataFrame) -> bool:
     if not all(cells.has_nulls() for cells in frame):
         return False
     return bool(frame.select(pl.all_horizontal(pl.all().is_null()).any()).item())
+
+
+def _may_join_rows(data: bytes, separator: str, frame: pl.DataFrame) -> bool:
+    lines = count_of(data, "\n")
+    return lines > frame.height and count_of(data, separator) == lines * (frame.width - 1)
 
 
 def _even(rows: list[Record], offset: int, layout: _Layout, notify: Notify) -> Iterator[list[str]]:
