@@ -25,7 +25,7 @@ def at_most_threads(n_jobs: object) -> Iterator[None]:
     """As scikit-learn counts them, -1 is all cores and -2 all but one. None changes nothing."""
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise MinriskError(f"n_jobs is {quote(n_jobs)}. Give a number of threads, or None for all.")
-    asked, outer = _asked_threads.get(), _asked_threads.get()
+    asked = outer = _asked_threads.get()
     if n_jobs is not None:
         asked = int(n_jobs) if int(n_jobs) > 0 else max(_cores() + 1 + int(n_jobs), 1)
     token = _asked_threads.set(min(filter(None, (asked, outer)), default=None))

@@ -11,6 +11,7 @@ from minrisk.mail.judging import weights_of
 from minrisk.mail.message import Message
 
 Source = tuple[bytes, bytes]  # the place, and the text there
+SHOWN_CLUES = 15
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 
 

@@ -28,9 +28,9 @@ class CoMoments(Statistic, frozen=True, tag="comoments"):
     products: Floats
 
     @classmethod
-    def of(cls, x: Floats, labels: Labels, single: Moments | None = None) -> Self:
+    def of(cls, x: Floats, labels: Labels, single: Moments) -> Self:
+        """`single` has the moments of each column by itself."""
         check_budget(labels.n_classes, x.shape[1], "columns", _REMEDY)
-        single = single or Moments.of(x, labels)
         starts = offsets_of(tally(labels.codes, None, labels.n_classes).astype(np.int64))
         centred = centre_by_class(x, labels.codes, labels.weights, single.mean, starts)
         blocks = [centred[start:stop] for start, stop in pairwise(starts)]

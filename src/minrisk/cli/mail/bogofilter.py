@@ -21,7 +21,6 @@ from minrisk.words import printable
 EXIT_CODES, ERROR = {"spam": 0, "ham": 1, "unsure": 2}, 3
 # Mail programs look for this line, and compare the number.
 VERSION_LINES = f"bogofilter version 1.2.5\n    The interface of it, by minrisk {__version__}\n"
-MOST_CLUES = 15
 
 
 def main() -> None:
@@ -145,9 +144,9 @@ def _report(found: Found, label: str, probability: float, flags: Flags) -> bytes
     else:
         lines = [f"{flags.header}: {_value(label, probability)}"]
     if flags.switches.count("v") > 1 and not flags.has("q"):
-        from minrisk.mail.explanation import explain
+        from minrisk.mail.explanation import SHOWN_CLUES, explain
 
-        clues = explain(flags.folder, parse(found.raw))[:MOST_CLUES]
+        clues = explain(flags.folder, parse(found.raw))[:SHOWN_CLUES]
         lines += [printable(f"  {c.evidence:+6.2f} {c.place:<16} {c.text}") for c in clues]
     named = flags.has("bB") or found.path not in ("-", flags.input)
     return (os.fsencode(found.path) + b" ") * named + "\n".join([*lines, ""]).encode()

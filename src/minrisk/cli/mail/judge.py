@@ -13,8 +13,6 @@ from minrisk.cli.output import say, show_json
 if TYPE_CHECKING:
     from minrisk.mail.explanation import Clue
 
-MOST_CLUES = 15
-
 
 @click.command()
 @click.argument("paths", type=shared.MAILS, nargs=-1, metavar="[PATH]...")
@@ -30,6 +28,7 @@ def check(paths: tuple[str, ...], explain: bool, store: str, as_json: bool, **co
       minrisk mail check --explain suspicious.eml
       minrisk mail check ~/Maildir | grep ^spam
     """
+    from minrisk.mail.explanation import SHOWN_CLUES
     from minrisk.mail.mail_filter import MailFilter
 
     spam_filter = MailFilter(store, **costs)
@@ -41,11 +40,11 @@ def check(paths: tuple[str, ...], explain: bool, store: str, as_json: bool, **co
         result: dict[str, Any] = {"mail": _readable(found.name), **verdict._asdict()}
         clues = spam_filter.explain(found.raw) if explain else []
         if as_json:
-            results.append(result | ({"clues": clues[:MOST_CLUES]} if explain else {}))
+            results.append(result | ({"clues": clues[:SHOWN_CLUES]} if explain else {}))
             continue
         say(f"{verdict.label:<6} {verdict.probability:.6f} {result['mail']}", bold=explain)
         if explain:
-            _show_clues(clues)
+            _show_clues(clues, SHOWN_CLUES)
     if as_json:
         show_json({"mails": results})
 
@@ -54,8 +53,8 @@ def _readable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
-def _show_clues(clues: "list[Clue]") -> None:
-    shown = [clue for clue in clues[:MOST_CLUES] if abs(clue.evidence) >= 0.005]
+def _show_clues(clues: "list[Clue]", most: int) -> None:
+    shown = [clue for clue in clues[:most] if abs(clue.evidence) >= 0.005]
     rest = clues[len(shown) :]
     rows = [(clue.evidence, f"{clue.place:<16} {clue.text}".rstrip()) for clue in shown]
     for spam in True, False:
