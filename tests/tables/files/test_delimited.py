@@ -32,7 +32,7 @@ TABLE = {"a": [1, 2], "b": ["é", "ü"], "c": ["x", "y z"]}
         "a,b,c,\n1,é,x\n2,ü,y z\n",
         "a,b,c\n1,é,x,\n2,ü,y z,\n",
         "a,b,c\n1,é,x\na,b,c\n2,ü,y z\nTotal,,\n",
-        gzip.compress("a,b,c\n1,é,x\n2,ü,y z\n".encode()),
+        gzip.compress("a,b,c\n1,é,x\n2,ü,y z\n".encode(), mtime=0),
     ],
 )
 def test_dialects(read, data):
@@ -82,7 +82,7 @@ def test_hard_layouts(read, text, columns):
             "each row is one quoted cell",
         ),
         ("<html><table>", "HTML or XML"),
-        (gzip.compress(b"a,b\n1,2\n")[:-5], "damaged gzip"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-5], "damaged gzip"),
     ],
 )
 def test_a_broken_file_is_never_read_silently(read, data, message):
