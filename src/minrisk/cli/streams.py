@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from minrisk.errors import MinriskError
 from minrisk.words import printable
@@ -28,11 +28,15 @@ def tell(line: str) -> None:
     with suppress(OSError, AttributeError):
         try:
             sys.stderr.write(printable(line) + "\n")
-        except OSError:  # or else it fails again on exit, and changes the exit code
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        except OSError:
+            _silence(sys.stderr)
 
 
 def drop_output() -> None:
+    _silence(sys.stdout)
+
+
+def _silence(stream: TextIO) -> None:
     """Or else Python fails again when it flushes on exit, and changes the exit code."""
     with suppress(OSError, AttributeError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -74,6 +74,12 @@ def opened(folder: str, *, create: bool = False) -> Iterator[Database]:
         raise _unusable(folder, error) from error
 
 
+def ensure(folder: str) -> None:
+    """Make an empty store where there is none."""
+    with opened(folder, create=True):
+        pass
+
+
 @contextmanager
 def transaction(folder: str, *, write: bool = False) -> Iterator[Database]:
     """All of the block's changes are kept, or none; and it sees nobody else's."""

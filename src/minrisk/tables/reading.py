@@ -25,13 +25,13 @@ class Reading(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, cells: "Cells") -> "Reading":
-        dialect, orders = cells.reader.dialect, cells.reader.date_orders
+        dialect = cells.reader.dialect
         return cls(
             tuple(cells.columns),
             dialect.header,
             dialect.separator,
             dialect.decimal,
-            next(iter(orders)) if len(orders) == 1 else None,
+            cells.reader.settled_order,
             dialect.missing,
             dialect.exact_text,
             tuple(sorted(cells.reader.date_columns)),

@@ -204,8 +204,8 @@ def _surveyed(
     rows = int(counts["count"].filter(codes >= 0).sum())
     note_unlabelled(target, int(counts["count"].sum()) - rows, cells.reader)
     reader = cells.reader
-    order = next(iter(reader.date_orders)) if len(reader.date_orders) == 1 else reader.usual_order
-    dialect = replace(reader.dialect, date_order=reader.dialect.date_order or order)
+    order = reader.dialect.date_order or reader.settled_order or reader.usual_order
+    dialect = replace(reader.dialect, date_order=order)
     dates = reader.usual_dates if known else tuple(reader.date_columns)
     load = _Loader(wanted, dialect, dates, target, counts["label"], codes, classes)
     return Surveyed(Stream(cells.parts, load, runner), classes, rows)

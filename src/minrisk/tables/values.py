@@ -39,6 +39,11 @@ class ValueReader:
     usual_dates: Collection[str] | None = None
     """The columns that must be dates, if that is not left to their cells."""
 
+    @property
+    def settled_order(self) -> DateOrder | None:
+        """The order of day and month, if the columns read so far show just one."""
+        return next(iter(self.date_orders)) if len(self.date_orders) == 1 else None
+
     def quietly(self) -> "ValueReader":
         return replace(self, notify=lambda _: None)
 

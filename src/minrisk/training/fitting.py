@@ -58,10 +58,15 @@ def fit(table: Table, labels: Labels, options: Options) -> Model:
     """A model of the whole table, which has at least two classes."""
     require_rows(table.n_rows)
     table, labels = weighty_rows(table, labels)
-    require_two_classes(labels.classes)
-    if options.priors is not None:
-        shares_of(options.priors, labels.classes)
+    check_whole(labels.classes, options)
     return update(None, table, labels, options)
+
+
+def check_whole(classes: tuple[Label, ...], options: Options) -> None:
+    """What all rows must meet, and a first batch need not: two classes, and priors for no other."""
+    require_two_classes(classes)
+    if options.priors is not None:
+        shares_of(options.priors, classes)
 
 
 def require_rows(count: int) -> None:

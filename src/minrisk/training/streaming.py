@@ -18,7 +18,6 @@ from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.kinds import resolve_kinds
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.pool import Pool
-from minrisk.tables.priors import shares_of
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
 from minrisk.training import fitting
@@ -56,9 +55,7 @@ class _Split:
 
 def fit_stream(stream: Stream, options: Options) -> Model:
     model = _fit(stream, options, _Split())[0]
-    fitting.require_two_classes(model.classes)
-    if options.priors is not None:
-        shares_of(options.priors, model.classes)
+    fitting.check_whole(model.classes, options)
     return model
 
 

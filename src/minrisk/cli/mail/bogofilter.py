@@ -85,8 +85,7 @@ def _register(flags: Flags) -> None:
                 words += len(features_of(mail).text_words) // 4 if flags.has("v") else 0
                 yield mail
 
-    with store.opened(flags.folder, create=True):
-        pass
+    store.ensure(flags.folder)
     if flags.has("sn"):  # learning moves a mail that is known as the other kind
         done = learning.learn(flags.folder, mails(), flags.has("s"))
     else:
@@ -124,8 +123,7 @@ def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
                 f"There is no mail store in {flags.folder}. Register spam with -s and ham with -n, "
                 "or bring bogofilter's word list with `minrisk mail import`."
             )
-        with store.opened(flags.folder, create=True):
-            pass
+        store.ensure(flags.folder)
     yield from judging.probabilities(flags.folder, mails)
 
 
