@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import dask.dataframe as dd
 import numpy as np
@@ -29,11 +30,12 @@ COLUMNS = ["size", "gappy", "colour"]
 @pytest.fixture(scope="module")
 def address():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(
-        n_workers=2,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        **options,
-    ) as cluster:
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    # Dask sets thread limits in this process's environment, which later tests would inherit.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(n_workers=2, scheduler_kwargs=scheduler, **options) as cluster,
+    ):
         yield cluster.scheduler_address
 
 

@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import os
 import subprocess
@@ -43,23 +44,46 @@ def test_compiling_needs_no_folder_for_its_cache():
     assert done.stdout.strip() == str(probabilities()), done.stderr
 
 
-def test_limits_on_threads(monkeypatch):
-    seen, summarise = set(), Plan.summarise
-    monkeypatch.setattr(
-        Plan, "summarise", lambda *a: seen.add(threading.get_ident()) or summarise(*a)
-    )
+@pytest.fixture
+def two_cores(monkeypatch):
     monkeypatch.setattr(threads, "_cores", lambda: 2)
     for name in "OMP_NUM_THREADS", "NUMBA_NUM_THREADS":
         monkeypatch.delenv(name, raising=False)
+    with threadpool_limits(2):
+        yield
 
-    def used(blas=2, **options):
-        seen.clear()
+
+def test_two_batches_are_summarised_at_once(two_cores, monkeypatch):
+    # A pool reuses an idle thread, so the first batch is held until a second has begun.
+    met, turns, summarise = threading.Barrier(2, timeout=60), itertools.count(), Plan.summarise
+    seen = set()
+
+    def summarise_in_company(*arguments):
+        seen.add(threading.get_ident())
+        if next(turns) < 2:
+            met.wait()
+        return summarise(*arguments)
+
+    monkeypatch.setattr(Plan, "summarise", summarise_in_company)
+    NaiveBayes().fit(X, Y)
+    assert len(seen) == 2
+
+
+def test_limits_on_threads(two_cores, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        "concurrent.futures.ThreadPoolExecutor",
+        lambda size: sizes.append(size) or ThreadPoolExecutor(size),
+    )
+
+    def allowed(blas=2, **options):
+        sizes.clear()
         with threadpool_limits(blas):
             NaiveBayes(**options).fit(X, Y)
-        return len(seen)
+        return max(sizes)
 
-    assert [used(), used(n_jobs=1), used(n_jobs=-2), used(blas=1)] == [2, 1, 1, 1]
+    assert [allowed(), allowed(n_jobs=1), allowed(n_jobs=-2), allowed(blas=1)] == [2, 1, 1, 1]
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert used() == 1
+    assert allowed() == 1
     with pytest.raises(MinriskError, match="n_jobs is 0"):
-        used(n_jobs=0)
+        allowed(n_jobs=0)

@@ -67,7 +67,10 @@ def test_a_killed_learner_leaves_all_or_nothing(spam_filter, tmp_path):
         spam_filter.forget(mails)
         journal.unlink(missing_ok=True)
         command = [PROGRAMS / "minrisk", "mail", "learn", "--ham", tmp_path / "box"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as learner:
+        reader = sqlite3.connect(journal.with_name("mail.sqlite"))
+        if delay == 0:  # a reader holds the commit off, however late this process gets to kill
+            reader.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
+        with closing(reader), subprocess.Popen(command, stdout=subprocess.DEVNULL) as learner:
             while not journal.exists() and learner.poll() is None:
                 time.sleep(0.001)
             if delay is not None:
