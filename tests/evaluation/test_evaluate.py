@@ -150,6 +150,29 @@ def test_the_bootstrap_is_seeded_and_near_a_plain_one():
     assert pickle.loads(pickle.dumps(e)).brier.high == e.brier.high
 
 
+def test_a_few_huge_losses_among_many_rows_widen_the_interval():
+    y = np.arange(500_000) % 2 == 0
+    right = np.where(np.arange(len(y)) < 700, 1e-12, np.linspace(0.99, 0.999, len(y)))
+    ours, losses = evaluate(y, np.where(y, right, 1 - right)).log_loss, -np.log(right)
+    width = 2 * 1.96 * losses.std() / np.sqrt(len(y))
+    assert ours.high - ours.low == pytest.approx(width, rel=0.07)
+
+
+def test_average_precision_of_a_nearly_perfect_ranking_is_near_a_plain_bootstrap():
+    random = np.random.default_rng(0)
+    y = np.arange(1_000_000) % 2 == 0
+    scores = random.normal(7.5 * y)
+    ranked, plain = y[np.argsort(-scores)], []
+    top = ranked.argmin()  # the positives over every negative can be drawn as one heavy row
+    ranked = ranked[top - 1 : np.flatnonzero(ranked)[-1] + 1]
+    for _ in range(1000):
+        times = random.poisson(np.append(top, np.ones(len(ranked) - 1)))
+        precision = np.cumsum(times * ranked) / np.maximum(np.cumsum(times), 1)
+        plain.append(np.average(precision, weights=times * ranked))
+    ours = evaluate(y, scores).average_precision
+    assert ours.high - ours.low == pytest.approx(np.ptp(np.quantile(plain, [0.025, 0.975])), 0.2)
+
+
 def test_reading_a_value_draws_no_resample(monkeypatch):
     monkeypatch.setattr(np.random, "default_rng", None)
     e = evaluate([0, 1, 1], [0.2, 0.4, 0.9])

@@ -139,16 +139,19 @@ class Intervals:
 
     def mean(self, values: Floats, weights: Floats) -> Estimate:
         """The weighted mean. Rows of alike values are resampled together, which is far faster."""
+        value = float(weights @ values / weights.sum())
 
         def resample() -> Floats:
             order = np.argsort(values)
-            starts = run_starts(weights[order], 300, exact_ends=100)
+            starts = run_starts(weights[order], 60, exact_ends=30)
             mass = np.add.reduceat(weights[order], starts)
-            means = np.add.reduceat((weights * values)[order], starts) / mass
+            gaps = np.add.reduceat((weights * (values - value))[order], starts) / mass
+            if between := mass @ gaps**2:  # give back the spread that lay within the runs
+                gaps *= math.sqrt(weights @ (values - value) ** 2 / between)
             draws = self.random().gamma(mass, size=(RESAMPLES, len(mass))) + 1e-300
-            return np.asarray(draws @ means / draws.sum(axis=1))
+            return np.asarray(value + draws @ gaps / draws.sum(axis=1))
 
-        return self.bootstrap(float(weights @ values / weights.sum()), resample)
+        return self.bootstrap(value, resample)
 
 
 def run_starts(mass: Floats, runs: int, exact_ends: int) -> Integers:

@@ -91,9 +91,12 @@ class Ranking:
 
         def resample() -> Floats:
             # Neighbouring scores are resampled together, and the small shift from that is undone.
-            found = np.flatnonzero(self.positives)
-            found = found[run_starts(self.positives[found], 400, exact_ends=100)]
-            starts = np.union1d(found, np.append(0, found[found + 1 < len(self.scores)] + 1))
+            # Precision is a ratio, so a run ends wherever either count has grown by a factor.
+            cuts = [run_starts(self.positives, 100, exact_ends=0)]
+            for count in self.curve.tp, self.curve.fp:
+                steps = np.geomspace(1, max(count[-1], 1), 100)
+                cuts.append(np.minimum(np.searchsorted(count, steps), len(count) - 1))
+            starts = np.unique(np.concatenate(cuts))
             hits, misses = (
                 np.add.reduceat(side, starts) for side in (self.positives, self.negatives)
             )
