@@ -16,6 +16,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     if os.environ.get("OMP_NUM_THREADS", "").isdecimal():  # Polars does not heed it
         os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin on our cores
     if arguments[:1] == ["mail"]:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would rule out forking
     if arguments[:2] == ["mail", "filter"] and (plain := _plain_flags(arguments[2:])):

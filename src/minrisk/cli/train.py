@@ -1,5 +1,6 @@
 """`minrisk train`: fit a model to a file, test it on unseen rows, and save it."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,12 @@ from minrisk.cli.running import scheduler_option
 from minrisk.errors import MinriskError, quote
 
 if TYPE_CHECKING:
+    from minrisk.kernels.helper import Helper
     from minrisk.models.plan import ModelName, Transform
     from minrisk.tables.files.dialect import Dialect
     from minrisk.training.job import Trained
+
+_MOST_SHARED_BYTES = 10_000_000
 
 
 @table_command
@@ -87,6 +91,7 @@ def train(
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
+    helper = None if min_precision or min_recall or scheduler else _start_helper(files)
     from minrisk.cli.training_rows import training_rows
     from minrisk.evaluation.inputs import find_positive
     from minrisk.models.plan import Recipe
@@ -117,7 +122,7 @@ def train(
     given = shared.once_each(kinds, "--kind")
     cells, target, given = open_for_training(files, dialect, target, given, notice)
     goal = Goal(beta, min_precision, min_recall) if flag else None
-    with training_rows(cells, target, given, scheduler) as rows:
+    with training_rows(cells, target, given, scheduler, helper) as rows:
         classes, found = rows.classes, {each.name: each.kind for each in rows.readings}
         require_two_classes(classes)
         if transform and "gaussian" not in found.values():
@@ -161,6 +166,15 @@ def train(
         _write_report(report, trained, result)
     save(Saved(model, costs, target, trained.cutoff, Reading.of(cells)), output)
     (show_json if as_json else _show)(result)
+
+
+def _start_helper(files: tuple[Path, ...]) -> "Helper | None":
+    """It imports while we do, and then takes half of the fits. It gets a copy of the table."""
+    from minrisk.kernels.helper import helper_process
+
+    if not all(map(os.path.isfile, files)) or sum(map(os.path.getsize, files)) > _MOST_SHARED_BYTES:
+        return None
+    return click.get_current_context().with_resource(helper_process("minrisk.training.testing"))
 
 
 def _model_path(file: Path) -> Path:

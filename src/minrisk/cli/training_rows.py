@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from minrisk.cli.output import notice, progress
 from minrisk.cli.running import running
 from minrisk.densities.families import FAMILIES
+from minrisk.kernels.helper import Helper
 from minrisk.tables.cells import Cells
 from minrisk.tables.dataset import ColumnReading, read_training_rows
 from minrisk.tables.labels import Label
@@ -28,10 +29,14 @@ class TrainingRows:
 
 @contextmanager
 def training_rows(
-    cells: Cells, target: str, kinds: Mapping[str, str], scheduler: str | None
+    cells: Cells,
+    target: str,
+    kinds: Mapping[str, str],
+    scheduler: str | None,
+    helper: "Helper | None",
 ) -> Iterator[TrainingRows]:
     if scheduler is None and not is_large(cells):
-        yield _held(cells, target, kinds)
+        yield _held(cells, target, kinds, helper)
         return
     with running("Training", cells, 3, scheduler) as runner:
         found = survey_for_training(cells, target, kinds, FAMILIES, runner)
@@ -54,14 +59,16 @@ def training_rows(
         notice(message)
 
 
-def _held(cells: Cells, target: str, kinds: Mapping[str, str]) -> TrainingRows:
+def _held(
+    cells: Cells, target: str, kinds: Mapping[str, str], helper: "Helper | None"
+) -> TrainingRows:
     with progress("Reading"):
         dataset, labels = read_training_rows(cells, target, kinds, FAMILIES)
 
     def fit(options: Options, seed: int, keep_apart: bool) -> Tested:
         with progress("Training", tested_folds(dataset.table.n_rows) + 1) as advance:
             return fit_and_test(
-                dataset.table, labels, options, seed, advance, keep_apart=keep_apart
+                dataset.table, labels, options, seed, advance, keep_apart=keep_apart, helper=helper
             )
 
     return TrainingRows(dataset.readings, labels.classes, dataset.table.n_rows, fit)

@@ -121,14 +121,17 @@ def thin(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:
 def _residual_gains(
     keys: Integers, bins: Integers, views: Integers, sizes: Integers, parts: Floats
 ) -> Floats:
-    sizes = sizes[views]
-    starts = np.append(0, np.cumsum(sizes * (int(keys.max(initial=0)) + 1)))
-    cells = (keys * sizes[:, None] + bins[:, views].T + starts[:-1, None]).ravel()
+    starts = np.append(0, np.cumsum(sizes[views]))
+    shape = int(keys.max(initial=0)) + 1, int(starts[-1])
+    cells = (bins.take(views, axis=1) + starts[:-1] + keys[:, None] * shape[1]).ravel()
     total, squares, curvature = (
-        np.bincount(cells, np.tile(part, len(views)), starts[-1]) for part in parts
+        np.bincount(cells, np.repeat(part, len(views)), shape[0] * shape[1]).reshape(shape)
+        for part in parts
     )
-    gains = (total**2 - squares) / (curvature + 2), 2 * (squares / (curvature + 2)) ** 2
-    return np.add.reduceat(np.stack(gains), starts[:-1], axis=1)
+    curvature = curvature + 2
+    gains = ((total**2 - squares) / curvature).sum(axis=0)
+    variances = 2 * ((squares / curvature) ** 2).sum(axis=0)
+    return np.add.reduceat(np.stack([gains, variances]), starts[:-1], axis=1)
 
 
 @kernel(_residual_gains)

@@ -2,11 +2,11 @@
 
 import marshal
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from minrisk.kernels.forks import may_fork
 from minrisk.mail.features import Features, features_of
 from minrisk.mail.message import Message
 
@@ -16,7 +16,7 @@ OWN_SHARE = 0.2  # this process also starts NumPy, and counts or scores
 
 def features_of_all(mails: Sequence[Message]) -> Iterator[Features]:
     """The child writes features to a file in memory, and their sizes to a pipe."""
-    if sys.platform != "linux" or len(mails) < LEAST_MAILS or not _may_fork():
+    if sys.platform != "linux" or len(mails) < LEAST_MAILS or not may_fork():
         yield from map(features_of, mails)
         return
     cut, child, offset = int(len(mails) * OWN_SHARE), None, 0
@@ -53,13 +53,3 @@ def _produce(mails: Sequence[Message], shared: int, announce: int) -> None:
         if os.write(shared, data) < len(data):
             return
         os.write(announce, len(data).to_bytes(4))
-
-
-def _may_fork() -> bool:
-    """Only with a core to spare, no other thread, and nobody else collecting children."""
-    try:
-        alone = len(os.listdir("/proc/self/task")) == 1
-    except OSError:
-        return False
-    spare = len(os.sched_getaffinity(0)) > 1 and os.environ.get("OMP_NUM_THREADS") != "1"
-    return alone and spare and signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL

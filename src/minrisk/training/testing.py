@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
 from minrisk.errors import MinriskError
+from minrisk.kernels.helper import Helper, shared_with
 from minrisk.models.model import Model
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
@@ -48,6 +50,7 @@ def fit_and_test(
     on_fit: Callable[[], None],
     *,
     keep_apart: bool,
+    helper: "Helper | None" = None,
 ) -> Tested:
     """A promise holds only for the very model that was tested, so its rows are kept apart."""
     if keep_apart:
@@ -55,9 +58,13 @@ def fit_and_test(
         learn, test = np.flatnonzero(~apart), np.flatnonzero(apart)
         model = update(None, table[learn], labels[learn].compact(), options, labels.classes)
         return Tested(model, labels[test], model.probabilities(table[test]), False, table, labels)
-    model = fit(table, labels, options)
-    on_fit()
-    held = hold_out(table, labels, options, seed, on_fit)
+    if helper and FOLDS <= table.n_rows < LARGE_TABLE:
+        folds = _Folds(table, labels, options, stratified_folds(labels, FOLDS, seed))
+        model, held = _share_fits(folds, helper, on_fit)
+    else:
+        model = fit(table, labels, options)
+        on_fit()
+        held = hold_out(table, labels, options, seed, on_fit)
     return Tested(model, labels[held.rows], held.probabilities, held.cross_validated, table, labels)
 
 
@@ -84,12 +91,46 @@ def hold_out(
     """Cross-validate a small table, and test a large one on a fifth of its rows."""
     if table.n_rows < 2:
         raise MinriskError("One row cannot be both learnt and tested. Give more rows.")
-    folds, count = stratified_folds(labels, FOLDS, seed), tested_folds(table.n_rows)
-    probabilities = np.zeros((table.n_rows, labels.n_classes))
-    for fold in range(count):
-        learn, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        model = update(None, table[learn], labels[learn].compact(), options, labels.classes)
-        probabilities[test] = model.probabilities(table[test])
-        on_fold()
-    rows = np.flatnonzero(folds < count)
-    return HeldOut(rows, probabilities[rows], count > 1)
+    folds = _Folds(table, labels, options, stratified_folds(labels, FOLDS, seed))
+    return folds.held_out(folds.judge(range(tested_folds(table.n_rows)), on_fold))
+
+
+@dataclass(frozen=True, eq=False)
+class _Folds:
+    table: Table
+    labels: Labels
+    options: Options
+    of_row: Integers
+
+    def judge(self, folds: range, on_fold: Callable[[], None] = lambda: None) -> list[Floats]:
+        """For each of the folds, its rows' probabilities from a model of all other rows."""
+        table, labels, judged = self.table, self.labels, []
+        for fold in folds:
+            learn, test = np.flatnonzero(self.of_row != fold), np.flatnonzero(self.of_row == fold)
+            known = labels[learn].compact()
+            model = update(None, table[learn], known, self.options, labels.classes)
+            judged.append(model.probabilities(table[test]))
+            on_fold()
+        return judged
+
+    def held_out(self, judged: list[Floats]) -> HeldOut:
+        """From the probabilities of the first folds."""
+        probabilities = np.zeros((self.table.n_rows, self.labels.n_classes))
+        for fold, found in enumerate(judged):
+            probabilities[self.of_row == fold] = found
+        rows = np.flatnonzero(self.of_row < len(judged))
+        return HeldOut(rows, probabilities[rows], len(judged) > 1)
+
+
+def _share_fits(folds: _Folds, helper: Helper, on_fit: Callable[[], None]) -> tuple[Model, HeldOut]:
+    """The model of all rows and two folds here, and three folds there."""
+
+    def on_each_side() -> None:
+        on_fit()
+        on_fit()
+
+    with shared_with(helper, partial(folds.judge, range(FOLDS // 2, FOLDS))) as other_folds:
+        model = fit(folds.table, folds.labels, folds.options)
+        on_each_side()
+        judged = folds.judge(range(FOLDS // 2), on_each_side)
+        return model, folds.held_out(judged + other_folds())

@@ -1,0 +1,87 @@
+"""A fork needs a process without threads, so each test starts one."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
+)
+
+SHARE = """
+import os
+from minrisk.kernels.helper import helper_process, shared_with
+
+ours = os.getpid()
+def work():
+    {there}
+    return os.getpid() == ours
+
+with helper_process("json") as helper:
+    if helper:
+        with shared_with(helper, work) as result:
+            print("here" if result() else "there")
+    else:
+        print("no helper")
+try:
+    os.wait()
+except ChildProcessError:
+    pass
+else:
+    print("a child is left")
+"""
+TRAIN = """
+from minrisk.cli.entry import main
+from minrisk.kernels import helper
+
+shared_with = helper.shared_with
+helper.shared_with = lambda *given: open("shared", "w").close() or shared_with(*given)
+main()
+"""
+
+
+def python(code, *arguments, **limits):
+    unlimited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    command = [sys.executable, "-c", code, *arguments]
+    done = subprocess.run(command, env=unlimited | limits, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.mark.parametrize(
+    ("there", "place"),
+    [
+        ("", "there"),
+        ("assert os.getpid() == ours", "here"),
+        ("os.getpid() == ours or os._exit(9)", "here"),
+    ],
+)
+def test_work_that_the_helper_fails_at_is_done_here(there, place):
+    assert python(SHARE.format(there=there)) == place
+
+
+@pytest.mark.parametrize("library", ["OMP", "NUMBA", "OPENBLAS"])
+def test_a_limit_of_one_thread_rules_out_the_helper(library):
+    assert python(SHARE.format(there=""), **{f"{library}_NUM_THREADS": "1"}) == "no helper"
+
+
+def test_training_prints_the_same_with_and_without(loans_csv, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    line = [
+        "train",
+        "loans.csv",
+        "--target",
+        "outcome",
+        "--beta",
+        "2",
+        "--positive",
+        "bad",
+        "--json",
+    ]
+    alone = python(TRAIN, *line, OMP_NUM_THREADS="1")
+    assert not Path("shared").exists()
+    assert python(TRAIN, *line) == alone
+    assert Path("shared").exists()
