@@ -11,8 +11,7 @@ _COSTS = {
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
-    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
+    spare_the_collector()
     arguments = sys.argv[1:]
     if os.environ.get("OMP_NUM_THREADS", "").isdecimal():  # Polars does not heed it
         os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])
@@ -27,6 +26,11 @@ def main() -> None:
         from minrisk.cli.main import main as commands
 
         commands()
+
+
+def spare_the_collector() -> None:
+    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
+    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
 
 
 def _plain_flags(arguments: list[str]) -> tuple[str | None, bool, dict[str, float]] | None:

@@ -18,6 +18,8 @@ _PLAIN = (
 )
 _EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d": "%y"}
 _DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
+# Unicode's classes of digits and letters would take milliseconds to compile.
+_LIKE_A_DATE = r"[0-9]([-/.][0-9]{1,2}[-/.]|\.?[ -][^0-9 ]{3,10}[ -]|,? [0-9]{3})[0-9]"
 _GERMAN = {"Mär": "Mar", "Mrz": "Mar", "Mai": "May", "Okt": "Oct", "Dez": "Dec"}
 _ENDINGS = "uar|ruar|z|il|i|ust|t|tember|ober|ember"
 _DAY = 86_400e6
@@ -37,7 +39,7 @@ def read_days(text: pl.Series, order: DateOrder | None = None, *, doubt_dots: bo
     With dots the day is first, unless a cell or `order` says otherwise, or one is to `doubt_dots`.
     """
     days = pl.repeat(None, len(text), dtype=pl.Float64, eager=True).alias(text.name)
-    if not text.str.contains(r"\d([-/.]\d\d?[-/.]|\.?[ -]\pL{3,9}\.?[ -]|,? \d{3})\d").any():
+    if not text.str.contains(_LIKE_A_DATE).any():
         return Days(days)
     text = _in_english(text)
     for pattern, formats in _PLAIN:

@@ -12,7 +12,7 @@ THOUSANDS_OR_NOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _DIGITS = (
     r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})"
     r"(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?$"
-)
+).replace(r"\d", "[0-9]")  # which compiles several times faster
 
 
 def parse(text: pl.Series, mark: DecimalMark) -> pl.Series:

@@ -8,6 +8,7 @@ from itertools import tee
 from typing import BinaryIO
 
 from minrisk import __version__
+from minrisk.cli.entry import spare_the_collector
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
 from minrisk.cli.streams import complain, drop_output, tell, write_all
 from minrisk.errors import MinriskError
@@ -24,6 +25,7 @@ VERSION_LINES = f"bogofilter version 1.2.5\n    The interface of it, by minrisk 
 
 
 def main() -> None:
+    spare_the_collector()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would rule out forking
     try:
         status = run(sys.argv[1:])
