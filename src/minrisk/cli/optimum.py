@@ -166,7 +166,8 @@ def _sentences(
 ) -> list[str]:
     how = f"standard error {best.standard_error:.1g}" if best.method == "monte carlo" else "exact"
     sentences = [
-        f"No classifier can have a mean {noun} under {best.value:.6f} ({best.method}, {how})."
+        f"The Bayes {'error' if noun == 'error' else 'risk'} is {best.value:.6f} ({best.method}, "
+        f"{how}): no classifier can have a lower mean {noun}."
     ]
     for label, gap in list(gaps.items())[:1]:
         # Nobody here knows what a file of predictions was trained on.
