@@ -133,13 +133,22 @@ def test_every_model_fits_with_empty_partitions(make):
 
 
 @pytest.mark.parametrize(
-    "model", [minrisk.NaiveBayes(), minrisk.MinRiskClassifier(minrisk.NaiveBayes())]
+    "model",
+    [
+        minrisk.NaiveBayes(),
+        minrisk.MinRiskClassifier(minrisk.NaiveBayes()),
+        minrisk.MinRiskClassifier(minrisk.NaiveBayes(), {("c", "a"): 9}),
+        minrisk.MinRiskClassifier(minrisk.NaiveBayes(), {("c", "a"): 9}, [0.1, 0.2, 0.7]),
+    ],
 )
 def test_scores_and_the_forms_of_labels_and_weights(model):
     parts = dd.from_pandas(ROWS, npartitions=4)
     model.fit(parts[COLUMNS], parts[["y"]], 2.0)
     expected = model.score(ROWS[COLUMNS], ROWS["y"], ROWS["weight"])
     assert model.score(parts[COLUMNS], parts["y"], parts["weight"]) == pytest.approx(expected)
+    backwards = dd.from_pandas(ROWS[::-1], npartitions=4, sort=False)
+    with pytest.raises(minrisk.MinriskError, match="other rows"):
+        model.score(parts[COLUMNS], backwards["y"])
 
 
 def test_what_is_refused_in_memory_is_refused_on_dask():

@@ -1,6 +1,7 @@
 """A Dask DataFrame as a stream to fit to, and as rows to predict."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
 from operator import add
@@ -8,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Array
+from minrisk.arrays import Array, Integers
 from minrisk.distributed.cluster import alone, fold_in_tasks
 from minrisk.errors import MinriskError
 from minrisk.tables.frames import as_table, is_from
-from minrisk.tables.labels import Labels, as_labels
+from minrisk.tables.labels import Label, Labels, as_labels
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
+
+Score = Callable[[Table, Labels], float]
 
 
 def is_dask(X: Any) -> bool:
@@ -71,17 +74,36 @@ def _load(
     return table_of(frame), as_labels(y, weights, len(frame))
 
 
-def mean_score(score: Callable[[Table, Labels], float], X: Any, y: Any, weights: Any) -> float:
-    """The mean of a score that is itself a weighted mean over rows."""
-    total, weight = stream_of(X, y, weights, as_table).fold(partial(_scored, score), add)
-    if not weight:
+def mean_score(
+    score: Score, X: Any, y: Any, weights: Any, shares: Mapping[Label, float] | None = None
+) -> float:
+    """The mean of a score that is a weighted mean over rows, with the classes at `shares`."""
+    parts = stream_of(X, y, weights, as_table).fold(partial(_scored, score, bool(shares)), add)
+    if not parts:
         raise MinriskError("There is no row to score. Give at least one with a positive weight.")
-    return float(total / weight)
+    labels, means, masses = zip(*parts)
+    if shares:
+        totals: defaultdict[Label, float] = defaultdict(float)
+        for label, mass in zip(labels, masses):
+            totals[label] += mass
+        masses = tuple(shares[label] * mass / totals[label] for label, mass in zip(labels, masses))
+    return float(np.average(means, weights=masses))
 
 
-def _scored(score: Callable[[Table, Labels], float], _: int, table: Table, labels: Labels) -> Array:
-    weight = labels.weights.sum()
-    return np.array([weight and weight * score(table, labels), weight])
+def _scored(
+    score: Score, by_class: bool, _: int, table: Table, labels: Labels
+) -> list[tuple[Label | None, float, float]]:
+    """The score and the weight of the partition, or of each class in it."""
+    groups: dict[Label | None, slice | Integers] = {None: slice(None)}
+    if by_class:
+        groups = {
+            label: np.flatnonzero(labels.codes == c) for c, label in enumerate(labels.classes)
+        }
+    return [
+        (label, score(table[rows], labels[rows].compact()), mass)
+        for label, rows in groups.items()
+        if (mass := float(labels.weights[rows].sum()))
+    ]
 
 
 def lazy_rows(predict: Callable[[Any], Array], X: Any) -> Any:

@@ -13,10 +13,10 @@ from minrisk.arrays import Array, Floats
 from minrisk.distributed.frames import is_dask, stream_of
 from minrisk.errors import MinriskError, listed
 from minrisk.estimators.inputs import (
-    accuracy_on_dask,
     lazy_on_dask,
     on_own_threads,
     record_columns,
+    score_on_dask,
     table_for,
     training_labels,
 )
@@ -170,7 +170,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         0.5
         """
         if is_dask(X):
-            return accuracy_on_dask(self, X, y, sample_weight)
+            return score_on_dask(self, X, y, sample_weight)
         return float(super().score(X, y, sample_weight))
 
     @on_own_threads

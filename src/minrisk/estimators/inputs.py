@@ -14,7 +14,7 @@ from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.kernels.threads import at_most_threads, single_threaded_blas
 from minrisk.models.plan import Plan
 from minrisk.tables.frames import as_table
-from minrisk.tables.labels import Labels, as_labels, label_array
+from minrisk.tables.labels import Label, Labels, as_labels, label_array
 from minrisk.tables.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -46,11 +46,13 @@ def lazy_on_dask(method: F) -> F:
     return cast(F, either)
 
 
-def accuracy_on_dask(estimator: Any, X: Any, y: Any, weights: Any) -> float:
-    return mean_score(partial(_accuracy, estimator), X, y, weights)
+def score_on_dask(
+    estimator: Any, X: Any, y: Any, weights: Any, shares: dict[Label, float] | None = None
+) -> float:
+    return mean_score(partial(_score, estimator), X, y, weights, shares)
 
 
-def _accuracy(estimator: Any, table: Table, labels: Labels) -> float:
+def _score(estimator: Any, table: Table, labels: Labels) -> float:
     return float(estimator.score(table, label_array(labels.classes)[labels.codes], labels.weights))
 
 

@@ -20,7 +20,7 @@ from minrisk.decisions.decide import Decision, decide, shift_priors
 from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
-from minrisk.estimators.inputs import accuracy_on_dask, lazy_on_dask, training_labels
+from minrisk.estimators.inputs import lazy_on_dask, score_on_dask, training_labels
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.explanation import Explanation
@@ -153,9 +153,12 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         The rows are weighted to `priors`, if given. Without costs it is the accuracy.
         """
+        if is_dask(X) and isinstance(self.estimator, BayesEstimator):
+            check_is_fitted(self)
+            weighted = self.costs is not None and self.priors is not None
+            shares = priors_by_class(self.priors, self._labels()) if weighted else None
+            return score_on_dask(self, X, y, sample_weight, shares)
         if self.costs is None:
-            if is_dask(X) and isinstance(self.estimator, BayesEstimator):
-                return accuracy_on_dask(self, X, y, sample_weight)
             return float(super().score(X, y, sample_weight))
         decision = self.decide(X)
         truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
