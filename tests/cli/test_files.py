@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import openpyxl
@@ -195,6 +196,19 @@ def test_a_workbook_shows_its_reasons_whole(predict):
     predict(Path("train.csv").read_text(), "--explain 1 -o o.xlsx")
     sheet = openpyxl.load_workbook("o.xlsx").active
     assert sheet.column_dimensions["D"].width >= max(len(c.value or "") for c in sheet["D"]) > 20
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_percent_signs_on_one_side_only_are_reported(run, streamed, large):
+    rows = pd.DataFrame({"rate": [n % 37 / 100 for n in range(80)], "y": ["a", "b"] * 40})
+    rows.to_excel("bare.xlsx", index=False)
+    rows.assign(rate=rows["rate"].map("{:.0%}".format)).to_csv("signed.csv", index=False)
+    if large:
+        streamed()
+    for trained in "bare.xlsx", "signed.csv":
+        run(f"train {trained} --target y --model naive -o m")
+        for command, new in product(["predict", "update -o n"], ["bare.xlsx", "signed.csv"]):
+            assert ("12%" in run(f"{command} m {new}").stderr) == (new != trained)
 
 
 def test_kinds_that_are_given(run, loans_csv):

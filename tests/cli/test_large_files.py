@@ -115,8 +115,11 @@ def test_a_nearly_empty_column_gets_the_kind_of_its_values(run, streamed, monkey
     assert [column["kind"] for column in read[-2:]] == ["categorical", "gaussian"]
 
 
-def test_a_class_too_rare_for_the_test_rows_is_tested_at_its_true_share(run, streamed, monkeypatch):
-    rows = ROWS.assign(y=np.where(ROWS.index % 150 == 7, "rare", "usual"))
+@pytest.mark.parametrize("count", [2, 3, 20])
+def test_a_class_too_rare_for_the_test_rows_is_tested_at_its_true_share(
+    run, streamed, monkeypatch, count
+):
+    rows = ROWS.assign(y=np.where(ROWS.index % (3000 // count) == 7, "rare", "usual"))
     rows.to_csv("rows.csv", index=False)
     streamed()
     monkeypatch.setattr(streaming, "_MOST_TEST_ROWS", 0)
@@ -124,7 +127,13 @@ def test_a_class_too_rare_for_the_test_rows_is_tested_at_its_true_share(run, str
     result = run("train rows.csv --target y --model naive -o m --json")
     assert result["fitted_rows"] == 3000
     assert 10 < result["test"]["rows"] < 60
-    assert result["test"]["rows"] % 1  # each rare row counts as a twentieth
+    assert sum(result["test"]["confusion"][0]) == pytest.approx(count * 30 / 3000, abs=1e-5)
+
+
+def test_labels_that_look_alike_are_named_in_a_streamed_file(run, streamed):
+    ROWS.assign(y=ROWS["y"].replace({"a": ">50K", "b": ">50K."})).to_csv("rows.csv", index=False)
+    streamed()
+    assert "both '>50K' and '>50K.'" in run("train rows.csv --target y --model naive").stderr
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,8 @@ def open_for_model(
         given = replace(given, missing=missing, exact_text=given.exact_text or reading.exact_text)
     cells = open_cells(paths, given, notify, expected, every_row=every_row, usual=usual)
     if reading:
-        cells = replace(cells, reader=replace(cells.reader, usual_dates=reading.dates))
+        reader = replace(cells.reader, usual_dates=reading.dates, usual_percents=reading.percents)
+        cells = replace(cells, reader=reader)
     by_place = given.header is False or (reading is not None and reading.header is False)
     if cells.reader.dialect.header is False and by_place:
         names = _by_position(cells, reading.columns if reading else wanted.names, target)

@@ -22,6 +22,8 @@ class Reading(msgspec.Struct, frozen=True):
     exact_text: bool
     dates: tuple[str, ...] | None = None
     """The columns that held dates."""
+    percents: tuple[str, ...] | None = None
+    """The columns whose numbers had a percent sign."""
 
     @classmethod
     def of(cls, cells: "Cells") -> "Reading":
@@ -35,4 +37,5 @@ class Reading(msgspec.Struct, frozen=True):
             dialect.missing,
             dialect.exact_text,
             tuple(sorted(cells.reader.date_columns)),
+            tuple(sorted(cells.reader.percent_columns)),
         )

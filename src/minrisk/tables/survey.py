@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.tables.cells import Cells, Part, is_unnamed_and_empty, joined, no_rows
 from minrisk.tables.dataset import ColumnReading, Dataset, guess_columns, text_columns
-from minrisk.tables.files.dialect import Dialect, Notify
+from minrisk.tables.files.dialect import Notify
 from minrisk.tables.files.limits import MOST_CLASSES
 from minrisk.tables.gaps import without_gaps
 from minrisk.tables.labels import Label, Labels, sorted_classes
@@ -17,7 +17,13 @@ from minrisk.tables.levels import label_of
 from minrisk.tables.planned import Wanted
 from minrisk.tables.stream import Fold, Notices, Stream
 from minrisk.tables.table import Strings, Table
-from minrisk.tables.targets import check_classes, label_values, note_unlabelled, typed_label
+from minrisk.tables.targets import (
+    check_classes,
+    label_values,
+    note_look_alikes,
+    note_unlabelled,
+    typed_label,
+)
 from minrisk.tables.values import ValueReader
 
 # Beyond both of these, a file is read part by part.
@@ -47,8 +53,7 @@ class _Loader:
     """`codes` has the class of each way to write a label, or -1 for none."""
 
     wanted: Wanted
-    dialect: Dialect
-    dates: Collection[str] | None
+    reader: ValueReader
     target: str
     written: pl.Series
     codes: pl.Series
@@ -60,9 +65,7 @@ class _Loader:
         codes = labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
         if (codes < 0).any():
             cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
-        table = self.wanted.table_of(
-            cells, ValueReader(self.dialect, notify, usual_dates=self.dates)
-        )
+        table = self.wanted.table_of(cells, replace(self.reader, notify=notify))
         return table, Labels(self.classes, codes.to_numpy())
 
 
@@ -154,7 +157,7 @@ def _look_at(
     number: int,
     part: Part,
 ) -> _Seen:
-    cells = part.read(lambda _: None, {target, *text})  # later passes give the notices
+    cells = part.read(_unheard, {target, *text})  # later passes give the notices
     drawn = np.random.default_rng(number).random(cells.height) < share
     counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
     sample, spare = _detached(cells.filter(drawn)), {}
@@ -204,11 +207,20 @@ def _surveyed(
     rows = int(counts["count"].filter(codes >= 0).sum())
     note_unlabelled(target, int(counts["count"].sum()) - rows, cells.reader)
     reader = cells.reader
+    note_look_alikes(target, (*known, *classes), reader)
     order = reader.dialect.date_order or reader.settled_order or reader.usual_order
     dialect = replace(reader.dialect, date_order=order)
     dates = reader.usual_dates if known else tuple(reader.date_columns)
-    load = _Loader(wanted, dialect, dates, target, counts["label"], codes, classes)
+    # A new reader, as this one's `notify` cannot travel to a cluster.
+    settled = ValueReader(
+        dialect, _unheard, usual_dates=dates, usual_percents=reader.usual_percents
+    )
+    load = _Loader(wanted, settled, target, counts["label"], codes, classes)
     return Surveyed(Stream(cells.parts, load, runner), classes, rows)
+
+
+def _unheard(_: str) -> None:
+    pass
 
 
 def _as_known(label: Label, classes: Sequence[Label]) -> Label:

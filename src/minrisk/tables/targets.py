@@ -50,12 +50,16 @@ def read_labels(cells: pl.Series, reader: ValueReader) -> tuple[Labels, pl.Serie
     check_classes(cells.name, values.drop_nulls().n_unique(), values.count())
     note_unlabelled(cells.name, values.null_count(), reader)
     labels = as_labels(values.drop_nulls())
-    if not reader.dialect.exact_text and (pair := look_alikes(labels.classes)):
+    note_look_alikes(cells.name, labels.classes, reader)
+    return labels, values.is_not_null()
+
+
+def note_look_alikes(target: str, classes: Sequence[Label], reader: ValueReader) -> None:
+    if not reader.dialect.exact_text and (pair := look_alikes(classes)):
         reader.notify(
-            f"Column {quote(cells.name)} holds both {quote(pair[0])} and {quote(pair[1])}, which "
+            f"Column {quote(target)} holds both {quote(pair[0])} and {quote(pair[1])}, which "
             "count as different. If they mean the same, spell them alike."
         )
-    return labels, values.is_not_null()
 
 
 def note_unlabelled(target: str, count: int, reader: ValueReader) -> None:

@@ -12,6 +12,7 @@ from minrisk.tables.dates import as_dates, read_days
 from minrisk.tables.files.dialect import DateOrder, DecimalMark, Dialect, Notify
 from minrisk.tables.gaps import is_na_a_category, without_gaps
 from minrisk.tables.numerals import THOUSANDS_OR_NOT, mixed_units, parse, plain_numbers
+from minrisk.tables.scales import check_dates, has_percents, is_dated, note_percents
 from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
 
 # A column is one of numbers if no more than this share of its cells are something else.
@@ -38,6 +39,10 @@ class ValueReader:
     """Those that have come out as dates."""
     usual_dates: Collection[str] | None = None
     """The columns that must be dates, if that is not left to their cells."""
+    percent_columns: set[str] = field(default_factory=set)
+    """Those whose numbers have had a percent sign."""
+    usual_percents: Collection[str] | None = None
+    """Those that had one in training."""
 
     @property
     def settled_order(self) -> DateOrder | None:
@@ -51,7 +56,7 @@ class ValueReader:
         """Numbers or dates if nearly all cells are; otherwise booleans or text."""
         if cells.dtype.is_float():
             return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
-        if _is_dated(cells) or (cells.dtype == pl.String and self._is_measured(cells)):
+        if is_dated(cells) or (cells.dtype == pl.String and self._is_measured(cells)):
             return self.numbers(cells)
         text = self.text(cells)
         if text.dtype == pl.String and BOOLEANS.keys() >= set(
@@ -97,21 +102,17 @@ class ValueReader:
         values = self._without_given_gaps(
             self._parsed(cells) if cells.dtype == pl.String else cells
         )
-        if _is_dated(values):
+        if is_dated(values):
             self.date_columns.add(cells.name)
+        if signed := has_percents(cells, values):
+            self.percent_columns.add(cells.name)
         if self.usual_dates is not None:
-            self._check_scale(values, dates=cells.name in self.usual_dates)
-        return values
-
-    @staticmethod
-    def _check_scale(values: pl.Series, *, dates: bool) -> None:
-        """Excel counts its days from 1900, and makes a date of 1.5."""
-        if _is_dated(values) != dates and values.count():
-            found, wanted = ("numbers", "dates") if dates else ("dates", "numbers")
-            raise MinriskError(
-                f"Column {quote(values.name)} holds {found}, such as {values.drop_nulls()[0]}, "
-                f"where {wanted} belong. Format its cells as {wanted}, and save the file again."
+            check_dates(values, wanted=cells.name in self.usual_dates)
+        if self.usual_percents is not None:
+            note_percents(
+                values, self.notify, found=signed, wanted=cells.name in self.usual_percents
             )
+        return values
 
     def _parsed(self, cells: pl.Series) -> pl.Series:
         if self.dialect.missing is None and (plain := self._plain(cells)) is not None:
@@ -255,10 +256,6 @@ class ValueReader:
             f"{', '.join(pairs[:3])}{more}. --exact-text keeps them apart."
         )
         return meant.replace(spelling)
-
-
-def _is_dated(cells: pl.Series) -> bool:
-    return cells.dtype in (pl.Date, pl.Datetime)
 
 
 def _spread(cells: pl.Series, most: int) -> pl.Series:

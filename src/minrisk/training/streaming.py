@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import add
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Floats, Integers
 from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
 from minrisk.models.model import Model
@@ -33,22 +34,31 @@ Rows = tuple[Table, Labels]
 
 @dataclass(frozen=True)
 class _Split:
-    """Sets the same rows of each part aside in every pass. `rare` classes have their own share."""
+    """Sets the same rows of each part aside in every pass.
+
+    Of a `rare` class, given with its rows in each part, that is the first and every fifth after it.
+    """
 
     share: float = 0.0
     seed: int = 0
-    rare: Mapping[Label, float] = field(default_factory=dict)
+    rare: Mapping[Label, Integers] = field(default_factory=dict)
 
-    def chances(self, labels: Labels) -> Floats:
-        return np.array([self.rare.get(each, self.share) for each in labels.classes])[labels.codes]
+    def weights(self, aside: Labels) -> Floats:
+        """These give the rare classes their true shares again."""
+        chances = np.full(aside.n_classes, self.share)
+        for label, counts in self.rare.items():
+            code = aside.classes.index(label)
+            chances[code] = aside.totals()[code] / counts.sum()
+        return np.asarray(self.share / chances[aside.codes])
 
     def __call__(self, number: int, table: Table, labels: Labels) -> tuple[Rows, list[Rows]]:
         table, labels = fitting.weighty_rows(table, labels)
         if not self.share:
             return (table, labels), []
-        aside = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.chances(
-            labels
-        )
+        aside = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.share
+        for label, counts in self.rare.items():
+            rows = np.flatnonzero(labels.codes == labels.classes.index(label))
+            aside[rows] = (counts[:number].sum() + np.arange(len(rows))) % FOLDS == 0
         learn, test = np.flatnonzero(~aside), np.flatnonzero(aside)
         return (table[learn], labels[learn]), [(joined_tables([table[test]]), labels[test])]
 
@@ -81,9 +91,10 @@ def fit_and_test_stream(
     )
     split = _Split(share, seed)
     model, table, truth = _fit_apart(stream, options, split)
-    if truth.compact().n_classes < 2 and not keep_apart and share < 1 / FOLDS:
-        missed = set(truth.classes) - set(truth.compact().classes)
-        split = replace(split, rare=dict.fromkeys(missed, 1 / FOLDS))
+    if truth.compact().n_classes < 2 and not keep_apart:
+        counts = zip(truth.classes, truth.totals(), np.transpose(stream.fold(_count_classes, add)))
+        rare = {label: rows for label, tested, rows in counts if not tested and rows.sum() > 1}
+        split = replace(split, rare=rare)
         model, table, truth = _fit_apart(stream, options, split)
     if truth.compact().n_classes < 2:
         raise MinriskError("The test rows hold only one class. Give more rows of the others.")
@@ -93,8 +104,12 @@ def fit_and_test_stream(
             fit_stream(stream, options) if replan else fitting.update(model, table, truth, options)
         )
     if split.rare:
-        truth = replace(truth, given_weights=share / split.chances(truth))
+        truth = replace(truth, given_weights=split.weights(truth))
     return Tested(model, truth, posterior, False, table, truth)
+
+
+def _count_classes(_: int, table: Table, labels: Labels) -> list[Integers]:
+    return [np.bincount(labels.codes, minlength=labels.n_classes)]
 
 
 def _fit_apart(stream: Stream, options: Options, split: _Split) -> tuple[Model, Table, Labels]:
