@@ -15,7 +15,7 @@ from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.kernels.threads import map_in_order
 from minrisk.tables.files.dialect import DecimalMark, Dialect, Expected, Notify, Piece, TableFile
 from minrisk.tables.files.header import numbered
-from minrisk.tables.files.opening import open_file
+from minrisk.tables.files.opening import open_file, text_names
 from minrisk.tables.gaps import without_gaps
 from minrisk.tables.numerals import mark_of
 from minrisk.tables.rows import without_headers, without_total
@@ -68,9 +68,9 @@ class Cells:
         chunks = list(self.chunks(text))
         if len(chunks) == 1:
             return chunks[0]
-        as_text = {c.name for chunk in chunks for c in chunk if c.dtype == pl.String}
-        if any(c.dtype != pl.String and c.name in as_text for chunk in chunks for c in chunk):
-            chunks = list(self.chunks({*text, *as_text}))
+        as_text = [set(text_names(chunk)) for chunk in chunks]
+        if any(each != as_text[0] for each in as_text):
+            chunks = list(self.chunks(set(text).union(*as_text)))
         return joined(chunks)
 
     def renamed(self, names: Mapping[str, str]) -> "Cells":

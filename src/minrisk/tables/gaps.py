@@ -1,6 +1,8 @@
 """Which cells mean that a value is missing."""
 
 from collections.abc import Collection
+from functools import cache
+from itertools import product
 
 import polars as pl
 
@@ -8,7 +10,6 @@ _ALWAYS = ["", "?", "null", "nan", "n/a", "\\n", "<na>", "(null)", "nat", "#n/a"
 _ALWAYS += ["#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?", "#null!"]
 # These can be categories, such as Namibia or no garage, but never numbers.
 _AMONG_NUMBERS = ["na", "n.a.", "none", "-", "--", ".", "\u2013", "\u2014"]
-_LONGEST = max(map(len, _ALWAYS))
 
 
 def stripped(text: pl.Series) -> pl.Series:
@@ -21,11 +22,16 @@ def stripped(text: pl.Series) -> pl.Series:
 def without_gaps(text: pl.Series, given: Collection[str] | None, *, numbers: bool) -> pl.Series:
     """Stripped text, with null for a gap. `given` takes the place of the usual spellings."""
     text = stripped(text)
-    if given is not None:
-        return text.set(text.is_in(["", *given]).fill_null(False), None)
-    short = text.filter(text.str.len_bytes() <= _LONGEST).unique()
-    gaps = short.filter(short.str.to_lowercase().is_in(_ALWAYS + _AMONG_NUMBERS * numbers))
-    return text.set(text.is_in(gaps.to_list()).fill_null(False), None) if len(gaps) else text
+    gaps = text.is_in(_usual_gaps(numbers) if given is None else ["", *given]).fill_null(False)
+    return text.set(gaps, None) if gaps.any() else text
+
+
+@cache
+def _usual_gaps(numbers: bool) -> pl.Series:
+    """In every mix of cases, since looking cells up is far faster than lowering them."""
+    words = _ALWAYS + _AMONG_NUMBERS * numbers
+    cases = (product(*({sign, sign.upper()} for sign in word)) for word in words)
+    return pl.Series(["".join(signs) for each in cases for signs in each]).implode()
 
 
 def is_na_a_category(others: Collection[str]) -> bool:

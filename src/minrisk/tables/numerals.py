@@ -65,7 +65,11 @@ def mark_of(cells: pl.DataFrame) -> tuple[DecimalMark | None, str | None]:
     texts = [column for column in cells if column.dtype == pl.String][:500]
     text = pl.concat([pl.Series([], dtype=pl.String), *texts])
     text = text.filter(text.str.contains(r"^\D{0,5}[.,\d]*[.,]\d")).unique(maintain_order=True)
-    point, comma = (parse(text, mark).is_not_null() for mark in (".", ","))
+    point = text.str.contains(r"^-?[0-9]+\.[0-9]+$")
+    if point.all():  # as in most files, and far faster than parsing
+        comma = text.str.contains(THOUSANDS_OR_NOT)
+    else:
+        point, comma = (parse(text, mark).is_not_null() for mark in (".", ","))
     by_point, by_comma = (point & ~comma).sum(), (comma & ~point).sum()
     mark: DecimalMark | None = "." if by_point > by_comma else "," if by_comma > by_point else None
     unclear = text.filter(point & comma & text.str.contains(".", literal=True))

@@ -13,8 +13,8 @@ from minrisk.tables.files.dialect import Dialect, Expected, Notify, Piece, Table
 from minrisk.tables.files.header import column_names, numbered
 from minrisk.tables.files.layout import guess_layout
 from minrisk.tables.files.records import Record, sound_records
-from minrisk.tables.files.regular import count_of, read_regular
-from minrisk.tables.files.source import Source
+from minrisk.tables.files.regular import read_regular
+from minrisk.tables.files.source import Source, count_of
 
 CHUNK_BYTES = 8_000_000
 _PROBED_BYTES = 100_000
@@ -34,7 +34,8 @@ def open_delimited(source: Source, given: Dialect, expected: Expected, notify: N
         names.pop()
     probe = _frame_of([row.cells for row in body if len(row.cells) >= len(names)], names)
     above = first.last_line if dialect.header else first.line - 1
-    fractions = probe.select(pl.all().str.contains(r"\.|\d[eE]|(?i)inf").any()).row(0)
+    marked = pl.concat(probe).str.contains(r"\.|\d[eE]|(?i)inf").fill_null(False)
+    fractions = marked.to_numpy().reshape(probe.width, probe.height).sum(axis=1)
     whole_numbers = {name for name, fraction in zip(names, fractions) if not fraction}
     layout = _Layout(source, dialect, names, whole_numbers)
     stretches = list(_stretches(source, above, dialect.quote))
@@ -84,18 +85,15 @@ class _Layout(NamedTuple):
 
 def _stretches(source: Source, lines_above: int, sign: str | None) -> Iterator[range]:
     """Where in the file each run of whole rows lies."""
-    sign = None if sign == '"' and not source.survey.has_double_quotes else sign
     with source.path.open("rb") as stream:
         stream.seek(len(codecs.BOM_UTF8) * source.head(3).startswith(codecs.BOM_UTF8))
         for _ in range(lines_above):
             stream.readline()
         while (start := stream.tell()) < source.size:
-            blocks = (stream.read(CHUNK_BYTES // 32) for _ in range(32))
-            quotes = sum(count_of(block, sign) for block in blocks) if sign else 0
-            stream.seek(min(start + CHUNK_BYTES // 32 * 32, source.size))
-            if len(rest := stream.readline(limits.LONGEST_ROW)) == limits.LONGEST_ROW:
+            stream.seek(min(start + CHUNK_BYTES, source.size))
+            if len(stream.readline(limits.LONGEST_ROW)) == limits.LONGEST_ROW:
                 raise limits.too_long(source.name, "row")
-            if sign and (quotes + count_of(rest, sign)) % 2:
+            if sign and source.count(sign, start, stream.tell()) % 2:
                 _skip_rest_of_cell(stream, sign.encode())
             yield range(start, stream.tell())
 

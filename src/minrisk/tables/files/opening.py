@@ -69,9 +69,17 @@ def _already(frame: pl.DataFrame, *_: object) -> pl.DataFrame:
     return frame
 
 
+def text_names(chunk: pl.DataFrame) -> list[str]:
+    """Without making a Series of each column, which is slow for thousands."""
+    return [
+        name for name, dtype in zip(chunk.columns, chunk.dtypes) if isinstance(dtype, pl.String)
+    ]
+
+
 def _checked(source: str, piece: Piece, gaps: Mapping[str, str], notify: Notify) -> pl.DataFrame:
     chunk = piece(gaps, notify)
-    large = (c for c in chunk if c.dtype == pl.String and c.estimated_size() > limits.LONGEST_CELL)
+    texts = map(chunk.get_column, text_names(chunk))
+    large = (cells for cells in texts if cells.estimated_size() > limits.LONGEST_CELL)
     if any((cells.str.len_bytes() > limits.LONGEST_CELL).any() for cells in large):
         raise limits.too_long(source)
     return _without_blank_rows(chunk)

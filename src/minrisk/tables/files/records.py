@@ -41,15 +41,26 @@ def records_of(text: str, separator: str, quote: str, first_line: int = 1) -> It
     while start < len(text):
         end = text.find("\n", start)
         end = len(text) if end < 0 else end
-        if not quote or text.find(quote, start, end) < 0:
-            row = text[start:end]
-            yield Record(line, line, row.split(None if separator == " " else separator) or [""])
+        if plain := _plain_row(text[start:end], separator, quote):
+            yield Record(line, line, plain)
             start, line = end + 1, line + 1
             continue
         cells, stray, end = _quoted_row(text, start, separator, quote)
         last_line = line + text.count("\n", start, end - 1)
         yield Record(line, last_line, cells, stray)
         start, line = end, last_line + 1
+
+
+def _plain_row(row: str, separator: str, quote: str) -> list[str] | None:
+    """The quick way, if the row has no quotes but pairs around whole cells."""
+    if not quote or quote not in row:
+        return row.split(None if separator == " " else separator) or [""]
+    parts = row.split(quote)
+    cells, quoted = quote.join(parts[::2]).split(separator), parts[1::2]
+    if separator == " " or len(parts) % 2 == 0 or cells.count(quote) != len(quoted):
+        return None
+    inner = iter(quoted)
+    return [next(inner) if cell == quote else cell for cell in cells]
 
 
 def _quoted_row(text: str, start: int, separator: str, quote: str) -> tuple[list[str], bool, int]:

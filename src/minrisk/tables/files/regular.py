@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from minrisk.arrays import Array
+from minrisk.tables.files.source import CACHED_BYTES, count_of
 
-_BLOCK = 1 << 17  # stays in the processor's cache
 _LF, _CR, _ZERO = b"\n\r0"
 
 
@@ -65,14 +65,6 @@ def read_regular(
     return None
 
 
-def count_of(data: bytes, sign: str) -> int:
-    """As `data.count`, but several times faster."""
-    if not sign.isascii():
-        return data.count(sign.encode())
-    text, starts = np.frombuffer(data, np.uint8), range(0, len(data), _BLOCK)
-    return int(sum(np.count_nonzero(text[at : at + _BLOCK] == ord(sign)) for at in starts))
-
-
 def _count_outside(text: Array, separator: int, quote: int) -> int:
     """A byte is inside quotes after an odd number of them. A bit stands for each, 64 to a word."""
     inside, separators = (_bits(text, byte) for byte in (quote, separator))
@@ -83,7 +75,7 @@ def _count_outside(text: Array, separator: int, quote: int) -> int:
 
 
 def _bits(text: Array, byte: int) -> Array:
-    blocks = (text[at : at + _BLOCK] == byte for at in range(0, len(text), _BLOCK))
+    blocks = (text[at : at + CACHED_BYTES] == byte for at in range(0, len(text), CACHED_BYTES))
     packed = [np.packbits(block, bitorder="little") for block in blocks]
     return np.concatenate([*packed, np.zeros(-((len(text) + 7) // 8) % 8, np.uint8)]).view("<u8")
 
@@ -93,8 +85,10 @@ def _is_padded(data: bytes, separator: str) -> bool:
 
 
 def _positions(text: Array, byte: int) -> Array:
-    starts = range(0, len(text), _BLOCK)
-    return np.concatenate([np.flatnonzero(text[at : at + _BLOCK] == byte) + at for at in starts])
+    starts = range(0, len(text), CACHED_BYTES)
+    return np.concatenate(
+        [np.flatnonzero(text[at : at + CACHED_BYTES] == byte) + at for at in starts]
+    )
 
 
 def _enclose_cells(text: Array, quotes: Array, separator: int) -> bool:
@@ -116,8 +110,8 @@ def _has_leading_zeros(text: Array, separator: int, quotes: Array) -> bool:
         return True
     if text[0] == _ZERO and chr(text[1]).isdigit():
         return True
-    for at in range(0, len(text), _BLOCK):
-        part = text[at : at + _BLOCK + 2]
+    for at in range(0, len(text), CACHED_BYTES):
+        part = text[at : at + CACHED_BYTES + 2]
         found = (part[:-2] == separator) | (part[:-2] == _LF)
         found &= part[1:-1] == _ZERO
         found &= part[2:] - np.uint8(_ZERO) < 10

@@ -23,6 +23,7 @@ from minrisk.tables.files import limits
 from minrisk.tables.files.dialect import Notify
 
 BLOCK_BYTES = 1 << 20
+CACHED_BYTES = 1 << 17  # stays in the processor's cache
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -31,9 +32,19 @@ _MARKS = {
 }
 
 
+def count_of(data: bytes, sign: str) -> int:
+    """As `data.count`, but several times faster."""
+    if not sign.isascii():
+        return data.count(sign.encode())
+    text, starts = np.frombuffer(data, np.uint8), range(0, len(data), CACHED_BYTES)
+    return int(sum(np.count_nonzero(text[at : at + CACHED_BYTES] == ord(sign)) for at in starts))
+
+
 class Survey(NamedTuple):
+    """Of one block."""
+
     is_ascii: bool
-    has_double_quotes: bool
+    double_quotes: int
 
 
 class Source:
@@ -61,20 +72,31 @@ class Source:
             ) from None
 
     @cached_property
-    def survey(self) -> Survey:
+    def survey(self) -> list[Survey]:
         """One pass, which most files never need repeated."""
 
         def look(offset: int) -> Survey:
-            block = self.read(offset, 4 * BLOCK_BYTES)
-            return Survey(np.frombuffer(block, np.uint8).max(initial=0) < 128, b'"' in block)
+            block = self.read(offset, BLOCK_BYTES)
+            is_ascii = np.frombuffer(block, np.uint8).max(initial=0) < 128
+            return Survey(is_ascii, count_of(block, '"') if b'"' in block else 0)
 
         with job_of(self.size):
-            parts = list(map_in_order(look, range(0, self.size, 4 * BLOCK_BYTES)))
-        return Survey(all(p.is_ascii for p in parts), any(p.has_double_quotes for p in parts))
+            return list(map_in_order(look, range(0, self.size, BLOCK_BYTES)))
+
+    def count(self, sign: str, start: int, stop: int) -> int:
+        """How often the sign stands from `start` to `stop`. Blocks of known count are not read."""
+        total = 0
+        for at in range(start - start % BLOCK_BYTES, stop, BLOCK_BYTES):
+            part = range(max(at, start), min(at + BLOCK_BYTES, stop))
+            known = self.survey[at // BLOCK_BYTES].double_quotes if sign == '"' else None
+            if known is not None and (not known or len(part) == BLOCK_BYTES):
+                total += known
+            else:
+                total += count_of(self.read(part.start, len(part)), sign)
+        return total
 
     def line_at(self, offset: int) -> int:
-        starts = range(0, offset, BLOCK_BYTES)
-        return 1 + sum(self.read(at, min(BLOCK_BYTES, offset - at)).count(b"\n") for at in starts)
+        return 1 + self.count("\n", 0, offset)
 
     def blocks(self) -> Iterator[bytes]:
         with self.path.open("rb", buffering=0) as stream:
@@ -179,7 +201,7 @@ def _narrow_encoding(source: Source, notify: Notify) -> str:
     if b"\0" in source.head():
         raise _not_text(source)
     try:
-        for block in () if source.survey.is_ascii else source.blocks():
+        for block in () if all(each.is_ascii for each in source.survey) else source.blocks():
             if not block.isascii() or decoder.getstate()[0]:
                 has_utf8 |= not decoder.decode(block).isascii()
         decoder.decode(b"", final=True)
