@@ -5,6 +5,8 @@ import copy
 import numpy as np
 import pandas as pd
 
+import minrisk
+
 BASE, BASE_LABELS = np.array([[0.0], [2], [4], [6]]), [0, 0, 1, 1]
 # At x = 2, with variances of 1 and means of 1 and 5, the log-odds are (1 - 9) / 2.
 BASE_P1 = 1 / (1 + np.exp(4))
@@ -61,3 +63,10 @@ def sorted_rows(count, seed=0):
             "y": np.array(["a", "b", "c"])[y],
         }
     )
+
+
+FRESH = sorted_rows(2000, seed=1)
+
+
+def fresh_probabilities(model_file):
+    return minrisk.load(model_file).predict_proba(FRESH.drop(columns="y"))

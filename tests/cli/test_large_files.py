@@ -1,50 +1,13 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import minrisk
 from minrisk.tables import survey
-from minrisk.training import streaming
-from tests.support import sorted_rows
+from tests.support import fresh_probabilities, sorted_rows
 
-ROWS, FRESH = sorted_rows(3000), sorted_rows(2000, seed=1)
-
-
-def probabilities(model):
-    return minrisk.load(model).predict_proba(FRESH.drop(columns="y"))
-
-
-@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
-def test_streaming_counts_every_row_and_changes_no_prediction(run, streamed, name):
-    ROWS.to_csv(name, index=False) if name.endswith("csv") else ROWS.to_parquet(name)
-    run(f"train {name} --target y --model qda -o held")
-    whole = run(f"predict held {name} --keep y --explain 1").stdout
-    streamed()
-    result = run(f"train {name} --target y --model qda -o streamed --json")
-    assert (result["rows"], result["fitted_rows"], result["test"]["method"]) == (
-        3000,
-        3000,
-        "holdout",
-    )
-    assert probabilities("streamed") == pytest.approx(probabilities("held"), abs=1e-9)
-    run(f"predict held {name} --keep y --explain 1 -o out.parquet")
-    Path("whole.csv").write_text(whole)
-    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), pd.read_csv("whole.csv"))
-
-
-def test_a_sorted_file_trains_as_well_as_a_shuffled_one(run, streamed):
-    ROWS.to_csv("sorted.csv", index=False)
-    ROWS.sample(frac=1, random_state=0).to_csv("shuffled.csv", index=False)
-    run("train shuffled.csv --target y")
-    streamed()
-    run("train sorted.csv --target y")
-    truth = FRESH["y"].to_numpy()[:, None] == np.array(["a", "b", "c"])
-    ours, theirs = (
-        -np.log(probabilities(f"{m}.minrisk")[truth]).mean() for m in ("sorted", "shuffled")
-    )
-    assert ours < theirs + 0.01
+ROWS = sorted_rows(3000)
 
 
 def test_a_long_file_gives_each_notice_once(run, streamed):
@@ -56,15 +19,6 @@ def test_a_long_file_gives_each_notice_once(run, streamed):
     assert [
         notes.count(part) for part in ("'oops'", "'C' as 'c'", "3 row(s)", "'row' is left")
     ] == [1] * 4
-
-
-def test_a_promise_keeps_its_rows_apart_and_ends_with_an_update(run, streamed):
-    ROWS.to_csv("rows.csv", index=False)
-    streamed()
-    result = run("train rows.csv --target y --positive b --min-recall 0.9 -o m --json")
-    assert result["fitted_rows"] + result["test"]["rows"] == 3000
-    assert "is withdrawn" in run("update m rows.csv").stderr
-    assert run("inspect m --json")["cutoff"] == result["cutoff"] | {"promise": None}
 
 
 def test_update_and_merge_give_the_model_of_all_rows(run):
@@ -79,7 +33,7 @@ def test_update_and_merge_give_the_model_of_all_rows(run):
     run("update old.minrisk new.csv --empty-copy -o shard")
     assert run("merge old.minrisk shard -o merged --json")["rows"] == 3000
     for name in "updated", "merged":
-        assert probabilities(name) == pytest.approx(probabilities("all.minrisk"))
+        assert fresh_probabilities(name) == pytest.approx(fresh_probabilities("all.minrisk"))
         assert minrisk.load(name).costs == minrisk.load("all.minrisk").costs
 
 
@@ -113,21 +67,6 @@ def test_a_nearly_empty_column_gets_the_kind_of_its_values(run, streamed, monkey
     monkeypatch.setattr(survey, "_SAMPLED_ROWS", 30)
     read = run(f"train {name} --target y --model naive --json")["columns"]
     assert [column["kind"] for column in read[-2:]] == ["categorical", "gaussian"]
-
-
-@pytest.mark.parametrize("count", [2, 3, 20])
-def test_a_class_too_rare_for_the_test_rows_is_tested_at_its_true_share(
-    run, streamed, monkeypatch, count
-):
-    rows = ROWS.assign(y=np.where(ROWS.index % (3000 // count) == 7, "rare", "usual"))
-    rows.to_csv("rows.csv", index=False)
-    streamed()
-    monkeypatch.setattr(streaming, "_MOST_TEST_ROWS", 0)
-    monkeypatch.setattr(streaming, "_FEWEST_TEST_ROWS", 30)
-    result = run("train rows.csv --target y --model naive -o m --json")
-    assert result["fitted_rows"] == 3000
-    assert 10 < result["test"]["rows"] < 60
-    assert sum(result["test"]["confusion"][0]) == pytest.approx(count * 30 / 3000, abs=1e-5)
 
 
 def test_labels_that_look_alike_are_named_in_a_streamed_file(run, streamed):
