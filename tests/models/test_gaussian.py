@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sklearn
 from scipy import special, stats
 from sklearn.datasets import load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
@@ -32,7 +33,13 @@ def test_iris_as_in_mass(covariance, versicolor, either_engine):
     ("covariance", "peer"),
     [
         ("shared", LinearDiscriminantAnalysis(solver="lsqr")),
-        ("full", QuadraticDiscriminantAnalysis(solver="eigen")),
+        pytest.param(
+            "full",
+            QuadraticDiscriminantAnalysis(),
+            marks=pytest.mark.skipif(
+                sklearn.__version__[:4] == "1.7.", reason="it divides by n - 1"
+            ),
+        ),
     ],
 )
 def test_agrees_with_scikit_learn(covariance, peer, either_engine):

@@ -19,6 +19,15 @@ FORMAT = "minrisk-model"
 VERSION = 1
 _DOCUMENT = "model.json"
 _NUMBER = np.dtype("<f8")
+_FAULTS = (
+    zipfile.BadZipFile,
+    msgspec.DecodeError,  # no ValueError in older versions
+    ValueError,
+    KeyError,
+    OSError,
+    EOFError,
+    RuntimeError,
+)
 
 
 class _Header(msgspec.Struct):
@@ -94,7 +103,7 @@ def read_archive(path: str | os.PathLike[str], schema: type[T]) -> T:
             return msgspec.json.decode(content, type=schema, dec_hook=members.array)
     except MinriskError:
         raise
-    except (zipfile.BadZipFile, ValueError, KeyError, OSError, EOFError, RuntimeError) as error:
+    except _FAULTS as error:
         raise damaged(path, error) from None
 
 
