@@ -75,6 +75,13 @@ def test_corrections_and_the_output_file(spam_filter, tmp_path):
     assert b"\nX-Bogosity: Spam, tests=bogofilter, spamicity=" in (tmp_path / "out").read_bytes()
 
 
+@pytest.mark.parametrize("lead", [b"\n\r\n", b"\xef\xbb\xbf"])
+def test_an_mbox_passes_through_with_what_stands_before_it(spam_filter, lead):
+    box = lead + mbox([SPAM, HAM])
+    passed = call("minrisk-bogofilter -M -p", mail=box).stdout
+    assert re.subn(rb"X-Bogosity:.*\n", b"", passed) == (box, 2)
+
+
 def test_each_name_is_answered_before_the_next_is_read(spam_filter, tmp_path):
     (tmp_path / "s").write_bytes(SPAM)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path, "bufsize": 0}

@@ -25,6 +25,8 @@ class Found(NamedTuple):
     raw: bytes
     path: str
     number: int | None = None
+    lead: bytes = b""
+    """What the file has before its first mail: a byte order mark, or blank lines."""
 
     @property
     def name(self) -> str:
@@ -52,13 +54,14 @@ def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[Fou
     if not split:
         yield Found(stream.read(), path)
         return
-    start = stream.read(CHUNK_BYTES).removeprefix(BYTE_ORDER_MARK)
+    first = stream.read(CHUNK_BYTES)
+    start = first.removeprefix(BYTE_ORDER_MARK)
     _check_format(start, "Standard input" if path == "-" else path)
-    if envelope_end(start.lstrip(b"\r\n")):
-        mails = _split_mbox(start.lstrip(b"\r\n"), stream)
-        yield from (Found(raw, path, number) for number, raw in enumerate(mails, 1))
+    if envelope_end(box := start.lstrip(b"\r\n")):
+        for number, raw in enumerate(_split_mbox(box, stream), 1):
+            yield Found(raw, path, number, first[: -len(box)] if number == 1 else b"")
     elif start.strip():
-        yield Found(start + stream.read(), path)
+        yield Found(start + stream.read(), path, lead=first[: -len(start)])
 
 
 def only_mail_at(path: str) -> bytes:

@@ -109,10 +109,11 @@ def _classify(source: Iterator[Found], flags: Flags, output: BinaryIO) -> Iterat
         except Exception:
             if flags.has("p") and not flags.output:  # for a caller that ignores the exit code
                 with suppress(OSError):
-                    write_all(output, found.raw, *(later.raw for later in mails))
+                    write_all(output, *(each.lead + each.raw for each in (found, *mails)))
             raise
         if flags.has("p"):
-            write_all(output, *stamped(found.raw, flags.header, _value(label, probability)))
+            value = _value(label, probability)
+            write_all(output, found.lead, *stamped(found.raw, flags.header, value))
         elif flags.has("tTv"):
             write_all(output, _report(found, label, probability, flags))
         yield label
