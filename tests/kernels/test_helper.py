@@ -43,11 +43,11 @@ main()
 """
 
 
-def python(code, *arguments, **limits):
+def python(code, *arguments, status=0, **limits):
     unlimited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
     command = [sys.executable, "-c", code, *arguments]
     done = subprocess.run(command, env=unlimited | limits, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr
     return done.stdout.strip()
 
 
@@ -61,6 +61,11 @@ def python(code, *arguments, **limits):
 )
 def test_work_that_the_helper_fails_at_is_done_here(there, place):
     assert python(SHARE.format(there=there)) == place
+
+
+def test_the_helper_stops_working_when_the_first_process_is_killed():
+    there = "os.kill(ours, 9); import time; time.sleep(60); print('left behind', flush=True)"
+    assert python(SHARE.format(there=there), status=-9) == ""
 
 
 @pytest.mark.parametrize("library", ["OMP", "NUMBA", "OPENBLAS"])

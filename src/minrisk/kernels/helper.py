@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -37,6 +38,7 @@ def helper_process(module: str) -> Iterator["Helper | None"]:
             ours.close()
             import_module(module)
             work, threads = theirs.recv()
+            threading.Thread(target=_exit_on_hangup, args=[theirs], daemon=True).start()
             with at_most_threads(threads):
                 theirs.send(work())
         finally:
@@ -49,6 +51,12 @@ def helper_process(module: str) -> Iterator["Helper | None"]:
         if child:
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
+
+
+def _exit_on_hangup(connection: Helper) -> None:
+    """A process that is killed cannot stop its helper, but its end of the connection closes."""
+    connection.poll(None)
+    os._exit(0)
 
 
 @contextmanager
