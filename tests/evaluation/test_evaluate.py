@@ -158,6 +158,13 @@ def test_a_few_huge_losses_among_many_rows_widen_the_interval():
     assert ours.high - ours.low == pytest.approx(width, rel=0.07)
 
 
+def test_light_weights_keep_the_interval_of_a_loss_within_its_range():
+    y, right = np.arange(2000) % 2, np.arange(2000) % 20 > 1
+    e = evaluate(y, np.where(right, y, 1.0 - y), sample_weight=np.full(2000, 1 / 2000))
+    assert 0 <= e.brier.low < 0.1 < e.brier.high <= 1
+    assert e.log_loss.low >= 0
+
+
 def test_average_precision_of_a_nearly_perfect_ranking_is_near_a_plain_bootstrap():
     random = np.random.default_rng(0)
     y = np.arange(1_000_000) % 2 == 0

@@ -149,7 +149,8 @@ class Intervals:
             if between := mass @ gaps**2:  # give back the spread that lay within the runs
                 gaps *= math.sqrt(weights @ (values - value) ** 2 / between)
             draws = self.random().gamma(mass, size=(RESAMPLES, len(mass))) + 1e-300
-            return np.asarray(value + draws @ gaps / draws.sum(axis=1))
+            means = value + draws @ gaps / draws.sum(axis=1)
+            return np.asarray(np.clip(means, values.min(), values.max()))
 
         return self.bootstrap(value, resample)
 
