@@ -151,6 +151,14 @@ def test_scores_and_the_forms_of_labels_and_weights(model):
         model.score(parts[COLUMNS], backwards["y"])
 
 
+def test_a_class_with_a_prior_of_zero_adds_nothing_to_the_score():
+    model = minrisk.MinRiskClassifier(minrisk.NaiveBayes(), {("c", "a"): 9}, [0, 0.5, 0.5])
+    wrong = model.fit(ROWS[COLUMNS], ROWS["y"]).predict(ROWS[COLUMNS]) != ROWS["y"]
+    expected = -wrong.groupby(ROWS["y"]).mean()[["b", "c"]].mean()
+    parts = dd.from_pandas(ROWS, npartitions=4)
+    assert model.score(parts[COLUMNS], parts["y"]) == pytest.approx(expected)
+
+
 def test_what_is_refused_in_memory_is_refused_on_dask():
     parts = dd.from_pandas(ROWS, npartitions=3)
     X, y, naive = parts[["size"]], parts["y"], minrisk.NaiveBayes()

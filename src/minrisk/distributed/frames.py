@@ -78,7 +78,7 @@ def mean_score(
     score: Score, X: Any, y: Any, weights: Any, shares: Mapping[Label, float] | None = None
 ) -> float:
     """The mean of a score that is a weighted mean over rows, with the classes at `shares`."""
-    parts = stream_of(X, y, weights, as_table).fold(partial(_scored, score, bool(shares)), add)
+    parts = stream_of(X, y, weights, as_table).fold(partial(_scored, score, shares), add)
     if not parts:
         raise MinriskError("There is no row to score. Give at least one with a positive weight.")
     labels, means, masses = zip(*parts)
@@ -91,13 +91,15 @@ def mean_score(
 
 
 def _scored(
-    score: Score, by_class: bool, _: int, table: Table, labels: Labels
+    score: Score, shares: Mapping[Label, float] | None, _: int, table: Table, labels: Labels
 ) -> list[tuple[Label | None, float, float]]:
-    """The score and the weight of the partition, or of each class in it."""
+    """The score and the weight of the partition, or of each class in it that counts."""
     groups: dict[Label | None, slice | Integers] = {None: slice(None)}
-    if by_class:
+    if shares:
         groups = {
-            label: np.flatnonzero(labels.codes == c) for c, label in enumerate(labels.classes)
+            label: np.flatnonzero(labels.codes == code)
+            for code, label in enumerate(labels.classes)
+            if shares.get(label) != 0
         }
     return [
         (label, score(table[rows], labels[rows].compact()), mass)
