@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
 pytestmark = pytest.mark.skipif(
@@ -90,3 +92,13 @@ def test_training_prints_the_same_with_and_without(loans_csv, tmp_path, monkeypa
     assert not Path("shared").exists()
     assert python(TRAIN, *line) == alone
     assert Path("shared").exists()
+
+
+def test_the_threads_of_blas_change_no_bit_of_a_trained_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = np.random.default_rng(0).lognormal(size=(14_000, 15))
+    rows[::50, 2] = np.nan
+    pl.DataFrame(rows).with_columns(y=rows[:, 0] + rows[::-1, 1] > 9).write_parquet("rows.parquet")
+    line = ["train", "rows.parquet", "--target", "y", "--model", "lda", "--json"]
+    alone = python(TRAIN, *line, OMP_NUM_THREADS="1"), Path("rows.minrisk").read_bytes()
+    assert (python(TRAIN, *line), Path("rows.minrisk").read_bytes()) == alone

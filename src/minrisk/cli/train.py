@@ -94,6 +94,7 @@ def train(
     helper = None if min_precision or min_recall or scheduler else _start_helper(files)
     from minrisk.cli.training_rows import training_rows
     from minrisk.evaluation.inputs import find_positive
+    from minrisk.kernels.threads import single_threaded_blas
     from minrisk.models.plan import Recipe
     from minrisk.models.weighted.planning import fallback_warning
     from minrisk.report.figures import figures_of
@@ -105,6 +106,7 @@ def train(
     from minrisk.training.job import Goal, set_rule_and_judge
     from minrisk.training.leaks import leaking_columns
 
+    click.get_current_context().with_resource(single_threaded_blas())
     if transform and model_name not in ("naive", "lda", "qda"):
         raise MinriskError(
             f"--transform would change nothing, as --model {model_name} goes by the order of "

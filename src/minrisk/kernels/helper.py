@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from minrisk.kernels.forks import may_fork
-from minrisk.kernels.threads import at_most_threads, thread_count
+from minrisk.kernels.threads import at_most_threads, single_threaded_blas, thread_count
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -39,7 +39,7 @@ def helper_process(module: str) -> Iterator["Helper | None"]:
             import_module(module)
             work, threads = theirs.recv()
             threading.Thread(target=_exit_on_hangup, args=[theirs], daemon=True).start()
-            with at_most_threads(threads):
+            with at_most_threads(threads), single_threaded_blas():
                 theirs.send(work())
         finally:
             os._exit(0)
