@@ -1,15 +1,23 @@
 """Helpers that several test files share."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import minrisk
 
 BASE, BASE_LABELS = np.array([[0.0], [2], [4], [6]]), [0, 0, 1, 1]
 # At x = 2, with variances of 1 and means of 1 and 5, the log-odds are (1 - 9) / 2.
 BASE_P1 = 1 / (1 + np.exp(4))
+
+needs_fork = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
+)
 
 
 def assert_close(actual, expected, tolerance=1e-9):
@@ -37,6 +45,15 @@ def _assert_alike(loops, twin, arguments):
             np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
         else:
             np.testing.assert_array_equal(found, expected)
+
+
+def fresh_python(code, *arguments, status=0, **limits):
+    """What `code` prints in a new process, with no limits on threads but these."""
+    unlimited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    command = [sys.executable, "-c", code, *arguments]
+    done = subprocess.run(command, env=unlimited | limits, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done.stdout.strip()
 
 
 def limited(**limits):

@@ -1,17 +1,14 @@
 """A fork needs a process without threads, so each test starts one."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
-)
+from tests.support import fresh_python, needs_fork
+
+pytestmark = needs_fork
 
 SHARE = """
 import os
@@ -45,14 +42,6 @@ main()
 """
 
 
-def python(code, *arguments, status=0, **limits):
-    unlimited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
-    command = [sys.executable, "-c", code, *arguments]
-    done = subprocess.run(command, env=unlimited | limits, capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    return done.stdout.strip()
-
-
 @pytest.mark.parametrize(
     ("there", "place"),
     [
@@ -62,17 +51,17 @@ def python(code, *arguments, status=0, **limits):
     ],
 )
 def test_work_that_the_helper_fails_at_is_done_here(there, place):
-    assert python(SHARE.format(there=there)) == place
+    assert fresh_python(SHARE.format(there=there)) == place
 
 
 def test_the_helper_stops_working_when_the_first_process_is_killed():
     there = "os.kill(ours, 9); import time; time.sleep(60); print('left behind', flush=True)"
-    assert python(SHARE.format(there=there), status=-9) == ""
+    assert fresh_python(SHARE.format(there=there), status=-9) == ""
 
 
 @pytest.mark.parametrize("library", ["OMP", "NUMBA", "OPENBLAS"])
 def test_a_limit_of_one_thread_rules_out_the_helper(library):
-    assert python(SHARE.format(there=""), **{f"{library}_NUM_THREADS": "1"}) == "no helper"
+    assert fresh_python(SHARE.format(there=""), **{f"{library}_NUM_THREADS": "1"}) == "no helper"
 
 
 def test_training_prints_the_same_with_and_without(loans_csv, tmp_path, monkeypatch):
@@ -88,9 +77,9 @@ def test_training_prints_the_same_with_and_without(loans_csv, tmp_path, monkeypa
         "bad",
         "--json",
     ]
-    alone = python(TRAIN, *line, OMP_NUM_THREADS="1")
+    alone = fresh_python(TRAIN, *line, OMP_NUM_THREADS="1")
     assert not Path("shared").exists()
-    assert python(TRAIN, *line) == alone
+    assert fresh_python(TRAIN, *line) == alone
     assert Path("shared").exists()
 
 
@@ -100,5 +89,5 @@ def test_the_threads_of_blas_change_no_bit_of_a_trained_model(tmp_path, monkeypa
     rows[::50, 2] = np.nan
     pl.DataFrame(rows).with_columns(y=rows[:, 0] + rows[::-1, 1] > 9).write_parquet("rows.parquet")
     line = ["train", "rows.parquet", "--target", "y", "--model", "lda", "--json"]
-    alone = python(TRAIN, *line, OMP_NUM_THREADS="1"), Path("rows.minrisk").read_bytes()
-    assert (python(TRAIN, *line), Path("rows.minrisk").read_bytes()) == alone
+    alone = fresh_python(TRAIN, *line, OMP_NUM_THREADS="1"), Path("rows.minrisk").read_bytes()
+    assert (fresh_python(TRAIN, *line), Path("rows.minrisk").read_bytes()) == alone

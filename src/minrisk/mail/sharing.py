@@ -2,9 +2,9 @@
 
 import marshal
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import IO
 
 from minrisk.kernels.forks import may_fork
 from minrisk.mail.features import Features, features_of
@@ -15,12 +15,28 @@ OWN_SHARE = 0.2  # this process also starts NumPy, and counts or scores
 
 
 def features_of_all(mails: Sequence[Message]) -> Iterator[Features]:
-    """The child writes features to a file in memory, and their sizes to a pipe."""
-    if sys.platform != "linux" or len(mails) < LEAST_MAILS or not may_fork():
+    """The features of each mail, in order. What a second process cannot do is done here."""
+    shared = _nameless_file() if len(mails) >= LEAST_MAILS and may_fork() else None
+    if shared is None:
         yield from map(features_of, mails)
         return
+    with shared:
+        yield from _with_child(mails, shared.fileno())
+
+
+def _nameless_file() -> IO[bytes] | None:
+    """Not `os.memfd_create`, which conda's builds of Python lack."""
+    import tempfile
+
+    with suppress(OSError):
+        return tempfile.TemporaryFile()
+    return None
+
+
+def _with_child(mails: Sequence[Message], shared: int) -> Iterator[Features]:
+    """The child writes features to the shared file, and their sizes to a pipe."""
     cut, child, offset = int(len(mails) * OWN_SHARE), None, 0
-    shared, (sizes, announce) = os.memfd_create("features"), os.pipe()
+    sizes, announce = os.pipe()
     with suppress(OSError):  # out of processes or memory: then we do all the work
         child = os.fork()
     if child == 0:
@@ -41,7 +57,6 @@ def features_of_all(mails: Sequence[Message]) -> Iterator[Features]:
             )
             offset += size
     finally:
-        os.close(shared)
         os.close(sizes)
         if child:
             os.waitpid(child, 0)
