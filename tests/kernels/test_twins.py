@@ -5,11 +5,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
-from sklearn.metrics import roc_auc_score
 
 from minrisk.arrays import offsets_of
-from minrisk.kernels import blocks, codes, gaussian, groups, mixtures, pairs, ranks, scan, softmax
-from minrisk.kernels.engine import job_of
+from minrisk.kernels import (
+    blocks,
+    codes,
+    gaussian,
+    groups,
+    integers,
+    mixtures,
+    pairs,
+    ranks,
+    scan,
+    softmax,
+)
 from minrisk.kernels.sparse import add_product, products, sum_by_class
 from minrisk.transforms.bins import padded
 from tests.support import assert_twins_agree
@@ -32,8 +41,9 @@ def test_gaussian(shape):
     assert_twins_agree(gaussian.shifted_sums, x, labels, weights, shape[3])
     parameters = random.normal(size=(3, shape[3], shape[2]))
     whole = np.nan_to_num(x)
-    for squares in gaussian.square_sums, gaussian.square_sums_by_column:
-        assert_twins_agree(squares, whole, *parameters[:2])
+    assert_twins_agree(gaussian.square_sums, whole, *parameters[:2])
+    four, sums = tuple(random.normal(size=(4, len(x)))), np.ones((shape[3], len(x)))
+    assert_twins_agree(gaussian.add_four_squares, four, *random.normal(size=(2, shape[3], 4)), sums)
     assert_twins_agree(
         blocks.centred_products, whole, parameters[0, 0], parameters[1], parameters[2, :, 0]
     )
@@ -68,14 +78,16 @@ def test_codes(shape):
     assert_twins_agree(pairs.count_pairs, binned, offsets, labels, weights, counts)
     tallies = np.ones((shape[3], shape[2], 30))
     assert_twins_agree(
-        codes.count_integers, np.abs(3 * x).round().copy("C"), labels, weights, tallies
+        integers.count_integers, np.abs(3 * x).round().copy("C"), labels, weights, tallies
     )
-    assert_twins_agree(codes.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
+    four = tuple(np.abs(3 * x[:, j % shape[2]]).round() for j in range(4))
+    assert_twins_agree(integers.count_four, four, labels, weights, np.ones((shape[3], 4, 30)))
+    assert_twins_agree(integers.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
 
 
 @pytest.mark.parametrize("odd", [-1.0, 0.5, 99.0, np.inf, 2.0**32])
 def test_only_small_whole_numbers_are_their_own_codes(odd):
-    for run in codes.integer_codes.twin, codes.integer_codes.compiled:
+    for run in integers.integer_codes.twin, integers.integer_codes.compiled:
         assert run(np.array([[1.0], [odd]]), 99, np.empty((1, 2), np.int32)) == -1
 
 
@@ -132,24 +144,18 @@ def test_softmax_is_precise_far_into_the_tail():
 
 
 @given(shapes)
-def test_area_under_the_curve(shape):
-    random, x, _, _ = make(*shape)
-    scores, positive = (
-        random.integers(5, size=len(x) + 2) / 2,
-        np.append([True, False], x[:, 0] > 0),
-    )
-    with job_of(np.inf):
-        assert ranks.area_under_curve(scores, positive) == pytest.approx(
-            roc_auc_score(positive, scores)
-        )
+def test_ranks(shape):
+    _, x, labels, _ = make(*shape)
+    scores, positive = np.nan_to_num(x[:, 0]).round(3), labels > 0
+    cuts = np.linspace(-2, 2, 127).round(1)
+    assert_twins_agree(ranks.deal, scores, positive, cuts, np.empty(len(x)))
+    assert_twins_agree(ranks.points_in_order, np.sort(scores[positive]), np.sort(scores[~positive]))
+    spread = 1.5 + np.tanh(scores[scores != 0]) / 2
+    assert_twins_agree(ranks.points_by_bins, np.append(spread[::2], 1), spread[1::2].copy())
 
 
 @given(shapes)
-def test_ranks_and_sparse_products(shape):
-    random, x, labels, _ = make(*shape)
-    scores = np.nan_to_num(x[:, 0]).round(1)
-    assert_twins_agree(ranks.by_class, scores, labels > 0, np.empty(len(x)))
-    sides = np.sort(scores[labels > 0]), np.sort(scores[labels == 0])
-    assert_twins_agree(ranks.count_under, *sides, bool(shape[0] % 2))
+def test_sparse_products(shape):
+    random, x, _, _ = make(*shape)
     rows, table = sparse.csr_array(np.nan_to_num(x + 2)), random.normal(size=shape[2:])
     assert_twins_agree(products, rows.data, rows.indices, rows.indptr, table, np.ones(shape[3]))

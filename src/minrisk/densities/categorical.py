@@ -5,34 +5,28 @@ from itertools import pairwise
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.lookup import Lookup, log_table, smoothed_shares
-from minrisk.kernels.codes import count_integers
 from minrisk.kernels.engine import is_large_job
+from minrisk.kernels.fours import in_fours
+from minrisk.kernels.integers import count_four, count_integers
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex, slot_offsets
-from minrisk.tables.table import Table
-from minrisk.tables.views import codes_of, integer_levels, native_type
+from minrisk.tables.table import Columns, Table
+from minrisk.tables.views import codes_of, has_long_columns, integer_levels, native_type
 
 _FEW_LEVELS = 16
 
 
 class Categorical(Factor, frozen=True, tag="categorical"):
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
-        cells, d = batch.cells, len(self.columns)
-        whole = d == batch.n_columns and is_large_job()
-        if isinstance(cells, np.ndarray) and cells.flags.c_contiguous and whole:
-            # Counting a matrix of a few levels as it lies spares turning it into codes.
-            counts = np.zeros((labels.n_classes, d, _FEW_LEVELS + 1))
-            if count_integers(
-                np.asarray(cells, native_type(cells)), labels.codes, labels.weights, counts
-            ):
-                return LevelCounts(
-                    (integer_levels(_FEW_LEVELS),) * d, counts.reshape(len(counts), -1)
-                )
-        return LevelCounts.of(codes_of(batch, self.columns), labels)
+        count = _count_columns if has_long_columns(batch) else _count_rows
+        if (counts := count(batch, self.columns, labels)) is None:
+            return LevelCounts.of(codes_of(batch, self.columns), labels)
+        levels = (integer_levels(_FEW_LEVELS),) * len(self.columns)
+        return LevelCounts(levels, counts.reshape(len(counts), -1))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
         index = LevelIndex(statistic.levels, aliases=True)
@@ -51,3 +45,28 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         coded = codes_of(batch, self.columns)
         slots = index.slots_of(coded.levels)  # UNSEEN finds the zeros at the table's end
         return coded.codes, slot_offsets(coded.levels), table.take(slots, axis=1)
+
+
+def _count_rows(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
+    """[classes, d, slots], if the batch is a matrix of a few whole numbers. It needs no codes."""
+    cells, whole = batch.cells, len(columns) == batch.n_columns and is_large_job()
+    if not (isinstance(cells, np.ndarray) and cells.flags.c_contiguous and whole):
+        return None
+    counts = np.zeros((labels.n_classes, len(columns), _FEW_LEVELS + 1))
+    values: Array = np.asarray(cells, native_type(cells))
+    return counts if count_integers(values, labels.codes, labels.weights, counts) else None
+
+
+def _count_columns(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
+    """The same, of separate columns."""
+    arrays = [each for each in map(batch.column, columns) if isinstance(each, np.ndarray)]
+    if len(arrays) < len(columns):
+        return None
+    types = set(map(native_type, arrays))
+    common = types.pop() if len(types) == 1 else np.float64
+    fours = in_fours(np.ascontiguousarray(each, common) for each in arrays)
+    counts = np.zeros((len(fours), labels.n_classes, 4, _FEW_LEVELS + 1))
+    weights = labels.weights
+    if all(count_four(four, labels.codes, weights, own) for four, own in zip(fours, counts)):
+        return np.hstack(list(counts))[:, : len(columns)]
+    return None

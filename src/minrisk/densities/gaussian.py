@@ -8,12 +8,11 @@ import numpy as np
 from minrisk.arrays import Floats, is_ordinary, ratio
 from minrisk.densities.factor import Smoothing
 from minrisk.densities.numeric import Numeric
-from minrisk.kernels.engine import is_large_job
 from minrisk.kernels.gaussian import add_normal, normal_terms, square_sums, square_sums_by_column
 from minrisk.summaries.moments import Moments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.tables.views import each_as_numbers
+from minrisk.tables.views import each_as_numbers, has_long_columns
 
 # No class's variance is under this share of the same column's variance over all classes.
 VARIANCE_FLOOR = 1e-9
@@ -23,8 +22,11 @@ class Gaussian(Numeric, frozen=True, tag="gaussian"):
     def counts_in_place(self) -> bool:
         return self.powers is None
 
+    def reads_columns_in_place(self, batch: Table) -> bool:
+        return self.powers is None and has_long_columns(batch)
+
     def summarise(self, batch: Table, labels: Labels) -> Moments:
-        if self.powers is None and batch.is_by_column and batch.n_rows > 2000 and is_large_job():
+        if self.reads_columns_in_place(batch):
             with np.errstate(all="ignore"):
                 moments = Moments.of_columns(each_as_numbers(batch, self.columns), labels)
             if moments.is_ordinary:
@@ -53,12 +55,18 @@ class Normals:
     peak: Floats
 
     def add_to(self, batch: Table, scores: Floats) -> None:
-        x = self.factor.unchecked_values(batch)
-        add_up = square_sums if x.flags.c_contiguous else square_sums_by_column
-        if is_ordinary(sums := add_up(x, self.mean, self.scale)):
+        factor, x = self.factor, None
+        if factor.reads_columns_in_place(batch):
+            columns = each_as_numbers(batch, factor.columns)
+            sums = square_sums_by_column(columns, self.mean, self.scale)
+        else:
+            x = factor.unchecked_values(batch)
+            sums = square_sums(np.ascontiguousarray(x), self.mean, self.scale)
+        if is_ordinary(sums):
             scores += self._peaks - sums
         else:
-            add_normal(self.factor.checked(x, batch), self.mean, self.scale, self.peak, scores)
+            x = factor.values(batch) if x is None else factor.checked(x, batch)
+            add_normal(x, self.mean, self.scale, self.peak, scores)
 
     @cached_property
     def _peaks(self) -> Floats:

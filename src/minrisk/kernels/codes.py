@@ -10,81 +10,6 @@ from minrisk.arrays import Array, Floats, Integers
 from minrisk.kernels.engine import kernel
 
 
-def _integer_codes(x: Array, limit: int, codes: Integers) -> int:
-    values = x.T.astype(np.float64)
-    values[values < 0] = limit
-    values = np.where(np.isnan(values), -1.0, values)
-    if ((values >= limit) | (values != np.floor(values))).any():
-        return -1
-    codes[:] = values + 1
-    return int(codes.max(initial=0))
-
-
-@kernel(_integer_codes)
-def integer_codes(x: Array, limit: int, codes: Integers) -> int:
-    """Write x + 1 to codes and return the largest; or -1 unless x is whole and in [0, limit)."""
-    n, d = x.shape
-    largest, odd = np.int32(0), False
-    cells = np.empty(max(2048, 16 * d), np.int32)
-    step = len(cells) // max(d, 1)
-    for start in range(0, n, step):
-        # Checked in memory order and without a branch, so that it vectorises; then turned.
-        values = x[start : start + step].ravel()
-        for k in range(len(values)):
-            value = values[k]
-            small = (value >= 0) & (value < limit)
-            whole = np.int32(value if small else 0)
-            odd |= (whole != value) & (value == value)
-            cells[k] = whole + small
-            largest = max(largest, cells[k])
-        if odd:
-            return -1
-        if d == 1:
-            only = codes[0, start : start + step]
-            for i in range(len(only)):
-                only[i] = cells[i]
-            continue
-        for j in range(d):
-            column = codes[j, start : start + step]
-            for i in range(len(column)):
-                column[i] = cells[np.uint64(i * d + j)]
-    return int(largest)
-
-
-def _count_integers(x: Array, labels: Integers, weights: Floats, counts: Floats) -> bool:
-    codes = np.empty(x.shape[::-1], np.int32)
-    if _integer_codes(x, counts.shape[2] - 1, codes) < 0:
-        return False
-    np.add.at(counts, (labels, np.arange(len(codes))[:, None], codes), weights)
-    return True
-
-
-@kernel(_count_integers)
-def count_integers(x: Array, labels: Integers, weights: Floats, counts: Floats) -> bool:
-    """Add a row-major x to counts[classes, d, slots] by its `integer_codes`, if they all fit."""
-    (n, d), slots = x.shape, counts.shape[2]
-    step, flat = max(2048 // max(d, 1), 1), counts.reshape(len(counts), -1)
-    starts = np.empty(step * d, np.uint32)
-    for k in range(len(starts)):
-        starts[k] = k % d * slots
-    cells, odd = np.empty_like(starts), False
-    for start in range(0, n, step):
-        values = x[start : start + step].ravel()
-        for k in range(len(values)):
-            value = values[k]
-            small = (value >= 0) & (value < slots - 1)
-            whole = np.int32(value if small else 0)
-            odd |= (whole != value) & (value == value)
-            cells[k] = starts[k] + whole + small
-        if odd:
-            return False
-        for i in range(len(values) // d):
-            own, weight, row = flat[labels[start + i]], weights[start + i], cells[i * d : i * d + d]
-            for j in range(d):
-                own[row[j]] += weight
-    return True
-
-
 def _bin_codes(x: Floats, edges: Floats) -> Integers:
     codes = np.empty(x.shape[::-1], np.int32)
     for j, column in enumerate(x.T):
@@ -179,15 +104,21 @@ def add_lookups(codes: Integers, offsets: Integers, table: Floats, scores: Float
     d, n = codes.shape
     for start in range(0, n, 1024):
         stop = min(start + 1024, n)
-        for j in range(0, d - 1, 2):
-            left, right = codes[j, start:stop], codes[j + 1, start:stop]
-            for label in range(len(scores)):
-                score = scores[label, start:stop]
-                first, second = table[label, offsets[j] :], table[label, offsets[j + 1] :]
-                for i in range(stop - start):
-                    score[i] += first[np.uint32(left[i])] + second[np.uint32(right[i])]
-    if d % 2:
         for label in range(len(scores)):
-            last = table[label, offsets[d - 1] :]
-            for i in range(n):
-                scores[label, i] += last[np.uint32(codes[d - 1, i])]
+            score, own = scores[label, start:stop], table[label]
+            for j in range(0, d - 3, 4):  # four columns share each load and store of a score
+                one, two = codes[j, start:stop], codes[j + 1, start:stop]
+                three, four = codes[j + 2, start:stop], codes[j + 3, start:stop]
+                first, second = own[offsets[j] :], own[offsets[j + 1] :]
+                third, fourth = own[offsets[j + 2] :], own[offsets[j + 3] :]
+                for i in range(stop - start):
+                    score[i] += (
+                        first[np.uint32(one[i])]
+                        + second[np.uint32(two[i])]
+                        + third[np.uint32(three[i])]
+                        + fourth[np.uint32(four[i])]
+                    )
+            for j in range(d - d % 4, d):
+                one, first = codes[j, start:stop], own[offsets[j] :]
+                for i in range(stop - start):
+                    score[i] += first[np.uint32(one[i])]

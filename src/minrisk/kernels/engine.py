@@ -59,7 +59,8 @@ class Kernel(Generic[P, R]):
 def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     """Pair the decorated loops with their twin.
 
-    The loops call no function of ours: Numba's cache would not notice when that one changed.
+    The loops call no function of ours that bears on a result: Numba's cache would not notice when
+    that one changed.
     """
     return lambda loops: Kernel(loops, twin)
 
@@ -67,6 +68,9 @@ def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
 def _jit(loops: Callable[P, R]) -> Callable[P, R]:
     import numba
 
+    from minrisk.kernels.prefetch import teach_numba
+
+    teach_numba()
     options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         machine_code: Callable[P, R] = numba.njit(loops, cache=True, **options)

@@ -1,9 +1,13 @@
 """Moments and log densities of independent normal columns. NaN is a missing value."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
 from minrisk.kernels.engine import kernel
+from minrisk.kernels.fours import in_fours
+from minrisk.kernels.prefetch import prefetch
 
 
 def _shifted_sums(x: Floats, labels: Integers, weights: Floats, n_classes: int) -> Floats:
@@ -28,6 +32,8 @@ def shifted_sums(x: Floats, labels: Integers, weights: Floats, n_classes: int) -
     sums = np.zeros((4, n_classes, d))
     unset = np.full(n_classes, d)
     for i in range(n):
+        for j in range(0, d, 8):
+            prefetch(x, np.uint64(i * d + j + 256))
         label, weight, row = labels[i], weights[i], x[i]
         shift, count = sums[0, label], sums[1, label]
         first, second = sums[2, label], sums[3, label]
@@ -138,20 +144,36 @@ def square_sums(x: Floats, mean: Floats, scale: Floats) -> Floats:
     return sums
 
 
-@kernel(_square_sums)
-def square_sums_by_column(x: Floats, mean: Floats, scale: Floats) -> Floats:
-    """The same for a column-major x."""
-    sums, columns = np.zeros((len(mean), len(x))), x.T
-    for start in range(0, len(x), 1024):
-        for j in range(len(columns)):
-            column = columns[j, start : start + 1024]
-            for label in range(len(mean)):
-                centre, stretch, own = (
-                    mean[label, j],
-                    scale[label, j],
-                    sums[label, start : start + 1024],
+def _add_four_squares(four: tuple[Floats, ...], mean: Floats, scale: Floats, sums: Floats) -> None:
+    sums += _square_sums(np.column_stack(four), mean, scale)
+
+
+@kernel(_add_four_squares)
+def add_four_squares(four: tuple[Floats, ...], mean: Floats, scale: Floats, sums: Floats) -> None:
+    """Add four columns' `square_sums` to sums[classes, n]. Parameters are [classes, 4]."""
+    for start in range(0, sums.shape[1], 512):
+        rows = slice(start, start + 512)
+        a, b, c, d = four[0][rows], four[1][rows], four[2][rows], four[3][rows]
+        for label in range(len(sums)):
+            mean_a, mean_b, mean_c, mean_d = mean[label]
+            scale_a, scale_b, scale_c, scale_d = scale[label]
+            own = sums[label, rows]
+            for i in range(len(own)):
+                own[i] += (
+                    ((a[i] - mean_a) * scale_a) ** 2
+                    + ((b[i] - mean_b) * scale_b) ** 2
+                    + ((c[i] - mean_c) * scale_c) ** 2
+                    + ((d[i] - mean_d) * scale_d) ** 2
                 )
-                for i in range(len(column)):
-                    z = (column[i] - centre) * stretch
-                    own[i] += z * z
+
+
+def square_sums_by_column(columns: Iterable[Floats], mean: Floats, scale: Floats) -> Floats:
+    """`square_sums` of contiguous columns, where they lie."""
+    fours = in_fours(columns)
+    padded = np.zeros((2, len(mean), 4 * len(fours)))
+    padded[:, :, : mean.shape[1]] = mean, scale
+    means, scales = padded.reshape(2, len(mean), -1, 4).swapaxes(1, 2).copy()
+    sums = np.zeros((len(mean), len(fours[0][0])))
+    for group in zip(fours, means, scales):
+        add_four_squares(*group, sums)
     return sums

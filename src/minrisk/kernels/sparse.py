@@ -6,6 +6,9 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.kernels.engine import kernel
+from minrisk.kernels.prefetch import prefetch
+
+_CELLS_AHEAD = 48
 
 
 def _sum_by_class(
@@ -76,11 +79,16 @@ def products(
     """
     width, flat = len(lanes), table.ravel()
     scores, sums = np.empty((width, len(starts) - 1)), np.empty(width)
+    last = np.uint64(max(len(columns) - 1, 0))
     for i in range(len(starts) - 1):
         for lane in range(width):
             sums[lane] = 0.0
         negative = False
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            if width > 2:  # such a table outgrows the nearer caches
+                soon = np.uint64(columns[min(k + np.uint64(_CELLS_AHEAD), last)]) * np.uint64(width)
+                prefetch(flat, soon)
+                prefetch(flat, soon + np.uint64(width - 1))
             value, at = values[k], np.uint64(columns[k]) * np.uint64(width)
             negative |= value < 0
             for lane in range(width):

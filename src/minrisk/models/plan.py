@@ -60,7 +60,7 @@ class Plan(msgspec.Struct, frozen=True):
             return table.n_columns + derived
         dense = sum(len(factor.columns) for factor in self.factors if not factor.keeps_sparse)
         # Each batch pays for a summary of every column, so sparse ones are made longer.
-        return dense + derived + table.size / max(table.n_rows, 1) / 4
+        return dense + derived + table.size / max(table.n_rows, 1) / 8
 
     def summarise(self, batch: Table, labels: Labels) -> Summary:
         statistics = tuple(factor.summarise(batch, labels) for factor in self.factors)

@@ -8,7 +8,9 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, offsets_of
 from minrisk.errors import MinriskError, quote
-from minrisk.kernels.codes import integer_codes, translate_codes
+from minrisk.kernels.codes import translate_codes
+from minrisk.kernels.engine import is_large_job
+from minrisk.kernels.integers import integer_codes
 from minrisk.kernels.scan import count_outside
 from minrisk.tables.levels import LevelIndex, Levels, label_of, slot_offsets
 from minrisk.tables.sparse import Sparse
@@ -57,6 +59,11 @@ def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
             block[:, position] = _as_numbers(batch, column)
         return block
     return _contiguous(_matrix_of(batch, columns), np.float64)
+
+
+def has_long_columns(batch: Table) -> bool:
+    """Whether reading each column where it lies saves more than the further calls cost."""
+    return batch.is_by_column and batch.n_rows > 2000 and is_large_job()
 
 
 def each_as_numbers(batch: Table, columns: Columns) -> Iterator[Floats]:
