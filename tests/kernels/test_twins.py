@@ -137,7 +137,7 @@ def test_scans(shape):
 
 def test_softmax_is_precise_far_into_the_tail():
     scores = np.stack([np.zeros(999), np.linspace(-800, 800, 999), np.full(999, -np.inf)])
-    for run in softmax.softmax.twin, softmax.softmax.compiled:
+    for run in softmax.softmax.twin, softmax.softmax.compiled, softmax.softmax.loops:
         out = np.empty((999, 3))
         run(scores, out)
         np.testing.assert_allclose(out, special.softmax(scores, axis=0).T, rtol=1e-12, atol=1e-300)

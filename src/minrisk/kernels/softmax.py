@@ -48,7 +48,7 @@ def softmax(scores: Floats, out: Floats) -> None:
                 for coefficient in _SERIES:
                     series = series * rest + coefficient
                 odd[i] = series if gap > _UNDERFLOW else 0.0
-                exponent[i] = (np.int32(k) + 1023) << 52
+                exponent[i] = np.int64(np.int32(k) + 1023) << 52
             for i in range(size):
                 odd[i] *= power_of_two[i]
                 total[i] += odd[i]
