@@ -52,7 +52,7 @@ class Kernel(Generic[P, R]):
     def compiled(self) -> Callable[P, R]:
         if self._machine_code is None:
             with _wrapping:
-                self._machine_code = self._machine_code or _jit(self.loops)
+                self._machine_code = self._machine_code or _jit(self.loops) or self.twin
         return self._machine_code
 
 
@@ -65,11 +65,13 @@ def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     return lambda loops: Kernel(loops, twin)
 
 
-def _jit(loops: Callable[P, R]) -> Callable[P, R]:
+def _jit(loops: Callable[P, R]) -> Callable[P, R] | None:
     import numba
 
     from minrisk.kernels.prefetch import teach_numba
 
+    if numba.config.DISABLE_JIT:  # as plain Python the loops crawl, and warn where integers wrap
+        return None
     teach_numba()
     options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
