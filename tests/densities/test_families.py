@@ -35,13 +35,16 @@ def test_agrees_with_scikit_learn(counts, kind, peer, layout):
     assert_close(ours.predict_proba(layout(X)), peer.predict_proba(X))
 
 
-def test_poisson_agrees_with_scipy(counts):
+@pytest.mark.parametrize("alpha", [0, 5])
+def test_poisson_agrees_with_scipy(counts, alpha):
     X, y, _ = counts
+    average_rows = np.tile(X.mean(axis=0), (alpha, 1))
+    rates = [np.vstack([X[y == c], average_rows]).mean(axis=0) for c in range(3)]
     joint = [
-        np.log(np.mean(y == c)) + stats.poisson.logpmf(X, X[y == c].mean(axis=0)).sum(axis=1)
-        for c in range(3)
+        np.log(np.mean(y == c)) + stats.poisson.logpmf(X, rate).sum(axis=1)
+        for c, rate in enumerate(rates)
     ]
-    ours = NaiveBayes(kinds="poisson", alpha=0).fit(X, y)
+    ours = NaiveBayes(kinds="poisson", alpha=alpha).fit(X, y)
     assert_close(ours.predict_proba(X), special.softmax(joint, axis=0).T)
 
 
