@@ -15,10 +15,10 @@ from minrisk.mail.stamping import stamped
 from minrisk.models.plan import Recipe
 from minrisk.optimum.problem import Problem
 from minrisk.optimum.problem_file import read_problem
+from minrisk.reading.read_table import read_table
 from minrisk.storage.model_file import Saved, load, save
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import as_labels
-from minrisk.tables.read_table import read_table
 from minrisk.training.fitting import Options, fit
 
 TABLES = [

@@ -11,9 +11,10 @@ from hypothesis import settings
 
 import minrisk
 from minrisk.cli.main import main
-from minrisk.kernels import engine
-from minrisk.tables import survey, table
-from minrisk.tables.files import delimited, parquet
+from minrisk.reading import first_pass
+from minrisk.reading.formats import delimited, parquet
+from minrisk.runtime import engine
+from minrisk.tables import table
 from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -117,8 +118,8 @@ def streamed(monkeypatch):
     """Makes a file of a few thousand rows take the path of one that is larger than memory."""
 
     def from_now_on():
-        monkeypatch.setattr(survey, "MOST_HELD_ROWS", 0)
-        monkeypatch.setattr(survey, "MOST_HELD_CELLS", 0)
+        monkeypatch.setattr(first_pass, "MOST_HELD_ROWS", 0)
+        monkeypatch.setattr(first_pass, "MOST_HELD_CELLS", 0)
         monkeypatch.setattr(delimited, "CHUNK_BYTES", 6400)
         monkeypatch.setattr(parquet, "CHUNK_CELLS", 1500)
 

@@ -1,6 +1,7 @@
 """The one error that bad input raises, and help with wording it."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 class MinriskError(ValueError):
@@ -38,10 +39,23 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     >>> suggest("churn", ["id", "Churn"])
     "Did you mean 'Churn'?"
     """
+    choices = list(choices)
+    return did_you_mean(name, choices).strip() or f"Choose from {listed(choices)}."
+
+
+def did_you_mean(name: object, choices: Iterable[object]) -> str:
+    """A space and that question, if a choice is near; else nothing."""
     from difflib import get_close_matches
 
-    choices = list(choices)
     folded = {str(choice).casefold(): choice for choice in choices}
-    if nearest := get_close_matches(str(name).casefold(), folded, n=1):
-        return f"Did you mean {quote(folded[nearest[0]])}?"
-    return f"Choose from {listed(choices)}."
+    nearest = get_close_matches(str(name).casefold(), folded, n=1)
+    return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
+
+
+def once_each(pairs: Iterable[tuple[Any, Any]], option: str) -> dict[Any, Any]:
+    """A mapping of the pairs, in which no later one silently overrides an earlier one."""
+    mapping: dict[Any, Any] = {}
+    for key, value in pairs:
+        if mapping.setdefault(key, value) is not value and mapping[key] != value:
+            raise MinriskError(f"{option} is given twice for {quote(key)}. Keep one.")
+    return mapping

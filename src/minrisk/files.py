@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -44,3 +44,15 @@ def _draft_of(target: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other process is changing the file. The lock is a hidden file beside it."""
+    from filelock import FileLock
+
+    target = path.resolve()
+    with ExitStack() as stack:
+        with suppress(OSError):  # where no lock can be written, writing will say what is wrong
+            stack.enter_context(FileLock(target.with_name(f".{target.name[:200]}.lock")))
+        yield

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minrisk
-from minrisk.tables import survey
+from minrisk.reading import first_pass
 from tests.support import fresh_probabilities, sorted_rows
 
 ROWS = sorted_rows(3000)
@@ -64,7 +64,7 @@ def test_a_nearly_empty_column_gets_the_kind_of_its_values(run, streamed, monkey
     name = "rows.parquet" if gap is None else "rows.csv"
     rows.to_parquet(name) if gap is None else rows.to_csv(name, index=False, na_rep=gap)
     streamed()
-    monkeypatch.setattr(survey, "_SAMPLED_ROWS", 30)
+    monkeypatch.setattr(first_pass, "_SAMPLED_ROWS", 30)
     read = run(f"train {name} --target y --model naive --json")["columns"]
     assert [column["kind"] for column in read[-2:]] == ["categorical", "gaussian"]
 

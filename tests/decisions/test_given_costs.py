@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from minrisk import Costs, MinriskError, decide
-from minrisk.cli.costs import given_costs
+from minrisk.workflows.choices import GivenCosts
 
 CLASSES = ["bad", "good"]
 
@@ -22,7 +22,7 @@ def test_a_doubtful_file_is_refused(tmp_path, text, message):
     path = tmp_path / "costs.csv"
     path.write_text(text)
     with pytest.raises(MinriskError, match=message):
-        given_costs([], path, None, CLASSES, None)
+        GivenCosts(path=path).for_classes(CLASSES, None, print)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_doubtful_file_is_refused(tmp_path, text, message):
 )
 def test_a_file_in_any_dialect(tmp_path, text, classes):
     (path := tmp_path / "costs.csv").write_text(text)
-    assert given_costs([], path, None, classes, None).matrix(classes)[1].tolist() == [
+    assert GivenCosts(path=path).for_classes(classes, None, print).matrix(classes)[1].tolist() == [
         [0, 5],
         [1, 0],
     ]

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 
 from minrisk import GaussianBayes, MinriskError, NaiveBayes
-from minrisk.kernels import engine
+from minrisk.runtime import engine
 
 X = np.random.default_rng(0).poisson(2, size=(2500, 4)).astype(float)
 X[:, 3] = 1

@@ -15,7 +15,6 @@ from minrisk.kernels import (
     integers,
     mixtures,
     pairs,
-    ranks,
     scan,
     softmax,
 )
@@ -137,21 +136,9 @@ def test_scans(shape):
 
 def test_softmax_is_precise_far_into_the_tail():
     scores = np.stack([np.zeros(999), np.linspace(-800, 800, 999), np.full(999, -np.inf)])
-    for run in softmax.softmax.twin, softmax.softmax.compiled, softmax.softmax.loops:
-        out = np.empty((999, 3))
-        run(scores, out)
-        np.testing.assert_allclose(out, special.softmax(scores, axis=0).T, rtol=1e-12, atol=1e-300)
-
-
-@given(shapes)
-def test_ranks(shape):
-    _, x, labels, _ = make(*shape)
-    scores, positive = np.nan_to_num(x[:, 0]).round(3), labels > 0
-    cuts = np.linspace(-2, 2, 127).round(1)
-    assert_twins_agree(ranks.deal, scores, positive, cuts, np.empty(len(x)))
-    assert_twins_agree(ranks.points_in_order, np.sort(scores[positive]), np.sort(scores[~positive]))
-    spread = 1.5 + np.tanh(scores[scores != 0]) / 2
-    assert_twins_agree(ranks.points_by_bins, np.append(spread[::2], 1), spread[1::2].copy())
+    out, expected = np.empty((999, 3)), special.softmax(scores, axis=0).T
+    softmax.softmax(scores, out)
+    np.testing.assert_allclose(out, expected, rtol=1e-12, atol=1e-300)
 
 
 @given(shapes)

@@ -13,6 +13,7 @@ import minrisk
 from examples.make_loans import make_loans
 from minrisk.cli.main import main
 from tests.mail.letters import letter, letters, mbox
+from tests.released.answers import record_answers
 from tests.released.surface import surface
 
 MODELS = {
@@ -101,5 +102,6 @@ if __name__ == "__main__":
     release.mkdir()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         record_models(release)
+        record_answers(release)
         record_mail(release)
         (release / "surface.txt").write_text("\n".join(sorted(surface())) + "\n")

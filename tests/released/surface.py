@@ -107,7 +107,7 @@ def _python() -> Iterator[str]:
 
 def _arguments(name: str, function) -> Iterator[str]:
     yield name
-    if callable(function) and function is not minrisk.MinriskError:
+    if callable(function) and function not in (minrisk.MinriskError, minrisk.MinriskWarning):
         parameters = inspect.signature(function).parameters.values()
         required = [each.name for each in parameters if each.default is each.empty]
         yield f"{name} needs only ({', '.join(required)})"

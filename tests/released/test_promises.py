@@ -1,15 +1,20 @@
 """What any release offered or wrote still works."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import joblib
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import minrisk
+from tests.released.answers import answers_of
 from tests.released.surface import surface
+from tests.support import fresh_python
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/surface.txt"))
@@ -38,6 +43,44 @@ def test_a_stored_model_predicts_as_it_did_and_learns_on(model, run, either_engi
     run(
         "update again --target phone" if model.stem in ("counts", "words") else "update again", rows
     )
+
+
+OPENERS = {
+    ".minrisk": minrisk.load,
+    ".pickle": lambda path: pickle.loads(path.read_bytes()),
+    ".joblib": joblib.load,
+}
+STORED = [p for p in sorted(HERE.glob("*/*")) if p.suffix in OPENERS and p.stem != "powers"]
+
+
+@pytest.mark.parametrize("path", STORED, ids=named)
+@pytest.mark.parametrize("again", [False, True])
+def test_a_stored_estimator_explains_and_learns_on_as_it_did(path, again):
+    estimator = OPENERS[path.suffix](path)
+    if again:
+        estimator = pickle.loads(pickle.dumps(estimator))
+    assert bool(getattr(estimator, "promise_", None)) == (path.stem == "naive")
+    found, expected = answers_of(estimator, path.parent), path.with_suffix(".json").read_text()
+    for name, values in json.loads(expected).items():
+        if name == "decisions":
+            assert found[name] == values
+        else:
+            np.testing.assert_allclose(found[name], values, rtol=1e-7, atol=1e-10)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=named)
+def test_a_pickled_transformer_transforms_as_it_did(release):
+    X = minrisk.read_table(release / "rows.csv").select("duration", "east")
+    transformer = pickle.loads((release / "powers.pickle").read_bytes())
+    for each in transformer, pickle.loads(pickle.dumps(transformer)):
+        np.testing.assert_allclose(
+            each.transform(X), json.loads((release / "powers.json").read_text())
+        )
+
+
+def test_a_pickle_opens_in_a_process_that_has_not_imported_minrisk():
+    code = "import pickle, sys; print(*pickle.load(open(sys.argv[1], 'rb')).classes_)"
+    assert fresh_python(code, HERE / "0.1.0" / "auto.pickle") == "bad good"
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=named)

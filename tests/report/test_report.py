@@ -98,7 +98,7 @@ def test_every_kind_of_result_has_a_page_and_prints(arguments, phrase):
     e = evaluate(**arguments)
     assert phrase in e.to_html()
     assert "95% interval" in repr(e)
-    assert e._repr_html_().startswith("<iframe")
+    assert "<th>Accuracy</th>" in e._repr_html_()
 
 
 @pytest.mark.parametrize("scores", [[1 - 1e-16, 1], [1e20, 1e20], [0, 0]])

@@ -1,9 +1,9 @@
 """Where `minrisk` starts. Importing Click would double the time of a delivery, so that skips it."""
 
-import atexit
-import gc
 import os
 import sys
+
+from minrisk.runtime.collector import spare_the_collector
 
 _COSTS = {
     f"--{n.replace('_', '-')}": n for n in ("lost_ham_cost", "missed_spam_cost", "unsure_cost")
@@ -26,11 +26,6 @@ def main() -> None:
         from minrisk.cli.main import main as commands
 
         commands()
-
-
-def spare_the_collector() -> None:
-    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
-    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
 
 
 def _plain_flags(arguments: list[str]) -> tuple[str | None, bool, dict[str, float]] | None:

@@ -1,23 +1,20 @@
 """`minrisk evaluate`: judge any classifier by a file of its scores or decisions."""
 
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.costs import cost_options, given_costs
-from minrisk.cli.goals import at_most_one, goal_options, report_option
-from minrisk.cli.output import heading, notice, progress, say, show_json
+from minrisk.cli.costs import cost_options, costs_from
+from minrisk.cli.goals import goal_options, report_option
+from minrisk.cli.output import heading, listener, notice, progress, say, show_json
 from minrisk.cli.reading import table_command
-from minrisk.cli.rows_to_judge import Rows, read_rows
-from minrisk.errors import MinriskError, listed, quote
+from minrisk.errors import MinriskError
+from minrisk.wording import option, refusal
 
 if TYPE_CHECKING:
-    from minrisk.evaluation.evaluation import Evaluation
-    from minrisk.evaluation.thresholds import Threshold
-    from minrisk.tables.labels import Label
+    from minrisk.workflows.evaluation import Evaluation
 
 
 @table_command
@@ -74,43 +71,22 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
       minrisk evaluate results.csv --truth outcome --score p_bad --positive bad --report r.html
       minrisk evaluate --counts 45 101 849 5
     """
-    from minrisk.report.figures import figures_of
+    from minrisk.workflows.evaluate_file import evaluate_file
 
-    shared.check_output(report, file, flags["costs_file"])
+    costs = costs_from(flags)
+    shared.check_output(report, file, costs.path)
     _check_flags(file, flags)
     with progress("Evaluating"):
-        rows = (
-            read_rows(file, flags)
-            if file
-            else Rows(
-                {"counts": dict(zip(("tp", "fp", "tn", "fn"), flags["counts"]))}, {"counts": {}}
-            )
-        )
-        judged = {name: _judge(rows, given, flags) for name, given in rows.classifiers.items()}
-        beta = flags["beta"] or 1.0
-        results = [
-            {"name": name, **figures_of(e, beta), "chosen": chosen and _describe(chosen)}
-            for name, (e, chosen) in judged.items()
-        ]
-        comparisons = _comparisons(rows, flags)
+        judged = evaluate_file(file, flags | {"costs": costs}, listener().notify)
+        result = judged.to_dict()
         if report:
-            from minrisk.report.page import render_report
-
-            name, (first, chosen) = next(iter(judged.items()))
-            notes = [str(chosen)] * bool(chosen) + [each["summary"] for each in comparisons]
-            title = f"Evaluation of {name}" + (f" in {file.name}" if file else "")
-            render_report(first, title, path=report, notes=notes, beta=beta)
-            notice(f"Wrote the report on {name} to {report}.")
-    for name, (e, chosen) in judged.items():
-        _notice_doubts(name, e, chosen)
-        if len(rows.classes) > len(e.classes):
-            rest = [label for label in rows.classes if label != e.positive]
-            notice(f"{name} tells {quote(e.positive)} from the rest: {listed(rest)} count as one.")
-    result = {"classifiers": results, "comparisons": comparisons}
-    show_json(result) if as_json else _show(result, [e for e, _ in judged.values()])
+            notice(f"Wrote the report on {judged.write_report(report, file)} to {report}.")
+    show_json(result) if as_json else _show(result, [e for e, _ in judged.classifiers.values()])
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
+    from minrisk.workflows.choices import at_most_one
+
     names = "min_precision", "min_recall", "beta", "best", "threshold"
     goal = at_most_one(**{name: flags[name] for name in names})
     columns = any(flags[name] for name in ("truth", "vote_share", "score", "predicted", "weight"))
@@ -122,92 +98,9 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
         raise MinriskError("Name the true labels with --truth, or else give --vote-share.")
     if file and not (flags["score"] or flags["predicted"]):
         raise MinriskError("There is nothing to judge. Name a column with --score or --predicted.")
-    if goal not in (None, "--beta") and (flags["predicted"] or not flags["score"]):
-        raise MinriskError(f"{goal} sets a threshold. Give it with --score, and no --predicted.")
-
-
-def _positive(rows: Rows, flags: dict[str, Any]) -> "Label | None":
-    from minrisk.tables.targets import typed_label
-
-    return None if flags["positive"] is None else typed_label(flags["positive"], rows.classes)
-
-
-def _judge(
-    rows: Rows, given: dict[str, Any], flags: dict[str, Any]
-) -> "tuple[Evaluation, Threshold | None]":
-    from minrisk.evaluation.evaluate import evaluate
-    from minrisk.evaluation.thresholds import choose_threshold
-
-    positive, threshold, chosen = _positive(rows, flags), flags["threshold"], None
-    named = tuple(dict.fromkeys(label for cost in flags["amounts"] for label in cost[:2]))
-    classes = rows.classes or named or ("negative", "positive")
-    costs = given_costs(
-        flags["amounts"],
-        flags["costs_file"],
-        flags["reject_cost"],
-        classes,
-        flags["dialect"].decimal,
-    )
-    goal = {name: flags[name] for name in ("min_precision", "min_recall", "beta") if flags[name]}
-    if flags["best"]:
-        goal = {"youden": True} if flags["best"] == "youden" else {"costs": costs or {}}
-    if goal and given.keys() == {"scores"}:
-        if "truth" not in rows.common:
-            raise MinriskError(
-                "A threshold is chosen on true labels. Give --truth, or a --threshold."
-            )
-        if flags["min_precision"] or flags["min_recall"]:
-            goal["confidence"] = flags["confidence"]
-        chosen = choose_threshold(**rows.common, **given, positive=positive, **goal)
-        threshold = chosen.threshold
-    options = {name: flags[name] for name in ("confidence", "interval", "seed")}
-    threshold = 0.5 if threshold is None else threshold
-    return evaluate(
-        **rows.common, **given, positive=positive, threshold=threshold, costs=costs, **options
-    ), chosen
-
-
-def _notice_doubts(name: str, e: "Evaluation", chosen: "Threshold | None") -> None:
-    if chosen and chosen.threshold is None:
-        notice(f"No threshold on {name} keeps the promise, so its figures are those at 0.5.")
-    others = {f"p_{label}": label for label in e.classes if label != e.positive}
-    if name in others and e.threshold is not None:
-        notice(
-            f"Column {quote(name)} is taken as the score for {quote(e.positive)}. If it is the "
-            f"probability of {quote(others[name])}, name that class with --positive."
-        )
-
-
-def _describe(chosen: "Threshold") -> dict[str, Any]:
-    names = "goal", "threshold", "best_promise", "more_rows"
-    return {name: getattr(chosen, name) for name in names} | {"summary": str(chosen)}
-
-
-def _comparisons(rows: Rows, flags: dict[str, Any]) -> list[dict[str, Any]]:
-    from minrisk.evaluation.compare import compare
-
-    if len(rows.classifiers) > 1 and (flags["vote_share"] or len(flags["truth"]) > 1):
-        notice("The classifiers are not tested against each other: that needs one label a row.")
-        return []
-    found = []
-    for (a, first), (b, second) in combinations(rows.classifiers.items(), 2):
-        both = {f"{k}_a": v for k, v in first.items()} | {f"{k}_b": v for k, v in second.items()}
-        result = compare(
-            **rows.common, **both, positive=_positive(rows, flags), confidence=flags["confidence"]
-        )
-        test = "AUC, by DeLong's test" if result.test == "delong" else "accuracy, by McNemar's test"
-        found.append(
-            {
-                "a": a,
-                "b": b,
-                "test": result.test,
-                "difference": result.difference.to_dict(),
-                "p_value": result.p_value,
-                "summary": f"{a} minus {b} in {test}: {result.difference}, p = "
-                f"{result.p_value:.3g}.",
-            }
-        )
-    return found
+    if goal and goal != "beta" and (flags["predicted"] or not flags["score"]):
+        message = "{goal} sets a threshold. Give it with --score, and no --predicted."
+        raise refusal(message, goal=option(goal))
 
 
 def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:

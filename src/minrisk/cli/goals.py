@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import click
 
 from minrisk.cli.options import FILE
-from minrisk.errors import MinriskError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -52,11 +51,3 @@ def goal_options(command: F) -> F:
     for option in reversed(options):
         command = option(command)
     return command
-
-
-def at_most_one(**given: object) -> str | None:
-    """The one flag that is set, of several that each decide the rows in their own way."""
-    flags = [f"--{name.replace('_', '-')}" for name, value in given.items() if value is not None]
-    if len(flags) > 1:
-        raise MinriskError(f"{flags[0]} and {flags[1]} each set how rows are decided. Give one.")
-    return flags[0] if flags else None

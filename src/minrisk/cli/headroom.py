@@ -2,16 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.output import notice, progress, say, show_json
+from minrisk.cli.output import listener, say, show_json
 from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
-    from minrisk.tables.files.dialect import Dialect
+    from minrisk.reading.dialect import Dialect
 
 
 @table_command
@@ -23,15 +23,7 @@ if TYPE_CHECKING:
 @shared.kind_option
 @shared.seed_option
 @shared.json_option
-def headroom(
-    files: tuple[Path, ...],
-    target: str,
-    confidence: float,
-    kinds: tuple[tuple[str, str], ...],
-    dialect: "Dialect",
-    seed: int,
-    as_json: bool,
-) -> None:
+def headroom(files: tuple[Path, ...], dialect: "Dialect", as_json: bool, **flags: Any) -> None:
     """Estimate the least error that any classifier could have on FILE's columns.
 
     \b
@@ -40,17 +32,11 @@ def headroom(
     """
     import textwrap
 
-    from minrisk.densities.families import FAMILIES
-    from minrisk.optimum.headroom import headroom_of
-    from minrisk.tables.dataset import open_for_training, read_training_rows
-    from minrisk.training.testing import tested_folds
+    from minrisk.workflows.inspect import headroom_in
 
-    opened = open_for_training(files, dialect, target, shared.once_each(kinds, "--kind"), notice)
-    dataset, labels = read_training_rows(*opened, FAMILIES)
-    with progress("Testing", tested_folds(dataset.table.n_rows)) as advance:
-        found = headroom_of(dataset.table, labels, dataset.kinds, confidence, seed, advance)
+    found, rows = headroom_in(files, dialect, listener(), **flags)
     if as_json:
-        show_json(asdict(found) | {"rows": dataset.table.n_rows})
+        show_json(asdict(found) | {"rows": rows})
     else:
         for line in textwrap.wrap(str(found), 90):
             say(line)

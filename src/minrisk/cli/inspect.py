@@ -1,19 +1,18 @@
 """`minrisk inspect`: what a model holds, or how a file is read."""
 
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.costs import describe_costs, show_matrix
-from minrisk.cli.output import heading, notice, say, show_json, show_table
+from minrisk.cli.costs import show_matrix
+from minrisk.cli.output import heading, listener, say, show_json, show_table
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.tables.files.dialect import Dialect
+    from minrisk.reading.dialect import Dialect
 
 _MOST_SHOWN = 100
 
@@ -22,9 +21,7 @@ _MOST_SHOWN = 100
 @click.argument("path", metavar="MODEL|FILE", type=shared.FILE)
 @shared.kind_option
 @shared.json_option
-def inspect(
-    path: Path, kinds: tuple[tuple[str, str], ...], dialect: "Dialect", as_json: bool
-) -> None:
+def inspect(path: Path, kinds: dict[str, str], dialect: "Dialect", as_json: bool) -> None:
     """Show what a MODEL holds, or how a FILE is read.
 
     \b
@@ -32,41 +29,17 @@ def inspect(
       minrisk inspect loans.csv
       minrisk inspect loans.minrisk
     """
-    from minrisk.storage.archive import is_archive
+    from minrisk.storage.model_file import is_model_file, load
+    from minrisk.workflows.inspect import describe_file, describe_model
 
-    if path.suffix == ".minrisk" or (path.is_file() and is_archive(path)):
+    if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():
             raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
-        (show_json if as_json else _show_model)(_describe_model(path))
+        (show_json if as_json else _show_model)({"file": str(path)} | describe_model(load(path)))
     else:
-        given = shared.once_each(kinds, "--kind")
-        (show_json if as_json else _show_file)(_describe_file(path, given, dialect))
-
-
-def _describe_file(path: Path, kinds: dict[str, str], dialect: "Dialect") -> dict[str, Any]:
-    from minrisk.densities.families import FAMILIES
-    from minrisk.tables.cells import open_cells
-    from minrisk.tables.dataset import given_kinds, guess_columns, text_columns
-    from minrisk.tables.files.dialect import SEPARATORS, Expected
-    from minrisk.tables.survey import is_large
-
-    cells = open_cells([path], dialect, notice, Expected(kinds))
-    given = given_kinds(cells, kinds)
-    if is_large(cells):
-        notice(f"The file has about {cells.rows:,} rows. This describes its start, middle and end.")
-        places = dict.fromkeys([0, len(cells.parts) // 2, len(cells.parts) - 1])
-        cells = replace(cells, parts=[cells.parts[at] for at in places])
-    frame = cells.whole(text_columns(given))
-    columns = [
-        asdict(each) for each in guess_columns(frame, given, FAMILIES, cells.reader).readings
-    ]
-    found, names = cells.reader.dialect, {sign: name for name, sign in SEPARATORS.items()}
-    guesses = asdict(found) | {
-        "separator": names.get(found.separator or "", found.separator),
-        "quote": "none" if found.quote == "" else found.quote,
-        "date_order": found.date_order or ", ".join(sorted(cells.reader.date_orders)) or None,
-    }
-    return {"file": cells.name, "rows": frame.height, "dialect": guesses, "columns": columns}
+        (show_json if as_json else _show_file)(
+            describe_file(path, dialect, listener().notify, kinds)
+        )
 
 
 def _show_file(result: dict[str, Any]) -> None:
@@ -84,10 +57,10 @@ def _show_file(result: dict[str, Any]) -> None:
     ]
     show_table(["flag", "taken as"], rows, "<<")
     heading("Columns; --kind COLUMN KIND overrides a guess")
-    show_readings(result["columns"])
+    show_profiles(result["columns"])
 
 
-def show_readings(columns: list[dict[str, Any]]) -> None:
+def show_profiles(columns: list[dict[str, Any]]) -> None:
     rows = [[c["name"], c["kind"], f"{c['missing']:,}", c["detail"]] for c in columns]
     _show_some(["column", "read as", "missing", "values"], rows, "<<><")
 
@@ -98,43 +71,8 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
         say(f"  and {len(rows) - _MOST_SHOWN:,} more, which --json lists")
 
 
-def _describe_model(path: Path) -> dict[str, Any]:
-    from minrisk.densities.numeric import Numeric
-    from minrisk.models.tree import tree_edges
-    from minrisk.storage.model_file import load
-
-    saved = load(path)
-    model, plan = saved.model, saved.model.plan
-    evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
-    columns: list[dict[str, Any]] = [
-        {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
-        for j, kind in enumerate(plan.kinds)
-    ]
-    lambdas = {
-        plan.name_of(column): power.exponent
-        for factor in plan.factors
-        if isinstance(factor, Numeric)
-        for column, power in zip(factor.columns, factor.powers or ())
-    }
-    return {
-        "file": str(path),
-        "model": plan.recipe.model,
-        "target": saved.target,
-        "rows": float(model.summary.totals.sum()),
-        "classes": model.classes,
-        "class_rows": model.summary.totals.tolist(),
-        "priors": model.prior.tolist(),
-        "cutoff": saved.cutoff,
-        "costs": saved.costs and describe_costs(saved.costs, model.classes),
-        "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
-        "refit_reason": model.refit_reason,
-        "lambdas": lambdas,
-        "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
-    }
-
-
 def _show_model(result: dict[str, Any]) -> None:
-    from minrisk.evaluation.rounding import exact_text
+    from minrisk.decisions.cutoff import Cutoff
 
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)
@@ -150,12 +88,7 @@ def _show_model(result: dict[str, Any]) -> None:
         if costs["reject"] is not None:
             say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
     elif cutoff := result["cutoff"]:
-        say(
-            f"  {cutoff.positive} from a probability of {exact_text(cutoff.threshold)}; else the "
-            "likeliest other."
-        )
-        if cutoff.promise:
-            say(f"  That promises {cutoff.promise}.")
+        say(f"  {Cutoff(**cutoff)} Any other row gets the likeliest other class.")
     else:
         say("  The most probable class.")
     heading("Columns, by their evidence: how far each moves a row's log-odds, on average")

@@ -36,7 +36,9 @@ class _Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
         except MinriskError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
+            from minrisk.wording import sentence_of
+
+            click.echo(f"Error: {printable(sentence_of(error).worded(flags=True))}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             ctx.exit(130)

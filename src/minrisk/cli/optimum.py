@@ -2,21 +2,18 @@
 
 import sys
 from contextlib import redirect_stdout
-from dataclasses import asdict
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import minrisk
 from minrisk.cli import options as shared
-from minrisk.cli.costs import cost_options, given_costs
+from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import report_option
-from minrisk.cli.output import notice, progress, say, show_json, show_table
-from minrisk.errors import MinriskError
-
-if TYPE_CHECKING:
-    from minrisk.optimum.gap import Gap
-    from minrisk.optimum.risk import Optimum
+from minrisk.cli.output import listener, notice, say, show_json, show_table
+from minrisk.errors import MinriskError, quote
 
 
 @click.command()
@@ -73,16 +70,11 @@ def optimum(
     name: str,
     classifiers: tuple[str, ...],
     sizes: tuple[int, ...],
-    n_test: int,
-    repeats: int,
-    amounts: tuple[tuple[str, str, float], ...],
-    costs_file: Path | None,
-    reject_cost: float | None,
     write_sample: Path | None,
     predictions: tuple[Path, ...],
-    seed: int,
     report: Path | None,
     as_json: bool,
+    **flags: Any,
 ) -> None:
     """Rank classifiers by their gap to the best possible one on a PROBLEM.
 
@@ -93,62 +85,37 @@ def optimum(
     Example:
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
-    from minrisk.cli import contest
-    from minrisk.optimum.gap import decisions_of, fitted_copy, gap_to_optimum
     from minrisk.optimum.named import NAMED
     from minrisk.optimum.problem import Problem
-    from minrisk.report.optimum import plane_of, write_optimum_report
+    from minrisk.workflows.optimum import rank_classifiers, write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = Problem.from_toml(name) if is_file else Problem.named(name)
-    shared.check_output(report, Path(name), costs_file, *predictions)
-    costs = given_costs(amounts, costs_file, reject_cost, problem.classes, None)
+    given, heard = costs_from(flags), listener()
+    shared.check_output(report, Path(name), given.path, *predictions)
+    costs = given.for_classes(problem.classes, None, heard.notify)
     if write_sample:
         if classifiers or predictions or report or costs or len(sizes) > 1:
             raise MinriskError(
                 "--write-sample only writes one sample. Rank classifiers in a second call."
             )
-        contest.write_samples(write_sample, problem, max(sizes, default=5000), n_test, seed)
+        write_samples(
+            write_sample, problem, max(sizes, default=5000), flags["n_test"], flags["seed"]
+        )
         notice(f"Wrote train.csv and test.csv to {write_sample}.")
         if as_json:
             show_json({"output": str(write_sample)})
         return
     sizes = sizes or ((100, 300, 1000, 5000) if report else (5000,))
-    makers = contest.our_models() | {given: contest.find_classifier(given) for given in classifiers}
-    gaps = {str(path): contest.score_file(path, problem, costs) for path in predictions}
-    failures, regions, plane = {}, {}, plane_of(problem) if report else None
-    # What another library prints must not mix with the results.
-    with progress("Fitting", len(makers)) as advance, redirect_stdout(sys.stderr):
-        best = problem.bayes_error(costs)
-        for label, make in makers.items():
-            try:
-                gaps[label] = gap_to_optimum(
-                    make(), problem, sizes, seed, costs=costs, repeats=repeats, n_test=n_test
-                )
-                if plane is not None:
-                    fitted = fitted_copy(make(), problem, max(sizes), seed)
-                    regions[label] = decisions_of(fitted, problem, plane, costs)[0]
-            except (Exception, SystemExit) as error:  # one crash must not lose the others' results
-                failures[label] = f"{type(error).__name__}: {error}"[:300]
-            advance()
-    gaps = dict(sorted(gaps.items(), key=lambda entry: entry[1].value))
-    sentences = _sentences(best, gaps, failures, "error" if costs is None else "cost")
-    table = _table(gaps, "Error" if costs is None else "Cost")
-    if report:
-        write_optimum_report(
-            report,
-            f"The optimum of {Path(name).stem}",
-            sentences,
-            table,
-            problem,
-            costs,
-            gaps,
-            regions,
+    makers = _our_models() | {each: _find_classifier(each) for each in classifiers}
+    with redirect_stdout(sys.stderr):  # what another library prints must not mix with the results
+        result, sentences, table = rank_classifiers(
+            name, problem, makers, predictions, report, heard, n_train=sizes, costs=costs, **flags
         )
+    if report:
         notice(f"Wrote the report to {report}.")
     if as_json:
-        ranked = [{"name": label} | _plain(gap) for label, gap in gaps.items()]
-        show_json({"problem": name, "optimum": best, "classifiers": ranked, "failures": failures})
+        show_json(result)
         return
     say(sentences[0], bold=True)
     for sentence in [*sentences[1:], ""]:
@@ -156,39 +123,26 @@ def optimum(
     show_table(table[0], table[1:], "<>>>>>")
 
 
-def _plain(gap: "Gap") -> dict[str, Any]:
-    fields = {key: value for key, value in asdict(gap).items() if key not in ("optimum", "curve")}
-    return fields | ({"curve": [_plain(point) for point in gap.curve]} if gap.curve else {})
+def _our_models() -> dict[str, Any]:
+    return {
+        "auto": minrisk.BayesClassifier,
+        "naive": minrisk.NaiveBayes,
+        "tan": minrisk.TreeAugmentedBayes,
+        "lda": lambda: minrisk.GaussianBayes("shared"),
+        "qda": minrisk.GaussianBayes,
+    }
 
 
-def _sentences(
-    best: "Optimum", gaps: "dict[str, Gap]", failures: dict[str, str], noun: str
-) -> list[str]:
-    how = f"standard error {best.standard_error:.1g}" if best.method == "monte carlo" else "exact"
-    sentences = [
-        f"The Bayes {'error' if noun == 'error' else 'risk'} is {best.value:.6f} ({best.method}, "
-        f"{how}): no classifier can have a lower mean {noun}."
-    ]
-    for label, gap in list(gaps.items())[:1]:
-        # Nobody here knows what a file of predictions was trained on.
-        rows = f"With {gap.n_train:,} training rows, " if gap.n_train else ""
-        sentences.append(f"{rows}{label} comes nearest: {gap.value:.4f} above that.")
-    return sentences + [f"{label} failed: {cause}" for label, cause in failures.items()]
-
-
-def _table(gaps: "dict[str, Gap]", noun: str) -> list[list[str]]:
-    rows = [["Classifier", noun, "Excess", "95% interval", "Disagrees", "Distance"]]
-    for label, gap in gaps.items():
-        distance = "" if gap.distance is None else f"{gap.distance:.4f}"
-        interval = f"{gap.low:.4f} to {gap.high:.4f}"
-        rows.append(
-            [
-                label,
-                f"{gap.error:.4f}",
-                f"{gap.value:.4f}",
-                interval,
-                f"{gap.disagreement:.1%}",
-                distance,
-            ]
-        )
-    return rows
+def _find_classifier(name: str) -> Any:
+    """The class or function that `module:Class` names. The current folder is searched last."""
+    module, _, attribute = name.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(import_module(module), attribute)
+    except Exception as error:
+        raise MinriskError(
+            f"Cannot load the classifier {quote(name)} ({error}). Give module:Class, such as "
+            "sklearn.linear_model:LogisticRegression."
+        ) from None
+    finally:
+        sys.path.pop()

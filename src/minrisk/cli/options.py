@@ -1,21 +1,20 @@
 """Options that several commands share, and their checks."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
 import click
 
-from minrisk.errors import MinriskError, quote
-
-if TYPE_CHECKING:
-    from minrisk.tables.labels import Label
-
-K = TypeVar("K")
-V = TypeVar("V")
+from minrisk.errors import MinriskError, once_each
 
 FILE = click.Path(path_type=Path, readable=False)
+
+
+def _as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) -> dict[str, Any]:
+    return once_each(pairs, option.opts[0])
+
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 kind_option = click.option(
@@ -23,6 +22,7 @@ kind_option = click.option(
     "kinds",
     type=(str, str),
     multiple=True,
+    callback=_as_mapping,
     metavar="COLUMN KIND",
     help="How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "
     "text, or ignore to leave it out.",
@@ -35,31 +35,14 @@ prior_option = click.option(
     "priors",
     type=(str, float),
     multiple=True,
+    callback=lambda *given: _as_mapping(*given) or None,
     metavar="CLASS SHARE",
     help="A class's share of the live rows, where that differs from training. Give all classes.",
 )
 
 
-def once_each(pairs: Iterable[tuple[K, V]], option: str) -> dict[K, V]:
-    """A mapping of the pairs, in which no later one silently overrides an earlier one."""
-    mapping: dict[K, V] = {}
-    for key, value in pairs:
-        if mapping.setdefault(key, value) is not value and mapping[key] != value:
-            raise MinriskError(f"{option} is given twice for {quote(key)}. Keep one.")
-    return mapping
-
-
-def given_priors(
-    priors: Sequence[tuple[str, float]], classes: Sequence["Label"]
-) -> "dict[Label, float] | None":
-    from minrisk.tables.targets import typed_label
-
-    pairs = ((typed_label(label, classes), share) for label, share in priors)
-    return once_each(pairs, "--prior") or None
-
-
 def input_files(paths: Sequence[Path]) -> list[Path]:
-    from minrisk.tables.cells import files_at
+    from minrisk.reading.cells import files_at
 
     return files_at(paths)
 
@@ -86,3 +69,10 @@ def _is_same(output: Path, path: Path) -> bool:
         return os.path.samestat(output.stat(), os.fstat(0) if str(path) == "-" else path.stat())
     except OSError:
         return False
+
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on this Dask cluster, whose workers find FILE at the same path.",
+)

@@ -4,14 +4,28 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
 from minrisk.words import printable
 
+if TYPE_CHECKING:
+    from minrisk.workflows.listener import Listener
+
 
 def notice(message: str) -> None:
     click.echo(f"Note: {printable(message)}", err=True)
+
+
+def listener(*, bars: bool = True) -> "Listener":
+    """Words a workflow's notices with flags, and shows its progress."""
+    from minrisk.workflows.listener import Listener
+
+    return Listener(
+        lambda found: notice(found._sentence.worded(flags=True)), partial(progress, shown=bars)
+    )
 
 
 def say(text: str = "", *, bold: bool = False) -> None:

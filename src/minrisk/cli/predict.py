@@ -2,21 +2,19 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.output import notice, progress, show_json
+from minrisk.cli.output import listener, notice, show_json
 from minrisk.cli.reading import files_argument, table_command
-from minrisk.errors import MinriskError, listed
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from minrisk.tables.files.dialect import Dialect
+    from minrisk.reading.dialect import Dialect
 
 
 @table_command
@@ -47,12 +45,9 @@ def predict(
     model_file: Path,
     files: tuple[Path, ...],
     output: Path | None,
-    keep: tuple[str, ...],
-    explain: int,
-    only: str | None,
-    priors: tuple[tuple[str, float], ...],
     dialect: "Dialect",
     as_json: bool,
+    **flags: Any,
 ) -> None:
     """Decide each row of FILE, and give each class's probability.
 
@@ -63,53 +58,23 @@ def predict(
     Example:
       minrisk predict loans.minrisk applications.csv --keep loan_id --explain 3 -o decisions.csv
     """
-    import polars as pl
-
-    from minrisk.cli.predictions import only_action, prediction_columns, ranked
-    from minrisk.cli.saved_model import open_rows
-    from minrisk.models.unseen import Unseen
+    from minrisk.export.table_file import write_csv, write_file, writer_for
     from minrisk.storage.model_file import load
-    from minrisk.tables.files.write import write_csv, write_file, writer_for
-    from minrisk.tables.stream import Notices
+    from minrisk.workflows.predict import ROW, predictions
 
     output = None if str(output) == "-" else output
     shared.check_output(output, model_file, *shared.input_files(files))
     if output:
         writer_for(output)
-    saved = load(model_file)
-    if priors and saved.cutoff:
-        raise MinriskError(
-            "The model's threshold was set for training's class mix. Leave --prior out."
-        )
-    live_priors, unseen = shared.given_priors(priors, saved.model.classes), Unseen(saved.model)
-    action = None if only is None else only_action(saved, only)
-    cells, wanted, own_names = open_rows(saved, files, dialect, every_row=True)
-    kept, rows = list(dict.fromkeys(cells.find(name, "to keep") for name in keep)), 0
+    saved, rows = load(model_file), 0
+    heard = listener(bars=bool(output) or not sys.stdout.isatty())
+    runs = predictions(saved, files, dialect, heard, **flags)
 
     def results() -> Iterator["pl.DataFrame"]:
         nonlocal rows
-        for chunk in decided() if action is None else ranked(decided(), action):
+        for chunk in runs:
             rows += chunk.height
-            yield chunk
-
-    def decided() -> Iterator["pl.DataFrame"]:
-        notices = Notices()
-        with progress(
-            "Predicting", len(cells.parts), shown=bool(output) or not sys.stdout.isatty()
-        ) as advance:
-            for chunk in cells.chunks(text={*kept, *wanted.text}):
-                table = wanted.table_of(chunk, replace(cells.reader, notify=notices.add))
-                unseen.count(table)
-                added = prediction_columns(saved, table, chunk, live_priors, explain)
-                copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
-                if clashing := {c.name for c in added} & {c.name for c in copied}:
-                    raise MinriskError(
-                        f"The output has its own column {listed(clashing)}. Rename the kept one."
-                    )
-                yield pl.DataFrame(copied + added)
-                advance()
-        for message in (*notices.messages(), *unseen.notices()):
-            notice(message)
+            yield chunk.drop(ROW)
 
     if output:
         write_file(results(), output)

@@ -57,7 +57,7 @@ def table_command(function: Callable[..., None]) -> click.Command:
 
     @wraps(function)
     def with_dialect(**arguments: Any) -> None:
-        from minrisk.tables.files.dialect import Dialect
+        from minrisk.reading.dialect import Dialect
 
         flags = {name: arguments.pop(name) for name in _NAMES}
         flags["missing"] = flags["missing"] or None

@@ -7,13 +7,12 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import Decision, decide
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.tables.labels import Label, label_array
 
 
-class Cutoff(msgspec.Struct, frozen=True):
+class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="threshold"):
     """Flag `positive` where its probability is at least `threshold`.
 
     `promise` says in words what that was promised to keep on new rows, if anything.
@@ -22,6 +21,11 @@ class Cutoff(msgspec.Struct, frozen=True):
     positive: Label
     threshold: float
     promise: str | None = None
+
+    def __str__(self) -> str:
+        threshold = repr(float(self.threshold)).removesuffix(".0")
+        promise = f" That promises {self.promise}." if self.promise else ""
+        return f"{self.positive} is flagged from a probability of {threshold}.{promise}"
 
     def check(self, classes: Sequence[Label]) -> None:
         if self.positive not in classes:
@@ -40,10 +44,3 @@ class Cutoff(msgspec.Struct, frozen=True):
         chosen = np.where(posterior[:, position] >= self.threshold, position, others)
         risk = plain.risks[np.arange(len(chosen)), chosen]
         return replace(plain, action=label_array(tuple(classes))[chosen], risk=risk)
-
-
-def decide_by_rule(
-    posterior: Floats, classes: Sequence[Label], costs: Costs | None, cutoff: Cutoff | None
-) -> Decision:
-    """By the threshold if there is one, and else by least expected cost."""
-    return cutoff.decide(posterior, classes) if cutoff else decide(posterior, classes, costs)

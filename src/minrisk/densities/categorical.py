@@ -8,14 +8,15 @@ import numpy as np
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.lookup import Lookup, log_table, smoothed_shares
-from minrisk.kernels.engine import is_large_job
+from minrisk.densities.terms import Axis
 from minrisk.kernels.fours import in_fours
 from minrisk.kernels.integers import count_four, count_integers
+from minrisk.runtime.engine import is_large_job
 from minrisk.summaries.counts import LevelCounts
+from minrisk.tables.columns import codes_of, has_long_columns, integer_levels, native_type
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex, slot_offsets
+from minrisk.tables.levels import LevelIndex, Levels, slot_offsets
 from minrisk.tables.table import Columns, Table
-from minrisk.tables.views import codes_of, has_long_columns, integer_levels, native_type
 
 _FEW_LEVELS = 16
 
@@ -29,14 +30,16 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         return LevelCounts(levels, counts.reshape(len(counts), -1))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
-        index = LevelIndex(statistic.levels, aliases=True)
-        table = log_table(
-            [
-                smoothed_shares(statistic.counts[:, start + 1 : stop], smoothing.alpha)
-                for start, stop in pairwise(index.offsets)
-            ]
-        )
-        return Lookup(partial(self._locate, index, np.pad(table, ((0, 0), (0, 1)))))
+        spans = pairwise(slot_offsets(statistic.levels))
+        shares = [
+            smoothed_shares(statistic.counts[:, a + 1 : b], smoothing.alpha) for a, b in spans
+        ]
+        return self._lookup(statistic.levels, log_table(shares))
+
+    def _lookup(self, levels: Levels, table: Floats) -> Lookup:
+        axes = [Axis(column, None, known) for column, known in zip(self.columns, levels)]
+        locate = partial(self._locate, LevelIndex(levels, aliases=True))
+        return Lookup(axes, np.pad(table, ((0, 0), (0, 1))), locate)
 
     def _locate(
         self, index: LevelIndex, table: Floats, batch: Table

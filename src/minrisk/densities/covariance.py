@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio
-from minrisk.densities.gaussian import VARIANCE_FLOOR
 from minrisk.summaries.comoments import CoMoments
 
 # A smaller share of a variance than this is rounding error.
@@ -28,8 +27,13 @@ class Standardised:
     whole: "Standardised | None" = None
 
 
-def estimate_normals(moments: CoMoments, shared: bool, shrinkage: float | None) -> Standardised:
-    """`shrinkage` is the weight of the diagonal, or None to choose it by formula."""
+def estimate_normals(
+    moments: CoMoments, shared: bool, shrinkage: float | None, floor: float
+) -> Standardised:
+    """`shrinkage` is the weight of the diagonal, or None to choose it by formula.
+
+    `floor` is the least standardised variance in any direction.
+    """
     single = moments.singles()
     centre, variance = single.pooled()
     kept = np.flatnonzero(variance > 0)
@@ -60,12 +64,12 @@ def estimate_normals(moments: CoMoments, shared: bool, shrinkage: float | None) 
         pooled = _shrink_pooled(
             pooled, spare, np.maximum(counts.max(axis=1, initial=0) - 1, 0).sum()
         )
-        own = pooled[None] if shared else _toward_pooled(own, pooled, rows)
+        own = pooled[None] if shared else _toward_pooled(own, pooled, rows, floor)
     else:
         own = _toward_diagonal(own, shrinkage)
         # With so few rows the correlations are perfect by necessity, and no estimate exists.
         scarce = (rows.max() if shared else rows) <= len(kept)
-        singular = np.linalg.eigvalsh(own).min(axis=1, initial=np.inf) < VARIANCE_FLOOR
+        singular = np.linalg.eigvalsh(own).min(axis=1, initial=np.inf) < floor
         own = np.where((scarce & singular)[:, None, None], _toward_diagonal(own, 1.0), own)
     if len(free) == len(every.kept):
         return replace(every, covariance=own)
@@ -140,26 +144,26 @@ def _toward_diagonal(covariance: Floats, share: float) -> Floats:
     return covariance * np.where(np.eye(covariance.shape[-1], dtype=bool), 1.0, 1 - share)
 
 
-def _toward_pooled(own: Floats, pooled: Floats, rows: Floats) -> Floats:
+def _toward_pooled(own: Floats, pooled: Floats, rows: Floats, floor: float) -> Floats:
     """Shrink each class by the share of its difference from `pooled` that noise explains."""
-    white, _ = whitening(pooled)
+    white, _ = whitening(pooled, floor)
     relative = white @ own @ white.T
     trace, squares = np.trace(relative, axis1=1, axis2=2), (relative**2).sum(axis=(1, 2))
     difference = ((relative - white @ pooled @ white.T) ** 2).sum(axis=(1, 2))
     noise = ratio(trace**2 + squares, np.maximum(rows - 1, 0) * difference, otherwise=1.0)
     # At least one row's worth, so that a column that is constant in a class rules nothing out.
     share = np.clip(noise, 1 / np.maximum(rows, 1), 1.0)[:, None, None]
-    return np.asarray((1 - share) * own + share * _floored(pooled))
+    return np.asarray((1 - share) * own + share * _floored(pooled, floor))
 
 
-def _floored(covariance: Floats) -> Floats:
+def _floored(covariance: Floats, floor: float) -> Floats:
     values, vectors = np.linalg.eigh(covariance)
-    return np.asarray((vectors * np.maximum(values, VARIANCE_FLOOR)) @ vectors.T)
+    return np.asarray((vectors * np.maximum(values, floor)) @ vectors.T)
 
 
-def whitening(covariance: Floats) -> tuple[Floats, Floats]:
+def whitening(covariance: Floats, floor: float) -> tuple[Floats, Floats]:
     """W with W'W the inverse, and the log determinant, with a floor under every direction."""
     values, vectors = np.linalg.eigh(covariance)
-    values = np.maximum(values, VARIANCE_FLOOR)
+    values = np.maximum(values, floor)
     white = vectors.swapaxes(-1, -2) / np.sqrt(values)[..., None]
     return np.ascontiguousarray(white), np.log(values).sum(axis=-1)

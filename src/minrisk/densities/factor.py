@@ -1,12 +1,13 @@
 """The contract of a family: plan some columns, summarise them, estimate their density."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
 import msgspec
 
 from minrisk.arrays import Floats
+from minrisk.densities.terms import Term
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample
@@ -34,8 +35,11 @@ class Density(Protocol):
     def by_column(self, batch: Table) -> Floats:
         """The same, shared out as [classes, n, columns]."""
 
+    def terms(self) -> Iterable[Term]:
+        """The same as plain data."""
 
-class Factor(msgspec.Struct, frozen=True, tag_field="family"):
+
+class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family"):
     """The frozen plan for some columns, which are independent of the others given the class.
 
     The fields are the model file's format: see docs/model-file.md before changing one.

@@ -1,6 +1,14 @@
 """The kinds that a column can have. A new family is one file, and one line here."""
 
-from minrisk.densities import bernoulli, categorical, gaussian, kernel, multinomial, poisson, text
+from minrisk.densities import (
+    bernoulli,
+    categorical,
+    gaussian,
+    kernel_density,
+    multinomial,
+    poisson,
+    text,
+)
 from minrisk.densities.factor import Factor
 
 FAMILIES: dict[str, type[Factor]] = {
@@ -9,6 +17,6 @@ FAMILIES: dict[str, type[Factor]] = {
     "bernoulli": bernoulli.Bernoulli,
     "poisson": poisson.Poisson,
     "multinomial": multinomial.Multinomial,
-    "kernel": kernel.KernelDensity,
+    "kernel": kernel_density.KernelDensity,
     "text": text.Text,
 }

@@ -1,24 +1,34 @@
 """A normal density for each column and class: the maximum-likelihood mean and variance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated, Self
 
 import numpy as np
+from msgspec import Meta
 
 from minrisk.arrays import Floats, is_ordinary, ratio
-from minrisk.densities.factor import Smoothing
+from minrisk.densities.factor import DrawSample, Smoothing
 from minrisk.densities.numeric import Numeric
+from minrisk.densities.terms import QuadraticTerm
 from minrisk.kernels.gaussian import add_normal, normal_terms, square_sums, square_sums_by_column
 from minrisk.summaries.moments import Moments
+from minrisk.tables.columns import each_as_numbers, has_long_columns
 from minrisk.tables.labels import Labels
-from minrisk.tables.table import Table
-from minrisk.tables.views import each_as_numbers, has_long_columns
+from minrisk.tables.table import Columns, Table
 
 # No class's variance is under this share of the same column's variance over all classes.
-VARIANCE_FLOOR = 1e-9
+VARIANCE_FLOOR = 1e-9  # for new models; each stores its own
 
 
 class Gaussian(Numeric, frozen=True, tag="gaussian"):
+    variance_floor: Annotated[float, Meta(gt=0)] = 1e-9  # as in format 1
+
+    @classmethod
+    def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
+        return [cls(columns, variance_floor=VARIANCE_FLOOR)]
+
     def counts_in_place(self) -> bool:
         return self.powers is None
 
@@ -33,12 +43,16 @@ class Gaussian(Numeric, frozen=True, tag="gaussian"):
                 return moments
         return self.moments(batch, labels)[1]
 
-    def estimate(self, statistic: Moments, smoothing: Smoothing) -> "Normals":
+    def means_and_variances(self, statistic: Moments) -> tuple[Floats, Floats]:
+        """Both [classes, d]."""
         overall_mean, overall_variance = statistic.pooled()
         # A class that never had a value here is taken to look like all rows together.
         mean = np.where(statistic.counts > 0, statistic.mean, overall_mean)
         variance = ratio(statistic.squares, statistic.counts, otherwise=overall_variance)
-        variance = np.maximum(variance, VARIANCE_FLOOR * overall_variance)
+        return mean, np.maximum(variance, self.variance_floor * overall_variance)
+
+    def estimate(self, statistic: Moments, smoothing: Smoothing) -> "Normals":
+        mean, variance = self.means_and_variances(statistic)
         # Columns that are alike in all classes are skipped: far out, they would drown the rest.
         telling = (variance > 0).all(axis=0) & (np.ptp(mean, axis=0) + np.ptp(variance, axis=0) > 0)
         variance = np.where(telling, variance, 1.0)
@@ -67,6 +81,11 @@ class Normals:
         else:
             x = factor.values(batch) if x is None else factor.checked(x, batch)
             add_normal(x, self.mean, self.scale, self.peak, scores)
+
+    def terms(self) -> Iterator[QuadraticTerm]:
+        for j in np.flatnonzero(self.scale.any(axis=0)).tolist():
+            whitening = np.sqrt(2) * self.scale[:, j, None, None]
+            yield QuadraticTerm(self.factor.inputs([j]), np.zeros(1), self.mean[:, [j]], whitening)
 
     @cached_property
     def _peaks(self) -> Floats:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.arrays import Array, Floats
+from minrisk.densities.terms import LinearTerm, Numbers
 from minrisk.kernels.sparse import add_product, sum_by_class
-from minrisk.summaries.counts import Counts
+from minrisk.summaries.counts import SlotCounts
+from minrisk.tables.columns import LARGEST_NUMBER, counts_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
@@ -20,6 +22,14 @@ def map_values(x: Matrix, function: Callable[[Floats], Array]) -> Matrix:
     if isinstance(x, Sparse):
         return x.with_values(function(x.values).astype(np.float64))
     return function(x).astype(np.float64)
+
+
+def matrix_of(batch: Table, inputs: Numbers) -> Matrix:
+    """Counts, or with `presence` 1 for above zero. NaN is a gap."""
+    if not inputs.presence:
+        return counts_of(batch, inputs.columns)
+    numbers = counts_of(batch, inputs.columns, low=-LARGEST_NUMBER)
+    return map_values(numbers, lambda x: np.heaviside(x, 0.0))
 
 
 def split_missing(x: Matrix) -> tuple[Matrix, Matrix | None]:
@@ -40,14 +50,14 @@ def class_sums(x: Matrix, labels: Labels) -> Floats:
     return members @ x
 
 
-def sums_and_counts(x: Matrix, labels: Labels) -> Counts:
+def sums_and_counts(x: Matrix, labels: Labels) -> SlotCounts:
     """[classes, 2, d]: each column's sum, and the weight of the rows where it is not missing."""
     values, missing = split_missing(x)
     sums = class_sums(values, labels)
     absent = np.zeros_like(sums) if missing is None else class_sums(missing, labels)
     totals = labels.totals()[:, None]
     seen = np.where(totals - absent > 1e-12 * totals, totals - absent, 0.0)
-    return Counts(np.stack([sums, seen], axis=1))
+    return SlotCounts(np.stack([sums, seen], axis=1))
 
 
 def add_linear(x: Matrix, slopes: Floats, scores: Floats) -> None:
@@ -62,12 +72,15 @@ def add_linear(x: Matrix, slopes: Floats, scores: Floats) -> None:
 class Linear:
     """log p = slope * x + intercept for each value that is not missing; both are [classes, d]."""
 
-    values: Callable[[Table], Matrix]
+    inputs: Numbers
     slopes: Floats
     intercepts: Floats | None = None
 
+    def terms(self) -> list[LinearTerm]:
+        return [LinearTerm(self.inputs, self.slopes, self.intercepts)]
+
     def add_to(self, batch: Table, scores: Floats) -> None:
-        values, missing = split_missing(self.values(batch))
+        values, missing = split_missing(matrix_of(batch, self.inputs))
         add_linear(values, self.slopes, scores)
         if self.intercepts is not None:
             scores += self.intercepts.sum(axis=1, keepdims=True)
@@ -75,7 +88,7 @@ class Linear:
                 add_linear(missing, -self.intercepts, scores)
 
     def by_column(self, batch: Table) -> Floats:
-        x = self.values(batch)
+        x = matrix_of(batch, self.inputs)
         terms = self.slopes[:, None] * (x.dense() if isinstance(x, Sparse) else x)
         if self.intercepts is not None:
             terms += self.intercepts[:, None]

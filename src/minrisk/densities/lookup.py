@@ -1,11 +1,12 @@
 """Densities that are a table with one log probability for each slot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio, safe_log
+from minrisk.densities.terms import Axis, TableTerm
 from minrisk.kernels.codes import add_lookups
 from minrisk.tables.table import Table
 
@@ -23,15 +24,32 @@ def log_table(shares: list[Floats]) -> Floats:
     return safe_log(np.hstack([part for column in shares for part in (missing, column)]))
 
 
+def column_terms(axes: Iterable[Axis], table: Floats) -> Iterator[TableTerm]:
+    """A term for each column of table[classes, slots]. An unseen level has no slot there."""
+    start = 0
+    for axis in axes:
+        size = len(axis.levels) + 1 if axis.edges is None else len(axis.edges) + 2
+        yield TableTerm((axis,), np.arange(size)[:, None], table[:, start : start + size])
+        start += size
+
+
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """`locate` gives a batch's codes[d, n], their offsets, and the table[classes, slots]."""
+    """table[classes, slots] has each of the `axes` in turn.
 
-    locate: Callable[[Table], tuple[Integers, Integers, Floats]]
+    `locate` gives a batch's codes[d, n], their offsets, and the table in those codes.
+    """
+
+    axes: list[Axis]
+    table: Floats
+    locate: Callable[[Floats, Table], tuple[Integers, Integers, Floats]]
+
+    def terms(self) -> Iterator[TableTerm]:
+        return column_terms(self.axes, self.table)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
-        add_lookups(*self.locate(batch), scores)
+        add_lookups(*self.locate(self.table, batch), scores)
 
     def by_column(self, batch: Table) -> Floats:
-        codes, offsets, table = self.locate(batch)
+        codes, offsets, table = self.locate(self.table, batch)
         return table[:, codes.T + offsets[:-1]]

@@ -8,14 +8,15 @@ import numpy as np
 
 from minrisk.arrays import Floats, is_ordinary, safe_log
 from minrisk.densities.factor import Factor, Smoothing
-from minrisk.densities.linear import Linear, Matrix, class_sums, split_missing
+from minrisk.densities.linear import Linear, class_sums, matrix_of, split_missing
 from minrisk.densities.lookup import smoothed_shares
+from minrisk.densities.terms import Numbers
 from minrisk.kernels.sparse import products, sum_by_class
-from minrisk.summaries.counts import Counts
+from minrisk.summaries.counts import SlotCounts
+from minrisk.tables.columns import native_type
 from minrisk.tables.labels import Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
-from minrisk.tables.views import counts_of, native_type
 
 _FEW_CLASSES = 20
 
@@ -25,19 +26,20 @@ class Multinomial(Factor, frozen=True, tag="multinomial"):
 
     keeps_sparse: ClassVar[bool] = True
 
-    def values(self, batch: Table) -> Matrix:
-        return counts_of(batch, self.columns)
-
-    def summarise(self, batch: Table, labels: Labels) -> Counts:
+    def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         if x := _whole_sparse(batch, len(self.columns)):
             sums = np.zeros((labels.n_classes, x.n_columns))
             least = sum_by_class(x.values, x.columns, x.starts, labels.codes, labels.weights, sums)
             if least == 0 and is_ordinary(sums):
-                return Counts(sums)
-        return Counts(class_sums(split_missing(self.values(batch))[0], labels))
+                return SlotCounts(sums)
+        return SlotCounts(
+            class_sums(split_missing(matrix_of(batch, Numbers(self.columns)))[0], labels)
+        )
 
-    def estimate(self, statistic: Counts, smoothing: Smoothing) -> Linear:
-        return _Logs(self.values, safe_log(smoothed_shares(statistic.counts, smoothing.alpha)))
+    def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
+        return _Logs(
+            Numbers(self.columns), safe_log(smoothed_shares(statistic.counts, smoothing.alpha))
+        )
 
 
 @dataclass(frozen=True, eq=False)

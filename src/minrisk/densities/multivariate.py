@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from minrisk.arrays import Flags, Floats, is_ordinary
 from minrisk.densities.covariance import Standardised, estimate_normals, whitening
 from minrisk.densities.factor import Smoothing
-from minrisk.densities.gaussian import VARIANCE_FLOOR
 from minrisk.densities.numeric import Numeric
+from minrisk.densities.terms import QuadraticTerm
 from minrisk.kernels.blocks import centred_products, square_distances
-from minrisk.kernels.threads import single_threaded_blas
+from minrisk.runtime.threads import single_threaded_blas
 from minrisk.summaries.comoments import CoMoments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
@@ -22,6 +24,7 @@ _FEW_CLASSES = 5  # with more, BLAS is faster than one pass of our own
 
 class Multivariate(Numeric, frozen=True, tag="multivariate"):
     shared: bool = False
+    variance_floor: Annotated[float, Meta(gt=0)] = 1e-9  # as in format 1
 
     def cells_per_class(self) -> int:
         return len(self.columns) ** 2
@@ -32,8 +35,14 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
 
     def estimate(self, statistic: CoMoments, smoothing: Smoothing) -> "MultiNormals":
         with single_threaded_blas():
-            normals = estimate_normals(statistic, self.shared, smoothing.shrinkage)
-            return MultiNormals(self, normals, *whitening(normals.covariance))
+            normals = estimate_normals(
+                statistic, self.shared, smoothing.shrinkage, self.variance_floor
+            )
+        return self.density_of(normals)
+
+    def density_of(self, normals: Standardised) -> "MultiNormals":
+        with single_threaded_blas():
+            return MultiNormals(self, normals, *whitening(normals.covariance, self.variance_floor))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +60,12 @@ class MultiNormals:
 
     @cached_property
     def _whole(self) -> "MultiNormals":
-        normals = self.normals.whole or self.normals
-        with single_threaded_blas():
-            return MultiNormals(self.factor, normals, *whitening(normals.covariance))
+        return self.factor.density_of(self.normals.whole or self.normals)
+
+    def terms(self) -> list[QuadraticTerm]:
+        normals, whole = self.normals, self._whole.terms()[0] if self.normals.whole else None
+        mean, white = normals.mean * normals.spread, self.white / normals.spread
+        return [QuadraticTerm(self.factor.inputs(normals.kept), normals.centre, mean, white, whole)]
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         values = self.factor.unchecked_values(batch)
@@ -75,6 +87,13 @@ class MultiNormals:
 
     def by_column(self, batch: Table) -> Floats:
         return self._by_column(self.factor.values(batch))
+
+    def covariances(self) -> Floats:
+        """[classes or 1, d, d] in the units of the columns, after shrinking."""
+        normals, d = self.normals.whole or self.normals, len(self.factor.columns)
+        found, scale = np.zeros((len(self.white), d, d)), np.outer(normals.spread, normals.spread)
+        found[:, normals.kept[:, None], normals.kept] = normals.covariance * scale
+        return found
 
     def coefficients(self) -> tuple[Floats, Floats, Floats]:
         """Q, l and k of each class's log density x'Qx + l'x + k, in the units of the columns."""
@@ -158,7 +177,9 @@ class MultiNormals:
             own = label % len(self.white)
             residual = np.where(missing, 0.0, z - mean)
             log_det = self.log_det[own] + _marginalise(residual, missing, self.precision[own])
-            variance = np.maximum(self.normals.covariance[own].diagonal(), VARIANCE_FLOOR)
+            variance = np.maximum(
+                self.normals.covariance[own].diagonal(), self.factor.variance_floor
+            )
             log_variance = np.log(variance) * ~missing
             terms = residual * (residual @ self.precision[own]) * ~missing + log_variance
             # Through `white`, the total keeps digits that a near-singular precision would lose.

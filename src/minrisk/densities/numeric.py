@@ -1,5 +1,6 @@
 """Factors of numbers, which a frozen Yeo-Johnson transform may make more nearly normal."""
 
+from collections.abc import Collection
 from typing import Self
 
 import msgspec
@@ -7,10 +8,11 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor
+from minrisk.densities.terms import Numbers
 from minrisk.summaries.moments import Moments
+from minrisk.tables.columns import checked_numbers, numbers_of, unchecked_numbers
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.tables.views import checked_numbers, numbers_of, unchecked_numbers
 from minrisk.transforms.power import Power, apply_powers
 from minrisk.transforms.power_fit import fit_powers
 
@@ -24,6 +26,11 @@ class Numeric(Factor, frozen=True):
     def __post_init__(self) -> None:
         if self.powers is not None and len(self.powers) != len(self.columns):
             raise ValueError("the powers do not fit the columns")
+
+    def inputs(self, positions: Collection[int]) -> Numbers:
+        """Some of the columns, as a term sees them."""
+        powers = self.powers and tuple(self.powers[j] for j in positions)
+        return Numbers(tuple(self.columns[j] for j in positions), powers=powers)
 
     def with_powers(self, sample: DrawSample) -> Self:
         rows = sample()

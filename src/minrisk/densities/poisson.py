@@ -8,24 +8,21 @@ from typing import ClassVar
 
 from minrisk.arrays import ratio, safe_log
 from minrisk.densities.factor import Factor, Smoothing
-from minrisk.densities.linear import Linear, Matrix, sums_and_counts
-from minrisk.summaries.counts import Counts
+from minrisk.densities.linear import Linear, matrix_of, sums_and_counts
+from minrisk.densities.terms import Numbers
+from minrisk.summaries.counts import SlotCounts
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.tables.views import counts_of
 
 
 class Poisson(Factor, frozen=True, tag="poisson"):
     keeps_sparse: ClassVar[bool] = True
 
-    def values(self, batch: Table) -> Matrix:
-        return counts_of(batch, self.columns)
+    def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        return sums_and_counts(matrix_of(batch, Numbers(self.columns)), labels)
 
-    def summarise(self, batch: Table, labels: Labels) -> Counts:
-        return sums_and_counts(self.values(batch), labels)
-
-    def estimate(self, statistic: Counts, smoothing: Smoothing) -> Linear:
+    def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
         sums, seen = statistic.counts[:, 0], statistic.counts[:, 1]
         overall = ratio(sums.sum(axis=0), seen.sum(axis=0))
         rate = ratio(sums + smoothing.alpha * overall, seen + smoothing.alpha, otherwise=overall)
-        return Linear(self.values, safe_log(rate) * (overall > 0), -rate)
+        return Linear(Numbers(self.columns), safe_log(rate) * (overall > 0), -rate)

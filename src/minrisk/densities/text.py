@@ -1,6 +1,7 @@
 """Free text as a multinomial over its words. A word that training never saw is skipped."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor, Smoothing
 from minrisk.densities.linear import add_linear, class_sums
 from minrisk.densities.lookup import log_table, smoothed_shares
+from minrisk.densities.terms import LinearTerm, WordCounts
 from minrisk.summaries.counts import LevelCounts
+from minrisk.tables.columns import words_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
-from minrisk.tables.views import words_of
 
 
 class Text(Factor, frozen=True, tag="text"):
@@ -34,19 +36,27 @@ class Text(Factor, frozen=True, tag="text"):
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":
         table = log_table([smoothed_shares(statistic.counts[:, 1:], smoothing.alpha)])
-        return Words(self.columns[0], LevelIndex(statistic.levels), table)
+        return Words(WordCounts(self.columns[0], statistic.levels[0]), table)
 
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    column: int
-    index: LevelIndex
+    """table[classes, slots] has the evidence of an unseen word, and then of each known one."""
+
+    inputs: WordCounts
     table: Floats
+
+    @cached_property
+    def _index(self) -> LevelIndex:
+        return LevelIndex((self.inputs.vocabulary,))
+
+    def terms(self) -> list[LinearTerm]:
+        return [LinearTerm(self.inputs, self.table)]
 
     def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
         """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
-        words, vocabulary = words_of(batch, self.column)
-        slots = np.maximum(self.index.slots_of((vocabulary,))[1:], 0)
+        words, vocabulary = words_of(batch, self.inputs.column)
+        slots = np.maximum(self._index.slots_of((vocabulary,))[1:], 0)
         return words, vocabulary, self.table.take(slots, axis=-1)
 
     def add_to(self, batch: Table, scores: Floats) -> None:

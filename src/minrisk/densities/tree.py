@@ -4,6 +4,7 @@ p(x | parent, class) = (n_x,parent + m p(x | class)) / (n_parent + m), with m = 
 sparse cell falls back to the naive estimate.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from minrisk.arrays import Floats, Integers, offsets_of, ratio, safe_log
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.lookup import smoothed_shares
+from minrisk.densities.terms import Axis, TableTerm
 from minrisk.densities.tree_structure import ROOT, Edge, spanning_tree
 from minrisk.kernels.codes import add_lookups, bin_codes
 from minrisk.summaries.pairs import PairCounts
+from minrisk.tables.columns import Codes, codes_of, integer_levels, numbers_of, recode
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex
+from minrisk.tables.levels import LevelIndex, Levels
 from minrisk.tables.table import Table
-from minrisk.tables.views import Codes, codes_of, integer_levels, numbers_of, recode
 from minrisk.transforms.bins import Edges, check_edges, padded
 
 
@@ -67,7 +69,7 @@ class Tree(Factor, frozen=True, tag="tree"):
                 given_parent = ratio(joint + strength * naive, totals, otherwise=naive)
             logs = np.pad(safe_log(given_parent), ((0, 0), (1, 0), (1, 0)))
             nodes.append(Node(edge, logs, safe_log(naive[:, 0])))
-        return TreeDensity(self, index, nodes)
+        return TreeDensity(self, statistic.levels, index, nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +84,26 @@ class Node:
 @dataclass(frozen=True, eq=False)
 class TreeDensity:
     factor: Tree
+    levels: Levels
     index: LevelIndex
     nodes: list[Node]
+
+    def terms(self) -> Iterator[TableTerm]:
+        for node in self.nodes:
+            ends = [j for j in (node.edge.parent, node.edge.child) if j != ROOT]
+            logs = node.logs[:, 1:, 1:]
+            cells = 1 + np.argwhere(np.ones(logs.shape[1:]))[:, -len(ends) :]
+            axes = tuple(map(self._axis, ends))
+            yield TableTerm(axes, cells, logs.reshape(len(logs), -1), "sum out")
+
+    def _axis(self, position: int) -> Axis:
+        """A bin that had no rows is like an unseen level."""
+        column, edges = self.factor.columns[position], self.factor.edges[position]
+        known = self.levels[position]
+        if edges is None:
+            return Axis(column, None, known, np.append(np.arange(len(known) + 1), 0))
+        slots = LevelIndex((known,)).slots_of((integer_levels(len(edges) + 1),))
+        return Axis(column, edges, slots=np.maximum(slots, 0))
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         codes = self._codes(batch)

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from minrisk.errors import MinriskError
-from minrisk.kernels.threads import at_most_threads
+from minrisk.runtime.threads import at_most_threads
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def connected(address: str) -> Iterator[Callable[..., Any]]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise MinriskError(
-            "--scheduler needs Dask. Install minrisk with its dask extra, here and on every "
+            "A scheduler needs Dask. Install minrisk with its dask extra, here and on every "
             'worker: pip install ".[dask]" in its folder.'
         ) from None
 

@@ -1,1 +1,3 @@
 """Thin scikit-learn faces. The only importer of scikit-learn."""
+
+from minrisk.estimators import compatibility as compatibility

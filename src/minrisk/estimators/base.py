@@ -1,8 +1,8 @@
 """What all our classifiers share: scikit-learn's interface around a fitted `Model`."""
 
 import os
-import warnings
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -22,11 +22,12 @@ from minrisk.estimators.inputs import (
 )
 from minrisk.models.explanation import Explanation, explain
 from minrisk.models.model import Model
-from minrisk.storage.model_file import Saved, save
+from minrisk.notices import Notice, warn
+from minrisk.reading.kinds import Kinds
+from minrisk.reading.rules import ReadingRules
+from minrisk.storage.model_file import Saved, from_bytes, save, to_bytes
 from minrisk.tables.frames import as_table
-from minrisk.tables.kinds import Kinds
 from minrisk.tables.labels import Label, as_labels, label_array
-from minrisk.tables.reading import Reading
 from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
@@ -41,7 +42,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     n_jobs: int | None
     _model: Model
     _target: str | None = None
-    _reading: Reading | None = None
+    _reading: ReadingRules | None = None
 
     def _options(self) -> Options:
         raise NotImplementedError
@@ -58,12 +59,12 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         {0: 'gaussian', 1: 'categorical'}
         """
         if is_dask(X):
-            return self._adopt(
-                fit_stream(stream_of(X, y, sample_weight, as_table), self._options())
-            )
-        table = as_table(X)
-        labels = training_labels(self, y, sample_weight, table.n_rows)
-        return self._adopt(self._first_fitted(fitting.fit(table, labels, self._options()), table))
+            model = fit_stream(stream_of(X, y, sample_weight, as_table), self._options())
+        else:
+            table = as_table(X)
+            labels = training_labels(self, y, sample_weight, table.n_rows)
+            model = self._first_fitted(fitting.fit(table, labels, self._options()), table)
+        return self._restore(Saved(model))
 
     @on_own_threads
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -188,7 +189,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all. `minrisk.load` has an example."""
-        save(Saved(self._fitted, target=self._target, reading=self._reading), path)
+        save(self._saved, path)
 
     @property
     def kinds_(self) -> dict[str | int, str]:
@@ -227,10 +228,28 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         record_columns(self, model.plan.names, len(model.plan.kinds))
         return self
 
+    @property
+    def _saved(self) -> Saved:
+        return Saved(self._fitted, target=self._target, reading=self._reading)
+
+    def _restore(self, saved: Saved) -> Self:
+        self._target, self._reading = saved.target, saved.reading
+        return self._adopt(saved.model)
+
     def _sibling(self, model: Model) -> Self:
         sibling: Self = clone(self)
-        sibling._target, sibling._reading = self._target, self._reading
-        return sibling._adopt(model)
+        return sibling._restore(replace(self._saved, model=model))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fitted model pickles as its model file, which every later release opens."""
+        state = {k: v for k, v in vars(self).items() if k not in ("_model", "_target", "_reading")}
+        return state | {"_file": to_bytes(self._saved)} if hasattr(self, "_model") else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_file" in state:
+            saved = from_bytes(self.__dict__.pop("_file"))
+            self._model, self._target, self._reading = saved.model, saved.target, saved.reading
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -248,8 +267,5 @@ def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> Non
 
 def _grown(before: Model, after: Model) -> Model:
     if after.refit_reason and not before.refit_reason:
-        message = (
-            f"A refit is due, as {after.refit_reason}. Call fit on all rows, or a fair sample."
-        )
-        warnings.warn(message, stacklevel=4)
+        warn(Notice("refit-due", reason=after.refit_reason))
     return after

@@ -4,16 +4,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from minrisk.arrays import Floats
 from minrisk.densities.multivariate import MultiNormals
 from minrisk.errors import MinriskError, quote
-from minrisk.estimators.transform_parameter import TransformingEstimator
+from minrisk.estimators.textbook import TextbookEstimator
 from minrisk.models.gaussian import Discriminant
 from minrisk.models.plan import Recipe, Transform
-from minrisk.tables.kinds import Kinds
+from minrisk.reading.kinds import Kinds
 from minrisk.training.fitting import Options
 
 
-class GaussianBayes(TransformingEstimator):
+class GaussianBayes(TextbookEstimator):
     """p(row | class) is a multivariate normal over the numbers, times naive factors for the rest.
 
     Missing cells are marginalised, and cost no whole row in training.
@@ -54,6 +55,19 @@ class GaussianBayes(TransformingEstimator):
             raise MinriskError(f"covariance is {quote(self.covariance)}. Give 'full' or 'shared'.")
         recipe = Recipe("lda" if self.covariance == "shared" else "qda", vars(self)["transform"])
         return Options(recipe, self.kinds, self.priors, shrinkage=self.shrinkage)
+
+    @property
+    def means_(self) -> Floats:
+        """`theta_`, by the name that scikit-learn's discriminants give it."""
+        return self.theta_
+
+    @property
+    def covariance_(self) -> Floats:
+        """Of the d Gaussian columns, after shrinking: [classes, d, d], or [d, d] if shared."""
+        block = self._fitted.densities[0]
+        if not isinstance(block, MultiNormals):
+            return np.zeros((len(self.classes_), 0, 0))
+        return block.covariances()[0] if block.factor.shared else block.covariances()
 
     @property
     def discriminant_(self) -> Discriminant:

@@ -1,23 +1,27 @@
 """scikit-learn's conventions for X and y, with our own errors."""
 
-import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
+from sklearn import exceptions
 
 from minrisk.distributed.frames import is_dask, lazy_rows, mean_score
-from minrisk.errors import MinriskError, listed, quote, suggest
-from minrisk.kernels.threads import at_most_threads, single_threaded_blas
+from minrisk.errors import MinriskError, quote, suggest
 from minrisk.models.plan import Plan
+from minrisk.notices import MinriskWarning, Notice, warn
+from minrisk.runtime.threads import at_most_threads, single_threaded_blas
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import Label, Labels, as_labels, label_array
 from minrisk.tables.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class DataConversionWarning(MinriskWarning, exceptions.DataConversionWarning):
+    """scikit-learn expects its own class, and that name, for a column of labels."""
 
 
 def on_own_threads(method: F) -> F:
@@ -68,11 +72,7 @@ def training_labels(estimator: object, y: Any, weights: Any, n_rows: int | None)
     if nested or len(getattr(y, "shape", ())) == 2:
         y = np.asarray(y, object if nested else None)
         if y.shape[1:] == (1,):
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected. Its column is used.",
-                DataConversionWarning,
-                stacklevel=4,
-            )
+            warn(Notice("column-of-labels"), DataConversionWarning)
             y = y[:, 0]
     return as_labels(y, weights, n_rows)
 
@@ -109,11 +109,8 @@ def check_columns(
             f"X has {table.n_columns} features, but {type(estimator).__name__} is expecting "
             f"{count} features as input. Give the columns that it was fitted on."
         )
-    if names and not table.names:
-        warnings.warn(
-            f"X does not have valid feature names, so its columns are taken as {listed(names)}.",
-            stacklevel=6,
-        )
+    if names and not table.names and count > 1:
+        warn(Notice("unnamed-columns", *names))
 
 
 def _name_differences(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from msgspec.structs import asdict
 from sklearn.base import clone
 
 from minrisk.estimators.base import BayesEstimator
@@ -39,17 +40,15 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     estimator = _ESTIMATORS[saved.model.plan.recipe.model]()
     known = _parameters(saved.model)
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})
-    estimator._adopt(saved.model)
-    estimator._target, estimator._reading = saved.target, saved.reading
-    if cutoff := saved.cutoff:
-        wrapper = MinRiskClassifier(
-            clone(estimator), positive=cutoff.positive, threshold=cutoff.threshold
-        )
-        wrapper._adopt(estimator)._promised = cutoff
-        return wrapper
-    if saved.costs is None:
+    estimator._restore(saved)
+    if saved.rule is None and saved.wrapper is None:
         return estimator
-    return MinRiskClassifier(clone(estimator), saved.costs)._adopt(estimator)
+    priors = known["priors"] if saved.wrapper and saved.wrapper.has_priors else None
+    wrapper = MinRiskClassifier(clone(estimator), saved.costs, priors)._adopt(estimator)
+    if cutoff := saved.cutoff:
+        wrapper.set_params(positive=cutoff.positive, threshold=cutoff.threshold)
+        wrapper._promised = asdict(cutoff)
+    return wrapper
 
 
 def _parameters(model: Model) -> dict[str, Any]:

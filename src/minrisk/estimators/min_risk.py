@@ -1,12 +1,12 @@
 """Least-cost decisions around any classifier that gives probabilities."""
 
 import os
-import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
@@ -21,12 +21,14 @@ from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.inputs import lazy_on_dask, score_on_dask, training_labels
+from minrisk.estimators.wrapping import assumed_prior, routed_to_fit, router_of
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.explanation import Explanation
 from minrisk.models.plan import Settings
-from minrisk.storage.model_file import Saved, save
-from minrisk.tables.labels import Label, Labels, as_labels, plain
+from minrisk.notices import Notice, warn
+from minrisk.storage.model_file import Wrapper, save
+from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
 from minrisk.tables.priors import priors_by_class, shares_of
 
 
@@ -77,20 +79,22 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         labels = self._labels_in(X, y, sample_weight)
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
             self._check_rule(labels.classes)
-        if sample_weight is not None:
-            fit_params["sample_weight"] = sample_weight
-        fitted = clone(self.estimator).fit(X, y, **fit_params)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        fitted = clone(self.estimator).fit(X, y, **weights | routed_to_fit(self, fit_params))
         if is_dask(X):
             self._check_rule(tuple(map(plain, fitted.classes_)))
         return self._adopt(fitted, _totals(labels))
 
     @available_if(_inner_has("partial_fit"))
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to the estimator."""
+        """Add rows to the estimator. A class that the costs or priors do not cover is refused."""
         labels = self._labels_in(X, y, sample_weight)
+        self._admit(labels.classes + as_labels([] if classes is None else classes).classes)
         inner = self.estimator_ if hasattr(self, "estimator_") else clone(self.estimator)
+        inner = copy(inner) if is_dask(X) else inner  # there the classes show only afterwards
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         inner.partial_fit(X, y, classes=classes, **weights)
+        self._admit(tuple(map(plain, inner.classes_)))
         self._warn_of_withdrawal()
         return self._adopt(inner, _totals(labels), getattr(self, "_class_totals", {}))
 
@@ -140,7 +144,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if (cutoff := self._cutoff()) is None:
             return decide(posterior, self.classes_, self.costs)
         if cutoff.promise and priors is not None:
-            warnings.warn(f"Other priors void the promise of {cutoff.promise}.", stacklevel=2)
+            warn(Notice("promise-void", promise=cutoff.promise))
         return cutoff.decide(posterior, self._labels())
 
     @lazy_on_dask
@@ -187,12 +191,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.priors is not None:
             priors = tuple(priors_by_class(self.priors, model.classes).items())
             model = replace(model, settings=Settings(model.settings.smoothing, priors))
-        cutoff = self._cutoff()
-        costs, inner = None if cutoff else as_costs(self.costs), self.estimator_
-        save(
-            Saved(model, costs, inner._target, cutoff, inner._reading),
-            path,
-        )
+        rule = self._cutoff() or (None if self.costs is None else as_costs(self.costs))
+        wrapper = Wrapper(has_priors=self.priors is not None)
+        save(replace(self.estimator_._saved, model=model, rule=rule, wrapper=wrapper), path)
+
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's metadata routing on, `fit` passes on what the estimator requests."""
+        return router_of(self, super().get_metadata_routing())
 
     @property
     def promise_(self) -> str | None:
@@ -217,6 +222,14 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.priors is not None:
             shares_of(self.priors, classes)
 
+    def _admit(self, classes: tuple[Label, ...]) -> None:
+        """Refuse what would leave a model unable to decide. One that cannot yet may learn on."""
+        try:
+            self._check_rule(self._labels())
+        except (AttributeError, MinriskError):
+            return
+        self._check_rule(sorted_classes({*self._labels(), *classes}))
+
     def _cutoff(self) -> Cutoff | None:
         if self.threshold is None and self.positive is None:
             return None
@@ -226,22 +239,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         assert positive is not None
         cutoff = Cutoff(positive, plain(self.threshold))
         cutoff.check(self._labels())
-        promised = self._promised
-        if (
-            promised
-            and self.priors is None
-            and cutoff == Cutoff(promised.positive, promised.threshold)
-        ):
-            return promised
-        return cutoff
+        promised = msgspec.convert(self._promised, Cutoff) if self._promised else cutoff
+        holds = self.priors is None and cutoff == Cutoff(promised.positive, promised.threshold)
+        return promised if holds else cutoff
 
     def _warn_of_withdrawal(self) -> None:
         if hasattr(self, "estimator_") and self.promise_:
-            warnings.warn(
-                f"The promise of {self.promise_} is withdrawn, as the model has changed. The "
-                "threshold stays; choose it again on rows that the model has not seen.",
-                stacklevel=3,
-            )
+            warn(Notice("promise-withdrawn", promise=self.promise_))
 
     def _labels(self) -> tuple[Label, ...]:
         return tuple(map(plain, self.classes_))
@@ -252,25 +256,14 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _trained_prior(self) -> Floats:
         """What the estimator says that it assumes, or else the classes' shares in training."""
-        final = (
-            self.estimator_.steps[-1][1] if hasattr(self.estimator_, "steps") else self.estimator_
-        )
-        for name in ("class_prior_", "priors_"):
-            if hasattr(final, name):
-                return np.asarray(getattr(final, name))
-        if hasattr(final, "class_log_prior_"):
-            return np.asarray(np.exp(final.class_log_prior_))
-        if getattr(final, "class_weight", None) is not None:
-            raise MinriskError(
-                "Priors cannot be changed for an estimator with class_weight, as the mix that it "
-                "assumes is unknown. Leave class_weight out, and give costs instead."
-            )
+        if (assumed := assumed_prior(self.estimator_)) is not None:
+            return assumed
         totals = np.array([self._class_totals.get(label, 0.0) for label in self._labels()])
         return np.asarray(totals / totals.sum())
 
     def _adopt(self, fitted: Any, *totals: dict[Label, float]) -> Self:
         self.estimator_ = fitted
-        self._promised: Cutoff | None = None
+        self._promised: object = None  # a `Cutoff`, as a dict so that its pickle names no module
         self._class_totals = {
             label: sum(part.get(label, 0.0) for part in totals) for label in set().union(*totals)
         }

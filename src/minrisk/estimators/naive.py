@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from minrisk.estimators.transform_parameter import TransformingEstimator
+from minrisk.estimators.textbook import TextbookEstimator
 from minrisk.models.plan import Recipe, Transform
-from minrisk.tables.kinds import Kinds
+from minrisk.reading.kinds import Kinds
 from minrisk.training.fitting import Options
 
 
-class NaiveBayes(TransformingEstimator):
+class NaiveBayes(TextbookEstimator):
     """p(class | row) is proportional to p(class) times the product of p(cell | class).
 
     One model mixes numbers, categories, counts and text. A missing cell, or a category or word

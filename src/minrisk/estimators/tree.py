@@ -8,7 +8,7 @@ from minrisk.arrays import Floats
 from minrisk.estimators.base import BayesEstimator
 from minrisk.models.plan import Recipe
 from minrisk.models.tree import tree_edges
-from minrisk.tables.kinds import Kinds
+from minrisk.reading.kinds import Kinds
 from minrisk.training.fitting import Options
 
 

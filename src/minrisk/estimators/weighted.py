@@ -1,7 +1,6 @@
 """The default model for scikit-learn."""
 
 import numbers
-import warnings
 from typing import Any
 
 from minrisk.errors import MinriskError, quote
@@ -9,10 +8,11 @@ from minrisk.estimators.base import BayesEstimator
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.model import Model
 from minrisk.models.plan import Recipe
-from minrisk.models.weighted.planning import fallback_warning
-from minrisk.tables.kinds import Kinds
+from minrisk.notices import warn
+from minrisk.reading.kinds import Kinds
 from minrisk.tables.table import Table
 from minrisk.training.fitting import Options
+from minrisk.weighted.learning.planning import fallback_notices
 
 
 class BayesClassifier(BayesEstimator):
@@ -58,6 +58,6 @@ class BayesClassifier(BayesEstimator):
         return Options(Recipe("auto", seed=int(seed)), self.kinds, self.priors)
 
     def _first_fitted(self, model: Model, table: Table) -> Model:
-        if message := fallback_warning(model.plan):
-            warnings.warn(message, stacklevel=4)
+        for notice in fallback_notices(model.plan):
+            warn(notice)
         return with_column_evidence(model, table, most_rows=100)

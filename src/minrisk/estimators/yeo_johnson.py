@@ -4,18 +4,19 @@ from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import astuple
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError
 from minrisk.estimators.inputs import check_columns, on_own_threads, record_columns
+from minrisk.tables.columns import numbers_of
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import as_weights
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
-from minrisk.tables.views import numbers_of
-from minrisk.transforms.power import apply_powers
+from minrisk.transforms.power import Power, apply_powers
 from minrisk.transforms.power_fit import fit_powers
 
 
@@ -82,6 +83,16 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_columns(self, self._names, len(self._powers), table)
         largest = np.finfo(np.float64).max
         return numbers_of(table, tuple(range(table.n_columns)), -largest, largest)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The powers pickle as plain numbers, which name no module."""
+        powers = list(map(astuple, getattr(self, "_powers", ())))
+        return {**vars(self), "_powers": powers} if powers else {**vars(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(powers := state.get("_powers"), list):
+            self._powers = tuple(Power(*numbers) for numbers in powers)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError
 from minrisk.evaluation.estimate import RESAMPLES, Estimate, Intervals
-from minrisk.evaluation.evaluate import evaluate
-from minrisk.evaluation.inputs import Truth, one_class_scores, read_truth
-from minrisk.evaluation.outcomes import Choices
+from minrisk.evaluation.inputs import Truth, find_positive, one_class_scores, read_truth
+from minrisk.evaluation.outcomes import Choices, with_predicted_classes
 from minrisk.evaluation.ranking import Ranking, variance_of_mean
 
 
@@ -62,7 +62,10 @@ def compare(
     if present != (False, False, True, True):
         raise MinriskError("Give scores_a and scores_b, or else predicted_a and predicted_b.")
     for predicted in predicted_a, predicted_b:  # refuses labels that are spelt another way
-        evaluate(truth, predicted=predicted, positive=positive)
+        labels = with_predicted_classes(
+            given.labels, Choices.of(given.decisions(predicted)), Costs()
+        )
+        find_positive(labels.classes, positive)
     return _mcnemar(given, (predicted_a, predicted_b), intervals)
 
 

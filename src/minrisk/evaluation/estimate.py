@@ -16,8 +16,23 @@ from minrisk.errors import MinriskError, quote
 RESAMPLES = 2000
 
 
+class LikeNumber:
+    """A result that `float`, `round` and a format such as `:.2f` take for its `value`."""
+
+    value: float
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else str(self)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(LikeNumber):
     """A figure. Its interval, `low` to `high`, is computed when first read.
 
     Where the figure is undefined, all three are NaN and `undefined` says why.
@@ -49,9 +64,6 @@ class Estimate:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimate, (self.value, self.method, self.undefined, partial(tuple, self._bounds))
-
-    def __float__(self) -> float:
-        return self.value
 
     def __repr__(self) -> str:
         if self.undefined:

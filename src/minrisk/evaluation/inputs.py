@@ -12,6 +12,7 @@ from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.tables.frames import is_missing
 from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain
 from minrisk.tables.levels import label_of
+from minrisk.wording import Sentence, refusal
 
 _PLAIN_PAIRS = [("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no"), ("ja", "nein")]
 _PLAIN_PAIRS += [("spam", "ham"), ("spam", "not spam"), ("positive", "negative")]
@@ -145,7 +146,9 @@ def _spread(
     return Truth(Labels(classes, codes, mass[rows, codes]), rows, len(shares), shares, votes)
 
 
-def find_positive(classes: Sequence[Label], positive: Any, needed_for: str = "") -> Label | None:
+def find_positive(
+    classes: Sequence[Label], positive: Any, needed_for: str | Sentence = ""
+) -> Label | None:
     """The given class, or the one that plainly is positive. Else None, or an error if needed."""
     if positive is not None:
         if plain(positive) not in classes:
@@ -159,9 +162,11 @@ def find_positive(classes: Sequence[Label], positive: Any, needed_for: str = "")
         if len(classes) == 2 and spelt.keys() == {yes, no}:
             return spelt[yes]
     if needed_for:
-        raise MinriskError(
-            f"{needed_for} needs a positive class, and none of {listed(classes)} plainly is one. "
-            "Name it with positive=, or --positive."
+        raise refusal(
+            "{purpose} needs a positive class, and none of {classes} plainly is one. Name it with "
+            "{--positive}.",
+            purpose=needed_for,
+            classes=tuple(classes),
         )
     return None
 

@@ -1,26 +1,29 @@
 """Figures averaged over the classes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from minrisk.arrays import Floats, ratio
 from minrisk.errors import quote
 from minrisk.evaluation.confusion import Tally, check_beta
-from minrisk.evaluation.estimate import Estimate, undefined
-
-if TYPE_CHECKING:
-    from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.estimate import Estimate, Intervals, undefined
+from minrisk.tables.labels import Label
 
 
 @dataclass(frozen=True, eq=False)
 class Mean:
     """Precision, recall and F over all classes. It is undefined if a class's own figure is."""
 
-    _of: "Evaluation"
     kind: Literal["macro", "micro", "weighted"]
+    _classes: tuple[Label, ...]
+    _matrix: Floats
+    _accuracy: Estimate
+    _intervals: Intervals
+    _resampled: Callable[[], Tally]
 
     @property
     def precision(self) -> Estimate:
@@ -37,18 +40,16 @@ class Mean:
         return f"{self.kind} precision {self.precision}, recall {self.recall}, F1 {self.f()}"
 
     def _mean(self, beta: float) -> Estimate:
-        tally = Tally.of(self._of.matrix)
+        tally = Tally.of(self._matrix)
         if self.kind == "micro" or not tally.actual.any():
-            return self._of.accuracy
+            return self._accuracy
         counted = tally.actual > 0 if self.kind == "weighted" else tally.actual + tally.chosen > 0
         if len(gaps := np.flatnonzero(counted & np.isnan(tally.f(beta)))):
-            return undefined(f"it is undefined for {quote(self._of.classes[gaps[0]])}")
+            return undefined(f"it is undefined for {quote(self._classes[gaps[0]])}")
 
         def mean(tally: Tally) -> Floats:
             weights = tally.actual * counted if self.kind == "weighted" else counted * 1.0
             total = (np.nan_to_num(tally.f(beta)) * weights).sum(axis=-1)
             return ratio(total, weights.sum(axis=-1))
 
-        return self._of._intervals.bootstrap(
-            float(mean(tally)), lambda: mean(self._of._resampled())
-        )
+        return self._intervals.bootstrap(float(mean(tally)), lambda: mean(self._resampled()))

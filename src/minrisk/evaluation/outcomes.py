@@ -7,8 +7,9 @@ import numpy as np
 from minrisk.arrays import Array, Floats, Integers, tally
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import UNDECIDED
-from minrisk.errors import MinriskError, quote, suggest
-from minrisk.tables.labels import Label, Labels, as_labels
+from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.tables.labels import Label, Labels, as_labels, sorted_classes
+from minrisk.tables.spellings import folded
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,3 +77,24 @@ def count_outcomes(truth: Labels, choices: Choices, costs: Costs) -> Outcomes:
     by_choice = tally(cells, truth.given_weights, shape[0] * shape[1]).reshape(shape)
     counts[:, [place[action] for action in choices.actions]] = by_choice
     return Outcomes(truth.classes, actions, counts, amounts)
+
+
+def new_classes(labels: Labels, choices: Choices, costs: Costs) -> list[Label]:
+    actions = {action for _, action in costs.amounts} - {true for true, _ in costs.amounts}
+    known = {*labels.classes, *actions, UNDECIDED}
+    return [action for action in choices.actions if action not in known]
+
+
+def with_predicted_classes(labels: Labels, choices: Choices, costs: Costs) -> Labels:
+    """A class may be predicted although the truth has none of it."""
+    if not (new := new_classes(labels, choices, costs)):
+        return labels
+    # Single letters are codes, whose case counts.
+    spelt = {folded(c.strip()) for c in labels.classes if isinstance(c, str) and len(c) > 1}
+    misspelt = any(folded(str(label).strip()) in spelt for label in new)
+    if misspelt or set(choices.actions).isdisjoint(labels.classes):
+        raise MinriskError(
+            f"The predictions hold {listed(new)}, but the truth holds {listed(labels.classes)}. "
+            "Spell both alike, or give costs for these actions."
+        )
+    return labels.among(sorted_classes({*labels.classes, *new}))

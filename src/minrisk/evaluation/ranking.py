@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from minrisk.arrays import Flags, Floats, ratio
 from minrisk.evaluation.estimate import Estimate, Intervals, run_starts
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import map_in_order
+
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +114,18 @@ class Ranking:
             return np.asarray(np.clip(_average_precision(draws[:, 0], draws[:, 1]) + shift, 0, 1))
 
         return intervals.bootstrap(value, resample)
+
+
+def area_under_curve(scores: Floats, positive: Flags) -> float:
+    """The share of pairs of a positive and a negative row in the right order; a tie counts half.
+
+    >>> area_under_curve(np.array([0.1, 0.4, 0.4, 0.9]), np.array([False, False, True, True]))
+    0.875
+    """
+    with job_of(len(scores)):
+        hits, misses = map_in_order(lambda side: np.sort(scores[side]), [positive, ~positive])
+        under = sum(map_in_order(lambda side: misses.searchsorted(hits, side).sum(), _SIDES))
+    return int(under) / (2 * len(hits) * len(misses))
 
 
 def variance_of_mean(values: Floats, weights: Floats) -> float:

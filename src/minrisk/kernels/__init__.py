@@ -1,1 +1,1 @@
-"""Hot loops on plain arrays, each with a NumPy twin. The only importer of Numba."""
+"""Hot loops on plain arrays, each with a NumPy twin."""

@@ -7,7 +7,7 @@ slots end to end, and `offsets[j]` is where column j starts.
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
-from minrisk.kernels.engine import kernel
+from minrisk.runtime.engine import kernel
 
 
 def _bin_codes(x: Floats, edges: Floats) -> Integers:

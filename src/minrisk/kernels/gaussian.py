@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
-from minrisk.kernels.engine import kernel
 from minrisk.kernels.fours import in_fours
-from minrisk.kernels.prefetch import prefetch
+from minrisk.runtime.engine import kernel
+from minrisk.runtime.prefetch import prefetch
 
 
 def _shifted_sums(x: Floats, labels: Integers, weights: Floats, n_classes: int) -> Floats:

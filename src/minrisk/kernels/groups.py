@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
-from minrisk.kernels.engine import kernel
+from minrisk.runtime.engine import kernel
 
 # No count, however deep, makes a class less probable than this.
 LEAST_PROBABILITY = 1e-9

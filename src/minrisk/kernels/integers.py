@@ -3,8 +3,8 @@
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
-from minrisk.kernels.engine import kernel
-from minrisk.kernels.prefetch import prefetch
+from minrisk.runtime.engine import kernel
+from minrisk.runtime.prefetch import prefetch
 
 
 def _integer_codes(x: Array, limit: int, codes: Integers) -> int:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
-from minrisk.kernels.engine import kernel
+from minrisk.runtime.engine import kernel
 
 # Smaller odds would be slow denormal numbers in single precision.
-_LEAST_ODDS = 1e-32
+LEAST_PART = 1e-32
 
 
 def _gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -> Floats:
@@ -54,7 +54,7 @@ def _add_student_odds(
     distances: Array, freedom: int, scale: Floats, power: int, owners: Integers, odds: Array
 ) -> None:
     remoteness = (distances + freedom) * scale[:, None]
-    parts = np.maximum(remoteness.min(axis=0) / remoteness, _LEAST_ODDS ** (1 / power)) ** power
+    parts = np.maximum(remoteness.min(axis=0) / remoteness, LEAST_PART ** (1 / power)) ** power
     odds += (owners == np.arange(len(odds))[:, None]) @ parts
 
 
@@ -67,7 +67,7 @@ def add_student_odds(
     """
     parts, n = distances.shape
     least, base, result = np.full(n, np.inf), np.empty(n), np.empty(n)
-    floor = _LEAST_ODDS ** (1 / power)
+    floor = LEAST_PART ** (1 / power)
     for part in range(parts):
         row, stretch = distances[part], scale[part]
         for i in range(n):

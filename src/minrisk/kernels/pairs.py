@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
-from minrisk.kernels.engine import kernel
+from minrisk.runtime.engine import kernel
 
 
 def _count_pairs(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.arrays import Array, Floats
-from minrisk.kernels.engine import kernel
+from minrisk.runtime.engine import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)

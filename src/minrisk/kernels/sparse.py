@@ -5,8 +5,8 @@ from collections.abc import Sized
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
-from minrisk.kernels.engine import kernel
-from minrisk.kernels.prefetch import prefetch
+from minrisk.runtime.engine import kernel
+from minrisk.runtime.prefetch import prefetch
 
 _CELLS_AHEAD = 48
 

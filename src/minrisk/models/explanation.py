@@ -8,9 +8,9 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError, quote, suggest
-from minrisk.kernels.engine import job_of
-from minrisk.kernels.threads import run_all
 from minrisk.models.model import Model
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import run_all
 from minrisk.tables.labels import Label
 from minrisk.tables.table import Table
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor
+from minrisk.densities.gaussian import VARIANCE_FLOOR
 from minrisk.densities.multivariate import Multivariate
 from minrisk.models.naive import columns_of, plan_naive
 
 
 def plan_gaussian(kinds: tuple[str, ...], sample: DrawSample, shared: bool) -> list[Factor]:
     numbers = columns_of(kinds, ["gaussian"])
-    block: list[Factor] = [Multivariate(numbers, shared=shared)] if numbers else []
+    block: list[Factor] = [Multivariate(numbers, None, shared, VARIANCE_FLOOR)] if numbers else []
     return block + plan_naive(kinds, sample, without=numbers)
 
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio
 from minrisk.densities.factor import Density
+from minrisk.densities.terms import Term
 from minrisk.errors import MinriskError
-from minrisk.kernels.engine import job_of
 from minrisk.kernels.softmax import log_softmax, softmax
-from minrisk.kernels.threads import run_all
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Settings
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import run_all
 from minrisk.summaries.summary import Summary
 from minrisk.tables.labels import Label
 from minrisk.tables.priors import shares_of
@@ -48,6 +49,10 @@ class Model:
             raise MinriskError("This model has counted no rows. Add some with partial_fit first.")
         parts = zip(self.plan.factors, self.summary.statistics)
         return tuple(factor.estimate(part, self.settings.smoothing) for factor, part in parts)
+
+    def terms(self) -> list[Term]:
+        """The model as plain data. With `log_prior`, they add up to each class's score."""
+        return [term for density in self.densities for term in density.terms()]
 
     @cached_property
     def prior(self) -> Floats:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from minrisk.densities.factor import DrawSample, Factor
 from minrisk.densities.families import FAMILIES
-from minrisk.tables.kinds import IGNORE
+from minrisk.reading.kinds import IGNORE
 from minrisk.tables.table import Columns
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.errors import quote
+from minrisk.reading.kinds import IGNORE
 from minrisk.summaries.summary import Summary
-from minrisk.tables.kinds import IGNORE
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
@@ -18,7 +18,7 @@ ModelName = Literal["auto", "naive", "tan", "lda", "qda"]
 Transform = Literal["yeo-johnson"] | None
 
 
-class Recipe(msgspec.Struct, frozen=True):
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The choices that shape a plan."""
 
     model: ModelName = "naive"

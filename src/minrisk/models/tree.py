@@ -8,10 +8,10 @@ from minrisk.densities.tree_structure import ROOT
 from minrisk.models.model import Model
 from minrisk.models.naive import columns_of, plan_naive
 from minrisk.summaries.counts import LevelCounts
+from minrisk.tables.columns import codes_of, numbers_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample
 from minrisk.tables.table import Table
-from minrisk.tables.views import codes_of, numbers_of
 from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
 
 # Mutual information favours columns of many levels, whose pairs are mostly noise.

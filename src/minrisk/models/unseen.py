@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minrisk.errors import listed, quote, suggest
+from minrisk.errors import did_you_mean
 from minrisk.models.model import Model
+from minrisk.notices import Notice
+from minrisk.tables.columns import as_strings
 from minrisk.tables.levels import UNSEEN, LevelIndex
 from minrisk.tables.table import Table
-from minrisk.tables.views import as_strings
 
 _NOTABLE_SHARE = 0.1
+_MOST_SEARCHED = 1000  # known levels, for a near spelling
 
 
 def known_levels(model: Model) -> dict[int, tuple[str, ...]]:
@@ -43,14 +45,15 @@ class Unseen:
             if is_new.any() and column not in self._examples:
                 self._examples[column] = [values.levels[at] for at in np.flatnonzero(is_new)]
 
-    def notices(self) -> Iterator[str]:
-        """A sentence for each column where many cells are new: often a sign of another spelling."""
+    def notices(self) -> Iterator[Notice]:
+        """One for each column where many cells are new: often a sign of another spelling."""
         for column, new in self._examples.items():
             count, filled = self._new[column], self._filled[column]
             if count > _NOTABLE_SHARE * filled:
-                hint = suggest(new[0], self._known[column][:1000])
-                yield (
-                    f"{count:,} of {filled:,} values of {quote(self._name_of(column))} did not "
-                    f"occur in training, and are skipped: {listed(new, 3)}."
-                    + (f" {hint}" if hint.startswith("Did") else "")
+                facts = {
+                    "levels": tuple(new),
+                    "hint": did_you_mean(new[0], self._known[column][:_MOST_SEARCHED]),
+                }
+                yield Notice(
+                    "unseen-levels", self._name_of(column), count=count, filled=filled, **facts
                 )

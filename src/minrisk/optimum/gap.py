@@ -13,6 +13,7 @@ from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import UNDECIDED, as_posterior, decide
 from minrisk.errors import MinriskError, quote, suggest
+from minrisk.evaluation.estimate import LikeNumber
 from minrisk.evaluation.outcomes import Choices
 from minrisk.optimum.problem import Problem, check_count
 from minrisk.optimum.risk import Optimum, choices_of
@@ -20,7 +21,7 @@ from minrisk.tables.labels import plain
 
 
 @dataclass(frozen=True)
-class Gap:
+class Gap(LikeNumber):
     """A classifier beside the optimum. With costs, read "cost" for "error".
 
     Attributes:

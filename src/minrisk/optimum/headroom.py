@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from minrisk.errors import MinriskError
-from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
 from minrisk.models.plan import Recipe
+from minrisk.reading.kinds import Kinds
 from minrisk.tables.frames import as_table
-from minrisk.tables.kinds import Kinds
 from minrisk.tables.labels import Labels, as_labels
 from minrisk.tables.table import Table
 from minrisk.training.fitting import Options, require_two_classes
-from minrisk.training.testing import hold_out
+from minrisk.training.holdout import hold_out
 
 _FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Headroom:
+class Headroom(LikeNumber):
     """What a sample can say of the Bayes error. It can give no lower bound.
 
     Attributes:

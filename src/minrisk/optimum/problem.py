@@ -19,10 +19,10 @@ from minrisk.optimum.laws import Mixture, as_law, mixture_of
 from minrisk.optimum.named import NAMED
 from minrisk.optimum.problem_file import read_problem
 from minrisk.optimum.risk import Optimum
+from minrisk.tables.columns import numbers_of
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import Label, label_array, plain, sorted_classes
 from minrisk.tables.priors import shares_of
-from minrisk.tables.views import numbers_of
 
 _MOST_NOISE = 100_000
 

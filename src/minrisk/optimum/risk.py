@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
-from minrisk.evaluation.estimate import run_starts
+from minrisk.evaluation.estimate import LikeNumber, run_starts
 from minrisk.evaluation.ranking import Curve, Ranking
 from minrisk.optimum.grid import grid_for, joint_masses, least_risk
 from minrisk.optimum.laws import Mixture, Normal
@@ -20,7 +20,7 @@ _EXACT = 7e-7
 
 
 @dataclass(frozen=True)
-class Optimum:
+class Optimum(LikeNumber):
     """The Bayes error, or the Bayes risk under costs.
 
     `method` is "two gaussians", "enumeration" or "integration", which are exact to 1e-6; or
@@ -30,9 +30,6 @@ class Optimum:
     value: float
     method: str
     standard_error: float = 0.0
-
-    def __float__(self) -> float:
-        return self.value
 
 
 def choices_of(costs: Costs, classes: tuple[Label, ...]) -> Floats:

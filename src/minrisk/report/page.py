@@ -1,6 +1,5 @@
 """The report: one offline HTML file. Users' text reaches it only through escaping."""
 
-import html
 import io
 import os
 import warnings
@@ -12,10 +11,10 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.figures import figures_of
+from minrisk.evaluation.metrics import Metrics
 from minrisk.files import replacing
 from minrisk.report import plots, text
-from minrisk.report.figures import figures_of
 from minrisk.report.slider import slider_stops
 from minrisk.report.summary import plain_summary
 from minrisk.report.sweep import can_slide, dots_of, has_curve, threshold_text
@@ -39,20 +38,17 @@ _CAPTIONS = {
 
 
 def render_report(
-    e: Evaluation,
+    e: Metrics,
     title: str,
     *,
     path: str | os.PathLike[str] | None = None,
     subtitle: str = "",
     notes: Sequence[str] = (),
-    beta: float = 1.0,
     evidence: Sequence[tuple[str, float]] = (),
 ) -> str:
     """`notes` join the summary, and `evidence` has a model's columns, the most telling first."""
-    figures = figures_of(e, beta)
-    drawn = [
-        (*_CAPTIONS[name], svg(plots.draw(e, name, beta=beta), name)) for name in _plot_names(e)
-    ]
+    figures = figures_of(e)
+    drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
     if evidence:
         picture = svg(plots.draw_evidence(evidence[:_MOST_COLUMNS]), "evidence")
         drawn.append(("Evidence by column", "What the model's decisions rest on most.", picture))
@@ -71,7 +67,7 @@ def render_report(
             plots=drawn,
             dots=dots,
             flagged=flagged,
-            stops=slider_stops(e, dots, beta) if dots and can_slide(e) else None,
+            stops=slider_stops(e, dots) if dots and can_slide(e) else None,
         )
     )
     if path is not None:
@@ -80,7 +76,7 @@ def render_report(
     return page
 
 
-def _plot_names(e: Evaluation) -> list[str]:
+def _plot_names(e: Metrics) -> list[str]:
     if e._scores is None or (e.positive is not None and not has_curve(e)):
         return []
     names = ["scores", "thresholds"] if has_curve(e) else []
@@ -120,7 +116,9 @@ def svg(ax: Axes, name: str) -> Markup:
     return Markup(drawing[drawing.index("<svg") :].replace('<g id="', f'<g id="{name}-'))
 
 
-def framed(page: str) -> str:
-    """A page inside a notebook, with its styles and script kept apart from the notebook's."""
-    style = "width:100%;height:760px;border:0"
-    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+def render_summary(e: Metrics | None, lines: Sequence[str]) -> str:
+    """A few sentences and the main figures, for a notebook."""
+    figures = figures_of(e) if e else None
+    sentences = [*lines[:1], *(plain_summary(figures) if figures else ()), *lines[1:]]
+    page = templates().get_template("summary.html")
+    return page.render(sentences=sentences, figures=figures, text=text)

@@ -11,7 +11,7 @@ from matplotlib.patches import Circle
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.confusion import f_score
-from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.thresholds import by_flagging, mean_costs
 from minrisk.report.sweep import can_slide, dots_of, has_curve, operating_score, thinned
 from minrisk.words import printable
@@ -24,14 +24,11 @@ def new_axes(height: float = 3.2) -> Axes:
     return Figure(figsize=(4.4, height), layout="constrained").subplots()
 
 
-def draw(e: Evaluation, name: str, ax: Axes | None = None, beta: float = 1.0) -> Axes:
+def draw(e: Metrics, name: str, ax: Axes | None = None) -> Axes:
     if name not in PLOTS:
         raise MinriskError(f"There is no plot {quote(name)}. {suggest(name, PLOTS)}")
     ax = new_axes() if ax is None else ax
-    if name == "thresholds":
-        _thresholds(e, ax, beta)
-    else:
-        PLOTS[name](e, ax)
+    PLOTS[name](e, ax)
     return ax
 
 
@@ -59,12 +56,12 @@ def finish(
             text.set(text=label, parse_math=False)
 
 
-def others_name(e: Evaluation) -> str:
+def others_name(e: Metrics) -> str:
     others = [label for label in e.classes if label != e.positive]
     return str(others[0]) if len(others) == 1 else f"not {e.positive}"
 
 
-def _dots(e: Evaluation, ax: Axes) -> None:
+def _dots(e: Metrics, ax: Axes) -> None:
     dots, flagged = dots_of(e)
     inside = np.arange(len(dots.x)) < flagged
     ax.add_patch(Circle((0, 0), float(dots.radius(np.array(flagged))), fc="#fdf3d7", ec=INK))
@@ -81,7 +78,7 @@ def _dots(e: Evaluation, ax: Axes) -> None:
     ax.set_axis_off()
 
 
-def _mark_threshold(e: Evaluation, ax: Axes) -> None:
+def _mark_threshold(e: Metrics, ax: Axes) -> None:
     if (
         can_slide(e)
         and e.curve.thresholds[-1] <= (score := operating_score(e)) <= e.curve.thresholds[0]
@@ -89,7 +86,7 @@ def _mark_threshold(e: Evaluation, ax: Axes) -> None:
         ax.axvline(score, color=INK, linewidth=0.9, linestyle="--")
 
 
-def _scores(e: Evaluation, ax: Axes) -> None:
+def _scores(e: Metrics, ax: Axes) -> None:
     ranking, legend = e._ranking, []
     low, high = ranking.scores[[-1, 0]]
     # Scores that differ only in their last bits leave no room for the bins.
@@ -111,13 +108,13 @@ def _scores(e: Evaluation, ax: Axes) -> None:
     )
 
 
-def _thresholds(e: Evaluation, ax: Axes, beta: float = 1.0) -> None:
+def _thresholds(e: Metrics, ax: Axes) -> None:
     curve = thinned(e)
-    f = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], beta)
+    f = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], e._beta)
     lines = (
         (curve.precision, POSITIVE, "Precision"),
         (curve.recall, NEGATIVE, "Recall"),
-        (f, INK, f"F{beta:g}"),
+        (f, INK, f"F{e._beta:g}"),
     )
     legend = [
         (ax.step(curve.thresholds, y, where="post", color=c)[0], name) for y, c, name in lines
@@ -127,7 +124,7 @@ def _thresholds(e: Evaluation, ax: Axes, beta: float = 1.0) -> None:
     finish(ax, "Threshold", "", legend, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
-def cost_amounts(e: Evaluation) -> Floats | None:
+def cost_amounts(e: Metrics) -> Floats | None:
     """[truly positive, flagged], if the only choice is between two classes."""
     outcomes = e._outcomes
     if len(e.classes) != 2 or not set(e.classes) <= set(outcomes.actions):
@@ -135,7 +132,7 @@ def cost_amounts(e: Evaluation) -> Floats | None:
     return by_flagging(outcomes.amounts, e.classes, outcomes.actions, e.positive)
 
 
-def _cost(e: Evaluation, ax: Axes) -> None:
+def _cost(e: Metrics, ax: Axes) -> None:
     if (amounts := cost_amounts(e)) is None:
         raise MinriskError("Cost against the threshold needs two classes that are both actions.")
     curve = thinned(e)
@@ -148,7 +145,7 @@ def _cost(e: Evaluation, ax: Axes) -> None:
     finish(ax, "Threshold", y, [(level, f"Always {short(action)}")], loc="best")
 
 
-def curve_classes(e: Evaluation) -> list[Evaluation]:
+def curve_classes(e: Metrics) -> list[Metrics]:
     """The positive class; or else the largest ones."""
     if e.positive is not None:
         return [e]
@@ -157,7 +154,7 @@ def curve_classes(e: Evaluation) -> list[Evaluation]:
     return [own for k in largest if has_curve(own := e.by_class[e.classes[k]])]
 
 
-def _curves(e: Evaluation, ax: Axes, roc: bool) -> None:
+def _curves(e: Metrics, ax: Axes, roc: bool) -> None:
     legend = []
     for number, own in enumerate(curve_classes(e)):
         curve, colour = thinned(own), POSITIVE if own is e else f"C{number}"
@@ -190,7 +187,7 @@ def _curves(e: Evaluation, ax: Axes, roc: bool) -> None:
     )
 
 
-def _reliability(e: Evaluation, ax: Axes) -> None:
+def _reliability(e: Metrics, ax: Axes) -> None:
     bins = e.reliability
     ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
     ax.vlines(bins.predicted, bins.low, bins.high, color=POSITIVE, linewidth=1)
@@ -213,7 +210,7 @@ def draw_evidence(evidence: Sequence[tuple[str, float]]) -> Axes:
     return ax
 
 
-PLOTS: dict[str, Callable[[Evaluation, Axes], None]] = {
+PLOTS: dict[str, Callable[[Metrics, Axes], None]] = {
     "dots": _dots,
     "scores": _scores,
     "thresholds": _thresholds,

@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.evaluation.confusion import Tally
 from minrisk.evaluation.estimate import figure
-from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.rounding import threshold_texts
 from minrisk.evaluation.thresholds import mean_costs, with_none_flagged
 from minrisk.report.plots import cost_amounts
@@ -14,7 +14,7 @@ from minrisk.report.sweep import Dots, operating_score, thinned, threshold_text
 from minrisk.report.text import count
 
 
-def slider_stops(e: Evaluation, dots: Dots, beta: float) -> dict[str, Any]:
+def slider_stops(e: Metrics, dots: Dots) -> dict[str, Any]:
     """The stops from the lowest threshold up to flagging nothing, and the one to start at."""
     curve, amounts = with_none_flagged(thinned(e)), cost_amounts(e)
     assert amounts is not None
@@ -24,7 +24,7 @@ def slider_stops(e: Evaluation, dots: Dots, beta: float) -> dict[str, Any]:
     figures = {
         "precision": tally.f(0.0)[:, 0],
         "recall": tally.f(np.inf)[:, 0],
-        "f": tally.f(beta)[:, 0],
+        "f": tally.f(e._beta)[:, 0],
         "specificity": tally.f(np.inf)[:, 1],
         "accuracy": (tp + tn) / (tp[-1] + fp[-1]),
         "mcc": tally.mcc(),

@@ -1,7 +1,7 @@
 """The result in plain words."""
 
 from minrisk.evaluation.estimate import figure
-from minrisk.report.figures import Figures
+from minrisk.evaluation.figures import Figures
 from minrisk.report.text import commonest_errors, count
 
 

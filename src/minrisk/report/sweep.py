@@ -6,14 +6,14 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, ratio
 from minrisk.evaluation.estimate import run_starts
-from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.ranking import Curve
 from minrisk.evaluation.rounding import threshold_texts
 
 _MOST_DOTS = 400
 
 
-def thinned(e: Evaluation, most: int = 400) -> Curve:
+def thinned(e: Metrics, most: int = 400) -> Curve:
     """Exact points of the curve: all of a short one, else spread by both classes and by score."""
     curve, ranking = e.curve, e._ranking
     if len(curve.thresholds) <= most:
@@ -30,7 +30,7 @@ def thinned(e: Evaluation, most: int = 400) -> Curve:
     return Curve(curve.thresholds[kept], curve.tp[kept], curve.fp[kept])
 
 
-def operating_score(e: Evaluation) -> float:
+def operating_score(e: Metrics) -> float:
     """The threshold; or, for given decisions, the score at which as many rows are flagged."""
     if e.threshold is not None:
         return e.threshold
@@ -39,7 +39,7 @@ def operating_score(e: Evaluation) -> float:
     return float(e.curve.thresholds[point - 1]) if point else np.inf
 
 
-def threshold_text(e: Evaluation) -> str | None:
+def threshold_text(e: Metrics) -> str | None:
     """The threshold that was set, unless there is none or it is above any number."""
     if e.threshold is None or e.threshold == np.inf:
         return None
@@ -88,7 +88,7 @@ class Dots:
         return _radius(flagged, len(self.scores))
 
 
-def dots_of(e: Evaluation) -> tuple[Dots, int]:
+def dots_of(e: Metrics) -> tuple[Dots, int]:
     """The dots, and how many of them are flagged."""
     if can_slide(e):
         dots = Dots.of(e.curve)
@@ -98,11 +98,11 @@ def dots_of(e: Evaluation) -> tuple[Dots, int]:
     return dots, int(dots.flagged(1.0))
 
 
-def has_curve(e: Evaluation) -> bool:
+def has_curve(e: Metrics) -> bool:
     return e.positive is not None and e._scores is not None and bool(e._ranking.positives.any())
 
 
-def can_slide(e: Evaluation) -> bool:
+def can_slide(e: Metrics) -> bool:
     """Whether the decisions are those of a threshold on the scores."""
     if not has_curve(e) or len(e.classes) > 2 or set(e._outcomes.actions) != set(e.classes):
         return False

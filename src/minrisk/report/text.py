@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from minrisk.evaluation.estimate import figure
-from minrisk.report.figures import Figures
+from minrisk.evaluation.figures import Figures
 from minrisk.words import printable
 
 # Each figure's name, and what it means.

@@ -1,23 +1,22 @@
 """The container: a ZIP of one JSON document and the raw arrays that it refers to."""
 
+import io
 import math
-import os
 import zipfile
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError
-from minrisk.files import replacing
+from minrisk.storage.upgrades import VERSION, upgraded
 
 T = TypeVar("T")
 
 FORMAT = "minrisk-model"
-VERSION = 1
 _DOCUMENT = "model.json"
+_ZIP_HEADER_BYTES = 30
 _NUMBER = np.dtype("<f8")
 _FAULTS = (
     zipfile.BadZipFile,
@@ -27,6 +26,8 @@ _FAULTS = (
     OSError,
     EOFError,
     RuntimeError,
+    TypeError,  # these two from upgrading content of the wrong shape
+    AttributeError,
 )
 
 
@@ -35,16 +36,16 @@ class _Header(msgspec.Struct):
     version: int
 
 
-class _Envelope(_Header):
-    content: msgspec.Raw
+class _Envelope(_Header, forbid_unknown_fields=True):
+    content: Any
 
 
-class _ArrayEntry(msgspec.Struct):
+class _ArrayEntry(msgspec.Struct, forbid_unknown_fields=True):
     file: str
     shape: tuple[int, ...]
 
 
-def write_archive(path: str | os.PathLike[str], content: object) -> None:
+def packed(content: object) -> bytes:
     arrays: dict[str, Floats] = {}
 
     def refer_to(array: Floats) -> _ArrayEntry:
@@ -52,41 +53,38 @@ def write_archive(path: str | os.PathLike[str], content: object) -> None:
         arrays[entry.file] = array
         return entry
 
-    encoded = msgspec.Raw(msgspec.json.encode(content, enc_hook=refer_to))
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    document = msgspec.json.encode(_Envelope(FORMAT, VERSION, content), enc_hook=refer_to)
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models give equal bytes.
-        document = msgspec.json.encode(_Envelope(FORMAT, VERSION, encoded))
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
         for name, array in arrays.items():
             archive.writestr(zipfile.ZipInfo(name), np.asarray(array, _NUMBER).tobytes())
+    return stream.getvalue()
 
 
-def is_archive(path: Path) -> bool:
+def is_archive(stream: BinaryIO) -> bool:
     """Whether the file starts as ours do, be the rest sound or not."""
-    with path.open("rb") as stream:
-        start = stream.read(30 + len(_DOCUMENT))
+    start = stream.read(_ZIP_HEADER_BYTES + len(_DOCUMENT))
     return start.startswith(b"PK\x03\x04") and start.endswith(_DOCUMENT.encode())
 
 
-def damaged(path: str | os.PathLike[str], cause: object) -> MinriskError:
+def damaged(path: object, cause: object) -> MinriskError:
     return MinriskError(
         f"The model file {path} is damaged ({str(cause)[:200]}). Restore it from a copy, or "
         "train the model again."
     )
 
 
-def read_archive(path: str | os.PathLike[str], schema: type[T]) -> T:
+def unpacked(stream: BinaryIO, schema: type[T], path: object) -> T:
+    """The content, in today's format. Messages call the file `path`."""
     foreign = MinriskError(
         f"{path} is not a minrisk model file. Give a file that `minrisk train` or save() wrote."
     )
-    try:
-        size, looks_ours = Path(path).stat().st_size, is_archive(Path(path))
-    except OSError as error:
-        raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if not looks_ours and not zipfile.is_zipfile(path):
+    looks_ours, size = is_archive(stream), stream.seek(0, io.SEEK_END)
+    if not looks_ours and not zipfile.is_zipfile(stream):
         raise foreign
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(stream) as archive:
             if not looks_ours and _DOCUMENT not in archive.namelist():
                 raise foreign
             members = _Members(archive, size)
@@ -100,7 +98,9 @@ def read_archive(path: str | os.PathLike[str], schema: type[T]) -> T:
                     f"reads up to version {VERSION}. Upgrade minrisk."
                 )
             content = msgspec.json.decode(document, type=_Envelope).content
-            return msgspec.json.decode(content, type=schema, dec_hook=members.array)
+            return msgspec.convert(
+                upgraded(content, header.version), schema, dec_hook=members.array
+            )
     except MinriskError:
         raise
     except _FAULTS as error:

@@ -1,37 +1,42 @@
 """What a model file holds, and the checks that it passes before it is used."""
 
-import math
+import io
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Union
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
 
 import msgspec
 
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.cutoff import Cutoff
-from minrisk.densities.factor import Factor
+from minrisk.decisions.rule import Rule
+from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate
 from minrisk.densities.tree import Tree
-from minrisk.densities.weighted.bags import WeightedCounts, WeightedText
-from minrisk.densities.weighted.categories import WeightedCategories
-from minrisk.densities.weighted.tabular import Tabular
+from minrisk.errors import MinriskError
+from minrisk.files import replacing
 from minrisk.models.model import Model
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe, Settings
-from minrisk.storage.archive import damaged, read_archive, write_archive
+from minrisk.reading.kinds import IGNORE
+from minrisk.reading.rules import ReadingRules
+from minrisk.storage.archive import damaged, is_archive, packed, unpacked
 from minrisk.summaries.comoments import CoMoments
-from minrisk.summaries.counts import Counts, CountsAndSums, LevelCounts
+from minrisk.summaries.counts import CountsAndSums, LevelCounts, SlotCounts
 from minrisk.summaries.moments import Moments
 from minrisk.summaries.pairs import PairCounts
 from minrisk.summaries.statistic import Statistic
 from minrisk.summaries.summary import Summary
-from minrisk.tables.kinds import IGNORE
 from minrisk.tables.labels import Label, sorted_classes
 from minrisk.tables.priors import priors_by_class
-from minrisk.tables.reading import Reading
+from minrisk.weighted.terms.bags import WeightedCounts, WeightedText
+from minrisk.weighted.terms.categories import WeightedCategories
+from minrisk.weighted.terms.tabular import Tabular
 
 if TYPE_CHECKING:
     _AnyFactor = Factor
@@ -46,89 +51,129 @@ else:  # the only types that a file can name
         WeightedCounts,
         WeightedText,
     ]
-    _AnyStatistic = Moments | Counts | LevelCounts | CoMoments | PairCounts | CountsAndSums
+    _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
+
+
+class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The mark of a saved `MinRiskClassifier`, and whether the model's priors were given to it."""
+
+    has_priors: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """A model with its decision rule, and the name of the column that it predicts."""
+    """A model with its decision rule, the column that it predicts, and its reading rules."""
 
     model: Model
-    costs: Costs | None = None
+    rule: Rule = None
     target: str | None = None
-    cutoff: Cutoff | None = None
-    reading: Reading | None = None
+    reading: ReadingRules | None = None
+    wrapper: Wrapper | None = None
+
+    @property
+    def costs(self) -> Costs | None:
+        return self.rule if isinstance(self.rule, Costs) else None
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        return self.rule if isinstance(self.rule, Cutoff) else None
 
 
-class _Costs(msgspec.Struct):
+class _Costs(msgspec.Struct, forbid_unknown_fields=True, tag="costs"):
     amounts: list[tuple[Label, Label, float]]
     reject: float | None
     actions: tuple[Label, ...] | None
 
 
+class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+    alpha: Annotated[float, msgspec.Meta(ge=0)]
+    shrinkage: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
+    priors: tuple[tuple[Label, float], ...] | None
+
+
 class _Content(msgspec.Struct, forbid_unknown_fields=True):
     target: str | None
-    reading: Reading | None
-    recipe: Recipe
-    settings: Settings
+    reading: ReadingRules | None
+    rule: _Costs | Cutoff | None
+    settings: _Settings
     origin: Origin
-    costs: _Costs | None
-    cutoff: Cutoff | None
+    recipe: Recipe
     classes: tuple[Label, ...]
     totals: Floats
     names: tuple[str, ...] | None
     kinds: tuple[str, ...]
     factors: tuple[_AnyFactor, ...]
     statistics: tuple[_AnyStatistic, ...]
+    wrapper: Wrapper | None = None
 
 
 def save(saved: Saved, path: str | os.PathLike[str]) -> None:
-    model, costs = saved.model, None
-    if saved.costs is not None:
-        saved.costs.matrix(model.classes)
-        amounts = [(*pair, amount) for pair, amount in saved.costs.amounts.items()]
-        costs = _Costs(amounts, saved.costs.reject, saved.costs.actions)
-    parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
-    write_archive(
-        path,
-        _Content(
-            saved.target,
-            saved.reading,
-            settings=model.settings,
-            origin=model.origin,
-            costs=costs,
-            cutoff=saved.cutoff,
-            **parts,
-        ),
-    )
+    data = to_bytes(saved)
+    with replacing(path) as stream:
+        stream.write(data)
 
 
 def load(path: str | os.PathLike[str]) -> Saved:
-    content = read_archive(path, _Content)
+    try:
+        with Path(path).open("rb") as stream:
+            return read(stream, path)
+    except OSError as error:
+        raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def is_model_file(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():  # reading a pipe would use it up
+            with path.open("rb") as stream:
+                return is_archive(stream)
+    return False
+
+
+def to_bytes(saved: Saved) -> bytes:
+    model = saved.model
+    rule: _Costs | Cutoff | None = saved.cutoff
+    if costs := saved.costs:
+        costs.matrix(model.classes)
+        amounts = [(*pair, amount) for pair, amount in costs.amounts.items()]
+        rule = _Costs(amounts, costs.reject, costs.actions)
+    settings = _Settings(**vars(model.settings.smoothing), priors=model.settings.priors)
+    parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
+    parts |= {"origin": model.origin, "wrapper": saved.wrapper}
+    return packed(_Content(saved.target, saved.reading, rule, settings, **parts))
+
+
+def from_bytes(data: bytes) -> Saved:
+    return read(io.BytesIO(data), "in the pickle")
+
+
+def read(stream: BinaryIO, path: object) -> Saved:
+    content = unpacked(stream, _Content, path)
     plan = Plan(content.recipe, content.names, content.kinds, content.factors)
     summary = Summary(content.classes, content.totals, content.statistics)
+    alpha, shrinkage, priors = msgspec.structs.astuple(content.settings)
     try:
         _check_plan(plan)
         _check_summary(summary, plan)
-        _check_settings(content.settings, summary)
+        if priors is not None:
+            priors_by_class(dict(priors), summary.classes)
         if content.origin.evidence and len(content.origin.evidence) != len(plan.used_columns):
             raise ValueError("the evidence does not fit the columns")
-        if content.cutoff:
-            content.cutoff.check(summary.classes)
-        costs = None
-        if content.costs is not None:
-            amounts = {(true, action): amount for true, action, amount in content.costs.amounts}
-            costs = Costs(amounts, content.costs.reject, actions=content.costs.actions)
-            costs.matrix(summary.classes)
+        rule = _checked_rule(content.rule, summary.classes)
     except ValueError as error:
         raise damaged(path, error) from None
-    return Saved(
-        Model(plan, summary, content.settings, content.origin),
-        costs,
-        content.target,
-        content.cutoff,
-        content.reading,
-    )
+    model = Model(plan, summary, Settings(Smoothing(alpha, shrinkage), priors), content.origin)
+    return Saved(model, rule, content.target, content.reading, content.wrapper)
+
+
+def _checked_rule(stored: _Costs | Cutoff | None, classes: tuple[Label, ...]) -> Rule:
+    if isinstance(stored, _Costs):
+        amounts = {(true, action): amount for true, action, amount in stored.amounts}
+        costs = Costs(amounts, stored.reject, actions=stored.actions)
+        costs.matrix(classes)
+        return costs
+    if stored:
+        stored.check(classes)
+    return stored
 
 
 def _check_plan(plan: Plan) -> None:
@@ -161,11 +206,3 @@ def _check_summary(summary: Summary, plan: Plan) -> None:
     for statistic, expected in zip(summary.statistics, plan.empty_summary((0,)).statistics):
         if type(statistic) is not type(expected) or statistic.layout() != expected.layout():
             raise ValueError("a statistic does not fit its factor")
-
-
-def _check_settings(settings: Settings, summary: Summary) -> None:
-    smoothing = settings.smoothing
-    if not (0 <= smoothing.alpha < math.inf and 0 <= (smoothing.shrinkage or 0) <= 1):
-        raise ValueError("the smoothing is out of range")
-    if settings.priors is not None:
-        priors_by_class(dict(settings.priors), summary.classes)

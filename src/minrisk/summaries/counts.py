@@ -7,12 +7,12 @@ import numpy as np
 from minrisk.arrays import Floats, Integers
 from minrisk.kernels.codes import count_codes
 from minrisk.summaries.statistic import Statistic
+from minrisk.tables.columns import Codes
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex, Levels, slot_offsets, unite
-from minrisk.tables.views import Codes
 
 
-class Counts(Statistic, frozen=True, tag="counts"):
+class SlotCounts(Statistic, frozen=True, tag="counts"):
     """counts[classes, ...] in a layout that the plan fixes."""
 
     counts: Floats

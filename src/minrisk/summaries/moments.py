@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from minrisk.arrays import Floats, is_ordinary, offsets_of, ratio
-from minrisk.kernels.engine import is_large_job
 from minrisk.kernels.gaussian import column_sums, shifted_sums
+from minrisk.runtime.engine import is_large_job
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.labels import Labels
 

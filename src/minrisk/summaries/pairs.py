@@ -9,9 +9,9 @@ from minrisk.kernels.pairs import count_pairs
 from minrisk.summaries.budget import check_budget
 from minrisk.summaries.counts import LevelCounts, check_levels, occurring
 from minrisk.summaries.statistic import Statistic
+from minrisk.tables.columns import Codes, recode
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex, Levels, slot_offsets, unite
-from minrisk.tables.views import Codes, recode
 
 
 class PairCounts(Statistic, frozen=True, tag="pairs"):

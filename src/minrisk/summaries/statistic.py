@@ -8,7 +8,9 @@ import numpy as np
 from minrisk.arrays import Floats, Integers
 
 
-class Statistic(msgspec.Struct, frozen=True, eq=False, tag_field="statistic"):
+class Statistic(
+    msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="statistic"
+):
     """Every array has the classes on its first axis, and zeros for a class with no rows.
 
     Each statistic has an array `counts`, which is never negative.

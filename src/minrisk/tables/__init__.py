@@ -1,1 +1,1 @@
-"""Files and frames in, typed views out. The only place that guesses."""
+"""A typed table in memory: its columns, labels and samples. It guesses nothing."""

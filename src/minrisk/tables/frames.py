@@ -1,4 +1,8 @@
-"""From pandas, Polars, Arrow, NumPy, SciPy and nested lists to a `Table`."""
+"""From pandas, Polars, Arrow, NumPy, SciPy and nested lists to a `Table`.
+
+Each library has its own adapter. Through Narwhals, predicting a pandas frame takes 1.5 times as
+long, and one row of it 4 times.
+"""
 
 import datetime as dt
 import numbers
@@ -55,9 +59,13 @@ def _from_other(data: Any) -> Table:
         data = pl.from_arrow(data)
     if is_from(data, "polars", "DataFrame"):
         return Table([as_column(series) for series in data], data.height, tuple(data.columns))
+    if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
+        table = _from_array(np.asarray(data))
+        return Table(table.cells, table.n_rows, _names_of([data.name or 0]))
     if isinstance(data, list | tuple):
         if not data:
             raise MinriskError("The table is empty. Give at least one row.")
+        data = [list(row) if getattr(row, "shape", ()) else row for row in data]
         if len({len(row) if isinstance(row, list | tuple) else None for row in data}) > 1:
             raise MinriskError("The rows differ in length. Fill the gaps with None.")
         return _from_array(np.array(data, dtype=object))
@@ -81,6 +89,8 @@ def _check_shape(data: Any) -> None:
 
 
 def _from_array(array: Array) -> Table:
+    if array.ndim == 1 and array.dtype.kind in "OUT" and _are_texts(array):
+        array = array[:, None]
     _check_shape(array)
     if type(array) is not np.ndarray:
         if np.ma.is_masked(array):
@@ -89,6 +99,11 @@ def _from_array(array: Array) -> Table:
     if array.dtype.kind in "iuf":
         return Table(array, len(array))
     return Table([as_column(column) for column in array.T], len(array))
+
+
+def _are_texts(cells: Array) -> bool:
+    """Flat numbers could be a row or a column, but texts are one column, as for a vectorizer."""
+    return all(isinstance(cell, str) or is_missing(cell) for cell in cells)
 
 
 def _from_sparse(matrix: Any) -> Table:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from minrisk.tables.columns import as_strings
 from minrisk.tables.labels import Labels, sorted_classes
 from minrisk.tables.table import Column, Strings, Table
-from minrisk.tables.views import as_strings
 
 
 def joined_tables(tables: Sequence[Table]) -> Table:

@@ -11,14 +11,14 @@ from hashlib import blake2b
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
-from minrisk.kernels.engine import job_of
 from minrisk.kernels.scan import hash_rows, salt_of, scramble
-from minrisk.kernels.threads import map_in_order
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import map_in_order
+from minrisk.tables.columns import numbers_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import label_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Strings, Table
-from minrisk.tables.views import numbers_of
 
 PLAN_ROWS = 100_000
 

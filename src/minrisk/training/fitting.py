@@ -11,16 +11,17 @@ import numpy as np
 
 from minrisk.densities.factor import Smoothing
 from minrisk.errors import MinriskError, quote
-from minrisk.kernels.engine import job_of
-from minrisk.kernels.threads import map_in_order
 from minrisk.models.model import Model
 from minrisk.models.plan import Plan, Recipe, Settings
+from minrisk.reading.kinds import Kinds
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import map_in_order
 from minrisk.summaries.summary import Summary
-from minrisk.tables.kinds import Kinds
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.priors import priors_by_class, shares_of
 from minrisk.tables.table import Table
 from minrisk.training.planning import make_plan
+from minrisk.wording import refusal
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,10 @@ def update(
 def merge(first: Model, second: Model) -> Model:
     """The model of both models' rows."""
     if difference := first.plan.difference_from(second.plan):
-        raise MinriskError(
-            f"These models cannot be merged: {difference}. Start each shard from one model's "
-            "empty_copy(), or `minrisk update --empty-copy`, so that all count under one plan."
+        raise refusal(
+            "These models cannot be merged: {difference}. Start each shard from one model's "
+            "empty_copy(), or update that with {--empty-copy}, so that all count under one plan.",
+            difference=difference,
         )
     summary = first.summary.merge(second.summary).tidy()
     ours, theirs = first.settings, second.settings

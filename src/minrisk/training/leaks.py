@@ -5,23 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.densities.weighted.singles import pooled
 from minrisk.models.naive import columns_of
-from minrisk.models.weighted.columns import CodedSample, cut_numbers
-from minrisk.models.weighted.planning import measured_columns
+from minrisk.models.plan import Plan
+from minrisk.notices import Notice
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import draw_sample
 from minrisk.tables.table import Table
+from minrisk.weighted.learning.columns import CodedSample, cut_numbers
+from minrisk.weighted.learning.planning import measured_columns
+from minrisk.weighted.terms.singles import pooled
 
 _MOST_ROWS, _FEWEST_ROWS = 10_000, 30
 # Of the errors that always choosing the most frequent class makes, a leak leaves this share.
 _ERRORS_LEFT = 0.1
 
 
-def leaking_columns(
-    table: Table, labels: Labels, kinds: tuple[str, ...]
-) -> Iterator[tuple[int, float]]:
-    """Each such column, and the share of rows that it alone gets right."""
+def leaks(table: Table, labels: Labels, plan: Plan) -> Iterator[Notice]:
+    """A notice for each such column, with the share of rows that it alone gets right."""
+    kinds = plan.kinds
     numbers = tuple(sorted(measured_columns(kinds) + columns_of(kinds, ["bernoulli"])))
     categories = columns_of(kinds, ["categorical"])
     if table.n_rows < _FEWEST_ROWS or not (numbers or categories):
@@ -32,7 +33,7 @@ def leaking_columns(
     scale = labels.totals() / np.maximum(sample.labels.totals(), 1) / table.n_rows
     baseline = 1 - labels.totals().max() / table.n_rows
     binned = [
-        pooled(counts, [bins for resolution, bins, _ in single.views() if resolution < 4][-1])
+        pooled(counts, [bins for resolution, bins in single.binnings() if resolution < 4][-1])
         for counts, single in zip(coded.counts, cut_numbers(coded, 1.0))
     ]
     coarse = binned + coded.counts[len(numbers) :]
@@ -40,7 +41,7 @@ def leaking_columns(
         # Few rows need the coarse bins, and many classes need the fine ones.
         right = max(_share_right(counts, scale) for counts in views)
         if 1 - right <= _ERRORS_LEFT * baseline:
-            yield column, right
+            yield Notice("leak", plan.name_of(column), right=right)
 
 
 def _share_right(counts: Floats, scale: Floats) -> float:

@@ -5,17 +5,17 @@ from functools import cache
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.numeric import Numeric
 from minrisk.errors import MinriskError, quote
-from minrisk.kernels.engine import job_of
 from minrisk.models.gaussian import plan_gaussian
 from minrisk.models.naive import columns_of, plan_naive
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe
 from minrisk.models.tree import plan_tree
-from minrisk.models.weighted.planning import MOST_ROWS, plan_weighted
-from minrisk.tables.kinds import Kinds, resolve_kinds
+from minrisk.reading.kinds import Kinds, resolve_kinds
+from minrisk.runtime.engine import job_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, draw_sample
 from minrisk.tables.table import Table
+from minrisk.weighted.learning.planning import MOST_ROWS, plan_weighted
 
 _ENOUGH_FOR_BINS = 100
 

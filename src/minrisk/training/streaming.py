@@ -14,17 +14,17 @@ from minrisk.models.model import Model
 from minrisk.models.naive import columns_of
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan
+from minrisk.reading.kinds import resolve_kinds
 from minrisk.summaries.summary import Summary
 from minrisk.tables.joining import joined_labels, joined_tables
-from minrisk.tables.kinds import resolve_kinds
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.pool import Pool
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
+from minrisk.training.holdout import FOLDS, Tested
 from minrisk.training.planning import make_plan
-from minrisk.training.testing import FOLDS, Tested
 
 _MOST_TEST_ROWS, _MOST_TEST_CELLS = 100_000, 2_000_000
 _FEWEST_TEST_ROWS = 5000

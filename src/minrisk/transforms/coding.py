@@ -8,13 +8,13 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of
 from minrisk.kernels.codes import bin_codes
+from minrisk.tables.columns import codes_of, numbers_of, recode
 from minrisk.tables.levels import LevelIndex
 from minrisk.tables.table import Columns, Table
-from minrisk.tables.views import codes_of, numbers_of, recode
 from minrisk.transforms.bins import Edges, check_edges, padded
 
 
-class Coding(msgspec.Struct, frozen=True, dict=True):
+class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """The numbers come first, then the categories. Code 0 is missing.
 
     A category's last code stands for every level that is not listed.

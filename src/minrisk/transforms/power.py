@@ -16,7 +16,7 @@ from minrisk.arrays import Floats
 _LARGEST = 1e300
 
 
-class Power(msgspec.Struct, frozen=True):
+class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """(psi(x), measured from `anchor`, minus `shift`) / `scale`."""
 
     exponent: float = 1.0

@@ -3,8 +3,8 @@
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.kernels.engine import job_of
-from minrisk.kernels.threads import map_in_order
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import map_in_order
 from minrisk.transforms.power import Power, bend
 
 _BINS = 1024

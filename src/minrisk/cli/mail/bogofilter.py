@@ -8,7 +8,6 @@ from itertools import tee
 from typing import BinaryIO
 
 from minrisk import __version__
-from minrisk.cli.entry import spare_the_collector
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
 from minrisk.cli.streams import complain, drop_output, tell, write_all
 from minrisk.errors import MinriskError
@@ -17,6 +16,7 @@ from minrisk.mail.features import features_of
 from minrisk.mail.mailboxes import Found, mails_at, mails_in
 from minrisk.mail.message import Message, parse
 from minrisk.mail.stamping import stamped
+from minrisk.runtime.collector import spare_the_collector
 from minrisk.words import printable
 
 EXIT_CODES, ERROR = {"spam": 0, "ham": 1, "unsure": 2}, 3

@@ -46,10 +46,9 @@ def evaluate(
     """
     from minrisk.decisions.costs import Costs
     from minrisk.decisions.decide import UNDECIDED
-    from minrisk.evaluation.evaluate import evaluate as judge
     from minrisk.mail.validation import cross_validate
-    from minrisk.report.figures import figures_of
     from minrisk.report.text import evaluation_lines
+    from minrisk.workflows.evaluate import evaluate as judge
 
     if not spam or not ham:
         raise MinriskError("Give both --spam PATH and --ham PATH.")
@@ -82,9 +81,9 @@ def evaluate(
         render_report(e, "The spam filter", path=report, subtitle=title, notes=notes)
         notice(f"Wrote the report to {report}.")
     if as_json:
-        show_json({"folds": folds, **errors, **figures_of(e)})
+        show_json({"folds": folds, **errors, **e.to_dict()})
         return
     say(title, bold=True)
-    for line in evaluation_lines(figures_of(e)):
+    for line in evaluation_lines(e.to_dict()):
         say(line)
     heading(" ".join(notes))

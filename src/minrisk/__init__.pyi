@@ -1,0 +1,26 @@
+# The public names. `__init__.py` reads this file to import each on first use.
+
+from .decisions.costs import Costs as Costs
+from .decisions.decide import decide as decide
+from .errors import MinriskError as MinriskError
+from .estimators.gaussian import GaussianBayes as GaussianBayes
+from .estimators.loading import load as load
+from .estimators.min_risk import MinRiskClassifier as MinRiskClassifier
+from .estimators.naive import NaiveBayes as NaiveBayes
+from .estimators.tree import TreeAugmentedBayes as TreeAugmentedBayes
+from .estimators.weighted import BayesClassifier as BayesClassifier
+from .estimators.yeo_johnson import YeoJohnson as YeoJohnson
+from .evaluation.compare import compare as compare
+from .evaluation.thresholds import choose_threshold as choose_threshold
+from .mail.mail_filter import MailFilter as MailFilter
+from .notices import MinriskWarning as MinriskWarning
+from .optimum.gap import gap_of_predictions as gap_of_predictions
+from .optimum.gap import gap_to_optimum as gap_to_optimum
+from .optimum.headroom import estimate_bayes_error as estimate_bayes_error
+from .optimum.problem import Problem as Problem
+from .reading.read_table import read_table as read_table
+from .workflows.evaluate import evaluate as evaluate
+from .workflows.predictor import Predictor as Predictor
+from .workflows.predictor import train as train
+
+__version__: str

@@ -1,0 +1,88 @@
+"""A binned kernel density: each class's bin counts, spread by a normal kernel."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers, offsets_of, ratio
+from minrisk.densities.factor import DrawSample, Factor, Smoothing
+from minrisk.densities.lookup import Lookup, log_table, smoothed_shares
+from minrisk.densities.terms import Axis
+from minrisk.kernels.codes import bin_codes, count_codes
+from minrisk.summaries.counts import SlotCounts
+from minrisk.tables.columns import numbers_of
+from minrisk.tables.labels import Labels
+from minrisk.tables.table import Columns, Table
+from minrisk.transforms.bins import Edges, check_edges, distinct_values, padded, quantile_edges
+
+_EVEN_EDGES, _QUANTILE_BINS = 190, 64
+
+
+class KernelDensity(Factor, frozen=True, tag="kernel"):
+    edges: tuple[Edges, ...]
+
+    def __post_init__(self) -> None:
+        check_edges(self.edges, len(self.columns))
+
+    @classmethod
+    def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
+        rows = sample()
+        values = numbers_of(rows.table, columns).T
+        return [cls(columns, tuple(_grid(column, rows.represents) for column in values))]
+
+    def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        codes = bin_codes(numbers_of(batch, self.columns), padded(self.edges))
+        offsets = self._offsets()
+        return SlotCounts(
+            count_codes(codes, offsets, labels.codes, labels.weights, labels.n_classes)
+        )
+
+    def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Lookup:
+        shares = [
+            _shares(np.array(edges), statistic.counts[:, start + 1 : stop], smoothing.alpha)
+            for edges, (start, stop) in zip(self.edges, pairwise(self._offsets()))
+        ]
+        axes = list(map(Axis, self.columns, self.edges))
+        return Lookup(axes, log_table(shares), partial(self._locate, padded(self.edges)))
+
+    def _offsets(self) -> Integers:
+        return offsets_of([len(edges) + 2 for edges in self.edges])
+
+    def _locate(
+        self, edges: Floats, table: Floats, batch: Table
+    ) -> tuple[Integers, Integers, Floats]:
+        return bin_codes(numbers_of(batch, self.columns), edges), self._offsets(), table
+
+
+def _grid(values: Floats, weights: Floats) -> Edges:
+    """Even bins somewhat past the data's range, and quantile bins where the data crowd."""
+    distinct, mass = distinct_values(values, weights)
+    low, high = (distinct[0], distinct[-1]) if len(distinct) else (0.0, 0.0)
+    margin = (high - low) / 4 or 4 * max(abs(low), 1.0)
+    even = np.linspace(low - margin, high + margin, _EVEN_EDGES)
+    return tuple(np.union1d(even, quantile_edges(distinct, mass, _QUANTILE_BINS)).tolist())
+
+
+def _shares(edges: Floats, counts: Floats, alpha: float) -> Floats:
+    """Each class's share of each bin, with `alpha` rows spread like all classes together."""
+    widths = np.diff(edges)
+    widths = np.concatenate([widths[:1], widths, widths[-1:]])
+    centres = np.append(edges, edges[-1] + widths[-1]) - widths / 2
+    spread = np.stack([_spread(centres, widths, row) for row in counts])
+    overall = smoothed_shares(spread.sum(axis=0), 1e-6)
+    return ratio(spread + alpha * overall, counts.sum(axis=1)[:, None] + alpha, otherwise=overall)
+
+
+def _spread(centres: Floats, widths: Floats, counts: Floats) -> Floats:
+    """Smooth by Silverman's bandwidth, 0.9 min(sd, IQR / 1.34) n^(-1/5)."""
+    total, used = counts.sum(), counts > 0
+    if not total:
+        return counts
+    deviation = np.sqrt(counts @ (centres - counts @ centres / total) ** 2 / total)
+    lower, upper = np.searchsorted(np.cumsum(counts), [total * 0.2500001, total * 0.7500001])
+    scale = min(deviation, (centres[upper] - centres[lower]) / 1.34 or deviation)
+    bandwidth = max(0.9 * scale * total**-0.2, widths[used].min() / 2)
+    reach = np.exp(-0.5 * ((centres - centres[used, None]) / bandwidth) ** 2) * widths
+    return np.asarray(counts[used] @ (reach / reach.sum(axis=1, keepdims=True)))

@@ -1,0 +1,1 @@
+"""Plain data in, files for other programs out."""

@@ -1,0 +1,1 @@
+"""People's files and frames in, typed tables out. The only place that guesses."""

@@ -1,0 +1,66 @@
+"""A file of costs: a row for each true class, and a column for each action."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from minrisk.errors import MinriskError, quote
+from minrisk.notices import Notice, Notify
+from minrisk.reading.cells import is_unnamed_and_empty, open_cells
+from minrisk.reading.dialect import DecimalMark, Dialect, Expected
+from minrisk.reading.values.gaps import stripped
+from minrisk.sentences import SENTENCES
+from minrisk.wording import Sentence, refusal, sentence_of
+
+_ACTION_HEADINGS = ("action", "decision", "decided", "predicted", "prediction")
+
+
+def read_cost_matrix(
+    path: Path, decimal: DecimalMark | None, notify: Notify
+) -> list[tuple[str, str, float]]:
+    """Each true class, action and cost."""
+
+    def with_advice(notice: Notice) -> None:
+        about = notice._sentence
+        notify(Notice("cost-matrix", about=about) if _names_other_options(about) else notice)
+
+    try:
+        given, expected = Dialect(decimal=decimal), Expected(header=True)
+        cells = open_cells(path, given, with_advice, expected, every_row=True)
+        columns = cells.whole(cells.columns)
+    except MinriskError as error:
+        if _names_other_options(about := sentence_of(error)):
+            raise refusal(SENTENCES["cost-matrix"], about=about) from None
+        raise
+    reader = replace(cells.reader.quietly(), usual_dates=())
+    first, *actions = (c for c in columns if not is_unnamed_and_empty(c))
+    if first.name.casefold() in _ACTION_HEADINGS:
+        raise MinriskError(
+            f"The first column of {path} is {quote(first.name)}, so the matrix seems turned. "
+            "Give a row for each true class, and a column of costs for each action."
+        )
+    found = []
+    for action in actions:
+        if any("%" in str(cell) for cell in action):
+            raise MinriskError(
+                f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
+                "numbers, such as 0.5 for 50%."
+            )
+        for true, cell, amount in zip(stripped(first.cast(str)), action, reader.numbers(action)):
+            if amount is None and cell is not None:
+                raise MinriskError(
+                    f"{path} has {quote(cell)} under {quote(action.name)}, which is no cost. Give "
+                    "the true classes in the first column, and only numbers in the others."
+                )
+            if true is None or amount is None:
+                raise MinriskError(
+                    f"{path} has no cost for {quote(true)} under {quote(action.name)}. "
+                    "Give a row for each true class, and a column of costs for each action."
+                )
+            found.append((str(true), action.name, amount))
+    if not found:
+        raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
+    return found
+
+
+def _names_other_options(sentence: Sentence) -> bool:
+    return sentence.template.count("{--") > sentence.template.count("{--decimal")

@@ -1,0 +1,146 @@
+"""A file's cells as a model's input, with the kinds guessed."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from minrisk.errors import MinriskError, quote
+from minrisk.notices import Notice, Notify
+from minrisk.reading.cells import Cells, is_unnamed_and_empty, open_cells
+from minrisk.reading.dialect import Dialect, Expected
+from minrisk.reading.identifiers import identifier_reason
+from minrisk.reading.kinds import IGNORE, resolve_kinds
+from minrisk.reading.targets import read_labels
+from minrisk.reading.values.reader import ValueReader
+from minrisk.tables.columns import as_strings
+from minrisk.tables.frames import as_column
+from minrisk.tables.labels import Labels
+from minrisk.tables.table import Column, Strings, Table
+
+TEXT_KINDS = ("categorical", "text")
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    name: str
+    kind: str
+    missing: int
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    table: Table
+    profiles: tuple[ColumnProfile, ...]
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {reading.name: reading.kind for reading in self.profiles}
+
+
+def open_for_training(
+    data: object, dialect: Dialect, target: str, kinds: Mapping[str, str], notify: Notify
+) -> tuple[Cells, str, dict[str, str]]:
+    """The cells, and the target and the kinds by the file's own names."""
+    cells = open_cells(data, dialect, notify, Expected([target, *kinds]))
+    target = cells.find(target, "to take as the target")
+    return cells, target, given_kinds(cells, kinds, target)
+
+
+def given_kinds(
+    cells: Cells, given: Mapping[str, str], target: str | None = None
+) -> dict[str, str]:
+    kinds = {cells.find(name, "to give a kind"): kind for name, kind in given.items()}
+    if target in kinds:
+        raise MinriskError(f"A kind is given for {quote(target)}, the target. Leave that out.")
+    return kinds
+
+
+def text_columns(kinds: Mapping[str, str]) -> set[str]:
+    return {name for name, kind in kinds.items() if kind in TEXT_KINDS}
+
+
+def read_training_rows(
+    cells: Cells, target: str, given: Mapping[str, str], known: Collection[str]
+) -> tuple[Dataset, Labels]:
+    """The rows that have a label, without the target column, and their labels."""
+    frame = cells.whole({target, *text_columns(given)})
+    labels, labelled = read_labels(frame.get_column(target), cells.reader)
+    others = pl.DataFrame([series for series in frame if series.name != target])
+    dataset = guess_columns(others, given, known, cells.reader)
+    if not labelled.all():
+        dataset = _only_rows(dataset, labelled)
+    return dataset, labels
+
+
+def _only_rows(dataset: Dataset, kept: pl.Series) -> Dataset:
+    """Kinds are guessed on all rows, where a counter has no gaps, but described on these."""
+    table, profiles = dataset.table[np.flatnonzero(kept)], list(dataset.profiles)
+    for position, reading in enumerate(profiles):
+        if reading.kind != IGNORE:
+            dates = pl.Date() if reading.detail.startswith("dates") else None
+            missing, detail = _describe(table.column(position), dates)
+            profiles[position] = replace(reading, missing=missing, detail=detail)
+    return Dataset(table, tuple(profiles))
+
+
+def guess_columns(
+    cells: pl.DataFrame,
+    given: Mapping[str, str],
+    known: Collection[str],
+    reader: ValueReader,
+    sampled_from: int = 0,
+) -> Dataset:
+    """Type every column, and leave out identifiers. A given kind overrides both guesses."""
+    cells = pl.DataFrame([c for c in cells if c.name in given or not is_unnamed_and_empty(c)])
+    if not cells.width:
+        raise MinriskError("There is no column beside the target. Add the columns to learn from.")
+    guessed = {series.name: reader.guess(series) for series in cells if series.name not in given}
+    types = {name: series.dtype for name, series in guessed.items()}
+    columns = [
+        as_column(guessed.pop(c.name)) if c.name in guessed else read_as(c, given[c.name], reader)
+        for c in cells
+    ]
+    table = Table(columns, cells.height, tuple(cells.columns))
+    kinds = resolve_kinds(table, given, known)
+    profiles = []
+    for name, column, kind in zip(cells.columns, columns, kinds):
+        is_evidence = name in given or kind == "text" or types[name].is_temporal()
+        reason = None if is_evidence else identifier_reason(name, column, sampled_from)
+        if reason:
+            reader.notify(Notice("identifier", name, reason=reason))
+        missing, detail = _describe(column, types.get(name))
+        if name in given and kind == IGNORE:
+            missing, reason = cells.get_column(name).null_count(), "as asked"
+        profiles.append(ColumnProfile(name, IGNORE if reason else kind, missing, reason or detail))
+    return Dataset(table, tuple(profiles))
+
+
+def read_as(
+    cells: pl.Series, kind: str, reader: ValueReader, known: Collection[str] | None = None
+) -> Column:
+    if kind == IGNORE:
+        return np.broadcast_to(np.nan, len(cells))
+    if kind in TEXT_KINDS:
+        return as_strings(as_column(reader.text(cells, known)))
+    return as_column(reader.numbers(cells))
+
+
+def _describe(column: Column, dtype: pl.DataType | None = None) -> tuple[int, str]:
+    """How many cells are missing, and what the others hold."""
+    if isinstance(column, Strings):
+        counts = np.bincount(column.codes.astype(np.int64) + 1, minlength=len(column.levels) + 1)
+        missing, distinct = int(counts[0]), np.count_nonzero(counts[1:])
+        order = np.argsort(-counts[1:], kind="stable")[: min(distinct, 3)]
+        common = [column.levels[k] for k in order]
+        shown = ", ".join(quote(text if len(text) <= 20 else f"{text[:17]}...") for text in common)
+        more = ", ..." if distinct > 3 else ""
+        return missing, f"{distinct:,} values: {shown}{more}" if common else "empty"
+    values = column[~np.isnan(column)]
+    detail = f"{values.min():.6g} to {values.max():.6g}" if len(values) else "empty"
+    if len(values) and dtype in (pl.Date, pl.Datetime):
+        first, last = np.array([values.min(), values.max()], np.int64).astype("datetime64[D]")
+        detail = f"dates, {first} to {last}"
+    return len(column) - len(values), detail

@@ -1,0 +1,222 @@
+"""A first pass over files too large to hold: their labels, and rows to guess the kinds from."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from minrisk.notices import NoticeTally, Notify, unheard
+from minrisk.reading.cells import Cells, Part, is_unnamed_and_empty, joined, no_rows
+from minrisk.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
+from minrisk.reading.for_model import ModelColumns
+from minrisk.reading.formats.limits import MOST_CLASSES
+from minrisk.reading.targets import (
+    check_classes,
+    label_values,
+    note_look_alikes,
+    note_unlabelled,
+    typed_label,
+)
+from minrisk.reading.values.gaps import without_gaps
+from minrisk.reading.values.reader import ValueReader
+from minrisk.tables.labels import Label, Labels, sorted_classes
+from minrisk.tables.levels import label_of
+from minrisk.tables.stream import Fold, Stream
+from minrisk.tables.table import Strings, Table
+
+# Beyond both of these, a file is read part by part.
+MOST_HELD_ROWS, MOST_HELD_CELLS = 100_000, 5_000_000
+_SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 1_000_000
+_ENOUGH_VALUES = 100
+
+
+def is_large(cells: Cells) -> bool:
+    return cells.rows > MOST_HELD_ROWS and cells.rows * len(cells.columns) > MOST_HELD_CELLS
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    """How often each `label` is written, and a sample of the rows.
+
+    `spare` has a few values of each column from the parts in which the sample found none.
+    """
+
+    counts: pl.DataFrame
+    rows: list[pl.DataFrame]
+    spare: dict[str, pl.Series]
+
+
+@dataclass(frozen=True, eq=False)
+class _Loader:
+    """`codes` has the class of each way to write a label, or -1 for none."""
+
+    wanted: ModelColumns
+    reader: ValueReader
+    target: str
+    written: pl.Series
+    codes: pl.Series
+    classes: tuple[Label, ...]
+
+    def __call__(self, part: Part, notify: Notify) -> tuple[Table, Labels]:
+        cells = part.read(notify, {self.target, *self.wanted.text})
+        labels = _comparable(cells[self.target]).cast(self.written.dtype)
+        codes = labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
+        if (codes < 0).any():
+            cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
+        table = self.wanted.table_of(cells, replace(self.reader, notify=notify))
+        return table, Labels(self.classes, codes.to_numpy())
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedRows:
+    """`rows` counts those with a label. `profiles` describe a sample, scaled to them."""
+
+    stream: Stream
+    classes: tuple[Label, ...]
+    rows: int
+    profiles: tuple[ColumnProfile, ...] = ()
+
+
+def stream_for_training(
+    cells: Cells, target: str, given: Mapping[str, str], known: Collection[str], runner: Fold
+) -> StreamedRows:
+    share = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + 1000) / max(cells.rows, 1)
+    seen = _look(cells, target, text_columns(given), share if is_large(cells) else 1, runner)
+    sample, rows, notices = joined(seen.rows), int(seen.counts["count"].sum()), NoticeTally()
+    reader = replace(cells.reader, notify=notices.add)
+    others = pl.DataFrame([column for column in sample if column.name != target])
+    kept = {*given, *seen.spare}
+    columns = [c for c in others if c.name in kept or not is_unnamed_and_empty(c)]
+    if not columns:
+        guess_columns(others, given, known, reader)  # which says what is wrong
+    scale, profiles, levels = rows / max(sample.height, 1), [], {}
+    for column in columns:
+        dataset = _guess(column, seen.spare.get(column.name), given, known, reader, scale)
+        (reading,), values = dataset.profiles, dataset.table.column(0)
+        spares = dataset.table.n_rows - sample.height
+        missing = min(round(reading.missing * scale), rows - spares)
+        profiles.append(replace(reading, missing=missing))
+        if isinstance(values, Strings) and reading.kind == "categorical":
+            levels[column.name] = values.levels
+    wanted = ModelColumns(tuple(r.name for r in profiles), tuple(r.kind for r in profiles), levels)
+    found = _streamed(cells, target, seen, wanted, runner)
+    check_classes(target, len(found.classes), found.rows)
+    return replace(found, stream=replace(found.stream, notices=notices), profiles=tuple(profiles))
+
+
+def _guess(
+    column: pl.Series,
+    spare: pl.Series | None,
+    given: Mapping[str, str],
+    known: Collection[str],
+    reader: ValueReader,
+    scale: float,
+) -> Dataset:
+    """A sampled value stands for `scale` of the file's, which tells a counter from rare amounts."""
+    count, cells = len(_values(column, reader.dialect.missing)), column.to_frame()
+    if spare is not None and count < _ENOUGH_VALUES:
+        cells = joined([cells, spare.to_frame()])
+    own = {name: given[name] for name in cells.columns if name in given}
+    return guess_columns(cells, own, known, reader, sampled_from=round(count * scale))
+
+
+def _values(cells: pl.Series, missing: Collection[str] | None) -> pl.Series:
+    if cells.dtype == pl.String:
+        return without_gaps(cells, missing, numbers=True).drop_nulls()
+    return cells.drop_nulls()
+
+
+def _has_values(cells: pl.Series, missing: Collection[str] | None) -> bool:
+    return any(len(_values(some, missing)) for some in (cells.head(5), cells))
+
+
+def stream_for_model(
+    cells: Cells, target: str, wanted: ModelColumns, classes: Sequence[Label], runner: Fold
+) -> StreamedRows:
+    """Labels that spell one of the model's classes are that class."""
+    found = _streamed(cells, target, _look(cells, target, (), 0, runner), wanted, runner, classes)
+    check_classes(target, len(found.classes), found.rows)
+    return found
+
+
+def _look(cells: Cells, target: str, text: Collection[str], share: float, runner: Fold) -> _Seen:
+    if not cells.parts:
+        raise no_rows(cells.name)
+    look = partial(_look_at, target, text, share, cells.reader.dialect.missing)
+    seen: _Seen = runner(look, cells.parts, partial(_merge, target))
+    return seen
+
+
+def _look_at(
+    target: str,
+    text: Collection[str],
+    share: float,
+    missing: Collection[str] | None,
+    number: int,
+    part: Part,
+) -> _Seen:
+    cells = part.read(unheard, {target, *text})  # later passes give the notices
+    drawn = np.random.default_rng(number).random(cells.height) < share
+    counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
+    sample, spare = _detached(cells.filter(drawn)), {}
+    for column in sample if share else ():
+        if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
+            spare[column.name] = _detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
+    return _Seen(counts, [sample], spare)
+
+
+def _comparable(labels: pl.Series) -> pl.Series:
+    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
+
+
+def _detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Filtered text would keep all of its part's text in memory."""
+    return pl.DataFrame([cells + "" if cells.dtype == pl.String else cells for cells in rows])
+
+
+def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
+    counts = joined([first.counts, second.counts]).group_by("label").sum()
+    if counts.height > 10 * MOST_CLASSES:
+        check_classes(target, counts.height, int(counts["count"].sum()))
+    spare = second.spare | first.spare
+    for name in first.spare.keys() & second.spare.keys():
+        both = joined([seen.spare[name].to_frame() for seen in (first, second)])
+        spare[name] = both.to_series().head(_ENOUGH_VALUES)
+    return _Seen(counts, first.rows + second.rows, spare)
+
+
+def _streamed(
+    cells: Cells,
+    target: str,
+    seen: _Seen,
+    wanted: ModelColumns,
+    runner: Fold,
+    known: Sequence[Label] = (),
+) -> StreamedRows:
+    counts = seen.counts.sort("label")
+    # Each a few times over, by the logarithm of its count, so that the commonest spelling wins.
+    times = np.log2(counts["count"].to_numpy()).astype(np.int64) + 1
+    repeated = counts["label"].gather(np.repeat(np.arange(counts.height), times)).alias(target)
+    labels = label_values(repeated, cells.reader).gather(np.cumsum(times) - 1).to_list()
+    if known:
+        labels = [None if each is None else _as_known(each, known) for each in labels]
+    classes = sorted_classes(set(labels) - {None})
+    codes = pl.Series([-1 if label is None else classes.index(label) for label in labels])
+    rows = int(counts["count"].filter(codes >= 0).sum())
+    note_unlabelled(target, int(counts["count"].sum()) - rows, cells.reader)
+    reader = cells.reader
+    note_look_alikes(target, (*known, *classes), reader)
+    order = reader.dialect.date_order or reader.settled_order or reader.usual_order
+    dialect = replace(reader.dialect, date_order=order)
+    dates = reader.usual_dates if known else tuple(reader.date_columns)
+    # A new reader, as this one's `notify` cannot travel to a cluster.
+    settled = ValueReader(dialect, unheard, usual_dates=dates, usual_percents=reader.usual_percents)
+    load = _Loader(wanted, settled, target, counts["label"], codes, classes)
+    return StreamedRows(Stream(cells.parts, load, runner), classes, rows)
+
+
+def _as_known(label: Label, classes: Sequence[Label]) -> Label:
+    meant = typed_label(label_of(label), classes)
+    return meant if meant in classes or isinstance(classes[0], str) else label

@@ -1,0 +1,109 @@
+"""A file's cells as the input of a model that exists. Nothing about a column is guessed again."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from minrisk.errors import MinriskError, did_you_mean
+from minrisk.notices import Notify
+from minrisk.reading.cells import Cells, open_cells
+from minrisk.reading.dataset import read_as, text_columns
+from minrisk.reading.dialect import Dialect, Expected
+from minrisk.reading.kinds import IGNORE
+from minrisk.reading.rules import ReadingRules
+from minrisk.reading.values.reader import ValueReader
+from minrisk.tables.spellings import matcher
+from minrisk.tables.table import Table
+from minrisk.wording import refusal
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    """A model's columns, and the categories that it knows in each."""
+
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    levels: Mapping[str, Collection[str]]
+
+    @property
+    def needed(self) -> list[str]:
+        return [name for name, kind in zip(self.names, self.kinds) if kind != IGNORE]
+
+    @property
+    def text(self) -> set[str]:
+        return text_columns(dict(zip(self.names, self.kinds)))
+
+    def table_of(self, cells: pl.DataFrame, reader: ValueReader) -> Table:
+        columns = [
+            np.broadcast_to(np.nan, cells.height)
+            if kind == IGNORE
+            else read_as(cells.get_column(name), kind, reader, self.levels.get(name))
+            for name, kind in zip(self.names, self.kinds)
+        ]
+        return Table(columns, cells.height, self.names)
+
+
+def open_for_model(
+    data: object,
+    given: Dialect,
+    notify: Notify,
+    wanted: ModelColumns,
+    target: str | None,
+    reading: ReadingRules | None,
+    *,
+    every_row: bool,
+) -> tuple[Cells, dict[str, str]]:
+    """The cells under the model's names, and the file's own name for each that it changed."""
+    expected, usual = Expected(wanted.needed), None
+    if reading:
+        expected = Expected(wanted.needed, reading.header, reading.separator)
+        usual = Dialect(
+            separator=reading.separator, decimal=reading.decimal, date_order=reading.date_order
+        )
+        missing = reading.missing if given.missing is None else given.missing
+        given = replace(given, missing=missing, exact_text=given.exact_text or reading.exact_text)
+    cells = open_cells(data, given, notify, expected, every_row=every_row, usual=usual)
+    if reading:
+        reader = replace(cells.reader, usual_dates=reading.dates, usual_percents=reading.percents)
+        cells = replace(cells, reader=reader)
+    by_place = given.header is False or (reading is not None and reading.header is False)
+    if cells.reader.dialect.header is False and by_place:
+        names = _by_position(cells, reading.columns if reading else wanted.names, target)
+    else:
+        names = _by_name(cells, wanted, target)
+    changed = {own: name for own, name in names.items() if own != name}
+    return cells.renamed(changed), {name: own for own, name in changed.items()}
+
+
+def _by_position(cells: Cells, trained: Sequence[str], target: str | None) -> dict[str, str]:
+    for names in trained, [name for name in trained if name != target]:
+        if len(names) == len(cells.columns):
+            return dict(zip(cells.columns, names))
+    raise MinriskError(
+        f"{cells.name} has no header and {len(cells.columns):,} columns, where training had "
+        f"{len(trained):,}. Give the same columns, with or without the target, or add a header."
+    )
+
+
+def _by_name(cells: Cells, wanted: ModelColumns, target: str | None) -> dict[str, str]:
+    present, modelled = set(cells.columns), {*wanted.names, target}
+    spare = [name for name in cells.columns if name not in modelled]
+    find, names = matcher(dict(zip(spare, spare))), {}
+    for name in wanted.needed:
+        if own := name if name in present else find(name):
+            names[own] = name
+    found = set(names.values())
+    if lacking := [name for name in wanted.needed if name not in found]:
+        remedy = "Add or rename them; their cells may be empty."
+        if cells.reader.dialect.header is False:
+            remedy = "Add a header, or give {--no-header} to take the columns in training's order."
+        raise refusal(
+            "{source} lacks {count:,} column(s) that the model needs: {lacking}.{hint} " + remedy,
+            source=cells.name,
+            count=len(lacking),
+            lacking=tuple(lacking),
+            hint=did_you_mean(lacking[0], spare),
+        )
+    return names

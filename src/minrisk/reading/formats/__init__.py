@@ -1,0 +1,1 @@
+"""One file format a module: bytes in, frames of cells out."""

@@ -1,0 +1,146 @@
+"""Where a table starts, whether its first row names the columns, and what they are called."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median_high
+
+from minrisk.notices import Notice, Notify
+from minrisk.reading.dialect import Expected
+from minrisk.reading.formats.records import Record, usual_width
+from minrisk.tables.spellings import folded
+
+_NUMERIC = re.compile(r"[\s$€£¥(+\u2212-]*[.,]?\d[\d.,:/'\sTZ+-]*(?:[eE][+-]?\d+)?[\s$€£¥%)]*")
+_GAPS = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
+_PROBED_COLUMNS = 300
+
+
+def is_numeric(cell: str) -> bool:
+    """Loosely: dates and times are too."""
+    return len(cell) < 50 and _NUMERIC.fullmatch(cell) is not None
+
+
+def names_found(cells: Sequence[str], expected: Expected) -> int:
+    wanted = {folded(name) for name in expected.names if not is_numeric(name)}
+    return len(wanted & set(map(folded, cells))) if wanted else 0
+
+
+def first_of_table(rows: list[Record], expected: Expected) -> int:
+    """How many of the rows are titles and notes above the table."""
+    width, usual = usual_width(rows)[0], median_high(row.filled for row in rows)
+    named = [names_found(row.cells, expected) for row in rows[:2]]
+    if named[0] == 0 and named[-1] > 1:  # under a row that names groups of columns
+        return 1
+    for position, (row, following) in enumerate(pairwise(rows[:51])):
+        if len(row.cells) == width and names_found(row.cells, expected):
+            return position
+        numeric = any(map(is_numeric, row.cells[:1]))
+        lone = row.filled == 1 < usual and bool(row.cells[0].strip()) and not numeric
+        apart = following.line > row.last_line + 1 or row.cells[0].startswith("#")
+        sparse = row.filled * 2 < usual and not numeric
+        if not (lone or sparse or (apart and len(row.cells) != width)):
+            return position + _notes_above_names(rows[position:], width)
+    return len(rows) - 1 if len(rows) <= 50 else 0
+
+
+def _notes_above_names(rows: list[Record], width: int) -> int:
+    """Rows like "Exported:,2024-01-01", if the first full row is plainly words over numbers."""
+    full = next((at for at, row in enumerate(rows[:10]) if row.filled == width), 0)
+    if not full or not all(row.cells[0].strip() for row in rows[:full]):
+        return 0
+    names, *body = (row.cells[:_PROBED_COLUMNS] for row in rows[full : full + 20])
+    if any(is_numeric(name) or name.strip().lower() in _GAPS for name in names):
+        return 0
+    numeric = [j for j, column in enumerate(zip(*body)) if all(map(is_numeric, column))]
+    # A row that names those columns too is the header, over units or a row with stray words.
+    is_named = any(all(_is_word(row.cells, j) for j in numeric) for row in rows[:full])
+    return 0 if is_named else full
+
+
+def _is_word(cells: list[str], position: int) -> bool:
+    cell = "".join(cells[position : position + 1]).strip()
+    return bool(cell) and not is_numeric(cell)
+
+
+def has_header(rows: list[Record], expected: Expected) -> bool:
+    """Unless the first row is plainly like the others."""
+    first, *rest = (row.cells[:_PROBED_COLUMNS] for row in rows)
+    if names_found(rows[0].cells, expected) or (expected.header and not expected.names):
+        return True
+    if expected.header is False and not rest:
+        return False
+    rest = [cells for cells in rest if cells != first]  # joined files repeat their header
+    numbers, like_data = [], 0
+    for name, *column in zip(*(map(str.strip, cells) for cells in (first, *rest))):
+        values = [cell for cell in column if cell.lower() not in _GAPS]
+        if not values or name.lower() in _GAPS:
+            continue
+        if sum(map(is_numeric, values)) > 0.8 * len(values):
+            if not is_numeric(name):
+                return True
+            numbers.append(name)
+        elif name in values:
+            like_data += 2
+        elif len(set(values)) * 10 <= len(values):
+            like_data -= 1
+    if not _count_up(numbers):
+        like_data += len(numbers)
+    return like_data <= 0 and expected.header is not False
+
+
+def _count_up(names: list[str]) -> bool:
+    """Positions and years can be names."""
+    if len(names) < 2 or not all(name.isdecimal() for name in names):
+        return False
+    first, *_ = numbers = list(map(int, names))
+    is_likely = first in (0, 1) or 1900 <= first <= 2100 or len(numbers) > 4
+    return is_likely and numbers == list(range(first, first + len(numbers)))
+
+
+def numbered(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def column_names(cells: Sequence[str], source: str, notify: Notify) -> list[str]:
+    """Without padding. A blank name becomes the column's number; a repeated one gets a count."""
+    names = [" ".join(cell.strip("\ufeff").split()) or numbered(j) for j, cell in enumerate(cells)]
+    if patterns := {name for name in names if name[0] == "^" and name[-1] == "$"}:
+        # Polars would take such a name for a regular expression.
+        notify(Notice("pattern-names", *sorted(patterns), source=source))
+        names = [name + "_" * (name in patterns) for name in names]
+    taken, seen, renamed = set(names), Counter[str](), []
+    for position, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}_{seen[name]}" in taken:
+                seen[name] += 1
+            names[position] = f"{name}_{seen[name]}"
+            taken.add(names[position])
+            renamed.append(names[position])
+    if renamed:
+        notify(Notice("repeated-names", *renamed, source=source))
+    return names
+
+
+def find_header(
+    rows: list[Record], skip: int | None, header: bool | None, expected: Expected
+) -> tuple[list[Record], bool]:
+    """The rows from the table's first on, and whether that is a header."""
+    if skip is None:
+        rows = rows[first_of_table(rows, expected) :]
+    return rows, has_header(rows, expected) if header is None else header
+
+
+def note_guesses(
+    source: str, first: Record, titled: bool, header: bool | None, notify: Notify
+) -> None:
+    """`header` is None if it was no guess."""
+    if titled:
+        notify(Notice("title-rows", source=source, line=first.line))
+    if header and all(is_numeric(cell) for cell in first.cells if cell.strip()):
+        notify(Notice("numeric-header", source=source, line=first.line))
+    if header is False:
+        notify(
+            Notice("no-header", source=source, line=first.line, last=numbered(len(first.cells) - 1))
+        )

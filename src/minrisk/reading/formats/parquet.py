@@ -1,0 +1,50 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import polars as pl
+
+from minrisk.errors import MinriskError
+from minrisk.notices import Notify
+from minrisk.reading.dialect import Dialect, Piece, TableFile
+from minrisk.reading.formats import limits
+from minrisk.reading.formats.header import column_names
+from minrisk.reading.formats.source import Source
+
+CHUNK_CELLS = 2_000_000
+PROBED_ROWS = 1000
+
+
+def open_parquet(source: Source, dialect: Dialect, notify: Notify) -> TableFile:
+    with _explained(source):
+        stored = _scan(source).collect_schema().names()
+        limits.check_columns(len(stored), source.name)
+        height = _scan(source).select(pl.len()).collect().item()
+    names = dict(zip(stored, column_names(stored, source.name, notify)))
+    step = max(CHUNK_CELLS // max(len(names), 1), 1)
+    pieces: list[Piece] = [partial(_rows, source, names, at, step) for at in range(0, height, step)]
+    return TableFile(source.name, dialect, _rows(source, names, 0, PROBED_ROWS), pieces, height)
+
+
+def _scan(source: Source) -> pl.LazyFrame:
+    return pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+
+
+def _rows(
+    source: Source, names: dict[str, str], start: int, count: int, *_: object
+) -> pl.DataFrame:
+    with _explained(source):
+        return _scan(source).slice(start, count).collect().rename(names)
+
+
+@contextmanager
+def _explained(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise MinriskError(
+            f"{source.name} is damaged Parquet ({cause}). Export it again."
+        ) from None

@@ -1,0 +1,71 @@
+"""A file of true labels beside a classifier's scores or decisions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from minrisk.arrays import Array, Floats
+from minrisk.errors import MinriskError, quote
+from minrisk.reading.cells import find_column
+from minrisk.reading.targets import read_labels, typed_label
+from minrisk.reading.values.reader import ValueReader
+from minrisk.tables.labels import Label
+from minrisk.tables.spellings import folded
+
+
+def read_votes(
+    cells: pl.DataFrame, names: Sequence[str], reader: ValueReader
+) -> tuple[Array, tuple[Label, ...]]:
+    """[rows, raters] labels with None for a gap, and the classes. All columns are read alike."""
+    columns = [find_column(cells, name, "to take as the truth") for name in names]
+    if len({column.dtype for column in columns}) > 1:
+        columns = [column.cast(pl.String) for column in columns]
+    joined = pl.concat(columns)
+    labels, given = read_labels(joined, reader if len(names) == 1 else reader.quietly())
+    votes = np.full(len(given), None, object)
+    votes[given.to_numpy()] = np.array(labels.classes, object)[labels.codes]
+    return votes.reshape(len(names), -1).T, labels.classes
+
+
+def read_numbers(
+    cells: pl.DataFrame, name: str, purpose: str, reader: ValueReader, kept: Array
+) -> Floats:
+    """A column that has a number in every kept row."""
+    column = find_column(cells, name, f"to take as {purpose}")
+    if column.dtype != pl.String and not column.dtype.is_numeric() and column.dtype != pl.Boolean:
+        column = column.cast(pl.String, strict=False)
+    values = replace(reader.quietly(), usual_dates=()).numbers(column).cast(pl.Float64).to_numpy()
+    if len(bad := np.flatnonzero(~np.isfinite(values) & kept)):
+        raise MinriskError(
+            f"Column {quote(name)} has {len(bad):,} cell(s) that are missing (NaN) or no finite "
+            f"number, the first in row {bad[0] + 1:,}: {quote(column[int(bad[0])])}. Give each a "
+            "number, or leave those rows out."
+        )
+    return np.asarray(values[kept])
+
+
+def read_decisions(
+    cells: pl.DataFrame, name: str, classes: Sequence[Label], reader: ValueReader, kept: Array
+) -> Array:
+    """Each kept row's decision: a class where the cell spells one, and else its text."""
+    written = find_column(cells, name, "to take as the decisions").cast(pl.String)
+    text = reader.quietly().text(written, list(map(str, classes))).filter(kept)
+    if text.null_count():
+        raise MinriskError(
+            f"Column {quote(name)} is empty in {text.null_count():,} row(s). Give each a decision, "
+            "or 'undecided' for a rejection."
+        )
+    numbered = all(type(label) is int for label in classes)
+
+    def read(cell: str) -> Label:
+        cell = (
+            cell[1:] if cell[:1] == "'" and cell[1:] in classes else cell
+        )  # as `predict` guards it
+        if numbered and (digits := folded(cell)).removeprefix("-").isdecimal():
+            return int(digits[:100])
+        return typed_label(cell, classes)
+
+    known = {cell: read(cell) for cell in text.unique()}
+    return np.array([known[cell] for cell in text.to_list()], object)

@@ -1,0 +1,41 @@
+"""What a model remembers of how its training file was read."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from minrisk.reading.dialect import DateOrder, DecimalMark
+
+if TYPE_CHECKING:
+    from minrisk.reading.cells import Cells
+
+
+class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A file of one row may leave these unclear."""
+
+    columns: tuple[str, ...]
+    header: bool | None
+    separator: str | None
+    decimal: DecimalMark | None
+    date_order: DateOrder | None
+    missing: tuple[str, ...] | None
+    exact_text: bool
+    dates: tuple[str, ...] | None = None
+    """The columns that held dates."""
+    percents: tuple[str, ...] | None = None
+    """The columns whose numbers had a percent sign."""
+
+    @classmethod
+    def of(cls, cells: "Cells") -> "ReadingRules":
+        dialect = cells.reader.dialect
+        return cls(
+            tuple(cells.columns),
+            dialect.header,
+            dialect.separator,
+            dialect.decimal,
+            cells.reader.settled_order,
+            dialect.missing,
+            dialect.exact_text,
+            tuple(sorted(cells.reader.date_columns)),
+            tuple(sorted(cells.reader.percent_columns)),
+        )

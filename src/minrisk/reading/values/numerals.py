@@ -1,0 +1,76 @@
+"""Numbers as people write them: with thousands separators, units and either decimal mark."""
+
+import polars as pl
+
+from minrisk.reading.dialect import DecimalMark
+
+_CURRENCIES = "USD|EUR|GBP|CHF"
+_UNIT = rf"[\p{{Sc}}%]|{_CURRENCIES}"
+_UNITS = rf"^([(+\u2212\u2013-]?)\s*(?:{_UNIT})\s*|\s*(?:{_UNIT})\s*([)-]?)$"
+# Either 1234 or a little over 1.
+THOUSANDS_OR_NOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_DIGITS = (
+    r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})"
+    r"(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?$"
+).replace(r"\d", "[0-9]")  # which compiles several times faster
+
+
+def parse(text: pl.Series, mark: DecimalMark) -> pl.Series:
+    """Numbers with this decimal mark, and any other sign between thousands. Null for the rest.
+
+    >>> parse(pl.Series(["1.234,5 €", "(7)", "12%", "1.5"]), ",").to_list()
+    [1234.5, -7.0, 12.0, None]
+    """
+    group = r"[,\s'\u2019]" if mark == "." else r"[.\s'\u2019]"
+    cell = pl.first().str.normalize("NFKC").str.strip_chars().str.replace_all(_UNITS, "$1$2")
+    cell = cell.str.replace("^[\u2212\u2013]", "-").str.replace(r"^([+-])\s+", "$1")
+    cell = cell.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # an accountant's negatives
+    pattern = _DIGITS.format(group=group, mark=f"[{mark}]") + r"|(?i)^[+-]?inf(?:inity)?$"
+    digits = pl.first().str.replace_all(group, "").str.replace(mark, ".", literal=True)
+    number = pl.when(pl.first().str.contains(pattern)).then(digits.cast(pl.Float64, strict=False))
+    return text.to_frame().select(cell).select(number).to_series().alias(text.name)
+
+
+def mixed_units(text: pl.Series) -> list[str]:
+    """A cell for each unit, if there are several. A bare number is in any currency, but no percent.
+
+    >>> mixed_units(pl.Series(["5%", "0", "0.07"])), mixed_units(pl.Series(["$5", "7"]))
+    (['5%', '0.07'], [])
+    """
+    if not text.str.contains(_UNIT).any():
+        return []
+    text = text.filter(text.str.contains("[1-9]"))
+    units = text.str.extract(f"({_UNIT})")
+    counted = units.is_not_null() | (units == "%").any()
+    examples = text.filter(units.is_first_distinct() & counted)
+    return examples.to_list() if len(examples) > 1 else []
+
+
+def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None:
+    """The quick way, if every cell is only digits and the mark."""
+    if mark == ",":
+        if text.str.contains(".", literal=True).any():
+            return None
+        text = text.str.replace(",", ".", literal=True)
+    for dtype in pl.Int64, pl.Float64:
+        if text.head(20).cast(dtype, strict=False).count() == text.head(20).count():
+            numbers = text.cast(dtype, strict=False)
+            if numbers.count() == text.count():
+                return numbers
+    return None
+
+
+def mark_of(cells: pl.DataFrame) -> tuple[DecimalMark | None, str | None]:
+    """The mark that the unambiguous numbers use, and a cell whose point could be either."""
+    texts = [column for column in cells if column.dtype == pl.String][:500]
+    text = pl.concat([pl.Series([], dtype=pl.String), *texts])
+    text = text.filter(text.str.contains(r"^\D{0,5}[.,\d]*[.,]\d")).unique(maintain_order=True)
+    point = text.str.contains(r"^-?[0-9]+\.[0-9]+$")
+    if point.all():  # as in most files, and far faster than parsing
+        comma = text.str.contains(THOUSANDS_OR_NOT)
+    else:
+        point, comma = (parse(text, mark).is_not_null() for mark in (".", ","))
+    by_point, by_comma = (point & ~comma).sum(), (comma & ~point).sum()
+    mark: DecimalMark | None = "." if by_point > by_comma else "," if by_comma > by_point else None
+    unclear = text.filter(point & comma & text.str.contains(".", literal=True))
+    return mark, unclear[0] if len(unclear) else None

@@ -1,0 +1,1 @@
+"""Threads, forks, and the choice between compiled loops and NumPy."""

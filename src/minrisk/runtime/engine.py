@@ -1,0 +1,81 @@
+"""Choose between a compiled loop and its NumPy twin, and compile on first use."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Under this many cells, NumPy is done long before Numba has started.
+LARGE_JOB = 1_000_000
+# Without "nnan" and "ninf", which would let the compiler drop the tests for missing values.
+_FAST_MATH = {"reassoc", "contract", "nsz"}
+
+_compiled = ContextVar("compiled", default=False)
+_wrapping = threading.Lock()
+
+
+@contextmanager
+def job_of(cells: float) -> Iterator[None]:
+    """Run compiled kernels inside the block if the job, or one around it, is large.
+
+    The choice rests on size alone, never on whether Numba is already loaded, so the same call
+    always gives the same bits.
+    """
+    token = _compiled.set(cells >= LARGE_JOB or _compiled.get())
+    try:
+        yield
+    finally:
+        _compiled.reset(token)
+
+
+def is_large_job() -> bool:
+    return _compiled.get()
+
+
+class Kernel(Generic[P, R]):
+    """Two implementations of one function: loops for Numba, and a NumPy twin."""
+
+    def __init__(self, loops: Callable[P, R], twin: Callable[P, R]) -> None:
+        self.loops = loops
+        self.twin = twin
+        self.__doc__ = loops.__doc__
+        self._machine_code: Callable[P, R] | None = None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return (self.compiled if _compiled.get() else self.twin)(*args, **kwargs)
+
+    @property
+    def compiled(self) -> Callable[P, R]:
+        if self._machine_code is None:
+            with _wrapping:
+                self._machine_code = self._machine_code or _jit(self.loops) or self.twin
+        return self._machine_code
+
+
+def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
+    """Pair the decorated loops with their twin.
+
+    The loops call no function of ours that bears on a result: Numba's cache would not notice when
+    that one changed.
+    """
+    return lambda loops: Kernel(loops, twin)
+
+
+def _jit(loops: Callable[P, R]) -> Callable[P, R] | None:
+    import numba
+
+    from minrisk.runtime.prefetch import teach_numba
+
+    if numba.config.DISABLE_JIT:  # as plain Python the loops crawl, and warn where integers wrap
+        return None
+    teach_numba()
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        machine_code: Callable[P, R] = numba.njit(loops, cache=True, **options)
+    except RuntimeError:  # no writable folder for the cache
+        machine_code = numba.njit(loops, **options)
+    return machine_code

@@ -1,0 +1,78 @@
+"""Each notice's sentence, by its code. `wording.Sentence` describes the templates."""
+
+SENTENCES = {
+    # Files and their layout
+    "encoding": "{source} is not UTF-8, so it is read as Windows-1252. {--encoding} sets another.",
+    "sheet": "{source}: sheet {sheet!r} is read. For {others}, give {--sheet}.",
+    "title-rows": "{source}: the table is taken to start at line {line}. {--skip} sets another.",
+    "numeric-header": "{source}: the numbers in line {line} are taken as names. If not: "
+    "{--no-header}",
+    "no-header": "{source} seems to have no header, so its columns are called column_1 to {last}. "
+    "If line {line} is one, give {--header}.",
+    "pattern-names": "{source}: an underscore is added to the name {columns}.",
+    "repeated-names": "{source} repeats some names, so the later columns are called {columns}.",
+    "joined-lines": "In {source}, lines that each look like a whole row are read as one, since "
+    "quotes enclose the break. If those quotes are stray, give {--quote none}.",
+    "ragged-rows": "Ragged rows of {source} are {done}: line {lines}.",
+    "repeated-header": "{count:,} row(s) repeat the header and are left out.",
+    "total-row": "The last row starts with {word!r} and is left out as a total. {--keep-totals} "
+    "keeps it.",
+    "streamed": "The data is read part by part. The columns' ranges and gaps are a sample's.",
+    "partly-described": "The file has about {rows:,} rows. This describes its start, middle and "
+    "end.",
+    "cost-matrix": "{about} For a cost matrix only {--decimal} holds, so change the file instead.",
+    # Values
+    "thousands-point": "The point in {cell!r} is taken to mark thousands, as other numbers have a "
+    "decimal comma. If not: {--decimal .}",
+    "thousands-as-trained": "The point in {cell!r} marks thousands, as in training. If not: "
+    "{--decimal .}",
+    "decimal-point": "The point in {cell!r} is taken to mark decimals. If not: {--decimal ,}",
+    "mixed-marks": "Column {column} has numbers like {cell!r}, whose sign is read as a decimal "
+    "mark, though elsewhere that is {usual!r}.",
+    "mostly-numbers": "Column {column} is mostly numbers, but is not read as such because of "
+    "{cells:3}. To count those as missing, list them in {--missing}, or train with "
+    "{--kind gaussian}.",
+    "stray-cells": "Column {column} is read as numbers, so {count:,} of its cells count as "
+    "missing: {cells:3}.",
+    "mixed-units": "Column {column} mixes units, as in {cells:3}. The signs are dropped, and "
+    "nothing is converted.",
+    "new-percents": "Column {column} has percent signs, and in training it had none. 12% is read "
+    "as 12. If training had 0.12 for that, as a workbook has, write it so here too.",
+    "lost-percents": "Column {column} had percent signs in training, and 12% was read as 12. Here "
+    "it has none. If it holds 0.12 for that, as a workbook does, multiply it by 100.",
+    "date-order": "Dates like {cell!r} are read as in training: {order}.",
+    "spellings": "Column {column} has other spellings of the same values, and reads {pairs}. "
+    "{--exact-text} keeps them apart.",
+    "identifier": "Column {column} is left out as {reason}. To use it, set its kind with {--kind}.",
+    "unseen-levels": "{count:,} of {filled:,} values of {column} did not occur in training, and "
+    "are skipped: {levels:3}.{hint}",
+    "unlabelled": "{count:,} row(s) have no {column} and are left out.",
+    "alike-labels": "Column {column} holds both {first!r} and {second!r}, which count as "
+    "different. If they mean the same, spell them alike.",
+    "unnamed-columns": "X does not have valid feature names, so its columns are taken as "
+    "{columns}.",
+    "column-of-labels": "A column-vector y was passed when a 1d array was expected. Its column is "
+    "used.",
+    # Models
+    "too-few-rows": "Under {rows} rows, or one class, are too few to calibrate on, so this model "
+    "is naive Bayes, and may be far too sure. Fit it again when there are more.",
+    "leak": "Column {column} alone gives the label away: it gets {right:.1%} of rows right. If it "
+    "is known only after the outcome, leave it out with {--kind ignore}.",
+    "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
+    "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
+    "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
+    "new-classes": "New classes: {classes}.",
+    "never-decided": "The cost matrix has no action {classes}, so no row is decided as that. To "
+    "change it, train on all rows with new {--costs}.",
+    "promise-withdrawn": "The promise of {promise} is withdrawn, as it held only for the model "
+    "that was tested. The threshold stays; train again for a new promise.",
+    "promise-void": "Other priors void the promise of {promise}.",
+    # Evaluations
+    "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
+    "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",
+    "promise-refused": "No threshold on {name} keeps the promise, so its figures are those at 0.5.",
+    "other-class-score": "Column {column} is taken as the score for {positive!r}. If it is the "
+    "probability of {other!r}, name that class with {--positive}.",
+    "not-compared": "The classifiers are not tested against each other: that needs one label a "
+    "row.",
+}

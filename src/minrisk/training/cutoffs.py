@@ -1,0 +1,42 @@
+"""Set a model's threshold on rows that it did not see."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.decisions.cutoff import Cutoff
+from minrisk.errors import MinriskError
+from minrisk.evaluation.rounding import threshold_texts
+from minrisk.evaluation.thresholds import choose_threshold
+from minrisk.tables.labels import Label, Labels
+
+
+def choose_cutoff(
+    truth: Labels, posterior: Floats, positive: Label, goal: Mapping[str, float], confidence: float
+) -> Cutoff:
+    """`goal` has one of `choose_threshold`'s beta, min_precision and min_recall."""
+    position, is_promise = truth.classes.index(positive), "beta" not in goal
+    arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
+    scores = posterior[:, position]
+    chosen = choose_threshold(
+        truth.codes == position, scores, sample_weight=truth.given_weights, **arguments
+    )
+    if chosen.threshold is None:
+        raise MinriskError(
+            f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
+        )
+    threshold = _with_slack(chosen.threshold, np.sort(scores))
+    return Cutoff(positive, threshold, chosen.goal if is_promise else None)
+
+
+def _with_slack(threshold: float, scores: Floats) -> float:
+    """A little lower, so that ties stay flagged though their last bits may differ later.
+
+    An overconfident model crowds its scores under 1, and then there is no room for that.
+    """
+    lowered = threshold * (1 - 1e-12)
+    if ((lowered <= scores) & (scores < threshold)).any():
+        return threshold
+    return float(threshold_texts([lowered], scores)[0])

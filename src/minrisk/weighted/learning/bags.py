@@ -1,0 +1,77 @@
+"""Judge words and sparse counts, each row without its own."""
+
+from collections.abc import Hashable, Iterable
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Array, Floats, offsets_of, ratio
+from minrisk.densities.linear import Matrix
+from minrisk.tables.columns import words_of
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Table
+from minrisk.weighted.learning.rows import JudgedRows, against_first
+from minrisk.weighted.learning.weights import TermWeights
+from minrisk.weighted.terms.bags import (
+    BagWeights,
+    WeightedCounts,
+    WeightedText,
+    bag_counts,
+    length_evidence,
+    lengths_of,
+)
+from minrisk.weighted.terms.tuning import TUNING
+
+Bag = WeightedCounts | WeightedText
+
+
+def judge_bag(rows: JudgedRows, table: Table, bag: Bag) -> dict[Hashable, Array]:
+    """The bag's terms, named by its first column, their part of `BagWeights`, and a variant."""
+    x = words_of(table, bag.columns[0])[0] if isinstance(bag, WeightedText) else bag.values(table)
+    counts = bag_counts(x, rows.labels)
+    judged = _with_repeats_summed(x[: rows.n])
+    owners, slots, values = judged.rows, judged.columns + 1, judged.values
+    own, labels = rows.own[owners] * values, rows.judged[owners]
+    sums = np.empty((len(TUNING.word_strengths), rows.n_classes, rows.n))
+    for label, share in enumerate(TUNING.class_shares(counts[:, 1:].sum(axis=1))[:, 0]):
+        others = np.maximum(counts[label, slots] - own * (labels == label), 0.0) / share
+        for row, strength in zip(sums, TUNING.word_strengths):
+            # The word's total is the same for all classes, so it drops out.
+            logs = np.log(others + strength * rows.n_classes)
+            row[label] = np.bincount(owners, values * logs, rows.n)
+    root, lengthy = np.sqrt(lengths_of(judged)), length_evidence(counts, TUNING)
+    parts: dict[str, Iterable[Floats]] = {
+        "plain": sums,
+        "damped": ratio(sums, root),
+        # Weights are not negative, so the line's two coefficients come with either sign.
+        "slope": [lengthy * root, -lengthy * root],
+        "intercept": [lengthy * (root > 0), -lengthy * (root > 0)],
+    }
+    return {
+        (part, bag.columns[0], variant): against_first(term)
+        for part, terms in parts.items()
+        for variant, term in enumerate(terms)
+    }
+
+
+def freeze_bag(bag: Bag, weights: TermWeights) -> Bag:
+    plain, damped, slope, intercept = (
+        (weights[part, bag.columns[0], 0], weights[part, bag.columns[0], 1])
+        for part in ("plain", "damped", "slope", "intercept")
+    )
+    line = slope[0] - slope[1], intercept[0] - intercept[1]
+    frozen = BagWeights(weights.rows.unit, plain, damped, *line, TUNING)
+    return msgspec.structs.replace(bag, weights=frozen)
+
+
+def _with_repeats_summed(x: Matrix) -> Sparse:
+    if isinstance(x, Sparse):
+        cells, inverse = np.unique(x.rows * x.n_columns + x.columns, return_inverse=True)
+        values: Array = np.bincount(inverse, x.values, len(cells))
+    else:
+        cells = np.flatnonzero(x)
+        values = x.ravel()[cells]
+    owners, columns = np.divmod(cells, max(x.shape[1], 1))
+    return Sparse(
+        values, columns, offsets_of(np.bincount(owners, minlength=x.shape[0])), x.shape[1]
+    )

@@ -1,0 +1,123 @@
+"""Code the sample's numbers and categories, and judge each column by itself."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from minrisk.arrays import Array, Floats, Integers, safe_log
+from minrisk.kernels.codes import count_codes
+from minrisk.runtime.threads import map_in_order
+from minrisk.summaries.counts import LevelCounts
+from minrisk.tables.columns import codes_of, numbers_of
+from minrisk.tables.levels import slot_offsets
+from minrisk.tables.sample import Sample
+from minrisk.tables.table import Columns
+from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
+from minrisk.transforms.coding import Coding
+from minrisk.weighted.learning.cuts import nested_cuts
+from minrisk.weighted.learning.rows import JudgedRows
+from minrisk.weighted.terms.singles import RESOLUTIONS, Single, pooled
+from minrisk.weighted.terms.tuning import TUNING
+
+_FINE_BINS = 254
+_FEWEST_TO_TELL = 12
+_FEW_COLUMNS = 64
+_LABELLED_RESOLUTIONS = RESOLUTIONS - 2
+
+
+@dataclass(frozen=True, eq=False)
+class CodedSample:
+    coding: Coding
+    codes: Integers
+    numbers: Floats
+    counts: list[Floats]
+    """Each column's [classes, codes], by the sample's own weights."""
+
+    @classmethod
+    def of(
+        cls, sample: Sample, numbers: Columns, flags: Columns, categories: Columns
+    ) -> "CodedSample":
+        """`flags` are those of the numbers that are only absent or present."""
+        x = np.asfortranarray(numbers_of(sample.table, numbers))
+        weights, labels, is_flag = sample.labels.weights, sample.labels, set(flags)
+
+        def edges_of(position: int) -> Edges:
+            if numbers[position] in is_flag:
+                return (0.0,)
+            return tuple(
+                quantile_edges(*distinct_values(x[:, position], weights), _FINE_BINS).tolist()
+            )
+
+        edges = tuple(map_in_order(edges_of, range(len(numbers))))
+        coding = Coding(numbers, edges, categories, _common_levels(sample, categories))
+        codes = coding.codes(sample.table)
+        counts = count_codes(codes, coding.offsets, labels.codes, weights, labels.n_classes)
+        return cls(coding, codes, x, [counts[:, a:b] for a, b in pairwise(coding.offsets)])
+
+    def entropy(self) -> float:
+        shares = (counts.sum(axis=0) / counts.sum() for counts in self.counts)
+        return -sum(float(share @ safe_log(share)) for share in shares)
+
+    def is_measured(self) -> bool:
+        """Whether several numbers have a bin for most rows."""
+        rows = max(self.codes.shape[1], _FEWEST_TO_TELL)
+        return sum(len(edges) >= 0.6 * rows for edges in self.coding.edges) > 1
+
+
+def _common_levels(sample: Sample, columns: Columns) -> tuple[tuple[str, ...], ...]:
+    """Each column's levels from the most frequent down, as many as there are fine bins."""
+    if not columns:
+        return ()
+    counted = LevelCounts.of(codes_of(sample.table, columns), sample.labels).tidy()
+    totals = counted.counts.sum(axis=0)
+    return tuple(
+        tuple(labels[k] for k in np.argsort(-totals[start + 1 : stop], kind="stable")[:_FINE_BINS])
+        for labels, (start, stop) in zip(counted.levels, pairwise(slot_offsets(counted.levels)))
+    )
+
+
+def cut_numbers(coded: CodedSample, unit: float) -> list[Single]:
+    """2, 4, 8 and 16 bins chosen by the label, then about 60 and all the fine ones."""
+    singles = []
+    counts = coded.counts[: len(coded.coding.numbers)]
+    step = max(1, 2000 // len(counts[0])) if counts else 1  # bounds the memory for many classes
+    # A lucky cut carries its rows' labels, and the more columns there are, the more are lucky.
+    doubt = 1.5 * np.log(max(len(counts) / _FEW_COLUMNS, 1))
+    for start in range(0, len(counts), step):
+        known = [column[:, 1:] / unit for column in counts[start : start + step]]
+        offsets = np.cumsum([0, *(column.shape[1] for column in known)])
+        depths = nested_cuts(np.hstack(known), offsets[:-1], _LABELLED_RESOLUTIONS, doubt)
+        for first, stop in pairwise(offsets):
+            own = depths[first + 1 : stop]
+            own += (own == _LABELLED_RESOLUTIONS) & (np.arange(len(own)) % 5 != 2)
+            singles.append(Single(tuple(own.tolist())))
+    return singles
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnTerms:
+    """One column's terms by resolution, and the most nats that any of them gains alone."""
+
+    terms: dict[int, Array]
+    gain: float
+
+
+def judge_number(rows: JudgedRows, codes: Integers, single: Single) -> ColumnTerms:
+    counts = rows.count(codes, len(single.depths) + 2)
+    terms, gain, posterior = {}, -np.inf, rows.prior
+    for resolution, bins in single.binnings():
+        by_code = np.ascontiguousarray(pooled(counts, bins)[:, bins])
+        posterior = rows.posterior(codes, by_code, posterior, TUNING.strength_at(resolution))
+        terms[resolution] = rows.evidence(posterior)
+        if resolution in (0, 2):
+            gain = max(gain, rows.gain(posterior))
+    return ColumnTerms(terms if np.count_nonzero(counts.sum(axis=0)) > 1 else {}, gain)
+
+
+def judge_category(rows: JudgedRows, sample: Sample, column: int) -> ColumnTerms:
+    coded = codes_of(sample.table, (column,))
+    counts = rows.count(coded.codes[0], len(coded.levels[0]) + 1)
+    posterior = rows.posterior(coded.codes[0], counts, rows.prior, TUNING.strength)
+    varies = np.count_nonzero(counts.sum(axis=0)) > 1
+    return ColumnTerms({0: rows.evidence(posterior)} if varies else {}, rows.gain(posterior))

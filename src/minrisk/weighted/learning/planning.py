@@ -1,0 +1,79 @@
+"""The default model's plan: every kind of column, as terms with weights."""
+
+from collections.abc import Iterator
+
+from minrisk.densities.factor import Factor
+from minrisk.densities.families import FAMILIES
+from minrisk.models.naive import columns_of, plan_naive
+from minrisk.models.plan import Plan
+from minrisk.notices import Notice
+from minrisk.runtime.engine import job_of
+from minrisk.runtime.threads import single_threaded_blas
+from minrisk.tables.labels import Labels
+from minrisk.tables.sample import Sample, draw_sample
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Columns, Table
+from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
+from minrisk.weighted.learning.columns import CodedSample
+from minrisk.weighted.learning.rows import JudgedRows
+from minrisk.weighted.learning.tabular import learn_tabular
+from minrisk.weighted.learning.weights import TermWeights
+from minrisk.weighted.terms.bags import WeightedCounts, WeightedText
+
+MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
+_FEWEST_TO_WEIGH = 12
+# Learning works on each cell this many times more than counting does.
+_WORK_A_CELL = 10
+
+
+def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: int) -> list[Factor]:
+    flags = columns_of(kinds, ["bernoulli"])
+    bags: list[Bag] = [WeightedText((column,)) for column in columns_of(kinds, ["text"])]
+    if counts := columns_of(kinds, ["multinomial"]):
+        bags.append(WeightedCounts(counts, presence=False))
+    if flags and isinstance(table.cells, Sparse):
+        bags.append(WeightedCounts(flags, presence=True))
+        flags = ()
+    numbers = tuple(sorted(flags + measured_columns(kinds)))
+    categories = columns_of(kinds, ["categorical"])
+    width = max(len(numbers) + len(categories), table.size / table.n_rows / 4)
+    most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
+    sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), most, seed)
+    if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < _FEWEST_TO_WEIGH:
+        return plan_naive(kinds, lambda: sample)
+    work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
+    with job_of(work), single_threaded_blas():
+        return _learn(sample, numbers, flags, categories, bags, seed)
+
+
+def fallback_notices(plan: Plan) -> Iterator[Notice]:
+    """One notice if the default model had too little to learn from, and so is naive Bayes."""
+    if plan.recipe.model == "auto" and type(plan.factors[0]) in FAMILIES.values():
+        yield Notice("too-few-rows", rows=_FEWEST_TO_WEIGH)
+
+
+def measured_columns(kinds: tuple[str, ...]) -> Columns:
+    """Those of every family that has no terms of its own here. They are binned as numbers."""
+    return columns_of(kinds, FAMILIES.keys() - {"bernoulli", "categorical", "multinomial", "text"})
+
+
+def _learn(
+    sample: Sample,
+    numbers: Columns,
+    flags: Columns,
+    categories: Columns,
+    bags: list[Bag],
+    seed: int,
+) -> list[Factor]:
+    coded = CodedSample.of(sample, numbers, flags, categories) if numbers or categories else None
+    measured = coded is not None and coded.is_measured()
+    rows = JudgedRows.of(sample, float("inf") if bags or not coded else coded.entropy(), measured)
+    weights = TermWeights(rows, seed)
+    for bag in bags:
+        weights.add(judge_bag(rows, sample.table, bag))
+    factors = (
+        learn_tabular(sample, coded, rows, weights, sample.distinct_rows, seed) if coded else []
+    )
+    if not coded:
+        weights.fit(tolerance=2e-5)
+    return factors + [freeze_bag(bag, weights) for bag in bags]

@@ -1,0 +1,137 @@
+"""Learn the terms of the numbers and categories: singles, then blocks, then groups."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from minrisk.arrays import Array
+from minrisk.densities.factor import Factor
+from minrisk.runtime.threads import map_in_order
+from minrisk.tables.sample import Sample
+from minrisk.weighted.learning import columns as by_column
+from minrisk.weighted.learning.binnings import binnings_of
+from minrisk.weighted.learning.columns import CodedSample, ColumnTerms
+from minrisk.weighted.learning.features import choose_features
+from minrisk.weighted.learning.mixtures import block_shapes, freeze_block, judge_blocks
+from minrisk.weighted.learning.rows import JudgedRows
+from minrisk.weighted.learning.search import GroupSearch
+from minrisk.weighted.learning.weights import TermWeights
+from minrisk.weighted.terms.blocks import FeatureIndex
+from minrisk.weighted.terms.categories import WeightedCategories
+from minrisk.weighted.terms.singles import RESOLUTIONS, Single
+from minrisk.weighted.terms.tabular import Tabular
+from minrisk.weighted.terms.tuning import TUNING
+
+_MOST_OWN_TERMS = 360
+_MOST_TERM_CELLS = 25_000_000
+_MOST_GROUP_COLUMNS = 64
+# Among hundreds of terms some fit by luck, so each must clear this many standard errors.
+_DOUBT = 0.7
+_CLEAR_GAIN = 2.0
+
+
+def learn_tabular(
+    sample: Sample,
+    coded: CodedSample,
+    rows: JudgedRows,
+    weights: TermWeights,
+    table_rows: int,
+    seed: int,
+) -> list[Factor]:
+    """Add the terms to `weights`, fit them all, and freeze those that earn a weight."""
+    coding = coded.coding
+    singles = by_column.cut_numbers(coded, rows.unit)
+    ranked, resolutions = _add_singles(sample, coded, singles, rows, weights)
+
+    features = choose_features(coded, ranked, rows.unit)
+    z = FeatureIndex.of(features, np.float32).values(coded.codes)
+    shapes = block_shapes(len(features), rows.n_classes, table_rows) if features else []
+    if not singles:  # groups describe clusters of categories better, and sooner
+        shapes = [shape for shape in shapes if shape.parts == 1]
+    # A block is slow to predict with, so it must gain a share of the loss.
+    weights.add(judge_blocks(rows, z, shapes), price=1 + weights.loss / 1000)
+    weights.fit(tolerance=1e-3)
+    weights.drop_unused(spare=60)
+
+    views = [
+        view
+        for j in ranked[:_MOST_GROUP_COLUMNS]
+        for view in binnings_of(
+            j, coded.counts[j] / rows.unit, singles[j] if j < len(singles) else None
+        )
+    ]
+    search = (
+        GroupSearch(rows, views, coded.codes, seed) if len({v.column for v in views}) > 1 else None
+    )
+    if search:
+        search.run(weights)
+    weights.fit(tolerance=2e-5)
+
+    def weight_of(column: int, resolution: int) -> float:
+        if resolution not in resolutions[column]:
+            return 0.0
+        return (
+            weights["single", column, resolution]
+            + weights["pool", column < len(singles), resolution]
+        )
+
+    weighted = tuple(
+        Single(single.depths, tuple(weight_of(j, k) for k in range(RESOLUTIONS)))
+        for j, single in enumerate(singles)
+    )
+    blocks = tuple(
+        freeze_block(rows, z, shape, weights[shape]) for shape in shapes if weights[shape]
+    )
+    seen = tuple(features[: max((block.width for block in blocks), default=0)])
+    groups = search.frozen(weights) if search else ()
+    columns = tuple(sorted(coding.columns))
+    factors: list[Factor] = [
+        Tabular(columns, coding, rows.unit, weighted, groups, seen, blocks, TUNING)
+    ]
+    if coding.categories:
+        each = tuple(weight_of(j, 0) for j in range(len(singles), len(coding.columns)))
+        factors.append(WeightedCategories(coding.categories, rows.unit, each, TUNING))
+    return factors
+
+
+def _add_singles(
+    sample: Sample,
+    coded: CodedSample,
+    singles: list[Single],
+    rows: JudgedRows,
+    weights: TermWeights,
+) -> tuple[list[int], list[set[int]]]:
+    """The most telling columns get weights of their own, and all share one for each resolution.
+
+    Returns the columns that vary, the most telling first, and each column's resolutions.
+    """
+
+    def judge(column: int) -> ColumnTerms:
+        if column < len(singles):
+            return by_column.judge_number(rows, coded.codes[column], singles[column])
+        return by_column.judge_category(rows, sample, coded.coding.columns[column])
+
+    room = min(_MOST_OWN_TERMS, _MOST_TERM_CELLS // (rows.n * (rows.n_classes - 1)))
+    pools: dict[Hashable, Array] = {}
+    best: dict[int, ColumnTerms] = {}
+    gains, resolutions = {}, []
+    # The best of many columns look good by luck, even to rows that are left out of the counts. So
+    # where only some can be taken, those that are not clearly telling go in the table's order.
+    count = len(coded.codes)
+    clear = np.log(count) + _CLEAR_GAIN if count > _MOST_GROUP_COLUMNS else -np.inf
+    for column, judged in enumerate(map_in_order(judge, range(len(coded.codes)))):
+        resolutions.append(set(judged.terms))
+        if judged.terms:
+            gains[column] = judged.gain if judged.gain > clear else -column
+            best[column] = judged
+        for resolution, term in judged.terms.items():
+            name = "pool", column < len(singles), resolution
+            pools[name] = pools[name] + term if name in pools else term
+        while sum(len(kept.terms) for kept in best.values()) > room:
+            del best[min(best, key=gains.__getitem__)]
+    weights.add(pools)
+    weights.add(
+        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()},
+        doubt=_DOUBT,
+    )
+    return sorted(gains, key=lambda column: -gains[column]), resolutions

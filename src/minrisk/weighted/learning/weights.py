@@ -1,0 +1,151 @@
+"""Non-negative term weights by conditional likelihood. This is also the calibration."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from minrisk.arrays import Array, Flags, Floats
+from minrisk.kernels.groups import thin
+from minrisk.weighted.learning.rows import JudgedRows
+
+_RIDGE = 1.0
+_CURVATURE_PAIRS = 5000
+
+
+class TermWeights:
+    """Terms [classes - 1, n] by name, and the weights that minimise
+    log loss + sum(price * w) + sum(w^2) / 2.
+    """
+
+    def __init__(self, rows: JudgedRows, seed: int) -> None:
+        self.rows = rows
+        self.names: list[Hashable] = []
+        self.values, self.prices = np.zeros(0), np.zeros(0)
+        self._terms = np.empty((0, (rows.n_classes - 1) * rows.n), np.float32)
+        self._random = np.random.default_rng(seed)
+        self._log_mix = np.log(rows.mix)[:, None]
+        self.loss, self.posterior = self._loss(self.values)
+        self._first_loss = max(self.loss, 1e-9)
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the prior's loss that is left."""
+        return self.loss / self._first_loss
+
+    def __getitem__(self, name: Hashable) -> float:
+        return float(self.values[self.names.index(name)]) if name in self.names else 0.0
+
+    def add(
+        self, terms: dict[Hashable, Array], price: float | Floats = 1.0, doubt: float = 0.0
+    ) -> None:
+        """`doubt` adds that many standard errors to the price of terms that a search picked."""
+        if not terms:
+            return
+        start, stop = len(self.names), len(self.names) + len(terms)
+        if stop > len(self._terms):
+            grown = np.empty((stop + 128, self._terms.shape[1]), np.float32)
+            grown[:start] = self._terms[:start]
+            self._terms = grown
+        for row, term in zip(self._terms[start:stop], terms.values()):
+            row[:] = term.ravel()
+        prices = np.full(len(terms), price, np.float64)
+        if doubt:
+            prices += doubt * np.sqrt((self._contrasts(self._terms[start:stop]) ** 2).sum(axis=1))
+        self.names += terms
+        self.values = np.append(self.values, np.zeros(len(terms)))
+        self.prices = np.append(self.prices, prices)
+
+    def drop_unused(self, spare: int = 0) -> None:
+        """Forget the terms of weight zero, but for the `spare` that are nearest to earning one."""
+        slack = np.where(self.values > 0, -np.inf, self._gradient())
+        kept = np.sort(np.argsort(slack, kind="stable")[: np.count_nonzero(self.values) + spare])
+        for new, old in enumerate(kept):
+            if new != old:
+                self._terms[new] = self._terms[old]
+        self.names = [self.names[k] for k in kept]
+        self.values, self.prices = self.values[kept], self.prices[kept]
+
+    def fit(self, tolerance: float = 3e-4) -> None:
+        """Projected Newton steps. The curvature is sampled now and then, and updated between."""
+        if not self.names:
+            return
+        gradient, curvature, measured_at = self._gradient(), np.zeros((0, 0)), np.inf
+        for _ in range(40):
+            if self.loss < 0.85 * measured_at:
+                contrasts = self._contrasts(self._terms[: len(self.names)])
+                curvature, measured_at = (contrasts @ contrasts.T).astype(np.float64), self.loss
+                curvature += np.diag(_RIDGE + 1e-3 * curvature.diagonal())
+            step = _bounded_minimum(curvature, curvature @ self.values - gradient, self.values > 0)
+            step -= self.values
+            if -gradient @ step < 0.02 + tolerance * self.loss:
+                break
+            for _ in range(12):
+                tried, posterior = self._loss(self.values + step)
+                if tried < self.loss:
+                    break
+                step /= 3
+            else:
+                break
+            self.values, self.posterior, self.loss = self.values + step, posterior, tried
+            change = (new := self._gradient()) - gradient
+            gradient, pushed = new, curvature @ step
+            if change @ step > 0:  # BFGS
+                curvature += np.outer(change, change) / (change @ step)
+                curvature -= np.outer(pushed, pushed) / (pushed @ step)
+
+    def _loss(self, values: Floats) -> tuple[float, Array]:
+        scores = np.zeros((self.rows.n_classes, self.rows.n), np.float32)
+        scores[1:] = (values.astype(np.float32) @ self._terms[: len(values)]).reshape(
+            -1, self.rows.n
+        )
+        scores += self._log_mix
+        scores -= scores.max(axis=0)
+        odds = np.exp(np.maximum(scores, -40))
+        totals = odds.sum(axis=0)
+        loss = self.rows.importance @ (np.log(totals) - scores.ravel()[self.rows.truth]).astype(
+            float
+        )
+        return float(loss + self.prices @ values + _RIDGE / 2 * values @ values), odds / totals
+
+    def _gradient(self) -> Floats:
+        excess = self.posterior[1:] - self.rows.indicators[1:]
+        slopes = self._terms[: len(self.names)] @ (excess * self.rows.importance).ravel()
+        return np.asarray(slopes + self.prices + _RIDGE * self.values)
+
+    def _contrasts(self, terms: Array) -> Array:
+        """A with AA' about the curvature, the sum of p_c p_k (e_c - e_k)(e_c - e_k)' over rows
+        and pairs of classes. The pairs are drawn by how much they matter.
+        """
+        posterior, n = self.posterior, self.rows.n
+        mass = posterior * (1 - posterior) * self.rows.importance
+        mass = mass[1:].ravel() if len(mass) == 2 else mass.ravel() / 2
+        drawn, boost = thin(mass, _CURVATURE_PAIRS, self._random.random())
+        roots = np.sqrt(mass[drawn] * boost).astype(np.float32)
+        if len(posterior) == 2:
+            return np.asarray(terms.take(drawn, axis=1) * roots)
+        first, rows = np.divmod(drawn, n)
+        others = posterior[:, rows]
+        others[first, np.arange(len(rows))] = 0
+        running = np.cumsum(others, axis=0)
+        second = (running < self._random.random(len(rows)) * running[-1]).sum(axis=0)
+        high, low = np.maximum(first, second), np.minimum(first, second)
+        contrasts = terms.take((high - 1) * n + rows, axis=1)
+        contrasts -= terms.take((low - 1) * n + rows, axis=1) * (low > 0)
+        return np.asarray(contrasts * roots)
+
+
+def _bounded_minimum(curvature: Floats, pull: Floats, free: Flags) -> Floats:
+    """The w >= 0 that minimises w'Hw / 2 - pull'w, by block principal pivoting from `free`.
+
+    SciPy's nnls cannot start from the last answer, and takes longer to import than a small fit.
+    """
+    free, fewest, patience = free.copy(), len(pull) + 1, 0
+    for _ in range(100):
+        values, chosen = np.zeros(len(pull)), np.flatnonzero(free)
+        values[chosen] = np.linalg.solve(curvature[chosen][:, chosen], pull[chosen])
+        wrong = np.flatnonzero(np.where(free, values < 0, curvature @ values - pull < -1e-6))
+        if not len(wrong):
+            break
+        fewest, patience = (len(wrong), 5) if len(wrong) < fewest else (fewest, patience - 1)
+        free[wrong if patience > 0 else wrong[-1:]] ^= True  # one at a time cannot cycle
+    return np.maximum(values, 0.0)

@@ -1,0 +1,145 @@
+"""Words and sparse counts: the evidence of each occurrence, summed, and that of their number.
+
+The words give four terms: light and heavy smoothing, each as a plain sum and divided by the root
+of the row's length, since the words of a long text repeat each other. The length gives
+log(class's mean length / overall mean length) times a line in that root.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Floats, ratio
+from minrisk.densities.factor import Factor, Smoothing
+from minrisk.densities.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
+from minrisk.densities.terms import LinearTerm, Numbers, WordCounts
+from minrisk.densities.text import Text, Words
+from minrisk.summaries.counts import LevelCounts, SlotCounts
+from minrisk.tables.columns import words_of
+from minrisk.tables.labels import Labels
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Table
+from minrisk.weighted.terms.tuning import Tuning
+
+# A word's evidence is divided by these powers of its text's length.
+_DAMPINGS = (0.0, 0.5, 1.0)
+
+
+class BagWeights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`plain` and `damped` have a weight for each strength."""
+
+    unit: float = 1.0
+    plain: tuple[float, float] = (0.0, 0.0)
+    damped: tuple[float, float] = (0.0, 0.0)
+    slope: float = 0.0
+    intercept: float = 0.0
+    tuning: Tuning = Tuning()
+
+    def tables(self, counts: Floats) -> Floats:
+        """[3, classes, slots]: a word's evidence, to be divided by 1, sqrt(length), length."""
+        tuning = self.tuning
+        shares = tuning.class_shares(counts[:, 1:].sum(axis=1))
+        strengths = (m * len(counts) * self.unit for m in tuning.word_strengths)
+        logs = np.log([tuning.shrunk(counts, shares, strength) / shares for strength in strengths])
+        logs[:, :, 0] = 0.0  # the slot of unseen words
+        lengthy = np.broadcast_to(length_evidence(counts, tuning), counts.shape)
+        plain, damped = np.tensordot([self.plain, self.damped], logs, 1)
+        return np.stack([plain, damped + self.slope * lengthy, self.intercept * lengthy])
+
+
+def bag_counts(x: Matrix, labels: Labels) -> Floats:
+    """[classes, 1 + words]: the weight of the rows that are not empty, then of each word."""
+    rows = np.bincount(labels.codes, labels.weights * (lengths_of(x) > 0), labels.n_classes)
+    return np.column_stack([rows, class_sums(x, labels)])
+
+
+def length_evidence(counts: Floats, tuning: Tuning) -> Floats:
+    """log(the class's mean length / the overall one), [classes, 1]."""
+    words, rows = map(tuning.class_shares, (counts[:, 1:].sum(axis=1), counts[:, 0]))
+    return np.asarray(np.log(words / rows))
+
+
+def lengths_of(x: Matrix) -> Floats:
+    lengths = np.bincount(x.rows, x.values, x.shape[0]) if isinstance(x, Sparse) else x.sum(axis=1)
+    return np.asarray(lengths, np.float64)
+
+
+def _dampings(x: Matrix) -> Floats:
+    inverse = ratio(1.0, lengths_of(x))
+    return np.stack([np.ones_like(inverse), np.sqrt(inverse), inverse])
+
+
+def _bag_terms(inputs: Numbers | WordCounts, tables: Floats) -> list[LinearTerm]:
+    return [LinearTerm(inputs, table, None, damping) for table, damping in zip(tables, _DAMPINGS)]
+
+
+def _add_bag(x: Matrix, tables: Floats, scores: Floats) -> None:
+    for table, damping in zip(tables, _dampings(x)):
+        sums = np.zeros_like(scores)
+        add_linear(x, table, sums)
+        scores += sums * damping
+
+
+class WeightedCounts(Factor, frozen=True, tag="weighted-counts"):
+    """With `presence`, any value above zero counts as one."""
+
+    presence: bool
+    weights: BagWeights = BagWeights()
+
+    keeps_sparse: ClassVar[bool] = True
+
+    def values(self, batch: Table) -> Matrix:
+        return split_missing(matrix_of(batch, Numbers(self.columns, self.presence)))[0]
+
+    def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        return SlotCounts(bag_counts(self.values(batch), labels))
+
+    def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> "CountEvidence":
+        return CountEvidence(self, self.weights.tables(statistic.counts)[:, :, 1:].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class CountEvidence:
+    factor: WeightedCounts
+    tables: Floats
+
+    def terms(self) -> list[LinearTerm]:
+        return _bag_terms(Numbers(self.factor.columns, self.factor.presence), self.tables)
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        _add_bag(self.factor.values(batch), self.tables, scores)
+
+    def by_column(self, batch: Table) -> Floats:
+        x = self.factor.values(batch)
+        slopes = _dampings(x).T @ self.tables.swapaxes(0, 1)
+        return np.asarray(slopes * (x.dense() if isinstance(x, Sparse) else x))
+
+
+class WeightedText(Text, frozen=True, tag="weighted-text"):
+    weights: BagWeights = BagWeights()
+
+    def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        words, vocabulary = words_of(batch, self.columns[0])
+        return LevelCounts((vocabulary,), bag_counts(words, labels))
+
+    def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Words:
+        tables = self.weights.tables(statistic.counts)
+        return WordEvidence(WordCounts(self.columns[0], statistic.levels[0]), tables)
+
+
+@dataclass(frozen=True, eq=False)
+class WordEvidence(Words):
+    """Here `table` is [3, classes, slots]."""
+
+    def terms(self) -> list[LinearTerm]:
+        return _bag_terms(self.inputs, self.table)
+
+    def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
+        words, vocabulary, tables = super().read(batch)
+        return words, vocabulary, (tables[:2] - self.table[:2, :, :1]).sum(axis=0)
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        words, _, tables = super().read(batch)
+        _add_bag(words, tables, scores)

@@ -1,0 +1,46 @@
+"""One number at a time, in nested bins from coarse to fine."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Floats, Integers
+from minrisk.weighted.terms.tuning import Tuning
+
+RESOLUTIONS = 6
+
+
+class Single(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`depths[k]` is the first resolution that cuts at edge k. Each resolution has a weight."""
+
+    depths: tuple[int, ...]
+    weights: tuple[float, ...] = (0.0,) * RESOLUTIONS
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != RESOLUTIONS or not set(self.depths) <= set(range(RESOLUTIONS)):
+            raise ValueError("a column's resolutions are out of range")
+
+    def binnings(self) -> Iterator[tuple[int, Integers]]:
+        """Each resolution that adds a cut, and its bin for each code."""
+        depths = np.array((0, *self.depths))  # missing values always have a bin of their own
+        for resolution in sorted({0, *self.depths}):
+            bins = np.zeros(len(depths) + 1, np.int32)
+            np.cumsum(depths <= resolution, out=bins[1:])
+            yield resolution, bins
+
+    def evidence(self, counts: Floats, unit: float, tuning: Tuning) -> Floats:
+        """The weighted sum of log(p(class | bin) / p(class)) for each code: [classes, codes]."""
+        total = np.zeros_like(counts)
+        if any(self.weights):
+            posterior = shares = tuning.class_shares(counts.sum(axis=1))
+            for resolution, bins in self.binnings():
+                strength = tuning.strength_at(resolution) * unit
+                posterior = tuning.shrunk(pooled(counts, bins)[:, bins], posterior, strength)
+                total += self.weights[resolution] * np.log(posterior / shares)
+        return total
+
+
+def pooled(counts: Floats, bins: Integers) -> Floats:
+    """Counts by code, summed over runs of the same bin."""
+    return np.add.reduceat(counts, np.flatnonzero(np.diff(bins, prepend=-1)), axis=1)

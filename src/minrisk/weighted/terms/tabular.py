@@ -1,0 +1,156 @@
+"""The terms that share one coding of the numbers and categories: singles, groups and blocks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers, offsets_of
+from minrisk.densities.factor import Factor, Smoothing
+from minrisk.densities.lookup import column_terms
+from minrisk.densities.terms import Axis, Term
+from minrisk.kernels.codes import add_lookups, count_codes
+from minrisk.runtime.threads import single_threaded_blas
+from minrisk.summaries.counts import CountsAndSums
+from minrisk.tables.labels import Labels
+from minrisk.tables.table import Table
+from minrisk.transforms.coding import Coding
+from minrisk.weighted.terms.blocks import Block, Feature, FeatureIndex, known_share
+from minrisk.weighted.terms.groups import Group, GroupIndex, check_groups
+from minrisk.weighted.terms.mixture import Mixture, share_out
+from minrisk.weighted.terms.singles import Single
+from minrisk.weighted.terms.tuning import Tuning
+
+
+class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
+    """Groups and features name a column by its position in the coding.
+
+    `unit` is the weight that smoothing takes for one row.
+    """
+
+    coding: Coding
+    unit: float
+    singles: tuple[Single, ...]
+    groups: tuple[Group, ...]
+    features: tuple[Feature, ...]
+    blocks: tuple[Block, ...]
+    tuning: Tuning = Tuning()
+
+    def __post_init__(self) -> None:
+        sizes = self.coding.sizes
+        check_groups(self.groups, sizes)
+        fits = (
+            tuple(sorted(self.coding.columns)) == self.columns
+            and [len(single.depths) for single in self.singles] == list(map(len, self.coding.edges))
+            and all(0 <= each.column < len(sizes) for each in self.features)
+            and all(len(each.values) == sizes[each.column] for each in self.features)
+            and all(block.width <= len(self.features) for block in self.blocks)
+        )
+        if not fits or not self.unit > 0:
+            raise ValueError("the terms do not fit the columns")
+
+    @cached_property
+    def group_index(self) -> GroupIndex:
+        return GroupIndex.of(self.groups)
+
+    @cached_property
+    def feature_index(self) -> FeatureIndex:
+        return FeatureIndex.of(self.features)
+
+    def derived_cells(self) -> int:
+        return len(self.groups) + sum(block.width + block.shape[0] for block in self.blocks)
+
+    def cells_per_class(self) -> int:
+        return sum(self.coding.sizes) + sum(math.prod(block.shape) for block in self.blocks)
+
+    def summarise(self, batch: Table, labels: Labels) -> CountsAndSums:
+        codes = self.coding.codes(batch)
+        rows = labels.codes, labels.weights, labels.n_classes
+        counts = [
+            count_codes(codes, self.coding.offsets, *rows),
+            count_codes(self.group_index.follow(codes), self.group_index.offsets, *rows),
+        ]
+        z = np.ascontiguousarray(self.feature_index.values(codes).T)
+        with single_threaded_blas():
+            sums = [block.moments(z, labels).reshape(labels.n_classes, -1) for block in self.blocks]
+        return CountsAndSums(np.hstack(counts), np.hstack([np.zeros((labels.n_classes, 0)), *sums]))
+
+    def estimate(self, statistic: CountsAndSums, smoothing: Smoothing) -> "TabularEvidence":
+        offsets = self.coding.offsets
+        by_code, by_cell = np.split(statistic.counts, offsets[-1:], axis=1)
+        singles = np.zeros((len(by_code), offsets[len(self.singles)]))
+        for single, (start, stop) in zip(self.singles, pairwise(offsets)):
+            singles[:, start:stop] = single.evidence(by_code[:, start:stop], self.unit, self.tuning)
+        totals = by_code[:, : offsets[1]].sum(axis=1)
+        groups = self.group_index.evidence(by_cell, totals, self.unit, self.tuning)
+        ends = offsets_of([math.prod(block.shape) for block in self.blocks])
+        moments = np.split(statistic.sums / self.unit, ends[1:-1], axis=1)
+        with single_threaded_blas():
+            mixtures = [
+                Mixture.of(own.reshape(-1, *block.shape), block.shared, self.tuning)
+                for block, own in zip(self.blocks, moments)
+            ]
+        return TabularEvidence(self, singles, np.ascontiguousarray(groups), mixtures)
+
+
+@dataclass(frozen=True, eq=False)
+class TabularEvidence:
+    factor: Tabular
+    singles: Floats
+    groups: Floats
+    mixtures: list[Mixture]
+
+    def terms(self) -> Iterator[Term]:
+        factor, coding = self.factor, self.factor.coding
+        numbers = list(map(Axis, coding.numbers, coding.edges))
+        axes = numbers + [
+            Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)
+        ]
+        yield from column_terms(numbers, self.singles)
+        yield from factor.group_index.terms(axes, self.groups)
+        for block, mixture in zip(factor.blocks, self.mixtures):
+            features = factor.features[: block.width]
+            yield mixture.term(
+                tuple(axes[each.column] for each in features),
+                tuple(each.values for each in features),
+                block.weight,
+            )
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        with single_threaded_blas():
+            self._add(self.factor.coding.codes(batch), scores)
+
+    def _add(self, codes: Integers, total: Floats) -> None:
+        factor = self.factor
+        numbers = len(factor.singles)
+        add_lookups(codes[:numbers], factor.coding.offsets[: numbers + 1], self.singles, total)
+        add_lookups(
+            factor.group_index.follow(codes), factor.group_index.offsets, self.groups, total
+        )
+        features = factor.feature_index.values(codes)
+        for block, mixture in zip(factor.blocks, self.mixtures):
+            z = features[: block.width]
+            total += block.weight * known_share(z) * mixture.evidence(z)
+
+    def by_column(self, batch: Table) -> Floats:
+        factor, codes = self.factor, self.factor.coding.codes(batch)
+        numbers = len(factor.singles)
+        shares = np.zeros((len(self.singles), *codes.shape))
+        shares[:, :numbers] = self.singles[
+            :, codes[:numbers] + factor.coding.offsets[:numbers, None]
+        ]
+        index = factor.group_index
+        for group, cells, offset in zip(factor.groups, index.follow(codes), index.offsets):
+            shares[:, group.column] += self.groups[:, offset + cells]
+        features = factor.feature_index.values(codes)
+        with single_threaded_blas():
+            for block, mixture in zip(factor.blocks, self.mixtures):
+                z = features[: block.width]
+                evidence = block.weight * known_share(z) * mixture.evidence(z)
+                parts = share_out(evidence, mixture.pulls(z), z != 0)
+                for position, column in enumerate(factor.feature_index.columns[: block.width]):
+                    shares[:, column] += parts[:, position]
+        return shares[:, np.argsort(factor.coding.columns)].swapaxes(1, 2)

@@ -1,0 +1,1 @@
+"""Whole jobs, each written once for Python and the commands."""

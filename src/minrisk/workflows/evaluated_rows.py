@@ -1,0 +1,69 @@
+"""The columns of a file of results, as arguments of `minrisk.evaluate`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minrisk.notices import Notice, Notify
+from minrisk.reading.cells import open_cells
+from minrisk.reading.dialect import Expected
+from minrisk.reading.results import read_decisions, read_numbers, read_votes
+from minrisk.tables.labels import Label
+from minrisk.wording import refusal
+
+
+@dataclass(frozen=True)
+class EvaluatedRows:
+    """The arguments of `evaluate` that all classifiers share, and each one's own."""
+
+    common: dict[str, Any]
+    classifiers: dict[str, dict[str, Any]]
+    classes: tuple[Label, ...] = ()
+
+
+def read_rows(file: Path, options: Mapping[str, Any], notify: Notify) -> EvaluatedRows:
+
+    labelled = options["truth"] + options["predicted"]
+    opened = open_cells([file], options["dialect"], notify, Expected(labelled + options["score"]))
+    cells = opened.whole(text=[opened.find(name, "to take as labels") for name in labelled])
+    reader, kept = opened.reader, np.ones(cells.height, bool)
+    classes: tuple[Label, ...]
+    if options["truth"]:
+        votes, classes = read_votes(cells, options["truth"], reader)
+        kept = np.not_equal(votes, np.array(None)).any(axis=1)
+        if len(options["truth"]) > 1 and not kept.all():
+            notify(Notice("no-votes", count=np.count_nonzero(~kept)))
+        common = {"truth": votes[kept] if votes.shape[1] > 1 else np.array(votes[kept, 0].tolist())}
+    else:
+        common = {
+            "vote_share": read_numbers(cells, options["vote_share"], "the votes", reader, kept)
+        }
+        classes = (
+            (0, 1)
+            if options["positive"] in (None, "1")
+            else (f"not {options['positive']}", options["positive"])
+        )
+    if options["weight"]:
+        common["sample_weight"] = read_numbers(
+            cells, options["weight"], "the weights", reader, kept
+        )
+    scores = {
+        name: read_numbers(cells, name, "the scores", reader, kept) for name in options["score"]
+    }
+    if set(scores) == set(by_class := [f"p_{label}" for label in classes]):
+        scores = {"probabilities": np.column_stack([scores[name] for name in by_class])}
+    decisions = {
+        name: read_decisions(cells, name, classes, reader, kept) for name in options["predicted"]
+    }
+    if scores and decisions:
+        if len(scores) > 1 or len(decisions) > 1:
+            raise refusal("To compare classifiers, give only {--score} or only {--predicted}.")
+        both = {"scores": scores.popitem()[1], "predicted": decisions.popitem()[1]}
+        return EvaluatedRows(common, {options["predicted"][0]: both}, classes)
+    key = "scores" if scores else "predicted"
+    return EvaluatedRows(
+        common, {name: {key: own} for name, own in (scores or decisions).items()}, classes
+    )

@@ -1,0 +1,45 @@
+"""The result of `evaluate`: its figures, and the ways to show them."""
+
+import os
+from typing import Any
+
+from minrisk.evaluation.figures import figures_of
+from minrisk.evaluation.metrics import Metrics
+from minrisk.report.text import evaluation_lines
+
+
+class Evaluation(Metrics):
+    """How good some decisions and scores are. Every figure has a `value`, `low` and `high`.
+
+    `counts`, `precision`, `recall`, `specificity`, `f`, `auc`, `average_precision` and `curve` are
+    of the `positive` class against the rest; `by_class[label]` gives them for any class. Rejected
+    rows count only in `coverage`, `cost` and the figures of the scores.
+    """
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure that applies, with its interval, as `--json` prints them."""
+        return figures_of(self)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation") -> str:
+        """The report as one offline page. With a `path`, it is also written there."""
+        from minrisk.report.page import render_report  # Matplotlib is slow to import
+
+        return render_report(self, title, path=path)
+
+    def plot(self, name: str, ax: Any = None) -> Any:
+        """Draw one of the report's plots on Matplotlib axes, or on new ones, and return them.
+
+        The plots are "dots", "scores", "thresholds", "cost", "precision_recall", "roc" and
+        "reliability".
+        """
+        from minrisk.report.plots import draw
+
+        return draw(self, name, ax)
+
+    def _repr_html_(self) -> str:
+        from minrisk.report.page import render_summary
+
+        return render_summary(self, [])
+
+    def __repr__(self) -> str:
+        return "\n".join(evaluation_lines(self.to_dict()))

@@ -1,0 +1,105 @@
+"""Describe how a file is read, what a model holds, and how low a table's error could go."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from minrisk.decisions.costs import Costs
+from minrisk.densities.families import FAMILIES
+from minrisk.densities.numeric import Numeric
+from minrisk.models.tree import tree_edges
+from minrisk.notices import Notice, Notify
+from minrisk.optimum.headroom import Headroom, headroom_of
+from minrisk.reading.cells import open_cells
+from minrisk.reading.dataset import (
+    given_kinds,
+    guess_columns,
+    open_for_training,
+    read_training_rows,
+    text_columns,
+)
+from minrisk.reading.dialect import SEPARATORS, Dialect, Expected
+from minrisk.reading.first_pass import is_large
+from minrisk.storage.model_file import Saved
+from minrisk.tables.labels import Label
+from minrisk.training.holdout import tested_folds
+from minrisk.workflows.listener import Listener
+
+
+def describe_file(
+    path: Path, dialect: Dialect, notify: Notify, kinds: Mapping[str, str]
+) -> dict[str, Any]:
+
+    cells = open_cells([path], dialect, notify, Expected(kinds))
+    given = given_kinds(cells, kinds)
+    if is_large(cells):
+        notify(Notice("partly-described", rows=cells.rows))
+        places = dict.fromkeys([0, len(cells.parts) // 2, len(cells.parts) - 1])
+        cells = replace(cells, parts=[cells.parts[at] for at in places])
+    frame = cells.whole(text_columns(given))
+    columns = [
+        asdict(each) for each in guess_columns(frame, given, FAMILIES, cells.reader).profiles
+    ]
+    found, names = cells.reader.dialect, {sign: name for name, sign in SEPARATORS.items()}
+    guesses = asdict(found) | {
+        "separator": names.get(found.separator or "", found.separator),
+        "quote": "none" if found.quote == "" else found.quote,
+        "date_order": found.date_order or ", ".join(sorted(cells.reader.date_orders)) or None,
+    }
+    return {"file": cells.name, "rows": frame.height, "dialect": guesses, "columns": columns}
+
+
+def describe_model(saved: Saved) -> dict[str, Any]:
+
+    model, plan = saved.model, saved.model.plan
+    evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
+    columns: list[dict[str, Any]] = [
+        {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
+        for j, kind in enumerate(plan.kinds)
+    ]
+    lambdas = {
+        plan.name_of(column): power.exponent
+        for factor in plan.factors
+        if isinstance(factor, Numeric)
+        for column, power in zip(factor.columns, factor.powers or ())
+    }
+    return {
+        "model": plan.recipe.model,
+        "target": saved.target,
+        "rows": float(model.summary.totals.sum()),
+        "classes": model.classes,
+        "class_rows": model.summary.totals.tolist(),
+        "priors": model.prior.tolist(),
+        "cutoff": saved.cutoff and msgspec.structs.asdict(saved.cutoff),
+        "costs": saved.costs and _describe_costs(saved.costs, model.classes),
+        "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
+        "refit_reason": model.refit_reason,
+        "lambdas": lambdas,
+        "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
+    }
+
+
+def _describe_costs(costs: Costs, classes: Sequence[Label]) -> dict[str, Any]:
+    actions, matrix = costs.matrix(classes)
+    return {"actions": actions, "matrix": matrix.tolist(), "reject": costs.reject}
+
+
+def headroom_in(
+    data: object,
+    dialect: Dialect,
+    listener: Listener,
+    *,
+    target: str,
+    kinds: Mapping[str, str],
+    confidence: float,
+    seed: int,
+) -> tuple[Headroom, int]:
+    """The estimate of the Bayes error, and the number of rows."""
+    opened = open_for_training(data, dialect, target, kinds, listener.notify)
+    dataset, labels = read_training_rows(*opened, FAMILIES)
+    table = dataset.table
+    with listener.progress("Testing", tested_folds(table.n_rows)) as advance:
+        return headroom_of(table, labels, dataset.kinds, confidence, seed, advance), table.n_rows

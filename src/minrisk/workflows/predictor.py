@@ -1,0 +1,254 @@
+"""`minrisk.train` and `Predictor`: the commands' workflows, for Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from minrisk.decisions.costs import Costs
+from minrisk.errors import MinriskError, listed
+from minrisk.models.plan import ModelName, Transform
+from minrisk.notices import Notice, unheard, warning_of
+from minrisk.reading.cells import joined
+from minrisk.reading.dialect import Dialect
+from minrisk.reading.formats.header import column_names
+from minrisk.report.summary import plain_summary
+from minrisk.storage import model_file
+from minrisk.storage.model_file import Saved
+from minrisk.tables.frames import is_from
+from minrisk.tables.labels import Label
+from minrisk.words import printable
+from minrisk.workflows.choices import GivenCosts
+from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.inspect import describe_model
+from minrisk.workflows.listener import Listener
+from minrisk.workflows.predict import ROW, predictions
+from minrisk.workflows.train import Request, run_training
+from minrisk.workflows.trained import Trained
+from minrisk.workflows.update import merged, updated
+
+_MOST_SHOWN = 5
+
+
+def train(
+    data: Any,
+    target: str,
+    *,
+    model: ModelName = "auto",
+    costs: Costs | Mapping[tuple[Any, Any], float] | str | os.PathLike[str] | None = None,
+    positive: Label | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
+    beta: float | None = None,
+    kinds: Mapping[str, str] | None = None,
+    seed: int = 0,
+    priors: Any = None,
+    transform: Transform = None,
+    confidence: float = 0.95,
+    scheduler: str | None = None,
+    **reading: Any,
+) -> "Predictor":
+    """Learn from a table, test on rows that the model did not see, and set the decision rule.
+
+    It does what `minrisk train` does, and gives the same model. Each notice is also a warning.
+
+    Args:
+        data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
+            in a table is read as a file's is, so "1,5" can be a number, and IDs are left out.
+        target: The column of labels.
+        model: "auto", "naive", "tan", "lda" or "qda".
+        costs: `Costs`, a mapping of them, or the path of a cost matrix.
+        positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
+        min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
+            the promise rests on, up to a third, stay out of the model.
+        beta: Set the threshold with the best F-beta.
+        kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out.
+        seed: Of every random choice.
+        priors: Each class's share of the live rows, where that differs from training.
+        transform: "yeo-johnson", for "naive", "lda" and "qda".
+        confidence: Of the intervals, and of a promise.
+        scheduler: The address of a Dask cluster, whose workers find the files at the same paths.
+        reading: Any options of `read_table`, such as `missing`. The model remembers them.
+
+    >>> rows = [{"debt": d, "outcome": "bad" if d > 6 else "good"} for d in [1, 3, 5, 7, 9, 5] * 5]
+    >>> rows += [{"debt": 7, "outcome": "good"}, {"debt": 5, "outcome": "bad"}] * 2
+    >>> predictor = train(rows, "outcome", model="naive", costs={("bad", "good"): 5})
+    >>> predictor.evaluation.matrix.sum(axis=1).tolist()  # each row was tested once
+    [12.0, 22.0]
+    >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
+    ['good', 'bad']
+    """
+    given = GivenCosts.of(costs), positive, min_precision, min_recall, beta, confidence, priors
+    request = Request(str(target), model, transform, *given, kinds or {}, seed, scheduler)
+    with warning_of() as notices:
+        trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
+    return Predictor(trained.saved, tuple(notices), trained)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    """A model with its decision rule, its reading rules and its target: what a model file holds.
+
+    `train` and `Predictor.load` make one. It never changes; `update` and `merge` give a new one.
+
+    Attributes:
+        notices: What training, or the update, had to say. Each has a `code` and `columns`, and
+            `str()` gives its sentence. Like `evaluation`, they are not saved or pickled.
+    """
+
+    _saved: Saved
+    notices: tuple[Notice, ...] = ()
+    _trained: Trained | None = None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Predictor":
+        """Read a file that `minrisk train` or any `save` wrote. Nothing in it is run.
+
+        >>> import tempfile
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     train(rows, "y", model="naive").save(f"{folder}/a.minrisk")
+        ...     Predictor.load(f"{folder}/a.minrisk").classes
+        ('a', 'b')
+        """
+        return cls(model_file.load(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, whole or not at all. The commands and `minrisk.load` read it."""
+        model_file.save(self._saved, path)
+
+    @property
+    def evaluation(self) -> Evaluation | None:
+        """What `evaluate` gives on rows that the model did not see; None unless just trained."""
+        return self._trained.evaluation if self._trained else None
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The labels, sorted."""
+        return self._saved.model.classes
+
+    def describe(self) -> dict[str, Any]:
+        """The target, columns, classes, costs and threshold, as in `minrisk inspect --json`."""
+        return describe_model(self._saved)
+
+    def predict(
+        self,
+        data: Any,
+        keep: str | Sequence[str] = (),
+        explain: int = 0,
+        only: Label | None = None,
+        *,
+        priors: Any = None,
+        **reading: Any,
+    ) -> Any:
+        """The table of `minrisk predict`: the kept columns, `prediction`, and each `p_<class>`.
+
+        It comes in the data's own library, with a pandas frame's index; for a path or dicts, in
+        Polars. Each notice is a warning.
+
+        Args:
+            data: As for `train`, or one dict. Columns are matched by name, and read by the rules
+                of training.
+            keep: Columns to copy.
+            explain: Add this many columns `reason_1`, `reason_2`, ..., the strongest first.
+            only: List only the rows with this prediction, the likeliest of that class first.
+            priors: Each class's share of these rows, where that differs from training.
+            reading: Any options of `read_table`.
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> calls = train(rows, "y", model="naive").predict(rows, keep="x", explain=1, only="b")
+        >>> calls["x"].to_list(), calls["reason_1"][0]
+        ([6, 5, 4], 'x = 6: 43 times the odds of b')
+        """
+        kept = [keep] if isinstance(keep, str) else list(map(str, keep))
+        with warning_of() as notices:
+            source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            runs = predictions(*source, keep=kept, explain=explain, only=only, priors=priors)
+            return _in_library_of(data, joined(list(runs)))
+
+    def update(
+        self,
+        data: Any,
+        *,
+        target: str | None = None,
+        empty_copy: bool = False,
+        scheduler: str | None = None,
+        **reading: Any,
+    ) -> "Predictor":
+        """A new predictor that has also counted these rows, as by `minrisk update`.
+
+        Its bins, weights and decision rule stay, but a promise is withdrawn. With `empty_copy`, it
+        has counted only these rows, for a later `merge`. `target` is by default that of training.
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> first = train(rows, "y", model="naive")
+        >>> first.merge(first.update(rows[:2], empty_copy=True)).describe()["class_rows"]
+        [5.0, 3.0]
+        """
+        with warning_of() as notices:
+            source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            saved = updated(*source, target=target, empty_copy=empty_copy, scheduler=scheduler)
+        return Predictor(saved, tuple(notices))
+
+    def merge(self, other: "Predictor") -> "Predictor":
+        """A new predictor of both predictors' rows, as by `minrisk merge`. See `update`."""
+        if not isinstance(other, Predictor) or other is self:
+            raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
+        with warning_of() as notices:
+            saved = merged({"this one": self._saved, "The other": other._saved}, notices.append)
+        return Predictor(saved, tuple(notices))
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The report of `minrisk train --report`. With a `path`, it is also written there."""
+        if not self._trained:
+            raise MinriskError(
+                "Only a predictor that was just trained has a test to report on. Train again, or "
+                "give its predictions for labelled rows to minrisk.evaluate."
+            )
+        return self._trained.to_html(path)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"file": model_file.to_bytes(self._saved)}
+
+    def __setstate__(self, state: dict[str, bytes]) -> None:
+        vars(self)["_saved"] = model_file.from_bytes(state["file"])
+
+    def __repr__(self) -> str:
+        first, *rest = self._sentences()
+        figures = plain_summary(self.evaluation.to_dict()) if self.evaluation else []
+        return "\n".join(map(printable, [first, *figures, *rest]))
+
+    def _repr_html_(self) -> str:
+        from minrisk.report.page import render_summary  # Matplotlib is slow to import
+
+        return render_summary(self.evaluation, self._sentences())
+
+    def _sentences(self) -> list[str]:
+        saved, trained = self._saved, self._trained
+        model, rule = saved.model, trained.threshold_in_words if trained else saved.cutoff
+        first = (
+            f"Predictor of {saved.target or 'the classes'} ({listed(model.classes)}): the "
+            f"{model.plan.recipe.model} model of {model.summary.totals.sum():,.0f} rows and "
+            f"{len(model.plan.used_columns):,} columns."
+        ) + (f" {trained.tested_on}:" if trained else "")
+        otherwise = "the action of least expected cost" if saved.costs else "the likeliest class"
+        notes = [f"Note: {notice}" for notice in self.notices[:_MOST_SHOWN]]
+        notes += ["The other notices are in .notices."] * (len(self.notices) > _MOST_SHOWN)
+        return [first, str(rule or f"Each row gets {otherwise}."), *notes]
+
+
+def _in_library_of(data: Any, result: pl.DataFrame) -> Any:
+    rows, result = result[ROW].to_numpy(), result.drop(ROW)
+    if is_from(data, "pyarrow", "Table", "RecordBatch"):
+        return result.to_arrow()
+    if not is_from(data, "pandas", "DataFrame"):
+        return result
+    # Kept columns come from the frame itself, and so keep their types.
+    names, first = (
+        column_names(list(map(str, data.columns)), "", unheard),
+        result.columns.index("prediction"),
+    )
+    kept = data.iloc[rows, list(map(names.index, result.columns[:first]))]
+    return kept.assign(**{cells.name: cells.to_numpy() for cells in result[:, first:]})
