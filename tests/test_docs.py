@@ -6,7 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from polars.testing import assert_frame_equal
 
+import minrisk
+from docs.reference import PAGE, reference
 from examples.make_loans import make_loans
 from minrisk import read_table
 
@@ -47,6 +50,10 @@ def test_the_readme_gives_a_list_of_customers_to_call(run, data):
     assert (churn == "Yes").mean() > 0.6
     assert calls["p_Yes"].is_sorted(descending=True)
     assert calls["reason_1"].str.ends_with("odds of Yes").all()
+    with pytest.warns(minrisk.MinriskWarning, match="customerID"):
+        predictor = minrisk.train("customers.csv", "Churn", min_precision=0.6)
+    ours = predictor.predict("current.csv", keep="customerID", explain=3, only="Yes")
+    assert_frame_equal(ours, calls)
 
 
 def test_links_lead_somewhere():
@@ -54,3 +61,7 @@ def test_links_lead_somewhere():
         for name, section in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             text = (page.parent / (name or page.name)).read_bytes().lower().replace(b"\r", b"")
             assert not section or f"# {section.replace('-', ' ')}\n".encode() in text, (page, name)
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    assert PAGE.read_text("utf-8") == reference(), "Run: python -m docs.reference"

@@ -61,3 +61,10 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
 )
 def test_words_in_other_scripts(text, words):
     assert split_words(text) == words
+
+
+def test_a_predictor_needs_no_scikit_learn(loans_csv, tmp_path):
+    code = (
+        "import minrisk; print(p := minrisk.train('loans.csv', 'outcome'), p.predict('loans.csv'))"
+    )
+    assert not modules_after(code, tmp_path) & {"sklearn", "numba", "pandas", "matplotlib"}

@@ -43,7 +43,7 @@ SENTENCES = {
     "date-order": "Dates like {cell!r} are read as in training: {order}.",
     "spellings": "Column {column} has other spellings of the same values, and reads {pairs}. "
     "{--exact-text} keeps them apart.",
-    "identifier": "Column {column} is left out as {reason}. To use it, set its kind with {--kind}.",
+    "identifier": "Column {column} is left out as {reason}. To use it, name it in {--kind}.",
     "unseen-levels": "{count:,} of {filled:,} values of {column} did not occur in training, and "
     "are skipped: {levels:3}.{hint}",
     "unlabelled": "{count:,} row(s) have no {column} and are left out.",

@@ -1,13 +1,19 @@
 import json
 import pickle
+import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import minrisk
 from minrisk import MinriskError, NaiveBayes
+from minrisk.weighted.terms.tuning import Tuning
+from tests.released.answers import rows_for
 from tests.support import assert_close
+
+RELEASE = Path(__file__).parents[1] / "released" / "0.1.0"
 
 
 @pytest.fixture
@@ -71,3 +77,49 @@ def test_a_pickle_is_foreign(path):
 def test_labels_keep_their_type(classes, tmp_path):
     NaiveBayes().fit([[0], [1]], classes).save(tmp_path / "m")
     assert repr(minrisk.load(tmp_path / "m").classes_.tolist()) == repr(classes)
+
+
+def document_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))
+
+
+def objects_in(value, where=()):
+    if isinstance(value, dict):
+        yield where
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from objects_in(inner, (*where, key))
+
+
+@pytest.mark.parametrize("name", ["auto", "qda", "naive", "counts"])
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_an_unknown_field_is_refused_at_any_depth(name, saved_again, path):
+    path.write_bytes((RELEASE / f"{name}.minrisk").read_bytes())
+    if saved_again:
+        minrisk.load(path).save(path)
+    data, places = path.read_bytes(), objects_in(document_of(path))
+    for where in {tuple(k for k in at if isinstance(k, str)): at for at in places}.values():
+        path.write_bytes(data)
+        rewrite(path, [*where, "novelty"], 1)
+        with pytest.raises(MinriskError, match="novelty"):
+            minrisk.load(path)
+
+
+@pytest.mark.parametrize("constant", Tuning.__struct_fields__)
+def test_a_model_goes_by_the_constants_in_its_file(constant, path):
+    name = "words" if constant == "word_strengths" else "auto"
+    (estimator := minrisk.load(RELEASE / f"{name}.minrisk")).save(path)
+    X = rows_for(estimator, RELEASE)[0]
+    for where in objects_in(document_of(path)):
+        if where[-1:] == ("tuning",):
+            other = {"word_strengths": [1.0, 9.0], "freedom": 3}.get(constant, 0.3)
+            rewrite(path, [*where, constant], other)
+    assert np.abs(minrisk.load(path).predict_proba(X) - estimator.predict_proba(X)).max() > 1e-4
+
+
+def test_an_estimator_pickles_its_model_as_the_file(loans, path):
+    model = minrisk.BayesClassifier().fit(*loans)
+    model.save(path)
+    assert path.read_bytes() in (data := pickle.dumps(model))
+    assert set(re.findall(rb"minrisk\.[a-z_.]+", data)) == {b"minrisk.estimators.weighted"}

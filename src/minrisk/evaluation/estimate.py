@@ -50,10 +50,12 @@ class Estimate(LikeNumber):
 
     @property
     def low(self) -> float:
+        """The interval's lower end."""
         return self._bounds[0]
 
     @property
     def high(self) -> float:
+        """The interval's upper end."""
         return self._bounds[1]
 
     def to_dict(self) -> dict[str, Any]:

@@ -40,10 +40,12 @@ class Metrics:
 
     @property
     def classes(self) -> tuple[Label, ...]:
+        """The classes, in the order of `matrix`."""
         return self._outcomes.classes
 
     @property
     def confidence(self) -> float:
+        """Of the intervals."""
         return self._intervals.confidence
 
     @cached_property
@@ -64,6 +66,7 @@ class Metrics:
 
     @cached_property
     def counts(self) -> Counts:
+        """`tp`, `fp`, `tn` and `fn`: the true and false positives and negatives."""
         k, matrix = self._position, self.matrix
         others = np.arange(len(matrix)) != k
         cells = (

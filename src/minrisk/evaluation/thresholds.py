@@ -41,11 +41,13 @@ class Threshold:
 
     @property
     def precision(self) -> float:
+        """TP / (TP + FP) at the threshold, on the given rows."""
         c = self.counts
         return c.tp / (c.tp + c.fp) if c and c.tp + c.fp else math.nan
 
     @property
     def recall(self) -> float:
+        """TP / (TP + FN) at the threshold, on the given rows."""
         return self.counts.tp / (self.counts.tp + self.counts.fn) if self.counts else math.nan
 
     def __getstate__(self) -> dict[str, Any]:

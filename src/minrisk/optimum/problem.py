@@ -100,6 +100,7 @@ class Problem:
 
     @property
     def n_columns(self) -> int:
+        """The number of columns, with those of noise."""
         return len(self._joint.axes) + self.noise
 
     def sample(self, n: int, seed: int = 0) -> tuple[Floats, Array]:

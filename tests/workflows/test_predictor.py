@@ -1,0 +1,156 @@
+"""Python and the commands are one product."""
+
+import datetime as dt
+import pickle
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from polars.testing import assert_frame_equal
+
+import minrisk
+from minrisk import MinriskError, MinriskWarning, Predictor, train
+from tests.support import assert_close
+
+pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+
+FORMS = {
+    "path": lambda frame: "loans.csv",
+    "pandas": lambda frame: frame,
+    "pandas of objects": lambda frame: frame.astype(object),
+    "pandas with nullable types": lambda frame: frame.convert_dtypes(),
+    "polars": pl.from_pandas,
+    "lazy": lambda frame: pl.from_pandas(frame).lazy(),
+    "arrow": pa.Table.from_pandas,
+    "dicts": lambda frame: frame.to_dict("records"),
+    "dict of lists": lambda frame: frame.to_dict("list"),
+}
+
+
+@pytest.fixture
+def frame(loans_csv):
+    return loans_csv.reset_index()
+
+
+def assert_same_training(run, data, flags, **arguments):
+    said = run(f"train loans.csv --target outcome {flags} -o theirs.minrisk --json")
+    predictor = train(data, "outcome", **arguments)
+    figures = msgspec.json.decode(msgspec.json.encode(predictor.evaluation.to_dict()))
+    assert figures | {"method": said["test"]["method"]} == said["test"]
+    predictor.save("ours.minrisk")
+    lists = [
+        run(f"predict {name}.minrisk loans.csv --explain 2").stdout for name in ("ours", "theirs")
+    ]
+    assert lists[0] == lists[1]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_of_the_data_gives_the_commands_result(run, frame, form):
+    data = FORMS[form](frame)
+    assert_same_training(
+        run, data, "--model tan --cost bad good 5", model="tan", costs={("bad", "good"): 5}
+    )
+    run("predict theirs.minrisk loans.csv --only bad -o out.parquet")
+    found = Predictor.load("theirs.minrisk").predict(data, only="bad")
+    library = {"pandas": pd.DataFrame, "arrow": pa.Table}.get(form.split()[0], pl.DataFrame)
+    assert isinstance(found, library)
+    assert_frame_equal(pl.DataFrame(found), pl.read_parquet("out.parquet"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        ("--seed 3 --positive bad --beta 2", {"seed": 3, "positive": "bad", "beta": 2.0}),
+        ("--positive BAD --min-recall 0.7", {"positive": "BAD", "min_recall": 0.7}),
+        ("--prior bad 0.1 --prior good 0.9", {"priors": {"bad": 0.1, "good": 0.9}}),
+        ("--kind note ignore --missing 20", {"kinds": {"note": "ignore"}, "missing": 20}),
+        ("--reject-cost 0.2", {"costs": minrisk.Costs(reject=0.2)}),
+        ("--model qda --transform yeo-johnson", {"model": "qda", "transform": "yeo-johnson"}),
+    ],
+)
+def test_each_option_gives_the_commands_file(run, frame, flags, arguments):
+    assert_same_training(run, "loans.csv", flags, **arguments)
+    assert Path("ours.minrisk").read_bytes() == Path("theirs.minrisk").read_bytes()
+
+
+def test_rows_in_memory_are_read_by_the_rules_of_training(tmp_path):
+    lines = [
+        f"{k % 7},5;{13 + k % 9}/02/2024;{-999 * (k % 5 == 0) + k % 3};{k % 7 > 3}"
+        for k in range(60)
+    ]
+    (tmp_path / "f.csv").write_text("\n".join(["price;day;n;y", *lines]))
+    predictor = train(tmp_path / "f.csv", "y", model="naive", missing="-999")
+    typed = predictor.predict({"price": Decimal("3.5"), "day": dt.date(2024, 3, 1), "n": None})
+    for day in "01/03/2024", np.datetime64("2024-03-01T00", "ns"), pd.Timestamp("2024-03-01"):
+        assert_frame_equal(predictor.predict([{"N": -999, "Day": day, "price": "3,500"}]), typed)
+
+
+def test_pandas_keeps_its_index_its_types_and_its_empty_rows(frame):
+    predictor = train(frame, "outcome", model="naive")
+    frame = frame.astype({"housing": "category"}).set_index(frame.index * 2 + 5)
+    calls = predictor.predict(frame, keep=["housing", "row"], only="bad")
+    pd.testing.assert_frame_equal(
+        calls[["housing", "row"]], frame.loc[calls.index, ["housing", "row"]]
+    )
+    empty = predictor.predict(frame[:3].where(frame.row == 0))
+    assert_close(empty["p_bad"].iloc[1:], (frame.outcome == "bad").mean())
+
+
+def test_updating_and_merging_are_the_commands(run, frame):
+    first = train("loans.csv", "outcome", model="naive", positive="bad", min_recall=0.7)
+    first.save("first.minrisk")
+    run("update first.minrisk loans.csv -o theirs.minrisk")
+    with pytest.warns(MinriskWarning, match="withdrawn"):
+        updated = first.update("loans.csv")
+    updated.save("ours.minrisk")
+    assert Path("ours.minrisk").read_bytes() == Path("theirs.minrisk").read_bytes()
+    merged = first.merge(first.update(frame, empty_copy=True))
+    assert_frame_equal(merged.predict("loans.csv"), updated.predict("loans.csv"))
+    assert (updated.evaluation, merged.describe()["cutoff"]["promise"]) == (None, None)
+
+
+def test_updates_at_once_lose_no_rows(run, frame):
+    run("train loans.csv --target outcome --model naive")
+    line = [sys.executable, "-m", "minrisk", "update", "loans.minrisk", "loans.csv"]
+    assert [job.wait() for job in [subprocess.Popen(line) for _ in range(3)]] == [0] * 3
+    assert Predictor.load("loans.minrisk").describe()["rows"] == 4 * len(frame)
+
+
+def test_it_shows_itself_briefly_and_pickles(frame):
+    predictor = train(frame.rename(columns={"outcome": "<b>"}), "<b>", model="naive")
+    for shown in repr(predictor), predictor._repr_html_():
+        assert "of the decisions are right" in shown
+        assert len(shown) < 2000
+    assert "<b>" not in predictor._repr_html_() + predictor.to_html().partition("<h1")[2][:99]
+    copy = pickle.loads(pickle.dumps(predictor))
+    assert copy.predict(frame).equals(predictor.predict(frame))
+    assert "naive model of 300 rows" in repr(copy)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": "nave"}, "Did you mean 'naive'"),
+        ({"beta": 2, "costs": {("bad", "good"): 5}}, "beta and costs each set"),
+        ({"min_precision": 0.5}, "min_precision needs a positive class.* with positive"),
+        ({"min_recall": 90}, "min_recall is 90"),
+        ({"separator": ";"}, "frame, which has no separator"),
+        ({"data": np.zeros((3, 2))}, "no table with named columns"),
+        ({"data": []}, "is empty"),
+    ],
+)
+def test_refusals_name_arguments(frame, arguments, message):
+    with pytest.raises(MinriskError, match=message):
+        train(**{"data": frame, "target": "outcome"} | arguments)
+
+
+def test_an_unknown_argument_is_not_ignored(frame):
+    with pytest.raises(TypeError, match="min_precison"):
+        train(frame, "outcome", min_precison=0.5)
