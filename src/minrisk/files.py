@@ -53,6 +53,6 @@ def locked(path: Path) -> Iterator[None]:
 
     target = path.resolve()
     with ExitStack() as stack:
-        with suppress(OSError):  # where no lock can be written, writing will say what is wrong
+        if path.is_file() and os.access(target.parent, os.W_OK):  # else no rows can be lost
             stack.enter_context(FileLock(target.with_name(f".{target.name[:200]}.lock")))
         yield

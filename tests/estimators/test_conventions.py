@@ -1,5 +1,7 @@
 """What scikit-learn's users expect beyond its own checks."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +10,7 @@ import sklearn
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, cross_validate
-from sklearn.naive_bayes import CategoricalNB, GaussianNB
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 import minrisk
@@ -29,6 +31,14 @@ def test_the_estimates_are_those_of_the_peers():
     levels = (X > 0.5) + (X > 1.5) * 1
     ours, peer = NaiveBayes("categorical").fit(levels, Y), CategoricalNB().fit(levels, Y)
     assert_close(np.hstack(ours.feature_log_prob_), np.hstack(peer.feature_log_prob_))
+    for kind, peer in ("multinomial", MultinomialNB()), ("bernoulli", BernoulliNB()):
+        ours = NaiveBayes(kind).fit(levels, Y)
+        assert_close(np.hstack(ours.feature_log_prob_), peer.fit(levels, Y).feature_log_prob_)
+
+
+def test_text_that_no_file_can_hold_still_copies():
+    model = deepcopy(NaiveBayes().fit([["a\udc80"], ["b"]], [0, 1]))
+    assert model.predict([["a\udc80"]]).tolist() == [0]
 
 
 def test_rows_of_several_types():

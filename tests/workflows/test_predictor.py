@@ -154,3 +154,17 @@ def test_refusals_name_arguments(frame, arguments, message):
 def test_an_unknown_argument_is_not_ignored(frame):
     with pytest.raises(TypeError, match="min_precison"):
         train(frame, "outcome", min_precison=0.5)
+
+
+def test_odd_frames():
+    days = pd.to_datetime(np.arange(60) % 9, unit="D")
+    frame = pd.DataFrame({0: pd.Categorical(days), 1: days - days[0], 2: days.day > 4})
+    predictor = train(frame, 2, model="tan", kinds={1: "gaussian"}).update(frame, target=2)
+    expected = predictor.predict(frame, keep=0, explain=2)
+    assert expected["reason_1"].notna().all()
+    for form in frame.to_dict(), frame.to_dict("records"), frame.astype({0: days.dtype}):
+        assert_close(predictor.predict(form)["p_True"], expected["p_True"])
+    rows = [{0: None, 1: None, "id": each} for each in (1.5, 2**60 + 1)]
+    assert predictor.predict(rows, keep="id")["id"].to_list() == ["1.5", str(2**60 + 1)]
+    with pytest.raises(MinriskError, match="holds a list"):
+        predictor.predict({0: None, 1: [1, 2]})

@@ -1,6 +1,7 @@
 """What all our classifiers share: scikit-learn's interface around a fitted `Model`."""
 
 import os
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -243,7 +244,9 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """The fitted model pickles as its model file, which every later release opens."""
         state = {k: v for k, v in vars(self).items() if k not in ("_model", "_target", "_reading")}
-        return state | {"_file": to_bytes(self._saved)} if hasattr(self, "_model") else state
+        with suppress(NotFittedError, UnicodeError):  # no file holds half a surrogate pair
+            return state | {"_file": to_bytes(self._saved)}
+        return dict(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

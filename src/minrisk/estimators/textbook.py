@@ -7,7 +7,7 @@ import numpy as np
 from minrisk.arrays import Floats
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.multivariate import MultiNormals
-from minrisk.densities.terms import TableTerm
+from minrisk.densities.terms import LinearTerm, Numbers, TableTerm
 from minrisk.estimators.base import BayesEstimator
 from minrisk.models.plan import Transform
 from minrisk.summaries.comoments import CoMoments
@@ -60,7 +60,10 @@ class TextbookEstimator(BayesEstimator):
 
     @property
     def feature_log_prob_(self) -> list[Floats]:
-        """For each column, log p(level | class): [classes, its `categories_`]."""
+        """For each column, log p(level | class): [classes, its `categories_`].
+
+        A multinomial or Bernoulli column has one entry: log p(occurrence | class).
+        """
         return [logs for _, logs in self._categories()]
 
     def _moments(self) -> tuple[Floats, Floats]:
@@ -88,4 +91,9 @@ class TextbookEstimator(BayesEstimator):
         for term in model.terms():
             if isinstance(term, TableTerm) and (axis := term.axes[0]).levels:
                 found[axis.column] = list(axis.levels), term.scores[:, 1:].copy()
+            elif isinstance(term, LinearTerm) and isinstance(term.inputs, Numbers):
+                logs = term.slopes + (0 if term.intercepts is None else term.intercepts)
+                for column, own in zip(term.inputs.columns, logs.T):
+                    if model.plan.kinds[column] != "poisson":
+                        found[column] = [], own[:, None]
         return found

@@ -44,7 +44,7 @@ def open_for_training(
     data: object, dialect: Dialect, target: str, kinds: Mapping[str, str], notify: Notify
 ) -> tuple[Cells, str, dict[str, str]]:
     """The cells, and the target and the kinds by the file's own names."""
-    cells = open_cells(data, dialect, notify, Expected([target, *kinds]))
+    cells = open_cells(data, dialect, notify, Expected([target, *map(str, kinds)]))
     target = cells.find(target, "to take as the target")
     return cells, target, given_kinds(cells, kinds, target)
 
@@ -52,7 +52,7 @@ def open_for_training(
 def given_kinds(
     cells: Cells, given: Mapping[str, str], target: str | None = None
 ) -> dict[str, str]:
-    kinds = {cells.find(name, "to give a kind"): kind for name, kind in given.items()}
+    kinds = {cells.find(str(name), "to give a kind"): kind for name, kind in given.items()}
     if target in kinds:
         raise MinriskError(f"A kind is given for {quote(target)}, the target. Leave that out.")
     return kinds

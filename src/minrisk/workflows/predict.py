@@ -41,7 +41,7 @@ def open_rows(
     if plan.names is None:
         raise MinriskError(
             "The model was fitted on columns without names, so a table's columns cannot be matched "
-            "to it. Fit it on a data frame, or use it in Python through minrisk.load."
+            "to it. Fit it on a frame whose names are text, or use minrisk.load."
         )
     levels = {plan.name_of(column): known for column, known in known_levels(saved.model).items()}
     wanted = ModelColumns(plan.names, plan.kinds, levels)
@@ -159,7 +159,9 @@ def _shown(cells: pl.Series, table: Table, column: int) -> list[str | None]:
     """Much as they were written, and None where the model took them as missing."""
     values = table.column(column)
     missing = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
-    if cells.dtype.is_float():
+    if cells.dtype == pl.Duration:
+        text = cells.dt.to_string("polars")
+    elif cells.dtype.is_float():
         text = cells.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
     else:
         text = stripped(cells.cast(pl.String, strict=False))

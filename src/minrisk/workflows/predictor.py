@@ -1,5 +1,6 @@
 """`minrisk.train` and `Predictor`: the commands' workflows, for Python."""
 
+import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -81,7 +82,7 @@ def train(
     ['good', 'bad']
     """
     given = GivenCosts.of(costs), positive, min_precision, min_recall, beta, confidence, priors
-    request = Request(str(target), model, transform, *given, kinds or {}, seed, scheduler)
+    request = Request(_name(target), model, transform, *given, kinds or {}, seed, scheduler)
     with warning_of() as notices:
         trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
     return Predictor(trained.saved, tuple(notices), trained)
@@ -101,6 +102,10 @@ class Predictor:
     _saved: Saved
     notices: tuple[Notice, ...] = ()
     _trained: Trained | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self._saved, Saved):
+            raise MinriskError("Make a Predictor with minrisk.train, or with Predictor.load(path).")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Predictor":
@@ -162,7 +167,9 @@ class Predictor:
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6: 43 times the odds of b')
         """
-        kept = [keep] if isinstance(keep, str) else list(map(str, keep))
+        kept = list(
+            map(_name, [keep] if isinstance(keep, str | int) else () if keep is None else keep)
+        )
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
             runs = predictions(*source, keep=kept, explain=explain, only=only, priors=priors)
@@ -189,6 +196,7 @@ class Predictor:
         """
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            target = None if target is None else _name(target)
             saved = updated(*source, target=target, empty_copy=empty_copy, scheduler=scheduler)
         return Predictor(saved, tuple(notices))
 
@@ -237,6 +245,14 @@ class Predictor:
         notes = [f"Note: {notice}" for notice in self.notices[:_MOST_SHOWN]]
         notes += ["The other notices are in .notices."] * (len(self.notices) > _MOST_SHOWN)
         return [first, str(rule or f"Each row gets {otherwise}."), *notes]
+
+
+def _name(column: object) -> str:
+    if not isinstance(column, str | numbers.Integral):
+        raise MinriskError(
+            f"A {type(column).__name__} names no column. Give the name of one in the data."
+        )
+    return str(column)
 
 
 def _in_library_of(data: Any, result: pl.DataFrame) -> Any:

@@ -24,9 +24,21 @@ def test_each_documented_encoding_reads_back(read, name, data):
 def test_a_character_on_the_edge_of_a_block(read, monkeypatch, name, size):
     for module in source, encoding:
         monkeypatch.setattr(module, "BLOCK_BYTES", size)
-    assert read(("w,n\n" + "é😀€,1\n" * 30).encode(name))["w"] == ["é😀€"] * 30
+    assert read(("w,n\n" + "é😀€,1\n" * 60).encode(name))["w"] == ["é😀€"] * 60
 
 
 def test_a_late_line_that_is_not_utf8_is_named(read):
     with pytest.raises(MinriskError, match="Line 300,003 .* not valid utf-8"):
         read("a,b\n1,é\n".encode() + b"1,x\n" * 300_000 + b"4,\xe9\n")
+
+
+@pytest.mark.parametrize("place", range(-3, 2))
+def test_the_only_accent_on_the_edge_of_a_block(read, place):
+    text = "w,n\n".ljust(source.BLOCK_BYTES + place - 2, "x") + ",1\né,2\n" + "y,3\n" * 99
+    assert read(text.encode("cp1252"))["w"][1] == "é"
+
+
+@pytest.mark.parametrize("padding", ["", "x"])
+def test_another_code_page_is_not_taken_for_utf16(read, padding):
+    with pytest.raises(MinriskError, match="give its encoding"):
+        read(f"city,n\nMünchen{padding},1\n".encode("cp850"))

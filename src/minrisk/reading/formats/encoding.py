@@ -13,17 +13,19 @@ from minrisk.reading.formats.source import BLOCK_BYTES, Source, copy_of
 from minrisk.wording import refusal
 
 # Those of docs/files.md, the likeliest first.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+_UNMARKED = ["utf_16_le", "utf_16_be"]
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", *_UNMARKED]
 # A block up to where no character of any of them is cut in two.
 _WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*..[\0-\x7f]{2}")
-_PROBED_BYTES = 200_000
+_MARGIN, _PROBED_BYTES = 256, 200_000
 
 
 def as_utf8(source: Source, given: str | None, notify: Notify) -> tuple[Source, str]:
     """The text in UTF-8 with LF or CRLF line ends, and the encoding that it had."""
-    # The first accent may be in the last line.
-    accented = None if given else next((b for b in source.blocks() if not b.isascii()), None)
-    encoding = given or _encoding_of(accented or source.head(_PROBED_BYTES))
+    starts = (k * BLOCK_BYTES for k, block in enumerate(source.blocks()) if not block.isascii())
+    start = None if given else next(starts, None)  # the first accent may be in the last line
+    accented = None if start is None else source.read(start, BLOCK_BYTES + _MARGIN)
+    encoding = given or _encoding_of(accented or source.head(_PROBED_BYTES), source)
     if encoding == "cp1252" and accented and _is_mostly_utf8(accented):
         encoding = "utf-8"  # so that the line which is not gets named
     if given or encoding != "utf-8":
@@ -34,25 +36,31 @@ def as_utf8(source: Source, given: str | None, notify: Notify) -> tuple[Source, 
         deque(_transcoded(source, encoding), maxlen=0)  # refuses a line that is not UTF-8
     if encoding == "cp1252" and not given:
         notify(Notice("encoding", source=source.name))
-    start = source.head(_PROBED_BYTES).removesuffix(b"\r")
-    if start.count(b"\r") > start.count(b"\n"):
+    head = source.head(_PROBED_BYTES).removesuffix(b"\r")
+    if head.count(b"\r") > head.count(b"\n"):
         source = copy_of(source.name, _with_line_feeds(source))
     return source, encoding
 
 
-def _encoding_of(block: bytes) -> str:
+def _encoding_of(block: bytes, source: Source) -> str:
     """The likeliest encoding that gives lines of text.
 
     The library's own ranking is made for prose, and takes some UTF-8 tables for UTF-16.
     """
-    if len(block) == BLOCK_BYTES and (whole := _WHOLE_CHARACTERS.match(block)):
+    if len(block) == BLOCK_BYTES + _MARGIN and (whole := _WHOLE_CHARACTERS.match(block)):
         block = whole[0]
     matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
-    ranked = sorted(
-        (not re.search("[\r\n]", str(match)), "\0" in str(match), _ENCODINGS.index(match.encoding))
-        for match in matches
+    # Nearly any bytes are UTF-16 without a byte order mark, but only a table's have line breaks.
+    texts = {
+        m.encoding: str(m)
+        for m in matches
+        if m.encoding not in _UNMARKED or re.search("[\r\n]", str(m))
+    }
+    if not texts:
+        raise _not_text(source)
+    return min(texts, key=lambda name: ("\0" in texts[name], _ENCODINGS.index(name))).replace(
+        "_", "-"
     )
-    return _ENCODINGS[ranked[0][-1] if ranked else 0].replace("_", "-")
 
 
 def _is_mostly_utf8(block: bytes) -> bool:
@@ -88,7 +96,7 @@ def _transcoded(source: Source, encoding: str) -> Iterator[bytes]:
 
 def _not_text(source: Source) -> MinriskError:
     return refusal(
-        "{source} is neither text nor a table of a known format. Save it as CSV, Parquet "
-        "or xlsx, or give its {--encoding}.",
+        "{source} is neither text nor a table of a known format, or its encoding is not Unicode or "
+        "Windows-1252. Save it as CSV, Parquet or xlsx, or give its {--encoding}.",
         source=source.name,
     )

@@ -1,8 +1,8 @@
-"""A table in memory, read as a Parquet file of the same columns would be."""
+"""A table in memory, read as a file of the same columns would be. A category stays one."""
 
 import datetime as dt
 import numbers
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -48,8 +48,8 @@ def _columns_of(data: Any) -> list[tuple[object, pl.Series]]:
     if is_from(data, "pandas", "DataFrame"):
         return [(name, _from_pandas(series)) for name, series in data.items()]
     if isinstance(data, Mapping):
-        if data and all(np.ndim(values) == 1 for values in data.values()):
-            return [(name, _from_objects(list(values))) for name, values in data.items()]
+        if data and all(map(_is_container, data.values())):
+            return [(name, _from_objects(_listed(values))) for name, values in data.items()]
         data = [data]
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         keys = {key: None for row in data for key in row}
@@ -62,12 +62,13 @@ def _columns_of(data: Any) -> list[tuple[object, pl.Series]]:
 
 def _from_pandas(series: Any) -> pl.Series:
     """Not by `polars.from_pandas`, which needs PyArrow and refuses a column of mixed types."""
+    if series.dtype == "category" and series.cat.categories.dtype.kind in "mM":
+        series = series.astype(series.cat.categories.dtype)
     if getattr(series.dtype, "tz", None):
         series = series.dt.tz_convert(None)
     if isinstance(series.dtype, np.dtype) and (kind := series.dtype.kind) in "biufmM":
-        return pl.Series(
-            series.to_numpy(f"{kind}8[us]" if kind in "mM" else None), nan_to_null=True
-        )
+        wanted = {"m": "m8[us]", "M": "M8[us]", "f": "f4" if series.dtype == "f4" else "f8"}
+        return pl.Series(series.to_numpy(wanted.get(kind)), nan_to_null=True)
     is_category = series.dtype == "category"
     if (is_category or series.dtype == "string") and isinstance(text := as_column(series), Strings):
         levels = pl.Series([*text.levels, None], dtype=pl.Categorical if is_category else pl.String)
@@ -79,14 +80,25 @@ def _from_objects(values: list[Any]) -> pl.Series:
     """Values of mixed types become text, which is then read as a file's is."""
     cells = [None if is_missing(value) else _native(value) for value in values]
     types = set(map(type, cells)) - {type(None)}
-    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+    if any(map(_is_container, {type(cell): cell for cell in cells}.values())):
+        raise MinriskError("A cell holds a list or a record. Give one value a cell, for each row.")
+    with suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):
         if len(types) == 1 and issubclass(next(iter(types)), _NATIVE_TYPES):
             return pl.Series(cells)
-        if types - {int} and all(issubclass(kind, numbers.Number) for kind in types):
-            return pl.Series(
-                [None if cell is None else float(cell) for cell in cells], dtype=pl.Float64
-            )
-    return pl.Series([None if cell is None else label_of(cell) for cell in cells], dtype=pl.String)
+        exact = int not in types or all(float(c) == c for c in cells if type(c) is int)
+        if types and exact and all(issubclass(kind, numbers.Number) for kind in types):
+            return pl.Series([None if c is None else float(c) for c in cells], dtype=pl.Float64)
+    texts = [None if c is None else label_of(c).encode(errors="replace").decode() for c in cells]
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes)
+
+
+def _listed(column: Any) -> list[Any]:
+    """pandas' `to_dict` gives each column as a mapping from its index."""
+    return list(column.values() if isinstance(column, Mapping) else column)
 
 
 def _native(value: Any) -> Any:
