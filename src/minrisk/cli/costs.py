@@ -1,45 +1,40 @@
 """Costs from flags and from a file, and how they are shown."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-import click
-
-from minrisk.cli.options import FILE
+from minrisk.cli.options import FILE, flag, together
 from minrisk.cli.output import show_table
 from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
     from minrisk.workflows.choices import GivenCosts
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def cost_options(command: F) -> F:
-    command = click.option(
-        "--reject-cost",
-        type=float,
-        help="The cost of handing a row to a person. Riskier rows are left 'undecided'.",
-    )(command)
-    command = click.option(
-        "--costs",
-        "costs_file",
-        type=FILE,
-        help="A cost matrix: a row for each true class, named in the first column, and a column "
-        "for each action.",
-    )(command)
-    return click.option(
-        "--cost",
-        "amounts",
-        type=(str, str, float),
+cost_options = together(
+    flag(
+        "--cost TRUE ACTION AMOUNT",
+        "What ACTION costs when the class is TRUE. Other errors cost 1.",
+        (str, str, float),
+        name="amounts",
         multiple=True,
-        metavar="TRUE ACTION AMOUNT",
-        help="What ACTION costs when the class is TRUE. Other errors cost 1.",
-    )(command)
+    ),
+    flag(
+        "--costs",
+        "A cost matrix: a row for each true class, named in the first column, and a column "
+        "for each action.",
+        FILE,
+        name="costs_file",
+    ),
+    flag(
+        "--reject-cost",
+        "The cost of handing a row to a person. Riskier rows are left 'undecided'.",
+        float,
+    ),
+)
 
 
 def costs_from(flags: dict[str, Any]) -> "GivenCosts":
-    """Takes the three options out of the flags."""
+    """The costs that were given. It takes their three options out of `flags`."""
     from minrisk.workflows.choices import GivenCosts
 
     cells, path, reject = (flags.pop(name) for name in ("amounts", "costs_file", "reject_cost"))

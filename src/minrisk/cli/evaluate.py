@@ -8,6 +8,7 @@ import click
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import goal_options, report_option
+from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, progress, say, show_json
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
@@ -18,48 +19,27 @@ if TYPE_CHECKING:
 
 
 @table_command
-@click.argument("file", type=shared.FILE, required=False)
-@click.option(
-    "--truth",
-    multiple=True,
-    metavar="COLUMN",
-    help="The true labels. Repeat it for several raters.",
-)
-@click.option(
-    "--vote-share",
-    metavar="COLUMN",
-    help="In place of --truth: the positive class's share of the votes.",
-)
-@click.option(
-    "--score",
-    multiple=True,
-    metavar="COLUMN",
-    help="Scores, higher for the positive class. Repeat it to compare classifiers, or to give "
+@click.argument("file", type=FILE, required=False)
+@flag("--truth COLUMN", "The true labels. Repeat it for several raters.", multiple=True)
+@flag("--vote-share COLUMN", "In place of --truth: the positive class's share of the votes.")
+@flag(
+    "--score COLUMN",
+    "Scores, higher for the positive class. Repeat it to compare classifiers, or to give "
     "a p_<class> column for every class.",
-)
-@click.option(
-    "--predicted",
     multiple=True,
-    metavar="COLUMN",
-    help="Decisions. Repeat it to compare classifiers.",
 )
-@click.option("--weight", metavar="COLUMN", help="How many rows each row stands for.")
-@click.option("--counts", type=float, nargs=4, metavar="TP FP TN FN", help="In place of a FILE.")
+@flag("--predicted COLUMN", "Decisions. Repeat it to compare classifiers.", multiple=True)
+@flag("--weight COLUMN", "How many rows each row stands for.")
+@flag("--counts TP FP TN FN", "In place of a FILE.", float, nargs=4)
 @goal_options
-@click.option("--threshold", type=float, help="Flag scores of at least this.  [default: 0.5]")
-@click.option(
+@flag("--threshold", "Flag scores of at least this.  [default: 0.5]", float)
+@flag(
     "--best",
-    type=click.Choice(["cost", "youden"]),
-    help="Set the threshold with the least cost, or the best recall + specificity.",
+    "Set the threshold with the least cost, or the best recall + specificity.",
+    ["cost", "youden"],
 )
 @cost_options
-@click.option(
-    "--interval",
-    type=click.Choice(["wilson", "exact"]),
-    default="wilson",
-    show_default=True,
-    help="The interval of proportions.",
-)
+@flag("--interval", "The interval of proportions.", ["wilson", "exact"], default="wilson")
 @shared.seed_option
 @report_option
 @shared.json_option
@@ -111,8 +91,7 @@ def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:
         cut = f", flagging scores of at least {text}" if (text := threshold_text(e)) else ""
         title = f"{figures['name']}: {count(figures['rows'])} rows{cut}"
         heading(title) if number else say(title, bold=True)
-        for line in evaluation_lines(figures):
-            say(line)
+        say(*evaluation_lines(figures))
         if figures["chosen"]:
             heading(figures["chosen"]["summary"])
     if result["comparisons"]:

@@ -1,53 +1,24 @@
 """Options that choose a threshold, and that ask for a report."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 import click
 
-from minrisk.cli.options import FILE
-
-F = TypeVar("F", bound=Callable[..., Any])
+from minrisk.cli.options import FILE, flag, together
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
-report_option = click.option("--report", type=FILE, help="Also write a report to this HTML file.")
+report_option = flag("--report", "Also write a report to this HTML file.", FILE)
 
 
-def goal_options(command: F) -> F:
-    options = [
-        click.option(
-            "--positive",
-            metavar="LABEL",
-            help="The class to find. Plain ones, such as 1, yes and spam, are inferred.",
-        ),
-        click.option(
-            "--min-precision",
-            type=_SHARE,
-            metavar="P",
-            help="Set a threshold that promises this precision.",
-        ),
-        click.option(
-            "--min-recall",
-            type=_SHARE,
-            metavar="R",
-            help="Set a threshold that promises this recall.",
-        ),
-        click.option(
-            "--beta",
-            type=click.FloatRange(0, min_open=True),
-            metavar="B",
-            help="Set the threshold with the best F-beta. 2 favours recall, and 0.5 precision.",
-        ),
-        click.option(
-            "--confidence",
-            type=_SHARE,
-            default=0.95,
-            show_default=True,
-            metavar="C",
-            help="Of the intervals, and of a promise.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+goal_options = together(
+    flag(
+        "--positive LABEL", "The class to find. Plain ones, such as 1, yes and spam, are inferred."
+    ),
+    flag("--min-precision P", "Set a threshold that promises this precision.", _SHARE),
+    flag("--min-recall R", "Set a threshold that promises this recall.", _SHARE),
+    flag(
+        "--beta B",
+        "Set the threshold with the best F-beta. 2 favours recall, and 0.5 precision.",
+        click.FloatRange(0, min_open=True),
+    ),
+    flag("--confidence C", "Of the intervals, and of a promise.", _SHARE, default=0.95),
+)

@@ -35,11 +35,10 @@ def inspect(path: Path, kinds: dict[str, str], dialect: "Dialect", as_json: bool
     if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():
             raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
-        (show_json if as_json else _show_model)({"file": str(path)} | describe_model(load(path)))
+        result, show = {"file": str(path)} | describe_model(load(path)), _show_model
     else:
-        (show_json if as_json else _show_file)(
-            describe_file(path, dialect, listener().notify, kinds)
-        )
+        result, show = describe_file(path, dialect, listener().notify, kinds), _show_file
+    show_json(result) if as_json else show(result)
 
 
 def _show_file(result: dict[str, Any]) -> None:
@@ -47,14 +46,9 @@ def _show_file(result: dict[str, Any]) -> None:
     found = result["dialect"]
     usual = {"missing": ", ".join(found["missing"] or ["?, NA, null and the like"])}
     usual |= {"exact_text": "yes" if found["exact_text"] else "no: case and spaces do not count"}
-    rows = [
-        [
-            f"--{name.replace('_', '-')}",
-            {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value),
-        ]
-        for name, value in (found | usual).items()
-        if value is not None
-    ]
+    answers = {name: "yes" if on else "no" for name, on in found.items() if isinstance(on, bool)}
+    taken = (found | answers | usual).items()
+    rows = [[f"--{name.replace('_', '-')}", value] for name, value in taken if value is not None]
     show_table(["flag", "taken as"], rows, "<<")
     heading("Columns; --kind COLUMN KIND overrides a guess")
     show_profiles(result["columns"])

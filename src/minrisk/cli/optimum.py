@@ -12,56 +12,40 @@ import minrisk
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import report_option
+from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, say, show_json, show_table
 from minrisk.errors import MinriskError, quote
+
+_TRAINING_ROWS, _CURVE_ROWS = 5000, (100, 300, 1000)  # as the help of --n-train states
 
 
 @click.command()
 @click.argument("name", metavar="PROBLEM")
-@click.option(
-    "--classifier",
-    "classifiers",
+@flag(
+    "--classifier MODULE:CLASS",
+    "Also rank this classifier, made without arguments.",
+    name="classifiers",
     multiple=True,
-    metavar="MODULE:CLASS",
-    help="Also rank this classifier, made without arguments.",
 )
-@click.option(
-    "--n-train",
-    "sizes",
-    type=click.IntRange(2),
-    multiple=True,
-    metavar="N",
-    help="Training rows. Repeat it for a learning curve.  "
+@flag(
+    "--n-train N",
+    "Training rows. Repeat it for a learning curve.  "
     "[default: 5000; with a report also 100, 300 and 1000]",
-)
-@click.option(
-    "--n-test",
-    type=click.IntRange(2),
-    default=50_000,
-    show_default=True,
-    metavar="N",
-    help="Test rows.",
-)
-@click.option(
-    "--repeats",
-    type=click.IntRange(1),
-    default=3,
-    show_default=True,
-    metavar="N",
-    help="Training samples of each size.",
-)
-@cost_options
-@click.option(
-    "--write-sample",
-    type=shared.FILE,
-    metavar="FOLDER",
-    help="Only write train.csv and test.csv there, for another program.",
-)
-@click.option(
-    "--predictions",
-    type=shared.FILE,
+    click.IntRange(2),
+    name="sizes",
     multiple=True,
-    help="Also rank a copy of test.csv with the column prediction, and perhaps p_<class>.",
+)
+@flag("--n-test N", "Test rows.", click.IntRange(2), default=50_000)
+@flag("--repeats N", "Training samples of each size.", click.IntRange(1), default=3)
+@cost_options
+@flag(
+    "--write-sample FOLDER", "Only write train.csv and test.csv there, for another program.", FILE
+)
+@flag(
+    "--predictions",
+    "Also rank a copy of test.csv with the column prediction, and perhaps p_<class>.",
+    FILE,
+    multiple=True,
 )
 @shared.seed_option
 @report_option
@@ -99,14 +83,13 @@ def optimum(
             raise MinriskError(
                 "--write-sample only writes one sample. Rank classifiers in a second call."
             )
-        write_samples(
-            write_sample, problem, max(sizes, default=5000), flags["n_test"], flags["seed"]
-        )
+        n_train = max(sizes, default=_TRAINING_ROWS)
+        write_samples(write_sample, problem, n_train, flags["n_test"], flags["seed"])
         notice(f"Wrote train.csv and test.csv to {write_sample}.")
         if as_json:
             show_json({"output": str(write_sample)})
         return
-    sizes = sizes or ((100, 300, 1000, 5000) if report else (5000,))
+    sizes = sizes or ((*_CURVE_ROWS, _TRAINING_ROWS) if report else (_TRAINING_ROWS,))
     makers = _our_models() | {each: _find_classifier(each) for each in classifiers}
     with redirect_stdout(sys.stderr):  # what another library prints must not mix with the results
         result, sentences, table = rank_classifiers(
@@ -118,8 +101,7 @@ def optimum(
         show_json(result)
         return
     say(sentences[0], bold=True)
-    for sentence in [*sentences[1:], ""]:
-        say(sentence)
+    say(*sentences[1:], "")
     show_table(table[0], table[1:], "<>>>>>")
 
 

@@ -1,43 +1,67 @@
 """Options that several commands share, and their checks."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from minrisk.errors import MinriskError, once_each
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 FILE = click.Path(path_type=Path, readable=False)
+
+
+def flag(usage: str, help: str, type: Any = None, name: str = "", **more: Any) -> Callable[[F], F]:
+    """A Click option, declared as the help shows it: "-o --output" or "--prior CLASS SHARE".
+
+    A list as the `type` holds the choices. `name` is the command's argument, if not the flag's own
+    name. The help shows a default unless told not to.
+    """
+    spellings = [word for word in usage.split() if word.startswith("-")]
+    metavar = " ".join(usage.split()[len(spellings) :]) or None
+    type = click.Choice(type) if isinstance(type, list) else type
+    more.setdefault("show_default", "default" in more)
+    names = [*spellings, name] if name else spellings
+    return click.option(*names, type=type, metavar=metavar, help=help, **more)
+
+
+def together(*flags: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several options, which the help lists in this order."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(flags), command)
 
 
 def _as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) -> dict[str, Any]:
     return once_each(pairs, option.opts[0])
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-kind_option = click.option(
-    "--kind",
-    "kinds",
-    type=(str, str),
+json_option = flag("--json", "Print one JSON object.", name="as_json", is_flag=True)
+kind_option = flag(
+    "--kind COLUMN KIND",
+    "How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "
+    "text, or ignore to leave it out.",
+    (str, str),
+    name="kinds",
     multiple=True,
     callback=_as_mapping,
-    metavar="COLUMN KIND",
-    help="How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "
-    "text, or ignore to leave it out.",
 )
-seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seeds every random choice."
+seed_option = flag(
+    "--seed",
+    "Seeds every random choice.",
+    click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=False,
 )
-prior_option = click.option(
-    "--prior",
-    "priors",
-    type=(str, float),
+prior_option = flag(
+    "--prior CLASS SHARE",
+    "A class's share of the live rows, where that differs from training. Give all classes.",
+    (str, float),
+    name="priors",
     multiple=True,
     callback=lambda *given: _as_mapping(*given) or None,
-    metavar="CLASS SHARE",
-    help="A class's share of the live rows, where that differs from training. Give all classes.",
 )
 
 
@@ -71,8 +95,6 @@ def _is_same(output: Path, path: Path) -> bool:
         return False
 
 
-scheduler_option = click.option(
-    "--scheduler",
-    metavar="ADDRESS",
-    help="Run on this Dask cluster, whose workers find FILE at the same path.",
+scheduler_option = flag(
+    "--scheduler ADDRESS", "Run on this Dask cluster, whose workers find FILE at the same path."
 )

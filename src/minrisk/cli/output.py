@@ -28,19 +28,21 @@ def listener(*, bars: bool = True) -> "Listener":
     )
 
 
-def say(text: str = "", *, bold: bool = False) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(click.style(line, bold=True) if bold and not os.environ.get("NO_COLOR") else line)
+def say(*lines: str, bold: bool = False) -> None:
+    """Print each line, with whatever the terminal cannot show escaped."""
+    encoding, bold = sys.stdout.encoding or "utf-8", bold and not os.environ.get("NO_COLOR")
+    for text in lines:
+        line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
+        click.echo(click.style(line, bold=True) if bold else line)
 
 
 def heading(text: str) -> None:
-    say()
+    say("")
     say(text, bold=True)
 
 
 def show_json(result: object) -> None:
-    """One object. An undefined figure is null."""
+    """Print the result as one JSON object, in which an undefined figure is null."""
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(result)))
@@ -49,8 +51,7 @@ def show_json(result: object) -> None:
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
     from minrisk.report.text import table_lines
 
-    for line in table_lines([header, *rows], align):
-        say(line)
+    say(*table_lines([header, *rows], align))
 
 
 @contextmanager
@@ -65,8 +66,7 @@ def progress(
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     columns = "{task.description}", BarColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    ) as bar:
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=steps)
         yield lambda: bar.advance(task)

@@ -8,46 +8,38 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.cli import options as shared
+from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, show_json
 from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from minrisk.reading.dialect import Dialect
-
 
 @table_command
-@click.argument("model_file", metavar="MODEL", type=shared.FILE)
+@click.argument("model_file", metavar="MODEL", type=FILE)
 @files_argument
-@click.option(
-    "-o",
-    "--output",
-    type=shared.FILE,
-    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on standard output]",
+@flag(
+    "-o --output",
+    "A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on standard output]",
+    FILE,
 )
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column to the output.")
-@click.option(
-    "--explain",
-    type=click.IntRange(0, 1000),
+@flag("--keep COLUMN", "Copy a column to the output.", multiple=True)
+@flag(
+    "--explain N",
+    "Add each row's N strongest reasons.",
+    click.IntRange(0, 1000),
     default=0,
-    metavar="N",
-    help="Add each row's N strongest reasons.",
+    show_default=False,
 )
-@click.option(
-    "--only",
-    metavar="PREDICTION",
-    help="List only the rows with this prediction, the likeliest of that class first.",
+@flag(
+    "--only PREDICTION",
+    "List only the rows with this prediction, the likeliest of that class first.",
 )
 @shared.prior_option
 @shared.json_option
 def predict(
-    model_file: Path,
-    files: tuple[Path, ...],
-    output: Path | None,
-    dialect: "Dialect",
-    as_json: bool,
-    **flags: Any,
+    model_file: Path, files: tuple[Path, ...], output: Path | None, as_json: bool, **flags: Any
 ) -> None:
     """Decide each row of FILE, and give each class's probability.
 
@@ -68,7 +60,7 @@ def predict(
         writer_for(output)
     saved, rows = load(model_file), 0
     heard = listener(bars=bool(output) or not sys.stdout.isatty())
-    runs = predictions(saved, files, dialect, heard, **flags)
+    runs = predictions(saved, files, listener=heard, **flags)
 
     def results() -> Iterator["pl.DataFrame"]:
         nonlocal rows

@@ -6,35 +6,38 @@ from typing import Any
 
 import click
 
-from minrisk.cli.options import FILE
+from minrisk.cli.options import FILE, flag, together
 
-_FLAGS: dict[str, dict[str, Any]] = {
-    "--format": {
-        "type": click.Choice(["csv", "workbook", "parquet", "jsonl", "arff"]),
-        "metavar": "NAME",
-        "help": "csv (any delimited text), workbook, parquet, jsonl or arff.",
-    },
-    "--sheet": {"metavar": "NAME", "help": "A workbook's sheet, by name or by number from 1."},
-    "--encoding": {"metavar": "NAME", "help": "Such as utf-8, cp1252 or shift_jis."},
-    "--separator": {"metavar": "SIGN", "help": "One character, or tab, space or none."},
-    "--quote": {"metavar": "SIGN", "help": "One character, or none."},
-    "--skip": {"type": int, "metavar": "N", "help": "The number of lines above the table."},
-    "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
-    "--ragged": {
-        "type": click.Choice(["stop", "fill", "skip"]),
-        "help": "For a row with too few or too many cells.  [default: stop]",
-    },
-    "--decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
-    "--date-order": {"type": click.Choice(["dmy", "mdy"]), "help": "For dates like 01/02/2024."},
-    "--missing": {
-        "multiple": True,
-        "metavar": "TEXT",
-        "help": "What means missing, beside a blank and in place of ?, NA, null and the like.",
-    },
-    "--exact-text": {"is_flag": True, "help": "Keep values apart that differ in case or spaces."},
-    "--keep-totals": {"is_flag": True, "help": "Keep a last row that starts with 'Total'."},
-}
-_NAMES = [flag[2:].partition("/")[0].replace("-", "_") for flag in _FLAGS]
+_reading_options = together(
+    flag(
+        "--format NAME",
+        "csv (any delimited text), workbook, parquet, jsonl or arff.",
+        ["csv", "workbook", "parquet", "jsonl", "arff"],
+    ),
+    flag("--sheet NAME", "A workbook's sheet, by name or by number from 1."),
+    flag("--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
+    flag("--separator SIGN", "One character, or tab, space or none."),
+    flag("--quote SIGN", "One character, or none."),
+    flag("--skip N", "The number of lines above the table.", int),
+    flag("--header/--no-header", "Whether the first row names the columns.", default=None),
+    flag(
+        "--ragged",
+        "For a row with too few or too many cells.  [default: stop]",
+        ["stop", "fill", "skip"],
+    ),
+    flag("--decimal", "The decimal mark.", [".", ","]),
+    flag("--date-order", "For dates like 01/02/2024.", ["dmy", "mdy"]),
+    flag(
+        "--missing TEXT",
+        "What means missing, beside a blank and in place of ?, NA, null and the like.",
+        multiple=True,
+    ),
+    flag("--exact-text", "Keep values apart that differ in case or spaces.", is_flag=True),
+    flag("--keep-totals", "Keep a last row that starts with 'Total'.", is_flag=True),
+)
+# Click makes the options only for a command. Each table command then lists them after its own.
+_OPTIONS = click.command()(_reading_options(lambda: None)).params
+_NAMES = [str(option.name) for option in _OPTIONS]
 
 files_argument = click.argument("files", metavar="FILE...", type=FILE, nargs=-1, required=True)
 
@@ -45,9 +48,7 @@ class _ReadsTables(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
         for title, wanted in ("Options", False), ("Reading files (guessed unless given)", True):
-            rows = (
-                each.get_help_record(ctx) for each in options if (each.name in _NAMES) == wanted
-            )
+            rows = [each.get_help_record(ctx) for each in options if (each in _OPTIONS) == wanted]
             with formatter.section(title):
                 formatter.write_dl([row for row in rows if row])
 
@@ -64,5 +65,5 @@ def table_command(function: Callable[..., None]) -> click.Command:
         function(dialect=Dialect(**flags), **arguments)
 
     command = click.command(cls=_ReadsTables)(with_dialect)
-    command.params += [click.Option([flag], **options) for flag, options in _FLAGS.items()]
+    command.params += _OPTIONS
     return command

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import goal_options, report_option
 from minrisk.cli.inspect import show_profiles
+from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, say, show_json
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
@@ -20,30 +19,21 @@ if TYPE_CHECKING:
 
 @table_command
 @files_argument
-@click.option(
-    "--target",
-    required=True,
-    metavar="COLUMN",
-    help="The column of labels, by name or by number from 1.",
+@flag("--target COLUMN", "The column of labels, by name or by number from 1.", required=True)
+@flag(
+    "-o --output",
+    "The model file. By default, FILE's name with .minrisk, in the current folder.",
+    FILE,
 )
-@click.option(
-    "-o",
-    "--output",
-    type=shared.FILE,
-    help="The model file. By default, FILE's name with .minrisk, in the current folder.",
-)
-@click.option(
+@flag(
     "--model",
-    type=click.Choice(["auto", "naive", "tan", "lda", "qda"]),
-    default="auto",
-    show_default=True,
-    help="auto is the accurate default. The others are the textbook models: naive Bayes, "
+    "auto is the accurate default. The others are the textbook models: naive Bayes, "
     "tree-augmented Bayes, and the linear and quadratic discriminants.",
+    ["auto", "naive", "tan", "lda", "qda"],
+    default="auto",
 )
-@click.option(
-    "--transform",
-    type=click.Choice(["yeo-johnson"]),
-    help="Make numbers more nearly normal first, for naive, lda and qda.",
+@flag(
+    "--transform", "Make numbers more nearly normal first, for naive, lda and qda.", ["yeo-johnson"]
 )
 @cost_options
 @goal_options
@@ -102,21 +92,14 @@ def _show(result: dict[str, Any], trained: "Trained") -> None:
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
     show_profiles(result["columns"])
     heading(trained.tested_on)
-    for line in evaluation_lines(test | {"has_costs": False}):
-        say(line)
+    say(*evaluation_lines(test | {"has_costs": False}))
     if words := trained.threshold_in_words:
         heading(words)
     else:
-        constant = test["best_constant"]
+        action, cost = test["best_constant"]["action"], test["best_constant"]["cost"]
         heading(f"Cost a row: {value(test['cost'])} ({bounds(test['cost'])})")
-        say(
-            f"The best constant decision, always {constant['action']}, costs "
-            f"{figure(constant['cost'])}."
-        )
-        if test["cost"]["value"] >= constant["cost"]:
+        say(f"The best constant decision, always {action}, costs {figure(cost)}.")
+        if test["cost"]["value"] >= cost:
             say("The model is no better than that. Check the ranges above, or try another --model.")
-    say()
-    if result["fitted_rows"] == result["rows"]:
-        say(f"Saved {result['output']}, fitted on all {result['rows']:,} rows.")
-    else:
-        say(f"Saved {result['output']}, fitted on the other {result['fitted_rows']:,} rows.")
+    which = "all" if result["fitted_rows"] == result["rows"] else "the other"
+    say("", f"Saved {result['output']}, fitted on {which} {result['fitted_rows']:,} rows.")

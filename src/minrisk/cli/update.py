@@ -6,34 +6,29 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.cli import options as shared
+from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, say, show_json
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.reading.dialect import Dialect
     from minrisk.storage.model_file import Saved
 
 
 @table_command
-@click.argument("model_file", metavar="MODEL", type=shared.FILE)
+@click.argument("model_file", metavar="MODEL", type=FILE)
 @files_argument
-@click.option("-o", "--output", type=shared.FILE, help="The new model file.  [default: MODEL]")
-@click.option("--target", metavar="COLUMN", help="The column of labels.  [default: as in training]")
-@click.option(
+@flag("-o --output", "The new model file.  [default: MODEL]", FILE)
+@flag("--target COLUMN", "The column of labels.  [default: as in training]")
+@flag(
     "--empty-copy",
+    "Count only FILE's rows, under MODEL's plan, for a later merge. Needs -o.",
     is_flag=True,
-    help="Count only FILE's rows, under MODEL's plan, for a later merge. Needs -o.",
 )
 @shared.scheduler_option
 @shared.json_option
 def update(
-    model_file: Path,
-    files: tuple[Path, ...],
-    output: Path | None,
-    dialect: "Dialect",
-    as_json: bool,
-    **flags: Any,
+    model_file: Path, files: tuple[Path, ...], output: Path | None, as_json: bool, **flags: Any
 ) -> None:
     """Add the rows of FILE to MODEL. Its bins, weights and decision rule stay as they are.
 
@@ -50,14 +45,14 @@ def update(
     output, original = output or model_file, model_file if flags["empty_copy"] else None
     shared.check_model_output(output, original, *shared.input_files(files))
     with locked(output):  # or another update's rows could be lost
-        saved = updated(load(model_file), files, dialect, listener(), **flags)
+        saved = updated(load(model_file), files, listener=listener(), **flags)
         save(saved, output)
     _show(saved, output, as_json)
 
 
 @click.command()
-@click.argument("models", metavar="MODEL...", type=shared.FILE, nargs=-1, required=True)
-@click.option("-o", "--output", type=shared.FILE, required=True, help="The new model file.")
+@click.argument("models", metavar="MODEL...", type=FILE, nargs=-1, required=True)
+@flag("-o --output", "The new model file.", FILE, required=True)
 @shared.json_option
 def merge(models: tuple[Path, ...], output: Path, as_json: bool) -> None:
     """Join models of different rows into the model of all rows.

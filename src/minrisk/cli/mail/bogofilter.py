@@ -131,10 +131,8 @@ def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
 
 
 def _value(label: str, probability: float) -> str:
-    return (
-        f"{label.capitalize()}, tests=bogofilter, spamicity={probability:.6f}, "
-        f"version={__version__}"
-    )
+    facts = f"tests=bogofilter, spamicity={probability:.6f}, version={__version__}"
+    return f"{label.capitalize()}, {facts}"
 
 
 def _report(found: Found, label: str, probability: float, flags: Flags) -> bytes:

@@ -3,6 +3,7 @@
 import getopt
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from minrisk.errors import MinriskError, quote
@@ -68,7 +69,10 @@ _SETTINGS = (*_LISTS["o"], *_LISTS["m"], "bogofilter-dir", "spam-header-name", "
 
 
 class Flags(NamedTuple):
-    """`switches` has each switch's letter as often as it was given."""
+    """A parsed command line.
+
+    `switches` has each switch's letter as often as it was given.
+    """
 
     switches: str
     folder: str
@@ -92,23 +96,16 @@ def parse_flags(arguments: list[str]) -> Flags:
         raise MinriskError(f"spam-header-name is {quote(header)}. Use letters, digits and dashes.")
     if values.get("unicode", "yes").lower() not in ("yes", "y", "true", "t", "1", "on"):
         raise MinriskError("--unicode can only be yes: every mail is read as Unicode.")
-    tuning = [
-        name for name in _LISTS["m"] if _share(values, name, None, top=float("inf")) is not None
-    ]
+    tuning = [name for name in _LISTS["m"] if name in values]
+    for name in tuning:
+        _share(values, name, 0, top=float("inf"))  # only to refuse what is no number
     warnings = [f"{name} tunes bogofilter's method, and has no effect on ours." for name in tuning]
     if "output-file" in given and "p" not in switches:
         warnings.append("-O has no effect without -p.")
     folder = values.get("bogofilter-dir") or os.environ.get("BOGOFILTER_DIR") or "~/.bogofilter"
-    flags = Flags(
-        switches,
-        os.path.expanduser(folder),
-        _cutoffs(values),
-        header,
-        objects,
-        given.get("input-file"),
-        given.get("output-file") if "p" in switches else None,
-        warnings,
-    )
+    folder, cutoffs = os.path.expanduser(folder), _cutoffs(values)
+    source, output = given.get("input-file"), given.get("output-file") if "p" in switches else None
+    flags = Flags(switches, folder, cutoffs, header, objects, source, output, warnings)
     _check_together(flags)
     return flags
 
@@ -117,11 +114,9 @@ def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
     short = "".join(_SWITCHES) + "".join(f"{letter}:" for letter in (*_VALUED, *_LISTS))
     long = [*_SWITCHES.values(), *(f"{name}=" for name in {*_VALUED.values(), *_SETTINGS})]
     # bogofilter's --classify-files takes its first file after an equals sign.
-    spread = [
-        part
-        for each in arguments
-        for part in (each.split("=", 1) if each.startswith("--classify-files=") else [each])
-    ]
+    spread = []
+    for each in arguments:
+        spread += each.split("=", 1) if each.startswith("--classify-files=") else [each]
     try:
         options, objects = getopt.gnu_getopt(spread, short, long)
     except getopt.GetoptError as error:
@@ -169,16 +164,12 @@ def _settings_in(path: str) -> Iterator[tuple[str, str]]:
             yield name, value.strip()
 
 
-def _share(
-    values: dict[str, str], name: str, default: float | None, top: float = 1
-) -> float | None:
+def _share(values: dict[str, str], name: str, default: float, top: float = 1) -> float:
     if name not in values:
         return default
-    try:
+    with suppress(ValueError):
         if 0 <= (number := float(values[name])) <= top:
             return number
-    except ValueError:
-        pass
     wanted = "from 0 to 1" if top == 1 else "of at least 0"
     raise MinriskError(f"{name} is {quote(values[name])}. Give a number {wanted}.")
 
@@ -187,7 +178,7 @@ def _cutoffs(values: dict[str, str]) -> verdict.Cutoffs:
     usual = verdict.cheapest_cutoffs(
         verdict.LOST_HAM_COST, verdict.MISSED_SPAM_COST, verdict.UNSURE_COST
     )
-    spam = _share(values, "spam-cutoff", usual.spam) or 0
+    spam = _share(values, "spam-cutoff", usual.spam)
     ham = _share(values, "ham-cutoff", min(usual.ham, spam)) or spam  # 0 means two states
     if ham > spam:
         raise MinriskError("ham-cutoff is above spam-cutoff. Give -o SPAM,HAM in that order.")

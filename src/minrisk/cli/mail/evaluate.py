@@ -6,22 +6,20 @@ import click
 
 from minrisk.cli.goals import report_option
 from minrisk.cli.mail import options as shared
-from minrisk.cli.mail.learn import Labelled, ham_option, spam_option
-from minrisk.cli.options import check_output, json_option, seed_option
+from minrisk.cli.mail.learn import Labelled, labelled_options
+from minrisk.cli.options import check_output, flag, json_option, seed_option
 from minrisk.cli.output import heading, notice, progress, say, show_json
 from minrisk.errors import MinriskError
 from minrisk.mail.verdict import cheapest_cutoffs
 
 
 @click.command(cls=Labelled)
-@spam_option
-@ham_option
-@click.option(
+@labelled_options
+@flag(
     "--folds",
-    type=click.IntRange(2, 100),
+    "Each mail is judged by a filter that learnt the other folds.",
+    click.IntRange(2, 100),
     default=5,
-    show_default=True,
-    help="Each mail is judged by a filter that learnt the other folds.",
 )
 @shared.cost_options
 @seed_option
@@ -84,6 +82,5 @@ def evaluate(
         show_json({"folds": folds, **errors, **e.to_dict()})
         return
     say(title, bold=True)
-    for line in evaluation_lines(e.to_dict()):
-        say(line)
+    say(*evaluation_lines(e.to_dict()))
     heading(" ".join(notes))

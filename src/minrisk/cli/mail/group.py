@@ -4,21 +4,11 @@ import click
 
 from minrisk.cli.mail import evaluate, judge, learn, upkeep
 
+_USING = learn.learn, learn.forget, judge.check, judge.filter_, evaluate.evaluate
+_UPKEEP = upkeep.stats, upkeep.prune, upkeep.dump, upkeep.restore, upkeep.import_
 
-@click.group(
-    commands=[
-        learn.learn,
-        learn.forget,
-        judge.check,
-        judge.filter_,
-        evaluate.evaluate,
-        upkeep.stats,
-        upkeep.prune,
-        upkeep.dump,
-        upkeep.restore,
-        upkeep.import_,
-    ]
-)
+
+@click.group(commands=[*_USING, *_UPKEEP])
 def mail() -> None:
     """Filter spam.
 

@@ -7,7 +7,7 @@ import click
 
 from minrisk.cli.mail import options as shared
 from minrisk.cli.mail.delivery import TRY_AGAIN, deliver
-from minrisk.cli.options import json_option
+from minrisk.cli.options import flag, json_option
 from minrisk.cli.output import say, show_json
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("paths", type=shared.MAILS, nargs=-1, metavar="[PATH]...")
-@click.option("--explain", is_flag=True, help="Show the words and headers that decided.")
+@flag("--explain", "Show the words and headers that decided.", is_flag=True)
 @shared.cost_options
 @shared.store_option
 @json_option
@@ -78,7 +78,7 @@ class _InDelivery(click.Command):
 
 
 @click.command("filter", cls=_InDelivery)
-@click.option("--learn", is_flag=True, help="Also learn a new mail by its verdict, unless unsure.")
+@flag("--learn", "Also learn a new mail by its verdict, unless unsure.", is_flag=True)
 @shared.cost_options
 @shared.store_option
 def filter_(learn: bool, store: str, **costs: float) -> None:

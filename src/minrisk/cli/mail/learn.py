@@ -1,13 +1,12 @@
 """`minrisk mail learn` and `forget`."""
 
 import os
-from collections.abc import Callable
 from itertools import islice
 
 import click
 
 from minrisk.cli.mail import options as shared
-from minrisk.cli.options import json_option
+from minrisk.cli.options import flag, json_option, together
 from minrisk.cli.output import notice, progress, say, show_json
 from minrisk.errors import MinriskError
 
@@ -37,22 +36,15 @@ class Labelled(click.Command):
         return super().parse_args(ctx, [*(f"{each}=-" for each in bare), *spread])
 
 
-def _labelled_option(label: str) -> Callable[[shared.F], shared.F]:
-    return click.option(
-        f"--{label}",
-        type=shared.MAILS,
-        multiple=True,
-        metavar="[PATH]...",
-        help=f"{label.capitalize()}: mails, mbox files or folders. Without any, standard input.",
-    )
-
-
-spam_option, ham_option = _labelled_option("spam"), _labelled_option("ham")
+_SOURCES = "mails, mbox files or folders. Without any, standard input."
+labelled_options = together(
+    flag("--spam [PATH]...", f"Spam: {_SOURCES}", shared.MAILS, multiple=True),
+    flag("--ham [PATH]...", f"Ham: {_SOURCES}", shared.MAILS, multiple=True),
+)
 
 
 @click.command(cls=Labelled)
-@spam_option
-@ham_option
+@labelled_options
 @shared.store_option
 @json_option
 def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool) -> None:
@@ -82,10 +74,8 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool
     if as_json:
         show_json({"learnt": {k: each._asdict() for k, each in learnt.items()}, **totals._asdict()})
         return
-    for label, each in learnt.items():
-        say(
-            f"{label}: {each.new:,} new, {each.moved:,} corrected, {each.unchanged:,} known already"
-        )
+    for label, (new, moved, _, unchanged) in learnt.items():
+        say(f"{label}: {new:,} new, {moved:,} corrected, {unchanged:,} known already")
     say(f"The filter knows {totals.spam:,} spam and {totals.ham:,} ham.")
     if max(min(totals), min(imported)) < ENOUGH_MAILS:
         notice(f"It is often unsure until it knows about {ENOUGH_MAILS} of each.")

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from minrisk.cli.options import F, flag, together
 from minrisk.cli.output import notice
 from minrisk.errors import MinriskError, listed
 from minrisk.mail import verdict
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from minrisk.mail.mailboxes import Found
     from minrisk.mail.message import Message
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 MAILS = click.Path(readable=False, allow_dash=True)
 
@@ -26,25 +26,25 @@ def _folder(_context: click.Context, _option: click.Parameter, given: str | None
     return os.path.expanduser(given or default_folder())
 
 
-store_option = click.option(
-    "--store",
-    type=click.Path(readable=False),
-    metavar="FOLDER",
-    callback=_folder,
-    help="Where the filter keeps what it learns.  [default: $MINRISK_MAIL_STORE, or else minrisk "
+store_option = flag(
+    "--store FOLDER",
+    "Where the filter keeps what it learns.  [default: $MINRISK_MAIL_STORE, or else minrisk "
     "in your data folder]",
+    click.Path(readable=False),
+    callback=_folder,
 )
 
 
-def cost_options(command: F) -> F:
-    for flag, default, what in (
-        ("--unsure-cost", verdict.UNSURE_COST, "looking at a mail yourself"),
-        ("--missed-spam-cost", verdict.MISSED_SPAM_COST, "a spam in the inbox"),
-        ("--lost-ham-cost", verdict.LOST_HAM_COST, "a good mail in the spam folder"),
-    ):
-        text = f"The cost of {what}.  [default: {default:g}]"
-        command = click.option(flag, type=float, default=default, metavar="X", help=text)(command)
-    return command
+def _cost_flag(name: str, what: str, default: float) -> Callable[[F], F]:
+    text = f"The cost of {what}.  [default: {default:g}]"
+    return flag(f"{name} X", text, float, default=default, show_default=False)
+
+
+cost_options = together(
+    _cost_flag("--lost-ham-cost", "a good mail in the spam folder", verdict.LOST_HAM_COST),
+    _cost_flag("--missed-spam-cost", "a spam in the inbox", verdict.MISSED_SPAM_COST),
+    _cost_flag("--unsure-cost", "looking at a mail yourself", verdict.UNSURE_COST),
+)
 
 
 def require_store(folder: str) -> None:
@@ -57,7 +57,7 @@ def require_store(folder: str) -> None:
 
 
 def check_paths(paths: Sequence[str]) -> None:
-    """Before anything is learnt."""
+    """Refuse a path that cannot be read, before anything is learnt."""
     for path in paths:
         if path != "-" and not os.path.exists(path):
             raise MinriskError(f"{path} does not exist. Check the path.")

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import click
 
 from minrisk.cli.mail import options as shared
-from minrisk.cli.options import FILE, check_output, json_option
+from minrisk.cli.options import FILE, check_output, flag, json_option
 from minrisk.cli.output import notice, say, show_json
 from minrisk.cli.streams import write_all
 
@@ -28,20 +28,17 @@ def stats(store: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.option(
-    "--min-count",
-    type=click.IntRange(1, 2**31),
+@flag(
+    "--min-count N",
+    "Keep the features that at least N mails have.",
+    click.IntRange(1, 2**31),
     default=2,
-    show_default=True,
-    metavar="N",
-    help="Keep the features that at least N mails have.",
 )
-@click.option(
-    "--older-than",
-    type=click.IntRange(0, 100_000),
-    metavar="DAYS",
-    help="Also drop the headers of mails that were learnt automatically this long ago. They stay "
+@flag(
+    "--older-than DAYS",
+    "Also drop the headers of mails that were learnt automatically this long ago. They stay "
     "counted, but can no longer be forgotten or moved.",
+    click.IntRange(0, 100_000),
 )
 @shared.store_option
 @json_option
@@ -62,7 +59,7 @@ def prune(min_count: int, older_than: int | None, store: str, as_json: bool) -> 
 
 
 @click.command()
-@click.option("-o", "--output", type=FILE, help="Write to this file.  [default: standard output]")
+@flag("-o --output", "Write to this file.  [default: standard output]", FILE)
 @shared.store_option
 def dump(output: Path | None, store: str) -> None:
     """Write the whole store as text. It holds your mails' headers, so keep it private.
@@ -91,7 +88,7 @@ def dump(output: Path | None, store: str) -> None:
 
 @click.command()
 @click.argument("file", type=click.File("rb"), default="-")
-@click.option("--replace", is_flag=True, help="Discard what the store has learnt.")
+@flag("--replace", "Discard what the store has learnt.", is_flag=True)
 @shared.store_option
 @json_option
 def restore(file: BinaryIO, replace: bool, store: str, as_json: bool) -> None:
