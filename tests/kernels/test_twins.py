@@ -111,7 +111,6 @@ def test_mixtures(shape):
     random, x, labels, weights = make(*shape)
     n, d, classes = shape[1:]
     assert_twins_agree(mixtures.gather_parts, x, labels, weights, offsets_of(np.bincount(labels)))
-    assert_twins_agree(mixtures.lower_inverses, np.tril(random.random((classes, d, d))) + np.eye(d))
     parts = 99 * random.random((d, n)), 10, 1 + random.random(d), 5 * d
     owners = random.integers(classes, size=d)
     assert_twins_agree(mixtures.add_student_odds, *parts, owners, np.ones((classes, n)))
@@ -130,7 +129,6 @@ def test_sparse(shape):
 @given(shapes)
 def test_scans(shape):
     _, x, _, _ = make(*shape)
-    assert_twins_agree(scan.count_outside, x.ravel(), -1.0, 1.0)
     assert_twins_agree(scan.hash_rows, x.view(np.uint64), scan.salt_of(np.arange(shape[2])))
 
 

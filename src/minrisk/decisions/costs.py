@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,8 @@ class Costs:
         choices = None if actions is None else tuple(map(plain, actions))
         if choices is not None and (not choices or len(set(choices)) < len(choices)):
             raise MinriskError("The actions are empty or repeat one. Name each action once.")
-        object.__setattr__(self, "amounts", checked)
-        object.__setattr__(self, "actions", choices)
-        object.__setattr__(
-            self, "reject", None if reject is None else _finite(reject, "The reject cost")
-        )
+        reject = None if reject is None else _finite(reject, "The reject cost")
+        vars(self).update(amounts=checked, actions=choices, reject=reject)  # past the freeze
 
     def __hash__(self) -> int:
         return hash((frozenset(self.amounts.items()), self.reject, self.actions))
@@ -88,11 +86,7 @@ class Costs:
             )
         cells = in_order(cells, getattr(matrix, "index", None), classes, axis=0)
         cells = in_order(cells, getattr(matrix, "columns", None), actions, axis=1)
-        amounts = {
-            (true, action): amount
-            for true, row in zip(classes, cells)
-            for action, amount in zip(actions, row)
-        }
+        amounts = dict(zip(product(classes, actions), cells.ravel()))
         return cls(amounts, reject, actions=actions)
 
     def matrix(self, classes: Sequence[Any]) -> tuple[tuple[Label, ...], Floats]:

@@ -15,6 +15,8 @@ from minrisk.tables.table import Table
 
 
 class Bernoulli(Factor, frozen=True, tag="bernoulli"):
+    """The family of columns that are either present or absent."""
+
     keeps_sparse: ClassVar[bool] = True
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
@@ -24,6 +26,5 @@ class Bernoulli(Factor, frozen=True, tag="bernoulli"):
         present, seen = statistic.counts[:, 0], statistic.counts[:, 1]
         outcomes = np.stack([np.maximum(seen - present, 0.0), present], axis=-1)
         logs = safe_log(smoothed_shares(outcomes, smoothing.alpha))
-        return Linear(
-            Numbers(self.columns, presence=True), logs[..., 1] - logs[..., 0], logs[..., 0].copy()
-        )
+        slopes, intercepts = logs[..., 1] - logs[..., 0], logs[..., 0].copy()
+        return Linear(Numbers(self.columns, presence=True), slopes, intercepts)

@@ -18,10 +18,12 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex, Levels, slot_offsets
 from minrisk.tables.table import Columns, Table
 
-_FEW_LEVELS = 16
+_FEW_LEVELS = 16  # whole numbers under this are counted directly, with a slot for each
 
 
 class Categorical(Factor, frozen=True, tag="categorical"):
+    """The family of categories: a smoothed share for each level in each class."""
+
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
         count = _count_columns if has_long_columns(batch) else _count_rows
         if (counts := count(batch, self.columns, labels)) is None:
@@ -30,10 +32,8 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         return LevelCounts(levels, counts.reshape(len(counts), -1))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
-        spans = pairwise(slot_offsets(statistic.levels))
-        shares = [
-            smoothed_shares(statistic.counts[:, a + 1 : b], smoothing.alpha) for a, b in spans
-        ]
+        counts, spans = statistic.counts, pairwise(slot_offsets(statistic.levels))
+        shares = [smoothed_shares(counts[:, a + 1 : b], smoothing.alpha) for a, b in spans]
         return self._lookup(statistic.levels, log_table(shares))
 
     def _lookup(self, levels: Levels, table: Floats) -> Lookup:
@@ -51,7 +51,7 @@ class Categorical(Factor, frozen=True, tag="categorical"):
 
 
 def _count_rows(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
-    """[classes, d, slots], if the batch is a matrix of a few whole numbers. It needs no codes."""
+    """Counts [classes, d, slots] of a matrix of small whole numbers; None for other batches."""
     cells, whole = batch.cells, len(columns) == batch.n_columns and is_large_job()
     if not (isinstance(cells, np.ndarray) and cells.flags.c_contiguous and whole):
         return None
@@ -61,7 +61,7 @@ def _count_rows(batch: Table, columns: Columns, labels: Labels) -> Floats | None
 
 
 def _count_columns(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
-    """The same, of separate columns."""
+    """As `_count_rows`, for a batch whose columns lie apart."""
     arrays = [each for each in map(batch.column, columns) if isinstance(each, np.ndarray)]
     if len(arrays) < len(columns):
         return None

@@ -30,7 +30,9 @@ class Standardised:
 def estimate_normals(
     moments: CoMoments, shared: bool, shrinkage: float | None, floor: float
 ) -> Standardised:
-    """`shrinkage` is the weight of the diagonal, or None to choose it by formula.
+    """Each class's mean and covariance, shrunk so that it can be inverted.
+
+    `shrinkage` is the weight of the diagonal, or None to choose it by formula.
 
     `floor` is the least standardised variance in any direction.
     """
@@ -61,9 +63,8 @@ def estimate_normals(
         pair_counts = pair_counts[:, free[:, None], free]
     if shrinkage is None:
         spare = np.maximum(pair_counts - 1, 0).sum(axis=0)
-        pooled = _shrink_pooled(
-            pooled, spare, np.maximum(counts.max(axis=1, initial=0) - 1, 0).sum()
-        )
+        spare_rows = np.maximum(counts.max(axis=1, initial=0) - 1, 0).sum()
+        pooled = _shrink_pooled(pooled, spare, spare_rows)
         own = pooled[None] if shared else _toward_pooled(own, pooled, rows, floor)
     else:
         own = _toward_diagonal(own, shrinkage)
@@ -94,13 +95,14 @@ def _covariance(
 
 
 def _consistent(correlation: Floats) -> Floats:
-    """Pairs seen in different rows can contradict each other, which shows as a negative
+    """The correlation matrix, mended so that no eigenvalue is negative.
+
+    Pairs seen in different rows can contradict each other, which shows as a negative
     eigenvalue. Its size is the noise, so no eigenvalue is believed to be smaller.
     """
     values, vectors = np.linalg.eigh(correlation)
-    mended = (vectors * np.maximum(values, -values[..., :1])[..., None, :]) @ vectors.swapaxes(
-        -1, -2
-    )
+    values = np.maximum(values, -values[..., :1])
+    mended = (vectors * values[..., None, :]) @ vectors.swapaxes(-1, -2)
     spread = np.sqrt(mended.diagonal(axis1=-1, axis2=-2))
     return np.asarray(mended / spread[..., :, None] / spread[..., None, :])
 

@@ -33,10 +33,10 @@ class Density(Protocol):
         """Add the log density to scores[classes, n]."""
 
     def by_column(self, batch: Table) -> Floats:
-        """The same, shared out as [classes, n, columns]."""
+        """The log density shared out among the columns, as [classes, n, columns]."""
 
     def terms(self) -> Iterable[Term]:
-        """The same as plain data."""
+        """The log density as plain data."""
 
 
 class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family"):

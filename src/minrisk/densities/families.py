@@ -1,22 +1,20 @@
 """The kinds that a column can have. A new family is one file, and one line here."""
 
-from minrisk.densities import (
-    bernoulli,
-    categorical,
-    gaussian,
-    kernel_density,
-    multinomial,
-    poisson,
-    text,
-)
+from minrisk.densities.bernoulli import Bernoulli
+from minrisk.densities.categorical import Categorical
 from minrisk.densities.factor import Factor
+from minrisk.densities.gaussian import Gaussian
+from minrisk.densities.kernel_density import KernelDensity
+from minrisk.densities.multinomial import Multinomial
+from minrisk.densities.poisson import Poisson
+from minrisk.densities.text import Text
 
 FAMILIES: dict[str, type[Factor]] = {
-    "gaussian": gaussian.Gaussian,
-    "categorical": categorical.Categorical,
-    "bernoulli": bernoulli.Bernoulli,
-    "poisson": poisson.Poisson,
-    "multinomial": multinomial.Multinomial,
-    "kernel": kernel_density.KernelDensity,
-    "text": text.Text,
+    "gaussian": Gaussian,
+    "categorical": Categorical,
+    "bernoulli": Bernoulli,
+    "poisson": Poisson,
+    "multinomial": Multinomial,
+    "kernel": KernelDensity,
+    "text": Text,
 }

@@ -23,6 +23,8 @@ VARIANCE_FLOOR = 1e-9  # for new models; each stores its own
 
 
 class Gaussian(Numeric, frozen=True, tag="gaussian"):
+    """The family of numbers that are normal, and independent, within each class."""
+
     variance_floor: Annotated[float, Meta(gt=0)] = 1e-9  # as in format 1
 
     @classmethod
@@ -44,7 +46,7 @@ class Gaussian(Numeric, frozen=True, tag="gaussian"):
         return self.moments(batch, labels)[1]
 
     def means_and_variances(self, statistic: Moments) -> tuple[Floats, Floats]:
-        """Both [classes, d]."""
+        """Each class's mean and floored variance of each column, both [classes, d]."""
         overall_mean, overall_variance = statistic.pooled()
         # A class that never had a value here is taken to look like all rows together.
         mean = np.where(statistic.counts > 0, statistic.mean, overall_mean)
@@ -61,7 +63,7 @@ class Gaussian(Numeric, frozen=True, tag="gaussian"):
 
 @dataclass(frozen=True, eq=False)
 class Normals:
-    """log p = peak - ((x - mean) * scale)^2, with parameters [classes, d]."""
+    """Fitted normals: log p = peak - ((x - mean) * scale)^2, with parameters [classes, d]."""
 
     factor: Gaussian
     mean: Floats

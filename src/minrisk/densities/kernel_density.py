@@ -1,4 +1,4 @@
-"""A binned kernel density: each class's bin counts, spread by a normal kernel."""
+"""The column kind "kernel": each class's bin counts, smoothed by a normal curve."""
 
 from functools import partial
 from itertools import pairwise
@@ -17,10 +17,12 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.table import Columns, Table
 from minrisk.transforms.bins import Edges, check_edges, distinct_values, padded, quantile_edges
 
-_EVEN_EDGES, _QUANTILE_BINS = 190, 64
+_EVEN_EDGES, _QUANTILE_BINS = 190, 64  # together, a column's codes number under 256
 
 
 class KernelDensity(Factor, frozen=True, tag="kernel"):
+    """The family of numbers of any shape: a smoothed histogram over fixed `edges`."""
+
     edges: tuple[Edges, ...]
 
     def __post_init__(self) -> None:
@@ -35,9 +37,8 @@ class KernelDensity(Factor, frozen=True, tag="kernel"):
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         codes = bin_codes(numbers_of(batch, self.columns), padded(self.edges))
         offsets = self._offsets()
-        return SlotCounts(
-            count_codes(codes, offsets, labels.codes, labels.weights, labels.n_classes)
-        )
+        counts = count_codes(codes, offsets, labels.codes, labels.weights, labels.n_classes)
+        return SlotCounts(counts)
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Lookup:
         shares = [

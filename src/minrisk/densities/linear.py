@@ -25,7 +25,7 @@ def map_values(x: Matrix, function: Callable[[Floats], Array]) -> Matrix:
 
 
 def matrix_of(batch: Table, inputs: Numbers) -> Matrix:
-    """Counts, or with `presence` 1 for above zero. NaN is a gap."""
+    """The batch's columns as counts, or with `presence` as 1 for above zero. NaN is a gap."""
     if not inputs.presence:
         return counts_of(batch, inputs.columns)
     numbers = counts_of(batch, inputs.columns, low=-LARGEST_NUMBER)
@@ -70,7 +70,10 @@ def add_linear(x: Matrix, slopes: Floats, scores: Floats) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """log p = slope * x + intercept for each value that is not missing; both are [classes, d]."""
+    """A density whose log is linear in the values.
+
+    log p = slope * x + intercept for each value that is not missing; both are [classes, d].
+    """
 
     inputs: Numbers
     slopes: Floats

@@ -35,7 +35,7 @@ def column_terms(axes: Iterable[Axis], table: Floats) -> Iterator[TableTerm]:
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """table[classes, slots] has each of the `axes` in turn.
+    """A density that looks codes up in table[classes, slots], which has each axis in turn.
 
     `locate` gives a batch's codes[d, n], their offsets, and the table in those codes.
     """

@@ -18,11 +18,14 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
 
-_FEW_CLASSES = 20
+_FEW_CLASSES = 20  # up to here, a kernel is compiled for the exact number of classes
 
 
 class Multinomial(Factor, frozen=True, tag="multinomial"):
-    """A whole sparse matrix is first tried unchecked: a bad value shows in the result."""
+    """The family of counts that share one distribution over their columns, such as words.
+
+    A whole sparse matrix is first tried unchecked: a bad value shows in the result.
+    """
 
     keeps_sparse: ClassVar[bool] = True
 
@@ -32,18 +35,18 @@ class Multinomial(Factor, frozen=True, tag="multinomial"):
             least = sum_by_class(x.values, x.columns, x.starts, labels.codes, labels.weights, sums)
             if least == 0 and is_ordinary(sums):
                 return SlotCounts(sums)
-        return SlotCounts(
-            class_sums(split_missing(matrix_of(batch, Numbers(self.columns)))[0], labels)
-        )
+        values, _ = split_missing(matrix_of(batch, Numbers(self.columns)))
+        return SlotCounts(class_sums(values, labels))
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
-        return _Logs(
-            Numbers(self.columns), safe_log(smoothed_shares(statistic.counts, smoothing.alpha))
-        )
+        shares = smoothed_shares(statistic.counts, smoothing.alpha)
+        return _Logs(Numbers(self.columns), safe_log(shares))
 
 
 @dataclass(frozen=True, eq=False)
 class _Logs(Linear):
+    """A multinomial's log shares, with a fast path for a whole sparse matrix."""
+
     def add_to(self, batch: Table, scores: Floats) -> None:
         if (others := len(scores) - 1) and (x := _whole_sparse(batch, self.slopes.shape[1])):
             lanes = (0,) * others if others <= _FEW_CLASSES else np.empty(others)
@@ -56,7 +59,7 @@ class _Logs(Linear):
 
     @cached_property
     def _table(self) -> Floats:
-        """Against the first class, which then needs no sum of its own."""
+        """The slopes [d, classes - 1] less the first class's, which then needs no sum."""
         return np.ascontiguousarray((self.slopes[1:] - self.slopes[0]).T)
 
 

@@ -18,11 +18,13 @@ from minrisk.summaries.comoments import CoMoments
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 
-_CACHED_CELLS = 100_000
+_CACHED_CELLS = 100_000  # a run of rows with this many stays in the processor's cache
 _FEW_CLASSES = 5  # with more, BLAS is faster than one pass of our own
 
 
 class Multivariate(Numeric, frozen=True, tag="multivariate"):
+    """The family of correlated numbers, with one covariance if `shared`, or one a class."""
+
     shared: bool = False
     variance_floor: Annotated[float, Meta(gt=0)] = 1e-9  # as in format 1
 
@@ -34,10 +36,9 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
         return CoMoments.of(x, labels, moments)
 
     def estimate(self, statistic: CoMoments, smoothing: Smoothing) -> "MultiNormals":
+        floor = self.variance_floor
         with single_threaded_blas():
-            normals = estimate_normals(
-                statistic, self.shared, smoothing.shrinkage, self.variance_floor
-            )
+            normals = estimate_normals(statistic, self.shared, smoothing.shrinkage, floor)
         return self.density_of(normals)
 
     def density_of(self, normals: Standardised) -> "MultiNormals":
@@ -47,7 +48,10 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
 
 @dataclass(frozen=True, eq=False)
 class MultiNormals:
-    """log p = -(|white (z - mean)|^2 + log_det) / 2. A shared `white` has a first axis of 1."""
+    """The fitted multivariate normal of each class.
+
+    log p = -(|white (z - mean)|^2 + log_det) / 2. A shared `white` has a first axis of 1.
+    """
 
     factor: Multivariate
     normals: Standardised
@@ -124,14 +128,13 @@ class MultiNormals:
         return x if len(self.normals.kept) == x.shape[1] else x[:, self.normals.kept]
 
     def _linear(self, x: Floats) -> Floats:
-        """For few classes, against the first, which is then left out."""
+        """Log densities under a shared covariance. Few classes come less the first, without it."""
         normals = self.normals
         centres = normals.mean @ self.white[0].T
         slopes, constants = centres @ self.white[0] / normals.spread, (centres**2).sum(axis=1) / 2
         if 1 < len(slopes) <= _FEW_CLASSES and x.flags.c_contiguous:
-            return centred_products(
-                x, normals.centre, slopes[1:] - slopes[0], constants[0] - constants[1:]
-            )
+            slopes, constants = slopes[1:] - slopes[0], constants[0] - constants[1:]
+            return centred_products(x, normals.centre, slopes, constants)
         logs = np.empty((len(slopes), len(x)))
         for rows in _runs(len(x), x.shape[1]):
             logs[:, rows] = slopes @ (x[rows] - normals.centre).T
@@ -151,7 +154,6 @@ class MultiNormals:
     def _linear_shares(self, z: Floats) -> Floats:
         """`_quadratic_shares` less what all classes have in common, which drowns a far row."""
         missing, white, precision = np.isnan(z), self.white[0], self.precision[0]
-        present = np.maximum((~missing).sum(axis=1), 1)
         filled = np.where(missing, 0.0, z)
         _marginalise(filled, missing, precision)
         pull, whitened = filled @ precision, filled @ white.T
@@ -162,31 +164,34 @@ class MultiNormals:
             terms = ((centre - filled) * (centre @ precision) - centre * pull) * ~missing
             target = centre @ white.T
             total = (target * (target - 2 * whitened)).sum(axis=1)
-            rest = (total - terms.sum(axis=1)) / present
-            shares[label] = -(terms + rest[:, None] * ~missing) / 2
+            shares[label] = _shared_out(total, terms, missing)
         return shares
 
     def _quadratic_shares(self, z: Floats) -> Floats:
-        """Column j gets -(r_j (P r)_j + log variance_j) / 2 for the residual r and precision P,
+        """Each column's share of each class's log density, [classes, n, d].
+
+        Column j gets -(r_j (P r)_j + log variance_j) / 2 for the residual r and precision P,
         and the columns that are present share the rest of the determinant evenly.
         """
         missing = np.isnan(z)
-        present = np.maximum((~missing).sum(axis=1), 1)
         shares = np.empty((len(self.normals.mean), *z.shape))
         for label, mean in enumerate(self.normals.mean):
             own = label % len(self.white)
             residual = np.where(missing, 0.0, z - mean)
             log_det = self.log_det[own] + _marginalise(residual, missing, self.precision[own])
-            variance = np.maximum(
-                self.normals.covariance[own].diagonal(), self.factor.variance_floor
-            )
-            log_variance = np.log(variance) * ~missing
+            variance = self.normals.covariance[own].diagonal()
+            log_variance = np.log(np.maximum(variance, self.factor.variance_floor)) * ~missing
             terms = residual * (residual @ self.precision[own]) * ~missing + log_variance
             # Through `white`, the total keeps digits that a near-singular precision would lose.
             total = ((residual @ self.white[own].T) ** 2).sum(axis=1) + log_det
-            rest = (total - terms.sum(axis=1)) / present
-            shares[label] = -(terms + rest[:, None] * ~missing) / 2
+            shares[label] = _shared_out(total, terms, missing)
         return shares
+
+
+def _shared_out(total: Floats, terms: Floats, missing: Flags) -> Floats:
+    """-total / 2 by column: each that is present has its term, and an even share of the rest."""
+    rest = (total - terms.sum(axis=1)) / np.maximum((~missing).sum(axis=1), 1)
+    return np.asarray(-(terms + rest[:, None] * ~missing) / 2)
 
 
 def _runs(n_rows: int, width: int) -> list[slice]:

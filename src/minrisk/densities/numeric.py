@@ -21,6 +21,8 @@ _FARTHEST = 1e30
 
 
 class Numeric(Factor, frozen=True):
+    """The base of the normal families: it reads numbers, and applies their `powers`."""
+
     powers: tuple[Power, ...] | None = None
 
     def __post_init__(self) -> None:

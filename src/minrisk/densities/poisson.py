@@ -16,6 +16,8 @@ from minrisk.tables.table import Table
 
 
 class Poisson(Factor, frozen=True, tag="poisson"):
+    """The family of counts of events: a rate for each column in each class."""
+
     keeps_sparse: ClassVar[bool] = True
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:

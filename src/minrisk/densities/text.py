@@ -20,7 +20,7 @@ from minrisk.tables.table import Columns, Table
 
 
 class Text(Factor, frozen=True, tag="text"):
-    """One column, with a vocabulary of its own."""
+    """The family of free text. Each factor has one column, with a vocabulary of its own."""
 
     def __post_init__(self) -> None:
         if len(self.columns) != 1:
@@ -41,7 +41,10 @@ class Text(Factor, frozen=True, tag="text"):
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """table[classes, slots] has the evidence of an unseen word, and then of each known one."""
+    """A fitted text column.
+
+    table[classes, slots] has the evidence of an unseen word, and then of each known one.
+    """
 
     inputs: WordCounts
     table: Floats

@@ -24,7 +24,10 @@ from minrisk.transforms.bins import Edges, check_edges, padded
 
 
 class Tree(Factor, frozen=True, tag="tree"):
-    """A column of numbers has bin edges, and a column of categories has None."""
+    """The family of tree-augmented naive Bayes, which counts every pair of columns.
+
+    A column of numbers has bin edges, and a column of categories has None.
+    """
 
     edges: tuple[Edges | None, ...]
 
@@ -74,7 +77,10 @@ class Tree(Factor, frozen=True, tag="tree"):
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """logs[class, parent's code, own code] is log p(own | parent), and 0 if either is missing."""
+    """One column of the tree, with the edge from its parent.
+
+    logs[class, parent's code, own code] is log p(own | parent), and 0 if either is missing.
+    """
 
     edge: Edge
     logs: Floats
@@ -83,6 +89,8 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class TreeDensity:
+    """A fitted tree. Its nodes come parents first."""
+
     factor: Tree
     levels: Levels
     index: LevelIndex
@@ -97,7 +105,7 @@ class TreeDensity:
             yield TableTerm(axes, cells, logs.reshape(len(logs), -1), "sum out")
 
     def _axis(self, position: int) -> Axis:
-        """A bin that had no rows is like an unseen level."""
+        """One column as a term sees it. A bin that had no rows is like an unseen level."""
         column, edges = self.factor.columns[position], self.factor.edges[position]
         known = self.levels[position]
         if edges is None:
@@ -119,7 +127,9 @@ class TreeDensity:
         self._sum_out(codes, scores)
 
     def by_column(self, batch: Table) -> Floats:
-        """Each column gets log p(value | parent). Those whose parent is missing get their naive
+        """Each column's share of the log density, [classes, n, columns].
+
+        Each column gets log p(value | parent). Those whose parent is missing get their naive
         evidence, and share evenly what summing out the gaps adds to that.
         """
         codes = self._codes(batch)
@@ -157,13 +167,11 @@ class TreeDensity:
                 continue
             belief = below.pop(child)
             top = belief.max(axis=2, keepdims=True)
-            message = top + safe_log(
-                np.exp(belief - top) @ np.exp(node.logs[:, 1:, 1:]).swapaxes(1, 2)
-            )
+            given_parent = np.exp(node.logs[:, 1:, 1:]).swapaxes(1, 2)
+            message = top + safe_log(np.exp(belief - top) @ given_parent)
             above = codes[parent, rows]
             known = np.flatnonzero(above)
             scores[:, rows[known]] += message[:, known, above[known] - 1]
             if len(known) < len(rows):
-                below[parent][:, np.searchsorted(parent_rows, rows[above == 0])] += message[
-                    :, above == 0
-                ]
+                shared_gaps = np.searchsorted(parent_rows, rows[above == 0])
+                below[parent][:, shared_gaps] += message[:, above == 0]

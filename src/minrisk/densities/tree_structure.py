@@ -13,7 +13,10 @@ ROOT = -1
 
 @dataclass(frozen=True)
 class Edge:
-    """Positions among the tree's columns, and I(parent; child | class) in nats."""
+    """A link from a parent column to its child.
+
+    Positions among the tree's columns, and I(parent; child | class) in nats.
+    """
 
     parent: int
     child: int
@@ -45,7 +48,7 @@ def mutual_information(pairs: PairCounts) -> Floats:
 
 
 def spanning_tree(pairs: PairCounts) -> list[Edge]:
-    """Prim's method from the first column, parents before children; the first edge is from ROOT.
+    """The strongest tree's edges by Prim's method, parents first. The first is from ROOT.
 
     Strengths are rounded, so that a tie goes to the earlier column however the sums were ordered.
     A column that never had a value stays out.

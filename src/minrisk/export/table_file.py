@@ -3,7 +3,8 @@
 import gzip
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -14,6 +15,7 @@ from minrisk.errors import MinriskError
 from minrisk.files import replacing
 
 Chunks = Iterable[pl.DataFrame]
+Writer = Callable[[Chunks, BinaryIO], None]
 
 _OTHER_FORMATS = {".xls", ".ods", ".json", ".zip", ".arff", ".bz2", ".xz", ".zst", ".minrisk"}
 # What a spreadsheet would run: a leading = + - @ with more behind it, unless it is a plain number.
@@ -23,8 +25,8 @@ _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _WIDEST_COLUMN = 70
 
 
-def writer_for(path: Path) -> Callable[[Chunks, BinaryIO], None]:
-    """By the name's ending. One that promises a format that we lack is refused."""
+def writer_for(path: Path) -> Writer:
+    """The writer for a name's ending. An ending that promises a format we lack is refused."""
     suffix = path.suffix.lower()
     if suffix == ".gz":
         return partial(_write_packed, writer_for(path.with_suffix("")))
@@ -33,7 +35,7 @@ def writer_for(path: Path) -> Callable[[Chunks, BinaryIO], None]:
             f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .xlsx, "
             ".parquet or .jsonl."
         )
-    writers: dict[str, Callable[[Chunks, BinaryIO], None]] = {
+    writers: dict[str, Writer] = {
         ".parquet": _write_parquet,
         ".xlsx": _write_workbook,
         ".jsonl": _write_json_lines,
@@ -75,9 +77,7 @@ def _defused(cells: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky, text) if risky.any() else text
 
 
-def _write_packed(
-    write: Callable[[Chunks, BinaryIO], None], chunks: Chunks, stream: BinaryIO
-) -> None:
+def _write_packed(write: Writer, chunks: Chunks, stream: BinaryIO) -> None:
     with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
         write(chunks, cast(BinaryIO, packed))
 
@@ -88,25 +88,32 @@ def _write_json_lines(chunks: Chunks, stream: BinaryIO) -> None:
         stream.write(pl.DataFrame(plain).write_ndjson().encode())
 
 
-def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
-    """Polars cannot append, but it can stream several files into one."""
+@contextmanager
+def _staged(stream: BinaryIO) -> Iterator[Path]:
+    """A path in a temporary folder. The file that the block writes there goes to the stream."""
     with tempfile.TemporaryDirectory(prefix="minrisk-", ignore_cleanup_errors=True) as folder:
-        parts = []
-        for number, frame in enumerate(chunks):
-            frame.write_parquet(path := Path(folder, str(number)), compression="lz4")
-            parts.append(pl.scan_parquet(path, glob=False))
-        pl.concat(parts, how="vertical_relaxed").sink_parquet(whole := Path(folder, "whole"))
+        yield (whole := Path(folder, "whole"))
         with whole.open("rb") as finished:
             shutil.copyfileobj(finished, stream)
+
+
+def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
+    """Polars cannot append, but it can stream several files into one."""
+    with _staged(stream) as whole:
+        parts = []
+        for number, frame in enumerate(chunks):
+            frame.write_parquet(path := whole.with_name(str(number)), compression="lz4")
+            parts.append(pl.scan_parquet(path, glob=False))
+        pl.concat(parts, how="vertical_relaxed").sink_parquet(whole)
 
 
 def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
     from xlsxwriter import Workbook
 
-    with tempfile.TemporaryDirectory(prefix="minrisk-", ignore_cleanup_errors=True) as folder:
-        options = {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
+    with _staged(stream) as whole:
+        options = {"constant_memory": True, "tmpdir": str(whole.parent), "nan_inf_to_errors": True}
         options |= {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-        with Workbook(whole := Path(folder, "whole"), options) as book:
+        with Workbook(whole, options) as book:
             sheet, row = book.add_worksheet(), 0
             # `write` would make formulas and links of text.
             sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
@@ -119,8 +126,6 @@ def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
                 for cells in [frame.columns] * (row == 0) + frame.rows():
                     sheet.write_row(row, 0, cells)
                     row += 1
-        with whole.open("rb") as finished:
-            shutil.copyfileobj(finished, stream)
 
 
 def _width_of(cells: pl.Series) -> int:

@@ -6,9 +6,9 @@ from minrisk.arrays import Array
 
 
 def in_fours(columns: Iterable[Array]) -> list[tuple[Array, ...]]:
-    """Contiguous columns of one type. Repeats of the first fill the last group."""
-    views = [column.view() for column in columns]
-    for view in views:  # or each mix of writable and read-only would be compiled anew
-        view.flags.writeable = False
-    views += views[:1] * (-len(views) % 4)
-    return [tuple(views[start : start + 4]) for start in range(0, len(views), 4)]
+    """Group contiguous columns of one type by four. Repeats of the first fill the last group."""
+    frozen = [column.view() for column in columns]
+    for column in frozen:  # or each mix of writable and read-only would be compiled anew
+        column.flags.writeable = False
+    frozen += frozen[:1] * (-len(frozen) % 4)
+    return [tuple(frozen[start : start + 4]) for start in range(0, len(frozen), 4)]

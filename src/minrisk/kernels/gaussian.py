@@ -134,10 +134,8 @@ def square_sums(x: Floats, mean: Floats, scale: Floats) -> Floats:
             two = min(one + 1, len(mean) - 1)
             first = second = 0.0
             for j in range(len(row)):
-                a, b = (
-                    (row[j] - mean[one, j]) * scale[one, j],
-                    (row[j] - mean[two, j]) * scale[two, j],
-                )
+                a = (row[j] - mean[one, j]) * scale[one, j]
+                b = (row[j] - mean[two, j]) * scale[two, j]
                 first += a * a
                 second += b * b
             sums[one, i], sums[two, i] = first, second

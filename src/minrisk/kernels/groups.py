@@ -9,28 +9,28 @@ from minrisk.runtime.engine import kernel
 LEAST_PROBABILITY = 1e-9
 
 
-def _follow_groups(codes: Integers, links: Integers, views: Integers, cells: Integers) -> Integers:
+def _follow_groups(codes: Integers, links: Integers, bins: Integers, cells: Integers) -> Integers:
     found = np.ones((len(links) + 1, codes.shape[1]), np.int32)
-    for group, (parent, column, view, size, start) in enumerate(links):
-        found[group] = cells[start + found[parent] * size + views[view + codes[column]]]
+    for group, (parent, column, first_bin, size, start) in enumerate(links):
+        found[group] = cells[start + found[parent] * size + bins[first_bin + codes[column]]]
     return found[:-1]
 
 
 @kernel(_follow_groups)
-def follow_groups(codes: Integers, links: Integers, views: Integers, cells: Integers) -> Integers:
+def follow_groups(codes: Integers, links: Integers, bins: Integers, cells: Integers) -> Integers:
     """Each row's cell in each group, [groups, n], from its cell in the parent and one more column.
 
-    A link is (parent or -1, column, start in `views`, bins, start in `cells`). The root is cell 1.
+    A link is (parent or -1, column, start in `bins`, size, start in `cells`). The root is cell 1.
     """
     n = codes.shape[1]
     found = np.empty((len(links), n), np.int32)
     root = np.ones(n, np.int32)
     for group in range(len(links)):
         above = found[links[group, 0]] if links[group, 0] >= 0 else root
-        column, view, size = codes[links[group, 1]], views[links[group, 2] :], links[group, 3]
+        column, bin_of, size = codes[links[group, 1]], bins[links[group, 2] :], links[group, 3]
         table, out = cells[links[group, 4] :], found[group]
         for i in range(n):
-            out[i] = table[np.uint32(above[i] * size + view[np.uint32(column[i])])]
+            out[i] = table[np.uint32(above[i] * size + bin_of[np.uint32(column[i])])]
     return found
 
 
@@ -119,13 +119,13 @@ def thin(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:
 
 
 def _residual_gains(
-    keys: Integers, bins: Integers, views: Integers, sizes: Integers, parts: Floats
+    keys: Integers, bins: Integers, tried: Integers, sizes: Integers, parts: Floats
 ) -> Floats:
-    starts = np.append(0, np.cumsum(sizes[views]))
+    starts = np.append(0, np.cumsum(sizes[tried]))
     shape = int(keys.max(initial=0)) + 1, int(starts[-1])
-    cells = (bins.take(views, axis=1) + starts[:-1] + keys[:, None] * shape[1]).ravel()
+    cells = (bins.take(tried, axis=1) + starts[:-1] + keys[:, None] * shape[1]).ravel()
     total, squares, curvature = (
-        np.bincount(cells, np.repeat(part, len(views)), shape[0] * shape[1]).reshape(shape)
+        np.bincount(cells, np.repeat(part, len(tried)), shape[0] * shape[1]).reshape(shape)
         for part in parts
     )
     curvature = curvature + 2
@@ -136,25 +136,25 @@ def _residual_gains(
 
 @kernel(_residual_gains)
 def residual_gains(
-    keys: Integers, bins: Integers, views: Integers, sizes: Integers, parts: Floats
+    keys: Integers, bins: Integers, tried: Integers, sizes: Integers, parts: Floats
 ) -> Floats:
-    """For each of the views, how far the residuals agree within each (key, bin): [2, views].
+    """How far the residuals agree within each (key, bin) of each binning tried: [2, tried].
 
     The keys ascend, so that one key's sums at a time stay in the nearest cache.
-    bins is [entries, all views], and parts[3, entries] has the residuals, their squares and the
+    bins is [entries, all binnings], and parts[3, entries] has the residuals, their squares and the
     curvature, whose sums in a cell are G, Q and H. The first row sums (G^2 - Q) / (H + 2) over
     the cells. Under noise its mean is 0, and the second row is about its variance.
     """
-    starts = np.zeros(len(views) + 1, np.int64)
-    for v in range(len(views)):
-        starts[v + 1] = starts[v] + sizes[views[v]]
+    starts = np.zeros(len(tried) + 1, np.int64)
+    for v in range(len(tried)):
+        starts[v + 1] = starts[v] + sizes[tried[v]]
     width = starts[-1]
     sums, gain, noise = np.zeros(3 * width), np.zeros(width), np.zeros(width)
     totals, squares, curvatures = sums[:width], sums[width : 2 * width], sums[2 * width :]
     for i in range(len(keys)):
         row, residual, square, curvature = bins[i], parts[0, i], parts[1, i], parts[2, i]
-        for v in range(len(views)):
-            at = np.uint64(starts[v] + row[np.uint64(views[v])])
+        for v in range(len(tried)):
+            at = np.uint64(starts[v] + row[np.uint64(tried[v])])
             totals[at] += residual
             squares[at] += square
             curvatures[at] += curvature
@@ -165,8 +165,8 @@ def residual_gains(
             gain[k] += (totals[k] * totals[k] - squares[k]) * scale
             noise[k] += 2 * (squares[k] * scale) ** 2
             totals[k] = squares[k] = curvatures[k] = 0.0
-    gains = np.zeros((2, len(views)))
-    for v in range(len(views)):
+    gains = np.zeros((2, len(tried)))
+    for v in range(len(tried)):
         for k in range(starts[v], starts[v + 1]):
             gains[0, v] += gain[k]
             gains[1, v] += noise[k]

@@ -30,24 +30,9 @@ def gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -
     return rows
 
 
-def _lower_inverses(lower: Floats) -> Floats:
-    return np.asarray(np.linalg.inv(lower), np.float64)
-
-
-@kernel(_lower_inverses)
 def lower_inverses(lower: Floats) -> Floats:
     """The inverse of each lower triangle in lower[k, p, p]."""
-    count, p, _ = lower.shape
-    inverses = np.zeros((count, p, p))
-    for k in range(count):
-        for i in range(p):
-            row = inverses[k, i]
-            for j in range(i):
-                factor, earlier = lower[k, i, j] / lower[k, i, i], inverses[k, j]
-                for m in range(j + 1):
-                    row[m] -= factor * earlier[m]
-            row[i] = 1 / lower[k, i, i]
-    return inverses
+    return np.asarray(np.linalg.inv(lower), np.float64)
 
 
 def _add_student_odds(

@@ -10,17 +10,9 @@ _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _HALF = np.uint64(31)
 
 
-def _count_outside(values: Floats, low: float, high: float) -> int:
-    return int(np.count_nonzero((values < low) | (values > high)))
-
-
-@kernel(_count_outside)
 def count_outside(values: Floats, low: float, high: float) -> int:
-    """How many of the flat values lie outside [low, high]. NaN does not."""
-    count = 0
-    for i in range(len(values)):
-        count += (values[i] < low) | (values[i] > high)
-    return count
+    """How many of the values lie outside [low, high]. NaN does not."""
+    return int(np.count_nonzero((values < low) | (values > high)))
 
 
 def scramble(bits: Array) -> Array:

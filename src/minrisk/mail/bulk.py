@@ -17,17 +17,17 @@ GROUPS = len(Features._fields)
 
 
 @dataclass(frozen=True)
-class Counts:
+class FeatureCounts:
     """Scrambled keys in order, and how many spam and ham have each."""
 
     keys: Keys = field(default_factory=lambda: np.empty(0, np.uint32))
     spam: Keys = field(default_factory=lambda: np.empty(0, np.uint32))
     ham: Keys = field(default_factory=lambda: np.empty(0, np.uint32))
 
-    def where(self, kept: NDArray[Any]) -> "Counts":
-        return Counts(self.keys[kept], self.spam[kept], self.ham[kept])
+    def where(self, kept: NDArray[Any]) -> "FeatureCounts":
+        return FeatureCounts(self.keys[kept], self.spam[kept], self.ham[kept])
 
-    def plus(self, changes: Iterable[Change], scramble: int = SCRAMBLE) -> "Counts":
+    def plus(self, changes: Iterable[Change], scramble: int = SCRAMBLE) -> "FeatureCounts":
         parts: dict[tuple[int, int], list[Keys]] = {}
         for change in changes:
             parts.setdefault(change[1:], []).append(_distinct(change.keys, scramble))
@@ -43,7 +43,7 @@ class Counts:
                 if step:
                     row[at] += step * times
         spam, ham = np.maximum(sums, 0).astype(np.uint32)
-        return Counts(keys, spam, ham).where((spam | ham) > 0)
+        return FeatureCounts(keys, spam, ham).where((spam | ham) > 0)
 
 
 def _first_of_runs(ordered: NDArray[Any]) -> NDArray[np.bool_]:
@@ -69,15 +69,15 @@ def _tally(parts: list[Keys]) -> tuple[Keys, NDArray[np.intp]]:
     return keys[starts], np.diff(starts, append=len(keys))
 
 
-def load(database: Database) -> Counts:
+def load(database: Database) -> FeatureCounts:
     rows = database.execute("SELECT keys, spam, ham FROM counts ORDER BY bucket").fetchall()
     columns = checked(*(b"".join([row[at] for row in rows]) for at in range(3)))
-    settled = Counts(*(np.frombuffer(blob, np.uint32) for blob in columns))
+    settled = FeatureCounts(*(np.frombuffer(blob, np.uint32) for blob in columns))
     return settled.plus(pending_changes(database), scramble=1)
 
 
-def save(database: Database, counts: Counts) -> None:
-    """In the place of all counts and pending changes."""
+def save(database: Database, counts: FeatureCounts) -> None:
+    """Store these in the place of all counts and pending changes."""
     buckets = counts.keys >> BUCKET_SHIFT
     starts = np.flatnonzero(_first_of_runs(buckets))
     edges = [*(4 * starts).tolist(), 4 * len(buckets)]
@@ -91,7 +91,9 @@ def save(database: Database, counts: Counts) -> None:
     database.executemany("INSERT INTO counts VALUES (?, ?, ?, ?)", rows)
 
 
-def scorer(counts: Counts, totals: score.Totals) -> Callable[[Sequence[Features]], list[float]]:
+def scorer(
+    counts: FeatureCounts, totals: score.Totals
+) -> Callable[[Sequence[Features]], list[float]]:
     """A function from a batch of mails to their log-odds."""
     pairs = counts.spam.astype(np.uint64) << 32 | counts.ham
     distinct = _without_repeats(pairs.copy())
@@ -108,16 +110,13 @@ def scorer(counts: Counts, totals: score.Totals) -> Callable[[Sequence[Features]
         both = np.empty((sum(map(len, groups)) // 4, 2), np.uint32)
         both[:, 0] = np.repeat(np.arange(len(groups)), [len(group) // 4 for group in groups])
         both[:, 1] = np.frombuffer(b"".join(groups), np.uint32) * np.uint32(SCRAMBLE)
-        group_of, keys = (
-            _without_repeats(both.view(np.uint64).ravel()).view(np.uint32).reshape(-1, 2).T
-        )
+        entries = _without_repeats(both.view(np.uint64).ravel())
+        group_of, keys = entries.view(np.uint32).reshape(-1, 2).T
         starts = np.flatnonzero(_first_of_runs(keys))
         at = np.searchsorted(known, keys[starts])
         found = np.where(known[at] == keys[starts], pair_of[at], len(distinct))
-        pair, group_of = (
-            np.repeat(found, np.diff(starts, append=len(keys))),
-            group_of.astype(np.intp),
-        )
+        pair = np.repeat(found, np.diff(starts, append=len(keys)))
+        group_of = group_of.astype(np.intp)
         sums = [
             list(np.bincount(group_of, values[pair], len(groups)).reshape(-1, GROUPS).T)
             for values in (evidence, presence)

@@ -40,15 +40,11 @@ def explain(folder: str, mail: Message) -> list[Clue]:
         for key, source in zip(scrambled(keys), sources, strict=True):
             if key in weights:
                 sums[source] += share * scale * weights.pop(key)[0]
-    clues = [
-        Clue(
-            place.decode(errors="ignore").strip("<>")[:30],
-            text.decode(errors="ignore")[:60],
-            evidence,
-        )
-        for (place, text), evidence in sums.items()
-        if evidence
-    ]
+    clues = []
+    for (place, text), evidence in sums.items():
+        if evidence:
+            where = place.decode(errors="ignore").strip("<>")[:30]
+            clues.append(Clue(where, text.decode(errors="ignore")[:60], evidence))
     return sorted(clues, key=lambda clue: -abs(clue.evidence))
 
 
@@ -65,9 +61,8 @@ def sources_of(reading: Reading) -> list[list[Source]]:
     for field in re.split(rb"(?=\n[^ \t])", reading.head):
         name, colon, value = field.partition(b":")
         place = name.strip().lower()
-        in_head += [(place, b"(is present)")] * len(name + colon) + [
-            (place, w) for w in _word_at(value)
-        ]
+        in_head += [(place, b"(is present)")] * len(name + colon)
+        in_head += [(place, word) for word in _word_at(value)]
     return [text, _gram_sources(in_text), head, _gram_sources(in_head)]
 
 

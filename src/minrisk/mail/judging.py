@@ -13,10 +13,10 @@ from minrisk.mail.sharing import features_of_all
 MANY_MAILS = 20  # from here, loading all counts pays
 BATCH_MAILS = 64
 
-Weights = dict[int, tuple[float, float]]
+FeatureEvidence = dict[int, tuple[float, float]]
 
 
-def weights_of(database: store.Database, features: Features) -> list[Weights]:
+def weights_of(database: store.Database, features: Features) -> list[FeatureEvidence]:
     """For each group, the evidence and presence of its known features."""
     groups = [set(scrambled(keys)) for keys in features]
     known = counts.look_up(database, set().union(*groups))
@@ -40,9 +40,8 @@ def probabilities(folder: str, mails: Iterable[Message]) -> Iterator[float]:
     if len(first) < MANY_MAILS:
         yield from (probability(folder, mail) for mail in first)
         return
-    read = (
-        pair for many in batches(chain(first, rest)) for pair in zip(many, features_of_all(many))
-    )
+    runs = batches(chain(first, rest))
+    read = (pair for many in runs for pair in zip(many, features_of_all(many)))
     batch = list(islice(read, BATCH_MAILS))  # the second process works while the counts load
     from minrisk.mail import bulk
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Mail: TypeAlias = "bytes | EmailMessage | os.PathLike[str]"
 HEADER = "X-Minrisk"
+_WHOLE = str, bytes, bytearray, memoryview, io.IOBase  # iterable, but not over mails
 
 
 class Verdict(NamedTuple):
@@ -137,11 +138,7 @@ def _parsed(mails: object) -> Iterator[Message]:
         from minrisk.mail.mailboxes import mails_at
 
         yield from (parse(found.raw) for found in mails_at(os.fspath(mails)))
-    elif (
-        isinstance(mails, str | bytes | bytearray | memoryview | io.IOBase)  # a file yields lines
-        or hasattr(mails, "as_bytes")
-        or not isinstance(mails, Iterable)
-    ):
+    elif isinstance(mails, _WHOLE) or hasattr(mails, "as_bytes") or not isinstance(mails, Iterable):
         yield parse(_bytes_of(mails))
     else:
         for mail in mails:

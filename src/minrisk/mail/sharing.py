@@ -54,11 +54,8 @@ def _with_child(mails: Sequence[Message], shared: int) -> Iterator[Features]:
         yield from map(features_of, mails[:cut])
         for mail in mails[cut:]:
             size = int.from_bytes(os.read(sizes, 4))
-            yield (
-                Features(*marshal.loads(os.pread(shared, size, offset)))
-                if size
-                else features_of(mail)
-            )
+            data = os.pread(shared, size, offset) if size else b""
+            yield Features(*marshal.loads(data)) if size else features_of(mail)
             offset += size
     finally:
         os.close(sizes)

@@ -24,15 +24,8 @@ def stamped(raw: bytes, name: str, value: str) -> list[bytes | memoryview]:
     forged = re.compile(rb"^%b[ \t]*:.*(?:\n[ \t].*)*+\n?" % re.escape(name.encode()), re.I | re.M)
     head = forged.sub(b"", raw[start:end])
     at = len(head) if head.endswith(b"\n") else _last_field(head)
-    whole = memoryview(raw)
-    return [
-        whole[:start],
-        head[:at],
-        field,
-        head[at:],
-        forged.sub(b"", raw[end:reach]),
-        whole[reach:],
-    ]
+    whole, behind_cr = memoryview(raw), forged.sub(b"", raw[end:reach])
+    return [whole[:start], head[:at], field, head[at:], behind_cr, whole[reach:]]
 
 
 def _last_field(head: bytes) -> int:

@@ -59,9 +59,8 @@ def opened(folder: str, *, create: bool = False) -> Iterator[Database]:
             os.makedirs(folder, mode=0o700, exist_ok=True)
             os.close(os.open(file_in(folder), os.O_CREAT | os.O_WRONLY, 0o600))
         path = file_in(folder) if exists(folder) else ":memory:"
-        with closing(
-            sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
-        ) as database:
+        database = sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
+        with closing(database):
             database.execute("PRAGMA cache_spill = OFF")  # so readers wait only for the commit
             database.execute("PRAGMA secure_delete = OFF")  # it doubles what is written
             _prepare(database, folder)
@@ -104,17 +103,11 @@ def set_totals(database: Database, totals: Totals, source: str = "learnt") -> No
     database.execute("REPLACE INTO totals VALUES (?, ?, ?)", (source, *totals))
 
 
-def _stamp(database: Database) -> tuple[int, int, int]:
-    query = (
+def _prepare(database: Database, folder: str) -> None:
+    application, version, tables = database.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
-    )
-    application, version, tables = database.execute(query).fetchone()
-    return application, version, tables
-
-
-def _prepare(database: Database, folder: str) -> None:
-    application, version, tables = _stamp(database)
+    ).fetchone()
     if not tables:
         with database:
             database.execute("BEGIN IMMEDIATE")

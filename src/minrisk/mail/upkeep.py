@@ -40,14 +40,9 @@ class Stats:
 def stats_of(folder: str) -> Stats:
     with store.transaction(folder) as database:
         automatic = database.execute("SELECT count(*) FROM mails WHERE NOT by_user").fetchone()[0]
-        return Stats(
-            folder,
-            *store.totals_of(database),
-            automatic,
-            len(bulk.load(database).keys),
-            *store.totals_of(database, "imported"),
-            os.path.getsize(store.file_in(folder)) if store.exists(folder) else 0,
-        )
+        learnt, imported = store.totals_of(database), store.totals_of(database, "imported")
+        size = os.path.getsize(store.file_in(folder)) if store.exists(folder) else 0
+        return Stats(folder, *learnt, automatic, len(bulk.load(database).keys), *imported, size)
 
 
 def prune(folder: str, min_count: int, older_than: int | None) -> None:
@@ -96,7 +91,9 @@ def restore(folder: str, lines: Iterable[bytes], name: str, replace: bool) -> No
         bulk.save(database, counts)
 
 
-def _read_dump(lines: Iterator[bytes], name: str) -> tuple[dict[str, list[Any]], bulk.Counts]:
+def _read_dump(
+    lines: Iterator[bytes], name: str
+) -> tuple[dict[str, list[Any]], bulk.FeatureCounts]:
     rows: dict[str, list[Any]] = {table: [] for table in _TABLES}
     chunks, number = [np.empty((3, 0), np.uint32)], 1
     try:
@@ -108,7 +105,7 @@ def _read_dump(lines: Iterator[bytes], name: str) -> tuple[dict[str, list[Any]],
             number += 1
             table, *cells = json.loads(line)
             if table == "end":
-                counts = bulk.Counts(*np.concatenate(chunks, axis=1))
+                counts = bulk.FeatureCounts(*np.concatenate(chunks, axis=1))
                 if (counts.keys[1:] <= counts.keys[:-1]).any():
                     raise ValueError("keys out of order")
                 return rows, counts

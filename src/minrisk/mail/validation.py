@@ -44,7 +44,7 @@ def cross_validate(
     for fold in range(folds):
         learnt, tested = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         totals = score.Totals(int(is_spam[learnt].sum()), int((~is_spam[learnt]).sum()))
-        log_odds = bulk.scorer(bulk.Counts().plus([changes[at] for at in learnt]), totals)
+        log_odds = bulk.scorer(bulk.FeatureCounts().plus([changes[at] for at in learnt]), totals)
         for batch in np.array_split(tested, len(tested) // BATCH_MAILS + 1):
             odds[batch] = log_odds([mails[at] for at in batch])
     truth = np.where(is_spam, "spam", "ham").tolist()

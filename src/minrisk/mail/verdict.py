@@ -26,11 +26,8 @@ def cheapest_cutoffs(lost_ham: float, missed_spam: float, unsure: float) -> Cuto
     >>> cheapest_cutoffs(100, 5, 1), cheapest_cutoffs(9, 1, 5)
     (Cutoffs(spam=0.99, ham=0.2), Cutoffs(spam=0.9, ham=0.9))
     """
-    for name, cost in {
-        "a lost ham": lost_ham,
-        "a missed spam": missed_spam,
-        "unsure": unsure,
-    }.items():
+    costs = {"a lost ham": lost_ham, "a missed spam": missed_spam, "unsure": unsure}
+    for name, cost in costs.items():
         if isinstance(cost, str) or cost is None or not 0 < cost < math.inf:
             raise MinriskError(f"The cost of {name} is {quote(cost)}. Give a positive number.")
     even = lost_ham / (lost_ham + missed_spam)

@@ -15,7 +15,7 @@ from minrisk.decisions.decide import UNDECIDED, as_posterior, decide
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.estimate import LikeNumber
 from minrisk.evaluation.outcomes import Choices
-from minrisk.optimum.problem import Problem, check_count
+from minrisk.optimum.problem import Problem, check_count, check_seed
 from minrisk.optimum.risk import Optimum, choices_of
 from minrisk.tables.labels import plain
 
@@ -78,23 +78,21 @@ def gap_to_optimum(
     True
     """
     _check_problem(problem)
-    if isinstance(estimator, type) or not (
-        hasattr(estimator, "fit") and hasattr(estimator, "predict")
-    ):
+    can_learn = hasattr(estimator, "fit") and hasattr(estimator, "predict")
+    if isinstance(estimator, type) or not can_learn:
         raise MinriskError(
             f"{quote(estimator)} is no classifier. Give an object with fit and predict."
         )
     sizes = sorted({check_count(n, "n_train", 2) for n in np.ravel(n_train).tolist() or [n_train]})
-    repeats, seed = check_count(repeats, "repeats"), check_count(seed, "seed", 0, 2**63)
+    repeats, seed = check_count(repeats, "repeats"), check_seed(seed)
     X, _ = fresh_rows(problem, check_count(n_test, "n_test", 2), seed)
     truth, curve = problem.posterior(X), []
     for size in sizes:
         runs = []
         for repeat in range(repeats):
             fitted = fitted_copy(estimator, problem, size, seed, repeat)
-            runs.append(
-                _score(problem, truth, *decisions_of(fitted, problem, X.copy(), costs), costs)
-            )
+            predicted, proba = decisions_of(fitted, problem, X.copy(), costs)
+            runs.append(_score(problem, truth, predicted, proba, costs))
         curve.append(replace(_pooled(runs), n_train=size))
     return replace(curve[-1], curve=tuple(curve))
 
@@ -145,9 +143,8 @@ def decisions_of(
         # A small sample may have lacked a class.
         known = [plain(label) for label in getattr(model, "classes_", problem.classes)]
         proba = np.zeros((len(X), len(problem.classes)))
-        proba[:, [problem.classes.index(c) for c in known]] = as_posterior(
-            model.predict_proba(X), known
-        )
+        columns = [problem.classes.index(label) for label in known]
+        proba[:, columns] = as_posterior(model.predict_proba(X), known)
     if costs is None or proba is None or hasattr(model, "decide"):
         return np.ravel(model.predict(X)), proba
     return decide(proba, problem.classes, costs).action, proba
@@ -156,11 +153,8 @@ def decisions_of(
 def _score(
     problem: Problem, truth: Floats, predicted: Array, proba: Any, costs: Costs | None
 ) -> Gap:
-    if (
-        predicted.shape != (len(truth),)
-        or len(truth) < 2
-        or (proba is not None and len(proba) != len(truth))
-    ):
+    n = len(truth)
+    if predicted.shape != (n,) or n < 2 or (proba is not None and len(proba) != n):
         raise MinriskError(
             f"There are {len(truth):,} rows, and predictions of the shape {predicted.shape}. Give "
             "one for each of at least two rows."
@@ -179,9 +173,8 @@ def _score(
     excess = risks[np.arange(len(risks)), taken] - risks.min(axis=1)
     distance = None
     if proba is not None:
-        distance = float(
-            np.abs(as_posterior(proba, list(problem.classes)) - truth).sum(axis=1).mean() / 2
-        )
+        misses = np.abs(as_posterior(proba, list(problem.classes)) - truth)
+        distance = float(misses.sum(axis=1).mean() / 2)
     worse = float(np.mean(excess > 1e-12 * np.abs(risks).max()))
     gap = _gap(excess, problem.bayes_error(costs), worse, distance)
     if worse:
@@ -193,26 +186,20 @@ def _score(
 def _gap(values: Floats, optimum: Optimum, disagreement: float, distance: float | None) -> Gap:
     mean = float(values.mean())
     reach = float(stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1)) / math.sqrt(len(values))
-    return Gap(
-        mean,
-        max(mean - reach, 0.0),
-        mean + reach,
-        optimum.value + mean,
-        optimum,
-        disagreement,
-        distance,
-    )
+    low, high = max(mean - reach, 0.0), mean + reach
+    return Gap(mean, low, high, optimum.value + mean, optimum, disagreement, distance)
 
 
 def _pooled(runs: list[Gap]) -> Gap:
-    """The repeats share their test rows, so the doubt from those adds to their spread."""
+    """One gap from the repeats at one training size.
+
+    The repeats share their test rows, so the doubt from those adds to their spread.
+    """
     if len(runs) == 1:
         return runs[0]
     distances = [run.distance for run in runs if run.distance is not None]
     disagreement = float(np.mean([run.disagreement for run in runs]))
-    values = np.array([run.value for run in runs])
-    gap = _gap(
-        values, runs[0].optimum, disagreement, float(np.mean(distances)) if distances else None
-    )
+    distance = float(np.mean(distances)) if distances else None
+    gap = _gap(np.array([run.value for run in runs]), runs[0].optimum, disagreement, distance)
     reach = math.hypot(gap.high - gap.value, np.mean([run.high - run.value for run in runs]))
     return replace(gap, low=max(gap.value - reach, 0.0), high=gap.value + reach)

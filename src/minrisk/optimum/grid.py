@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from minrisk.arrays import Floats
-from minrisk.optimum.laws import Axis, Mixture
+from minrisk.optimum.laws import Axis, MixtureLaw
 
 _MOST_POINTS = 5_000_000
 _TAIL = 1e-13
@@ -38,13 +38,13 @@ def grid_for(axes: list[Axis], fineness: float = 1.0) -> Grid | None:
     return [values.get(j) or _panels(axis, int(nodes * fineness)) for j, axis in enumerate(axes)]
 
 
-def joint_masses(classes: Mixture, grid: Grid) -> Iterator[Floats]:
+def joint_masses(classes: MixtureLaw, grid: Grid) -> Iterator[Floats]:
     """The probability of each class and point, as [classes, some points] at a time."""
     for middles, halves in _cells(grid):
         yield _masses(classes, middles, halves, _GAUSS).reshape(len(classes.parts), -1)
 
 
-def least_risk(classes: Mixture, grid: Grid, amounts: Floats) -> tuple[float, float]:
+def least_risk(classes: MixtureLaw, grid: Grid, amounts: Floats) -> tuple[float, float]:
     """The integral of the least risk, and the mass found.
 
     The integrand has a kink where the best choice changes, so only those cells are split further.
@@ -87,12 +87,12 @@ def _cells(grid: Grid) -> Iterator[tuple[Floats, Floats]]:
         yield np.column_stack(middles), np.column_stack(halves)
 
 
-def _signs(classes: Mixture) -> Floats:
+def _signs(classes: MixtureLaw) -> Floats:
     """[corners, axes]: the ways from a cell's middle to its corners."""
     return np.array(list(product(*((0.0,) if a.discrete else (-1.0, 1.0) for a in classes.axes))))
 
 
-def _masses(classes: Mixture, middles: Floats, halves: Floats, reach: float) -> Floats:
+def _masses(classes: MixtureLaw, middles: Floats, halves: Floats, reach: float) -> Floats:
     """[classes, corners, cells]: the mass that a point toward each corner stands for."""
     signs = _signs(classes)
     x = np.vstack([middles + sign * reach * halves for sign in signs])

@@ -21,6 +21,8 @@ class Axis:
 
 
 class Law(Protocol):
+    """A known density, which can be sampled and evaluated."""
+
     @property
     def axes(self) -> list[Axis]: ...
 
@@ -38,8 +40,7 @@ class Normal:
         if self.mean.ndim != 1 or self.covariance.shape != 2 * self.mean.shape:
             raise MinriskError(
                 f"The dimensions differ: a mean has the shape {self.mean.shape}, and its "
-                "covariance "
-                f"{self.covariance.shape}. Give d numbers, and a d by d matrix."
+                f"covariance {self.covariance.shape}. Give d numbers, and a d by d matrix."
             )
         spread = np.sqrt(np.abs(self.covariance.diagonal())) + 1e-300
         scaled = self.covariance / spread / spread[:, None]
@@ -51,9 +52,8 @@ class Normal:
             )
         self.lower = np.linalg.cholesky(self.covariance)
         self.white = np.linalg.inv(self.lower)
-        self.log_peak = (
-            -np.log(self.lower.diagonal()).sum() - len(spread) * math.log(2 * math.pi) / 2
-        )
+        log_volume = np.log(self.lower.diagonal()).sum()
+        self.log_peak = -log_volume - len(spread) * math.log(2 * math.pi) / 2
 
     @property
     def axes(self) -> list[Axis]:
@@ -95,6 +95,8 @@ class Frozen:
 
 @dataclass(frozen=True, eq=False)
 class Product:
+    """The joint density of independent parts, each of `widths` columns."""
+
     parts: list[Law]
     widths: list[int]
 
@@ -111,13 +113,15 @@ class Product:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class MixtureLaw:
+    """A weighted sum of densities. A problem's classes are one, weighted by their priors."""
+
     parts: list[Law]
     weights: Floats
     axes: list[Axis]
 
     @classmethod
-    def of(cls, parts: list[Law], weights: Floats, what: str) -> "Mixture":
+    def of(cls, parts: list[Law], weights: Floats, what: str) -> "MixtureLaw":
         each = [part.axes for part in parts]
         if len(widths := {len(axes) for axes in each}) > 1:
             raise MinriskError(
@@ -182,8 +186,8 @@ class Blend:
 
 
 def as_law(given: Any) -> Law:
-    """From a SciPy distribution, or a list of independent ones."""
-    if isinstance(given, Normal | Frozen | Product | Mixture | Blend):
+    """The `Law` of a SciPy distribution, or of a list of independent ones."""
+    if isinstance(given, Normal | Frozen | Product | MixtureLaw | Blend):
         return given
     if isinstance(given, list | tuple) and given:
         return _independent([as_law(part) for part in given])
@@ -207,7 +211,10 @@ def as_law(given: Any) -> Law:
 
 
 def _angle(given: Any) -> Law:
-    """SciPy draws from -pi to pi, wherever the centre is."""
+    """The von Mises distribution.
+
+    SciPy draws from -pi to pi, wherever the centre is.
+    """
     if not np.allclose(given.logpdf([0, 1]), given.logpdf([2 * math.pi, 1 + 2 * math.pi])):
         raise MinriskError("vonmises is for angles in radians. Leave out its scale.")
     return Frozen(given, [Axis(False, (stats.uniform(-math.pi, 2 * math.pi),))], math.pi)
@@ -219,9 +226,8 @@ def _multivariate(given: Any) -> Law:
         return Normal(given.mean, given.cov)
     if kind == "multivariate_t_frozen":
         spreads = np.sqrt(Normal(given.loc, given.shape).covariance.diagonal())
-        return Frozen(
-            given, [Axis(False, (stats.t(given.df, *pair),)) for pair in zip(given.loc, spreads)]
-        )
+        marginals = [stats.t(given.df, *pair) for pair in zip(given.loc, spreads)]
+        return Frozen(given, [Axis(False, (marginal,)) for marginal in marginals])
     if kind == "multinomial_frozen" and np.ndim(given.n) == 0 and np.ndim(given.p) == 1:
         return Frozen(given, [Axis(True, (stats.binom(given.n, p),)) for p in given.p])
     is_table = isinstance(given, stats.rv_discrete) and hasattr(given, "xk")
@@ -229,9 +235,8 @@ def _multivariate(given: Any) -> Law:
         return Frozen(given, [Axis(is_table, (given,) * is_table)])
     is_newer = hasattr(given, "icdf") and hasattr(given, "sample")
     if is_newer and np.ndim(middle := given.median()) == 0 and not np.isnan(middle):
-        return Frozen(
-            given, [Axis(any(k.__name__ == "DiscreteDistribution" for k in type(given).mro()))]
-        )
+        discrete = any(base.__name__ == "DiscreteDistribution" for base in type(given).mro())
+        return Frozen(given, [Axis(discrete)])
     raise MinriskError(
         f"{quote(given)} is no density that a problem can use. Give a SciPy distribution with its "
         "parameters, such as norm(0, 1), multivariate_normal, multivariate_t or multinomial; a "
@@ -245,12 +250,11 @@ def _independent(parts: list[Law]) -> Law:
         return Product(parts, [len(part.axes) for part in parts])
     from scipy.linalg import block_diag
 
-    return Normal(
-        np.concatenate([n.mean for n in normals]), block_diag(*(n.covariance for n in normals))
-    )
+    mean = np.concatenate([normal.mean for normal in normals])
+    return Normal(mean, block_diag(*(normal.covariance for normal in normals)))
 
 
-def mixture_of(parts: Sequence[Any], weights: Any = None) -> Mixture:
+def mixture_of(parts: Sequence[Any], weights: Any = None) -> MixtureLaw:
     if not isinstance(parts, Sized):
         raise MinriskError(f"A mixture's parts are {quote(parts)}. Give a list of densities.")
     try:
@@ -262,4 +266,4 @@ def mixture_of(parts: Sequence[Any], weights: Any = None) -> Mixture:
             f"A mixture of {len(parts)} parts has the weights {quote(weights)}. Give one for each "
             "part; they are not negative and sum to 1."
         )
-    return Mixture.of([as_law(part) for part in parts], shares / shares.sum(), "mixture's parts")
+    return MixtureLaw.of([as_law(part) for part in parts], shares / shares.sum(), "mixture's parts")

@@ -20,9 +20,8 @@ def _normal(mean: Any, variance: Any = 1.0) -> Normal:
 
 def _waveform() -> Densities:
     """Breiman's: each class blends two of three triangles."""
-    left, middle, right = (
-        np.maximum(6.0 - np.abs(np.arange(1, 22) - top), 0) for top in (7, 11, 15)
-    )
+    positions = np.arange(1, 22)
+    left, middle, right = (np.maximum(6.0 - np.abs(positions - top), 0) for top in (7, 11, 15))
     return dict(enumerate([Blend(left, right), Blend(left, middle), Blend(right, middle)]))
 
 

@@ -15,7 +15,7 @@ from minrisk.evaluation.estimate import check_share
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.ranking import Curve
 from minrisk.optimum import risk
-from minrisk.optimum.laws import Mixture, as_law, mixture_of
+from minrisk.optimum.laws import MixtureLaw, as_law, mixture_of
 from minrisk.optimum.named import NAMED
 from minrisk.optimum.problem_file import read_problem
 from minrisk.optimum.risk import Optimum
@@ -33,6 +33,10 @@ def check_count(value: Any, name: str, least: int = 1, most: float = 1e9) -> int
             f"{name} is {quote(value)}. Give a whole number from {least} to {most:,.0f}."
         )
     return int(value)
+
+
+def check_seed(seed: Any) -> int:
+    return check_count(seed, "seed", 0, 2**63)
 
 
 class Problem:
@@ -54,16 +58,13 @@ class Problem:
         if not isinstance(densities, Mapping) or len(densities) < 2:
             raise MinriskError("A problem needs two classes or more. Give {class: its density}.")
         laws = {plain(label): as_law(density) for label, density in densities.items()}
-        shares = dict(
-            zip(laws, np.ones(len(laws)) if priors is None else shares_of(priors, list(laws)))
-        )
+        shares = np.ones(len(laws)) if priors is None else shares_of(priors, list(laws))
         self.classes: tuple[Label, ...] = sorted_classes(set(laws))
         self.classes_ = label_array(self.classes)
         self.noise = check_count(noise, "noise", 0, _MOST_NOISE)
-        weights = np.array([shares[label] for label in self.classes])
-        self._joint = Mixture.of(
-            [laws[c] for c in self.classes], weights / weights.sum(), "classes"
-        )
+        weights = shares[[list(laws).index(label) for label in self.classes]]
+        parts = [laws[label] for label in self.classes]
+        self._joint = MixtureLaw.of(parts, weights / weights.sum(), "classes")
         self._optima: dict[tuple[object, ...], Optimum] = {}
 
     @classmethod
@@ -105,9 +106,7 @@ class Problem:
 
     def sample(self, n: int, seed: int = 0) -> tuple[Floats, Array]:
         """X[n, columns] and y[n]."""
-        return self._draw(
-            check_count(n, "n"), np.random.default_rng(check_count(seed, "seed", 0, 2**63))
-        )
+        return self._draw(check_count(n, "n"), np.random.default_rng(check_seed(seed)))
 
     def posterior(self, X: Any) -> Floats:
         """The true p(class | x), [rows, classes]. Where no class can occur, it is the prior."""
@@ -149,7 +148,7 @@ class Problem:
         """
         amounts = risk.choices_of(as_costs(costs), self.classes)
         precision = check_share(standard_error, "standard_error") * float(np.ptp(amounts))
-        key = amounts.tobytes(), monte_carlo, precision, check_count(seed, "seed", 0, 2**63)
+        key = amounts.tobytes(), monte_carlo, precision, check_seed(seed)
         if key not in self._optima:
             exact = None if monte_carlo else risk.exact_risk(self._joint, amounts)
             self._optima[key] = exact or risk.sampled_risk(self._joint, amounts, precision, seed)
@@ -166,8 +165,7 @@ class Problem:
         if len(self.classes) != 2 or not self.priors.all():
             raise MinriskError("These curves are for two classes, both with a prior above 0.")
         label = find_positive(self.classes, positive, needed_for="A curve")
-        seed = check_count(seed, "seed", 0, 2**63)
-        return risk.optimal_curve(self._joint, self.classes.index(label), seed)
+        return risk.optimal_curve(self._joint, self.classes.index(label), check_seed(seed))
 
     def _draw(self, n: int, random: np.random.Generator) -> tuple[Floats, Array]:
         x, chosen = self._joint.draw(n, random)

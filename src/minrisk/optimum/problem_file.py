@@ -55,11 +55,8 @@ def _law(table: dict[str, Any]) -> Law:
     content = table.pop(forms[0])
     if forms == ["distribution"]:
         return _distribution(content, table)
-    if (
-        not isinstance(content, list)
-        or not content
-        or not all(isinstance(p, dict) for p in content)
-    ):
+    is_list = isinstance(content, list) and all(isinstance(part, dict) for part in content)
+    if not is_list or not content:
         raise MinriskError(
             f"`{forms[0]}` is not a list of densities. Give one, as [{{...}}, {{...}}]."
         )

@@ -11,7 +11,7 @@ from minrisk.decisions.costs import Costs
 from minrisk.evaluation.estimate import LikeNumber, run_starts
 from minrisk.evaluation.ranking import Curve, Ranking
 from minrisk.optimum.grid import grid_for, joint_masses, least_risk
-from minrisk.optimum.laws import Mixture, Normal
+from minrisk.optimum.laws import MixtureLaw, Normal
 from minrisk.optimum.two_normals import QuadraticForm
 from minrisk.tables.labels import Label
 
@@ -35,12 +35,12 @@ class Optimum(LikeNumber):
 def choices_of(costs: Costs, classes: tuple[Label, ...]) -> Floats:
     """[classes, choices]: the cost of each action, and then of rejecting if that is allowed."""
     matrix = costs.matrix(classes)[1]
-    return (
-        matrix if costs.reject is None else np.column_stack([matrix, [costs.reject] * len(matrix)])
-    )
+    if costs.reject is None:
+        return matrix
+    return np.column_stack([matrix, [costs.reject] * len(matrix)])
 
 
-def posterior_of(classes: Mixture, x: Floats) -> Floats:
+def posterior_of(classes: MixtureLaw, x: Floats) -> Floats:
     """[n, classes]; the prior where no class has any density."""
     logs = classes.joint_logs(x)
     top = logs.max(axis=0)
@@ -49,7 +49,7 @@ def posterior_of(classes: Mixture, x: Floats) -> Floats:
     return np.asarray((odds / odds.sum(axis=0)).T)
 
 
-def exact_risk(classes: Mixture, amounts: Floats) -> Optimum | None:
+def exact_risk(classes: MixtureLaw, amounts: Floats) -> Optimum | None:
     forms = _log_ratios(classes)
     if forms and len(classes.axes) > 1:
         found = _two_normals_risk(forms, amounts * classes.weights[:, None])
@@ -69,7 +69,7 @@ def exact_risk(classes: Mixture, amounts: Floats) -> Optimum | None:
     return None
 
 
-def sampled_risk(classes: Mixture, amounts: Floats, standard_error: float, seed: int) -> Optimum:
+def sampled_risk(classes: MixtureLaw, amounts: Floats, standard_error: float, seed: int) -> Optimum:
     """The mean of the least risk given x, which varies far less than the cost of a drawn class."""
     random, means, variances = np.random.default_rng(seed), [], []
     while True:
@@ -81,7 +81,7 @@ def sampled_risk(classes: Mixture, amounts: Floats, standard_error: float, seed:
             return Optimum(float(np.mean(means)), "monte carlo", error)
 
 
-def optimal_curve(classes: Mixture, positive: int, seed: int) -> Curve:
+def optimal_curve(classes: MixtureLaw, positive: int, seed: int) -> Curve:
     """`tp` and `fp` are shares of all rows, and the thresholds are on the true posterior."""
     priors, random = classes.weights, np.random.default_rng(seed)
     grid = grid_for(classes.axes, 0.4)
@@ -94,9 +94,8 @@ def optimal_curve(classes: Mixture, positive: int, seed: int) -> Curve:
     scores = (masses[positive] / masses.sum(axis=0)).round(12)
     sides = np.repeat([True, False], len(scores))
     ranking = Ranking.of(np.tile(scores, 2), sides, masses[[positive, 1 - positive]].ravel())
-    kept = np.union1d(
-        *(run_starts(side, 250, exact_ends=20) for side in (ranking.positives, ranking.negatives))
-    )
+    masses_by_side = ranking.positives, ranking.negatives
+    kept = np.union1d(*(run_starts(side, 250, exact_ends=20) for side in masses_by_side))
     curve = Curve(ranking.scores[kept], ranking.curve.tp[kept], ranking.curve.fp[kept])
     if not (forms := _log_ratios(classes, positive)) or len(kept) == 1:
         return curve
@@ -114,7 +113,7 @@ def optimal_curve(classes: Mixture, positive: int, seed: int) -> Curve:
     return Curve(np.append(thresholds, 0.0)[reached], tp[reached], fp[reached])
 
 
-def _log_ratios(classes: Mixture, second: int = 1) -> list[QuadraticForm]:
+def _log_ratios(classes: MixtureLaw, second: int = 1) -> list[QuadraticForm]:
     """For two normal classes, the log ratio of `second` to the other, under that and under it."""
     if len(classes.parts) != 2:
         return []

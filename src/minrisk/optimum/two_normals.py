@@ -12,9 +12,13 @@ import numpy as np
 from minrisk.arrays import Array, Floats
 from minrisk.optimum.laws import Normal
 
+_LOG_NEGLIGIBLE = -30  # terms under exp(-30), about 1e-13, no longer change the sum
+
 
 @dataclass(frozen=True, eq=False)
 class QuadraticForm:
+    """The random number constant + sum(squares z^2 + slopes z), for standard normal z."""
+
     squares: Floats
     slopes: Floats
     constant: float
@@ -22,10 +26,8 @@ class QuadraticForm:
     @classmethod
     def log_ratio(cls, first: Normal, second: Normal, under: Normal) -> "QuadraticForm":
         """log second(x) - log first(x), for x drawn from `under`."""
-        (a, shift_a), (b, shift_b) = (
-            (law.white @ under.lower, law.white @ (under.mean - law.mean))
-            for law in (first, second)
-        )
+        a, shift_a = first.white @ under.lower, first.white @ (under.mean - first.mean)
+        b, shift_b = second.white @ under.lower, second.white @ (under.mean - second.mean)
         squares, vectors = np.linalg.eigh((a.T @ a - b.T @ b) / 2)
         constant = second.log_peak - first.log_peak + (shift_a @ shift_a - shift_b @ shift_b) / 2
         return cls(squares, (shift_a @ a - shift_b @ b) @ vectors, float(constant))
@@ -53,22 +55,21 @@ class QuadraticForm:
             return (at >= self.mean).astype(np.float64)
         reach = 8 * self.deviation + 50 * float(np.abs(self.squares).max())
         step, terms = math.pi / reach, 128
-        while (
-            terms < most_terms
-            and self._log_characteristic(np.array([step * terms / 3]))[0].real > -30
-        ):
+        while terms < most_terms and self._log_size(step * terms / 3) > _LOG_NEGLIGIBLE:
             terms *= 2
         k = np.arange(terms) + 0.5
         # In few dimensions the terms die away slowly, and a smooth cut-off does not ring.
-        weights = np.exp(self._log_characteristic(step * k) - 36 * (k / terms) ** 24) / (
-            math.pi * k
-        )
+        taper = 36 * (k / terms) ** 24
+        weights = np.exp(self._log_characteristic(step * k) - taper) / (math.pi * k)
         gaps = np.clip(at - self.mean, -reach, reach)
         sums = [(weights * np.exp(-1j * step * gap * k)).imag.sum() for gap in gaps]
         return np.asarray(np.clip(0.5 - np.array(sums), 0.0, 1.0))
 
+    def _log_size(self, u: float) -> float:
+        return float(self._log_characteristic(np.array([u]))[0].real)
+
     def _log_characteristic(self, u: Floats) -> Array:
-        """Of the form minus its mean."""
+        """The log of the characteristic function of the form minus its mean."""
         total = np.zeros(len(u), np.complex128)
         for square, slope in zip(self.squares, self.slopes):
             bend = 1 - 2j * square * u

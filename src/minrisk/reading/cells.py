@@ -39,7 +39,7 @@ class Part:
     drops_total: bool
 
     def read(self, notify: Notify, text: Collection[str] = ()) -> pl.DataFrame:
-        """The columns in `text` stay as they were written."""
+        """Read the rows. The columns in `text` stay as they were written."""
         gaps = {own: gap for own, gap in self.gaps.items() if self.names.get(own) not in text}
         cells = self.piece(gaps, notify)
         cells = without_headers(cells, notify) if self.drops_headers else cells
@@ -51,7 +51,10 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """`rows` is about how many there are. `reader.dialect` has the guesses for the first file."""
+    """An open table, whose parts are read on demand.
+
+    `rows` is about how many there are. `reader.dialect` has the guesses for the first file.
+    """
 
     name: str
     columns: list[str]
@@ -103,7 +106,7 @@ def joined(chunks: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def find_name(columns: Sequence[str], name: str, purpose: str) -> str:
-    """By its name, in any case; or by its number from 1, with -1 the last."""
+    """The column that a user means: by name in any case, or by number from 1, -1 the last."""
     if found := matcher(dict(zip(columns, columns)))(name):
         return found
     position = {"first": "1", "last": "-1"}.get(name, name)
@@ -125,7 +128,7 @@ def open_cells(
     every_row: bool = False,
     usual: Dialect | None = None,
 ) -> Cells:
-    """From paths or a frame.
+    """Open paths or a frame as one table.
 
     `every_row` keeps repeated headers and totals. `usual` is the training file's dialect.
     """
@@ -148,7 +151,7 @@ def open_cells(
 
 
 def paths_in(data: object) -> list[Path]:
-    """Empty, unless the data is a path or a list of them."""
+    """The paths in `data`: none, unless it is a path or a list of them."""
     items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(item, str | os.PathLike) for item in items):
         return [Path(item).expanduser() for item in items]
@@ -156,7 +159,7 @@ def paths_in(data: object) -> list[Path]:
 
 
 def files_at(paths: Sequence[Path]) -> list[Path]:
-    """Folders and patterns give their files in order of name, without hidden ones and markers."""
+    """The files at the paths. A folder or pattern gives its own by name, but no hidden ones."""
     files = []
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112, as `Path.is_dir` raises where this says no

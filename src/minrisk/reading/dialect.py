@@ -27,6 +27,7 @@ SEPARATORS = {
     "space": " ",
     "none": NO_SEPARATOR,
 }
+_CHOICES = {"format": Format, "decimal": DecimalMark, "date_order": DateOrder, "ragged": Ragged}
 _ONLY_FOR = {
     "format": get_args(Format),
     "sheet": ("workbook",),
@@ -41,7 +42,10 @@ _ONLY_FOR = {
 
 @dataclass(frozen=True)
 class Dialect:
-    """None is a guess still to be made. `minrisk.read_table` describes the fields."""
+    """How a file is written.
+
+    None is a guess still to be made. `minrisk.read_table` describes the fields.
+    """
 
     format: Format | None = None
     sheet: str | int | None = None
@@ -58,13 +62,7 @@ class Dialect:
     keep_totals: bool = False
 
     def __post_init__(self) -> None:
-        choices = {
-            "format": Format,
-            "decimal": DecimalMark,
-            "date_order": DateOrder,
-            "ragged": Ragged,
-        }
-        for name, kind in choices.items():
+        for name, kind in _CHOICES.items():
             if getattr(self, name) not in (None, *get_args(kind)):
                 raise _wrong(name, getattr(self, name), f"one of {listed(get_args(kind))}")
         if self.header not in (None, True, False):
@@ -95,7 +93,7 @@ class Dialect:
 
     @property
     def doubts_points(self) -> bool:
-        """Semicolons are the usual sign of a decimal comma, with which 1.234 is a whole number."""
+        """Whether 1.234 may be a whole number: semicolons usually go with a decimal comma."""
         return self.decimal is None and self.separator == ";"
 
     def given(self) -> list[str]:

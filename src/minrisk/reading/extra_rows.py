@@ -26,11 +26,8 @@ def without_headers(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
 def without_total(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
     for column in cells if cells.height > 1 else ():
         if word := str("" if column[-1] is None else column[-1]).strip():
-            if (
-                column.dtype == pl.String
-                and _TOTAL.fullmatch(word)
-                and (column == column[-1]).sum() == 1
-            ):
+            says_total = column.dtype == pl.String and _TOTAL.fullmatch(word)
+            if says_total and (column == column[-1]).sum() == 1:
                 notify(Notice("total-row", word=word))
                 return cells[:-1]
             break

@@ -13,6 +13,8 @@ _NAMED_ID = re.compile(
 _WORD_IN_ID = re.compile(r"(?:PAID|VALID|LIPID|ACID|FLUID|LIQUID|SOLID|COVID|(?:^|[\W_])[AB]ID)$")
 # A counter may have lost some rows. Chance never packs different numbers this closely.
 _WIDEST_SPAN = 1.1
+# The share of an ID's values that are distinct: if its name says so, and if only its text does.
+_NAMED_SHARE, _TEXT_SHARE = 0.9, 0.95
 
 
 def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> str | None:
@@ -24,13 +26,13 @@ def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> str |
         whole = bool(np.isfinite(values).all() and (values == np.floor(values)).all())
     if len(values) < 2 or not whole:
         return None
-    distinct = len(np.unique(values))
-    if _NAMED_ID.search(name) and not _WORD_IN_ID.search(name) and distinct >= 0.9 * len(values):
+    distinct, n = len(np.unique(values)), len(values)
+    if _NAMED_ID.search(name) and not _WORD_IN_ID.search(name) and distinct >= _NAMED_SHARE * n:
         return "an ID"
-    if len(values) < _FEWEST_ROWS:
+    if n < _FEWEST_ROWS:
         return None
     if isinstance(column, Strings):
-        return "an ID: nearly every value is different" if distinct >= 0.95 * len(values) else None
+        return "an ID: nearly every value is different" if distinct >= _TEXT_SHARE * n else None
     span = float(values.max()) - float(values.min()) + 1
-    counts = distinct == len(values) and max(distinct, sampled_from) >= span / _WIDEST_SPAN
+    counts = distinct == n and max(distinct, sampled_from) >= span / _WIDEST_SPAN
     return "a row counter" if counts else None

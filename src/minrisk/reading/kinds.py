@@ -12,6 +12,8 @@ from minrisk.tables.table import Column, Strings, Table
 from minrisk.words import split_words
 
 IGNORE = "ignore"
+# The mean number of words that makes a column prose: a phrase's among many values, or a sentence's.
+_MANY_VALUES, _PHRASE_WORDS, _SENTENCE_WORDS = 20, 3, 6
 Kinds = str | Mapping[Any, str] | None
 
 
@@ -39,7 +41,8 @@ def is_prose(column: Strings) -> bool:
     values = sorted(column.levels[code] for code in np.flatnonzero(occurs).tolist())
     spread = values[:: len(values) // 200 + 1]
     words = sum(word.isalpha() for value in spread for word in split_words(value))
-    return bool(values) and words / len(spread) >= (3 if len(values) >= 20 else 6)
+    least = _PHRASE_WORDS if len(values) >= _MANY_VALUES else _SENTENCE_WORDS
+    return bool(values) and words / len(spread) >= least
 
 
 def _infer(column: Column) -> str:
@@ -59,9 +62,6 @@ def _position(table: Table, key: object) -> int:
         return table.names.index(key)
     if isinstance(key, numbers.Integral) and 0 <= int(key) < table.n_columns:
         return int(key)
-    remedy = (
-        suggest(key, table.names)
-        if table.names
-        else f"These columns have no names, so use positions from 0 to {table.n_columns - 1}."
-    )
+    unnamed = f"These columns have no names, so use positions from 0 to {table.n_columns - 1}."
+    remedy = suggest(key, table.names) if table.names else unnamed
     raise MinriskError(f"A kind is given for {quote(key)}, but there is no such column. {remedy}")

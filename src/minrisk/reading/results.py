@@ -60,9 +60,8 @@ def read_decisions(
     numbered = all(type(label) is int for label in classes)
 
     def read(cell: str) -> Label:
-        cell = (
-            cell[1:] if cell[:1] == "'" and cell[1:] in classes else cell
-        )  # as `predict` guards it
+        if cell[:1] == "'" and cell[1:] in classes:  # as `predict` guards it
+            cell = cell[1:]
         if numbered and (digits := folded(cell)).removeprefix("-").isdecimal():
             return int(digits[:100])
         return typed_label(cell, classes)

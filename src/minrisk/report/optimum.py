@@ -1,7 +1,7 @@
 """The report on a known problem: learning curves over the Bayes floor, and the boundaries."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,12 @@ from matplotlib.lines import Line2D
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs
 from minrisk.evaluation.outcomes import Choices
-from minrisk.files import replacing
 from minrisk.optimum.gap import Gap
 from minrisk.optimum.problem import Problem
 from minrisk.report import plots
-from minrisk.report.page import svg, templates
+from minrisk.report.page import render, svg
 
-_SIDE = 140
+_SIDE = 140  # points along each side of the plane on which boundaries are drawn
 
 
 def plane_of(problem: Problem) -> Floats | None:
@@ -39,35 +38,25 @@ def write_optimum_report(
     gaps: Mapping[str, Gap],
     regions: Mapping[str, Array],
 ) -> None:
-    """`regions` has each classifier's actions on the problem's `plane_of`."""
-    drawn: list[tuple[str, str, Callable[[], Axes]]] = []
+    """Write the page that ranks classifiers on a problem.
+
+    `regions` has each classifier's actions on the problem's `plane_of`.
+    """
+    pictures: list[tuple[str, str, str]] = []
     if curves := {name: gap for name, gap in gaps.items() if gap.curve}:
-        drawn.append(
-            (
-                "Learning curves",
-                "No classifier can go under the floor.",
-                lambda: _learning(curves, costs),
-            )
-        )
+        picture = svg(_learning(curves, costs), "plot0")
+        pictures.append(("Learning curves", "No classifier can go under the floor.", picture))
     if len(problem.classes) == 2 and problem.priors.all():
         positive = "blue" if "blue" in problem.classes else problem.classes[1]
         caption = f"For finding “{positive}”. No classifier beats either."
-        drawn.append(("The best possible curves", caption, lambda: _best_curves(problem, positive)))
-    pictures = [
-        (heading, caption, svg(draw(), f"plot{k}"))
-        for k, (heading, caption, draw) in enumerate(drawn)
-    ]
+        picture = svg(_best_curves(problem, positive), f"plot{len(pictures)}")
+        pictures.append(("The best possible curves", caption, picture))
     if (plane := plane_of(problem)) is not None:
         for k, (name, actions) in enumerate(regions.items()):
             picture = svg(_boundaries(problem, costs, plane, actions), f"plane{k}")
-            pictures.append(
-                (f"Boundary of {name}", "Thin lines are the classes' densities.", picture)
-            )
-    page = templates().get_template("optimum.html")
-    with replacing(path) as stream:
-        stream.write(
-            page.render(title=title, sentences=sentences, table=table, plots=pictures).encode()
-        )
+            caption = "Thin lines are the classes' densities."
+            pictures.append((f"Boundary of {name}", caption, picture))
+    render("optimum.html", path, title=title, sentences=sentences, table=table, plots=pictures)
 
 
 def _learning(gaps: Mapping[str, Gap], costs: Costs | None) -> Axes:
@@ -77,33 +66,24 @@ def _learning(gaps: Mapping[str, Gap], costs: Costs | None) -> Axes:
     for number, (name, gap) in enumerate(gaps.items()):
         sizes, errors, lows, highs = zip(*((g.n_train, g.error, g.low, g.high) for g in gap.curve))
         ax.vlines(sizes, floor + np.array(lows), floor + np.array(highs), f"C{number}", alpha=0.3)
-        legend.append(
-            (ax.plot(sizes, errors, "o-", color=f"C{number}", markersize=3)[0], plots.short(name))
-        )
+        line = ax.plot(sizes, errors, "o-", color=f"C{number}", markersize=3)[0]
+        legend.append((line, plots.short(name)))
     legend.append((ax.axhline(floor, color=plots.INK, linestyle="--"), "Bayes floor"))
     worst = max(point.error for gap in gaps.values() for point in gap.curve)
     margin = (worst - floor) / 12 + 1e-4
     ax.set(xscale="log", ylim=(floor - margin, worst + margin))
     ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
     ax.minorticks_off()
-    y = "Error" if costs is None else "Cost a row"
-    plots.finish(
-        ax, "Training rows", y, legend, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1)
-    )
+    plots.finish(ax, "Training rows", "Error" if costs is None else "Cost a row", legend, ncols=3)
     return ax
 
 
 def _best_curves(problem: Problem, positive: object) -> Axes:
     ax, curve = plots.new_axes(3.6), problem.curve(positive)
-    legend = [
-        (ax.plot(curve.recall, curve.precision, color=plots.POSITIVE)[0], "Precision"),
-        (
-            ax.plot(curve.recall, curve.false_positive_rate, color=plots.NEGATIVE)[0],
-            "False positive rate",
-        ),
-    ]
+    precision = ax.plot(curve.recall, curve.precision, color=plots.POSITIVE)[0]
+    alarms = ax.plot(curve.recall, curve.false_positive_rate, color=plots.NEGATIVE)[0]
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    plots.finish(ax, "Recall", "", legend, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    plots.finish(ax, "Recall", "", [(precision, "Precision"), (alarms, "False positive rate")])
     return ax
 
 
@@ -126,14 +106,5 @@ def _boundaries(problem: Problem, costs: Costs | None, plane: Floats, learnt: Ar
         for code in np.unique(codes)[1:]:
             ax.contour(x, y, codes == code, [0.5], colors=colour, linestyles=style, linewidths=1.5)
         legend.append((Line2D([], [], color=colour, linestyle=style), name))
-    plots.finish(
-        ax,
-        "x0",
-        "x1",
-        legend,
-        ncols=4,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        columnspacing=1,
-    )
+    plots.finish(ax, "x0", "x1", legend, ncols=4, columnspacing=1)
     return ax

@@ -29,10 +29,7 @@ _CAPTIONS = {
         "The lowest point is the best threshold for these rows.",
     ),
     "precision_recall": ("Precision and recall", "The nearer to the top right corner, the better."),
-    "roc": (
-        "ROC curve",
-        "Top left is perfect; the diagonal is guessing.",
-    ),
+    "roc": ("ROC curve", "Top left is perfect; the diagonal is guessing."),
     "reliability": ("Reliability", "On the diagonal, probabilities mean what they say."),
 }
 
@@ -46,30 +43,35 @@ def render_report(
     notes: Sequence[str] = (),
     evidence: Sequence[tuple[str, float]] = (),
 ) -> str:
-    """`notes` join the summary, and `evidence` has a model's columns, the most telling first."""
+    """The page on one evaluation, which is also written to `path` if there is one.
+
+    `notes` join the summary, and `evidence` has a model's columns, the most telling first.
+    """
     figures = figures_of(e)
     drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
     if evidence:
         picture = svg(plots.draw_evidence(evidence[:_MOST_COLUMNS]), "evidence")
         drawn.append(("Evidence by column", "What the model's decisions rest on most.", picture))
     dots, flagged = dots_of(e) if e.positive is not None and e.matrix.any() else (None, 0)
-    page = (
-        templates()
-        .get_template("evaluation.html")
-        .render(
-            title=title,
-            subtitle=subtitle,
-            sentences=[*plain_summary(figures), *notes],
-            figures=figures,
-            text=text,
-            threshold=threshold_text(e),
-            others=plots.others_name(e),
-            plots=drawn,
-            dots=dots,
-            flagged=flagged,
-            stops=slider_stops(e, dots) if dots and can_slide(e) else None,
-        )
+    return render(
+        "evaluation.html",
+        path,
+        title=title,
+        subtitle=subtitle,
+        sentences=[*plain_summary(figures), *notes],
+        figures=figures,
+        threshold=threshold_text(e),
+        others=plots.others_name(e),
+        plots=drawn,
+        dots=dots,
+        flagged=flagged,
+        stops=slider_stops(e, dots) if dots and can_slide(e) else None,
     )
+
+
+def render(template: str, path: str | os.PathLike[str] | None, **content: object) -> str:
+    """Fill in a template, and write the page to `path` if there is one."""
+    page = templates().get_template(template).render(content)
     if path is not None:
         with replacing(path) as stream:
             stream.write(page.encode())
@@ -94,7 +96,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda shown: printable(shown) if type(shown) is str else shown,
     )
-    environment.globals["zip"] = zip
+    environment.globals.update(zip=zip, text=text)
     return environment
 
 
@@ -103,14 +105,11 @@ def svg(ax: Axes, name: str) -> Markup:
     buffer, figure = io.StringIO(), ax.get_figure(root=True)
     assert figure is not None
     blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name}),
-        warnings.catch_warnings(),
-    ):
+    text_as_text = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name})
+    with text_as_text, warnings.catch_warnings():
         # The browser's fonts draw the text, and a long label only costs some margin.
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|constrained_layout not applied|Matplotlib currently"
-        )
+        harmless = "Glyph .* missing|constrained_layout not applied|Matplotlib currently"
+        warnings.filterwarnings("ignore", harmless)
         figure.savefig(buffer, format="svg", metadata=blank, transparent=True)
     drawing = buffer.getvalue()
     return Markup(drawing[drawing.index("<svg") :].replace('<g id="', f'<g id="{name}-'))
@@ -120,5 +119,4 @@ def render_summary(e: Metrics | None, lines: Sequence[str]) -> str:
     """A few sentences and the main figures, for a notebook."""
     figures = figures_of(e) if e else None
     sentences = [*lines[:1], *(plain_summary(figures) if figures else ()), *lines[1:]]
-    page = templates().get_template("summary.html")
-    return page.render(sentences=sentences, figures=figures, text=text)
+    return render("summary.html", None, sentences=sentences, figures=figures)

@@ -40,7 +40,7 @@ def short(label: object) -> str:
 def finish(
     ax: Axes, x: str, y: str, legend: Sequence[tuple[Any, str]] = (), **options: Any
 ) -> None:
-    """Label the axes. Users' text is never read as a formula."""
+    """Label the axes. Without a `loc`, the legend is a row above them. No text is a formula."""
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
@@ -49,9 +49,14 @@ def finish(
     ax.grid(color="#e9edf1", linewidth=0.7)
     ax.set_axisbelow(True)
     if legend:
-        box = ax.legend(
-            [h for h, _ in legend], ["x"] * len(legend), frameon=False, fontsize=9, **options
-        )
+        if "loc" not in options:
+            options = {
+                "loc": "lower center",
+                "bbox_to_anchor": (0.5, 1),
+                "ncols": len(legend),
+            } | options
+        handles = [handle for handle, _ in legend]
+        box = ax.legend(handles, ["x"] * len(legend), frameon=False, fontsize=9, **options)
         for text, (_, label) in zip(box.get_texts(), legend):
             text.set(text=label, parse_math=False)
 
@@ -65,10 +70,8 @@ def _dots(e: Metrics, ax: Axes) -> None:
     dots, flagged = dots_of(e)
     inside = np.arange(len(dots.x)) < flagged
     ax.add_patch(Circle((0, 0), float(dots.radius(np.array(flagged))), fc="#fdf3d7", ec=INK))
-    for side, colour, name, x in (
-        (True, POSITIVE, e.positive, -0.6),
-        (False, NEGATIVE, others_name(e), 0.6),
-    ):
+    halves = (True, POSITIVE, e.positive, -0.6), (False, NEGATIVE, others_name(e), 0.6)
+    for side, colour, name, x in halves:
         own = dots.positive == side
         fill = np.where(inside[own], colour, "white")
         ax.scatter(dots.x[own], dots.y[own], s=14, c=fill, edgecolors=colour, linewidths=0.8)
@@ -79,11 +82,8 @@ def _dots(e: Metrics, ax: Axes) -> None:
 
 
 def _mark_threshold(e: Metrics, ax: Axes) -> None:
-    if (
-        can_slide(e)
-        and e.curve.thresholds[-1] <= (score := operating_score(e)) <= e.curve.thresholds[0]
-    ):
-        ax.axvline(score, color=INK, linewidth=0.9, linestyle="--")
+    if can_slide(e) and e.curve.thresholds[-1] <= operating_score(e) <= e.curve.thresholds[0]:
+        ax.axvline(operating_score(e), color=INK, linewidth=0.9, linestyle="--")
 
 
 def _scores(e: Metrics, ax: Axes) -> None:
@@ -97,35 +97,23 @@ def _scores(e: Metrics, ax: Axes) -> None:
         shares = np.histogram(ranking.scores, edges, weights=mass)[0] / (mass.sum() or 1)
         legend.append((ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5), short(name)))
     _mark_threshold(e, ax)
-    finish(
-        ax,
-        "Score",
-        "Share of the class",
-        legend[::-1],
-        ncols=2,
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-    )
+    finish(ax, "Score", "Share of the class", legend[::-1])
 
 
 def _thresholds(e: Metrics, ax: Axes) -> None:
     curve = thinned(e)
     f = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], e._beta)
-    lines = (
-        (curve.precision, POSITIVE, "Precision"),
-        (curve.recall, NEGATIVE, "Recall"),
-        (f, INK, f"F{e._beta:g}"),
-    )
-    legend = [
-        (ax.step(curve.thresholds, y, where="post", color=c)[0], name) for y, c, name in lines
-    ]
+    lines = {"Precision": curve.precision, "Recall": curve.recall, f"F{e._beta:g}": f}
+    legend = []
+    for (name, y), colour in zip(lines.items(), (POSITIVE, NEGATIVE, INK)):
+        legend.append((ax.step(curve.thresholds, y, where="post", color=colour)[0], name))
     _mark_threshold(e, ax)
     ax.set_ylim(0, 1.02)
-    finish(ax, "Threshold", "", legend, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    finish(ax, "Threshold", "", legend)
 
 
 def cost_amounts(e: Metrics) -> Floats | None:
-    """[truly positive, flagged], if the only choice is between two classes."""
+    """The costs as [truly positive, flagged], if the only choice is between two classes."""
     outcomes = e._outcomes
     if len(e.classes) != 2 or not set(e.classes) <= set(outcomes.actions):
         return None
@@ -146,7 +134,7 @@ def _cost(e: Metrics, ax: Axes) -> None:
 
 
 def curve_classes(e: Metrics) -> list[Metrics]:
-    """The positive class; or else the largest ones."""
+    """The classes that get a curve: the positive one, or else the largest ones."""
     if e.positive is not None:
         return [e]
     largest = np.sort(np.argsort(-e._outcomes.counts.sum(axis=1), kind="stable")[:MOST_CURVES])
@@ -158,33 +146,24 @@ def _curves(e: Metrics, ax: Axes, roc: bool) -> None:
     legend = []
     for number, own in enumerate(curve_classes(e)):
         curve, colour = thinned(own), POSITIVE if own is e else f"C{number}"
+        recall = np.append(0, curve.recall)
         if roc:
-            line = ax.plot(
-                np.append(0, curve.false_positive_rate), np.append(0, curve.recall), color=colour
-            )
+            line = ax.plot(np.append(0, curve.false_positive_rate), recall, color=colour)
         else:
-            line = ax.step(
-                np.append(0, curve.recall),
-                curve.precision[np.r_[0, 0 : len(curve.tp)]],
-                color=colour,
-            )
+            line = ax.step(recall, np.append(curve.precision[0], curve.precision), color=colour)
         legend.append((line[0], short(own.positive)))
     if roc:
         ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
     if e.positive is not None:
         if not roc:
             ax.axhline(curve.precision[-1], color=FAINT, linestyle=":")
-        point = (
-            (1 - e.specificity.value, e.recall.value)
-            if roc
-            else (e.recall.value, e.precision.value)
-        )
+        found = e.recall.value
+        point = (1 - e.specificity.value, found) if roc else (found, e.precision.value)
         legend = [(ax.plot(*point, "o", color=INK)[0], "These decisions")]
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
     names = ("False positive rate", "Recall") if roc else ("Recall", "Precision")
-    finish(
-        ax, *names, legend, loc="lower right" if roc else "lower left", ncols=1 + (len(legend) > 5)
-    )
+    corner = "lower right" if roc else "lower left"
+    finish(ax, *names, legend, loc=corner, ncols=1 + (len(legend) > 5))
 
 
 def _reliability(e: Metrics, ax: Axes) -> None:
@@ -200,7 +179,7 @@ def _reliability(e: Metrics, ax: Axes) -> None:
 
 
 def draw_evidence(evidence: Sequence[tuple[str, float]]) -> Axes:
-    """The columns, the most telling first."""
+    """A bar for each column's evidence, given the most telling first."""
     ax = new_axes(max(2.0, 0.8 + 0.22 * len(evidence)))
     ax.barh(range(len(evidence)), [amount for _, amount in evidence], color=NEGATIVE, height=0.65)
     finish(ax, "Mean shift of the log-odds", "")

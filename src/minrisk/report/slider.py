@@ -31,17 +31,13 @@ def slider_stops(e: Metrics, dots: Dots) -> dict[str, Any]:
         "cost": mean_costs(curve, amounts),
     }
     texts = {name: list(map(figure, values)) for name, values in figures.items()}
-    texts |= {
-        name: list(map(count, cell))
-        for name, cell in zip(("tp", "fp", "fn", "tn"), (tp, fp, fn, tn))
-    }
+    cells = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+    texts |= {name: list(map(count, cell)) for name, cell in cells.items()}
     start = int(np.count_nonzero(curve.thresholds >= operating_score(e))) - 1
     thresholds = curve.thresholds.tolist()
     thresholds[start] = operating_score(e)
-    texts["threshold"] = [
-        "above all scores" if text == "inf" else text
-        for text in threshold_texts(thresholds, e.curve.thresholds[::-1], digits=3)
-    ]
+    written = threshold_texts(thresholds, e.curve.thresholds[::-1], digits=3)
+    texts["threshold"] = ["above all scores" if text == "inf" else text for text in written]
     texts["threshold"][start] = threshold_text(e) or texts["threshold"][start]
     flagged = dots.flagged(curve.thresholds)
     return {

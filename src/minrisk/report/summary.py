@@ -6,7 +6,7 @@ from minrisk.report.text import commonest_errors, count
 
 
 def percent(share: float) -> str:
-    """Never rounded to all or nothing."""
+    """A share as a percentage, never rounded to all or nothing."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.1%}" if 0 < share < 0.02 or 0.98 < share < 1 else f"{share:.0%}"
@@ -52,15 +52,14 @@ def plain_summary(figures: Figures) -> list[str]:
         )  # fmt: skip
         sentences.append(
             f"A row costs {figure(cost['value'])} on average. Always choosing "
-            f"“{constant['action']}”, "
-            f"the best that can be done blindly, costs {figure(constant['cost'])}, so "
-            f"this is {verdict}."
+            f"“{constant['action']}”, the best that can be done blindly, costs "
+            f"{figure(constant['cost'])}, so this is {verdict}."
         )
     if (raters := figures.get("raters")) and raters["agreement"]["value"] is not None:
+        agreement = percent(raters["agreement"]["value"])
         sentences.append(
-            "The truth itself is in dispute: two raters agree on "
-            f"{percent(raters['agreement']['value'])} "
-            "of rows. A row counts for each class by its share of the votes."
+            f"The truth itself is in dispute: two raters agree on {agreement} of rows. A row "
+            "counts for each class by its share of the votes."
         )
     return sentences
 
@@ -77,7 +76,6 @@ def _finding(figures: Figures) -> list[str]:
     if flagged:
         sentences.append(
             f"Of the {count(flagged)} rows that it flags, {_likely(figures['precision'])} "
-            "really are "
-            f"“{positive}”. The other {count(counts['fp'])} are false alarms."
+            f"really are “{positive}”. The other {count(counts['fp'])} are false alarms."
         )
     return sentences if flagged else [*sentences, f"It flags no row as “{positive}”."]

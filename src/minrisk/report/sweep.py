@@ -19,13 +19,10 @@ def thinned(e: Metrics, most: int = 400) -> Curve:
     if len(curve.thresholds) <= most:
         return curve
     marks = np.linspace(curve.thresholds[-1], curve.thresholds[0], most // 4)
-    points = [
-        run_starts(side, most // 3, exact_ends=10)
-        for side in (ranking.positives, ranking.negatives)
-    ]
-    points.append(
-        np.searchsorted(-curve.thresholds, -np.append(marks, operating_score(e)), "right") - 1
-    )
+    marks = np.append(marks, operating_score(e))
+    sides = ranking.positives, ranking.negatives
+    points = [run_starts(side, most // 3, exact_ends=10) for side in sides]
+    points.append(np.searchsorted(-curve.thresholds, -marks, "right") - 1)
     kept = np.unique(np.maximum(np.concatenate(points), 0))
     return Curve(curve.thresholds[kept], curve.tp[kept], curve.fp[kept])
 
@@ -67,9 +64,8 @@ class Dots:
         for running in curve.tp, curve.fp:
             count = max(round(running[-1] / each), int(running[-1] > 0))
             marks = (np.arange(count) + 0.5) / max(count, 1) * running[-1]
-            turn = (
-                np.arange(count) * (5**0.5 - 1) / 2 + 0.5
-            ) % 1  # the golden ratio spreads evenly
+            # Steps of the golden ratio spread evenly.
+            turn = (np.arange(count) * (5**0.5 - 1) / 2 + 0.5) % 1
             sides.append((curve.thresholds[np.searchsorted(running, marks)], turn))
         scores, turn = (np.concatenate(part) for part in zip(*sides))
         positive = np.arange(len(scores)) < len(sides[0][0])

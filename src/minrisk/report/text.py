@@ -54,16 +54,11 @@ def class_table(figures: Figures) -> list[list[str]]:
     """A header, a row for each class, and a row for each mean."""
     keys = [key for key in MEANINGS if key in figures["by_class"][0]]
     rows = [(str(row["class"]), row) for row in figures["by_class"]]
-    rows += [
-        (f"{kind} mean", figures[kind])
-        for kind in ("macro", "micro", "weighted")
-        if kind in figures
-    ]
+    means = [kind for kind in ("macro", "micro", "weighted") if kind in figures]
+    rows += [(f"{kind} mean", figures[kind]) for kind in means]
     header = ["Class", *(MEANINGS[key][0].format(beta=figures["beta"]) for key in keys)]
-    return [
-        header,
-        *([name, *(with_bounds(row[k]) if k in row else "" for k in keys)] for name, row in rows),
-    ]
+    body = [[name, *(with_bounds(row[k]) if k in row else "" for k in keys)] for name, row in rows]
+    return [header, *body]
 
 
 def commonest_errors(figures: Figures, most: int = 10) -> list[tuple[float, object, object]]:
@@ -93,9 +88,8 @@ def table_lines(rows: Iterable[Sequence[object]], align: str) -> list[str]:
 def evaluation_lines(figures: Figures) -> list[str]:
     actions = figures["actions"]
     if len(actions) <= MOST_MATRIX_CLASSES:
-        rows = [
-            [true, *map(count, row)] for true, row in zip(figures["classes"], figures["confusion"])
-        ]
+        by_class = zip(figures["classes"], figures["confusion"])
+        rows = [[true, *map(count, row)] for true, row in by_class]
         lines = table_lines([["true \\ decided", *actions], *rows], "<" + ">" * len(actions))
     else:
         errors = [[true, action, count(cell)] for cell, true, action in commonest_errors(figures)]
@@ -104,15 +98,12 @@ def evaluation_lines(figures: Figures) -> list[str]:
         lines += ["", *table_lines(class_table(figures), "<<<<<")]
     subject = "Overall" if figures["positive"] is None else f"Finding {figures['positive']}"
     header = [subject, "", f"{100 * figures['confidence']:g}% interval"]
-    overall = [
-        [name, value(figures[key]), bounds(figures[key])] for key, name in shown_figures(figures)
-    ]
+    shown = shown_figures(figures)
+    overall = [[name, value(figures[key]), bounds(figures[key])] for key, name in shown]
     lines += ["", *table_lines([header, *overall], "<><")]
     if raters := figures.get("raters"):
         agreement, kappa = with_bounds(raters["agreement"]), with_bounds(raters["kappa"])
         lines += ["", f"  Two raters agree on {agreement} of rows; kappa is {kappa}."]
         if disputed := ", ".join(str(row["row"]) for row in raters["disputed"]):
-            lines.append(
-                f"  The figures are against their votes. Most in dispute: rows {disputed}."
-            )
+            lines += [f"  The figures are against their votes. Most in dispute: rows {disputed}."]
     return lines

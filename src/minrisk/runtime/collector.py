@@ -1,4 +1,4 @@
-"""A short-lived process need not look for garbage."""
+"""Less garbage collection, which a short-lived process does not need."""
 
 import atexit
 import gc

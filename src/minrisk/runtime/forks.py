@@ -6,7 +6,10 @@ import sys
 
 
 def may_fork() -> bool:
-    """Only on Linux, with a core to spare, no other thread, and nobody else collecting children."""
+    """Whether forking is safe and worth it.
+
+    Only on Linux, with a core to spare, no other thread, and nobody else collecting children.
+    """
     if sys.platform != "linux":
         return False
     try:

@@ -19,6 +19,7 @@ def prefetch(array: Array, index: Any) -> None:
 
 @cache
 def teach_numba() -> None:
+    """Make Numba compile a call of `prefetch` to the processor's own instruction."""
     from llvmlite import ir
     from numba import extending, types
 

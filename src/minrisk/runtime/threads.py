@@ -22,7 +22,10 @@ _asked_threads: ContextVar[int | None] = ContextVar("asked_threads", default=Non
 
 @contextmanager
 def at_most_threads(n_jobs: object) -> Iterator[None]:
-    """As scikit-learn counts them, -1 is all cores and -2 all but one. None changes nothing."""
+    """Limit the threads that run inside the block.
+
+    As scikit-learn counts them, -1 is all cores and -2 all but one. None changes nothing.
+    """
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise MinriskError(f"n_jobs is {quote(n_jobs)}. Give a number of threads, or None for all.")
     asked = outer = _asked_threads.get()
@@ -77,7 +80,7 @@ def run_all(work: Callable[[T], None], pieces: Sequence[T]) -> None:
 
 
 class _BlasLimit:
-    """BLAS has one thread count for the whole process, so overlapping callers share a limit."""
+    """The limit on BLAS's threads. A process has only one, so overlapping callers share it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()

@@ -98,9 +98,8 @@ def unpacked(stream: BinaryIO, schema: type[T], path: object) -> T:
                     f"reads up to version {VERSION}. Upgrade minrisk."
                 )
             content = msgspec.json.decode(document, type=_Envelope).content
-            return msgspec.convert(
-                upgraded(content, header.version), schema, dec_hook=members.array
-            )
+            content = upgraded(content, header.version)
+            return msgspec.convert(content, schema, dec_hook=members.array)
     except MinriskError:
         raise
     except _FAULTS as error:

@@ -42,15 +42,8 @@ if TYPE_CHECKING:
     _AnyFactor = Factor
     _AnyStatistic = Statistic
 else:  # the only types that a file can name
-    _AnyFactor = Union[
-        *FAMILIES.values(),
-        Multivariate,
-        Tree,
-        Tabular,
-        WeightedCategories,
-        WeightedCounts,
-        WeightedText,
-    ]
+    _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText
+    _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, *_WEIGHTED]
     _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
 
 

@@ -36,15 +36,10 @@ class CoMoments(Statistic, frozen=True, tag="comoments"):
         blocks = [centred[start:stop] for start, stop in pairwise(starts)]
         products = np.stack([block.T @ block for block in blocks])
         if not np.isnan(products).any():
-            return cls(
-                single.counts[..., None],
-                single.mean[..., None],
-                single.squares[..., None],
-                products,
-            )
-        roots = np.split(
-            np.sqrt(labels.weights[np.argsort(labels.codes, kind="stable")]), starts[1:-1]
-        )
+            alike = single.counts[..., None], single.mean[..., None], single.squares[..., None]
+            return cls(*alike, products)
+        by_class = np.argsort(labels.codes, kind="stable")
+        roots = np.split(np.sqrt(labels.weights[by_class]), starts[1:-1])
         counts, offset, squares, products = np.stack(list(map(_with_gaps, blocks, roots)), axis=1)
         return cls(counts, single.mean[..., None] + offset, squares, products)
 
@@ -62,10 +57,8 @@ class CoMoments(Statistic, frozen=True, tag="comoments"):
 
     def singles(self) -> Moments:
         """Each column by itself."""
-        parts = (
-            np.broadcast_to(part, self.products.shape)
-            for part in (self.counts, self.mean, self.squares)
-        )
+        shape = self.products.shape
+        parts = (np.broadcast_to(part, shape) for part in (self.counts, self.mean, self.squares))
         return Moments(*(part.diagonal(axis1=1, axis2=2) for part in parts))
 
     def layout(self) -> object:

@@ -67,9 +67,7 @@ def occurring(levels: Levels, totals: Floats) -> tuple[Levels, Integers]:
     kept, slots = [], []
     occurs = (totals > 0).tolist()
     for labels, start in zip(levels, slot_offsets(levels).tolist()):
-        found = sorted(
-            (label, slot) for slot, label in enumerate(labels, start + 1) if occurs[slot]
-        )
+        found = sorted((label, at) for at, label in enumerate(labels, start + 1) if occurs[at])
         kept.append(tuple(label for label, _ in found))
         slots += [start, *(slot for _, slot in found)]
     return tuple(kept), np.array(slots, np.int64)

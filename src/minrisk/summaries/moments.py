@@ -13,7 +13,10 @@ from minrisk.tables.labels import Labels
 
 
 class Moments(Statistic, frozen=True, tag="moments"):
-    """All [classes, d]. `squares` is about the mean: raw squares go negative at a large mean."""
+    """The weight, mean and sum of squares of each column in each class.
+
+    All [classes, d]. `squares` is about the mean: raw squares go negative at a large mean.
+    """
 
     counts: Floats
     mean: Floats
@@ -30,22 +33,17 @@ class Moments(Statistic, frozen=True, tag="moments"):
         """The same for columns that lie apart, without copying them into a block."""
         n, codes, classes = len(labels.codes), labels.codes, np.arange(labels.n_classes)
         if len(classes) <= 2:  # two passes with weights of 0 are faster than sorting the cells
-            order, weights = (
-                np.empty(0, np.uint32),
-                ((codes == classes[:, None]) * labels.weights).ravel(),
-            )
+            order = np.empty(0, np.uint32)
+            weights = ((codes == classes[:, None]) * labels.weights).ravel()
             runs = np.array([(0, n, label * n) for label in classes])
         else:
             narrow = codes.astype(np.min_scalar_type(len(classes)))  # sorts far faster
             order = np.argsort(narrow, kind="stable").astype(np.uint32)
-            starts, weights = (
-                offsets_of(np.bincount(codes, minlength=len(classes))),
-                labels.weights[order],
-            )
+            starts = offsets_of(np.bincount(codes, minlength=len(classes)))
+            weights = labels.weights[order]
             runs = np.column_stack([starts[:-1], starts[1:], starts[:-1]])
-        return cls._of_sums(
-            *np.stack([column_sums(c, order, runs, weights) for c in columns], axis=2)
-        )
+        sums = [column_sums(column, order, runs, weights) for column in columns]
+        return cls._of_sums(*np.stack(sums, axis=2))
 
     @classmethod
     def _of_sums(cls, shift: Floats, counts: Floats, first: Floats, second: Floats) -> Self:

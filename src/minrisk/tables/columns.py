@@ -19,13 +19,17 @@ from minrisk.words import split_words
 
 # Beyond this, sums of squares would overflow.
 LARGEST_NUMBER = 1e100
-_SMALL_INTEGERS = 256
+_SMALL_INTEGERS = 256  # whole numbers under this are their own codes
+_LONG_COLUMN = 2000  # with more rows, a call for each column costs less than copying them all
 _SPELT_NUMBERS = {"": np.nan, "true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
 class Codes:
-    """codes[d, n] is 0 for a missing value, else 1 + the position in that column's levels."""
+    """Columns of categories as whole numbers.
+
+    codes[d, n] is 0 for a missing value, else 1 + the position in that column's levels.
+    """
 
     codes: Integers
     levels: Levels
@@ -45,6 +49,7 @@ def checked_numbers(
     low: float = -LARGEST_NUMBER,
     high: float = LARGEST_NUMBER,
 ) -> Floats:
+    """The block, unless a value in it lies outside [low, high]."""
     if count_outside(block.ravel("K"), low, high):
         row, column = np.argwhere((block < low) | (block > high))[0]
         raise _out_of_range(batch, columns[column], block[row, column], low)
@@ -63,7 +68,7 @@ def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
 
 def has_long_columns(batch: Table) -> bool:
     """Whether reading each column where it lies saves more than the further calls cost."""
-    return batch.is_by_column and batch.n_rows > 2000 and is_large_job()
+    return batch.is_by_column and batch.n_rows > _LONG_COLUMN and is_large_job()
 
 
 def each_as_numbers(batch: Table, columns: Columns) -> Iterator[Floats]:
@@ -118,9 +123,8 @@ def words_of(batch: Table, column: int) -> tuple[Sparse, tuple[str, ...]]:
         words = split_words(text)
         found += [vocabulary.setdefault(word, len(vocabulary)) for word in words]
         lengths.append(len(words))
-    distinct = Sparse(
-        np.ones(len(found)), np.array(found, np.int32), offsets_of(lengths), len(vocabulary)
-    )
+    ones, starts = np.ones(len(found)), offsets_of(lengths)
+    distinct = Sparse(ones, np.array(found, np.int32), starts, len(vocabulary))
     return distinct[texts.codes % len(lengths)], tuple(vocabulary)
 
 
@@ -144,7 +148,7 @@ def _matrix_of(batch: Table, columns: Columns) -> Array:
 
 
 def _contiguous(block: Array, dtype: type) -> Array:
-    """Keep the block's own order, as turning it would cost more than the kernels do."""
+    """The block in one piece, in its own order: turning it would cost more than the kernels."""
     return np.asarray(block, dtype, order="F" if block.strides[0] < block.strides[1] else "C")
 
 
@@ -172,14 +176,14 @@ def integer_levels(count: int) -> tuple[str, ...]:
 
 
 def native_type(values: Array) -> type:
-    """The kernels are compiled for these three, and spare a copy of them."""
+    """The type to give the kernels. They are compiled for three, which then need no copy."""
     if values.dtype.kind != "f":
         return np.int64
     return np.float32 if values.dtype == np.float32 else np.float64
 
 
 def _small_integer_levels(block: Array, codes: Integers) -> tuple[str, ...] | None:
-    """Small whole numbers are their own codes, which spares sorting them."""
+    """Write the codes of small whole numbers without sorting, and give their levels; or None."""
     dtype = native_type(block)
     # Some rows of a column-major table are contiguous only a column at a time.
     step = 1 if block.strides[0] < block.strides[1] and len(block) > 1000 else len(codes)

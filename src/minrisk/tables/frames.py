@@ -102,7 +102,10 @@ def _from_array(array: Array) -> Table:
 
 
 def _are_texts(cells: Array) -> bool:
-    """Flat numbers could be a row or a column, but texts are one column, as for a vectorizer."""
+    """Whether every cell is text or missing.
+
+    Flat numbers could be a row or a column, but texts are one column, as for a vectorizer.
+    """
     return all(isinstance(cell, str) or is_missing(cell) for cell in cells)
 
 
@@ -116,7 +119,7 @@ def _from_sparse(matrix: Any) -> Table:
 
 
 def as_column(values: Any) -> Column:
-    """Numbers stay numbers, dates become days since 1970, and all else becomes `Strings`."""
+    """Any library's column as ours: numbers, days since 1970 for dates, or else `Strings`."""
     if is_from(values, "polars", "Series"):
         return _from_polars(values)
     if is_from(values, "pandas", "Series") and not isinstance(values.dtype, np.dtype):
@@ -138,10 +141,9 @@ def as_column(values: Any) -> Column:
 
 def _from_pandas_extension(series: Any) -> Column:
     if series.dtype.kind in "iuf":
-        whole = series.dtype.kind != "f" and not series.hasnans
-        return np.asarray(
-            series.to_numpy(np.int64) if whole else series.to_numpy(float, na_value=np.nan)
-        )
+        if series.dtype.kind != "f" and not series.hasnans:
+            return np.asarray(series.to_numpy(np.int64))
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
     if series.dtype.kind in "Mm":
         return _from_objects(series.tolist())
     if series.dtype == "category":
@@ -197,9 +199,8 @@ def _from_objects(values: list[Any]) -> Column:
     types = set(map(type, cells)) - {type(None)}
     if any(issubclass(kind, complex) for kind in types):
         _check_shape(np.zeros(0, complex))
-    if bool not in types and all(
-        issubclass(kind, numbers.Number | dt.date | dt.timedelta | np.datetime64) for kind in types
-    ):
+    measurable = numbers.Number | dt.date | dt.timedelta | np.datetime64
+    if bool not in types and all(issubclass(kind, measurable) for kind in types):
         return np.array([np.nan if cell is None else _as_number(cell) for cell in cells], float)
     if types != {str}:
         cells = [None if cell is None else label_of(cell) for cell in cells]

@@ -1,4 +1,4 @@
-"""Categories are known by their label, never by one batch's codes."""
+"""The levels of categories, which are matched by label and never by one batch's codes."""
 
 from collections.abc import Callable, Sequence
 

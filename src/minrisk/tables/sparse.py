@@ -9,7 +9,10 @@ from minrisk.arrays import Array, Floats, Integers, offsets_of
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """Row i holds `values[starts[i]:starts[i + 1]]` in the same stretch of `columns`."""
+    """A matrix in compressed sparse rows.
+
+    Row i holds `values[starts[i]:starts[i + 1]]` in the same stretch of `columns`.
+    """
 
     values: Array
     columns: Integers

@@ -19,7 +19,7 @@ _WHOLE = re.compile(r"(-?\d+)[.,]0{0,2}")
 
 @lru_cache(maxsize=20_000)
 def folded(text: str) -> str:
-    """What is left without case, extra spaces and Unicode form; and 1 for 1.0.
+    """The text without case, extra spaces and Unicode form; and 1 for 1.0.
 
     >>> folded(" Stra\\u00dfe  \\uff21"), folded("1.0")
     ('strasse a', '1')
@@ -34,7 +34,10 @@ def truth_of(text: str) -> bool | None:
 
 @lru_cache(maxsize=20_000)
 def _loosely(text: str) -> str:
-    """A spreadsheet drops a code's leading zeros, and may write its point as a comma."""
+    """As `folded`, and also without leading zeros or a decimal comma.
+
+    A spreadsheet drops a code's leading zeros, and may write its point as a comma.
+    """
     text = folded(text)
     if text.isdecimal():
         return text.lstrip("0")

@@ -27,9 +27,7 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
 
     def __post_init__(self) -> None:
         check_edges(self.edges, len(self.numbers))
-        ascending = all(
-            a < b for part in (self.numbers, self.categories) for a, b in pairwise(part)
-        )
+        ascending = all(a < b for a, b in (*pairwise(self.numbers), *pairwise(self.categories)))
         if len(self.levels) != len(self.categories) or not ascending:
             raise ValueError("the coding does not fit its columns")
 
@@ -55,7 +53,7 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
         return LevelIndex(self.levels, aliases=True)
 
     def codes(self, batch: Table) -> Integers:
-        """[columns, n]"""
+        """The batch's codes, [columns, n]."""
         parts = []
         if self.numbers:
             parts.append(bin_codes(numbers_of(batch, self.numbers), self._edge_table))

@@ -14,6 +14,7 @@ import numpy as np
 from minrisk.arrays import Floats
 
 _LARGEST = 1e300
+_TINY_EXPONENT = 1e-200  # under this, the limit at zero takes the place of dividing by it
 
 
 class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -58,13 +59,13 @@ class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def bend(exponent: float, logs: Floats) -> Floats:
     """(exp(exponent * logs) - 1) / exponent, and its limit at zero."""
-    return np.expm1(exponent * logs) / exponent if abs(exponent) > 1e-200 else logs.copy()
+    return np.expm1(exponent * logs) / exponent if abs(exponent) > _TINY_EXPONENT else logs.copy()
 
 
 def _unbend(exponent: float, bent: Floats) -> Floats:
-    return (
-        np.log1p(np.maximum(exponent * bent, -1.0)) / exponent if abs(exponent) > 1e-200 else bent
-    )
+    if abs(exponent) > _TINY_EXPONENT:
+        return np.log1p(np.maximum(exponent * bent, -1.0)) / exponent
+    return bent
 
 
 def apply_powers(powers: Sequence[Power], x: Floats) -> Floats:

@@ -13,14 +13,8 @@ from minrisk.densities.numeric import Numeric
 from minrisk.models.tree import tree_edges
 from minrisk.notices import Notice, Notify
 from minrisk.optimum.headroom import Headroom, headroom_of
+from minrisk.reading import dataset
 from minrisk.reading.cells import open_cells
-from minrisk.reading.dataset import (
-    given_kinds,
-    guess_columns,
-    open_for_training,
-    read_training_rows,
-    text_columns,
-)
 from minrisk.reading.dialect import SEPARATORS, Dialect, Expected
 from minrisk.reading.first_pass import is_large
 from minrisk.storage.model_file import Saved
@@ -34,15 +28,14 @@ def describe_file(
 ) -> dict[str, Any]:
 
     cells = open_cells([path], dialect, notify, Expected(kinds))
-    given = given_kinds(cells, kinds)
+    given = dataset.given_kinds(cells, kinds)
     if is_large(cells):
         notify(Notice("partly-described", rows=cells.rows))
         places = dict.fromkeys([0, len(cells.parts) // 2, len(cells.parts) - 1])
         cells = replace(cells, parts=[cells.parts[at] for at in places])
-    frame = cells.whole(text_columns(given))
-    columns = [
-        asdict(each) for each in guess_columns(frame, given, FAMILIES, cells.reader).profiles
-    ]
+    frame = cells.whole(dataset.text_columns(given))
+    profiles = dataset.guess_columns(frame, given, FAMILIES, cells.reader).profiles
+    columns = [asdict(profile) for profile in profiles]
     found, names = cells.reader.dialect, {sign: name for name, sign in SEPARATORS.items()}
     guesses = asdict(found) | {
         "separator": names.get(found.separator or "", found.separator),
@@ -98,8 +91,8 @@ def headroom_in(
     seed: int,
 ) -> tuple[Headroom, int]:
     """The estimate of the Bayes error, and the number of rows."""
-    opened = open_for_training(data, dialect, target, kinds, listener.notify)
-    dataset, labels = read_training_rows(*opened, FAMILIES)
-    table = dataset.table
+    opened = dataset.open_for_training(data, dialect, target, kinds, listener.notify)
+    rows, labels = dataset.read_training_rows(*opened, FAMILIES)
+    table = rows.table
     with listener.progress("Testing", tested_folds(table.n_rows)) as advance:
-        return headroom_of(table, labels, dataset.kinds, confidence, seed, advance), table.n_rows
+        return headroom_of(table, labels, rows.kinds, confidence, seed, advance), table.n_rows

@@ -48,15 +48,17 @@ def _frame(X: Floats) -> pl.DataFrame:
 
 
 def _score_file(path: Path, problem: Problem, costs: Costs | None, notify: Notify) -> Gap:
-    """The file repeats the rows, so that predictions cannot be matched to the wrong sample."""
+    """The gap of the predictions in a file.
+
+    The file repeats the rows, so that predictions cannot be matched to the wrong sample.
+    """
     opened = open_cells([path], Dialect(), notify)
     cells = opened.whole(text=["prediction"])
     reader, every = opened.reader, np.ones(cells.height, bool)
 
     def block(names: list[str], purpose: str) -> Floats:
-        return np.column_stack(
-            [read_numbers(cells, name, purpose, reader, every) for name in names]
-        )
+        columns = [read_numbers(cells, name, purpose, reader, every) for name in names]
+        return np.column_stack(columns)
 
     X = block([f"x{j}" for j in range(problem.n_columns)], "a column of test.csv")
     names = [f"p_{label}" for label in problem.classes]

@@ -88,9 +88,8 @@ def predictions(
                     raise MinriskError(
                         f"The output has its own column {listed(clashing)}. Rename the kept one."
                     )
-                yield pl.DataFrame(
-                    [*copied, *added, pl.Series(ROW, np.arange(chunk.height) + start)]
-                )
+                positions = pl.Series(ROW, np.arange(chunk.height) + start)
+                yield pl.DataFrame([*copied, *added, positions])
                 start += chunk.height
                 advance()
         for notice in *notices, *unseen.notices():
@@ -156,7 +155,7 @@ def _reason_columns(
 
 
 def _shown(cells: pl.Series, table: Table, column: int) -> list[str | None]:
-    """Much as they were written, and None where the model took them as missing."""
+    """A column's cells much as they were written, and None where the model saw a gap."""
     values = table.column(column)
     missing = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
     if cells.dtype == pl.Duration:

@@ -17,8 +17,9 @@ from minrisk.reading.formats.regular import read_regular
 from minrisk.reading.formats.source import Source
 from minrisk.wording import refusal
 
-CHUNK_BYTES = 8_000_000
-_PROBED_BYTES = 100_000
+CHUNK_BYTES = 8_000_000  # of a run of rows that is read at once
+# The layout is guessed from this much of the file's start, or more if it has too few lines.
+_PROBED_BYTES, _FEWEST_LINES = 100_000, 20
 _PROBED_ROWS = 1000
 
 
@@ -41,23 +42,21 @@ def open_delimited(source: Source, given: Dialect, expected: Expected, notify: N
     layout = _Layout(source, dialect, names, whole_numbers)
     stretches = list(_stretches(source, above, (dialect.quote or "").encode()))
     pieces: list[Piece] = [partial(_read, layout, stretch) for stretch in stretches]
-    return TableFile(
-        source.name, dialect, probe, pieces, len(rows) * source.size // max(len(start), 1)
-    )
+    estimated_rows = len(rows) * source.size // max(len(start), 1)
+    return TableFile(source.name, dialect, probe, pieces, estimated_rows)
 
 
 def _start_of(source: Source, skip: int) -> tuple[bytes, bool]:
     """Enough whole lines to guess from, and whether they are all."""
     size = _PROBED_BYTES
     while len(start := source.head(size)) == size:
-        if start.count(b"\n") > skip + 20 or size > limits.LONGEST_ROW:
+        if start.count(b"\n") > skip + _FEWEST_LINES or size > limits.LONGEST_ROW:
             if b"\n" not in start:
                 raise limits.too_long(source.name, "row")
             return start[: start.rindex(b"\n") + 1], False
         line = start[start.rfind(b"\n") + 1 :]
-        limits.check_columns(
-            max(line.count(sign) for sign in (b",", b";", b"\t")) // 10, source.name
-        )
+        separators = max(line.count(sign) for sign in (b",", b";", b"\t"))
+        limits.check_columns(separators // 10, source.name)  # a rough count, so it gets a margin
         size *= 4
     return start, True
 
@@ -69,15 +68,13 @@ def _text_of(data: bytes) -> str:
 
 def _frame_of(rows: list[list[str]], names: list[str]) -> pl.DataFrame:
     columns = zip(*rows) if rows else [()] * len(names)
-    return pl.DataFrame(
-        [
-            pl.Series(name, [c or None for c in cells], pl.String)
-            for name, cells in zip(names, columns)
-        ]
-    )
+    filled = ([cell or None for cell in cells] for cells in columns)
+    return pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in zip(names, filled)])
 
 
 class _Layout(NamedTuple):
+    """What it takes to read any run of a file's rows."""
+
     source: Source
     dialect: Dialect
     names: list[str]
@@ -103,9 +100,8 @@ def _read(layout: _Layout, stretch: range, gaps: Mapping[str, str], notify: Noti
     data = layout.source.read(stretch.start, len(stretch))
     data = data if data.endswith(b"\n") else data.rstrip(b"\x1a") + b"\n"
     separator, sign = layout.dialect.separator or "", layout.dialect.quote or ""
-    frame = read_regular(
-        data, separator, sign, layout.names, gaps, layout.whole_numbers & set(gaps)
-    )
+    whole_numbers = layout.whole_numbers & set(gaps)
+    frame = read_regular(data, separator, sign, layout.names, gaps, whole_numbers)
     if frame is not None and any(gaps.values()) and _has_null_row(frame):
         return _read(layout, stretch, {}, notify)  # only as text is "?,?" no blank row
     if frame is not None:
@@ -128,6 +124,7 @@ def _may_join_rows(data: bytes, separator: str, frame: pl.DataFrame) -> bool:
 
 
 def _even(rows: list[Record], offset: int, layout: _Layout, notify: Notify) -> Iterator[list[str]]:
+    """The rows' cells, with a ragged row filled, left out or refused as the dialect says."""
     width, dialect, source, ragged = len(layout.names), layout.dialect, layout.source.name, []
     first_line = cache(lambda: layout.source.line_at(offset))  # counted only for a message
     for line, _, cells, _ in rows:
@@ -159,7 +156,7 @@ def _even(rows: list[Record], offset: int, layout: _Layout, notify: Notify) -> I
 
 
 def _skip_rest_of_cell(stream: BinaryIO, sign: bytes) -> None:
-    """To the end of the line where an open quote closes, unless it never does and so was stray."""
+    """Move past the line where an open quote closes. If it never does, it was stray: stay."""
     start = stream.tell()
     while line := stream.readline(limits.LONGEST_ROW):
         if line.count(sign) % 2:

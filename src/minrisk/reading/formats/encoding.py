@@ -64,7 +64,10 @@ def _encoding_of(block: bytes, source: Source) -> str:
 
 
 def _is_mostly_utf8(block: bytes) -> bool:
-    """Read as Windows-1252, such a mix would silently turn each "é" into "Ã©"."""
+    """Whether the block is UTF-8 but for a few bytes.
+
+    Read as Windows-1252, such a mix would silently turn each "é" into "Ã©".
+    """
     text = block.decode(errors="replace")
     return len(text) - len(text.encode("ascii", "ignore")) > 2 * text.count("\ufffd")
 

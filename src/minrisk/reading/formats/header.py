@@ -14,10 +14,12 @@ from minrisk.tables.spellings import folded
 _NUMERIC = re.compile(r"[\s$€£¥(+\u2212-]*[.,]?\d[\d.,:/'\sTZ+-]*(?:[eE][+-]?\d+)?[\s$€£¥%)]*")
 _GAPS = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _PROBED_COLUMNS = 300
+_MOST_TITLE_ROWS = 50  # a table that has not started by then is taken to start at the top
+_NUMERIC_SHARE = 0.8  # a column with more numbers than this among its values is one of numbers
 
 
 def is_numeric(cell: str) -> bool:
-    """Loosely: dates and times are too."""
+    """Whether a cell looks like a number, a date or a time."""
     return len(cell) < 50 and _NUMERIC.fullmatch(cell) is not None
 
 
@@ -32,7 +34,7 @@ def first_of_table(rows: list[Record], expected: Expected) -> int:
     named = [names_found(row.cells, expected) for row in rows[:2]]
     if named[0] == 0 and named[-1] > 1:  # under a row that names groups of columns
         return 1
-    for position, (row, following) in enumerate(pairwise(rows[:51])):
+    for position, (row, following) in enumerate(pairwise(rows[: _MOST_TITLE_ROWS + 1])):
         if len(row.cells) == width and names_found(row.cells, expected):
             return position
         numeric = any(map(is_numeric, row.cells[:1]))
@@ -41,11 +43,11 @@ def first_of_table(rows: list[Record], expected: Expected) -> int:
         sparse = row.filled * 2 < usual and not numeric
         if not (lone or sparse or (apart and len(row.cells) != width)):
             return position + _notes_above_names(rows[position:], width)
-    return len(rows) - 1 if len(rows) <= 50 else 0
+    return len(rows) - 1 if len(rows) <= _MOST_TITLE_ROWS else 0
 
 
 def _notes_above_names(rows: list[Record], width: int) -> int:
-    """Rows like "Exported:,2024-01-01", if the first full row is plainly words over numbers."""
+    """How many rows like "Exported:,2024-01-01" stand above a plain row of names."""
     full = next((at for at, row in enumerate(rows[:10]) if row.filled == width), 0)
     if not full or not all(row.cells[0].strip() for row in rows[:full]):
         return 0
@@ -64,7 +66,7 @@ def _is_word(cells: list[str], position: int) -> bool:
 
 
 def has_header(rows: list[Record], expected: Expected) -> bool:
-    """Unless the first row is plainly like the others."""
+    """Whether the first row names the columns: it does, unless it is plainly like the others."""
     first, *rest = (row.cells[:_PROBED_COLUMNS] for row in rows)
     if names_found(rows[0].cells, expected) or (expected.header and not expected.names):
         return True
@@ -76,7 +78,7 @@ def has_header(rows: list[Record], expected: Expected) -> bool:
         values = [cell for cell in column if cell.lower() not in _GAPS]
         if not values or name.lower() in _GAPS:
             continue
-        if sum(map(is_numeric, values)) > 0.8 * len(values):
+        if sum(map(is_numeric, values)) > _NUMERIC_SHARE * len(values):
             if not is_numeric(name):
                 return True
             numbers.append(name)
@@ -90,7 +92,7 @@ def has_header(rows: list[Record], expected: Expected) -> bool:
 
 
 def _count_up(names: list[str]) -> bool:
-    """Positions and years can be names."""
+    """Whether the names are consecutive positions or years, which can head columns."""
     if len(names) < 2 or not all(name.isdecimal() for name in names):
         return False
     first, *_ = numbers = list(map(int, names))
@@ -103,7 +105,7 @@ def numbered(position: int) -> str:
 
 
 def column_names(cells: Sequence[str], source: str, notify: Notify) -> list[str]:
-    """Without padding. A blank name becomes the column's number; a repeated one gets a count."""
+    """Distinct, unpadded names. A blank one is numbered, and a repeated one gets a count."""
     names = [" ".join(cell.strip("\ufeff").split()) or numbered(j) for j, cell in enumerate(cells)]
     if patterns := {name for name in names if name[0] == "^" and name[-1] == "$"}:
         # Polars would take such a name for a regular expression.
@@ -135,12 +137,11 @@ def find_header(
 def note_guesses(
     source: str, first: Record, titled: bool, header: bool | None, notify: Notify
 ) -> None:
-    """`header` is None if it was no guess."""
+    """Tell what was guessed about the first rows. `header` is None if it was no guess."""
     if titled:
         notify(Notice("title-rows", source=source, line=first.line))
     if header and all(is_numeric(cell) for cell in first.cells if cell.strip()):
         notify(Notice("numeric-header", source=source, line=first.line))
     if header is False:
-        notify(
-            Notice("no-header", source=source, line=first.line, last=numbered(len(first.cells) - 1))
-        )
+        last = numbered(len(first.cells) - 1)
+        notify(Notice("no-header", source=source, line=first.line, last=last))

@@ -16,7 +16,10 @@ _TYPES |= dict.fromkeys([frozenset({float}), frozenset({int, float})], pl.Float6
 
 
 def read_json_lines(text: str, source: str, notify: Notify) -> pl.DataFrame:
-    """Not by Polars, which refuses NaN and a column of mixed types, and names no line."""
+    """The objects in the text as a frame, with a column for each key.
+
+    Not by Polars, which refuses NaN and a column of mixed types, and names no line.
+    """
     text = text.removeprefix("\ufeff")
     if text.lstrip().startswith("["):
         rows = _decoded(text, source)

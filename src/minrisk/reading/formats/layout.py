@@ -12,6 +12,8 @@ from minrisk.reading.formats.records import Record, sound_records, usual_width
 
 _SEPARATORS = "\t;|, "
 _PROBED_LINES = 100
+# The share of rows that a separator must split evenly. Any text has spaces, so they need more.
+_MANY_ROWS, _MOST_ROWS = 0.4, 0.8
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -34,12 +36,8 @@ def guess_layout(
     limits.check_columns(max(len(row.cells) for row in rows), source)
     table, header = find_header(rows[:_PROBED_LINES], given.skip, given.header, expected)
     above = rows.index(table[0])
-    if (
-        not given.separator
-        and above == 1 == len(rows[0].cells)
-        and not header
-        and len(table[0].cells) < 4
-    ):
+    lone_title = above == 1 == len(rows[0].cells)
+    if lone_title and not given.separator and not header and len(table[0].cells) < 4:
         # Not a title over a table without a header, but the header of one column.
         return guess_layout(text, whole, replace(given, separator="none"), expected, source, notify)
     if len(table[0].cells) == 1 and not given.separator:
@@ -65,25 +63,23 @@ def _quote(start: str, separator: str) -> str:
 
 
 def _separator(start: str, given: Dialect, expected: Expected) -> str:
-    """The one that finds the expected names, or else splits the most rows evenly and cleanly."""
+    """The separator that finds the expected names, or else splits the most rows evenly."""
     if expected.header is False and len(expected.names) == 1 and expected.separator:
         return expected.separator  # one column of text can look like anything
     best, found = (0, 0.0, 0.0, 0), NO_SEPARATOR
     for separator in filter(start.__contains__, _SEPARATORS):
         sign = _quote(start, separator) if given.quote is None else given.quote
         rows = sound_records(start, separator, sign)
-        if len(rows[0].cells if rows else ()) == 1 and len(expected.names) == 1 == names_found(
-            rows[0].cells, expected
-        ):
+        first = rows[0].cells if rows else []
+        if len(first) == len(expected.names) == 1 and names_found(first, expected) == 1:
             return NO_SEPARATOR
         width, count = usual_width([row for row in rows if len(row.cells) > 1])
         even = [row for row in rows if len(row.cells) == width]
         named = max((names_found(row.cells, expected) for row in even[:20]), default=0)
         cells = [cell for row in even[len(even) > 1 : 20] for cell in row.cells[:100]]
-        clean = sum(is_numeric(c) or not re.search("[\t;|,]", c) for c in cells) / max(
-            len(cells), 1
-        )
-        plausible = count >= (0.8 if separator == " " else 0.4) * len(rows) or named
+        plain = sum(is_numeric(cell) or not re.search("[\t;|,]", cell) for cell in cells)
+        clean = plain / max(len(cells), 1)
+        plausible = count >= (_MOST_ROWS if separator == " " else _MANY_ROWS) * len(rows) or named
         if separator == " " and even and not named:  # or else every two-word name would be split
             plausible = plausible and (width > 2 or any(map(is_numeric, cells)))
         if count and plausible and (merit := (named, count / len(rows), clean, width)) > best:
@@ -95,7 +91,7 @@ def _refuse_wrapped(rows: list[Record], source: str) -> None:
     for separator in _SEPARATORS[:-1]:
         inner = [row._replace(cells=row.cells[0].split(separator)) for row in rows]
         width, count = usual_width(inner)
-        if width > 2 and count >= max(2, 0.8 * len(rows)):
+        if width > 2 and count >= max(2, _MOST_ROWS * len(rows)):
             raise MinriskError(
                 f"{source} has only one column: each row is one quoted cell, with {width} values "
                 f"and {quote(separator)} between them inside it. A spreadsheet does that when it "

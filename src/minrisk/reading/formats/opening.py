@@ -54,13 +54,8 @@ def open_file(path: Path, given: Dialect, expected: Expected, notify: Notify) ->
         else:
             read = read_arff if form == "arff" else read_json_lines
             frame = read(source.path.read_text("utf-8"), source.name, notify)
-        found = TableFile(
-            source.name,
-            dialect,
-            frame.head(PROBED_ROWS),
-            [partial(already_read, frame)],
-            len(frame),
-        )
+        pieces: list[Piece] = [partial(already_read, frame)]
+        found = TableFile(source.name, dialect, frame.head(PROBED_ROWS), pieces, len(frame))
     return replace(found, pieces=[partial(_checked, found.name, piece) for piece in found.pieces])
 
 
@@ -73,10 +68,9 @@ def _format_of(source: Source) -> Format:
 
 
 def text_names(chunk: pl.DataFrame) -> list[str]:
-    """Without making a Series of each column, which is slow for thousands."""
-    return [
-        name for name, dtype in zip(chunk.columns, chunk.dtypes) if isinstance(dtype, pl.String)
-    ]
+    """The names of the text columns. It makes no Series, which is slow for thousands."""
+    types = zip(chunk.columns, chunk.dtypes)
+    return [name for name, dtype in types if isinstance(dtype, pl.String)]
 
 
 def _checked(source: str, piece: Piece, gaps: Mapping[str, str], notify: Notify) -> pl.DataFrame:

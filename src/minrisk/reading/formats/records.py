@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Record(NamedTuple):
-    """The lines that it starts and ends on, from 1; and whether a quote in it was stray."""
+    """A row's cells, its first and last line counted from 1, and whether a quote was stray."""
 
     line: int
     last_line: int
@@ -22,7 +22,7 @@ class Record(NamedTuple):
 
 @cache
 def _patterns(separator: str, quote: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """One cell, with what ends it: groups for doubled quotes, backslashed ones, and no quotes."""
+    """The patterns of one cell with what ends it, and of a backslash escape in it."""
     s, q = " \\t" if separator == " " else re.escape(separator), re.escape(quote)
     padding, after = ("[ \\t]*+", "") if separator == " " else (" *+", " *+")
     end = r"(?:([ \t]++)(?!\n|\Z)|[ \t]*+(?:\n|\Z))" if separator == " " else rf"(?:([{s}])|\n|\Z)"
@@ -32,7 +32,7 @@ def _patterns(separator: str, quote: str) -> tuple[re.Pattern[str], re.Pattern[s
 
 
 def records_of(text: str, separator: str, quote: str, first_line: int = 1) -> Iterator[Record]:
-    """Also those that are empty. Lines end in LF.
+    """Every row of the text, empty ones too. Lines end in LF.
 
     >>> [record.cells for record in records_of('a,"b\\n""c"" d"\\n5" nail,"e', ",", '"')]
     [['a', 'b\\n"c" d'], ['5" nail', '"e']]
@@ -52,7 +52,7 @@ def records_of(text: str, separator: str, quote: str, first_line: int = 1) -> It
 
 
 def _plain_row(row: str, separator: str, quote: str) -> list[str] | None:
-    """The quick way, if the row has no quotes but pairs around whole cells."""
+    """A row's cells by plain splitting; None unless all its quotes enclose whole cells."""
     if not quote or quote not in row:
         return row.split(None if separator == " " else separator) or [""]
     parts = row.split(quote)
@@ -82,7 +82,7 @@ def _quoted_row(text: str, start: int, separator: str, quote: str) -> tuple[list
 
 
 def records_by_line(text: str, separator: str, quote: str, first_line: int = 1) -> Iterator[Record]:
-    """With no line breaks in cells, so that two stray quotes cannot swallow the rows between."""
+    """A row for each line, so that two stray quotes cannot swallow the rows between."""
     for number, line in enumerate(text.split("\n"), first_line):
         yield from records_of(line, separator, quote, number)
 
@@ -91,9 +91,8 @@ def sound_records(text: str, separator: str, quote: str, first_line: int = 1) ->
     """The rows that are not empty, by whichever reading the quotes call for."""
     found = [each for each in records_of(text, separator, quote, first_line) if each.filled]
     if any(each.stray for each in found) and any(each.last_line > each.line for each in found):
-        by_line = [
-            each for each in records_by_line(text, separator, quote, first_line) if each.filled
-        ]
+        lines = records_by_line(text, separator, quote, first_line)
+        by_line = [each for each in lines if each.filled]
         if _ragged(by_line) <= _ragged(found):
             return by_line
     return found

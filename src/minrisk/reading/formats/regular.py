@@ -24,14 +24,16 @@ def read_regular(
     gaps: Mapping[str, str],
     whole: set[str],
 ) -> pl.DataFrame | None:
-    """`data` ends in a line break. The columns in `gaps` come as numbers if all their cells are.
+    """The rows in `data` as Polars reads them, or None where that might be wrong.
 
+    `data` ends in a line break. The columns in `gaps` come as numbers if all their cells are.
     `whole` are those of them that are probably integers.
     """
     if not (separator + quote).isascii() or len(names) == 1 or _is_padded(data, separator):
         return None
     text, between = np.frombuffer(data, np.uint8), ord(separator)
     quotes = _positions(text, ord(quote)) if quote and quote.encode() in data else np.empty(0, int)
+    quoted = len(quotes) > 0
     if not _enclose_cells(text, quotes, between):
         return None
     if whole and _has_leading_zeros(text, between, quotes):
@@ -46,7 +48,7 @@ def read_regular(
                 data,
                 has_header=False,
                 separator=separator,
-                quote_char=quote if len(quotes) else None,
+                quote_char=quote if quoted else None,
                 schema={name: types.get(name, pl.String) for name in names},
                 null_values={name: gaps[name] for name in types if gaps[name]} or None,
             )
@@ -57,9 +59,7 @@ def read_regular(
         # A short row would have left the last column empty.
         if not frame.to_series(-1).has_nulls():
             return frame
-        count = (
-            _count_outside(text, between, ord(quote)) if len(quotes) else (text == between).sum()
-        )
+        count = _count_outside(text, between, ord(quote)) if quoted else (text == between).sum()
         if count == frame.height * (frame.width - 1):
             return frame
         return frame if _is_even(text, quotes, between, frame.width) else None
@@ -67,7 +67,10 @@ def read_regular(
 
 
 def _count_outside(text: Array, separator: int, quote: int) -> int:
-    """A byte is inside quotes after an odd number of them. A bit stands for each, 64 to a word."""
+    """How many separators stand outside quotes.
+
+    A byte is inside quotes after an odd number of them. A bit stands for each, 64 to a word.
+    """
     inside, separators = (_bits(text, byte) for byte in (quote, separator))
     for shift in 1, 2, 4, 8, 16, 32:
         inside ^= inside << np.uint64(shift)
@@ -87,9 +90,8 @@ def _is_padded(data: bytes, separator: str) -> bool:
 
 def _positions(text: Array, byte: int) -> Array:
     starts = range(0, len(text), _CACHED_BYTES)
-    return np.concatenate(
-        [np.flatnonzero(text[at : at + _CACHED_BYTES] == byte) + at for at in starts]
-    )
+    found = [np.flatnonzero(text[at : at + _CACHED_BYTES] == byte) + at for at in starts]
+    return np.concatenate(found)
 
 
 def _enclose_cells(text: Array, quotes: Array, separator: int) -> bool:

@@ -19,7 +19,10 @@ BLOCK_BYTES = 1 << 20
 
 
 class Source:
-    """`path` has the bytes, and messages call it `name`. A temporary copy goes with this object."""
+    """A plain file that can be read again.
+
+    `path` has the bytes, and messages call it `name`. A temporary copy goes with this object.
+    """
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self.path = name, path.absolute()
@@ -59,10 +62,8 @@ def open_source(path: Path) -> Source:
             source = copy_of("standard input", _blocks_of(sys.stdin.buffer))
         else:
             with path.open("rb") as stream:
-                whole = path.is_file()
-                source = (
-                    Source(str(path), path) if whole else copy_of(str(path), _blocks_of(stream))
-                )
+                name = str(path)
+                source = Source(name, path) if path.is_file() else copy_of(name, _blocks_of(stream))
     except OSError as error:
         raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     return copy_of(source.name, _unpacked(source)) if source.head(2) == b"\x1f\x8b" else source

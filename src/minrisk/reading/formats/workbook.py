@@ -57,7 +57,7 @@ def _cells(book: Any, sheet: str, skip: int = 0, **options: Any) -> pl.DataFrame
 def _chosen_sheet(
     book: Any, wanted: str | int | None, source: str, notify: Notify
 ) -> tuple[str, pl.DataFrame]:
-    """By default the first that shows a table, or else the first that shows anything."""
+    """A sheet's name and text: by default the first with a table, or else with anything."""
     names = book.sheet_names
     if wanted is not None:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
@@ -81,16 +81,17 @@ def _chosen_sheet(
 def _table_in(
     book: Any, text: pl.DataFrame, given: Dialect, expected: Expected, source: str, notify: Notify
 ) -> tuple[pl.DataFrame, Dialect]:
-    """As text, numbers are rounded to nine places. So the rows are read again, with their types."""
+    """The table in a sheet, and the dialect with its guesses filled in.
+
+    As text, numbers are rounded to nine places. So the rows are read again, with their types.
+    """
     sheet, below = str(given.sheet), text.with_row_index("line", 1)[given.skip or 0 :]
     used = [cells.name for cells in below.drop("line") if cells.count()]
     if not used:
         raise _no_rows(sheet, source, "is empty")
     filled = below.filter(pl.any_horizontal(pl.col(used).is_not_null())).head(_PROBED_ROWS)
-    rows = [
-        Record(line, line, [cell or "" for cell in cells])
-        for line, *cells in filled.select("line", *used).rows()
-    ]
+    lines = filled.select("line", *used).rows()
+    rows = [Record(line, line, [cell or "" for cell in cells]) for line, *cells in lines]
     table, header = find_header(rows, given.skip, given.header, expected)
     first = table[0]
     guessed = given.header is None and not (header and expected.header)
@@ -126,13 +127,16 @@ def _has_commas(cells: pl.DataFrame) -> bool:
 
 
 def _unmistakable(text: pl.Series, stored: pl.Series) -> pl.Series:
-    """A cell that stores the number 1.234 must not become 1234 beside text with decimal commas."""
+    """The text, with a 0 after each stored number that could be read as thousands.
+
+    A cell that stores the number 1.234 must not become 1234 beside text with decimal commas.
+    """
     unclear = text.str.contains(THOUSANDS_OR_NOT) & stored.is_not_null()
     return (text + "0").zip_with(unclear.fill_null(False), text)
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    """A sheet has only floats, and dates with a time."""
+    """Whole floats as integers and midnights as dates, since a sheet stores neither."""
     if cells.dtype.is_float() and ((cells == cells.floor()) & (cells.abs() < 1e15)).all():
         return cells.cast(pl.Int64)
     if cells.dtype == pl.Datetime and (cells == cells.dt.truncate("1d")).all():
@@ -141,7 +145,10 @@ def _plain(cells: pl.Series) -> pl.Series:
 
 
 def _check_size(source: Source) -> None:
-    """The reader takes memory for every cell between the first and the last, filled or not."""
+    """Refuse a workbook that would take too much memory.
+
+    The reader takes memory for every cell between the first and the last, filled or not.
+    """
     with zipfile.ZipFile(source.path) as archive:
         members = archive.infolist()
         if sum(member.file_size for member in members) > limits.LARGEST_WORKBOOK:
@@ -173,9 +180,8 @@ def _stretches(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[by
 def _excel_extent(stretches: Iterator[bytes]) -> tuple[int, int]:
     rows, letters = 0, b"Z"
     for stretch in stretches:
-        cells = re.findall(_FILLED_CELL % b"1,3", stretch[-100_000:]) or re.findall(
-            _FILLED_CELL % b"1,3", stretch
-        )
+        filled = _FILLED_CELL % b"1,3"  # the last row is near the end, unless only blanks are there
+        cells = re.findall(filled, stretch[-100_000:]) or re.findall(filled, stretch)
         rows = max([rows, *(int(row) for _, row in cells)])
         wide = {column for column, _ in re.findall(_FILLED_CELL % b"2,3", stretch)}
         letters = max([letters, *wide], key=lambda column: (len(column), column))
@@ -183,7 +189,10 @@ def _excel_extent(stretches: Iterator[bytes]) -> tuple[int, int]:
 
 
 def _open_document_extent(stretches: Iterator[bytes]) -> tuple[int, int]:
-    """Only what repeats can outgrow the file. Sheets end in empty repeats, which cost nothing."""
+    """The rows and columns that an OpenDocument file's repeats span.
+
+    Only what repeats can outgrow the file. Sheets end in empty repeats, which cost nothing.
+    """
     rows = columns = row = column = 0
     for stretch in stretches:
         for found in _REPEATS.finditer(stretch):

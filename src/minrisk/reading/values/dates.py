@@ -22,11 +22,14 @@ _DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
 _LIKE_A_DATE = r"[0-9]([-/.][0-9]{1,2}[-/.]|\.?[ -][^0-9 ]{3,10}[ -]|,? [0-9]{3})[0-9]"
 _GERMAN = {"Mär": "Mar", "Mrz": "Mar", "Mai": "May", "Okt": "Oct", "Dez": "Dec"}
 _ENDINGS = "uar|ruar|z|il|i|ust|t|tember|ober|ember"
-_DAY = 86_400e6
+_DAY = 86_400e6  # in microseconds
 
 
 class Days(NamedTuple):
-    """Null where a cell is no date. `doubt` is a cell whose day and month cannot be told apart."""
+    """A column as days since 1970, and the order of day and month that it settled.
+
+    Null where a cell is no date. `doubt` is a cell whose day and month cannot be told apart.
+    """
 
     days: pl.Series
     order: DateOrder | None = None
@@ -34,7 +37,7 @@ class Days(NamedTuple):
 
 
 def read_days(text: pl.Series, order: DateOrder | None = None, *, doubt_dots: bool = False) -> Days:
-    """A column has one order, so 13/06/2024 settles 01/06/2024.
+    """Read a column of dates. It has one order, so 13/06/2024 settles 01/06/2024.
 
     With dots the day is first, unless a cell or `order` says otherwise, or one is to `doubt_dots`.
     """
@@ -59,7 +62,7 @@ def read_days(text: pl.Series, order: DateOrder | None = None, *, doubt_dots: bo
 
 
 def _in_english(text: pl.Series) -> pl.Series:
-    """13 Mar 2024 for 13. März 2024."""
+    """Respell German months: 13 Mar 2024 for 13. März 2024."""
     if not text.str.contains(r"^\d\d?\.?[ -]\pL").any():
         return text
     text = text.str.replace(rf"^(\d\d?)\.?([ -])(\pL{{3}})(?:{_ENDINGS})?\.?([ -])", "$1$2$3$4")
@@ -67,10 +70,8 @@ def _in_english(text: pl.Series) -> pl.Series:
 
 
 def _needed_order(by_day: pl.Series, by_month: pl.Series) -> DateOrder | None:
-    needs_day, needs_month = (
-        (ours.is_not_null() & theirs.is_null()).any()
-        for ours, theirs in ((by_day, by_month), (by_month, by_day))
-    )
+    needs_day = (by_day.is_not_null() & by_month.is_null()).any()
+    needs_month = (by_month.is_not_null() & by_day.is_null()).any()
     return None if needs_day == needs_month else "dmy" if needs_day else "mdy"
 
 

@@ -28,14 +28,14 @@ def without_gaps(text: pl.Series, given: Collection[str] | None, *, numbers: boo
 
 @cache
 def _usual_gaps(numbers: bool) -> pl.Series:
-    """In every mix of cases, since looking cells up is far faster than lowering them."""
+    """The spellings of a gap in every mix of cases: a look-up is far faster than lowering."""
     words = _ALWAYS + _AMONG_NUMBERS * numbers
     cases = (product(*({sign, sign.upper()} for sign in word)) for word in words)
     return pl.Series(["".join(signs) for each in cases for signs in each]).implode()
 
 
 def is_na_a_category(others: Collection[str]) -> bool:
-    """Where most of the other values are codes too, as among countries or continents.
+    """Whether NA is a value: it is if most others are codes too, as among countries.
 
     >>> is_na_a_category(["DE", "FR", "US"]), is_na_a_category(["red", "blue"])
     (True, False)

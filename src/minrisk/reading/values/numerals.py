@@ -47,7 +47,7 @@ def mixed_units(text: pl.Series) -> list[str]:
 
 
 def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None:
-    """The quick way, if every cell is only digits and the mark."""
+    """The numbers by a quick cast, or None unless every cell is only digits and the mark."""
     if mark == ",":
         if text.str.contains(".", literal=True).any():
             return None

@@ -20,6 +20,8 @@ from minrisk.wording import refusal
 _STRAY_SHARE = 0.05
 # Up to this share, it was probably meant as one.
 _DOUBTFUL_SHARE = 0.2
+# More different values than both of these are IDs or prose, whose spellings stay as they are.
+_FEW_VALUES, _DISTINCT_SHARE = 50, 0.9
 _PROBED_ROWS = 1000
 _CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
 
@@ -60,17 +62,14 @@ class ValueReader:
         if is_dated(cells) or (cells.dtype == pl.String and self._is_measured(cells)):
             return self.numbers(cells)
         text = self.text(cells)
-        if text.dtype == pl.String and BOOLEANS.keys() >= set(
-            map(folded, text.drop_nulls().head(5))
-        ):
+        if text.dtype == pl.String and _are_booleans(text.drop_nulls().head(5)):
             values = text.drop_nulls().unique()
-            if 0 < len(values) <= 2 and BOOLEANS.keys() >= set(map(folded, values)):
-                return text.replace_strict(
-                    {value: BOOLEANS[folded(value)] for value in values}, default=None
-                )
+            if 0 < len(values) <= 2 and _are_booleans(values):
+                return text.replace_strict({v: BOOLEANS[folded(v)] for v in values}, default=None)
         return text
 
     def _is_measured(self, cells: pl.Series) -> bool:
+        """Whether a column of text holds numbers or dates, rather than words or codes."""
         probe = self._probe(cells).drop_nulls()
         if len(probe) < 100 < len(cells) // _PROBED_ROWS * 100:  # mostly gaps
             probe = self._probe(self._without_gaps(cells).drop_nulls())
@@ -96,9 +95,8 @@ class ValueReader:
         """Numbers or dates. A cell that cannot be read is reported, and counts as missing."""
         if cells.dtype in (pl.Categorical, pl.Enum):
             cells = cells.cast(pl.String)
-        values = self._without_given_gaps(
-            self._parsed(cells) if cells.dtype == pl.String else cells
-        )
+        parsed = self._parsed(cells) if cells.dtype == pl.String else cells
+        values = self._without_given_gaps(parsed)
         if is_dated(values):
             self.date_columns.add(cells.name)
         if signed := has_percents(cells, values):
@@ -106,9 +104,8 @@ class ValueReader:
         if self.usual_dates is not None:
             check_dates(values, wanted=cells.name in self.usual_dates)
         if self.usual_percents is not None:
-            note_percents(
-                values, self.notify, found=signed, wanted=cells.name in self.usual_percents
-            )
+            wanted = cells.name in self.usual_percents
+            note_percents(values, self.notify, found=signed, wanted=wanted)
         return values
 
     def _parsed(self, cells: pl.Series) -> pl.Series:
@@ -174,7 +171,7 @@ class ValueReader:
         return days
 
     def _by_mark(self, text: pl.Series) -> pl.Series:
-        """A cell that either mark can read follows its column, or else the file."""
+        """Parse numbers. A cell that either decimal mark fits follows its column, or the file."""
         point, comma = parse(text, "."), parse(text, ",")
         only: dict[DecimalMark, pl.Series] = {
             ".": text.filter(point.is_not_null() & comma.is_null()),
@@ -202,18 +199,15 @@ class ValueReader:
         if cells.dtype != pl.String:
             return self._without_given_gaps(cells)
         probe = _spread(cells, 5 * _PROBED_ROWS)
-        if probe.n_unique() > max(50, 0.9 * probe.count()) and not known:  # IDs or prose
+        if probe.n_unique() > max(_FEW_VALUES, _DISTINCT_SHARE * probe.count()) and not known:
             return self._each_without_gaps(cells, known)
         written = cells.unique().drop_nulls()
         meant = self._each_without_gaps(written, known)
         if not self.dialect.exact_text:
             meant = self._unified(cells, written, meant, known or ())
-        changed = meant.ne_missing(written)
-        return (
-            cells.replace(written.filter(changed), meant.filter(changed))
-            if changed.any()
-            else cells
-        )
+        if not (changed := meant.ne_missing(written)).any():
+            return cells
+        return cells.replace(written.filter(changed), meant.filter(changed))
 
     def _each_without_gaps(self, cells: pl.Series, known: Collection[str] | None) -> pl.Series:
         text = without_gaps(cells, self.dialect.missing, numbers=False)
@@ -227,13 +221,10 @@ class ValueReader:
         self, cells: pl.Series, written: pl.Series, meant: pl.Series, known: Collection[str]
     ) -> pl.Series:
         spelling = unify(meant.drop_nulls(), known)
-        if len(set(spelling.values())) < len(
-            spelling
-        ):  # only then does it matter which is commonest
+        if len(set(spelling.values())) < len(spelling):  # only then does the commonest matter
             counts = cells.replace(written, meant).drop_nulls().alias("value").value_counts()
-            spelling = unify(
-                counts.sort("count", "value", descending=[True, False])["value"], known
-            )
+            by_frequency = counts.sort("count", "value", descending=[True, False])["value"]
+            spelling = unify(by_frequency, known)
         elif all(old == new for old, new in spelling.items()):
             return meant
         if known and BOOLEANS.keys() >= set(known):
@@ -242,6 +233,10 @@ class ValueReader:
         more = f" and {len(pairs) - 3:,} more" * (len(pairs) > 3)
         self.notify(Notice("spellings", cells.name, pairs=", ".join(pairs[:3]) + more))
         return meant.replace(spelling)
+
+
+def _are_booleans(text: pl.Series) -> bool:
+    return all(folded(cell) in BOOLEANS for cell in text)
 
 
 def _examples(cells: pl.Series) -> tuple[str, ...]:

@@ -11,7 +11,10 @@ def is_dated(cells: pl.Series) -> bool:
 
 
 def check_dates(values: pl.Series, *, wanted: bool) -> None:
-    """Excel counts its days from 1900, and makes a date of 1.5."""
+    """Refuse dates where numbers belong, and numbers where dates do.
+
+    Excel counts its days from 1900, and makes a date of 1.5.
+    """
     if is_dated(values) != wanted and values.count():
         found, usual = ("numbers", "dates") if wanted else ("dates", "numbers")
         raise MinriskError(
@@ -28,7 +31,10 @@ def has_percents(cells: pl.Series, values: pl.Series) -> bool:
 
 
 def note_percents(values: pl.Series, notify: Notify, *, found: bool, wanted: bool) -> None:
-    """A workbook stores as 0.12 what its CSV export writes as 12%."""
+    """Tell if percent signs have come or gone since training.
+
+    A workbook stores as 0.12 what its CSV export writes as 12%.
+    """
     if found and not wanted:
         notify(Notice("new-percents", values.name))
     elif wanted and not found and values.dtype.is_numeric() and (values != 0).any():
