@@ -1,10 +1,8 @@
-"""Costs from flags and from a file, and how they are shown."""
+"""Costs from flags and from a file."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from minrisk.cli.options import FILE, flag, together
-from minrisk.cli.output import show_table
 from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
@@ -41,10 +39,3 @@ def costs_from(flags: dict[str, Any]) -> "GivenCosts":
     if path and cells:
         raise MinriskError("Both --cost and --costs are given. Put all costs in one of them.")
     return GivenCosts(tuple(cells), path, reject)
-
-
-def show_matrix(
-    classes: Sequence[object], actions: Sequence[object], cells: Sequence[Sequence[float]]
-) -> None:
-    rows = [[true, *(f"{cell:,.10g}" for cell in row)] for true, row in zip(classes, cells)]
-    show_table(["true \\ decided", *actions], rows, "<" + ">" * len(actions))

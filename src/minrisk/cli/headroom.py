@@ -6,7 +6,7 @@ from typing import Any
 
 from minrisk.cli import options as shared
 from minrisk.cli.options import flag
-from minrisk.cli.output import listener, say, show_json
+from minrisk.cli.output import listener, show
 from minrisk.cli.reading import files_argument, table_command
 
 
@@ -29,7 +29,4 @@ def headroom(files: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
     from minrisk.workflows.inspect import headroom_in
 
     found, rows = headroom_in(files, listener=listener(), **flags)
-    if as_json:
-        show_json(asdict(found) | {"rows": rows})
-    else:
-        say(*textwrap.wrap(str(found), 90))
+    show(asdict(found) | {"rows": rows}, as_json, *textwrap.wrap(str(found), 90))

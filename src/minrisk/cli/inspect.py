@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.costs import show_matrix
 from minrisk.cli.output import heading, listener, say, show_json, show_table
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
@@ -78,7 +77,9 @@ def _show_model(result: dict[str, Any]) -> None:
     heading("Decision")
     if costs := result["costs"]:
         say("  The action with the least expected cost, under these costs:")
-        show_matrix(result["classes"], costs["actions"], costs["matrix"])
+        actions, matrix = costs["actions"], zip(result["classes"], costs["matrix"])
+        rows = [[true, *(f"{cell:,.10g}" for cell in row)] for true, row in matrix]
+        show_table(["true \\ decided", *actions], rows, "<" + ">" * len(actions))
         if costs["reject"] is not None:
             say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
     elif cutoff := result["cutoff"]:
@@ -86,10 +87,8 @@ def _show_model(result: dict[str, Any]) -> None:
     else:
         say("  The most probable class.")
     heading("Columns, by their evidence: how far each moves a row's log-odds, on average")
-    rows = [
-        [c["name"], c["kind"], "" if c["evidence"] is None else f"{c['evidence']:.2f}"]
-        for c in result["columns"]
-    ]
+    weighed = [(c["name"], c["kind"], c["evidence"]) for c in result["columns"]]
+    rows = [[name, kind, "" if x is None else f"{x:.2f}"] for name, kind, x in weighed]
     _show_some(["column", "kind", "evidence"], rows, "<<>")
     if lambdas := result["lambdas"]:
         heading("Yeo-Johnson transform")

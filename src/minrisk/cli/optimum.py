@@ -13,7 +13,7 @@ from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import report_option
 from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, notice, say, show_json, show_table
+from minrisk.cli.output import listener, notice, say, show, show_json, show_table
 from minrisk.errors import MinriskError, quote
 
 _TRAINING_ROWS, _CURVE_ROWS = 5000, (100, 300, 1000)  # as the help of --n-train states
@@ -86,8 +86,7 @@ def optimum(
         n_train = max(sizes, default=_TRAINING_ROWS)
         write_samples(write_sample, problem, n_train, flags["n_test"], flags["seed"])
         notice(f"Wrote train.csv and test.csv to {write_sample}.")
-        if as_json:
-            show_json({"output": str(write_sample)})
+        show({"output": str(write_sample)}, as_json)
         return
     sizes = sizes or ((*_CURVE_ROWS, _TRAINING_ROWS) if report else (_TRAINING_ROWS,))
     makers = _our_models() | {each: _find_classifier(each) for each in classifiers}

@@ -23,9 +23,8 @@ def listener(*, bars: bool = True) -> "Listener":
     """Words a workflow's notices with flags, and shows its progress."""
     from minrisk.workflows.listener import Listener
 
-    return Listener(
-        lambda found: notice(found._sentence.worded(flags=True)), partial(progress, shown=bars)
-    )
+    shown = partial(progress, shown=bars)
+    return Listener(lambda found: notice(found._sentence.worded(flags=True)), shown)
 
 
 def say(*lines: str, bold: bool = False) -> None:
@@ -46,6 +45,11 @@ def show_json(result: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(result)))
+
+
+def show(result: object, as_json: bool, *lines: str) -> None:
+    """Print the result as JSON, or else the lines that say it in words."""
+    show_json(result) if as_json else say(*lines)
 
 
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:

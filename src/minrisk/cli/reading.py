@@ -8,12 +8,9 @@ import click
 
 from minrisk.cli.options import FILE, flag, together
 
+_FORMATS = ["csv", "workbook", "parquet", "jsonl", "arff"]
 _reading_options = together(
-    flag(
-        "--format NAME",
-        "csv (any delimited text), workbook, parquet, jsonl or arff.",
-        ["csv", "workbook", "parquet", "jsonl", "arff"],
-    ),
+    flag("--format NAME", "csv (any delimited text), workbook, parquet, jsonl or arff.", _FORMATS),
     flag("--sheet NAME", "A workbook's sheet, by name or by number from 1."),
     flag("--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
     flag("--separator SIGN", "One character, or tab, space or none."),

@@ -7,7 +7,7 @@ import click
 
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, say, show_json
+from minrisk.cli.output import listener, show
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
 
@@ -78,8 +78,6 @@ def merge(models: tuple[Path, ...], output: Path, as_json: bool) -> None:
 def _show(saved: "Saved", output: Path, as_json: bool) -> None:
     model = saved.model
     rows = float(model.summary.totals.sum())
-    if as_json:
-        facts = {"classes": model.classes, "refit_reason": model.refit_reason}
-        show_json({"output": str(output), "rows": rows} | facts)
-    else:
-        say(f"Saved {output}, which has now counted {rows:,.0f} rows.")
+    result = {"output": str(output), "rows": rows, "classes": model.classes}
+    words = f"Saved {output}, which has now counted {rows:,.0f} rows."
+    show(result | {"refit_reason": model.refit_reason}, as_json, words)

@@ -49,10 +49,8 @@ class Costs:
             raise MinriskError(
                 "Give costs as {(true class, action): cost}, or use Costs.from_matrix."
             )
-        checked = {
-            _pair(pair): _finite(amount, f"The cost of {quote(pair)}")
-            for pair, amount in (amounts or {}).items()
-        }
+        given = (amounts or {}).items()
+        checked = {_pair(key): _finite(cost, f"The cost of {quote(key)}") for key, cost in given}
         choices = None if actions is None else tuple(map(plain, actions))
         if choices is not None and (not choices or len(set(choices)) < len(choices)):
             raise MinriskError("The actions are empty or repeat one. Name each action once.")

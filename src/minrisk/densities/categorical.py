@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers
+from minrisk.arrays import Array, Floats
 from minrisk.densities.factor import Factor, Smoothing
-from minrisk.densities.lookup import Lookup, log_table, smoothed_shares
+from minrisk.densities.lookup import Located, Lookup, log_table, smoothed_shares
 from minrisk.densities.terms import Axis
 from minrisk.kernels.fours import in_fours
 from minrisk.kernels.integers import count_four, count_integers
@@ -41,9 +41,7 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         locate = partial(self._locate, LevelIndex(levels, aliases=True))
         return Lookup(axes, np.pad(table, ((0, 0), (0, 1))), locate)
 
-    def _locate(
-        self, index: LevelIndex, table: Floats, batch: Table
-    ) -> tuple[Integers, Integers, Floats]:
+    def _locate(self, index: LevelIndex, table: Floats, batch: Table) -> Located:
         # Moving the table to the batch's codes is far less work than the other way round.
         coded = codes_of(batch, self.columns)
         slots = index.slots_of(coded.levels)  # UNSEEN finds the zeros at the table's end

@@ -1,4 +1,4 @@
-"""The kinds that a column can have. A new family is one file, and one line here."""
+"""The kinds that a column can have, each named by its family's tag. A new one is listed here."""
 
 from minrisk.densities.bernoulli import Bernoulli
 from minrisk.densities.categorical import Categorical
@@ -9,12 +9,5 @@ from minrisk.densities.multinomial import Multinomial
 from minrisk.densities.poisson import Poisson
 from minrisk.densities.text import Text
 
-FAMILIES: dict[str, type[Factor]] = {
-    "gaussian": Gaussian,
-    "categorical": Categorical,
-    "bernoulli": Bernoulli,
-    "poisson": Poisson,
-    "multinomial": Multinomial,
-    "kernel": KernelDensity,
-    "text": Text,
-}
+_ALL = Gaussian, Categorical, Bernoulli, Poisson, Multinomial, KernelDensity, Text
+FAMILIES: dict[str, type[Factor]] = {str(each.__struct_config__.tag): each for each in _ALL}

@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of, ratio
 from minrisk.densities.factor import DrawSample, Factor, Smoothing
-from minrisk.densities.lookup import Lookup, log_table, smoothed_shares
+from minrisk.densities.lookup import Located, Lookup, log_table, smoothed_shares
 from minrisk.densities.terms import Axis
 from minrisk.kernels.codes import bin_codes, count_codes
 from minrisk.summaries.counts import SlotCounts
@@ -41,19 +41,15 @@ class KernelDensity(Factor, frozen=True, tag="kernel"):
         return SlotCounts(counts)
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Lookup:
-        shares = [
-            _shares(np.array(edges), statistic.counts[:, start + 1 : stop], smoothing.alpha)
-            for edges, (start, stop) in zip(self.edges, pairwise(self._offsets()))
-        ]
+        counts = [statistic.counts[:, a + 1 : b] for a, b in pairwise(self._offsets())]
+        shares = [_shares(np.array(e), c, smoothing.alpha) for e, c in zip(self.edges, counts)]
         axes = list(map(Axis, self.columns, self.edges))
         return Lookup(axes, log_table(shares), partial(self._locate, padded(self.edges)))
 
     def _offsets(self) -> Integers:
         return offsets_of([len(edges) + 2 for edges in self.edges])
 
-    def _locate(
-        self, edges: Floats, table: Floats, batch: Table
-    ) -> tuple[Integers, Integers, Floats]:
+    def _locate(self, edges: Floats, table: Floats, batch: Table) -> Located:
         return bin_codes(numbers_of(batch, self.columns), edges), self._offsets(), table
 
 

@@ -10,6 +10,8 @@ from minrisk.densities.terms import Axis, TableTerm
 from minrisk.kernels.codes import add_lookups
 from minrisk.tables.table import Table
 
+Located = tuple[Integers, Integers, Floats]
+
 
 def smoothed_shares(counts: Floats, alpha: float) -> Floats:
     """(n_k + alpha) / (n + alpha K) along the last axis; even shares where nothing was counted."""
@@ -42,7 +44,7 @@ class Lookup:
 
     axes: list[Axis]
     table: Floats
-    locate: Callable[[Floats, Table], tuple[Integers, Integers, Floats]]
+    locate: Callable[[Floats, Table], Located]
 
     def terms(self) -> Iterator[TableTerm]:
         return column_terms(self.axes, self.table)

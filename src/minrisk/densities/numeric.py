@@ -10,7 +10,7 @@ from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor
 from minrisk.densities.terms import Numbers
 from minrisk.summaries.moments import Moments
-from minrisk.tables.columns import checked_numbers, numbers_of, unchecked_numbers
+from minrisk.tables.columns import LARGEST_NUMBER, checked_numbers, numbers_of, unchecked_numbers
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 from minrisk.transforms.power import Power, apply_powers
@@ -52,7 +52,7 @@ class Numeric(Factor, frozen=True):
         return unchecked_numbers(batch, self.columns) if self.powers is None else self.values(batch)
 
     def checked(self, x: Floats, batch: Table) -> Floats:
-        return checked_numbers(x, batch, self.columns)
+        return checked_numbers(x, batch, self.columns, -LARGEST_NUMBER, LARGEST_NUMBER)
 
     def values(self, batch: Table) -> Floats:
         x = numbers_of(batch, self.columns)

@@ -35,14 +35,10 @@ def writer_for(path: Path) -> Writer:
             f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .xlsx, "
             ".parquet or .jsonl."
         )
-    writers: dict[str, Writer] = {
-        ".parquet": _write_parquet,
-        ".xlsx": _write_workbook,
-        ".jsonl": _write_json_lines,
-        ".ndjson": _write_json_lines,
-        ".tsv": partial(write_csv, separator="\t"),
-    }
-    return writers.get(suffix, write_csv)
+    if suffix in (".jsonl", ".ndjson"):
+        return _write_json_lines
+    delimited: Writer = partial(write_csv, separator="\t" if suffix == ".tsv" else ",")
+    return {".parquet": _write_parquet, ".xlsx": _write_workbook}.get(suffix, delimited)
 
 
 def write_file(chunks: Chunks, path: Path) -> None:

@@ -82,10 +82,8 @@ def save(database: Database, counts: FeatureCounts) -> None:
     starts = np.flatnonzero(_first_of_runs(buckets))
     edges = [*(4 * starts).tolist(), 4 * len(buckets)]
     keys, spam, ham = counts.keys.tobytes(), counts.spam.tobytes(), counts.ham.tobytes()
-    rows = (
-        (bucket, keys[a:b], spam[a:b], ham[a:b])
-        for bucket, a, b in zip(buckets[starts].tolist(), edges, edges[1:])
-    )
+    spans = zip(buckets[starts].tolist(), edges, edges[1:])
+    rows = ((bucket, keys[a:b], spam[a:b], ham[a:b]) for bucket, a, b in spans)
     database.execute("DELETE FROM pending")
     database.execute("DELETE FROM counts")
     database.executemany("INSERT INTO counts VALUES (?, ?, ?, ?)", rows)
@@ -117,10 +115,8 @@ def scorer(
         found = np.where(known[at] == keys[starts], pair_of[at], len(distinct))
         pair = np.repeat(found, np.diff(starts, append=len(keys)))
         group_of = group_of.astype(np.intp)
-        sums = [
-            list(np.bincount(group_of, values[pair], len(groups)).reshape(-1, GROUPS).T)
-            for values in (evidence, presence)
-        ]
-        return list(score.log_odds(sums[0], sums[1], totals).tolist())
+        sums = (np.bincount(group_of, values[pair], len(groups)) for values in (evidence, presence))
+        evidences, presences = (list(each.reshape(-1, GROUPS).T) for each in sums)
+        return list(score.log_odds(evidences, presences, totals).tolist())
 
     return log_odds

@@ -15,7 +15,7 @@ from minrisk.decisions.decide import UNDECIDED, as_posterior, decide
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.estimate import LikeNumber
 from minrisk.evaluation.outcomes import Choices
-from minrisk.optimum.problem import Problem, check_count, check_seed
+from minrisk.optimum.problem import Problem, check_count, check_seed, fresh_rows, training_rows
 from minrisk.optimum.risk import Optimum, choices_of
 from minrisk.tables.labels import plain
 
@@ -117,15 +117,6 @@ def _check_problem(problem: object) -> None:
         raise MinriskError(
             f"The problem is {quote(problem)}. Give a Problem, such as Problem.named('xor')."
         )
-
-
-def fresh_rows(problem: Problem, n: int, seed: int) -> tuple[Floats, Array]:
-    """Test rows, which share no draw with any training sample."""
-    return problem._draw(n, np.random.default_rng([seed, 1]))
-
-
-def training_rows(problem: Problem, n: int, seed: int, repeat: int = 0) -> tuple[Floats, Array]:
-    return problem._draw(n, np.random.default_rng([seed, 2, repeat, n]))
 
 
 def fitted_copy(estimator: Any, problem: Problem, n: int, seed: int, repeat: int = 0) -> Any:

@@ -173,3 +173,12 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"<Problem of classes {listed(self.classes)} in {self.n_columns} dimension(s)>"
+
+
+def fresh_rows(problem: Problem, n: int, seed: int) -> tuple[Floats, Array]:
+    """Test rows, which share no draw with any training sample."""
+    return problem._draw(n, np.random.default_rng([seed, 1]))
+
+
+def training_rows(problem: Problem, n: int, seed: int, repeat: int = 0) -> tuple[Floats, Array]:
+    return problem._draw(n, np.random.default_rng([seed, 2, repeat, n]))

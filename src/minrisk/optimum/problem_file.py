@@ -12,6 +12,7 @@ from minrisk.errors import MinriskError, quote, suggest
 from minrisk.optimum.laws import Law, Normal, as_law, mixture_of
 
 _MOST_BYTES = 1_000_000
+_JOINT = ("multivariate_normal", "multivariate_t", "multinomial")
 _FORMS = ("distribution", "independent", "mixture")
 
 
@@ -67,12 +68,9 @@ def _law(table: dict[str, Any]) -> Law:
 
 
 def _distribution(name: object, parameters: dict[str, Any]) -> Law:
-    families: dict[str, Any] = {
-        known: family
-        for known, family in vars(stats).items()
-        if isinstance(family, stats.rv_continuous | stats.rv_discrete)
-        or known in ("multivariate_normal", "multivariate_t", "multinomial")
-    }
+    univariate = stats.rv_continuous | stats.rv_discrete
+    everything: dict[str, Any] = vars(stats)
+    families = {k: v for k, v in everything.items() if isinstance(v, univariate) or k in _JOINT}
     if not isinstance(name, str) or name not in families:
         raise MinriskError(f"There is no distribution {quote(name)}. {suggest(name, families)}")
     try:

@@ -105,10 +105,8 @@ def optimal_curve(classes: MixtureLaw, positive: int, seed: int) -> Curve:
     below = [form.settled_cdf(ratios, 1e-3, 1 << 15) for form in forms]
     if any(own is None for own in below):
         return curve
-    fp, tp = (
-        priors[k] * np.maximum.accumulate(np.append(1 - own, 1.0))
-        for k, own in zip((1 - positive, positive), np.array(below))
-    )
+    rates = np.maximum.accumulate(np.column_stack([1 - np.array(below), [1.0, 1.0]]), axis=1)
+    fp, tp = priors[1 - positive] * rates[0], priors[positive] * rates[1]
     reached = tp + fp > 1e-9
     return Curve(np.append(thresholds, 0.0)[reached], tp[reached], fp[reached])
 

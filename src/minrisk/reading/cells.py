@@ -14,7 +14,7 @@ import polars as pl
 
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.notices import Notice, Notify
-from minrisk.reading.dialect import DecimalMark, Dialect, Expected, Piece, TableFile
+from minrisk.reading.dialect import DecimalMark, Dialect, Expected, Gaps, Piece, TableFile
 from minrisk.reading.extra_rows import without_headers, without_total
 from minrisk.reading.formats.frame import open_frame
 from minrisk.reading.formats.header import numbered
@@ -32,7 +32,7 @@ class Part:
     """A run of rows that any process can read."""
 
     piece: Piece
-    gaps: Mapping[str, str]
+    gaps: Gaps
     names: Mapping[str, str]
     """The table's name for each of the file's columns, in the table's order."""
     drops_headers: bool

@@ -19,25 +19,14 @@ Ragged = Literal["stop", "fill", "skip"]
 
 # One column has no separator, and this one stands for that.
 NO_SEPARATOR = "\0"
-SEPARATORS = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "bar": "|",
-    "space": " ",
-    "none": NO_SEPARATOR,
-}
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+SEPARATORS["none"] = NO_SEPARATOR
 _CHOICES = {"format": Format, "decimal": DecimalMark, "date_order": DateOrder, "ragged": Ragged}
-_ONLY_FOR = {
-    "format": get_args(Format),
-    "sheet": ("workbook",),
-    "encoding": ("csv", "jsonl", "arff"),
-    "separator": ("csv",),
-    "quote": ("csv",),
-    "ragged": ("csv",),
-    "skip": ("csv", "workbook"),
-    "header": ("csv", "workbook"),
-}
+# The formats that an option is for, unless it is for all of them and for frames.
+_ONLY_FOR = {"format": get_args(Format), "sheet": ("workbook",)}
+_ONLY_FOR |= dict.fromkeys(["separator", "quote", "ragged"], ("csv",))
+_ONLY_FOR |= dict.fromkeys(["skip", "header"], ("csv", "workbook"))
+_ONLY_FOR["encoding"] = "csv", "jsonl", "arff"
 
 
 @dataclass(frozen=True)
@@ -135,9 +124,11 @@ class Expected:
     separator: str | None = None
 
 
-Piece = Callable[[Mapping[str, str], Notify], "pl.DataFrame"]
-"""Reads a run of rows, in any process that sees the file. The columns that it is given, each with
-how its gaps are spelt, may come as numbers where they plainly are."""
+Gaps = Mapping[str, str]
+"""The columns that may come as numbers where they plainly are, and how each spells a gap."""
+
+Piece = Callable[[Gaps, Notify], "pl.DataFrame"]
+"""Reads a run of rows, in any process that sees the file."""
 
 
 @dataclass(frozen=True, eq=False)

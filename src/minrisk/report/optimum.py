@@ -1,6 +1,5 @@
 """The report on a known problem: learning curves over the Bayes floor, and the boundaries."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from minrisk.evaluation.outcomes import Choices
 from minrisk.optimum.gap import Gap
 from minrisk.optimum.problem import Problem
 from minrisk.report import plots
-from minrisk.report.page import render, svg
+from minrisk.report.page import svg
 
 _SIDE = 140  # points along each side of the plane on which boundaries are drawn
 
@@ -28,17 +27,10 @@ def plane_of(problem: Problem) -> Floats | None:
     return np.column_stack([axis.ravel() for axis in np.meshgrid(*sides)])
 
 
-def write_optimum_report(
-    path: str | os.PathLike[str],
-    title: str,
-    sentences: list[str],
-    table: list[list[str]],
-    problem: Problem,
-    costs: Costs | None,
-    gaps: Mapping[str, Gap],
-    regions: Mapping[str, Array],
-) -> None:
-    """Write the page that ranks classifiers on a problem.
+def optimum_plots(
+    problem: Problem, costs: Costs | None, gaps: Mapping[str, Gap], regions: Mapping[str, Array]
+) -> list[tuple[str, str, str]]:
+    """The heading, caption and SVG of each plot on the page that ranks classifiers.
 
     `regions` has each classifier's actions on the problem's `plane_of`.
     """
@@ -56,7 +48,7 @@ def write_optimum_report(
             picture = svg(_boundaries(problem, costs, plane, actions), f"plane{k}")
             caption = "Thin lines are the classes' densities."
             pictures.append((f"Boundary of {name}", caption, picture))
-    render("optimum.html", path, title=title, sentences=sentences, table=table, plots=pictures)
+    return pictures
 
 
 def _learning(gaps: Mapping[str, Gap], costs: Costs | None) -> Axes:
@@ -97,14 +89,11 @@ def _boundaries(problem: Problem, costs: Costs | None, plane: Floats, learnt: Ar
             levels = density.max() * np.array([0.05, 0.3, 0.7])
             ax.contour(x, y, density.reshape(x.shape), levels, colors=colour, linewidths=0.8)
         legend.append((Line2D([], [], color=colour, linewidth=0.8), plots.short(label)))
-    lines: tuple[tuple[str, Array, str, Any], ...] = (
-        ("Optimal", problem.predict(plane, costs), plots.INK, "solid"),
-        ("Learnt", learnt, plots.POSITIVE, "dashed"),
-    )
-    for name, actions, colour, style in lines:
+    optimal = "Optimal", problem.predict(plane, costs), plots.INK, "solid"
+    for name, actions, colour, style in optimal, ("Learnt", learnt, plots.POSITIVE, "dashed"):
         codes = Choices.of(actions).codes.reshape(x.shape)
         for code in np.unique(codes)[1:]:
             ax.contour(x, y, codes == code, [0.5], colors=colour, linestyles=style, linewidths=1.5)
-        legend.append((Line2D([], [], color=colour, linestyle=style), name))
+        legend.append((Line2D([], [], color=colour, ls=style), name))
     plots.finish(ax, "x0", "x1", legend, ncols=4, columnspacing=1)
     return ax

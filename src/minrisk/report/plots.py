@@ -18,6 +18,7 @@ from minrisk.words import printable
 
 POSITIVE, NEGATIVE, INK, FAINT = "#c8501e", "#2a6fb0", "#1f2933", "#9aa5b1"
 MOST_CURVES = 10
+_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
 
 
 def new_axes(height: float = 3.2) -> Axes:
@@ -50,11 +51,7 @@ def finish(
     ax.set_axisbelow(True)
     if legend:
         if "loc" not in options:
-            options = {
-                "loc": "lower center",
-                "bbox_to_anchor": (0.5, 1),
-                "ncols": len(legend),
-            } | options
+            options = _ABOVE | {"ncols": len(legend)} | options
         handles = [handle for handle, _ in legend]
         box = ax.legend(handles, ["x"] * len(legend), frameon=False, fontsize=9, **options)
         for text, (_, label) in zip(box.get_texts(), legend):

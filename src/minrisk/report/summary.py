@@ -1,5 +1,7 @@
 """The result in plain words."""
 
+from itertools import compress
+
 from minrisk.evaluation.estimate import figure
 from minrisk.evaluation.figures import Figures
 from minrisk.report.text import commonest_errors, count
@@ -21,11 +23,8 @@ def plain_summary(figures: Figures) -> list[str]:
     sentences = _finding(figures) if figures["counts"] and any(figures["counts"].values()) else []
     if figures["accuracy"]["value"] is not None:
         # On the same rows as the accuracy: those that were given a class.
-        classes = set(figures["classes"])
-        decided = [
-            sum(cell for action, cell in zip(figures["actions"], row) if action in classes)
-            for row in figures["confusion"]
-        ]
+        is_class = [action in figures["classes"] for action in figures["actions"]]
+        decided = [sum(compress(row, is_class)) for row in figures["confusion"]]
         largest = max(decided) / (sum(decided) or 1)
         sentences.append(
             f"{_likely(figures['accuracy']).capitalize()} of the decisions are right. Always "
@@ -35,9 +34,8 @@ def plain_summary(figures: Figures) -> list[str]:
         sentences.append("No row is given a class: each is rejected or gets another action.")
     if not figures["counts"]:
         for cell, true, action in commonest_errors(figures, most=1):
-            sentences.append(
-                f"The commonest mistake is to take “{true}” for “{action}”: {count(cell)} rows."
-            )
+            mistake = f"to take “{true}” for “{action}”"
+            sentences.append(f"The commonest mistake is {mistake}: {count(cell)} rows.")
     if "coverage" in figures and 0 < figures["coverage"]["value"] < 1:
         left = percent(1 - figures["coverage"]["value"])
         sentences.append(

@@ -18,17 +18,9 @@ FORMAT = "minrisk-model"
 _DOCUMENT = "model.json"
 _ZIP_HEADER_BYTES = 30
 _NUMBER = np.dtype("<f8")
-_FAULTS = (
-    zipfile.BadZipFile,
-    msgspec.DecodeError,  # no ValueError in older versions
-    ValueError,
-    KeyError,
-    OSError,
-    EOFError,
-    RuntimeError,
-    TypeError,  # these two from upgrading content of the wrong shape
-    AttributeError,
-)
+# What damage raises. In older versions of msgspec, a DecodeError is no ValueError.
+_UNREADABLE = zipfile.BadZipFile, msgspec.DecodeError, OSError, EOFError, RuntimeError
+_MISSHAPEN = ValueError, KeyError, TypeError, AttributeError  # the last two from an upgrade
 
 
 class _Header(msgspec.Struct):
@@ -102,7 +94,7 @@ def unpacked(stream: BinaryIO, schema: type[T], path: object) -> T:
             return msgspec.convert(content, schema, dec_hook=members.array)
     except MinriskError:
         raise
-    except _FAULTS as error:
+    except _UNREADABLE + _MISSHAPEN as error:
         raise damaged(path, error) from None
 
 

@@ -42,18 +42,12 @@ def numbers_of(
     return checked_numbers(unchecked_numbers(batch, columns), batch, columns, low, high)
 
 
-def checked_numbers(
-    block: Floats,
-    batch: Table,
-    columns: Columns,
-    low: float = -LARGEST_NUMBER,
-    high: float = LARGEST_NUMBER,
-) -> Floats:
-    """The block, unless a value in it lies outside [low, high]."""
-    if count_outside(block.ravel("K"), low, high):
-        row, column = np.argwhere((block < low) | (block > high))[0]
-        raise _out_of_range(batch, columns[column], block[row, column], low)
-    return block
+def checked_numbers(x: Floats, batch: Table, columns: Columns, low: float, high: float) -> Floats:
+    """The columns' block x[n, d], unless a value in it lies outside [low, high]."""
+    if count_outside(x.ravel("K"), low, high):
+        row, column = np.argwhere((x < low) | (x > high))[0]
+        raise _out_of_range(batch, columns[column], x[row, column], low)
+    return x
 
 
 def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
@@ -98,10 +92,7 @@ def codes_of(batch: Table, columns: Columns) -> Codes:
         if (shared := _small_integer_levels(block, codes)) is not None:
             return Codes(codes, (shared,) * len(columns))
         raw = list(block.T)
-    levels = (
-        _code_column(values, codes[position : position + 1], batch, column)
-        for position, (column, values) in enumerate(zip(columns, raw))
-    )
+    levels = (_code_column(raw[j], codes[j : j + 1], batch, at) for j, at in enumerate(columns))
     return Codes(codes, tuple(levels))
 
 

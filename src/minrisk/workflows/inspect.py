@@ -53,12 +53,8 @@ def describe_model(saved: Saved) -> dict[str, Any]:
         {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
         for j, kind in enumerate(plan.kinds)
     ]
-    lambdas = {
-        plan.name_of(column): power.exponent
-        for factor in plan.factors
-        if isinstance(factor, Numeric)
-        for column, power in zip(factor.columns, factor.powers or ())
-    }
+    numeric = [factor for factor in plan.factors if isinstance(factor, Numeric)]
+    powers = [pair for factor in numeric for pair in zip(factor.columns, factor.powers or ())]
     return {
         "model": plan.recipe.model,
         "target": saved.target,
@@ -70,7 +66,7 @@ def describe_model(saved: Saved) -> dict[str, Any]:
         "costs": saved.costs and _describe_costs(saved.costs, model.classes),
         "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
         "refit_reason": model.refit_reason,
-        "lambdas": lambdas,
+        "lambdas": {plan.name_of(column): power.exponent for column, power in powers},
         "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
     }
 

@@ -13,21 +13,14 @@ from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError
 from minrisk.export.table_file import write_file
 from minrisk.notices import Notify
-from minrisk.optimum.gap import (
-    Gap,
-    decisions_of,
-    fitted_copy,
-    fresh_rows,
-    gap_of_predictions,
-    gap_to_optimum,
-    training_rows,
-)
-from minrisk.optimum.problem import Problem
+from minrisk.optimum.gap import Gap, decisions_of, fitted_copy, gap_of_predictions, gap_to_optimum
+from minrisk.optimum.problem import Problem, fresh_rows, training_rows
 from minrisk.optimum.risk import Optimum
 from minrisk.reading.cells import open_cells
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.results import read_decisions, read_numbers
-from minrisk.report.optimum import plane_of, write_optimum_report
+from minrisk.report.optimum import optimum_plots, plane_of
+from minrisk.report.page import render
 from minrisk.workflows.listener import Listener
 
 
@@ -96,7 +89,8 @@ def rank_classifiers(
     table = _table(gaps, "Error" if costs is None else "Cost")
     if report:
         title = f"The optimum of {Path(name).stem}"
-        write_optimum_report(report, title, sentences, table, problem, costs, gaps, regions)
+        plots = optimum_plots(problem, costs, gaps, regions)
+        render("optimum.html", report, title=title, sentences=sentences, table=table, plots=plots)
     ranked = [{"name": label} | _plain(gap) for label, gap in gaps.items()]
     result = {"problem": name, "optimum": best, "classifiers": ranked, "failures": failures}
     return result, sentences, table

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.arrays import Floats
-from minrisk.decisions.decide import UNDECIDED, Decision
+from minrisk.arrays import Array, Floats
+from minrisk.decisions.decide import UNDECIDED
 from minrisk.decisions.rule import decide_by_rule
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.models.model import Model
@@ -109,7 +109,7 @@ def _added_columns(
     columns = [pl.Series("prediction", list(map(str, actions)) if mixed else actions)]
     columns += [pl.Series(f"p_{label}", p) for label, p in zip(model.classes, posterior.T)]
     if explain:
-        columns += _reason_columns(model, table, cells, posterior, decision, explain)
+        columns += _reason_columns(model, table, cells, posterior, decision.action, explain)
     return columns
 
 
@@ -134,24 +134,17 @@ def _ranked(chunks: Iterable[pl.DataFrame], action: str) -> Iterator[pl.DataFram
 
 
 def _reason_columns(
-    model: Model,
-    table: Table,
-    cells: pl.DataFrame,
-    posterior: Floats,
-    decision: Decision,
-    count: int,
+    model: Model, table: Table, cells: pl.DataFrame, posterior: Floats, actions: Array, count: int
 ) -> list[pl.Series]:
     """Reasons for the decided class, or the likeliest if none was, against its nearest rival."""
     chosen = posterior.argmax(axis=1)
     for position, label in enumerate(model.classes):
-        chosen[decision.action == label] = position
+        chosen[actions == label] = position
     rival = np.where(np.arange(len(model.classes)) == chosen[:, None], -1, posterior).argmax(axis=1)
     written = {j: _shown(cells[model.plan.name_of(j)], table, j) for j in model.plan.used_columns}
     rows = reasons(model, table, chosen, rival, count, lambda row, column: written[column][row])
-    return [
-        pl.Series(f"reason_{k + 1}", [row[k] if k < len(row) else None for row in rows], pl.String)
-        for k in range(count)
-    ]
+    ranks = ([row[k] if k < len(row) else None for row in rows] for k in range(count))
+    return [pl.Series(f"reason_{k}", texts, pl.String) for k, texts in enumerate(ranks, 1)]
 
 
 def _shown(cells: pl.Series, table: Table, column: int) -> list[str | None]:

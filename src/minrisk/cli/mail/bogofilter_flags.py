@@ -2,6 +2,7 @@
 
 import getopt
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -44,26 +45,9 @@ Example:
   minrisk-bogofilter -s < junk.mbox
   minrisk-bogofilter -u -e -p < mail > stamped
 """
-_SWITCHES = {
-    "s": "register-spam",
-    "n": "register-ham",
-    "S": "unregister-spam",
-    "N": "unregister-nonspam",
-    "u": "update-as-scored",
-    "p": "passthrough",
-    "e": "ham-true",
-    "t": "terse",
-    "T": "fixed-terse-format",
-    "v": "verbosity",
-    "q": "quiet",
-    "M": "classify-mbox",
-    "b": "classify-stdin",
-    "B": "classify-files",
-    "C": "no-config-file",
-    "V": "version",
-    "h": "help",
-}
-_VALUED = {"I": "input-file", "O": "output-file", "d": "bogofilter-dir", "c": "config-file"}
+# Each letter's long name, as the usage pairs them. A word in capitals right after it is its value.
+_SWITCHES = dict(re.findall(r"-(\w), --(\S+)(?:  |\n)", USAGE))
+_VALUED = dict(re.findall(r"-(\w), --(\S+) [A-Z]", USAGE))
 _LISTS = {"o": ("spam-cutoff", "ham-cutoff"), "m": ("min-dev", "robs", "robx")}
 _SETTINGS = (*_LISTS["o"], *_LISTS["m"], "bogofilter-dir", "spam-header-name", "unicode")
 
@@ -175,9 +159,8 @@ def _share(values: dict[str, str], name: str, default: float, top: float = 1) ->
 
 
 def _cutoffs(values: dict[str, str]) -> verdict.Cutoffs:
-    usual = verdict.cheapest_cutoffs(
-        verdict.LOST_HAM_COST, verdict.MISSED_SPAM_COST, verdict.UNSURE_COST
-    )
+    costs = verdict.LOST_HAM_COST, verdict.MISSED_SPAM_COST, verdict.UNSURE_COST
+    usual = verdict.cheapest_cutoffs(*costs)
     spam = _share(values, "spam-cutoff", usual.spam)
     ham = _share(values, "ham-cutoff", min(usual.ham, spam)) or spam  # 0 means two states
     if ham > spam:

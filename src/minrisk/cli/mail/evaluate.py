@@ -1,6 +1,7 @@
 """`minrisk mail evaluate`: how well the filter would do on your own mail."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -26,15 +27,7 @@ from minrisk.mail.verdict import cheapest_cutoffs
 @report_option
 @json_option
 def evaluate(
-    spam: tuple[str, ...],
-    ham: tuple[str, ...],
-    folds: int,
-    lost_ham_cost: float,
-    missed_spam_cost: float,
-    unsure_cost: float,
-    seed: int,
-    report: Path | None,
-    as_json: bool,
+    spam: tuple[str, ...], ham: tuple[str, ...], report: Path | None, as_json: bool, **flags: Any
 ) -> None:
     """Cross-validate the filter on your own sorted mail. The store is not touched.
 
@@ -52,13 +45,14 @@ def evaluate(
         raise MinriskError("Give both --spam PATH and --ham PATH.")
     shared.check_paths(spam + ham)
     check_output(report, *map(Path, spam + ham))
-    cutoffs = cheapest_cutoffs(lost_ham_cost, missed_spam_cost, unsure_cost)
+    folds, seed = flags["folds"], flags["seed"]
+    lost, missed, unsure = flags["lost_ham_cost"], flags["missed_spam_cost"], flags["unsure_cost"]
+    cutoffs = cheapest_cutoffs(lost, missed, unsure)
     with progress("Cross-validating"):
         found = cross_validate(shared.messages_at(spam), shared.messages_at(ham), folds, seed)
         verdicts = [cutoffs.label(each) for each in found.probabilities]
-        amounts = {("ham", "spam"): lost_ham_cost, ("spam", "ham"): missed_spam_cost}
         decided = [verdict.replace("unsure", UNDECIDED) for verdict in verdicts]
-        costs = Costs(amounts, reject=unsure_cost)
+        costs = Costs({("ham", "spam"): lost, ("spam", "ham"): missed}, reject=unsure)
         e = judge(found.truth, found.probabilities, decided, "spam", costs=costs, seed=seed)
     if found.repeats:
         notice(f"Left out {found.repeats:,} copies of other mails.")

@@ -1,7 +1,7 @@
 """`minrisk mail check` and `filter`."""
 
 from itertools import tee
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -37,20 +37,17 @@ def check(paths: tuple[str, ...], explain: bool, store: str, as_json: bool, **co
     mails, ahead = tee(shared.found_at(paths or "-"))
     results = []
     for found, verdict in zip(mails, spam_filter.check_all(each.raw for each in ahead)):
-        result: dict[str, Any] = {"mail": _readable(found.name), **verdict._asdict()}
+        name = found.name.encode(errors="backslashreplace").decode()
+        result = {"mail": name, **verdict._asdict()}
         clues = spam_filter.explain(found.raw) if explain else []
         if as_json:
             results.append(result | ({"clues": clues[:SHOWN_CLUES]} if explain else {}))
             continue
-        say(f"{verdict.label:<6} {verdict.probability:.6f} {result['mail']}", bold=explain)
+        say(f"{verdict.label:<6} {verdict.probability:.6f} {name}", bold=explain)
         if explain:
             _show_clues(clues, SHOWN_CLUES)
     if as_json:
         show_json({"mails": results})
-
-
-def _readable(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
 
 
 def _show_clues(clues: "list[Clue]", most: int) -> None:

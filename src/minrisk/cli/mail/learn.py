@@ -7,7 +7,7 @@ import click
 
 from minrisk.cli.mail import options as shared
 from minrisk.cli.options import flag, json_option, together
-from minrisk.cli.output import notice, progress, say, show_json
+from minrisk.cli.output import notice, progress, say, show, show_json
 from minrisk.errors import MinriskError
 
 ENOUGH_MAILS = 25
@@ -64,11 +64,10 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool
     if both := set(map(os.path.realpath, spam)) & set(map(os.path.realpath, ham)):
         raise MinriskError(f"{min(both)} is given as spam and as ham. Keep one.")
     with progress("Learning"):
-        learnt = {
-            label: learning.learn(store, shared.messages_at(paths), label == "spam")
-            for label, paths in {"spam": spam, "ham": ham}.items()
-            if paths
-        }
+        learnt = {}
+        for label, paths in ("spam", spam), ("ham", ham):
+            if paths:
+                learnt[label] = learning.learn(store, shared.messages_at(paths), label == "spam")
     with transaction(store) as database:
         totals, imported = totals_of(database), totals_of(database, "imported")
     if as_json:
@@ -97,7 +96,5 @@ def forget(paths: tuple[str, ...], store: str, as_json: bool) -> None:
     shared.require_store(store)
     shared.check_paths(paths or "-")
     result = learning.forget(store, shared.messages_at(paths or "-"))
-    if as_json:
-        show_json(result._asdict())
-    else:
-        say(f"{result.forgotten:,} forgotten, {result.unchanged:,} not known")
+    words = f"{result.forgotten:,} forgotten, {result.unchanged:,} not known"
+    show(result._asdict(), as_json, words)

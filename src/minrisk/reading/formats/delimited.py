@@ -1,14 +1,14 @@
 """CSV and its kin."""
 
 import codecs
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
 from minrisk.notices import Notice, Notify
-from minrisk.reading.dialect import Dialect, Expected, Piece, TableFile
+from minrisk.reading.dialect import Dialect, Expected, Gaps, Piece, TableFile
 from minrisk.reading.formats import limits
 from minrisk.reading.formats.header import column_names, numbered
 from minrisk.reading.formats.layout import guess_layout
@@ -21,6 +21,11 @@ CHUNK_BYTES = 8_000_000  # of a run of rows that is read at once
 # The layout is guessed from this much of the file's start, or more if it has too few lines.
 _PROBED_BYTES, _FEWEST_LINES = 100_000, 20
 _PROBED_ROWS = 1000
+_TOO_FEW = "Complete it, or give {--ragged fill} or {--ragged skip}."
+_TOO_MANY = (
+    "Put quotes around a cell that holds {separator!r}, or give {--ragged skip}. Lines above the "
+    "table need {--skip}."
+)
 
 
 def open_delimited(source: Source, given: Dialect, expected: Expected, notify: Notify) -> TableFile:
@@ -96,7 +101,7 @@ def _stretches(source: Source, lines_above: int, sign: bytes) -> Iterator[range]
             yield range(start, stream.tell())
 
 
-def _read(layout: _Layout, stretch: range, gaps: Mapping[str, str], notify: Notify) -> pl.DataFrame:
+def _read(layout: _Layout, stretch: range, gaps: Gaps, notify: Notify) -> pl.DataFrame:
     data = layout.source.read(stretch.start, len(stretch))
     data = data if data.endswith(b"\n") else data.rstrip(b"\x1a") + b"\n"
     separator, sign = layout.dialect.separator or "", layout.dialect.quote or ""
@@ -136,12 +141,7 @@ def _even(rows: list[Record], offset: int, layout: _Layout, notify: Notify) -> I
             yield cells + [""] * (width - len(cells))
         elif dialect.ragged != "skip":
             first = "the header" if dialect.header else "the first row"
-            remedy = (
-                "Complete it, or give {--ragged fill} or {--ragged skip}."
-                if len(cells) < width
-                else "Put quotes around a cell that holds {separator!r}, "
-                "or give {--ragged skip}. Lines above the table need {--skip}."
-            )
+            remedy = _TOO_FEW if len(cells) < width else _TOO_MANY
             raise refusal(
                 "{place} has {count:,} cell(s), but {first} has {width:,}. " + remedy,
                 place=f"Line {ragged[-1]:,} of {source}",

@@ -1,7 +1,6 @@
 """Open a table of any format. Its content says which; its name is not trusted."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ import polars as pl
 
 from minrisk.errors import MinriskError
 from minrisk.notices import Notify
-from minrisk.reading.dialect import Dialect, Expected, Format, Piece, TableFile
+from minrisk.reading.dialect import Dialect, Expected, Format, Gaps, Piece, TableFile
 from minrisk.reading.formats import limits
 from minrisk.reading.formats.arff import read_arff
 from minrisk.reading.formats.delimited import open_delimited
@@ -73,7 +72,7 @@ def text_names(chunk: pl.DataFrame) -> list[str]:
     return [name for name, dtype in types if isinstance(dtype, pl.String)]
 
 
-def _checked(source: str, piece: Piece, gaps: Mapping[str, str], notify: Notify) -> pl.DataFrame:
+def _checked(source: str, piece: Piece, gaps: Gaps, notify: Notify) -> pl.DataFrame:
     chunk = piece(gaps, notify)
     texts = map(chunk.get_column, text_names(chunk))
     large = (cells for cells in texts if cells.estimated_size() > limits.LONGEST_CELL)

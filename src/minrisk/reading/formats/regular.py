@@ -5,24 +5,20 @@ idea of stray quotes. The checks scan in blocks and count quotes by the bit: `re
 1.9 times faster for that than with plain NumPy (benchmarks/reading.py).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from minrisk.arrays import Array
+from minrisk.reading.dialect import Gaps
 
 _CACHED_BYTES = 1 << 17  # stays in the processor's cache
 _LF, _CR, _ZERO = b"\n\r0"
 
 
 def read_regular(
-    data: bytes,
-    separator: str,
-    quote: str,
-    names: Sequence[str],
-    gaps: Mapping[str, str],
-    whole: set[str],
+    data: bytes, separator: str, quote: str, names: Sequence[str], gaps: Gaps, whole: set[str]
 ) -> pl.DataFrame | None:
     """The rows in `data` as Polars reads them, or None where that might be wrong.
 
