@@ -96,11 +96,8 @@ def _scored(
     """The score and the weight of the partition, or of each class in it that counts."""
     groups: dict[Label | None, slice | Integers] = {None: slice(None)}
     if shares:
-        groups = {
-            label: np.flatnonzero(labels.codes == code)
-            for code, label in enumerate(labels.classes)
-            if shares.get(label) != 0
-        }
+        counted = [c for c, label in enumerate(labels.classes) if shares.get(label) != 0]
+        groups = {labels.classes[c]: np.flatnonzero(labels.codes == c) for c in counted}
     return [
         (label, score(table[rows], labels[rows].compact()), mass)
         for label, rows in groups.items()

@@ -53,9 +53,6 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
 
 def _parameters(model: Model) -> dict[str, Any]:
     options, recipe = Options.of(model), model.plan.recipe
-    return vars(options) | {
-        "covariance": "shared" if recipe.model == "lda" else "full",
-        "random_state": recipe.seed,
-        "transform": recipe.transform,
-        "n_jobs": None,
-    }
+    covariance = "shared" if recipe.model == "lda" else "full"
+    shaping = {"covariance": covariance, "random_state": recipe.seed, "transform": recipe.transform}
+    return vars(options) | shaping | {"n_jobs": None}

@@ -69,11 +69,8 @@ class TextbookEstimator(BayesEstimator):
     def _moments(self) -> tuple[Floats, Floats]:
         model = self._fitted
         mean, variance = np.full((2, len(model.classes), len(model.plan.kinds)), np.nan)
-        factor, statistic, density = (
-            model.plan.factors[0],
-            model.summary.statistics[0],
-            model.densities[0],
-        )
+        factor, statistic = model.plan.factors[0], model.summary.statistics[0]
+        density = model.densities[0]
         if isinstance(factor, Gaussian) and isinstance(statistic, Moments):
             mean[:, factor.columns], variance[:, factor.columns] = factor.means_and_variances(
                 statistic

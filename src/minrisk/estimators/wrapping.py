@@ -34,11 +34,8 @@ def assumed_prior(fitted: Any) -> Floats | None:
 
 def router_of(wrapper: Any, own: Any) -> Any:
     """A wrapper that asks for weights itself, by its `own` request, passes them on as they are."""
-    unset = [
-        name
-        for name in ("fit", "partial_fit")
-        if getattr(own, name).requests.get("sample_weight") is None
-    ]
+    asked = {name: getattr(own, name).requests for name in ("fit", "partial_fit")}
+    unset = [name for name in asked if asked[name].get("sample_weight") is None]
     mapping, own = MethodMapping(), deepcopy(own)
     for name in unset:
         mapping.add(caller=name, callee=name)

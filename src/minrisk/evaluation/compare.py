@@ -95,20 +95,15 @@ def _delong(truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Inter
 def _mcnemar(truth: Truth, both: tuple[Any, Any], intervals: Intervals) -> Comparison:
     from scipy.special import betainc
 
-    place, weights = (
-        {label: k for k, label in enumerate(truth.labels.classes)},
-        truth.labels.weights,
-    )
+    place = {label: k for k, label in enumerate(truth.labels.classes)}
+    weights = truth.labels.weights
     a, b = (
         np.array([place.get(action, -1) for action in choices.actions])[choices.codes]
         == truth.labels.codes
         for choices in (Choices.of(truth.decisions(predicted)) for predicted in both)
     )
-    only_a, only_b, total = (
-        float(weights @ (a & ~b)),
-        float(weights @ (b & ~a)),
-        float(weights.sum()),
-    )
+    only_a, only_b = float(weights @ (a & ~b)), float(weights @ (b & ~a))
+    total = float(weights.sum())
     fewer, more = sorted((only_a, only_b))
     p_value = min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0) if more else 1.0
 

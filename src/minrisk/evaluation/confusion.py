@@ -74,11 +74,8 @@ def resampled_cells(matrix: Floats, intervals: Intervals) -> tuple[Array, Array,
     prior = _PRIOR_ROWS / matrix.size if matrix.size <= _MOST_SMOOTHED_CELLS else 0.0
     rows, columns = np.nonzero(matrix + prior)
     count = int(np.clip(2e7 // len(rows), 200, RESAMPLES))
-    return (
-        rows,
-        columns,
-        intervals.random().gamma(matrix[rows, columns] + prior, size=(count, len(rows))),
-    )
+    draws = intervals.random().gamma(matrix[rows, columns] + prior, size=(count, len(rows)))
+    return rows, columns, draws
 
 
 def resampled_tally(matrix: Floats, intervals: Intervals) -> Tally:

@@ -131,9 +131,8 @@ class Intervals:
         from scipy.special import betaincinv
 
         low = float(betaincinv(hits, total - hits + 1, self.tail)) if hits else 0.0
-        return low, float(
-            betaincinv(hits + 1, total - hits, 1 - self.tail)
-        ) if hits < total else 1.0
+        high = float(betaincinv(hits + 1, total - hits, 1 - self.tail)) if hits < total else 1.0
+        return low, high
 
     def normal(self, value: float, variance: float, low: float, high: float) -> tuple[float, float]:
         reach = self.z * math.sqrt(variance)

@@ -105,11 +105,7 @@ class Ranking:
             hits, misses = (
                 np.add.reduceat(side, starts) for side in (self.positives, self.negatives)
             )
-            draws = (
-                intervals.random()
-                .poisson([hits, misses], size=(1000, 2, len(starts)))
-                .astype(float)
-            )
+            draws = intervals.random().poisson([hits, misses], (1000, 2, len(starts))).astype(float)
             shift = value - _average_precision(hits, misses)
             return np.asarray(np.clip(_average_precision(draws[:, 0], draws[:, 1]) + shift, 0, 1))
 

@@ -143,10 +143,8 @@ def choose_threshold(
         merit, goal = curve.recall - curve.false_positive_rate, "the best Youden's J"
     else:
         beta = check_beta(1.0 if beta is None else beta)
-        merit, goal = (
-            f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], beta),
-            f"the best F{beta:g}",
-        )
+        merit = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], beta)
+        goal = f"the best F{beta:g}"
     return _at(curve, _first_best(merit), label, goal, merit)
 
 

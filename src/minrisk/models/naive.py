@@ -32,9 +32,5 @@ def plan_naive(kinds: tuple[str, ...], sample: DrawSample, without: Columns = ()
     if taken := set(without):
         kinds = tuple(IGNORE if column in taken else kind for column, kind in enumerate(kinds))
     present = kinds_in(kinds)
-    return [
-        factor
-        for kind, family in FAMILIES.items()
-        if kind in present
-        for factor in family.plan(columns_of(kinds, [kind]), sample)
-    ]
+    plans = (FAMILIES[k].plan(columns_of(kinds, [k]), sample) for k in FAMILIES if k in present)
+    return [factor for factors in plans for factor in factors]

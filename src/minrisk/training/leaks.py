@@ -37,9 +37,9 @@ def leaks(table: Table, labels: Labels, plan: Plan) -> Iterator[Notice]:
         for counts, single in zip(coded.counts, cut_numbers(coded, 1.0))
     ]
     coarse = binned + coded.counts[len(numbers) :]
-    for column, *views in zip(coded.coding.columns, coarse, coded.counts):
+    for column, *binnings in zip(coded.coding.columns, coarse, coded.counts):
         # Few rows need the coarse bins, and many classes need the fine ones.
-        right = max(_share_right(counts, scale) for counts in views)
+        right = max(_share_right(counts, scale) for counts in binnings)
         if 1 - right <= _ERRORS_LEFT * baseline:
             yield Notice("leak", plan.name_of(column), right=right)
 

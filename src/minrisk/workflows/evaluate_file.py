@@ -111,12 +111,8 @@ def _comparisons(
     found = []
     for (a, first), (b, second) in combinations(rows.classifiers.items(), 2):
         both = {f"{k}_a": v for k, v in first.items()} | {f"{k}_b": v for k, v in second.items()}
-        result = compare(
-            **rows.common,
-            **both,
-            positive=_positive(rows, options),
-            confidence=options["confidence"],
-        )
+        positive, confidence = _positive(rows, options), options["confidence"]
+        result = compare(**rows.common, **both, positive=positive, confidence=confidence)
         test = "AUC, by DeLong's test" if result.test == "delong" else "accuracy, by McNemar's test"
         found.append(
             {

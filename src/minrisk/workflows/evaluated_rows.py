@@ -41,11 +41,8 @@ def read_rows(file: Path, options: Mapping[str, Any], notify: Notify) -> Evaluat
         common = {
             "vote_share": read_numbers(cells, options["vote_share"], "the votes", reader, kept)
         }
-        classes = (
-            (0, 1)
-            if options["positive"] in (None, "1")
-            else (f"not {options['positive']}", options["positive"])
-        )
+        positive = options["positive"]
+        classes = (0, 1) if positive in (None, "1") else (f"not {positive}", positive)
     if options["weight"]:
         common["sample_weight"] = read_numbers(
             cells, options["weight"], "the weights", reader, kept

@@ -262,9 +262,7 @@ def _in_library_of(data: Any, result: pl.DataFrame) -> Any:
     if not is_from(data, "pandas", "DataFrame"):
         return result
     # Kept columns come from the frame itself, and so keep their types.
-    names, first = (
-        column_names(list(map(str, data.columns)), "", unheard),
-        result.columns.index("prediction"),
-    )
+    names = column_names(list(map(str, data.columns)), "", unheard)
+    first = result.columns.index("prediction")
     kept = data.iloc[rows, list(map(names.index, result.columns[:first]))]
     return kept.assign(**{cells.name: cells.to_numpy() for cells in result[:, first:]})

@@ -28,19 +28,19 @@ class Binning:
 
 
 def binnings_of(column: int, counts: Floats, single: Single | None) -> list[Binning]:
-    """The distinct views of a column with counts[classes, codes], coarsest first."""
+    """The distinct binnings of a column with counts[classes, codes], coarsest first."""
     occurs = counts.sum(axis=0) > 0
     found: dict[tuple[bytes, int], Binning] = {}
-    views = _number_views(column, counts, single) if single else _category_views(column, counts)
-    for view in views:
-        used = view.bins[occurs]
+    binnings = _of_number(column, counts, single) if single else _of_category(column, counts)
+    for binning in binnings:
+        used = binning.bins[occurs]
         if (changes := used[1:] != used[:-1]).any():
             name = changes.tobytes(), int(np.count_nonzero(np.bincount(used)))
-            found.setdefault(name, view)
-    return sorted(found.values(), key=lambda view: view.size)
+            found.setdefault(name, binning)
+    return sorted(found.values(), key=lambda binning: binning.size)
 
 
-def _number_views(column: int, counts: Floats, single: Single) -> Iterator[Binning]:
+def _of_number(column: int, counts: Floats, single: Single) -> Iterator[Binning]:
     yield from (Binning(column, bins) for resolution, bins in single.binnings() if resolution < 4)
     if counts.shape[1] > 10:  # thirds and sixths fall between those, which smooths the sum
         mass = counts[:, 1:].sum(axis=0)
@@ -50,7 +50,7 @@ def _number_views(column: int, counts: Floats, single: Single) -> Iterator[Binni
             yield Binning(column, np.append(0, 1 + (rank * parts).astype(np.int64)))
 
 
-def _category_views(column: int, counts: Floats) -> Iterator[Binning]:
+def _of_category(column: int, counts: Floats) -> Iterator[Binning]:
     """The common levels apart; then 2 and 4 sets of levels that have alike classes."""
     levels = counts[:, 1:-1]
 

@@ -26,7 +26,7 @@ class Candidate:
     """A group on the sample: each row's cell, and the judged rows' posterior without themselves."""
 
     parent: "Candidate | None"
-    views: tuple[int, ...]
+    binnings: tuple[int, ...]
     keys: Integers
     cells: Integers
     posterior: Array
@@ -43,19 +43,21 @@ class _Residuals:
 
 
 class GroupSearch:
-    def __init__(self, rows: JudgedRows, views: list[Binning], codes: Integers, seed: int) -> None:
-        """The views come column by column, the most telling column first."""
-        self.rows, self.views, self.seed = rows, views, seed
-        self.bins = np.stack([view.bins.astype(np.uint8)[codes[view.column]] for view in views])
+    def __init__(
+        self, rows: JudgedRows, binnings: list[Binning], codes: Integers, seed: int
+    ) -> None:
+        """The binnings come column by column, the most telling column first."""
+        self.rows, self.binnings, self.seed = rows, binnings, seed
+        self.bins = np.stack([b.bins.astype(np.uint8)[codes[b.column]] for b in binnings])
         self.bins_by_row = np.ascontiguousarray(self.bins[:, : rows.n].T)
         self.root = np.ones(self.bins.shape[1], np.int32)
-        self.sizes = np.array([view.size for view in views])
-        self.columns = np.array([view.column for view in views])
+        self.sizes = np.array([binning.size for binning in binnings])
+        self.columns = np.array([binning.column for binning in binnings])
         self.seen: set[frozenset[int]] = set()
-        openings = {}
-        for number, view in enumerate(views):  # each column's finest view of about four bins
-            if view.column not in openings or view.size <= 5:
-                openings[view.column] = number
+        openings = {}  # each column's finest binning of about four bins
+        for number, binning in enumerate(binnings):
+            if binning.column not in openings or binning.size <= 5:
+                openings[binning.column] = number
         self.openings = list(map_in_order(lambda v: self._grow(None, v), list(openings.values())))
 
     def run(self, weights: TermWeights) -> None:
@@ -84,7 +86,7 @@ class GroupSearch:
         terms: dict[Hashable, Array] = {g: self.rows.evidence(g.posterior) for g in groups}
         # A level that was placed by its rows' labels flatters the group by about a nat, in
         # proportion to what is still unexplained.
-        fitted = np.array([sum(self.views[v].fitted for v in group.views) for group in groups])
+        fitted = np.array([sum(self.binnings[b].fitted for b in g.binnings) for g in groups])
         # Where the terms so far explain next to nothing, the best of a search is most likely luck.
         doubt = _DOUBT + 3 * noise + 2 * weights.unexplained**8
         weights.add(terms, 1 + fitted * weights.unexplained, doubt)
@@ -94,22 +96,20 @@ class GroupSearch:
     def _chain(self, number: int) -> list[Candidate]:
         """Grow one group for its own sake, as far as it gains. This finds rules of many parts."""
         random, group, chain = np.random.default_rng([self.seed, number]), self.openings[number], []
-        while len(group.views) < _CHAIN_LENGTH:
+        while len(group.binnings) < _CHAIN_LENGTH:
             # Chance keeps the chains from all taking the same columns.
-            views = np.array(
-                [v for v in random.permutation(len(self.views)) if v not in group.views]
-            )
-            views = views[: max(len(views) // 2, 40)]
-            if not len(views):
+            order = random.permutation(len(self.binnings))
+            tried = order[~np.isin(order, group.binnings)]
+            if not len(tried := tried[: max(len(tried) // 2, 40)]):
                 break
-            gain, noise = self._gains(group, self._residuals(group.posterior, 1500, random), views)
-            merit = gain / np.log2(self.sizes[views] - 0.9) * random.uniform(0.4, 1, len(views))
+            gain, noise = self._gains(group, self._residuals(group.posterior, 1500, random), tried)
+            merit = gain / np.log2(self.sizes[tried] - 0.9) * random.uniform(0.4, 1, len(tried))
             merit[gain <= noise] = 0
             if merit.max() <= 0:
                 break
-            if self._too_large(group := self._grow(group, int(views[merit.argmax()]))):
+            if self._too_large(group := self._grow(group, int(tried[merit.argmax()]))):
                 break
-            if len(group.views) % 2 == 0:
+            if len(group.binnings) % 2 == 0:
                 chain.append(group)
         return chain
 
@@ -123,20 +123,20 @@ class GroupSearch:
         ranked = []
         gains = map_in_order(lambda parent: self._gains(parent, residuals, allowed), parents)
         for parent, (gain, noise) in zip(parents, gains):
-            taken = set(self.columns[list(parent.views)])
+            taken = set(self.columns[list(parent.binnings)])
             most = len(taken) + 4
-            for k in sorted(
-                np.flatnonzero(gain > _CLEAR * noise), key=lambda k: noise[k] - gain[k]
-            ):
-                view = int(allowed[k])
-                name = frozenset((*parent.views, view))
-                if len(taken) < most and self.columns[view] not in taken and name not in self.seen:
-                    taken.add(self.columns[view])
-                    ranked.append((gain[k] - noise[k], name, parent, view))
+            clear = np.flatnonzero(gain > _CLEAR * noise)
+            for k in sorted(clear, key=lambda k: noise[k] - gain[k]):
+                binning = int(allowed[k])
+                name = frozenset((*parent.binnings, binning))
+                is_new = self.columns[binning] not in taken and name not in self.seen
+                if is_new and len(taken) < most:
+                    taken.add(self.columns[binning])
+                    ranked.append((gain[k] - noise[k], name, parent, binning))
         best: dict[frozenset[int], tuple[Candidate, int]] = {}
-        for _, name, parent, view in sorted(ranked, key=lambda entry: -entry[0]):
+        for _, name, parent, binning in sorted(ranked, key=lambda entry: -entry[0]):
             if len(best) < _KEPT_A_ROUND:
-                best.setdefault(name, (parent, view))
+                best.setdefault(name, (parent, binning))
         self.seen.update(best)
         grown = map_in_order(lambda choice: self._grow(*choice), list(best.values()))
         return [group for group in grown if not self._too_large(group)]
@@ -144,15 +144,15 @@ class GroupSearch:
     def _too_large(self, group: Candidate) -> bool:
         return len(group.keys) > min(_MOST_CELLS, 16 * _MOST_CELLS // self.rows.n_classes)
 
-    def _grow(self, parent: Candidate | None, view: int) -> Candidate:
+    def _grow(self, parent: Candidate | None, binning: int) -> Candidate:
         above, before = (parent.cells, len(parent.keys)) if parent else (self.root, 1)
-        size = int(self.sizes[view])
-        keys, cells = split_cells(above, self.bins[view], size, (before + 1) * size)
+        size = int(self.sizes[binning])
+        keys, cells = split_cells(above, self.bins[binning], size, (before + 1) * size)
         counts = self.rows.count(cells, len(keys) + 1)
         start = parent.posterior if parent else self.rows.prior
         posterior = self.rows.posterior(cells, counts, start, TUNING.strength)
-        views = (*parent.views, view) if parent else (view,)
-        return Candidate(parent, views, keys, cells, posterior)
+        binnings = (*parent.binnings, binning) if parent else (binning,)
+        return Candidate(parent, binnings, keys, cells, posterior)
 
     def _residuals(self, posterior: Array, count: int, random: np.random.Generator) -> _Residuals:
         rows, first = self.rows, int(len(posterior) == 2)  # one of two classes says it all
@@ -168,14 +168,14 @@ class GroupSearch:
         return _Residuals(chosen, classes, parts)
 
     def _gains(
-        self, parent: Candidate, residuals: _Residuals, views: Integers
+        self, parent: Candidate, residuals: _Residuals, binnings: Integers
     ) -> tuple[Floats, Floats]:
-        """Each view's gain from joining the parent, and that gain's deviation under noise."""
+        """Each binning's gain from joining the parent, and that gain's deviation under noise."""
         keys = parent.cells[residuals.rows] * self.rows.n_classes + residuals.classes
         order = np.argsort(keys * len(keys) + np.arange(len(keys)))
         keys = np.cumsum(np.diff(keys[order], prepend=0) > 0)
         bins, parts = self.bins_by_row[residuals.rows[order]], residuals.parts.take(order, axis=1)
-        gain, variance = residual_gains(keys, bins, views, self.sizes, parts)
+        gain, variance = residual_gains(keys, bins, binnings, self.sizes, parts)
         return gain, np.sqrt(variance)
 
     def frozen(self, weights: TermWeights) -> tuple[Group, ...]:
@@ -186,9 +186,10 @@ class GroupSearch:
             if group is None:
                 return NO_PARENT
             if group not in groups:
-                parent, view = place(group.parent), self.views[group.views[-1]]
-                bins, cells = tuple(view.bins.tolist()), tuple(group.keys.tolist())
-                groups[group] = len(groups), Group(parent, view.column, bins, cells, weights[group])
+                parent, binning = place(group.parent), self.binnings[group.binnings[-1]]
+                bins, cells = tuple(binning.bins.tolist()), tuple(group.keys.tolist())
+                stored = Group(parent, binning.column, bins, cells, weights[group])
+                groups[group] = len(groups), stored
             return groups[group][0]
 
         for name in weights.names:

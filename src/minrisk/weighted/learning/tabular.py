@@ -53,16 +53,11 @@ def learn_tabular(
     weights.fit(tolerance=1e-3)
     weights.drop_unused(spare=60)
 
-    views = [
-        view
-        for j in ranked[:_MOST_GROUP_COLUMNS]
-        for view in binnings_of(
-            j, coded.counts[j] / rows.unit, singles[j] if j < len(singles) else None
-        )
-    ]
-    search = (
-        GroupSearch(rows, views, coded.codes, seed) if len({v.column for v in views}) > 1 else None
-    )
+    single_of, binnings = dict(enumerate(singles)), []
+    for j in ranked[:_MOST_GROUP_COLUMNS]:
+        binnings += binnings_of(j, coded.counts[j] / rows.unit, single_of.get(j))
+    has_pairs = len({each.column for each in binnings}) > 1
+    search = GroupSearch(rows, binnings, coded.codes, seed) if has_pairs else None
     if search:
         search.run(weights)
     weights.fit(tolerance=2e-5)
@@ -70,10 +65,8 @@ def learn_tabular(
     def weight_of(column: int, resolution: int) -> float:
         if resolution not in resolutions[column]:
             return 0.0
-        return (
-            weights["single", column, resolution]
-            + weights["pool", column < len(singles), resolution]
-        )
+        pooled = weights["pool", column < len(singles), resolution]
+        return weights["single", column, resolution] + pooled
 
     weighted = tuple(
         Single(single.depths, tuple(weight_of(j, k) for k in range(RESOLUTIONS)))

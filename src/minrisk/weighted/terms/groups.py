@@ -63,25 +63,25 @@ class GroupIndex:
 
     groups: Sequence[Group]
     links: Integers
-    views: Integers
+    binnings: Integers
     cells: Integers
     offsets: Integers
 
     @classmethod
     def of(cls, groups: Sequence[Group]) -> "GroupIndex":
-        view_starts = offsets_of([len(group.bin_of_code) for group in groups])
+        first_bins = offsets_of([len(group.bin_of_code) for group in groups])
         starts = offsets_of([_parent_cells(groups, group) * group.bins for group in groups])
         cells = np.zeros(starts[-1], np.int32)
         links = np.zeros((len(groups), 5), np.int64)
-        for link, group, view_start, start in zip(links, groups, view_starts, starts):
-            link[:] = group.parent, group.column, view_start, group.bins, start
+        for link, group, first_bin, start in zip(links, groups, first_bins, starts):
+            link[:] = group.parent, group.column, first_bin, group.bins, start
             cells[start + np.array(group.cells)] = np.arange(1, len(group.cells) + 1)
-        views = np.array([bin_ for group in groups for bin_ in group.bin_of_code], np.int32)
+        binnings = np.array([bin_ for group in groups for bin_ in group.bin_of_code], np.int32)
         offsets = offsets_of([len(group.cells) + 1 for group in groups])
-        return cls(groups, links, views, cells, offsets)
+        return cls(groups, links, binnings, cells, offsets)
 
     def follow(self, codes: Integers) -> Integers:
-        return follow_groups(codes, self.links, self.views, self.cells)
+        return follow_groups(codes, self.links, self.binnings, self.cells)
 
     def evidence(self, counts: Floats, totals: Floats, unit: float, tuning: Tuning) -> Floats:
         """What each cell adds to its parent's, times the weight of all chains through it."""
