@@ -17,7 +17,7 @@ class Sentence:
     """A template of ours and its facts. Users' text is only ever a fact, so nothing rewrites it.
 
     In the template, `{--flag value}` is an option, `{fact!r}` is quoted, and a tuple is listed, up
-    to `{fact:3}` values. `{column}` is quoted, and is the column of `{--kind value}`.
+    to `{fact:3}` values. `{column}` is quoted; `{--kind value}` and `{--flag COLUMN}` name it.
 
     >>> sentence = Sentence("{column} has {n:,}: {--ragged skip}", {"column": "--a", "n": 1000})
     >>> print(sentence, sentence.worded(flags=True), sep=" | ")
@@ -59,6 +59,9 @@ class _Wording(Formatter):
         if not name.startswith("--"):
             return quote(facts[name]) if name == "column" else facts[name], name
         flag, _space, value = name.partition(" ")
+        if value == "COLUMN":
+            column = quote(facts["column"])
+            return f"{flag} {column}" if self.flags else f"{flag[2:]}={column}", name
         if flag == "--kind" and value:
             column = quote(facts["column"])
             return (

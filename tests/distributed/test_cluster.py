@@ -171,3 +171,15 @@ def test_what_is_refused_in_memory_is_refused_on_dask():
     ]:
         with pytest.raises(minrisk.MinriskError, match=cause):
             call()
+
+
+def test_groups_are_kept_together_on_a_cluster(client, address, tmp_path):
+    rows = ROWS.assign(who=np.arange(len(ROWS)) // 4)
+    parts = dd.from_pandas(rows, npartitions=7)
+    ours = minrisk.BayesClassifier().fit(parts[COLUMNS], parts["y"], groups=parts["who"])
+    alone = minrisk.BayesClassifier().fit(rows[COLUMNS], rows["y"], groups=rows["who"])
+    assert ours.predict_proba(rows[COLUMNS]) == pytest.approx(alone.predict_proba(rows[COLUMNS]))
+    rows.assign(day=rows.index % 10).to_csv(path := tmp_path / "rows.csv", index=False)
+    related = {"group": "who", "time": "day", "weight": "weight", "model": "naive"}
+    there, here = (minrisk.train(path, "y", **related, scheduler=each) for each in (address, None))
+    assert there.evaluation.log_loss.high == pytest.approx(here.evaluation.log_loss.high)

@@ -144,3 +144,14 @@ def test_sparse_products(shape):
     random, x, _, _ = make(*shape)
     rows, table = sparse.csr_array(np.nan_to_num(x + 2)), random.normal(size=shape[2:])
     assert_twins_agree(products, rows.data, rows.indices, rows.indptr, table, np.ones(shape[3]))
+
+
+@given(shapes)
+def test_leaving_groups_out(shape):
+    random, _, labels, weights = make(*shape)
+    n, classes = len(labels), shape[3]
+    cells = random.integers(5, size=n).astype(np.int32)
+    counts = np.bincount(labels * 5 + cells, weights, 5 * classes).reshape(classes, 5) * 1.0
+    starts = np.unique(np.r_[0, random.integers(n + 1, size=n // 4), n])
+    parent = np.full((classes, n - n // 9), 1 / classes, np.float32)
+    assert_twins_agree(groups.leave_group_out, counts, cells, labels, weights, starts, parent, 8.0)

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import sparse, special, stats
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.utils.class_weight import compute_sample_weight
 
 import minrisk
@@ -203,3 +205,56 @@ def test_a_new_family_needs_only_its_line(monkeypatch):
         False,
         True,
     ]
+
+
+def test_a_rare_class_keeps_its_share(random):
+    X = random.integers(200, size=(30_000, 10))
+    best = special.expit(random.normal(0, 0.3, (10, 200))[np.arange(10), X].sum(axis=1) - 3)
+    model, proba, _ = held_out(X, random.random(30_000) < best, 8000, kinds="categorical")
+    assert proba[:, 1].mean() == pytest.approx(model.class_prior_[1], rel=0.06)
+
+
+@pytest.mark.parametrize("questions", [4, 7])
+def test_whole_survey_weights_are_not_so_many_answers(random, questions):
+    X = random.choice(list("abc"), (4600, questions))
+    y = random.random(4600) < 0.3 + 0.2 * (X[:, 0] == "a")
+    model = BayesClassifier().fit(X[:600], y[:600], random.integers(20, 80, 600))
+    assert log_loss(y[600:], model.predict_proba(X[600:])) < stats.bernoulli.entropy(y.mean())
+
+
+def test_a_frequency_table_with_nearly_pure_cells_is_believed(random):
+    X = random.integers(3, size=(25_000, 4))
+    best = special.expit(random.normal(0, 4, 81))[X @ 3 ** np.arange(4)]
+    _, proba, truth = held_out(X, random.random(25_000) < best, 20_000)
+    assert log_loss(truth, proba) < log_loss(truth, best[20_000:]) + 0.01
+
+
+def test_words_do_not_vouch_for_their_own_author(random, either_engine):
+    def posts(authors):
+        names = [f"w{k}" for k in random.integers(400, size=authors)]
+        texts = [f"{name} says {name} again {k}" for name in names for k in range(8)]
+        return texts, (random.random(authors) < 0.5).repeat(8)
+
+    model = BayesClassifier("text").fit(*posts(200), groups=np.arange(1600) // 8)
+    texts, y = posts(500)
+    assert log_loss(y, model.predict_proba(texts)) < np.log(2) + 0.03
+
+
+def test_groups_are_routed(random):
+    X, y = random.normal(size=(100, 3)).repeat(6, axis=0), (random.random(100) < 0.5).repeat(6)
+    groups, split = np.arange(600) // 6, GroupKFold(2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = BayesClassifier().set_fit_request(groups=True)
+        found = cross_validate(
+            model, X, y, cv=split, params={"groups": groups}, return_estimator=True
+        )
+    rows = next(split.split(X, y, groups))[0]
+    direct = BayesClassifier().fit(X[rows], y[rows], groups=groups[rows])
+    assert_close(found["estimator"][0].predict_proba(X), direct.predict_proba(X))
+
+
+def test_a_code_that_decides_the_label_is_still_learnt(random):
+    codes, X = random.integers(300, size=4000), random.normal(size=(4000, 3))
+    y = (random.random(300) < 0.4)[codes]
+    _, proba, truth = held_out(np.column_stack([codes, X]), y, 3000)
+    assert (proba.argmax(axis=1) == truth).mean() > 0.98

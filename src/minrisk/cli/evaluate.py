@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 )
 @flag("--predicted COLUMN", "Decisions. Repeat it to compare classifiers.", multiple=True)
 @flag("--weight COLUMN", "How many rows each row stands for.")
+@flag(
+    "--survey-weights", "The weights are a survey's: intervals count effective rows.", is_flag=True
+)
+@flag("--group COLUMN", "Whose each row is. Intervals and promises then count groups.")
 @flag("--counts TP FP TN FN", "In place of a FILE.", float, nargs=4)
 @goal_options
 @flag("--threshold", "Flag scores of at least this.  [default: 0.5]", float)
@@ -69,7 +73,8 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
 
     names = "min_precision", "min_recall", "beta", "best", "threshold"
     goal = at_most_one(**{name: flags[name] for name in names})
-    columns = any(flags[name] for name in ("truth", "vote_share", "score", "predicted", "weight"))
+    of_rows = "truth", "vote_share", "score", "predicted", "weight", "survey_weights", "group"
+    columns = any(flags[name] for name in of_rows)
     if bool(file) == bool(flags["counts"]) or (flags["counts"] and columns):
         raise MinriskError("Give either a FILE and its columns, or --counts.")
     if not file and (given := set(flags["dialect"].given()) - {"decimal"}):
@@ -89,7 +94,8 @@ def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:
 
     for number, (figures, e) in enumerate(zip(result["classifiers"], evaluations)):
         cut = f", flagging scores of at least {text}" if (text := threshold_text(e)) else ""
-        title = f"{figures['name']}: {count(figures['rows'])} rows{cut}"
+        groups = f" in {figures['groups']:,} groups" if "groups" in figures else ""
+        title = f"{figures['name']}: {count(figures['rows'])} rows{groups}{cut}"
         heading(title) if number else say(title, bold=True)
         say(*evaluation_lines(figures))
         if figures["chosen"]:

@@ -1,5 +1,6 @@
 """`minrisk train`: fit a model to a file, test it on unseen rows, and save it."""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,10 @@ if TYPE_CHECKING:
 @flag(
     "--transform", "Make numbers more nearly normal first, for naive, lda and qda.", ["yeo-johnson"]
 )
+@flag("--group COLUMN", "Whose each row is, such as a customer. The test is then on new ones.")
+@flag("--time COLUMN", "When each row was. The test is then on the last third.")
+@flag("--test FILE", "Test on this table, and save the model that was tested.", FILE)
+@flag("--weight COLUMN", "Survey weights: what each row stands for.")
 @cost_options
 @goal_options
 @shared.prior_option
@@ -59,19 +64,22 @@ def train(
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
+    from minrisk.reading.relations import Relations
     from minrisk.storage.model_file import save
     from minrisk.workflows.train import Request, run_training
 
     flags["costs"] = costs = costs_from(flags)
-    request = Request(**flags)
-    output, inputs = output or _model_path(files[0]), shared.input_files(files)
+    relations = Relations(*map(flags.pop, ("group", "time", "weight")))
+    request = Request(**flags, relations=relations)
+    output = output or _model_path(files[0])
+    inputs = shared.input_files([*files, *filter(None, [flags["test"]])])
     shared.check_model_output(output, costs.path, *inputs)
     shared.check_output(report, costs.path, *inputs)
     if report and report.resolve() == output.resolve():
         raise MinriskError("The report and the model have the same path. Give each its own.")
     trained = run_training(files, dialect, request, listener())
     if report:
-        trained.to_html(report)
+        trained.to_html(report, flags=True)
         notice(f"Wrote the report to {report}.")
     save(trained.saved, output)
     result = trained.to_dict() | {"output": str(output)}
@@ -86,13 +94,21 @@ def _model_path(file: Path) -> Path:
 
 def _show(result: dict[str, Any], trained: "Trained") -> None:
     from minrisk.evaluation.estimate import figure
-    from minrisk.report.text import bounds, evaluation_lines, value
+    from minrisk.report.text import bounds, evaluation_lines, period_table, table_lines, value
 
     test = result["test"]
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
     show_profiles(result["columns"])
     heading(trained.tested_on)
+    caveats = (f"Beware: {each._sentence.worded(flags=True)}" for each in trained.scope.caveats)
+    say(
+        trained.scope.sentence, *(line for text in caveats for line in textwrap.wrap(text, 100)), ""
+    )
     say(*evaluation_lines(test | {"has_costs": False}))
+    if trained.periods:
+        heading("Period by period")
+        table = period_table(trained.period_figures)
+        say(*table_lines(table, "<>" + "<" * len(table[0])))
     if words := trained.threshold_in_words:
         heading(words)
     else:

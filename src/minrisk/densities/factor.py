@@ -1,6 +1,6 @@
 """The contract of a family: plan some columns, summarise them, estimate their density."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
@@ -9,7 +9,7 @@ import msgspec
 from minrisk.arrays import Floats
 from minrisk.densities.terms import Term
 from minrisk.summaries.statistic import Statistic
-from minrisk.tables.labels import Labels
+from minrisk.tables.labels import Label, Labels
 from minrisk.tables.sample import Sample
 from minrisk.tables.table import Columns, Table
 
@@ -69,6 +69,10 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
     def summarise(self, batch: Table, labels: Labels) -> Statistic:
         """Count a batch, which may have no rows."""
         raise NotImplementedError
+
+    def density(self, statistic: Any, smoothing: Smoothing, classes: Sequence[Label]) -> Density:
+        """`estimate`, and whatever the plan holds for classes by their labels."""
+        return self.estimate(statistic, smoothing)
 
     def estimate(self, statistic: Any, smoothing: Smoothing) -> Density:
         raise NotImplementedError

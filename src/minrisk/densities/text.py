@@ -11,6 +11,7 @@ from minrisk.densities.factor import DrawSample, Factor, Smoothing
 from minrisk.densities.linear import add_linear, class_sums
 from minrisk.densities.lookup import log_table, smoothed_shares
 from minrisk.densities.terms import LinearTerm, WordCounts
+from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import words_of
 from minrisk.tables.labels import Labels
@@ -32,6 +33,7 @@ class Text(Factor, frozen=True, tag="text"):
 
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
         words, vocabulary = words_of(batch, self.columns[0])
+        check_levels_budget(labels.n_classes, len(vocabulary))
         return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":

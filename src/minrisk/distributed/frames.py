@@ -13,6 +13,7 @@ from minrisk.arrays import Array, Integers
 from minrisk.distributed.cluster import alone, fold_in_tasks
 from minrisk.errors import MinriskError
 from minrisk.tables.frames import as_table, is_from
+from minrisk.tables.groups import with_groups
 from minrisk.tables.labels import Label, Labels, as_labels
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
@@ -24,12 +25,15 @@ def is_dask(X: Any) -> bool:
     return is_from(X, "dask.dataframe", "DataFrame")
 
 
-def stream_of(X: Any, y: Any, weights: Any, table_of: Callable[[Any], Table]) -> Stream:
+def stream_of(
+    X: Any, y: Any, weights: Any, table_of: Callable[[Any], Table], groups: Any = None
+) -> Stream:
     if y is None:
         raise MinriskError("The labels are None. Give a Dask Series with the partitions of X.")
     # Optimising each on its own could cut them at different rows.
     frames = X.to_delayed(optimize_graph=False)
-    parts = zip(frames, _beside(X, y, "labels"), _beside(X, weights, "weights"))
+    others = _beside(X, y, "labels"), _beside(X, weights, "weights"), _beside(X, groups, "groups")
+    parts = zip(frames, *others)
     return Stream(list(parts), partial(_load, table_of), fold_in_tasks)
 
 
@@ -60,18 +64,18 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
 
 
 def _load(
-    table_of: Callable[[Any], Table], part: tuple[Any, Any, Any], _: object
+    table_of: Callable[[Any], Table], part: tuple[Any, ...], _: object
 ) -> tuple[Table, Labels]:
-    frame, y, weights = part
-    indexed = (each for each in (y, weights) if is_from(each, "pandas", "Series"))
+    frame, y, weights, groups = part
+    indexed = (each for each in (y, weights, groups) if is_from(each, "pandas", "Series"))
     if not all(each.index.equals(frame.index) for each in indexed):
         raise MinriskError(
-            "A partition of X has other rows than that of the labels or weights. Take all from "
-            "one Dask DataFrame."
+            "A partition of X has other rows than that of the labels, weights or groups. Take "
+            "all from one Dask DataFrame."
         )
     if np.shape(weights) == (len(frame),) and not np.any(weights):
-        frame, y, weights = frame.iloc[:0], np.asarray(y)[:0], None
-    return table_of(frame), as_labels(y, weights, len(frame))
+        frame, y, weights, groups = frame.iloc[:0], np.asarray(y)[:0], None, None
+    return table_of(frame), with_groups(as_labels(y, weights, len(frame)), groups)
 
 
 def mean_score(

@@ -28,6 +28,7 @@ from minrisk.reading.kinds import Kinds
 from minrisk.reading.rules import ReadingRules
 from minrisk.storage.model_file import Saved, from_bytes, save, to_bytes
 from minrisk.tables.frames import as_table
+from minrisk.tables.groups import with_groups
 from minrisk.tables.labels import Label, as_labels, label_array
 from minrisk.tables.table import Table
 from minrisk.training import fitting
@@ -49,26 +50,29 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     @on_own_threads
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from X[rows, columns] and y[rows], forgetting any earlier rows.
 
         X is a pandas, Polars, Arrow or Dask table, an array, nested lists or a sparse matrix.
-        A weight of k equals k copies of the row.
+        A weight of k equals k copies of the row. `groups[rows]` says whose each row is, so that the
+        default model judges its terms on other groups. The textbook models judge nothing.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[1.0, "red"], [5.0, "blue"]], ["a", "b"]).kinds_
         {0: 'gaussian', 1: 'categorical'}
         """
         if is_dask(X):
-            model = fit_stream(stream_of(X, y, sample_weight, as_table), self._options())
+            model = fit_stream(stream_of(X, y, sample_weight, as_table, groups), self._options())
         else:
             table = as_table(X)
-            labels = training_labels(self, y, sample_weight, table.n_rows)
+            labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
             model = self._first_fitted(fitting.fit(table, labels, self._options()), table)
         return self._restore(Saved(model))
 
     @on_own_threads
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """Add rows. The first call freezes the plan: kinds, and any bins, powers and weights.
 
         New classes and categories may arrive in any call, so `classes` is optional.
@@ -87,13 +91,13 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         expected = () if classes is None else as_labels(classes).classes
         if is_dask(X):
             updated = update_stream(
-                model, stream_of(X, y, sample_weight, table_of), options, expected
+                model, stream_of(X, y, sample_weight, table_of, groups), options, expected
             )
             if classes is not None:
                 _require_among(updated.classes, expected + (model.classes if model else ()))
             return self._adopt(_grown(model, updated) if model else updated)
         table = table_of(X)
-        labels = training_labels(self, y, sample_weight, table.n_rows)
+        labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
         if classes is not None:
             _require_among(labels.classes, expected)
         updated = fitting.update(model, table, labels, options, expected)

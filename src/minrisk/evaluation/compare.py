@@ -10,7 +10,8 @@ from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError
 from minrisk.evaluation.estimate import RESAMPLES, Estimate, Intervals
-from minrisk.evaluation.inputs import Truth, find_positive, one_class_scores, read_truth
+from minrisk.evaluation.grouping import Grouping, grouping_of_labels, jackknife_variance
+from minrisk.evaluation.inputs import Truth, find_positive, in_groups, one_class_scores, read_truth
 from minrisk.evaluation.outcomes import Choices, with_predicted_classes
 from minrisk.evaluation.ranking import Ranking, variance_of_mean
 
@@ -44,21 +45,27 @@ def compare(
     predicted_a: Any = None,
     predicted_b: Any = None,
     sample_weight: Any = None,
+    survey_weights: bool = False,
+    groups: Any = None,
     confidence: float = 0.95,
 ) -> Comparison:
     """Test two classifiers on the same [rows]: scores by DeLong's test of their AUCs, or
     decisions by McNemar's exact test of their accuracies. A rejected row counts as wrong.
 
+    With `groups` or `survey_weights`, as for `evaluate`, the test is a jackknife over groups.
+
     >>> truth = [0, 1] * 10
     >>> round(compare(truth, predicted_a=truth, predicted_b=[0] * 20).p_value, 6)  # 2 / 2^10
     0.001953
     """
-    given, intervals = read_truth(truth, sample_weight), Intervals(confidence)
+    given = in_groups(read_truth(truth, sample_weight), groups, survey_weights)
+    intervals = Intervals(confidence)
     if given.shares is not None:
         raise MinriskError("A paired test needs one true label a row. Give the majority's.")
+    rows = grouping_of_labels(given.labels, survey_weights, intervals)
     present = tuple(part is not None for part in (scores_a, scores_b, predicted_a, predicted_b))
     if present == (True, True, False, False):
-        return _delong(given, (scores_a, scores_b), positive, intervals)
+        return _delong(given, (scores_a, scores_b), positive, intervals, rows)
     if present != (False, False, True, True):
         raise MinriskError("Give scores_a and scores_b, or else predicted_a and predicted_b.")
     for predicted in predicted_a, predicted_b:  # refuses labels that are spelt another way
@@ -66,17 +73,23 @@ def compare(
             given.labels, Choices.of(given.decisions(predicted)), Costs()
         )
         find_positive(labels.classes, positive)
-    return _mcnemar(given, (predicted_a, predicted_b), intervals)
+    return _mcnemar(given, (predicted_a, predicted_b), intervals, rows)
 
 
-def _delong(truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Intervals) -> Comparison:
-    areas, placements, weights = [], [], truth.labels.weights
+def _delong(
+    truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Intervals, rows: Grouping | None
+) -> Comparison:
+    areas, placements, others, weights = [], [], [], truth.labels.weights
     for scores in both:
         _, values, is_positive = one_class_scores(truth, scores, positive, "Comparing scores")
         ranking = Ranking.of(values, is_positive, truth.labels.given_weights)
         at = np.searchsorted(-ranking.scores, -values)
-        areas.append(ranking.auc(intervals))
+        if rows:
+            others.append(rows.areas_without(ranking.area, ranking, values, is_positive))
+        areas.append(rows.around(ranking.area, others[-1]) if rows else ranking.auc(intervals))
         placements.append(np.where(is_positive, *(side[at] for side in ranking.placements())))
+    if rows:
+        return _jackknifed(rows, "auc", areas[0], areas[1], others[0] - others[1])
     gaps, gap = placements[0] - placements[1], areas[0].value - areas[1].value
     variance = sum(
         variance_of_mean(gaps[side], weights[side]) for side in (is_positive, ~is_positive)
@@ -92,7 +105,9 @@ def _delong(truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Inter
     return Comparison("delong", "auc", a, b, Estimate(gap, "delong", None, lambda: bounds), p_value)
 
 
-def _mcnemar(truth: Truth, both: tuple[Any, Any], intervals: Intervals) -> Comparison:
+def _mcnemar(
+    truth: Truth, both: tuple[Any, Any], intervals: Intervals, rows: Grouping | None
+) -> Comparison:
     from scipy.special import betainc
 
     place = {label: k for k, label in enumerate(truth.labels.classes)}
@@ -102,6 +117,9 @@ def _mcnemar(truth: Truth, both: tuple[Any, Any], intervals: Intervals) -> Compa
         == truth.labels.codes
         for choices in (Choices.of(truth.decisions(predicted)) for predicted in both)
     )
+    if rows:
+        first, second = (rows.proportion(right, np.ones_like(right), "") for right in (a, b))
+        return _jackknifed(rows, "accuracy", first, second, rows.means_without(a * 1.0 - b))
     only_a, only_b = float(weights @ (a & ~b)), float(weights @ (b & ~a))
     total = float(weights.sum())
     fewer, more = sorted((only_a, only_b))
@@ -114,3 +132,17 @@ def _mcnemar(truth: Truth, both: tuple[Any, Any], intervals: Intervals) -> Compa
     first, second = (intervals.proportion(float(weights @ right), total, "") for right in (a, b))
     difference = intervals.bootstrap((only_a - only_b) / total, resample)
     return Comparison("mcnemar", "accuracy", first, second, difference, p_value)
+
+
+def _jackknifed(
+    rows: Grouping, figure: str, a: Estimate, b: Estimate, others: Floats
+) -> Comparison:
+    """A t-test. `others` is the difference without each lot of groups."""
+    from scipy.special import stdtr
+
+    gap, error = a.value - b.value, math.sqrt(jackknife_variance(others))
+    groups = rows.effective_groups()
+    p_value = 2 * float(stdtr(max(groups - 1, 1), -abs(gap) / error)) if error else float(not gap)
+    bounds = max(gap - rows.t(groups) * error, -1.0), min(gap + rows.t(groups) * error, 1.0)
+    difference = Estimate(gap, "jackknife", None, lambda: bounds)
+    return Comparison("jackknife", figure, a, b, difference, p_value)

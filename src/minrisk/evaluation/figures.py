@@ -39,6 +39,9 @@ def figures_of(e: Metrics) -> Figures:
         "best_constant": {"action": action, "cost": cost},
         "by_class": [_class_row(e, label) for label in e.classes],
     }
+    if rows := e._grouping:
+        result["effective_groups"] = rows.effective_groups()
+        result |= {"groups": rows.n_groups} if rows.n_groups < len(rows.members) else {}
     for mean in (e.macro, e.micro, e.weighted) if len(e.classes) > 2 else ():
         result[mean.kind] = _plain(
             {"precision": mean.precision, "recall": mean.recall, "f": mean.f(e._beta)}
@@ -59,7 +62,7 @@ def _of_class(e: Metrics) -> dict[str, Estimate]:
 
 
 def _class_row(e: Metrics, label: Label) -> Figures:
-    own = e.by_class[label]
+    own = e._for_class(label)  # not kept, as each holds a ranking of all rows
     figures = _of_class(own)
     if e._scores is not None and e._scores.ndim == 2 and len(e.classes) > 2:
         figures["auc"] = own.auc

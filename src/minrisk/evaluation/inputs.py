@@ -1,7 +1,7 @@
 """Check the truth, the scores and the positive class. Votes become weighted rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.decisions.decide import Decision
 from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.kernels.scan import scramble
 from minrisk.tables.frames import is_missing
+from minrisk.tables.groups import as_groups
 from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain
 from minrisk.tables.levels import label_of
 from minrisk.wording import Sentence, refusal
@@ -102,6 +104,24 @@ def read_truth(truth: Any, weights: Any, vote_share: Any = None, positive: Any =
             "is nothing to tell apart. Add rows of another class."
         )
     return result
+
+
+def in_groups(truth: Truth, groups: Any, survey_weights: bool) -> Truth:
+    """With survey weights and no groups, each row is a group of its own."""
+    if survey_weights and truth.labels.given_weights is None:
+        raise refusal(
+            "{--survey-weights} says what the weights mean, but none are given. Add them."
+        )
+    if groups is None and not survey_weights:
+        return truth
+    keys = (
+        scramble(np.arange(truth.n_rows, dtype=np.uint64))
+        if groups is None
+        else as_groups(groups, truth.n_rows)
+    )
+    if (keys == keys[0]).all():
+        raise MinriskError("All rows are of one group, which says nothing of others. Give several.")
+    return replace(truth, labels=replace(truth.labels, groups=keys[truth.rows]))
 
 
 def _is_nested(truth: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from minrisk.arrays import Floats, ratio
 from minrisk.errors import quote
 from minrisk.evaluation.confusion import Tally, check_beta
-from minrisk.evaluation.estimate import Estimate, Intervals, undefined
+from minrisk.evaluation.estimate import Estimate, undefined
 from minrisk.tables.labels import Label
 
 
@@ -20,10 +20,9 @@ class Mean:
 
     kind: Literal["macro", "micro", "weighted"]
     _classes: tuple[Label, ...]
-    _matrix: Floats
+    _tally: Tally
     _accuracy: Estimate
-    _intervals: Intervals
-    _resampled: Callable[[], Tally]
+    _with_interval: Callable[[float, Callable[[Tally], Floats], float], Estimate]
 
     @property
     def precision(self) -> Estimate:
@@ -40,7 +39,7 @@ class Mean:
         return f"{self.kind} precision {self.precision}, recall {self.recall}, F1 {self.f()}"
 
     def _mean(self, beta: float) -> Estimate:
-        tally = Tally.of(self._matrix)
+        tally = self._tally
         if self.kind == "micro" or not tally.actual.any():
             return self._accuracy
         counted = tally.actual > 0 if self.kind == "weighted" else tally.actual + tally.chosen > 0
@@ -52,4 +51,4 @@ class Mean:
             total = (np.nan_to_num(tally.f(beta)) * weights).sum(axis=-1)
             return ratio(total, weights.sum(axis=-1))
 
-        return self._intervals.bootstrap(float(mean(tally)), lambda: mean(self._resampled()))
+        return self._with_interval(float(mean(tally)), mean, 0.0)

@@ -1,25 +1,29 @@
 """The figures of some decisions and scores. Each is computed when it is first read."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats
+from minrisk.arrays import Flags, Floats, Integers
+from minrisk.decisions.costs import Costs, as_costs
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation import confusion
 from minrisk.evaluation.confusion import Counts, Tally, check_beta, f_score, tidy
 from minrisk.evaluation.estimate import Estimate, Intervals, undefined
+from minrisk.evaluation.grouping import Grouping, grouping_of
 from minrisk.evaluation.means import Mean
-from minrisk.evaluation.outcomes import Outcomes
+from minrisk.evaluation.outcomes import Choices, Outcomes, count_outcomes
 from minrisk.evaluation.ranking import Curve, Ranking, area_under_curve
 from minrisk.evaluation.raters import Raters
 from minrisk.evaluation.reliability import Reliability, reliability_of
 from minrisk.tables.labels import Label, Labels
 
 _LEAST_PROBABILITY = 1e-15
+_NONE_DECIDED = "no row is given a class"
 _NOT_PROBABILITIES = "the scores are not probabilities"
 
 
@@ -36,6 +40,9 @@ class Metrics:
     _scores: Floats | None = None
     _has_costs: bool = False
     _beta: float = 1.0
+    _grouping: Grouping | None = None
+    _choices: Choices | None = None
+    _costs: Costs | None = None
     _shared: dict[str, Tally] = field(default_factory=dict)
 
     @property
@@ -48,84 +55,89 @@ class Metrics:
         """Of the intervals."""
         return self._intervals.confidence
 
-    @cached_property
+    @property
     def matrix(self) -> Floats:
         """[true class, decided class], without the rows that got no class."""
-        return self._outcomes.by_classes()
+        return self._outcomes.by_classes
 
     @cached_property
     def by_class(self) -> dict[Label, Self]:
         """This evaluation with each class in turn as the positive one."""
-        scores = self._scores if self._scores is None or self._scores.ndim == 2 else None
-        return {
-            label: self
-            if label == self.positive
-            else replace(self, positive=label, threshold=None, _scores=scores)
-            for label in self.classes
-        }
+        return {label: self._for_class(label) for label in self.classes}
 
     @cached_property
     def counts(self) -> Counts:
         """`tp`, `fp`, `tn` and `fn`: the true and false positives and negatives."""
-        k, matrix = self._position, self.matrix
-        others = np.arange(len(matrix)) != k
-        cells = (
-            matrix[k, k],
-            matrix[others, k].sum(),
-            matrix[others][:, others].sum(),
-            matrix[k, others].sum(),
-        )
-        return Counts(*map(tidy, cells))
+        k, tally = self._position, self._outcomes.tally
+        tp, others = tally.hits[k], np.delete(tally.actual, k).sum()
+        fp = np.delete(self.matrix[:, k], k).sum()
+        return Counts(*map(tidy, (tp, fp, max(others - fp, 0), np.delete(self.matrix[k], k).sum())))
 
     @property
     def precision(self) -> Estimate:
         """TP / (TP + FP): the share of the flagged rows that are positive."""
-        c = self.counts
-        return self._intervals.proportion(c.tp, c.tp + c.fp, f"no row is taken for {self._name}")
+        c, k, if_none = self.counts, self._position, f"no row is taken for {self._name}"
+        if rows := self._grouping:
+            return rows.proportion(rows.truth.codes == k, rows.decided == k, if_none)
+        return self._intervals.proportion(c.tp, c.tp + c.fp, if_none)
 
     @property
     def recall(self) -> Estimate:
         """TP / (TP + FN): the share of the positive rows that are flagged."""
-        c = self.counts
-        return self._intervals.proportion(c.tp, c.tp + c.fn, f"no decided row is {self._name}")
+        c, k, if_none = self.counts, self._position, f"no decided row is {self._name}"
+        if rows := self._grouping:
+            counted = (rows.truth.codes == k) & (rows.decided >= 0)
+            return rows.proportion(rows.decided == k, counted, if_none)
+        return self._intervals.proportion(c.tp, c.tp + c.fn, if_none)
 
     @property
     def specificity(self) -> Estimate:
         """TN / (TN + FP): the share of the other rows that are left alone."""
-        c = self.counts
-        return self._intervals.proportion(c.tn, c.tn + c.fp, f"every decided row is {self._name}")
+        c, k, if_none = self.counts, self._position, f"every decided row is {self._name}"
+        if rows := self._grouping:
+            counted = (rows.truth.codes != k) & (rows.decided >= 0)
+            return rows.proportion(rows.decided != k, counted, if_none)
+        return self._intervals.proportion(c.tn, c.tn + c.fp, if_none)
 
     def f(self, beta: float = 1.0) -> Estimate:
         """(1 + beta^2) P R / (beta^2 P + R). Recall counts beta times as much as precision."""
         beta, c = check_beta(beta), self.counts
         if not c.tp + c.fp + c.fn:
             return undefined(f"no decided row is {self._name}, or taken for it")
+        value = float(f_score(c.tp, c.tp + c.fp, c.tp + c.fn, beta))
+        if rows := self._grouping:
+            parts = (part[:, self._position] for part in vars(rows.tallies_without).values())
+            return rows.around(value, Tally(*parts).f(beta))
 
         def resample() -> Floats:
             cells = np.array([[c.tp, c.fn], [c.fp, c.tn]])
             tp, fn, fp, _ = confusion.resampled_cells(cells, self._intervals)[2].T
             return f_score(tp, tp + fp, tp + fn, beta)
 
-        return self._intervals.bootstrap(
-            float(f_score(c.tp, c.tp + c.fp, c.tp + c.fn, beta)), resample
-        )
+        return self._intervals.bootstrap(value, resample)
 
     @property
     def accuracy(self) -> Estimate:
         """The share of the decided rows that got their own class."""
+        if rows := self._grouping:
+            return rows.proportion(
+                rows.decided == rows.truth.codes, rows.decided >= 0, _NONE_DECIDED
+            )
         right, decided = float(np.trace(self.matrix)), float(self.matrix.sum())
-        return self._intervals.proportion(right, decided, "no row is given a class")
+        return self._intervals.proportion(right, decided, _NONE_DECIDED)
 
     @cached_property
     def mcc(self) -> Estimate:
         """Matthews' correlation of the true and the decided class, from -1 to 1."""
-        if math.isnan(value := float(Tally.of(self.matrix).mcc())):
+        if math.isnan(value := float(self._outcomes.tally.mcc())):
             return undefined("the true or the decided class is always the same")
-        return self._intervals.bootstrap(value, lambda: self._resampled().mcc())
+        return self._of_tally(value, Tally.mcc, -1.0)
 
     @cached_property
     def cost(self) -> Estimate:
         """The mean cost of a row. Without costs, each error costs 1 and a rejection nothing."""
+        if (rows := self._grouping) and np.ptp(rows.costs):
+            return rows.mean(rows.costs)
 
         def resample() -> Floats:
             rows, columns, draws = confusion.resampled_cells(self._outcomes.counts, self._intervals)
@@ -136,6 +148,8 @@ class Metrics:
     @property
     def coverage(self) -> Estimate:
         """The share of rows that got a class, rather than a rejection or another action."""
+        if rows := self._grouping:
+            return rows.proportion(rows.decided >= 0, np.ones(len(rows.decided), bool), "")
         total = float(self._outcomes.counts.sum())
         return self._intervals.proportion(float(self.matrix.sum()), total, "there are no rows")
 
@@ -166,44 +180,86 @@ class Metrics:
             return one_sided
         scores, positive, weights = self._own_scores()
         value = area_under_curve(scores, positive) if weights is None else self._ranking.area
+        if rows := self._grouping:
+            return rows.around(value, rows.areas_without(value, self._ranking, scores, positive))
         return Estimate(value, "delong", None, lambda: self._ranking.bounds(value, self._intervals))
 
     @cached_property
     def average_precision(self) -> Estimate:
         """The area under the steps of the precision-recall curve."""
-        return self._one_sided() or self._ranking.average_precision(self._intervals)
+        found = self._one_sided() or self._ranking.average_precision(self._intervals)
+        if (rows := self._grouping) and not found.undefined:
+            return rows.average_precision(found.value, self._ranking, *self._own_scores()[:2])
+        return found
 
     @cached_property
     def log_loss(self) -> Estimate:
         """The mean of -log p(true class), with p at least 1e-15."""
         if not self._are_probabilities:
             return undefined(_NOT_PROBABILITIES)
-        logs = np.log(np.maximum(self._true_probabilities(), _LEAST_PROBABILITY))
-        return self._intervals.mean(-logs, self._scored()[0].weights)
+        return self._mean_of(self._log_losses())
 
     @cached_property
     def brier(self) -> Estimate:
         """The mean squared error of the probability; over two classes, summed over them."""
         if not self._are_probabilities:
             return undefined(_NOT_PROBABILITIES)
-        (truth, scores), own = self._scored(), self._true_probabilities()
+        scores, own = self._scored()[1], self._true_probabilities()
         errors = (1 - own) ** 2
         if scores.ndim == 2 and scores.shape[1] > 2:
             errors += (scores**2).sum(axis=1) - own**2
-        return self._intervals.mean(errors, truth.weights)
+        return self._mean_of(errors)
 
     @cached_property
     def reliability(self) -> Reliability:
         """Of the positive class's probability; without one, of each row's likeliest class."""
         if not self._are_probabilities:
             raise MinriskError(f"There is no reliability curve, as {_NOT_PROBABILITIES}.")
-        if self.positive is not None:
-            return reliability_of(self._ranking, self._intervals)
         truth, scores = self._scored()
-        top = Ranking.of(
-            scores.max(axis=1), scores.argmax(axis=1) == truth.codes, truth.given_weights
+        if self.positive is not None:
+            own, hits, _ = self._own_scores()
+        else:
+            own, hits = scores.max(axis=1), scores.argmax(axis=1) == truth.codes
+        ranking = (
+            self._ranking
+            if self.positive is not None
+            else Ranking.of(own, hits, truth.given_weights)
         )
-        return reliability_of(top, self._intervals)
+        rows = self._grouping
+        return reliability_of(ranking, self._intervals, (rows, own, hits) if rows else None)
+
+    def _within(self, rows: Integers) -> Self:
+        """The same figures on some of the rows."""
+        assert self._truth is not None
+        assert self._choices is not None
+        truth, choices = self._truth[rows], replace(self._choices, codes=self._choices.codes[rows])
+        outcomes = count_outcomes(truth, choices, as_costs(self._costs))
+        survey = bool(self._grouping and self._grouping.survey)
+        return replace(
+            self,
+            raters=None,
+            _outcomes=outcomes,
+            _truth=truth,
+            _scores=None if self._scores is None else self._scores[rows],
+            _grouping=grouping_of(truth, choices, outcomes, survey, self._intervals),
+            _choices=choices,
+            _shared={},
+        )
+
+    def _for_class(self, label: Label) -> Self:
+        scores = self._scores if self._scores is None or self._scores.ndim == 2 else None
+        other = replace(self, positive=label, threshold=None, _scores=scores)
+        return self if label == self.positive else other
+
+    def _mean_of(self, values: Floats) -> Estimate:
+        if self._grouping:
+            return self._grouping.mean(values)
+        return self._intervals.mean(values, self._scored()[0].weights)
+
+    def _of_tally(self, value: float, figure: Callable[[Tally], Floats], low: float) -> Estimate:
+        if rows := self._grouping:
+            return rows.around(value, figure(rows.tallies_without), low)
+        return self._intervals.bootstrap(value, lambda: figure(self._resampled()))
 
     @property
     def _position(self) -> int:
@@ -219,9 +275,7 @@ class Metrics:
         return quote(self.positive)
 
     def _mean(self, kind: Literal["macro", "micro", "weighted"]) -> Mean:
-        return Mean(
-            kind, self.classes, self.matrix, self.accuracy, self._intervals, self._resampled
-        )
+        return Mean(kind, self.classes, self._outcomes.tally, self.accuracy, self._of_tally)
 
     def _resampled(self) -> Tally:
         if "resampled" not in self._shared:
@@ -244,14 +298,19 @@ class Metrics:
 
     def _one_sided(self) -> Estimate | None:
         self._scored()
-        occurs = self._outcomes.counts[self._position].any()
-        return None if occurs else undefined(f"no row is {self._name}")
+        occurs = self._outcomes.totals > 0
+        if not occurs[self._position]:
+            return undefined(f"no row is {self._name}")
+        return None if occurs.sum() > 1 else undefined(f"every row is {self._name}")
 
     @cached_property
     def _are_probabilities(self) -> bool:
         scores = self._scored()[1]
         sum_to_one = scores.ndim == 1 or bool(np.abs(scores.sum(axis=1) - 1).max() < 1e-2)
         return bool(scores.min() >= 0 and scores.max() <= 1) and sum_to_one
+
+    def _log_losses(self) -> Floats:
+        return -np.log(np.maximum(self._true_probabilities(), _LEAST_PROBABILITY))
 
     def _true_probabilities(self) -> Floats:
         truth, scores = self._scored()

@@ -1,6 +1,7 @@
 """How a set of decisions turned out, and what they cost."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from minrisk.arrays import Array, Floats, Integers, tally
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import UNDECIDED
 from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.evaluation.confusion import Tally
 from minrisk.tables.labels import Label, Labels, as_labels, sorted_classes
 from minrisk.tables.spellings import folded
 
@@ -33,6 +35,16 @@ class Outcomes:
             costs = costs[:-1]  # a rejection whose cost nobody gave
         return self.actions[int(costs.argmin())], float(costs.min())
 
+    @cached_property
+    def totals(self) -> Floats:
+        """Of each class."""
+        return np.asarray(self.counts.sum(axis=1))
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.by_classes)
+
+    @cached_property
     def by_classes(self) -> Floats:
         """[classes, classes]: the counts of the actions that are classes."""
         place = {action: position for position, action in enumerate(self.actions)}

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import betainc
 from scipy.stats import binom
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Flags, Floats, Integers, ratio
 from minrisk.evaluation.ranking import Curve
+from minrisk.tables.labels import Labels
 
 _MOST_RANKS = 400
+_NEARBY = (1.0, 1.5)  # lengths of the flagged list, against the one that just meets the target
 # Thresholds that flag under a quarter as many rows as there are positives are seldom wanted, so
 # they are tested this many times more strictly and take little of the risk.
 _SHORT_LIST_STRICTNESS = 20
@@ -23,7 +25,7 @@ def precision_point(curve: Curve, target: float, confidence: float) -> int | Non
     the chance of any rejection would be 1 - confidence.
     """
     flagged = curve.tp + curve.fp
-    ranks, levels = _band(int(curve.tp[-1]), target, confidence)
+    ranks, levels = _band(max(int(curve.tp[-1]), 1), target, confidence)
     points = np.minimum(np.searchsorted(flagged, ranks), len(flagged) - 1)
     passed = points[_p_values(curve.tp[points], curve.fp[points], target) <= levels]
     return int(passed.max()) if len(passed) else None
@@ -59,9 +61,11 @@ def recall_point(curve: Curve, target: float, confidence: float) -> int | None:
     """The highest threshold that is an order statistic of the positives' scores with
     P(recall < target) <= 1 - confidence.
     """
-    positives = int(curve.tp[-1])
+    positives = max(int(curve.tp[-1]), 1)
     misses = int(_most_misses(np.array([positives]), target, 1 - confidence)[0])
-    return int(np.searchsorted(curve.tp, positives - misses)) if misses >= 0 else None
+    if misses < 0:
+        return None
+    return int(np.searchsorted(curve.tp, curve.tp[-1] - misses))
 
 
 def best_recall(curve: Curve, target: float, confidence: float) -> float | None:
@@ -70,6 +74,58 @@ def best_recall(curve: Curve, target: float, confidence: float) -> float | None:
 
 def growth_for_recall(curve: Curve, target: float, confidence: float) -> float | None:
     return math.ceil(math.log(1 - confidence) / math.log(target)) / float(curve.tp[-1])
+
+
+def as_independent(
+    curve: Curve,
+    labels: Labels,
+    scores: Floats,
+    positive: Flags,
+    figure: str,
+    target: float,
+    survey: bool,
+) -> Curve:
+    """The curve of grouped rows, scaled down to as many independent rows as would vary alike.
+
+    The design effect is the largest near where the figure meets its target, and it is raised by
+    its own standard error: a sample that looks better than the truth also shows less spread.
+    """
+    assert labels.groups is not None
+    members, weights = np.unique(labels.groups, return_inverse=True)[1], labels.weights
+    reached = getattr(curve, figure)
+    meets = np.flatnonzero(reached >= target)
+    point = (meets[-1] if figure == "precision" else meets[0]) if len(meets) else reached.argmax()
+    flagged, effects = curve.tp + curve.fp, []
+    for length in _NEARBY:
+        at = min(np.searchsorted(flagged, flagged[point] * length), len(flagged) - 1)
+        above = scores >= curve.thresholds[at]
+        counted, hits = (above, positive) if figure == "precision" else (positive, above)
+        effects.append(_design_effect(members, weights * counted, hits, survey))
+    scale = 1 / max(effects)
+    return Curve(curve.thresholds, curve.tp * scale, curve.fp * scale)
+
+
+def _design_effect(members: Integers, weights: Floats, hits: Flags, survey: bool) -> float:
+    """The weight that varies as one independent row does: 1 + (group size - 1) agreement."""
+    sizes, total = np.bincount(members, weights), weights.sum()
+    alone = weights @ weights / total if survey else 1.0
+    whole = max(sizes @ sizes / total, alone)  # if a group's rows always agree
+    if not 0 < (share := weights @ hits / total) < 1 or whole == alone:
+        return float(whole)
+    # Each group's pairs of rows, against what they would give if they always agreed.
+    residuals = (hits - share) / math.sqrt(share * (1 - share))
+    own = weights * (weights if survey else 1.0)
+    squares, plain = (
+        np.bincount(members, weights * residuals) ** 2,
+        np.bincount(members, own * residuals**2),
+    )
+    pairs = squares - plain
+    # Also with groups weighted by size, not its square, so that one lucky giant cannot hide it.
+    room = sizes**2 - np.bincount(members, own)
+    means = ratio(pairs, room)[room > 0]
+    agreement = max(pairs.sum() / room.sum(), np.average(means, weights=sizes[room > 0]))
+    doubt = math.sqrt(((pairs - agreement * room) ** 2).sum()) / room.sum() + 1 / len(means)
+    return float(alone + (whole - alone) * np.clip(agreement + doubt, 0, 1))
 
 
 def _p_values(hits: Floats, misses: Floats, target: float) -> Floats:

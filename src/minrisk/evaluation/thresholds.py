@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Flags, Floats
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.errors import MinriskError
 from minrisk.evaluation.confusion import Counts, check_beta, f_score, tidy
 from minrisk.evaluation.estimate import check_share
-from minrisk.evaluation.inputs import Truth, one_class_scores, read_truth
+from minrisk.evaluation.inputs import Truth, in_groups, one_class_scores, read_truth
 from minrisk.evaluation.ranking import Curve, Ranking
 from minrisk.evaluation.rounding import threshold_texts
 from minrisk.tables.labels import Label
+from minrisk.wording import refusal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +102,8 @@ def choose_threshold(
     costs: Costs | Mapping[tuple[Any, Any], float] | None = None,
     youden: bool = False,
     sample_weight: Any = None,
+    survey_weights: bool = False,
+    groups: Any = None,
 ) -> Threshold:
     """The threshold on scores[rows] for one goal; without any, for the best F1.
 
@@ -112,6 +115,7 @@ def choose_threshold(
         beta: The best F-beta.
         costs: The least mean cost.
         youden: The best recall + specificity - 1.
+        sample_weight, survey_weights, groups: As for `evaluate`. A promise counts the groups.
 
     Among equally good thresholds, the highest is chosen.
 
@@ -125,13 +129,14 @@ def choose_threshold(
     if sum(goals) + bool(youden) > 1:
         raise MinriskError("A threshold serves one goal. Give only one of them.")
     check_share(confidence, "confidence")
-    given = read_truth(truth, sample_weight)
+    given = in_groups(read_truth(truth, sample_weight), groups, survey_weights)
     label, values, is_positive = one_class_scores(given, scores, positive, "A threshold")
     curve = Ranking.of(values, is_positive, given.labels.given_weights).curve
-    if min_precision is not None:
-        return _promise(given, curve, label, "precision", min_precision, confidence)
-    if min_recall is not None:
-        return _promise(given, curve, label, "recall", min_recall, confidence)
+    for figure, target in ("precision", min_precision), ("recall", min_recall):
+        if target is not None:
+            target = check_share(target, f"min_{figure}")
+            counted = _counted(given, curve, values, is_positive, figure, target, survey_weights)
+            return _promise(given, curve, counted, label, figure, target, confidence)
     if confidence != 0.95:
         raise MinriskError("Only min_precision and min_recall have a confidence. Leave it out.")
     if costs is not None:
@@ -190,30 +195,54 @@ def _at(curve: Curve, point: int, positive: Label, goal: str, values: Floats) ->
     return Threshold(threshold, positive, goal, counts, float(values[point]), _text=text)
 
 
+def _counted(
+    truth: Truth,
+    curve: Curve,
+    scores: Floats,
+    positive: Flags,
+    figure: str,
+    target: float,
+    survey: bool,
+) -> Curve:
+    """The curve in independent rows, on which a promise rests."""
+    from minrisk.evaluation.promises import as_independent
+
+    weights = truth.labels.weights
+    if truth.shares is not None or (not survey and (weights != np.floor(weights)).any()):
+        raise refusal(
+            "A promise rests on counting rows, so it takes neither votes nor fractional weights. "
+            "Give one label a row, from a fair sample, or mark {--survey-weights}."
+        )
+    if truth.labels.groups is None:
+        return curve
+    return as_independent(curve, truth.labels, scores, positive, figure, target, survey)
+
+
 def _promise(
-    truth: Truth, curve: Curve, positive: Label, figure: str, target: float, confidence: float
+    truth: Truth,
+    curve: Curve,
+    counted: Curve,
+    positive: Label,
+    figure: str,
+    target: float,
+    confidence: float,
 ) -> Threshold:
     from minrisk.evaluation import promises
 
-    target, weights = check_share(target, f"min_{figure}"), truth.labels.weights
-    if truth.shares is not None or (weights != np.floor(weights)).any():
-        raise MinriskError(
-            "A promise rests on counting rows, so it takes neither votes nor fractional weights. "
-            "Give one label a row, from a fair sample."
-        )
+    rows = truth.labels.weights.sum() if truth.labels.groups is None else truth.n_rows
     find, best, growth = (
         (promises.precision_point, promises.best_precision, promises.growth_for_precision)
         if figure == "precision"
         else (promises.recall_point, promises.best_recall, promises.growth_for_recall)
     )
     goal = promise_in_words(figure, target, confidence)
-    if (point := find(curve, target, confidence)) is not None:
+    if (point := find(counted, target, confidence)) is not None:
         return _at(curve, point, positive, goal, getattr(curve, figure))
 
     def shortfall() -> tuple[float | None, int | None]:
-        times = growth(curve, target, confidence)
-        more = None if times is None else int(float(f"{max((times - 1) * weights.sum(), 1):.2g}"))
-        return best(curve, target, confidence), more
+        times = growth(counted, target, confidence)
+        more = None if times is None else int(float(f"{max((times - 1) * rows, 1):.2g}"))
+        return best(counted, target, confidence), more
 
     return Threshold(None, positive, goal, _shortfall=shortfall)
 

@@ -68,6 +68,45 @@ def leave_one_out(
     return out
 
 
+def _leave_group_out(
+    counts: Floats, cells: Integers, labels: Integers, weights: Floats, starts: Integers,
+    parent: Array, strength: float,
+) -> Array:  # fmt: skip
+    (n_classes, n), stop = parent.shape, starts[-1]
+    member = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    shared = np.unique(member * counts.shape[1] + cells[:stop], return_inverse=True)[1]
+    own = np.bincount(shared * n_classes + labels[:stop], weights[:stop], stop * n_classes)
+    top = np.maximum(counts[:, cells[:n]] - own.reshape(stop, n_classes)[shared[:n]].T, 0)
+    top += strength * parent
+    return np.asarray(np.maximum(top / top.sum(axis=0), LEAST_PROBABILITY), np.float32)
+
+
+@kernel(_leave_group_out)
+def leave_group_out(
+    counts: Floats, cells: Integers, labels: Integers, weights: Floats, starts: Integers,
+    parent: Array, strength: float,
+) -> Array:  # fmt: skip
+    """As `leave_one_out`, without all of the row's group: rows starts[g] to starts[g + 1]."""
+    n_classes, n = parent.shape
+    out, own = np.empty((n_classes, n), np.float32), np.zeros(counts.shape)
+    top = np.empty(n_classes)
+    for group in range(len(starts) - 1):
+        start, stop = starts[group], starts[group + 1]
+        for i in range(start, stop):
+            own[labels[i], cells[i]] += weights[i]
+        for i in range(start, min(stop, n)):
+            total = 0.0
+            for label in range(n_classes):
+                others = max(counts[label, cells[i]] - own[label, cells[i]], 0.0)
+                top[label] = others + strength * parent[label, i]
+                total += top[label]
+            for label in range(n_classes):
+                out[label, i] = max(top[label] / total, LEAST_PROBABILITY)
+        for i in range(start, stop):
+            own[labels[i], cells[i]] = 0.0
+    return out
+
+
 def _split_cells(
     above: Integers, bins: Integers, size: int, room: int
 ) -> tuple[Integers, Integers]:

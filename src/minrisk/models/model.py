@@ -48,7 +48,9 @@ class Model:
         if not self.summary.totals.any():
             raise MinriskError("This model has counted no rows. Add some with partial_fit first.")
         parts = zip(self.plan.factors, self.summary.statistics)
-        return tuple(factor.estimate(part, self.settings.smoothing) for factor, part in parts)
+        return tuple(
+            factor.density(part, self.settings.smoothing, self.classes) for factor, part in parts
+        )
 
     def terms(self) -> list[Term]:
         """The model as plain data. With `log_prior`, they add up to each class's score."""

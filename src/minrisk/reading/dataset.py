@@ -12,6 +12,7 @@ from minrisk.reading.cells import Cells, is_unnamed_and_empty, open_cells
 from minrisk.reading.dialect import Dialect, Expected
 from minrisk.reading.identifiers import identifier_reason
 from minrisk.reading.kinds import IGNORE, resolve_kinds
+from minrisk.reading.relations import Relations
 from minrisk.reading.targets import read_labels
 from minrisk.reading.values.reader import ValueReader
 from minrisk.tables.columns import as_strings
@@ -63,16 +64,21 @@ def text_columns(kinds: Mapping[str, str]) -> set[str]:
 
 
 def read_training_rows(
-    cells: Cells, target: str, given: Mapping[str, str], known: Collection[str]
-) -> tuple[Dataset, Labels]:
-    """The rows that have a label, without the target column, and their labels."""
-    frame = cells.whole({target, *text_columns(given)})
+    cells: Cells,
+    target: str,
+    given: Mapping[str, str],
+    known: Collection[str],
+    relations: Relations,
+) -> tuple[Dataset, Labels, Relations]:
+    """The rows that have a label, without the target column, and their labels and mean weight."""
+    frame = cells.whole({target, *text_columns(given), *relations.text})
     labels, labelled = read_labels(frame.get_column(target), cells.reader)
+    related = pl.DataFrame([frame[name].filter(labelled) for name in relations.columns.values()])
+    relations = relations.scaled_to(related, cells.reader)
+    labels = relations.attached(labels, related, cells.reader)
     others = pl.DataFrame([series for series in frame if series.name != target])
     dataset = guess_columns(others, given, known, cells.reader)
-    if not labelled.all():
-        dataset = _only_rows(dataset, labelled)
-    return dataset, labels
+    return dataset if labelled.all() else _only_rows(dataset, labelled), labels, relations
 
 
 def _only_rows(dataset: Dataset, kept: pl.Series) -> Dataset:
@@ -122,7 +128,8 @@ def read_as(
     cells: pl.Series, kind: str, reader: ValueReader, known: Collection[str] | None = None
 ) -> Column:
     if kind == IGNORE:
-        return np.broadcast_to(np.nan, len(cells))
+        # Only which cells are equal is kept, as it may show that rows are of one entity.
+        return np.asarray((cells.hash() // 2**11).cast(pl.Float64).to_numpy())
     if kind in TEXT_KINDS:
         return as_strings(as_column(reader.text(cells, known)))
     return as_column(reader.numbers(cells))

@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from minrisk.arrays import offsets_of
 from minrisk.notices import NoticeTally, Notify, unheard
 from minrisk.reading.cells import Cells, Part, is_unnamed_and_empty, joined, no_rows
 from minrisk.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
 from minrisk.reading.for_model import ModelColumns
 from minrisk.reading.formats.limits import MOST_CLASSES
+from minrisk.reading.relations import Relations, read_times
 from minrisk.reading.targets import (
     check_classes,
     label_values,
@@ -38,7 +40,7 @@ def is_large(cells: Cells) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _Seen:
-    """How often each `label` is written, and a sample of the rows.
+    """How often each `label` is written, in all and `by_part`, and a sample of the rows.
 
     `spare` has a few values of each column from the parts in which the sample found none.
     """
@@ -46,6 +48,7 @@ class _Seen:
     counts: pl.DataFrame
     rows: list[pl.DataFrame]
     spare: dict[str, pl.Series]
+    by_part: list[pl.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,29 +61,44 @@ class _Loader:
     written: pl.Series
     codes: pl.Series
     classes: tuple[Label, ...]
+    relations: Relations
+    every: bool
 
     def __call__(self, part: Part, notify: Notify) -> tuple[Table, Labels]:
-        cells = part.read(notify, {self.target, *self.wanted.text})
-        labels = _comparable(cells[self.target]).cast(self.written.dtype)
-        codes = labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
+        cells = part.read(notify, {self.target, *self.wanted.text, *self.relations.text})
+        codes = self.codes_of(cells[self.target])
         if (codes < 0).any():
             cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
-        table = self.wanted.table_of(cells, replace(self.reader, notify=notify))
-        return table, Labels(self.classes, codes.to_numpy())
+        table = self.wanted.table_of(cells, replace(self.reader, notify=notify), every=self.every)
+        labels = Labels(self.classes, codes.to_numpy())
+        return table, self.relations.attached(labels, cells, self.reader)
+
+    def codes_of(self, cells: pl.Series) -> pl.Series:
+        labels = _comparable(cells).cast(self.written.dtype)
+        return labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
 
 
 @dataclass(frozen=True, eq=False)
 class StreamedRows:
-    """`rows` counts those with a label. `profiles` describe a sample, scaled to them."""
+    """`rows` counts those with a label. `profiles` describe a sample, scaled to them, and
+    `times` are a sample's.
+    """
 
     stream: Stream
     classes: tuple[Label, ...]
     rows: int
+    relations: Relations
     profiles: tuple[ColumnProfile, ...] = ()
+    times: pl.Series | None = None
 
 
 def stream_for_training(
-    cells: Cells, target: str, given: Mapping[str, str], known: Collection[str], runner: Fold
+    cells: Cells,
+    target: str,
+    given: Mapping[str, str],
+    known: Collection[str],
+    runner: Fold,
+    relations: Relations,
 ) -> StreamedRows:
     share = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + 1000) / max(cells.rows, 1)
     seen = _look(cells, target, text_columns(given), share if is_large(cells) else 1, runner)
@@ -101,9 +119,13 @@ def stream_for_training(
         if isinstance(values, Strings) and reading.kind == "categorical":
             levels[column.name] = values.levels
     wanted = ModelColumns(tuple(r.name for r in profiles), tuple(r.kind for r in profiles), levels)
-    found = _streamed(cells, target, seen, wanted, runner)
+    labelled = sample.filter(label_values(sample[target], reader.quietly()).is_not_null())
+    relations = relations.scaled_to(labelled, reader)
+    times = read_times(labelled[relations.time], reader) if relations.time else None
+    found = _streamed(cells, target, seen, wanted, runner, relations)
     check_classes(target, len(found.classes), found.rows)
-    return replace(found, stream=replace(found.stream, notices=notices), profiles=tuple(profiles))
+    stream = replace(found.stream, notices=notices)
+    return replace(found, stream=stream, profiles=tuple(profiles), times=times)
 
 
 def _guess(
@@ -133,10 +155,16 @@ def _has_values(cells: pl.Series, missing: Collection[str] | None) -> bool:
 
 
 def stream_for_model(
-    cells: Cells, target: str, wanted: ModelColumns, classes: Sequence[Label], runner: Fold
+    cells: Cells,
+    target: str,
+    wanted: ModelColumns,
+    classes: Sequence[Label],
+    runner: Fold,
+    relations: Relations,
 ) -> StreamedRows:
     """Labels that spell one of the model's classes are that class."""
-    found = _streamed(cells, target, _look(cells, target, (), 0, runner), wanted, runner, classes)
+    seen, relations = _look(cells, target, (), 0, runner), relations.found_in(cells, target)
+    found = _streamed(cells, target, seen, wanted, runner, relations, classes)
     check_classes(target, len(found.classes), found.rows)
     return found
 
@@ -164,7 +192,7 @@ def _look_at(
     for column in sample if share else ():
         if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
             spare[column.name] = _detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
-    return _Seen(counts, [sample], spare)
+    return _Seen(counts, [sample], spare, [counts])
 
 
 def _comparable(labels: pl.Series) -> pl.Series:
@@ -184,7 +212,7 @@ def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
     for name in first.spare.keys() & second.spare.keys():
         both = joined([seen.spare[name].to_frame() for seen in (first, second)])
         spare[name] = both.to_series().head(_ENOUGH_VALUES)
-    return _Seen(counts, first.rows + second.rows, spare)
+    return _Seen(counts, first.rows + second.rows, spare, first.by_part + second.by_part)
 
 
 def _streamed(
@@ -193,6 +221,7 @@ def _streamed(
     seen: _Seen,
     wanted: ModelColumns,
     runner: Fold,
+    relations: Relations,
     known: Sequence[Label] = (),
 ) -> StreamedRows:
     counts = seen.counts.sort("label")
@@ -213,8 +242,11 @@ def _streamed(
     dates = reader.usual_dates if known else tuple(reader.date_columns)
     # A new reader, as this one's `notify` cannot travel to a cluster.
     settled = ValueReader(dialect, unheard, usual_dates=dates, usual_percents=reader.usual_percents)
-    load = _Loader(wanted, settled, target, counts["label"], codes, classes)
-    return StreamedRows(Stream(cells.parts, load, runner), classes, rows)
+    load = _Loader(wanted, settled, target, counts["label"], codes, classes, relations, not known)
+    sizes = [int(p["count"].filter(load.codes_of(p["label"]) >= 0).sum()) for p in seen.by_part]
+    return StreamedRows(
+        Stream(cells.parts, load, runner, offsets_of(sizes)), classes, rows, relations
+    )
 
 
 def _as_known(label: Label, classes: Sequence[Label]) -> Label:

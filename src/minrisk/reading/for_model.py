@@ -35,10 +35,11 @@ class ModelColumns:
     def text(self) -> set[str]:
         return text_columns(dict(zip(self.names, self.kinds)))
 
-    def table_of(self, cells: pl.DataFrame, reader: ValueReader) -> Table:
+    def table_of(self, cells: pl.DataFrame, reader: ValueReader, *, every: bool = False) -> Table:
+        """Columns that the model ignores are left empty, unless `every` one is wanted."""
         columns = [
             np.broadcast_to(np.nan, cells.height)
-            if kind == IGNORE
+            if kind == IGNORE and not every
             else read_as(cells.get_column(name), kind, reader, self.levels.get(name))
             for name, kind in zip(self.names, self.kinds)
         ]

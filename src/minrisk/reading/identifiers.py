@@ -17,6 +17,10 @@ _WIDEST_SPAN = 1.1
 _NAMED_SHARE, _TEXT_SHARE = 0.9, 0.95
 
 
+def is_named_id(name: str) -> bool:
+    return bool(_NAMED_ID.search(name)) and not _WORD_IN_ID.search(name)
+
+
 def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> str | None:
     """Why the column, or this sample of its rows, is an identifier; None if it is evidence."""
     if isinstance(column, Strings):
@@ -27,7 +31,7 @@ def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> str |
     if len(values) < 2 or not whole:
         return None
     distinct, n = len(np.unique(values)), len(values)
-    if _NAMED_ID.search(name) and not _WORD_IN_ID.search(name) and distinct >= _NAMED_SHARE * n:
+    if is_named_id(name) and distinct >= _NAMED_SHARE * n:
         return "an ID"
     if n < _FEWEST_ROWS:
         return None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from minrisk.reading.dialect import DateOrder, DecimalMark
+from minrisk.reading.relations import Relations
 
 if TYPE_CHECKING:
     from minrisk.reading.cells import Cells
@@ -24,9 +25,12 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The columns that held dates."""
     percents: tuple[str, ...] | None = None
     """The columns whose numbers had a percent sign."""
+    weight: str | None = None
+    """The column of survey weights, which were divided by `mean_weight`."""
+    mean_weight: float = 1.0
 
     @classmethod
-    def of(cls, cells: "Cells") -> "ReadingRules":
+    def of(cls, cells: "Cells", relations: Relations) -> "ReadingRules":
         dialect = cells.reader.dialect
         return cls(
             tuple(cells.columns),
@@ -38,4 +42,6 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             dialect.exact_text,
             tuple(sorted(cells.reader.date_columns)),
             tuple(sorted(cells.reader.percent_columns)),
+            relations.weight,
+            relations.mean_weight,
         )

@@ -11,7 +11,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from minrisk.evaluation.figures import figures_of
+from minrisk.evaluation.figures import Figures, figures_of
 from minrisk.evaluation.metrics import Metrics
 from minrisk.files import replacing
 from minrisk.report import plots, text
@@ -42,6 +42,8 @@ def render_report(
     subtitle: str = "",
     notes: Sequence[str] = (),
     evidence: Sequence[tuple[str, float]] = (),
+    caveats: Sequence[str] = (),
+    periods: Sequence[Figures] = (),
 ) -> str:
     """The page on one evaluation, which is also written to `path` if there is one.
 
@@ -59,6 +61,8 @@ def render_report(
         title=title,
         subtitle=subtitle,
         sentences=[*plain_summary(figures), *notes],
+        caveats=caveats,
+        periods=periods,
         figures=figures,
         threshold=threshold_text(e),
         others=plots.others_name(e),

@@ -61,6 +61,20 @@ def class_table(figures: Figures) -> list[list[str]]:
     return [header, *body]
 
 
+def period_table(periods: Sequence[Figures]) -> list[list[str]]:
+    """A header, and a row for each period."""
+    keys = (
+        ("accuracy", "log_loss")
+        if periods[0]["positive"] is None
+        else ("precision", "recall", "auc", "log_loss")
+    )
+    rows = [["Period", "Rows", *(MEANINGS[key][0] for key in keys)]]
+    for each in periods:
+        span = " to ".join(dict.fromkeys((each["start"], each["end"])))
+        rows.append([span, count(each["rows"]), *(with_bounds(each[key]) for key in keys)])
+    return rows
+
+
 def commonest_errors(figures: Figures, most: int = 10) -> list[tuple[float, object, object]]:
     cells = [
         (cell, true, action)

@@ -6,6 +6,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers
 from minrisk.kernels.codes import count_codes
+from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.columns import Codes
 from minrisk.tables.labels import Labels
@@ -40,6 +41,7 @@ class LevelCounts(Statistic, frozen=True, tag="levels"):
     @classmethod
     def of(cls, coded: Codes, labels: Labels) -> Self:
         offsets = slot_offsets(coded.levels)
+        check_levels_budget(labels.n_classes, int(offsets[-1]))
         counts = count_codes(coded.codes, offsets, labels.codes, labels.weights, labels.n_classes)
         return cls(coded.levels, counts)
 
@@ -48,10 +50,15 @@ class LevelCounts(Statistic, frozen=True, tag="levels"):
             return type(self)(self.levels, self.counts + other.counts)
         levels = unite(self.levels, other.levels)
         index = LevelIndex(levels)
+        check_levels_budget(len(self.counts), int(index.offsets[-1]))
         counts = np.zeros((len(self.counts), index.offsets[-1]))
         for part in (self, other):
             counts[:, index.slots_of(part.levels)] += part.counts
         return type(self)(levels, counts)
+
+    def among(self, positions: Integers, n_classes: int) -> Self:
+        check_levels_budget(n_classes, self.counts.shape[1])
+        return super().among(positions, n_classes)
 
     def tidy(self) -> Self:
         levels, slots = occurring(self.levels, self.counts.sum(axis=0))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from minrisk.arrays import Array
 from minrisk.tables.columns import as_strings
 from minrisk.tables.labels import Labels, sorted_classes
 from minrisk.tables.table import Column, Strings, Table
@@ -30,4 +31,11 @@ def joined_labels(parts: Sequence[Labels]) -> Labels:
     classes = sorted_classes({label for part in parts for label in part.classes})
     codes = np.concatenate([part.among(classes).codes for part in parts])
     weighted = any(part.given_weights is not None for part in parts)
-    return Labels(classes, codes, np.concatenate([p.weights for p in parts]) if weighted else None)
+    weights = np.concatenate([part.weights for part in parts]) if weighted else None
+    groups, times = _if_given([p.groups for p in parts]), _if_given([p.times for p in parts])
+    return Labels(classes, codes, weights, None, groups, times)
+
+
+def _if_given(parts: list[Array | None]) -> Array | None:
+    given = [part for part in parts if part is not None]
+    return np.concatenate(given) if given else None

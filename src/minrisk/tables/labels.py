@@ -1,6 +1,6 @@
-"""The class and the weight of each row."""
+"""The class of each row, and its weight, group and time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,15 @@ class Labels:
     """Row i is of class `classes[codes[i]]`. Classes are sorted; no weights means all 1.
 
     Where the rows are a sample of each class, `whole_totals` has the classes' weights in the whole.
+    Rows with equal `groups`, which are hashes, are of one entity and stay together in every split.
     """
 
     classes: tuple[Label, ...]
     codes: Integers
     given_weights: Floats | None = None
     whole_totals: Floats | None = None
+    groups: Array | None = None
+    times: Floats | None = None
 
     @property
     def n_classes(self) -> int:
@@ -43,31 +46,33 @@ class Labels:
         return np.ones(self.n_classes) if whole is None else ratio(whole, self.totals(), 1.0)
 
     def __getitem__(self, rows: slice | Integers) -> "Labels":
-        weights = None if self.given_weights is None else self.given_weights[rows]
-        return Labels(self.classes, self.codes[rows], weights)
+        columns = self.given_weights, self.groups, self.times
+        weights, groups, times = (None if each is None else each[rows] for each in columns)
+        return Labels(self.classes, self.codes[rows], weights, None, groups, times)
 
     def among(self, classes: tuple[Label, ...]) -> "Labels":
         """The same rows, coded by a model's classes."""
-        if unknown := [label for label in self.classes if label not in classes]:
+        place = {label: position for position, label in enumerate(classes)}
+        if unknown := [label for label in self.classes if label not in place]:
             raise MinriskError(
                 f"The labels hold {quote(unknown[0])}, which is not a class of the model. "
                 + suggest(unknown[0], classes)
             )
-        positions = np.array([classes.index(label) for label in self.classes], np.int32)
-        return Labels(classes, positions[self.codes], self.given_weights)
+        positions = np.array([place[label] for label in self.classes], np.int32)
+        return replace(self, classes=classes, codes=positions[self.codes], whole_totals=None)
 
     def with_shares(self, shares: list[float]) -> "Labels":
         """The same rows, weighted so that the classes have these shares of the same total."""
         totals = self.totals()
         factors = ratio(np.array(shares) * totals.sum(), totals)
-        return Labels(self.classes, self.codes, self.weights * factors[self.codes])
+        return replace(self, given_weights=self.weights * factors[self.codes])
 
     def compact(self) -> "Labels":
         """The same rows, with only the classes that occur."""
         occurs = np.bincount(self.codes, minlength=self.n_classes) > 0
         classes = tuple(label for label, kept in zip(self.classes, occurs) if kept)
         codes = (np.cumsum(occurs, dtype=np.int32) - 1)[self.codes]
-        return Labels(classes, codes, self.given_weights)
+        return replace(self, classes=classes, codes=codes, whole_totals=None)
 
 
 def as_labels(y: Any, weights: Any = None, n_rows: int | None = None) -> Labels:

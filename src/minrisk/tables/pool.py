@@ -77,4 +77,4 @@ def _luckiest(shards: Sequence[_Shard]) -> _Shard:
     runs = np.split(first[kept], np.searchsorted(first[kept], starts[1:-1]))
     table = joined_tables([s.table[rows - start] for s, rows, start in zip(shards, runs, starts)])
     weights = np.bincount(copy_of, labels.weights)[kept].astype(np.float64)
-    return _Shard(table, Labels(labels.classes, codes[kept], weights), luck[kept])
+    return _Shard(table, replace(labels[first[kept]], given_weights=weights), luck[kept])

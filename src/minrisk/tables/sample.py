@@ -5,8 +5,7 @@ summed weight. So neither the order of the rows, nor giving a weight in place of
 the sample.
 """
 
-from dataclasses import dataclass
-from hashlib import blake2b
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from minrisk.kernels.scan import hash_rows, salt_of, scramble
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 from minrisk.tables.columns import numbers_of
+from minrisk.tables.groups import hash_texts
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import label_of
 from minrisk.tables.sparse import Sparse
@@ -25,7 +25,7 @@ PLAN_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Distinct rows in a random order. `labels` has their own weights."""
+    """Distinct rows in a random order, a group's together. `labels` has their own weights."""
 
     table: Table
     labels: Labels
@@ -36,8 +36,17 @@ class Sample:
     cases: Floats
     """How many cases each row is. Whole weights count cases. Any others only say what a case is
     worth, so this is then the effective number of equal rows, (sum w)^2 / sum w^2."""
-    contested: float
-    """The share of these rows that equal another but for the label."""
+    contents: Array
+    """A hash of each row's cells, which rows that differ only in label or group share."""
+
+    def grouped(self, groups: Array | None) -> "Sample":
+        """The same rows in these groups."""
+        if groups is None:
+            return self
+        order = np.argsort(groups, kind="stable")
+        labels = replace(self.labels, groups=groups)[order]
+        rest = self.cases[order], self.contents[order]
+        return Sample(self.table[order], labels, self.represents[order], self.distinct_rows, *rest)
 
 
 def draw_sample(
@@ -61,18 +70,20 @@ def draw_sample(
         luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
         kept, represents = _thin(labels.codes[rows], weights, luck, sizes, most)
         rows, weights, cases = rows[kept], weights[kept], cases[kept]
-    sharing = np.unique(contents[rows], return_counts=True)[1]
-    contested = float(sharing[sharing > 1].sum() / len(rows))
     own = Labels(labels.classes, labels.codes[rows], weights)
     represents = represents * growth[own.codes]
-    return Sample(table[rows], own, represents, int(sizes.sum()), cases, contested)
+    sample = Sample(table[rows], own, represents, int(sizes.sum()), cases, contents[rows])
+    return sample.grouped(
+        None if labels.groups is None else scramble(labels.groups[rows] + np.uint64(seed))
+    )
 
 
 def hash_contents(table: Table, labels: Labels, columns: Columns, seed: int) -> tuple[Array, Array]:
-    """Of each row's cells; and of those with its label and the seed."""
+    """Of each row's cells; and of those with its label, its group and the seed."""
     salt = scramble(np.array([seed], np.uint64))
-    by_class = _hash_texts([label_of(label) for label in labels.classes])
+    by_class = hash_texts([label_of(label) for label in labels.classes])
     contents = _hash_table(table, columns)
+    salt = salt if labels.groups is None else salt + labels.groups
     return contents, scramble(contents + by_class[labels.codes] + salt)
 
 
@@ -95,11 +106,6 @@ def _thin(
     return kept, represents * totals[codes[kept]] / sampled[codes[kept]]
 
 
-def _hash_texts(texts: list[str] | tuple[str, ...]) -> Array:
-    digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
-    return np.frombuffer(b"".join(digests), "<u8")
-
-
 def _bits(values: Array) -> Array:
     """Equal numbers have equal bits here, including every NaN and both zeros."""
     return np.asarray(np.fmin(values + 0.0, np.inf).view(np.uint64))
@@ -116,7 +122,7 @@ def _hash_table(table: Table, columns: Columns) -> Array:
     numeric = []
     for position, column in enumerate(columns):
         if isinstance(values := table.column(column), Strings):
-            by_level = np.append(_hash_texts(values.levels), np.uint64(0))
+            by_level = np.append(hash_texts(values.levels), np.uint64(0))
             hashes += scramble(by_level + salts[position])[values.codes]
         else:
             numeric.append(position)

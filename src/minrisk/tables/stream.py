@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any, Protocol, TypeVar
 
+from minrisk.arrays import Integers
 from minrisk.notices import NoticeTally, Notify
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
@@ -48,6 +49,8 @@ class Stream:
     parts: Sequence[Any]
     load: Callable[[Any, Notify], tuple[Table, Labels]]
     runner: Fold
+    starts: Integers | None = None
+    """How many rows come before each part, if that is known."""
     notices: NoticeTally = field(default_factory=NoticeTally)
 
     def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:

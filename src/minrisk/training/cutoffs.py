@@ -14,21 +14,28 @@ from minrisk.tables.labels import Label, Labels
 
 
 def choose_cutoff(
-    truth: Labels, posterior: Floats, positive: Label, goal: Mapping[str, float], confidence: float
+    truth: Labels,
+    related: Mapping[str, Any],
+    posterior: Floats,
+    positive: Label,
+    goal: Mapping[str, float],
+    confidence: float,
+    proviso: str,
 ) -> Cutoff:
-    """`goal` has one of `choose_threshold`'s beta, min_precision and min_recall."""
+    """`goal` has one of `choose_threshold`'s beta, min_precision and min_recall.
+
+    `related` has its arguments for weights and groups. A promise ends with the `proviso`.
+    """
     position, is_promise = truth.classes.index(positive), "beta" not in goal
     arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
     scores = posterior[:, position]
-    chosen = choose_threshold(
-        truth.codes == position, scores, sample_weight=truth.given_weights, **arguments
-    )
+    chosen = choose_threshold(truth.codes == position, scores, **related, **arguments)
     if chosen.threshold is None:
         raise MinriskError(
             f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
         )
     threshold = _with_slack(chosen.threshold, np.sort(scores))
-    return Cutoff(positive, threshold, chosen.goal if is_promise else None)
+    return Cutoff(positive, threshold, chosen.goal + proviso if is_promise else None)
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:

@@ -5,18 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Flags, Floats, Integers
 from minrisk.errors import MinriskError
 from minrisk.models.model import Model
+from minrisk.tables.groups import deal_folds, luck_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
-from minrisk.training.fitting import Options, fit, update
+from minrisk.training.fitting import Options, fit, update, weighty_rows
+from minrisk.training.splits import Split, check_groups, check_test, first_later_time
 
-FOLDS = 5
+FOLDS, PROMISE_FOLDS = 5, 3
 # From here on, one fold is enough rows to judge by.
 LARGE_TABLE = 25_000
 # A promise keeps a third of the rows out of the model, but no more than about this many.
 _MOST_PROMISE_ROWS = 50_000
+
+
+_MANY_GROUPS = 2000  # with fewer, one fold has too few of them
+MOST_TESTED_CELLS = 20_000_000  # rows times classes, which bounds the memory of the figures
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,7 @@ class Tested:
     cross_validated: bool
     table: Table
     labels: Labels
+    fitted_rows: int
 
 
 def fit_and_test(
@@ -50,28 +57,39 @@ def fit_and_test(
     keep_apart: bool,
 ) -> Tested:
     """A promise holds only for the very model that was tested, so its rows are kept apart."""
-    if keep_apart:
-        apart = stratified_folds(labels, max(3, table.n_rows // _MOST_PROMISE_ROWS), seed) == 1
-        learn, test = np.flatnonzero(~apart), np.flatnonzero(apart)
-        model = update(None, table[learn], labels[learn].compact(), options, labels.classes)
-        return Tested(model, labels[test], model.probabilities(table[test]), False, table, labels)
-    model = fit(table, labels, options)
+    table, labels = weighty_rows(table, labels)
+    check_groups(labels)
+    if labels.times is not None:
+        learnt, tested = Split(seed, first_later_time(labels.times), 1 / PROMISE_FOLDS).sides(
+            labels
+        )
+    elif keep_apart:
+        count = (
+            PROMISE_FOLDS
+            if labels.groups is not None
+            else max(PROMISE_FOLDS, table.n_rows // _MOST_PROMISE_ROWS)
+        )
+        learnt = ~(tested := _folds(labels, count, seed) == 1)
+    else:
+        model = fit(table, labels, options)
+        on_fit()
+        held = hold_out(table, labels, options, seed, on_fit)
+        truth = labels[held.rows]
+        return Tested(
+            model, truth, held.probabilities, held.cross_validated, table, labels, table.n_rows
+        )
+    check_test(labels[test := _not_too_many(tested, labels, seed)])
+    model = _fit_part(table, labels, options, learnt)
     on_fit()
-    held = hold_out(table, labels, options, seed, on_fit)
-    return Tested(model, labels[held.rows], held.probabilities, held.cross_validated, table, labels)
+    posterior, rows = model.probabilities(table[test]), int(learnt.sum())
+    if not keep_apart:
+        model, rows = fit(table, labels, options), table.n_rows
+    return Tested(model, labels[test], posterior, False, table, labels, rows)
 
 
-def stratified_folds(labels: Labels, count: int, seed: int) -> Integers:
-    """Deal each class's rows to the folds in turn, in a seeded random order."""
-    order = np.random.default_rng(seed).permutation(len(labels.codes))
-    order = order[np.argsort(labels.codes[order], kind="stable")]
-    folds = np.empty(len(order), np.int64)
-    folds[order] = np.arange(len(order)) % count
-    return folds
-
-
-def tested_folds(n_rows: int) -> int:
-    return 1 if n_rows >= LARGE_TABLE else min(FOLDS, n_rows)
+def tested_folds(labels: Labels) -> int:
+    few_groups = labels.groups is not None and len(np.unique(labels.groups)) < _MANY_GROUPS
+    return min(FOLDS, len(labels.codes)) if len(labels.codes) < LARGE_TABLE or few_groups else 1
 
 
 def hold_out(
@@ -84,12 +102,25 @@ def hold_out(
     """Cross-validate a small table, and test a large one on a fifth of its rows."""
     if table.n_rows < 2:
         raise MinriskError("One row cannot be both learnt and tested. Give more rows.")
-    folds, count = stratified_folds(labels, FOLDS, seed), tested_folds(table.n_rows)
-    probabilities = np.zeros((table.n_rows, labels.n_classes))
+    folds, count = _folds(labels, FOLDS, seed), tested_folds(labels)
+    rows = _not_too_many(folds < count, labels, seed)
+    probabilities = np.zeros((len(rows), labels.n_classes))
     for fold in range(count):
-        learn, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        model = update(None, table[learn], labels[learn].compact(), options, labels.classes)
-        probabilities[test] = model.probabilities(table[test])
+        model, own = _fit_part(table, labels, options, folds != fold), folds[rows] == fold
+        probabilities[own] = model.probabilities(table[rows[own]])
         on_fold()
-    rows = np.flatnonzero(folds < count)
-    return HeldOut(rows, probabilities[rows], count > 1)
+    return HeldOut(rows, probabilities, count > 1)
+
+
+def _folds(labels: Labels, count: int, seed: int) -> Integers:
+    return deal_folds(labels, count, np.random.default_rng(seed).permutation(len(labels.codes)))
+
+
+def _fit_part(table: Table, labels: Labels, options: Options, learnt: Flags) -> Model:
+    rows = np.flatnonzero(learnt)
+    return update(None, table[rows], labels[rows].compact(), options, labels.classes)
+
+
+def _not_too_many(tested: Flags, labels: Labels, seed: int) -> Integers:
+    rows = np.flatnonzero(tested)
+    return rows[luck_of(rows, seed) * len(rows) * labels.n_classes < MOST_TESTED_CELLS]

@@ -9,13 +9,15 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers
 from minrisk.densities.families import FAMILIES
-from minrisk.errors import MinriskError
 from minrisk.models.model import Model
 from minrisk.models.naive import columns_of
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan
+from minrisk.reading.first_pass import StreamedRows
 from minrisk.reading.kinds import resolve_kinds
 from minrisk.summaries.summary import Summary
+from minrisk.tables.frames import as_column
+from minrisk.tables.groups import luck_of
 from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.pool import Pool
@@ -23,24 +25,29 @@ from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
-from minrisk.training.holdout import FOLDS, Tested
+from minrisk.training.holdout import FOLDS, MOST_TESTED_CELLS, PROMISE_FOLDS, Tested
 from minrisk.training.planning import make_plan
+from minrisk.training.splits import Split, check_test, first_later_time
 
 _MOST_TEST_ROWS, _MOST_TEST_CELLS = 100_000, 2_000_000
 _FEWEST_TEST_ROWS = 5000
 
-Rows = tuple[Table, Labels]
+Labelled = tuple[Table, Labels]
+_Gathered = tuple[Pool, list[Labelled], int]
 
 
 @dataclass(frozen=True)
-class _Split:
-    """Sets the same rows of each part aside in every pass.
+class _Aside:
+    """Sets the same rows aside in every pass, however the parts are cut: a `share` of them, or at
+    most that of those which the `related` split tests.
 
     Of a `rare` class, given with its rows in each part, that is the first and every fifth after it.
     """
 
     share: float = 0.0
     seed: int = 0
+    starts: Integers | None = None
+    related: Split | None = None
     rare: Mapping[Label, Integers] = field(default_factory=dict)
 
     def weights(self, aside: Labels) -> Floats:
@@ -48,23 +55,29 @@ class _Split:
         chances = np.full(aside.n_classes, self.share)
         for label, counts in self.rare.items():
             code = aside.classes.index(label)
-            chances[code] = aside.totals()[code] / counts.sum()
-        return np.asarray(self.share / chances[aside.codes])
+            chances[code] = np.count_nonzero(aside.codes == code) / counts.sum()
+        return np.asarray(aside.weights * self.share / chances[aside.codes])
 
-    def __call__(self, number: int, table: Table, labels: Labels) -> tuple[Rows, list[Rows]]:
-        table, labels = fitting.weighty_rows(table, labels)
-        if not self.share:
-            return (table, labels), []
-        aside = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.share
+    def __call__(
+        self, number: int, table: Table, labels: Labels
+    ) -> tuple[Labelled, list[Labelled]]:
+        if self.starts is None:
+            return fitting.weighty_rows(table, labels), []
+        luck = luck_of(self.starts[number] + np.arange(table.n_rows), self.seed)
+        aside = luck < self.share
         for label, counts in self.rare.items():
             rows = np.flatnonzero(labels.codes == labels.classes.index(label))
             aside[rows] = (counts[:number].sum() + np.arange(len(rows))) % FOLDS == 0
-        learn, test = np.flatnonzero(~aside), np.flatnonzero(aside)
+        learnt = ~aside
+        if self.related:
+            learnt, aside = self.related.sides(labels)
+            aside &= luck < self.share / self.related.share
+        learn, test = (np.flatnonzero(side & (labels.weights > 0)) for side in (learnt, aside))
         return (table[learn], labels[learn]), [(joined_tables([table[test]]), labels[test])]
 
 
 def fit_stream(stream: Stream, options: Options) -> Model:
-    model = _fit(stream, options, _Split())[0]
+    model = _fit(stream, options, _Aside())[0]
     fitting.check_whole(model.classes, options)
     return model
 
@@ -74,57 +87,80 @@ def update_stream(
 ) -> Model:
     """As `fitting.update`."""
     if model is None:
-        return _fit(stream, options, _Split(), more_classes)[0]
-    added = _summary_of(stream, model.plan, _Split())
+        return _fit(stream, options, _Aside(), more_classes)[0]
+    added = _summary_of(stream, model.plan, _Aside())
     summary = model.summary.merge(added).with_classes(more_classes).tidy()
     return replace(model, summary=summary, settings=options.settings(summary.classes))
 
 
 def fit_and_test_stream(
-    stream: Stream, options: Options, rows: int, seed: int, *, keep_apart: bool, replan: bool
+    found: StreamedRows, options: Options, seed: int, *, keep_apart: bool, replan: bool
 ) -> Tested:
     """Unless they are kept apart, the test rows are then added; `replan` starts anew with them."""
-    width = len(options.kinds or "1")
-    share = min(
-        1 / (3 if keep_apart else FOLDS),
-        max(min(_MOST_TEST_ROWS, _MOST_TEST_CELLS / width), _FEWEST_TEST_ROWS) / rows,
-    )
-    split = _Split(share, seed)
-    model, table, truth = _fit_apart(stream, options, split)
-    if truth.compact().n_classes < 2 and not keep_apart:
+    stream = found.stream
+    fold = 1 / (PROMISE_FOLDS if keep_apart or found.times is not None else FOLDS)
+    share, related = sampled_share(found, len(options.kinds or "1")), None
+    if found.relations.group or found.times is not None:
+        times = None if found.times is None else np.asarray(as_column(found.times), np.float64)
+        first = None if times is None else first_later_time(times)
+        related = Split(seed, first, fold if found.relations.group else None)
+    split = _Aside(share if related else min(fold, share), seed, stream.starts, related)
+    model, table, truth, rows = _fit_apart(stream, options, split)
+    if truth.compact().n_classes < 2 and not keep_apart and not related:
         counts = zip(truth.classes, truth.totals(), np.transpose(stream.fold(_count_classes, add)))
         rare = {label: rows for label, tested, rows in counts if not tested and rows.sum() > 1}
         split = replace(split, rare=rare)
-        model, table, truth = _fit_apart(stream, options, split)
-    if truth.compact().n_classes < 2:
-        raise MinriskError("The test rows hold only one class. Give more rows of the others.")
+        model, table, truth, rows = _fit_apart(stream, options, split)
+    check_test(truth)
     posterior = model.probabilities(table)
     if not keep_apart:
+        anew, rows = replan or related, found.rows
         model = (
-            fit_stream(stream, options) if replan else fitting.update(model, table, truth, options)
+            fit_stream(stream, options) if anew else fitting.update(model, table, truth, options)
         )
     if split.rare:
         truth = replace(truth, given_weights=split.weights(truth))
-    return Tested(model, truth, posterior, False, table, truth)
+    return Tested(model, truth, posterior, False, table, truth, rows)
+
+
+def sampled_share(found: StreamedRows, width: int) -> float:
+    """The share of the rows that may be held to test on."""
+    most = max(min(_MOST_TEST_ROWS, _MOST_TEST_CELLS / width), _FEWEST_TEST_ROWS)
+    return min(most, MOST_TESTED_CELLS / len(found.classes)) / found.rows
+
+
+def sample_of(found: StreamedRows, share: float, seed: int) -> Labelled:
+    """A random share of the rows."""
+    aside = _Aside(share, seed, found.stream.starts)
+    return _joined(found.stream.fold(partial(_set_aside, aside), add))
+
+
+def _set_aside(aside: _Aside, number: int, table: Table, labels: Labels) -> list[Labelled]:
+    return aside(number, table, labels)[1]
+
+
+def _joined(parts: list[Labelled]) -> Labelled:
+    tables, labels = zip(*parts)
+    return joined_tables(tables), joined_labels(labels)
 
 
 def _count_classes(_: int, table: Table, labels: Labels) -> list[Integers]:
     return [np.bincount(labels.codes, minlength=labels.n_classes)]
 
 
-def _fit_apart(stream: Stream, options: Options, split: _Split) -> tuple[Model, Table, Labels]:
-    model, aside = _fit(stream, options, split)
-    tables, labels = zip(*aside)
-    return model, joined_tables(tables), joined_labels(labels)
+def _fit_apart(stream: Stream, options: Options, split: _Aside) -> tuple[Model, Table, Labels, int]:
+    model, aside, rows = _fit(stream, options, split)
+    return model, *_joined(aside), rows
 
 
 def _fit(
-    stream: Stream, options: Options, split: _Split, more_classes: Iterable[Label] = ()
-) -> tuple[Model, list[Rows]]:
-    pool, aside = stream.fold(partial(_gather, options, split), _merge_gathered)
+    stream: Stream, options: Options, split: _Aside, more_classes: Iterable[Label] = ()
+) -> tuple[Model, list[Labelled], int]:
+    """Also the rows that were set aside, and the number of those that were learnt."""
+    pool, aside, rows = stream.fold(partial(_gather, options, split), _merge_gathered)
     plan, origin = _plan_from(pool, options)
     summary = _summary_of(stream, plan, split).with_classes(more_classes).tidy()
-    return Model(plan, summary, options.settings(summary.classes), origin), aside
+    return Model(plan, summary, options.settings(summary.classes), origin), aside, rows
 
 
 def _plan_from(pool: Pool, options: Options) -> tuple[Plan, Origin]:
@@ -134,20 +170,18 @@ def _plan_from(pool: Pool, options: Options) -> tuple[Plan, Origin]:
 
 
 def _gather(
-    options: Options, split: _Split, number: int, table: Table, labels: Labels
-) -> tuple[Pool, list[Rows]]:
+    options: Options, split: _Aside, number: int, table: Table, labels: Labels
+) -> _Gathered:
     (table, labels), aside = split(number, table, labels)
     used = columns_of(resolve_kinds(table[:0], options.kinds, FAMILIES), FAMILIES)
-    return Pool.of(table, labels.compact(), used, options.recipe.seed), aside
+    return Pool.of(table, labels.compact(), used, options.recipe.seed), aside, table.n_rows
 
 
-def _merge_gathered(
-    first: tuple[Pool, list[Rows]], second: tuple[Pool, list[Rows]]
-) -> tuple[Pool, list[Rows]]:
-    return first[0].merge(second[0]), first[1] + second[1]
+def _merge_gathered(first: _Gathered, second: _Gathered) -> _Gathered:
+    return first[0].merge(second[0]), first[1] + second[1], first[2] + second[2]
 
 
-def _summary_of(stream: Stream, plan: Plan, split: _Split) -> Summary:
+def _summary_of(stream: Stream, plan: Plan, split: _Aside) -> Summary:
     summary = stream.fold(partial(_summarise, plan, split), _merge_summaries)
     fitting.require_rows(summary is not None)
     assert summary is not None
@@ -155,7 +189,7 @@ def _summary_of(stream: Stream, plan: Plan, split: _Split) -> Summary:
 
 
 def _summarise(
-    plan: Plan, split: _Split, number: int, table: Table, labels: Labels
+    plan: Plan, split: _Aside, number: int, table: Table, labels: Labels
 ) -> Summary | None:
     table, labels = split(number, table, labels)[0]
     return fitting.summarise(plan, table, labels) if table.n_rows else None

@@ -13,7 +13,8 @@ from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import decide
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Intervals
-from minrisk.evaluation.inputs import Truth, check_columns, find_positive, read_truth
+from minrisk.evaluation.grouping import grouping_of
+from minrisk.evaluation.inputs import Truth, check_columns, find_positive, in_groups, read_truth
 from minrisk.evaluation.outcomes import Choices, count_outcomes, new_classes, with_predicted_classes
 from minrisk.evaluation.raters import Raters
 from minrisk.tables.labels import Label, Labels, plain
@@ -33,6 +34,8 @@ def evaluate(
     *,
     costs: Costs | Mapping[tuple[Any, Any], float] | None = None,
     sample_weight: Any = None,
+    survey_weights: bool = False,
+    groups: Any = None,
     classes: Sequence[Any] | Array | None = None,
     vote_share: Any = None,
     counts: Mapping[str, float] | None = None,
@@ -53,6 +56,10 @@ def evaluate(
             and false, yes and no, ja and nein, spam and ham.
         costs: For the figure `cost`.
         sample_weight: [rows]. A weight of k counts as k rows, in the intervals too.
+        survey_weights: The weights only say what each row stands for, so the intervals use the
+            effective number of rows.
+        groups: [rows], whose each row is, where several are of one customer or patient. The
+            intervals then count groups, and are for new groups.
         classes: The classes of the scores' columns, if they are not the truth's in sorted order.
         vote_share: [rows], the positive class's share of the votes, in place of `truth`.
         counts: {"tp", "fp", "tn", "fn"}, in place of all rows.
@@ -69,13 +76,15 @@ def evaluate(
     if not isinstance(threshold, numbers.Real) or math.isnan(threshold):
         raise MinriskError(f"The threshold is {quote(threshold)}. Give a number.")
     if counts is not None:
-        rows = truth, scores, predicted, sample_weight, classes, vote_share
-        if threshold != 0.5 or any(part is not None for part in rows):
+        rows = truth, scores, predicted, sample_weight, classes, vote_share, groups
+        if threshold != 0.5 or survey_weights or any(part is not None for part in rows):
             raise MinriskError("Counts take the place of rows and a threshold. Give only one kind.")
         return _of_counts(counts, positive, rule, intervals, costs is not None)
     if scores is None and predicted is None:
         raise MinriskError("There is nothing to judge. Give scores, predictions or both.")
-    given = read_truth(truth, sample_weight, vote_share, positive)
+    given = in_groups(
+        read_truth(truth, sample_weight, vote_share, positive), groups, survey_weights
+    )
     choices = None if predicted is None else Choices.of(given.decisions(predicted))
     if vote_share is not None and choices:
         given = _with_other_class_named(given, choices, rule)
@@ -118,7 +127,9 @@ def evaluate(
             choices = _best_actions(labels.classes, values, costs)
     outcomes = count_outcomes(labels, choices, rule)
     used = float(threshold) if cuts else None
-    return Evaluation(label, used, raters, outcomes, intervals, labels, values, costs is not None)
+    found = Evaluation(label, used, raters, outcomes, intervals, labels, values, costs is not None)
+    grouping = grouping_of(labels, choices, outcomes, survey_weights, intervals)
+    return replace(found, _grouping=grouping, _choices=choices, _costs=rule)
 
 
 def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Truth:
@@ -131,7 +142,7 @@ def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Tru
             f"Vote shares tell {quote(positive)} from one other class, but the predictions hold "
             f"{listed(choices.actions)}. Name the positive class, and predict it or one other."
         )
-    labels = Labels((new[0], positive), truth.labels.codes, truth.labels.given_weights)
+    labels = replace(truth.labels, classes=(new[0], positive))
     return replace(truth, labels=labels)
 
 
@@ -142,7 +153,7 @@ def _flagged(
     flagged = (scores[:, position] if scores.ndim == 2 else scores) >= threshold
     if labels.n_classes > 2:  # one column of scores can only tell its class from the rest
         codes = (labels.codes == position).astype(np.int32)
-        labels, position = Labels((f"not {positive}", positive), codes, labels.given_weights), 1
+        labels, position = replace(labels, classes=(f"not {positive}", positive), codes=codes), 1
     return labels, Choices(labels.classes, (flagged == bool(position)).astype(np.int8))
 
 

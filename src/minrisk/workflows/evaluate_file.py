@@ -17,6 +17,8 @@ from minrisk.workflows.evaluate import evaluate
 from minrisk.workflows.evaluated_rows import EvaluatedRows, read_rows
 from minrisk.workflows.evaluation import Evaluation
 
+_TESTS = {"delong": "DeLong's test", "mcnemar": "McNemar's test", "jackknife": "a jackknife"}
+
 
 @dataclass(frozen=True, eq=False)
 class Judged:
@@ -113,7 +115,7 @@ def _comparisons(
         both = {f"{k}_a": v for k, v in first.items()} | {f"{k}_b": v for k, v in second.items()}
         positive, confidence = _positive(rows, options), options["confidence"]
         result = compare(**rows.common, **both, positive=positive, confidence=confidence)
-        test = "AUC, by DeLong's test" if result.test == "delong" else "accuracy, by McNemar's test"
+        test = f"{result.figure.replace('auc', 'AUC')}, by {_TESTS[result.test]}"
         found.append(
             {
                 "a": a,

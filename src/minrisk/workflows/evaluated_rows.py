@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from minrisk.notices import Notice, Notify
-from minrisk.reading.cells import open_cells
+from minrisk.reading.cells import find_column, open_cells
 from minrisk.reading.dialect import Expected
+from minrisk.reading.relations import read_groups
 from minrisk.reading.results import read_decisions, read_numbers, read_votes
 from minrisk.tables.labels import Label
 from minrisk.wording import refusal
@@ -26,7 +27,7 @@ class EvaluatedRows:
 
 def read_rows(file: Path, options: Mapping[str, Any], notify: Notify) -> EvaluatedRows:
 
-    labelled = options["truth"] + options["predicted"]
+    labelled = (*options["truth"], *options["predicted"], *filter(None, [options["group"]]))
     opened = open_cells([file], options["dialect"], notify, Expected(labelled + options["score"]))
     cells = opened.whole(text=[opened.find(name, "to take as labels") for name in labelled])
     reader, kept = opened.reader, np.ones(cells.height, bool)
@@ -47,6 +48,11 @@ def read_rows(file: Path, options: Mapping[str, Any], notify: Notify) -> Evaluat
         common["sample_weight"] = read_numbers(
             cells, options["weight"], "the weights", reader, kept
         )
+    if options["group"]:
+        column = find_column(cells, options["group"], "to take as the groups")
+        common["groups"] = read_groups(column.filter(kept), reader)
+    if options["survey_weights"]:
+        common["survey_weights"] = True
     scores = {
         name: read_numbers(cells, name, "the scores", reader, kept) for name in options["score"]
     }

@@ -17,6 +17,7 @@ from minrisk.reading import dataset
 from minrisk.reading.cells import open_cells
 from minrisk.reading.dialect import SEPARATORS, Dialect, Expected
 from minrisk.reading.first_pass import is_large
+from minrisk.reading.relations import Relations
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 from minrisk.training.holdout import tested_folds
@@ -88,7 +89,7 @@ def headroom_in(
 ) -> tuple[Headroom, int]:
     """The estimate of the Bayes error, and the number of rows."""
     opened = dataset.open_for_training(data, dialect, target, kinds, listener.notify)
-    rows, labels = dataset.read_training_rows(*opened, FAMILIES)
+    rows, labels, _ = dataset.read_training_rows(*opened, FAMILIES, Relations())
     table = rows.table
-    with listener.progress("Testing", tested_folds(table.n_rows)) as advance:
+    with listener.progress("Testing", tested_folds(labels)) as advance:
         return headroom_of(table, labels, rows.kinds, confidence, seed, advance), table.n_rows

@@ -15,6 +15,7 @@ from minrisk.notices import Notice, unheard, warning_of
 from minrisk.reading.cells import joined
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.formats.header import column_names
+from minrisk.reading.relations import Relations
 from minrisk.report.summary import plain_summary
 from minrisk.storage import model_file
 from minrisk.storage.model_file import Saved
@@ -26,6 +27,7 @@ from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.inspect import describe_model
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import ROW, predictions
+from minrisk.workflows.scope import Period
 from minrisk.workflows.train import Request, run_training
 from minrisk.workflows.trained import Trained
 from minrisk.workflows.update import merged, updated
@@ -45,6 +47,10 @@ def train(
     beta: float | None = None,
     kinds: Mapping[str, str] | None = None,
     seed: int = 0,
+    group: str | None = None,
+    time: str | None = None,
+    test: Any = None,
+    weight: str | None = None,
     priors: Any = None,
     transform: Transform = None,
     confidence: float = 0.95,
@@ -67,6 +73,11 @@ def train(
         beta: Set the threshold with the best F-beta.
         kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out.
         seed: Of every random choice.
+        group: The column that says whose each row is, such as a customer. The test is then on new
+            groups, and intervals and promises count groups.
+        time: The column that orders the rows. The test is then on the last third.
+        test: A table to test on, in any form that `data` may have. The model is that of `data`.
+        weight: The column of survey weights.
         priors: Each class's share of the live rows, where that differs from training.
         transform: "yeo-johnson", for "naive", "lda" and "qda".
         confidence: Of the intervals, and of a promise.
@@ -82,7 +93,11 @@ def train(
     ['good', 'bad']
     """
     given = GivenCosts.of(costs), positive, min_precision, min_recall, beta, confidence, priors
-    request = Request(_name(target), model, transform, *given, kinds or {}, seed, scheduler)
+    group, time, weight = (None if each is None else _name(each) for each in (group, time, weight))
+    relations = Relations(group, time, weight)
+    request = Request(
+        _name(target), model, transform, *given, kinds or {}, seed, scheduler, relations, test
+    )
     with warning_of() as notices:
         trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
     return Predictor(trained.saved, tuple(notices), trained)
@@ -128,6 +143,11 @@ class Predictor:
     def evaluation(self) -> Evaluation | None:
         """What `evaluate` gives on rows that the model did not see; None unless just trained."""
         return self._trained.evaluation if self._trained else None
+
+    @property
+    def periods(self) -> list[Period]:
+        """With `time`, the test period by period: each has a `start`, `end` and `evaluation`."""
+        return self._trained.periods if self._trained else []
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -240,9 +260,10 @@ class Predictor:
             f"Predictor of {saved.target or 'the classes'} ({listed(model.classes)}): the "
             f"{model.plan.recipe.model} model of {model.summary.totals.sum():,.0f} rows and "
             f"{len(model.plan.used_columns):,} columns."
-        ) + (f" {trained.tested_on}:" if trained else "")
+        ) + (f" {trained.scope.sentence} {trained.tested_on}:" if trained else "")
         otherwise = "the action of least expected cost" if saved.costs else "the likeliest class"
-        notes = [f"Note: {notice}" for notice in self.notices[:_MOST_SHOWN]]
+        # Caveats come last, and matter most.
+        notes = [f"Note: {notice}" for notice in self.notices[::-1][:_MOST_SHOWN]]
         notes += ["The other notices are in .notices."] * (len(self.notices) > _MOST_SHOWN)
         return [first, str(rule or f"Each row gets {otherwise}."), *notes]
 

@@ -1,14 +1,13 @@
 """Train: read a table, fit a model, test it on unseen rows, and set its rule."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
 
+from minrisk.arrays import safe_log
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.rule import Rule, decide_by_rule
-from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
@@ -16,10 +15,9 @@ from minrisk.evaluation.inputs import find_positive
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.plan import ModelName, Recipe, Transform
 from minrisk.notices import Notice, Notify
-from minrisk.reading.cells import Cells
-from minrisk.reading.dataset import ColumnProfile, open_for_training, read_training_rows
+from minrisk.reading.dataset import open_for_training
 from minrisk.reading.dialect import Dialect
-from minrisk.reading.first_pass import is_large, stream_for_training
+from minrisk.reading.relations import Relations
 from minrisk.reading.rules import ReadingRules
 from minrisk.reading.targets import typed_label
 from minrisk.runtime.threads import single_threaded_blas
@@ -27,16 +25,19 @@ from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label, label_array
 from minrisk.training.cutoffs import choose_cutoff
 from minrisk.training.fitting import Options, require_two_classes
-from minrisk.training.holdout import Tested, fit_and_test, tested_folds
+from minrisk.training.holdout import Tested
 from minrisk.training.leaks import leaks
-from minrisk.training.streaming import fit_and_test_stream
+from minrisk.training.suspicions import suspicions
 from minrisk.weighted.learning.planning import fallback_notices
 from minrisk.wording import option, refusal
 from minrisk.workflows.choices import GivenCosts, at_most_one, given_priors
 from minrisk.workflows.evaluate import evaluate
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.listener import Listener
+from minrisk.workflows.own_test import check_apart, score_table
+from minrisk.workflows.scope import Scope
 from minrisk.workflows.trained import Trained
+from minrisk.workflows.training_rows import TrainingRows, training_rows
 
 _RANKED_ROWS = 1000  # enough to rank the columns by their evidence
 
@@ -58,6 +59,8 @@ class Request:
     kinds: Mapping[str, str]
     seed: int
     scheduler: str | None
+    relations: Relations
+    test: object
 
     def __post_init__(self) -> None:
         if self.model not in (names := get_args(ModelName)):
@@ -90,102 +93,99 @@ class Request:
         return bool(self.goal) and self.beta is None
 
 
-@dataclass(frozen=True, eq=False)
-class _TrainingRows:
-    """Rows held in memory, or streamed."""
-
-    profiles: tuple[ColumnProfile, ...]
-    classes: tuple[Label, ...]
-    count: int
-    fit: Callable[[Options], Tested]
-
-
 def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
-    notify, seed = listener.notify, request.seed
-    cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
-    read = _held if request.scheduler is None and not is_large(cells) else _streamed
     with single_threaded_blas():
-        with read(cells, target, kinds, request, listener) as rows:
-            classes, found = rows.classes, {each.name: each.kind for each in rows.profiles}
-            require_two_classes(classes)
-            if request.transform and "gaussian" not in found.values():
-                notify(Notice("idle-transform"))
-            costs = request.costs.for_classes(classes, dialect.decimal, notify)
-            recipe = Recipe(request.model, request.transform, int(seed) * (request.model == "auto"))
-            options = Options(recipe, found, given_priors(request.priors, classes))
-            options.settings(classes)  # refuses bad priors before the long work
-            label = None if request.positive is None else typed_label(request.positive, classes)
-            label = find_positive(classes, label, option(*request.goal) if request.goal else "")
-            tested = rows.fit(options)
-        rule, evaluation = _judge(tested, costs, label, request, notify)
-        model = with_column_evidence(tested.model, tested.table, _RANKED_ROWS)
-        for notice in (
-            *fallback_notices(model.plan),
-            *leaks(tested.table, tested.labels, model.plan),
-        ):
-            notify(notice)
-    saved = Saved(model, rule, target, ReadingRules.of(cells))
-    return Trained(saved, evaluation, cells.name, rows.count, rows.profiles, tested.cross_validated)
+        return _train(data, dialect, request, listener)
 
 
-@contextmanager
-def _held(
-    cells: Cells, target: str, kinds: Mapping[str, str], request: Request, listener: Listener
-) -> Iterator[_TrainingRows]:
-    with listener.progress("Reading", None):
-        dataset, labels = read_training_rows(cells, target, kinds, FAMILIES)
-    table = dataset.table
-    with listener.progress("Training", tested_folds(table.n_rows) + 1) as advance:
-        fit = partial(
-            fit_and_test,
-            table,
-            labels,
-            seed=request.seed,
-            on_fit=advance,
-            keep_apart=request.promises,
-        )
-        yield _TrainingRows(dataset.profiles, labels.classes, table.n_rows, fit)
+def _train(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
+    notify, seed, scheduler = listener.notify, request.seed, request.scheduler
+    cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
+    relations, test_name = request.relations.found_in(cells, target), None
+    with training_rows(cells, target, kinds, relations, scheduler, listener) as rows:
+        options, classes = _options(request, rows, notify), rows.classes
+        costs = request.costs.for_classes(classes, dialect.decimal, notify)
+        label = None if request.positive is None else typed_label(request.positive, classes)
+        label = find_positive(classes, label, option(*request.goal) if request.goal else "")
+        reading = ReadingRules.of(cells, rows.relations)
+        if request.test is None:
+            tested = rows.fit_and_test(options, seed, request.promises)
+        else:
+            model, table, labels = rows.fit(options, seed)
+            source = request.test, Saved(model, None, target, reading), dialect, rows.relations
+            truth, posterior, test_name = score_table(*source, seed, listener, scheduler)
+            if relations.group or relations.time:
+                rows.check_each(partial(check_apart, truth))
+            tested = Tested(model, truth, posterior, False, table, labels, rows.count)
+    model = with_column_evidence(tested.model, tested.table, _RANKED_ROWS)
+    seen = tested.table, tested.labels, model.plan
+    caveats = [] if test_name else list(suspicions(*seen, relations, reading.dates or ()))
+    scope = Scope(relations, test_name, tested.cross_validated, rows.dated, tuple(caveats))
+    rule, evaluation = _judge(tested, costs, label, request, scope, notify)
+    caveats += _against_the_prior(evaluation)
+    for notice in *fallback_notices(model.plan), *leaks(*seen), *caveats:
+        notify(notice)
+    saved, scope = Saved(model, rule, target, reading), replace(scope, caveats=tuple(caveats))
+    counts = rows.count, tested.fitted_rows
+    return Trained(saved, evaluation, cells.name, *counts, rows.profiles, scope)
 
 
-@contextmanager
-def _streamed(
-    cells: Cells, target: str, kinds: Mapping[str, str], request: Request, listener: Listener
-) -> Iterator[_TrainingRows]:
-    with listener.running("Training", cells, 3, request.scheduler) as runner:
-        found = stream_for_training(cells, target, kinds, FAMILIES, runner)
-        fit = partial(
-            fit_and_test_stream,
-            found.stream,
-            rows=found.rows,
-            seed=request.seed,
-            keep_apart=request.promises,
-            replan=not is_large(cells),  # a small file gets the model that it would get in memory
-        )
-        yield _TrainingRows(found.profiles, found.classes, found.rows, fit)
-    for notice in *[Notice("streamed")] * is_large(cells), *found.stream.notices:
-        listener.notify(notice)
+def _options(request: Request, rows: TrainingRows, notify: Notify) -> Options:
+    """Checked against the classes, before the long work."""
+    require_two_classes(rows.classes)
+    kinds = {each.name: each.kind for each in rows.profiles}
+    if request.transform and "gaussian" not in kinds.values():
+        notify(Notice("idle-transform"))
+    recipe = Recipe(request.model, request.transform, int(request.seed) * (request.model == "auto"))
+    options = Options(recipe, kinds, given_priors(request.priors, rows.classes))
+    options.settings(rows.classes)
+    return options
 
 
 def _judge(
-    tested: Tested, costs: Costs | None, positive: Label | None, request: Request, notify: Notify
+    tested: Tested,
+    costs: Costs | None,
+    positive: Label | None,
+    request: Request,
+    scope: Scope,
+    notify: Notify,
 ) -> tuple[Rule, Evaluation]:
     """The rule, and how it does on the test rows."""
-    truth, posterior = tested.truth, tested.posterior
+    truth, posterior, survey = tested.truth, tested.posterior, scope.relations.weight is not None
+    if survey:  # so that the confusion matrix adds up to the rows
+        truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
     if tested.model.settings.priors:
         notify(Notice("test-at-priors"))
         truth = truth.with_shares(tested.model.prior.tolist())
+    related: dict[str, Any] = {
+        "sample_weight": truth.given_weights,
+        "survey_weights": survey,
+        "groups": truth.groups,
+    }
     rule: Rule = costs
     if request.goal and positive is not None:
-        rule = choose_cutoff(truth, posterior, positive, request.goal, request.confidence)
+        goal = request.goal, request.confidence, scope.proviso
+        rule = choose_cutoff(truth, related, posterior, positive, *goal)
     evaluation = evaluate(
         label_array(truth.classes)[truth.codes],
         posterior,
         decide_by_rule(posterior, truth.classes, rule),
         positive,
         costs=costs,
-        sample_weight=truth.given_weights,
         classes=truth.classes,
         confidence=request.confidence,
         seed=request.seed,
+        **related,
     )
-    return rule, replace(evaluation, _beta=request.beta or 1.0)
+    timed = replace(evaluation._scored()[0], times=truth.times)
+    return rule, replace(evaluation, _beta=request.beta or 1.0, _truth=timed)
+
+
+def _against_the_prior(e: Evaluation) -> list[Notice]:
+    """A notice unless the log loss is clearly under that of the classes' shares."""
+    truth = e._scored()[0]
+    prior = -safe_log(truth.totals() / truth.weights.sum())[truth.codes]
+    if (excess := e._mean_of(e._log_losses() - prior)).high < 0:
+        return []
+    doubt, loss = ", beyond what could be chance" * (excess.value < 0), e.log_loss.value
+    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]

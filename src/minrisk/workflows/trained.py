@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from minrisk.evaluation.figures import Figures
 from minrisk.reading.dataset import ColumnProfile
 from minrisk.storage.model_file import Saved
 from minrisk.training.holdout import FOLDS
 from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.scope import Period, Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +24,24 @@ class Trained:
     evaluation: Evaluation
     source: str
     rows: int
+    fitted_rows: int
     profiles: tuple[ColumnProfile, ...]
-    cross_validated: bool
+    scope: Scope
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        return self.scope.periods(self.evaluation)
+
+    @cached_property
+    def period_figures(self) -> list[Figures]:
+        return [{"start": p.start, "end": p.end} | p.evaluation.to_dict() for p in self.periods]
 
     def to_dict(self) -> dict[str, Any]:
         model = self.saved.model
-        method = "cross-validation" if self.cross_validated else "holdout"
+        method = "cross-validation" if self.scope.cross_validated else "holdout"
+        test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
+        caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
+        periods = {"periods": self.period_figures} if self.periods else {}
         return {
             "file": self.source,
             "target": self.saved.target,
@@ -34,16 +49,18 @@ class Trained:
             "model": model.plan.recipe.model,
             "classes": model.classes,
             "columns": list(map(asdict, self.profiles)),
-            "test": {"method": method} | self.evaluation.to_dict(),
+            "test": {**test, "caveats": caveats, **periods},
             "cutoff": self.saved.cutoff and msgspec.structs.asdict(self.saved.cutoff),
-            "fitted_rows": int(model.summary.totals.sum()),
+            "fitted_rows": self.fitted_rows,
         }
 
     @property
     def tested_on(self) -> str:
-        method = f"{FOLDS}-fold cross-validation" if self.cross_validated else "held out"
-        rows = self.evaluation._outcomes.counts.sum()
-        return f"On {rows:,.0f} rows that the model did not see ({method})"
+        method = f"{FOLDS}-fold cross-validation" if self.scope.cross_validated else "held out"
+        rows = len(self.evaluation._scored()[0].codes)
+        grouped = self.evaluation._grouping if self.scope.relations.group else None
+        groups = f" of {grouped.n_groups:,} groups" if grouped else ""
+        return f"On {rows:,.0f} rows{groups} that the model did not see ({method})"
 
     @property
     def threshold_in_words(self) -> str | None:
@@ -54,7 +71,7 @@ class Trained:
             "flatters their figures a little."
         )
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_html(self, path: str | os.PathLike[str] | None = None, *, flags: bool = False) -> str:
         from minrisk.report.page import render_report  # Matplotlib is slow to import
 
         plan, evidence = self.saved.model.plan, self.saved.model.origin.evidence or ()
@@ -63,7 +80,9 @@ class Trained:
             self.evaluation,
             f"Predicting {self.saved.target} in {Path(self.source).name}",
             path=path,
-            subtitle=f"{self.tested_on}.",
+            subtitle=f"{self.tested_on}. {self.scope.sentence}",
+            caveats=[each._sentence.worded(flags=flags) for each in self.scope.caveats],
+            periods=self.period_figures,
             notes=[words] if (words := self.threshold_in_words) else [],
             evidence=sorted(columns, key=lambda column: -column[1]),
         )

@@ -10,6 +10,7 @@ from minrisk.models.model import Model
 from minrisk.notices import Notice, Notify
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.first_pass import stream_for_model
+from minrisk.reading.relations import Relations
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label, sorted_classes
 from minrisk.training import fitting
@@ -36,8 +37,10 @@ def updated(
     model, notify = fitting.emptied(saved.model) if empty_copy else saved.model, listener.notify
     cells, wanted, _ = open_rows(saved, data, dialect, notify, every_row=False)
     target = cells.find(target, "to take as the target")
+    rules = saved.reading
+    relations = Relations(None, None, rules.weight, rules.mean_weight) if rules else Relations()
     with listener.running("Updating", cells, 2, scheduler) as runner:
-        found = stream_for_model(cells, target, wanted, model.classes, runner)
+        found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
         _admit(saved, found.classes)
         grown = update_stream(model, found.stream, Options.of(model))
     for notice in found.stream.notices:

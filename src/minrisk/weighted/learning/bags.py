@@ -1,12 +1,13 @@
 """Judge words and sparse counts, each row without its own."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 import msgspec
 import numpy as np
 
 from minrisk.arrays import Array, Floats, offsets_of, ratio
 from minrisk.densities.linear import Matrix
+from minrisk.summaries.budget import check_levels_budget
 from minrisk.tables.columns import words_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
@@ -28,13 +29,15 @@ Bag = WeightedCounts | WeightedText
 def judge_bag(rows: JudgedRows, table: Table, bag: Bag) -> dict[Hashable, Array]:
     """The bag's terms, named by its first column, their part of `BagWeights`, and a variant."""
     x = words_of(table, bag.columns[0])[0] if isinstance(bag, WeightedText) else bag.values(table)
+    if isinstance(bag, WeightedText):
+        check_levels_budget(rows.n_classes, x.shape[1])
     counts = bag_counts(x, rows.labels)
     judged = _with_repeats_summed(x[: rows.n])
     owners, slots, values = judged.rows, judged.columns + 1, judged.values
-    own, labels = rows.own[owners] * values, rows.judged[owners]
     sums = np.empty((len(TUNING.word_strengths), rows.n_classes, rows.n))
-    for label, share in enumerate(TUNING.class_shares(counts[:, 1:].sum(axis=1))[:, 0]):
-        others = np.maximum(counts[label, slots] - own * (labels == label), 0.0) / share
+    shares = TUNING.class_shares(counts[:, 1:].sum(axis=1))[:, 0]
+    for label, (share, own) in enumerate(zip(shares, _own_counts(rows, x, judged))):
+        others = np.maximum(counts[label, slots] - own, 0.0) / share
         for row, strength in zip(sums, TUNING.word_strengths):
             # The word's total is the same for all classes, so it drops out.
             logs = np.log(others + strength * rows.n_classes)
@@ -52,6 +55,20 @@ def judge_bag(rows: JudgedRows, table: Table, bag: Bag) -> dict[Hashable, Array]
         for part, terms in parts.items()
         for variant, term in enumerate(terms)
     }
+
+
+def _own_counts(rows: JudgedRows, x: Matrix, judged: Sparse) -> Iterator[Array]:
+    """For each class, what each judged entry's row, or its group, adds to that word's count."""
+    if (starts := rows.group_starts) is None:
+        own, labels = rows.own[judged.rows] * judged.values, rows.judged[judged.rows]
+        return (own * (labels == label) for label in range(rows.n_classes))
+    whole = _with_repeats_summed(x[: starts[-1]])
+    owners = whole.rows
+    keys = np.searchsorted(starts, owners, "right") * whole.n_columns + whole.columns
+    shared = np.unique(keys, return_inverse=True)[1]
+    mass, labels = rows.labels.weights[owners] * whole.values, rows.labels.codes[owners]
+    first = shared[: len(judged.values)]
+    return (np.bincount(shared, mass * (labels == c))[first] for c in range(rows.n_classes))
 
 
 def freeze_bag(bag: Bag, weights: TermWeights) -> Bag:

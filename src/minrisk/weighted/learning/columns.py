@@ -20,7 +20,8 @@ from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.terms.singles import RESOLUTIONS, Single, pooled
 from minrisk.weighted.terms.tuning import TUNING
 
-_FINE_BINS = 254
+_FINE_BINS = 254  # with a gap and an unseen level, a code then fits a byte
+_GROUPS_A_BIN = 8
 _FEWEST_TO_TELL = 12
 _FEW_COLUMNS = 64
 _LABELLED_RESOLUTIONS = RESOLUTIONS - 2
@@ -42,12 +43,20 @@ class CodedSample:
         x = np.asfortranarray(numbers_of(sample.table, numbers))
         weights, labels, is_flag = sample.labels.weights, sample.labels, set(flags)
 
+        groups = 0 if labels.groups is None else len(np.unique(labels.groups))
+
         def edges_of(position: int) -> Edges:
             if numbers[position] in is_flag:
                 return (0.0,)
-            return tuple(
-                quantile_edges(*distinct_values(x[:, position], weights), _FINE_BINS).tolist()
+            distinct, mass = distinct_values(x[:, position], weights)
+            # A bin for each group would look harmless with that group left out, but catch new ones.
+            is_trait = groups / 2 < len(distinct) <= groups
+            bins = (
+                min(max(groups // _GROUPS_A_BIN, _GROUPS_A_BIN), _FINE_BINS)
+                if is_trait
+                else _FINE_BINS
             )
+            return tuple(quantile_edges(distinct, mass, bins).tolist())
 
         edges = tuple(map_in_order(edges_of, range(len(numbers))))
         coding = Coding(numbers, edges, categories, _common_levels(sample, categories))
@@ -83,7 +92,7 @@ def cut_numbers(coded: CodedSample, unit: float) -> list[Single]:
     counts = coded.counts[: len(coded.coding.numbers)]
     step = max(1, 2000 // len(counts[0])) if counts else 1  # bounds the memory for many classes
     # A lucky cut carries its rows' labels, and the more columns there are, the more are lucky.
-    doubt = 1.5 * np.log(max(len(counts) / _FEW_COLUMNS, 1))
+    doubt = np.log(max(len(counts), 1)) + 0.5 * np.log(max(len(counts) / _FEW_COLUMNS, 1))
     for start in range(0, len(counts), step):
         known = [column[:, 1:] / unit for column in counts[start : start + step]]
         offsets = np.cumsum([0, *(column.shape[1] for column in known)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Array
 from minrisk.runtime.threads import map_in_order
+from minrisk.tables.groups import deal_folds
 from minrisk.tables.labels import Label, Labels
 from minrisk.weighted.learning.rows import JudgedRows, against_first
 from minrisk.weighted.terms.blocks import Block, class_moments, known_share
@@ -43,8 +44,7 @@ def judge_blocks(rows: JudgedRows, z: Array, shapes: list[Shape]) -> dict[Hashab
     """Each shape's term, from models whose centres and moments never saw the row's fold."""
     total = len(rows.labels.codes)
     count = 5 if total < 2000 else 3
-    folds = np.empty(total, np.int64)
-    folds[np.argsort(rows.labels.codes, kind="stable")] = np.arange(total) % count
+    folds = deal_folds(rows.labels, count)
     by_row = np.ascontiguousarray(z.T)
 
     def judge_fold(task: tuple[Shape, int]) -> Array:

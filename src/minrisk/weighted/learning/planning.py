@@ -1,11 +1,16 @@
 """The default model's plan: every kind of column, as terms with weights."""
 
 from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
 
 from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
+from minrisk.errors import MinriskError
+from minrisk.kernels.scan import scramble
 from minrisk.models.naive import columns_of, plan_naive
-from minrisk.models.plan import Plan
+from minrisk.models.plan import Plan, Recipe
 from minrisk.notices import Notice
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import single_threaded_blas
@@ -15,11 +20,14 @@ from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
 from minrisk.weighted.learning.columns import CodedSample
+from minrisk.weighted.learning.copies import are_separate_cases
+from minrisk.weighted.learning.memorising import without_memorising
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
-from minrisk.weighted.learning.weights import TermWeights
+from minrisk.weighted.learning.weights import FINE_TOLERANCE, TermWeights
 from minrisk.weighted.terms.bags import WeightedCounts, WeightedText
 
+# The size of the sample: these bound the time of a fit.
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
 _FEWEST_TO_WEIGH = 12
 # Learning works on each cell this many times more than counting does.
@@ -36,6 +44,8 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
         flags = ()
     numbers = tuple(sorted(flags + measured_columns(kinds)))
     categories = columns_of(kinds, ["categorical"])
+    if labels.groups is not None and (labels.groups == labels.groups[0]).all():
+        raise MinriskError("All rows are of one group, so none can judge the others. Give several.")
     width = max(len(numbers) + len(categories), table.size / table.n_rows / 4)
     most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
     sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), most, seed)
@@ -43,7 +53,14 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
         return plan_naive(kinds, lambda: sample)
     work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
     with job_of(work), single_threaded_blas():
-        return _learn(sample, numbers, flags, categories, bags, seed)
+        learn = partial(
+            _learn, numbers=numbers, flags=flags, categories=categories, bags=bags, seed=seed
+        )
+        factors = learn(sample)
+        if labels.groups is not None or isinstance(table.cells, Sparse):
+            return factors
+        plan = Plan(Recipe("auto"), table.names, kinds, tuple(factors))
+        return without_memorising(plan, sample, tuple(sorted(numbers + categories)), learn)
 
 
 def fallback_notices(plan: Plan) -> Iterator[Notice]:
@@ -65,9 +82,16 @@ def _learn(
     bags: list[Bag],
     seed: int,
 ) -> list[Factor]:
-    coded = CodedSample.of(sample, numbers, flags, categories) if numbers or categories else None
+    code = partial(CodedSample.of, numbers=numbers, flags=flags, categories=categories)
+    coded, cases = code(sample) if numbers or categories else None, sample.cases
+    entropy = float("inf") if bags or not coded else coded.entropy()
     measured = coded is not None and coded.is_measured()
-    rows = JudgedRows.of(sample, float("inf") if bags or not coded else coded.entropy(), measured)
+    if sample.labels.groups is None and not are_separate_cases(sample, entropy, measured):
+        cases = np.ones(len(cases))
+        if len(np.unique(sample.contents)) < len(cases):  # a twin of another class is as telling
+            sample = sample.grouped(scramble(sample.contents + np.uint64(seed)))
+            coded = coded and code(sample)
+    rows = JudgedRows.of(sample, cases)
     weights = TermWeights(rows, seed)
     for bag in bags:
         weights.add(judge_bag(rows, sample.table, bag))
@@ -75,5 +99,5 @@ def _learn(
         learn_tabular(sample, coded, rows, weights, sample.distinct_rows, seed) if coded else []
     )
     if not coded:
-        weights.fit(tolerance=2e-5)
+        weights.fit(FINE_TOLERANCE)
     return factors + [freeze_bag(bag, weights) for bag in bags]

@@ -1,4 +1,4 @@
-"""The sample that terms are judged on, by evidence that never saw its own row."""
+"""The sample that terms are judged on, by evidence that saw neither its row nor its group."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +7,13 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.kernels.codes import count_codes
-from minrisk.kernels.groups import leave_one_out
+from minrisk.kernels.groups import leave_group_out, leave_one_out
+from minrisk.tables.groups import effective_rows
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample
 
-_MOST_JUDGED = 24_000
-_MOST_JUDGED_CELLS = 160_000
+# Bounds on the work: rows that are judged, and rows times classes.
+_MOST_JUDGED, _MOST_JUDGED_CELLS = 24_000, 160_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,35 +21,48 @@ class JudgedRows:
     """All rows are counted, with the weights in `labels`; the first `n` are also judged.
 
     Attributes:
-        own: [n], the weight that a row leaves out of the counts that judge it.
+        cases: [n], how many independent cases a row is. One is left out of the counts that judge
+            it, or all of its group if it has one.
         importance: [n], its weight in the loss. A rare class that the sample kept whole counts
             in full here, and in proportion in the counts.
         unit: The weight in the whole table that stands for one row.
     """
 
     labels: Labels
-    own: Floats
+    cases: Floats
     importance: Array
     unit: float
 
     @classmethod
-    def of(cls, sample: Sample, entropy: float, measured: bool) -> "JudgedRows":
-        """`entropy` is that of the columns taken as independent, in nats. `measured` says that
-        their values are too fine for two rows to be equal by chance.
-        """
-        weights, codes = sample.labels.weights, sample.labels.codes
-        cases = sample.cases if _are_repeats(sample, entropy, measured) else np.ones(len(weights))
-        unit, left_out = float(weights.sum() / cases.sum()), 1 / cases
+    def of(cls, sample: Sample, cases: Floats) -> "JudgedRows":
+        weights, codes, groups = sample.labels.weights, sample.labels.codes, sample.labels.groups
+        independent = float(cases.sum())
+        if groups is not None:
+            independent = min(independent, effective_rows(sample.labels))
+        unit = float(weights.sum() / independent)
         counted = sample.represents * weights.sum() / sample.represents.sum() / unit
         by_class = ratio(np.bincount(codes, weights / unit), np.bincount(codes, counted))
         n = min(len(codes), _MOST_JUDGED, _MOST_JUDGED_CELLS // (sample.labels.n_classes - 1))
-        labels = Labels(sample.labels.classes, codes, counted)
+        labels = Labels(sample.labels.classes, codes, counted, groups=groups)
         importance = (counted * by_class[codes])[:n].astype(np.float32)
-        return cls(labels, (counted * left_out)[:n], importance, unit)
+        return cls(labels, (cases if groups is None else counted)[:n], importance, unit)
 
     @property
     def n(self) -> int:
-        return len(self.own)
+        return len(self.cases)
+
+    @cached_property
+    def own(self) -> Floats:
+        """[n]: the weight of one case of each row."""
+        return np.asarray(self.labels.weights[: self.n] * (1 / self.cases))
+
+    @cached_property
+    def group_starts(self) -> Integers | None:
+        """Where each group of judged rows starts, and where the last one ends."""
+        if (groups := self.labels.groups) is None:
+            return None
+        starts = np.flatnonzero(np.r_[True, groups[1:] != groups[:-1], True])
+        return starts[: np.searchsorted(starts, self.n) + 1]
 
     @property
     def n_classes(self) -> int:
@@ -70,7 +84,7 @@ class JudgedRows:
 
     @cached_property
     def prior(self) -> Array:
-        """[classes, n]: what every chain of cells starts from."""
+        """[classes, n]: the classes' shares, repeated for each judged row."""
         return np.repeat(self.shares.astype(np.float32)[:, None], self.n, axis=1)
 
     def count(self, cells: Integers, size: int) -> Floats:
@@ -80,8 +94,13 @@ class JudgedRows:
         )
 
     def posterior(self, cells: Integers, counts: Floats, parent: Array, strength: float) -> Array:
-        """p(class | cell) for the judged rows, each without itself: [classes, n]."""
-        return leave_one_out(counts, cells, self.labels.codes, self.own, parent, strength)
+        """p(class | cell) for the judged rows, each without itself or its group: [classes, n]."""
+        labels, starts = self.labels, self.group_starts
+        if starts is None:
+            return leave_one_out(counts, cells, labels.codes, self.own, parent, strength)
+        return leave_group_out(
+            counts, cells, labels.codes, labels.weights, starts, parent, strength
+        )
 
     def evidence(self, posterior: Array) -> Array:
         """A term: the log likelihood ratio of each class to the first, [classes - 1, n]."""
@@ -108,18 +127,3 @@ class JudgedRows:
 def against_first(evidence: Array) -> Array:
     """Evidence [classes, n] as a term."""
     return np.asarray(evidence[1:] - evidence[0], np.float32)
-
-
-def _are_repeats(sample: Sample, entropy: float, measured: bool) -> bool:
-    """Whether a row's weight is so many cases that happen to be equal, or one weighty case.
-
-    One weighty case must be left out whole, or it would vouch for itself. Cases are equal by
-    chance where there are few possible rows, where many rows recur with another label, or where
-    most rows occur just once.
-    """
-    cases = sample.cases
-    if entropy < np.log(len(cases)) + 3 or sample.contested > 0.2:
-        return True
-    if len(cases) < 200 and not measured:
-        return True
-    return bool(np.mean(cases == 1) >= 0.7 and np.mean(cases > 2) < 0.05)

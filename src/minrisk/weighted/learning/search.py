@@ -10,14 +10,14 @@ from minrisk.kernels.groups import residual_gains, split_cells, thin
 from minrisk.runtime.threads import map_in_order
 from minrisk.weighted.learning.binnings import Binning
 from minrisk.weighted.learning.rows import JudgedRows
-from minrisk.weighted.learning.weights import TermWeights
+from minrisk.weighted.learning.weights import ROUGH_TOLERANCE, TermWeights
 from minrisk.weighted.terms.groups import NO_PARENT, Group
 from minrisk.weighted.terms.tuning import TUNING
 
 _CHAINS, _CHAIN_LENGTH = 6, 16
 _ROUNDS, _KEPT_A_ROUND, _BEAM, _REVISITED = 4, 30, 12, 6
 _CLEAR = 3.0  # standard deviations above noise
-_DOUBT = 0.2
+_DOUBT = 0.2  # standard errors
 _MOST_CELLS = 4096
 
 
@@ -87,10 +87,8 @@ class GroupSearch:
         # A level that was placed by its rows' labels flatters the group by about a nat, in
         # proportion to what is still unexplained.
         fitted = np.array([sum(self.binnings[b].fitted for b in g.binnings) for g in groups])
-        # Where the terms so far explain next to nothing, the best of a search is most likely luck.
-        doubt = _DOUBT + 3 * noise + 2 * weights.unexplained**8
-        weights.add(terms, 1 + fitted * weights.unexplained, doubt)
-        weights.fit(tolerance=1e-3)
+        weights.add(terms, 1 + fitted * weights.unexplained, _DOUBT + 3 * noise, searched=True)
+        weights.fit(ROUGH_TOLERANCE)
         weights.drop_unused(spare=20)
 
     def _chain(self, number: int) -> list[Candidate]:
@@ -163,8 +161,7 @@ class GroupSearch:
         p, scale = posterior.ravel()[drawn], boost * rows.importance[chosen]
         residual = (rows.indicators.ravel()[drawn] - p) * scale
         # Several equal cases that agree are a finding, where one heavy case would be luck.
-        cases = rows.labels.weights[chosen] / rows.own[chosen]
-        parts = np.stack([residual, residual**2 / cases, p * (1 - p) * scale])
+        parts = np.stack([residual, residual**2 / rows.cases[chosen], p * (1 - p) * scale])
         return _Residuals(chosen, classes, parts)
 
     def _gains(

@@ -15,19 +15,22 @@ from minrisk.weighted.learning.features import choose_features
 from minrisk.weighted.learning.mixtures import block_shapes, freeze_block, judge_blocks
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.search import GroupSearch
-from minrisk.weighted.learning.weights import TermWeights
+from minrisk.weighted.learning.weights import FINE_TOLERANCE, ROUGH_TOLERANCE, TermWeights
 from minrisk.weighted.terms.blocks import FeatureIndex
 from minrisk.weighted.terms.categories import WeightedCategories
 from minrisk.weighted.terms.singles import RESOLUTIONS, Single
 from minrisk.weighted.terms.tabular import Tabular
 from minrisk.weighted.terms.tuning import TUNING
 
-_MOST_OWN_TERMS = 360
-_MOST_TERM_CELLS = 25_000_000
-_MOST_GROUP_COLUMNS = 64
+# Bounds on time and memory: terms of single columns, their cells, and the columns of groups.
+_MOST_OWN_TERMS, _MOST_TERM_CELLS, _MOST_GROUP_COLUMNS = 360, 25_000_000, 64
 # Among hundreds of terms some fit by luck, so each must clear this many standard errors.
 _DOUBT = 0.7
-_CLEAR_GAIN = 2.0
+_WARY = 1.2  # and all must clear this many where no column is surely telling
+_CLEAR_GAIN = 2.0  # nats, from which a column is telling
+_PRESUMED_TELLING = 0.3  # columns, where none is
+_BLOCK_PRICE = 0.001  # a block is slow to predict with, so it must gain this share of the loss
+_SPARE_TERMS = 60  # kept without a weight, as later terms may make them useful
 
 
 def learn_tabular(
@@ -41,17 +44,16 @@ def learn_tabular(
     """Add the terms to `weights`, fit them all, and freeze those that earn a weight."""
     coding = coded.coding
     singles = by_column.cut_numbers(coded, rows.unit)
-    ranked, resolutions = _add_singles(sample, coded, singles, rows, weights)
+    ranked, resolutions, wary = _add_singles(sample, coded, singles, rows, weights)
 
     features = choose_features(coded, ranked, rows.unit)
     z = FeatureIndex.of(features, np.float32).values(coded.codes)
     shapes = block_shapes(len(features), rows.n_classes, table_rows) if features else []
     if not singles:  # groups describe clusters of categories better, and sooner
         shapes = [shape for shape in shapes if shape.parts == 1]
-    # A block is slow to predict with, so it must gain a share of the loss.
-    weights.add(judge_blocks(rows, z, shapes), price=1 + weights.loss / 1000)
-    weights.fit(tolerance=1e-3)
-    weights.drop_unused(spare=60)
+    weights.add(judge_blocks(rows, z, shapes), 1 + _BLOCK_PRICE * weights.loss, wary)
+    weights.fit(ROUGH_TOLERANCE)
+    weights.drop_unused(_SPARE_TERMS)
 
     single_of, binnings = dict(enumerate(singles)), []
     for j in ranked[:_MOST_GROUP_COLUMNS]:
@@ -60,7 +62,8 @@ def learn_tabular(
     search = GroupSearch(rows, binnings, coded.codes, seed) if has_pairs else None
     if search:
         search.run(weights)
-    weights.fit(tolerance=2e-5)
+    weights.fit(FINE_TOLERANCE)
+    weights.fit_with_intercepts(FINE_TOLERANCE)
 
     def weight_of(column: int, resolution: int) -> float:
         if resolution not in resolutions[column]:
@@ -77,9 +80,10 @@ def learn_tabular(
     )
     seen = tuple(features[: max((block.width for block in blocks), default=0)])
     groups = search.frozen(weights) if search else ()
+    intercepts = tuple(zip(rows.labels.classes, weights.intercepts.tolist()))
     columns = tuple(sorted(coding.columns))
     factors: list[Factor] = [
-        Tabular(columns, coding, rows.unit, weighted, groups, seen, blocks, TUNING)
+        Tabular(columns, coding, rows.unit, weighted, groups, seen, blocks, TUNING, intercepts)
     ]
     if coding.categories:
         each = tuple(weight_of(j, 0) for j in range(len(singles), len(coding.columns)))
@@ -93,10 +97,11 @@ def _add_singles(
     singles: list[Single],
     rows: JudgedRows,
     weights: TermWeights,
-) -> tuple[list[int], list[set[int]]]:
+) -> tuple[list[int], list[set[int]], float]:
     """The most telling columns get weights of their own, and all share one for each resolution.
 
-    Returns the columns that vary, the most telling first, and each column's resolutions.
+    Returns the columns that vary, the most telling first, each column's resolutions, and the
+    doubt that other terms deserve.
     """
 
     def judge(column: int) -> ColumnTerms:
@@ -107,13 +112,14 @@ def _add_singles(
     room = min(_MOST_OWN_TERMS, _MOST_TERM_CELLS // (rows.n * (rows.n_classes - 1)))
     pools: dict[Hashable, Array] = {}
     best: dict[int, ColumnTerms] = {}
-    gains, resolutions = {}, []
+    gains, resolutions, telling = {}, [], 0
     # The best of many columns look good by luck, even to rows that are left out of the counts. So
     # where only some can be taken, those that are not clearly telling go in the table's order.
     count = len(coded.codes)
     clear = np.log(count) + _CLEAR_GAIN if count > _MOST_GROUP_COLUMNS else -np.inf
     for column, judged in enumerate(map_in_order(judge, range(len(coded.codes)))):
         resolutions.append(set(judged.terms))
+        telling += judged.gain > _CLEAR_GAIN
         if judged.terms:
             gains[column] = judged.gain if judged.gain > clear else -column
             best[column] = judged
@@ -122,9 +128,14 @@ def _add_singles(
             pools[name] = pools[name] + term if name in pools else term
         while sum(len(kept.terms) for kept in best.values()) > room:
             del best[min(best, key=gains.__getitem__)]
-    weights.add(pools)
-    weights.add(
-        {("single", j, k): term for j, own in best.items() for k, term in own.terms.items()},
-        doubt=_DOUBT,
-    )
-    return sorted(gains, key=lambda column: -gains[column]), resolutions
+    # The fewer columns tell anything, the likelier it is that a term which fits does so by luck.
+    doubt = max(_DOUBT, np.sqrt(2 * np.log(count / min(telling + _PRESUMED_TELLING, count))))
+    sure = {j for j in best if best[j].gain > np.log(count) + _CLEAR_GAIN}
+    wary = 0.0 if sure else _WARY
+    weights.add(pools, doubt=wary)
+    own: dict[Hashable, Array] = {
+        ("single", j, k): t for j in best for k, t in best[j].terms.items()
+    }
+    doubts = [_DOUBT if j in sure else doubt + wary / 2 for j in best for _ in best[j].terms]
+    weights.add(own, doubt=np.array(doubts))
+    return sorted(gains, key=lambda column: -gains[column]), resolutions, wary

@@ -8,8 +8,15 @@ from minrisk.arrays import Array, Flags, Floats
 from minrisk.kernels.groups import thin
 from minrisk.weighted.learning.rows import JudgedRows
 
-_RIDGE = 1.0
-_CURVATURE_PAIRS = 5000
+# A fit stops when a step would gain under this share of the loss: while searching, and at the end.
+ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-3, 2e-5
+_RIDGE = 1.0  # a standard normal prior on each weight
+_INTERCEPT_RIDGE = 4.0  # and a deviation of 0.5 on each intercept
+_SEARCH_DOUBT, _SUSPICION_POWER = 5.0, 8  # standard errors, times this power of `unexplained`
+_CURVATURE_PAIRS = 5000  # of a row and a class, sampled for a Newton step
+_MOST_STEPS, _MOST_RETREATS, _MOST_TURNS = 40, 12, 8
+_STALE_CURVATURE = 0.85  # it is measured again when the loss has fallen to this share
+_LEAST_GAIN = 0.02  # nats, for a step to be worth taking
 
 
 class TermWeights:
@@ -17,13 +24,14 @@ class TermWeights:
     log loss + sum(price * w) + sum(w^2) / 2.
     """
 
-    def __init__(self, rows: JudgedRows, seed: int) -> None:
-        self.rows = rows
+    def __init__(self, rows: JudgedRows, seed: int, offsets: Array | None = None) -> None:
+        """`offsets` is evidence [classes, n] that is already settled."""
+        self.rows, self.intercepts = rows, np.zeros(rows.n_classes)
         self.names: list[Hashable] = []
-        self.values, self.prices = np.zeros(0), np.zeros(0)
+        self.values, self._price_parts, self._suspicion = np.zeros(0), np.zeros((2, 0)), 1.0
         self._terms = np.empty((0, (rows.n_classes - 1) * rows.n), np.float32)
         self._random = np.random.default_rng(seed)
-        self._log_mix = np.log(rows.mix)[:, None]
+        self._base = np.log(rows.mix)[:, None] + (0 if offsets is None else offsets)
         self.loss, self.posterior = self._loss(self.values)
         self._first_loss = max(self.loss, 1e-9)
 
@@ -36,9 +44,18 @@ class TermWeights:
         return float(self.values[self.names.index(name)]) if name in self.names else 0.0
 
     def add(
-        self, terms: dict[Hashable, Array], price: float | Floats = 1.0, doubt: float = 0.0
+        self,
+        terms: dict[Hashable, Array],
+        price: float | Floats = 1.0,
+        doubt: float | Floats = 0.0,
+        *,
+        searched: bool = False,
     ) -> None:
-        """`doubt` adds that many standard errors to the price of terms that a search picked."""
+        """`doubt` adds that many standard errors to the price.
+
+        The best of a search is most likely luck where all terms explain next to nothing, so
+        `searched` ones cost more for as long as that is so.
+        """
         if not terms:
             return
         start, stop = len(self.names), len(self.names) + len(terms)
@@ -48,12 +65,17 @@ class TermWeights:
             self._terms = grown
         for row, term in zip(self._terms[start:stop], terms.values()):
             row[:] = term.ravel()
-        prices = np.full(len(terms), price, np.float64)
-        if doubt:
-            prices += doubt * np.sqrt((self._contrasts(self._terms[start:stop]) ** 2).sum(axis=1))
+        errors = np.zeros(len(terms))
+        if np.any(doubt):
+            errors += np.sqrt((self._contrasts(self._terms[start:stop]) ** 2).sum(axis=1))
         self.names += terms
         self.values = np.append(self.values, np.zeros(len(terms)))
-        self.prices = np.append(self.prices, prices)
+        parts = np.stack([price + doubt * errors, _SEARCH_DOUBT * searched * errors])
+        self._price_parts = np.hstack([self._price_parts, parts])
+
+    @property
+    def prices(self) -> Floats:
+        return np.asarray(self._price_parts[0] + self._price_parts[1] * self._suspicion)
 
     def drop_unused(self, spare: int = 0) -> None:
         """Forget the terms of weight zero, but for the `spare` that are nearest to earning one."""
@@ -63,23 +85,26 @@ class TermWeights:
             if new != old:
                 self._terms[new] = self._terms[old]
         self.names = [self.names[k] for k in kept]
-        self.values, self.prices = self.values[kept], self.prices[kept]
+        self.values, self._price_parts = self.values[kept], self._price_parts[:, kept]
 
-    def fit(self, tolerance: float = 3e-4) -> None:
+    def fit(self, tolerance: float) -> None:
         """Projected Newton steps. The curvature is sampled now and then, and updated between."""
         if not self.names:
             return
+        if self._price_parts[1].any():
+            self._suspicion = min(self.unexplained, 1.0) ** _SUSPICION_POWER
+            self.loss, self.posterior = self._loss(self.values)
         gradient, curvature, measured_at = self._gradient(), np.zeros((0, 0)), np.inf
-        for _ in range(40):
-            if self.loss < 0.85 * measured_at:
+        for _ in range(_MOST_STEPS):
+            if self.loss < _STALE_CURVATURE * measured_at:
                 contrasts = self._contrasts(self._terms[: len(self.names)])
                 curvature, measured_at = (contrasts @ contrasts.T).astype(np.float64), self.loss
                 curvature += np.diag(_RIDGE + 1e-3 * curvature.diagonal())
             step = _bounded_minimum(curvature, curvature @ self.values - gradient, self.values > 0)
             step -= self.values
-            if -gradient @ step < 0.02 + tolerance * self.loss:
+            if -gradient @ step < _LEAST_GAIN + tolerance * self.loss:
                 break
-            for _ in range(12):
+            for _ in range(_MOST_RETREATS):
                 tried, posterior = self._loss(self.values + step)
                 if tried < self.loss:
                     break
@@ -93,12 +118,29 @@ class TermWeights:
                 curvature += np.outer(change, change) / (change @ step)
                 curvature -= np.outer(pushed, pushed) / (pushed @ step)
 
+    def fit_with_intercepts(self, tolerance: float) -> None:
+        """In turns. Weights alone leave a rare class too little, as they shrink all evidence."""
+        for _ in range(_MOST_TURNS):
+            before = self.loss
+            for _ in range(2):
+                excess = (self.posterior - self.rows.indicators) @ self.rows.importance
+                curvature = (self.posterior * (1 - self.posterior)) @ self.rows.importance
+                step = (excess + _INTERCEPT_RIDGE * self.intercepts) / (
+                    curvature + _INTERCEPT_RIDGE
+                )
+                # All classes move at once, and each would close the whole gap.
+                self.intercepts -= np.clip(step, -1, 1) * (1 - 1 / len(step))
+                self.loss, self.posterior = self._loss(self.values)
+            self.fit(tolerance)
+            if before - self.loss < _LEAST_GAIN + tolerance * self.loss:
+                break
+
     def _loss(self, values: Floats) -> tuple[float, Array]:
         scores = np.zeros((self.rows.n_classes, self.rows.n), np.float32)
         scores[1:] = (values.astype(np.float32) @ self._terms[: len(values)]).reshape(
             -1, self.rows.n
         )
-        scores += self._log_mix
+        scores += self._base + self.intercepts.astype(np.float32)[:, None]
         scores -= scores.max(axis=0)
         odds = np.exp(np.maximum(scores, -40))
         totals = odds.sum(axis=0)

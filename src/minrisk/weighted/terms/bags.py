@@ -16,6 +16,7 @@ from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
 from minrisk.densities.terms import LinearTerm, Numbers, WordCounts
 from minrisk.densities.text import Text, Words
+from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.counts import LevelCounts, SlotCounts
 from minrisk.tables.columns import words_of
 from minrisk.tables.labels import Labels
@@ -122,6 +123,7 @@ class WeightedText(Text, frozen=True, tag="weighted-text"):
 
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
         words, vocabulary = words_of(batch, self.columns[0])
+        check_levels_budget(labels.n_classes, len(vocabulary))
         return LevelCounts((vocabulary,), bag_counts(words, labels))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Words:

@@ -1,7 +1,7 @@
 """The terms that share one coding of the numbers and categories: singles, groups and blocks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,12 +10,11 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of
 from minrisk.densities.factor import Factor, Smoothing
-from minrisk.densities.lookup import column_terms
-from minrisk.densities.terms import Axis, Term
+from minrisk.densities.terms import Axis, TableTerm, Term
 from minrisk.kernels.codes import add_lookups, count_codes
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.summaries.counts import CountsAndSums
-from minrisk.tables.labels import Labels
+from minrisk.tables.labels import Label, Labels
 from minrisk.tables.table import Table
 from minrisk.transforms.coding import Coding
 from minrisk.weighted.terms.blocks import Block, Feature, FeatureIndex, known_share
@@ -28,7 +27,8 @@ from minrisk.weighted.terms.tuning import Tuning
 class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     """Groups and features name a column by its position in the coding.
 
-    `unit` is the weight that smoothing takes for one row.
+    `unit` is the weight that smoothing takes for one row. Each column whose value is like one
+    of training's carries an equal part of a class's intercept, so an empty row keeps the prior.
     """
 
     coding: Coding
@@ -38,6 +38,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     features: tuple[Feature, ...]
     blocks: tuple[Block, ...]
     tuning: Tuning = Tuning()
+    intercepts: tuple[tuple[Label, float], ...] = ()
 
     def __post_init__(self) -> None:
         sizes = self.coding.sizes
@@ -78,12 +79,17 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             sums = [block.moments(z, labels).reshape(labels.n_classes, -1) for block in self.blocks]
         return CountsAndSums(np.hstack(counts), np.hstack([np.zeros((labels.n_classes, 0)), *sums]))
 
-    def estimate(self, statistic: CountsAndSums, smoothing: Smoothing) -> "TabularEvidence":
+    def density(
+        self, statistic: CountsAndSums, smoothing: Smoothing, classes: Sequence[Label]
+    ) -> "TabularEvidence":
         offsets = self.coding.offsets
         by_code, by_cell = np.split(statistic.counts, offsets[-1:], axis=1)
-        singles = np.zeros((len(by_code), offsets[len(self.singles)]))
+        intercepts = np.array(list(map(dict(self.intercepts).get, classes, [0.0] * len(classes))))
+        singles = np.outer(intercepts / len(self.columns), by_code.any(axis=0))
         for single, (start, stop) in zip(self.singles, pairwise(offsets)):
-            singles[:, start:stop] = single.evidence(by_code[:, start:stop], self.unit, self.tuning)
+            singles[:, start:stop] += single.evidence(
+                by_code[:, start:stop], self.unit, self.tuning
+            )
         totals = by_code[:, : offsets[1]].sum(axis=1)
         groups = self.group_index.evidence(by_cell, totals, self.unit, self.tuning)
         ends = offsets_of([math.prod(block.shape) for block in self.blocks])
@@ -105,11 +111,10 @@ class TabularEvidence:
 
     def terms(self) -> Iterator[Term]:
         factor, coding = self.factor, self.factor.coding
-        numbers = list(map(Axis, coding.numbers, coding.edges))
-        axes = numbers + [
-            Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)
-        ]
-        yield from column_terms(numbers, self.singles)
+        axes = list(map(Axis, coding.numbers, coding.edges))
+        axes += [Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)]
+        for axis, (start, stop) in zip(axes, pairwise(coding.offsets)):
+            yield TableTerm((axis,), np.arange(stop - start)[:, None], self.singles[:, start:stop])
         yield from factor.group_index.terms(axes, self.groups)
         for block, mixture in zip(factor.blocks, self.mixtures):
             features = factor.features[: block.width]
@@ -125,8 +130,7 @@ class TabularEvidence:
 
     def _add(self, codes: Integers, total: Floats) -> None:
         factor = self.factor
-        numbers = len(factor.singles)
-        add_lookups(codes[:numbers], factor.coding.offsets[: numbers + 1], self.singles, total)
+        add_lookups(codes, factor.coding.offsets, self.singles, total)
         add_lookups(
             factor.group_index.follow(codes), factor.group_index.offsets, self.groups, total
         )
@@ -137,11 +141,7 @@ class TabularEvidence:
 
     def by_column(self, batch: Table) -> Floats:
         factor, codes = self.factor, self.factor.coding.codes(batch)
-        numbers = len(factor.singles)
-        shares = np.zeros((len(self.singles), *codes.shape))
-        shares[:, :numbers] = self.singles[
-            :, codes[:numbers] + factor.coding.offsets[:numbers, None]
-        ]
+        shares = self.singles[:, codes + factor.coding.offsets[:-1, None]]
         index = factor.group_index
         for group, cells, offset in zip(factor.groups, index.follow(codes), index.offsets):
             shares[:, group.column] += self.groups[:, offset + cells]

@@ -1,0 +1,33 @@
+"""A quick test of a plan: count some rows under it, and predict the others."""
+
+from functools import reduce
+
+import numpy as np
+
+from minrisk.arrays import Floats, Integers
+from minrisk.models.model import Model
+from minrisk.models.origin import Origin
+from minrisk.models.plan import Plan, Settings
+from minrisk.summaries.summary import Summary
+from minrisk.tables.groups import deal_folds
+from minrisk.tables.labels import Labels
+from minrisk.tables.table import Table
+
+_FOLDS = 3
+
+
+def recounted(plan: Plan, table: Table, labels: Labels, folds: Integers, count: int) -> Floats:
+    """[rows, classes]: the posterior of each of the first `count` folds, from all other rows."""
+    parts = [np.flatnonzero(folds == fold) for fold in range(int(folds.max()) + 1)]
+    summaries = [plan.summarise(table[rows], labels[rows]) for rows in parts]
+    posterior = np.zeros((table.n_rows, labels.n_classes))
+    for fold, rows in enumerate(parts[:count]):
+        others = reduce(Summary.merge, summaries[:fold] + summaries[fold + 1 :]).tidy()
+        model = Model(plan, others, Settings(), Origin(0.0, labels.n_classes))
+        posterior[rows] = model.probabilities(table[rows])
+    return posterior
+
+
+def cross_counted(plan: Plan, table: Table, labels: Labels) -> Floats:
+    """Each row's posterior from counts that lack its fold, and so its group."""
+    return recounted(plan, table, labels, deal_folds(labels, _FOLDS), _FOLDS)

@@ -1,0 +1,139 @@
+"""The columns that say how rows are related: whose each is, when it was, and what it weighs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from minrisk.arrays import Array, Floats
+from minrisk.errors import MinriskError, quote
+from minrisk.reading.cells import Cells
+from minrisk.reading.kinds import IGNORE
+from minrisk.reading.values.gaps import without_gaps
+from minrisk.reading.values.reader import ValueReader
+from minrisk.reading.values.scales import is_dated
+from minrisk.tables.frames import as_column
+from minrisk.tables.groups import group_hashes
+from minrisk.tables.labels import Labels
+from minrisk.wording import refusal, sentence_of
+
+# Each way to write a month or a quarter, and its first day.
+_QUARTER = r"^(\d{4})[ -]?[Qq]#$|^[Qq]#[ /-](\d{4})$"
+_PERIODS = {
+    r"^(\d{4})[-/M](\d\d?)$": "$1-$2-1",
+    r"^(\d\d?)[-/](\d{4})$": "$2-$1-1",
+    r"^(\pL{3,9})[ -](\d{4})$": "1 $1 $2",
+    **{_QUARTER.replace("#", str(q)): f"$1$2-{3 * q - 2}-1" for q in range(1, 5)},
+}
+PERIOD = "|".join(_PERIODS)
+
+
+@dataclass(frozen=True)
+class Relations:
+    """Column names. Weights are divided by `mean_weight`, so that a row counts about once."""
+
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    mean_weight: float = 1.0
+
+    @property
+    def columns(self) -> dict[str, str]:
+        roles = {"group": self.group, "time": self.time, "weight": self.weight}
+        return {role: name for role, name in roles.items() if name is not None}
+
+    @property
+    def text(self) -> set[str]:
+        return {self.group} if self.group else set()
+
+    def found_in(self, cells: Cells, target: str) -> "Relations":
+        """By the cells' own names."""
+        own = {
+            role: cells.find(name, f"to take as the {role}") for role, name in self.columns.items()
+        }
+        if len({*own.values(), target}) <= len(own):
+            raise refusal(
+                "One column is given for two of {--target}, {--group}, {--time} and {--weight}. "
+                "Give each its own."
+            )
+        return Relations(own.get("group"), own.get("time"), own.get("weight"), self.mean_weight)
+
+    def with_kinds(self, kinds: Mapping[str, str]) -> dict[str, str]:
+        """The given kinds, with the group and the weight left out of the model."""
+        left_out = dict.fromkeys(filter(None, (self.group, self.weight)), IGNORE)
+        if clashing := [name for name in left_out if kinds.get(name, IGNORE) != IGNORE]:
+            raise MinriskError(
+                f"A kind is given for {quote(clashing[0])}, but a group or weight is no feature. "
+                "Leave the kind out."
+            )
+        return {**kinds, **left_out}
+
+    def scaled_to(self, cells: pl.DataFrame, reader: ValueReader) -> "Relations":
+        if self.weight is None:
+            return self
+        if not (mean := float(read_weights(cells[self.weight], reader).mean())):
+            raise MinriskError(f"All weights in {quote(self.weight)} are 0. Give some above 0.")
+        return replace(self, mean_weight=mean)
+
+    def attached(self, labels: Labels, cells: pl.DataFrame, reader: ValueReader) -> Labels:
+        """`cells` has the same rows as the labels."""
+        if self.group:
+            labels = replace(labels, groups=read_groups(cells[self.group], reader))
+        if self.time:
+            times = as_column(read_times(cells[self.time], reader))
+            labels = replace(labels, times=np.asarray(times, np.float64))
+        if self.weight:
+            weights = read_weights(cells[self.weight], reader) / self.mean_weight
+            labels = replace(labels, given_weights=weights)
+        return labels
+
+
+def read_groups(cells: pl.Series, reader: ValueReader) -> Array:
+    text = without_gaps(
+        cells.fill_nan(None).cast(str) if cells.dtype.is_float() else cells.cast(str),
+        reader.dialect.missing,
+        numbers=False,
+    )
+    if not reader.dialect.exact_text:
+        text = text.str.to_lowercase().str.replace(r"^(\d+)[.,]0$", "$1")
+    return group_hashes(as_column(text), f"Column {quote(cells.name)}")
+
+
+def read_times(cells: pl.Series, reader: ValueReader) -> pl.Series:
+    """Dates or numbers. A month or a quarter is its first day."""
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        cells = cells.cast(str).str.strip_chars()
+        for pattern, day in _PERIODS.items():
+            cells = cells.str.replace(pattern, day)
+    return _complete(cells, reader, "a time, such as 2024-06-13, 2024-06 or a period's number")
+
+
+def read_weights(cells: pl.Series, reader: ValueReader) -> Floats:
+    values = _complete(cells, reader, "a weight")
+    if not values.dtype.is_numeric() or (values < 0).any():
+        wrong = values.filter(values < 0)[0] if values.dtype.is_numeric() else values[0]
+        raise MinriskError(
+            f"Column {quote(cells.name)} holds the weights, but has {wrong}. Weights are numbers "
+            "and never negative: correct it, or leave that row out."
+        )
+    return np.asarray(values.cast(pl.Float64).to_numpy())
+
+
+def _complete(cells: pl.Series, reader: ValueReader, wanted: str) -> pl.Series:
+    plain = replace(reader.quietly(), usual_dates=None, usual_percents=None, date_columns=set())
+    try:
+        values = plain.numbers(cells)
+    except MinriskError as error:
+        if sentence_of(error).facts.get("cells") is None:  # an open question, not stray words
+            raise
+        values = cells
+    usable = values.dtype.is_numeric() or is_dated(values)
+    bad = ~values.to_physical().cast(pl.Float64).is_finite().fill_null(False) if usable else None
+    if bad is None or bad.any():
+        examples = cells if bad is None else cells.filter(bad)
+        raise MinriskError(
+            f"Column {quote(cells.name)} has {len(examples):,} cell(s) that are empty or cannot be "
+            f"read, such as {quote(examples[0])}. Give each {wanted}, or leave those rows out."
+        )
+    return values
