@@ -1,10 +1,10 @@
-"""The default model's accuracy score on the real tables: MINRISK_DATA=... accuracy.py [--live].
+"""The default model's accuracy score: MINRISK_DATA=... accuracy.py [--live] [SUITE]...
 
-The score is the geometric mean over tables of (ours + 0.01) / (early-stopped LightGBM's + 0.01).
-LightGBM's figures are the recorded ones. With --live it is also fitted here, to compare the time.
+The suites are business, tables and texts. The score is the geometric mean over a suite's tables of
+(ours + 0.01) / (the peer's + 0.01). The peer's figures are the recorded ones. With --live,
+early-stopped LightGBM is also fitted here, to compare the time.
 """
 
-import os
 import sys
 import time
 import warnings
@@ -12,34 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from real_tables import PEERS, data_folder, figures, for_peers, ratios, read_table, splits
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import MultinomialNB
 
 import minrisk
 
-
-def read_table(path: Path):
-    table = pd.read_parquet(path)
-    table = table[table.groupby("class")["class"].transform("size") >= 10].dropna(axis=1, how="all")
-    y = np.unique(table.pop("class").astype(str), return_inverse=True)[1]
-    words = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    table = table.astype(dict.fromkeys(words, "category"))
-    return table.drop(columns=[name for name in words if table[name].nunique() > 200]), y
-
-
-def splits(X, y):
-    for seed in range(3 if len(y) < 2500 else 1):
-        yield train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
-
-
-def figures(proba, y) -> tuple[float, float, float]:
-    """Error, log loss, and the top class's calibration error in 10 bins of equal mass."""
-    right, confidence = proba.argmax(axis=1) == y, proba.max(axis=1)
-    bins = np.array_split(np.argsort(confidence), 10)
-    calibration = sum(abs((right[rows] - confidence[rows]).sum()) for rows in bins) / len(y)
-    log_loss = -np.log(np.maximum(proba[np.arange(len(y)), y], 1e-15)).mean()
-    return 1 - right.mean(), log_loss, calibration
+# The most trees, the learning rate and the idle rounds of the recorded LightGBM.
+LIGHTGBM = {"tables": (500, 0.1, 15), "business": (1000, 0.05, 30)}
 
 
 def seconds(work, *arguments) -> float:
@@ -49,49 +30,35 @@ def seconds(work, *arguments) -> float:
     return time.perf_counter() - start
 
 
-def fit_lightgbm(X, y, stopped: bool) -> None:
+def fit_lightgbm(X, y, trees: int, rate: float, idle: int) -> None:
     import lightgbm
 
-    X = X.set_axis([f"x{j}" for j in range(X.shape[1])], axis=1)
-    if not stopped:
-        lightgbm.LGBMClassifier(verbose=-1).fit(X, y)
-        return
     X, X_stop, y, y_stop = train_test_split(X, y, test_size=0.15, stratify=y, random_state=0)
-    stop = lightgbm.early_stopping(15, verbose=False)
     with warnings.catch_warnings(action="ignore"):
-        peer = lightgbm.LGBMClassifier(n_estimators=500, verbose=-1)
+        peer = lightgbm.LGBMClassifier(n_estimators=trees, learning_rate=rate, verbose=-1)
+        stop = lightgbm.early_stopping(idle, verbose=False)
         peer.fit(X, y, eval_set=[(X_stop, y_stop)], callbacks=[stop])
 
 
-def tables(data: Path, live: bool) -> None:
-    peers = (
-        pd.read_csv(data / "reference/peers.csv").query("model == 'lightgbm'").set_index("table")
-    )
-    minrisk.BayesClassifier().fit(*read_table(data / "tables/adult.parquet"))  # loads the kernels
+def score(suite: str, live: bool) -> None:
     results = {}
-    for path in sorted(data.glob("tables/*.parquet")):
+    for path in sorted(data_folder().glob(f"{suite}/*.parquet")):
         X, y = read_table(path)
         runs = []
         for X_train, X_test, y_train, y_test in splits(X, y):
             model = minrisk.BayesClassifier()
             times = [seconds(model.fit, X_train, y_train)]
-            times += [
-                seconds(fit_lightgbm, X_train, y_train, stop) for stop in (True, False) if live
-            ]
+            if live and suite in LIGHTGBM:
+                times.append(seconds(fit_lightgbm, for_peers(X_train), y_train, *LIGHTGBM[suite]))
             runs.append([*figures(model.predict_proba(X_test), y_test), *times])
-        error, log_loss, calibration, *times = np.mean(runs, axis=0)
-        results[path.stem] = {
-            "rows": len(y),
-            "error": error,
-            "log loss": log_loss,
-            "error ratio": (error + 0.01) / (peers.error[path.stem] + 0.01),
-            "loss ratio": (log_loss + 0.01) / (peers.log_loss[path.stem] + 0.01),
-            "calibration": calibration,
-        } | dict(zip(["seconds", "stopped", "default"], times))
+        error, log_loss, *rest = np.mean(runs, axis=0)
+        row = len(y), error, log_loss, *ratios(suite, path.stem, error, log_loss), *rest
+        names = "rows,error,log loss,error ratio,loss ratio,calibration,seconds,LightGBM's"
+        results[path.stem] = dict(zip(names.split(","), row))
     table = pd.DataFrame(results).T.astype({"rows": int})
     print(table.round(3).to_string())
     scores = np.exp(np.log(table[["error ratio", "loss ratio"]]).mean())
-    print(f"score: error {scores.iloc[0]:.3f}, log loss {scores.iloc[1]:.3f}")
+    print(f"{suite}: error {scores.iloc[0]:.3f}, log loss {scores.iloc[1]:.3f}")
     print("seconds to fit:", table.iloc[:, 6:].sum().round(1).to_dict())
 
 
@@ -119,7 +86,10 @@ def text(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    if not os.environ.get("MINRISK_DATA"):
-        sys.exit("Skipped: MINRISK_DATA does not name the folder of real data.")
-    tables(Path(os.environ["MINRISK_DATA"]), "--live" in sys.argv)
-    text(Path(os.environ["MINRISK_DATA"]))
+    for name in "tables/adult", "business/california":  # loads the kernels
+        minrisk.BayesClassifier().fit(*read_table(data_folder() / f"{name}.parquet"))
+    suites = [name for name in sys.argv[1:] if name != "--live"] or list(PEERS)
+    for suite in suites:
+        score(suite, "--live" in sys.argv)
+    if "texts" in suites:
+        text(data_folder())

@@ -1,13 +1,13 @@
 """A fitted model as plain data: score(class) = log prior + the sum of its terms.
 
-The posterior is the softmax of the scores. A term is one of four shapes, and holds all that it
+The posterior is the softmax of the scores. A term is one of five shapes, and holds all that it
 takes to work it out, so a reader such as an exporter needs to know no model family.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Flags, Floats, Integers
 from minrisk.tables.table import Columns
 from minrisk.transforms.bins import Edges
 from minrisk.transforms.power import Power
@@ -120,4 +120,24 @@ class MixtureTerm:
     gaps: Literal["look up"] = "look up"
 
 
-Term = TableTerm | LinearTerm | QuadraticTerm | MixtureTerm
+@dataclass(frozen=True, eq=False)
+class TreeTerm:
+    """Tree t adds, to the class `owners[t]`, the value of the node where the row stops.
+
+    A row starts at `roots[t]`. Node k asks for its slot s on axes[asks[k]], and sends it to
+    children[k] + right[k, s]. It stops at a node that is its own child, and at one for which
+    (asks[k], s) is in `silent`. No tree is deeper than 8.
+    """
+
+    axes: tuple[Axis, ...]
+    roots: Integers
+    owners: Integers
+    asks: Integers
+    children: Integers
+    right: Flags
+    values: Floats
+    silent: tuple[tuple[int, int], ...]
+    gaps: Literal["look up"] = "look up"
+
+
+Term = TableTerm | LinearTerm | QuadraticTerm | MixtureTerm | TreeTerm

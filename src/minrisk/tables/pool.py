@@ -53,12 +53,12 @@ class Pool:
 
     def _bounded(self) -> "Pool":
         rows = sum(shard.table.n_rows for shard in self.shards)
-        if not rows or rows <= 2.5 * _room(self.shards[0].table):
+        if not rows or rows <= 2.5 * room_for(self.shards[0].table):
             return self
         return Pool((_luckiest(self.shards),), self.totals)
 
 
-def _room(table: Table) -> int:
+def room_for(table: Table) -> int:
     return min(max(_MOST_CELLS // table.n_columns, _FEWEST_ROWS), PLAN_ROWS)
 
 
@@ -67,7 +67,7 @@ def _luckiest(shards: Sequence[_Shard]) -> _Shard:
     labels = joined_labels([shard.labels for shard in shards])
     every = np.concatenate([shard.luck for shard in shards])
     luck, first, copy_of = np.unique(every, return_index=True, return_inverse=True)
-    codes, room = labels.codes[first], _room(shards[0].table)
+    codes, room = labels.codes[first], room_for(shards[0].table)
     by_class = np.argsort(codes, kind="stable")
     rank = np.empty(len(luck), np.int64)
     rank[by_class] = np.arange(len(luck)) - np.searchsorted(codes[by_class], codes[by_class])

@@ -62,6 +62,7 @@ def draw_sample(
     if (labels.weights != np.floor(labels.weights)).any():
         parts = ratio(labels.weights[order], np.repeat(weights, np.diff(starts, append=len(order))))
         cases = ratio(1.0, np.add.reduceat(parts**2, starts), 1.0)
+    times = None if labels.times is None else np.maximum.reduceat(labels.times[order], starts)
     growth = labels.growth()
     sizes = np.rint(np.bincount(labels.codes[rows], minlength=len(growth)) * growth).astype(
         np.int64
@@ -70,7 +71,8 @@ def draw_sample(
         luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
         kept, represents = _thin(labels.codes[rows], weights, luck, sizes, most)
         rows, weights, cases = rows[kept], weights[kept], cases[kept]
-    own = Labels(labels.classes, labels.codes[rows], weights)
+        times = None if times is None else times[kept]
+    own = Labels(labels.classes, labels.codes[rows], weights, times=times)
     represents = represents * growth[own.codes]
     sample = Sample(table[rows], own, represents, int(sizes.sum()), cases, contents[rows])
     return sample.grouped(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from minrisk.densities.factor import Factor
@@ -15,12 +16,14 @@ from minrisk.notices import Notice
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.tables.labels import Labels
+from minrisk.tables.pool import room_for
 from minrisk.tables.sample import Sample, draw_sample
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
 from minrisk.weighted.learning.columns import CodedSample
 from minrisk.weighted.learning.copies import are_separate_cases
+from minrisk.weighted.learning.corrections import corrected
 from minrisk.weighted.learning.memorising import without_memorising
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
@@ -56,11 +59,19 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
         learn = partial(
             _learn, numbers=numbers, flags=flags, categories=categories, bags=bags, seed=seed
         )
-        factors = learn(sample)
-        if labels.groups is not None or isinstance(table.cells, Sparse):
-            return factors
-        plan = Plan(Recipe("auto"), table.names, kinds, tuple(factors))
-        return without_memorising(plan, sample, tuple(sorted(numbers + categories)), learn)
+        plan = Plan(Recipe("auto", seed=seed), table.names, kinds, tuple(learn(sample)))
+        if isinstance(table.cells, Sparse):
+            return list(plan.factors)
+        if labels.groups is None:
+            plan = msgspec.structs.replace(
+                plan,
+                factors=tuple(
+                    without_memorising(plan, sample, tuple(sorted(numbers + categories)), learn)
+                ),
+            )
+        if sample.distinct_rows > 1.1 * most:
+            sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), room_for(table), seed)
+        return list((corrected(plan, sample) or plan).factors)
 
 
 def fallback_notices(plan: Plan) -> Iterator[Notice]:

@@ -6,7 +6,7 @@ log(class's mean length / overall mean length) times a line in that root.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -37,6 +37,14 @@ class BagWeights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     slope: float = 0.0
     intercept: float = 0.0
     tuning: Tuning = Tuning()
+
+    def scaled(self, share: float) -> "BagWeights":
+        plain, damped = (
+            (share * light, share * heavy) for light, heavy in (self.plain, self.damped)
+        )
+        return BagWeights(
+            self.unit, plain, damped, share * self.slope, share * self.intercept, self.tuning
+        )
 
     def tables(self, counts: Floats) -> Floats:
         """[3, classes, slots]: a word's evidence, to be divided by 1, sqrt(length), length."""
@@ -91,6 +99,9 @@ class WeightedCounts(Factor, frozen=True, tag="weighted-counts"):
 
     keeps_sparse: ClassVar[bool] = True
 
+    def scaled(self, share: float) -> Self:
+        return msgspec.structs.replace(self, weights=self.weights.scaled(share))
+
     def values(self, batch: Table) -> Matrix:
         return split_missing(matrix_of(batch, Numbers(self.columns, self.presence)))[0]
 
@@ -120,6 +131,9 @@ class CountEvidence:
 
 class WeightedText(Text, frozen=True, tag="weighted-text"):
     weights: BagWeights = BagWeights()
+
+    def scaled(self, share: float) -> Self:
+        return msgspec.structs.replace(self, weights=self.weights.scaled(share))
 
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
         words, vocabulary = words_of(batch, self.columns[0])

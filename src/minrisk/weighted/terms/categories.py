@@ -1,5 +1,6 @@
 """One category column at a time, with every level, however many and however late."""
 
+import msgspec
 import numpy as np
 
 from minrisk.densities.categorical import Categorical
@@ -18,6 +19,9 @@ class WeightedCategories(Categorical, frozen=True, tag="weighted-categories"):
     def __post_init__(self) -> None:
         if len(self.weights) != len(self.columns) or not self.unit > 0:
             raise ValueError("the weights do not fit the columns")
+
+    def scaled(self, share: float) -> "WeightedCategories":
+        return msgspec.structs.replace(self, weights=tuple(share * w for w in self.weights))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
         offsets, counts, tuning = slot_offsets(statistic.levels), statistic.counts, self.tuning

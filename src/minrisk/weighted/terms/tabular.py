@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of
@@ -18,6 +19,7 @@ from minrisk.tables.labels import Label, Labels
 from minrisk.tables.table import Table
 from minrisk.transforms.coding import Coding
 from minrisk.weighted.terms.blocks import Block, Feature, FeatureIndex, known_share
+from minrisk.weighted.terms.corrections import Corrections, Forest
 from minrisk.weighted.terms.groups import Group, GroupIndex, check_groups
 from minrisk.weighted.terms.mixture import Mixture, share_out
 from minrisk.weighted.terms.singles import Single
@@ -39,6 +41,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     blocks: tuple[Block, ...]
     tuning: Tuning = Tuning()
     intercepts: tuple[tuple[Label, float], ...] = ()
+    corrections: Corrections = Corrections()
 
     def __post_init__(self) -> None:
         sizes = self.coding.sizes
@@ -49,6 +52,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             and all(0 <= each.column < len(sizes) for each in self.features)
             and all(len(each.values) == sizes[each.column] for each in self.features)
             and all(block.width <= len(self.features) for block in self.blocks)
+            and self.corrections.fits(sizes)
         )
         if not fits or not self.unit > 0:
             raise ValueError("the terms do not fit the columns")
@@ -60,6 +64,19 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     @cached_property
     def feature_index(self) -> FeatureIndex:
         return FeatureIndex.of(self.features)
+
+    def scaled(self, share: float) -> "Tabular":
+        """The same terms with that share of their evidence."""
+        change = msgspec.structs.replace
+        return change(
+            self,
+            singles=tuple(
+                change(s, weights=tuple(share * w for w in s.weights)) for s in self.singles
+            ),
+            groups=tuple(change(group, weight=share * group.weight) for group in self.groups),
+            blocks=tuple(change(block, weight=share * block.weight) for block in self.blocks),
+            intercepts=tuple((label, share * value) for label, value in self.intercepts),
+        )
 
     def derived_cells(self) -> int:
         return len(self.groups) + sum(block.width + block.shape[0] for block in self.blocks)
@@ -99,7 +116,9 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
                 Mixture.of(own.reshape(-1, *block.shape), block.shared, self.tuning)
                 for block, own in zip(self.blocks, moments)
             ]
-        return TabularEvidence(self, singles, np.ascontiguousarray(groups), mixtures)
+        return TabularEvidence(
+            self, singles, np.ascontiguousarray(groups), mixtures, self.corrections.among(classes)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +127,7 @@ class TabularEvidence:
     singles: Floats
     groups: Floats
     mixtures: list[Mixture]
+    forest: Forest
 
     def terms(self) -> Iterator[Term]:
         factor, coding = self.factor, self.factor.coding
@@ -123,6 +143,8 @@ class TabularEvidence:
                 tuple(each.values for each in features),
                 block.weight,
             )
+        if factor.corrections.trees:
+            yield factor.corrections.term(self.forest, axes)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         with single_threaded_blas():
@@ -138,6 +160,8 @@ class TabularEvidence:
         for block, mixture in zip(factor.blocks, self.mixtures):
             z = features[: block.width]
             total += block.weight * known_share(z) * mixture.evidence(z)
+        if factor.corrections.trees:
+            self.forest.add_to(factor.corrections.silenced(codes), total)
 
     def by_column(self, batch: Table) -> Floats:
         factor, codes = self.factor, self.factor.coding.codes(batch)
@@ -153,4 +177,5 @@ class TabularEvidence:
                 parts = share_out(evidence, mixture.pulls(z), z != 0)
                 for position, column in enumerate(factor.feature_index.columns[: block.width]):
                     shares[:, column] += parts[:, position]
+        self.forest.share_out(factor.corrections.silenced(codes), shares)
         return shares[:, np.argsort(factor.coding.columns)].swapaxes(1, 2)

@@ -1,0 +1,97 @@
+"""Boost trees on what a posterior still gets wrong, for as long as rows set aside agree."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Array, Flags, Floats, Integers
+from minrisk.kernels.groups import thin
+from minrisk.kernels.trees import grow_tree
+from minrisk.weighted.terms.corrections import Forest, Tree
+
+E = lambda k, v: float(os.environ.get(k, v))
+_RATE, _COLUMN_SHARE, _ROW_SHARE = E("RATE", 0.15), E("COL", 0.6), E("ROW", 0.5)
+_FEWEST_DRAWN = 2000
+_PATIENCE = int(E("PAT", 10))  # rounds
+_LEAST_GAIN = 1e-4  # nats a row, without which a table that is learnt perfectly would never stop
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """What the trees learn from: codes[d, n], whose last columns are `categories`.
+
+    `start` is the scores [classes, n] before any tree.
+    """
+
+    codes: Array
+    sizes: Integers
+    categories: int
+    labels: Integers
+    weights: Floats
+    start: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Boosted:
+    """`added` is what the trees and the `constants` add to the rows set aside, [classes, rows]."""
+
+    trees: list[Tree]
+    constants: Floats
+    added: Floats
+    rounds: int
+
+
+def softmax(scores: Floats) -> Array:
+    odds = np.exp(np.maximum(scores - scores.max(axis=0), -40), dtype=np.float32)
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted:
+    """With no rows `aside`, all the rounds are kept."""
+    random, order, n = (
+        np.random.default_rng(seed),
+        np.argsort(aside, kind="stable"),
+        int((~aside).sum()),
+    )
+    codes, scores = course.codes.take(order, axis=1), course.start.take(order, axis=1)
+    by_row = np.ascontiguousarray(codes[:, :n].T, np.uint8)
+    labels, weights = course.labels[order], course.weights[order].astype(np.float32)
+    truth = labels[:n] == np.arange(len(scores))[:, None]
+    trees: list[Tree] = []
+    constants, start = np.zeros(len(scores)), scores[:, n:].copy()
+    best, least = Boosted([], constants.copy(), 0 * start, 0), np.inf
+    for done in range(rounds + 1):
+        posterior = softmax(scores)
+        loss = -weights[n:] @ np.log(posterior[labels[n:], np.arange(n, len(labels))])
+        if loss <= least - _LEAST_GAIN * weights[n:].sum():
+            best, least = Boosted(trees[:], constants.copy(), scores[:, n:] - start, done), loss
+        if done in (rounds, best.rounds + _PATIENCE):
+            break
+        grown = []
+        for owner in range(int(len(scores) == 2), len(scores)):  # one of two classes says it all
+            p = posterior[owner, :n]
+            slopes = (truth[owner] - p) * weights[:n], p * (1 - p) * weights[:n]
+            columns, right, steps = _grow(course, by_row, *slopes, random)
+            constants[owner] += _RATE * steps[0]
+            scores[owner] += _RATE * steps[0]
+            if len(columns) > 1:
+                grown.append(Tree.of(owner, columns, right, _RATE * (steps - steps[0])))
+        Forest.of(grown).add_to(codes, scores)
+        trees += grown
+    return best
+
+
+def _grow(
+    course: Course, by_row: Array, residuals: Array, curvatures: Array, random: np.random.Generator
+) -> tuple[Integers, Flags, Floats]:
+    """One tree, on some of the columns, and on rows that are drawn by how much they matter."""
+    n, d = by_row.shape
+    count = max(int(_ROW_SHARE * n), min(n, _FEWEST_DRAWN))
+    drawn, scale = thin(np.abs(residuals) + curvatures, count, random.random())
+    chosen = np.sort(random.permutation(d)[: max(round(_COLUMN_SHARE * d), min(d, 3))])
+    categories = int(np.count_nonzero(chosen >= d - course.categories))
+    slopes = np.column_stack([residuals[drawn] * scale, curvatures[drawn] * scale])
+    codes = by_row.take(drawn, axis=0).take(chosen, axis=1)
+    columns, right, steps = grow_tree(codes, course.sizes[chosen], categories, slopes)
+    return np.where(columns < 0, -1, chosen[columns]), right, steps
