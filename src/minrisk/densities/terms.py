@@ -9,7 +9,9 @@ from typing import Literal
 
 from minrisk.arrays import Flags, Floats, Integers
 from minrisk.tables.table import Columns
+from minrisk.tables.tokens import Tokens
 from minrisk.transforms.bins import Edges
+from minrisk.transforms.calendar import DatePart, Horizon
 from minrisk.transforms.power import Power
 
 
@@ -19,13 +21,16 @@ class Axis:
 
     A gap has the code 0. A number has 1 + the count of `edges` under it. A category has 1 + its
     position in `levels`, in any spelling, and an unseen one has 1 + len(levels). The slot is
-    `slots[code]`, or without `slots` the code itself.
+    `slots[code]`, or without `slots` the code itself. A date is binned by its `part`, or else after
+    its `horizon` has been applied.
     """
 
     column: int
     edges: Edges | None = None
     levels: tuple[str, ...] = ()
     slots: Integers | None = None
+    part: DatePart | None = None
+    horizon: Horizon | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +47,11 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class WordCounts:
-    """How often a text has any word that is not in `vocabulary`, and then each one that is."""
+    """How often a text has any token that is not in `vocabulary`, and then each one that is."""
 
     column: int
     vocabulary: tuple[str, ...]
+    tokens: Tokens = "words"
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
+from minrisk.tables.tokens import tokens_of
 
 
 class Text(Factor, frozen=True, tag="text"):
@@ -60,7 +61,7 @@ class Words:
 
     def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
         """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
-        words, vocabulary = words_of(batch, self.inputs.column)
+        words, vocabulary = tokens_of(batch, self.inputs.column, self.inputs.tokens)
         slots = np.maximum(self._index.slots_of((vocabulary,))[1:], 0)
         return words, vocabulary, self.table.take(slots, axis=-1)
 

@@ -28,7 +28,11 @@ def reasons(
     Both are positions in the model's classes. `cell(row, column)` is a value as the user wrote it.
     """
     used, classes = model.plan.used_columns, model.classes
-    texts = {part.inputs.column: part for part in model.densities if isinstance(part, Words)}
+    texts = {
+        part.inputs.column: part
+        for part in model.densities
+        if isinstance(part, Words) and part.inputs.tokens == "words"
+    }
     sentences = []
     for rows in table.batches(len(used) * len(classes)):
         batch = table[rows]

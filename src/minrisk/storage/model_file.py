@@ -34,7 +34,7 @@ from minrisk.summaries.statistic import Statistic
 from minrisk.summaries.summary import Summary
 from minrisk.tables.labels import Label, sorted_classes
 from minrisk.tables.priors import priors_by_class
-from minrisk.weighted.terms.bags import WeightedCounts, WeightedText
+from minrisk.weighted.terms.bags import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.weighted.terms.categories import WeightedCategories
 from minrisk.weighted.terms.tabular import Tabular
 
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     _AnyFactor = Factor
     _AnyStatistic = Statistic
 else:  # the only types that a file can name
-    _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText
+    _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText, WeightedTokens
     _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, *_WEIGHTED]
     _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
 

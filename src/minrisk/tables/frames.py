@@ -15,6 +15,7 @@ import numpy as np
 
 from minrisk.arrays import Array
 from minrisk.errors import MinriskError, listed
+from minrisk.tables.dates import as_dated
 from minrisk.tables.levels import label_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Column, Strings, Table
@@ -131,7 +132,7 @@ def as_column(values: Any) -> Column:
         case "b":
             return Strings(array.astype(np.int8), _BOOLEANS)
         case "M":
-            return np.asarray((array - np.datetime64(0, "D")) / _DAY)
+            return as_dated((array - np.datetime64(0, "D")) / _DAY)
         case "m":
             return np.asarray(array / _DAY)
         case "c":
@@ -201,7 +202,9 @@ def _from_objects(values: list[Any]) -> Column:
         _check_shape(np.zeros(0, complex))
     measurable = numbers.Number | dt.date | dt.timedelta | np.datetime64
     if bool not in types and all(issubclass(kind, measurable) for kind in types):
-        return np.array([np.nan if cell is None else _as_number(cell) for cell in cells], float)
+        found = np.array([np.nan if cell is None else _as_number(cell) for cell in cells], float)
+        dated = any(issubclass(kind, dt.date | np.datetime64) for kind in types)
+        return as_dated(found) if dated else found
     if types != {str}:
         cells = [None if cell is None else label_of(cell) for cell in cells]
     codes: dict[str | None, int] = {None: -1}

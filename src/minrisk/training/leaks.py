@@ -36,12 +36,14 @@ def leaks(table: Table, labels: Labels, plan: Plan) -> Iterator[Notice]:
         pooled(counts, [bins for resolution, bins in single.binnings() if resolution < 4][-1])
         for counts, single in zip(coded.counts, cut_numbers(coded, 1.0))
     ]
-    coarse = binned + coded.counts[len(numbers) :]
+    coarse = binned + coded.counts[len(binned) :]
+    found: dict[int, float] = {}
     for column, *binnings in zip(coded.coding.columns, coarse, coded.counts):
         # Few rows need the coarse bins, and many classes need the fine ones.
         right = max(_share_right(counts, scale) for counts in binnings)
         if 1 - right <= _ERRORS_LEFT * baseline:
-            yield Notice("leak", plan.name_of(column), right=right)
+            found.setdefault(column, right)  # a date's parts are of one column
+    yield from (Notice("leak", plan.name_of(j), right=right) for j, right in found.items())
 
 
 def _share_right(counts: Floats, scale: Floats) -> float:

@@ -1,5 +1,6 @@
 """Numbers and categories as small codes that no later batch changes."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,10 +13,11 @@ from minrisk.tables.columns import codes_of, numbers_of, recode
 from minrisk.tables.levels import LevelIndex
 from minrisk.tables.table import Columns, Table
 from minrisk.transforms.bins import Edges, check_edges, padded
+from minrisk.transforms.calendar import DatePart, Horizon
 
 
 class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    """The numbers come first, then the categories. Code 0 is missing.
+    """The numbers come first, then their dates' parts, then the categories. Code 0 is missing.
 
     A category's last code stands for every level that is not listed.
     """
@@ -24,16 +26,25 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
     edges: tuple[Edges, ...]
     categories: Columns
     levels: tuple[tuple[str, ...], ...]
+    parts: tuple[DatePart, ...] = ()
+    horizons: tuple[Horizon, ...] = ()
 
     def __post_init__(self) -> None:
-        check_edges(self.edges, len(self.numbers))
+        check_edges(self.edges, len(self.numbers) + len(self.parts))
         ascending = all(a < b for a, b in (*pairwise(self.numbers), *pairwise(self.categories)))
-        if len(self.levels) != len(self.categories) or not ascending:
+        dated = {each.column for each in self.horizons}
+        needed = {j for p in self.parts for j in (p.column, p.measure) if isinstance(j, int)}
+        if (
+            len(self.levels) != len(self.categories)
+            or not ascending
+            or not needed <= dated <= set(self.numbers)
+        ):
             raise ValueError("the coding does not fit its columns")
 
     @property
     def columns(self) -> tuple[int, ...]:
-        return self.numbers + self.categories
+        """The table's column for each row of codes."""
+        return self.numbers + tuple(part.column for part in self.parts) + self.categories
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -56,7 +67,25 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
         """The batch's codes, [columns, n]."""
         parts = []
         if self.numbers:
-            parts.append(bin_codes(numbers_of(batch, self.numbers), self._edge_table))
+            parts.append(
+                bin_codes(
+                    measures(batch, self.numbers, self.parts, self.horizons), self._edge_table
+                )
+            )
         if self.categories:
             parts.append(recode(codes_of(batch, self.categories), self._index, mark_unseen=True))
         return parts[0] if len(parts) == 1 else np.vstack(parts)
+
+
+def measures(
+    batch: Table, numbers: Columns, parts: Sequence[DatePart], horizons: Sequence[Horizon]
+) -> Floats:
+    """What is binned: [n, numbers + parts]."""
+    x = numbers_of(batch, numbers)
+    if not horizons:
+        return x
+    days = {each.column: x[:, numbers.index(each.column)] for each in horizons}
+    both = np.vstack([x.T, *(part.of(days) for part in parts)])
+    for each in horizons:
+        both[numbers.index(each.column)] = each.apply(days[each.column])
+    return both.T

@@ -1,5 +1,6 @@
 """Judge words and sparse counts, each row without its own."""
 
+import zlib
 from collections.abc import Hashable, Iterable, Iterator
 
 import msgspec
@@ -11,27 +12,62 @@ from minrisk.summaries.budget import check_levels_budget
 from minrisk.tables.columns import words_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
+from minrisk.tables.tokens import tokens_of
 from minrisk.weighted.learning.rows import JudgedRows, against_first
 from minrisk.weighted.learning.weights import TermWeights
 from minrisk.weighted.terms.bags import (
     BagWeights,
     WeightedCounts,
     WeightedText,
+    WeightedTokens,
     bag_counts,
     length_evidence,
     lengths_of,
+    renumbered,
 )
 from minrisk.weighted.terms.tuning import TUNING
 
-Bag = WeightedCounts | WeightedText
+Bag = WeightedCounts | WeightedText | WeightedTokens
+
+# Bounds on a vocabulary of pairs or letters: its tokens, and those times the classes.
+_MOST_TOKENS, _MOST_TOKEN_CELLS = 100_000, 2_000_000
 
 
-def judge_bag(rows: JudgedRows, table: Table, bag: Bag) -> dict[Hashable, Array]:
-    """The bag's terms, named by its first column, their part of `BagWeights`, and a variant."""
-    x = words_of(table, bag.columns[0])[0] if isinstance(bag, WeightedText) else bag.values(table)
-    if isinstance(bag, WeightedText):
+def judge_bag(rows: JudgedRows, table: Table, bag: Bag) -> tuple[Bag, dict[Hashable, Array]]:
+    """The bag with its vocabulary, if that is frozen; and its terms."""
+    x: Matrix
+    if isinstance(bag, WeightedCounts):
+        x = bag.values(table)
+    elif isinstance(bag, WeightedText):
+        x = words_of(table, bag.columns[0])[0]
         check_levels_budget(rows.n_classes, x.shape[1])
+    else:
+        bag, x = _with_vocabulary(
+            bag, table, min(_MOST_TOKENS, _MOST_TOKEN_CELLS // rows.n_classes)
+        )
     counts = bag_counts(x, rows.labels)
+    if isinstance(bag, WeightedTokens):
+        counts[:, -1] = 0  # those that the vocabulary has no room for
+    return bag, _terms(rows, x, counts, _name_of(bag))
+
+
+def _name_of(bag: Bag) -> Hashable:
+    return bag.columns[0], bag.tokens if isinstance(bag, WeightedTokens) else None
+
+
+def _with_vocabulary(bag: WeightedTokens, table: Table, most: int) -> tuple[WeightedTokens, Sparse]:
+    """The most frequent tokens, and the rows in their slots. Hashes decide ties, not spelling."""
+    found, vocabulary = tokens_of(table, bag.columns[0], bag.tokens)
+    ties = [zlib.crc32(token.encode(errors="replace")) for token in vocabulary]
+    kept = np.lexsort((ties, -np.bincount(found.columns, minlength=len(vocabulary))))[:most]
+    slots = np.full(len(vocabulary), -1)
+    slots[kept] = np.arange(len(kept))
+    frozen = msgspec.structs.replace(bag, vocabulary=tuple(vocabulary[k] for k in kept.tolist()))
+    return frozen, renumbered(found, slots, len(kept))
+
+
+def _terms(rows: JudgedRows, x: Matrix, counts: Floats, name: Hashable) -> dict[Hashable, Array]:
+    """Named by their part of `BagWeights`, the bag's name, and a variant."""
     judged = _with_repeats_summed(x[: rows.n])
     owners, slots, values = judged.rows, judged.columns + 1, judged.values
     sums = np.empty((len(TUNING.word_strengths), rows.n_classes, rows.n))
@@ -51,7 +87,7 @@ def judge_bag(rows: JudgedRows, table: Table, bag: Bag) -> dict[Hashable, Array]
         "intercept": [lengthy * (root > 0), -lengthy * (root > 0)],
     }
     return {
-        (part, bag.columns[0], variant): against_first(term)
+        (part, name, variant): against_first(term)
         for part, terms in parts.items()
         for variant, term in enumerate(terms)
     }
@@ -71,11 +107,14 @@ def _own_counts(rows: JudgedRows, x: Matrix, judged: Sparse) -> Iterator[Array]:
     return (np.bincount(shared, mass * (labels == c))[first] for c in range(rows.n_classes))
 
 
-def freeze_bag(bag: Bag, weights: TermWeights) -> Bag:
+def freeze_bag(bag: Bag, weights: TermWeights) -> Bag | None:
+    """None for pairs or letters that have earned no weight."""
     plain, damped, slope, intercept = (
-        (weights[part, bag.columns[0], 0], weights[part, bag.columns[0], 1])
+        (weights[part, _name_of(bag), 0], weights[part, _name_of(bag), 1])
         for part in ("plain", "damped", "slope", "intercept")
     )
+    if isinstance(bag, WeightedTokens) and not any(plain + damped):
+        return None
     line = slope[0] - slope[1], intercept[0] - intercept[1]
     frozen = BagWeights(weights.rows.unit, plain, damped, *line, TUNING)
     return msgspec.structs.replace(bag, weights=frozen)

@@ -10,11 +10,13 @@ from minrisk.kernels.codes import count_codes
 from minrisk.runtime.threads import map_in_order
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import codes_of, numbers_of
+from minrisk.tables.dates import holds_dates
 from minrisk.tables.levels import slot_offsets
 from minrisk.tables.sample import Sample
 from minrisk.tables.table import Columns
 from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
-from minrisk.transforms.coding import Coding
+from minrisk.transforms.calendar import Horizon, parts_of
+from minrisk.transforms.coding import Coding, measures
 from minrisk.weighted.learning.cuts import nested_cuts
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.terms.singles import RESOLUTIONS, Single, pooled
@@ -24,6 +26,7 @@ _FINE_BINS = 254  # with a gap and an unseen level, a code then fits a byte
 _GROUPS_A_BIN = 8
 _FEWEST_TO_TELL = 12
 _FEW_COLUMNS = 64
+_FEWEST_CODES, _ROWS_A_CODE = 16, 3
 _LABELLED_RESOLUTIONS = RESOLUTIONS - 2
 
 
@@ -40,13 +43,28 @@ class CodedSample:
         cls, sample: Sample, numbers: Columns, flags: Columns, categories: Columns
     ) -> "CodedSample":
         """`flags` are those of the numbers that are only absent or present."""
-        x = np.asfortranarray(numbers_of(sample.table, numbers))
-        weights, labels, is_flag = sample.labels.weights, sample.labels, set(flags)
+        dated = [
+            j
+            for j in numbers
+            if isinstance(sample.table.cells, list) and holds_dates(sample.table.column(j))
+        ]
+        days = {
+            j: own
+            for j, own in zip(dated, numbers_of(sample.table, tuple(dated)).T)
+            if not np.isnan(own).all()
+        }
+        calendar = parts_of(days), tuple(Horizon.of(j, own) for j, own in days.items())
+        x = np.asfortranarray(measures(sample.table, numbers, *calendar))
+        weights, labels, is_flag = (
+            sample.labels.weights,
+            sample.labels,
+            np.flatnonzero(np.isin(numbers, flags)),
+        )
 
         groups = 0 if labels.groups is None else len(np.unique(labels.groups))
 
         def edges_of(position: int) -> Edges:
-            if numbers[position] in is_flag:
+            if position in is_flag:
                 return (0.0,)
             distinct, mass = distinct_values(x[:, position], weights)
             # A bin for each group would look harmless with that group left out, but catch new ones.
@@ -58,8 +76,8 @@ class CodedSample:
             )
             return tuple(quantile_edges(distinct, mass, bins).tolist())
 
-        edges = tuple(map_in_order(edges_of, range(len(numbers))))
-        coding = Coding(numbers, edges, categories, _common_levels(sample, categories))
+        edges = tuple(map_in_order(edges_of, range(x.shape[1])))
+        coding = Coding(numbers, edges, categories, _common_levels(sample, categories), *calendar)
         codes = coding.codes(sample.table)
         counts = count_codes(codes, coding.offsets, labels.codes, weights, labels.n_classes)
         return cls(coding, codes, x, [counts[:, a:b] for a, b in pairwise(coding.offsets)])
@@ -89,7 +107,7 @@ def _common_levels(sample: Sample, columns: Columns) -> tuple[tuple[str, ...], .
 def cut_numbers(coded: CodedSample, unit: float) -> list[Single]:
     """2, 4, 8 and 16 bins chosen by the label, then about 60 and all the fine ones."""
     singles = []
-    counts = coded.counts[: len(coded.coding.numbers)]
+    counts = coded.counts[: len(coded.coding.edges)]
     step = max(1, 2000 // len(counts[0])) if counts else 1  # bounds the memory for many classes
     # A lucky cut carries its rows' labels, and the more columns there are, the more are lucky.
     doubt = np.log(max(len(counts), 1)) + 0.5 * np.log(max(len(counts) / _FEW_COLUMNS, 1))
@@ -122,6 +140,19 @@ def judge_number(rows: JudgedRows, codes: Integers, single: Single) -> ColumnTer
         if resolution in (0, 2):
             gain = max(gain, rows.gain(posterior))
     return ColumnTerms(terms if np.count_nonzero(counts.sum(axis=0)) > 1 else {}, gain)
+
+
+def possible_codes(coded: CodedSample) -> list[int]:
+    """The columns of whole numbers that recur, but are too many for bins to tell well apart."""
+    dated = {each.column for each in coded.coding.horizons}
+    return [
+        column
+        for column, edges, x in zip(coded.coding.numbers, coded.coding.edges, coded.numbers.T)
+        if len(edges) >= _FEWEST_CODES
+        and column not in dated
+        and not (x % 1 > 0).any()
+        and len(np.unique(x)) * _ROWS_A_CODE <= len(x)
+    ]
 
 
 def judge_category(rows: JudgedRows, sample: Sample, column: int) -> ColumnTerms:

@@ -19,7 +19,7 @@ def choose_features(coded: CodedSample, ranked: list[int], unit: float) -> list[
     for column in ranked[:MOST_FEATURES]:
         counts = coded.counts[column] / unit
         rows = counts.sum(axis=0)
-        is_number = column < len(coded.coding.numbers)
+        is_number = column < len(coded.coding.edges)
         if is_number and np.count_nonzero(rows[1:]) > 1:
             numbers.append(Feature(column, tuple(_scores(coded, column, rows[1:]).tolist())))
         share = rows / rows.sum()

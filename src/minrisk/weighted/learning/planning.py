@@ -28,7 +28,7 @@ from minrisk.weighted.learning.memorising import without_memorising
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
 from minrisk.weighted.learning.weights import FINE_TOLERANCE, TermWeights
-from minrisk.weighted.terms.bags import WeightedCounts, WeightedText
+from minrisk.weighted.terms.bags import WeightedCounts, WeightedText, WeightedTokens
 
 # The size of the sample: these bound the time of a fit.
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
@@ -40,6 +40,7 @@ _WORK_A_CELL = 10
 def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: int) -> list[Factor]:
     flags = columns_of(kinds, ["bernoulli"])
     bags: list[Bag] = [WeightedText((column,)) for column in columns_of(kinds, ["text"])]
+    bags += [WeightedTokens(bag.columns, tokens) for tokens in ("pairs", "letters") for bag in bags]
     if counts := columns_of(kinds, ["multinomial"]):
         bags.append(WeightedCounts(counts, presence=False))
     if flags and isinstance(table.cells, Sparse):
@@ -104,11 +105,12 @@ def _learn(
             coded = coded and code(sample)
     rows = JudgedRows.of(sample, cases)
     weights = TermWeights(rows, seed)
-    for bag in bags:
-        weights.add(judge_bag(rows, sample.table, bag))
+    judged = [judge_bag(rows, sample.table, bag) for bag in bags]
+    for _, terms in judged:
+        weights.add(terms)
     factors = (
         learn_tabular(sample, coded, rows, weights, sample.distinct_rows, seed) if coded else []
     )
     if not coded:
         weights.fit(FINE_TOLERANCE)
-    return factors + [freeze_bag(bag, weights) for bag in bags]
+    return factors + list(filter(None, (freeze_bag(bag, weights) for bag, _ in judged)))

@@ -46,6 +46,8 @@ def learn_tabular(
     singles = by_column.cut_numbers(coded, rows.unit)
     ranked, resolutions, wary = _add_singles(sample, coded, singles, rows, weights)
 
+    _add_codes(sample, coded, rows, weights)
+
     features = choose_features(coded, ranked, rows.unit)
     z = FeatureIndex.of(features, np.float32).values(coded.codes)
     shapes = block_shapes(len(features), rows.n_classes, table_rows) if features else []
@@ -81,14 +83,26 @@ def learn_tabular(
     seen = tuple(features[: max((block.width for block in blocks), default=0)])
     groups = search.frozen(weights) if search else ()
     intercepts = tuple(zip(rows.labels.classes, weights.intercepts.tolist()))
-    columns = tuple(sorted(coding.columns))
+    columns = tuple(sorted(coding.numbers + coding.categories))
     factors: list[Factor] = [
         Tabular(columns, coding, rows.unit, weighted, groups, seen, blocks, TUNING, intercepts)
     ]
-    if coding.categories:
-        each = tuple(weight_of(j, 0) for j in range(len(singles), len(coding.columns)))
-        factors.append(WeightedCategories(coding.categories, rows.unit, each, TUNING))
+    by_level = {j: weights["code", j] for j in coding.numbers if weights["code", j]}
+    by_level |= {j: weight_of(k, 0) for k, j in enumerate(coding.categories, len(singles))}
+    if by_level:
+        listed, each = zip(*sorted(by_level.items()))
+        factors.append(WeightedCategories(listed, rows.unit, each, TUNING))
     return factors
+
+
+def _add_codes(sample: Sample, coded: CodedSample, rows: JudgedRows, weights: TermWeights) -> None:
+    """Numbers that may be codes are tried as categories too, if their values alone say something."""
+    tried = by_column.possible_codes(coded)[:_MOST_GROUP_COLUMNS]
+    judged = map_in_order(lambda column: by_column.judge_category(rows, sample, column), tried)
+    terms: dict[Hashable, Array] = {
+        ("code", j): own.terms[0] for j, own in zip(tried, judged) if own.gain > _CLEAR_GAIN
+    }
+    weights.add(terms, 1 + _BLOCK_PRICE * weights.loss, _WARY)
 
 
 def _add_singles(

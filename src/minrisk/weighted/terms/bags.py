@@ -6,12 +6,13 @@ log(class's mean length / overall mean length) times a line in that root.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Floats, ratio
+from minrisk.arrays import Floats, Integers, ratio
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
 from minrisk.densities.terms import LinearTerm, Numbers, WordCounts
@@ -20,8 +21,10 @@ from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.counts import LevelCounts, SlotCounts
 from minrisk.tables.columns import words_of
 from minrisk.tables.labels import Labels
+from minrisk.tables.levels import LevelIndex
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
+from minrisk.tables.tokens import Tokens, tokens_of
 from minrisk.weighted.terms.tuning import Tuning
 
 # A word's evidence is divided by these powers of its text's length.
@@ -143,6 +146,45 @@ class WeightedText(Text, frozen=True, tag="weighted-text"):
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Words:
         tables = self.weights.tables(statistic.counts)
         return WordEvidence(WordCounts(self.columns[0], statistic.levels[0]), tables)
+
+
+class WeightedTokens(Factor, frozen=True, dict=True, tag="weighted-tokens"):
+    """Pairs of words or runs of letters. Only those in `vocabulary` are counted."""
+
+    tokens: Tokens
+    vocabulary: tuple[str, ...] = ()
+    weights: BagWeights = BagWeights()
+
+    def __post_init__(self) -> None:
+        if len(self.columns) != 1:
+            raise ValueError("a text factor has one column")
+
+    @cached_property
+    def _index(self) -> LevelIndex:
+        return LevelIndex((self.vocabulary,))
+
+    def scaled(self, share: float) -> Self:
+        return msgspec.structs.replace(self, weights=self.weights.scaled(share))
+
+    def cells_per_class(self) -> int:
+        return len(self.vocabulary)
+
+    def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        found, vocabulary = tokens_of(batch, self.columns[0], self.tokens)
+        slots = self._index.slots_of((vocabulary,))[1:] - 1
+        return SlotCounts(
+            bag_counts(renumbered(found, slots, len(self.vocabulary)), labels)[:, :-1]
+        )
+
+    def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Words:
+        inputs = WordCounts(self.columns[0], self.vocabulary, self.tokens)
+        return WordEvidence(inputs, self.weights.tables(statistic.counts))
+
+
+def renumbered(found: Sparse, slots: Integers, size: int) -> Sparse:
+    """Each token in its slot, and those whose slot is negative in one more after the others."""
+    columns = np.where(slots < 0, size, slots).astype(np.int32)[found.columns]
+    return Sparse(found.values, columns, found.starts, size + 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
         sizes = self.coding.sizes
         check_groups(self.groups, sizes)
         fits = (
-            tuple(sorted(self.coding.columns)) == self.columns
+            tuple(sorted(self.coding.numbers + self.coding.categories)) == self.columns
             and [len(single.depths) for single in self.singles] == list(map(len, self.coding.edges))
             and all(0 <= each.column < len(sizes) for each in self.features)
             and all(len(each.values) == sizes[each.column] for each in self.features)
@@ -102,7 +102,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
         offsets = self.coding.offsets
         by_code, by_cell = np.split(statistic.counts, offsets[-1:], axis=1)
         intercepts = np.array(list(map(dict(self.intercepts).get, classes, [0.0] * len(classes))))
-        singles = np.outer(intercepts / len(self.columns), by_code.any(axis=0))
+        singles = np.outer(intercepts / len(self.coding.sizes), by_code.any(axis=0))
         for single, (start, stop) in zip(self.singles, pairwise(offsets)):
             singles[:, start:stop] += single.evidence(
                 by_code[:, start:stop], self.unit, self.tuning
@@ -131,7 +131,10 @@ class TabularEvidence:
 
     def terms(self) -> Iterator[Term]:
         factor, coding = self.factor, self.factor.coding
-        axes = list(map(Axis, coding.numbers, coding.edges))
+        horizons = {each.column: each for each in coding.horizons}
+        edges = iter(coding.edges)
+        axes = [Axis(j, next(edges), horizon=horizons.get(j)) for j in coding.numbers]
+        axes += [Axis(part.column, next(edges), part=part) for part in coding.parts]
         axes += [Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)]
         for axis, (start, stop) in zip(axes, pairwise(coding.offsets)):
             yield TableTerm((axis,), np.arange(stop - start)[:, None], self.singles[:, start:stop])
@@ -178,4 +181,6 @@ class TabularEvidence:
                 for position, column in enumerate(factor.feature_index.columns[: block.width]):
                     shares[:, column] += parts[:, position]
         self.forest.share_out(factor.corrections.silenced(codes), shares)
-        return shares[:, np.argsort(factor.coding.columns)].swapaxes(1, 2)
+        order, owners = np.argsort(factor.coding.columns), sorted(factor.coding.columns)
+        firsts = np.searchsorted(owners, factor.columns)  # a date has its parts' shares too
+        return np.add.reduceat(shares[:, order], firsts, axis=1).swapaxes(1, 2)
