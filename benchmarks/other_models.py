@@ -1,6 +1,6 @@
 """CatBoost and EBM, with their defaults, on business/: python benchmarks/other_models.py [NAME].
 
-The ratios are those of accuracy.py. EBM takes about an hour.
+The ratios are those of accuracy.py. EBM has one outer bag, as its default of 14 takes hours.
 """
 
 import sys
@@ -25,7 +25,7 @@ def catboost(X, y, X_test):
 def ebm(X, y, X_test):
     from interpret.glassbox import ExplainableBoostingClassifier
 
-    return ExplainableBoostingClassifier().fit(X, y).predict_proba(X_test)
+    return ExplainableBoostingClassifier(outer_bags=1).fit(X, y).predict_proba(X_test)
 
 
 if __name__ == "__main__":

@@ -59,16 +59,16 @@ SENTENCES = {
     "leak": "Column {column} alone gives the label away: it gets {right:.1%} of rows right. If it "
     "is known only after the outcome, leave it out with {--kind ignore}.",
     "repeated-entity": "Column {column} looks like an entity with several rows, such as a "
-    "customer. The figures are for further rows of the same ones, and may be far too good for new "
+    "customer. Figures on further rows of the same ones may be far too good for new "
     "ones. To test on new ones, give {--group COLUMN}.",
-    "near-copies": "Many rows are near copies, alike in {columns:4}. The figures are for further "
-    "copies, and may be far too good for new cases. Name a column that says whose each row is with "
+    "near-copies": "Many rows are near copies, alike in {columns:4}. Figures on further "
+    "copies may be far too good for new cases. Name a column that says whose each row is with "
     "{--group}.",
     "later-rows-worse": "By column {column}, later rows go clearly worse: an AUC of about "
     "{forward:.2f} from the earlier rows, against {shuffled:.2f} from shuffled ones. If the model "
     "is for the future, give {--time COLUMN}.",
-    "no-better-than-prior": "The model's probabilities are no better than the prior, which is just "
-    "the classes' shares{doubt}: a log loss of {loss:.3f} against {prior:.3f}.",
+    "no-better-than-prior": "The model's probabilities are not {doubt}better than the prior, "
+    "which is just the classes' shares: a log loss of {loss:.3f} against {prior:.3f}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",

@@ -108,3 +108,19 @@ def test_a_perfect_result_is_only_as_sure_as_its_groups():
 def test_refusals(arguments, message):
     with pytest.raises(minrisk.MinriskError, match=message):
         minrisk.evaluate([0, 1, 0, 1], [0.1, 0.9, 0.6, 0.4], **arguments)
+
+
+def test_a_correlation_that_rests_on_one_row_may_be_none():
+    y, p = [0] * 48 + [1] * 147, [0.2] + [0.8] * 194
+    assert minrisk.evaluate(y, p, groups=np.arange(195) // 6).mcc.low < 0
+
+
+def test_a_survey_of_lone_rows_gets_its_threshold():
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        y, weights = random.random(300) < 0.4, random.integers(20, 80, 300) / 49.7
+        scores = random.normal(y * 2.0)
+        found = minrisk.choose_threshold(
+            y, scores, min_recall=0.7, sample_weight=weights, survey_weights=True
+        )
+        assert np.average(scores[y] >= found.threshold, weights=weights[y]) >= 0.7

@@ -201,3 +201,49 @@ def test_too_many_levels_for_so_many_classes_are_refused():
     for model in minrisk.NaiveBayes(), minrisk.BayesClassifier():
         with pytest.raises(MinriskError, match="levels or words in 1,000 classes.*budget"):
             model.fit(X, rows % 1000)
+
+
+@pytest.mark.parametrize("form", ["%m.%Y", "%G-W%V"])
+def test_german_months_and_weeks_go_by_the_calendar(tmp_path, form, either_way):
+    rows = drifting(1200)
+    days = pd.date_range("2023-01-01", periods=24, freq="MS")[np.arange(1200) // 50]
+    rows.assign(day=days.strftime(form)).to_csv(tmp_path / "rows.csv", index=False)
+    periods = minrisk.train(tmp_path / "rows.csv", "y", time="day", model="naive").periods
+    assert "2024-04-29" <= periods[0].start <= "2024-05-01"
+    assert "2024-11-25" <= periods[-1].end <= "2024-12-01"
+
+
+def test_months_that_go_worse_are_noticed():
+    rows = drifting().rename(columns={"day": "month"})
+    rows["x"] = np.where(rows.month > "2024-09", rows.y * -2 + rows.x, rows.x)
+    assert "later-rows-worse" in codes(minrisk.train(rows.assign(month=rows["month"].str[:7]), "y"))
+
+
+def test_a_test_table_of_the_same_customers_is_noticed():
+    rows = panel(200, 12).rename(columns={"who": "customer_id"})
+    predictor = minrisk.train(rows[::2], "left", test=rows[1::2], model="naive")
+    assert codes(predictor)["repeated-entity"] == ("customer_id",)
+
+
+def test_a_test_table_must_be_other_and_later_rows():
+    rows = drifting(300).assign(day="2024-01-01")
+    with pytest.raises(minrisk.MinriskError, match="is the training table"):
+        minrisk.train(rows, "y", test=rows)
+    with pytest.raises(minrisk.MinriskError, match="no later than"):
+        minrisk.train(rows[:200], "y", test=rows[200:], time="day")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_five_groups_are_enough_whatever_the_seed(seed, either_way):
+    rows = drifting(600).assign(who=np.arange(600) % 5)
+    options = {"group": "who", "time": "day", "model": "naive", "seed": seed}
+    assert minrisk.train(rows, "y", **options).test.to_dict()["groups"] == 2
+    with pytest.raises(minrisk.MinriskError, match="only 4 group"):
+        minrisk.train(rows[rows["who"] < 4], "y", **options)
+
+
+def test_weights_make_no_leak_of_noise():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"z": random.normal(size=900), "y": random.random(900) < 0.4})
+    rows["w"] = random.integers(20, 80, 900) * (random.random(900) < 0.4)
+    assert "leak" not in codes(minrisk.train(rows, "y", weight="w", model="naive"))

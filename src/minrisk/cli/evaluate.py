@@ -65,7 +65,8 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
         result = judged.to_dict()
         if report:
             notice(f"Wrote the report on {judged.write_report(report, file)} to {report}.")
-    show_json(result) if as_json else _show(result, [e for e, _ in judged.classifiers.values()])
+    evaluations = [e for e, _ in judged.classifiers.values()]
+    show_json(result) if as_json else _show(result, evaluations, flags["survey_weights"])
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
@@ -88,14 +89,15 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
         raise refusal(message, goal=option(goal))
 
 
-def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:
+def _show(result: dict[str, Any], evaluations: "list[Evaluation]", surveyed: bool) -> None:
     from minrisk.report.sweep import threshold_text
     from minrisk.report.text import count, evaluation_lines
 
     for number, (figures, e) in enumerate(zip(result["classifiers"], evaluations)):
         cut = f", flagging scores of at least {text}" if (text := threshold_text(e)) else ""
         groups = f" in {figures['groups']:,} groups" if "groups" in figures else ""
-        title = f"{figures['name']}: {count(figures['rows'])} rows{groups}{cut}"
+        rows = len(e._truth.codes) if surveyed and e._truth else figures["rows"]
+        title = f"{figures['name']}: {count(rows)} rows{groups}{cut}"
         heading(title) if number else say(title, bold=True)
         say(*evaluation_lines(figures))
         if figures["chosen"]:

@@ -117,5 +117,6 @@ def _show(result: dict[str, Any], trained: "Trained") -> None:
         say(f"The best constant decision, always {action}, costs {figure(cost)}.")
         if test["cost"]["value"] >= cost:
             say("The model is no better than that. Check the ranges above, or try another --model.")
-    which = "all" if result["fitted_rows"] == result["rows"] else "the other"
-    say("", f"Saved {result['output']}, fitted on {which} {result['fitted_rows']:,} rows.")
+    fitted, rows = result["fitted_rows"], result["rows"]
+    which = f"all {rows:,}" if fitted == rows else f"{fitted:,} of the {rows:,}"
+    say("", f"Saved {result['output']}, fitted on {which} rows.")

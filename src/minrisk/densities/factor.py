@@ -54,6 +54,10 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
         """The factors that model these columns."""
         return [cls(columns)]
 
+    def scaled(self, share: float) -> Self:
+        """The same with that share of its evidence. Only a factor that has weights can be."""
+        raise NotImplementedError
+
     def derived_cells(self) -> int:
         """How many cells it works out for each row, beyond those that it reads."""
         return 0

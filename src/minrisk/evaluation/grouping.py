@@ -82,7 +82,10 @@ class Grouping:
             totals = self.truth.totals()
             rarest = self.truth.codes == np.where(totals > 0, totals, np.inf).argmin()
             groups = self.effective_groups(rarest if len(totals) == 2 else 1.0)
-            reach = self.t(groups) * math.sqrt(jackknife_variance(others[np.isfinite(others)]))
+            # A figure that is undefined without some lot rests on that lot alone.
+            reach = self.t(groups) * math.sqrt(
+                jackknife_variance(np.where(np.isfinite(others), others, 0.0))
+            )
             if high == math.inf:
                 stretch = math.exp(min(reach / (value - low), _MOST_LOG)) if value > low else 1.0
                 return low + (value - low) / stretch, low + (value - low) * stretch

@@ -110,7 +110,7 @@ def _design_effect(members: Integers, weights: Floats, hits: Flags, survey: bool
     sizes, total = np.bincount(members, weights), weights.sum()
     alone = weights @ weights / total if survey else 1.0
     whole = max(sizes @ sizes / total, alone)  # if a group's rows always agree
-    if not 0 < (share := weights @ hits / total) < 1 or whole == alone:
+    if not 0 < (share := weights @ hits / total) < 1 or math.isclose(whole, alone):
         return float(whole)
     # Each group's pairs of rows, against what they would give if they always agreed.
     residuals = (hits - share) / math.sqrt(share * (1 - share))

@@ -8,6 +8,7 @@ from minrisk.arrays import Floats, Integers
 from minrisk.models.model import Model
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Settings
+from minrisk.runtime.threads import map_in_order, run_all
 from minrisk.summaries.summary import Summary
 from minrisk.tables.groups import deal_folds
 from minrisk.tables.labels import Labels
@@ -19,12 +20,15 @@ _FOLDS = 3
 def recounted(plan: Plan, table: Table, labels: Labels, folds: Integers, count: int) -> Floats:
     """[rows, classes]: the posterior of each of the first `count` folds, from all other rows."""
     parts = [np.flatnonzero(folds == fold) for fold in range(int(folds.max()) + 1)]
-    summaries = [plan.summarise(table[rows], labels[rows]) for rows in parts]
+    summaries = list(map_in_order(lambda rows: plan.summarise(table[rows], labels[rows]), parts))
     posterior = np.zeros((table.n_rows, labels.n_classes))
-    for fold, rows in enumerate(parts[:count]):
+
+    def predict(fold: int) -> None:
         others = reduce(Summary.merge, summaries[:fold] + summaries[fold + 1 :]).tidy()
         model = Model(plan, others, Settings(), Origin(0.0, labels.n_classes))
-        posterior[rows] = model.probabilities(table[rows])
+        posterior[parts[fold]] = model.probabilities(table[parts[fold]])
+
+    run_all(predict, range(min(count, len(parts))))
     return posterior
 
 

@@ -26,7 +26,8 @@ _PERIODS = {
     r"^(\pL{3,9})[ -](\d{4})$": "1 $1 $2",
     **{_QUARTER.replace("#", str(q)): f"$1$2-{3 * q - 2}-1" for q in range(1, 5)},
 }
-PERIOD = "|".join(_PERIODS)
+_DOTTED_MONTH = r"^(0?[1-9]|1[0-2])\.((?:19|20)\d\d)$"
+_WEEK = r"^(\d{4})[ -]?[Ww](\d\d?)$"
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class Relations:
 
     @property
     def text(self) -> set[str]:
-        return {self.group} if self.group else set()
+        return set(filter(None, (self.group, self.time)))
 
     def found_in(self, cells: Cells, target: str) -> "Relations":
         """By the cells' own names."""
         own = {
-            role: cells.find(name, f"to take as the {role}") for role, name in self.columns.items()
+            role: cells.find(name, f"in {cells.name} to take as the {role}")
+            for role, name in self.columns.items()
         }
         if len({*own.values(), target}) <= len(own):
             raise refusal(
@@ -101,12 +103,22 @@ def read_groups(cells: pl.Series, reader: ValueReader) -> Array:
 
 
 def read_times(cells: pl.Series, reader: ValueReader) -> pl.Series:
-    """Dates or numbers. A month or a quarter is its first day."""
+    """Dates or numbers. A week, a month or a quarter is its first day."""
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        cells = cells.cast(str).str.strip_chars()
-        for pattern, day in _PERIODS.items():
-            cells = cells.str.replace(pattern, day)
+        cells = first_days(cells.cast(str).str.strip_chars())
     return _complete(cells, reader, "a time, such as 2024-06-13, 2024-06 or a period's number")
+
+
+def first_days(text: pl.Series) -> pl.Series:
+    """Each period written as its first day, and any other text as it is."""
+    if text.str.contains(_DOTTED_MONTH).all():  # among other decimals, it is one too
+        return text.str.replace(_DOTTED_MONTH, "$2-$1-1")
+    if text.str.contains(_WEEK).all():
+        mondays = text.str.replace(_WEEK, "$1-$2-1").str.to_date("%G-%V-%u", strict=False)
+        return mondays.cast(str).fill_null(text)
+    for pattern, day in _PERIODS.items():
+        text = text.str.replace(pattern, day)
+    return text
 
 
 def read_weights(cells: pl.Series, reader: ValueReader) -> Floats:

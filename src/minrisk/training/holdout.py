@@ -12,7 +12,14 @@ from minrisk.tables.groups import deal_folds, luck_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 from minrisk.training.fitting import Options, fit, update, weighty_rows
-from minrisk.training.splits import Split, check_groups, check_test, first_later_time
+from minrisk.training.splits import (
+    Split,
+    check_groups,
+    check_test,
+    first_later_time,
+    group_share,
+    luckiest_groups,
+)
 
 FOLDS, PROMISE_FOLDS = 5, 3
 # From here on, one fold is enough rows to judge by.
@@ -60,9 +67,8 @@ def fit_and_test(
     table, labels = weighty_rows(table, labels)
     check_groups(labels)
     if labels.times is not None:
-        learnt, tested = Split(seed, first_later_time(labels.times), 1 / PROMISE_FOLDS).sides(
-            labels
-        )
+        share = group_share(luckiest_groups(labels, seed), 1 / PROMISE_FOLDS)
+        learnt, tested = Split(seed, first_later_time(labels.times), share).sides(labels)
     elif keep_apart:
         count = (
             PROMISE_FOLDS

@@ -1,6 +1,7 @@
 """Columns that alone give the label away. They are often filled in after the outcome is known."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _ERRORS_LEFT = 0.1
 def leaks(table: Table, labels: Labels, plan: Plan) -> Iterator[Notice]:
     """A notice for each such column, with the share of rows that it alone gets right."""
     kinds = plan.kinds
+    labels = replace(labels, given_weights=None)  # a heavy row would vouch for itself
     numbers = tuple(sorted(measured_columns(kinds) + columns_of(kinds, ["bernoulli"])))
     categories = columns_of(kinds, ["categorical"])
     if table.n_rows < _FEWEST_ROWS or not (numbers or categories):

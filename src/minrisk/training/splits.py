@@ -11,6 +11,7 @@ from minrisk.tables.labels import Labels
 from minrisk.wording import refusal
 
 FEWEST_GROUPS = 5
+_COUNTED_GROUPS = 1000
 _LATER_SHARE = 1 / 3  # of the rows: enough for several periods, and most are still learnt
 
 
@@ -54,13 +55,35 @@ def first_later_time(times: Floats) -> float:
 
 
 def check_groups(labels: Labels, least: int = FEWEST_GROUPS, rows: str = "The rows") -> None:
-    if labels.groups is not None and (count := len(np.unique(labels.groups))) < least:
+    if labels.groups is not None:
+        _check_count(len(np.unique(labels.groups)), least, rows)
+
+
+def _check_count(count: int, least: int, rows: str) -> None:
+    if count < least:
         raise refusal(
             "{rows} are of only {count} group(s), too few to tell how new groups would go. Give "
             "more groups, or choose a finer column for {--group}.",
             rows=rows,
             count=count,
         )
+
+
+def luckiest_groups(labels: Labels, seed: int) -> Floats:
+    """The lowest lucks of the rows' groups. Parts of a stream join theirs by `lowest_of`."""
+    return lowest_of(luck_of(np.asarray([] if labels.groups is None else labels.groups), seed))
+
+
+def lowest_of(*lucks: Floats) -> Floats:
+    return np.unique(np.concatenate(lucks))[:_COUNTED_GROUPS]
+
+
+def group_share(lowest: Floats, share: float) -> float:
+    """The luck under which that share of the groups are. Of a few, chance would give too few."""
+    if len(lowest) in (0, _COUNTED_GROUPS):
+        return share
+    _check_count(len(lowest), FEWEST_GROUPS, "The rows")
+    return float(lowest[max(round(share * len(lowest)), 2)])
 
 
 def check_test(truth: Labels) -> None:

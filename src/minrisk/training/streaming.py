@@ -27,7 +27,14 @@ from minrisk.training import fitting
 from minrisk.training.fitting import Options
 from minrisk.training.holdout import FOLDS, MOST_TESTED_CELLS, PROMISE_FOLDS, Tested
 from minrisk.training.planning import make_plan
-from minrisk.training.splits import Split, check_test, first_later_time
+from minrisk.training.splits import (
+    Split,
+    check_test,
+    first_later_time,
+    group_share,
+    lowest_of,
+    luckiest_groups,
+)
 
 _MOST_TEST_ROWS, _MOST_TEST_CELLS = 100_000, 2_000_000
 _FEWEST_TEST_ROWS = 5000
@@ -103,6 +110,8 @@ def fit_and_test_stream(
     if found.relations.group or found.times is not None:
         times = None if found.times is None else np.asarray(as_column(found.times), np.float64)
         first = None if times is None else first_later_time(times)
+        if found.relations.group:
+            fold = group_share(stream.fold(partial(_luckiest, seed), lowest_of), fold)
         related = Split(seed, first, fold if found.relations.group else None)
     split = _Aside(share if related else min(fold, share), seed, stream.starts, related)
     model, table, truth, rows = _fit_apart(stream, options, split)
@@ -121,6 +130,10 @@ def fit_and_test_stream(
     if split.rare:
         truth = replace(truth, given_weights=split.weights(truth))
     return Tested(model, truth, posterior, False, table, truth, rows)
+
+
+def _luckiest(seed: int, _: int, __: Table, labels: Labels) -> Floats:
+    return luckiest_groups(labels, seed)
 
 
 def sampled_share(found: StreamedRows, width: int) -> float:

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import islice
 
 import numpy as np
+import polars as pl
 
 from minrisk.arrays import Floats
 from minrisk.evaluation.ranking import area_under_curve
@@ -15,12 +16,14 @@ from minrisk.models.recounting import cross_counted, recounted
 from minrisk.notices import Notice
 from minrisk.reading.identifiers import is_named_id
 from minrisk.reading.kinds import IGNORE
-from minrisk.reading.relations import Relations
+from minrisk.reading.relations import Relations, first_days
+from minrisk.reading.values.dates import read_days
 from minrisk.tables.columns import as_strings
 from minrisk.tables.entities import FEWEST_ENTITIES, find_entities
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Strings, Table
 from minrisk.training.splits import first_later_time
+from minrisk.weighted.learning.corrections import without_corrections
 
 _MOST_ROWS, _MOST_CELLS = 100_000, 4_000_000  # looked at
 _ENTITY = re.compile(
@@ -40,6 +43,7 @@ def suspicions(
     table: Table, labels: Labels, plan: Plan, relations: Relations, dates: Collection[str]
 ) -> Iterator[Notice]:
     """What the user has not declared. Each is checked by counting anew under the plan."""
+    plan = without_corrections(plan)
     most = min(_MOST_ROWS, _MOST_CELLS // (table.n_columns + labels.n_classes))
     rows = np.random.default_rng(0).permutation(table.n_rows)[:most]
     table, labels = table[rows], labels[rows]
@@ -81,8 +85,11 @@ def _decay(
     plan: Plan, table: Table, labels: Labels, column: int, shuffled: Callable[[], Floats]
 ) -> Notice | None:
     times = table.column(column)
-    if plan.kinds[column] == IGNORE or isinstance(times, Strings):
+    if plan.kinds[column] == IGNORE:
         return None
+    if isinstance(times, Strings):  # months, perhaps
+        days = read_days(first_days(pl.Series(times.levels, dtype=pl.String))).days
+        times = np.append(days.cast(pl.Float64).to_numpy(), np.nan)[times.codes]
     if len(np.unique(known := times[np.isfinite(times)])) < 2:
         return None
     later = np.flatnonzero(is_later := times >= first_later_time(known))

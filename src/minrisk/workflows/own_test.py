@@ -6,6 +6,7 @@ from operator import add
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.errors import MinriskError, quote
 from minrisk.models.model import Model
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.first_pass import stream_for_model
@@ -38,6 +39,11 @@ def score_table(
     target = cells.find(str(saved.target), f"in {cells.name} to take as the truth")
     with listener.running("Testing", cells, 2, scheduler) as runner:
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
+        if new := [label for label in found.classes if label not in model.classes]:
+            raise MinriskError(
+                f"{cells.name} has the label {quote(new[0])}, which no training row has. Correct "
+                "it, leave those rows out, or add some to the training table."
+            )
         share = min(_MOST_ROWS, MOST_TESTED_CELLS / len(model.classes)) / found.rows
         parts = found.stream.fold(partial(_scored, model, share, seed), add)
     for notice in found.stream.notices:
@@ -63,8 +69,8 @@ def check_apart(truth: Labels, _: int, __: Table, learnt: Labels) -> None:
             "of new groups. Keep each in one of them, or leave {--group} out if the model is for "
             "known ones."
         )
-    if truth.times is not None and (np.asarray(learnt.times) > truth.times.min()).any():
+    if truth.times is not None and (np.asarray(learnt.times) >= truth.times.min()).any():
         raise refusal(
-            "Some rows of the {--test} table are earlier than training rows, so it is no test of "
-            "later rows. Give only later ones, or leave {--time} out."
+            "Some rows of the {--test} table are no later than training rows, so it is no test "
+            "of later rows. Give only later ones, or leave {--time} out."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, get_args
 
 from minrisk.arrays import safe_log
@@ -100,6 +101,8 @@ def run_training(data: object, dialect: Dialect, request: Request, listener: Lis
 
 def _train(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
     notify, seed, scheduler = listener.notify, request.seed, request.scheduler
+    if request.test is data or _is_same_file(data, request.test):
+        raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
     cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
     relations, test_name = request.relations.found_in(cells, target), None
     with training_rows(cells, target, kinds, relations, scheduler, listener) as rows:
@@ -119,7 +122,7 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
             tested = Tested(model, truth, posterior, False, table, labels, rows.count)
     model = with_column_evidence(tested.model, tested.table, _RANKED_ROWS)
     seen = tested.table, tested.labels, model.plan
-    caveats = [] if test_name else list(suspicions(*seen, relations, reading.dates or ()))
+    caveats = list(suspicions(*seen, relations, reading.dates or ()))
     scope = Scope(relations, test_name, tested.cross_validated, rows.dated, tuple(caveats))
     rule, evaluation = _judge(tested, costs, label, request, scope, notify)
     caveats += _against_the_prior(evaluation)
@@ -128,6 +131,11 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     saved, scope = Saved(model, rule, target, reading), replace(scope, caveats=tuple(caveats))
     counts = rows.count, tested.fitted_rows
     return Trained(saved, evaluation, cells.name, *counts, rows.profiles, scope)
+
+
+def _is_same_file(*sources: object) -> bool:
+    paths = [Path(each).resolve() for each in sources if isinstance(each, str | Path)]
+    return len(set(paths)) < len(paths)
 
 
 def _options(request: Request, rows: TrainingRows, notify: Notify) -> Options:
@@ -187,5 +195,5 @@ def _against_the_prior(e: Evaluation) -> list[Notice]:
     prior = -safe_log(truth.totals() / truth.weights.sum())[truth.codes]
     if (excess := e._mean_of(e._log_losses() - prior)).high < 0:
         return []
-    doubt, loss = ", beyond what could be chance" * (excess.value < 0), e.log_loss.value
+    doubt, loss = "clearly " * (excess.value < 0), e.log_loss.value
     return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]

@@ -11,7 +11,7 @@ from minrisk.reading.cells import Cells
 from minrisk.reading.dataset import ColumnProfile, Dataset, read_training_rows
 from minrisk.reading.first_pass import StreamedRows, is_large, stream_for_training
 from minrisk.reading.kinds import IGNORE
-from minrisk.reading.relations import PERIOD, Relations
+from minrisk.reading.relations import Relations, first_days
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.table import Table
 from minrisk.training import fitting
@@ -52,8 +52,8 @@ def training_rows(
     kinds, dated = relations.with_kinds(kinds), False
     if relations.time:
         start = next(cells.chunks())[relations.time].cast(str, strict=False).str.strip_chars()
-        dated = start.str.contains(_NO_NUMBER).any()
-        if start.str.contains(PERIOD).any():  # each later month would be an unseen level
+        dated = (days := first_days(start)).str.contains(_NO_NUMBER).any()
+        if (days != start).any():  # each later month would be an unseen level
             kinds = {relations.time: IGNORE, **kinds}
     if scheduler is None and not is_large(cells):
         with listener.progress("Reading", None):
@@ -61,7 +61,7 @@ def training_rows(
         with listener.progress("Training", tested_folds(read[1]) + 1) as advance:
             yield _held(*read, dated, advance)
         return
-    passes = 5 if relations.group or relations.time else 3
+    passes = 6 if relations.group else 5 if relations.time else 3
     with listener.running("Training", cells, passes, scheduler) as runner:
         found = stream_for_training(cells, target, kinds, FAMILIES, runner, relations)
         yield _streamed(found, dated, is_large(cells))

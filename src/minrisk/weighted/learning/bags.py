@@ -58,7 +58,7 @@ def _name_of(bag: Bag) -> Hashable:
 def _with_vocabulary(bag: WeightedTokens, table: Table, most: int) -> tuple[WeightedTokens, Sparse]:
     """The most frequent tokens, and the rows in their slots. Hashes decide ties, not spelling."""
     found, vocabulary = tokens_of(table, bag.columns[0], bag.tokens)
-    ties = [zlib.crc32(token.encode(errors="replace")) for token in vocabulary]
+    ties = np.array([zlib.crc32(token.encode(errors="replace")) for token in vocabulary])
     kept = np.lexsort((ties, -np.bincount(found.columns, minlength=len(vocabulary))))[:most]
     slots = np.full(len(vocabulary), -1)
     slots[kept] = np.arange(len(kept))

@@ -1,6 +1,5 @@
 """Boost trees on what a posterior still gets wrong, for as long as rows set aside agree."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,13 @@ from minrisk.kernels.groups import thin
 from minrisk.kernels.trees import grow_tree
 from minrisk.weighted.terms.corrections import Forest, Tree
 
-E = lambda k, v: float(os.environ.get(k, v))
-_RATE, _COLUMN_SHARE, _ROW_SHARE = E("RATE", 0.15), E("COL", 0.6), E("ROW", 0.5)
+_RATE, _COLUMN_SHARE, _ROW_SHARE = 0.15, 0.6, 0.5
 _FEWEST_DRAWN = 2000
-_PATIENCE = int(E("PAT", 10))  # rounds
+_PATIENCE = 10  # rounds
 _LEAST_GAIN = 1e-4  # nats a row, without which a table that is learnt perfectly would never stop
+# Where the posterior is nearly always sure, a tree's fixed ridge would drown what is left. So the
+# slopes are scaled up toward this mean curvature, by at most this factor.
+_USUAL_CURVATURE, _MOST_SCALE = 0.1, 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted
     best, least = Boosted([], constants.copy(), 0 * start, 0), np.inf
     for done in range(rounds + 1):
         posterior = softmax(scores)
-        loss = -weights[n:] @ np.log(posterior[labels[n:], np.arange(n, len(labels))])
+        loss = float(-weights[n:] @ np.log(posterior[labels[n:], np.arange(n, len(labels))]))
         if loss <= least - _LEAST_GAIN * weights[n:].sum():
             best, least = Boosted(trees[:], constants.copy(), scores[:, n:] - start, done), loss
         if done in (rounds, best.rounds + _PATIENCE):
@@ -89,6 +90,7 @@ def _grow(
     n, d = by_row.shape
     count = max(int(_ROW_SHARE * n), min(n, _FEWEST_DRAWN))
     drawn, scale = thin(np.abs(residuals) + curvatures, count, random.random())
+    scale *= np.clip(_USUAL_CURVATURE / max(curvatures.mean(), 1e-9), 1, _MOST_SCALE)
     chosen = np.sort(random.permutation(d)[: max(round(_COLUMN_SHARE * d), min(d, 3))])
     categories = int(np.count_nonzero(chosen >= d - course.categories))
     slopes = np.column_stack([residuals[drawn] * scale, curvatures[drawn] * scale])

@@ -25,34 +25,37 @@ _KEPT_GAIN = 0.7  # a model has memorised if it keeps less of its gain on new en
 _LEAST_PROBABILITY = 1e-6
 
 
+def has_separate_cases(sample: Sample) -> bool:
+    """Whether many rows recur with other labels, as in a table of frequencies."""
+    return len(np.unique(sample.contents)) < _MOSTLY_DISTINCT * sample.table.n_rows
+
+
 def without_memorising(
     plan: Plan, sample: Sample, columns: Columns, learn: Callable[[Sample], list[Factor]]
-) -> list[Factor]:
-    """The plan's factors; or if most of their gain is lost on new entities, better ones."""
-    table, labels = sample.table, sample.labels
-    if len(np.unique(sample.contents)) < _MOSTLY_DISTINCT * table.n_rows:
-        return list(plan.factors)  # rows recur with other labels, so they are separate cases
-    for found in find_entities(table, labels, columns):
-        if found.agreement > _LEAST_AGREEMENT and _has_memorised(
-            plan, sample.grouped(found.groups)
-        ):
-            factors = learn(sample.grouped(found.groups))
-            return factors + _known_entities(
-                msgspec.structs.replace(plan, factors=tuple(factors)), sample, found
-            )
-    return list(plan.factors)
+) -> tuple[Plan, Array | None]:
+    """The plan, or a better one if most of its gain is lost on new entities; and those, if any."""
+    found = [
+        each
+        for each in find_entities(sample.table, sample.labels, columns)
+        if each.agreement > _LEAST_AGREEMENT
+    ]
+    shuffled = _gain(plan, sample) if found else 0.0
+    kept = []
+    for each in found:
+        # The plan's cuts have seen every row, which flatters it even on groups that are left out.
+        kept.append(_gain(plan, grouped := sample.grouped(each.groups)))
+        if kept[-1] < _KEPT_GAIN * shuffled:
+            plan = msgspec.structs.replace(plan, factors=tuple(learn(grouped)))
+            factors = *plan.factors, *_known_entities(plan, sample, each)
+            return msgspec.structs.replace(plan, factors=factors), each.groups
+    return plan, found[int(np.argmin(kept))].groups if found else None
 
 
-def _has_memorised(plan: Plan, sample: Sample) -> bool:
-    """The plan's cuts have seen every row, which flatters it even on groups that are left out."""
-    labels, rows = sample.labels, np.arange(sample.table.n_rows)
+def _gain(plan: Plan, sample: Sample) -> float:
+    labels = sample.labels
+    own = cross_counted(plan, sample.table, labels)[np.arange(len(labels.codes)), labels.codes]
     prior = labels.totals()[labels.codes] / labels.weights.sum()
-
-    def gain(groups: Array | None) -> float:
-        own = cross_counted(plan, sample.table, replace(labels, groups=groups))[rows, labels.codes]
-        return float(labels.weights @ np.log(np.maximum(own, _LEAST_PROBABILITY) / prior))
-
-    return gain(labels.groups) < _KEPT_GAIN * gain(None)
+    return float(labels.weights @ np.log(np.maximum(own, _LEAST_PROBABILITY) / prior))
 
 
 def _known_entities(plan: Plan, sample: Sample, found: Entities) -> list[Factor]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-import msgspec
 import numpy as np
 
 from minrisk.densities.factor import Factor
@@ -24,7 +23,7 @@ from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
 from minrisk.weighted.learning.columns import CodedSample
 from minrisk.weighted.learning.copies import are_separate_cases
 from minrisk.weighted.learning.corrections import corrected
-from minrisk.weighted.learning.memorising import without_memorising
+from minrisk.weighted.learning.memorising import has_separate_cases, without_memorising
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
 from minrisk.weighted.learning.weights import FINE_TOLERANCE, TermWeights
@@ -32,9 +31,10 @@ from minrisk.weighted.terms.bags import WeightedCounts, WeightedText, WeightedTo
 
 # The size of the sample: these bound the time of a fit.
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
+_WORTH_MORE = 1.1  # a table with this many times those rows gets a larger sample for its trees
 _FEWEST_TO_WEIGH = 12
 # Learning works on each cell this many times more than counting does.
-_WORK_A_CELL = 10
+_WORK_A_CELL = 30
 
 
 def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: int) -> list[Factor]:
@@ -61,18 +61,16 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
             _learn, numbers=numbers, flags=flags, categories=categories, bags=bags, seed=seed
         )
         plan = Plan(Recipe("auto", seed=seed), table.names, kinds, tuple(learn(sample)))
-        if isinstance(table.cells, Sparse):
+        if isinstance(table.cells, Sparse) or has_separate_cases(sample):
             return list(plan.factors)
+        entities = None
         if labels.groups is None:
-            plan = msgspec.structs.replace(
-                plan,
-                factors=tuple(
-                    without_memorising(plan, sample, tuple(sorted(numbers + categories)), learn)
-                ),
+            plan, entities = without_memorising(
+                plan, sample, tuple(sorted(numbers + categories)), learn
             )
-        if sample.distinct_rows > 1.1 * most:
+        if entities is None and sample.distinct_rows > _WORTH_MORE * most:
             sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), room_for(table), seed)
-        return list((corrected(plan, sample) or plan).factors)
+        return list(corrected(plan, sample.grouped(entities)).factors)
 
 
 def fallback_notices(plan: Plan) -> Iterator[Notice]:

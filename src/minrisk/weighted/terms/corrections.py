@@ -13,6 +13,7 @@ from minrisk.kernels.trees import CODES, DEPTH, SILENT, add_trees, descend
 from minrisk.tables.labels import Label
 
 _MASK_BYTES = CODES // 8
+_WALKED_CELLS = 30_000  # pairs of a tree and a row, at a time
 
 
 class Tree(msgspec.Struct, frozen=True, array_like=True):
@@ -71,12 +72,17 @@ class Forest:
 
     def share_out(self, codes: Array, shares: Floats) -> None:
         """Add to shares[classes, columns, n] each step's change in value, by the column it asks."""
-        rows = np.arange(codes.shape[1])
-        for root, owner in zip(self.roots, self.owners):
-            nodes = np.full(len(rows), root)
+        n, step = codes.shape[1], max(1, _WALKED_CELLS // max(codes.shape[1], 1))
+        for start in range(0, len(self.roots), step):
+            nodes = np.repeat(self.roots[start : start + step, None], n, axis=1)
+            firsts = self.owners[start : start + step, None] * len(codes) * n + np.arange(n)
             for _ in range(DEPTH):
                 below = descend(nodes, codes, self.columns, self.children, self.masks)
-                shares[owner, self.columns[nodes], rows] += self.values[below] - self.values[nodes]
+                cells, change = (
+                    firsts + self.columns[nodes] * n,
+                    self.values[below] - self.values[nodes],
+                )
+                np.add.at(shares.reshape(-1), cells.ravel(), change.ravel())
                 nodes = below
 
 

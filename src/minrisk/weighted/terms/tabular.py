@@ -168,7 +168,7 @@ class TabularEvidence:
 
     def by_column(self, batch: Table) -> Floats:
         factor, codes = self.factor, self.factor.coding.codes(batch)
-        shares = self.singles[:, codes + factor.coding.offsets[:-1, None]]
+        shares = self.singles.take(codes + factor.coding.offsets[:-1, None], axis=1)
         index = factor.group_index
         for group, cells, offset in zip(factor.groups, index.follow(codes), index.offsets):
             shares[:, group.column] += self.groups[:, offset + cells]
