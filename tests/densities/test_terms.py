@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,47 @@ from scipy.special import logsumexp, softmax
 
 import minrisk
 from minrisk import BayesClassifier, GaussianBayes, NaiveBayes, TreeAugmentedBayes
-from minrisk.densities.terms import LinearTerm, MixtureTerm, QuadraticTerm, TableTerm, WordCounts
+from minrisk.densities.terms import (
+    LinearTerm,
+    MixtureTerm,
+    QuadraticTerm,
+    TableTerm,
+    TreeTerm,
+    WordCounts,
+)
 from minrisk.words import split_words
 from tests.released.test_promises import HERE
 from tests.support import assert_close
+from tests.weighted.bookings import awkward, bookings
+
+
+def measure_of(axis, date, row):
+    day = pd.Timedelta(days=1)
+    if axis.part is None:
+        days = (date - pd.Timestamp(0)) / day
+        return axis.horizon.stand_in if days > axis.horizon.last else days
+    cycles = {
+        "weekday": date.weekday(),
+        "month": date.month - 1,
+        "day": date.day - 1,
+        "hour": date.hour,
+    }
+    measure = axis.part.measure
+    return cycles[measure] if measure in cycles else (date - row[measure]) / day
+
+
+def tokens_in(text, tokens):
+    words = split_words(text)
+    if tokens == "pairs":
+        return list(map(" ".join, itertools.pairwise(words)))
+    runs = [f" {word} "[k : k + 4] for word in words for k in range(max(len(word) - 1, 1))]
+    return runs if tokens == "letters" else words
 
 
 def slot_of(axis, row):
     value = row[axis.column]
+    if isinstance(value, pd.Timestamp):
+        value = measure_of(axis, value, row)
     if pd.isna(value):
         code = 0
     elif axis.edges is not None:
@@ -29,7 +63,9 @@ def slot_of(axis, row):
 
 def values_of(inputs, row):
     if isinstance(inputs, WordCounts):
-        words = Counter([] if pd.isna(text := row[inputs.column]) else split_words(text))
+        words = Counter(
+            [] if pd.isna(text := row[inputs.column]) else tokens_in(text, inputs.tokens)
+        )
         known = [words[word] for word in inputs.vocabulary]
         return np.array([words.total() - sum(known), *known], float)
     x = np.array([row[column] for column in inputs.columns], float)
@@ -90,6 +126,18 @@ def mixture(term, row):
     return term.weight * np.mean(z != 0) * (squashed(posterior) - squashed(term.shares))
 
 
+def trees(term, row, classes):
+    slots, scores = [slot_of(axis, row) for axis in term.axes], np.zeros(classes)
+    for node, owner in zip(term.roots, term.owners):
+        while (
+            term.children[node] != node
+            and (term.asks[node], slots[term.asks[node]]) not in term.silent
+        ):
+            node = term.children[node] + term.right[node, slots[term.asks[node]]]
+        scores[owner] += term.values[node]
+    return scores
+
+
 SHAPES = {
     TableTerm: lambda term, row: looked_up(term, [slot_of(axis, row) for axis in term.axes]),
     LinearTerm: linear,
@@ -101,10 +149,11 @@ SHAPES = {
 def assert_terms_give_the_probabilities(estimator, X, tolerance=1e-12):
     model = getattr(estimator, "estimator_", estimator)._model
     terms = model.terms()
+    shapes = SHAPES | {TreeTerm: partial(trees, classes=len(model.classes))}
     joint = [term for term in terms if term.gaps == "sum out"]
     apart = [term for term in terms if term.gaps != "sum out"]
     scores = [
-        model.log_prior() + summed_out(joint, row) + sum(SHAPES[type(t)](t, row) for t in apart)
+        model.log_prior() + summed_out(joint, row) + sum(shapes[type(t)](t, row) for t in apart)
         for row in X.itertuples(index=False)
     ]
     assert_close(softmax(scores, axis=1), estimator.predict_proba(X), tolerance)
@@ -156,7 +205,7 @@ MODELS = {
 def test_terms_give_the_probabilities(name, either_engine):
     terms = assert_terms_give_the_probabilities(MODELS[name].fit(*table(1500, 0)), table(60, 1)[0])
     if name == "default":
-        assert {TableTerm, LinearTerm, MixtureTerm} == set(map(type, terms))
+        assert {TableTerm, LinearTerm, MixtureTerm} <= set(map(type, terms))
         assert max(len(term.axes) for term in terms if isinstance(term, TableTerm)) > 1
 
 
@@ -182,3 +231,11 @@ def test_a_stored_model_has_terms(name):
     estimator = minrisk.load(HERE / "0.1.0" / f"{name}.minrisk")
     rows = pd.read_csv(HERE / "0.1.0" / "rows.csv")[list(estimator.feature_names_in_)]
     assert_terms_give_the_probabilities(estimator, rows)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_trees_and_the_parts_of_dates(classes):
+    X, y = bookings(2500, classes=classes)
+    model = BayesClassifier().fit(X[:2000], y[:2000])
+    assert any(isinstance(term, TreeTerm) for term in model._model.terms())
+    assert_terms_give_the_probabilities(model, awkward(X[1980:2020]))

@@ -237,7 +237,7 @@ def test_a_test_table_must_be_other_and_later_rows():
 def test_five_groups_are_enough_whatever_the_seed(seed, either_way):
     rows = drifting(600).assign(who=np.arange(600) % 5)
     options = {"group": "who", "time": "day", "model": "naive", "seed": seed}
-    assert minrisk.train(rows, "y", **options).test.to_dict()["groups"] == 2
+    assert minrisk.train(rows, "y", **options).evaluation.to_dict()["groups"] == 2
     with pytest.raises(minrisk.MinriskError, match="only 4 group"):
         minrisk.train(rows[rows["who"] < 4], "y", **options)
 

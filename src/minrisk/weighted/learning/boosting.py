@@ -9,9 +9,11 @@ from minrisk.kernels.groups import thin
 from minrisk.kernels.trees import grow_tree
 from minrisk.weighted.terms.corrections import Forest, Tree
 
-_RATE, _COLUMN_SHARE, _ROW_SHARE = 0.15, 0.6, 0.5
+_RATE, _COLUMN_SHARE, _ROW_SHARE = 0.15, 0.8, 0.5
 _FEWEST_DRAWN = 2000
-_PATIENCE = 10  # rounds
+# A bag ends this many rounds after this multiple of its best one. It keeps them all, as the mean of
+# several bags bears more rounds than each does.
+_PATIENCE, _OVERSHOOT = 8, 1.15
 _LEAST_GAIN = 1e-4  # nats a row, without which a table that is learnt perfectly would never stop
 # Where the posterior is nearly always sure, a tree's fixed ridge would drown what is left. So the
 # slopes are scaled up toward this mean curvature, by at most this factor.
@@ -20,14 +22,14 @@ _USUAL_CURVATURE, _MOST_SCALE = 0.1, 20.0
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """What the trees learn from: codes[d, n], whose last columns are `categories`.
+    """What the trees learn from: codes[d, n], of which the `unordered` columns are categories.
 
     `start` is the scores [classes, n] before any tree.
     """
 
     codes: Array
     sizes: Integers
-    categories: int
+    unordered: Flags
     labels: Integers
     weights: Floats
     start: Floats
@@ -61,13 +63,13 @@ def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted
     truth = labels[:n] == np.arange(len(scores))[:, None]
     trees: list[Tree] = []
     constants, start = np.zeros(len(scores)), scores[:, n:].copy()
-    best, least = Boosted([], constants.copy(), 0 * start, 0), np.inf
+    best, least, done = 0, np.inf, 0
     for done in range(rounds + 1):
         posterior = softmax(scores)
         loss = float(-weights[n:] @ np.log(posterior[labels[n:], np.arange(n, len(labels))]))
         if loss <= least - _LEAST_GAIN * weights[n:].sum():
-            best, least = Boosted(trees[:], constants.copy(), scores[:, n:] - start, done), loss
-        if done in (rounds, best.rounds + _PATIENCE):
+            best, least = done, loss
+        if done == rounds or done >= _PATIENCE + _OVERSHOOT * best:
             break
         grown = []
         for owner in range(int(len(scores) == 2), len(scores)):  # one of two classes says it all
@@ -80,7 +82,7 @@ def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted
                 grown.append(Tree.of(owner, columns, right, _RATE * (steps - steps[0])))
         Forest.of(grown).add_to(codes, scores)
         trees += grown
-    return best
+    return Boosted(trees, constants, scores[:, n:] - start, done)
 
 
 def _grow(
@@ -92,7 +94,8 @@ def _grow(
     drawn, scale = thin(np.abs(residuals) + curvatures, count, random.random())
     scale *= np.clip(_USUAL_CURVATURE / max(curvatures.mean(), 1e-9), 1, _MOST_SCALE)
     chosen = np.sort(random.permutation(d)[: max(round(_COLUMN_SHARE * d), min(d, 3))])
-    categories = int(np.count_nonzero(chosen >= d - course.categories))
+    chosen = chosen[np.argsort(course.unordered[chosen], kind="stable")]
+    categories = int(course.unordered[chosen].sum())
     slopes = np.column_stack([residuals[drawn] * scale, curvatures[drawn] * scale])
     codes = by_row.take(drawn, axis=0).take(chosen, axis=1)
     columns, right, steps = grow_tree(codes, course.sizes[chosen], categories, slopes)

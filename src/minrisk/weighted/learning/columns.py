@@ -26,6 +26,7 @@ _FINE_BINS = 254  # with a gap and an unseen level, a code then fits a byte
 _GROUPS_A_BIN = 8
 _FEWEST_TO_TELL = 12
 _FEW_COLUMNS = 64
+_IDLE_RESOLUTIONS = 1, 3  # they smooth the next finer one, but add nothing as terms
 _FEWEST_CODES, _ROWS_A_CODE = 16, 3
 _LABELLED_RESOLUTIONS = RESOLUTIONS - 2
 
@@ -136,13 +137,14 @@ def judge_number(rows: JudgedRows, codes: Integers, single: Single) -> ColumnTer
     for resolution, bins in single.binnings():
         by_code = np.ascontiguousarray(pooled(counts, bins)[:, bins])
         posterior = rows.posterior(codes, by_code, posterior, TUNING.strength_at(resolution))
-        terms[resolution] = rows.evidence(posterior)
+        if resolution not in _IDLE_RESOLUTIONS:
+            terms[resolution] = rows.evidence(posterior)
         if resolution in (0, 2):
             gain = max(gain, rows.gain(posterior))
     return ColumnTerms(terms if np.count_nonzero(counts.sum(axis=0)) > 1 else {}, gain)
 
 
-def possible_codes(coded: CodedSample) -> list[int]:
+def possible_codes(coded: CodedSample, cases: float) -> list[int]:
     """The columns of whole numbers that recur, but are too many for bins to tell well apart."""
     dated = {each.column for each in coded.coding.horizons}
     return [
@@ -151,7 +153,7 @@ def possible_codes(coded: CodedSample) -> list[int]:
         if len(edges) >= _FEWEST_CODES
         and column not in dated
         and not (x % 1 > 0).any()
-        and len(np.unique(x)) * _ROWS_A_CODE <= len(x)
+        and len(np.unique(x)) * _ROWS_A_CODE <= cases
     ]
 
 

@@ -14,6 +14,7 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample
 from minrisk.transforms.coding import Coding
 from minrisk.weighted.learning.boosting import Course, boost, softmax
+from minrisk.weighted.terms.categories import WeightedCategories
 from minrisk.weighted.terms.corrections import Corrections
 from minrisk.weighted.terms.tabular import Tabular
 
@@ -21,9 +22,9 @@ _FEWEST_ROWS, _MOST_CLASSES = 200, 30
 _MOST_TREES, _MOST_ROUNDS = 1500, 500  # of each bag
 _COUNTED_FOLDS = 4
 # Each bag sets another of the folds aside. Few rows need more bags to tell when to stop.
-_FOLDS, _BAGS, _BAGS_OF_FEW, _FEW_ROWS = 6, 2, 4, 4000
+_FOLDS, _BAGS, _BAGS_OF_FEW, _FEW_ROWS = 8, 2, 4, 4000
 # Trees that may replace some of the evidence do better than trees that must add to all of it.
-_STARTING_SHARE = 0.6
+_STARTING_SHARE = 0.5
 _SHARE_RIDGE, _NEWTON_STEPS, _LONGEST_STEP = 10.0, 5, 0.3
 _LEAST_LOG = -15.0
 _DOUBT = 0.5  # standard errors, by which the corrected model must win
@@ -37,9 +38,9 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     weights, evidence, coding = _importance(sample), _evidence(plan, sample), tabular.coding
     prior = np.log(np.bincount(labels.codes, weights))[:, None]
     codes, start = coding.codes(sample.table).astype(np.uint16), prior + _STARTING_SHARE * evidence
-    course = Course(
-        codes, np.array(coding.sizes), len(coding.categories), labels.codes, weights, start
-    )
+    by_level = [j for f in plan.factors if isinstance(f, WeightedCategories) for j in f.columns]
+    unordered = np.isin(coding.columns, by_level)
+    course = Course(codes, np.array(coding.sizes), unordered, labels.codes, weights, start)
     rounds, seed = min(_MOST_ROUNDS, _MOST_TREES // labels.n_classes), plan.recipe.seed
     asides = _rows_aside(labels)
     bags = list(

@@ -32,8 +32,11 @@ def has_separate_cases(sample: Sample) -> bool:
 
 def without_memorising(
     plan: Plan, sample: Sample, columns: Columns, learn: Callable[[Sample], list[Factor]]
-) -> tuple[Plan, Array | None]:
-    """The plan, or a better one if most of its gain is lost on new entities; and those, if any."""
+) -> tuple[Plan, Array | None, list[Factor]]:
+    """The plan, or a better one if most of its gain is lost on new entities.
+
+    Also each row's entity, if there are any, and factors that speak only of the known ones.
+    """
     found = [
         each
         for each in find_entities(sample.table, sample.labels, columns)
@@ -46,9 +49,8 @@ def without_memorising(
         kept.append(_gain(plan, grouped := sample.grouped(each.groups)))
         if kept[-1] < _KEPT_GAIN * shuffled:
             plan = msgspec.structs.replace(plan, factors=tuple(learn(grouped)))
-            factors = *plan.factors, *_known_entities(plan, sample, each)
-            return msgspec.structs.replace(plan, factors=factors), each.groups
-    return plan, found[int(np.argmin(kept))].groups if found else None
+            return plan, each.groups, _known_entities(plan, sample, each)
+    return plan, found[int(np.argmin(kept))].groups if found else None, []
 
 
 def _gain(plan: Plan, sample: Sample) -> float:

@@ -28,11 +28,11 @@ class Shape:
 
 
 def block_shapes(n_features: int, n_classes: int, table_rows: int) -> list[Shape]:
-    """1 and 2 parts a class with one covariance, and 1, 4 and 32 with their own, within budget."""
+    """1 and 2 parts a class with one covariance, and 1 and 32 with their own, within budget."""
     work = min(max(_TABLE_WORK / table_rows, _LEAST_ROW_WORK * n_classes / 2), _ROW_WORK)
     shapes = [Shape(min(n_features, int((2e6 / n_classes) ** 0.5)), 1, shared=True)]
     shapes.append(Shape(min(shapes[0].width, _MOST_WIDTH), 2, shared=True))
-    for parts in (1, 4, 32):
+    for parts in (1, 32):
         # Under 16 features, fewer parts are the smaller loss.
         parts = max(1, min(parts, int(work / n_classes / min(n_features, 16) ** 2)))
         width = min(n_features, _MOST_WIDTH, int((work / n_classes / parts) ** 0.5))

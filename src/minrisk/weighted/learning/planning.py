@@ -63,14 +63,14 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
         plan = Plan(Recipe("auto", seed=seed), table.names, kinds, tuple(learn(sample)))
         if isinstance(table.cells, Sparse) or has_separate_cases(sample):
             return list(plan.factors)
-        entities = None
+        entities, known = None, list[Factor]()
         if labels.groups is None:
-            plan, entities = without_memorising(
+            plan, entities, known = without_memorising(
                 plan, sample, tuple(sorted(numbers + categories)), learn
             )
         if entities is None and sample.distinct_rows > _WORTH_MORE * most:
             sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), room_for(table), seed)
-        return list(corrected(plan, sample.grouped(entities)).factors)
+        return [*corrected(plan, sample.grouped(entities)).factors, *known]
 
 
 def fallback_notices(plan: Plan) -> Iterator[Notice]:

@@ -15,7 +15,7 @@ from minrisk.weighted.terms.groups import NO_PARENT, Group
 from minrisk.weighted.terms.tuning import TUNING
 
 _CHAINS, _CHAIN_LENGTH = 6, 16
-_ROUNDS, _KEPT_A_ROUND, _BEAM, _REVISITED = 4, 30, 12, 6
+_ROUNDS, _KEPT_A_ROUND, _BEAM, _REVISITED = 2, 30, 12, 6
 _CLEAR = 3.0  # standard deviations above noise
 _DOUBT = 0.2  # standard errors
 _MOST_CELLS = 4096
@@ -71,10 +71,7 @@ class GroupSearch:
             found = self._extensions(parents, residuals, coarse=round_ == 0 and len(parents) > 24)
             if not found:
                 break
-            before = weights.loss
             self._offer(weights, found)
-            if round_ and before - weights.loss < 1 + 0.004 * before:
-                break
             useful = [group for group in useful + found if weights[group]]
             parents = sorted(found[: 2 * _BEAM], key=lambda group: not weights[group])[:_BEAM]
             older = [group for group in useful + self.openings if group not in parents]

@@ -97,7 +97,7 @@ def learn_tabular(
 
 def _add_codes(sample: Sample, coded: CodedSample, rows: JudgedRows, weights: TermWeights) -> None:
     """Numbers that may be codes are tried as categories too, if their values alone tell."""
-    tried = by_column.possible_codes(coded)[:_MOST_GROUP_COLUMNS]
+    tried = by_column.possible_codes(coded, sample.cases.sum())[:_MOST_GROUP_COLUMNS]
     judged = map_in_order(lambda column: by_column.judge_category(rows, sample, column), tried)
     terms: dict[Hashable, Array] = {
         ("code", j): own.terms[0] for j, own in zip(tried, judged) if own.gain > _CLEAR_GAIN
