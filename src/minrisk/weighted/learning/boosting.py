@@ -9,11 +9,11 @@ from minrisk.kernels.groups import thin
 from minrisk.kernels.trees import grow_tree
 from minrisk.weighted.terms.corrections import Forest, Tree
 
-_RATE, _COLUMN_SHARE, _ROW_SHARE = 0.15, 0.8, 0.5
+_RATE, _COLUMN_SHARE, _ROW_SHARE = 0.2, 0.8, 0.5
 _FEWEST_DRAWN = 2000
 # A bag ends this many rounds after this multiple of its best one. It keeps them all, as the mean of
 # several bags bears more rounds than each does.
-_PATIENCE, _OVERSHOOT = 8, 1.15
+_PATIENCE, _OVERSHOOT = 7, 1.1
 _LEAST_GAIN = 1e-4  # nats a row, without which a table that is learnt perfectly would never stop
 # Where the posterior is nearly always sure, a tree's fixed ridge would drown what is left. So the
 # slopes are scaled up toward this mean curvature, by at most this factor.

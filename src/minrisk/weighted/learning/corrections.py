@@ -20,12 +20,14 @@ from minrisk.weighted.terms.tabular import Tabular
 
 _FEWEST_ROWS, _MOST_CLASSES = 200, 30
 _MOST_TREES, _MOST_ROUNDS = 1500, 500  # of each bag
-_COUNTED_FOLDS = 4
+_COUNTED_FOLDS = 3
 # Each bag sets another of the folds aside. Few rows need more bags to tell when to stop.
 _FOLDS, _BAGS, _BAGS_OF_FEW, _FEW_ROWS = 8, 2, 4, 4000
 # Trees that may replace some of the evidence do better than trees that must add to all of it.
 _STARTING_SHARE = 0.5
 _SHARE_RIDGE, _NEWTON_STEPS, _LONGEST_STEP = 10.0, 5, 0.3
+_TRIAL_FOLDS, _TRIAL_ROUNDS = 3, 6
+_TRIAL_GAIN, _TRIAL_DOUBT = 0.005, 2.0  # a share of the loss, and standard errors
 _LEAST_LOG = -15.0
 _DOUBT = 0.5  # standard errors, by which the corrected model must win
 
@@ -33,14 +35,10 @@ _DOUBT = 0.5  # standard errors, by which the corrected model must win
 def corrected(plan: Plan, sample: Sample) -> Plan:
     """The plan as it is, unless trees gain on rows that they did not learn from."""
     tabular, labels, n = plan.factors[0], sample.labels, sample.table.n_rows
-    if not isinstance(tabular, Tabular) or n < _FEWEST_ROWS or labels.n_classes > _MOST_CLASSES:
+    if not isinstance(tabular, Tabular) or not _can_correct(sample):
         return plan
-    weights, evidence, coding = _importance(sample), _evidence(plan, sample), tabular.coding
-    prior = np.log(np.bincount(labels.codes, weights))[:, None]
-    codes, start = coding.codes(sample.table).astype(np.uint16), prior + _STARTING_SHARE * evidence
-    by_level = [j for f in plan.factors if isinstance(f, WeightedCategories) for j in f.columns]
-    unordered = np.isin(coding.columns, by_level)
-    course = Course(codes, np.array(coding.sizes), unordered, labels.codes, weights, start)
+    evidence = _evidence(plan, sample, deal_folds(labels, _COUNTED_FOLDS), _COUNTED_FOLDS)
+    course, prior = _course(plan, tabular.coding, sample, _STARTING_SHARE * evidence)
     rounds, seed = min(_MOST_ROUNDS, _MOST_TREES // labels.n_classes), plan.recipe.seed
     asides = _rows_aside(labels)
     bags = list(
@@ -48,12 +46,14 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     )
     rows = np.concatenate([np.flatnonzero(aside) for aside in asides])
     parts = np.stack([evidence[:, rows], np.hstack([bag.added for bag in bags])])
-    if not (shares := _shares(prior, parts, labels.codes[rows], weights[rows])):
+    if not (shares := _shares(prior, parts, labels.codes[rows], course.weights[rows])):
         return plan
     if len(bags) == 1:  # the latest rows are too telling to stay unlearnt
         bags = [boost(course, np.zeros(n, bool), bags[0].rounds, [seed, 0])]
     weight, trees = shares[1] / len(bags), tuple(tree for bag in bags for tree in bag.trees)
-    corrections = Corrections(labels.classes, trees, weight, _never_met(codes, coding))
+    corrections = Corrections(
+        labels.classes, trees, weight, _never_met(course.codes, tabular.coding)
+    )
     tabular = tabular.scaled(shares[0])
     constants = np.sum([bag.constants for bag in bags], axis=0) * weight
     constants += [value for _, value in tabular.intercepts]
@@ -61,6 +61,24 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     tabular = msgspec.structs.replace(tabular, intercepts=intercepts, corrections=corrections)
     others = (factor.scaled(shares[0]) for factor in plan.factors[1:])
     return msgspec.structs.replace(plan, factors=(tabular, *others))
+
+
+def promises_gain(plan: Plan, sample: Sample) -> bool:
+    """A short trial on half the rows, from all of the evidence, before a long run on many."""
+    if not isinstance(tabular := plan.factors[0], Tabular) or not _can_correct(sample):
+        return False
+    folds = deal_folds(sample.labels, 2)
+    rows = np.flatnonzero(folds == 0)
+    whole = _course(plan, tabular.coding, sample, _evidence(plan, sample, folds, 1))[0]
+    labels, weights, start = whole.labels[rows], whole.weights[rows], whole.start[:, rows]
+    course = replace(whole, codes=whole.codes[:, rows], labels=labels, weights=weights, start=start)
+    aside = deal_folds(sample.labels[rows], _TRIAL_FOLDS) == 0
+    added = boost(course, aside, _TRIAL_ROUNDS, [plan.recipe.seed]).added
+    own, start = (labels[aside], np.arange(aside.sum())), start[:, aside]
+    # Half a step, as so short a run also fits noise.
+    gains = np.log(softmax(start + added / 2) / softmax(start))[own] * weights[aside]
+    loss = -np.log(softmax(start)[own]) @ weights[aside]
+    return bool(gains.sum() > max(_TRIAL_DOUBT * np.sqrt(gains @ gains), _TRIAL_GAIN * loss))
 
 
 def without_corrections(plan: Plan) -> Plan:
@@ -71,11 +89,28 @@ def without_corrections(plan: Plan) -> Plan:
     return msgspec.structs.replace(plan, factors=(plain, *plan.factors[1:]))
 
 
-def _evidence(plan: Plan, sample: Sample) -> Floats:
-    """[classes, n], from counts that lack the row's fold."""
+def _can_correct(sample: Sample) -> bool:
+    return sample.table.n_rows >= _FEWEST_ROWS and sample.labels.n_classes <= _MOST_CLASSES
+
+
+def _course(plan: Plan, coding: Coding, sample: Sample, evidence: Floats) -> tuple[Course, Floats]:
+    """Also the log prior, [classes, 1], from which it starts with the evidence."""
+    labels, weights = sample.labels.codes, _importance(sample)
+    prior = np.log(np.bincount(labels, weights))[:, None]
+    by_level = [j for f in plan.factors if isinstance(f, WeightedCategories) for j in f.columns]
+    codes, unordered = (
+        coding.codes(sample.table).astype(np.uint16),
+        np.isin(coding.columns, by_level),
+    )
+    return Course(
+        codes, np.array(coding.sizes), unordered, labels, weights, prior + evidence
+    ), prior
+
+
+def _evidence(plan: Plan, sample: Sample, folds: Integers, count: int) -> Floats:
+    """[classes, n]: for the rows of the first `count` folds, from counts that lack their own."""
     labels = replace(sample.labels, given_weights=sample.represents)
-    folds = deal_folds(labels, _COUNTED_FOLDS)
-    posterior = recounted(plan, sample.table, labels, folds, _COUNTED_FOLDS).T
+    posterior = recounted(plan, sample.table, labels, folds, count).T
     evidence = np.maximum(safe_log(posterior), _LEAST_LOG) - np.log(labels.totals())[:, None]
     return np.ascontiguousarray(evidence - evidence.mean(axis=0))
 

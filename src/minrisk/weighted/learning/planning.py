@@ -22,7 +22,7 @@ from minrisk.tables.table import Columns, Table
 from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
 from minrisk.weighted.learning.columns import CodedSample
 from minrisk.weighted.learning.copies import are_separate_cases
-from minrisk.weighted.learning.corrections import corrected
+from minrisk.weighted.learning.corrections import corrected, promises_gain
 from minrisk.weighted.learning.memorising import has_separate_cases, without_memorising
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
@@ -68,6 +68,9 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
             plan, entities, known = without_memorising(
                 plan, sample, tuple(sorted(numbers + categories)), learn
             )
+        is_long = sample.distinct_rows * width > _MOST_CELLS
+        if is_long and not promises_gain(plan, sample.grouped(entities)):
+            return [*plan.factors, *known]
         if entities is None and sample.distinct_rows > _WORTH_MORE * most:
             sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), room_for(table), seed)
         return [*corrected(plan, sample.grouped(entities)).factors, *known]
