@@ -29,7 +29,7 @@ def measure_of(axis, date, row):
     day = pd.Timedelta(days=1)
     if axis.part is None:
         days = (date - pd.Timestamp(0)) / day
-        return axis.horizon.stand_in if days > axis.horizon.last else days
+        return None if days > axis.horizon.last else days
     cycles = {
         "weekday": date.weekday(),
         "month": date.month - 1,
@@ -52,6 +52,8 @@ def slot_of(axis, row):
     value = row[axis.column]
     if isinstance(value, pd.Timestamp):
         value = measure_of(axis, value, row)
+    elif axis.horizon:
+        value = axis.horizon.stand_in
     if pd.isna(value):
         code = 0
     elif axis.edges is not None:

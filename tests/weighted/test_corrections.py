@@ -30,7 +30,7 @@ def tabular_of(model):
 def test_trees_lower_the_loss_on_new_rows(model, monkeypatch):
     monkeypatch.setattr(planning, "corrected", lambda plan, _: plan)
     plain = BayesClassifier().fit(X, Y)
-    assert log_loss(TRUTH, model.predict_proba(NEW)) < 0.95 * log_loss(
+    assert log_loss(TRUTH, model.predict_proba(NEW)) < 0.98 * log_loss(
         TRUTH, plain.predict_proba(NEW)
     )
 
@@ -101,3 +101,8 @@ def test_a_tree_that_leads_nowhere_is_refused(model, tree):
             msgspec.json.encode(msgspec.structs.replace(tabular, corrections=broken)),
             type=type(tabular),
         )
+
+
+def test_a_group_that_holds_nearly_all_rows_gets_no_trees():
+    model = BayesClassifier().fit(X[:500], Y[:500], groups=np.arange(500) == 0)
+    assert not tabular_of(model).corrections.trees

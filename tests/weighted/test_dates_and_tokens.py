@@ -69,17 +69,17 @@ def test_dates_are_known_however_they_come(tmp_path, streamed):
     assert minrisk.train(tmp_path / "stays.csv", "y").evaluation.auc.value > 0.8
 
 
-@pytest.mark.parametrize("gaps", [0, 200])
+@pytest.mark.parametrize("gaps", [0, 1, 200])
 def test_a_later_date_does_not_get_the_last_bins_luck(gaps):
     days = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(2000) // 200, "D"))
-    y = np.random.default_rng(0).random(2000) < np.where(days == days.max(), 0.95, 0.2)
+    y = np.random.default_rng(0).random(2000) < np.where(days.dt.day.isin([5, 6, 10]), 0.95, 0.2)
     y[:gaps], days[:gaps] = True, pd.NaT
     model = BayesClassifier().fit(days.to_frame("day"), y)
     last, later = model.predict_proba(
         pd.DataFrame({"day": pd.to_datetime(["2024-01-10", "2024-02-01"])})
     )[:, 1]
     assert last > 0.85
-    assert later < 0.35
+    assert later == pytest.approx(y.mean(), abs=0.1)
 
 
 def test_numbers_are_tried_as_codes():

@@ -44,7 +44,7 @@ class DatePart(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Horizon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A date after `last` counts as `stand_in`, or without one as a gap."""
+    """A date after `last` counts as a gap, and a real gap as `stand_in` if there is one."""
 
     column: int
     last: float
@@ -52,14 +52,14 @@ class Horizon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def of(cls, column: int, days: Floats) -> "Horizon":
-        """A gap says nothing unless training had some. The middle date is then the most neutral."""
+        """Training's gaps become a day before all others, so that a gap's code says nothing."""
         known = days[~np.isnan(days)]
-        return cls(
-            column, float(known.max()), None if len(known) == len(days) else float(np.median(known))
-        )
+        whole = len(known) == len(days)
+        return cls(column, float(known.max()), None if whole else float(known.min()) - 1)
 
     def apply(self, days: Floats) -> Floats:
-        return np.where(days > self.last, np.nan if self.stand_in is None else self.stand_in, days)
+        filled = days if self.stand_in is None else np.nan_to_num(days, nan=self.stand_in)
+        return np.where(days > self.last, np.nan, filled)
 
 
 def parts_of(days: dict[int, Floats]) -> tuple[DatePart, ...]:

@@ -28,6 +28,7 @@ _STARTING_SHARE = 0.5
 _SHARE_RIDGE, _NEWTON_STEPS, _LONGEST_STEP = 10.0, 5, 0.3
 _TRIAL_FOLDS, _TRIAL_ROUNDS = 3, 6
 _TRIAL_GAIN, _TRIAL_DOUBT = 0.005, 2.0  # a share of the loss, and standard errors
+_LEAST_ASIDE, _MOST_ASIDE = 0.02, 0.75  # shares of the rows, which uneven groups can miss
 _LEAST_LOG = -15.0
 _DOUBT = 0.5  # standard errors, by which the corrected model must win
 
@@ -41,6 +42,8 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     course, prior = _course(plan, tabular.coding, sample, _STARTING_SHARE * evidence)
     rounds, seed = min(_MOST_ROUNDS, _MOST_TREES // labels.n_classes), plan.recipe.seed
     asides = _rows_aside(labels)
+    if not all(_LEAST_ASIDE < aside.mean() < _MOST_ASIDE for aside in asides):
+        return plan
     bags = list(
         map_in_order(lambda k: boost(course, asides[k], rounds, [seed, k]), range(len(asides)))
     )
@@ -153,6 +156,7 @@ def _shares(prior: Floats, parts: Floats, labels: Integers, weights: Floats) -> 
         curvature = np.tensordot(centred * p * weights, centred, ([1, 2], [1, 2]))
         step = np.linalg.solve(curvature + _SHARE_RIDGE * np.eye(2), slope)
         shares = np.maximum(shares + np.clip(step, -_LONGEST_STEP, _LONGEST_STEP), 0.0)
-    gains = weights * np.log(posterior(shares) / posterior(np.array([1.0, 0.0])))[labels, rows]
-    wins = parts[1].any() and gains.sum() > _DOUBT * np.sqrt(gains @ gains)
+    rivals = np.array([[1.0, 0.0], [0.0, 0.0]])  # the plan as it is, and the prior
+    gains = [weights * np.log(posterior(shares) / posterior(s))[labels, rows] for s in rivals]
+    wins = parts[1].any() and all(each.sum() > _DOUBT * np.sqrt(each @ each) for each in gains)
     return shares.tolist() if wins else []
