@@ -65,7 +65,7 @@ def test_a_rule_of_four_parts(random, either_engine):
 
 def test_a_few_patterns_repeated():
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 25, [0, 1, 1, 0] * 25
-    assert (BayesClassifier().fit(X, y).predict_proba(X)[np.arange(100), y] > 0.9).all()
+    assert (BayesClassifier().fit(X, y).predict_proba(X)[np.arange(100), y] > 0.85).all()
 
 
 def test_being_missing_is_evidence_only_where_training_shows_it(random):

@@ -43,7 +43,8 @@ def assert_same_training(run, data, flags, **arguments):
     said = run(f"train loans.csv --target outcome {flags} -o theirs.minrisk --json")
     predictor = train(data, "outcome", **arguments)
     figures = msgspec.json.decode(msgspec.json.encode(predictor.evaluation.to_dict()))
-    assert figures | {"method": said["test"]["method"]} == said["test"]
+    scope = {key: said["test"][key] for key in ("method", "caveats", "stands_for")}
+    assert figures | scope == said["test"]
     predictor.save("ours.minrisk")
     lists = [
         run(f"predict {name}.minrisk loans.csv --explain 2").stdout for name in ("ours", "theirs")

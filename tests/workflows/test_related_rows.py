@@ -187,7 +187,7 @@ def test_noise_is_called_no_better_than_the_prior():
         ({}, {"group": "left"}, "its own"),
         ({}, {"group": "who", "kinds": {"who": "text"}}, "no feature"),
         ({}, {"test": panel(50).drop(columns="usage")}, "lacks 1 column.*'usage'"),
-        ({}, {"test": panel(50), "time": "step"}, "earlier than training"),
+        ({}, {"test": panel(50), "time": "step"}, "no later than training"),
     ],
 )
 def test_refusals(either_way, change, arguments, message):

@@ -78,7 +78,7 @@ def _entities(
         is_name = found.is_name(table)
         is_loud = is_name and found.agreement > _LOUD_AGREEMENT and gap > 0
         if gap > _ENTITY_GAP or found.exact or is_loud:
-            yield Notice("repeated-entity" if is_name else "near-copies", *names)
+            yield Notice("repeated-entity", *names) if is_name else Notice("near-copies", *names)
 
 
 def _decay(

@@ -51,14 +51,17 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     parts = np.stack([evidence[:, rows], np.hstack([bag.added for bag in bags])])
     if not (shares := _shares(prior, parts, labels.codes[rows], course.weights[rows])):
         return plan
-    if len(bags) == 1:  # the latest rows are too telling to stay unlearnt
+    shifts = np.zeros(labels.n_classes)
+    if len(bags) > 1:
+        shifts = _shifts(prior, np.tensordot(shares, parts, 1), course.weights[rows])
+    else:  # the latest rows are too telling to stay unlearnt
         bags = [boost(course, np.zeros(n, bool), bags[0].rounds, [seed, 0])]
     weight, trees = shares[1] / len(bags), tuple(tree for bag in bags for tree in bag.trees)
     corrections = Corrections(
         labels.classes, trees, weight, _never_met(course.codes, tabular.coding)
     )
     tabular = tabular.scaled(shares[0])
-    constants = np.sum([bag.constants for bag in bags], axis=0) * weight
+    constants = np.sum([bag.constants for bag in bags], axis=0) * weight + shifts
     constants += [value for _, value in tabular.intercepts]
     intercepts = tuple(zip(labels.classes, map(float, constants)))
     tabular = msgspec.structs.replace(tabular, intercepts=intercepts, corrections=corrections)
@@ -160,3 +163,13 @@ def _shares(prior: Floats, parts: Floats, labels: Integers, weights: Floats) -> 
     gains = [weights * np.log(posterior(shares) / posterior(s))[labels, rows] for s in rivals]
     wins = parts[1].any() and all(each.sum() > _DOUBT * np.sqrt(each @ each) for each in gains)
     return shares.tolist() if wins else []
+
+
+def _shifts(prior: Floats, evidence: Floats, weights: Floats) -> Floats:
+    """Intercepts that give each class its share as its mean probability, at the new weights."""
+    shifts, wanted = np.zeros(len(prior)), softmax(prior)[:, 0]
+    for _ in range(_NEWTON_STEPS):
+        shifts += np.log(
+            wanted * weights.sum() / (softmax(prior + evidence + shifts[:, None]) @ weights)
+        )
+    return shifts
