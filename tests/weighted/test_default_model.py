@@ -1,6 +1,7 @@
 """The default model, on problems whose best answer is known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from scipy import sparse, special, stats
@@ -65,7 +66,7 @@ def test_a_rule_of_four_parts(random, either_engine):
 
 def test_a_few_patterns_repeated():
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 25, [0, 1, 1, 0] * 25
-    assert (BayesClassifier().fit(X, y).predict_proba(X)[np.arange(100), y] > 0.85).all()
+    assert (BayesClassifier().fit(X, y).predict_proba(X)[np.arange(100), y] > 0.9).all()
 
 
 def test_being_missing_is_evidence_only_where_training_shows_it(random):
@@ -258,3 +259,17 @@ def test_a_code_that_decides_the_label_is_still_learnt(random):
     y = (random.random(300) < 0.4)[codes]
     _, proba, truth = held_out(np.column_stack([codes, X]), y, 3000)
     assert (proba.argmax(axis=1) == truth).mean() > 0.98
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_order_of_the_columns_changes_nothing(random, named):
+    x = random.normal(size=(1500, 5)).round(2)
+    y = x[:, 0] * x[:, 1] + np.sin(3 * x[:, 2]) + random.normal(0, 0.5, 1500) > 0
+    X = pd.DataFrame(x, columns=list("edcba"))
+    if named:
+        X["shop"], X["note"] = random.choice(list("pqr"), 1500), random.choice(list("st"), 1500)
+        for name in "sent", "paid":
+            X[name] = pd.Timestamp(2020, 1, 1) + pd.to_timedelta(random.integers(0, 900, 1500), "D")
+    tables = [each if named else each.to_numpy() for each in (X, X.iloc[:, ::-1])]
+    first, second = (BayesClassifier().fit(each, y).predict_proba(each) for each in tables)
+    np.testing.assert_allclose(first, second, atol=1e-12)

@@ -131,7 +131,7 @@ def as_strings(column: Column) -> Strings:
 
 
 def _matrix_of(batch: Table, columns: Columns) -> Array:
-    cells, whole = batch.cells, len(columns) == batch.n_columns
+    cells, whole = batch.cells, columns == tuple(range(batch.n_columns))
     assert not isinstance(cells, list)
     if isinstance(cells, Sparse):
         return (cells if whole else cells.select(columns)).dense()

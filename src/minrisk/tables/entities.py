@@ -1,11 +1,13 @@
 """Guess which rows are of one entity: those that share many cells, and their label, past chance."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Integers, offsets_of, ratio
 from minrisk.kernels.scan import salt_of, scramble
+from minrisk.runtime.threads import map_in_order
 from minrisk.tables.groups import hash_texts
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Columns, Strings, Table
@@ -58,26 +60,7 @@ def find_entities(table: Table, labels: Labels, columns: Columns) -> list[Entiti
     """The best single column, and the best sets of columns that move together, if any."""
     if not (columns := columns[:_MOST_COLUMNS]) or table.n_rows < FEWEST_ENTITIES + _FEWEST_PAIRS:
         return []
-    singles, binned, reach = [], [], []
-    key: Integers
-    for column in columns:
-        cells = table.column(column)
-        is_number = not isinstance(cells, Strings)
-        if isinstance(cells, Strings):  # by hashes, which no order of the rows changes
-            cells = np.append(hash_texts(cells.levels), np.uint64(0))[cells.codes]
-        values = np.ascontiguousarray(cells)
-        ordered = np.sort(values)
-        distinct = 1 + np.count_nonzero(ordered[1:] > ordered[:-1])
-        if FEWEST_ENTITIES <= distinct <= len(values) - _FEWEST_PAIRS:
-            key = np.unique(values, return_inverse=True)[1]
-            singles.append(_judged((column,), key, labels, ordered=is_number))
-        reach.append(is_number and distinct > 2 * _BINS)
-        marks = (
-            ordered[len(values) // _BINS :: len(values) // _BINS]
-            if reach[-1]
-            else np.unique(ordered)
-        )
-        binned.append(np.searchsorted(marks, values))
+    singles, binned, reach = zip(*map_in_order(partial(_by_itself, table, labels), columns))
     found = [each for each in singles if each and not _is_category(each)]
     # An entity's traits agree about as well as its name.
     bar = _NEARLY_BEST * max((each.agreement for each in found), default=0)
@@ -90,6 +73,21 @@ def find_entities(table: Table, labels: Labels, columns: Columns) -> list[Entiti
         if joint := _judged(tuple(columns[j] for j in own), key, labels):
             found.append(replace(joint, exact=exact))
     return found
+
+
+def _by_itself(table: Table, labels: Labels, column: int) -> tuple[Entities | None, Integers, bool]:
+    """The column's entities, its coarse bins, and whether a near copy may lie in the next bin."""
+    cells, found = table.column(column), None
+    is_number = not isinstance(cells, Strings)
+    if isinstance(cells, Strings):  # by hashes, which no order of the rows changes
+        cells = np.append(hash_texts(cells.levels), np.uint64(0)).argsort().argsort()[cells.codes]
+    values = np.ascontiguousarray(cells)
+    ordered = np.sort(values)
+    distinct = ordered[np.append(True, (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]))]
+    if FEWEST_ENTITIES <= len(distinct) <= len(values) - _FEWEST_PAIRS:
+        found = _judged((column,), np.searchsorted(distinct, values), labels, ordered=is_number)
+    is_fine, step = is_number and len(distinct) > 2 * _BINS, len(values) // _BINS
+    return found, np.searchsorted(ordered[step::step] if is_fine else distinct, values), is_fine
 
 
 def _is_category(found: Entities) -> bool:
@@ -147,21 +145,23 @@ def _near_copies(codes: Integers, reach: Flags) -> tuple[Integers, Integers]:
         np.flatnonzero(chances < _NEARLY_CONSTANT),
     )
 
-    def equal_in_some(spare: int) -> tuple[Integers, Integers]:
+    salted = salts[:, None] * codes.astype(np.uint64)
+
+    def some_columns(spare: int) -> Integers:
         order = random.permutation(own)[spare:]
-        some = order[: 1 + np.count_nonzero(np.cumprod(chances[order]) * n > _CHANCE_MATES)]
-        return some, np.stack(_pairs(scramble(salts[some] @ codes[some].astype(np.uint64))))
+        return order[: 1 + np.count_nonzero(np.cumprod(chances[order]) * n > _CHANCE_MATES)]
+
+    def equal_in(some: Integers) -> Integers:
+        return np.stack(_pairs(scramble(salted[some].sum(axis=0))))
 
     for share in _SHARED:
         if len(own) < 2:
             return own, np.arange(n)
         hits, trials = np.zeros((2, len(codes)))
-        for search in range(_SEARCHES):
-            some, pairs = equal_in_some(spare=1 + search % 3 * len(own) // 4)
-            step, open_ = (
-                pairs.shape[1] // _MOST_COMPARED + 1,
-                ~np.isin(np.arange(len(codes)), some),
-            )
+        searches = [some_columns(1 + k % 3 * len(own) // 4) for k in range(_SEARCHES)]
+        for some, pairs in zip(searches, map_in_order(equal_in, searches)):
+            step = pairs.shape[1] // _MOST_COMPARED + 1
+            open_ = ~np.isin(np.arange(len(codes)), some)
             hits += open_ * np.equal(*by_row[pairs[:, ::step]]).sum(axis=0)
             trials += open_ * len(pairs[0, ::step])
         excess = ratio(hits - trials * chances, trials * (1 - chances))
@@ -169,7 +169,8 @@ def _near_copies(codes: Integers, reach: Flags) -> tuple[Integers, Integers]:
         own = own[(clear & (excess > share * excess[own].max()))[own]]
     if len(own) < 2:
         return own, np.arange(n)
-    pairs, cells = np.hstack([equal_in_some(0)[1] for _ in range(_LINKINGS)]), by_row[:, own]
+    searches, cells = [some_columns(0) for _ in range(_LINKINGS)], by_row[:, own]
+    pairs = np.hstack(list(map_in_order(equal_in, searches)))
     near = (np.abs(np.subtract(*cells[pairs])) <= reach[own]).all(axis=1)
     return own, np.unique(_components(n, *pairs[:, near]), return_inverse=True)[1]
 

@@ -14,7 +14,7 @@ from minrisk.arrays import Array
 from minrisk.kernels.scan import scramble
 from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.labels import Label, Labels
-from minrisk.tables.sample import PLAN_ROWS, hash_contents
+from minrisk.tables.sample import PLAN_ROWS, by_name, hash_contents
 from minrisk.tables.table import Columns, Table
 
 _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 4000
@@ -38,7 +38,7 @@ class Pool:
     def of(cls, table: Table, labels: Labels, columns: Columns, seed: int) -> "Pool":
         if not table.n_rows:
             return cls((), Counter())
-        luck = scramble(hash_contents(table, labels, columns, seed)[1])
+        luck = scramble(hash_contents(table, labels, by_name(table, columns), seed)[1])
         totals = Counter(dict(zip(labels.classes, labels.totals().tolist())))
         return cls((_Shard(table, labels, luck),), totals)._bounded()
 

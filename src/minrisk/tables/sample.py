@@ -80,6 +80,21 @@ def draw_sample(
     )
 
 
+def by_name(table: Table, columns: Columns) -> Columns:
+    """The columns in an order that every part of a table agrees on, however it is laid out."""
+    return tuple(sorted(columns, key=table.names.__getitem__)) if table.names else columns
+
+
+def by_content(sample: Sample, columns: Columns) -> Columns:
+    """The columns in an order that rests on their cells alone. Twins keep the order given."""
+    classes = hash_texts([label_of(label) for label in sample.labels.classes])[sample.labels.codes]
+
+    def mark(column: int) -> int:
+        return int(scramble(_hash_table(sample.table, (column,)) + classes).sum())
+
+    return tuple(sorted(columns, key=mark))
+
+
 def hash_contents(table: Table, labels: Labels, columns: Columns, seed: int) -> tuple[Array, Array]:
     """Of each row's cells; and of those with its label, its group and the seed."""
     salt = scramble(np.array([seed], np.uint64))
@@ -116,13 +131,14 @@ def _bits(values: Array) -> Array:
 def _hash_table(table: Table, columns: Columns) -> Array:
     hashes = np.zeros(table.n_rows, np.uint64)
     if isinstance(table.cells, Sparse):
-        rows = table.cells if len(columns) == table.n_columns else table.cells.select(columns)
+        whole = len(columns) == table.n_columns
+        rows = table.cells if whole else table.cells.select(tuple(sorted(columns)))
         cells = scramble(_bits(rows.values.astype(np.float64)) + salt_of(rows.columns))
         running = np.cumsum(np.append(np.uint64(0), cells * (rows.values != 0)), dtype=np.uint64)
         return np.diff(running[rows.starts])
     salts = salt_of(np.arange(len(columns)))
     numeric = []
-    for position, column in enumerate(columns):
+    for position, column in sorted(enumerate(columns), key=lambda each: each[1]):
         if isinstance(values := table.column(column), Strings):
             by_level = np.append(hash_texts(values.levels), np.uint64(0))
             hashes += scramble(by_level + salts[position])[values.codes]

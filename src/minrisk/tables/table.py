@@ -13,7 +13,7 @@ BATCH_CELLS = 1_000_000
 MOST_BATCH_ROWS = 50_000
 
 Columns = tuple[int, ...]
-"""Positions of columns, ascending."""
+"""Positions of columns. A factor's are ascending, and so are those of a sparse table."""
 
 
 @dataclass(frozen=True, eq=False)

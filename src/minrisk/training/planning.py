@@ -13,7 +13,7 @@ from minrisk.models.tree import plan_tree
 from minrisk.reading.kinds import Kinds, resolve_kinds
 from minrisk.runtime.engine import job_of
 from minrisk.tables.labels import Labels
-from minrisk.tables.sample import Sample, draw_sample
+from minrisk.tables.sample import Sample, by_name, draw_sample
 from minrisk.tables.table import Table
 from minrisk.weighted.learning.planning import MOST_ROWS, plan_weighted
 
@@ -31,7 +31,7 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tup
 
     @cache
     def sample() -> Sample:
-        return draw_sample(table, labels, columns_of(kinds, FAMILIES))
+        return draw_sample(table, labels, by_name(table, columns_of(kinds, FAMILIES)))
 
     with job_of(table.size):
         match recipe.model:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -19,6 +18,7 @@ from minrisk.transforms.calendar import DatePart, Horizon
 class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """The numbers come first, then their dates' parts, then the categories. Code 0 is missing.
 
+    Each kind is in the order of learning, not the table's.
     A category's last code stands for every level that is not listed.
     """
 
@@ -31,14 +31,9 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
 
     def __post_init__(self) -> None:
         check_edges(self.edges, len(self.numbers) + len(self.parts))
-        ascending = all(a < b for a, b in (*pairwise(self.numbers), *pairwise(self.categories)))
         dated = {each.column for each in self.horizons}
         needed = {j for p in self.parts for j in (p.column, p.measure) if isinstance(j, int)}
-        if (
-            len(self.levels) != len(self.categories)
-            or not ascending
-            or not needed <= dated <= set(self.numbers)
-        ):
+        if len(self.levels) != len(self.categories) or not needed <= dated <= set(self.numbers):
             raise ValueError("the coding does not fit its columns")
 
     @property
@@ -56,25 +51,31 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
         return offsets_of(self.sizes)
 
     @cached_property
+    def _as_read(self) -> Integers:
+        """The rows of codes in the order in which they are read: each kind by the table's."""
+        kinds = np.repeat([0, 1, 2], [len(self.numbers), len(self.parts), len(self.categories)])
+        return np.lexsort((np.array(self.columns) * (kinds != 1), kinds))
+
+    @cached_property
     def _edge_table(self) -> Floats:
-        return padded(self.edges)
+        return padded([self.edges[j] for j in self._as_read[: len(self.edges)]])
 
     @cached_property
     def _index(self) -> LevelIndex:
-        return LevelIndex(self.levels, aliases=True)
+        levels = tuple(known for _, known in sorted(zip(self.categories, self.levels)))
+        return LevelIndex(levels, aliases=True)
 
     def codes(self, batch: Table) -> Integers:
         """The batch's codes, [columns, n]."""
-        parts = []
+        codes = np.empty((len(self.sizes), batch.n_rows), np.int32)
+        binned, listed = np.split(self._as_read, [len(self.edges)])
         if self.numbers:
-            parts.append(
-                bin_codes(
-                    measures(batch, self.numbers, self.parts, self.horizons), self._edge_table
-                )
-            )
+            x = measures(batch, tuple(sorted(self.numbers)), self.parts, self.horizons)
+            codes[binned] = bin_codes(x, self._edge_table)
         if self.categories:
-            parts.append(recode(codes_of(batch, self.categories), self._index, mark_unseen=True))
-        return parts[0] if len(parts) == 1 else np.vstack(parts)
+            own = codes_of(batch, tuple(sorted(self.categories)))
+            codes[listed] = recode(own, self._index, mark_unseen=True)
+        return codes
 
 
 def measures(

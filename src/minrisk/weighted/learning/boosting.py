@@ -9,7 +9,7 @@ from minrisk.kernels.groups import thin
 from minrisk.kernels.trees import grow_tree
 from minrisk.weighted.terms.corrections import Forest, Tree
 
-_RATE, _COLUMN_SHARE, _ROW_SHARE = 0.2, 0.8, 0.5
+_RATE, _ROW_SHARE = 0.2, 0.5
 _FEWEST_DRAWN = 2000
 # A bag ends this many rounds after this multiple of its best one. It keeps them all, as the mean of
 # several bags bears more rounds than each does.
@@ -58,7 +58,8 @@ def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted
         int((~aside).sum()),
     )
     codes, scores = course.codes.take(order, axis=1), course.start.take(order, axis=1)
-    by_row = np.ascontiguousarray(codes[:, :n].T, np.uint8)
+    asked = np.argsort(course.unordered, kind="stable")  # the kernel wants the categories last
+    by_row = np.ascontiguousarray(codes[asked, :n].T, np.uint8)
     labels, weights = course.labels[order], course.weights[order].astype(np.float32)
     truth = labels[:n] == np.arange(len(scores))[:, None]
     trees: list[Tree] = []
@@ -75,7 +76,7 @@ def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted
         for owner in range(int(len(scores) == 2), len(scores)):  # one of two classes says it all
             p = posterior[owner, :n]
             slopes = (truth[owner] - p) * weights[:n], p * (1 - p) * weights[:n]
-            columns, right, steps = _grow(course, by_row, *slopes, random)
+            columns, right, steps = _grow(course, asked, by_row, *slopes, random.random())
             constants[owner] += _RATE * steps[0]
             scores[owner] += _RATE * steps[0]
             if len(columns) > 1:
@@ -86,17 +87,13 @@ def boost(course: Course, aside: Flags, rounds: int, seed: list[int]) -> Boosted
 
 
 def _grow(
-    course: Course, by_row: Array, residuals: Array, curvatures: Array, random: np.random.Generator
+    course: Course, asked: Integers, by_row: Array, residuals: Array, curvatures: Array, luck: float
 ) -> tuple[Integers, Flags, Floats]:
-    """One tree, on some of the columns, and on rows that are drawn by how much they matter."""
-    n, d = by_row.shape
-    count = max(int(_ROW_SHARE * n), min(n, _FEWEST_DRAWN))
-    drawn, scale = thin(np.abs(residuals) + curvatures, count, random.random())
-    scale *= np.clip(_USUAL_CURVATURE / max(curvatures.mean(), 1e-9), 1, _MOST_SCALE)
-    chosen = np.sort(random.permutation(d)[: max(round(_COLUMN_SHARE * d), min(d, 3))])
-    chosen = chosen[np.argsort(course.unordered[chosen], kind="stable")]
-    categories = int(course.unordered[chosen].sum())
-    slopes = np.column_stack([residuals[drawn] * scale, curvatures[drawn] * scale])
-    codes = by_row.take(drawn, axis=0).take(chosen, axis=1)
-    columns, right, steps = grow_tree(codes, course.sizes[chosen], categories, slopes)
-    return np.where(columns < 0, -1, chosen[columns]), right, steps
+    """One tree, on rows that are drawn by how much they matter."""
+    count = max(int(_ROW_SHARE * len(by_row)), min(len(by_row), _FEWEST_DRAWN))
+    drawn, scale = thin(np.abs(residuals) + curvatures, count, luck)
+    scale *= min(max(_USUAL_CURVATURE / max(curvatures.mean(), 1e-9), 1), _MOST_SCALE)
+    slopes = np.column_stack([residuals.take(drawn) * scale, curvatures.take(drawn) * scale])
+    layout = course.sizes[asked], int(course.unordered.sum())
+    columns, right, steps = grow_tree(by_row.take(drawn, axis=0), *layout, slopes)
+    return np.where(columns < 0, -1, asked[columns]), right, steps

@@ -50,9 +50,7 @@ class CodedSample:
             if isinstance(sample.table.cells, list) and holds_dates(sample.table.column(j))
         ]
         days = {
-            j: own
-            for j, own in zip(dated, numbers_of(sample.table, tuple(dated)).T)
-            if not np.isnan(own).all()
+            j: own for j in dated if not np.isnan(own := numbers_of(sample.table, (j,))[:, 0]).all()
         }
         calendar = parts_of(days), tuple(Horizon.of(j, own) for j, own in days.items())
         x = np.asfortranarray(measures(sample.table, numbers, *calendar))

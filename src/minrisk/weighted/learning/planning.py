@@ -16,7 +16,7 @@ from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.tables.labels import Labels
 from minrisk.tables.pool import room_for
-from minrisk.tables.sample import Sample, draw_sample
+from minrisk.tables.sample import Sample, by_content, by_name, draw_sample, hash_contents
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
@@ -38,21 +38,26 @@ _WORK_A_CELL = 30
 
 
 def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: int) -> list[Factor]:
-    flags = columns_of(kinds, ["bernoulli"])
-    bags: list[Bag] = [WeightedText((column,)) for column in columns_of(kinds, ["text"])]
+    order = _learning_order(table, labels, columns_of(kinds, FAMILIES), seed)
+
+    def of_kinds(*wanted: str) -> Columns:
+        return tuple(column for column in order if kinds[column] in wanted)
+
+    flags = of_kinds("bernoulli")
+    bags: list[Bag] = [WeightedText((column,)) for column in of_kinds("text")]
     bags += [WeightedTokens(bag.columns, tokens) for tokens in ("pairs", "letters") for bag in bags]
     if counts := columns_of(kinds, ["multinomial"]):
         bags.append(WeightedCounts(counts, presence=False))
     if flags and isinstance(table.cells, Sparse):
         bags.append(WeightedCounts(flags, presence=True))
         flags = ()
-    numbers = tuple(sorted(flags + measured_columns(kinds)))
-    categories = columns_of(kinds, ["categorical"])
+    binned = {*flags, *measured_columns(kinds)}
+    numbers, categories = tuple(j for j in order if j in binned), of_kinds("categorical")
     if labels.groups is not None and (labels.groups == labels.groups[0]).all():
         raise MinriskError("All rows are of one group, so none can judge the others. Give several.")
     width = max(len(numbers) + len(categories), table.size / table.n_rows / 4)
     most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
-    sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), most, seed)
+    sample = draw_sample(table, labels, order, most, seed)
     if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < _FEWEST_TO_WEIGH:
         return plan_naive(kinds, lambda: sample)
     work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
@@ -65,15 +70,26 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
             return list(plan.factors)
         entities, known = None, list[Factor]()
         if labels.groups is None:
-            plan, entities, known = without_memorising(
-                plan, sample, tuple(sorted(numbers + categories)), learn
-            )
+            plan, entities, known = without_memorising(plan, sample, numbers + categories, learn)
         is_long = sample.distinct_rows * width > _MOST_CELLS
         if is_long and not promises_gain(plan, sample.grouped(entities)):
             return [*plan.factors, *known]
         if entities is None and sample.distinct_rows > _WORTH_MORE * most:
-            sample = draw_sample(table, labels, columns_of(kinds, FAMILIES), room_for(table), seed)
+            sample = draw_sample(table, labels, order, room_for(table), seed)
         return [*corrected(plan, sample.grouped(entities)).factors, *known]
+
+
+def _learning_order(table: Table, labels: Labels, columns: Columns, seed: int) -> Columns:
+    """Ties and luck go by this order, so that the table's own changes nothing.
+
+    Of a table too long to pool whole, the rows have already been chosen by the columns' names.
+    """
+    if isinstance(table.cells, Sparse):
+        return columns
+    named, room = by_name(table, columns), room_for(table)
+    if table.n_rows > room and len(np.unique(hash_contents(table, labels, named, seed)[1])) > room:
+        return named
+    return by_content(draw_sample(table, labels, named, room, seed), named)
 
 
 def fallback_notices(plan: Plan) -> Iterator[Notice]:

@@ -13,7 +13,7 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample
 
 # Bounds on the work: rows that are judged, and rows times classes.
-_MOST_JUDGED, _MOST_JUDGED_CELLS = 24_000, 160_000
+_MOST_JUDGED, _MOST_JUDGED_CELLS = 12_000, 160_000
 
 
 @dataclass(frozen=True, eq=False)

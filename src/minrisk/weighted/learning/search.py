@@ -80,11 +80,12 @@ class GroupSearch:
     def _offer(self, weights: TermWeights, groups: list[Candidate]) -> None:
         # Luck picks groups where the labels are noisy and the rows are few.
         noise = min(weights.loss / self.rows.importance.sum(), 0.7) * min(2000 / self.rows.n, 1)
+        luck = min(np.sqrt(2 * np.log(len(self.binnings) ** 2)), _CLEAR)  # of the best of all pairs
         terms: dict[Hashable, Array] = {g: self.rows.evidence(g.posterior) for g in groups}
         # A level that was placed by its rows' labels flatters the group by about a nat, in
         # proportion to what is still unexplained.
         fitted = np.array([sum(self.binnings[b].fitted for b in g.binnings) for g in groups])
-        weights.add(terms, 1 + fitted * weights.unexplained, _DOUBT + 3 * noise, searched=True)
+        weights.add(terms, 1 + fitted * weights.unexplained, _DOUBT + luck * noise, searched=True)
         weights.fit(ROUGH_TOLERANCE)
         weights.drop_unused(spare=20)
 
