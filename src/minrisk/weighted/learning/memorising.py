@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Array
+from minrisk.arrays import Array, Floats, ratio
 from minrisk.densities.factor import Factor
 from minrisk.models.plan import Plan
 from minrisk.models.recounting import cross_counted
@@ -42,22 +42,35 @@ def without_memorising(
         for each in find_entities(sample.table, sample.labels, columns)
         if each.agreement > _LEAST_AGREEMENT
     ]
-    shuffled = _gain(plan, sample) if found else 0.0
-    kept = []
+    shuffled = _judged(plan, sample)[0] if found else 0.0
+    bonds = []
     for each in found:
         # The plan's cuts have seen every row, which flatters it even on groups that are left out.
-        kept.append(_gain(plan, grouped := sample.grouped(each.groups)))
-        if kept[-1] < _KEPT_GAIN * shuffled:
+        kept, residuals = _judged(plan, grouped := sample.grouped(each.groups))
+        if kept < _KEPT_GAIN * shuffled:
             plan = msgspec.structs.replace(plan, factors=tuple(learn(grouped)))
             return plan, each.groups, _known_entities(plan, sample, each)
-    return plan, found[int(np.argmin(kept))].groups if found else None, []
+        bonds.append(_bond(residuals, np.asarray(grouped.labels.groups)))
+    # Columns that merely move together leave trees nothing to memorise.
+    is_bound = max(bonds, default=0) > _LEAST_AGREEMENT
+    return plan, found[int(np.argmax(bonds))].groups if is_bound else None, []
 
 
-def _gain(plan: Plan, sample: Sample) -> float:
+def _judged(plan: Plan, sample: Sample) -> tuple[float, Floats]:
+    """The plan's gain over the prior in nats, and its residuals [n, classes]."""
     labels = sample.labels
-    own = cross_counted(plan, sample.table, labels)[np.arange(len(labels.codes)), labels.codes]
+    posterior = cross_counted(plan, sample.table, labels)
+    truth = labels.codes[:, None] == np.arange(labels.n_classes)
     prior = labels.totals()[labels.codes] / labels.weights.sum()
-    return float(labels.weights @ np.log(np.maximum(own, _LEAST_PROBABILITY) / prior))
+    gain = labels.weights @ np.log(np.maximum(posterior[truth], _LEAST_PROBABILITY) / prior)
+    return float(gain), truth - posterior
+
+
+def _bond(residuals: Floats, groups: Array) -> float:
+    """The correlation of the residuals of an entity's rows, which lie together."""
+    first = np.flatnonzero(groups[1:] == groups[:-1])
+    ours, theirs = residuals[first], residuals[first + 1]
+    return float(ratio(2 * (ours * theirs).sum(), (ours**2 + theirs**2).sum()))
 
 
 def _known_entities(plan: Plan, sample: Sample, found: Entities) -> list[Factor]:
