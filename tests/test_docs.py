@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import minrisk
 from docs.reference import PAGE, reference
+from examples.make_customers import make_customers
 from examples.make_loans import make_loans
 from minrisk import read_table
 
@@ -32,7 +33,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_commands_run(page, run):
     make_loans().write_csv("loans.csv")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
-    lines = "".join(blocks).splitlines()
+    make_customers()
+    lines = "".join(blocks).replace("\\\n", "").splitlines()
     assert len(lines) > 3
     for line in lines:
         run("", *shlex.split(line)[1:])

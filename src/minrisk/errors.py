@@ -8,9 +8,9 @@ class MinriskError(ValueError):
     """Bad input. The message names the cause and the remedy.
 
     >>> import minrisk
-    >>> minrisk.Costs({("bad", "good"): "five"})
+    >>> minrisk.Costs({("bad", "good"): 5}).matrix(["Bad", "good"])
     Traceback (most recent call last):
-    minrisk.errors.MinriskError: The cost of ('bad', 'good') is 'five'. Give a finite number.
+    minrisk.errors.MinriskError: The costs name 'bad', which is no class here. Did you mean 'Bad'?
     """
 
 

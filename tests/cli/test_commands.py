@@ -61,7 +61,7 @@ def test_a_cost_file_and_inspect(run, loans_csv):
     }
     assert model["priors"] == [0.1, 0.9]
     assert "least expected cost" in run("inspect loans.minrisk").stdout
-    assert "categorical" in run("inspect loans.csv").stdout
+    assert "category" in run("inspect loans.csv").stdout
     assert set(read(run("predict loans.minrisk loans.csv")).prediction) == {"lend", "deny"}
 
 

@@ -149,7 +149,7 @@ def test_dates_and_numbers_are_not_taken_for_each_other(predict, row, message):
     ("text", "status", "message"),
     [
         (",0,1\n0,0,1\n1,5,0\n", 0, ""),
-        (",0,1\n0,0,01.05.2024\n1,5,0\n", 2, "'01.05.2024' under '1', which is no cost"),
+        (",0,1\n0,0,01.05.2024\n1,5,0\n", 2, "in costs.csv is '01.05.2024'. Give a finite number"),
         (",0,1\n0,0,1\n1,5\n", 2, "only --decimal holds"),
     ],
 )

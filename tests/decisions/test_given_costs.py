@@ -22,7 +22,7 @@ def test_a_doubtful_file_is_refused(tmp_path, text, message):
     path = tmp_path / "costs.csv"
     path.write_text(text)
     with pytest.raises(MinriskError, match=message):
-        GivenCosts(path=path).for_classes(CLASSES, None, print)
+        GivenCosts(path=path).read(None, print).for_classes(CLASSES)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,9 @@ def test_a_doubtful_file_is_refused(tmp_path, text, message):
 )
 def test_a_file_in_any_dialect(tmp_path, text, classes):
     (path := tmp_path / "costs.csv").write_text(text)
-    assert GivenCosts(path=path).for_classes(classes, None, print).matrix(classes)[1].tolist() == [
+    assert GivenCosts(path=path).read(None, print).for_classes(classes).matrix(classes)[
+        1
+    ].tolist() == [
         [0, 5],
         [1, 0],
     ]

@@ -73,7 +73,7 @@ def test_labels_stay_text(browser):
 @pytest.mark.parametrize("name", PLOTS)
 def test_each_plot_draws_on_given_axes(name):
     ax = Figure().subplots()
-    assert judged(labels=NASTY).plot(name, ax) is ax
+    assert judged(labels=NASTY, costs={tuple(NASTY): 2}).plot(name, ax) is ax
     ax.figure.savefig(io.BytesIO(), format="png")
     assert ax.has_data()
 
@@ -120,3 +120,13 @@ def test_wide_tables_fit_on_paper(browser, classes):
     page = opened(browser, html, viewport={"width": 700, "height": 1000})
     page.emulate_media(media="print")
     assert max(table.bounding_box()["width"] for table in page.locator("table").all()) <= 700
+
+
+def test_the_sliders_show_money(browser):
+    e = judged(costs={("bad", "good"): 500, ("good", "bad"): 100})
+    page = opened(browser, e.to_html())
+    assert page.inner_text("[data-live=saved]") == f"{e.to_dict()['saving']['value']:,.0f}"
+    page.locator("#budget").fill("7")
+    point = e.to_dict()["savings"]["points"][7]
+    assert page.inner_text("[data-budget=saved]") == f"{point['saved']['value']:,.0f}"
+    assert page.inner_text("[data-budget=rows]") == f"{point['rows']:,}"

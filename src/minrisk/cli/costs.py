@@ -11,8 +11,9 @@ if TYPE_CHECKING:
 cost_options = together(
     flag(
         "--cost TRUE ACTION AMOUNT",
-        "What ACTION costs when the class is TRUE. Other errors cost 1.",
-        (str, str, float),
+        "What ACTION costs when the class is TRUE: a number, a column, or a sum of products such "
+        "as '0.6*amount + 40'. Other errors cost 1.",
+        (str, str, str),
         name="amounts",
         multiple=True,
     ),
@@ -24,9 +25,8 @@ cost_options = together(
         name="costs_file",
     ),
     flag(
-        "--reject-cost",
+        "--reject-cost AMOUNT",
         "The cost of handing a row to a person. Riskier rows are left 'undecided'.",
-        float,
     ),
 )
 

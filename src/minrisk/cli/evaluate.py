@@ -7,9 +7,9 @@ import click
 
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
-from minrisk.cli.goals import goal_options, report_option
+from minrisk.cli.goals import by_option, goal_options, report_option
 from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import heading, listener, notice, progress, say, show_json
+from minrisk.cli.output import heading, listener, notice, progress, say, show_json, show_sections
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
 from minrisk.wording import option, refusal
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     "--survey-weights", "The weights are a survey's: intervals count effective rows.", is_flag=True
 )
 @flag("--group COLUMN", "Whose each row is. Intervals and promises then count groups.")
+@by_option
 @flag("--counts TP FP TN FN", "In place of a FILE.", float, nargs=4)
 @goal_options
 @flag("--threshold", "Flag scores of at least this.  [default: 0.5]", float)
@@ -74,7 +75,7 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
 
     names = "min_precision", "min_recall", "beta", "best", "threshold"
     goal = at_most_one(**{name: flags[name] for name in names})
-    of_rows = "truth", "vote_share", "score", "predicted", "weight", "survey_weights", "group"
+    of_rows = "truth", "vote_share", "score", "predicted", "weight", "survey_weights", "group", "by"
     columns = any(flags[name] for name in of_rows)
     if bool(file) == bool(flags["counts"]) or (flags["counts"] and columns):
         raise MinriskError("Give either a FILE and its columns, or --counts.")
@@ -90,6 +91,7 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
 
 
 def _show(result: dict[str, Any], evaluations: "list[Evaluation]", surveyed: bool) -> None:
+    from minrisk.report.business import business_sections
     from minrisk.report.sweep import threshold_text
     from minrisk.report.text import count, evaluation_lines
 
@@ -100,6 +102,7 @@ def _show(result: dict[str, Any], evaluations: "list[Evaluation]", surveyed: boo
         title = f"{figures['name']}: {count(rows)} rows{groups}{cut}"
         heading(title) if number else say(title, bold=True)
         say(*evaluation_lines(figures))
+        show_sections(business_sections(figures).values())
         if figures["chosen"]:
             heading(figures["chosen"]["summary"])
     if result["comparisons"]:

@@ -22,3 +22,4 @@ goal_options = together(
     ),
     flag("--confidence C", "Of the intervals, and of a promise.", _SHARE, default=0.95),
 )
+by_option = flag("--by COLUMN", "Also give the figures for each segment, such as each region.")

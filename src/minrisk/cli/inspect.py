@@ -54,7 +54,7 @@ def _show_file(result: dict[str, Any]) -> None:
 
 
 def show_profiles(columns: list[dict[str, Any]]) -> None:
-    rows = [[c["name"], c["kind"], f"{c['missing']:,}", c["detail"]] for c in columns]
+    rows = [[c["name"], c["holds"], f"{c['missing']:,}", c["detail"]] for c in columns]
     _show_some(["column", "read as", "missing", "values"], rows, "<<><")
 
 
@@ -66,6 +66,7 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
 
 def _show_model(result: dict[str, Any]) -> None:
     from minrisk.decisions.cutoff import Cutoff
+    from minrisk.reading.kinds import in_plain_words
 
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)
@@ -78,24 +79,28 @@ def _show_model(result: dict[str, Any]) -> None:
     if costs := result["costs"]:
         say("  The action with the least expected cost, under these costs:")
         actions, matrix = costs["actions"], zip(result["classes"], costs["matrix"])
-        rows = [[true, *(f"{cell:,.10g}" for cell in row)] for true, row in matrix]
+        rows = [[true, *map(_amount, row)] for true, row in matrix]
         show_table(["true \\ decided", *actions], rows, "<" + ">" * len(actions))
         if costs["reject"] is not None:
-            say(f"  A row is left undecided where that exceeds {costs['reject']:g}.")
+            say(f"  A row is left undecided where that exceeds {_amount(costs['reject'])}.")
     elif cutoff := result["cutoff"]:
         say(f"  {Cutoff(**cutoff)} Any other row gets the likeliest other class.")
     else:
         say("  The most probable class.")
     heading("Columns, by their evidence: how far each moves a row's log-odds, on average")
-    weighed = [(c["name"], c["kind"], c["evidence"]) for c in result["columns"]]
+    weighed = [(c["name"], in_plain_words(c["kind"]), c["evidence"]) for c in result["columns"]]
     rows = [[name, kind, "" if x is None else f"{x:.2f}"] for name, kind, x in weighed]
-    _show_some(["column", "kind", "evidence"], rows, "<<>")
+    _show_some(["column", "read as", "evidence"], rows, "<<>")
     if lambdas := result["lambdas"]:
         heading("Yeo-Johnson transform")
         _show_some(["column", "lambda"], [[name, f"{x:.4g}"] for name, x in lambdas.items()], "<>")
     if edges := result["edges"]:
         heading("Tree: each column depends on the class and on the column that it is under")
         _show_some(["column", "strength (mutual information, nats)"], _tree_rows(edges), "<>")
+
+
+def _amount(cost: float | str) -> str:
+    return cost if isinstance(cost, str) else f"{cost:,.10g}"
 
 
 def _tree_rows(edges: list[dict[str, Any]]) -> list[list[str]]:

@@ -77,7 +77,7 @@ def optimum(
     problem = Problem.from_toml(name) if is_file else Problem.named(name)
     given, heard = costs_from(flags), listener()
     shared.check_output(report, Path(name), given.path, *predictions)
-    costs = given.for_classes(problem.classes, None, heard.notify)
+    costs = given.read(None, heard.notify).for_classes(problem.classes)
     if write_sample:
         if classifiers or predictions or report or costs or len(sizes) > 1:
             raise MinriskError(

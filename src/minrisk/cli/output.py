@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +13,7 @@ import click
 from minrisk.words import printable
 
 if TYPE_CHECKING:
+    from minrisk.report.business import Section
     from minrisk.workflows.listener import Listener
 
 
@@ -24,7 +26,7 @@ def listener(*, bars: bool = True) -> "Listener":
     from minrisk.workflows.listener import Listener
 
     shown = partial(progress, shown=bars)
-    return Listener(lambda found: notice(found._sentence.worded(flags=True)), shown)
+    return Listener(lambda found: notice(found._sentence.worded(flags=True)), shown, notice)
 
 
 def say(*lines: str, bold: bool = False) -> None:
@@ -56,6 +58,17 @@ def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align
     from minrisk.report.text import table_lines
 
     say(*table_lines([header, *rows], align))
+
+
+def say_wrapped(*paragraphs: str) -> None:
+    say(*(line for text in paragraphs for line in textwrap.wrap(printable(text), 100)))
+
+
+def show_sections(sections: "Iterable[Section]") -> None:
+    for section in sections:
+        heading(section.title)
+        show_table(section.rows[0], section.rows[1:], section.align)
+        say_wrapped(*section.notes)
 
 
 @contextmanager

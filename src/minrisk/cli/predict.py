@@ -15,6 +15,8 @@ from minrisk.cli.reading import files_argument, table_command
 if TYPE_CHECKING:
     import polars as pl
 
+    from minrisk.reading.dialect import Dialect
+
 
 @table_command
 @click.argument("model_file", metavar="MODEL", type=FILE)
@@ -36,10 +38,25 @@ if TYPE_CHECKING:
     "--only PREDICTION",
     "List only the rows with this prediction, the likeliest of that class first.",
 )
+@flag(
+    "--top N",
+    "List the N rows that gain most from the action of --only, or else from the positive class.",
+    click.IntRange(1),
+)
+@flag(
+    "--likeliest N",
+    "Give each row's N likeliest classes, in place of a column for every class.",
+    click.IntRange(1),
+)
 @shared.prior_option
 @shared.json_option
 def predict(
-    model_file: Path, files: tuple[Path, ...], output: Path | None, as_json: bool, **flags: Any
+    model_file: Path,
+    files: tuple[Path, ...],
+    output: Path | None,
+    dialect: "Dialect",
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Decide each row of FILE, and give each class's probability.
 
@@ -49,10 +66,11 @@ def predict(
     \b
     Example:
       minrisk predict loans.minrisk applications.csv --keep loan_id --explain 3 -o decisions.csv
+      minrisk predict churn.minrisk customers.csv --keep customerID --top 300 -o calls.xlsx
     """
     from minrisk.export.table_file import write_csv, write_file, writer_for
     from minrisk.storage.model_file import load
-    from minrisk.workflows.predict import ROW, predictions
+    from minrisk.workflows.predict import ROW, Listing, number_formats, predictions
 
     output = None if str(output) == "-" else output
     shared.check_output(output, model_file, *shared.input_files(files))
@@ -60,7 +78,7 @@ def predict(
         writer_for(output)
     saved, rows = load(model_file), 0
     heard = listener(bars=bool(output) or not sys.stdout.isatty())
-    runs = predictions(saved, files, listener=heard, **flags)
+    runs = predictions(saved, files, dialect, heard, listing := Listing(**flags))
 
     def results() -> Iterator["pl.DataFrame"]:
         nonlocal rows
@@ -69,11 +87,11 @@ def predict(
             yield chunk.drop(ROW)
 
     if output:
-        write_file(results(), output)
+        write_file(results(), output, number_formats(saved, listing))
         notice(f"Wrote {rows:,} decisions to {output}.")
     if as_json:
-        listing = [] if output else [row for chunk in results() for row in chunk.to_dicts()]
-        content = {"output": str(output)} if output else {"predictions": listing}
+        decided = [] if output else [row for chunk in results() for row in chunk.to_dicts()]
+        content = {"output": str(output)} if output else {"predictions": decided}
         show_json({"rows": rows, "classes": saved.model.classes} | content)
     elif not output:
         write_csv(results(), sys.stdout.buffer)

@@ -1,15 +1,15 @@
 """`minrisk train`: fit a model to a file, test it on unseen rows, and save it."""
 
-import textwrap
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
-from minrisk.cli.goals import goal_options, report_option
+from minrisk.cli.goals import by_option, goal_options, report_option
 from minrisk.cli.inspect import show_profiles
 from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import heading, listener, notice, say, show_json
+from minrisk.cli.output import heading, listener, notice, say, say_wrapped, show_json, show_sections
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
 
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 @flag("--time COLUMN", "When each row was. The test is then on the last third.")
 @flag("--test FILE", "Test on this table, and save the model that was tested.", FILE)
 @flag("--weight COLUMN", "Survey weights: what each row stands for.")
+@by_option
 @cost_options
 @goal_options
 @shared.prior_option
@@ -93,30 +94,25 @@ def _model_path(file: Path) -> Path:
 
 
 def _show(result: dict[str, Any], trained: "Trained") -> None:
-    from minrisk.evaluation.estimate import figure
-    from minrisk.report.text import bounds, evaluation_lines, period_table, table_lines, value
+    from minrisk.report.business import business_sections, segment_warnings
+    from minrisk.report.summary import verdict
+    from minrisk.report.text import evaluation_lines, period_table, table_lines
 
     test = result["test"]
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
+    caveats = [each._sentence.worded(flags=True) for each in trained.scope.caveats]
+    caveats += islice(segment_warnings(test), 1)
+    say_wrapped(*verdict(test), *filter(None, [trained.threshold_in_words]), trained.scope.sentence)
+    say_wrapped(*(f"Beware: {caveat}" for caveat in caveats))
+    heading("Columns")
     show_profiles(result["columns"])
     heading(trained.tested_on)
-    caveats = (f"Beware: {each._sentence.worded(flags=True)}" for each in trained.scope.caveats)
-    say(
-        trained.scope.sentence, *(line for text in caveats for line in textwrap.wrap(text, 100)), ""
-    )
-    say(*evaluation_lines(test | {"has_costs": False}))
+    say(*evaluation_lines(test))
+    show_sections(business_sections(test).values())
     if trained.periods:
         heading("Period by period")
         table = period_table(trained.period_figures)
         say(*table_lines(table, "<>" + "<" * len(table[0])))
-    if words := trained.threshold_in_words:
-        heading(words)
-    else:
-        action, cost = test["best_constant"]["action"], test["best_constant"]["cost"]
-        heading(f"Cost a row: {value(test['cost'])} ({bounds(test['cost'])})")
-        say(f"The best constant decision, always {action}, costs {figure(cost)}.")
-        if test["cost"]["value"] >= cost:
-            say("The model is no better than that. Check the ranges above, or try another --model.")
     fitted, rows = result["fitted_rows"], result["rows"]
     which = f"all {rows:,}" if fitted == rows else f"{fitted:,} of the {rows:,}"
     say("", f"Saved {result['output']}, fitted on {which} rows.")

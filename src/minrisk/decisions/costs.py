@@ -1,16 +1,14 @@
 """What each action costs when each class is true."""
 
-import math
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.decisions.amounts import Amount, as_amount, columns_in
 from minrisk.decisions.axes import in_order
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.tables.labels import Label, plain
@@ -21,9 +19,10 @@ class Costs:
     """The cost of each action for each true class.
 
     Args:
-        amounts: `{(true class, action): cost}`. A gain is a negative cost. Where an action is a
-            class, a pair that is left out costs 0 if it is right and 1 if it is wrong. Any other
-            action, such as "inspect", needs a cost for every class.
+        amounts: `{(true class, action): cost}`. A cost is a number, or text that names a column or
+            a sum of products, such as `'0.6*amount + 12*"Monthly Charges"'`. A gain is a negative
+            cost. Where an action is a class, a pair that is left out costs 0 if it is right and 1
+            if it is wrong. Any other action, such as "inspect", needs a cost for every class.
         reject: The cost of handing a row to a person. Rows on which every action is expected to
             cost more than this are left undecided.
         actions: The actions to choose from. By default these are the classes and any others in
@@ -34,14 +33,14 @@ class Costs:
            [1., 0.]]))
     """
 
-    amounts: dict[tuple[Label, Label], float]
-    reject: float | None
+    amounts: dict[tuple[Label, Label], Amount]
+    reject: Amount | None
     actions: tuple[Label, ...] | None
 
     def __init__(
         self,
-        amounts: Mapping[tuple[Any, Any], float] | None = None,
-        reject: float | None = None,
+        amounts: Mapping[tuple[Any, Any], Amount] | None = None,
+        reject: Amount | None = None,
         *,
         actions: Sequence[Any] | None = None,
     ) -> None:
@@ -50,11 +49,11 @@ class Costs:
                 "Give costs as {(true class, action): cost}, or use Costs.from_matrix."
             )
         given = (amounts or {}).items()
-        checked = {_pair(key): _finite(cost, f"The cost of {quote(key)}") for key, cost in given}
+        checked = {_pair(key): as_amount(cost, f"The cost of {quote(key)}") for key, cost in given}
         choices = None if actions is None else tuple(map(plain, actions))
         if choices is not None and (not choices or len(set(choices)) < len(choices)):
             raise MinriskError("The actions are empty or repeat one. Name each action once.")
-        reject = None if reject is None else _finite(reject, "The reject cost")
+        reject = None if reject is None else as_amount(reject, "The reject cost")
         vars(self).update(amounts=checked, actions=choices, reject=reject)  # past the freeze
 
     def __hash__(self) -> int:
@@ -66,7 +65,7 @@ class Costs:
         matrix: Any,
         classes: Sequence[Any],
         actions: Sequence[Any] | None = None,
-        reject: float | None = None,
+        reject: Amount | None = None,
     ) -> "Costs":
         """Costs from matrix[classes, actions]. The actions are the classes unless given.
 
@@ -89,24 +88,12 @@ class Costs:
 
     def matrix(self, classes: Sequence[Any]) -> tuple[tuple[Label, ...], Floats]:
         """The actions, and the cost of each for each of these classes: [classes, actions]."""
-        known = tuple(map(plain, classes))
-        actions = self._actions_for(known)
-        for true, action in self.amounts:
-            for label, role, choices in (true, "class", known), (action, "action", actions):
-                if label not in choices:
-                    raise MinriskError(
-                        f"The costs name {quote(label)}, which is no {role} here. "
-                        + suggest(label, choices)
-                    )
-        for action in actions:
-            lacking = [true for true in known if (true, action) not in self.amounts]
-            if lacking and action not in known:
-                raise MinriskError(
-                    f"The costs name the action {quote(action)}, which is not a class. "
-                    f"{suggest(action, known)} If it is an action of its own, also give its "
-                    f"cost for {listed(lacking)}."
-                )
-        rows = [[self.amounts.get((true, act), true != act) for act in actions] for true in known]
+        if columns := cost_columns(self):
+            raise MinriskError(
+                f"The costs depend on the column {quote(columns[0])}, but here all rows need the "
+                "same ones. Give numbers, or decide row by row with minrisk.decide."
+            )
+        actions, rows = amounts_table(self, classes)
         return actions, np.array(rows, np.float64)
 
     def _actions_for(self, classes: tuple[Label, ...]) -> tuple[Label, ...]:
@@ -115,6 +102,39 @@ class Costs:
         named = dict.fromkeys(action for _, action in self.amounts)
         others = tuple(action for action in named if action not in classes)
         return others if len(others) == len(named) > 1 else classes + others
+
+
+def cost_columns(costs: Costs | None) -> tuple[str, ...]:
+    return columns_in(*costs.amounts.values(), costs.reject) if costs else ()
+
+
+def actions_of(costs: Costs, classes: Sequence[Any]) -> tuple[Label, ...]:
+    """The actions, unless the costs do not fit these classes."""
+    known = tuple(map(plain, classes))
+    actions = costs._actions_for(known)
+    for true, action in costs.amounts:
+        for label, role, choices in (true, "class", known), (action, "action", actions):
+            if label not in choices:
+                raise MinriskError(
+                    f"The costs name {quote(label)}, which is no {role} here. "
+                    + suggest(label, choices)
+                )
+    for action in (action for action in actions if action not in known):
+        if lacking := [true for true in known if (true, action) not in costs.amounts]:
+            raise MinriskError(
+                f"The costs name the action {quote(action)}, which is not a class. "
+                f"{suggest(action, known)} If it is an action of its own, also give its "
+                f"cost for {listed(lacking)}."
+            )
+    return actions
+
+
+def amounts_table(
+    costs: Costs, classes: Sequence[Any]
+) -> tuple[tuple[Label, ...], list[list[Amount]]]:
+    """The actions, and the amounts as [classes, actions]."""
+    actions, known = actions_of(costs, classes), map(plain, classes)
+    return actions, [[costs.amounts.get((c, a), float(c != a)) for a in actions] for c in known]
 
 
 def as_costs(costs: Any) -> Costs:
@@ -128,9 +148,3 @@ def _pair(key: object) -> tuple[Label, Label]:
         if isinstance(true, Label) and isinstance(action, Label):
             return true, action
     raise MinriskError(f"A cost has the key {quote(key)}. Give (true class, action) as the key.")
-
-
-def _finite(amount: object, subject: str) -> float:
-    if not isinstance(amount, numbers.Real | Decimal) or not math.isfinite(amount):
-        raise MinriskError(f"{subject} is {quote(amount)}. Give a finite number.")
-    return float(amount)

@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.decisions.decide import Decision, decide
+from minrisk.decisions.costs import Costs
+from minrisk.decisions.decide import Weighing
 from minrisk.errors import MinriskError, quote, suggest
-from minrisk.tables.labels import Label, label_array
+from minrisk.tables.labels import Label
 
 
 class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="threshold"):
@@ -36,11 +37,10 @@ class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="thres
         if not isinstance(self.threshold, int | float) or not 0 <= self.threshold <= 1:
             raise MinriskError(f"The threshold is {quote(self.threshold)}. Give a probability.")
 
-    def decide(self, posterior: Floats, classes: Sequence[Label]) -> Decision:
-        """A row that is not flagged gets the likeliest of the other classes."""
+    def weigh(self, posterior: Floats, classes: Sequence[Label]) -> Weighing:
+        """A row that is not flagged gets the likeliest of the other classes. An error costs 1."""
         self.check(classes)
-        position, plain = list(classes).index(self.positive), decide(posterior, classes)
+        position = list(classes).index(self.positive)
         others = np.where(np.arange(len(classes)) == position, -1, posterior).argmax(axis=1)
         chosen = np.where(posterior[:, position] >= self.threshold, position, others)
-        risk = plain.risks[np.arange(len(chosen)), chosen]
-        return replace(plain, action=label_array(tuple(classes))[chosen], risk=risk)
+        return replace(Weighing.of(posterior, classes, Costs(), {}), chosen=chosen)

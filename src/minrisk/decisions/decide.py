@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Array, Flags, Floats, ratio
+from minrisk.arrays import Array, Flags, Floats, Integers, ratio
+from minrisk.decisions.amounts import Amount
 from minrisk.decisions.axes import in_order
-from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.costs import Costs, as_costs, cost_columns
+from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed
+from minrisk.reading.amounts import amounts_in
 from minrisk.tables.labels import Label, label_array
 
-UNDECIDED = "undecided"
+_LEAST_PROBABILITY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +43,64 @@ class Decision:
         return f"<Decision on {len(self.action):,} rows: {counts}>"
 
 
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    """The expected cost of each of the prices' choices, [rows, choices], and the one taken."""
+
+    prices: Prices
+    risks: Floats
+    chosen: Integers
+
+    @classmethod
+    def of(
+        cls, posterior: Floats, classes: Sequence[Any], costs: Costs, amounts: Mapping[str, Floats]
+    ) -> "Weighing":
+        prices = Prices.of(costs, classes, amounts)
+        chosen = (risks := prices.risks(posterior)).argmin(axis=1)
+        if not costs.amounts and costs.actions is None:
+            # Rounding in the sums must not turn the most probable class into the second.
+            chosen = np.where(chosen < len(classes), posterior.argmax(axis=1), chosen)
+        return cls(prices, risks, chosen)
+
+    def __getitem__(self, rows: Integers) -> "Weighing":
+        return Weighing(self.prices[rows], self.risks[rows], self.chosen[rows])
+
+    def decision(self, can_reject: bool) -> Decision:
+        choices, count = self.prices.choices, len(self.prices.choices) - can_reject
+        action, risk = label_array(choices)[self.chosen], self._risks_of(self.chosen)
+        return Decision(action, self.chosen == count, risk, choices[:count], self.risks[:, :count])
+
+    def best_other(self, taken: Integers | int) -> Integers:
+        is_taken = np.arange(self.risks.shape[1]) == np.reshape(taken, (-1, 1))
+        return np.asarray(np.where(is_taken, np.inf, self.risks).argmin(axis=1))
+
+    def gains(self, taken: int) -> Floats:
+        """The expected cost of the best other choice, less that of this one."""
+        return self._risks_of(self.best_other(taken)) - self.risks[:, taken]
+
+    def sides(self, posterior: Floats, taken: Integers) -> tuple[Integers, Integers]:
+        """The classes that speak most for each row's choice, and for the best other action."""
+        actions = len(self.prices.choices) - (self.prices.choices[-1] == UNDECIDED)
+        other = replace(self, risks=self.risks[:, :actions]).best_other(taken)
+        classes = range(posterior.shape[1])
+        saved = np.column_stack(
+            [self.prices.paid(c, other) - self.prices.paid(c, taken) for c in classes]
+        )
+        is_open = (saved > 0).any(axis=1, keepdims=True) & (saved < 0).any(axis=1, keepdims=True)
+        pull = np.where(is_open, saved * np.maximum(posterior, _LEAST_PROBABILITY), saved)
+        first = pull.argmax(axis=1)
+        return first, np.where(np.array(classes) == first[:, None], np.inf, pull).argmin(axis=1)
+
+    def _risks_of(self, choices: Integers) -> Floats:
+        return np.asarray(self.risks[np.arange(len(choices)), choices])
+
+
 def decide(
     proba: Any,
     classes: Sequence[Any] | Array,
-    costs: Costs | Mapping[tuple[Any, Any], float] | None = None,
+    costs: Costs | Mapping[tuple[Any, Any], Amount] | None = None,
+    *,
+    data: Any = None,
 ) -> Decision:
     """Choose for each row the action a with the least risk(a) = sum_c p(c) cost(c, a).
 
@@ -52,30 +109,25 @@ def decide(
         classes: The class of each column of `proba`. A frame whose columns are named for the
             classes is read by those names.
         costs: Without them every error costs 1, so the most probable class is chosen.
+        data: The same rows as a frame or a mapping of columns, for costs that name columns.
 
     A tie goes to the earlier action, and a row is rejected only if that is strictly cheaper.
 
     >>> decision = decide([[0.2, 0.8], [0.1, 0.9]], ["bad", "good"], Costs({("bad", "good"): 5}))
     >>> decision.action.tolist(), decision.risk.tolist()
     (['bad', 'good'], [0.8, 0.5])
+    >>> costs = Costs({("bad", "good"): "0.6*amount", ("good", "bad"): 100})
+    >>> loans = {"amount": [500, 50_000]}
+    >>> decide([[0.1, 0.9], [0.1, 0.9]], ["bad", "good"], costs, data=loans).action.tolist()
+    ['good', 'bad']
     """
-    costs = as_costs(costs)
-    posterior = as_posterior(proba, list(classes))
-    actions, matrix = costs.matrix(list(classes))
-    risks = posterior @ matrix
-    # Rounding in the sums must not turn the most probable class into the second.
-    plain_errors = not costs.amounts and costs.actions is None
-    best = posterior.argmax(axis=1) if plain_errors else risks.argmin(axis=1)
-    risk = risks[np.arange(len(best)), best]
-    if costs.reject is None:
-        return Decision(label_array(actions)[best], np.zeros(len(best), bool), risk, actions, risks)
-    if UNDECIDED in actions:
-        raise MinriskError(
-            f"{UNDECIDED!r} marks rejected rows, but is also a class or an action. Rename that one."
-        )
-    rejected = costs.reject < risk
-    action = label_array((*actions, UNDECIDED))[np.where(rejected, len(actions), best)]
-    return Decision(action, rejected, np.minimum(risk, costs.reject), actions, risks)
+    costs, posterior = as_costs(costs), as_posterior(proba, list(classes))
+    amounts = given_amounts(data, costs, len(posterior))
+    return Weighing.of(posterior, list(classes), costs, amounts).decision(costs.reject is not None)
+
+
+def given_amounts(data: Any, costs: Costs, n_rows: int) -> dict[str, Floats]:
+    return amounts_in(data, cost_columns(costs), n_rows)
 
 
 def as_posterior(proba: Any, classes: list[Any]) -> Floats:

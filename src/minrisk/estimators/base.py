@@ -45,6 +45,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     _model: Model
     _target: str | None = None
     _reading: ReadingRules | None = None
+    _positive: Label | None = None
 
     def _options(self) -> Options:
         raise NotImplementedError
@@ -235,10 +236,10 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @property
     def _saved(self) -> Saved:
-        return Saved(self._fitted, target=self._target, reading=self._reading)
+        return Saved(self._fitted, None, self._target, self._reading, positive=self._positive)
 
     def _restore(self, saved: Saved) -> Self:
-        self._target, self._reading = saved.target, saved.reading
+        self._target, self._reading, self._positive = saved.target, saved.reading, saved.positive
         return self._adopt(saved.model)
 
     def _sibling(self, model: Model) -> Self:

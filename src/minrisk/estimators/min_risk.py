@@ -14,9 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from minrisk.arrays import Array, Floats
-from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.costs import Costs, actions_of, as_costs, cost_columns
 from minrisk.decisions.cutoff import Cutoff
-from minrisk.decisions.decide import Decision, decide, shift_priors
+from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
+from minrisk.decisions.prices import Prices
 from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
@@ -27,6 +28,7 @@ from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.explanation import Explanation
 from minrisk.models.plan import Settings
 from minrisk.notices import Notice, warn
+from minrisk.reading.amounts import check_named
 from minrisk.storage.model_file import Wrapper, save
 from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
 from minrisk.tables.priors import priors_by_class, shares_of
@@ -41,7 +43,8 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Args:
         estimator: Any classifier with `predict_proba`. A clone of it is fitted.
-        costs: `Costs`, or a mapping of them. Without them every error costs 1.
+        costs: `Costs`, or a mapping of them. Without them every error costs 1. The columns that
+            they name are taken from X.
         priors: The live class mix, where it differs from training's.
         positive, threshold: In place of costs, flag this class from this probability on.
 
@@ -79,6 +82,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         labels = self._labels_in(X, y, sample_weight)
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
             self._check_rule(labels.classes)
+            check_named(X, cost_columns(as_costs(self.costs)))
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         fitted = clone(self.estimator).fit(X, y, **weights | routed_to_fit(self, fit_params))
         if is_dask(X):
@@ -142,10 +146,10 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Each row's action, with its risk and whether it is rejected: see `minrisk.decide`."""
         posterior = self.predict_proba(X, priors)
         if (cutoff := self._cutoff()) is None:
-            return decide(posterior, self.classes_, self.costs)
+            return decide(posterior, self.classes_, self.costs, data=X)
         if cutoff.promise and priors is not None:
             warn(Notice("promise-void", promise=cutoff.promise))
-        return cutoff.decide(posterior, self._labels())
+        return cutoff.weigh(posterior, self._labels()).decision(can_reject=False)
 
     @lazy_on_dask
     def predict(self, X: Any, priors: Any = None) -> Array:
@@ -168,7 +172,9 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
         if self.priors is not None:
             truth = truth.with_shares(shares_of(self.priors, truth.classes).tolist())
-        return -count_outcomes(truth, Choices.of(decision.action), as_costs(self.costs)).cost
+        costs, choices = as_costs(self.costs), Choices.of(decision.action)
+        prices = Prices.of(costs, truth.classes, given_amounts(X, costs, len(truth.codes)))
+        return -count_outcomes(truth, choices, prices).cost
 
     @available_if(_inner_has("explain"))
     def explain(self, X: Any, priors: Any = None) -> Explanation:
@@ -218,7 +224,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return as_labels([])
 
     def _check_rule(self, classes: tuple[Label, ...]) -> None:
-        as_costs(self.costs).matrix(classes)
+        actions_of(as_costs(self.costs), classes)
         if self.priors is not None:
             shares_of(self.priors, classes)
 

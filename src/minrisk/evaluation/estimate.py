@@ -76,6 +76,8 @@ class Estimate(LikeNumber):
 def figure(value: float) -> str:
     if math.isnan(value):
         return "undefined"
+    if abs(value) >= 100:  # money
+        return f"{value:,.0f}"
     return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
 
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from minrisk.evaluation.confusion import tidy
 from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.gains import deciles, saving, savings
 from minrisk.evaluation.metrics import Metrics
+from minrisk.evaluation.segments import calibration, differences, flagged
 from minrisk.tables.labels import Label
 
 Figures = dict[str, Any]
@@ -19,8 +21,12 @@ def figures_of(e: Metrics) -> Figures:
     overall |= {"accuracy": e.accuracy, "mcc": e.mcc}
     if not set(outcomes.actions) <= set(e.classes):
         overall["coverage"] = e.coverage
+    if e._focus and scores is not None:
+        overall |= {"auc": e.auc, "ks": e.ks}
     if e.positive is not None and scores is not None:
-        overall |= {"auc": e.auc, "average_precision": e.average_precision}
+        overall["average_precision"] = e.average_precision
+    if scores is not None and scores.ndim == 2 and len(e.classes) > 3:
+        overall["top_3_accuracy"] = e.top_accuracy(3)
     if scores is not None and e._are_probabilities:
         overall |= {"log_loss": e.log_loss, "brier": e.brier}
     action, cost = outcomes.best_constant()
@@ -39,6 +45,7 @@ def figures_of(e: Metrics) -> Figures:
         "best_constant": {"action": action, "cost": cost},
         "by_class": [_class_row(e, label) for label in e.classes],
     }
+    result |= _for_business(e)
     if rows := e._grouping:
         result["effective_groups"] = rows.effective_groups()
         result |= {"groups": rows.n_groups} if rows.n_groups < len(rows.members) else {}
@@ -54,6 +61,34 @@ def figures_of(e: Metrics) -> Figures:
         ]
         result["raters"] = _plain({"agreement": e.raters.agreement, "kappa": e.raters.kappa})
         result["raters"]["disputed"] = disputed
+    return result
+
+
+def _for_business(e: Metrics) -> Figures:
+    outcomes, result = e._outcomes, Figures()
+    by_action = zip(
+        outcomes.actions, outcomes.counts.T.round(6).tolist(), outcomes.spent.sum(axis=0)
+    )
+    if e._has_costs:
+        result["by_action"] = [
+            {"action": action, "rows": list(map(tidy, rows)), "cost": float(cost)}
+            for action, rows, cost in by_action
+        ]
+    if e._truth is None:  # only counts
+        return result
+    if e._has_costs:
+        result |= {"saving": saving(e).to_dict(), "savings": savings(e)}
+    if e._focus and (share := flagged(e)):
+        focus = {"class": e._focus.label, "action": outcomes.actions[e._focus.action]}
+        result |= {"focus": focus, "flagged": share.to_dict()}
+        if e._scores is not None:
+            result["gains"] = None if e.auc.undefined else deciles(e._in_focus)
+    result["calibration"] = calibration(e)
+    if e.segments:
+        result["segments"] = [
+            {"segment": name, **figures_of(own), "differs": differs}
+            for (name, own), differs in zip(e.segments.items(), differences(e))
+        ]
     return result
 
 

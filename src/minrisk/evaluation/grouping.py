@@ -12,7 +12,7 @@ import numpy as np
 from minrisk.arrays import Array, Flags, Floats, Integers, ratio
 from minrisk.evaluation.confusion import Tally
 from minrisk.evaluation.estimate import Estimate, Intervals, undefined
-from minrisk.evaluation.outcomes import Choices, Outcomes
+from minrisk.evaluation.outcomes import Outcomes
 from minrisk.evaluation.ranking import Ranking
 from minrisk.tables.labels import Labels
 
@@ -156,14 +156,12 @@ def grouping_of_labels(truth: Labels, survey: bool, intervals: Intervals) -> Gro
 
 
 def grouping_of(
-    truth: Labels, choices: Choices, outcomes: Outcomes, survey: bool, intervals: Intervals
+    truth: Labels, outcomes: Outcomes, survey: bool, intervals: Intervals
 ) -> Grouping | None:
     if not (rows := grouping_of_labels(truth, survey, intervals)):
         return None
-    place = {label: position for position, label in enumerate(truth.classes)}
-    decided = np.array([place.get(action, -1) for action in choices.actions])[choices.codes]
-    actions = np.array(list(map(outcomes.actions.index, choices.actions)))[choices.codes]
-    return replace(rows, decided=decided, costs=outcomes.amounts[truth.codes, actions])
+    costs = outcomes.prices.paid(truth.codes, outcomes.taken)
+    return replace(rows, decided=outcomes.decided, costs=costs)
 
 
 def jackknife_variance(others: Floats) -> float:

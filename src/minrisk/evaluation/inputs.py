@@ -10,10 +10,12 @@ from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.decisions.decide import Decision
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.kernels.scan import scramble
-from minrisk.tables.frames import is_missing
+from minrisk.tables.frames import as_column, is_missing
 from minrisk.tables.groups import as_groups
 from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain
 from minrisk.tables.levels import label_of
+from minrisk.tables.segments import segments_of
+from minrisk.tables.table import Strings
 from minrisk.wording import Sentence, refusal
 
 _PLAIN_PAIRS = [("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no"), ("ja", "nein")]
@@ -60,6 +62,18 @@ class Truth:
         if by_name and (order := _named_order(scores, self.labels.classes)):
             values = values[:, order]
         return values[self.rows]
+
+    def segments(self, by: Any) -> Strings:
+        if not isinstance(by, Strings) and np.ndim(by) != 1:
+            raise MinriskError(
+                "by is not one column. Give each row's segment, not a column's name."
+            )
+        if len((found := segments_of(as_column(by))).codes) != self.n_rows:
+            raise MinriskError(
+                f"The lengths differ: the truth has {self.n_rows:,} rows, and by has "
+                f"{len(found.codes):,}. Give both for the same rows."
+            )
+        return found[self.rows].compact()
 
     def decisions(self, predicted: Any) -> Array:
         predicted = predicted.action if isinstance(predicted, Decision) else predicted
@@ -213,3 +227,10 @@ def check_columns(scores: Floats, classes: Sequence[Label]) -> Floats:
             f"{listed(classes)}. Give one a class, and name them with classes=model.classes_."
         )
     return scores
+
+
+def as_columns(scores: Floats, positive: int) -> Floats:
+    """[rows, classes], also from the probabilities of the class at that position, of two."""
+    return (
+        scores if scores.ndim == 2 else np.column_stack([1 - scores, scores][:: 2 * positive - 1])
+    )

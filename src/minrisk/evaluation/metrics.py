@@ -1,6 +1,7 @@
 """The figures of some decisions and scores. Each is computed when it is first read."""
 
 import math
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,18 +10,18 @@ from typing import Literal, Self
 import numpy as np
 
 from minrisk.arrays import Flags, Floats, Integers
-from minrisk.decisions.costs import Costs, as_costs
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation import confusion
 from minrisk.evaluation.confusion import Counts, Tally, check_beta, f_score, tidy
 from minrisk.evaluation.estimate import Estimate, Intervals, undefined
 from minrisk.evaluation.grouping import Grouping, grouping_of
 from minrisk.evaluation.means import Mean
-from minrisk.evaluation.outcomes import Choices, Outcomes, count_outcomes
+from minrisk.evaluation.outcomes import Choices, Focus, Outcomes, count_outcomes
 from minrisk.evaluation.ranking import Curve, Ranking, area_under_curve
 from minrisk.evaluation.raters import Raters
 from minrisk.evaluation.reliability import Reliability, reliability_of
 from minrisk.tables.labels import Label, Labels
+from minrisk.tables.table import Strings
 
 _LEAST_PROBABILITY = 1e-15
 _NONE_DECIDED = "no row is given a class"
@@ -41,8 +42,8 @@ class Metrics:
     _has_costs: bool = False
     _beta: float = 1.0
     _grouping: Grouping | None = None
-    _choices: Choices | None = None
-    _costs: Costs | None = None
+    _segmenting: Strings | None = None
+    _focus: Focus | None = None
     _shared: dict[str, Tally] = field(default_factory=dict)
 
     @property
@@ -138,10 +139,12 @@ class Metrics:
         """The mean cost of a row. Without costs, each error costs 1 and a rejection nothing."""
         if (rows := self._grouping) and np.ptp(rows.costs):
             return rows.mean(rows.costs)
+        if (amounts := self._outcomes.amounts) is None:
+            return self._mean_of(self._paid())
 
         def resample() -> Floats:
             rows, columns, draws = confusion.resampled_cells(self._outcomes.counts, self._intervals)
-            return np.asarray(draws @ self._outcomes.amounts[rows, columns] / draws.sum(axis=1))
+            return np.asarray(draws @ amounts[rows, columns] / draws.sum(axis=1))
 
         return self._intervals.bootstrap(self._outcomes.cost, resample)
 
@@ -176,6 +179,8 @@ class Metrics:
     @cached_property
     def auc(self) -> Estimate:
         """The chance that a positive row outscores another; a tie counts half."""
+        if (own := self._in_focus) is not self:
+            return own.auc
         if one_sided := self._one_sided():
             return one_sided
         scores, positive, weights = self._own_scores()
@@ -191,6 +196,41 @@ class Metrics:
         if (rows := self._grouping) and not found.undefined:
             return rows.average_precision(found.value, self._ranking, *self._own_scores()[:2])
         return found
+
+    @cached_property
+    def ks(self) -> Estimate:
+        """Kolmogorov and Smirnov's: the largest |recall - false positive rate| of any threshold."""
+        own = self._in_focus
+        if one_sided := own._one_sided():
+            return one_sided
+        positive, curve = own._own_scores()[1], own.curve
+        sizes = [curve.tp[-1], curve.fp[-1]]
+        if rows := self._grouping:
+            sizes = [rows.effective_groups(side) for side in (positive, ~positive)]
+        value = float(np.abs(curve.recall - curve.false_positive_rate).max())
+        # A band that holds at all thresholds at once, as the largest gap is picked from them.
+        reach = math.sqrt(-math.log(self._intervals.tail) / 2 * (1 / sizes[0] + 1 / sizes[1]))
+        return Estimate(value, "dkw", None, lambda: (max(value - reach, 0), min(value + reach, 1)))
+
+    def top_accuracy(self, k: int = 3) -> Estimate:
+        """The share of rows whose class is among the k with the highest scores."""
+        truth, scores = self._scored()
+        if scores.ndim == 1 or not isinstance(k, numbers.Integral) or k < 1:
+            raise MinriskError("Give a score for every class, and a whole k of 1 or more.")
+        own, earlier = (
+            self._true_probabilities()[:, None],
+            np.arange(truth.n_classes) < truth.codes[:, None],
+        )
+        return self._share_of(((scores > own) | ((scores == own) & earlier)).sum(axis=1) < k)
+
+    @cached_property
+    def segments(self) -> dict[str, Self]:
+        """With `by`, this evaluation on each segment's rows."""
+        if not (by := self._segmenting):
+            return {}
+        return {
+            name: self._within(np.flatnonzero(by.codes == k)) for k, name in enumerate(by.levels)
+        }
 
     @cached_property
     def log_loss(self) -> Estimate:
@@ -230,10 +270,9 @@ class Metrics:
 
     def _within(self, rows: Integers) -> Self:
         """The same figures on some of the rows."""
-        assert self._truth is not None
-        assert self._choices is not None
-        truth, choices = self._truth[rows], replace(self._choices, codes=self._choices.codes[rows])
-        outcomes = count_outcomes(truth, choices, as_costs(self._costs))
+        truth, whole = self._labelled()[rows], self._outcomes
+        choices = Choices(whole.actions, whole.taken[rows])
+        outcomes = count_outcomes(truth, choices, whole.prices[rows])
         survey = bool(self._grouping and self._grouping.survey)
         return replace(
             self,
@@ -241,20 +280,38 @@ class Metrics:
             _outcomes=outcomes,
             _truth=truth,
             _scores=None if self._scores is None else self._scores[rows],
-            _grouping=grouping_of(truth, choices, outcomes, survey, self._intervals),
-            _choices=choices,
+            _grouping=grouping_of(truth, outcomes, survey, self._intervals),
+            _segmenting=None,
             _shared={},
         )
 
     def _for_class(self, label: Label) -> Self:
         scores = self._scores if self._scores is None or self._scores.ndim == 2 else None
-        other = replace(self, positive=label, threshold=None, _scores=scores)
+        other = replace(self, positive=label, threshold=None, _scores=scores, _focus=None)
         return self if label == self.positive else other
+
+    @cached_property
+    def _in_focus(self) -> Self:
+        """With the rarer of two classes as the positive one, if none is."""
+        return self._for_class(self._focus.label) if self._focus and self.positive is None else self
+
+    def _labelled(self) -> Labels:
+        assert self._truth is not None
+        return self._truth
+
+    def _paid(self) -> Floats:
+        return self._outcomes.prices.paid(self._labelled().codes, self._outcomes.taken)
+
+    def _share_of(self, hits: Flags) -> Estimate:
+        if rows := self._grouping:
+            return rows.proportion(hits, np.ones(len(hits), bool), "")
+        weights = self._labelled().weights
+        return self._intervals.proportion(float(weights @ hits), float(weights.sum()), "")
 
     def _mean_of(self, values: Floats) -> Estimate:
         if self._grouping:
             return self._grouping.mean(values)
-        return self._intervals.mean(values, self._scored()[0].weights)
+        return self._intervals.mean(values, self._labelled().weights)
 
     def _of_tally(self, value: float, figure: Callable[[Tally], Floats], low: float) -> Estimate:
         if rows := self._grouping:

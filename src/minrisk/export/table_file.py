@@ -3,7 +3,7 @@
 import gzip
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,14 +22,17 @@ _OTHER_FORMATS = {".xls", ".ods", ".json", ".zip", ".arff", ".bz2", ".xz", ".zst
 _FORMULA = r"^[\s]*[=+\-@][\s\S]"
 _NUMBER = r"^\s*[+-][\d.,\s]*\d(?:[eE][+-]?\d+)?\s*%?\s*$"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
-_WIDEST_COLUMN = 70
+_WIDEST_COLUMN, _FILTER_BUTTON = 70, 2
 
 
-def writer_for(path: Path) -> Writer:
-    """The writer for a name's ending. An ending that promises a format we lack is refused."""
+def writer_for(path: Path, formats: Mapping[str, str] | None = None) -> Writer:
+    """The writer for a name's ending. An ending that promises a format we lack is refused.
+
+    `formats` has a workbook's number format for some columns.
+    """
     suffix = path.suffix.lower()
     if suffix == ".gz":
-        return partial(_write_packed, writer_for(path.with_suffix("")))
+        return partial(_write_packed, writer_for(path.with_suffix(""), formats))
     if suffix in _OTHER_FORMATS:
         raise MinriskError(
             f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .xlsx, "
@@ -38,11 +41,13 @@ def writer_for(path: Path) -> Writer:
     if suffix in (".jsonl", ".ndjson"):
         return _write_json_lines
     delimited: Writer = partial(write_csv, separator="\t" if suffix == ".tsv" else ",")
-    return {".parquet": _write_parquet, ".xlsx": _write_workbook}.get(suffix, delimited)
+    if suffix == ".xlsx":
+        return partial(_write_workbook, formats or {})
+    return _write_parquet if suffix == ".parquet" else delimited
 
 
-def write_file(chunks: Chunks, path: Path) -> None:
-    write = writer_for(path)
+def write_file(chunks: Chunks, path: Path, formats: Mapping[str, str] | None = None) -> None:
+    write = writer_for(path, formats)
     with replacing(path) as stream:
         write(chunks, stream)
 
@@ -103,7 +108,7 @@ def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
         pl.concat(parts, how="vertical_relaxed").sink_parquet(whole)
 
 
-def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
+def _write_workbook(formats: Mapping[str, str], chunks: Chunks, stream: BinaryIO) -> None:
     from xlsxwriter import Workbook
 
     with _staged(stream) as whole:
@@ -118,15 +123,20 @@ def _write_workbook(chunks: Chunks, stream: BinaryIO) -> None:
                 frame = _fit_for_sheet(frame, row)
                 if row == 0:
                     for column, series in enumerate(frame):
-                        sheet.set_column(column, column, _width_of(series))
-                for cells in [frame.columns] * (row == 0) + frame.rows():
+                        own = formats.get(series.name) if series.dtype.is_numeric() else None
+                        style = own and book.add_format({"num_format": own})
+                        sheet.set_column(column, column, _width_of(series), style)
+                    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+                    row = 1
+                for cells in frame.rows():
                     sheet.write_row(row, 0, cells)
                     row += 1
+                sheet.autofilter(0, 0, row - 1, frame.width - 1)
 
 
 def _width_of(cells: pl.Series) -> int:
     """In characters. Excel cuts off text that is too wide, and shows such a date as ###."""
-    widths = [len(cells.name), 19 if cells.dtype.is_temporal() else 8]
+    widths = [len(cells.name) + _FILTER_BUTTON, 19 if cells.dtype.is_temporal() else 11]
     if cells.dtype == pl.String:
         widths += cells.head(1000).str.len_chars().drop_nulls().to_list()
     return min(max(widths) + 2, _WIDEST_COLUMN)

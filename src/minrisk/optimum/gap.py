@@ -11,7 +11,8 @@ from scipy import stats
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs, as_costs
-from minrisk.decisions.decide import UNDECIDED, as_posterior, decide
+from minrisk.decisions.decide import as_posterior, decide
+from minrisk.decisions.prices import UNDECIDED
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.estimate import LikeNumber
 from minrisk.evaluation.outcomes import Choices

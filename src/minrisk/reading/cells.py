@@ -105,6 +105,11 @@ def joined(chunks: Sequence[pl.DataFrame]) -> pl.DataFrame:
         ) from None
 
 
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Filtered text would keep all of its part's text in memory."""
+    return pl.DataFrame([cells + "" if cells.dtype == pl.String else cells for cells in rows])
+
+
 def find_name(columns: Sequence[str], name: str, purpose: str) -> str:
     """The column that a user means: by name in any case, or by number from 1, -1 the last."""
     if found := matcher(dict(zip(columns, columns)))(name):

@@ -1,23 +1,29 @@
 """A file of costs: a row for each true class, and a column for each action."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
+
+import polars as pl
 
 from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notice, Notify
 from minrisk.reading.cells import is_unnamed_and_empty, open_cells
 from minrisk.reading.dialect import DecimalMark, Dialect, Expected
+from minrisk.reading.results import plain_floats
 from minrisk.reading.values.gaps import stripped
+from minrisk.reading.values.reader import ValueReader
 from minrisk.sentences import SENTENCES
 from minrisk.wording import Sentence, refusal, sentence_of
 
+_NAME_OR_NUMBER = re.compile(r""""[^"]*"|'[^']*'|[^\W\d][\w. ]*|(\d+[.,][\d.,]+)""")
 _ACTION_HEADINGS = ("action", "decision", "decided", "predicted", "prediction")
 
 
 def read_cost_matrix(
     path: Path, decimal: DecimalMark | None, notify: Notify
-) -> list[tuple[str, str, float]]:
-    """Each true class, action and cost."""
+) -> list[tuple[str, str, float | str]]:
+    """Each true class, action and cost. A cost that is no number is left as text."""
 
     def with_advice(notice: Notice) -> None:
         about = notice._sentence
@@ -40,18 +46,17 @@ def read_cost_matrix(
         )
     found = []
     for action in actions:
-        if any("%" in str(cell) for cell in action):
+        if any(re.search(r"\d\s*%", str(cell)) for cell in action):
             raise MinriskError(
                 f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
                 "numbers, such as 0.5 for 50%."
             )
-        for true, cell, amount in zip(stripped(first.cast(str)), action, reader.numbers(action)):
-            if amount is None and cell is not None:
-                raise MinriskError(
-                    f"{path} has {quote(cell)} under {quote(action.name)}, which is no cost. Give "
-                    "the true classes in the first column, and only numbers in the others."
-                )
-            if true is None or amount is None:
+        written = stripped(action.cast(str))
+        for true, cell, number in zip(
+            stripped(first.cast(str)), written, plain_floats(action, reader)
+        ):
+            amount = cell and _with_points(cell, reader) if number is None else number
+            if true is None or amount in (None, ""):
                 raise MinriskError(
                     f"{path} has no cost for {quote(true)} under {quote(action.name)}. "
                     "Give a row for each true class, and a column of costs for each action."
@@ -60,6 +65,17 @@ def read_cost_matrix(
     if not found:
         raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
     return found
+
+
+def _with_points(amount: str, reader: ValueReader) -> str:
+    """The numbers in a sum are written as the file's others are."""
+
+    def plain(found: re.Match[str]) -> str:
+        number = found[1] and plain_floats(pl.Series("a cost", [found[1]]), reader)[0]
+        return found[0] if number is None else repr(number)
+
+    has_commas = reader.dialect.decimal == "," or reader.dialect.separator == ";"
+    return _NAME_OR_NUMBER.sub(plain, amount) if has_commas else amount
 
 
 def _names_other_options(sentence: Sentence) -> bool:

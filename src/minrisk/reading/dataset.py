@@ -11,11 +11,12 @@ from minrisk.notices import Notice, Notify
 from minrisk.reading.cells import Cells, is_unnamed_and_empty, open_cells
 from minrisk.reading.dialect import Dialect, Expected
 from minrisk.reading.identifiers import identifier_reason
-from minrisk.reading.kinds import IGNORE, resolve_kinds
+from minrisk.reading.kinds import IGNORE, in_plain_words, resolve_kinds
 from minrisk.reading.relations import Relations
 from minrisk.reading.targets import read_labels
 from minrisk.reading.values.reader import ValueReader
 from minrisk.tables.columns import as_strings
+from minrisk.tables.dates import holds_dates
 from minrisk.tables.frames import as_column
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Column, Strings, Table
@@ -29,6 +30,8 @@ class ColumnProfile:
     kind: str
     missing: int
     detail: str
+    holds: str
+    """What the column is in a user's words, such as "number" or "yes/no"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +76,10 @@ def read_training_rows(
     """The rows that have a label, without the target column, and their labels and mean weight."""
     frame = cells.whole({target, *text_columns(given), *relations.text})
     labels, labelled = read_labels(frame.get_column(target), cells.reader)
-    related = pl.DataFrame([frame[name].filter(labelled) for name in relations.columns.values()])
+    names = {*relations.columns.values(), *relations.carried.columns}
+    related = pl.DataFrame([frame[name].filter(labelled) for name in names])
     relations = relations.scaled_to(related, cells.reader)
-    labels = relations.attached(labels, related, cells.reader)
+    labels = relations.attached(labels, related, cells.reader, np.flatnonzero(labelled))
     others = pl.DataFrame([series for series in frame if series.name != target])
     dataset = guess_columns(others, given, known, cells.reader)
     return dataset if labelled.all() else _only_rows(dataset, labelled), labels, relations
@@ -120,8 +124,19 @@ def guess_columns(
         missing, detail = _describe(column, types.get(name))
         if name in given and kind == IGNORE:
             missing, reason = cells.get_column(name).null_count(), "as asked"
-        profiles.append(ColumnProfile(name, IGNORE if reason else kind, missing, reason or detail))
+        kind = IGNORE if reason else kind
+        profiles.append(ColumnProfile(name, kind, missing, reason or detail, _holds(column, kind)))
     return Dataset(table, tuple(profiles))
+
+
+def _holds(column: Column, kind: str) -> str:
+    if isinstance(column, Strings) or kind != "gaussian":
+        is_flag = isinstance(column, Strings) and column.levels == ("false", "true")
+        return "yes/no" if is_flag and kind != IGNORE else in_plain_words(kind)
+    if holds_dates(column):
+        return "date"
+    is_flag = bool(((column == 0) | (column == 1) | np.isnan(column)).all() and (column == 1).any())
+    return "0 or 1" if is_flag else in_plain_words(kind)
 
 
 def read_as(

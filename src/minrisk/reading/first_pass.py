@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.arrays import offsets_of
 from minrisk.notices import NoticeTally, Notify, unheard
-from minrisk.reading.cells import Cells, Part, is_unnamed_and_empty, joined, no_rows
+from minrisk.reading.cells import Cells, Part, detached, is_unnamed_and_empty, joined, no_rows
 from minrisk.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
 from minrisk.reading.for_model import ModelColumns
 from minrisk.reading.formats.limits import MOST_CLASSES
@@ -64,14 +64,16 @@ class _Loader:
     relations: Relations
     every: bool
 
-    def __call__(self, part: Part, notify: Notify) -> tuple[Table, Labels]:
+    def __call__(self, placed: tuple[int, Part], notify: Notify) -> tuple[Table, Labels]:
+        start, part = placed
         cells = part.read(notify, {self.target, *self.wanted.text, *self.relations.text})
         codes = self.codes_of(cells[self.target])
+        rows, reader = start + np.flatnonzero(codes >= 0), replace(self.reader, notify=notify)
         if (codes < 0).any():
             cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
-        table = self.wanted.table_of(cells, replace(self.reader, notify=notify), every=self.every)
+        table = self.wanted.table_of(cells, reader, every=self.every)
         labels = Labels(self.classes, codes.to_numpy())
-        return table, self.relations.attached(labels, cells, self.reader)
+        return table, self.relations.attached(labels, cells, reader, rows)
 
     def codes_of(self, cells: pl.Series) -> pl.Series:
         labels = _comparable(cells).cast(self.written.dtype)
@@ -188,20 +190,15 @@ def _look_at(
     cells = part.read(unheard, {target, *text})  # later passes give the notices
     drawn = np.random.default_rng(number).random(cells.height) < share
     counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
-    sample, spare = _detached(cells.filter(drawn)), {}
+    sample, spare = detached(cells.filter(drawn)), {}
     for column in sample if share else ():
         if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
-            spare[column.name] = _detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
+            spare[column.name] = detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
     return _Seen(counts, [sample], spare, [counts])
 
 
 def _comparable(labels: pl.Series) -> pl.Series:
     return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
-
-
-def _detached(rows: pl.DataFrame) -> pl.DataFrame:
-    """Filtered text would keep all of its part's text in memory."""
-    return pl.DataFrame([cells + "" if cells.dtype == pl.String else cells for cells in rows])
 
 
 def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
@@ -244,9 +241,9 @@ def _streamed(
     settled = ValueReader(dialect, unheard, usual_dates=dates, usual_percents=reader.usual_percents)
     load = _Loader(wanted, settled, target, counts["label"], codes, classes, relations, not known)
     sizes = [int(p["count"].filter(load.codes_of(p["label"]) >= 0).sum()) for p in seen.by_part]
-    return StreamedRows(
-        Stream(cells.parts, load, runner, offsets_of(sizes)), classes, rows, relations
-    )
+    starts = offsets_of([int(part["count"].sum()) for part in seen.by_part]).tolist()
+    stream = Stream(list(zip(starts, cells.parts)), load, runner, offsets_of(sizes))
+    return StreamedRows(stream, classes, rows, relations)
 
 
 def _as_known(label: Label, classes: Sequence[Label]) -> Label:

@@ -12,6 +12,13 @@ from minrisk.tables.table import Column, Strings, Table
 from minrisk.words import split_words
 
 IGNORE = "ignore"
+_PLAIN_WORDS = {"gaussian": "number", "kernel": "number, any shape", "categorical": "category"}
+_PLAIN_WORDS |= {
+    "bernoulli": "yes/no",
+    "poisson": "count",
+    "multinomial": "counts",
+    IGNORE: "left out",
+}
 # The mean number of words that makes a column prose: a phrase's among many values, or a sentence's.
 _MANY_VALUES, _PHRASE_WORDS, _SENTENCE_WORDS = 20, 3, 6
 Kinds = str | Mapping[Any, str] | None
@@ -65,3 +72,7 @@ def _position(table: Table, key: object) -> int:
     unnamed = f"These columns have no names, so use positions from 0 to {table.n_columns - 1}."
     remedy = suggest(key, table.names) if table.names else unnamed
     raise MinriskError(f"A kind is given for {quote(key)}, but there is no such column. {remedy}")
+
+
+def in_plain_words(kind: str) -> str:
+    return _PLAIN_WORDS.get(kind, kind)

@@ -1,13 +1,14 @@
 """The columns that say how rows are related: whose each is, when it was, and what it weighs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Array, Floats, Integers
 from minrisk.errors import MinriskError, quote
+from minrisk.reading.carried import Carried
 from minrisk.reading.cells import Cells
 from minrisk.reading.kinds import IGNORE
 from minrisk.reading.values.gaps import without_gaps
@@ -38,6 +39,7 @@ class Relations:
     time: str | None = None
     weight: str | None = None
     mean_weight: float = 1.0
+    carried: Carried = field(default_factory=Carried)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -46,7 +48,7 @@ class Relations:
 
     @property
     def text(self) -> set[str]:
-        return set(filter(None, (self.group, self.time)))
+        return set(filter(None, (self.group, self.time, self.carried.by)))
 
     def found_in(self, cells: Cells, target: str) -> "Relations":
         """By the cells' own names."""
@@ -59,7 +61,8 @@ class Relations:
                 "One column is given for two of {--target}, {--group}, {--time} and {--weight}. "
                 "Give each its own."
             )
-        return Relations(own.get("group"), own.get("time"), own.get("weight"), self.mean_weight)
+        names = own.get("group"), own.get("time"), own.get("weight")
+        return Relations(*names, self.mean_weight, self.carried.found_in(cells, target))
 
     def with_kinds(self, kinds: Mapping[str, str]) -> dict[str, str]:
         """The given kinds, with the group and the weight left out of the model."""
@@ -78,8 +81,10 @@ class Relations:
             raise MinriskError(f"All weights in {quote(self.weight)} are 0. Give some above 0.")
         return replace(self, mean_weight=mean)
 
-    def attached(self, labels: Labels, cells: pl.DataFrame, reader: ValueReader) -> Labels:
-        """`cells` has the same rows as the labels."""
+    def attached(
+        self, labels: Labels, cells: pl.DataFrame, reader: ValueReader, rows: Integers
+    ) -> Labels:
+        """`cells` has the same rows as the labels, and `rows` their positions in the table."""
         if self.group:
             labels = replace(labels, groups=read_groups(cells[self.group], reader))
         if self.time:
@@ -88,7 +93,7 @@ class Relations:
         if self.weight:
             weights = read_weights(cells[self.weight], reader) / self.mean_weight
             labels = replace(labels, given_weights=weights)
-        return labels
+        return replace(labels, carried=self.carried.table_of(cells, reader, rows))
 
 
 def read_groups(cells: pl.Series, reader: ValueReader) -> Array:

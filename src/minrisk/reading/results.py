@@ -1,18 +1,20 @@
 """A file of true labels beside a classifier's scores or decisions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from minrisk.arrays import Array, Floats
 from minrisk.errors import MinriskError, quote
+from minrisk.notices import unheard
 from minrisk.reading.cells import find_column
 from minrisk.reading.targets import read_labels, typed_label
+from minrisk.reading.values.numerals import parse
 from minrisk.reading.values.reader import ValueReader
 from minrisk.tables.labels import Label
 from minrisk.tables.spellings import folded
+from minrisk.wording import sentence_of
 
 
 def read_votes(
@@ -29,14 +31,25 @@ def read_votes(
     return votes.reshape(len(names), -1).T, labels.classes
 
 
+def plain_floats(cells: pl.Series, reader: ValueReader) -> pl.Series:
+    """Null where a cell is no number, for a caller that refuses those in its own words."""
+    if cells.dtype != pl.String and not cells.dtype.is_numeric() and cells.dtype != pl.Boolean:
+        cells = cells.cast(pl.String, strict=False)
+    plain = ValueReader(reader.dialect, unheard, usual_dates=())
+    try:
+        return plain.numbers(cells).cast(pl.Float64)
+    except MinriskError as error:
+        if "cells" not in sentence_of(error).facts:  # an open question, not stray words
+            raise
+        return parse(cells, reader.dialect.decimal or ".")
+
+
 def read_numbers(
     cells: pl.DataFrame, name: str, purpose: str, reader: ValueReader, kept: Array
 ) -> Floats:
     """A column that has a number in every kept row."""
     column = find_column(cells, name, f"to take as {purpose}")
-    if column.dtype != pl.String and not column.dtype.is_numeric() and column.dtype != pl.Boolean:
-        column = column.cast(pl.String, strict=False)
-    values = replace(reader.quietly(), usual_dates=()).numbers(column).cast(pl.Float64).to_numpy()
+    values = plain_floats(column, reader).to_numpy()
     if len(bad := np.flatnonzero(~np.isfinite(values) & kept)):
         raise MinriskError(
             f"Column {quote(name)} has {len(bad):,} cell(s) that are missing (NaN) or no finite "

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from itertools import islice
 
 import jinja2
 import matplotlib
@@ -15,12 +16,13 @@ from minrisk.evaluation.figures import Figures, figures_of
 from minrisk.evaluation.metrics import Metrics
 from minrisk.files import replacing
 from minrisk.report import plots, text
-from minrisk.report.slider import slider_stops
+from minrisk.report.business import business_sections, segment_warnings
+from minrisk.report.slider import budget_stops, slider_stops
 from minrisk.report.summary import plain_summary
 from minrisk.report.sweep import can_slide, dots_of, has_curve, threshold_text
 from minrisk.words import printable
 
-_MOST_COLUMNS = 15
+_MOST_COLUMNS, _MOST_WARNINGS = 15, 2
 _CAPTIONS = {
     "scores": ("Scores of each class", "The less they overlap, the better any threshold can do."),
     "thresholds": ("The trade-off", "A higher threshold gives up recall for precision."),
@@ -51,9 +53,12 @@ def render_report(
     """
     figures = figures_of(e)
     drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
+    sections, curve = business_sections(figures), figures.get("savings")
+    pictures: dict[str, Markup] = {
+        name: svg(plots.draw(e, name), name) for name in ("savings", "gains") if name in sections
+    }
     if evidence:
-        picture = svg(plots.draw_evidence(evidence[:_MOST_COLUMNS]), "evidence")
-        drawn.append(("Evidence by column", "What the model's decisions rest on most.", picture))
+        pictures["evidence"] = svg(plots.draw_evidence(evidence[:_MOST_COLUMNS]), "evidence")
     dots, flagged = dots_of(e) if e.positive is not None and e.matrix.any() else (None, 0)
     return render(
         "evaluation.html",
@@ -61,7 +66,10 @@ def render_report(
         title=title,
         subtitle=subtitle,
         sentences=[*plain_summary(figures), *notes],
-        caveats=caveats,
+        caveats=[*caveats, *islice(segment_warnings(figures), _MOST_WARNINGS)],
+        sections=sections,
+        pictures=pictures,
+        budget=curve and budget_stops(curve),
         periods=periods,
         figures=figures,
         threshold=threshold_text(e),

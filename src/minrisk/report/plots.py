@@ -7,13 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
+from matplotlib.ticker import PercentFormatter
 
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.confusion import f_score
+from minrisk.evaluation.gains import savings
 from minrisk.evaluation.metrics import Metrics
-from minrisk.evaluation.thresholds import by_flagging, mean_costs
+from minrisk.evaluation.thresholds import by_flagging, mean_costs, with_none_flagged
 from minrisk.report.sweep import can_slide, dots_of, has_curve, operating_score, thinned
+from minrisk.report.text import money
 from minrisk.words import printable
 
 POSITIVE, NEGATIVE, INK, FAINT = "#c8501e", "#2a6fb0", "#1f2933", "#9aa5b1"
@@ -114,12 +117,17 @@ def cost_amounts(e: Metrics) -> Floats | None:
     outcomes = e._outcomes
     if len(e.classes) != 2 or not set(e.classes) <= set(outcomes.actions):
         return None
+    if outcomes.amounts is None:  # each row has its own threshold
+        return None
     return by_flagging(outcomes.amounts, e.classes, outcomes.actions, e.positive)
 
 
 def _cost(e: Metrics, ax: Axes) -> None:
     if (amounts := cost_amounts(e)) is None:
-        raise MinriskError("Cost against the threshold needs two classes that are both actions.")
+        raise MinriskError(
+            "Cost against the threshold needs two classes that are both actions, "
+            "and the same costs for all rows."
+        )
     curve = thinned(e)
     ax.step(curve.thresholds, mean_costs(curve, amounts), where="post", color=INK)
     action, cost = e._outcomes.best_constant()
@@ -175,6 +183,32 @@ def _reliability(e: Metrics, ax: Axes) -> None:
         finish(ax, "Stated probability", "Observed share")
 
 
+def _gains(e: Metrics, ax: Axes) -> None:
+    curve = with_none_flagged(thinned(own := e._in_focus))
+    rows = curve.tp + curve.fp
+    ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
+    ax.plot(rows / rows[-1], curve.recall, color=POSITIVE)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    finish(ax, "Rows taken, the highest scores first", f"Share of {short(own.positive)} found")
+
+
+def _savings(e: Metrics, ax: Axes) -> None:
+    if not (curve := savings(e)):
+        raise MinriskError("Money saved needs costs, probabilities and a positive class.")
+    rows = [point["rows"] for point in curve["points"]]
+    saved, low, high = ([p["saved"][k] for p in curve["points"]] for k in ("value", "low", "high"))
+    ax.fill_between(rows, low, high, color=POSITIVE, alpha=0.15, linewidth=0)
+    legend = [
+        (ax.plot(rows, saved, color=POSITIVE)[0], "Best first"),
+        (ax.axhline(saved[-1], color=NEGATIVE, linestyle="--", linewidth=1), "Act on all"),
+        (ax.axhline(0, color=INK, linestyle=":", linewidth=1), "Act on none"),
+    ]
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(lambda value, _: money(value))
+    finish(ax, f"Rows that get {short(curve['action'])}", "Money saved", legend)
+
+
 def draw_evidence(evidence: Sequence[tuple[str, float]]) -> Axes:
     """A bar for each column's evidence, given the most telling first."""
     ax = new_axes(max(2.0, 0.8 + 0.22 * len(evidence)))
@@ -194,4 +228,6 @@ PLOTS: dict[str, Callable[[Metrics, Axes], None]] = {
     "precision_recall": lambda e, ax: _curves(e, ax, roc=False),
     "roc": lambda e, ax: _curves(e, ax, roc=True),
     "reliability": _reliability,
+    "gains": _gains,
+    "savings": _savings,
 }

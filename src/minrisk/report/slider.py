@@ -6,12 +6,14 @@ import numpy as np
 
 from minrisk.evaluation.confusion import Tally
 from minrisk.evaluation.estimate import figure
+from minrisk.evaluation.figures import Figures
 from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.rounding import threshold_texts
 from minrisk.evaluation.thresholds import mean_costs, with_none_flagged
+from minrisk.report.business import money_bounds
 from minrisk.report.plots import cost_amounts
 from minrisk.report.sweep import Dots, operating_score, thinned, threshold_text
-from minrisk.report.text import count
+from minrisk.report.text import count, money
 
 
 def slider_stops(e: Metrics, dots: Dots) -> dict[str, Any]:
@@ -33,6 +35,9 @@ def slider_stops(e: Metrics, dots: Dots) -> dict[str, Any]:
     texts = {name: list(map(figure, values)) for name, values in figures.items()}
     cells = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
     texts |= {name: list(map(count, cell)) for name, cell in cells.items()}
+    if e._has_costs:
+        blind = e._outcomes.best_constant()[1]
+        texts["saved"] = list(map(money, (blind - figures["cost"]) * (tp[-1] + fp[-1])))
     start = int(np.count_nonzero(curve.thresholds >= operating_score(e))) - 1
     thresholds = curve.thresholds.tolist()
     thresholds[start] = operating_score(e)
@@ -47,3 +52,14 @@ def slider_stops(e: Metrics, dots: Dots) -> dict[str, Any]:
         "flagged": flagged[::-1].tolist(),
         "radius": (100 * dots.radius(flagged))[::-1].round(2).tolist(),
     }
+
+
+def budget_stops(curve: Figures) -> dict[str, Any]:
+    """A stop for each point of the money saved."""
+    points = curve["points"]
+    texts = {
+        "rows": [count(point["rows"]) for point in points],
+        "saved": [money(point["saved"]["value"]) for point in points],
+        "likely": [money_bounds(point["saved"]) for point in points],
+    }
+    return {"start": curve["expected_best"] or 0, "texts": texts}

@@ -4,14 +4,8 @@ from itertools import compress
 
 from minrisk.evaluation.estimate import figure
 from minrisk.evaluation.figures import Figures
-from minrisk.report.text import commonest_errors, count
-
-
-def percent(share: float) -> str:
-    """A share as a percentage, never rounded to all or nothing."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 0 < share < 0.02 or 0.98 < share < 1 else f"{share:.0%}"
+from minrisk.report.business import money_bounds
+from minrisk.report.text import commonest_errors, count, money, names_classes, percent, with_bounds
 
 
 def _likely(estimate: Figures) -> str:
@@ -19,19 +13,19 @@ def _likely(estimate: Figures) -> str:
     return percent(estimate["value"]) + (f" (likely {low} to {high})" if low != high else "")
 
 
+def verdict(figures: Figures) -> list[str]:
+    """In two or three sentences: how good it is, and what it saves."""
+    saved = _money(figures) if figures["has_costs"] else []
+    if found := _finding(figures):
+        return found + (saved or _accuracy(figures))
+    ranking = _ranking(figures)  # the cheapest decisions are not those that are most often right
+    return (ranking if saved and ranking else _accuracy(figures) + ranking) + saved
+
+
 def plain_summary(figures: Figures) -> list[str]:
-    sentences = _finding(figures) if figures["counts"] and any(figures["counts"].values()) else []
-    if figures["accuracy"]["value"] is not None:
-        # On the same rows as the accuracy: those that were given a class.
-        is_class = [action in figures["classes"] for action in figures["actions"]]
-        decided = [sum(compress(row, is_class)) for row in figures["confusion"]]
-        largest = max(decided) / (sum(decided) or 1)
-        sentences.append(
-            f"{_likely(figures['accuracy']).capitalize()} of the decisions are right. Always "
-            f"naming the largest class would get {percent(largest)}."
-        )
-    else:
-        sentences.append("No row is given a class: each is rejected or gets another action.")
+    sentences = verdict(figures)
+    if figures["has_costs"] and (_finding(figures) or _ranking(figures)):
+        sentences += _accuracy(figures)
     if not figures["counts"]:
         for cell, true, action in commonest_errors(figures, most=1):
             mistake = f"to take “{true}” for “{action}”"
@@ -39,19 +33,7 @@ def plain_summary(figures: Figures) -> list[str]:
     if "coverage" in figures and 0 < figures["coverage"]["value"] < 1:
         left = percent(1 - figures["coverage"]["value"])
         sentences.append(
-            f"That leaves out the {left} of rows that are handed on rather than given a class."
-        )
-    if figures["has_costs"]:
-        cost, constant = figures["cost"], figures["best_constant"]
-        verdict = (
-            "clearly cheaper" if cost["high"] < constant["cost"]
-            else "cheaper, though that could be chance" if cost["value"] < constant["cost"]
-            else "no cheaper"
-        )  # fmt: skip
-        sentences.append(
-            f"A row costs {figure(cost['value'])} on average. Always choosing "
-            f"“{constant['action']}”, the best that can be done blindly, costs "
-            f"{figure(constant['cost'])}, so this is {verdict}."
+            f"The shares leave out the {left} of rows that are handed on rather than given a class."
         )
     if (raters := figures.get("raters")) and raters["agreement"]["value"] is not None:
         agreement = percent(raters["agreement"]["value"])
@@ -62,8 +44,52 @@ def plain_summary(figures: Figures) -> list[str]:
     return sentences
 
 
+def _accuracy(figures: Figures) -> list[str]:
+    if not names_classes(figures):
+        return []
+    if figures["accuracy"]["value"] is None:
+        return ["No row is given a class: each is rejected or gets another action."]
+    # On the same rows as the accuracy: those that were given a class.
+    is_class = [action in figures["classes"] for action in figures["actions"]]
+    decided = [sum(compress(row, is_class)) for row in figures["confusion"]]
+    return [
+        f"{_likely(figures['accuracy']).capitalize()} of the decisions are right, where always "
+        f"naming the largest class would get {percent(max(decided) / (sum(decided) or 1))}."
+    ]
+
+
+def _ranking(figures: Figures) -> list[str]:
+    if top := figures.get("top_3_accuracy"):
+        return [f"The right class is among the likeliest three for {_likely(top)} of the rows."]
+    if not (deciles := figures.get("gains")):
+        return []
+    return [
+        f"The fifth of the rows that it ranks highest holds {percent(deciles[1]['gain'])} of those "
+        f"that are “{figures['focus']['class']}”, and the AUC is {with_bounds(figures['auc'])}."
+    ]
+
+
+def _money(figures: Figures) -> list[str]:
+    cost, constant = figures["cost"], figures["best_constant"]
+    words = (
+        f"A row costs {figure(cost['value'])} on average, against {figure(constant['cost'])} for "
+        f"always choosing “{constant['action']}”, the best that can be done blindly"
+    )
+    saved = figures.get("saving")
+    if cost["value"] >= constant["cost"]:
+        return [f"{words}, so this is no cheaper."]
+    is_clear = saved["low"] > 0 if saved else cost["high"] < constant["cost"]
+    judged = "clearly cheaper" if is_clear else "cheaper, though that could be chance"
+    if saved:
+        judged += f": it saves {money(saved['value'])} (likely {money_bounds(saved)})"
+        judged += f" on these {count(figures['rows'])} rows"
+    return [f"{words}, so this is {judged}."]
+
+
 def _finding(figures: Figures) -> list[str]:
     counts, positive = figures["counts"], figures["positive"]
+    if not counts or not any(counts.values()):
+        return []
     actual, flagged = counts["tp"] + counts["fn"], counts["tp"] + counts["fp"]
     sentences = []
     if actual:
@@ -74,6 +100,6 @@ def _finding(figures: Figures) -> list[str]:
     if flagged:
         sentences.append(
             f"Of the {count(flagged)} rows that it flags, {_likely(figures['precision'])} "
-            f"really are “{positive}”. The other {count(counts['fp'])} are false alarms."
+            f"really are “{positive}”, and {count(counts['fp'])} are false alarms."
         )
     return sentences if flagged else [*sentences, f"It flags no row as “{positive}”."]

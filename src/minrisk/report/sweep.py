@@ -102,6 +102,8 @@ def can_slide(e: Metrics) -> bool:
     """Whether the decisions are those of a threshold on the scores."""
     if not has_curve(e) or len(e.classes) > 2 or set(e._outcomes.actions) != set(e.classes):
         return False
+    if e._outcomes.amounts is None:
+        return False
     point = np.searchsorted(-e.curve.thresholds, -operating_score(e), "right")
     reached = (e.curve.tp[point - 1], e.curve.fp[point - 1]) if point else (0, 0)
     return bool(np.allclose(reached, (e.counts.tp, e.counts.fp), rtol=1e-9))

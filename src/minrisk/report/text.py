@@ -13,21 +13,41 @@ MEANINGS = {
     "f": ("F{beta:g}", "precision and recall in one number"),
     "specificity": ("Specificity", "of the other rows, the share that is left alone"),
     "accuracy": ("Accuracy", "the share of decisions that is right"),
+    "top_3_accuracy": ("Top-3 accuracy", "the share of rows whose class is among the likeliest 3"),
     "mcc": ("MCC", "agreement with the truth; 0 is chance, 1 is perfect"),
     "coverage": ("Coverage", "the share of rows given a class; the figures above are on these"),
     "cost": ("Cost a row", "the mean cost of the decisions"),
     "auc": ("AUC", "the chance that a positive row outscores another"),
+    "ks": ("KS", "the widest gap between the classes' shares above any threshold"),
     "average_precision": ("Average precision", "precision, averaged over all levels of recall"),
     "log_loss": ("Log loss", "how surprising the truth is to the probabilities; lower is better"),
     "brier": ("Brier score", "the squared error of the probabilities; lower is better"),
 }
-MOST_MATRIX_CLASSES = 30
+_OF_CLASSES = "precision", "recall", "f", "specificity", "accuracy", "mcc", "coverage"
+MOST_MATRIX_CLASSES = 20
+_WEAKEST = 10
 
 
 def count(value: float) -> str:
     if 0 < value < 1:  # weights that add up to 1 would all read 0.0
         return f"{value:.2g}"
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:,.1f}"
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, never rounded to all or nothing."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.02 or 0.98 < share < 1 else f"{share:.0%}"
+
+
+def money(amount: float) -> str:
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:.3g}"
+
+
+def names_classes(figures: Figures) -> bool:
+    """Whether any action is a class, without which there is no right or wrong decision."""
+    return not set(figures["actions"]).isdisjoint(figures["classes"])
 
 
 def bounds(estimate: Figures) -> str:
@@ -47,27 +67,37 @@ def with_bounds(estimate: Figures) -> str:
 def shown_figures(figures: Figures) -> list[tuple[str, str]]:
     """The keys and names of the overall figures. Without costs, the cost is just the error."""
     keys = [key for key in MEANINGS if key in figures and (key != "cost" or figures["has_costs"])]
+    keys = [key for key in keys if names_classes(figures) or key not in _OF_CLASSES]
     return [(key, MEANINGS[key][0].format(beta=figures["beta"])) for key in keys]
 
 
-def class_table(figures: Figures) -> list[list[str]]:
-    """A header, a row for each class, and a row for each mean."""
+def class_table(figures: Figures, *, brief: bool = False) -> list[list[str]]:
+    """A header, a row for each class or in `brief` the weakest, and a row for each mean."""
     keys = [key for key in MEANINGS if key in figures["by_class"][0]]
     rows = [(str(row["class"]), row) for row in figures["by_class"]]
+    brief = brief and len(rows) > MOST_MATRIX_CLASSES
+    if brief:
+        rows = sorted(rows, key=lambda row: (row[1]["f"]["value"] is None, row[1]["f"]["value"]))[
+            :_WEAKEST
+        ]
     means = [kind for kind in ("macro", "micro", "weighted") if kind in figures]
     rows += [(f"{kind} mean", figures[kind]) for kind in means]
-    header = ["Class", *(MEANINGS[key][0].format(beta=figures["beta"]) for key in keys)]
+    header = [
+        "Weakest classes" if brief else "Class",
+        *(MEANINGS[key][0].format(beta=figures["beta"]) for key in keys),
+    ]
     body = [[name, *(with_bounds(row[k]) if k in row else "" for k in keys)] for name, row in rows]
     return [header, *body]
 
 
 def period_table(periods: Sequence[Figures]) -> list[list[str]]:
     """A header, and a row for each period."""
-    keys = (
-        ("accuracy", "log_loss")
+    keys: tuple[str, ...] = (
+        ("accuracy", "auc", "log_loss", "cost")
         if periods[0]["positive"] is None
-        else ("precision", "recall", "auc", "log_loss")
+        else ("precision", "recall", "auc", "log_loss", "cost")
     )
+    keys = tuple(key for key in keys if key in dict(shown_figures(periods[0])))
     rows = [["Period", "Rows", *(MEANINGS[key][0] for key in keys)]]
     for each in periods:
         span = " to ".join(dict.fromkeys((each["start"], each["end"])))
@@ -101,20 +131,21 @@ def table_lines(rows: Iterable[Sequence[object]], align: str) -> list[str]:
 
 def evaluation_lines(figures: Figures) -> list[str]:
     actions = figures["actions"]
-    if len(actions) <= MOST_MATRIX_CLASSES:
+    lines = []
+    if names_classes(figures) and len(actions) <= MOST_MATRIX_CLASSES:
         by_class = zip(figures["classes"], figures["confusion"])
         rows = [[true, *map(count, row)] for true, row in by_class]
         lines = table_lines([["true \\ decided", *actions], *rows], "<" + ">" * len(actions))
-    else:
+    elif names_classes(figures):
         errors = [[true, action, count(cell)] for cell, true, action in commonest_errors(figures)]
-        lines = table_lines([["true", "taken for", "rows"], *errors], "<<>")
-    if set(actions) & set(figures["classes"]):
-        lines += ["", *table_lines(class_table(figures), "<<<<<")]
+        lines = table_lines([["true", "most often taken for", "rows"], *errors], "<<>")
+    if lines:
+        lines += ["", *table_lines(class_table(figures, brief=True), "<<<<<"), ""]
     subject = "Overall" if figures["positive"] is None else f"Finding {figures['positive']}"
     header = [subject, "", f"{100 * figures['confidence']:g}% interval"]
     shown = shown_figures(figures)
     overall = [[name, value(figures[key]), bounds(figures[key])] for key, name in shown]
-    lines += ["", *table_lines([header, *overall], "<><")]
+    lines += table_lines([header, *overall], "<><")
     if raters := figures.get("raters"):
         agreement, kappa = with_bounds(raters["agreement"]), with_bounds(raters["kappa"])
         lines += ["", f"  Two raters agree on {agreement} of rows; kappa is {kappa}."]

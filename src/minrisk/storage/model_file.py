@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
 import msgspec
 
 from minrisk.arrays import Floats
-from minrisk.decisions.costs import Costs
+from minrisk.decisions.amounts import Amount
+from minrisk.decisions.costs import Costs, actions_of
 from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.rule import Rule
 from minrisk.densities.factor import Factor, Smoothing
@@ -55,13 +56,17 @@ class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """A model with its decision rule, the column that it predicts, and its reading rules."""
+    """A model with its decision rule, the column that it predicts, and its reading rules.
+
+    `positive` is the class that training was to find, if any.
+    """
 
     model: Model
     rule: Rule = None
     target: str | None = None
     reading: ReadingRules | None = None
     wrapper: Wrapper | None = None
+    positive: Label | None = None
 
     @property
     def costs(self) -> Costs | None:
@@ -73,8 +78,8 @@ class Saved:
 
 
 class _Costs(msgspec.Struct, forbid_unknown_fields=True, tag="costs"):
-    amounts: list[tuple[Label, Label, float]]
-    reject: float | None
+    amounts: list[tuple[Label, Label, Amount]]
+    reject: Amount | None
     actions: tuple[Label, ...] | None
 
 
@@ -98,6 +103,7 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     factors: tuple[_AnyFactor, ...]
     statistics: tuple[_AnyStatistic, ...]
     wrapper: Wrapper | None = None
+    positive: Label | None = None
 
 
 def save(saved: Saved, path: str | os.PathLike[str]) -> None:
@@ -126,12 +132,12 @@ def to_bytes(saved: Saved) -> bytes:
     model = saved.model
     rule: _Costs | Cutoff | None = saved.cutoff
     if costs := saved.costs:
-        costs.matrix(model.classes)
+        actions_of(costs, model.classes)
         amounts = [(*pair, amount) for pair, amount in costs.amounts.items()]
         rule = _Costs(amounts, costs.reject, costs.actions)
     settings = _Settings(**vars(model.settings.smoothing), priors=model.settings.priors)
     parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
-    parts |= {"origin": model.origin, "wrapper": saved.wrapper}
+    parts |= {"origin": model.origin, "wrapper": saved.wrapper, "positive": saved.positive}
     return packed(_Content(saved.target, saved.reading, rule, settings, **parts))
 
 
@@ -151,18 +157,20 @@ def read(stream: BinaryIO, path: object) -> Saved:
             priors_by_class(dict(priors), summary.classes)
         if content.origin.evidence and len(content.origin.evidence) != len(plan.used_columns):
             raise ValueError("the evidence does not fit the columns")
+        if content.positive not in (None, *summary.classes):
+            raise ValueError("the positive class is no class")
         rule = _checked_rule(content.rule, summary.classes)
     except ValueError as error:
         raise damaged(path, error) from None
     model = Model(plan, summary, Settings(Smoothing(alpha, shrinkage), priors), content.origin)
-    return Saved(model, rule, content.target, content.reading, content.wrapper)
+    return Saved(model, rule, content.target, content.reading, content.wrapper, content.positive)
 
 
 def _checked_rule(stored: _Costs | Cutoff | None, classes: tuple[Label, ...]) -> Rule:
     if isinstance(stored, _Costs):
         amounts = {(true, action): amount for true, action, amount in stored.amounts}
         costs = Costs(amounts, stored.reject, actions=stored.actions)
-        costs.matrix(classes)
+        actions_of(costs, classes)
         return costs
     if stored:
         stored.check(classes)

@@ -148,17 +148,21 @@ def _as_numbers(batch: Table, column: int) -> Array:
     if not isinstance(values, Strings):
         return values
     values = values.compact()
-    parsed = []
-    for level in values.levels:
-        try:
-            spelt = _SPELT_NUMBERS.get(level.strip().lower())
-            parsed.append(float(level) if spelt is None else spelt)
-        except ValueError:
-            raise MinriskError(
-                f"{batch.title(column)} is modelled as numbers, but holds {quote(level)}. Correct "
-                "the value, or fit the model with that column's kind set to 'categorical'."
-            ) from None
+    parsed = list(map(spelt_number, values.levels))
+    if None in parsed:
+        raise MinriskError(
+            f"{batch.title(column)} is modelled as numbers, but holds "
+            f"{quote(values.levels[parsed.index(None)])}. Correct the value, or fit the model with "
+            "that column's kind set to 'categorical'."
+        )
     return np.array([*parsed, np.nan])[values.codes]
+
+
+def spelt_number(text: str) -> float | None:
+    try:
+        return float(_SPELT_NUMBERS.get(text.strip().lower(), text))
+    except ValueError:
+        return None
 
 
 @cache

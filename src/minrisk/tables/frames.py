@@ -9,13 +9,13 @@ import numbers
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from minrisk.arrays import Array
 from minrisk.errors import MinriskError, listed
-from minrisk.tables.dates import as_dated
+from minrisk.tables.dates import as_dated, holds_dates
 from minrisk.tables.levels import label_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Column, Strings, Table
@@ -121,11 +121,13 @@ def _from_sparse(matrix: Any) -> Table:
 
 def as_column(values: Any) -> Column:
     """Any library's column as ours: numbers, days since 1970 for dates, or else `Strings`."""
+    if isinstance(values, Strings) or holds_dates(values):
+        return cast(Column, values)
     if is_from(values, "polars", "Series"):
         return _from_polars(values)
     if is_from(values, "pandas", "Series") and not isinstance(values.dtype, np.dtype):
         return _from_pandas_extension(values)
-    array = np.asarray(values)
+    array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     match array.dtype.kind:
         case "i" | "u" | "f":
             return array
@@ -188,7 +190,7 @@ def _as_number(value: Any) -> float:
     if isinstance(value, dt.date):
         return (value - dt.date(1970, 1, 1)).days
     if isinstance(value, np.datetime64 | np.timedelta64):
-        return float(np.asarray(as_column([value]))[0])
+        return float(np.asarray(as_column(np.array([value])))[0])
     try:
         return value.total_seconds() / 86_400 if isinstance(value, dt.timedelta) else float(value)
     except OverflowError:  # refused later, by the column's name

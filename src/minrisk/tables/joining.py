@@ -35,7 +35,9 @@ def joined_labels(parts: Sequence[Labels]) -> Labels:
     weighted = any(part.given_weights is not None for part in parts)
     weights = np.concatenate([part.weights for part in parts]) if weighted else None
     groups, times = _if_given([p.groups for p in parts]), _if_given([p.times for p in parts])
-    return Labels(classes, codes, weights, None, groups, times)
+    carried = [part.carried for part in parts if part.carried]
+    whole = joined_tables(carried) if carried else None
+    return Labels(classes, codes, weights, None, groups, times, whole)
 
 
 def _if_given(parts: list[Array | None]) -> Array | None:

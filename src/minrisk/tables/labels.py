@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.tables.frames import as_column, is_from, is_missing
-from minrisk.tables.table import Strings
+from minrisk.tables.table import Strings, Table
 
 Label = str | bool | int | float
 
@@ -19,6 +19,7 @@ class Labels:
 
     Where the rows are a sample of each class, `whole_totals` has the classes' weights in the whole.
     Rows with equal `groups`, which are hashes, are of one entity and stay together in every split.
+    `carried` has the columns that only the figures need: the costs' amounts, and the segments.
     """
 
     classes: tuple[Label, ...]
@@ -27,6 +28,7 @@ class Labels:
     whole_totals: Floats | None = None
     groups: Array | None = None
     times: Floats | None = None
+    carried: Table | None = None
 
     @property
     def n_classes(self) -> int:
@@ -48,7 +50,8 @@ class Labels:
     def __getitem__(self, rows: slice | Integers) -> "Labels":
         columns = self.given_weights, self.groups, self.times
         weights, groups, times = (None if each is None else each[rows] for each in columns)
-        return Labels(self.classes, self.codes[rows], weights, None, groups, times)
+        carried = self.carried and self.carried[rows]
+        return Labels(self.classes, self.codes[rows], weights, None, groups, times, carried)
 
     def among(self, classes: tuple[Label, ...]) -> "Labels":
         """The same rows, coded by a model's classes."""

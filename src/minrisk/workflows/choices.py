@@ -1,14 +1,16 @@
 """A user's costs, priors and options, checked against each other and matched to the classes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minrisk.decisions.costs import Costs, as_costs
-from minrisk.errors import MinriskError, listed, once_each
+from minrisk.decisions.amounts import Amount, as_amount, columns_in
+from minrisk.decisions.costs import Costs, actions_of, as_costs
+from minrisk.errors import MinriskError, listed, once_each, quote
 from minrisk.notices import Notify
+from minrisk.reading.carried import Carried
 from minrisk.reading.cells import paths_in
 from minrisk.reading.cost_matrix import read_cost_matrix
 from minrisk.reading.dialect import DecimalMark
@@ -21,9 +23,9 @@ from minrisk.wording import option, refusal
 class GivenCosts:
     """Costs whose labels are not yet matched: (true class, action, amount) cells, or a file."""
 
-    cells: Sequence[tuple[Label, Label, float]] = ()
+    cells: Sequence[tuple[Label, Label, Amount]] = ()
     path: Path | None = None
-    reject: float | None = None
+    reject: Amount | None = None
     actions: Sequence[Label] | None = None
 
     @classmethod
@@ -38,19 +40,28 @@ class GivenCosts:
     def __bool__(self) -> bool:
         return bool(self.cells or self.path or self.actions) or self.reject is not None
 
-    def for_classes(
-        self, classes: Sequence[Label], decimal: DecimalMark | None, notify: Notify
-    ) -> Costs | None:
+    def read(self, decimal: DecimalMark | None, notify: Notify) -> "GivenCosts":
+        """With the file's cells, and every amount checked."""
+        cells = read_cost_matrix(self.path, decimal, notify) if self.path else self.cells
+        place = f" in {self.path}" if self.path else ""
+        cells = [(t, a, as_amount(x, f"The cost of {quote((t, a))}{place}")) for t, a, x in cells]
+        return replace(self, cells=cells, reject=Costs(reject=self.reject).reject)
+
+    def carried(self, by: str | None) -> Carried:
+        names = columns_in(*(amount for *_, amount in self.cells), self.reject)
+        return Carried(dict(zip(names, names)), by)
+
+    def for_classes(self, classes: Sequence[Label]) -> Costs | None:
+        """After `read`."""
         if not self:
             return None
-        cells = read_cost_matrix(self.path, decimal, notify) if self.path else self.cells
         meant = partial(typed_label, classes=classes)
-        amounts = once_each((((meant(t), meant(a)), cost) for t, a, cost in cells), "A cost")
+        amounts = once_each((((meant(t), meant(a)), cost) for t, a, cost in self.cells), "A cost")
         actions = (
             list(dict.fromkeys(action for _, action in amounts)) if self.path else self.actions
         )
         costs = Costs(amounts, self.reject, actions=actions and list(map(meant, actions)))
-        costs.matrix(classes)
+        actions_of(costs, classes)
         if self.path and (lacking := set(classes) - {true for true, _ in amounts}):
             raise MinriskError(
                 f"{self.path} has no row for {listed(sorted(lacking))}. Give one for each class."

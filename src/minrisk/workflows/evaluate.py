@@ -9,13 +9,28 @@ from typing import Any, Literal
 import numpy as np
 
 from minrisk.arrays import Array, Floats
-from minrisk.decisions.costs import Costs, as_costs
-from minrisk.decisions.decide import decide
+from minrisk.decisions.amounts import Amount
+from minrisk.decisions.costs import Costs, actions_of, as_costs, cost_columns
+from minrisk.decisions.decide import decide, given_amounts
+from minrisk.decisions.prices import Prices
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.grouping import grouping_of
-from minrisk.evaluation.inputs import Truth, check_columns, find_positive, in_groups, read_truth
-from minrisk.evaluation.outcomes import Choices, count_outcomes, new_classes, with_predicted_classes
+from minrisk.evaluation.inputs import (
+    Truth,
+    as_columns,
+    check_columns,
+    find_positive,
+    in_groups,
+    read_truth,
+)
+from minrisk.evaluation.outcomes import (
+    Choices,
+    count_outcomes,
+    focus_of,
+    new_classes,
+    with_predicted_classes,
+)
 from minrisk.evaluation.raters import Raters
 from minrisk.tables.labels import Label, Labels, plain
 from minrisk.wording import refusal
@@ -32,10 +47,12 @@ def evaluate(
     positive: Any = None,
     threshold: float = 0.5,
     *,
-    costs: Costs | Mapping[tuple[Any, Any], float] | None = None,
+    costs: Costs | Mapping[tuple[Any, Any], Amount] | None = None,
     sample_weight: Any = None,
     survey_weights: bool = False,
     groups: Any = None,
+    by: Any = None,
+    data: Any = None,
     classes: Sequence[Any] | Array | None = None,
     vote_share: Any = None,
     counts: Mapping[str, float] | None = None,
@@ -60,6 +77,9 @@ def evaluate(
             effective number of rows.
         groups: [rows], whose each row is, where several are of one customer or patient. The
             intervals then count groups, and are for new groups.
+        by: [rows], each one's segment, such as its region, for `segments`. Numbers with over 10
+            values are cut into fifths, and segments of under 20 rows are pooled.
+        data: The same rows as a frame or a mapping of columns, for costs that name columns.
         classes: The classes of the scores' columns, if they are not the truth's in sorted order.
         vote_share: [rows], the positive class's share of the votes, in place of `truth`.
         counts: {"tp", "fp", "tn", "fn"}, in place of all rows.
@@ -76,7 +96,7 @@ def evaluate(
     if not isinstance(threshold, numbers.Real) or math.isnan(threshold):
         raise MinriskError(f"The threshold is {quote(threshold)}. Give a number.")
     if counts is not None:
-        rows = truth, scores, predicted, sample_weight, classes, vote_share, groups
+        rows = truth, scores, predicted, sample_weight, classes, vote_share, groups, by, data
         if threshold != 0.5 or survey_weights or any(part is not None for part in rows):
             raise MinriskError("Counts take the place of rows and a threshold. Give only one kind.")
         return _of_counts(counts, positive, rule, intervals, costs is not None)
@@ -103,6 +123,11 @@ def evaluate(
     one_column = values is not None and values.ndim == 1
     label = find_positive(labels.classes, positive, "A column of scores" if one_column else "")
     cuts = choices is None and label is not None and (one_column or labels.n_classes == 2)
+    amounts = {name: x[given.rows] for name, x in given_amounts(data, rule, given.n_rows).items()}
+    if data is not None and not amounts:
+        raise MinriskError("No cost names a column, so data would not be used. Leave it out.")
+    if cuts and labels.n_classes == 2 and label not in actions_of(rule, labels.classes):
+        cuts = False  # nothing can be flagged as that class
     if threshold != 0.5 and not cuts:
         raise MinriskError(
             "The threshold would not be used. Leave it out, or give the positive class with one "
@@ -124,12 +149,17 @@ def evaluate(
         if cuts and label is not None:
             labels, choices = _flagged(labels, values, label, threshold)
         else:
-            choices = _best_actions(labels.classes, values, costs)
-    outcomes = count_outcomes(labels, choices, rule)
+            position = 0 if label is None else labels.classes.index(label)
+            choices = _best_actions(labels.classes, as_columns(values, position), costs, amounts)
+    outcomes = count_outcomes(labels, choices, Prices.of(rule, labels.classes, amounts))
     used = float(threshold) if cuts else None
     found = Evaluation(label, used, raters, outcomes, intervals, labels, values, costs is not None)
-    grouping = grouping_of(labels, choices, outcomes, survey_weights, intervals)
-    return replace(found, _grouping=grouping, _choices=choices, _costs=rule)
+    return replace(
+        found,
+        _grouping=grouping_of(labels, outcomes, survey_weights, intervals),
+        _segmenting=None if by is None else given.segments(by),
+        _focus=focus_of(outcomes, labels, label),
+    )
 
 
 def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Truth:
@@ -157,10 +187,12 @@ def _flagged(
     return labels, Choices(labels.classes, (flagged == bool(position)).astype(np.int8))
 
 
-def _best_actions(classes: tuple[Label, ...], scores: Floats, costs: Any) -> Choices:
+def _best_actions(
+    classes: tuple[Label, ...], scores: Floats, costs: Any, amounts: Mapping[str, Floats]
+) -> Choices:
     if costs is None:
         return Choices(classes, scores.argmax(axis=1))
-    return Choices.of(decide(scores, classes, costs).action)
+    return Choices.of(decide(scores, classes, costs, data=amounts).action)
 
 
 def _of_counts(
@@ -178,5 +210,8 @@ def _of_counts(
     truth = Labels(
         (other, label), np.array([1, 0, 0, 1]), np.array([cells[c] for c in _CELLS], float)
     )
-    outcomes = count_outcomes(truth, Choices(truth.classes, np.array([1, 1, 0, 0])), costs)
+    if cost_columns(costs):
+        raise MinriskError("Counts have no columns for the costs to name. Give numbers, or rows.")
+    choices = Choices(truth.classes, np.array([1, 1, 0, 0]))
+    outcomes = count_outcomes(truth, choices, Prices.of(costs, truth.classes, {}))
     return Evaluation(label, None, None, outcomes, intervals, _has_costs=has_costs)

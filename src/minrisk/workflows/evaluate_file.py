@@ -6,8 +6,11 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from minrisk.decisions.costs import Costs
+from minrisk.arrays import Floats
+from minrisk.decisions.costs import Costs, cost_columns
+from minrisk.decisions.decide import Decision, decide
 from minrisk.evaluation.compare import compare
+from minrisk.evaluation.inputs import as_columns, find_positive
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
 from minrisk.notices import Notice, Notify
 from minrisk.reading.targets import typed_label
@@ -47,14 +50,15 @@ class Judged:
 
 def evaluate_file(file: Path | None, options: Mapping[str, Any], notify: Notify) -> Judged:
     """The options are those of `minrisk evaluate`. Without a file, its `counts` are judged."""
+    given = options["costs"].read(options["dialect"].decimal, notify)
     if file:
-        rows = read_rows(file, options, notify)
+        rows = read_rows(file, options, given.carried(options["by"]), notify)
     else:
         counts = dict(zip(("tp", "fp", "tn", "fn"), options["counts"]))
         rows = EvaluatedRows({"counts": counts}, {"counts": {}})
     named = tuple(dict.fromkeys(label for cost in options["costs"].cells for label in cost[:2]))
     classes = rows.classes or named or ("negative", "positive")
-    costs = options["costs"].for_classes(classes, options["dialect"].decimal, notify)
+    costs = given.for_classes(classes)
     judged = {name: _judge(rows, own, costs, options) for name, own in rows.classifiers.items()}
     for name, (e, chosen) in judged.items():
         if chosen and chosen.threshold is None:
@@ -69,20 +73,20 @@ def evaluate_file(file: Path | None, options: Mapping[str, Any], notify: Notify)
 
 
 def _positive(rows: EvaluatedRows, options: Mapping[str, Any]) -> Label | None:
-
     return None if options["positive"] is None else typed_label(options["positive"], rows.classes)
 
 
 def _judge(
     rows: EvaluatedRows, given: dict[str, Any], costs: Costs | None, options: Mapping[str, Any]
 ) -> tuple[Evaluation, Threshold | None]:
-
     positive, threshold, chosen = _positive(rows, options), options["threshold"], None
     goal = {
         name: options[name] for name in ("min_precision", "min_recall", "beta") if options[name]
     }
     if options["best"]:
         goal = {"youden": True} if options["best"] == "youden" else {"costs": costs or {}}
+    if options["best"] == "cost" and cost_columns(costs):
+        given = given | {"predicted": _cheapest(rows, given["scores"], positive, costs)}
     if goal and given.keys() == {"scores"}:
         if "truth" not in rows.common:
             raise refusal(
@@ -94,8 +98,20 @@ def _judge(
         threshold = chosen.threshold
     common = rows.common | {name: options[name] for name in ("confidence", "interval", "seed")}
     threshold = 0.5 if threshold is None else threshold
-    e = evaluate(**common, **given, positive=positive, threshold=threshold, costs=costs)
+    e = evaluate(
+        **common, **given, **rows.extras, positive=positive, threshold=threshold, costs=costs
+    )
     return replace(e, _beta=options["beta"] or 1.0), chosen
+
+
+def _cheapest(
+    rows: EvaluatedRows, scores: Floats, positive: Label | None, costs: Costs | None
+) -> Decision:
+    """Where each row has its own costs, it has its own threshold."""
+    if scores.ndim == 1:
+        label = find_positive(rows.classes, positive, "A column of scores")
+        scores = as_columns(scores, int(label == rows.classes[-1]))
+    return decide(scores, rows.classes, costs, data=rows.extras["data"])
 
 
 def _describe(chosen: Threshold) -> dict[str, Any]:
@@ -106,7 +122,6 @@ def _describe(chosen: Threshold) -> dict[str, Any]:
 def _comparisons(
     rows: EvaluatedRows, options: Mapping[str, Any], notify: Notify
 ) -> list[dict[str, Any]]:
-
     if len(rows.classifiers) > 1 and (options["vote_share"] or len(options["truth"]) > 1):
         notify(Notice("not-compared"))
         return []

@@ -1,13 +1,14 @@
 """The columns of a file of results, as arguments of `minrisk.evaluate`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from minrisk.notices import Notice, Notify
+from minrisk.reading.carried import Carried
 from minrisk.reading.cells import find_column, open_cells
 from minrisk.reading.dialect import Expected
 from minrisk.reading.relations import read_groups
@@ -23,13 +24,18 @@ class EvaluatedRows:
     common: dict[str, Any]
     classifiers: dict[str, dict[str, Any]]
     classes: tuple[Label, ...] = ()
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Those that only `evaluate` takes."""
 
 
-def read_rows(file: Path, options: Mapping[str, Any], notify: Notify) -> EvaluatedRows:
-
+def read_rows(
+    file: Path, options: Mapping[str, Any], carried: Carried, notify: Notify
+) -> EvaluatedRows:
     labelled = (*options["truth"], *options["predicted"], *filter(None, [options["group"]]))
     opened = open_cells([file], options["dialect"], notify, Expected(labelled + options["score"]))
-    cells = opened.whole(text=[opened.find(name, "to take as labels") for name in labelled])
+    carried = carried.found_in(opened, None)
+    text = [opened.find(name, "to take as labels") for name in labelled]
+    cells = opened.whole(text=[*text, *filter(None, [carried.by])])
     reader, kept = opened.reader, np.ones(cells.height, bool)
     classes: tuple[Label, ...]
     if options["truth"]:
@@ -61,12 +67,14 @@ def read_rows(file: Path, options: Mapping[str, Any], notify: Notify) -> Evaluat
     decisions = {
         name: read_decisions(cells, name, classes, reader, kept) for name in options["predicted"]
     }
+    table = carried.table_of(cells.filter(kept), reader, np.flatnonzero(kept))
+    extras = carried.as_arguments(table, reader)
     if scores and decisions:
         if len(scores) > 1 or len(decisions) > 1:
             raise refusal("To compare classifiers, give only {--score} or only {--predicted}.")
         both = {"scores": scores.popitem()[1], "predicted": decisions.popitem()[1]}
-        return EvaluatedRows(common, {options["predicted"][0]: both}, classes)
+        return EvaluatedRows(common, {options["predicted"][0]: both}, classes, extras)
     key = "scores" if scores else "predicted"
     return EvaluatedRows(
-        common, {name: {key: own} for name, own in (scores or decisions).items()}, classes
+        common, {name: {key: own} for name, own in (scores or decisions).items()}, classes, extras
     )

@@ -5,7 +5,9 @@ from typing import Any
 
 from minrisk.evaluation.figures import figures_of
 from minrisk.evaluation.metrics import Metrics
-from minrisk.report.text import evaluation_lines
+from minrisk.report.business import business_sections
+from minrisk.report.text import evaluation_lines, table_lines
+from minrisk.words import printable
 
 
 class Evaluation(Metrics):
@@ -29,8 +31,8 @@ class Evaluation(Metrics):
     def plot(self, name: str, ax: Any = None) -> Any:
         """Draw one of the report's plots on Matplotlib axes, or on new ones, and return them.
 
-        The plots are "dots", "scores", "thresholds", "cost", "precision_recall", "roc" and
-        "reliability".
+        The plots are "dots", "scores", "thresholds", "cost", "precision_recall", "roc",
+        "reliability", "gains" and "savings".
         """
         from minrisk.report.plots import draw
 
@@ -42,4 +44,12 @@ class Evaluation(Metrics):
         return render_summary(self, [])
 
     def __repr__(self) -> str:
-        return "\n".join(evaluation_lines(self.to_dict()))
+        lines = evaluation_lines(figures := self.to_dict())
+        for name, section in business_sections(figures).items():
+            if name in ("actions", "segments"):
+                lines += [
+                    "",
+                    *table_lines(section.rows, section.align),
+                    *map(printable, section.notes),
+                ]
+        return "\n".join(lines)

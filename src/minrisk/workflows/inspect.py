@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from minrisk.decisions.costs import Costs
+from minrisk.decisions.costs import Costs, amounts_table
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.numeric import Numeric
 from minrisk.models.tree import tree_edges
@@ -27,7 +27,6 @@ from minrisk.workflows.listener import Listener
 def describe_file(
     path: Path, dialect: Dialect, notify: Notify, kinds: Mapping[str, str]
 ) -> dict[str, Any]:
-
     cells = open_cells([path], dialect, notify, Expected(kinds))
     given = dataset.given_kinds(cells, kinds)
     if is_large(cells):
@@ -47,7 +46,6 @@ def describe_file(
 
 
 def describe_model(saved: Saved) -> dict[str, Any]:
-
     model, plan = saved.model, saved.model.plan
     evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
     columns: list[dict[str, Any]] = [
@@ -73,8 +71,8 @@ def describe_model(saved: Saved) -> dict[str, Any]:
 
 
 def _describe_costs(costs: Costs, classes: Sequence[Label]) -> dict[str, Any]:
-    actions, matrix = costs.matrix(classes)
-    return {"actions": actions, "matrix": matrix.tolist(), "reject": costs.reject}
+    actions, matrix = amounts_table(costs, classes)
+    return {"actions": actions, "matrix": matrix, "reject": costs.reject}
 
 
 def headroom_in(

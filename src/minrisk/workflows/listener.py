@@ -17,6 +17,8 @@ Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], None]
 class Listener:
     notify: Notify
     progress: Progress = lambda description, steps: nullcontext(lambda: None)
+    inform: Callable[[str], None] = lambda sentence: None
+    """Hears what is worth saying of a result, and is no warning."""
 
     @contextmanager
     def running(self, job: str, cells: Cells, passes: int, scheduler: str | None) -> Iterator[Fold]:

@@ -1,32 +1,32 @@
 """Predict: a decision, the probabilities and the reasons for each row."""
 
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from minrisk.arrays import Array, Floats
-from minrisk.decisions.decide import UNDECIDED
-from minrisk.decisions.rule import decide_by_rule
-from minrisk.errors import MinriskError, listed, quote, suggest
-from minrisk.models.model import Model
-from minrisk.models.reasons import reasons
+from minrisk.arrays import Floats, Integers
+from minrisk.decisions.costs import cost_columns
+from minrisk.decisions.decide import Weighing
+from minrisk.decisions.rule import weigh_by_rule
+from minrisk.errors import MinriskError, listed, quote
 from minrisk.models.unseen import Unseen, known_levels
 from minrisk.notices import NoticeTally, Notify
-from minrisk.reading.cells import Cells, joined
+from minrisk.reading.carried import Carried
+from minrisk.reading.cells import Cells
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.for_model import ModelColumns, open_for_model
-from minrisk.reading.targets import typed_label
-from minrisk.reading.values.gaps import stripped
+from minrisk.reading.values.reader import ValueReader
 from minrisk.storage.model_file import Saved
-from minrisk.tables.labels import Label
-from minrisk.tables.table import Strings, Table
+from minrisk.tables.labels import Label, label_array
 from minrisk.wording import refusal
 from minrisk.workflows.choices import given_priors
 from minrisk.workflows.listener import Listener
+from minrisk.workflows.reason_columns import reason_columns
+from minrisk.workflows.shortlist import Shortlist
 
 ROW = "\0row"
 """The column of each row's position in the data. No table has this name."""
@@ -51,110 +51,114 @@ def open_rows(
     return cells, wanted, own_names
 
 
+@dataclass(frozen=True)
+class Listing:
+    """What to list. `Predictor.predict` describes the fields."""
+
+    keep: Sequence[str] = ()
+    explain: int = 0
+    only: Label | None = None
+    top: int | None = None
+    likeliest: int | None = None
+    priors: Any = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.explain, numbers.Integral) or not 0 <= self.explain <= MOST_REASONS:
+            raise MinriskError(
+                f"explain is {quote(self.explain)}. Give the number of reasons a row, such as 3."
+            )
+        for name, count in ("top", self.top), ("likeliest", self.likeliest):
+            is_whole = isinstance(count, numbers.Integral) and not isinstance(count, bool)
+            if count is not None and not (is_whole and count > 0):
+                raise MinriskError(f"{name} is {quote(count)}. Give a whole number, 1 or more.")
+
+
 def predictions(
-    saved: Saved,
-    data: object,
-    dialect: Dialect,
-    listener: Listener,
-    *,
-    keep: Sequence[str],
-    explain: int,
-    only: Label | None,
-    priors: Any,
+    saved: Saved, data: object, dialect: Dialect, listener: Listener, listing: Listing
 ) -> Iterator[pl.DataFrame]:
-    """The result in runs of rows, each with the column `ROW`. `Predictor.predict` has the rest."""
-    if not isinstance(explain, numbers.Integral) or not 0 <= explain <= MOST_REASONS:
-        raise MinriskError(
-            f"explain is {quote(explain)}. Give the number of reasons a row, such as 3."
-        )
-    if priors is not None and saved.cutoff:
+    """The result in runs of rows, each with the column `ROW`."""
+    model = saved.model
+    if listing.priors is not None and saved.cutoff:
         raise refusal(
             "The model's threshold was set for training's class mix. Leave {--prior} out."
         )
-    priors, unseen = given_priors(priors, saved.model.classes), Unseen(saved.model)
-    action = None if only is None else _only_action(saved, only)
+    priors, unseen = given_priors(listing.priors, model.classes), Unseen(model)
+    shortlist = Shortlist.of(saved, listing.only, listing.top)
     cells, wanted, own_names = open_rows(saved, data, dialect, listener.notify, every_row=True)
-    kept = list(dict.fromkeys(cells.find(name, "to keep") for name in keep))
+    kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
+    names = cost_columns(saved.costs)
+    carried = Carried(dict(zip(names, names))).found_in(cells, None)
 
-    def decided() -> Iterator[pl.DataFrame]:
+    def decided(chunk: pl.DataFrame, rows: Integers, reader: ValueReader) -> pl.DataFrame:
+        amounts, table = carried.amounts_of(chunk, reader, rows), wanted.table_of(chunk, reader)
+        unseen.count(table)
+        posterior = model.probabilities(table, priors)
+        weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
+        taken, gains = weighing.chosen, []
+        if shortlist:
+            own, merits = shortlist.admit(weighing, posterior)
+            chunk, table, rows = chunk[own], table[own], rows[own]
+            posterior, weighing = posterior[own], weighing[own]
+            taken = np.full(len(own), shortlist.choice)
+            gains = [pl.Series("gain", merits)] * bool(listing.top)
+        added = _decision_columns(weighing, posterior, model.classes, listing.likeliest) + gains
+        if listing.explain:
+            sides = weighing.sides(posterior, taken)
+            added += reason_columns(model, table, chunk, sides, listing.explain)
+        copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
+        if clashing := {c.name for c in added} & {c.name for c in copied}:
+            raise MinriskError(
+                f"The output has its own column {listed(clashing)}. Rename the kept one."
+            )
+        return pl.DataFrame([*copied, *added, pl.Series(ROW, rows)])
+
+    def runs() -> Iterator[pl.DataFrame]:
         notices, start = NoticeTally(), 0
+        reader = replace(cells.reader, notify=notices.add)
         with listener.progress("Predicting", len(cells.parts)) as advance:
             for chunk in cells.chunks(text={*kept, *wanted.text}):
-                table = wanted.table_of(chunk, replace(cells.reader, notify=notices.add))
-                unseen.count(table)
-                added = _added_columns(saved, table, chunk, priors, explain)
-                copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
-                if clashing := {c.name for c in added} & {c.name for c in copied}:
-                    raise MinriskError(
-                        f"The output has its own column {listed(clashing)}. Rename the kept one."
-                    )
-                positions = pl.Series(ROW, np.arange(chunk.height) + start)
-                yield pl.DataFrame([*copied, *added, positions])
+                run = decided(chunk, start + np.arange(chunk.height), reader)
+                if shortlist:
+                    shortlist.add(run)
+                else:
+                    yield run
                 start += chunk.height
                 advance()
         for notice in *notices, *unseen.notices():
             listener.notify(notice)
+        if shortlist:
+            yield shortlist.rows()
+            if listing.top:
+                listener.inform(shortlist.in_words())
 
-    return decided() if action is None else _ranked(decided(), action)
+    return runs()
 
 
-def _added_columns(
-    saved: Saved, table: Table, cells: pl.DataFrame, priors: Any, explain: int
+def _decision_columns(
+    weighing: Weighing, posterior: Floats, classes: tuple[Label, ...], likeliest: int | None
 ) -> list[pl.Series]:
-    model = saved.model
-    posterior = model.probabilities(table, priors)
-    decision = decide_by_rule(posterior, model.classes, saved.rule)
-    actions = decision.action.tolist()
-    mixed = decision.action.dtype == object
-    columns = [pl.Series("prediction", list(map(str, actions)) if mixed else actions)]
-    columns += [pl.Series(f"p_{label}", p) for label, p in zip(model.classes, posterior.T)]
-    if explain:
-        columns += _reason_columns(model, table, cells, posterior, decision.action, explain)
+    columns = [_labels("prediction", weighing.prices.choices, weighing.chosen)]
+    if not likeliest:
+        return columns + [pl.Series(f"p_{label}", p) for label, p in zip(classes, posterior.T)]
+    order = np.argsort(-posterior, axis=1, kind="stable")[:, :likeliest]
+    for rank, (codes, p) in enumerate(zip(order.T, np.take_along_axis(posterior, order, 1).T), 1):
+        columns += [_labels(f"class_{rank}", classes, codes), pl.Series(f"probability_{rank}", p)]
     return columns
 
 
-def _only_action(saved: Saved, text: Label) -> str:
-    """The prediction that a user's text means, as text."""
-    actions = saved.costs.matrix(saved.model.classes)[0] if saved.costs else saved.model.classes
-    if saved.costs and saved.costs.reject is not None:
-        actions = (*actions, UNDECIDED)
-    if (action := typed_label(text, actions)) not in actions:
-        raise MinriskError(f"The model never predicts {quote(text)}. {suggest(text, actions)}")
-    return str(action)
+def _labels(name: str, labels: tuple[Label, ...], codes: Integers) -> pl.Series:
+    known = label_array(labels)
+    return pl.Series(
+        name, list(map(str, labels)) if known.dtype == object else known.tolist()
+    ).gather(codes)
 
 
-def _ranked(chunks: Iterable[pl.DataFrame], action: str) -> Iterator[pl.DataFrame]:
-    """The rows with this prediction; if it is a class, by its probability."""
-    found = []
-    for chunk in chunks:
-        alike = [each for each in chunk["prediction"].unique() if str(each) == action]
-        found.append(chunk.filter(pl.col("prediction").is_in(alike)))
-    rows, by = joined(found), f"p_{action}"
-    yield rows.sort(rows[by], descending=True, maintain_order=True) if by in rows.columns else rows
-
-
-def _reason_columns(
-    model: Model, table: Table, cells: pl.DataFrame, posterior: Floats, actions: Array, count: int
-) -> list[pl.Series]:
-    """Reasons for the decided class, or the likeliest if none was, against its nearest rival."""
-    chosen = posterior.argmax(axis=1)
-    for position, label in enumerate(model.classes):
-        chosen[actions == label] = position
-    rival = np.where(np.arange(len(model.classes)) == chosen[:, None], -1, posterior).argmax(axis=1)
-    written = {j: _shown(cells[model.plan.name_of(j)], table, j) for j in model.plan.used_columns}
-    rows = reasons(model, table, chosen, rival, count, lambda row, column: written[column][row])
-    ranks = ([row[k] if k < len(row) else None for row in rows] for k in range(count))
-    return [pl.Series(f"reason_{k}", texts, pl.String) for k, texts in enumerate(ranks, 1)]
-
-
-def _shown(cells: pl.Series, table: Table, column: int) -> list[str | None]:
-    """A column's cells much as they were written, and None where the model saw a gap."""
-    values = table.column(column)
-    missing = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
-    if cells.dtype == pl.Duration:
-        text = cells.dt.to_string("polars")
-    elif cells.dtype.is_float():
-        text = cells.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
-    else:
-        text = stripped(cells.cast(pl.String, strict=False))
-    return text.set(pl.Series(missing), None).to_list()
+def number_formats(saved: Saved, listing: Listing) -> dict[str, str]:
+    """How a workbook shows the probabilities and the money."""
+    ranks = range(1, len(saved.model.classes) + 1)
+    shares = [
+        f"probability_{k}" if listing.likeliest else f"p_{c}"
+        for k, c in zip(ranks, saved.model.classes)
+    ]
+    money = [*cost_columns(saved.costs), *["gain"] * bool(listing.top)]
+    return dict.fromkeys(money, "#,##0.00") | dict.fromkeys(shares, "0.0%")

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from minrisk.decisions.amounts import Amount
 from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError, listed
 from minrisk.models.plan import ModelName, Transform
@@ -26,7 +27,7 @@ from minrisk.workflows.choices import GivenCosts
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.inspect import describe_model
 from minrisk.workflows.listener import Listener
-from minrisk.workflows.predict import ROW, predictions
+from minrisk.workflows.predict import ROW, Listing, predictions
 from minrisk.workflows.scope import Period
 from minrisk.workflows.train import Request, run_training
 from minrisk.workflows.trained import Trained
@@ -40,7 +41,7 @@ def train(
     target: str,
     *,
     model: ModelName = "auto",
-    costs: Costs | Mapping[tuple[Any, Any], float] | str | os.PathLike[str] | None = None,
+    costs: Costs | Mapping[tuple[Any, Any], Amount] | str | os.PathLike[str] | None = None,
     positive: Label | None = None,
     min_precision: float | None = None,
     min_recall: float | None = None,
@@ -51,6 +52,7 @@ def train(
     time: str | None = None,
     test: Any = None,
     weight: str | None = None,
+    by: str | None = None,
     priors: Any = None,
     transform: Transform = None,
     confidence: float = 0.95,
@@ -78,6 +80,7 @@ def train(
         time: The column that orders the rows. The test is then on the last third.
         test: A table to test on, in any form that `data` may have. The model is that of `data`.
         weight: The column of survey weights.
+        by: The column whose segments each get their own figures, in `evaluation.segments`.
         priors: Each class's share of the live rows, where that differs from training.
         transform: "yeo-johnson", for "naive", "lda" and "qda".
         confidence: Of the intervals, and of a promise.
@@ -93,10 +96,10 @@ def train(
     ['good', 'bad']
     """
     given = GivenCosts.of(costs), positive, min_precision, min_recall, beta, confidence, priors
-    group, time, weight = (None if each is None else _name(each) for each in (group, time, weight))
-    relations = Relations(group, time, weight)
+    *related, by = (None if each is None else _name(each) for each in (group, time, weight, by))
+    relations = Relations(related[0], related[1], related[2])
     request = Request(
-        _name(target), model, transform, *given, kinds or {}, seed, scheduler, relations, test
+        _name(target), model, transform, *given, kinds or {}, seed, scheduler, relations, test, by
     )
     with warning_of() as notices:
         trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
@@ -164,7 +167,9 @@ class Predictor:
         keep: str | Sequence[str] = (),
         explain: int = 0,
         only: Label | None = None,
+        top: int | None = None,
         *,
+        likeliest: int | None = None,
         priors: Any = None,
         **reading: Any,
     ) -> Any:
@@ -178,7 +183,13 @@ class Predictor:
                 of training.
             keep: Columns to copy.
             explain: Add this many columns `reason_1`, `reason_2`, ..., the strongest first.
-            only: List only the rows with this prediction, the likeliest of that class first.
+            only: List only the rows with this prediction, the likeliest of that class first; for an
+                action that is no class, those that gain most from it.
+            top: List this many rows that gain most from the action of `only`, or else from the
+                positive class. Their `gain` is the expected cost of the best other action, less
+                that of this one. Without costs, every error costs 1.
+            likeliest: In place of every `p_<class>`, give this many pairs of columns `class_1`,
+                `probability_1`, ...
             priors: Each class's share of these rows, where that differs from training.
             reading: Any options of `read_table`.
 
@@ -192,7 +203,7 @@ class Predictor:
         )
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
-            runs = predictions(*source, keep=kept, explain=explain, only=only, priors=priors)
+            runs = predictions(*source, Listing(kept, explain, only, top, likeliest, priors))
             return _in_library_of(data, joined(list(runs)))
 
     def update(

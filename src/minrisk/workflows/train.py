@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from minrisk.arrays import safe_log
-from minrisk.decisions.costs import Costs
-from minrisk.decisions.rule import Rule, decide_by_rule
+from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.decide import given_amounts
+from minrisk.decisions.rule import Rule, weigh_by_rule
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
@@ -62,6 +63,7 @@ class Request:
     scheduler: str | None
     relations: Relations
     test: object
+    by: str | None = None
 
     def __post_init__(self) -> None:
         if self.model not in (names := get_args(ModelName)):
@@ -104,10 +106,12 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     if request.test is data or _is_same_file(data, request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
     cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
-    relations, test_name = request.relations.found_in(cells, target), None
+    given, test_name = request.costs.read(dialect.decimal, notify), None
+    relations = replace(request.relations, carried=given.carried(request.by))
+    relations = relations.found_in(cells, target)
     with training_rows(cells, target, kinds, relations, scheduler, listener) as rows:
         options, classes = _options(request, rows, notify), rows.classes
-        costs = request.costs.for_classes(classes, dialect.decimal, notify)
+        costs = given.for_classes(classes)
         label = None if request.positive is None else typed_label(request.positive, classes)
         label = find_positive(classes, label, option(*request.goal) if request.goal else "")
         reading = ReadingRules.of(cells, rows.relations)
@@ -124,11 +128,14 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     seen = tested.table, tested.labels, model.plan
     caveats = list(suspicions(*seen, relations, reading.dates or ()))
     scope = Scope(relations, test_name, tested.cross_validated, rows.dated, tuple(caveats))
-    rule, evaluation = _judge(tested, costs, label, request, scope, notify)
-    caveats += _against_the_prior(evaluation)
-    for notice in *fallback_notices(model.plan), *leaks(*seen), *caveats:
+    carried, kind = relations.carried, kinds.get(relations.carried.by or "", "")
+    extras = carried.as_arguments(tested.truth.carried, cells.reader, kind)
+    rule, evaluation = _judge(tested, costs, label, request, scope, extras, notify)
+    caveats = [*leaks(*seen), *caveats, *_against_the_prior(evaluation)]
+    for notice in *fallback_notices(model.plan), *caveats:
         notify(notice)
-    saved, scope = Saved(model, rule, target, reading), replace(scope, caveats=tuple(caveats))
+    saved = Saved(model, rule, target, reading, positive=label)
+    scope = replace(scope, caveats=tuple(caveats))
     counts = rows.count, tested.fitted_rows
     return Trained(saved, evaluation, cells.name, *counts, rows.profiles, scope)
 
@@ -156,6 +163,7 @@ def _judge(
     positive: Label | None,
     request: Request,
     scope: Scope,
+    extras: Mapping[str, Any],
     notify: Notify,
 ) -> tuple[Rule, Evaluation]:
     """The rule, and how it does on the test rows."""
@@ -174,16 +182,19 @@ def _judge(
     if request.goal and positive is not None:
         goal = request.goal, request.confidence, scope.proviso
         rule = choose_cutoff(truth, related, posterior, positive, *goal)
+    amounts = given_amounts(extras["data"], as_costs(costs), len(posterior))
+    weighing = weigh_by_rule(posterior, truth.classes, rule, amounts)
     evaluation = evaluate(
         label_array(truth.classes)[truth.codes],
         posterior,
-        decide_by_rule(posterior, truth.classes, rule),
+        label_array(weighing.prices.choices)[weighing.chosen],
         positive,
         costs=costs,
         classes=truth.classes,
         confidence=request.confidence,
         seed=request.seed,
         **related,
+        **extras,
     )
     timed = replace(evaluation._scored()[0], times=truth.times)
     return rule, replace(evaluation, _beta=request.beta or 1.0, _truth=timed)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 
+from minrisk.decisions.costs import actions_of
 from minrisk.decisions.cutoff import Cutoff
 from minrisk.errors import MinriskError, listed
 from minrisk.models.model import Model
@@ -91,7 +92,7 @@ def _admit(saved: Saved, classes: tuple[Label, ...]) -> None:
         obstacle = "its priors give them no share"
     elif saved.costs:
         try:
-            saved.costs.matrix(sorted_classes({*known, *new}))
+            actions_of(saved.costs, sorted_classes({*known, *new}))
         except MinriskError:
             obstacle = "its costs do not cover them"
     if obstacle:

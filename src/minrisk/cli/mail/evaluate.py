@@ -36,7 +36,7 @@ def evaluate(
       minrisk mail evaluate --spam ~/Maildir/.Junk --ham ~/Maildir --report mail.html
     """
     from minrisk.decisions.costs import Costs
-    from minrisk.decisions.decide import UNDECIDED
+    from minrisk.decisions.prices import UNDECIDED
     from minrisk.mail.validation import cross_validate
     from minrisk.report.text import evaluation_lines
     from minrisk.workflows.evaluate import evaluate as judge

@@ -1,0 +1,79 @@
+"""The columns that travel with the labels to the test: the costs' amounts, and the segments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from minrisk.arrays import Floats, Integers
+from minrisk.notices import Notice
+from minrisk.reading.amounts import checked_amounts, find_amount
+from minrisk.reading.cells import Cells
+from minrisk.reading.results import plain_floats
+from minrisk.reading.values.reader import ValueReader
+from minrisk.reading.values.scales import has_percents
+from minrisk.tables.columns import as_strings
+from minrisk.tables.frames import as_column
+from minrisk.tables.table import Column, Strings, Table
+from minrisk.wording import refusal
+
+_SEGMENTS = "\0segments"
+
+
+@dataclass(frozen=True)
+class Carried:
+    """`amounts` has the table's name for each column that the costs name."""
+
+    amounts: Mapping[str, str] = field(default_factory=dict)
+    by: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.amounts.values(), *filter(None, [self.by])]
+
+    def found_in(self, cells: Cells, target: str | None) -> "Carried":
+        amounts = {name: find_amount(cells.columns, name) for name in self.amounts}
+        by = None if self.by is None else cells.find(self.by, f"in {cells.name} to split by")
+        if target in (found := Carried(amounts, by)).columns:
+            raise refusal(
+                "The target {column} is not known when a row is decided, so neither a cost nor "
+                "{--by} can name it. Name another column.",
+                column=target,
+            )
+        return found
+
+    def amounts_of(
+        self, cells: pl.DataFrame, reader: ValueReader, rows: Integers
+    ) -> dict[str, Floats]:
+        """`rows` has the cells' positions in the whole table."""
+        return {name: _amounts(cells[own], reader, rows) for name, own in self.amounts.items()}
+
+    def table_of(self, cells: pl.DataFrame, reader: ValueReader, rows: Integers) -> Table | None:
+        columns: dict[str, Column] = {**self.amounts_of(cells, reader, rows)}
+        if self.by:
+            columns[_SEGMENTS] = as_column(cells[self.by])
+        return Table(list(columns.values()), cells.height, tuple(columns)) if columns else None
+
+    def as_arguments(
+        self, table: Table | None, reader: ValueReader, kind: str = ""
+    ) -> dict[str, Any]:
+        """The `data` and `by` of `evaluate`. `kind` is what the user has said of the latter."""
+        by = self._typed(table.column(-1), reader, kind) if table and self.by else None
+        return {"data": table if self.amounts else None, "by": by}
+
+    def _typed(self, cells: Column, reader: ValueReader, kind: str) -> Column:
+        """Text is typed only once all parts are together."""
+        if not isinstance(cells, Strings):
+            return as_strings(cells) if kind == "categorical" else cells
+        text = pl.Series(self.by, [*cells.levels, None], pl.String).gather(
+            cells.codes % (len(cells.levels) + 1)
+        )
+        read = reader.quietly().text if kind == "categorical" else reader.quietly().guess
+        return as_column(read(text))
+
+
+def _amounts(cells: pl.Series, reader: ValueReader, rows: Integers) -> Floats:
+    if has_percents(cells, values := plain_floats(cells, reader)):
+        reader.notify(Notice("percent-amounts", cells.name))
+    return checked_amounts(cells.name, values.to_numpy(), cells, rows)

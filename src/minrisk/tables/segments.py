@@ -1,0 +1,61 @@
+"""Cut rows into a few segments by one column."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Array
+from minrisk.tables.dates import holds_dates
+from minrisk.tables.levels import label_of
+from minrisk.tables.table import Column, Strings
+
+_FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
+_FEW_NUMBERS, _BINS = 10, 5
+_GAP = "(missing)"
+
+
+def segments_of(column: Column) -> Strings:
+    """Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one."""
+    values = column if isinstance(column, Strings) else _binned(column)
+    names = [*values.levels, _GAP]
+    codes = values.codes % len(names)
+    sizes = np.bincount(codes, minlength=len(names))
+    order = np.arange(len(names))
+    if isinstance(column, Strings):
+        order[:-1] = sorted(order[:-1], key=names.__getitem__)
+    largest = order[np.argsort(-sizes[order], kind="stable")[:_MOST_SEGMENTS]]
+    is_own = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
+    own, pooled = order[is_own], order[~is_own & (sizes[order] > 0)]
+    levels = [names[k] for k in own]
+    if len(pooled):
+        levels.append(names[pooled[0]] if len(pooled) == 1 else f"({len(pooled):,} small ones)")
+    positions = np.full(len(names), len(own))
+    positions[own] = np.arange(len(own))
+    # A cell may spell what a gap or the pool is called.
+    unique = (name + "'" * levels[:k].count(name) for k, name in enumerate(levels))
+    return Strings(positions[codes], tuple(unique))
+
+
+def _binned(column: Array) -> Strings:
+    known = ~np.isnan(column)
+    distinct, places, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+    starts = np.arange(len(distinct))
+    if len(distinct) > _FEW_NUMBERS:
+        before = np.cumsum(counts) - counts
+        starts = np.unique(np.searchsorted(before, np.arange(_BINS) / _BINS * counts.sum()))
+        starts = starts[starts < len(distinct)]
+    ends = np.append(starts[1:], len(distinct)) - 1
+    text: Callable[[Any], str] = _day if holds_dates(column) else _number
+    names = (" to ".join(dict.fromkeys(map(text, distinct[[a, b]]))) for a, b in zip(starts, ends))
+    codes = np.full(len(column), -1)
+    codes[known] = np.searchsorted(starts, places, "right") - 1
+    return Strings(codes, tuple(names))
+
+
+def _day(days: float) -> str:
+    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00").replace("T", " ")
+
+
+def _number(value: float) -> str:
+    return label_of(value) if value % 1 == 0 else f"{value:.7g}"
