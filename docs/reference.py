@@ -12,9 +12,11 @@ from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.textbook import TextbookEstimator
 from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.thresholds import Threshold
-from minrisk.models.explanation import Explanation
+from minrisk.explaining.effects import Effect
 from minrisk.notices import Notice
+from minrisk.workflows.effects import Effects
 from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.explanation import Explanation
 
 PAGE = Path(__file__).with_name("python.md")
 INTRODUCTION = """# Python reference
@@ -28,7 +30,7 @@ of messages and printed tables may change, and so may the model that the same ro
 results by attribute: they may gain more.
 """
 SHARED = {BayesEstimator: "Every classifier", TextbookEstimator: "NaiveBayes and GaussianBayes"}
-RESULTS = Evaluation, Estimate, Threshold, Decision, Explanation, Notice
+RESULTS = Evaluation, Estimate, Threshold, Decision, Explanation, Effects, Effect, Notice
 
 
 def markdown(docstring: str) -> str:

@@ -72,6 +72,7 @@ SENTENCES = {
     "no-better-than-prior": "The model's probabilities are not {doubt}better than the prior, "
     "which is just the classes' shares: a log loss of {loss:.3f} against {prior:.3f}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
+    "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
     "new-classes": "New classes: {classes}.",

@@ -38,3 +38,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def unused_name(name: str, taken: "list[str] | tuple[str, ...]") -> str:
+    """The name, with underscores added until none of the user's columns has it."""
+    return unused_name(name + "_", taken) if name in taken else name

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.cli import options as shared
-from minrisk.cli.output import heading, listener, say, show_json, show_table
+from minrisk.cli.options import flag
+from minrisk.cli.output import (
+    heading,
+    listener,
+    notice,
+    say,
+    say_wrapped,
+    show_json,
+    show_sections,
+    show_table,
+)
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
 
@@ -19,14 +29,17 @@ _MOST_SHOWN = 100
 @table_command
 @click.argument("path", metavar="MODEL|FILE", type=shared.FILE)
 @shared.kind_option
+@flag("--report", "Also write a MODEL's effects to this HTML file.", shared.FILE)
 @shared.json_option
-def inspect(path: Path, kinds: dict[str, str], dialect: "Dialect", as_json: bool) -> None:
+def inspect(
+    path: Path, kinds: dict[str, str], dialect: "Dialect", report: Path | None, as_json: bool
+) -> None:
     """Show what a MODEL holds, or how a FILE is read.
 
     \b
     Example:
       minrisk inspect loans.csv
-      minrisk inspect loans.minrisk
+      minrisk inspect loans.minrisk --report effects.html
     """
     from minrisk.storage.model_file import is_model_file, load
     from minrisk.workflows.inspect import describe_file, describe_model
@@ -34,7 +47,15 @@ def inspect(path: Path, kinds: dict[str, str], dialect: "Dialect", as_json: bool
     if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():
             raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
-        result, show = {"file": str(path)} | describe_model(load(path)), _show_model
+        shared.check_output(report, path)
+        result, show = {"file": str(path)} | describe_model(saved := load(path)), _show_model
+        if report:
+            from minrisk.workflows.effects import model_report
+
+            model_report(saved, report)
+            notice(f"Wrote the report to {report}.")
+    elif report:
+        raise MinriskError("--report shows a model, and this is a table. Train one on it first.")
     else:
         result, show = describe_file(path, dialect, listener().notify, kinds), _show_file
     show_json(result) if as_json else show(result)
@@ -67,6 +88,7 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
 def _show_model(result: dict[str, Any]) -> None:
     from minrisk.decisions.cutoff import Cutoff
     from minrisk.reading.kinds import in_plain_words
+    from minrisk.report.card import card_in_words, card_sections
 
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)
@@ -87,6 +109,15 @@ def _show_model(result: dict[str, Any]) -> None:
         say(f"  {Cutoff(**cutoff)} Any other row gets the likeliest other class.")
     else:
         say("  The most probable class.")
+    if monotone := result["monotone"]:
+        positive = result["classes"][1] if result["positive"] is None else result["positive"]
+        heading(f"As a column grows, the probability of {positive} only goes")
+        show_table(["column", "direction"], monotone.items(), "<<")
+    if card := result["card"]:
+        heading("Scorecard")
+        say_wrapped(card_in_words(card))
+        show_sections(card_sections(card))
+        return
     heading("Columns, by their evidence: how far each moves a row's log-odds, on average")
     weighed = [(c["name"], in_plain_words(c["kind"]), c["evidence"]) for c in result["columns"]]
     rows = [[name, kind, "" if x is None else f"{x:.2f}"] for name, kind, x in weighed]

@@ -34,7 +34,7 @@ def together(*flags: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda command: reduce(lambda inner, add: add(inner), reversed(flags), command)
 
 
-def _as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) -> dict[str, Any]:
+def as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) -> dict[str, Any]:
     return once_each(pairs, option.opts[0])
 
 
@@ -46,7 +46,7 @@ kind_option = flag(
     (str, str),
     name="kinds",
     multiple=True,
-    callback=_as_mapping,
+    callback=as_mapping,
 )
 seed_option = flag(
     "--seed",
@@ -61,7 +61,7 @@ prior_option = flag(
     (str, float),
     name="priors",
     multiple=True,
-    callback=lambda *given: _as_mapping(*given) or None,
+    callback=lambda *given: as_mapping(*given) or None,
 )
 
 

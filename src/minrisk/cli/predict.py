@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     "Give each row's N likeliest classes, in place of a column for every class.",
     click.IntRange(1),
 )
+@flag("--points", "Add a scorecard's points, and what they add up from.", is_flag=True)
 @shared.prior_option
 @shared.json_option
 def predict(
@@ -70,7 +71,8 @@ def predict(
     """
     from minrisk.export.table_file import write_csv, write_file, writer_for
     from minrisk.storage.model_file import load
-    from minrisk.workflows.predict import ROW, Listing, number_formats, predictions
+    from minrisk.workflows.frames import ROW
+    from minrisk.workflows.predict import Listing, number_formats, predictions
 
     output = None if str(output) == "-" else output
     shared.check_output(output, model_file, *shared.input_files(files))

@@ -28,10 +28,23 @@ if TYPE_CHECKING:
 )
 @flag(
     "--model",
-    "auto is the accurate default. The others are the textbook models: naive Bayes, "
-    "tree-augmented Bayes, and the linear and quadratic discriminants.",
-    ["auto", "naive", "tan", "lda", "qda"],
+    "auto is the accurate default, and scorecard a table of points. The others are the textbook "
+    "models: naive Bayes, tree-augmented Bayes, and the linear and quadratic discriminants.",
+    ["auto", "naive", "tan", "lda", "qda", "scorecard"],
     default="auto",
+)
+@flag(
+    "--monotone COLUMN up|down",
+    "As this number grows, the positive class's probability never moves the other way.",
+    (str, str),
+    multiple=True,
+    callback=shared.as_mapping,
+)
+@flag(
+    "--scale POINTS ODDS DOUBLE",
+    "A scorecard gives POINTS at ODDS to 1, and DOUBLE more to double them.  [default: 600 50 20]",
+    float,
+    nargs=3,
 )
 @flag(
     "--transform", "Make numbers more nearly normal first, for naive, lda and qda.", ["yeo-johnson"]

@@ -8,6 +8,7 @@ from minrisk.arrays import safe_log
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Linear, matrix_of, sums_and_counts
 from minrisk.densities.lookup import smoothed_shares
+from minrisk.densities.spread import Spreads, of_numbers
 from minrisk.densities.terms import Numbers
 from minrisk.summaries.counts import SlotCounts
 from minrisk.tables.labels import Labels
@@ -21,6 +22,12 @@ class Bernoulli(Factor, frozen=True, tag="bernoulli"):
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         return sums_and_counts(matrix_of(batch, Numbers(self.columns, presence=True)), labels)
+
+    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+        return [
+            of_numbers(column, np.arange(2.0), np.array([max(seen - present, 0), present]), total)
+            for column, present, seen in zip(self.columns, *statistic.counts.sum(axis=0))
+        ]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
         present, seen = statistic.counts[:, 0], statistic.counts[:, 1]

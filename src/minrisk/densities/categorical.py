@@ -8,6 +8,7 @@ import numpy as np
 from minrisk.arrays import Array, Floats
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.lookup import Located, Lookup, log_table, smoothed_shares
+from minrisk.densities.spread import Spreads, of_levels
 from minrisk.densities.terms import Axis
 from minrisk.kernels.fours import in_fours
 from minrisk.kernels.integers import count_four, count_integers
@@ -35,6 +36,10 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         counts, spans = statistic.counts, pairwise(slot_offsets(statistic.levels))
         shares = [smoothed_shares(counts[:, a + 1 : b], smoothing.alpha) for a, b in spans]
         return self._lookup(statistic.levels, log_table(shares))
+
+    def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
+        counts = np.split(statistic.counts.sum(axis=0), slot_offsets(statistic.levels)[1:-1])
+        return list(map(of_levels, self.columns, statistic.levels, counts))
 
     def _lookup(self, levels: Levels, table: Floats) -> Lookup:
         axes = [Axis(column, None, known) for column, known in zip(self.columns, levels)]

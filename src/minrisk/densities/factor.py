@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 import msgspec
 
 from minrisk.arrays import Floats
+from minrisk.densities.spread import Spreads
 from minrisk.densities.terms import Term
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.labels import Label, Labels
@@ -72,6 +73,10 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
 
     def summarise(self, batch: Table, labels: Labels) -> Statistic:
         """Count a batch, which may have no rows."""
+        raise NotImplementedError
+
+    def spreads(self, statistic: Any, total: float) -> Spreads:
+        """Of its columns, over rows of this total weight."""
         raise NotImplementedError
 
     def density(self, statistic: Any, smoothing: Smoothing, classes: Sequence[Label]) -> Density:

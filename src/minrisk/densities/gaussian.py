@@ -11,6 +11,7 @@ from msgspec import Meta
 from minrisk.arrays import Floats, is_ordinary, ratio
 from minrisk.densities.factor import DrawSample, Smoothing
 from minrisk.densities.numeric import Numeric
+from minrisk.densities.spread import Spreads
 from minrisk.densities.terms import QuadraticTerm
 from minrisk.kernels.gaussian import add_normal, normal_terms, square_sums, square_sums_by_column
 from minrisk.summaries.moments import Moments
@@ -44,6 +45,9 @@ class Gaussian(Numeric, frozen=True, tag="gaussian"):
             if moments.is_ordinary:
                 return moments
         return self.moments(batch, labels)[1]
+
+    def spreads(self, statistic: Moments, total: float) -> Spreads:
+        return self.normal_spreads(statistic, total)
 
     def means_and_variances(self, statistic: Moments) -> tuple[Floats, Floats]:
         """Each class's mean and floored variance of each column, both [classes, d]."""

@@ -9,6 +9,7 @@ import numpy as np
 from minrisk.arrays import Floats, Integers, offsets_of, ratio
 from minrisk.densities.factor import DrawSample, Factor, Smoothing
 from minrisk.densities.lookup import Located, Lookup, log_table, smoothed_shares
+from minrisk.densities.spread import Spreads, of_bins
 from minrisk.densities.terms import Axis
 from minrisk.kernels.codes import bin_codes, count_codes
 from minrisk.summaries.counts import SlotCounts
@@ -45,6 +46,10 @@ class KernelDensity(Factor, frozen=True, tag="kernel"):
         shares = [_shares(np.array(e), c, smoothing.alpha) for e, c in zip(self.edges, counts)]
         axes = list(map(Axis, self.columns, self.edges))
         return Lookup(axes, log_table(shares), partial(self._locate, padded(self.edges)))
+
+    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+        counts = np.split(statistic.counts.sum(axis=0), self._offsets()[1:-1])
+        return list(map(of_bins, self.columns, self.edges, counts))
 
     def _offsets(self) -> Integers:
         return offsets_of([len(edges) + 2 for edges in self.edges])

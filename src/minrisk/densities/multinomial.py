@@ -10,6 +10,7 @@ from minrisk.arrays import Floats, is_ordinary, safe_log
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Linear, class_sums, matrix_of, split_missing
 from minrisk.densities.lookup import smoothed_shares
+from minrisk.densities.spread import Spreads, of_counts
 from minrisk.densities.terms import Numbers
 from minrisk.kernels.sparse import products, sum_by_class
 from minrisk.summaries.counts import SlotCounts
@@ -37,6 +38,10 @@ class Multinomial(Factor, frozen=True, tag="multinomial"):
                 return SlotCounts(sums)
         values, _ = split_missing(matrix_of(batch, Numbers(self.columns)))
         return SlotCounts(class_sums(values, labels))
+
+    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+        means = statistic.counts.sum(axis=0) / total
+        return [of_counts(*own, total, total) for own in zip(self.columns, means)]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
         shares = smoothed_shares(statistic.counts, smoothing.alpha)

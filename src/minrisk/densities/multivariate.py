@@ -11,6 +11,7 @@ from minrisk.arrays import Flags, Floats, is_ordinary
 from minrisk.densities.covariance import Standardised, estimate_normals, whitening
 from minrisk.densities.factor import Smoothing
 from minrisk.densities.numeric import Numeric
+from minrisk.densities.spread import Spreads
 from minrisk.densities.terms import QuadraticTerm
 from minrisk.kernels.blocks import centred_products, square_distances
 from minrisk.runtime.threads import single_threaded_blas
@@ -40,6 +41,9 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
         with single_threaded_blas():
             normals = estimate_normals(statistic, self.shared, smoothing.shrinkage, floor)
         return self.density_of(normals)
+
+    def spreads(self, statistic: CoMoments, total: float) -> Spreads:
+        return self.normal_spreads(statistic.singles(), total)
 
     def density_of(self, normals: Standardised) -> "MultiNormals":
         with single_threaded_blas():

@@ -8,6 +8,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor
+from minrisk.densities.spread import Spreads, normal_points, of_numbers
 from minrisk.densities.terms import Numbers
 from minrisk.summaries.moments import Moments
 from minrisk.tables.columns import LARGEST_NUMBER, checked_numbers, numbers_of, unchecked_numbers
@@ -17,7 +18,7 @@ from minrisk.transforms.power import Power, apply_powers
 from minrisk.transforms.power_fit import fit_powers
 
 # In standard deviations. A power can throw a far value so far that its square would overflow.
-_FARTHEST = 1e30
+FARTHEST = 1e30
 
 
 class Numeric(Factor, frozen=True):
@@ -48,6 +49,17 @@ class Numeric(Factor, frozen=True):
             self.checked(x, batch)
         return x, moments
 
+    def normal_spreads(self, moments: Moments, total: float) -> Spreads:
+        mean, variance = moments.pooled()
+        x = mean + np.sqrt(variance) * normal_points()[:, None]
+        with np.errstate(all="ignore"):
+            columns = [p.invert(own) for p, own in zip(self.powers, x.T)] if self.powers else x.T
+        usable = (own[np.abs(own) < FARTHEST] for own in columns)
+        return [
+            of_numbers(column, own, np.full(len(own), weight / max(len(own), 1)), total)
+            for column, own, weight in zip(self.columns, usable, moments.counts.sum(axis=0))
+        ]
+
     def unchecked_values(self, batch: Table) -> Floats:
         return unchecked_numbers(batch, self.columns) if self.powers is None else self.values(batch)
 
@@ -58,4 +70,4 @@ class Numeric(Factor, frozen=True):
         x = numbers_of(batch, self.columns)
         if self.powers is None:
             return x
-        return np.clip(apply_powers(self.powers, x), -_FARTHEST, _FARTHEST)
+        return np.clip(apply_powers(self.powers, x), -FARTHEST, FARTHEST)

@@ -9,6 +9,7 @@ from typing import ClassVar
 from minrisk.arrays import ratio, safe_log
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Linear, matrix_of, sums_and_counts
+from minrisk.densities.spread import Spreads, of_counts
 from minrisk.densities.terms import Numbers
 from minrisk.summaries.counts import SlotCounts
 from minrisk.tables.labels import Labels
@@ -22,6 +23,10 @@ class Poisson(Factor, frozen=True, tag="poisson"):
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         return sums_and_counts(matrix_of(batch, Numbers(self.columns)), labels)
+
+    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+        sums, seen = statistic.counts.sum(axis=0)
+        return [of_counts(*own, total) for own in zip(self.columns, ratio(sums, seen), seen)]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
         sums, seen = statistic.counts[:, 0], statistic.counts[:, 1]

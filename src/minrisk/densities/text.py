@@ -10,6 +10,7 @@ from minrisk.arrays import Floats
 from minrisk.densities.factor import DrawSample, Factor, Smoothing
 from minrisk.densities.linear import add_linear, class_sums
 from minrisk.densities.lookup import log_table, smoothed_shares
+from minrisk.densities.spread import Spreads, WordSpread
 from minrisk.densities.terms import LinearTerm, WordCounts
 from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.counts import LevelCounts
@@ -36,6 +37,10 @@ class Text(Factor, frozen=True, tag="text"):
         words, vocabulary = words_of(batch, self.columns[0])
         check_levels_budget(labels.n_classes, len(vocabulary))
         return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
+
+    def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
+        inputs = WordCounts(self.columns[0], statistic.levels[0])
+        return [WordSpread(inputs, statistic.counts[:, 1:])]
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":
         table = log_table([smoothed_shares(statistic.counts[:, 1:], smoothing.alpha)])

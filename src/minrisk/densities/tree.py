@@ -9,16 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, offsets_of, ratio, safe_log
+from minrisk.arrays import Floats, Integers, offsets_of, ratio, safe_log, tally
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.lookup import smoothed_shares
+from minrisk.densities.spread import Spreads, of_bins, of_levels
 from minrisk.densities.terms import Axis, TableTerm
 from minrisk.densities.tree_structure import ROOT, Edge, spanning_tree
 from minrisk.kernels.codes import add_lookups, bin_codes
 from minrisk.summaries.pairs import PairCounts
 from minrisk.tables.columns import Codes, codes_of, integer_levels, numbers_of, recode
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex, Levels
+from minrisk.tables.levels import LevelIndex, Levels, slot_offsets
 from minrisk.tables.table import Table
 from minrisk.transforms.bins import Edges, check_edges, padded
 
@@ -54,6 +55,17 @@ class Tree(Factor, frozen=True, tag="tree"):
 
     def summarise(self, batch: Table, labels: Labels) -> PairCounts:
         return PairCounts.of(self.codes(batch), labels)
+
+    def spreads(self, statistic: PairCounts, total: float) -> Spreads:
+        singles = statistic.counts.diagonal(axis1=1, axis2=2).sum(axis=0)
+        counts, spreads = np.split(singles, slot_offsets(statistic.levels)[1:-1]), Spreads()
+        for column, edges, levels, own in zip(self.columns, self.edges, statistic.levels, counts):
+            if edges is None:
+                spreads.append(of_levels(column, levels, own))
+            else:
+                codes = np.array([-1, *map(int, levels)]) + 1
+                spreads.append(of_bins(column, edges, tally(codes, own, len(edges) + 2)))
+        return spreads
 
     def estimate(self, statistic: PairCounts, smoothing: Smoothing) -> "TreeDensity":
         index, counts = LevelIndex(statistic.levels, aliases=True), statistic.counts

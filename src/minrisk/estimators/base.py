@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Array, Floats, ratio
 from minrisk.distributed.frames import is_dask, stream_of
 from minrisk.errors import MinriskError, listed
 from minrisk.estimators.inputs import (
@@ -21,7 +22,9 @@ from minrisk.estimators.inputs import (
     table_for,
     training_labels,
 )
-from minrisk.models.explanation import Explanation, explain
+from minrisk.explaining.effects import importances
+from minrisk.explaining.shapley import Shapley
+from minrisk.models.explanation import explain
 from minrisk.models.model import Model
 from minrisk.notices import Notice, warn
 from minrisk.reading.kinds import Kinds
@@ -34,6 +37,7 @@ from minrisk.tables.table import Table
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
 from minrisk.training.streaming import fit_stream, update_stream
+from minrisk.workflows.explanation import Explanation, shown
 
 
 class BayesEstimator(ClassifierMixin, BaseEstimator):
@@ -191,7 +195,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         array([[[ 2., -2.]]])
         """
         model = self._fitted
-        return explain(model, table_for(self, model.plan, X), priors)
+        return shown(explain(model, table_for(self, model.plan, X), priors), X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all. `minrisk.load` has an example."""
@@ -202,6 +206,14 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """Each column's kind, by name, or by position if the columns have no names."""
         plan = self._fitted.plan
         return dict(zip(plan.keys, plan.kinds))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the mean absolute Shapley values of typical rows, [columns]."""
+        model = self._fitted
+        sizes = np.zeros(len(model.plan.kinds))
+        sizes[list(model.plan.used_columns)] = importances(Shapley(model))
+        return ratio(sizes, sizes.sum())
 
     @property
     def class_prior_(self) -> Floats:

@@ -3,13 +3,14 @@
 import os
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 from sklearn.base import clone
 
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.gaussian import GaussianBayes
 from minrisk.estimators.min_risk import MinRiskClassifier
 from minrisk.estimators.naive import NaiveBayes
+from minrisk.estimators.scorecard import ScorecardClassifier
 from minrisk.estimators.tree import TreeAugmentedBayes
 from minrisk.estimators.weighted import BayesClassifier
 from minrisk.models.model import Model
@@ -22,6 +23,7 @@ _ESTIMATORS: dict[str, type[BayesEstimator]] = {
     "tan": TreeAugmentedBayes,
     "lda": GaussianBayes,
     "qda": GaussianBayes,
+    "scorecard": ScorecardClassifier,
 }
 
 
@@ -55,4 +57,10 @@ def _parameters(model: Model) -> dict[str, Any]:
     options, recipe = Options.of(model), model.plan.recipe
     covariance = "shared" if recipe.model == "lda" else "full"
     shaping = {"covariance": covariance, "random_state": recipe.seed, "transform": recipe.transform}
-    return vars(options) | shaping | {"n_jobs": None}
+    card = recipe.scale and {"scale": astuple(recipe.scale)[:3], "positive": recipe.scale.positive}
+    return (
+        vars(options)
+        | shaping
+        | (card or {})
+        | {"n_jobs": None, "monotone": dict(recipe.monotone) or None}
+    )

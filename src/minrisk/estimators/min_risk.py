@@ -25,13 +25,13 @@ from minrisk.estimators.inputs import lazy_on_dask, score_on_dask, training_labe
 from minrisk.estimators.wrapping import assumed_prior, routed_to_fit, router_of
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
-from minrisk.models.explanation import Explanation
 from minrisk.models.plan import Settings
 from minrisk.notices import Notice, warn
 from minrisk.reading.amounts import check_named
 from minrisk.storage.model_file import Wrapper, save
 from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
 from minrisk.tables.priors import priors_by_class, shares_of
+from minrisk.workflows.explanation import Explanation
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -204,6 +204,12 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def get_metadata_routing(self) -> Any:
         """With scikit-learn's metadata routing on, `fit` passes on what the estimator requests."""
         return router_of(self, super().get_metadata_routing())
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The estimator's, if it has them."""
+        check_is_fitted(self)
+        return np.asarray(self.estimator_.feature_importances_)
 
     @property
     def promise_(self) -> str | None:

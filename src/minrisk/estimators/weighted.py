@@ -1,12 +1,14 @@
 """The default model for scikit-learn."""
 
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 from minrisk.errors import MinriskError, quote
 from minrisk.estimators.base import BayesEstimator
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.model import Model
+from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import Recipe
 from minrisk.notices import warn
 from minrisk.reading.kinds import Kinds
@@ -30,6 +32,8 @@ class BayesClassifier(BayesEstimator):
         random_state: The seed of the sample and the search. The same seed gives the same model,
             for any order of the rows and any number of threads.
         n_jobs: As for `NaiveBayes`.
+        monotone: For two classes, such as `{"income": "down"}`: as that column grows, the
+            probability of `classes_[1]` never moves the other way. Name a column or its position.
 
     >>> X = [[a, b] for a in range(20) for b in range(20)]
     >>> y = ["same" if (a < 10) == (b < 10) else "differ" for a, b in X]
@@ -37,13 +41,17 @@ class BayesClassifier(BayesEstimator):
     ['same', 'differ']
     """
 
+    monotone: Mapping[Any, str] | None = None  # for those that were pickled without it
+
     def __init__(
         self,
         kinds: Kinds = None,
         priors: Any = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
+        monotone: Mapping[Any, str] | None = None,
     ) -> None:
+        self.monotone = monotone
         self.kinds = kinds
         self.priors = priors
         self.random_state = random_state
@@ -55,7 +63,8 @@ class BayesClassifier(BayesEstimator):
             raise MinriskError(
                 f"random_state is {quote(seed)}. Give a whole number from 0 to 2^32 - 1."
             )
-        return Options(Recipe("auto", seed=int(seed)), self.kinds, self.priors)
+        recipe = Recipe("auto", seed=int(seed), monotone=as_monotone(self.monotone))
+        return Options(recipe, self.kinds, self.priors)
 
     def _first_fitted(self, model: Model, table: Table) -> Model:
         for notice in fallback_notices(model.plan):

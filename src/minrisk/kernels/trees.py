@@ -24,7 +24,9 @@ _TIE = 1e-7
 Grown = tuple[Integers, Flags, Floats]
 
 
-def _grow_tree(codes: Array, sizes: Integers, categories: int, slopes: Floats) -> Grown:
+def _grow_tree(
+    codes: Array, sizes: Integers, signs: Integers, categories: int, slopes: Floats
+) -> Grown:
     d, size = codes.shape[1], int(sizes.max())
     columns, right = np.full(_MOST_NODES, -1), np.zeros((_MOST_NODES, CODES), bool)
     sums = np.zeros((_MOST_NODES, 2))
@@ -53,6 +55,8 @@ def _grow_tree(codes: Array, sizes: Integers, categories: int, slopes: Floats) -
         gains = left[0] ** 2 / (left[1] + _RIDGE) + rest[0] ** 2 / (rest[1] + _RIDGE)
         gains -= whole[0] ** 2 / (whole[1] + _RIDGE) + price[:, :, None, None]
         gains[np.minimum(left[1], rest[1]) < _LEAST_CURVATURE] = gains[:, ordered:, 1] = 0
+        rises = rest[0] * (left[1] + _RIDGE) - left[0] * (rest[1] + _RIDGE)
+        gains[signs[:, None, None] * rises < 0] = 0
         gains = gains.reshape(count - first, -1)
         best = gains.max(axis=1)
         chosen = np.argsort(-best, kind="stable")[:WIDTH]
@@ -84,9 +88,12 @@ def _grow_tree(codes: Array, sizes: Integers, categories: int, slopes: Floats) -
 
 
 @kernel(_grow_tree)
-def grow_tree(codes: Array, sizes: Integers, categories: int, slopes: Floats) -> Grown:
+def grow_tree(
+    codes: Array, sizes: Integers, signs: Integers, categories: int, slopes: Floats
+) -> Grown:
     """For codes[n, d], whose last columns are `categories`, and each row's residual and curvature.
 
+    No split goes against its column's sign.
     Gives each node's column, or -1 for a leaf; the codes that go right; and its Newton step.
     """
     n, d = codes.shape
@@ -134,6 +141,7 @@ def grow_tree(codes: Array, sizes: Integers, categories: int, slopes: Floats) ->
                         score = left.real**2 * high + (g - left.real) ** 2 * low
                         if score > (top + price + _TIE) * low * high and (
                             min(low, high) >= _RIDGE + _LEAST_CURVATURE
+                            and signs[j] * ((g - left.real) * low - left.real * high) >= 0
                         ):
                             best[k] = top = score / (low * high) - price
                             lefts[k], found[k, 0], found[k, 1], found[k, 2] = (

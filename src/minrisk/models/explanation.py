@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.errors import MinriskError, quote, suggest
+from minrisk.errors import MinriskError
 from minrisk.models.model import Model
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import run_all
-from minrisk.tables.labels import Label
+from minrisk.tables.labels import Label, position_of
 from minrisk.tables.table import Table
 
 MOST_CELLS = 500_000_000
@@ -20,14 +20,7 @@ _RANKED_CELLS = 4_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """The parts of a model's scores: `softmax(prior + evidence.sum(axis=1))` is the posterior.
-
-    Attributes:
-        classes: The classes, in the order of the last axis.
-        columns: The names of the columns that the model uses.
-        prior: [classes], the log prior.
-        evidence: [rows, columns, classes], natural logarithms, with a mean of 0 over the classes.
-    """
+    """What `workflows.explanation.Explanation` offers, without the ways to show it."""
 
     classes: tuple[Label, ...]
     columns: tuple[str, ...]
@@ -43,14 +36,9 @@ class Explanation:
         >>> prior, evidence.round(6)
         (0.0, array([[-4.]]))
         """
-        first, second = self._position(of), self._position(against)
+        first, second = position_of(of, self.classes), position_of(against, self.classes)
         prior = float(self.prior[first]) - float(self.prior[second])
         return prior, self.evidence[:, :, first] - self.evidence[:, :, second]
-
-    def _position(self, label: Label) -> int:
-        if label not in self.classes:
-            raise MinriskError(f"There is no class {quote(label)}. {suggest(label, self.classes)}")
-        return self.classes.index(label)
 
     def __repr__(self) -> str:
         rows, columns, _ = self.evidence.shape

@@ -29,6 +29,9 @@ class Model:
     settings: Settings
     origin: Origin
 
+    def __post_init__(self) -> None:
+        self.plan.recipe.check_classes(self.classes)
+
     def __getstate__(self) -> dict[str, Any]:
         """Estimates are made again from the summary, so only that travels between processes."""
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,29 +1,72 @@
 """What is frozen by the first fit: the columns, their kinds, and the factors that model them."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from minrisk.densities.factor import Factor, Smoothing
-from minrisk.errors import quote
+from minrisk.errors import MinriskError, listed, quote
 from minrisk.reading.kinds import IGNORE
 from minrisk.summaries.summary import Summary
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
+from minrisk.wording import option, refusal
 
-ModelName = Literal["auto", "naive", "tan", "lda", "qda"]
+ModelName = Literal["auto", "naive", "tan", "lda", "qda", "scorecard"]
 Transform = Literal["yeo-johnson"] | None
 
 
+Direction = Literal["up", "down"]
+
+
+class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A card gives `points` at `odds` to 1 against its class, and `double` more at twice that.
+
+    Without a `positive` class, that is the rarer one.
+    """
+
+    points: float = 600.0
+    odds: float = 50.0
+    double: float = 20.0
+    positive: Label | None = None
+
+    @classmethod
+    def of(cls, given: Any, positive: Label | None) -> "Scale":
+        try:
+            points, odds, double = map(float, astuple(cls())[:3] if given is None else given)
+        except (TypeError, ValueError):
+            raise MinriskError(f"scale is {quote(given)}. Give three numbers.") from None
+        return cls(points, odds, double, positive)
+
+    def __post_init__(self) -> None:
+        given = self.points, self.odds, self.double
+        if not (abs(self.points) < 1e9 and 0 < self.odds < 1e9 and 1 <= self.double < 1e9):
+            raise MinriskError(
+                f"The scale is {listed(given)}. Give the points, the odds above 0 that get "
+                "them, and the points that double the odds, at least 1: such as 600, 50 and 20."
+            )
+
+
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The choices that shape a plan."""
+    """The choices that shape a plan. `monotone` speaks of the second of two classes."""
 
     model: ModelName = "naive"
     transform: Transform = None
     seed: int = 0
+    monotone: tuple[tuple[str | int, Direction], ...] = ()
+    scale: Scale | None = None
+
+    def check_classes(self, classes: tuple[Label, ...]) -> None:
+        if (self.monotone or self.scale) and len(classes) != 2:
+            raise refusal(
+                "{what} needs exactly two classes, but the rows hold {classes}. Give rows of two.",
+                what="A scorecard" if self.scale else option("monotone"),
+                classes=classes,
+            )
 
 
 class Settings(msgspec.Struct, frozen=True):

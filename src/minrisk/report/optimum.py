@@ -5,26 +5,23 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs
-from minrisk.evaluation.outcomes import Choices
 from minrisk.optimum.gap import Gap
 from minrisk.optimum.problem import Problem
 from minrisk.report import plots
 from minrisk.report.page import svg
+from minrisk.report.plane import Plane, draw_plane, grid_over
 
-_SIDE = 140  # points along each side of the plane on which boundaries are drawn
+_DRAWN_ROWS = 400
 
 
 def plane_of(problem: Problem) -> Floats | None:
     """Points that fill a problem of two continuous dimensions, row by row; or None."""
     if problem.n_columns != 2 or any(axis.discrete for axis in problem._joint.axes):
         return None
-    low, high = np.quantile(problem.sample(5000)[0], [0.003, 0.997], axis=0)
-    sides = np.linspace(low - (high - low) / 10, high + (high - low) / 10, _SIDE).T
-    return np.column_stack([axis.ravel() for axis in np.meshgrid(*sides)])
+    return grid_over(*np.quantile(problem.sample(5000)[0], [0.003, 0.997], axis=0))
 
 
 def optimum_plots(
@@ -46,7 +43,7 @@ def optimum_plots(
     if (plane := plane_of(problem)) is not None:
         for k, (name, actions) in enumerate(regions.items()):
             picture = svg(_boundaries(problem, costs, plane, actions), f"plane{k}")
-            caption = "Thin lines are the classes' densities."
+            caption = "The shading is what it decides, and thin lines are the classes' densities."
             pictures.append((f"Boundary of {name}", caption, picture))
     return pictures
 
@@ -80,20 +77,16 @@ def _best_curves(problem: Problem, positive: object) -> Axes:
 
 
 def _boundaries(problem: Problem, costs: Costs | None, plane: Floats, learnt: Array) -> Axes:
-    ax, (x, y) = plots.new_axes(3.8), plane.T.reshape(2, _SIDE, _SIDE)
-    legend = []
     densities = np.exp(problem._joint.joint_logs(plane[:, : len(problem._joint.axes)]).clip(max=50))
-    for number, (label, density) in enumerate(zip(problem.classes, densities)):
-        colour = f"tab:{label}" if label in ("blue", "green") else f"C{number}"
-        if np.ptp(density):
-            levels = density.max() * np.array([0.05, 0.3, 0.7])
-            ax.contour(x, y, density.reshape(x.shape), levels, colors=colour, linewidths=0.8)
-        legend.append((Line2D([], [], color=colour, linewidth=0.8), plots.short(label)))
-    optimal = "Optimal", problem.predict(plane, costs), plots.INK, "solid"
-    for name, actions, colour, style in optimal, ("Learnt", learnt, plots.POSITIVE, "dashed"):
-        codes = Choices.of(actions).codes.reshape(x.shape)
-        for code in np.unique(codes)[1:]:
-            ax.contour(x, y, codes == code, [0.5], colors=colour, linestyles=style, linewidths=1.5)
-        legend.append((Line2D([], [], color=colour, ls=style), name))
-    plots.finish(ax, "x0", "x1", legend, ncols=4, columnspacing=1)
-    return ax
+    rows, labels = problem.sample(_DRAWN_ROWS)
+    codes = np.array(list(map(problem.classes.index, labels.tolist())))
+    drawn = Plane(
+        ("First column, x0", "Second column, x1"),
+        plane,
+        problem.classes,
+        rows,
+        codes,
+        densities,
+        learnt,
+    )
+    return draw_plane(drawn, problem.predict(plane, costs))

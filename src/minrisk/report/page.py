@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import islice
 
@@ -22,7 +22,7 @@ from minrisk.report.summary import plain_summary
 from minrisk.report.sweep import can_slide, dots_of, has_curve, threshold_text
 from minrisk.words import printable
 
-_MOST_COLUMNS, _MOST_WARNINGS = 15, 2
+_MOST_WARNINGS = 1
 _CAPTIONS = {
     "scores": ("Scores of each class", "The less they overlap, the better any threshold can do."),
     "thresholds": ("The trade-off", "A higher threshold gives up recall for precision."),
@@ -43,13 +43,13 @@ def render_report(
     path: str | os.PathLike[str] | None = None,
     subtitle: str = "",
     notes: Sequence[str] = (),
-    evidence: Sequence[tuple[str, float]] = (),
+    model: Mapping[str, object] | None = None,
     caveats: Sequence[str] = (),
     periods: Sequence[Figures] = (),
 ) -> str:
     """The page on one evaluation, which is also written to `path` if there is one.
 
-    `notes` join the summary, and `evidence` has a model's columns, the most telling first.
+    `notes` join the summary, and `model` has what the template shows of a model.
     """
     figures = figures_of(e)
     drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
@@ -57,8 +57,6 @@ def render_report(
     pictures: dict[str, Markup] = {
         name: svg(plots.draw(e, name), name) for name in ("savings", "gains") if name in sections
     }
-    if evidence:
-        pictures["evidence"] = svg(plots.draw_evidence(evidence[:_MOST_COLUMNS]), "evidence")
     dots, flagged = dots_of(e) if e.positive is not None and e.matrix.any() else (None, 0)
     return render(
         "evaluation.html",
@@ -67,6 +65,7 @@ def render_report(
         subtitle=subtitle,
         sentences=[*plain_summary(figures), *notes],
         caveats=[*caveats, *islice(segment_warnings(figures), _MOST_WARNINGS)],
+        **{"drivers": (), "planes": (), **(model or {})},
         sections=sections,
         pictures=pictures,
         budget=curve and budget_stops(curve),

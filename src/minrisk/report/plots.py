@@ -209,17 +209,6 @@ def _savings(e: Metrics, ax: Axes) -> None:
     finish(ax, f"Rows that get {short(curve['action'])}", "Money saved", legend)
 
 
-def draw_evidence(evidence: Sequence[tuple[str, float]]) -> Axes:
-    """A bar for each column's evidence, given the most telling first."""
-    ax = new_axes(max(2.0, 0.8 + 0.22 * len(evidence)))
-    ax.barh(range(len(evidence)), [amount for _, amount in evidence], color=NEGATIVE, height=0.65)
-    finish(ax, "Mean shift of the log-odds", "")
-    ax.set_yticks(range(len(evidence)), [short(name) for name, _ in evidence], parse_math=False)
-    ax.grid(axis="y", visible=False)
-    ax.invert_yaxis()
-    return ax
-
-
 PLOTS: dict[str, Callable[[Metrics, Axes], None]] = {
     "dots": _dots,
     "scores": _scores,

@@ -3,7 +3,8 @@
 import io
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
@@ -20,12 +21,16 @@ from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate
 from minrisk.densities.tree import Tree
 from minrisk.errors import MinriskError
+from minrisk.evaluation.inputs import find_positive
+from minrisk.explaining.shapley import Shapley
 from minrisk.files import replacing
 from minrisk.models.model import Model
+from minrisk.models.monotone import as_monotone
 from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan, Recipe, Settings
+from minrisk.models.plan import Direction, Plan, Recipe, Settings
 from minrisk.reading.kinds import IGNORE
 from minrisk.reading.rules import ReadingRules
+from minrisk.scorecard.card import Scorecard
 from minrisk.storage.archive import damaged, is_archive, packed, unpacked
 from minrisk.summaries.comoments import CoMoments
 from minrisk.summaries.counts import CountsAndSums, LevelCounts, SlotCounts
@@ -44,7 +49,7 @@ if TYPE_CHECKING:
     _AnyStatistic = Statistic
 else:  # the only types that a file can name
     _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText, WeightedTokens
-    _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, *_WEIGHTED]
+    _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, Scorecard, *_WEIGHTED]
     _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
 
 
@@ -71,6 +76,31 @@ class Saved:
     @property
     def costs(self) -> Costs | None:
         return self.rule if isinstance(self.rule, Costs) else None
+
+    @property
+    def positive_class(self) -> Label | None:
+        """The one that was named, or that plainly is positive."""
+        return find_positive(
+            self.model.classes, self.cutoff.positive if self.cutoff else self.positive
+        )
+
+    @property
+    def dates(self) -> tuple[str, ...]:
+        """The columns that held dates, as far as that is known."""
+        return (self.reading and self.reading.dates) or ()
+
+    @property
+    def directions(self) -> dict[str | int, Direction]:
+        """Of the monotone columns, for the positive class, or without one for the second."""
+        is_first = self.positive_class == self.model.classes[0]
+        return dict(as_monotone(dict(self.model.plan.recipe.monotone), flipped=is_first))
+
+    @cached_property
+    def shapley(self) -> Shapley:
+        return Shapley(self.model)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def cutoff(self) -> Cutoff | None:

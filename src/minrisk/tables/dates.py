@@ -13,3 +13,7 @@ def as_dated(days: Array) -> Array:
 
 def holds_dates(column: object) -> bool:
     return isinstance(column, np.ndarray) and column.dtype.metadata == DAYS.metadata
+
+
+def day_text(days: float) -> str:
+    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00").replace("T", " ")

@@ -208,3 +208,9 @@ def _refuse_continuous(values: Floats) -> None:
             "Unknown label type: continuous. The labels have fractions, like a measurement. "
             "Cut them into classes, or give them as text."
         )
+
+
+def position_of(label: Label, classes: tuple[Label, ...]) -> int:
+    if label not in classes:
+        raise MinriskError(f"There is no class {quote(label)}. {suggest(label, classes)}")
+    return classes.index(label)

@@ -11,6 +11,8 @@ Levels = tuple[tuple[str, ...], ...]
 """The labels of each of several columns. Each column has slot 0 for missing, then one a label."""
 
 UNSEEN = -1
+GAP = "(missing)"
+"""What a gap is called among bins and segments."""
 
 
 def label_of(value: object) -> str:

@@ -14,7 +14,8 @@ from minrisk.arrays import Array
 from minrisk.kernels.scan import scramble
 from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.labels import Label, Labels
-from minrisk.tables.sample import PLAN_ROWS, by_name, hash_contents
+from minrisk.tables.sample import PLAN_ROWS, by_content, by_name, draw_sample, hash_contents
+from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 
 _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 4000
@@ -78,3 +79,16 @@ def _luckiest(shards: Sequence[_Shard]) -> _Shard:
     table = joined_tables([s.table[rows - start] for s, rows, start in zip(shards, runs, starts)])
     weights = np.bincount(copy_of, labels.weights)[kept].astype(np.float64)
     return _Shard(table, replace(labels[first[kept]], given_weights=weights), luck[kept])
+
+
+def learning_order(table: Table, labels: Labels, columns: Columns, seed: int) -> Columns:
+    """Ties and luck go by this order, so that the table's own changes nothing.
+
+    Of a table too long to pool whole, the rows have already been chosen by the columns' names.
+    """
+    if isinstance(table.cells, Sparse):
+        return columns
+    named, room = by_name(table, columns), room_for(table)
+    if table.n_rows > room and len(np.unique(hash_contents(table, labels, named, seed)[1])) > room:
+        return named
+    return by_content(draw_sample(table, labels, named, room, seed), named)

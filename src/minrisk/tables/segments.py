@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Array
-from minrisk.tables.dates import holds_dates
-from minrisk.tables.levels import label_of
+from minrisk.tables.dates import day_text, holds_dates
+from minrisk.tables.levels import GAP, label_of
 from minrisk.tables.table import Column, Strings
 
 _FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
 _FEW_NUMBERS, _BINS = 10, 5
-_GAP = "(missing)"
 
 
 def segments_of(column: Column) -> Strings:
     """Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one."""
     values = column if isinstance(column, Strings) else _binned(column)
-    names = [*values.levels, _GAP]
+    names = [*values.levels, GAP]
     codes = values.codes % len(names)
     sizes = np.bincount(codes, minlength=len(names))
     order = np.arange(len(names))
@@ -46,15 +45,11 @@ def _binned(column: Array) -> Strings:
         starts = np.unique(np.searchsorted(before, np.arange(_BINS) / _BINS * counts.sum()))
         starts = starts[starts < len(distinct)]
     ends = np.append(starts[1:], len(distinct)) - 1
-    text: Callable[[Any], str] = _day if holds_dates(column) else _number
+    text: Callable[[Any], str] = day_text if holds_dates(column) else _number
     names = (" to ".join(dict.fromkeys(map(text, distinct[[a, b]]))) for a, b in zip(starts, ends))
     codes = np.full(len(column), -1)
     codes[known] = np.searchsorted(starts, places, "right") - 1
     return Strings(codes, tuple(names))
-
-
-def _day(days: float) -> str:
-    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00").replace("T", " ")
 
 
 def _number(value: float) -> str:

@@ -30,7 +30,7 @@ def leaks(table: Table, labels: Labels, plan: Plan) -> Iterator[Notice]:
     if table.n_rows < _FEWEST_ROWS or not (numbers or categories):
         return
     sample = draw_sample(table, labels, tuple(sorted(numbers + categories)), _MOST_ROWS)
-    coded = CodedSample.of(sample, numbers, (), categories)
+    coded = CodedSample.of(sample, numbers, (), categories, {})
     # The sample keeps rare classes whole, so its errors are weighted back to the table's mix.
     scale = labels.totals() / np.maximum(sample.labels.totals(), 1) / table.n_rows
     baseline = 1 - labels.totals().max() / table.n_rows

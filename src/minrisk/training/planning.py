@@ -10,8 +10,9 @@ from minrisk.models.naive import columns_of, plan_naive
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe
 from minrisk.models.tree import plan_tree
-from minrisk.reading.kinds import Kinds, resolve_kinds
+from minrisk.reading.kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.runtime.engine import job_of
+from minrisk.scorecard.planning import plan_scorecard
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, by_name, draw_sample
 from minrisk.tables.table import Table
@@ -23,7 +24,10 @@ _ENOUGH_FOR_BINS = 100
 def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tuple[Plan, Origin]:
     if recipe.transform not in (None, "yeo-johnson"):
         raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
+    recipe.check_classes(labels.classes)
     kinds = resolve_kinds(table, given, FAMILIES)
+    if recipe.scale:  # no small table holds a text
+        kinds = tuple(IGNORE if kind == "text" else kind for kind in kinds)
     if FAMILIES.keys().isdisjoint(kinds):
         raise MinriskError(
             "Every column is left out. Give at least one a kind other than 'ignore'."
@@ -36,7 +40,9 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tup
     with job_of(table.size):
         match recipe.model:
             case "auto":
-                factors = plan_weighted(table, labels, kinds, recipe.seed)
+                factors = plan_weighted(table, labels, kinds, recipe)
+            case "scorecard":
+                factors = [plan_scorecard(table, labels, kinds, recipe)]
             case "naive":
                 factors = plan_naive(kinds, sample)
             case "tan":
@@ -46,6 +52,6 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tup
         if recipe.transform:
             factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
     sampled = _ENOUGH_FOR_BINS if sample.cache_info().currsize else 0
-    enough = MOST_ROWS if recipe.model == "auto" else sampled
+    enough = MOST_ROWS if recipe.model in ("auto", "scorecard") else sampled
     origin = Origin(float((labels.totals() * labels.growth()).sum()), labels.n_classes, enough)
     return Plan(recipe, table.names, kinds, tuple(factors)), origin

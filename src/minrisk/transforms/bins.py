@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from minrisk.arrays import Floats
+from minrisk.tables.dates import day_text
 
 Edges = tuple[float, ...]
 """Ascending cuts. Bin k holds the values in (edges[k - 1], edges[k]]."""
@@ -56,3 +57,16 @@ def check_edges(edges: Sequence[Edges], n_columns: int) -> None:
     ascending = all(low < high for cuts in edges for low, high in pairwise(cuts))
     if len(edges) != n_columns or not ascending or any(len(cuts) > 1023 for cuts in edges):
         raise ValueError("the bins do not fit the columns")
+
+
+def bin_names(edges: Edges, is_date: bool = False, digits: int = 15) -> list[str]:
+    """Each bin in words.
+
+    >>> bin_names((12.0, 2500.0))
+    ['up to 12', 'over 12, up to 2,500', 'over 2,500']
+    """
+    texts = [
+        day_text(edge) if is_date else f"{float(f'{edge:.{digits}g}'):,.15g}" for edge in edges
+    ]
+    lows, highs = ["", *(f"over {x}" for x in texts)], [*(f"up to {x}" for x in texts), ""]
+    return [", ".join(filter(None, pair)) or "any value" for pair in zip(lows, highs)]

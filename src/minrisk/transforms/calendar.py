@@ -12,6 +12,11 @@ Cycle = Literal["weekday", "month", "day", "hour"]
 
 # The days that training must span. In fewer, a cycle is only the date by another name.
 _LEAST_SPANS: dict[Cycle, int] = {"weekday": 14, "month": 400, "day": 60, "hour": 2}
+_NAMES: dict[object, list[str]] = {
+    "weekday": [f"{day}day" for day in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur", "Sun")],
+    "month": ["January", "February", "March", "April", "May", "June", "July", "August"],
+}
+_NAMES["month"] += ["September", "October", "November", "December"]
 _MOST_COMPARED = 6  # columns, whose pairs are tried
 _FARTHEST = 1e8  # days
 _MILLISECOND = 1 / 86_400_000  # a float of days can fall this short of the full hour
@@ -25,6 +30,12 @@ class DatePart(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     column: int
     measure: Cycle | int
+
+    def in_words(self, value: int) -> str:
+        """A cycle's value. The names are not the locale's, as the sentences around them are not."""
+        if self.measure in _NAMES:
+            return _NAMES[self.measure][value]
+        return f"{value:02}:00" if self.measure == "hour" else f"day {value + 1} of the month"
 
     def of(self, days: dict[int, Floats]) -> Floats:
         own = days[self.column]

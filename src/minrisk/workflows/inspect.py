@@ -18,6 +18,7 @@ from minrisk.reading.cells import open_cells
 from minrisk.reading.dialect import SEPARATORS, Dialect, Expected
 from minrisk.reading.first_pass import is_large
 from minrisk.reading.relations import Relations
+from minrisk.scorecard.description import describe_card
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 from minrisk.training.holdout import tested_folds
@@ -64,6 +65,9 @@ def describe_model(saved: Saved) -> dict[str, Any]:
         "cutoff": saved.cutoff and msgspec.structs.asdict(saved.cutoff),
         "costs": saved.costs and _describe_costs(saved.costs, model.classes),
         "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
+        "positive": saved.positive_class,
+        "monotone": saved.directions,
+        "card": describe_card(model, saved.dates),
         "refit_reason": model.refit_reason,
         "lambdas": {plan.name_of(column): power.exponent for column, power in powers},
         "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],

@@ -20,16 +20,17 @@ from minrisk.reading.cells import Cells
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.for_model import ModelColumns, open_for_model
 from minrisk.reading.values.reader import ValueReader
+from minrisk.scorecard.card import Card, card_of
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label, label_array
+from minrisk.tables.table import Table
 from minrisk.wording import refusal
 from minrisk.workflows.choices import given_priors
+from minrisk.workflows.frames import ROW
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.reason_columns import reason_columns
 from minrisk.workflows.shortlist import Shortlist
 
-ROW = "\0row"
-"""The column of each row's position in the data. No table has this name."""
 MOST_REASONS = 1000
 
 
@@ -61,6 +62,7 @@ class Listing:
     top: int | None = None
     likeliest: int | None = None
     priors: Any = None
+    points: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.explain, numbers.Integral) or not 0 <= self.explain <= MOST_REASONS:
@@ -82,6 +84,10 @@ def predictions(
         raise refusal(
             "The model's threshold was set for training's class mix. Leave {--prior} out."
         )
+    if not (card := card_of(model.densities) if listing.points else None) and listing.points:
+        raise refusal("Only a scorecard has points. Leave {--points} out, or train one.")
+    if card and listing.priors is not None:
+        raise refusal("A card's points hold for training's class mix. Leave {--prior} out.")
     priors, unseen = given_priors(listing.priors, model.classes), Unseen(model)
     shortlist = Shortlist.of(saved, listing.only, listing.top)
     cells, wanted, own_names = open_rows(saved, data, dialect, listener.notify, every_row=True)
@@ -102,9 +108,11 @@ def predictions(
             taken = np.full(len(own), shortlist.choice)
             gains = [pl.Series("gain", merits)] * bool(listing.top)
         added = _decision_columns(weighing, posterior, model.classes, listing.likeliest) + gains
+        if card:
+            added += _point_columns(card, table)
         if listing.explain:
             sides = weighing.sides(posterior, taken)
-            added += reason_columns(model, table, chunk, sides, listing.explain)
+            added += reason_columns(saved.shapley, table, chunk, sides, listing.explain)
         copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
         if clashing := {c.name for c in added} & {c.name for c in copied}:
             raise MinriskError(
@@ -144,6 +152,16 @@ def _decision_columns(
     for rank, (codes, p) in enumerate(zip(order.T, np.take_along_axis(posterior, order, 1).T), 1):
         columns += [_labels(f"class_{rank}", classes, codes), pl.Series(f"probability_{rank}", p)]
     return columns
+
+
+def _point_columns(card: Card, table: Table) -> list[pl.Series]:
+    assert table.names is not None
+    parts = {"base_points": np.full(table.n_rows, card.base)}
+    parts |= {f"points_{table.names[j]}": own for j, own in sorted(card.points_of(table).items())}
+    return [
+        pl.Series("points", np.sum(list(parts.values()), axis=0)),
+        *map(pl.Series, parts, parts.values()),
+    ]
 
 
 def _labels(name: str, labels: tuple[Label, ...], codes: Integers) -> pl.Series:

@@ -6,28 +6,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 from minrisk.decisions.amounts import Amount
 from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError, listed
 from minrisk.models.plan import ModelName, Transform
-from minrisk.notices import Notice, unheard, warning_of
+from minrisk.notices import Notice, warning_of
 from minrisk.reading.cells import joined
 from minrisk.reading.dialect import Dialect
-from minrisk.reading.formats.header import column_names
 from minrisk.reading.relations import Relations
 from minrisk.report.summary import plain_summary
 from minrisk.storage import model_file
 from minrisk.storage.model_file import Saved
-from minrisk.tables.frames import is_from
 from minrisk.tables.labels import Label
 from minrisk.words import printable
 from minrisk.workflows.choices import GivenCosts
+from minrisk.workflows.contributions import contributions
+from minrisk.workflows.effects import Effects, model_report
 from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.frames import in_library_of
 from minrisk.workflows.inspect import describe_model
 from minrisk.workflows.listener import Listener
-from minrisk.workflows.predict import ROW, Listing, predictions
+from minrisk.workflows.predict import Listing, predictions
 from minrisk.workflows.scope import Period
 from minrisk.workflows.train import Request, run_training
 from minrisk.workflows.trained import Trained
@@ -53,6 +52,8 @@ def train(
     test: Any = None,
     weight: str | None = None,
     by: str | None = None,
+    monotone: Mapping[str, str] | None = None,
+    scale: tuple[float, float, float] | None = None,
     priors: Any = None,
     transform: Transform = None,
     confidence: float = 0.95,
@@ -67,7 +68,7 @@ def train(
         data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
             in a table is read as a file's is, so "1,5" can be a number, and IDs are left out.
         target: The column of labels.
-        model: "auto", "naive", "tan", "lda" or "qda".
+        model: "auto", "naive", "tan", "lda", "qda" or "scorecard".
         costs: `Costs`, a mapping of them, or the path of a cost matrix.
         positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
         min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
@@ -81,6 +82,10 @@ def train(
         test: A table to test on, in any form that `data` may have. The model is that of `data`.
         weight: The column of survey weights.
         by: The column whose segments each get their own figures, in `evaluation.segments`.
+        monotone: Such as `{"income": "down"}`: as that column grows, the positive class's
+            probability never moves the other way.
+        scale: A scorecard's points at some odds, those odds, and the points that double them. By
+            default (600, 50, 20).
         priors: Each class's share of the live rows, where that differs from training.
         transform: "yeo-johnson", for "naive", "lda" and "qda".
         confidence: Of the intervals, and of a promise.
@@ -95,11 +100,26 @@ def train(
     >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
     ['good', 'bad']
     """
-    given = GivenCosts.of(costs), positive, min_precision, min_recall, beta, confidence, priors
-    *related, by = (None if each is None else _name(each) for each in (group, time, weight, by))
-    relations = Relations(related[0], related[1], related[2])
+    group, time, weight, by = (x if x is None else _name(x) for x in (group, time, weight, by))
     request = Request(
-        _name(target), model, transform, *given, kinds or {}, seed, scheduler, relations, test, by
+        target=_name(target),
+        model=model,
+        transform=transform,
+        costs=GivenCosts.of(costs),
+        positive=positive,
+        min_precision=min_precision,
+        min_recall=min_recall,
+        beta=beta,
+        confidence=confidence,
+        priors=priors,
+        kinds=kinds or {},
+        seed=seed,
+        scheduler=scheduler,
+        relations=Relations(group, time, weight),
+        test=test,
+        by=by,
+        monotone=monotone,
+        scale=scale,
     )
     with warning_of() as notices:
         trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
@@ -170,6 +190,7 @@ class Predictor:
         top: int | None = None,
         *,
         likeliest: int | None = None,
+        points: bool = False,
         priors: Any = None,
         **reading: Any,
     ) -> Any:
@@ -190,21 +211,56 @@ class Predictor:
                 that of this one. Without costs, every error costs 1.
             likeliest: In place of every `p_<class>`, give this many pairs of columns `class_1`,
                 `probability_1`, ...
+            points: Add a scorecard's `points`, and their parts: `base_points`, and
+                `points_<column>` for each column.
             priors: Each class's share of these rows, where that differs from training.
             reading: Any options of `read_table`.
 
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> calls = train(rows, "y", model="naive").predict(rows, keep="x", explain=1, only="b")
         >>> calls["x"].to_list(), calls["reason_1"][0]
-        ([6, 5, 4], 'x = 6: 43 times the odds of b')
+        ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
         kept = list(
             map(_name, [keep] if isinstance(keep, str | int) else () if keep is None else keep)
         )
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
-            runs = predictions(*source, Listing(kept, explain, only, top, likeliest, priors))
-            return _in_library_of(data, joined(list(runs)))
+            runs = predictions(
+                *source, Listing(kept, explain, only, top, likeliest, priors, points)
+            )
+            result = joined(list(runs))
+            return in_library_of(data, result, result.columns.index("prediction"))
+
+    def contributions(
+        self, data: Any, of: Label | None = None, against: Label | None = None, **reading: Any
+    ) -> Any:
+        """Each column's Shapley value of log(p(of) / p(against)), as [rows, columns + 1].
+
+        The last column, `base`, is the mean log-odds of typical training rows, and a row adds up
+        to its own. `of` is by default the positive class, and `against` all the others. The frame
+        is of the data's own library, as for `predict`.
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> found = train(rows, "y", model="naive").contributions([{"x": 6}], "b")
+        >>> found.columns, round(found["x"][0], 2)
+        (['x', 'base'], 3.75)
+        """
+        with warning_of() as notices:
+            runs = contributions(
+                self._saved, data, Dialect.of(reading), notices.append, of, against
+            )
+            return in_library_of(data, joined(list(runs)))
+
+    def effects(self) -> Effects:
+        """Each column's importance and effect on the odds, the strongest pairs, and telling words.
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> effects = train(rows, "y", model="naive").effects()
+        >>> list(effects.importance), effects.columns["x"].log_odds.shape
+        (['x'], (40, 2))
+        """
+        return Effects._of(self._saved)
 
     def update(
         self,
@@ -240,13 +296,11 @@ class Predictor:
         return Predictor(saved, tuple(notices))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The report of `minrisk train --report`. With a `path`, it is also written there."""
-        if not self._trained:
-            raise MinriskError(
-                "Only a predictor that was just trained has a test to report on. Train again, or "
-                "give its predictions for labelled rows to minrisk.evaluate."
-            )
-        return self._trained.to_html(path)
+        """The report of `minrisk train --report`; unless just trained, that of `inspect --report`.
+
+        With a `path`, it is also written there.
+        """
+        return self._trained.to_html(path) if self._trained else model_report(self._saved, path)
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"file": model_file.to_bytes(self._saved)}
@@ -285,16 +339,3 @@ def _name(column: object) -> str:
             f"A {type(column).__name__} names no column. Give the name of one in the data."
         )
     return str(column)
-
-
-def _in_library_of(data: Any, result: pl.DataFrame) -> Any:
-    rows, result = result[ROW].to_numpy(), result.drop(ROW)
-    if is_from(data, "pyarrow", "Table", "RecordBatch"):
-        return result.to_arrow()
-    if not is_from(data, "pandas", "DataFrame"):
-        return result
-    # Kept columns come from the frame itself, and so keep their types.
-    names = column_names(list(map(str, data.columns)), "", unheard)
-    first = result.columns.index("prediction")
-    kept = data.iloc[rows, list(map(names.index, result.columns[:first]))]
-    return kept.assign(**{cells.name: cells.to_numpy() for cells in result[:, first:]})

@@ -4,25 +4,30 @@ import numpy as np
 import polars as pl
 
 from minrisk.arrays import Integers
-from minrisk.models.model import Model
-from minrisk.models.reasons import reasons
+from minrisk.explaining.reasons import reasons
+from minrisk.explaining.shapley import Shapley
 from minrisk.reading.values.gaps import stripped
-from minrisk.tables.table import Strings, Table
+from minrisk.tables.table import Column, Strings, Table
 
 
 def reason_columns(
-    model: Model, table: Table, cells: pl.DataFrame, sides: tuple[Integers, Integers], count: int
+    shapley: Shapley,
+    table: Table,
+    cells: pl.DataFrame,
+    sides: tuple[Integers, Integers],
+    count: int,
 ) -> list[pl.Series]:
     """Each row's reasons for the first of its two classes, against the second."""
-    written = {j: _shown(cells[model.plan.name_of(j)], table, j) for j in model.plan.used_columns}
-    rows = reasons(model, table, *sides, count, lambda row, column: written[column][row])
-    ranks = ([row[k] if k < len(row) else None for row in rows] for k in range(count))
+
+    def shown(column: int, rows: Integers) -> list[str | None]:
+        return _shown(cells[shapley.model.plan.name_of(column)][rows], table.column(column)[rows])
+
+    ranks = reasons(shapley, table, sides, count, shown).T.tolist()
     return [pl.Series(f"reason_{k}", texts, pl.String) for k, texts in enumerate(ranks, 1)]
 
 
-def _shown(cells: pl.Series, table: Table, column: int) -> list[str | None]:
+def _shown(cells: pl.Series, values: Column) -> list[str | None]:
     """A column's cells much as they were written, and None where the model saw a gap."""
-    values = table.column(column)
     missing = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
     if cells.dtype == pl.Duration:
         text = cells.dt.to_string("polars")

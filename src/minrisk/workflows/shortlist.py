@@ -10,7 +10,6 @@ from minrisk.decisions.costs import actions_of, as_costs
 from minrisk.decisions.decide import Weighing
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.errors import MinriskError, quote, suggest
-from minrisk.evaluation.inputs import find_positive
 from minrisk.reading.cells import detached, joined
 from minrisk.reading.targets import typed_label
 from minrisk.report.text import money
@@ -47,9 +46,7 @@ class Shortlist:
                     f"The model never predicts {quote(only)}. {suggest(only, choices)}"
                 )
         else:
-            positive = find_positive(
-                classes, saved.cutoff.positive if saved.cutoff else saved.positive
-            )
+            positive = saved.positive_class
             if positive is None or (action := positive) not in choices:
                 raise refusal(
                     "{--top} needs an action to list rows for. Give {--only} one of {choices}.",

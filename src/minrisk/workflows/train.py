@@ -6,17 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from minrisk.arrays import safe_log
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Rule, weigh_by_rule
-from minrisk.errors import MinriskError, quote, suggest
+from minrisk.errors import MinriskError, once_each, quote, suggest
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.inputs import find_positive
 from minrisk.models.explanation import with_column_evidence
-from minrisk.models.plan import ModelName, Recipe, Transform
+from minrisk.models.monotone import as_monotone
+from minrisk.models.plan import ModelName, Recipe, Scale, Transform
 from minrisk.notices import Notice, Notify
+from minrisk.reading.cells import Cells
 from minrisk.reading.dataset import open_for_training
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.relations import Relations
@@ -42,6 +46,7 @@ from minrisk.workflows.trained import Trained
 from minrisk.workflows.training_rows import TrainingRows, training_rows
 
 _RANKED_ROWS = 1000  # enough to rank the columns by their evidence
+_DRAWN_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Request:
     relations: Relations
     test: object
     by: str | None = None
+    monotone: Any = None
+    scale: Any = None
 
     def __post_init__(self) -> None:
         if self.model not in (names := get_args(ModelName)):
@@ -75,6 +82,17 @@ class Request:
                 "{--transform} would change nothing, as the model {model} goes by the order of "
                 "numbers. Leave it out, or choose {--model naive}, lda or qda.",
                 model=self.model,
+            )
+        if as_monotone(self.monotone) and self.model not in ("auto", "scorecard"):
+            raise refusal(
+                "The model {model} cannot hold {--monotone}. Choose {--model auto} or scorecard.",
+                model=self.model,
+            )
+        if self.scale is not None and self.model != "scorecard":
+            raise refusal("{--scale} sets a card's points. Give it with {--model scorecard}.")
+        if self.priors is not None and self.model == "scorecard":
+            raise refusal(
+                "A card's points hold for the table's own class mix. Leave {--prior} out."
             )
         if not isinstance(self.kinds, Mapping):
             raise MinriskError(f"kinds is {quote(self.kinds)}. Give a mapping from column to kind.")
@@ -110,10 +128,11 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     relations = replace(request.relations, carried=given.carried(request.by))
     relations = relations.found_in(cells, target)
     with training_rows(cells, target, kinds, relations, scheduler, listener) as rows:
-        options, classes = _options(request, rows, notify), rows.classes
+        require_two_classes(classes := rows.classes)
         costs = given.for_classes(classes)
         label = None if request.positive is None else typed_label(request.positive, classes)
         label = find_positive(classes, label, option(*request.goal) if request.goal else "")
+        options = _options(request, cells, rows, label, notify)
         reading = ReadingRules.of(cells, rows.relations)
         if request.test is None:
             tested = rows.fit_and_test(options, seed, request.promises)
@@ -137,7 +156,9 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     saved = Saved(model, rule, target, reading, positive=label)
     scope = replace(scope, caveats=tuple(caveats))
     counts = rows.count, tested.fitted_rows
-    return Trained(saved, evaluation, cells.name, *counts, rows.profiles, scope)
+    drawn = np.random.default_rng(0).permutation(tested.table.n_rows)[:_DRAWN_ROWS]
+    some = tested.table[drawn], tested.labels[drawn]
+    return Trained(saved, evaluation, cells.name, *counts, rows.profiles, scope, some)
 
 
 def _is_same_file(*sources: object) -> bool:
@@ -145,13 +166,28 @@ def _is_same_file(*sources: object) -> bool:
     return len(set(paths)) < len(paths)
 
 
-def _options(request: Request, rows: TrainingRows, notify: Notify) -> Options:
+def _options(
+    request: Request, cells: Cells, rows: TrainingRows, positive: Label | None, notify: Notify
+) -> Options:
     """Checked against the classes, before the long work."""
-    require_two_classes(rows.classes)
-    kinds = {each.name: each.kind for each in rows.profiles}
+    kinds, is_card = {each.name: each.kind for each in rows.profiles}, request.model == "scorecard"
     if request.transform and "gaussian" not in kinds.values():
         notify(Notice("idle-transform"))
-    recipe = Recipe(request.model, request.transform, int(request.seed) * (request.model == "auto"))
+    if is_card and (texts := [name for name, kind in kinds.items() if kind == "text"]):
+        notify(Notice("text-on-card", *texts))
+    pairs = (
+        (cells.find(str(name), "to be monotone"), way)
+        for name, way in as_monotone(request.monotone)
+    )
+    monotone = as_monotone(once_each(pairs, "A direction"), flipped=positive == rows.classes[0])
+    seed, scale = (
+        int(request.seed) * (is_card or request.model == "auto"),
+        Scale.of(request.scale, positive),
+    )
+    recipe = Recipe(request.model, request.transform, seed, monotone, scale if is_card else None)
+    recipe.check_classes(rows.classes)
+    if monotone:
+        find_positive(rows.classes, positive, option("monotone"))
     options = Options(recipe, kinds, given_priors(request.priors, rows.classes))
     options.settings(rows.classes)
     return options

@@ -8,12 +8,18 @@ from typing import Any
 
 import msgspec
 
+from minrisk.decisions.costs import cost_columns
 from minrisk.evaluation.figures import Figures
 from minrisk.reading.dataset import ColumnProfile
 from minrisk.storage.model_file import Saved
+from minrisk.tables.labels import Labels
+from minrisk.tables.table import Table
 from minrisk.training.holdout import FOLDS
+from minrisk.workflows.effects import Effects
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.scope import Period, Scope
+
+_DRAWN_COLUMNS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,8 @@ class Trained:
     fitted_rows: int
     profiles: tuple[ColumnProfile, ...]
     scope: Scope
+    some_rows: tuple[Table, Labels]
+    """A few hundred of the training rows, to draw."""
 
     @cached_property
     def periods(self) -> list[Period]:
@@ -72,10 +80,26 @@ class Trained:
         )
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, flags: bool = False) -> str:
-        from minrisk.report.page import render_report  # Matplotlib is slow to import
+        # Matplotlib is slow to import
+        from minrisk.report.model_page import column_pictures
+        from minrisk.report.page import render_report, svg
+        from minrisk.report.plane import draw_plane
+        from minrisk.workflows.planes import planes_of
 
-        plan, evidence = self.saved.model.plan, self.saved.model.origin.evidence or ()
-        columns = zip(map(plan.name_of, plan.used_columns), evidence)
+        effects = Effects._of(self.saved, _DRAWN_COLUMNS + 2, pairs=False)
+        model = {
+            "drivers": list(column_pictures(effects, _DRAWN_COLUMNS)),
+            "words": {
+                name: own
+                for name, own in effects.words.items()
+                if name in list(effects.importance)[:_DRAWN_COLUMNS]
+            },
+            "cost_columns": cost_columns(self.saved.costs),
+            "planes": [
+                (" and ".join(plane.names), "", svg(draw_plane(plane), f"plane{number}"))
+                for number, plane in enumerate(planes_of(self.saved, *self.some_rows))
+            ],
+        }
         return render_report(
             self.evaluation,
             f"Predicting {self.saved.target} in {Path(self.source).name}",
@@ -84,5 +108,5 @@ class Trained:
             caveats=[each._sentence.worded(flags=flags) for each in self.scope.caveats],
             periods=self.period_figures,
             notes=[words] if (words := self.threshold_in_words) else [],
-            evidence=sorted(columns, key=lambda column: -column[1]),
+            model=model,
         )

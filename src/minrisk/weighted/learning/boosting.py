@@ -24,12 +24,14 @@ _USUAL_CURVATURE, _MOST_SCALE = 0.1, 20.0
 class Course:
     """What the trees learn from: codes[d, n], of which the `unordered` columns are categories.
 
-    `start` is the scores [classes, n] before any tree.
+    A tree never falls with a column whose sign is 1, or rises with one whose sign is -1. `start` is
+    the scores [classes, n] before any tree.
     """
 
     codes: Array
     sizes: Integers
     unordered: Flags
+    signs: Integers
     labels: Integers
     weights: Floats
     start: Floats
@@ -94,6 +96,21 @@ def _grow(
     drawn, scale = thin(np.abs(residuals) + curvatures, count, luck)
     scale *= min(max(_USUAL_CURVATURE / max(curvatures.mean(), 1e-9), 1), _MOST_SCALE)
     slopes = np.column_stack([residuals.take(drawn) * scale, curvatures.take(drawn) * scale])
-    layout = course.sizes[asked], int(course.unordered.sum())
+    layout = course.sizes[asked], course.signs[asked], int(course.unordered.sum())
     columns, right, steps = grow_tree(by_row.take(drawn, axis=0), *layout, slopes)
+    if course.signs.any():
+        steps = _bounded(steps, np.flatnonzero(columns >= 0), layout[1][columns])
     return np.where(columns < 0, -1, asked[columns]), right, steps
+
+
+def _bounded(steps: Floats, splits: Integers, signs: Integers) -> Floats:
+    """Under a split on a monotone column, all of one side stays below all of the other."""
+    steps, bounds = steps.copy(), np.tile([-np.inf, np.inf], (len(steps), 1))
+    for k, node in enumerate(splits):
+        sides = slice(2 * k + 1, 2 * k + 3)
+        steps[sides], bounds[sides] = np.clip(steps[sides], *bounds[node]), bounds[node]
+        if signs[node]:
+            lower, higher = (2 * k + 1, 2 * k + 2)[:: signs[node]]
+            bounds[lower, 1] = bounds[higher, 0] = middle = steps[sides].mean()
+            steps[lower], steps[higher] = min(steps[lower], middle), max(steps[higher], middle)
+    return steps

@@ -1,5 +1,6 @@
 """Code the sample's numbers and categories, and judge each column by itself."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -38,16 +39,28 @@ class CodedSample:
     numbers: Floats
     counts: list[Floats]
     """Each column's [classes, codes], by the sample's own weights."""
+    signs: dict[int, int]
+    """Of the monotone columns, by their position in the coding."""
 
     @classmethod
     def of(
-        cls, sample: Sample, numbers: Columns, flags: Columns, categories: Columns
+        cls,
+        sample: Sample,
+        numbers: Columns,
+        flags: Columns,
+        categories: Columns,
+        signs: Mapping[int, int],
     ) -> "CodedSample":
-        """`flags` are those of the numbers that are only absent or present."""
+        """`flags` are those of the numbers that are only absent or present.
+
+        A date that has a sign is a plain number, as its parts would go up and down.
+        """
         dated = [
             j
             for j in numbers
-            if isinstance(sample.table.cells, list) and holds_dates(sample.table.column(j))
+            if isinstance(sample.table.cells, list)
+            and holds_dates(sample.table.column(j))
+            and j not in signs
         ]
         days = {
             j: own for j in dated if not np.isnan(own := numbers_of(sample.table, (j,))[:, 0]).all()
@@ -79,7 +92,9 @@ class CodedSample:
         coding = Coding(numbers, edges, categories, _common_levels(sample, categories), *calendar)
         codes = coding.codes(sample.table)
         counts = count_codes(codes, coding.offsets, labels.codes, weights, labels.n_classes)
-        return cls(coding, codes, x, [counts[:, a:b] for a, b in pairwise(coding.offsets)])
+        by_column = [counts[:, a:b] for a, b in pairwise(coding.offsets)]
+        placed = {k: signs[j] for k, j in enumerate(numbers) if j in signs}
+        return cls(coding, codes, x, by_column, placed)
 
     def entropy(self) -> float:
         shares = (counts.sum(axis=0) / counts.sum() for counts in self.counts)
@@ -144,12 +159,13 @@ def judge_number(rows: JudgedRows, codes: Integers, single: Single) -> ColumnTer
 
 def possible_codes(coded: CodedSample, cases: float) -> list[int]:
     """The columns of whole numbers that recur, but are too many for bins to tell well apart."""
-    dated = {each.column for each in coded.coding.horizons}
+    ordered = {each.column for each in coded.coding.horizons}
+    ordered |= {coded.coding.numbers[position] for position in coded.signs}
     return [
         column
         for column, edges, x in zip(coded.coding.numbers, coded.coding.edges, coded.numbers.T)
         if len(edges) >= _FEWEST_CODES
-        and column not in dated
+        and column not in ordered
         and not (x % 1 > 0).any()
         and len(np.unique(x)) * _ROWS_A_CODE <= cases
     ]

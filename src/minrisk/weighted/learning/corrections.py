@@ -30,7 +30,7 @@ _TRIAL_FOLDS, _TRIAL_ROUNDS = 3, 6
 _TRIAL_GAIN, _TRIAL_DOUBT = 0.005, 2.0  # a share of the loss, and standard errors
 _LEAST_ASIDE, _MOST_ASIDE = 0.02, 0.75  # shares of the rows, which uneven groups can miss
 _LEAST_LOG = -15.0
-_DOUBT = 0.5  # standard errors, by which the corrected model must win
+_DOUBT = 1.0  # standard errors, by which the corrected model must win
 
 
 def corrected(plan: Plan, sample: Sample) -> Plan:
@@ -39,7 +39,7 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     if not isinstance(tabular, Tabular) or not _can_correct(sample):
         return plan
     evidence = _evidence(plan, sample, deal_folds(labels, _COUNTED_FOLDS), _COUNTED_FOLDS)
-    course, prior = _course(plan, tabular.coding, sample, _STARTING_SHARE * evidence)
+    course, prior = _course(plan, tabular, sample, _STARTING_SHARE * evidence)
     rounds, seed = min(_MOST_ROUNDS, _MOST_TREES // labels.n_classes), plan.recipe.seed
     asides = _rows_aside(labels)
     if not all(_LEAST_ASIDE < aside.mean() < _MOST_ASIDE for aside in asides):
@@ -75,7 +75,7 @@ def promises_gain(plan: Plan, sample: Sample) -> bool:
         return False
     folds = deal_folds(sample.labels, 2)
     rows = np.flatnonzero(folds == 0)
-    whole = _course(plan, tabular.coding, sample, _evidence(plan, sample, folds, 1))[0]
+    whole = _course(plan, tabular, sample, _evidence(plan, sample, folds, 1))[0]
     labels, weights, start = whole.labels[rows], whole.weights[rows], whole.start[:, rows]
     course = replace(whole, codes=whole.codes[:, rows], labels=labels, weights=weights, start=start)
     aside = deal_folds(sample.labels[rows], _TRIAL_FOLDS) == 0
@@ -99,18 +99,20 @@ def _can_correct(sample: Sample) -> bool:
     return sample.table.n_rows >= _FEWEST_ROWS and sample.labels.n_classes <= _MOST_CLASSES
 
 
-def _course(plan: Plan, coding: Coding, sample: Sample, evidence: Floats) -> tuple[Course, Floats]:
+def _course(
+    plan: Plan, tabular: Tabular, sample: Sample, evidence: Floats
+) -> tuple[Course, Floats]:
     """Also the log prior, [classes, 1], from which it starts with the evidence."""
     labels, weights = sample.labels.codes, _importance(sample)
     prior = np.log(np.bincount(labels, weights))[:, None]
     by_level = [j for f in plan.factors if isinstance(f, WeightedCategories) for j in f.columns]
-    codes, unordered = (
-        coding.codes(sample.table).astype(np.uint16),
+    coding, signs = tabular.coding, {each.column: each.sign for each in tabular.trends}
+    codes, sizes = coding.codes(sample.table).astype(np.uint16), np.array(coding.sizes)
+    layout = (
         np.isin(coding.columns, by_level),
+        np.array([signs.get(j, 0) for j in range(len(codes))]),
     )
-    return Course(
-        codes, np.array(coding.sizes), unordered, labels, weights, prior + evidence
-    ), prior
+    return Course(codes, sizes, *layout, labels, weights, prior + evidence), prior
 
 
 def _evidence(plan: Plan, sample: Sample, folds: Integers, count: int) -> Floats:

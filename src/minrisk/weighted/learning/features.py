@@ -21,7 +21,7 @@ def choose_features(coded: CodedSample, ranked: list[int], unit: float) -> list[
         rows = counts.sum(axis=0)
         is_number = column < len(coded.coding.edges)
         if is_number and np.count_nonzero(rows[1:]) > 1:
-            numbers.append(Feature(column, tuple(_scores(coded, column, rows[1:]).tolist())))
+            numbers.append(Feature(column, tuple(normal_scores(coded, column, unit).tolist())))
         share = rows / rows.sum()
         expected = counts.sum(axis=1, keepdims=True) * share
         contrast = ratio((counts - expected) ** 2, expected * (1 - share)).sum(axis=0)
@@ -45,11 +45,14 @@ def _normal_quantiles() -> tuple[Floats, Floats]:
     return np.array([NormalDist().cdf(z) for z in grid]), grid
 
 
-def _scores(coded: CodedSample, column: int, rows: Floats) -> Floats:
+def normal_scores(coded: CodedSample, column: int, unit: float) -> Floats:
     """For each bin, its normal score plus its clipped standard score, standardised.
 
     The ranks tame heavy tails, and the values keep linear relations between columns.
     """
+    rows = (coded.counts[column] / unit).sum(axis=0)[1:]
+    if np.count_nonzero(rows) < 2:
+        return np.zeros(len(rows) + 1)
     codes, x = coded.codes[column], np.nan_to_num(coded.numbers[:, column])
     x = x - np.median(x[codes > 0][:101])
     mean = ratio(np.bincount(codes, x, len(rows) + 1), np.bincount(codes, minlength=len(rows) + 1))

@@ -9,14 +9,15 @@ from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
 from minrisk.kernels.scan import scramble
+from minrisk.models.monotone import signs_of
 from minrisk.models.naive import columns_of, plan_naive
 from minrisk.models.plan import Plan, Recipe
 from minrisk.notices import Notice
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.tables.labels import Labels
-from minrisk.tables.pool import room_for
-from minrisk.tables.sample import Sample, by_content, by_name, draw_sample, hash_contents
+from minrisk.tables.pool import learning_order, room_for
+from minrisk.tables.sample import Sample, draw_sample
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
 from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
@@ -28,6 +29,7 @@ from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
 from minrisk.weighted.learning.weights import FINE_TOLERANCE, TermWeights
 from minrisk.weighted.terms.bags import WeightedCounts, WeightedText, WeightedTokens
+from minrisk.wording import refusal
 
 # The size of the sample: these bound the time of a fit.
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
@@ -37,8 +39,11 @@ _FEWEST_TO_WEIGH = 12
 _WORK_A_CELL = 30
 
 
-def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: int) -> list[Factor]:
-    order = _learning_order(table, labels, columns_of(kinds, FAMILIES), seed)
+def plan_weighted(
+    table: Table, labels: Labels, kinds: tuple[str, ...], recipe: Recipe
+) -> list[Factor]:
+    seed, signs = recipe.seed, signs_of(recipe, table, kinds)
+    order = learning_order(table, labels, columns_of(kinds, FAMILIES), seed)
 
     def of_kinds(*wanted: str) -> Columns:
         return tuple(column for column in order if kinds[column] in wanted)
@@ -59,11 +64,19 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
     most = int(min(max(_MOST_CELLS / max(width, 1), _FEWEST_ROWS, 4 * labels.n_classes), MOST_ROWS))
     sample = draw_sample(table, labels, order, most, seed)
     if labels.n_classes < 2 or max(sample.table.n_rows, sample.represents.sum()) < _FEWEST_TO_WEIGH:
+        if signs:
+            raise refusal("{--monotone} needs at least {n} rows. Give more.", n=_FEWEST_TO_WEIGH)
         return plan_naive(kinds, lambda: sample)
     work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
     with job_of(work), single_threaded_blas():
         learn = partial(
-            _learn, numbers=numbers, flags=flags, categories=categories, bags=bags, seed=seed
+            _learn,
+            numbers=numbers,
+            flags=flags,
+            categories=categories,
+            bags=bags,
+            signs=signs,
+            seed=seed,
         )
         plan = Plan(Recipe("auto", seed=seed), table.names, kinds, tuple(learn(sample)))
         if isinstance(table.cells, Sparse) or has_separate_cases(sample):
@@ -71,25 +84,13 @@ def plan_weighted(table: Table, labels: Labels, kinds: tuple[str, ...], seed: in
         entities, known = None, list[Factor]()
         if labels.groups is None:
             plan, entities, known = without_memorising(plan, sample, numbers + categories, learn)
+            known = [each for each in known if signs.keys().isdisjoint(each.columns)]
         is_long = sample.distinct_rows * width > _MOST_CELLS
         if is_long and not promises_gain(plan, sample.grouped(entities)):
             return [*plan.factors, *known]
         if entities is None and sample.distinct_rows > _WORTH_MORE * most:
             sample = draw_sample(table, labels, order, room_for(table), seed)
         return [*corrected(plan, sample.grouped(entities)).factors, *known]
-
-
-def _learning_order(table: Table, labels: Labels, columns: Columns, seed: int) -> Columns:
-    """Ties and luck go by this order, so that the table's own changes nothing.
-
-    Of a table too long to pool whole, the rows have already been chosen by the columns' names.
-    """
-    if isinstance(table.cells, Sparse):
-        return columns
-    named, room = by_name(table, columns), room_for(table)
-    if table.n_rows > room and len(np.unique(hash_contents(table, labels, named, seed)[1])) > room:
-        return named
-    return by_content(draw_sample(table, labels, named, room, seed), named)
 
 
 def fallback_notices(plan: Plan) -> Iterator[Notice]:
@@ -109,9 +110,10 @@ def _learn(
     flags: Columns,
     categories: Columns,
     bags: list[Bag],
+    signs: dict[int, int],
     seed: int,
 ) -> list[Factor]:
-    code = partial(CodedSample.of, numbers=numbers, flags=flags, categories=categories)
+    code = partial(CodedSample.of, numbers=numbers, flags=flags, categories=categories, signs=signs)
     coded, cases = code(sample) if numbers or categories else None, sample.cases
     entropy = float("inf") if bags or not coded else coded.entropy()
     measured = coded is not None and coded.is_measured()

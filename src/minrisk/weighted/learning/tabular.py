@@ -11,14 +11,14 @@ from minrisk.tables.sample import Sample
 from minrisk.weighted.learning import columns as by_column
 from minrisk.weighted.learning.binnings import binnings_of
 from minrisk.weighted.learning.columns import CodedSample, ColumnTerms
-from minrisk.weighted.learning.features import choose_features
+from minrisk.weighted.learning.features import choose_features, normal_scores
 from minrisk.weighted.learning.mixtures import block_shapes, freeze_block, judge_blocks
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.search import GroupSearch
 from minrisk.weighted.learning.weights import FINE_TOLERANCE, ROUGH_TOLERANCE, TermWeights
 from minrisk.weighted.terms.blocks import FeatureIndex
 from minrisk.weighted.terms.categories import WeightedCategories
-from minrisk.weighted.terms.singles import RESOLUTIONS, Single
+from minrisk.weighted.terms.singles import RESOLUTIONS, Single, Trend
 from minrisk.weighted.terms.tabular import Tabular
 from minrisk.weighted.terms.tuning import TUNING
 
@@ -45,6 +45,11 @@ def learn_tabular(
     coding = coded.coding
     singles = by_column.cut_numbers(coded, rows.unit)
     ranked, resolutions, wary = _add_singles(sample, coded, singles, rows, weights)
+    ranked = [j for j in ranked if j not in coded.signs]  # no block or group keeps an order
+    slopes = {j: sign * normal_scores(coded, j, rows.unit) for j, sign in coded.signs.items()}
+    weights.add(
+        {("trend", j): own[coded.codes[j, None, : rows.n]] for j, own in slopes.items()}, 0.0
+    )
 
     _add_codes(sample, coded, rows, weights)
 
@@ -84,8 +89,13 @@ def learn_tabular(
     groups = search.frozen(weights) if search else ()
     intercepts = tuple(zip(rows.labels.classes, weights.intercepts.tolist()))
     columns = tuple(sorted(coding.numbers + coding.categories))
+    terms = weighted, groups, seen, blocks
+    trends = tuple(
+        Trend(j, coded.signs[j], tuple(own.tolist()), weights["trend", j])
+        for j, own in slopes.items()
+    )
     factors: list[Factor] = [
-        Tabular(columns, coding, rows.unit, weighted, groups, seen, blocks, TUNING, intercepts)
+        Tabular(columns, coding, rows.unit, *terms, TUNING, intercepts, trends=trends)
     ]
     by_level = {j: weights["code", j] for j in coding.numbers if weights["code", j]}
     by_level |= {j: weight_of(k, 0) for k, j in enumerate(coding.categories, len(singles))}

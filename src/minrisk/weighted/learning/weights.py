@@ -10,8 +10,10 @@ from minrisk.weighted.learning.rows import JudgedRows
 
 # A fit stops when a step would gain under this share of the loss: while searching, and at the end.
 ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-3, 2e-5
-_RIDGE = 1.0  # a standard normal prior on each weight
-_INTERCEPT_RIDGE = 4.0  # and a deviation of 0.5 on each intercept
+# A normal prior on each weight. Where rows abound it is tighter, so that alike terms share a weight
+# and the reasons do not hang on the seed.
+_LEAST_RIDGE, _MOST_RIDGE, _NATS_A_RIDGE = 1.0, 10.0, 200.0
+_INTERCEPT_RIDGE = 4.0  # a deviation of 0.5 on each intercept
 _SEARCH_DOUBT, _SUSPICION_POWER = 5.0, 8  # standard errors, times this power of `unexplained`
 _CURVATURE_PAIRS = 5000  # of a row and a class, sampled for a Newton step
 _MOST_STEPS, _MOST_RETREATS, _MOST_TURNS = 40, 12, 8
@@ -21,7 +23,7 @@ _LEAST_GAIN = 0.02  # nats, for a step to be worth taking
 
 class TermWeights:
     """Terms [classes - 1, n] by name, and the weights that minimise
-    log loss + sum(price * w) + sum(w^2) / 2.
+    log loss + sum(price * w) + ridge sum(w^2) / 2.
     """
 
     def __init__(self, rows: JudgedRows, seed: int, offsets: Array | None = None) -> None:
@@ -32,8 +34,10 @@ class TermWeights:
         self._terms = np.empty((0, (rows.n_classes - 1) * rows.n), np.float32)
         self._random = np.random.default_rng(seed)
         self._base = np.log(rows.mix)[:, None] + (0 if offsets is None else offsets)
+        self._ridge = _LEAST_RIDGE
         self.loss, self.posterior = self._loss(self.values)
         self._first_loss = max(self.loss, 1e-9)
+        self._ridge = min(max(self.loss / _NATS_A_RIDGE, _LEAST_RIDGE), _MOST_RIDGE)
 
     @property
     def unexplained(self) -> float:
@@ -99,7 +103,7 @@ class TermWeights:
             if self.loss < _STALE_CURVATURE * measured_at:
                 contrasts = self._contrasts(self._terms[: len(self.names)])
                 curvature, measured_at = (contrasts @ contrasts.T).astype(np.float64), self.loss
-                curvature += np.diag(_RIDGE + 1e-3 * curvature.diagonal())
+                curvature += np.diag(self._ridge + 1e-3 * curvature.diagonal())
             step = _bounded_minimum(curvature, curvature @ self.values - gradient, self.values > 0)
             step -= self.values
             if -gradient @ step < _LEAST_GAIN + tolerance * self.loss:
@@ -147,12 +151,12 @@ class TermWeights:
         loss = self.rows.importance @ (np.log(totals) - scores.ravel()[self.rows.truth]).astype(
             float
         )
-        return float(loss + self.prices @ values + _RIDGE / 2 * values @ values), odds / totals
+        return float(loss + self.prices @ values + self._ridge / 2 * values @ values), odds / totals
 
     def _gradient(self) -> Floats:
         excess = self.posterior[1:] - self.rows.indicators[1:]
         slopes = self._terms[: len(self.names)] @ (excess * self.rows.importance).ravel()
-        return np.asarray(slopes + self.prices + _RIDGE * self.values)
+        return np.asarray(slopes + self.prices + self._ridge * self.values)
 
     def _contrasts(self, terms: Array) -> Array:
         """A with AA' about the curvature, the sum of p_c p_k (e_c - e_k)(e_c - e_k)' over rows

@@ -15,6 +15,7 @@ import numpy as np
 from minrisk.arrays import Floats, Integers, ratio
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
+from minrisk.densities.spread import Spreads, WordSpread, of_counts
 from minrisk.densities.terms import LinearTerm, Numbers, WordCounts
 from minrisk.densities.text import Text, Words
 from minrisk.summaries.budget import check_levels_budget
@@ -111,6 +112,10 @@ class WeightedCounts(Factor, frozen=True, tag="weighted-counts"):
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         return SlotCounts(bag_counts(self.values(batch), labels))
 
+    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+        means = statistic.counts[:, 1:].sum(axis=0) / total
+        return [of_counts(*own, total, total) for own in zip(self.columns, means)]
+
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> "CountEvidence":
         return CountEvidence(self, self.weights.tables(statistic.counts)[:, :, 1:].copy())
 
@@ -175,6 +180,10 @@ class WeightedTokens(Factor, frozen=True, dict=True, tag="weighted-tokens"):
         return SlotCounts(
             bag_counts(renumbered(found, slots, len(self.vocabulary)), labels)[:, :-1]
         )
+
+    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+        inputs = WordCounts(self.columns[0], self.vocabulary, self.tokens)
+        return [WordSpread(inputs, statistic.counts[:, 1:])]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Words:
         inputs = WordCounts(self.columns[0], self.vocabulary, self.tokens)

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
+from minrisk.models.monotone import made_monotone
 from minrisk.weighted.terms.tuning import Tuning
 
 RESOLUTIONS = 6
@@ -44,3 +45,21 @@ class Single(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def pooled(counts: Floats, bins: Integers) -> Floats:
     """Counts by code, summed over runs of the same bin."""
     return np.add.reduceat(counts, np.flatnonzero(np.diff(bins, prepend=-1)), axis=1)
+
+
+class Trend(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A monotone number, by its position in the coding, and the sign of the second class's way.
+
+    It has no place in a block, so `weight` times a smooth score for each code stands in for that.
+    """
+
+    column: int
+    sign: int
+    scores: tuple[float, ...]
+    weight: float
+
+    def held(self, evidence: Floats, counts: Floats) -> Floats:
+        """The column's whole evidence [2, codes], with the trend, and monotone."""
+        log_odds = evidence[1] - evidence[0] + self.weight * np.array(self.scores)
+        log_odds = made_monotone(log_odds, counts.sum(axis=0), self.sign)
+        return np.stack([np.zeros(len(log_odds)), log_odds])

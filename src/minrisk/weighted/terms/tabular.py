@@ -10,8 +10,10 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of
+from minrisk.densities.coded import axes_of, coded_spreads, coded_terms
 from minrisk.densities.factor import Factor, Smoothing
-from minrisk.densities.terms import Axis, TableTerm, Term
+from minrisk.densities.spread import Spreads
+from minrisk.densities.terms import Term
 from minrisk.kernels.codes import add_lookups, count_codes
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.summaries.counts import CountsAndSums
@@ -22,7 +24,7 @@ from minrisk.weighted.terms.blocks import Block, Feature, FeatureIndex, known_sh
 from minrisk.weighted.terms.corrections import Corrections, Forest
 from minrisk.weighted.terms.groups import Group, GroupIndex, check_groups
 from minrisk.weighted.terms.mixture import Mixture, share_out
-from minrisk.weighted.terms.singles import Single
+from minrisk.weighted.terms.singles import Single, Trend
 from minrisk.weighted.terms.tuning import Tuning
 
 
@@ -42,6 +44,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     tuning: Tuning = Tuning()
     intercepts: tuple[tuple[Label, float], ...] = ()
     corrections: Corrections = Corrections()
+    trends: tuple[Trend, ...] = ()
 
     def __post_init__(self) -> None:
         sizes = self.coding.sizes
@@ -53,6 +56,8 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             and all(len(each.values) == sizes[each.column] for each in self.features)
             and all(block.width <= len(self.features) for block in self.blocks)
             and self.corrections.fits(sizes)
+            and all(0 <= each.column < len(self.singles) for each in self.trends)
+            and all(len(each.scores) == sizes[each.column] for each in self.trends)
         )
         if not fits or not self.unit > 0:
             raise ValueError("the terms do not fit the columns")
@@ -75,6 +80,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             ),
             groups=tuple(change(group, weight=share * group.weight) for group in self.groups),
             blocks=tuple(change(block, weight=share * block.weight) for block in self.blocks),
+            trends=tuple(change(trend, weight=share * trend.weight) for trend in self.trends),
             intercepts=tuple((label, share * value) for label, value in self.intercepts),
         )
 
@@ -96,6 +102,9 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             sums = [block.moments(z, labels).reshape(labels.n_classes, -1) for block in self.blocks]
         return CountsAndSums(np.hstack(counts), np.hstack([np.zeros((labels.n_classes, 0)), *sums]))
 
+    def spreads(self, statistic: CountsAndSums, total: float) -> Spreads:
+        return coded_spreads(axes_of(self.coding), statistic.counts.sum(axis=0))
+
     def density(
         self, statistic: CountsAndSums, smoothing: Smoothing, classes: Sequence[Label]
     ) -> "TabularEvidence":
@@ -107,6 +116,9 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             singles[:, start:stop] += single.evidence(
                 by_code[:, start:stop], self.unit, self.tuning
             )
+        for trend in self.trends:
+            own = slice(*offsets[trend.column : trend.column + 2])
+            singles[:, own] = trend.held(singles[:, own], by_code[:, own])
         totals = by_code[:, : offsets[1]].sum(axis=1)
         groups = self.group_index.evidence(by_cell, totals, self.unit, self.tuning)
         ends = offsets_of([math.prod(block.shape) for block in self.blocks])
@@ -130,14 +142,8 @@ class TabularEvidence:
     forest: Forest
 
     def terms(self) -> Iterator[Term]:
-        factor, coding = self.factor, self.factor.coding
-        horizons = {each.column: each for each in coding.horizons}
-        edges = iter(coding.edges)
-        axes = [Axis(j, next(edges), horizon=horizons.get(j)) for j in coding.numbers]
-        axes += [Axis(part.column, next(edges), part=part) for part in coding.parts]
-        axes += [Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)]
-        for axis, (start, stop) in zip(axes, pairwise(coding.offsets)):
-            yield TableTerm((axis,), np.arange(stop - start)[:, None], self.singles[:, start:stop])
+        factor, axes = self.factor, axes_of(self.factor.coding)
+        yield from coded_terms(axes, self.singles)
         yield from factor.group_index.terms(axes, self.groups)
         for block, mixture in zip(factor.blocks, self.mixtures):
             features = factor.features[: block.width]

@@ -1,0 +1,116 @@
+"""The strongest evidence for each row, in the user's own column names and values."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from minrisk.arrays import Array, Floats, Integers
+from minrisk.densities.terms import Axis
+from minrisk.densities.text import Words
+from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
+from minrisk.explaining.typical import Aspect, Typical, measures_on
+from minrisk.models.model import Model
+from minrisk.tables.dates import holds_dates
+from minrisk.tables.table import Strings, Table
+from minrisk.transforms.calendar import DatePart
+
+_NEGLIGIBLE = math.log(1.05)
+_MOST_WORDS = 3
+_MIDDLE_RANKS = 0.4, 0.6  # among the training rows
+_OF_NUMBERS, _OF_DATES = (" (low)", " (average)", " (high)"), (" (early)", "", " (late)")
+
+
+def reasons(
+    shapley: Shapley,
+    table: Table,
+    sides: tuple[Integers, Integers],
+    count: int,
+    cells: Callable[[int, Integers], Sequence[str | None]],
+) -> Array:
+    """[rows, count] sentences or None: what speaks most for the first of each row's two classes,
+    and then what speaks most against it.
+
+    `cells(column, rows)` gives values as the user wrote them, and None for a gap.
+    """
+    model, classes = shapley.model, shapley.model.classes
+    found = shapley.of(table, pair_contrast(len(classes), *sides))
+    sizes = np.abs(found.values)
+    places = np.lexsort((-sizes, found.values < 0, sizes < _NEGLIGIBLE))[:, :count]
+    margins = np.take_along_axis(found.values, places, axis=1)
+    sentences = np.full((table.n_rows, count), None, object)
+    for place in np.unique(places).tolist():
+        rows, ranks = np.nonzero((places == place) & (np.abs(margins) >= _NEGLIGIBLE))
+        column, own = model.plan.used_columns[place], margins[rows, ranks]
+        winners, losers = (np.where(own > 0, a[rows], b[rows]) for a, b in (sides, sides[::-1]))
+        if model.plan.kinds[column] == "text":
+            values = _telling_words(model, table[rows], column, winners, losers)
+        else:
+            pulls = {
+                aspect: np.sign(own) * each[rows]
+                for aspect, each in found.aspects.items()
+                if column in columns_behind(aspect)
+            }
+            remarks = _remarks(shapley.typical, table[rows], column, pulls)
+            values = [
+                "missing" if cell is None else f"= {cell}{remark}"
+                for cell, remark in zip(cells(column, rows), remarks)
+            ]
+        name, names_loser = model.plan.name_of(column), len(classes) > 2
+        sentences[rows, ranks] = [
+            f"{name} {value}: {_times(abs(margin))} times the odds of {classes[winner]}"
+            + (f" against {classes[loser]}" if names_loser else "")
+            for value, margin, winner, loser in zip(values, own.tolist(), winners, losers)
+        ]
+    return sentences
+
+
+def _remarks(typical: Typical, rows: Table, column: int, pulls: dict[Aspect, Floats]) -> Array:
+    """For each row, what the aspect that pulls hardest makes of its value."""
+    remarks = np.full(rows.n_rows, "", object)
+    strongest = np.argmax(list(pulls.values()), axis=0) if pulls else remarks
+    for number, aspect in enumerate(pulls):
+        spread, own = typical.spreads[aspect], np.flatnonzero(strongest == number)
+        if isinstance(points := spread.points, Strings):
+            continue
+        x = np.asarray(measures_on(Axis(aspect.column, (), part=aspect.part), rows[own]))
+        own, x = own[~np.isnan(x)], x[~np.isnan(x)]
+        if aspect.part:
+            words = [
+                _part_in_words(typical.model, column, aspect.part, each) for each in x.tolist()
+            ]
+            remarks[own] = [f" ({each})" for each in words]
+        elif np.count_nonzero(shares := spread.shares[1:]) > 2:
+            marks = (points[1:-1] + points[2:]) / 2 if spread.edges is None else spread.edges
+            ranks = ((np.cumsum(shares) - shares / 2) / shares.sum())[np.searchsorted(marks, x)]
+            names = np.array(_OF_DATES if holds_dates(points) else _OF_NUMBERS, object)
+            remarks[own] = names[np.searchsorted(_MIDDLE_RANKS, ranks)]
+    return remarks
+
+
+def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> str:
+    if not isinstance(part.measure, int):
+        return part.in_words(int(value))
+    other, days = (part.measure, value) if column == part.column else (part.column, -value)
+    return f"{abs(days):.4g} days {'before' if days < 0 else 'after'} {model.plan.name_of(other)}"
+
+
+def _telling_words(
+    model: Model, rows: Table, column: int, winners: Integers, losers: Integers
+) -> list[str]:
+    texts = (part for part in model.densities if isinstance(part, Words))
+    text = next(t for t in texts if (t.inputs.column, t.inputs.tokens) == (column, "words"))
+    (words, vocabulary, by_word), found = text.read(rows), []
+    for start, stop, winner, loser in zip(words.starts, words.starts[1:], winners, losers):
+        ids = np.unique(words.columns[start:stop])
+        margins = by_word[winner, ids] - by_word[loser, ids]
+        best = (vocabulary[ids[k]] for k in np.argsort(-margins)[:_MOST_WORDS] if margins[k] > 0)
+        found.append("has " + (", ".join(f"'{word}'" for word in best) or "no telling word"))
+    return found
+
+
+def _times(log_odds: float) -> str:
+    if log_odds > math.log(1000):
+        return "over 1,000"
+    odds = math.exp(log_odds)
+    return f"{odds:.1f}" if odds < 10 else f"{odds:,.0f}"

@@ -1,0 +1,60 @@
+"""Columns with which the second class's probability may move only one way."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from minrisk.arrays import Floats
+from minrisk.errors import MinriskError, quote, suggest
+from minrisk.models.plan import Direction, Recipe
+from minrisk.reading.kinds import in_plain_words
+from minrisk.tables.sparse import Sparse
+from minrisk.tables.table import Table
+from minrisk.wording import refusal
+
+_SIGNS = {"up": 1, "down": -1}
+_NUMBERS = "gaussian", "kernel", "poisson", "bernoulli"
+
+
+def as_monotone(given: Any, *, flipped: bool = False) -> tuple[tuple[str | int, Direction], ...]:
+    """A user's mapping as a recipe has it. It is `flipped` if it speaks of the first class."""
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(d in list(_SIGNS) for d in given.values()):
+        raise refusal("{--monotone} is {given!r}. Give each column up or down.", given=given)
+    pairs = (
+        (int(key) if isinstance(key, numbers.Integral) else str(key), (way == "up") != flipped)
+        for key, way in given.items()
+    )
+    return tuple((key, "up" if rises else "down") for key, rises in sorted(pairs, key=str))
+
+
+def signs_of(recipe: Recipe, table: Table, kinds: tuple[str, ...]) -> dict[int, int]:
+    """1 or -1 for each such column, by its position."""
+    signs, keys = {}, table.names or range(table.n_columns)
+    for key, direction in recipe.monotone:
+        if key not in keys and key not in range(table.n_columns):
+            raise MinriskError(
+                f"There is no column {quote(key)} to be monotone. {suggest(key, keys)}"
+            )
+        column = key if isinstance(key, int) else list(keys).index(key)
+        if kinds[column] not in _NUMBERS or isinstance(table.cells, Sparse):
+            raise refusal(
+                "Only a number in a dense table has a direction, and {column} is read as: {kind}. "
+                "Leave it out of {--monotone}, or if it holds numbers, give {--kind gaussian}.",
+                column=keys[column],
+                kind=in_plain_words(kinds[column]),
+            )
+        signs[column] = _SIGNS[direction]
+    return signs
+
+
+def made_monotone(values: Floats, weights: Floats, sign: int) -> Floats:
+    """A number's values by code, made monotone with the least weighted change. A gap's stays."""
+    from scipy.optimize import isotonic_regression  # slow to import
+
+    weights = weights[1:] + 1e-9 * weights.sum() + 1e-100
+    return np.append(
+        values[0], isotonic_regression(values[1:], weights=weights, increasing=sign > 0).x
+    )
