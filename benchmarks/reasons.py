@@ -16,7 +16,7 @@ import minrisk
 
 TABLES = "tables/credit_g", "tables/telco_churn", "tables/adult", "business/bank_churn"
 TABLES += "business/home_equity", "business/give_me_credit", "business/california"
-ROWS, WALKS = 200, 150
+ROWS, WALKS = 200, 400
 
 
 def sampled_values(model, rows, background):

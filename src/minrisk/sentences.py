@@ -40,6 +40,8 @@ SENTENCES = {
     "as 12. If training had 0.12 for that, as a workbook has, write it so here too.",
     "lost-percents": "Column {column} had percent signs in training, and 12% was read as 12. Here "
     "it has none. If it holds 0.12 for that, as a workbook does, multiply it by 100.",
+    "scaled-amounts": "Column {column} is standardised, so costs that name it are not in money. "
+    "Wrap the whole pipeline in MinRiskClassifier, not its last step.",
     "percent-amounts": "Column {column} has percent signs, and in the costs 12% counts as 12. For "
     "0.12, divide it by 100 there.",
     "date-order": "Dates like {cell!r} are read as in training: {order}.",

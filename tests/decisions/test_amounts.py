@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import minrisk
 from minrisk import Costs, MinRiskClassifier, MinriskError, decide
@@ -63,6 +65,7 @@ def test_anything_else_is_refused(text):
         (pd.DataFrame({"amount": ["1", "ten"]}), "row 2 has 'ten'"),
         (pl.DataFrame({"amount": [np.inf, 1]}), "row 1 has inf"),
         ([{"amount": 1}, {}], "row 2 is empty"),
+        ({"amount": np.ma.array([5.0, 0], mask=[0, 1])}, "row 2 is empty"),
         ({"amount": [1]}, "2 rows"),
         ({"amount": [1e200, 1]}, "cost is over"),
         (pd.DataFrame({"amount": pd.to_datetime(["2024-01-01"] * 2)}), "dates"),
@@ -110,3 +113,16 @@ def test_a_wrapper_takes_the_amounts_from_x(tmp_path):
         assert list(copy.predict(X)) == list(own.predict(X))
     with pytest.raises(MinriskError, match="'amount', which the table lacks"):
         model.fit(X[["debt"]], y)
+
+
+def test_a_name_that_is_also_arithmetic_is_refused():
+    data = {"Net-Value": [5], "Net": [1], "Value": [2]}
+    with pytest.raises(MinriskError, match="also a column's name"):
+        decide([[0.5, 0.5]], ["p", "q"], {("p", "q"): "Net-Value"}, data=data)
+
+
+def test_a_scaler_before_the_wrapper_is_noticed():
+    X, y = pd.DataFrame({"amount": np.arange(20.0)}), np.arange(20) % 2
+    wrapper = MinRiskClassifier(LogisticRegression(), {(1, 0): "amount"})
+    with pytest.warns(minrisk.MinriskWarning, match="standardised"):
+        make_pipeline(StandardScaler().set_output(transform="pandas"), wrapper).fit(X, y)

@@ -4,8 +4,10 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 
 from minrisk import MinriskError, decide, evaluate
+from minrisk.decisions.costs import Costs
 from minrisk.evaluation.gains import savings
 from minrisk.evaluation.segments import differences
+from minrisk.report.summary import verdict
 
 COSTS = {(1, "call"): "5 + 0.5*value", (0, "call"): 5, (1, "wait"): "value", (0, "wait"): 0}
 
@@ -13,7 +15,7 @@ COSTS = {(1, "call"): "5 + 0.5*value", (0, "call"): 5, (1, "wait"): "value", (0,
 def customers(n, seed=0):
     random = np.random.default_rng(seed)
     p = special.expit(random.normal(-1, 1.5, n))
-    return (random.random(n) < p) * 1, p, random.uniform(0, 100, n)
+    return (random.random(n) < p) * 1, p, random.lognormal(3, 1.3, n)
 
 
 def test_gains_and_ks_by_hand_and_by_scipy():
@@ -114,3 +116,18 @@ def test_alike_segments_are_rarely_named(copies):
         y, p, _, who = (np.repeat(a, copies) for a in (*customers(800, seed), np.arange(800)))
         named += any(differences(evaluate(y, p, by=who % 20, groups=who if copies > 1 else None)))
     assert named <= 2
+
+
+def test_of_two_segments_the_miscalibrated_one_is_named():
+    y, p, _ = customers(5000)
+    is_big = np.arange(5000) < 4000
+    found = differences(evaluate(y, np.where(is_big, p / 2, p), by=is_big))
+    named = [any(each["figure"] == "calibration" for each in own) for own in found]
+    assert named == [False, True]
+
+
+def test_the_verdict_owns_up_to_rejected_rows():
+    y, p, _ = customers(500)
+    decided = decide(np.column_stack([1 - p, p]), [0, 1], Costs(reject=0.2))
+    said = " ".join(verdict(evaluate(y, p, decided).to_dict()))
+    assert said.startswith(f"{decided.rejected.mean():.0%} of the rows are handed on")

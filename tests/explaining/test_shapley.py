@@ -86,15 +86,20 @@ def test_the_textbook_models_are_exact(estimator, tmp_path):
     assert_close(found, [by_definition(estimator, X, X.iloc[k]) for k in range(3)], 1e-7)
 
 
-def test_a_mixture_is_close(either_engine):
+def test_a_mixture_is_close_to_the_values_against_real_rows(either_engine):
     random = np.random.default_rng(0)
-    X = pd.DataFrame(random.normal(size=(1500, 3)) @ np.triu(np.ones((3, 3))), columns=list("abc"))
-    X = (X * 2.5).round() / 2.5
+    X = random.normal(size=(1500, 3)) @ np.triu(np.ones((3, 3)))
     estimator = minrisk.BayesClassifier().fit(X, X @ [1, 2, -2] + random.logistic(size=1500) > 0)
-    assert any(isinstance(term, MixtureTerm) for term in estimator._fitted.terms())
-    contrast = pair_contrast(2, np.ones(8, int), np.zeros(8, int))
-    found = Shapley(estimator._fitted).of(as_table(X.head(8)), contrast).values
-    assert_close(found, [by_definition(estimator, X, X.iloc[k])[:3] for k in range(8)], 0.1)
+    assert sum(t.weight for t in estimator._fitted.terms() if isinstance(t, MixtureTerm)) > 0.5
+    contrast, expected = pair_contrast(2, np.ones(8, int), np.zeros(8, int)), np.zeros((8, 3))
+    for row, order in itertools.product(range(8), itertools.permutations(range(3))):
+        mixed = X.copy()
+        for column in order:
+            expected[row, column] -= log_odds(estimator, mixed).mean() / 6
+            mixed[:, column] = X[row, column]
+            expected[row, column] += log_odds(estimator, mixed).mean() / 6
+    found = Shapley(estimator._fitted).of(as_table(X[:8]), contrast).values
+    assert np.abs(found - expected).mean() < 0.08 * np.abs(expected).mean()
 
 
 @pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda"])

@@ -1,13 +1,17 @@
 import io
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import special
+from sklearn.datasets import load_iris
 
+import minrisk
 from minrisk import evaluate
 from minrisk.report.plots import PLOTS
+from minrisk.workflows.planes import planes_of
 
 NASTY = ["</script><b>", "$x_1$ $\\frac"]
 
@@ -130,3 +134,31 @@ def test_the_sliders_show_money(browser):
     point = e.to_dict()["savings"]["points"][7]
     assert page.inner_text("[data-budget=saved]") == f"{point['saved']['value']:,.0f}"
     assert page.inner_text("[data-budget=rows]") == f"{point['rows']:,}"
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+@pytest.mark.parametrize(("model", "classes", "columns"), [("naive", 20, 200), ("scorecard", 2, 3)])
+def test_a_models_page_fits_a_phone_and_keeps_text_as_text(browser, run, model, classes, columns):
+    random = np.random.default_rng(0)
+    y = np.arange(400) % classes
+    rows = {f"{NASTY[k % 2]}{'long ' * 20}{k}": random.normal(y / (k + 1)) for k in range(columns)}
+    rows |= {"level": np.array(NASTY)[y % 2], "y": [f"{NASTY[k % 2]}{k}" for k in y]}
+    minrisk.train(rows, "y", model=model).save("m.minrisk")
+    run("inspect m.minrisk --report m.html")
+    page = opened(browser, Path("m.html").read_text(), viewport={"width": 360, "height": 700})
+    assert page.locator("main b, script").count() == 0
+    assert NASTY[0] in page.inner_text("main")
+    assert page.locator("svg").count() == min(columns + 1, 30) + 1
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+def test_the_plane_shows_the_regions_and_densities_of_the_rule():
+    iris = load_iris(as_frame=True).frame.iloc[:, 2:]
+    predictor = minrisk.train(iris, "target", model="qda", costs={(2, 1): 20})
+    (plane,) = planes_of(predictor._saved, *predictor._trained.some_rows)
+    decided = predictor.predict(dict(zip(plane.names, plane.grid.T)))["prediction"]
+    assert plane.actions.tolist() == decided.to_list()
+    peaks = plane.grid[plane.densities.argmax(axis=1)]
+    np.testing.assert_allclose(peaks, iris.groupby("target").mean(), atol=0.05)
+    assert "petal width (cm)</text>" in predictor.to_html()

@@ -71,6 +71,7 @@ def products_of(amount: Amount) -> dict[Product, float]:
     return products if all(map(math.isfinite, products.values())) else {}
 
 
-def columns_in(*amounts: Amount | None) -> tuple[str, ...]:
-    products = (product for each in amounts if each for product in products_of(each))
-    return tuple(dict.fromkeys(column for product in products for column in product))
+def columns_in(*amounts: Amount | None) -> dict[str, list[str]]:
+    """For each amount that names columns, those."""
+    texts = (each for each in amounts if isinstance(each, str))
+    return {text: [name for product in products_of(text) for name in product] for text in texts}

@@ -104,8 +104,12 @@ class Costs:
         return others if len(others) == len(named) > 1 else classes + others
 
 
+def row_amounts(costs: Costs | None) -> dict[str, list[str]]:
+    return columns_in(*costs.amounts.values(), costs.reject) if costs else {}
+
+
 def cost_columns(costs: Costs | None) -> tuple[str, ...]:
-    return columns_in(*costs.amounts.values(), costs.reject) if costs else ()
+    return tuple(dict.fromkeys(name for names in row_amounts(costs).values() for name in names))
 
 
 def actions_of(costs: Costs, classes: Sequence[Any]) -> tuple[Label, ...]:

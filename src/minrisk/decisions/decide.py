@@ -10,7 +10,7 @@ import numpy as np
 from minrisk.arrays import Array, Flags, Floats, Integers, ratio
 from minrisk.decisions.amounts import Amount
 from minrisk.decisions.axes import in_order
-from minrisk.decisions.costs import Costs, as_costs, cost_columns
+from minrisk.decisions.costs import Costs, as_costs, row_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed
 from minrisk.reading.amounts import amounts_in
@@ -127,7 +127,9 @@ def decide(
 
 
 def given_amounts(data: Any, costs: Costs, n_rows: int) -> dict[str, Floats]:
-    return amounts_in(data, cost_columns(costs), n_rows)
+    if data is not None and not row_amounts(costs):
+        raise MinriskError("No cost names a column, so data would not be used. Leave it out.")
+    return amounts_in(data, row_amounts(costs), n_rows)
 
 
 def as_posterior(proba: Any, classes: list[Any]) -> Floats:

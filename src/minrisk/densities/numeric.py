@@ -6,9 +6,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Floats, ratio
 from minrisk.densities.factor import DrawSample, Factor
-from minrisk.densities.spread import Spreads, normal_points, of_numbers
+from minrisk.densities.spread import Spreads, normal_mixture, of_numbers
 from minrisk.densities.terms import Numbers
 from minrisk.summaries.moments import Moments
 from minrisk.tables.columns import LARGEST_NUMBER, checked_numbers, numbers_of, unchecked_numbers
@@ -50,15 +50,15 @@ class Numeric(Factor, frozen=True):
         return x, moments
 
     def normal_spreads(self, moments: Moments, total: float) -> Spreads:
-        mean, variance = moments.pooled()
-        x = mean + np.sqrt(variance) * normal_points()[:, None]
-        with np.errstate(all="ignore"):
-            columns = [p.invert(own) for p, own in zip(self.powers, x.T)] if self.powers else x.T
-        usable = (own[np.abs(own) < FARTHEST] for own in columns)
-        return [
-            of_numbers(column, own, np.full(len(own), weight / max(len(own), 1)), total)
-            for column, own, weight in zip(self.columns, usable, moments.counts.sum(axis=0))
-        ]
+        spreads, variances = Spreads(), ratio(moments.squares, moments.counts)
+        for j, column in enumerate(self.columns):
+            x, weights = normal_mixture(moments.counts[:, j], moments.mean[:, j], variances[:, j])
+            with np.errstate(all="ignore"):
+                x = self.powers[j].invert(x) if self.powers else x
+            usable = np.abs(x) <= LARGEST_NUMBER  # a power may never reach the far ones
+            kept = weights[usable] * ratio(weights.sum(), weights[usable].sum())
+            spreads.append(of_numbers(column, x[usable], kept, total))
+        return spreads
 
     def unchecked_values(self, batch: Table) -> Floats:
         return unchecked_numbers(batch, self.columns) if self.powers is None else self.values(batch)

@@ -1,7 +1,6 @@
 """How the training rows are spread over one column, as far as a model's summaries tell."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
@@ -11,7 +10,8 @@ from minrisk.tables.table import Column, Strings
 from minrisk.transforms.bins import Edges
 from minrisk.transforms.calendar import DatePart
 
-_NORMAL_POINTS = 48
+_NORMAL_POINTS, _REACH = 200, 3.0  # and standard deviations to each side
+_FEW_COUNTS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,17 +72,28 @@ def of_bins(column: int, edges: Edges, weights: Floats, part: DatePart | None = 
     return Spread(column, np.append(np.nan, middles[: len(edges) + 1]), weights, edges, part)
 
 
-def normal_points() -> Floats:
-    """Equally likely values with a mean of exactly 0 and a variance of exactly 1."""
-    points = [NormalDist().inv_cdf((k + 0.5) / _NORMAL_POINTS) for k in range(_NORMAL_POINTS)]
-    return np.asarray(np.divide(points, np.std(points)))
+def normal_mixture(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Evenly spaced values and their weights, with exactly the mixture's mean and variance."""
+    if not (total := weights.sum()):
+        return np.zeros(0), np.zeros(0)
+    weights, means, deviations = (x[weights > 0] for x in (weights, means, np.sqrt(variances)))
+    mean = means[0] + weights @ (means - means[0]) / total
+    if not (variance := weights @ (deviations**2 + (means - mean) ** 2) / total):
+        return np.array([mean]), np.array([total])
+    offsets = means - mean
+    reach = (offsets - _REACH * deviations).min(), (offsets + _REACH * deviations).max()
+    points = np.linspace(*reach, _NORMAL_POINTS)
+    widths = np.maximum(deviations, (points[1] - points[0]) / 2)
+    odds = np.exp(-(((points[:, None] - offsets) / widths) ** 2) / 2)
+    mass = odds / odds.sum(axis=0) @ weights
+    points -= mass @ points / total
+    return mean + points * np.sqrt(variance * total / (mass @ points**2)), mass
 
 
 def of_counts(column: int, mean: float, weight: float, total: float) -> Spread:
     """Counts of which only the mean is known, spread about it like Poisson's."""
-    if mean >= _NORMAL_POINTS:
-        values = mean + np.sqrt(mean) * normal_points()
-        return of_numbers(column, values, np.full(len(values), weight / len(values)), total)
+    if mean >= _FEW_COUNTS:
+        return of_numbers(column, *normal_mixture(*np.array([[weight], [mean], [mean]])), total)
     values = np.arange(int(mean + 8 * np.sqrt(mean)) + 3.0)
     odds = np.cumprod(np.append(1.0, mean / values[1:]))
     return of_numbers(column, values, weight * odds / odds.sum(), total)

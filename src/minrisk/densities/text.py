@@ -58,7 +58,7 @@ class Words:
     table: Floats
 
     @cached_property
-    def _index(self) -> LevelIndex:
+    def index(self) -> LevelIndex:
         return LevelIndex((self.inputs.vocabulary,))
 
     def terms(self) -> list[LinearTerm]:
@@ -67,7 +67,7 @@ class Words:
     def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
         """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
         words, vocabulary = tokens_of(batch, self.inputs.column, self.inputs.tokens)
-        slots = np.maximum(self._index.slots_of((vocabulary,))[1:], 0)
+        slots = np.maximum(self.index.slots_of((vocabulary,))[1:], 0)
         return words, vocabulary, self.table.take(slots, axis=-1)
 
     def add_to(self, batch: Table, scores: Floats) -> None:

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from minrisk.arrays import Array, Floats
-from minrisk.decisions.costs import Costs, actions_of, as_costs, cost_columns
+from minrisk.decisions.costs import Costs, actions_of, as_costs, row_amounts
 from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
 from minrisk.decisions.prices import Prices
@@ -22,12 +22,17 @@ from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.inputs import lazy_on_dask, score_on_dask, training_labels
-from minrisk.estimators.wrapping import assumed_prior, routed_to_fit, router_of
+from minrisk.estimators.wrapping import (
+    assumed_prior,
+    routed_to_fit,
+    router_of,
+    warn_of_scaled_amounts,
+)
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.models.plan import Settings
 from minrisk.notices import Notice, warn
-from minrisk.reading.amounts import check_named
+from minrisk.reading.amounts import amounts_in
 from minrisk.storage.model_file import Wrapper, save
 from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
 from minrisk.tables.priors import priors_by_class, shares_of
@@ -82,7 +87,9 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         labels = self._labels_in(X, y, sample_weight)
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
             self._check_rule(labels.classes)
-            check_named(X, cost_columns(as_costs(self.costs)))
+            warn_of_scaled_amounts(
+                amounts_in(X, row_amounts(as_costs(self.costs)), len(labels.codes))
+            )
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         fitted = clone(self.estimator).fit(X, y, **weights | routed_to_fit(self, fit_params))
         if is_dask(X):
@@ -146,7 +153,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Each row's action, with its risk and whether it is rejected: see `minrisk.decide`."""
         posterior = self.predict_proba(X, priors)
         if (cutoff := self._cutoff()) is None:
-            return decide(posterior, self.classes_, self.costs, data=X)
+            return decide(posterior, self.classes_, self.costs, data=self._cost_data(X))
         if cutoff.promise and priors is not None:
             warn(Notice("promise-void", promise=cutoff.promise))
         return cutoff.weigh(posterior, self._labels()).decision(can_reject=False)
@@ -173,7 +180,9 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.priors is not None:
             truth = truth.with_shares(shares_of(self.priors, truth.classes).tolist())
         costs, choices = as_costs(self.costs), Choices.of(decision.action)
-        prices = Prices.of(costs, truth.classes, given_amounts(X, costs, len(truth.codes)))
+        prices = Prices.of(
+            costs, truth.classes, given_amounts(self._cost_data(X), costs, len(truth.codes))
+        )
         return -count_outcomes(truth, choices, prices).cost
 
     @available_if(_inner_has("explain"))
@@ -228,6 +237,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "models. Call compute() on X and y."
             )
         return as_labels([])
+
+    def _cost_data(self, X: Any) -> Any:
+        """An array's columns have the names that they had in training."""
+        if not row_amounts(as_costs(self.costs)):
+            return None
+        is_bare = isinstance(X, np.ndarray) and hasattr(self, "feature_names_in_")
+        return dict(zip(self.feature_names_in_, X.T)) if is_bare else X
 
     def _check_rule(self, classes: tuple[Label, ...]) -> None:
         actions_of(as_costs(self.costs), classes)

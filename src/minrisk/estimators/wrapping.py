@@ -9,6 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from minrisk.arrays import Floats
 from minrisk.errors import MinriskError
+from minrisk.notices import Notice, warn
 from minrisk.tables.labels import plain
 from minrisk.tables.priors import shares_of
 
@@ -52,3 +53,10 @@ def routed_to_fit(wrapper: Any, given: dict[str, Any]) -> dict[str, Any]:
     wanted = {name: given[name] for name in router.consumes("fit", given)}
     others = {name: value for name, value in given.items() if name not in wanted}
     return others | dict(router.route_params(caller="fit", params=wanted).estimator.get("fit", {}))
+
+
+def warn_of_scaled_amounts(amounts: dict[str, Floats]) -> None:
+    """A scaler earlier in a pipeline leaves an amount's name, but not its meaning."""
+    for name, values in amounts.items():
+        if abs(values.mean()) < 1e-6 and abs(values.std() - 1) < 1e-3:
+            warn(Notice("scaled-amounts", name))

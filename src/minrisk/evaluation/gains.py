@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, tally
+from minrisk.arrays import Floats, Integers, ratio, tally
 from minrisk.decisions.decide import Weighing
 from minrisk.evaluation.confusion import tidy
-from minrisk.evaluation.estimate import Estimate, run_starts
-from minrisk.evaluation.grouping import jackknife_variance
+from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.inputs import as_columns
 from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.thresholds import with_none_flagged
@@ -47,15 +46,16 @@ def savings(e: Metrics) -> dict[str, Any] | None:
     unacted, acted = (prices.paid(truth.codes, choice) for choice in (others, e._focus.action))
     # A step ends only where the merit changes, so the order of tied rows cannot flatter.
     distinct, places = np.unique(-merits, return_inverse=True)
-    starts = run_starts(tally(places, truth.weights, len(distinct)), _STEPS, exact_ends=0)
+    before = np.append(0, np.cumsum(tally(places, truth.weights, len(distinct))))
+    starts = np.searchsorted(before, (np.arange(_STEPS) / _STEPS - 1e-12) * before[-1])
     worthwhile = np.count_nonzero(distinct < 0) * e._are_probabilities
-    starts = np.union1d(starts, [worthwhile % len(distinct)])
+    starts = np.setdiff1d(np.append(starts, worthwhile), len(distinct))
     steps = np.searchsorted(starts, places, "right") - 1
     rows = np.cumsum(np.bincount(steps, truth.weights))
-    saved, reach = _running_totals(e, unacted - acted, steps)
+    totals = np.pad([rows, *_running_totals(e, unacted - acted, steps)], ((0, 0), (1, 0)))
     points = [
-        {"rows": tidy(round(n, 6)), "saved": {"value": x, "low": x - r, "high": x + r}}
-        for n, x, r in zip(*(np.append(0, each).tolist() for each in (rows, saved, reach)))
+        {"rows": tidy(round(n, 6)), "saved": dict(zip(("value", "low", "high"), saved))}
+        for n, *saved in totals.T.tolist()
     ]
     return {
         "action": prices.choices[e._focus.action],
@@ -79,21 +79,34 @@ def _merits(e: Metrics, action: int) -> tuple[Floats, Integers] | None:
     return weighing.gains(action), weighing.best_other(action)
 
 
-def _running_totals(e: Metrics, values: Floats, steps: Integers) -> tuple[Floats, Floats]:
-    """The weighted sum up to each step, and half the width of its interval."""
-    weights = e._labelled().weights
-    totals = np.cumsum(tally(steps, weights * values, 0))
+def _running_totals(e: Metrics, values: Floats, steps: Integers) -> Floats:
+    """[3, steps]: the weighted sum up to each step, and its interval.
+
+    Amounts are skewed, so this is Hall's (1992) interval, which takes out the third moment.
+    """
+    weights, z = e._labelled().weights, e._intervals.z
+    totals, squares, cubes = (np.cumsum(tally(steps, weights * values**k, 0)) for k in (1, 2, 3))
+    mean = totals / weights.sum()
+    squares, cubes = squares - mean * totals, cubes - 3 * mean * squares + 2 * mean**2 * totals
     if rows := e._grouping:
-        means = (rows.means_without(values * (steps <= step)) for step in range(len(totals)))
-        errors = weights.sum() * np.sqrt(list(map(jackknife_variance, means)))
-        return totals, rows.t(rows.effective_groups()) * errors
-    squares = np.cumsum(np.bincount(steps, weights * values**2))
-    return totals, e._intervals.z * np.sqrt(np.maximum(squares - totals**2 / weights.sum(), 0))
+        others = np.array([rows.means_without(values * (steps <= k)) for k in range(len(totals))])
+        parts = weights.sum() * (others.mean(axis=1, keepdims=True) - others)
+        squares, cubes, z = (
+            (parts**2).sum(axis=1),
+            (parts**3).sum(axis=1),
+            rows.t(rows.effective_groups()),
+        )
+    errors = np.sqrt(np.maximum(squares, 0))
+    skew = np.clip(ratio(cubes, errors**3), -1, 1)
+    skew = np.where(np.abs(skew) < 1e-6, 1e-6, skew)
+    low, high = (3 / skew * (np.cbrt(1 + skew * (side * z - skew / 6)) - 1) for side in (1, -1))
+    return np.array([totals, totals - errors * low, totals - errors * high])
 
 
 def saving(e: Metrics) -> Estimate:
     """What the decisions save on all rows, against the best action to take on all alike."""
     truth, outcomes = e._labelled(), e._outcomes
     blind = outcomes.prices.paid(truth.codes, outcomes.actions.index(outcomes.best_constant()[0]))
-    (total,), (reach,) = _running_totals(e, blind - e._paid(), np.zeros(len(blind), np.int64))
-    return Estimate(float(total), "normal", None, lambda: (total - reach, total + reach))
+    steps = np.zeros(len(blind), np.int64)
+    total, low, high = _running_totals(e, blind - e._paid(), steps)[:, 0].tolist()
+    return Estimate(total, "hall", None, lambda: (low, high))

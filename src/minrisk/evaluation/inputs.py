@@ -63,17 +63,18 @@ class Truth:
             values = values[:, order]
         return values[self.rows]
 
-    def segments(self, by: Any) -> Strings:
+    def segments(self, by: Any, survey: bool) -> Strings:
         if not isinstance(by, Strings) and np.ndim(by) != 1:
             raise MinriskError(
                 "by is not one column. Give each row's segment, not a column's name."
             )
-        if len((found := segments_of(as_column(by))).codes) != self.n_rows:
+        column = as_column(by)
+        if (count := len(column.codes if isinstance(column, Strings) else column)) != self.n_rows:
             raise MinriskError(
-                f"The lengths differ: the truth has {self.n_rows:,} rows, and by has "
-                f"{len(found.codes):,}. Give both for the same rows."
+                f"The lengths differ: the truth has {self.n_rows:,} rows, and by has {count:,}. "
+                "Give both for the same rows."
             )
-        return found[self.rows].compact()
+        return segments_of(column[self.rows], None if survey else self.labels.given_weights)
 
     def decisions(self, predicted: Any) -> Array:
         predicted = predicted.action if isinstance(predicted, Decision) else predicted
@@ -231,6 +232,11 @@ def check_columns(scores: Floats, classes: Sequence[Label]) -> Floats:
 
 def as_columns(scores: Floats, positive: int) -> Floats:
     """[rows, classes], also from the probabilities of the class at that position, of two."""
-    return (
-        scores if scores.ndim == 2 else np.column_stack([1 - scores, scores][:: 2 * positive - 1])
-    )
+    if scores.ndim == 2:
+        return scores
+    if scores.min() < 0 or scores.max() > 1:
+        raise MinriskError(
+            f"The scores run from {scores.min():.4g} to {scores.max():.4g}, but weighing costs "
+            "takes probabilities. Give those, or the decisions too."
+        )
+    return np.column_stack([1 - scores, scores] if positive else [scores, 1 - scores])

@@ -44,6 +44,8 @@ def differences(e: Metrics) -> list[list[dict[str, Any]]]:
         # The clearest is set aside in turn, or it would make all the others look different too.
         for _ in range(count - 1):
             contrasts = [_contrast(e, values, counted, codes == k) for k in range(count)]
+            if name == "calibration":  # only one that is further off than the others is at fault
+                contrasts = [c if abs(c[2]) > abs(c[3]) else (0, 0, 0, 0) for c in contrasts]
             segment = max(range(count), key=lambda k: contrasts[k][:2])
             surprise, _, value, others = contrasts[segment]
             if surprise <= bar:
@@ -64,6 +66,7 @@ def _measures(e: Metrics) -> dict[str, tuple[Array, Flags]]:
             "flagged": (acted, every),
             "found": (acted, own),
             "false_alarms": (acted, ~own),
+            "precision": (own, acted),
         }
     if pair := _stated(e):
         measures["calibration"] = pair[1] - pair[0], every

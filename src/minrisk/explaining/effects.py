@@ -8,9 +8,10 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats
 from minrisk.densities.spread import Spread
-from minrisk.densities.text import Words
+from minrisk.explaining.forms import word_scores
 from minrisk.explaining.shapley import Shapley, pair_contrast
-from minrisk.explaining.typical import Typical
+from minrisk.explaining.typical import Aspect, Typical
+from minrisk.models.naive import columns_of
 from minrisk.tables.dates import day_text, holds_dates
 from minrisk.tables.labels import Label
 from minrisk.tables.table import Column, Strings, Table
@@ -196,15 +197,10 @@ class Trials:
             if size @ np.abs(mean).max(axis=1) > _NOTABLE * _DATES:
                 seen = np.flatnonzero(size)
                 names = np.array(list(map(part.in_words, seen.tolist())), object)
-                parts.append(
-                    Effect(
-                        f"{effect.name}, {part.measure}",
-                        names,
-                        None,
-                        size[seen] / _DATES,
-                        mean[seen],
-                    )
-                )
+                real = self._typical.spreads[Aspect(part.column, part)]
+                shares = np.array([real.shares[np.asarray(real.points) == k].sum() for k in seen])
+                title = f"{effect.name}, {part.measure}"
+                parts.append(Effect(title, names, None, shares, mean[seen]))
         return means[0] + found.mean(axis=0), parts
 
     def _mean_log_odds(self, given: Mapping[int, Column], count: int) -> Floats:
@@ -222,16 +218,13 @@ class Trials:
 def telling_words(typical: Typical) -> dict[str, dict[Label, list[tuple[str, float]]]]:
     """For each text and class, words and their log-odds in a text of the usual length."""
     model, found = typical.model, {}
-    for density in model.densities:
-        if not isinstance(density, Words) or (inputs := density.inputs).tokens != "words":
-            continue
-        counts = typical.words[inputs.column, "words"].counts
-        length = max(counts.sum() / model.summary.totals.sum(), 1.0)
-        scores = np.sum([t.slopes[:, 1:] / length**t.damping for t in density.terms()], axis=0)
-        odds = _against_others(scores.T).T
+    for column in columns_of(model.plan.kinds, ["text"]):
+        spread = typical.words[column, "words"]
+        vocabulary, counts = spread.inputs.vocabulary, spread.counts
+        odds = _against_others(word_scores(typical, column, vocabulary).T).T
         best = np.argsort(-odds * counts / (counts + _WORD_DOUBT), axis=1)[:, :_MOST_WORDS]
-        found[model.plan.name_of(inputs.column)] = {
-            label: [(inputs.vocabulary[k], float(own[k])) for k in ranked if own[k] > _NOTABLE]
+        found[model.plan.name_of(column)] = {
+            label: [(vocabulary[k], float(own[k])) for k in ranked if own[k] > _NOTABLE]
             for label, own, ranked in zip(model.classes, odds, best)
         }
     return found

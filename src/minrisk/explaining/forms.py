@@ -6,11 +6,12 @@ from minrisk.arrays import Array, Flags, Floats, ratio, tally
 from minrisk.densities.linear import add_linear
 from minrisk.densities.numeric import FARTHEST
 from minrisk.densities.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
+from minrisk.densities.text import Words
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.levels import LevelIndex
-from minrisk.tables.table import Table
+from minrisk.tables.table import Strings, Table
 from minrisk.tables.tokens import tokens_of
 from minrisk.transforms.power import apply_powers
 
@@ -64,6 +65,20 @@ def share_words(typical: Typical, terms: list[LinearTerm]) -> Sharer:
             shares.add(Aspect(inputs.column), sums * _damped(np.diff(found.starts), term))
 
     return Sharer(base, share)
+
+
+def word_scores(typical: Typical, column: int, words: tuple[str, ...]) -> Floats:
+    """[classes, words]: what each adds to a text of the mean length, with its letters."""
+    model, texts = typical.model, Table([Strings(np.arange(len(words)), words)], len(words))
+    scores = np.zeros((len(model.classes), len(words)))
+    for density in model.densities:
+        if isinstance(density, Words) and (inputs := density.inputs).column == column:
+            length = typical.words[column, inputs.tokens].counts.sum() / model.summary.totals.sum()
+            table = np.sum([t.slopes * _damped(max(length, 1), t) for t in density.terms()], axis=0)
+            found, vocabulary = tokens_of(texts, 0, inputs.tokens)
+            slots = np.maximum(density.index.slots_of((vocabulary,))[1:], 0)
+            add_linear(found, table.take(slots, axis=1) - table[:, :1], scores)
+    return scores
 
 
 def share_linear(typical: Typical, term: LinearTerm) -> Sharer:

@@ -7,10 +7,11 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.terms import Axis
-from minrisk.densities.text import Words
+from minrisk.explaining.forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
 from minrisk.explaining.typical import Aspect, Typical, measures_on
 from minrisk.models.model import Model
+from minrisk.tables.columns import words_of
 from minrisk.tables.dates import holds_dates
 from minrisk.tables.table import Strings, Table
 from minrisk.transforms.calendar import DatePart
@@ -44,7 +45,7 @@ def reasons(
         column, own = model.plan.used_columns[place], margins[rows, ranks]
         winners, losers = (np.where(own > 0, a[rows], b[rows]) for a, b in (sides, sides[::-1]))
         if model.plan.kinds[column] == "text":
-            values = _telling_words(model, table[rows], column, winners, losers)
+            values = _telling_words(shapley.typical, table[rows], column, winners, losers)
         else:
             pulls = {
                 aspect: np.sign(own) * each[rows]
@@ -96,11 +97,10 @@ def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> s
 
 
 def _telling_words(
-    model: Model, rows: Table, column: int, winners: Integers, losers: Integers
+    typical: Typical, rows: Table, column: int, winners: Integers, losers: Integers
 ) -> list[str]:
-    texts = (part for part in model.densities if isinstance(part, Words))
-    text = next(t for t in texts if (t.inputs.column, t.inputs.tokens) == (column, "words"))
-    (words, vocabulary, by_word), found = text.read(rows), []
+    (words, vocabulary), found = words_of(rows, column), []
+    by_word = word_scores(typical, column, vocabulary)
     for start, stop, winner, loser in zip(words.starts, words.starts[1:], winners, losers):
         ids = np.unique(words.columns[start:stop])
         margins = by_word[winner, ids] - by_word[loser, ids]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
-from minrisk.errors import MinriskError, quote, suggest
+from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.tables.columns import spelt_number
 from minrisk.tables.dates import holds_dates
 from minrisk.tables.frames import as_column, as_table, is_from, is_missing
@@ -15,12 +15,22 @@ from minrisk.tables.spellings import matcher
 from minrisk.tables.table import Strings
 
 
-def find_amount(columns: Sequence[str], name: str) -> str:
-    """The column that a cost means, in any case."""
+def find_amounts(columns: Sequence[str], texts: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """The table's name for each column that the amounts name. `texts` has each one's names."""
+    for text, names in texts.items():
+        if text in columns and text not in names:
+            raise MinriskError(
+                f"The cost {quote(text)} is arithmetic, and also a column's name. Put it in double "
+                "quotes for that column, or spaces around its signs."
+            )
+    return {name: _found(columns, name) for names in texts.values() for name in names}
+
+
+def _found(columns: Sequence[str], name: str) -> str:
     if found := matcher(dict(zip(columns, columns)))(name):
         return found
     raise MinriskError(
-        f"The costs name the column {quote(name)}, which the table lacks. "
+        f"A cost is no number, so it names the column {quote(name)}, which the table lacks. "
         f'{suggest(name, columns)} Put a name with signs in it in quotes, as in 2*"Net-Value".'
     )
 
@@ -38,17 +48,17 @@ def checked_amounts(name: str, values: Floats, cells: Any, rows: Integers | None
     return values
 
 
-def amounts_in(data: Any, names: Sequence[str], n_rows: int) -> dict[str, Floats]:
+def amounts_in(data: Any, texts: Mapping[str, Sequence[str]], n_rows: int) -> dict[str, Floats]:
     """From a frame, a mapping of columns or a list of dicts. An array's columns are x0, x1, ..."""
-    if not names:
+    if not texts:
         return {}
     if data is None:
         raise MinriskError(
-            f"The costs depend on the column {quote(names[0])}. Give the rows' table as data=."
+            f"The costs depend on the rows: {listed(texts, 1)}. Give the rows' table as data=."
         )
     columns, found = _columns_of(data), {}
-    for name in names:
-        values = as_column(columns[find_amount(list(columns), name)]())
+    for name, own in find_amounts(list(columns), texts).items():
+        values = as_column(columns[own]())
         if holds_dates(values):
             raise MinriskError(f"The costs name {quote(name)}, which holds dates. Name an amount.")
         if isinstance(values, Strings):
@@ -63,11 +73,6 @@ def amounts_in(data: Any, names: Sequence[str], n_rows: int) -> dict[str, Floats
             )
         found[name] = checked_amounts(name, numbers, shown)
     return found
-
-
-def check_named(data: Any, names: Sequence[str]) -> None:
-    for name in names:
-        find_amount(list(_columns_of(data)), name)
 
 
 def _columns_of(data: Any) -> dict[str, Callable[[], Any]]:

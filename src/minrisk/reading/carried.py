@@ -1,6 +1,6 @@
 """The columns that travel with the labels to the test: the costs' amounts, and the segments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from minrisk.arrays import Floats, Integers
 from minrisk.notices import Notice
-from minrisk.reading.amounts import checked_amounts, find_amount
+from minrisk.reading.amounts import checked_amounts, find_amounts
 from minrisk.reading.cells import Cells
 from minrisk.reading.results import plain_floats
 from minrisk.reading.values.reader import ValueReader
@@ -23,19 +23,20 @@ _SEGMENTS = "\0segments"
 
 @dataclass(frozen=True)
 class Carried:
-    """`amounts` has the table's name for each column that the costs name."""
+    """`texts` has the columns that each cost names, and `amounts` the table's name for each."""
 
-    amounts: Mapping[str, str] = field(default_factory=dict)
+    texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     by: str | None = None
+    amounts: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
         return [*self.amounts.values(), *filter(None, [self.by])]
 
     def found_in(self, cells: Cells, target: str | None) -> "Carried":
-        amounts = {name: find_amount(cells.columns, name) for name in self.amounts}
+        amounts = find_amounts(cells.columns, self.texts)
         by = None if self.by is None else cells.find(self.by, f"in {cells.name} to split by")
-        if target in (found := Carried(amounts, by)).columns:
+        if target in (found := Carried(self.texts, by, amounts)).columns:
             raise refusal(
                 "The target {column} is not known when a row is decided, so neither a cost nor "
                 "{--by} can name it. Name another column.",

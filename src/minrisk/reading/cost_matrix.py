@@ -11,7 +11,7 @@ from minrisk.notices import Notice, Notify
 from minrisk.reading.cells import is_unnamed_and_empty, open_cells
 from minrisk.reading.dialect import DecimalMark, Dialect, Expected
 from minrisk.reading.results import plain_floats
-from minrisk.reading.values.gaps import stripped
+from minrisk.reading.values.gaps import stripped, without_gaps
 from minrisk.reading.values.reader import ValueReader
 from minrisk.sentences import SENTENCES
 from minrisk.wording import Sentence, refusal, sentence_of
@@ -51,7 +51,7 @@ def read_cost_matrix(
                 f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
                 "numbers, such as 0.5 for 50%."
             )
-        written = stripped(action.cast(str))
+        written = without_gaps(action.cast(str), None, numbers=True)
         for true, cell, number in zip(
             stripped(first.cast(str)), written, plain_floats(action, reader)
         ):
@@ -71,7 +71,7 @@ def _with_points(amount: str, reader: ValueReader) -> str:
     """The numbers in a sum are written as the file's others are."""
 
     def plain(found: re.Match[str]) -> str:
-        number = found[1] and plain_floats(pl.Series("a cost", [found[1]]), reader)[0]
+        number = found[1] and plain_floats(pl.Series(amount, [found[1]]), reader)[0]
         return found[0] if number is None else repr(number)
 
     has_commas = reader.dialect.decimal == "," or reader.dialect.separator == ";"

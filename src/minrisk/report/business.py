@@ -10,6 +10,7 @@ _DIFFERENCES = {
     "accuracy": "{value} of its decisions are right, against {others} elsewhere",
     "flagged": "{value} of its rows get “{action}”, against {others} elsewhere",
     "found": "{value} of its “{class}” rows get “{action}”, against {others} elsewhere",
+    "precision": "{value} of its rows for “{action}” are “{class}”, against {others} elsewhere",
     "false_alarms": "{value} of its other rows get “{action}”, against {others} elsewhere",
 }
 
@@ -54,7 +55,10 @@ def _savings(figures: Figures) -> Section | None:
     rows = [["Rows", "Cost", "Saved", f"{100 * figures['confidence']:g}% interval"]]
     for k in sorted((shown | names.keys() | {best}) - {None}):
         saved, name = points[k]["saved"], names.get(k, count(points[k]["rows"]))
-        amounts = map(money, (curve["cost_on_none"] - saved["value"], saved["value"]))
+        cost = (
+            curve["cost_on_all"] if k == len(points) - 1 else curve["cost_on_none"] - saved["value"]
+        )
+        amounts = map(money, (cost, saved["value"]))
         rows.append(["* " * (k == best) + name, *amounts, money_bounds(saved) if k else ""])
     notes = ["* Just the rows that are expected to gain."] * (best is not None)
     return Section(
@@ -65,7 +69,7 @@ def _savings(figures: Figures) -> Section | None:
 def _gains(figures: Figures) -> Section | None:
     if not (deciles := figures.get("gains")):
         return None
-    rows = [["Top", "Rows", "Found", "Gain", "Lift", "Rate in this tenth"]]
+    rows = [["Top", "Rows", "Found", "Gain", "Lift", "Own rate"]]
     for each in deciles:
         counts = (
             count(round(each[key], 0 if each["rows"] >= 10 else 1)) for key in ("rows", "found")
@@ -94,7 +98,7 @@ def _segments(figures: Figures) -> Section | None:
             ]
         rows.append(row)
     notes = [f"* {sentence}" for sentence in segment_warnings(figures)]
-    alike = "No segment differs from the others by more than chance allows."
+    alike = "No segment clearly differs in who is flagged, in its errors, or in its calibration."
     alone = "All rows are in one segment, so there is nothing to compare."
     notes = notes or [alike if len(segments) > 1 else alone]
     if sum(bool(each["differs"]) for each in segments) > 1:
@@ -123,6 +127,7 @@ def segment_warnings(figures: Figures) -> Iterator[str]:
 def _difference(found: Figures, focus: Figures) -> str:
     if found["figure"] == "calibration":
         gap, side = abs(100 * found["value"]), "low" if found["value"] > 0 else "high"
-        return f"its probabilities are {gap:.0f} points too {side}"
+        rest = abs(100 * found["others"])
+        return f"its probabilities are {gap:.0f} points too {side}, and {rest:.0f} off elsewhere"
     shares = {key: percent(found[key]) for key in ("value", "others")}
     return _DIFFERENCES[found["figure"]].format(**shares, **focus)

@@ -20,7 +20,8 @@ _MOST_CLASSES, _MOST_BARS, _MOST_STEPS = 5, 15, 12
 _EVERY_BAR = 31  # so that the days of a month are all shown
 _FEW_NUMBERS = 6  # drawn as bars
 _SKEWED = 0.04  # with the median this near the lower end, the axis is logarithmic
-_ROUND_FACTORS = 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 300, 1000, 1e4, 1e6, 1e9, 1e12
+_ROUND_FACTORS = [1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 300, 1e3]
+_ROUND_FACTORS += [10.0**power for power in (4, 6, 9, 12, *range(20, 301, 10))]
 _SPREAD, _SPREAD_HEIGHT = "#e1e6eb", 0.22
 
 
@@ -55,7 +56,10 @@ def _as_factors(axis: Any) -> None:
             if size - last >= apart and low <= sign * size <= high:
                 ticks.append(sign * (last := size))
     signs = ("\N{MULTIPLICATION SIGN}" if tick >= 0 else "\N{DIVISION SIGN}" for tick in ticks)
-    axis.set_ticks(ticks, [f"{sign}{np.exp(abs(tick)):,.4g}" for sign, tick in zip(signs, ticks)])
+    axis.set_ticks(
+        ticks,
+        [f"{sign}{np.exp(abs(tick)):,.4g}".replace("e+", "e") for sign, tick in zip(signs, ticks)],
+    )
 
 
 def _shown(log_odds: Floats, classes: Sequence[Label], focus: Label | None) -> dict[int, str]:

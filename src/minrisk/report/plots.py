@@ -164,7 +164,8 @@ def _curves(e: Metrics, ax: Axes, roc: bool) -> None:
             ax.axhline(curve.precision[-1], color=FAINT, linestyle=":")
         found = e.recall.value
         point = (1 - e.specificity.value, found) if roc else (found, e.precision.value)
-        legend = [(ax.plot(*point, "o", color=INK)[0], "These decisions")]
+        marked = [(ax.plot(*point, "o", color=INK)[0], "These decisions")]
+        legend = [] if np.isnan(point).any() else marked
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
     names = ("False positive rate", "Recall") if roc else ("Recall", "Precision")
     corner = "lower right" if roc else "lower left"

@@ -17,9 +17,10 @@ def verdict(figures: Figures) -> list[str]:
     """In two or three sentences: how good it is, and what it saves."""
     saved = _money(figures) if figures["has_costs"] else []
     if found := _finding(figures):
-        return found + (saved or _accuracy(figures))
+        return _handed_on(figures) + found + (saved or _accuracy(figures))
     ranking = _ranking(figures)  # the cheapest decisions are not those that are most often right
-    return (ranking if saved and ranking else _accuracy(figures) + ranking) + saved
+    found = ranking if saved and ranking else _accuracy(figures) + ranking
+    return _handed_on(figures) + found + saved
 
 
 def plain_summary(figures: Figures) -> list[str]:
@@ -30,11 +31,6 @@ def plain_summary(figures: Figures) -> list[str]:
         for cell, true, action in commonest_errors(figures, most=1):
             mistake = f"to take “{true}” for “{action}”"
             sentences.append(f"The commonest mistake is {mistake}: {count(cell)} rows.")
-    if "coverage" in figures and 0 < figures["coverage"]["value"] < 1:
-        left = percent(1 - figures["coverage"]["value"])
-        sentences.append(
-            f"The shares leave out the {left} of rows that are handed on rather than given a class."
-        )
     if (raters := figures.get("raters")) and raters["agreement"]["value"] is not None:
         agreement = percent(raters["agreement"]["value"])
         sentences.append(
@@ -42,6 +38,14 @@ def plain_summary(figures: Figures) -> list[str]:
             "counts for each class by its share of the votes."
         )
     return sentences
+
+
+def _handed_on(figures: Figures) -> list[str]:
+    if not 0 < (share := figures.get("coverage", {"value": 1})["value"]) < 1:
+        return []
+    return [
+        f"{percent(1 - share).capitalize()} of the rows are handed on rather than given a class."
+    ]
 
 
 def _accuracy(figures: Figures) -> list[str]:
@@ -52,9 +56,10 @@ def _accuracy(figures: Figures) -> list[str]:
     # On the same rows as the accuracy: those that were given a class.
     is_class = [action in figures["classes"] for action in figures["actions"]]
     decided = [sum(compress(row, is_class)) for row in figures["confusion"]]
+    noun = "decided rows" if _handed_on(figures) else "decisions"
     return [
-        f"{_likely(figures['accuracy']).capitalize()} of the decisions are right, where always "
-        f"naming the largest class would get {percent(max(decided) / (sum(decided) or 1))}."
+        f"{_likely(figures['accuracy']).capitalize()} of the {noun} are right, where "
+        f"always naming the largest class would get {percent(max(decided) / (sum(decided) or 1))}."
     ]
 
 
@@ -82,7 +87,7 @@ def _money(figures: Figures) -> list[str]:
     judged = "clearly cheaper" if is_clear else "cheaper, though that could be chance"
     if saved:
         judged += f": it saves {money(saved['value'])} (likely {money_bounds(saved)})"
-        judged += f" on these {count(figures['rows'])} rows"
+        judged += f" on {count(figures['rows'])} such rows"
     return [f"{words}, so this is {judged}."]
 
 
@@ -91,10 +96,10 @@ def _finding(figures: Figures) -> list[str]:
     if not counts or not any(counts.values()):
         return []
     actual, flagged = counts["tp"] + counts["fn"], counts["tp"] + counts["fp"]
-    sentences = []
+    sentences, rows = [], "decided rows" if _handed_on(figures) else "rows"
     if actual:
         sentences.append(
-            f"It finds {_likely(figures['recall'])} of the {count(actual)} rows that are "
+            f"It finds {_likely(figures['recall'])} of the {count(actual)} {rows} that are "
             f"“{positive}”, and misses {count(counts['fn'])}."
         )
     if flagged:

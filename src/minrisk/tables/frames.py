@@ -127,6 +127,8 @@ def as_column(values: Any) -> Column:
         return _from_polars(values)
     if is_from(values, "pandas", "Series") and not isinstance(values.dtype, np.dtype):
         return _from_pandas_extension(values)
+    if np.ma.is_masked(values):
+        values = np.where(np.ma.getmaskarray(values), np.array(None), values)
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     match array.dtype.kind:
         case "i" | "u" | "f":

@@ -1,11 +1,12 @@
 """Cut rows into a few segments by one column."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Array
+from minrisk.arrays import Array, Floats, tally
 from minrisk.tables.dates import day_text, holds_dates
 from minrisk.tables.levels import GAP, label_of
 from minrisk.tables.table import Column, Strings
@@ -14,15 +15,17 @@ _FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
 _FEW_NUMBERS, _BINS = 10, 5
 
 
-def segments_of(column: Column) -> Strings:
+def segments_of(column: Column, weights: Floats | None) -> Strings:
     """Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one."""
     values = column if isinstance(column, Strings) else _binned(column)
     names = [*values.levels, GAP]
     codes = values.codes % len(names)
     sizes = np.bincount(codes, minlength=len(names))
+    if weights is not None:
+        sizes = np.maximum(sizes, tally(codes, weights, len(names)))
     order = np.arange(len(names))
     if isinstance(column, Strings):
-        order[:-1] = sorted(order[:-1], key=names.__getitem__)
+        order[:-1] = sorted(order[:-1], key=lambda k: _in_natural_order(names[k]))
     largest = order[np.argsort(-sizes[order], kind="stable")[:_MOST_SEGMENTS]]
     is_own = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
     own, pooled = order[is_own], order[~is_own & (sizes[order] > 0)]
@@ -54,3 +57,7 @@ def _binned(column: Array) -> Strings:
 
 def _number(value: float) -> str:
     return label_of(value) if value % 1 == 0 else f"{value:.7g}"
+
+
+def _in_natural_order(name: str) -> list[str | int]:
+    return [int(part[:100]) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]

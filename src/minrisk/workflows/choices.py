@@ -48,8 +48,7 @@ class GivenCosts:
         return replace(self, cells=cells, reject=Costs(reject=self.reject).reject)
 
     def carried(self, by: str | None) -> Carried:
-        names = columns_in(*(amount for *_, amount in self.cells), self.reject)
-        return Carried(dict(zip(names, names)), by)
+        return Carried(columns_in(*(amount for *_, amount in self.cells), self.reject), by)
 
     def for_classes(self, classes: Sequence[Label]) -> Costs | None:
         """After `read`."""

@@ -124,10 +124,13 @@ def evaluate(
     label = find_positive(labels.classes, positive, "A column of scores" if one_column else "")
     cuts = choices is None and label is not None and (one_column or labels.n_classes == 2)
     amounts = {name: x[given.rows] for name, x in given_amounts(data, rule, given.n_rows).items()}
-    if data is not None and not amounts:
-        raise MinriskError("No cost names a column, so data would not be used. Leave it out.")
     if cuts and labels.n_classes == 2 and label not in actions_of(rule, labels.classes):
-        cuts = False  # nothing can be flagged as that class
+        if threshold != 0.5:
+            raise MinriskError(
+                f"A threshold flags rows as {quote(label)}, which is no action of these costs. "
+                "Leave it out, and each row gets its cheapest action."
+            )
+        cuts = False
     if threshold != 0.5 and not cuts:
         raise MinriskError(
             "The threshold would not be used. Leave it out, or give the positive class with one "
@@ -157,7 +160,7 @@ def evaluate(
     return replace(
         found,
         _grouping=grouping_of(labels, outcomes, survey_weights, intervals),
-        _segmenting=None if by is None else given.segments(by),
+        _segmenting=None if by is None else given.segments(by, survey_weights),
         _focus=focus_of(outcomes, labels, label),
     )
 
@@ -192,7 +195,7 @@ def _best_actions(
 ) -> Choices:
     if costs is None:
         return Choices(classes, scores.argmax(axis=1))
-    return Choices.of(decide(scores, classes, costs, data=amounts).action)
+    return Choices.of(decide(scores, classes, costs, data=amounts or None).action)
 
 
 def _of_counts(

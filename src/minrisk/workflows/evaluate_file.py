@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.arrays import Floats
-from minrisk.decisions.costs import Costs, cost_columns
+from minrisk.decisions.costs import Costs, actions_of, cost_columns
 from minrisk.decisions.decide import Decision, decide
 from minrisk.evaluation.compare import compare
 from minrisk.evaluation.inputs import as_columns, find_positive
@@ -85,7 +85,7 @@ def _judge(
     }
     if options["best"]:
         goal = {"youden": True} if options["best"] == "youden" else {"costs": costs or {}}
-    if options["best"] == "cost" and cost_columns(costs):
+    if options["best"] == "cost" and costs and not _is_one_threshold(costs, rows.classes):
         given = given | {"predicted": _cheapest(rows, given["scores"], positive, costs)}
     if goal and given.keys() == {"scores"}:
         if "truth" not in rows.common:
@@ -104,10 +104,15 @@ def _judge(
     return replace(e, _beta=options["beta"] or 1.0), chosen
 
 
+def _is_one_threshold(costs: Costs, classes: tuple[Label, ...]) -> bool:
+    is_plain = not cost_columns(costs) and costs.reject is None
+    return is_plain and set(actions_of(costs, classes)) == set(classes)
+
+
 def _cheapest(
     rows: EvaluatedRows, scores: Floats, positive: Label | None, costs: Costs | None
 ) -> Decision:
-    """Where each row has its own costs, it has its own threshold."""
+    """Row by row, where no one threshold can follow the costs."""
     if scores.ndim == 1:
         label = find_positive(rows.classes, positive, "A column of scores")
         scores = as_columns(scores, int(label == rows.classes[-1]))

@@ -33,8 +33,8 @@ def read_rows(
 ) -> EvaluatedRows:
     labelled = (*options["truth"], *options["predicted"], *filter(None, [options["group"]]))
     opened = open_cells([file], options["dialect"], notify, Expected(labelled + options["score"]))
-    carried = carried.found_in(opened, None)
     text = [opened.find(name, "to take as labels") for name in labelled]
+    carried = carried.found_in(opened, text[0] if options["truth"] else None)
     cells = opened.whole(text=[*text, *filter(None, [carried.by])])
     reader, kept = opened.reader, np.ones(cells.height, bool)
     classes: tuple[Label, ...]

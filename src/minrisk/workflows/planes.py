@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.decisions.costs import cost_columns
+from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.rule import weigh_by_rule
 from minrisk.densities.terms import QuadraticTerm
 from minrisk.models.model import Model
@@ -28,7 +28,7 @@ def planes_of(saved: Saved, table: Table, labels: Labels) -> Iterator[Plane]:
     if not are_numbers or len(used) > _MOST_COLUMNS or len(model.classes) > _MOST_CLASSES:
         return
     codes, carried = labels.among(model.classes).codes, labels.carried
-    usual = amounts_in(carried, cost_columns(saved.costs), len(codes))
+    usual = amounts_in(carried, row_amounts(saved.costs), len(codes))
     for pair in combinations(used, 2):
         x, names = (
             numbers_of(table, pair),

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.arrays import Floats, Integers
-from minrisk.decisions.costs import cost_columns
+from minrisk.decisions.costs import cost_columns, row_amounts
 from minrisk.decisions.decide import Weighing
 from minrisk.decisions.rule import weigh_by_rule
 from minrisk.errors import MinriskError, listed, quote
@@ -92,8 +92,7 @@ def predictions(
     shortlist = Shortlist.of(saved, listing.only, listing.top)
     cells, wanted, own_names = open_rows(saved, data, dialect, listener.notify, every_row=True)
     kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
-    names = cost_columns(saved.costs)
-    carried = Carried(dict(zip(names, names))).found_in(cells, None)
+    carried = Carried(row_amounts(saved.costs)).found_in(cells, None)
 
     def decided(chunk: pl.DataFrame, rows: Integers, reader: ValueReader) -> pl.DataFrame:
         amounts, table = carried.amounts_of(chunk, reader, rows), wanted.table_of(chunk, reader)

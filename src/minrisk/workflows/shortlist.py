@@ -87,13 +87,14 @@ class Shortlist:
         """What a budget's finished list is expected to hold and to save."""
         (gains,), (posterior,), classes = self._merits, self._posteriors, self.saved.model.classes
         expected, action = posterior.sum(axis=0), quote(self.choices[self.choice])
-        held = (f"{expected[k]:,.0f} {quote(classes[k])}" for k in np.argsort(-expected)[:3])
+        held = (f"{expected[k]:,.0f} of {quote(classes[k])}" for k in np.argsort(-expected)[:3])
         saving = money(float(gains.sum())) + " errors" * (not self.saved.costs)
         words = (
             f"The {len(gains):,} rows for {action} are expected to hold about {', '.join(held)}, "
             f"and to save {saving} against the best other action."
         )
-        if losing := np.count_nonzero(gains < 0):
+        # A threshold was set for another goal than the fewest errors.
+        if not self.saved.cutoff and (losing := np.count_nonzero(gains < 0)):
             words += (
                 f" The last {losing:,} of them are expected to lose: without those, the list "
                 f"saves {money(float(gains[gains > 0].sum()))}."

@@ -10,8 +10,8 @@ from minrisk.weighted.learning.rows import JudgedRows
 
 # A fit stops when a step would gain under this share of the loss: while searching, and at the end.
 ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-3, 2e-5
-# A normal prior on each weight. Where rows abound it is tighter, so that alike terms share a weight
-# and the reasons do not hang on the seed.
+# A normal prior on each weight. Where much noise is left it is tighter, so that alike terms share
+# a weight and the reasons do not hang on the seed.
 _LEAST_RIDGE, _MOST_RIDGE, _NATS_A_RIDGE = 1.0, 10.0, 200.0
 _INTERCEPT_RIDGE = 4.0  # a deviation of 0.5 on each intercept
 _SEARCH_DOUBT, _SUSPICION_POWER = 5.0, 8  # standard errors, times this power of `unexplained`
@@ -37,7 +37,6 @@ class TermWeights:
         self._ridge = _LEAST_RIDGE
         self.loss, self.posterior = self._loss(self.values)
         self._first_loss = max(self.loss, 1e-9)
-        self._ridge = min(max(self.loss / _NATS_A_RIDGE, _LEAST_RIDGE), _MOST_RIDGE)
 
     @property
     def unexplained(self) -> float:
@@ -97,7 +96,8 @@ class TermWeights:
             return
         if self._price_parts[1].any():
             self._suspicion = min(self.unexplained, 1.0) ** _SUSPICION_POWER
-            self.loss, self.posterior = self._loss(self.values)
+        self._ridge = min(max(self.loss / _NATS_A_RIDGE, _LEAST_RIDGE), _MOST_RIDGE)
+        self.loss, self.posterior = self._loss(self.values)
         gradient, curvature, measured_at = self._gradient(), np.zeros((0, 0)), np.inf
         for _ in range(_MOST_STEPS):
             if self.loss < _STALE_CURVATURE * measured_at:

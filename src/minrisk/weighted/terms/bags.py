@@ -203,10 +203,6 @@ class WordEvidence(Words):
     def terms(self) -> list[LinearTerm]:
         return _bag_terms(self.inputs, self.table)
 
-    def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
-        words, vocabulary, tables = super().read(batch)
-        return words, vocabulary, (tables[:2] - self.table[:2, :, :1]).sum(axis=0)
-
     def add_to(self, batch: Table, scores: Floats) -> None:
-        words, _, tables = super().read(batch)
+        words, _, tables = self.read(batch)
         _add_bag(words, tables, scores)
