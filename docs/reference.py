@@ -17,6 +17,7 @@ from minrisk.notices import Notice
 from minrisk.workflows.effects import Effects
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.explanation import Explanation
+from minrisk.workflows.monitoring import Monitoring
 
 PAGE = Path(__file__).with_name("python.md")
 INTRODUCTION = """# Python reference
@@ -30,7 +31,17 @@ of messages and printed tables may change, and so may the model that the same ro
 results by attribute: they may gain more.
 """
 SHARED = {BayesEstimator: "Every classifier", TextbookEstimator: "NaiveBayes and GaussianBayes"}
-RESULTS = Evaluation, Estimate, Threshold, Decision, Explanation, Effects, Effect, Notice
+RESULTS = (
+    Evaluation,
+    Estimate,
+    Threshold,
+    Decision,
+    Explanation,
+    Effects,
+    Effect,
+    Monitoring,
+    Notice,
+)
 
 
 def markdown(docstring: str) -> str:

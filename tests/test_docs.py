@@ -29,7 +29,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "large-data.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "large-data.md", "deploying.md", "monitoring.md"])
 def test_commands_run(page, run):
     make_loans().write_csv("loans.csv")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)

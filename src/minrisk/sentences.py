@@ -83,6 +83,15 @@ SENTENCES = {
     "promise-withdrawn": "The promise of {promise} is withdrawn, as it held only for the model "
     "that was tested. The threshold stays; train again for a new promise.",
     "promise-void": "Other priors void the promise of {promise}.",
+    "export-gaps": "This model sums gaps out, which an export cannot. A row with a gap or an "
+    "unseen level may give {gap}.",
+    "export-spellings": "An export knows each level's spelling, trimmed and in any ASCII case, but "
+    "not all of Unicode's folding.",
+    "out-of-range": "Column {column} lies far outside training's range, about {low:.4g} to "
+    "{high:.4g}, in {count:,} of {filled:,} values. Check its units.",
+    "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
+    "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
+    "compare with that too.",
     # Evaluations
     "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
     "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",

@@ -47,7 +47,7 @@ def test_a_promise_is_stored_applied_and_withdrawn(run, loans, loans_csv):
     trained = run(f"{TRAIN} --min-recall 0.8 --report r.html --json")
     assert trained["fitted_rows"] + trained["test"]["rows"] == 300
     assert trained["test"]["recall"]["value"] > 0.8
-    assert "Evidence by column" in Path("r.html").read_text("utf-8")
+    assert "Columns by importance" in Path("r.html").read_text("utf-8")
     assert "promises a recall of at least 0.8" in run("inspect loans.minrisk").stdout
     run("predict loans.minrisk loans.csv -o out.csv")
     out, model = pd.read_csv("out.csv"), minrisk.load("loans.minrisk")

@@ -84,3 +84,27 @@ def test_an_explanation_as_a_frame_and_a_waterfall(loans):
     ax = explained.plot(2, "bad")
     assert_close(sorted(bar.get_width() for bar in ax.patches), sorted(frame.iloc[2, :-1]))
     assert len(explained.plot().patches) == X.shape[1]
+
+
+def test_the_days_between_two_dates_have_the_effect_and_no_season():
+    random = np.random.default_rng(0)
+    start, stay = random.integers(0, 900, 3000), random.integers(0, 60, 3000)
+    dates = {
+        k: pd.Timestamp(2020, 1, 1) + pd.to_timedelta(v, "D")
+        for k, v in (("a", start), ("b", start + stay))
+    }
+    rows = pd.DataFrame(dates | {"y": 4 * (stay > 30) + random.logistic(size=3000) > 2})
+    swings = {
+        name: np.ptp(e.log_odds[:, 1])
+        for name, e in minrisk.train(rows, "y").effects().columns.items()
+    }
+    assert swings.pop(next(name for name in swings if "days since" in name)) > 3
+    assert max(swing for name, swing in swings.items() if ", " in name) < 0.5
+
+
+def test_a_middle_class_peaks_in_the_middle():
+    x = np.random.default_rng(0).normal(np.arange(300) % 3 * 3, [0.2, 1, 1] * 100)
+    effect = (
+        minrisk.train({"x": x, "y": np.arange(300) % 3}, "y", model="naive").effects().columns["x"]
+    )
+    assert 0.5 < effect.values[effect.log_odds[:, 1].argmax()] < 3.5

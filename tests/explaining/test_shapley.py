@@ -10,6 +10,7 @@ import pytest
 import minrisk
 from minrisk.densities.terms import MixtureTerm, TableTerm, TreeTerm
 from minrisk.explaining.shapley import Shapley, pair_contrast
+from minrisk.explaining.typical import Typical
 from minrisk.tables.frames import as_table
 from tests.support import assert_close
 
@@ -74,7 +75,6 @@ def test_tables_and_trees_are_exact(either_engine, tmp_path, monkeypatch):
         minrisk.NaiveBayes(),
         minrisk.NaiveBayes({"a": "poisson", "b": "bernoulli", "c": "kernel"}),
         minrisk.GaussianBayes(covariance="shared"),
-        minrisk.GaussianBayes(),
         minrisk.TreeAugmentedBayes(),
     ],
     ids=repr,
@@ -91,6 +91,18 @@ def test_a_mixture_is_close_to_the_values_against_real_rows(either_engine):
     X = random.normal(size=(1500, 3)) @ np.triu(np.ones((3, 3)))
     estimator = minrisk.BayesClassifier().fit(X, X @ [1, 2, -2] + random.logistic(size=1500) > 0)
     assert sum(t.weight for t in estimator._fitted.terms() if isinstance(t, MixtureTerm)) > 0.5
+    found, expected = beside_those_against_real_rows(estimator, X)
+    assert np.abs(found - expected).mean() < 0.08 * np.abs(expected).mean()
+
+
+def test_a_quadratic_form_has_the_values_against_real_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 3)) @ np.triu(np.ones((3, 3)))
+    estimator = minrisk.GaussianBayes(shrinkage=0).fit(X, X[:, 0] * X[:, 2] > 1)
+    assert_close(*beside_those_against_real_rows(estimator, X), 1e-6)
+
+
+def beside_those_against_real_rows(estimator, X):
     contrast, expected = pair_contrast(2, np.ones(8, int), np.zeros(8, int)), np.zeros((8, 3))
     for row, order in itertools.product(range(8), itertools.permutations(range(3))):
         mixed = X.copy()
@@ -98,8 +110,7 @@ def test_a_mixture_is_close_to_the_values_against_real_rows(either_engine):
             expected[row, column] -= log_odds(estimator, mixed).mean() / 6
             mixed[:, column] = X[row, column]
             expected[row, column] += log_odds(estimator, mixed).mean() / 6
-    found = Shapley(estimator._fitted).of(as_table(X[:8]), contrast).values
-    assert np.abs(found - expected).mean() < 0.08 * np.abs(expected).mean()
+    return Shapley(Typical(estimator._fitted)).of(as_table(X[:8]), contrast).values, expected
 
 
 @pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda"])

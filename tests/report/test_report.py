@@ -1,5 +1,4 @@
 import io
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +20,6 @@ def judged(rows=2000, labels=("good", "bad"), **options):
     y = random.random(rows) < 0.3
     scores = special.expit(random.normal(2 * y - 1.5))
     return evaluate(np.array(labels)[y * 1], scores, positive=labels[1], **options)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def opened(browser, html, **options):

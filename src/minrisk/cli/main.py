@@ -10,11 +10,14 @@ import click
 
 from minrisk import __version__
 from minrisk.cli.evaluate import evaluate
+from minrisk.cli.export import export
 from minrisk.cli.headroom import headroom
 from minrisk.cli.inspect import inspect
 from minrisk.cli.mail.group import mail
+from minrisk.cli.monitor import monitor
 from minrisk.cli.optimum import optimum
 from minrisk.cli.predict import predict
+from minrisk.cli.serve import serve
 from minrisk.cli.streams import drop_output
 from minrisk.cli.train import train
 from minrisk.cli.update import merge, update
@@ -57,7 +60,20 @@ class _Commands(click.Group):
 @click.group(
     "minrisk",
     cls=_Commands,
-    commands=[train, predict, evaluate, inspect, update, merge, optimum, headroom, mail],
+    commands=[
+        train,
+        predict,
+        evaluate,
+        inspect,
+        update,
+        merge,
+        export,
+        serve,
+        monitor,
+        optimum,
+        headroom,
+        mail,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="minrisk")

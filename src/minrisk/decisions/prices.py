@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
-from minrisk.decisions.amounts import products_of
+from minrisk.decisions.amounts import Amount, products_of
 from minrisk.decisions.costs import Costs, amounts_table, cost_columns
 from minrisk.errors import MinriskError
 from minrisk.tables.columns import LARGEST_NUMBER
@@ -32,14 +32,7 @@ class Prices:
     @classmethod
     def of(cls, costs: Costs, classes: Sequence[Any], amounts: Mapping[str, Floats]) -> "Prices":
         """`amounts` has the values of the columns that the costs name."""
-        choices, table = amounts_table(costs, classes)
-        if costs.reject is not None:
-            if UNDECIDED in choices:
-                raise MinriskError(
-                    f"{UNDECIDED!r} marks rejected rows, but is also a class or an action. "
-                    "Rename that one."
-                )
-            choices, table = (*choices, UNDECIDED), [[*row, costs.reject] for row in table]
+        choices, table = priced_choices(costs, classes)
         if not cost_columns(costs):
             return cls(choices, np.array([table], np.float64))
         sums = [[products_of(amount) for amount in row] for row in table]
@@ -84,3 +77,18 @@ class Prices:
     def with_free_rejection(self) -> "Prices":
         factors = np.pad(self.factors, ((0, 0), (0, 0), (0, 1)))
         return Prices((*self.choices, UNDECIDED), factors, self.products)
+
+
+def priced_choices(
+    costs: Costs, classes: Sequence[Any]
+) -> tuple[tuple[Label, ...], list[list[Amount]]]:
+    """The actions and any rejection, and the amounts as [classes, choices]."""
+    choices, table = amounts_table(costs, classes)
+    if costs.reject is not None:
+        if UNDECIDED in choices:
+            raise MinriskError(
+                f"{UNDECIDED!r} marks rejected rows, but is also a class or an action. "
+                "Rename that one."
+            )
+        choices, table = (*choices, UNDECIDED), [[*row, costs.reject] for row in table]
+    return choices, table

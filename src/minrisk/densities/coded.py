@@ -9,6 +9,7 @@ from minrisk.arrays import Floats
 from minrisk.densities.spread import Spread, Spreads, of_bins, of_levels
 from minrisk.densities.terms import Axis, TableTerm
 from minrisk.tables.dates import as_dated
+from minrisk.tables.levels import OTHER
 from minrisk.transforms.coding import Coding
 from minrisk.words import unused_name
 
@@ -40,7 +41,7 @@ def coded_spreads(axes: list[Axis], counts: Floats) -> Spreads:
 
 def _spread(axis: Axis, counts: Floats) -> Spread:
     if axis.edges is None:
-        return of_levels(axis.column, (*axis.levels, unused_name("(other)", axis.levels)), counts)
+        return of_levels(axis.column, (*axis.levels, unused_name(OTHER, axis.levels)), counts)
     spread = of_bins(axis.column, axis.edges, counts, axis.part)
     if not (horizon := axis.horizon):
         return spread

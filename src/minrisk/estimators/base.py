@@ -24,8 +24,10 @@ from minrisk.estimators.inputs import (
 )
 from minrisk.explaining.effects import importances
 from minrisk.explaining.shapley import Shapley
+from minrisk.explaining.typical import Typical
 from minrisk.models.explanation import explain
 from minrisk.models.model import Model
+from minrisk.monitoring.reference import Baseline
 from minrisk.notices import Notice, warn
 from minrisk.reading.kinds import Kinds
 from minrisk.reading.rules import ReadingRules
@@ -50,6 +52,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     _target: str | None = None
     _reading: ReadingRules | None = None
     _positive: Label | None = None
+    _baseline: Baseline | None = None
 
     def _options(self) -> Options:
         raise NotImplementedError
@@ -212,7 +215,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """Each column's share of the mean absolute Shapley values of typical rows, [columns]."""
         model = self._fitted
         sizes = np.zeros(len(model.plan.kinds))
-        sizes[list(model.plan.used_columns)] = importances(Shapley(model))
+        sizes[list(model.plan.used_columns)] = importances(Shapley(Typical(model)))
         return ratio(sizes, sizes.sum())
 
     @property
@@ -248,10 +251,12 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @property
     def _saved(self) -> Saved:
-        return Saved(self._fitted, None, self._target, self._reading, positive=self._positive)
+        notes = self._target, self._reading, None, self._positive, self._baseline
+        return Saved(self._fitted, None, *notes)
 
     def _restore(self, saved: Saved) -> Self:
         self._target, self._reading, self._positive = saved.target, saved.reading, saved.positive
+        self._baseline = saved.baseline
         return self._adopt(saved.model)
 
     def _sibling(self, model: Model) -> Self:
@@ -260,7 +265,8 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The fitted model pickles as its model file, which every later release opens."""
-        state = {k: v for k, v in vars(self).items() if k not in ("_model", "_target", "_reading")}
+        filed = "_model", "_target", "_reading", "_baseline"
+        state = {name: value for name, value in vars(self).items() if name not in filed}
         with suppress(NotFittedError, UnicodeError):  # no file holds half a surrogate pair
             return state | {"_file": to_bytes(self._saved)}
         return dict(vars(self))
@@ -270,6 +276,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         if "_file" in state:
             saved = from_bytes(self.__dict__.pop("_file"))
             self._model, self._target, self._reading = saved.model, saved.target, saved.reading
+            self._baseline = saved.baseline
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,25 +1,25 @@
 """What a column does to the odds: the mean log-odds of typical rows that are given each value."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Array, Floats, ratio, tally
 from minrisk.densities.spread import Spread
+from minrisk.densities.terms import Axis
 from minrisk.explaining.forms import word_scores
-from minrisk.explaining.shapley import Shapley, pair_contrast
-from minrisk.explaining.typical import Aspect, Typical
+from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast, rest_contrast
+from minrisk.explaining.typical import Aspect, Typical, measures_on
 from minrisk.models.naive import columns_of
-from minrisk.tables.dates import day_text, holds_dates
+from minrisk.tables.dates import day_text
 from minrisk.tables.labels import Label
-from minrisk.tables.table import Column, Strings, Table
+from minrisk.tables.table import Column, Strings
 from minrisk.transforms.bins import Edges, bin_names, quantile_edges
-from minrisk.transforms.calendar import DatePart
 
 _MOST_BINS, _MOST_LEVELS, _PAIR_BINS, _PAIR_COLUMNS, _MOST_PAIRS, _MOST_WORDS = 40, 50, 8, 6, 4, 12
-_DATES, _SWEEPS = 500, 5  # dates that are tried, and rounds that tell their parts apart
+_DATED_ROWS = 1200
 # Typical rows: for the importances, and for each value of a column. Wide tables get fewer.
 _RANKING_ROWS, _RANKING_CELLS = 500, 2_000_000
 _FEWEST_ROWS, _MOST_ROWS, _TRIED_CELLS = 16, 100, 30_000_000
@@ -37,8 +37,7 @@ class Effect:
         values: [points] numbers, days since 1970 if `is_date`, or the commonest levels.
         edges: The cuts between the numbers, where each stands for a bin.
         shares: [points], of the training rows.
-        log_odds: [points, classes], of each class against the mean of the others' log
-            probabilities, less that of a typical row.
+        log_odds: [points, classes], of each class against the others, less that of a typical row.
         gap: [classes], the same for a missing value; None if training had none.
         gap_share: Of the training rows.
     """
@@ -103,30 +102,67 @@ def importances(shapley: Shapley) -> Floats:
     return np.asarray(np.abs(shapley.of(rows, contrast).values).mean(axis=0))
 
 
-class Trials:
-    """Typical rows, in which some columns are set to one value after another."""
+class EffectFinder:
+    """It sets some columns of typical rows to one value after another."""
 
-    def __init__(self, typical: Typical, dates: Collection[str], columns: int) -> None:
-        """It is to try so many `columns`. `dates` names those that hold dates."""
-        self._typical, self._dates, plan = typical, dates, typical.model.plan
-        count = _TRIED_CELLS // (max(columns, 1) * _MOST_BINS * len(plan.kinds))
-        self._rows = typical.rows(min(max(count, _FEWEST_ROWS), _MOST_ROWS))
+    def __init__(self, shapley: Shapley, columns: int) -> None:
+        """It is to try so many `columns`."""
+        self._shapley, self._typical = shapley, shapley.typical
+        count = _TRIED_CELLS // (max(columns, 1) * _MOST_BINS * len(shapley.model.plan.kinds))
+        self._rows = self._typical.rows(min(max(count, _FEWEST_ROWS), _MOST_ROWS))
 
     def effects(self, column: int) -> Iterator[Effect]:
         """The column's, and then those of its dates' parts. A text has none."""
         if not (spread := self._typical.of_column(column)):
             return
         effect, points = self._coarse(spread, _MOST_BINS, _MOST_LEVELS)
-        found = self._mean_log_odds({column: points}, len(effect.shares) + 1)
-        gap, own, parts = found[0], found[1:], list[Effect]()
-        cycles = [a.part for a in self._typical.spreads if a.column == column and a.part]
-        if cycles := [part for part in cycles if not isinstance(part.measure, int)]:
-            own, parts = self._by_cycles(spread, effect, cycles)
-        usual = (effect.shares @ own + effect.gap_share * gap) / (
-            effect.shares.sum() + effect.gap_share
+        logs = self._log_probabilities({column: points}, len(effect.shares) + 1)
+        found = _against_the_rest(logs).mean(axis=1)
+        found -= np.average(found, axis=0, weights=np.append(effect.gap_share, effect.shares))
+        gap = found[0] if effect.gap_share else None
+        aspects = [each for each in self._typical.spreads if column in columns_behind(each)]
+        if not any(each.part for each in aspects):
+            yield replace(effect, log_odds=found[1:], gap=gap)
+            return
+        for aspect in (each for each in aspects if each.column == column):
+            own = self._of_date(aspect)
+            if not aspect.part:
+                yield replace(own, gap=gap)
+            elif own.shares @ np.abs(own.log_odds).max(axis=1) > _NOTABLE:
+                yield own
+
+    def _of_date(self, aspect: Aspect) -> Effect:
+        """No date's part can be set by itself, so this is its mean Shapley value at each value."""
+        spread, part, model = self._typical.spreads[aspect], aspect.part, self._shapley.model
+        effect, random = self._coarse(spread, _MOST_BINS, 0)[0], np.random.default_rng(0)
+        rows = self._typical.rows(_DATED_ROWS)
+        days = np.floor(np.asarray(rows.column(aspect.column))) - random.integers(
+            31, size=_DATED_ROWS
         )
-        yield replace(effect, log_odds=own - usual, gap=gap - usual if effect.gap_share else None)
-        yield from parts
+        if part and isinstance(part.measure, int):
+            apart = np.resize(effect.values, _DATED_ROWS)
+            days = np.asarray(rows.column(part.measure)) + apart
+            effect = replace(
+                effect, name=f"{effect.name}, days since {model.plan.name_of(part.measure)}"
+            )
+        elif part:
+            days += random.random(_DATED_ROWS) * (part.measure == "hour")
+        else:
+            days = np.resize(effect.values, _DATED_ROWS)
+        rows = rows.with_column(aspect.column, days)
+        x = np.asarray(measures_on(Axis(aspect.column, (), part=part), rows))
+        cells = np.where(np.isnan(x), len(effect.values), np.searchsorted(effect.edges or (), x))
+        scores, means = model.log_probabilities(rows).T, []
+        for label in range(len(model.classes)):
+            contrast = rest_contrast(scores, self._shapley.base(), label)[0]
+            values = self._shapley.of(rows, contrast).aspects.get(aspect, np.zeros(len(x)))
+            sums, counts = (tally(cells, each, len(effect.values) + 1) for each in (values, None))
+            means.append(ratio(sums, counts)[:-1])
+        effect = replace(effect, log_odds=np.column_stack(means), is_date=not part)
+        if not part or isinstance(part.measure, int):
+            return effect
+        names = np.array([part.in_words(round(value)) for value in effect.values], object)
+        return replace(effect, name=f"{effect.name}, {part.measure}", values=names, edges=None)
 
     def pairs(self, ranked: Sequence[int]) -> list[Pair]:
         """The strongest, among the first few of these columns."""
@@ -137,10 +173,13 @@ class Trials:
             if min(shape := (len(first.shares), len(second.shares))) < 2:
                 continue
             rows, columns = 1 + np.indices(shape).reshape(2, -1)
-            found = self._mean_log_odds({j: a[rows], k: b[columns]}, len(rows)).reshape(*shape, -1)
+            logs = self._log_probabilities({j: a[rows], k: b[columns]}, len(rows))
             p, q = (each.shares / each.shares.sum() for each in (first, second))
-            found = found - np.einsum("a,b,abc->c", p, q, found)
-            joint = found - np.tensordot(p, found, 1) - np.einsum("b,abc->ac", q, found)[:, None]
+            # The odds against several classes bend by themselves, so the scores tell what is joint.
+            both = _against_the_rest(logs), _against_others(logs)
+            means = (each.mean(axis=1).reshape(*shape, -1) for each in both)
+            found, joint = (each - np.einsum("a,b,abc->c", p, q, each) for each in means)
+            joint = joint - np.tensordot(p, joint, 1) - np.einsum("b,abc->ac", q, joint)[:, None]
             strength = float(p @ np.abs(joint).max(axis=2) @ q)
             pairs.append(
                 Pair((first.name, second.name), (first.labels, second.labels), found, strength)
@@ -164,55 +203,28 @@ class Trials:
             kept = np.searchsorted(running, running[starts] - shares[starts] + own / 2)
             values = np.asarray(points[1:][kept])
             edges = None if spread.edges is None else tuple(spread.edges[k - 1] for k in starts[1:])
-        is_date = holds_dates(points) or name in self._dates
+        is_date = self._typical.is_date(spread.column)
         effect = Effect(
             name, values, edges, own, np.zeros(0), None, float(spread.shares[0]), is_date
         )
         return effect, points[np.append(0, kept + 1)]
 
-    def _by_cycles(
-        self, spread: Spread, effect: Effect, cycles: list[DatePart]
-    ) -> tuple[Floats, list[Effect]]:
-        """What many dates do, split among their place in time and their parts."""
-        random, points = np.random.default_rng(0), np.asarray(spread.points)[1:]
-        running = np.cumsum(spread.weights[1:])
-        days = np.interp((np.arange(_DATES) + 0.5) / _DATES * running[-1], running, points)
-        days = np.floor(days) - random.integers(7, size=_DATES) * (days > points[0] + 7)
-        days -= random.random(_DATES) * any(part.measure == "hour" for part in cycles)
-        found = self._mean_log_odds({spread.column: days}, _DATES)
-        keys = [np.searchsorted(effect.edges or (), days)]
-        keys += [part.of({part.column: days}).astype(int) for part in cycles]
-        sizes = [np.bincount(keys[0], minlength=len(effect.shares)), *map(np.bincount, keys[1:])]
-        means, rest = (
-            [np.zeros((len(n), found.shape[1])) for n in sizes],
-            found - found.mean(axis=0),
-        )
-        for _ in range(_SWEEPS):
-            for key, size, mean in zip(keys[::-1], sizes[::-1], means[::-1]):
-                np.add.at(step := np.zeros(mean.shape), key, rest / size[key, None])
-                mean += step
-                rest -= step[key]
-        parts = []
-        for part, size, mean in zip(cycles, sizes[1:], means[1:]):
-            if size @ np.abs(mean).max(axis=1) > _NOTABLE * _DATES:
-                seen = np.flatnonzero(size)
-                names = np.array(list(map(part.in_words, seen.tolist())), object)
-                real = self._typical.spreads[Aspect(part.column, part)]
-                shares = np.array([real.shares[np.asarray(real.points) == k].sum() for k in seen])
-                title = f"{effect.name}, {part.measure}"
-                parts.append(Effect(title, names, None, shares, mean[seen]))
-        return means[0] + found.mean(axis=0), parts
-
-    def _mean_log_odds(self, given: Mapping[int, Column], count: int) -> Floats:
-        """[count, classes], for so many values of the given columns."""
+    def _log_probabilities(self, given: Mapping[int, Column], count: int) -> Floats:
+        """[count, rows, classes], for so many values of the given columns."""
         which, row = np.divmod(np.arange(count * self._rows.n_rows), self._rows.n_rows)
-        columns = [
-            given[j][which] if j in given else self._rows.column(j)[row]
-            for j in range(self._rows.n_columns)
-        ]
-        logs = self._typical.model.log_probabilities(Table(columns, len(row), self._rows.names))
-        logs = np.where(np.isinf(logs), _LEAST_LOG, logs).reshape(count, -1, logs.shape[1])
-        return _against_others(logs.mean(axis=1))
+        rows = self._rows[row]
+        for column, values in given.items():
+            rows = rows.with_column(column, values[which])
+        logs = self._typical.model.log_probabilities(rows)
+        return np.where(np.isinf(logs), _LEAST_LOG, logs).reshape(count, -1, logs.shape[1])
+
+
+def _against_the_rest(logs: Floats) -> Floats:
+    """log(p / (1 - p)), also where the likeliest class's p rounds to 1."""
+    is_top = np.arange(logs.shape[-1]) == logs.argmax(axis=-1, keepdims=True)
+    others = np.where(is_top, -np.inf, logs)
+    rest_of_top = np.logaddexp.reduce(others, axis=-1, keepdims=True)
+    return np.asarray(logs - np.where(is_top, rest_of_top, np.log1p(-np.exp(others))))
 
 
 def telling_words(typical: Typical) -> dict[str, dict[Label, list[tuple[str, float]]]]:

@@ -101,7 +101,8 @@ def share_linear(typical: Typical, term: LinearTerm) -> Sharer:
 def share_quadratic(typical: Typical, term: QuadraticTerm) -> Sharer:
     """A column's value is its step from the mean times the slope half way, less its usual one.
 
-    Among several columns, a gap counts as the mean.
+    Several columns are drawn together, as the classes' normals have them. Drawn one by one, rows
+    would lie absurdly far from those. A gap among them counts as the mean.
     """
     filled, mean, variance = _moments(typical, term.inputs)
     precision = term.whitening.swapaxes(1, 2) @ term.whitening
@@ -110,7 +111,11 @@ def share_quadratic(typical: Typical, term: QuadraticTerm) -> Sharer:
     offsets = mean - term.centre - term.mean
     pulls = (precision @ offsets[:, :, None])[:, :, 0]
     curvature = precision * (not is_shared)
-    usual = -curvature.diagonal(axis1=1, axis2=2) * variance / 2
+    covariance = np.diag(variance)
+    if len(mean) > 1 and not is_shared:
+        mix = typical.model.summary.totals / typical.model.summary.totals.sum()
+        covariance = np.tensordot(mix, np.linalg.pinv(precision), 1) + offsets.T * mix @ offsets
+    usual = -(curvature * covariance).sum(axis=2) / 2
     base = np.linalg.slogdet(term.whitening)[1] - (offsets * pulls).sum(axis=1) / 2
     base, is_alone = base + usual.sum(axis=1), len(mean) == 1
 

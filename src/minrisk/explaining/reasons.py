@@ -12,12 +12,15 @@ from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
 from minrisk.explaining.typical import Aspect, Typical, measures_on
 from minrisk.models.model import Model
 from minrisk.tables.columns import words_of
-from minrisk.tables.dates import holds_dates
 from minrisk.tables.table import Strings, Table
 from minrisk.transforms.calendar import DatePart
 
 _NEGLIGIBLE = math.log(1.05)
-_MOST_WORDS = 3
+_MOST_WORDS, _WORD_SHARE, _SURELY_TELLING = (
+    3,
+    0.15,
+    0.2,
+)  # words, a share of the reason, and log-odds
 _MIDDLE_RANKS = 0.4, 0.6  # among the training rows
 _OF_NUMBERS, _OF_DATES = (" (low)", " (average)", " (high)"), (" (early)", "", " (late)")
 
@@ -45,7 +48,9 @@ def reasons(
         column, own = model.plan.used_columns[place], margins[rows, ranks]
         winners, losers = (np.where(own > 0, a[rows], b[rows]) for a, b in (sides, sides[::-1]))
         if model.plan.kinds[column] == "text":
-            values = _telling_words(shapley.typical, table[rows], column, winners, losers)
+            values = _telling_words(
+                shapley.typical, table[rows], column, (winners, losers), np.abs(own)
+            )
         else:
             pulls = {
                 aspect: np.sign(own) * each[rows]
@@ -72,6 +77,7 @@ def _remarks(typical: Typical, rows: Table, column: int, pulls: dict[Aspect, Flo
     strongest = np.argmax(list(pulls.values()), axis=0) if pulls else remarks
     for number, aspect in enumerate(pulls):
         spread, own = typical.spreads[aspect], np.flatnonzero(strongest == number)
+        spread = (aspect == Aspect(column) and typical.of_column(column)) or spread
         if isinstance(points := spread.points, Strings):
             continue
         x = np.asarray(measures_on(Axis(aspect.column, (), part=aspect.part), rows[own]))
@@ -84,7 +90,7 @@ def _remarks(typical: Typical, rows: Table, column: int, pulls: dict[Aspect, Flo
         elif np.count_nonzero(shares := spread.shares[1:]) > 2:
             marks = (points[1:-1] + points[2:]) / 2 if spread.edges is None else spread.edges
             ranks = ((np.cumsum(shares) - shares / 2) / shares.sum())[np.searchsorted(marks, x)]
-            names = np.array(_OF_DATES if holds_dates(points) else _OF_NUMBERS, object)
+            names = np.array(_OF_DATES if typical.is_date(column) else _OF_NUMBERS, object)
             remarks[own] = names[np.searchsorted(_MIDDLE_RANKS, ranks)]
     return remarks
 
@@ -97,14 +103,18 @@ def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> s
 
 
 def _telling_words(
-    typical: Typical, rows: Table, column: int, winners: Integers, losers: Integers
+    typical: Typical, rows: Table, column: int, sides: tuple[Integers, Integers], sizes: Floats
 ) -> list[str]:
     (words, vocabulary), found = words_of(rows, column), []
     by_word = word_scores(typical, column, vocabulary)
-    for start, stop, winner, loser in zip(words.starts, words.starts[1:], winners, losers):
+    for start, stop, winner, loser, size in zip(words.starts, words.starts[1:], *sides, sizes):
         ids = np.unique(words.columns[start:stop])
         margins = by_word[winner, ids] - by_word[loser, ids]
-        best = (vocabulary[ids[k]] for k in np.argsort(-margins)[:_MOST_WORDS] if margins[k] > 0)
+        # Where the cause is what a text lacks, its other words are not to blame.
+        least = min(max(_NEGLIGIBLE, _WORD_SHARE * size), _SURELY_TELLING)
+        best = (
+            vocabulary[ids[k]] for k in np.argsort(-margins)[:_MOST_WORDS] if margins[k] > least
+        )
         found.append("has " + (", ".join(f"'{word}'" for word in best) or "no telling word"))
     return found
 

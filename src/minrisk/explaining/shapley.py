@@ -25,7 +25,6 @@ from minrisk.explaining.mixtures import share_mixture
 from minrisk.explaining.paths import share_paths
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical
-from minrisk.models.model import Model
 from minrisk.runtime.engine import is_large_job, job_of
 from minrisk.runtime.threads import map_in_order, single_threaded_blas
 from minrisk.tables.table import Table
@@ -47,8 +46,9 @@ class Contributions:
 
 
 class Shapley:
-    def __init__(self, model: Model) -> None:
-        self.model, self.typical = model, Typical(model)
+    def __init__(self, typical: Typical) -> None:
+        self.typical = typical
+        self.model = model = typical.model
         self._sharers = [list(_sharers(self.typical, list(d.terms()))) for d in model.densities]
         self._work = sum(each.work for own in self._sharers for each in own)
         self._bases = [

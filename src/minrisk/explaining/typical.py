@@ -1,8 +1,8 @@
 """Typical training rows, made up from each column's spread. The model holds no real one."""
 
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,7 +35,11 @@ class Aspect(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Typical:
+    """`histograms` are truer spreads of some numbers than the model's own summaries give."""
+
     model: Model
+    histograms: Mapping[int, Spread] = field(default_factory=dict)
+    dates: Collection[str] = ()
 
     @cached_property
     def _every(self) -> Spreads:
@@ -59,23 +63,27 @@ class Typical:
         return {(each.inputs.column, each.inputs.tokens): each for each in texts}
 
     def of_column(self, column: int) -> Spread | None:
-        return self.spreads.get(Aspect(column)) or self.spreads.get(Aspect(column, None, True))
+        number = self.histograms.get(column) or self.spreads.get(Aspect(column))
+        return number or self.spreads.get(Aspect(column, None, True))
+
+    def is_date(self, column: int) -> bool:
+        return self.model.plan.name_of(column) in self.dates
 
     def chances(self, axis: Axis) -> Floats:
         """The share of the rows that has each code."""
         spread = self.spreads[Aspect.of(axis)]
         return tally(codes_on(axis, spread.points), spread.shares, code_count(axis))
 
-    def luck(self, column: int, count: int, salt: int = 0) -> Floats:
+    def _quantiles(self, column: int, count: int) -> Floats:
         """Evenly spaced numbers in [0, 1), shuffled by the column's name, whatever its place."""
         name = zlib.crc32(self.model.plan.name_of(column).encode(errors="replace"))
-        return (np.random.default_rng([name, salt]).permutation(count) + 0.5) / count
+        return (np.random.default_rng(name).permutation(count) + 0.5) / count
 
     def rows(self, count: int) -> Table:
         plan, columns = self.model.plan, list[Column]()
         for column in range(len(plan.kinds)):
             if spread := self.of_column(column):
-                columns.append(spread.points[spread.drawn(self.luck(column, count))])
+                columns.append(spread.points[spread.drawn(self._quantiles(column, count))])
             elif words := self.words.get((column, "words")):
                 columns.append(Strings(np.arange(count), tuple(self._texts(words, count))))
             else:
@@ -86,7 +94,7 @@ class Typical:
         """Each has the words of one class, as many as is usual there."""
         totals, random = self.model.summary.totals, np.random.default_rng(0)
         for label in np.searchsorted(
-            np.cumsum(totals), self.luck(words.inputs.column, count) * totals.sum()
+            np.cumsum(totals), self._quantiles(words.inputs.column, count) * totals.sum()
         ):
             running = np.cumsum(np.append(0, words.counts[label]))
             length = min(round(running[-1] / totals[label]), _LONGEST_TEXT)

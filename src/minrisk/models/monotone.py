@@ -32,7 +32,7 @@ def as_monotone(given: Any, *, flipped: bool = False) -> tuple[tuple[str | int, 
 
 def signs_of(recipe: Recipe, table: Table, kinds: tuple[str, ...]) -> dict[int, int]:
     """1 or -1 for each such column, by its position."""
-    signs, keys = {}, table.names or range(table.n_columns)
+    signs, keys = dict[int, int](), table.names or range(table.n_columns)
     for key, direction in recipe.monotone:
         if key not in keys and key not in range(table.n_columns):
             raise MinriskError(
@@ -46,7 +46,8 @@ def signs_of(recipe: Recipe, table: Table, kinds: tuple[str, ...]) -> dict[int, 
                 column=keys[column],
                 kind=in_plain_words(kinds[column]),
             )
-        signs[column] = _SIGNS[direction]
+        if signs.setdefault(column, _SIGNS[direction]) != _SIGNS[direction]:
+            raise MinriskError(f"Column {quote(keys[column])} is to go both up and down. Keep one.")
     return signs
 
 

@@ -1,11 +1,12 @@
 """Plots of a model: importances, effects, pairs, words, and one row's waterfall."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from minrisk.arrays import Floats, ratio
@@ -15,6 +16,7 @@ from minrisk.report.text import percent
 from minrisk.tables.dates import day_text
 from minrisk.tables.labels import Label
 from minrisk.tables.levels import GAP
+from minrisk.transforms.bins import upper_end
 
 _MOST_CLASSES, _MOST_BARS, _MOST_STEPS = 5, 15, 12
 _EVERY_BAR = 31  # so that the days of a month are all shown
@@ -67,7 +69,12 @@ def _shown(log_odds: Floats, classes: Sequence[Label], focus: Label | None) -> d
     if focus is not None:
         return {classes.index(focus): POSITIVE}
     swings = np.abs(log_odds).reshape(-1, len(classes)).mean(axis=0)
-    return {int(k): f"C{n}" for n, k in enumerate(np.sort(np.argsort(-swings)[:_MOST_CLASSES]))}
+    return {int(k): class_colour(k) for k in np.argsort(-swings)[:_MOST_CLASSES]}
+
+
+def class_colour(position: int) -> str:
+    """The same in every plot. The strong ten come first."""
+    return to_hex(colormaps["tab20"](2 * position % 20 + position // 10 % 2))
 
 
 def _odds_title(focus: Label | None) -> str:
@@ -84,7 +91,7 @@ def draw_effect(
     else:
         handles = _curves(effect, shown, ax := new_axes(2.8) if ax is None else ax)
         names = short(effect.name), _odds_title(focus)
-    legend = [(each, short(classes[k])[:16]) for each, k in zip(handles, shown) if focus is None]
+    legend = [(each, short(classes[k], 16)) for each, k in zip(handles, shown) if focus is None]
     finish(ax, *names, legend, ncols=3, columnspacing=0.8, handlelength=1)
     return ax
 
@@ -172,7 +179,7 @@ def draw_pair(pair: Pair, classes: Sequence[Label], focus: Label | None) -> Axes
     finish(ax, short(pair.names[1]), short(pair.names[0]))
     ax.grid(visible=False)
     for axis, labels in zip((ax.yaxis, ax.xaxis), pair.labels):
-        brief = [short(re.sub(r"^over .*, (?=up to)", "", label))[:18] for label in labels]
+        brief = [short(upper_end(label), 18) for label in labels]
         axis.set_ticks(np.arange(len(labels)) + 0.5, brief, parse_math=False, fontsize=8)
     ax.tick_params(axis="x", labelrotation=90)
     bar = ax.figure.colorbar(cells, ax=ax)
@@ -180,6 +187,20 @@ def draw_pair(pair: Pair, classes: Sequence[Label], focus: Label | None) -> Axes
     if bar.solids:
         bar.solids.set_rasterized(False)  # the page allows no image
     _as_factors(bar.ax.yaxis)
+    return ax
+
+
+def draw_shift(cells: Sequence[Mapping[str, Any]]) -> Axes:
+    """A column's share of the rows in each cell, before and after."""
+    ax, places = bar_axes(len(cells) + 2), np.arange(len(cells))
+    sides = ("before", "In training", FAINT, -0.2), ("after", "Now", POSITIVE, 0.2)
+    legend = [
+        (ax.barh(places + shift, [each[key] for each in cells], 0.4, color=colour), name)
+        for key, name, colour, shift in sides
+    ]
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{share:.0%}"))
+    finish(ax, "Share of the rows", "", legend)
+    _name_rows(ax, [upper_end(each["cell"]) for each in cells])
     return ax
 
 

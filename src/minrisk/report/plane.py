@@ -52,7 +52,7 @@ def draw_plane(plane: Plane, optimal: Array | None = None) -> Axes:
             markersize=2.5,
             markeredgewidth=0,
         )
-        legend.append((dots[0], short(label)[:16]))
+        legend.append((dots[0], short(label, 16)))
         if np.ptp(density):
             levels = density.max() * np.array(_LEVELS)
             ax.contour(
@@ -63,7 +63,7 @@ def draw_plane(plane: Plane, optimal: Array | None = None) -> Axes:
         inside = (chosen.codes == code).reshape(x.shape) * 1.0
         ax.contourf(x, y, inside, [0.5, 1.5], colors=[colour], alpha=0.14)
         if action not in colours:
-            legend.append((Patch(color=colour, alpha=0.3), short(action)[:16]))
+            legend.append((Patch(color=colour, alpha=0.3), short(action, 16)))
     if optimal is not None:
         codes = Choices.of(optimal).codes.reshape(x.shape)
         for code in np.unique(codes)[1:]:

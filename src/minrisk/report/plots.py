@@ -36,9 +36,10 @@ def draw(e: Metrics, name: str, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def short(label: object) -> str:
+def short(label: object, most: int = 28) -> str:
+    """Long names often differ only at their end, so the middle is cut."""
     text = printable(str(label))
-    return text if len(text) <= 28 else text[:27] + "…"
+    return text if len(text) <= most else f"{text[: most - 7]}…{text[-6:]}"
 
 
 def finish(

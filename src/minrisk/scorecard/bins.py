@@ -11,6 +11,7 @@ from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
 _CANDIDATES, _MOST_BINS = 40, 8
 _LEAST_GAIN = 3.0  # nats, for one more cut: the best of 40 gains about this by luck
 _FEWEST_ROWS, _LEAST_SHARE = 10.0, 0.01  # of a bin
+_DECISIVE_GAIN = 30.0  # from which a bin may hold less than that share
 _LEAST_LEVEL_SHARE, _MOST_LEVELS = 0.002, 100
 
 
@@ -58,6 +59,9 @@ def level_bins(levels: tuple[str, ...], counts: Floats) -> tuple[tuple[str, ...]
     own = np.column_stack([counts[:, 1 + common], rest])
     order = np.argsort(evidence_of(own), kind="stable")
     bins = 1 + np.searchsorted(_cuts(own[:, order], 0), np.argsort(order), "right")
+    if len(common) and not rest.any():  # a new level then gets no points, and not a neighbour's
+        bins[-1] = bins.max() + 1
+        bins = 1 + np.unique(bins, return_inverse=True)[1]
     return tuple(levels[k] for k in common), (0, *bins.tolist())
 
 
@@ -75,7 +79,8 @@ def _cuts(counts: Floats, sign: int) -> list[int]:
         left = running[:, places] - running[:, np.array(ends)[within - 1]]
         right = running[:, np.array(ends)[within]] - running[:, places]
         gains = _fit(left) + _fit(right) - _fit(left + right)
-        gains[np.minimum(left.sum(axis=0), right.sum(axis=0)) < least] = 0
+        smaller = np.minimum(left.sum(axis=0), right.sum(axis=0))
+        gains[smaller < np.where(gains > _DECISIVE_GAIN, _FEWEST_ROWS, least)] = 0
         gains[sign * (right[1] * left[0] - left[1] * right[0]) < 0] = 0
         if gains.max() < _LEAST_GAIN:
             break

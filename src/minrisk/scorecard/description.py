@@ -27,7 +27,7 @@ def describe_card(model: Model, dates: Collection[str]) -> dict[str, Any] | None
         # Half a row keeps a bin of one class finite.
         lacking = factor.unit / 2 * ((bad == 0) | (good == 0))
         bad_share, good_share = (ratio(own + lacking, own.sum(), 1.0) for own in (bad, good))
-        evidence = np.log(good_share / bad_share) * (rows > 0)
+        evidence = np.where(rows > 0, np.log(good_share / bad_share), 0.0)
         bins = [
             {
                 "bin": label,

@@ -59,7 +59,7 @@ def plan_scorecard(
 
 
 def _weighed(lines: list[Line], codes: Integers, rows: Labels) -> tuple[list[Line], float]:
-    """By Newton steps, a column at a time. No weight is negative, so points follow the rates."""
+    """By Newton steps, a column at a time. No weight is negative."""
     y, w = rows.codes, rows.weights
     bins = [np.array(line.bin_of_code)[own] for line, own in zip(lines, codes)]
     counts = [

@@ -10,24 +10,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
 
 import msgspec
+import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs, actions_of
+from minrisk.decisions.costs import Costs, actions_of, row_amounts
 from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.rule import Rule
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate
+from minrisk.densities.spread import of_bins
 from minrisk.densities.tree import Tree
 from minrisk.errors import MinriskError
 from minrisk.evaluation.inputs import find_positive
 from minrisk.explaining.shapley import Shapley
+from minrisk.explaining.typical import Typical
 from minrisk.files import replacing
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Direction, Plan, Recipe, Settings
+from minrisk.monitoring.reference import Baseline, Reference, references_of
+from minrisk.reading.amounts import find_amounts
 from minrisk.reading.kinds import IGNORE
 from minrisk.reading.rules import ReadingRules
 from minrisk.scorecard.card import Scorecard
@@ -72,6 +77,7 @@ class Saved:
     reading: ReadingRules | None = None
     wrapper: Wrapper | None = None
     positive: Label | None = None
+    baseline: Baseline | None = None
 
     @property
     def costs(self) -> Costs | None:
@@ -84,10 +90,39 @@ class Saved:
             self.model.classes, self.cutoff.positive if self.cutoff else self.positive
         )
 
-    @property
-    def dates(self) -> tuple[str, ...]:
-        """The columns that held dates, as far as that is known."""
-        return (self.reading and self.reading.dates) or ()
+    @cached_property
+    def dates(self) -> frozenset[str]:
+        """The columns that held dates. Without reading rules, only the default model knows."""
+        plan = self.model.plan
+        horizons = (h for f in plan.factors if isinstance(f, Tabular) for h in f.coding.horizons)
+        read = (self.reading and self.reading.dates) or ()
+        return frozenset([*read, *(plan.name_of(each.column) for each in horizons)])
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """All that training's table had."""
+        plan, read = self.model.plan, self.reading.columns if self.reading else ()
+        return list(dict.fromkeys([*map(plan.name_of, range(len(plan.kinds))), *read]))
+
+    @cached_property
+    def amounts(self) -> dict[str, str]:
+        """The column for each name in the costs."""
+        return find_amounts(self.columns, row_amounts(self.costs))
+
+    @cached_property
+    def needed(self) -> dict[str, str]:
+        """What each column that a decision needs holds: "number", "date", "category" or "text"."""
+        plan = self.model.plan
+        kinds = {plan.name_of(j): plan.kinds[j] for j in plan.used_columns}
+        kinds |= {name: "number" for name in self.amounts.values() if name not in kinds}
+        words = {"categorical": "category", "text": "text"}
+        return {
+            n: words.get(kind, "date" if n in self.dates else "number") for n, kind in kinds.items()
+        }
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return references_of(self._typical)
 
     @property
     def directions(self) -> dict[str | int, Direction]:
@@ -97,7 +132,13 @@ class Saved:
 
     @cached_property
     def shapley(self) -> Shapley:
-        return Shapley(self.model)
+        return Shapley(self._typical)
+
+    @cached_property
+    def _typical(self) -> Typical:
+        stored = self.baseline.histograms if self.baseline else ()
+        spreads = {h.column: of_bins(h.column, h.edges, np.array(h.counts)) for h in stored}
+        return Typical(self.model, spreads, self.dates)
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -134,6 +175,7 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     statistics: tuple[_AnyStatistic, ...]
     wrapper: Wrapper | None = None
     positive: Label | None = None
+    baseline: Baseline | None = None
 
 
 def save(saved: Saved, path: str | os.PathLike[str]) -> None:
@@ -168,6 +210,7 @@ def to_bytes(saved: Saved) -> bytes:
     settings = _Settings(**vars(model.settings.smoothing), priors=model.settings.priors)
     parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
     parts |= {"origin": model.origin, "wrapper": saved.wrapper, "positive": saved.positive}
+    parts["baseline"] = saved.baseline
     return packed(_Content(saved.target, saved.reading, rule, settings, **parts))
 
 
@@ -193,7 +236,8 @@ def read(stream: BinaryIO, path: object) -> Saved:
     except ValueError as error:
         raise damaged(path, error) from None
     model = Model(plan, summary, Settings(Smoothing(alpha, shrinkage), priors), content.origin)
-    return Saved(model, rule, content.target, content.reading, content.wrapper, content.positive)
+    notes = content.wrapper, content.positive, content.baseline
+    return Saved(model, rule, content.target, content.reading, *notes)
 
 
 def _checked_rule(stored: _Costs | Cutoff | None, classes: tuple[Label, ...]) -> Rule:

@@ -11,8 +11,8 @@ Levels = tuple[tuple[str, ...], ...]
 """The labels of each of several columns. Each column has slot 0 for missing, then one a label."""
 
 UNSEEN = -1
-GAP = "(missing)"
-"""What a gap is called among bins and segments."""
+# What a gap, and the levels that are not listed, are called among bins and segments.
+GAP, OTHER = "(missing)", "(other)"
 
 
 def label_of(value: object) -> str:

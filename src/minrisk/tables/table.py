@@ -77,6 +77,10 @@ class Table:
             return Table([column[rows] for column in self.cells], n_rows, self.names)
         return Table(self.cells[rows], n_rows, self.names)
 
+    def with_column(self, column: int, values: Column) -> "Table":
+        columns = [values if j == column else self.column(j) for j in range(self.n_columns)]
+        return Table(columns, self.n_rows, self.names)
+
     def batches(self, width: float) -> list[slice]:
         """Even runs of rows, for work that touches `width` cells a row."""
         most = max(1, min(MOST_BATCH_ROWS, int(BATCH_CELLS / max(width, 1))))

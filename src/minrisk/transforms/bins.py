@@ -1,5 +1,6 @@
 """Bin edges from weighted values, and values into bins."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -68,5 +69,12 @@ def bin_names(edges: Edges, is_date: bool = False, digits: int = 15) -> list[str
     texts = [
         day_text(edge) if is_date else f"{float(f'{edge:.{digits}g}'):,.15g}" for edge in edges
     ]
+    if len(set(texts)) < len(texts) and digits < 15:
+        return bin_names(edges, is_date, digits + 1)
     lows, highs = ["", *(f"over {x}" for x in texts)], [*(f"up to {x}" for x in texts), ""]
     return [", ".join(filter(None, pair)) or "any value" for pair in zip(lows, highs)]
+
+
+def upper_end(name: str) -> str:
+    """A bin's name without its lower end, if it has both."""
+    return re.sub(r"^over .*, (?=up to)", "", name)

@@ -19,7 +19,7 @@ _NAMES: dict[object, list[str]] = {
 _NAMES["month"] += ["September", "October", "November", "December"]
 _MOST_COMPARED = 6  # columns, whose pairs are tried
 _FARTHEST = 1e8  # days
-_MILLISECOND = 1 / 86_400_000  # a float of days can fall this short of the full hour
+MILLISECOND = 1 / 86_400_000  # a float of days can fall this short of the full hour
 
 
 class DatePart(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,7 +42,7 @@ class DatePart(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if isinstance(self.measure, int):
             return np.round(own - days[self.measure], 7)
         hours = np.floor(
-            (np.clip(np.nan_to_num(own), -_FARTHEST, _FARTHEST) + _MILLISECOND / 2) * 24
+            (np.clip(np.nan_to_num(own), -_FARTHEST, _FARTHEST) + MILLISECOND / 2) * 24
         )
         whole = hours.astype(np.int64) // 24
         if self.measure in ("hour", "weekday"):

@@ -31,7 +31,7 @@ class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def apply(self, x: Floats) -> Floats:
         """Finite and non-decreasing for all finite x. NaN stays NaN."""
-        sign, exponent, anchor, far_scale = self._mirrored()
+        sign, exponent, anchor, far_scale = self.mirrored()
         z = sign * x
         with np.errstate(over="ignore", divide="ignore"):
             bent = bend(exponent, np.log1p((np.maximum(z, 0.0) - anchor) / (1 + anchor)))
@@ -41,7 +41,7 @@ class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def invert(self, y: Floats) -> Floats:
         """The inverse. It is infinite at and past a bound that the transform only approaches."""
-        sign, exponent, anchor, far_scale = self._mirrored()
+        sign, exponent, anchor, far_scale = self.mirrored()
         with np.errstate(over="ignore", divide="ignore"):
             bent = sign * (y * self.scale + self.shift)
             at_zero = bend(exponent, np.array(-math.log1p(anchor)))
@@ -50,7 +50,7 @@ class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             z[far] = -np.expm1(_unbend(2 - exponent, (at_zero - bent[far]) / far_scale))
         return sign * z
 
-    def _mirrored(self) -> tuple[float, float, float, float]:
+    def mirrored(self) -> tuple[float, float, float, float]:
         """psi(-x, 2 - lambda) = -psi(x, lambda), so a negative anchor needs no code of its own."""
         sign, exponent = (-1.0, 2 - self.exponent) if self.anchor < 0 else (1.0, self.exponent)
         anchor = abs(self.anchor)

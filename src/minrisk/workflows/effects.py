@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.errors import MinriskError, listed, quote, suggest
-from minrisk.explaining.effects import ModelEffects, Trials, importances, telling_words
+from minrisk.explaining.effects import EffectFinder, ModelEffects, importances, telling_words
 from minrisk.report.card import card_in_words, card_sections
 from minrisk.scorecard.description import describe_card
 from minrisk.storage.model_file import Saved
@@ -36,13 +36,13 @@ class Effects(ModelEffects):
         sizes = importances(shapley)
         order = np.argsort(-sizes, kind="stable")
         ranked = [model.plan.used_columns[k] for k in order]
-        trials = Trials(shapley.typical, saved.dates, len(ranked[:most]))
+        finder = EffectFinder(shapley, len(ranked[:most]))
         return cls(
             model.classes,
             default_class(saved) if len(model.classes) == 2 else saved.positive_class,
             dict(zip(map(model.plan.name_of, ranked), sizes[order].tolist())),
-            {effect.name: effect for column in ranked[:most] for effect in trials.effects(column)},
-            trials.pairs(ranked) if pairs else [],
+            {effect.name: effect for column in ranked[:most] for effect in finder.effects(column)},
+            finder.pairs(ranked) if pairs else [],
             telling_words(shapley.typical),
         )
 
@@ -83,13 +83,15 @@ def model_report(saved: Saved, path: str | os.PathLike[str] | None) -> str:
     effects, model = Effects._of(saved, _MOST_DRAWN), saved.model
     card = describe_card(model, saved.dates)
     sentences = [
-        f"The {model.plan.recipe.model} model tells {listed(model.classes)} apart, from "
+        f"The {model.plan.recipe.model} model tells {listed(model.classes, 3)} apart, from "
         f"{model.summary.totals.sum():,.0f} rows and {len(effects.importance):,} columns. It rests "
         f"most on {listed(list(effects.importance)[:3])}.",
         "An effect is what the model makes of a value, which need not be what it causes.",
     ]
+    moved = model.classes[-1] if saved.positive_class is None else saved.positive_class
     sentences += [
-        f"As {name} grows, the odds only go {way}." for name, way in saved.directions.items()
+        f"As {name} grows, the odds of {quote(moved)} only go {way}."
+        for name, way in saved.directions.items()
     ]
     return page.render(
         "model.html",

@@ -14,6 +14,7 @@ from minrisk.decisions.decide import Weighing
 from minrisk.decisions.rule import weigh_by_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.models.unseen import Unseen, known_levels
+from minrisk.monitoring.drift import GrossChanges
 from minrisk.notices import NoticeTally, Notify
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import Cells
@@ -34,18 +35,23 @@ from minrisk.workflows.shortlist import Shortlist
 MOST_REASONS = 1000
 
 
+def require_names(saved: Saved) -> tuple[str, ...]:
+    if (names := saved.model.plan.names) is None:
+        raise MinriskError(
+            "The model was fitted on columns without names, so a table's columns cannot be matched "
+            "to it. Fit it on a frame whose names are text, or use minrisk.load."
+        )
+    return names
+
+
 def open_rows(
     saved: Saved, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
 ) -> tuple[Cells, ModelColumns, dict[str, str]]:
     """The cells under the model's names, its columns, and the data's own name for each renamed."""
     plan = saved.model.plan
-    if plan.names is None:
-        raise MinriskError(
-            "The model was fitted on columns without names, so a table's columns cannot be matched "
-            "to it. Fit it on a frame whose names are text, or use minrisk.load."
-        )
+    names = require_names(saved)
     levels = {plan.name_of(column): known for column, known in known_levels(saved.model).items()}
-    wanted = ModelColumns(plan.names, plan.kinds, levels)
+    wanted = ModelColumns(names, plan.kinds, levels)
     cells, own_names = open_for_model(
         data, dialect, notify, wanted, saved.target, saved.reading, every_row=every_row
     )
@@ -89,7 +95,10 @@ def predictions(
     if card and listing.priors is not None:
         raise refusal("A card's points hold for training's class mix. Leave {--prior} out.")
     priors, unseen = given_priors(listing.priors, model.classes), Unseen(model)
-    shortlist = Shortlist.of(saved, listing.only, listing.top)
+    shortlist, gross = (
+        Shortlist.of(saved, listing.only, listing.top),
+        GrossChanges(saved.references),
+    )
     cells, wanted, own_names = open_rows(saved, data, dialect, listener.notify, every_row=True)
     kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
     carried = Carried(row_amounts(saved.costs)).found_in(cells, None)
@@ -97,6 +106,7 @@ def predictions(
     def decided(chunk: pl.DataFrame, rows: Integers, reader: ValueReader) -> pl.DataFrame:
         amounts, table = carried.amounts_of(chunk, reader, rows), wanted.table_of(chunk, reader)
         unseen.count(table)
+        gross.count(table)
         posterior = model.probabilities(table, priors)
         weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
         taken, gains = weighing.chosen, []
@@ -131,7 +141,7 @@ def predictions(
                     yield run
                 start += chunk.height
                 advance()
-        for notice in *notices, *unseen.notices():
+        for notice in *notices, *unseen.notices(), *gross.notices():
             listener.notify(notice)
         if shortlist:
             yield shortlist.rows()
@@ -164,10 +174,13 @@ def _point_columns(card: Card, table: Table) -> list[pl.Series]:
 
 
 def _labels(name: str, labels: tuple[Label, ...], codes: Integers) -> pl.Series:
+    return pl.Series(name, written_labels(labels)).gather(codes)
+
+
+def written_labels(labels: tuple[Label, ...]) -> list[Label]:
+    """All of one type, as a column needs them."""
     known = label_array(labels)
-    return pl.Series(
-        name, list(map(str, labels)) if known.dtype == object else known.tolist()
-    ).gather(codes)
+    return list(map(str, labels)) if known.dtype == object else known.tolist()
 
 
 def number_formats(saved: Saved, listing: Listing) -> dict[str, str]:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from minrisk.decisions.amounts import Amount
 from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError, listed
@@ -20,12 +22,15 @@ from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 from minrisk.words import printable
 from minrisk.workflows.choices import GivenCosts
-from minrisk.workflows.contributions import contributions
+from minrisk.workflows.contributions import contributions, default_class
 from minrisk.workflows.effects import Effects, model_report
 from minrisk.workflows.evaluation import Evaluation
-from minrisk.workflows.frames import in_library_of
+from minrisk.workflows.export import onnx_of, sql_of
+from minrisk.workflows.frames import ROW, in_library_of
 from minrisk.workflows.inspect import describe_model
 from minrisk.workflows.listener import Listener
+from minrisk.workflows.monitor import monitored
+from minrisk.workflows.monitoring import Monitoring
 from minrisk.workflows.predict import Listing, predictions
 from minrisk.workflows.scope import Period
 from minrisk.workflows.train import Request, run_training
@@ -221,9 +226,7 @@ class Predictor:
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
-        kept = list(
-            map(_name, [keep] if isinstance(keep, str | int) else () if keep is None else keep)
-        )
+        kept = _names(keep)
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
             runs = predictions(
@@ -252,6 +255,30 @@ class Predictor:
             )
             return in_library_of(data, joined(list(runs)))
 
+    def waterfall(
+        self, row: Any, of: Label | None = None, against: Label | None = None, ax: Any = None
+    ) -> Any:
+        """Draw one row's `contributions` on Matplotlib axes, or on new ones, and return them.
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> train(rows, "y", model="naive").waterfall({"x": 6}, "b").get_xlabel()
+        'Log-odds of b'
+        """
+        from minrisk.report.effects import draw_waterfall  # Matplotlib is slow to import
+
+        with warning_of() as notices:
+            found = joined(
+                list(contributions(self._saved, row, Dialect(), notices.append, of, against))
+            )
+        if found.height != 1:
+            raise MinriskError(
+                f"A waterfall is of one row, and these are {found.height:,}. Pick one."
+            )
+        *parts, base = found.drop(ROW).row(0)
+        title = f"Log-odds of {default_class(self._saved) if of is None else of}"
+        title += "" if against is None else f" against {against}"
+        return draw_waterfall(found.columns, np.array(parts), ("A typical row", base), title, ax)
+
     def effects(self) -> Effects:
         """Each column's importance and effect on the odds, the strongest pairs, and telling words.
 
@@ -261,6 +288,41 @@ class Predictor:
         (['x'], (40, 2))
         """
         return Effects._of(self._saved)
+
+    def monitor(self, data: Any, *, time: str | None = None, **reading: Any) -> Monitoring:
+        """Which columns have drifted, and how good the decisions are, as by `minrisk monitor`.
+
+        With the target among the columns, it has the true figures too; with `time`, each period's.
+
+        >>> rows = [{"x": k % 50, "y": k % 50 + k % 7 > 30} for k in range(300)]
+        >>> train(rows, "y", model="naive").monitor({"x": [1000 * k for k in range(50)]}).drifted
+        ['x']
+        """
+        with warning_of() as notices:
+            source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            return Monitoring(monitored(*source, None if time is None else _name(time)))
+
+    def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
+        """One SELECT of the kept columns, `prediction` and each `p_<class>`.
+
+        `database` is "duckdb", "postgresql" or "sqlite", and `table` a name or "schema.name".
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> '"loans" AS t' in train(rows, "y", model="naive").to_sql("sqlite", table="loans")
+        True
+        """
+        with warning_of() as notices:
+            return sql_of(self._saved, database, _name(table), _names(keep), notices.append)
+
+    def to_onnx(self) -> Any:
+        """An `onnx.ModelProto`, with an input [rows, 1] for each column, by the extra `onnx`.
+
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> [each.name for each in train(rows, "y", model="naive").to_onnx().graph.output]
+        ['prediction', 'probabilities']
+        """
+        with warning_of() as notices:
+            return onnx_of(self._saved, notices.append)
 
     def update(
         self,
@@ -339,3 +401,9 @@ def _name(column: object) -> str:
             f"A {type(column).__name__} names no column. Give the name of one in the data."
         )
     return str(column)
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return list(
+        map(_name, [given] if isinstance(given, str | int) else () if given is None else given)
+    )

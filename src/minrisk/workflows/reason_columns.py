@@ -31,6 +31,8 @@ def _shown(cells: pl.Series, values: Column) -> list[str | None]:
     missing = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
     if cells.dtype == pl.Duration:
         text = cells.dt.to_string("polars")
+    elif cells.dtype == pl.Datetime:
+        text = cells.dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
     elif cells.dtype.is_float():
         text = cells.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
     else:

@@ -1,10 +1,12 @@
 """What the figures of a test stand for: new rows, new groups, or later rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from minrisk.arrays import Floats, Integers
 from minrisk.errors import quote
 from minrisk.evaluation.estimate import run_starts
 from minrisk.notices import Notice
@@ -63,18 +65,21 @@ class Scope:
         return group + time * bool(self.relations.time) + "".join(doubts)
 
     def periods(self, e: Evaluation) -> list[Period]:
-        """Each of a few times, or else runs of about as many rows."""
         if (times := e._scored()[0].times) is None:
             return []
-        starts, counts = np.unique(times, return_counts=True)
-        if len(starts) > _MOST_PERIODS:
-            starts = starts[run_starts(counts.astype(np.float64), _USUAL_PERIODS, exact_ends=0)]
-        owners, periods = np.searchsorted(starts, times, "right") - 1, []
-        for number, start in enumerate(starts):
-            rows = np.flatnonzero(owners == number)
-            end = times[rows].max()
-            periods.append(Period(self._text(start), self._text(end), e._within(rows)))
-        return periods
+        return [Period(a, b, e._within(rows)) for a, b, rows in periods_of(times, self.dated)]
 
-    def _text(self, time: float) -> str:
-        return str(as_dates(pl.Series([time]))[0]) if self.dated else label_of(time)
+
+def periods_of(times: Floats, dated: bool) -> Iterator[tuple[str, str, Integers]]:
+    """The start, end and rows of each of a few times, or else of runs of about as many rows."""
+
+    def text(time: float) -> str:
+        return str(as_dates(pl.Series([time]))[0]) if dated else label_of(time)
+
+    starts, counts = np.unique(times, return_counts=True)
+    if len(starts) > _MOST_PERIODS:
+        starts = starts[run_starts(counts.astype(np.float64), _USUAL_PERIODS, exact_ends=0)]
+    owners = np.searchsorted(starts, times, "right") - 1
+    for number, start in enumerate(starts):
+        rows = np.flatnonzero(owners == number)
+        yield text(start), text(times[rows].max()), rows

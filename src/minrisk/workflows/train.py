@@ -19,6 +19,7 @@ from minrisk.evaluation.inputs import find_positive
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import ModelName, Recipe, Scale, Transform
+from minrisk.monitoring.reference import Baseline, histograms_of
 from minrisk.notices import Notice, Notify
 from minrisk.reading.cells import Cells
 from minrisk.reading.dataset import open_for_training
@@ -40,6 +41,7 @@ from minrisk.workflows.choices import GivenCosts, at_most_one, given_priors
 from minrisk.workflows.evaluate import evaluate
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.listener import Listener
+from minrisk.workflows.monitor import main_figures
 from minrisk.workflows.own_test import check_apart, score_table
 from minrisk.workflows.scope import Scope
 from minrisk.workflows.trained import Trained
@@ -153,7 +155,9 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     caveats = [*leaks(*seen), *caveats, *_against_the_prior(evaluation)]
     for notice in *fallback_notices(model.plan), *caveats:
         notify(notice)
-    saved = Saved(model, rule, target, reading, positive=label)
+    figures = {name: (x.value, x.low, x.high) for name, x in main_figures(evaluation).items()}
+    baseline = Baseline(figures, histograms_of(model, tested.table))
+    saved = Saved(model, rule, target, reading, positive=label, baseline=baseline)
     scope = replace(scope, caveats=tuple(caveats))
     counts = rows.count, tested.fitted_rows
     drawn = np.random.default_rng(0).permutation(tested.table.n_rows)[:_DRAWN_ROWS]

@@ -6,8 +6,8 @@ from itertools import product
 
 import polars as pl
 
-_ALWAYS = ["", "?", "null", "nan", "n/a", "\\n", "<na>", "(null)", "nat", "#n/a", "#na", "#nv"]
-_ALWAYS += ["#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?", "#null!"]
+USUAL_GAPS = ["", "?", "null", "nan", "n/a", "\\n", "<na>", "(null)", "nat", "#n/a", "#na", "#nv"]
+USUAL_GAPS += ["#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?", "#null!"]
 # These can be categories, such as Namibia or no garage, but never numbers.
 _AMONG_NUMBERS = ["na", "n.a.", "none", "-", "--", ".", "\u2013", "\u2014"]
 
@@ -29,7 +29,7 @@ def without_gaps(text: pl.Series, given: Collection[str] | None, *, numbers: boo
 @cache
 def _usual_gaps(numbers: bool) -> pl.Series:
     """The spellings of a gap in every mix of cases: a look-up is far faster than lowering."""
-    words = _ALWAYS + _AMONG_NUMBERS * numbers
+    words = USUAL_GAPS + _AMONG_NUMBERS * numbers
     cases = (product(*({sign, sign.upper()} for sign in word)) for word in words)
     return pl.Series(["".join(signs) for each in cases for signs in each]).implode()
 

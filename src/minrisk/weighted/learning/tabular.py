@@ -30,6 +30,7 @@ _WARY = 1.2  # and all must clear this many where no column is surely telling
 _CLEAR_GAIN = 2.0  # nats, from which a column is telling
 _PRESUMED_TELLING = 0.3  # columns, where none is
 _BLOCK_PRICE = 0.001  # a block is slow to predict with, so it must gain this share of the loss
+_SLIGHT = 0.03  # a weight that is not worth a large mixture's time, here or in an export
 _SPARE_TERMS = 60  # kept without a weight, as later terms may make them useful
 
 
@@ -69,6 +70,9 @@ def learn_tabular(
     search = GroupSearch(rows, binnings, coded.codes, seed) if has_pairs else None
     if search:
         search.run(weights)
+    weights.forbid(
+        [s for s in shapes if s.parts > 2 and s in weights.names and weights[s] < _SLIGHT]
+    )
     weights.fit(FINE_TOLERANCE)
     weights.fit_with_intercepts(FINE_TOLERANCE)
 

@@ -18,6 +18,7 @@ _SEARCH_DOUBT, _SUSPICION_POWER = 5.0, 8  # standard errors, times this power of
 _CURVATURE_PAIRS = 5000  # of a row and a class, sampled for a Newton step
 _MOST_STEPS, _MOST_RETREATS, _MOST_TURNS = 40, 12, 8
 _STALE_CURVATURE = 0.85  # it is measured again when the loss has fallen to this share
+_PROHIBITIVE = 1000.0  # times the whole loss, as a price
 _LEAST_GAIN = 0.02  # nats, for a step to be worth taking
 
 
@@ -79,6 +80,10 @@ class TermWeights:
     @property
     def prices(self) -> Floats:
         return np.asarray(self._price_parts[0] + self._price_parts[1] * self._suspicion)
+
+    def forbid(self, names: list[Hashable]) -> None:
+        for k in map(self.names.index, names):
+            self.values[k], self._price_parts[0, k] = 0.0, self._first_loss * _PROHIBITIVE
 
     def drop_unused(self, spare: int = 0) -> None:
         """Forget the terms of weight zero, but for the `spare` that are nearest to earning one."""

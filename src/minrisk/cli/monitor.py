@@ -1,0 +1,62 @@
+"""`minrisk monitor`: new rows against a model's training."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from minrisk.cli import options as shared
+from minrisk.cli.goals import report_option
+from minrisk.cli.options import FILE, flag
+from minrisk.cli.output import listener, notice, say, say_wrapped, show_json, show_sections
+from minrisk.cli.reading import files_argument, table_command
+
+if TYPE_CHECKING:
+    from minrisk.reading.dialect import Dialect
+
+
+@table_command
+@click.argument("model_file", metavar="MODEL", type=FILE)
+@files_argument
+@flag("--time COLUMN", "Also judge the rows period by period.")
+@flag(
+    "--fail-on-drift", "Exit with 1 if a column has drifted, in all rows or a period.", is_flag=True
+)
+@report_option
+@shared.json_option
+def monitor(
+    model_file: Path,
+    files: tuple[Path, ...],
+    time: str | None,
+    fail_on_drift: bool,
+    report: Path | None,
+    dialect: "Dialect",
+    as_json: bool,
+) -> None:
+    """Say which columns of FILE have drifted, and how good MODEL's decisions on it are.
+
+    If FILE has the target column, the true figures are given too.
+
+    \b
+    Example:
+      minrisk monitor loans.minrisk applications.csv --report drift.html
+    """
+    from minrisk.report.monitoring import monitoring_sections, monitoring_sentences
+    from minrisk.storage.model_file import load
+    from minrisk.workflows.monitor import monitored
+    from minrisk.workflows.monitoring import Monitoring
+
+    shared.check_output(report, model_file, *shared.input_files(files))
+    found = monitored(load(model_file), files, dialect, listener(), time)
+    if report:
+        Monitoring(found).to_html(report)
+        notice(f"Wrote the report to {report}.")
+    if as_json:
+        show_json(found)
+    else:
+        say(f"{found['file']}: {found['rows']:,} rows", bold=True)
+        say_wrapped(*monitoring_sentences(found))
+        show_sections(monitoring_sections(found))
+    if fail_on_drift and any(each["drifted"] for each in (found, *found.get("periods", ()))):
+        sys.exit(1)

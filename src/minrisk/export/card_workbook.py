@@ -1,0 +1,210 @@
+"""A scorecard as a workbook: the card, and a sheet whose formulas score the rows pasted into it."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+from xlsxwriter import Workbook
+from xlsxwriter.utility import xl_col_to_name
+
+from minrisk.densities.coded import axes_of
+from minrisk.export.choice import choice
+from minrisk.export.inputs import spellings_of
+from minrisk.export.program import Operand, Spellings, Value
+from minrisk.scorecard.card import Card, Line, card_of
+from minrisk.scorecard.description import describe_card
+from minrisk.storage.model_file import Saved
+from minrisk.wording import refusal
+
+SCORED_ROWS = 1000
+_ROW = "\0"  # stands for the row's number in a formula
+_EXCEL_1970 = 25_569
+_OPERATIONS = {
+    "add": "({0}+{1})",
+    "subtract": "({0}-{1})",
+    "multiply": "({0}*{1})",
+    "divide": "({0}/{1})",
+}
+_OPERATIONS |= {"at_most": "{0}<={1}", "where": "IF({0},{1},{2})", "is_gap": "ISERROR({0})"}
+
+
+class _Formulas:
+    """The columns of the scoring sheet: those to paste into, then one for each named value."""
+
+    def __init__(self, inputs: list[str]) -> None:
+        self.inputs, self.columns = inputs, list[tuple[str, str]]()
+
+    def cell(self, column: str) -> str:
+        return f"${xl_col_to_name(self.inputs.index(column))}{_ROW}"
+
+    def apply(self, operation: str, *operands: Operand) -> Value:
+        texts = [
+            x.code if isinstance(x, Value) else "NA()" if x != x else repr(float(x))
+            for x in operands
+        ]
+        if operation in ("sum", "least"):
+            return Value(self, f"{'SUM' if operation == 'sum' else 'MIN'}({','.join(texts)})")
+        return Value(self, _OPERATIONS[operation].format(*texts))
+
+    def named(self, value: Value, hint: str) -> Value:
+        self.columns.append((hint, value.code))
+        return Value(self, f"${xl_col_to_name(len(self.inputs) + len(self.columns) - 1)}{_ROW}")
+
+    def number(self, column: str, is_date: bool) -> Value:
+        cell = self.cell(column)
+        return Value(self, f"IF(ISNUMBER({cell}),{cell},NA())") - _EXCEL_1970 * is_date
+
+
+def write_card(saved: Saved, stream: BinaryIO) -> None:
+    model = saved.model
+    if not (card := card_of(model.densities)) or not (
+        described := describe_card(model, saved.dates)
+    ):
+        raise refusal(
+            "Only a scorecard fits a workbook. Train with {--model scorecard}, or export SQL."
+        )
+    with Workbook(stream, {"in_memory": True}) as book:
+        shown, scoring, lists = map(book.add_worksheet, ("Card", "Score", "Spellings"))
+        for sheet in shown, scoring, lists:  # `write` would make formulas and links of text
+            sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
+        starts = _write_bins(book, shown, card, described, saved)
+        formulas, points = _Formulas(list(saved.needed)), []
+        for number, (axis, line) in enumerate(zip(axes_of(card.factor.coding), card.factor.lines)):
+            name = model.plan.name_of(axis.column)
+            if axis.edges is None:
+                found = _level_bin(
+                    lists, number, formulas.cell(name), spellings_of(saved, axis), line
+                )
+            else:
+                found = _number_bin(formulas.cell(name), starts[name], len(axis.edges), saved)
+            # A gap's bin is listed last.
+            bins, count = (
+                f"Card!$C${starts[name]}:$C${starts[name] + len(line.offsets) - 1}",
+                len(line.offsets),
+            )
+            points.append(
+                Value(formulas, f"INDEX({bins},MOD({found}-1,{count})+1)").named(f"points_{name}")
+            )
+        total = formulas.apply("sum", Value(formulas, "Card!$C$3"), *points).named("points")
+        risk = f"1/(1+Card!$C$5*2^(({total.code}-Card!$C$4)/Card!$C$6))"
+        p = [Value(formulas, risk if k == card.factor.positive else f"1-{risk}") for k in (0, 1)]
+        p = [each.named(f"p_{label}") for each, label in zip(p, model.classes)]
+        visible = len(formulas.columns)
+        choices, position = choice(formulas, saved, p)
+        lists.write_column(0, 3 * len(points), list(choices))
+        column = xl_col_to_name(3 * len(points))
+        Value(
+            formulas, f"INDEX(Spellings!${column}$1:${column}${len(choices)},{position.code}+1)"
+        ).named("prediction")
+        _write_formulas(book, scoring, formulas, visible)
+
+
+def _write_bins(
+    book: Any, sheet: Any, card: Card, described: dict[str, Any], saved: Saved
+) -> dict[str, int]:
+    """Each column's first row, counting from 1."""
+    bold, rate, fixed = map(
+        book.add_format, ({"bold": True}, {"num_format": "0.0%"}, {"num_format": "0.000"})
+    )
+    day = book.add_format({"num_format": "yyyy-mm-dd"})
+    sheet.write(
+        0, 0, f"Scorecard: the more points, the less likely is {described['positive']}", bold
+    )
+    sheet.write(
+        1, 0, f"Paste up to {SCORED_ROWS:,} rows into Score. For more, fill its formulas down."
+    )
+    facts = (
+        "Base points",
+        "These points",
+        "are these odds to 1 against",
+        "and so many more double them",
+    )
+    sheet.write_column(2, 1, facts)
+    sheet.write_column(2, 2, [card.base, *described["scale"].values()])
+    headings = (
+        "Column",
+        "Bin",
+        "Points",
+        "Rows",
+        "Rate",
+        "Weight of evidence",
+        "Information value",
+        "Up to",
+    )
+    sheet.write_row(7, 0, headings, bold)
+    for columns, width, style in (
+        ("A:A", 28, None),
+        ("B:B", 50, None),
+        ("C:H", 18, None),
+        ("E:E", 10, rate),
+        ("F:G", 18, fixed),
+    ):
+        sheet.set_column(columns, width, style)
+    edges = {
+        saved.model.plan.name_of(axis.column): axis.edges or ()
+        for axis in axes_of(card.factor.coding)
+    }
+    starts, row = {}, 8
+    for column in described["columns"]:
+        starts[name := column["name"]], is_date = row + 1, column["name"] in saved.dates
+        sheet.write(row, 0, name, bold)
+        sheet.write(row, 6, column["information_value"])
+        sheet.write_column(
+            row, 7, np.add(edges[name], _EXCEL_1970 * is_date).tolist(), day if is_date else None
+        )
+        for each in column["bins"]:
+            sheet.write_row(
+                row,
+                1,
+                [each[key] for key in ("bin", "points", "rows", "rate", "weight_of_evidence")],
+            )
+            row += 1
+    return starts
+
+
+def _number_bin(cell: str, start: int, edges: int, saved: Saved) -> str:
+    """Text that means no gap gives #N/A."""
+    given = saved.reading and saved.reading.missing
+    gaps = ",".join(
+        '"' + text.replace('"', '""') + '"' for text in ["", *(given or ("NA", "N/A", "?", "null"))]
+    )
+    under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{cell}))" if edges else "0"
+    return f'IF(OR(TRIM({cell}&"")={{{gaps}}}),0,IF(ISNUMBER({cell}),1+{under},NA()))'
+
+
+def _level_bin(sheet: Any, number: int, cell: str, spellings: Spellings, line: Line) -> str:
+    """By EXACT, as a look-up would take * and ? for patterns."""
+    rows = [*spellings.exact.items(), *spellings.loose.items()]
+    other = line.bin_of_code[spellings.unseen]
+    for row, (text, code) in enumerate(rows):
+        sheet.write_row(row, 3 * number, [f"[{text}]", line.bin_of_code[code] - other])
+    keys, steps = map(xl_col_to_name, (3 * number, 3 * number + 1))
+    spans = (
+        (1, len(spellings.exact), "TRIM({0})"),
+        (len(spellings.exact) + 1, len(rows), "LOWER(TRIM({0}))"),
+    )
+    matches = (
+        f'+SUMPRODUCT(EXACT(Spellings!${keys}${a}:${keys}${b},"["&{text.format(cell)}&"]")'
+        f"*Spellings!${steps}${a}:${steps}${b})"
+        for a, b, text in spans
+        if a <= b
+    )
+    return f"({other}{''.join(matches)})"
+
+
+def _write_formulas(book: Any, sheet: Any, formulas: _Formulas, visible: int) -> None:
+    first, count = len(formulas.inputs), len(formulas.columns)
+    sheet.write_row(0, 0, formulas.inputs, book.add_format({"bold": True, "bg_color": "#fdf3d7"}))
+    sheet.write_row(
+        0, first, [name for name, _ in formulas.columns], book.add_format({"bold": True})
+    )
+    sheet.set_column(0, first + count - 1, 16)
+    sheet.set_column(
+        first + visible - 2, first + visible - 1, 12, book.add_format({"num_format": "0.0%"})
+    )
+    sheet.set_column(first + visible, first + count - 2, options={"hidden": True})
+    sheet.freeze_panes(1, 0)
+    is_empty = f"COUNTA($A{_ROW}:${xl_col_to_name(first - 1)}{_ROW})=0"
+    for row in range(1, SCORED_ROWS + 1):
+        for k, (_, formula) in enumerate(formulas.columns):
+            text = f'=IF({is_empty},"",{formula})'.replace(_ROW, str(row + 1))
+            sheet.write_formula(row, first + k, text, None, "")

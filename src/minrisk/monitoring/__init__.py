@@ -1,0 +1,1 @@
+"""New rows against a model's summaries of its training rows: drift, and what to expect."""

@@ -1,0 +1,149 @@
+"""The routes, and who may use them. No cell's value reaches the log."""
+
+import hmac
+import ipaddress
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from minrisk.errors import MinriskError, listed
+from minrisk.server.current import CurrentModel, log
+from minrisk.server.openapi import openapi_of
+from minrisk.workflows.inspect import describe_model
+
+MOST_BYTES, MOST_ROWS = 5_000_000, 10_000
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "
+_POLICY += "connect-src 'self'; frame-ancestors 'none'"
+_Handler = Callable[[Request], Awaitable[Response]]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
+    """A page elsewhere can point its own name at loopback, so there the Host header is checked."""
+    model, page = (
+        CurrentModel(path),
+        files("minrisk.server").joinpath("page.html").read_text("utf-8"),
+    )
+
+    async def predict(request: Request) -> Response:
+        explain, rows = _explain_of(request), await _rows_of(request)
+        (decider := await model.decider()).check(rows)
+        if not explain and decider.are_plain(rows):
+            return _json(await model.decide_plain(decider, rows))
+        return _json(await run_in_threadpool(decider.decide, rows, explain))
+
+    async def health(_: Request) -> Response:
+        await model.decider()
+        return _json({"status": "ok", "warning": model.fault})
+
+    async def describe(_: Request) -> Response:
+        saved = (await model.decider()).saved
+        return _json(describe_model(saved) | {"needed": saved.needed})
+
+    async def openapi(_: Request) -> Response:
+        return _json(openapi_of((await model.decider()).saved, bool(token)))
+
+    async def form(_: Request) -> Response:
+        return HTMLResponse(page, headers={"Content-Security-Policy": _POLICY})
+
+    def route(
+        address: str, handler: _Handler, method: str = "GET", *, is_open: bool = False
+    ) -> Route:
+        async def guarded(request: Request) -> Response:
+            if checks_host and not is_loopback(_host_of(request)):
+                raise HTTPException(
+                    400, "The Host header names no loopback address. Use localhost."
+                )
+            if token and not is_open and not _has_token(request, token):
+                cause = "This needs the header 'Authorization: Bearer' with the server's token."
+                raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+            try:
+                return await handler(request)
+            except HTTPException:
+                raise
+            except MinriskError as error:
+                raise HTTPException(422, str(error)) from None
+            except Exception as error:  # its message or traceback could hold a cell
+                log.warning("A request failed with %s.", type(error).__name__)
+                raise HTTPException(
+                    422, f"The rows could not be read ({type(error).__name__})."
+                ) from None
+
+        return Route(address, guarded, methods=[method])
+
+    routes = [
+        route("/predict", predict, "POST"),
+        route("/model", describe),
+        route("/openapi.json", openapi),
+    ]
+    routes += [route("/health", health, is_open=True), route("/", form, is_open=True)]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
+
+
+def _json(content: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status, media_type="application/json")
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    response = _json({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _host_of(request: Request) -> str:
+    try:
+        return urlsplit("//" + request.headers.get("host", "").replace("@", "")).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _has_token(request: Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(
+        given.encode("latin-1"), token.encode()
+    )
+
+
+def _explain_of(request: Request) -> int:
+    if unknown := set(request.query_params) - {"explain"}:
+        raise HTTPException(400, f"There is no parameter {listed(unknown)}. Only explain is known.")
+    text = request.query_params.get("explain", "0")
+    if not (text.isascii() and text.isdecimal() and len(text) < 5):
+        raise HTTPException(
+            400, "explain is no count. Give the number of reasons a row, such as 3."
+        )
+    return int(text)
+
+
+async def _rows_of(request: Request) -> Any:
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > MOST_BYTES:
+                raise HTTPException(413, f"The body is over {MOST_BYTES:,} bytes. Send fewer rows.")
+        rows = msgspec.json.decode(body)
+    except (msgspec.DecodeError, RecursionError, UnicodeError, ClientDisconnect) as error:
+        raise HTTPException(
+            400, f"The body is not JSON ({error}). Send a list of objects."
+        ) from None
+    if isinstance(rows, list) and len(rows) > MOST_ROWS:
+        raise HTTPException(413, f"The body has over {MOST_ROWS:,} rows. Send fewer.")
+    return rows

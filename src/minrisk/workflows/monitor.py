@@ -1,0 +1,245 @@
+"""Monitor: new rows against what a model knows of its training rows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from minrisk.arrays import Array, Floats, Integers, tally
+from minrisk.decisions.costs import row_amounts
+from minrisk.decisions.decide import Weighing
+from minrisk.decisions.rule import weigh_by_rule
+from minrisk.errors import MinriskError, listed, quote
+from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.metrics import Metrics
+from minrisk.monitoring.drift import changes, undrifted
+from minrisk.monitoring.expected import ASSUMPTION, class_mix, expected_figures
+from minrisk.monitoring.reference import Baseline, Reference
+from minrisk.notices import Notice, NoticeTally
+from minrisk.reading.carried import Carried
+from minrisk.reading.cells import detached, joined
+from minrisk.reading.dialect import Dialect
+from minrisk.reading.relations import read_times
+from minrisk.reading.targets import label_values, typed_label
+from minrisk.reading.values.reader import ValueReader
+from minrisk.reading.values.scales import is_dated
+from minrisk.storage.model_file import Saved
+from minrisk.tables.frames import as_column
+from minrisk.tables.joining import joined_tables
+from minrisk.tables.labels import Label, label_array
+from minrisk.tables.spellings import matcher
+from minrisk.tables.table import Strings, Table
+from minrisk.workflows.contributions import default_class
+from minrisk.workflows.evaluate import evaluate
+from minrisk.workflows.listener import Listener
+from minrisk.workflows.predict import open_rows
+from minrisk.workflows.scope import periods_of
+
+# A longer table is judged by a random share of its rows.
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 200_000, 4_000_000, 5000
+_MOVED_ROWS = 2000
+_PROMISE = re.compile(r"a (precision|recall) of at least ([\d.e-]+\d)")
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """`truth` has None for a row whose outcome is still open."""
+
+    table: Table
+    amounts: dict[str, Floats]
+    posterior: Floats
+    truth: Array | None
+    times: Floats | None
+
+    def __getitem__(self, rows: Integers) -> "_Rows":
+        amounts = {name: own[rows] for name, own in self.amounts.items()}
+        truth, times = (None if own is None else own[rows] for own in (self.truth, self.times))
+        return _Rows(self.table[rows], amounts, self.posterior[rows], truth, times)
+
+
+def monitored(
+    saved: Saved, data: object, dialect: Dialect, listener: Listener, time: str | None
+) -> dict[str, Any]:
+    """What `minrisk monitor --json` prints."""
+    rows, total, source, are_dates = _read(saved, data, dialect, listener, time)
+    if not saved.baseline:
+        unshaped = [each.name for each in saved.references if not each.is_shaped]
+        what = "its test's figures" + f", or the true spread of {listed(unshaped, 3)}" * bool(
+            unshaped
+        )
+        listener.notify(Notice("no-baseline", what=what))
+    model, tested = saved.model, (saved.baseline or Baseline()).figures
+    result = {
+        "file": source,
+        **_judged(saved, rows, details=True),
+        "rows": total,
+        "rows_checked": rows.table.n_rows,
+    }
+    result["unchecked"] = [name for name, holds in saved.needed.items() if holds == "text"]
+    result["assumption"] = ASSUMPTION
+    result["training"] = {
+        name: dict(zip(("value", "low", "high"), own)) for name, own in tested.items()
+    }
+    mixes = zip(
+        model.classes, model.prior.tolist(), class_mix(rows.posterior, model.prior).tolist()
+    )
+    result["class_mix"] = [dict(zip(("class", "training", "live"), mix)) for mix in mixes]
+    if rows.times is not None:
+        result["periods"] = [
+            {"start": start, "end": end, **_judged(saved, rows[own], details=False)}
+            for start, end, own in periods_of(rows.times, are_dates)
+        ]
+    return result
+
+
+def _read(
+    saved: Saved, data: object, dialect: Dialect, listener: Listener, time: str | None
+) -> tuple[_Rows, int, str, bool]:
+    """Also the number of all rows, the data's name, and whether its times are dates."""
+    model, notices, random = saved.model, NoticeTally(), np.random.default_rng(0)
+    cells, wanted, _ = open_rows(saved, data, dialect, listener.notify, every_row=False)
+    target = (
+        matcher(dict(zip(cells.columns, cells.columns)))(saved.target) if saved.target else None
+    )
+    time = None if time is None else cells.find(time, "to take as the time")
+    carried, reader = (
+        Carried(row_amounts(saved.costs)).found_in(cells, None),
+        replace(cells.reader, notify=notices.add),
+    )
+    room = max(
+        min(_MOST_ROWS, _MOST_CELLS // (len(cells.columns) + len(model.classes))), _FEWEST_ROWS
+    )
+    extras = list(dict.fromkeys(filter(None, (target, time))))
+    parts, others, total = list[Table](), list[pl.DataFrame](), 0
+    with listener.progress("Reading", len(cells.parts)) as advance:
+        for chunk in cells.chunks(text={*wanted.text, *extras}):
+            drawn = np.flatnonzero(random.random(chunk.height) * cells.rows < room)
+            own = chunk[drawn]
+            table, amounts = (
+                wanted.table_of(own, reader),
+                carried.amounts_of(own, reader, total + drawn),
+            )
+            parts.append(
+                Table([*map(table.column, range(table.n_columns)), *amounts.values()], len(drawn))
+            )
+            others.append(detached(pl.DataFrame([own[name] for name in extras])))
+            total += chunk.height
+            advance()
+    for notice in notices:
+        listener.notify(notice)
+    whole, other, width = joined_tables(parts), joined(others), len(wanted.names)
+    table = Table(list(map(whole.column, range(width))), whole.n_rows, wanted.names)
+    amounts = {name: np.asarray(whole.column(width + k)) for k, name in enumerate(carried.amounts)}
+    times = read_times(other[time], cells.reader) if time else None
+    truth = _truth(other[target], cells.reader, model.classes) if target else None
+    days = None if times is None else np.asarray(as_column(times), np.float64)
+    rows = _Rows(table, amounts, model.probabilities(table), truth, days)
+    return rows, total, cells.name, times is not None and is_dated(times)
+
+
+def _truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) -> Array:
+    written = label_values(cells, reader).to_list()
+    meant = {each: typed_label(each, classes) for each in set(written) - {None}}
+    if new := [label for label in meant.values() if label not in classes]:
+        raise MinriskError(
+            f"Column {quote(cells.name)} has the label {quote(new[0])}, which the model does not "
+            "know. Correct it, or leave the cell empty if the outcome is still open."
+        )
+    return np.array([meant.get(each) for each in written], object)
+
+
+def _judged(saved: Saved, rows: _Rows, *, details: bool) -> dict[str, Any]:
+    classes = saved.model.classes
+    positive = default_class(saved) if len(classes) == 2 else saved.positive_class
+    weighing = weigh_by_rule(rows.posterior, classes, saved.rule, rows.amounts)
+    columns = sorted(
+        _columns(saved, rows, details), key=lambda c: (not c["drifted"], -(c.get("moves") or 0))
+    )
+    tested = (saved.baseline or Baseline()).figures
+    observed = _observed(saved, rows, weighing, positive)
+    return {
+        "rows": rows.table.n_rows,
+        "drifted": [each["name"] for each in columns if each["drifted"]],
+        **({"columns": columns, "positive": positive} if details else {}),
+        "expected": expected_figures(rows.posterior, weighing, classes, positive, tested),
+        "observed": observed,
+        "promise": _promise(saved, observed),
+    }
+
+
+def _columns(saved: Saved, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
+    for reference in saved.references:
+        counts = tally(reference.cells_of(rows.table), None, len(reference.counts))
+        found = changes(reference, counts, len(saved.references))
+        column = {
+            "name": reference.name,
+            "drifted": bool(found),
+            "changes": list(map(asdict, found)),
+        }
+        if details:
+            before = tally(reference.cells, reference.spread.shares, len(counts)).tolist()
+            cells = zip(reference.labels, before, (counts / counts.sum()).tolist())
+            column["cells"] = [
+                dict(zip(("cell", "before", "after"), c)) for c in cells if any(c[1:])
+            ]
+            column["moves"] = _moved(saved, rows, reference) if found else None
+        yield column
+
+
+def _moved(saved: Saved, rows: _Rows, reference: Reference) -> float:
+    """The share of decisions that would differ, had this column not drifted."""
+    some = rows[np.random.default_rng(0).permutation(rows.table.n_rows)[:_MOVED_ROWS]]
+    table = undrifted(reference, some.table)
+    mended = dict(some.amounts)
+    for name in (name for name, own in saved.amounts.items() if own == reference.name):
+        if not isinstance(values := table.column(reference.spread.column), Strings):
+            mended[name] = np.where(np.isnan(values), mended[name], values)
+    sides = (some.posterior, some.amounts), (saved.model.probabilities(table), mended)
+    now, then = (weigh_by_rule(p, saved.model.classes, saved.rule, x).chosen for p, x in sides)
+    return float(np.mean(now != then))
+
+
+def _observed(
+    saved: Saved, rows: _Rows, weighing: Weighing, positive: Label | None
+) -> dict[str, Any] | None:
+    """On the rows that have a label, if those are of several classes."""
+    if rows.truth is None or len(set(rows.truth.tolist()) - {None}) < 2:
+        return None
+    known = np.flatnonzero(np.not_equal(rows.truth, np.array(None)))
+    own, decided = rows[known], label_array(weighing.prices.choices)[weighing.chosen[known]]
+    given: dict[str, Any] = {
+        "costs": saved.costs,
+        "data": own.amounts or None,
+        "classes": saved.model.classes,
+    }
+    e = evaluate(rows.truth[known].tolist(), own.posterior, decided, positive, **given)
+    return {"rows": len(known)} | {name: each.to_dict() for name, each in main_figures(e).items()}
+
+
+def main_figures(e: Metrics) -> dict[str, Estimate]:
+    """Those that a model file keeps of its test, where they are defined."""
+    figures = {"accuracy": e.accuracy, "cost": e.cost, "log_loss": e.log_loss}
+    if e._focus:
+        own = e._in_focus
+        figures |= {"precision": own.precision, "recall": own.recall, "auc": own.auc}
+    return {name: each for name, each in figures.items() if not each.undefined}
+
+
+def _promise(saved: Saved, observed: dict[str, Any] | None) -> dict[str, Any] | None:
+    """It is broken only if the whole interval is under the target."""
+    if not (found := _PROMISE.search((saved.cutoff and saved.cutoff.promise) or "")):
+        return None
+    target, figure = float(found[2]), (observed or {}).get(found[1])
+    status = "unchecked"
+    if figure:
+        status = (
+            "broken"
+            if figure["high"] < target
+            else "kept"
+            if figure["value"] >= target
+            else "unclear"
+        )
+    return {"figure": found[1], "target": target, "status": status}

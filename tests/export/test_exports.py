@@ -1,0 +1,191 @@
+import datetime as dt
+import json
+import shutil
+import subprocess
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import openpyxl
+import polars as pl
+import pytest
+
+import minrisk
+from minrisk import Costs, MinriskError
+from minrisk.densities.terms import MixtureTerm, TreeTerm
+from tests.export import engines
+
+pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+NAME, LEVELS = 'it\'s "a" \\ name', ["O'Neil", "back\\slash", "{{ x }}", "München", "a*(b", "=1+1"]
+
+
+def table(n, seed=0, classes=2):
+    random = np.random.default_rng(seed)
+    x, level = random.normal(size=(3, n)), random.integers(6, size=n)
+    day, code = random.integers(18_000, 19_000, n), random.integers(40, size=n)
+    score = (
+        2 * np.sin(3 * x[0]) * x[1]
+        + x[0]
+        + x[2]
+        + level % 2 * x[2]
+        + 2 * (day % 7 == 2)
+        + np.cos(7 * code)
+    )
+    y = np.digitize(score + random.logistic(size=n) / 2, [0.5, 2][: classes - 1])
+    columns = {"x": x[0], "both": x[1] + x[0], "amount": np.exp(x[2] + 5).round(2), "code": code}
+    columns |= {NAME: np.array(LEVELS)[level], "day": pl.Series(day).cast(pl.Date), "ok": x[1] > 1}
+    rows = pl.DataFrame(columns | {"y": np.array(["good", "bad", "o'dd"])[y]})
+    return rows.with_columns(pl.when(pl.col("code") > 0).then("x"))
+
+
+def awkward(predictor):
+    """Also rows on bin edges, with gaps, and with other spellings. And which have a gap."""
+    rows = table(120, 1).drop("y")
+    axes = [axis for term in predictor._saved.model.terms() for axis in getattr(term, "axes", ())]
+    edges = next((each.edges for each in axes if each.column == 1 and each.edges), (0.0,))
+    rows = rows.with_columns(both=np.resize([*edges, *np.nextafter(edges, 9)][::2], 120))
+    changes = [(NAME, " o'NEIL "), (NAME, "MüNCHEN"), ("code", 77), ("day", dt.date(2031, 1, 1))]
+    changes += [
+        (NAME, "new"),
+        (NAME, "N/A"),
+        *((name, None) for name in rows.columns if name != "amount"),
+    ]
+    for row, (name, value) in enumerate(changes):
+        rows[row, name] = value
+    return rows, (np.arange(120) < len(changes)) | rows["x"].is_null().to_numpy()
+
+
+BY_ROW = {("bad", "lend"): "0.6*amount + 40", ("bad", "deny"): 0, ("good", "deny"): 30}
+MODELS = {
+    "auto": {"costs": Costs(BY_ROW | {("good", "lend"): "-0.1*amount"}, reject=25)},
+    "three classes": {},
+    "naive": {
+        "model": "naive",
+        "positive": "bad",
+        "beta": 2,
+        "kinds": {"code": "poisson", "both": "kernel", "ok": "bernoulli"},
+    },
+    "powers": {
+        "model": "naive",
+        "transform": "yeo-johnson",
+        "priors": {"bad": 0.1, "good": 0.9},
+        "kinds": {"code": "categorical"},
+    },
+    "tan": {"model": "tan"},
+    "lda": {"model": "lda"},
+    "qda": {"model": "qda"},
+    "scorecard": {"model": "scorecard", "costs": {("bad", "good"): "amount/100"}, "missing": ["7"]},
+}
+
+
+@cache
+def trained(name):
+    rows = table(2500, classes=3 if name == "three classes" else 2)
+    return minrisk.train(rows, "y", test=rows[:300].clone(), **MODELS[name])
+
+
+@pytest.fixture(scope="module", params=["duckdb", "sqlite", "postgresql", "onnx"])
+def engine(request):
+    name = request.param
+    if name == "onnx":
+        yield lambda predictor, rows: engines.in_onnx(predictor.to_onnx(), rows)
+    elif name != "postgresql":
+        yield lambda p, rows: getattr(engines, f"in_{name}")(p.to_sql(name, "cases"), rows)
+    elif engines.postgresql_programs():
+        with engines.postgresql() as connection:
+            run = partial(engines.in_postgresql, connection)
+            yield lambda predictor, rows: run(predictor.to_sql(name, "public.cases"), rows)
+    else:
+        pytest.skip("PostgreSQL is not installed")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_an_export_decides_as_predict_does(engine, name):
+    predictor = trained(name)
+    rows, has_gap = awkward(predictor)
+    may_lack = has_gap if name in ("tan", "lda", "qda") else None
+    wrong, error = engines.differences(engine(predictor, rows), predictor.predict(rows), may_lack)
+    assert wrong == 0
+    assert error < 1e-9
+
+
+def test_those_models_have_every_shape_of_term():
+    assert {MixtureTerm, TreeTerm} <= set(map(type, trained("auto")._saved.model.terms()))
+
+
+def test_a_gap_in_an_amount_gives_no_decision(engine):
+    rows = table(5, 1).with_columns(amount=pl.lit(None, pl.Float64))
+    assert [row[0] for row in engine(trained("auto"), rows)] == [None] * 5
+
+
+def test_the_command_keeps_columns_and_describes_the_graph(run):
+    trained("lda").save("m")
+    said = run("export m -o m.sql --database sqlite --table cases --keep code --keep", NAME).stderr
+    assert "may give NULL" in said
+    statement, rows = Path("m.sql").read_text("utf-8"), table(9, 1)
+    assert [row[:2] for row in engines.in_sqlite(statement, rows)] == rows["code", NAME].rows()
+    assert "{{" not in statement
+    with pytest.raises(Exception, match="no such column"):
+        engines.in_sqlite(statement, rows.drop("both"))
+    run("export m -o m.onnx")
+    facts = {each.key: json.loads(each.value) for each in onnx.load("m.onnx").metadata_props}
+    assert (facts["classes"], facts["columns"]) == (["bad", "good"], rows.columns[:-1])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-o m.sql --database duckdb --table t", "--kind 'note' ignore"),
+        ("-o m.onnx", "Free text"),
+        ("-o m.xlsx", "Only a scorecard"),
+        ("-o m.sql", "--database and --table"),
+        ("-o m.onnx --keep x", "for a .sql file"),
+        ("-o m.csv", ".sql, .onnx or .xlsx"),
+    ],
+)
+def test_refusals(run, loans_csv, line, message):
+    run("train loans.csv --target outcome --model naive")
+    assert message in run(f"export loans.minrisk {line}", status=2).stderr
+    assert not list(Path().glob("m.*"))
+
+
+def test_a_statement_past_the_limits_is_refused(monkeypatch):
+    monkeypatch.setattr("minrisk.export.sql._MOST_CHARACTERS", 1000)
+    with pytest.raises(MinriskError, match="as .onnx"):
+        trained("three classes").to_sql("duckdb", "t")
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_a_workbook_scores_pasted_rows(run, tmp_path):
+    predictor = trained("scorecard")
+    predictor.save("m")
+    run("export m -o card.xlsx")
+    book, rows = openpyxl.load_workbook("card.xlsx"), awkward(predictor)[0]
+    rows = rows.with_columns(pl.col("both").round(9))  # a spreadsheet compares 15 digits
+    names = [cell.value for cell in book["Score"][1]]
+    for number, row in enumerate(rows.select(names[: rows.width]).rows(), 2):
+        for column, value in enumerate(row, 1):
+            cell = book["Score"].cell(number, column, value)
+            cell.data_type = "s" if isinstance(value, str) else cell.data_type
+    book.save("pasted.xlsx")
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    subprocess.run(
+        [
+            "soffice",
+            profile,
+            "--headless",
+            "--convert-to",
+            "xlsx",
+            "--outdir",
+            "done",
+            "pasted.xlsx",
+        ],
+        check=True,
+    )
+    _, *found = openpyxl.load_workbook("done/pasted.xlsx", data_only=True)["Score"].values
+    expected = predictor.predict(rows, points=True)
+    for name in "points", "prediction", "p_bad":
+        cells = [row[names.index(name)] for row in found]
+        assert cells[:120] == pytest.approx(expected[name].to_list(), abs=1e-9)
+        assert not any(cells[120:])

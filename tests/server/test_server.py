@@ -1,0 +1,150 @@
+import http.client
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+
+import minrisk
+from examples.make_loans import make_loans
+from minrisk.server.app import MOST_BYTES
+
+pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+LOANS = (
+    make_loans(400).drop("note").with_columns(make_loans(400)["housing"].replace("family", "<b>x"))
+)
+ROW = {"duration": 48, "income": 21000, "housing": "rent"}
+
+
+def train(**options):
+    return minrisk.train(LOANS, "outcome", model="naive", **options)
+
+
+@contextmanager
+def serving(path, **environment):
+    command = [sys.executable, "-m", "minrisk", "serve", path, "--port", "0"]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | environment
+    ) as process:
+        try:
+            yield process, int(process.stderr.readline().rpartition(":")[2])
+        finally:
+            process.kill()
+
+
+def ask(port, path="/predict", body=None, **headers):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+        sent = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        connection.request("GET" if body is None else "POST", path, sent, headers)
+        response = connection.getresponse()
+        return response.status, json.loads(response.read())
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    predictor, path = (
+        train(costs={("bad", "good"): "duration/6"}),
+        tmp_path_factory.mktemp("s") / "m",
+    )
+    predictor.save(path)
+    with serving(path) as (_, port):
+        yield predictor, port
+
+
+@pytest.mark.parametrize("change", [{}, {"housing": " RENT", "income": None, "loan_id": 7}])
+@pytest.mark.parametrize("explain", [0, 2])
+def test_it_answers_as_predict_does(served, change, explain):
+    predictor, port = served
+    requests = [[ROW | change | {"duration": d}] * (1 + d % 3) for d in range(6, 22)]
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(
+            pool.map(lambda rows: ask(port, f"/predict?explain={explain}", rows), requests)
+        )
+    for rows, (status, answer) in zip(requests, answers):
+        assert (status, answer["rows"], answer["classes"]) == (200, len(rows), ["bad", "good"])
+        expected = predictor.predict(rows, explain=explain).to_dicts()
+        assert answer["predictions"] == list(map(pytest.approx, expected))
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"[{", 400, "not JSON"),
+        (b"\xff\xfe", 400, "not JSON"),
+        (b"[" * 100_000, 400, "not JSON"),
+        (b" " * (MOST_BYTES + 1), 413, "bytes"),
+        ([{}] * 10_001, 413, "rows"),
+        (ROW, 422, "list of objects"),
+        ([], 422, "list of objects"),
+        ([ROW | {"incom": 1}], 422, "Did you mean 'income'"),
+        ([ROW, {"duration": 1}], 422, "Row 2 lacks 'income', 'housing'"),
+        ([ROW | {"income": [1]}], 422, "list or a record"),
+        ([ROW | {"income": 1e300}], 422, "too large"),
+        ([ROW | {"duration": None}], 422, "need a number"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_request_names_its_cause(served, body, status, cause):
+    found, answer = ask(served[1], body=body)
+    assert found == status
+    assert cause in answer["error"]
+
+
+def test_the_other_routes_and_the_host(served):
+    port = served[1]
+    assert ask(port, "/health")[1]["status"] == "ok"
+    assert ask(port, "/model")[1]["target"] == "outcome"
+    post = ask(port, "/openapi.json")[1]["paths"]["/predict"]["post"]
+    assert post["requestBody"]["content"]["application/json"]["schema"]["items"][
+        "required"
+    ] == list(ROW)
+    assert ask(port, "/model", Host="example.org")[0] == 400
+    assert ask(port, "/predict?explain=x", [ROW])[0] == 400
+    assert "units" in ask(port, body=[ROW | {"income": 9e9}])[1]["notices"][0]
+
+
+def test_another_address_needs_a_token(run, monkeypatch):
+    monkeypatch.delenv("MINRISK_TOKEN", raising=False)
+    assert "MINRISK_TOKEN" in run("serve absent.minrisk --host 0.0.0.0", status=2).stderr
+
+
+def test_a_token_a_replaced_file_and_the_end(tmp_path):
+    train().save(path := tmp_path / "m")
+    key = {"Authorization": "Bearer secret"}
+    with serving(path, MINRISK_TOKEN="secret") as (process, port):
+        assert ask(port, body=[ROW])[0] == ask(port, "/model", Authorization="Bearer x")[0] == 401
+        assert ask(port, body=[ROW], **key)[1]["predictions"][0]["prediction"] == "bad"
+        train(costs={("good", "bad"): 1000}).save(path)
+        assert ask(port, body=[ROW], **key)[1]["predictions"][0]["prediction"] == "good"
+        path.write_bytes(path.read_bytes()[:200])
+        assert ask(port, body=[ROW | {"housing": "confidential"}], **key)[0] == 200
+        assert ask(port, "/health")[1]["warning"]
+        connection, body = http.client.HTTPConnection("127.0.0.1", port), json.dumps([ROW]).encode()
+        connection.request("POST", "/predict", body[:5], key | {"Content-Length": str(len(body))})
+        ask(port, "/health")  # by now the half request has been seen
+        process.send_signal(signal.SIGTERM)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+        connection.send(body[5:])
+        assert connection.getresponse().status == 200
+        connection.close()
+        assert process.wait(30) == 0
+        assert "confidential" not in process.stderr.read()
+
+
+def test_a_person_fills_in_a_case(served, browser):
+    predictor, port = served
+    page = browser.new_page()
+    page.goto(f"http://127.0.0.1:{port}/")
+    for name, value in (row := ROW | {"housing": "<b>x"}).items():
+        page.get_by_label(name).fill(str(value))
+    page.get_by_role("button", name="Decide").click()
+    expected = predictor.predict([row], explain=3).row(0, named=True)
+    assert page.inner_text("#result h2") == f"Decision: {expected['prediction']}"
+    reasons = [text for key, text in expected.items() if key.startswith("reason") and text]
+    assert page.locator("#result li").all_inner_texts() == reasons
+    assert page.locator("b").count() == 0
