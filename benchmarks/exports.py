@@ -99,9 +99,8 @@ def speed() -> None:
         for name, run in (runs | {"sqlite": engines.in_sqlite}).items():
             statement, start = predictor.to_sql(name, "cases"), time.perf_counter()
             run(statement, none)
-            print(
-                f"{name}: {len(statement) / 1000:.0f} kB, {time.perf_counter() - start:.2f} s on no rows"
-            )
+            seconds = time.perf_counter() - start
+            print(f"{name}: {len(statement) / 1000:.0f} kB, {seconds:.2f} s on no rows")
     with tempfile.TemporaryDirectory() as folder:
         predictor.save(f"{folder}/m")
         table.sample(1_000_000, with_replacement=True, seed=0).write_parquet(

@@ -65,5 +65,5 @@ if __name__ == "__main__":
     for (kind, size), runs in sorted(found.items()):
         print(f"{kind}, up to {size:,} rows: {sum(runs)} of {len(runs)}")
     print(
-        f"Expected accuracy is off by {100 * np.mean(np.abs(misses)):.2f} points, in {len(misses)} selections"
+        f"Accuracy is off by {100 * np.mean(np.abs(misses)):.2f} points, {len(misses)} selections"
     )

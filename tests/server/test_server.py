@@ -55,7 +55,9 @@ def served(tmp_path_factory):
         yield predictor, port
 
 
-@pytest.mark.parametrize("change", [{}, {"housing": " RENT", "income": None, "loan_id": 7}])
+@pytest.mark.parametrize(
+    "change", [{}, {"housing": None, "income": "21000"}, {"housing": " RENT", "loan_id": 7}]
+)
 @pytest.mark.parametrize("explain", [0, 2])
 def test_it_answers_as_predict_does(served, change, explain):
     predictor, port = served

@@ -16,7 +16,7 @@ from minrisk.transforms.bins import upper_end
 _FALSE_ALARMS = 0.01  # for each of the three kinds of change, over all columns
 # The least change in a share of the rows that counts.
 _OF_GAPS, _OF_STRANGE, _OF_SHAPE, _OF_ASSUMED_SHAPE = 0.05, 0.005, 0.1, 0.6
-_FEWEST_BLANK, _FEWEST_IN_TAILS = 5, 30
+FEWEST_BLANK, _FEWEST_IN_TAILS = 5, 30
 _GROSS_SHARE, _CROWDED_TAILS = 0.25, 0.9
 
 
@@ -133,7 +133,7 @@ class GrossChanges:
         for reference, (filled, far, outside) in zip(self._references, self._counts.tolist()):
             if (
                 not filled
-                and self._rows >= _FEWEST_BLANK
+                and self._rows >= FEWEST_BLANK
                 and reference.spread.shares[0] ** self._rows < 1e-3
             ):
                 yield Notice("wholly-blank", reference.name, rows=self._rows)

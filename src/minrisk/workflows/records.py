@@ -1,5 +1,6 @@
 """Decide a few rows that come as records, as a server gets them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -9,15 +10,17 @@ import numpy as np
 from minrisk.decisions.rule import weigh_by_rule
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.models.unseen import known_levels
+from minrisk.monitoring.drift import FEWEST_BLANK
 from minrisk.notices import Notice
 from minrisk.reading.dialect import Dialect
 from minrisk.storage.model_file import Saved
+from minrisk.tables.levels import label_of
 from minrisk.tables.table import Column, Strings, Table
 from minrisk.workflows.frames import ROW
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import Listing, predictions, require_names, written_labels
 
-_PLAIN_ROWS = 100
+_WHOLE = re.compile(r"-?[0-9]{1,15}")
 
 
 class RecordDecider:
@@ -31,6 +34,7 @@ class RecordDecider:
         self._codes = {
             name: {level: k for k, level in enumerate(own)} for name, own in self._levels.items()
         }
+        self._amounts = set(saved.amounts.values())
         self._references = {each.name: each for each in saved.references}
         self._reads_plainly = not (
             saved.reading and (saved.reading.missing or saved.reading.percents)
@@ -59,23 +63,19 @@ class RecordDecider:
 
     def are_plain(self, rows: Sequence[Mapping[str, Any]]) -> bool:
         """Whether reading them could neither change a value nor give a notice."""
-        return (
-            self._reads_plainly
-            and len(rows) <= _PLAIN_ROWS
-            and all(
-                self._is_plain(name, holds, row[name])
-                for name, holds in self.saved.needed.items()
-                for row in rows
-            )
-        )
+        if not self._reads_plainly or len(rows) >= FEWEST_BLANK:
+            return False
+        needed = self.saved.needed.items()
+        return all(self._is_plain(name, holds, row[name]) for name, holds in needed for row in rows)
 
     def _is_plain(self, name: str, holds: str, cell: Any) -> bool:
+        if cell is None:
+            return holds in ("number", "category") and name not in self._amounts
         if holds == "category":
-            return (
-                type(cell) is str
-                and cell in self._codes[name]
-                and name not in self.saved.amounts.values()
-            )
+            is_known = type(cell) in (str, int, bool) and label_of(cell) in self._codes[name]
+            return is_known and name not in self._amounts
+        if type(cell) is str and _WHOLE.fullmatch(cell):  # no decimal mark, so nothing to guess
+            cell = int(cell)
         if holds != "number" or type(cell) not in (int, float) or not abs(cell) < 1e15:
             return False
         return name not in self._references or not self._references[name].is_far(cell)
@@ -86,10 +86,11 @@ class RecordDecider:
         model, columns = saved.model, dict[str, Column]()
         for name in saved.needed:
             cells = [row[name] for row in rows]
-            if codes := self._codes.get(name):
-                columns[name] = Strings(
-                    np.array([codes[cell] for cell in cells]), self._levels[name]
-                )
+            if name in self._codes:
+                codes = [
+                    -1 if cell is None else self._codes[name][label_of(cell)] for cell in cells
+                ]
+                columns[name] = Strings(np.array(codes), self._levels[name])
             else:
                 columns[name] = np.array(cells, float)
         names, blank = model.plan.names or (), np.full(len(rows), np.nan)
