@@ -54,7 +54,7 @@ if __name__ == "__main__":
                 found["false alarm", size].append(bool(predictor.monitor(batch).drifted))
                 for kind, column, rows in faults(batch, needed, random):
                     found[kind, size].append(column in predictor.monitor(rows).drifted)
-        for column in [n for n, holds in needed.items() if holds == "number"][:4]:
+        for column in [n for n in needed if new[n].dtype.is_numeric()][:4]:
             chosen = new.filter(pl.col(column) > pl.col(column).median())
             if chosen.height >= 200:
                 result = predictor.monitor(chosen).to_dict()

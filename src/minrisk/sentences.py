@@ -92,12 +92,20 @@ SENTENCES = {
     "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
     "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
     "compare with that too.",
+    "uncalibrated": "This model's probabilities may be far too sure, and then the expected figures "
+    "are too good. A model from minrisk train corrects for that.",
+    "no-relation": "Column {column} weighted or grouped the training rows, and is not here. Add "
+    "it, or drift may be misjudged.",
+    "filled-amounts": "Column {column} has no amount in {count:,} row(s). Their costs are worked "
+    "out with {usual:g}.",
     # Evaluations
     "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
     "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",
     "promise-refused": "No threshold on {name} keeps the promise, so its figures are those at 0.5.",
     "other-class-score": "Column {column} is taken as the score for {positive!r}. If it is the "
     "probability of {other!r}, name that class with {--positive}.",
+    "no-probabilities": "The scores in {column} go up to {highest:g}, and are cut at 0.5. If they "
+    "are percents, give {--threshold 50}.",
     "not-compared": "The classifiers are not tested against each other: that needs one label a "
     "row.",
 }

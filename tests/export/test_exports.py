@@ -119,6 +119,17 @@ def test_a_gap_in_an_amount_gives_no_decision(engine):
     assert [row[0] for row in engine(trained("auto"), rows)] == [None] * 5
 
 
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql"], indirect=True)
+def test_a_moment_with_a_zone_counts_in_utc(engine):
+    start = dt.datetime(2020, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=9)))
+    moments = [start + k * dt.timedelta(minutes=77, milliseconds=37) for k in range(900)]
+    rows = pl.DataFrame({"at": [each.isoformat() for each in moments]})
+    predictor = minrisk.train(rows.with_columns(y=pl.Series(m.hour < 12 for m in moments)), "y")
+    rows = pl.concat([rows, rows.select(pl.col("at").str.strip_suffix("+09:00"))])
+    found = [row[1:] for row in engine(predictor, rows)]
+    np.testing.assert_allclose(found, predictor.predict(rows)[:, 1:], atol=1e-9)
+
+
 def test_the_command_keeps_columns_and_describes_the_graph(run):
     trained("lda").save("m")
     said = run("export m -o m.sql --database sqlite --table cases --keep code --keep", NAME).stderr

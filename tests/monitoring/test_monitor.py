@@ -112,3 +112,29 @@ def test_predict_notices_gross_changes(model):
     assert codes(rows.with_columns(FAULTS["usage"])) == [("out-of-range", "usage")]
     assert codes(rows.with_columns(pl.col("usage") / 1000)) == [("out-of-range", "usage")]
     assert codes(rows.with_columns(plan=None)) == [("wholly-blank", "plan")]
+
+
+def test_an_overconfident_model_expects_what_it_gets():
+    def copied(rows):
+        return rows.with_columns(pl.col("usage").alias(f"copy{k}") for k in range(6))
+
+    predictor = minrisk.train(copied(customers(5000, 0)), "left", model="naive")
+    found = predictor.monitor(rows := copied(customers(5000, 1))).to_dict()
+    right = (predictor.predict(rows)["prediction"] == rows["left"]).mean()
+    assert found["expected"]["accuracy"]["value"] == pytest.approx(right, abs=0.025)
+    assert found["class_mix"][1]["live"] == pytest.approx((rows["left"] == "yes").mean(), abs=0.05)
+
+
+def test_groups_and_weights_raise_no_alarm():
+    def repeated(seed):
+        return pl.concat([customers(80, seed).with_row_index("who")] * 20)
+
+    grouped = minrisk.train(repeated(0), "left", model="naive", group="who")
+    assert not any(grouped.monitor(repeated(seed)).drifted for seed in (1, 2, 3))
+    rows = customers(3000, 0).with_columns(w=1 + 9 * (pl.col("usage") > 18))
+    assert not minrisk.train(rows, "left", model="naive", weight="w").monitor(rows).drifted
+
+
+def test_labels_of_one_class_can_break_the_promise():
+    rows = customers(3000, 1).with_columns(left=pl.lit("no"))
+    assert trained().monitor(rows).to_dict()["promise"]["status"] == "broken"

@@ -9,6 +9,7 @@ import numpy as np
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.decisions.decide import Decision
 from minrisk.errors import MinriskError, listed, quote, suggest
+from minrisk.evaluation.score_columns import by_class, column_names_of
 from minrisk.kernels.scan import scramble
 from minrisk.tables.frames import as_column, is_missing
 from minrisk.tables.groups import as_groups
@@ -59,8 +60,10 @@ class Truth:
                 f"{len(bad):,} of the {name} are missing (NaN) or infinite, the first in row "
                 f"{bad[0] + 1:,}, counting from 1. Give every row a score, or leave those rows out."
             )
-        if by_name and (order := _named_order(scores, self.labels.classes)):
-            values = values[:, order]
+        if by_name and values.ndim == 2:
+            classes = self.labels.classes
+            named, values = by_class(column_names_of(scores), values, classes)
+            values = values[:, list(map(named.index, classes))] if named else values
         return values[self.rows]
 
     def segments(self, by: Any, survey: bool) -> Strings:
@@ -88,17 +91,13 @@ class Truth:
         return values[self.rows]
 
 
-def _named_order(frame: Any, classes: Sequence[Label]) -> list[int] | None:
-    """Each class's column, if all are named `<class>`, or `p_<class>` as `predict` writes them."""
-    names = list(map(str, getattr(frame, "column_names", getattr(frame, "columns", ()))))
-    for prefix in "", "p_":
-        if sorted(wanted := [f"{prefix}{label}" for label in classes]) == sorted(names):
-            return list(map(names.index, wanted))
-    return None
+def read_truth(
+    truth: Any, weights: Any, vote_share: Any = None, positive: Any = None, *, lone: bool = False
+) -> Truth:
+    """From one label a row, a column for each rater, or the positive class's share of the votes.
 
-
-def read_truth(truth: Any, weights: Any, vote_share: Any = None, positive: Any = None) -> Truth:
-    """From one label a row, a column for each rater, or the positive class's share of the votes."""
+    `lone` allows a truth of one class.
+    """
     if (truth is None) == (vote_share is None):
         raise MinriskError("Give either the truth, or the positive class's vote_share.")
     if vote_share is not None:
@@ -113,10 +112,11 @@ def read_truth(truth: Any, weights: Any, vote_share: Any = None, positive: Any =
         result = Truth(labels[rows], rows, len(labels.codes))
     if not result.n_rows:
         raise MinriskError("The truth is empty. Give at least one row of each class.")
-    if len(occurring := np.flatnonzero(result.labels.totals())) < 2:
+    if len(occurring := np.flatnonzero(result.labels.totals())) < 2 - lone:
         raise MinriskError(
             f"The truth has only one class, {quote(result.labels.classes[occurring[0]])}, so there "
-            "is nothing to tell apart. Add rows of another class."
+            "is nothing to tell apart. Add rows of another class, or to evaluate a batch, name the "
+            "positive class."
         )
     return result
 

@@ -168,7 +168,9 @@ def _number_bin(cell: str, start: int, edges: int, saved: Saved) -> str:
         '"' + text.replace('"', '""') + '"' for text in ["", *(given or ("NA", "N/A", "?", "null"))]
     )
     under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{cell}))" if edges else "0"
-    return f'IF(OR(TRIM({cell}&"")={{{gaps}}}),0,IF(ISNUMBER({cell}),1+{under},NA()))'
+    numbers = saved.reading.missing_numbers if saved.reading else ()
+    more = "".join(f",{cell}={number!r}" for number in numbers)
+    return f'IF(OR(TRIM({cell}&"")={{{gaps}}}{more}),0,IF(ISNUMBER({cell}),1+{under},NA()))'
 
 
 def _level_bin(sheet: Any, number: int, cell: str, spellings: Spellings, line: Line) -> str:
@@ -178,6 +180,8 @@ def _level_bin(sheet: Any, number: int, cell: str, spellings: Spellings, line: L
     for row, (text, code) in enumerate(rows):
         sheet.write_row(row, 3 * number, [f"[{text}]", line.bin_of_code[code] - other])
     keys, steps = map(xl_col_to_name, (3 * number, 3 * number + 1))
+    for space in "\xa0\t":  # which TRIM does not know
+        cell = f'SUBSTITUTE({cell},_xlfn.UNICHAR({ord(space)})," ")'
     spans = (
         (1, len(spellings.exact), "TRIM({0})"),
         (len(spellings.exact) + 1, len(rows), "LOWER(TRIM({0}))"),

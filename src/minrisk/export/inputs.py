@@ -17,7 +17,6 @@ from minrisk.models.unseen import known_levels
 from minrisk.notices import unheard
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.values.gaps import USUAL_GAPS
-from minrisk.reading.values.numerals import parse
 from minrisk.reading.values.reader import ValueReader
 from minrisk.storage.model_file import Saved
 from minrisk.tables.columns import spelt_number
@@ -34,9 +33,7 @@ _TINY = 1e-5  # under this, exp(x) - 1 comes from its series
 def number_of(program: Arithmetic, saved: Saved, name: str) -> Value:
     """With the numbers that training was told mean a gap, such as 999."""
     value = program.number(name, name in saved.dates)
-    given = pl.Series((saved.reading and saved.reading.missing) or (), dtype=pl.String)
-    mark = (saved.reading and saved.reading.decimal) or "."
-    for gap in parse(given, mark).fill_null(parse(given, ".")).drop_nulls():
+    for gap in saved.reading.missing_numbers if saved.reading else ():
         value = (value <= gap).then((value >= gap).then(math.nan, value), value).named(name)
     return value
 
@@ -48,7 +45,7 @@ def spellings_of(saved: Saved, axis: Axis) -> Spellings:
     tried = {"", "NA", "na", *USUAL_GAPS, *(missing or ()), *TRUTHS, "1.0", "0.0"}
     for level in axis.levels:
         tried |= {level, level.upper(), level.title(), folded(level), level.lstrip("0") or level}
-        tried |= {unicodedata.normalize("NFD", level), level + ".0" * level.isdecimal()}
+        tried |= {unicodedata.normalize("NFD", level), level + ".0" * level.lstrip("-").isdecimal()}
     texts = sorted({text.strip() for text in tried if "\0" not in text})
     dialect = Dialect(missing=missing, exact_text=bool(rules and rules.exact_text))
     reader = ValueReader(dialect, unheard)

@@ -54,12 +54,15 @@ class SqlDialect:
 
 _SPACES = "' ' || {0}(9) || {0}(10) || {0}(13) || {0}(160)"
 _TRIMMED = "COALESCE({0}(CAST({{0}} AS TEXT), {1}), '')"
+# A moment with a zone counts in UTC, and one without as it stands, whatever the connection's zone.
+_AS_TEXT, _ZONE = "CAST({0} AS TEXT)", "':[0-9.]+ ?(Z|[+-][0-9:]+)$'"
 DIALECTS = {
     "duckdb": SqlDialect(
         "duckdb",
         number="NULLIF(CASE WHEN TYPEOF({0}) = 'VARCHAR' THEN CAST(NULLIF(TRIM(CAST({0} AS TEXT)), "
         "'') AS DOUBLE) ELSE CAST({0} AS DOUBLE) END, CAST('NaN' AS DOUBLE))",
-        date="EPOCH(CAST({0} AS TIMESTAMP)) / 86400",
+        date=f"CASE WHEN REGEXP_MATCHES({_AS_TEXT}, {_ZONE}) THEN EPOCH_US(CAST({_AS_TEXT} AS "
+        "TIMESTAMPTZ)) ELSE EPOCH_US(CAST({0} AS TIMESTAMP)) END / 86400e6",
         trimmed=_TRIMMED.format("TRIM", _SPACES.format("CHR")),
         least="LEAST",
         step="",
@@ -71,7 +74,9 @@ DIALECTS = {
         "postgres",
         number="CASE BTRIM(CAST({0} AS TEXT)) WHEN '' THEN NULL WHEN 'NaN' THEN NULL WHEN 'true' "
         "THEN 1 WHEN 'false' THEN 0 ELSE CAST(CAST({0} AS TEXT) AS DOUBLE PRECISION) END",
-        date="CAST(EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMP)) AS DOUBLE PRECISION) / 86400",
+        date=f"CAST(1e6 * CASE WHEN {_AS_TEXT} ~ {_ZONE} THEN EXTRACT(EPOCH FROM CAST({{0}} AS "
+        "TIMESTAMPTZ)) ELSE EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMP)) END AS DOUBLE PRECISION) "
+        "/ 86400e6",
         trimmed=_TRIMMED.format("BTRIM", _SPACES.format("CHR")),
         least="LEAST",
         step="MATERIALIZED ",
@@ -83,7 +88,7 @@ DIALECTS = {
         "sqlite",
         number="CASE WHEN TYPEOF({0}) <> 'text' OR TRIM({0}) GLOB '*[0-9]*' AND TRIM({0}) NOT GLOB "
         "'*[^0-9.eE+-]*' THEN CAST({0} AS REAL) END",
-        date="STRFTIME('%s', {0}) / 86400.0",
+        date="(STRFTIME('%s', {0}) * 1000 + SUBSTR(STRFTIME('%f', {0}), 4)) / 86400000.0",
         trimmed=_TRIMMED.format("TRIM", _SPACES.format("CHAR")),
         least="MIN",
         step="MATERIALIZED ",

@@ -30,8 +30,12 @@ class Change:
     after: float
 
 
-def changes(reference: Reference, counts: Floats, n_columns: int) -> list[Change]:
-    """`counts` has the new rows in each of the reference's cells."""
+def changes(
+    reference: Reference, counts: Floats, n_columns: int, worth: tuple[float, float]
+) -> list[Change]:
+    """`counts` has the new rows in each of the reference's cells. `worth` is how many independent
+    cases a row stands for, in training and now.
+    """
     before, labels, is_number = reference.counts, reference.labels, reference.edges is not None
     trained, filled = reference.spread.weights[1:].sum(), counts[1:].sum()
 
@@ -44,7 +48,8 @@ def changes(reference: Reference, counts: Floats, n_columns: int) -> list[Change
         total: tuple[float, float],
     ) -> Iterator[Change]:
         shares = ratio(old, total[0]), ratio(new, total[1])
-        surprise = _surprise(old, new, *total) * (np.abs(shares[1] - shares[0]) >= least)
+        surprise = _surprise(old * worth[0], new * worth[1], *np.multiply(total, worth))
+        surprise *= np.abs(shares[1] - shares[0]) >= least
         if (
             len(old)
             and min(total)

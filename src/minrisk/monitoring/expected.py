@@ -20,6 +20,7 @@ ASSUMPTION = (
 
 def expected_figures(
     posterior: Floats,
+    weights: Floats,
     weighing: Weighing,
     classes: tuple[Label, ...],
     positive: Label | None,
@@ -47,6 +48,7 @@ def expected_figures(
         }
     figures = {}
     for name, (top, bottom) in ratios.items():
+        top, bottom = top * weights[:, None], bottom * weights[:, None]
         if not (total := float((posterior * bottom).sum())):
             continue
         value = float((posterior * top).sum()) / total
@@ -57,16 +59,16 @@ def expected_figures(
         _, low, high = tested.get(name, (0, 0, 0))
         reach = math.hypot(Intervals().z * math.sqrt(max(variance, 0)), (high - low) / 2)
         low, high = value - reach, value + reach
-        bounds = (low, high) if name == "cost" else (max(low, 0.0), min(high, 1.0))
+        bounds = max(low, min(float(paid.min()), 0.0)), high if name == "cost" else min(high, 1.0)
         figures[name] = dict(zip(("value", "low", "high"), (value, *bounds)))
     return figures
 
 
-def class_mix(posterior: Floats, prior: Floats) -> Floats:
+def class_mix(posterior: Floats, weights: Floats, prior: Floats) -> Floats:
     """The likeliest mix if only the classes' shares have moved (Saerens and others, 2002)."""
     mix = prior
     for _ in range(_MOST_STEPS):
-        mix, before = shift_priors(posterior, prior, mix).mean(axis=0), mix
+        mix, before = weights @ shift_priors(posterior, prior, mix) / weights.sum(), mix
         if np.abs(mix - before).max() < _SETTLED:
             break
     return mix

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Integers, tally
+from minrisk.arrays import Array, Flags, Floats, Integers, ratio, tally
 from minrisk.densities.spread import Spread
 from minrisk.densities.terms import Axis
 from minrisk.explaining.typical import Typical, codes_on
 from minrisk.models.model import Model
+from minrisk.monitoring.calibration import BANDS, Calibration
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.levels import GAP, OTHER
 from minrisk.tables.table import Strings, Table
@@ -37,22 +38,39 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What `train` notes for `monitor`.
 
     `figures` has the test's value, low and high. `histograms` are of the numbers whose shape the
-    model does not keep by itself.
+    model does not keep by itself. `worth` is the number of independent cases for each unit of
+    weight, which is under 1 with a `group` column or survey weights.
     """
 
     figures: dict[str, tuple[float, float, float]] = {}
     histograms: tuple[Histogram, ...] = ()
+    calibration: Calibration = ()
+    group: str | None = None
+    worth: float = 1.0
+
+    def __post_init__(self) -> None:
+        if any(len(shares) != BANDS for shares in self.calibration):
+            raise ValueError("the calibration does not fit its bands")
 
 
-def histograms_of(model: Model, table: Table) -> tuple[Histogram, ...]:
+def worth_of(weights: Floats, groups: Array | None) -> float:
+    """Kish's effective number of cases over the total weight, with each group as one case."""
+    if groups is not None:
+        distinct, codes = np.unique(groups, return_inverse=True)
+        weights = tally(codes, weights, len(distinct))
+    return float(ratio(weights.sum(), weights @ weights))
+
+
+def histograms_of(model: Model, table: Table, weights: Floats) -> tuple[Histogram, ...]:
     found, plan = [], model.plan
-    table = table[np.arange(0, table.n_rows, table.n_rows // _MOST_ROWS + 1)]
+    some = np.arange(0, table.n_rows, table.n_rows // _MOST_ROWS + 1)
+    table, weights = table[some], weights[some]
     for column in plan.used_columns:
         if plan.kinds[column] in ("categorical", "text") or plan.recipe.model == "auto":
             continue
         x = numbers_of(table, (column,))[:, 0]
-        edges = tuple(quantile_edges(*distinct_values(x, np.ones(len(x))), _STORED_BINS).tolist())
-        counts = tally(codes_on(Axis(column, edges), x), None, len(edges) + 2)
+        edges = tuple(quantile_edges(*distinct_values(x, weights), _STORED_BINS).tolist())
+        counts = tally(codes_on(Axis(column, edges), x), weights, len(edges) + 2)
         found.append(Histogram(column, edges, tuple(counts.tolist())))
     return tuple(found)
 

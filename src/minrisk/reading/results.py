@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from minrisk.arrays import Array, Floats
-from minrisk.errors import MinriskError, quote
+from minrisk.errors import MinriskError, listed, quote
 from minrisk.notices import unheard
 from minrisk.reading.cells import find_column
 from minrisk.reading.targets import read_labels, typed_label
-from minrisk.reading.values.numerals import parse
+from minrisk.reading.values.numerals import mixed_units, parse
 from minrisk.reading.values.reader import ValueReader
+from minrisk.reading.values.scales import has_percents
 from minrisk.tables.labels import Label
 from minrisk.tables.spellings import folded
 from minrisk.wording import sentence_of
@@ -57,6 +58,16 @@ def read_numbers(
             "number, or leave those rows out."
         )
     return np.asarray(values[kept])
+
+
+def is_in_percent(cells: pl.DataFrame, name: str) -> bool:
+    """Whether the numbers have a percent sign. A mix with fractions is refused."""
+    text = find_column(cells, name, "to take as numbers")
+    if text.dtype != pl.String or not has_percents(text, text):
+        return False
+    if mixed := mixed_units(text):
+        raise MinriskError(f"Column {quote(name)} holds both {listed(mixed)}. Write all alike.")
+    return True
 
 
 def read_decisions(

@@ -6,6 +6,7 @@ import msgspec
 
 from minrisk.reading.dialect import DateOrder, DecimalMark
 from minrisk.reading.relations import Relations
+from minrisk.reading.values.numerals import numbers_among
 
 if TYPE_CHECKING:
     from minrisk.reading.cells import Cells
@@ -28,6 +29,10 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight: str | None = None
     """The column of survey weights, which were divided by `mean_weight`."""
     mean_weight: float = 1.0
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        return numbers_among(self.missing or (), self.decimal)
 
     @classmethod
     def of(cls, cells: "Cells", relations: Relations) -> "ReadingRules":

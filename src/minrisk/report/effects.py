@@ -165,7 +165,7 @@ def _curves(effect: Effect, shown: dict[int, str], ax: Axes) -> list[Any]:
     if effect.gap is not None:
         values += effect.gap[list(shown)].tolist()
         words = f"missing\n{percent(effect.gap_share)}"
-        ax.text(1.06, -0.03, words, transform=ax.transAxes, ha="center", va="top", fontsize=8)
+        ax.text(1.06, 0.02, words, transform=ax.transAxes, ha="center", va="bottom", fontsize=7)
     low, high = min(*values, -0.12), max(*values, 0.12)
     ax.set(xlim=(ends[0], ends[-1]), ylim=(low - 0.15 * (high - low), high + 0.06 * (high - low)))
     _as_factors(ax.yaxis)

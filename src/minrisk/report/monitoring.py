@@ -13,7 +13,7 @@ _PROMISES = {
     "kept": "is kept on the labelled rows",
     "broken": "is broken on the labelled rows",
     "unclear": "is missed on the labelled rows, though that could be chance",
-    "unchecked": "cannot be checked without labels",
+    "unchecked": "cannot be checked without labelled rows that it applies to",
 }
 
 
@@ -21,10 +21,14 @@ def monitoring_sentences(found: Figures) -> list[str]:
     drifted, total = found["drifted"], len(found["columns"])
     first = f"{len(drifted):,} of {total:,} columns have drifted: {listed(drifted, 5)}."
     sentences = [first if drifted else f"None of the {total:,} columns has drifted."]
+    if not drifted and (odd := [p["start"] for p in found.get("periods", ()) if p["drifted"]]):
+        sentences = [f"No column has drifted over all rows, but some have from {listed(odd, 3)}."]
     if found["rows_checked"] < found["rows"]:
         sentences.append(f"That is judged on {found['rows_checked']:,} rows, drawn at random.")
     if found["unchecked"]:
-        sentences.append(f"Free text is not checked: {listed(found['unchecked'])}.")
+        sentences.append(
+            f"Free text and mere amounts are not checked: {listed(found['unchecked'])}."
+        )
     if promise := found["promise"]:
         goal = f"a {promise['figure']} of at least {promise['target']:g}"
         sentences.append(f"The promise of {goal} {_PROMISES[promise['status']]}.")
@@ -32,7 +36,7 @@ def monitoring_sentences(found: Figures) -> list[str]:
     if kinds - {"distribution"}:
         sentences.append(
             "Gaps, new levels or far values often mean a fault in the data. The expected figures "
-            "are then too good."
+            "are then too good, and the class mix is off."
         )
     return sentences
 
@@ -50,7 +54,8 @@ def monitoring_sections(found: Figures) -> Iterator[Section]:
             named = [column["name"], percent(column["moves"])] if k == 0 else ["", ""]
             rows.append([*named, change["kind"], change_in_words(change)])
     if len(rows) > 1:
-        yield Section("Drift, by how much it moves the decisions", rows, "<><<")
+        note = "A distribution's shares leave out gaps, new levels and far values."
+        yield Section("Drift, by how much it moves the decisions", rows, "<><<", [note])
     sides = {
         "In training": found["training"],
         "Expected now": found["expected"],

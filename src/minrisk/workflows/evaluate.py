@@ -10,9 +10,9 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs, actions_of, as_costs, cost_columns
+from minrisk.decisions.costs import UNDECIDED, Costs, actions_of, as_costs, cost_columns
 from minrisk.decisions.decide import decide, given_amounts
-from minrisk.decisions.prices import Prices
+from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.grouping import grouping_of
@@ -32,7 +32,9 @@ from minrisk.evaluation.outcomes import (
     with_predicted_classes,
 )
 from minrisk.evaluation.raters import Raters
-from minrisk.tables.labels import Label, Labels, plain
+from minrisk.evaluation.score_columns import by_class, column_names_of
+from minrisk.tables.labels import Label, Labels, plain, sorted_classes
+from minrisk.tables.spellings import look_alikes
 from minrisk.wording import refusal
 from minrisk.workflows.evaluation import Evaluation
 
@@ -65,7 +67,7 @@ def evaluate(
     Args:
         truth: [rows] labels, or [rows, raters] where people disagree; None marks no vote.
         scores: [rows], higher for the positive class; or [rows, classes], as from `predict_proba`.
-            A frame's columns are matched by name if they are named `<class>` or `p_<class>`.
+            A frame's columns are matched by name if they are named like `<class>` or `p_<class>`.
         predicted: [rows] decisions, or a `decide` result. "undecided" marks a rejected row.
             Without them, scores of at least `threshold` are flagged; scores for over two classes,
             or with no positive one, give the action with the least expected cost.
@@ -102,14 +104,18 @@ def evaluate(
         return _of_counts(counts, positive, rule, intervals, costs is not None)
     if scores is None and predicted is None:
         raise MinriskError("There is nothing to judge. Give scores, predictions or both.")
-    given = in_groups(
-        read_truth(truth, sample_weight, vote_share, positive), groups, survey_weights
-    )
+    lone = positive is not None or classes is not None
+    given = read_truth(truth, sample_weight, vote_share, positive, lone=lone)
+    given = in_groups(given, groups, survey_weights)
     choices = None if predicted is None else Choices.of(given.decisions(predicted))
     if vote_share is not None and choices:
         given = _with_other_class_named(given, choices, rule)
     labels = given.labels
-    values = None if scores is None else given.scores(scores, by_name=classes is None)
+    values = None if scores is None else given.scores(scores, by_name=False)
+    if classes is None and values is not None and values.ndim == 2:
+        classes, values = by_class(column_names_of(scores), values, labels.classes)
+    if classes is None and labels.n_classes == 1:
+        classes = _both_classes(labels.classes[0], plain(positive), choices)
     if classes is not None:
         labels = labels.among(tuple(dict.fromkeys(map(plain, classes))))
     elif choices and (values is None or values.ndim == 1):
@@ -163,6 +169,16 @@ def evaluate(
         _segmenting=None if by is None else given.segments(by, survey_weights),
         _focus=focus_of(outcomes, labels, label),
     )
+
+
+def _both_classes(only: Label, positive: Label, choices: Choices | None) -> tuple[Label, ...]:
+    """For a batch whose rows are all of one class."""
+    named = {only, positive, *(choices.actions if choices else ())} - {UNDECIDED}
+    if len(named) == 1:
+        named.add(f"not {only}" if isinstance(only, str) else type(only)(not only))
+    if pair := look_alikes(named):
+        raise MinriskError(f"The classes would be {listed(pair)}. Spell them alike.")
+    return sorted_classes(named)
 
 
 def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Truth:

@@ -6,6 +6,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs, actions_of, cost_columns
 from minrisk.decisions.decide import Decision, decide
@@ -63,6 +65,9 @@ def evaluate_file(file: Path | None, options: Mapping[str, Any], notify: Notify)
     for name, (e, chosen) in judged.items():
         if chosen and chosen.threshold is None:
             notify(Notice("promise-refused", name=name))
+        is_cut = e.threshold is not None and options["threshold"] is None and not chosen
+        if is_cut and (highest := float(rows.classifiers[name]["scores"].max())) > 1:
+            notify(Notice("no-probabilities", name, highest=highest))
         others = {f"p_{label}": label for label in e.classes if label != e.positive}
         if name in others and e.threshold is not None:
             notify(Notice("other-class-score", name, positive=e.positive, other=others[name]))
@@ -73,13 +78,20 @@ def evaluate_file(file: Path | None, options: Mapping[str, Any], notify: Notify)
 
 
 def _positive(rows: EvaluatedRows, options: Mapping[str, Any]) -> Label | None:
-    return None if options["positive"] is None else typed_label(options["positive"], rows.classes)
+    if options["positive"] is None:
+        return None
+    classes = rows.classes
+    if len(classes) == 1 and classes[0] in (0, 1):  # the positive class may be the absent one
+        classes = (*classes, type(classes[0])(not classes[0]))
+    return typed_label(options["positive"], classes)
 
 
 def _judge(
     rows: EvaluatedRows, given: dict[str, Any], costs: Costs | None, options: Mapping[str, Any]
 ) -> tuple[Evaluation, Threshold | None]:
     positive, threshold, chosen = _positive(rows, options), options["threshold"], None
+    if rows.percents and threshold is not None and threshold > 1:  # given in percent too
+        threshold /= 100
     goal = {
         name: options[name] for name in ("min_precision", "min_recall", "beta") if options[name]
     }
@@ -94,7 +106,10 @@ def _judge(
             )
         if options["min_precision"] or options["min_recall"]:
             goal["confidence"] = options["confidence"]
-        chosen = choose_threshold(**rows.common, **given, positive=positive, **goal)
+        own = given["scores"]
+        if own.ndim == 2:  # the truth may lack some of their classes
+            own = pl.DataFrame(own, [f"p_{label}" for label in rows.classes], orient="row")
+        chosen = choose_threshold(**rows.common, scores=own, positive=positive, **goal)
         threshold = chosen.threshold
     common = rows.common | {name: options[name] for name in ("confidence", "interval", "seed")}
     threshold = 0.5 if threshold is None else threshold

@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.arrays import Floats
+from minrisk.evaluation.score_columns import named_classes
 from minrisk.notices import Notice, Notify
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import find_column, open_cells
 from minrisk.reading.dialect import Expected
 from minrisk.reading.relations import read_groups
-from minrisk.reading.results import read_decisions, read_numbers, read_votes
-from minrisk.tables.labels import Label
+from minrisk.reading.results import is_in_percent, read_decisions, read_numbers, read_votes
+from minrisk.tables.labels import Label, sorted_classes
 from minrisk.wording import refusal
+
+_ROUNDING = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class EvaluatedRows:
     classes: tuple[Label, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)
     """Those that only `evaluate` takes."""
+    percents: bool = False
+    """Whether scores had a percent sign, and were divided by 100."""
 
 
 def read_rows(
@@ -45,8 +51,9 @@ def read_rows(
             notify(Notice("no-votes", count=np.count_nonzero(~kept)))
         common = {"truth": votes[kept] if votes.shape[1] > 1 else np.array(votes[kept, 0].tolist())}
     else:
+        shares = read_numbers(cells, options["vote_share"], "the votes", reader, kept)
         common = {
-            "vote_share": read_numbers(cells, options["vote_share"], "the votes", reader, kept)
+            "vote_share": shares / (100 if is_in_percent(cells, options["vote_share"]) else 1)
         }
         positive = options["positive"]
         classes = (0, 1) if positive in (None, "1") else (f"not {positive}", positive)
@@ -62,19 +69,37 @@ def read_rows(
     scores = {
         name: read_numbers(cells, name, "the scores", reader, kept) for name in options["score"]
     }
-    if set(scores) == set(by_class := [f"p_{label}" for label in classes]):
-        scores = {"probabilities": np.column_stack([scores[name] for name in by_class])}
+    percents = [name for name in scores if is_in_percent(cells, name)]
+    scores |= {name: scores[name] / 100 for name in percents}
+    named = _of_all_classes(scores, classes)
+    if named:
+        classes = sorted_classes(set(named))
+        table_of_scores = np.column_stack(list(scores.values()))
+        scores = {"probabilities": table_of_scores[:, list(map(named.index, classes))]}
     decisions = {
         name: read_decisions(cells, name, classes, reader, kept) for name in options["predicted"]
     }
     table = carried.table_of(cells.filter(kept), reader, np.flatnonzero(kept))
     extras = carried.as_arguments(table, reader)
+    if named and options["truth"]:
+        extras["classes"] = classes
     if scores and decisions:
         if len(scores) > 1 or len(decisions) > 1:
             raise refusal("To compare classifiers, give only {--score} or only {--predicted}.")
         both = {"scores": scores.popitem()[1], "predicted": decisions.popitem()[1]}
-        return EvaluatedRows(common, {options["predicted"][0]: both}, classes, extras)
+        return EvaluatedRows(
+            common, {options["predicted"][0]: both}, classes, extras, bool(percents)
+        )
     key = "scores" if scores else "predicted"
-    return EvaluatedRows(
-        common, {name: {key: own} for name, own in (scores or decisions).items()}, classes, extras
-    )
+    classifiers = {name: {key: own} for name, own in (scores or decisions).items()}
+    return EvaluatedRows(common, classifiers, classes, extras, bool(percents))
+
+
+def _of_all_classes(scores: dict[str, Floats], classes: tuple[Label, ...]) -> list[Label] | None:
+    """Each column's class, if they are one classifier's. Two classifiers' do not add up to 1."""
+    if len(scores) < 2 or not (named := named_classes(list(scores), classes)):
+        return None
+    totals = np.sum(list(scores.values()), axis=0)
+    adds_up = any(np.allclose(totals, whole, rtol=_ROUNDING) for whole in (1, 100))
+    is_ours = len(named) == len(classes) and all(name.startswith("p_") for name in scores)
+    return named if adds_up or is_ours or len(classes) > 2 else None

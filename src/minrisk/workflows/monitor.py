@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.arrays import Array, Floats, Integers, tally
+from minrisk.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import Weighing
 from minrisk.decisions.rule import weigh_by_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.metrics import Metrics
+from minrisk.monitoring.calibration import CALIBRATED, calibrated
 from minrisk.monitoring.drift import changes, undrifted
 from minrisk.monitoring.expected import ASSUMPTION, class_mix, expected_figures
-from minrisk.monitoring.reference import Baseline, Reference
-from minrisk.notices import Notice, NoticeTally
+from minrisk.monitoring.reference import Baseline, Reference, worth_of
+from minrisk.notices import Notice, NoticeTally, Notify
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import detached, joined
 from minrisk.reading.dialect import Dialect
-from minrisk.reading.relations import read_times
+from minrisk.reading.relations import read_groups, read_times, read_weights
+from minrisk.reading.results import plain_floats
 from minrisk.reading.targets import label_values, typed_label
 from minrisk.reading.values.reader import ValueReader
 from minrisk.reading.values.scales import is_dated
@@ -53,11 +55,15 @@ class _Rows:
     posterior: Floats
     truth: Array | None
     times: Floats | None
+    weights: Floats
+    groups: Array | None
 
     def __getitem__(self, rows: Integers) -> "_Rows":
         amounts = {name: own[rows] for name, own in self.amounts.items()}
-        truth, times = (None if own is None else own[rows] for own in (self.truth, self.times))
-        return _Rows(self.table[rows], amounts, self.posterior[rows], truth, times)
+        others = self.truth, self.times, self.groups
+        truth, times, groups = (None if own is None else own[rows] for own in others)
+        known = self.table[rows], amounts, self.posterior[rows]
+        return _Rows(*known, truth, times, self.weights[rows], groups)
 
 
 def monitored(
@@ -71,21 +77,24 @@ def monitored(
             unshaped
         )
         listener.notify(Notice("no-baseline", what=what))
-    model, tested = saved.model, (saved.baseline or Baseline()).figures
+    model, baseline = saved.model, saved.baseline or Baseline()
+    if model.plan.recipe.model not in CALIBRATED and len(baseline.calibration) != len(
+        model.classes
+    ):
+        listener.notify(Notice("uncalibrated"))
     result = {
         "file": source,
         **_judged(saved, rows, details=True),
         "rows": total,
         "rows_checked": rows.table.n_rows,
     }
-    result["unchecked"] = [name for name, holds in saved.needed.items() if holds == "text"]
+    result["unchecked"] = [n for n in saved.needed if n not in {r.name for r in saved.references}]
     result["assumption"] = ASSUMPTION
     result["training"] = {
-        name: dict(zip(("value", "low", "high"), own)) for name, own in tested.items()
+        name: dict(zip(("value", "low", "high"), own)) for name, own in baseline.figures.items()
     }
-    mixes = zip(
-        model.classes, model.prior.tolist(), class_mix(rows.posterior, model.prior).tolist()
-    )
+    live = class_mix(calibrated(rows.posterior, baseline.calibration), rows.weights, model.prior)
+    mixes = zip(model.classes, model.prior.tolist(), live.tolist())
     result["class_mix"] = [dict(zip(("class", "training", "live"), mix)) for mix in mixes]
     if rows.times is not None:
         result["periods"] = [
@@ -101,9 +110,11 @@ def _read(
     """Also the number of all rows, the data's name, and whether its times are dates."""
     model, notices, random = saved.model, NoticeTally(), np.random.default_rng(0)
     cells, wanted, _ = open_rows(saved, data, dialect, listener.notify, every_row=False)
-    target = (
-        matcher(dict(zip(cells.columns, cells.columns)))(saved.target) if saved.target else None
-    )
+    related = saved.reading and saved.reading.weight, saved.baseline and saved.baseline.group
+    find = matcher(dict(zip(cells.columns, cells.columns)))
+    target, weight, group = (find(name) if name else None for name in (saved.target, *related))
+    for name in (name for name in related if name and not find(name)):
+        listener.notify(Notice("no-relation", name))
     time = None if time is None else cells.find(time, "to take as the time")
     carried, reader = (
         Carried(row_amounts(saved.costs)).found_in(cells, None),
@@ -112,19 +123,16 @@ def _read(
     room = max(
         min(_MOST_ROWS, _MOST_CELLS // (len(cells.columns) + len(model.classes))), _FEWEST_ROWS
     )
-    extras = list(dict.fromkeys(filter(None, (target, time))))
+    extras = list(dict.fromkeys(filter(None, (target, time, weight, group))))
     parts, others, total = list[Table](), list[pl.DataFrame](), 0
     with listener.progress("Reading", len(cells.parts)) as advance:
         for chunk in cells.chunks(text={*wanted.text, *extras}):
             drawn = np.flatnonzero(random.random(chunk.height) * cells.rows < room)
             own = chunk[drawn]
-            table, amounts = (
-                wanted.table_of(own, reader),
-                carried.amounts_of(own, reader, total + drawn),
-            )
-            parts.append(
-                Table([*map(table.column, range(table.n_columns)), *amounts.values()], len(drawn))
-            )
+            table = wanted.table_of(own, reader)
+            amounts = [plain_floats(own[name], reader) for name in carried.amounts.values()]
+            columns = [*map(table.column, range(table.n_columns)), *map(as_column, amounts)]
+            parts.append(Table(columns, len(drawn)))
             others.append(detached(pl.DataFrame([own[name] for name in extras])))
             total += chunk.height
             advance()
@@ -132,12 +140,26 @@ def _read(
         listener.notify(notice)
     whole, other, width = joined_tables(parts), joined(others), len(wanted.names)
     table = Table(list(map(whole.column, range(width))), whole.n_rows, wanted.names)
-    amounts = {name: np.asarray(whole.column(width + k)) for k, name in enumerate(carried.amounts)}
+    filled = {
+        name: _filled(np.asarray(whole.column(width + k)), name, listener.notify)
+        for k, name in enumerate(carried.amounts)
+    }
     times = read_times(other[time], cells.reader) if time else None
     truth = _truth(other[target], cells.reader, model.classes) if target else None
     days = None if times is None else np.asarray(as_column(times), np.float64)
-    rows = _Rows(table, amounts, model.probabilities(table), truth, days)
+    weights = read_weights(other[weight], cells.reader) if weight else np.ones(table.n_rows)
+    groups = read_groups(other[group], cells.reader) if group else None
+    rows = _Rows(table, filled, model.probabilities(table), truth, days, weights, groups)
     return rows, total, cells.name, times is not None and is_dated(times)
+
+
+def _filled(amounts: Floats, name: str, notify: Notify) -> Floats:
+    """Lost cells are a fault to report, and so must not end the check."""
+    if (known := np.isfinite(amounts)).all():
+        return amounts
+    usual = float(np.median(amounts[known])) if known.any() else 0.0
+    notify(Notice("filled-amounts", name, count=np.count_nonzero(~known), usual=usual))
+    return np.where(known, amounts, usual)
 
 
 def _truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) -> Array:
@@ -158,22 +180,27 @@ def _judged(saved: Saved, rows: _Rows, *, details: bool) -> dict[str, Any]:
     columns = sorted(
         _columns(saved, rows, details), key=lambda c: (not c["drifted"], -(c.get("moves") or 0))
     )
-    tested = (saved.baseline or Baseline()).figures
+    baseline = saved.baseline or Baseline()
+    chances = calibrated(rows.posterior, baseline.calibration), rows.weights
     observed = _observed(saved, rows, weighing, positive)
     return {
         "rows": rows.table.n_rows,
         "drifted": [each["name"] for each in columns if each["drifted"]],
         **({"columns": columns, "positive": positive} if details else {}),
-        "expected": expected_figures(rows.posterior, weighing, classes, positive, tested),
+        "expected": expected_figures(*chances, weighing, classes, positive, baseline.figures),
         "observed": observed,
         "promise": _promise(saved, observed),
     }
 
 
 def _columns(saved: Saved, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
+    baseline = saved.baseline or Baseline()
+    worth = worth_of(rows.weights, rows.groups)
+    if baseline.group and rows.groups is None:
+        worth *= baseline.worth
     for reference in saved.references:
-        counts = tally(reference.cells_of(rows.table), None, len(reference.counts))
-        found = changes(reference, counts, len(saved.references))
+        counts = tally(reference.cells_of(rows.table), rows.weights, len(reference.counts))
+        found = changes(reference, counts, len(saved.references), (baseline.worth, worth))
         column = {
             "name": reference.name,
             "drifted": bool(found),
@@ -181,7 +208,7 @@ def _columns(saved: Saved, rows: _Rows, details: bool) -> Iterator[dict[str, Any
         }
         if details:
             before = tally(reference.cells, reference.spread.shares, len(counts)).tolist()
-            cells = zip(reference.labels, before, (counts / counts.sum()).tolist())
+            cells = zip(reference.labels, before, ratio(counts, counts.sum()).tolist())
             column["cells"] = [
                 dict(zip(("cell", "before", "after"), c)) for c in cells if any(c[1:])
             ]
@@ -205,8 +232,8 @@ def _moved(saved: Saved, rows: _Rows, reference: Reference) -> float:
 def _observed(
     saved: Saved, rows: _Rows, weighing: Weighing, positive: Label | None
 ) -> dict[str, Any] | None:
-    """On the rows that have a label, if those are of several classes."""
-    if rows.truth is None or len(set(rows.truth.tolist()) - {None}) < 2:
+    """On the rows that have a label."""
+    if rows.truth is None or not set(rows.truth[rows.weights > 0].tolist()) - {None}:
         return None
     known = np.flatnonzero(np.not_equal(rows.truth, np.array(None)))
     own, decided = rows[known], label_array(weighing.prices.choices)[weighing.chosen[known]]
@@ -215,6 +242,10 @@ def _observed(
         "data": own.amounts or None,
         "classes": saved.model.classes,
     }
+    if (own.weights != 1).any():
+        given |= {"sample_weight": own.weights, "survey_weights": True}
+    if own.groups is not None and (own.groups != own.groups[0]).any():
+        given["groups"] = own.groups
     e = evaluate(rows.truth[known].tolist(), own.posterior, decided, positive, **given)
     return {"rows": len(known)} | {name: each.to_dict() for name, each in main_figures(e).items()}
 

@@ -38,7 +38,7 @@ class Monitoring:
         return render(
             "monitoring.html",
             path,
-            title=f"Monitoring {Path(found['file']).name}",
+            title=f"Monitoring: {Path(found['file']).name}",
             subtitle=f"{found['rows']:,} rows, against those that the model was trained on.",
             sentences=monitoring_sentences(found),
             sections=list(monitoring_sections(found)),

@@ -19,7 +19,8 @@ from minrisk.evaluation.inputs import find_positive
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import ModelName, Recipe, Scale, Transform
-from minrisk.monitoring.reference import Baseline, histograms_of
+from minrisk.monitoring.calibration import CALIBRATED, Calibration, calibration_of
+from minrisk.monitoring.reference import Baseline, histograms_of, worth_of
 from minrisk.notices import Notice, Notify
 from minrisk.reading.cells import Cells
 from minrisk.reading.dataset import open_for_training
@@ -156,7 +157,13 @@ def _train(data: object, dialect: Dialect, request: Request, listener: Listener)
     for notice in *fallback_notices(model.plan), *caveats:
         notify(notice)
     figures = {name: (x.value, x.low, x.high) for name, x in main_figures(evaluation).items()}
-    baseline = Baseline(figures, histograms_of(model, tested.table))
+    calibration: Calibration = ()
+    if model.plan.recipe.model not in CALIBRATED and evaluation._truth:
+        assert evaluation._scores is not None
+        calibration = calibration_of(evaluation._scores, evaluation._truth)
+    worth = worth_of(tested.labels.weights, tested.labels.groups)
+    histograms = histograms_of(model, tested.table, tested.labels.weights)
+    baseline = Baseline(figures, histograms, calibration, relations.group, worth)
     saved = Saved(model, rule, target, reading, positive=label, baseline=baseline)
     scope = replace(scope, caveats=tuple(caveats))
     counts = rows.count, tested.fitted_rows

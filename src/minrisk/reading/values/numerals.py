@@ -1,5 +1,7 @@
 """Numbers as people write them: with thousands separators, units and either decimal mark."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from minrisk.reading.dialect import DecimalMark
@@ -74,3 +76,9 @@ def mark_of(cells: pl.DataFrame) -> tuple[DecimalMark | None, str | None]:
     mark: DecimalMark | None = "." if by_point > by_comma else "," if by_comma > by_point else None
     unclear = text.filter(point & comma & text.str.contains(".", literal=True))
     return mark, unclear[0] if len(unclear) else None
+
+
+def numbers_among(texts: Collection[str], mark: DecimalMark | None) -> list[float]:
+    """Those that are numbers by the mark, or else by the point."""
+    given = pl.Series(list(texts), dtype=pl.String)
+    return parse(given, mark or ".").fill_null(parse(given, ".")).drop_nulls().to_list()

@@ -11,7 +11,13 @@ from minrisk.notices import Notice, Notify, unheard
 from minrisk.reading.dialect import DateOrder, DecimalMark, Dialect
 from minrisk.reading.values.dates import as_dates, read_days
 from minrisk.reading.values.gaps import is_na_a_category, without_gaps
-from minrisk.reading.values.numerals import THOUSANDS_OR_NOT, mixed_units, parse, plain_numbers
+from minrisk.reading.values.numerals import (
+    THOUSANDS_OR_NOT,
+    mixed_units,
+    numbers_among,
+    parse,
+    plain_numbers,
+)
 from minrisk.reading.values.scales import check_dates, has_percents, is_dated, note_percents
 from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
 from minrisk.wording import refusal
@@ -139,9 +145,8 @@ class ValueReader:
     def _without_given_gaps(self, cells: pl.Series) -> pl.Series:
         if not self.dialect.missing or not cells.dtype.is_numeric():
             return cells
-        given = pl.Series(self.dialect.missing)
-        gaps = parse(given, self.dialect.decimal or ".").fill_null(parse(given, ".")).drop_nulls()
-        return cells.set(cells.cast(pl.Float64).is_in(gaps.to_list()).fill_null(False), None)
+        gaps = numbers_among(self.dialect.missing, self.dialect.decimal)
+        return cells.set(cells.cast(pl.Float64).is_in(gaps).fill_null(False), None)
 
     def _report_strays(self, stray: pl.Series, readable: int) -> None:
         if len(stray) >= 5 and len(stray) > readable:
