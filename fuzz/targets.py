@@ -26,7 +26,10 @@ TABLES = [
     b"sep=;\r\nTitle;;\r\na;a;\r\n1.234,5 \x80;13.01.2024;WAHR\r\nTotal;(7);12%\r\n",
     b"1 2 ?\n3 4 01/13/2024\n",
     'k\tv\nham\t"é\nspam\t2024-01-02T03:04:05+01:00\n'.encode("utf-16"),
-    b'{"a": 1, "b": [1]}\n{"a": NaN, "c": "x"}\n',
+    b"n, a, b\nw,d,t\nHow?,When?,At?\n12 kg,03JAN21,7:45 pm,\n"
+    b"1E1,45-01-03,\0,\n,Total,\n\nSource: x",
+    b'"a" "b"\n"1" "R$ 3,50" "Mon, Jan-3rd-2021"\n"2" 4 21/01/03\n',
+    b'# c\n{"a": 1, "b": [1]}\n{"a": NaN, "c": "x"}\n',
 ]
 ARFF = b"""% c\n@relation r\n@attribute 'a b' real\n@attribute c {1,'x,y'}\n@attribute d date 'y'
 @attribute e string\n@data\n1.5,'x,y',"2024-01-01",'it\\'s' % c\n?,1,?,z\n{0 3, 3 w}\n"""

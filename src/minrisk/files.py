@@ -9,6 +9,15 @@ from typing import BinaryIO
 
 from minrisk.errors import MinriskError
 
+_ENDINGS = (
+    "csv tsv jsonl ndjson json xlsx xlsm xlsb xls ods numbers parquet pq arff feather arrow ipc "
+    "orc avro db db3 sqlite sqlite3 duckdb mdb accdb dbf sql pkl pickle joblib npy npz h5 hdf5 "
+    "mat sav dta rds rdata rda sas7bdat xpt minrisk onnx zip bz2 xz zst lz4 7z rar tar tgz html "
+    "htm xml yaml yml toml pdf doc docx odt rtf pptx png jpg jpeg svg py ipynb"
+)
+FORMAT_ENDINGS = {f".{ending}" for ending in _ENDINGS.split()}
+"""Those that promise a format, so that nothing else may be written under them."""
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:

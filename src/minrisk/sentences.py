@@ -15,8 +15,17 @@ SENTENCES = {
     "quotes enclose the break. If those quotes are stray, give {--quote none}.",
     "ragged-rows": "Ragged rows of {source} are {done}: line {lines}.",
     "repeated-header": "{count:,} row(s) repeat the header and are left out.",
-    "total-row": "The last row starts with {word!r} and is left out as a total. {--keep-totals} "
-    "keeps it.",
+    "total-row": "A closing row with {word!r} is left out as a total. {--keep-totals} keeps it.",
+    "total-decided": "A closing row with {word!r} looks like a total, but is decided like any "
+    "other.",
+    "total-class": "Column {column} has the class {word!r}. If those rows are sums, delete them.",
+    "further-headers": "{source}: {count} row(s) under the header are taken as more of it, and "
+    "left out. {--keep-totals} keeps them.",
+    "notes-below": "{source}: the lines from {text!r} on are taken as notes, and left out. "
+    "{--keep-totals} keeps them.",
+    "nul-bytes": "{source} has stray NUL bytes, which are dropped.",
+    "merged-cells": "{source} has merged cells, which hold only for their first row. Save it as "
+    "xlsx, where they hold for all.",
     "streamed": "The data is read part by part. The columns' ranges and gaps are a sample's.",
     "partly-described": "The file has about {rows:,} rows. This describes its start, middle and "
     "end.",
@@ -44,6 +53,18 @@ SENTENCES = {
     "Wrap the whole pipeline in MinRiskClassifier, not its last step.",
     "percent-amounts": "Column {column} has percent signs, and in the costs 12% counts as 12. For "
     "0.12, divide it by 100 there.",
+    "century": "Column {column} has years of two digits, and {digits} is read as {year}. If that "
+    "is the wrong century, write four digits.",
+    "year-first": "Column {column} has dates like {cell!r}, which are read with the year first.",
+    "maybe-year-first": "Column {column} has dates like {cell!r}, which are read with the year "
+    "last, but may have it first. If so: {--date-order ymd}",
+    "times": "Column {column} holds times such as 07:45, which is read as the number 7.75. If they "
+    "are no times: {--kind categorical}",
+    "look-alikes": "Column {column} looks like {what}, such as {cells:3}, but is not modelled as "
+    "such. If they are codes, say so with {--kind categorical}. Else write them plainly, in one "
+    "unit and type.",
+    "other-type": "Column {column} holds {found}, and in training it held {usual}. Convert it.",
+    "empty-column": "Column {column} is empty, and is left out.",
     "date-order": "Dates like {cell!r} are read as in training: {order}.",
     "spellings": "Column {column} has other spellings of the same values, and reads {pairs}. "
     "{--exact-text} keeps them apart.",

@@ -70,7 +70,7 @@ def test_reasons_priors_and_numeric_labels(run):
     Path("new.csv").write_text("x\n2\n3\n")
     run("train t.csv --target y --model naive --cost 1 0 1")
     result = read(run("predict t.minrisk new.csv --explain 1 --prior 0 0.2 --prior 1 0.8"))
-    assert result.reason_1[0] == "x = 2 (average): 55 times the odds of 0"  # e^4
+    assert result.reason_1[0] == "x = 2 (low): 55 times the odds of 0"  # e^4
     assert_close(result.p_1[1], 0.8)
 
 

@@ -59,7 +59,7 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
     from minrisk.workflows.evaluate_file import evaluate_file
 
     costs = costs_from(flags)
-    shared.check_output(report, file, costs.path)
+    shared.check_report(report, file, costs.path)
     _check_flags(file, flags)
     with progress("Evaluating"):
         judged = evaluate_file(file, flags | {"costs": costs}, listener().notify)

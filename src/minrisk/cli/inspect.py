@@ -47,7 +47,7 @@ def inspect(
     if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():
             raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
-        shared.check_output(report, path)
+        shared.check_report(report, path)
         result, show = {"file": str(path)} | describe_model(saved := load(path)), _show_model
         if report:
             from minrisk.workflows.effects import model_report

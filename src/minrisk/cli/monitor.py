@@ -47,7 +47,7 @@ def monitor(
     from minrisk.workflows.monitor import monitored
     from minrisk.workflows.monitoring import Monitoring
 
-    shared.check_output(report, model_file, *shared.input_files(files))
+    shared.check_report(report, model_file, *shared.input_files(files))
     found = monitored(load(model_file), files, dialect, listener(), time)
     if report:
         Monitoring(found).to_html(report)

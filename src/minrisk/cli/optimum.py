@@ -76,7 +76,7 @@ def optimum(
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = Problem.from_toml(name) if is_file else Problem.named(name)
     given, heard = costs_from(flags), listener()
-    shared.check_output(report, Path(name), given.path, *predictions)
+    shared.check_report(report, Path(name), given.path, *predictions)
     costs = given.read(None, heard.notify).for_classes(problem.classes)
     if write_sample:
         if classifiers or predictions or report or costs or len(sizes) > 1:

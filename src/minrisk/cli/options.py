@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from minrisk.errors import MinriskError, once_each
+from minrisk.files import FORMAT_ENDINGS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,7 +67,7 @@ prior_option = flag(
 
 
 def input_files(paths: Sequence[Path]) -> list[Path]:
-    from minrisk.reading.cells import files_at
+    from minrisk.reading.folders import files_at
 
     return files_at(paths)
 
@@ -80,6 +81,21 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         raise MinriskError(f"The output {output} {fault}. Choose another path.")
     if output.is_file() and any(path and _is_same(output, path) for path in inputs):
         raise MinriskError(f"The output {output} is also an input. Choose another path.")
+
+
+def check_report(report: Path | None, *inputs: Path | None) -> None:
+    """A report replaces only another page."""
+    check_output(report, *inputs)
+    if report is None or report.suffix.lower() in (".html", ".htm"):
+        return
+    with_content = report.is_file() and report.stat().st_size > 0
+    if with_content and os.access(report, os.R_OK):
+        with report.open("rb") as stream:
+            with_content = not stream.read(100).lower().lstrip().startswith(b"<!doctype html")
+    if with_content or report.suffix.lower() in FORMAT_ENDINGS:
+        raise MinriskError(
+            f"The report is a web page, and {report} is none. End the name in .html."
+        )
 
 
 def check_model_output(output: Path, *inputs: Path | None) -> None:

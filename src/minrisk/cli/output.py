@@ -44,9 +44,16 @@ def heading(text: str) -> None:
 
 def show_json(result: object) -> None:
     """Print the result as one JSON object, in which an undefined figure is null."""
+    import json
+
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(result)))
+    data = msgspec.json.format(msgspec.json.encode(result))
+    if sys.stdout.isatty():  # JSON escapes only ASCII's control characters
+        data = "".join(
+            c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in data.decode()
+        ).encode()
+    click.echo(data)
 
 
 def show(result: object, as_json: bool, *lines: str) -> None:

@@ -23,14 +23,14 @@ _reading_options = together(
         ["stop", "fill", "skip"],
     ),
     flag("--decimal", "The decimal mark.", [".", ","]),
-    flag("--date-order", "For dates like 01/02/2024.", ["dmy", "mdy"]),
+    flag("--date-order", "For dates like 01/02/2024 or 24/02/01.", ["dmy", "mdy", "ymd"]),
     flag(
         "--missing TEXT",
         "What means missing, beside a blank and in place of ?, NA, null and the like.",
         multiple=True,
     ),
     flag("--exact-text", "Keep values apart that differ in case or spaces.", is_flag=True),
-    flag("--keep-totals", "Keep a last row that starts with 'Total'.", is_flag=True),
+    flag("--keep-totals", "Keep rows that look like totals or further headers.", is_flag=True),
 )
 # Click makes the options only for a command. Each table command then lists them after its own.
 _OPTIONS = click.command()(_reading_options(lambda: None)).params

@@ -88,7 +88,7 @@ def train(
     output = output or _model_path(files[0])
     inputs = shared.input_files([*files, *filter(None, [flags["test"]])])
     shared.check_model_output(output, costs.path, *inputs)
-    shared.check_output(report, costs.path, *inputs)
+    shared.check_report(report, costs.path, *inputs)
     if report and report.resolve() == output.resolve():
         raise MinriskError("The report and the model have the same path. Give each its own.")
     trained = run_training(files, dialect, request, listener())

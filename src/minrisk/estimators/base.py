@@ -22,6 +22,7 @@ from minrisk.estimators.inputs import (
     table_for,
     training_labels,
 )
+from minrisk.estimators.surprises import against_training, in_training
 from minrisk.explaining.effects import importances
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
@@ -147,7 +148,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """
         model = self._fitted
         classes: Array = self.classes_
-        return classes[model.most_probable(table_for(self, model.plan, X), priors)]
+        return classes[model.most_probable(self._checked(X), priors)]
 
     @lazy_on_dask
     @on_own_threads
@@ -162,7 +163,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         array([[0.9, 0.1]])
         """
         model = self._fitted
-        return model.probabilities(table_for(self, model.plan, X), priors)
+        return model.probabilities(self._checked(X), priors)
 
     @lazy_on_dask
     @on_own_threads
@@ -174,7 +175,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         array([[-2000.,     0.]])
         """
         model = self._fitted
-        return model.log_probabilities(table_for(self, model.plan, X), priors)
+        return model.log_probabilities(self._checked(X), priors)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`.
@@ -198,7 +199,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         array([[[ 2., -2.]]])
         """
         model = self._fitted
-        return shown(explain(model, table_for(self, model.plan, X), priors), X)
+        return shown(explain(model, self._checked(X), priors), X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, whole or not at all. `minrisk.load` has an example."""
@@ -234,7 +235,15 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return self._fitted.refit_reason is not None
 
     def _first_fitted(self, model: Model, table: Table) -> Model:
+        for notice in in_training(model, table, self.kinds):
+            warn(notice)
         return model
+
+    def _checked(self, X: Any) -> Table:
+        table = table_for(self, self._fitted.plan, X)
+        for notice in against_training(self._fitted, table):
+            warn(notice)
+        return table
 
     @property
     def _fitted(self) -> Model:

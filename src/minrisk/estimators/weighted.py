@@ -69,4 +69,4 @@ class BayesClassifier(BayesEstimator):
     def _first_fitted(self, model: Model, table: Table) -> Model:
         for notice in fallback_notices(model.plan):
             warn(notice)
-        return with_column_evidence(model, table, most_rows=100)
+        return with_column_evidence(super()._first_fitted(model, table), table, most_rows=100)

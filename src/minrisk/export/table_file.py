@@ -1,6 +1,8 @@
 """Write results, chunk by chunk, so that a spreadsheet shows users' text as text."""
 
+import datetime as dt
 import gzip
+import io
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,12 +14,13 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from minrisk.errors import MinriskError
-from minrisk.files import replacing
+from minrisk.files import FORMAT_ENDINGS, replacing
+from minrisk.reading.stacking import stacked
+from minrisk.words import printable
 
 Chunks = Iterable[pl.DataFrame]
 Writer = Callable[[Chunks, BinaryIO], None]
 
-_OTHER_FORMATS = {".xls", ".ods", ".json", ".zip", ".arff", ".bz2", ".xz", ".zst", ".minrisk"}
 # What a spreadsheet would run: a leading = + - @ with more behind it, unless it is a plain number.
 _FORMULA = r"^[\s]*[=+\-@][\s\S]"
 _NUMBER = r"^\s*[+-][\d.,\s]*\d(?:[eE][+-]?\d+)?\s*%?\s*$"
@@ -33,7 +36,7 @@ def writer_for(path: Path, formats: Mapping[str, str] | None = None) -> Writer:
     suffix = path.suffix.lower()
     if suffix == ".gz":
         return partial(_write_packed, writer_for(path.with_suffix(""), formats))
-    if suffix in _OTHER_FORMATS:
+    if suffix in FORMAT_ENDINGS - {".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson"}:
         raise MinriskError(
             f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .xlsx, "
             ".parquet or .jsonl."
@@ -54,9 +57,10 @@ def write_file(chunks: Chunks, path: Path, formats: Mapping[str, str] | None = N
 
 def write_csv(chunks: Chunks, stream: BinaryIO, separator: str = ",") -> None:
     """In UTF-8, with an apostrophe before any cell that would be taken for a formula."""
+    defused = _for_terminal if stream.isatty() else _defused
     for number, frame in enumerate(chunks):
-        names = pl.DataFrame([_defused(pl.Series(frame.columns)).to_list()], orient="row")
-        rows = pl.DataFrame([_defused(cells).alias(str(j)) for j, cells in enumerate(frame)])
+        names = pl.DataFrame([defused(pl.Series(frame.columns)).to_list()], orient="row")
+        rows = pl.DataFrame([defused(cells).alias(str(j)) for j, cells in enumerate(frame)])
         for part in [names] * (number == 0) + list(rows.iter_slices(50_000)):
             rest = memoryview(part.write_csv(include_header=False, separator=separator).encode())
             while rest:  # an unbuffered stream may take only a part
@@ -76,6 +80,12 @@ def _defused(cells: pl.Series) -> pl.Series:
     text = _as_text(cells)
     risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
     return ("'" + text).zip_with(risky, text) if risky.any() else text
+
+
+def _for_terminal(cells: pl.Series) -> pl.Series:
+    if (cells := _defused(cells)).dtype != pl.String:
+        return cells
+    return pl.Series([cell and printable(cell) for cell in cells], dtype=pl.String)
 
 
 def _write_packed(write: Writer, chunks: Chunks, stream: BinaryIO) -> None:
@@ -98,23 +108,36 @@ def _staged(stream: BinaryIO) -> Iterator[Path]:
             shutil.copyfileobj(finished, stream)
 
 
+@contextmanager
+def _as_os_error(kind: type[Exception]) -> Iterator[None]:
+    """The libraries report a full disk by errors of their own."""
+    try:
+        yield
+    except kind as error:
+        raise OSError(str(error).partition("\n")[0]) from None
+
+
 def _write_parquet(chunks: Chunks, stream: BinaryIO) -> None:
     """Polars cannot append, but it can stream several files into one."""
     with _staged(stream) as whole:
         parts = []
         for number, frame in enumerate(chunks):
-            frame.write_parquet(path := whole.with_name(str(number)), compression="lz4")
+            with _as_os_error(pl.exceptions.PolarsError):
+                frame.write_parquet(path := whole.with_name(str(number)), compression="lz4")
             parts.append(pl.scan_parquet(path, glob=False))
-        pl.concat(parts, how="vertical_relaxed").sink_parquet(whole)
+        with _as_os_error(pl.exceptions.PolarsError):
+            stacked(parts).sink_parquet(whole)
 
 
 def _write_workbook(formats: Mapping[str, str], chunks: Chunks, stream: BinaryIO) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     with _staged(stream) as whole:
         options = {"constant_memory": True, "tmpdir": str(whole.parent), "nan_inf_to_errors": True}
         options |= {"remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-        with Workbook(whole, options) as book:
+        packed = io.BytesIO()  # on a full disk, an archive in a file would fail again at exit
+        with _as_os_error(FileCreateError), Workbook(packed, options) as book:
             sheet, row = book.add_worksheet(), 0
             # `write` would make formulas and links of text.
             sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
@@ -132,6 +155,7 @@ def _write_workbook(formats: Mapping[str, str], chunks: Chunks, stream: BinaryIO
                     sheet.write_row(row, 0, cells)
                     row += 1
                 sheet.autofilter(0, 0, row - 1, frame.width - 1)
+        whole.write_bytes(packed.getbuffer())
 
 
 def _width_of(cells: pl.Series) -> int:
@@ -143,12 +167,14 @@ def _width_of(cells: pl.Series) -> int:
 
 
 def _fit_for_sheet(frame: pl.DataFrame, rows_before: int) -> pl.DataFrame:
-    """Excel keeps 15 digits, so longer whole numbers become text."""
+    """Excel keeps 15 digits, and no day before March 1900, so such columns become text."""
 
     def is_native(cells: pl.Series) -> bool:
         if cells.dtype.is_integer():
             return bool((cells.cast(pl.Float64).abs() < 1e15).all())
-        return cells.dtype.is_float() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime)
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return bool((cells.dt.date() >= dt.date(1900, 3, 1)).all())
+        return cells.dtype.is_float() or cells.dtype == pl.Boolean
 
     frame = pl.DataFrame([cells if is_native(cells) else _as_text(cells) for cells in frame])
     texts = [cells for cells in frame if cells.dtype == pl.String]

@@ -18,6 +18,7 @@ from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import run_all
 from minrisk.summaries.summary import Summary
 from minrisk.tables.labels import Label
+from minrisk.tables.levels import LevelIndex
 from minrisk.tables.priors import shares_of
 from minrisk.tables.table import Table
 
@@ -54,6 +55,16 @@ class Model:
         return tuple(
             factor.density(part, self.settings.smoothing, self.classes) for factor, part in parts
         )
+
+    @cached_property
+    def categories(self) -> dict[int, tuple[tuple[str, ...], LevelIndex]]:
+        """The known levels of each categorical column, and their index."""
+        return {
+            column: (known, LevelIndex((known,), aliases=True))
+            for factor, statistic in zip(self.plan.factors, self.summary.statistics)
+            for column, known in zip(factor.columns, getattr(statistic, "levels", ()))
+            if self.plan.kinds[column] == "categorical"
+        }
 
     def terms(self) -> list[Term]:
         """The model as plain data. With `log_prior`, they add up to each class's score."""

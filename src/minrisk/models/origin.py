@@ -10,12 +10,14 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         rows, classes: The weight and the number of classes that the plan was learnt on.
         enough_rows: From how many rows on more would hardly have changed the plan.
         evidence: Each used column's mean evidence on some of those rows, if it was measured.
+        dates: The columns that held dates, if that was noted.
     """
 
     rows: float
     classes: int
     enough_rows: int = 0
     evidence: tuple[float, ...] | None = None
+    dates: tuple[int, ...] | None = None
 
     def refit_reason(self, rows: float, classes: int) -> str | None:
         if self.enough_rows and classes > self.classes:

@@ -9,8 +9,8 @@ from minrisk.errors import did_you_mean
 from minrisk.models.model import Model
 from minrisk.notices import Notice
 from minrisk.tables.columns import as_strings
-from minrisk.tables.levels import UNSEEN, LevelIndex
-from minrisk.tables.table import Table
+from minrisk.tables.levels import UNSEEN, label_of
+from minrisk.tables.table import Column, Strings, Table
 
 _NOTABLE_SHARE = 0.1
 _MOST_SEARCHED = 1000  # known levels, for a near spelling
@@ -18,12 +18,7 @@ _MOST_SEARCHED = 1000  # known levels, for a near spelling
 
 def known_levels(model: Model) -> dict[int, tuple[str, ...]]:
     """For each categorical column."""
-    return {
-        column: known
-        for factor, statistic in zip(model.plan.factors, model.summary.statistics)
-        for column, known in zip(factor.columns, getattr(statistic, "levels", ()))
-        if model.plan.kinds[column] == "categorical"
-    }
+    return {column: known for column, (known, _) in model.categories.items()}
 
 
 class Unseen:
@@ -31,9 +26,16 @@ class Unseen:
 
     def __init__(self, model: Model) -> None:
         self._name_of, self._known = model.plan.name_of, known_levels(model)
-        self._indexes = {j: LevelIndex((known,), aliases=True) for j, known in self._known.items()}
+        self._indexes = {j: index for j, (_, index) in model.categories.items()}
         self._filled, self._new = Counter[int](), Counter[int]()
         self._examples: dict[int, list[str]] = {}
+
+    def are_known(self, table: Table) -> bool:
+        """A quick look: whether each column has a value that training spelt just so."""
+        return all(
+            any(map(index.holds, _labels(table.column(column))))
+            for column, index in self._indexes.items()
+        )
 
     def count(self, table: Table) -> None:
         for column, index in self._indexes.items():
@@ -57,3 +59,9 @@ class Unseen:
                 yield Notice(
                     "unseen-levels", self._name_of(column), count=count, filled=filled, **facts
                 )
+
+
+def _labels(column: Column) -> Iterator[str]:
+    if isinstance(column, Strings):
+        return (column.levels[code] for code in column.codes.tolist() if code >= 0)
+    return map(label_of, column.tolist())

@@ -1,13 +1,10 @@
 """One or more open files as one table of cells, to be read whole or piece by piece."""
 
-import glob
-import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from string import digits
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,16 +12,24 @@ import polars as pl
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.notices import Notice, Notify
 from minrisk.reading.dialect import DecimalMark, Dialect, Expected, Gaps, Piece, TableFile
-from minrisk.reading.extra_rows import without_headers, without_total
+from minrisk.reading.extra_rows import (
+    further_headers,
+    without_headers,
+    without_totals,
+)
+from minrisk.reading.folders import files_at, paths_in, with_folder_columns
 from minrisk.reading.formats.frame import open_frame
 from minrisk.reading.formats.header import numbered
 from minrisk.reading.formats.opening import open_file, text_names
+from minrisk.reading.stacking import stacked
 from minrisk.reading.values.gaps import without_gaps
 from minrisk.reading.values.numerals import mark_of
 from minrisk.reading.values.reader import ValueReader, unclear_mark
 from minrisk.runtime.threads import map_in_order
 from minrisk.tables.spellings import matcher
 from minrisk.wording import refusal
+
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +40,17 @@ class Part:
     gaps: Gaps
     names: Mapping[str, str]
     """The table's name for each of the file's columns, in the table's order."""
-    drops_headers: bool
-    drops_total: bool
+    every_row: bool
+    further_headers: int
+    may_have_totals: bool
 
     def read(self, notify: Notify, text: Collection[str] = ()) -> pl.DataFrame:
         """Read the rows. The columns in `text` stay as they were written."""
         gaps = {own: gap for own, gap in self.gaps.items() if self.names.get(own) not in text}
-        cells = self.piece(gaps, notify)
-        cells = without_headers(cells, notify) if self.drops_headers else cells
-        cells = without_total(cells, notify) if self.drops_total else cells
+        cells = self.piece(gaps, notify)[self.further_headers :]
+        cells = cells if self.every_row else without_headers(cells, notify)
+        if self.may_have_totals:
+            cells = without_totals(cells, notify, keep=self.every_row)
         if cells.columns == list(self.names.values()):
             return cells
         return pl.DataFrame([cells.get_column(own).alias(name) for own, name in self.names.items()])
@@ -97,7 +104,9 @@ def no_rows(source: str) -> MinriskError:
 
 def joined(chunks: Sequence[pl.DataFrame]) -> pl.DataFrame:
     try:
-        return pl.concat(chunks, how="vertical_relaxed", rechunk=False)
+        if all(chunk.dtypes == chunks[0].dtypes for chunk in chunks):
+            return pl.concat(chunks, rechunk=False)
+        return stacked([chunk.lazy() for chunk in chunks]).collect()
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0]
         raise MinriskError(
@@ -115,7 +124,11 @@ def find_name(columns: Sequence[str], name: str, purpose: str) -> str:
     if found := matcher(dict(zip(columns, columns)))(name):
         return found
     position = {"first": "1", "last": "-1"}.get(name, name)
-    if position.removeprefix("-").isdecimal() and 0 < abs(int(position[:9])) <= len(columns):
+    if (
+        position.removeprefix("-").isdecimal()
+        and len(position) < 20
+        and 0 < abs(int(position)) <= len(columns)
+    ):
         return columns[int(position) - (int(position) > 0)]
     raise MinriskError(f"There is no column {quote(name)} {purpose}. {suggest(name, columns)}")
 
@@ -138,55 +151,42 @@ def open_cells(
     `every_row` keeps repeated headers and totals. `usual` is the training file's dialect.
     """
     notify, usual = cache(notify), usual or Dialect()  # a file may be read more than once
-    paths = files_at(paths_in(data))
-    files = [open_file(path, given, expected or Expected(), notify) for path in paths]
+    paths = paths_in(data)
+    files = [
+        with_folder_columns(open_file(path, given, expected or Expected(), notify), path, paths)
+        for path in files_at(paths)
+    ]
     first = (files := files or [open_frame(data, given, notify)])[0]
     if paths and usual.separator != first.dialect.separator:
         usual = Dialect()
     mark = given.decimal or _mark(files, usual.decimal, notify)
     reader = ValueReader(replace(first.dialect, decimal=mark), notify, usual_order=usual.date_order)
+    columns = [
+        name
+        for name in first.probe.columns
+        if not _STORED_INDEX.fullmatch(name) or all(name in file.probe for file in files)
+    ]
     parts = []
     for file in files:
-        names, gaps = _aligned(file, first), _plain_numbers(file, reader.dialect)
+        names, gaps = _aligned(file, columns, first.name), _plain_numbers(file, reader.dialect)
+        headers = (
+            further_headers(file.probe) if file.dialect.header and not given.keep_totals else 0
+        )
+        if headers:
+            notify(Notice("further-headers", source=file.name, count=headers))
         for piece in file.pieces:
-            drops_total = piece is file.pieces[-1] and not (every_row or given.keep_totals)
-            parts.append(Part(piece, gaps, names, not every_row, drops_total))
+            has_totals = piece is file.pieces[-1] and not given.keep_totals
+            parts.append(
+                Part(piece, gaps, names, every_row, headers * (piece is file.pieces[0]), has_totals)
+            )
     name = first.name + f" and {len(files) - 1:,} more" * (len(files) > 1)
-    return Cells(name, first.probe.columns, parts, sum(file.rows for file in files), reader)
+    return Cells(name, columns, parts, sum(file.rows for file in files), reader)
 
 
-def paths_in(data: object) -> list[Path]:
-    """The paths in `data`: none, unless it is a path or a list of them."""
-    items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    if all(isinstance(item, str | os.PathLike) for item in items):
-        return [Path(item).expanduser() for item in items]
-    return []
-
-
-def files_at(paths: Sequence[Path]) -> list[Path]:
-    """The files at the paths. A folder or pattern gives its own by name, but no hidden ones."""
-    files = []
-    for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112, as `Path.is_dir` raises where this says no
-            found = [each for each in sorted(path.rglob("*")) if _is_data(each, path)]
-        elif not os.path.lexists(path) and any(sign in str(path) for sign in "*?["):
-            matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-            found = [each for each in map(Path, matches) if each.is_file()]
-        else:
-            found = [path]
-        if not found:
-            raise MinriskError(f"There is no file in or like {path}. Check the path.")
-        files += found
-    return files
-
-
-def _is_data(path: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-    return path.is_file() and not hidden and path.suffix != ".minrisk"
-
-
-def _aligned(file: TableFile, first: TableFile) -> dict[str, str]:
-    own, wanted = file.probe.columns, first.probe.columns
+def _aligned(file: TableFile, wanted: list[str], first: str) -> dict[str, str]:
+    own = [
+        name for name in file.probe.columns if name in wanted or not _STORED_INDEX.fullmatch(name)
+    ]
     if own == wanted:
         return dict(zip(own, own))
     find = matcher(dict(zip(own, own)))
@@ -194,7 +194,7 @@ def _aligned(file: TableFile, first: TableFile) -> dict[str, str]:
     if len(names) < max(len(own), len(wanted)):
         odd = [n for n in wanted if n not in names.values()] + [n for n in own if n not in names]
         raise MinriskError(
-            f"{file.name} and {first.name} differ in their columns: only one has {listed(odd, 3)}. "
+            f"{file.name} and {first} differ in their columns: only one has {listed(odd, 3)}. "
             "Give files of one table."
         )
     return names
@@ -235,11 +235,17 @@ def _plain_numbers(file: TableFile, dialect: Dialect) -> dict[str, str]:
     is_number = cells.cast(pl.Float64, strict=False).is_not_null().to_numpy()
     is_word = cells.is_not_null().to_numpy() & ~is_number
     is_gap = without_gaps(cells, None, numbers=True).is_null().to_numpy()
-    is_code = cells.str.contains(r"^0\d|^9\d{18}$|\d{20}$|^\s+$").fill_null(False).to_numpy()
+    is_code = (
+        cells.str.contains(r"^0\d|^9\d{18}$|\d{20}$|^\s+$|^[0-9]+E[0-9]+$")
+        .fill_null(False)
+        .to_numpy()
+    )
     plain = np.setdiff1d(column[is_number], column[is_code | (is_word & ~is_gap)])
     gaps = dict(zip(column[is_word].tolist(), cells.filter(is_word)))
     return {names[j]: gaps.get(j, "") for j in plain.tolist()}
 
 
-def is_unnamed_and_empty(cells: pl.Series) -> bool:
-    return not cells.count() and cells.name.rstrip(digits) == numbered(0)[:-1]
+def is_filler(cells: pl.Series) -> bool:
+    """Whether a column is empty and has no name, or is the index that pandas stored."""
+    is_unnamed = cells.name.rstrip(digits) == numbered(0)[:-1]
+    return (is_unnamed and not cells.count()) or bool(_STORED_INDEX.fullmatch(cells.name))

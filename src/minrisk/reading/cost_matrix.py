@@ -8,7 +8,7 @@ import polars as pl
 
 from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notice, Notify
-from minrisk.reading.cells import is_unnamed_and_empty, open_cells
+from minrisk.reading.cells import is_filler, open_cells
 from minrisk.reading.dialect import DecimalMark, Dialect, Expected
 from minrisk.reading.results import plain_floats
 from minrisk.reading.values.gaps import stripped, without_gaps
@@ -38,7 +38,7 @@ def read_cost_matrix(
             raise refusal(SENTENCES["cost-matrix"], about=about) from None
         raise
     reader = replace(cells.reader.quietly(), usual_dates=())
-    first, *actions = (c for c in columns if not is_unnamed_and_empty(c))
+    first, *actions = (c for c in columns if not is_filler(c))
     if first.name.casefold() in _ACTION_HEADINGS:
         raise MinriskError(
             f"The first column of {path} is {quote(first.name)}, so the matrix seems turned. "

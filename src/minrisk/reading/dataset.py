@@ -8,10 +8,11 @@ import polars as pl
 
 from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notice, Notify
-from minrisk.reading.cells import Cells, is_unnamed_and_empty, open_cells
+from minrisk.reading.cells import Cells, is_filler, open_cells
 from minrisk.reading.dialect import Dialect, Expected
-from minrisk.reading.identifiers import identifier_reason
+from minrisk.reading.identifiers import identifier_reason, is_named_id
 from minrisk.reading.kinds import IGNORE, in_plain_words, resolve_kinds
+from minrisk.reading.lookalikes import look_alike_notice
 from minrisk.reading.relations import Relations
 from minrisk.reading.targets import read_labels
 from minrisk.reading.values.reader import ValueReader
@@ -104,9 +105,11 @@ def guess_columns(
     sampled_from: int = 0,
 ) -> Dataset:
     """Type every column, and leave out identifiers. A given kind overrides both guesses."""
-    cells = pl.DataFrame([c for c in cells if c.name in given or not is_unnamed_and_empty(c)])
+    cells = pl.DataFrame([c for c in cells if c.name in given or not is_filler(c)])
     if not cells.width:
         raise MinriskError("There is no column beside the target. Add the columns to learn from.")
+    heard: list[Notice] = []
+    notify, reader = reader.notify, replace(reader, notify=heard.append)
     guessed = {series.name: reader.guess(series) for series in cells if series.name not in given}
     types = {name: series.dtype for name, series in guessed.items()}
     columns = [
@@ -119,13 +122,24 @@ def guess_columns(
     for name, column, kind in zip(cells.columns, columns, kinds):
         is_evidence = name in given or kind == "text" or types[name].is_temporal()
         reason = None if is_evidence else identifier_reason(name, column, sampled_from)
-        if reason:
-            reader.notify(Notice("identifier", name, reason=reason))
+        is_told = any(n.code == "mostly-numbers" and name in n.columns for n in heard)
+        is_declared = name in given or types[name] in (pl.Categorical, pl.Enum)
+        alike = None if is_told or is_declared else look_alike_notice(name, column)
+        if alike and not (reason and alike.facts["cells"][0].isalnum() and is_named_id(name)):
+            heard.append(alike)
         missing, detail = _describe(column, types.get(name))
+        if missing == cells.height and name not in given:
+            reason = "empty"
+        if reason:
+            heard.append(
+                Notice("identifier" if reason != "empty" else "empty-column", name, reason=reason)
+            )
         if name in given and kind == IGNORE:
             missing, reason = cells.get_column(name).null_count(), "as asked"
         kind = IGNORE if reason else kind
         profiles.append(ColumnProfile(name, kind, missing, reason or detail, _holds(column, kind)))
+    for notice in heard:
+        notify(notice)
     return Dataset(table, tuple(profiles))
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Format = Literal["csv", "workbook", "parquet", "jsonl", "arff"]
 DecimalMark = Literal[".", ","]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 Ragged = Literal["stop", "fill", "skip"]
 
 # One column has no separator, and this one stands for that.
@@ -115,13 +115,14 @@ class Expected:
 
     Attributes:
         names: Columns that it should have. A row with these in it is the header.
-        header, separator: The training file's, for where this one is unclear. With no names,
-            a true `header` says that there must be one.
+        header, separator, encoding: The training file's, for where this one is unclear. With no
+            names, a true `header` says that there must be one.
     """
 
     names: Collection[str] = ()
     header: bool | None = None
     separator: str | None = None
+    encoding: str | None = None
 
 
 Gaps = Mapping[str, str]

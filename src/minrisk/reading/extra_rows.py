@@ -1,12 +1,23 @@
-"""Rows that are no examples: the headers of files that were joined, and a closing total."""
+"""Rows that are no examples: further headers, those of files that were joined, and totals."""
 
 import re
 
+import numpy as np
 import polars as pl
 
 from minrisk.notices import Notice, Notify
+from minrisk.reading.formats.header import is_gap, is_numeric
+from minrisk.reading.values.numerals import parse
 
-_TOTAL = re.compile(r"(?i)(?:(?:grand |sub)?totals?|sum|summe|gesamt):?")
+_TOTALS = (
+    "(?:grand |sub-? ?|overall )?(?:totals?|totale|totaal|totalt)|sum|suma|summa|summe|razem"
+    "|gesamt(?:summe|ergebnis)?|insgesamt|zwischensumme|итого|всего|合计|合計|总计"
+)
+TOTAL = re.compile(rf"(?i)(?:{_TOTALS}) ?:?")
+_NEAR_TOTAL = re.compile(rf"(?i).{{0,30}}\b(?:{_TOTALS}|average|mean|mittelwert)\b.{{0,30}}")
+_DIGIT = re.compile(r"\d")
+_MOST_EXTRA_ROWS, _PROBED_ROWS, _PROBED_COLUMNS = 3, 200, 100
+_FEWEST_NUMBERS, _NUMERIC_SHARE, _ROWS_A_LEVEL = 3, 0.9, 5
 
 
 def without_headers(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
@@ -23,12 +34,69 @@ def without_headers(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
     return cells.filter(~repeats)
 
 
-def without_total(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
-    for column in cells if cells.height > 1 else ():
-        if word := str("" if column[-1] is None else column[-1]).strip():
-            says_total = column.dtype == pl.String and _TOTAL.fullmatch(word)
-            if says_total and (column == column[-1]).sum() == 1:
-                notify(Notice("total-row", word=word))
-                return cells[:-1]
-            break
-    return cells
+def further_headers(probe: pl.DataFrame) -> int:
+    """How many of the first rows are a survey's questions, or units, and no answers."""
+    rows = probe[:_PROBED_ROWS, :_PROBED_COLUMNS].rows()
+    texts = [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
+    for count, row in enumerate(texts[:_MOST_EXTRA_ROWS], 1):
+        if any(cell.startswith('{"ImportId"') for cell in row):
+            return count
+    columns = [[cell for cell in own if not is_gap(cell)] for own in zip(*texts[_MOST_EXTRA_ROWS:])]
+    starts = texts[:_MOST_EXTRA_ROWS]
+    return next((k for k, row in enumerate(starts) if not _is_header(row, columns)), len(starts))
+
+
+def _is_header(row: list[str], columns: list[list[str]]) -> bool:
+    """No cell is like those below it, and at least two plainly differ."""
+    plain = 0
+    for cell, values in zip(row, columns):
+        if is_gap(cell):
+            continue
+        if re.match(r"\W{0,3}\d", cell) or cell.casefold() in map(str.casefold, values):
+            return False
+        like_numbers = is_numeric if _DIGIT.search(cell) else _DIGIT.search
+        numbers = sum(bool(like_numbers(value)) for value in values)
+        are_numbers = numbers >= max(_FEWEST_NUMBERS, _NUMERIC_SHARE * len(values))
+        plain += are_numbers or 0 < len(set(values)) * _ROWS_A_LEVEL <= len(values)
+    return plain >= 2
+
+
+def without_totals(cells: pl.DataFrame, notify: Notify, *, keep: bool) -> pl.DataFrame:
+    """Closing rows of sums. With `keep`, they stay, and are only pointed out."""
+    rest = cells
+    while rest.height > max(1, cells.height - _MOST_EXTRA_ROWS) and (word := _total_of(rest)):
+        notify(Notice("total-decided" if keep else "total-row", word=word))
+        rest = rest[:-1]
+    return cells if keep else rest
+
+
+def _total_of(cells: pl.DataFrame) -> str | None:
+    """What marks the last row as a total: a word that is no value of its column, or its sums."""
+    last = ["" if cell is None else str(cell).strip() for cell in cells.row(-1)]
+    words = [j for j, cell in enumerate(last) if cell and not is_numeric(cell)]
+    marks = [j for j in words if _NEAR_TOTAL.fullmatch(last[j]) and _is_new(cells.to_series(j))]
+    if marks and TOTAL.fullmatch(last[marks[0]]) and not any(last[: marks[0]]):
+        return last[marks[0]]
+    if len(words) > len(marks) or (not marks and all(last)):
+        return None
+    numbers = [j for j, cell in enumerate(last) if is_numeric(cell)][:_PROBED_COLUMNS]
+    sums = [j for j in numbers if _adds_up(cells.to_series(j))]
+    if marks:
+        return last[marks[0]] if sums or not all(last) else None
+    return last[sums[0]] if len(sums) * 2 > len(numbers) else None
+
+
+def _is_new(column: pl.Series) -> bool:
+    return column.dtype == pl.String and (column == column[-1]).sum() == 1
+
+
+def _adds_up(column: pl.Series) -> bool:
+    if column.dtype == pl.String:
+        readings = [parse(column, "."), parse(column, ",")]
+    else:
+        readings = [column] * column.dtype.is_numeric()
+    for values in (each.cast(pl.Float64).fill_null(0).to_numpy() for each in readings):
+        is_sum = np.isfinite(values).all() and np.isclose(values[:-1].sum(), values[-1], rtol=1e-3)
+        if is_sum and values[-1] and np.count_nonzero(values[:-1]) > _FEWEST_NUMBERS:
+            return True
+    return False

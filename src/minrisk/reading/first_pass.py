@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.arrays import offsets_of
 from minrisk.notices import NoticeTally, Notify, unheard
-from minrisk.reading.cells import Cells, Part, detached, is_unnamed_and_empty, joined, no_rows
+from minrisk.reading.cells import Cells, Part, detached, is_filler, joined, no_rows
 from minrisk.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
 from minrisk.reading.for_model import ModelColumns
 from minrisk.reading.formats.limits import MOST_CLASSES
@@ -108,7 +108,7 @@ def stream_for_training(
     reader = replace(cells.reader, notify=notices.add)
     others = pl.DataFrame([column for column in sample if column.name != target])
     kept = {*given, *seen.spare}
-    columns = [c for c in others if c.name in kept or not is_unnamed_and_empty(c)]
+    columns = [c for c in others if c.name in kept or not is_filler(c)]
     if not columns:
         guess_columns(others, given, known, reader)  # which says what is wrong
     scale, profiles, levels = rows / max(sample.height, 1), [], {}
@@ -239,6 +239,7 @@ def _streamed(
     dates = reader.usual_dates if known else tuple(reader.date_columns)
     # A new reader, as this one's `notify` cannot travel to a cluster.
     settled = ValueReader(dialect, unheard, usual_dates=dates, usual_percents=reader.usual_percents)
+    settled = replace(settled, habits=reader.habits, settled=True)
     load = _Loader(wanted, settled, target, counts["label"], codes, classes, relations, not known)
     sizes = [int(p["count"].filter(load.codes_of(p["label"]) >= 0).sum()) for p in seen.by_part]
     starts = offsets_of([int(part["count"].sum()) for part in seen.by_part]).tolist()

@@ -59,7 +59,7 @@ def open_for_model(
     """The cells under the model's names, and the file's own name for each that it changed."""
     expected, usual = Expected(wanted.needed), None
     if reading:
-        expected = Expected(wanted.needed, reading.header, reading.separator)
+        expected = Expected(wanted.needed, reading.header, reading.separator, reading.encoding)
         usual = Dialect(
             separator=reading.separator, decimal=reading.decimal, date_order=reading.date_order
         )
@@ -68,7 +68,7 @@ def open_for_model(
     cells = open_cells(data, given, notify, expected, every_row=every_row, usual=usual)
     if reading:
         reader = replace(cells.reader, usual_dates=reading.dates, usual_percents=reading.percents)
-        cells = replace(cells, reader=reader)
+        cells = replace(cells, reader=replace(reader, habits=dict(reading.habits), settled=True))
     by_place = given.header is False or (reading is not None and reading.header is False)
     if cells.reader.dialect.header is False and by_place:
         names = _by_position(cells, reading.columns if reading else wanted.names, target)

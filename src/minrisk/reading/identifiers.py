@@ -8,7 +8,8 @@ from minrisk.tables.table import Column, Strings
 
 _FEWEST_ROWS = 20
 _NAMED_ID = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|nr)$|^(?:row.?)?index$|^id[\W_]|^unnamed: 0$)|[a-z]Id$|ID$"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|nr)$|^(?:row.?)?index$|^id[\W_]|^unnamed: 0$"
+    r"|^row\.names$)|[a-z]Id$|ID$"
 )
 _WORD_IN_ID = re.compile(r"(?:PAID|VALID|LIPID|ACID|FLUID|LIQUID|SOLID|COVID|(?:^|[\W_])[AB]ID)$")
 # A counter may have lost some rows. Chance never packs different numbers this closely.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.errors import MinriskError, quote, suggest
+from minrisk.tables.frames import are_long
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Column, Strings, Table
 from minrisk.words import split_words
@@ -21,6 +22,7 @@ _PLAIN_WORDS |= {
 }
 # The mean number of words that makes a column prose: a phrase's among many values, or a sentence's.
 _MANY_VALUES, _PHRASE_WORDS, _SENTENCE_WORDS = 20, 3, 6
+_PROBED_ROWS = 1000
 Kinds = str | Mapping[Any, str] | None
 
 
@@ -54,6 +56,9 @@ def is_prose(column: Strings) -> bool:
 
 def _infer(column: Column) -> str:
     if not isinstance(column, Strings):
+        some = column[:: len(column) // _PROBED_ROWS + 1]
+        if some.dtype.kind in "iu" and are_long(some):  # codes, if a float would merge some
+            return "categorical" if len(set(some * 1.0)) < len(set(some)) else "gaussian"
         return "gaussian"
     return "text" if is_prose(column) else "categorical"
 

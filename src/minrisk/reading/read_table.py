@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import polars as pl
 
 from minrisk.notices import warning_of
-from minrisk.reading.cells import is_unnamed_and_empty, open_cells, paths_in
+from minrisk.reading.cells import is_filler, open_cells
 from minrisk.reading.dialect import DateOrder, DecimalMark, Dialect, Format, Ragged
+from minrisk.reading.folders import paths_in
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 from minrisk.wording import refusal
@@ -47,10 +48,10 @@ def read_table(
         header: Whether the first row names the columns. If not, they are column_1, column_2, ...
         ragged: For a row with too few or too many cells: "stop", "fill" (short ones) or "skip".
         decimal: "." or ",".
-        date_order: "dmy" or "mdy", for dates like 01/02/2024.
+        date_order: "dmy", "mdy" or "ymd", for dates like 01/02/2024 or 24/02/01.
         missing: What means missing, beside a blank cell and in place of the usual spellings.
         exact_text: Keep values apart that differ only in case, spaces or Unicode form.
-        keep_totals: Keep a last row that starts with a word like "Total".
+        keep_totals: Keep rows that look like totals, notes or further headers.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -65,5 +66,5 @@ def read_table(
     with warning_of() as notices:
         cells = open_cells(path, Dialect.of(options), notices.append)
         with job_of(cells.rows * len(cells.columns)):
-            columns = [column for column in cells.whole() if not is_unnamed_and_empty(column)]
+            columns = [column for column in cells.whole() if not is_filler(column)]
             return pl.DataFrame(list(map_in_order(cells.reader.guess, columns)))

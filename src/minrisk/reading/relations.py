@@ -139,6 +139,8 @@ def read_weights(cells: pl.Series, reader: ValueReader) -> Floats:
 
 def _complete(cells: pl.Series, reader: ValueReader, wanted: str) -> pl.Series:
     plain = replace(reader.quietly(), usual_dates=None, usual_percents=None, date_columns=set())
+    if cells.name not in reader.habits:
+        plain = replace(plain, habits={}, settled=False)
     try:
         values = plain.numbers(cells)
     except MinriskError as error:

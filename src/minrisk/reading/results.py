@@ -36,7 +36,13 @@ def plain_floats(cells: pl.Series, reader: ValueReader) -> pl.Series:
     """Null where a cell is no number, for a caller that refuses those in its own words."""
     if cells.dtype != pl.String and not cells.dtype.is_numeric() and cells.dtype != pl.Boolean:
         cells = cells.cast(pl.String, strict=False)
-    plain = ValueReader(reader.dialect, unheard, usual_dates=())
+    plain = ValueReader(
+        reader.dialect,
+        unheard,
+        usual_dates=(),
+        habits=dict(reader.habits),
+        settled=reader.settled and cells.name in reader.habits,
+    )
     try:
         return plain.numbers(cells).cast(pl.Float64)
     except MinriskError as error:

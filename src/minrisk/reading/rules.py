@@ -1,11 +1,13 @@
 """What a model remembers of how its training file was read."""
 
+import codecs
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from minrisk.reading.dialect import DateOrder, DecimalMark
 from minrisk.reading.relations import Relations
+from minrisk.reading.values.habits import Habit
 from minrisk.reading.values.numerals import numbers_among
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight: str | None = None
     """The column of survey weights, which were divided by `mean_weight`."""
     mean_weight: float = 1.0
+    habits: dict[str, Habit] = {}
+    encoding: str | None = None
+    """Training's, if that was none of Unicode's."""
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -49,4 +54,8 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             tuple(sorted(cells.reader.percent_columns)),
             relations.weight,
             relations.mean_weight,
+            dict(sorted(cells.reader.habits.items())),
+            None
+            if codecs.lookup(dialect.encoding or "utf-8").name.startswith("utf")
+            else dialect.encoding,
         )

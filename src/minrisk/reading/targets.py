@@ -6,6 +6,7 @@ import polars as pl
 
 from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notice
+from minrisk.reading.extra_rows import TOTAL
 from minrisk.reading.formats.limits import MOST_CLASSES
 from minrisk.reading.values.reader import ValueReader
 from minrisk.tables.frames import as_column
@@ -56,6 +57,8 @@ def read_labels(cells: pl.Series, reader: ValueReader) -> tuple[Labels, pl.Serie
 
 
 def note_look_alikes(target: str, classes: Sequence[Label], reader: ValueReader) -> None:
+    if totals := [label for label in classes if TOTAL.fullmatch(str(label))]:
+        reader.notify(Notice("total-class", target, word=totals[0]))
     if not reader.dialect.exact_text and (pair := look_alikes(classes)):
         reader.notify(Notice("alike-labels", target, first=pair[0], second=pair[1]))
 

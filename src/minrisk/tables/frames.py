@@ -21,6 +21,7 @@ from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Column, Strings, Table
 
 _BOOLEANS = ("false", "true")
+EXACT_INTEGERS = 2**53
 _DAY = np.timedelta64(1, "D")
 
 
@@ -57,7 +58,7 @@ def _from_other(data: Any) -> Table:
         import polars as pl
 
         _names_of(data.schema.names)
-        data = pl.from_arrow(data)
+        data = pl.DataFrame(list(map(series_of_arrow, data.schema.names, data.columns)))
     if is_from(data, "polars", "DataFrame"):
         return Table([as_column(series) for series in data], data.height, tuple(data.columns))
     if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
@@ -71,6 +72,15 @@ def _from_other(data: Any) -> Table:
             raise MinriskError("The rows differ in length. Fill the gaps with None.")
         return _from_array(np.array(data, dtype=object))
     return _from_array(np.asarray(data))
+
+
+def series_of_arrow(name: str, cells: Any) -> Any:
+    """Polars knows no zone such as +05:30. The moments stay the same in UTC."""
+    import polars as pl
+
+    if (getattr(cells.type, "tz", None) or "").startswith(("+", "-")):
+        cells = cells.cast(sys.modules["pyarrow"].timestamp(cells.type.unit, "UTC"))
+    return pl.Series(name, cells)
 
 
 def _names_of(names: Sequence[object]) -> tuple[str, ...] | None:
@@ -147,8 +157,13 @@ def as_column(values: Any) -> Column:
 def _from_pandas_extension(series: Any) -> Column:
     if series.dtype.kind in "iuf":
         if series.dtype.kind != "f" and not series.hasnans:
-            return np.asarray(series.to_numpy(np.int64))
-        return np.asarray(series.to_numpy(float, na_value=np.nan))
+            return np.asarray(series.to_numpy(np.uint64 if series.dtype.kind == "u" else np.int64))
+        floats = np.asarray(series.to_numpy(float, na_value=np.nan))
+        return (
+            _from_objects(series.tolist())
+            if series.dtype.kind != "f" and are_long(floats)
+            else floats
+        )
     if series.dtype.kind in "Mm":
         return _from_objects(series.tolist())
     if series.dtype == "category":
@@ -167,9 +182,12 @@ def _from_polars(series: Any) -> Column:
         )
     if dtype == pl.Boolean:
         return Strings(series.cast(pl.Int8).fill_null(-1).to_numpy(), _BOOLEANS)
-    if dtype.is_decimal() or dtype == pl.Null or str(dtype).endswith("Int128"):
-        return np.asarray(series.cast(pl.Float64).to_numpy())
-    if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
+    is_wide = dtype.is_decimal() or str(dtype).endswith("Int128")
+    if is_wide or dtype == pl.Null or (dtype.is_integer() and series.has_nulls()):
+        floats = np.asarray(series.cast(pl.Float64).to_numpy())
+        if getattr(dtype, "scale", 0) or not are_long(floats):
+            return floats
+    elif dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return as_column(series.to_numpy())
     if dtype in (pl.Object, pl.Binary):
         return _from_objects(series.to_list())
@@ -178,6 +196,11 @@ def _from_polars(series: Any) -> Column:
         series = series.cast(pl.Enum(series.drop_nulls().unique().sort()))
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     return Strings(codes, tuple(series.dtype.categories.to_list()))
+
+
+def are_long(values: Array) -> bool:
+    """Whether some are too large for a float to hold every digit. Such integers stay as text."""
+    return bool((np.abs(values) >= EXACT_INTEGERS).any())
 
 
 def is_missing(value: object) -> bool:
@@ -208,7 +231,9 @@ def _from_objects(values: list[Any]) -> Column:
     if bool not in types and all(issubclass(kind, measurable) for kind in types):
         found = np.array([np.nan if cell is None else _as_number(cell) for cell in cells], float)
         dated = any(issubclass(kind, dt.date | np.datetime64) for kind in types)
-        return as_dated(found) if dated else found
+        is_whole = any(issubclass(kind, numbers.Integral) for kind in types)
+        if not (is_whole and are_long(found) and np.isfinite(found[found == found]).all()):
+            return as_dated(found) if dated else found
     if types != {str}:
         cells = [None if cell is None else label_of(cell) for cell in cells]
     codes: dict[str | None, int] = {None: -1}

@@ -7,6 +7,7 @@ import numpy as np
 from minrisk.arrays import Array
 from minrisk.tables.columns import as_strings
 from minrisk.tables.dates import as_dated, holds_dates
+from minrisk.tables.frames import are_long
 from minrisk.tables.labels import Labels, sorted_classes
 from minrisk.tables.table import Column, Strings, Table
 
@@ -17,7 +18,11 @@ def joined_tables(tables: Sequence[Table]) -> Table:
 
 
 def _joined(parts: list[Column]) -> Column:
-    if len(numbers := [part for part in parts if not isinstance(part, Strings)]) == len(parts):
+    numbers = [part for part in parts if not isinstance(part, Strings)]
+    is_rounded = len({part.dtype for part in numbers}) > 1 and any(
+        part.dtype.kind in "iu" and are_long(part) for part in numbers
+    )
+    if len(numbers) == len(parts) and not is_rounded:
         joined = np.concatenate(numbers)
         return as_dated(joined) if any(map(holds_dates, parts)) else joined
     levels: dict[str, int] = {}

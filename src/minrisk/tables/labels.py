@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.errors import MinriskError, quote, suggest
-from minrisk.tables.frames import as_column, is_from, is_missing
+from minrisk.tables.frames import are_long, as_column, is_from, is_missing
 from minrisk.tables.table import Strings, Table
 
 Label = str | bool | int | float
@@ -134,7 +134,16 @@ def sorted_classes(classes: set[Any]) -> tuple[Label, ...]:
 def label_array(labels: tuple[Label, ...]) -> Array:
     """An array of labels that does not turn numbers into text."""
     mixed = len({isinstance(label, str) for label in labels}) > 1
-    return np.array(labels, object if mixed else None)
+    return np.array(labels, object) if mixed else _exactly(labels)
+
+
+def _exactly(labels: Any) -> Array:
+    """NumPy makes floats of integers that fit no one type, such as 7 beside 2**63 + 1."""
+    values = np.asarray(labels)
+    is_listed = isinstance(labels, list | tuple) and values.dtype.kind == "f" and values.ndim == 1
+    if is_listed and are_long(values) and all(isinstance(plain(label), int) for label in labels):
+        return np.array(labels, np.uint64 if min(labels) >= 0 else object)
+    return values
 
 
 def _coded(y: Any) -> tuple[tuple[Label, ...], Integers]:
@@ -146,7 +155,7 @@ def _coded(y: Any) -> tuple[tuple[Label, ...], Integers]:
             labels = _in_order(list(column.levels), column.codes).compact()
             return labels.classes, labels.codes
     mixed = isinstance(y, list | tuple) and any(isinstance(label, str) for label in y)
-    values = np.asarray(y, object if mixed else None)
+    values = np.asarray(y, object) if mixed else _exactly(y)
     if values.ndim != 1:
         raise MinriskError(
             f"The labels have the shape {values.shape}, but y should be a 1d array. "

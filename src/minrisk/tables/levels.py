@@ -51,6 +51,9 @@ class LevelIndex:
         self._aliases: dict[int, Callable[[str], int | None]] = {}
         self._last: tuple[Levels, Integers] | None = None
 
+    def holds(self, label: str) -> bool:
+        return any(label in slots for slots in self._slots)
+
     def slots_of(self, levels: Levels) -> Integers:
         """Our slot for each of theirs, or UNSEEN."""
         last = self._last

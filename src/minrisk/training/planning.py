@@ -13,6 +13,7 @@ from minrisk.models.tree import plan_tree
 from minrisk.reading.kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.runtime.engine import job_of
 from minrisk.scorecard.planning import plan_scorecard
+from minrisk.tables.dates import holds_dates
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, by_name, draw_sample
 from minrisk.tables.table import Table
@@ -53,5 +54,8 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tup
             factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
     sampled = _ENOUGH_FOR_BINS if sample.cache_info().currsize else 0
     enough = MOST_ROWS if recipe.model in ("auto", "scorecard") else sampled
-    origin = Origin(float((labels.totals() * labels.growth()).sum()), labels.n_classes, enough)
+    rows = float((labels.totals() * labels.growth()).sum())
+    columns = table.cells if isinstance(table.cells, list) else ()
+    dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))
+    origin = Origin(rows, labels.n_classes, enough, dates=dates)
     return Plan(recipe, table.names, kinds, tuple(factors)), origin

@@ -11,9 +11,9 @@ from minrisk.decisions.costs import Costs, actions_of, as_costs
 from minrisk.errors import MinriskError, listed, once_each, quote
 from minrisk.notices import Notify
 from minrisk.reading.carried import Carried
-from minrisk.reading.cells import paths_in
 from minrisk.reading.cost_matrix import read_cost_matrix
 from minrisk.reading.dialect import DecimalMark
+from minrisk.reading.folders import paths_in
 from minrisk.reading.targets import typed_label
 from minrisk.tables.labels import Label
 from minrisk.wording import option, refusal

@@ -10,7 +10,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import UNDECIDED, Costs, actions_of, as_costs, cost_columns
+from minrisk.decisions.costs import Costs, actions_of, as_costs, cost_columns
 from minrisk.decisions.decide import decide, given_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed, quote

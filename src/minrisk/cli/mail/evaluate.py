@@ -8,7 +8,7 @@ import click
 from minrisk.cli.goals import report_option
 from minrisk.cli.mail import options as shared
 from minrisk.cli.mail.learn import Labelled, labelled_options
-from minrisk.cli.options import check_output, flag, json_option, seed_option
+from minrisk.cli.options import check_report, flag, json_option, seed_option
 from minrisk.cli.output import heading, notice, progress, say, show_json
 from minrisk.errors import MinriskError
 from minrisk.mail.verdict import cheapest_cutoffs
@@ -44,7 +44,7 @@ def evaluate(
     if not spam or not ham:
         raise MinriskError("Give both --spam PATH and --ham PATH.")
     shared.check_paths(spam + ham)
-    check_output(report, *map(Path, spam + ham))
+    check_report(report, *map(Path, spam + ham))
     folds, seed = flags["folds"], flags["seed"]
     lost, missed, unsure = flags["lost_ham_cost"], flags["missed_spam_cost"], flags["unsure_cost"]
     cutoffs = cheapest_cutoffs(lost, missed, unsure)

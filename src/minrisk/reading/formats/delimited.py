@@ -10,9 +10,10 @@ import polars as pl
 from minrisk.notices import Notice, Notify
 from minrisk.reading.dialect import Dialect, Expected, Gaps, Piece, TableFile
 from minrisk.reading.formats import limits
+from minrisk.reading.formats.edges import notes_below
 from minrisk.reading.formats.header import column_names, numbered
 from minrisk.reading.formats.layout import guess_layout
-from minrisk.reading.formats.records import Record, sound_records
+from minrisk.reading.formats.records import Record, records_by_line, sound_records
 from minrisk.reading.formats.regular import read_regular
 from minrisk.reading.formats.source import Source
 from minrisk.wording import refusal
@@ -20,7 +21,7 @@ from minrisk.wording import refusal
 CHUNK_BYTES = 8_000_000  # of a run of rows that is read at once
 # The layout is guessed from this much of the file's start, or more if it has too few lines.
 _PROBED_BYTES, _FEWEST_LINES = 100_000, 20
-_PROBED_ROWS = 1000
+_PROBED_ROWS, _TAIL_BYTES = 1000, 8000
 _TOO_FEW = "Complete it, or give {--ragged fill} or {--ragged skip}."
 _TOO_MANY = (
     "Put quotes around a cell that holds {separator!r}, or give {--ragged skip}. Lines above the "
@@ -45,7 +46,8 @@ def open_delimited(source: Source, given: Dialect, expected: Expected, notify: N
     fractions = marked.to_numpy().reshape(probe.width, probe.height).sum(axis=1)
     whole_numbers = {name for name, fraction in zip(names, fractions) if not fraction}
     layout = _Layout(source, dialect, names, whole_numbers)
-    stretches = list(_stretches(source, above, (dialect.quote or "").encode()))
+    end = source.size if given.keep_totals else _end_of_table(layout, notify)
+    stretches = list(_stretches(source, above, end, (dialect.quote or "").encode()))
     pieces: list[Piece] = [partial(_read, layout, stretch) for stretch in stretches]
     estimated_rows = len(rows) * source.size // max(len(start), 1)
     return TableFile(source.name, dialect, probe, pieces, estimated_rows)
@@ -67,7 +69,7 @@ def _start_of(source: Source, skip: int) -> tuple[bytes, bool]:
 
 
 def _text_of(data: bytes) -> str:
-    text = data.removeprefix(codecs.BOM_UTF8).decode().rstrip("\x1a")
+    text = data.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").decode().rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -86,23 +88,44 @@ class _Layout(NamedTuple):
     whole_numbers: set[str]
 
 
-def _stretches(source: Source, lines_above: int, sign: bytes) -> Iterator[range]:
+def _end_of_table(layout: _Layout, notify: Notify) -> int:
+    """Where any notes below it start."""
+    source, sign = layout.source, layout.dialect.quote or ""
+    start = max(source.size - _TAIL_BYTES, 0)
+    lines = source.read(start, _TAIL_BYTES).split(b"\n")
+    text = "\n".join(line.decode(errors="replace").strip("\r\x1a\0") for line in lines)
+    rows = [r for r in records_by_line(text, layout.dialect.separator or "", sign, 0) if r.filled]
+    if not start:
+        rows = [row for row in rows if row.line >= (layout.dialect.skip or 0) + 1]
+    if not (count := notes_below(rows, len(layout.names))):
+        return source.size
+    notes = b"\n".join(lines[rows[-count].line :])
+    if sign and notes.count(sign.encode()) % 2:  # the end of a cell with several lines
+        return source.size
+    notify(Notice("notes-below", source=source.name, text=rows[-count].cells[0]))
+    return source.size - len(notes)
+
+
+def _stretches(source: Source, lines_above: int, end: int, sign: bytes) -> Iterator[range]:
     """Where in the file each run of whole rows lies."""
     with source.path.open("rb") as stream:
         stream.seek(len(codecs.BOM_UTF8) * source.head(3).startswith(codecs.BOM_UTF8))
         for _ in range(lines_above):
             stream.readline()
-        while (start := stream.tell()) < source.size:
+        while (start := stream.tell()) < end:
             parts = stream.read(CHUNK_BYTES), stream.readline(limits.LONGEST_ROW)
             if len(parts[1]) == limits.LONGEST_ROW:
                 raise limits.too_long(source.name, "row")
             if sign and sum(part.count(sign) for part in parts if sign in part) % 2:
                 _skip_rest_of_cell(stream, sign)
-            yield range(start, stream.tell())
+            yield range(start, min(stream.tell(), end))
 
 
 def _read(layout: _Layout, stretch: range, gaps: Gaps, notify: Notify) -> pl.DataFrame:
     data = layout.source.read(stretch.start, len(stretch))
+    if b"\0" in data:
+        notify(Notice("nul-bytes", source=layout.source.name))
+        data = data.replace(b"\0", b"")
     data = data if data.endswith(b"\n") else data.rstrip(b"\x1a") + b"\n"
     separator, sign = layout.dialect.separator or "", layout.dialect.quote or ""
     whole_numbers = layout.whole_numbers & set(gaps)

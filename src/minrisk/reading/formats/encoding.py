@@ -20,17 +20,26 @@ _WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*..[\0-\x7f]{2}")
 _MARGIN, _PROBED_BYTES = 256, 200_000
 
 
-def as_utf8(source: Source, given: str | None, notify: Notify) -> tuple[Source, str]:
-    """The text in UTF-8 with LF or CRLF line ends, and the encoding that it had."""
+def as_utf8(
+    source: Source, given: str | None, usual: str | None, notify: Notify
+) -> tuple[Source, str]:
+    """The text in UTF-8 with LF or CRLF line ends, and the encoding that it had.
+
+    `usual` is training's, which takes the place of Windows-1252.
+    """
     starts = (k * BLOCK_BYTES for k, block in enumerate(source.blocks()) if not block.isascii())
     start = None if given else next(starts, None)  # the first accent may be in the last line
     accented = None if start is None else source.read(start, BLOCK_BYTES + _MARGIN)
-    encoding = given or _encoding_of(accented or source.head(_PROBED_BYTES), source)
-    if encoding == "cp1252" and accented and _is_mostly_utf8(accented):
+    encoding = given or _encoding_of(accented or source.head(_PROBED_BYTES))
+    if encoding == "cp1252" and accented and _is_mostly_utf8(accented) and not usual:
         encoding = "utf-8"  # so that the line which is not gets named
+    if usual and not given and encoding in (None, "cp1252"):
+        given = encoding = usual
+    if encoding is None:
+        raise _not_text(source)
     if given or encoding != "utf-8":
         source = copy_of(source.name, _transcoded(source, encoding))
-    if b"\0" in source.head():
+    if _is_binary(source.head()):
         raise _not_text(source)
     if accented and encoding == "utf-8":
         deque(_transcoded(source, encoding), maxlen=0)  # refuses a line that is not UTF-8
@@ -42,7 +51,7 @@ def as_utf8(source: Source, given: str | None, notify: Notify) -> tuple[Source, 
     return source, encoding
 
 
-def _encoding_of(block: bytes, source: Source) -> str:
+def _encoding_of(block: bytes) -> str | None:
     """The likeliest encoding that gives lines of text.
 
     The library's own ranking is made for prose, and takes some UTF-8 tables for UTF-16.
@@ -57,10 +66,18 @@ def _encoding_of(block: bytes, source: Source) -> str:
         if m.encoding not in _UNMARKED or re.search("[\r\n]", str(m))
     }
     if not texts:
-        raise _not_text(source)
-    return min(texts, key=lambda name: ("\0" in texts[name], _ENCODINGS.index(name))).replace(
-        "_", "-"
-    )
+        return None
+    return min(
+        texts, key=lambda name: (_is_binary(texts[name].encode()), _ENCODINGS.index(name))
+    ).replace("_", "-")
+
+
+def _is_binary(data: bytes) -> bool:
+    """Text may be padded with NUL bytes, and have a stray one in a line."""
+    if b"\0" not in data:
+        return False
+    text = data.rstrip(b"\0")
+    return not text or text.count(b"\0") > min(text.count(b"\n"), len(text) // 20)
 
 
 def _is_mostly_utf8(block: bytes) -> bool:

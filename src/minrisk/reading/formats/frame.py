@@ -15,13 +15,13 @@ from minrisk.notices import Notify
 from minrisk.reading.dialect import Dialect, Piece, TableFile
 from minrisk.reading.formats import parquet
 from minrisk.reading.formats.header import column_names
-from minrisk.tables.frames import as_column, is_from, is_missing
+from minrisk.tables.frames import as_column, is_from, is_missing, series_of_arrow
 from minrisk.tables.labels import plain
 from minrisk.tables.levels import label_of
 from minrisk.tables.table import Strings
 
 _NAME = "The table"
-_NATIVE_TYPES = str, bool, int, dt.date, dt.timedelta
+_NATIVE_TYPES = str, bool, int, dt.date, dt.time, dt.timedelta
 
 
 def open_frame(data: Any, given: Dialect, notify: Notify) -> TableFile:
@@ -44,7 +44,7 @@ def _columns_of(data: Any) -> list[tuple[object, pl.Series]]:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return [(cells.name, cells) for cells in data.lazy().collect()]
     if is_from(data, "pyarrow", "Table", "RecordBatch"):
-        return list(zip(data.schema.names, map(pl.Series, data.columns)))
+        return [(n, series_of_arrow(n, cells)) for n, cells in zip(data.schema.names, data.columns)]
     if is_from(data, "pandas", "DataFrame"):
         return [(name, _from_pandas(series)) for name, series in data.items()]
     if isinstance(data, Mapping):

@@ -13,7 +13,7 @@ from minrisk.tables.spellings import folded
 
 _NUMERIC = re.compile(r"[\s$€£¥(+\u2212-]*[.,]?\d[\d.,:/'\sTZ+-]*(?:[eE][+-]?\d+)?[\s$€£¥%)]*")
 _GAPS = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
-_PROBED_COLUMNS = 300
+_PROBED_COLUMNS, _MOST_WIDE_NOTES = 300, 10
 _MOST_TITLE_ROWS = 50  # a table that has not started by then is taken to start at the top
 _NUMERIC_SHARE = 0.8  # a column with more numbers than this among its values is one of numbers
 
@@ -21,6 +21,10 @@ _NUMERIC_SHARE = 0.8  # a column with more numbers than this among its values is
 def is_numeric(cell: str) -> bool:
     """Whether a cell looks like a number, a date or a time."""
     return len(cell) < 50 and _NUMERIC.fullmatch(cell) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in _GAPS
 
 
 def names_found(cells: Sequence[str], expected: Expected) -> int:
@@ -34,6 +38,13 @@ def first_of_table(rows: list[Record], expected: Expected) -> int:
     named = [names_found(row.cells, expected) for row in rows[:2]]
     if named[0] == 0 and named[-1] > 1:  # under a row that names groups of columns
         return 1
+    for position, (row, following) in enumerate(pairwise(rows[:_MOST_WIDE_NOTES])):
+        if names_found(row.cells, expected):
+            break
+        if _are_words(following) and len(following.cells) == width and not is_prose(following):
+            if is_prose(row) or (names_found(following.cells, expected) and _are_words(row)):
+                return position + 1
+            break
     for position, (row, following) in enumerate(pairwise(rows[: _MOST_TITLE_ROWS + 1])):
         if len(row.cells) == width and names_found(row.cells, expected):
             return position
@@ -46,13 +57,22 @@ def first_of_table(rows: list[Record], expected: Expected) -> int:
     return len(rows) - 1 if len(rows) <= _MOST_TITLE_ROWS else 0
 
 
+def is_prose(row: Record) -> bool:
+    """Whether the row is a sentence, cut up at its commas."""
+    return len(row.cells) > 1 and all(cell.startswith(" ") for cell in row.cells[1:])
+
+
+def _are_words(row: Record) -> bool:
+    return row.filled * 2 > len(row.cells) and not any(map(is_numeric, row.cells))
+
+
 def _notes_above_names(rows: list[Record], width: int) -> int:
     """How many rows like "Exported:,2024-01-01" stand above a plain row of names."""
     full = next((at for at, row in enumerate(rows[:10]) if row.filled == width), 0)
     if not full or not all(row.cells[0].strip() for row in rows[:full]):
         return 0
     names, *body = (row.cells[:_PROBED_COLUMNS] for row in rows[full : full + 20])
-    if any(is_numeric(name) or name.strip().lower() in _GAPS for name in names):
+    if any(is_numeric(name) or is_gap(name) for name in names):
         return 0
     numeric = [j for j, column in enumerate(zip(*body)) if all(map(is_numeric, column))]
     # A row that names those columns too is the header, over units or a row with stray words.

@@ -1,6 +1,7 @@
 """JSON Lines, or one JSON array of objects."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from minrisk.errors import MinriskError
 from minrisk.notices import Notify
 from minrisk.reading.formats import limits
 from minrisk.reading.formats.header import column_names
+from minrisk.tables.frames import EXACT_INTEGERS
 
 _TYPES = {frozenset({bool}): pl.Boolean, frozenset({int}): pl.Int64}
 _TYPES |= dict.fromkeys([frozenset({float}), frozenset({int, float})], pl.Float64)
@@ -21,6 +23,7 @@ def read_json_lines(text: str, source: str, notify: Notify) -> pl.DataFrame:
     Not by Polars, which refuses NaN and a column of mixed types, and names no line.
     """
     text = text.removeprefix("\ufeff")
+    text = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", text)
     if text.lstrip().startswith("["):
         rows = _decoded(text, source)
     else:
@@ -51,7 +54,8 @@ def _decoded(text: str, place: str) -> Any:
 
 def _column(name: str, values: list[Any]) -> pl.Series:
     dtype = _TYPES.get(frozenset(map(type, values)) - {type(None)})
-    if dtype and all(type(value) is not int or abs(value) < 2**63 for value in values):
+    limit = EXACT_INTEGERS if dtype == pl.Float64 else 2**63
+    if dtype and all(type(value) is not int or abs(value) < limit for value in values):
         return pl.Series(name, values, dtype, strict=False)
     text = [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
     return pl.Series(name, text, pl.String)

@@ -7,6 +7,7 @@ from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notify
 from minrisk.reading.dialect import NO_SEPARATOR, Dialect, Expected
 from minrisk.reading.formats import limits
+from minrisk.reading.formats.edges import fitted_to_header
 from minrisk.reading.formats.header import find_header, is_numeric, names_found, note_guesses
 from minrisk.reading.formats.records import Record, sound_records, usual_width
 
@@ -34,6 +35,8 @@ def guess_layout(
     if not rows:
         raise MinriskError(f"{source} is empty. Give a table with at least one row.")
     limits.check_columns(max(len(row.cells) for row in rows), source)
+    if given.header is not False:
+        rows = fitted_to_header(rows, [""] * (skip + 1) + text.split("\n"), separator)
     table, header = find_header(rows[:_PROBED_LINES], given.skip, given.header, expected)
     above = rows.index(table[0])
     lone_title = above == 1 == len(rows[0].cells)
@@ -66,10 +69,12 @@ def _separator(start: str, given: Dialect, expected: Expected) -> str:
     """The separator that finds the expected names, or else splits the most rows evenly."""
     if expected.header is False and len(expected.names) == 1 and expected.separator:
         return expected.separator  # one column of text can look like anything
-    best, found = (0, 0.0, 0.0, 0), NO_SEPARATOR
+    best, found = (0, 0.0, 0.0, False, 0), NO_SEPARATOR
     for separator in filter(start.__contains__, _SEPARATORS):
         sign = _quote(start, separator) if given.quote is None else given.quote
-        rows = sound_records(start, separator, sign)
+        rows = written = sound_records(start, separator, sign)
+        if given.header is not False:
+            rows = fitted_to_header(rows, ["", *start.split("\n")], separator)
         first = rows[0].cells if rows else []
         if len(first) == len(expected.names) == 1 and names_found(first, expected) == 1:
             return NO_SEPARATOR
@@ -82,7 +87,11 @@ def _separator(start: str, given: Dialect, expected: Expected) -> str:
         plausible = count >= (_MOST_ROWS if separator == " " else _MANY_ROWS) * len(rows) or named
         if separator == " " and even and not named:  # or else every two-word name would be split
             plausible = plausible and (width > 2 or any(map(is_numeric, cells)))
-        if count and plausible and (merit := (named, count / len(rows), clean, width)) > best:
+        if (
+            count
+            and plausible
+            and (merit := (named, count / len(rows), clean, rows is written, width)) > best
+        ):
             best, found = merit, separator
     return found
 

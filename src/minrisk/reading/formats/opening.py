@@ -24,7 +24,7 @@ _STARTS: dict[Format, bytes] = {
     "parquet": rb"PAR1[\0-\x1f]",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "arff": rb"(?i)(?:\xef\xbb\xbf)?(?:\s++|%[^\n]*+)*+@relation\b",
-    "jsonl": rb'(?:\xef\xbb\xbf)?\s*+(?:\[\s*+)?\{\s*+(?:"|\})',
+    "jsonl": rb'(?:\xef\xbb\xbf)?(?:\s++|(?:#|//)[^\n]*+)*+(?:\[\s*+)?\{\s*+(?:"|\})',
 }
 _OTHERS = {
     rb"(?s)PK\x03\x04.{26}model\.json": "a minrisk model. Give a table; the model comes first",
@@ -39,7 +39,7 @@ def open_file(path: Path, given: Dialect, expected: Expected, notify: Notify) ->
     form = given.format or _format_of(source)
     dialect = given
     if form not in ("parquet", "workbook"):
-        source, encoding = as_utf8(source, given.encoding, notify)
+        source, encoding = as_utf8(source, given.encoding, expected.encoding, notify)
         form, dialect = given.format or _format_of(source), replace(given, encoding=encoding)
     given.check_use(form, source.name)
     dialect = replace(dialect, format=form)
@@ -52,7 +52,7 @@ def open_file(path: Path, given: Dialect, expected: Expected, notify: Notify) ->
             frame, dialect = read_workbook(source, dialect, expected, notify)
         else:
             read = read_arff if form == "arff" else read_json_lines
-            frame = read(source.path.read_text("utf-8"), source.name, notify)
+            frame = read(source.path.read_text("utf-8").replace("\0", ""), source.name, notify)
         pieces: list[Piece] = [partial(already_read, frame)]
         found = TableFile(source.name, dialect, frame.head(PROBED_ROWS), pieces, len(frame))
     return replace(found, pieces=[partial(_checked, found.name, piece) for piece in found.pieces])

@@ -100,7 +100,10 @@ def _enclose_cells(text: Array, quotes: Array, separator: int) -> bool:
 
 
 def _is_rounded(cells: pl.Series) -> bool:
-    return cells.dtype.is_float() and bool((cells.abs() >= 2.0**53).any())
+    """Whether whole numbers have become floats by their length, or by a code such as 1E1."""
+    return cells.dtype.is_float() and bool(
+        (cells.abs() >= 2.0**53).any() or (cells == cells.floor()).all()
+    )
 
 
 def _has_leading_zeros(text: Array, separator: int, quotes: Array) -> bool:

@@ -2,12 +2,14 @@
 
 import gzip
 import os
+import signal
 import sys
 import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
@@ -55,6 +57,8 @@ class Source:
 
 
 def open_source(path: Path) -> Source:
+    if hasattr(signal, "siginterrupt"):  # Polars has Ctrl-C restart a read that waits on a pipe
+        signal.siginterrupt(signal.SIGINT, True)
     try:
         if str(path) == "-":
             if sys.stdin is None or sys.stdin.isatty():
@@ -70,7 +74,8 @@ def open_source(path: Path) -> Source:
 
 
 def _blocks_of(stream: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
-    return iter(lambda: stream.read(BLOCK_BYTES), b"")
+    """One call of the system each, so that a signal is seen before the next wait."""
+    return iter(partial(getattr(stream, "read1", stream.read), BLOCK_BYTES), b"")
 
 
 def _remove(path: str, owner: int) -> None:

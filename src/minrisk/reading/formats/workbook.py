@@ -1,29 +1,31 @@
 """Excel and OpenDocument workbooks."""
 
-import re
+import datetime as dt
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from minrisk.arrays import Integers
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.notices import Notice, Notify
-from minrisk.reading.dialect import Dialect, Expected
-from minrisk.reading.formats import limits
-from minrisk.reading.formats.header import column_names, find_header, note_guesses
+from minrisk.reading.dialect import DecimalMark, Dialect, Expected
+from minrisk.reading.formats import sheet_xml
+from minrisk.reading.formats.edges import notes_below
+from minrisk.reading.formats.header import column_names, find_header, is_numeric, note_guesses
 from minrisk.reading.formats.records import Record
-from minrisk.reading.formats.source import BLOCK_BYTES, Source
+from minrisk.reading.formats.source import Source
 from minrisk.reading.values.numerals import THOUSANDS_OR_NOT
 from minrisk.wording import refusal
 
 _PROBED_ROWS = 200
-_FILLED_CELL = rb'c r="([A-Z]{%b})(\d{1,9})"[^>/]*>'
-_REPEATS = re.compile(
-    rb'<table:table |table-row\b|number-(rows|columns)-repeated="(\d{1,12})"|office:value-type'
-)
+_Load = Callable[..., pl.DataFrame]
 
 
 def read_workbook(
@@ -33,10 +35,10 @@ def read_workbook(
 
     try:
         if zipfile.is_zipfile(source.path):
-            _check_size(source)
+            sheet_xml.check_size(source)
         book = fastexcel.read_excel(source.path.read_bytes())
         sheet, text = _chosen_sheet(book, given.sheet, source.name, notify)
-        return _table_in(book, text, replace(given, sheet=sheet), expected, source.name, notify)
+        return _table_in(book, text, replace(given, sheet=sheet), expected, source, notify)
     except (MinriskError, KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # a panic in the Rust reader is no `Exception`
@@ -79,19 +81,19 @@ def _chosen_sheet(
 
 
 def _table_in(
-    book: Any, text: pl.DataFrame, given: Dialect, expected: Expected, source: str, notify: Notify
+    book: Any, text: pl.DataFrame, given: Dialect, expected: Expected, file: Source, notify: Notify
 ) -> tuple[pl.DataFrame, Dialect]:
     """The table in a sheet, and the dialect with its guesses filled in.
 
     As text, numbers are rounded to nine places. So the rows are read again, with their types.
     """
+    source = file.name
     sheet, below = str(given.sheet), text.with_row_index("line", 1)[given.skip or 0 :]
     used = [cells.name for cells in below.drop("line") if cells.count()]
     if not used:
         raise _no_rows(sheet, source, "is empty")
-    filled = below.filter(pl.any_horizontal(pl.col(used).is_not_null())).head(_PROBED_ROWS)
-    lines = filled.select("line", *used).rows()
-    rows = [Record(line, line, [cell or "" for cell in cells]) for line, *cells in lines]
+    filled = below.filter(pl.any_horizontal(pl.col(used).is_not_null())).select("line", *used)
+    rows = _records(filled.head(_PROBED_ROWS))
     table, header = find_header(rows, given.skip, given.header, expected)
     first = table[0]
     guessed = given.header is None and not (header and expected.header)
@@ -100,16 +102,63 @@ def _table_in(
     above = first.line - (not header)
     if above >= text.height:
         raise _no_rows(sheet, source, "has no rows")
-    typed = _cells(book, sheet, above, schema_sample_rows=None).select(used)
-    mixed = [c.name for c in typed if c.dtype == pl.String and c.cast(float, strict=False).count()]
-    if mixed:
-        exact = _cells(book, sheet, above, dtypes="float")
-        typed = typed.with_columns(_unrounded(typed[name], exact[name]) for name in mixed)
-        if given.decimal == "," or _has_commas(typed):
-            stored = _cells(book, sheet, above, dtypes="boolean")  # null where a cell is text
-            typed = typed.with_columns(_unmistakable(typed[n], stored[n]) for n in mixed)
+    end, last = text.height, _records(filled.filter(pl.col("line") > above).tail(_PROBED_ROWS))
+    if not given.keep_totals and (count := notes_below(last, len(used))):
+        end = last[-count].line - 1
+        notify(Notice("notes-below", source=source, text=last[-count].cells[0]))
+    load = partial(_cells, book, sheet, above, n_rows=end - above)
+    typed = _exact(load(schema_sample_rows=None).select(used), load, given.decimal)
+    if not sheet_xml.is_open_document(file):
+        typed = pl.DataFrame([_before_1900(cells, load) for cells in typed])
+        if areas := sheet_xml.merged_cells(file, sheet):
+            places = book.load_sheet(
+                sheet, header_row=None, skip_rows=0, n_rows=1
+            ).available_columns()
+            typed = _unmerged(typed, {c.absolute_index: c.name for c in places}, areas, above)
+    elif sheet_xml.spans_rows(file):
+        notify(Notice("merged-cells", source=source))
     columns = [_plain(cells).alias(name) for name, cells in zip(names, typed)]
     return pl.DataFrame(columns), replace(given, skip=first.line - 1, header=header)
+
+
+def _records(lines: pl.DataFrame) -> list[Record]:
+    return [Record(line, line, [cell or "" for cell in cells]) for line, *cells in lines.rows()]
+
+
+def _exact(typed: pl.DataFrame, load: _Load, mark: DecimalMark | None) -> pl.DataFrame:
+    """Columns of both numbers and text come as text, from which the numbers must read back."""
+    mixed = [c.name for c in typed if c.dtype == pl.String and c.cast(float, strict=False).count()]
+    if not mixed:
+        return typed
+    exact = load(dtypes="float")
+    typed = typed.with_columns(_unrounded(typed[name], exact[name]) for name in mixed)
+    if mark != "," and not _has_text(typed, r"\d,\d"):
+        return typed
+    stored = load(dtypes="boolean")  # null where a cell is text
+    is_open = mark != "." and _has_text(typed, THOUSANDS_OR_NOT.replace(r"\.", ","))
+    return typed.with_columns(_unmistakable(typed[n], stored[n], is_open) for n in mixed)
+
+
+def _before_1900(cells: pl.Series, load: _Load) -> pl.Series:
+    """The reader counts Excel's 29 February 1900 for the days before 1900 too."""
+    dates = cells
+    if cells.dtype == pl.String and cells.str.contains(r"^1[0-8]\d\d-\d\d-\d\d \d").any():
+        dates = load(dtypes="datetime")[cells.name]
+    if dates.dtype != pl.Datetime:
+        return cells
+    is_early = (dates < dt.datetime(1899, 12, 31)).fill_null(False)
+    return (dates - dt.timedelta(1)).cast(cells.dtype).zip_with(is_early, cells)
+
+
+def _unmerged(
+    cells: pl.DataFrame, names: dict[int, str], areas: list[tuple[int, int, int]], above: int
+) -> pl.DataFrame:
+    """A cell that is merged downwards holds for each of its rows."""
+    rows: dict[str, Integers] = defaultdict(lambda: np.arange(cells.height))
+    for column, first, last in areas:
+        if first >= above and names.get(column) in cells.columns:
+            rows[names[column]][first - above : last - above + 1] = first - above
+    return cells.with_columns(cells[name].gather(own) for name, own in rows.items())
 
 
 def _no_rows(sheet: str, source: str, fault: str) -> MinriskError:
@@ -122,15 +171,21 @@ def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
     return exact.cast(pl.String).zip_with(rounded.fill_null(False), text)
 
 
-def _has_commas(cells: pl.DataFrame) -> bool:
-    return any(c.str.contains(r"\d,\d").any() for c in cells if c.dtype == pl.String)
+def _has_text(cells: pl.DataFrame, pattern: str) -> bool:
+    return any(c.str.contains(pattern).any() for c in cells if c.dtype == pl.String)
 
 
-def _unmistakable(text: pl.Series, stored: pl.Series) -> pl.Series:
-    """The text, with a 0 after each stored number that could be read as thousands.
+def _unmistakable(text: pl.Series, stored: pl.Series, is_open: bool) -> pl.Series:
+    """A stored 1.234 must not become 1234 beside text with decimal commas, so it gains a 0.
 
-    A cell that stores the number 1.234 must not become 1234 beside text with decimal commas.
+    Nor may it settle what the text 1,125 means. Where that `is_open`, it is written as 1234e-3.
     """
+    if is_open and sum(map(is_numeric, some := text.drop_nulls().head(_PROBED_ROWS))) * 2 > len(
+        some
+    ):
+        whole, fraction = text.str.extract_groups(r"^(-?\d+)\.(\d+)$").struct.unnest()
+        plain = whole + fraction + "e-" + fraction.str.len_chars().cast(pl.String)
+        return plain.zip_with(plain.is_not_null() & stored.is_not_null(), text).alias(text.name)
     unclear = text.str.contains(THOUSANDS_OR_NOT) & stored.is_not_null()
     return (text + "0").zip_with(unclear.fill_null(False), text)
 
@@ -142,66 +197,3 @@ def _plain(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Datetime and (cells == cells.dt.truncate("1d")).all():
         return cells.dt.date()
     return cells
-
-
-def _check_size(source: Source) -> None:
-    """Refuse a workbook that would take too much memory.
-
-    The reader takes memory for every cell between the first and the last, filled or not.
-    """
-    with zipfile.ZipFile(source.path) as archive:
-        members = archive.infolist()
-        if sum(member.file_size for member in members) > limits.LARGEST_WORKBOOK:
-            raise MinriskError(
-                f"{source.name} unpacks to more than the limit of "
-                f"{limits.LARGEST_WORKBOOK // 10**6:,} MB. Save the sheet as CSV."
-            )
-        for member in members:
-            is_open_document = member.filename == "content.xml"
-            if is_open_document or "worksheets/" in member.filename:
-                extent = _open_document_extent if is_open_document else _excel_extent
-                rows, columns = extent(_stretches(archive, member))
-                if rows * columns > limits.MOST_SHEET_CELLS:
-                    raise MinriskError(
-                        f"A sheet of {source.name} spans {rows:,} rows and {columns:,} columns, "
-                        f"and the limit is {limits.MOST_SHEET_CELLS:,} cells. Delete any stray "
-                        "cell far from the table, or save the sheet as CSV."
-                    )
-
-
-def _stretches(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    rest = b""
-    with archive.open(member) as stream:
-        while block := stream.read(BLOCK_BYTES):
-            whole, end, rest = (rest[-1000:] + block).rpartition(b">")
-            yield whole + end
-
-
-def _excel_extent(stretches: Iterator[bytes]) -> tuple[int, int]:
-    rows, letters = 0, b"Z"
-    for stretch in stretches:
-        filled = _FILLED_CELL % b"1,3"  # the last row is near the end, unless only blanks are there
-        cells = re.findall(filled, stretch[-100_000:]) or re.findall(filled, stretch)
-        rows = max([rows, *(int(row) for _, row in cells)])
-        wide = {column for column, _ in re.findall(_FILLED_CELL % b"2,3", stretch)}
-        letters = max([letters, *wide], key=lambda column: (len(column), column))
-    return rows, sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-
-
-def _open_document_extent(stretches: Iterator[bytes]) -> tuple[int, int]:
-    """The rows and columns that an OpenDocument file's repeats span.
-
-    Only what repeats can outgrow the file. Sheets end in empty repeats, which cost nothing.
-    """
-    rows = columns = row = column = 0
-    for stretch in stretches:
-        for found in _REPEATS.finditer(stretch):
-            if found[1] == b"rows":
-                row += int(found[2])
-            elif found[1]:
-                column += int(found[2])
-            elif found[0] != b"office:value-type":
-                row, column = (row if found[0] == b"table-row" else 0), 0
-            else:
-                rows, columns = max(rows, row + 1), max(columns, column + 1)
-    return rows, columns

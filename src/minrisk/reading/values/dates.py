@@ -1,27 +1,65 @@
 """Dates as people write them, as days since 1970: the scale of a frame's dates."""
 
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
 from minrisk.reading.dialect import DateOrder
+from minrisk.reading.values.habits import USUAL_LAST_YEAR
 
 _CLOCK = (
-    r"(?:(?:T|,? )(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[APap][Mm])?) ?(Z|UTC|[+-][0-9:]{2,5})?)?$"
+    r"(?:(?:T|,? |:)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[APap][Mm])?) ?"
+    r"(?:UTC|GMT)?(Z|[+-][0-9:]{2,5})?)?$"
 )
 # For each way of writing a day: its pattern, and the formats that can read it.
 _PLAIN = (
     (r"\d{4}[-/.]\d\d?[-/.]\d\d?", ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d")),
-    (r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}", ("%d %B %Y", "%d-%B-%Y")),
-    (r"\d\d?[ -][A-Za-z]{3}[ -]\d\d", ("%d %b %y", "%d-%b-%y")),
-    (r"[A-Za-z]{3,9} \d\d?,? \d{4}", ("%B %d, %Y", "%B %d %Y")),
+    (r"\d\d? [a-z]{3} \d{4}", ("%d %b %Y",)),
+    (r"\d\d? [a-z]{3} \d\d", ("%d %b %y",)),
 )
-_EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d": "%y"}
+_EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d": "%y"}
 _DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
+_SHORT = r"\d\d[-/.]\d\d?[-/.]\d\d?"
 # Unicode's classes of digits and letters would take milliseconds to compile.
-_LIKE_A_DATE = r"[0-9]([-/.][0-9]{1,2}[-/.]|\.?[ -][^0-9 ]{3,10}[ -]|,? [0-9]{3})[0-9]"
-_GERMAN = {"Mär": "Mar", "Mrz": "Mar", "Mai": "May", "Okt": "Oct", "Dez": "Dec"}
-_ENDINGS = "uar|ruar|z|il|i|ust|t|tember|ober|ember"
+_LIKE_A_DATE = (
+    r"[0-9]([-/.][0-9]{1,2}[-/.]|[^0-9]{3,16}|,? [0-9]{3}|[年년])[0-9]"
+    r"|^[^0-9]{3,}[0-9]{1,2}[-/ ,]+[0-9]"
+)
+# How each month starts in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = {
+    "jan": "jan|jän|ene|gen",
+    "feb": "feb|fév|fev",
+    "mar": "mar|mär|mrz|maa|mrt",
+    "apr": "apr|avr|abr",
+    "may": "may|mai|mag|mei",
+    "jun": "jun|juin|giu",
+    "jul": "jul|juil|lug",
+    "aug": "aug|aoû|aou|ago",
+    "sep": "sep|set",
+    "oct": "oct|okt|ott|out",
+    "nov": "nov",
+    "dec": "dec|dez|déc|dic",
+}
+_MONTH_OF = {start: month for month, starts in _MONTHS.items() for start in starts.split("|")}
+_MONTH = rf"(?P<m>{'|'.join(_MONTH_OF)})[a-zçéû]{{0,7}}\.?"
+_OF_MONTH, _BETWEEN = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|er)?", "(?:[-/., ]{0,2}| de | of )"
+_YEAR, _LONG_YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})", "(?P<y>[0-9]{4})"
+_WORDED = [
+    rf"^{form}(?P<rest>[ ,T:t].*)?$"
+    for form in (
+        _BETWEEN.join([_OF_MONTH, _MONTH, _YEAR]),
+        rf"{_MONTH}{_BETWEEN}{_OF_MONTH}[-/., ]{{1,2}}{_YEAR}",
+        _BETWEEN.join([_LONG_YEAR, _MONTH, _OF_MONTH]),
+    )
+]
+_WEEKDAY = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun|die|mit|don|fre|sam|son)[a-z]{0,7}|mo|di|mi|do|fr|sa|so)"
+    r"\.?,? +"
+)
+_LOG_STAMP = (
+    r"^([A-Za-z]{3}) +([0-9]{1,2}) ([0-9:]{8})(?: (?:UTC|GMT))?( [+-][0-9]{4})? ([0-9]{4})$"
+)
 _DAY = 86_400e6  # in microseconds
 
 
@@ -36,37 +74,64 @@ class Days(NamedTuple):
     doubt: str | None = None
 
 
-def read_days(text: pl.Series, order: DateOrder | None = None, *, doubt_dots: bool = False) -> Days:
+def read_days(
+    text: pl.Series,
+    order: DateOrder | None = None,
+    *,
+    doubt_dots: bool = False,
+    last_year: int = USUAL_LAST_YEAR,
+) -> Days:
     """Read a column of dates. It has one order, so 13/06/2024 settles 01/06/2024.
 
     With dots the day is first, unless a cell or `order` says otherwise, or one is to `doubt_dots`.
+    A year of two digits is one of the hundred up to `last_year`.
+
+    >>> read_days(pl.Series(["Sat, 03JAN1970", "jan-3rd-70", "3 de enero de 1970"])).days.to_list()
+    [2.0, 2.0, 2.0]
     """
     days = pl.repeat(None, len(text), dtype=pl.Float64, eager=True).alias(text.name)
     if not text.str.contains(_LIKE_A_DATE).any():
         return Days(days)
-    text = _in_english(text)
-    for pattern, formats in _PLAIN:
-        if (days := days.fill_null(_read(text, pattern, formats))).count() == text.count():
+    text = in_one_spelling(text)
+    read, in_order = partial(_days_in, last_year), partial(_days_in_order, last_year)
+    if order == "ymd":
+        days, order = (
+            read(text, _SHORT, ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d")).alias(text.name),
+            None,
+        )
+        text = text.set(text.str.contains(f"^{_SHORT}{_CLOCK}").fill_null(False), None)
+        if not text.count():
             return Days(days)
-    by_day = _in_order(text, "%d", "%m", _DOTTED)
+    for pattern, formats in _PLAIN:
+        if (days := days.fill_null(read(text, pattern, formats))).filter(
+            text.is_not_null()
+        ).null_count() == 0:
+            return Days(days)
+    by_day = in_order(text, "%d", "%m", _DOTTED)
     if by_day.count() == text.count() and order != "mdy" and not doubt_dots:
-        return Days(by_day)
-    by_month = _in_order(text, "%m", "%d", _DOTTED)
+        return Days(days.fill_null(by_day))
+    by_month = in_order(text, "%m", "%d", _DOTTED)
     dotted = _needed_order(by_day, by_month) or order or (None if doubt_dots else "dmy")
     found = _either_way(text, by_day, by_month, dotted)
     days = days.fill_null(found.days)
-    by_day, by_month = _in_order(text, "%d", "%m", _EITHER), _in_order(text, "%m", "%d", _EITHER)
+    by_day, by_month = in_order(text, "%d", "%m", _EITHER), in_order(text, "%m", "%d", _EITHER)
     rest = _either_way(text, by_day, by_month, order or _needed_order(by_day, by_month))
     settled = rest.order or ("mdy" if found.order == "mdy" else None)
     return Days(days.fill_null(rest.days), settled, rest.doubt or found.doubt)
 
 
-def _in_english(text: pl.Series) -> pl.Series:
-    """Respell German months: 13 Mar 2024 for 13. März 2024."""
-    if not text.str.contains(r"^\d\d?\.?[ -]\pL").any():
+def in_one_spelling(text: pl.Series) -> pl.Series:
+    """Without weekdays, and with a month's name as in 13 mar 2024."""
+    if not text.str.contains(r"[^ -@]{2}|[年년]").any():
         return text
-    text = text.str.replace(rf"^(\d\d?)\.?([ -])(\pL{{3}})(?:{_ENDINGS})?\.?([ -])", "$1$2$3$4")
-    return text.str.replace_many(_GERMAN)
+    text = text.str.replace(r"^([0-9]{4})[年년] ?([0-9]+)[月월] ?([0-9]+)[日일]", "$1-$2-$3")
+    text = text.str.replace(_WEEKDAY, "").str.replace(_LOG_STAMP, "$1 $2 $5 $3$4")
+    for pattern in _WORDED:
+        parts = text.str.extract_groups(f"(?i){pattern}").struct.unnest()
+        month = pl.col("m").str.to_lowercase().replace(_MONTH_OF)
+        plain = pl.format("{} {} {}{}", "d", month, "y", pl.col("rest").fill_null(""))
+        text = parts.select(plain).to_series().fill_null(text).alias(text.name)
+    return text
 
 
 def _needed_order(by_day: pl.Series, by_month: pl.Series) -> DateOrder | None:
@@ -91,21 +156,27 @@ def as_dates(days: pl.Series) -> pl.Series:
     return (days * (_DAY / 1000)).round().cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
 
 
-def _in_order(text: pl.Series, first: str, second: str, years: dict[str, str]) -> pl.Series:
+def _days_in_order(
+    last_year: int, text: pl.Series, first: str, second: str, years: dict[str, str]
+) -> pl.Series:
     long, short = (
-        _read(text, pattern, tuple(sign.join((first, second, year)) for sign in "/-."))
+        _days_in(
+            last_year, text, pattern, tuple(sign.join((first, second, year)) for sign in "/-.")
+        )
         for pattern, year in years.items()
     )
     return long.fill_null(short)
 
 
-def _read(text: pl.Series, pattern: str, formats: tuple[str, ...]) -> pl.Series:
+def _days_in(last_year: int, text: pl.Series, pattern: str, formats: tuple[str, ...]) -> pl.Series:
     pattern = f"^({pattern}){_CLOCK}"
     if not text.str.contains(pattern).any():
         return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     parts = text.str.extract_groups(pattern).struct.unnest()
     day, clock, zone = map(pl.col, parts.columns)
     date = pl.coalesce(day.str.to_date(form, strict=False) for form in formats)
+    if "%y" in formats[0] and last_year != USUAL_LAST_YEAR:
+        date = pl.when(date.dt.year() > last_year).then(date.dt.offset_by("-100y")).otherwise(date)
     time = pl.coalesce(
         clock.fill_null("0:00").str.replace(" ", "").str.to_time(form, strict=False)
         for form in ("%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%p")

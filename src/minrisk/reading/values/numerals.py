@@ -5,12 +5,15 @@ from collections.abc import Collection
 import polars as pl
 
 from minrisk.reading.dialect import DecimalMark
+from minrisk.reading.values.units import split_units
 
 _CURRENCIES = "USD|EUR|GBP|CHF"
 _UNIT = rf"[\p{{Sc}}%]|{_CURRENCIES}"
 _UNITS = rf"^([(+\u2212\u2013-]?)\s*(?:{_UNIT})\s*|\s*(?:{_UNIT})\s*([)-]?)$"
 # Either 1234 or a little over 1.
 THOUSANDS_OR_NOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
+LIKE_A_CODE = rf"{_CODE}|^[0-9]+E[0-9]+$"
 _DIGITS = (
     r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})"
     r"(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?$"
@@ -48,6 +51,13 @@ def mixed_units(text: pl.Series) -> list[str]:
     return examples.to_list() if len(examples) > 1 else []
 
 
+def are_codes(text: pl.Series) -> bool:
+    """Whether digits are names: with a leading zero, too long, or like 1E1 among whole numbers."""
+    if not text.str.contains(LIKE_A_CODE).any():
+        return False
+    return bool(text.str.contains(_CODE).any() or not text.str.contains(r"[0-9][.,e]|E[+-]").any())
+
+
 def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None:
     """The numbers by a quick cast, or None unless every cell is only digits and the mark."""
     if mark == ",":
@@ -67,6 +77,8 @@ def mark_of(cells: pl.DataFrame) -> tuple[DecimalMark | None, str | None]:
     texts = [column for column in cells if column.dtype == pl.String][:500]
     text = pl.concat([pl.Series([], dtype=pl.String), *texts])
     text = text.filter(text.str.contains(r"^\D{0,5}[.,\d]*[.,]\d")).unique(maintain_order=True)
+    if text.str.contains("[^ -@]").any():
+        text = split_units(text)[0].fill_null(text)
     point = text.str.contains(r"^-?[0-9]+\.[0-9]+$")
     if point.all():  # as in most files, and far faster than parsing
         comma = text.str.contains(THOUSANDS_OR_NOT)

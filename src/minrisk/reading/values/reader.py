@@ -1,8 +1,10 @@
 """From cells of text to numbers, dates, categories and gaps."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -11,14 +13,18 @@ from minrisk.notices import Notice, Notify, unheard
 from minrisk.reading.dialect import DateOrder, DecimalMark, Dialect
 from minrisk.reading.values.dates import as_dates, read_days
 from minrisk.reading.values.gaps import is_na_a_category, without_gaps
+from minrisk.reading.values.habits import CLOCK, Habit
 from minrisk.reading.values.numerals import (
     THOUSANDS_OR_NOT,
+    are_codes,
     mixed_units,
     numbers_among,
     parse,
     plain_numbers,
 )
 from minrisk.reading.values.scales import check_dates, has_percents, is_dated, note_percents
+from minrisk.reading.values.units import is_time_of_day, shared_unit, without_unit
+from minrisk.reading.values.years import year_habit
 from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
 from minrisk.wording import refusal
 
@@ -28,8 +34,7 @@ _STRAY_SHARE = 0.05
 _DOUBTFUL_SHARE = 0.2
 # More different values than both of these are IDs or prose, whose spellings stay as they are.
 _FEW_VALUES, _DISTINCT_SHARE = 50, 0.9
-_PROBED_ROWS = 1000
-_CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
+_PROBED_ROWS, _FEW_BANDS = 1000, 20
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,10 @@ class ValueReader:
     """Those whose numbers have had a percent sign."""
     usual_percents: Collection[str] | None = None
     """Those that had one in training."""
+    habits: dict[str, Habit] = field(default_factory=dict)
+    """Those that differ from the plainest."""
+    settled: bool = False
+    """Whether the habits are training's, and so are not guessed."""
 
     @property
     def settled_order(self) -> DateOrder | None:
@@ -65,7 +74,11 @@ class ValueReader:
         """Numbers or dates if nearly all cells are; otherwise booleans or text."""
         if cells.dtype.is_float():
             return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
-        if is_dated(cells) or (cells.dtype == pl.String and self._is_measured(cells)):
+        if (
+            is_dated(cells)
+            or cells.dtype == pl.Time
+            or (cells.dtype == pl.String and self._is_measured(cells))
+        ):
             return self.numbers(cells)
         text = self.text(cells)
         if text.dtype == pl.String and _are_booleans(text.drop_nulls().head(5)):
@@ -81,12 +94,19 @@ class ValueReader:
             probe = self._probe(self._without_gaps(cells).drop_nulls())
         if not probe.str.contains(r"\d").any():
             return not len(probe) and not self.text(cells).count()
+        probe = without_unit(probe, unit := shared_unit(probe))
         if probe.str.contains(r"^\pL{4,}\D*\d{0,3}$").sum() > max(_DOUBTFUL_SHARE * len(probe), 1):
             return False  # plainly words, which spares parsing them
-        readable = read_days(probe).days.fill_null(parse(probe, ".")).fill_null(parse(probe, ","))
+        readable = parse(probe, ".").fill_null(parse(probe, ","))
+        for order in None, "ymd":
+            readable = readable.fill_null(
+                read_days(probe.set(readable.is_not_null(), None), order).days
+            )
         stray = probe.filter(readable.is_null())
+        if unit and len(stray) and probe.n_unique() <= _FEW_BANDS:
+            return False  # bands such as "1 car" and "3 to 4", none of which may be lost
         if len(stray) <= max(_STRAY_SHARE * len(probe), len(probe) >= 5):
-            return not cells.str.contains(_CODE).any()
+            return not are_codes(cells)
         if len(stray) <= _DOUBTFUL_SHARE * len(probe):
             self.notify(Notice("mostly-numbers", cells.name, cells=_examples(stray)))
         return False
@@ -101,6 +121,8 @@ class ValueReader:
         """Numbers or dates. A cell that cannot be read is reported, and counts as missing."""
         if cells.dtype in (pl.Categorical, pl.Enum):
             cells = cells.cast(pl.String)
+        if is_time_of_day(cells) and (not self.settled or self._habit(cells).unit == CLOCK):
+            cells = cells.cast(pl.Time).dt.to_string("%H:%M:%S%.f")
         parsed = self._parsed(cells) if cells.dtype == pl.String else cells
         values = self._without_given_gaps(parsed)
         if is_dated(values):
@@ -121,6 +143,8 @@ class ValueReader:
         if (plain := self._plain(text)) is not None:
             return plain
         days = self._days(text)
+        if days.count() * 2 <= text.count():
+            text = self._without_unit(text)
         amounts = days.clear() if days.count() == text.count() else self._by_mark(text)
         # The two have no common scale, so the rarer are stray.
         dated = days.count() > amounts.count()
@@ -135,6 +159,23 @@ class ValueReader:
         if mixed := mixed_units(text.filter(values.is_not_null())):
             self.notify(Notice("mixed-units", cells.name, cells=tuple(mixed)))
         return as_dates(values).alias(cells.name) if dated else values
+
+    def _habit(self, cells: pl.Series) -> Habit:
+        return self.habits.get(cells.name, Habit())
+
+    def _without_unit(self, text: pl.Series) -> pl.Series:
+        if not self.settled and (unit := shared_unit(_spread(text.drop_nulls(), _PROBED_ROWS))):
+            self.habits[text.name] = Habit(unit)
+            if unit == CLOCK:
+                self.notify(Notice("times", text.name))
+        bare = without_unit(text, self._habit(text).unit)
+        if (changed := (bare != text).fill_null(False)).any():
+            others = text.filter(~changed & (parse(text, ".").fill_null(parse(text, ",")) != 0))
+            if len(others):
+                self.notify(
+                    Notice("mixed-units", text.name, cells=(text.filter(changed)[0], others[0]))
+                )
+        return bare
 
     def _plain(self, text: pl.Series) -> pl.Series | None:
         plain = plain_numbers(text, self.dialect.decimal)
@@ -161,15 +202,22 @@ class ValueReader:
 
     def _days(self, text: pl.Series) -> pl.Series:
         given, doubt_dots = self.dialect.date_order, self.usual_order == "mdy"
-        days, order, doubt = read_days(text, given, doubt_dots=doubt_dots)
+        if not self.settled and (found := year_habit(text, given, self.notify)) != Habit():
+            self.habits[text.name] = found
+        habit = self._habit(text)
+        read = partial(read_days, text, last_year=habit.last_year)
+        days, order, doubt = read(
+            given or ("ymd" if habit.year_first else None), doubt_dots=doubt_dots
+        )
         self.date_orders.update([order] if order else [])
         if doubt and self.usual_order:
             self.notify(Notice("date-order", text.name, cell=doubt, order=self.usual_order))
-            return read_days(text, self.usual_order).days
+            return read(self.usual_order).days
         if doubt:
             raise refusal(
                 "Column {column} holds {cell!r}, which could start with the day or the month. "
-                "Say which: {--date-order dmy} or {--date-order mdy}.",
+                "Say which: {--date-order dmy} or {--date-order mdy}"
+                + ("." if re.search(r"\d{4}", doubt) else "; or the year: {--date-order ymd}."),
                 column=text.name,
                 cell=doubt,
             )
@@ -208,7 +256,7 @@ class ValueReader:
             return self._each_without_gaps(cells, known)
         written = cells.unique().drop_nulls()
         meant = self._each_without_gaps(written, known)
-        if not self.dialect.exact_text:
+        if not self.dialect.exact_text and (known or self.dialect.format != "arff"):
             meant = self._unified(cells, written, meant, known or ())
         if not (changed := meant.ne_missing(written)).any():
             return cells
