@@ -1,14 +1,15 @@
-"""The mail filter beside bogofilter, as commands: python benchmarks/mail.py."""
+"""The mail filter beside bogofilter, as commands: python benchmarks/mail.py [speed]."""
 
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from mail_corpus import corpus, splits
+from mail_corpus import corpus, second_splits, splits
 from sklearn.metrics import log_loss, roc_auc_score
 from timing import header, race, report
 
@@ -56,16 +57,25 @@ def accuracy(folder: Path, split: str, truth: np.ndarray) -> None:
         flagged = np.array([line[0] == "S" for line in judge(command, folder / "store")])
         p = np.array(judge(command, folder / "store", "-TT"), float)
         print(
-            f"{split:<7}{name:<20}{100 * (1 - roc_auc_score(truth, p)):>10.3f}"
+            f"{split:<13}{name:<20}{100 * (1 - roc_auc_score(truth, p)):>10.3f}"
             f"{(flagged & ~truth).sum():>10}{(truth & ~flagged).sum():>13}"
             f"{log_loss(truth, p):>10.3f}"
         )
 
 
-def speed(folder: Path, split: str) -> None:
+def speed(folder: Path, split: str, tested) -> None:
     ours, theirs = folder / "ours", folder / "theirs"
     report(f"{split}: learn", *race(lambda: learn(OURS, ours), lambda: learn(PEER, theirs)))
-    report(f"{split}: score", *race(lambda: judge(OURS, ours), lambda: judge(PEER, theirs)))
+    report(f"{split}: -M", *race(lambda: judge(OURS, ours), lambda: judge(PEER, theirs)))
+    (files := folder / split).mkdir()
+    for number, mail in enumerate(tested):
+        (files / str(number)).write_bytes(mail.raw)
+    (folder / "names").write_text("".join(f"{path}\n" for path in files.iterdir()))
+    for flags in ["-B", files], ["-b"]:
+        commands = [*OURS, "-d", ours, "-T", *flags], [*PEER, "-d", theirs, "-T", *flags]
+        report(
+            f"{split}: {flags[0]}", *race(*(partial(call, c, folder / "names") for c in commands))
+        )
 
 
 def whole_corpus(folder: Path, mails) -> None:
@@ -88,12 +98,13 @@ def whole_corpus(folder: Path, mails) -> None:
 if __name__ == "__main__":
     mails = corpus()
     with tempfile.TemporaryDirectory() as scratch:
-        print(f"{'':<27}{'1 - AUC %':>10}{'ham lost':>10}{'spam missed':>13}{'log loss':>10}")
-        for split, (learnt, tested) in splits(mails).items():
+        print(f"{'':<33}{'1 - AUC %':>10}{'ham lost':>10}{'spam missed':>13}{'log loss':>10}")
+        every = splits(mails) | second_splits(mails, corpus("second"))
+        for split, (learnt, tested) in every.items() if "speed" not in sys.argv else ():
             lay_out(Path(scratch), learnt, tested)
             accuracy(Path(scratch), split, np.array([mail.spam for mail in tested]))
         header()
         for split, (learnt, tested) in splits(mails).items():
             lay_out(Path(scratch), learnt, tested)
-            speed(Path(scratch), split)
+            speed(Path(scratch), split, tested)
         whole_corpus(Path(scratch), mails)

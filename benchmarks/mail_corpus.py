@@ -1,4 +1,4 @@
-"""SpamAssassin's public corpus without the headers that give the label away, and its splits."""
+"""Public corpora without the headers that give the label away, and their splits."""
 
 import os
 import re
@@ -17,17 +17,18 @@ class Mail(NamedTuple):
     spam: bool
     lot: int  # the first byte of the listed SHA-256
     raw: bytes
+    part: str
 
 
-def corpus() -> list[Mail]:
-    """Oldest first."""
+def corpus(name: str = "spamassassin") -> list[Mail]:
+    """Oldest first. The `second` one has the parts enron and csdmc."""
     folder = Path(os.environ["MINRISK_DATA"], "mail")
-    with tarfile.open(folder / "spamassassin.tar.xz") as archive:
+    with tarfile.open(folder / f"{name}.tar.xz") as archive:
         files = {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
-    rows = [line.split("\t") for line in files["spamassassin/index.tsv"].decode().splitlines()]
+    rows = [line.split("\t") for line in files[f"{name}/index.tsv"].decode().splitlines()]
     return [
-        Mail(label == "spam", int(digest[:2], 16), _cleaned(files[f"spamassassin/{path}"]))
-        for label, path, _, digest in rows
+        Mail(kind == "spam", int(digest[:2], 16), _cleaned(files[f"{name}/{path}"]), path[:5])
+        for kind, path, _, digest in rows
     ]
 
 
@@ -44,4 +45,16 @@ def splits(mails: list[Mail]) -> dict[str, tuple[list[Mail], list[Mail]]]:
         "half": ([mail for mail in mails if mail.lot < 128], upper),
         "time": (mails[:cut], mails[cut:]),
         "small": ([mail for mail in mails if mail.lot < 8], upper),
+    }
+
+
+def second_splits(first: list[Mail], second: list[Mail]) -> dict[str, tuple[list, list]]:
+    enron, csdmc = ([mail for mail in second if mail.part == part] for part in ("enron", "csdmc"))
+    upper = splits(enron)["half"][1]
+    return {
+        "enron half": splits(enron)["half"],
+        "enron small": ([mail for mail in enron if mail.lot < 12], upper),
+        "second half": splits(second)["half"],
+        "to csdmc": (first, csdmc),
+        "from csdmc": (csdmc, first),
     }

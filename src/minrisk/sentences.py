@@ -55,9 +55,12 @@ SENTENCES = {
     "0.12, divide it by 100 there.",
     "century": "Column {column} has years of two digits, and {digits} is read as {year}. If that "
     "is the wrong century, write four digits.",
-    "year-first": "Column {column} has dates like {cell!r}, which are read with the year first.",
+    "year-first": "Column {column} has dates like {cell!r}, which are read with the year first. "
+    "{--date-order} sets another order.",
     "maybe-year-first": "Column {column} has dates like {cell!r}, which are read with the year "
     "last, but may have it first. If so: {--date-order ymd}",
+    "unit": "Column {column} has cells like {cell!r}, which are read as numbers. If they are "
+    "names: {--kind categorical}",
     "times": "Column {column} holds times such as 07:45, which is read as the number 7.75. If they "
     "are no times: {--kind categorical}",
     "look-alikes": "Column {column} looks like {what}, such as {cells:3}, but is not modelled as "
@@ -119,6 +122,7 @@ SENTENCES = {
     "it, or drift may be misjudged.",
     "filled-amounts": "Column {column} has no amount in {count:,} row(s). Their costs are worked "
     "out with {usual:g}.",
+    "store-busy": "Another program is writing to the mail store, so this mail is not learnt.",
     # Evaluations
     "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
     "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",

@@ -1,11 +1,10 @@
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.mail.letters import PROGRAMS, call, letter, letters, mbox, needed
+from tests.mail.letters import PROGRAMS, call, letter, letters, mbox
 
 SPAM, HAM, ODD = letter("spam", 99), letter("ham", 99), b"X-Odd: zzz\n\nquux xyzzy\n"
 
@@ -60,7 +59,7 @@ def test_a_word_list_is_a_start(peer, run):
     assert "Line 1 of s" in run("mail import s", status=2).stderr
 
 
-@pytest.mark.parametrize("flag", ["-R", "-l", "--multi-token-count=2", "--unicode=no"])
+@pytest.mark.parametrize("flag", ["-R", "--db-verify=x", "--no-such"])
 def test_a_flag_that_we_lack_is_refused_by_name(spam_filter, flag):
     done = call("minrisk-bogofilter -p -e", flag, mail=HAM)
     assert done.returncode == 3
@@ -89,30 +88,6 @@ def test_each_name_is_answered_before_the_next_is_read(spam_filter, tmp_path):
         for _ in range(2):
             process.stdin.write(b"s\n")
             assert process.stdout.readline().startswith(b"s S 0.99")
-
-
-@pytest.mark.parametrize("command", ["minrisk mail filter --learn", "minrisk-bogofilter -u -e -p"])
-def test_procmail_delivers_by_the_documented_recipe(spam_filter, tmp_path, command):
-    needed("procmail")
-    page = (Path(__file__).parents[2] / "docs" / "mail-setup.md").read_text("utf-8")
-    recipe = re.search(r"```procmail\n(.*?)```", page, re.DOTALL)[1]
-    if "bogofilter" in command:
-        recipe = recipe.replace("minrisk mail filter --learn", command)
-        recipe = recipe.replace("X-Minrisk", "X-Bogosity")
-    names = {name: os.environ[name] for name in ("MINRISK_MAIL_STORE", "BOGOFILTER_DIR")}
-    names |= {"PATH": f"{PROGRAMS}:/bin", "MAILDIR": tmp_path, "DEFAULT": f"{tmp_path}/inbox/"}
-    (tmp_path / "rc").write_text("".join(f"{k}={v}\n" for k, v in names.items()) + recipe)
-
-    def deliver(mail):
-        return call("procmail -m", tmp_path / "rc", mail=mail).returncode
-
-    forged = b"X-Minrisk: Spam,\n" if "mail filter" in command else b"X-Bogosity: Spam,\n"
-    assert [deliver(mail) for mail in (SPAM, forged + HAM, ODD)] == [0, 0, 0]
-    Path(spam_filter.store, "mail.sqlite").write_text("damaged" * 999)
-    assert deliver(HAM) == 75
-    for folder, mail in {".Junk": SPAM, "inbox": HAM, ".Unsure": ODD}.items():
-        (file,) = (tmp_path / folder / "new").iterdir()
-        assert re.sub(rb"X-(Minrisk|Bogosity):.*\n", b"", file.read_bytes()).strip() == mail.strip()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no full device")

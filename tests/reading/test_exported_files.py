@@ -73,7 +73,14 @@ def test_any_table_saved_in_any_way_reads_back(tmp_path_factory, cells, amount, 
 
 @pytest.mark.parametrize(
     "cells",
-    [["12A", "14A", "7A"], ["1E1", "205", "2E3"], ["Zone 1", "Zone 2"], ["5 kg", "7 lb", "9 oz"]],
+    [
+        ["12A", "14A", "7A"],
+        ["1E1", "205", "2E3"],
+        ["Zone 1", "Zone 2"],
+        ["16.5.1", "17.1.2"],
+        ["1 PM", "12 PM"],
+        ["5 kg", "7 lb", "9 oz"],
+    ],
 )
 def test_codes_and_mixed_units_stay_text(cells):
     assert minrisk.read_table(written(cells))["x"].to_list() == cells
@@ -194,3 +201,25 @@ def test_arff_levels_and_an_empty_column():
     predictor = minrisk.train("t", "y", model="naive")
     found = predictor.predict({"x": ["Bb", "bb"], "z": ["rang", "wrote"]})
     assert found["prediction"].to_list() == ["A", "a"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "rows"),
+    [
+        (["colour,size,y", "green,medium,died", *["red,big,a", "blue,small,b"] * 20], 41),
+        (["name, age, y", *["Al Bo, 20, a"] * 9, "", *["Cy Do, 30, b"] * 3], 12),
+        (["colour, size, y", *["red,big,a", "blue,small,b"] * 5], 10),
+        (["x,z,y", *(f"{k},{k * k},a" for k in range(9)), "36,204,All"], 9),
+        (["x,y", "1. How old are you?,2. Still here?", *(f"{k},a" for k in range(20))], 20),
+    ],
+)
+def test_rows_are_told_from_what_is_none(lines, rows):
+    Path("t.csv").write_text("\n".join(lines))
+    found = minrisk.read_table("t.csv")
+    assert (found.height, found.columns[-1]) == (rows, "y")
+
+
+def test_one_odd_cell_does_not_change_its_column():
+    found = minrisk.read_table(written([*(f"{d:%d/%m/%y}" for d in DAYS[:39]), "29/02/23"]))
+    assert found["x"].to_list() == [*DAYS[:39], None]
+    assert minrisk.read_table(written([*map(str, range(39)), "1E5"]))["x"][-1] == 1e5

@@ -52,13 +52,12 @@ def _middles(names: Sequence[str]) -> Iterator[list[str]]:
         sizes = range(min(*map(len, texts), _LONGEST_AFFIX) + 1)
         return range(max(n for n in sizes if len({text[:n] for text in texts}) == 1), -1, -1)
 
-    def is_between_words(text: str, at: int) -> bool:
-        pair = text[at - 1 : at + 1] if at else ""
-        return len(pair) < 2 or not (pair.isdecimal() or (pair.isalpha() and pair.islower()))
+    def is_between_numbers(text: str, at: int) -> bool:
+        return not (0 < at < len(text) and text[at - 1 : at + 1].isdecimal())
 
     for start in shared(names) if names else ():
         for end in shared([name[start:][::-1] for name in names]):
-            if all(is_between_words(n, at) for n in names for at in (start, len(n) - end)):
+            if all(is_between_numbers(n, at) for n in names for at in (start, len(n) - end)):
                 yield [name[start : len(name) - end] for name in names]
 
 
@@ -71,7 +70,11 @@ def by_class(
         return ordered, scores[:, list(map(found.index, ordered))]
     words = {c.casefold(): c for c in classes if isinstance(c, str) and len(c) > 1}
     for name, own in zip(names, classes):
-        meant = [words[word] for word in re.split(r"[\W_]+", name.casefold()) if word in words]
+        meant = [
+            label
+            for word, label in words.items()
+            if re.search(rf"(?<![a-z]){re.escape(word)}", name.casefold())
+        ]
         if meant and own not in meant and str(own).casefold() not in name.casefold():
             raise MinriskError(
                 f"Column {quote(name)} stands where the scores of {quote(own)} belong. Name the "

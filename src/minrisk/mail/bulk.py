@@ -30,7 +30,7 @@ class FeatureCounts:
     def plus(self, changes: Iterable[Change], scramble: int = SCRAMBLE) -> "FeatureCounts":
         parts: dict[tuple[int, int], list[Keys]] = {}
         for change in changes:
-            parts.setdefault(change[1:], []).append(_distinct(change.keys, scramble))
+            parts.setdefault(change[1:], []).append(distinct(change.keys, scramble))
         if not parts:
             return self
         tallies = {steps: _tally(each) for steps, each in parts.items()}
@@ -58,7 +58,7 @@ def _without_repeats(values: NDArray[Any]) -> NDArray[Any]:
     return values.compress(_first_of_runs(values))
 
 
-def _distinct(keys: bytes, scramble: int) -> Keys:
+def distinct(keys: bytes, scramble: int) -> Keys:
     return _without_repeats(np.frombuffer(keys, np.uint32) * np.uint32(scramble))
 
 
@@ -89,18 +89,25 @@ def save(database: Database, counts: FeatureCounts) -> None:
     database.executemany("INSERT INTO counts VALUES (?, ?, ?, ?)", rows)
 
 
+def weights_of_pairs(
+    spam: NDArray[Any], ham: NDArray[Any], totals: score.Totals
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.int32]]:
+    """Evidence and presence of each distinct pair of counts, then of none; and each one's pair."""
+    pairs = spam.astype(np.uint64) << 32 | ham.astype(np.uint64)
+    found, weigh = _without_repeats(pairs.copy()), score.weigher(totals)
+    weights = np.array([weigh(*divmod(pair, 1 << 32)) for pair in found.tolist()] + [(0, 0)])
+    evidence, presence = weights.T.copy()
+    return evidence, presence, np.searchsorted(found, pairs).astype(np.int32)
+
+
 def scorer(
     counts: FeatureCounts, totals: score.Totals
 ) -> Callable[[Sequence[Features]], list[float]]:
     """A function from a batch of mails to their log-odds."""
-    pairs = counts.spam.astype(np.uint64) << 32 | counts.ham
-    distinct = _without_repeats(pairs.copy())
-    weigh = score.weigher(totals)
-    weights = np.array([weigh(*divmod(pair, 1 << 32)) for pair in distinct.tolist()] + [(0, 0)])
+    evidence, presence, pair_of = weights_of_pairs(counts.spam, counts.ham, totals)
     # The last key catches what is beyond all others, and weighs nothing.
-    known = np.append(counts.keys, np.uint32(0xFFFFFFFF))
-    pair_of = np.append(np.searchsorted(distinct, pairs), len(distinct)).astype(np.int32)
-    evidence, presence = weights.T.copy()
+    known, unknown = np.append(counts.keys, np.uint32(0xFFFFFFFF)), np.int32(len(evidence) - 1)
+    pair_of = np.append(pair_of, unknown)
 
     def log_odds(mails: Sequence[Features]) -> list[float]:
         groups = [group for mail in mails for group in mail]
@@ -112,7 +119,7 @@ def scorer(
         group_of, keys = entries.view(np.uint32).reshape(-1, 2).T
         starts = np.flatnonzero(_first_of_runs(keys))
         at = np.searchsorted(known, keys[starts])
-        found = np.where(known[at] == keys[starts], pair_of[at], len(distinct))
+        found = np.where(known[at] == keys[starts], pair_of[at], unknown)
         pair = np.repeat(found, np.diff(starts, append=len(keys)))
         group_of = group_of.astype(np.intp)
         sums = (np.bincount(group_of, values[pair], len(groups)) for values in (evidence, presence))

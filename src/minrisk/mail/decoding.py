@@ -17,6 +17,17 @@ _SUPERSETS = {
     "iso8859-1": "cp1252",
     "ascii": "cp1252",
 }
+_ALIASES = {
+    b"tis-620": b"cp874",
+    b"windows-31j": b"cp932",
+    b"gb_2312-80": b"gbk",
+    b"cn-big5": b"big5",
+}
+# Spam puts these inside words. No reader sees them.
+_INVISIBLE = re.compile(
+    rb"\xc2\xad|\xcd\x8f|\xe1\xa0\x8e|\xe2\x80[\x8b-\x8f\xaa-\xae]|\xe2\x81[\xa0-\xaf]"
+    rb"|\xef\xb8[\x80-\x8f]|\xef\xbb\xbf|\xf3\xa0[\x80\x81][\x80-\xbf]"
+)
 _PLAIN = (b"", b"us-ascii", b"iso-8859-1", b"utf-8", b"windows-1252")
 
 
@@ -29,7 +40,7 @@ def transfer_decoded(data: bytes, encoding: bytes) -> bytes:
     return binascii.a2b_base64(letters[: len(letters) - (len(letters) % 4 == 1)] + b"==")
 
 
-def as_utf8(data: bytes, charset: bytes = b"") -> bytes:
+def as_utf8(data: bytes, charset: bytes = b"", edition: int = 2) -> bytes:
     """Valid UTF-8 is believed over the declared charset; an unknown one is read as Windows-1252.
 
     >>> as_utf8(b"Gr\\xfc\\xdfe", b"no-such-charset").decode()
@@ -37,7 +48,7 @@ def as_utf8(data: bytes, charset: bytes = b"") -> bytes:
     """
     if data.isascii() and charset.lower() in _PLAIN:
         return data
-    declared = _codec_named(charset)
+    declared = _codec_named(_python_name(charset) if edition > 1 else charset)
     guesses = [declared] if data.isascii() or declared.startswith("utf-") else ["utf-8", declared]
     for codec in guesses:
         try:
@@ -57,6 +68,13 @@ def _has_letters_beyond_ascii(text: str) -> bool:
     return not text.replace("\ufffd", "").isascii()
 
 
+def _python_name(charset: bytes) -> bytes:
+    """Python lacks many registered names, which differ from its own by a prefix or a suffix."""
+    name = charset[:60].partition(b"*")[0].lower()
+    name = re.sub(rb"^x-|^unicode-1-1-|(?<=8859-[68])-[ie]$", b"", name)
+    return re.sub(rb"^(?:windows|dos|ms|ibm)-?0*(?=\d{3}$)", b"cp", _ALIASES.get(name, name))
+
+
 def _codec_named(charset: bytes) -> str:
     try:
         name = codecs.lookup(charset[:60].partition(b"*")[0].decode("ascii")).name
@@ -65,20 +83,26 @@ def _codec_named(charset: bytes) -> str:
     return "cp1252" if name in _NO_CHARSETS else _SUPERSETS.get(name, name)
 
 
-def header_text(value: bytes) -> bytes:
+def without_invisible(text: bytes) -> bytes:
+    return text if text.isascii() else _INVISIBLE.sub(b"", text)
+
+
+def header_text(value: bytes, edition: int = 2) -> bytes:
     """A header, or a part of one, in UTF-8.
 
     >>> header_text(b"=?iso-8859-1?q?Gr=FC=DFe_an?= =?utf-16?b?//5kAGkAYwBoAA==?=").decode()
     'Grüße andich'
     """
     value = as_utf8(value)
-    return _ENCODED_WORD.sub(_decoded_word, value) if b"=?" in value else value
+    if b"=?" in value:
+        value = _ENCODED_WORD.sub(lambda word: _decoded_word(word, edition), value)
+    return without_invisible(value) if edition > 1 else value
 
 
-def _decoded_word(word: re.Match[bytes]) -> bytes:
+def _decoded_word(word: re.Match[bytes], edition: int) -> bytes:
     charset, encoding, data = word.groups()
     if encoding in b"bB":
         data = transfer_decoded(data, b"base64")
     else:
         data = binascii.a2b_qp(data, header=True)
-    return as_utf8(data, charset).replace(b"\n", b" ")
+    return as_utf8(data, charset, edition).replace(b"\n", b" ")

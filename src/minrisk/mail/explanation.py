@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from minrisk.mail import imported, score, store
+from minrisk.mail.calibration import calibration_of
 from minrisk.mail.features import MOST_PAIRED_WORDS, Reading, keys_of, read, scrambled
 from minrisk.mail.judging import weights_of
 from minrisk.mail.message import Message
@@ -30,16 +31,16 @@ def explain(folder: str, mail: Message) -> list[Clue]:
     features, sums = keys_of(reading), defaultdict[Source, float](float)
     with store.transaction(folder) as database:
         groups, totals = weights_of(database, features), store.totals_of(database)
-        share = imported.own_share(database)
+        share, calibration = imported.own_share(database), calibration_of(database)
         if share < 1:
             for token, evidence in imported.evidence_of(database, mail).items():
                 sums[b"word list", token] += (1 - share) * evidence
-    sums[b"prior", b""] = share * score.trust(totals) * score.OFFSET
+    sums[b"prior", b""] = share * calibration.apply(score.trust(totals) * score.OFFSET)
     scales = score.scales([score.summed(group.values())[1] for group in groups], totals)
     for keys, sources, weights, scale in zip(features, sources_of(reading), groups, scales):
         for key, source in zip(scrambled(keys), sources, strict=True):
             if key in weights:
-                sums[source] += share * scale * weights.pop(key)[0]
+                sums[source] += share * calibration.slope * scale * weights.pop(key)[0]
     clues = []
     for (place, text), evidence in sums.items():
         if evidence:

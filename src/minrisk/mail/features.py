@@ -1,4 +1,4 @@
-"""A mail's features, as 32-bit keys. Stores count these keys, so they must never change."""
+"""A mail's features, as 32-bit keys. Stores count these keys, so a change needs a new edition."""
 
 import re
 from array import array
@@ -50,7 +50,7 @@ class Features(NamedTuple):
 
 
 def read(message: Message) -> Reading:
-    content, head = content_of(message), header_text(message.head)
+    content, head = content_of(message), header_text(message.head, message.edition)
     fields = unfolded(head).split(b"\n", MOST_FIELDS + 1)[1 : MOST_FIELDS + 1]
     names = [field.partition(b":")[0] for field in fields]
     lead = b" ".join(_LEAD.findall(head))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from minrisk.mail import counts, imported, score, store
+from minrisk.mail.calibration import calibration_of
 from minrisk.mail.features import Features, features_of, scrambled
 from minrisk.mail.learning import batches
 from minrisk.mail.message import Message
@@ -24,21 +25,23 @@ def weights_of(database: store.Database, features: Features) -> list[FeatureEvid
     return [{key: weigh(*known[key]) for key in keys & known.keys()} for keys in groups]
 
 
-def probability(folder: str, mail: Message) -> float:
+def probability(folder: str, mail: Message, patience: float = store.PATIENCE_SECONDS) -> float:
     features = features_of(mail)
-    with store.transaction(folder) as database:
+    with store.transaction(folder, patience=patience) as database:
         sums = [score.summed(group.values()) for group in weights_of(database, features)]
         evidence, presence = zip(*sums)
         odds = score.log_odds(evidence, presence, store.totals_of(database))
-        return _with_word_list(database, [mail], [odds])[0]
+        return _with_word_list(database, [mail], [calibration_of(database).apply(odds)])[0]
 
 
-def probabilities(folder: str, mails: Iterable[Message]) -> Iterator[float]:
+def probabilities(
+    folder: str, mails: Iterable[Message], patience: float = store.PATIENCE_SECONDS
+) -> Iterator[float]:
     """Many mails are all judged by the counts as they are at the start."""
     rest = iter(mails)
     first = list(islice(rest, MANY_MAILS))
     if len(first) < MANY_MAILS:
-        yield from (probability(folder, mail) for mail in first)
+        yield from (probability(folder, mail, patience) for mail in first)
         return
     runs = batches(chain(first, rest))
     read = (pair for many in runs for pair in zip(many, features_of_all(many)))
@@ -47,10 +50,10 @@ def probabilities(folder: str, mails: Iterable[Message]) -> Iterator[float]:
 
     with store.transaction(folder) as database:
         loaded = bulk.load(database), store.totals_of(database)
-        alone = imported.own_share(database) == 1
+        alone, calibration = imported.own_share(database) == 1, calibration_of(database)
     log_odds = bulk.scorer(*loaded)
     while batch:
-        found = log_odds([features for _, features in batch])
+        found = list(map(calibration.apply, log_odds([features for _, features in batch])))
         if alone:
             yield from map(score.probability_of, found)
         else:

@@ -75,7 +75,7 @@ class MailFilter:
         """Count each mail once; one that was learnt as the other kind moves."""
         if label not in ("spam", "ham"):
             raise MinriskError(f"The label is {quote(label)}. Give 'spam' or 'ham'.")
-        return learning.learn(self.store, _parsed(mails), label == "spam")
+        return learning.learn(self.store, _parsed(mails, lessons=True), label == "spam")
 
     def forget(self, mails: "Mail | Iterable[Mail]") -> learning.Learnt:
         """Undo the learning of each mail: exactly, unless the store was pruned since."""
@@ -99,18 +99,20 @@ class MailFilter:
         """The mail with one X-Minrisk header. With `learn`, a new mail is learnt by its verdict."""
         raw = _bytes_of(mail)
         parsed = parse(raw)
-        found = self._verdict(judging.probability(self.store, parsed))
-        if learn:
-            learning.learn_verdict(self.store, parsed, found.label)
+        found = self._verdict(judging.probability(self.store, parsed, stores.DELIVERY_SECONDS))
+        if learn and not learning.learn_verdict(self.store, parsed, found.label):
+            from minrisk.notices import Notice, warn
+
+            warn(Notice("store-busy"))
         del parsed  # it may be large
         value = f"{found.label.capitalize()}, probability={found.probability:.6f}"
         return b"".join(stamped(raw, HEADER, value))
 
     def stats(self) -> "Stats":
-        """How much has been learnt."""
+        """How much has been learnt, and what errors to expect under these costs."""
         from minrisk.mail.upkeep import stats_of
 
-        return stats_of(self.store)
+        return stats_of(self.store, self._cutoffs)
 
     def _verdict(self, probability: float) -> Verdict:
         return Verdict(self._cutoffs.label(probability), probability)
@@ -133,13 +135,14 @@ def _bytes_of(mail: object) -> bytes:
     return only_mail_at(os.fspath(mail))
 
 
-def _parsed(mails: object) -> Iterator[Message]:
+def _parsed(mails: object, *, lessons: bool = False) -> Iterator[Message]:
     if isinstance(mails, os.PathLike):
-        from minrisk.mail.mailboxes import mails_at
+        from minrisk.mail.mailboxes import mails_at, without_deleted
 
-        yield from (parse(found.raw) for found in mails_at(os.fspath(mails)))
+        found = mails_at(os.fspath(mails))
+        yield from (parse(each.raw) for each in (without_deleted(found) if lessons else found))
     elif isinstance(mails, _WHOLE) or hasattr(mails, "as_bytes") or not isinstance(mails, Iterable):
         yield parse(_bytes_of(mails))
     else:
         for mail in mails:
-            yield from _parsed(mail)
+            yield from _parsed(mail, lessons=lessons)

@@ -1,13 +1,16 @@
 """Find the mails in a file, an mbox, a Maildir or a folder of files."""
 
+import io
 import os
 import re
-from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import BinaryIO, NamedTuple
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, BinaryIO, NamedTuple
 
 from minrisk.errors import MinriskError
-from minrisk.mail.message import BYTE_ORDER_MARK, envelope_end, starts_with_field
+from minrisk.mail.message import BYTE_ORDER_MARK, LONGEST_HEAD, envelope_end, starts_with_field
 
 CHUNK_BYTES = 1024 * 1024
 _LONGEST_LINES = 2048
@@ -17,6 +20,17 @@ _NOT_MAIL = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xf
 # Bodies may have lines that start with "From ", so a separator needs a header field after it.
 _THEN_FIELD = rb".{0,900}\n>?(?:From |[!-9;-~]{1,80}:)"
 _DATED = rb"(?=.{0,300} \d?\d:\d\d)"
+_PACKERS = {"gzip": b"\x1f\x8b", "bz2": b"BZh", "lzma": b"\xfd7zXZ"}
+_PACKERS["compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"] = (
+    b"\x28\xb5\x2f\xfd"
+)
+_LARGEST_UNPACKED = 256 * 1024 * 1024
+_DELETED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$|^[,#]+\d+$")  # Maildir's, and MH's
+_DELETED_FLAGS = {
+    b"x-mozilla-status": rb"\w{3}[89a-f]",
+    b"x-mozilla-status2": rb"\w\w[2367abef]\w{5}",
+    b"x-status": rb"[AFT]*D[AFT]*",
+}
 
 
 class Found(NamedTuple):
@@ -27,6 +41,8 @@ class Found(NamedTuple):
     number: int | None = None
     lead: bytes = b""
     """What the file has before its first mail: a byte order mark, or blank lines."""
+    listed: bool = False
+    """Whether it was found in a folder, and not named itself."""
 
     @property
     def name(self) -> str:
@@ -40,7 +56,7 @@ def mails_at(
     try:
         if not os.path.isdir(path):
             with open(path, "rb") as stream:
-                yield from mails_in(stream, path, split=split)
+                yield from mails_in(_unpacked(stream, path), path, split=split)
             return
         for file in _files_in(path):
             yield from _mails_in_folder_file(file, split and not _is_maildir(path), skipped)
@@ -62,6 +78,48 @@ def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[Fou
             yield Found(raw, path, number, first[: -len(box)] if number == 1 else b"")
     elif start.strip():
         yield Found(start + stream.read(), path, lead=first[: -len(start)])
+
+
+def _unpacked(stream: "io.BufferedReader[Any]", path: str) -> "io.BufferedReader[Any]":
+    """Dovecot may compress each mail of a Maildir. One that cannot be unpacked stays as it is."""
+    start = stream.peek(8)
+    name = next((name for name, mark in _PACKERS.items() if start.startswith(mark)), None)
+    if not name or os.path.basename(os.path.dirname(os.path.abspath(path))) not in ("cur", "new"):
+        return stream
+    from importlib import import_module
+
+    with (
+        suppress(Exception),
+        import_module(name).open(path) as unpacking,
+    ):  # each has its own errors
+        if len(mail := unpacking.read(_LARGEST_UNPACKED)) < _LARGEST_UNPACKED:
+            return io.BufferedReader(io.BytesIO(mail))
+    return stream
+
+
+def without_deleted(
+    mails: Iterable[Found], skipped: Callable[[Found], None] = lambda _: None
+) -> Iterator[Found]:
+    """Mail programs only mark the copy that a moved mail leaves. One given alone is meant."""
+    rest = iter(mails)
+    first = list(islice(rest, 2))
+    for found in chain(first, rest):
+        is_meant = len(first) == 1 and not found.listed and (found.path == "-" or not found.number)
+        if is_meant or not _is_deleted(found):
+            yield found
+        else:
+            skipped(found)
+
+
+def _is_deleted(found: Found) -> bool:
+    if _DELETED_NAME.search(os.path.basename(found.path)):
+        return True
+    head = re.split(rb"\n\r?\n", found.raw[:LONGEST_HEAD], maxsplit=1)[0] if found.number else b""
+    # The mail program's own field comes first; a sender could have forged a later one.
+    firsts = (re.search(rb"(?im)^%b: *+(\w*)" % name, head) for name in _DELETED_FLAGS)
+    return any(
+        m and re.fullmatch(flag, m[1], re.I) for m, flag in zip(firsts, _DELETED_FLAGS.values())
+    )
 
 
 def only_mail_at(path: str) -> bytes:
@@ -88,7 +146,10 @@ def _check_format(start: bytes, name: str) -> None:
 
 def _split_mbox(start: bytes, stream: BinaryIO) -> Iterator[bytes]:
     dated = re.match(_DATED, start)
-    separator = re.compile(rb"\nFrom " + (_DATED if dated else rb"(?=\S*@)") + _THEN_FIELD)
+    sender = _DATED if dated else rb"(?=\S*@)"
+    if re.match(rb"From [ -]*\r?\n", start):  # with neither, only a blank line before it tells
+        sender = rb"(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))(?=[ -]*\r?\n|\S*@)"
+    separator = re.compile(rb"\nFrom " + sender + _THEN_FIELD)
     buffer, searched = bytearray(start), 0
     while True:
         taken = 0
@@ -121,9 +182,11 @@ def _mails_in_folder_file(
     path: str, split: bool, skipped: Callable[[str], None] | None
 ) -> Iterator[Found]:
     try:
-        with open(path, "rb") as stream:
-            if looks_like_mail(stream.peek(_LONGEST_LINES)):
-                yield from mails_in(stream, path, split=split)
+        with open(path, "rb") as packed:
+            if looks_like_mail((stream := _unpacked(packed, path)).peek(_LONGEST_LINES)):
+                yield from (
+                    each._replace(listed=True) for each in mails_in(stream, path, split=split)
+                )
                 return
     except FileNotFoundError:  # a mail program has just moved it
         pass

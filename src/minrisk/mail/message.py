@@ -16,20 +16,35 @@ _NOT_EVIDENCE = re.compile(
 _STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]++[ \t]*+:")
 _USUAL_FIELD = re.compile(rb"\n(?:received|message-id|from|subject):", re.IGNORECASE)
 _MESSAGE_ID = re.compile(rb"\nmessage-id[ \t]*:(.*(?:\n[ \t].*)*+)", re.IGNORECASE)
+_NAMING = re.compile(rb"\n((?:from|subject|date)[ \t]*:.*(?:\n[ \t].*)*+)", re.IGNORECASE)
 
 
 class Message(NamedTuple):
-    """Lines end in LF. Each field of `head` has a line break before it."""
+    """Lines end in LF. Each field of `head` has a line break before it.
+
+    `edition` is that of the rules by which it is read. To forget a mail takes those that learnt it.
+    """
 
     head: bytes
     body: bytes
+    edition: int = 2
+
+    @property
+    def has_id(self) -> bool:
+        return bool((found := _MESSAGE_ID.search(self.head)) and found[1].strip())
 
     def identity(self) -> bytes:
-        """A digest of the Message-ID and the body, which delivery leaves alone."""
+        """A digest of the Message-ID and the body, which delivery leaves alone.
+
+        Without a Message-ID, the sender, subject and date stand in.
+        """
         from hashlib import sha256
 
         found = _MESSAGE_ID.search(self.head)
         digest = sha256(b"".join(found[1].split()) + b"\n" if found else b"\n")
+        if self.edition > 1 and not self.has_id:
+            fields = sorted(b"".join(field.lower().split()) for field in _NAMING.findall(self.head))
+            digest.update(b"\0".join([*fields, b""]))
         digest.update(self.body)
         return digest.digest()[:16]
 
@@ -38,7 +53,7 @@ def parse(raw: bytes) -> Message:
     """Any bytes are a mail. Text that has no header is all body.
 
     >>> parse(b"From me Mon\\nTo: you\\r\\nStatus: RO\\r\\n\\r\\n>From here\\r\\n")
-    Message(head=b'\\nTo: you', body=b'From here')
+    Message(head=b'\\nTo: you', body=b'From here', edition=2)
     """
     raw = raw.removeprefix(BYTE_ORDER_MARK)
     raw = raw[envelope_end(raw) :]

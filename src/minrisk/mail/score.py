@@ -12,6 +12,7 @@ TEXT_SHARE, HEAD_SHARE = 0.55, 0.45
 IDLE_FEATURES = 3  # pull the mean of a few features toward no evidence
 SLOPE, OFFSET = 3.2, -1.0
 HALF_TRUST_AT = 7  # mails of the rarer kind
+ENOUGH_MAILS = 25  # of each kind, to decide clear cases
 
 
 class Totals(NamedTuple):
@@ -79,4 +80,4 @@ def log_odds(evidence: Sequence[Any], presence: Sequence[Any], totals: Totals) -
 
 
 def probability_of(odds: float) -> float:
-    return 1 / (1 + math.exp(-odds))
+    return 1 / (1 + math.exp(-max(odds, -700)))

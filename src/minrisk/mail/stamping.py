@@ -1,6 +1,7 @@
 """Put the verdict into a mail's header, and touch no other byte."""
 
 import re
+from collections.abc import Iterable
 
 from minrisk.mail.message import envelope_end
 
@@ -32,3 +33,30 @@ def _last_field(head: bytes) -> int:
     """A header that is cut short has no line end to put ours after."""
     found = re.match(rb"(?s).*\n(?=[^ \t])", head)
     return found.end() if found else 0
+
+
+def with_subject_tag(raw: bytes, tag: bytes) -> bytes:
+    r"""The mail with this before its subject, unless it stands there already.
+
+    >>> with_subject_tag(b"Subject: Hi\n\nSubject: x", b"[SPAM]")
+    b'Subject: [SPAM] Hi\n\nSubject: x'
+    """
+    if not tag:
+        return raw
+    if (at := _subject_start(raw)) is None:
+        return b"".join(stamped(raw, "Subject", tag.decode(errors="replace")))
+    return raw if raw.startswith(tag, at) else b"".join([raw[:at], tag, b" ", raw[at:]])
+
+
+def without_subject_tags(raw: bytes, tags: Iterable[bytes]) -> bytes:
+    """Our own tag must teach nothing, and make no other mail of it."""
+    for tag in filter(None, tags):
+        if (at := _subject_start(raw)) is not None and raw.startswith(tag + b" ", at):
+            raw = raw[:at] + raw[at + len(tag) + 1 :]
+    return raw
+
+
+def _subject_start(raw: bytes) -> int | None:
+    blank = _BLANK_LINE.search(raw)
+    found = re.search(rb"(?im)^subject[ \t]*:[ \t]*", raw[: blank.start()] if blank else raw)
+    return found.end() if found else None

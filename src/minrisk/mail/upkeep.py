@@ -4,28 +4,35 @@ import base64
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from minrisk.errors import MinriskError
 from minrisk.mail import bulk, store
+from minrisk.mail.calibration import expectation_of
 from minrisk.mail.learning import today
+from minrisk.mail.verdict import Cutoffs
 
 FORMAT = "minrisk mail dump"
 FEATURES_A_LINE = 10_000
 # The type of each table's columns. Bytes are written in base64.
 _TABLES: dict[str, tuple[type, ...]] = {
     "totals": (str, int, int),
-    "mails": (bytes, int, int, int, bytes),
+    "mails": (bytes, int, int, int, bytes, int),
+    "sketches": (bytes, int, bytes),
+    "calibration": (float, float, int, bytes, bytes),
     "imported": (bytes, int, int),
 }
 
 
 @dataclass(frozen=True)
 class Stats:
-    """`automatic` mails were learnt by their verdict, and no user has confirmed them."""
+    """`automatic` mails were learnt by their verdict, and no user has confirmed them.
+
+    `expected` counts the errors on a sample of learnt mails, each judged without its own counts.
+    """
 
     store: str
     spam: int
@@ -35,14 +42,23 @@ class Stats:
     imported_spam: int
     imported_ham: int
     size_bytes: int
+    expected: dict[str, int] = field(default_factory=dict, hash=False)
 
 
-def stats_of(folder: str) -> Stats:
+def stats_of(folder: str, cutoffs: Cutoffs) -> Stats:
     with store.transaction(folder) as database:
         automatic = database.execute("SELECT count(*) FROM mails WHERE NOT by_user").fetchone()[0]
         learnt, imported = store.totals_of(database), store.totals_of(database, "imported")
         size = os.path.getsize(store.file_in(folder)) if store.exists(folder) else 0
-        return Stats(folder, *learnt, automatic, len(bulk.load(database).keys), *imported, size)
+        return Stats(
+            folder,
+            *learnt,
+            automatic,
+            len(bulk.load(database).keys),
+            *imported,
+            size,
+            expectation_of(database, cutoffs)._asdict(),
+        )
 
 
 def prune(folder: str, min_count: int, older_than: int | None) -> None:
@@ -109,6 +125,8 @@ def _read_dump(
                 if (counts.keys[1:] <= counts.keys[:-1]).any():
                     raise ValueError("keys out of order")
                 return rows, counts
+            if table == "mails" and header["version"] == 1:
+                cells.append(1)  # its edition
             if table == "counts":
                 chunks.append(np.array(cells, np.uint32).reshape(3, len(cells[0])))
             else:

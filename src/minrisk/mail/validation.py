@@ -11,6 +11,8 @@ from minrisk.mail.counts import Change
 from minrisk.mail.features import Features, features_of
 from minrisk.mail.judging import BATCH_MAILS
 from minrisk.mail.message import Message
+from minrisk.mail.refitting import fitted, left_out
+from minrisk.mail.sketches import MOST_MAILS, sketch_of
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,18 @@ def cross_validate(
     fold_of = np.concatenate([random.permutation(len(kind)) % folds for kind in kinds])
     mails, is_spam = kinds[0] + kinds[1], np.arange(len(fold_of)) < len(kinds[0])
     changes = [Change(b"".join(mail), int(s), int(not s)) for mail, s in zip(mails, is_spam)]
-    odds = np.empty(len(mails))
+    odds, sketches = np.empty(len(mails)), [sketch_of(mail, in_bulk=True) for mail in mails]
     for fold in range(folds):
         learnt, tested = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         totals = score.Totals(int(is_spam[learnt].sum()), int((~is_spam[learnt]).sum()))
-        log_odds = bulk.scorer(bulk.FeatureCounts().plus([changes[at] for at in learnt]), totals)
+        counts = bulk.FeatureCounts().plus([changes[at] for at in learnt])
+        records = {k: [sketches[at] for at in learnt if is_spam[at] == k] for k in (True, False)}
+        calibration = fitted(
+            *(left_out(own[:MOST_MAILS], k, counts, totals) for k, own in records.items())
+        )
+        log_odds = bulk.scorer(counts, totals)
         for batch in np.array_split(tested, len(tested) // BATCH_MAILS + 1):
-            odds[batch] = log_odds([mails[at] for at in batch])
+            odds[batch] = list(map(calibration.apply, log_odds([mails[at] for at in batch])))
     truth = np.where(is_spam, "spam", "ham").tolist()
     found = [score.probability_of(each) for each in odds]
     return Validation(truth, found, spam_repeats + ham_repeats, len(disputed))

@@ -32,3 +32,6 @@ def cheapest_cutoffs(lost_ham: float, missed_spam: float, unsure: float) -> Cuto
             raise MinriskError(f"The cost of {name} is {quote(cost)}. Give a positive number.")
     even = lost_ham / (lost_ham + missed_spam)
     return Cutoffs(max(1 - unsure / lost_ham, even), min(unsure / missed_spam, even))
+
+
+USUAL_CUTOFFS = cheapest_cutoffs(LOST_HAM_COST, MISSED_SPAM_COST, UNSURE_COST)

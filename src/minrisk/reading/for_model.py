@@ -65,6 +65,8 @@ def open_for_model(
         )
         missing = reading.missing if given.missing is None else given.missing
         given = replace(given, missing=missing, exact_text=given.exact_text or reading.exact_text)
+        if every_row and not reading.finds_extra_rows:
+            given = replace(given, keep_totals=True)
     cells = open_cells(data, given, notify, expected, every_row=every_row, usual=usual)
     if reading:
         reader = replace(cells.reader, usual_dates=reading.dates, usual_percents=reading.percents)

@@ -7,12 +7,13 @@ from minrisk.tables.table import Column, Strings
 
 _MONTH = "jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz]"
 _PATTERNS = {
-    "dates": rf"(?i).{{0,12}}(?:\d[-/.]\d\d?[-/.]\d|\d\D{{3,12}}(?:19|20)\d\d|"
+    "dates": rf"(?i).{{0,14}}(?:\d[-/.]\d\d?[-/.]\d|\d\D{{3,20}}(?:19|20)\d\d|"
     rf"(?:{_MONTH})\w*\W*\d\d"
-    r"|(?:19|20)\d\d(?:[-/年]|[- ]?[QWM])\d|(?:\d/|Q\d.?)(?:19|20)\d\d|Date\(\d).{0,40}",
+    r"|(?:19|20)\d\d(?:[-/年]|[- ]?[QWM])\d|(?:\d/|Q\d.?)(?:19|20)\d\d|\d{8}T\d|Date\(\d).{0,40}",
     "times": r"(?i)\d+(?:[:h]\d\d.{0,16}| ?[ap]\.?m\.?)|\d+ ?[dhm]\w* \d+ ?[hms].{0,12}",
-    "numbers": r"(?:[^\w\s]{1,2}|[A-Z]{1,3}[$£¥]|[A-Z]{3} |[A-Za-z]{2}\.? (?=\d+[.,]))? ?[-+]?[.,]?"
-    r"\d[\d.,'\s]*(?:[eE][-+]?\d+|[a-zKM]|[^\W\d]{2,5}|[^\w\s]\D{0,5}|(?<= )\D{1,14}\d?|/\d+)?",
+    "numbers": r"(?:[^\w\s]{1,2}|[A-Z]{1,3}[$£¥]|[A-Z]{3} |(?i:kr|rs|rp)\.?|[A-Za-z]{2}\.? "
+    r"(?=\d+[.,]))? ?[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+|[a-zKMVW]|[^\0-\x7f]|[^\W\d]{2,5}|"
+    r"[^\w\s]\D{0,5}|(?<= )\D{1,14}(?:\d|100km)?|/\d+)?",
 }
 _PROBED, _SHARE = 200, 0.6
 _FEW_CODES = 10  # so few whole numbers lose nothing as categories

@@ -34,6 +34,8 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     habits: dict[str, Habit] = {}
     encoding: str | None = None
     """Training's, if that was none of Unicode's."""
+    finds_extra_rows: bool = False
+    """Whether further headers and notes are told from rows to predict."""
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -58,4 +60,5 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             None
             if codecs.lookup(dialect.encoding or "utf-8").name.startswith("utf")
             else dialect.encoding,
+            finds_extra_rows=True,
         )

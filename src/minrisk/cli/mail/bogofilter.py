@@ -9,13 +9,14 @@ from typing import BinaryIO
 
 from minrisk import __version__
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
+from minrisk.cli.mail.bogofilter_sources import sources_of
 from minrisk.cli.streams import complain, drop_output, tell, write_all
 from minrisk.errors import MinriskError
-from minrisk.mail import judging, learning, store
+from minrisk.mail import judging, learning, score, store
 from minrisk.mail.features import features_of
-from minrisk.mail.mailboxes import Found, mails_at, mails_in
+from minrisk.mail.mailboxes import Found, without_deleted
 from minrisk.mail.message import Message, parse
-from minrisk.mail.stamping import stamped
+from minrisk.mail.stamping import stamped, with_subject_tag, without_subject_tags
 from minrisk.runtime.collector import spare_the_collector
 from minrisk.words import printable
 
@@ -44,11 +45,17 @@ def run(arguments: list[str]) -> int:
         return 0
     for warning in flags.warnings:
         tell(f"Warning: {warning}")
+    if flags.has("Q"):
+        sys.stdout.write(_settings(flags))
+        return 0
     if flags.has("snSN"):
         _register(flags)
         return 0
+    _tell_of_word_list(flags.folder)
     with _output(flags) as output:
-        labels = [label for source in _sources(flags) for label in _classify(source, flags, output)]
+        labels = [
+            label for source in sources_of(flags, []) for label in _classify(source, flags, output)
+        ]
     if flags.has("M") and not flags.has("bB") and not labels:  # 0 would call an empty mbox spam
         labels = ["unsure"]
     return 0 if flags.has("e") or not labels else EXIT_CODES[labels[-1]]
@@ -62,36 +69,53 @@ def _output(flags: Flags) -> AbstractContextManager[BinaryIO]:
     return replacing(flags.output)
 
 
-def _sources(flags: Flags) -> Iterator[Iterator[Found]]:
-    """With -b, each answer comes before the next name is read: Claws Mail waits for it."""
-    split = flags.has("MsnSN")
-    if flags.has("b"):
-        with open(flags.input, "rb") if flags.input else nullcontext(sys.stdin.buffer) as names:
-            for line in names:
-                if name := os.fsdecode(line.rstrip(b"\r\n")):
-                    yield mails_at(name, split=split)
-    elif paths := flags.objects or list(filter(None, [flags.input])):
-        yield (found for path in paths for found in mails_at(path, split=split))
-    else:
-        yield mails_in(sys.stdin.buffer, "-", split=split)
+def _settings(flags: Flags) -> str:
+    cutoffs = {"ham_cutoff": flags.cutoffs.ham, "spam_cutoff": flags.cutoffs.spam}
+    lines = [f"{name:<11} = {value:.6f}  # ({value:.2e})" for name, value in cutoffs.items()]
+    others = {"thresh-update": f"{flags.sure_within:f}", "bogofilter-dir": flags.folder}
+    lines += [f"{k:<17} = {v or repr('')}" for k, v in {**flags.formats.settings, **others}.items()]
+    return "\n".join([f"# {VERSION_LINES.splitlines()[0]}", "", *lines, ""])
+
+
+def _tell_of_word_list(folder: str) -> None:
+    """bogofilter's own file cannot be read here, and without it hardly any mail is filtered."""
+    if not os.path.isfile(path := os.path.join(folder, "wordlist.db")):
+        return
+    with store.transaction(folder, patience=store.DELIVERY_SECONDS) as database:
+        known = max(min(store.totals_of(database, source)) for source in ("learnt", "imported"))
+    if known < score.ENOUGH_MAILS:
+        from shlex import quote
+
+        tell(
+            f"Warning: {path} is not used, so most mail is Unsure. Learn sorted mail, or run: "
+            f"bogoutil -d {quote(path)} | minrisk mail import --store {quote(folder)}"
+        )
+
+
+def _parsed(found: Found, flags: Flags) -> Message:
+    return parse(without_subject_tags(found.raw, map(flags.formats.subject_tag, EXIT_CODES)))
 
 
 def _register(flags: Flags) -> None:
-    words = 0
+    words, skipped = 0, list[str]()
 
     def mails() -> Iterator[Message]:
         nonlocal words
-        for source in _sources(flags):
-            for found in source:
-                mail = parse(found.raw)
-                words += len(features_of(mail).text_words) // 4 if flags.has("v") else 0
-                yield mail
+        every = (found for source in sources_of(flags, skipped) for found in source)
+        for found in without_deleted(every) if flags.has("sn") else every:
+            mail = _parsed(found, flags)
+            words += len(features_of(mail).text_words) // 4 if flags.has("v") else 0
+            yield mail
 
     store.ensure(flags.folder)
     if flags.has("sn"):  # learning moves a mail that is known as the other kind
         done = learning.learn(flags.folder, mails(), flags.has("s"))
     else:
         done = learning.forget(flags.folder, mails(), flags.has("S"))
+    if skipped and not sum(done):
+        raise MinriskError("No file could be read as mail, so nothing is registered.")
+    if flags.has("l"):
+        _log(f"register-{flags.switches.strip('lvbBM')}, {sum(done)} messages")
     if flags.has("v"):
         total = sum(done)
         sys.stderr.write(f"# {words} words, {total} message{'s' * (total != 1)}\n")
@@ -99,23 +123,31 @@ def _register(flags: Flags) -> None:
 
 def _classify(source: Iterator[Found], flags: Flags, output: BinaryIO) -> Iterator[str]:
     mails, ahead = tee(source)
-    probabilities = _probabilities((parse(found.raw) for found in ahead), flags)
+    probabilities = _probabilities((_parsed(found, flags) for found in ahead), flags)
     for found in mails:
         try:
             probability = next(probabilities)
             label = flags.cutoffs.label(probability)
-            if flags.has("u"):
-                learning.learn_verdict(flags.folder, parse(found.raw), label)
+            learns = flags.has("u") and min(probability, 1 - probability) >= flags.sure_within
+            if learns and not learning.learn_verdict(flags.folder, _parsed(found, flags), label):
+                tell(
+                    "Warning: Another program is writing to the store, so this mail is not learnt."
+                )
         except Exception:
             if flags.has("p") and not flags.output:  # for a caller that ignores the exit code
                 with suppress(OSError):
                     write_all(output, *(each.lead + each.raw for each in (found, *mails)))
             raise
         if flags.has("p"):
-            value = _value(label, probability)
-            write_all(output, found.lead, *stamped(found.raw, flags.header, value))
+            name, _, value = flags.formats.written("header-format", label, probability).partition(
+                ":"
+            )
+            raw = with_subject_tag(found.raw, flags.formats.subject_tag(label))
+            write_all(output, found.lead, *stamped(raw, name, value.strip()))
         elif flags.has("tTv"):
             write_all(output, _report(found, label, probability, flags))
+        if flags.has("l"):
+            _log(flags.formats.written("log-header-format", label, probability))
         yield label
 
 
@@ -127,25 +159,30 @@ def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
                 "or bring bogofilter's word list with `minrisk mail import`."
             )
         store.ensure(flags.folder)
-    yield from judging.probabilities(flags.folder, mails)
+    patience = store.DELIVERY_SECONDS if flags.has("pu") else store.PATIENCE_SECONDS
+    yield from judging.probabilities(flags.folder, mails, patience)
 
 
-def _value(label: str, probability: float) -> str:
-    facts = f"tests=bogofilter, spamicity={probability:.6f}, version={__version__}"
-    return f"{label.capitalize()}, {facts}"
+def _log(line: str) -> None:
+    if sys.platform != "win32":
+        import syslog
+
+        syslog.openlog("bogofilter", syslog.LOG_PID, syslog.LOG_MAIL)
+        syslog.syslog(printable(line))
 
 
 def _report(found: Found, label: str, probability: float, flags: Flags) -> bytes:
     if flags.switches.count("T") > 1:
         lines = [f"{probability:.16f}"]
-    elif flags.has("tT"):
-        lines = [f"{label[0].upper()} {probability:{'.6g' if flags.has('T') else '.6f'}}"]
+    elif flags.has("T"):
+        lines = [f"{label[0].upper()} {probability:.6g}"]
     else:
-        lines = [f"{flags.header}: {_value(label, probability)}"]
+        form = "terse-format" if flags.has("t") else "header-format"
+        lines = [flags.formats.written(form, label, probability)]
     if flags.switches.count("v") > 1 and not flags.has("q"):
         from minrisk.mail.explanation import SHOWN_CLUES, explain
 
-        clues = explain(flags.folder, parse(found.raw))[:SHOWN_CLUES]
+        clues = explain(flags.folder, _parsed(found, flags))[:SHOWN_CLUES]
         lines += [printable(f"  {c.evidence:+6.2f} {c.place:<16} {c.text}") for c in clues]
     named = flags.has("bB") or found.path not in ("-", flags.input)
     return (os.fsencode(found.path) + b" ") * named + "\n".join([*lines, ""]).encode()

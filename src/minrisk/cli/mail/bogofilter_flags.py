@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from minrisk.cli.mail.bogofilter_formats import DEFAULTS, Formats, formats_of
 from minrisk.errors import MinriskError, quote
 from minrisk.mail import verdict
 
@@ -36,9 +37,12 @@ Exit code: 0 spam, 1 ham, 2 unsure, 3 error.
   -c, --config-file FILE     Read this file, not /etc/bogofilter.cf and ~/.bogofilter.cf.
   -C, --no-config-file       Read no configuration file.
   -o SPAM[,HAM]              Cutoffs, also as --spam-cutoff and --ham-cutoff. [0.99,0.2]
-  -m MIN_DEV[,ROBS[,ROBX]]   Accepted with a warning: they belong to bogofilter's method.
+  -l, --use-syslog           Log each verdict to syslog.
+  -L, --syslog-tag TAG       For %l in a format; implies -l.
+  -Q, --query                Print the settings.
+  -m, -k, -y, -x, -D, -H, -U Accepted with a warning: they belong to bogofilter's method or files.
   --spam-header-name NAME    In place of X-Bogosity.
-  --unicode yes              Always so.
+  --SETTING VALUE            Any setting of a configuration file, such as --unicode=yes.
   -V, --version   -h, --help
 
 Example:
@@ -49,7 +53,21 @@ Example:
 _SWITCHES = dict(re.findall(r"-(\w), --(\S+)(?:  |\n)", USAGE))
 _VALUED = dict(re.findall(r"-(\w), --(\S+) [A-Z]", USAGE))
 _LISTS = {"o": ("spam-cutoff", "ham-cutoff"), "m": ("min-dev", "robs", "robx")}
-_SETTINGS = (*_LISTS["o"], *_LISTS["m"], "bogofilter-dir", "spam-header-name", "unicode")
+_IDLE_SWITCHES = {"D": "debug-to-stdout", "H": "no-header-tags", "U": "report-unsure"}
+_SWITCHES |= _IDLE_SWITCHES
+_IDLE_VALUED = {"k": "db-cachesize", "y": "timestamp-date", "x": "debug-flags"}
+_VALUED |= _IDLE_VALUED
+_OF_ITS_METHOD = (
+    "block-on-subnets charset-default db-log-autoremove db-transaction log-update-format "
+    "max-multi-token-len max-token-len min-token-len multi-token-count ns-esf sp-esf "
+    "replace-nonascii-characters spam-header-place stats-in-header timestamp token-count "
+    "token-count-max token-count-min wordlist"
+)
+_IDLE = (*_LISTS["m"], *_IDLE_VALUED.values(), *_OF_ITS_METHOD.split())
+_SETTINGS = (*_LISTS["o"], *_IDLE, *DEFAULTS, "bogofilter-dir", "unicode", "thresh-update")
+_ONLY_IN_FILES = "terse", "user-config-file"
+_YES = "yes", "y", "true", "t", "1", "on"
+_PATHS = "input-file", "output-file", "bogofilter-dir", "config-file"
 
 
 class Flags(NamedTuple):
@@ -61,11 +79,13 @@ class Flags(NamedTuple):
     switches: str
     folder: str
     cutoffs: verdict.Cutoffs
-    header: str
+    formats: Formats
     objects: list[str]
     input: str | None
     output: str | None
     warnings: list[str]
+    sure_within: float
+    """With -u, a mail whose probability is this near to 0 or 1 is not learnt."""
 
     def has(self, letters: str) -> bool:
         return any(letter in self.switches for letter in letters)
@@ -75,21 +95,29 @@ def parse_flags(arguments: list[str]) -> Flags:
     switches, given, objects = _split(arguments)
     configured = {} if set("hV") & set(switches) else _configured(given, "C" in switches)
     values = configured | given
-    header = values.get("spam-header-name", "X-Bogosity")
-    if not header.isascii() or not header.replace("-", "").replace("_", "").isalnum():
-        raise MinriskError(f"spam-header-name is {quote(header)}. Use letters, digits and dashes.")
-    if values.get("unicode", "yes").lower() not in ("yes", "y", "true", "t", "1", "on"):
-        raise MinriskError("--unicode can only be yes: every mail is read as Unicode.")
-    tuning = [name for name in _LISTS["m"] if name in values]
-    for name in tuning:
+    switches += "t" * (values.get("terse", "").lower() in _YES) + "l" * ("syslog-tag" in given)
+    for name in _LISTS["m"]:
         _share(values, name, 0, top=float("inf"))  # only to refuse what is no number
-    warnings = [f"{name} tunes bogofilter's method, and has no effect on ours." for name in tuning]
+    idle = [name for name in _IDLE if name in values]
+    idle += [name for letter, name in _IDLE_SWITCHES.items() if letter in switches]
+    idle += ["unicode"] * (values.get("unicode", "yes").lower() not in _YES)
+    warnings = [f"{name} tunes bogofilter's method, and has no effect on ours." for name in idle]
     if "output-file" in given and "p" not in switches:
         warnings.append("-O has no effect without -p.")
     folder = values.get("bogofilter-dir") or os.environ.get("BOGOFILTER_DIR") or "~/.bogofilter"
     folder, cutoffs = os.path.expanduser(folder), _cutoffs(values)
     source, output = given.get("input-file"), given.get("output-file") if "p" in switches else None
-    flags = Flags(switches, folder, cutoffs, header, objects, source, output, warnings)
+    flags = Flags(
+        switches,
+        folder,
+        cutoffs,
+        formats_of(values),
+        objects,
+        source,
+        output,
+        warnings,
+        _share(values, "thresh-update", 0),
+    )
     _check_together(flags)
     return flags
 
@@ -117,7 +145,7 @@ def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
             if value.count(",") >= len(_LISTS[name]):
                 raise MinriskError(f"{option} takes at most {len(_LISTS[name])} numbers.")
             values |= {key: part for key, part in zip(_LISTS[name], value.split(",")) if part}
-        elif not value and _VALUED.get(name, name) in _VALUED.values():
+        elif not value and _VALUED.get(name, name) in _PATHS:
             raise MinriskError(f"{option} is given an empty name. Give a path.")
         else:
             values[_VALUED.get(name, name)] = value
@@ -128,7 +156,13 @@ def _configured(given: dict[str, str], without_usual: bool) -> dict[str, str]:
     usual = ["/etc/bogofilter.cf", os.path.expanduser("~/.bogofilter.cf")]
     paths = [] if without_usual else list(filter(os.path.isfile, usual))
     paths = [given["config-file"]] if "config-file" in given else paths
-    return {name: value for path in paths for name, value in _settings_in(path)}
+    values: dict[str, str] = {}
+    for path in paths:
+        values |= dict(_settings_in(path))
+        if (own := values.pop("user-config-file", None)) and "config-file" not in given:
+            own = os.path.expanduser(own)
+            return values | dict(_settings_in(own) if os.path.isfile(own) else ())
+    return values
 
 
 def _settings_in(path: str) -> Iterator[tuple[str, str]]:
@@ -140,7 +174,7 @@ def _settings_in(path: str) -> Iterator[tuple[str, str]]:
     for number, line in enumerate(lines, 1):
         if line:
             key, _, value = line.replace("=", " ", 1).replace("\t", " ").partition(" ")
-            if (name := key.lower().replace("_", "-")) not in _SETTINGS:
+            if (name := key.lower().replace("_", "-")) not in (*_SETTINGS, *_ONLY_IN_FILES):
                 raise MinriskError(
                     f"The setting {quote(key)} in line {number} of {path} is not supported. "
                     "Remove it, or give -C."
@@ -159,8 +193,7 @@ def _share(values: dict[str, str], name: str, default: float, top: float = 1) ->
 
 
 def _cutoffs(values: dict[str, str]) -> verdict.Cutoffs:
-    costs = verdict.LOST_HAM_COST, verdict.MISSED_SPAM_COST, verdict.UNSURE_COST
-    usual = verdict.cheapest_cutoffs(*costs)
+    usual = verdict.USUAL_CUTOFFS
     spam = _share(values, "spam-cutoff", usual.spam)
     ham = _share(values, "ham-cutoff", min(usual.ham, spam)) or spam  # 0 means two states
     if ham > spam:

@@ -1,6 +1,7 @@
 """The work of `minrisk mail filter`: the mail comes out whole, or the exit code says to retry."""
 
 import sys
+import warnings
 from contextlib import suppress
 
 from minrisk.cli.streams import complain, drop_output, tell, write_all
@@ -18,6 +19,7 @@ def deliver(store: str | None, learn: bool, costs: dict[str, float]) -> None:
         spam_filter = MailFilter(store, **costs)
         if not exists(spam_filter.store):
             tell(f"Note: There is no mail store in {spam_filter.store}, so all mail is Unsure.")
+        warnings.showwarning = lambda message, *_, **__: tell(f"Note: {message}")
         stamped = spam_filter.filter(raw, learn=learn)
         write_all(sys.stdout.buffer, stamped)
     except (Exception, KeyboardInterrupt) as error:

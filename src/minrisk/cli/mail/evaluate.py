@@ -49,7 +49,7 @@ def evaluate(
     lost, missed, unsure = flags["lost_ham_cost"], flags["missed_spam_cost"], flags["unsure_cost"]
     cutoffs = cheapest_cutoffs(lost, missed, unsure)
     with progress("Cross-validating"):
-        found = cross_validate(shared.messages_at(spam), shared.messages_at(ham), folds, seed)
+        found = cross_validate(shared.lessons_at(spam), shared.lessons_at(ham), folds, seed)
         verdicts = [cutoffs.label(each) for each in found.probabilities]
         decided = [verdict.replace("unsure", UNDECIDED) for verdict in verdicts]
         costs = Costs({("ham", "spam"): lost, ("spam", "ham"): missed}, reject=unsure)

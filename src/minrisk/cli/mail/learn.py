@@ -1,7 +1,9 @@
 """`minrisk mail learn` and `forget`."""
 
 import os
+from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +11,11 @@ from minrisk.cli.mail import options as shared
 from minrisk.cli.options import flag, json_option, together
 from minrisk.cli.output import notice, progress, say, show, show_json
 from minrisk.errors import MinriskError
+from minrisk.mail.score import ENOUGH_MAILS
 
-ENOUGH_MAILS = 25
+if TYPE_CHECKING:
+    from minrisk.mail.learning import Learnt
+    from minrisk.mail.message import Message
 
 
 class Labelled(click.Command):
@@ -55,7 +60,6 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool
       minrisk mail learn --spam junk.mbox --ham ~/Maildir ~/Maildir/.Archive
       minrisk mail learn --spam < missed.eml
     """
-    from minrisk.mail import learning
     from minrisk.mail.store import totals_of, transaction
 
     if not spam and not ham:
@@ -64,10 +68,7 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool
     if both := set(map(os.path.realpath, spam)) & set(map(os.path.realpath, ham)):
         raise MinriskError(f"{min(both)} is given as spam and as ham. Keep one.")
     with progress("Learning"):
-        learnt = {}
-        for label, paths in ("spam", spam), ("ham", ham):
-            if paths:
-                learnt[label] = learning.learn(store, shared.messages_at(paths), label == "spam")
+        learnt = _learn_both(store, spam, ham)
     with transaction(store) as database:
         totals, imported = totals_of(database), totals_of(database, "imported")
     if as_json:
@@ -78,6 +79,33 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str, as_json: bool
     say(f"The filter knows {totals.spam:,} spam and {totals.ham:,} ham.")
     if max(min(totals), min(imported)) < ENOUGH_MAILS:
         notice(f"It is often unsure until it knows about {ENOUGH_MAILS} of each.")
+
+
+def _learn_both(store: str, spam: tuple[str, ...], ham: tuple[str, ...]) -> "dict[str, Learnt]":
+    """A mail that is given as both kinds teaches nothing, and stays as the store has it."""
+    from minrisk.mail import learning
+
+    if not spam or not ham:
+        done = learning.learn(store, shared.lessons_at(spam or ham), bool(spam))
+        return {"spam" if spam else "ham": done}
+    is_stream = not all(os.path.isdir(path) or os.path.isfile(path) for path in spam)
+    held = list(shared.lessons_at(spam)) if is_stream else None
+    spams = {m.identity() for m in (shared.lessons_at(spam, quiet=True) if held is None else held)}
+    disputed = set[bytes]()
+
+    def hams() -> "Iterator[Message]":
+        for mail in shared.lessons_at(ham):
+            if (identity := mail.identity()) in spams:
+                disputed.add(identity)
+            else:
+                yield mail
+
+    as_ham = learning.learn(store, hams(), False)
+    rest = shared.lessons_at(spam) if held is None else held
+    as_spam = learning.learn(store, (m for m in rest if m.identity() not in disputed), True)
+    if disputed:
+        notice(f"Left out {len(disputed):,} mail(s) that are among both the spam and the ham.")
+    return {"spam": as_spam, "ham": as_ham}
 
 
 @click.command()

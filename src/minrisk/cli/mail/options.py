@@ -65,7 +65,7 @@ def check_paths(paths: Sequence[str]) -> None:
         raise MinriskError("Name a mail, an mbox or a folder, or pipe one in.")
 
 
-def found_at(paths: Sequence[str]) -> "Iterator[Found]":
+def found_at(paths: Sequence[str], *, quiet: bool = False) -> "Iterator[Found]":
     from minrisk.mail.mailboxes import mails_at, mails_in
 
     skipped: list[str] = []
@@ -77,14 +77,28 @@ def found_at(paths: Sequence[str]) -> "Iterator[Found]":
         if first := next(mails, None):
             yield first
             yield from mails
-        else:
+        elif not quiet:
             notice(f"{'Standard input' if path == '-' else path} holds no mail.")
-    if skipped:
+    if skipped and not quiet:
         names = listed(map(os.path.basename, skipped), most=3)
-        notice(f"Left out files that are not mail: {names}.")
+        notice(f"Left out files that are not mail, or cannot be unpacked: {names}.")
 
 
 def messages_at(paths: Sequence[str]) -> "Iterator[Message]":
     from minrisk.mail.message import parse
 
     return (parse(found.raw) for found in found_at(paths))
+
+
+def lessons_at(paths: Sequence[str], *, quiet: bool = False) -> "Iterator[Message]":
+    """Without the mails that are marked as deleted."""
+    from minrisk.mail.mailboxes import without_deleted
+    from minrisk.mail.message import parse
+
+    deleted: list[str] = []
+    for found in without_deleted(
+        found_at(paths, quiet=quiet), lambda each: deleted.append(each.name)
+    ):
+        yield parse(found.raw)
+    if deleted and not quiet:
+        notice(f"Left out {len(deleted):,} mail(s) marked as deleted: {listed(deleted, most=1)}.")

@@ -11,20 +11,25 @@ from minrisk.cli.mail import options as shared
 from minrisk.cli.options import FILE, check_output, flag, json_option
 from minrisk.cli.output import notice, say, show_json
 from minrisk.cli.streams import write_all
+from minrisk.mail.verdict import USUAL_CUTOFFS, Cutoffs, cheapest_cutoffs
 
 
 @click.command()
+@shared.cost_options
 @shared.store_option
 @json_option
-def stats(store: str, as_json: bool) -> None:
-    """Show what the store holds.
+def stats(store: str, as_json: bool, **costs: float) -> None:
+    """Show what the store holds, and how much ham and spam the cut-offs will probably miss.
 
     \b
     Example:
       minrisk mail stats
     """
     shared.require_store(store)
-    _show_stats(store, as_json)
+    cutoffs = cheapest_cutoffs(
+        costs["lost_ham_cost"], costs["missed_spam_cost"], costs["unsure_cost"]
+    )
+    _show_stats(store, as_json, cutoffs)
 
 
 @click.command()
@@ -52,7 +57,7 @@ def prune(min_count: int, older_than: int | None, store: str, as_json: bool) -> 
     from minrisk.mail import upkeep
 
     shared.require_store(store)
-    before = upkeep.stats_of(store)
+    before = upkeep.stats_of(store, USUAL_CUTOFFS)
     upkeep.prune(store, min_count, older_than)
     notice(f"It had {before.features:,} features in {before.size_bytes / 1e6:.1f} MB.")
     _show_stats(store, as_json)
@@ -125,10 +130,10 @@ def _name_of(file: BinaryIO) -> str:
     return str(getattr(file, "name", "<stdin>")).replace("<stdin>", "standard input")
 
 
-def _show_stats(folder: str, as_json: bool) -> None:
+def _show_stats(folder: str, as_json: bool, cutoffs: Cutoffs = USUAL_CUTOFFS) -> None:
     from minrisk.mail.upkeep import stats_of
 
-    found = stats_of(folder)
+    found = stats_of(folder, cutoffs)
     if as_json:
         show_json(found)
         return
@@ -137,3 +142,17 @@ def _show_stats(folder: str, as_json: bool) -> None:
     say(f"Features  {found.features:,}")
     if found.imported_spam or found.imported_ham:
         say(f"Imported  a word list of {found.imported_spam:,} spam and {found.imported_ham:,} ham")
+    expected = found.expected
+    if not (expected["spam"] and expected["ham"]):
+        say("Expect    unknown until you have it learn both kinds; mail that it knows will do")
+        return
+    say(
+        f"Expect    with spam from {cutoffs.spam:g} and ham up to {cutoffs.ham:g}, on mail like "
+        f"that learnt:"
+    )
+    for kind, error, words in ("ham", "lost_ham", "lost"), ("spam", "missed_spam", "let through"):
+        wrong, unsure, total = expected[error], expected[f"unsure_{kind}"], expected[kind]
+        say(
+            f"          {wrong / total:.1%} of {kind} {words} ({wrong:,} of {total:,}), and "
+            f"{unsure / total:.1%} unsure"
+        )

@@ -9,7 +9,8 @@ from minrisk.reading.formats.records import Record, usual_width
 ROW_NAMES = "row.names"
 _MOST_NOTES, _FEWEST_COUNTED = 30, 5
 _NOTE_START = re.compile(
-    r"(?i)[#*©]\W* ?\w+ |\(\d+ rows?\b|(?:sources?|notes?|quelle|stand|hinweis|fuente|nota) ?: "
+    r"(?i)_{5}|[#*©]\W* ?\w+ |\(\d+ rows?\b|(?:sources?|notes?|quelle|stand|hinweis|fuente|nota) "
+    r"?: "
 )
 
 
@@ -36,9 +37,10 @@ def fitted_to_header(rows: list[Record], lines: list[str], separator: str) -> li
     are_quoted = all(lines[row.line].startswith('"') for row in (header, *body))
     numbers = [int(name) for name in names if name.isdecimal() and len(name) < 10]
     are_counted = len(numbers) == len(names) and all(a < b for a, b in pairwise(numbers))
+    is_plain = separator in "\t;" and not is_numeric(names[0])  # few cells hold these signs
     if separator == ",":  # a decimal comma makes rows longer too
         are_counted = numbers == list(range(1, len(names) + 1))
-    if (are_counted and (are_quoted or len(names) >= _FEWEST_COUNTED)) or (
+    if ((are_counted or is_plain) and (are_quoted or len(names) >= _FEWEST_COUNTED)) or (
         are_quoted and any(map(is_numeric, body[0].cells))
     ):
         return [
@@ -51,15 +53,15 @@ def fitted_to_header(rows: list[Record], lines: list[str], separator: str) -> li
 
 def notes_below(rows: list[Record], width: int) -> int:
     """How many of a table's last rows are notes: text after an empty line, or like "Source: "."""
-    count = 0
+    count, is_spaced = 0, sum(map(is_prose, rows)) * 2 > len(rows)
     for k in range(1, min(len(rows) - 1, _MOST_NOTES) + 1):
         row, above = rows[-k], rows[-k - 1]
-        if width < 2 or not _may_be_note(row, width):
+        if width < 2 or (is_spaced and len(row.cells) == width) or not _may_be_note(row, width):
             break
         words = " ".join(row.cells).strip()
         is_apart = row.line > above.last_line + 1 and not _is_double_spaced(rows[:-k])
         is_text = any(re.search(r"[^\W\d]{2}:? +\S", " ".join(r.cells).strip()) for r in rows[-k:])
-        if (is_apart and is_text) or _NOTE_START.match(words):
+        if (is_apart and (is_text or len(row.cells) == 1)) or _NOTE_START.match(words):
             count = k
     return count
 

@@ -42,7 +42,11 @@ def first_of_table(rows: list[Record], expected: Expected) -> int:
         if names_found(row.cells, expected):
             break
         if _are_words(following) and len(following.cells) == width and not is_prose(following):
-            if is_prose(row) or (names_found(following.cells, expected) and _are_words(row)):
+            below = (r.cells for r in rows[position + 2 :])
+            is_new = not any(a == b for cells in below for a, b in zip(cells, following.cells))
+            if (is_prose(row) and is_new) or (
+                names_found(following.cells, expected) and _are_words(row)
+            ):
                 return position + 1
             break
     for position, (row, following) in enumerate(pairwise(rows[: _MOST_TITLE_ROWS + 1])):

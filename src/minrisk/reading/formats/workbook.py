@@ -112,7 +112,7 @@ def _table_in(
         typed = pl.DataFrame([_before_1900(cells, load) for cells in typed])
         if areas := sheet_xml.merged_cells(file, sheet):
             places = book.load_sheet(
-                sheet, header_row=None, skip_rows=0, n_rows=1
+                sheet, header_row=None, skip_rows=0, n_rows=1, dtypes="string"
             ).available_columns()
             typed = _unmerged(typed, {c.absolute_index: c.name for c in places}, areas, above)
     elif sheet_xml.spans_rows(file):

@@ -20,7 +20,7 @@ _PLAIN = (
 )
 _EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d": "%y"}
 _DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
-_SHORT = r"\d\d[-/.]\d\d?[-/.]\d\d?"
+_SHORT = r"\d\d(?:[-/.]\d\d?[-/.]| [a-z]{3} )\d\d?"
 # Unicode's classes of digits and letters would take milliseconds to compile.
 _LIKE_A_DATE = (
     r"[0-9]([-/.][0-9]{1,2}[-/.]|[^0-9]{3,16}|,? [0-9]{3}|[年년])[0-9]"
@@ -96,7 +96,7 @@ def read_days(
     read, in_order = partial(_days_in, last_year), partial(_days_in_order, last_year)
     if order == "ymd":
         days, order = (
-            read(text, _SHORT, ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d")).alias(text.name),
+            read(text, _SHORT, ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d", "%y %b %d")).alias(text.name),
             None,
         )
         text = text.set(text.str.contains(f"^{_SHORT}{_CLOCK}").fill_null(False), None)

@@ -13,6 +13,7 @@ _UNITS = rf"^([(+\u2212\u2013-]?)\s*(?:{_UNIT})\s*|\s*(?:{_UNIT})\s*([)-]?)$"
 # Either 1234 or a little over 1.
 THOUSANDS_OR_NOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
+_CODED_SHARE = 0.05
 LIKE_A_CODE = rf"{_CODE}|^[0-9]+E[0-9]+$"
 _DIGITS = (
     r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})"
@@ -55,7 +56,11 @@ def are_codes(text: pl.Series) -> bool:
     """Whether digits are names: with a leading zero, too long, or like 1E1 among whole numbers."""
     if not text.str.contains(LIKE_A_CODE).any():
         return False
-    return bool(text.str.contains(_CODE).any() or not text.str.contains(r"[0-9][.,e]|E[+-]").any())
+    if text.str.contains(_CODE).any():
+        return True
+    distinct = text.drop_nulls().unique()
+    are_many = distinct.str.contains(LIKE_A_CODE).sum() > _CODED_SHARE * len(distinct)
+    return are_many and not distinct.str.contains(r"[0-9][.,e]|E[+-]").any()
 
 
 def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None:

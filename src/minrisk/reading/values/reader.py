@@ -24,7 +24,7 @@ from minrisk.reading.values.numerals import (
 )
 from minrisk.reading.values.scales import check_dates, has_percents, is_dated, note_percents
 from minrisk.reading.values.units import is_time_of_day, shared_unit, without_unit
-from minrisk.reading.values.years import year_habit
+from minrisk.reading.values.years import habit_of_days, year_habit
 from minrisk.tables.spellings import BOOLEANS, TRUTHS, folded, unify
 from minrisk.wording import refusal
 
@@ -97,15 +97,15 @@ class ValueReader:
         probe = without_unit(probe, unit := shared_unit(probe))
         if probe.str.contains(r"^\pL{4,}\D*\d{0,3}$").sum() > max(_DOUBTFUL_SHARE * len(probe), 1):
             return False  # plainly words, which spares parsing them
-        readable = parse(probe, ".").fill_null(parse(probe, ","))
-        for order in None, "ymd":
-            readable = readable.fill_null(
-                read_days(probe.set(readable.is_not_null(), None), order).days
-            )
+        habit = year_habit(probe, self.dialect.date_order, unheard)
+        readable = read_days(probe, "ymd" if habit.year_first else None).days
+        readable = readable.fill_null(parse(probe, ".")).fill_null(parse(probe, ","))
         stray = probe.filter(readable.is_null())
         if unit and len(stray) and probe.n_unique() <= _FEW_BANDS:
             return False  # bands such as "1 car" and "3 to 4", none of which may be lost
         if len(stray) <= max(_STRAY_SHARE * len(probe), len(probe) >= 5):
+            if unit not in (None, CLOCK):
+                return not are_codes(probe)
             return not are_codes(cells)
         if len(stray) <= _DOUBTFUL_SHARE * len(probe):
             self.notify(Notice("mostly-numbers", cells.name, cells=_examples(stray)))
@@ -166,8 +166,8 @@ class ValueReader:
     def _without_unit(self, text: pl.Series) -> pl.Series:
         if not self.settled and (unit := shared_unit(_spread(text.drop_nulls(), _PROBED_ROWS))):
             self.habits[text.name] = Habit(unit)
-            if unit == CLOCK:
-                self.notify(Notice("times", text.name))
+            example = text.drop_nulls()[0]
+            self.notify(Notice("times" if unit == CLOCK else "unit", text.name, cell=example))
         bare = without_unit(text, self._habit(text).unit)
         if (changed := (bare != text).fill_null(False)).any():
             others = text.filter(~changed & (parse(text, ".").fill_null(parse(text, ",")) != 0))
@@ -209,6 +209,8 @@ class ValueReader:
         days, order, doubt = read(
             given or ("ymd" if habit.year_first else None), doubt_dots=doubt_dots
         )
+        if not self.settled and habit == Habit() and (found := habit_of_days(days)) != habit:
+            self.habits[text.name] = found
         self.date_orders.update([order] if order else [])
         if doubt and self.usual_order:
             self.notify(Notice("date-order", text.name, cell=doubt, order=self.usual_order))

@@ -7,7 +7,7 @@ import polars as pl
 from minrisk.reading.values.habits import CLOCK
 
 _CURRENCIES = (
-    "kr|kč|zł|ft|lei|fr|sfr|rs|rp|rm|r|tl|s/|usd|eur|gbp|chf|sek|nok|dkk|isk|pln|czk|huf"
+    "kr|kč|zł|lei|fr\\.|sfr|rs|rp|s/|usd|eur|gbp|chf|sek|nok|dkk|isk|pln|czk|huf"
     "|ron|bgn|rub|uah|try|cad|aud|nzd|jpy|cny|rmb|inr|krw|brl|mxn|ars|clp|cop|zar|ngn|kes|aed|sar"
     "|ils|sgd|hkd|twd|thb|idr|myr|php|vnd"
 )
@@ -22,6 +22,7 @@ _BEFORE = rf"^([-+]?)([A-Z]{{1,3}}\p{{Sc}}|(?i:{_CURRENCIES})\.?\s)\s*({_NUMBER}
 _AFTER = rf"^({_NUMBER})(?:[,.]-)?(?:\s*({_ATTACHED})|\s+({_SPACED}))$"
 _TIME = r"(?i)^([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:([ap])\.?m\.?)?$"
 _SHEET_DAY = dt.date(1899, 12, 31)  # a workbook's time without a day
+_NO_UNITS = "am", "pm", "a.m", "p.m", "uhr"
 _SHARED = 0.5
 
 
@@ -33,21 +34,30 @@ def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """
     sign, before, first = text.str.extract_groups(_BEFORE).struct.unnest()
     second, attached, spaced = text.str.extract_groups(_AFTER).struct.unnest()
-    unit = before.fill_null(attached).fill_null(spaced).str.strip_chars(" .\xa0").str.to_lowercase()
+    unit = before.fill_null(attached).fill_null(spaced).str.strip_chars(" .\xa0")
+    unit = unit.str.replace("^M([WH])", "mega$1").str.to_lowercase()
     number = (sign + first).fill_null(second).alias(text.name)
-    return number, unit.str.replace(r"^(.{3,}|lb|hr|yr)s$", "$1")
+    return number, unit.str.replace(r"^(.{3,}?|lb|hr|yr|kg|km)(?:e[sn]?|s)$", "$1")
 
 
 def shared_unit(text: pl.Series) -> str | None:
     """The unit of most cells, if they have one."""
     cells = text.drop_nulls()
     if cells.str.contains(_TIME).sum() > _SHARED * len(cells):
-        return CLOCK
+        # 59:33 beside 1:19:10 counts minutes where the other counts hours.
+        is_mixed = all(
+            cells.str.contains(each).any() for each in (r"^(2[5-9]|[3-9]\d):\d\d$", ":.*:")
+        )
+        return None if is_mixed else CLOCK
     if cells.str.contains(r"[^ -@]").sum() <= _SHARED * len(cells):
         return None
     units = split_units(cells)[1].drop_nulls()
     unit: str | None = min(units.mode(), default=None)
-    return unit if unit and (units == unit).sum() > _SHARED * len(cells) else None
+    return (
+        unit
+        if unit and unit not in _NO_UNITS and (units == unit).sum() > _SHARED * len(cells)
+        else None
+    )
 
 
 def without_unit(text: pl.Series, unit: str | None) -> pl.Series:

@@ -13,7 +13,10 @@ from minrisk.reading.values.habits import USUAL_LAST_YEAR, Habit
 
 _SHORT_YEAR = r"^[0-9]{1,2}(?:[-/.][0-9]{1,2}[-/.]| [a-z]{3} )[0-9]{2}(?:[^0-9]|$)"
 _THREE_FIELDS = r"^([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:[^0-9]|$)"
-_OF_BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|gebur|gebo|naiss|naci|nasci")
+_OF_BIRTH = re.compile(
+    r"(?i)(?<!expected.)birth|(?<![a-z])(?:born|dob|bday|naci|nasci)|geburt|gebo+r|naissance"
+)
+_STRAY_SHARE = 0.05
 _PLANNED_YEARS = 10  # a date may lie this far ahead without a doubt
 _FEW_YEARS, _MANY_DATES = 5, 6
 
@@ -31,21 +34,41 @@ def year_habit(text: pl.Series, order: DateOrder | None, notify: Notify) -> Habi
     lasts = np.arange(min(now, USUAL_LAST_YEAR), USUAL_LAST_YEAR + 1)
     distinct = np.unique(years)
     spans = np.ptp(distinct - 100 * (distinct > lasts[:, None]), axis=1)
-    last = USUAL_LAST_YEAR if spans[-1] == spans.min() else int(lasts[spans.argmin()])
-    last = int(lasts[0]) if _OF_BIRTH.search(text.name) else last
+    fitting = lasts[spans == spans.min()]
+    if _OF_BIRTH.search(text.name):
+        fitting = lasts[lasts < min(distinct[distinct > now], default=USUAL_LAST_YEAR)]
+    # Midway through the years that the column lacks: later rows may come nearer from both ends.
+    last = (
+        int(np.median(fitting))
+        if len(fitting) and fitting[-1] < USUAL_LAST_YEAR
+        else USUAL_LAST_YEAR
+    )
     if (latest := int(years.max())) > min(last, now + _PLANNED_YEARS):
         year = latest - 100 * (latest > last)
         notify(Notice("century", text.name, digits=f"{latest % 100:02}", year=year))
     return Habit(last_year=last, year_first=year_first)
 
 
+def habit_of_days(days: pl.Series) -> Habit:
+    """For a column of whole years, in case that a later file writes only two digits."""
+    years = as_dates(days.drop_nulls()).dt.year().to_numpy()
+    if not len(years) or years.min() > USUAL_LAST_YEAR - 100:
+        return Habit()
+    midway = (int(years.max()) + int(years.min()) + 99) // 2
+    return Habit(
+        last_year=min(max(midway, dt.date.today().year + 1, int(years.max())), USUAL_LAST_YEAR)
+    )
+
+
 def _needs_year_first(short: pl.Series, notify: Notify) -> bool:
-    """Whether only that reads every cell. Where it merely seems likelier, the doubt is told."""
+    """Whether only that reads the cells, but for strays. If it is merely likelier, that is told."""
     fields = short.str.extract_groups(_THREE_FIELDS).struct.unnest().drop_nulls().cast(pl.Int64)
     counts = [read_days(short, order).days.count() for order in ("ymd", "dmy", "mdy")]
     if not fields.height or counts[0] < max(counts):
         return False
-    if counts[0] > max(counts[1:]):
+    if counts[0] - max(counts[1:]) > max(_STRAY_SHARE * len(short), 1) or counts[0] > 0 == max(
+        counts[1:]
+    ):
         notify(Notice("year-first", short.name, cell=short[0]))
         return True
     first, month, last = fields.to_numpy().T
