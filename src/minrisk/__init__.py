@@ -1,8 +1,21 @@
 """Bayes classification: from a table to the decision with the least expected cost."""
 
-import lazy_loader
+__version__ = "0.2.0"
 
-__version__ = "0.1.0"
 
-# The names of __init__.pyi, each imported on first use: scikit-learn alone takes a second to start.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+def __getattr__(name: str) -> object:
+    """The names of __init__.pyi, each imported on first use: scikit-learn takes a second to start.
+
+    Even reading that file would slow a mail's delivery by a twelfth.
+    """
+    import lazy_loader
+
+    find, _, names = lazy_loader.attach_stub(__name__, __file__)
+    globals().update(__getattr__=find, __all__=names)
+    return names if name == "__all__" else find(name)
+
+
+def __dir__() -> list[str]:
+    from minrisk import __all__
+
+    return list(__all__)

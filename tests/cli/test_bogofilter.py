@@ -21,6 +21,10 @@ def peer(spam_filter, tmp_path, monkeypatch):
     for name, mail in {"s": SPAM, "h": HAM, "box/new/1": SPAM, "two": mbox([HAM, SPAM])}.items():
         Path(name).write_bytes(mail)
     Path("two-state.cf").write_text("# two states\nham_cutoff = 0\nspam_cutoff=0.9\n")
+    Path("formats.cf").write_text(
+        "spamicity_tags = Yes, No, Maybe\nheader_format = %h: %c at %p\nterse_format = %c %d\n"
+        "spam_subject_tag = [SPAM]\n"
+    )
     return "peer"
 
 
@@ -41,6 +45,7 @@ SCENARIOS = [
     ("-p", [b"X-Bogosity: Ham, tests=bogofilter\n" + SPAM]),
     ("-p --spam-header-name=X-Junk", [SPAM]),
     ("-d box -v", [SPAM]),
+    *[(flags, [SPAM, ODD]) for flags in ("-c formats.cf -p", "-c formats.cf -t", "-l -p -e -k 4")],
 ]
 
 
@@ -104,3 +109,13 @@ def test_a_full_log_holds_up_no_mail(spam_filter, tmp_path, monkeypatch, command
     with Path("/dev/full").open("wb") as log:
         done = call(command, mail=HAM, stderr=log, cwd=tmp_path)
     assert (done.returncode, done.stdout[-20:]) == (status, HAM[-20:])
+
+
+def test_a_word_list_that_is_not_used_is_pointed_out(peer):
+    assert b"bogoutil -d" in call("minrisk-bogofilter -d peer -u -e -p", mail=SPAM).stderr
+
+
+def test_many_names_get_the_answers_of_one_name_at_a_time(peer):
+    names = b"s\nh\n"
+    few, many = (call("minrisk-bogofilter -T -b", mail=names * times).stdout for times in (1, 30))
+    assert many == few * 30

@@ -24,7 +24,7 @@ _ALIASES = {
     b"cn-big5": b"big5",
 }
 # Spam puts these inside words. No reader sees them.
-_INVISIBLE = re.compile(
+_INVISIBLE = (
     rb"\xc2\xad|\xcd\x8f|\xe1\xa0\x8e|\xe2\x80[\x8b-\x8f\xaa-\xae]|\xe2\x81[\xa0-\xaf]"
     rb"|\xef\xb8[\x80-\x8f]|\xef\xbb\xbf|\xf3\xa0[\x80\x81][\x80-\xbf]"
 )
@@ -84,7 +84,7 @@ def _codec_named(charset: bytes) -> str:
 
 
 def without_invisible(text: bytes) -> bytes:
-    return text if text.isascii() else _INVISIBLE.sub(b"", text)
+    return text if text.isascii() else re.sub(_INVISIBLE, b"", text)
 
 
 def header_text(value: bytes, edition: int = 2) -> bytes:

@@ -42,7 +42,7 @@ Exit code: 0 spam, 1 ham, 2 unsure, 3 error.
   -Q, --query                Print the settings.
   -m, -k, -y, -x, -D, -H, -U Accepted with a warning: they belong to bogofilter's method or files.
   --spam-header-name NAME    In place of X-Bogosity.
-  --SETTING VALUE            Any setting of a configuration file, such as --unicode=yes.
+  --SETTING VALUE            Any setting of a configuration file, such as --unicode yes.
   -V, --version   -h, --help
 
 Example:
