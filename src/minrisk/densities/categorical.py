@@ -17,6 +17,7 @@ from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import codes_of, has_long_columns, integer_levels, native_type
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import LevelIndex, Levels, slot_offsets
+from minrisk.tables.row import labels_of_row
 from minrisk.tables.table import Columns, Table
 
 _FEW_LEVELS = 16  # whole numbers under this are counted directly, with a slot for each
@@ -43,8 +44,12 @@ class Categorical(Factor, frozen=True, tag="categorical"):
 
     def _lookup(self, levels: Levels, table: Floats) -> Lookup:
         axes = [Axis(column, None, known) for column, known in zip(self.columns, levels)]
-        locate = partial(self._locate, LevelIndex(levels, aliases=True))
-        return Lookup(axes, np.pad(table, ((0, 0), (0, 1))), locate)
+        index = LevelIndex(levels, aliases=True)
+        ways = partial(self._locate, index), partial(self._slots_of_row, index)
+        return Lookup(axes, np.pad(table, ((0, 0), (0, 1))), *ways)
+
+    def _slots_of_row(self, index: LevelIndex, row: Table) -> list[int]:
+        return index.slots_of_row(labels_of_row(row, self.columns))
 
     def _locate(self, index: LevelIndex, table: Floats, batch: Table) -> Located:
         # Moving the table to the batch's codes is far less work than the other way round.

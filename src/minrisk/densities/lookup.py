@@ -8,6 +8,7 @@ import numpy as np
 from minrisk.arrays import Floats, Integers, ratio, safe_log
 from minrisk.densities.terms import Axis, TableTerm
 from minrisk.kernels.codes import add_lookups
+from minrisk.tables.row import is_one_row
 from minrisk.tables.table import Table
 
 Located = tuple[Integers, Integers, Floats]
@@ -40,17 +41,22 @@ class Lookup:
     """A density that looks codes up in table[classes, slots], which has each axis in turn.
 
     `locate` gives a batch's codes[d, n], their offsets, and the table in those codes.
+    `slots_of_row` is the short way for one row.
     """
 
     axes: list[Axis]
     table: Floats
     locate: Callable[[Floats, Table], Located]
+    slots_of_row: Callable[[Table], list[int]] | None = None
 
     def terms(self) -> Iterator[TableTerm]:
         return column_terms(self.axes, self.table)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
-        add_lookups(*self.locate(self.table, batch), scores)
+        if self.slots_of_row and is_one_row(batch):
+            scores += self.table.take(self.slots_of_row(batch), axis=1).sum(axis=1, keepdims=True)
+        else:
+            add_lookups(*self.locate(self.table, batch), scores)
 
     def by_column(self, batch: Table) -> Floats:
         codes, offsets, table = self.locate(self.table, batch)

@@ -80,9 +80,15 @@ class Model:
         return ratio(shares, shares.sum())
 
     def log_prior(self, priors: Any = None) -> Floats:
-        shares = self.prior if priors is None else shares_of(priors, self.classes)
+        if priors is None:
+            return self._log_prior.copy()
         with np.errstate(divide="ignore"):
-            return np.log(shares)
+            return np.log(shares_of(priors, self.classes))
+
+    @cached_property
+    def _log_prior(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.prior)
 
     def probabilities(self, table: Table, priors: Any = None) -> Floats:
         """The posterior, [n, classes]."""
@@ -103,12 +109,15 @@ class Model:
         densities, log_prior = self.densities, self.log_prior(priors)
 
         def score_batch(rows: slice) -> None:
-            batch = table[rows]
-            scores = np.repeat(log_prior[:, None], batch.n_rows, axis=1)
+            batch = table if table.n_rows == 1 else table[rows]
+            scores = log_prior[:, None].repeat(batch.n_rows, axis=1)
             for density in densities:
                 density.add_to(batch, scores)
             finish(scores, rows)
 
+        if table.n_rows == 1:
+            score_batch(slice(1))
+            return
         width = self.plan.width(table) + len(log_prior)
         with job_of(table.n_rows * width):
             run_all(score_batch, table.batches(width))

@@ -12,7 +12,7 @@ def as_dated(days: Array) -> Array:
 
 
 def holds_dates(column: object) -> bool:
-    return isinstance(column, np.ndarray) and column.dtype.metadata == DAYS.metadata
+    return isinstance(column, np.ndarray) and "dates" in (column.dtype.metadata or ())
 
 
 def day_text(days: float) -> str:

@@ -9,6 +9,7 @@ import numbers
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -28,7 +29,7 @@ _DAY = np.timedelta64(1, "D")
 def is_from(value: object, library: str, *types: str) -> bool:
     """isinstance, without importing a library that the caller has not."""
     module = sys.modules.get(library)
-    return bool(module) and isinstance(value, tuple(getattr(module, name) for name in types))
+    return bool(module) and isinstance(value, attrgetter(*types)(module))
 
 
 def as_table(data: Any) -> Table:
@@ -50,8 +51,8 @@ def _from_other(data: Any) -> Table:
     if is_from(data, "dask.dataframe", "DataFrame"):
         raise MinriskError("Only fitting and predicting run on Dask. Call compute() on a sample.")
     if is_from(data, "pandas", "DataFrame"):
-        columns = [as_column(series) for _, series in data.items()]
-        return Table(columns, len(data), _names_of(data.columns))
+        names = _names_of(data.columns.tolist())
+        return Table([_from_pandas(series) for _, series in data.items()], len(data), names)
     if is_from(data, "polars", "LazyFrame"):
         data = data.collect()
     elif is_from(data, "pyarrow", "Table", "RecordBatch"):
@@ -84,7 +85,8 @@ def series_of_arrow(name: str, cells: Any) -> Any:
 
 
 def _names_of(names: Sequence[object]) -> tuple[str, ...] | None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
         raise MinriskError(f"Several columns are named {listed(repeated)}. Rename all but one.")
     return tuple(map(str, names)) if any(isinstance(name, str) for name in names) else None
 
@@ -135,8 +137,8 @@ def as_column(values: Any) -> Column:
         return cast(Column, values)
     if is_from(values, "polars", "Series"):
         return _from_polars(values)
-    if is_from(values, "pandas", "Series") and not isinstance(values.dtype, np.dtype):
-        return _from_pandas_extension(values)
+    if is_from(values, "pandas", "Series"):
+        return _from_pandas(values)
     if np.ma.is_masked(values):
         values = np.where(np.ma.getmaskarray(values), np.array(None), values)
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
@@ -154,7 +156,11 @@ def as_column(values: Any) -> Column:
     return _from_objects(array.tolist())
 
 
-def _from_pandas_extension(series: Any) -> Column:
+def _from_pandas(series: Any) -> Column:
+    if isinstance(dtype := series.dtype, np.dtype):
+        return series.values if dtype.kind in "iuf" else as_column(series.values)
+    if dtype.kind == "O" and len(cells := series.array) == 1 and type(cell := cells[0]) is str:
+        return Strings(np.zeros(1, np.int32), (cell,))  # without listing all levels
     if series.dtype.kind in "iuf":
         if series.dtype.kind != "f" and not series.hasnans:
             return np.asarray(series.to_numpy(np.uint64 if series.dtype.kind == "u" else np.int64))
@@ -167,7 +173,7 @@ def _from_pandas_extension(series: Any) -> Column:
     if series.dtype.kind in "Mm":
         return _from_objects(series.tolist())
     if series.dtype == "category":
-        return _from_levels(series.cat.codes.to_numpy(), series.cat.categories.tolist())
+        return _from_levels(series.array.codes, dtype.categories.tolist())
     codes, levels = series.factorize()
     return _from_levels(codes.astype(np.int32), levels.tolist())
 

@@ -65,6 +65,13 @@ class LevelIndex:
             last = self._last = levels, np.array(found, np.int64)
         return last[1]
 
+    def slots_of_row(self, labels: Sequence[str | None]) -> list[int]:
+        """Our slot for each column's label or gap, or UNSEEN."""
+        return [
+            start if label is None else slots.get(label) or self._by_alias(column, label)
+            for column, (label, slots, start) in enumerate(zip(labels, self._slots, self._starts))
+        ]
+
     def _by_alias(self, column: int, label: str) -> int:
         if not self._with_aliases:
             return UNSEEN

@@ -1,5 +1,6 @@
 """Numbers and categories as small codes that no later batch changes."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -9,7 +10,8 @@ import numpy as np
 from minrisk.arrays import Floats, Integers, offsets_of
 from minrisk.kernels.codes import bin_codes
 from minrisk.tables.columns import codes_of, numbers_of, recode
-from minrisk.tables.levels import LevelIndex
+from minrisk.tables.levels import UNSEEN, LevelIndex
+from minrisk.tables.row import labels_of_row, numbers_of_row
 from minrisk.tables.table import Columns, Table
 from minrisk.transforms.bins import Edges, check_edges, padded
 from minrisk.transforms.calendar import DatePart, Horizon
@@ -76,6 +78,23 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
             own = codes_of(batch, tuple(sorted(self.categories)))
             codes[listed] = recode(own, self._index, mark_unseen=True)
         return codes
+
+    @cached_property
+    def _in_order(self) -> tuple[LevelIndex, list[int]]:
+        index = LevelIndex(self.levels, aliases=True)
+        return index, index.offsets.tolist()
+
+    def codes_of_row(self, row: Table) -> list[int]:
+        if self.horizons:
+            x = measures(row, self.numbers, self.parts, self.horizons)[0].tolist()
+        else:
+            x = numbers_of_row(row, self.numbers)
+        index, starts = self._in_order
+        slots = index.slots_of_row(labels_of_row(row, self.categories))
+        return [bisect_left(edges, v) + 1 if v == v else 0 for edges, v in zip(self.edges, x)] + [
+            (stop if slot == UNSEEN else slot) - start
+            for slot, start, stop in zip(slots, starts, starts[1:])
+        ]
 
 
 def measures(

@@ -4,9 +4,11 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from minrisk.decisions.amounts import Amount
 from minrisk.decisions.costs import Costs
@@ -32,6 +34,7 @@ from minrisk.workflows.listener import Listener
 from minrisk.workflows.monitor import monitored
 from minrisk.workflows.monitoring import Monitoring
 from minrisk.workflows.predict import Listing, predictions
+from minrisk.workflows.records import RecordDecider
 from minrisk.workflows.scope import Period
 from minrisk.workflows.train import Request, run_training
 from minrisk.workflows.trained import Trained
@@ -226,6 +229,17 @@ class Predictor:
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
+        rows = [data] if type(data) is dict else data
+        is_bare = (_names(keep) or (), explain, only, top, likeliest, points) == (
+            (),
+            0,
+            None,
+            None,
+            None,
+            False,
+        )
+        if is_bare and priors is None and not reading and self._records.takes(rows):
+            return pl.DataFrame(self._records.plain_columns(rows))
         kept = _names(keep)
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
@@ -234,6 +248,10 @@ class Predictor:
             )
             result = joined(list(runs))
             return in_library_of(data, result, result.columns.index("prediction"))
+
+    @cached_property
+    def _records(self) -> RecordDecider:
+        return RecordDecider(self._saved)
 
     def contributions(
         self, data: Any, of: Label | None = None, against: Label | None = None, **reading: Any

@@ -1,4 +1,4 @@
-"""Decide a few rows that come as records, as a server gets them."""
+"""Decide a few rows that come as records, as a server or a loop in Python has them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,7 @@ from minrisk.models.unseen import known_levels
 from minrisk.monitoring.drift import FEWEST_BLANK
 from minrisk.notices import Notice
 from minrisk.reading.dialect import Dialect
+from minrisk.reading.values.gaps import USUAL_GAPS
 from minrisk.storage.model_file import Saved
 from minrisk.tables.levels import label_of
 from minrisk.tables.table import Column, Strings, Table
@@ -21,6 +22,7 @@ from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import Listing, predictions, require_names, written_labels
 
 _WHOLE = re.compile(r"-?[0-9]{1,15}")
+_NUMBERS = int, float, np.int64, np.float64
 
 
 class RecordDecider:
@@ -30,10 +32,11 @@ class RecordDecider:
         require_names(saved)
         self.saved, plan = saved, saved.model.plan
         self._known = {*saved.columns, saved.target}
-        self._levels = {plan.name_of(j): own for j, own in known_levels(saved.model).items()}
-        self._codes = {
-            name: {level: k for k, level in enumerate(own)} for name, own in self._levels.items()
+        self._levels = {
+            plan.name_of(j): {each for each in own if each.strip().lower() not in USUAL_GAPS}
+            for j, own in known_levels(saved.model).items()
         }
+        self._classes = written_labels(saved.model.classes)
         self._amounts = set(saved.amounts.values())
         self._references = {each.name: each for each in saved.references}
         self._reads_plainly = not (
@@ -61,51 +64,69 @@ class RecordDecider:
         decided = [row for run in runs for row in run.drop(ROW).to_dicts()]
         return self._result(decided) | ({"notices": list(map(str, notices))} if notices else {})
 
+    def takes(self, data: Any) -> bool:
+        """Whether the data is one plain record."""
+        is_one = type(data) is list and len(data) == 1 and type(data[0]) is dict
+        return is_one and self.are_plain(data)
+
     def are_plain(self, rows: Sequence[Mapping[str, Any]]) -> bool:
         """Whether reading them could neither change a value nor give a notice."""
         if not self._reads_plainly or len(rows) >= FEWEST_BLANK:
             return False
         needed = self.saved.needed.items()
-        return all(self._is_plain(name, holds, row[name]) for name, holds in needed for row in rows)
+        return all(
+            name in row and self._is_plain(name, holds, row[name])
+            for name, holds in needed
+            for row in rows
+        )
 
     def _is_plain(self, name: str, holds: str, cell: Any) -> bool:
-        if cell is None:
-            return holds in ("number", "category") and name not in self._amounts
+        if cell is None or (type(cell) is float and cell != cell):
+            return holds != "date" and name not in self._amounts
+        if holds == "text":  # no spelling of a gap has several words
+            return type(cell) is str and cell.isascii() and " " in cell and cell == cell.strip()
         if holds == "category":
-            is_known = type(cell) in (str, int, bool) and label_of(cell) in self._codes[name]
+            is_known = type(cell) in (str, int, bool) and label_of(cell) in self._levels[name]
             return is_known and name not in self._amounts
         if type(cell) is str and _WHOLE.fullmatch(cell):  # no decimal mark, so nothing to guess
             cell = int(cell)
-        if holds != "number" or type(cell) not in (int, float) or not abs(cell) < 1e15:
+        if holds != "number" or type(cell) not in _NUMBERS or not abs(cell) < 1e15:
             return False
         return name not in self._references or not self._references[name].is_far(cell)
 
-    def decide_plain(self, requests: Sequence[Sequence[Mapping[str, Any]]]) -> list[dict[str, Any]]:
-        """A result for each request. One pass serves them all."""
-        saved, rows = self.saved, [row for own in requests for row in own]
-        model, columns = saved.model, dict[str, Column]()
-        for name in saved.needed:
-            cells = [row[name] for row in rows]
-            if name in self._codes:
-                codes = [
-                    -1 if cell is None else self._codes[name][label_of(cell)] for cell in cells
-                ]
-                columns[name] = Strings(np.array(codes), self._levels[name])
-            else:
-                columns[name] = np.array(cells, float)
-        names, blank = model.plan.names or (), np.full(len(rows), np.nan)
+    @staticmethod
+    def _column(holds: str, cells: list[Any]) -> Column:
+        if holds == "number":
+            return np.array(cells, float)
+        labels = [None if cell is None or cell != cell else label_of(cell) for cell in cells]
+        codes: dict[str | None, int] = {None: -1}
+        coded = [codes.setdefault(label, len(codes) - 1) for label in labels]
+        return Strings(np.array(coded), tuple(filter(None, codes)))
+
+    def plain_columns(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+        """The columns of `predict`, for rows that are plain."""
+        saved, model = self.saved, self.saved.model
+        columns = {
+            name: self._column(holds, [row[name] for row in rows])
+            for name, holds in saved.needed.items()
+        }
+        names, blank = model.plan.names or (), np.array([np.nan] * len(rows))
         posterior = model.probabilities(
             Table([columns.get(name, blank) for name in names], len(rows), names)
         )
-        amounts = {name: np.asarray(columns[own]) for name, own in saved.amounts.items()}
-        weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
-        choices, keys = (
-            written_labels(weighing.prices.choices),
-            ["prediction", *(f"p_{c}" for c in model.classes)],
-        )
-        decided = (
-            dict(zip(keys, [choices[k], *p])) for k, p in zip(weighing.chosen, posterior.tolist())
-        )
+        if saved.rule is None:
+            chosen, choices = posterior.argmax(axis=1), self._classes
+        else:
+            amounts = {name: np.asarray(columns[own]) for name, own in saved.amounts.items()}
+            weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
+            chosen, choices = weighing.chosen, written_labels(weighing.prices.choices)
+        shares = {f"p_{label}": p for label, p in zip(model.classes, posterior.T.tolist())}
+        return {"prediction": [choices[k] for k in chosen.tolist()], **shares}
+
+    def decide_plain(self, requests: Sequence[Sequence[Mapping[str, Any]]]) -> list[dict[str, Any]]:
+        """A result for each request. One pass serves them all."""
+        columns = self.plain_columns([row for own in requests for row in own])
+        decided = (dict(zip(columns, row)) for row in zip(*columns.values()))
         return [self._result(list(islice(decided, len(own)))) for own in requests]
 
     def _result(self, decided: list[dict[str, Any]]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import log
 
 import numpy as np
 
@@ -79,7 +80,28 @@ class Mixture:
             add_student_odds(
                 self._distances(z), self.tuning.freedom, self._scale, self._power, self.owners, odds
             )
-        return self._squashed(odds / odds.sum(axis=0)) - self._squashed(self.shares[:, None])
+        return self._squashed(odds / odds.sum(axis=0)) - self._usual[:, None]
+
+    def evidence_of_row(self, z: Floats, weight: float) -> list[float]:
+        """`weight` times the `evidence` for z[p], in a third of its calls of NumPy."""
+        if self.shared:
+            logs = self._slopes.dot(z) + self._intercepts
+            parts = np.exp(np.maximum(logs - max(logs.tolist()), _LEAST_LOG_PART))
+        else:
+            away = self.white @ z - self._centres
+            remoteness = (np.vecdot(away, away) + self.tuning.freedom) * self._scale
+            closeness = min(remoteness.tolist()) / remoteness
+            parts = np.maximum(closeness, LEAST_PART ** (1 / self._power)) ** self._power
+        odds = np.bincount(self.owners, parts, len(self.shares)).tolist()
+        total, least, squash = sum(odds), self.tuning.least_odds, self.tuning.squash
+        return [
+            -weight * (squash * log(1 - log(max(own / total, least)) / squash) + usual)
+            for own, usual in zip(odds, self._usual.tolist())
+        ]
+
+    @cached_property
+    def _usual(self) -> Floats:
+        return self._squashed(self.shares)
 
     def _squashed(self, probabilities: Array) -> Floats:
         logs = np.log(np.maximum(probabilities, self.tuning.least_odds))
@@ -117,7 +139,7 @@ class Mixture:
     def _centres(self) -> Floats:
         return np.asarray((self.white @ self.mean[:, :, None])[:, :, 0])
 
-    @property
+    @cached_property
     def _power(self) -> int:
         """A part's weighted density is (scale * (freedom + distance))^-power."""
         return int(self.tuning.freedom + self.mean.shape[1]) // 2
@@ -126,10 +148,18 @@ class Mixture:
     def _scale(self) -> Floats:
         return np.asarray(np.exp((self.log_weight.max() - self.log_weight) / self._power))
 
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.asarray(self._centres @ self.white[0])
+
+    @cached_property
+    def _intercepts(self) -> Floats:
+        return np.asarray(self.log_weight - (self._centres**2).sum(axis=1) / 2)
+
     def _linear(self, z: Array) -> Array:
         """Each part's weighted log density under the shared covariance, less what all share."""
-        logs = (self._centres @ self.white[0]).astype(z.dtype) @ z
-        logs += (self.log_weight - (self._centres**2).sum(axis=1) / 2)[:, None]
+        logs = self._slopes.astype(z.dtype) @ z
+        logs += self._intercepts[:, None]
         return np.asarray(logs)
 
     def _distances(self, z: Array) -> Array:

@@ -18,12 +18,14 @@ from minrisk.kernels.codes import add_lookups, count_codes
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.summaries.counts import CountsAndSums
 from minrisk.tables.labels import Label, Labels
+from minrisk.tables.row import is_one_row
 from minrisk.tables.table import Table
 from minrisk.transforms.coding import Coding
 from minrisk.weighted.terms.blocks import Block, Feature, FeatureIndex, known_share
 from minrisk.weighted.terms.corrections import Corrections, Forest
 from minrisk.weighted.terms.groups import Group, GroupIndex, check_groups
 from minrisk.weighted.terms.mixture import Mixture, share_out
+from minrisk.weighted.terms.one_row import RowScorer
 from minrisk.weighted.terms.singles import Single, Trend
 from minrisk.weighted.terms.tuning import Tuning
 
@@ -156,8 +158,25 @@ class TabularEvidence:
             yield factor.corrections.term(self.forest, axes)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        if is_one_row(batch):
+            self._add_row(self.factor.coding.codes_of_row(batch), scores[:, 0])
+            return
         with single_threaded_blas():
             self._add(self.factor.coding.codes(batch), scores)
+
+    @cached_property
+    def _row_scorer(self) -> RowScorer:
+        factor, table = self.factor, np.hstack([self.singles, self.groups])
+        silent = factor.corrections.silent
+        return RowScorer.of(table, factor.coding.offsets, factor.group_index, self.forest, silent)
+
+    def _add_row(self, codes: list[int], total: Floats) -> None:
+        total += self._row_scorer.scores(codes)
+        index = self.factor.feature_index
+        features = index.table[np.array(codes)[index.columns] + index.offsets[:-1]]
+        for block, mixture in zip(self.factor.blocks, self.mixtures):
+            z = features[: block.width]
+            total += mixture.evidence_of_row(z, block.weight * int(np.count_nonzero(z)) / len(z))
 
     def _add(self, codes: Integers, total: Floats) -> None:
         factor = self.factor
