@@ -96,7 +96,7 @@ def reasons() -> None:
 
 def streaming() -> None:
     write_customers()
-    command("train rows.csv --target y --ignore a --ignore b -o m")
+    command("train rows.csv --target y --kind a ignore --kind b ignore -o m")
     write(Path(), 10_000_000)
     ours = partial(command, "predict m rows.csv -o ours.csv")
     theirs = partial(subprocess.run, [sys.executable, "-c", POLARS], check=True)

@@ -22,7 +22,8 @@ def peer(spam_filter, tmp_path, monkeypatch):
         Path(name).write_bytes(mail)
     Path("two-state.cf").write_text("# two states\nham_cutoff = 0\nspam_cutoff=0.9\n")
     Path("formats.cf").write_text(
-        "spamicity_tags = Yes, No, Maybe\nheader_format = %h: %c at %p\nterse_format = %c %d\n"
+        "spamicity_tags = Yes, No, Maybe\nheader_format = %h: %c at %p of %o\n"
+        "terse_format = %c %d\n"
         "spam_subject_tag = [SPAM]\n"
     )
     return "peer"
@@ -119,3 +120,18 @@ def test_many_names_get_the_answers_of_one_name_at_a_time(peer):
     names = b"s\nh\n"
     few, many = (call("minrisk-bogofilter -T -b", mail=names * times).stdout for times in (1, 30))
     assert many == few * 30
+
+
+def test_a_broken_store_beside_a_word_list_passes_the_mail(peer):
+    Path("peer/mail.sqlite").touch()
+    done = call("minrisk-bogofilter -d peer -e -p", mail=SPAM)
+    assert (done.returncode, done.stdout) == (3, SPAM)
+
+
+def test_a_tag_makes_no_other_mail_of_one_without_subject_or_id(spam_filter):
+    mail = re.sub(rb"(Subject|Message-ID).*\n", b"", SPAM)
+    command = "minrisk-bogofilter -o 0.6 --spam-subject-tag=JUNK"
+    tagged = call(f"{command} -u -e -p", mail=mail).stdout
+    assert b"Subject: JUNK" in tagged
+    call(f"{command} -Sn", mail=tagged)
+    assert (spam_filter.stats().spam, spam_filter.stats().ham) == (25, 26)

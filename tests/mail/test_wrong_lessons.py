@@ -33,7 +33,7 @@ def folder_of(root, files):
     "files",
     [
         {"cur/1:2,S": ONE, "cur/2:2,ST": TWO},
-        {"1": ONE, ",2": TWO},
+        {"1": ONE, ",2": TWO, "#3#": TWO, "4~": TWO},
         {"box": mbox([b"X-Mozilla-Status: 0001\n" + ONE, b"X-Mozilla-Status: 0009\n" + TWO])},
         {"box": mbox([ONE, b"X-Status: D\n" + TWO])},
     ],
@@ -57,8 +57,14 @@ def test_without_an_id_the_subject_tells_mails_apart(tmp_path):
     assert MailFilter(tmp_path).learn(mails, "ham").new == 2
 
 
-def test_an_mbox_with_bare_separators(tmp_path):
-    (tmp_path / "box").write_bytes(b"From \n%b\nFrom \n%b\n" % (ONE, TWO))
+@pytest.mark.parametrize(
+    "senders",
+    [(b"", b""), (b"a 10:00", b""), (b"", b"- Mon Jan 1 2001"), (b"a@b", b"-"), (b"me", b"me")],
+)
+def test_an_mbox_with_bare_separators(tmp_path, senders):
+    (tmp_path / "box").write_bytes(
+        b"From %b\n%b\nFrom %b\n%b\n" % (senders[0], ONE, senders[1], TWO)
+    )
     assert MailFilter(tmp_path).learn(tmp_path / "box", "ham").new == 2
 
 
@@ -80,6 +86,10 @@ def test_registering_nothing_is_an_error(spam_filter, tmp_path):
         "che\u200bap pi\u00adlls",
         "che&#8203;ap pi&zwnj;lls",
         'cheap <div style="DISPLAY: none"><b>meeting</b> agenda</div>pills',
+        "<style><!-- /* c */ div.x{display:none} --></style>cheap <div class=x>agenda</div>pills",
+        '<div style="font-size:0"><p>meeting<br>agenda<b style="font-size:9pt">cheap pills</div>',
+        'cheap <p style="max-height:0px;overflow:hidden">meeting<div>pills</div>',
+        'cheap <i style="display:none;display:inline">pills</i>',
         "cheap <span hidden>meeting</span>pills",
         '<style>.a{visibility:hidden}</style>cheap <p class="a">meeting</p>pills',
     ],
@@ -95,6 +105,7 @@ def test_the_text_is_what_a_reader_sees(body):
         (b"Content-Type: text/plain; charset=windows-874\n\n\xa1\xa2", "กข"),
         (b"Content-Type: text/plain; charset=iso-8859-8-i\n\n\xe0\xe1", "אב"),
         (b"Content-Type: text/plain; charset*=us-ascii''koi8-r\n\n\xc4\xc1", "да"),
+        (b"Content-Transfer-Encoding: base64 (so)\n\ncGlsbHM=", "pills"),
         (b"Content-Type: text/plain\nContent-Type: image/png\n\npills", "pills"),
         (
             b"Content-Type: multipart/digest; boundary*0=a; boundary*1=b\n\n--ab\n\n"

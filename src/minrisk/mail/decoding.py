@@ -22,11 +22,16 @@ _ALIASES = {
     b"windows-31j": b"cp932",
     b"gb_2312-80": b"gbk",
     b"cn-big5": b"big5",
+    b"ks_c_5601-1989": b"cp949",
+    b"koi8-ru": b"koi8-u",
+    b"latin-9": b"iso8859-15",
+    b"csiso88598i": b"iso8859-8",
 }
 # Spam puts these inside words. No reader sees them.
 _INVISIBLE = (
     rb"\xc2\xad|\xcd\x8f|\xe1\xa0\x8e|\xe2\x80[\x8b-\x8f\xaa-\xae]|\xe2\x81[\xa0-\xaf]"
-    rb"|\xef\xb8[\x80-\x8f]|\xef\xbb\xbf|\xf3\xa0[\x80\x81][\x80-\xbf]"
+    rb"|\xef\xb8[\x80-\x8f]|\xef\xbb\xbf|\xf3\xa0[\x80-\x87][\x80-\xbf]"
+    rb"|\xd8\x9c|\xe1\xa0[\x8b-\x8d]|\xe1\x85\x9f|\xe1\x9e[\xb4\xb5]|\xe3\x85\xa4"
 )
 _PLAIN = (b"", b"us-ascii", b"iso-8859-1", b"utf-8", b"windows-1252")
 
@@ -71,8 +76,10 @@ def _has_letters_beyond_ascii(text: str) -> bool:
 def _python_name(charset: bytes) -> bytes:
     """Python lacks many registered names, which differ from its own by a prefix or a suffix."""
     name = charset[:60].partition(b"*")[0].lower()
-    name = re.sub(rb"^x-|^unicode-1-1-|(?<=8859-[68])-[ie]$", b"", name)
-    return re.sub(rb"^(?:windows|dos|ms|ibm)-?0*(?=\d{3}$)", b"cp", _ALIASES.get(name, name))
+    name = re.sub(rb"^(?:x-)+|^unicode-1-1-|(?<=8859-[68])-[ie]$", b"", name)
+    return re.sub(
+        rb"^(?:(?:cs)?windows|win|dos|ms|ibm)-?0*(?=\d{3,4}$)", b"cp", _ALIASES.get(name, name)
+    )
 
 
 def _codec_named(charset: bytes) -> str:

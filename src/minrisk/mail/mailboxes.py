@@ -25,10 +25,12 @@ _PACKERS["compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
     b"\x28\xb5\x2f\xfd"
 )
 _LARGEST_UNPACKED = 256 * 1024 * 1024
-_DELETED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$|^[,#]+\d+$")  # Maildir's, and MH's
+# Maildir's trashed mails, and MH's removed ones and backups
+_DELETED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$|^[,#]+\d+(?:#|\.orig)?$|^\d+(?:~|\.orig)$")
 _DELETED_FLAGS = {
     b"x-mozilla-status": rb"\w{3}[89a-f]",
     b"x-mozilla-status2": rb"\w\w[2367abef]\w{5}",
+    b"x-evolution": rb"\w{8}-\w{3}[2367abef]",
     b"x-status": rb"[AFT]*D[AFT]*",
 }
 
@@ -116,7 +118,7 @@ def _is_deleted(found: Found) -> bool:
         return True
     head = re.split(rb"\n\r?\n", found.raw[:LONGEST_HEAD], maxsplit=1)[0] if found.number else b""
     # The mail program's own field comes first; a sender could have forged a later one.
-    firsts = (re.search(rb"(?im)^%b: *+(\w*)" % name, head) for name in _DELETED_FLAGS)
+    firsts = (re.search(rb"(?im)^%b: *+([\w-]*)" % name, head) for name in _DELETED_FLAGS)
     return any(
         m and re.fullmatch(flag, m[1], re.I) for m, flag in zip(firsts, _DELETED_FLAGS.values())
     )
@@ -145,11 +147,15 @@ def _check_format(start: bytes, name: str) -> None:
 
 
 def _split_mbox(start: bytes, stream: BinaryIO) -> Iterator[bytes]:
-    dated = re.match(_DATED, start)
-    sender = _DATED if dated else rb"(?=\S*@)"
-    if re.match(rb"From [ -]*\r?\n", start):  # with neither, only a blank line before it tells
-        sender = rb"(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))(?=[ -]*\r?\n|\S*@)"
-    separator = re.compile(rb"\nFrom " + sender + _THEN_FIELD)
+    # Without a date or an address, only a blank line before it tells.
+    bare = rb"(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))(?=(?:[ -]*|%b)\r?\n|%b)"
+    if re.match(_DATED, start):
+        senders = [_DATED, bare % (b"", b"(?!)")]
+    else:
+        own = start[5:_LONGEST_LINES].partition(b"\n")[0].rstrip()
+        senders = [_DATED, bare % (re.escape(own), rb"\S*@|\S+ (?:\w{3} ){2} ?\d")]
+        senders += [rb"(?=\S*@)"] * (b"@" in own)
+    separator = re.compile(rb"\nFrom (?:%b)%b" % (b"|".join(senders), _THEN_FIELD))
     buffer, searched = bytearray(start), 0
     while True:
         taken = 0

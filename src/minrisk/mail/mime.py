@@ -21,6 +21,7 @@ _EXTENDED = re.compile(
     re.IGNORECASE,
 )
 _WITH_TEXT = b"text", b"multipart/", b"message/"
+_REVEALING = *_WITH_TEXT, b"multipart/", b"base64", b"quoted-printable"
 _DASHED_LINE = re.compile(rb"\n--(.*)")
 _TAG = re.compile(rb"(<[a-zA-Z/!?][^<>]*+>)")
 
@@ -78,11 +79,11 @@ def _unescaped(text: bytes) -> bytes:
 
 
 def _described(head: bytes, edition: int, usual: bytes = b"") -> _Part:
-    """Of two types, a reader may take either, so the first that holds text counts."""
+    """Of two types or encodings a reader may take either, so the more revealing counts."""
     found = [(name.lower(), value) for name, value in _CONTENT_FIELD.findall(head[:LONGEST_HEAD])]
     if edition > 1:
         found.reverse()
-        found.sort(key=lambda field: field[1].lower().startswith(_WITH_TEXT))
+        found.sort(key=lambda field: sum(map(field[1].lower().startswith, _REVEALING)))
     fields = dict(found)
     declared = fields.get(b"type", usual)
     both = fields.get(b"disposition", b"") + b";" + declared
@@ -90,11 +91,11 @@ def _described(head: bytes, edition: int, usual: bytes = b"") -> _Part:
     if edition > 1 and b"*" in both:
         parameters |= _extended(both)
     kind = b"".join(declared.partition(b";")[0].lower().split()[:1])
-    return _Part(
-        kind if b"/" in kind else b"text/plain",
-        fields.get(b"transfer-encoding", b"").strip().lower(),
-        parameters,
-    )
+    encoding = fields.get(b"transfer-encoding", b"").strip().lower()
+    if edition > 1:
+        kind = b"message/rfc822" if kind == b"message/global" else kind
+        encoding = encoding.partition(b"(")[0].strip(b' \t\n;"')
+    return _Part(kind if b"/" in kind else b"text/plain", encoding, parameters)
 
 
 def _extended(text: bytes) -> dict[bytes, bytes]:

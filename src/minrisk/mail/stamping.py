@@ -53,6 +53,8 @@ def without_subject_tags(raw: bytes, tags: Iterable[bytes]) -> bytes:
     for tag in filter(None, tags):
         if (at := _subject_start(raw)) is not None and raw.startswith(tag + b" ", at):
             raw = raw[:at] + raw[at + len(tag) + 1 :]
+        elif at is not None and raw.startswith((tag + b"\n", tag + b"\r\n"), at):  # it had none
+            raw = raw[: raw.rfind(b"\n", 0, at) + 1] + raw[raw.index(b"\n", at) + 1 :]
     return raw
 
 

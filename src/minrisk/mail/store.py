@@ -141,7 +141,11 @@ def _lay_out(database: Database) -> None:
 
 def _create(folder: str) -> None:
     """The file appears whole, so that an empty one is known to be damaged."""
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    with suppress(FileExistsError):
+        os.makedirs(folder, mode=0o700)
+        parent = os.stat(os.path.dirname(os.path.abspath(folder))).st_mode
+        if parent & stat.S_ISGID and parent & stat.S_IWGRP:
+            os.chmod(folder, 0o2770)
     draft = f"{file_in(folder)}.{os.urandom(6).hex()}"
     os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     try:

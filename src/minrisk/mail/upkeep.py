@@ -13,6 +13,7 @@ from minrisk.errors import MinriskError
 from minrisk.mail import bulk, store
 from minrisk.mail.calibration import expectation_of
 from minrisk.mail.learning import today
+from minrisk.mail.refitting import refit
 from minrisk.mail.verdict import Cutoffs
 
 FORMAT = "minrisk mail dump"
@@ -65,7 +66,8 @@ def prune(folder: str, min_count: int, older_than: int | None) -> None:
     """Drop rare features, and the records of old mails that were learnt automatically."""
     with store.transaction(folder, write=True) as database:
         counts = bulk.load(database)
-        bulk.save(database, counts.where(counts.spam + counts.ham >= min_count))
+        bulk.save(database, counts := counts.where(counts.spam + counts.ham >= min_count))
+        refit(database, counts)
         database.execute("DELETE FROM imported WHERE spam + ham < ?", (min_count,))
         if older_than is not None:
             query = "DELETE FROM mails WHERE NOT by_user AND day <= ?"

@@ -79,10 +79,16 @@ def _settings(flags: Flags) -> str:
 
 def _tell_of_word_list(folder: str) -> None:
     """bogofilter's own file cannot be read here, and without it hardly any mail is filtered."""
-    if not os.path.isfile(path := os.path.join(folder, "wordlist.db")):
+    paths = (
+        os.path.join(folder, f"wordlist.{kind}") for kind in ("db", "tc", "kct", "lmdb", "qdbm")
+    )
+    if not (path := next(filter(os.path.isfile, paths), None)):
         return
-    with store.transaction(folder, patience=store.DELIVERY_SECONDS) as database:
-        known = max(min(store.totals_of(database, source)) for source in ("learnt", "imported"))
+    try:
+        with store.transaction(folder, patience=0) as database:
+            known = max(min(store.totals_of(database, own)) for own in ("learnt", "imported"))
+    except MinriskError:  # it is reported later, once the mail can be passed through
+        return
     if known < score.ENOUGH_MAILS:
         from shlex import quote
 
@@ -97,12 +103,12 @@ def _parsed(found: Found, flags: Flags) -> Message:
 
 
 def _register(flags: Flags) -> None:
-    words, skipped = 0, list[str]()
+    words, skipped, deleted = 0, list[str](), list[Found]()
 
     def mails() -> Iterator[Message]:
         nonlocal words
         every = (found for source in sources_of(flags, skipped) for found in source)
-        for found in without_deleted(every) if flags.has("sn") else every:
+        for found in without_deleted(every, deleted.append) if flags.has("sn") else every:
             mail = _parsed(found, flags)
             words += len(features_of(mail).text_words) // 4 if flags.has("v") else 0
             yield mail
@@ -112,6 +118,8 @@ def _register(flags: Flags) -> None:
         done = learning.learn(flags.folder, mails(), flags.has("s"))
     else:
         done = learning.forget(flags.folder, mails(), flags.has("S"))
+    if deleted:
+        tell(f"Warning: Left out {len(deleted):,} mail(s) marked as deleted.")
     if skipped and not sum(done):
         raise MinriskError("No file could be read as mail, so nothing is registered.")
     if flags.has("l"):
@@ -159,7 +167,8 @@ def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
                 "or bring bogofilter's word list with `minrisk mail import`."
             )
         store.ensure(flags.folder)
-    patience = store.DELIVERY_SECONDS if flags.has("pu") else store.PATIENCE_SECONDS
+    is_batch = flags.has("MbB") and not flags.has("pu")
+    patience = store.PATIENCE_SECONDS if is_batch else store.DELIVERY_SECONDS
     yield from judging.probabilities(flags.folder, mails, patience)
 
 

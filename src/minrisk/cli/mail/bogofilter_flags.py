@@ -65,7 +65,7 @@ _OF_ITS_METHOD = (
 )
 _IDLE = (*_LISTS["m"], *_IDLE_VALUED.values(), *_OF_ITS_METHOD.split())
 _SETTINGS = (*_LISTS["o"], *_IDLE, *DEFAULTS, "bogofilter-dir", "unicode", "thresh-update")
-_ONLY_IN_FILES = "terse", "user-config-file"
+_SETTINGS += ("user-config-file",)
 _YES = "yes", "y", "true", "t", "1", "on"
 _PATHS = "input-file", "output-file", "bogofilter-dir", "config-file"
 
@@ -111,7 +111,7 @@ def parse_flags(arguments: list[str]) -> Flags:
         switches,
         folder,
         cutoffs,
-        formats_of(values),
+        formats_of(values, cutoffs.spam),
         objects,
         source,
         output,
@@ -153,13 +153,16 @@ def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
 
 
 def _configured(given: dict[str, str], without_usual: bool) -> dict[str, str]:
-    usual = ["/etc/bogofilter.cf", os.path.expanduser("~/.bogofilter.cf")]
+    users = os.path.expanduser(given.get("user-config-file", "~/.bogofilter.cf"))
+    usual = ["/etc/bogofilter.cf", users]
     paths = [] if without_usual else list(filter(os.path.isfile, usual))
     paths = [given["config-file"]] if "config-file" in given else paths
     values: dict[str, str] = {}
     for path in paths:
         values |= dict(_settings_in(path))
-        if (own := values.pop("user-config-file", None)) and "config-file" not in given:
+        if (own := values.pop("user-config-file", None)) and not any(
+            name.endswith("config-file") for name in given
+        ):
             own = os.path.expanduser(own)
             return values | dict(_settings_in(own) if os.path.isfile(own) else ())
     return values
@@ -174,7 +177,7 @@ def _settings_in(path: str) -> Iterator[tuple[str, str]]:
     for number, line in enumerate(lines, 1):
         if line:
             key, _, value = line.replace("=", " ", 1).replace("\t", " ").partition(" ")
-            if (name := key.lower().replace("_", "-")) not in (*_SETTINGS, *_ONLY_IN_FILES):
+            if (name := key.lower().replace("_", "-")) not in (*_SETTINGS, "terse"):
                 raise MinriskError(
                     f"The setting {quote(key)} in line {number} of {path} is not supported. "
                     "Remove it, or give -C."

@@ -1,8 +1,10 @@
 """bogofilter's ways to write a verdict: its formats, tags and subject tags."""
 
+import os
 import re
 import time
 from collections.abc import Mapping
+from itertools import product
 from typing import NamedTuple
 
 from minrisk import __version__
@@ -27,6 +29,7 @@ class Formats(NamedTuple):
     """`settings` has each of `DEFAULTS`."""
 
     settings: Mapping[str, str]
+    cutoff: float
 
     def written(self, name: str, label: str, probability: float) -> str:
         """The format of that name, filled in."""
@@ -35,12 +38,17 @@ class Formats(NamedTuple):
     def _filled(self, form: str, label: str, probability: float, *, inner: bool) -> str:
         def field(found: re.Match[str]) -> str:
             width, digits, letter = found.groups("")
-            if letter in ("e", "f", "d"):
+            if letter in ("e", "f", "g", "d"):
                 near = 1 - probability if letter == "d" and label == "spam" else probability
                 return f"%{width}{digits}{letter.replace('d', 'e')}" % near
             texts = {"h": self.settings["spam-header-name"], "l": self.settings["syslog-tag"]}
             texts |= {"c": self._of("spamicity-tags", label), "v": __version__, "%": "%"}
-            texts |= dict.fromkeys("AIQ", "UNKNOWN")
+            texts |= dict.fromkeys("AIQw", "UNKNOWN") | {
+                "o": f"{self.cutoff:.2e}",
+                "m": "1",
+                "r": "",
+            }
+            texts["u"] = os.environ.get("USER") or os.environ.get("LOGNAME") or "UNKNOWN"
             if letter == "p" and not inner:
                 own = self._of("spamicity-formats", label)
                 texts["p"] = self._filled(own, label, probability, inner=True)
@@ -63,8 +71,8 @@ class Formats(NamedTuple):
         return self.settings.get(f"{label}-subject-tag", "").encode(errors="surrogateescape")
 
 
-def formats_of(values: Mapping[str, str]) -> Formats:
-    formats = Formats({name: values.get(name, usual) for name, usual in DEFAULTS.items()})
+def formats_of(values: Mapping[str, str], cutoff: float) -> Formats:
+    formats = Formats({name: values.get(name, usual) for name, usual in DEFAULTS.items()}, cutoff)
     header = formats.settings["spam-header-name"]
     if not header.isascii() or not header.replace("-", "").replace("_", "").isalnum():
         raise MinriskError(f"spam-header-name is {quote(header)}. Use letters, digits and dashes.")
@@ -74,4 +82,6 @@ def formats_of(values: Mapping[str, str]) -> Formats:
         raise MinriskError("spamicity-tags needs a tag for spam, for ham, and perhaps for unsure.")
     if not re.match(r"[!-9;-~]+:", formats.written("header-format", "spam", 1)):
         raise MinriskError("header-format gives no header field. Start it with %h:")
+    for name, label in product(("terse-format", "log-header-format"), _LABELS):
+        formats.written(name, label, 0)  # so that a fault shows before anything is learnt
     return formats
