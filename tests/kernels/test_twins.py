@@ -15,6 +15,7 @@ from minrisk.kernels import (
     integers,
     mixtures,
     pairs,
+    paths,
     scan,
     softmax,
 )
@@ -155,3 +156,15 @@ def test_leaving_groups_out(shape):
     starts = np.unique(np.r_[0, random.integers(n + 1, size=n // 4), n])
     parent = np.full((classes, n - n // 9), 1 / classes, np.float32)
     assert_twins_agree(groups.leave_group_out, counts, cells, labels, weights, starts, parent, 8.0)
+
+
+@given(shapes)
+def test_triangles(shape):
+    random, x, _, _ = make(*shape)
+    z, parts, more = np.nan_to_num(x.T).copy(), shape[3], (0, -shape[2] % 4)
+    centres = random.random((parts, len(z)))
+    white = np.tril(random.normal(size=(parts, len(z), len(z))))
+    padded_ = np.pad(white, ((0, 0), more, more)), np.pad(centres, ((0, 0), more))
+    assert_twins_agree(mixtures.part_distances, z, *padded_)
+    ends, precision = np.unique([1, len(z)]), white @ white.swapaxes(1, 2)
+    assert_twins_agree(paths.walk_distances, z, precision, centres, centres[:, 0].copy(), ends)

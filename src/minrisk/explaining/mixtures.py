@@ -1,8 +1,11 @@
 """Shapley values of a mixture, by seeded walks from made-up rows to the row, a column at a time."""
 
+from collections.abc import Callable, Iterator
+from math import log
+
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Array, Flags, Floats, Integers, ratio
 from minrisk.densities.terms import MixtureTerm
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, slots_on
@@ -11,7 +14,10 @@ from minrisk.kernels.paths import walk_distances
 
 # The more a mixture weighs, the more walks it gets, unless each takes too many multiplications.
 _FEWEST_WALKS, _MOST_WALKS, _WALKS_A_WEIGHT, _MOST_WORK = 8, 128, 400, 1_000_000
-_CACHED_CELLS = 100_000
+_CACHED_CELLS = 60_000
+
+# From z[features, n], each walk's distances [parts, steps, n].
+_Walker = Callable[[Floats], Iterator[Array]]
 
 
 def share_mixture(term: MixtureTerm) -> Sharer:
@@ -26,39 +32,91 @@ def share_mixture(term: MixtureTerm) -> Sharer:
     starts = np.tile(_drawn(term, walks // 4, random), (2, 1))
     orders = [random.permutation(len(aspects)) for _ in range(walks // 2)]
     orders += [order[::-1] for order in orders]
-    precision = term.whitening.swapaxes(1, 2) @ term.whitening
-    offsets = starts[:, None] - term.mean
-    pulls = 2 * (precision @ offsets[..., None])[..., 0]
-    distances = (offsets * pulls).sum(axis=2) / 2
-    firsts = _scores(term, distances.T, np.count_nonzero(starts, axis=1))
-    rows_at_once = max(_CACHED_CELLS // (len(term.owners) * len(owner)), 64)
+    firsts = _scores(term, _distances(term, starts.T), np.count_nonzero(starts, axis=1))
+    members = owner == np.arange(len(aspects))[:, None]
+    walker = _linear_walker if term.freedom is None and len(term.whitening) == 1 else _walker
+    distances_from = walker(term, members, starts, orders)
+    known_at = [_steps_of(order) for order in orders], (starts != 0) @ members.T.astype(np.float32)
+    rows_at_once = max(_CACHED_CELLS // (len(term.owners) * len(aspects)), 128)
+
+    def values_of(z: Floats, contrast: Floats) -> Floats:
+        """The steps are in single precision, and their rounding is shared out at the end."""
+        out, narrow = np.zeros((len(aspects), z.shape[1])), contrast.astype(np.float32)
+        filled, befores = members.astype(np.float32) @ (z != 0), firsts.T @ contrast
+        for order, distances, steps, own, before in zip(
+            orders, distances_from(z), *known_at, befores
+        ):
+            known = steps @ (filled - own[:, None]) + own.sum()
+            scores = _scores(term, distances.reshape(len(distances), -1), known.ravel())
+            along = (scores.reshape(-1, *known.shape) * narrow[:, None]).sum(axis=0)
+            out[order[1:]] += np.diff(along, axis=0)
+            out[order[0]] += along[0] - before
+        out /= walks
+        whole = _scores(term, _distances(term, z), np.count_nonzero(z, axis=0))
+        rest = (whole * contrast).sum(axis=0) - befores.mean(axis=0) - out.sum(axis=0)
+        return np.asarray(out + rest * ratio(abs(out), abs(out).sum(axis=0), 1 / len(out)))
 
     def share(shares: Shares) -> None:
         z = np.array([table[shares.codes(axis)] for axis, table in zip(term.axes, tables)])
-        out = np.zeros((len(aspects), z.shape[1]))
-        for walk, order in enumerate(orders):
-            features = np.argsort(np.argsort(order)[owner], kind="stable")
-            ends, start = np.cumsum(np.bincount(owner)[order]), starts[walk, features, None]
-            pull = np.ascontiguousarray(pulls[walk][:, features])
-            curvature = np.ascontiguousarray(precision[:, features][:, :, features])
-            for first in range(0, z.shape[1], rows_at_once):
-                rows = slice(first, first + rows_at_once)
-                steps = (own := z[features, rows]) - start
-                if term.freedom is None and len(precision) == 1:  # all parts share the square
-                    moved = np.cumsum(pull[:, :, None] * steps, axis=1)[:, ends - 1]
-                else:
-                    moved = walk_distances(np.ascontiguousarray(steps), curvature, pull, ends)
-                moved += distances[walk, :, None, None]
-                known = np.cumsum(1 * (own != 0) - (start != 0), axis=0)[ends - 1]
-                known += np.count_nonzero(start)
-                scores = _scores(term, moved.reshape(len(moved), -1), known.ravel())
-                contrast = shares.contrast[:, rows]
-                along = np.einsum("ckn,cn->kn", scores.reshape(-1, *known.shape), contrast)
-                out[order, rows] += np.diff(along, axis=0, prepend=firsts[:, walk][None] @ contrast)
-        for aspect, each in zip(aspects, out):
-            shares.found[aspect] += each / walks
+        for first in range(0, z.shape[1], rows_at_once):
+            rows = slice(first, first + rows_at_once)
+            for aspect, each in zip(aspects, values_of(z[:, rows], shares.contrast[:, rows])):
+                shares.found[aspect][rows] += each
 
     return Sharer(firsts.mean(axis=1), share, walks * len(term.owners) * len(owner))
+
+
+def _steps_of(order: Integers) -> Array:
+    """[steps, aspects]: 1 for those that are the row's own after each step."""
+    return np.tri(len(order), dtype=np.float32)[:, np.argsort(order)]
+
+
+def _distances(term: MixtureTerm, z: Floats) -> Floats:
+    """[parts, n] for z[features, n]."""
+    away = term.whitening @ z - term.whitening @ term.mean[:, :, None]
+    return np.asarray((away * away).sum(axis=1))
+
+
+def _walker(term: MixtureTerm, members: Flags, starts: Floats, orders: list[Integers]) -> _Walker:
+    precision = term.whitening.swapaxes(1, 2) @ term.whitening
+    precision = np.broadcast_to(precision, (len(term.mean), *precision.shape[1:]))
+    legs = []
+    for start, order, first in zip(starts, orders, _distances(term, starts.T).T):
+        steps, features = np.nonzero(members[order])
+        pulls = 2 * (precision @ (start - term.mean)[:, :, None])[:, features, 0]
+        parts = start[features], precision[:, features][:, :, features], pulls, first
+        narrow = [np.ascontiguousarray(each, np.float32) for each in parts]
+        legs.append((features, np.cumsum(np.bincount(steps)), *narrow))
+
+    def distances_from(z: Floats) -> Iterator[Array]:
+        narrow = z.astype(np.float32)
+        for features, ends, start, *form in legs:
+            yield walk_distances(narrow[features] - start[:, None], *form, ends)
+
+    return distances_from
+
+
+def _linear_walker(
+    term: MixtureTerm, members: Flags, starts: Floats, orders: list[Integers]
+) -> _Walker:
+    """All parts share the square, which then cancels, so each aspect just adds its own amount."""
+    centres = term.mean @ term.whitening[0].T
+    slopes = -2 * ((centres - centres.mean(axis=0)) @ term.whitening[0])[:, None] * members
+    usual = np.moveaxis(slopes @ starts.T, 2, 0)
+    squares = (centres**2).sum(axis=1, keepdims=True)
+    legs = [
+        (steps, (squares + own @ (1 - steps.T)).astype(np.float32))
+        for steps, own in zip(map(_steps_of, orders), usual)
+    ]
+
+    def distances_from(z: Floats) -> Iterator[Array]:
+        amounts = (slopes @ z).astype(np.float32)
+        for steps, rest in legs:
+            distances = steps @ amounts
+            distances += rest[:, :, None]
+            yield distances
+
+    return distances_from
 
 
 def _drawn(term: MixtureTerm, pairs: int, random: np.random.Generator) -> Floats:
@@ -75,22 +133,28 @@ def _drawn(term: MixtureTerm, pairs: int, random: np.random.Generator) -> Floats
     return np.vstack([means + noise, means - noise])
 
 
-def _scores(term: MixtureTerm, distances: Floats, known: Integers) -> Floats:
-    """[classes, n], as `MixtureTerm` defines them, from distances[parts, n]."""
-    odds, width = np.zeros((len(term.shares), distances.shape[1])), len(term.axes)
+def _scores(term: MixtureTerm, distances: Array, known: Array) -> Array:
+    """[classes, n], as `MixtureTerm` defines them. It uses up distances[parts, n]."""
+    dtype, width, squash = distances.dtype, len(term.axes), float(term.squash)
     if term.freedom is None:
-        logs = term.log_weight[:, None] - distances / 2
-        members = term.owners == np.arange(len(odds))[:, None]
-        odds += members @ np.maximum(np.exp(logs - logs.max(axis=0)), term.least_part)
+        distances -= (2 * term.log_weight[:, None]).astype(dtype)
+        logs = np.subtract(distances.min(axis=0), distances, out=distances)
+        logs *= 0.5
+        odds = np.exp(np.maximum(logs, log(term.least_part), out=logs), out=logs)
+        odds = (term.owners == np.arange(len(term.shares))[:, None]).astype(dtype) @ odds
     else:
-        power = (term.freedom + width) // 2
+        power, odds = (term.freedom + width) // 2, np.zeros((len(term.shares), len(known)), dtype)
         scale = np.exp((term.log_weight.max() - term.log_weight) / power)
         add_student_odds(
             np.ascontiguousarray(distances), term.freedom, scale, power, term.owners, odds
         )
 
-    def squashed(p: Floats) -> Floats:
-        return -term.squash * np.log(1 - np.log(np.maximum(p, term.least_odds)) / term.squash)
+    def log_log(p: Array) -> Array:
+        np.log(np.maximum(p, term.least_odds, out=p), out=p)
+        return np.asarray(np.log(np.subtract(squash, p, out=p), out=p))
 
-    evidence = squashed(odds / odds.sum(axis=0)) - squashed(term.shares[:, None])
-    return np.asarray(term.weight * known / width * evidence)
+    odds /= odds.sum(axis=0)
+    evidence = log_log(odds)
+    evidence -= log_log(term.shares[:, None].astype(dtype))
+    evidence *= known * (-squash * float(term.weight) / width)
+    return evidence

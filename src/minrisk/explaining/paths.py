@@ -11,7 +11,7 @@ from minrisk.densities.coded import code_count
 from minrisk.densities.terms import Axis, TableTerm, TreeTerm
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
-from minrisk.kernels.paths import DEEPEST, add_path_values, gauss_rules, parents_of
+from minrisk.kernels.paths import DEEPEST, POINTS, add_path_values, factors_of, parents_of
 
 # An axis; the codes that pass, as bits; the value by class; and the branches under it.
 _Branch: TypeAlias = tuple[Axis, int, Floats, Iterable["_Branch"]]
@@ -27,7 +27,7 @@ def share_paths(typical: Typical, tables: Sequence[TableTerm], trees: Sequence[T
             asked = axes.setdefault(Aspect.of(axis), (len(axes), axis))[0]
             earlier, allowed = before.get(asked, (0, -1))
             condition = conditions.setdefault((asked, allowed & bits), len(conditions))
-            rows.append((depth, asked, condition, earlier, 0))
+            rows.append((depth, asked, condition, earlier))
             values.append(value)
             walk(below, depth + 1, before | {asked: (condition, allowed & bits)})
 
@@ -37,19 +37,22 @@ def share_paths(typical: Typical, tables: Sequence[TableTerm], trees: Sequence[T
     if not rows:
         return Sharer(np.zeros(n_classes), lambda _: None)
     nodes, amounts = np.array(rows), np.array(values)
-    roots = np.flatnonzero(nodes[:, 0] == 0)
-    sizes = np.maximum.reduceat(nodes[:, 0], roots) // 2 + 1
-    nodes[:, 4] = np.repeat(sizes, np.diff(roots, append=len(nodes)))
     masks, chances = _conditions(typical, [axis for _, axis in axes.values()], conditions)
     means, parents = ratio(chances[nodes[:, 2]], chances[nodes[:, 3]]), parents_of(nodes[:, 0])
     for depth in range(1, DEEPEST):
         means[nodes[:, 0] == depth] *= means[parents[nodes[:, 0] == depth]]
-    rules = gauss_rules()
+    roots, calls = np.flatnonzero(nodes[:, 0] == 0), []
+    rounds = np.maximum.reduceat(nodes[:, 0], roots) // (2 * POINTS) + 1
+    for count in np.unique(rounds):  # a few deep paths must not slow all others
+        own = np.repeat(rounds == count, np.diff(roots, append=len(nodes)))
+        part = nodes[own], amounts[own]
+        calls += [(*part, each) for each in factors_of(*chances[nodes[own, 2:].T], count)]
 
     def share(shares: Shares) -> None:
         codes = np.array([shares.codes(axis) for _, axis in axes.values()], np.int32)
         out = np.zeros(codes.shape)
-        add_path_values(codes, nodes, amounts, masks, chances, rules, shares.contrast, out)
+        for own_nodes, own_amounts, factors in calls:
+            add_path_values(codes, own_nodes, own_amounts, masks, factors, shares.contrast, out)
         for aspect, own in zip(axes, out):
             shares.found[aspect] += own
 

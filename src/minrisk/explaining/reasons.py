@@ -1,9 +1,10 @@
 """The strongest evidence for each row, in the user's own column names and values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
+import polars as pl
 
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.terms import Axis
@@ -30,27 +31,32 @@ def reasons(
     table: Table,
     sides: tuple[Integers, Integers],
     count: int,
-    cells: Callable[[int, Integers], Sequence[str | None]],
-) -> Array:
-    """[rows, count] sentences or None: what speaks most for the first of each row's two classes,
+    cells: Callable[[int, Integers], pl.Series],
+) -> list[pl.Series]:
+    """`count` columns of sentences: what speaks most for the first of each row's two classes,
     and then what speaks most against it.
 
-    `cells(column, rows)` gives values as the user wrote them, and None for a gap.
+    `cells(column, rows)` gives values as the user wrote them, and null for a gap.
     """
     model, classes = shapley.model, shapley.model.classes
     found = shapley.of(table, pair_contrast(len(classes), *sides))
     sizes = np.abs(found.values)
     places = np.lexsort((-sizes, found.values < 0, sizes < _NEGLIGIBLE))[:, :count]
     margins = np.take_along_axis(found.values, places, axis=1)
-    sentences = np.full((table.n_rows, count), None, object)
+    labels, texts = (
+        pl.Series([f"{label}" for label in classes]),
+        [pl.Series([None], dtype=pl.String)],
+    )
+    sentences = np.zeros((count, table.n_rows), np.int64)  # places among the texts
     for place in np.unique(places).tolist():
         rows, ranks = np.nonzero((places == place) & (np.abs(margins) >= _NEGLIGIBLE))
         column, own = model.plan.used_columns[place], margins[rows, ranks]
         winners, losers = (np.where(own > 0, a[rows], b[rows]) for a, b in (sides, sides[::-1]))
         if model.plan.kinds[column] == "text":
-            values = _telling_words(
+            words = _telling_words(
                 shapley.typical, table[rows], column, (winners, losers), np.abs(own)
             )
+            values = pl.Series(words, dtype=pl.String)
         else:
             pulls = {
                 aspect: np.sign(own) * each[rows]
@@ -58,17 +64,17 @@ def reasons(
                 if column in columns_behind(aspect)
             }
             remarks = _remarks(shapley.typical, table[rows], column, pulls)
-            values = [
-                "missing" if cell is None else f"= {cell}{remark}"
-                for cell, remark in zip(cells(column, rows), remarks)
-            ]
-        name, names_loser = model.plan.name_of(column), len(classes) > 2
-        sentences[rows, ranks] = [
-            f"{name} {value}: {_times(abs(margin))} times the odds of {classes[winner]}"
-            + (f" against {classes[loser]}" if names_loser else "")
-            for value, margin, winner, loser in zip(values, own.tolist(), winners, losers)
-        ]
-    return sentences
+            shown = cells(column, rows)
+            values = ("= " + shown + pl.Series(remarks.tolist(), dtype=pl.String)).fill_null(
+                "missing"
+            )
+        ending = " times the odds of " + labels.gather(winners)
+        if len(classes) > 2:
+            ending += " against " + labels.gather(losers)
+        start = f"{model.plan.name_of(column)} " + values
+        sentences[ranks, rows] = np.arange(len(rows)) + sum(map(len, texts))
+        texts.append(start + ": " + _times(np.abs(own)) + ending)
+    return list(map(pl.concat(texts).gather, sentences))
 
 
 def _remarks(typical: Typical, rows: Table, column: int, pulls: dict[Aspect, Floats]) -> Array:
@@ -119,8 +125,9 @@ def _telling_words(
     return found
 
 
-def _times(log_odds: float) -> str:
-    if log_odds > math.log(1000):
-        return "over 1,000"
-    odds = math.exp(log_odds)
-    return f"{odds:.1f}" if odds < 10 else f"{odds:,.0f}"
+def _times(log_odds: Floats) -> pl.Series:
+    odds = np.exp(np.minimum(log_odds, 7))
+    rounded = np.where(odds < 10, odds.round(1), np.where(odds > 1000, np.inf, odds.round()))
+    distinct, at = np.unique(rounded, return_inverse=True)
+    words = [f"{x:.1f}" if x < 10 else f"{x:,.0f}".replace("inf", "over 1,000") for x in distinct]
+    return pl.Series(words, dtype=pl.String).gather(at)

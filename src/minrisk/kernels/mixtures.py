@@ -7,6 +7,7 @@ from minrisk.runtime.engine import kernel
 
 # Smaller odds would be slow denormal numbers in single precision.
 LEAST_PART = 1e-32
+_ROWS = 128  # at a time, which then stay in the first cache
 
 
 def _gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -> Floats:
@@ -33,6 +34,55 @@ def gather_parts(z: Array, parts: Integers, weights: Floats, starts: Integers) -
 def lower_inverses(lower: Floats) -> Floats:
     """The inverse of each lower triangle in lower[k, p, p]."""
     return np.asarray(np.linalg.inv(lower), np.float64)
+
+
+def _part_distances(z: Array, white: Array, centres: Array) -> Array:
+    aways = (own[:, : len(z)] @ z - centre[:, None] for own, centre in zip(white, centres))
+    return np.array([np.einsum("pn,pn->n", away, away) for away in aways])
+
+
+@kernel(_part_distances)
+def part_distances(z: Array, white: Array, centres: Array) -> Array:
+    """[parts, n]: |white z - centre|^2 for z[p, n] and lower triangles, padded to fours with zeros.
+
+    By tiles of four by four, which skips the upper half, this is twice as fast as through BLAS.
+    """
+    (p, n), (parts, padded) = z.shape, centres.shape
+    out = np.zeros((parts, n), z.dtype)
+    block, sums = np.zeros(padded * _ROWS, z.dtype), np.zeros(4 * _ROWS, z.dtype)
+    for start in range(0, n, _ROWS):
+        size = min(_ROWS, n - start)
+        for j in range(p):
+            source, target = z[j, start:], block[j * _ROWS :]
+            for i in range(size):
+                target[i] = source[i]
+        for part in range(parts):
+            w, total = white[part], out[part, start:]
+            for j in range(0, padded, 4):
+                for r in range(4):
+                    centre = centres[part, j + r]
+                    for i in range(_ROWS):
+                        sums[r * _ROWS + i] = -centre
+                for k in range(0, j + 4, 4):
+                    x, t = block[k * _ROWS :], w[j:, k:]
+                    a, b = (
+                        (t[0, 0], t[0, 1], t[0, 2], t[0, 3]),
+                        (t[1, 0], t[1, 1], t[1, 2], t[1, 3]),
+                    )
+                    c, d = (
+                        (t[2, 0], t[2, 1], t[2, 2], t[2, 3]),
+                        (t[3, 0], t[3, 1], t[3, 2], t[3, 3]),
+                    )
+                    for i in range(_ROWS):
+                        e, f, g, h = x[i], x[_ROWS + i], x[2 * _ROWS + i], x[3 * _ROWS + i]
+                        sums[i] += a[0] * e + a[1] * f + a[2] * g + a[3] * h
+                        sums[_ROWS + i] += b[0] * e + b[1] * f + b[2] * g + b[3] * h
+                        sums[2 * _ROWS + i] += c[0] * e + c[1] * f + c[2] * g + c[3] * h
+                        sums[3 * _ROWS + i] += d[0] * e + d[1] * f + d[2] * g + d[3] * h
+                for i in range(size):
+                    e, f, g, h = sums[i], sums[_ROWS + i], sums[2 * _ROWS + i], sums[3 * _ROWS + i]
+                    total[i] += e * e + f * f + g * g + h * h
+    return out
 
 
 def _add_student_odds(

@@ -7,7 +7,7 @@ the integral over t of that mean's slope in one column's t (Owen, 1972): a polyn
 and Legendre's rule integrates exactly.
 
 nodes[k] is (depth, the row of `codes` that it asks, its condition, the last condition on the same
-codes before it, the rule's size), parents first and each subtree together. A condition includes
+codes before it), parents first and each subtree together. A condition includes
 that earlier one. Condition 0 always holds.
 """
 
@@ -17,16 +17,27 @@ from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.runtime.engine import kernel
 
 DEEPEST = 16
+POINTS = 4  # of the rule, in one call. They serve paths of twice as many conditions
 _BLOCK = 128  # rows, whose stacks then stay in the processor's cache
+# A level of the stack: each point's reach and total, and whether the two conditions are met.
+_TOTALS, _NOW, _BEFORE, _LEVEL = (
+    k * _BLOCK for k in (POINTS, 2 * POINTS, 2 * POINTS + 1, 2 * POINTS + 2)
+)
 
 
-def gauss_rules() -> Floats:
-    """[size, points or weights, points] on the span from 0 to 1."""
-    rules = np.zeros((DEEPEST // 2 + 1, 2, DEEPEST // 2))
-    for size in range(1, len(rules)):
-        points, weights = np.polynomial.legendre.leggauss(size)
-        rules[size, :, :size] = (points + 1) / 2, weights / 2
-    return rules
+def factors_of(chances: Floats, earlier: Floats, calls: int) -> Floats:
+    """[calls, nodes, POINTS, 5] for conditions of these chances.
+
+    A node multiplies the reach by a + b before + c now, and has the slope d before + e now.
+    """
+    points, weights = np.polynomial.legendre.leggauss(POINTS * calls)
+    t, weight = (each.reshape(-1, 1, POINTS) / 2 for each in (points + 1, weights))
+    p, p_before = chances[:, None], earlier[:, None]
+    m, m_before = p + t * (1 - p), p_before + t * (1 - p_before)
+    neither, only_earlier = ratio(p, p_before), p * (1 - t) / m_before
+    slopes = -(1 / (1 - t) + (1 - p_before) / m_before), 1 / (1 - t) + (1 - p) / m
+    steps = neither, only_earlier - neither, m / m_before - only_earlier
+    return np.stack(np.broadcast_arrays(*steps, *(weight * each for each in slopes)), axis=-1)
 
 
 def parents_of(depths: Integers) -> Integers:
@@ -42,25 +53,22 @@ def _add_path_values(
     nodes: Integers,
     values: Floats,
     masks: Array,
-    chances: Floats,
-    rules: Floats,
+    factors: Floats,
     contrast: Floats,
     out: Floats,
 ) -> None:
-    depths, asked, *conditions, sizes = nodes.T
+    depths, asked, *conditions = nodes.T
     parents, cells = parents_of(depths), codes[asked]
     levels = [np.flatnonzero(depths == depth) for depth in range(depths.max() + 1)]
-    p, p_before = (chances[each, None] for each in conditions)
-    gap, gap_before = (masks[each[:, None], cells] - chances[each, None] for each in conditions)
-    for t, weight in zip(*rules[sizes.max(), :, : sizes.max()]):
-        m, m_before = p + t * gap, p_before + t * gap_before
-        reach = ratio(m, m_before)
+    now, before = (masks[each[:, None], cells] for each in conditions)
+    for a, b, c, d, e in factors.transpose(1, 2, 0)[..., None]:
+        reach = a + b * before + c * now
         for level in levels[1:]:
             reach[level] *= reach[parents[level]]
         totals = reach * (values @ contrast)
         for level in levels[:0:-1]:
             np.add.at(totals, parents[level], totals[level])
-        np.add.at(out, asked, weight * totals * (ratio(gap, m) - ratio(gap_before, m_before)))
+        np.add.at(out, asked, totals * (d * before + e * now))
 
 
 @kernel(_add_path_values)
@@ -69,85 +77,102 @@ def add_path_values(
     nodes: Integers,
     values: Floats,
     masks: Array,
-    chances: Floats,
-    rules: Floats,
+    factors: Floats,
     contrast: Floats,
     out: Floats,
 ) -> None:
-    """Add to out[d, n] the Shapley values of codes[d, n], for values[nodes, classes] @ contrast."""
-    reach = np.ones((DEEPEST + 1, DEEPEST // 2, _BLOCK))
-    totals = np.zeros((DEEPEST + 1, DEEPEST // 2, _BLOCK))
-    met, met_before = np.zeros((DEEPEST + 1, _BLOCK)), np.zeros((DEEPEST + 1, _BLOCK))
-    slopes, open_nodes = np.zeros((DEEPEST + 1, DEEPEST // 2, 2)), np.zeros(DEEPEST + 1, np.int64)
+    """Add to out[d, n] the Shapley values of codes[d, n], for values[nodes, classes] @ contrast.
+
+    The stack is one array, with a fixed way to each level's parent, so that the loops vectorise.
+    """
+    stack, opened = np.ones((DEEPEST + 1) * _LEVEL), np.zeros(DEEPEST + 1, np.int64)
     value = np.empty(_BLOCK)
     for start in range(0, codes.shape[1], _BLOCK):
         n, last = min(_BLOCK, codes.shape[1] - start), 0
         for k in range(len(nodes) + 1):
             depth = nodes[k, 0] if k < len(nodes) else 0
             for top in range(last, depth, -1):  # these subtrees are done
-                done, now, before = nodes[open_nodes[top]], met[top], met_before[top]
-                shares = out[done[1], start:]
-                for q in range(done[4]):
-                    own, above = totals[top, q], totals[top - 1, q]
-                    b, c = slopes[top, q, 0], slopes[top, q, 1]
-                    for i in range(n):
-                        shares[i] += own[i] * (b * before[i] + c * now[i])
-                    for i in range(n):
-                        above[i] += own[i]
+                s, done = stack[(top - 1) * _LEVEL :], opened[top]
+                f = factors[done]
+                d, e = (f[0, 3], f[1, 3], f[2, 3], f[3, 3]), (f[0, 4], f[1, 4], f[2, 4], f[3, 4])
+                for i in range(_BLOCK):
+                    before, now, share = s[_LEVEL + _BEFORE + i], s[_LEVEL + _NOW + i], 0.0
+                    for q in range(POINTS):
+                        total = s[_LEVEL + _TOTALS + q * _BLOCK + i]
+                        share += total * (d[q] * before + e[q] * now)
+                        s[_TOTALS + q * _BLOCK + i] += total
+                    s[_LEVEL + _NOW + i] = share
+                shares = out[nodes[done, 1], start:]
+                for i in range(n):
+                    shares[i] += s[_LEVEL + _NOW + i]
             if k == len(nodes):
                 break
-            last = top = depth + 1
-            open_nodes[top], cells = k, codes[nodes[k, 1], start:]
-            now, before = met[top], met_before[top]
-            mask, mask_before = masks[nodes[k, 2]], masks[nodes[k, 3]]
-            for i in range(n):
-                now[i], before[i] = mask[np.uint32(cells[i])], mask_before[np.uint32(cells[i])]
-            value[:] = 0.0
+            last, opened[depth + 1] = depth + 1, k
+            s, cells = stack[depth * _LEVEL :], codes[nodes[k, 1], start:]
+            for side in range(2):
+                condition = nodes[k, 2 + side]
+                mask, met = masks[condition], s[_LEVEL + _NOW + side * _BLOCK :]
+                if condition:
+                    for i in range(n):
+                        met[i] = mask[np.uint32(cells[i])]
+                else:
+                    for i in range(_BLOCK):
+                        met[i] = 1.0
+            for i in range(_BLOCK):
+                value[i] = 0.0
             for label in range(len(contrast)):
-                amount, signs = values[k, label], contrast[label, start:]
+                amount = values[k, label]
                 if amount != 0:
+                    signs = contrast[label, start:]
                     for i in range(n):
                         value[i] += amount * signs[i]
-            p, p_before = chances[nodes[k, 2]], chances[nodes[k, 3]]
-            for q in range(nodes[k, 4]):
-                t, weight = rules[nodes[k, 4], 0, q], rules[nodes[k, 4], 1, q]
-                # Where a row meets neither condition, only the earlier, or both.
-                m_before, m = p_before + t * (1 - p_before), p + t * (1 - p)
-                neither, earlier = p / p_before if p_before else 0.0, p * (1 - t) / m_before
-                b, c = earlier - neither, m / m_before - earlier
-                slopes[top, q, 0] = -weight * (1 / (1 - t) + (1 - p_before) / m_before)
-                slopes[top, q, 1] = weight * (1 / (1 - t) + (1 - p) / m)
-                own, above, total = reach[top, q], reach[top - 1, q], totals[top, q]
-                for i in range(n):
-                    own[i] = above[i] * (neither + b * before[i] + c * now[i])
-                for i in range(n):
-                    total[i] = own[i] * value[i]
+            f = factors[k]
+            a, b = (f[0, 0], f[1, 0], f[2, 0], f[3, 0]), (f[0, 1], f[1, 1], f[2, 1], f[3, 1])
+            c = f[0, 2], f[1, 2], f[2, 2], f[3, 2]
+            for i in range(_BLOCK):
+                before, now, own = s[_LEVEL + _BEFORE + i], s[_LEVEL + _NOW + i], value[i]
+                for q in range(POINTS):
+                    reach = s[q * _BLOCK + i] * (a[q] + b[q] * before + c[q] * now)
+                    s[_LEVEL + q * _BLOCK + i] = reach
+                    s[_LEVEL + _TOTALS + q * _BLOCK + i] = reach * own
 
 
-def _walk_distances(steps: Floats, precision: Floats, pulls: Floats, ends: Integers) -> Floats:
-    halves = 2 * np.tril(precision, -1) + precision * np.eye(len(steps))
-    return np.asarray(np.cumsum(steps * (halves @ steps + pulls[:, :, None]), axis=1)[:, ends - 1])
+def _walk_distances(
+    steps: Array, precision: Array, pulls: Array, firsts: Array, ends: Integers
+) -> Array:
+    halves = np.tril(precision, -1) + np.tril(precision)
+    moves = np.cumsum(steps * (halves @ steps + pulls[:, :, None]), axis=1)[:, ends - 1]
+    return np.asarray(moves + firsts[:, None, None])
 
 
 @kernel(_walk_distances)
-def walk_distances(steps: Floats, precision: Floats, pulls: Floats, ends: Integers) -> Floats:
-    """[parts, ends, n]: s'Ps + pull's, where s is the first `end` of steps[p, n]."""
+def walk_distances(
+    steps: Array, precision: Array, pulls: Array, firsts: Array, ends: Integers
+) -> Array:
+    """[parts, ends, n]: first + s'Ps + pull's, where s is the first `end` of steps[p, n]."""
     n = steps.shape[1]
-    out, running, slope = np.empty((len(precision), len(ends), n)), np.empty(n), np.empty(n)
+    out = np.empty((len(precision), len(ends), n), steps.dtype)
+    running, slope = np.empty(n, steps.dtype), np.empty(n, steps.dtype)
     for part in range(len(precision)):
-        running[:], stop = 0.0, 0
+        running[:], stop = firsts[part], 0
         for j in range(len(steps)):
-            step, row = steps[j], precision[part, j]
-            for i in range(n):
-                slope[i] = pulls[part, j] + row[j] * step[i]
-            for k in range(j):
-                earlier, factor = steps[k], 2 * row[k]
+            step, row, pull = steps[j], precision[part, j], pulls[part, j]
+            slope[:] = 0
+            for k in range(0, j - 3, 4):  # four columns share each load and store of a slope
+                one, two, three, four = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
+                a, b, c, d = row[k], row[k + 1], row[k + 2], row[k + 3]
                 for i in range(n):
-                    slope[i] += factor * earlier[i]
+                    slope[i] += a * one[i] + b * two[i] + c * three[i] + d * four[i]
+            for k in range(j - j % 4, j):
+                one, a = steps[k], row[k]
+                for i in range(n):
+                    slope[i] += a * one[i]
+            a = row[j]
             for i in range(n):
-                running[i] += slope[i] * step[i]
+                running[i] += (pull + a * step[i] + slope[i] + slope[i]) * step[i]
             if j + 1 == ends[stop]:
+                reached = out[part, stop]
                 for i in range(n):
-                    out[part, stop, i] = running[i]
+                    reached[i] = running[i]
                 stop += 1
     return out

@@ -4,14 +4,14 @@ import numbers
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 from minrisk.errors import MinriskError, quote
-from minrisk.runtime.engine import is_large_job
+from minrisk.runtime.engine import is_large_job, job_of
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,6 +72,21 @@ def map_in_order(work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_job(work: Callable[[T], R], pieces: Sequence[T], cells: float) -> Iterator[R]:
+    """`map_in_order` as a job of so many cells, of which the caller's own loop is no part."""
+
+    def results() -> Generator[R, None, None]:
+        with job_of(cells):
+            yield from map_in_order(work, pieces)
+
+    context, inner = copy_context(), results()
+    try:
+        for _ in pieces:
+            yield context.run(next, inner)
+    finally:
+        context.run(inner.close)
 
 
 def run_all(work: Callable[[T], None], pieces: Sequence[T]) -> None:

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,10 +17,11 @@ from minrisk.models.unseen import Unseen, known_levels
 from minrisk.monitoring.drift import GrossChanges
 from minrisk.notices import NoticeTally, Notify
 from minrisk.reading.carried import Carried
-from minrisk.reading.cells import Cells
+from minrisk.reading.cells import Cells, Part, no_rows
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.for_model import ModelColumns, open_for_model
 from minrisk.reading.values.reader import ValueReader
+from minrisk.runtime.threads import map_job
 from minrisk.scorecard.card import Card, card_of
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label, label_array
@@ -81,6 +82,16 @@ class Listing:
                 raise MinriskError(f"{name} is {quote(count)}. Give a whole number, 1 or more.")
 
 
+class _Scored(NamedTuple):
+    """What a thread makes of one part."""
+
+    chunk: pl.DataFrame
+    table: Table
+    posterior: Floats
+    reader: ValueReader
+    notices: NoticeTally
+
+
 def predictions(
     saved: Saved, data: object, dialect: Dialect, listener: Listener, listing: Listing
 ) -> Iterator[pl.DataFrame]:
@@ -103,11 +114,19 @@ def predictions(
     kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
     carried = Carried(row_amounts(saved.costs)).found_in(cells, None)
 
-    def decided(chunk: pl.DataFrame, rows: Integers, reader: ValueReader) -> pl.DataFrame:
-        amounts, table = carried.amounts_of(chunk, reader, rows), wanted.table_of(chunk, reader)
+    def scored(part: Part) -> _Scored | None:
+        chunk, notices = part.read(cells.reader.notify, {*kept, *wanted.text}), NoticeTally()
+        if not chunk.height:
+            return None
+        reader = replace(cells.reader, notify=notices.add, habits=dict(cells.reader.habits))
+        table = wanted.table_of(chunk, reader)
+        return _Scored(chunk, table, model.probabilities(table, priors), reader, notices)
+
+    def decided(run: _Scored, rows: Integers) -> pl.DataFrame:
+        chunk, table, posterior, reader, _ = run
+        amounts = carried.amounts_of(chunk, reader, rows)
         unseen.count(table)
         gross.count(table)
-        posterior = model.probabilities(table, priors)
         weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
         taken, gains = weighing.chosen, []
         if shortlist:
@@ -131,16 +150,17 @@ def predictions(
 
     def runs() -> Iterator[pl.DataFrame]:
         notices, start = NoticeTally(), 0
-        reader = replace(cells.reader, notify=notices.add)
         with listener.progress("Predicting", len(cells.parts)) as advance:
-            for chunk in cells.chunks(text={*kept, *wanted.text}):
-                run = decided(chunk, start + np.arange(chunk.height), reader)
+            for own in filter(None, map_job(scored, cells.parts, cells.rows * len(cells.columns))):
+                run = decided(own, start + np.arange(own.chunk.height))
                 if shortlist:
                     shortlist.add(run)
                 else:
                     yield run
-                start += chunk.height
+                notices, start = notices.merge(own.notices), start + own.chunk.height
                 advance()
+        if not start:
+            raise no_rows(cells.name)
         for notice in *notices, *unseen.notices(), *gross.notices():
             listener.notify(notice)
         if shortlist:

@@ -19,15 +19,15 @@ def reason_columns(
 ) -> list[pl.Series]:
     """Each row's reasons for the first of its two classes, against the second."""
 
-    def shown(column: int, rows: Integers) -> list[str | None]:
+    def shown(column: int, rows: Integers) -> pl.Series:
         return _shown(cells[shapley.model.plan.name_of(column)][rows], table.column(column)[rows])
 
-    ranks = reasons(shapley, table, sides, count, shown).T.tolist()
-    return [pl.Series(f"reason_{k}", texts, pl.String) for k, texts in enumerate(ranks, 1)]
+    ranks = reasons(shapley, table, sides, count, shown)
+    return [texts.alias(f"reason_{k}") for k, texts in enumerate(ranks, 1)]
 
 
-def _shown(cells: pl.Series, values: Column) -> list[str | None]:
-    """A column's cells much as they were written, and None where the model saw a gap."""
+def _shown(cells: pl.Series, values: Column) -> pl.Series:
+    """A column's cells much as they were written, and null where the model saw a gap."""
     missing = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
     if cells.dtype == pl.Duration:
         text = cells.dt.to_string("polars")
@@ -37,4 +37,4 @@ def _shown(cells: pl.Series, values: Column) -> list[str | None]:
         text = cells.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
     else:
         text = stripped(cells.cast(pl.String, strict=False))
-    return text.set(pl.Series(missing), None).to_list()
+    return text.set(pl.Series(missing), None)

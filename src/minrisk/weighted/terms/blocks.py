@@ -39,7 +39,7 @@ class FeatureIndex:
 
 def known_share(z: Array) -> Array:
     """A block's evidence counts by the share of its features that a row has."""
-    return np.asarray(np.count_nonzero(z, axis=0) / len(z) if not z.all() else 1.0)
+    return np.asarray((z != 0).view(np.uint8).sum(axis=0, dtype=np.uint16) / len(z))
 
 
 class Block(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):

@@ -8,14 +8,18 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.densities.terms import Axis, MixtureTerm
-from minrisk.kernels.blocks import square_distances
-from minrisk.kernels.mixtures import LEAST_PART, add_student_odds, gather_parts, lower_inverses
+from minrisk.kernels.mixtures import (
+    LEAST_PART,
+    add_student_odds,
+    gather_parts,
+    lower_inverses,
+    part_distances,
+)
 from minrisk.weighted.terms.tuning import Tuning
 
 # These two only guard against rounding, and are part of the model file's format.
 _LEAST_LOG_PART = -70.0  # a normal part's log odds against the likeliest
 _JITTER = 1e-6  # keeps a covariance positive definite
-_CACHED_CELLS = 250_000
 
 
 def nearest(z: Array, centres: Array) -> Integers:
@@ -163,16 +167,14 @@ class Mixture:
         return np.asarray(logs)
 
     def _distances(self, z: Array) -> Array:
-        parts, p = self.mean.shape
-        stacked, centres = (
-            a.astype(z.dtype, copy=False) for a in (self.white.reshape(-1, p), self._centres)
+        more = (0, -len(z) % 4)
+        white, centres = (
+            np.pad(self.white, ((0, 0), more, more)),
+            np.pad(self._centres, ((0, 0), more)),
         )
-        distances = np.empty((parts, z.shape[1]), z.dtype)
-        step = max(_CACHED_CELLS // (parts * p), 64)
-        for start in range(0, z.shape[1], step):
-            whitened = (stacked @ z[:, start : start + step]).reshape(parts, p, -1)
-            square_distances(whitened, centres, distances[:, start : start + step])
-        return distances
+        return part_distances(
+            np.ascontiguousarray(z), white.astype(z.dtype), centres.astype(z.dtype)
+        )
 
 
 def share_out(evidence: Floats, pulls: Floats, known: Array) -> Floats:
