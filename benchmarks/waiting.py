@@ -75,15 +75,17 @@ def write_customers() -> None:
 
 def first_job() -> None:
     write_customers()
-    seconds = np.empty((3, 2))
-    for row in seconds:
-        shutil.rmtree("cache", ignore_errors=True)
-        for side, name in enumerate(["cold", "warm"]):
-            start = time.perf_counter()
-            command(f"train rows.csv --target y -o {name}", NUMBA_CACHE_DIR="cache")
-            row[side] = time.perf_counter() - start
-    assert Path("cold").read_bytes() == Path("warm").read_bytes()
-    report("The first train of 200k x 22, beside the second", *np.median(seconds, axis=0))
+    hotel = f"{data_folder()}/business/hotel.parquet --target class"
+    for name, job in {"200k x 22": "rows.csv --target y", "hotel": hotel}.items():
+        seconds = np.empty((3, 2))
+        for row in seconds:
+            shutil.rmtree("cache", ignore_errors=True)
+            for side, model in enumerate(["cold", "warm"]):
+                start = time.perf_counter()
+                command(f"train {job} -o {model}", NUMBA_CACHE_DIR="cache")
+                row[side] = time.perf_counter() - start
+        assert Path("cold").read_bytes() == Path("warm").read_bytes()
+        report(f"The first train of {name}, beside the second", *np.median(seconds, axis=0))
 
 
 def reasons() -> None:

@@ -161,10 +161,12 @@ def test_leaving_groups_out(shape):
 @given(shapes)
 def test_triangles(shape):
     random, x, _, _ = make(*shape)
-    z, parts, more = np.nan_to_num(x.T).copy(), shape[3], (0, -shape[2] % 4)
+    z, parts = np.nan_to_num(x.T).copy(), shape[3]
     centres = random.random((parts, len(z)))
     white = np.tril(random.normal(size=(parts, len(z), len(z))))
-    padded_ = np.pad(white, ((0, 0), more, more)), np.pad(centres, ((0, 0), more))
-    assert_twins_agree(mixtures.part_distances, z, *padded_)
+    tiles = mixtures.tiled(white, centres)
+    assert_twins_agree(mixtures.part_distances, z, *tiles)
+    squares = ((white @ z - centres[:, :, None]) ** 2).sum(axis=1)
+    np.testing.assert_allclose(mixtures.part_distances(z, *tiles), squares)
     ends, precision = np.unique([1, len(z)]), white @ white.swapaxes(1, 2)
     assert_twins_agree(paths.walk_distances, z, precision, centres, centres[:, 0].copy(), ends)

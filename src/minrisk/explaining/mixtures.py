@@ -40,14 +40,14 @@ def share_mixture(term: MixtureTerm) -> Sharer:
     rows_at_once = max(_CACHED_CELLS // (len(term.owners) * len(aspects)), 128)
 
     def values_of(z: Floats, contrast: Floats) -> Floats:
-        """The steps are in single precision, and their rounding is shared out at the end."""
+        """Logarithms on the way are in single precision. Their rounding is shared out last."""
         out, narrow = np.zeros((len(aspects), z.shape[1])), contrast.astype(np.float32)
         filled, befores = members.astype(np.float32) @ (z != 0), firsts.T @ contrast
         for order, distances, steps, own, before in zip(
             orders, distances_from(z), *known_at, befores
         ):
             known = steps @ (filled - own[:, None]) + own.sum()
-            scores = _scores(term, distances.reshape(len(distances), -1), known.ravel())
+            scores = _scores(term, distances.reshape(len(distances), -1), known.ravel(), np.float32)
             along = (scores.reshape(-1, *known.shape) * narrow[:, None]).sum(axis=0)
             out[order[1:]] += np.diff(along, axis=0)
             out[order[0]] += along[0] - before
@@ -85,13 +85,11 @@ def _walker(term: MixtureTerm, members: Flags, starts: Floats, orders: list[Inte
         steps, features = np.nonzero(members[order])
         pulls = 2 * (precision @ (start - term.mean)[:, :, None])[:, features, 0]
         parts = start[features], precision[:, features][:, :, features], pulls, first
-        narrow = [np.ascontiguousarray(each, np.float32) for each in parts]
-        legs.append((features, np.cumsum(np.bincount(steps)), *narrow))
+        legs.append((features, np.cumsum(np.bincount(steps)), *map(np.ascontiguousarray, parts)))
 
     def distances_from(z: Floats) -> Iterator[Array]:
-        narrow = z.astype(np.float32)
         for features, ends, start, *form in legs:
-            yield walk_distances(narrow[features] - start[:, None], *form, ends)
+            yield walk_distances(z[features] - start[:, None], *form, ends)
 
     return distances_from
 
@@ -105,12 +103,12 @@ def _linear_walker(
     usual = np.moveaxis(slopes @ starts.T, 2, 0)
     squares = (centres**2).sum(axis=1, keepdims=True)
     legs = [
-        (steps, (squares + own @ (1 - steps.T)).astype(np.float32))
+        (steps.astype(float), squares + own @ (1 - steps.T))
         for steps, own in zip(map(_steps_of, orders), usual)
     ]
 
     def distances_from(z: Floats) -> Iterator[Array]:
-        amounts = (slopes @ z).astype(np.float32)
+        amounts = slopes @ z
         for steps, rest in legs:
             distances = steps @ amounts
             distances += rest[:, :, None]
@@ -133,17 +131,19 @@ def _drawn(term: MixtureTerm, pairs: int, random: np.random.Generator) -> Floats
     return np.vstack([means + noise, means - noise])
 
 
-def _scores(term: MixtureTerm, distances: Array, known: Array) -> Array:
+def _scores(term: MixtureTerm, distances: Floats, known: Array, dtype: type = float) -> Array:
     """[classes, n], as `MixtureTerm` defines them. It uses up distances[parts, n]."""
-    dtype, width, squash = distances.dtype, len(term.axes), float(term.squash)
+    width, squash, shape = len(term.axes), float(term.squash), (len(term.shares), len(known))
+    odds: Array = np.zeros(shape, float if term.freedom else dtype)
     if term.freedom is None:
-        distances -= (2 * term.log_weight[:, None]).astype(dtype)
-        logs = np.subtract(distances.min(axis=0), distances, out=distances)
+        distances -= 2 * term.log_weight[:, None]
+        logs: Array = np.subtract(distances.min(axis=0), distances, out=distances).astype(dtype)
         logs *= 0.5
-        odds = np.exp(np.maximum(logs, log(term.least_part), out=logs), out=logs)
-        odds = (term.owners == np.arange(len(term.shares))[:, None]).astype(dtype) @ odds
+        np.exp(np.maximum(logs, log(term.least_part), out=logs), out=logs)
+        for owner, own in zip(term.owners, logs):
+            odds[owner] += own
     else:
-        power, odds = (term.freedom + width) // 2, np.zeros((len(term.shares), len(known)), dtype)
+        power = (term.freedom + width) // 2
         scale = np.exp((term.log_weight.max() - term.log_weight) / power)
         add_student_odds(
             np.ascontiguousarray(distances), term.freedom, scale, power, term.owners, odds
@@ -154,7 +154,7 @@ def _scores(term: MixtureTerm, distances: Array, known: Array) -> Array:
         return np.asarray(np.log(np.subtract(squash, p, out=p), out=p))
 
     odds /= odds.sum(axis=0)
-    evidence = log_log(odds)
+    evidence = log_log(odds.astype(dtype, copy=False))
     evidence -= log_log(term.shares[:, None].astype(dtype))
     evidence *= known * (-squash * float(term.weight) / width)
     return evidence

@@ -76,20 +76,17 @@ def count_codes(
 ) -> Floats:
     """The weight of each class in each slot: [classes, offsets[-1]]."""
     d, n = codes.shape
-    counts = np.zeros(n_classes * offsets[-1])
-    base = labels * offsets[-1]
+    counts = np.zeros((n_classes, offsets[-1]))
     # Two columns at a time: successive updates of one slot would wait for each other.
     for j in range(0, d - 1, 2):
-        left, right = codes[j], codes[j + 1]
-        left_counts, right_counts = counts[offsets[j] :], counts[offsets[j + 1] :]
+        left, right, first, second = codes[j], codes[j + 1], offsets[j], offsets[j + 1]
         for i in range(n):
-            at, weight = base[i], weights[i]
-            left_counts[np.uint64(at + left[i])] += weight
-            right_counts[np.uint64(at + right[i])] += weight
-    if d % 2:
-        for i in range(n):
-            counts[np.uint64(base[i] + offsets[d - 1] + codes[d - 1, i])] += weights[i]
-    return counts.reshape(n_classes, offsets[-1])
+            label, weight = np.uint32(labels[i]), weights[i]
+            counts[label, np.uint64(first + left[i])] += weight
+            counts[label, np.uint64(second + right[i])] += weight
+    for i in range(n if d % 2 else 0):
+        counts[np.uint32(labels[i]), np.uint64(offsets[d - 1] + codes[d - 1, i])] += weights[i]
+    return counts
 
 
 def _add_lookups(codes: Integers, offsets: Integers, table: Floats, scores: Floats) -> None:

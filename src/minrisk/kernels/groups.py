@@ -123,12 +123,14 @@ def split_cells(above: Integers, bins: Integers, size: int, room: int) -> tuple[
     for i in range(len(bins)):
         cells[i] = above[i] * size + bins[i]
         number[np.uint32(cells[i])] = 1
-    keys = np.flatnonzero(number)
-    for k in range(len(keys)):
-        number[keys[k]] = k + 1
+    keys, count = np.empty(len(number), np.int64), 0
+    for key in range(len(number)):
+        if number[key]:
+            keys[count] = key
+            number[key] = count = count + 1
     for i in range(len(bins)):
         cells[i] = number[np.uint32(cells[i])]
-    return keys, cells
+    return keys[:count], cells
 
 
 def _thin(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:

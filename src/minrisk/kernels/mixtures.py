@@ -36,20 +36,28 @@ def lower_inverses(lower: Floats) -> Floats:
     return np.asarray(np.linalg.inv(lower), np.float64)
 
 
-def _part_distances(z: Array, white: Array, centres: Array) -> Array:
+def tiled(white: Floats, centres: Floats) -> tuple[Floats, Floats]:
+    """Both padded to fours with zeros, and white[parts, p, p] in tiles of four by four."""
+    more, count = (0, -centres.shape[1] % 4), -(-centres.shape[1] // 4)
+    tiles = np.pad(white, ((0, 0), more, more)).reshape(-1, count, 4, count, 4).swapaxes(2, 3)
+    return tiles.reshape(-1, count, count, 16), np.pad(centres, ((0, 0), more))
+
+
+def _part_distances(z: Floats, tiles: Floats, centres: Floats) -> Floats:
+    white = tiles.reshape(*tiles.shape[:3], 4, 4).swapaxes(2, 3).reshape(*centres.shape, -1)
     aways = (own[:, : len(z)] @ z - centre[:, None] for own, centre in zip(white, centres))
     return np.array([np.einsum("pn,pn->n", away, away) for away in aways])
 
 
 @kernel(_part_distances)
-def part_distances(z: Array, white: Array, centres: Array) -> Array:
-    """[parts, n]: |white z - centre|^2 for z[p, n] and lower triangles, padded to fours with zeros.
+def part_distances(z: Floats, tiles: Floats, centres: Floats) -> Floats:
+    """[parts, n]: |white z - centre|^2 for z[p, n], and lower triangles as `tiled` gives them.
 
-    By tiles of four by four, which skips the upper half, this is twice as fast as through BLAS.
+    It skips the upper half, and is twice as fast as the way through BLAS.
     """
     (p, n), (parts, padded) = z.shape, centres.shape
-    out = np.zeros((parts, n), z.dtype)
-    block, sums = np.zeros(padded * _ROWS, z.dtype), np.zeros(4 * _ROWS, z.dtype)
+    out = np.zeros((parts, n))
+    block, sums = np.zeros(padded * _ROWS), np.zeros(4 * _ROWS)
     for start in range(0, n, _ROWS):
         size = min(_ROWS, n - start)
         for j in range(p):
@@ -57,23 +65,17 @@ def part_distances(z: Array, white: Array, centres: Array) -> Array:
             for i in range(size):
                 target[i] = source[i]
         for part in range(parts):
-            w, total = white[part], out[part, start:]
+            total = out[part, start:]
             for j in range(0, padded, 4):
                 for r in range(4):
                     centre = centres[part, j + r]
-                    for i in range(_ROWS):
+                    for i in range(size):
                         sums[r * _ROWS + i] = -centre
                 for k in range(0, j + 4, 4):
-                    x, t = block[k * _ROWS :], w[j:, k:]
-                    a, b = (
-                        (t[0, 0], t[0, 1], t[0, 2], t[0, 3]),
-                        (t[1, 0], t[1, 1], t[1, 2], t[1, 3]),
-                    )
-                    c, d = (
-                        (t[2, 0], t[2, 1], t[2, 2], t[2, 3]),
-                        (t[3, 0], t[3, 1], t[3, 2], t[3, 3]),
-                    )
-                    for i in range(_ROWS):
+                    x, t = block[k * _ROWS :], tiles[part, j // 4, k // 4]
+                    a, b = (t[0], t[1], t[2], t[3]), (t[4], t[5], t[6], t[7])
+                    c, d = (t[8], t[9], t[10], t[11]), (t[12], t[13], t[14], t[15])
+                    for i in range(size):
                         e, f, g, h = x[i], x[_ROWS + i], x[2 * _ROWS + i], x[3 * _ROWS + i]
                         sums[i] += a[0] * e + a[1] * f + a[2] * g + a[3] * h
                         sums[_ROWS + i] += b[0] * e + b[1] * f + b[2] * g + b[3] * h
@@ -101,13 +103,13 @@ def add_student_odds(
     owner's row of odds[classes, n].
     """
     parts, n = distances.shape
-    least, base, result = np.full(n, np.inf), np.empty(n), np.empty(n)
+    least, base, result = np.empty(n), np.empty(n), np.empty(n)
     floor = LEAST_PART ** (1 / power)
     for part in range(parts):
         row, stretch = distances[part], scale[part]
         for i in range(n):
             remoteness = (row[i] + freedom) * stretch
-            least[i] = remoteness if remoteness < least[i] else least[i]
+            least[i] = remoteness if part == 0 or remoteness < least[i] else least[i]
     for part in range(parts):
         row, stretch, total = distances[part], scale[part], odds[owners[part]]
         for i in range(n):

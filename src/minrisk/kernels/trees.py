@@ -96,90 +96,108 @@ def grow_tree(
     No split goes against its column's sign.
     Gives each node's column, or -1 for a leaf; the codes that go right; and its Newton step.
     """
-    n, d = codes.shape
-    offsets = np.zeros(d + 1, np.uint64)
-    offsets[1:] = np.cumsum(sizes)
-    columns, right = np.full(_MOST_NODES, -1), np.zeros((_MOST_NODES, CODES), np.bool_)
-    sums, spans = np.zeros((_MOST_NODES, 2)), np.zeros((_MOST_NODES, 2), np.int64)
+    # Plain loops and few kinds of array: with NumPy's functions, this took 10 seconds to compile.
+    (n, d), width = codes.shape, 0
+    offsets, rows, spare = np.zeros(d + 1, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)
+    for j in range(d):
+        offsets[j + 1] = width = width + sizes[j]
+    columns, begins, ends = (
+        np.zeros(_MOST_NODES, np.int64),
+        np.zeros(_MOST_NODES, np.int64),
+        np.zeros(_MOST_NODES, np.int64),
+    )
+    parents, order = np.zeros(WIDTH, np.int64), np.zeros(CODES, np.int64)
+    right = np.zeros((_MOST_NODES, CODES), np.bool_)
+    best, keys, steps = np.zeros(_MOST_NODES), np.zeros(CODES), np.zeros(_MOST_NODES)
     # One complex number holds a bin's two sums, so that one addition updates both.
-    pairs = slopes[:, 0] + 1j * slopes[:, 1]
-    histograms = np.empty((4 * WIDTH, int(offsets[d])), np.complex128)
-    parents, rows, spare = np.zeros(WIDTH, np.int64), np.arange(n), np.empty(n, np.int64)
-    sums[0, 0], sums[0, 1], spans[0, 1] = slopes[:, 0].sum(), slopes[:, 1].sum(), n
-    first, count, natural = 0, 1, np.arange(CODES)
+    sums, lefts = np.zeros(_MOST_NODES, np.complex128), np.zeros(_MOST_NODES, np.complex128)
+    histograms = np.zeros(4 * WIDTH * width, np.complex128)
+    for i in range(n):
+        rows[i] = i
+        sums[0] += complex(slopes[i, 0], slopes[i, 1])
+    first, count, ends[0] = 0, 1, n
     for level in range(DEPTH):
-        own = histograms[level % 2 * 2 * WIDTH :]
-        for k in range(0, count - first, 2):
+        own = level % 2 * 2 * WIDTH - first  # from a node to its histogram
+        for node in range(first, count, 2):
             # Only the smaller child is counted. The other has what is left of the parent.
-            sizes_of = spans[first + k : first + k + 2, 1] - spans[first + k : first + k + 2, 0]
-            small = k + int(level > 0 and sizes_of[1] < sizes_of[0])
-            bins = own[small]
-            bins[:] = 0
-            for i in rows[spans[first + small, 0] : spans[first + small, 1]]:
-                row, pair = codes[i], pairs[i]
+            small, large = node, node + 1
+            if level and ends[large] - begins[large] < ends[small] - begins[small]:
+                small, large = large, small
+            bins = histograms[(own + small) * width :]
+            for slot in range(width):
+                bins[slot] = 0
+            for i in rows[begins[small] : ends[small]]:
+                row, pair = codes[i], complex(slopes[i, 0], slopes[i, 1])
                 for j in range(d):
-                    bins[offsets[j] + row[j]] += pair
-            if level:
-                parent, other = histograms[parents[k // 2]], own[small ^ 1]
-                for slot in range(len(bins)):
-                    other[slot] = parent[slot] - bins[slot]
-        best, found = np.zeros(count - first), np.zeros((count - first, 3), np.int64)
-        lefts = np.zeros(count - first, np.complex128)
-        for k in range(count - first):
-            g, h = sums[first + k]
-            before, top = g * g / (h + _RIDGE), _LEAST_GAIN
+                    bins[np.uint64(offsets[j] + row[j])] += pair
+            parent = histograms[parents[(node - first) // 2] * width :]
+            other = histograms[(own + large) * width :]
+            for slot in range(width if level else 0):
+                other[slot] = parent[slot] - bins[slot]
+        for node in range(first, count):
+            g, h = sums[node].real, sums[node].imag
+            top = _LEAST_GAIN
             for j in range(d if h >= 2 * _LEAST_CURVATURE else 0):
-                bins, order, price = own[k, offsets[j] : offsets[j + 1]], natural, before
-                if j >= d - categories:
-                    order = np.argsort(bins.real / (bins.imag + _LEVEL_RIDGE))
-                    price += _LEVEL_PRICE * np.count_nonzero(bins.imag > 1e-9)
-                for gaps_right in range(2 if j < d - categories and bins[0].imag > 1e-9 else 1):
+                bins, size = histograms[(own + node) * width + offsets[j] :], sizes[j]
+                price, is_number = g * g / (h + _RIDGE), j < d - categories
+                for code in range(size):
+                    order[code] = code
+                for code in range(0 if is_number else size):  # sorted by insertion
+                    price += _LEVEL_PRICE * (bins[code].imag > 1e-9)
+                    key, at = bins[code].real / (bins[code].imag + _LEVEL_RIDGE), code
+                    while at and keys[at - 1] > key:
+                        keys[at], order[at] = keys[at - 1], order[at - 1]
+                        at -= 1
+                    keys[at], order[at] = key, code
+                cut, moves_gaps = -1, 0
+                for gaps_right in range(2 if is_number and bins[0].imag > 1e-9 else 1):
                     left = -bins[0] * gaps_right
-                    for last in range(len(bins)):
-                        left += bins[order[last]]
+                    for last in range(size):
+                        left += bins[np.uint64(order[last])]
                         low, high = left.imag + _RIDGE, h - left.imag + _RIDGE
-                        score = left.real**2 * high + (g - left.real) ** 2 * low
+                        pull, rest = left.real, g - left.real
+                        score = pull * pull * high + rest * rest * low
                         if score > (top + price + _TIE) * low * high and (
-                            min(low, high) >= _RIDGE + _LEAST_CURVATURE
-                            and signs[j] * ((g - left.real) * low - left.real * high) >= 0
+                            low >= _RIDGE + _LEAST_CURVATURE
+                            and high >= _RIDGE + _LEAST_CURVATURE
+                            and signs[j] * (rest * low - pull * high) >= 0
                         ):
-                            best[k] = top = score / (low * high) - price
-                            lefts[k], found[k, 0], found[k, 1], found[k, 2] = (
-                                left,
-                                j,
-                                gaps_right,
-                                last,
-                            )
+                            best[node] = top = score / (low * high) - price
+                            lefts[node], columns[node], cut, moves_gaps = left, j, last, gaps_right
+                for at in range(CODES if cut >= 0 else 0):
+                    right[node, order[at] if at < size else at] = cut < at < size
+                if moves_gaps:
+                    right[node, 0] = True
         start = count
-        for k in range(len(best)):
-            if best[k] == 0 or (best > best[k]).sum() + (best[:k] == best[k]).sum() >= WIDTH:
+        for node in range(first, start):
+            ahead, goes = 0, right[node]
+            for rival in range(first, start):
+                ahead += best[rival] > best[node] or (best[rival] == best[node] and rival < node)
+            if best[node] == 0 or ahead >= WIDTH:
                 continue
-            node, (j, gaps_right, last) = first + k, found[k]
-            bins, order, goes = own[k, offsets[j] : offsets[j + 1]], natural, right[node]
-            if j >= d - categories:
-                order = np.argsort(bins.real / (bins.imag + _LEVEL_RIDGE))
-            for code in order[last + 1 : len(bins)]:
-                goes[code] = True
-            goes[0] |= gaps_right > 0
-            (begin, end), kept, moved = spans[node], spans[node, 0], 0
-            for i in rows[begin:end]:
+            kept, moved, j = begins[node], 0, columns[node]
+            for i in rows[kept : ends[node]]:
                 side = goes[codes[i, j]]
                 rows[kept] = spare[moved] = i
                 kept, moved = kept + 1 - side, moved + side
             for position in range(moved):
                 rows[kept + position] = spare[position]
-            columns[node], parents[(count - start) // 2] = j, level % 2 * 2 * WIDTH + k
-            for child, left, span in (
-                (count, lefts[k], (begin, kept)),
-                (count + 1, complex(sums[node, 0], sums[node, 1]) - lefts[k], (kept, end)),
-            ):
-                sums[child, 0], sums[child, 1] = left.real, left.imag
-                spans[child, 0], spans[child, 1] = span
+            parents[(count - start) // 2], steps[node] = own + node, 1
+            sums[count], begins[count], ends[count] = lefts[node], begins[node], kept
+            sums[count + 1], begins[count + 1], ends[count + 1] = (
+                sums[node] - lefts[node],
+                kept,
+                ends[node],
+            )
             count += 2
-        if start == count:
-            break
         first = start
-    return columns[:count], right[:count], sums[:count, 0] / (sums[:count, 1] + _RIDGE)
+    for node in range(count):
+        if not steps[node]:  # it did not split
+            columns[node] = -1
+            for code in range(CODES):
+                right[node, code] = False
+        steps[node] = sums[node].real / (sums[node].imag + _RIDGE)
+    return columns[:count], right[:count], steps[:count]
 
 
 def descend(

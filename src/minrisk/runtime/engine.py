@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,6 +44,7 @@ class Kernel(Generic[P, R]):
         self.twin = twin
         self.__doc__ = loops.__doc__
         self._machine_code: Callable[P, R] | None = None
+        self.await_cache: Callable[[], object] = lambda: None  # while another process compiles it
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return (self.compiled if _compiled.get() else self.twin)(*args, **kwargs)
@@ -51,8 +52,9 @@ class Kernel(Generic[P, R]):
     @property
     def compiled(self) -> Callable[P, R]:
         if self._machine_code is None:
+            self.await_cache()
             with _wrapping:
-                self._machine_code = self._machine_code or _jit(self.loops) or self.twin
+                self._machine_code = self._machine_code or dispatcher_of(self.loops) or self.twin
         return self._machine_code
 
 
@@ -65,7 +67,8 @@ def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
     return lambda loops: Kernel(loops, twin)
 
 
-def _jit(loops: Callable[P, R]) -> Callable[P, R] | None:
+def dispatcher_of(loops: Callable[..., Any]) -> Any:
+    """Numba's wrapper, which compiles on first use; or None where Numba is switched off."""
     import numba
 
     from minrisk.runtime.prefetch import teach_numba
@@ -74,8 +77,8 @@ def _jit(loops: Callable[P, R]) -> Callable[P, R] | None:
         return None
     teach_numba()
     options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    options["no_cfunc_wrapper"] = True  # which saves some of the compiling
     try:
-        machine_code: Callable[P, R] = numba.njit(loops, cache=True, **options)
+        return numba.njit(loops, cache=True, **options)
     except RuntimeError:  # no writable folder for the cache
-        machine_code = numba.njit(loops, **options)
-    return machine_code
+        return numba.njit(loops, **options)

@@ -1,6 +1,7 @@
 """Train: read a table, fit a model, test it on unseen rows, and set its rule."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from minrisk.errors import MinriskError, once_each, quote, suggest
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.inputs import find_positive
+from minrisk.kernels import ahead
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import ModelName, Recipe, Scale, Transform
@@ -28,6 +30,8 @@ from minrisk.reading.dialect import Dialect
 from minrisk.reading.relations import Relations
 from minrisk.reading.rules import ReadingRules
 from minrisk.reading.targets import typed_label
+from minrisk.runtime.ahead import compiling_ahead
+from minrisk.runtime.engine import LARGE_JOB
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label, label_array
@@ -36,7 +40,7 @@ from minrisk.training.fitting import Options, require_two_classes
 from minrisk.training.holdout import Tested
 from minrisk.training.leaks import leaks
 from minrisk.training.suspicions import suspicions
-from minrisk.weighted.learning.planning import fallback_notices
+from minrisk.weighted.learning.planning import WORK_A_CELL, fallback_notices
 from minrisk.wording import option, refusal
 from minrisk.workflows.choices import GivenCosts, at_most_one, given_priors
 from minrisk.workflows.evaluate import evaluate
@@ -118,15 +122,19 @@ class Request:
 
 
 def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
-    with single_threaded_blas():
-        return _train(data, dialect, request, listener)
+    with single_threaded_blas(), ExitStack() as helpers:
+        return _train(data, dialect, request, listener, helpers)
 
 
-def _train(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
+def _train(
+    data: object, dialect: Dialect, request: Request, listener: Listener, helpers: ExitStack
+) -> Trained:
     notify, seed, scheduler = listener.notify, request.seed, request.scheduler
     if request.test is data or _is_same_file(data, request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
     cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
+    if request.model == "auto" and 2 * WORK_A_CELL * cells.rows * len(cells.columns) >= LARGE_JOB:
+        helpers.enter_context(compiling_ahead(ahead.KERNELS, ahead.__name__))
     given, test_name = request.costs.read(dialect.decimal, notify), None
     relations = replace(request.relations, carried=given.carried(request.by))
     relations = relations.found_in(cells, target)

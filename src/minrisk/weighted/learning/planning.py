@@ -36,7 +36,7 @@ MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
 _WORTH_MORE = 1.1  # a table with this many times those rows gets a larger sample for its trees
 _FEWEST_TO_WEIGH = 12
 # Learning works on each cell this many times more than counting does.
-_WORK_A_CELL = 30
+WORK_A_CELL = 30
 
 
 def plan_weighted(
@@ -67,7 +67,7 @@ def plan_weighted(
         if signs:
             raise refusal("{--monotone} needs at least {n} rows. Give more.", n=_FEWEST_TO_WEIGH)
         return plan_naive(kinds, lambda: sample)
-    work = sample.table.n_rows * width * labels.n_classes * _WORK_A_CELL
+    work = sample.table.n_rows * width * labels.n_classes * WORK_A_CELL
     with job_of(work), single_threaded_blas():
         learn = partial(
             _learn,

@@ -34,7 +34,9 @@ class FeatureIndex:
 
     def values(self, codes: Integers) -> Array:
         """[features, n]"""
-        return translate_codes(codes[self.columns], self.offsets, self.table)
+        # As the integers that the kernel is compiled for anyway.
+        bits = self.table.view(np.int32) if self.table.dtype == np.float32 else self.table
+        return translate_codes(codes[self.columns], self.offsets, bits).view(self.table.dtype)
 
 
 def known_share(z: Array) -> Array:

@@ -14,6 +14,7 @@ from minrisk.kernels.mixtures import (
     gather_parts,
     lower_inverses,
     part_distances,
+    tiled,
 )
 from minrisk.weighted.terms.tuning import Tuning
 
@@ -34,7 +35,7 @@ def part_moments(z: Array, parts: Integers, weights: Floats, count: int) -> Floa
     """
     sizes = np.bincount(parts, minlength=count)
     ends = np.cumsum(sizes)
-    rows = gather_parts(z, parts, weights, ends - sizes)
+    rows = gather_parts(np.ascontiguousarray(z, float), parts, weights, ends - sizes)
     moments = np.zeros((count, rows.shape[1], rows.shape[1]))
     for part in np.flatnonzero(sizes):
         block = rows[ends[part] - sizes[part] : ends[part]]
@@ -71,11 +72,11 @@ class Mixture:
         lower = np.linalg.cholesky(covariance + _JITTER * np.eye(p))
         log_weight = np.log(rows) - np.log(lower.diagonal(axis1=1, axis2=2)).sum(axis=1)
         shares = totals / totals.sum()
-        return cls(shared, owners, shares, mean, lower_inverses(lower), log_weight, tuning)
+        return cls(shared, owners.copy(), shares, mean, lower_inverses(lower), log_weight, tuning)
 
     def evidence(self, z: Array) -> Floats:
         """The squashed log(p(class | z) / p(class)), [classes, n], for features z[p, n]."""
-        odds = np.zeros((len(self.shares), z.shape[1]), z.dtype)
+        odds = np.zeros((len(self.shares), z.shape[1]), z.dtype if self.shared else float)
         if self.shared:
             logs = self._linear(z)
             members = (self.owners == np.arange(len(odds))[:, None]).astype(z.dtype)
@@ -84,7 +85,10 @@ class Mixture:
             add_student_odds(
                 self._distances(z), self.tuning.freedom, self._scale, self._power, self.owners, odds
             )
-        return self._squashed(odds / odds.sum(axis=0)) - self._usual[:, None]
+        return (
+            self._squashed((odds / odds.sum(axis=0)).astype(z.dtype, copy=False))
+            - self._usual[:, None]
+        )
 
     def evidence_of_row(self, z: Floats, weight: float) -> list[float]:
         """`weight` times the `evidence` for z[p], in a third of its calls of NumPy."""
@@ -166,15 +170,12 @@ class Mixture:
         logs += self._intercepts[:, None]
         return np.asarray(logs)
 
-    def _distances(self, z: Array) -> Array:
-        more = (0, -len(z) % 4)
-        white, centres = (
-            np.pad(self.white, ((0, 0), more, more)),
-            np.pad(self._centres, ((0, 0), more)),
-        )
-        return part_distances(
-            np.ascontiguousarray(z), white.astype(z.dtype), centres.astype(z.dtype)
-        )
+    @cached_property
+    def _tiles(self) -> tuple[Floats, Floats]:
+        return tiled(self.white, self._centres)
+
+    def _distances(self, z: Array) -> Floats:
+        return part_distances(np.ascontiguousarray(z, float), *self._tiles)
 
 
 def share_out(evidence: Floats, pulls: Floats, known: Array) -> Floats:
