@@ -1,8 +1,7 @@
 """Figures of scores as a ranking: curves at every distinct score, AUC and average precision."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from minrisk.evaluation.estimate import Estimate, Intervals, run_starts
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+_RUN_SCORES = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +119,19 @@ def area_under_curve(scores: Floats, positive: Flags) -> float:
     """
     with job_of(len(scores)):
         hits, misses = map_in_order(lambda side: np.sort(scores[side]), [positive, ~positive])
-        under = sum(map_in_order(lambda side: misses.searchsorted(hits, side).sum(), _SIDES))
-    return int(under) / (2 * len(hits) * len(misses))
+        runs = np.array_split(hits, len(hits) // _RUN_SCORES + 1)
+        halves = sum(map_in_order(partial(_halves_under, misses), runs))
+    return halves / (2 * len(hits) * len(misses))
+
+
+def _halves_under(misses: Floats, hits: Floats) -> int:
+    """Both are sorted. Searching only the misses near these hits stays in the processor's cache."""
+    first = int(misses.searchsorted(hits[0]))
+    near = np.append(misses[first : misses.searchsorted(hits[-1], "right")], np.nan)
+    under = near.searchsorted(hits)
+    tied = near[under] == hits
+    ties = near.searchsorted(hits[tied], "right") - under[tied]
+    return int(2 * (first * len(hits) + under.sum()) + ties.sum())
 
 
 def variance_of_mean(values: Floats, weights: Floats) -> float:

@@ -1,6 +1,6 @@
 """Shapley values of a mixture, by seeded walks from made-up rows to the row, a column at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import log
 
 import numpy as np
@@ -77,25 +77,27 @@ def _distances(term: MixtureTerm, z: Floats) -> Floats:
     return np.asarray((away * away).sum(axis=1))
 
 
-def _walker(term: MixtureTerm, members: Flags, starts: Floats, orders: list[Integers]) -> _Walker:
+def _walker(
+    term: MixtureTerm, members: Flags, starts: Floats, orders: Sequence[Integers]
+) -> _Walker:
     precision = term.whitening.swapaxes(1, 2) @ term.whitening
     precision = np.broadcast_to(precision, (len(term.mean), *precision.shape[1:]))
-    legs = []
+    legs: list[list[Array]] = []
     for start, order, first in zip(starts, orders, _distances(term, starts.T).T):
         steps, features = np.nonzero(members[order])
         pulls = 2 * (precision @ (start - term.mean)[:, :, None])[:, features, 0]
         parts = start[features], precision[:, features][:, :, features], pulls, first
-        legs.append((features, np.cumsum(np.bincount(steps)), *map(np.ascontiguousarray, parts)))
+        legs.append([features, np.cumsum(np.bincount(steps)), *map(np.ascontiguousarray, parts)])
 
     def distances_from(z: Floats) -> Iterator[Array]:
-        for features, ends, start, *form in legs:
-            yield walk_distances(z[features] - start[:, None], *form, ends)
+        for features, ends, start, curvature, pulls, first in legs:
+            yield walk_distances(z[features] - start[:, None], curvature, pulls, first, ends)
 
     return distances_from
 
 
 def _linear_walker(
-    term: MixtureTerm, members: Flags, starts: Floats, orders: list[Integers]
+    term: MixtureTerm, members: Flags, starts: Floats, orders: Sequence[Integers]
 ) -> _Walker:
     """All parts share the square, which then cancels, so each aspect just adds its own amount."""
     centres = term.mean @ term.whitening[0].T

@@ -46,7 +46,8 @@ def share_paths(typical: Typical, tables: Sequence[TableTerm], trees: Sequence[T
     for count in np.unique(rounds):  # a few deep paths must not slow all others
         own = np.repeat(rounds == count, np.diff(roots, append=len(nodes)))
         part = nodes[own], amounts[own]
-        calls += [(*part, each) for each in factors_of(*chances[nodes[own, 2:].T], count)]
+        factors = factors_of(chances[nodes[own, 2]], chances[nodes[own, 3]], count)
+        calls += [(*part, each) for each in factors]
 
     def share(shares: Shares) -> None:
         codes = np.array([shares.codes(axis) for _, axis in axes.values()], np.int32)
