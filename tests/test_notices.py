@@ -10,7 +10,8 @@ from minrisk.sentences import SENTENCES
 
 def test_every_code_has_a_sentence_and_every_sentence_a_use():
     source = "".join(path.read_text() for path in Path(minrisk.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r'Notice\(\s*"([a-z-]+)"', source)) == set(SENTENCES)
+    codes = re.findall(r'Notice\(\s*"([a-z-]+)"(?: if .* else "([a-z-]+)")?', source)
+    assert {code for pair in codes for code in pair if code} == set(SENTENCES)
 
 
 def test_a_cell_that_looks_like_a_flag_or_a_field_stays_as_it_is(read, notices):

@@ -19,7 +19,7 @@ def test_every_help_has_an_example(run, name):
 
 def test_the_version():
     done = subprocess.run([sys.executable, "-m", "minrisk", "--version"], capture_output=True)
-    assert done.stdout.split()[-1] == b"0.1.0"
+    assert done.stdout.split()[-1] == b"0.2.0"
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,17 @@
+from pathlib import Path
+
+import polars as pl
 import pytest
 
 
 @pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda --transform yeo-johnson"])
 def test_every_table_trains_and_predicts(run, data, model):
-    files = dict.fromkeys(sorted(data.glob("tables/*.parquet")), "class")
+    files = {Path(path.name): "class" for path in sorted(data.glob("tables/*.parquet"))}
+    for file in files:  # the benchmarks take them whole
+        table = pl.read_parquet(data / "tables" / file)
+        table.sample(min(table.height, 150 if model == "auto" else 1000), seed=0).write_parquet(
+            file
+        )
     files[data / "files/Telco-Customer-Churn.csv"] = "Churn"
     files[data / "files/titanic.csv"] = "Survived"
     assert len(files) == 19

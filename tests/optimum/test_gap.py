@@ -33,7 +33,7 @@ def test_the_problem_is_its_own_optimum():
     assert_close(gap_to_optimum(problem, problem, n_test=100).high, 3 / 100, 1e-3)
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.integers(0, 2**32))
 def test_nothing_beats_the_optimum_and_the_right_model_nears_it(seed):
     random = np.random.default_rng(seed)

@@ -102,7 +102,9 @@ def test_an_unknown_field_is_refused_at_any_depth(name, saved_again, path):
     for where in {tuple(k for k in at if isinstance(k, str)): at for at in places}.values():
         path.write_bytes(data)
         rewrite(path, [*where, "novelty"], 1)
-        with pytest.raises(MinriskError, match="novelty"):
+        with pytest.raises(
+            MinriskError, match="habits" if where[-1:] == ("habits",) else "novelty"
+        ):
             minrisk.load(path)
 
 

@@ -60,3 +60,13 @@ def test_a_record_is_decided_as_a_frame_of_it(rule):
     assert sum(predictor._records.takes([row]) for row in rows.to_dicts()) == 10
     alone = pl.concat(map(predictor.predict, rows.to_dicts()))
     assert_frame_equal(alone, predictor.predict(rows), rel_tol=1e-9)
+
+
+@pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda", "scorecard"])
+def test_every_model_takes_a_record_and_warns_of_new_levels(model):
+    X, y = customers(300)
+    predictor = minrisk.train(X.drop("day").with_columns(y=y), "y", model=model)
+    row = X.drop("day")[:1]
+    assert_frame_equal(predictor.predict(row.to_dicts()[0]), predictor.predict(row))
+    with pytest.warns(minrisk.MinriskWarning, match="did not occur"):
+        predictor.predict(X.with_columns(shop=pl.lit("new")))

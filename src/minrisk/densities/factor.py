@@ -59,6 +59,10 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
         """The same with that share of its evidence. Only a factor that has weights can be."""
         raise NotImplementedError
 
+    def known_levels(self, statistic: Any) -> Iterable[tuple[int, tuple[str, ...]]]:
+        """The columns of which it knows every level that was counted, with those."""
+        return zip(self.columns, getattr(statistic, "levels", ()))
+
     def derived_cells(self) -> int:
         """How many cells it works out for each row, beyond those that it reads."""
         return 0

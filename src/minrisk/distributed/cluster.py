@@ -42,8 +42,8 @@ def connected(address: str) -> Iterator[Callable[..., Any]]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise MinriskError(
-            "A scheduler needs Dask. Install minrisk with its dask extra, here and on every "
-            'worker: pip install ".[dask]" in its folder.'
+            "A scheduler needs the extra 'dask', here and on every worker. Install minrisk again "
+            "with [dask] after its path or wheel. In a clone, that is: pip install '.[dask]'"
         ) from None
 
     def fold(work: Callable[..., T], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T:

@@ -62,7 +62,7 @@ class Model:
         return {
             column: (known, LevelIndex((known,), aliases=True))
             for factor, statistic in zip(self.plan.factors, self.summary.statistics)
-            for column, known in zip(factor.columns, getattr(statistic, "levels", ()))
+            for column, known in factor.known_levels(statistic)
             if self.plan.kinds[column] == "categorical"
         }
 

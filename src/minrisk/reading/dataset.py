@@ -125,7 +125,7 @@ def guess_columns(
         is_told = any(n.code == "mostly-numbers" and name in n.columns for n in heard)
         is_declared = name in given or types[name] in (pl.Categorical, pl.Enum)
         alike = None if is_told or is_declared else look_alike_notice(name, column)
-        if alike and not (reason and alike.facts["cells"][0].isalnum() and is_named_id(name)):
+        if alike and not (reason and is_named_id(name)):
             heard.append(alike)
         missing, detail = _describe(column, types.get(name))
         if missing == cells.height and name not in given:

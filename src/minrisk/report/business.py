@@ -11,7 +11,8 @@ _DIFFERENCES = {
     "flagged": "{value} of its rows get “{action}”, against {others} elsewhere",
     "found": "{value} of its “{class}” rows get “{action}”, against {others} elsewhere",
     "precision": "{value} of its rows for “{action}” are “{class}”, against {others} elsewhere",
-    "false_alarms": "{value} of its other rows get “{action}”, against {others} elsewhere",
+    "false_alarms": "{value} of its rows that are not “{class}” get “{action}”, against {others} "
+    "elsewhere",
 }
 
 

@@ -28,6 +28,8 @@ def compile_all(kernels: Signatures) -> None:
     for each, types in kernels.items():
         # The cache's key is what is passed here, and a call passes a tuple of types.
         dispatcher_of(each.loops).compile(normalize_signature(f"({types})")[0])
+        for entry in _entries(each) or ():  # it may be valid although the source was saved again
+            entry.touch()
         os.write(1, b"\n")
 
 
@@ -62,8 +64,12 @@ def compiling_ahead(kernels: Signatures, module: str) -> Iterator[None]:
 
 def _is_cold(kernel: Kernel[..., Any]) -> bool:
     """Whether there is a cache, with no entry that is newer than the kernel's source."""
+    entries, saved = _entries(kernel), Path(kernel.loops.__code__.co_filename).stat().st_mtime
+    return entries is not None and all(entry.stat().st_mtime < saved for entry in entries)
+
+
+def _entries(kernel: Kernel[..., Any]) -> list[Path] | None:
     dispatcher, source = dispatcher_of(kernel.loops), Path(kernel.loops.__code__.co_filename)
     if dispatcher is None or not (folder := dispatcher.stats.cache_path):
-        return False
-    entries = Path(folder).glob(f"{source.stem}.{kernel.loops.__name__}-*.nbi")
-    return all(entry.stat().st_mtime < source.stat().st_mtime for entry in entries)
+        return None
+    return list(Path(folder).glob(f"{source.stem}.{kernel.loops.__name__}-*.nbi"))

@@ -1,8 +1,9 @@
 """What a fitted scorecard holds, and the points that it makes of its counts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -21,6 +22,8 @@ from minrisk.tables.table import Table
 from minrisk.transforms.coding import Coding
 
 _SHRINKING_ROWS = 8.0  # part of the model file's format
+
+_FEW_UNLISTED = 0.02  # of the rows
 
 
 class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -78,6 +81,13 @@ class Scorecard(Factor, frozen=True, tag="scorecard"):
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         rows = labels.codes, labels.weights, labels.n_classes
         return SlotCounts(count_codes(self.coding.codes(batch), self.coding.offsets, *rows))
+
+    def known_levels(self, statistic: SlotCounts) -> Iterable[tuple[int, tuple[str, ...]]]:
+        coding, counts = self.coding, statistic.counts.sum(axis=0)
+        unlisted = counts[coding.offsets[len(coding.edges) + 1 :] - 1]
+        # With a few more, a warning of many new levels is still true.
+        are_few = unlisted <= _FEW_UNLISTED * counts[: coding.offsets[1]].sum()
+        return compress(zip(coding.categories, coding.levels), are_few)
 
     def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
         return coded_spreads(axes_of(self.coding), statistic.counts.sum(axis=0))

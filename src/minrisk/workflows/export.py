@@ -14,7 +14,8 @@ from minrisk.storage.model_file import Saved
 def require_extra(name: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise MinriskError(
-            f"This needs the extra {name!r}. In minrisk's folder, run: pip install '.[{name}]'"
+            f"This needs the extra {name!r}. Install minrisk again with [{name}] after its path or "
+            f"wheel. In a clone, that is: pip install '.[{name}]'"
         )
 
 

@@ -211,7 +211,8 @@ class Predictor:
             data: As for `train`, or one dict. Columns are matched by name, and read by the rules
                 of training.
             keep: Columns to copy.
-            explain: Add this many columns `reason_1`, `reason_2`, ..., the strongest first.
+            explain: Add this many columns `reason_1`, `reason_2`, ...: the strongest for the
+                decision first, and then those against it.
             only: List only the rows with this prediction, the likeliest of that class first; for an
                 action that is no class, those that gain most from it.
             top: List this many rows that gain most from the action of `only`, or else from the
@@ -238,7 +239,13 @@ class Predictor:
             None,
             False,
         )
-        if is_bare and priors is None and not reading and self._records.takes(rows):
+        if (
+            is_bare
+            and type(explain) is int
+            and priors is None
+            and not reading
+            and self._records.takes(rows)
+        ):
             return pl.DataFrame(self._records.plain_columns(rows))
         kept = _names(keep)
         with warning_of() as notices:
@@ -303,7 +310,7 @@ class Predictor:
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> effects = train(rows, "y", model="naive").effects()
         >>> list(effects.importance), effects.columns["x"].log_odds.shape
-        (['x'], (40, 2))
+        (['x'], (6, 2))
         """
         return Effects._of(self._saved)
 

@@ -67,7 +67,7 @@ class RecordDecider:
     def takes(self, data: Any) -> bool:
         """Whether the data is one plain record."""
         is_one = type(data) is list and len(data) == 1 and type(data[0]) is dict
-        return is_one and self.are_plain(data)
+        return is_one and self._known.issuperset(data[0]) and self.are_plain(data)
 
     def are_plain(self, rows: Sequence[Mapping[str, Any]]) -> bool:
         """Whether reading them could neither change a value nor give a notice."""
@@ -86,7 +86,9 @@ class RecordDecider:
         if holds == "text":  # no spelling of a gap has several words
             return type(cell) is str and cell.isascii() and " " in cell and cell == cell.strip()
         if holds == "category":
-            is_known = type(cell) in (str, int, bool) and label_of(cell) in self._levels[name]
+            is_known = type(cell) in (str, int, bool) and label_of(cell) in self._levels.get(
+                name, ()
+            )
             return is_known and name not in self._amounts
         if type(cell) is str and _WHOLE.fullmatch(cell):  # no decimal mark, so nothing to guess
             cell = int(cell)

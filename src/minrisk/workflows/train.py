@@ -133,7 +133,8 @@ def _train(
     if request.test is data or _is_same_file(data, request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
     cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
-    if request.model == "auto" and 2 * WORK_A_CELL * cells.rows * len(cells.columns) >= LARGE_JOB:
+    # With a margin, as columns may be left out, and a helper for a small job would be wasted.
+    if request.model == "auto" and WORK_A_CELL * cells.rows * len(cells.columns) >= LARGE_JOB:
         helpers.enter_context(compiling_ahead(ahead.KERNELS, ahead.__name__))
     given, test_name = request.costs.read(dialect.decimal, notify), None
     relations = replace(request.relations, carried=given.carried(request.by))

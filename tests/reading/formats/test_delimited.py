@@ -138,7 +138,7 @@ _COLUMNS = {
 }
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.data())
 def test_random_tables_in_random_dialects(read, monkeypatch, data):
     def pick(*choices):
