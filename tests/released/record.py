@@ -23,6 +23,7 @@ MODELS = {
     "tan": "--model tan --prior bad 0.1 --prior good 0.9",
     "lda": "--model lda --positive bad --beta 2",
     "qda": "--model qda --transform yeo-johnson",
+    "card": "--model scorecard --positive bad --monotone duration up",
 }
 ODD_MAIL = """Subject: =?utf-8?q?Gro=C3=9Fer_casino?=
 Content-Type: multipart/mixed; boundary=b
@@ -63,7 +64,14 @@ def record_models(folder: Path) -> None:
     counted = loans.select("cards", "loans", "phone")
     minrisk.BayesClassifier("multinomial").fit(counted, bad).save("counts.minrisk")
     minrisk.BayesClassifier().fit(loans.select("note", "branch"), bad).save("words.minrisk")
-    for name in *MODELS, "counts", "words":
+    more = loans.select("duration", "east", "north", "side", "outcome").sample(
+        6000, with_replacement=True, seed=0
+    )
+    east, north = random.normal(size=(2, 6000)).round(2)
+    outcome = np.where((np.sin(4 * east) * north > 0) ^ (random.random(6000) < 0.1), "bad", "good")
+    more.with_columns(east=east, north=north, outcome=outcome).write_csv("more.csv")
+    command("train more.csv --target outcome -o trees.minrisk")
+    for name in *MODELS, "counts", "words", "trees":
         shutil.copy(f"{name}.minrisk", folder)
         main(
             [

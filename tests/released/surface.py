@@ -31,6 +31,10 @@ JSON_COMMANDS = [
     "evaluate loans.csv --truth housing --predicted housing",
     "optimum flowers --n-train 50 --n-test 200 --repeats 1",
     "headroom loans.csv --target outcome",
+    "train loans.csv --target outcome --model naive --cost bad good duration --cost good bad 9 "
+    "--positive bad --by housing -o e",
+    "predict e loans.csv --top 5",
+    "monitor e loans.csv",
     "mail learn --store s --spam spam --ham ham",
     "mail check --store s --explain spam",
     "mail evaluate --spam spam --ham ham",
@@ -66,7 +70,11 @@ def results() -> dict[str, object]:
     e = minrisk.evaluate(y, p, positive="bad")
     spam_filter = minrisk.MailFilter("python")
     learnt = [spam_filter.learn(letters(label, 3), label) for label in ("spam", "ham")]
+    predictor = minrisk.train(loans, "outcome", model="naive", positive="bad", by="housing")
     return found | {
+        "Predictor": predictor,
+        "effects": predictor.effects(),
+        "monitoring": predictor.monitor(loans),
         "MinRiskClassifier": minrisk.MinRiskClassifier(model).fit(X, y),
         "YeoJohnson": minrisk.YeoJohnson().fit(X.select("duration")),
         "Costs": minrisk.Costs({("bad", "good"): 5}),

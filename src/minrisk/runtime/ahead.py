@@ -4,6 +4,7 @@ Numba compiles on one thread a process. The two meet in its cache, and never wri
 entry together: the job waits for each kernel that the helper has.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -25,6 +26,7 @@ def compile_all(kernels: Signatures) -> None:
     """The helper's work. It prints a line for each."""
     from numba.core.sigutils import normalize_signature
 
+    gc.disable()
     for each, types in kernels.items():
         # The cache's key is what is passed here, and a call passes a tuple of types.
         dispatcher_of(each.loops).compile(normalize_signature(f"({types})")[0])
