@@ -43,7 +43,7 @@ def connected(address: str) -> Iterator[Callable[..., Any]]:
     except ImportError:
         raise MinriskError(
             "A scheduler needs the extra 'dask', here and on every worker. Install minrisk again "
-            "with [dask] after its path or wheel. In a clone, that is: pip install '.[dask]'"
+            'with [dask] after its path or wheel. In a clone, that is: pip install ".[dask]"'
         ) from None
 
     def fold(work: Callable[..., T], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T:
