@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import openpyxl
@@ -66,6 +67,39 @@ def test_a_signal_ends_the_wait_for_input_and_leaves_no_copy(tmp_path, number):
         child.send_signal(number)
         assert child.wait(60) == 128 + number
     assert not list(tmp_path.iterdir())
+
+
+SWALLOWED = """
+with contextlib.suppress(BaseException):
+    signal.raise_signal(signal.SIGTERM)
+for _ in range(3000):
+    time.sleep(0.01)
+"""
+REPLACED = """
+try:
+    signal.raise_signal(signal.SIGTERM)
+except BaseException:
+    raise TypeError
+"""
+DOUBLED = """
+try:
+    raise SystemExit(143)
+finally:
+    signal.raise_signal(signal.SIGTERM)
+    time.sleep(0.3)
+    print("tidy")
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    ("work", "printed"), [(SWALLOWED, ""), (REPLACED, ""), (DOUBLED, "tidy\n")]
+)
+def test_a_signal_unwinds_exactly_once(work, printed):
+    start = "import contextlib, signal, time\nfrom minrisk.cli.signals import ending_tidily\n"
+    script = f"{start}with ending_tidily():{textwrap.indent(work, '    ')}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (143, printed, "")
 
 
 @posix

@@ -2,12 +2,8 @@
 
 import errno
 import os
-import signal
 import stat
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -22,6 +18,7 @@ from minrisk.cli.monitor import monitor
 from minrisk.cli.optimum import optimum
 from minrisk.cli.predict import predict
 from minrisk.cli.serve import serve
+from minrisk.cli.signals import ending_tidily
 from minrisk.cli.streams import drop_output
 from minrisk.cli.train import train
 from minrisk.cli.update import merge, update
@@ -37,25 +34,10 @@ def _is_closed_pipe(error: OSError) -> bool:
     return isinstance(error, BrokenPipeError)
 
 
-@contextmanager
-def _ending_tidily() -> Iterator[None]:
-    """Make a signal to end unwind as Ctrl-C does, so that drafts and temporary copies go."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    is_main = threading.current_thread() is threading.main_thread()
-    ours = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    for number in ours:
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        for number in ours:
-            signal.signal(number, signal.SIG_DFL)
-
-
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _ending_tidily():
+            with ending_tidily():
                 result = super().invoke(ctx)
             sys.stdout.flush()
         except MinriskError as error:
