@@ -118,10 +118,16 @@ def area_under_curve(scores: Floats, positive: Flags) -> float:
     0.875
     """
     with job_of(len(scores)):
-        hits, misses = map_in_order(lambda side: np.sort(scores[side]), [positive, ~positive])
+        hits, misses = map_in_order(partial(_sorted_where, scores), [positive, ~positive])
         runs = np.array_split(hits, len(hits) // _RUN_SCORES + 1)
         halves = sum(map_in_order(partial(_halves_under, misses), runs))
     return halves / (2 * len(hits) * len(misses))
+
+
+def _sorted_where(scores: Floats, chosen: Flags) -> Floats:
+    own = scores.compress(chosen)  # several times faster than scores[chosen]
+    own.sort()
+    return own
 
 
 def _halves_under(misses: Floats, hits: Floats) -> int:
