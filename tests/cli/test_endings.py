@@ -114,3 +114,22 @@ def test_control_characters_do_not_reach_a_terminal(flags):
     os.close(terminal)
     assert "hid" in shown
     assert not {"\x1b", "\x9b"} & set(shown)
+
+
+INSIDE_EXEC = """
+import signal
+from minrisk.cli.signals import ending_tidily
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with ending_tidily():
+        exec("signal.raise_signal(signal.SIGINT)")  # as while a dataclass is being defined
+except KeyboardInterrupt:
+    raise SystemExit(130)
+"""
+
+
+@posix
+def test_ctrl_c_inside_exec_keeps_the_exit_code(tmp_path):
+    (tmp_path / "job.py").write_text(INSIDE_EXEC)
+    done = subprocess.run([sys.executable, "-m", "job"], cwd=tmp_path, check=False)
+    assert done.returncode == 130

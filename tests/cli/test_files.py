@@ -130,8 +130,7 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(predict, tmp_path):
         while not any(tmp_path.glob(".o.xlsx*")) and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
-        assert process.stderr.read() == b""
-        assert process.wait() in (130, -signal.SIGINT)  # a shell shows 130 for both
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
     assert [file.read_text() for file in tmp_path.glob("*o.xlsx*")] == ["old"]
 
 

@@ -125,7 +125,7 @@ def area_under_curve(scores: Floats, positive: Flags) -> float:
 
 
 def _sorted_where(scores: Floats, chosen: Flags) -> Floats:
-    own = scores.compress(chosen)  # several times faster than scores[chosen]
+    own = scores.compress(chosen)  # about twice as fast as scores[chosen]
     own.sort()
     return own
 
