@@ -14,12 +14,12 @@ _UNHANDLED = signal.SIG_DFL, signal.default_int_handler
 _REPEAT_SECONDS = 0.1
 
 
-class _Interrupt(KeyboardInterrupt):
+class Interrupted(KeyboardInterrupt):
     """Python dies by the signal once a plain KeyboardInterrupt has left `exec`, even if caught."""
 
 
 def _ending_by(number: int) -> BaseException:
-    return _Interrupt() if number == signal.SIGINT else SystemExit(128 + number)
+    return Interrupted() if number == signal.SIGINT else SystemExit(128 + number)
 
 
 @contextmanager

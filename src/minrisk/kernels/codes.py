@@ -32,13 +32,15 @@ def bin_codes(x: Floats, edges: Floats) -> Integers:
             for i in range(size):
                 column[i] = block[i, j]
                 found[i] = 0
-            # All rows take each step of the binary search together, with no branch to mispredict.
-            step = np.uint64(len(cuts) // 2)
+            # All rows take each step of the binary search together, and gain one bit of their code.
+            # Adding the step instead would compile to a branch on Intel, and be five times slower.
+            step = len(cuts) // 2
             while step:
-                probe = cuts[step - np.uint64(1) :]
+                probes = cuts[step - 1 :: 2 * step]
                 for i in range(size):
-                    found[i] += step * np.uint64(probe[found[i]] < column[i])
-                step >>= np.uint64(1)
+                    at = found[i]
+                    found[i] = at + at + np.uint64(probes[at] < column[i])
+                step >>= 1
             out = codes[j, start : start + size]
             for i in range(size):
                 out[i] = np.int32(found[i]) + 1 if column[i] == column[i] else 0
