@@ -27,64 +27,65 @@ Grown = tuple[Integers, Flags, Floats]
 def _grow_tree(
     codes: Array, sizes: Integers, signs: Integers, categories: int, slopes: Floats
 ) -> Grown:
-    d, size = codes.shape[1], int(sizes.max())
+    d, width, numbers = len(sizes), int(sizes.sum()), len(sizes) - categories
+    starts, column_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(d), sizes)
+    levels = int(sizes[:numbers].sum())  # the columns' slots lie end to end, the categories' last
+    has_gaps = (codes == 0).any(axis=0) & (np.arange(d) < numbers)
+    cut_column, gaps_right, last = _cuts(column_of, has_gaps)
+    before, cut_signs = starts[cut_column] + gaps_right, signs[cut_column]
     columns, right = np.full(_MOST_NODES, -1), np.zeros((_MOST_NODES, CODES), bool)
-    sums = np.zeros((_MOST_NODES, 2))
-    sums[0], slots, owners = (
-        slopes.sum(axis=0),
-        codes + np.arange(d) * size,
-        np.zeros(len(codes), int),
-    )
-    first, count, ordered = 0, 1, d - categories
+    sums, slots, owners = np.zeros((_MOST_NODES, 2)), codes + starts, np.zeros(len(codes), int)
+    sums[0], first, count = slopes.sum(axis=0), 0, 1
     for _ in range(DEPTH):
-        cells, shape = (slots + owners[:, None] * d * size).ravel(), (count - first, d, size)
-        bins = np.stack(
-            [np.bincount(cells, np.repeat(s, d), np.prod(shape)).reshape(shape) for s in slopes.T]
-        )
-        order = np.tile(np.arange(size), (*shape[:2], 1))
-        g, h = bins[:, :, ordered:]
-        order[:, ordered:] = np.argsort(g / (h + _LEVEL_RIDGE), kind="stable")
-        price = np.zeros(shape[:2])
-        price[:, ordered:] = _LEVEL_PRICE * np.count_nonzero(h, axis=2)
-        bins[:, :, ordered:] = np.take_along_axis(bins[:, :, ordered:], order[None, :, ordered:], 3)
-        running = np.cumsum(bins, axis=3)
-        # A number's gaps go left, or else right.
-        left = np.stack([running, running - bins[..., :1]], axis=3)
-        whole = sums[first:count].T[:, :, None, None, None]
+        cells, nodes = (slots + owners[:, None] * width).ravel(), count - first
+        counted = [np.bincount(cells, np.repeat(s, d), nodes * width) for s in slopes.T]
+        bins = np.reshape(counted, (2, nodes, width))
+        order, price = np.tile(np.arange(width), (nodes, 1)), np.zeros((nodes, d))
+        if categories:
+            g, h = bins[:, :, levels:]
+            keys = g / (h + _LEVEL_RIDGE), np.broadcast_to(column_of[levels:], g.shape)
+            order[:, levels:] = levels + np.lexsort(keys)
+            price[:, numbers:] = np.add.reduceat(h != 0, starts[numbers:] - levels, 1, int)
+            bins[:, :, levels:] = bins[:, np.arange(nodes)[:, None], order[:, levels:]]
+        running = np.zeros((2, nodes, width + 1))
+        np.cumsum(bins, axis=2, out=running[:, :, 1:])
+        left = running.take(last + 1, axis=2) - running.take(before, axis=2)
+        whole = sums[first:count].T[:, :, None]
         rest = whole - left
         gains = left[0] ** 2 / (left[1] + _RIDGE) + rest[0] ** 2 / (rest[1] + _RIDGE)
-        gains -= whole[0] ** 2 / (whole[1] + _RIDGE) + price[:, :, None, None]
-        gains[np.minimum(left[1], rest[1]) < _LEAST_CURVATURE] = gains[:, ordered:, 1] = 0
-        rises = rest[0] * (left[1] + _RIDGE) - left[0] * (rest[1] + _RIDGE)
-        gains[signs[:, None, None] * rises < 0] = 0
-        gains = gains.reshape(count - first, -1)
+        gains -= (whole[0] ** 2 / (whole[1] + _RIDGE) + _LEVEL_PRICE * price)[:, cut_column]
+        gains[np.minimum(left[1], rest[1]) < _LEAST_CURVATURE] = 0
+        if signs.any():
+            rises = rest[0] * (left[1] + _RIDGE) - left[0] * (rest[1] + _RIDGE)
+            gains[cut_signs * rises < 0] = 0
         best = gains.max(axis=1)
         chosen = np.argsort(-best, kind="stable")[:WIDTH]
-        start, moved = count, np.full((count - first, size), -1)
+        start, moved = count, np.full((nodes, CODES), -1)
         for k in np.sort(chosen[best[chosen] > _LEAST_GAIN]):
-            j, gaps_right, last = np.unravel_index(
-                np.argmax(gains[k] >= best[k] - _TIE), (d, 2, size)
-            )
-            columns[first + k] = j
-            right[first + k, order[k, j, last + 1 :]] = True
-            right[first + k, 0] |= bool(gaps_right)
-            right[first + k, sizes[j] :] = False
-            sums[count : count + 2] = (
-                left[:, k, j, gaps_right, last],
-                rest[:, k, j, gaps_right, last],
-            )
-            moved[k] = count - start + right[first + k, :size]
+            cut = np.argmax(gains[k] >= best[k] - _TIE)
+            columns[first + k] = j = cut_column[cut]
+            right[first + k, order[k, last[cut] + 1 : starts[j] + sizes[j]] - starts[j]] = True
+            right[first + k, 0] |= bool(gaps_right[cut])
+            sums[count : count + 2] = left[:, k, cut], rest[:, k, cut]
+            moved[k] = count - start + right[first + k]
             count += 2
         if start == count:
             break
-        owners = moved[owners, slots[np.arange(len(slots)), columns[first + owners]] % size]
-        slots, slopes, owners, first = (
-            slots[owners >= 0],
-            slopes[owners >= 0],
-            owners[owners >= 0],
-            start,
-        )
+        asked = columns[first + owners]
+        owners = moved[owners, slots[np.arange(len(slots)), asked] - starts[asked]]
+        going = owners >= 0
+        slots, slopes, owners, first = slots[going], slopes[going], owners[going], start
     return columns[:count], right[:count], sums[:count, 0] / (sums[:count, 1] + _RIDGE)
+
+
+def _cuts(column_of: Integers, has_gaps: Flags) -> tuple[Integers, Integers, Integers]:
+    """Each cut's column, whether its gaps go right, and its last slot on the left.
+
+    A column is cut after each slot, and then again with its gaps on the right, if it has any.
+    """
+    last = np.append(np.arange(len(column_of)), np.flatnonzero(has_gaps[column_of]))
+    order = np.argsort(column_of[last], kind="stable")
+    return column_of[last[order]], (order >= len(column_of)).astype(int), last[order]
 
 
 @kernel(_grow_tree)
