@@ -6,7 +6,7 @@ after that if the bit of its code in `columns[k]` is set in masks[k, 32]. A leaf
 
 import numpy as np
 
-from minrisk.arrays import Array, Flags, Floats, Integers
+from minrisk.arrays import Array, Flags, Floats, Integers, offsets_of
 from minrisk.runtime.engine import kernel
 
 CODES = 256
@@ -27,9 +27,9 @@ Grown = tuple[Integers, Flags, Floats]
 def _grow_tree(
     codes: Array, sizes: Integers, signs: Integers, categories: int, slopes: Floats
 ) -> Grown:
-    d, width, numbers = len(sizes), int(sizes.sum()), len(sizes) - categories
-    starts, column_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(d), sizes)
-    levels = int(sizes[:numbers].sum())  # the columns' slots lie end to end, the categories' last
+    d, numbers, offsets = len(sizes), len(sizes) - categories, offsets_of(sizes)
+    starts, width, column_of = offsets[:-1], int(offsets[-1]), np.repeat(np.arange(d), sizes)
+    levels = int(offsets[numbers])  # the columns' slots lie end to end, the categories' last
     has_gaps = (codes == 0).any(axis=0) & (np.arange(d) < numbers)
     cut_column, gaps_right, last = _cuts(column_of, has_gaps)
     before, cut_signs = starts[cut_column] + gaps_right, signs[cut_column]
@@ -64,7 +64,7 @@ def _grow_tree(
         for k in np.sort(chosen[best[chosen] > _LEAST_GAIN]):
             cut = np.argmax(gains[k] >= best[k] - _TIE)
             columns[first + k] = j = cut_column[cut]
-            right[first + k, order[k, last[cut] + 1 : starts[j] + sizes[j]] - starts[j]] = True
+            right[first + k, order[k, last[cut] + 1 : offsets[j + 1]] - starts[j]] = True
             right[first + k, 0] |= bool(gaps_right[cut])
             sums[count : count + 2] = left[:, k, cut], rest[:, k, cut]
             moved[k] = count - start + right[first + k]
