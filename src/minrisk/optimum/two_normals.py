@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Floats
 from minrisk.optimum.laws import Normal
 
 _LOG_NEGLIGIBLE = -30  # terms under exp(-30), about 1e-13, no longer change the sum
@@ -41,16 +41,11 @@ class QuadraticForm:
         return math.sqrt(2 * self.squares @ self.squares + self.slopes @ self.slopes)
 
     def settled_cdf(self, at: Floats, within: float, most_terms: int = 1 << 21) -> Floats | None:
-        """P(form <= at), or None if fewer terms give another answer.
+        """P(form <= at), or None if half the terms give another answer.
 
         That happens near the form's peak, as when one class is far narrower than the other.
+        The midpoint rule is exact but for the mass beyond `reach`.
         """
-        found = self._cdf(at, most_terms)
-        fewer = self._cdf(at, most_terms // 2)
-        return found if (np.abs(found - fewer) <= within).all() else None
-
-    def _cdf(self, at: Floats, most_terms: int) -> Floats:
-        """P(form <= at), by the midpoint rule, which is exact but for the mass beyond `reach`."""
         if self.deviation < 1e-12:
             return (at >= self.mean).astype(np.float64)
         reach = 8 * self.deviation + 50 * float(np.abs(self.squares).max())
@@ -58,20 +53,30 @@ class QuadraticForm:
         while terms < most_terms and self._log_size(step * terms / 3) > _LOG_NEGLIGIBLE:
             terms *= 2
         k = np.arange(terms) + 0.5
-        # In few dimensions the terms die away slowly, and a smooth cut-off does not ring.
-        taper = 36 * (k / terms) ** 24
-        weights = np.exp(self._log_characteristic(step * k) - taper) / (math.pi * k)
-        gaps = np.clip(at - self.mean, -reach, reach)
-        sums = [(weights * np.exp(-1j * step * gap * k)).imag.sum() for gap in gaps]
-        return np.asarray(np.clip(0.5 - np.array(sums), 0.0, 1.0))
+        log_sizes, phases = self._characteristic(step * k)
+        sizes = np.exp(log_sizes) / (math.pi * k)
+        tapers = _taper(terms), _taper(min(terms, most_terms // 2))
+        sums = np.zeros((2, len(at)))
+        for i, gap in enumerate(np.clip(at - self.mean, -reach, reach)):
+            waves = sizes * np.sin(phases - step * gap * k)
+            sums[:, i] = [(waves[: len(taper)] * taper).sum() for taper in tapers]
+        found, fewer = np.clip(0.5 - sums, 0.0, 1.0)
+        return found if (np.abs(found - fewer) <= within).all() else None
 
     def _log_size(self, u: float) -> float:
-        return float(self._log_characteristic(np.array([u]))[0].real)
+        return float(self._characteristic(np.array([u]))[0][0])
 
-    def _log_characteristic(self, u: Floats) -> Array:
-        """The log of the characteristic function of the form minus its mean."""
-        total = np.zeros(len(u), np.complex128)
+    def _characteristic(self, u: Floats) -> tuple[Floats, Floats]:
+        """The log size and the phase of the characteristic function of the form minus its mean."""
+        log_sizes, phases = np.zeros((2, len(u)))
         for square, slope in zip(self.squares, self.slopes):
-            bend = 1 - 2j * square * u
-            total -= np.log(bend) / 2 + (slope * u) ** 2 / (2 * bend) + 1j * square * u
-        return total
+            bend = 2 * square * u
+            damping = (slope * u) ** 2 / (2 + 2 * bend**2)
+            log_sizes -= np.log1p(bend**2) / 4 + damping
+            phases += (np.arctan(bend) - bend) / 2 - damping * bend
+        return log_sizes, phases
+
+
+def _taper(terms: int) -> Floats:
+    """In few dimensions the terms die away slowly, and a smooth cut-off does not ring."""
+    return np.exp(-36 * ((np.arange(terms) + 0.5) / terms) ** 24)
