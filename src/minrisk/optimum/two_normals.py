@@ -79,4 +79,4 @@ class QuadraticForm:
 
 def _taper(terms: int) -> Floats:
     """In few dimensions the terms die away slowly, and a smooth cut-off does not ring."""
-    return np.exp(-36 * ((np.arange(terms) + 0.5) / terms) ** 24)
+    return np.asarray(np.exp(-36 * ((np.arange(terms) + 0.5) / terms) ** 24))
