@@ -21,6 +21,6 @@ from .optimum.problem import Problem as Problem
 from .reading.read_table import read_table as read_table
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.predictor import Predictor as Predictor
-from .workflows.predictor import train as train
+from .workflows.train_predictor import train as train
 
 __version__: str

@@ -1,8 +1,7 @@
-"""`minrisk.train` and `Predictor`: the commands' workflows, for Python."""
+"""`Predictor`: the workflows on a trained model, for Python."""
 
-import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,20 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError, listed
-from minrisk.models.plan import ModelName, Transform
 from minrisk.notices import Notice, warning_of
 from minrisk.reading.cells import joined
 from minrisk.reading.dialect import Dialect
-from minrisk.reading.relations import Relations
 from minrisk.report.summary import plain_summary
 from minrisk.storage import model_file
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 from minrisk.words import printable
-from minrisk.workflows.choices import GivenCosts
 from minrisk.workflows.contributions import contributions, default_class
 from minrisk.workflows.effects import Effects, model_report
 from minrisk.workflows.evaluation import Evaluation
@@ -33,105 +27,14 @@ from minrisk.workflows.inspect import describe_model
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.monitor import monitored
 from minrisk.workflows.monitoring import Monitoring
+from minrisk.workflows.names import name_given, names_given
 from minrisk.workflows.predict import Listing, predictions
 from minrisk.workflows.records import RecordDecider
 from minrisk.workflows.scope import Period
-from minrisk.workflows.train import Request, run_training
 from minrisk.workflows.trained import Trained
 from minrisk.workflows.update import merged, updated
 
 _MOST_SHOWN = 5
-
-
-def train(
-    data: Any,
-    target: str,
-    *,
-    model: ModelName = "auto",
-    costs: Costs | Mapping[tuple[Any, Any], Amount] | str | os.PathLike[str] | None = None,
-    positive: Label | None = None,
-    min_precision: float | None = None,
-    min_recall: float | None = None,
-    beta: float | None = None,
-    kinds: Mapping[str, str] | None = None,
-    seed: int = 0,
-    group: str | None = None,
-    time: str | None = None,
-    test: Any = None,
-    weight: str | None = None,
-    by: str | None = None,
-    monotone: Mapping[str, str] | None = None,
-    scale: tuple[float, float, float] | None = None,
-    priors: Any = None,
-    transform: Transform = None,
-    confidence: float = 0.95,
-    scheduler: str | None = None,
-    **reading: Any,
-) -> "Predictor":
-    """Learn from a table, test on rows that the model did not see, and set the decision rule.
-
-    It does what `minrisk train` does, and gives the same model. Each notice is also a warning.
-
-    Args:
-        data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
-            in a table is read as a file's is, so "1,5" can be a number, and IDs are left out.
-        target: The column of labels.
-        model: "auto", "naive", "tan", "lda", "qda" or "scorecard".
-        costs: `Costs`, a mapping of them, or the path of a cost matrix.
-        positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
-        min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
-            the promise rests on, up to a third, stay out of the model.
-        beta: Set the threshold with the best F-beta.
-        kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out.
-        seed: Of every random choice.
-        group: The column that says whose each row is, such as a customer. The test is then on new
-            groups, and intervals and promises count groups.
-        time: The column that orders the rows. The test is then on the last third.
-        test: A table to test on, in any form that `data` may have. The model is that of `data`.
-        weight: The column of survey weights.
-        by: The column whose segments each get their own figures, in `evaluation.segments`.
-        monotone: Such as `{"income": "down"}`: as that column grows, the positive class's
-            probability never moves the other way.
-        scale: A scorecard's points at some odds, those odds, and the points that double them. By
-            default (600, 50, 20).
-        priors: Each class's share of the live rows, where that differs from training.
-        transform: "yeo-johnson", for "naive", "lda" and "qda".
-        confidence: Of the intervals, and of a promise.
-        scheduler: The address of a Dask cluster, whose workers find the files at the same paths.
-        reading: Any options of `read_table`, such as `missing`. The model remembers them.
-
-    >>> rows = [{"debt": d, "outcome": "bad" if d > 6 else "good"} for d in [1, 3, 5, 7, 9, 5] * 5]
-    >>> rows += [{"debt": 7, "outcome": "good"}, {"debt": 5, "outcome": "bad"}] * 2
-    >>> predictor = train(rows, "outcome", model="naive", costs={("bad", "good"): 5})
-    >>> predictor.evaluation.matrix.sum(axis=1).tolist()  # each row was tested once
-    [12.0, 22.0]
-    >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
-    ['good', 'bad']
-    """
-    group, time, weight, by = (x if x is None else _name(x) for x in (group, time, weight, by))
-    request = Request(
-        target=_name(target),
-        model=model,
-        transform=transform,
-        costs=GivenCosts.of(costs),
-        positive=positive,
-        min_precision=min_precision,
-        min_recall=min_recall,
-        beta=beta,
-        confidence=confidence,
-        priors=priors,
-        kinds=kinds or {},
-        seed=seed,
-        scheduler=scheduler,
-        relations=Relations(group, time, weight),
-        test=test,
-        by=by,
-        monotone=monotone,
-        scale=scale,
-    )
-    with warning_of() as notices:
-        trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
-    return Predictor(trained.saved, tuple(notices), trained)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,6 +61,7 @@ class Predictor:
         """Read a file that `minrisk train` or any `save` wrote. Nothing in it is run.
 
         >>> import tempfile
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     train(rows, "y", model="naive").save(f"{folder}/a.minrisk")
@@ -225,13 +129,14 @@ class Predictor:
             priors: Each class's share of these rows, where that differs from training.
             reading: Any options of `read_table`.
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> calls = train(rows, "y", model="naive").predict(rows, keep="x", explain=1, only="b")
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
         rows = [data] if type(data) is dict else data
-        is_bare = (_names(keep) or (), explain, only, top, likeliest, points) == (
+        is_bare = (names_given(keep) or (), explain, only, top, likeliest, points) == (
             (),
             0,
             None,
@@ -247,7 +152,7 @@ class Predictor:
             and self._records.takes(rows)
         ):
             return pl.DataFrame(self._records.plain_columns(rows))
-        kept = _names(keep)
+        kept = names_given(keep)
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
             runs = predictions(
@@ -269,6 +174,7 @@ class Predictor:
         to its own. `of` is by default the positive class, and `against` all the others. The frame
         is of the data's own library, as for `predict`.
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> found = train(rows, "y", model="naive").contributions([{"x": 6}], "b")
         >>> found.columns, round(found["x"][0], 2)
@@ -285,6 +191,7 @@ class Predictor:
     ) -> Any:
         """Draw one row's `contributions` on Matplotlib axes, or on new ones, and return them.
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> train(rows, "y", model="naive").waterfall({"x": 6}, "b").get_xlabel()
         'Log-odds of b'
@@ -307,6 +214,7 @@ class Predictor:
     def effects(self) -> Effects:
         """Each column's importance and effect on the odds, the strongest pairs, and telling words.
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> effects = train(rows, "y", model="naive").effects()
         >>> list(effects.importance), effects.columns["x"].log_odds.shape
@@ -319,29 +227,34 @@ class Predictor:
 
         With the target among the columns, it has the true figures too; with `time`, each period's.
 
+        >>> from minrisk import train
         >>> rows = [{"x": k % 50, "y": k % 50 + k % 7 > 30} for k in range(300)]
         >>> train(rows, "y", model="naive").monitor({"x": [1000 * k for k in range(50)]}).drifted
         ['x']
         """
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
-            return Monitoring(monitored(*source, None if time is None else _name(time)))
+            return Monitoring(monitored(*source, None if time is None else name_given(time)))
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
         """One SELECT of the kept columns, `prediction` and each `p_<class>`.
 
         `database` is "duckdb", "postgresql" or "sqlite", and `table` a name or "schema.name".
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> '"loans" AS t' in train(rows, "y", model="naive").to_sql("sqlite", table="loans")
         True
         """
         with warning_of() as notices:
-            return sql_of(self._saved, database, _name(table), _names(keep), notices.append)
+            return sql_of(
+                self._saved, database, name_given(table), names_given(keep), notices.append
+            )
 
     def to_onnx(self) -> Any:
         """An `onnx.ModelProto`, with an input [rows, 1] for each column, by the extra `onnx`.
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> [each.name for each in train(rows, "y", model="naive").to_onnx().graph.output]
         ['prediction', 'probabilities']
@@ -363,6 +276,7 @@ class Predictor:
         Its bins, weights and decision rule stay, but a promise is withdrawn. With `empty_copy`, it
         has counted only these rows, for a later `merge`. `target` is by default that of training.
 
+        >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> first = train(rows, "y", model="naive")
         >>> first.merge(first.update(rows[:2], empty_copy=True)).describe()["class_rows"]
@@ -370,7 +284,7 @@ class Predictor:
         """
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
-            target = None if target is None else _name(target)
+            target = None if target is None else name_given(target)
             saved = updated(*source, target=target, empty_copy=empty_copy, scheduler=scheduler)
         return Predictor(saved, tuple(notices))
 
@@ -418,17 +332,3 @@ class Predictor:
         notes = [f"Note: {notice}" for notice in self.notices[::-1][:_MOST_SHOWN]]
         notes += ["The other notices are in .notices."] * (len(self.notices) > _MOST_SHOWN)
         return [first, str(rule or f"Each row gets {otherwise}."), *notes]
-
-
-def _name(column: object) -> str:
-    if not isinstance(column, str | numbers.Integral):
-        raise MinriskError(
-            f"A {type(column).__name__} names no column. Give the name of one in the data."
-        )
-    return str(column)
-
-
-def _names(given: str | Sequence[str] | None) -> list[str]:
-    return list(
-        map(_name, [given] if isinstance(given, str | int) else () if given is None else given)
-    )
