@@ -18,7 +18,7 @@ TASKS = {
         f"minrisk train {LOANS} --target outcome --cost bad good 5 --cost good bad 1 -o {MODEL}",
         f"minrisk predict {MODEL} {LOANS} --keep loan_id --explain 2 -o build/decisions.csv",
     ],
-    "test": ["pytest -q -n 2"],
+    "test": ["pytest -q -n 2 --dist worksteal"],
     "wheel": [],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
 }
@@ -39,7 +39,7 @@ def set_up(project: str) -> None:
         return
     if not ENVIRONMENT.exists():
         venv.create(ENVIRONMENT, with_pip=True)
-    run(f"python -m pip install --quiet --editable {project}")
+    run(f"python -m pip install --quiet --no-compile --editable {project}")
     stamp.write_bytes(wanted)
 
 

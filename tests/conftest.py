@@ -15,11 +15,13 @@ from minrisk.cli.main import main
 from minrisk.reading import first_pass
 from minrisk.reading.formats import delimited, parquet
 from minrisk.runtime import engine
+from minrisk.runtime.collector import spare_the_collector
 from minrisk.tables import table
 from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+spare_the_collector()
 
 
 @pytest.fixture
