@@ -1,0 +1,45 @@
+"""The sentences of the notices about training a model and using it."""
+
+SENTENCES = {
+    "too-few-rows": "Under {rows} rows, or one class, are too few to calibrate on, so this model "
+    "is naive Bayes, and may be far too sure. Fit it again when there are more.",
+    "leak": "Column {column} alone gives the label away: it gets {right:.1%} of rows right. If it "
+    "is known only after the outcome, leave it out with {--kind ignore}.",
+    "repeated-entity": "Column {column} looks like an entity with several rows, such as a "
+    "customer. Figures on further rows of the same ones may be far too good for new "
+    "ones. To test on new ones, give {--group COLUMN}.",
+    "near-copies": "Many rows are near copies, alike in {columns:4}. Figures on further "
+    "copies may be far too good for new cases. Name a column that says whose each row is with "
+    "{--group}.",
+    "later-rows-worse": "By column {column}, later rows go clearly worse: an AUC of about "
+    "{forward:.2f} from the earlier rows, against {shuffled:.2f} from shuffled ones. If the model "
+    "is for the future, give {--time COLUMN}.",
+    "no-better-than-prior": "The model's probabilities are not {doubt}better than the prior, "
+    "which is just the classes' shares: a log loss of {loss:.3f} against {prior:.3f}.",
+    "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
+    "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",
+    "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
+    "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
+    "new-classes": "New classes: {classes}.",
+    "never-decided": "The cost matrix has no action {classes}, so no row is decided as that. To "
+    "change it, train on all rows with new {--costs}.",
+    "promise-withdrawn": "The promise of {promise} is withdrawn, as it held only for the model "
+    "that was tested. The threshold stays; train again for a new promise.",
+    "promise-void": "Other priors void the promise of {promise}.",
+    "export-gaps": "This model sums gaps out, which an export cannot. A row with a gap or an "
+    "unseen level may give {gap}.",
+    "export-spellings": "An export knows each level's spelling, trimmed and in any ASCII case, but "
+    "not all of Unicode's folding.",
+    "out-of-range": "Column {column} lies far outside training's range, about {low:.4g} to "
+    "{high:.4g}, in {count:,} of {filled:,} values. Check its units.",
+    "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
+    "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
+    "compare with that too.",
+    "uncalibrated": "This model's probabilities may be far too sure, and then the expected figures "
+    "are too good. A model from minrisk train corrects for that.",
+    "no-relation": "Column {column} weighted or grouped the training rows, and is not here. Add "
+    "it, or drift may be misjudged.",
+    "filled-amounts": "Column {column} has no amount in {count:,} row(s). Their costs are worked "
+    "out with {usual:g}.",
+    "store-busy": "Another program is writing to the mail store, so this mail is not learnt.",
+}
