@@ -51,3 +51,13 @@ def offsets_of(sizes: Array | list[int]) -> Integers:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def relative_ranks(values: Array) -> Floats:
+    """Return the share of the values that lie under each one. Ties count half.
+
+    >>> relative_ranks(np.array([5, 1, 5, 9]))
+    array([0.5  , 0.125, 0.5  , 0.875])
+    """
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[codes] / len(values))

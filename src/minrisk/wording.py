@@ -10,6 +10,7 @@ from minrisk.errors import MinriskError, listed, quote
 _ARGUMENTS = {"--kind": "kinds", "--prior": "priors", "--cost": "costs", "--header": "header=True"}
 _ARGUMENTS |= {"--no-header": "header=False", "--exact-text": "exact_text=True"}
 _ARGUMENTS |= {"--keep-totals": "keep_totals=True", "--empty-copy": "empty_copy=True"}
+_ARGUMENTS |= {"--independent": "independent=True"}
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Sentence:
     """A template of ours and its facts. Users' text is only ever a fact, so nothing rewrites it.
 
     In the template, `{--flag value}` is an option, `{fact!r}` is quoted, and a tuple is listed, up
-    to `{fact:3}` values. `{column}` is quoted; `{--kind value}` and `{--flag COLUMN}` name it.
+    to `{fact:3}` values. `{column}` is quoted; `{--kind value}` and `{--flag COLUMN}` name it,
+    and `{--kind KIND}` also the fact `kind`.
 
     >>> sentence = Sentence("{column} has {n:,}: {--ragged skip}", {"column": "--a", "n": 1000})
     >>> print(sentence, sentence.worded(flags=True), sep=" | ")
@@ -64,6 +66,7 @@ class _Wording(Formatter):
             return f"{flag} {column}" if self.flags else f"{flag[2:]}={column}", name
         if flag == "--kind" and value:
             column = quote(facts["column"])
+            value = facts["kind"] if value == "KIND" else value
             return (
                 f"--kind {column} {value}" if self.flags else f"kinds={{{column}: {value!r}}}",
                 name,

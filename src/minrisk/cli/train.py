@@ -51,6 +51,11 @@ if TYPE_CHECKING:
 )
 @flag("--group COLUMN", "Whose each row is, such as a customer. The test is then on new ones.")
 @flag("--time COLUMN", "When each row was. The test is then on the last third.")
+@flag(
+    "--horizon DURATION",
+    "How long a label takes to be known, such as 90d or 6mo. A test by time leaves that gap.",
+)
+@flag("--independent", "Test on shuffled rows, whatever the data suggests.", is_flag=True)
 @flag("--test FILE", "Test on this table, and save the model that was tested.", FILE)
 @flag("--weight COLUMN", "Survey weights: what each row stands for.")
 @by_option
@@ -72,6 +77,9 @@ def train(
 ) -> None:
     """Learn from the table in FILE, test on unseen rows, and save the model.
 
+    Rows of one customer and copies stay together in the test, and rows that change over time are
+    tested on the latest ones. The first lines say what was found.
+
     Several files, a folder or a pattern are one table. A large one is read part by part.
 
     \b
@@ -80,7 +88,8 @@ def train(
     """
     from minrisk.reading.relations import Relations
     from minrisk.storage.model_file import save
-    from minrisk.workflows.train import Request, run_training
+    from minrisk.workflows.request import Request
+    from minrisk.workflows.train import run_training
 
     flags["costs"] = costs = costs_from(flags)
     relations = Relations(*map(flags.pop, ("group", "time", "weight")))
@@ -115,7 +124,7 @@ def _show(result: dict[str, Any], trained: "Trained") -> None:
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
     caveats = [each._sentence.worded(flags=True) for each in trained.scope.caveats]
     caveats += islice(segment_warnings(test), 1)
-    say_wrapped(*verdict(test), *filter(None, [trained.threshold_in_words]), trained.scope.sentence)
+    say_wrapped(*trained.headline, *verdict(test), *filter(None, [trained.threshold_in_words]))
     say_wrapped(*(f"Beware: {caveat}" for caveat in caveats))
     heading("Columns")
     show_profiles(result["columns"])

@@ -11,6 +11,7 @@ from minrisk.densities.terms import Axis
 from minrisk.explaining.typical import Typical, codes_on
 from minrisk.models.model import Model
 from minrisk.monitoring.calibration import BANDS, Calibration
+from minrisk.monitoring.fingerprint import Fingerprint
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.levels import GAP, OTHER
 from minrisk.tables.table import Strings, Table
@@ -39,7 +40,8 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     `figures` has the test's value, low and high. `histograms` are of the numbers whose shape the
     model does not keep by itself. `worth` is the number of independent cases for each unit of
-    weight, which is under 1 with a `group` column or survey weights.
+    weight, which is under 1 with groups or survey weights. `group` is a declared group column.
+    The `fingerprint` recognises the training table.
     """
 
     figures: dict[str, tuple[float, float, float]] = {}
@@ -47,6 +49,7 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     calibration: Calibration = ()
     group: str | None = None
     worth: float = 1.0
+    fingerprint: Fingerprint | None = None
 
     def __post_init__(self) -> None:
         if any(len(shares) != BANDS for shares in self.calibration):

@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
+from minrisk.evaluation.grouping import grouping_of_labels
 from minrisk.models.plan import Recipe
-from minrisk.reading.kinds import Kinds
+from minrisk.reading.kinds import Kinds, resolve_kinds
 from minrisk.tables.frames import as_table
+from minrisk.tables.groups import Relatedness
 from minrisk.tables.labels import Labels, as_labels
+from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
+from minrisk.training.design.design import Design
+from minrisk.training.design.samples import RowSample, Samples
+from minrisk.training.design.search import with_groups_found
 from minrisk.training.fitting import Options, require_two_classes
 from minrisk.training.holdout import hold_out
 
@@ -50,6 +57,7 @@ def estimate_bayes_error(
 
     The estimate uses the default model's calibrated probabilities for rows that it did not see.
     The bound is the exact binomial one on its error there, as no model beats the Bayes error.
+    Copies, and the rows of one entity, are tested together.
 
     >>> from minrisk import Problem
     >>> found = estimate_bayes_error(*Problem.named("led7").sample(3000))
@@ -76,8 +84,24 @@ def headroom_of(
         raise MinriskError(
             f"{table.n_rows} rows say nothing of the Bayes error. Give {_FEWEST_ROWS} or more."
         )
-    held_out = hold_out(table, labels, Options(Recipe("auto", seed=seed), kinds), seed, on_fold)
+    table, labels = _with_related_rows_grouped(table, labels, kinds)
+    options = Options(Recipe("auto", seed=seed), kinds, related=Relatedness())
+    held_out = hold_out(table, labels, options, seed, on_fold)
     wrong = held_out.probabilities.argmax(axis=1) != labels.codes[held_out.rows]
-    error = one_sided.proportion(int(np.count_nonzero(wrong)), len(wrong), "")
+    if groups := grouping_of_labels(labels[held_out.rows], False, one_sided):
+        error = groups.proportion(wrong, np.ones(len(wrong), bool), "")
+    else:
+        error = one_sided.proportion(int(np.count_nonzero(wrong)), len(wrong), "")
     value = float(1 - held_out.probabilities.max(axis=1).mean())
     return Headroom(min(value, error.high), error.high, error.value, confidence)
+
+
+def _with_related_rows_grouped(table: Table, labels: Labels, kinds: Kinds) -> tuple[Table, Labels]:
+    """A row whose copy was learnt would make the least possible error look lower than it is."""
+    if isinstance(table.cells, Sparse):
+        return table, labels
+    every = RowSample(table, labels, resolve_kinds(table, kinds, FAMILIES))
+    design = with_groups_found(Samples(every, table.n_rows), Design())
+    if design.oversampling:
+        table, labels = design.oversampling.without_copies(table, labels)
+    return table, design.marked(table, labels)

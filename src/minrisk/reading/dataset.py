@@ -158,10 +158,21 @@ def read_as(
 ) -> Column:
     if kind == IGNORE:
         # Only which cells are equal is kept, as it may show that rows are of one entity.
-        return np.asarray((cells.hash() // 2**11).cast(pl.Float64).to_numpy())
+        return _hashed(cells)
     if kind in TEXT_KINDS:
         return as_strings(as_column(reader.text(cells, known)))
     return as_column(reader.numbers(cells))
+
+
+def _hashed(cells: pl.Series) -> Column:
+    """Return a number for each cell that is equal for equal cells, and NaN for an empty one."""
+    if cells.dtype.is_float():
+        return np.asarray(cells.cast(pl.Float64).to_numpy())
+    if cells.dtype.is_integer():  # a part with a gap may hold the same numbers as floats
+        return np.asarray((cells.cast(pl.Int128) % 2**53).cast(pl.Float64).to_numpy())
+    cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+    hashes = (cells.hash() // 2**11).cast(pl.Float64)
+    return np.where(cells.is_null().to_numpy(), np.nan, hashes.to_numpy())
 
 
 def _describe(column: Column, dtype: pl.DataType | None = None) -> tuple[int, str]:

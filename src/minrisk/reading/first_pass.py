@@ -1,7 +1,7 @@
 """A first pass over files too large to hold: their labels, and rows to guess the kinds from."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from minrisk.arrays import offsets_of
 from minrisk.notices import NoticeTally, Notify, unheard
+from minrisk.reading.carried import Carried
 from minrisk.reading.cells import Cells, Part, detached, is_filler, joined, no_rows
 from minrisk.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
 from minrisk.reading.for_model import ModelColumns
@@ -23,6 +24,7 @@ from minrisk.reading.targets import (
 )
 from minrisk.reading.values.gaps import without_gaps
 from minrisk.reading.values.reader import ValueReader
+from minrisk.reading.whole_values import WholeValueSampler
 from minrisk.tables.labels import Label, Labels, sorted_classes
 from minrisk.tables.levels import label_of
 from minrisk.tables.stream import Fold, Stream
@@ -43,12 +45,14 @@ class _Seen:
     """How often each `label` is written, in all and `by_part`, and a sample of the rows.
 
     `spare` has a few values of each column from the parts in which the sample found none.
+    `whole_values` has each part's samples by value.
     """
 
     counts: pl.DataFrame
     rows: list[pl.DataFrame]
     spare: dict[str, pl.Series]
     by_part: list[pl.DataFrame]
+    whole_values: list[dict[str | None, pl.DataFrame]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,10 @@ class _Loader:
     def __call__(self, placed: tuple[int, Part], notify: Notify) -> tuple[Table, Labels]:
         start, part = placed
         cells = part.read(notify, {self.target, *self.wanted.text, *self.relations.text})
+        return self.typed(cells, start, notify)
+
+    def typed(self, cells: pl.DataFrame, start: int, notify: Notify) -> tuple[Table, Labels]:
+        """Return the cells that have a label. `start` is the position of the first in the file."""
         codes = self.codes_of(cells[self.target])
         rows, reader = start + np.flatnonzero(codes >= 0), replace(self.reader, notify=notify)
         if (codes < 0).any():
@@ -82,8 +90,10 @@ class _Loader:
 
 @dataclass(frozen=True, eq=False)
 class StreamedRows:
-    """`rows` counts those with a label. `profiles` describe a sample, scaled to them, and
-    `times` are a sample's.
+    """`rows` counts those with a label.
+
+    For training, there is also a random `sample`, which the `profiles` describe, and the samples
+    that `WholeValueSampler` draws.
     """
 
     stream: Stream
@@ -91,7 +101,8 @@ class StreamedRows:
     rows: int
     relations: Relations
     profiles: tuple[ColumnProfile, ...] = ()
-    times: pl.Series | None = None
+    sample: tuple[Table, Labels] | None = None
+    whole_values: Mapping[str | None, tuple[Table, Labels]] = field(default_factory=dict)
 
 
 def stream_for_training(
@@ -103,7 +114,11 @@ def stream_for_training(
     relations: Relations,
 ) -> StreamedRows:
     share = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + 1000) / max(cells.rows, 1)
-    seen = _look(cells, target, text_columns(given), share if is_large(cells) else 1, runner)
+    text, sampler = text_columns(given) | relations.text, None
+    if is_large(cells) and cells.parts:
+        first = cells.parts[0].read(unheard, {target, *text})
+        sampler = WholeValueSampler.of(first, cells.rows, {target, *relations.columns.values()})
+    seen = _look(cells, target, text, share if is_large(cells) else 1, runner, sampler)
     sample, rows, notices = joined(seen.rows), int(seen.counts["count"].sum()), NoticeTally()
     reader = replace(cells.reader, notify=notices.add)
     others = pl.DataFrame([column for column in sample if column.name != target])
@@ -123,11 +138,26 @@ def stream_for_training(
     wanted = ModelColumns(tuple(r.name for r in profiles), tuple(r.kind for r in profiles), levels)
     labelled = sample.filter(label_values(sample[target], reader.quietly()).is_not_null())
     relations = relations.scaled_to(labelled, reader)
-    times = read_times(labelled[relations.time], reader) if relations.time else None
+    if relations.time:
+        read_times(labelled[relations.time], reader)  # which settles how the times are written
     found = _streamed(cells, target, seen, wanted, runner, relations)
     check_classes(target, len(found.classes), found.rows)
     stream = replace(found.stream, notices=notices)
-    return replace(found, stream=stream, profiles=tuple(profiles), times=times)
+    assert isinstance(stream.load, _Loader)
+    # A fault in the costs' columns is left to a later pass, which knows the row's number.
+    loader = replace(stream.load, relations=replace(relations, carried=Carried()))
+    whole_values = {}
+    for key in sampler.keys if sampler else ():
+        drawn = joined([part[key] for part in seen.whole_values])
+        if (loader.codes_of(drawn[target]) >= 0).any():
+            whole_values[key] = loader.typed(drawn, 0, unheard)
+    return replace(
+        found,
+        stream=stream,
+        profiles=tuple(profiles),
+        sample=loader.typed(sample, 0, unheard),
+        whole_values=whole_values,
+    )
 
 
 def _guess(
@@ -171,10 +201,17 @@ def stream_for_model(
     return found
 
 
-def _look(cells: Cells, target: str, text: Collection[str], share: float, runner: Fold) -> _Seen:
+def _look(
+    cells: Cells,
+    target: str,
+    text: Collection[str],
+    share: float,
+    runner: Fold,
+    sampler: WholeValueSampler | None = None,
+) -> _Seen:
     if not cells.parts:
         raise no_rows(cells.name)
-    look = partial(_look_at, target, text, share, cells.reader.dialect.missing)
+    look = partial(_look_at, target, text, share, cells.reader.dialect.missing, sampler)
     seen: _Seen = runner(look, cells.parts, partial(_merge, target))
     return seen
 
@@ -184,6 +221,7 @@ def _look_at(
     text: Collection[str],
     share: float,
     missing: Collection[str] | None,
+    sampler: WholeValueSampler | None,
     number: int,
     part: Part,
 ) -> _Seen:
@@ -194,7 +232,7 @@ def _look_at(
     for column in sample if share else ():
         if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
             spare[column.name] = detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
-    return _Seen(counts, [sample], spare, [counts])
+    return _Seen(counts, [sample], spare, [counts], [sampler.draw(cells)] if sampler else [])
 
 
 def _comparable(labels: pl.Series) -> pl.Series:
@@ -209,7 +247,13 @@ def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
     for name in first.spare.keys() & second.spare.keys():
         both = joined([seen.spare[name].to_frame() for seen in (first, second)])
         spare[name] = both.to_series().head(_ENOUGH_VALUES)
-    return _Seen(counts, first.rows + second.rows, spare, first.by_part + second.by_part)
+    return _Seen(
+        counts=counts,
+        rows=first.rows + second.rows,
+        spare=spare,
+        by_part=first.by_part + second.by_part,
+        whole_values=first.whole_values + second.whole_values,
+    )
 
 
 def _streamed(

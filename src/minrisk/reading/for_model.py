@@ -1,7 +1,7 @@
 """A file's cells as the input of a model that exists. Nothing about a column is guessed again."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -21,11 +21,15 @@ from minrisk.wording import refusal
 
 @dataclass(frozen=True)
 class ModelColumns:
-    """A model's columns, and the categories that it knows in each."""
+    """A model's columns, and the categories that it knows in each.
+
+    `extra` has the kinds by which to read some columns that the model ignores.
+    """
 
     names: tuple[str, ...]
     kinds: tuple[str, ...]
     levels: Mapping[str, Collection[str]]
+    extra: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def needed(self) -> list[str]:
@@ -33,14 +37,14 @@ class ModelColumns:
 
     @property
     def text(self) -> set[str]:
-        return text_columns(dict(zip(self.names, self.kinds)))
+        return text_columns(dict(zip(self.names, self.kinds)) | dict(self.extra))
 
     def table_of(self, cells: pl.DataFrame, reader: ValueReader, *, every: bool = False) -> Table:
         """Columns that the model ignores are left empty, unless `every` one is wanted."""
         columns = [
             np.broadcast_to(np.nan, cells.height)
-            if kind == IGNORE and not every
-            else read_as(cells.get_column(name), kind, reader, self.levels.get(name))
+            if kind == IGNORE and not every and name not in self.extra
+            else read_as(cells[name], self.extra.get(name, kind), reader, self.levels.get(name))
             for name, kind in zip(self.names, self.kinds)
         ]
         return Table(columns, cells.height, self.names)

@@ -1,5 +1,6 @@
 """The columns that say how rows are related: whose each is, when it was, and what it weighs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,12 +12,14 @@ from minrisk.errors import MinriskError, quote
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import Cells
 from minrisk.reading.kinds import IGNORE
+from minrisk.reading.values.dates import read_days
 from minrisk.reading.values.gaps import without_gaps
 from minrisk.reading.values.reader import ValueReader
 from minrisk.reading.values.scales import is_dated
 from minrisk.tables.frames import as_column
 from minrisk.tables.groups import group_hashes
 from minrisk.tables.labels import Labels
+from minrisk.tables.table import Column, Strings
 from minrisk.wording import refusal, sentence_of
 
 # Each way to write a month or a quarter, and its first day.
@@ -29,6 +32,8 @@ _PERIODS = {
 }
 _DOTTED_MONTH = r"^(0?[1-9]|1[0-2])\.((?:19|20)\d\d)$"
 _WEEK = r"^(\d{4})[ -]?[Ww](\d\d?)$"
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
+_PROBED_LEVELS = 5
 
 
 @dataclass(frozen=True)
@@ -124,6 +129,21 @@ def first_days(text: pl.Series) -> pl.Series:
     for pattern, day in _PERIODS.items():
         text = text.str.replace(pattern, day)
     return text
+
+
+def times_in(column: Column) -> Floats:
+    """Return a column that has been read as times, with NaN for each cell that is none.
+
+    A category counts only if its levels are weeks, months or quarters.
+    """
+    if not isinstance(column, Strings):
+        return np.asarray(column, np.float64)
+    if not any(re.search(_YEAR, level) for level in column.levels[:_PROBED_LEVELS]):
+        return np.full(len(column.codes), np.nan)
+    levels = pl.Series(column.levels, dtype=pl.String)
+    written = first_days(levels)
+    days = read_days(written.set(written == levels, None)).days.cast(pl.Float64).to_numpy()
+    return np.asarray(np.append(days, np.nan)[column.codes])
 
 
 def read_weights(cells: pl.Series, reader: ValueReader) -> Floats:

@@ -32,12 +32,11 @@ def monitoring_sentences(found: Figures) -> list[str]:
     if promise := found["promise"]:
         goal = f"a {promise['figure']} of at least {promise['target']:g}"
         sentences.append(f"The promise of {goal} {_PROMISES[promise['status']]}.")
+    if found["training_rows"]:
+        sentences.append("These are rows that the model was trained on, so no figure is stated.")
     kinds = {change["kind"] for column in found["columns"] for change in column["changes"]}
     if kinds - {"distribution"}:
-        sentences.append(
-            "Gaps, new levels or far values often mean a fault in the data. The expected figures "
-            "are then too good, and the class mix is off."
-        )
+        sentences.append("Gaps, new levels or far values often mean a fault in the data.")
     return sentences
 
 
@@ -61,18 +60,23 @@ def monitoring_sections(found: Figures) -> Iterator[Section]:
         "Expected now": found["expected"],
         "Observed now": found["observed"],
     }
-    sides = {title: side for title, side in sides.items() if side}
+    sides = {title: side for title, side in sides.items() if side and not _why_withheld(side)}
     rows = [["Figure", *sides]]
     for key in (key for key in _FIGURES if any(key in side for side in sides.values())):
         rows.append([MEANINGS[key][0], *(_cell(side, key) for side in sides.values())])
     subject = "" if found["positive"] is None else f" for “{found['positive']}”"
-    yield Section(f"Figures{subject}, with 95% intervals", rows, "<<<<", [found["assumption"]])
+    reason = _why_withheld(found["expected"])
+    note = f"No figures are expected, as {reason}." if reason else found["assumption"]
+    if sides:
+        yield Section(f"Figures{subject}, with 95% intervals", rows, "<<<<", [note])
     mix = sorted(found["class_mix"], key=lambda each: -each["live"])[:_MOST_CLASSES]
     rows = [[str(each["class"]), f"{each['training']:.3f}", f"{each['live']:.3f}"] for each in mix]
-    note = "This assumes instead that each class looks as it did. If so, give it as --prior."
-    yield Section(
-        "The class mix", [["Class", "In training", "Estimated now"], *rows], "<>>", [note]
-    )
+    if found["class_mix_observed"]:
+        title, notes = "Observed now", []
+    else:
+        title = "Estimated now"
+        notes = ["This assumes instead that each class looks as it did. If so, give it as --prior."]
+    yield Section("The class mix", [["Class", "In training", title], *rows], "<>>", notes)
     if periods := found.get("periods"):
         key = "accuracy" if "accuracy" in found["expected"] else "cost"
         rows = [["Period", "Rows", f"Expected {key}", f"Observed {key}", "Drifted"]]
@@ -81,6 +85,12 @@ def monitoring_sections(found: Figures) -> Iterator[Section]:
             figures = (_cell(each[side] or {}, key) for side in ("expected", "observed"))
             rows.append([span, count(each["rows"]), *figures, listed(each["drifted"], 3)])
         yield Section("Period by period", rows, "<><<<")
+
+
+def _why_withheld(figures: Figures) -> str | None:
+    """The cost is always defined, unless all the figures are withheld."""
+    reason: str | None = figures.get("cost", {}).get("undefined")
+    return reason
 
 
 def _cell(figures: Figures, key: str) -> str:

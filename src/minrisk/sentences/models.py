@@ -4,16 +4,26 @@ SENTENCES = {
     "too-few-rows": "Under {rows} rows, or one class, are too few to calibrate on, so this model "
     "is naive Bayes, and may be far too sure. Fit it again when there are more.",
     "leak": "Column {column} alone gives the label away: it gets {right:.1%} of rows right. If it "
-    "is known only after the outcome, leave it out with {--kind ignore}.",
-    "repeated-entity": "Column {column} looks like an entity with several rows, such as a "
-    "customer. Figures on further rows of the same ones may be far too good for new "
-    "ones. To test on new ones, give {--group COLUMN}.",
-    "near-copies": "Many rows are near copies, alike in {columns:4}. Figures on further "
-    "copies may be far too good for new cases. Name a column that says whose each row is with "
-    "{--group}.",
-    "later-rows-worse": "By column {column}, later rows go clearly worse: an AUC of about "
-    "{forward:.2f} from the earlier rows, against {shuffled:.2f} from shuffled ones. If the model "
-    "is for the future, give {--time COLUMN}.",
+    "is known only after the outcome, leave it out with {--kind ignore}. If it is known in time, "
+    "say so with {--kind KIND}.",
+    "trusted-leak": "Column {column} alone gets {right:.1%} of rows right. It has been given a "
+    "kind, so it is taken to be known in time.",
+    "repeated-entity": "Column {column} looks like an entity with several rows, so those stay "
+    "together. {--independent} shuffles them.",
+    "near-copies": "Many rows are near copies, alike in {columns:4}, so those stay together. "
+    "{--group} names the column that says whose each row is, and {--independent} shuffles them.",
+    "exact-copies": "Some rows are exact copies of others, so those stay together. {--independent} "
+    "shuffles them.",
+    "oversampled": "Only the rows of {classes} have many copies, as after oversampling, so each "
+    "counts once. {--independent} counts them all.",
+    "later-rows-worse": "By column {column}, later rows go otherwise than earlier ones, so the "
+    "test is by time. {--independent} shuffles the rows.",
+    "seen-test-rows": "{count:,} row(s) of {source} are training rows, and are left out of the "
+    "test.",
+    "known-test-groups": "{count:,} row(s) of {source} belong with training rows, and are left out "
+    "of the test. {--independent} keeps them.",
+    "training-rows": "{source} holds rows that the model was trained on, which it decides better "
+    "than new ones. So no figure is stated for it.",
     "no-better-than-prior": "The model's probabilities are not {doubt}better than the prior, "
     "which is just the classes' shares: a log loss of {loss:.3f} against {prior:.3f}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
@@ -35,8 +45,8 @@ SENTENCES = {
     "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
     "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
     "compare with that too.",
-    "uncalibrated": "This model's probabilities may be far too sure, and then the expected figures "
-    "are too good. A model from minrisk train corrects for that.",
+    "uncalibrated": "This model's probabilities may be far too sure, so no figures are expected "
+    "from them. A model from minrisk train corrects for that.",
     "no-relation": "Column {column} weighted or grouped the training rows, and is not here. Add "
     "it, or drift may be misjudged.",
     "filled-amounts": "Column {column} has no amount in {count:,} row(s). Their costs are worked "

@@ -31,6 +31,7 @@ from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Direction, Plan, Recipe, Settings
+from minrisk.monitoring.fingerprint import TrainingRowFinder
 from minrisk.monitoring.reference import Baseline, Reference, references_of
 from minrisk.reading.amounts import find_amounts
 from minrisk.reading.kinds import IGNORE
@@ -123,6 +124,11 @@ class Saved:
     @cached_property
     def references(self) -> list[Reference]:
         return references_of(self._typical)
+
+    def training_row_finder(self) -> TrainingRowFinder:
+        """Return a new finder, which tells whether a table's rows are those of training."""
+        fingerprint = self.baseline.fingerprint if self.baseline else None
+        return TrainingRowFinder(fingerprint, self.model.plan.used_columns)
 
     @property
     def directions(self) -> dict[str | int, Direction]:

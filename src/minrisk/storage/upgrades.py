@@ -19,7 +19,12 @@ def _to_version_2(content: Document) -> Document:
     return {"rule": rule, **content}
 
 
-_STEPS = [_to_version_2]
+def _to_version_3(content: Document) -> Document:
+    """Version 3 only adds fields, whose defaults say what an older file meant."""
+    return content
+
+
+_STEPS = [_to_version_2, _to_version_3]
 VERSION = len(_STEPS) + 1
 
 

@@ -67,7 +67,7 @@ def find_entities(table: Table, labels: Labels, columns: Columns) -> list[Entiti
     found = sorted(found, key=lambda e: (e.agreement > bar, e.is_name(table), e.key.max()))[-1:]
     own, key = _near_copies(np.stack(binned), np.array(reach))
     if len(own) > 1 and len(key) - key.max() > _LEAST_LINKED * len(key):
-        first, second = _pairs(key)
+        first, second = pairs_of(key)
         fine = (np.asarray(table.column(columns[j])) for j in own if reach[j])
         exact = sum(np.mean(each[first] == each[second]) > _EXACT for each in fine) > 1
         if joint := _judged(tuple(columns[j] for j in own), key, labels):
@@ -75,19 +75,47 @@ def find_entities(table: Table, labels: Labels, columns: Columns) -> list[Entiti
     return found
 
 
-def _by_itself(table: Table, labels: Labels, column: int) -> tuple[Entities | None, Integers, bool]:
-    """The column's entities, its coarse bins, and whether a near copy may lie in the next bin."""
-    cells, found = table.column(column), None
+def columns_that_recur_together(table: Table, columns: Columns) -> Columns:
+    """Return the columns in which rows that are alike in some of them tend to be alike in all."""
+    codes = np.stack([binned.bins for binned in map_in_order(partial(_binned, table), columns)])
+    return tuple(columns[j] for j in _Matcher(codes).recurring_columns())
+
+
+@dataclass(frozen=True, eq=False)
+class _Binned:
+    """A column's sortable `values`, the `distinct` ones, and its coarse `bins`.
+
+    Where it `is_fine`, a near copy may lie in the next bin.
+    """
+
+    values: Array
+    distinct: Array
+    bins: Integers
+    is_fine: bool
+
+
+def _binned(table: Table, column: int) -> _Binned:
+    cells = table.column(column)
     is_number = not isinstance(cells, Strings)
     if isinstance(cells, Strings):  # by hashes, which no order of the rows changes
         cells = np.append(hash_texts(cells.levels), np.uint64(0)).argsort().argsort()[cells.codes]
     values = np.ascontiguousarray(cells)
     ordered = np.sort(values)
     distinct = ordered[np.append(True, (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]))]
-    if FEWEST_ENTITIES <= len(distinct) <= len(values) - _FEWEST_PAIRS:
-        found = _judged((column,), np.searchsorted(distinct, values), labels, ordered=is_number)
-    is_fine, step = is_number and len(distinct) > 2 * _BINS, len(values) // _BINS
-    return found, np.searchsorted(ordered[step::step] if is_fine else distinct, values), is_fine
+    is_fine = is_number and len(distinct) > 2 * _BINS
+    step = len(values) // _BINS
+    bins = np.searchsorted(ordered[step::step] if is_fine else distinct, values)
+    return _Binned(values, distinct, bins, is_fine)
+
+
+def _by_itself(table: Table, labels: Labels, column: int) -> tuple[Entities | None, Integers, bool]:
+    """The column's entities, its coarse bins, and whether a near copy may lie in the next bin."""
+    binned, found = _binned(table, column), None
+    if FEWEST_ENTITIES <= len(binned.distinct) <= table.n_rows - _FEWEST_PAIRS:
+        key = np.searchsorted(binned.distinct, binned.values)
+        is_number = not isinstance(table.column(column), Strings)
+        found = _judged((column,), key, labels, ordered=is_number)
+    return found, binned.bins, binned.is_fine
 
 
 def _is_category(found: Entities) -> bool:
@@ -95,7 +123,7 @@ def _is_category(found: Entities) -> bool:
     return bool(few) and found.agreement < _BINDING
 
 
-def _pairs(key: Array) -> tuple[Integers, Integers]:
+def pairs_of(key: Array) -> tuple[Integers, Integers]:
     """Each row that has a later one of the same key, and the next such."""
     # Sorting values is far faster than sorting positions, so each carries its row.
     both = np.sort(key.astype(np.uint64) << _ROW_BITS | np.arange(len(key), dtype=np.uint64))
@@ -104,7 +132,7 @@ def _pairs(key: Array) -> tuple[Integers, Integers]:
     return rows[same], rows[same + 1]
 
 
-def _chance(codes: Integers) -> float:
+def chance_of_match(codes: Integers) -> float:
     """That two rows have the same code."""
     counts = np.bincount(codes)
     return float(counts @ (counts - 1) / (len(codes) * (len(codes) - 1)))
@@ -119,7 +147,7 @@ def _judged(
         return None
     if sizes.max() > _LARGEST_SHARE * len(key):
         return None
-    (first, second), chance = _pairs(key), _chance(y)
+    (first, second), chance = pairs_of(key), chance_of_match(y)
     agreement = float(np.mean(y[first] == y[second]))
     error = np.sqrt(chance * (1 - chance) / len(first))
     if ordered and agreement > chance + _CLEAR * error:
@@ -131,51 +159,66 @@ def _judged(
     return Entities(columns, key, (agreement - chance) / (1 - chance))
 
 
+class _Matcher:
+    """Finds pairs of rows that are equal in a few random columns of codes[columns, n]."""
+
+    def __init__(self, codes: Integers) -> None:
+        self.n_rows = codes.shape[1]
+        self.by_row = np.ascontiguousarray(codes.T, np.int32)
+        self._chances = np.array(list(map(chance_of_match, codes)))
+        self._salted = scramble(salt_of(np.arange(len(codes))))[:, None] * codes.astype(np.uint64)
+        self._random = np.random.default_rng(0)
+
+    def some_of(self, columns: Integers, spare: int) -> Integers:
+        """Draw enough columns that few rows are equal in them by chance, but `spare` some."""
+        order = self._random.permutation(columns)[spare:]
+        mates = np.cumprod(self._chances[order]) * self.n_rows
+        return order[: 1 + np.count_nonzero(mates > _CHANCE_MATES)]
+
+    def equal_in(self, columns: Integers) -> Integers:
+        """Return pairs [2, pairs] of rows that are equal in the columns."""
+        return np.stack(pairs_of(scramble(self._salted[columns].sum(axis=0))))
+
+    def recurring_columns(self) -> Integers:
+        """Return the columns that belong to entities.
+
+        Rows that are equal in a few random columns are often copies, and then agree in the entity's
+        other columns too. Twice over, that narrows the columns down.
+        """
+        chances = self._chances
+        own = np.flatnonzero(chances < _NEARLY_CONSTANT)
+        for share in _SHARED:
+            if len(own) < 2:
+                break
+            hits, trials = np.zeros((2, len(chances)))
+            searches = [self.some_of(own, 1 + k % 3 * len(own) // 4) for k in range(_SEARCHES)]
+            for some, pairs in zip(searches, map_in_order(self.equal_in, searches)):
+                step = pairs.shape[1] // _MOST_COMPARED + 1
+                is_open = ~np.isin(np.arange(len(chances)), some)
+                hits += is_open * np.equal(*self.by_row[pairs[:, ::step]]).sum(axis=0)
+                trials += is_open * len(pairs[0, ::step])
+            excess = ratio(hits - trials * chances, trials * (1 - chances))
+            clear = excess * np.sqrt(trials * (1 - chances)) > _CLEAR * np.sqrt(chances)
+            own = own[(clear & (excess > share * excess[own].max()))[own]]
+        return own
+
+
 def _near_copies(codes: Integers, reach: Flags) -> tuple[Integers, Integers]:
     """Which of the codes[columns, n] belong to entities, and each row's entity.
 
-    Rows that are equal in a few random columns are often copies, and then agree in the entity's
-    other columns too. Twice over, that narrows the columns down. Pairs that are near in all that
-    are left, within their `reach`, are then linked.
+    Pairs that are near in all of those columns, within their `reach`, are linked.
     """
-    n, chances = codes.shape[1], np.array(list(map(_chance, codes)))
-    random, salts = np.random.default_rng(0), scramble(salt_of(np.arange(len(codes))))
-    by_row, own = (
-        np.ascontiguousarray(codes.T, np.int32),
-        np.flatnonzero(chances < _NEARLY_CONSTANT),
-    )
-
-    salted = salts[:, None] * codes.astype(np.uint64)
-
-    def some_columns(spare: int) -> Integers:
-        order = random.permutation(own)[spare:]
-        return order[: 1 + np.count_nonzero(np.cumprod(chances[order]) * n > _CHANCE_MATES)]
-
-    def equal_in(some: Integers) -> Integers:
-        return np.stack(_pairs(scramble(salted[some].sum(axis=0))))
-
-    for share in _SHARED:
-        if len(own) < 2:
-            return own, np.arange(n)
-        hits, trials = np.zeros((2, len(codes)))
-        searches = [some_columns(1 + k % 3 * len(own) // 4) for k in range(_SEARCHES)]
-        for some, pairs in zip(searches, map_in_order(equal_in, searches)):
-            step = pairs.shape[1] // _MOST_COMPARED + 1
-            open_ = ~np.isin(np.arange(len(codes)), some)
-            hits += open_ * np.equal(*by_row[pairs[:, ::step]]).sum(axis=0)
-            trials += open_ * len(pairs[0, ::step])
-        excess = ratio(hits - trials * chances, trials * (1 - chances))
-        clear = excess * np.sqrt(trials * (1 - chances)) > _CLEAR * np.sqrt(chances)
-        own = own[(clear & (excess > share * excess[own].max()))[own]]
+    matcher = _Matcher(codes)
+    own = matcher.recurring_columns()
     if len(own) < 2:
-        return own, np.arange(n)
-    searches, cells = [some_columns(0) for _ in range(_LINKINGS)], by_row[:, own]
-    pairs = np.hstack(list(map_in_order(equal_in, searches)))
-    near = (np.abs(np.subtract(*cells[pairs])) <= reach[own]).all(axis=1)
-    return own, np.unique(_components(n, *pairs[:, near]), return_inverse=True)[1]
+        return own, np.arange(matcher.n_rows)
+    searches = [matcher.some_of(own, 0) for _ in range(_LINKINGS)]
+    pairs = np.hstack(list(map_in_order(matcher.equal_in, searches)))
+    near = (np.abs(np.subtract(*matcher.by_row[:, own][pairs])) <= reach[own]).all(axis=1)
+    return own, np.unique(components(matcher.n_rows, *pairs[:, near]), return_inverse=True)[1]
 
 
-def _components(n: int, first: Integers, second: Integers) -> Integers:
+def components(n: int, first: Integers, second: Integers) -> Integers:
     """For each of n rows, the lowest one that links lead to. SciPy's takes longer to import."""
     owner = np.arange(n)
     while (apart := owner[first] != owner[second]).any():

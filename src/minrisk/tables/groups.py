@@ -1,7 +1,7 @@
 """Which rows belong together. Every split of rows asks here."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -14,7 +14,17 @@ from minrisk.tables.columns import as_strings
 from minrisk.tables.frames import as_column, is_missing
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import label_of
-from minrisk.tables.table import Column
+from minrisk.tables.table import Column, Strings
+
+
+@dataclass(frozen=True)
+class Relatedness:
+    """Says that the labels' groups, if any, are all there are, so a fit need not look for entities.
+
+    `id_column` is a feature whose values are those groups. It can help only on known ones.
+    """
+
+    id_column: int | None = None
 
 
 def hash_texts(texts: Sequence[str]) -> Array:
@@ -45,6 +55,27 @@ def group_hashes(column: Column, title: str) -> Array:
             "them a value, its own if it is related to no other, or leave them out."
         )
     return hash_texts(values.levels)[values.codes]
+
+
+def value_hashes(column: Column) -> Array:
+    """Return a hash of each cell's value that all parts of a table agree on, and 0 for a gap."""
+    if isinstance(column, Strings):
+        column = column.compact() if len(column.levels) > len(column.codes) else column
+        return np.asarray(np.append(hash_texts(column.levels), np.uint64(0))[column.codes])
+    numbers = np.asarray(column, np.float64) + 0.0  # which makes both zeros alike
+    # Whole numbers too long for a float are told apart by their remainders.
+    remainders = column % 4096 if column.dtype.kind in "iu" else np.zeros(len(column))
+    remainders = np.where(np.abs(numbers) >= 2**53, remainders, 0).astype(np.uint64)
+    hashes = scramble(scramble(numbers.view(np.uint64)) + remainders + np.uint64(1))
+    return np.where(np.isnan(numbers), np.uint64(0), hashes)
+
+
+def value_codes(column: Column) -> Integers:
+    """Return each cell's value as a number from 0, and -1 for a gap. Numbers keep their order."""
+    if isinstance(column, Strings):
+        occurs = np.bincount(column.codes.astype(np.int64) + 1)[1:] > 0
+        return np.asarray(np.append(np.cumsum(occurs) - 1, -1)[column.codes])
+    return np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1])
 
 
 def luck_of(keys: Array, seed: int) -> Floats:

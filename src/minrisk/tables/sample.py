@@ -90,7 +90,7 @@ def by_content(sample: Sample, columns: Columns) -> Columns:
     classes = hash_texts([label_of(label) for label in sample.labels.classes])[sample.labels.codes]
 
     def mark(column: int) -> int:
-        return int(scramble(_hash_table(sample.table, (column,)) + classes).sum())
+        return int(scramble(hash_cells(sample.table, (column,)) + classes).sum())
 
     return tuple(sorted(columns, key=mark))
 
@@ -99,7 +99,7 @@ def hash_contents(table: Table, labels: Labels, columns: Columns, seed: int) -> 
     """Of each row's cells; and of those with its label, its group and the seed."""
     salt = scramble(np.array([seed], np.uint64))
     by_class = hash_texts([label_of(label) for label in labels.classes])
-    contents = _hash_table(table, columns)
+    contents = hash_cells(table, columns)
     salt = salt if labels.groups is None else salt + labels.groups
     return contents, scramble(contents + by_class[labels.codes] + salt)
 
@@ -128,7 +128,8 @@ def _bits(values: Array) -> Array:
     return np.asarray(np.fmin(values + 0.0, np.inf).view(np.uint64))
 
 
-def _hash_table(table: Table, columns: Columns) -> Array:
+def hash_cells(table: Table, columns: Columns) -> Array:
+    """Return a hash of each row's cells in these columns, whose order counts."""
     hashes = np.zeros(table.n_rows, np.uint64)
     if isinstance(table.cells, Sparse):
         whole = len(columns) == table.n_columns

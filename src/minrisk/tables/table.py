@@ -71,6 +71,11 @@ class Table:
             return self.cells.select((column,)).dense()[:, 0]
         return self.cells[:, column]
 
+    def named(self, name: str) -> Column:
+        """Return the column of that name."""
+        assert self.names is not None
+        return self.column(self.names.index(name))
+
     def __getitem__(self, rows: slice | Integers) -> "Table":
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         if isinstance(self.cells, list):

@@ -17,6 +17,7 @@ from minrisk.reading.kinds import Kinds
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 from minrisk.summaries.summary import Summary
+from minrisk.tables.groups import Relatedness
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.priors import priors_by_class, shares_of
 from minrisk.tables.table import Table
@@ -26,13 +27,14 @@ from minrisk.wording import refusal
 
 @dataclass(frozen=True)
 class Options:
-    """A user's choices, not yet checked against the data."""
+    """A user's choices, not yet checked against the data, and what a test design has settled."""
 
     recipe: Recipe
     kinds: Kinds = None
     priors: Any = None
     alpha: Any = 1.0
     shrinkage: Any = "auto"
+    related: Relatedness | None = None
 
     @classmethod
     def of(cls, model: Model) -> "Options":
@@ -96,7 +98,7 @@ def update(
     if model:
         plan, origin = model.plan, model.origin
     else:
-        plan, origin = make_plan(table, labels, options.recipe, options.kinds)
+        plan, origin = make_plan(table, labels, options.recipe, options.kinds, options.related)
     summary = summarise(plan, table, labels).with_classes(more_classes)
     if model:
         summary = model.summary.merge(summary)

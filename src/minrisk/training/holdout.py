@@ -13,6 +13,7 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 from minrisk.training.fitting import Options, fit, update, weighty_rows
 from minrisk.training.splits import (
+    Holdout,
     Split,
     check_groups,
     check_test,
@@ -43,14 +44,12 @@ class HeldOut:
 
 @dataclass(frozen=True, eq=False)
 class Tested:
-    """A model, the labels and posteriors of its test, and some rows to look at its columns in."""
+    """A model, the labels and posteriors of its test, and how many rows it has learnt."""
 
     model: Model
     truth: Labels
     posterior: Floats
     cross_validated: bool
-    table: Table
-    labels: Labels
     fitted_rows: int
 
 
@@ -58,17 +57,19 @@ def fit_and_test(
     table: Table,
     labels: Labels,
     options: Options,
-    seed: int,
+    holdout: Holdout,
     on_fit: Callable[[], None],
-    *,
-    keep_apart: bool,
 ) -> Tested:
     """A promise holds only for the very model that was tested, so its rows are kept apart."""
+    seed, keep_apart = holdout.seed, holdout.keep_apart
     table, labels = weighty_rows(table, labels)
     check_groups(labels)
     if labels.times is not None:
-        share = group_share(luckiest_groups(labels, seed), 1 / PROMISE_FOLDS)
-        learnt, tested = Split(seed, first_later_time(labels.times), share).sides(labels)
+        share = None
+        if holdout.new_groups:
+            share = group_share(luckiest_groups(labels, seed), 1 / PROMISE_FOLDS)
+        first_tested = first_later_time(labels.times, holdout.horizon)
+        learnt, tested = Split(seed, first_tested, share, holdout.horizon).sides(labels)
     elif keep_apart:
         count = (
             PROMISE_FOLDS
@@ -81,16 +82,14 @@ def fit_and_test(
         on_fit()
         held = hold_out(table, labels, options, seed, on_fit)
         truth = labels[held.rows]
-        return Tested(
-            model, truth, held.probabilities, held.cross_validated, table, labels, table.n_rows
-        )
+        return Tested(model, truth, held.probabilities, held.cross_validated, table.n_rows)
     check_test(labels[test := _not_too_many(tested, labels, seed)])
     model = _fit_part(table, labels, options, learnt)
     on_fit()
     posterior, rows = model.probabilities(table[test]), int(learnt.sum())
     if not keep_apart:
         model, rows = fit(table, labels, options), table.n_rows
-    return Tested(model, labels[test], posterior, False, table, labels, rows)
+    return Tested(model, labels[test], posterior, False, rows)
 
 
 def tested_folds(labels: Labels) -> int:

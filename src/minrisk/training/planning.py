@@ -14,6 +14,7 @@ from minrisk.reading.kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.runtime.engine import job_of
 from minrisk.scorecard.planning import plan_scorecard
 from minrisk.tables.dates import holds_dates
+from minrisk.tables.groups import Relatedness
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, by_name, draw_sample
 from minrisk.tables.table import Table
@@ -22,7 +23,9 @@ from minrisk.weighted.learning.planning import MOST_ROWS, plan_weighted
 _ENOUGH_FOR_BINS = 100
 
 
-def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tuple[Plan, Origin]:
+def make_plan(
+    table: Table, labels: Labels, recipe: Recipe, given: Kinds, related: Relatedness | None = None
+) -> tuple[Plan, Origin]:
     if recipe.transform not in (None, "yeo-johnson"):
         raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
     recipe.check_classes(labels.classes)
@@ -41,7 +44,7 @@ def make_plan(table: Table, labels: Labels, recipe: Recipe, given: Kinds) -> tup
     with job_of(table.size):
         match recipe.model:
             case "auto":
-                factors = plan_weighted(table, labels, kinds, recipe)
+                factors = plan_weighted(table, labels, kinds, recipe, related)
             case "scorecard":
                 factors = [plan_scorecard(table, labels, kinds, recipe)]
             case "naive":

@@ -6,26 +6,45 @@ import numpy as np
 
 from minrisk.arrays import Flags, Floats
 from minrisk.errors import MinriskError
+from minrisk.reading.horizon import LabelHorizon
 from minrisk.tables.groups import luck_of
 from minrisk.tables.labels import Labels
 from minrisk.wording import refusal
 
 FEWEST_GROUPS = 5
-_COUNTED_GROUPS = 1000
+COUNTED_GROUPS = 1000
 _LATER_SHARE = 1 / 3  # of the rows: enough for several periods, and most are still learnt
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """How test rows are held out, given the groups and times that the labels carry.
+
+    Attributes:
+        keep_apart: Whether the test rows stay out of the final model too, as for a promise.
+        new_groups: Whether a test by time is also of groups that were not learnt.
+        horizon: How long a label takes to be known.
+    """
+
+    seed: int = 0
+    keep_apart: bool = False
+    new_groups: bool = True
+    horizon: LabelHorizon | None = None
 
 
 @dataclass(frozen=True)
 class Split:
     """The test is of the rows from `first_tested` on, and of a share of the groups.
 
-    With both, a row that is only one of the two is neither learnt nor tested. A row's side depends
-    on no other row, so the parts of a stream agree.
+    With both, a row that is only one of the two is neither learnt nor tested. Nor is a row whose
+    label is still unknown at `first_tested`. A row's side depends on no other row, so the parts of
+    a stream agree.
     """
 
     seed: int
     first_tested: float | None
     group_share: float | None
+    horizon: LabelHorizon | None = None
 
     @property
     def share(self) -> float:
@@ -34,24 +53,45 @@ class Split:
 
     def sides(self, labels: Labels) -> tuple[Flags, Flags]:
         """Whether each row is learnt, and whether it is tested."""
-        apart = []
+        learnt, tested = np.ones((2, len(labels.codes)), bool)
         if self.first_tested is not None and labels.times is not None:
-            apart.append(labels.times >= self.first_tested)
+            tested &= labels.times >= self.first_tested
+            learnt &= are_known_by(labels.times, self.first_tested, self.horizon)
         if self.group_share and labels.groups is not None:
-            apart.append(luck_of(labels.groups, self.seed) < self.group_share)
-        return ~np.logical_or.reduce(apart), np.logical_and.reduce(apart)
+            is_drawn = luck_of(labels.groups, self.seed) < self.group_share
+            tested &= is_drawn
+            learnt &= ~is_drawn
+        return learnt, tested
 
 
-def first_later_time(times: Floats) -> float:
-    """The time from which about the last third of the rows are; never the first."""
+def are_known_by(times: Floats, moment: float, horizon: LabelHorizon | None) -> Flags:
+    """Return whether each row is earlier than the moment, and its label is known by then."""
+    last = horizon.before(np.array([moment]))[0] if horizon else moment
+    return (times < moment) & (times <= last)
+
+
+def first_later_time(times: Floats, horizon: LabelHorizon | None = None) -> float:
+    """Return the time from which rows are tested, so that about twice as many are learnt."""
     distinct, counts = np.unique(times, return_counts=True)
     if len(distinct) < 2:
         raise refusal(
             "All rows have the same time, so none is later than the others. Give rows of several "
             "times, or leave {--time} out."
         )
-    later = 1 - np.cumsum(counts)[:-1] / len(times)
-    return float(distinct[1 + np.abs(later - _LATER_SHARE).argmin()])
+    starts, earlier = distinct[1:], np.cumsum(counts)[:-1]
+    tested = len(times) - earlier
+    learnt = earlier
+    if horizon:
+        known = np.searchsorted(np.sort(times), horizon.before(starts), "right")
+        learnt = np.minimum(earlier, known)
+        if not learnt.any():
+            raise refusal(
+                "With a {--horizon} of {horizon}, no row's label is known before the last rows, so "
+                "nothing can be tested. Give rows of a longer time.",
+                horizon=horizon.text,
+            )
+    imbalance = np.abs(tested / (tested + learnt) - _LATER_SHARE)
+    return float(starts[np.where(learnt > 0, imbalance, np.inf).argmin()])
 
 
 def check_groups(labels: Labels, least: int = FEWEST_GROUPS, rows: str = "The rows") -> None:
@@ -75,12 +115,12 @@ def luckiest_groups(labels: Labels, seed: int) -> Floats:
 
 
 def lowest_of(*lucks: Floats) -> Floats:
-    return np.unique(np.concatenate(lucks))[:_COUNTED_GROUPS]
+    return np.unique(np.concatenate(lucks))[:COUNTED_GROUPS]
 
 
 def group_share(lowest: Floats, share: float) -> float:
     """The luck under which that share of the groups are. Of a few, chance would give too few."""
-    if len(lowest) in (0, _COUNTED_GROUPS):
+    if len(lowest) in (0, COUNTED_GROUPS):
         return share
     _check_count(len(lowest), FEWEST_GROUPS, "The rows")
     return float(lowest[max(round(share * len(lowest)), 2)])

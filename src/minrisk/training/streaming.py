@@ -16,7 +16,6 @@ from minrisk.models.plan import Plan
 from minrisk.reading.first_pass import StreamedRows
 from minrisk.reading.kinds import resolve_kinds
 from minrisk.summaries.summary import Summary
-from minrisk.tables.frames import as_column
 from minrisk.tables.groups import luck_of
 from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.labels import Label, Labels
@@ -28,6 +27,8 @@ from minrisk.training.fitting import Options
 from minrisk.training.holdout import FOLDS, MOST_TESTED_CELLS, PROMISE_FOLDS, Tested
 from minrisk.training.planning import make_plan
 from minrisk.training.splits import (
+    COUNTED_GROUPS,
+    Holdout,
     Split,
     check_test,
     first_later_time,
@@ -101,18 +102,21 @@ def update_stream(
 
 
 def fit_and_test_stream(
-    found: StreamedRows, options: Options, seed: int, *, keep_apart: bool, replan: bool
+    found: StreamedRows, options: Options, holdout: Holdout, *, replan: bool
 ) -> Tested:
     """Unless they are kept apart, the test rows are then added; `replan` starts anew with them."""
-    stream = found.stream
-    fold = 1 / (PROMISE_FOLDS if keep_apart or found.times is not None else FOLDS)
-    share, related = sampled_share(found, len(options.kinds or "1")), None
-    if found.relations.group or found.times is not None:
-        times = None if found.times is None else np.asarray(as_column(found.times), np.float64)
-        first = None if times is None else first_later_time(times)
-        if found.relations.group:
-            fold = group_share(stream.fold(partial(_luckiest, seed), lowest_of), fold)
-        related = Split(seed, first, fold if found.relations.group else None)
+    assert found.sample is not None
+    stream, sampled = found.stream, found.sample[1]
+    seed, keep_apart = holdout.seed, holdout.keep_apart
+    fold = 1 / (PROMISE_FOLDS if keep_apart or sampled.times is not None else FOLDS)
+    share, related = _sampled_share(found, len(options.kinds or "1")), None
+    if sampled.groups is not None or sampled.times is not None:
+        first_tested = tested_groups = None
+        if sampled.times is not None:
+            first_tested = first_later_time(sampled.times, holdout.horizon)
+        if sampled.groups is not None and holdout.new_groups:
+            tested_groups = group_share(_lowest_lucks(stream, sampled, seed), fold)
+        related = Split(seed, first_tested, tested_groups, holdout.horizon)
     split = _Aside(share if related else min(fold, share), seed, stream.starts, related)
     model, table, truth, rows = _fit_apart(stream, options, split)
     if truth.compact().n_classes < 2 and not keep_apart and not related:
@@ -129,27 +133,25 @@ def fit_and_test_stream(
         )
     if split.rare:
         truth = replace(truth, given_weights=split.weights(truth))
-    return Tested(model, truth, posterior, False, table, truth, rows)
+    return Tested(model, truth, posterior, False, rows)
+
+
+def _lowest_lucks(stream: Stream, sampled: Labels, seed: int) -> Floats:
+    """The groups need counting, in a pass of its own, only if the sample shows few of them."""
+    lucks = luckiest_groups(sampled, seed)
+    return (
+        lucks if len(lucks) == COUNTED_GROUPS else stream.fold(partial(_luckiest, seed), lowest_of)
+    )
 
 
 def _luckiest(seed: int, _: int, __: Table, labels: Labels) -> Floats:
     return luckiest_groups(labels, seed)
 
 
-def sampled_share(found: StreamedRows, width: int) -> float:
+def _sampled_share(found: StreamedRows, width: int) -> float:
     """The share of the rows that may be held to test on."""
     most = max(min(_MOST_TEST_ROWS, _MOST_TEST_CELLS / width), _FEWEST_TEST_ROWS)
     return min(most, MOST_TESTED_CELLS / len(found.classes)) / found.rows
-
-
-def sample_of(found: StreamedRows, share: float, seed: int) -> Labelled:
-    """A random share of the rows."""
-    aside = _Aside(share, seed, found.stream.starts)
-    return _joined(found.stream.fold(partial(_set_aside, aside), add))
-
-
-def _set_aside(aside: _Aside, number: int, table: Table, labels: Labels) -> list[Labelled]:
-    return aside(number, table, labels)[1]
 
 
 def _joined(parts: list[Labelled]) -> Labelled:
@@ -179,7 +181,7 @@ def _fit(
 def _plan_from(pool: Pool, options: Options) -> tuple[Plan, Origin]:
     fitting.require_rows(len(pool.shards))
     table, labels = pool.rows()
-    return make_plan(table, labels, options.recipe, options.kinds)
+    return make_plan(table, labels, options.recipe, options.kinds, options.related)
 
 
 def _gather(

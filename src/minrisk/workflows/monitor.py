@@ -13,7 +13,7 @@ from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import Weighing
 from minrisk.decisions.rule import weigh_by_rule
 from minrisk.errors import MinriskError, listed, quote
-from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.estimate import Estimate, undefined
 from minrisk.evaluation.metrics import Metrics
 from minrisk.monitoring.calibration import CALIBRATED, calibrated
 from minrisk.monitoring.drift import changes, undrifted
@@ -77,31 +77,60 @@ def monitored(
             unshaped
         )
         listener.notify(Notice("no-baseline", what=what))
-    model, baseline = saved.model, saved.baseline or Baseline()
-    if model.plan.recipe.model not in CALIBRATED and len(baseline.calibration) != len(
-        model.classes
-    ):
+    baseline = saved.baseline or Baseline()
+    finder = saved.training_row_finder()
+    finder.count(rows.table)
+    if is_training_table := finder.has_training_rows():
+        listener.notify(Notice("training-rows", source=source))
+    if not _is_calibrated(saved):
         listener.notify(Notice("uncalibrated"))
     result = {
         "file": source,
-        **_judged(saved, rows, details=True),
+        **_judged(saved, rows, details=True, are_seen=is_training_table),
         "rows": total,
         "rows_checked": rows.table.n_rows,
+        "training_rows": is_training_table,
     }
     result["unchecked"] = [n for n in saved.needed if n not in {r.name for r in saved.references}]
     result["assumption"] = ASSUMPTION
     result["training"] = {
         name: dict(zip(("value", "low", "high"), own)) for name, own in baseline.figures.items()
     }
-    live = class_mix(calibrated(rows.posterior, baseline.calibration), rows.weights, model.prior)
-    mixes = zip(model.classes, model.prior.tolist(), live.tolist())
-    result["class_mix"] = [dict(zip(("class", "training", "live"), mix)) for mix in mixes]
+    result |= _class_mix(saved, rows)
     if rows.times is not None:
         result["periods"] = [
-            {"start": start, "end": end, **_judged(saved, rows[own], details=False)}
+            {
+                "start": start,
+                "end": end,
+                **_judged(saved, rows[own], details=False, are_seen=is_training_table),
+            }
             for start, end, own in periods_of(rows.times, are_dates)
         ]
     return result
+
+
+def _is_calibrated(saved: Saved) -> bool:
+    """Return whether the probabilities are true, or training has noted how to correct them."""
+    bands = saved.baseline.calibration if saved.baseline else ()
+    return saved.model.plan.recipe.model in CALIBRATED or len(bands) == len(saved.model.classes)
+
+
+def _class_mix(saved: Saved, rows: _Rows) -> dict[str, Any]:
+    """Return the mix that the labels show, or without any, the one that the rows suggest."""
+    model, baseline = saved.model, saved.baseline or Baseline()
+    observed = np.zeros(len(model.classes))
+    if rows.truth is not None:
+        observed = np.array([rows.weights @ (rows.truth == label) for label in model.classes])
+    if observed.any():
+        live = observed / observed.sum()
+    else:
+        posterior = calibrated(rows.posterior, baseline.calibration)
+        live = class_mix(posterior, rows.weights, model.prior)
+    mixes = zip(model.classes, model.prior.tolist(), live.tolist())
+    return {
+        "class_mix": [dict(zip(("class", "training", "live"), mix)) for mix in mixes],
+        "class_mix_observed": bool(observed.any()),
+    }
 
 
 def _read(
@@ -173,7 +202,7 @@ def _truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) ->
     return np.array([meant.get(each) for each in written], object)
 
 
-def _judged(saved: Saved, rows: _Rows, *, details: bool) -> dict[str, Any]:
+def _judged(saved: Saved, rows: _Rows, *, details: bool, are_seen: bool) -> dict[str, Any]:
     classes = saved.model.classes
     positive = default_class(saved) if len(classes) == 2 else saved.positive_class
     weighing = weigh_by_rule(rows.posterior, classes, saved.rule, rows.amounts)
@@ -182,21 +211,38 @@ def _judged(saved: Saved, rows: _Rows, *, details: bool) -> dict[str, Any]:
     )
     baseline = saved.baseline or Baseline()
     chances = calibrated(rows.posterior, baseline.calibration), rows.weights
+    expected = expected_figures(*chances, weighing, classes, positive, baseline.figures)
     observed = _observed(saved, rows, weighing, positive)
+    if are_seen:
+        expected = _withheld(expected, "the rows were trained on")
+        observed = observed and _withheld(observed, "the rows were trained on")
+    elif not _is_calibrated(saved):
+        expected = _withheld(expected, "the probabilities are not calibrated")
+    elif any(change["kind"] != "distribution" for each in columns for change in each["changes"]):
+        expected = _withheld(expected, "a column has gaps, levels or values that training lacked")
     return {
         "rows": rows.table.n_rows,
         "drifted": [each["name"] for each in columns if each["drifted"]],
         **({"columns": columns, "positive": positive} if details else {}),
-        "expected": expected_figures(*chances, weighing, classes, positive, baseline.figures),
+        "expected": expected,
         "observed": observed,
         "promise": _promise(saved, observed),
+    }
+
+
+def _withheld(figures: dict[str, Any], reason: str) -> dict[str, Any]:
+    """Return the figures as undefined ones, since their values would flatter the model."""
+    blank = undefined(reason).to_dict()
+    return {
+        name: each | blank if isinstance(each, dict) else each for name, each in figures.items()
     }
 
 
 def _columns(saved: Saved, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
     baseline = saved.baseline or Baseline()
     worth = worth_of(rows.weights, rows.groups)
-    if baseline.group and rows.groups is None:
+    has_only_weights = saved.reading and saved.reading.weight and not baseline.group
+    if rows.groups is None and not has_only_weights:  # the rows are related as training's were
         worth *= baseline.worth
     for reference in saved.references:
         counts = tally(reference.cells_of(rows.table), rows.weights, len(reference.counts))
@@ -265,7 +311,7 @@ def _promise(saved: Saved, observed: dict[str, Any] | None) -> dict[str, Any] | 
         return None
     target, figure = float(found[2]), (observed or {}).get(found[1])
     status = "unchecked"
-    if figure:
+    if figure and figure["value"] is not None:
         status = (
             "broken"
             if figure["high"] < target

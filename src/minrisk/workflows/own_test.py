@@ -1,76 +1,278 @@
-"""Test a model on a table of the user's own."""
+"""Test a model on a table of the user's own, without the rows that it has seen."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Array, Flags, Floats, Integers
 from minrisk.errors import MinriskError, quote
 from minrisk.models.model import Model
+from minrisk.notices import Notice, Notify
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.first_pass import stream_for_model
-from minrisk.reading.relations import Relations
+from minrisk.reading.kinds import IGNORE
+from minrisk.reading.relations import times_in
 from minrisk.storage.model_file import Saved
 from minrisk.tables.joining import joined_labels
 from minrisk.tables.labels import Labels
-from minrisk.tables.table import Table
+from minrisk.tables.sample import by_name, hash_cells
+from minrisk.tables.table import Columns, Table
+from minrisk.training.design.copies import ValueCounts, share_with_twins
+from minrisk.training.design.design import Design
+from minrisk.training.design.drift import time_columns
 from minrisk.training.holdout import MOST_TESTED_CELLS
-from minrisk.training.splits import check_test
+from minrisk.training.splits import are_known_by, check_test
 from minrisk.wording import refusal
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import open_rows
+from minrisk.workflows.scope import OwnTest
+from minrisk.workflows.training_rows import TrainingRows
 
 _MOST_ROWS = 1_000_000  # of a larger table, a random share is tested
+_NO_CHANCE = 0.01  # where fewer training rows have an equal one, an equal test row is a copy
+_CLEAR_Z = 3.0
 
 
-def score_table(
-    data: object,
-    saved: Saved,
-    dialect: Dialect,
-    relations: Relations,
-    seed: int,
-    listener: Listener,
-    scheduler: str | None,
-) -> tuple[Labels, Floats, str]:
-    """The table's labels and posteriors, and its name."""
-    model = saved.model
-    cells, wanted, _ = open_rows(saved, data, dialect, listener.notify, every_row=False)
-    target = cells.find(str(saved.target), f"in {cells.name} to take as the truth")
-    with listener.running("Testing", cells, 2, scheduler) as runner:
-        found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
-        if new := [label for label in found.classes if label not in model.classes]:
-            raise MinriskError(
-                f"{cells.name} has the label {quote(new[0])}, which no training row has. Correct "
-                "it, leave those rows out, or add some to the training table."
-            )
-        share = min(_MOST_ROWS, MOST_TESTED_CELLS / len(model.classes)) / found.rows
-        parts = found.stream.fold(partial(_scored, model, share, seed), add)
-    for notice in found.stream.notices:
-        listener.notify(notice)
-    labels, posteriors = zip(*parts)
-    check_test(truth := joined_labels(labels).among(model.classes))
-    return truth, np.concatenate(posteriors), cells.name
+@dataclass(frozen=True, eq=False)
+class ScoredTable:
+    """The test rows' labels and posteriors, and what kind of test they make."""
+
+    truth: Labels
+    posterior: Floats
+    test: OwnTest
 
 
-def _scored(
-    model: Model, share: float, seed: int, number: int, table: Table, labels: Labels
-) -> list[tuple[Labels, Floats]]:
-    drawn = np.random.default_rng([seed, number]).random(table.n_rows) < share
-    rows = np.flatnonzero(drawn & (labels.weights > 0))
-    return [(labels[rows], model.probabilities(table[rows]))]
+@dataclass(frozen=True, eq=False)
+class _TestRows:
+    """For each row: its label, its posterior, a hash of its features, and whether it is rare.
+
+    `earliest` has the earliest time in each of the columns that may be times.
+    """
+
+    truth: Labels
+    posterior: Floats
+    contents: Array
+    are_rare: Flags
+    earliest: Floats
 
 
-def check_apart(truth: Labels, _: int, __: Table, learnt: Labels) -> None:
-    """Refuse training rows of the test's groups, or of its time."""
-    if truth.groups is not None and np.isin(np.asarray(learnt.groups), truth.groups).any():
+@dataclass(frozen=True, eq=False)
+class _Overlap:
+    """What some training rows share with the test rows.
+
+    Attributes:
+        equal_rows, known_groups: The test rows that equal one of them, or are of one's group.
+        latest: Their latest time in each of the columns that may be times.
+        latest_declared: Their latest time by the design.
+        checksum: The sum of their features' hashes.
+    """
+
+    equal_rows: Integers
+    known_groups: Integers
+    latest: Floats
+    latest_declared: float
+    checksum: int
+
+    def merge(self, other: "_Overlap") -> "_Overlap":
+        return _Overlap(
+            equal_rows=np.union1d(self.equal_rows, other.equal_rows),
+            known_groups=np.union1d(self.known_groups, other.known_groups),
+            latest=np.fmax(self.latest, other.latest),
+            latest_declared=max(self.latest_declared, other.latest_declared),
+            checksum=(self.checksum + other.checksum) % 2**64,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class TestTable:
+    """The user's test table, and how to open it."""
+
+    data: object
+    dialect: Dialect
+    seed: int
+    scheduler: str | None
+
+    def score(
+        self, saved: Saved, rows: TrainingRows, design: Design, listener: Listener
+    ) -> ScoredTable:
+        """Return the model's posteriors for the table's rows that are new to it."""
+        cells, wanted, _ = open_rows(
+            saved, self.data, self.dialect, listener.notify, every_row=False
+        )
+        target = cells.find(str(saved.target), f"in {cells.name} to take as the truth")
+        model, sample = saved.model, rows.samples.random
+        times = [sample.name_of(each.column) for each in time_columns(sample)]
+        times = [name for name in times if name in cells.columns]
+        needed = {*times, *(design.together.columns if design.together else ())}
+        if design.together and design.together.key and not needed <= set(cells.columns):
+            design = replace(design, together=None)  # the table does not say whose its rows are
+        extra = {name: rows.read_as[name] for name in needed & set(cells.columns)}
+        wanted = replace(wanted, extra={n: k for n, k in extra.items() if n not in wanted.needed})
+        if design.time and not design.time.declared and design.time.column not in times:
+            design = replace(design, time=None)
+        features = by_name(sample.table, model.plan.used_columns)
+        kinds = tuple(kind if j in features else IGNORE for j, kind in enumerate(sample.kinds))
+        counts = ValueCounts.of(replace(rows.samples, random=replace(sample, kinds=kinds)))
+        with listener.running("Testing", cells, 2, self.scheduler) as runner:
+            found = stream_for_model(cells, target, wanted, model.classes, runner, rows.relations)
+            if new := [label for label in found.classes if label not in model.classes]:
+                raise MinriskError(
+                    f"{cells.name} has the label {quote(new[0])}, which no training row has. "
+                    "Correct it, leave those rows out, or add some to the training table."
+                )
+            share = min(_MOST_ROWS, MOST_TESTED_CELLS / len(model.classes)) / found.rows
+            scorer = _Scorer(model, design, counts, tuple(times), share, self.seed)
+            tested = _joined(found.stream.fold(scorer, add), model)
+        for notice in found.stream.notices:
+            listener.notify(notice)
+        compare = partial(_overlap, tested.contents, tested.truth.groups, features, tuple(times))
+        overlap = rows.fold(compare, _Overlap.merge)
+        return _without_seen_rows(cells.name, tested, overlap, rows, design, listener.notify)
+
+
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    """Scores a random `share` of each part of the test table."""
+
+    model: Model
+    design: Design
+    counts: ValueCounts
+    times: tuple[str, ...]
+    share: float
+    seed: int
+
+    def __call__(self, number: int, table: Table, labels: Labels) -> list[_TestRows]:
+        drawn = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.share
+        rows = np.flatnonzero(drawn & (labels.weights > 0))
+        table, labels = table[rows], labels[rows]
+        # Rows that are groups of their own are numbered far beyond the training rows.
+        truth = self.design.marked(table, labels, first_row=(number + 1) << 40)
+        earliest = [np.fmin.reduce(times_in(table.named(n)), initial=np.inf) for n in self.times]
+        scored = _TestRows(
+            truth=truth,
+            posterior=self.model.probabilities(table),
+            contents=hash_cells(table, self.counts.features),
+            are_rare=self.counts.are_rare(table),
+            earliest=np.array(earliest),
+        )
+        return [scored]
+
+
+def _joined(parts: list[_TestRows], model: Model) -> _TestRows:
+    return _TestRows(
+        truth=joined_labels([part.truth for part in parts]).among(model.classes),
+        posterior=np.concatenate([part.posterior for part in parts]),
+        contents=np.concatenate([part.contents for part in parts]),
+        are_rare=np.concatenate([part.are_rare for part in parts]),
+        earliest=np.min([part.earliest for part in parts], axis=0),
+    )
+
+
+def _overlap(
+    tested_contents: Array,
+    tested_groups: Array | None,
+    features: Columns,
+    times: tuple[str, ...],
+    _: int,
+    table: Table,
+    labels: Labels,
+) -> _Overlap:
+    contents = hash_cells(table, features)
+    is_known = np.zeros(len(tested_contents), bool)
+    if tested_groups is not None and labels.groups is not None:
+        is_known = np.isin(tested_groups, labels.groups)
+    latest = [np.fmax.reduce(times_in(table.named(name)), initial=-np.inf) for name in times]
+    return _Overlap(
+        equal_rows=np.flatnonzero(np.isin(tested_contents, contents)),
+        known_groups=np.flatnonzero(is_known),
+        latest=np.array(latest),
+        latest_declared=-np.inf if labels.times is None else labels.times.max(initial=-np.inf),
+        checksum=int(contents.sum()),
+    )
+
+
+def _without_seen_rows(
+    name: str,
+    tested: _TestRows,
+    overlap: _Overlap,
+    rows: TrainingRows,
+    design: Design,
+    notify: Notify,
+) -> ScoredTable:
+    """Leave out the rows that were learnt, and where enough remain, those of learnt entities."""
+    count = len(tested.contents)
+    is_later = bool((np.isfinite(tested.earliest) & (tested.earliest > overlap.latest)).any())
+    if design.time and (design.time.declared or design.time.horizon):
+        _check_later(tested.truth, overlap, design)
+        is_later = True
+    reason = design.together.reason if design.together else None
+    if reason == "declared" and len(overlap.known_groups):
         raise refusal(
             "Some groups have rows in both the training and the {--test} table, so it is no test "
             "of new groups. Keep each in one of them, or leave {--group} out if the model is for "
             "known ones."
         )
-    if truth.times is not None and (np.asarray(learnt.times) >= truth.times.min()).any():
+    is_left_out = np.zeros(count, bool)
+    if not is_later and reason != "declared":  # otherwise a row that looks the same is still new
+        is_left_out = _seen_rows(tested, overlap, rows, design)
+        if is_left_out.any():
+            notify(Notice("seen-test-rows", source=name, count=np.count_nonzero(is_left_out)))
+    is_known = np.isin(np.arange(count), overlap.known_groups) & ~is_left_out
+    if not is_later and 0 < is_known.sum() <= np.count_nonzero(~is_left_out) / 2:
+        notify(Notice("known-test-groups", source=name, count=np.count_nonzero(is_known)))
+        is_left_out |= is_known
+    kept = np.flatnonzero(~is_left_out)
+    truth = tested.truth[kept]
+    if not is_later or (truth.times is not None and not np.isfinite(truth.times).all()):
+        truth = replace(truth, times=None)
+    check_test(truth)
+    test = OwnTest(name, is_later, known_share=float(is_known[kept].mean()))
+    return ScoredTable(truth, tested.posterior[kept], test)
+
+
+def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
+    assert truth.times is not None
+    assert design.time is not None
+    latest, first_tested = np.array([overlap.latest_declared]), float(truth.times.min())
+    if not are_known_by(latest, first_tested, None).all():
         raise refusal(
             "Some rows of the {--test} table are no later than training rows, so it is no test "
             "of later rows. Give only later ones, or leave {--time} out."
         )
+    if (horizon := design.time.horizon) and not are_known_by(latest, first_tested, horizon).all():
+        raise refusal(
+            "With a {--horizon} of {horizon}, some training rows' labels were not yet known when "
+            "the {--test} table starts. Leave those rows out, or test on later ones.",
+            horizon=horizon.text,
+        )
+
+
+def _seen_rows(tested: _TestRows, overlap: _Overlap, rows: TrainingRows, design: Design) -> Flags:
+    """Return which test rows are training rows, and refuse the table if that is most of them.
+
+    New rows equal a training row by chance about as often as the training rows equal each other.
+    """
+    count = len(tested.contents)
+    is_equal = np.isin(np.arange(count), overlap.equal_rows)
+    are_copied = design.oversampling or (design.together and design.together.reason == "copies")
+    chance = 0.0 if are_copied else share_with_twins(rows.samples)
+    excess = is_equal.mean() - chance
+    is_clear = excess > _CLEAR_Z * np.sqrt(2 * chance * (1 - chance) / min(count, rows.count))
+    is_seen = is_equal
+    if are_copied or chance >= _NO_CHANCE:
+        is_seen = is_equal & tested.are_rare & is_clear
+    is_same_table = int(tested.contents.sum()) == overlap.checksum
+    if (
+        is_same_table
+        or is_seen.mean() > 0.5
+        or (is_clear and excess > (1 - chance) / 2 and not are_copied)
+    ):
+        raise refusal(
+            "{equal:,} of the {count:,} rows of the {--test} table are training rows, so it is no "
+            "test. Give rows that the model has not seen, or leave it out.",
+            equal=np.count_nonzero(is_equal),
+            count=count,
+        )
+    return is_seen

@@ -15,7 +15,7 @@ from minrisk.decisions.rule import weigh_by_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.models.unseen import Unseen, known_levels
 from minrisk.monitoring.drift import GrossChanges
-from minrisk.notices import NoticeTally, Notify
+from minrisk.notices import Notice, NoticeTally, Notify
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import Cells, Part, no_rows
 from minrisk.reading.dialect import Dialect
@@ -110,6 +110,7 @@ def predictions(
         Shortlist.of(saved, listing.only, listing.top),
         GrossChanges(saved.references),
     )
+    finder = saved.training_row_finder()
     cells, wanted, own_names = open_rows(saved, data, dialect, listener.notify, every_row=True)
     kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
     carried = Carried(row_amounts(saved.costs)).found_in(cells, None)
@@ -130,6 +131,7 @@ def predictions(
         weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
         taken, gains = weighing.chosen, []
         if shortlist:
+            finder.count(table)
             own, merits = shortlist.admit(weighing, posterior)
             chunk, table, rows = chunk[own], table[own], rows[own]
             posterior, weighing = posterior[own], weighing[own]
@@ -165,7 +167,9 @@ def predictions(
             listener.notify(notice)
         if shortlist:
             yield shortlist.rows()
-            if listing.top:
+            if finder.has_training_rows():
+                listener.notify(Notice("training-rows", source=cells.name))
+            elif listing.top:
                 listener.inform(shortlist.in_words())
 
     return runs()

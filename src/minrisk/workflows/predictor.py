@@ -81,7 +81,7 @@ class Predictor:
 
     @property
     def periods(self) -> list[Period]:
-        """With `time`, the test period by period: each has a `start`, `end` and `evaluation`."""
+        """A test by time, period by period: each has a `start`, `end` and `evaluation`."""
         return self._trained.periods if self._trained else []
 
     @property
@@ -326,7 +326,7 @@ class Predictor:
             f"Predictor of {saved.target or 'the classes'} ({listed(model.classes)}): the "
             f"{model.plan.recipe.model} model of {model.summary.totals.sum():,.0f} rows and "
             f"{len(model.plan.used_columns):,} columns."
-        ) + (f" {trained.scope.sentence} {trained.tested_on}:" if trained else "")
+        ) + (f" {' '.join(trained.headline)} {trained.tested_on}:" if trained else "")
         otherwise = "the action of least expected cost" if saved.costs else "the likeliest class"
         # Caveats come last, and matter most.
         notes = [f"Note: {notice}" for notice in self.notices[::-1][:_MOST_SHOWN]]

@@ -2,25 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from minrisk.arrays import Floats, Integers
-from minrisk.errors import quote
+from minrisk.errors import listed, quote
 from minrisk.evaluation.estimate import run_starts
 from minrisk.notices import Notice
-from minrisk.reading.relations import Relations
 from minrisk.reading.values.dates import as_dates
 from minrisk.tables.levels import label_of
+from minrisk.training.design.design import Design
+from minrisk.training.design.names import entities_named
 from minrisk.workflows.evaluation import Evaluation
 
 _MOST_PERIODS, _USUAL_PERIODS = 12, 6
-_PROVISOS = {
-    "repeated-entity": ", but only for further rows of the same {column}",
-    "near-copies": ", but only for further near copies of these rows",
-    "later-rows-worse": ", but not for rows that are later by {column}",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,41 +30,122 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Scope:
-    """`test` names the user's own test table, and `caveats` belong next to the figures."""
+class OwnTest:
+    """The user's own test table.
 
-    relations: Relations
-    test: str | None
+    Attributes:
+        is_later: Whether all of its rows are later than the training rows.
+        known_share: The share of its tested rows that are of entities which were learnt.
+    """
+
+    name: str
+    is_later: bool
+    known_share: float
+
+
+@dataclass(frozen=True)
+class Scope:
+    """How a model was tested. `caveats` belong next to the figures."""
+
+    design: Design
+    weight: str | None
+    test: OwnTest | None
     cross_validated: bool
-    dated: bool
-    caveats: tuple[Notice, ...]
+    caveats: tuple[Notice, ...] = ()
 
     @property
     def sentence(self) -> str:
-        group, time, weight = self.relations.group, self.relations.time, self.relations.weight
-        parts = [f"new groups, of which no {quote(group)} was learnt"] * bool(group)
-        parts += [f"later rows, by {quote(time)}, than any that were learnt"] * bool(time)
-        rows = ", and for ".join(parts) or "new rows"
-        like = f", like those of {self.test}" if self.test else ", drawn like these" * (not parts)
-        weighted = f", weighted by {quote(weight)}" * bool(weight)
-        return f"The figures stand for {rows}{like}{weighted}."
+        """What was found, and what the figures stand for, in plain words."""
+        sentences = [self._own_test_sentence() if self.test else self._design_sentence()]
+        if oversampling := self.design.oversampling:
+            classes = listed(oversampling.rows_per_original)
+            sentences.append(f"The rows of {classes} were oversampled, so their copies count once.")
+        if self.weight:
+            sentences.append(f"The rows are weighted by {quote(self.weight)}.")
+        return " ".join(sentences)
+
+    @property
+    def groups(self) -> str:
+        """What a sentence calls the groups, such as "customers"."""
+        return entities_named(self.design.group_column or "") or "groups"
+
+    def _design_sentence(self) -> str:
+        together, time = self.design.together, self.design.time
+        column = self.design.group_column
+        if time:
+            rows = f"later rows (column {time.column})"
+            if together and self.design.tests_new_groups:
+                rows += f" of new {self.groups} (column {column})"
+            why = ", as the rows change over time" if time.drifts and not time.declared else ""
+            gap = f", with a gap of {time.horizon.text} before them" if time.horizon else ""
+            whose = ""
+            if column and not self.design.tests_new_groups:
+                whose = f" of these {self.groups} (column {column})"
+            return f"Tested on {rows}{gap}{why}. The figures stand for the future{whose}."
+        if together is None:
+            return "Tested on shuffled rows. The figures stand for new rows drawn like these."
+        if column:
+            return (
+                f"Tested on new {self.groups} (column {column}), with each one's rows kept "
+                f"together. The figures stand for {self.groups} that the model has not seen."
+            )
+        if together.reason == "copies":
+            return (
+                "Tested on new rows, with exact copies kept together. The figures stand for rows "
+                "of which the model has seen no copy."
+            )
+        return (
+            f"Tested on new cases, with near copies kept together (rows that are alike in "
+            f"{listed(together.columns, 3)}). The figures stand for cases unlike any seen."
+        )
+
+    def _own_test_sentence(self) -> str:
+        assert self.test is not None
+        rows = "later rows" if self.test.is_later else "rows"
+        column = self.design.group_column
+        whose = ""
+        if self.test.known_share:
+            whose = f", of which {self.test.known_share:.0%} are of {self.groups} that were learnt"
+        elif column:
+            whose = f", all of new {self.groups}"
+        if whose and column:
+            whose += f" (column {column})"
+        return f"Tested on the {rows} of {self.test.name}{whose}. The figures stand for such rows."
 
     @property
     def proviso(self) -> str:
         """What a promise must add."""
-        group = f", on new groups of {quote(self.relations.group)}" * bool(self.relations.group)
-        time = ", assuming that later rows stay like those of the tested period"
-        doubts = (
-            _PROVISOS[each.code].format(column=quote(each.columns[0]))
-            for each in self.caveats
-            if each.code in _PROVISOS
+        words, time = "", self.design.time
+        if self.design.tests_new_groups and not (self.test and self.test.known_share):
+            column = self.design.group_column
+            words += f", on new {self.groups} (column {column})" if column else ", on new cases"
+        if time and time.drifts:
+            words += ", allowing for the next rows to go on changing as the tested ones did"
+        elif time:
+            words += ", assuming that later rows stay like those of the tested period"
+        return words
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the design as `--json` prints it."""
+        together, time, oversampling = (
+            self.design.together,
+            self.design.time,
+            self.design.oversampling,
         )
-        return group + time * bool(self.relations.time) + "".join(doubts)
+        return {
+            "together": together and together.reason,
+            "columns": list(together.columns) if together else [],
+            "time": time and time.column,
+            "drifts": bool(time and time.drifts),
+            "horizon": time and time.horizon and time.horizon.text,
+            "oversampled": list(oversampling.rows_per_original) if oversampling else [],
+        }
 
     def periods(self, e: Evaluation) -> list[Period]:
-        if (times := e._scored()[0].times) is None:
+        if (times := e._scored()[0].times) is None or self.design.time is None:
             return []
-        return [Period(a, b, e._within(rows)) for a, b, rows in periods_of(times, self.dated)]
+        found = periods_of(times, self.design.time.dated)
+        return [Period(start, end, e._within(rows)) for start, end, rows in found]
 
 
 def periods_of(times: Floats, dated: bool) -> Iterator[tuple[str, str, Integers]]:

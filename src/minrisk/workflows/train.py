@@ -1,124 +1,110 @@
-"""Train: read a table, fit a model, test it on unseen rows, and set its rule."""
+"""Train: read a table, find its test design, fit a model, test it, and set its rule."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any, get_args
 
-import numpy as np
+import msgspec
 
-from minrisk.arrays import safe_log
-from minrisk.decisions.costs import Costs, as_costs
-from minrisk.decisions.decide import given_amounts
-from minrisk.decisions.rule import Rule, weigh_by_rule
-from minrisk.errors import MinriskError, once_each, quote, suggest
-from minrisk.evaluation.confusion import check_beta
-from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.decisions.rule import Rule
+from minrisk.errors import once_each
 from minrisk.evaluation.inputs import find_positive
 from minrisk.kernels import ahead
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.monotone import as_monotone
-from minrisk.models.plan import ModelName, Recipe, Scale, Transform
+from minrisk.models.plan import Recipe, Scale
 from minrisk.monitoring.calibration import CALIBRATED, Calibration, calibration_of
+from minrisk.monitoring.fingerprint import Fingerprint
 from minrisk.monitoring.reference import Baseline, histograms_of, worth_of
-from minrisk.notices import Notice, Notify
+from minrisk.notices import Notice, Notify, unheard
 from minrisk.reading.cells import Cells
 from minrisk.reading.dataset import open_for_training
 from minrisk.reading.dialect import Dialect
-from minrisk.reading.relations import Relations
+from minrisk.reading.kinds import IGNORE
 from minrisk.reading.rules import ReadingRules
 from minrisk.reading.targets import typed_label
 from minrisk.runtime.ahead import compiling_ahead
 from minrisk.runtime.engine import LARGE_JOB
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.storage.model_file import Saved
-from minrisk.tables.labels import Label, label_array
-from minrisk.training.cutoffs import choose_cutoff
+from minrisk.tables.groups import Relatedness
+from minrisk.tables.labels import Label
+from minrisk.training.design.design import Design
+from minrisk.training.design.samples import Samples
 from minrisk.training.fitting import Options, require_two_classes
 from minrisk.training.holdout import Tested
-from minrisk.training.leaks import leaks
-from minrisk.training.suspicions import suspicions
+from minrisk.training.leaks import find_leaks
+from minrisk.training.splits import Holdout
 from minrisk.weighted.learning.planning import WORK_A_CELL, fallback_notices
 from minrisk.wording import option, refusal
-from minrisk.workflows.choices import GivenCosts, at_most_one, given_priors
-from minrisk.workflows.evaluate import evaluate
+from minrisk.workflows.choices import given_priors
+from minrisk.workflows.designing import Declared, design_of, findings, following
 from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.judging import Judge, against_the_prior
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.monitor import main_figures
-from minrisk.workflows.own_test import check_apart, score_table
+from minrisk.workflows.own_test import TestTable
+from minrisk.workflows.request import Request
 from minrisk.workflows.scope import Scope
-from minrisk.workflows.trained import Trained
+from minrisk.workflows.trained import Trained, WithoutLeaks
 from minrisk.workflows.training_rows import TrainingRows, training_rows
 
 _RANKED_ROWS = 1000  # enough to rank the columns by their evidence
 _DRAWN_ROWS = 400
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to train. `minrisk.train` describes the fields."""
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A tested model, its rule, and the figures of its test."""
 
+    tested: Tested
+    scope: Scope
+    rule: Rule
+    evaluation: Evaluation
+
+
+@dataclass(frozen=True, eq=False)
+class _Tester:
+    """Fits and tests models on the rows, by one design. `given` has the user's own kinds."""
+
+    request: Request
+    cells: Cells
+    dialect: Dialect
     target: str
-    model: ModelName
-    transform: Transform
-    costs: GivenCosts
-    positive: Label | None
-    min_precision: float | None
-    min_recall: float | None
-    beta: float | None
-    confidence: float
-    priors: Any
-    kinds: Mapping[str, str]
-    seed: int
-    scheduler: str | None
-    relations: Relations
-    test: object
-    by: str | None = None
-    monotone: Any = None
-    scale: Any = None
-
-    def __post_init__(self) -> None:
-        if self.model not in (names := get_args(ModelName)):
-            raise MinriskError(
-                f"There is no model {quote(self.model)}. {suggest(self.model, names)}"
-            )
-        if self.transform and self.model not in ("naive", "lda", "qda"):
-            raise refusal(
-                "{--transform} would change nothing, as the model {model} goes by the order of "
-                "numbers. Leave it out, or choose {--model naive}, lda or qda.",
-                model=self.model,
-            )
-        if as_monotone(self.monotone) and self.model not in ("auto", "scorecard"):
-            raise refusal(
-                "The model {model} cannot hold {--monotone}. Choose {--model auto} or scorecard.",
-                model=self.model,
-            )
-        if self.scale is not None and self.model != "scorecard":
-            raise refusal("{--scale} sets a card's points. Give it with {--model scorecard}.")
-        if self.priors is not None and self.model == "scorecard":
-            raise refusal(
-                "A card's points hold for the table's own class mix. Leave {--prior} out."
-            )
-        if not isinstance(self.kinds, Mapping):
-            raise MinriskError(f"kinds is {quote(self.kinds)}. Give a mapping from column to kind.")
-        at_most_one(**self.goal, cost=self.costs or None)
-        if self.priors is not None and self.promises:
-            raise refusal("A promise holds for the table's own class mix. Leave {--prior} out.")
-        Intervals(self.confidence, seed=self.seed)
-        for name, value in self.goal.items():
-            check_beta(value) if name == "beta" else check_share(value, name)
+    given: Mapping[str, str]
+    rows: TrainingRows
+    design: Design
+    judge: Judge
 
     @property
-    def goal(self) -> dict[str, float]:
-        """What a threshold is to be set for, if anything."""
-        names = "min_precision", "min_recall", "beta"
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+    def reading(self) -> ReadingRules:
+        return ReadingRules.of(self.cells, self.rows.relations)
 
-    @property
-    def promises(self) -> bool:
-        return bool(self.goal) and self.beta is None
+    def trial(self, options: Options, listener: Listener) -> _Trial:
+        request, rows, design = self.request, self.rows, self.design
+        own_test = None
+        if request.test is None:
+            holdout = Holdout(
+                seed=request.seed,
+                keep_apart=request.promises,
+                new_groups=design.tests_new_groups,
+                horizon=design.time.horizon if design.time else None,
+            )
+            tested = rows.fit_and_test(options, holdout)
+        else:
+            model = rows.fit(options)
+            table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
+            saved = Saved(model, None, self.target, self.reading)
+            scored = table.score(saved, rows, design, listener)
+            own_test = scored.test
+            tested = Tested(model, scored.truth, scored.posterior, False, rows.count)
+        scope = Scope(design, rows.relations.weight, own_test, tested.cross_validated)
+        carried = rows.relations.carried
+        by_kind = self.given.get(carried.by or "", "")
+        extras = carried.as_arguments(tested.truth.carried, self.cells.reader, by_kind)
+        rule, evaluation = self.judge.rule_and_evaluation(tested, scope, extras)
+        return _Trial(tested, scope, rule, evaluation)
 
 
 def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
@@ -129,68 +115,82 @@ def run_training(data: object, dialect: Dialect, request: Request, listener: Lis
 def _train(
     data: object, dialect: Dialect, request: Request, listener: Listener, helpers: ExitStack
 ) -> Trained:
-    notify, seed, scheduler = listener.notify, request.seed, request.scheduler
-    if request.test is data or _is_same_file(data, request.test):
+    notify = listener.notify
+    if request.test is data or _files_of(data) & _files_of(request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
-    cells, target, kinds = open_for_training(data, dialect, request.target, request.kinds, notify)
+    cells, target, given = open_for_training(data, dialect, request.target, request.kinds, notify)
     # With a margin, as columns may be left out, and a helper for a small job would be wasted.
     if request.model == "auto" and WORK_A_CELL * cells.rows * len(cells.columns) >= LARGE_JOB:
         helpers.enter_context(compiling_ahead(ahead.KERNELS, ahead.__name__))
-    given, test_name = request.costs.read(dialect.decimal, notify), None
-    relations = replace(request.relations, carried=given.carried(request.by))
+    costs = request.costs.read(dialect.decimal, notify)
+    relations = replace(request.relations, carried=costs.carried(request.by))
     relations = relations.found_in(cells, target)
-    with training_rows(cells, target, kinds, relations, scheduler, listener) as rows:
-        require_two_classes(classes := rows.classes)
-        costs = given.for_classes(classes)
-        label = None if request.positive is None else typed_label(request.positive, classes)
-        label = find_positive(classes, label, option(*request.goal) if request.goal else "")
-        options = _options(request, cells, rows, label, notify)
-        reading = ReadingRules.of(cells, rows.relations)
-        if request.test is None:
-            tested = rows.fit_and_test(options, seed, request.promises)
-        else:
-            model, table, labels = rows.fit(options, seed)
-            source = request.test, Saved(model, None, target, reading), dialect, rows.relations
-            truth, posterior, test_name = score_table(*source, seed, listener, scheduler)
-            if relations.group or relations.time:
-                rows.check_each(partial(check_apart, truth))
-            tested = Tested(model, truth, posterior, False, table, labels, rows.count)
-    model = with_column_evidence(tested.model, tested.table, _RANKED_ROWS)
-    seen = tested.table, tested.labels, model.plan
-    caveats = list(suspicions(*seen, relations, reading.dates or ()))
-    scope = Scope(relations, test_name, tested.cross_validated, rows.dated, tuple(caveats))
-    carried, kind = relations.carried, kinds.get(relations.carried.by or "", "")
-    extras = carried.as_arguments(tested.truth.carried, cells.reader, kind)
-    rule, evaluation = _judge(tested, costs, label, request, scope, extras, notify)
-    caveats = [*leaks(*seen), *caveats, *_against_the_prior(evaluation)]
-    for notice in *fallback_notices(model.plan), *caveats:
+    declared = Declared.of(cells, relations, given, request.label_horizon)
+    with training_rows(
+        cells, target, declared.kinds, relations, request.scheduler, listener
+    ) as read:
+        require_two_classes(read.classes)
+        judge = Judge(request, costs.for_classes(read.classes), _positive(request, read.classes))
+        design = declared.design
+        if not request.independent:
+            design = design_of(read, design, request.label_horizon)
+        rows = following(read, design, given)
+        for notice in findings(design):
+            notify(notice)
+        options = _options(request, cells, rows, design, judge.positive, notify)
+        leaks = _leak_notices(rows, given, promises=request.promises)
+        tester = _Tester(request, cells, dialect, target, given, rows, design, judge)
+        trial = tester.trial(options, listener)
+        doubted = tuple(each.columns[0] for each in leaks if each.code == "leak")
+        without_leaks = _without(doubted, tester, options, listener)
+    caveats = (*leaks, *against_the_prior(trial.evaluation))
+    if options.priors is not None:
+        notify(Notice("test-at-priors"))
+    for notice in *fallback_notices(trial.tested.model.plan), *caveats:
         notify(notice)
-    figures = {name: (x.value, x.low, x.high) for name, x in main_figures(evaluation).items()}
-    calibration: Calibration = ()
-    if model.plan.recipe.model not in CALIBRATED and evaluation._truth:
-        assert evaluation._scores is not None
-        calibration = calibration_of(evaluation._scores, evaluation._truth)
-    worth = worth_of(tested.labels.weights, tested.labels.groups)
-    histograms = histograms_of(model, tested.table, tested.labels.weights)
-    baseline = Baseline(figures, histograms, calibration, relations.group, worth)
-    saved = Saved(model, rule, target, reading, positive=label, baseline=baseline)
-    scope = replace(scope, caveats=tuple(caveats))
-    counts = rows.count, tested.fitted_rows
-    drawn = np.random.default_rng(0).permutation(tested.table.n_rows)[:_DRAWN_ROWS]
-    some = tested.table[drawn], tested.labels[drawn]
-    return Trained(saved, evaluation, cells.name, *counts, rows.profiles, scope, some)
+    sample = rows.samples.random
+    saved = Saved(
+        model=with_column_evidence(trial.tested.model, sample.table, _RANKED_ROWS),
+        rule=trial.rule,
+        target=target,
+        reading=tester.reading,
+        positive=judge.positive,
+        baseline=_baseline(trial, rows, read.samples),
+    )
+    drawn = sample.at_most(_DRAWN_ROWS)
+    return Trained(
+        saved=saved,
+        evaluation=trial.evaluation,
+        source=cells.name,
+        rows=read.count,
+        fitted_rows=trial.tested.fitted_rows,
+        profiles=rows.profiles,
+        scope=replace(trial.scope, caveats=caveats),
+        some_rows=(drawn.table, drawn.labels),
+        without_leaks=without_leaks,
+    )
 
 
-def _is_same_file(*sources: object) -> bool:
-    paths = [Path(each).resolve() for each in sources if isinstance(each, str | Path)]
-    return len(set(paths)) < len(paths)
+def _files_of(source: object) -> set[Path]:
+    sources = source if isinstance(source, list | tuple) else [source]
+    return {Path(each).resolve() for each in sources if isinstance(each, str | Path)}
+
+
+def _positive(request: Request, classes: tuple[Label, ...]) -> Label | None:
+    named = None if request.positive is None else typed_label(request.positive, classes)
+    return find_positive(classes, named, option(*request.goal) if request.goal else "")
 
 
 def _options(
-    request: Request, cells: Cells, rows: TrainingRows, positive: Label | None, notify: Notify
+    request: Request,
+    cells: Cells,
+    rows: TrainingRows,
+    design: Design,
+    positive: Label | None,
+    notify: Notify,
 ) -> Options:
-    """Checked against the classes, before the long work."""
-    kinds, is_card = {each.name: each.kind for each in rows.profiles}, request.model == "scorecard"
+    """Return the model's options, checked against the classes before the long work."""
+    kinds, is_card = rows.kinds, request.model == "scorecard"
     if request.transform and "gaussian" not in kinds.values():
         notify(Notice("idle-transform"))
     if is_card and (texts := [name for name, kind in kinds.items() if kind == "text"]):
@@ -200,67 +200,77 @@ def _options(
         for name, way in as_monotone(request.monotone)
     )
     monotone = as_monotone(once_each(pairs, "A direction"), flipped=positive == rows.classes[0])
-    seed, scale = (
-        int(request.seed) * (is_card or request.model == "auto"),
-        Scale.of(request.scale, positive),
+    recipe = Recipe(
+        model=request.model,
+        transform=request.transform,
+        seed=int(request.seed) if is_card or request.model == "auto" else 0,
+        monotone=monotone,
+        scale=Scale.of(request.scale, positive) if is_card else None,
     )
-    recipe = Recipe(request.model, request.transform, seed, monotone, scale if is_card else None)
     recipe.check_classes(rows.classes)
     if monotone:
         find_positive(rows.classes, positive, option("monotone"))
-    options = Options(recipe, kinds, given_priors(request.priors, rows.classes))
+    id_column = list(kinds).index(design.group_column) if design.group_column in kinds else None
+    priors = given_priors(request.priors, rows.classes)
+    options = Options(recipe, kinds, priors, related=Relatedness(id_column))
     options.settings(rows.classes)
     return options
 
 
-def _judge(
-    tested: Tested,
-    costs: Costs | None,
-    positive: Label | None,
-    request: Request,
-    scope: Scope,
-    extras: Mapping[str, Any],
-    notify: Notify,
-) -> tuple[Rule, Evaluation]:
-    """The rule, and how it does on the test rows."""
-    truth, posterior, survey = tested.truth, tested.posterior, scope.relations.weight is not None
-    if survey:  # so that the confusion matrix adds up to the rows
-        truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
-    if tested.model.settings.priors:
-        notify(Notice("test-at-priors"))
-        truth = truth.with_shares(tested.model.prior.tolist())
-    related: dict[str, Any] = {
-        "sample_weight": truth.given_weights,
-        "survey_weights": survey,
-        "groups": truth.groups,
-    }
-    rule: Rule = costs
-    if request.goal and positive is not None:
-        goal = request.goal, request.confidence, scope.proviso
-        rule = choose_cutoff(truth, related, posterior, positive, *goal)
-    amounts = given_amounts(extras["data"], as_costs(costs), len(posterior))
-    weighing = weigh_by_rule(posterior, truth.classes, rule, amounts)
-    evaluation = evaluate(
-        label_array(truth.classes)[truth.codes],
-        posterior,
-        label_array(weighing.prices.choices)[weighing.chosen],
-        positive,
-        costs=costs,
-        classes=truth.classes,
-        confidence=request.confidence,
-        seed=request.seed,
-        **related,
-        **extras,
+def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: bool) -> list[Notice]:
+    """Return a notice for each column that gives the label away.
+
+    Only the user knows whether it is a leak. Until they give it a kind, no promise is made.
+    """
+    sample, kinds = rows.samples.random, rows.kinds
+    notices = []
+    for leak in find_leaks(sample.table, sample.labels, tuple(kinds.values())):
+        name = sample.name_of(leak.column)
+        if name in given:
+            notices.append(Notice("trusted-leak", name, right=leak.accuracy))
+        else:
+            notices.append(Notice("leak", name, right=leak.accuracy, kind=kinds[name]))
+    doubted = [each for each in notices if each.code == "leak"]
+    if promises and doubted:
+        others = tuple(each.columns[0] for each in doubted[1:])
+        template = "No promise is made. {first}" + (
+            " The same goes for {others}." if others else ""
+        )
+        raise refusal(template, first=doubted[0]._sentence, others=others)
+    return notices
+
+
+def _without(
+    columns: tuple[str, ...], tester: _Tester, options: Options, listener: Listener
+) -> WithoutLeaks | None:
+    """Test a second model that lacks the columns, if there are any such and any others."""
+    kinds = tester.rows.kinds | dict.fromkeys(columns, IGNORE)
+    usable = set(kinds.values()) - {IGNORE, "text" if options.recipe.scale else IGNORE}
+    if not columns or not usable:
+        return None
+    monotone = tuple(pair for pair in options.recipe.monotone if pair[0] not in columns)
+    recipe = msgspec.structs.replace(options.recipe, monotone=monotone)
+    trial = tester.trial(
+        replace(options, recipe=recipe, kinds=kinds), replace(listener, notify=unheard)
     )
-    timed = replace(evaluation._scored()[0], times=truth.times)
-    return rule, replace(evaluation, _beta=request.beta or 1.0, _truth=timed)
+    return WithoutLeaks(columns, trial.evaluation)
 
 
-def _against_the_prior(e: Evaluation) -> list[Notice]:
-    """A notice unless the log loss is clearly under that of the classes' shares."""
-    truth = e._scored()[0]
-    prior = -safe_log(truth.totals() / truth.weights.sum())[truth.codes]
-    if (excess := e._mean_of(e._log_losses() - prior)).high < 0:
-        return []
-    doubt, loss = "clearly " * (excess.value < 0), e.log_loss.value
-    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]
+def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
+    """Return what `monitor` needs to know of the training rows and of the test."""
+    model, evaluation, sample = trial.tested.model, trial.evaluation, rows.samples.random
+    calibration: Calibration = ()
+    if model.plan.recipe.model not in CALIBRATED and evaluation._truth:
+        assert evaluation._scores is not None
+        calibration = calibration_of(evaluation._scores, evaluation._truth)
+    # A stream's random sample splits the groups up, while its test rows are whole groups.
+    labels = sample.labels if sample.table.n_rows == rows.count else trial.tested.truth
+    figures = main_figures(evaluation)
+    return Baseline(
+        figures={name: (each.value, each.low, each.high) for name, each in figures.items()},
+        histograms=histograms_of(model, sample.table, sample.labels.weights),
+        calibration=calibration,
+        group=rows.relations.group,
+        worth=worth_of(labels.weights, labels.groups),
+        fingerprint=Fingerprint.of(as_read.random.table, model.plan.used_columns, as_read.n_rows),
+    )

@@ -15,7 +15,8 @@ from minrisk.workflows.choices import GivenCosts
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.names import name_given
 from minrisk.workflows.predictor import Predictor
-from minrisk.workflows.train import Request, run_training
+from minrisk.workflows.request import Request
+from minrisk.workflows.train import run_training
 
 
 def train(
@@ -32,6 +33,8 @@ def train(
     seed: int = 0,
     group: str | None = None,
     time: str | None = None,
+    horizon: str | float | None = None,
+    independent: bool = False,
     test: Any = None,
     weight: str | None = None,
     by: str | None = None,
@@ -46,6 +49,8 @@ def train(
     """Learn from a table, test on rows that the model did not see, and set the decision rule.
 
     It does what `minrisk train` does, and gives the same model. Each notice is also a warning.
+    Unless told how the rows are related, it finds that out: rows of one entity and copies stay
+    together, and rows that change over time are tested on the latest ones.
 
     Args:
         data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
@@ -57,12 +62,17 @@ def train(
         min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
             the promise rests on, up to a third, stay out of the model.
         beta: Set the threshold with the best F-beta.
-        kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out.
+        kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out. A
+            column that alone gives the label away needs a kind before a promise is made.
         seed: Of every random choice.
         group: The column that says whose each row is, such as a customer. The test is then on new
             groups, and intervals and promises count groups.
         time: The column that orders the rows. The test is then on the last third.
-        test: A table to test on, in any form that `data` may have. The model is that of `data`.
+        horizon: How long a label takes to be known, such as "90d" or "6mo"; or a number, if the
+            times are numbers. The test leaves that gap between the learnt and the tested rows.
+        independent: Test on shuffled rows, whatever the data suggests.
+        test: A table to test on, in any form that `data` may have. Its rows that are also in
+            `data` are left out. The model is that of `data`.
         weight: The column of survey weights.
         by: The column whose segments each get their own figures, in `evaluation.segments`.
         monotone: Such as `{"income": "down"}`: as that column grows, the positive class's
@@ -101,6 +111,8 @@ def train(
         relations=Relations(group, time, weight),
         test=test,
         by=by,
+        independent=independent,
+        horizon=horizon,
         monotone=monotone,
         scale=scale,
     )

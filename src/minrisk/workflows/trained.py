@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from minrisk.decisions.costs import cost_columns
+from minrisk.errors import listed
 from minrisk.evaluation.figures import Figures
 from minrisk.reading.dataset import ColumnProfile
 from minrisk.storage.model_file import Saved
@@ -17,9 +18,18 @@ from minrisk.tables.table import Table
 from minrisk.training.holdout import FOLDS
 from minrisk.workflows.effects import Effects
 from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.monitor import main_figures
 from minrisk.workflows.scope import Period, Scope
 
 _DRAWN_COLUMNS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class WithoutLeaks:
+    """The same test, of a model that lacks the `columns` which give the label away."""
+
+    columns: tuple[str, ...]
+    evaluation: Evaluation
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +45,23 @@ class Trained:
     scope: Scope
     some_rows: tuple[Table, Labels]
     """A few hundred of the training rows, to draw."""
+    without_leaks: WithoutLeaks | None = None
+
+    @property
+    def headline(self) -> list[str]:
+        """What the figures stand for, and what they are without any column that may be a leak."""
+        if (without := self.without_leaks) is None:
+            return [self.scope.sentence]
+        ours, theirs = main_figures(self.evaluation), main_figures(without.evaluation)
+        names = {"accuracy": "the accuracy", "auc": "the AUC"}
+        if self.saved.costs:
+            names = {"cost": "the cost a row", "auc": "the AUC"}
+        names = {key: name for key, name in names.items() if key in ours and key in theirs}
+        with_it = " and ".join(f"{name} is {ours[key]}" for key, name in names.items())
+        without_it = " and ".join(f"{name} is {theirs[key]}" for key, name in names.items())
+        leaks = f"With {listed(without.columns, 3)}, which may be a leak, {with_it}."
+        pronoun = "it" if len(without.columns) == 1 else "them"
+        return [self.scope.sentence, f"{leaks} Without {pronoun}, {without_it}."]
 
     @cached_property
     def periods(self) -> list[Period]:
@@ -47,7 +74,13 @@ class Trained:
     def to_dict(self) -> dict[str, Any]:
         model = self.saved.model
         method = "cross-validation" if self.scope.cross_validated else "holdout"
-        test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
+        test = {"method": method, "stands_for": self.scope.sentence, "design": self.scope.to_dict()}
+        test |= self.evaluation.to_dict()
+        if without := self.without_leaks:
+            figures = main_figures(without.evaluation)
+            test["without_leaks"] = {"columns": without.columns} | {
+                name: each.to_dict() for name, each in figures.items()
+            }
         caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
         periods = {"periods": self.period_figures} if self.periods else {}
         return {
@@ -66,8 +99,8 @@ class Trained:
     def tested_on(self) -> str:
         method = f"{FOLDS}-fold cross-validation" if self.scope.cross_validated else "held out"
         rows = len(self.evaluation._scored()[0].codes)
-        grouped = self.evaluation._grouping if self.scope.relations.group else None
-        groups = f" of {grouped.n_groups:,} groups" if grouped else ""
+        grouped = self.evaluation._grouping if self.scope.design.together else None
+        groups = f" of {grouped.n_groups:,} {self.scope.groups}" if grouped else ""
         return f"On {rows:,.0f} rows{groups} that the model did not see ({method})"
 
     @property
@@ -104,7 +137,7 @@ class Trained:
             self.evaluation,
             f"Predicting {self.saved.target} in {Path(self.source).name}",
             path=path,
-            subtitle=f"{self.tested_on}. {self.scope.sentence}",
+            subtitle=f"{self.tested_on}. {' '.join(self.headline)}",
             caveats=[each._sentence.worded(flags=flags) for each in self.scope.caveats],
             periods=self.period_figures,
             notes=[words] if (words := self.threshold_in_words) else [],

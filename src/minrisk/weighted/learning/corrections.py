@@ -87,14 +87,6 @@ def promises_gain(plan: Plan, sample: Sample) -> bool:
     return bool(gains.sum() > max(_TRIAL_DOUBT * np.sqrt(gains @ gains), _TRIAL_GAIN * loss))
 
 
-def without_corrections(plan: Plan) -> Plan:
-    """For a test that counts anew: the trees have seen its rows, whichever are counted."""
-    if not isinstance(first := plan.factors[0], Tabular):
-        return plan
-    plain = msgspec.structs.replace(first, corrections=Corrections())
-    return msgspec.structs.replace(plan, factors=(plain, *plan.factors[1:]))
-
-
 def _can_correct(sample: Sample) -> bool:
     return sample.table.n_rows >= _FEWEST_ROWS and sample.labels.n_classes <= _MOST_CLASSES
 

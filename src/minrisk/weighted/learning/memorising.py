@@ -10,7 +10,7 @@ from minrisk.arrays import Array, Floats, ratio
 from minrisk.densities.factor import Factor
 from minrisk.models.plan import Plan
 from minrisk.models.recounting import cross_counted
-from minrisk.tables.entities import Entities, find_entities
+from minrisk.tables.entities import find_entities
 from minrisk.tables.sample import Sample
 from minrisk.tables.table import Columns
 from minrisk.weighted.learning.columns import judge_category
@@ -49,7 +49,10 @@ def without_memorising(
         kept, residuals = _judged(plan, grouped := sample.grouped(each.groups))
         if kept < _KEPT_GAIN * shuffled:
             plan = msgspec.structs.replace(plan, factors=tuple(learn(grouped)))
-            return plan, each.groups, _known_entities(plan, sample, each)
+            if not each.is_name(sample.table):
+                return plan, each.groups, []
+            marked = replace(sample, labels=replace(sample.labels, groups=each.groups))
+            return plan, each.groups, known_entities(plan, marked, each.columns[0])
         bonds.append(_bond(residuals, np.asarray(grouped.labels.groups)))
     # Columns that merely move together leave trees nothing to memorise.
     is_bound = max(bonds, default=0) > _LEAST_AGREEMENT
@@ -73,13 +76,12 @@ def _bond(residuals: Floats, groups: Array) -> float:
     return float(ratio(2 * (ours * theirs).sum(), (ours**2 + theirs**2).sum()))
 
 
-def _known_entities(plan: Plan, sample: Sample, found: Entities) -> list[Factor]:
-    """A column of names or codes can still be used, as a new entity's is simply unseen."""
-    if not found.is_name(sample.table):
-        return []
-    (column,) = found.columns
+def known_entities(plan: Plan, sample: Sample, column: int) -> list[Factor]:
+    """Return a term for the column that names the sample's groups. A new name is simply unseen."""
+    posterior = cross_counted(plan, sample.table, sample.labels)
+    # Each row is judged by the other rows of its own group.
+    sample = replace(sample, labels=replace(sample.labels, groups=None))
     rows = JudgedRows.of(sample, np.ones(sample.table.n_rows))
-    posterior = cross_counted(plan, sample.table, replace(sample.labels, groups=found.groups))
     settled = np.log(np.maximum(posterior[: rows.n].T, _LEAST_PROBABILITY) / rows.mix[:, None])
     weights = TermWeights(rows, 0, settled.astype(np.float32))
     weights.add({column: judge_category(rows, sample, column).terms[0]})

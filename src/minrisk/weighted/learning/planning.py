@@ -15,6 +15,7 @@ from minrisk.models.plan import Plan, Recipe
 from minrisk.notices import Notice
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import single_threaded_blas
+from minrisk.tables.groups import Relatedness
 from minrisk.tables.labels import Labels
 from minrisk.tables.pool import learning_order, room_for
 from minrisk.tables.sample import Sample, draw_sample
@@ -24,7 +25,11 @@ from minrisk.weighted.learning.bags import Bag, freeze_bag, judge_bag
 from minrisk.weighted.learning.columns import CodedSample
 from minrisk.weighted.learning.copies import are_separate_cases
 from minrisk.weighted.learning.corrections import corrected, promises_gain
-from minrisk.weighted.learning.memorising import has_separate_cases, without_memorising
+from minrisk.weighted.learning.memorising import (
+    has_separate_cases,
+    known_entities,
+    without_memorising,
+)
 from minrisk.weighted.learning.rows import JudgedRows
 from minrisk.weighted.learning.tabular import learn_tabular
 from minrisk.weighted.learning.weights import FINE_TOLERANCE, TermWeights
@@ -40,7 +45,11 @@ WORK_A_CELL = 30
 
 
 def plan_weighted(
-    table: Table, labels: Labels, kinds: tuple[str, ...], recipe: Recipe
+    table: Table,
+    labels: Labels,
+    kinds: tuple[str, ...],
+    recipe: Recipe,
+    related: Relatedness | None,
 ) -> list[Factor]:
     seed, signs = recipe.seed, signs_of(recipe, table, kinds)
     order = learning_order(table, labels, columns_of(kinds, FAMILIES), seed)
@@ -82,9 +91,12 @@ def plan_weighted(
         if isinstance(table.cells, Sparse) or has_separate_cases(sample):
             return list(plan.factors)
         entities, known = None, list[Factor]()
-        if labels.groups is None:
+        if related is None and labels.groups is None:
             plan, entities, known = without_memorising(plan, sample, numbers + categories, learn)
-            known = [each for each in known if signs.keys().isdisjoint(each.columns)]
+        elif related and related.id_column in numbers + categories:
+            assert related.id_column is not None
+            known = known_entities(plan, sample, related.id_column)
+        known = [each for each in known if signs.keys().isdisjoint(each.columns)]
         is_long = sample.distinct_rows * width > _MOST_CELLS
         if is_long and not promises_gain(plan, sample.grouped(entities)):
             return [*plan.factors, *known]

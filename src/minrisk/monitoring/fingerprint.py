@@ -1,0 +1,96 @@
+"""Recognise the training table again, from a few short hashes of its rows."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from minrisk.arrays import Array
+from minrisk.kernels.scan import scramble
+from minrisk.tables.sample import by_name, hash_cells
+from minrisk.tables.table import Columns, Table
+
+_MOST_HASHES = 300
+# A hash has only so many bits more than it takes to number the rows. So very many possible rows
+# have the same one, and no row can be worked out from it.
+_SPARE_BITS = 4
+_CHECKSUM_BITS = 32
+_LEAST_SEEN_SHARE = 0.1
+_CLEAR_Z = 4.0
+
+
+class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Short hashes of some training rows that had no equal one.
+
+    Attributes:
+        rows: How many training rows there were.
+        bits: The length of each of the `hashes`.
+        chance: That one new row is equal to a given one of those rows.
+        checksum: Of all the rows in any order, if they were all in memory.
+    """
+
+    rows: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+    bits: Annotated[int, msgspec.Meta(ge=1, le=60)]
+    hashes: tuple[Annotated[int, msgspec.Meta(ge=0, le=2**60)], ...]
+    chance: Annotated[float, msgspec.Meta(ge=0)]
+    checksum: int | None
+
+    @classmethod
+    def of(cls, sample: Table, columns: Columns, rows: int) -> "Fingerprint":
+        """Make the fingerprint of a table of so many `rows`, from all or a sample of them."""
+        contents = hash_cells(sample, by_name(sample, columns))
+        checksum = _checksum(int(contents.sum())) if sample.n_rows == rows else None
+        distinct, counts = np.unique(contents, return_counts=True)
+        single = distinct[counts == 1]
+        # Good and Turing's estimate of the probability of a row that was seen once.
+        chance = 2 * (np.count_nonzero(counts == 2) + 1) / max(len(single), 1) / sample.n_rows
+        # The choice rests on a sum that is not stored, so that it tells nothing of the rows.
+        chosen = single[np.argsort(scramble(single + scramble(distinct).sum()))[:_MOST_HASHES]]
+        bits = rows.bit_length() + _SPARE_BITS
+        return cls(rows, bits, tuple(np.unique(_short(chosen, bits)).tolist()), chance, checksum)
+
+
+@dataclass(eq=False)
+class TrainingRowFinder:
+    """It is shown a table run by run, and then says whether that is largely the training table."""
+
+    fingerprint: Fingerprint | None
+    columns: Columns
+    _rows: int = 0
+    _sum: int = 0
+    _found: set[int] = field(default_factory=set)
+
+    def count(self, table: Table) -> None:
+        if self.fingerprint is None:
+            return
+        contents = hash_cells(table, by_name(table, self.columns))
+        short = _short(contents, self.fingerprint.bits)
+        self._found.update(short[np.isin(short, self.fingerprint.hashes)].tolist())
+        self._rows += table.n_rows
+        self._sum += int(contents.sum())
+
+    def has_training_rows(self) -> bool:
+        """Return whether a tenth or more of the counted rows are clearly training rows."""
+        if (known := self.fingerprint) is None or not self._rows:
+            return False
+        if self._rows == known.rows and _checksum(self._sum) == known.checksum:
+            return True
+        hashes = len(known.hashes)
+        chance = 1 - math.exp(-self._rows * (known.chance + 2.0**-known.bits))
+        excess = len(self._found) - hashes * chance
+        # The last term allows for the error in the estimate of the chance.
+        variance = hashes * chance * (1 - chance) + 1 + (0.2 * hashes * chance * (1 - chance)) ** 2
+        if excess <= _CLEAR_Z * math.sqrt(variance):
+            return False
+        seen_rows = known.rows * excess / (hashes * (1 - chance))
+        return seen_rows >= _LEAST_SEEN_SHARE * self._rows
+
+
+def _short(contents: Array, bits: int) -> Array:
+    return np.asarray(scramble(contents) >> np.uint64(64 - bits)).astype(np.int64)
+
+
+def _checksum(total: int) -> int:
+    return total % (1 << _CHECKSUM_BITS)

@@ -1,0 +1,126 @@
+"""Find rows that are far nearer to each other than to any other row, and that share their label.
+
+They are an entity's rows without an ID, or copies with a little noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.arrays import Array, Floats, Integers
+from minrisk.kernels.scan import scramble
+from minrisk.tables.entities import FEWEST_ENTITIES, columns_that_recur_together, components
+from minrisk.tables.groups import value_codes
+from minrisk.tables.table import Columns
+from minrisk.training.design import names
+from minrisk.training.design.agreement import agreement_beyond
+from minrisk.training.design.entities import typical_size
+from minrisk.training.design.keys import NearPoint, RowKey, SameCells
+from minrisk.training.design.neighbours import RankSpace, nearest_others
+from minrisk.training.design.samples import RowSample
+
+# These limits were set by the simulations of benchmarks/design.py.
+_MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 100_000, 2_000_000, 100
+_FEWEST_ROWS = 40
+_MOST_PROBES, _FEWEST_PROBES, _MOST_DISTANCES = 1000, 300, 10_000_000
+_MOST_MATES = 60  # of one row
+_JUMP = 2.0  # the first row that is no mate is so many times further away than the last mate
+_COMPARED_NEIGHBOURS = 4
+_LEAST_MATED_SHARE = 0.05  # of the rows
+_LEAST_AGREEMENT, _CLEAR_Z = 0.12, 3.5
+_EXACT_SHARE = 0.9  # of the mates are equal in all these columns, for no distance to be allowed
+_LARGEST_SHARE = 0.15  # of the rows, for any one group
+_CATEGORY_SHARE = 0.5  # a category explains the groups if it has this many values for each
+_LARGEST_ENTITY = 50
+
+
+@dataclass(frozen=True, eq=False)
+class NearCopies:
+    """The columns in which near copies are alike, their key, and the sample that shows them."""
+
+    columns: Columns
+    key: RowKey
+    sample: RowSample
+
+
+@dataclass(frozen=True, eq=False)
+class _Mates:
+    """For each probe that has mates: the distance to its last mate, and to the next row."""
+
+    inner: Floats
+    outer: Floats
+
+
+def find_near_copies(sample: RowSample) -> NearCopies | None:
+    """Return the near copies in a sample that has no exact ones, if there are any that matter."""
+    candidates = tuple(j for j in sample.features if sample.kinds[j] != "text")[:_MOST_COLUMNS]
+    if len(candidates) < 2 or sample.table.n_rows < _FEWEST_ROWS:
+        return None
+    sample = sample.at_most(min(_MOST_ROWS, _MOST_CELLS // len(candidates)))
+    columns = columns_that_recur_together(sample.table, candidates)
+    if len(columns) < 2:
+        return None
+    space = RankSpace.of(sample.table, columns)
+    points = space.points(sample.table)
+    if (mates := _mates_that_share_labels(points, sample.labels.codes)) is None:
+        return None
+    key: RowKey
+    if np.mean(mates.inner == 0) >= _EXACT_SHARE:
+        key = SameCells(columns, np.zeros(0, np.uint64))
+    else:
+        radius = min(np.quantile(mates.inner, 0.95), np.median(mates.outer) / np.sqrt(_JUMP))
+        key = _linked(space, points, float(radius))
+    sizes = np.unique(key(sample.table, 0), return_counts=True)[1]
+    if len(sizes) < FEWEST_ENTITIES or sizes.max() > _LARGEST_SHARE * sizes.sum():
+        return None
+    return None if _are_a_category(sample, columns, sizes) else NearCopies(columns, key, sample)
+
+
+def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None:
+    """Look at the nearest rows of some probes. Their mates are those before a jump in distance.
+
+    Near rows share their label wherever the columns tell something. So the mates are compared with
+    the rows just after the jump, and not with chance.
+    """
+    count = int(np.clip(_MOST_DISTANCES // len(points), _FEWEST_PROBES, _MOST_PROBES))
+    probes = np.random.default_rng(0).permutation(len(points))[:count]
+    nearest, distances = nearest_others(points, probes, _MOST_MATES + _COMPARED_NEIGHBOURS)
+    inner = distances[:, :-_COMPARED_NEIGHBOURS]
+    outer = distances[:, 1 : 1 - _COMPARED_NEIGHBOURS]
+    widths = np.where(outer > _JUMP * inner, outer - inner, 0.0)
+    mated = np.flatnonzero(widths.any(axis=1))
+    if len(mated) < max(_LEAST_MATED_SHARE * len(probes), FEWEST_ENTITIES):
+        return None
+    last_mate = widths[mated].argmax(axis=1)
+    agrees = classes[nearest[mated]] == classes[probes[mated], None]
+    beyond = np.arange(agrees.shape[1]) - last_mate[:, None]
+    with_mates = np.mean(agrees, axis=1, where=beyond <= 0)
+    with_neighbours = np.mean(agrees, axis=1, where=(beyond > 0) & (beyond <= _COMPARED_NEIGHBOURS))
+    # Probes that are each other's mates count as one case.
+    is_probed_mate = np.isin(nearest[mated], probes) & (beyond <= 0)
+    cases = float((1 / (1 + is_probed_mate.sum(axis=1))).sum())
+    found = agreement_beyond(with_mates, with_neighbours, np.sqrt(cases * len(mated)))
+    if found.share < _LEAST_AGREEMENT or found.z < _CLEAR_Z:
+        return None
+    return _Mates(inner[mated, last_mate], outer[mated, last_mate])
+
+
+def _linked(space: RankSpace, points: Floats, radius: float) -> NearPoint:
+    """Return the key under which points within the radius of each other are of one group."""
+    from scipy.spatial import KDTree  # slow to import, and seldom needed
+
+    points = np.unique(points, axis=0)
+    pairs = KDTree(points).query_pairs(radius, output_type="ndarray")
+    owners: Array = components(len(points), pairs[:, 0], pairs[:, 1])
+    return NearPoint(space, points, scramble(owners.astype(np.uint64) + np.uint64(1)), radius)
+
+
+def _are_a_category(sample: RowSample, columns: Columns, sizes: Integers) -> bool:
+    """Return whether the groups are those of a category, such as a city with its population."""
+    if typical_size(sizes, sample) > _LARGEST_ENTITY:
+        return True
+    return any(
+        value_codes(sample.table.column(column)).max() > _CATEGORY_SHARE * len(sizes)
+        for column in columns
+        if names.says_category(sample.name_of(column))
+    )

@@ -1,0 +1,119 @@
+"""Find the test design, once and before any model is fitted."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from minrisk.reading.kinds import IGNORE
+from minrisk.reading.relations import times_in
+from minrisk.runtime.threads import map_in_order
+from minrisk.tables.sample import by_name
+from minrisk.training.design.copies import find_copies, oversampled_classes
+from minrisk.training.design.design import Design, Oversampling, Reason, TimeOrder, Together
+from minrisk.training.design.drift import TimeColumn, drift_sample, drifts, time_columns
+from minrisk.training.design.entities import SharedValue, is_named_entity, shared_value
+from minrisk.training.design.keys import RowKey, SameValue
+from minrisk.training.design.near_copies import find_near_copies
+from minrisk.training.design.samples import RowSample, Samples
+
+_MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
+
+
+def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -> Design:
+    """Return the declared design, completed by what the rows show.
+
+    The `reserved` columns already have a role, such as the weight.
+    """
+    if not samples.random.features:
+        return declared
+    design = with_groups_found(samples, declared, reserved)
+    return _with_drift_found(samples.random, design)
+
+
+def with_groups_found(samples: Samples, design: Design, reserved: Collection[str] = ()) -> Design:
+    """Return the design with the rows that belong together, by the surest reason for that."""
+    random = samples.random
+    if copies := find_copies(samples):
+        design = replace(design, oversampling=_oversampling(copies.key, copies.sample))
+    if design.together:
+        return design
+    every = by_name(random.table, tuple(range(len(random.kinds))))
+    columns = [j for j in every if random.name_of(j) not in reserved]
+    # Copies repeat every value, which would make each column look like an entity's.
+    distinct = _without_copies(samples)
+    named = _named_entity(distinct if design.oversampling else samples, columns)
+    if named is not None:
+        return replace(design, together=_by_column("entity", named, random))
+    shared = _best_shared_value(distinct, columns[:_MOST_COLUMNS])
+    # A name is the surest key. So is any shared value where only a sample shows the near copies.
+    if shared and (shared.is_name or random.share_of_mates < 1):
+        return replace(design, together=_by_column("shared value", shared.column, random))
+    if near := find_near_copies(distinct.random):
+        names = tuple(map(random.name_of, sorted(near.columns)))
+        return replace(
+            design,
+            together=Together("near copies", names, near.key),
+            oversampling=design.oversampling or _oversampling(near.key, near.sample),
+        )
+    if shared:
+        return replace(design, together=_by_column("shared value", shared.column, random))
+    if copies:
+        return replace(design, together=Together("copies", (), copies.key))
+    return design
+
+
+def _by_column(reason: Reason, column: int, sample: RowSample) -> Together:
+    return Together(reason, (sample.name_of(column),), SameValue(column, sample.features))
+
+
+def _named_entity(samples: Samples, columns: list[int]) -> int | None:
+    candidates = _each_with_its_samples(samples, columns)
+    return next((j for j, sample in candidates if is_named_entity(sample, j)), None)
+
+
+def _oversampling(key: RowKey, sample: RowSample) -> Oversampling | None:
+    if sample.labels.given_weights is not None:  # a survey's weights say what each row stands for
+        return None
+    classes = oversampled_classes(key(sample.table, 0), sample.labels)
+    return Oversampling(key, classes) if classes else None
+
+
+def _without_copies(samples: Samples) -> Samples:
+    whole = {column: each.without_copies() for column, each in samples.whole_values.items()}
+    return Samples(samples.random.without_copies(), samples.n_rows, whole)
+
+
+def _each_with_its_samples(samples: Samples, columns: list[int]) -> Iterator[tuple[int, RowSample]]:
+    for column in columns:
+        yield column, samples.random
+        if column in samples.whole_values:
+            yield column, samples.whole_values[column]
+
+
+def _best_shared_value(samples: Samples, columns: list[int]) -> SharedValue | None:
+    candidates = list(_each_with_its_samples(samples, columns))
+    findings = map_in_order(lambda each: shared_value(each[1], each[0]), candidates)
+    return max(filter(None, findings), default=None)
+
+
+def _with_drift_found(sample: RowSample, design: Design) -> Design:
+    """Return the design with the time by which the rows change, if there is one."""
+    sample = drift_sample(sample)
+    if design.time is None and not time_columns(sample):
+        return design
+    kinds = dict(zip(map(sample.name_of, range(len(sample.kinds))), sample.kinds))
+    if design.group_column in kinds:  # later rows have new IDs, whether or not anything drifts
+        kinds[design.group_column] = IGNORE
+    labels = design.marked(sample.table, sample.labels)
+    sample = RowSample(sample.table, labels, tuple(kinds.values()))
+    if design.time:
+        assert labels.times is not None
+        column = TimeColumn(list(kinds).index(design.time.column), design.time.dated, False)
+        return replace(
+            design, time=replace(design.time, drifts=drifts(sample, labels.times, column))
+        )
+    candidates = time_columns(sample)
+    for each in candidates:
+        if drifts(sample, times_in(sample.table.column(each.column)), each, len(candidates)):
+            time = TimeOrder(sample.name_of(each.column), each.dated, declared=False, drifts=True)
+            return replace(design, time=time)
+    return design

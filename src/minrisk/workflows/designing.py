@@ -1,0 +1,94 @@
+"""Settle a training run's test design from what the user declared and what the rows show."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from minrisk.notices import Notice
+from minrisk.reading.cells import Cells
+from minrisk.reading.horizon import LabelHorizon
+from minrisk.reading.kinds import IGNORE, in_plain_words
+from minrisk.reading.relations import Relations, first_days
+from minrisk.training.design.design import Design, TimeOrder, Together
+from minrisk.training.design.drift import time_columns
+from minrisk.training.design.search import find_design
+from minrisk.wording import refusal
+from minrisk.workflows.training_rows import TrainingRows
+
+_NO_NUMBER = r"\d[-/: ]\w|\d\.\d+\.\d|[A-DF-Za-df-z]"
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """The design that the user declared, and the kinds by which the table must then be read."""
+
+    design: Design
+    kinds: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        cells: Cells,
+        relations: Relations,
+        kinds: Mapping[str, str],
+        horizon: LabelHorizon | None,
+    ) -> "Declared":
+        kinds = relations.with_kinds(kinds)
+        together = Together("declared", (relations.group,)) if relations.group else None
+        if relations.time is None:
+            return cls(Design(together), kinds)
+        written = next(cells.chunks())[relations.time].cast(str, strict=False).str.strip_chars()
+        days = first_days(written)
+        if (days != written).any():  # each later month would be an unseen level
+            kinds = {relations.time: IGNORE, **kinds}
+        dated = days.str.contains(_NO_NUMBER).any()
+        if horizon:
+            horizon.check_fits(relations.time, dated=dated)
+        time = TimeOrder(relations.time, dated, declared=True, horizon=horizon)
+        return cls(Design(together, time), kinds)
+
+
+def design_of(rows: TrainingRows, declared: Design, horizon: LabelHorizon | None) -> Design:
+    """Return the declared design, completed by a search of the rows."""
+    if horizon and declared.time is None:
+        declared = replace(declared, time=_only_time(rows, horizon))
+    return find_design(rows.samples, declared, reserved=set(rows.relations.columns.values()))
+
+
+def _only_time(rows: TrainingRows, horizon: LabelHorizon) -> TimeOrder:
+    """A horizon needs a time. Where the table has just one, the user need not name it."""
+    sample = rows.samples.random
+    found = time_columns(sample)
+    if len(found) != 1:
+        raise refusal("{--horizon} needs the column that says when each row was. Give {--time}.")
+    name = sample.name_of(found[0].column)
+    horizon.check_fits(name, dated=found[0].dated)
+    return TimeOrder(name, found[0].dated, declared=False, horizon=horizon)
+
+
+def following(rows: TrainingRows, design: Design, given: Mapping[str, str]) -> TrainingRows:
+    """Return the rows as the design marks them, without the features that it leaves out."""
+    reasons = design.left_out(rows.kinds, given)
+    profiles = tuple(
+        replace(profile, kind=IGNORE, detail=reasons[profile.name], holds=in_plain_words(IGNORE))
+        if profile.name in reasons
+        else profile
+        for profile in rows.profiles
+    )
+    if all(profile.kind == IGNORE for profile in profiles):  # nothing else is there to learn from
+        profiles = rows.profiles
+    return replace(rows.following(design), profiles=profiles)
+
+
+def findings(design: Design) -> Iterator[Notice]:
+    """Yield a notice for each thing that the search found, and that the user did not declare."""
+    if design.oversampling:
+        yield Notice("oversampled", classes=tuple(design.oversampling.rows_per_original))
+    match design.together:
+        case Together(reason="entity" | "shared value", columns=columns):
+            yield Notice("repeated-entity", *columns)
+        case Together(reason="near copies", columns=columns):
+            yield Notice("near-copies", *columns)
+        case Together(reason="copies") if not design.oversampling:
+            yield Notice("exact-copies")
+    if design.time and design.time.drifts and not design.time.declared:
+        yield Notice("later-rows-worse", design.time.column)

@@ -1,0 +1,135 @@
+"""Set a tested model's rule, and judge that rule on the test rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from minrisk.arrays import Floats, safe_log
+from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.cutoff import Cutoff
+from minrisk.decisions.decide import given_amounts
+from minrisk.decisions.rule import Rule, weigh_by_rule
+from minrisk.errors import MinriskError
+from minrisk.notices import Notice
+from minrisk.tables.labels import Label, Labels, label_array
+from minrisk.training.cutoffs import choose_cutoff
+from minrisk.training.decay import expected_fall
+from minrisk.training.holdout import Tested
+from minrisk.wording import refusal
+from minrisk.workflows.evaluate import evaluate
+from minrisk.workflows.evaluation import Evaluation
+from minrisk.workflows.request import Request
+from minrisk.workflows.scope import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Judges tests by the request's goal or costs."""
+
+    request: Request
+    costs: Costs | None
+    positive: Label | None
+
+    def rule_and_evaluation(
+        self, tested: Tested, scope: Scope, extras: Mapping[str, Any]
+    ) -> tuple[Rule, Evaluation]:
+        """Return the rule, and how it does. `extras` has the `data` and `by` of `evaluate`."""
+        request, truth, posterior = self.request, tested.truth, tested.posterior
+        is_survey = truth.given_weights is not None and bool(
+            scope.weight or scope.design.oversampling
+        )
+        if is_survey:  # so that the confusion matrix adds up to the rows
+            truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
+        if tested.model.settings.priors:
+            truth = truth.with_shares(tested.model.prior.tolist())
+        related: dict[str, Any] = {
+            "sample_weight": truth.given_weights,
+            "survey_weights": is_survey,
+            "groups": truth.groups,
+        }
+        rule: Rule = self.costs
+        if request.goal:
+            rule = self._cutoff(truth, related, posterior, scope)
+        amounts = given_amounts(extras["data"], as_costs(self.costs), len(posterior))
+        weighing = weigh_by_rule(posterior, truth.classes, rule, amounts)
+        evaluation = evaluate(
+            label_array(truth.classes)[truth.codes],
+            posterior,
+            label_array(weighing.prices.choices)[weighing.chosen],
+            self.positive,
+            costs=self.costs,
+            classes=truth.classes,
+            confidence=request.confidence,
+            seed=request.seed,
+            **related,
+            **extras,
+        )
+        timed = replace(evaluation._scored()[0], times=truth.times)
+        return rule, replace(evaluation, _beta=request.beta or 1.0, _truth=timed)
+
+    def _cutoff(
+        self, truth: Labels, related: Mapping[str, Any], posterior: Floats, scope: Scope
+    ) -> Cutoff:
+        """Where the rows drift, a promise is kept with a margin for the fall that is to come."""
+        request, positive = self.request, self.positive
+        assert positive is not None
+        if request.promises:
+            _check_test_can_promise(scope)
+
+        def cutoff_for(goal: Mapping[str, float]) -> Cutoff:
+            confidence, proviso = request.confidence, scope.proviso
+            return choose_cutoff(truth, related, posterior, positive, goal, confidence, proviso)
+
+        cutoff, time = cutoff_for(request.goal), scope.design.time
+        if not (request.promises and time and time.drifts and truth.times is not None):
+            return cutoff
+        ((name, target),) = request.goal.items()
+        position = truth.classes.index(positive)
+        flagged, is_positive = posterior[:, position] >= cutoff.threshold, truth.codes == position
+        if name == "min_precision":
+            fall = expected_fall(truth, counted=flagged, hits=is_positive)
+        else:
+            fall = expected_fall(truth, counted=is_positive, hits=flagged)
+        try:
+            stricter = cutoff_for({name: target + fall})
+        except MinriskError:
+            raise refusal(
+                "The rows change over time (column {column}). The latest ones reach a {figure} of "
+                "{target:g}, but not with room for the further fall of {fall:.2f} that may follow. "
+                "Ask for less, or give more recent rows.",
+                column=time.column,
+                figure=name.removeprefix("min_"),
+                target=target,
+                fall=fall,
+            ) from None
+        return Cutoff(positive, stricter.threshold, cutoff.promise)
+
+
+def _check_test_can_promise(scope: Scope) -> None:
+    """Refuse a promise on the user's test table, if it is easier than new rows will be."""
+    if scope.test is None or scope.test.is_later:
+        return
+    if (time := scope.design.time) and time.drifts:
+        raise refusal(
+            "The rows change over time (column {column}), and those of the {--test} table are not "
+            "later than the training rows, so it cannot back a promise. Give later rows, or leave "
+            "it out. If new rows will be drawn just like it, give {--independent}.",
+            column=time.column,
+        )
+    if scope.test.known_share:
+        raise refusal(
+            "Most rows of the {--test} table are of {groups} that were learnt, so it cannot back a "
+            "promise for new ones. Give rows of other {groups}, or leave it out. If the model is "
+            "only for known ones, give {--independent}.",
+            groups=scope.groups,
+        )
+
+
+def against_the_prior(e: Evaluation) -> list[Notice]:
+    """Return a notice unless the log loss is clearly under that of the classes' shares."""
+    truth = e._scored()[0]
+    prior = -safe_log(truth.totals() / truth.weights.sum())[truth.codes]
+    if (excess := e._mean_of(e._log_losses() - prior)).high < 0:
+        return []
+    doubt, loss = "clearly " if excess.value < 0 else "", e.log_loss.value
+    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]
