@@ -10,7 +10,7 @@ from minrisk.evaluation.confusion import tidy
 from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.inputs import as_columns
 from minrisk.evaluation.metrics import Metrics
-from minrisk.evaluation.thresholds import with_none_flagged
+from minrisk.evaluation.tuning import with_none_flagged
 
 _STEPS = 50
 

@@ -13,6 +13,7 @@ from minrisk.arrays import Flags, Floats, Integers
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation import confusion
 from minrisk.evaluation.confusion import Counts, Tally, check_beta, f_score, tidy
+from minrisk.evaluation.direction import Reversal
 from minrisk.evaluation.estimate import Estimate, Intervals, undefined
 from minrisk.evaluation.grouping import Grouping, grouping_of
 from minrisk.evaluation.means import Mean
@@ -44,6 +45,8 @@ class Metrics:
     _grouping: Grouping | None = None
     _segmenting: Strings | None = None
     _focus: Focus | None = None
+    _reversal: Reversal | None = None
+    _threshold_basis: Literal["cross-validated", "break-even", "refused"] | None = None
     _shared: dict[str, Tally] = field(default_factory=dict)
 
     @property
@@ -332,7 +335,7 @@ class Metrics:
         return quote(self.positive)
 
     def _mean(self, kind: Literal["macro", "micro", "weighted"]) -> Mean:
-        return Mean(kind, self.classes, self._outcomes.tally, self.accuracy, self._of_tally)
+        return Mean(kind, self._outcomes, self.accuracy, self._of_tally)
 
     def _resampled(self) -> Tally:
         if "resampled" not in self._shared:
