@@ -26,10 +26,8 @@ def test_evaluate_reads_what_predict_writes(run, loans_csv):
         minrisk.compare(out.outcome, out.p_bad, out.duration, "bad").p_value
     )
     best = minrisk.choose_threshold(out.outcome, out.duration, "bad", beta=2)
-    assert (both["classifiers"][1]["threshold"], both["classifiers"][1]["f"]["value"]) == (
-        best.threshold,
-        best.value,
-    )
+    assert both["classifiers"][1]["threshold"] == best.threshold
+    assert both["classifiers"][1]["counts"] == vars(best.cross_validated)
     assert "DeLong" in Path("r.html").read_text("utf-8")
 
 
@@ -103,22 +101,77 @@ def test_the_stored_threshold_flags_the_rows_that_were_promised(run):
 
 
 def test_what_evaluate_prints_can_be_used(run):
-    pd.DataFrame({"y": [0, 0, 1, 1] * 5, "p_0": [0, 1 / 3, 2 / 3, 1] * 5, "b": range(20)}).to_csv(
+    pd.DataFrame({"y": [0, 0, 1, 1] * 5, "a": [0, 1 / 3, 2 / 3, 1] * 5, "b": range(20)}).to_csv(
         "s.csv", index=False
     )
-    both = run("evaluate s.csv --truth y --score p_0 --score b --beta 1")
+    both = run("evaluate s.csv --truth y --score a --score b --beta 1")
     assert both.stdout.count("at least 0.666666") == 2
     assert re.search(r"DeLong's test: .*, p = 0\.\d+\.$", both.stdout)
-    assert "'p_0' is taken as the score for 1" in both.stderr
-    assert "those at 0.5" in run("evaluate s.csv --truth y --score b --min-recall 0.99").stderr
+
+
+@pytest.fixture
+def scored(run):
+    random = np.random.default_rng(0)
+    p = random.random(400).round(3)
+    y = np.where(random.random(400) < p, "bad", "good")
+    table = pd.DataFrame({"y": y, "p_bad": p, "p_good": (1 - p).round(3), "points": 900 - 500 * p})
+    table.to_csv("s.csv", index=False)
+    return table
+
+
+SCORED = "evaluate s.csv --truth y --positive bad"
+
+
+def test_after_a_refused_promise_only_the_scores_are_judged(run, scored):
+    line = f"{SCORED} --score p_bad --min-recall 0.999 --cost bad good 5 --by points"
+    done = run(f"{line} --report r.html")
+    assert "AUC" in done.stdout
+    assert not re.search("Precision|Recall|Accuracy|Flagged|Cost", done.stdout)
+    assert "How the decisions turned out" not in Path("r.html").read_text("utf-8")
+    (found,) = run(f"{line} --json")["classifiers"]
+    assert found["threshold"] is found["recall"]["value"] is found["cost"]["value"] is None
+
+
+@pytest.mark.parametrize("goal", ["--best youden", "--beta 1", "--min-recall 0.8"])
+def test_scores_that_run_the_other_way_are_turned_when_told(run, scored, goal):
+    done = run(f"{SCORED} --score points {goal}")
+    assert "The scores of points run the other way" in done.stderr
+    assert "give --lower-is-positive" in done.stdout
+    assert "flagging" not in done.stdout
+    line = f"{SCORED} --score points {goal} --lower-is-positive"
+    assert "flagging scores of at most" in run(line).stdout
+    (turned,) = run(f"{line} --json")["classifiers"]
+    (upright,) = run(f"{SCORED} --score p_bad {goal} --json")["classifiers"]
+    assert turned["counts"] == upright["counts"]
+    assert turned["threshold"] == pytest.approx(900 - 500 * upright["threshold"])
+
+
+def test_the_probability_of_the_other_class_is_turned_unasked(run, scored):
+    (own,) = run(f"{SCORED} --score p_bad --cost bad good 5 --json")["classifiers"]
+    both = run(f"{SCORED} --score p_good --score points --threshold 0.3 --json")
+    assert [each["lower_is_positive"] for each in both["classifiers"]] == [True, False]
+    assert both["comparisons"][0]["difference"]["value"] == pytest.approx(
+        2 * own["auc"]["value"] - 1
+    )
+    (other,) = run(f"{SCORED} --score p_good --cost bad good 5 --json")["classifiers"]
+    assert other["counts"] == own["counts"]
+    assert other["counts"]["tp"] == np.sum((scored.y == "bad") & (scored.p_bad > 1 / 6))
+    assert other["log_loss"]["value"] == pytest.approx(own["log_loss"]["value"])
+
+
+def test_a_survey_is_not_announced_as_the_rows_that_it_stands_for(run, scored):
+    assert "400 rows of a survey" in run(f"{SCORED} --score p_bad --weight points").stdout
 
 
 def test_what_a_threshold_cannot_do_is_said(run):
     Path("t.csv").write_text("y,s\nyes,0.9\nno,0.2\nmaybe,1.1\n")
     said = run("evaluate t.csv --truth y --score s --positive yes").stderr
     assert "count as one" in said
-    line = "evaluate t.csv --truth y --score s --positive yes --reject-cost 0.1"
+    line = "evaluate t.csv --truth y --score s --positive yes --reject-cost 0.1 --threshold 1"
     assert "rejects no row" in run(line, status=2).stderr
+    Path("t.csv").write_text("y,p_no\nyes,0.1\nno,0.8\nmaybe,0.3\n")
+    said = run("evaluate t.csv --truth y --score p_no --positive yes", status=2).stderr
+    assert "is the probability of 'no'" in said
 
 
 def test_a_perfect_ranking_is_printed_as_json(run):

@@ -8,6 +8,7 @@ from minrisk.decisions.costs import Costs
 from minrisk.evaluation.gains import savings
 from minrisk.evaluation.segments import differences
 from minrisk.report.summary import verdict
+from minrisk.report.text import class_table
 
 COSTS = {(1, "call"): "5 + 0.5*value", (0, "call"): 5, (1, "wait"): "value", (0, "wait"): 0}
 
@@ -131,3 +132,24 @@ def test_the_verdict_owns_up_to_rejected_rows():
     decided = decide(np.column_stack([1 - p, p]), [0, 1], Costs(reject=0.2))
     said = " ".join(verdict(evaluate(y, p, decided).to_dict()))
     assert said.startswith(f"{decided.rejected.mean():.0%} of the rows are handed on")
+
+
+def test_a_segment_is_compared_with_all_the_other_rows():
+    region = np.repeat([0, 1, 2], [400, 300, 500])
+    flagged = np.random.default_rng(0).random(1200) < np.array([0.9, 0.55, 0.05])[region]
+    found = differences(evaluate(np.arange(1200) % 2 == 0, predicted=flagged, by=region))
+    named = {k: each for k in range(3) for each in found[k] if each["figure"] == "flagged"}
+    assert named.keys() == {0, 2}
+    for k, each in named.items():
+        assert each["others"] == pytest.approx(flagged[region != k].mean())
+
+
+@pytest.mark.parametrize("taken_for_it", [0, 1])
+def test_a_class_whose_rows_are_all_rejected_counts_and_is_weakest(taken_for_it):
+    truth = [f"c{k:02}" for k in range(25) for _ in range(4)]
+    decided = truth[:-4] + ["undecided"] * 4
+    decided[:taken_for_it] = ["c24"] * taken_for_it
+    e = evaluate(truth, predicted=decided)
+    assert e.macro.recall.value == pytest.approx((24 - taken_for_it / 4) / 25)
+    assert e.macro.precision.value == pytest.approx(24 / 25)
+    assert class_table(e.to_dict(), brief=True)[1][0] == "c24"

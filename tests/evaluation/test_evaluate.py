@@ -52,7 +52,7 @@ def test_delong_as_in_proc(data):
         "ndka": (0.611957995, 0.501244999, 0.722670990),
         "wfns": (0.823678862, 0.748534888, 0.898822836),
     }.items():
-        auc = evaluate(asah.outcome, asah[name], positive="Poor").auc
+        auc = evaluate(asah.outcome, asah[name], positive="Poor", interval="delong").auc
         assert_close((auc.value, auc.low, auc.high), expected)
     pairs = {
         ("s100b", "ndka"): 0.164295175,
@@ -207,7 +207,7 @@ def test_rejections_and_costs():
     decision = decide([[0.5, 0.5], [1, 0]], [0, 1], Costs(reject=0.1))
     assert evaluate([1, 0], predicted=decision).coverage.value == 0.5
     with pytest.raises(MinriskError, match="rejects no row"):
-        evaluate([1, 0], [0.5, 0.0], costs=costs)
+        evaluate([1, 0], [0.5, 0.0], threshold=0.5, costs=costs)
 
 
 def test_reliability_counts_each_bin():

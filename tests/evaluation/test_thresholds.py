@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
-from sklearn.metrics import balanced_accuracy_score, fbeta_score
+from sklearn.metrics import balanced_accuracy_score, fbeta_score, roc_auc_score
 
 from minrisk import MinriskError, choose_threshold, evaluate
 from minrisk.evaluation.rounding import threshold_texts
@@ -35,6 +35,9 @@ def test_no_threshold_is_better(rows):
         ({"costs": {(False, True): 3}}, lambda flags: -3 * np.sum(flags & ~y) - np.sum(~flags & y)),
     ]:
         chosen = choose_threshold(y, scores, **goal).threshold
+        if chosen is None:
+            assert roc_auc_score(y, scores) < 0.25
+            continue
         assert_close(merit(scores >= chosen), max(merit(scores >= t) for t in range(7)))
 
 
@@ -84,7 +87,7 @@ def test_a_refusal_says_what_would_do():
     [
         ({"min_precision": 90}, "share between 0 and 1"),
         ({"min_recall": 0.9, "beta": 1}, "one goal"),
-        ({"min_recall": 0.9, "sample_weight": [0.5, 1]}, "fractional weights"),
+        ({"seed": -1}, "whole number"),
         ({"confidence": 0.9}, "Leave it out"),
     ],
 )

@@ -33,7 +33,7 @@ def opened(browser, html, **options):
 
 def test_the_slider_shows_the_librarys_figures(browser):
     costs = {("bad", "good"): 5}
-    page = opened(browser, judged(costs=costs).to_html())
+    page = opened(browser, judged(costs=costs, threshold=0.5).to_html())
     thresholds, start = page.evaluate("[stops.thresholds, stops.start]")
     assert thresholds[start] == 0.5
     for stop in 3, start, len(thresholds) - 20:
@@ -46,6 +46,38 @@ def test_the_slider_shows_the_librarys_figures(browser):
         assert {name: page.inner_text(f"[data-live={name}]") for name in expected} == expected
         assert page.locator("#dots .p.in").count() == pytest.approx(e.counts.tp / 5, abs=1)
         assert page.locator("#dots .n.in").count() == pytest.approx(e.counts.fp / 5, abs=1)
+
+
+def test_the_slider_keeps_the_scale_of_scores_that_are_lower_for_the_positive_class(browser):
+    random = np.random.default_rng(0)
+    y = random.random(300) < 0.3
+    points = random.normal(600 - 80 * y, 50).round()
+    e = evaluate(y, points, threshold=555.5, lower_is_positive=True)
+    page = opened(browser, e.to_html())
+    assert "Scores of at most 555.5 are flagged" in page.inner_text("body")
+    for stop in 5, page.evaluate("stops.start"), 100:
+        page.locator("#slider").fill(str(stop))
+        limit = float(page.inner_text("[data-live=threshold]"))
+        assert int(page.inner_text("[data-live=tp]")) == np.sum(y & (points <= limit))
+        assert page.locator("#dots .in").count() == np.sum(points <= limit)
+    for name in "scores", "thresholds", "cost":
+        axes = e.plot(name)
+        assert axes.lines[-1].get_xdata()[0] == 555.5
+        assert axes.get_xlim() == pytest.approx((points.min(), points.max()), abs=20)
+
+
+def test_the_slider_starts_at_the_cross_validated_figures(browser, run):
+    random = np.random.default_rng(0)
+    y = np.arange(80) % 2
+    scores = random.normal(0.7 * y)
+    Path("s.csv").write_text("y,s\n" + "".join(f"{a},{b}\n" for a, b in zip(y, scores)))
+    line = "evaluate s.csv --truth y --score s --best youden --report r.html --json"
+    (found,) = run(line)["classifiers"]
+    page = opened(browser, Path("r.html").read_text("utf-8"))
+    shown = {name: int(page.inner_text(f"[data-live={name}]")) for name in found["counts"]}
+    assert shown == found["counts"]
+    assert shown["tp"] != np.sum(y[scores >= found["threshold"]])
+    assert "at the chosen threshold are cross-validated" in page.inner_text("main")
 
 
 def test_it_reads_on_a_phone_without_javascript(browser):

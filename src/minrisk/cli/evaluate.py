@@ -28,23 +28,36 @@ if TYPE_CHECKING:
     "a p_<class> column for every class.",
     multiple=True,
 )
+@flag("--lower-is-positive", "Lower scores mean the positive class.", is_flag=True)
 @flag("--predicted COLUMN", "Decisions. Repeat it to compare classifiers.", multiple=True)
-@flag("--weight COLUMN", "How many rows each row stands for.")
+@flag("--weight COLUMN", "How many rows each row stands for. Fractional ones are a survey's.")
 @flag(
-    "--survey-weights", "The weights are a survey's: intervals count effective rows.", is_flag=True
+    "--survey-weights",
+    "Whole weights are a survey's: intervals count effective rows.",
+    is_flag=True,
 )
 @flag("--group COLUMN", "Whose each row is. Intervals and promises then count groups.")
 @by_option
 @flag("--counts TP FP TN FN", "In place of a FILE.", float, nargs=4)
 @goal_options
-@flag("--threshold", "Flag scores of at least this.  [default: 0.5]", float)
+@flag(
+    "--threshold",
+    "Flag scores of at least this. Without it, costs decide; without those, probabilities are "
+    "cut at 0.5, and other scores where as many rows are flagged as are positive.",
+    float,
+)
 @flag(
     "--best",
     "Set the threshold with the least cost, or the best recall + specificity.",
     ["cost", "youden"],
 )
 @cost_options
-@flag("--interval", "The interval of proportions.", ["wilson", "exact"], default="wilson")
+@flag(
+    "--interval",
+    "exact: Clopper and Pearson's for proportions. delong: pROC's plain interval for the AUC.",
+    ["wilson", "exact", "delong"],
+    default="wilson",
+)
 @shared.seed_option
 @report_option
 @shared.json_option
@@ -67,7 +80,7 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
         if report:
             notice(f"Wrote the report on {judged.write_report(report, file)} to {report}.")
     evaluations = [e for e, _ in judged.classifiers.values()]
-    show_json(result) if as_json else _show(result, evaluations, flags["survey_weights"])
+    show_json(result) if as_json else _show(result, evaluations)
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
@@ -90,16 +103,15 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
         raise refusal(message, goal=option(goal))
 
 
-def _show(result: dict[str, Any], evaluations: "list[Evaluation]", surveyed: bool) -> None:
+def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:
     from minrisk.report.business import business_sections
-    from minrisk.report.sweep import threshold_text
-    from minrisk.report.text import count, evaluation_lines
+    from minrisk.report.sweep import flagged_scores
+    from minrisk.report.text import evaluation_lines, rows_in_words
 
     for number, (figures, e) in enumerate(zip(result["classifiers"], evaluations)):
-        cut = f", flagging scores of at least {text}" if (text := threshold_text(e)) else ""
+        cut = f", flagging scores of {text}" if (text := flagged_scores(e)) else ""
         groups = f" in {figures['groups']:,} groups" if "groups" in figures else ""
-        rows = len(e._truth.codes) if surveyed and e._truth else figures["rows"]
-        title = f"{figures['name']}: {count(rows)} rows{groups}{cut}"
+        title = f"{figures['name']}: {rows_in_words(figures)}{groups}{cut}"
         heading(title) if number else say(title, bold=True)
         say(*evaluation_lines(figures))
         show_sections(business_sections(figures).values())

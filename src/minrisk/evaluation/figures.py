@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from minrisk.evaluation.confusion import tidy
-from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.estimate import Estimate, undefined
 from minrisk.evaluation.gains import deciles, saving, savings
 from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.segments import calibration, differences, flagged
@@ -29,6 +29,8 @@ def figures_of(e: Metrics) -> Figures:
         overall["top_3_accuracy"] = e.top_accuracy(3)
     if scores is not None and e._are_probabilities:
         overall |= {"log_loss": e.log_loss, "brier": e.brier}
+    is_refused = e._threshold_basis == "refused"
+    overall["cost"] = undefined("no threshold was set") if is_refused else e.cost
     action, cost = outcomes.best_constant()
     result: Figures = {
         "rows": tidy(round(outcomes.counts.sum(), 6)),
@@ -37,10 +39,12 @@ def figures_of(e: Metrics) -> Figures:
         "confusion": [[tidy(round(cell, 6)) for cell in row] for row in outcomes.counts.tolist()],
         "positive": e.positive,
         "threshold": e.threshold,
+        "threshold_basis": e._threshold_basis,
+        "lower_is_positive": e._reversal is not None,
         "beta": e._beta,
         "confidence": e.confidence,
         "counts": None if e.positive is None else asdict(e.counts),
-        **_plain(overall | {"cost": e.cost}),
+        **_plain(overall),
         "has_costs": e._has_costs,
         "best_constant": {"action": action, "cost": cost},
         "by_class": [_class_row(e, label) for label in e.classes],
@@ -49,6 +53,9 @@ def figures_of(e: Metrics) -> Figures:
     if rows := e._grouping:
         result["effective_groups"] = rows.effective_groups()
         result |= {"groups": rows.n_groups} if rows.n_groups < len(rows.members) else {}
+        if rows.survey:
+            voted = e.raters and int((e.raters._weights > 0).sum())
+            result["survey_rows"] = voted or len(rows.members)
     for mean in (e.macro, e.micro, e.weighted) if len(e.classes) > 2 else ():
         result[mean.kind] = _plain(
             {"precision": mean.precision, "recall": mean.recall, "f": mean.f(e._beta)}

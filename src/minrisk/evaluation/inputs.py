@@ -28,6 +28,7 @@ class Truth:
     """`labels` has an entry for each class that a row was given; `rows` says which row that is.
 
     With votes, `shares` is [n_rows, classes] and `votes` counts each row's, if that is known.
+    `survey` says that a row is one case whatever its weight, and not so many cases.
     """
 
     labels: Labels
@@ -35,6 +36,7 @@ class Truth:
     n_rows: int
     shares: Floats | None = None
     votes: Floats | None = None
+    survey: bool = False
 
     def scores(self, scores: Any, name: str = "scores", by_name: bool = True) -> Floats:
         """The scores of the entries: [entries] or [entries, classes].
@@ -66,7 +68,7 @@ class Truth:
             values = values[:, list(map(named.index, classes))] if named else values
         return values[self.rows]
 
-    def segments(self, by: Any, survey: bool) -> Strings:
+    def segments(self, by: Any) -> Strings:
         if not isinstance(by, Strings) and np.ndim(by) != 1:
             raise MinriskError(
                 "by is not one column. Give each row's segment, not a column's name."
@@ -77,7 +79,7 @@ class Truth:
                 f"The lengths differ: the truth has {self.n_rows:,} rows, and by has {count:,}. "
                 "Give both for the same rows."
             )
-        return segments_of(column[self.rows], None if survey else self.labels.given_weights)
+        return segments_of(column[self.rows], None if self.survey else self.labels.given_weights)
 
     def decisions(self, predicted: Any) -> Array:
         predicted = predicted.action if isinstance(predicted, Decision) else predicted
@@ -96,7 +98,8 @@ def read_truth(
 ) -> Truth:
     """From one label a row, a column for each rater, or the positive class's share of the votes.
 
-    `lone` allows a truth of one class.
+    `lone` allows a truth of one class. Fractional weights cannot count rows, so they are a
+    survey's. Shares of the votes are no weights.
     """
     if (truth is None) == (vote_share is None):
         raise MinriskError("Give either the truth, or the positive class's vote_share.")
@@ -118,6 +121,8 @@ def read_truth(
             "is nothing to tell apart. Add rows of another class, or to evaluate a batch, name the "
             "positive class."
         )
+    if weights is not None and (as_weights(weights, result.n_rows) % 1).any():
+        return replace(result, survey=True)
     return result
 
 
@@ -127,16 +132,17 @@ def in_groups(truth: Truth, groups: Any, survey_weights: bool) -> Truth:
         raise refusal(
             "{--survey-weights} says what the weights mean, but none are given. Add them."
         )
-    if groups is None and not survey_weights:
+    survey = truth.survey or bool(survey_weights)
+    if groups is None and not survey:
         return truth
     keys = (
         scramble(np.arange(truth.n_rows, dtype=np.uint64))
         if groups is None
         else as_groups(groups, truth.n_rows)
     )
-    if (keys == keys[0]).all():
+    if groups is not None and (keys == keys[0]).all():
         raise MinriskError("All rows are of one group, which says nothing of others. Give several.")
-    return replace(truth, labels=replace(truth.labels, groups=keys[truth.rows]))
+    return replace(truth, labels=replace(truth.labels, groups=keys[truth.rows]), survey=survey)
 
 
 def _is_nested(truth: Any) -> bool:

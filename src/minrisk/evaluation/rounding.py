@@ -20,6 +20,16 @@ def threshold_texts(thresholds: list[float], scores: Floats, digits: int = 6) ->
     ]
 
 
+def limit_texts(limits: list[float], scores: Floats, digits: int = 6) -> list[str]:
+    """The same for thresholds that flag the scores of at most so much, which are rounded up.
+
+    >>> limit_texts([1 / 3, 0.0], np.array([0.0, 1 / 3, 0.9]))
+    ['0.333334', '0']
+    """
+    mirrored = threshold_texts([-limit for limit in limits], -scores[::-1], digits)
+    return [exact_text(0.0 - float(text)) for text in mirrored]
+
+
 def exact_text(threshold: float) -> str:
     return repr(float(threshold)).removesuffix(".0")
 

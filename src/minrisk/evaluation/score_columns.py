@@ -41,6 +41,20 @@ def named_classes(names: Sequence[str], classes: Sequence[Label]) -> list[Label]
     return None
 
 
+def class_of_probability(name: str, classes: Sequence[Label]) -> Label | None:
+    """Return the class whose probability a single column holds, if its name plainly says so.
+
+    >>> [class_of_probability(name, ["bad", "good"]) for name in ("p_bad", "P(Good)", "goods")]
+    ['bad', 'good', None]
+    """
+    found = re.fullmatch(r"(?:p|prob|proba|probability)(?:[_. ](.+)|\((.+)\))", name, re.I)
+    if not found:
+        return None
+    text = found[1] or found[2]
+    exact = {label_of(label): label for label in classes}
+    return exact.get(text, matcher(exact)(text))
+
+
 def _spaced(text: str) -> str:
     return re.sub(r"(?<=\w)[_.-](?=\w)", " ", text)
 

@@ -1,6 +1,7 @@
 """The figures by which segments are compared, and those in which one clearly differs."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,20 @@ import numpy as np
 from minrisk.arrays import Array, Flags, Floats, ratio
 from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.metrics import Metrics
+
+
+@dataclass(frozen=True)
+class _Contrast:
+    """A segment's mean beside the other rows'. `surprise` is -log of the chance of such a gap."""
+
+    surprise: float
+    size: float
+    value: float
+    others: float
+
+    @property
+    def is_higher(self) -> bool:
+        return self.value > self.others
 
 
 def flagged(e: Metrics) -> Estimate | None:
@@ -32,7 +47,7 @@ def _stated(e: Metrics) -> tuple[Floats, Flags] | None:
 
 
 def differences(e: Metrics) -> list[list[dict[str, Any]]]:
-    """For each segment, the figures that differ from the other rows', with both values.
+    """For each segment, the figures that differ from all the other rows', with both values.
 
     Where the segments are alike, any is named in at most 1 - confidence of all tables.
     """
@@ -41,18 +56,32 @@ def differences(e: Metrics) -> list[list[dict[str, Any]]]:
     bar = math.log(len(measures) * count / e._intervals.tail)
     found: list[list[dict[str, Any]]] = [[] for _ in range(count)]
     for name, (values, counted) in measures.items():
-        # The clearest is set aside in turn, or it would make all the others look different too.
-        for _ in range(count - 1):
-            contrasts = [_contrast(e, values, counted, codes == k) for k in range(count)]
-            if name == "calibration":  # only one that is further off than the others is at fault
-                contrasts = [c if abs(c[2]) > abs(c[3]) else (0, 0, 0, 0) for c in contrasts]
-            segment = max(range(count), key=lambda k: contrasts[k][:2])
-            surprise, _, value, others = contrasts[segment]
-            if surprise <= bar:
-                break
-            found[segment].append({"figure": name, "value": value, "others": others})
+        overall = [_contrast(e, values, counted, codes == k) for k in range(count)]
+        candidates = [k for k in range(count) if _is_clear(name, overall[k], bar)]
+        # One odd segment makes all the others differ from their rest too. So a further one is
+        # named only if it still differs, the same way, once those named are set aside.
+        contrasts = dict(enumerate(overall))
+        while candidates:
+            segment = max(candidates, key=lambda k: (contrasts[k].surprise, -contrasts[k].size))
+            own = overall[segment]
+            found[segment].append({"figure": name, "value": own.value, "others": own.others})
+            candidates.remove(segment)
             counted = counted & (codes != segment)
+            contrasts = {k: _contrast(e, values, counted, codes == k) for k in candidates}
+            candidates = [
+                k
+                for k in candidates
+                if _is_clear(name, contrasts[k], bar)
+                and contrasts[k].is_higher == overall[k].is_higher
+            ]
     return found
+
+
+def _is_clear(name: str, contrast: _Contrast, bar: float) -> bool:
+    """In calibration, only a segment that is further off than the others is at fault."""
+    if name == "calibration" and abs(contrast.value) <= abs(contrast.others):
+        return False
+    return contrast.surprise > bar
 
 
 def _measures(e: Metrics) -> dict[str, tuple[Array, Flags]]:
@@ -73,17 +102,15 @@ def _measures(e: Metrics) -> dict[str, tuple[Array, Flags]]:
     return measures
 
 
-def _contrast(
-    e: Metrics, values: Array, counted: Flags, inside: Flags
-) -> tuple[float, float, float, float]:
-    """-log of the chance of such a gap; minus the segment's size; its mean, and the others'.
-
-    The chance is by Bernstein's bound, which unlike the normal one holds for rare events too.
-    """
-    weights = e._labelled().weights * counted
+def _contrast(e: Metrics, values: Array, counted: Flags, inside: Flags) -> _Contrast:
+    """The chance is by Bernstein's bound, which unlike the normal one holds for rare events too."""
+    weights = e._labelled().weights
+    if e._grouping and e._grouping.survey:  # the scale of a survey's weights means nothing
+        weights = weights / weights.mean()
+    weights = weights * counted
     own, rest = float(weights @ inside), float(weights @ ~inside)
     if not own or not rest:
-        return 0.0, 0.0, 0.0, 0.0
+        return _Contrast(0.0, 0.0, 0.0, 0.0)
     centred = values - weights @ values / (own + rest)
     side = inside - own / (own + rest)
     parts, unit = centred * side, 1.0
@@ -98,4 +125,5 @@ def _contrast(
     value, others = (
         float(weights * each @ values / (weights @ each)) for each in (inside, ~inside)
     )
-    return round(surprise, 6), -own, value, others  # of two, the smaller is the one that differs
+    # Rounded, so that two segments tie, and the smaller is the one that differs.
+    return _Contrast(round(surprise, 6), own, value, others)

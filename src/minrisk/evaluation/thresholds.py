@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,29 @@ import numpy as np
 from minrisk.arrays import Flags, Floats
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.errors import MinriskError
-from minrisk.evaluation.confusion import Counts, check_beta, f_score, tidy
-from minrisk.evaluation.estimate import check_share
+from minrisk.evaluation.confusion import Counts, check_beta, tidy
+from minrisk.evaluation.direction import check_reversible, reversed_scores
+from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.evaluation.estimate import figure as figure_text
 from minrisk.evaluation.inputs import Truth, in_groups, one_class_scores, read_truth
 from minrisk.evaluation.ranking import Curve, Ranking
-from minrisk.evaluation.rounding import threshold_texts
+from minrisk.evaluation.rounding import limit_texts, threshold_texts
+from minrisk.evaluation.tuning import Objective, flagged_out_of_fold
+from minrisk.notices import Notice
 from minrisk.tables.labels import Label
-from minrisk.wording import refusal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Threshold:
-    """Flag the rows with `score >= threshold`.
+    """Flag the rows with `score >= threshold`, or with `<=` where lower scores are positive.
 
     Attributes:
-        threshold: None where the data cannot keep the promise; infinite if flagging none is best.
+        threshold: None where the data cannot keep the promise, or the scores run the other way.
+            It is infinite if flagging none is best.
         positive: The class that is flagged.
         goal: What was asked for, in words.
-        counts: At the threshold, on the given rows, as are `precision` and `recall`.
+        counts: At the threshold, on the given rows, as are `precision` and `recall`. Those rows
+            chose a tuned threshold, so expect `cross_validated` of new ones.
         value: The F-beta, mean cost, Youden's J, precision or recall there.
     """
 
@@ -39,6 +44,10 @@ class Threshold:
     value: float = math.nan
     _shortfall: Callable[[], tuple[float | None, int | None]] | None = field(default=None)
     _text: str = ""
+    _promised: str | None = None
+    _objective: Objective | None = None
+    _out_of_fold: Callable[[], Counts] | None = field(default=None)
+    _wrong_way: Notice | None = None
 
     @property
     def precision(self) -> float:
@@ -52,7 +61,8 @@ class Threshold:
         return self.counts.tp / (self.counts.tp + self.counts.fn) if self.counts else math.nan
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_advice": self._advice, **self.__dict__, "_shortfall": None}
+        computed = {"_advice": self._advice, "cross_validated": self.cross_validated}
+        return self.__dict__ | computed | {"_shortfall": None, "_out_of_fold": None}
 
     @cached_property
     def _advice(self) -> tuple[float | None, int | None]:
@@ -68,26 +78,42 @@ class Threshold:
         """After a refusal: about how many more labelled rows it would take; None if none would."""
         return self._advice[1]
 
+    @cached_property
+    def cross_validated(self) -> Counts | None:
+        """For a tuned threshold: the counts with each fold flagged by the other folds' choice."""
+        return self._out_of_fold() if self._out_of_fold else None
+
     def __repr__(self) -> str:
-        if self.threshold == math.inf:
+        return self._worded(flags=False)
+
+    def _worded(self, *, flags: bool) -> str:
+        if self._wrong_way:
+            cause = self._wrong_way._sentence.worded(flags=flags)
+            return f"No threshold is set for {self.goal}. {cause}"
+        if self.threshold is None:
+            return self._refusal()
+        if math.isinf(self.threshold):
             return f"For {self.goal}, flag no row."
-        if self.threshold is not None:
+        advice = f"For {self.goal}, flag scores of {self._text}."
+        if counts := self.cross_validated:
+            held_out = replace(self, counts=counts)
             return (
-                f"For {self.goal}, flag scores of at least {self._text}. On the rows "
-                f"given, that has precision {self.precision:.3f} and recall {self.recall:.3f}."
+                f"{advice} Cross-validated, that has precision {figure_text(held_out.precision)} "
+                f"and recall {figure_text(held_out.recall)}."
             )
-        best = f"The most that they can promise is about {self.best_promise}. " * bool(
-            self.best_promise
-        )
+        # The promised figure chose the threshold, so only the other one is stated.
+        other = "recall" if self._promised == "precision" else "precision"
+        return f"{advice} On the rows given, that has {other} {getattr(self, other):.3f}."
+
+    def _refusal(self) -> str:
+        sentences = [f"These rows cannot promise {self.goal}."]
+        if self.best_promise:
+            sentences.append(f"The most that they can promise is about {self.best_promise}.")
         if self.more_rows is None:
-            return (
-                f"These rows cannot promise {self.goal}. {best}More rows would not help: the "
-                "scores must improve."
-            )
-        return (
-            f"These rows cannot promise {self.goal}. {best}It would take about "
-            f"{self.more_rows:,} more labelled rows."
-        )
+            sentences.append("More rows would not help: the scores must improve.")
+        else:
+            sentences.append(f"It would take about {self.more_rows:,} more labelled rows.")
+        return " ".join(sentences)
 
 
 def choose_threshold(
@@ -104,6 +130,8 @@ def choose_threshold(
     sample_weight: Any = None,
     survey_weights: bool = False,
     groups: Any = None,
+    lower_is_positive: bool = False,
+    seed: int = 0,
 ) -> Threshold:
     """The threshold on scores[rows] for one goal; without any, for the best F1.
 
@@ -116,8 +144,12 @@ def choose_threshold(
         costs: The least mean cost.
         youden: The best recall + specificity - 1.
         sample_weight, survey_weights, groups: As for `evaluate`. A promise counts the groups.
+        lower_is_positive: Lower scores mean the positive class, so scores of at most the
+            threshold are flagged.
+        seed: Of the folds that judge a tuned threshold.
 
-    Among equally good thresholds, the highest is chosen.
+    Among equally good thresholds, the one that flags least is chosen. Scores with an AUC clearly
+    under 0.5 get none.
 
     >>> choose_threshold([0, 0, 0, 1, 1, 1], [0.01, 0.998, 0.999, 0.9996, 0.9998, 1]).threshold
     0.9996
@@ -128,29 +160,40 @@ def choose_threshold(
     goals = [goal is not None for goal in (min_precision, min_recall, beta, costs)]
     if sum(goals) + bool(youden) > 1:
         raise MinriskError("A threshold serves one goal. Give only one of them.")
-    check_share(confidence, "confidence")
+    Intervals(confidence, seed=seed)
     given = in_groups(read_truth(truth, sample_weight), groups, survey_weights)
     label, values, is_positive = one_class_scores(given, scores, positive, "A threshold")
+    if lower_is_positive:
+        values = -check_reversible(given.scores(scores))
     curve = Ranking.of(values, is_positive, given.labels.given_weights).curve
+    wrong_way = reversed_scores(values, is_positive, given.labels, label, lower_is_positive)
+
     for figure, target in ("precision", min_precision), ("recall", min_recall):
         if target is not None:
             target = check_share(target, f"min_{figure}")
-            counted = _counted(given, curve, values, is_positive, figure, target, survey_weights)
-            return _promise(given, curve, counted, label, figure, target, confidence)
+            counted = _counted(given, curve, values, is_positive, figure, target)
+            if wrong_way:
+                goal = promise_in_words(figure, target, confidence)
+                return Threshold(None, label, goal, _wrong_way=wrong_way)
+            return _promise(
+                given, curve, counted, label, figure, target, confidence, lower_is_positive
+            )
+
     if confidence != 0.95:
         raise MinriskError("Only min_precision and min_recall have a confidence. Leave it out.")
     if costs is not None:
-        amounts = _flagging_costs(as_costs(costs), given.labels.classes, label)
-        curve = with_none_flagged(curve)
-        spent = mean_costs(curve, amounts)
-        return _at(curve, _first_best(-spent), label, "the least cost", spent)
-    if youden:
-        merit, goal = curve.recall - curve.false_positive_rate, "the best Youden's J"
+        objective = Objective(amounts=_flagging_costs(as_costs(costs), given.labels.classes, label))
+    elif youden:
+        objective = Objective()
     else:
-        beta = check_beta(1.0 if beta is None else beta)
-        merit = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], beta)
-        goal = f"the best F{beta:g}"
-    return _at(curve, _first_best(merit), label, goal, merit)
+        objective = Objective(beta=check_beta(1.0 if beta is None else beta))
+    if wrong_way:
+        return Threshold(None, label, str(objective), _wrong_way=wrong_way)
+    curve, point, value = objective.best(curve)
+    chosen = _at(curve, point, label, str(objective), value, lower_is_positive)
+    # The caller may change the scores before the counts are read.
+    out_of_fold = partial(_counts_out_of_fold, given, values.copy(), is_positive, objective, seed)
+    return replace(chosen, _objective=objective, _out_of_fold=out_of_fold)
 
 
 def _flagging_costs(costs: Costs, classes: tuple[Label, ...], positive: Label) -> Floats:
@@ -171,51 +214,49 @@ def by_flagging(
     return matrix[np.ix_([classes.index(c) for c in order], [actions.index(c) for c in order])]
 
 
-def with_none_flagged(curve: Curve) -> Curve:
-    """The curve, after a first point whose threshold is above all scores."""
-    return Curve(
-        np.append(np.inf, curve.thresholds), np.append(0, curve.tp), np.append(0, curve.fp)
-    )
-
-
-def mean_costs(curve: Curve, amounts: Floats) -> Floats:
-    cells = np.stack([curve.fp[-1] - curve.fp, curve.fp, curve.tp[-1] - curve.tp, curve.tp])
-    return np.asarray(amounts.ravel() @ cells / (curve.tp[-1] + curve.fp[-1]))
-
-
-def _first_best(merit: Floats) -> int:
-    return int(np.argmax(merit >= merit.max() - 1e-14 * np.abs(merit).max()))
-
-
-def _at(curve: Curve, point: int, positive: Label, goal: str, values: Floats) -> Threshold:
+def _at(
+    curve: Curve, point: int, positive: Label, goal: str, value: float, lower: bool
+) -> Threshold:
+    """With `lower`, the curve is that of the negated scores."""
     tp, fp = curve.tp[point], curve.fp[point]
     counts = Counts(*map(tidy, (tp, fp, curve.fp[-1] - fp, curve.tp[-1] - tp)))
     threshold = float(curve.thresholds[point])
-    (text,) = threshold_texts([threshold], curve.thresholds[point + 1 : point + 2])
-    return Threshold(threshold, positive, goal, counts, float(values[point]), _text=text)
+    next_score = curve.thresholds[point + 1 : point + 2]
+    if lower:
+        threshold = 0.0 - threshold
+        text = "at most " + limit_texts([threshold], -next_score)[0]
+    else:
+        text = "at least " + threshold_texts([threshold], next_score)[0]
+    return Threshold(threshold, positive, goal, counts, value, _text=text)
+
+
+def _counts_out_of_fold(
+    truth: Truth, scores: Floats, is_positive: Flags, objective: Objective, seed: int
+) -> Counts:
+    voted_rows = None if truth.shares is None else np.arange(truth.n_rows)[truth.rows]
+    flagged = flagged_out_of_fold(scores, is_positive, truth.labels, objective, seed, voted_rows)
+    left = truth.labels.weights - flagged
+    return Counts(
+        tp=tidy(flagged[is_positive].sum()),
+        fp=tidy(flagged[~is_positive].sum()),
+        tn=tidy(left[~is_positive].sum()),
+        fn=tidy(left[is_positive].sum()),
+    )
 
 
 def _counted(
-    truth: Truth,
-    curve: Curve,
-    scores: Floats,
-    positive: Flags,
-    figure: str,
-    target: float,
-    survey: bool,
+    truth: Truth, curve: Curve, scores: Floats, positive: Flags, figure: str, target: float
 ) -> Curve:
     """The curve in independent rows, on which a promise rests."""
     from minrisk.evaluation.promises import as_independent
 
-    weights = truth.labels.weights
-    if truth.shares is not None or (not survey and (weights != np.floor(weights)).any()):
-        raise refusal(
-            "A promise rests on counting rows, so it takes neither votes nor fractional weights. "
-            "Give one label a row, from a fair sample, or mark {--survey-weights}."
+    if truth.shares is not None:
+        raise MinriskError(
+            "A promise rests on counting rows, so it takes no votes. Give one label a row."
         )
     if truth.labels.groups is None:
         return curve
-    return as_independent(curve, truth.labels, scores, positive, figure, target, survey)
+    return as_independent(curve, truth.labels, scores, positive, figure, target, truth.survey)
 
 
 def _promise(
@@ -226,6 +267,7 @@ def _promise(
     figure: str,
     target: float,
     confidence: float,
+    lower: bool,
 ) -> Threshold:
     from minrisk.evaluation import promises
 
@@ -237,7 +279,8 @@ def _promise(
     )
     goal = promise_in_words(figure, target, confidence)
     if (point := find(counted, target, confidence)) is not None:
-        return _at(curve, point, positive, goal, getattr(curve, figure))
+        value = float(getattr(curve, figure)[point])
+        return replace(_at(curve, point, positive, goal, value, lower), _promised=figure)
 
     def shortfall() -> tuple[float | None, int | None]:
         times = growth(counted, target, confidence)

@@ -85,7 +85,8 @@ def _segments(figures: Figures) -> Section | None:
         return None
     shown = dict(shown_figures(figures))
     wanted = ["precision", "recall"] if "recall" in shown else ["accuracy"]
-    names = {"flagged": "Flagged"} if "flagged" in figures else {}
+    can_flag = "flagged" in figures and figures["threshold_basis"] != "refused"
+    names = {"flagged": "Flagged"} if can_flag else {}
     names |= {key: shown[key] for key in (*wanted, "auc", "cost") if key in shown}
     calibrated = ["Predicted", "Observed"] * bool(figures["calibration"])
     rows = [["Segment", "Rows", *names.values(), *calibrated]]
@@ -102,8 +103,6 @@ def _segments(figures: Figures) -> Section | None:
     alike = "No segment clearly differs in who is flagged, in its errors, or in its calibration."
     alone = "All rows are in one segment, so there is nothing to compare."
     notes = notes or [alike if len(segments) > 1 else alone]
-    if sum(bool(each["differs"]) for each in segments) > 1:
-        notes.append("Elsewhere leaves out any segment that differs more clearly in that figure.")
     if calibrated:
         subject = (
             f"“{figures['focus']['class']}”" if "focus" in figures else "each row's likeliest class"

@@ -19,13 +19,13 @@ from minrisk.report import plots, text
 from minrisk.report.business import business_sections, segment_warnings
 from minrisk.report.slider import budget_stops, slider_stops
 from minrisk.report.summary import plain_summary
-from minrisk.report.sweep import can_slide, dots_of, has_curve, threshold_text
+from minrisk.report.sweep import can_slide, dots_of, flagged_scores, has_curve
 from minrisk.words import printable
 
 _MOST_WARNINGS = 1
 _CAPTIONS = {
     "scores": ("Scores of each class", "The less they overlap, the better any threshold can do."),
-    "thresholds": ("The trade-off", "A higher threshold gives up recall for precision."),
+    "thresholds": ("The trade-off", "A stricter threshold gives up recall for precision."),
     "cost": (
         "Cost against the threshold",
         "The lowest point is the best threshold for these rows.",
@@ -71,7 +71,7 @@ def render_report(
         budget=curve and budget_stops(curve),
         periods=periods,
         figures=figures,
-        threshold=threshold_text(e),
+        flagged_scores=flagged_scores(e),
         others=plots.others_name(e),
         plots=drawn,
         dots=dots,

@@ -14,8 +14,9 @@ from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.confusion import f_score
 from minrisk.evaluation.gains import savings
 from minrisk.evaluation.metrics import Metrics
-from minrisk.evaluation.thresholds import by_flagging, mean_costs, with_none_flagged
-from minrisk.report.sweep import can_slide, dots_of, has_curve, operating_score, thinned
+from minrisk.evaluation.thresholds import by_flagging
+from minrisk.evaluation.tuning import mean_costs, with_none_flagged
+from minrisk.report.sweep import as_given, can_slide, dots_of, has_curve, operating_score, thinned
 from minrisk.report.text import money
 from minrisk.words import printable
 
@@ -83,19 +84,24 @@ def _dots(e: Metrics, ax: Axes) -> None:
 
 
 def _mark_threshold(e: Metrics, ax: Axes) -> None:
-    if can_slide(e) and e.curve.thresholds[-1] <= operating_score(e) <= e.curve.thresholds[0]:
-        ax.axvline(operating_score(e), color=INK, linewidth=0.9, linestyle="--")
+    if not can_slide(e):
+        return
+    scores = as_given(e, e._ranking.scores)
+    mark = as_given(e, np.array([operating_score(e)]))[0] if e.threshold is None else e.threshold
+    if scores.min() <= mark <= scores.max():
+        ax.axvline(mark, color=INK, linewidth=0.9, linestyle="--")
 
 
 def _scores(e: Metrics, ax: Axes) -> None:
     ranking, legend = e._ranking, []
-    low, high = ranking.scores[[-1, 0]]
+    scores = as_given(e, ranking.scores)
+    low, high = scores.min(), scores.max()
     # Scores that differ only in their last bits leave no room for the bins.
     margin = (abs(high) or 1) / 2 if high - low <= 1e-12 * abs(high) else 0
     edges = np.linspace(low - margin, high + margin, 31)
     sides = (ranking.negatives, NEGATIVE, others_name(e)), (ranking.positives, POSITIVE, e.positive)
     for mass, colour, name in sides:
-        shares = np.histogram(ranking.scores, edges, weights=mass)[0] / (mass.sum() or 1)
+        shares = np.histogram(scores, edges, weights=mass)[0] / (mass.sum() or 1)
         legend.append((ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5), short(name)))
     _mark_threshold(e, ax)
     finish(ax, "Score", "Share of the class", legend[::-1])
@@ -105,9 +111,10 @@ def _thresholds(e: Metrics, ax: Axes) -> None:
     curve = thinned(e)
     f = f_score(curve.tp, curve.tp + curve.fp, curve.tp[-1], e._beta)
     lines = {"Precision": curve.precision, "Recall": curve.recall, f"F{e._beta:g}": f}
+    thresholds = as_given(e, curve.thresholds)
     legend = []
     for (name, y), colour in zip(lines.items(), (POSITIVE, NEGATIVE, INK)):
-        legend.append((ax.step(curve.thresholds, y, where="post", color=colour)[0], name))
+        legend.append((ax.step(thresholds, y, where="post", color=colour)[0], name))
     _mark_threshold(e, ax)
     ax.set_ylim(0, 1.02)
     finish(ax, "Threshold", "", legend)
@@ -130,7 +137,7 @@ def _cost(e: Metrics, ax: Axes) -> None:
             "and the same costs for all rows."
         )
     curve = thinned(e)
-    ax.step(curve.thresholds, mean_costs(curve, amounts), where="post", color=INK)
+    ax.step(as_given(e, curve.thresholds), mean_costs(curve, amounts), where="post", color=INK)
     action, cost = e._outcomes.best_constant()
     level = ax.axhline(cost, color=FAINT, linestyle=":")
     _mark_threshold(e, ax)
@@ -165,7 +172,9 @@ def _curves(e: Metrics, ax: Axes, roc: bool) -> None:
             ax.axhline(curve.precision[-1], color=FAINT, linestyle=":")
         found = e.recall.value
         point = (1 - e.specificity.value, found) if roc else (found, e.precision.value)
-        marked = [(ax.plot(*point, "o", color=INK)[0], "These decisions")]
+        is_tuned = e._threshold_basis == "cross-validated"
+        name = "Cross-validated decisions" if is_tuned else "These decisions"
+        marked = [(ax.plot(*point, "o", color=INK)[0], name)]
         legend = [] if np.isnan(point).any() else marked
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
     names = ("False positive rate", "Recall") if roc else ("Recall", "Precision")
@@ -192,7 +201,8 @@ def _gains(e: Metrics, ax: Axes) -> None:
     ax.plot(rows / rows[-1], curve.recall, color=POSITIVE)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1))
-    finish(ax, "Rows taken, the highest scores first", f"Share of {short(own.positive)} found")
+    first = "lowest" if e._reversal else "highest"
+    finish(ax, f"Rows taken, the {first} scores first", f"Share of {short(own.positive)} found")
 
 
 def _savings(e: Metrics, ax: Axes) -> None:

@@ -5,7 +5,15 @@ from itertools import compress
 from minrisk.evaluation.estimate import figure
 from minrisk.evaluation.figures import Figures
 from minrisk.report.business import money_bounds
-from minrisk.report.text import commonest_errors, count, money, names_classes, percent, with_bounds
+from minrisk.report.text import (
+    commonest_errors,
+    count,
+    money,
+    names_classes,
+    percent,
+    threshold_notes,
+    with_bounds,
+)
 
 
 def _likely(estimate: Figures) -> str:
@@ -37,7 +45,7 @@ def plain_summary(figures: Figures) -> list[str]:
             f"The truth itself is in dispute: two raters agree on {agreement} of rows. A row "
             "counts for each class by its share of the votes."
         )
-    return sentences
+    return sentences + threshold_notes(figures)
 
 
 def _handed_on(figures: Figures) -> list[str]:

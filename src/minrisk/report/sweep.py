@@ -8,14 +8,15 @@ from minrisk.arrays import Array, Floats, ratio
 from minrisk.evaluation.estimate import run_starts
 from minrisk.evaluation.metrics import Metrics
 from minrisk.evaluation.ranking import Curve
-from minrisk.evaluation.rounding import threshold_texts
+from minrisk.evaluation.rounding import limit_texts, threshold_texts
 
 _MOST_DOTS = 400
 
 
 def thinned(e: Metrics, most: int = 400) -> Curve:
     """Exact points of the curve: all of a short one, else spread by both classes and by score."""
-    curve, ranking = e.curve, e._ranking
+    ranking = e._ranking
+    curve = ranking.curve
     if len(curve.thresholds) <= most:
         return curve
     marks = np.linspace(curve.thresholds[-1], curve.thresholds[0], most // 4)
@@ -28,19 +29,41 @@ def thinned(e: Metrics, most: int = 400) -> Curve:
 
 
 def operating_score(e: Metrics) -> float:
-    """The threshold; or, for given decisions, the score at which as many rows are flagged."""
+    """The threshold; or, for given decisions, the score at which as many rows are flagged.
+
+    Like the ranking's scores, it is higher for the positive class.
+    """
     if e.threshold is not None:
-        return e.threshold
-    flagged = e.curve.tp + e.curve.fp
-    point = np.searchsorted(flagged, (e.counts.tp + e.counts.fp) * (1 + 1e-12), "right")
-    return float(e.curve.thresholds[point - 1]) if point else np.inf
+        return float(e._reversal.turn(e.threshold)) if e._reversal else e.threshold
+    curve = e._ranking.curve
+    point = np.searchsorted(curve.tp + curve.fp, (e.counts.tp + e.counts.fp) * (1 + 1e-12), "right")
+    return float(curve.thresholds[point - 1]) if point else np.inf
+
+
+def as_given(e: Metrics, scores: Floats) -> Floats:
+    """The ranking's scores or thresholds, on the scale that the user gave."""
+    return e._reversal.back(scores) if e._reversal else scores
+
+
+def written(e: Metrics, thresholds: list[float], digits: int = 6) -> list[str]:
+    """Thresholds on the user's scale, in few digits that flag the same rows."""
+    if e._reversal:
+        return limit_texts(thresholds, e._reversal.given, digits)
+    return threshold_texts(thresholds, e._ranking.scores[::-1], digits)
 
 
 def threshold_text(e: Metrics) -> str | None:
-    """The threshold that was set, unless there is none or it is above any number."""
-    if e.threshold is None or e.threshold == np.inf:
+    """The threshold that was set, unless there is none or it is beyond any number."""
+    if e.threshold is None or np.isinf(e.threshold):
         return None
-    return threshold_texts([e.threshold], e.curve.thresholds[::-1])[0]
+    return written(e, [e.threshold])[0]
+
+
+def flagged_scores(e: Metrics) -> str | None:
+    """Which scores are flagged, such as "at least 0.5"."""
+    if (text := threshold_text(e)) is None:
+        return None
+    return f"at most {text}" if e._reversal else f"at least {text}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +110,7 @@ class Dots:
 def dots_of(e: Metrics) -> tuple[Dots, int]:
     """The dots, and how many of them are flagged."""
     if can_slide(e):
-        dots = Dots.of(e.curve)
+        dots = Dots.of(e._ranking.curve)
         return dots, int(dots.flagged(operating_score(e)))
     c = e.counts
     dots = Dots.of(Curve(np.array([1.0, 0.0]), np.cumsum([c.tp, c.fn]), np.cumsum([c.fp, c.tn])))
@@ -104,8 +127,11 @@ def can_slide(e: Metrics) -> bool:
         return False
     if e._outcomes.amounts is None:
         return False
-    point = np.searchsorted(-e.curve.thresholds, -operating_score(e), "right")
-    reached = (e.curve.tp[point - 1], e.curve.fp[point - 1]) if point else (0, 0)
+    if e.threshold is not None:  # even if its decisions are cross-validated
+        return True
+    curve = e._ranking.curve
+    point = np.searchsorted(-curve.thresholds, -operating_score(e), "right")
+    reached = (curve.tp[point - 1], curve.fp[point - 1]) if point else (0, 0)
     return bool(np.allclose(reached, (e.counts.tp, e.counts.fp), rtol=1e-9))
 
 

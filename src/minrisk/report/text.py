@@ -1,5 +1,6 @@
 """Figures as tables of text, for the terminal and the page alike."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from minrisk.evaluation.estimate import figure
@@ -26,6 +27,13 @@ MEANINGS = {
 _OF_CLASSES = "precision", "recall", "f", "specificity", "accuracy", "mcc", "coverage"
 MOST_MATRIX_CLASSES = 20
 _WEAKEST = 10
+_THRESHOLD_NOTES = {
+    "cross-validated": "The decisions are cross-validated: each row is flagged by a threshold "
+    "tuned without it.",
+    "break-even": "The scores are no probabilities, so about as many rows are flagged as are "
+    "positive.",
+    "refused": "No threshold was set, so only the scores are judged.",
+}
 
 
 def count(value: float) -> str:
@@ -47,7 +55,22 @@ def money(amount: float) -> str:
 
 def names_classes(figures: Figures) -> bool:
     """Whether any action is a class, without which there is no right or wrong decision."""
+    if figures["threshold_basis"] == "refused":
+        return False
     return not set(figures["actions"]).isdisjoint(figures["classes"])
+
+
+def rows_in_words(figures: Figures) -> str:
+    """A survey's weights add up to what its rows stand for, and not to the rows."""
+    if "survey_rows" in figures:
+        return f"{figures['survey_rows']:,} rows of a survey"
+    return f"{count(figures['rows'])} rows"
+
+
+def threshold_notes(figures: Figures) -> list[str]:
+    """How the decisions came about, where the reader did not say how to make them."""
+    note = _THRESHOLD_NOTES.get(figures["threshold_basis"])
+    return [note] if note else []
 
 
 def bounds(estimate: Figures) -> str:
@@ -77,9 +100,8 @@ def class_table(figures: Figures, *, brief: bool = False) -> list[list[str]]:
     rows = [(str(row["class"]), row) for row in figures["by_class"]]
     brief = brief and len(rows) > MOST_MATRIX_CLASSES
     if brief:
-        rows = sorted(rows, key=lambda row: (row[1]["f"]["value"] is None, row[1]["f"]["value"]))[
-            :_WEAKEST
-        ]
+        strengths = list(map(_strength, figures["by_class"], figures["confusion"]))
+        rows = [rows[k] for k in sorted(range(len(rows)), key=strengths.__getitem__)[:_WEAKEST]]
     means = [kind for kind in ("macro", "micro", "weighted") if kind in figures]
     rows += [(f"{kind} mean", figures[kind]) for kind in means]
     header = [
@@ -88,6 +110,13 @@ def class_table(figures: Figures, *, brief: bool = False) -> list[list[str]]:
     ]
     body = [[name, *(with_bounds(row[k]) if k in row else "" for k in keys)] for name, row in rows]
     return [header, *body]
+
+
+def _strength(of_class: Figures, confusion_row: Sequence[float]) -> float:
+    """A class's F. One whose rows are all rejected is weakest, and one without rows is not weak."""
+    if of_class["recall"]["value"] is None and any(confusion_row):
+        return -1.0
+    return math.inf if of_class["f"]["value"] is None else float(of_class["f"]["value"])
 
 
 def period_table(periods: Sequence[Figures]) -> list[list[str]]:
@@ -146,6 +175,8 @@ def evaluation_lines(figures: Figures) -> list[str]:
     shown = shown_figures(figures)
     overall = [[name, value(figures[key]), bounds(figures[key])] for key, name in shown]
     lines += table_lines([header, *overall], "<><")
+    for note in threshold_notes(figures):
+        lines += ["", f"  {note}"]
     if raters := figures.get("raters"):
         agreement, kappa = with_bounds(raters["agreement"]), with_bounds(raters["kappa"])
         lines += ["", f"  Two raters agree on {agreement} of rows; kappa is {kappa}."]

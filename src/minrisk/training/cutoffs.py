@@ -7,9 +7,12 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.decisions.cutoff import Cutoff
+from minrisk.decisions.rule import Rule
 from minrisk.errors import MinriskError
+from minrisk.evaluation.cross_validation import M, cross_validated
 from minrisk.evaluation.rounding import threshold_texts
 from minrisk.evaluation.thresholds import choose_threshold
+from minrisk.evaluation.tuning import Objective
 from minrisk.tables.labels import Label, Labels
 
 
@@ -30,12 +33,25 @@ def choose_cutoff(
     arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
     scores = posterior[:, position]
     chosen = choose_threshold(truth.codes == position, scores, **related, **arguments)
+    if chosen._wrong_way:
+        raise MinriskError(
+            f"The model ranks the {len(truth.codes):,} test rows the wrong way, with an AUC of "
+            f"{chosen._wrong_way.facts['auc']:.2f}, so no threshold is set. Check that the columns "
+            "bear on the label, and in the same way in all rows."
+        )
     if chosen.threshold is None:
         raise MinriskError(
             f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
         )
     threshold = _with_slack(chosen.threshold, np.sort(scores))
     return Cutoff(positive, threshold, chosen.goal + proviso if is_promise else None)
+
+
+def without_tuning_bias(evaluation: M, rule: Rule, beta: float | None) -> M:
+    """Cross-validate the decisions, if the rule's threshold was tuned for F-beta on these rows."""
+    if beta is None or not isinstance(rule, Cutoff):
+        return evaluation
+    return cross_validated(evaluation, rule.threshold, Objective(beta=beta))
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:

@@ -8,17 +8,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Array
 from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs, actions_of, as_costs, cost_columns
-from minrisk.decisions.decide import decide, given_amounts
+from minrisk.decisions.costs import Costs, as_costs, cost_columns
+from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed, quote
+from minrisk.evaluation.deciding import (
+    UNUSED_THRESHOLD,
+    Decided,
+    against_the_rest,
+    decide_by_scores,
+)
+from minrisk.evaluation.direction import Reversal, check_reversible, reversed_scores
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.grouping import grouping_of
 from minrisk.evaluation.inputs import (
     Truth,
-    as_columns,
     check_columns,
     find_positive,
     in_groups,
@@ -33,9 +39,9 @@ from minrisk.evaluation.outcomes import (
 )
 from minrisk.evaluation.raters import Raters
 from minrisk.evaluation.score_columns import by_class, column_names_of
+from minrisk.notices import Notice, warn
 from minrisk.tables.labels import Label, Labels, plain, sorted_classes
 from minrisk.tables.spellings import look_alikes
-from minrisk.wording import refusal
 from minrisk.workflows.evaluation import Evaluation
 
 _CELLS = ("tp", "fp", "tn", "fn")
@@ -47,7 +53,7 @@ def evaluate(
     scores: Any = None,
     predicted: Any = None,
     positive: Any = None,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     *,
     costs: Costs | Mapping[tuple[Any, Any], Amount] | None = None,
     sample_weight: Any = None,
@@ -58,8 +64,9 @@ def evaluate(
     classes: Sequence[Any] | Array | None = None,
     vote_share: Any = None,
     counts: Mapping[str, float] | None = None,
+    lower_is_positive: bool = False,
     confidence: float = 0.95,
-    interval: Literal["wilson", "exact"] = "wilson",
+    interval: Literal["wilson", "exact", "delong"] = "wilson",
     seed: int = 0,
 ) -> Evaluation:
     """Precision, recall, F-beta, AUC, cost and more, each with an interval.
@@ -69,14 +76,17 @@ def evaluate(
         scores: [rows], higher for the positive class; or [rows, classes], as from `predict_proba`.
             A frame's columns are matched by name if they are named like `<class>` or `p_<class>`.
         predicted: [rows] decisions, or a `decide` result. "undecided" marks a rejected row.
-            Without them, scores of at least `threshold` are flagged; scores for over two classes,
-            or with no positive one, give the action with the least expected cost.
         positive: The class to find. It is inferred only from plain pairs such as 1 and 0, true
             and false, yes and no, ja and nein, spam and ham.
-        costs: For the figure `cost`.
-        sample_weight: [rows]. A weight of k counts as k rows, in the intervals too.
-        survey_weights: The weights only say what each row stands for, so the intervals use the
-            effective number of rows.
+        threshold: Without predictions, scores of at least this are flagged. Without it, costs
+            decide. Without those, probabilities are cut at 0.5 and other scores where as many rows
+            are flagged as are positive; scores for over two classes give the likeliest one.
+        costs: For the figure `cost`. Without predictions or a threshold, each row gets the action
+            with the least expected cost, which takes probabilities.
+        sample_weight: [rows]. A whole weight of k counts as k rows, in the intervals too. If any
+            is fractional, they are survey weights.
+        survey_weights: The weights, though whole, only say what each row stands for, so the
+            intervals use the effective number of rows.
         groups: [rows], whose each row is, where several are of one customer or patient. The
             intervals then count groups, and are for new groups.
         by: [rows], each one's segment, such as its region, for `segments`. Numbers with over 10
@@ -85,7 +95,10 @@ def evaluate(
         classes: The classes of the scores' columns, if they are not the truth's in sorted order.
         vote_share: [rows], the positive class's share of the votes, in place of `truth`.
         counts: {"tp", "fp", "tn", "fn"}, in place of all rows.
-        interval: For proportions: Wilson's, or Clopper and Pearson's exact one.
+        lower_is_positive: Lower scores mean the positive class, so scores of at most the
+            threshold are flagged. Scores from 0 to 1 are then the probability of the rest.
+        interval: "exact" gives Clopper and Pearson's interval for proportions in place of
+            Wilson's, and "delong" gives pROC's plain interval for the AUC.
         seed: Of the bootstrap.
 
     >>> e = evaluate(["bad", "bad", "good", "good"], [0.9, 0.4, 0.6, 0.1], positive="bad")
@@ -95,11 +108,12 @@ def evaluate(
     0.6503
     """
     intervals, rule = Intervals(confidence, interval, seed), as_costs(costs)
-    if not isinstance(threshold, numbers.Real) or math.isnan(threshold):
+    is_number = isinstance(threshold, numbers.Real) and not math.isnan(threshold)
+    if threshold is not None and not is_number:
         raise MinriskError(f"The threshold is {quote(threshold)}. Give a number.")
     if counts is not None:
         rows = truth, scores, predicted, sample_weight, classes, vote_share, groups, by, data
-        if threshold != 0.5 or survey_weights or any(part is not None for part in rows):
+        if survey_weights or lower_is_positive or any(x is not None for x in (*rows, threshold)):
             raise MinriskError("Counts take the place of rows and a threshold. Give only one kind.")
         return _of_counts(counts, positive, rule, intervals, costs is not None)
     if scores is None and predicted is None:
@@ -128,47 +142,61 @@ def evaluate(
         check_columns(values, labels.classes)
     one_column = values is not None and values.ndim == 1
     label = find_positive(labels.classes, positive, "A column of scores" if one_column else "")
-    cuts = choices is None and label is not None and (one_column or labels.n_classes == 2)
     amounts = {name: x[given.rows] for name, x in given_amounts(data, rule, given.n_rows).items()}
-    if cuts and labels.n_classes == 2 and label not in actions_of(rule, labels.classes):
-        if threshold != 0.5:
-            raise MinriskError(
-                f"A threshold flags rows as {quote(label)}, which is no action of these costs. "
-                "Leave it out, and each row gets its cheapest action."
-            )
-        cuts = False
-    if threshold != 0.5 and not cuts:
-        raise MinriskError(
-            "The threshold would not be used. Leave it out, or give the positive class with one "
-            "column of scores and no predictions."
-        )
-    if cuts and rule.reject is not None:
-        raise refusal(
-            "A threshold rejects no row, so the reject cost would not be used. Give the decisions "
-            "too, as {--predicted}, say from `decide`."
-        )
-    raters = None
-    if given.shares is not None:
-        weights = np.bincount(
-            np.arange(given.n_rows)[given.rows], given.labels.weights, given.n_rows
-        )
-        raters = Raters(given.labels.classes, given.shares, given.votes, weights * 1.0, intervals)
-    if choices is None:
+    reversal = None
+    if lower_is_positive:
+        values = check_reversible(values)
+        reversal = Reversal.of(values)
+        values = reversal.turn(values)
+
+    if choices is not None:
+        if threshold is not None:
+            raise MinriskError(UNUSED_THRESHOLD)
+        decided = Decided(choices)
+    else:
         assert values is not None
-        if cuts and label is not None:
-            labels, choices = _flagged(labels, values, label, threshold)
-        else:
-            position = 0 if label is None else labels.classes.index(label)
-            choices = _best_actions(labels.classes, as_columns(values, position), costs, amounts)
-    outcomes = count_outcomes(labels, choices, Prices.of(rule, labels.classes, amounts))
-    used = float(threshold) if cuts else None
-    found = Evaluation(label, used, raters, outcomes, intervals, labels, values, costs is not None)
-    return replace(
-        found,
-        _grouping=grouping_of(labels, outcomes, survey_weights, intervals),
-        _segmenting=None if by is None else given.segments(by, survey_weights),
+        if one_column and label is not None:
+            labels = against_the_rest(labels, label)
+        deciding = None if costs is None else rule
+        decided = decide_by_scores(labels, values, label, threshold, deciding, amounts, reversal)
+
+    outcomes = count_outcomes(labels, decided.choices, Prices.of(rule, labels.classes, amounts))
+    found = Evaluation(
+        positive=label,
+        threshold=decided.threshold,
+        raters=_raters(given, intervals),
+        _outcomes=outcomes,
+        _intervals=intervals,
+        _truth=labels,
+        _scores=values,
+        _has_costs=costs is not None,
+        _grouping=grouping_of(labels, outcomes, given.survey, intervals),
+        _segmenting=None if by is None else given.segments(by),
         _focus=focus_of(outcomes, labels, label),
+        _reversal=reversal,
+        _threshold_basis=decided.basis,
     )
+    if notice := reversal_notice(found):
+        warn(notice)
+    return found
+
+
+def reversal_notice(e: Evaluation) -> Notice | None:
+    """Return a notice if one column of scores clearly runs the other way."""
+    if e._scores is None or e._scores.ndim == 2 or e.positive is None:
+        return None
+    scores, is_positive, _ = e._own_scores()
+    return reversed_scores(scores, is_positive, e._labelled(), e.positive, e._reversal is not None)
+
+
+def _raters(truth: Truth, intervals: Intervals) -> Raters | None:
+    if truth.shares is None:
+        return None
+    rows = np.arange(truth.n_rows)[truth.rows]
+    weights = np.bincount(rows, truth.labels.weights, truth.n_rows).astype(np.float64)
+    if truth.survey:  # so that they add up to Kish's effective number of rows
+        weights *= weights.sum() / (weights @ weights)
+    return Raters(truth.labels.classes, truth.shares, truth.votes, weights, intervals)
 
 
 def _both_classes(only: Label, positive: Label, choices: Choices | None) -> tuple[Label, ...]:
@@ -193,25 +221,6 @@ def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Tru
         )
     labels = replace(truth.labels, classes=(new[0], positive))
     return replace(truth, labels=labels)
-
-
-def _flagged(
-    labels: Labels, scores: Floats, positive: Label, threshold: float
-) -> tuple[Labels, Choices]:
-    position = labels.classes.index(positive)
-    flagged = (scores[:, position] if scores.ndim == 2 else scores) >= threshold
-    if labels.n_classes > 2:  # one column of scores can only tell its class from the rest
-        codes = (labels.codes == position).astype(np.int32)
-        labels, position = replace(labels, classes=(f"not {positive}", positive), codes=codes), 1
-    return labels, Choices(labels.classes, (flagged == bool(position)).astype(np.int8))
-
-
-def _best_actions(
-    classes: tuple[Label, ...], scores: Floats, costs: Any, amounts: Mapping[str, Floats]
-) -> Choices:
-    if costs is None:
-        return Choices(classes, scores.argmax(axis=1))
-    return Choices.of(decide(scores, classes, costs, data=amounts or None).action)
 
 
 def _of_counts(

@@ -1,10 +1,12 @@
 """The result of `evaluate`: its figures, and the ways to show them."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from minrisk.evaluation.figures import figures_of
 from minrisk.evaluation.metrics import Metrics
+from minrisk.evaluation.ranking import Curve
 from minrisk.report.business import business_sections
 from minrisk.report.text import evaluation_lines, table_lines
 from minrisk.words import printable
@@ -17,6 +19,14 @@ class Evaluation(Metrics):
     of the `positive` class against the rest; `by_class[label]` gives them for any class. Rejected
     rows count only in `coverage`, `cost` and the figures of the scores.
     """
+
+    @property
+    def curve(self) -> Curve:
+        """Precision, recall and the false positive rate at every distinct score."""
+        curve = self._ranking.curve
+        if self._reversal is None:
+            return curve
+        return replace(curve, thresholds=self._reversal.back(curve.thresholds))
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure that applies, with its interval, as `--json` prints them."""
