@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Floats
+from minrisk.evaluation.inputs import Truth
 from minrisk.evaluation.ranking import Ranking
 from minrisk.notices import Notice
 from minrisk.tables.labels import Label, Labels
@@ -65,6 +67,12 @@ def check_reversible(scores: Floats | None) -> Floats:
             "{--lower-is-positive} turns one column of scores. Give one, or leave it out."
         )
     return scores
+
+
+def negated(truth: Truth, scores: Any) -> Floats:
+    """Return one column of scores[rows] with the sign changed, which is enough for a ranking."""
+    check_reversible(None if scores is None else truth.scores(scores))
+    return -np.asarray(scores, np.float64).ravel()
 
 
 def reversed_scores(

@@ -12,7 +12,7 @@ from minrisk.arrays import Flags, Floats
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.errors import MinriskError
 from minrisk.evaluation.confusion import Counts, check_beta, tidy
-from minrisk.evaluation.direction import check_reversible, reversed_scores
+from minrisk.evaluation.direction import negated, reversed_scores
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.estimate import figure as figure_text
 from minrisk.evaluation.inputs import Truth, in_groups, one_class_scores, read_truth
@@ -162,9 +162,9 @@ def choose_threshold(
         raise MinriskError("A threshold serves one goal. Give only one of them.")
     Intervals(confidence, seed=seed)
     given = in_groups(read_truth(truth, sample_weight), groups, survey_weights)
-    label, values, is_positive = one_class_scores(given, scores, positive, "A threshold")
     if lower_is_positive:
-        values = -check_reversible(given.scores(scores))
+        scores = negated(given, scores)
+    label, values, is_positive = one_class_scores(given, scores, positive, "A threshold")
     curve = Ranking.of(values, is_positive, given.labels.given_weights).curve
     wrong_way = reversed_scores(values, is_positive, given.labels, label, lower_is_positive)
 

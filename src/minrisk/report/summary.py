@@ -8,10 +8,10 @@ from minrisk.report.business import money_bounds
 from minrisk.report.text import (
     commonest_errors,
     count,
+    method_notes,
     money,
     names_classes,
     percent,
-    threshold_notes,
     with_bounds,
 )
 
@@ -45,7 +45,7 @@ def plain_summary(figures: Figures) -> list[str]:
             f"The truth itself is in dispute: two raters agree on {agreement} of rows. A row "
             "counts for each class by its share of the votes."
         )
-    return sentences + threshold_notes(figures)
+    return sentences + method_notes(figures)
 
 
 def _handed_on(figures: Figures) -> list[str]:

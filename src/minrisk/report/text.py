@@ -67,10 +67,17 @@ def rows_in_words(figures: Figures) -> str:
     return f"{count(figures['rows'])} rows"
 
 
-def threshold_notes(figures: Figures) -> list[str]:
-    """How the decisions came about, where the reader did not say how to make them."""
-    note = _THRESHOLD_NOTES.get(figures["threshold_basis"])
-    return [note] if note else []
+def method_notes(figures: Figures) -> list[str]:
+    """How the decisions and the counts came about, where the reader did not say."""
+    notes = []
+    if basis := figures["threshold_basis"]:
+        notes.append(_THRESHOLD_NOTES[basis])
+    if "survey_rows" in figures and figures["survey_rows"] != round(figures["rows"]):
+        notes.append(
+            f"The counts are weighted, and add up to {count(figures['rows'])}. The intervals rest "
+            f"on the {rows_in_words(figures)}."
+        )
+    return notes
 
 
 def bounds(estimate: Figures) -> str:
@@ -175,7 +182,7 @@ def evaluation_lines(figures: Figures) -> list[str]:
     shown = shown_figures(figures)
     overall = [[name, value(figures[key]), bounds(figures[key])] for key, name in shown]
     lines += table_lines([header, *overall], "<><")
-    for note in threshold_notes(figures):
+    for note in method_notes(figures):
         lines += ["", f"  {note}"]
     if raters := figures.get("raters"):
         agreement, kappa = with_bounds(raters["agreement"]), with_bounds(raters["kappa"])
