@@ -3,8 +3,10 @@
 Each scenario makes a training table with some structure that nobody declares, and new rows like
 those that the model will meet. The parts are `undeclared`, `independent`, `streamed` and
 `real_tables`. With a further argument, only the scenarios whose name has that text are run.
+The variable MODEL chooses another model than the default one.
 """
 
+import os
 import sys
 import tempfile
 import warnings
@@ -20,6 +22,7 @@ from sklearn.metrics import roc_auc_score
 
 import minrisk
 
+MODEL = os.environ.get("MODEL", "auto")
 NEW_ROWS = 20_000
 FINDINGS = "repeated-entity", "near-copies", "exact-copies", "oversampled", "later-rows-worse"
 
@@ -144,7 +147,7 @@ def finding(predictor) -> str:
 
 def promise_outcome(table, new, options: dict, goal: str, target: float) -> str:
     try:
-        predictor = minrisk.train(table, "y", **options, **{goal: target})
+        predictor = minrisk.train(table, "y", model=MODEL, **options, **{goal: target})
     except minrisk.MinriskError:
         return "refused"
     flagged = predictor.predict(new)["prediction"].to_numpy() == "yes"
@@ -162,7 +165,7 @@ def undeclared(runs: int = 30, only: str = "") -> None:
         gaps, outcomes, found = [], Counter(), Counter()
         for run in range(runs):
             table, new, options = make(np.random.default_rng(run))
-            predictor = minrisk.train(table, "y", **options)
+            predictor = minrisk.train(table, "y", model=MODEL, **options)
             true = roc_auc_score(new["y"] == "yes", predictor.predict(new)["p_yes"])
             gaps.append(predictor.evaluation.auc.value - true)
             found[finding(predictor)] += 1

@@ -7,16 +7,16 @@ import numpy as np
 from minrisk.arrays import Flags, Floats, relative_ranks, tally
 from minrisk.tables.labels import Labels
 
-# A promise is for rows that follow the test. If they span half as long as the test does, their
-# middle is three quarters of its span beyond its own middle.
-_SPANS_AHEAD = 0.75
+# A promise is for the rows that come next, over this share of the time that the table spans.
+_PROMISED_SPAN = 1 / 6
 _STANDARD_ERRORS = 1.0  # that are added to the fall, which a test often understates
 
 
-def expected_fall(truth: Labels, counted: Flags, hits: Flags) -> float:
+def expected_fall(truth: Labels, counted: Flags, hits: Flags, tested_share: float) -> float:
     """Return how far the share of `hits` among the `counted` rows may fall after the test period.
 
-    A straight line is fitted over the test's times, and followed beyond their end.
+    A straight line is fitted over the test's times, and followed beyond their end. They make up the
+    `tested_share` of the table's time.
     """
     assert truth.times is not None
     if not np.ptp(truth.times):
@@ -32,6 +32,6 @@ def expected_fall(truth: Labels, counted: Flags, hits: Flags) -> float:
     if truth.groups is not None:
         terms = tally(np.unique(truth.groups, return_inverse=True)[1], terms, 0)
     error = math.sqrt(terms @ terms)
-    # The counted rows may lie early in the test, and then the line is followed further.
-    reach = _SPANS_AHEAD + 0.5 - float(np.average(ranks, weights=weights))
+    # From the middle of the counted rows to the middle of the promised ones.
+    reach = 1 + _PROMISED_SPAN / 2 / tested_share - float(np.average(ranks, weights=weights))
     return max(reach * (_STANDARD_ERRORS * error - slope), 0.0)

@@ -17,7 +17,6 @@ from minrisk.training.splits import (
     Split,
     check_groups,
     check_test,
-    first_later_time,
     group_share,
     luckiest_groups,
 )
@@ -64,12 +63,11 @@ def fit_and_test(
     seed, keep_apart = holdout.seed, holdout.keep_apart
     table, labels = weighty_rows(table, labels)
     check_groups(labels)
-    if labels.times is not None:
+    if holdout.later_share:
         share = None
         if holdout.new_groups:
             share = group_share(luckiest_groups(labels, seed), 1 / PROMISE_FOLDS)
-        first_tested = first_later_time(labels.times, holdout.horizon)
-        learnt, tested = Split(seed, first_tested, share, holdout.horizon).sides(labels)
+        learnt, tested = Split.of(holdout, labels.times, share).sides(labels)
     elif keep_apart:
         count = (
             PROMISE_FOLDS

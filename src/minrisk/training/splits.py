@@ -13,21 +13,24 @@ from minrisk.wording import refusal
 
 FEWEST_GROUPS = 5
 COUNTED_GROUPS = 1000
-_LATER_SHARE = 1 / 3  # of the rows: enough for several periods, and most are still learnt
+LATER_SHARE = 1 / 3  # of the rows: enough for several periods, and most are still learnt
+_LEAST_LATER_SHARE, _FEWEST_LATEST_ROWS, _FEWEST_LATEST_OF_A_CLASS = 0.1, 300, 100
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """How test rows are held out, given the groups and times that the labels carry.
+    """How test rows are held out. The labels carry the groups and the times.
 
     Attributes:
         keep_apart: Whether the test rows stay out of the final model too, as for a promise.
+        later_share: For a test by time, about how many of the rows are tested.
         new_groups: Whether a test by time is also of groups that were not learnt.
         horizon: How long a label takes to be known.
     """
 
     seed: int = 0
     keep_apart: bool = False
+    later_share: float | None = None
     new_groups: bool = True
     horizon: LabelHorizon | None = None
 
@@ -45,11 +48,20 @@ class Split:
     first_tested: float | None
     group_share: float | None
     horizon: LabelHorizon | None = None
+    later_share: float = LATER_SHARE
+
+    @classmethod
+    def of(cls, holdout: Holdout, times: Floats | None, group_share: float | None) -> "Split":
+        """Return the split for rows whose times are like these."""
+        if times is None or holdout.later_share is None:
+            return cls(holdout.seed, None, group_share)
+        first_tested = first_later_time(times, holdout.horizon, holdout.later_share)
+        return cls(holdout.seed, first_tested, group_share, holdout.horizon, holdout.later_share)
 
     @property
     def share(self) -> float:
         """About how many of the rows are tested."""
-        return (self.group_share or 1.0) * (1.0 if self.first_tested is None else _LATER_SHARE)
+        return (self.group_share or 1.0) * (1.0 if self.first_tested is None else self.later_share)
 
     def sides(self, labels: Labels) -> tuple[Flags, Flags]:
         """Whether each row is learnt, and whether it is tested."""
@@ -70,8 +82,10 @@ def are_known_by(times: Floats, moment: float, horizon: LabelHorizon | None) -> 
     return (times < moment) & (times <= last)
 
 
-def first_later_time(times: Floats, horizon: LabelHorizon | None = None) -> float:
-    """Return the time from which rows are tested, so that about twice as many are learnt."""
+def first_later_time(
+    times: Floats, horizon: LabelHorizon | None = None, share: float = LATER_SHARE
+) -> float:
+    """Return the time from which rows are tested, so that they are that share of the used ones."""
     distinct, counts = np.unique(times, return_counts=True)
     if len(distinct) < 2:
         raise refusal(
@@ -90,8 +104,18 @@ def first_later_time(times: Floats, horizon: LabelHorizon | None = None) -> floa
                 "nothing can be tested. Give rows of a longer time.",
                 horizon=horizon.text,
             )
-    imbalance = np.abs(tested / (tested + learnt) - _LATER_SHARE)
+    imbalance = np.abs(tested / (tested + learnt) - share)
     return float(starts[np.where(learnt > 0, imbalance, np.inf).argmin()])
+
+
+def latest_share(labels: Labels, rows: int) -> float:
+    """Return the least share of so many rows that makes a sound test. `labels` is a sample.
+
+    Where the rows drift, the latest ones are most like those to come.
+    """
+    rarer = np.sort(np.bincount(labels.codes, minlength=2))[-2] / len(labels.codes)
+    wanted = max(_FEWEST_LATEST_ROWS, _FEWEST_LATEST_OF_A_CLASS / max(rarer, 1e-9))
+    return float(np.clip(wanted / rows, _LEAST_LATER_SHARE, LATER_SHARE))
 
 
 def check_groups(labels: Labels, least: int = FEWEST_GROUPS, rows: str = "The rows") -> None:

@@ -31,7 +31,6 @@ from minrisk.training.splits import (
     Holdout,
     Split,
     check_test,
-    first_later_time,
     group_share,
     lowest_of,
     luckiest_groups,
@@ -108,15 +107,13 @@ def fit_and_test_stream(
     assert found.sample is not None
     stream, sampled = found.stream, found.sample[1]
     seed, keep_apart = holdout.seed, holdout.keep_apart
-    fold = 1 / (PROMISE_FOLDS if keep_apart or sampled.times is not None else FOLDS)
+    fold = 1 / (PROMISE_FOLDS if keep_apart or holdout.later_share else FOLDS)
     share, related = _sampled_share(found, len(options.kinds or "1")), None
-    if sampled.groups is not None or sampled.times is not None:
-        first_tested = tested_groups = None
-        if sampled.times is not None:
-            first_tested = first_later_time(sampled.times, holdout.horizon)
+    if sampled.groups is not None or holdout.later_share:
+        tested_groups = None
         if sampled.groups is not None and holdout.new_groups:
             tested_groups = group_share(_lowest_lucks(stream, sampled, seed), fold)
-        related = Split(seed, first_tested, tested_groups, holdout.horizon)
+        related = Split.of(holdout, sampled.times, tested_groups)
     split = _Aside(share if related else min(fold, share), seed, stream.starts, related)
     model, table, truth, rows = _fit_apart(stream, options, split)
     if truth.compact().n_classes < 2 and not keep_apart and not related:

@@ -12,14 +12,17 @@ from minrisk.decisions.rule import Rule, weigh_by_rule
 from minrisk.errors import MinriskError
 from minrisk.notices import Notice
 from minrisk.tables.labels import Label, Labels, label_array
-from minrisk.training.cutoffs import choose_cutoff
+from minrisk.training.cutoffs import choose_cutoff, without_tuning_bias
 from minrisk.training.decay import expected_fall
 from minrisk.training.holdout import Tested
+from minrisk.training.splits import LATER_SHARE
 from minrisk.wording import refusal
 from minrisk.workflows.evaluate import evaluate
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.request import Request
 from minrisk.workflows.scope import Scope
+
+_IF_STABLE = " If you know that nothing changes, give {--independent}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,8 @@ class Judge:
             **extras,
         )
         timed = replace(evaluation._scored()[0], times=truth.times)
-        return rule, replace(evaluation, _beta=request.beta or 1.0, _truth=timed)
+        evaluation = replace(evaluation, _beta=request.beta or 1.0, _truth=timed)
+        return rule, without_tuning_bias(evaluation, rule, request.beta)
 
     def _cutoff(
         self, truth: Labels, related: Mapping[str, Any], posterior: Floats, scope: Scope
@@ -80,24 +84,24 @@ class Judge:
             confidence, proviso = request.confidence, scope.proviso
             return choose_cutoff(truth, related, posterior, positive, goal, confidence, proviso)
 
-        cutoff, time = cutoff_for(request.goal), scope.design.time
-        if not (request.promises and time and time.drifts and truth.times is not None):
+        cutoff, design = cutoff_for(request.goal), scope.design
+        if not (request.promises and design.may_drift and truth.times is not None):
             return cutoff
         ((name, target),) = request.goal.items()
         position = truth.classes.index(positive)
         flagged, is_positive = posterior[:, position] >= cutoff.threshold, truth.codes == position
-        if name == "min_precision":
-            fall = expected_fall(truth, counted=flagged, hits=is_positive)
-        else:
-            fall = expected_fall(truth, counted=is_positive, hits=flagged)
+        counted, hits = (
+            (flagged, is_positive) if name == "min_precision" else (is_positive, flagged)
+        )
+        fall = expected_fall(truth, counted, hits, tested_share=LATER_SHARE if design.time else 1.0)
         try:
             stricter = cutoff_for({name: target + fall})
         except MinriskError:
             raise refusal(
-                "The rows change over time (column {column}). The latest ones reach a {figure} of "
+                "The rows may change over time (column {column}). The test reaches a {figure} of "
                 "{target:g}, but not with room for the further fall of {fall:.2f} that may follow. "
-                "Ask for less, or give more recent rows.",
-                column=time.column,
+                "Ask for less, or give more rows." + ("" if design.time else _IF_STABLE),
+                column=design.time_column,
                 figure=name.removeprefix("min_"),
                 target=target,
                 fall=fall,

@@ -119,7 +119,7 @@ class Scope:
         if self.design.tests_new_groups and not (self.test and self.test.known_share):
             column = self.design.group_column
             words += f", on new {self.groups} (column {column})" if column else ", on new cases"
-        if time and time.drifts:
+        if self.design.may_drift:
             words += ", allowing for the next rows to go on changing as the tested ones did"
         elif time:
             words += ", assuming that later rows stay like those of the tested period"

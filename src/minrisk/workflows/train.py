@@ -35,7 +35,7 @@ from minrisk.training.design.samples import Samples
 from minrisk.training.fitting import Options, require_two_classes
 from minrisk.training.holdout import Tested
 from minrisk.training.leaks import find_leaks
-from minrisk.training.splits import Holdout
+from minrisk.training.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.weighted.learning.planning import WORK_A_CELL, fallback_notices
 from minrisk.wording import option, refusal
 from minrisk.workflows.choices import given_priors
@@ -81,17 +81,25 @@ class _Tester:
     def reading(self) -> ReadingRules:
         return ReadingRules.of(self.cells, self.rows.relations)
 
+    def _holdout(self) -> Holdout:
+        request, time = self.request, self.design.time
+        later_share = LATER_SHARE if time else None
+        # A promise needs many rows, and a period that is long enough to show their trend.
+        if time and time.drifts and not time.declared and not request.promises:
+            later_share = latest_share(self.rows.samples.random.labels, self.rows.count)
+        return Holdout(
+            seed=request.seed,
+            keep_apart=request.promises,
+            later_share=later_share,
+            new_groups=self.design.tests_new_groups,
+            horizon=time.horizon if time else None,
+        )
+
     def trial(self, options: Options, listener: Listener) -> _Trial:
         request, rows, design = self.request, self.rows, self.design
         own_test = None
         if request.test is None:
-            holdout = Holdout(
-                seed=request.seed,
-                keep_apart=request.promises,
-                new_groups=design.tests_new_groups,
-                horizon=design.time.horizon if design.time else None,
-            )
-            tested = rows.fit_and_test(options, holdout)
+            tested = rows.fit_and_test(options, self._holdout())
         else:
             model = rows.fit(options)
             table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
@@ -134,6 +142,8 @@ def _train(
         design = declared.design
         if not request.independent:
             design = design_of(read, design, request.label_horizon)
+        if not request.promises or request.test is not None:
+            design = replace(design, doubtful_time=None)
         rows = following(read, design, given)
         for notice in findings(design):
             notify(notice)

@@ -107,10 +107,7 @@ class Trained:
     def threshold_in_words(self) -> str | None:
         if not (cutoff := self.saved.cutoff) or cutoff.promise:
             return str(cutoff) if cutoff else None
-        return (
-            f"{cutoff} That gave the best F{self.evaluation._beta:g} on the test rows, which "
-            "flatters their figures a little."
-        )
+        return f"{cutoff} That is the threshold with the best F{self.evaluation._beta:g}."
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, flags: bool = False) -> str:
         # Matplotlib is slow to import

@@ -79,12 +79,25 @@ class Oversampling:
 class Design:
     """How the rows are related. The test, its intervals, a promise and the model all follow it.
 
-    With no field set, the rows are independent, and the test shuffles them.
+    With no field set, the rows are independent, and the test shuffles them. `doubtful_time` is a
+    column by which the rows may drift, though too little to be sure. The test does not go by it,
+    but a promise allows for it.
     """
 
     together: Together | None = None
     time: TimeOrder | None = None
     oversampling: Oversampling | None = None
+    doubtful_time: str | None = None
+
+    @property
+    def may_drift(self) -> bool:
+        """Whether a promise must allow for the rows to change."""
+        return self.time.drifts if self.time else self.doubtful_time is not None
+
+    @property
+    def time_column(self) -> str | None:
+        """The column whose times the labels carry."""
+        return self.time.column if self.time else self.doubtful_time
 
     @property
     def tests_new_groups(self) -> bool:
@@ -110,8 +123,8 @@ class Design:
         """
         if self.together and self.together.key:
             labels = replace(labels, groups=self.together.key(table, first_row))
-        if self.time and not self.time.declared:
-            times = times_in(table.named(self.time.column))
+        if self.time_column and not (self.time and self.time.declared):
+            times = times_in(table.named(self.time_column))
             # A row without a time cannot be shown to be later, so it counts as the earliest.
             labels = replace(labels, times=np.where(np.isnan(times), -np.inf, times))
         return labels

@@ -25,7 +25,6 @@ from minrisk.training.design.samples import RowSample
 from minrisk.training.planning import make_plan
 from minrisk.training.splits import first_later_time
 
-_FALSE_ALARMS = 0.012  # the chance of finding drift in a table that has none
 _LEAST_CORRELATION = 0.02  # of a change with the residuals; a smaller one moves no figure
 _MOST_TIME_COLUMNS, _MOST_CLASSES = 3, 3
 _MOST_ROWS, _MOST_CELLS, _MOST_REGRESSORS = 30_000, 900_000, 60
@@ -84,26 +83,26 @@ def drift_sample(sample: RowSample) -> RowSample:
     return sample.at_most(min(_MOST_ROWS, _MOST_CELLS // len(sample.kinds)))
 
 
-def drifts(sample: RowSample, times: Floats, time: TimeColumn, tries: int = 1) -> bool:
-    """Return whether later rows clearly go otherwise than earlier ones.
+def drift_p_value(sample: RowSample, times: Floats, time: TimeColumn) -> float:
+    """Return the chance that later rows would differ this much from earlier ones without drift.
 
-    `times` has each row's time. `tries` is the number of columns that are tested in all.
+    `times` has each row's time.
     """
     rows = np.flatnonzero(np.isfinite(times))
     times = times[rows]
     kinds = tuple(IGNORE if j == time.column else kind for j, kind in enumerate(sample.kinds))
     sample = RowSample(sample.table[rows], sample.labels[rows], kinds)
-    if not np.ptp(times):
-        return False
+    if not len(times) or not np.ptp(times):
+        return 1.0
     is_later = times >= first_later_time(times)
     if not (outcomes := list(_testable_outcomes(sample, is_later))):
-        return False
+        return 1.0
+    if _later_levels_tell_less(sample, times):
+        return 0.0
     regressors = _regressors(sample, times, time.dated)
-    level = _FALSE_ALARMS / (tries * len(outcomes))
     groups = sample.labels.groups
-    if any(_p_value(regressors, y, times, groups, time.may_be_a_cause) < level for y in outcomes):
-        return True
-    return _later_levels_tell_less(sample, times)
+    p_values = [_p_value(regressors, y, times, groups, time.may_be_a_cause) for y in outcomes]
+    return min(p_values) * len(p_values)
 
 
 def _testable_outcomes(sample: RowSample, is_later: Flags) -> Iterator[Flags]:

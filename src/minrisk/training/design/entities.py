@@ -23,10 +23,11 @@ _LARGEST_NAMED_SHARE = 0.5
 _LARGEST_ENTITY = 50  # rows; values that a typical row shares with more are a category's
 _LEAST_AGREEMENT = 0.06  # from which a shuffled test flatters
 _BINDING_AGREEMENT = 0.7  # from which even large or category-like groups are entities, given traits
-_MEASURED_AGREEMENT = 0.3  # for a measurement or a text that recurs, with no other trait
+_MEASURED_AGREEMENT = 0.5  # for a measurement or a text that recurs, with no other trait
 _CLEAR_Z, _CLEAR_Z_WITH_TRAITS = 3.5, 2.0
 _FEWEST_TRAITS = 2
 _TRAIT_AGREEMENT = 0.9  # how nearly constant within an entity a trait is
+_EVEN_SPREAD = 0.05  # of their range, by which codes may stray from an even spread
 _MOST_COMPARED_PAIRS = 2000
 
 
@@ -101,9 +102,10 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
         is_entity = has_traits and agreement.share >= _BINDING_AGREEMENT
     elif has_traits:
         is_entity = agreement.z >= (_CLEAR_Z if is_number else _CLEAR_Z_WITH_TRAITS)
-    elif is_name:
-        is_id = _look_like_codes(cells) or names.says_identifier(name)
-        is_entity = is_id and agreement.z >= _CLEAR_Z
+    elif is_name and (_look_like_codes(cells) or names.says_identifier(name)):
+        is_entity = agreement.z >= _CLEAR_Z
+    elif is_name and not is_number:  # plain words, which are a category's
+        is_entity = False
     else:
         is_entity = agreement.share >= _MEASURED_AGREEMENT and agreement.z >= _CLEAR_Z
     if not is_entity:
@@ -124,9 +126,15 @@ def _is_name(cells: Column, kind: str) -> bool:
 
 
 def _look_like_codes(cells: Column) -> bool:
-    """Return whether most of the values have a digit, which few categories have."""
+    """Return whether texts mostly have a digit, or numbers are spread evenly over their range.
+
+    Serial and random numbers are spread so, while prices and counts crowd at one end.
+    """
     if not isinstance(cells, Strings):
-        return True
+        distinct = np.unique(cells[np.isfinite(cells)]).astype(np.float64)
+        even = np.linspace(distinct[0], distinct[-1], len(distinct))
+        leeway = _EVEN_SPREAD + 1.5 / np.sqrt(len(distinct))
+        return bool(np.abs(distinct - even).max() <= leeway * np.ptp(distinct))
     some = cells.levels[:: len(cells.levels) // 100 + 1]
     return sum(any(map(str.isdigit, level)) for level in some) > len(some) / 2
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers
+from minrisk.arrays import Floats, Integers
 from minrisk.kernels.scan import scramble
 from minrisk.tables.entities import FEWEST_ENTITIES, columns_that_recur_together, components
 from minrisk.tables.groups import value_codes
@@ -24,8 +24,10 @@ _MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 100_000, 2_000_000, 100
 _FEWEST_ROWS = 40
 _MOST_PROBES, _FEWEST_PROBES, _MOST_DISTANCES = 1000, 300, 10_000_000
 _MOST_MATES = 60  # of one row
-_JUMP = 2.0  # the first row that is no mate is so many times further away than the last mate
-_COMPARED_NEIGHBOURS = 4
+_JUMP = 1.7  # the first row that is no mate is so many times further away than the last mate
+_COMPARED_NEIGHBOURS, _FURTHER_NEIGHBOURS = 4, 16
+_RADIUS_GROWTH, _MOST_GROWTH_STEPS = 1.15, 8
+_SIZE_GROWTH = 4.0  # how many times larger the groups may get as the radius grows
 _LEAST_MATED_SHARE = 0.05  # of the rows
 _LEAST_AGREEMENT, _CLEAR_Z = 0.12, 3.5
 _EXACT_SHARE = 0.9  # of the mates are equal in all these columns, for no distance to be allowed
@@ -84,9 +86,9 @@ def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None
     """
     count = int(np.clip(_MOST_DISTANCES // len(points), _FEWEST_PROBES, _MOST_PROBES))
     probes = np.random.default_rng(0).permutation(len(points))[:count]
-    nearest, distances = nearest_others(points, probes, _MOST_MATES + _COMPARED_NEIGHBOURS)
-    inner = distances[:, :-_COMPARED_NEIGHBOURS]
-    outer = distances[:, 1 : 1 - _COMPARED_NEIGHBOURS]
+    nearest, distances = nearest_others(points, probes, _MOST_MATES + _FURTHER_NEIGHBOURS)
+    inner = distances[:, :-_FURTHER_NEIGHBOURS]
+    outer = distances[:, 1 : 1 - _FURTHER_NEIGHBOURS]
     widths = np.where(outer > _JUMP * inner, outer - inner, 0.0)
     mated = np.flatnonzero(widths.any(axis=1))
     if len(mated) < max(_LEAST_MATED_SHARE * len(probes), FEWEST_ENTITIES):
@@ -96,22 +98,50 @@ def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None
     beyond = np.arange(agrees.shape[1]) - last_mate[:, None]
     with_mates = np.mean(agrees, axis=1, where=beyond <= 0)
     with_neighbours = np.mean(agrees, axis=1, where=(beyond > 0) & (beyond <= _COMPARED_NEIGHBOURS))
+    if np.median(inner[mated, last_mate]) == 0:
+        # Coarse cells are equal by chance too. Then labels agree ever more as rows get nearer, and
+        # equal rows merely continue that rise.
+        is_further = (beyond > _COMPARED_NEIGHBOURS) & (beyond <= _FURTHER_NEIGHBOURS)
+        with_neighbours += max(with_neighbours.mean() - agrees[is_further].mean(), 0.0)
     # Probes that are each other's mates count as one case.
     is_probed_mate = np.isin(nearest[mated], probes) & (beyond <= 0)
     cases = float((1 / (1 + is_probed_mate.sum(axis=1))).sum())
     found = agreement_beyond(with_mates, with_neighbours, np.sqrt(cases * len(mated)))
+    if with_mates.mean() <= with_neighbours.mean():
+        return None
     if found.share < _LEAST_AGREEMENT or found.z < _CLEAR_Z:
         return None
     return _Mates(inner[mated, last_mate], outer[mated, last_mate])
 
 
 def _linked(space: RankSpace, points: Floats, radius: float) -> NearPoint:
-    """Return the key under which points within the radius of each other are of one group."""
+    """Return the key under which points within a radius of each other are of one group.
+
+    A missed link flatters the test, while a false one does little harm. So the radius grows until
+    the groups begin to run into each other.
+    """
     from scipy.spatial import KDTree  # slow to import, and seldom needed
 
     points = np.unique(points, axis=0)
-    pairs = KDTree(points).query_pairs(radius, output_type="ndarray")
-    owners: Array = components(len(points), pairs[:, 0], pairs[:, 1])
+    tree = KDTree(points)
+
+    def owners_within(distance: float) -> Integers:
+        pairs = tree.query_pairs(distance, output_type="ndarray")
+        return components(len(points), pairs[:, 0], pairs[:, 1])
+
+    def typical_size_of(owners: Integers) -> float:
+        return float(np.bincount(owners)[owners].mean())
+
+    owners = owners_within(radius)
+    largest = min(
+        _SIZE_GROWTH * typical_size_of(owners), _LARGEST_ENTITY, _LARGEST_SHARE * len(points) / 4
+    )
+    for _ in range(_MOST_GROWTH_STEPS):
+        wider = owners_within(radius * _RADIUS_GROWTH)
+        if typical_size_of(wider) > largest:
+            break
+        owners = wider
+        radius *= _RADIUS_GROWTH
     return NearPoint(space, points, scramble(owners.astype(np.uint64) + np.uint64(1)), radius)
 
 

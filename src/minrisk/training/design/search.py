@@ -9,13 +9,16 @@ from minrisk.runtime.threads import map_in_order
 from minrisk.tables.sample import by_name
 from minrisk.training.design.copies import find_copies, oversampled_classes
 from minrisk.training.design.design import Design, Oversampling, Reason, TimeOrder, Together
-from minrisk.training.design.drift import TimeColumn, drift_sample, drifts, time_columns
+from minrisk.training.design.drift import TimeColumn, drift_p_value, drift_sample, time_columns
 from minrisk.training.design.entities import SharedValue, is_named_entity, shared_value
 from minrisk.training.design.keys import RowKey, SameValue
 from minrisk.training.design.near_copies import find_near_copies
 from minrisk.training.design.samples import RowSample, Samples
 
 _MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
+_DRIFT_LEVEL = 0.016  # the chance of testing by time where nothing drifts
+# From this p-value down, a promise allows for drift. With Bonferroni's correction, it can exceed 1.
+_DOUBT_LEVEL = 1.0
 
 
 def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -> Design:
@@ -108,12 +111,15 @@ def _with_drift_found(sample: RowSample, design: Design) -> Design:
     if design.time:
         assert labels.times is not None
         column = TimeColumn(list(kinds).index(design.time.column), design.time.dated, False)
-        return replace(
-            design, time=replace(design.time, drifts=drifts(sample, labels.times, column))
-        )
+        drifts = drift_p_value(sample, labels.times, column) < _DRIFT_LEVEL
+        return replace(design, time=replace(design.time, drifts=drifts))
     candidates = time_columns(sample)
     for each in candidates:
-        if drifts(sample, times_in(sample.table.column(each.column)), each, len(candidates)):
-            time = TimeOrder(sample.name_of(each.column), each.dated, declared=False, drifts=True)
-            return replace(design, time=time)
+        times = times_in(sample.table.column(each.column))
+        p_value = drift_p_value(sample, times, each) * len(candidates)
+        time = TimeOrder(sample.name_of(each.column), each.dated, declared=False, drifts=True)
+        if p_value < _DRIFT_LEVEL:
+            return replace(design, time=time, doubtful_time=None)
+        if p_value < _DOUBT_LEVEL and not each.may_be_a_cause and design.doubtful_time is None:
+            design = replace(design, doubtful_time=time.column)
     return design
