@@ -12,10 +12,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 import minrisk
 from minrisk import BayesClassifier
 from minrisk.densities.families import FAMILIES
-from minrisk.models.plan import Plan, Recipe
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import as_labels
-from minrisk.training.leaks import leaks
+from minrisk.training.leaks import find_leaks
 from tests.support import BASE, BASE_LABELS, assert_close
 
 
@@ -161,8 +160,8 @@ def test_rows_that_recur_with_both_labels_are_repeats(random):
 def test_a_number_that_gives_away_one_of_many_classes_is_a_leak(random):
     y = random.integers(40, size=2000)
     table = as_table(np.column_stack([random.normal(size=2000), y]))
-    [leak] = leaks(table, as_labels(y), Plan(Recipe(), None, ("gaussian", "gaussian"), ()))
-    assert (leak.columns, leak.facts["right"]) == (("x1",), pytest.approx(1))
+    [leak] = find_leaks(table, as_labels(y), ("gaussian", "gaussian"))
+    assert (leak.column, leak.accuracy) == (1, pytest.approx(1))
 
 
 def test_units_and_wild_values(loans):

@@ -90,7 +90,7 @@ def test_groups_give_the_figures_of_new_customers(either_way):
 def test_repeated_customers_are_noticed_unasked(change, code, column):
     predictor = train(change(panel()), "left", min_recall=0.5)
     assert column in (None, codes(predictor)[code][0])
-    assert "but only for further" in predictor.describe()["cutoff"]["promise"]
+    assert ", on new " in predictor.describe()["cutoff"]["promise"]
     new = change(panel(1500, 1, seed=1))
     assert log_loss(new.left, predictor.predict(new)["p_True"]) < log_loss(new.left, [0.35] * 1500)
 
@@ -98,15 +98,15 @@ def test_repeated_customers_are_noticed_unasked(change, code, column):
 def test_a_column_that_is_left_out_is_noticed_too(run):
     panel().to_csv("f.csv", index=False)
     done = run("train f.csv --target left --kind who ignore --report r.html")
-    assert "--group 'who'" in done.stderr
-    assert done.stdout.index("Beware: Column 'who'") < done.stdout.index("Precision")
-    assert "Beware:</b> Column &#39;who&#39;" in Path("r.html").read_text("utf-8")
+    assert "--independent" in done.stderr
+    assert done.stdout.splitlines()[1].startswith("Tested on new groups (column who)")
+    assert "Tested on new groups (column who)" in Path("r.html").read_text("utf-8")
 
 
 def test_the_real_recordings(data):
     path = data / "files" / "parkinsons.csv"
-    shuffled, grouped = train(path, "status"), train(path, "status", group="subject")
-    assert codes(shuffled)["repeated-entity"] == ("subject",)
+    shuffled, grouped = train(path, "status", independent=True), train(path, "status")
+    assert codes(grouped)["repeated-entity"] == ("subject",)
     assert grouped.evaluation.auc.value < shuffled.evaluation.auc.low
 
 

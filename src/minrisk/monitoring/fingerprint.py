@@ -45,7 +45,8 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         distinct, counts = np.unique(contents, return_counts=True)
         single = distinct[counts == 1]
         # Good and Turing's estimate of the probability of a row that was seen once.
-        chance = 2 * (np.count_nonzero(counts == 2) + 1) / max(len(single), 1) / sample.n_rows
+        doubles = int(np.count_nonzero(counts == 2))
+        chance = 2 * (doubles + 1) / max(len(single), 1) / sample.n_rows
         # The choice rests on a sum that is not stored, so that it tells nothing of the rows.
         chosen = single[np.argsort(scramble(single + scramble(distinct).sum()))[:_MOST_HASHES]]
         bits = rows.bit_length() + _SPARE_BITS

@@ -166,10 +166,10 @@ def read_as(
 
 def _hashed(cells: pl.Series) -> Column:
     """Return a number for each cell that is equal for equal cells, and NaN for an empty one."""
-    if cells.dtype.is_float():
-        return np.asarray(cells.cast(pl.Float64).to_numpy())
-    if cells.dtype.is_integer():  # a part with a gap may hold the same numbers as floats
-        return np.asarray((cells.cast(pl.Int128) % 2**53).cast(pl.Float64).to_numpy())
+    if cells.dtype.is_numeric():  # a part with a gap may hold the same whole numbers as floats
+        numbers = cells.cast(pl.Float64).to_numpy()
+        if cells.dtype.is_float() or not (np.abs(numbers) >= 2**53).any():
+            return np.asarray(numbers)
     cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
     hashes = (cells.hash() // 2**11).cast(pl.Float64)
     return np.where(cells.is_null().to_numpy(), np.nan, hashes.to_numpy())

@@ -31,6 +31,10 @@ class WithoutLeaks:
     columns: tuple[str, ...]
     evaluation: Evaluation
 
+    def to_dict(self) -> dict[str, Any]:
+        figures = {name: each.to_dict() for name, each in main_figures(self.evaluation).items()}
+        return {"columns": self.columns, **figures}
+
 
 @dataclass(frozen=True, eq=False)
 class Trained:
@@ -74,13 +78,7 @@ class Trained:
     def to_dict(self) -> dict[str, Any]:
         model = self.saved.model
         method = "cross-validation" if self.scope.cross_validated else "holdout"
-        test = {"method": method, "stands_for": self.scope.sentence, "design": self.scope.to_dict()}
-        test |= self.evaluation.to_dict()
-        if without := self.without_leaks:
-            figures = main_figures(without.evaluation)
-            test["without_leaks"] = {"columns": without.columns} | {
-                name: each.to_dict() for name, each in figures.items()
-            }
+        test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
         caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
         periods = {"periods": self.period_figures} if self.periods else {}
         return {
@@ -91,6 +89,8 @@ class Trained:
             "classes": model.classes,
             "columns": list(map(asdict, self.profiles)),
             "test": {**test, "caveats": caveats, **periods},
+            "design": self.scope.to_dict(),
+            "without_leaks": self.without_leaks and self.without_leaks.to_dict(),
             "cutoff": self.saved.cutoff and msgspec.structs.asdict(self.saved.cutoff),
             "fitted_rows": self.fitted_rows,
         }
