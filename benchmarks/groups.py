@@ -1,4 +1,4 @@
-"""Promises, intervals and notices on rows that come in groups: python benchmarks/groups.py [PART].
+"""Promises and notices on rows that come in groups: python benchmarks/groups.py [PART].
 
 Groups have log-normal sizes, with a mean of about 8. `dependence` is the share of the variance,
 in both a row's score and the cause of its label, that its group holds.
@@ -17,7 +17,6 @@ from sklearn.metrics import log_loss, roc_auc_score
 import minrisk
 
 DEPENDENCES = 0.1, 0.5, 0.9, 1.0
-FIGURES = "precision recall specificity accuracy f mcc cost auc average_precision log_loss brier"
 
 
 def members_of(random, groups: int):
@@ -33,26 +32,6 @@ def scored(random, groups: int, dependence: float):
     members = members_of(random, groups)
     signal, luck = (shared(random, members, dependence) for _ in range(2))
     return signal + 0.6 * luck > 0.4, expit(2.8 * (signal - 0.4)), members
-
-
-def figure_of(e, name: str):
-    return e.f() if name == "f" else getattr(e, name)
-
-
-def intervals(runs: int = 1000) -> None:
-    random = np.random.default_rng(0)
-    whole = minrisk.evaluate(*scored(random, 500_000, 0)[:2])
-    truth = {name: figure_of(whole, name).value for name in FIGURES.split()}
-    print("groups, dependence: how often each interval holds the truth, of", FIGURES)
-    for groups in 100, 500:
-        for dependence in DEPENDENCES:
-            held = []
-            for _ in range(runs):
-                y, scores, members = scored(random, groups, dependence)
-                e = minrisk.evaluate(y, scores, groups=members)
-                found = [(figure_of(e, name), value) for name, value in truth.items()]
-                held.append([each.low <= value <= each.high for each, value in found])
-            print(groups, dependence, *(f"{share:.1%}" for share in np.mean(held, axis=0)))
 
 
 def promises(runs: int = 1000) -> None:
@@ -152,11 +131,5 @@ def probabilities(runs: int = 10) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", minrisk.MinriskWarning)
-    for part in sys.argv[1:] or [
-        "intervals",
-        "promises",
-        "notices",
-        "real_tables",
-        "probabilities",
-    ]:
+    for part in sys.argv[1:] or ["promises", "notices", "real_tables", "probabilities"]:
         globals()[part]()

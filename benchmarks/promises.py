@@ -1,4 +1,4 @@
-"""How often promises fail, and how often intervals cover the truth: promises.py [RUNS].
+"""How often promises fail: promises.py [RUNS].
 
 The truth about a threshold comes from the known densities, through a fine table of both classes.
 """
@@ -93,33 +93,6 @@ def promises(runs: int) -> None:
     print(f"The standard error of a 5% rate is {np.sqrt(0.05 * 0.95 / runs):.1%}.")
 
 
-def coverage(runs: int) -> None:
-    masses = DISTRIBUTIONS["overlapping"]
-    probability = 1 / (1 + np.exp(-(2 * GRID - 2 + np.log(0.3 / 0.7))))
-    costs = {(1, 0): 5}
-    weights = np.concatenate(masses)
-    whole = minrisk.evaluate(
-        np.repeat([1, 0], len(GRID)), np.tile(probability, 2), costs=costs, sample_weight=weights
-    )
-    names = "precision recall specificity accuracy f mcc cost auc average_precision log_loss brier"
-    table = {}
-    for rows in 100, 1000:
-        random, hits = np.random.default_rng(0), []
-        for _ in range(runs):
-            y, scores = draw(masses, rows, random)
-            e = minrisk.evaluate(y, np.interp(scores, GRID, probability), costs=costs)
-            pairs = (
-                (e.f(), whole.f()) if n == "f" else (getattr(e, n), getattr(whole, n))
-                for n in names.split()
-            )
-            hits.append([ours.low <= true.value <= ours.high for ours, true in pairs])
-        table[rows] = np.mean(hits, axis=0)
-    print(f"\n{'95% intervals that cover':<26}{'100 rows':>10}{'1,000 rows':>12}")
-    for name, few, many in zip(names.split(), *table.values()):
-        print(f"{name:<26}{few:>10.1%}{many:>12.1%}")
-
-
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     promises(runs)
-    coverage(2 * runs)

@@ -30,16 +30,17 @@ def rows(count, seed=0):
         ("accuracy", lambda y, p: metrics.accuracy_score(y, p >= 0.5)),
     ],
 )
-def test_the_width_is_that_of_a_jackknife_over_groups(name, peer):
+def test_the_width_is_a_little_over_that_of_a_jackknife_over_groups(name, peer):
     y, p, random = rows(200)
     groups = np.repeat(np.arange(200), random.integers(1, 12, 200))
     y, p = y[groups], np.clip(p[groups] + random.normal(0, 0.05, len(groups)), 0.01, 0.99)
     others = [peer(y[groups != g], p[groups != g]) for g in range(200)]
     found = getattr(minrisk.evaluate(y, p, groups=groups), name)
     assert found.value == pytest.approx(peer(y, p))
-    assert found.high - found.low == pytest.approx(
-        2 * 1.96 * np.sqrt(199 * np.var(others)), rel=0.07
-    )
+    jackknife_width = 2 * 1.96 * np.sqrt(199 * np.var(others))
+    # A mean's interval also allows for one more group of the worst loss.
+    most = 1.25 if name in ("log_loss", "brier") else 1.1
+    assert 0.97 < (found.high - found.low) / jackknife_width < most
 
 
 @given(st.integers(0, 999), st.integers(2, 9))
@@ -93,7 +94,9 @@ def test_a_comparison_counts_groups():
 def test_a_perfect_result_is_only_as_sure_as_its_groups():
     y = np.arange(2000) < 1000
     e = minrisk.evaluate(y, y * 1.0, groups=np.arange(2000) // 100)
-    assert max(e.recall.low, e.auc.low, e.f().low) < 0.75
+    assert max(e.recall.low, e.auc.low) < 0.75
+    assert e.f().low < 2 * 0.7 / (1 + 0.7)  # 10 of 10 groups allow a recall of 0.7
+    assert e.cost.high > 0.15  # 0 of 20 groups allow an error rate of 0.17
 
 
 @pytest.mark.parametrize(

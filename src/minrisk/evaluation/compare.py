@@ -2,18 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Flags, Floats
 from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError
-from minrisk.evaluation.estimate import RESAMPLES, Estimate, Intervals
-from minrisk.evaluation.grouping import Grouping, grouping_of_labels, jackknife_variance
+from minrisk.evaluation.estimate import Estimate, IntervalMethod, Intervals
+from minrisk.evaluation.grouping import Grouping, grouping_of_labels
 from minrisk.evaluation.inputs import Truth, find_positive, in_groups, one_class_scores, read_truth
+from minrisk.evaluation.moments import Moments
 from minrisk.evaluation.outcomes import Choices, with_predicted_classes
-from minrisk.evaluation.ranking import Ranking, variance_of_mean
+from minrisk.evaluation.ranking import Ranking
+from minrisk.evaluation.ranking_intervals import (
+    GroupedScores,
+    auc_bounds,
+    auc_influence,
+    auc_method,
+    variance_of_mean,
+)
+
+_LEAST_VARIANCE = 1e-20
+_LEAST_GAP = 1e-12
+# The interval allows for one more row of the rarer class whose two placements differ by this much.
+# The value was chosen with benchmarks/intervals.py.
+_UNSEEN_GAP = 0.08
 
 
 @dataclass(frozen=True)
@@ -48,18 +63,20 @@ def compare(
     survey_weights: bool = False,
     groups: Any = None,
     confidence: float = 0.95,
+    interval: IntervalMethod = "wilson",
 ) -> Comparison:
     """Test two classifiers on the same [rows]: scores by DeLong's test of their AUCs, or
     decisions by McNemar's exact test of their accuracies. A rejected row counts as wrong.
 
     With `groups` or `survey_weights`, as for `evaluate`, the test is a jackknife over groups.
+    `interval` is as for `evaluate`: "delong" gives the AUCs and their difference plain ones.
 
     >>> truth = [0, 1] * 10
     >>> round(compare(truth, predicted_a=truth, predicted_b=[0] * 20).p_value, 6)  # 2 / 2^10
     0.001953
     """
     given = in_groups(read_truth(truth, sample_weight), groups, survey_weights)
-    intervals = Intervals(confidence)
+    intervals = Intervals(confidence, interval)
     if given.shares is not None:
         raise MinriskError("A paired test needs one true label a row. Give the majority's.")
     rows = grouping_of_labels(given.labels, survey_weights, intervals)
@@ -79,30 +96,63 @@ def compare(
 def _delong(
     truth: Truth, both: tuple[Any, Any], positive: Any, intervals: Intervals, rows: Grouping | None
 ) -> Comparison:
-    areas, placements, others, weights = [], [], [], truth.labels.weights
+    weights = truth.labels.weights
+    areas, influences = [], []
     for scores in both:
         _, values, is_positive = one_class_scores(truth, scores, positive, "Comparing scores")
         ranking = Ranking.of(values, is_positive, truth.labels.given_weights)
-        at = np.searchsorted(-ranking.scores, -values)
-        if rows:
-            others.append(rows.areas_without(ranking.area, ranking, values, is_positive))
-        areas.append(rows.around(ranking.area, others[-1]) if rows else ranking.auc(intervals))
-        placements.append(np.where(is_positive, *(side[at] for side in ranking.placements())))
+        grouped = GroupedScores(rows, values, is_positive) if rows else None
+        bounds_of_area = partial(auc_bounds, ranking, intervals, grouped)
+        areas.append(Estimate(ranking.area, auc_method(intervals), None, bounds_of_area))
+        influences.append(auc_influence(ranking, values, is_positive))
+    a, b = areas
+    gap = a.value - b.value
+    influence = influences[0] - influences[1]
+
+    sides = is_positive, ~is_positive
     if rows:
-        return _jackknifed(rows, "auc", areas[0], areas[1], others[0] - others[1])
-    gaps, gap = placements[0] - placements[1], areas[0].value - areas[1].value
-    variance = sum(
-        variance_of_mean(gaps[side], weights[side]) for side in (is_positive, ~is_positive)
-    )
-    (a, b), bounds = areas, intervals.normal(gap, variance, -1.0, 1.0)
-    if variance > 1e-20:
-        p_value = math.erfc(abs(gap) / math.sqrt(2 * variance))
-    elif abs(gap) < 1e-12:
-        p_value = 1.0
-    else:  # DeLong sees no doubt where all rows show the same gap: a sign test of disjoint pairs
-        pairs = min(float(weights[side].sum()) for side in (is_positive, ~is_positive))
-        p_value, bounds = min(2 * 0.5**pairs, 1.0), (a.low - b.high, a.high - b.low)
-    return Comparison("delong", "auc", a, b, Estimate(gap, "delong", None, lambda: bounds), p_value)
+        terms = rows.jackknife_terms(influence, is_positive)
+        variance = float(terms @ terms)
+        p_value = _t_test(gap, variance, rows)
+        cubes = float(np.sum(terms**3))
+        size = min(rows.effective_groups(side) for side in sides)
+    else:
+        variance = _delong_variance(influence, weights, is_positive)
+        p_value = _delong_test(gap, variance, weights, is_positive)
+        cubes = float(weights @ influence**3)
+        size = min(float(weights @ side) for side in sides)
+
+    method = auc_method(intervals)
+    if variance <= _LEAST_VARIANCE and abs(gap) >= _LEAST_GAP:  # all rows show the same gap
+        bounds = a.low - b.high, a.high - b.low
+    elif intervals.method == "delong":
+        bounds = intervals.normal(gap, variance, -1.0, 1.0)
+    else:
+        method = "gamma"
+        unseen = _UNSEEN_GAP / size
+        moments = Moments(squares=variance, cubes=cubes, unseen_below=unseen, unseen_above=unseen)
+        below, above = moments.margins(intervals.t(size - 1))
+        bounds = max(gap - float(below), -1.0), min(gap + float(above), 1.0)
+    difference = Estimate(gap, method, None, lambda: bounds)
+    return Comparison("jackknife" if rows else "delong", "auc", a, b, difference, p_value)
+
+
+def _delong_variance(influence: Floats, weights: Floats, is_positive: Flags) -> float:
+    variance = 0.0
+    for side in is_positive, ~is_positive:
+        placements = influence[side] * weights[side].sum()
+        variance += variance_of_mean(placements, weights[side])
+    return variance
+
+
+def _delong_test(gap: float, variance: float, weights: Floats, is_positive: Flags) -> float:
+    if variance > _LEAST_VARIANCE:
+        return math.erfc(abs(gap) / math.sqrt(2 * variance))
+    if abs(gap) < _LEAST_GAP:
+        return 1.0
+    # DeLong sees no doubt where all rows show the same gap, so disjoint pairs get a sign test.
+    pairs = min(float(weights[side].sum()) for side in (is_positive, ~is_positive))
+    return min(2 * math.pow(0.5, pairs), 1.0)
 
 
 def _mcnemar(
@@ -117,32 +167,28 @@ def _mcnemar(
         == truth.labels.codes
         for choices in (Choices.of(truth.decisions(predicted)) for predicted in both)
     )
+    gaps = a.astype(np.float64) - b
+    extremes = np.array([[-1.0], [1.0]])
+    total = float(weights.sum())
     if rows:
         first, second = (rows.proportion(right, np.ones_like(right), "") for right in (a, b))
-        return _jackknifed(rows, "accuracy", first, second, rows.means_without(a * 1.0 - b))
+        difference = rows.mean(gaps, extremes)
+        variance = float(np.sum((rows.deviations(gaps) / total) ** 2))
+        p_value = _t_test(difference.value, variance, rows)
+        return Comparison("jackknife", "accuracy", first, second, difference, p_value)
     only_a, only_b = float(weights @ (a & ~b)), float(weights @ (b & ~a))
-    total = float(weights.sum())
     fewer, more = sorted((only_a, only_b))
     p_value = min(2 * float(betainc(more, fewer + 1, 0.5)), 1.0) if more else 1.0
-
-    def resample() -> Floats:
-        cells = np.array([only_a, only_b, max(total - only_a - only_b, 0)]) + 0.5
-        return np.asarray(intervals.random().dirichlet(cells, RESAMPLES) @ [1.0, -1.0, 0.0])
-
     first, second = (intervals.proportion(float(weights @ right), total, "") for right in (a, b))
-    difference = intervals.bootstrap((only_a - only_b) / total, resample)
+    difference = intervals.mean(gaps, weights, extremes)
     return Comparison("mcnemar", "accuracy", first, second, difference, p_value)
 
 
-def _jackknifed(
-    rows: Grouping, figure: str, a: Estimate, b: Estimate, others: Floats
-) -> Comparison:
-    """A t-test. `others` is the difference without each lot of groups."""
+def _t_test(gap: float, variance: float, rows: Grouping) -> float:
+    """Return the two-sided p-value of a difference, given its variance over groups."""
     from scipy.special import stdtr
 
-    gap, error = a.value - b.value, math.sqrt(jackknife_variance(others))
-    groups = rows.effective_groups()
-    p_value = 2 * float(stdtr(max(groups - 1, 1), -abs(gap) / error)) if error else float(not gap)
-    bounds = max(gap - rows.t(groups) * error, -1.0), min(gap + rows.t(groups) * error, 1.0)
-    difference = Estimate(gap, "jackknife", None, lambda: bounds)
-    return Comparison("jackknife", figure, a, b, difference, p_value)
+    if not variance:
+        return 0.0 if gap else 1.0
+    degrees = max(rows.effective_groups() - 1, 1)
+    return 2 * float(stdtr(degrees, -abs(gap) / math.sqrt(variance)))

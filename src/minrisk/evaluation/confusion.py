@@ -9,11 +9,6 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, ratio
 from minrisk.errors import MinriskError, quote
-from minrisk.evaluation.estimate import RESAMPLES, Intervals
-
-# Rows spread over the cells before resampling, so that an empty cell does not look certain.
-_PRIOR_ROWS = 2.0
-_MOST_SMOOTHED_CELLS = 900
 
 
 @dataclass(frozen=True)
@@ -67,23 +62,3 @@ class Tally:
         agreement = ratio(self.hits, total).sum(axis=-1) - (actual * chosen).sum(axis=-1)
         spread = (actual * (1 - actual)).sum(axis=-1) * (chosen * (1 - chosen)).sum(axis=-1)
         return ratio(agreement, np.sqrt(spread), math.nan)
-
-
-def resampled_cells(matrix: Floats, intervals: Intervals) -> tuple[Array, Array, Floats]:
-    """A matrix's Bayesian bootstrap: each cell's row and column, and draws[resamples, cells]."""
-    prior = _PRIOR_ROWS / matrix.size if matrix.size <= _MOST_SMOOTHED_CELLS else 0.0
-    rows, columns = np.nonzero(matrix + prior)
-    count = int(np.clip(2e7 // len(rows), 200, RESAMPLES))
-    draws = intervals.random().gamma(matrix[rows, columns] + prior, size=(count, len(rows)))
-    return rows, columns, draws
-
-
-def resampled_tally(matrix: Floats, intervals: Intervals) -> Tally:
-    rows, columns, draws = resampled_cells(matrix, intervals)
-
-    def by_class(classes: Array, kept: Array | slice) -> Floats:
-        return np.array([np.bincount(classes[kept], d[kept], len(matrix)) for d in draws], float)
-
-    return Tally(
-        by_class(rows, slice(None)), by_class(columns, slice(None)), by_class(rows, rows == columns)
-    )

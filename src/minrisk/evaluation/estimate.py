@@ -6,14 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
 from minrisk.errors import MinriskError, quote
+from minrisk.evaluation.moments import Moments
 
 RESAMPLES = 2000
+
+IntervalMethod = Literal["wilson", "exact", "delong"]
 
 
 class LikeNumber:
@@ -93,14 +96,18 @@ def check_share(value: Any, name: str) -> float:
 
 @dataclass(frozen=True)
 class Intervals:
+    """How intervals are made. "exact" changes that of proportions, and "delong" the AUC's."""
+
     confidence: float = 0.95
-    proportions: Literal["wilson", "exact"] = "wilson"
+    method: IntervalMethod = "wilson"
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_share(self.confidence, "confidence")
-        if self.proportions not in ("wilson", "exact"):
-            raise MinriskError(f"interval is {quote(self.proportions)}. Give 'wilson' or 'exact'.")
+        if self.method not in get_args(IntervalMethod):
+            raise MinriskError(
+                f"interval is {quote(self.method)}. Give 'wilson', 'exact' or 'delong'."
+            )
         if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
             raise MinriskError(f"seed is {quote(self.seed)}. Give a whole number, 0 or more.")
 
@@ -112,6 +119,22 @@ class Intervals:
     def z(self) -> float:
         return NormalDist().inv_cdf(1 - self.tail)
 
+    def t(self, degrees: float) -> float:
+        """Return Student's quantile by Fisher's expansion, which spares the import of SciPy."""
+        z = self.z
+        terms = (
+            z,
+            (z**3 + z) / 4,
+            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+            (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+        )
+        return sum(term / max(degrees, 1.0) ** power for power, term in enumerate(terms))
+
+    def inflation(self, degrees: float) -> float:
+        """Return the factor of a variance that makes a normal interval as wide as Student's."""
+        return (self.t(degrees) / self.z) ** 2
+
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
@@ -119,8 +142,20 @@ class Intervals:
         if total <= 0:
             return undefined(if_none)
         hits = min(hits, total)
-        bounds = self._wilson if self.proportions == "wilson" else self._exact
-        return Estimate(hits / total, self.proportions, None, lambda: bounds(hits, total))
+        if self.method == "exact":
+            return Estimate(hits / total, "exact", None, lambda: self._exact(hits, total))
+        return Estimate(hits / total, "wilson", None, lambda: self._wilson(hits, total))
+
+    def score_bounds(self, share: float, effective_size: float) -> tuple[float, float]:
+        """Return the interval of a figure that varies as a proportion of so many rows does.
+
+        It is Wilson's, whose end towards 0 or 1 is too short where few rows are on that side.
+        So a continuity correction of half a row is shared out, most of it to that end.
+        """
+        hits = share * effective_size
+        fewer = max(hits - (1 - share) / 2, 0.0)
+        more = min(hits + share / 2, effective_size)
+        return self._wilson(fewer, effective_size)[0], self._wilson(more, effective_size)[1]
 
     def _wilson(self, hits: float, total: float) -> tuple[float, float]:
         square = self.z**2
@@ -140,34 +175,39 @@ class Intervals:
         reach = self.z * math.sqrt(variance)
         return max(value - reach, low), min(value + reach, high)
 
-    def bootstrap(self, value: float, resample: Callable[[], Floats]) -> Estimate:
-        """The percentile interval of the resampled figures, stretched to hold the value."""
+    def percentiles(self, value: float, draws: Floats) -> tuple[float, float]:
+        """Return the percentile interval of resampled figures, stretched to hold the value."""
+        defined = np.append(draws[~np.isnan(draws)], value)
+        low, high = np.quantile(defined, [self.tail, 1 - self.tail])
+        return min(float(low), value), max(float(high), value)
+
+    def mean(self, values: Floats, weights: Floats, extremes: Floats) -> Estimate:
+        """Return the weighted mean of independent rows.
+
+        `extremes` holds values that a row could have, although none in the sample may.
+        """
+        total = float(weights.sum())
+        value = float(weights @ values / total)
 
         def bounds() -> tuple[float, float]:
-            draws = resample()
-            low, high = np.quantile(
-                np.append(draws[~np.isnan(draws)], value), [self.tail, 1 - self.tail]
+            least, most = value_range(values, extremes)
+            deviations = values - value
+            weighted_squares = weights * deviations**2
+            moments = Moments(
+                squares=float(weighted_squares.sum()),
+                cubes=float(weighted_squares @ deviations),
+                unseen_below=value - least,
+                unseen_above=most - value,
             )
-            return min(float(low), value), max(float(high), value)
+            below, above = moments.margins(self.z)
+            return max(value - float(below) / total, least), min(value + float(above) / total, most)
 
-        return Estimate(value, "bootstrap", None, bounds)
+        return Estimate(value, "gamma", None, bounds)
 
-    def mean(self, values: Floats, weights: Floats) -> Estimate:
-        """The weighted mean. Rows of alike values are resampled together, which is far faster."""
-        value = float(weights @ values / weights.sum())
 
-        def resample() -> Floats:
-            order = np.argsort(values)
-            starts = run_starts(weights[order], 60, exact_ends=30)
-            mass = np.add.reduceat(weights[order], starts)
-            gaps = np.add.reduceat((weights * (values - value))[order], starts) / mass
-            if between := mass @ gaps**2:  # give back the spread that lay within the runs
-                gaps *= math.sqrt(weights @ (values - value) ** 2 / between)
-            draws = self.random().gamma(mass, size=(RESAMPLES, len(mass))) + 1e-300
-            means = value + draws @ gaps / draws.sum(axis=1)
-            return np.asarray(np.clip(means, values.min(), values.max()))
-
-        return self.bootstrap(value, resample)
+def value_range(values: Floats, extremes: Floats) -> tuple[float, float]:
+    """Return the least and the most among the values seen and those thought possible."""
+    return float(min(values.min(), extremes.min())), float(max(values.max(), extremes.max()))
 
 
 def run_starts(mass: Floats, runs: int, exact_ends: int) -> Integers:

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, ratio, tally
+from minrisk.arrays import Floats, Integers, tally
 from minrisk.decisions.decide import Weighing
 from minrisk.evaluation.confusion import tidy
-from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.estimate import Estimate, value_range
 from minrisk.evaluation.inputs import as_columns
 from minrisk.evaluation.metrics import Metrics
+from minrisk.evaluation.moments import Moments
+from minrisk.evaluation.stakes import saving_extremes
 from minrisk.evaluation.thresholds import with_none_flagged
 
 _STEPS = 50
@@ -52,7 +54,9 @@ def savings(e: Metrics) -> dict[str, Any] | None:
     starts = np.setdiff1d(np.append(starts, worthwhile), len(distinct))
     steps = np.searchsorted(starts, places, "right") - 1
     rows = np.cumsum(np.bincount(steps, truth.weights))
-    totals = np.pad([rows, *_running_totals(e, unacted - acted, steps)], ((0, 0), (1, 0)))
+    extremes = -saving_extremes(prices, e._focus.action)
+    running = _running_totals(e, unacted - acted, steps, extremes)
+    totals = np.pad([rows, *running], ((0, 0), (1, 0)))
     points = [
         {"rows": tidy(round(n, 6)), "saved": dict(zip(("value", "low", "high"), saved))}
         for n, *saved in totals.T.tolist()
@@ -79,34 +83,38 @@ def _merits(e: Metrics, action: int) -> tuple[Floats, Integers] | None:
     return weighing.gains(action), weighing.best_other(action)
 
 
-def _running_totals(e: Metrics, values: Floats, steps: Integers) -> Floats:
-    """[3, steps]: the weighted sum up to each step, and its interval.
+def _running_totals(e: Metrics, values: Floats, steps: Integers, extremes: Floats) -> Floats:
+    """Return the weighted sum up to each step and its interval, with shape [3, steps]."""
+    weights = e._labelled().weights
+    totals = np.cumsum(tally(steps, weights * values, 0))
+    if rows := e._grouping:
+        so_far = (np.where(steps <= step, values, 0.0) for step in range(len(totals)))
+        margins = [rows.moments(each, extremes).margins(rows.t) for each in so_far]
+        below, above = np.transpose(margins)
+    else:
+        below, above = _running_moments(values, weights, steps, extremes).margins(e._intervals.z)
+    return np.array([totals, totals - below, totals + above])
 
-    Amounts are skewed, so this is Hall's (1992) interval, which takes out the third moment.
-    """
-    weights, z = e._labelled().weights, e._intervals.z
+
+def _running_moments(values: Floats, weights: Floats, steps: Integers, extremes: Floats) -> Moments:
+    """Describe the sum of independent rows up to each step. Later rows count as 0."""
     totals, squares, cubes = (np.cumsum(tally(steps, weights * values**k, 0)) for k in (1, 2, 3))
     mean = totals / weights.sum()
-    squares, cubes = squares - mean * totals, cubes - 3 * mean * squares + 2 * mean**2 * totals
-    if rows := e._grouping:
-        others = np.array([rows.means_without(values * (steps <= k)) for k in range(len(totals))])
-        parts = weights.sum() * (others.mean(axis=1, keepdims=True) - others)
-        squares, cubes, z = (
-            (parts**2).sum(axis=1),
-            (parts**3).sum(axis=1),
-            rows.t(rows.effective_groups()),
-        )
-    errors = np.sqrt(np.maximum(squares, 0))
-    skew = np.clip(ratio(cubes, errors**3), -1, 1)
-    skew = np.where(np.abs(skew) < 1e-6, 1e-6, skew)
-    low, high = (3 / skew * (np.cbrt(1 + skew * (side * z - skew / 6)) - 1) for side in (1, -1))
-    return np.array([totals, totals - errors * low, totals - errors * high])
+    least, most = value_range(values, extremes)
+    return Moments(
+        squares=squares - mean * totals,
+        cubes=cubes - 3 * mean * squares + 2 * mean**2 * totals,
+        unseen_below=mean - least,
+        unseen_above=most - mean,
+    )
 
 
 def saving(e: Metrics) -> Estimate:
     """What the decisions save on all rows, against the best action to take on all alike."""
-    truth, outcomes = e._labelled(), e._outcomes
-    blind = outcomes.prices.paid(truth.codes, outcomes.actions.index(outcomes.best_constant()[0]))
-    steps = np.zeros(len(blind), np.int64)
-    total, low, high = _running_totals(e, blind - e._paid(), steps)[:, 0].tolist()
-    return Estimate(total, "hall", None, lambda: (low, high))
+    outcomes = e._outcomes
+    action = outcomes.actions.index(outcomes.best_constant()[0])
+    saved = outcomes.prices.paid(e._labelled().codes, action) - e._paid()
+    steps = np.zeros(len(saved), np.int64)
+    extremes = saving_extremes(outcomes.prices, action)
+    total, low, high = _running_totals(e, saved, steps, extremes)[:, 0].tolist()
+    return Estimate(total, "gamma", None, lambda: (low, high))

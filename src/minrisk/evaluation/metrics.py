@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -11,15 +10,22 @@ import numpy as np
 
 from minrisk.arrays import Flags, Floats, Integers
 from minrisk.errors import MinriskError, listed, quote
-from minrisk.evaluation import confusion
 from minrisk.evaluation.confusion import Counts, Tally, check_beta, f_score, tidy
+from minrisk.evaluation.confusion_intervals import Figure, MatrixBootstrap, class_units
 from minrisk.evaluation.estimate import Estimate, Intervals, undefined
 from minrisk.evaluation.grouping import Grouping, grouping_of
 from minrisk.evaluation.means import Mean
 from minrisk.evaluation.outcomes import Choices, Focus, Outcomes, count_outcomes
 from minrisk.evaluation.ranking import Curve, Ranking, area_under_curve
+from minrisk.evaluation.ranking_intervals import (
+    GroupedScores,
+    auc_bounds,
+    auc_method,
+    average_precision_bounds,
+)
 from minrisk.evaluation.raters import Raters
 from minrisk.evaluation.reliability import Reliability, reliability_of
+from minrisk.evaluation.stakes import cost_extremes
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.table import Strings
 
@@ -44,7 +50,7 @@ class Metrics:
     _grouping: Grouping | None = None
     _segmenting: Strings | None = None
     _focus: Focus | None = None
-    _shared: dict[str, Tally] = field(default_factory=dict)
+    _shared: dict[str, MatrixBootstrap] = field(default_factory=dict)
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -106,16 +112,20 @@ class Metrics:
         if not c.tp + c.fp + c.fn:
             return undefined(f"no decided row is {self._name}, or taken for it")
         value = float(f_score(c.tp, c.tp + c.fp, c.tp + c.fn, beta))
-        if rows := self._grouping:
-            parts = (part[:, self._position] for part in vars(rows.tallies_without).values())
-            return rows.around(value, Tally(*parts).f(beta))
 
-        def resample() -> Floats:
-            cells = np.array([[c.tp, c.fn], [c.fp, c.tn]])
-            tp, fn, fp, _ = confusion.resampled_cells(cells, self._intervals)[2].T
-            return f_score(tp, tp + fp, tp + fn, beta)
+        def figure(tally: Tally) -> Floats:
+            return tally.f(beta)[..., 1]
 
-        return self._intervals.bootstrap(value, resample)
+        def bounds() -> tuple[float, float]:
+            matrix = np.array([[c.tn, c.fp], [c.fn, c.tp]], np.float64)
+            units = np.ones(2)
+            if rows := self._grouping:
+                actual = np.where(rows.truth.codes == self._position, 1, 0)
+                chosen = np.where(rows.decided < 0, -1, rows.decided == self._position)
+                units = class_units(matrix, figure, rows, actual, chosen)
+            return MatrixBootstrap(matrix, units, self._intervals).bounds(value, figure)
+
+        return Estimate(value, "bootstrap", None, bounds)
 
     @property
     def accuracy(self) -> Estimate:
@@ -137,16 +147,11 @@ class Metrics:
     @cached_property
     def cost(self) -> Estimate:
         """The mean cost of a row. Without costs, each error costs 1 and a rejection nothing."""
-        if (rows := self._grouping) and np.ptp(rows.costs):
-            return rows.mean(rows.costs)
-        if (amounts := self._outcomes.amounts) is None:
-            return self._mean_of(self._paid())
-
-        def resample() -> Floats:
-            rows, columns, draws = confusion.resampled_cells(self._outcomes.counts, self._intervals)
-            return np.asarray(draws @ amounts[rows, columns] / draws.sum(axis=1))
-
-        return self._intervals.bootstrap(self._outcomes.cost, resample)
+        outcomes = self._outcomes
+        extremes = cost_extremes(outcomes.prices)
+        if self._grouping or outcomes.amounts is None:
+            return self._mean_of(self._paid(), extremes)
+        return self._intervals.mean(outcomes.amounts.ravel(), outcomes.counts.ravel(), extremes)
 
     @property
     def coverage(self) -> Estimate:
@@ -185,17 +190,23 @@ class Metrics:
             return one_sided
         scores, positive, weights = self._own_scores()
         value = area_under_curve(scores, positive) if weights is None else self._ranking.area
-        if rows := self._grouping:
-            return rows.around(value, rows.areas_without(value, self._ranking, scores, positive))
-        return Estimate(value, "delong", None, lambda: self._ranking.bounds(value, self._intervals))
+
+        def bounds() -> tuple[float, float]:
+            low, high = auc_bounds(self._ranking, self._intervals, self._grouped_scores())
+            return min(low, value), max(high, value)
+
+        return Estimate(value, auc_method(self._intervals), None, bounds)
 
     @cached_property
     def average_precision(self) -> Estimate:
         """The area under the steps of the precision-recall curve."""
-        found = self._one_sided() or self._ranking.average_precision(self._intervals)
-        if (rows := self._grouping) and not found.undefined:
-            return rows.average_precision(found.value, self._ranking, *self._own_scores()[:2])
-        return found
+        if one_sided := self._one_sided():
+            return one_sided
+
+        def bounds() -> tuple[float, float]:
+            return average_precision_bounds(self._ranking, self._intervals, self._grouped_scores())
+
+        return Estimate(self._ranking.average_precision, "score", None, bounds)
 
     @cached_property
     def ks(self) -> Estimate:
@@ -237,7 +248,10 @@ class Metrics:
         """The mean of -log p(true class), with p at least 1e-15."""
         if not self._are_probabilities:
             return undefined(_NOT_PROBABILITIES)
-        return self._mean_of(self._log_losses())
+        # A loss has no upper limit. A row that is as sure as these and wrong stands in for one.
+        doubts = np.maximum(1 - self._true_probabilities(), _LEAST_PROBABILITY)
+        if_wrong = np.average(-np.log(doubts), weights=self._labelled().weights)
+        return self._mean_of(self._log_losses(), np.array([[0.0], [if_wrong]]))
 
     @cached_property
     def brier(self) -> Estimate:
@@ -246,9 +260,11 @@ class Metrics:
             return undefined(_NOT_PROBABILITIES)
         scores, own = self._scored()[1], self._true_probabilities()
         errors = (1 - own) ** 2
+        most = 1.0
         if scores.ndim == 2 and scores.shape[1] > 2:
             errors += (scores**2).sum(axis=1) - own**2
-        return self._mean_of(errors)
+            most = 2.0
+        return self._mean_of(errors, np.array([[0.0], [most]]))
 
     @cached_property
     def reliability(self) -> Reliability:
@@ -308,15 +324,20 @@ class Metrics:
         weights = self._labelled().weights
         return self._intervals.proportion(float(weights @ hits), float(weights.sum()), "")
 
-    def _mean_of(self, values: Floats) -> Estimate:
+    def _mean_of(self, values: Floats, extremes: Floats | None = None) -> Estimate:
+        """Without `extremes`, no row is thought to be more extreme than those that were seen."""
+        if extremes is None:
+            extremes = np.full((2, 1), np.average(values, weights=self._labelled().weights))
         if self._grouping:
-            return self._grouping.mean(values)
-        return self._intervals.mean(values, self._labelled().weights)
+            return self._grouping.mean(values, extremes)
+        return self._intervals.mean(values, self._labelled().weights, extremes)
 
-    def _of_tally(self, value: float, figure: Callable[[Tally], Floats], low: float) -> Estimate:
-        if rows := self._grouping:
-            return rows.around(value, figure(rows.tallies_without), low)
-        return self._intervals.bootstrap(value, lambda: figure(self._resampled()))
+    def _of_tally(self, value: float, figure: Figure, least: float) -> Estimate:
+        def bounds() -> tuple[float, float]:
+            low, high = self._bootstrap_for(figure).bounds(value, figure)
+            return max(low, least), high
+
+        return Estimate(value, "bootstrap", None, bounds)
 
     @property
     def _position(self) -> int:
@@ -334,10 +355,18 @@ class Metrics:
     def _mean(self, kind: Literal["macro", "micro", "weighted"]) -> Mean:
         return Mean(kind, self.classes, self._outcomes.tally, self.accuracy, self._of_tally)
 
-    def _resampled(self) -> Tally:
-        if "resampled" not in self._shared:
-            self._shared["resampled"] = confusion.resampled_tally(self.matrix, self._intervals)
-        return self._shared["resampled"]
+    def _bootstrap_for(self, figure: Figure) -> MatrixBootstrap:
+        if rows := self._grouping:
+            units = class_units(self.matrix, figure, rows, rows.truth.codes, rows.decided)
+            return MatrixBootstrap(self.matrix, units, self._intervals)
+        independent = MatrixBootstrap(self.matrix, np.ones(len(self.classes)), self._intervals)
+        return self._shared.setdefault("bootstrap", independent)
+
+    def _grouped_scores(self) -> GroupedScores | None:
+        if not self._grouping:
+            return None
+        scores, positive, _ = self._own_scores()
+        return GroupedScores(self._grouping, scores, positive)
 
     def _scored(self) -> tuple[Labels, Floats]:
         if self._truth is None or self._scores is None:

@@ -5,8 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, ratio
-from minrisk.evaluation.estimate import Estimate, Intervals, run_starts
+from minrisk.arrays import Flags, Floats, Integers, ratio
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 
@@ -76,39 +75,16 @@ class Ranking:
         tp, total = self.curve.tp, self.curve.fp[-1]
         return min(float(self.negatives @ (tp - self.positives / 2) / (tp[-1] * total)), 1.0)
 
-    def auc(self, intervals: Intervals) -> Estimate:
-        return Estimate(value := self.area, "delong", None, lambda: self.bounds(value, intervals))
-
-    def bounds(self, value: float, intervals: Intervals) -> tuple[float, float]:
-        """Of the area."""
-        sides = zip(self.placements(), (self.positives, self.negatives))
-        variance = sum(variance_of_mean(places, weights) for places, weights in sides)
-        if variance > 1e-20:
-            return intervals.normal(value, variance, 0.0, 1.0)
-        # DeLong sees no doubt in a perfect ranking. So many disjoint pairs were all right.
-        doubt = 1 - intervals.tail ** (1 / min(self.curve.tp[-1], self.curve.fp[-1]))
-        return value * (1 - doubt), value + (1 - value) * doubt
-
-    def average_precision(self, intervals: Intervals) -> Estimate:
+    @property
+    def average_precision(self) -> float:
         """The mean, over the positives, of the precision at their own score."""
-        value = float(_average_precision(self.positives, self.negatives))
+        curve = self.curve
+        precision = ratio(curve.tp, curve.tp + curve.fp)
+        return min(float(self.positives @ precision / curve.tp[-1]), 1.0)
 
-        def resample() -> Floats:
-            # Neighbouring scores are resampled together, and the small shift from that is undone.
-            # Precision is a ratio, so a run ends wherever either count has grown by a factor.
-            cuts = [run_starts(self.positives, 100, exact_ends=0)]
-            for count in self.curve.tp, self.curve.fp:
-                steps = np.geomspace(1, max(count[-1], 1), 100)
-                cuts.append(np.minimum(np.searchsorted(count, steps), len(count) - 1))
-            starts = np.unique(np.concatenate(cuts))
-            hits, misses = (
-                np.add.reduceat(side, starts) for side in (self.positives, self.negatives)
-            )
-            draws = intervals.random().poisson([hits, misses], (1000, 2, len(starts))).astype(float)
-            shift = value - _average_precision(hits, misses)
-            return np.asarray(np.clip(_average_precision(draws[:, 0], draws[:, 1]) + shift, 0, 1))
-
-        return intervals.bootstrap(value, resample)
+    def positions(self, scores: Floats) -> Integers:
+        """Return where each of these scores stands among the distinct ones."""
+        return np.searchsorted(-self.scores, -scores)
 
 
 def area_under_curve(scores: Floats, positive: Flags) -> float:
@@ -138,15 +114,3 @@ def _halves_under(misses: Floats, hits: Floats) -> int:
     tied = near[under] == hits
     ties = near.searchsorted(hits[tied], "right") - under[tied]
     return int(2 * (first * len(hits) + under.sum()) + ties.sum())
-
-
-def variance_of_mean(values: Floats, weights: Floats) -> float:
-    total = weights.sum()
-    if total <= 1:  # one row shows no spread, so the most that a share can have is assumed
-        return 0.25
-    return float(weights @ (values - weights @ values / total) ** 2 / (total - 1) / total)
-
-
-def _average_precision(hits: Floats, misses: Floats) -> Floats:
-    tp, fp = np.cumsum(hits, axis=-1), np.cumsum(misses, axis=-1)
-    return ratio((hits * ratio(tp, tp + fp)).sum(axis=-1), tp[..., -1], np.nan)

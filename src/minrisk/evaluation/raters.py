@@ -28,7 +28,9 @@ class Raters:
     def agreement(self) -> Estimate:
         """The chance that two of a row's raters say the same."""
         agree, _, weights = self._pairs()
-        return self._intervals.mean(agree, weights) if len(agree) else undefined(_NO_PAIRS)
+        if not len(agree):
+            return undefined(_NO_PAIRS)
+        return self._intervals.mean(agree, weights, extremes=np.array([0.0, 1.0]))
 
     @property
     def kappa(self) -> Estimate:
@@ -41,14 +43,14 @@ class Raters:
         if np.isnan(value):
             return undefined("the raters only ever name one class")
 
-        def resample() -> Floats:
+        def bounds() -> tuple[float, float]:
             patterns, alike = np.unique(rows.round(2), axis=0, return_inverse=True)
             mass = np.bincount(alike.ravel(), weights)
             draws = self._intervals.random().gamma(mass, size=(RESAMPLES, len(mass)))
             shift = value - float(_kappa(mass.astype(float), patterns))
-            return _kappa(draws, patterns) + shift
+            return self._intervals.percentiles(value, _kappa(draws, patterns) + shift)
 
-        return self._intervals.bootstrap(value, resample)
+        return Estimate(value, "bootstrap", None, bounds)
 
     def disputed(self, count: int = 10) -> Integers:
         """The positions, from 0, of the rows whose votes are most divided."""
