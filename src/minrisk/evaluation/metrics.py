@@ -22,6 +22,7 @@ from minrisk.evaluation.ranking_intervals import (
     auc_bounds,
     auc_method,
     average_precision_bounds,
+    ks_margin,
 )
 from minrisk.evaluation.raters import Raters
 from minrisk.evaluation.reliability import Reliability, reliability_of
@@ -214,14 +215,14 @@ class Metrics:
         own = self._in_focus
         if one_sided := own._one_sided():
             return one_sided
-        positive, curve = own._own_scores()[1], own.curve
-        sizes = [curve.tp[-1], curve.fp[-1]]
-        if rows := self._grouping:
-            sizes = [rows.effective_groups(side) for side in (positive, ~positive)]
+        curve = own.curve
         value = float(np.abs(curve.recall - curve.false_positive_rate).max())
-        # A band that holds at all thresholds at once, as the largest gap is picked from them.
-        reach = math.sqrt(-math.log(self._intervals.tail) / 2 * (1 / sizes[0] + 1 / sizes[1]))
-        return Estimate(value, "dkw", None, lambda: (max(value - reach, 0), min(value + reach, 1)))
+
+        def bounds() -> tuple[float, float]:
+            margin = ks_margin(curve, self._intervals, own._grouped_scores())
+            return max(value - margin, 0.0), min(value + margin, 1.0)
+
+        return Estimate(value, "dkw", None, bounds)
 
     def top_accuracy(self, k: int = 3) -> Estimate:
         """The share of rows whose class is among the k with the highest scores."""

@@ -1,9 +1,10 @@
-"""The intervals of the AUC and of average precision.
+"""The intervals of the AUC, of average precision and of Kolmogorov and Smirnov's statistic.
 
 With few positives, a sample often lacks the badly ranked ones. Its figure is then too high and its
 variance too low at once. A score interval takes the variance at each end, not at the estimate.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from minrisk.arrays import Flags, Floats, ratio
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.grouping import Grouping
-from minrisk.evaluation.ranking import Ranking
+from minrisk.evaluation.ranking import Curve, Ranking
 
 # A row that scores like the other class has a uniform placement, with these first two moments.
 _UNIFORM_MEAN = 1 / 2
@@ -107,6 +108,23 @@ def average_precision_bounds(
     size = curve.tp[-1] / positive_unit
     dispersion = (variance * size**2 + value) / (size * value * (1 - value) + value)
     return intervals.score_bounds(value, float(size / dispersion))
+
+
+def ks_margin(curve: Curve, intervals: Intervals, grouped: GroupedScores | None) -> float:
+    """Return a margin that holds at all thresholds at once, as the largest gap is their best."""
+    sizes = np.array([curve.fp[-1], curve.tp[-1]])
+    if grouped:
+        best = np.abs(curve.recall - curve.false_positive_rate).argmax()
+        flagged = grouped.scores >= curve.thresholds[best]
+        of_positives = (flagged - curve.recall[best]) / curve.tp[-1]
+        of_negatives = (curve.false_positive_rate[best] - flagged) / curve.fp[-1]
+        influence = np.where(grouped.positive, of_positives, of_negatives)
+        effective_rows = sizes / grouped.grouping.units(influence, grouped.positive)
+        sides = ~grouped.positive, grouped.positive
+        # Rows that agree fully within each group still count as many as their groups.
+        groups = [grouped.grouping.effective_groups(side) for side in sides]
+        sizes = np.maximum(effective_rows, groups)
+    return math.sqrt(-math.log(intervals.tail) / 2 * np.sum(1 / sizes))
 
 
 def variance_of_mean(values: Floats, weights: Floats) -> float:
