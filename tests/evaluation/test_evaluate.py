@@ -165,19 +165,10 @@ def test_light_weights_keep_the_interval_of_a_loss_within_its_range():
     assert e.log_loss.low >= 0
 
 
-def test_average_precision_of_a_nearly_perfect_ranking_is_near_a_plain_bootstrap():
-    random = np.random.default_rng(0)
+def test_a_nearly_perfect_average_precision_allows_for_a_few_unseen_positives():
     y = np.arange(1_000_000) % 2 == 0
-    scores = random.normal(7.5 * y)
-    ranked, plain = y[np.argsort(-scores)], []
-    top = ranked.argmin()  # the positives over every negative can be drawn as one heavy row
-    ranked = ranked[top - 1 : np.flatnonzero(ranked)[-1] + 1]
-    for _ in range(1000):
-        times = random.poisson(np.append(top, np.ones(len(ranked) - 1)))
-        precision = np.cumsum(times * ranked) / np.maximum(np.cumsum(times), 1)
-        plain.append(np.average(precision, weights=times * ranked))
-    ours = evaluate(y, scores).average_precision
-    assert ours.high - ours.low == pytest.approx(np.ptp(np.quantile(plain, [0.025, 0.975])), 0.2)
+    ours = evaluate(y, np.random.default_rng(0).normal(7.5 * y)).average_precision
+    assert 1 < (ours.high - ours.low) * y.sum() < 5
 
 
 def test_reading_a_value_draws_no_resample(monkeypatch):

@@ -97,7 +97,9 @@ def test_a_file_of_format_1(run, name):
     folder = Path(__file__).parent.parent / "released" / "0.1.0"
     said = run("monitor --fail-on-drift", folder / f"{name}.minrisk", folder / "rows.csv")
     assert "Train it again" in said.stderr
-    assert "Expected now" in said.stdout
+    # Such a file does not say how far to trust a textbook model's probabilities.
+    assert ("Expected now" in said.stdout) == (name == "auto")
+    assert "Observed now" in said.stdout
 
 
 @pytest.mark.parametrize("model", ["auto", "naive"])

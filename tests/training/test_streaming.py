@@ -44,7 +44,12 @@ def test_a_sorted_file_trains_as_well_as_a_shuffled_one(run, streamed):
 def test_a_promise_keeps_its_rows_apart_and_ends_with_an_update(run, streamed):
     ROWS.to_csv("rows.csv", index=False)
     streamed()
-    result = run("train rows.csv --target y --positive b --min-recall 0.9 -o m --json")
+    result = run(
+        "train rows.csv --target y --positive b --min-recall 0.9 -o m --json",
+        "--kind",
+        "gappy",
+        "gaussian",
+    )
     assert result["fitted_rows"] + result["test"]["rows"] == 3000
     assert "is withdrawn" in run("update m rows.csv").stderr
     assert run("inspect m --json")["cutoff"] == result["cutoff"] | {"promise": None}

@@ -191,8 +191,8 @@ def _comparisons(
     found = []
     for (a, first), (b, second) in combinations(upright.items(), 2):
         both = {f"{k}_a": v for k, v in first.items()} | {f"{k}_b": v for k, v in second.items()}
-        positive, confidence = _positive(rows, options), options["confidence"]
-        result = compare(**rows.common, **both, positive=positive, confidence=confidence)
+        intervals = {name: options[name] for name in ("confidence", "interval")}
+        result = compare(**rows.common, **both, positive=_positive(rows, options), **intervals)
         test = f"{result.figure.replace('auc', 'AUC')}, by {_TESTS[result.test]}"
         found.append(
             {
