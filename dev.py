@@ -11,12 +11,13 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
-LOANS, MODEL = "build/loans.csv", "build/loans.minrisk"
+LOANS, NEW, MODEL = "build/loans.csv", "build/new.csv", "build/loans.minrisk"
 TASKS = {
     "example": [
         f"python examples/make_loans.py {LOANS}",
+        f"python examples/make_loans.py {NEW} 1",
         f"minrisk train {LOANS} --target outcome --cost bad good 5 --cost good bad 1 -o {MODEL}",
-        f"minrisk predict {MODEL} {LOANS} --keep loan_id --explain 2 -o build/decisions.csv",
+        f"minrisk predict {MODEL} {NEW} --keep loan_id --explain 2 -o build/decisions.csv",
     ],
     "test": ["pytest -q -n 2 --dist worksteal"],
     "wheel": [],

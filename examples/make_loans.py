@@ -1,4 +1,4 @@
-"""Write a table of made-up loans, with numbers, categories, text and gaps: make_loans.py OUT."""
+"""Write made-up loans, with numbers, categories, text and gaps: make_loans.py OUT [SEED]."""
 
 import sys
 from pathlib import Path
@@ -14,8 +14,8 @@ PHRASES = [
 ]
 
 
-def make_loans(rows: int = 2000) -> pl.DataFrame:
-    random = np.random.default_rng(0)
+def make_loans(rows: int = 2000, seed: int = 0) -> pl.DataFrame:
+    random = np.random.default_rng(seed)
     duration = random.choice([6, 12, 24, 36, 48], rows)
     income = np.round(random.lognormal(10.5, 0.4, rows), -2)
     housing = random.choice(["own", "rent", "family"], rows, p=[0.5, 0.4, 0.1])
@@ -39,4 +39,4 @@ def make_loans(rows: int = 2000) -> pl.DataFrame:
 if __name__ == "__main__":
     output = Path(sys.argv[1])
     output.parent.mkdir(parents=True, exist_ok=True)
-    make_loans().write_csv(output)
+    make_loans(seed=int(sys.argv[2]) if sys.argv[2:] else 0).write_csv(output)

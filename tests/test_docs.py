@@ -26,12 +26,14 @@ EXAMPLES = {
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make_loans().write_csv("loans.csv")
+    make_loans(seed=1).write_csv("new.csv")
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "large-data.md", "deploying.md", "monitoring.md"])
 def test_commands_run(page, run):
     make_loans().write_csv("loans.csv")
+    make_loans(seed=1).write_csv("new.csv")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     make_customers()
     lines = "".join(blocks).replace("\\\n", "").splitlines()

@@ -176,7 +176,7 @@ def test_what_a_threshold_cannot_do_is_said(run):
 
 def test_a_perfect_ranking_is_printed_as_json(run):
     Path("p.csv").write_text("y,s,flat\n0,0.1,1\n0,0.2,1\n1,0.8,1\n1,0.9,1\n")
-    found = run("evaluate p.csv --truth y --score s --score flat --json")
+    found = run("evaluate p.csv --truth y --score s --score flat --interval delong --json")
     assert found["classifiers"][0]["auc"]["low"] == pytest.approx(0.025**0.5)
 
 

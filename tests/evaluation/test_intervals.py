@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
+from scipy.stats import binom
 
 import minrisk
 from minrisk.evaluation.estimate import Intervals
@@ -138,8 +139,10 @@ def test_heavy_negatives_cost_the_positives_no_certainty():
     random = np.random.default_rng(0)
     y = np.arange(600) < 300
     scores = random.normal(1.5 * y)
-    plain = minrisk.evaluate(y, scores)
-    weighed = minrisk.evaluate(y, scores, sample_weight=np.where(y, 1, 80), survey_weights=True)
+    plain = minrisk.evaluate(y, scores, threshold=0.5)
+    weighed = minrisk.evaluate(
+        y, scores, threshold=0.5, sample_weight=np.where(y, 1, 80), survey_weights=True
+    )
     assert width(weighed.auc) == pytest.approx(width(plain.auc), rel=0.05)
     assert width(weighed.recall) == pytest.approx(width(plain.recall), rel=0.05)
 
@@ -176,3 +179,13 @@ def test_every_interval_is_finite_and_holds_its_value(rows, design):
     for each in found:
         assert np.isfinite([each["low"], each["high"]]).all()
         assert each["low"] - 1e-9 <= each["value"] <= each["high"] + 1e-9
+
+
+@pytest.mark.parametrize("rows", [10, 20, 30, 60, 100])
+def test_a_proportion_is_held_at_every_true_share(rows):
+    """The coverage is exact: the binomial chance of the counts whose interval holds the share."""
+    cells = ({"tp": hits, "fn": rows - hits, "fp": 1, "tn": 1} for hits in range(rows + 1))
+    recalls = [minrisk.evaluate(counts=each).recall for each in cells]
+    for share in np.linspace(0.001, 0.999, 300):
+        holds = [each.low <= share <= each.high for each in recalls]
+        assert binom.pmf(np.arange(rows + 1), rows, share) @ holds >= 0.93

@@ -120,7 +120,12 @@ def _arguments(name: str, function) -> Iterator[str]:
         required = [each.name for each in parameters if each.default is each.empty]
         yield f"{name} needs only ({', '.join(required)})"
         for place, each in enumerate(parameters):
-            yield f"{name} takes {each.name}" + f" at {place}" * (each.kind != each.KEYWORD_ONLY)
+            if each.kind == each.VAR_KEYWORD:
+                yield f"{name} takes **{each.name}"
+            else:
+                yield f"{name} takes {each.name}" + f" at {place}" * (
+                    each.kind != each.KEYWORD_ONLY
+                )
 
 
 def _flags(top: click.Command, top_name: str) -> Iterator[str]:

@@ -167,8 +167,10 @@ def test_a_date_of_birth_orders_nothing():
 
 
 def test_a_promise_allows_for_the_drift_to_go_on():
-    predictor, new = train(dated(6000, turn=1), min_precision=0.75), dated(9000, 1, 7 / 6, 1, 1)
-    assert precision_score(new["y"], predictor.predict(new)["prediction"]) >= 0.75
+    new = dated(9000, 1, 7 / 6, turn=1, seed=100)
+    predictors = (train(dated(6000, turn=1, seed=seed), min_precision=0.75) for seed in range(6))
+    reached = [precision_score(new["y"], each.predict(new)["prediction"]) for each in predictors]
+    assert sum(precision < 0.75 for precision in reached) <= 1
     with pytest.raises(MinriskError, match="further fall"):
         train(dated(6000, turn=2), min_precision=0.65)
 

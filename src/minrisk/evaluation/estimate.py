@@ -147,10 +147,15 @@ class Intervals:
         hits = min(hits, total)
         if self.method == "exact":
             return Estimate(hits / total, "exact", None, lambda: self._exact(hits, total))
-        share = hits / total
-        if min(hits, total - hits) < _FEW_ROWS:
-            return Estimate(share, "wilson", None, lambda: self.score_bounds(share, total))
-        return Estimate(share, "wilson", None, lambda: self._wilson(hits, total))
+        return Estimate(hits / total, "wilson", None, lambda: self._corrected_wilson(hits, total))
+
+    def _corrected_wilson(self, hits: float, total: float) -> tuple[float, float]:
+        """Return Wilson's interval, with a continuity correction where a side has few rows."""
+        if not 0 < min(hits, total - hits) < _FEW_ROWS:
+            return self._wilson(hits, total)
+        low = self._wilson(max(hits - 0.5, 0.0), total)[0]
+        high = self._wilson(min(hits + 0.5, total), total)[1]
+        return low, high
 
     def score_bounds(self, share: float, effective_size: float) -> tuple[float, float]:
         """Return the interval of a figure that varies as a proportion of so many rows does.

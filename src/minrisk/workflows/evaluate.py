@@ -103,7 +103,7 @@ def evaluate(
 
     >>> e = evaluate(["bad", "bad", "good", "good"], [0.9, 0.4, 0.6, 0.1], positive="bad")
     >>> e.counts, e.auc.value, e.recall
-    (Counts(tp=1, fp=1, tn=1, fn=1), 0.75, 0.500 (0.095 to 0.905))
+    (Counts(tp=1, fp=1, tn=1, fn=1), 0.75, 0.500 (0.027 to 0.973))
     >>> round(evaluate(counts={"tp": 45, "fp": 101, "tn": 849, "fn": 5}).f(beta=2).value, 4)
     0.6503
     """
