@@ -24,7 +24,7 @@ from minrisk.reading.targets import (
 )
 from minrisk.reading.values.gaps import without_gaps
 from minrisk.reading.values.reader import ValueReader
-from minrisk.reading.whole_values import WholeValueSampler
+from minrisk.reading.whole_values import Drawn, WholeValueSampler
 from minrisk.tables.labels import Label, Labels, sorted_classes
 from minrisk.tables.levels import label_of
 from minrisk.tables.stream import Fold, Stream
@@ -52,7 +52,7 @@ class _Seen:
     rows: list[pl.DataFrame]
     spare: dict[str, pl.Series]
     by_part: list[pl.DataFrame]
-    whole_values: list[dict[str | None, pl.DataFrame]]
+    whole_values: list[Drawn]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,18 +146,27 @@ def stream_for_training(
     assert isinstance(stream.load, _Loader)
     # A fault in the costs' columns is left to a later pass, which knows the row's number.
     loader = replace(stream.load, relations=replace(relations, carried=Carried()))
-    whole_values = {}
-    for key in sampler.keys if sampler else ():
-        drawn = joined([part[key] for part in seen.whole_values])
-        if (loader.codes_of(drawn[target]) >= 0).any():
-            whole_values[key] = loader.typed(drawn, 0, unheard)
     return replace(
         found,
         stream=stream,
         profiles=tuple(profiles),
         sample=loader.typed(sample, 0, unheard),
-        whole_values=whole_values,
+        whole_values=_by_key(sampler, seen.whole_values, loader) if sampler else {},
     )
+
+
+def _by_key(
+    sampler: WholeValueSampler, parts: list[Drawn], loader: _Loader
+) -> dict[str | None, tuple[Table, Labels]]:
+    """Return the labelled rows that were drawn for each of the sampler's keys, if there are any."""
+    cells = joined([part.cells for part in parts])
+    is_labelled = (loader.codes_of(cells[loader.target]) >= 0).to_numpy()
+    if not is_labelled.any():
+        return {}
+    table, labels = loader.typed(cells, 0, unheard)
+    by_key = np.hstack([part.by_key for part in parts])[:, is_labelled]
+    drawn = zip(sampler.keys, map(np.flatnonzero, by_key))
+    return {key: (table[rows], labels[rows]) for key, rows in drawn if len(rows)}
 
 
 def _guess(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from minrisk.arrays import Flags
 from minrisk.reading.cells import detached
 from minrisk.reading.identifiers import is_named_id
 
@@ -18,6 +19,14 @@ _PROBED_ROWS = 20_000
 _MOST_COLUMNS = 12
 _SAMPLED_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 1000, 5000
 _MOST_EXCESS = 3  # times a part's fair share of the rows, which a very common value would pass
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Some rows, and `by_key[keys, rows]`, which says for which of the keys each was drawn."""
+
+    cells: pl.DataFrame
+    by_key: Flags
 
 
 @dataclass(frozen=True)
@@ -43,16 +52,16 @@ class WholeValueSampler:
         wanted = _SAMPLED_CELLS / first.width / max(len(keys), 1)
         return cls(keys, float(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS)) / rows)
 
-    def draw(self, cells: pl.DataFrame) -> dict[str | None, pl.DataFrame]:
-        """Return a part's rows whose value is among the sampled ones, for each key."""
+    def draw(self, cells: pl.DataFrame) -> Drawn:
+        """Return a part's rows whose value is among the sampled ones of any key."""
         bar = np.uint64(min(self.share, 0.5) * 2.0**64)
         most = int(_MOST_EXCESS * self.share * cells.height) + _MANY_VALUES
-        drawn = {}
-        for key, columns in self.keys.items():
+        is_drawn = np.zeros((len(self.keys), cells.height), bool)
+        for flags, columns in zip(is_drawn, self.keys.values()):
             hashes = pl.DataFrame([_comparable(cells[name]) for name in columns]).hash_rows()
-            rows = np.flatnonzero(hashes.to_numpy() < bar)[:most]
-            drawn[key] = detached(cells[rows])
-        return drawn
+            flags[np.flatnonzero(hashes.to_numpy() < bar)[:most]] = True
+        rows = np.flatnonzero(is_drawn.any(axis=0))
+        return Drawn(detached(cells[rows]), is_drawn[:, rows])
 
 
 def _may_be_names(cells: pl.Series) -> bool:
