@@ -12,6 +12,7 @@ from minrisk.reading import first_pass
 from minrisk.reading.horizon import LabelHorizon
 from minrisk.tables.labels import as_labels
 from minrisk.training.decay import expected_fall
+from minrisk.training.design import near_copies
 from minrisk.training.design.agreement import agreement_within
 from minrisk.weighted.learning import memorising
 
@@ -106,8 +107,7 @@ def test_the_first_lines_name_the_customers_whose_id_is_no_feature(run):
 def test_rows_without_an_id_are_no_one_customer(run):
     gaps = pl.when(pl.col("a") > 0).then("customer_id")
     test = design_of(run, RELATED["entity"].with_columns(gaps))["test"]
-    unnamed = (plain(150)["a"] <= 0).sum()
-    assert test["groups"] == pytest.approx(5 * unnamed + (150 - unnamed), abs=5)
+    assert test["groups"] == 150
 
 
 def test_entities_are_found_where_a_random_sample_has_no_two_rows_of_one(
@@ -250,3 +250,58 @@ def test_copies_do_not_lower_the_estimate_of_the_least_error():
     """With a slope of 1 on a normal column, no classifier errs on under 0.3 of the rows."""
     table = pl.concat([jittered(plain(250), 0.01), plain(250), plain(250)])
     assert minrisk.estimate_bayes_error(table.drop("y"), table["y"]).high > 0.3
+
+
+def loose(count, each, noise):
+    """Each entity's rows lie around a point of its own, and have its label."""
+    table = plain(count).with_row_index("number")
+    return jittered(pl.concat([table] * each), noise)
+
+
+@pytest.mark.parametrize(
+    ("table", "groups"),
+    [
+        (loose(40, 80, 0.05).drop("number"), 40),
+        (loose(40, 80, 0.5).rename({"number": "pid"}), 40),
+        (loose(200, 6, 0.5).rename({"number": "store"}), 200),
+        (loose(200, 6, 0.5).with_columns(pl.col("number").cast(pl.Int32).cast(pl.Date)), 200),
+        (
+            loose(200, 6, 0.03)
+            .with_columns(customer_id=pl.when(pl.int_range(1200) % 7 < 4).then("number"))
+            .drop("number"),
+            200,
+        ),
+    ],
+    ids=["large", "large with a code", "named like a category", "a date", "an ID with gaps"],
+)
+def test_entities_that_are_hard_to_see(table, groups):
+    assert groups / 4 < train(table).evaluation.to_dict()["groups"] <= 1.05 * groups
+
+
+def test_too_many_near_copies_to_link_are_kept_together_by_region(monkeypatch):
+    monkeypatch.setattr(near_copies, "_MOST_LINKED_ROWS", 500)
+    monkeypatch.setattr(near_copies, "_MOST_REGIONS", 100)
+    assert 50 < train(loose(300, 4, 0.02).drop("number")).evaluation.to_dict()["groups"] <= 100
+
+
+def test_the_clusters_of_many_classes_are_no_entities():
+    table = loose(20, 40, 0.05).with_columns(y=pl.col("number")).drop("number")
+    assert "Tested on shuffled rows" in repr(train(table))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pl.when(pl.int_range(2000) % 4 > 0).then("day").alias("order_date"),
+        pl.col("day").dt.strftime("%Y%m%d").cast(int).alias("order_date"),
+    ],
+    ids=["gaps", "digits"],
+)
+def test_drift_is_found_by_untidy_dates(change):
+    predictor = train(dated(2000).with_columns(change).drop("day"))
+    assert codes(predictor)["later-rows-worse"] == ("order_date",)
+
+
+def test_the_latest_rows_reach_back_until_they_hold_both_classes():
+    table = dated(3000).with_columns(pl.col("y") & (pl.col("day") < pl.date(2022, 9, 1)))
+    assert train(table).evaluation.matrix.sum(axis=1).min() >= 100

@@ -55,6 +55,8 @@ def test_a_test_table_that_is_easier_than_new_rows_backs_no_promise():
     rows = customers(200, 4)
     with pytest.raises(MinriskError, match="customers that were learnt"):
         train(rows[:600], test=rows[600:], min_recall=0.5)
+    with pytest.raises(MinriskError, match="Nothing shows"):
+        train(rows[:600], test=rows[600:].drop("customer_id"), min_recall=0.5)
     with pytest.raises(MinriskError, match="not later"):
         train(dated(2000), test=dated(500, seed=1), min_recall=0.5)
     later = train(dated(2000, turn=1), test=dated(2000, 1.01, 1.1, 1, 1), min_recall=0.5)

@@ -42,6 +42,7 @@ def render_report(
     *,
     path: str | os.PathLike[str] | None = None,
     subtitle: str = "",
+    lead: Sequence[str] = (),
     notes: Sequence[str] = (),
     model: Mapping[str, object] | None = None,
     caveats: Sequence[str] = (),
@@ -49,7 +50,8 @@ def render_report(
 ) -> str:
     """The page on one evaluation, which is also written to `path` if there is one.
 
-    `notes` join the summary, and `model` has what the template shows of a model.
+    `lead` comes before the summary and `notes` after it.
+    `model` has what the template shows of a model.
     """
     figures = figures_of(e)
     drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
@@ -63,7 +65,7 @@ def render_report(
         path,
         title=title,
         subtitle=subtitle,
-        sentences=[*plain_summary(figures), *notes],
+        sentences=[*lead, *plain_summary(figures), *notes],
         caveats=[*caveats, *islice(segment_warnings(figures), _MOST_WARNINGS)],
         **{"drivers": (), "planes": (), **(model or {})},
         sections=sections,

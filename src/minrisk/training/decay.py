@@ -19,12 +19,13 @@ def expected_fall(truth: Labels, counted: Flags, hits: Flags, tested_share: floa
     `tested_share` of the table's time.
     """
     assert truth.times is not None
-    if not np.ptp(truth.times):
+    has_time = np.isfinite(truth.times)
+    if not (weights := truth.weights * (counted & has_time)).any():
         return 0.0
-    ranks = relative_ranks(truth.times)
-    weights = truth.weights * counted
+    ranks = np.zeros(len(has_time))
+    ranks[has_time] = relative_ranks(truth.times[has_time])
     centred: Floats = ranks - np.average(ranks, weights=weights)
-    if not (spread := float(weights @ centred**2)):
+    if (spread := float(weights @ centred**2)) < 1e-12:
         return 0.0
     residuals = hits - np.average(hits, weights=weights)
     slope = float(weights @ (centred * residuals)) / spread

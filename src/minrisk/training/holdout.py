@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Integers
+from minrisk.arrays import Flags, Floats, Integers, ratio
 from minrisk.errors import MinriskError
 from minrisk.models.model import Model
 from minrisk.tables.groups import deal_folds, luck_of
@@ -116,7 +116,32 @@ def hold_out(
 
 
 def _folds(labels: Labels, count: int, seed: int) -> Integers:
-    return deal_folds(labels, count, np.random.default_rng(seed).permutation(len(labels.codes)))
+    """Return each row's fold. The folds have about the same number of rows of each class."""
+    random = np.random.default_rng(seed)
+    if labels.groups is not None and len(np.unique(labels.groups)) < _MANY_GROUPS:
+        return _balanced_folds(labels, count, random)
+    return deal_folds(labels, count, random.permutation(len(labels.codes)))
+
+
+def _balanced_folds(labels: Labels, count: int, random: np.random.Generator) -> Integers:
+    """Give each group, the largest first, to the fold that has the fewest rows of its classes.
+
+    If the folds differed in their class mix, each would be scored by a model whose mix differs the
+    other way, and the pooled figures would be too poor.
+    """
+    assert labels.groups is not None
+    members = np.unique(labels.groups, return_inverse=True)[1]
+    shares = np.zeros((members.max() + 1, labels.n_classes))
+    np.add.at(shares, (members, labels.codes), labels.weights)
+    shares = ratio(shares, shares.sum(axis=0))
+    shuffled = random.permutation(len(shares))
+    folds = np.empty(len(shares), np.int64)
+    held = np.zeros((count, labels.n_classes))
+    for group in shuffled[np.argsort(-shares[shuffled].max(axis=1), kind="stable")]:
+        # Among folds that have as few of its classes, the emptiest takes the group.
+        folds[group] = np.lexsort((held.sum(axis=1), held @ shares[group]))[0]
+        held[folds[group]] += shares[group]
+    return folds[members]
 
 
 def _fit_part(table: Table, labels: Labels, options: Options, learnt: Flags) -> Model:

@@ -14,7 +14,9 @@ from minrisk.wording import refusal
 FEWEST_GROUPS = 5
 COUNTED_GROUPS = 1000
 LATER_SHARE = 1 / 3  # of the rows: enough for several periods, and most are still learnt
-_LEAST_LATER_SHARE, _FEWEST_LATEST_ROWS, _FEWEST_LATEST_OF_A_CLASS = 0.1, 300, 100
+_LATER_SHARES = 0.1, 0.15, 0.2, 0.25  # that are tried first where the rows drift
+_FEWEST_LATEST_ROWS = 300
+_FEWEST_LATEST_OF_OTHERS = 100  # rows that are not of the commonest class
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class Split:
     """The test is of the rows from `first_tested` on, and of a share of the groups.
 
     With both, a row that is only one of the two is neither learnt nor tested. Nor is a row whose
-    label is still unknown at `first_tested`. A row's side depends on no other row, so the parts of
-    a stream agree.
+    label is still unknown at `first_tested`, or that has no time. A row's side depends on no other
+    row, so the parts of a stream agree.
     """
 
     seed: int
@@ -86,6 +88,7 @@ def first_later_time(
     times: Floats, horizon: LabelHorizon | None = None, share: float = LATER_SHARE
 ) -> float:
     """Return the time from which rows are tested, so that they are that share of the used ones."""
+    times = times[np.isfinite(times)]
     distinct, counts = np.unique(times, return_counts=True)
     if len(distinct) < 2:
         raise refusal(
@@ -113,9 +116,15 @@ def latest_share(labels: Labels, rows: int) -> float:
 
     Where the rows drift, the latest ones are most like those to come.
     """
-    rarer = np.sort(np.bincount(labels.codes, minlength=2))[-2] / len(labels.codes)
-    wanted = max(_FEWEST_LATEST_ROWS, _FEWEST_LATEST_OF_A_CLASS / max(rarer, 1e-9))
-    return float(np.clip(wanted / rows, _LEAST_LATER_SHARE, LATER_SHARE))
+    assert labels.times is not None
+    known = np.flatnonzero(np.isfinite(labels.times))
+    latest_first = labels.codes[known[np.argsort(-labels.times[known], kind="stable")]]
+    for share in _LATER_SHARES:
+        sampled = np.bincount(latest_first[: int(share * len(known))], minlength=2)
+        counts = np.sort(sampled) * rows / len(labels.codes)
+        if counts.sum() >= _FEWEST_LATEST_ROWS and counts[:-1].sum() >= _FEWEST_LATEST_OF_OTHERS:
+            return share
+    return LATER_SHARE
 
 
 def check_groups(labels: Labels, least: int = FEWEST_GROUPS, rows: str = "The rows") -> None:

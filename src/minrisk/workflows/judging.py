@@ -120,6 +120,13 @@ def _check_test_can_promise(scope: Scope) -> None:
             "it out. If new rows will be drawn just like it, give {--independent}.",
             column=time.column,
         )
+    if scope.test.known_share is None:
+        raise refusal(
+            "Nothing shows that the rows of the {--test} table are of other {groups} than the "
+            "training rows, so it cannot back a promise. Give both tables a column that says whose "
+            "each row is, or leave the table out. If all its rows are new, give {--independent}.",
+            groups=scope.groups,
+        )
     if scope.test.known_share:
         raise refusal(
             "Most rows of the {--test} table are of {groups} that were learnt, so it cannot back a "

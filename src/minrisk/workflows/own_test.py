@@ -22,6 +22,7 @@ from minrisk.tables.table import Columns, Table
 from minrisk.training.design.copies import ValueCounts, share_with_twins
 from minrisk.training.design.design import Design
 from minrisk.training.design.drift import time_columns
+from minrisk.training.design.keys import SameRegion
 from minrisk.training.holdout import MOST_TESTED_CELLS
 from minrisk.training.splits import are_known_by, check_test
 from minrisk.wording import refusal
@@ -106,8 +107,12 @@ class TestTable:
         times = [sample.name_of(each.column) for each in time_columns(sample)]
         times = [name for name in times if name in cells.columns]
         needed = {*times, *(design.together.columns if design.together else ())}
-        if design.together and design.together.key and not needed <= set(cells.columns):
-            design = replace(design, together=None)  # the table does not say whose its rows are
+        key = design.together and design.together.key
+        # Without the ID, or with mere regions for groups, nothing says whose the test rows are.
+        if is_anonymous := isinstance(key, SameRegion) or bool(
+            key and not needed <= set(cells.columns)
+        ):
+            design = replace(design, together=None)
         extra = {name: rows.read_as[name] for name in needed & set(cells.columns)}
         wanted = replace(wanted, extra={n: k for n, k in extra.items() if n not in wanted.needed})
         if design.time and not design.time.declared and design.time.column not in times:
@@ -129,7 +134,10 @@ class TestTable:
             listener.notify(notice)
         compare = partial(_overlap, tested.contents, tested.truth.groups, features, tuple(times))
         overlap = rows.fold(compare, _Overlap.merge)
-        return _without_seen_rows(cells.name, tested, overlap, rows, design, listener.notify)
+        scored = _without_seen_rows(cells.name, tested, overlap, rows, design, listener.notify)
+        return (
+            replace(scored, test=replace(scored.test, known_share=None)) if is_anonymous else scored
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +196,9 @@ def _overlap(
         equal_rows=np.flatnonzero(np.isin(tested_contents, contents)),
         known_groups=np.flatnonzero(is_known),
         latest=np.array(latest),
-        latest_declared=-np.inf if labels.times is None else labels.times.max(initial=-np.inf),
+        latest_declared=-np.inf
+        if labels.times is None
+        else np.fmax.reduce(labels.times, initial=-np.inf),
         checksum=int(contents.sum()),
     )
 
@@ -235,7 +245,7 @@ def _without_seen_rows(
 def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
     assert truth.times is not None
     assert design.time is not None
-    latest, first_tested = np.array([overlap.latest_declared]), float(truth.times.min())
+    latest, first_tested = np.array([overlap.latest_declared]), float(np.nanmin(truth.times))
     if not are_known_by(latest, first_tested, None).all():
         raise refusal(
             "Some rows of the {--test} table are no later than training rows, so it is no test "

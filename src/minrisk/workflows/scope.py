@@ -35,12 +35,13 @@ class OwnTest:
 
     Attributes:
         is_later: Whether all of its rows are later than the training rows.
-        known_share: The share of its tested rows that are of entities which were learnt.
+        known_share: The share of its tested rows that are of entities which were learnt, or
+            None if that cannot be told.
     """
 
     name: str
     is_later: bool
-    known_share: float
+    known_share: float | None
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,9 @@ class Scope:
         rows = "later rows" if self.test.is_later else "rows"
         column = self.design.group_column
         whose = ""
-        if self.test.known_share:
+        if self.test.known_share is None:
+            whose = f", which may be of {self.groups} that were learnt"
+        elif self.test.known_share:
             whose = f", of which {self.test.known_share:.0%} are of {self.groups} that were learnt"
         elif column:
             whose = f", all of new {self.groups}"
@@ -116,7 +119,7 @@ class Scope:
     def proviso(self) -> str:
         """What a promise must add."""
         words, time = "", self.design.time
-        if self.design.tests_new_groups and not (self.test and self.test.known_share):
+        if self.design.tests_new_groups and (self.test is None or self.test.known_share == 0):
             column = self.design.group_column
             words += f", on new {self.groups} (column {column})" if column else ", on new cases"
         if self.design.may_drift:

@@ -124,9 +124,7 @@ class Design:
         if self.together and self.together.key:
             labels = replace(labels, groups=self.together.key(table, first_row))
         if self.time_column and not (self.time and self.time.declared):
-            times = times_in(table.named(self.time_column))
-            # A row without a time cannot be shown to be later, so it counts as the earliest.
-            labels = replace(labels, times=np.where(np.isnan(times), -np.inf, times))
+            labels = replace(labels, times=times_in(table.named(self.time_column)))
         return labels
 
     def left_out(self, kinds: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -138,7 +136,10 @@ class Design:
         reason = self.together.reason if self.together else None
         # A shared value may be a category, such as a shop. It stays a feature, except in a test by
         # time, where it would carry an entity's earlier labels forward.
-        if self.group_column and (reason == "entity" or (reason == "shared value" and self.time)):
+        carries_labels = (
+            reason == "shared value" and self.time and self.time.column != self.group_column
+        )
+        if self.group_column and (reason == "entity" or carries_labels):
             reasons[self.group_column] = "says whose each row is"
         if self.time and kinds.get(self.time.column) == "categorical":
             reasons[self.time.column] = "each later period would be new"

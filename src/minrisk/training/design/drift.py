@@ -5,7 +5,6 @@ whether letting its coefficients move with time would clearly improve it.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -29,7 +28,7 @@ _LEAST_CORRELATION = 0.02  # of a change with the residuals; a smaller one moves
 _MOST_TIME_COLUMNS, _MOST_CLASSES = 3, 3
 _MOST_ROWS, _MOST_CELLS, _MOST_REGRESSORS = 30_000, 900_000, 60
 _MOST_LEVELS = 8  # of a category, that get a regressor
-_LEAST_FILLED_SHARE = 0.9
+_LEAST_FILLED_SHARE = 0.5
 _FEWEST_OF_A_CLASS = 15  # among the earlier rows, and among the later ones
 _PERIODS = 6
 _SEASONAL_DAYS = 550  # from this span on, the seasons can be told from a trend
@@ -95,24 +94,33 @@ def drift_p_value(sample: RowSample, times: Floats, time: TimeColumn) -> float:
     if not len(times) or not np.ptp(times):
         return 1.0
     is_later = times >= first_later_time(times)
-    if not (outcomes := list(_testable_outcomes(sample, is_later))):
+    if not (outcomes := _testable_outcomes(sample, is_later)):
         return 1.0
     if _later_levels_tell_less(sample, times):
         return 0.0
     regressors = _regressors(sample, times, time.dated)
     groups = sample.labels.groups
     p_values = [_p_value(regressors, y, times, groups, time.may_be_a_cause) for y in outcomes]
-    return min(p_values) * len(p_values)
+    # Choosing the class that moves most has tried them all.
+    return min(p_values) * (1 if len(outcomes) == 1 else sample.labels.n_classes)
 
 
-def _testable_outcomes(sample: RowSample, is_later: Flags) -> Iterator[Flags]:
-    """Yield each of the largest classes against the rest, if both periods have enough of both."""
-    codes = sample.labels.codes
-    largest = np.argsort(-np.bincount(codes), kind="stable")
-    for code in largest[: 1 if len(largest) == 2 else _MOST_CLASSES]:
-        outcome = codes == code
-        if np.bincount(2 * is_later + outcome, minlength=4).min() >= _FEWEST_OF_A_CLASS:
-            yield outcome
+def _testable_outcomes(sample: RowSample, is_later: Flags) -> list[Flags]:
+    """Return some classes, each against the rest: the largest, and the one whose share moves most.
+
+    There are none unless both periods have enough of two classes for a test by time.
+    """
+    codes, n_classes = sample.labels.codes, sample.labels.n_classes
+    earlier = np.bincount(codes[~is_later], minlength=n_classes)
+    later = np.bincount(codes[is_later], minlength=n_classes)
+    if min(side.sum() - side.max() for side in (earlier, later)) < _FEWEST_OF_A_CLASS:
+        return []
+    totals = earlier + later
+    if np.count_nonzero(totals) == 2:
+        return [codes == totals.argmax()]
+    moves = ratio((later - is_later.mean() * totals) ** 2, totals)
+    chosen = {*np.argsort(-totals, kind="stable")[:_MOST_CLASSES].tolist(), int(moves.argmax())}
+    return [codes == code for code in sorted(chosen) if totals[code] >= 2 * _FEWEST_OF_A_CLASS]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,9 +20,9 @@ _FEWEST_REPEATS = 5
 _LEAST_REPEATED_SHARE = 0.02  # of the rows, that repeat an earlier row's value
 _LARGEST_SHARE = 0.15  # of the rows, for any one value; or this, if the name says that it is an ID:
 _LARGEST_NAMED_SHARE = 0.5
-_LARGEST_ENTITY = 50  # rows; values that a typical row shares with more are a category's
+LARGEST_ENTITY = 50  # rows; values that a typical row shares with more are a category's
 _LEAST_AGREEMENT = 0.06  # from which a shuffled test flatters
-_BINDING_AGREEMENT = 0.7  # from which even large or category-like groups are entities, given traits
+BINDING_AGREEMENT = 0.7  # from which even large or category-like groups are entities
 _MEASURED_AGREEMENT = 0.5  # for a measurement or a text that recurs, with no other trait
 _CLEAR_Z, _CLEAR_Z_WITH_TRAITS = 3.5, 2.0
 _FEWEST_TRAITS = 2
@@ -65,7 +65,7 @@ class SharedValue:
     column: int
 
 
-def typical_size(sizes: Integers, sample: RowSample) -> float:
+def _typical_size(sizes: Integers, sample: RowSample) -> float:
     """Return how many rows of the whole table a typical row's group has."""
     mates = float(sizes @ (sizes - 1) / sizes.sum())
     return 1 + mates / sample.share_of_mates
@@ -82,14 +82,14 @@ def is_named_entity(sample: RowSample, column: int) -> bool:
     # A bare "device" or "account" may hold the kinds of device or account, and "subject" a text.
     if kind == "text" or not values.repeat(sample, FEWEST_ENTITIES, _LARGEST_SHARE):
         return False
-    return _look_like_codes(cells) or typical_size(values.sizes, sample) <= _LARGEST_ENTITY
+    return _look_like_codes(cells) or _typical_size(values.sizes, sample) <= LARGEST_ENTITY
 
 
 def shared_value(sample: RowSample, column: int) -> SharedValue | None:
     """Return the finding, if the rows that share a value of the column look like one entity's."""
     name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
     values = _Values.of(cells)
-    if holds_dates(cells) or not values.repeat(sample, FEWEST_ENTITIES, _LARGEST_SHARE):
+    if not values.repeat(sample, FEWEST_ENTITIES, _LARGEST_SHARE):
         return None
     is_number = not isinstance(cells, Strings) and kind != IGNORE
     agreement = agreement_within(values.codes, sample.labels.codes[values.rows], ordered=is_number)
@@ -97,12 +97,16 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
         return None
     has_traits = _count_traits(sample, column, values) >= _FEWEST_TRAITS
     is_name = _is_name(cells, kind)
-    is_category = names.says_category(name) or typical_size(values.sizes, sample) > _LARGEST_ENTITY
-    if is_category:
-        is_entity = has_traits and agreement.share >= _BINDING_AGREEMENT
+    is_id = is_name and (_look_like_codes(cells) or names.says_identifier(name))
+    is_large = _typical_size(values.sizes, sample) > LARGEST_ENTITY
+    if names.says_category(name) or is_large:
+        # A class's own categories are few. And no ID is both named and used like a category.
+        is_plausible = has_traits or (is_id and not (is_large and names.says_category(name)))
+        are_many = len(values.sizes) >= FEWEST_GROUPS * sample.labels.n_classes
+        is_entity = is_plausible and are_many and agreement.share >= BINDING_AGREEMENT
     elif has_traits:
         is_entity = agreement.z >= (_CLEAR_Z if is_number else _CLEAR_Z_WITH_TRAITS)
-    elif is_name and (_look_like_codes(cells) or names.says_identifier(name)):
+    elif is_id:
         is_entity = agreement.z >= _CLEAR_Z
     elif is_name and not is_number:  # plain words, which are a category's
         is_entity = False

@@ -1,8 +1,7 @@
 """Ways to give each row its group. A row's group depends on no other row, so all parts agree."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from minrisk.kernels.scan import scramble
 from minrisk.tables.groups import value_hashes
 from minrisk.tables.sample import hash_cells
 from minrisk.tables.table import Columns, Table
-from minrisk.training.design.neighbours import RankSpace
+from minrisk.training.design.neighbours import RankSpace, nearest_among
 
 
 class RowKey(Protocol):
@@ -53,27 +52,43 @@ class SameCells:
 
 
 @dataclass(frozen=True, eq=False)
-class NearPoint:
-    """Gives a row the group of the nearest of some known `points`, if one is within `radius`."""
+class NearRow:
+    """Gives a row the group of the nearest known row, if that is within `radius`.
+
+    The known rows have the sorted `hashes`, the `points` in the space, and the `groups`.
+    """
 
     space: RankSpace
+    hashes: Array
     points: Floats
     groups: Array
     radius: float
 
-    @cached_property
-    def _tree(self) -> Any:
-        from scipy.spatial import KDTree  # slow to import, and seldom needed
+    def __call__(self, table: Table, first_row: int) -> Array:
+        keys = hash_cells(table, self.space.columns)
+        nearest = np.minimum(self.hashes.searchsorted(keys), len(self.hashes) - 1)
+        is_near = self.hashes[nearest] == keys
+        if len(new := np.flatnonzero(~is_near)):
+            points = self.space.points(table[new])
+            nearest[new] = nearest_among(self.points, points)
+            distances = np.linalg.norm(points - self.points[nearest[new]], axis=1)
+            is_near[new] = distances <= self.radius
+        return np.where(is_near, self.groups[nearest], keys)
 
-        return KDTree(self.points)
+
+@dataclass(frozen=True, eq=False)
+class SameRegion:
+    """Groups the rows that have the same nearest one among some `centres`.
+
+    This keeps most near copies together where there are too many rows to link them one by one.
+    """
+
+    space: RankSpace
+    centres: Floats
 
     def __call__(self, table: Table, first_row: int) -> Array:
-        points = self.space.points(table)
-        distances, nearest = self._tree.query(points, distance_upper_bound=self.radius)
-        is_near = np.isfinite(distances)
-        keys = hash_cells(table, self.space.columns)
-        keys[is_near] = self.groups[nearest[is_near]]
-        return keys
+        nearest = nearest_among(self.centres, self.space.points(table))
+        return scramble(nearest.astype(np.uint64) + np.uint64(1))
 
 
 def _own_keys(table: Table, first_row: int) -> Array:

@@ -47,7 +47,8 @@ _CATEGORY = re.compile(
 )
 # Each word for a number that counts time, and how far it counts if it starts again each year.
 _CYCLES = {"quarter": 4, "month": 12, "period": 13, "week": 53, "day": 366}
-_CYCLES |= dict.fromkeys(("year", "timestamp", "time step", "yyyymm"), 0)
+_CYCLES |= dict.fromkeys(("year", "time step", "yyyymm"), 0)
+_STAMP = re.compile(r"(?!.*\b(?:to|since|until)\b)(?:.* )?(?:date|timestamp)")  # as in 20240131
 _BIRTH = re.compile(r"birth|\bdob\b|\bborn\b|geburt")
 _ATTRIBUTE_DATE = re.compile(
     r"\b(?:sign ?up|join|regist|enrol|hire|since|start|open|first|last|prev|expir|due|end|built)"
@@ -87,7 +88,8 @@ def cycle_of(name: str) -> int | None:
     >>> cycle_of("Month"), cycle_of("year"), cycle_of("model_year")
     (12, 0, None)
     """
-    return _CYCLES.get(_words(name))
+    words = _words(name)
+    return 0 if _STAMP.fullmatch(words) else _CYCLES.get(words)
 
 
 def says_birth(name: str) -> bool:

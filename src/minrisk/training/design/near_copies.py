@@ -11,11 +11,12 @@ from minrisk.arrays import Floats, Integers
 from minrisk.kernels.scan import scramble
 from minrisk.tables.entities import FEWEST_ENTITIES, columns_that_recur_together, components
 from minrisk.tables.groups import value_codes
-from minrisk.tables.table import Columns
+from minrisk.tables.sample import hash_cells
+from minrisk.tables.table import Columns, Table
 from minrisk.training.design import names
 from minrisk.training.design.agreement import agreement_beyond
-from minrisk.training.design.entities import typical_size
-from minrisk.training.design.keys import NearPoint, RowKey, SameCells
+from minrisk.training.design.entities import BINDING_AGREEMENT, LARGEST_ENTITY
+from minrisk.training.design.keys import NearRow, RowKey, SameCells, SameRegion
 from minrisk.training.design.neighbours import RankSpace, nearest_others
 from minrisk.training.design.samples import RowSample
 
@@ -33,7 +34,9 @@ _LEAST_AGREEMENT, _CLEAR_Z = 0.12, 3.5
 _EXACT_SHARE = 0.9  # of the mates are equal in all these columns, for no distance to be allowed
 _LARGEST_SHARE = 0.15  # of the rows, for any one group
 _CATEGORY_SHARE = 0.5  # a category explains the groups if it has this many values for each
-_LARGEST_ENTITY = 50
+_FEWEST_GROUPS_A_CLASS = 5  # with fewer, the groups are just the shape of the classes
+_THINNED_ROWS = 800
+_MOST_LINKED_ROWS, _MOST_LINKS, _MOST_REGIONS = 15_000, 16, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +50,16 @@ class NearCopies:
 
 @dataclass(frozen=True, eq=False)
 class _Mates:
-    """For each probe that has mates: the distance to its last mate, and to the next row."""
+    """For each probe that has mates: the distance to its last mate, and that to the next row.
 
+    `mean_count` is the mean number of mates of all probes. `agreement` says how much more often
+    they share their label than mere neighbours do.
+    """
+
+    mean_count: float
     inner: Floats
     outer: Floats
+    agreement: float
 
 
 def find_near_copies(sample: RowSample) -> NearCopies | None:
@@ -63,19 +72,28 @@ def find_near_copies(sample: RowSample) -> NearCopies | None:
     if len(columns) < 2:
         return None
     space = RankSpace.of(sample.table, columns)
-    points = space.points(sample.table)
-    if (mates := _mates_that_share_labels(points, sample.labels.codes)) is None:
-        return None
+    # An entity with more rows than a probe looks at shows only in a thinner sample.
+    for probed in dict.fromkeys([sample, sample.at_most(_THINNED_ROWS)]):
+        mates = _mates_that_share_labels(space.points(probed.table), probed.labels.codes)
+        if mates and not _are_a_category(probed, columns, mates):
+            return _with_key(sample, space, mates)
+    return None
+
+
+def _with_key(sample: RowSample, space: RankSpace, mates: _Mates) -> NearCopies | None:
+    """Return the finding with the key that suits it, unless that makes too few or uneven groups."""
     key: RowKey
     if np.mean(mates.inner == 0) >= _EXACT_SHARE:
-        key = SameCells(columns, np.zeros(0, np.uint64))
-    else:
+        key = SameCells(space.columns, np.zeros(0, np.uint64))
+    elif sample.share_of_mates == 1 and sample.table.n_rows <= _MOST_LINKED_ROWS:
         radius = min(np.quantile(mates.inner, 0.95), np.median(mates.outer) / np.sqrt(_JUMP))
-        key = _linked(space, points, float(radius))
-    sizes = np.unique(key(sample.table, 0), return_counts=True)[1]
+        key = _linked(space, sample.table, float(radius))
+    else:
+        key = _regions(space, sample, float(np.median(mates.outer)) / np.sqrt(_JUMP))
+    sizes = np.unique(key(sample.at_most(_MOST_LINKED_ROWS).table, 0), return_counts=True)[1]
     if len(sizes) < FEWEST_ENTITIES or sizes.max() > _LARGEST_SHARE * sizes.sum():
         return None
-    return None if _are_a_category(sample, columns, sizes) else NearCopies(columns, key, sample)
+    return NearCopies(space.columns, key, sample)
 
 
 def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None:
@@ -111,46 +129,64 @@ def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None
         return None
     if found.share < _LEAST_AGREEMENT or found.z < _CLEAR_Z:
         return None
-    return _Mates(inner[mated, last_mate], outer[mated, last_mate])
+    return _Mates(
+        mean_count=float((last_mate + 1).sum() / len(probes)),
+        inner=inner[mated, last_mate],
+        outer=outer[mated, last_mate],
+        agreement=found.share,
+    )
 
 
-def _linked(space: RankSpace, points: Floats, radius: float) -> NearPoint:
-    """Return the key under which points within a radius of each other are of one group.
+def _linked(space: RankSpace, table: Table, radius: float) -> NearRow:
+    """Return the key under which rows within a radius of each other are of one group.
 
     A missed link flatters the test, while a false one does little harm. So the radius grows until
     the groups begin to run into each other.
     """
-    from scipy.spatial import KDTree  # slow to import, and seldom needed
-
-    points = np.unique(points, axis=0)
-    tree = KDTree(points)
+    hashes, first = np.unique(hash_cells(table, space.columns), return_index=True)
+    points = space.points(table[first])
+    nearest, distances = nearest_others(points, np.arange(len(points)), _MOST_LINKS)
 
     def owners_within(distance: float) -> Integers:
-        pairs = tree.query_pairs(distance, output_type="ndarray")
-        return components(len(points), pairs[:, 0], pairs[:, 1])
+        rows, places = np.nonzero(distances <= distance)
+        return components(len(points), rows, nearest[rows, places])
 
-    def typical_size_of(owners: Integers) -> float:
+    def typical_size(owners: Integers) -> float:
         return float(np.bincount(owners)[owners].mean())
 
     owners = owners_within(radius)
-    largest = min(
-        _SIZE_GROWTH * typical_size_of(owners), _LARGEST_ENTITY, _LARGEST_SHARE * len(points) / 4
-    )
+    largest = min(_SIZE_GROWTH * typical_size(owners), len(points) / (2 * FEWEST_ENTITIES))
     for _ in range(_MOST_GROWTH_STEPS):
         wider = owners_within(radius * _RADIUS_GROWTH)
-        if typical_size_of(wider) > largest:
+        if typical_size(wider) > largest:
             break
         owners = wider
         radius *= _RADIUS_GROWTH
-    return NearPoint(space, points, scramble(owners.astype(np.uint64) + np.uint64(1)), radius)
+    groups = scramble(owners.astype(np.uint64) + np.uint64(1))
+    return NearRow(space, hashes, points, groups, radius)
 
 
-def _are_a_category(sample: RowSample, columns: Columns, sizes: Integers) -> bool:
-    """Return whether the groups are those of a category, such as a city with its population."""
-    if typical_size(sizes, sample) > _LARGEST_ENTITY:
+def _regions(space: RankSpace, sample: RowSample, radius: float) -> SameRegion:
+    """Return regions around random rows, of which no two are near copies of each other."""
+    centres = space.points(sample.at_most(_MOST_REGIONS).table)
+    nearest, distances = nearest_others(centres, np.arange(len(centres)), _MOST_LINKS)
+    rows, places = np.nonzero(distances <= radius)
+    return SameRegion(
+        space, centres[np.unique(components(len(centres), rows, nearest[rows, places]))]
+    )
+
+
+def _are_a_category(sample: RowSample, columns: Columns, mates: _Mates) -> bool:
+    """Return whether the groups are those of a category or a class, which new rows will share."""
+    size = 1 + mates.mean_count / sample.share_of_mates
+    groups = sample.table.n_rows / sample.share_of_mates / size
+    if groups < _FEWEST_GROUPS_A_CLASS * sample.labels.n_classes:
+        return True
+    if size > LARGEST_ENTITY and mates.agreement < BINDING_AGREEMENT:
         return True
     return any(
-        value_codes(sample.table.column(column)).max() > _CATEGORY_SHARE * len(sizes)
+        value_codes(sample.table.column(column)).max()
+        > _CATEGORY_SHARE * min(groups, sample.table.n_rows)
         for column in columns
         if names.says_category(sample.name_of(column))
     )

@@ -1,5 +1,6 @@
 """Distances between rows, measured on each column's ranks so that no unit or outlier dominates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,15 +46,30 @@ def nearest_others(points: Floats, probes: Integers, count: int) -> tuple[Intege
     Both have the shape [probes, count].
     """
     count = min(count, len(points) - 1)
-    centred = (points - 0.5).astype(np.float32)
-    squares = (centred**2).sum(axis=1)
     found = []
-    for batch in np.array_split(probes, len(probes) * len(points) // _MOST_DISTANCES + 1):
-        # The squared distance, less the probe's own square, which does not change the order.
-        order_by = squares - 2 * centred[batch] @ centred.T
-        order_by[np.arange(len(batch)), batch] = np.inf
+    for rows, order_by in _distance_orders(points, points[probes]):
+        order_by[np.arange(len(order_by)), probes[rows]] = np.inf
         found.append(np.argpartition(order_by, count - 1, axis=1)[:, :count].copy())
     nearest = np.concatenate(found)
     distances = np.linalg.norm(points[nearest] - points[probes, None], axis=2)
     order = np.argsort(distances, axis=1, kind="stable")
     return np.take_along_axis(nearest, order, 1), np.take_along_axis(distances, order, 1)
+
+
+def nearest_among(known: Floats, points: Floats) -> Integers:
+    """Return the position of the nearest known point, for each of the points."""
+    batches = (order_by.argmin(axis=1) for _, order_by in _distance_orders(known, points))
+    return np.concatenate([np.zeros(0, np.int64), *batches])
+
+
+def _distance_orders(known: Floats, points: Floats) -> Iterator[tuple[slice, Array]]:
+    """Yield runs of the points, each with a matrix [points, known] that sorts as the distances do.
+
+    It is the squared distance, less the point's own square.
+    """
+    centred = (known - 0.5).astype(np.float32)
+    squares = (centred**2).sum(axis=1)
+    step = _MOST_DISTANCES // len(known) + 1
+    for start in range(0, len(points), step):
+        rows = slice(start, start + step)
+        yield rows, squares - 2 * (points[rows] - 0.5).astype(np.float32) @ centred.T

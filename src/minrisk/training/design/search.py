@@ -3,19 +3,24 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from minrisk.reading.kinds import IGNORE
 from minrisk.reading.relations import times_in
 from minrisk.runtime.threads import map_in_order
+from minrisk.tables.dates import holds_dates
+from minrisk.tables.groups import value_codes
 from minrisk.tables.sample import by_name
 from minrisk.training.design.copies import find_copies, oversampled_classes
 from minrisk.training.design.design import Design, Oversampling, Reason, TimeOrder, Together
 from minrisk.training.design.drift import TimeColumn, drift_p_value, drift_sample, time_columns
 from minrisk.training.design.entities import SharedValue, is_named_entity, shared_value
-from minrisk.training.design.keys import RowKey, SameValue
+from minrisk.training.design.keys import RowKey, SameRegion, SameValue
 from minrisk.training.design.near_copies import find_near_copies
 from minrisk.training.design.samples import RowSample, Samples
 
 _MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
+_MOST_GAPS = 0.02  # the share of rows that may lack an ID without a second look
 _DRIFT_LEVEL = 0.016  # the chance of testing by time where nothing drifts
 # From this p-value down, a promise allows for drift. With Bonferroni's correction, it can exceed 1.
 _DOUBT_LEVEL = 1.0
@@ -45,18 +50,21 @@ def with_groups_found(samples: Samples, design: Design, reserved: Collection[str
     distinct = _without_copies(samples)
     named = _named_entity(distinct if design.oversampling else samples, columns)
     if named is not None:
-        return replace(design, together=_by_column("entity", named, random))
+        together = _by_column("entity", named, random)
+        # Rows without an ID may be those of entities that have one elsewhere.
+        has_gaps = np.mean(value_codes(random.table.column(named)) < 0) > _MOST_GAPS
+        if has_gaps and (near := find_near_copies(distinct.random)):
+            together = replace(together, key=near.key)
+        return replace(design, together=together)
     shared = _best_shared_value(distinct, columns[:_MOST_COLUMNS])
     # A name is the surest key. So is any shared value where only a sample shows the near copies.
     if shared and (shared.is_name or random.share_of_mates < 1):
         return replace(design, together=_by_column("shared value", shared.column, random))
     if near := find_near_copies(distinct.random):
         names = tuple(map(random.name_of, sorted(near.columns)))
-        return replace(
-            design,
-            together=Together("near copies", names, near.key),
-            oversampling=design.oversampling or _oversampling(near.key, near.sample),
-        )
+        if not design.oversampling and not isinstance(near.key, SameRegion):
+            design = replace(design, oversampling=_oversampling(near.key, near.sample))
+        return replace(design, together=Together("near copies", names, near.key))
     if shared:
         return replace(design, together=_by_column("shared value", shared.column, random))
     if copies:
@@ -104,7 +112,8 @@ def _with_drift_found(sample: RowSample, design: Design) -> Design:
     if design.time is None and not time_columns(sample):
         return design
     kinds = dict(zip(map(sample.name_of, range(len(sample.kinds))), sample.kinds))
-    if design.group_column in kinds:  # later rows have new IDs, whether or not anything drifts
+    # Later rows have new IDs, whether or not anything drifts.
+    if design.group_column in kinds and not holds_dates(sample.table.named(design.group_column)):
         kinds[design.group_column] = IGNORE
     labels = design.marked(sample.table, sample.labels)
     sample = RowSample(sample.table, labels, tuple(kinds.values()))
