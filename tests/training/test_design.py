@@ -305,3 +305,48 @@ def test_drift_is_found_by_untidy_dates(change):
 def test_the_latest_rows_reach_back_until_they_hold_both_classes():
     table = dated(3000).with_columns(pl.col("y") & (pl.col("day") < pl.date(2022, 9, 1)))
     assert train(table).evaluation.matrix.sum(axis=1).min() >= 100
+
+
+def test_copies_are_found_where_a_text_is_the_only_feature():
+    random = np.random.default_rng(0)
+    words = np.array([f"word{chr(97 + k % 26)}{chr(97 + k // 26)}" for k in range(300)])
+    texts = [" ".join(random.choice(words, 12)) for _ in range(300)]
+    table = pl.DataFrame({"message": texts, "y": random.random(300) < 0.5})
+    predictor = train(pl.concat([table] * 3))
+    assert predictor.evaluation.auc.value < 0.6
+
+
+def test_of_two_named_entities_the_one_whose_rows_share_their_label_is_chosen():
+    table = customers(200, 5, "patient_id")
+    devices = np.random.default_rng(1).integers(300, size=len(table))
+    table = table.with_columns(device_id=pl.Series([f"D{k}" for k in devices]))
+    assert codes(train(table))["repeated-entity"] == ("patient_id",)
+
+
+def test_an_entity_that_contains_another_is_chosen():
+    table = customers(200, 6, "household_id")
+    half = pl.int_range(pl.len()) // 600
+    table = table.with_columns(account_id=pl.format("{}-{}", "household_id", half))
+    assert codes(train(table))["repeated-entity"] == ("household_id",)
+
+
+def test_a_test_by_time_has_no_copy_of_a_learnt_row():
+    months = [plain(300).with_columns(month=pl.lit(f"2024-{k:02}")) for k in range(1, 7)]
+    predictor = train(pl.concat(months), time="month")
+    assert "of which no copy was learnt" in repr(predictor)
+    assert predictor.evaluation.to_dict()["rows"] == 2 * 100
+
+
+@pytest.mark.parametrize(
+    ("given", "time", "expected"),
+    [("6", 202403, 202309), ("1y", 202403, 202303), ("10", 20240305, 20240224), ("6", 30, 24)],
+)
+def test_a_horizon_counts_back_dates_that_are_written_as_numbers(given, time, expected):
+    times = np.array([time, np.nan])
+    horizon = LabelHorizon.of(given).for_column("when", times, dated=False)
+    np.testing.assert_array_equal(horizon.before(times), [expected, np.nan])
+
+
+def test_a_horizon_refuses_weeks_that_are_written_as_numbers():
+    with pytest.raises(MinriskError, match="not all days or months"):
+        LabelHorizon.of(6).for_column("week", np.array([202401.0, 202430.0]), dated=False)

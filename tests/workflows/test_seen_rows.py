@@ -135,3 +135,19 @@ def test_a_model_file_holds_no_hash_that_is_long_enough_to_give_a_row_away(tmp_p
     train(plain(1000)).save(tmp_path / "m")
     fingerprint = minrisk.Predictor.load(tmp_path / "m")._saved.baseline.fingerprint
     assert max(fingerprint.hashes) < 32 * 1000
+
+
+def test_a_test_table_that_was_split_off_after_oversampling_is_refused():
+    table = plain(1500, intercept=-2.5)
+    table = pl.concat([table, *[table.filter("y")] * 4]).sample(fraction=1, shuffle=True, seed=0)
+    with pytest.raises(MinriskError, match="before any oversampling"):
+        train(table[500:], test=table[:500])
+
+
+def test_a_leak_beside_coarse_columns_does_not_make_a_new_test_table_look_seen():
+    def with_leak(rows, seed):
+        noise = np.random.default_rng(seed + 9).normal(0, 0.05, rows)
+        return answers(rows, seed).with_columns(refund=pl.col("y") + pl.Series(noise))
+
+    predictor = train(with_leak(1000, 0), test=with_leak(400, 1))
+    assert predictor.evaluation.to_dict()["rows"] == 400

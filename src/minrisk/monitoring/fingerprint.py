@@ -18,6 +18,7 @@ _MOST_HASHES = 300
 _SPARE_BITS = 4
 _CHECKSUM_BITS = 32
 _LEAST_SEEN_SHARE = 0.1
+_CHANCE_ERROR = 0.2  # the relative error that the estimated chance of a match may have
 _CLEAR_Z = 4.0
 
 
@@ -81,8 +82,8 @@ class TrainingRowFinder:
         hashes = len(known.hashes)
         chance = 1 - math.exp(-self._rows * (known.chance + 2.0**-known.bits))
         excess = len(self._found) - hashes * chance
-        # The last term allows for the error in the estimate of the chance.
-        variance = hashes * chance * (1 - chance) + 1 + (0.2 * hashes * chance * (1 - chance)) ** 2
+        binomial_variance = hashes * chance * (1 - chance)
+        variance = binomial_variance + 1 + (_CHANCE_ERROR * binomial_variance) ** 2
         if excess <= _CLEAR_Z * math.sqrt(variance):
             return False
         seen_rows = known.rows * excess / (hashes * (1 - chance))

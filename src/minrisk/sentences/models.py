@@ -9,9 +9,10 @@ SENTENCES = {
     "trusted-leak": "Column {column} alone gets {right:.1%} of rows right. It has been given a "
     "kind, so it is taken to be known in time.",
     "repeated-entity": "Column {column} looks like an entity with several rows, so those stay "
-    "together. {--independent} shuffles them.",
-    "near-copies": "Many rows are near copies, alike in {columns:4}, so those stay together. "
-    "{--group} names the column that says whose each row is, and {--independent} shuffles them.",
+    "together{where}. {--independent} shuffles them.",
+    "near-copies": "Many rows are near copies, alike in {columns:4}, so those stay "
+    "together{where}. {--group} names the column that says whose each row is, and {--independent} "
+    "shuffles them.",
     "exact-copies": "Some rows are exact copies of others, so those stay together. {--independent} "
     "shuffles them.",
     "oversampled": "Only the rows of {classes} have many copies, as after oversampling, so each "

@@ -7,8 +7,8 @@ from minrisk.notices import Notice
 from minrisk.reading.cells import Cells
 from minrisk.reading.horizon import LabelHorizon
 from minrisk.reading.kinds import IGNORE, in_plain_words
-from minrisk.reading.relations import Relations, first_days
-from minrisk.training.design.design import Design, TimeOrder, Together
+from minrisk.reading.relations import Relations, first_days, times_in
+from minrisk.training.design.design import Design, RowGroups, TimeOrder
 from minrisk.training.design.drift import time_columns
 from minrisk.training.design.search import find_design
 from minrisk.wording import refusal
@@ -33,7 +33,7 @@ class Declared:
         horizon: LabelHorizon | None,
     ) -> "Declared":
         kinds = relations.with_kinds(kinds)
-        together = Together("declared", (relations.group,)) if relations.group else None
+        together = RowGroups("declared", (relations.group,)) if relations.group else None
         if relations.time is None:
             return cls(Design(together), kinds)
         written = next(cells.chunks())[relations.time].cast(str, strict=False).str.strip_chars()
@@ -42,7 +42,8 @@ class Declared:
             kinds = {relations.time: IGNORE, **kinds}
         dated = days.str.contains(_NO_NUMBER).any()
         if horizon:
-            horizon.check_fits(relations.time, dated=dated)
+            numbers = days.cast(float, strict=False).to_numpy()
+            horizon = horizon.for_column(relations.time, numbers, dated=dated)
         time = TimeOrder(relations.time, dated, declared=True, horizon=horizon)
         return cls(Design(together, time), kinds)
 
@@ -61,11 +62,12 @@ def _only_time(rows: TrainingRows, horizon: LabelHorizon) -> TimeOrder:
     if len(found) != 1:
         raise refusal("{--horizon} needs the column that says when each row was. Give {--time}.")
     name = sample.name_of(found[0].column)
-    horizon.check_fits(name, dated=found[0].dated)
+    times = times_in(sample.table.named(name))
+    horizon = horizon.for_column(name, times, dated=found[0].dated)
     return TimeOrder(name, found[0].dated, declared=False, horizon=horizon)
 
 
-def following(rows: TrainingRows, design: Design, given: Mapping[str, str]) -> TrainingRows:
+def rows_by_design(rows: TrainingRows, design: Design, given: Mapping[str, str]) -> TrainingRows:
     """Return the rows as the design marks them, without the features that it leaves out."""
     reasons = design.left_out(rows.kinds, given)
     profiles = tuple(
@@ -83,12 +85,13 @@ def findings(design: Design) -> Iterator[Notice]:
     """Yield a notice for each thing that the search found, and that the user did not declare."""
     if design.oversampling:
         yield Notice("oversampled", classes=tuple(design.oversampling.rows_per_original))
+    where = "" if design.tests_new_groups else " in the model's folds and the intervals"
     match design.together:
-        case Together(reason="entity" | "shared value", columns=columns):
-            yield Notice("repeated-entity", *columns)
-        case Together(reason="near copies", columns=columns):
-            yield Notice("near-copies", *columns)
-        case Together(reason="copies") if not design.oversampling:
+        case RowGroups(reason="entity" | "shared value", columns=columns):
+            yield Notice("repeated-entity", *columns, where=where)
+        case RowGroups(reason="near copies", columns=columns):
+            yield Notice("near-copies", *columns, where=where)
+        case RowGroups(reason="copies") if not design.oversampling:
             yield Notice("exact-copies")
     if design.time and design.time.drifts and not design.time.declared:
         yield Notice("later-rows-worse", design.time.column)

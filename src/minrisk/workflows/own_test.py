@@ -34,6 +34,7 @@ from minrisk.workflows.training_rows import TrainingRows
 _MOST_ROWS = 1_000_000  # of a larger table, a random share is tested
 _NO_CHANCE = 0.01  # where fewer training rows have an equal one, an equal test row is a copy
 _CLEAR_Z = 3.0
+_FEWEST_SEEN_OF_A_CLASS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,26 @@ class _Overlap:
         )
 
 
+@dataclass(frozen=True)
+class _ChanceOfTwin:
+    """The `share` of new rows that would equal one of the `training_rows` by chance.
+
+    If the training rows `are_copied`, they say nothing about that chance, and it is taken as 0.
+    """
+
+    share: float
+    training_rows: int
+    are_copied: bool
+
+
+def _chance_of_twin(rows: TrainingRows, design: Design, features: Columns) -> _ChanceOfTwin:
+    """Return that chance, which is about how often the training rows equal each other."""
+    has_copies = design.together is not None and design.together.reason == "copies"
+    if design.oversampling or has_copies:
+        return _ChanceOfTwin(0.0, rows.count, are_copied=True)
+    return _ChanceOfTwin(share_with_twins(rows.samples, features), rows.count, are_copied=False)
+
+
 @dataclass(frozen=True, eq=False)
 class TestTable:
     """The user's test table, and how to open it."""
@@ -134,10 +155,11 @@ class TestTable:
             listener.notify(notice)
         compare = partial(_overlap, tested.contents, tested.truth.groups, features, tuple(times))
         overlap = rows.fold(compare, _Overlap.merge)
-        scored = _without_seen_rows(cells.name, tested, overlap, rows, design, listener.notify)
-        return (
-            replace(scored, test=replace(scored.test, known_share=None)) if is_anonymous else scored
-        )
+        chance = _chance_of_twin(rows, design, features)
+        scored = _without_seen_rows(cells.name, tested, overlap, chance, design, listener.notify)
+        if is_anonymous:
+            return replace(scored, test=replace(scored.test, known_share=None))
+        return scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +229,7 @@ def _without_seen_rows(
     name: str,
     tested: _TestRows,
     overlap: _Overlap,
-    rows: TrainingRows,
+    chance: _ChanceOfTwin,
     design: Design,
     notify: Notify,
 ) -> ScoredTable:
@@ -226,7 +248,7 @@ def _without_seen_rows(
         )
     is_left_out = np.zeros(count, bool)
     if not is_later and reason != "declared":  # otherwise a row that looks the same is still new
-        is_left_out = _seen_rows(tested, overlap, rows, design)
+        is_left_out = _seen_rows(tested, overlap, chance)
         if is_left_out.any():
             notify(Notice("seen-test-rows", source=name, count=np.count_nonzero(is_left_out)))
     is_known = np.isin(np.arange(count), overlap.known_groups) & ~is_left_out
@@ -245,7 +267,8 @@ def _without_seen_rows(
 def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
     assert truth.times is not None
     assert design.time is not None
-    latest, first_tested = np.array([overlap.latest_declared]), float(np.nanmin(truth.times))
+    latest = np.array([overlap.latest_declared])
+    first_tested = float(np.nanmin(truth.times))
     if not are_known_by(latest, first_tested, None).all():
         raise refusal(
             "Some rows of the {--test} table are no later than training rows, so it is no test "
@@ -259,30 +282,41 @@ def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
         )
 
 
-def _seen_rows(tested: _TestRows, overlap: _Overlap, rows: TrainingRows, design: Design) -> Flags:
-    """Return which test rows are training rows, and refuse the table if that is most of them.
-
-    New rows equal a training row by chance about as often as the training rows equal each other.
-    """
+def _seen_rows(tested: _TestRows, overlap: _Overlap, chance: _ChanceOfTwin) -> Flags:
+    """Return which test rows are training rows, and refuse the table if that is most of them."""
     count = len(tested.contents)
     is_equal = np.isin(np.arange(count), overlap.equal_rows)
-    are_copied = design.oversampling or (design.together and design.together.reason == "copies")
-    chance = 0.0 if are_copied else share_with_twins(rows.samples)
-    excess = is_equal.mean() - chance
-    is_clear = excess > _CLEAR_Z * np.sqrt(2 * chance * (1 - chance) / min(count, rows.count))
+    excess = is_equal.mean() - chance.share
+    variance = 2 * chance.share * (1 - chance.share) / min(count, chance.training_rows)
+    is_clear = excess > _CLEAR_Z * np.sqrt(variance)
     is_seen = is_equal
-    if are_copied or chance >= _NO_CHANCE:
+    if chance.are_copied or chance.share >= _NO_CHANCE:
         is_seen = is_equal & tested.are_rare & is_clear
     is_same_table = int(tested.contents.sum()) == overlap.checksum
-    if (
-        is_same_table
-        or is_seen.mean() > 0.5
-        or (is_clear and excess > (1 - chance) / 2 and not are_copied)
-    ):
+    # Where rows are too coarse to be told one by one, their number still shows it.
+    are_too_many_equal = is_clear and not chance.are_copied and excess > (1 - chance.share) / 2
+    if is_same_table or is_seen.mean() > 0.5 or are_too_many_equal:
         raise refusal(
             "{equal:,} of the {count:,} rows of the {--test} table are training rows, so it is no "
             "test. Give rows that the model has not seen, or leave it out.",
             equal=np.count_nonzero(is_equal),
             count=count,
         )
+    _check_no_class_was_copied(tested.truth, is_seen)
     return is_seen
+
+
+def _check_no_class_was_copied(truth: Labels, is_seen: Flags) -> None:
+    """Refuse a table that was split off after oversampling, whose class mix is not the true one."""
+    seen = np.bincount(truth.codes[is_seen], minlength=truth.n_classes)
+    rows = np.bincount(truth.codes, minlength=truth.n_classes)
+    for label, seen_count, count in zip(truth.classes, seen, rows):
+        if seen_count >= _FEWEST_SEEN_OF_A_CLASS and seen_count > count / 2:
+            raise refusal(
+                "{seen:,} of the {count:,} rows of class {label} in the {--test} table are "
+                "training rows, so it is no test. Split the table before any oversampling, or "
+                "leave it out.",
+                seen=seen_count,
+                count=count,
+                label=quote(label),
+            )

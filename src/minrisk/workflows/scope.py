@@ -75,7 +75,9 @@ class Scope:
         column = self.design.group_column
         if time:
             rows = f"later rows (column {time.column})"
-            if together and self.design.tests_new_groups:
+            if self.design.copies_span_times:
+                rows += " of which no copy was learnt"
+            elif self.design.tests_new_groups:
                 rows += f" of new {self.groups} (column {column})"
             why = ", as the rows change over time" if time.drifts and not time.declared else ""
             gap = f", with a gap of {time.horizon.text} before them" if time.horizon else ""
@@ -113,7 +115,8 @@ class Scope:
             whose = f", all of new {self.groups}"
         if whose and column:
             whose += f" (column {column})"
-        return f"Tested on the {rows} of {self.test.name}{whose}. The figures stand for such rows."
+        name = self.test.name.replace("The table", "the test table")
+        return f"Tested on the {rows} of {name}{whose}. The figures stand for such rows."
 
     @property
     def proviso(self) -> str:

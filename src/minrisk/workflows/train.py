@@ -39,7 +39,7 @@ from minrisk.training.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.weighted.learning.planning import WORK_A_CELL, fallback_notices
 from minrisk.wording import option, refusal
 from minrisk.workflows.choices import given_priors
-from minrisk.workflows.designing import Declared, design_of, findings, following
+from minrisk.workflows.designing import Declared, design_of, findings, rows_by_design
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.judging import Judge, against_the_prior
 from minrisk.workflows.listener import Listener
@@ -139,12 +139,8 @@ def _train(
     ) as read:
         require_two_classes(read.classes)
         judge = Judge(request, costs.for_classes(read.classes), _positive(request, read.classes))
-        design = declared.design
-        if not request.independent:
-            design = design_of(read, design, request.label_horizon)
-        if not request.promises or request.test is not None:
-            design = replace(design, doubtful_time=None)
-        rows = following(read, design, given)
+        design = _design(request, read, declared.design)
+        rows = rows_by_design(read, design, given)
         for notice in findings(design):
             notify(notice)
         options = _options(request, cells, rows, design, judge.positive, notify)
@@ -152,7 +148,7 @@ def _train(
         tester = _Tester(request, cells, dialect, target, given, rows, design, judge)
         trial = tester.trial(options, listener)
         doubted = tuple(each.columns[0] for each in leaks if each.code == "leak")
-        without_leaks = _without(doubted, tester, options, listener)
+        without_leaks = _tested_without(doubted, tester, options, listener)
     caveats = (*leaks, *against_the_prior(trial.evaluation))
     if options.priors is not None:
         notify(Notice("test-at-priors"))
@@ -179,6 +175,16 @@ def _train(
         some_rows=(drawn.table, drawn.labels),
         without_leaks=without_leaks,
     )
+
+
+def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
+    """Return the design. A doubtful time is kept only for a promise on rows that we hold out."""
+    if request.independent:
+        return declared
+    design = design_of(rows, declared, request.label_horizon)
+    if request.promises and request.test is None:
+        return design
+    return replace(design, doubtful_time=None)
 
 
 def _files_of(source: object) -> set[Path]:
@@ -250,7 +256,7 @@ def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: boo
     return notices
 
 
-def _without(
+def _tested_without(
     columns: tuple[str, ...], tester: _Tester, options: Options, listener: Listener
 ) -> WithoutLeaks | None:
     """Test a second model that lacks the columns, if there are any such and any others."""
@@ -260,9 +266,8 @@ def _without(
         return None
     monotone = tuple(pair for pair in options.recipe.monotone if pair[0] not in columns)
     recipe = msgspec.structs.replace(options.recipe, monotone=monotone)
-    trial = tester.trial(
-        replace(options, recipe=recipe, kinds=kinds), replace(listener, notify=unheard)
-    )
+    options = replace(options, recipe=recipe, kinds=kinds)
+    trial = tester.trial(options, replace(listener, notify=unheard))
     return WithoutLeaks(columns, trial.evaluation)
 
 

@@ -184,5 +184,5 @@ def _samples_of(found: StreamedRows) -> Samples:
         for key, drawn in found.whole_values.items()
         if key is None or key in names
     }
-    random = RowSample(table, labels, kinds, share_of_mates=table.n_rows / found.rows)
+    random = RowSample(table, labels, kinds, sampling_fraction=table.n_rows / found.rows)
     return Samples(random, found.rows, whole_values)

@@ -7,18 +7,19 @@ import numpy as np
 from minrisk.arrays import Array, Flags, Floats, ratio
 from minrisk.tables.groups import value_hashes
 from minrisk.tables.labels import Label, Labels
+from minrisk.tables.sample import hash_cells
 from minrisk.tables.table import Columns, Table
 from minrisk.training.design.agreement import agreement_beyond
 from minrisk.training.design.keys import SameCells
 from minrisk.training.design.neighbours import RankSpace, nearest_others
-from minrisk.training.design.samples import RowSample, Samples
+from minrisk.training.design.samples import RowSample, Samples, originals
 
 # These limits were set by the simulations of benchmarks/design.py.
 _FEWEST_COPIES = 5
 _LEAST_COPIED_SHARE = 0.02  # of the rows of any one class
 _COMMON_TWINS = 1.0  # a row that chance gives so many equal ones is no copy
 _COMMON_SHARE = 0.05  # nor is a row that makes up so much of the table
-_FEWEST_OWN_VALUES = 2  # that no other row has, for a row to be beyond chance; a text counts as two
+_FEWEST_OWN_VALUES = 2  # that no other row has, for a row to be beyond chance
 _LEAST_EXCESS = 2.0  # times as many equal rows as chance gives
 _LEAST_AGREEMENT, _CLEAR_Z = 0.5, 3.0
 _MOST_PROBES, _MOST_NEIGHBOURS, _COMPARED_NEIGHBOURS = 500, 20_000, 3
@@ -40,12 +41,13 @@ class Copies:
 class ValueCounts:
     """How many of a sample's distinct rows have each value, by the values' sorted hashes.
 
-    `n_rows` is the length of the whole table.
+    `n_rows` is the length of the whole table, and `is_text` says which features are free text.
     """
 
     features: Columns
     n_rows: int
     values: tuple[tuple[Array, Array], ...]
+    is_text: Flags
 
     @classmethod
     def of(cls, samples: Samples) -> "ValueCounts":
@@ -53,7 +55,8 @@ class ValueCounts:
         distinct = sample.table[np.unique(sample.contents, return_index=True)[1]]
         hashes = (value_hashes(distinct.column(j)) for j in sample.features)
         values = tuple(np.unique(each, return_counts=True) for each in hashes)
-        return cls(sample.features, samples.n_rows, values)
+        is_text = np.array([sample.kinds[j] == "text" for j in sample.features])
+        return cls(sample.features, samples.n_rows, values, is_text)
 
     def others_with(self, table: Table) -> Floats:
         """Return [features, rows]: how many other distinct rows have each cell's value."""
@@ -70,9 +73,15 @@ class ValueCounts:
         shares = (self.others_with(table) + 0.5) / distinct
         return np.asarray(self.n_rows * np.exp(np.log(shares).sum(axis=0)))
 
+    def are_too_fine_for_chance(self, table: Table) -> Flags:
+        """Return whether each row has a text, or two other values, that no other row has."""
+        is_own = self.others_with(table) == 0
+        has_own_text = is_own[self.is_text].any(axis=0)
+        return np.asarray(has_own_text | (is_own.sum(axis=0) >= _FEWEST_OWN_VALUES))
+
     def are_rare(self, table: Table) -> Flags:
         """Return whether each row is one that chance would hardly repeat."""
-        return self.expected_twins(table) < _COMMON_TWINS
+        return (self.expected_twins(table) < _COMMON_TWINS) | self.are_too_fine_for_chance(table)
 
 
 def find_copies(samples: Samples) -> Copies | None:
@@ -90,7 +99,7 @@ def find_copies(samples: Samples) -> Copies | None:
     if not _are_enough(sample.labels, is_repeat):
         return None
     repeated = np.flatnonzero(is_rare & (sizes > 1))
-    if not _are_measured(counts, sample.table[first[repeated]], sample.kinds):
+    if counts.are_too_fine_for_chance(sample.table[first[repeated]]).mean() < 0.5:
         by_chance = counts.expected_twins(sample.table[first[is_rare]]).sum()
         if np.count_nonzero(is_rare[pattern] & (sizes[pattern] > 1)) < _LEAST_EXCESS * by_chance:
             return None
@@ -101,13 +110,13 @@ def find_copies(samples: Samples) -> Copies | None:
     return Copies(SameCells(sample.features, np.unique(np.concatenate(common))), sample)
 
 
-def share_with_twins(samples: Samples) -> float:
-    """Return the share of the table's rows that have an equal row."""
-    counts = (
-        np.unique(each.contents, return_counts=True)[1]
-        for each in _samples_with_whole_copies(samples)
-    )
-    return max(float(sizes[sizes > 1].sum() / sizes.sum()) for sizes in counts)
+def share_with_twins(samples: Samples, features: Columns) -> float:
+    """Return the share of the table's rows that have a row which is equal in these features."""
+    shares = []
+    for sample in _samples_with_whole_copies(samples):
+        sizes = np.unique(hash_cells(sample.table, features), return_counts=True)[1]
+        shares.append(float(sizes[sizes > 1].sum() / sizes.sum()))
+    return max(shares)
 
 
 def _samples_with_whole_copies(samples: Samples) -> list[RowSample]:
@@ -126,13 +135,6 @@ def _are_enough(labels: Labels, is_repeat: Flags) -> bool:
     rows = np.bincount(labels.codes)
     least = np.maximum(_LEAST_COPIED_SHARE * np.append(rows, rows.sum()), _FEWEST_COPIES)
     return bool((np.append(repeats, repeats.sum()) >= least).any())
-
-
-def _are_measured(counts: ValueCounts, repeated: Table, kinds: tuple[str, ...]) -> bool:
-    """Return whether most of the repeated rows have values that are too fine for chance."""
-    worth = np.array([2 if kinds[j] == "text" else 1 for j in counts.features])
-    own_values = worth @ (counts.others_with(repeated) == 0)
-    return bool(np.median(own_values) >= _FEWEST_OWN_VALUES)
 
 
 def _share_labels(sample: RowSample, first: Array, pattern: Array, repeated: Array) -> bool:
@@ -161,18 +163,17 @@ def oversampled_classes(groups: Array, labels: Labels) -> dict[Label, float]:
 
     Copies that arise naturally occur in every class, and new rows will have them too.
     """
-    firsts = np.unique(groups + labels.codes.astype(np.uint64), return_index=True)[1]
     rows = np.bincount(labels.codes, minlength=labels.n_classes)
-    originals = np.bincount(labels.codes[firsts], minlength=labels.n_classes)
-    rates = ratio(rows - originals, rows)
+    distinct = np.bincount(labels.codes[originals(groups, labels)], minlength=labels.n_classes)
+    rates = ratio(rows - distinct, rows)
     is_uncopied = rates < _UNCOPIED_RATIO * rates.max()
     is_oversampled = rates >= _OVERSAMPLED_SHARE
     if rows[is_uncopied].sum() * rates.max() < _FEWEST_MISSING_COPIES:
         return {}
     # Oversampling inflates the rarer classes. Copies of the commonest one are the data's own.
-    if is_oversampled[originals.argmax()]:
+    if is_oversampled[distinct.argmax()]:
         return {}
     return {
-        labels.classes[code]: float(rows[code] / originals[code])
+        labels.classes[code]: float(rows[code] / distinct[code])
         for code in np.flatnonzero(is_oversampled)
     }

@@ -12,12 +12,13 @@ from minrisk.reading.relations import times_in
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.table import Table
 from minrisk.training.design.keys import RowKey
+from minrisk.training.design.samples import originals
 
 Reason = Literal["declared", "entity", "shared value", "near copies", "copies"]
 
 
 @dataclass(frozen=True, eq=False)
-class Together:
+class RowGroups:
     """Why some rows belong together.
 
     Attributes:
@@ -63,9 +64,8 @@ class Oversampling:
 
     def without_copies(self, table: Table, labels: Labels) -> tuple[Table, Labels]:
         """Return the first row of each original. This needs the whole table."""
-        keys = self.key(table, 0) + labels.codes.astype(np.uint64)
         is_kept = ~np.isin(labels.codes, list(map(labels.classes.index, self.rows_per_original)))
-        is_kept[np.unique(keys, return_index=True)[1]] = True
+        is_kept[originals(self.key(table, 0), labels)] = True
         kept = np.flatnonzero(is_kept)
         return table[kept], labels[kept]
 
@@ -81,13 +81,15 @@ class Design:
 
     With no field set, the rows are independent, and the test shuffles them. `doubtful_time` is a
     column by which the rows may drift, though too little to be sure. The test does not go by it,
-    but a promise allows for it.
+    but a promise allows for it. `copies_span_times` says that exact copies of a row occur at
+    different times, so that a test by time alone would split them.
     """
 
-    together: Together | None = None
+    together: RowGroups | None = None
     time: TimeOrder | None = None
     oversampling: Oversampling | None = None
     doubtful_time: str | None = None
+    copies_span_times: bool = False
 
     @property
     def may_drift(self) -> bool:
@@ -104,10 +106,11 @@ class Design:
         """Whether no group is both learnt and tested.
 
         A test by time is of the future of the same entities, unless the user declared the groups.
+        No row is tested whose exact copy was learnt.
         """
         if self.together is None:
             return False
-        return self.time is None or self.together.reason == "declared"
+        return self.time is None or self.together.reason == "declared" or self.copies_span_times
 
     @property
     def group_column(self) -> str | None:

@@ -35,7 +35,7 @@ _SEASONAL_DAYS = 550  # from this span on, the seasons can be told from a trend
 _WEEKS = 53
 _NEWTON_STEPS, _RIDGE = 6, 1.0
 _MANY_LEVELS = 30
-_MOST_WORDY_ROWS = 5000
+_MOST_RECOUNTED_ROWS = 5000
 _LEAST_AUC_GAP = 0.02
 
 
@@ -159,7 +159,11 @@ def _standardised(x: Floats) -> Floats:
 
 
 def _p_value(
-    regressors: _Regressors, outcome: Flags, times: Floats, groups: Array | None, skip_shares: bool
+    regressors: _Regressors,
+    outcome: Flags,
+    times: Floats,
+    groups: Array | None,
+    ignores_class_shares: bool,
 ) -> float:
     """Return the chance of so much drift if there were none, over several kinds of drift."""
     telling = np.argsort(-np.abs(outcome @ regressors.features), kind="stable")
@@ -167,18 +171,20 @@ def _p_value(
     ranks = relative_ranks(times)
     trend = (ranks - 0.5)[:, None]
     periods = _standardised((ranks * _PERIODS).astype(int)[:, None] == np.arange(_PERIODS))
-    allowed = [regressors.seasons, periods, trend] if skip_shares else [regressors.seasons]
+    allowed = [regressors.seasons, periods, trend] if ignores_class_shares else [regressors.seasons]
     x = np.column_stack([features, *allowed, np.ones(len(times))])
     coefficients = _logistic_regression(x, outcome)
     evidence = features @ coefficients[: features.shape[1]]
     # Each kind of drift is a set of regressors that the fit lacks.
-    kinds = [trend * evidence[:, None], trend * features]
-    if not skip_shares:
-        kinds += [trend, periods]
-    scores = [_scores(x, coefficients, outcome, added, groups) for added in kinds if added.size]
-    largest = _LEAST_CORRELATION * math.sqrt(len(times))
-    p_values = [_least_p_value(z) for z in scores if np.abs(z).max() >= largest]
-    return min(p_values, default=1.0) * len(kinds)
+    alternatives = [trend * evidence[:, None], trend * features]
+    if not ignores_class_shares:
+        alternatives += [trend, periods]
+    scores = [
+        _scores(x, coefficients, outcome, added, groups) for added in alternatives if added.size
+    ]
+    least_score = _LEAST_CORRELATION * math.sqrt(len(times))
+    p_values = [_least_p_value(z) for z in scores if np.abs(z).max() >= least_score]
+    return min(p_values, default=1.0) * len(alternatives)
 
 
 def _logistic_regression(x: Floats, outcome: Flags) -> Floats:
@@ -224,12 +230,12 @@ def _later_levels_tell_less(sample: RowSample, times: Floats) -> bool:
 
     Naive Bayes scores the later rows twice: from the earlier rows, and from shuffled ones.
     """
-    wordy = [j for j in sample.features if _has_many_levels(sample, j)]
-    if not wordy:
+    many_levelled = [j for j in sample.features if _has_many_levels(sample, j)]
+    if not many_levelled:
         return False
-    rows = np.random.default_rng(0).permutation(len(times))[:_MOST_WORDY_ROWS]
+    rows = np.random.default_rng(0).permutation(len(times))[:_MOST_RECOUNTED_ROWS]
     table, labels = sample.table[rows], sample.labels[rows]
-    kinds = {j: kind if j in wordy else IGNORE for j, kind in enumerate(sample.kinds)}
+    kinds = {j: kind if j in many_levelled else IGNORE for j, kind in enumerate(sample.kinds)}
     plan = make_plan(table, labels, Recipe("naive"), kinds)[0]
     is_later = times[rows] >= first_later_time(times)
     outcomes = labels.codes[is_later] == (code := np.bincount(labels.codes).argmax())

@@ -1,5 +1,6 @@
 """Find the column that says whose each row is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,9 @@ from minrisk.training.splits import FEWEST_GROUPS
 # These limits were set by the simulations of benchmarks/design.py.
 _FEWEST_REPEATS = 5
 _LEAST_REPEATED_SHARE = 0.02  # of the rows, that repeat an earlier row's value
-_LARGEST_SHARE = 0.15  # of the rows, for any one value; or this, if the name says that it is an ID:
+LARGEST_GROUP_SHARE = (
+    0.15  # of the rows, for any one value; or this, if the name says that it is an ID:
+)
 _LARGEST_NAMED_SHARE = 0.5
 LARGEST_ENTITY = 50  # rows; values that a typical row shares with more are a category's
 _LEAST_AGREEMENT = 0.06  # from which a shuffled test flatters
@@ -45,7 +48,7 @@ class _Values:
         rows = np.flatnonzero(codes >= 0)
         return cls(rows, codes[rows], np.bincount(codes[rows]))
 
-    def repeat(self, sample: RowSample, fewest_values: int, largest_share: float) -> bool:
+    def recur_enough(self, sample: RowSample, fewest_values: int, largest_share: float) -> bool:
         """Return whether enough values occur, enough of them recur, and none is too common."""
         repeats = len(self.rows) - len(self.sizes)
         return (
@@ -68,7 +71,7 @@ class SharedValue:
 def _typical_size(sizes: Integers, sample: RowSample) -> float:
     """Return how many rows of the whole table a typical row's group has."""
     mates = float(sizes @ (sizes - 1) / sizes.sum())
-    return 1 + mates / sample.share_of_mates
+    return 1 + mates / sample.sampling_fraction
 
 
 def is_named_entity(sample: RowSample, column: int) -> bool:
@@ -78,18 +81,51 @@ def is_named_entity(sample: RowSample, column: int) -> bool:
         return False
     values = _Values.of(cells)
     if names.says_identifier(name):
-        return values.repeat(sample, FEWEST_GROUPS, _LARGEST_NAMED_SHARE)
+        return values.recur_enough(sample, FEWEST_GROUPS, _LARGEST_NAMED_SHARE)
     # A bare "device" or "account" may hold the kinds of device or account, and "subject" a text.
-    if kind == "text" or not values.repeat(sample, FEWEST_ENTITIES, _LARGEST_SHARE):
+    if kind == "text" or not values.recur_enough(sample, FEWEST_ENTITIES, LARGEST_GROUP_SHARE):
         return False
     return _look_like_codes(cells) or _typical_size(values.sizes, sample) <= LARGEST_ENTITY
+
+
+def choose_entity(candidates: Mapping[int, RowSample]) -> int:
+    """Return which of several columns that are named for entities the test should go by.
+
+    It is the one whose rows share their label most, or else a coarser one that contains it, as a
+    household contains its members.
+    """
+
+    def label_agreement(column: int) -> float:
+        sample = candidates[column]
+        values = _Values.of(sample.table.column(column))
+        found = agreement_within(values.codes, sample.labels.codes[values.rows], ordered=False)
+        return found.share if found.z >= _CLEAR_Z_WITH_TRAITS else 0.0
+
+    agreements = {column: label_agreement(column) for column in candidates}
+    chosen = max(candidates, key=agreements.__getitem__)
+    for column, sample in candidates.items():
+        sizes = _Values.of(sample.table.column(column)).sizes
+        is_small = _typical_size(sizes, sample) <= LARGEST_ENTITY
+        matters = agreements[column] >= agreements[chosen] / 2 > 0
+        if (is_small or matters) and _contains(sample, column, chosen):
+            chosen = column
+    return chosen
+
+
+def _contains(sample: RowSample, coarse: int, fine: int) -> bool:
+    """Return whether rows with the same value in `fine` nearly always share that of `coarse`."""
+    values = _Values.of(sample.table.column(fine))
+    first, second = (values.rows[side] for side in pairs_of(values.codes))
+    codes = value_codes(sample.table.column(coarse))
+    agreeing = np.count_nonzero((codes[first] == codes[second]) & (codes[first] >= 0))
+    return bool(agreeing > _TRAIT_AGREEMENT * len(first))
 
 
 def shared_value(sample: RowSample, column: int) -> SharedValue | None:
     """Return the finding, if the rows that share a value of the column look like one entity's."""
     name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
     values = _Values.of(cells)
-    if not values.repeat(sample, FEWEST_ENTITIES, _LARGEST_SHARE):
+    if not values.recur_enough(sample, FEWEST_ENTITIES, LARGEST_GROUP_SHARE):
         return None
     is_number = not isinstance(cells, Strings) and kind != IGNORE
     agreement = agreement_within(values.codes, sample.labels.codes[values.rows], ordered=is_number)

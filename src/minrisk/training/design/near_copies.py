@@ -15,7 +15,7 @@ from minrisk.tables.sample import hash_cells
 from minrisk.tables.table import Columns, Table
 from minrisk.training.design import names
 from minrisk.training.design.agreement import agreement_beyond
-from minrisk.training.design.entities import BINDING_AGREEMENT, LARGEST_ENTITY
+from minrisk.training.design.entities import BINDING_AGREEMENT, LARGEST_ENTITY, LARGEST_GROUP_SHARE
 from minrisk.training.design.keys import NearRow, RowKey, SameCells, SameRegion
 from minrisk.training.design.neighbours import RankSpace, nearest_others
 from minrisk.training.design.samples import RowSample
@@ -32,7 +32,6 @@ _SIZE_GROWTH = 4.0  # how many times larger the groups may get as the radius gro
 _LEAST_MATED_SHARE = 0.05  # of the rows
 _LEAST_AGREEMENT, _CLEAR_Z = 0.12, 3.5
 _EXACT_SHARE = 0.9  # of the mates are equal in all these columns, for no distance to be allowed
-_LARGEST_SHARE = 0.15  # of the rows, for any one group
 _CATEGORY_SHARE = 0.5  # a category explains the groups if it has this many values for each
 _FEWEST_GROUPS_A_CLASS = 5  # with fewer, the groups are just the shape of the classes
 _THINNED_ROWS = 800
@@ -85,13 +84,13 @@ def _with_key(sample: RowSample, space: RankSpace, mates: _Mates) -> NearCopies 
     key: RowKey
     if np.mean(mates.inner == 0) >= _EXACT_SHARE:
         key = SameCells(space.columns, np.zeros(0, np.uint64))
-    elif sample.share_of_mates == 1 and sample.table.n_rows <= _MOST_LINKED_ROWS:
+    elif sample.sampling_fraction == 1 and sample.table.n_rows <= _MOST_LINKED_ROWS:
         radius = min(np.quantile(mates.inner, 0.95), np.median(mates.outer) / np.sqrt(_JUMP))
         key = _linked(space, sample.table, float(radius))
     else:
         key = _regions(space, sample, float(np.median(mates.outer)) / np.sqrt(_JUMP))
     sizes = np.unique(key(sample.at_most(_MOST_LINKED_ROWS).table, 0), return_counts=True)[1]
-    if len(sizes) < FEWEST_ENTITIES or sizes.max() > _LARGEST_SHARE * sizes.sum():
+    if len(sizes) < FEWEST_ENTITIES or sizes.max() > LARGEST_GROUP_SHARE * sizes.sum():
         return None
     return NearCopies(space.columns, key, sample)
 
@@ -121,12 +120,11 @@ def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None
         # equal rows merely continue that rise.
         is_further = (beyond > _COMPARED_NEIGHBOURS) & (beyond <= _FURTHER_NEIGHBOURS)
         with_neighbours += max(with_neighbours.mean() - agrees[is_further].mean(), 0.0)
-    # Probes that are each other's mates count as one case.
+    # Probes that are each other's mates share their label, but each has neighbours of its own. So
+    # the number of independent cases is taken as the geometric mean of groups and probes.
     is_probed_mate = np.isin(nearest[mated], probes) & (beyond <= 0)
-    cases = float((1 / (1 + is_probed_mate.sum(axis=1))).sum())
-    found = agreement_beyond(with_mates, with_neighbours, np.sqrt(cases * len(mated)))
-    if with_mates.mean() <= with_neighbours.mean():
-        return None
+    groups = float((1 / (1 + is_probed_mate.sum(axis=1))).sum())
+    found = agreement_beyond(with_mates, with_neighbours, np.sqrt(groups * len(mated)))
     if found.share < _LEAST_AGREEMENT or found.z < _CLEAR_Z:
         return None
     return _Mates(
@@ -178,8 +176,8 @@ def _regions(space: RankSpace, sample: RowSample, radius: float) -> SameRegion:
 
 def _are_a_category(sample: RowSample, columns: Columns, mates: _Mates) -> bool:
     """Return whether the groups are those of a category or a class, which new rows will share."""
-    size = 1 + mates.mean_count / sample.share_of_mates
-    groups = sample.table.n_rows / sample.share_of_mates / size
+    size = 1 + mates.mean_count / sample.sampling_fraction
+    groups = sample.table.n_rows / sample.sampling_fraction / size
     if groups < _FEWEST_GROUPS_A_CLASS * sample.labels.n_classes:
         return True
     if size > LARGEST_ENTITY and mates.agreement < BINDING_AGREEMENT:

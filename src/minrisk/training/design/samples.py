@@ -6,24 +6,30 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.arrays import Array
+from minrisk.arrays import Array, Integers
 from minrisk.reading.kinds import IGNORE
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import by_name, hash_cells
 from minrisk.tables.table import Columns, Table
 
 
+def originals(keys: Array, labels: Labels) -> Integers:
+    """Return, in order, the first of each set of rows that have the same key and label."""
+    keys_with_labels = keys + labels.codes.astype(np.uint64)
+    return np.sort(np.unique(keys_with_labels, return_index=True)[1])
+
+
 @dataclass(frozen=True, eq=False)
 class RowSample:
     """Some or all of the training rows, with every column and its kind.
 
-    `share_of_mates` is the chance that a row which belongs with one of these is here too.
+    `sampling_fraction` is the chance that a row which belongs with one of these is here too.
     """
 
     table: Table
     labels: Labels
     kinds: tuple[str, ...]
-    share_of_mates: float = 1.0
+    sampling_fraction: float = 1.0
 
     def name_of(self, column: int) -> str:
         return self.table.names[column] if self.table.names else f"x{column}"
@@ -43,13 +49,12 @@ class RowSample:
         if self.table.n_rows <= count:
             return self
         rows = np.sort(np.random.default_rng(0).choice(self.table.n_rows, count, replace=False))
-        share = self.share_of_mates * count / self.table.n_rows
+        share = self.sampling_fraction * count / self.table.n_rows
         return RowSample(self.table[rows], self.labels[rows], self.kinds, share)
 
     def without_copies(self) -> "RowSample":
         """Return the first of each set of rows that have the same features and label."""
-        keys = self.contents + self.labels.codes.astype(np.uint64)
-        rows = np.sort(np.unique(keys, return_index=True)[1])
+        rows = originals(self.contents, self.labels)
         if len(rows) == self.table.n_rows:
             return self
         return replace(self, table=self.table[rows], labels=self.labels[rows])

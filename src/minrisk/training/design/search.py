@@ -12,9 +12,14 @@ from minrisk.tables.dates import holds_dates
 from minrisk.tables.groups import value_codes
 from minrisk.tables.sample import by_name
 from minrisk.training.design.copies import find_copies, oversampled_classes
-from minrisk.training.design.design import Design, Oversampling, Reason, TimeOrder, Together
+from minrisk.training.design.design import Design, Oversampling, Reason, RowGroups, TimeOrder
 from minrisk.training.design.drift import TimeColumn, drift_p_value, drift_sample, time_columns
-from minrisk.training.design.entities import SharedValue, is_named_entity, shared_value
+from minrisk.training.design.entities import (
+    SharedValue,
+    choose_entity,
+    is_named_entity,
+    shared_value,
+)
 from minrisk.training.design.keys import RowKey, SameRegion, SameValue
 from minrisk.training.design.near_copies import find_near_copies
 from minrisk.training.design.samples import RowSample, Samples
@@ -22,7 +27,8 @@ from minrisk.training.design.samples import RowSample, Samples
 _MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
 _MOST_GAPS = 0.02  # the share of rows that may lack an ID without a second look
 _DRIFT_LEVEL = 0.016  # the chance of testing by time where nothing drifts
-# From this p-value down, a promise allows for drift. With Bonferroni's correction, it can exceed 1.
+# A promise allows for drift that is too weak to be sure of. Bonferroni's correction multiplies the
+# least p-value by the number of tests, so under 1 it is less than chance would typically give.
 _DOUBT_LEVEL = 1.0
 
 
@@ -34,11 +40,27 @@ def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -
     if not samples.random.features:
         return declared
     design = with_groups_found(samples, declared, reserved)
-    return _with_drift_found(samples.random, design)
+    design = _with_drift_found(samples.random, design)
+    return replace(design, copies_span_times=_copies_span_times(samples.random, design))
+
+
+def _copies_span_times(sample: RowSample, design: Design) -> bool:
+    """Return whether copies were found, and the time was not among the columns compared."""
+    if design.time is None or design.together is None or design.together.reason != "copies":
+        return False
+    return design.time.column not in map(sample.name_of, sample.features)
+
+
+def _kinds_by_name(sample: RowSample) -> dict[str, str]:
+    return {sample.name_of(j): kind for j, kind in enumerate(sample.kinds)}
 
 
 def with_groups_found(samples: Samples, design: Design, reserved: Collection[str] = ()) -> Design:
-    """Return the design with the rows that belong together, by the surest reason for that."""
+    """Return the design with the rows that belong together, by the surest reason for that.
+
+    In order, those are: the user's own column, a column that is named for an entity, a name or code
+    whose rows share their label, near copies, any other such value, and exact copies.
+    """
     random = samples.random
     if copies := find_copies(samples):
         design = replace(design, oversampling=_oversampling(copies.key, copies.sample))
@@ -58,27 +80,28 @@ def with_groups_found(samples: Samples, design: Design, reserved: Collection[str
         return replace(design, together=together)
     shared = _best_shared_value(distinct, columns[:_MOST_COLUMNS])
     # A name is the surest key. So is any shared value where only a sample shows the near copies.
-    if shared and (shared.is_name or random.share_of_mates < 1):
+    if shared and (shared.is_name or random.sampling_fraction < 1):
         return replace(design, together=_by_column("shared value", shared.column, random))
     if near := find_near_copies(distinct.random):
         names = tuple(map(random.name_of, sorted(near.columns)))
         if not design.oversampling and not isinstance(near.key, SameRegion):
             design = replace(design, oversampling=_oversampling(near.key, near.sample))
-        return replace(design, together=Together("near copies", names, near.key))
+        return replace(design, together=RowGroups("near copies", names, near.key))
     if shared:
         return replace(design, together=_by_column("shared value", shared.column, random))
     if copies:
-        return replace(design, together=Together("copies", (), copies.key))
+        return replace(design, together=RowGroups("copies", (), copies.key))
     return design
 
 
-def _by_column(reason: Reason, column: int, sample: RowSample) -> Together:
-    return Together(reason, (sample.name_of(column),), SameValue(column, sample.features))
+def _by_column(reason: Reason, column: int, sample: RowSample) -> RowGroups:
+    return RowGroups(reason, (sample.name_of(column),), SameValue(column, sample.features))
 
 
 def _named_entity(samples: Samples, columns: list[int]) -> int | None:
     candidates = _each_with_its_samples(samples, columns)
-    return next((j for j, sample in candidates if is_named_entity(sample, j)), None)
+    named = {j: sample for j, sample in candidates if is_named_entity(sample, j)}
+    return choose_entity(named) if named else None
 
 
 def _oversampling(key: RowKey, sample: RowSample) -> Oversampling | None:
@@ -111,7 +134,7 @@ def _with_drift_found(sample: RowSample, design: Design) -> Design:
     sample = drift_sample(sample)
     if design.time is None and not time_columns(sample):
         return design
-    kinds = dict(zip(map(sample.name_of, range(len(sample.kinds))), sample.kinds))
+    kinds = _kinds_by_name(sample)
     # Later rows have new IDs, whether or not anything drifts.
     if design.group_column in kinds and not holds_dates(sample.table.named(design.group_column)):
         kinds[design.group_column] = IGNORE
