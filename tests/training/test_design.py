@@ -350,3 +350,9 @@ def test_a_horizon_counts_back_dates_that_are_written_as_numbers(given, time, ex
 def test_a_horizon_refuses_weeks_that_are_written_as_numbers():
     with pytest.raises(MinriskError, match="not all days or months"):
         LabelHorizon.of(6).for_column("week", np.array([202401.0, 202430.0]), dated=False)
+
+
+def test_a_date_column_of_small_codes_is_a_season_and_no_time():
+    table = dated(2000)
+    season = (pl.col("day").rank("ordinal") * 7 // 2001).alias("date")
+    assert "later-rows-worse" not in codes(train(table.with_columns(season).drop("day")))

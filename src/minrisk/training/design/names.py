@@ -89,7 +89,9 @@ def cycle_of(name: str) -> int | None:
     (12, 0, None)
     """
     words = _words(name)
-    return 0 if _STAMP.fullmatch(words) else _CYCLES.get(words)
+    if _STAMP.fullmatch(words):  # a small number in such a column is a day or a month of the year
+        return _CYCLES["day"]
+    return _CYCLES.get(words)
 
 
 def says_birth(name: str) -> bool:
