@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio, safe_log, tally
 from minrisk.scorecard.card import evidence_of
-from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
+from minrisk.transforms.bins import Edges, distinct_values, past_twins, quantile_edges, typed_number
 
 _CANDIDATES, _MOST_BINS = 40, 8
 _LEAST_GAIN = 3.0  # nats, for one more cut: the best of 40 gains about this by luck
@@ -25,12 +25,19 @@ def number_edges(x: Floats, classes: Integers, weights: Floats, sign: int) -> Ed
     # Each may move half way to its neighbours, and no further, to be rounder.
     ends = np.concatenate([[0], after, [len(distinct)]])
     lows, highs = distinct[(ends[:-2] + after) // 2], distinct[(after + ends[2:]) // 2]
-    edges = np.unique([roundest(low, high) for low, high in zip(lows.tolist(), highs.tolist())])
+    rounded = np.unique(list(map(_edge_between, lows.tolist(), highs.tolist())))
+    edges = np.unique(past_twins(rounded))
     known = ~np.isnan(x)
     counts = _counts(
         np.searchsorted(edges, x[known]), classes[known], weights[known], len(edges) + 1
     )
     return tuple(edges[np.array(_cuts(counts, sign), int) - 1].tolist())
+
+
+def _edge_between(low: float, high: float) -> float:
+    """Return the same edge whether the two values came as 32-bit or as 64-bit floats."""
+    typed_low, typed_high = typed_number(low), typed_number(high)
+    return roundest(typed_low, typed_high) if typed_low < typed_high else roundest(low, high)
 
 
 def roundest(low: float, high: float) -> float:
