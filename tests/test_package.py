@@ -4,7 +4,8 @@ import sys
 import pytest
 
 import minrisk
-from minrisk.files import replacing
+from minrisk.files.kinds import MODEL
+from minrisk.files.writing import replacing
 from minrisk.words import split_words
 
 
@@ -42,7 +43,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     path.write_text("old")
 
     def write_half():
-        with replacing(path) as stream:
+        with replacing(path, MODEL, force=True) as stream:
             stream.write(b"half")
             raise OSError(28, "No space left on device")
 

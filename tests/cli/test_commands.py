@@ -138,6 +138,6 @@ def test_a_missing_column_leaves_the_old_output(run, loans_csv):
     run(TRAIN)
     loans_csv.rename(columns={"income": "incme"}).to_csv("new.csv")
     Path("out.csv").write_text("old")
-    error = run("predict loans.minrisk new.csv -o out.csv", status=2).stderr
+    error = run("predict loans.minrisk new.csv -o out.csv --force", status=2).stderr
     assert "needs: 'income'. Did you mean 'incme'?" in error
     assert Path("out.csv").read_text() == "old"

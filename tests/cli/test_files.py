@@ -124,7 +124,7 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(predict, tmp_path):
     with subprocess.Popen([*COMMAND, "predict", "m", "new"], **pipes) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
-    line = [*COMMAND, "predict", "m", "new", "-o", "o.xlsx", "--explain", "3"]
+    line = [*COMMAND, "predict", "m", "new", "-o", "o.xlsx", "--force", "--explain", "3"]
     usual = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(line, preexec_fn=usual, **pipes) as process:
         while not any(tmp_path.glob(".o.xlsx*")) and process.poll() is None:
@@ -174,7 +174,7 @@ def test_an_output_that_is_open_elsewhere_on_windows(predict, monkeypatch, tmp_p
 
     Path("o.xlsx").write_text("old")
     monkeypatch.setattr(Path, "replace", refuse)
-    assert "Close it" in predict(Path("train.csv").read_text(), "-o o.xlsx", 2).stderr
+    assert "Close it" in predict(Path("train.csv").read_text(), "-o o.xlsx --force", 2).stderr
     assert [file.read_text() for file in tmp_path.glob("*o.xlsx*")] == ["old"]
 
 

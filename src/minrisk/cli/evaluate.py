@@ -10,6 +10,7 @@ from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import by_option, goal_options, report_option
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, progress, say, show_json, show_sections
+from minrisk.cli.outputs import check_report
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
 from minrisk.wording import option, refusal
@@ -61,7 +62,9 @@ if TYPE_CHECKING:
 @shared.seed_option
 @report_option
 @shared.json_option
-def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any) -> None:
+def evaluate(
+    file: Path | None, report: Path | None, force: bool, as_json: bool, **flags: Any
+) -> None:
     """Judge any classifier by a FILE of true labels and its scores or decisions.
 
     \b
@@ -72,13 +75,14 @@ def evaluate(file: Path | None, report: Path | None, as_json: bool, **flags: Any
     from minrisk.workflows.evaluate_file import evaluate_file
 
     costs = costs_from(flags)
-    shared.check_report(report, file, costs.path)
+    check_report(report, file, costs.path, force=force)
     _check_flags(file, flags)
     with progress("Evaluating"):
         judged = evaluate_file(file, flags | {"costs": costs}, listener().notify)
         result = judged.to_dict()
         if report:
-            notice(f"Wrote the report on {judged.write_report(report, file)} to {report}.")
+            name = judged.write_report(report, file, force=force)
+            notice(f"Wrote the report on {name} to {report}.")
     evaluations = [e for e, _ in judged.classifiers.values()]
     show_json(result) if as_json else _show(result, evaluations)
 

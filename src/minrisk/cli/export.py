@@ -8,6 +8,8 @@ import click
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, show
+from minrisk.cli.outputs import check_output
+from minrisk.files.kinds import EXPORT
 
 
 @click.command()
@@ -16,6 +18,7 @@ from minrisk.cli.output import listener, show
 @flag("--database", "For SQL.", ["duckdb", "postgresql", "sqlite"])
 @flag("--table NAME", "For SQL: the table or view to read, or SCHEMA.NAME.")
 @flag("--keep COLUMN", "For SQL: also select this column.", multiple=True)
+@shared.force_option
 @shared.json_option
 def export(model_file: Path, output: Path, as_json: bool, **flags: Any) -> None:
     """Write MODEL's whole decision for a database, an ONNX runtime or a spreadsheet.
@@ -27,7 +30,7 @@ def export(model_file: Path, output: Path, as_json: bool, **flags: Any) -> None:
     from minrisk.storage.model_file import load
     from minrisk.workflows.export import export_file
 
-    shared.check_output(output, model_file)
+    check_output(output, EXPORT, model_file, force=flags["force"])
     export_file(load(model_file), output, notify=listener().notify, **flags)
     size = output.stat().st_size
     show({"output": str(output), "bytes": size}, as_json, f"Wrote {output}, of {size:,} bytes.")

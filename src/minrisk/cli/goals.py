@@ -2,11 +2,13 @@
 
 import click
 
-from minrisk.cli.options import FILE, flag, together
+from minrisk.cli.options import FILE, flag, force_option, together
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
 
-report_option = flag("--report", "Also write a report to this HTML file.", FILE)
+report_option = together(
+    flag("--report", "Also write a report to this HTML file.", FILE), force_option
+)
 
 
 goal_options = together(

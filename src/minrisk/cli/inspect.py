@@ -17,6 +17,7 @@ from minrisk.cli.output import (
     show_sections,
     show_table,
 )
+from minrisk.cli.outputs import check_report
 from minrisk.cli.reading import table_command
 from minrisk.errors import MinriskError
 
@@ -30,9 +31,15 @@ _MOST_SHOWN = 100
 @click.argument("path", metavar="MODEL|FILE", type=shared.FILE)
 @shared.kind_option
 @flag("--report", "Also write a MODEL's effects to this HTML file.", shared.FILE)
+@shared.force_option
 @shared.json_option
 def inspect(
-    path: Path, kinds: dict[str, str], dialect: "Dialect", report: Path | None, as_json: bool
+    path: Path,
+    kinds: dict[str, str],
+    dialect: "Dialect",
+    report: Path | None,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Show what a MODEL holds, or how a FILE is read.
 
@@ -47,12 +54,12 @@ def inspect(
     if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():
             raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
-        shared.check_report(report, path)
+        check_report(report, path, force=force)
         result, show = {"file": str(path)} | describe_model(saved := load(path)), _show_model
         if report:
             from minrisk.workflows.effects import model_report
 
-            model_report(saved, report)
+            model_report(saved, report, force=force)
             notice(f"Wrote the report to {report}.")
     elif report:
         raise MinriskError("--report shows a model, and this is a table. Train one on it first.")

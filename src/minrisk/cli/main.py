@@ -23,6 +23,7 @@ from minrisk.cli.streams import drop_output
 from minrisk.cli.train import train
 from minrisk.cli.update import merge, update
 from minrisk.errors import MinriskError
+from minrisk.files.scratch import remove_leftovers
 from minrisk.words import printable
 
 _CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # writing to one gives EINVAL there, not EPIPE
@@ -36,6 +37,7 @@ def _is_closed_pipe(error: OSError) -> bool:
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        remove_leftovers()
         try:
             with ending_tidily():
                 result = super().invoke(ctx)

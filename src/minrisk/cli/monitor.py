@@ -10,6 +10,7 @@ from minrisk.cli import options as shared
 from minrisk.cli.goals import report_option
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, say, say_wrapped, show_json, show_sections
+from minrisk.cli.outputs import check_report
 from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def monitor(
     time: str | None,
     fail_on_drift: bool,
     report: Path | None,
+    force: bool,
     dialect: "Dialect",
     as_json: bool,
 ) -> None:
@@ -47,10 +49,10 @@ def monitor(
     from minrisk.workflows.monitor import monitored
     from minrisk.workflows.monitoring import Monitoring
 
-    shared.check_report(report, model_file, *shared.input_files(files))
+    check_report(report, model_file, *shared.input_files(files), force=force)
     found = monitored(load(model_file), files, dialect, listener(), time)
     if report:
-        Monitoring(found).to_html(report)
+        Monitoring(found).to_html(report, force=force)
         notice(f"Wrote the report to {report}.")
     if as_json:
         show_json(found)

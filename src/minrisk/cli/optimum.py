@@ -14,6 +14,7 @@ from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import report_option
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, say, show, show_json, show_table
+from minrisk.cli.outputs import check_report
 from minrisk.errors import MinriskError, quote
 
 _TRAINING_ROWS, _CURVE_ROWS = 5000, (100, 300, 1000)  # as the help of --n-train states
@@ -57,6 +58,7 @@ def optimum(
     write_sample: Path | None,
     predictions: tuple[Path, ...],
     report: Path | None,
+    force: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -76,7 +78,7 @@ def optimum(
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = Problem.from_toml(name) if is_file else Problem.named(name)
     given, heard = costs_from(flags), listener()
-    shared.check_report(report, Path(name), given.path, *predictions)
+    check_report(report, Path(name), given.path, *predictions, force=force)
     costs = given.read(None, heard.notify).for_classes(problem.classes)
     if write_sample:
         if classifiers or predictions or report or costs or len(sizes) > 1:
@@ -84,7 +86,7 @@ def optimum(
                 "--write-sample only writes one sample. Rank classifiers in a second call."
             )
         n_train = max(sizes, default=_TRAINING_ROWS)
-        write_samples(write_sample, problem, n_train, flags["n_test"], flags["seed"])
+        write_samples(write_sample, problem, n_train, flags["n_test"], flags["seed"], force=force)
         notice(f"Wrote train.csv and test.csv to {write_sample}.")
         show({"output": str(write_sample)}, as_json)
         return
@@ -92,7 +94,16 @@ def optimum(
     makers = _our_models() | {each: _find_classifier(each) for each in classifiers}
     with redirect_stdout(sys.stderr):  # what another library prints must not mix with the results
         result, sentences, table = rank_classifiers(
-            name, problem, makers, predictions, report, heard, n_train=sizes, costs=costs, **flags
+            name,
+            problem,
+            makers,
+            predictions,
+            report,
+            heard,
+            force=force,
+            n_train=sizes,
+            costs=costs,
+            **flags,
         )
     if report:
         notice(f"Wrote the report to {report}.")

@@ -1,6 +1,5 @@
 """Options that several commands share, and their checks."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
@@ -8,8 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from minrisk.errors import MinriskError, once_each
-from minrisk.files import FORMAT_ENDINGS
+from minrisk.errors import once_each
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,6 +38,7 @@ def as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) 
 
 
 json_option = flag("--json", "Print one JSON object.", name="as_json", is_flag=True)
+force_option = flag("--force", "Replace an output file, whatever it holds.", is_flag=True)
 kind_option = flag(
     "--kind COLUMN KIND",
     "How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "
@@ -70,45 +69,6 @@ def input_files(paths: Sequence[Path]) -> list[Path]:
     from minrisk.reading.folders import files_at
 
     return files_at(paths)
-
-
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse a bad output path before any long work."""
-    if output is None:
-        return
-    if output.is_dir() or not output.parent.is_dir():
-        fault = "is a folder" if output.is_dir() else "is in a folder that does not exist"
-        raise MinriskError(f"The output {output} {fault}. Choose another path.")
-    if output.is_file() and any(path and _is_same(output, path) for path in inputs):
-        raise MinriskError(f"The output {output} is also an input. Choose another path.")
-
-
-def check_report(report: Path | None, *inputs: Path | None) -> None:
-    """A report replaces only another page."""
-    check_output(report, *inputs)
-    if report is None or report.suffix.lower() in (".html", ".htm"):
-        return
-    with_content = report.is_file() and report.stat().st_size > 0
-    if with_content and os.access(report, os.R_OK):
-        with report.open("rb") as stream:
-            with_content = not stream.read(100).lower().lstrip().startswith(b"<!doctype html")
-    if with_content or report.suffix.lower() in FORMAT_ENDINGS:
-        raise MinriskError(
-            f"The report is a web page, and {report} is none. End the name in .html."
-        )
-
-
-def check_model_output(output: Path, *inputs: Path | None) -> None:
-    if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl"):
-        raise MinriskError(f"-o names the model file, and {output} is a table. End it in .minrisk.")
-    check_output(output, *inputs)
-
-
-def _is_same(output: Path, path: Path) -> bool:
-    try:
-        return os.path.samestat(output.stat(), os.fstat(0) if str(path) == "-" else path.stat())
-    except OSError:
-        return False
 
 
 scheduler_option = flag(

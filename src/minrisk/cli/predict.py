@@ -10,7 +10,9 @@ import click
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, show_json
+from minrisk.cli.outputs import check_output
 from minrisk.cli.reading import files_argument, table_command
+from minrisk.files.kinds import DECISIONS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,12 +52,14 @@ if TYPE_CHECKING:
 )
 @flag("--points", "Add a scorecard's points, and what they add up from.", is_flag=True)
 @shared.prior_option
+@shared.force_option
 @shared.json_option
 def predict(
     model_file: Path,
     files: tuple[Path, ...],
     output: Path | None,
     dialect: "Dialect",
+    force: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -75,7 +79,7 @@ def predict(
     from minrisk.workflows.predict import Listing, number_formats, predictions
 
     output = None if str(output) == "-" else output
-    shared.check_output(output, model_file, *shared.input_files(files))
+    check_output(output, DECISIONS, model_file, *shared.input_files(files), force=force)
     if output:
         writer_for(output)
     saved, rows = load(model_file), 0
@@ -89,7 +93,7 @@ def predict(
             yield chunk.drop(ROW)
 
     if output:
-        write_file(results(), output, number_formats(saved, listing))
+        write_file(results(), output, DECISIONS, number_formats(saved, listing), force=force)
         notice(f"Wrote {rows:,} decisions to {output}.")
     if as_json:
         decided = [] if output else [row for chunk in results() for row in chunk.to_dicts()]

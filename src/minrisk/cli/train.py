@@ -10,6 +10,7 @@ from minrisk.cli.goals import by_option, goal_options, report_option
 from minrisk.cli.inspect import show_profiles
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, say, say_wrapped, show_json, show_sections
+from minrisk.cli.outputs import check_model_output, check_report
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
 
@@ -72,6 +73,7 @@ def train(
     output: Path | None,
     dialect: "Dialect",
     report: Path | None,
+    force: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -96,15 +98,15 @@ def train(
     request = Request(**flags, relations=relations)
     output = output or _model_path(files[0])
     inputs = shared.input_files([*files, *filter(None, [flags["test"]])])
-    shared.check_model_output(output, costs.path, *inputs)
-    shared.check_report(report, costs.path, *inputs)
+    check_model_output(output, costs.path, *inputs, force=force)
+    check_report(report, costs.path, *inputs, force=force)
     if report and report.resolve() == output.resolve():
         raise MinriskError("The report and the model have the same path. Give each its own.")
     trained = run_training(files, dialect, request, listener())
     if report:
-        trained.to_html(report, flags=True)
+        trained.to_html(report, flags=True, force=force)
         notice(f"Wrote the report to {report}.")
-    save(trained.saved, output)
+    save(trained.saved, output, force=force)
     result = trained.to_dict() | {"output": str(output)}
     show_json(result) if as_json else _show(result, trained)
 

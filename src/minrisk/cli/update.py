@@ -8,6 +8,7 @@ import click
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, show
+from minrisk.cli.outputs import check_model_output
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
 
@@ -26,9 +27,15 @@ if TYPE_CHECKING:
     is_flag=True,
 )
 @shared.scheduler_option
+@shared.force_option
 @shared.json_option
 def update(
-    model_file: Path, files: tuple[Path, ...], output: Path | None, as_json: bool, **flags: Any
+    model_file: Path,
+    files: tuple[Path, ...],
+    output: Path | None,
+    force: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Add the rows of FILE to MODEL. Its bins, weights and decision rule stay as they are.
 
@@ -36,25 +43,28 @@ def update(
     Example:
       minrisk update loans.minrisk june.csv
     """
-    from minrisk.files import locked
+    from minrisk.files.writing import locked
     from minrisk.storage.model_file import load, save
     from minrisk.workflows.update import updated
 
     if flags["empty_copy"] and not output:
         raise MinriskError("--empty-copy would discard what MODEL has learnt. Give -o a new file.")
     output, original = output or model_file, model_file if flags["empty_copy"] else None
-    shared.check_model_output(output, original, *shared.input_files(files))
+    is_in_place = output == model_file  # then loading it says best what is wrong with it
+    inputs = shared.input_files(files)
+    check_model_output(output, original, *inputs, force=force or is_in_place)
     with locked(output):  # or another update's rows could be lost
         saved = updated(load(model_file), files, listener=listener(), **flags)
-        save(saved, output)
+        save(saved, output, force=force)
     _show(saved, output, as_json)
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", type=FILE, nargs=-1, required=True)
 @flag("-o --output", "The new model file.", FILE, required=True)
+@shared.force_option
 @shared.json_option
-def merge(models: tuple[Path, ...], output: Path, as_json: bool) -> None:
+def merge(models: tuple[Path, ...], output: Path, force: bool, as_json: bool) -> None:
     """Join models of different rows into the model of all rows.
 
     They need the same plan, which `minrisk update --empty-copy` ensures.
@@ -69,9 +79,9 @@ def merge(models: tuple[Path, ...], output: Path, as_json: bool) -> None:
 
     if len({path.resolve() for path in models}) < max(len(models), 2):
         raise MinriskError("Give two or more models, each once: its rows would count twice.")
-    shared.check_model_output(output, *models)
+    check_model_output(output, *models, force=force)
     saved = merged({str(path): load(path) for path in models}, listener().notify)
-    save(saved, output)
+    save(saved, output, force=force)
     _show(saved, output, as_json)
 
 

@@ -201,9 +201,12 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         model = self._fitted
         return shown(explain(model, self._checked(X), priors), X)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, whole or not at all. `minrisk.load` has an example."""
-        save(self._saved, path)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model file, whole or not at all. `minrisk.load` has an example.
+
+        It replaces only an empty file or another model, unless `force` is true.
+        """
+        save(self._saved, path, force=force)
 
     @property
     def kinds_(self) -> dict[str | int, str]:

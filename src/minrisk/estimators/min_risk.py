@@ -194,8 +194,11 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         )
         return explained
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one of minrisk's own models, with the costs and priors, to a model file."""
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write one of minrisk's own models, with the costs and priors, to a model file.
+
+        It replaces only an empty file or another model, unless `force` is true.
+        """
         check_is_fitted(self)
         if not isinstance(self.estimator_, BayesEstimator):
             raise MinriskError(
@@ -208,7 +211,11 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             model = replace(model, settings=Settings(model.settings.smoothing, priors))
         rule = self._cutoff() or (None if self.costs is None else as_costs(self.costs))
         wrapper = Wrapper(has_priors=self.priors is not None)
-        save(replace(self.estimator_._saved, model=model, rule=rule, wrapper=wrapper), path)
+        save(
+            replace(self.estimator_._saved, model=model, rule=rule, wrapper=wrapper),
+            path,
+            force=force,
+        )
 
     def get_metadata_routing(self) -> Any:
         """With scikit-learn's metadata routing on, `fit` passes on what the estimator requests."""

@@ -4,9 +4,8 @@ import datetime as dt
 import gzip
 import io
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -14,7 +13,9 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from minrisk.errors import MinriskError
-from minrisk.files import FORMAT_ENDINGS, replacing
+from minrisk.files.kinds import Kind
+from minrisk.files.scratch import ScratchFolder
+from minrisk.files.writing import FORMAT_ENDINGS, replacing
 from minrisk.reading.stacking import stacked
 from minrisk.words import printable
 
@@ -49,9 +50,12 @@ def writer_for(path: Path, formats: Mapping[str, str] | None = None) -> Writer:
     return _write_parquet if suffix == ".parquet" else delimited
 
 
-def write_file(chunks: Chunks, path: Path, formats: Mapping[str, str] | None = None) -> None:
+def write_file(
+    chunks: Chunks, path: Path, kind: Kind, formats: Mapping[str, str] | None = None, *, force: bool
+) -> None:
+    """Write a table of this kind, in the format that the path's ending names."""
     write = writer_for(path, formats)
-    with replacing(path) as stream:
+    with replacing(path, kind, force=force) as stream:
         write(chunks, stream)
 
 
@@ -102,8 +106,8 @@ def _write_json_lines(chunks: Chunks, stream: BinaryIO) -> None:
 @contextmanager
 def _staged(stream: BinaryIO) -> Iterator[Path]:
     """A path in a temporary folder. The file that the block writes there goes to the stream."""
-    with tempfile.TemporaryDirectory(prefix="minrisk-", ignore_cleanup_errors=True) as folder:
-        yield (whole := Path(folder, "whole"))
+    with closing(ScratchFolder()) as folder:
+        yield (whole := folder.path / "whole")
         with whole.open("rb") as finished:
             shutil.copyfileobj(finished, stream)
 

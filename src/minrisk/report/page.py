@@ -14,7 +14,8 @@ from matplotlib.axes import Axes
 
 from minrisk.evaluation.figures import Figures, figures_of
 from minrisk.evaluation.metrics import Metrics
-from minrisk.files import replacing
+from minrisk.files.kinds import REPORT
+from minrisk.files.writing import replacing
 from minrisk.report import plots, text
 from minrisk.report.business import business_sections, segment_warnings
 from minrisk.report.slider import budget_stops, slider_stops
@@ -41,6 +42,7 @@ def render_report(
     title: str,
     *,
     path: str | os.PathLike[str] | None = None,
+    force: bool = False,
     subtitle: str = "",
     lead: Sequence[str] = (),
     notes: Sequence[str] = (),
@@ -63,6 +65,7 @@ def render_report(
     return render(
         "evaluation.html",
         path,
+        force=force,
         title=title,
         subtitle=subtitle,
         sentences=[*lead, *plain_summary(figures), *notes],
@@ -82,11 +85,13 @@ def render_report(
     )
 
 
-def render(template: str, path: str | os.PathLike[str] | None, **content: object) -> str:
+def render(
+    template: str, path: str | os.PathLike[str] | None, *, force: bool = False, **content: object
+) -> str:
     """Fill in a template, and write the page to `path` if there is one."""
     page = templates().get_template(template).render(content)
     if path is not None:
-        with replacing(path) as stream:
+        with replacing(path, REPORT, force=force) as stream:
             stream.write(page.encode())
     return page
 

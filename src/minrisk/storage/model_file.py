@@ -26,7 +26,8 @@ from minrisk.errors import MinriskError
 from minrisk.evaluation.inputs import find_positive
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
-from minrisk.files import replacing
+from minrisk.files.kinds import MODEL
+from minrisk.files.writing import replacing
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.origin import Origin
@@ -184,9 +185,9 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     baseline: Baseline | None = None
 
 
-def save(saved: Saved, path: str | os.PathLike[str]) -> None:
+def save(saved: Saved, path: str | os.PathLike[str], *, force: bool = False) -> None:
     data = to_bytes(saved)
-    with replacing(path) as stream:
+    with replacing(path, MODEL, force=force) as stream:
         stream.write(data)
 
 

@@ -76,7 +76,7 @@ class Effects(ModelEffects):
         return f"<Effects of {len(self.importance):,} columns: {listed(self.importance, 5)}>"
 
 
-def model_report(saved: Saved, path: str | os.PathLike[str] | None) -> str:
+def model_report(saved: Saved, path: str | os.PathLike[str] | None, *, force: bool) -> str:
     """The page of `minrisk inspect --report`."""
     from minrisk.report import model_page, page
 
@@ -96,6 +96,7 @@ def model_report(saved: Saved, path: str | os.PathLike[str] | None) -> str:
     return page.render(
         "model.html",
         path,
+        force=force,
         title=f"The model of {saved.target or 'the classes'}",
         sentences=sentences,
         effects=effects,

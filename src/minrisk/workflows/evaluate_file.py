@@ -43,7 +43,7 @@ class Judged:
         ]
         return {"classifiers": results, "comparisons": self.comparisons}
 
-    def write_report(self, path: Path, source: Path | None) -> str:
+    def write_report(self, path: Path, source: Path | None, *, force: bool) -> str:
         """Of the first classifier, whose name it returns."""
         from minrisk.report.page import render_report  # Matplotlib is slow to import
 
@@ -51,7 +51,7 @@ class Judged:
         notes = [chosen._worded(flags=True)] if chosen else []
         notes += [each["summary"] for each in self.comparisons]
         title = f"Evaluation of {name}" + (f" in {source.name}" if source else "")
-        render_report(first, title, path=path, notes=notes)
+        render_report(first, title, path=path, force=force, notes=notes)
         return name
 
 

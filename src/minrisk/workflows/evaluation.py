@@ -32,11 +32,20 @@ class Evaluation(Metrics):
         """Every figure that applies, with its interval, as `--json` prints them."""
         return figures_of(self)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation") -> str:
-        """The report as one offline page. With a `path`, it is also written there."""
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        title: str = "Evaluation",
+        *,
+        force: bool = False,
+    ) -> str:
+        """The report as one offline page. With a `path`, it is also written there.
+
+        It replaces only an empty file or another report, unless `force` is true.
+        """
         from minrisk.report.page import render_report  # Matplotlib is slow to import
 
-        return render_report(self, title, path=path)
+        return render_report(self, title, path=path, force=force)
 
     def plot(self, name: str, ax: Any = None) -> Any:
         """Draw one of the report's plots on Matplotlib axes, or on new ones, and return them.

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.errors import MinriskError
-from minrisk.files import replacing
+from minrisk.files.kinds import EXPORT
+from minrisk.files.writing import replacing
 from minrisk.notices import Notice, Notify
 from minrisk.storage.model_file import Saved
 
@@ -43,13 +44,15 @@ def export_file(
     table: str | None,
     keep: Sequence[str],
     notify: Notify,
+    *,
+    force: bool,
 ) -> None:
     """In the format that the path's ending names."""
     if (ending := path.suffix.lower()) not in (".sql", ".onnx", ".xlsx"):
         raise MinriskError(f"Cannot export to {path.name}. End the name in .sql, .onnx or .xlsx.")
     if ending != ".sql" and (database or table or keep):
         raise MinriskError("--database, --table and --keep are for a .sql file. Leave them out.")
-    with replacing(path) as stream:
+    with replacing(path, EXPORT, force=force) as stream:
         if ending == ".xlsx":
             from minrisk.export.card_workbook import write_card
 

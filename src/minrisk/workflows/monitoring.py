@@ -28,8 +28,11 @@ class Monitoring:
         """Everything, as `minrisk monitor --json` prints it."""
         return deepcopy(self._found)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The report as one offline page. With a `path`, it is also written there."""
+    def to_html(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> str:
+        """The report as one offline page. With a `path`, it is also written there.
+
+        It replaces only an empty file or another report, unless `force` is true.
+        """
         from minrisk.report.effects import draw_shift  # Matplotlib is slow to import
         from minrisk.report.page import render, svg
 
@@ -38,6 +41,7 @@ class Monitoring:
         return render(
             "monitoring.html",
             path,
+            force=force,
             title=f"Monitoring: {Path(found['file']).name}",
             subtitle=f"{found['rows']:,} rows, against those that the model was trained on.",
             sentences=monitoring_sentences(found),

@@ -12,6 +12,8 @@ from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
 from minrisk.errors import MinriskError
 from minrisk.export.table_file import write_file
+from minrisk.files.kinds import PROBLEM_SAMPLE
+from minrisk.files.writing import check_replaceable
 from minrisk.notices import Notify
 from minrisk.optimum.gap import Gap, decisions_of, fitted_copy, gap_of_predictions, gap_to_optimum
 from minrisk.optimum.problem import Problem, fresh_rows, training_rows
@@ -24,7 +26,12 @@ from minrisk.report.page import render
 from minrisk.workflows.listener import Listener
 
 
-def write_samples(folder: Path, problem: Problem, n_train: int, n_test: int, seed: int) -> None:
+def write_samples(
+    folder: Path, problem: Problem, n_train: int, n_test: int, seed: int, *, force: bool
+) -> None:
+    training_path, test_path = folder / "train.csv", folder / "test.csv"
+    for path in training_path, test_path:
+        check_replaceable(path, PROBLEM_SAMPLE, force=force)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -32,8 +39,12 @@ def write_samples(folder: Path, problem: Problem, n_train: int, n_test: int, see
             f"Cannot make {folder}: {error.strerror}. Choose another path."
         ) from None
     X, y = training_rows(problem, n_train, seed)
-    write_file([_frame(X).with_columns(pl.Series("class", y))], folder / "train.csv")
-    write_file([_frame(fresh_rows(problem, n_test, seed)[0])], folder / "test.csv")
+    write_file(
+        [_frame(X).with_columns(pl.Series("class", y))], training_path, PROBLEM_SAMPLE, force=force
+    )
+    write_file(
+        [_frame(fresh_rows(problem, n_test, seed)[0])], test_path, PROBLEM_SAMPLE, force=force
+    )
 
 
 def _frame(X: Floats) -> pl.DataFrame:
@@ -67,6 +78,8 @@ def rank_classifiers(
     predictions: Sequence[Path],
     report: Path | None,
     listener: Listener,
+    *,
+    force: bool,
     **trial: Any,
 ) -> tuple[dict[str, Any], list[str], list[list[str]]]:
     """The result as data, in sentences and as a table. `trial` goes to `gap_to_optimum`."""
@@ -90,7 +103,15 @@ def rank_classifiers(
     if report:
         title = f"The optimum of {Path(name).stem}"
         plots = optimum_plots(problem, costs, gaps, regions)
-        render("optimum.html", report, title=title, sentences=sentences, table=table, plots=plots)
+        render(
+            "optimum.html",
+            report,
+            force=force,
+            title=title,
+            sentences=sentences,
+            table=table,
+            plots=plots,
+        )
     ranked = [{"name": label} | _plain(gap) for label, gap in gaps.items()]
     result = {"problem": name, "optimum": best, "classifiers": ranked, "failures": failures}
     return result, sentences, table

@@ -70,9 +70,12 @@ class Predictor:
         """
         return cls(model_file.load(path))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, whole or not at all. The commands and `minrisk.load` read it."""
-        model_file.save(self._saved, path)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model file, whole or not at all. The commands and `minrisk.load` read it.
+
+        It replaces only an empty file or another model, unless `force` is true.
+        """
+        model_file.save(self._saved, path, force=force)
 
     @property
     def evaluation(self) -> Evaluation | None:
@@ -296,12 +299,15 @@ class Predictor:
             saved = merged({"this one": self._saved, "The other": other._saved}, notices.append)
         return Predictor(saved, tuple(notices))
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+    def to_html(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> str:
         """The report of `minrisk train --report`; unless just trained, that of `inspect --report`.
 
-        With a `path`, it is also written there.
+        With a `path`, it is also written there. It replaces only an empty file or another report,
+        unless `force` is true.
         """
-        return self._trained.to_html(path) if self._trained else model_report(self._saved, path)
+        if self._trained:
+            return self._trained.to_html(path, force=force)
+        return model_report(self._saved, path, force=force)
 
     def __getstate__(self) -> dict[str, bytes]:
         return {"file": model_file.to_bytes(self._saved)}

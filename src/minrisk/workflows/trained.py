@@ -109,7 +109,13 @@ class Trained:
             return str(cutoff) if cutoff else None
         return f"{cutoff} That is the threshold with the best F{self.evaluation._beta:g}."
 
-    def to_html(self, path: str | os.PathLike[str] | None = None, *, flags: bool = False) -> str:
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        flags: bool = False,
+        force: bool = False,
+    ) -> str:
         # Matplotlib is slow to import
         from minrisk.report.model_page import column_pictures
         from minrisk.report.page import render_report, svg
@@ -134,6 +140,7 @@ class Trained:
             self.evaluation,
             f"Predicting {self.saved.target} in {Path(self.source).name}",
             path=path,
+            force=force,
             subtitle=f"{self.tested_on}.",
             lead=self.headline,
             caveats=[each._sentence.worded(flags=flags) for each in self.scope.caveats],

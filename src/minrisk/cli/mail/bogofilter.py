@@ -64,9 +64,15 @@ def run(arguments: list[str]) -> int:
 def _output(flags: Flags) -> AbstractContextManager[BinaryIO]:
     if flags.output is None:
         return nullcontext(sys.stdout.buffer)
-    from minrisk.files import replacing
+    from minrisk.files.kinds import stamped_mail
+    from minrisk.files.writing import replacing
 
-    return replacing(flags.output)
+    header = flags.formats.written("header-format", "ham", 0).partition(":")[0]
+    # A file that is stamped in place loses nothing.
+    in_place = flags.input is not None and os.path.realpath(flags.input) == os.path.realpath(
+        flags.output
+    )
+    return replacing(flags.output, stamped_mail(header), force=flags.force or in_place)
 
 
 def _settings(flags: Flags) -> str:

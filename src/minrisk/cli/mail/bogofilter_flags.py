@@ -33,6 +33,7 @@ Exit code: 0 spam, 1 ham, 2 unsure, 3 error.
   -B, --classify-files       The arguments name files or folders.
   -I, --input-file FILE      Read this file or folder.
   -O, --output-file FILE     With -p, write this file.
+  --force                    Let -O replace a file that is not one stamped mail.
   -d, --bogofilter-dir DIR   The store's folder; else $BOGOFILTER_DIR, or ~/.bogofilter.
   -c, --config-file FILE     Read this file, not /etc/bogofilter.cf and ~/.bogofilter.cf.
   -C, --no-config-file       Read no configuration file.
@@ -86,6 +87,7 @@ class Flags(NamedTuple):
     warnings: list[str]
     sure_within: float
     """With -u, a mail whose probability is this near to 0 or 1 is not learnt."""
+    force: bool
 
     def has(self, letters: str) -> bool:
         return any(letter in self.switches for letter in letters)
@@ -117,6 +119,7 @@ def parse_flags(arguments: list[str]) -> Flags:
         output,
         warnings,
         _share(values, "thresh-update", 0),
+        "force" in given,
     )
     _check_together(flags)
     return flags
@@ -124,7 +127,7 @@ def parse_flags(arguments: list[str]) -> Flags:
 
 def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
     short = "".join(_SWITCHES) + "".join(f"{letter}:" for letter in (*_VALUED, *_LISTS))
-    long = [*_SWITCHES.values(), *(f"{name}=" for name in {*_VALUED.values(), *_SETTINGS})]
+    long = ["force", *_SWITCHES.values(), *(f"{name}=" for name in {*_VALUED.values(), *_SETTINGS})]
     # bogofilter's --classify-files takes its first file after an equals sign.
     spread = []
     for each in arguments:

@@ -8,8 +8,9 @@ import click
 from minrisk.cli.goals import report_option
 from minrisk.cli.mail import options as shared
 from minrisk.cli.mail.learn import Labelled, labelled_options
-from minrisk.cli.options import check_report, flag, json_option, seed_option
+from minrisk.cli.options import flag, json_option, seed_option
 from minrisk.cli.output import heading, notice, progress, say, show_json
+from minrisk.cli.outputs import check_report
 from minrisk.errors import MinriskError
 from minrisk.mail.verdict import cheapest_cutoffs
 
@@ -27,7 +28,12 @@ from minrisk.mail.verdict import cheapest_cutoffs
 @report_option
 @json_option
 def evaluate(
-    spam: tuple[str, ...], ham: tuple[str, ...], report: Path | None, as_json: bool, **flags: Any
+    spam: tuple[str, ...],
+    ham: tuple[str, ...],
+    report: Path | None,
+    force: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Cross-validate the filter on your own sorted mail. The store is not touched.
 
@@ -44,7 +50,7 @@ def evaluate(
     if not spam or not ham:
         raise MinriskError("Give both --spam PATH and --ham PATH.")
     shared.check_paths(spam + ham)
-    check_report(report, *map(Path, spam + ham))
+    check_report(report, *map(Path, spam + ham), force=force)
     folds, seed = flags["folds"], flags["seed"]
     lost, missed, unsure = flags["lost_ham_cost"], flags["missed_spam_cost"], flags["unsure_cost"]
     cutoffs = cheapest_cutoffs(lost, missed, unsure)
@@ -70,7 +76,7 @@ def evaluate(
     if report:
         from minrisk.report.page import render_report
 
-        render_report(e, "The spam filter", path=report, subtitle=title, notes=notes)
+        render_report(e, "The spam filter", path=report, force=force, subtitle=title, notes=notes)
         notice(f"Wrote the report to {report}.")
     if as_json:
         show_json({"folds": folds, **errors, **e.to_dict()})

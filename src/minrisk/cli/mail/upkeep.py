@@ -8,8 +8,9 @@ from typing import BinaryIO
 import click
 
 from minrisk.cli.mail import options as shared
-from minrisk.cli.options import FILE, check_output, flag, json_option
+from minrisk.cli.options import FILE, flag, force_option, json_option
 from minrisk.cli.output import notice, say, show_json
+from minrisk.cli.outputs import check_output
 from minrisk.cli.streams import write_all
 from minrisk.mail.verdict import USUAL_CUTOFFS, Cutoffs, cheapest_cutoffs
 
@@ -65,27 +66,29 @@ def prune(min_count: int, older_than: int | None, store: str, as_json: bool) -> 
 
 @click.command()
 @flag("-o --output", "Write to this file.  [default: standard output]", FILE)
+@force_option
 @shared.store_option
-def dump(output: Path | None, store: str) -> None:
+def dump(output: Path | None, force: bool, store: str) -> None:
     """Write the whole store as text. It holds your mails' headers, so keep it private.
 
     \b
     Example:
       minrisk mail dump -o backup.jsonl
     """
-    from minrisk.files import replacing
+    from minrisk.files.kinds import MAIL_DUMP
+    from minrisk.files.writing import replacing
     from minrisk.mail import upkeep
     from minrisk.mail.store import file_in
 
     shared.require_store(store)
-    check_output(output, Path(file_in(store)))
+    check_output(output, MAIL_DUMP, Path(file_in(store)), force=force)
     if output is None:
         for line in upkeep.dump(store):
             write_all(sys.stdout.buffer, line)
         return
     usual = os.umask(0o077)
     try:
-        with replacing(output) as stream:
+        with replacing(output, MAIL_DUMP, force=force) as stream:
             stream.writelines(upkeep.dump(store))
     finally:
         os.umask(usual)

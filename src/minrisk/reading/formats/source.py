@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from minrisk.errors import MinriskError
+from minrisk.files.claims import new_token
+from minrisk.files.scratch import ScratchFolder, remove_leftovers, shared_folder
 from minrisk.reading.formats import limits
 
 BLOCK_BYTES = 1 << 20
@@ -57,6 +59,7 @@ class Source:
 
 
 def open_source(path: Path) -> Source:
+    remove_leftovers()
     if hasattr(signal, "siginterrupt"):  # Polars has Ctrl-C restart a read that waits on a pipe
         signal.siginterrupt(signal.SIGINT, True)
     try:
@@ -78,26 +81,31 @@ def _blocks_of(stream: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
     return iter(partial(getattr(stream, "read1", stream.read), BLOCK_BYTES), b"")
 
 
-def _remove(path: str, owner: int) -> None:
+def _remove(folder: ScratchFolder, file_name: str, owner: int) -> None:
     if os.getpid() == owner:
         with suppress(OSError):
-            Path(path).unlink()
+            (folder.path / file_name).unlink()
 
 
 def copy_of(name: str, blocks: Iterable[bytes]) -> Source:
-    handle, path = tempfile.mkstemp(prefix="minrisk-")
-    copy = Source(name, Path(path))
-    remove = weakref.finalize(copy, _remove, path, os.getpid())
     try:
-        with os.fdopen(handle, "wb") as stream:
+        return _copy_in(shared_folder(), name, blocks)
+    except OSError as error:
+        raise MinriskError(
+            f"Cannot copy {name} to {tempfile.gettempdir()}: {error.strerror}. Free space "
+            "there, or set TMPDIR."
+        ) from None
+
+
+def _copy_in(folder: ScratchFolder, name: str, blocks: Iterable[bytes]) -> Source:
+    """The copy holds on to the folder, which goes with the last copy in it."""
+    copy = Source(name, folder.path / new_token())
+    remove = weakref.finalize(copy, _remove, folder, copy.path.name, os.getpid())
+    try:
+        with copy.path.open("xb") as stream:
             stream.writelines(blocks)
-    except BaseException as error:
+    except BaseException:
         remove()
-        if isinstance(error, OSError):
-            raise MinriskError(
-                f"Cannot copy {name} to {tempfile.gettempdir()}: {error.strerror}. Free space "
-                "there, or set TMPDIR."
-            ) from None
         raise
     return copy
 
