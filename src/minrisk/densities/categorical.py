@@ -16,7 +16,7 @@ from minrisk.runtime.engine import is_large_job
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import codes_of, has_long_columns, integer_levels, native_type
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex, Levels, slot_offsets
+from minrisk.tables.levels import LevelIndex, Levels, slot_offsets, slots_without_rare
 from minrisk.tables.row import labels_of_row
 from minrisk.tables.table import Columns, Table
 
@@ -43,6 +43,8 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         return list(map(of_levels, self.columns, statistic.levels, counts))
 
     def _lookup(self, levels: Levels, table: Floats) -> Lookup:
+        levels, slots = slots_without_rare(levels)
+        table = table.take(slots, axis=1)
         axes = [Axis(column, None, known) for column, known in zip(self.columns, levels)]
         index = LevelIndex(levels, aliases=True)
         ways = partial(self._locate, index), partial(self._slots_of_row, index)

@@ -11,6 +11,7 @@ from minrisk.densities.spread import Spreads
 from minrisk.densities.terms import Term
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.labels import Label, Labels
+from minrisk.tables.levels import slots_without_rare
 from minrisk.tables.sample import Sample
 from minrisk.tables.table import Columns, Table
 
@@ -60,8 +61,12 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
         raise NotImplementedError
 
     def known_levels(self, statistic: Any) -> Iterable[tuple[int, tuple[str, ...]]]:
-        """The columns of which it knows every level that was counted, with those."""
-        return zip(self.columns, getattr(statistic, "levels", ()))
+        """The columns of which it knows every counted level but the rare ones, with those."""
+        return zip(self.columns, slots_without_rare(getattr(statistic, "levels", ()))[0])
+
+    def listed_levels(self, column: int) -> tuple[str, ...]:
+        """The levels of a column that the plan itself names."""
+        return ()
 
     def derived_cells(self) -> int:
         """How many cells it works out for each row, beyond those that it reads."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, offsets_of, ratio
+from minrisk.arrays import Floats, Integers, offsets_of, ratio, tally
 from minrisk.densities.factor import DrawSample, Factor, Smoothing
 from minrisk.densities.lookup import Located, Lookup, log_table, smoothed_shares
 from minrisk.densities.spread import Spreads, of_bins
@@ -15,8 +15,10 @@ from minrisk.kernels.codes import bin_codes, count_codes
 from minrisk.summaries.counts import SlotCounts
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.labels import Labels
+from minrisk.tables.levels import FEWEST_HOLDERS
 from minrisk.tables.table import Columns, Table
 from minrisk.transforms.bins import Edges, check_edges, distinct_values, padded, quantile_edges
+from minrisk.transforms.blurring import blurred_edges, rounded_outward
 
 _EVEN_EDGES, _QUANTILE_BINS = 190, 64  # together, a column's codes number under 256
 
@@ -65,6 +67,25 @@ def _grid(values: Floats, weights: Floats) -> Edges:
     margin = (high - low) / 4 or 4 * max(abs(low), 1.0)
     even = np.linspace(low - margin, high + margin, _EVEN_EDGES)
     return tuple(np.union1d(even, quantile_edges(distinct, mass, _QUANTILE_BINS)).tolist())
+
+
+def blurred_grid(values: Floats, weights: Floats, rows: Floats) -> Edges:
+    """Return a grid that gives away neither the extremes nor the number of a lone row.
+
+    Each value stands for so many `rows`.
+    """
+    distinct, mass = distinct_values(values, weights)
+    if len(distinct) < 2:
+        return _grid(values, weights)
+    low, high = rounded_outward(distinct[0], distinct[-1])
+    margin = (high - low) / 4
+    even = np.linspace(low - margin, high + margin, _EVEN_EDGES)
+    crowded = tuple(quantile_edges(distinct, mass, _QUANTILE_BINS).tolist())
+    edges = np.union1d(even, blurred_edges(crowded, values, rows))
+    known = ~np.isnan(values)
+    counts = tally(np.searchsorted(edges, values[known]), rows[known], len(edges) + 1)
+    is_thin = (counts > 0) & (counts < FEWEST_HOLDERS)
+    return tuple(edges[~(is_thin[:-1] | is_thin[1:])].tolist())
 
 
 def _shares(edges: Floats, counts: Floats, alpha: float) -> Floats:

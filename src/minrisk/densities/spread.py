@@ -1,14 +1,18 @@
 """How the training rows are spread over one column, as far as a model's summaries tell."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio
 from minrisk.densities.terms import WordCounts
+from minrisk.tables.levels import OTHER, RARE
 from minrisk.tables.table import Column, Strings
+from minrisk.tables.tokens import is_hashed
 from minrisk.transforms.bins import Edges
 from minrisk.transforms.calendar import DatePart
+from minrisk.words import unused_name
 
 _NORMAL_POINTS, _REACH = 200, 3.0  # and standard deviations to each side
 _FEW_COUNTS = 50
@@ -26,6 +30,8 @@ class Spread:
     weights: Floats
     edges: Edges | None = None
     part: DatePart | None = None
+    has_pool: bool = False
+    """Whether the last level stands for all the rare ones."""
 
     @property
     def shares(self) -> Floats:
@@ -44,6 +50,11 @@ class WordSpread:
     inputs: WordCounts
     counts: Floats
 
+    def spelt_out(self) -> tuple[tuple[str, ...], Floats]:
+        """Return the tokens that are not hashes, and their counts."""
+        is_spelt = [not is_hashed(token) for token in self.inputs.vocabulary]
+        return tuple(compress(self.inputs.vocabulary, is_spelt)), self.counts[:, is_spelt]
+
 
 Spreads = list[Spread | WordSpread]
 
@@ -57,7 +68,12 @@ def of_numbers(column: int, values: Floats, weights: Floats, total: float) -> Sp
 
 
 def of_levels(column: int, levels: tuple[str, ...], weights: Floats) -> Spread:
-    return Spread(column, Strings(np.arange(-1, len(levels)), levels), weights)
+    """The pool of rare levels comes last, under a name that can be shown."""
+    if has_pool := RARE in levels:
+        at = levels.index(RARE)
+        levels = (*levels[:at], *levels[at + 1 :], unused_name(OTHER, levels))
+        weights = np.append(np.delete(weights, 1 + at), weights[1 + at])
+    return Spread(column, Strings(np.arange(-1, len(levels)), levels), weights, has_pool=has_pool)
 
 
 def of_bins(column: int, edges: Edges, weights: Floats, part: DatePart | None = None) -> Spread:

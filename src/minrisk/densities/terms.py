@@ -5,11 +5,12 @@ takes to work it out, so a reader such as an exporter needs to know no model fam
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from minrisk.arrays import Flags, Floats, Integers
 from minrisk.tables.table import Columns
-from minrisk.tables.tokens import Tokens
+from minrisk.tables.tokens import TokenIndex, Tokens
 from minrisk.transforms.bins import Edges
 from minrisk.transforms.calendar import DatePart, Horizon
 from minrisk.transforms.power import Power
@@ -47,11 +48,19 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class WordCounts:
-    """How often a text has any token that is not in `vocabulary`, and then each one that is."""
+    """How often a text has any token that is not in `vocabulary`, and then each one that is.
+
+    With a `salt`, the vocabulary has the rare tokens as `tables.tokens.hashed` spells them.
+    """
 
     column: int
     vocabulary: tuple[str, ...]
     tokens: Tokens = "words"
+    salt: str | None = None
+
+    @cached_property
+    def index(self) -> TokenIndex:
+        return TokenIndex(self.vocabulary, self.salt)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Free text as a multinomial over its words. A word that training never saw is skipped."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,16 +15,21 @@ from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import words_of
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Table
-from minrisk.tables.tokens import tokens_of
+from minrisk.tables.tokens import check_salt, tokens_of
 
 
-class Text(Factor, frozen=True, tag="text"):
-    """The family of free text. Each factor has one column, with a vocabulary of its own."""
+class Text(Factor, frozen=True, kw_only=True, tag="text"):
+    """The family of free text. Each factor has one column, with a vocabulary of its own.
+
+    With a `salt`, rare words are stored as hashes.
+    """
+
+    salt: str | None = None
 
     def __post_init__(self) -> None:
+        check_salt(self.salt)
         if len(self.columns) != 1:
             raise ValueError("a text factor has one column")
 
@@ -39,12 +43,14 @@ class Text(Factor, frozen=True, tag="text"):
         return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
 
     def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
-        inputs = WordCounts(self.columns[0], statistic.levels[0])
-        return [WordSpread(inputs, statistic.counts[:, 1:])]
+        return [WordSpread(self.inputs(statistic), statistic.counts[:, 1:])]
+
+    def inputs(self, statistic: LevelCounts) -> WordCounts:
+        return WordCounts(self.columns[0], statistic.levels[0], salt=self.salt)
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":
         table = log_table([smoothed_shares(statistic.counts[:, 1:], smoothing.alpha)])
-        return Words(WordCounts(self.columns[0], statistic.levels[0]), table)
+        return Words(self.inputs(statistic), table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +63,13 @@ class Words:
     inputs: WordCounts
     table: Floats
 
-    @cached_property
-    def index(self) -> LevelIndex:
-        return LevelIndex((self.inputs.vocabulary,))
-
     def terms(self) -> list[LinearTerm]:
         return [LinearTerm(self.inputs, self.table)]
 
     def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
         """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
         words, vocabulary = tokens_of(batch, self.inputs.column, self.inputs.tokens)
-        slots = np.maximum(self.index.slots_of((vocabulary,))[1:], 0)
+        slots = self.inputs.index.slots_of(vocabulary)
         return words, vocabulary, self.table.take(slots, axis=-1)
 
     def add_to(self, batch: Table, scores: Floats) -> None:

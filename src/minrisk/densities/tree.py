@@ -68,6 +68,7 @@ class Tree(Factor, frozen=True, tag="tree"):
         return spreads
 
     def estimate(self, statistic: PairCounts, smoothing: Smoothing) -> "TreeDensity":
+        statistic = statistic.without_rare()
         index, counts = LevelIndex(statistic.levels, aliases=True), statistic.counts
         slots = [slice(start + 1, stop) for start, stop in zip(index.offsets, index.offsets[1:])]
         singles = counts.diagonal(axis1=1, axis2=2)

@@ -231,8 +231,7 @@ def telling_words(typical: Typical) -> dict[str, dict[Label, list[tuple[str, flo
     """For each text and class, words and their log-odds in a text of the usual length."""
     model, found = typical.model, {}
     for column in columns_of(model.plan.kinds, ["text"]):
-        spread = typical.words[column, "words"]
-        vocabulary, counts = spread.inputs.vocabulary, spread.counts
+        vocabulary, counts = typical.words[column, "words"].spelt_out()
         odds = _against_others(word_scores(typical, column, vocabulary).T).T
         best = np.argsort(-odds * counts / (counts + _WORD_DOUBT), axis=1)[:, :_MOST_WORDS]
         found[model.plan.name_of(column)] = {

@@ -10,7 +10,6 @@ from minrisk.densities.text import Words
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
 from minrisk.tables.columns import numbers_of
-from minrisk.tables.levels import LevelIndex
 from minrisk.tables.table import Strings, Table
 from minrisk.tables.tokens import tokens_of
 from minrisk.transforms.power import apply_powers
@@ -52,12 +51,12 @@ def share_words(typical: Typical, terms: list[LinearTerm]) -> Sharer:
     inputs = terms[0].inputs
     assert isinstance(inputs, WordCounts)
     means = typical.words[inputs.column, inputs.tokens].counts.sum(axis=0)
-    means, index = means / typical.model.summary.totals.sum(), LevelIndex((inputs.vocabulary,))
+    means = means / typical.model.summary.totals.sum()
     base = np.sum([t.slopes[:, 1:] @ means * _damped(means.sum(), t) for t in terms], axis=0)
 
     def share(shares: Shares) -> None:
         found, vocabulary = tokens_of(shares.batch, inputs.column, inputs.tokens)
-        slots = np.maximum(index.slots_of((vocabulary,))[1:], 0)
+        slots = inputs.index.slots_of(vocabulary)
         shares.found[Aspect(inputs.column)] -= base @ shares.contrast
         for term in terms:
             sums = np.zeros(shares.contrast.shape)
@@ -76,7 +75,7 @@ def word_scores(typical: Typical, column: int, words: tuple[str, ...]) -> Floats
             length = typical.words[column, inputs.tokens].counts.sum() / model.summary.totals.sum()
             table = np.sum([t.slopes * _damped(max(length, 1), t) for t in density.terms()], axis=0)
             found, vocabulary = tokens_of(texts, 0, inputs.tokens)
-            slots = np.maximum(density.index.slots_of((vocabulary,))[1:], 0)
+            slots = inputs.index.slots_of(vocabulary)
             add_linear(found, table.take(slots, axis=1) - table[:, :1], scores)
     return scores
 

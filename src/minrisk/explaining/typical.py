@@ -93,13 +93,15 @@ class Typical:
     def _texts(self, words: WordSpread, count: int) -> Iterator[str]:
         """Each has the words of one class, as many as is usual there."""
         totals, random = self.model.summary.totals, np.random.default_rng(0)
+        vocabulary, counts = words.spelt_out()
         for label in np.searchsorted(
             np.cumsum(totals), self._quantiles(words.inputs.column, count) * totals.sum()
         ):
-            running = np.cumsum(np.append(0, words.counts[label]))
-            length = min(round(running[-1] / totals[label]), _LONGEST_TEXT)
+            running = np.cumsum(np.append(0, counts[label]))
+            length = round(words.counts[label].sum() / totals[label]) if running[-1] else 0
+            length = min(length, _LONGEST_TEXT)
             drawn = np.searchsorted(running, random.random(length) * running[-1], "right") - 1
-            yield " ".join(words.inputs.vocabulary[k] for k in drawn)
+            yield " ".join(vocabulary[k] for k in drawn)
 
 
 def measures_on(axis: Axis, batch: Table) -> Column:

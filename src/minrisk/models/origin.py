@@ -11,6 +11,7 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         enough_rows: From how many rows on more would hardly have changed the plan.
         evidence: Each used column's mean evidence on some of those rows, if it was measured.
         dates: The columns that held dates, if that was noted.
+        few_valued: The columns that had at most 20 values, if the model keeps rare values out.
     """
 
     rows: float
@@ -18,6 +19,7 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     enough_rows: int = 0
     evidence: tuple[float, ...] | None = None
     dates: tuple[int, ...] | None = None
+    few_valued: tuple[int, ...] | None = None
 
     def refit_reason(self, rows: float, classes: int) -> str | None:
         if self.enough_rows and classes > self.classes:

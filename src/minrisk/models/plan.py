@@ -96,6 +96,10 @@ class Plan(msgspec.Struct, frozen=True):
     def name_of(self, column: int) -> str:
         return self.names[column] if self.names else f"x{column}"
 
+    def listed_levels(self, column: int) -> set[str]:
+        """The levels of a column that any factor names."""
+        return {level for factor in self.factors for level in factor.listed_levels(column)}
+
     def width(self, table: Table) -> float:
         """How many cells the factors touch in each row of the table."""
         derived = sum(factor.derived_cells() for factor in self.factors)

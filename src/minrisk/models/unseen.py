@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
+from minrisk.densities.spread import Spread
 from minrisk.errors import did_you_mean
 from minrisk.models.model import Model
 from minrisk.notices import Notice
+from minrisk.summaries.counts import LevelCounts
+from minrisk.summaries.pairs import PairCounts
 from minrisk.tables.columns import as_strings
 from minrisk.tables.levels import UNSEEN, label_of
 from minrisk.tables.table import Column, Strings, Table
@@ -27,8 +31,20 @@ class Unseen:
     def __init__(self, model: Model) -> None:
         self._name_of, self._known = model.plan.name_of, known_levels(model)
         self._indexes = {j: index for j, (_, index) in model.categories.items()}
+        self._model = model
         self._filled, self._new = Counter[int](), Counter[int]()
         self._examples: dict[int, list[str]] = {}
+
+    @cached_property
+    def _rare(self) -> dict[int, float]:
+        """The share of each column's training values that were pooled, and so look new too."""
+        shares = {}
+        for factor, statistic in zip(self._model.plan.factors, self._model.summary.statistics):
+            if isinstance(statistic, LevelCounts | PairCounts):
+                for spread in factor.spreads(statistic, 0.0):
+                    if isinstance(spread, Spread) and spread.has_pool:
+                        shares[spread.column] = spread.weights[-1] / spread.weights[1:].sum()
+        return shares
 
     def are_known(self, table: Table) -> bool:
         """A quick look: whether each column has a value that training spelt just so."""
@@ -51,7 +67,7 @@ class Unseen:
         """One for each column where many cells are new: often a sign of another spelling."""
         for column, new in self._examples.items():
             count, filled = self._new[column], self._filled[column]
-            if count > _NOTABLE_SHARE * filled:
+            if count > (_NOTABLE_SHARE + self._rare.get(column, 0.0)) * filled:
                 facts = {
                     "levels": tuple(new),
                     "hint": did_you_mean(new[0], self._known[column][:_MOST_SEARCHED]),

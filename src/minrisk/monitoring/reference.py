@@ -16,6 +16,7 @@ from minrisk.tables.columns import numbers_of
 from minrisk.tables.levels import GAP, OTHER
 from minrisk.tables.table import Strings, Table
 from minrisk.transforms.bins import Edges, bin_names, check_edges, distinct_values, quantile_edges
+from minrisk.transforms.blurring import blurred_edges
 
 _STORED_BINS, _BINS, _MOST_LEVELS, _MOST_ROWS = 100, 20, 30, 100_000
 _FAR_SPANS = 3.0  # beyond the outermost bins, in widths of all the others
@@ -73,6 +74,7 @@ def histograms_of(model: Model, table: Table, weights: Floats) -> tuple[Histogra
             continue
         x = numbers_of(table, (column,))[:, 0]
         edges = tuple(quantile_edges(*distinct_values(x, weights), _STORED_BINS).tolist())
+        edges = blurred_edges(edges, x, np.ones(len(x)))
         counts = tally(codes_on(Axis(column, edges), x), weights, len(edges) + 2)
         found.append(Histogram(column, edges, tuple(counts.tolist())))
     return tuple(found)
@@ -133,7 +135,7 @@ def _of_levels(name: str, spread: Spread) -> Reference:
     counts = tally(cells := np.append(0, cells), spread.weights, len(order) + 3)
     counts[1] = weights[weights <= 1].sum()
     labels = [GAP, "(new levels)", *(spread.points.levels[k] for k in order), "(other levels)"]
-    if spread.points.levels[-1:] == (OTHER,):  # a card lists no rare level, so those look new
+    if spread.has_pool or spread.points.levels[-1:] == (OTHER,):  # unlisted levels look new
         counts[1], counts[cells[-1]] = counts[1] + weights[-1], counts[cells[-1]] - weights[-1]
     return Reference(name, spread, cells, counts, labels)
 

@@ -178,16 +178,30 @@ def _hashed(cells: pl.Series) -> Column:
 def _describe(column: Column, dtype: pl.DataType | None = None) -> tuple[int, str]:
     """How many cells are missing, and what the others hold."""
     if isinstance(column, Strings):
-        counts = np.bincount(column.codes.astype(np.int64) + 1, minlength=len(column.levels) + 1)
-        missing, distinct = int(counts[0]), np.count_nonzero(counts[1:])
-        order = np.argsort(-counts[1:], kind="stable")[: min(distinct, 3)]
-        common = [column.levels[k] for k in order]
-        shown = ", ".join(quote(text if len(text) <= 20 else f"{text[:17]}...") for text in common)
-        more = ", ..." if distinct > 3 else ""
-        return missing, f"{distinct:,} values: {shown}{more}" if common else "empty"
+        return int(np.count_nonzero(column.codes < 0)), describe_levels(column)
     values = column[~np.isnan(column)]
-    detail = f"{values.min():.6g} to {values.max():.6g}" if len(values) else "empty"
-    if len(values) and dtype in (pl.Date, pl.Datetime):
-        first, last = np.array([values.min(), values.max()], np.int64).astype("datetime64[D]")
-        detail = f"dates, {first} to {last}"
-    return len(column) - len(values), detail
+    if not len(values):
+        return len(column), "empty"
+    is_date = dtype in (pl.Date, pl.Datetime)
+    return len(column) - len(values), describe_range(values.min(), values.max(), is_date)
+
+
+def describe_levels(column: Strings, allowed: Collection[str] | None = None) -> str:
+    """Say how many levels there are, and name the commonest of those that are `allowed`."""
+    counts = np.bincount(column.codes.astype(np.int64) + 1, minlength=len(column.levels) + 1)[1:]
+    if not (distinct := np.count_nonzero(counts)):
+        return "empty"
+    commonest = [column.levels[k] for k in np.argsort(-counts, kind="stable")[: min(distinct, 3)]]
+    named = [text for text in commonest if allowed is None or text in allowed]
+    if not named:
+        return f"{distinct:,} values"
+    shown = ", ".join(quote(text if len(text) <= 20 else f"{text[:17]}...") for text in named)
+    more = ", ..." if distinct > len(named) else ""
+    return f"{distinct:,} values: {shown}{more}"
+
+
+def describe_range(low: float, high: float, is_date: bool) -> str:
+    if not is_date:
+        return f"{low:.6g} to {high:.6g}"
+    first, last = np.array([low, high], np.int64).astype("datetime64[D]")
+    return f"dates, {first} to {last}"

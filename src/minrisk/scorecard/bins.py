@@ -6,6 +6,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio, safe_log, tally
 from minrisk.scorecard.card import evidence_of
+from minrisk.tables.levels import RARE
 from minrisk.transforms.bins import Edges, distinct_values, past_twins, quantile_edges, typed_number
 
 _CANDIDATES, _MOST_BINS = 40, 8
@@ -59,7 +60,7 @@ def level_bins(levels: tuple[str, ...], counts: Floats) -> tuple[tuple[str, ...]
 
     Rare levels share the last code with those that training never saw.
     """
-    sizes = counts[:, 1:].sum(axis=0)
+    sizes = counts[:, 1:].sum(axis=0) * [level != RARE for level in levels]
     common = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
     common = np.sort(common[sizes[common] >= max(_FEWEST_ROWS, _LEAST_LEVEL_SHARE * sizes.sum())])
     rest = np.delete(counts[:, 1:], common, axis=1).sum(axis=1)

@@ -10,7 +10,7 @@ from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.columns import Codes
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex, Levels, slot_offsets, unite
+from minrisk.tables.levels import LevelIndex, Levels, distinct_levels, slot_offsets, unite
 
 
 class SlotCounts(Statistic, frozen=True, tag="counts"):
@@ -59,6 +59,15 @@ class LevelCounts(Statistic, frozen=True, tag="levels"):
     def among(self, positions: Integers, n_classes: int) -> Self:
         check_levels_budget(n_classes, self.counts.shape[1])
         return super().among(positions, n_classes)
+
+    def renamed(self, names: Levels) -> Self:
+        """Return the counts under a new name for each level. Those of one name are added up."""
+        if names == self.levels:
+            return self
+        levels, slots = distinct_levels(names)
+        counts = np.zeros((len(self.counts), slot_offsets(levels)[-1]))
+        np.add.at(counts.T, slots, self.counts.T)
+        return type(self)(levels, counts)
 
     def tidy(self) -> Self:
         levels, slots = occurring(self.levels, self.counts.sum(axis=0))

@@ -4,14 +4,21 @@ from typing import Self
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Floats, Integers, tally
 from minrisk.kernels.pairs import count_pairs
 from minrisk.summaries.budget import check_budget
 from minrisk.summaries.counts import LevelCounts, check_levels, occurring
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.columns import Codes, recode
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex, Levels, slot_offsets, unite
+from minrisk.tables.levels import (
+    LevelIndex,
+    Levels,
+    distinct_levels,
+    slot_offsets,
+    slots_without_rare,
+    unite,
+)
 
 
 class PairCounts(Statistic, frozen=True, tag="pairs"):
@@ -46,6 +53,23 @@ class PairCounts(Statistic, frozen=True, tag="pairs"):
         counts = _zeros(n_classes, self.counts.shape[1])
         counts[positions] = self.counts
         return type(self)(self.levels, counts)
+
+    def renamed(self, names: Levels) -> Self:
+        """As `LevelCounts.renamed`. No row has two levels of one column, so the diagonal holds."""
+        if names == self.levels:
+            return self
+        levels, slots = distinct_levels(names)
+        size = int(slot_offsets(levels)[-1])
+        cells = (slots[:, None] * size + slots).ravel()
+        counts = np.array([tally(cells, own.ravel(), size * size) for own in self.counts])
+        return type(self)(levels, counts.reshape(-1, size, size))
+
+    def without_rare(self) -> Self:
+        """Return the counts of the other levels than the pool of rare ones."""
+        levels, slots = slots_without_rare(self.levels)
+        if levels == self.levels:
+            return self
+        return type(self)(levels, self.counts[:, slots[:, None], slots])
 
     def layout(self) -> object:
         check_levels(self.levels, self.counts.shape[1:2])

@@ -13,6 +13,11 @@ Levels = tuple[tuple[str, ...], ...]
 UNSEEN = -1
 # What a gap, and the levels that are not listed, are called among bins and segments.
 GAP, OTHER = "(missing)", "(other)"
+RARE = "\0rare"
+"""The level that rare ones are pooled in. It is counted, but says as little as an unseen one."""
+
+FEWEST_HOLDERS = 3  # a value that fewer rows had is rare
+FEW_VALUES = 20  # a column with no more has options, which are not personal however rare
 
 
 def label_of(value: object) -> str:
@@ -31,6 +36,19 @@ def label_of(value: object) -> str:
 def slot_offsets(levels: Sequence[Sequence[str]]) -> Integers:
     """Where each column's slots start, and where the last one's end."""
     return offsets_of([len(labels) + 1 for labels in levels])
+
+
+def slots_without_rare(levels: Levels) -> tuple[Levels, Integers]:
+    """Return the levels other than `RARE`, and the slots that they and the gaps had."""
+    is_kept = [label != RARE for labels in levels for label in ("", *labels)]
+    named = tuple(tuple(label for label in labels if label != RARE) for labels in levels)
+    return named, np.flatnonzero(is_kept)
+
+
+def distinct_levels(names: Levels) -> tuple[Levels, Integers]:
+    """Return each column's distinct names in order, and the new slot of each old one."""
+    levels = tuple(tuple(sorted(set(own))) for own in names)
+    return levels, LevelIndex(levels).slots_of(names)
 
 
 def unite(first: Levels, second: Levels) -> Levels:

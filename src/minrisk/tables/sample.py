@@ -21,6 +21,7 @@ from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Columns, Strings, Table
 
 PLAN_ROWS = 100_000
+MOSTLY_DISTINCT = 0.8  # with a smaller share of distinct rows, equal ones are separate cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,14 @@ class Sample:
     worth, so this is then the effective number of equal rows, (sum w)^2 / sum w^2."""
     contents: Array
     """A hash of each row's cells, which rows that differ only in label or group share."""
+
+    @property
+    def holders(self) -> Floats:
+        """How many people each row is: its copies are one, unless equal rows are usual."""
+        are_copies = self.table.n_rows >= MOSTLY_DISTINCT * self.cases.sum()
+        if are_copies or self.labels.groups is not None:
+            return np.ones(len(self.cases))
+        return self.cases
 
     def grouped(self, groups: Array | None) -> "Sample":
         """The same rows in these groups."""

@@ -1,10 +1,11 @@
 """A text's words, or what is made of them: pairs of neighbours, and runs of four letters."""
 
+from hashlib import blake2b
 from typing import Literal
 
 import numpy as np
 
-from minrisk.arrays import offsets_of
+from minrisk.arrays import Integers, offsets_of
 from minrisk.tables.columns import words_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
@@ -12,6 +13,40 @@ from minrisk.tables.table import Table
 Tokens = Literal["words", "pairs", "letters"]
 
 _RUN = 4
+_HASH_MARK = "#"  # no token has this character
+# A hash is so short that many phone numbers share it, while few words of one text column do.
+_HASH_BYTES = 4
+
+
+def hashed(token: str, salt: str) -> str:
+    """Return what stands for a rare token in a vocabulary. This is part of the file's format."""
+    text = token.encode(errors="replace")
+    return _HASH_MARK + blake2b(text, digest_size=_HASH_BYTES, key=salt.encode()).hexdigest()
+
+
+def is_hashed(token: str) -> bool:
+    return token.startswith(_HASH_MARK)
+
+
+def check_salt(salt: str | None) -> None:
+    if salt is not None and len(salt.encode()) > blake2b.MAX_KEY_SIZE:
+        raise ValueError("a text's salt is too long")
+
+
+class TokenIndex:
+    """Finds tokens in a vocabulary, which with a `salt` has the rare ones as hashes."""
+
+    def __init__(self, vocabulary: tuple[str, ...], salt: str | None) -> None:
+        self._slots = {token: slot for slot, token in enumerate(vocabulary, 1)}
+        self._salt = salt
+
+    def slots_of(self, tokens: tuple[str, ...]) -> Integers:
+        """Return each token's position from 1, or 0 for one that is not known."""
+        slots = [self._slots.get(token, 0) for token in tokens]
+        if (salt := self._salt) is not None:
+            pairs = zip(slots, tokens)
+            slots = [slot or self._slots.get(hashed(token, salt), 0) for slot, token in pairs]
+        return np.array(slots, np.int64)
 
 
 def tokens_of(batch: Table, column: int, tokens: Tokens) -> tuple[Sparse, tuple[str, ...]]:

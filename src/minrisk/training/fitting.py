@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from minrisk.densities.factor import Smoothing
+from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError, quote
 from minrisk.models.model import Model
+from minrisk.models.naive import columns_of
+from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe, Settings
-from minrisk.reading.kinds import Kinds
+from minrisk.reading.kinds import Kinds, resolve_kinds
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 from minrisk.summaries.summary import Summary
@@ -22,12 +25,17 @@ from minrisk.tables.labels import Label, Labels
 from minrisk.tables.priors import priors_by_class, shares_of
 from minrisk.tables.table import Table
 from minrisk.training.planning import make_plan
+from minrisk.training.privacy.counts import census_of, concealed
+from minrisk.training.privacy.holders import Census, Holders, merged_census
 from minrisk.wording import refusal
 
 
 @dataclass(frozen=True)
 class Options:
-    """A user's choices, not yet checked against the data, and what a test design has settled."""
+    """A user's choices, not yet checked against the data, and what a test design has settled.
+
+    A `private` model keeps no value that only one or two rows had, now or after an update.
+    """
 
     recipe: Recipe
     kinds: Kinds = None
@@ -35,6 +43,7 @@ class Options:
     alpha: Any = 1.0
     shrinkage: Any = "auto"
     related: Relatedness | None = None
+    private: bool = False
 
     @classmethod
     def of(cls, model: Model) -> "Options":
@@ -42,6 +51,15 @@ class Options:
         kinds = plan.kinds[0] if len(set(plan.kinds)) == 1 else dict(zip(plan.keys, plan.kinds))
         shrinkage = "auto" if smoothing.shrinkage is None else smoothing.shrinkage
         return cls(plan.recipe, kinds, priors and dict(priors), smoothing.alpha, shrinkage)
+
+    def plan(self, table: Table, labels: Labels) -> tuple[Plan, Origin]:
+        return make_plan(table, labels, self.recipe, self.kinds, self.related, private=self.private)
+
+    def holders(self, table: Table, labels: Labels, part: int = 0) -> Holders:
+        """Return whose the rows are, which may be a `part` of a stream."""
+        features = columns_of(resolve_kinds(table, self.kinds, FAMILIES), FAMILIES)
+        id_column = self.related.id_column if self.related else None
+        return Holders(table, labels, features, id_column, part)
 
     def settings(self, classes: tuple[Label, ...]) -> Settings:
         if not isinstance(self.alpha, numbers.Real) or not 0 <= float(self.alpha) < math.inf:
@@ -98,12 +116,53 @@ def update(
     if model:
         plan, origin = model.plan, model.origin
     else:
-        plan, origin = make_plan(table, labels, options.recipe, options.kinds, options.related)
-    summary = summarise(plan, table, labels).with_classes(more_classes)
-    if model:
-        summary = model.summary.merge(summary)
-    summary = summary.tidy()
-    return Model(plan, summary, options.settings(summary.classes), origin)
+        plan, origin = options.plan(table, labels)
+    counted = Counted.of(plan, origin, options, table, labels)
+    return counted.added_to(model, plan, origin, options, more_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Counted:
+    """The summary of some rows, and for a private model who had each of their values."""
+
+    summary: Summary
+    census: Census
+
+    @classmethod
+    def of(
+        cls,
+        plan: Plan,
+        origin: Origin,
+        options: Options,
+        table: Table,
+        labels: Labels,
+        part: int = 0,
+    ) -> "Counted":
+        summary = summarise(plan, table, labels)
+        if origin.few_valued is None:
+            return cls(summary, {})
+        return cls(summary, census_of(plan, options.holders(table, labels, part)))
+
+    def merge(self, other: "Counted") -> "Counted":
+        return Counted(self.summary.merge(other.summary), merged_census(self.census, other.census))
+
+    def added_to(
+        self,
+        model: Model | None,
+        plan: Plan,
+        origin: Origin,
+        options: Options,
+        more_classes: Iterable[Label] = (),
+    ) -> Model:
+        """Return the model of these rows, and of those of any earlier `model` of the plan."""
+        summary = self.summary.with_classes(more_classes)
+        if model:
+            summary = model.summary.merge(summary)
+        summary = summary.tidy()
+        if origin.few_valued is not None:
+            earlier = [model] if model else []
+            summary = concealed(plan, summary, origin.few_valued, self.census, earlier)
+        return Model(plan, summary, options.settings(summary.classes), origin)
 
 
 def merge(first: Model, second: Model) -> Model:
@@ -122,6 +181,8 @@ def merge(first: Model, second: Model) -> Model:
         )
     if ours.priors is not None:
         priors_by_class(dict(ours.priors), summary.classes)
+    if (few_valued := first.origin.few_valued) is not None:  # one may spell what the other hashed
+        summary = concealed(first.plan, summary, few_valued, {}, [first, second])
     return replace(first, summary=summary)
 
 

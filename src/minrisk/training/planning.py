@@ -18,14 +18,30 @@ from minrisk.tables.groups import Relatedness
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, by_name, draw_sample
 from minrisk.tables.table import Table
+from minrisk.training.privacy.holders import Holders
+from minrisk.training.privacy.planning import (
+    concealed_plan,
+    few_valued_columns,
+    with_rare_levels_pooled,
+    with_repeats_restored,
+    without_all_rare,
+)
+from minrisk.training.privacy.unused import without_unused_columns
 from minrisk.weighted.learning.planning import MOST_ROWS, plan_weighted
 
 _ENOUGH_FOR_BINS = 100
 
 
 def make_plan(
-    table: Table, labels: Labels, recipe: Recipe, given: Kinds, related: Relatedness | None = None
+    table: Table,
+    labels: Labels,
+    recipe: Recipe,
+    given: Kinds,
+    related: Relatedness | None = None,
+    *,
+    private: bool = False,
 ) -> tuple[Plan, Origin]:
+    """A `private` plan holds no value that only one or two rows had, and no unused column."""
     if recipe.transform not in (None, "yeo-johnson"):
         raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
     recipe.check_classes(labels.classes)
@@ -36,6 +52,14 @@ def make_plan(
         raise MinriskError(
             "Every column is left out. Give at least one a kind other than 'ignore'."
         )
+    few_valued = None
+    if private:
+        features = columns_of(kinds, FAMILIES)
+        few_valued = few_valued_columns(table, features)
+        id_column = related.id_column if related else None
+        holders = with_repeats_restored(Holders(table, labels, features, id_column))
+        table = with_rare_levels_pooled(table, kinds, holders)
+        kinds = without_all_rare(table, kinds, recipe)
 
     @cache
     def sample() -> Sample:
@@ -44,7 +68,7 @@ def make_plan(
     with job_of(table.size):
         match recipe.model:
             case "auto":
-                factors = plan_weighted(table, labels, kinds, recipe, related)
+                factors = plan_weighted(table, labels, kinds, recipe, related, private)
             case "scorecard":
                 factors = [plan_scorecard(table, labels, kinds, recipe)]
             case "naive":
@@ -60,5 +84,7 @@ def make_plan(
     rows = float((labels.totals() * labels.growth()).sum())
     columns = table.cells if isinstance(table.cells, list) else ()
     dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))
-    origin = Origin(rows, labels.n_classes, enough, dates=dates)
-    return Plan(recipe, table.names, kinds, tuple(factors)), origin
+    plan = Plan(recipe, table.names, kinds, tuple(factors))
+    if few_valued is not None:
+        plan = concealed_plan(without_unused_columns(plan, table), holders, sample, few_valued)
+    return plan, Origin(rows, labels.n_classes, enough, dates=dates, few_valued=few_valued)

@@ -15,7 +15,6 @@ from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan
 from minrisk.reading.first_pass import StreamedRows
 from minrisk.reading.kinds import resolve_kinds
-from minrisk.summaries.summary import Summary
 from minrisk.tables.groups import luck_of
 from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.labels import Label, Labels
@@ -23,9 +22,8 @@ from minrisk.tables.pool import Pool
 from minrisk.tables.stream import Stream
 from minrisk.tables.table import Table
 from minrisk.training import fitting
-from minrisk.training.fitting import Options
+from minrisk.training.fitting import Counted, Options
 from minrisk.training.holdout import FOLDS, MOST_TESTED_CELLS, PROMISE_FOLDS, Tested
-from minrisk.training.planning import make_plan
 from minrisk.training.splits import (
     COUNTED_GROUPS,
     Holdout,
@@ -95,9 +93,8 @@ def update_stream(
     """As `fitting.update`."""
     if model is None:
         return _fit(stream, options, _Aside(), more_classes)[0]
-    added = _summary_of(stream, model.plan, _Aside())
-    summary = model.summary.merge(added).with_classes(more_classes).tidy()
-    return replace(model, summary=summary, settings=options.settings(summary.classes))
+    counted = _count(stream, model.plan, model.origin, options, _Aside())
+    return counted.added_to(model, model.plan, model.origin, options, more_classes)
 
 
 def fit_and_test_stream(
@@ -171,14 +168,13 @@ def _fit(
     """Also the rows that were set aside, and the number of those that were learnt."""
     pool, aside, rows = stream.fold(partial(_gather, options, split), _merge_gathered)
     plan, origin = _plan_from(pool, options)
-    summary = _summary_of(stream, plan, split).with_classes(more_classes).tidy()
-    return Model(plan, summary, options.settings(summary.classes), origin), aside, rows
+    counted = _count(stream, plan, origin, options, split)
+    return counted.added_to(None, plan, origin, options, more_classes), aside, rows
 
 
 def _plan_from(pool: Pool, options: Options) -> tuple[Plan, Origin]:
     fitting.require_rows(len(pool.shards))
-    table, labels = pool.rows()
-    return make_plan(table, labels, options.recipe, options.kinds, options.related)
+    return options.plan(*pool.rows())
 
 
 def _gather(
@@ -193,21 +189,27 @@ def _merge_gathered(first: _Gathered, second: _Gathered) -> _Gathered:
     return first[0].merge(second[0]), first[1] + second[1], first[2] + second[2]
 
 
-def _summary_of(stream: Stream, plan: Plan, split: _Aside) -> Summary:
-    summary = stream.fold(partial(_summarise, plan, split), _merge_summaries)
-    fitting.require_rows(summary is not None)
-    assert summary is not None
-    return summary
+def _count(stream: Stream, plan: Plan, origin: Origin, options: Options, split: _Aside) -> Counted:
+    counted = stream.fold(partial(_count_part, plan, origin, options, split), _merge_counted)
+    fitting.require_rows(counted is not None)
+    assert counted is not None
+    return counted
 
 
-def _summarise(
-    plan: Plan, split: _Aside, number: int, table: Table, labels: Labels
-) -> Summary | None:
+def _count_part(
+    plan: Plan,
+    origin: Origin,
+    options: Options,
+    split: _Aside,
+    number: int,
+    table: Table,
+    labels: Labels,
+) -> Counted | None:
     table, labels = split(number, table, labels)[0]
-    return fitting.summarise(plan, table, labels) if table.n_rows else None
+    return Counted.of(plan, origin, options, table, labels, number) if table.n_rows else None
 
 
-def _merge_summaries(first: Summary | None, second: Summary | None) -> Summary | None:
+def _merge_counted(first: Counted | None, second: Counted | None) -> Counted | None:
     if first is None or second is None:
         return second if first is None else first
     return first.merge(second)

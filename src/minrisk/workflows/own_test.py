@@ -134,11 +134,19 @@ class TestTable:
             key and not needed <= set(cells.columns)
         ):
             design = replace(design, together=None)
+        # Columns that the model has no use for still tell whether two rows are the same.
+        needed |= {name for name, kind in rows.kinds.items() if kind != IGNORE}
         extra = {name: rows.read_as[name] for name in needed & set(cells.columns)}
         wanted = replace(wanted, extra={n: k for n, k in extra.items() if n not in wanted.needed})
         if design.time and not design.time.declared and design.time.column not in times:
             design = replace(design, time=None)
-        features = by_name(sample.table, model.plan.used_columns)
+        read = {*wanted.needed, *extra}
+        compared = (
+            j
+            for j, (name, kind) in enumerate(rows.kinds.items())
+            if kind != IGNORE and name in read
+        )
+        features = by_name(sample.table, tuple(compared))
         kinds = tuple(kind if j in features else IGNORE for j, kind in enumerate(sample.kinds))
         counts = ValueCounts.of(replace(rows.samples, random=replace(sample, kinds=kinds)))
         with listener.running("Testing", cells, 2, self.scheduler) as runner:

@@ -17,6 +17,7 @@ from minrisk.tables.columns import numbers_of
 from minrisk.tables.labels import Labels, label_array
 from minrisk.tables.spellings import matcher
 from minrisk.tables.table import Columns, Table
+from minrisk.transforms.blurring import blurred_points
 
 _MOST_COLUMNS, _MOST_CLASSES = 4, 10
 
@@ -31,11 +32,12 @@ def planes_of(saved: Saved, table: Table, labels: Labels) -> Iterator[Plane]:
     usual = amounts_in(carried, row_amounts(saved.costs), len(codes))
     for pair in combinations(used, 2):
         x, names = (
-            numbers_of(table, pair),
+            numbers_of(table, pair).copy(),
             (model.plan.name_of(pair[0]), model.plan.name_of(pair[1])),
         )
         if not (whole := ~np.isnan(x).any(axis=1)).any():
             continue
+        x[whole] = np.column_stack([blurred_points(own) for own in x[whole].T])
         grid = grid_over(*np.quantile(x[whole], [0.005, 0.995], axis=0))
         cells = np.full((len(grid), table.n_columns), np.nan)
         counts = [model.plan.kinds[j] == "poisson" for j in pair]

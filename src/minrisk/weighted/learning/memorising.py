@@ -84,6 +84,8 @@ def known_entities(plan: Plan, sample: Sample, column: int) -> list[Factor]:
     rows = JudgedRows.of(sample, np.ones(sample.table.n_rows))
     settled = np.log(np.maximum(posterior[: rows.n].T, _LEAST_PROBABILITY) / rows.mix[:, None])
     weights = TermWeights(rows, 0, settled.astype(np.float32))
-    weights.add({column: judge_category(rows, sample, column).terms[0]})
+    if not (terms := judge_category(rows, sample, column).terms):
+        return []
+    weights.add({column: terms[0]})
     weights.fit(FINE_TOLERANCE)
     return [WeightedCategories((column,), rows.unit, (weights[column],), TUNING)]

@@ -22,10 +22,9 @@ from minrisk.summaries.budget import check_levels_budget
 from minrisk.summaries.counts import LevelCounts, SlotCounts
 from minrisk.tables.columns import words_of
 from minrisk.tables.labels import Labels
-from minrisk.tables.levels import LevelIndex
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Table
-from minrisk.tables.tokens import Tokens, tokens_of
+from minrisk.tables.tokens import Tokens, check_salt, tokens_of
 from minrisk.weighted.terms.tuning import Tuning
 
 # A word's evidence is divided by these powers of its text's length.
@@ -150,23 +149,28 @@ class WeightedText(Text, frozen=True, tag="weighted-text"):
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Words:
         tables = self.weights.tables(statistic.counts)
-        return WordEvidence(WordCounts(self.columns[0], statistic.levels[0]), tables)
+        return WordEvidence(self.inputs(statistic), tables)
 
 
 class WeightedTokens(Factor, frozen=True, dict=True, tag="weighted-tokens"):
-    """Pairs of words or runs of letters. Only those in `vocabulary` are counted."""
+    """Pairs of words or runs of letters. Only those in `vocabulary` are counted.
+
+    With a `salt`, it has the rare ones as hashes.
+    """
 
     tokens: Tokens
     vocabulary: tuple[str, ...] = ()
     weights: BagWeights = BagWeights()
+    salt: str | None = None
 
     def __post_init__(self) -> None:
+        check_salt(self.salt)
         if len(self.columns) != 1:
             raise ValueError("a text factor has one column")
 
     @cached_property
-    def _index(self) -> LevelIndex:
-        return LevelIndex((self.vocabulary,))
+    def _inputs(self) -> WordCounts:
+        return WordCounts(self.columns[0], self.vocabulary, self.tokens, self.salt)
 
     def scaled(self, share: float) -> Self:
         return msgspec.structs.replace(self, weights=self.weights.scaled(share))
@@ -176,18 +180,16 @@ class WeightedTokens(Factor, frozen=True, dict=True, tag="weighted-tokens"):
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         found, vocabulary = tokens_of(batch, self.columns[0], self.tokens)
-        slots = self._index.slots_of((vocabulary,))[1:] - 1
+        slots = self._inputs.index.slots_of(vocabulary) - 1
         return SlotCounts(
             bag_counts(renumbered(found, slots, len(self.vocabulary)), labels)[:, :-1]
         )
 
     def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
-        inputs = WordCounts(self.columns[0], self.vocabulary, self.tokens)
-        return [WordSpread(inputs, statistic.counts[:, 1:])]
+        return [WordSpread(self._inputs, statistic.counts[:, 1:])]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Words:
-        inputs = WordCounts(self.columns[0], self.vocabulary, self.tokens)
-        return WordEvidence(inputs, self.weights.tables(statistic.counts))
+        return WordEvidence(self._inputs, self.weights.tables(statistic.counts))
 
 
 def renumbered(found: Sparse, slots: Integers, size: int) -> Sparse:

@@ -86,6 +86,9 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             intercepts=tuple((label, share * value) for label, value in self.intercepts),
         )
 
+    def listed_levels(self, column: int) -> tuple[str, ...]:
+        return dict(zip(self.coding.categories, self.coding.levels)).get(column, ())
+
     def derived_cells(self) -> int:
         return len(self.groups) + sum(block.width + block.shape[0] for block in self.blocks)
 
