@@ -1,14 +1,28 @@
 """Names for the array types that pass between the layers."""
 
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+
+
+class Shaped(Protocol):
+    """A frame, a series or a sparse matrix of any library."""
+
+    @property
+    def shape(self) -> tuple[object, ...]: ...
+
+
+# What users may give as a table [rows, columns], as a column [rows], and as the classes' shares.
+TableLike: TypeAlias = Shaped | ArrayLike | Sequence[Sequence[object]]
+ColumnLike: TypeAlias = Shaped | ArrayLike | Sequence[object]
+PriorsLike: TypeAlias = Mapping[Any, float] | ColumnLike
 
 
 def ratio(top: Array | float, bottom: Array | float, otherwise: Array | float = 0.0) -> Floats:

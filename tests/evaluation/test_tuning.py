@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from minrisk import choose_threshold, evaluate
-from minrisk.decisions.cutoff import Cutoff
+from minrisk.decisions.rule import Cutoff
 from minrisk.evaluation.cross_validation import cross_validated
 from minrisk.evaluation.tuning import Objective
 from minrisk.training.cutoffs import without_tuning_bias

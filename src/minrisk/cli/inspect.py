@@ -93,7 +93,7 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
 
 
 def _show_model(result: dict[str, Any]) -> None:
-    from minrisk.decisions.cutoff import Cutoff
+    from minrisk.decisions.rule import cutoff_in_words
     from minrisk.reading.kinds import in_plain_words
     from minrisk.report.card import card_in_words, card_sections
 
@@ -113,7 +113,7 @@ def _show_model(result: dict[str, Any]) -> None:
         if costs["reject"] is not None:
             say(f"  A row is left undecided where that exceeds {_amount(costs['reject'])}.")
     elif cutoff := result["cutoff"]:
-        say(f"  {Cutoff(**cutoff)} Any other row gets the likeliest other class.")
+        say(f"  {cutoff_in_words(**cutoff)} Any other row gets the likeliest other class.")
     else:
         say("  The most probable class.")
     if monotone := result["monotone"]:

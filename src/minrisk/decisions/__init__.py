@@ -1,1 +1,1 @@
-"""Costs and posteriors in, actions out."""
+"""Turn posterior probabilities into actions, by costs or by a threshold."""

@@ -1,17 +1,43 @@
-"""What each action costs when each class is true."""
+"""What each action costs when each class is true.
 
-from collections.abc import Mapping, Sequence
+A cost is an *amount*: a number, or a formula over the row's columns such as `0.6*amount + 40`.
+A formula is a sum of products. It is parsed, and never run as code.
+"""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Floats
-from minrisk.decisions.amounts import Amount, as_amount, columns_in
-from minrisk.decisions.axes import in_order
+from minrisk.arrays import Array, Floats, TableLike
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.tables.labels import Label, plain
+
+Amount: TypeAlias = float | str
+"""A number, or the text of a formula that names columns."""
+
+Product: TypeAlias = tuple[str, ...]
+"""The columns that are multiplied, in sorted order. The empty product is 1."""
+
+CostMapping: TypeAlias = Mapping[tuple[Any, Any], Amount]
+"""The amount for each pair of a true class and an action."""
+
+# One factor of a formula, which is a number or a column, and the operator that follows it.
+_FACTOR = re.compile(
+    r"""\s*(?P<sign>[+-]?)\s*(?:
+        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
+        | (?P<quoted>"(?:[^"]|"")+"|'(?:[^']|'')+')
+        | (?P<bare>[^\W\d][\w.]*(?:\ \w[\w.]*)*)
+    )\s*(?P<next>[*/+-]|\Z)""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, init=False)
@@ -39,22 +65,27 @@ class Costs:
 
     def __init__(
         self,
-        amounts: Mapping[tuple[Any, Any], Amount] | None = None,
+        amounts: CostMapping | None = None,
         reject: Amount | None = None,
         *,
-        actions: Sequence[Any] | None = None,
+        actions: Sequence[Label] | None = None,
     ) -> None:
         if amounts is not None and not isinstance(amounts, Mapping):
             raise MinriskError(
                 "Give costs as {(true class, action): cost}, or use Costs.from_matrix."
             )
-        given = (amounts or {}).items()
-        checked = {_pair(key): as_amount(cost, f"The cost of {quote(key)}") for key, cost in given}
-        choices = None if actions is None else tuple(map(plain, actions))
-        if choices is not None and (not choices or len(set(choices)) < len(choices)):
-            raise MinriskError("The actions are empty or repeat one. Name each action once.")
-        reject = None if reject is None else as_amount(reject, "The reject cost")
-        vars(self).update(amounts=checked, actions=choices, reject=reject)  # past the freeze
+        checked = {
+            _class_and_action(key): as_amount(cost, f"The cost of {quote(key)}")
+            for key, cost in (amounts or {}).items()
+        }
+        if actions is not None:
+            actions = tuple(map(plain, actions))
+            if not actions or len(set(actions)) < len(actions):
+                raise MinriskError("The actions are empty or repeat one. Name each action once.")
+        if reject is not None:
+            reject = as_amount(reject, "The reject cost")
+        # The class is frozen, so its fields cannot be assigned in the usual way.
+        vars(self).update(amounts=checked, actions=actions, reject=reject)
 
     def __hash__(self) -> int:
         return hash((frozenset(self.amounts.items()), self.reject, self.actions))
@@ -62,32 +93,33 @@ class Costs:
     @classmethod
     def from_matrix(
         cls,
-        matrix: Any,
-        classes: Sequence[Any],
-        actions: Sequence[Any] | None = None,
+        matrix: TableLike,
+        classes: Sequence[Label],
+        actions: Sequence[Label] | None = None,
         reject: Amount | None = None,
     ) -> "Costs":
-        """Costs from matrix[classes, actions]. The actions are the classes unless given.
+        """Return the costs in matrix[classes, actions]. The actions are the classes unless given.
 
         A frame that is labelled with the classes or the actions is read by those labels.
 
         >>> Costs.from_matrix([[0, 5], [1, 0]], ["bad", "good"]).amounts["bad", "good"]
         5.0
         """
-        actions = classes if actions is None else actions
+        if actions is None:
+            actions = classes
         cells = np.asarray(matrix, object)
         if cells.shape != (len(set(classes)), len(actions)):
             raise MinriskError(
                 f"The cost matrix has the shape {cells.shape}. Give a row for each of the "
                 f"{len(set(classes))} classes and a column for each of the {len(actions)} actions."
             )
-        cells = in_order(cells, getattr(matrix, "index", None), classes, axis=0)
-        cells = in_order(cells, getattr(matrix, "columns", None), actions, axis=1)
+        cells = reorder_by_labels(cells, getattr(matrix, "index", None), classes, axis=0)
+        cells = reorder_by_labels(cells, getattr(matrix, "columns", None), actions, axis=1)
         amounts = dict(zip(product(classes, actions), cells.ravel()))
         return cls(amounts, reject, actions=actions)
 
-    def matrix(self, classes: Sequence[Any]) -> tuple[tuple[Label, ...], Floats]:
-        """The actions, and the cost of each for each of these classes: [classes, actions]."""
+    def matrix(self, classes: Sequence[Label]) -> tuple[tuple[Label, ...], Floats]:
+        """Return the actions, and the cost of each for these classes as [classes, actions]."""
         if columns := cost_columns(self):
             raise MinriskError(
                 f"The costs depend on the column {quote(columns[0])}, but here all rows need the "
@@ -96,35 +128,23 @@ class Costs:
         actions, rows = amounts_table(self, classes)
         return actions, np.array(rows, np.float64)
 
-    def _actions_for(self, classes: tuple[Label, ...]) -> tuple[Label, ...]:
-        if self.actions is not None:
-            return self.actions
-        named = dict.fromkeys(action for _, action in self.amounts)
-        others = tuple(action for action in named if action not in classes)
-        return others if len(others) == len(named) > 1 else classes + others
+
+def as_costs(costs: Costs | CostMapping | None) -> Costs:
+    """Return the costs as `Costs`. None stands for the 0-1 loss."""
+    return costs if isinstance(costs, Costs) else Costs(costs)
 
 
-def row_amounts(costs: Costs | None) -> dict[str, list[str]]:
-    return columns_in(*costs.amounts.values(), costs.reject) if costs else {}
-
-
-def cost_columns(costs: Costs | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for names in row_amounts(costs).values() for name in names))
-
-
-def actions_of(costs: Costs, classes: Sequence[Any]) -> tuple[Label, ...]:
-    """The actions, unless the costs do not fit these classes."""
+def actions_of(costs: Costs, classes: Sequence[Label]) -> tuple[Label, ...]:
+    """Return the actions to choose from, and refuse costs that do not fit these classes."""
     known = tuple(map(plain, classes))
-    actions = costs._actions_for(known)
-    for true, action in costs.amounts:
-        for label, role, choices in (true, "class", known), (action, "action", actions):
-            if label not in choices:
-                raise MinriskError(
-                    f"The costs name {quote(label)}, which is no {role} here. "
-                    + suggest(label, choices)
-                )
-    for action in (action for action in actions if action not in known):
-        if lacking := [true for true in known if (true, action) not in costs.amounts]:
+    actions = costs.actions or _implied_actions(costs, known)
+    for true_class, action in costs.amounts:
+        _require_among(true_class, known, role="class")
+        _require_among(action, actions, role="action")
+    for action in actions:
+        if action in known:
+            continue
+        if lacking := [label for label in known if (label, action) not in costs.amounts]:
             raise MinriskError(
                 f"The costs name the action {quote(action)}, which is not a class. "
                 f"{suggest(action, known)} If it is an action of its own, also give its "
@@ -134,21 +154,140 @@ def actions_of(costs: Costs, classes: Sequence[Any]) -> tuple[Label, ...]:
 
 
 def amounts_table(
-    costs: Costs, classes: Sequence[Any]
+    costs: Costs, classes: Sequence[Label]
 ) -> tuple[tuple[Label, ...], list[list[Amount]]]:
-    """The actions, and the amounts as [classes, actions]."""
-    actions, known = actions_of(costs, classes), map(plain, classes)
-    return actions, [[costs.amounts.get((c, a), float(c != a)) for a in actions] for c in known]
+    """Return the actions, and the amounts as [classes, actions]. The 0-1 loss fills any gaps."""
+    actions = actions_of(costs, classes)
+    table = [
+        [costs.amounts.get((label, action), float(label != action)) for action in actions]
+        for label in map(plain, classes)
+    ]
+    return actions, table
 
 
-def as_costs(costs: Any) -> Costs:
-    """Costs, a mapping of them, or None for 0-1 loss."""
-    return costs if isinstance(costs, Costs) else Costs(costs)
+def row_amounts(costs: Costs | None) -> dict[str, list[str]]:
+    """Return the columns of each of the costs' formulas."""
+    if costs is None:
+        return {}
+    return columns_in(*costs.amounts.values(), costs.reject)
 
 
-def _pair(key: object) -> tuple[Label, Label]:
+def cost_columns(costs: Costs | None) -> tuple[str, ...]:
+    """Return each column that the costs name, once."""
+    names = (name for columns in row_amounts(costs).values() for name in columns)
+    return tuple(dict.fromkeys(names))
+
+
+def reorder_by_labels(cells: Array, labels: object, wanted: Sequence[Label], axis: int) -> Array:
+    """Return the cells with one axis in the wanted order, if its labels are just the wanted ones.
+
+    A frame's own labels outrank the order of its rows and columns. Other cells stay as they are.
+    """
+    # pandas numbers an axis that has no labels, and a list's `index` is a method.
+    if not isinstance(labels, Iterable) or type(labels).__name__ == "RangeIndex":
+        return cells
+    found = list(map(str, labels))
+    names = list(map(str, wanted))
+    if found == names or sorted(found) != sorted(set(names)):
+        return cells
+    return cells.take([found.index(name) for name in names], axis)
+
+
+def _implied_actions(costs: Costs, classes: tuple[Label, ...]) -> tuple[Label, ...]:
+    """Return the actions of costs that do not list them, as `Costs` describes."""
+    named = dict.fromkeys(action for _, action in costs.amounts)
+    others = tuple(action for action in named if action not in classes)
+    if len(others) == len(named) > 1:
+        return others
+    return classes + others
+
+
+def _require_among(label: Label, allowed: tuple[Label, ...], role: str) -> None:
+    if label not in allowed:
+        raise MinriskError(
+            f"The costs name {quote(label)}, which is no {role} here. {suggest(label, allowed)}"
+        )
+
+
+def _class_and_action(key: object) -> tuple[Label, Label]:
     if isinstance(key, tuple) and len(key) == 2:
-        true, action = map(plain, key)
-        if isinstance(true, Label) and isinstance(action, Label):
-            return true, action
+        true_class, action = map(plain, key)
+        if isinstance(true_class, Label) and isinstance(action, Label):
+            return true_class, action
     raise MinriskError(f"A cost has the key {quote(key)}. Give (true class, action) as the key.")
+
+
+def as_amount(given: object, subject: str) -> Amount:
+    """Return the checked amount, as a float unless it names a column. An error names `subject`.
+
+    >>> as_amount("2 * 3 - 1", ""), as_amount("0.6*amount + 40", "")
+    (5.0, '0.6*amount + 40')
+    """
+    if isinstance(given, str):
+        products = products_of(given)
+        if not products:
+            raise MinriskError(
+                f"{subject} is {quote(given)}. Give a finite number, a column, or a sum of "
+                'products such as 0.6*amount + 12*"Monthly Charges", with a point for decimals '
+                "and no brackets. Only a number can divide."
+            )
+        names_a_column = any(products)
+        return given.strip() if names_a_column else products[()]
+    if not isinstance(given, numbers.Real | Decimal) or not math.isfinite(given):
+        raise MinriskError(f"{subject} is {quote(given)}. Give a finite number, or a column.")
+    return float(given)
+
+
+@lru_cache(maxsize=256)
+def products_of(amount: Amount) -> dict[Product, float]:
+    """Return the coefficient of each product in an amount, or nothing if it cannot be parsed.
+
+    >>> products_of('12*"Monthly Charges" - rate*loan/2 + 40')
+    {('Monthly Charges',): 12.0, ('loan', 'rate'): -0.5, (): 40.0}
+    """
+    if not isinstance(amount, str):
+        return {(): amount}
+    coefficients: dict[Product, float] = {}
+    columns: list[str] = []
+    coefficient = 1.0
+    position = 0
+    operator = "+"
+    while operator:
+        factor = _FACTOR.match(amount, position)
+        if not factor:
+            return {}
+        if operator in ("+", "-"):
+            coefficient = -1.0 if operator == "-" else 1.0
+            columns = []
+        number = float(factor["sign"] + (factor["number"] or "1"))
+        if operator != "/":
+            coefficient *= number
+        elif factor["number"] and number:
+            coefficient /= number
+        else:
+            return {}
+        if factor["quoted"]:
+            columns.append(_unquoted(factor["quoted"]))
+        elif factor["bare"]:
+            columns.append(factor["bare"])
+        position = factor.end()
+        operator = factor["next"]
+        if operator not in ("*", "/"):
+            finished = tuple(sorted(columns))
+            coefficients[finished] = coefficients.get(finished, 0.0) + coefficient
+    return coefficients if all(map(math.isfinite, coefficients.values())) else {}
+
+
+def columns_in(*amounts: Amount | None) -> dict[str, list[str]]:
+    """Return the columns of each amount that is a formula."""
+    return {
+        formula: [name for columns in products_of(formula) for name in columns]
+        for formula in amounts
+        if isinstance(formula, str)
+    }
+
+
+def _unquoted(name: str) -> str:
+    """Return a name without its quotes. Inside them, a doubled quote stands for one."""
+    mark = name[0]
+    return name[1:-1].replace(2 * mark, mark)

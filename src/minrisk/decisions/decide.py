@@ -1,22 +1,24 @@
-"""The action with the least expected cost."""
+"""Choose the action with the least expected cost, which is the Bayes decision."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Array, Flags, Floats, Integers, ratio
-from minrisk.decisions.amounts import Amount
-from minrisk.decisions.axes import in_order
-from minrisk.decisions.costs import Costs, as_costs, row_amounts
+from minrisk.arrays import Array, ColumnLike, Flags, Floats, Integers, TableLike, ratio
+from minrisk.decisions.costs import CostMapping, Costs, as_costs, reorder_by_labels, row_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed
 from minrisk.reading.amounts import amounts_in
 from minrisk.tables.labels import Label, label_array
 
+# A probability that rounded to 0 counts as this much, so that its cost still has a sign.
 _LEAST_PROBABILITY = 1e-300
+# A row's probabilities may miss a sum of 1 by this much, as they do when a file rounds them.
+_SUM_TOLERANCE = 1e-3
+# The repr of a decision counts this many of its most common actions.
+_SHOWN_ACTIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +40,20 @@ class Decision:
     risks: Floats
 
     def __repr__(self) -> str:
-        common = Counter(self.action.tolist()).most_common(8)
+        common = Counter(self.action.tolist()).most_common(_SHOWN_ACTIONS)
         counts = ", ".join(f"{count:,} {action}" for action, count in common)
         return f"<Decision on {len(self.action):,} rows: {counts}>"
 
 
 @dataclass(frozen=True, eq=False)
-class Weighing:
-    """The expected cost of each of the prices' choices, [rows, choices], and the one taken."""
+class RiskTable:
+    """The expected cost of every choice on every row, and the choice that is taken.
+
+    Attributes:
+        prices: The choices, and what they cost.
+        risks: [rows, choices], the expected costs.
+        chosen: [rows], the position of each row's choice.
+    """
 
     prices: Prices
     risks: Floats
@@ -53,54 +61,78 @@ class Weighing:
 
     @classmethod
     def of(
-        cls, posterior: Floats, classes: Sequence[Any], costs: Costs, amounts: Mapping[str, Floats]
-    ) -> "Weighing":
+        cls,
+        posterior: Floats,
+        classes: Sequence[Label],
+        costs: Costs,
+        amounts: Mapping[str, Floats],
+    ) -> "RiskTable":
+        """Take the cheapest choice. `amounts` has the values of the columns that the costs name."""
         prices = Prices.of(costs, classes, amounts)
-        chosen = (risks := prices.risks(posterior)).argmin(axis=1)
+        risks = prices.risks(posterior)
+        chosen = risks.argmin(axis=1)
         if not costs.amounts and costs.actions is None:
             # Rounding in the sums must not turn the most probable class into the second.
             chosen = np.where(chosen < len(classes), posterior.argmax(axis=1), chosen)
         return cls(prices, risks, chosen)
 
-    def __getitem__(self, rows: Integers) -> "Weighing":
-        return Weighing(self.prices[rows], self.risks[rows], self.chosen[rows])
+    def __getitem__(self, rows: Integers) -> "RiskTable":
+        return RiskTable(self.prices[rows], self.risks[rows], self.chosen[rows])
 
     def decision(self, can_reject: bool) -> Decision:
-        choices, count = self.prices.choices, len(self.prices.choices) - can_reject
-        action, risk = label_array(choices)[self.chosen], self._risks_of(self.chosen)
-        return Decision(action, self.chosen == count, risk, choices[:count], self.risks[:, :count])
+        """Return the result for users. With `can_reject`, the last choice is rejection."""
+        choices = self.prices.choices
+        actions = choices[:-1] if can_reject else choices
+        return Decision(
+            action=label_array(choices)[self.chosen],
+            rejected=self.chosen == len(actions),
+            risk=self._risks_of(self.chosen),
+            actions=actions,
+            risks=self.risks[:, : len(actions)],
+        )
 
     def best_other(self, taken: Integers | int) -> Integers:
+        """Return each row's cheapest choice apart from the one taken, [rows]."""
         is_taken = np.arange(self.risks.shape[1]) == np.reshape(taken, (-1, 1))
         return np.asarray(np.where(is_taken, np.inf, self.risks).argmin(axis=1))
 
     def gains(self, taken: int) -> Floats:
-        """The expected cost of the best other choice, less that of this one."""
+        """Return the expected saving of this choice over the best other one, [rows]."""
         return self._risks_of(self.best_other(taken)) - self.risks[:, taken]
 
     def sides(self, posterior: Floats, taken: Integers) -> tuple[Integers, Integers]:
-        """The classes that speak most for each row's choice, and for the best other action."""
-        actions = len(self.prices.choices) - (self.prices.choices[-1] == UNDECIDED)
-        other = replace(self, risks=self.risks[:, :actions]).best_other(taken)
+        """Return the class that speaks most for each row's choice, and the one most against it.
+
+        The choice is compared with the best other action. Both results are positions, [rows].
+        """
+        actions = list(self.prices.choices)
+        if actions[-1] == UNDECIDED:
+            actions.pop()
+        rival = replace(self, risks=self.risks[:, : len(actions)]).best_other(taken)
         classes = range(posterior.shape[1])
-        saved = np.column_stack(
-            [self.prices.paid(c, other) - self.prices.paid(c, taken) for c in classes]
+        savings = np.column_stack(
+            [self.prices.paid(label, rival) - self.prices.paid(label, taken) for label in classes]
         )
-        is_open = (saved > 0).any(axis=1, keepdims=True) & (saved < 0).any(axis=1, keepdims=True)
-        pull = np.where(is_open, saved * np.maximum(posterior, _LEAST_PROBABILITY), saved)
-        first = pull.argmax(axis=1)
-        return first, np.where(np.array(classes) == first[:, None], np.inf, pull).argmin(axis=1)
+        # Where one of the two is no worse for any class, the probabilities play no part.
+        can_save = (savings > 0).any(axis=1, keepdims=True)
+        can_lose = (savings < 0).any(axis=1, keepdims=True)
+        expected = savings * np.maximum(posterior, _LEAST_PROBABILITY)
+        support = np.where(can_save & can_lose, expected, savings)
+        most_for = support.argmax(axis=1)
+        is_most_for = np.array(classes) == most_for[:, None]
+        most_against = np.where(is_most_for, np.inf, support).argmin(axis=1)
+        return most_for, most_against
 
     def _risks_of(self, choices: Integers) -> Floats:
         return np.asarray(self.risks[np.arange(len(choices)), choices])
 
 
 def decide(
-    proba: Any,
-    classes: Sequence[Any] | Array,
-    costs: Costs | Mapping[tuple[Any, Any], Amount] | None = None,
+    proba: TableLike,
+    classes: Sequence[Label] | Array,
+    costs: Costs | CostMapping | None = None,
     *,
-    data: Any = None,
+    data: TableLike | Mapping[str, ColumnLike] | None = None,
 ) -> Decision:
     """Choose for each row the action a with the least risk(a) = sum_c p(c) cost(c, a).
 
@@ -121,33 +153,40 @@ def decide(
     >>> decide([[0.1, 0.9], [0.1, 0.9]], ["bad", "good"], costs, data=loans).action.tolist()
     ['good', 'bad']
     """
-    costs, posterior = as_costs(costs), as_posterior(proba, list(classes))
+    costs = as_costs(costs)
+    classes = list(classes)
+    posterior = as_posterior(proba, classes)
     amounts = given_amounts(data, costs, len(posterior))
-    return Weighing.of(posterior, list(classes), costs, amounts).decision(costs.reject is not None)
+    table = RiskTable.of(posterior, classes, costs, amounts)
+    return table.decision(can_reject=costs.reject is not None)
 
 
-def given_amounts(data: Any, costs: Costs, n_rows: int) -> dict[str, Floats]:
+def given_amounts(data: object, costs: Costs, n_rows: int) -> dict[str, Floats]:
+    """Return the values [rows] of each column that the costs name, from the user's data."""
     if data is not None and not row_amounts(costs):
         raise MinriskError("No cost names a column, so data would not be used. Leave it out.")
     return amounts_in(data, row_amounts(costs), n_rows)
 
 
-def as_posterior(proba: Any, classes: list[Any]) -> Floats:
+def as_posterior(proba: TableLike, classes: Sequence[Label]) -> Floats:
+    """Return a user's probabilities, checked and in the order of the classes: [rows, classes]."""
     try:
-        posterior = np.atleast_2d(np.asarray(proba, np.float64))
+        given = np.asarray(proba, np.float64)
     except (TypeError, ValueError):
         raise MinriskError("The probabilities are not a table of numbers. Give one.") from None
+    posterior = np.atleast_2d(given)
     if len(set(classes)) < len(classes):
         raise MinriskError(f"The classes {listed(classes)} repeat one. Name each class once.")
     if posterior.ndim != 2 or posterior.shape[1] != len(classes) or not len(classes):
         raise MinriskError(
-            f"The probabilities have the shape {np.shape(proba)}, and the classes are "
+            f"The probabilities have the shape {given.shape}, and the classes are "
             f"{listed(classes)}. Give one column for each class, as predict_proba does."
         )
-    posterior = in_order(posterior, getattr(proba, "columns", None), classes, axis=1)
-    sound = np.abs(posterior @ np.ones(posterior.shape[1]) - 1) <= 1e-3
-    if not sound.all() or (posterior < 0).any():
-        row = np.flatnonzero(~sound | (posterior < 0).any(axis=1))[0]
+    posterior = reorder_by_labels(posterior, getattr(proba, "columns", None), classes, axis=1)
+    sums_to_one = np.abs(posterior @ np.ones(len(classes)) - 1) <= _SUM_TOLERANCE
+    is_negative = posterior < 0
+    if not sums_to_one.all() or is_negative.any():
+        row = np.flatnonzero(~sums_to_one | is_negative.any(axis=1))[0]
         raise MinriskError(
             f"Row {row + 1:,}, counting from 1, holds {listed(posterior[row])}. Give "
             "probabilities, which are not negative and sum to 1."
@@ -156,6 +195,9 @@ def as_posterior(proba: Any, classes: list[Any]) -> Floats:
 
 
 def shift_priors(posterior: Floats, trained: Floats, live: Floats) -> Floats:
-    """The posterior under another class mix: p'(c) is proportional to p(c) live_c / trained_c."""
+    """Return the posterior [rows, classes] under the priors `live` in place of `trained`.
+
+    By Bayes' rule, p'(c) is proportional to p(c) live_c / trained_c.
+    """
     odds = posterior * ratio(live, trained)
     return ratio(odds, odds.sum(axis=1, keepdims=True), otherwise=live)

@@ -7,12 +7,14 @@ Later pickles hold a model file's bytes, and need nothing here.
 
 import sys
 
+from minrisk.decisions import rule
 from minrisk.densities import kernel_density
 from minrisk.reading import rules
 from minrisk.summaries import counts
 from minrisk.weighted.terms import bags, blocks, categories, groups, singles, tabular
 
 sys.modules |= {
+    "minrisk.decisions.cutoff": rule,
     "minrisk.densities.kernel": kernel_density,
     "minrisk.densities.weighted.bags": bags,
     "minrisk.densities.weighted.blocks": blocks,

@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from msgspec.structs import asdict, astuple
+import msgspec
+from msgspec.structs import astuple
 from sklearn.base import clone
 
 from minrisk.estimators.base import BayesEstimator
@@ -49,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     wrapper = MinRiskClassifier(clone(estimator), saved.costs, priors)._adopt(estimator)
     if cutoff := saved.cutoff:
         wrapper.set_params(positive=cutoff.positive, threshold=cutoff.threshold)
-        wrapper._promised = asdict(cutoff)
+        wrapper._promised = msgspec.to_builtins(cutoff)
     return wrapper
 
 

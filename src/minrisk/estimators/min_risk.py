@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from minrisk.arrays import Array, Floats
 from minrisk.decisions.costs import Costs, actions_of, as_costs, row_amounts
-from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
 from minrisk.decisions.prices import Prices
+from minrisk.decisions.rule import Cutoff
 from minrisk.distributed.frames import is_dask
 from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator
@@ -34,6 +34,7 @@ from minrisk.models.plan import Settings
 from minrisk.notices import Notice, warn
 from minrisk.reading.amounts import amounts_in
 from minrisk.storage.model_file import Wrapper, save
+from minrisk.storage.upgrades import promise_from_words
 from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
 from minrisk.tables.priors import priors_by_class, shares_of
 from minrisk.workflows.explanation import Explanation
@@ -156,7 +157,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return decide(posterior, self.classes_, self.costs, data=self._cost_data(X))
         if cutoff.promise and priors is not None:
             warn(Notice("promise-void", promise=cutoff.promise))
-        return cutoff.weigh(posterior, self._labels()).decision(can_reject=False)
+        return cutoff.apply(posterior, self._labels()).decision(can_reject=False)
 
     @lazy_on_dask
     def predict(self, X: Any, priors: Any = None) -> Array:
@@ -232,7 +233,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """What `minrisk train` promised of the threshold, while the model is as it was tested."""
         check_is_fitted(self)
         cutoff = self._cutoff()
-        return cutoff.promise if cutoff else None
+        return str(cutoff.promise) if cutoff and cutoff.promise else None
 
     def _labels_in(self, X: Any, y: Any, weights: Any) -> Labels:
         """On Dask, none: the labels stay where they are, and our models count them."""
@@ -308,6 +309,12 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             elif hasattr(self, name):
                 delattr(self, name)
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        promised = msgspec.to_builtins(state.get("_promised"))
+        if promised and isinstance(promised["promise"], str):
+            self._promised = promised | {"promise": promise_from_words(promised["promise"])}
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

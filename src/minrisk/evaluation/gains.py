@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, tally
-from minrisk.decisions.decide import Weighing
+from minrisk.decisions.decide import RiskTable
 from minrisk.evaluation.confusion import tidy
 from minrisk.evaluation.estimate import Estimate, value_range
 from minrisk.evaluation.inputs import as_columns
@@ -79,8 +79,8 @@ def _merits(e: Metrics, action: int) -> tuple[Floats, Integers] | None:
     if not e._are_probabilities:
         return (own._own_scores()[0], np.full(len(e._scores), 1 - action)) if offered == 2 else None
     risks = prices.risks(as_columns(e._scores, own._position))[:, :offered]
-    weighing = Weighing(prices, risks, e._outcomes.taken)
-    return weighing.gains(action), weighing.best_other(action)
+    risk_table = RiskTable(prices, risks, e._outcomes.taken)
+    return risk_table.gains(action), risk_table.best_other(action)
 
 
 def _running_totals(e: Metrics, values: Floats, steps: Integers, extremes: Floats) -> Floats:

@@ -4,7 +4,7 @@ import math
 from functools import reduce
 from operator import mul
 
-from minrisk.decisions.amounts import products_of
+from minrisk.decisions.costs import products_of
 from minrisk.decisions.prices import priced_choices
 from minrisk.export.inputs import number_of
 from minrisk.export.program import Arithmetic, Value

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.decisions.decide import Weighing, shift_priors
+from minrisk.decisions.decide import RiskTable, shift_priors
 from minrisk.evaluation.estimate import Intervals
 from minrisk.tables.labels import Label
 
@@ -21,7 +21,7 @@ ASSUMPTION = (
 def expected_figures(
     posterior: Floats,
     weights: Floats,
-    weighing: Weighing,
+    risk_table: RiskTable,
     classes: tuple[Label, ...],
     positive: Label | None,
     tested: Mapping[str, tuple[float, float, float]],
@@ -30,17 +30,19 @@ def expected_figures(
 
     An interval has the chance in these rows' outcomes, and the doubt that training's test left.
     """
-    choices = weighing.prices.choices
+    choices = risk_table.prices.choices
     is_right = np.array([[choice == label for label in classes] for choice in choices])[
-        weighing.chosen
+        risk_table.chosen
     ]
-    paid = np.column_stack([weighing.prices.paid(k, weighing.chosen) for k in range(len(classes))])
+    paid = np.column_stack(
+        [risk_table.prices.paid(k, risk_table.chosen) for k in range(len(classes))]
+    )
     decided, every = is_right.any(axis=1, keepdims=True), np.ones(posterior.shape)
     ratios = {"accuracy": (is_right, decided * every), "cost": (paid, every)}
     if positive is not None and positive in choices:
         own, flagged = (
             np.array([label == positive for label in classes]),
-            weighing.chosen[:, None] == choices.index(positive),
+            risk_table.chosen[:, None] == choices.index(positive),
         )
         ratios |= {
             "precision": (flagged & own, flagged * every),

@@ -13,10 +13,8 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs, actions_of, row_amounts
-from minrisk.decisions.cutoff import Cutoff
-from minrisk.decisions.rule import Rule
+from minrisk.decisions.costs import Amount, Costs, actions_of, row_amounts
+from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.multivariate import Multivariate

@@ -3,9 +3,17 @@
 A step works on the decoded JSON and passes on what it does not know, so that is refused later.
 """
 
+import re
 from typing import Any
 
 Document = dict[str, Any]
+
+# Formats 1 and 2 stored a promise as this sentence.
+_WORDED_PROMISE = re.compile(
+    r"a (?P<figure>precision|recall) of at least (?P<target>\S+), "
+    r"at (?P<percent>\S+)% confidence(?P<proviso>.*)",
+    re.DOTALL,
+)
 
 
 def _to_version_2(content: Document) -> Document:
@@ -20,8 +28,24 @@ def _to_version_2(content: Document) -> Document:
 
 
 def _to_version_3(content: Document) -> Document:
-    """Version 3 only adds fields, whose defaults say what an older file meant."""
+    """Store a promise as values. New fields have defaults that say what an older file meant."""
+    rule = content["rule"]
+    if rule and isinstance(rule.get("promise"), str):
+        rule["promise"] = promise_from_words(rule["promise"])
     return content
+
+
+def promise_from_words(words: str) -> Document:
+    """Return the fields of a promise that release 0.1.0 or 0.2.0 stored as a sentence."""
+    found = _WORDED_PROMISE.fullmatch(words)
+    if not found:
+        raise ValueError("the promise cannot be read")
+    return {
+        "figure": found["figure"],
+        "target": float(found["target"]),
+        "confidence": float(found["percent"]) / 100,
+        "proviso": {"earlier_wording": found["proviso"]},
+    }
 
 
 _STEPS = [_to_version_2, _to_version_3]

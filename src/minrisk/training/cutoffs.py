@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.decisions.cutoff import Cutoff
-from minrisk.decisions.rule import Rule
+from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.errors import MinriskError
 from minrisk.evaluation.cross_validation import M, cross_validated
 from minrisk.evaluation.rounding import threshold_texts
@@ -23,11 +22,10 @@ def choose_cutoff(
     positive: Label,
     goal: Mapping[str, float],
     confidence: float,
-    proviso: str,
 ) -> Cutoff:
     """`goal` has one of `choose_threshold`'s beta, min_precision and min_recall.
 
-    `related` has its arguments for weights and groups. A promise ends with the `proviso`.
+    `related` has its arguments for weights and groups.
     """
     position, is_promise = truth.classes.index(positive), "beta" not in goal
     arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
@@ -44,7 +42,7 @@ def choose_cutoff(
             f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
         )
     threshold = _with_slack(chosen.threshold, np.sort(scores))
-    return Cutoff(positive, threshold, chosen.goal + proviso if is_promise else None)
+    return Cutoff(positive, threshold)
 
 
 def without_tuning_bias(evaluation: M, rule: Rule, beta: float | None) -> M:

@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minrisk.decisions.amounts import Amount, as_amount, columns_in
-from minrisk.decisions.costs import Costs, actions_of, as_costs
+from minrisk.decisions.costs import Amount, Costs, actions_of, as_amount, as_costs, columns_in
 from minrisk.errors import MinriskError, listed, once_each, quote
 from minrisk.notices import Notify
 from minrisk.reading.carried import Carried

@@ -9,8 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from minrisk.arrays import Array
-from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs, as_costs, cost_columns
+from minrisk.decisions.costs import Amount, Costs, as_costs, cost_columns
 from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.errors import MinriskError, listed, quote

@@ -5,8 +5,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from minrisk.decisions.costs import Costs, amounts_table
 from minrisk.densities.families import FAMILIES
 from minrisk.densities.numeric import Numeric
@@ -62,7 +60,7 @@ def describe_model(saved: Saved) -> dict[str, Any]:
         "classes": model.classes,
         "class_rows": model.summary.totals.tolist(),
         "priors": model.prior.tolist(),
-        "cutoff": saved.cutoff and msgspec.structs.asdict(saved.cutoff),
+        "cutoff": saved.cutoff and saved.cutoff.to_dict(),
         "costs": saved.costs and _describe_costs(saved.costs, model.classes),
         "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
         "positive": saved.positive_class,

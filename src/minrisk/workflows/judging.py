@@ -6,9 +6,8 @@ from typing import Any
 
 from minrisk.arrays import Floats, safe_log
 from minrisk.decisions.costs import Costs, as_costs
-from minrisk.decisions.cutoff import Cutoff
 from minrisk.decisions.decide import given_amounts
-from minrisk.decisions.rule import Rule, weigh_by_rule
+from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.errors import MinriskError
 from minrisk.notices import Notice
 from minrisk.tables.labels import Label, Labels, label_array
@@ -54,11 +53,11 @@ class Judge:
         if request.goal:
             rule = self._cutoff(truth, related, posterior, scope)
         amounts = given_amounts(extras["data"], as_costs(self.costs), len(posterior))
-        weighing = weigh_by_rule(posterior, truth.classes, rule, amounts)
+        risk_table = apply_rule(posterior, truth.classes, rule, amounts)
         evaluation = evaluate(
             label_array(truth.classes)[truth.codes],
             posterior,
-            label_array(weighing.prices.choices)[weighing.chosen],
+            label_array(risk_table.prices.choices)[risk_table.chosen],
             self.positive,
             costs=self.costs,
             classes=truth.classes,
@@ -81,13 +80,20 @@ class Judge:
             _check_test_can_promise(scope)
 
         def cutoff_for(goal: Mapping[str, float]) -> Cutoff:
-            confidence, proviso = request.confidence, scope.proviso
-            return choose_cutoff(truth, related, posterior, positive, goal, confidence, proviso)
+            return choose_cutoff(truth, related, posterior, positive, goal, request.confidence)
 
         cutoff, design = cutoff_for(request.goal), scope.design
-        if not (request.promises and design.may_drift and truth.times is not None):
+        if not request.promises:
             return cutoff
         ((name, target),) = request.goal.items()
+        promise = Promise(
+            figure="precision" if name == "min_precision" else "recall",
+            target=float(target),
+            confidence=float(request.confidence),
+            proviso=scope.proviso,
+        )
+        if not design.may_drift or truth.times is None:
+            return Cutoff(positive, cutoff.threshold, promise)
         position = truth.classes.index(positive)
         flagged, is_positive = posterior[:, position] >= cutoff.threshold, truth.codes == position
         counted, hits = (
@@ -102,11 +108,11 @@ class Judge:
                 "{target:g}, but not with room for the further fall of {fall:.2f} that may follow. "
                 "Ask for less, or give more rows." + ("" if design.time else _IF_STABLE),
                 column=design.time_column,
-                figure=name.removeprefix("min_"),
+                figure=promise.figure,
                 target=target,
                 fall=fall,
             ) from None
-        return Cutoff(positive, stricter.threshold, cutoff.promise)
+        return Cutoff(positive, stricter.threshold, promise)
 
 
 def _check_test_can_promise(scope: Scope) -> None:

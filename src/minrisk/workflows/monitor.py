@@ -1,6 +1,5 @@
 """Monitor: new rows against what a model knows of its training rows."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -10,8 +9,8 @@ import polars as pl
 
 from minrisk.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.decisions.costs import row_amounts
-from minrisk.decisions.decide import Weighing
-from minrisk.decisions.rule import weigh_by_rule
+from minrisk.decisions.decide import RiskTable
+from minrisk.decisions.rule import apply_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Estimate, undefined
 from minrisk.evaluation.metrics import Metrics
@@ -43,7 +42,6 @@ from minrisk.workflows.scope import periods_of
 # A longer table is judged by a random share of its rows.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 200_000, 4_000_000, 5000
 _MOVED_ROWS = 2000
-_PROMISE = re.compile(r"a (precision|recall) of at least ([\d.e-]+\d)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,14 +203,14 @@ def _truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) ->
 def _judged(saved: Saved, rows: _Rows, *, details: bool, are_seen: bool) -> dict[str, Any]:
     classes = saved.model.classes
     positive = default_class(saved) if len(classes) == 2 else saved.positive_class
-    weighing = weigh_by_rule(rows.posterior, classes, saved.rule, rows.amounts)
+    risk_table = apply_rule(rows.posterior, classes, saved.rule, rows.amounts)
     columns = sorted(
         _columns(saved, rows, details), key=lambda c: (not c["drifted"], -(c.get("moves") or 0))
     )
     baseline = saved.baseline or Baseline()
     chances = calibrated(rows.posterior, baseline.calibration), rows.weights
-    expected = expected_figures(*chances, weighing, classes, positive, baseline.figures)
-    observed = _observed(saved, rows, weighing, positive)
+    expected = expected_figures(*chances, risk_table, classes, positive, baseline.figures)
+    observed = _observed(saved, rows, risk_table, positive)
     if are_seen:
         expected = _withheld(expected, "the rows were trained on")
         observed = observed and _withheld(observed, "the rows were trained on")
@@ -271,18 +269,18 @@ def _moved(saved: Saved, rows: _Rows, reference: Reference) -> float:
         if not isinstance(values := table.column(reference.spread.column), Strings):
             mended[name] = np.where(np.isnan(values), mended[name], values)
     sides = (some.posterior, some.amounts), (saved.model.probabilities(table), mended)
-    now, then = (weigh_by_rule(p, saved.model.classes, saved.rule, x).chosen for p, x in sides)
+    now, then = (apply_rule(p, saved.model.classes, saved.rule, x).chosen for p, x in sides)
     return float(np.mean(now != then))
 
 
 def _observed(
-    saved: Saved, rows: _Rows, weighing: Weighing, positive: Label | None
+    saved: Saved, rows: _Rows, risk_table: RiskTable, positive: Label | None
 ) -> dict[str, Any] | None:
     """On the rows that have a label."""
     if rows.truth is None or not set(rows.truth[rows.weights > 0].tolist()) - {None}:
         return None
     known = np.flatnonzero(np.not_equal(rows.truth, np.array(None)))
-    own, decided = rows[known], label_array(weighing.prices.choices)[weighing.chosen[known]]
+    own, decided = rows[known], label_array(risk_table.prices.choices)[risk_table.chosen[known]]
     given: dict[str, Any] = {
         "costs": saved.costs,
         "data": own.amounts or None,
@@ -307,9 +305,11 @@ def main_figures(e: Metrics) -> dict[str, Estimate]:
 
 def _promise(saved: Saved, observed: dict[str, Any] | None) -> dict[str, Any] | None:
     """It is broken only if the whole interval is under the target."""
-    if not (found := _PROMISE.search((saved.cutoff and saved.cutoff.promise) or "")):
+    promise = saved.cutoff.promise if saved.cutoff else None
+    if promise is None:
         return None
-    target, figure = float(found[2]), (observed or {}).get(found[1])
+    target = promise.target
+    figure = (observed or {}).get(promise.figure)
     status = "unchecked"
     if figure and figure["value"] is not None:
         status = (
@@ -319,4 +319,4 @@ def _promise(saved: Saved, observed: dict[str, Any] | None) -> dict[str, Any] | 
             if figure["value"] >= target
             else "unclear"
         )
-    return {"figure": found[1], "target": target, "status": status}
+    return {"figure": promise.figure, "target": target, "status": status}

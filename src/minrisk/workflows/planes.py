@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import row_amounts
-from minrisk.decisions.rule import weigh_by_rule
+from minrisk.decisions.rule import apply_rule
 from minrisk.densities.terms import QuadraticTerm
 from minrisk.models.model import Model
 from minrisk.reading.amounts import amounts_in
@@ -50,8 +50,8 @@ def planes_of(saved: Saved, table: Table, labels: Labels) -> Iterator[Plane]:
             for name, own in usual.items()
         }
         posterior = model.probabilities(Table(cells, len(grid), table.names))
-        weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
-        actions = label_array(weighing.prices.choices)[weighing.chosen]
+        risk_table = apply_rule(posterior, model.classes, saved.rule, amounts)
+        actions = label_array(risk_table.prices.choices)[risk_table.chosen]
         densities = _normal_densities(model, pair, grid)
         if densities is None:
             densities = np.array(

@@ -10,8 +10,8 @@ import polars as pl
 
 from minrisk.arrays import Floats, Integers
 from minrisk.decisions.costs import cost_columns, row_amounts
-from minrisk.decisions.decide import Weighing
-from minrisk.decisions.rule import weigh_by_rule
+from minrisk.decisions.decide import RiskTable
+from minrisk.decisions.rule import apply_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.models.unseen import Unseen, known_levels
 from minrisk.monitoring.drift import GrossChanges
@@ -128,20 +128,20 @@ def predictions(
         amounts = carried.amounts_of(chunk, reader, rows)
         unseen.count(table)
         gross.count(table)
-        weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
-        taken, gains = weighing.chosen, []
+        risk_table = apply_rule(posterior, model.classes, saved.rule, amounts)
+        taken, gains = risk_table.chosen, []
         if shortlist:
             finder.count(table)
-            own, merits = shortlist.admit(weighing, posterior)
+            own, merits = shortlist.admit(risk_table, posterior)
             chunk, table, rows = chunk[own], table[own], rows[own]
-            posterior, weighing = posterior[own], weighing[own]
+            posterior, risk_table = posterior[own], risk_table[own]
             taken = np.full(len(own), shortlist.choice)
             gains = [pl.Series("gain", merits)] * bool(listing.top)
-        added = _decision_columns(weighing, posterior, model.classes, listing.likeliest) + gains
+        added = _decision_columns(risk_table, posterior, model.classes, listing.likeliest) + gains
         if card:
             added += _point_columns(card, table)
         if listing.explain:
-            sides = weighing.sides(posterior, taken)
+            sides = risk_table.sides(posterior, taken)
             added += reason_columns(saved.shapley, table, chunk, sides, listing.explain)
         copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
         if clashing := {c.name for c in added} & {c.name for c in copied}:
@@ -176,9 +176,9 @@ def predictions(
 
 
 def _decision_columns(
-    weighing: Weighing, posterior: Floats, classes: tuple[Label, ...], likeliest: int | None
+    risk_table: RiskTable, posterior: Floats, classes: tuple[Label, ...], likeliest: int | None
 ) -> list[pl.Series]:
-    columns = [_labels("prediction", weighing.prices.choices, weighing.chosen)]
+    columns = [_labels("prediction", risk_table.prices.choices, risk_table.chosen)]
     if not likeliest:
         return columns + [pl.Series(f"p_{label}", p) for label, p in zip(classes, posterior.T)]
     order = np.argsort(-posterior, axis=1, kind="stable")[:, :likeliest]

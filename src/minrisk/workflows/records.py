@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.decisions.rule import weigh_by_rule
+from minrisk.decisions.rule import apply_rule
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.models.unseen import known_levels
 from minrisk.monitoring.drift import FEWEST_BLANK
@@ -120,8 +120,8 @@ class RecordDecider:
             chosen, choices = posterior.argmax(axis=1), self._classes
         else:
             amounts = {name: np.asarray(columns[own]) for name, own in saved.amounts.items()}
-            weighing = weigh_by_rule(posterior, model.classes, saved.rule, amounts)
-            chosen, choices = weighing.chosen, written_labels(weighing.prices.choices)
+            risk_table = apply_rule(posterior, model.classes, saved.rule, amounts)
+            chosen, choices = risk_table.chosen, written_labels(risk_table.prices.choices)
         shares = {f"p_{label}": p for label, p in zip(model.classes, posterior.T.tolist())}
         return {"prediction": [choices[k] for k in chosen.tolist()], **shares}
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from minrisk.arrays import Floats, Integers
+from minrisk.decisions.rule import Proviso
 from minrisk.errors import listed, quote
 from minrisk.evaluation.estimate import run_starts
 from minrisk.notices import Notice
@@ -119,17 +120,18 @@ class Scope:
         return f"Tested on the {rows} of {name}{whose}. The figures stand for such rows."
 
     @property
-    def proviso(self) -> str:
-        """What a promise must add."""
-        words, time = "", self.design.time
+    def proviso(self) -> Proviso:
+        """The rows that a promise on this test is for."""
+        new_groups = group_column = None
         if self.design.tests_new_groups and (self.test is None or self.test.known_share == 0):
-            column = self.design.group_column
-            words += f", on new {self.groups} (column {column})" if column else ", on new cases"
+            group_column = self.design.group_column
+            new_groups = self.groups if group_column else "cases"
+        later_rows: Literal["changing", "stable"] | None = None
         if self.design.may_drift:
-            words += ", allowing for the next rows to go on changing as the tested ones did"
-        elif time:
-            words += ", assuming that later rows stay like those of the tested period"
-        return words
+            later_rows = "changing"
+        elif self.design.time:
+            later_rows = "stable"
+        return Proviso(new_groups=new_groups, group_column=group_column, later_rows=later_rows)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the design as `--json` prints it."""

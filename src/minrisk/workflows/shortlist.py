@@ -7,7 +7,7 @@ import polars as pl
 
 from minrisk.arrays import Floats, Integers
 from minrisk.decisions.costs import actions_of, as_costs
-from minrisk.decisions.decide import Weighing
+from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.reading.cells import detached, joined
@@ -56,12 +56,12 @@ class Shortlist:
             raise refusal("There is no other action to gain against. Leave {--top} out.")
         return cls(saved, choices, choices.index(action), top)
 
-    def admit(self, weighing: Weighing, posterior: Floats) -> tuple[Integers, Floats]:
+    def admit(self, risk_table: RiskTable, posterior: Floats) -> tuple[Integers, Floats]:
         """The rows that may be listed, and their merits: their gains, or a class's probability."""
         classes, action = self.saved.model.classes, self.choices[self.choice]
         by_class = action in classes and not self.top
-        merits = posterior[:, classes.index(action)] if by_class else weighing.gains(self.choice)
-        rows = np.flatnonzero(merits > self._bar if self.top else weighing.chosen == self.choice)
+        merits = posterior[:, classes.index(action)] if by_class else risk_table.gains(self.choice)
+        rows = np.flatnonzero(merits > self._bar if self.top else risk_table.chosen == self.choice)
         if self.top:
             rows = rows[_best_first(merits[rows])[: self.top]]
             self._posteriors.append(posterior[rows])

@@ -4,8 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from minrisk.decisions.amounts import Amount
-from minrisk.decisions.costs import Costs
+from minrisk.decisions.costs import Amount, Costs
 from minrisk.models.plan import ModelName, Transform
 from minrisk.notices import warning_of
 from minrisk.reading.dialect import Dialect

@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from minrisk.decisions.costs import cost_columns
 from minrisk.errors import listed
 from minrisk.evaluation.figures import Figures
@@ -91,7 +89,7 @@ class Trained:
             "test": {**test, "caveats": caveats, **periods},
             "design": self.scope.to_dict(),
             "without_leaks": self.without_leaks and self.without_leaks.to_dict(),
-            "cutoff": self.saved.cutoff and msgspec.structs.asdict(self.saved.cutoff),
+            "cutoff": self.saved.cutoff and self.saved.cutoff.to_dict(),
             "fitted_rows": self.fitted_rows,
         }
 

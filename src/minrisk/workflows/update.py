@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from minrisk.decisions.costs import actions_of
-from minrisk.decisions.cutoff import Cutoff
+from minrisk.decisions.rule import Cutoff
 from minrisk.errors import MinriskError, listed
 from minrisk.models.model import Model
 from minrisk.notices import Notice, Notify
