@@ -11,6 +11,18 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
+
+from minrisk.notices import unheard
+from minrisk.workflows.export import export_file
+
+POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.external)
+DATABASES = ["duckdb", "sqlite", POSTGRESQL]
+
+
+def needs_libreoffice(test):
+    is_absent = not shutil.which("soffice")
+    return pytest.mark.external(pytest.mark.skipif(is_absent, reason="needs LibreOffice")(test))
 
 
 def quoted(name):
@@ -74,6 +86,53 @@ def in_onnx(model, rows):
     return [(label or None, *row) for label, row in zip(prediction, p.tolist())]
 
 
+def in_workbook(predictor, rows, folder):
+    """Paste the rows, which are dicts, and return the sheet's columns as LibreOffice computes them.
+
+    A pair is a value with its number format.
+    """
+    import openpyxl
+
+    export_file(predictor._saved, folder / "card.xlsx", None, None, (), unheard, force=False)
+    book = openpyxl.load_workbook(folder / "card.xlsx")
+    sheet = book["Score"]
+    names = [cell.value for cell in sheet[1]]
+    sheet.delete_rows(len(rows) + 10, sheet.max_row)
+    for number, row in enumerate(rows, 2):
+        for name in predictor._saved.needed:
+            cell = sheet.cell(number, names.index(name) + 1)
+            if isinstance(row[name], tuple):
+                cell.value, cell.number_format = row[name]
+            else:
+                cell.value = row[name]
+            cell.data_type = "s" if isinstance(row[name], str) else cell.data_type
+    book.save(folder / "pasted.xlsx")
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    convert = "--headless", "--convert-to", "xlsx", "--outdir", "done", "pasted.xlsx"
+    subprocess.run(["soffice", profile, *convert], cwd=folder, check=True)
+    _, *found = openpyxl.load_workbook(folder / "done/pasted.xlsx", data_only=True)["Score"].values
+    return dict(zip(names, map(list, zip(*found))))
+
+
+class Database:
+    """A connection on which to try columns of any type."""
+
+    def __init__(self, name, connection):
+        self.name, self.execute = name, connection.execute
+
+    def decide(self, predictor, kind, cells, *settings):
+        """Return the export's rows for a table whose one input, `v`, has this type."""
+        mark = "%s" if self.name == "postgresql" else "?"
+        self.execute("DROP TABLE IF EXISTS cases")
+        self.execute(f"CREATE TABLE cases (id INTEGER, v {kind})")
+        rows = ", ".join(f"({k}, {mark})" for k in range(len(cells)))
+        self.execute(f"INSERT INTO cases VALUES {rows}", list(cells))
+        for setting in settings:
+            self.execute(setting)
+        statement = predictor.to_sql(self.name, "cases", keep="id")
+        return [row[1:] for row in sorted(self.execute(statement).fetchall())]
+
+
 def postgresql_programs():
     found = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
     return next((Path(each).resolve().parent for each in found if each), None)
@@ -103,7 +162,7 @@ def postgresql():
             "-l",
             "log",
             "-o",
-            f"-h 127.0.0.1 -p {port} -k {folder} -c jit=off",
+            f"-h 127.0.0.1 -p {port} -k {folder}",
             "start",
         )
         try:

@@ -1,13 +1,10 @@
 import datetime as dt
 import json
-import shutil
-import subprocess
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import onnx
-import openpyxl
 import polars as pl
 import pytest
 
@@ -81,23 +78,9 @@ MODELS = {
 
 @cache
 def trained(name):
-    rows = table(2500, classes=3 if name == "three classes" else 2)
-    return minrisk.train(rows, "y", test=rows[:300].clone(), **MODELS[name])
-
-
-@pytest.fixture(scope="module", params=["duckdb", "sqlite", "postgresql", "onnx"])
-def engine(request):
-    name = request.param
-    if name == "onnx":
-        yield lambda predictor, rows: engines.in_onnx(predictor.to_onnx(), rows)
-    elif name != "postgresql":
-        yield lambda p, rows: getattr(engines, f"in_{name}")(p.to_sql(name, "cases"), rows)
-    elif engines.postgresql_programs():
-        with engines.postgresql() as connection:
-            run = partial(engines.in_postgresql, connection)
-            yield lambda predictor, rows: run(predictor.to_sql(name, "public.cases"), rows)
-    else:
-        pytest.skip("PostgreSQL is not installed")
+    classes = 3 if name == "three classes" else 2
+    rows, test = table(2500, classes=classes), table(300, 2, classes)
+    return minrisk.train(rows, "y", test=test, **MODELS[name])
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -119,7 +102,7 @@ def test_a_gap_in_an_amount_gives_no_decision(engine):
     assert [row[0] for row in engine(trained("auto"), rows)] == [None] * 5
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("engine", engines.DATABASES, indirect=True)
 def test_a_moment_with_a_zone_counts_in_utc(engine):
     start = dt.datetime(2020, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=9)))
     moments = [start + k * dt.timedelta(minutes=77, milliseconds=37) for k in range(900)]
@@ -167,36 +150,13 @@ def test_a_statement_past_the_limits_is_refused(monkeypatch):
         trained("three classes").to_sql("duckdb", "t")
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
-def test_a_workbook_scores_pasted_rows(run, tmp_path):
+@engines.needs_libreoffice
+def test_a_workbook_scores_pasted_rows(tmp_path):
     predictor = trained("scorecard")
-    predictor.save("m")
-    run("export m -o card.xlsx")
-    book, rows = openpyxl.load_workbook("card.xlsx"), awkward(predictor)[0]
+    rows = awkward(predictor)[0]
     rows = rows.with_columns(pl.col("both").round(9))  # a spreadsheet compares 15 digits
-    names = [cell.value for cell in book["Score"][1]]
-    for number, row in enumerate(rows.select(names[: rows.width]).rows(), 2):
-        for column, value in enumerate(row, 1):
-            cell = book["Score"].cell(number, column, value)
-            cell.data_type = "s" if isinstance(value, str) else cell.data_type
-    book.save("pasted.xlsx")
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    subprocess.run(
-        [
-            "soffice",
-            profile,
-            "--headless",
-            "--convert-to",
-            "xlsx",
-            "--outdir",
-            "done",
-            "pasted.xlsx",
-        ],
-        check=True,
-    )
-    _, *found = openpyxl.load_workbook("done/pasted.xlsx", data_only=True)["Score"].values
+    found = engines.in_workbook(predictor, rows.to_dicts(), tmp_path)
     expected = predictor.predict(rows, points=True)
     for name in "points", "prediction", "p_bad":
-        cells = [row[names.index(name)] for row in found]
-        assert cells[:120] == pytest.approx(expected[name].to_list(), abs=1e-9)
-        assert not any(cells[120:])
+        assert found[name][:120] == pytest.approx(expected[name].to_list(), abs=1e-9)
+        assert not any(found[name][120:])

@@ -7,51 +7,19 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
 
 from minrisk.densities.coded import axes_of
+from minrisk.errors import MinriskError
 from minrisk.export.choice import choice
-from minrisk.export.inputs import spellings_of
-from minrisk.export.program import Operand, Spellings, Value
-from minrisk.scorecard.card import Card, Line, card_of
+from minrisk.export.inputs import gap_numbers
+from minrisk.export.program import Value
+from minrisk.export.sheet_formulas import EXCEL_1970, ROW, Formulas, level_bin, nested
+from minrisk.export.spellings import spellings_of
+from minrisk.scorecard.card import Card, card_of
 from minrisk.scorecard.description import describe_card
 from minrisk.storage.model_file import Saved
 from minrisk.wording import refusal
 
 SCORED_ROWS = 1000
-_ROW = "\0"  # stands for the row's number in a formula
-_EXCEL_1970 = 25_569
-_OPERATIONS = {
-    "add": "({0}+{1})",
-    "subtract": "({0}-{1})",
-    "multiply": "({0}*{1})",
-    "divide": "({0}/{1})",
-}
-_OPERATIONS |= {"at_most": "{0}<={1}", "where": "IF({0},{1},{2})", "is_gap": "ISERROR({0})"}
-
-
-class _Formulas:
-    """The columns of the scoring sheet: those to paste into, then one for each named value."""
-
-    def __init__(self, inputs: list[str]) -> None:
-        self.inputs, self.columns = inputs, list[tuple[str, str]]()
-
-    def cell(self, column: str) -> str:
-        return f"${xl_col_to_name(self.inputs.index(column))}{_ROW}"
-
-    def apply(self, operation: str, *operands: Operand) -> Value:
-        texts = [
-            x.code if isinstance(x, Value) else "NA()" if x != x else repr(float(x))
-            for x in operands
-        ]
-        if operation in ("sum", "least"):
-            return Value(self, f"{'SUM' if operation == 'sum' else 'MIN'}({','.join(texts)})")
-        return Value(self, _OPERATIONS[operation].format(*texts))
-
-    def named(self, value: Value, hint: str) -> Value:
-        self.columns.append((hint, value.code))
-        return Value(self, f"${xl_col_to_name(len(self.inputs) + len(self.columns) - 1)}{_ROW}")
-
-    def number(self, column: str, is_date: bool) -> Value:
-        cell = self.cell(column)
-        return Value(self, f"IF(ISNUMBER({cell}),{cell},NA())") - _EXCEL_1970 * is_date
+_MOST_FORMULA_CHARACTERS, _MOST_COLUMNS = 8192, 16_384  # Excel's limits
 
 
 def write_card(saved: Saved, stream: BinaryIO) -> None:
@@ -67,15 +35,16 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
         for sheet in shown, scoring, lists:  # `write` would make formulas and links of text
             sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
         starts = _write_bins(book, shown, card, described, saved)
-        formulas, points = _Formulas(list(saved.needed)), []
+        percents = (saved.reading and saved.reading.percents) or ()
+        formulas, points = Formulas(list(saved.needed), percents), []
         for number, (axis, line) in enumerate(zip(axes_of(card.factor.coding), card.factor.lines)):
             name = model.plan.name_of(axis.column)
             if axis.edges is None:
-                found = _level_bin(
-                    lists, number, formulas.cell(name), spellings_of(saved, axis), line
+                found = level_bin(
+                    lists, number, formulas.cell(name), spellings_of(saved, axis), line.bin_of_code
                 )
             else:
-                found = _number_bin(formulas.cell(name), starts[name], len(axis.edges), saved)
+                found = _number_bin(formulas, name, starts[name], len(axis.edges), saved)
             # A gap's bin is listed last.
             bins, count = (
                 f"Card!$C${starts[name]}:$C${starts[name] + len(line.offsets) - 1}",
@@ -84,7 +53,9 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
             points.append(
                 Value(formulas, f"INDEX({bins},MOD({found}-1,{count})+1)").named(f"points_{name}")
             )
-        total = formulas.apply("sum", Value(formulas, "Card!$C$3"), *points).named("points")
+        total = Value(formulas, f"Card!$C$3+SUM({points[0].code}:{points[-1].code})").named(
+            "points"
+        )
         risk = f"1/(1+Card!$C$5*2^(({total.code}-Card!$C$4)/Card!$C$6))"
         p = [Value(formulas, risk if k == card.factor.positive else f"1-{risk}") for k in (0, 1)]
         p = [each.named(f"p_{label}") for each, label in zip(p, model.classes)]
@@ -95,6 +66,7 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
         Value(
             formulas, f"INDEX(Spellings!${column}$1:${column}${len(choices)},{position.code}+1)"
         ).named("prediction")
+        _check_size(formulas)
         _write_formulas(book, scoring, formulas, visible)
 
 
@@ -149,7 +121,7 @@ def _write_bins(
         sheet.write(row, 0, name, bold)
         sheet.write(row, 6, column["information_value"])
         sheet.write_column(
-            row, 7, np.add(edges[name], _EXCEL_1970 * is_date).tolist(), day if is_date else None
+            row, 7, np.add(edges[name], EXCEL_1970 * is_date).tolist(), day if is_date else None
         )
         for each in column["bins"]:
             sheet.write_row(
@@ -161,41 +133,30 @@ def _write_bins(
     return starts
 
 
-def _number_bin(cell: str, start: int, edges: int, saved: Saved) -> str:
+def _number_bin(formulas: Formulas, name: str, start: int, edges: int, saved: Saved) -> str:
     """Text that means no gap gives #N/A."""
+    cell, number = formulas.cell(name), formulas.as_written(name)
     given = saved.reading and saved.reading.missing
     gaps = ",".join(
         '"' + text.replace('"', '""') + '"' for text in ["", *(given or ("NA", "N/A", "?", "null"))]
     )
-    under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{cell}))" if edges else "0"
-    numbers = saved.reading.missing_numbers if saved.reading else ()
-    more = "".join(f",{cell}={number!r}" for number in numbers)
-    return f'IF(OR(TRIM({cell}&"")={{{gaps}}}{more}),0,IF(ISNUMBER({cell}),1+{under},NA()))'
+    under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{number}))" if edges else "0"
+    tests = [f'TRIM({cell}&"")={{{gaps}}}', *(f"{cell}={gap!r}" for gap in gap_numbers(saved))]
+    return f"IF({nested('OR', tests)},0,IF(ISNUMBER({cell}),1+{under},NA()))"
 
 
-def _level_bin(sheet: Any, number: int, cell: str, spellings: Spellings, line: Line) -> str:
-    """By EXACT, as a look-up would take * and ? for patterns."""
-    rows = [*spellings.exact.items(), *spellings.loose.items()]
-    other = line.bin_of_code[spellings.unseen]
-    for row, (text, code) in enumerate(rows):
-        sheet.write_row(row, 3 * number, [f"[{text}]", line.bin_of_code[code] - other])
-    keys, steps = map(xl_col_to_name, (3 * number, 3 * number + 1))
-    for space in "\xa0\t":  # which TRIM does not know
-        cell = f'SUBSTITUTE({cell},_xlfn.UNICHAR({ord(space)})," ")'
-    spans = (
-        (1, len(spellings.exact), "TRIM({0})"),
-        (len(spellings.exact) + 1, len(rows), "LOWER(TRIM({0}))"),
-    )
-    matches = (
-        f'+SUMPRODUCT(EXACT(Spellings!${keys}${a}:${keys}${b},"["&{text.format(cell)}&"]")'
-        f"*Spellings!${steps}${a}:${steps}${b})"
-        for a, b, text in spans
-        if a <= b
-    )
-    return f"({other}{''.join(matches)})"
+def _check_size(formulas: Formulas) -> None:
+    margin = 100  # for the test for an empty row, and for the digits of the row's number
+    longest = max(len(text) + 6 * text.count(ROW) for _, text in formulas.columns) + margin
+    width = len(formulas.inputs) + len(formulas.columns)
+    if longest > _MOST_FORMULA_CHARACTERS or width > _MOST_COLUMNS:
+        raise MinriskError(
+            f"This scorecard is too large for Excel: it needs {width:,} columns, and a formula of "
+            f"{longest:,} characters. Train on fewer columns, or export it as .sql or .onnx."
+        )
 
 
-def _write_formulas(book: Any, sheet: Any, formulas: _Formulas, visible: int) -> None:
+def _write_formulas(book: Any, sheet: Any, formulas: Formulas, visible: int) -> None:
     first, count = len(formulas.inputs), len(formulas.columns)
     sheet.write_row(0, 0, formulas.inputs, book.add_format({"bold": True, "bg_color": "#fdf3d7"}))
     sheet.write_row(
@@ -207,8 +168,8 @@ def _write_formulas(book: Any, sheet: Any, formulas: _Formulas, visible: int) ->
     )
     sheet.set_column(first + visible, first + count - 2, options={"hidden": True})
     sheet.freeze_panes(1, 0)
-    is_empty = f"COUNTA($A{_ROW}:${xl_col_to_name(first - 1)}{_ROW})=0"
+    is_empty = f"COUNTA($A{ROW}:${xl_col_to_name(first - 1)}{ROW})=0"
     for row in range(1, SCORED_ROWS + 1):
         for k, (_, formula) in enumerate(formulas.columns):
-            text = f'=IF({is_empty},"",{formula})'.replace(_ROW, str(row + 1))
+            text = f'=IF({is_empty},"",{formula})'.replace(ROW, str(row + 1))
             sheet.write_formula(row, first + k, text, None, "")

@@ -11,33 +11,58 @@ from minrisk.export.program import Arithmetic, Value
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 
+# An engine's sums and `predict`'s differ by rounding, which stays well under this share of them.
+_ROUNDING = 1e-10
+
 
 def choice(program: Arithmetic, saved: Saved, p: list[Value]) -> tuple[tuple[Label, ...], Value]:
-    """The choices, and each row's position among them. It is a gap where a risk is."""
-    choices, risks = saved.model.classes, [each * -1 for each in p]
-    if cutoff := saved.cutoff:
-        position = choices.index(cutoff.positive)
-        # Under or over all the others, which lie between -1 and 0.
-        risks[position] = (p[position] >= cutoff.threshold).then(-2, 1)
-    elif costs := saved.costs:
-        choices, table = priced_choices(costs, choices)
+    """Return the choices, and each row's position among them.
+
+    The position is a gap where a risk is, and at a tie, which rounding could break either way.
+    """
+    choices, addends = _risk_addends(program, saved, p)
+    risks = [program.apply("sum", *own).named("risk") for own in addends]
+    sizes = [program.apply("sum", *(each.through("abs") for each in own)) for own in addends]
+    errors = [(size * _ROUNDING).named("rounding") for size in sizes]
+
+    least = program.apply("least", *risks).named("least risk")
+    positions = ((risk <= least).then(k, len(risks)) for k, risk in enumerate(risks))
+    first = program.apply("least", *positions).named("first")
+
+    ceilings = (risk + error for risk, error in zip(risks, errors))
+    ceiling = program.apply("least", *ceilings).named("ceiling")
+    rivals = (
+        (risk - error >= ceiling).then(0, (first - k).through("abs"))
+        for k, (risk, error) in enumerate(zip(risks, errors))
+    )
+    clear = (program.apply("sum", *rivals) <= 0).then(first, math.nan)
+    has_gap = program.apply("sum", *risks, *p).through("is_gap")
+    return choices, has_gap.then(math.nan, clear).named("choice")
+
+
+def _risk_addends(
+    program: Arithmetic, saved: Saved, p: list[Value]
+) -> tuple[tuple[Label, ...], list[list[Value]]]:
+    """Return the choices, and for each the values whose sum is its risk."""
+    classes = saved.model.classes
+    if costs := saved.costs:
+        choices, table = priced_choices(costs, classes)
         amounts = {name: number_of(program, saved, own) for name, own in saved.amounts.items()}
-        risks = [
-            program.apply(
-                "sum",
-                *(
-                    reduce(mul, map(amounts.__getitem__, product), chance * factor)
-                    for chance, amount in zip(p, by_class)
-                    for product, factor in products_of(amount).items()
-                ),
-            )
+        addends = [
+            [
+                reduce(mul, map(amounts.__getitem__, product), chance * factor)
+                for chance, amount in zip(p, by_class)
+                for product, factor in products_of(amount).items()
+            ]
             for by_class in zip(*table)
         ]
-    risks = [each.named("risk") for each in risks]
-    least = program.apply("least", *risks).named("least risk")
-    first = program.apply(
-        "least", *((each <= least).then(k, len(risks)) for k, each in enumerate(risks))
-    )
-    return choices, program.apply("sum", *risks, *p).through("is_gap").then(math.nan, first).named(
-        "choice"
-    )
+        return choices, addends
+
+    risks = [chance * -1 for chance in p]
+    if cutoff := saved.cutoff:
+        position = classes.index(cutoff.positive)
+        margin = cutoff.threshold * _ROUNDING
+        # Under or over all the others, which lie between -1 and 0.
+        unflagged = (p[position] <= cutoff.threshold - margin).then(1, math.nan)
+        risks[position] = (p[position] >= cutoff.threshold + margin).then(-2, unflagged)
+    return classes, [[risk] for risk in risks]

@@ -1,81 +1,80 @@
 """A model's columns as a program reads them: numbers, gaps, spellings, bins and date parts."""
 
 import math
-import unicodedata
-from collections import defaultdict
+import sys
 from functools import cache
-from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
-import polars as pl
 
 from minrisk.densities.numeric import FARTHEST
 from minrisk.densities.terms import Axis, Numbers
-from minrisk.explaining.typical import codes_on
-from minrisk.export.program import Arithmetic, Program, Spellings, Value
-from minrisk.models.unseen import known_levels
-from minrisk.notices import unheard
-from minrisk.reading.dialect import Dialect
+from minrisk.export.program import Arithmetic, NumberFormat, Program, Value
+from minrisk.export.spellings import UNREADABLE_CODE, spellings_of, with_single_twin
 from minrisk.reading.values.gaps import USUAL_GAPS
-from minrisk.reading.values.reader import ValueReader
 from minrisk.storage.model_file import Saved
-from minrisk.tables.columns import spelt_number
-from minrisk.tables.frames import as_column
-from minrisk.tables.spellings import TRUTHS, folded
+from minrisk.tables.columns import LARGEST_NUMBER, spelt_number
 from minrisk.transforms.calendar import MILLISECOND
 from minrisk.transforms.power import Power
 
-_ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+_COUNT_KINDS = "poisson", "multinomial"
+_GAPS_AMONG_NUMBERS = "na", "none", "-"
 _LARGEST_EXPONENT = 300.0  # far past any clipped value, and safe to square
 _TINY = 1e-5  # under this, exp(x) - 1 comes from its series
 
 
+def number_format(saved: Saved, name: str) -> NumberFormat:
+    rules = saved.reading
+    given = (text.lower() for text in (rules and rules.missing) or ())
+    return NumberFormat(
+        is_date=name in saved.dates,
+        gaps=tuple(dict.fromkeys([*USUAL_GAPS, *_GAPS_AMONG_NUMBERS, *given])),
+        has_decimal_comma=bool(rules and rules.decimal == ","),
+    )
+
+
+def gap_numbers(saved: Saved) -> list[float]:
+    """Return the numbers that training was told mean a gap."""
+    given = saved.reading.missing_numbers if saved.reading else ()
+    return [twin for gap in given for twin in with_single_twin(gap)]
+
+
 def number_of(program: Arithmetic, saved: Saved, name: str) -> Value:
-    """With the numbers that training was told mean a gap, such as 999."""
-    value = program.number(name, name in saved.dates)
-    for gap in saved.reading.missing_numbers if saved.reading else ():
+    """Return a gap for an unreadable cell, and for a number that means a gap, such as 999."""
+    cell = program.number(name, number_format(saved, name))
+    value = (cell.through("abs") <= LARGEST_NUMBER).then(cell, math.nan).named(name)
+    for gap in gap_numbers(saved):
         value = (value <= gap).then((value >= gap).then(math.nan, value), value).named(name)
     return value
 
 
-def spellings_of(saved: Saved, axis: Axis) -> Spellings:
-    """Likely ways to write each level or a gap, with the codes that `predict` gives them."""
-    rules, known = saved.reading, known_levels(saved.model).get(axis.column, axis.levels)
-    missing = rules.missing if rules else None
-    tried = {"", "NA", "na", *USUAL_GAPS, *(missing or ()), *TRUTHS, "1.0", "0.0"}
-    for level in axis.levels:
-        tried |= {level, level.upper(), level.title(), folded(level), level.lstrip("0") or level}
-        tried |= {unicodedata.normalize("NFD", level), level + ".0" * level.lstrip("-").isdecimal()}
-    texts = sorted({text.strip() for text in tried if "\0" not in text})
-    dialect = Dialect(missing=missing, exact_text=bool(rules and rules.exact_text))
-    reader = ValueReader(dialect, unheard)
-    codes = codes_on(axis, as_column(reader.text(pl.Series("level", texts), known))).tolist()
-    return _by_case(dict(zip(texts, codes)), len(axis.levels) + 1)
-
-
-def _by_case(codes: dict[str, int], unseen: int) -> Spellings:
-    """Texts that differ only in case must match exactly if they mean different things."""
-    alike: defaultdict[str, list[str]] = defaultdict(list)
-    for text in codes:
-        alike[text.casefold()].append(text)
-    exact, loose = {}, {}
-    for texts in alike.values():
-        is_one = len({codes[text] for text in texts}) == 1
-        for text in (text for text in texts if codes[text] != unseen):
-            if is_one:  # engines differ on the case of other letters
-                loose[text.lower()] = loose[text.translate(_ASCII_LOWER)] = codes[text]
-            else:
-                exact[text] = codes[text]
-    return Spellings(exact, loose, unseen)
-
-
 class Inputs:
-    """Each is written once."""
+    """Writes each input once, and notes the cells that cannot be read as `predict` reads them."""
 
     def __init__(self, program: Program, saved: Saved) -> None:
         self._program, self._saved, self._name = program, saved, saved.model.plan.name_of
-        self.number = cache(lambda column: number_of(program, saved, self._name(column)))
+        self.number = cache(self._number)
         self._codes: dict[object, Value] = {}
+        self._faults: list[Value] = []
+
+    def unreadable_cells(self) -> Value:
+        """Return how many each row has, in the columns that were asked for so far."""
+        counts = (fault.then(1, 0) for fault in self._faults)
+        return self._program.apply("sum", *counts, 0.0).named("unreadable")
+
+    def _number(self, column: int) -> Value:
+        name = self._name(column)
+        cell = self._program.number(name, number_format(self._saved, name))
+        self._faults.append(cell.through("abs") >= math.nextafter(LARGEST_NUMBER, math.inf))
+        value = number_of(self._program, self._saved, name)
+        if self._saved.model.plan.kinds[column] in _COUNT_KINDS:
+            self._faults.append(value <= -sys.float_info.min)
+        return value
+
+    def _level(self, axis: Axis) -> Value:
+        name = self._name(axis.column)
+        code = self._program.level(name, spellings_of(self._saved, axis)).named(name)
+        self._faults.append(code <= UNREADABLE_CODE)
+        return code.at_least(0)
 
     def code(self, axis: Axis) -> Value:
         if (key := (axis.column, axis.part, axis.edges, axis.levels)) not in self._codes:
@@ -87,7 +86,7 @@ class Inputs:
             x = self._measure(axis).named(self._name(axis.column))
             return x.through("is_gap").then(0, self._program.count_under(x, axis.edges) + 1)
         if self._saved.model.plan.kinds[axis.column] == "categorical":
-            return self._program.level(self._name(axis.column), spellings_of(self._saved, axis))
+            return self._level(axis)
         x, keys = (
             self.number(axis.column),
             np.array([spelt_number(each) for each in axis.levels], float),

@@ -1,7 +1,6 @@
 """A model and its rule as an ONNX graph, in doubles. Every value has the shape [rows, 1]."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -15,8 +14,10 @@ from minrisk.densities.coded import code_count
 from minrisk.densities.terms import TreeTerm
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.export.choice import choice
-from minrisk.export.program import Operand, Spellings, Value
+from minrisk.export.onnx_patterns import doubtful_pattern, exact_patterns, loose_patterns, whole
+from minrisk.export.program import NumberFormat, Operand, Value
 from minrisk.export.scores import probabilities
+from minrisk.export.spellings import UNREADABLE_CODE, Spellings
 from minrisk.kernels.trees import DEPTH
 from minrisk.storage.model_file import Saved
 from minrisk.tables.levels import label_of
@@ -25,9 +26,11 @@ from minrisk.transforms.bins import padded
 _OPSET, _IR_VERSION = 20, 9  # the first with regular expressions
 _OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "where": "Where"}
 _OPERATORS |= {"at_most": "LessOrEqual", "is_gap": "IsNaN", "least": "Min", "sum": "Sum"}
-_OPERATORS |= {"exp": "Exp", "log": "Log", "floor": "Floor"}
+_OPERATORS |= {"exp": "Exp", "log": "Log", "floor": "Floor", "abs": "Abs"}
 _OUTPUTS = "prediction", "probabilities"
-_SPACE, _NOTHING = r"[\s\pZ]", r"x^"
+# A runtime gives each regular expression a fixed memory. Past that it is slow, and logs errors.
+_MOST_PATTERN_CHARACTERS = 6000
+_LEAST_MARK = 1 - UNREADABLE_CODE  # added to each code, so that 0 can mean no match
 
 
 def to_onnx(saved: Saved) -> onnx.ModelProto:
@@ -68,6 +71,19 @@ def to_onnx(saved: Saved) -> onnx.ModelProto:
     }
     helper.set_model_props(model, {k: msgspec.json.encode(v).decode() for k, v in facts.items()})
     return model
+
+
+def _runs(marks: Mapping[str, int]) -> Iterator[dict[str, int]]:
+    """Split the patterns into runs that are each short enough for one regular expression."""
+    run, length = dict[str, int](), 0
+    for pattern in sorted(marks):
+        if run and length + len(pattern) > _MOST_PATTERN_CHARACTERS:
+            yield run
+            run, length = {}, 0
+        run[pattern] = marks[pattern]
+        length += len(pattern)
+    if run:
+        yield run
 
 
 class _Graph:
@@ -111,7 +127,7 @@ class _Graph:
     def named(self, value: Value, hint: str) -> Value:
         return value
 
-    def number(self, column: str, is_date: bool) -> Value:
+    def number(self, column: str, written: NumberFormat) -> Value:
         if self._inputs[column] == "category":
             raise MinriskError(
                 f"{quote(column)} is both a category and an amount. Give each a column."
@@ -119,24 +135,27 @@ class _Graph:
         return Value(self, column)
 
     def level(self, column: str, spellings: Spellings) -> Value:
-        """ONNX cannot trim a text, so one regular expression tells each bit of its code."""
+        text = Value(self, column)
+        is_doubtful = self.node("RegexFullMatch", text, pattern=doubtful_pattern(spellings))
+        code = is_doubtful.then(UNREADABLE_CODE, spellings.unseen)
+        for patterns in loose_patterns(spellings), exact_patterns(spellings):
+            marks = {pattern: own + _LEAST_MARK for pattern, own in patterns.items()}
+            found = self.apply("sum", *(self._mark_of(text, run) for run in _runs(marks)), 0.0)
+            code = (found <= 0).then(code, found - _LEAST_MARK)
+        return code
 
-        def pattern(text: str) -> str:
-            return f"{_SPACE}+".join(
-                re.sub(r"[^\w\x80-\U0010ffff]", lambda m: rf"\x{ord(m[0]):02x}", w)
-                for w in text.split(" ")
-            )
+    def _mark_of(self, text: Value, marks: Mapping[str, int]) -> Value:
+        """Return the mark of the one pattern that matches, or 0.
 
-        codes = {f"(?:{pattern(text)})": code for text, code in spellings.exact.items()}
-        codes |= {f"(?i:{pattern(text)})": code for text, code in spellings.loose.items()}
-        bits: list[Operand] = []
-        for bit in (1 << k for k in range(spellings.unseen.bit_length())):
-            is_set = bool(spellings.unseen & bit)
-            odd = "|".join(text for text, code in codes.items() if bool(code & bit) != is_set)
-            whole = f"{_SPACE}*(?:{odd or _NOTHING}){_SPACE}*"
-            found = self.node("RegexFullMatch", Value(self, column), pattern=whole)
-            bits.append(found.then(bit * (not is_set), bit * is_set))
-        return self.apply("sum", *bits)
+        ONNX cannot change a text, so one regular expression tells each bit of the mark's rank.
+        """
+        distinct = sorted({0, *marks.values()})
+        ranks = {mark: rank for rank, mark in enumerate(distinct)}
+        bits = []
+        for bit in (1 << k for k in range((len(distinct) - 1).bit_length())):
+            pattern = whole(own for own, mark in marks.items() if ranks[mark] & bit)
+            bits.append(self.node("RegexFullMatch", text, pattern=pattern).then(bit, 0))
+        return self.entry(self.apply("sum", *bits), np.array(distinct))
 
     def count_under(self, value: Value, edges: Sequence[float]) -> Value:
         table = padded([tuple(edges)])[0]

@@ -6,6 +6,25 @@ from typing import Any, Protocol, TypeAlias
 
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.terms import TreeTerm
+from minrisk.export.spellings import Spellings
+
+# Stands for a cell that is neither a gap nor surely a number. `predict` refuses one so large.
+UNREADABLE_NUMBER = 1e300
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """How `predict` reads the cells of a column of numbers or dates.
+
+    Attributes:
+        is_date: Whether they are dates, which count as days since 1970.
+        gaps: Texts that mean a gap, in any ASCII case.
+        has_decimal_comma: Whether a point in a text may stand between thousands.
+    """
+
+    is_date: bool
+    gaps: tuple[str, ...]
+    has_decimal_comma: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,24 +82,16 @@ class Arithmetic(Protocol):
     """Enough to go from probabilities to a decision."""
 
     def apply(self, operation: str, *operands: Operand) -> Value:
-        """add, subtract, multiply, divide, at_most, where, is_gap, exp, log, floor, least, sum.
+        """Apply an operation, by its name.
 
-        A constant NaN is a gap. `least` may or may not skip one.
+        They are add, subtract, multiply, divide, abs, at_most, where, is_gap, exp, log, floor,
+        least and sum. A constant NaN is a gap. `least` may or may not skip one.
         """
 
     def named(self, value: Value, hint: str) -> Value: ...
 
-    def number(self, column: str, is_date: bool) -> Value:
-        """An input; a date as days since 1970."""
-
-
-@dataclass(frozen=True)
-class Spellings:
-    """The code of each trimmed text: as it is, or else in lower case. Any other has `unseen`."""
-
-    exact: Mapping[str, int]
-    loose: Mapping[str, int]
-    unseen: int
+    def number(self, column: str, written: NumberFormat) -> Value:
+        """Read an input. A cell that it cannot surely read is `UNREADABLE_NUMBER`."""
 
 
 class Program(Arithmetic, Protocol):

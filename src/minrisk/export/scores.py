@@ -32,7 +32,7 @@ _Scores = Sequence[Operand]
 
 
 def probabilities(program: Program, saved: Saved) -> list[Value]:
-    """For each class. They are gaps where the model would sum a gap out."""
+    """For each class. They are gaps where a cell is unreadable, or a gap would be summed out."""
     model, inputs = saved.model, Inputs(program, saved)
     if texts := [model.plan.name_of(j) for j in columns_of(model.plan.kinds, ["text"])]:
         raise refusal(
@@ -56,7 +56,8 @@ def probabilities(program: Program, saved: Saved) -> list[Value]:
             case TreeTerm():
                 parts.append(_trees(program, term, inputs, len(model.classes)))
     scores = [program.apply("sum", *filter(None, own), 0.0).named("score") for own in zip(*parts)]
-    return _softmax(program, scores, _LEAST_LOG)
+    is_readable = inputs.unreadable_cells() <= 0
+    return [is_readable.then(p, math.nan) for p in _softmax(program, scores, _LEAST_LOG)]
 
 
 def _relative(scores: Floats) -> Floats:

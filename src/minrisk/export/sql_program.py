@@ -11,14 +11,18 @@ import numpy as np
 from minrisk.arrays import Array, Flags, Floats, Integers
 from minrisk.densities.coded import code_count
 from minrisk.densities.terms import TreeTerm
-from minrisk.export.program import Operand, Spellings, Value
+from minrisk.export.program import NumberFormat, Operand, Value
+from minrisk.export.spellings import UNREADABLE_CODE, Spellings
+from minrisk.export.sql_cells import SqlCells
 from minrisk.export.sql_dialects import SqlDialect
+from minrisk.tables.columns import LARGEST_NUMBER
 
 _OPERATIONS = {
     "add": "({0} + {1})",
     "subtract": "({0} - {1})",
     "multiply": "({0} * {1})",
-    "divide": "({0} / {1})",
+    "divide": "({0} * 1.0 / {1})",  # SQLite would round the quotient of two whole numbers
+    "abs": "ABS({0})",
     "at_most": "{0} <= {1}",
     "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
     "is_gap": "{0} IS NULL",
@@ -40,8 +44,8 @@ class Expression:
 class SqlProgram:
     """`columns` has each named value's step and expression. Step 0 reads the table, as `t`."""
 
-    def __init__(self, dialect: SqlDialect) -> None:
-        self.dialect = dialect
+    def __init__(self, dialect: SqlDialect, cells: SqlCells) -> None:
+        self.dialect, self._cells = dialect, cells
         self.columns: dict[str, tuple[int, Expression]] = {}
         self._names: dict[str, str] = {}
         self._taken = Counter[str]()
@@ -82,24 +86,46 @@ class SqlProgram:
             self.columns[name] = step, value.code
         return Value(self, Expression(self._names[text], frozenset([self._names[text]])))
 
-    def read(self, template: str, column: str) -> Value:
+    def read(self, column: str, reading: Callable[[str], str] = str) -> Value:
+        """Name what `reading` makes of one of the table's columns."""
         # Unqualified, SQLite would take the name of a column that it lacks for a text.
-        return self._value(template.format(f"t.{self.dialect.identifier(column)}")).named(column)
+        return self._value(reading(f"t.{self.dialect.identifier(column)}")).named(column)
 
-    def number(self, column: str, is_date: bool) -> Value:
-        return self.read(self.dialect.date if is_date else self.dialect.number, column)
+    def number(self, column: str, written: NumberFormat) -> Value:
+        reading = self._cells.date if written.is_date else self._cells.number
+        return self.read(column, lambda cell: reading(cell, written))
 
     def level(self, column: str, spellings: Spellings) -> Value:
-        trimmed, text = self.read(self.dialect.trimmed, column), str(spellings.unseen)
-        lowered = self._value(f"LOWER({self._text(trimmed)})", trimmed).named(column)
-        for own, codes in (lowered, spellings.loose), (trimmed, spellings.exact):
-            # The commonest levels have the lowest codes, and gaps come last.
-            ordered = sorted(codes.items(), key=lambda each: (not each[1], each[1]))
-            cases = "".join(
-                f" WHEN {self.dialect.text(level)} THEN {code}" for level, code in ordered
-            )
-            text = f"CASE {self._text(own)}{cases} ELSE {text} END" if cases else text
-        return self._typed(text, lowered, *[trimmed] * bool(spellings.exact))
+        cells = self._cells
+        trimmed = form = self.read(column, cells.trimmed)
+        for change in cells.to_normal_form(spellings):
+            form = self._value(change(self._text(form)), form).named(column)
+
+        # A date has many spellings, so one that is not listed may still be a level.
+        is_dated = self.read(column, cells.is_dated)
+        is_doubtful = cells.has_any(self._text(form), spellings.doubtful)
+        code = (
+            f"CASE WHEN {self._text(is_dated)} OR {is_doubtful} THEN {UNREADABLE_CODE} "
+            f"ELSE {spellings.unseen} END"
+        )
+        code = self._looked_up(form, spellings.loose, otherwise=code)
+        code = self._looked_up(trimmed, spellings.exact, otherwise=code)
+        by_text = self._typed(code, trimmed, form, is_dated)
+        if not spellings.numbers:
+            return by_text
+
+        number = self.read(column, cells.level_number)
+        keys, codes = np.array(list(spellings.numbers.items())).T
+        by_number = self.find(number, keys, codes, spellings.unseen)
+        by_number = (number.through("abs") <= LARGEST_NUMBER).then(by_number, UNREADABLE_CODE)
+        return number.through("is_gap").then(by_text, by_number)
+
+    def _looked_up(self, text: Value, codes: Mapping[str, int], otherwise: str) -> str:
+        # The commonest levels have the lowest codes, and gaps come last.
+        ordered = sorted(codes.items(), key=lambda each: (each[1] <= 0, each[1]))
+        cases = "".join(f" WHEN {self.dialect.text(key)} THEN {code}" for key, code in ordered)
+        subject = self._cells.bytewise(self._text(text))
+        return f"CASE {subject}{cases} ELSE {otherwise} END" if cases else otherwise
 
     def _search(
         self, key: Value, bounds: Sequence[float], last: Callable[[str, range], str]

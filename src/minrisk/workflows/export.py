@@ -70,5 +70,3 @@ def export_file(
 def _tell_limits(saved: Saved, gap: str, notify: Notify) -> None:
     if saved.model.plan.recipe.model in ("tan", "lda", "qda"):
         notify(Notice("export-gaps", gap=gap))
-    if "category" in saved.needed.values():
-        notify(Notice("export-spellings"))
