@@ -1,7 +1,7 @@
 """What keeping rare values out costs in accuracy: MINRISK_DATA=... privacy.py [SUITE]...
 
-The default model is fitted on the splits of accuracy.py, as `BayesClassifier` fits it and as `train`
-does. Each suite's score is that of accuracy.py.
+The default model is fitted on the splits of accuracy.py, as `BayesClassifier` fits it and as
+`train` does. Each suite's score is that of accuracy.py.
 """
 
 import sys

@@ -68,7 +68,7 @@ def make_plan(
     with job_of(table.size):
         match recipe.model:
             case "auto":
-                factors = plan_weighted(table, labels, kinds, recipe, related, private)
+                factors = plan_weighted(table, labels, kinds, recipe, related)
             case "scorecard":
                 factors = [plan_scorecard(table, labels, kinds, recipe)]
             case "naive":

@@ -5,14 +5,19 @@ row gives away that row's class.
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Floats, Integers
 from minrisk.tables.levels import FEW_VALUES, FEWEST_HOLDERS
 from minrisk.transforms.bins import Edges, distinct_values, past_twins, typed_number
 
 _STEPS_A_SPAN = 50
+LEAST_DAYS = 4.0  # the smallest step that hides a date without a time
 
 
 def blurred_edges(edges: Edges, values: Floats, rows: Floats) -> Edges:
@@ -24,17 +29,46 @@ def blurred_edges(edges: Edges, values: Floats, rows: Floats) -> Edges:
     >>> blurred_edges((506.5, 3545.5, 508515.5), values, np.ones(31))
     (3500.0,)
     """
-    distinct, counts = distinct_values(values, rows)
-    if len(distinct) <= FEW_VALUES:
-        return edges
-    running = np.append(0.0, np.cumsum(counts))
-    kept, counted = [], 0.0
-    for place in np.searchsorted(distinct, edges, "right").tolist():
-        below, above = running[place] - counted, running[-1] - running[place]
-        if min(below, above) >= FEWEST_HOLDERS:
-            kept.append(_round_between(float(distinct[place - 1]), float(distinct[place])))
-            counted = running[place]
-    return tuple(kept)
+    return Blurred.of(edges, values, rows).edges
+
+
+@dataclass(frozen=True, eq=False)
+class Blurred:
+    """New `edges`, the old edge behind each, and the fullest old bin in each new bin."""
+
+    edges: Edges
+    old_edges: Integers
+    old_bins: Integers
+
+    @classmethod
+    def of(
+        cls, edges: Edges, values: Floats, rows: Floats, depths: Sequence[int] | None = None
+    ) -> "Blurred":
+        """As `blurred_edges`. Of two cuts that are too close, that of less depth is kept."""
+        distinct, counts = distinct_values(values, rows)
+        if len(distinct) <= FEW_VALUES:
+            return cls(edges, np.arange(len(edges)), np.arange(len(edges) + 1))
+        places = np.searchsorted(distinct, edges, "right")
+        running = np.append(0.0, np.cumsum(counts))
+        order = range(len(edges)) if depths is None else np.argsort(depths, kind="stable").tolist()
+        kept = _spaced(running[places].tolist(), float(running[-1]), order)
+        neighbours = distinct[places[kept] - 1].tolist(), distinct[places[kept]].tolist()
+        sizes = np.diff(running[places], prepend=0.0, append=running[-1])
+        runs = pairwise([0, *(kept + 1).tolist(), len(sizes)])
+        fullest = [start + int(sizes[start:stop].argmax()) for start, stop in runs]
+        return cls(tuple(map(_round_between, *neighbours)), kept, np.array(fullest))
+
+
+def _spaced(rows_under: list[float], total: float, order: Iterable[int]) -> Integers:
+    """Take in turn each cut that has enough rows between it and those already taken."""
+    taken, kept = [0.0, total], []
+    for cut in order:
+        under = rows_under[cut]
+        at = max(bisect_left(taken, under), 1)
+        if min(under - taken[at - 1], taken[at] - under) >= FEWEST_HOLDERS:
+            taken.insert(at, under)
+            kept.append(cut)
+    return np.array(sorted(kept), np.int64)
 
 
 def _round_between(low: float, high: float) -> float:

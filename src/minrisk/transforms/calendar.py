@@ -7,8 +7,6 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Floats
-from minrisk.tables.levels import FEW_VALUES
-from minrisk.transforms.blurring import rounded_outward
 
 Cycle = Literal["weekday", "month", "day", "hour"]
 
@@ -20,7 +18,6 @@ _NAMES: dict[object, list[str]] = {
 }
 _NAMES["month"] += ["September", "October", "November", "December"]
 _MOST_COMPARED = 6  # columns, whose pairs are tried
-_LEAST_BLUR = 4.0  # days, for dates without a time
 _FARTHEST = 1e8  # days
 MILLISECOND = 1 / 86_400_000  # a float of days can fall this short of the full hour
 
@@ -65,17 +62,11 @@ class Horizon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     stand_in: float | None
 
     @classmethod
-    def of(cls, column: int, days: Floats, *, blurred: bool = False) -> "Horizon":
-        """Training's gaps become a day before all others, so that a gap's code says nothing.
-
-        If it is `blurred`, neither end is a row's own date.
-        """
+    def of(cls, column: int, days: Floats) -> "Horizon":
+        """Training's gaps become a day before all others, so that a gap's code says nothing."""
         known = days[~np.isnan(days)]
-        first, last = float(known.min()), float(known.max())
-        if blurred and len(np.unique(known)) > FEW_VALUES:
-            least_step = 0.0 if (known % 1).any() else _LEAST_BLUR
-            first, last = rounded_outward(first, last, least_step)
-        return cls(column, last, None if len(known) == len(days) else first - 1)
+        whole = len(known) == len(days)
+        return cls(column, float(known.max()), None if whole else float(known.min()) - 1)
 
     def apply(self, days: Floats) -> Floats:
         filled = days if self.stand_in is None else np.nan_to_num(days, nan=self.stand_in)

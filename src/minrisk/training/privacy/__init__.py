@@ -1,5 +1,6 @@
 """Keep what only one or two training rows had out of a model.
 
-`holders` counts who had each value. `planning` keeps the rare ones out of a plan, and `counts` out
-of a summary. `unused` removes the columns that a plan has no use for.
+`holders` counts who had each value. `planning` and `bins` keep the rare ones out of a plan,
+`counts` out of a summary, and `profiles` out of the description of the columns. `unused` removes
+the columns that a plan has no use for.
 """

@@ -19,12 +19,14 @@ from minrisk.tables.columns import as_strings, numbers_of
 from minrisk.tables.levels import FEW_VALUES, FEWEST_HOLDERS, RARE
 from minrisk.tables.table import Column, Columns, Strings, Table
 from minrisk.tables.tokens import hashed, tokens_of
+from minrisk.training.privacy.bins import with_blurred_bins
 from minrisk.training.privacy.counts import exempt_values
 from minrisk.training.privacy.holders import Holders
 from minrisk.transforms.bins import Edges
 from minrisk.transforms.blurring import blurred_edges, coarse_step
 from minrisk.transforms.power import Power
 from minrisk.weighted.terms.bags import WeightedTokens
+from minrisk.weighted.terms.tabular import Tabular
 
 _PROBED_ROWS = 1000  # most columns show in so many that their values are not few
 _MOST_REPEATS = 4 * FEWEST_HOLDERS  # of a row, which are enough to show that rows recur
@@ -96,6 +98,8 @@ def concealed_plan(
                 factor = msgspec.structs.replace(factor, salt=salt)
             case WeightedTokens():
                 factor = _without_rare_tokens(factor, holders, salt)
+            case Tabular():
+                factor = with_blurred_bins(factor, sample(), few_valued)
             case KernelDensity() | Tree():
                 edges = _blurred(factor, sample, few_valued)
                 factor = msgspec.structs.replace(factor, edges=edges)

@@ -13,9 +13,7 @@ from minrisk.tables.levels import FEW_VALUES, FEWEST_HOLDERS
 from minrisk.tables.table import Strings
 from minrisk.training.privacy.counts import exempt_values
 from minrisk.training.privacy.holders import Holders
-from minrisk.transforms.blurring import rounded_outward
-
-_LEAST_DAYS = 4.0  # the step that a range of dates is rounded to
+from minrisk.transforms.blurring import LEAST_DAYS, rounded_outward
 
 
 def concealed_profiles(
@@ -41,7 +39,7 @@ def _bounds(values: Floats, is_date: bool) -> tuple[float, float]:
     """Return the lowest and the highest value, or a round bound for one that is rare."""
     low, high = float(values.min()), float(values.max())
     if is_date:
-        under, over = rounded_outward(low, high, _LEAST_DAYS)
+        under, over = rounded_outward(low, high, LEAST_DAYS)
     else:
         step = 10.0 ** math.floor(math.log10(high - low) - 0.5)
         under, over = (math.ceil(low / step) - 1) * step, (math.floor(high / step) + 1) * step

@@ -16,7 +16,6 @@ from minrisk.tables.levels import RARE, slot_offsets, slots_without_rare
 from minrisk.tables.sample import Sample
 from minrisk.tables.table import Columns
 from minrisk.transforms.bins import Edges, distinct_values, quantile_edges
-from minrisk.transforms.blurring import blurred_edges
 from minrisk.transforms.calendar import Horizon, parts_of
 from minrisk.transforms.coding import Coding, measures
 from minrisk.weighted.learning.cuts import nested_cuts
@@ -42,8 +41,6 @@ class CodedSample:
     """Each column's [classes, codes], by the sample's own weights."""
     signs: dict[int, int]
     """Of the monotone columns, by their position in the coding."""
-    fine_columns: int
-    """How many numbers are so fine that most rows could have a bin of their own."""
 
     @classmethod
     def of(
@@ -53,12 +50,10 @@ class CodedSample:
         flags: Columns,
         categories: Columns,
         signs: Mapping[int, int],
-        private: bool = False,
     ) -> "CodedSample":
         """`flags` are those of the numbers that are only absent or present.
 
-        A date that has a sign is a plain number, as its parts would go up and down. A
-        `private` coding gives away no single row's number.
+        A date that has a sign is a plain number, as its parts would go up and down.
         """
         dated = [
             j
@@ -70,8 +65,7 @@ class CodedSample:
         days = {
             j: own for j in dated if not np.isnan(own := numbers_of(sample.table, (j,))[:, 0]).all()
         }
-        horizons = tuple(Horizon.of(j, own, blurred=private) for j, own in days.items())
-        calendar = parts_of(days), horizons
+        calendar = parts_of(days), tuple(Horizon.of(j, own) for j, own in days.items())
         x = np.asfortranarray(measures(sample.table, numbers, *calendar))
         weights, labels, is_flag = (
             sample.labels.weights,
@@ -95,20 +89,12 @@ class CodedSample:
             return tuple(quantile_edges(distinct, mass, bins).tolist())
 
         edges = tuple(map_in_order(edges_of, range(x.shape[1])))
-        fine_columns = sum(len(own) >= 0.6 * max(len(x), _FEWEST_TO_TELL) for own in edges)
-        if private:
-            holders = sample.holders
-            edges = tuple(
-                own if k in is_flag else blurred_edges(own, x[:, k], holders)
-                for k, own in enumerate(edges)
-            )
-            edges = _with_cuts_for_gaps(edges, numbers, horizons, x)
         coding = Coding(numbers, edges, categories, _common_levels(sample, categories), *calendar)
         codes = coding.codes(sample.table)
         counts = count_codes(codes, coding.offsets, labels.codes, weights, labels.n_classes)
         by_column = [counts[:, a:b] for a, b in pairwise(coding.offsets)]
         placed = {k: signs[j] for k, j in enumerate(numbers) if j in signs}
-        return cls(coding, codes, x, by_column, placed, fine_columns)
+        return cls(coding, codes, x, by_column, placed)
 
     def entropy(self) -> float:
         shares = (counts.sum(axis=0) / counts.sum() for counts in self.counts)
@@ -116,21 +102,8 @@ class CodedSample:
 
     def is_measured(self) -> bool:
         """Whether several numbers have a bin for most rows."""
-        return self.fine_columns > 1
-
-
-def _with_cuts_for_gaps(
-    edges: tuple[Edges, ...], numbers: Columns, horizons: tuple[Horizon, ...], x: Floats
-) -> tuple[Edges, ...]:
-    """A cut between a date's gaps and its days must lie within a day of their stand-in."""
-    moved = list(edges)
-    for horizon in horizons:
-        k = numbers.index(horizon.column)
-        if horizon.stand_in is not None and edges[k]:
-            first_day = x[x[:, k] > horizon.stand_in, k].min()
-            if edges[k][0] < first_day:
-                moved[k] = (horizon.stand_in + 0.5, *edges[k][1:])
-    return tuple(moved)
+        rows = max(self.codes.shape[1], _FEWEST_TO_TELL)
+        return sum(len(edges) >= 0.6 * rows for edges in self.coding.edges) > 1
 
 
 def _common_levels(sample: Sample, columns: Columns) -> tuple[tuple[str, ...], ...]:

@@ -50,7 +50,6 @@ def plan_weighted(
     kinds: tuple[str, ...],
     recipe: Recipe,
     related: Relatedness | None,
-    private: bool = False,
 ) -> list[Factor]:
     seed, signs = recipe.seed, signs_of(recipe, table, kinds)
     order = learning_order(table, labels, columns_of(kinds, FAMILIES), seed)
@@ -87,7 +86,6 @@ def plan_weighted(
             bags=bags,
             signs=signs,
             seed=seed,
-            private=private,
         )
         plan = Plan(Recipe("auto", seed=seed), table.names, kinds, tuple(learn(sample)))
         if isinstance(table.cells, Sparse) or has_separate_cases(sample):
@@ -126,16 +124,8 @@ def _learn(
     bags: list[Bag],
     signs: dict[int, int],
     seed: int,
-    private: bool,
 ) -> list[Factor]:
-    code = partial(
-        CodedSample.of,
-        numbers=numbers,
-        flags=flags,
-        categories=categories,
-        signs=signs,
-        private=private,
-    )
+    code = partial(CodedSample.of, numbers=numbers, flags=flags, categories=categories, signs=signs)
     coded, cases = code(sample) if numbers or categories else None, sample.cases
     entropy = float("inf") if bags or not coded else coded.entropy()
     measured = coded is not None and coded.is_measured()
