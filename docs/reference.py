@@ -32,6 +32,9 @@ results by attribute: they may gain more.
 """
 SHARED = {BayesEstimator: "Every classifier", TextbookEstimator: "NaiveBayes and GaussianBayes"}
 RESULTS = (
+    minrisk.Optimum,
+    minrisk.Gap,
+    minrisk.Headroom,
     Evaluation,
     Estimate,
     Threshold,
@@ -87,7 +90,7 @@ def reference() -> str:
     for title, thing in sections.items():
         parts.append(f"## {title}")
         is_error = inspect.isclass(thing) and issubclass(thing, Exception)
-        if title in names and not is_error and thing is not minrisk.Predictor:
+        if title in names and not is_error and thing not in (minrisk.Predictor, *RESULTS):
             parts.append(f"`minrisk.{call_of(title, thing)}`")
         parts += [markdown(thing.__doc__)] * (thing not in SHARED)
         parts += members(thing) if inspect.isclass(thing) else []

@@ -14,7 +14,6 @@ from minrisk.mail.message import parse
 from minrisk.mail.stamping import stamped
 from minrisk.models.plan import Recipe
 from minrisk.optimum.problem import Problem
-from minrisk.optimum.problem_file import read_problem
 from minrisk.reading.read_table import read_table
 from minrisk.storage.model_file import Saved, load, save
 from minrisk.tables.frames import as_table
@@ -61,7 +60,7 @@ def check_arff(data: bytes, path: Path) -> None:
 
 def check_problem(data: bytes, path: Path) -> None:
     path.write_bytes(data)
-    problem = Problem(**read_problem(path))
+    problem = Problem.from_toml(path)
     problem.posterior(problem.sample(3)[0])
 
 

@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file to import each on first use.
 
 from .decisions.costs import Costs as Costs
+from .decisions.decide import Decision as Decision
 from .decisions.decide import decide as decide
 from .errors import MinriskError as MinriskError
 from .estimators.gaussian import GaussianBayes as GaussianBayes
@@ -14,10 +15,14 @@ from .evaluation.compare import compare as compare
 from .evaluation.thresholds import choose_threshold as choose_threshold
 from .mail.mail_filter import MailFilter as MailFilter
 from .notices import MinriskWarning as MinriskWarning
+from .notices import Notice as Notice
+from .optimum.error_bound import Headroom as Headroom
+from .optimum.error_bound import estimate_bayes_error as estimate_bayes_error
+from .optimum.gap import Gap as Gap
 from .optimum.gap import gap_of_predictions as gap_of_predictions
 from .optimum.gap import gap_to_optimum as gap_to_optimum
-from .optimum.headroom import estimate_bayes_error as estimate_bayes_error
 from .optimum.problem import Problem as Problem
+from .optimum.risk import Optimum as Optimum
 from .reading.read_table import read_table as read_table
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.predictor import Predictor as Predictor

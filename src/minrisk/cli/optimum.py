@@ -71,48 +71,50 @@ def optimum(
     Example:
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
-    from minrisk.optimum.named import NAMED
+    from minrisk.optimum.definitions import NAMED
     from minrisk.optimum.problem import Problem
-    from minrisk.workflows.optimum import rank_classifiers, write_samples
+    from minrisk.report.leaderboard_page import leaderboard_sentences, leaderboard_table
+    from minrisk.workflows.leaderboard import Experiment, rank_classifiers, write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = Problem.from_toml(name) if is_file else Problem.named(name)
     given, heard = costs_from(flags), listener()
     check_report(report, Path(name), given.path, *predictions, force=force)
     costs = given.read(None, heard.notify).for_classes(problem.classes)
+    usual_sizes = (*_CURVE_ROWS, _TRAINING_ROWS) if report else (_TRAINING_ROWS,)
+    experiment = Experiment(
+        name=name,
+        problem=problem,
+        costs=costs,
+        training_sizes=sizes or usual_sizes,
+        n_test=flags["n_test"],
+        repeats=flags["repeats"],
+        seed=flags["seed"],
+    )
     if write_sample:
         if classifiers or predictions or report or costs or len(sizes) > 1:
             raise MinriskError(
                 "--write-sample only writes one sample. Rank classifiers in a second call."
             )
-        n_train = max(sizes, default=_TRAINING_ROWS)
-        write_samples(write_sample, problem, n_train, flags["n_test"], flags["seed"], force=force)
+        write_samples(experiment, write_sample, force=force)
         notice(f"Wrote train.csv and test.csv to {write_sample}.")
         show({"output": str(write_sample)}, as_json)
         return
-    sizes = sizes or ((*_CURVE_ROWS, _TRAINING_ROWS) if report else (_TRAINING_ROWS,))
-    makers = _our_models() | {each: _find_classifier(each) for each in classifiers}
+    factories = _our_models() | {each: _find_classifier(each) for each in classifiers}
     with redirect_stdout(sys.stderr):  # what another library prints must not mix with the results
-        result, sentences, table = rank_classifiers(
-            name,
-            problem,
-            makers,
-            predictions,
-            report,
-            heard,
-            force=force,
-            n_train=sizes,
-            costs=costs,
-            **flags,
+        leaderboard = rank_classifiers(
+            experiment, factories, predictions, heard, report=report, force=force
         )
     if report:
         notice(f"Wrote the report to {report}.")
     if as_json:
-        show_json(result)
+        show_json(leaderboard.to_dict())
         return
-    say(sentences[0], bold=True)
-    say(*sentences[1:], "")
-    show_table(table[0], table[1:], "<>>>>>")
+    first, *others = leaderboard_sentences(leaderboard)
+    say(first, bold=True)
+    say(*others, "")
+    headings, *rows = leaderboard_table(leaderboard)
+    show_table(headings, rows, "<>>>>>")
 
 
 def _our_models() -> dict[str, Any]:

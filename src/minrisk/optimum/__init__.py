@@ -1,1 +1,1 @@
-"""Problems whose best classifier is known, and how far others are from it."""
+"""The Bayes error: exact for problems with known densities, and bounded for real data."""

@@ -1,4 +1,4 @@
-"""Classes with known priors and densities."""
+"""A classification problem whose priors and class densities are known."""
 
 import numbers
 import os
@@ -7,36 +7,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import decide
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.evaluation.estimate import check_share
 from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.ranking import Curve
-from minrisk.optimum import risk
-from minrisk.optimum.laws import MixtureLaw, as_law, mixture_of
-from minrisk.optimum.named import NAMED
-from minrisk.optimum.problem_file import read_problem
-from minrisk.optimum.risk import Optimum
+from minrisk.optimum.definitions import NAMED, read_problem
+from minrisk.optimum.distributions import Distribution, Mixture, as_distribution, mixture_of
+from minrisk.optimum.risk import Optimum, cost_matrix, exact_risk, monte_carlo_risk, optimal_curve
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import Label, label_array, plain, sorted_classes
 from minrisk.tables.priors import shares_of
 
-_MOST_NOISE = 100_000
-
-
-def check_count(value: Any, name: str, least: int = 1, most: float = 1e9) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise MinriskError(
-            f"{name} is {quote(value)}. Give a whole number from {least} to {most:,.0f}."
-        )
-    return int(value)
-
-
-def check_seed(seed: Any) -> int:
-    return check_count(seed, "seed", 0, 2**63)
+_MOST_NOISE_COLUMNS = 100_000
+# These follow the seed, so that test rows and training rows come from different random streams.
+_TEST_STREAM = 1
+_TRAINING_STREAM = 2
 
 
 class Problem:
@@ -54,23 +43,28 @@ class Problem:
     (0.158655, array([[0.5, 0.5]]))
     """
 
-    def __init__(self, densities: Mapping[Any, Any], priors: Any = None, noise: int = 0) -> None:
+    def __init__(
+        self, densities: Mapping[Any, object], priors: PriorsLike | None = None, noise: int = 0
+    ) -> None:
         if not isinstance(densities, Mapping) or len(densities) < 2:
             raise MinriskError("A problem needs two classes or more. Give {class: its density}.")
-        laws = {plain(label): as_law(density) for label, density in densities.items()}
-        shares = np.ones(len(laws)) if priors is None else shares_of(priors, list(laws))
-        self.classes: tuple[Label, ...] = sorted_classes(set(laws))
+        by_class = {plain(label): as_distribution(given) for label, given in densities.items()}
+        given_order = list(by_class)
+        shares = np.ones(len(by_class)) if priors is None else shares_of(priors, given_order)
+        self.classes: tuple[Label, ...] = sorted_classes(set(by_class))
         self.classes_ = label_array(self.classes)
-        self.noise = check_count(noise, "noise", 0, _MOST_NOISE)
-        weights = shares[[list(laws).index(label) for label in self.classes]]
-        parts = [laws[label] for label in self.classes]
-        self._joint = MixtureLaw.of(parts, weights / weights.sum(), "classes")
-        self._optima: dict[tuple[object, ...], Optimum] = {}
+        self.noise = check_count(noise, "noise", least=0, most=_MOST_NOISE_COLUMNS)
+        weights = shares[[given_order.index(label) for label in self.classes]]
+        components = [by_class[label] for label in self.classes]
+        self._mixture = Mixture.of(components, weights / weights.sum(), noun="classes")
+        self._known_optima: dict[tuple[object, ...], Optimum] = {}
 
     @classmethod
-    def named(cls, name: str, priors: Any = None, noise: int = 0) -> Self:
-        """A built-in problem: flowers, xor, twonorm, ringnorm, ringnorm-delve, threenorm,
-        waveform, led7, fukunaga-i-i, fukunaga-i-4i or fukunaga-i-lambda.
+    def named(cls, name: str, priors: PriorsLike | None = None, noise: int = 0) -> Self:
+        """Return a built-in problem.
+
+        They are flowers, xor, twonorm, ringnorm, ringnorm-delve, threenorm, waveform, led7,
+        fukunaga-i-i, fukunaga-i-4i and fukunaga-i-lambda.
 
         >>> round(Problem.named("led7").bayes_error().value, 6)
         0.259978
@@ -82,11 +76,12 @@ class Problem:
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Self:
         """Read a problem file, as docs/optimum.md describes it. It can run no code."""
-        return cls(**read_problem(path))
+        stated = read_problem(path)
+        return cls(stated.densities, stated.priors, stated.noise)
 
     @staticmethod
-    def mixture(parts: Sequence[Any], weights: Sequence[float] | None = None) -> object:
-        """The density sum_k weights[k] parts[k], with equal weights by default.
+    def mixture(parts: Sequence[object], weights: Sequence[float] | None = None) -> Distribution:
+        """Return the density sum_k weights[k] parts[k], with equal weights by default.
 
         >>> from scipy.stats import norm
         >>> Problem({0: norm(0), 1: Problem.mixture([norm(-3), norm(3)])}).predict([[0], [-3]])
@@ -96,40 +91,43 @@ class Problem:
 
     @property
     def priors(self) -> Floats:
-        """[classes]"""
-        return self._joint.weights.copy()
+        """Each class's share of the rows, [classes]."""
+        return self._mixture.weights.copy()
 
     @property
     def n_columns(self) -> int:
         """The number of columns, with those of noise."""
-        return len(self._joint.axes) + self.noise
+        return len(self._mixture.dimensions) + self.noise
 
     def sample(self, n: int, seed: int = 0) -> tuple[Floats, Array]:
-        """X[n, columns] and y[n]."""
-        return self._draw(check_count(n, "n"), np.random.default_rng(check_seed(seed)))
+        """Return random rows X[n, columns], and their labels y[n]."""
+        return _draw(self, check_count(n, "n"), np.random.default_rng(check_seed(seed)))
 
-    def posterior(self, X: Any) -> Floats:
-        """The true p(class | x), [rows, classes]. Where no class can occur, it is the prior."""
+    def posterior(self, X: TableLike) -> Floats:
+        """Return the true p(class | x), [rows, classes].
+
+        Where no class can occur, it is the prior.
+        """
         table = as_table(X)
         if table.n_columns != self.n_columns:
             raise MinriskError(
                 f"The dimensions differ: X has {table.n_columns} columns, and the problem "
                 f"{self.n_columns}. Give rows like those of sample()."
             )
-        x = numbers_of(table, tuple(range(len(self._joint.axes))))
+        x = numbers_of(table, tuple(range(self.n_columns - self.noise)))
         if np.isnan(x).any():
             raise MinriskError("X has missing values. The true posterior needs whole rows.")
-        return risk.posterior_of(self._joint, x)
+        return self._mixture.posterior(x)
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The `posterior`, by the name that classifiers give it."""
+    def predict_proba(self, X: TableLike) -> Floats:
+        """Return the `posterior`. This is the name that classifiers give it."""
         return self.posterior(X)
 
-    def predict(self, X: Any, costs: Costs | None = None) -> Array:
-        """The Bayes decision for each row: the action with the least true expected cost."""
+    def predict(self, X: TableLike, costs: Costs | None = None) -> Array:
+        """Return each row's Bayes decision: the action with the least true expected cost."""
         return decide(self.posterior(X), self.classes, costs).action
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: ColumnLike) -> Self:
         """There is nothing to learn. This lets a problem stand wherever a classifier can."""
         return self
 
@@ -141,22 +139,26 @@ class Problem:
         standard_error: float = 1e-4,
         seed: int = 0,
     ) -> Optimum:
-        """E[min_a sum_c p(c | x) cost(c, a)]: the Bayes error, or with costs the Bayes risk.
+        """Return E[min_a sum_c p(c | x) cost(c, a)]: the Bayes error, or with costs the Bayes risk.
 
         It is exact where that is possible, unless `monte_carlo` is set. Otherwise rows are drawn
         until the standard error is at most `standard_error` times the range of the costs.
         """
-        amounts = risk.choices_of(as_costs(costs), self.classes)
-        precision = check_share(standard_error, "standard_error") * float(np.ptp(amounts))
-        key = amounts.tobytes(), monte_carlo, precision, check_seed(seed)
-        if key not in self._optima:
-            exact = None if monte_carlo else risk.exact_risk(self._joint, amounts)
-            self._optima[key] = exact or risk.sampled_risk(self._joint, amounts, precision, seed)
-        return self._optima[key]
+        matrix = cost_matrix(as_costs(costs), self.classes)
+        precision = check_share(standard_error, "standard_error") * float(np.ptp(matrix))
+        key = (matrix.tobytes(), monte_carlo, precision, check_seed(seed))
+        if key not in self._known_optima:
+            optimum = None if monte_carlo else exact_risk(self._mixture, matrix)
+            if optimum is None:
+                optimum = monte_carlo_risk(self._mixture, matrix, precision, seed)
+            self._known_optima[key] = optimum
+        return self._known_optima[key]
 
-    def curve(self, positive: Any = None, seed: int = 0) -> Curve:
-        """The best possible ROC and precision-recall curves of two classes, at some 500 thresholds
-        on the true posterior: `recall`, `false_positive_rate` and `precision`.
+    def curve(self, positive: Label | None = None, seed: int = 0) -> Curve:
+        """Return the best possible ROC and precision-recall curves of two classes.
+
+        They give `recall`, `false_positive_rate` and `precision` at some 500 thresholds on the
+        true posterior.
 
         >>> best = Problem.named("flowers").curve("blue")
         >>> round(float(best.precision[best.recall >= 0.9][0]), 1)
@@ -165,20 +167,47 @@ class Problem:
         if len(self.classes) != 2 or not self.priors.all():
             raise MinriskError("These curves are for two classes, both with a prior above 0.")
         label = find_positive(self.classes, positive, needed_for="A curve")
-        return risk.optimal_curve(self._joint, self.classes.index(label), check_seed(seed))
-
-    def _draw(self, n: int, random: np.random.Generator) -> tuple[Floats, Array]:
-        x, chosen = self._joint.draw(n, random)
-        return np.hstack([x, random.standard_normal((n, self.noise))]), self.classes_[chosen]
+        return optimal_curve(self._mixture, self.classes.index(label), check_seed(seed))
 
     def __repr__(self) -> str:
         return f"<Problem of classes {listed(self.classes)} in {self.n_columns} dimension(s)>"
 
 
 def fresh_rows(problem: Problem, n: int, seed: int) -> tuple[Floats, Array]:
-    """Test rows, which share no draw with any training sample."""
-    return problem._draw(n, np.random.default_rng([seed, 1]))
+    """Return test rows and their labels, which share no draw with any training sample."""
+    return _draw(problem, n, np.random.default_rng([seed, _TEST_STREAM]))
 
 
 def training_rows(problem: Problem, n: int, seed: int, repeat: int = 0) -> tuple[Floats, Array]:
-    return problem._draw(n, np.random.default_rng([seed, 2, repeat, n]))
+    """Return training rows and their labels. Each size and repeat has its own sample."""
+    return _draw(problem, n, np.random.default_rng([seed, _TRAINING_STREAM, repeat, n]))
+
+
+def _draw(problem: Problem, n: int, random: np.random.Generator) -> tuple[Floats, Array]:
+    x, codes = problem._mixture.draw(n, random)
+    noise = random.standard_normal((n, problem.noise))
+    return np.hstack([x, noise]), problem.classes_[codes]
+
+
+def is_continuous(problem: Problem) -> bool:
+    """Return whether none of the problem's columns is discrete."""
+    return not any(dimension.discrete for dimension in problem._mixture.dimensions)
+
+
+def joint_log_densities(problem: Problem, X: Floats) -> Floats:
+    """Return log p(class, row) as [classes, rows], without the columns of noise."""
+    return problem._mixture.joint_log_densities(X[:, : problem.n_columns - problem.noise])
+
+
+def check_count(value: object, name: str, least: int = 1, most: float = 1e9) -> int:
+    """Return the argument `name` as an int, and refuse it unless it is whole and in range."""
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise MinriskError(
+            f"{name} is {quote(value)}. Give a whole number from {least} to {most:,.0f}."
+        )
+    return int(value)
+
+
+def check_seed(seed: object) -> int:
+    """Return the seed as an int, and refuse one that NumPy cannot take."""
+    return check_count(seed, "seed", least=0, most=2**63)

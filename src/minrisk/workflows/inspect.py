@@ -10,7 +10,7 @@ from minrisk.densities.families import FAMILIES
 from minrisk.densities.numeric import Numeric
 from minrisk.models.tree import tree_edges
 from minrisk.notices import Notice, Notify
-from minrisk.optimum.headroom import Headroom, headroom_of
+from minrisk.optimum.error_bound import Headroom, headroom_of
 from minrisk.reading import dataset
 from minrisk.reading.cells import open_cells
 from minrisk.reading.dialect import SEPARATORS, Dialect, Expected

@@ -1,11 +1,11 @@
-"""The Bayes error of real data, whose densities nobody knows."""
+"""Estimate and bound the Bayes error of real data, whose densities nobody knows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from minrisk.arrays import ColumnLike, TableLike
 from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
@@ -23,6 +23,7 @@ from minrisk.training.design.search import with_groups_found
 from minrisk.training.fitting import Options, require_two_classes
 from minrisk.training.holdout import hold_out
 
+# With fewer rows, the bound is too wide to say anything.
 _FEWEST_ROWS = 20
 
 
@@ -34,6 +35,7 @@ class Headroom(LikeNumber):
         value: An estimate: the mean of 1 - the highest probability, on unseen rows.
         high: An upper bound, at the `confidence`.
         error: The default model's own error on those rows.
+        confidence: The share of samples on which the bound holds.
     """
 
     value: float
@@ -51,7 +53,7 @@ class Headroom(LikeNumber):
 
 
 def estimate_bayes_error(
-    X: Any, y: Any, *, kinds: Kinds = None, confidence: float = 0.95, seed: int = 0
+    X: TableLike, y: ColumnLike, *, kinds: Kinds = None, confidence: float = 0.95, seed: int = 0
 ) -> Headroom:
     """Estimate E[1 - max_c p(c | x)] from X[rows, columns] and y[rows], and bound it from above.
 
@@ -65,7 +67,8 @@ def estimate_bayes_error(
     True
     """
     table = as_table(X)
-    return headroom_of(table, as_labels(y, n_rows=table.n_rows), kinds, confidence, seed)
+    labels = as_labels(y, n_rows=table.n_rows)
+    return headroom_of(table, labels, kinds=kinds, confidence=confidence, seed=seed)
 
 
 def headroom_of(
@@ -76,8 +79,10 @@ def headroom_of(
     seed: int,
     on_fold: Callable[[], None] = lambda: None,
 ) -> Headroom:
+    """Do the work of `estimate_bayes_error`, and call `on_fold` after each fold."""
     if check_share(confidence, "confidence") <= 0.5:
         raise MinriskError(f"A confidence of {confidence:g} bounds nothing. Give one above 0.5.")
+    # The upper end of a two-sided interval at this level is the one-sided bound.
     one_sided = Intervals(2 * confidence - 1, "exact", seed)
     require_two_classes(labels.classes)
     if table.n_rows < _FEWEST_ROWS:
@@ -93,15 +98,20 @@ def headroom_of(
     else:
         error = one_sided.proportion(int(np.count_nonzero(wrong)), len(wrong), "")
     value = float(1 - held_out.probabilities.max(axis=1).mean())
-    return Headroom(min(value, error.high), error.high, error.value, confidence)
+    return Headroom(
+        value=min(value, error.high), high=error.high, error=error.value, confidence=confidence
+    )
 
 
 def _with_related_rows_grouped(table: Table, labels: Labels, kinds: Kinds) -> tuple[Table, Labels]:
-    """A row whose copy was learnt would make the least possible error look lower than it is."""
+    """Return the rows with their groups marked, and without copies made by oversampling.
+
+    A row whose copy was learnt would make the least possible error look lower than it is.
+    """
     if isinstance(table.cells, Sparse):
         return table, labels
-    every = RowSample(table, labels, resolve_kinds(table, kinds, FAMILIES))
-    design = with_groups_found(Samples(every, table.n_rows), Design())
+    all_rows = RowSample(table, labels, resolve_kinds(table, kinds, FAMILIES))
+    design = with_groups_found(Samples(all_rows, table.n_rows), Design())
     if design.oversampling:
         table, labels = design.oversampling.without_copies(table, labels)
     return table, design.marked(table, labels)
