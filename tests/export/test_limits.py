@@ -2,8 +2,10 @@
 
 import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
 
@@ -97,3 +99,10 @@ def test_a_long_list_of_arguments_is_nested():
 def test_a_card_past_excels_longest_formula_is_refused(run):
     of_columns(["v"], "scorecard", missing=list(map(str, range(1000, 2000)))).save("m")
     assert "too large for Excel" in run("export m -o card.xlsx", status=2).stderr
+
+
+def test_a_kept_cell_that_looks_like_rich_text_stays_text(run):
+    of_values(["a", "b"]).save("m")
+    Path("rows.csv").write_text("note,v\n<r>a & b</r>,a\n")
+    run("predict m rows.csv --keep note -o out.xlsx")
+    assert openpyxl.load_workbook("out.xlsx").active["A2"].value == "<r>a & b</r>"
