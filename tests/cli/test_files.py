@@ -207,8 +207,10 @@ def test_percent_signs_on_one_side_only_are_reported(run, streamed, large):
         streamed()
     for trained in "bare.xlsx", "signed.csv":
         run(f"train {trained} --target y --model naive -o m")
-        for command, new in product(["predict", "update -o n"], ["bare.xlsx", "signed.csv"]):
-            assert ("12%" in run(f"{command} m {new}").stderr) == (new != trained)
+        commands = "predict", "update --accept-repeats -o n"
+        for command, new in product(commands, ["bare.xlsx", "signed.csv"]):
+            run(f"{command} m {new}", status=0 if new == trained else 2)
+            assert ("12%" in run(f"{command} m {new} --accept-units").stderr) == (new != trained)
 
 
 def test_kinds_that_are_given(run, loans_csv):

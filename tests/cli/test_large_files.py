@@ -85,7 +85,7 @@ def test_labels_that_look_alike_are_named_in_a_streamed_file(run, streamed):
 )
 def test_a_new_class_that_the_rule_lacks_is_named(run, option, status, said):
     ROWS[ROWS["y"] != "c"][::10].to_csv("old.csv", index=False)
-    ROWS[::10].to_csv("new.csv", index=False)
+    ROWS[1::10].to_csv("new.csv", index=False)
     Path("own.csv").write_text("y,go,stop\na,0,1\nb,5,0\n")
     Path("plain.csv").write_text("y,a,b\na,0,1\nb,5,0\n")
     run(f"train old.csv --target y --model naive -o m {option}")

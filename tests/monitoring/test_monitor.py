@@ -106,13 +106,14 @@ def test_a_file_of_format_1(run, name):
 def test_predict_notices_gross_changes(model):
     def codes(rows):
         with warnings.catch_warnings(record=True, action="always") as caught:
-            trained(model).predict(rows)
+            trained(model).predict(rows, accept_units=True)
         return [(each.message.notice.code, *each.message.notice.columns) for each in caught]
 
     rows = customers(200, 1)
     assert codes(rows) == codes(rows[:1].with_columns(usage=None)) == []
-    assert codes(rows.with_columns(FAULTS["usage"])) == [("out-of-range", "usage")]
-    assert codes(rows.with_columns(pl.col("usage") / 1000)) == [("out-of-range", "usage")]
+    rescaled = [("out-of-range", "usage"), ("other-units", "usage")]
+    assert codes(rows.with_columns(FAULTS["usage"])) == rescaled
+    assert codes(rows.with_columns(pl.col("usage") / 1000)) == rescaled
     assert codes(rows.with_columns(plan=None)) == [("wholly-blank", "plan")]
 
 

@@ -24,7 +24,7 @@ JSON_COMMANDS = [
     "predict a loans.csv --explain 1",
     "predict a loans.csv --keep outcome -o out.csv",
     "update a loans.csv --empty-copy -o c",
-    "merge a c -o d",
+    "merge a c --accept-repeats -o d",
     "evaluate out.csv --truth outcome --score p_bad --positive bad --beta 1",
     "evaluate out.csv --truth outcome --predicted prediction --predicted outcome",
     "evaluate out.csv --truth outcome --truth prediction --score p_bad --positive bad",

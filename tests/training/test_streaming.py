@@ -51,7 +51,7 @@ def test_a_promise_keeps_its_rows_apart_and_ends_with_an_update(run, streamed):
         "gaussian",
     )
     assert result["fitted_rows"] + result["test"]["rows"] == 3000
-    assert "is withdrawn" in run("update m rows.csv").stderr
+    assert "is withdrawn" in run("update m rows.csv --accept-repeats").stderr
     assert run("inspect m --json")["cutoff"] == result["cutoff"] | {"promise": None}
 
 

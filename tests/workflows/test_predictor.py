@@ -107,12 +107,12 @@ def test_pandas_keeps_its_index_its_types_and_its_empty_rows(frame):
 def test_updating_and_merging_are_the_commands(run, frame):
     first = train("loans.csv", "outcome", model="naive", positive="bad", min_recall=0.7)
     first.save("first.minrisk")
-    run("update first.minrisk loans.csv -o theirs.minrisk")
+    run("update first.minrisk loans.csv --accept-repeats -o theirs.minrisk")
     with pytest.warns(MinriskWarning, match="withdrawn"):
-        updated = first.update("loans.csv")
+        updated = first.update("loans.csv", accept_repeats=True)
     updated.save("ours.minrisk")
     assert Path("ours.minrisk").read_bytes() == Path("theirs.minrisk").read_bytes()
-    merged = first.merge(first.update(frame, empty_copy=True))
+    merged = first.merge(first.update(frame, empty_copy=True), accept_repeats=True)
     assert_frame_equal(merged.predict("loans.csv"), updated.predict("loans.csv"))
     assert (updated.evaluation, merged.describe()["cutoff"]["promise"]) == (None, None)
 
@@ -120,6 +120,7 @@ def test_updating_and_merging_are_the_commands(run, frame):
 def test_updates_at_once_lose_no_rows(run, frame):
     run("train loans.csv --target outcome --model naive")
     line = [sys.executable, "-m", "minrisk", "update", "loans.minrisk", "loans.csv"]
+    line += ["--accept-repeats"]
     assert [job.wait() for job in [subprocess.Popen(line) for _ in range(3)]] == [0] * 3
     assert Predictor.load("loans.minrisk").describe()["rows"] == 4 * len(frame)
 
@@ -160,7 +161,8 @@ def test_an_unknown_argument_is_not_ignored(frame):
 def test_odd_frames():
     days = pd.to_datetime(np.arange(60) % 9, unit="D")
     frame = pd.DataFrame({0: pd.Categorical(days), 1: days - days[0], 2: days.day > 4})
-    predictor = train(frame, 2, model="tan", kinds={1: "gaussian"}).update(frame, target=2)
+    predictor = train(frame, 2, model="tan", kinds={1: "gaussian"})
+    predictor = predictor.update(frame, target=2, accept_repeats=True)
     expected = predictor.predict(frame, keep=0, explain=2)
     assert expected["reason_1"].notna().all()
     for form in frame.to_dict(), frame.to_dict("records"), frame.astype({0: days.dtype}):

@@ -156,7 +156,7 @@ def test_survey_weights(run, either_way):
         test["rows"]
     )
     share = rows.w[rows.left].sum() / rows.w.sum()
-    run("update f.minrisk f.csv")
+    run("update f.minrisk f.csv --accept-repeats")
     assert run("inspect f.minrisk --json")["priors"][1] == pytest.approx(share)
 
 

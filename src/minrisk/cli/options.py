@@ -39,6 +39,11 @@ def as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) 
 
 json_option = flag("--json", "Print one JSON object.", name="as_json", is_flag=True)
 force_option = flag("--force", "Replace an output file, whatever it holds.", is_flag=True)
+units_option = flag(
+    "--accept-units",
+    "Go on even if a column is plainly in other units than in training.",
+    is_flag=True,
+)
 kind_option = flag(
     "--kind COLUMN KIND",
     "How to model a column: gaussian, categorical, bernoulli, poisson, multinomial, kernel, "

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 )
 @flag("--points", "Add a scorecard's points, and what they add up from.", is_flag=True)
 @shared.prior_option
+@shared.units_option
 @shared.force_option
 @shared.json_option
 def predict(

@@ -10,7 +10,7 @@ from minrisk.cli.goals import by_option, goal_options, report_option
 from minrisk.cli.inspect import show_profiles
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, say, say_wrapped, show_json, show_sections
-from minrisk.cli.outputs import check_model_output, check_report
+from minrisk.cli.outputs import check_model_output, check_report, check_retraining
 from minrisk.cli.reading import files_argument, table_command
 from minrisk.errors import MinriskError
 
@@ -96,13 +96,18 @@ def train(
     flags["costs"] = costs = costs_from(flags)
     relations = Relations(*map(flags.pop, ("group", "time", "weight")))
     request = Request(**flags, relations=relations)
+    guards_model = output is None and not force
     output = output or _model_path(files[0])
     inputs = shared.input_files([*files, *filter(None, [flags["test"]])])
     check_model_output(output, costs.path, *inputs, force=force)
     check_report(report, costs.path, *inputs, force=force)
     if report and report.resolve() == output.resolve():
         raise MinriskError("The report and the model have the same path. Give each its own.")
+    if guards_model:
+        check_retraining(output, request.target)
     trained = run_training(files, dialect, request, listener())
+    if guards_model:  # the target's name is now certain, and an update may have come meanwhile
+        check_retraining(output, str(trained.saved.target))
     if report:
         trained.to_html(report, flags=True, force=force)
         notice(f"Wrote the report to {report}.")

@@ -15,6 +15,10 @@ from minrisk.errors import MinriskError
 if TYPE_CHECKING:
     from minrisk.storage.model_file import Saved
 
+_repeats_option = flag(
+    "--accept-repeats", "Count rows even if they equal ones that were counted before.", is_flag=True
+)
+
 
 @table_command
 @click.argument("model_file", metavar="MODEL", type=FILE)
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
     "Count only FILE's rows, under MODEL's plan, for a later merge. Needs -o.",
     is_flag=True,
 )
+@shared.units_option
+@_repeats_option
 @shared.scheduler_option
 @shared.force_option
 @shared.json_option
@@ -62,9 +68,12 @@ def update(
 @click.command()
 @click.argument("models", metavar="MODEL...", type=FILE, nargs=-1, required=True)
 @flag("-o --output", "The new model file.", FILE, required=True)
+@_repeats_option
 @shared.force_option
 @shared.json_option
-def merge(models: tuple[Path, ...], output: Path, force: bool, as_json: bool) -> None:
+def merge(
+    models: tuple[Path, ...], output: Path, accept_repeats: bool, force: bool, as_json: bool
+) -> None:
     """Join models of different rows into the model of all rows.
 
     They need the same plan, which `minrisk update --empty-copy` ensures.
@@ -80,7 +89,8 @@ def merge(models: tuple[Path, ...], output: Path, force: bool, as_json: bool) ->
     if len({path.resolve() for path in models}) < max(len(models), 2):
         raise MinriskError("Give two or more models, each once: its rows would count twice.")
     check_model_output(output, *models, force=force)
-    saved = merged({str(path): load(path) for path in models}, listener().notify)
+    every = {str(path): load(path) for path in models}
+    saved = merged(every, listener().notify, accept_repeats=accept_repeats)
     save(saved, output, force=force)
     _show(saved, output, as_json)
 

@@ -28,6 +28,7 @@ from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
 from minrisk.models.explanation import explain
 from minrisk.models.model import Model
+from minrisk.monitoring.ledger import Ledger
 from minrisk.monitoring.reference import Baseline
 from minrisk.notices import Notice, warn
 from minrisk.reading.kinds import Kinds
@@ -54,6 +55,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     _reading: ReadingRules | None = None
     _positive: Label | None = None
     _baseline: Baseline | None = None
+    _ledger: Ledger | None = None
 
     def _options(self) -> Options:
         raise NotImplementedError
@@ -264,20 +266,20 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     @property
     def _saved(self) -> Saved:
         notes = self._target, self._reading, None, self._positive, self._baseline
-        return Saved(self._fitted, None, *notes)
+        return Saved(self._fitted, None, *notes, ledger=self._ledger)
 
     def _restore(self, saved: Saved) -> Self:
         self._target, self._reading, self._positive = saved.target, saved.reading, saved.positive
-        self._baseline = saved.baseline
+        self._baseline, self._ledger = saved.baseline, saved.ledger
         return self._adopt(saved.model)
 
     def _sibling(self, model: Model) -> Self:
         sibling: Self = clone(self)
-        return sibling._restore(replace(self._saved, model=model))
+        return sibling._restore(replace(self._saved, model=model, ledger=None))
 
     def __getstate__(self) -> dict[str, Any]:
         """The fitted model pickles as its model file, which every later release opens."""
-        filed = "_model", "_target", "_reading", "_baseline"
+        filed = "_model", "_target", "_reading", "_baseline", "_ledger"
         state = {name: value for name, value in vars(self).items() if name not in filed}
         with suppress(NotFittedError, UnicodeError):  # no file holds half a surrogate pair
             return state | {"_file": to_bytes(self._saved)}
@@ -288,7 +290,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         if "_file" in state:
             saved = from_bytes(self.__dict__.pop("_file"))
             self._model, self._target, self._reading = saved.model, saved.target, saved.reading
-            self._baseline = saved.baseline
+            self._baseline, self._ledger = saved.baseline, saved.ledger
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,16 +1,17 @@
 """Recognise the training table again, from a few short hashes of its rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Array
+from minrisk.arrays import Array, Flags
 from minrisk.kernels.scan import scramble
 from minrisk.tables.sample import by_name, hash_cells
-from minrisk.tables.table import Columns, Table
+from minrisk.tables.table import Column, Columns, Strings, Table
 
 _MOST_HASHES = 300
 # A hash has only so many bits more than it takes to number the rows. So very many possible rows
@@ -41,17 +42,48 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def of(cls, sample: Table, columns: Columns, rows: int) -> "Fingerprint":
         """Make the fingerprint of a table of so many `rows`, from all or a sample of them."""
-        contents = hash_cells(sample, by_name(sample, columns))
-        checksum = _checksum(int(contents.sum())) if sample.n_rows == rows else None
+        return cls.of_hashes(row_hashes(sample, columns), sample.n_rows, rows)
+
+    @classmethod
+    def of_hashes(cls, contents: Array, sampled_rows: int, rows: int) -> "Fingerprint":
+        """Make it from the `row_hashes` of a sample, or from the lowest of those."""
+        checksum = _checksum(int(contents.sum())) if len(contents) == rows else None
         distinct, counts = np.unique(contents, return_counts=True)
         single = distinct[counts == 1]
         # Good and Turing's estimate of the probability of a row that was seen once.
         doubles = int(np.count_nonzero(counts == 2))
-        chance = 2 * (doubles + 1) / max(len(single), 1) / sample.n_rows
+        chance = 2 * (doubles + 1) / max(len(single), 1) / max(sampled_rows, 1)
         # The choice rests on a sum that is not stored, so that it tells nothing of the rows.
         chosen = single[np.argsort(scramble(single + scramble(distinct).sum()))[:_MOST_HASHES]]
         bits = rows.bit_length() + _SPARE_BITS
         return cls(rows, bits, tuple(np.unique(_short(chosen, bits)).tolist()), chance, checksum)
+
+    @staticmethod
+    def found_among(fingerprints: Sequence["Fingerprint | None"], contents: Array) -> list[Flags]:
+        """Return for each fingerprint which of its hashes occur among these `row_hashes`."""
+        if not any(fingerprints) or not len(contents):
+            return [np.zeros(len(each.hashes) if each else 0, bool) for each in fingerprints]
+        ascending, found = np.sort(scramble(contents)), []
+        for each in fingerprints:
+            hashes = np.array(each.hashes if each else (), np.uint64)
+            dropped = np.uint64(64 - each.bits if each else 0)
+            places = np.searchsorted(ascending, hashes << dropped)
+            found.append(ascending.take(places, mode="clip") >> dropped == hashes)
+        return found
+
+    def seen_rows(self, found: int, rows: int) -> float:
+        """Return about how many of the rows were seen, given the hashes that were `found` in them.
+
+        It is 0 unless more were found than chance can explain.
+        """
+        hashes = len(self.hashes)
+        chance = 1 - math.exp(-rows * (self.chance + 2.0**-self.bits))
+        excess = found - hashes * chance
+        # The last term allows for the error in the estimate of the chance.
+        variance = hashes * chance * (1 - chance) + 1 + (0.2 * hashes * chance * (1 - chance)) ** 2
+        if excess <= _CLEAR_Z * math.sqrt(variance):
+            return 0.0
+        return self.rows * excess / (hashes * (1 - chance))
 
 
 @dataclass(eq=False)
@@ -67,7 +99,7 @@ class TrainingRowFinder:
     def count(self, table: Table) -> None:
         if self.fingerprint is None:
             return
-        contents = hash_cells(table, by_name(table, self.columns))
+        contents = row_hashes(table, self.columns)
         short = _short(contents, self.fingerprint.bits)
         self._found.update(short[np.isin(short, self.fingerprint.hashes)].tolist())
         self._rows += table.n_rows
@@ -79,15 +111,21 @@ class TrainingRowFinder:
             return False
         if self._rows == known.rows and _checksum(self._sum) == known.checksum:
             return True
-        hashes = len(known.hashes)
-        chance = 1 - math.exp(-self._rows * (known.chance + 2.0**-known.bits))
-        excess = len(self._found) - hashes * chance
-        binomial_variance = hashes * chance * (1 - chance)
-        variance = binomial_variance + 1 + (_CHANCE_ERROR * binomial_variance) ** 2
-        if excess <= _CLEAR_Z * math.sqrt(variance):
-            return False
-        seen_rows = known.rows * excess / (hashes * (1 - chance))
-        return seen_rows >= _LEAST_SEEN_SHARE * self._rows
+        return known.seen_rows(len(self._found), self._rows) >= _LEAST_SEEN_SHARE * self._rows
+
+
+def row_hashes(table: Table, columns: Columns) -> Array:
+    """Return a hash of each row's cells, which neither column order nor file format changes."""
+    rounded = [_in_single_precision(table.column(column)) for column in by_name(table, columns)]
+    return hash_cells(Table(rounded, table.n_rows), tuple(range(len(rounded))))
+
+
+def _in_single_precision(values: Column) -> Column:
+    """A format may keep only 32 bits of a fraction. Whole numbers may be codes, and stay exact."""
+    if isinstance(values, Strings) or values.dtype != np.float64:
+        return values
+    with np.errstate(over="ignore"):
+        return np.where(values == np.rint(values), values, values.astype(np.float32))
 
 
 def _short(contents: Array, bits: int) -> Array:

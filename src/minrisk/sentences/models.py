@@ -43,6 +43,10 @@ SENTENCES = {
     "not all of Unicode's folding.",
     "out-of-range": "Column {column} lies far outside training's range, about {low:.4g} to "
     "{high:.4g}, in {count:,} of {filled:,} values. Check its units.",
+    "other-units": "Column {column} seems to be in other units: its numbers are around "
+    "{after:,.10g}, and in training they were around {before:,.10g}.",
+    "other-currency": "Column {column} is in another currency: it has cells like {cell!r}, and "
+    "training had {usual!r}.",
     "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
     "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
     "compare with that too.",

@@ -31,6 +31,7 @@ from minrisk.models.monotone import as_monotone
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Direction, Plan, Recipe, Settings
 from minrisk.monitoring.fingerprint import TrainingRowFinder
+from minrisk.monitoring.ledger import Ledger
 from minrisk.monitoring.reference import Baseline, Reference, references_of
 from minrisk.reading.amounts import find_amounts
 from minrisk.reading.kinds import IGNORE
@@ -78,6 +79,7 @@ class Saved:
     wrapper: Wrapper | None = None
     positive: Label | None = None
     baseline: Baseline | None = None
+    ledger: Ledger | None = None
 
     @property
     def costs(self) -> Costs | None:
@@ -123,6 +125,18 @@ class Saved:
     @cached_property
     def references(self) -> list[Reference]:
         return references_of(self._typical)
+
+    @cached_property
+    def numbers(self) -> tuple[str, ...]:
+        """The columns that a decision needs as numbers, which dates are not."""
+        return tuple(name for name, holds in self.needed.items() if holds == "number")
+
+    @cached_property
+    def counted(self) -> Ledger:
+        """The model's ledger. One is inferred for an older file, and for an estimator's model."""
+        if self.ledger and self.ledger.describes(self.model):
+            return self.ledger
+        return Ledger.inferred(self.model, self.references)
 
     def training_row_finder(self) -> TrainingRowFinder:
         """Return a new finder, which tells whether a table's rows are those of training."""
@@ -181,6 +195,7 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     wrapper: Wrapper | None = None
     positive: Label | None = None
     baseline: Baseline | None = None
+    ledger: Ledger | None = None
 
 
 def save(saved: Saved, path: str | os.PathLike[str], *, force: bool = False) -> None:
@@ -216,6 +231,7 @@ def to_bytes(saved: Saved) -> bytes:
     parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
     parts |= {"origin": model.origin, "wrapper": saved.wrapper, "positive": saved.positive}
     parts["baseline"] = saved.baseline
+    parts["ledger"] = saved.ledger if saved.ledger and saved.ledger.describes(model) else None
     return packed(_Content(saved.target, saved.reading, rule, settings, **parts))
 
 
@@ -241,7 +257,7 @@ def read(stream: BinaryIO, path: object) -> Saved:
     except ValueError as error:
         raise damaged(path, error) from None
     model = Model(plan, summary, Settings(Smoothing(alpha, shrinkage), priors), content.origin)
-    notes = content.wrapper, content.positive, content.baseline
+    notes = content.wrapper, content.positive, content.baseline, content.ledger
     return Saved(model, rule, content.target, content.reading, *notes)
 
 

@@ -1,9 +1,9 @@
 """Labelled rows in parts, which are worked on one at a time: here, or on a cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial, reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from minrisk.arrays import Integers
 from minrisk.notices import NoticeTally, Notify
@@ -13,6 +13,7 @@ from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 
 T = TypeVar("T")
+W = TypeVar("W")
 
 
 class Fold(Protocol):
@@ -54,11 +55,50 @@ class Stream:
     notices: NoticeTally = field(default_factory=NoticeTally)
 
     def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
-        run, both = partial(_on_part, self.load, work), partial(_merge_both, merge)
+        run, both = (
+            partial(_on_part, self.load, work),
+            partial(_merge_pairs, merge, NoticeTally.merge),
+        )
         result: T
         result, notices = self.runner(run, self.parts, both)
         self.notices.firsts |= notices.firsts
         return result
+
+
+@dataclass(frozen=True, eq=False)
+class Watched(Stream, Generic[W]):
+    """A stream that also folds `watch` over the rows in each pass, which saves a pass for that."""
+
+    _: KW_ONLY
+    watch: Callable[[Table, Labels], W]
+    merge_watched: Callable[[W, W], W]
+    watched: list[W] = field(default_factory=list)
+    """The result of each pass."""
+
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        both = partial(_work_and_watch, work, self.watch)
+        result: tuple[T, W] = super().fold(both, partial(_merge_pairs, merge, self.merge_watched))
+        self.watched.append(result[1])
+        return result[0]
+
+
+def _work_and_watch(
+    work: Callable[[int, Table, Labels], T],
+    watch: Callable[[Table, Labels], W],
+    number: int,
+    table: Table,
+    labels: Labels,
+) -> tuple[T, W]:
+    return work(number, table, labels), watch(table, labels)
+
+
+def _merge_pairs(
+    merge: Callable[[T, T], T],
+    merge_second: Callable[[W, W], W],
+    first: tuple[T, W],
+    second: tuple[T, W],
+) -> tuple[T, W]:
+    return merge(first[0], second[0]), merge_second(first[1], second[1])
 
 
 def _on_part(
@@ -69,9 +109,3 @@ def _on_part(
 ) -> tuple[T, NoticeTally]:
     notices = NoticeTally()
     return work(number, *load(part, notices.add)), notices
-
-
-def _merge_both(
-    merge: Callable[[T, T], T], first: tuple[T, NoticeTally], second: tuple[T, NoticeTally]
-) -> tuple[T, NoticeTally]:
-    return merge(first[0], second[0]), first[1].merge(second[1])

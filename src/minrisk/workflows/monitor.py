@@ -17,7 +17,9 @@ from minrisk.evaluation.metrics import Metrics
 from minrisk.monitoring.calibration import CALIBRATED, calibrated
 from minrisk.monitoring.drift import changes, undrifted
 from minrisk.monitoring.expected import ASSUMPTION, class_mix, expected_figures
+from minrisk.monitoring.ledger import sizes_in
 from minrisk.monitoring.reference import Baseline, Reference, worth_of
+from minrisk.monitoring.sizes import size_histogram
 from minrisk.notices import Notice, NoticeTally, Notify
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import detached, joined
@@ -38,6 +40,7 @@ from minrisk.workflows.evaluate import evaluate
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import open_rows
 from minrisk.workflows.scope import periods_of
+from minrisk.workflows.units import other_units
 
 # A longer table is judged by a random share of its rows.
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 200_000, 4_000_000, 5000
@@ -68,7 +71,15 @@ def monitored(
     saved: Saved, data: object, dialect: Dialect, listener: Listener, time: str | None
 ) -> dict[str, Any]:
     """What `minrisk monitor --json` prints."""
-    rows, total, source, are_dates = _read(saved, data, dialect, listener, time)
+    heard: list[Notice] = []
+    rows, total, source, are_dates = _read(
+        saved, data, dialect, replace(listener, notify=heard.append), time
+    )
+    sizes = sizes_in(saved.numbers, rows.table)
+    sizes |= {saved.amounts[name]: size_histogram(own) for name, own in rows.amounts.items()}
+    rescaled = other_units(saved, sizes, heard)
+    for notice in dict.fromkeys([*heard, *rescaled]):
+        listener.notify(notice)
     if not saved.baseline:
         unshaped = [each.name for each in saved.references if not each.is_shaped]
         what = "its test's figures" + f", or the true spread of {listed(unshaped, 3)}" * bool(
@@ -89,6 +100,7 @@ def monitored(
         "rows_checked": rows.table.n_rows,
         "training_rows": is_training_table,
     }
+    result["other_units"] = [each.columns[0] for each in rescaled]
     result["unchecked"] = [n for n in saved.needed if n not in {r.name for r in saved.references}]
     result["assumption"] = ASSUMPTION
     result["training"] = {

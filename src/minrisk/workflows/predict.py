@@ -15,11 +15,14 @@ from minrisk.decisions.rule import apply_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.models.unseen import Unseen, known_levels
 from minrisk.monitoring.drift import GrossChanges
+from minrisk.monitoring.ledger import Histograms, sizes_in, summed
+from minrisk.monitoring.sizes import size_histogram
 from minrisk.notices import Notice, NoticeTally, Notify
 from minrisk.reading.carried import Carried
 from minrisk.reading.cells import Cells, Part, no_rows
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.for_model import ModelColumns, open_for_model
+from minrisk.reading.results import plain_floats
 from minrisk.reading.values.reader import ValueReader
 from minrisk.runtime.threads import map_job
 from minrisk.scorecard.card import Card, card_of
@@ -32,6 +35,7 @@ from minrisk.workflows.frames import ROW
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.reason_columns import reason_columns
 from minrisk.workflows.shortlist import Shortlist
+from minrisk.workflows.units import other_units, refuse_other_units
 
 MOST_REASONS = 1000
 
@@ -70,6 +74,7 @@ class Listing:
     likeliest: int | None = None
     priors: Any = None
     points: bool = False
+    accept_units: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.explain, numbers.Integral) or not 0 <= self.explain <= MOST_REASONS:
@@ -90,6 +95,7 @@ class _Scored(NamedTuple):
     posterior: Floats
     reader: ValueReader
     notices: NoticeTally
+    sizes: Histograms
 
 
 def predictions(
@@ -121,10 +127,26 @@ def predictions(
             return None
         reader = replace(cells.reader, notify=notices.add, habits=dict(cells.reader.habits))
         table = wanted.table_of(chunk, reader)
-        return _Scored(chunk, table, model.probabilities(table, priors), reader, notices)
+        sizes = sizes_in(saved.numbers, table)
+        for name in set(carried.amounts.values()) - set(wanted.needed):  # only the costs read it
+            amounts = plain_floats(chunk[name], reader).to_numpy()
+            sizes[name] = size_histogram(amounts)
+        return _Scored(chunk, table, model.probabilities(table, priors), reader, notices, sizes)
+
+    def scored_parts() -> Iterator[_Scored]:
+        return filter(None, map_job(scored, cells.parts, cells.rows * len(cells.columns)))
+
+    def check_units(first: _Scored) -> None:
+        """Refuse before any row is given out. A part that looks wrong may only be sorted."""
+        if listing.accept_units or not other_units(saved, first.sizes, first.notices):
+            return
+        notices, sizes = NoticeTally(), Histograms()
+        for own in scored_parts():
+            notices, sizes = notices.merge(own.notices), summed(sizes, own.sizes)
+        refuse_other_units(other_units(saved, sizes, notices))
 
     def decided(run: _Scored, rows: Integers) -> pl.DataFrame:
-        chunk, table, posterior, reader, _ = run
+        chunk, table, posterior, reader, *_ = run
         amounts = carried.amounts_of(chunk, reader, rows)
         unseen.count(table)
         gross.count(table)
@@ -151,9 +173,12 @@ def predictions(
         return pl.DataFrame([*copied, *added, pl.Series(ROW, rows)])
 
     def runs() -> Iterator[pl.DataFrame]:
-        notices, start = NoticeTally(), 0
+        notices, sizes, start = NoticeTally(), Histograms(), 0
         with listener.progress("Predicting", len(cells.parts)) as advance:
-            for own in filter(None, map_job(scored, cells.parts, cells.rows * len(cells.columns))):
+            for own in scored_parts():
+                if not start:
+                    check_units(own)
+                sizes = summed(sizes, own.sizes)
                 run = decided(own, start + np.arange(own.chunk.height))
                 if shortlist:
                     shortlist.add(run)
@@ -163,7 +188,10 @@ def predictions(
                 advance()
         if not start:
             raise no_rows(cells.name)
-        for notice in *notices, *unseen.notices(), *gross.notices():
+        rescaled = other_units(saved, sizes, notices)
+        if not listing.accept_units:
+            refuse_other_units(rescaled)
+        for notice in dict.fromkeys([*notices, *unseen.notices(), *gross.notices(), *rescaled]):
             listener.notify(notice)
         if shortlist:
             yield shortlist.rows()

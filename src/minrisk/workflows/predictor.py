@@ -107,6 +107,7 @@ class Predictor:
         likeliest: int | None = None,
         points: bool = False,
         priors: Any = None,
+        accept_units: bool = False,
         **reading: Any,
     ) -> Any:
         """The table of `minrisk predict`: the kept columns, `prediction`, and each `p_<class>`.
@@ -130,6 +131,8 @@ class Predictor:
             points: Add a scorecard's `points`, and their parts: `base_points`, and
                 `points_<column>` for each column.
             priors: Each class's share of these rows, where that differs from training.
+            accept_units: Decide the rows even if a column is plainly in other units than in
+                training, such as cents for euros. Without it, they are refused.
             reading: Any options of `read_table`.
 
         >>> from minrisk import train
@@ -159,7 +162,7 @@ class Predictor:
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
             runs = predictions(
-                *source, Listing(kept, explain, only, top, likeliest, priors, points)
+                *source, Listing(kept, explain, only, top, likeliest, priors, points, accept_units)
             )
             result = joined(list(runs))
             return in_library_of(data, result, result.columns.index("prediction"))
@@ -272,6 +275,8 @@ class Predictor:
         target: str | None = None,
         empty_copy: bool = False,
         scheduler: str | None = None,
+        accept_units: bool = False,
+        accept_repeats: bool = False,
         **reading: Any,
     ) -> "Predictor":
         """A new predictor that has also counted these rows, as by `minrisk update`.
@@ -279,24 +284,42 @@ class Predictor:
         Its bins, weights and decision rule stay, but a promise is withdrawn. With `empty_copy`, it
         has counted only these rows, for a later `merge`. `target` is by default that of training.
 
+        Rows that it has already counted are refused, unless `accept_repeats` is true. So is a
+        column that is plainly in other units than in training, unless `accept_units` is true.
+
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> first = train(rows, "y", model="naive")
-        >>> first.merge(first.update(rows[:2], empty_copy=True)).describe()["class_rows"]
+        >>> shard = first.update([{"x": 0, "y": "a"}, {"x": 3, "y": "a"}], empty_copy=True)
+        >>> first.merge(shard).describe()["class_rows"]
         [5.0, 3.0]
         """
         with warning_of() as notices:
             source = self._saved, data, Dialect.of(reading), Listener(notices.append)
             target = None if target is None else name_given(target)
-            saved = updated(*source, target=target, empty_copy=empty_copy, scheduler=scheduler)
+            saved = updated(
+                *source,
+                target=target,
+                empty_copy=empty_copy,
+                scheduler=scheduler,
+                accept_units=accept_units,
+                accept_repeats=accept_repeats,
+            )
         return Predictor(saved, tuple(notices))
 
-    def merge(self, other: "Predictor") -> "Predictor":
-        """A new predictor of both predictors' rows, as by `minrisk merge`. See `update`."""
+    def merge(self, other: "Predictor", *, accept_repeats: bool = False) -> "Predictor":
+        """A new predictor of both predictors' rows, as by `minrisk merge`. See `update`.
+
+        Two that have counted the same rows are refused, unless `accept_repeats` is true.
+        """
         if not isinstance(other, Predictor) or other is self:
             raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
         with warning_of() as notices:
-            saved = merged({"this one": self._saved, "The other": other._saved}, notices.append)
+            saved = merged(
+                {"this one": self._saved, "The other": other._saved},
+                notices.append,
+                accept_repeats=accept_repeats,
+            )
         return Predictor(saved, tuple(notices))
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> str:

@@ -39,6 +39,7 @@ from minrisk.training.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.weighted.learning.planning import WORK_A_CELL, fallback_notices
 from minrisk.wording import option, refusal
 from minrisk.workflows.choices import given_priors
+from minrisk.workflows.counting import training_ledger
 from minrisk.workflows.designing import Declared, design_of, findings, rows_by_design
 from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.judging import Judge, against_the_prior
@@ -163,6 +164,7 @@ def _train(
         positive=judge.positive,
         baseline=_baseline(trial, rows, read.samples),
     )
+    saved = replace(saved, ledger=training_ledger(saved, read))
     drawn = sample.at_most(_DRAWN_ROWS)
     return Trained(
         saved=saved,

@@ -14,12 +14,15 @@ from minrisk.reading.first_pass import stream_for_model
 from minrisk.reading.relations import Relations
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label, sorted_classes
+from minrisk.tables.stream import Watched
 from minrisk.training import fitting
 from minrisk.training.fitting import Options
 from minrisk.training.streaming import update_stream
 from minrisk.wording import refusal
+from minrisk.workflows.counting import Survey, Surveyor, new_batch, refuse_shared_rows
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import open_rows
+from minrisk.workflows.units import other_units, refuse_other_units
 
 
 def updated(
@@ -31,6 +34,8 @@ def updated(
     target: str | None,
     empty_copy: bool,
     scheduler: str | None,
+    accept_units: bool,
+    accept_repeats: bool,
 ) -> Saved:
     """`Predictor.update` describes the arguments."""
     if not (target := target or saved.target):
@@ -43,18 +48,26 @@ def updated(
     with listener.running("Updating", cells, 2, scheduler) as runner:
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
         _admit(saved, found.classes)
-        grown = update_stream(model, found.stream, Options.of(model))
-    for notice in found.stream.notices:
+        stream = Watched(**vars(found.stream), watch=Surveyor.of(saved), merge_watched=Survey.merge)
+        grown = update_stream(model, stream, Options.of(model))
+    survey, ledger = stream.watched[-1], saved.counted
+    rescaled = other_units(saved, survey.sizes, stream.notices)
+    if not accept_units:
+        refuse_other_units(rescaled)
+    # An empty copy counts nothing twice yet. Its batch notes the overlap for a later merge.
+    batch = new_batch(ledger, survey.scan, cells.name, accept_repeats=accept_repeats or empty_copy)
+    ledger = (ledger.emptied() if empty_copy else ledger).extended(grown, [batch], survey.sizes)
+    for notice in dict.fromkeys([*stream.notices, *rescaled]):
         notify(notice)
     if new := tuple(label for label in grown.classes if label not in model.classes):
         notify(Notice("new-classes", classes=new))
         actions = saved.costs.actions if saved.costs else None
         if actions and (never := tuple(label for label in new if label not in actions)):
             notify(Notice("never-decided", classes=never))
-    return _changed(replace(saved, target=saved.target or target), grown, notify)
+    return _changed(replace(saved, target=saved.target or target, ledger=ledger), grown, notify)
 
 
-def merged(every: Mapping[str, Saved], notify: Notify) -> Saved:
+def merged(every: Mapping[str, Saved], notify: Notify, *, accept_repeats: bool) -> Saved:
     """The model of all their rows. Messages call each by its key."""
     (first_name, first), *others = every.items()
     for name, other in others:
@@ -66,8 +79,13 @@ def merged(every: Mapping[str, Saved], notify: Notify) -> Saved:
                 first=first_name,
             )
     model = reduce(fitting.merge, (saved.model for saved in every.values()))
+    if not accept_repeats:
+        refuse_shared_rows({name: saved.counted for name, saved in every.items()})
+    ledger = first.counted
+    for _, other in others:
+        ledger = ledger.extended(model, other.counted.batches, other.counted.histograms())
     promised = next((s for s in every.values() if s.cutoff and s.cutoff.promise), first)
-    return _changed(promised, model, notify)
+    return _changed(replace(promised, ledger=ledger), model, notify)
 
 
 def _changed(saved: Saved, model: Model, notify: Notify) -> Saved:
