@@ -98,15 +98,17 @@ def test_a_file_of_format_1(run, name):
     said = run("monitor --fail-on-drift", folder / f"{name}.minrisk", folder / "rows.csv")
     assert "Train it again" in said.stderr
     # Such a file does not say how far to trust a textbook model's probabilities.
-    assert ("Expected now" in said.stdout) == (name == "auto")
+    assert ("Expected now" in said.stdout) == (name in ("auto", "counts", "words"))
     assert "Observed now" in said.stdout
 
 
 @pytest.mark.parametrize("model", ["auto", "naive"])
 def test_predict_notices_gross_changes(model):
+    predictor = trained(model)
+
     def codes(rows):
         with warnings.catch_warnings(record=True, action="always") as caught:
-            trained(model).predict(rows, accept_units=True)
+            predictor.predict(rows, accept_units=True)
         return [(each.message.notice.code, *each.message.notice.columns) for each in caught]
 
     rows = customers(200, 1)
