@@ -93,6 +93,17 @@ def test_an_export_decides_as_predict_does(engine, name):
     assert error < 1e-9
 
 
+@pytest.mark.external
+def test_postgresql_would_compile_no_statement_for_half_a_million_rows(postgresql):
+    predictor = trained("auto")
+    query = "EXPLAIN (FORMAT JSON) " + predictor.to_sql("postgresql", "cases")
+    ((explained,),) = engines.in_postgresql(postgresql, query, table(1))
+    plan = explained[0]["Plan"]
+    threshold = float(postgresql.execute("SHOW jit_above_cost").fetchone()[0])
+    postgresql.rollback()
+    assert plan["Total Cost"] / plan["Plan Rows"] * 500_000 < threshold
+
+
 def test_those_models_have_every_shape_of_term():
     assert {MixtureTerm, TreeTerm} <= set(map(type, trained("auto")._saved.model.terms()))
 

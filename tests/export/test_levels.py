@@ -168,3 +168,18 @@ def test_a_workbook_gives_no_other_points_for_a_random_spelling(tmp_path):
     assert found[:9] == expected[:9].to_list()
     assert len(decided) > rows.height / 3
     assert [ours for ours, _ in decided] == [own for _, own in decided]
+
+
+@cache
+def with_rare_levels(model):
+    luck = np.random.default_rng(0)
+    cells = [*luck.choice(["Rome", "Oslo", "Bern"], 900), *(f"Hamlet{k}" for k in range(100))]
+    chance = np.array([{"Rome": 0.2, "Oslo": 0.4, "Bern": 0.6}.get(each, 0.9) for each in cells])
+    table = pl.DataFrame({"v": cells, "y": np.where(luck.random(1000) < chance, "yes", "no")})
+    return minrisk.train(table, "y", model=model, independent=True)
+
+
+@pytest.mark.parametrize("model", ["auto", "naive", "scorecard"])
+def test_rare_levels_are_decided_as_predict_decides_them(engine, model):
+    predictor, texts = with_rare_levels(model), ["Rome", "Hamlet7", "hamlet8", "new", "(other)", ""]
+    assert_as_predict(engine(predictor, pl.DataFrame({"v": texts})), predictor, texts)

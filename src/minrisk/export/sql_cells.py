@@ -112,7 +112,10 @@ class SqlCells(ABC):
     def _gap_or_unreadable(self, text: str, written: NumberFormat) -> str:
         """Return the end of a CASE, for a text that is no number or date."""
         gaps = ", ".join(map(self._literal, written.gaps))
-        return f"WHEN {self._lowered(text)} IN ({gaps}) THEN NULL ELSE {_UNREADABLE} END"
+        return f"WHEN {self._is_among(self._lowered(text), gaps)} THEN NULL ELSE {_UNREADABLE} END"
+
+    def _is_among(self, text: str, literals: str) -> str:
+        return f"{text} IN ({literals})"
 
 
 class _RegexCells(SqlCells):
@@ -284,6 +287,10 @@ class PostgreSqlCells(_RegexCells):
 
     def _matches(self, text: str, pattern: str) -> str:
         return f"({text} ~ ({self._literal(pattern)}))"
+
+    def _is_among(self, text: str, literals: str) -> str:
+        """IN would add a cost of starting, as `SqlDialect.has_bit` explains."""
+        return f"ARRAY_POSITION(ARRAY[{literals}], {text}) > 0"
 
     def _lowered(self, text: str) -> str:
         return f"LOWER({text})"  # which changes only ASCII under the collation "C"

@@ -23,6 +23,9 @@ class SqlDialect:
     array: str | None = None
     typed: str = "{0}"
     """Makes a double of a result that literals alone would make a decimal."""
+    has_bit: str | None = None
+    """Takes the place of IN. For a long list PostgreSQL estimates a cost of starting, for each
+    row, and that would bring on its JIT compiler."""
 
     def identifier(self, name: str) -> str:
         if "\0" in name or not name:
@@ -66,6 +69,7 @@ DIALECTS = {
         most_columns=1600,
         array="(CAST(ARRAY[{0}] AS DOUBLE PRECISION[]))[CAST({1} AS INTEGER) + 1]",
         typed="CAST({0} AS DOUBLE PRECISION)",
+        has_bit="GET_BIT(B'{0}', CAST({1} AS INTEGER)) = 1",
     ),
     "sqlite": SqlDialect(
         "sqlite",

@@ -199,7 +199,7 @@ class SqlProgram:
             stops = "".join(
                 f" WHEN {name} = {code} THEN {own}" for k, code in term.silent if k == asked
             )
-            right = _is_among(name, term.right[node, :size])
+            right = _is_among(name, term.right[node, :size], self.dialect)
             return f"CASE{stops} WHEN {right} THEN {below(first + 1)} ELSE {below(first)} END"
 
         return self.apply("sum", *(self._typed(below(root), *codes.values()) for root in roots))
@@ -212,10 +212,12 @@ def _listed(texts: list[str], template: str, between: str) -> str:
     return template.format(between.join(texts)) if len(texts) > 1 else texts[0]
 
 
-def _is_among(name: str, chosen: Flags) -> str:
+def _is_among(name: str, chosen: Flags, dialect: SqlDialect) -> str:
     codes, others = np.flatnonzero(chosen), np.flatnonzero(~chosen)
     if len(others) and len(codes) and others[-1] - others[0] == len(others) - 1:
         return f"{name} NOT BETWEEN {others[0]} AND {others[-1]}"
+    if dialect.has_bit and min(len(codes), len(others)) > _FLAT_CASE:
+        return dialect.has_bit.format("".join(map(str, chosen.astype(int))), name)
     if len(others) < len(codes):
         return f"{name} NOT IN ({', '.join(map(str, [*others, -1]))})"
     return f"{name} IN ({', '.join(map(str, codes)) or -1})"
