@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from minrisk.mail.explanation import sources_of
-from minrisk.mail.features import keys_of, read
+from minrisk.mail.clues import sources_of
+from minrisk.mail.feature_keys import keys_of, tokenize
 from minrisk.mail.mailboxes import mails_in
-from minrisk.mail.message import parse
-from minrisk.mail.stamping import stamped
+from minrisk.mail.message import parse, stamped
 from minrisk.models.plan import Recipe
 from minrisk.optimum.problem import Problem
 from minrisk.reading.read_table import read_table
@@ -66,8 +65,8 @@ def check_problem(data: bytes, path: Path) -> None:
 
 def check_mail(data: bytes, _: Path) -> None:
     for found in mails_in(io.BytesIO(data), "mail"):
-        reading = read(parse(found.raw))
-        assert [len(k) // 4 for k in keys_of(reading)] == list(map(len, sources_of(reading)))
+        tokens = tokenize(parse(found.raw))
+        assert [len(k) // 4 for k in keys_of(tokens)] == list(map(len, sources_of(tokens)))
         out = b"".join(stamped(found.raw, "X-Minrisk", "ours"))
         assert b"X-Minrisk: ours" in out
 

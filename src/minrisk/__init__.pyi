@@ -13,7 +13,14 @@ from .estimators.weighted import BayesClassifier as BayesClassifier
 from .estimators.yeo_johnson import YeoJohnson as YeoJohnson
 from .evaluation.compare import compare as compare
 from .evaluation.thresholds import choose_threshold as choose_threshold
+from .mail.clues import Clue as Clue
+from .mail.clues import Review as Review
+from .mail.held_out import MailEvaluation as MailEvaluation
+from .mail.learning import Learnt as Learnt
+from .mail.learning import LearntSorted as LearntSorted
 from .mail.mail_filter import MailFilter as MailFilter
+from .mail.mail_filter import Verdict as Verdict
+from .mail.upkeep import MailStats as MailStats
 from .notices import MinriskWarning as MinriskWarning
 from .notices import Notice as Notice
 from .optimum.error_bound import Headroom as Headroom

@@ -10,6 +10,7 @@ from minrisk.errors import MinriskError, listed, quote
 _ARGUMENTS = {"--kind": "kinds", "--prior": "priors", "--cost": "costs", "--header": "header=True"}
 _ARGUMENTS |= {"--no-header": "header=False", "--exact-text": "exact_text=True"}
 _ARGUMENTS |= {"--keep-totals": "keep_totals=True", "--empty-copy": "empty_copy=True"}
+_ARGUMENTS |= {"--replace": "replace=True"}
 _ARGUMENTS |= {"--force": "force=True", "--accept-units": "accept_units=True"}
 _ARGUMENTS |= {"--accept-repeats": "accept_repeats=True", "--independent": "independent=True"}
 

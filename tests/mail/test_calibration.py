@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit, logit
 
 from minrisk import MailFilter
-from minrisk.mail import refitting, sketches
+from minrisk.mail import held_out, store
 from minrisk.mail.message import parse
 from tests.mail.letters import letter, letters, mbox
 
@@ -50,7 +50,7 @@ def calibrated(tmp_path):
 def test_the_fit_finds_the_true_line():
     # Unit normals at -1 and 2 have the log-odds 3x - 1.5.
     draw = np.random.default_rng(0)
-    found = refitting.fitted(draw.normal(2, 1, 40_000), draw.normal(-1, 1, 20_000))
+    found = held_out.fit_calibration(draw.normal(2, 1, 40_000), draw.normal(-1, 1, 20_000))
     assert found == pytest.approx((3, -1.5), abs=0.08)
 
 
@@ -67,7 +67,7 @@ def test_a_recorded_score_is_that_of_a_store_without_the_mail(tmp_path):
     spam, ham = letters("spam", 9), letters("ham", 9)  # too few for a correction
     whole = taught(tmp_path / "a", (spam, "spam"), (ham, "ham"))
     recorded = np.frombuffer(rows(whole, "SELECT spam FROM calibration")[0][0])
-    first = min(spam, key=lambda mail: parse(mail).identity())
+    first = min(spam, key=lambda mail: parse(mail).digest())
     whole.forget(first)
     assert recorded[0] == pytest.approx(logit(whole.check(first).probability))
 
@@ -91,7 +91,7 @@ def test_its_own_verdicts_are_not_recorded(calibrated):
 
 
 def test_the_record_is_bounded_and_the_same_in_any_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(sketches, "MOST_MAILS", 20)
+    monkeypatch.setattr(store, "MAX_SKETCHES", 20)
     one = taught(tmp_path / "a", (SPAM, "spam"))
     other = taught(tmp_path / "b", (SPAM[90:], "spam"), (SPAM[:10], "spam"), (SPAM[10:90], "spam"))
     query = "SELECT * FROM sketches ORDER BY id"

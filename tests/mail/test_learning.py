@@ -10,14 +10,13 @@ from pathlib import Path
 import pytest
 
 from minrisk import MailFilter, MinriskError
-from minrisk.mail import upkeep
 from tests.mail.letters import letter, letters
 
 DELIVERED = b"Received: by mx.example\n\tfor me\nStatus: RO\n"
 
 
 def counts_of(spam_filter):
-    rows = map(json.loads, upkeep.dump(spam_filter.store))
+    rows = map(json.loads, spam_filter.dump_lines())
     return [row for row in rows if "counts" in row or "totals" in row]
 
 
@@ -73,7 +72,7 @@ def test_automatic_learning_never_undoes_a_correction(spam_filter):
 def test_pruning_keeps_verdicts_and_corrections(spam_filter):
     spam_filter.filter(letter("ham", 99), learn=True)
     before = spam_filter.stats()
-    upkeep.prune(spam_filter.store, 2, older_than=0)
+    spam_filter.prune(older_than=0)
     after = spam_filter.stats()
     assert after.features < before.features / 2
     assert (after.ham, after.automatic) == (26, 0)
@@ -83,17 +82,17 @@ def test_pruning_keeps_verdicts_and_corrections(spam_filter):
 
 
 def test_a_dump_restores_everything_or_nothing(spam_filter, tmp_path):
-    lines, copy = list(upkeep.dump(spam_filter.store)), MailFilter(tmp_path / "copy")
+    lines, copy = list(spam_filter.dump_lines()), MailFilter(tmp_path / "copy")
     foreign = [lines[0].replace(b"mail", b"other"), *lines[1:]]
     faults = {"cut short": lines[:-1], "Line 1": foreign, "Line 2": [lines[0], b'["mails",1]']}
     for cause, broken in faults.items():
         with pytest.raises(MinriskError, match=cause):
-            upkeep.restore(copy.store, broken, "dump", replace=False)
-    upkeep.restore(copy.store, lines, "dump", replace=False)
+            copy.restore(broken)
+    copy.restore(lines)
     assert copy.check(letter("ham", 99)) == spam_filter.check(letter("ham", 99))
     assert copy.forget(letter("ham", 0)).forgotten == 1
-    with pytest.raises(MinriskError, match="--replace"):
-        upkeep.restore(copy.store, lines, "dump", replace=False)
+    with pytest.raises(MinriskError, match="replace=True"):
+        copy.restore(lines)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no permission bits")

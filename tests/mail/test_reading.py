@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from minrisk import MinriskError
 from minrisk.mail import mailboxes
-from minrisk.mail.decoding import as_utf8, header_text
-from minrisk.mail.features import read
+from minrisk.mail.feature_keys import tokenize
 from minrisk.mail.message import parse
-from minrisk.mail.mime import content_of
+from minrisk.mail.mime import as_utf8, content_of, header_text
 from tests.mail.letters import letters, mbox
 
 
@@ -35,7 +34,7 @@ def test_mail_written_by_the_standard_library(encoding, charset, text, words):
     mail.set_content("first")
     mail.add_attachment(b"MZ secret", maintype="application", subtype="exe", filename="run.exe")
     mail.add_attachment(inner)
-    found = read(parse(mail.as_bytes()))
+    found = tokenize(parse(mail.as_bytes()))
     assert b" ".join(found.words).decode() == f"first {words} ab c"
     assert b" ".join(dict(found.field_words)[b"subject"]).decode() == words
     assert {b"run", b"exe"} <= set(dict(found.markup_words)[b"<part>"])
@@ -104,7 +103,7 @@ def _long_names():
 )
 def test_odd_mail_is_read_quickly(make):
     raw, start = make(), time.process_time()
-    read(parse(raw))
+    tokenize(parse(raw))
     assert time.process_time() - start < 2
 
 

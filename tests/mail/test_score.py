@@ -6,20 +6,19 @@ import pytest
 from scipy.stats import binom
 
 from minrisk import MailFilter, MinriskError
-from minrisk.mail.score import Totals, weigher
-from minrisk.mail.verdict import cheapest_cutoffs
+from minrisk.mail.spam_score import MailCosts, Totals, weight_function
 from tests.mail.letters import letter, letters
 
 
 def test_weights_with_equal_totals_by_hand():
-    weigh = weigher(Totals(50, 50))
+    weigh = weight_function(Totals(50, 50))
     assert weigh(1, 0) == pytest.approx((math.log(9), 1))
     assert weigh(1, 30) == pytest.approx((math.log(1.125 / 30.125), 1))
     assert weigh(5, 7) == weigh(0, 0) == (0, 0)
 
 
 def test_presence_is_the_chance_of_surviving_the_thinning():
-    weigh = weigher(Totals(10, 100))
+    weigh = weight_function(Totals(10, 100))
     assert weigh(0, 1) == pytest.approx((-0.1 * math.log(9), 0.1))
     assert weigh(0, 7)[1] == pytest.approx(binom.sf(0, 7, 0.1))
     assert weigh(1, 7)[1] == pytest.approx(binom.pmf(0, 7, 0.1))
@@ -30,7 +29,7 @@ def test_the_verdict_is_the_cheapest(costs):
     lost, missed, unsure = costs
     for p in np.random.default_rng(0).beta(0.3, 0.3, 200):
         risks = {"spam": (1 - p) * lost, "ham": p * missed, "unsure": unsure}
-        assert cheapest_cutoffs(*costs).label(p) == min(risks, key=risks.get)
+        assert MailCosts(*costs).cutoffs().label(p) == min(risks, key=risks.get)
 
 
 def test_costs_must_be_positive():

@@ -9,7 +9,7 @@ pytestmark = needs_fork
 SHARE = """
 import os, tempfile
 from minrisk.mail import sharing
-from minrisk.mail.features import features_of
+from minrisk.mail.feature_keys import features_of
 from minrisk.mail.message import parse
 
 def refuse():

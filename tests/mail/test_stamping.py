@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minrisk.mail.message import parse
-from minrisk.mail.stamping import stamped
+from minrisk.mail.message import parse, stamped
 
 
 def stamp(raw):

@@ -13,7 +13,7 @@ import pytest
 
 from minrisk import MailFilter, MinriskError
 from minrisk.mail import learning, store
-from minrisk.mail.features import read
+from minrisk.mail.feature_keys import tokenize
 from minrisk.mail.message import parse
 from minrisk.mail.mime import content_of
 from tests.mail.letters import call, letter, letters, mbox
@@ -121,8 +121,8 @@ def test_rarer_mime(mail, text):
 def test_a_mail_is_unlearnt_by_the_rules_that_learnt_it(tmp_path):
     raw = b"Subject: x\n" + HTML + "che\u200bap <p hidden>meeting</p>".encode()
     old = parse(raw)._replace(edition=1)
-    assert read(old) != read(parse(raw))
-    learning.learn(str(tmp_path), [old], True)
+    assert tokenize(old) != tokenize(parse(raw))
+    learning.learn(str(tmp_path), [old], is_spam=True)
     assert MailFilter(tmp_path).forget(raw).forgotten == 1
     assert MailFilter(tmp_path).stats().features == 0
 
@@ -142,7 +142,7 @@ def test_a_store_follows_a_shared_folder(tmp_path, folder, file):
 
 
 def test_delivery_goes_on_while_another_program_writes(spam_filter, monkeypatch):
-    monkeypatch.setattr(store, "DELIVERY_SECONDS", 0.05)
+    monkeypatch.setattr(store, "DELIVERY_TIMEOUT_SECONDS", 0.05)
     with closing(sqlite3.connect(Path(spam_filter.store, "mail.sqlite"))) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.warns(UserWarning, match="not learnt"):

@@ -1,46 +1,63 @@
-"""Where `minrisk` starts. Importing Click would double the time of a delivery, so that skips it."""
+"""Start `minrisk`. A delivery skips Click, whose import would double its time."""
 
 import os
 import sys
 
 from minrisk.runtime.collector import spare_the_collector
 
-_COSTS = {
-    f"--{n.replace('_', '-')}": n for n in ("lost_ham_cost", "missed_spam_cost", "unsure_cost")
+_COST_FLAGS = {
+    "--lost-ham-cost": "lost_ham_cost",
+    "--missed-spam-cost": "missed_spam_cost",
+    "--unsure-cost": "unsure_cost",
 }
 
 
 def main() -> None:
+    """Run the command that the arguments name."""
     spare_the_collector()
     arguments = sys.argv[1:]
-    if os.environ.get("OMP_NUM_THREADS", "").isdecimal():  # Polars does not heed it
-        os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin on our cores
-    if arguments[:1] == ["mail"]:
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would rule out forking
-    if arguments[:2] == ["mail", "filter"] and (plain := _plain_flags(arguments[2:])):
+    _limit_library_threads(is_mail=arguments[:1] == ["mail"])
+    if arguments[:2] == ["mail", "filter"] and (flags := _delivery_flags(arguments[2:])):
         from minrisk.cli.mail.delivery import deliver
 
-        deliver(*plain)
+        store, learn, costs = flags
+        deliver(store=store, learn=learn, costs=costs)
     else:
         from minrisk.cli.main import main as commands
 
         commands()
 
 
-def _plain_flags(arguments: list[str]) -> tuple[str | None, bool, dict[str, float]] | None:
-    """None for whatever Click should look at: help, and mistakes."""
-    store, learn, costs = None, False, {}
+def _limit_library_threads(*, is_mail: bool) -> None:
+    """Set the variables that Polars and OpenBLAS read when they are imported."""
+    if os.environ.get("OMP_NUM_THREADS", "").isdecimal():  # Polars does not heed it.
+        os.environ.setdefault("POLARS_MAX_THREADS", os.environ["OMP_NUM_THREADS"])
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # Or its idle threads spin on our cores.
+    if is_mail:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads would rule out forking.
+
+
+def _delivery_flags(arguments: list[str]) -> tuple[str | None, bool, dict[str, float]] | None:
+    """Return the store, whether to learn, and the costs that `mail filter` is given.
+
+    Returns None for whatever Click should look at, which is a call for help or a mistake.
+    """
+    store = None
+    learn = False
+    costs = {}
     rest = iter(arguments)
     try:
         for argument in rest:
-            flag, equals, value = argument.partition("=")
             if argument == "--learn":
                 learn = True
-            elif flag == "--store":
-                store = value if equals else next(rest)
+                continue
+            flag, equals, value = argument.partition("=")
+            if not equals:
+                value = next(rest)
+            if flag == "--store":
+                store = value
             else:
-                costs[_COSTS[flag]] = float(value if equals else next(rest))
+                costs[_COST_FLAGS[flag]] = float(value)
     except (KeyError, ValueError, StopIteration):
         return None
     return store, learn, costs

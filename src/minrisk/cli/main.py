@@ -13,7 +13,7 @@ from minrisk.cli.evaluate import evaluate
 from minrisk.cli.export import export
 from minrisk.cli.headroom import headroom
 from minrisk.cli.inspect import inspect
-from minrisk.cli.mail.group import mail
+from minrisk.cli.mail.mail_commands import mail
 from minrisk.cli.monitor import monitor
 from minrisk.cli.optimum import optimum
 from minrisk.cli.predict import predict

@@ -1,4 +1,4 @@
-"""Standard streams in a delivery chain, where a mail that is cut short must never pass as whole."""
+"""Write to the standard streams in a delivery, where a mail must never be cut short unnoticed."""
 
 import os
 import sys
@@ -10,21 +10,23 @@ from minrisk.words import printable
 
 
 def write_all(stream: BinaryIO, *pieces: bytes | memoryview) -> None:
-    """An unbuffered stream may take only a part at a time."""
+    """Write the pieces whole, although an unbuffered stream may take only a part at a time."""
     for piece in pieces:
         rest = memoryview(piece)
         while rest:
-            rest = rest[stream.write(rest) or 0 :]
+            written = stream.write(rest) or 0
+            rest = rest[written:]
     stream.flush()
 
 
 def complain(error: BaseException) -> None:
+    """Print the error on standard error, with its type unless it is one of ours."""
     cause = str(error) if isinstance(error, MinriskError) else f"{type(error).__name__}: {error}"
     tell(f"Error: {cause}")
 
 
 def tell(line: str) -> None:
-    """A log that is full or closed must not hold up the mail."""
+    """Print a line on standard error. A log that is full or closed does not hold up the mail."""
     with suppress(OSError, AttributeError):
         try:
             sys.stderr.write(printable(line) + "\n")
@@ -33,10 +35,11 @@ def tell(line: str) -> None:
 
 
 def drop_output() -> None:
+    """Discard whatever standard output has not taken yet."""
     _silence(sys.stdout)
 
 
 def _silence(stream: TextIO) -> None:
-    """Or else Python fails again when it flushes on exit, and changes the exit code."""
+    """Point the stream at the null device, or its flush on exit would change the exit code."""
     with suppress(OSError, AttributeError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

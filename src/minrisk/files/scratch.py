@@ -46,7 +46,7 @@ def shared_folder() -> ScratchFolder:
 
 
 @contextmanager
-def draft_beside(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+def draft_beside(target: Path, *, private: bool = False) -> Iterator[tuple[Path, BinaryIO]]:
     """Yield a new hidden file and its stream. It is removed, unless the block has renamed it."""
     remove_leftovers()
     _remove_drafts(target.parent)  # a restart may have emptied the temporary folder of claims
@@ -59,7 +59,7 @@ def draft_beside(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
             note.write(os.fsencode(target.parent))
             note.flush()
         stack.callback(_remove_file, draft)
-        yield draft, stack.enter_context(claimed(draft, _USUAL_FILE))
+        yield draft, stack.enter_context(claimed(draft, _PRIVATE_FILE if private else _USUAL_FILE))
 
 
 def remove_leftovers() -> None:

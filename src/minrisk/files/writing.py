@@ -46,10 +46,13 @@ def _holds(path: Path, kind: Kind) -> bool:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], kind: Kind, *, force: bool) -> Iterator[BinaryIO]:
+def replacing(
+    path: str | os.PathLike[str], kind: Kind, *, force: bool, private: bool = False
+) -> Iterator[BinaryIO]:
     """Yield a stream whose content takes the place of `path` only once it is complete.
 
-    Every output is written through here, so none escapes `check_replaceable`.
+    Every output is written through here, so none escapes `check_replaceable`. With `private`, only
+    its owner may read a new file.
     """
     given = Path(path)
     check_replaceable(given, kind, force=force)
@@ -59,7 +62,7 @@ def replacing(path: str | os.PathLike[str], kind: Kind, *, force: bool) -> Itera
                 yield stream
             return
         target = given.resolve()
-        with draft_beside(target) as (draft, stream):
+        with draft_beside(target, private=private) as (draft, stream):
             if target.exists():
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             yield stream

@@ -1,24 +1,38 @@
-"""Learn and forget mails. The store knows each one, so none counts twice."""
+"""Learn and forget mails. The store knows each mail by its digest, so none counts twice."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from minrisk.errors import MinriskError
-from minrisk.mail import counts, sketches, store
-from minrisk.mail.message import Message
-from minrisk.mail.score import Totals
+from minrisk.mail import feature_counts, feature_keys, store, store_formats
+from minrisk.mail.feature_counts import Change
+from minrisk.mail.message import Message, batches
 from minrisk.mail.sharing import features_of_all
+from minrisk.mail.spam_score import ENOUGH_MAILS, Label, Totals
 
-BATCH_MAILS, BATCH_BYTES = 4000, 64 * 1024 * 1024
-MANY_CHANGES = 64  # from here, starting NumPy pays
-_REFIT_SHARE = 0.01  # of the rarer kind
+if TYPE_CHECKING:
+    from minrisk.mail.bulk_counts import CountTable
+    from minrisk.mail.mailboxes import MailSource
+
+# From this many mails on, NumPy saves more time than it takes to start.
+_MIN_MAILS_FOR_BULK = 64
+# A refit loads all counts, so it waits until this share of the rarer class has changed.
+_REFIT_SHARE = 0.01
+_SECONDS_PER_DAY = 86_400
+
+_Outcome = Literal["new", "moved", "forgotten", "unchanged"]
 
 
 class Learnt(NamedTuple):
-    """How many mails were new, moved from the other kind, forgotten, or left as they were."""
+    """What learning or forgetting did to the mails.
+
+    Attributes:
+        new: How many mails the filter did not know before.
+        moved: How many it had learnt as the other class.
+        forgotten: How many it no longer knows.
+        unchanged: How many were left as they were.
+    """
 
     new: int = 0
     moved: int = 0
@@ -26,156 +40,295 @@ class Learnt(NamedTuple):
     unchanged: int = 0
 
 
-def learn(folder: str, mails: Iterable[Message], spam: bool) -> Learnt:
-    return _enter(folder, mails, lambda ledger, mail: ledger.learn(mail, spam, by_user=True))
+class LearntSorted(NamedTuple):
+    """What learning sorted mail did, and what the filter then knows.
+
+    Attributes:
+        learnt: The `Learnt` of each class that was given, under "spam" and "ham".
+        spam, ham: How many mails of each class the filter knows now.
+        in_both: How many mails were left out because they are among both the spam and the ham.
+        knows_enough: Whether the filter knows enough of both classes to decide clear cases.
+    """
+
+    learnt: dict[str, Learnt]
+    spam: int
+    ham: int
+    in_both: int
+    knows_enough: bool
 
 
-def learn_verdict(folder: str, mail: Message, label: str) -> bool:
-    """This never changes a mail that the store knows, so it undoes no correction.
+def learn(folder: str, mails: Iterable[Message], *, is_spam: bool) -> Learnt:
+    """Learn mails that a user has labelled. One that is known as the other class moves."""
+    return _in_batches(
+        folder, mails, lambda update, mail: update.learn(mail, is_spam=is_spam, by_user=True)
+    )
 
-    False if the store was busy: a delivery must not wait for a lesson that nobody asked for.
+
+def learn_sorted(folder: str, spam: "MailSource | None", ham: "MailSource | None") -> LearntSorted:
+    """Learn spam, ham or both, as a user has sorted them."""
+    learnt: dict[str, Learnt] = {}
+    in_both = 0
+    if spam and ham:
+        learnt, in_both = _learn_both(folder, spam, ham)
+    elif spam:
+        learnt["spam"] = learn(folder, spam.undeleted_messages(), is_spam=True)
+    elif ham:
+        learnt["ham"] = learn(folder, ham.undeleted_messages(), is_spam=False)
+    with store.transaction(folder) as database:
+        totals = store.totals_of(database)
+        knows_enough = store.rarer_class_size(database) >= ENOUGH_MAILS
+    return LearntSorted(
+        learnt=learnt, spam=totals.spam, ham=totals.ham, in_both=in_both, knows_enough=knows_enough
+    )
+
+
+def _learn_both(
+    folder: str, spam: "MailSource", ham: "MailSource"
+) -> tuple[dict[str, Learnt], int]:
+    """Learn both classes, and count the mails that are among both. Those are left alone."""
+    spam.check_separate_from(ham)
+    spams: Iterable[Message]
+    if spam.can_be_read_twice:
+        spam_digests = {mail.digest() for mail in spam.undeleted_messages(quiet=True)}
+        spams = spam.undeleted_messages()
+    else:
+        spams = list(spam.undeleted_messages())
+        spam_digests = {mail.digest() for mail in spams}
+    in_both = set()
+
+    def only_ham() -> Iterator[Message]:
+        for mail in ham.undeleted_messages():
+            digest = mail.digest()
+            if digest in spam_digests:
+                in_both.add(digest)
+            else:
+                yield mail
+
+    learnt_ham = learn(folder, only_ham(), is_spam=False)
+    only_spam = (mail for mail in spams if mail.digest() not in in_both)
+    learnt_spam = learn(folder, only_spam, is_spam=True)
+    return {"spam": learnt_spam, "ham": learnt_ham}, len(in_both)
+
+
+def learn_verdict(folder: str, mail: Message, label: Label) -> bool:
+    """Learn a new mail by its verdict. A known one is left alone, so no correction is undone.
+
+    Returns False if the store was busy, because a delivery must not wait for this.
     """
     if label == "unsure":
         return True
+    timeout = store.DELIVERY_TIMEOUT_SECONDS
     try:
-        with store.transaction(folder, write=True, patience=store.DELIVERY_SECONDS) as database:
-            ledger = _Ledger(database)
-            ledger.learn(mail, label == "spam", by_user=False)
-            ledger.write()
-    except MinriskError as error:
-        if not store.is_busy(error):
-            raise
+        with store.transaction(folder, write=True, timeout=timeout) as database:
+            update = _Update(database)
+            update.learn(mail, is_spam=label == "spam", by_user=False)
+            update.write()
+    except store.StoreBusyError:
         return False
     return True
 
 
-def forget(folder: str, mails: Iterable[Message], spam: bool | None = None) -> Learnt:
-    """With `spam` given, only those mails that were learnt as that kind."""
-    return _enter(folder, mails, lambda ledger, mail: ledger.forget(mail, spam))
-
-
-def _enter(
-    folder: str, mails: Iterable[Message], enter: Callable[["_Ledger", Message], str]
-) -> Learnt:
-    outcomes = Counter[str]()
-    for batch in batches(mails):
-        with store.transaction(folder, write=True) as database:
-            ledger = _Ledger(database)
-            outcomes.update(enter(ledger, mail) for mail in batch)
-            ledger.write()
-    return Learnt(**outcomes)
-
-
-def batches(mails: Iterable[Message]) -> Iterator[list[Message]]:
-    """Bound the memory, and the time for which others wait for the store."""
-    batch, size = [], 0
-    for mail in mails:
-        batch.append(mail)
-        size += len(mail.body) + len(mail.head)
-        if len(batch) == BATCH_MAILS or size > BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def forget(folder: str, mails: Iterable[Message], *, is_spam: bool | None = None) -> Learnt:
+    """Unlearn mails. If `is_spam` is given, only those that were learnt as that class go."""
+    return _in_batches(folder, mails, lambda update, mail: update.forget(mail, is_spam=is_spam))
 
 
 def today() -> int:
-    return int(time.time() // 86400)
+    """Return the number of days since 1970, which is how the store dates a mail."""
+    return int(time.time() // _SECONDS_PER_DAY)
 
 
-class _Known(NamedTuple):
-    key: bytes
+def _in_batches(
+    folder: str, mails: Iterable[Message], action: Callable[["_Update", Message], _Outcome]
+) -> Learnt:
+    """Apply the action to each mail, with one transaction for each batch."""
+    outcomes = Counter[str]()
+    for batch in batches(mails):
+        with store.transaction(folder, write=True) as database:
+            update = _Update(database)
+            outcomes.update(action(update, mail) for mail in batch)
+            update.write()
+    return Learnt(**outcomes)
+
+
+class _Entry(NamedTuple):
+    """A mail with its digest and its class."""
+
+    digest: bytes
     mail: Message
-    spam: bool
+    is_spam: bool
 
 
-class _Ledger:
-    """One transaction's changes."""
+class _Step(NamedTuple):
+    """A mail whose features' spam and ham counts are each to change by -1, 0 or 1."""
+
+    mail: Message
+    spam: int
+    ham: int
+
+
+class _Update:
+    """The changes of one transaction.
+
+    `learn` and `forget` change the table of mails at once. `write` then brings the counts, the
+    sketches and the calibration in line with it.
+    """
 
     def __init__(self, database: store.Database) -> None:
-        self.database = database
-        self.mails: list[Message] = []
-        self.steps: list[tuple[int, int]] = []
-        self.labelled: dict[bytes, tuple[Message, bool]] = {}
-        self.lessons, self.is_record_changed = 0, False
+        self._database = database
+        self._steps: list[_Step] = []
+        self._labelled: dict[bytes, _Entry] = {}  # The mails that a user has labelled, by digest.
+        self._user_changes = 0
+        self._has_removed_sketch = False
 
-    def learn(self, mail: Message, spam: bool, by_user: bool) -> str:
-        identity = mail.identity()
-        known = self._known(identity, mail)
-        if known and not by_user:
-            return "unchanged"
+    def learn(self, mail: Message, *, is_spam: bool, by_user: bool) -> _Outcome:
+        """Count the mail as this class, in the place of the copy that the store may know."""
+        digest = mail.digest()
+        known = self._find(digest, mail)
         if known:
+            if not by_user:
+                return "unchanged"
             # Delivery only adds fields. Keeping the shortest header makes the order irrelevant.
-            mail = mail._replace(head=min(known.mail.head, mail.head, key=lambda h: (len(h), h)))
-        if not known or (known.mail, known.spam) != (mail, spam):
+            headers = known.mail.header, mail.header
+            mail = mail._replace(header=min(headers, key=lambda header: (len(header), header)))
+
+        if not known or known.mail != mail or known.is_spam != is_spam:
             if known:
                 self._remove(known)
-            self._count(mail, spam, 1)
-            self.lessons += by_user
+            self._add_step(mail, is_spam, 1)
+            if by_user:
+                self._user_changes += 1
         if by_user:
-            self.labelled[identity] = mail, spam
-        row = identity, spam, by_user, today(), mail.head, mail.edition
-        self.database.execute("REPLACE INTO mails VALUES (?, ?, ?, ?, ?, ?)", row)
-        return "new" if not known else "unchanged" if known.spam == spam else "moved"
+            self._labelled[digest] = _Entry(digest, mail, is_spam)
+        row = digest, is_spam, by_user, today(), mail.header, mail.edition
+        self._database.execute("REPLACE INTO mails VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def forget(self, mail: Message, spam: bool | None) -> str:
-        known = self._known(mail.identity(), mail)
-        if not known or spam not in (None, known.spam):
+        if not known:
+            return "new"
+        return "unchanged" if known.is_spam == is_spam else "moved"
+
+    def forget(self, mail: Message, *, is_spam: bool | None) -> _Outcome:
+        """Remove the mail if the store knows it, as this class if one is given."""
+        known = self._find(mail.digest(), mail)
+        if not known or is_spam not in (None, known.is_spam):
             return "unchanged"
-        self.database.execute("PRAGMA secure_delete = ON")  # leave no trace of the mail
+        self._database.execute("PRAGMA secure_delete = ON")  # No trace of the mail may be left.
         self._remove(known)
-        self.lessons += 1
+        self._user_changes += 1
         return "forgotten"
 
     def write(self) -> None:
-        wanted = sketches.admitted(self.database, ((k, v[1]) for k, v in self.labelled.items()))
-        recorded = {self.labelled[key][0]: (key, self.labelled[key][1]) for key in wanted}
-        mails = [*self.mails, *(recorded.keys() - self.mails)]
-        in_bulk, changes = len(mails) >= MANY_CHANGES, []
-        for mail, features, steps in zip_longest(mails, features_of_all(mails), self.steps):
-            if row := recorded.pop(mail, None):
-                sketch = sketches.sketch_of(features, in_bulk=in_bulk)
-                self.database.execute("REPLACE INTO sketches VALUES (?, ?, ?)", (*row, sketch))
-            if steps:
-                changes.append(counts.Change(b"".join(features), *steps))
-        totals = Totals(*map(sum, zip(store.totals_of(self.database), *self.steps)))
-        loaded = None
+        """Write the sketches and the counts, and refit the calibration if that is due."""
+        sampled = self._make_room_for_sketches()
+        changes = self._extract_features(sampled)
+        before = store.totals_of(self._database)
+        totals = Totals(
+            spam=before.spam + sum(change.spam for change in changes),
+            ham=before.ham + sum(change.ham for change in changes),
+        )
+        table = None
         if changes:
-            store.set_totals(self.database, totals)
-        if len(changes) >= MANY_CHANGES:
-            from minrisk.mail import bulk
+            store.set_totals(self._database, totals)
+            table = self._write_counts(changes)
+        if self._is_refit_due(max(self._user_changes, len(sampled)), totals):
+            from minrisk.mail.held_out import refit_calibration
 
-            bulk.save(self.database, loaded := bulk.load(self.database).plus(changes))
-        elif changes:
-            counts.apply(self.database, changes)
-        if self._is_refit_due(max(self.lessons, len(wanted)), totals):
-            from minrisk.mail.refitting import refit
+            refit_calibration(self._database, table)
 
-            refit(self.database, loaded)
-
-    def _is_refit_due(self, lessons: int, totals: Totals) -> bool:
-        """A refit loads all counts, so in a large store it waits for several new mails."""
-        if not lessons:
-            return False
-        self.database.execute("UPDATE calibration SET changes = changes + ?", (lessons,))
-        row = self.database.execute("SELECT changes FROM calibration").fetchone()
-        return not row or self.is_record_changed or row[0] > _REFIT_SHARE * min(totals)
-
-    def _known(self, identity: bytes, mail: Message) -> _Known | None:
-        """The mail as it was learnt. Format 1 knew one without a Message-ID by its body alone."""
-        query = "SELECT head, edition, spam FROM mails WHERE id = ?"
-        for key in [identity] if mail.has_id else [identity, mail._replace(edition=1).identity()]:
-            row = self.database.execute(query, (key,)).fetchone()
-            if row and (key == identity or Message(row[0], mail.body).identity() == identity):
-                return _Known(key, Message(row[0], mail.body, row[1]), bool(row[2]))
+    def _find(self, digest: bytes, mail: Message) -> _Entry | None:
+        """Return the mail as it was learnt, or None if the store does not know it."""
+        if known := self._stored_under(digest, mail.body):
+            return known
+        former_digest = store_formats.former_digest(mail)
+        known = self._stored_under(former_digest, mail.body) if former_digest else None
+        # Other mails with the same body had that digest too.
+        if known and Message(known.mail.header, mail.body).digest() == digest:
+            return known
         return None
 
-    def _remove(self, known: _Known) -> None:
-        self._count(known.mail, known.spam, -1)
-        self.database.execute("DELETE FROM mails WHERE id = ?", (known.key,))
-        gone = self.database.execute("DELETE FROM sketches WHERE id = ?", (known.key,))
-        self.is_record_changed |= gone.rowcount > 0
+    def _stored_under(self, digest: bytes, body: bytes) -> _Entry | None:
+        query = "SELECT head, edition, spam FROM mails WHERE id = ?"
+        row = self._database.execute(query, (digest,)).fetchone()
+        if row is None:
+            return None
+        header, edition, is_spam = row
+        return _Entry(digest, Message(header, body, edition), bool(is_spam))
 
-    def _count(self, mail: Message, spam: bool, step: int) -> None:
-        self.mails.append(mail)
-        self.steps.append((step * spam, step * (not spam)))
+    def _remove(self, known: _Entry) -> None:
+        self._add_step(known.mail, known.is_spam, -1)
+        self._database.execute("DELETE FROM mails WHERE id = ?", (known.digest,))
+        cursor = self._database.execute("DELETE FROM sketches WHERE id = ?", (known.digest,))
+        if cursor.rowcount > 0:
+            self._has_removed_sketch = True
+
+    def _add_step(self, mail: Message, is_spam: bool, step: int) -> None:
+        if is_spam:
+            self._steps.append(_Step(mail, spam=step, ham=0))
+        else:
+            self._steps.append(_Step(mail, spam=0, ham=step))
+
+    def _make_room_for_sketches(self) -> list[_Entry]:
+        """Return the labelled mails that join the calibration's sample, and drop those that leave.
+
+        The sample is each class's lowest digests, so it does not depend on the order of learning.
+        """
+        joining: set[bytes] = set()
+        for is_spam in {entry.is_spam for entry in self._labelled.values()}:
+            rows = self._database.execute("SELECT id FROM sketches WHERE spam = ?", (is_spam,))
+            stored = {digest for (digest,) in rows}
+            offered = {each.digest for each in self._labelled.values() if each.is_spam == is_spam}
+            ordered = sorted(stored | offered)
+            joining |= set(ordered[: store.MAX_SKETCHES]) - stored
+            if len(ordered) > store.MAX_SKETCHES:
+                query = "DELETE FROM sketches WHERE spam = ? AND id >= ?"
+                self._database.execute(query, (is_spam, ordered[store.MAX_SKETCHES]))
+        return [self._labelled[digest] for digest in joining]
+
+    def _extract_features(self, sampled: list[_Entry]) -> list[Change]:
+        """Store the sketches of the sampled mails, and return the changes to the counts.
+
+        One pass does both, so that no mail is read twice.
+        """
+        unsketched = {entry.mail: entry for entry in sampled}
+        only_sketched = unsketched.keys() - {step.mail for step in self._steps}
+        steps = self._steps + [_Step(mail, spam=0, ham=0) for mail in only_sketched]
+        changes = []
+        all_features = features_of_all([step.mail for step in steps])
+        for step, features in zip(steps, all_features, strict=True):
+            if entry := unsketched.pop(step.mail, None):
+                sketch = _sketch_of(features, mail_count=len(steps))
+                row = entry.digest, entry.is_spam, sketch
+                self._database.execute("REPLACE INTO sketches VALUES (?, ?, ?)", row)
+            if step.spam or step.ham:
+                changes.append(Change(b"".join(features), step.spam, step.ham))
+        return changes
+
+    def _write_counts(self, changes: list[Change]) -> "CountTable | None":
+        """Add the changes to the counts, and return all counts if that took loading them."""
+        if len(changes) < _MIN_MAILS_FOR_BULK:
+            feature_counts.add_changes(self._database, changes)
+            return None
+        from minrisk.mail import bulk_counts
+
+        table = bulk_counts.load(self._database).plus(changes)
+        bulk_counts.save(self._database, table)
+        return table
+
+    def _is_refit_due(self, change_count: int, totals: Totals) -> bool:
+        """Add to the number of changes since the last refit, and return whether one is due."""
+        if not change_count:
+            return False
+        self._database.execute("UPDATE calibration SET changes = changes + ?", (change_count,))
+        row = self._database.execute("SELECT changes FROM calibration").fetchone()
+        if row is None or self._has_removed_sketch:
+            return True
+        return bool(row[0] > _REFIT_SHARE * min(totals))
+
+
+def _sketch_of(features: feature_keys.Features, *, mail_count: int) -> bytes:
+    """Return a mail's sketch, by the way that is quicker for this many mails."""
+    if mail_count < _MIN_MAILS_FOR_BULK:
+        return feature_keys.sketch_of(features)
+    from minrisk.mail import bulk_counts
+
+    return bulk_counts.sketch_of(features)

@@ -1,32 +1,56 @@
-"""Find the mails in a file, an mbox, a Maildir or a folder of files."""
+"""Read mails from wherever users keep them: bytes, a file, an mbox, a Maildir or a folder."""
 
 import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
 
-from minrisk.errors import MinriskError
-from minrisk.mail.message import BYTE_ORDER_MARK, LONGEST_HEAD, envelope_end, starts_with_field
-
-CHUNK_BYTES = 1024 * 1024
-_LONGEST_LINES = 2048
-# gzip, ZIP, xz, bzip2, Zstandard, Outlook's .msg and .pst, PDF, and UTF-16 text
-_NOT_MAIL = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd",
-             b"\xd0\xcf\x11\xe0", b"!BDN", b"%PDF-", b"\xff\xfe", b"\xfe\xff")  # fmt: skip
-# Bodies may have lines that start with "From ", so a separator needs a header field after it.
-_THEN_FIELD = rb".{0,900}\n>?(?:From |[!-9;-~]{1,80}:)"
-_DATED = rb"(?=.{0,300} \d?\d:\d\d)"
-_PACKERS = {"gzip": b"\x1f\x8b", "bz2": b"BZh", "lzma": b"\xfd7zXZ"}
-_PACKERS["compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"] = (
-    b"\x28\xb5\x2f\xfd"
+from minrisk.errors import MinriskError, quote
+from minrisk.mail.message import (
+    BYTE_ORDER_MARK,
+    MAX_HEADER_BYTES,
+    Message,
+    envelope_end,
+    parse,
+    starts_with_field,
 )
-_LARGEST_UNPACKED = 256 * 1024 * 1024
-# Maildir's trashed mails, and MH's removed ones and backups
+
+STANDARD_INPUT = "-"
+
+CHUNK_BYTES = 1024 * 1024  # How much of an mbox is read at a time.
+_SEPARATOR_BYTES = 2048  # This holds an mbox's longest `From ` line and the field name after it.
+_MAX_UNPACKED_BYTES = 256 * 1024 * 1024  # A compressed mail that grows beyond this is left out.
+
+# The first bytes of a compressed file, by the module that unpacks it.
+_COMPRESSIONS = {
+    "gzip": b"\x1f\x8b",
+    "bz2": b"BZh",
+    "lzma": b"\xfd7zXZ",
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd": b"\x28\xb5\x2f\xfd",
+}
+_OTHER_FORMATS = (
+    b"\x1f\x8b",  # gzip
+    b"PK\x03\x04",  # ZIP
+    b"\xfd7zXZ",  # xz
+    b"BZh9",  # bzip2
+    b"\x28\xb5\x2f\xfd",  # Zstandard
+    b"\xd0\xcf\x11\xe0",  # Outlook's .msg
+    b"!BDN",  # Outlook's .pst
+    b"%PDF-",
+    b"\xff\xfe",  # UTF-16, little-endian
+    b"\xfe\xff",  # UTF-16, big-endian
+)
+# Bodies may have lines that start with "From ", so a separator needs a header field after it.
+_THEN_A_FIELD = rb".{0,900}\n>?(?:From |[!-9;-~]{1,80}:)"
+_HAS_TIME = rb"(?=.{0,300} \d?\d:\d\d)"
+_AFTER_BLANK_LINE = rb"(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))"
+# These are the names of a Maildir's trashed mails, and of MH's removed mails and backups.
 _DELETED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$|^[,#]+\d+(?:#|\.orig)?$|^\d+(?:~|\.orig)$")
+# These are the fields, and their values, by which mail programs mark a mail in an mbox as deleted.
 _DELETED_FLAGS = {
     b"x-mozilla-status": rb"\w{3}[89a-f]",
     b"x-mozilla-status2": rb"\w\w[2367abef]\w{5}",
@@ -35,109 +59,251 @@ _DELETED_FLAGS = {
 }
 
 
-class Found(NamedTuple):
-    """A mail's bytes, its file, and its number from 1 if that file is an mbox."""
+class PathArgument:
+    """A path as a command line gives it: it keeps its spelling, and "-" is standard input."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __fspath__(self) -> str:
+        return self._path
+
+
+class RawMail(NamedTuple):
+    """A mail's bytes, and where they were found.
+
+    Attributes:
+        raw: The bytes.
+        path: Their file, which is empty if they came from none.
+        number: The mail's number from 1, if the file is an mbox.
+        prefix: What the file has before its first mail: a byte order mark, or blank lines.
+        is_from_folder: Whether the file was found in a folder, and not named itself.
+    """
 
     raw: bytes
     path: str
     number: int | None = None
-    lead: bytes = b""
-    """What the file has before its first mail: a byte order mark, or blank lines."""
-    listed: bool = False
-    """Whether it was found in a folder, and not named itself."""
+    prefix: bytes = b""
+    is_from_folder: bool = False
 
     @property
     def name(self) -> str:
+        """The path, with the mail's number if it has one."""
         return self.path if self.number is None else f"{self.path}:{self.number}"
 
 
-def mails_at(
-    path: str, *, split: bool = True, skipped: Callable[[str], None] | None = None
-) -> Iterator[Found]:
-    """A folder's subfolders are left out: they often hold the other kind of mail."""
-    try:
-        if not os.path.isdir(path):
-            with open(path, "rb") as stream:
-                yield from mails_in(_unpacked(stream, path), path, split=split)
-            return
-        for file in _files_in(path):
-            yield from _mails_in_folder_file(file, split and not _is_maildir(path), skipped)
-    except OSError as error:
-        name = error.filename or path
-        raise MinriskError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+class MailSource:
+    """The mails that a caller has given: one mail or path, or any iterable of them.
+
+    A path that does not exist is refused at once, before anything is learnt. Only the paths that
+    an iterator yields are checked later. What reading leaves out is reported in warnings.
+    """
+
+    def __init__(self, mails: object) -> None:
+        self._mails = mails
+        items = list(_flattened(mails, into=Sequence))
+        self.paths = [os.fspath(each) for each in items if isinstance(each, os.PathLike)]
+        self.stdin_count = sum(map(_is_standard_input, items))
+        for each in items:
+            if not isinstance(each, os.PathLike) or _is_standard_input(each):
+                continue
+            if not os.path.exists(each):
+                raise MinriskError(f"{os.fspath(each)} does not exist. Check the path.")
+        if self.stdin_count > 1 or (self.stdin_count and (not sys.stdin or sys.stdin.isatty())):
+            raise _no_standard_input()
+        # A pipe or an iterator gives its mails only once.
+        self.can_be_read_twice = (
+            not self.stdin_count
+            and len(self.paths) == len(items)
+            and all(os.path.isfile(path) or os.path.isdir(path) for path in self.paths)
+        )
+
+    def raw_mails(self, *, quiet: bool = False) -> Iterator[RawMail]:
+        """Yield every mail, in order."""
+        skipped: list[str] = []
+        for each in _flattened(self._mails, into=Iterable):
+            if not isinstance(each, os.PathLike):
+                yield RawMail(bytes_of(each), path="")
+                continue
+            if _is_standard_input(each):
+                name = "Standard input"
+                mails = mails_in(sys.stdin.buffer, STANDARD_INPUT)
+            else:
+                name = os.fspath(each)
+                mails = mails_at(name, on_skipped=skipped.append)
+            if first := next(mails, None):
+                yield first
+                yield from mails
+            elif not quiet:
+                warn_of("no-mail", source=name)
+        if skipped and not quiet:
+            warn_of("not-mail", files=tuple(map(os.path.basename, skipped)))
+
+    def messages(self) -> Iterator[Message]:
+        """Yield every mail, parsed."""
+        return (parse(mail.raw) for mail in self.raw_mails())
+
+    def undeleted_messages(self, *, quiet: bool = False) -> Iterator[Message]:
+        """Yield the mails that are not marked as deleted, parsed. Only these may be learnt."""
+        deleted: list[str] = []
+        for mail in without_deleted(self.raw_mails(quiet=quiet), on_deleted=deleted.append):
+            yield parse(mail.raw)
+        if deleted and not quiet:
+            warn_of("deleted-mail", count=len(deleted), mails=tuple(deleted))
+
+    def check_separate_from(self, other: "MailSource") -> None:
+        """Refuse a path that is given both as spam and as ham."""
+        if self.stdin_count and other.stdin_count:
+            raise _no_standard_input()
+        if both := set(map(os.path.realpath, self.paths)) & set(map(os.path.realpath, other.paths)):
+            raise MinriskError(f"{min(both)} is given as spam and as ham. Keep one.")
 
 
-def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[Found]:
-    """Without `split`, all of the stream is one mail, even if it is empty."""
-    if not split:
-        yield Found(stream.read(), path)
-        return
-    first = stream.read(CHUNK_BYTES)
-    start = first.removeprefix(BYTE_ORDER_MARK)
-    _check_format(start, "Standard input" if path == "-" else path)
-    if envelope_end(box := start.lstrip(b"\r\n")):
-        for number, raw in enumerate(_split_mbox(box, stream), 1):
-            yield Found(raw, path, number, first[: -len(box)] if number == 1 else b"")
-    elif start.strip():
-        yield Found(start + stream.read(), path, lead=first[: -len(start)])
+def _flattened(mails: object, *, into: type) -> Iterator[object]:
+    """Yield the items of nested containers of the type `into`, or else the thing itself."""
+    # Text, bytes, an open file and an `email` message are iterable, but not over mails.
+    is_single = isinstance(mails, str | bytes | bytearray | memoryview | io.IOBase | os.PathLike)
+    if is_single or hasattr(mails, "as_bytes") or not isinstance(mails, into):
+        yield mails
+    elif isinstance(mails, Iterable):
+        for each in mails:
+            yield from _flattened(each, into=into)
 
 
-def _unpacked(stream: "io.BufferedReader[Any]", path: str) -> "io.BufferedReader[Any]":
-    """Dovecot may compress each mail of a Maildir. One that cannot be unpacked stays as it is."""
-    start = stream.peek(8)
-    name = next((name for name, mark in _PACKERS.items() if start.startswith(mark)), None)
-    if not name or os.path.basename(os.path.dirname(os.path.abspath(path))) not in ("cur", "new"):
-        return stream
-    from importlib import import_module
-
-    with (
-        suppress(Exception),
-        import_module(name).open(path) as unpacking,
-    ):  # each has its own errors
-        if len(mail := unpacking.read(_LARGEST_UNPACKED)) < _LARGEST_UNPACKED:
-            return io.BufferedReader(io.BytesIO(mail))
-    return stream
+def _is_standard_input(path: object) -> bool:
+    return isinstance(path, PathArgument) and os.fspath(path) == STANDARD_INPUT
 
 
-def without_deleted(
-    mails: Iterable[Found], skipped: Callable[[Found], None] = lambda _: None
-) -> Iterator[Found]:
-    """Mail programs only mark the copy that a moved mail leaves. One given alone is meant."""
-    rest = iter(mails)
-    first = list(islice(rest, 2))
-    for found in chain(first, rest):
-        is_meant = len(first) == 1 and not found.listed and (found.path == "-" or not found.number)
-        if is_meant or not _is_deleted(found):
-            yield found
-        else:
-            skipped(found)
+def _no_standard_input() -> MinriskError:
+    return MinriskError("Name a mail, an mbox or a folder, or pipe one in.")
 
 
-def _is_deleted(found: Found) -> bool:
-    if _DELETED_NAME.search(os.path.basename(found.path)):
-        return True
-    head = re.split(rb"\n\r?\n", found.raw[:LONGEST_HEAD], maxsplit=1)[0] if found.number else b""
-    # The mail program's own field comes first; a sender could have forged a later one.
-    firsts = (re.search(rb"(?im)^%b: *+([\w-]*)" % name, head) for name in _DELETED_FLAGS)
-    return any(
-        m and re.fullmatch(flag, m[1], re.I) for m, flag in zip(firsts, _DELETED_FLAGS.values())
-    )
+def warn_of(code: str, **facts: object) -> None:
+    """Warn with a notice. The notices take long to import, so that waits until one is due."""
+    from minrisk.notices import Notice, warn
+
+    warn(Notice(code, **facts))
 
 
-def only_mail_at(path: str) -> bytes:
+def bytes_of(mail: object) -> bytes:
+    """Return the bytes of exactly one mail, which is bytes, an `email` message or a path."""
+    if isinstance(mail, bytes | bytearray | memoryview):
+        return bytes(mail)
+    if hasattr(mail, "as_bytes"):
+        try:
+            return bytes(mail.as_bytes())
+        except UnicodeEncodeError:  # It was parsed from text.
+            return str(mail).encode(errors="replace")
+    if not isinstance(mail, os.PathLike):
+        raise MinriskError(
+            f"{quote(mail)} is not a mail. Give bytes, an email.message.Message or a pathlib.Path."
+        )
+    path = os.fspath(mail)
     mails = list(islice(mails_at(path), 2))
     if len(mails) != 1:
         raise MinriskError(f"{path} holds {'several mails' if mails else 'no mail'}. Give one.")
     return mails[0].raw
 
 
-def looks_like_mail(start: bytes) -> bool:
+def mails_at(
+    path: str, *, split: bool = True, on_skipped: Callable[[str], None] = lambda _: None
+) -> Iterator[RawMail]:
+    """Yield the mails of a file or a folder. Subfolders often hold the other class, so not theirs.
+
+    Without `split`, each file is one mail. `on_skipped` gets each file in a folder that is no mail.
+    """
+    try:
+        if not os.path.isdir(path):
+            with open(path, "rb") as stream:
+                yield from mails_in(_unpacked(stream, path), path, split=split)
+            return
+        may_hold_mboxes = split and not _is_maildir(path)
+        for file in _files_in(path):
+            yield from _mails_in_folder_file(file, split=may_hold_mboxes, on_skipped=on_skipped)
+    except OSError as error:
+        name = error.filename or path
+        raise MinriskError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+
+
+def mails_in(stream: BinaryIO, path: str, *, split: bool = True) -> Iterator[RawMail]:
+    """Yield the mails of a stream. Without `split`, all of it is one mail, even if it is empty."""
+    if not split:
+        yield RawMail(stream.read(), path)
+        return
+    chunk = stream.read(CHUNK_BYTES)
+    start = chunk.removeprefix(BYTE_ORDER_MARK)
+    _check_format(start, "Standard input" if path == STANDARD_INPUT else path)
+    mbox_start = start.lstrip(b"\r\n")
+    if envelope_end(mbox_start):
+        prefix = chunk[: -len(mbox_start)]
+        for number, raw in enumerate(_split_mbox(mbox_start, stream), 1):
+            yield RawMail(raw, path, number, prefix=prefix if number == 1 else b"")
+    elif start.strip():
+        yield RawMail(start + stream.read(), path, prefix=chunk[: -len(start)])
+
+
+def without_deleted(
+    mails: Iterable[RawMail], *, on_deleted: Callable[[str], None]
+) -> Iterator[RawMail]:
+    """Yield the mails that are not marked as deleted, and give `on_deleted` the others' names.
+
+    A mail program that moves a mail only marks the copy that stays behind. But a mail that is
+    given alone, by its file or on standard input, is meant whatever its marks.
+    """
+    rest = iter(mails)
+    first = list(islice(rest, 2))
+    if len(first) == 1:
+        only = first[0]
+        if not only.is_from_folder and (only.path == STANDARD_INPUT or not only.number):
+            yield only
+            return
+    for mail in chain(first, rest):
+        if _is_deleted(mail):
+            on_deleted(mail.name)
+        else:
+            yield mail
+
+
+def _is_deleted(mail: RawMail) -> bool:
+    """Return whether its file's name, or a field of a mail in an mbox, marks it as deleted."""
+    if _DELETED_NAME.search(os.path.basename(mail.path)):
+        return True
+    if not mail.number:
+        return False
+    header = re.split(rb"\n\r?\n", mail.raw[:MAX_HEADER_BYTES], maxsplit=1)[0]
+    for name, flag in _DELETED_FLAGS.items():
+        # The mail program's own field comes first. A sender could have forged a later one.
+        field = re.search(rb"(?im)^%b: *+([\w-]*)" % name, header)
+        if field and re.fullmatch(flag, field[1], re.IGNORECASE):
+            return True
+    return False
+
+
+def _unpacked(stream: "io.BufferedReader[Any]", path: str) -> "io.BufferedReader[Any]":
+    """Return a mail that Dovecot has compressed in a Maildir unpacked, and any other as it is."""
+    start = stream.peek(8)
+    module = next((name for name, magic in _COMPRESSIONS.items() if start.startswith(magic)), None)
+    if not module or os.path.basename(os.path.dirname(os.path.abspath(path))) not in ("cur", "new"):
+        return stream
+    from importlib import import_module
+
+    # Each module has errors of its own for a damaged file.
+    with suppress(Exception), import_module(module).open(path) as unpacking:
+        mail = unpacking.read(_MAX_UNPACKED_BYTES)
+        if len(mail) < _MAX_UNPACKED_BYTES:
+            return io.BufferedReader(io.BytesIO(mail))
+    return stream
+
+
+def _looks_like_mail(start: bytes) -> bool:
     start = start.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     return bool(envelope_end(start)) or starts_with_field(start)
 
 
 def _check_format(start: bytes, name: str) -> None:
-    if start.startswith(_NOT_MAIL) or (b"\0" in start[:100] and not looks_like_mail(start)):
+    """Refuse a file that would be misread as one mail."""
+    is_binary = b"\0" in start[:100] and not _looks_like_mail(start)
+    if is_binary or start.startswith(_OTHER_FORMATS):
         raise MinriskError(
             f"{name} is packed, or in a format other than mail's. Unpack it, or save the mail as "
             ".eml or mbox."
@@ -146,55 +312,79 @@ def _check_format(start: bytes, name: str) -> None:
         raise MinriskError(f"{name} is an mbox whose lines end in CR. Convert them to LF.")
 
 
-def _split_mbox(start: bytes, stream: BinaryIO) -> Iterator[bytes]:
-    # Without a date or an address, only a blank line before it tells.
-    bare = rb"(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))(?=(?:[ -]*|%b)\r?\n|%b)"
-    if re.match(_DATED, start):
-        senders = [_DATED, bare % (b"", b"(?!)")]
+def _separator_pattern(start: bytes) -> re.Pattern[bytes]:
+    """Return the pattern of the `From ` lines of the mbox that starts with these bytes.
+
+    A line with a time is always a separator, and so is a bare one after a blank line. If the
+    first line has no time, then lines like that one are separators too.
+    """
+    bare = rb"[ -]*\r?\n"
+    if re.match(_HAS_TIME, start):
+        forms = [_HAS_TIME, rb"%b(?=%b)" % (_AFTER_BLANK_LINE, bare)]
     else:
-        own = start[5:_LONGEST_LINES].partition(b"\n")[0].rstrip()
-        senders = [_DATED, bare % (re.escape(own), rb"\S*@|\S+ (?:\w{3} ){2} ?\d")]
-        senders += [rb"(?=\S*@)"] * (b"@" in own)
-    separator = re.compile(rb"\nFrom (?:%b)%b" % (b"|".join(senders), _THEN_FIELD))
-    buffer, searched = bytearray(start), 0
+        sender = start[len(b"From ") : _SEPARATOR_BYTES].partition(b"\n")[0].rstrip()
+        same_sender = re.escape(sender) + rb"\r?\n"
+        address = rb"\S*@"
+        date_without_time = rb"\S+ (?:\w{3} ){2} ?\d"
+        endings = b"|".join([bare, same_sender, address, date_without_time])
+        forms = [_HAS_TIME, rb"%b(?=%b)" % (_AFTER_BLANK_LINE, endings)]
+        if b"@" in sender:
+            forms.append(rb"(?=%b)" % address)
+    return re.compile(rb"\nFrom (?:%b)%b" % (b"|".join(forms), _THEN_A_FIELD))
+
+
+def _split_mbox(start: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    """Yield each mail of an mbox with its `From ` line. `start` is what has been read of it."""
+    separator = _separator_pattern(start)
+    buffer = bytearray(start)
+    search_start = 0
     while True:
-        taken = 0
-        while found := separator.search(buffer, max(searched, taken)):
-            yield bytes(buffer[taken : found.start() + 1])
-            taken = found.start() + 1
-        del buffer[:taken]
-        searched = max(len(buffer) - _LONGEST_LINES, 0)
-        if not (more := stream.read(CHUNK_BYTES)):
+        mail_start = 0
+        while match := separator.search(buffer, max(search_start, mail_start)):
+            mail_end = match.start() + 1
+            yield bytes(buffer[mail_start:mail_end])
+            mail_start = mail_end
+        del buffer[:mail_start]
+        search_start = max(len(buffer) - _SEPARATOR_BYTES, 0)  # A separator may span two chunks.
+        chunk = stream.read(CHUNK_BYTES)
+        if not chunk:
             break
-        buffer += more
+        buffer += chunk
     yield bytes(buffer)
 
 
+def _maildir_folders(folder: str) -> list[str]:
+    """Return those of a Maildir's `new` and `cur` that the folder has."""
+    paths = [os.path.join(folder, name) for name in ("new", "cur")]
+    return [path for path in paths if os.path.isdir(path)]
+
+
 def _is_maildir(folder: str) -> bool:
-    return any(os.path.isdir(os.path.join(folder, name)) for name in ("new", "cur"))
+    return bool(_maildir_folders(folder))
 
 
 def _files_in(folder: str) -> list[str]:
-    inner = [os.path.join(folder, name) for name in ("new", "cur")]
-    folders = filter(os.path.isdir, inner) if _is_maildir(folder) else [folder]
+    """Return the files of a Maildir or a folder, in order and without the hidden ones."""
+    folders = _maildir_folders(folder) or [folder]
     entries = [entry for each in folders for entry in sorted(os.scandir(each), key=os.fspath)]
     files = [entry.path for entry in entries if entry.is_file() and not entry.name.startswith(".")]
-    if not files and (inside := [entry.path for entry in entries if entry.is_dir()]):
-        raise MinriskError(f"{folder} holds only folders. Name those to read, such as {inside[0]}.")
+    subfolders = [entry.path for entry in entries if entry.is_dir()]
+    if subfolders and not files:
+        raise MinriskError(
+            f"{folder} holds only folders. Name those to read, such as {subfolders[0]}."
+        )
     return files
 
 
 def _mails_in_folder_file(
-    path: str, split: bool, skipped: Callable[[str], None] | None
-) -> Iterator[Found]:
-    try:
-        with open(path, "rb") as packed:
-            if looks_like_mail((stream := _unpacked(packed, path)).peek(_LONGEST_LINES)):
-                yield from (
-                    each._replace(listed=True) for each in mails_in(stream, path, split=split)
-                )
-                return
-    except FileNotFoundError:  # a mail program has just moved it
-        pass
-    if skipped:
-        skipped(path)
+    path: str, *, split: bool, on_skipped: Callable[[str], None]
+) -> Iterator[RawMail]:
+    """Yield the mails of one of a folder's files, or report that it has none."""
+    # A mail program may have just moved the file.
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        stream = _unpacked(file, path)
+        if _looks_like_mail(stream.peek(_SEPARATOR_BYTES)):
+            for mail in mails_in(stream, path, split=split):
+                yield mail._replace(is_from_folder=True)
+            return
+    on_skipped(path)

@@ -1,73 +1,344 @@
-"""What a reader would see of a mail. One flat scan, so nesting of any depth costs nothing more."""
+"""Decode a MIME mail into the text that its reader would see.
 
+Broken input gives what can be read of it. The parts are found in one flat scan, so nesting of
+any depth costs nothing more. What the first edition of the rules did not do is left out for a
+mail of that edition, so that it gives the features with which it was learnt.
+"""
+
+import binascii
+import codecs
 import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from minrisk.mail.decoding import as_utf8, header_text, transfer_decoded, without_invisible
-from minrisk.mail.hiding import shown_texts
-from minrisk.mail.message import LONGEST_HEAD, Message, split_head
+from minrisk.mail.hidden_html import visible_texts
+from minrisk.mail.message import (
+    CURRENT_EDITION,
+    FIRST_EDITION,
+    MAX_HEADER_BYTES,
+    Message,
+    starts_with_field,
+)
 
-LONGEST_BODY = 4 * 1024 * 1024
-LONGEST_TEXT = 64 * 1024
-MOST_DASHED_LINES = 20_000
+# These limits bound the time that a hostile mail can take. Stored counts depend on them.
+_MAX_BODY_BYTES = 4 * 1024 * 1024  # How much of the body is searched for parts.
+_MAX_TEXT_BYTES = 64 * 1024  # How much text is read, and again how much of the file names.
+_MAX_BOUNDARIES = 20_000  # How many boundary lines are followed.
 
 _CONTENT_FIELD = re.compile(rb"\ncontent-([a-z-]++)[ \t]*+:\s*+(.*(?:\n[ \t].*)*+)", re.IGNORECASE)
 _PARAMETER = re.compile(
     rb'(boundary|charset|name)\*?\s*+=\s*+(?:"([^"]*+)"|([^\s;"]++))', re.IGNORECASE
 )
-_EXTENDED = re.compile(
+_EXTENDED_PARAMETER = re.compile(
     rb'(boundary|charset|name)(?=\*)(?:\*(\d{1,4}))?(\*?)\s*+=\s*+(?:"([^"]*+)"|([^\s;"]++))',
     re.IGNORECASE,
 )
-_WITH_TEXT = b"text", b"multipart/", b"message/"
-_REVEALING = *_WITH_TEXT, b"multipart/", b"base64", b"quoted-printable"
 _DASHED_LINE = re.compile(rb"\n--(.*)")
-_TAG = re.compile(rb"(<[a-zA-Z/!?][^<>]*+>)")
+_HTML_TAG = re.compile(rb"(<[a-zA-Z/!?][^<>]*+>)")
+_ENCODED_WORD = re.compile(rb"=\?([^?\s]{1,60})\?([bq])\?([^?\n]*+)\?=(?:\s++(?==\?))?", re.I)
+_ENCLOSED_MAIL = b"message/rfc822"
+_TYPES_WITH_TEXT = b"text", b"multipart/", b"message/"
+_NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/"))
+
+# ASCII bytes mean the same in all of these charsets.
+_ASCII_CHARSETS = b"", b"us-ascii", b"iso-8859-1", b"utf-8", b"windows-1252"
+# Python has these codecs, but they are not charsets, and some take quadratic time.
+_NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+# Mail programs name the charset on the left, and use the one on the right.
+_SUPERSETS = {
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+    "iso8859-1": "cp1252",
+    "ascii": "cp1252",
+}
+_CHARSET_ALIASES = {
+    b"tis-620": b"cp874",
+    b"windows-31j": b"cp932",
+    b"gb_2312-80": b"gbk",
+    b"cn-big5": b"big5",
+    b"ks_c_5601-1989": b"cp949",
+    b"koi8-ru": b"koi8-u",
+    b"latin-9": b"iso8859-15",
+    b"csiso88598i": b"iso8859-8",
+}
+# Spam puts these characters, given in UTF-8, inside words. No reader sees them.
+_ZERO_WIDTH = (
+    rb"\xc2\xad|\xcd\x8f|\xe1\xa0\x8e|\xe2\x80[\x8b-\x8f\xaa-\xae]|\xe2\x81[\xa0-\xaf]"
+    rb"|\xef\xb8[\x80-\x8f]|\xef\xbb\xbf|\xf3\xa0[\x80-\x87][\x80-\xbf]"
+    rb"|\xd8\x9c|\xe1\xa0[\x8b-\x8d]|\xe1\x85\x9f|\xe1\x9e[\xb4\xb5]|\xe3\x85\xa4"
+)
 
 
 class Content(NamedTuple):
-    """All in UTF-8: the visible text, the HTML tags, and the parts' types and file names."""
+    """A mail's visible text, its HTML tags, and its parts' types and file names, all in UTF-8."""
 
     text: bytes
     markup: bytes
     parts: bytes
 
 
-class _Part(NamedTuple):
-    type: bytes
-    encoding: bytes
+class _PartHeader(NamedTuple):
+    """What the header of a MIME part says of its content."""
+
+    media_type: bytes
+    transfer_encoding: bytes
     parameters: dict[bytes, bytes]
 
 
+_PLAIN_TEXT = _PartHeader(b"text/plain", b"", {})
+
+
 def content_of(message: Message) -> Content:
-    """Attachments give only their type and name.
+    """Return what a reader would see of the mail. Attachments give only their type and name.
 
     >>> content_of(Message(b"\\nContent-Type: text/html", b"<b>Fish</b> &amp; chips"))
     Content(text=b'Fish & chips', markup=b'<b></b>', parts=b'text/html')
     """
-    texts, markup, parts, room = [], [], [], LONGEST_TEXT
-    room_for_names = LONGEST_TEXT
-    for part, data in _leaves(message):
+    drops_hidden_text = message.edition > FIRST_EDITION
+    texts = []
+    tags = []
+    descriptions = []
+    room_for_text = _MAX_TEXT_BYTES
+    room_for_names = _MAX_TEXT_BYTES
+    for part, data in _leaf_parts(message):
         name = part.parameters.get(b"name", b"")[:room_for_names]
         room_for_names -= len(name)
-        parts += [part.type, header_text(name, message.edition)]
-        if room > 0 and part.type.startswith(_WITH_TEXT):
-            decoded = transfer_decoded(data[: 3 * room], part.encoding)[:room]
-            room -= len(decoded)
-            text = as_utf8(decoded, part.parameters.get(b"charset", b""), message.edition)
-            if part.type == b"text/html":
-                pieces = _TAG.split(text)
-                text = _unescaped(
-                    b"".join(shown_texts(pieces) if message.edition > 1 else pieces[::2])
-                )
-                markup += pieces[1::2]
-            texts.append(without_invisible(text) if message.edition > 1 else text)
-    described = as_utf8(b" ".join(filter(None, parts))[:LONGEST_TEXT])
-    return Content(b"\n".join(texts), b"".join(markup), described)
+        descriptions += [part.media_type, header_text(name, message.edition)]
+        if room_for_text <= 0 or not part.media_type.startswith(_TYPES_WITH_TEXT):
+            continue
+        # Quoted-printable takes up to three bytes for one.
+        decoded = _transfer_decoded(data[: 3 * room_for_text], part.transfer_encoding)
+        decoded = decoded[:room_for_text]
+        room_for_text -= len(decoded)
+        text = as_utf8(decoded, part.parameters.get(b"charset", b""), message.edition)
+        if part.media_type == b"text/html":
+            pieces = _HTML_TAG.split(text)
+            tags += pieces[1::2]
+            between_tags = visible_texts(pieces) if drops_hidden_text else pieces[::2]
+            text = _html_unescaped(b"".join(between_tags))
+        texts.append(_without_zero_width(text) if drops_hidden_text else text)
+    parts = as_utf8(b" ".join(filter(None, descriptions))[:_MAX_TEXT_BYTES])
+    return Content(text=b"\n".join(texts), markup=b"".join(tags), parts=parts)
 
 
-def _unescaped(text: bytes) -> bytes:
+def _leaf_parts(message: Message) -> Iterator[tuple[_PartHeader, bytes]]:
+    """Yield each stretch of the body between boundary lines, with the header that applies to it."""
+    part = _part_header(message.header, message.edition)
+    body = message.body[:_MAX_BODY_BYTES]
+    header_follows = part.media_type == _ENCLOSED_MAIL
+    if not header_follows and b"boundary" not in part.parameters:
+        yield part, body
+        return
+
+    body = b"\n" + body
+    start = 0  # The line break before the stretch that is being read.
+    blank_line = -1  # It is kept, or else each part without a blank line would search again.
+    default_types: dict[bytes, bytes] = {}  # By boundary, the type of parts that declare none.
+    default_type = b""
+    for _ in range(_MAX_BOUNDARIES):
+        while header_follows:  # An enclosed mail has a second header.
+            if blank_line < start:
+                blank_line = _next_blank_line(body, start)
+            header, start = _header_at(body, start, blank_line)
+            part = _part_header(header, message.edition, default_type)
+            header_follows = part.media_type == _ENCLOSED_MAIL
+            default_type = b""
+        if b"boundary" in part.parameters:
+            boundary = part.parameters[b"boundary"].rstrip()
+            is_digest = part.media_type == b"multipart/digest" and message.edition > FIRST_EDITION
+            default_types[boundary] = _ENCLOSED_MAIL if is_digest else b""
+        line = _next_boundary(body, start, default_types)
+        if line is None:
+            break
+        if line.start() > start:
+            yield part, body[start + 1 : line.start()]
+        boundary = line[1].rstrip()
+        part = _PLAIN_TEXT
+        start = line.end()
+        header_follows = boundary in default_types  # A closing line has two more dashes.
+        default_type = default_types.get(boundary, b"")
+    yield part, body[start + 1 :]
+
+
+def _next_blank_line(body: bytes, start: int) -> int:
+    """Return where the next blank line is, or a position that no header can reach."""
+    position = body.find(b"\n\n", start)
+    return position if position >= 0 else len(body) + MAX_HEADER_BYTES
+
+
+def _header_at(body: bytes, start: int, blank_line: int) -> tuple[bytes, int]:
+    """Return the header after the line break at `start`, if any, and where its content starts."""
+    if blank_line + 2 <= start + MAX_HEADER_BYTES:
+        block = body[start + 1 : blank_line]
+        if starts_with_field(block):
+            return b"\n" + block, blank_line + 1
+    if blank_line == start:
+        return b"", start + 1
+    return b"", start
+
+
+def _next_boundary(body: bytes, start: int, boundaries: Container[bytes]) -> re.Match[bytes] | None:
+    """Return the next line that opens or closes a part with one of these boundaries."""
+    for line in _DASHED_LINE.finditer(body, start):
+        name = line[1].rstrip()
+        if name in boundaries or name.removesuffix(b"--") in boundaries:
+            return line
+    return None
+
+
+def _part_header(header: bytes, edition: int, default_type: bytes = b"") -> _PartHeader:
+    """Read the `Content-` fields of a header.
+
+    Of two types or encodings a mail program may take either, so the more revealing one counts.
+    """
+    matches = _CONTENT_FIELD.findall(header[:MAX_HEADER_BYTES])
+    pairs = [(name.lower(), value) for name, value in matches]
+    if edition > FIRST_EDITION:  # The last pair of each name is the one that counts.
+        pairs.reverse()
+        pairs.sort(key=lambda pair: _revealing_rank(pair[1]))
+    fields = dict(pairs)
+
+    content_type = fields.get(b"type", default_type)
+    media_type = b"".join(content_type.partition(b";")[0].lower().split()[:1])
+    encoding = fields.get(b"transfer-encoding", b"").strip().lower()
+    parameter_text = fields.get(b"disposition", b"") + b";" + content_type
+    parameters = {
+        name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(parameter_text)
+    }
+    if edition > FIRST_EDITION:
+        if b"*" in parameter_text:
+            parameters |= _extended_parameters(parameter_text)
+        if media_type == b"message/global":
+            media_type = _ENCLOSED_MAIL
+        encoding = encoding.partition(b"(")[0].strip(b' \t\n;"')
+    if b"/" not in media_type:
+        media_type = b"text/plain"
+    return _PartHeader(media_type, encoding, parameters)
+
+
+def _revealing_rank(value: bytes) -> int:
+    """Rank a type or an encoding by how much text it can reveal."""
+    value = value.lower()
+    if value.startswith(b"multipart/"):
+        return 2
+    if value.startswith((*_TYPES_WITH_TEXT, b"base64", b"quoted-printable")):
+        return 1
+    return 0
+
+
+def _extended_parameters(text: bytes) -> dict[bytes, bytes]:
+    """Return the parameters in numbered pieces, or with a charset and %-escapes (RFC 2231)."""
+    from urllib.parse import unquote_to_bytes
+
+    pieces: dict[bytes, dict[int, bytes]] = {}
+    charsets = {}
+    for name, number, is_escaped, quoted, bare in _EXTENDED_PARAMETER.findall(text):
+        name = name.lower()
+        value = quoted or bare
+        index = int(number or 0)
+        if is_escaped:
+            if index == 0 and value.count(b"'") > 1:
+                charsets[name], _language, value = value.split(b"'", 2)
+            value = unquote_to_bytes(value)
+        pieces.setdefault(name, {})[index] = value
+
+    parameters = {}
+    for name, by_index in pieces.items():
+        joined = b"".join(by_index[index] for index in sorted(by_index))
+        parameters[name] = as_utf8(joined, charsets.get(name, b""))
+    return parameters
+
+
+def header_text(value: bytes, edition: int = CURRENT_EDITION) -> bytes:
+    """Return a header, or a piece of one, in UTF-8 and with its encoded words decoded (RFC 2047).
+
+    >>> header_text(b"=?iso-8859-1?q?Gr=FC=DFe_an?= =?utf-16?b?//5kAGkAYwBoAA==?=").decode()
+    'Grüße andich'
+    """
+    value = as_utf8(value)
+    if b"=?" in value:
+        value = _ENCODED_WORD.sub(lambda word: _decoded_word(word, edition), value)
+    return _without_zero_width(value) if edition > FIRST_EDITION else value
+
+
+def _decoded_word(word: re.Match[bytes], edition: int) -> bytes:
+    """Decode one encoded word. It keeps no line break, with which it could start a field."""
+    charset, encoding, data = word.groups()
+    if encoding in b"bB":
+        data = _transfer_decoded(data, b"base64")
+    else:
+        data = binascii.a2b_qp(data, header=True)
+    return as_utf8(data, charset, edition).replace(b"\n", b" ")
+
+
+def _transfer_decoded(data: bytes, encoding: bytes) -> bytes:
+    """Undo quoted-printable or base64, and leave any other encoding as it is."""
+    if encoding == b"quoted-printable":
+        return binascii.a2b_qp(data)
+    if encoding != b"base64":
+        return data
+    letters = data.partition(b"=")[0].translate(None, _NOT_BASE64)
+    if len(letters) % 4 == 1:  # One letter is less than a byte.
+        letters = letters[:-1]
+    return binascii.a2b_base64(letters + b"==")
+
+
+def as_utf8(data: bytes, charset: bytes = b"", edition: int = CURRENT_EDITION) -> bytes:
+    """Return the text in UTF-8.
+
+    Valid UTF-8 is believed over the declared charset. An unknown charset is read as Windows-1252.
+
+    >>> as_utf8(b"Gr\\xfc\\xdfe", b"no-such-charset").decode()
+    'Grüße'
+    """
+    if data.isascii() and charset.lower() in _ASCII_CHARSETS:
+        return data
+    if edition > FIRST_EDITION:
+        charset = _python_name(charset)
+    declared = _codec_named(charset)
+    is_believed = data.isascii() or declared.startswith("utf-")
+    candidates = [declared] if is_believed else ["utf-8", declared]
+    for codec in candidates:
+        try:
+            return data.decode(codec).encode(errors="replace")
+        except (ValueError, LookupError):
+            continue
+
+    try:
+        text = data.decode(declared, "replace")
+    except (ValueError, LookupError):
+        text = ""
+    is_not_utf8 = declared == "utf-8" and text.replace("\ufffd", "").isascii()
+    if not text or is_not_utf8:
+        text = data.decode("cp1252", "replace")
+    return text.encode(errors="replace")
+
+
+def _python_name(charset: bytes) -> bytes:
+    """Return Python's name for a registered charset, which often differs by a prefix or suffix."""
+    name = charset[:60].partition(b"*")[0].lower()
+    name = re.sub(rb"^(?:x-)+|^unicode-1-1-|(?<=8859-[68])-[ie]$", b"", name)
+    name = _CHARSET_ALIASES.get(name, name)
+    return re.sub(rb"^(?:(?:cs)?windows|win|dos|ms|ibm)-?0*(?=\d{3,4}$)", b"cp", name)
+
+
+def _codec_named(charset: bytes) -> str:
+    """Return the codec with which to read text that declares this charset."""
+    try:
+        name = codecs.lookup(charset[:60].partition(b"*")[0].decode("ascii")).name
+    except (ValueError, LookupError):
+        return "cp1252"
+    return "cp1252" if name in _NOT_CHARSETS else _SUPERSETS.get(name, name)
+
+
+def _without_zero_width(text: bytes) -> bytes:
+    return text if text.isascii() else re.sub(_ZERO_WIDTH, b"", text)
+
+
+def _html_unescaped(text: bytes) -> bytes:
+    """Replace HTML's character references. The commonest one needs no import of `html`."""
     if b"&" in text:
         text = text.replace(b"&nbsp;", b" ")
     if b"&" not in text:
@@ -75,81 +346,5 @@ def _unescaped(text: bytes) -> bytes:
     from html import unescape
 
     # Python refuses to read a number of thousands of digits.
-    return unescape(re.sub(r"(&#\d{9})\d+", r"\1", text.decode())).encode(errors="replace")
-
-
-def _described(head: bytes, edition: int, usual: bytes = b"") -> _Part:
-    """Of two types or encodings a reader may take either, so the more revealing counts."""
-    found = [(name.lower(), value) for name, value in _CONTENT_FIELD.findall(head[:LONGEST_HEAD])]
-    if edition > 1:
-        found.reverse()
-        found.sort(key=lambda field: sum(map(field[1].lower().startswith, _REVEALING)))
-    fields = dict(found)
-    declared = fields.get(b"type", usual)
-    both = fields.get(b"disposition", b"") + b";" + declared
-    parameters = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(both)}
-    if edition > 1 and b"*" in both:
-        parameters |= _extended(both)
-    kind = b"".join(declared.partition(b";")[0].lower().split()[:1])
-    encoding = fields.get(b"transfer-encoding", b"").strip().lower()
-    if edition > 1:
-        kind = b"message/rfc822" if kind == b"message/global" else kind
-        encoding = encoding.partition(b"(")[0].strip(b' \t\n;"')
-    return _Part(kind if b"/" in kind else b"text/plain", encoding, parameters)
-
-
-def _extended(text: bytes) -> dict[bytes, bytes]:
-    """Parameters that come in numbered pieces, or with a charset and %-escapes (RFC 2231)."""
-    from urllib.parse import unquote_to_bytes
-
-    pieces: dict[bytes, dict[int, bytes]] = {}
-    charsets = {}
-    for name, number, star, quoted, bare in _EXTENDED.findall(text):
-        name, value, place = name.lower(), quoted or bare, int(number or 0)
-        if star and not place and value.count(b"'") > 1:
-            charsets[name], _, value = value.split(b"'", 2)
-        pieces.setdefault(name, {})[place] = unquote_to_bytes(value) if star else value
-    joined = {name: b"".join(own[k] for k in sorted(own)) for name, own in pieces.items()}
-    return {name: as_utf8(value, charsets.get(name, b"")) for name, value in joined.items()}
-
-
-def _leaves(message: Message) -> Iterator[tuple[_Part, bytes]]:
-    """Each stretch between boundary lines, with the header that applies to it."""
-    part, body = _described(message.head, message.edition), message.body[:LONGEST_BODY]
-    boundaries: dict[bytes, bytes] = {}  # with the type of their parts that declare none
-    usual = b""
-    start, opens_part = 0, part.type == b"message/rfc822"
-    if not opens_part and b"boundary" not in part.parameters:
-        yield part, body
-        return
-    body, blank = b"\n" + body, -1
-    for _ in range(MOST_DASHED_LINES):
-        while opens_part:  # an enclosed mail has a second header
-            if blank < start:  # or else each part without a blank line would search again
-                blank = at if (at := body.find(b"\n\n", start)) >= 0 else len(body) + LONGEST_HEAD
-            end = blank if blank + 2 <= start + LONGEST_HEAD else -1
-            head = split_head(body[start + 1 : max(end, start)])[0]
-            part, start = (
-                _described(head, message.edition, usual),
-                end + 1 if head else start + body.startswith(b"\n\n", start),
-            )
-            opens_part, usual = part.type == b"message/rfc822", b""
-        if b"boundary" in part.parameters:
-            is_digest = part.type == b"multipart/digest" and message.edition > 1
-            boundaries[part.parameters[b"boundary"].rstrip()] = b"message/rfc822" * is_digest
-        line = _next_boundary(body, start, boundaries)
-        if line is None:
-            break
-        if line.start() > start:
-            yield part, body[start + 1 : line.start()]
-        part, start, opens_part = _described(b"", 1), line.end(), line[1].rstrip() in boundaries
-        usual = boundaries.get(line[1].rstrip(), b"")
-    yield part, body[start + 1 :]
-
-
-def _next_boundary(body: bytes, start: int, boundaries: Container[bytes]) -> re.Match[bytes] | None:
-    for line in _DASHED_LINE.finditer(body, start):
-        name = line[1].rstrip()
-        if name in boundaries or name.removesuffix(b"--") in boundaries:
-            return line
-    return None
+    shortened = re.sub(r"(&#\d{9})\d+", r"\1", text.decode())
+    return unescape(shortened).encode(errors="replace")

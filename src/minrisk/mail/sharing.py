@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import IO
 
-from minrisk.mail.features import Features, features_of
+from minrisk.mail.feature_keys import Features, features_of
 from minrisk.mail.message import Message
 from minrisk.runtime.forks import may_fork
 

@@ -1,4 +1,4 @@
-"""The SQLite file in which the filter keeps what it has learnt: opening it, and transactions."""
+"""Create and open the SQLite file in which the filter keeps what it has learnt."""
 
 import os
 import sqlite3
@@ -6,52 +6,46 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Literal
 
 from minrisk.errors import MinriskError
-from minrisk.mail.score import Totals
+from minrisk.mail import store_formats
+from minrisk.mail.spam_score import Calibration, Totals
 
-VERSION = 2
-APPLICATION_ID = int.from_bytes(b"mnrk")
 FILE_NAME = "mail.sqlite"
-PATIENCE_SECONDS = 120
-DELIVERY_SECONDS = 4  # to read, and again to learn: Dovecot gives a filter 10 in all
+
+# How long a command waits for a store that another program is writing to.
+TIMEOUT_SECONDS = 120
+# How long a delivery waits to read, and again to learn. Dovecot gives a filter 10 seconds in all.
+DELIVERY_TIMEOUT_SECONDS = 4
+
+# The most mails of each class whose sketches are kept for the calibration.
+MAX_SKETCHES = 1000
 
 Database = sqlite3.Connection
-
-_TABLES = (
-    "totals (source TEXT PRIMARY KEY, spam INTEGER NOT NULL, ham INTEGER NOT NULL)",
-    "mails (id BLOB PRIMARY KEY, spam INTEGER NOT NULL, by_user INTEGER NOT NULL,"
-    " day INTEGER NOT NULL, head BLOB NOT NULL)",
-    "counts (bucket INTEGER PRIMARY KEY, keys BLOB NOT NULL, spam BLOB NOT NULL, ham "
-    "BLOB NOT NULL)",
-    "pending (keys BLOB NOT NULL, spam INTEGER NOT NULL, ham INTEGER NOT NULL)",
-    "imported (token BLOB PRIMARY KEY, spam INTEGER NOT NULL, ham INTEGER NOT NULL) WITHOUT ROWID",
-)
-_TO_FORMAT_2 = (
-    "ALTER TABLE mails ADD COLUMN edition INTEGER NOT NULL DEFAULT 1",
-    "CREATE TABLE sketches (id BLOB PRIMARY KEY, spam INTEGER NOT NULL, keys BLOB NOT NULL)",
-    "CREATE INDEX sketches_by_kind ON sketches (spam, id)",
-    "CREATE TABLE calibration (slope REAL NOT NULL, shift REAL NOT NULL, changes INTEGER NOT NULL,"
-    " spam BLOB NOT NULL, ham BLOB NOT NULL)",
-    "PRAGMA user_version = 2",
-)
+CountSource = Literal["learnt", "imported"]
+"""Where counts come from: the mails learnt here, or bogofilter's word list."""
 
 
 def default_folder() -> str:
-    if named := os.environ.get("MINRISK_MAIL_STORE"):
-        return named
-    places = {"win32": "~/AppData/Local", "darwin": "~/Library/Application Support"}
-    named = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_DATA_HOME")
-    usual = os.path.expanduser(places.get(sys.platform, "~/.local/share"))
-    return os.path.join(named or usual, "minrisk")
+    """Return $MINRISK_MAIL_STORE, or else `minrisk` in the user's data folder."""
+    if folder := os.environ.get("MINRISK_MAIL_STORE"):
+        return folder
+    if sys.platform == "win32":
+        data_folder = os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/AppData/Local")
+    else:
+        usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+        data_folder = os.environ.get("XDG_DATA_HOME") or os.path.expanduser(usual)
+    return os.path.join(data_folder, "minrisk")
 
 
 def file_in(folder: str) -> str:
+    """Return the path of the store in this folder."""
     return os.path.join(folder, FILE_NAME)
 
 
 def exists(folder: str) -> bool:
-    """False only where that is certain: a store that is out of reach is not an empty one."""
+    """Return whether the folder has a store. One that is out of reach raises an error."""
     try:
         os.stat(file_in(folder))
     except FileNotFoundError:
@@ -61,27 +55,12 @@ def exists(folder: str) -> bool:
     return True
 
 
-@contextmanager
-def opened(
-    folder: str, *, create: bool = False, patience: float = PATIENCE_SECONDS
-) -> Iterator[Database]:
-    """The store, outside any transaction. One that does not exist reads as empty."""
-    try:
-        if create and not exists(folder):
-            _create(folder)
-        path = file_in(folder) if exists(folder) else ":memory:"
-        database = sqlite3.connect(path, timeout=patience, isolation_level=None)
-        with closing(database):
-            database.execute("PRAGMA cache_spill = OFF")  # so readers wait only for the commit
-            database.execute("PRAGMA secure_delete = OFF")  # it doubles what is written
-            _lay_out(database) if path == ":memory:" else _check(database, folder)
-            yield database
-    except sqlite3.Error as error:
-        raise _unusable(folder, error) from error
-    except OSError as error:
-        if error.filename is None:  # not ours: the caller's own output failed
-            raise
-        raise _unusable(folder, error) from error
+def require(folder: str) -> None:
+    """Refuse a folder that has no store."""
+    if not exists(folder):
+        raise MinriskError(
+            f"There is no mail store in {folder}. Run `minrisk mail learn` first, or give --store."
+        )
 
 
 def ensure(folder: str) -> None:
@@ -91,70 +70,93 @@ def ensure(folder: str) -> None:
 
 
 @contextmanager
-def transaction(
-    folder: str, *, write: bool = False, patience: float = PATIENCE_SECONDS
+def opened(
+    folder: str, *, create: bool = False, timeout: float = TIMEOUT_SECONDS
 ) -> Iterator[Database]:
-    """All of the block's changes are kept, or none; and it sees nobody else's."""
-    with opened(folder, create=write, patience=patience) as database, database:
+    """Yield the store, outside any transaction. One that does not exist reads as empty."""
+    try:
+        if create and not exists(folder):
+            _create(folder)
+        is_on_disk = exists(folder)
+        path = file_in(folder) if is_on_disk else ":memory:"
+        with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
+            database.execute("PRAGMA cache_spill = OFF")  # Readers then wait only for the commit.
+            database.execute("PRAGMA secure_delete = OFF")  # It would double what is written.
+            if is_on_disk:
+                _check_file(database, folder)
+            else:
+                store_formats.create_tables(database)
+            yield database
+    except sqlite3.Error as error:
+        raise _unusable(folder, error) from error
+    except OSError as error:
+        if error.filename is None:  # It is the caller's output that failed, and not the store.
+            raise
+        raise _unusable(folder, error) from error
+
+
+@contextmanager
+def transaction(
+    folder: str, *, write: bool = False, timeout: float = TIMEOUT_SECONDS
+) -> Iterator[Database]:
+    """Yield the store in a transaction. One that writes first creates or migrates the store."""
+    with opened(folder, create=write, timeout=timeout) as database, database:
         database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         if write:
-            _upgrade(database)
+            store_formats.migrate(database)
         yield database
 
 
 @contextmanager
 def temporary_copy(database: Database) -> Iterator[Database]:
+    """Yield a private copy of the store, in the current format."""
     with closing(sqlite3.connect("")) as copy:
         database.backup(copy)
-        _upgrade(copy)
+        store_formats.migrate(copy)
         yield copy
 
 
-def totals_of(database: Database, source: str = "learnt") -> Totals:
+def totals_of(database: Database, source: CountSource = "learnt") -> Totals:
+    """Return how many spam and ham the counts from this source are of."""
     row = database.execute("SELECT spam, ham FROM totals WHERE source = ?", (source,)).fetchone()
-    return Totals(*row or (0, 0))
+    spam, ham = row or (0, 0)
+    return Totals(spam, ham)
 
 
-def set_totals(database: Database, totals: Totals, source: str = "learnt") -> None:
-    database.execute("REPLACE INTO totals VALUES (?, ?, ?)", (source, *totals))
+def set_totals(database: Database, totals: Totals, source: CountSource = "learnt") -> None:
+    """Store how many spam and ham the counts from this source are of."""
+    database.execute("REPLACE INTO totals VALUES (?, ?, ?)", (source, totals.spam, totals.ham))
 
 
-def version_of(database: Database) -> int:
-    """Only a writer upgrades a store, so a reader may meet format 1."""
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
+def rarer_class_size(database: Database) -> int:
+    """Return the number of mails of the rarer class, in the source that has more of them."""
+    return max(min(totals_of(database, "learnt")), min(totals_of(database, "imported")))
 
 
-def _upgrade(database: Database) -> None:
-    for statement in _TO_FORMAT_2 if version_of(database) == 1 else ():
-        database.execute(statement)
-
-
-def _lay_out(database: Database) -> None:
-    with database:
-        database.execute("BEGIN")
-        for table in _TABLES:
-            database.execute(f"CREATE TABLE {table}")
-        database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        database.execute("PRAGMA user_version = 1")
-        _upgrade(database)
+def calibration_of(database: Database) -> Calibration:
+    """Return the stored calibration, or one that corrects nothing."""
+    if store_formats.has_calibration_table(database):
+        for slope, shift in database.execute("SELECT slope, shift FROM calibration").fetchall():
+            return Calibration(slope, shift)
+    return Calibration()
 
 
 def _create(folder: str) -> None:
-    """The file appears whole, so that an empty one is known to be damaged."""
+    """Create the store. The file appears whole, so that an empty one is known to be damaged."""
     with suppress(FileExistsError):
         os.makedirs(folder, mode=0o700)
-        parent = os.stat(os.path.dirname(os.path.abspath(folder))).st_mode
-        if parent & stat.S_ISGID and parent & stat.S_IWGRP:
+        parent_mode = os.stat(os.path.dirname(os.path.abspath(folder))).st_mode
+        if parent_mode & stat.S_ISGID and parent_mode & stat.S_IWGRP:
             os.chmod(folder, 0o2770)
     draft = f"{file_in(folder)}.{os.urandom(6).hex()}"
     os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     try:
-        _share_as_folder(draft, os.stat(folder))
+        _share_with_group(draft, os.stat(folder))
         with closing(sqlite3.connect(draft, isolation_level=None)) as database:
-            _lay_out(database)
+            store_formats.create_tables(database)
         try:
             os.link(draft, file_in(folder))
-        except OSError:  # another process was faster, or this file system has no links
+        except OSError:  # Another process was faster, or this file system has no links.
             if not exists(folder):
                 os.rename(draft, file_in(folder))
     finally:
@@ -162,47 +164,57 @@ def _create(folder: str) -> None:
             os.unlink(draft)
 
 
-def _share_as_folder(path: str, folder: os.stat_result) -> None:
-    """Give the folder's group its rights, unless it merely may read as everyone may."""
-    group, others = folder.st_mode >> 3 & 0o6, folder.st_mode & 0o6
-    if hasattr(os, "chown") and group and (group != others or folder.st_mode & stat.S_ISGID):
+def _share_with_group(path: str, folder: os.stat_result) -> None:
+    """Give the folder's group the same rights to the file, if the folder is shared with it.
+
+    A folder is shared if it is setgid, or if its group has other rights than everybody has.
+    """
+    group_rights = (folder.st_mode >> 3) & 0o6
+    public_rights = folder.st_mode & 0o6
+    is_shared = group_rights != public_rights or folder.st_mode & stat.S_ISGID
+    if hasattr(os, "chown") and group_rights and is_shared:
         with suppress(PermissionError):
             os.chown(path, -1, folder.st_gid)
-            os.chmod(path, 0o600 | group << 3)
+            os.chmod(path, 0o600 | (group_rights << 3))
 
 
-def _check(database: Database, folder: str) -> None:
-    application, version, page = database.execute(
-        "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_size"
-    ).fetchone()
-    if not (size := os.path.getsize(file_in(folder))) or size % page:
-        raise damaged("it is cut short" if size else "it is empty")
-    if application != APPLICATION_ID:
+def _check_file(database: Database, folder: str) -> None:
+    """Refuse a file that is damaged, is no mail store, or has a newer format."""
+    query = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_size"
+    application_id, store_format, page_size = database.execute(query).fetchone()
+    size = os.path.getsize(file_in(folder))
+    if size == 0:
+        raise damaged("it is empty")
+    if size % page_size:
+        raise damaged("it is cut short")
+    if application_id != store_formats.APPLICATION_ID:
         raise MinriskError(f"{file_in(folder)} is not a mail store. Choose another folder.")
-    if version > VERSION:
+    if store_format > store_formats.CURRENT_FORMAT:
         raise MinriskError(
-            f"The mail store in {folder} has format {version}, and this minrisk reads up to "
-            f"{VERSION}. Upgrade minrisk."
+            f"The mail store in {folder} has format {store_format}, and this minrisk reads up to "
+            f"{store_formats.CURRENT_FORMAT}. Upgrade minrisk."
         )
 
 
-def is_busy(error: MinriskError) -> bool:
-    return getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+class StoreBusyError(MinriskError):
+    """Another program held the store for longer than the timeout."""
 
 
 def damaged(cause: str) -> sqlite3.DatabaseError:
+    """Return the error for a store whose content is wrong. `opened` adds the folder and remedy."""
     return sqlite3.DatabaseError(f"it is damaged ({cause})")
 
 
 def _unusable(folder: str, error: OSError | sqlite3.Error) -> MinriskError:
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    if isinstance(error, OSError) or code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
-        remedy = "Name a folder that you may read and write."
-    elif code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-        remedy = "Free space on its disk, and try again."
-    elif code == sqlite3.SQLITE_BUSY:
-        remedy = "Try again when the other program has finished."
-    else:
-        remedy = f"Move {FILE_NAME} away, then restore a dump or learn again."
+    """Return an error that names the cause and the remedy."""
+    extended_code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+    code = extended_code & 0xFF
     cause = getattr(error, "strerror", None) or error
-    return MinriskError(f"Cannot use the mail store in {folder}: {cause}. {remedy}")
+    fault = f"Cannot use the mail store in {folder}: {cause}."
+    if isinstance(error, OSError) or code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+        return MinriskError(f"{fault} Name a folder that you may read and write.")
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return MinriskError(f"{fault} Free space on its disk, and try again.")
+    if code == sqlite3.SQLITE_BUSY:
+        return StoreBusyError(f"{fault} Try again when the other program has finished.")
+    return MinriskError(f"{fault} Move {FILE_NAME} away, then restore a dump or learn again.")

@@ -56,5 +56,8 @@ SENTENCES = {
     "it, or drift may be misjudged.",
     "filled-amounts": "Column {column} has no amount in {count:,} row(s). Their costs are worked "
     "out with {usual:g}.",
+    "no-mail": "{source} holds no mail.",
+    "not-mail": "Left out files that are not mail, or cannot be unpacked: {files:3}.",
+    "deleted-mail": "Left out {count:,} mail(s) marked as deleted: {mails:1}.",
     "store-busy": "Another program is writing to the mail store, so this mail is not learnt.",
 }

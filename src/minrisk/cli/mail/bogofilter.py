@@ -4,98 +4,103 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from io import BufferedReader
 from itertools import tee
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from minrisk import __version__
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
-from minrisk.cli.mail.bogofilter_sources import sources_of
 from minrisk.cli.streams import complain, drop_output, tell, write_all
-from minrisk.errors import MinriskError
-from minrisk.mail import judging, learning, score, store
-from minrisk.mail.features import features_of
-from minrisk.mail.mailboxes import Found, without_deleted
-from minrisk.mail.message import Message, parse
-from minrisk.mail.stamping import stamped, with_subject_tag, without_subject_tags
+from minrisk.errors import MinriskError, listed
+from minrisk.mail import classifying, learning, store
+from minrisk.mail.feature_keys import KEY_BYTES, features_of
+from minrisk.mail.mailboxes import STANDARD_INPUT, RawMail, mails_at, mails_in, without_deleted
+from minrisk.mail.message import Message, parse, stamped, with_subject_tag, without_subject_tags
+from minrisk.mail.spam_score import ENOUGH_MAILS, Label
 from minrisk.runtime.collector import spare_the_collector
 from minrisk.words import printable
 
-EXIT_CODES, ERROR = {"spam": 0, "ham": 1, "unsure": 2}, 3
+_EXIT_CODES: dict[Label, int] = {"spam": 0, "ham": 1, "unsure": 2}
+_ERROR_EXIT_CODE = 3
 # Mail programs look for this line, and compare the number.
-VERSION_LINES = f"bogofilter version 1.2.5\n    The interface of it, by minrisk {__version__}\n"
+_VERSION_LINE = "bogofilter version 1.2.5"
+_WORD_LIST_ENDINGS = "db", "tc", "kct", "lmdb", "qdbm"
+
+# With -b, names that follow each other within this time are scored together, up to this size.
+_NEXT_NAME_SECONDS = 0.002
+_MAX_NAME_BYTES = 4 * 1024 * 1024
 
 
 def main() -> None:
+    """Run the command line, and exit with the verdict's code."""
     spare_the_collector()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would rule out forking
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads would rule out forking.
     try:
-        status = run(sys.argv[1:])
+        exit_code = _run(parse_flags(sys.argv[1:]))
         sys.stdout.flush()
-    except (Exception, KeyboardInterrupt) as error:  # Python's own exit code, 1, would mean ham
+    except (Exception, KeyboardInterrupt) as error:  # Python's own exit code, 1, would mean ham.
         complain(error)
         drop_output()
-        status = ERROR
-    sys.exit(status)
+        exit_code = _ERROR_EXIT_CODE
+    sys.exit(exit_code)
 
 
-def run(arguments: list[str]) -> int:
-    flags = parse_flags(arguments)
-    if flags.has("hV"):
-        sys.stdout.write(USAGE if flags.has("h") else VERSION_LINES)
+def _run(flags: Flags) -> int:
+    """Do what the flags ask for, and return the exit code."""
+    if flags.has("h"):
+        sys.stdout.write(USAGE)
+        return 0
+    if flags.has("V"):
+        sys.stdout.write(f"{_VERSION_LINE}\n    The interface of it, by minrisk {__version__}\n")
         return 0
     for warning in flags.warnings:
         tell(f"Warning: {warning}")
     if flags.has("Q"):
-        sys.stdout.write(_settings(flags))
+        sys.stdout.write(_settings_text(flags))
         return 0
-    if flags.has("snSN"):
+    if flags.registers:
         _register(flags)
         return 0
-    _tell_of_word_list(flags.folder)
+
+    _warn_of_unused_word_list(flags.folder)
+    labels: list[Label] = []
     with _output(flags) as output:
-        labels = [
-            label for source in sources_of(flags, []) for label in _classify(source, flags, output)
-        ]
-    if flags.has("M") and not flags.has("bB") and not labels:  # 0 would call an empty mbox spam
-        labels = ["unsure"]
-    return 0 if flags.has("e") or not labels else EXIT_CODES[labels[-1]]
+        for mails in _inputs(flags, skipped=[]):
+            labels += _classify(mails, flags, output)
+    if flags.has("e"):
+        return 0
+    if labels:
+        return _EXIT_CODES[labels[-1]]
+    is_empty_mbox = flags.has("M") and not flags.takes_names
+    return _EXIT_CODES["unsure"] if is_empty_mbox else 0  # 0 would call it spam.
 
 
-def _output(flags: Flags) -> AbstractContextManager[BinaryIO]:
-    if flags.output is None:
-        return nullcontext(sys.stdout.buffer)
-    from minrisk.files.kinds import stamped_mail
-    from minrisk.files.writing import replacing
-
-    header = flags.formats.written("header-format", "ham", 0).partition(":")[0]
-    # A file that is stamped in place loses nothing.
-    in_place = flags.input is not None and os.path.realpath(flags.input) == os.path.realpath(
-        flags.output
-    )
-    return replacing(flags.output, stamped_mail(header), force=flags.force or in_place)
-
-
-def _settings(flags: Flags) -> str:
-    cutoffs = {"ham_cutoff": flags.cutoffs.ham, "spam_cutoff": flags.cutoffs.spam}
-    lines = [f"{name:<11} = {value:.6f}  # ({value:.2e})" for name, value in cutoffs.items()]
-    others = {"thresh-update": f"{flags.sure_within:f}", "bogofilter-dir": flags.folder}
-    lines += [f"{k:<17} = {v or repr('')}" for k, v in {**flags.formats.settings, **others}.items()]
-    return "\n".join([f"# {VERSION_LINES.splitlines()[0]}", "", *lines, ""])
+def _settings_text(flags: Flags) -> str:
+    """Return what -Q prints."""
+    lines = [f"# {_VERSION_LINE}", ""]
+    for name, cutoff in ("ham_cutoff", flags.cutoffs.ham), ("spam_cutoff", flags.cutoffs.spam):
+        lines.append(f"{name:<11} = {cutoff:.6f}  # ({cutoff:.2e})")
+    settings = {
+        **flags.formats.settings,
+        "thresh-update": f"{flags.update_threshold:f}",
+        "bogofilter-dir": flags.folder,
+    }
+    lines += [f"{name:<17} = {value or repr('')}" for name, value in settings.items()]
+    return "\n".join([*lines, ""])
 
 
-def _tell_of_word_list(folder: str) -> None:
-    """bogofilter's own file cannot be read here, and without it hardly any mail is filtered."""
-    paths = (
-        os.path.join(folder, f"wordlist.{kind}") for kind in ("db", "tc", "kct", "lmdb", "qdbm")
-    )
-    if not (path := next(filter(os.path.isfile, paths), None)):
+def _warn_of_unused_word_list(folder: str) -> None:
+    """Warn of bogofilter's own file, which cannot be read here, while the store knows little."""
+    paths = (os.path.join(folder, f"wordlist.{ending}") for ending in _WORD_LIST_ENDINGS)
+    path = next(filter(os.path.isfile, paths), None)
+    if path is None:
         return
     try:
-        with store.transaction(folder, patience=0) as database:
-            known = max(min(store.totals_of(database, own)) for own in ("learnt", "imported"))
-    except MinriskError:  # it is reported later, once the mail can be passed through
+        with store.transaction(folder, timeout=0) as database:
+            known = store.rarer_class_size(database)
+    except MinriskError:  # It is reported later, once the mail can be passed through.
         return
-    if known < score.ENOUGH_MAILS:
+    if known < ENOUGH_MAILS:
         from shlex import quote
 
         tell(
@@ -104,68 +109,159 @@ def _tell_of_word_list(folder: str) -> None:
         )
 
 
-def _parsed(found: Found, flags: Flags) -> Message:
-    return parse(without_subject_tags(found.raw, map(flags.formats.subject_tag, EXIT_CODES)))
+def _inputs(flags: Flags, *, skipped: list[str]) -> Iterator[Iterator[RawMail]]:
+    """Yield the mails in groups, each of which is to be answered before the next is read.
+
+    The files that are not mail are added to `skipped`. A file that cannot be read raises an error,
+    but in classifying only after the mails before it have got their answers.
+    """
+    split = flags.has("M") or flags.registers
+    failures: list[MinriskError] = []
+
+    def mails_at_paths(paths: list[str]) -> Iterator[RawMail]:
+        try:
+            for path in paths:
+                yield from mails_at(path, split=split, on_skipped=skipped.append)
+        except MinriskError as error:
+            if flags.registers:
+                raise
+            failures.append(error)
+
+    def groups() -> Iterator[Iterator[RawMail]]:
+        if flags.has("b"):
+            with open(flags.input, "rb") if flags.input else nullcontext(sys.stdin.buffer) as names:
+                yield from map(mails_at_paths, _names_at_hand(cast(BufferedReader, names)))
+        elif flags.paths:
+            yield mails_at_paths(flags.paths)
+        elif flags.input:
+            yield mails_at_paths([flags.input])
+        else:
+            yield mails_in(sys.stdin.buffer, STANDARD_INPUT, split=split)
+
+    for group in groups():
+        yield group
+        if failures:
+            raise failures[0]
+    if skipped:
+        names = listed(skipped, most=3)
+        tell(f"Warning: Left out files that are not mail, or cannot be unpacked: {names}.")
+
+
+def _names_at_hand(stream: BufferedReader) -> Iterator[list[str]]:
+    """Yield the lines that have arrived so far. Claws Mail sends the next only after an answer."""
+    unfinished = b""
+    while data := stream.read1(_MAX_NAME_BYTES):
+        while len(data) < _MAX_NAME_BYTES and _has_more(stream):
+            more = stream.read1(_MAX_NAME_BYTES)
+            if not more:
+                break
+            data += more
+        *lines, unfinished = (unfinished + data).split(b"\n")
+        names = [line.rstrip(b"\r") for line in lines]
+        yield [os.fsdecode(name) for name in names if name]
+    if last_name := unfinished.rstrip(b"\r"):
+        yield [os.fsdecode(last_name)]
+
+
+def _has_more(stream: BufferedReader) -> bool:
+    """Return whether more can be read from the stream at once."""
+    from select import select
+
+    with suppress(OSError):  # Windows can tell that only of sockets.
+        readable, _, _ = select([stream], [], [], _NEXT_NAME_SECONDS)
+        return bool(readable)
+    return False
+
+
+def _output(flags: Flags) -> AbstractContextManager[BinaryIO]:
+    """Return standard output, or the file of -O, which is written whole or not at all."""
+    if flags.output is None:
+        return nullcontext(sys.stdout.buffer)
+    from minrisk.files.kinds import stamped_mail
+    from minrisk.files.writing import replacing
+
+    field_name, _ = flags.formats.header_field("ham", 0)
+    force = flags.force
+    if flags.input and os.path.realpath(flags.input) == os.path.realpath(flags.output):
+        force = True  # A file that is stamped in place loses nothing.
+    return replacing(flags.output, stamped_mail(field_name), force=force)
+
+
+def _parsed(mail: RawMail, flags: Flags) -> Message:
+    """Parse the mail without the subject tag that an earlier run may have given it."""
+    return parse(without_subject_tags(mail.raw, map(flags.formats.subject_tag, _EXIT_CODES)))
 
 
 def _register(flags: Flags) -> None:
-    words, skipped, deleted = 0, list[str](), list[Found]()
+    """Learn the mails for -s and -n, or forget them for -S and -N."""
+    learns = flags.has("sn")
+    skipped: list[str] = []
+    deleted: list[str] = []
+    word_count = 0
 
-    def mails() -> Iterator[Message]:
-        nonlocal words
-        every = (found for source in sources_of(flags, skipped) for found in source)
-        for found in without_deleted(every, deleted.append) if flags.has("sn") else every:
-            mail = _parsed(found, flags)
-            words += len(features_of(mail).text_words) // 4 if flags.has("v") else 0
-            yield mail
+    def messages() -> Iterator[Message]:
+        nonlocal word_count
+        mails: Iterator[RawMail] = (
+            mail for group in _inputs(flags, skipped=skipped) for mail in group
+        )
+        if learns:
+            mails = without_deleted(mails, on_deleted=deleted.append)
+        for mail in mails:
+            message = _parsed(mail, flags)
+            if flags.has("v"):
+                word_count += len(features_of(message).text_words) // KEY_BYTES
+            yield message
 
     store.ensure(flags.folder)
-    if flags.has("sn"):  # learning moves a mail that is known as the other kind
-        done = learning.learn(flags.folder, mails(), flags.has("s"))
+    if learns:  # Learning moves a mail of the other class, so -Ns and -Sn need no forgetting.
+        result = learning.learn(flags.folder, messages(), is_spam=flags.has("s"))
     else:
-        done = learning.forget(flags.folder, mails(), flags.has("S"))
+        result = learning.forget(flags.folder, messages(), is_spam=flags.has("S"))
+    mail_count = sum(result)
     if deleted:
         tell(f"Warning: Left out {len(deleted):,} mail(s) marked as deleted.")
-    if skipped and not sum(done):
+    if skipped and not mail_count:
         raise MinriskError("No file could be read as mail, so nothing is registered.")
     if flags.has("l"):
-        _log(f"register-{flags.switches.strip('lvbBM')}, {sum(done)} messages")
+        _log(f"register-{flags.switches.strip('lvbBM')}, {mail_count} messages")
     if flags.has("v"):
-        total = sum(done)
-        sys.stderr.write(f"# {words} words, {total} message{'s' * (total != 1)}\n")
+        noun = "message" if mail_count == 1 else "messages"
+        sys.stderr.write(f"# {word_count} words, {mail_count} {noun}\n")
 
 
-def _classify(source: Iterator[Found], flags: Flags, output: BinaryIO) -> Iterator[str]:
-    mails, ahead = tee(source)
-    probabilities = _probabilities((_parsed(found, flags) for found in ahead), flags)
-    for found in mails:
+def _classify(group: Iterator[RawMail], flags: Flags, output: BinaryIO) -> Iterator[Label]:
+    """Classify each mail, write what the flags ask for, and yield its label."""
+    mails, ahead = tee(group)
+    probabilities = _probabilities((_parsed(mail, flags) for mail in ahead), flags)
+    for mail in mails:
         try:
             probability = next(probabilities)
             label = flags.cutoffs.label(probability)
-            learns = flags.has("u") and min(probability, 1 - probability) >= flags.sure_within
-            if learns and not learning.learn_verdict(flags.folder, _parsed(found, flags), label):
-                tell(
-                    "Warning: Another program is writing to the store, so this mail is not learnt."
-                )
+            if flags.has("u") and min(probability, 1 - probability) >= flags.update_threshold:
+                _learn_verdict(mail, label, flags)
         except Exception:
-            if flags.has("p") and not flags.output:  # for a caller that ignores the exit code
+            if flags.has("p") and not flags.output:  # A caller may ignore the exit code.
                 with suppress(OSError):
-                    write_all(output, *(each.lead + each.raw for each in (found, *mails)))
+                    write_all(output, *(each.prefix + each.raw for each in (mail, *mails)))
             raise
         if flags.has("p"):
-            name, _, value = flags.formats.written("header-format", label, probability).partition(
-                ":"
-            )
-            raw = with_subject_tag(found.raw, flags.formats.subject_tag(label))
-            write_all(output, found.lead, *stamped(raw, name, value.strip()))
+            name, value = flags.formats.header_field(label, probability)
+            tagged = with_subject_tag(mail.raw, flags.formats.subject_tag(label))
+            write_all(output, mail.prefix, *stamped(tagged, name, value))
         elif flags.has("tTv"):
-            write_all(output, _report(found, label, probability, flags))
+            write_all(output, _report(mail, label, probability, flags))
         if flags.has("l"):
-            _log(flags.formats.written("log-header-format", label, probability))
+            _log(flags.formats.render("log-header-format", label, probability))
         yield label
 
 
+def _learn_verdict(mail: RawMail, label: Label, flags: Flags) -> None:
+    if not learning.learn_verdict(flags.folder, _parsed(mail, flags), label):
+        tell("Warning: Another program is writing to the store, so this mail is not learnt.")
+
+
 def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
+    """Yield each mail's spam probability. As in bogofilter, only -u starts without a store."""
     if not store.exists(flags.folder):
         if not flags.has("u"):
             raise MinriskError(
@@ -173,9 +269,9 @@ def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
                 "or bring bogofilter's word list with `minrisk mail import`."
             )
         store.ensure(flags.folder)
-    is_batch = flags.has("MbB") and not flags.has("pu")
-    patience = store.PATIENCE_SECONDS if is_batch else store.DELIVERY_SECONDS
-    yield from judging.probabilities(flags.folder, mails, patience)
+    is_batch_job = (flags.has("M") or flags.takes_names) and not flags.has("pu")
+    timeout = store.TIMEOUT_SECONDS if is_batch_job else store.DELIVERY_TIMEOUT_SECONDS
+    yield from classifying.probabilities(flags.folder, mails, timeout)
 
 
 def _log(line: str) -> None:
@@ -186,18 +282,21 @@ def _log(line: str) -> None:
         syslog.syslog(printable(line))
 
 
-def _report(found: Found, label: str, probability: float, flags: Flags) -> bytes:
+def _report(mail: RawMail, label: Label, probability: float, flags: Flags) -> bytes:
+    """Return the lines that -t, -T and -v print for one mail."""
     if flags.switches.count("T") > 1:
         lines = [f"{probability:.16f}"]
     elif flags.has("T"):
         lines = [f"{label[0].upper()} {probability:.6g}"]
     else:
-        form = "terse-format" if flags.has("t") else "header-format"
-        lines = [flags.formats.written(form, label, probability)]
+        setting = "terse-format" if flags.has("t") else "header-format"
+        lines = [flags.formats.render(setting, label, probability)]
     if flags.switches.count("v") > 1 and not flags.has("q"):
-        from minrisk.mail.explanation import SHOWN_CLUES, explain
+        from minrisk.mail.clues import SHOWN_CLUES, explain
 
-        clues = explain(flags.folder, _parsed(found, flags))[:SHOWN_CLUES]
-        lines += [printable(f"  {c.evidence:+6.2f} {c.place:<16} {c.text}") for c in clues]
-    named = flags.has("bB") or found.path not in ("-", flags.input)
-    return (os.fsencode(found.path) + b" ") * named + "\n".join([*lines, ""]).encode()
+        for clue in explain(flags.folder, _parsed(mail, flags))[:SHOWN_CLUES]:
+            lines.append(printable(f"  {clue.evidence:+6.2f} {clue.place:<16} {clue.text}"))
+    text = "\n".join([*lines, ""]).encode()
+    if flags.takes_names or mail.path not in (STANDARD_INPUT, flags.input):
+        return os.fsencode(mail.path) + b" " + text
+    return text

@@ -1,15 +1,15 @@
-"""bogofilter's flags and configuration files. What we cannot honour is refused by name."""
+"""Parse bogofilter's flags and configuration files. What cannot be honoured is refused by name."""
 
 import getopt
+import math
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from minrisk.cli.mail.bogofilter_formats import DEFAULTS, Formats, formats_of
+from minrisk.cli.mail.bogofilter_formats import DEFAULT_FORMATS, Formats, formats_of
 from minrisk.errors import MinriskError, quote
-from minrisk.mail import verdict
+from minrisk.mail.spam_score import Cutoffs, MailCosts
 
 USAGE = """\
 Usage: minrisk-bogofilter [options] < mail
@@ -50,93 +50,133 @@ Example:
   minrisk-bogofilter -s < junk.mbox
   minrisk-bogofilter -u -e -p < mail > stamped
 """
-# Each letter's long name, as the usage pairs them. A word in capitals right after it is its value.
-_SWITCHES = dict(re.findall(r"-(\w), --(\S+)(?:  |\n)", USAGE))
-_VALUED = dict(re.findall(r"-(\w), --(\S+) [A-Z]", USAGE))
-_LISTS = {"o": ("spam-cutoff", "ham-cutoff"), "m": ("min-dev", "robs", "robx")}
-_IDLE_SWITCHES = {"D": "debug-to-stdout", "H": "no-header-tags", "U": "report-unsure"}
-_SWITCHES |= _IDLE_SWITCHES
-_IDLE_VALUED = {"k": "db-cachesize", "y": "timestamp-date", "x": "debug-flags"}
-_VALUED |= _IDLE_VALUED
-_OF_ITS_METHOD = (
-    "block-on-subnets charset-default db-log-autoremove db-transaction log-update-format "
-    "max-multi-token-len max-token-len min-token-len multi-token-count ns-esf sp-esf "
-    "replace-nonascii-characters spam-header-place stats-in-header timestamp token-count "
-    "token-count-max token-count-min wordlist"
+
+# These belong to bogofilter's method or database. They are accepted, with a warning.
+_IGNORED_SWITCHES = {"D": "debug-to-stdout", "H": "no-header-tags", "U": "report-unsure"}
+_IGNORED_OPTIONS = {"k": "db-cachesize", "y": "timestamp-date", "x": "debug-flags"}
+_IGNORED_NUMBERS = "min-dev", "robs", "robx"
+_IGNORED_SETTINGS = (
+    *_IGNORED_NUMBERS,
+    *_IGNORED_OPTIONS.values(),
+    "block-on-subnets",
+    "charset-default",
+    "db-log-autoremove",
+    "db-transaction",
+    "log-update-format",
+    "max-multi-token-len",
+    "max-token-len",
+    "min-token-len",
+    "multi-token-count",
+    "ns-esf",
+    "sp-esf",
+    "replace-nonascii-characters",
+    "spam-header-place",
+    "stats-in-header",
+    "timestamp",
+    "token-count",
+    "token-count-max",
+    "token-count-min",
+    "wordlist",
 )
-_IDLE = (*_LISTS["m"], *_IDLE_VALUED.values(), *_OF_ITS_METHOD.split())
-_SETTINGS = (*_LISTS["o"], *_IDLE, *DEFAULTS, "bogofilter-dir", "unicode", "thresh-update")
-_SETTINGS += ("user-config-file",)
+
+# These give each letter's long name, as the usage pairs them. An option takes a value, which the
+# usage shows in capitals, and a switch takes none.
+_SWITCHES = dict(re.findall(r"-(\w), --(\S+)(?:  |\n)", USAGE)) | _IGNORED_SWITCHES
+_OPTIONS = dict(re.findall(r"-(\w), --(\S+) [A-Z]", USAGE)) | _IGNORED_OPTIONS
+# These options take several settings, with commas between them.
+_LIST_OPTIONS = {"o": ("spam-cutoff", "ham-cutoff"), "m": _IGNORED_NUMBERS}
+_PATH_OPTIONS = "input-file", "output-file", "bogofilter-dir", "config-file"
+# A configuration file or a long option may give these.
+_SETTINGS = (
+    *_LIST_OPTIONS["o"],
+    *_IGNORED_SETTINGS,
+    *DEFAULT_FORMATS,
+    "bogofilter-dir",
+    "unicode",
+    "thresh-update",
+    "user-config-file",
+)
+# Each switch is refused together with any of these others.
+_CONFLICTS = {"s": "nSup", "n": "Nup", "S": "Nup", "N": "up", "b": "B"}
 _YES = "yes", "y", "true", "t", "1", "on"
-_PATHS = "input-file", "output-file", "bogofilter-dir", "config-file"
 
 
 class Flags(NamedTuple):
-    """A parsed command line.
+    """A parsed command line, with the settings of the configuration files.
 
-    `switches` has each switch's letter as often as it was given.
+    Attributes:
+        switches: Each switch's letter, as often as it was given.
+        folder: The store's folder.
+        cutoffs: The probabilities that separate spam, unsure and ham.
+        formats: How to write a verdict.
+        paths: The files and folders that follow -B.
+        input: The file or folder of -I.
+        output: The file of -O.
+        force: Whether -O may replace any file.
+        update_threshold: With -u, a mail whose probability is this near to 0 or 1 is not learnt.
+        warnings: A sentence for each flag or setting that has no effect.
     """
 
     switches: str
     folder: str
-    cutoffs: verdict.Cutoffs
+    cutoffs: Cutoffs
     formats: Formats
-    objects: list[str]
+    paths: list[str]
     input: str | None
     output: str | None
-    warnings: list[str]
-    sure_within: float
-    """With -u, a mail whose probability is this near to 0 or 1 is not learnt."""
     force: bool
+    update_threshold: float
+    warnings: list[str]
 
     def has(self, letters: str) -> bool:
+        """Return whether any of these switches is given."""
         return any(letter in self.switches for letter in letters)
+
+    @property
+    def registers(self) -> bool:
+        """Whether mails are to be learnt or forgotten, and not classified."""
+        return self.has("snSN")
+
+    @property
+    def takes_names(self) -> bool:
+        """Whether the input names files, and is not itself mail."""
+        return self.has("bB")
 
 
 def parse_flags(arguments: list[str]) -> Flags:
-    switches, given, objects = _split(arguments)
-    configured = {} if set("hV") & set(switches) else _configured(given, "C" in switches)
-    values = configured | given
-    switches += "t" * (values.get("terse", "").lower() in _YES) + "l" * ("syslog-tag" in given)
-    for name in _LISTS["m"]:
-        _share(values, name, 0, top=float("inf"))  # only to refuse what is no number
-    idle = [name for name in _IDLE if name in values]
-    idle += [name for letter, name in _IDLE_SWITCHES.items() if letter in switches]
-    idle += ["unicode"] * (values.get("unicode", "yes").lower() not in _YES)
-    warnings = [f"{name} tunes bogofilter's method, and has no effect on ours." for name in idle]
-    if "output-file" in given and "p" not in switches:
-        warnings.append("-O has no effect without -p.")
+    """Parse the arguments, and the configuration files whose settings they override."""
+    switches, given, paths = _split(arguments)
+    values = given
+    if "h" not in switches and "V" not in switches:
+        values = _configured(given, skip_defaults="C" in switches) | given
+    if values.get("terse", "").lower() in _YES:
+        switches += "t"
+    if "syslog-tag" in given:
+        switches += "l"
+    for name in _IGNORED_NUMBERS:  # Even so, what is no number is refused.
+        _number(values, name, default=0, maximum=math.inf)
+
     folder = values.get("bogofilter-dir") or os.environ.get("BOGOFILTER_DIR") or "~/.bogofilter"
-    folder, cutoffs = os.path.expanduser(folder), _cutoffs(values)
-    source, output = given.get("input-file"), given.get("output-file") if "p" in switches else None
+    cutoffs = _cutoffs(values)
     flags = Flags(
-        switches,
-        folder,
-        cutoffs,
-        formats_of(values, cutoffs.spam),
-        objects,
-        source,
-        output,
-        warnings,
-        _share(values, "thresh-update", 0),
-        "force" in given,
+        switches=switches,
+        folder=os.path.expanduser(folder),
+        cutoffs=cutoffs,
+        formats=formats_of(values, cutoffs.spam),
+        paths=paths,
+        input=given.get("input-file"),
+        output=given.get("output-file") if "p" in switches else None,
+        force="force" in given,
+        update_threshold=_number(values, "thresh-update", default=0),
+        warnings=_warnings(switches, values),
     )
-    _check_together(flags)
+    _check_combination(flags)
     return flags
 
 
 def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
-    short = "".join(_SWITCHES) + "".join(f"{letter}:" for letter in (*_VALUED, *_LISTS))
-    long = ["force", *_SWITCHES.values(), *(f"{name}=" for name in {*_VALUED.values(), *_SETTINGS})]
-    # bogofilter's --classify-files takes its first file after an equals sign.
-    spread = []
-    for each in arguments:
-        spread += each.split("=", 1) if each.startswith("--classify-files=") else [each]
-    try:
-        options, objects = getopt.gnu_getopt(spread, short, long)
-    except getopt.GetoptError as error:
-        cause = error.msg.replace("not recognized", "is not supported")
-        raise MinriskError(f"The {cause}. See minrisk-bogofilter -h.") from error
+    """Return the switches' letters, the options' values by long name, and the other arguments."""
+    options, others = _getopt(arguments)
     letter_of = {name: letter for letter, name in _SWITCHES.items()}
     switches = ""
     values: dict[str, str] = {}
@@ -144,74 +184,126 @@ def _split(arguments: list[str]) -> tuple[str, dict[str, str], list[str]]:
         name = option.lstrip("-")
         if name in _SWITCHES or name in letter_of:
             switches += letter_of.get(name, name)
-        elif name in _LISTS:
-            if value.count(",") >= len(_LISTS[name]):
-                raise MinriskError(f"{option} takes at most {len(_LISTS[name])} numbers.")
-            values |= {key: part for key, part in zip(_LISTS[name], value.split(",")) if part}
-        elif not value and _VALUED.get(name, name) in _PATHS:
-            raise MinriskError(f"{option} is given an empty name. Give a path.")
+        elif name in _LIST_OPTIONS:
+            settings = _LIST_OPTIONS[name]
+            parts = value.split(",")
+            if len(parts) > len(settings):
+                raise MinriskError(f"{option} takes at most {len(settings)} numbers.")
+            values |= {setting: part for setting, part in zip(settings, parts) if part}
         else:
-            values[_VALUED.get(name, name)] = value
-    return switches, values, objects
+            long_name = _OPTIONS.get(name, name)
+            if not value and long_name in _PATH_OPTIONS:
+                raise MinriskError(f"{option} is given an empty name. Give a path.")
+            values[long_name] = value
+    return switches, values, others
 
 
-def _configured(given: dict[str, str], without_usual: bool) -> dict[str, str]:
-    users = os.path.expanduser(given.get("user-config-file", "~/.bogofilter.cf"))
-    usual = ["/etc/bogofilter.cf", users]
-    paths = [] if without_usual else list(filter(os.path.isfile, usual))
-    paths = [given["config-file"]] if "config-file" in given else paths
+def _getopt(arguments: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Return each option with its value, and the other arguments, as GNU getopt finds them."""
+    short = "".join(_SWITCHES) + "".join(f"{letter}:" for letter in (*_OPTIONS, *_LIST_OPTIONS))
+    long = ["force", *_SWITCHES.values()]
+    long += [f"{name}=" for name in {*_OPTIONS.values(), *_SETTINGS}]
+    separated = []
+    for argument in arguments:
+        if argument.startswith("--classify-files="):  # It takes its first file after the sign.
+            separated += argument.split("=", 1)
+        else:
+            separated.append(argument)
+    try:
+        return getopt.gnu_getopt(separated, short, long)
+    except getopt.GetoptError as error:
+        cause = error.msg.replace("not recognized", "is not supported")
+        raise MinriskError(f"The {cause}. See minrisk-bogofilter -h.") from error
+
+
+def _configured(given: dict[str, str], *, skip_defaults: bool) -> dict[str, str]:
+    """Return the settings of the file of -c, or else of the system's file and the user's."""
+    if "config-file" in given:
+        paths = [given["config-file"]]
+    elif skip_defaults:
+        paths = []
+    else:
+        user_file = os.path.expanduser(given.get("user-config-file", "~/.bogofilter.cf"))
+        paths = [path for path in ("/etc/bogofilter.cf", user_file) if os.path.isfile(path)]
+
+    is_file_given = "config-file" in given or "user-config-file" in given
     values: dict[str, str] = {}
     for path in paths:
-        values |= dict(_settings_in(path))
-        if (own := values.pop("user-config-file", None)) and not any(
-            name.endswith("config-file") for name in given
-        ):
-            own = os.path.expanduser(own)
-            return values | dict(_settings_in(own) if os.path.isfile(own) else ())
+        values |= _settings_in(path)
+        # A file may name the user's file, which then takes the place of the usual one.
+        named_file = os.path.expanduser(values.pop("user-config-file", ""))
+        if named_file and not is_file_given:
+            if os.path.isfile(named_file):
+                values |= _settings_in(named_file)
+            break
     return values
 
 
-def _settings_in(path: str) -> Iterator[tuple[str, str]]:
+def _settings_in(path: str) -> dict[str, str]:
+    """Return the settings of a configuration file, whose lines are `name = value # comment`."""
     try:
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
             lines = [line.partition("#")[0].strip() for line in stream]
     except OSError as error:
         raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    for number, line in enumerate(lines, 1):
-        if line:
-            key, _, value = line.replace("=", " ", 1).replace("\t", " ").partition(" ")
-            if (name := key.lower().replace("_", "-")) not in (*_SETTINGS, "terse"):
-                raise MinriskError(
-                    f"The setting {quote(key)} in line {number} of {path} is not supported. "
-                    "Remove it, or give -C."
-                )
-            yield name, value.strip()
+    settings = {}
+    for line_number, line in enumerate(lines, 1):
+        if not line:
+            continue
+        key, _, value = line.replace("=", " ", 1).replace("\t", " ").partition(" ")
+        name = key.lower().replace("_", "-")
+        if name not in _SETTINGS and name != "terse":
+            raise MinriskError(
+                f"The setting {quote(key)} in line {line_number} of {path} is not supported. "
+                "Remove it, or give -C."
+            )
+        settings[name] = value.strip()
+    return settings
 
 
-def _share(values: dict[str, str], name: str, default: float, top: float = 1) -> float:
+def _warnings(switches: str, values: dict[str, str]) -> list[str]:
+    """Return a sentence for each flag or setting that has no effect."""
+    ignored = [name for name in _IGNORED_SETTINGS if name in values]
+    ignored += [name for letter, name in _IGNORED_SWITCHES.items() if letter in switches]
+    if values.get("unicode", "yes").lower() not in _YES:
+        ignored.append("unicode")
+    warnings = [f"{name} tunes bogofilter's method, and has no effect on ours." for name in ignored]
+    if "output-file" in values and "p" not in switches:
+        warnings.append("-O has no effect without -p.")
+    return warnings
+
+
+def _number(values: dict[str, str], name: str, *, default: float, maximum: float = 1) -> float:
+    """Return a setting as a number from 0 to `maximum`."""
     if name not in values:
         return default
     with suppress(ValueError):
-        if 0 <= (number := float(values[name])) <= top:
+        number = float(values[name])
+        if 0 <= number <= maximum:
             return number
-    wanted = "from 0 to 1" if top == 1 else "of at least 0"
+    wanted = "of at least 0" if maximum == math.inf else f"from 0 to {maximum:g}"
     raise MinriskError(f"{name} is {quote(values[name])}. Give a number {wanted}.")
 
 
-def _cutoffs(values: dict[str, str]) -> verdict.Cutoffs:
-    usual = verdict.USUAL_CUTOFFS
-    spam = _share(values, "spam-cutoff", usual.spam)
-    ham = _share(values, "ham-cutoff", min(usual.ham, spam)) or spam  # 0 means two states
+def _cutoffs(values: dict[str, str]) -> Cutoffs:
+    """Return the given cut-offs, or else those of the default costs."""
+    defaults = MailCosts().cutoffs()
+    spam = _number(values, "spam-cutoff", default=defaults.spam)
+    ham = _number(values, "ham-cutoff", default=min(defaults.ham, spam))
+    if ham == 0:  # To bogofilter this means that no mail is unsure.
+        ham = spam
     if ham > spam:
         raise MinriskError("ham-cutoff is above spam-cutoff. Give -o SPAM,HAM in that order.")
-    return verdict.Cutoffs(spam, ham)
+    return Cutoffs(spam, ham)
 
 
-def _check_together(flags: Flags) -> None:
-    for first, others in {"s": "nSup", "n": "Nup", "S": "Nup", "N": "up", "b": "B"}.items():
-        if flags.has(first) and (second := next(filter(flags.has, others), None)):
-            raise MinriskError(f"-{first} and -{second} do not go together. Give one.")
-    if flags.objects and not flags.has("B"):
-        raise MinriskError(f"{quote(flags.objects[0])} is an extra argument. Name files after -B.")
-    if flags.has("B") and (flags.input or not flags.objects):
+def _check_combination(flags: Flags) -> None:
+    """Refuse flags and arguments that do not go together."""
+    for first, others in _CONFLICTS.items():
+        for second in others:
+            if flags.has(first) and flags.has(second):
+                raise MinriskError(f"-{first} and -{second} do not go together. Give one.")
+    if flags.paths and not flags.has("B"):
+        raise MinriskError(f"{quote(flags.paths[0])} is an extra argument. Name files after -B.")
+    if flags.has("B") and (flags.input or not flags.paths):
         raise MinriskError("-B takes the names of files or folders, and no -I.")
