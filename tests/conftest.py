@@ -83,16 +83,22 @@ def loans_csv(loans, tmp_path):
     return frame
 
 
+@pytest.fixture(scope="session")
+def taught_store(tmp_path_factory):
+    """The folder of a store with 25 mails of each kind. Tests get a copy from `spam_filter`."""
+    taught = minrisk.MailFilter(tmp_path_factory.mktemp("mail") / "store")
+    taught.learn_sorted(spam=letters("spam", 25), ham=letters("ham", 25))
+    return taught.store
+
+
 @pytest.fixture
-def spam_filter(tmp_path, monkeypatch):
+def spam_filter(taught_store, tmp_path, monkeypatch):
     """A filter that knows 25 mails of each kind, in the store that the commands use."""
     for name in "MINRISK_MAIL_STORE", "BOGOFILTER_DIR":
         monkeypatch.setenv(name, str(tmp_path / "store"))
     monkeypatch.setenv("HOME", str(tmp_path))
-    found = minrisk.MailFilter()
-    for label in "spam", "ham":
-        found.learn(letters(label, 25), label)
-    return found
+    shutil.copytree(taught_store, tmp_path / "store")
+    return minrisk.MailFilter()
 
 
 @pytest.fixture
