@@ -99,7 +99,7 @@ def test_a_file_of_format_1(run, name):
     assert "Train it again" in said.stderr
     # Such a file does not say how far to trust a textbook model's probabilities.
     assert ("Expected now" in said.stdout) == (name in ("auto", "counts", "words"))
-    assert "Observed now" in said.stdout
+    assert ("Observed now" in said.stdout) == (name not in ("counts", "words"))  # no target
 
 
 @pytest.mark.parametrize("model", ["auto", "naive"])

@@ -2,6 +2,7 @@ import http.client
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import pytest
 
 import minrisk
 from examples.make_loans import make_loans
-from minrisk.server.app import MOST_BYTES
+from minrisk.server.bodies import MOST_BYTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 LOANS = (
@@ -94,6 +95,51 @@ def test_a_bad_request_names_its_cause(served, body, status, cause):
     found, answer = ask(served[1], body=body)
     assert found == status
     assert cause in answer["error"]
+
+
+def test_a_row_gets_no_more_reasons_than_the_model_has_columns(served):
+    (row,) = ask(served[1], "/predict?explain=1000", [ROW])[1]["predictions"]
+    assert [key for key in row if key.startswith("reason")] == ["reason_1", "reason_2", "reason_3"]
+
+
+def test_nan_is_a_gap_but_not_inside_a_string(served):
+    port, gaps = served[1], ["income", "housing"]
+    answer = ask(port, body=[ROW | dict.fromkeys(gaps, float("nan"))])
+    assert answer == ask(port, body=[ROW | dict.fromkeys(gaps)])
+    assert answer[0] == 200
+    assert 'a " NaN' in ask(port, body=[ROW | {'a " NaN': float("nan")}])[1]["error"]
+
+
+def test_a_client_that_waits_is_not_asked_for_a_large_body(served):
+    head = "POST /predict HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+    with socket.create_connection(("127.0.0.1", served[1]), timeout=30) as connection:
+        connection.sendall(f"{head}Content-Length: {MOST_BYTES + 1}\r\n\r\n".encode())
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/predict", {"Content-Length": "30000000"}, 413),
+        ("/predict", {"Content-Length": "30000000", "Expect": "100-continue"}, 413),
+        ("/predict", {}, 413),
+        ("/predict?explain=x", {}, 400),
+    ],
+)
+def test_a_client_that_sends_everything_first_hears_the_refusal(served, path, headers, status):
+    with closing(http.client.HTTPConnection("127.0.0.1", served[1], timeout=30)) as connection:
+        pieces = (b" " * 1_000_000 for _ in range(30))
+        connection.request("POST", path, pieces, headers | {"Connection": "close"})
+        response = connection.getresponse()
+        assert (response.status, list(json.loads(response.read()))) == (status, ["error"])
+
+
+def test_rows_in_other_units_need_to_be_accepted(served):
+    rows = [ROW | {"income": 100 * income} for income in range(20_000, 50_000, 5000)]
+    status, answer = ask(served[1], body=rows)
+    assert status == 422
+    assert "'income' seems to be in other units" in answer["error"]
+    assert ask(served[1], "/predict?accept_units=true", rows)[1]["rows"] == len(rows)
 
 
 def test_the_other_routes_and_the_host(served):

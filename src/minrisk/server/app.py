@@ -5,23 +5,24 @@ import ipaddress
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.middleware import Middleware
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from minrisk.errors import MinriskError, listed
+from minrisk.server.bodies import Draining, rows_of
 from minrisk.server.current import CurrentModel, log
 from minrisk.server.openapi import openapi_of
 from minrisk.workflows.inspect import describe_model
+from minrisk.workflows.predict import Listing
 
-MOST_BYTES, MOST_ROWS = 5_000_000, 10_000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "
 _POLICY += "connect-src 'self'; frame-ancestors 'none'"
 _Handler = Callable[[Request], Awaitable[Response]]
@@ -42,11 +43,12 @@ def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
     )
 
     async def predict(request: Request) -> Response:
-        explain, rows = _explain_of(request), await _rows_of(request)
+        listing = _listing_of(request)
+        rows = await rows_of(request)
         (decider := await model.decider()).check(rows)
-        if not explain and decider.are_plain(rows):
+        if not listing.explain and decider.are_plain(rows):
             return _json(await model.decide_plain(decider, rows))
-        return _json(await run_in_threadpool(decider.decide, rows, explain))
+        return _json(await run_in_threadpool(decider.decide, rows, listing))
 
     async def health(_: Request) -> Response:
         await model.decider()
@@ -93,7 +95,11 @@ def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
         route("/openapi.json", openapi),
     ]
     routes += [route("/health", health, is_open=True), route("/", form, is_open=True)]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Draining)],
+        exception_handlers={HTTPException: _refuse},
+    )
 
 
 def _json(content: object, status: int = 200) -> Response:
@@ -121,29 +127,18 @@ def _has_token(request: Request, token: str) -> bool:
     )
 
 
-def _explain_of(request: Request) -> int:
-    if unknown := set(request.query_params) - {"explain"}:
-        raise HTTPException(400, f"There is no parameter {listed(unknown)}. Only explain is known.")
+def _listing_of(request: Request) -> Listing:
+    if unknown := set(request.query_params) - {"explain", "accept_units"}:
+        raise HTTPException(
+            400,
+            f"There is no parameter {listed(unknown)}. Only explain and accept_units are known.",
+        )
     text = request.query_params.get("explain", "0")
     if not (text.isascii() and text.isdecimal() and len(text) < 5):
         raise HTTPException(
             400, "explain is no count. Give the number of reasons a row, such as 3."
         )
-    return int(text)
-
-
-async def _rows_of(request: Request) -> Any:
-    body = bytearray()
-    try:
-        async for piece in request.stream():
-            body += piece
-            if len(body) > MOST_BYTES:
-                raise HTTPException(413, f"The body is over {MOST_BYTES:,} bytes. Send fewer rows.")
-        rows = msgspec.json.decode(body)
-    except (msgspec.DecodeError, RecursionError, UnicodeError, ClientDisconnect) as error:
-        raise HTTPException(
-            400, f"The body is not JSON ({error}). Send a list of objects."
-        ) from None
-    if isinstance(rows, list) and len(rows) > MOST_ROWS:
-        raise HTTPException(413, f"The body has over {MOST_ROWS:,} rows. Send fewer.")
-    return rows
+    accepts = request.query_params.get("accept_units", "false").lower()
+    if accepts not in ("true", "false"):
+        raise HTTPException(400, "accept_units is neither true nor false. Give one of those.")
+    return Listing(explain=int(text), accept_units=accepts == "true")

@@ -41,7 +41,13 @@ def openapi_of(saved: Saved, needs_token: bool) -> dict[str, Any]:
     predict = {
         "summary": "Decide each row",
         "parameters": [
-            {"name": "explain", "in": "query", "description": "Reasons a row", "schema": count}
+            {"name": "explain", "in": "query", "description": "Reasons a row", "schema": count},
+            {
+                "name": "accept_units",
+                "in": "query",
+                "description": "Decide even if a column is plainly in other units",
+                "schema": {"type": "boolean"},
+            },
         ],
         "requestBody": {"required": True}
         | _json("The rows", {"type": "array", "minItems": 1, "items": row}),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,6 +12,7 @@ from minrisk.decisions.rule import apply_rule
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.models.unseen import known_levels
 from minrisk.monitoring.drift import FEWEST_BLANK
+from minrisk.monitoring.sizes import FEWEST_VALUES
 from minrisk.notices import Notice
 from minrisk.reading.dialect import Dialect
 from minrisk.reading.values.gaps import USUAL_GAPS
@@ -55,12 +57,15 @@ class RecordDecider:
             if lacking := [name for name in self.saved.needed if name not in row]:
                 raise MinriskError(f"Row {number:,} lacks {listed(lacking)}. Give null for a gap.")
 
-    def decide(self, rows: Sequence[Mapping[str, Any]], explain: int) -> dict[str, Any]:
-        """What `predict --json` gives, and any `notices`."""
+    def decide(self, rows: Sequence[Mapping[str, Any]], listing: Listing) -> dict[str, Any]:
+        """What `predict --json` gives, and any `notices`.
+
+        A row gets no more reasons than the model has columns.
+        """
+        columns = len(self.saved.model.plan.used_columns)
+        listing = replace(listing, explain=min(listing.explain, columns))
         notices: list[Notice] = []
-        runs = predictions(
-            self.saved, rows, Dialect(), Listener(notices.append), Listing(explain=explain)
-        )
+        runs = predictions(self.saved, rows, Dialect(), Listener(notices.append), listing)
         decided = [row for run in runs for row in run.drop(ROW).to_dicts()]
         return self._result(decided) | ({"notices": list(map(str, notices))} if notices else {})
 
@@ -71,7 +76,7 @@ class RecordDecider:
 
     def are_plain(self, rows: Sequence[Mapping[str, Any]]) -> bool:
         """Whether reading them could neither change a value nor give a notice."""
-        if not self._reads_plainly or len(rows) >= FEWEST_BLANK:
+        if not self._reads_plainly or len(rows) >= min(FEWEST_BLANK, FEWEST_VALUES):
             return False
         needed = self.saved.needed.items()
         return all(

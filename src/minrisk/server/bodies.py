@@ -1,0 +1,89 @@
+"""Read a request's rows, and let a client hear a refusal that comes before its body ends."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MOST_BYTES, MOST_ROWS = 5_000_000, 10_000
+_IDLE_SECONDS, _DRAINING_SECONDS = 5, 60
+# Strings are matched too, so that the letters NaN inside one stay as they are.
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN', re.DOTALL)
+
+
+async def rows_of(request: Request) -> Any:
+    """Return the body's JSON. NaN, which is how Python writes a gap of pandas, is null."""
+    try:
+        body = await _body_of(request)
+        if b"NaN" in body:
+            body = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", body)
+        rows = msgspec.json.decode(body)
+    except (msgspec.DecodeError, RecursionError, UnicodeError, ClientDisconnect) as error:
+        raise HTTPException(
+            400, f"The body is not JSON ({error}). Send a list of objects, with null for a gap."
+        ) from None
+    if isinstance(rows, list) and len(rows) > MOST_ROWS:
+        raise HTTPException(413, f"The body has over {MOST_ROWS:,} rows. Send fewer.")
+    return rows
+
+
+async def _body_of(request: Request) -> bytes:
+    too_large = HTTPException(413, f"The body is over {MOST_BYTES:,} bytes. Send fewer rows.")
+    # The first read would tell a client that waits, by `Expect: 100-continue`, to send it all.
+    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        raise too_large
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > MOST_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+@dataclass(frozen=True)
+class Draining:
+    """Middleware that sends an early answer at once, and then discards the rest of the body.
+
+    To close a connection with unread data resets it, and so a client that sends everything before
+    it reads would never see the answer (RFC 9112, section 9.6).
+    """
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_unread = scope["type"] == "http" and _has_body(Headers(scope=scope))
+
+        async def receiving() -> Message:
+            nonlocal is_unread
+            message = await receive()
+            is_unread = message.get("more_body", False)
+            return message
+
+        async def sending(message: Message) -> None:
+            if is_unread and message["type"] == "http.response.start":
+                message = {**message, "headers": [*message["headers"], (b"connection", b"close")]}
+            elif is_unread and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                await _discard_body(receive)
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        await self.app(scope, receiving, sending)
+
+
+def _has_body(headers: Headers) -> bool:
+    return "transfer-encoding" in headers or headers.get("content-length", "0") != "0"
+
+
+async def _discard_body(receive: Receive) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAINING_SECONDS):
+            while (await asyncio.wait_for(receive(), _IDLE_SECONDS)).get("more_body"):
+                pass
