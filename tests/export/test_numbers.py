@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
-from minrisk.decisions.cutoff import Cutoff
 
 import minrisk
 from minrisk import Costs
+from minrisk.decisions.rule import Cutoff
 from tests.export import engines
 from tests.export.small_models import assert_as_predict, is_undecided, of_values
 
