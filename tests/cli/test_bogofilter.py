@@ -1,21 +1,32 @@
 import re
+import shutil
 import subprocess
+import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from tests.mail.letters import PROGRAMS, call, letter, letters, mbox
+from tests.mail.letters import PROGRAMS, call, call_here, letter, letters, mbox
 
 SPAM, HAM, ODD = letter("spam", 99), letter("ham", 99), b"X-Odd: zzz\n\nquux xyzzy\n"
 
 
+@pytest.fixture(scope="module")
+def word_list(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("word-list")
+    for label, flag in ("spam", "-s"), ("ham", "-n"):
+        assert not call(
+            f"bogofilter -C {flag} -d", folder, mail=mbox(letters(label, 25))
+        ).returncode
+    return folder
+
+
 @pytest.fixture
-def peer(spam_filter, tmp_path, monkeypatch):
+def peer(spam_filter, word_list, tmp_path, monkeypatch):
     """bogofilter's folder, after the same mails as ours; and files to classify."""
     monkeypatch.chdir(tmp_path)
-    Path("peer").mkdir()
-    for label, flag in ("spam", "-s"), ("ham", "-n"):
-        assert not call(f"bogofilter -d peer {flag}", mail=mbox(letters(label, 25))).returncode
+    shutil.copytree(word_list, "peer")
     Path("box/new").mkdir(parents=True)
     Path("box/cur").mkdir()
     for name, mail in {"s": SPAM, "h": HAM, "box/new/1": SPAM, "two": mbox([HAM, SPAM])}.items():
@@ -46,7 +57,7 @@ SCENARIOS = [
     ("-p", [b"X-Bogosity: Ham, tests=bogofilter\n" + SPAM]),
     ("-p --spam-header-name=X-Junk", [SPAM]),
     ("-d box -v", [SPAM]),
-    *[(flags, [SPAM, ODD]) for flags in ("-c formats.cf -p", "-c formats.cf -t", "-l -p -e -k 4")],
+    *[(flags, [SPAM, ODD]) for flags in ("-c formats.cf -p", "-c formats.cf -t", "-p -e -k 4")],
 ]
 
 
@@ -54,36 +65,44 @@ SCENARIOS = [
 def test_the_same_exit_code_and_output_shape(peer, flags, mails):
     for mail in mails:
         theirs = call(f"bogofilter -d {peer} {flags}", mail=mail)
-        assert shape(call(f"minrisk-bogofilter {flags}", mail=mail)) == shape(theirs)
+        assert shape(call_here(f"{flags}", mail=mail)) == shape(theirs)
 
 
 def test_a_word_list_is_a_start(peer, run):
     dump = call("bogoutil -d peer/wordlist.db").stdout
     assert not call("minrisk mail import --store new", mail=dump).returncode
-    assert [call("minrisk-bogofilter -d new", mail=m).returncode for m in (SPAM, HAM)] == [0, 1]
+    assert [call_here("-d new", mail=m).returncode for m in (SPAM, HAM)] == [0, 1]
     assert "word list" in run("mail check --store new --explain s").stdout
     assert "Line 1 of s" in run("mail import s", status=2).stderr
 
 
 @pytest.mark.parametrize("flag", ["-R", "--db-verify=x", "--no-such"])
 def test_a_flag_that_we_lack_is_refused_by_name(spam_filter, flag):
-    done = call("minrisk-bogofilter -p -e", flag, mail=HAM)
+    done = call_here("-p -e", flag, mail=HAM)
     assert done.returncode == 3
     assert flag.partition("=")[0] in done.stderr.decode()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no syslog")
+def test_the_verdict_is_logged_and_the_output_stays_the_same(spam_filter):
+    with mock.patch("syslog.openlog"), mock.patch("syslog.syslog") as log:
+        logged = call_here("-l -p -e", mail=SPAM)
+    assert (logged.returncode, logged.stdout) == (0, call_here("-p -e", mail=SPAM).stdout)
+    assert log.call_args.args[0].startswith("X-Bogosity: Spam, spamicity=0.99")
+
+
 def test_corrections_and_the_output_file(spam_filter, tmp_path):
     for flags, totals in ("-u", (25, 26)), ("-S", (25, 26)), ("-Ns", (26, 25)), ("-S", (25, 25)):
-        call(f"minrisk-bogofilter {flags}", mail=HAM)
+        call_here(f"{flags}", mail=HAM)
         assert (spam_filter.stats().spam, spam_filter.stats().ham) == totals
-    assert call("minrisk-bogofilter -p -O", tmp_path / "out", mail=SPAM).stdout == b""
+    assert call_here("-p -O", tmp_path / "out", mail=SPAM).stdout == b""
     assert b"\nX-Bogosity: Spam, tests=bogofilter, spamicity=" in (tmp_path / "out").read_bytes()
 
 
 @pytest.mark.parametrize("lead", [b"\n\r\n", b"\xef\xbb\xbf"])
 def test_an_mbox_passes_through_with_what_stands_before_it(spam_filter, lead):
     box = lead + mbox([SPAM, HAM])
-    passed = call("minrisk-bogofilter -M -p", mail=box).stdout
+    passed = call_here("-M -p", mail=box).stdout
     assert re.subn(rb"X-Bogosity:.*\n", b"", passed) == (box, 2)
 
 
@@ -113,7 +132,7 @@ def test_a_full_log_holds_up_no_mail(spam_filter, tmp_path, monkeypatch, command
 
 
 def test_a_word_list_that_is_not_used_is_pointed_out(peer):
-    assert b"bogoutil -d" in call("minrisk-bogofilter -d peer -u -e -p", mail=SPAM).stderr
+    assert b"bogoutil -d" in call_here("-d peer -u -e -p", mail=SPAM).stderr
 
 
 def test_many_names_get_the_answers_of_one_name_at_a_time(peer):
@@ -124,14 +143,14 @@ def test_many_names_get_the_answers_of_one_name_at_a_time(peer):
 
 def test_a_broken_store_beside_a_word_list_passes_the_mail(peer):
     Path("peer/mail.sqlite").touch()
-    done = call("minrisk-bogofilter -d peer -e -p", mail=SPAM)
+    done = call_here("-d peer -e -p", mail=SPAM)
     assert (done.returncode, done.stdout) == (3, SPAM)
 
 
 def test_a_tag_makes_no_other_mail_of_one_without_subject_or_id(spam_filter):
     mail = re.sub(rb"(Subject|Message-ID).*\n", b"", SPAM)
-    command = "minrisk-bogofilter -o 0.6 --spam-subject-tag=JUNK"
-    tagged = call(f"{command} -u -e -p", mail=mail).stdout
+    command = "-o 0.6 --spam-subject-tag=JUNK"
+    tagged = call_here(f"{command} -u -e -p", mail=mail).stdout
     assert b"Subject: JUNK" in tagged
-    call(f"{command} -Sn", mail=tagged)
+    call_here(f"{command} -Sn", mail=tagged)
     assert (spam_filter.stats().spam, spam_filter.stats().ham) == (25, 26)

@@ -12,6 +12,8 @@ import pytest
 from minrisk import MailFilter
 from tests.mail.letters import PROGRAMS, letter, letters, needed
 
+pytestmark = pytest.mark.external
+
 PAGE = (Path(__file__).parents[2] / "docs" / "mail-setup.md").read_text("utf-8")
 SPAM, HAM, ODD = letter("spam", 99), letter("ham", 99), b"X-Odd: zzz\n\nquux xyzzy\n"
 FORGED = b"X-Minrisk: Spam,\n" + HAM
@@ -69,7 +71,7 @@ def test_a_delivery_agent_sorts_and_defers(home, program):
 
 def test_procmail_with_the_flags_of_bogofilter(home):
     recipe = printed("procmail")[0].replace("X-Minrisk", "X-Bogosity")
-    command = f"minrisk-bogofilter -u -e -p -l -d {MailFilter().store}"
+    command = f"minrisk-bogofilter -u -e -p -d {MailFilter().store}"
     (home / "rc").write_text(recipe.replace("minrisk mail filter --learn", command))
     procmail = [needed("procmail"), "-m", f"HOME={home}", home / "rc"]
     assert deliver(procmail, SPAM, b"X-Bogosity: Spam,\n" + HAM, ODD) == [0, 0, 0]

@@ -1,12 +1,17 @@
 """Made-up mails, and the installed commands."""
 
+import io
+import os
 import random
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
+
+from minrisk.cli.mail import bogofilter
 
 PROGRAMS = Path(sys.executable).parent
 _COMMON = "the a to of and you for this with your on is we it now".split()  # noqa: SIM905
@@ -40,6 +45,22 @@ def call(line, *more, mail=b"", **options):
     path = shutil.which(program, path=PROGRAMS) or needed(program)
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.run([path, *arguments, *map(str, more)], input=mail, timeout=100, **options)
+
+
+def call_here(line, *more, mail=b""):
+    """Run `minrisk-bogofilter` with these flags in this process, which spares starting Python."""
+    arguments = ["minrisk-bogofilter", *line.split(), *map(str, more)]
+    stdin = io.TextIOWrapper(io.BytesIO(mail))
+    stdout, stderr = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
+    with (
+        mock.patch.multiple(sys, argv=arguments, stdin=stdin, stdout=stdout, stderr=stderr),
+        mock.patch.dict(os.environ),
+        pytest.raises(SystemExit) as ending,
+    ):
+        bogofilter.main()
+    return subprocess.CompletedProcess(
+        arguments, ending.value.code, stdout.buffer.getvalue(), stderr.buffer.getvalue()
+    )
 
 
 def needed(program):

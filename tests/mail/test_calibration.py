@@ -42,9 +42,14 @@ def taught(folder, *lessons):
     return spam_filter
 
 
+@pytest.fixture(scope="module")
+def calibrated_store(tmp_path_factory):
+    return taught(tmp_path_factory.mktemp("calibrated"), (HAM, "ham"), (SPAM, "spam")).store
+
+
 @pytest.fixture
-def calibrated(tmp_path):
-    return taught(tmp_path / "a", (HAM, "ham"), (SPAM, "spam"))
+def calibrated(calibrated_store, tmp_path):
+    return MailFilter(shutil.copytree(calibrated_store, tmp_path / "a"))
 
 
 def test_the_fit_finds_the_true_line():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import minrisk
 from minrisk import MailFilter, MinriskError
 from tests.mail.letters import letter, letters
 
@@ -37,7 +38,7 @@ def test_another_id_or_body_is_another_mail(spam_filter):
     assert spam_filter.learn([mail + b"P.S.", mail.replace(b"ID: <", b"ID: <1")], "ham").new == 2
 
 
-@pytest.mark.parametrize("count", [1, 30, 100])  # pending, settled, and in bulk
+@pytest.mark.parametrize("count", [1, 30, 64])  # pending, settled, and in bulk
 def test_forgetting_is_exact(spam_filter, count):
     before, mails = counts_of(spam_filter), letters("spam", count, 100)
     spam_filter.learn(mails, "ham")
@@ -48,7 +49,9 @@ def test_forgetting_is_exact(spam_filter, count):
 
 
 def test_order_and_batches_change_nothing(tmp_path):
-    mails = [(mail, label) for label in ("spam", "ham") for mail in letters(label, 70)]
+    mails = [
+        (mail, label) for label, n in (("spam", 64), ("ham", 12)) for mail in letters(label, n)
+    ]
     at_once, singly = MailFilter(tmp_path / "a"), MailFilter(tmp_path / "b")
     for kind in "spam", "ham":
         at_once.learn([mail for mail, label in mails if label == kind], kind)
@@ -93,6 +96,47 @@ def test_a_dump_restores_everything_or_nothing(spam_filter, tmp_path):
     assert copy.forget(letter("ham", 0)).forgotten == 1
     with pytest.raises(MinriskError, match="replace=True"):
         copy.restore(lines)
+
+
+def test_a_dump_to_a_file_is_private_and_spares_other_files(spam_filter, tmp_path):
+    backup, notes = tmp_path / "backup", tmp_path / "notes"
+    spam_filter.dump(backup)
+    assert sys.platform == "win32" or stat.S_IMODE(backup.stat().st_mode) == 0o600
+    assert MailFilter(tmp_path / "copy").restore(backup).spam == 25
+    notes.write_text("mine")
+    with pytest.raises(MinriskError, match="force=True"):
+        spam_filter.dump(notes)
+    with pytest.raises(MinriskError, match="also an input"):
+        spam_filter.dump(Path(spam_filter.store, "mail.sqlite"), force=True)
+    assert (notes.read_text(), spam_filter.stats().spam) == ("mine", 25)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cause"),
+    [
+        (lambda _: MailFilter("none", must_exist=True), "no mail store"),
+        (lambda _: MailFilter("none").prune(), "no mail store"),
+        (lambda _: MailFilter("none").dump("backup"), "no mail store"),
+        (lambda _: MailFilter("none").restore("backup"), "Cannot read backup"),
+        (lambda known: known.prune(min_count=0), "min_count is 0"),
+        (lambda known: known.prune(older_than=-1), "older_than is -1"),
+        (lambda known: known.evaluate(spam=[], ham=[], folds=1), "folds is 1"),
+    ],
+)
+def test_misuse_is_refused_and_writes_nothing(spam_filter, tmp_path, monkeypatch, misuse, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(MinriskError, match=cause):
+        misuse(spam_filter)
+    assert [path.name for path in tmp_path.iterdir()] == ["store"]
+
+
+def test_results_are_of_classes_that_minrisk_exports(spam_filter):
+    mail = letter("ham", 99)
+    assert isinstance(spam_filter.check(mail), minrisk.Verdict)
+    assert isinstance(spam_filter.explain(mail)[0], minrisk.Clue)
+    assert isinstance(next(spam_filter.review(mail)), minrisk.Review)
+    assert isinstance(spam_filter.learn(mail, "ham"), minrisk.Learnt)
+    assert isinstance(spam_filter.stats(), minrisk.MailStats)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no permission bits")

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from minrisk import MailFilter, MinriskError
+from minrisk import MailFilter, MinriskError, MinriskWarning
 from minrisk.mail import learning, store
 from minrisk.mail.feature_keys import tokenize
 from minrisk.mail.message import parse
 from minrisk.mail.mime import content_of
-from tests.mail.letters import call, letter, letters, mbox
+from tests.mail.letters import call_here, letter, letters, mbox
 
 ONE, TWO = letters("ham", 2)
 HTML = b"Content-Type: text/html; charset=utf-8\n\n"
@@ -42,7 +42,8 @@ def folder_of(root, files):
 def test_a_deleted_copy_teaches_nothing(tmp_path, files):
     spam_filter = MailFilter(tmp_path / "store")
     spam_filter.learn(TWO, "spam")
-    spam_filter.learn(folder_of(tmp_path / "inbox", files), "ham")
+    with pytest.warns(MinriskWarning, match="marked as deleted"):
+        spam_filter.learn(folder_of(tmp_path / "inbox", files), "ham")
     assert (spam_filter.stats().spam, spam_filter.stats().ham) == (1, 1)
 
 
@@ -50,6 +51,29 @@ def test_a_mail_in_both_folders_is_left_out(run):
     folder_of(Path(), {"junk": mbox([letter("spam", 0), TWO]), "inbox": mbox([ONE, TWO])})
     assert "both" in run("mail learn --store s --spam junk --ham inbox").stderr
     assert (MailFilter("s").stats().spam, MailFilter("s").stats().ham) == (1, 1)
+
+
+@pytest.mark.parametrize("given_as", [list, iter])
+def test_python_leaves_out_a_mail_of_both_classes_too(tmp_path, given_as):
+    spam = given_as([letter("spam", 0), TWO])
+    result = MailFilter(tmp_path).learn_sorted(spam=spam, ham=given_as([ONE, TWO]))
+    assert (result.spam, result.ham, result.in_both, result.knows_enough) == (1, 1, 1, False)
+
+
+def test_a_deleted_copy_among_listed_files_teaches_nothing(tmp_path):
+    box = folder_of(tmp_path / "box", {"cur/1:2,S": ONE, "cur/2:2,ST": TWO})
+    with pytest.warns(MinriskWarning, match="1 mail"):
+        assert MailFilter(tmp_path).learn(sorted(box.glob("cur/*")), "ham").new == 1
+
+
+def test_bad_paths_are_refused_before_anything_is_learnt(tmp_path):
+    box = folder_of(tmp_path, {"box": mbox([ONE, TWO])}) / "box"
+    spam_filter = MailFilter(tmp_path / "store")
+    with pytest.raises(MinriskError, match="none does not exist"):
+        spam_filter.learn_sorted(spam=tmp_path / "none", ham=box)
+    with pytest.raises(MinriskError, match="as spam and as ham"):
+        spam_filter.learn_sorted(spam=box, ham=[box])
+    assert not (tmp_path / "store").exists()
 
 
 def test_without_an_id_the_subject_tells_mails_apart(tmp_path):
@@ -77,7 +101,7 @@ def test_a_compressed_mail_in_a_maildir_is_the_same_mail(tmp_path, packer):
 
 def test_registering_nothing_is_an_error(spam_filter, tmp_path):
     box = folder_of(tmp_path / "box", {"cur/1": gzip.compress(ONE)[:30]})
-    assert call("minrisk-bogofilter -s -B", box).returncode == 3
+    assert call_here("-s -B", box).returncode == 3
 
 
 @pytest.mark.parametrize(
