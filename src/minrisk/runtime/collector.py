@@ -1,9 +1,13 @@
-"""Less garbage collection, which a short-lived process does not need."""
+"""Collect garbage less often in a short-lived process."""
 
 import atexit
 import gc
 
+# Python's own threshold is 700, but importing makes many objects and no garbage.
+_ALLOCATIONS_PER_COLLECTION = 100_000
+
 
 def spare_the_collector() -> None:
-    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
-    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
+    """Make collections rare, and skip the search for cycles when the process exits."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)

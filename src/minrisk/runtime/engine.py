@@ -14,8 +14,8 @@ LARGE_JOB = 1_000_000
 # Without "nnan" and "ninf", which would let the compiler drop the tests for missing values.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
 
-_compiled = ContextVar("compiled", default=False)
-_wrapping = threading.Lock()
+_in_large_job = ContextVar("in_large_job", default=False)
+_dispatcher_lock = threading.Lock()
 
 
 @contextmanager
@@ -25,15 +25,16 @@ def job_of(cells: float) -> Iterator[None]:
     The choice rests on size alone, never on whether Numba is already loaded, so the same call
     always gives the same bits.
     """
-    token = _compiled.set(cells >= LARGE_JOB or _compiled.get())
+    token = _in_large_job.set(cells >= LARGE_JOB or _in_large_job.get())
     try:
         yield
     finally:
-        _compiled.reset(token)
+        _in_large_job.reset(token)
 
 
 def is_large_job() -> bool:
-    return _compiled.get()
+    """Return whether the caller is inside a job that runs compiled kernels."""
+    return _in_large_job.get()
 
 
 class Kernel(Generic[P, R]):
@@ -44,17 +45,21 @@ class Kernel(Generic[P, R]):
         self.twin = twin
         self.__doc__ = loops.__doc__
         self._machine_code: Callable[P, R] | None = None
-        self.await_cache: Callable[[], object] = lambda: None  # while another process compiles it
+        # This waits for another process that is compiling the kernel, if there is one.
+        self.await_cache: Callable[[], object] = lambda: None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return (self.compiled if _compiled.get() else self.twin)(*args, **kwargs)
+        implementation = self.compiled if _in_large_job.get() else self.twin
+        return implementation(*args, **kwargs)
 
     @property
     def compiled(self) -> Callable[P, R]:
+        """The compiled loops, or the twin where Numba is switched off."""
         if self._machine_code is None:
             self.await_cache()
-            with _wrapping:
-                self._machine_code = self._machine_code or dispatcher_of(self.loops) or self.twin
+            with _dispatcher_lock:
+                if self._machine_code is None:
+                    self._machine_code = dispatcher_of(self.loops) or self.twin
         return self._machine_code
 
 
@@ -68,7 +73,7 @@ def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
 
 
 def dispatcher_of(loops: Callable[..., Any]) -> Any:
-    """Numba's wrapper, which compiles on first use; or None where Numba is switched off."""
+    """Return Numba's dispatcher, which compiles on first use, or None where Numba is switched off."""
     import numba
 
     from minrisk.runtime.prefetch import teach_numba
@@ -76,8 +81,12 @@ def dispatcher_of(loops: Callable[..., Any]) -> Any:
     if numba.config.DISABLE_JIT:  # as plain Python the loops crawl, and warn where integers wrap
         return None
     teach_numba()
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    options["no_cfunc_wrapper"] = True  # which saves some of the compiling
+    options = {
+        "nogil": True,
+        "fastmath": _FAST_MATH,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,  # which saves some of the compiling
+    }
     try:
         return numba.njit(loops, cache=True, **options)
     except RuntimeError:  # no writable folder for the cache

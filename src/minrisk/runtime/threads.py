@@ -16,6 +16,9 @@ from minrisk.runtime.engine import is_large_job, job_of
 T = TypeVar("T")
 R = TypeVar("R")
 
+# Each thread may have this many pieces waiting, which bounds the results that are held.
+_PIECES_PER_THREAD = 2
+
 _in_worker = ContextVar("in_worker", default=False)
 _asked_threads: ContextVar[int | None] = ContextVar("asked_threads", default=None)
 
@@ -28,10 +31,13 @@ def at_most_threads(n_jobs: object) -> Iterator[None]:
     """
     if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
         raise MinriskError(f"n_jobs is {quote(n_jobs)}. Give a number of threads, or None for all.")
-    asked = outer = _asked_threads.get()
+    limit = _asked_threads.get()
     if n_jobs is not None:
-        asked = int(n_jobs) if int(n_jobs) > 0 else max(_cores() + 1 + int(n_jobs), 1)
-    token = _asked_threads.set(min(filter(None, (asked, outer)), default=None))
+        asked = int(n_jobs)
+        if asked < 0:
+            asked = max(_cores() + 1 + asked, 1)
+        limit = asked if limit is None else min(limit, asked)
+    token = _asked_threads.set(limit)
     try:
         yield
     finally:
@@ -39,15 +45,19 @@ def at_most_threads(n_jobs: object) -> Iterator[None]:
 
 
 def _cores() -> int:
+    """Return the number of cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return cores or 1
 
 
 def thread_count() -> int:
-    """The usable cores, capped by `n_jobs`, the environment, and the limit on BLAS's threads."""
-    named = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
-    limits = [int(limit) for limit in named if limit.isdecimal()]
-    return min(filter(None, [_cores(), _asked_threads.get(), _limit.outside, *limits]))
+    """Return the usable cores, capped by `n_jobs`, the environment, and any limit on BLAS."""
+    limits = [_cores(), _asked_threads.get(), _blas_limit.users_limit]
+    for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        value = os.environ.get(variable, "")
+        if value.isdecimal():
+            limits.append(int(value))
+    return min(limit for limit in limits if limit)
 
 
 def map_in_order(work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
@@ -65,23 +75,26 @@ def map_in_order(work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
         return work(piece)
 
     pending: deque[Future[R]] = deque()
-    with single_threaded_blas(), ThreadPoolExecutor(threads := thread_count()) as pool:
-        for piece in pieces:
-            pending.append(pool.submit(copy_context().run, as_worker, piece))
-            if len(pending) > 2 * threads:
+    with single_threaded_blas():
+        threads = thread_count()  # only now is the user's limit on BLAS known
+        with ThreadPoolExecutor(threads) as pool:
+            for piece in pieces:
+                pending.append(pool.submit(copy_context().run, as_worker, piece))
+                if len(pending) > _PIECES_PER_THREAD * threads:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def map_job(work: Callable[[T], R], pieces: Sequence[T], cells: float) -> Iterator[R]:
-    """`map_in_order` as a job of so many cells, of which the caller's own loop is no part."""
+    """Do as `map_in_order` does, in a job of so many cells that leaves the caller's loop out."""
 
     def results() -> Generator[R, None, None]:
         with job_of(cells):
             yield from map_in_order(work, pieces)
 
-    context, inner = copy_context(), results()
+    context = copy_context()
+    inner = results()
     try:
         for _ in pieces:
             yield context.run(next, inner)
@@ -101,16 +114,18 @@ class _BlasLimit:
         self.lock = threading.Lock()
         self.holders = 0
         self.limiter: Any = None
-        self.outside: int | None = None  # what the user allows, as by `threadpool_limits`
+        # The threads that BLAS had before, as the user may have set with `threadpool_limits`.
+        self.users_limit: int | None = None
 
 
-_limit = _BlasLimit()
+_blas_limit = _BlasLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_limit, "lock", threading.Lock()))
+    os.register_at_fork(after_in_child=lambda: setattr(_blas_limit, "lock", threading.Lock()))
 
 
 @cache
 def _blas() -> Any:
+    """Return the controller of the BLAS libraries that are loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -119,16 +134,17 @@ def _blas() -> Any:
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS from competing with our threads, and from summing in an order of its own."""
-    with _limit.lock:
-        if not _limit.holders:
-            _limit.outside = min((each["num_threads"] for each in _blas().info()), default=None)
-            _limit.limiter = _blas().limit(limits=1)
-        _limit.holders += 1
+    with _blas_limit.lock:
+        if not _blas_limit.holders:
+            counts = [library["num_threads"] for library in _blas().info()]
+            _blas_limit.users_limit = min(counts, default=None)
+            _blas_limit.limiter = _blas().limit(limits=1)
+        _blas_limit.holders += 1
     try:
         yield
     finally:
-        with _limit.lock:
-            _limit.holders -= 1
-            if not _limit.holders:
-                _limit.limiter.restore_original_limits()
-                _limit.outside = None
+        with _blas_limit.lock:
+            _blas_limit.holders -= 1
+            if not _blas_limit.holders:
+                _blas_limit.limiter.restore_original_limits()
+                _blas_limit.users_limit = None
