@@ -75,3 +75,21 @@ def relative_ranks(values: Array) -> Floats:
     """
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(counts) - counts / 2)[codes] / len(values))
+
+
+def count_outside(values: Floats, low: float, high: float) -> int:
+    """Return how many of the values lie outside [low, high]. NaN does not."""
+    return int(np.count_nonzero((values < low) | (values > high)))
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """Return the log probabilities [classes, n] from scores[classes, n]."""
+    shifted = scores - scores.max(axis=0)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
+
+
+def softmax(scores: Floats, out: Floats) -> None:
+    """Write the probabilities for scores[classes, n] to out[n, classes]. It overwrites `scores`."""
+    scores -= scores.max(axis=0)
+    np.exp(scores, out=scores)
+    np.divide(scores, scores.sum(axis=0), out=out.T)

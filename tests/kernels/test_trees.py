@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minrisk.kernels.trees import SILENT, add_trees, grow_tree
+from minrisk.kernels.regression_trees import SILENT, add_trees, grow_tree
 from minrisk.weighted.terms.corrections import Forest, Tree
 from tests.support import assert_close
 

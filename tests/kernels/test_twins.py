@@ -6,20 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
 
-from minrisk.arrays import offsets_of
-from minrisk.kernels import (
-    blocks,
-    codes,
-    gaussian,
-    groups,
-    integers,
-    mixtures,
-    pairs,
-    paths,
-    scan,
-    softmax,
-)
-from minrisk.kernels.sparse import add_product, products, sum_by_class
+from minrisk.arrays import offsets_of, softmax
+from minrisk.kernels import codes, column_groups, hashes, mixture_components, normals, shapley_paths
+from minrisk.kernels.sparse_rows import add_product, products, sum_by_class
 from minrisk.transforms.bins import padded
 from tests.support import assert_twins_agree
 
@@ -38,30 +27,28 @@ def make(seed, n, d, classes):
 @given(shapes)
 def test_gaussian(shape):
     random, x, labels, weights = make(*shape)
-    assert_twins_agree(gaussian.shifted_sums, x, labels, weights, shape[3])
+    assert_twins_agree(normals.shifted_sums, x, labels, weights, shape[3])
     parameters = random.normal(size=(3, shape[3], shape[2]))
     whole = np.nan_to_num(x)
-    assert_twins_agree(gaussian.square_sums, whole, *parameters[:2])
+    assert_twins_agree(normals.square_sums, whole, *parameters[:2])
     four, sums = tuple(random.normal(size=(4, len(x)))), np.ones((shape[3], len(x)))
-    assert_twins_agree(gaussian.add_four_squares, four, *random.normal(size=(2, shape[3], 4)), sums)
+    assert_twins_agree(normals.add_four_squares, four, *random.normal(size=(2, shape[3], 4)), sums)
     assert_twins_agree(
-        blocks.centred_products, whole, parameters[0, 0], parameters[1], parameters[2, :, 0]
+        normals.centred_products, whole, parameters[0, 0], parameters[1], parameters[2, :, 0]
     )
     runs = np.array([[0, len(x), 0], [len(x) // 2, len(x), 0]])
     for order in np.empty(0, int), np.argsort(labels):
-        assert_twins_agree(
-            gaussian.column_sums, x[:, 0].copy(), order, runs, weights * (labels > 0)
-        )
-    assert_twins_agree(gaussian.add_normal, x, *parameters, np.ones((shape[3], len(x))))
+        assert_twins_agree(normals.column_sums, x[:, 0].copy(), order, runs, weights * (labels > 0))
+    assert_twins_agree(normals.add_normal, x, *parameters, np.ones((shape[3], len(x))))
 
 
 @given(shapes)
 def test_blocks(shape):
     random, x, labels, weights = make(*shape)
     means, starts = random.normal(size=shape[:1:-1]), offsets_of(np.bincount(labels))
-    assert_twins_agree(blocks.centre_by_class, x, labels, weights, means, starts)
+    assert_twins_agree(normals.centre_by_class, x, labels, weights, means, starts)
     whitened = random.normal(size=shape[:0:-1])
-    assert_twins_agree(blocks.square_distances, whitened, means, np.ones((shape[3], len(x))))
+    assert_twins_agree(normals.square_distances, whitened, means, np.ones((shape[3], len(x))))
 
 
 @given(shapes)
@@ -75,19 +62,19 @@ def test_codes(shape):
     assert_twins_agree(codes.add_lookups, binned, offsets, table, np.ones((shape[3], len(x))))
     assert_twins_agree(codes.translate_codes, binned, offsets, random.permutation(offsets[-1]))
     counts = np.ones((shape[3], offsets[-1], offsets[-1]))
-    assert_twins_agree(pairs.count_pairs, binned, offsets, labels, weights, counts)
+    assert_twins_agree(codes.count_pairs, binned, offsets, labels, weights, counts)
     tallies = np.ones((shape[3], shape[2], 30))
     assert_twins_agree(
-        integers.count_integers, np.abs(3 * x).round().copy("C"), labels, weights, tallies
+        codes.count_integers, np.abs(3 * x).round().copy("C"), labels, weights, tallies
     )
     four = tuple(np.abs(3 * x[:, j % shape[2]]).round() for j in range(4))
-    assert_twins_agree(integers.count_four, four, labels, weights, np.ones((shape[3], 4, 30)))
-    assert_twins_agree(integers.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
+    assert_twins_agree(codes.count_four, four, labels, weights, np.ones((shape[3], 4, 30)))
+    assert_twins_agree(codes.integer_codes, np.abs(3 * x).round(), 99, np.empty_like(binned))
 
 
 @pytest.mark.parametrize("odd", [-1.0, 0.5, 99.0, np.inf, 2.0**32])
 def test_only_small_whole_numbers_are_their_own_codes(odd):
-    for run in integers.integer_codes.twin, integers.integer_codes.compiled:
+    for run in codes.integer_codes.twin, codes.integer_codes.compiled:
         assert run(np.array([[1.0], [odd]]), 99, np.empty((1, 2), np.int32)) == -1
 
 
@@ -96,25 +83,29 @@ def test_groups(shape):
     random, _, labels, weights = make(*shape)
     n, d, classes = shape[1:]
     bins = random.integers(4, size=(d, n), dtype=np.int32)
-    assert_twins_agree(groups.split_cells, labels, bins[0], 4, 4 * classes)
-    assert_twins_agree(groups.thin, weights**4, 50, 0.3)
+    assert_twins_agree(column_groups.split_cells, labels, bins[0], 4, 4 * classes)
+    assert_twins_agree(column_groups.thin, weights**4, 50, 0.3)
     counts, parent = 9 * random.random((classes, 4)), random.random((classes, n), np.float32)
-    assert_twins_agree(groups.leave_one_out, counts, bins[0], labels, weights, parent, 8.0)
+    assert_twins_agree(column_groups.leave_one_out, counts, bins[0], labels, weights, parent, 8.0)
     views, parts = random.permutation(d), random.random((3, n))
-    assert_twins_agree(groups.residual_gains, np.sort(labels), bins.T, views, np.full(d, 4), parts)
+    assert_twins_agree(
+        column_groups.residual_gains, np.sort(labels), bins.T, views, np.full(d, 4), parts
+    )
     links = np.array([[j - 1 - j // 3, j, j, 3, j] for j in range(d)])
     tables = random.integers(3, size=(2, 30), dtype=np.int32)
-    assert_twins_agree(groups.follow_groups, bins, links, *tables)
+    assert_twins_agree(column_groups.follow_groups, bins, links, *tables)
 
 
 @given(shapes)
 def test_mixtures(shape):
     random, x, labels, weights = make(*shape)
     n, d, classes = shape[1:]
-    assert_twins_agree(mixtures.gather_parts, x, labels, weights, offsets_of(np.bincount(labels)))
+    assert_twins_agree(
+        mixture_components.gather_parts, x, labels, weights, offsets_of(np.bincount(labels))
+    )
     parts = 99 * random.random((d, n)), 10, 1 + random.random(d), 5 * d
     owners = random.integers(classes, size=d)
-    assert_twins_agree(mixtures.add_student_odds, *parts, owners, np.ones((classes, n)))
+    assert_twins_agree(mixture_components.add_student_odds, *parts, owners, np.ones((classes, n)))
 
 
 @given(shapes)
@@ -130,13 +121,13 @@ def test_sparse(shape):
 @given(shapes)
 def test_scans(shape):
     _, x, _, _ = make(*shape)
-    assert_twins_agree(scan.hash_rows, x.view(np.uint64), scan.salt_of(np.arange(shape[2])))
+    assert_twins_agree(hashes.hash_rows, x.view(np.uint64), hashes.salt_of(np.arange(shape[2])))
 
 
 def test_softmax_is_precise_far_into_the_tail():
     scores = np.stack([np.zeros(999), np.linspace(-800, 800, 999), np.full(999, -np.inf)])
     out, expected = np.empty((999, 3)), special.softmax(scores, axis=0).T
-    softmax.softmax(scores, out)
+    softmax(scores, out)
     np.testing.assert_allclose(out, expected, rtol=1e-12, atol=1e-300)
 
 
@@ -155,7 +146,9 @@ def test_leaving_groups_out(shape):
     counts = np.bincount(labels * 5 + cells, weights, 5 * classes).reshape(classes, 5) * 1.0
     starts = np.unique(np.r_[0, random.integers(n + 1, size=n // 4), n])
     parent = np.full((classes, n - n // 9), 1 / classes, np.float32)
-    assert_twins_agree(groups.leave_group_out, counts, cells, labels, weights, starts, parent, 8.0)
+    assert_twins_agree(
+        column_groups.leave_group_out, counts, cells, labels, weights, starts, parent, 8.0
+    )
 
 
 @given(shapes)
@@ -164,9 +157,11 @@ def test_triangles(shape):
     z, parts = np.nan_to_num(x.T).copy(), shape[3]
     centres = random.random((parts, len(z)))
     white = np.tril(random.normal(size=(parts, len(z), len(z))))
-    tiles = mixtures.tiled(white, centres)
-    assert_twins_agree(mixtures.part_distances, z, *tiles)
+    tiles = mixture_components.tiled(white, centres)
+    assert_twins_agree(mixture_components.part_distances, z, *tiles)
     squares = ((white @ z - centres[:, :, None]) ** 2).sum(axis=1)
-    np.testing.assert_allclose(mixtures.part_distances(z, *tiles), squares)
+    np.testing.assert_allclose(mixture_components.part_distances(z, *tiles), squares)
     ends, precision = np.unique([1, len(z)]), white @ white.swapaxes(1, 2)
-    assert_twins_agree(paths.walk_distances, z, precision, centres, centres[:, 0].copy(), ends)
+    assert_twins_agree(
+        shapley_paths.walk_distances, z, precision, centres, centres[:, 0].copy(), ends
+    )

@@ -10,8 +10,7 @@ from minrisk.densities.factor import Factor, Smoothing
 from minrisk.densities.lookup import Located, Lookup, log_table, smoothed_shares
 from minrisk.densities.spread import Spreads, of_levels
 from minrisk.densities.terms import Axis
-from minrisk.kernels.fours import in_fours
-from minrisk.kernels.integers import count_four, count_integers
+from minrisk.kernels.codes import count_four, count_integers, in_fours
 from minrisk.runtime.engine import is_large_job
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import codes_of, has_long_columns, integer_levels, native_type

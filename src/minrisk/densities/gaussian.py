@@ -13,7 +13,7 @@ from minrisk.densities.factor import DrawSample, Smoothing
 from minrisk.densities.numeric import Numeric
 from minrisk.densities.spread import Spreads
 from minrisk.densities.terms import QuadraticTerm
-from minrisk.kernels.gaussian import add_normal, normal_terms, square_sums, square_sums_by_column
+from minrisk.kernels.normals import add_normal, normal_terms, square_sums, square_sums_by_column
 from minrisk.summaries.moments import Moments
 from minrisk.tables.columns import each_as_numbers, has_long_columns
 from minrisk.tables.labels import Labels

@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats
 from minrisk.densities.terms import LinearTerm, Numbers
-from minrisk.kernels.sparse import add_product, sum_by_class
+from minrisk.kernels.sparse_rows import add_product, sum_by_class
 from minrisk.summaries.counts import SlotCounts
 from minrisk.tables.columns import LARGEST_NUMBER, counts_of
 from minrisk.tables.labels import Labels

@@ -12,7 +12,7 @@ from minrisk.densities.linear import Linear, class_sums, matrix_of, split_missin
 from minrisk.densities.lookup import smoothed_shares
 from minrisk.densities.spread import Spreads, of_counts
 from minrisk.densities.terms import Numbers
-from minrisk.kernels.sparse import products, sum_by_class
+from minrisk.kernels.sparse_rows import products, sum_by_class
 from minrisk.summaries.counts import SlotCounts
 from minrisk.tables.columns import native_type
 from minrisk.tables.labels import Labels

@@ -13,7 +13,7 @@ from minrisk.densities.factor import Smoothing
 from minrisk.densities.numeric import Numeric
 from minrisk.densities.spread import Spreads
 from minrisk.densities.terms import QuadraticTerm
-from minrisk.kernels.blocks import centred_products, square_distances
+from minrisk.kernels.normals import centred_products, square_distances
 from minrisk.runtime.threads import single_threaded_blas
 from minrisk.summaries.comoments import CoMoments
 from minrisk.tables.labels import Labels

@@ -10,7 +10,7 @@ from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.decisions.decide import Decision
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.evaluation.score_columns import by_class, column_names_of
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.tables.frames import as_column, is_missing
 from minrisk.tables.groups import as_groups
 from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain

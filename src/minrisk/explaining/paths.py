@@ -11,7 +11,7 @@ from minrisk.densities.coded import code_count
 from minrisk.densities.terms import Axis, TableTerm, TreeTerm
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
-from minrisk.kernels.paths import DEEPEST, POINTS, add_path_values, factors_of, parents_of
+from minrisk.kernels.shapley_paths import DEEPEST, POINTS, add_path_values, factors_of, parents_of
 
 # An axis; the codes that pass, as bits; the value by class; and the branches under it.
 _Branch: TypeAlias = tuple[Axis, int, Floats, Iterable["_Branch"]]

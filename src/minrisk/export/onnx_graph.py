@@ -18,7 +18,7 @@ from minrisk.export.onnx_patterns import doubtful_pattern, exact_patterns, loose
 from minrisk.export.program import NumberFormat, Operand, Value
 from minrisk.export.scores import probabilities
 from minrisk.export.spellings import UNREADABLE_CODE, Spellings
-from minrisk.kernels.trees import DEPTH
+from minrisk.kernels.regression_trees import DEPTH
 from minrisk.storage.model_file import Saved
 from minrisk.tables.levels import label_of
 from minrisk.transforms.bins import padded

@@ -1,8 +1,8 @@
 """The default model's kernels that a second process compiles, while the job does the others."""
 
-from minrisk.kernels.groups import follow_groups
-from minrisk.kernels.mixtures import part_distances
-from minrisk.kernels.trees import add_trees, grow_tree
+from minrisk.kernels.column_groups import follow_groups
+from minrisk.kernels.mixture_components import part_distances
+from minrisk.kernels.regression_trees import add_trees, grow_tree
 from minrisk.runtime.ahead import Signatures, compile_all
 
 KERNELS: Signatures = {

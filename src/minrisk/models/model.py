@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, ratio
+from minrisk.arrays import Floats, Integers, log_softmax, ratio, softmax
 from minrisk.densities.factor import Density
 from minrisk.densities.terms import Term
 from minrisk.errors import MinriskError
-from minrisk.kernels.softmax import log_softmax, softmax
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Settings
 from minrisk.runtime.engine import job_of

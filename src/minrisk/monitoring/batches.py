@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Array, Flags
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.monitoring.fingerprint import Fingerprint, row_hashes
 from minrisk.tables.groups import hash_texts
 from minrisk.tables.labels import Labels

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from minrisk.arrays import Array, Flags
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.tables.sample import by_name, hash_cells
 from minrisk.tables.table import Column, Columns, Strings, Table
 

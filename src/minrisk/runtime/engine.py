@@ -73,7 +73,7 @@ def kernel(twin: Callable[P, R]) -> Callable[[Callable[P, R]], Kernel[P, R]]:
 
 
 def dispatcher_of(loops: Callable[..., Any]) -> Any:
-    """Return Numba's dispatcher, which compiles on first use, or None where Numba is switched off."""
+    """Return Numba's dispatcher, which compiles on first use, or None if Numba is off."""
     import numba
 
     from minrisk.runtime.prefetch import teach_numba

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of, ratio, tally
-from minrisk.kernels.blocks import centre_by_class
+from minrisk.kernels.normals import centre_by_class
 from minrisk.summaries.budget import check_budget
 from minrisk.summaries.moments import Moments
 from minrisk.summaries.statistic import Statistic

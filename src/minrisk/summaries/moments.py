@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from minrisk.arrays import Floats, is_ordinary, offsets_of, ratio
-from minrisk.kernels.gaussian import column_sums, shifted_sums
+from minrisk.kernels.normals import column_sums, shifted_sums
 from minrisk.runtime.engine import is_large_job
 from minrisk.summaries.statistic import Statistic
 from minrisk.tables.labels import Labels

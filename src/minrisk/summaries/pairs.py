@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, tally
-from minrisk.kernels.pairs import count_pairs
+from minrisk.kernels.codes import count_pairs
 from minrisk.summaries.budget import check_budget
 from minrisk.summaries.counts import LevelCounts, check_levels, occurring
 from minrisk.summaries.statistic import Statistic

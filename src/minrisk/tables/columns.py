@@ -6,11 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers, offsets_of
+from minrisk.arrays import Array, Floats, Integers, count_outside, offsets_of
 from minrisk.errors import MinriskError, quote
-from minrisk.kernels.codes import translate_codes
-from minrisk.kernels.integers import integer_codes
-from minrisk.kernels.scan import count_outside
+from minrisk.kernels.codes import integer_codes, translate_codes
 from minrisk.runtime.engine import is_large_job
 from minrisk.tables.levels import LevelIndex, Levels, label_of, slot_offsets
 from minrisk.tables.sparse import Sparse

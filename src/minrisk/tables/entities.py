@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Integers, offsets_of, ratio
-from minrisk.kernels.scan import salt_of, scramble
+from minrisk.kernels.hashes import salt_of, scramble
 from minrisk.runtime.threads import map_in_order
 from minrisk.tables.groups import hash_texts
 from minrisk.tables.labels import Labels

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.errors import MinriskError
-from minrisk.kernels.scan import salt_of, scramble
+from minrisk.kernels.hashes import salt_of, scramble
 from minrisk.tables.columns import as_strings
 from minrisk.tables.frames import as_column, is_missing
 from minrisk.tables.labels import Labels

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minrisk.arrays import Array
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.tables.joining import joined_labels, joined_tables
 from minrisk.tables.labels import Label, Labels
 from minrisk.tables.sample import PLAN_ROWS, by_content, by_name, draw_sample, hash_contents

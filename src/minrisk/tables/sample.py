@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
-from minrisk.kernels.scan import hash_rows, salt_of, scramble
+from minrisk.kernels.hashes import hash_rows, salt_of, scramble
 from minrisk.runtime.engine import job_of
 from minrisk.runtime.threads import map_in_order
 from minrisk.tables.columns import numbers_of

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from minrisk.arrays import Array, Floats
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.tables.groups import value_hashes
 from minrisk.tables.sample import hash_cells
 from minrisk.tables.table import Columns, Table

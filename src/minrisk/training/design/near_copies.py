@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.tables.entities import FEWEST_ENTITIES, columns_that_recur_together, components
 from minrisk.tables.groups import value_codes
 from minrisk.tables.sample import hash_cells

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from minrisk.arrays import Floats, Integers
-from minrisk.kernels.trees import CODES
+from minrisk.kernels.regression_trees import CODES
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.sample import Sample
 from minrisk.transforms.bins import Edges

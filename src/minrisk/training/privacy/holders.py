@@ -11,7 +11,7 @@ from itertools import compress
 import numpy as np
 
 from minrisk.arrays import Array, Integers
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.tables.columns import codes_of
 from minrisk.tables.labels import Labels
 from minrisk.tables.levels import FEWEST_HOLDERS

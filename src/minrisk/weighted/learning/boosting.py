@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Floats, Integers
-from minrisk.kernels.groups import thin
-from minrisk.kernels.trees import grow_tree
+from minrisk.kernels.column_groups import thin
+from minrisk.kernels.regression_trees import grow_tree
 from minrisk.weighted.terms.corrections import Forest, Tree
 
 _RATE, _ROW_SHARE = 0.2, 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.densities.factor import Factor
 from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
-from minrisk.kernels.scan import scramble
+from minrisk.kernels.hashes import scramble
 from minrisk.models.monotone import signs_of
 from minrisk.models.naive import columns_of, plan_naive
 from minrisk.models.plan import Plan, Recipe

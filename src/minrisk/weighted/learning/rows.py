@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.kernels.codes import count_codes
-from minrisk.kernels.groups import leave_group_out, leave_one_out
+from minrisk.kernels.column_groups import leave_group_out, leave_one_out
 from minrisk.tables.groups import effective_rows
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample

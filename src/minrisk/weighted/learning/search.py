@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers
-from minrisk.kernels.groups import residual_gains, split_cells, thin
+from minrisk.kernels.column_groups import residual_gains, split_cells, thin
 from minrisk.runtime.threads import map_in_order
 from minrisk.weighted.learning.binnings import Binning
 from minrisk.weighted.learning.rows import JudgedRows

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from minrisk.arrays import Array, Flags, Floats
-from minrisk.kernels.groups import thin
+from minrisk.kernels.column_groups import thin
 from minrisk.weighted.learning.rows import JudgedRows
 
 # A fit stops when a step would gain under this share of the loss: while searching, and at the end.

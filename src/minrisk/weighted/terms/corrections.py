@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, offsets_of
 from minrisk.densities.terms import Axis, TreeTerm
-from minrisk.kernels.trees import CODES, DEPTH, SILENT, add_trees, descend
+from minrisk.kernels.regression_trees import CODES, DEPTH, SILENT, add_trees, descend
 from minrisk.tables.labels import Label
 
 _MASK_BYTES = CODES // 8

@@ -12,7 +12,7 @@ import numpy as np
 
 from minrisk.arrays import Floats, Integers, offsets_of
 from minrisk.densities.terms import Axis, TableTerm
-from minrisk.kernels.groups import follow_groups
+from minrisk.kernels.column_groups import follow_groups
 from minrisk.weighted.terms.tuning import Tuning
 
 NO_PARENT = -1

@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, Integers, ratio
 from minrisk.densities.terms import Axis, MixtureTerm
-from minrisk.kernels.mixtures import (
+from minrisk.kernels.mixture_components import (
     LEAST_PART,
     add_student_odds,
     gather_parts,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.arrays import Floats, Integers
-from minrisk.kernels.trees import SILENT
+from minrisk.kernels.regression_trees import SILENT
 from minrisk.weighted.terms.corrections import Forest
 from minrisk.weighted.terms.groups import GroupIndex
 
