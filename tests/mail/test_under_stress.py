@@ -36,7 +36,7 @@ MONSTERS = {
 @pytest.mark.parametrize("name", MONSTERS)
 def test_monsters_pass_within_limits(spam_filter, name):
     raw = MONSTERS[name]()
-    done = call("minrisk mail filter --learn", mail=raw, preexec_fn=limited(AS=130e6, CPU=20))
+    done = call("minrisk mail filter --learn", mail=raw, preexec_fn=limited(AS=112e6, CPU=20))
     assert done.returncode == 0, done.stderr
     assert re.subn(rb"(?m)^X-Minrisk: \w+, probability=[\d.]+\r?\n", b"", done.stdout) == (raw, 1)
 

@@ -14,13 +14,14 @@ from minrisk.mail.feature_keys import Features, features_of
 from minrisk.mail.message import Message
 from minrisk.runtime.forks import may_fork
 
-LEAST_MAILS = 64
-OWN_SHARE = 0.2  # this process also starts NumPy, and counts or scores
+_MIN_MAILS = 64  # With fewer mails, a fork takes more time than it saves.
+_PARENT_SHARE = 0.2  # The parent reads this share of the mails. It also counts or scores them.
+_SIZE_BYTES = 4  # The length of each number in the pipe.
 
 
 def features_of_all(mails: Sequence[Message]) -> Iterator[Features]:
-    """The features of each mail, in order. What a second process cannot do is done here."""
-    shared = _nameless_file() if len(mails) >= LEAST_MAILS and may_fork() else None
+    """Yield the features of each mail, in order. What a second process cannot do is done here."""
+    shared = _nameless_file() if len(mails) >= _MIN_MAILS and may_fork() else None
     if shared is None:
         yield from map(features_of, mails)
         return
@@ -29,7 +30,7 @@ def features_of_all(mails: Sequence[Message]) -> Iterator[Features]:
 
 
 def _nameless_file() -> IO[bytes] | None:
-    """Not `os.memfd_create`, which conda's builds of Python lack."""
+    """Return a temporary file, if one can be made. Conda's Python lacks `os.memfd_create`."""
     import tempfile
 
     with suppress(OSError):
@@ -37,35 +38,40 @@ def _nameless_file() -> IO[bytes] | None:
     return None
 
 
-def _with_child(mails: Sequence[Message], shared: int) -> Iterator[Features]:
-    """The child writes features to the shared file, and their sizes to a pipe."""
-    cut, child, offset = int(len(mails) * OWN_SHARE), None, 0
-    sizes, announce = os.pipe()
-    with suppress(OSError):  # out of processes or memory: then we do all the work
+def _with_child(mails: Sequence[Message], shared_file: int) -> Iterator[Features]:
+    """Yield the features, of which a child writes most to the file, and their sizes to a pipe."""
+    parent_count = int(len(mails) * _PARENT_SHARE)
+    pipe_reader, pipe_writer = os.pipe()
+    child = None
+    with suppress(OSError):  # Without a process or memory to spare, the parent does all the work.
         child = os.fork()
     if child == 0:
         try:
-            os.close(sizes)
-            _produce(mails[cut:], shared, announce)
+            os.close(pipe_reader)
+            _write_features(mails[parent_count:], shared_file, pipe_writer)
         finally:
             os._exit(0)
-    os.close(announce)
+    os.close(pipe_writer)
     try:
-        yield from map(features_of, mails[:cut])
-        for mail in mails[cut:]:
-            size = int.from_bytes(os.read(sizes, 4))
-            data = os.pread(shared, size, offset) if size else b""
-            yield Features(*marshal.loads(data)) if size else features_of(mail)
+        yield from map(features_of, mails[:parent_count])
+        offset = 0
+        for mail in mails[parent_count:]:
+            size = int.from_bytes(os.read(pipe_reader, _SIZE_BYTES))
+            if size:
+                yield Features._make(marshal.loads(os.pread(shared_file, size, offset)))
+            else:  # The child has stopped.
+                yield features_of(mail)
             offset += size
     finally:
-        os.close(sizes)
+        os.close(pipe_reader)
         if child:
             os.waitpid(child, 0)
 
 
-def _produce(mails: Sequence[Message], shared: int, announce: int) -> None:
+def _write_features(mails: Sequence[Message], shared_file: int, pipe_writer: int) -> None:
+    """Do the child's work, until it is done or the disk is full."""
     for mail in mails:
         data = marshal.dumps(tuple(features_of(mail)))
-        if os.write(shared, data) < len(data):
+        if os.write(shared_file, data) < len(data):
             return
-        os.write(announce, len(data).to_bytes(4))
+        os.write(pipe_writer, len(data).to_bytes(_SIZE_BYTES))
