@@ -10,12 +10,9 @@ import minrisk
 from minrisk.decisions.decide import Decision
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.textbook import TextbookEstimator
-from minrisk.evaluation.estimate import Estimate
-from minrisk.evaluation.thresholds import Threshold
 from minrisk.explaining.effects import Effect
 from minrisk.notices import Notice
 from minrisk.workflows.effects import Effects
-from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.explanation import Explanation
 from minrisk.workflows.monitoring import Monitoring
 
@@ -42,9 +39,11 @@ RESULTS = (
     minrisk.LearntSorted,
     minrisk.MailEvaluation,
     minrisk.MailStats,
-    Evaluation,
-    Estimate,
-    Threshold,
+    minrisk.Evaluation,
+    minrisk.Estimate,
+    minrisk.Counts,
+    minrisk.Comparison,
+    minrisk.Threshold,
     Decision,
     Explanation,
     Effects,
@@ -84,7 +83,8 @@ def members(kind: type) -> Iterator[str]:
             else:
                 continue
             assert docstring, f"{kind.__name__}.{name} has no docstring"
-            yield f"**`.{title}`** {markdown(docstring)}"
+            if ":meta private:" not in docstring:
+                yield f"**`.{title}`** {markdown(docstring)}"
 
 
 def reference() -> str:

@@ -11,7 +11,13 @@ from .estimators.naive import NaiveBayes as NaiveBayes
 from .estimators.tree import TreeAugmentedBayes as TreeAugmentedBayes
 from .estimators.weighted import BayesClassifier as BayesClassifier
 from .estimators.yeo_johnson import YeoJohnson as YeoJohnson
-from .evaluation.compare import compare as compare
+from .evaluation.confusion import Counts as Counts
+from .evaluation.estimate import Estimate as Estimate
+from .evaluation.evaluate_rows import evaluate as evaluate
+from .evaluation.evaluation import Evaluation as Evaluation
+from .evaluation.paired_tests import Comparison as Comparison
+from .evaluation.paired_tests import compare as compare
+from .evaluation.thresholds import Threshold as Threshold
 from .evaluation.thresholds import choose_threshold as choose_threshold
 from .mail.clues import Clue as Clue
 from .mail.clues import Review as Review
@@ -31,7 +37,6 @@ from .optimum.gap import gap_to_optimum as gap_to_optimum
 from .optimum.problem import Problem as Problem
 from .optimum.risk import Optimum as Optimum
 from .reading.read_table import read_table as read_table
-from .workflows.evaluate import evaluate as evaluate
 from .workflows.predictor import Predictor as Predictor
 from .workflows.train_predictor import train as train
 

@@ -5,10 +5,10 @@ from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 
 from minrisk import MinriskError, decide, evaluate
 from minrisk.decisions.costs import Costs
-from minrisk.evaluation.gains import savings
-from minrisk.evaluation.segments import differences
-from minrisk.report.summary import verdict
-from minrisk.report.text import class_table
+from minrisk.evaluation.gains import savings_curve
+from minrisk.evaluation.segment_differences import segment_differences
+from minrisk.report.plain_words import verdict
+from minrisk.report.text_tables import class_table
 
 COSTS = {(1, "call"): "5 + 0.5*value", (0, "call"): 5, (1, "wait"): "value", (0, "wait"): 0}
 
@@ -56,9 +56,9 @@ def test_the_savings_interval_holds_the_truth(copies):
     for seed in range(1, 61):
         y, p, value, who = (np.repeat(a, copies) for a in (*customers(300, seed), np.arange(300)))
         e = evaluate(y, p, costs=COSTS, data={"value": value}, groups=who if copies > 1 else None)
-        curve = savings(e)
-        saved = curve["points"][curve["expected_best"]]["saved"]
-        hits += saved["low"] < truth < saved["high"]
+        curve = savings_curve(e)
+        saved = curve.points[curve.expected_best].saved
+        hits += saved.low < truth < saved.high
     assert hits >= 53
 
 
@@ -115,33 +115,35 @@ def test_alike_segments_are_rarely_named(copies):
     named = 0
     for seed in range(40):
         y, p, _, who = (np.repeat(a, copies) for a in (*customers(800, seed), np.arange(800)))
-        named += any(differences(evaluate(y, p, by=who % 20, groups=who if copies > 1 else None)))
+        named += any(
+            segment_differences(evaluate(y, p, by=who % 20, groups=who if copies > 1 else None))
+        )
     assert named <= 2
 
 
 def test_of_two_segments_the_miscalibrated_one_is_named():
     y, p, _ = customers(5000)
     is_big = np.arange(5000) < 4000
-    found = differences(evaluate(y, np.where(is_big, p / 2, p), by=is_big))
-    named = [any(each["figure"] == "calibration" for each in own) for own in found]
+    found = segment_differences(evaluate(y, np.where(is_big, p / 2, p), by=is_big))
+    named = [any(each.figure == "calibration" for each in own) for own in found]
     assert named == [False, True]
 
 
 def test_the_verdict_owns_up_to_rejected_rows():
     y, p, _ = customers(500)
     decided = decide(np.column_stack([1 - p, p]), [0, 1], Costs(reject=0.2))
-    said = " ".join(verdict(evaluate(y, p, decided).to_dict()))
+    said = " ".join(verdict(evaluate(y, p, decided).figures))
     assert said.startswith(f"{decided.rejected.mean():.0%} of the rows are handed on")
 
 
 def test_a_segment_is_compared_with_all_the_other_rows():
     region = np.repeat([0, 1, 2], [400, 300, 500])
     flagged = np.random.default_rng(0).random(1200) < np.array([0.9, 0.55, 0.05])[region]
-    found = differences(evaluate(np.arange(1200) % 2 == 0, predicted=flagged, by=region))
-    named = {k: each for k in range(3) for each in found[k] if each["figure"] == "flagged"}
+    found = segment_differences(evaluate(np.arange(1200) % 2 == 0, predicted=flagged, by=region))
+    named = {k: each for k in range(3) for each in found[k] if each.figure == "flagged"}
     assert named.keys() == {0, 2}
     for k, each in named.items():
-        assert each["others"] == pytest.approx(flagged[region != k].mean())
+        assert each.others == pytest.approx(flagged[region != k].mean())
 
 
 @pytest.mark.parametrize("taken_for_it", [0, 1])
@@ -152,4 +154,4 @@ def test_a_class_whose_rows_are_all_rejected_counts_and_is_weakest(taken_for_it)
     e = evaluate(truth, predicted=decided)
     assert e.macro.recall.value == pytest.approx((24 - taken_for_it / 4) / 25)
     assert e.macro.precision.value == pytest.approx(24 / 25)
-    assert class_table(e.to_dict(), brief=True)[1][0] == "c24"
+    assert class_table(e.figures, brief=True)[1][0] == "c24"

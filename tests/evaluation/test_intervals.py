@@ -11,8 +11,6 @@ from scipy.stats import binom
 import minrisk
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.gains import saving
-from minrisk.evaluation.ranking import Ranking
-from minrisk.evaluation.ranking_intervals import auc_bounds
 
 RUNS = 200
 MISSED_AMOUNT = {(1, 0): "amount", (0, 1): 5}
@@ -39,10 +37,9 @@ def test_students_quantile_is_scipys(degrees, confidence):
 
 def test_delongs_plain_interval_is_procs(data):
     asah = pd.read_csv(data / "reference/asah.csv")
-    ranking = Ranking.of(asah.s100b.to_numpy(), (asah.outcome == "Poor").to_numpy(), None)
-    plain = Intervals(0.95, "delong", 0)
-    assert auc_bounds(ranking, plain, None) == pytest.approx((0.630118212, 0.832618916))
-    assert plain.proportion(26, 40, "").low == pytest.approx(0.495058808)
+    auc = minrisk.evaluate(asah.outcome, asah.s100b, positive="Poor", interval="delong").auc
+    assert (auc.low, auc.high) == pytest.approx((0.630118212, 0.832618916))
+    assert Intervals(0.95, "delong").proportion(26, 40).low == pytest.approx(0.495058808)
 
     found = minrisk.compare(asah.outcome, asah.s100b, asah.ndka, "Poor", interval="delong")
     assert (found.b.low, found.b.high) == pytest.approx((0.501244999, 0.722670990))

@@ -6,8 +6,7 @@ from scipy import stats
 
 from minrisk import choose_threshold, evaluate
 from minrisk.decisions.rule import Cutoff
-from minrisk.evaluation.cross_validation import cross_validated
-from minrisk.evaluation.tuning import Objective
+from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.training.cutoffs import without_tuning_bias
 
 
@@ -52,7 +51,7 @@ def test_the_evaluation_and_the_sentence_have_the_same_counts(kind):
     options = {"truth": y, "scores": scores, "seed": 3} | options
     chosen = pickle.loads(pickle.dumps(choose_threshold(**options, beta=0.5)))
     plain = evaluate(**options, by=np.arange(90) < 45)
-    e = cross_validated(plain, chosen.threshold, Objective(beta=0.5))
+    e = plain.cross_validated(chosen.threshold, Objective(beta=0.5))
     assert vars(e.counts) == pytest.approx(vars(chosen.cross_validated))
     assert f"Cross-validated, that has precision {e.precision:.3f}" in repr(chosen)
     assert e.f(0.5).value < chosen.value

@@ -16,7 +16,7 @@ from minrisk.errors import MinriskError
 from minrisk.wording import option, refusal
 
 if TYPE_CHECKING:
-    from minrisk.workflows.evaluation import Evaluation
+    from minrisk.workflows.evaluate_file import Judged
 
 
 @table_command
@@ -72,19 +72,18 @@ def evaluate(
       minrisk evaluate results.csv --truth outcome --score p_bad --positive bad --report r.html
       minrisk evaluate --counts 45 101 849 5
     """
-    from minrisk.workflows.evaluate_file import evaluate_file
+    from minrisk.workflows.evaluate_file import EvaluateOptions, evaluate_file
 
     costs = costs_from(flags)
     check_report(report, file, costs.path, force=force)
     _check_flags(file, flags)
     with progress("Evaluating"):
-        judged = evaluate_file(file, flags | {"costs": costs}, listener().notify)
+        judged = evaluate_file(file, EvaluateOptions(costs=costs, **flags), listener().notify)
         result = judged.to_dict()
         if report:
             name = judged.write_report(report, file, force=force)
             notice(f"Wrote the report on {name} to {report}.")
-    evaluations = [e for e, _ in judged.classifiers.values()]
-    show_json(result) if as_json else _show(result, evaluations)
+    show_json(result) if as_json else _show(judged)
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
@@ -107,21 +106,24 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
         raise refusal(message, goal=option(goal))
 
 
-def _show(result: dict[str, Any], evaluations: "list[Evaluation]") -> None:
+def _show(judged: "Judged") -> None:
     from minrisk.report.business import business_sections
     from minrisk.report.sweep import flagged_scores
-    from minrisk.report.text import evaluation_lines, rows_in_words
+    from minrisk.report.text_tables import evaluation_lines, rows_in_words
 
-    for number, (figures, e) in enumerate(zip(result["classifiers"], evaluations)):
-        cut = f", flagging scores of {text}" if (text := flagged_scores(e)) else ""
-        groups = f" in {figures['groups']:,} groups" if "groups" in figures else ""
-        title = f"{figures['name']}: {rows_in_words(figures)}{groups}{cut}"
+    for number, classifier in enumerate(judged.classifiers):
+        figures = classifier.evaluation.figures
+        title = f"{classifier.name}: {rows_in_words(figures)}"
+        if figures.groups:
+            title += f" in {figures.groups:,} groups"
+        if flagged := flagged_scores(classifier.evaluation):
+            title += f", flagging scores of {flagged}"
         heading(title) if number else say(title, bold=True)
         say(*evaluation_lines(figures))
         show_sections(business_sections(figures).values())
-        if figures["chosen"]:
-            heading(figures["chosen"]["summary"])
-    if result["comparisons"]:
+        if classifier.chosen:
+            heading(classifier.chosen.worded(flags=True))
+    if judged.pairs:
         heading("Paired comparisons")
-    for comparison in result["comparisons"]:
-        say(f"  {comparison['summary']}")
+    for pair in judged.pairs:
+        say(f"  {pair.summary}")

@@ -62,7 +62,7 @@ def show(result: object, as_json: bool, *lines: str) -> None:
 
 
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
-    from minrisk.report.text import table_lines
+    from minrisk.report.text_tables import table_lines
 
     say(*table_lines([header, *rows], align))
 

@@ -124,10 +124,10 @@ def _model_path(file: Path) -> Path:
 
 def _show(result: dict[str, Any], trained: "Trained") -> None:
     from minrisk.report.business import business_sections, segment_warnings
-    from minrisk.report.summary import verdict
-    from minrisk.report.text import evaluation_lines, period_table, table_lines
+    from minrisk.report.plain_words import verdict
+    from minrisk.report.text_tables import evaluation_lines, period_table, table_lines
 
-    test = result["test"]
+    test = trained.evaluation.figures
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
     caveats = [each._sentence.worded(flags=True) for each in trained.scope.caveats]
     caveats += islice(segment_warnings(test), 1)

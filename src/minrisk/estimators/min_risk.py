@@ -28,8 +28,8 @@ from minrisk.estimators.wrapping import (
     router_of,
     warn_of_scaled_amounts,
 )
-from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.outcomes import Choices, count_outcomes
+from minrisk.evaluation.truth import find_positive
 from minrisk.models.plan import Settings
 from minrisk.notices import Notice, warn
 from minrisk.reading.amounts import amounts_in

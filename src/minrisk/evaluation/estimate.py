@@ -1,29 +1,30 @@
-"""A figure with its interval, and the ways that intervals are made."""
+"""A figure with its confidence interval, and the formulas that intervals are made with."""
 
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from statistics import NormalDist
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.arrays import Floats, ratio
 from minrisk.errors import MinriskError, quote
-from minrisk.evaluation.moments import Moments
+from minrisk.evaluation import formatting
 
+IntervalMethod: TypeAlias = Literal["wilson", "exact", "delong"]
+Bounds: TypeAlias = tuple[float, float]
+
+# A bootstrap draws this many resamples, which leaves 50 beyond each end of a 95% interval.
 RESAMPLES = 2000
-
 # With fewer rows than this on one side, Wilson's plain interval can hold the truth too seldom.
 _FEW_ROWS = 10
 
-IntervalMethod = Literal["wilson", "exact", "delong"]
-
 
 class LikeNumber:
-    """A result that `float`, `round` and a format such as `:.2f` take for its `value`."""
+    """A result that compares, rounds, formats and converts to a float as its `value` does."""
 
     value: float
 
@@ -36,23 +37,44 @@ class LikeNumber:
     def __format__(self, spec: str) -> str:
         return format(self.value, spec) if spec else str(self)
 
+    def __eq__(self, other: object) -> bool:
+        return self.value == other
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __lt__(self, other: "float | LikeNumber") -> bool:
+        return self.value < other
+
+    def __le__(self, other: "float | LikeNumber") -> bool:
+        return self.value <= other
+
+    def __gt__(self, other: "float | LikeNumber") -> bool:
+        return self.value > other
+
+    def __ge__(self, other: "float | LikeNumber") -> bool:
+        return self.value >= other
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate(LikeNumber):
-    """A figure. Its interval, `low` to `high`, is computed when first read.
+    """A figure and its interval, `low` to `high`, which is computed when it is first read.
 
-    Where the figure is undefined, all three are NaN and `undefined` says why.
+    It compares and formats like its `value`, as in `e.recall > 0.9` and `f"{e.recall:.0%}"`.
+    Where the figure is undefined, all three numbers are NaN and `undefined` says why.
     """
 
     value: float
     method: str = ""
     undefined: str | None = None
-    _interval: Callable[[], tuple[float, float]] = field(default=lambda: (math.nan, math.nan))
+    find_bounds: Callable[[], Bounds] | None = None
 
     @cached_property
-    def _bounds(self) -> tuple[float, float]:
-        low, high = self._interval()
-        return float(low), float(high)  # JSON takes no NumPy numbers
+    def _bounds(self) -> Bounds:
+        if self.find_bounds is None:
+            return math.nan, math.nan
+        low, high = self.find_bounds()
+        return float(low), float(high)  # JSON takes no NumPy numbers.
 
     @property
     def low(self) -> float:
@@ -65,7 +87,7 @@ class Estimate(LikeNumber):
         return self._bounds[1]
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON: the value and the bounds are None where the figure is undefined."""
+        """Return the figure for JSON. The value and the bounds are None where it is undefined."""
         if self.undefined:
             return {"value": None, "low": None, "high": None, "undefined": self.undefined}
         return {"value": self.value, "low": self.low, "high": self.high, "method": self.method}
@@ -76,22 +98,22 @@ class Estimate(LikeNumber):
     def __repr__(self) -> str:
         if self.undefined:
             return f"undefined: {self.undefined}"
-        return f"{figure(self.value)} ({figure(self.low)} to {figure(self.high)})"
-
-
-def figure(value: float) -> str:
-    if math.isnan(value):
-        return "undefined"
-    if abs(value) >= 100:  # money
-        return f"{value:,.0f}"
-    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+        value, low, high = map(formatting.figure, (self.value, self.low, self.high))
+        return f"{value} ({low} to {high})"
 
 
 def undefined(reason: str) -> Estimate:
+    """Return a figure that has no value, for this reason."""
     return Estimate(math.nan, undefined=reason)
 
 
-def check_share(value: Any, name: str) -> float:
+def with_known_bounds(value: float, low: float, high: float, method: str = "") -> Estimate:
+    """Return a figure whose interval is computed already."""
+    return Estimate(value, method, find_bounds=lambda: (low, high))
+
+
+def check_share(value: object, name: str) -> float:
+    """Return the argument `name` as a float, or refuse it unless it lies between 0 and 1."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise MinriskError(f"{name} is {quote(value)}. Give a share between 0 and 1, such as 0.9.")
     return float(value)
@@ -99,7 +121,10 @@ def check_share(value: Any, name: str) -> float:
 
 @dataclass(frozen=True)
 class Intervals:
-    """How intervals are made. "exact" changes that of proportions, and "delong" the AUC's."""
+    """The settings of confidence intervals, and their formulas for independent rows.
+
+    The method "exact" changes the interval of proportions, and "delong" that of the AUC.
+    """
 
     confidence: float = 0.95
     method: IntervalMethod = "wilson"
@@ -116,10 +141,12 @@ class Intervals:
 
     @property
     def tail(self) -> float:
+        """The probability beyond each end of an interval."""
         return (1 - self.confidence) / 2
 
     @property
     def z(self) -> float:
+        """The normal quantile at an interval's upper end."""
         return NormalDist().inv_cdf(1 - self.tail)
 
     def t(self, degrees: float) -> float:
@@ -139,25 +166,21 @@ class Intervals:
         return (self.t(degrees) / self.z) ** 2
 
     def random(self) -> np.random.Generator:
+        """Return a new generator, so that no interval depends on which others were read first."""
         return np.random.default_rng(self.seed)
 
-    def proportion(self, hits: float, total: float, if_none: str) -> Estimate:
+    def proportion(self, hits: float, total: float, if_none: str = "") -> Estimate:
+        """Return `hits / total`. Without any rows it is undefined, for the reason `if_none`."""
         if total <= 0:
             return undefined(if_none)
         hits = min(hits, total)
         if self.method == "exact":
-            return Estimate(hits / total, "exact", None, lambda: self._exact(hits, total))
-        return Estimate(hits / total, "wilson", None, lambda: self._corrected_wilson(hits, total))
+            bounds = partial(self._clopper_pearson, hits, total)
+            return Estimate(hits / total, "exact", find_bounds=bounds)
+        bounds = partial(self._corrected_wilson, hits, total)
+        return Estimate(hits / total, "wilson", find_bounds=bounds)
 
-    def _corrected_wilson(self, hits: float, total: float) -> tuple[float, float]:
-        """Return Wilson's interval, with a continuity correction where a side has few rows."""
-        if not 0 < min(hits, total - hits) < _FEW_ROWS:
-            return self._wilson(hits, total)
-        low = self._wilson(max(hits - 0.5, 0.0), total)[0]
-        high = self._wilson(min(hits + 0.5, total), total)[1]
-        return low, high
-
-    def score_bounds(self, share: float, effective_size: float) -> tuple[float, float]:
+    def score_bounds(self, share: float, effective_size: float) -> Bounds:
         """Return the interval of a figure that varies as a proportion of so many rows does.
 
         It is Wilson's, whose end towards 0 or 1 is too short where few rows are on that side.
@@ -166,41 +189,30 @@ class Intervals:
         hits = share * effective_size
         fewer = max(hits - (1 - share) / 2, 0.0)
         more = min(hits + share / 2, effective_size)
-        return self._wilson(fewer, effective_size)[0], self._wilson(more, effective_size)[1]
-
-    def _wilson(self, hits: float, total: float) -> tuple[float, float]:
-        square = self.z**2
-        centre = (hits + square / 2) / (total + square)
-        reach = self.z * math.sqrt(hits * (total - hits) / total + square / 4) / (total + square)
-        return centre - reach if hits else 0.0, centre + reach if hits < total else 1.0
-
-    def _exact(self, hits: float, total: float) -> tuple[float, float]:
-        """Clopper and Pearson's."""
-        from scipy.special import betaincinv
-
-        low = float(betaincinv(hits, total - hits + 1, self.tail)) if hits else 0.0
-        high = float(betaincinv(hits + 1, total - hits, 1 - self.tail)) if hits < total else 1.0
+        low, _ = self._wilson(fewer, effective_size)
+        _, high = self._wilson(more, effective_size)
         return low, high
 
-    def normal(self, value: float, variance: float, low: float, high: float) -> tuple[float, float]:
-        reach = self.z * math.sqrt(variance)
-        return max(value - reach, low), min(value + reach, high)
+    def normal(self, value: float, variance: float, *, least: float, most: float) -> Bounds:
+        """Return the normal interval around the value, cut to the range that it can have."""
+        margin = self.z * math.sqrt(variance)
+        return max(value - margin, least), min(value + margin, most)
 
-    def percentiles(self, value: float, draws: Floats) -> tuple[float, float]:
+    def percentiles(self, value: float, draws: Floats) -> Bounds:
         """Return the percentile interval of resampled figures, stretched to hold the value."""
         defined = np.append(draws[~np.isnan(draws)], value)
         low, high = np.quantile(defined, [self.tail, 1 - self.tail])
         return min(float(low), value), max(float(high), value)
 
     def mean(self, values: Floats, weights: Floats, extremes: Floats) -> Estimate:
-        """Return the weighted mean of independent rows.
+        """Return the weighted mean of independent values[rows].
 
         `extremes` holds values that a row could have, although none in the sample may.
         """
         total = float(weights.sum())
         value = float(weights @ values / total)
 
-        def bounds() -> tuple[float, float]:
+        def bounds() -> Bounds:
             least, most = value_range(values, extremes)
             deviations = values - value
             weighted_squares = weights * deviations**2
@@ -211,19 +223,80 @@ class Intervals:
                 unseen_above=most - value,
             )
             below, above = moments.margins(self.z)
-            return max(value - float(below) / total, least), min(value + float(above) / total, most)
+            low = max(value - float(below) / total, least)
+            high = min(value + float(above) / total, most)
+            return low, high
 
-        return Estimate(value, "gamma", None, bounds)
+        return Estimate(value, "gamma", find_bounds=bounds)
+
+    def _corrected_wilson(self, hits: float, total: float) -> Bounds:
+        """Return Wilson's interval, with a continuity correction where a side has few rows."""
+        if not 0 < min(hits, total - hits) < _FEW_ROWS:
+            return self._wilson(hits, total)
+        low, _ = self._wilson(max(hits - 0.5, 0.0), total)
+        _, high = self._wilson(min(hits + 0.5, total), total)
+        return low, high
+
+    def _wilson(self, hits: float, total: float) -> Bounds:
+        """Return Wilson's score interval for a proportion."""
+        square = self.z**2
+        centre = (hits + square / 2) / (total + square)
+        margin = self.z * math.sqrt(hits * (total - hits) / total + square / 4) / (total + square)
+        low = centre - margin if hits else 0.0
+        high = centre + margin if hits < total else 1.0
+        return low, high
+
+    def _clopper_pearson(self, hits: float, total: float) -> Bounds:
+        """Return Clopper and Pearson's exact interval for a proportion."""
+        from scipy.special import betaincinv
+
+        low = float(betaincinv(hits, total - hits + 1, self.tail)) if hits else 0.0
+        high = float(betaincinv(hits + 1, total - hits, 1 - self.tail)) if hits < total else 1.0
+        return low, high
 
 
-def value_range(values: Floats, extremes: Floats) -> tuple[float, float]:
+def value_range(values: Floats, extremes: Floats) -> Bounds:
     """Return the least and the most among the values seen and those thought possible."""
-    return float(min(values.min(), extremes.min())), float(max(values.max(), extremes.max()))
+    least = min(values.min(), extremes.min())
+    most = max(values.max(), extremes.max())
+    return float(least), float(most)
 
 
-def run_starts(mass: Floats, runs: int, exact_ends: int) -> Integers:
-    """Cut a sequence into runs of about equal mass, with single entries at both ends."""
-    running = np.cumsum(mass)
-    even = np.searchsorted(running, np.arange(runs) / runs * running[-1])
-    ends = np.arange(min(exact_ends, len(mass)))
-    return np.unique(np.concatenate([even, ends, len(mass) - 1 - ends]))
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """How the independent terms of a sum deviate from their mean. Arrays describe several sums.
+
+    A small sample of skewed values, such as losses, often lacks the rare large ones that make up
+    much of the true sum, and then it also looks less variable than it is. So each end of the
+    interval allows for one more extreme term on its side, as Fay and Feuer's gamma interval does.
+
+    Attributes:
+        squares: The sum of the squared deviations.
+        cubes: The sum of the cubed deviations.
+        unseen_below: How far one more term could lie below the mean.
+        unseen_above: How far one more term could lie above the mean.
+    """
+
+    squares: Floats | float
+    cubes: Floats | float
+    unseen_below: Floats | float
+    unseen_above: Floats | float
+
+    def margins(self, quantile: float) -> tuple[Floats, Floats]:
+        """Return how far the interval reaches below and above the sum.
+
+        `quantile` is that of the normal or of Student's distribution, such as 1.96.
+        """
+        below = self._margin(-self.cubes, self.unseen_below, quantile)
+        above = self._margin(self.cubes, self.unseen_above, quantile)
+        return below, above
+
+    def _margin(self, cubes: Floats | float, unseen: Floats | float, quantile: float) -> Floats:
+        """Return the upper quantile of a gamma with the Bayesian bootstrap's moments."""
+        deviation = np.sqrt(np.maximum(self.squares, 0) + unseen**2)
+        skewness = np.clip(2 * ratio(cubes + unseen**3, deviation**3), -2, 2)
+        # This is Wilson and Hilferty's approximation, multiplied out so that it holds without skew.
+        shifted = quantile - skewness / 6
+        correction = shifted * skewness / 6
+        standardised = shifted * (1 + correction + correction**2 / 3)
+        return np.asarray(np.maximum(unseen + deviation * standardised, 0))

@@ -1,115 +1,383 @@
-"""An evaluation as plain data: the one source of the text, the JSON and the page."""
+"""All the figures that apply to an evaluation: the one source of its text, JSON and page."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
 
-from minrisk.evaluation.confusion import tidy
-from minrisk.evaluation.estimate import Estimate, undefined
-from minrisk.evaluation.gains import deciles, saving, savings
-from minrisk.evaluation.metrics import Metrics
-from minrisk.evaluation.segments import calibration, differences, flagged
+import numpy as np
+
+from minrisk.evaluation.confusion import AverageKind, Counts, int_if_whole
+from minrisk.evaluation.estimate import Estimate, undefined, with_known_bounds
+from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
+from minrisk.evaluation.gains import Decile, SavingsCurve, deciles, saving, savings_curve
+from minrisk.evaluation.outcomes import ConstantAction
+from minrisk.evaluation.segment_differences import (
+    Difference,
+    segment_differences,
+    stated_probabilities,
+)
+from minrisk.evaluation.truth import Raters
 from minrisk.tables.labels import Label
 
-Figures = dict[str, Any]
+# Figures by the names that they have in JSON, such as "precision".
+Estimates: TypeAlias = dict[str, Estimate]
+
+# Weighted counts are rounded to this many decimals, so that a sum of weights reads as whole.
+_COUNT_DECIMALS = 6
 
 
-def figures_of(e: Metrics) -> Figures:
-    outcomes, scores = e._outcomes, e._scores
-    overall: dict[str, Estimate] = {}
-    if e.positive is not None:
-        overall |= _of_class(e) | {"specificity": e.specificity}
-    overall |= {"accuracy": e.accuracy, "mcc": e.mcc}
-    if not set(outcomes.actions) <= set(e.classes):
-        overall["coverage"] = e.coverage
-    if e._focus and scores is not None:
-        overall |= {"auc": e.auc, "ks": e.ks}
-    if e.positive is not None and scores is not None:
-        overall["average_precision"] = e.average_precision
-    if scores is not None and scores.ndim == 2 and len(e.classes) > 3:
-        overall["top_3_accuracy"] = e.top_accuracy(3)
-    if scores is not None and e._are_probabilities:
-        overall |= {"log_loss": e.log_loss, "brier": e.brier}
-    is_refused = e._threshold_basis == "refused"
-    overall["cost"] = undefined("no threshold was set") if is_refused else e.cost
-    action, cost = outcomes.best_constant()
-    result: Figures = {
-        "rows": tidy(round(outcomes.counts.sum(), 6)),
-        "classes": list(e.classes),
-        "actions": list(outcomes.actions),
-        "confusion": [[tidy(round(cell, 6)) for cell in row] for row in outcomes.counts.tolist()],
-        "positive": e.positive,
-        "threshold": e.threshold,
-        "threshold_basis": e._threshold_basis,
-        "lower_is_positive": e._reversal is not None,
-        "beta": e._beta,
-        "confidence": e.confidence,
-        "counts": None if e.positive is None else asdict(e.counts),
-        **_plain(overall),
-        "has_costs": e._has_costs,
-        "best_constant": {"action": action, "cost": cost},
-        "by_class": [_class_row(e, label) for label in e.classes],
-    }
-    result |= _for_business(e)
-    if rows := e._grouping:
-        result["effective_groups"] = rows.effective_groups()
-        result |= {"groups": rows.n_groups} if rows.n_groups < len(rows.members) else {}
-        if rows.survey:
-            voted = e.raters and int((e.raters._weights > 0).sum())
-            result["survey_rows"] = voted or len(rows.members)
-    for mean in (e.macro, e.micro, e.weighted) if len(e.classes) > 2 else ():
-        result[mean.kind] = _plain(
-            {"precision": mean.precision, "recall": mean.recall, "f": mean.f(e._beta)}
-        )
-    if e.raters:
-        names, shares = list(map(str, e.raters.classes)), e.raters.shares
-        disputed = [
-            {"row": row + 1, "shares": {c: s for c, s in zip(names, shares[row].tolist()) if s}}
-            for row in e.raters.disputed().tolist()
-        ]
-        result["raters"] = _plain({"agreement": e.raters.agreement, "kappa": e.raters.kappa})
-        result["raters"]["disputed"] = disputed
-    return result
+@dataclass(frozen=True)
+class ActionTotals:
+    """How many `rows` of each true class got an action, and what they cost in all."""
+
+    action: Label
+    rows: list[float]
+    cost: float
 
 
-def _for_business(e: Metrics) -> Figures:
-    outcomes, result = e._outcomes, Figures()
-    by_action = zip(
-        outcomes.actions, outcomes.counts.T.round(6).tolist(), outcomes.spent.sum(axis=0)
-    )
-    if e._has_costs:
-        result["by_action"] = [
-            {"action": action, "rows": list(map(tidy, rows)), "cost": float(cost)}
-            for action, rows, cost in by_action
-        ]
-    if e._truth is None:  # only counts
+@dataclass(frozen=True)
+class FocusFigures:
+    """The class that gains and segments speak of, its action, and the share of rows that get it."""
+
+    label: Label
+    action: Label
+    flagged: Estimate
+
+
+@dataclass(frozen=True)
+class MeanCalibration:
+    """The mean probability that was `predicted`, and the share that was `observed`."""
+
+    predicted: float
+    observed: Estimate
+
+
+@dataclass(frozen=True)
+class DisputedRow:
+    """A row, counted from 1, and each class's share of its votes."""
+
+    row: int
+    shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class RaterFigures:
+    """How far the raters agree, and the rows on which they are most divided."""
+
+    agreement: Estimate
+    kappa: Estimate
+    disputed: list[DisputedRow]
+
+
+@dataclass(frozen=True)
+class SegmentFigures:
+    """A segment's figures, and those in which it clearly differs from the other rows."""
+
+    name: str
+    figures: "Figures"
+    differences: list[Difference]
+
+
+@dataclass(frozen=True)
+class PeriodFigures:
+    """The figures of the rows from `start` to `end`, which are times as text."""
+
+    start: str
+    end: str
+    figures: "Figures"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the period as `--json` prints it."""
+        return {"start": self.start, "end": self.end, **self.figures.to_dict()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """The figures of an evaluation. One that does not apply is None, empty or left out.
+
+    Attributes:
+        rows: The weight of all rows.
+        confusion: The weight of the rows in each cell, [classes][actions].
+        overall: The figures of all rows, and of the positive class.
+        averages: The averages over the classes, if there are more than two.
+        groups: The number of groups, if any has several rows.
+        effective_groups: Kish's number of groups, or of a survey's rows.
+        survey_rows: The number of rows, if their weights are a survey's.
+    """
+
+    rows: float
+    classes: tuple[Label, ...]
+    actions: tuple[Label, ...]
+    confusion: list[list[float]]
+    positive: Label | None
+    threshold: float | None
+    threshold_basis: ThresholdBasis | None
+    lower_is_positive: bool
+    beta: float
+    confidence: float
+    has_rows: bool
+    has_costs: bool
+    counts: Counts | None
+    overall: Estimates
+    by_class: dict[Label, Estimates]
+    averages: dict[AverageKind, Estimates]
+    best_constant: ConstantAction
+    by_action: list[ActionTotals]
+    saving: Estimate | None
+    savings: SavingsCurve | None
+    focus: FocusFigures | None
+    gains: list[Decile] | None
+    calibration: MeanCalibration | None
+    segments: list[SegmentFigures]
+    groups: int | None
+    effective_groups: float | None
+    survey_rows: int | None
+    raters: RaterFigures | None
+
+    @property
+    def decides_classes(self) -> bool:
+        """Whether any action is a class, without which there is no right or wrong decision."""
+        if self.threshold_basis == "refused":
+            return False
+        return not set(self.actions).isdisjoint(self.classes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the figures as `--json` prints them."""
+        result: dict[str, Any] = {
+            "rows": self.rows,
+            "classes": list(self.classes),
+            "actions": list(self.actions),
+            "confusion": [list(row) for row in self.confusion],
+            "positive": self.positive,
+            "threshold": self.threshold,
+            "threshold_basis": self.threshold_basis,
+            "lower_is_positive": self.lower_is_positive,
+            "beta": self.beta,
+            "confidence": self.confidence,
+            "counts": asdict(self.counts) if self.counts else None,
+            **_as_dicts(self.overall),
+            "has_costs": self.has_costs,
+            "best_constant": {"action": self.best_constant.action, "cost": self.best_constant.cost},
+            "by_class": [
+                {"class": label, **_as_dicts(estimates)}
+                for label, estimates in self.by_class.items()
+            ],
+        }
+        if self.has_costs:
+            result["by_action"] = [asdict(totals) for totals in self.by_action]
+        if self.has_rows:
+            result |= self._figures_of_rows_as_dict()
+        sizes = {
+            "effective_groups": self.effective_groups,
+            "groups": self.groups,
+            "survey_rows": self.survey_rows,
+        }
+        result |= {name: size for name, size in sizes.items() if size is not None}
+        for kind, estimates in self.averages.items():
+            result[kind] = _as_dicts(estimates)
+        if self.raters:
+            result["raters"] = {
+                "agreement": self.raters.agreement.to_dict(),
+                "kappa": self.raters.kappa.to_dict(),
+                "disputed": [asdict(row) for row in self.raters.disputed],
+            }
         return result
-    if e._has_costs:
-        result |= {"saving": saving(e).to_dict(), "savings": savings(e)}
-    if e._focus and (share := flagged(e)):
-        focus = {"class": e._focus.label, "action": outcomes.actions[e._focus.action]}
-        result |= {"focus": focus, "flagged": share.to_dict()}
-        if e._scores is not None:
-            result["gains"] = None if e.auc.undefined else deciles(e._in_focus)
-    result["calibration"] = calibration(e)
-    if e.segments:
-        result["segments"] = [
-            {"segment": name, **figures_of(own), "differs": differs}
-            for (name, own), differs in zip(e.segments.items(), differences(e))
-        ]
-    return result
+
+    def _figures_of_rows_as_dict(self) -> dict[str, Any]:
+        """Return the part of the JSON that the four counts alone cannot give."""
+        result: dict[str, Any] = {}
+        if self.saving is not None:
+            result["saving"] = self.saving.to_dict()
+            result["savings"] = _savings_as_dict(self.savings) if self.savings else None
+        if self.focus:
+            result["focus"] = {"class": self.focus.label, "action": self.focus.action}
+            result["flagged"] = self.focus.flagged.to_dict()
+        if "auc" in self.overall:
+            result["gains"] = [asdict(decile) for decile in self.gains] if self.gains else None
+        result["calibration"] = None
+        if self.calibration:
+            result["calibration"] = {
+                "predicted": self.calibration.predicted,
+                "observed": self.calibration.observed.to_dict(),
+            }
+        if self.segments:
+            result["segments"] = [
+                {
+                    "segment": segment.name,
+                    **segment.figures.to_dict(),
+                    "differs": [asdict(difference) for difference in segment.differences],
+                }
+                for segment in self.segments
+            ]
+        return result
 
 
-def _of_class(e: Metrics) -> dict[str, Estimate]:
-    return {"precision": e.precision, "recall": e.recall, "f": e.f(e._beta)}
+def _as_dicts(estimates: Estimates) -> dict[str, Any]:
+    return {name: estimate.to_dict() for name, estimate in estimates.items()}
 
 
-def _class_row(e: Metrics, label: Label) -> Figures:
-    own = e._for_class(label)  # not kept, as each holds a ranking of all rows
-    figures = _of_class(own)
-    if e._scores is not None and e._scores.ndim == 2 and len(e.classes) > 2:
-        figures["auc"] = own.auc
-    return {"class": label, **_plain(figures)}
+def _savings_as_dict(curve: SavingsCurve) -> dict[str, Any]:
+    points = [
+        {
+            "rows": point.rows,
+            "saved": {"value": point.saved.value, "low": point.saved.low, "high": point.saved.high},
+        }
+        for point in curve.points
+    ]
+    return {
+        "action": curve.action,
+        "points": points,
+        "expected_best": curve.expected_best,
+        "cost_on_none": curve.cost_on_none,
+        "cost_on_all": curve.cost_on_all,
+    }
 
 
-def _plain(figures: dict[str, Estimate]) -> Figures:
-    return {name: estimate.to_dict() for name, estimate in figures.items()}
+def figures_of(evaluation: Evaluation) -> Figures:
+    """Return all the figures that apply. `Evaluation.figures` keeps the result."""
+    outcomes = evaluation.outcomes
+    design = evaluation.design
+    overall = _overall(evaluation)
+    has_gains = "auc" in overall and not overall["auc"].undefined
+    has_saving = evaluation.has_costs and evaluation.has_rows
+    segments = zip(evaluation.segments.items(), segment_differences(evaluation))
+    return Figures(
+        rows=_rounded_count(outcomes.counts.sum()),
+        classes=evaluation.classes,
+        actions=outcomes.actions,
+        confusion=[list(map(_rounded_count, row)) for row in outcomes.counts.tolist()],
+        positive=evaluation.positive,
+        threshold=evaluation.threshold,
+        threshold_basis=evaluation.threshold_basis,
+        lower_is_positive=evaluation.reversal is not None,
+        beta=evaluation.beta,
+        confidence=evaluation.confidence,
+        has_rows=evaluation.has_rows,
+        has_costs=evaluation.has_costs,
+        counts=None if evaluation.positive is None else evaluation.counts,
+        overall=overall,
+        by_class={label: _of_class(evaluation.for_class(label)) for label in evaluation.classes},
+        averages=_averages(evaluation),
+        best_constant=outcomes.best_constant(),
+        by_action=_by_action(evaluation) if evaluation.has_costs else [],
+        saving=saving(evaluation) if has_saving else None,
+        savings=savings_curve(evaluation),
+        focus=_focus(evaluation),
+        gains=deciles(evaluation.in_focus.scored_rows.ranking.curve) if has_gains else None,
+        calibration=_calibration(evaluation),
+        segments=[SegmentFigures(name, part.figures, found) for (name, part), found in segments],
+        groups=design.n_groups if design.n_groups < len(design.truth.codes) else None,
+        effective_groups=design.effective_size() if design.has_groups else None,
+        survey_rows=_survey_rows(evaluation),
+        raters=_rater_figures(evaluation.raters) if evaluation.raters else None,
+    )
+
+
+def _rounded_count(weight: float) -> float:
+    return int_if_whole(round(weight, _COUNT_DECIMALS))
+
+
+def _overall(evaluation: Evaluation) -> Estimates:
+    """Return the figures of all rows, and of the positive class."""
+    scores = evaluation.scores
+    overall: Estimates = {}
+    if evaluation.positive is not None:
+        overall["precision"] = evaluation.precision
+        overall["recall"] = evaluation.recall
+        overall["f"] = evaluation.f(evaluation.beta)
+        overall["specificity"] = evaluation.specificity
+    overall["accuracy"] = evaluation.accuracy
+    overall["mcc"] = evaluation.mcc
+    if not set(evaluation.outcomes.actions) <= set(evaluation.classes):
+        overall["coverage"] = evaluation.coverage
+    if scores is not None:
+        if evaluation.focus:
+            overall["auc"] = evaluation.auc
+            overall["ks"] = evaluation.ks
+        if evaluation.positive is not None:
+            overall["average_precision"] = evaluation.average_precision
+        if scores.ndim == 2 and len(evaluation.classes) > 3:
+            overall["top_3_accuracy"] = evaluation.top_accuracy(3)
+    if evaluation.has_probabilities:
+        overall["log_loss"] = evaluation.log_loss
+        overall["brier"] = evaluation.brier
+    if evaluation.threshold_basis == "refused":
+        overall["cost"] = undefined("no threshold was set")
+    else:
+        overall["cost"] = evaluation.cost
+    return overall
+
+
+def _of_class(evaluation: Evaluation) -> Estimates:
+    """Return the positive class's row in the table of the classes."""
+    estimates = {
+        "precision": evaluation.precision,
+        "recall": evaluation.recall,
+        "f": evaluation.f(evaluation.beta),
+    }
+    scores = evaluation.scores
+    if scores is not None and scores.ndim == 2 and len(evaluation.classes) > 2:
+        estimates["auc"] = evaluation.auc
+    # An interval that is still to be computed would keep each class's ranking of all rows alive.
+    return {name: _computed(estimate) for name, estimate in estimates.items()}
+
+
+def _computed(estimate: Estimate) -> Estimate:
+    if estimate.undefined:
+        return estimate
+    return with_known_bounds(estimate.value, estimate.low, estimate.high, estimate.method)
+
+
+def _averages(evaluation: Evaluation) -> dict[AverageKind, Estimates]:
+    if len(evaluation.classes) <= 2:
+        return {}
+    return {
+        average.kind: {
+            "precision": average.precision,
+            "recall": average.recall,
+            "f": average.f(evaluation.beta),
+        }
+        for average in (evaluation.macro, evaluation.micro, evaluation.weighted)
+    }
+
+
+def _by_action(evaluation: Evaluation) -> list[ActionTotals]:
+    outcomes = evaluation.outcomes
+    costs = outcomes.cell_costs.sum(axis=0).tolist()
+    return [
+        ActionTotals(action, rows=list(map(_rounded_count, rows)), cost=cost)
+        for action, rows, cost in zip(outcomes.actions, outcomes.counts.T.tolist(), costs)
+    ]
+
+
+def _focus(evaluation: Evaluation) -> FocusFigures | None:
+    focus = evaluation.focus
+    if focus is None:
+        return None
+    flagged = evaluation.design.proportion(evaluation.outcomes.taken == focus.action)
+    return FocusFigures(focus.label, evaluation.outcomes.actions[focus.action], flagged)
+
+
+def _calibration(evaluation: Evaluation) -> MeanCalibration | None:
+    stated = stated_probabilities(evaluation)
+    if stated is None:
+        return None
+    return MeanCalibration(
+        predicted=float(np.average(stated.scores, weights=evaluation.truth.weights)),
+        observed=evaluation.design.proportion(stated.is_positive),
+    )
+
+
+def _survey_rows(evaluation: Evaluation) -> int | None:
+    if not evaluation.design.is_survey:
+        return None
+    if evaluation.raters:  # The truth then has an entry for each class that a row was given.
+        return int(np.count_nonzero(evaluation.raters.weights))
+    return len(evaluation.truth.codes)
+
+
+def _rater_figures(raters: Raters) -> RaterFigures:
+    disputed = []
+    for row in raters.disputed().tolist():
+        shares = zip(raters.classes, raters.shares[row].tolist())
+        disputed.append(DisputedRow(row + 1, {str(label): s for label, s in shares if s}))
+    return RaterFigures(raters.agreement, raters.kappa, disputed)

@@ -1,120 +1,172 @@
 """What acting on the best rows first finds, and what it saves."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, tally
 from minrisk.decisions.decide import RiskTable
-from minrisk.evaluation.confusion import tidy
-from minrisk.evaluation.estimate import Estimate, value_range
-from minrisk.evaluation.inputs import as_columns
-from minrisk.evaluation.metrics import Metrics
-from minrisk.evaluation.moments import Moments
-from minrisk.evaluation.stakes import saving_extremes
-from minrisk.evaluation.tuning import with_none_flagged
+from minrisk.evaluation.confusion import int_if_whole
+from minrisk.evaluation.estimate import Estimate, with_known_bounds
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.outcomes import saving_extremes
+from minrisk.evaluation.ranking import Curve, with_none_flagged
+from minrisk.evaluation.score_columns import as_columns
+from minrisk.tables.labels import Label
 
+# The curve of the money saved has about this many steps, each of 2% of the rows.
 _STEPS = 50
 
 
-def deciles(e: Metrics) -> list[dict[str, Any]]:
-    """Tenths of the rows, from the highest scores down. Tied rows are shared out evenly.
+@dataclass(frozen=True)
+class Decile:
+    """A tenth of the rows, where `decile` 1 has the highest scores.
 
-    `gain` and `lift` are of all rows down to the tenth's end, and `rate` of its own.
+    Attributes:
+        rows: The rows from the top down to this tenth's end.
+        found: The positives among those rows.
+        gain: Their share of all positives.
+        lift: How many times more that is than as many random rows would hold.
+        rate: The share of positives in this tenth alone.
     """
-    curve = with_none_flagged(e.curve)
-    rows, total = curve.tp + curve.fp, curve.tp[-1]
-    shares = np.arange(1, 11) / 10
-    found = np.interp(shares * rows[-1], rows, curve.tp)
-    columns = {
-        "decile": np.arange(1, 11),
-        "rows": shares * rows[-1],
-        "found": found,
-        "gain": found / total,
-        "lift": found / total / shares,
-        "rate": np.diff(found, prepend=0) / (rows[-1] / 10),
-    }
-    return [dict(zip(columns, row)) for row in zip(*(each.tolist() for each in columns.values()))]
+
+    decile: int
+    rows: float
+    found: float
+    gain: float
+    lift: float
+    rate: float
 
 
-def savings(e: Metrics) -> dict[str, Any] | None:
-    """The money saved by acting on the rows that are expected to gain most, against on none.
+@dataclass(frozen=True)
+class SavingsPoint:
+    """The money that is saved by acting on the best so many rows, against acting on none."""
 
-    A row that is not acted on gets the best other action. None where the scores cannot tell which.
+    rows: float
+    saved: Estimate
+
+
+@dataclass(frozen=True)
+class SavingsCurve:
+    """The money saved by taking `action` on ever more rows, first on those that gain most.
+
+    Attributes:
+        points: The points from acting on no row to acting on all.
+        expected_best: The point with just the rows that are expected to gain, if that is known.
     """
-    if not e._focus or not e._has_costs or not (ranked := _merits(e, e._focus.action)):
+
+    action: Label
+    points: list[SavingsPoint]
+    expected_best: int | None
+    cost_on_none: float
+    cost_on_all: float
+
+
+def deciles(curve: Curve) -> list[Decile]:
+    """Return the gains table of a ranking. Tied rows are shared out evenly among the tenths."""
+    curve = with_none_flagged(curve)
+    n_rows = float(curve.flagged[-1])
+    n_positives = float(curve.tp[-1])
+    table = []
+    found_before = 0.0
+    for decile in range(1, 11):
+        share = decile / 10
+        found = float(np.interp(share * n_rows, curve.flagged, curve.tp))
+        gain = found / n_positives
+        rate = (found - found_before) / (n_rows / 10)
+        table.append(
+            Decile(
+                decile, rows=share * n_rows, found=found, gain=gain, lift=gain / share, rate=rate
+            )
+        )
+        found_before = found
+    return table
+
+
+def saving(evaluation: Evaluation) -> Estimate:
+    """Return what the decisions save on all rows, against the best action to take on all alike."""
+    outcomes = evaluation.outcomes
+    codes = evaluation.truth.codes
+    constant = outcomes.actions.index(outcomes.best_constant().action)
+    saved = outcomes.prices.paid(codes, constant) - outcomes.prices.paid(codes, outcomes.taken)
+    one_step = np.zeros(len(saved), np.int64)
+    extremes = saving_extremes(outcomes.prices, constant)
+    return _running_totals(evaluation, saved, one_step, extremes)[0]
+
+
+def savings_curve(evaluation: Evaluation) -> SavingsCurve | None:
+    """Return the money saved by acting on the rows that are expected to gain most.
+
+    A row that is not acted on gets the best other action. The result is None without costs, and
+    where the scores cannot tell which action that is.
+    """
+    if evaluation.focus is None or not evaluation.has_costs:
         return None
-    (merits, others), truth, prices = ranked, e._labelled(), e._outcomes.prices
-    unacted, acted = (prices.paid(truth.codes, choice) for choice in (others, e._focus.action))
-    # A step ends only where the merit changes, so the order of tied rows cannot flatter.
-    distinct, places = np.unique(-merits, return_inverse=True)
-    before = np.append(0, np.cumsum(tally(places, truth.weights, len(distinct))))
-    starts = np.searchsorted(before, (np.arange(_STEPS) / _STEPS - 1e-12) * before[-1])
-    worthwhile = np.count_nonzero(distinct < 0) * e._are_probabilities
-    starts = np.setdiff1d(np.append(starts, worthwhile), len(distinct))
+    action = evaluation.focus.action
+    ranked = _priorities(evaluation, evaluation.focus.label, action)
+    if ranked is None:
+        return None
+    priorities, other_actions = ranked
+    truth = evaluation.truth
+    prices = evaluation.outcomes.prices
+    cost_if_not = prices.paid(truth.codes, other_actions)
+    cost_if_acted = prices.paid(truth.codes, action)
+
+    # A step ends only where the priority changes, so the order of tied rows cannot flatter.
+    distinct, places = np.unique(-priorities, return_inverse=True)
+    weight_before = np.append(0, np.cumsum(tally(places, truth.weights, len(distinct))))
+    even_shares = np.arange(_STEPS) / _STEPS - 1e-12
+    starts = np.searchsorted(weight_before, even_shares * weight_before[-1])
+    first_without_gain = np.count_nonzero(distinct < 0) if evaluation.has_probabilities else 0
+    starts = np.setdiff1d(np.append(starts, first_without_gain), len(distinct))
     steps = np.searchsorted(starts, places, "right") - 1
-    rows = np.cumsum(np.bincount(steps, truth.weights))
-    extremes = -saving_extremes(prices, e._focus.action)
-    running = _running_totals(e, unacted - acted, steps, extremes)
-    totals = np.pad([rows, *running], ((0, 0), (1, 0)))
-    points = [
-        {"rows": tidy(round(n, 6)), "saved": dict(zip(("value", "low", "high"), saved))}
-        for n, *saved in totals.T.tolist()
-    ]
-    return {
-        "action": prices.choices[e._focus.action],
-        "points": points,
-        "expected_best": int(np.searchsorted(starts, worthwhile)) if e._are_probabilities else None,
-        "cost_on_none": float(truth.weights @ unacted),
-        "cost_on_all": float(truth.weights @ acted),
-    }
 
-
-def _merits(e: Metrics, action: int) -> tuple[Floats, Integers] | None:
-    """By what the rows are ranked, and each one's best other action."""
-    prices, own = e._outcomes.prices, e._in_focus
-    offered = len(prices.choices) - e._outcomes.rejects_freely
-    if e._scores is None or offered < 2:
-        return None
-    if not e._are_probabilities:
-        return (own._own_scores()[0], np.full(len(e._scores), 1 - action)) if offered == 2 else None
-    risks = prices.risks(as_columns(e._scores, own._position))[:, :offered]
-    risk_table = RiskTable(prices, risks, e._outcomes.taken)
-    return risk_table.gains(action), risk_table.best_other(action)
-
-
-def _running_totals(e: Metrics, values: Floats, steps: Integers, extremes: Floats) -> Floats:
-    """Return the weighted sum up to each step and its interval, with shape [3, steps]."""
-    weights = e._labelled().weights
-    totals = np.cumsum(tally(steps, weights * values, 0))
-    if rows := e._grouping:
-        so_far = (np.where(steps <= step, values, 0.0) for step in range(len(totals)))
-        margins = [rows.moments(each, extremes).margins(rows.t) for each in so_far]
-        below, above = np.transpose(margins)
-    else:
-        below, above = _running_moments(values, weights, steps, extremes).margins(e._intervals.z)
-    return np.array([totals, totals - below, totals + above])
-
-
-def _running_moments(values: Floats, weights: Floats, steps: Integers, extremes: Floats) -> Moments:
-    """Describe the sum of independent rows up to each step. Later rows count as 0."""
-    totals, squares, cubes = (np.cumsum(tally(steps, weights * values**k, 0)) for k in (1, 2, 3))
-    mean = totals / weights.sum()
-    least, most = value_range(values, extremes)
-    return Moments(
-        squares=squares - mean * totals,
-        cubes=cubes - 3 * mean * squares + 2 * mean**2 * totals,
-        unseen_below=mean - least,
-        unseen_above=most - mean,
+    n_rows = np.cumsum(np.bincount(steps, truth.weights)).tolist()
+    extremes = -saving_extremes(prices, action)
+    totals = _running_totals(evaluation, cost_if_not - cost_if_acted, steps, extremes)
+    points = [SavingsPoint(0, with_known_bounds(0.0, 0.0, 0.0))]
+    points += [SavingsPoint(int_if_whole(round(n, 6)), saved) for n, saved in zip(n_rows, totals)]
+    expected_best = None
+    if evaluation.has_probabilities:
+        expected_best = int(np.searchsorted(starts, first_without_gain))
+    return SavingsCurve(
+        action=prices.choices[action],
+        points=points,
+        expected_best=expected_best,
+        cost_on_none=float(truth.weights @ cost_if_not),
+        cost_on_all=float(truth.weights @ cost_if_acted),
     )
 
 
-def saving(e: Metrics) -> Estimate:
-    """What the decisions save on all rows, against the best action to take on all alike."""
-    outcomes = e._outcomes
-    action = outcomes.actions.index(outcomes.best_constant()[0])
-    saved = outcomes.prices.paid(e._labelled().codes, action) - e._paid()
-    steps = np.zeros(len(saved), np.int64)
-    extremes = saving_extremes(outcomes.prices, action)
-    total, low, high = _running_totals(e, saved, steps, extremes)[:, 0].tolist()
-    return Estimate(total, "gamma", None, lambda: (low, high))
+def _priorities(
+    evaluation: Evaluation, label: Label, action: int
+) -> tuple[Floats, Integers] | None:
+    """Return what the rows are ranked by, and each one's best other action.
+
+    Probabilities rank by the expected gain from the action, and other scores by themselves.
+    """
+    outcomes = evaluation.outcomes
+    scores = evaluation.scores
+    n_actions = outcomes.n_priced_actions
+    if scores is None or n_actions < 2:
+        return None
+    if evaluation.has_probabilities:
+        probabilities = as_columns(scores, evaluation.classes.index(label))
+        risks = outcomes.prices.risks(probabilities)[:, :n_actions]
+        risk_table = RiskTable(outcomes.prices, risks, outcomes.taken)
+        return risk_table.gains(action), risk_table.best_other(action)
+    if n_actions > 2:
+        return None
+    return evaluation.in_focus.scored_rows.scores, np.full(len(scores), 1 - action)
+
+
+def _running_totals(
+    evaluation: Evaluation, values: Floats, steps: Integers, extremes: Floats
+) -> list[Estimate]:
+    """Return the weighted sum of values[rows] up to each step."""
+    totals = np.cumsum(tally(steps, evaluation.truth.weights * values, 0))
+    below, above = evaluation.design.running_margins(values, steps, extremes)
+    return [
+        with_known_bounds(float(total), low, high, "gamma")
+        for total, low, high in zip(totals, totals - below, totals + above)
+    ]

@@ -1,29 +1,36 @@
-"""Choose a threshold for the job, exactly over all scores."""
+"""`choose_threshold`: the threshold that serves a goal best, found exactly over all scores."""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
-from minrisk.arrays import Flags, Floats
+from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.rule import Promise
 from minrisk.errors import MinriskError
-from minrisk.evaluation.confusion import Counts, check_beta, tidy
-from minrisk.evaluation.direction import negated, reversed_scores
+from minrisk.evaluation import formatting
+from minrisk.evaluation.confusion import Counts, check_beta, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
-from minrisk.evaluation.estimate import figure as figure_text
-from minrisk.evaluation.inputs import Truth, in_groups, one_class_scores, read_truth
-from minrisk.evaluation.ranking import Curve, Ranking
-from minrisk.evaluation.rounding import limit_texts, threshold_texts
-from minrisk.evaluation.tuning import Objective, flagged_out_of_fold
+from minrisk.evaluation.ranking import Curve, ScoredRows
+from minrisk.evaluation.score_columns import notice_if_reversed
+from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold, flagging_costs
+from minrisk.evaluation.truth import PerRow, Truth, read_truth
 from minrisk.notices import Notice
 from minrisk.tables.labels import Label
 
+PromisedFigure: TypeAlias = Literal["precision", "recall"]
 
-@dataclass(frozen=True, eq=False, repr=False)
+
+class _Advice(NamedTuple):
+    """What could be promised instead, and how many more rows the promise would take."""
+
+    best_promise: float | None = None
+    more_rows: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Threshold:
     """Flag the rows with `score >= threshold`, or with `<=` where lower scores are positive.
 
@@ -42,68 +49,80 @@ class Threshold:
     goal: str
     counts: Counts | None = None
     value: float = math.nan
-    _shortfall: Callable[[], tuple[float | None, int | None]] | None = field(default=None)
-    _text: str = ""
-    _promised: str | None = None
-    _objective: Objective | None = None
-    _out_of_fold: Callable[[], Counts] | None = field(default=None)
-    _wrong_way: Notice | None = None
+    flagged_scores: str = ""
+    """Which scores are flagged, such as "at least 0.5"."""
+    promised_figure: PromisedFigure | None = None
+    objective: Objective | None = None
+    """What the threshold was tuned for, unless it keeps a promise."""
+    reversal_notice: Notice | None = None
+    """The notice that the scores run the other way, if that is why there is no threshold."""
+    find_advice: Callable[[], _Advice] | None = None
+    find_cross_validated: Callable[[], Counts] | None = None
 
     @property
     def precision(self) -> float:
         """TP / (TP + FP) at the threshold, on the given rows."""
-        c = self.counts
-        return c.tp / (c.tp + c.fp) if c and c.tp + c.fp else math.nan
+        counts = self.counts
+        if counts is None or not counts.tp + counts.fp:
+            return math.nan
+        return counts.tp / (counts.tp + counts.fp)
 
     @property
     def recall(self) -> float:
         """TP / (TP + FN) at the threshold, on the given rows."""
-        return self.counts.tp / (self.counts.tp + self.counts.fn) if self.counts else math.nan
-
-    def __getstate__(self) -> dict[str, Any]:
-        computed = {"_advice": self._advice, "cross_validated": self.cross_validated}
-        return self.__dict__ | computed | {"_shortfall": None, "_out_of_fold": None}
-
-    @cached_property
-    def _advice(self) -> tuple[float | None, int | None]:
-        return self._shortfall() if self._shortfall else (None, None)
+        counts = self.counts
+        if counts is None:
+            return math.nan
+        return counts.tp / (counts.tp + counts.fn)
 
     @property
     def best_promise(self) -> float | None:
         """After a refusal: about the highest target that these rows can promise, if any."""
-        return self._advice[0]
+        return self._advice.best_promise
 
     @property
     def more_rows(self) -> int | None:
         """After a refusal: about how many more labelled rows it would take; None if none would."""
-        return self._advice[1]
+        return self._advice.more_rows
 
     @cached_property
     def cross_validated(self) -> Counts | None:
         """For a tuned threshold: the counts with each fold flagged by the other folds' choice."""
-        return self._out_of_fold() if self._out_of_fold else None
+        return self.find_cross_validated() if self.find_cross_validated else None
 
-    def __repr__(self) -> str:
-        return self._worded(flags=False)
-
-    def _worded(self, *, flags: bool) -> str:
-        if self._wrong_way:
-            cause = self._wrong_way._sentence.worded(flags=flags)
+    def worded(self, *, flags: bool) -> str:
+        """Return the result in sentences, with options as flags or arguments. :meta private:"""
+        if self.reversal_notice:
+            cause = self.reversal_notice._sentence.worded(flags=flags)
             return f"No threshold is set for {self.goal}. {cause}"
         if self.threshold is None:
             return self._refusal()
         if math.isinf(self.threshold):
             return f"For {self.goal}, flag no row."
-        advice = f"For {self.goal}, flag scores of {self._text}."
-        if counts := self.cross_validated:
-            held_out = replace(self, counts=counts)
-            return (
-                f"{advice} Cross-validated, that has precision {figure_text(held_out.precision)} "
-                f"and recall {figure_text(held_out.recall)}."
-            )
+        advice = f"For {self.goal}, flag scores of {self.flagged_scores}."
+        if self.cross_validated:
+            held_out = replace(self, counts=self.cross_validated)
+            precision = formatting.figure(held_out.precision)
+            recall = formatting.figure(held_out.recall)
+            return f"{advice} Cross-validated, that has precision {precision} and recall {recall}."
         # The promised figure chose the threshold, so only the other one is stated.
-        other = "recall" if self._promised == "precision" else "precision"
-        return f"{advice} On the rows given, that has {other} {getattr(self, other):.3f}."
+        if self.promised_figure == "precision":
+            other = f"recall {formatting.figure(self.recall)}"
+        else:
+            other = f"precision {formatting.figure(self.precision)}"
+        return f"{advice} On the rows given, that has {other}."
+
+    def __repr__(self) -> str:
+        return self.worded(flags=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the state to pickle, which has the results in place of the rows behind them."""
+        computed = {"_advice": self._advice, "cross_validated": self.cross_validated}
+        return self.__dict__ | computed | {"find_advice": None, "find_cross_validated": None}
+
+    @cached_property
+    def _advice(self) -> _Advice:
+        return self.find_advice() if self.find_advice else _Advice()
 
     def _refusal(self) -> str:
         sentences = [f"These rows cannot promise {self.goal}."]
@@ -112,14 +131,15 @@ class Threshold:
         if self.more_rows is None:
             sentences.append("More rows would not help: the scores must improve.")
         else:
-            sentences.append(f"It would take about {self.more_rows:,} more labelled rows.")
+            more_rows = formatting.count(self.more_rows)
+            sentences.append(f"It would take about {more_rows} more labelled rows.")
         return " ".join(sentences)
 
 
 def choose_threshold(
-    truth: Any,
-    scores: Any,
-    positive: Any = None,
+    truth: PerRow,
+    scores: PerRow,
+    positive: Label | None = None,
     *,
     min_precision: float | None = None,
     min_recall: float | None = None,
@@ -127,13 +147,13 @@ def choose_threshold(
     beta: float | None = None,
     costs: Costs | Mapping[tuple[Any, Any], float] | None = None,
     youden: bool = False,
-    sample_weight: Any = None,
+    sample_weight: PerRow | None = None,
     survey_weights: bool = False,
-    groups: Any = None,
+    groups: PerRow | None = None,
     lower_is_positive: bool = False,
     seed: int = 0,
 ) -> Threshold:
-    """The threshold on scores[rows] for one goal; without any, for the best F1.
+    """Return the threshold on scores[rows] for one goal; without any, for the best F1.
 
     Args:
         min_precision: Promise at least this precision on new rows, and flag as many as that allows.
@@ -160,135 +180,142 @@ def choose_threshold(
     goals = [goal is not None for goal in (min_precision, min_recall, beta, costs)]
     if sum(goals) + bool(youden) > 1:
         raise MinriskError("A threshold serves one goal. Give only one of them.")
-    Intervals(confidence, seed=seed)
-    given = in_groups(read_truth(truth, sample_weight), groups, survey_weights)
-    if lower_is_positive:
-        scores = negated(given, scores)
-    label, values, is_positive = one_class_scores(given, scores, positive, "A threshold")
-    curve = Ranking.of(values, is_positive, given.labels.given_weights).curve
-    wrong_way = reversed_scores(values, is_positive, given.labels, label, lower_is_positive)
+    intervals = Intervals(confidence, seed=seed)
+    given = read_truth(truth, weights=sample_weight, groups=groups, survey_weights=survey_weights)
+    label, values = given.positive_scores(
+        scores, positive, purpose="A threshold", negate=lower_is_positive
+    )
+    is_positive = given.labels.codes == given.labels.classes.index(label)
+    # The scores are copied, as the caller may change them before the lazy results are read.
+    rows = ScoredRows(values.copy(), is_positive, given.design(intervals))
+    search = _Search(given, rows, positive=label, lower_is_positive=lower_is_positive)
 
-    for figure, target in ("precision", min_precision), ("recall", min_recall):
-        if target is not None:
-            target = check_share(target, f"min_{figure}")
-            counted = _counted(given, curve, values, is_positive, figure, target)
-            if wrong_way:
-                goal = promise_in_words(figure, target, confidence)
-                return Threshold(None, label, goal, _wrong_way=wrong_way)
-            return _promise(
-                given, curve, counted, label, figure, target, confidence, lower_is_positive
-            )
-
+    if min_precision is not None:
+        return search.promised("precision", check_share(min_precision, "min_precision"))
+    if min_recall is not None:
+        return search.promised("recall", check_share(min_recall, "min_recall"))
     if confidence != 0.95:
         raise MinriskError("Only min_precision and min_recall have a confidence. Leave it out.")
     if costs is not None:
-        objective = Objective(amounts=_flagging_costs(as_costs(costs), given.labels.classes, label))
-    elif youden:
-        objective = Objective()
-    else:
-        objective = Objective(beta=check_beta(1.0 if beta is None else beta))
-    if wrong_way:
-        return Threshold(None, label, str(objective), _wrong_way=wrong_way)
-    curve, point, value = objective.best(curve)
-    chosen = _at(curve, point, label, str(objective), value, lower_is_positive)
-    # The caller may change the scores before the counts are read.
-    out_of_fold = partial(_counts_out_of_fold, given, values.copy(), is_positive, objective, seed)
-    return replace(chosen, _objective=objective, _out_of_fold=out_of_fold)
+        matrix = _costs_of_one_threshold(as_costs(costs), given.labels.classes, label)
+        return search.tuned(Objective(costs=matrix))
+    if youden:
+        return search.tuned(Objective())
+    return search.tuned(Objective(beta=check_beta(1.0 if beta is None else beta)))
 
 
-def _flagging_costs(costs: Costs, classes: tuple[Label, ...], positive: Label) -> Floats:
+def _costs_of_one_threshold(costs: Costs, classes: tuple[Label, ...], positive: Label) -> Floats:
+    """Return the costs as [is positive, is flagged], or refuse if no threshold can follow them."""
     actions, matrix = costs.matrix(classes)
     if len(classes) != 2 or set(actions) != set(classes) or costs.reject is not None:
         raise MinriskError(
             "One threshold chooses between two classes, with no other action and no rejection. "
             "For these costs, use minrisk.decide."
         )
-    return by_flagging(matrix, classes, actions, positive)
+    return flagging_costs(matrix, classes, actions, positive)
 
 
-def by_flagging(
-    matrix: Floats, classes: tuple[Label, ...], actions: tuple[Label, ...], positive: Label | None
-) -> Floats:
-    """Two classes' matrix[classes, actions] as [truly positive, flagged], each 0 or 1."""
-    order = sorted(classes, key=lambda label: label == positive)
-    return matrix[np.ix_([classes.index(c) for c in order], [actions.index(c) for c in order])]
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """The rows on which a threshold is chosen. With `lower_is_positive`, the scores are negated."""
 
+    truth: Truth
+    rows: ScoredRows
+    positive: Label
+    lower_is_positive: bool
 
-def _at(
-    curve: Curve, point: int, positive: Label, goal: str, value: float, lower: bool
-) -> Threshold:
-    """With `lower`, the curve is that of the negated scores."""
-    tp, fp = curve.tp[point], curve.fp[point]
-    counts = Counts(*map(tidy, (tp, fp, curve.fp[-1] - fp, curve.tp[-1] - tp)))
-    threshold = float(curve.thresholds[point])
-    next_score = curve.thresholds[point + 1 : point + 2]
-    if lower:
-        threshold = 0.0 - threshold
-        text = "at most " + limit_texts([threshold], -next_score)[0]
-    else:
-        text = "at least " + threshold_texts([threshold], next_score)[0]
-    return Threshold(threshold, positive, goal, counts, value, _text=text)
-
-
-def _counts_out_of_fold(
-    truth: Truth, scores: Floats, is_positive: Flags, objective: Objective, seed: int
-) -> Counts:
-    voted_rows = None if truth.shares is None else np.arange(truth.n_rows)[truth.rows]
-    flagged = flagged_out_of_fold(scores, is_positive, truth.labels, objective, seed, voted_rows)
-    left = truth.labels.weights - flagged
-    return Counts(
-        tp=tidy(flagged[is_positive].sum()),
-        fp=tidy(flagged[~is_positive].sum()),
-        tn=tidy(left[~is_positive].sum()),
-        fn=tidy(left[is_positive].sum()),
-    )
-
-
-def _counted(
-    truth: Truth, curve: Curve, scores: Floats, positive: Flags, figure: str, target: float
-) -> Curve:
-    """The curve in independent rows, on which a promise rests."""
-    from minrisk.evaluation.promises import as_independent
-
-    if truth.shares is not None:
-        raise MinriskError(
-            "A promise rests on counting rows, so it takes no votes. Give one label a row."
+    def tuned(self, objective: Objective) -> Threshold:
+        """Return the threshold that is best on these rows."""
+        goal = str(objective)
+        if refused := self._refused_if_reversed(goal):
+            return refused
+        curve, point, value = objective.best(self.rows.ranking.curve)
+        return replace(
+            self._at(curve, point, goal=goal, value=value),
+            objective=objective,
+            find_cross_validated=partial(self._counts_out_of_fold, objective),
         )
-    if truth.labels.groups is None:
-        return curve
-    return as_independent(curve, truth.labels, scores, positive, figure, target, truth.survey)
+
+    def promised(self, figure: PromisedFigure, target: float) -> Threshold:
+        """Return the threshold that promises the figure, or a refusal with advice."""
+        from minrisk.evaluation.promises import PrecisionTest, RecallTest  # SciPy is slow to import
+
+        if self.truth.vote_shares is not None:
+            raise MinriskError(
+                "A promise rests on counting rows, so it takes no votes. Give one label a row."
+            )
+        design = self.rows.design
+        confidence = design.intervals.confidence
+        goal = str(Promise(figure=figure, target=target, confidence=confidence))
+        if refused := self._refused_if_reversed(goal):
+            return refused
+        test_class = PrecisionTest if figure == "precision" else RecallTest
+        test = test_class(target, confidence)
+        independent = test.independent_curve(self.rows)
+        point = test.point(independent)
+        if point is not None:
+            curve = self.rows.ranking.curve
+            chosen = self._at(curve, point, goal=goal, value=float(test.figure(curve)[point]))
+            return replace(chosen, promised_figure=figure)
+
+        def advice() -> _Advice:
+            growth = test.needed_growth(independent)
+            more_rows = None
+            if growth is not None:
+                more_rows = _two_significant_digits(max((growth - 1) * design.n_rows, 1))
+            return _Advice(test.best_target(independent), more_rows)
+
+        return Threshold(threshold=None, positive=self.positive, goal=goal, find_advice=advice)
+
+    def _refused_if_reversed(self, goal: str) -> Threshold | None:
+        notice = notice_if_reversed(
+            self.rows.scores,
+            self.truth.labels,
+            self.positive,
+            lower_is_positive=self.lower_is_positive,
+        )
+        if notice is None:
+            return None
+        return Threshold(threshold=None, positive=self.positive, goal=goal, reversal_notice=notice)
+
+    def _at(self, curve: Curve, point: int, *, goal: str, value: float) -> Threshold:
+        """Return the threshold at a point of the curve, on the scale that the user gave."""
+        tp = curve.tp[point]
+        fp = curve.fp[point]
+        threshold = float(curve.thresholds[point])
+        next_score = curve.thresholds[point + 1 : point + 2]
+        if self.lower_is_positive:
+            threshold = 0.0 - threshold
+            flagged_scores = "at most " + formatting.limit_texts([threshold], -next_score)[0]
+        else:
+            flagged_scores = "at least " + formatting.threshold_texts([threshold], next_score)[0]
+        return Threshold(
+            threshold=threshold,
+            positive=self.positive,
+            goal=goal,
+            counts=plain_counts(tp=tp, fp=fp, tn=curve.fp[-1] - fp, fn=curve.tp[-1] - tp),
+            value=value,
+            flagged_scores=flagged_scores,
+        )
+
+    def _counts_out_of_fold(self, objective: Objective) -> Counts:
+        is_positive = self.rows.is_positive
+        flagged = flagged_out_of_fold(
+            self.rows.scores,
+            is_positive,
+            self.truth.labels,
+            objective=objective,
+            seed=self.rows.design.intervals.seed,
+            voted_rows=self.truth.voted_rows,
+        )
+        unflagged = self.truth.labels.weights - flagged
+        return plain_counts(
+            tp=flagged[is_positive].sum(),
+            fp=flagged[~is_positive].sum(),
+            tn=unflagged[~is_positive].sum(),
+            fn=unflagged[is_positive].sum(),
+        )
 
 
-def _promise(
-    truth: Truth,
-    curve: Curve,
-    counted: Curve,
-    positive: Label,
-    figure: str,
-    target: float,
-    confidence: float,
-    lower: bool,
-) -> Threshold:
-    from minrisk.evaluation import promises
-
-    rows = truth.labels.weights.sum() if truth.labels.groups is None else truth.n_rows
-    find, best, growth = (
-        (promises.precision_point, promises.best_precision, promises.growth_for_precision)
-        if figure == "precision"
-        else (promises.recall_point, promises.best_recall, promises.growth_for_recall)
-    )
-    goal = promise_in_words(figure, target, confidence)
-    if (point := find(counted, target, confidence)) is not None:
-        value = float(getattr(curve, figure)[point])
-        return replace(_at(curve, point, positive, goal, value, lower), _promised=figure)
-
-    def shortfall() -> tuple[float | None, int | None]:
-        times = growth(counted, target, confidence)
-        more = None if times is None else int(float(f"{max((times - 1) * rows, 1):.2g}"))
-        return best(counted, target, confidence), more
-
-    return Threshold(None, positive, goal, _shortfall=shortfall)
-
-
-def promise_in_words(figure: str, target: float, confidence: float) -> str:
-    return f"a {figure} of at least {target:g}, at {100 * confidence:g}% confidence"
+def _two_significant_digits(count: float) -> int:
+    return int(float(f"{count:.2g}"))

@@ -22,7 +22,7 @@ from minrisk.mail.message import Message
 from minrisk.mail.spam_score import Calibration, MailCosts, Totals
 
 if TYPE_CHECKING:
-    from minrisk.workflows.evaluation import Evaluation
+    from minrisk.evaluation.evaluation import Evaluation
 
 
 class CalibrationSettings:
@@ -191,7 +191,7 @@ def cross_validate(
     """
     from minrisk.decisions.costs import Costs
     from minrisk.decisions.prices import UNDECIDED
-    from minrisk.workflows.evaluate import evaluate
+    from minrisk.evaluation.evaluate_rows import evaluate
 
     if not isinstance(folds, int | np.integer) or folds < 2:
         raise MinriskError(f"The number of folds is {quote(folds)}. Give a whole number from 2 on.")

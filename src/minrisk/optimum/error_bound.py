@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from minrisk.arrays import ColumnLike, TableLike
 from minrisk.densities.families import FAMILIES
 from minrisk.errors import MinriskError
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
-from minrisk.evaluation.grouping import grouping_of_labels
+from minrisk.evaluation.sampling import sampling_design
 from minrisk.models.plan import Recipe
 from minrisk.reading.kinds import Kinds, resolve_kinds
 from minrisk.tables.frames import as_table
@@ -93,10 +91,7 @@ def headroom_of(
     options = Options(Recipe("auto", seed=seed), kinds, related=Relatedness())
     held_out = hold_out(table, labels, options, seed, on_fold)
     wrong = held_out.probabilities.argmax(axis=1) != labels.codes[held_out.rows]
-    if groups := grouping_of_labels(labels[held_out.rows], False, one_sided):
-        error = groups.proportion(wrong, np.ones(len(wrong), bool), "")
-    else:
-        error = one_sided.proportion(int(np.count_nonzero(wrong)), len(wrong), "")
+    error = sampling_design(labels[held_out.rows], one_sided).proportion(wrong)
     value = float(1 - held_out.probabilities.max(axis=1).mean())
     return Headroom(
         value=min(value, error.high), high=error.high, error=error.value, confidence=confidence

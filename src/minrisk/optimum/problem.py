@@ -12,8 +12,8 @@ from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import decide
 from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.evaluation.estimate import check_share
-from minrisk.evaluation.inputs import find_positive
 from minrisk.evaluation.ranking import Curve
+from minrisk.evaluation.truth import find_positive
 from minrisk.optimum.definitions import NAMED, read_problem
 from minrisk.optimum.distributions import Distribution, Mixture, as_distribution, mixture_of
 from minrisk.optimum.risk import Optimum, cost_matrix, exact_risk, monte_carlo_risk, optimal_curve

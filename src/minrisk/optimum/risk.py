@@ -8,8 +8,8 @@ import numpy as np
 
 from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs
-from minrisk.evaluation.estimate import LikeNumber, run_starts
-from minrisk.evaluation.ranking import Curve, Ranking
+from minrisk.evaluation.estimate import LikeNumber
+from minrisk.evaluation.ranking import Curve, Ranking, run_starts
 from minrisk.optimum.distributions import Mixture, Normal
 from minrisk.optimum.quadrature import grid_for, integrate_least_risk, joint_masses
 from minrisk.tables.labels import Label

@@ -2,15 +2,15 @@
 
 import textwrap
 from collections.abc import Iterator
+from typing import Any
 
-from minrisk.evaluation.figures import Figures
+from minrisk.evaluation.formatting import count
 from minrisk.report.business import Section
-from minrisk.report.text import count
 
 _WIDEST_BIN = 50
 
 
-def card_in_words(card: Figures) -> str:
+def card_in_words(card: dict[str, Any]) -> str:
     scale = card["scale"]
     return (
         f"Start from {card['base_points']:,} points, and add each column's. The more points, the "
@@ -20,7 +20,7 @@ def card_in_words(card: Figures) -> str:
     )
 
 
-def card_sections(card: Figures, width: int = _WIDEST_BIN) -> Iterator[Section]:
+def card_sections(card: dict[str, Any], width: int = _WIDEST_BIN) -> Iterator[Section]:
     """A long list of levels runs on over further rows."""
     for column in card["columns"]:
         rows = [["Bin", "Points", "Rows", "Rate", "Weight of evidence"]]

@@ -10,9 +10,9 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from minrisk.arrays import Floats, ratio
+from minrisk.evaluation.formatting import percent
 from minrisk.explaining.effects import Effect, Pair
 from minrisk.report.plots import FAINT, INK, NEGATIVE, POSITIVE, finish, new_axes, short
-from minrisk.report.text import percent
 from minrisk.tables.dates import day_text
 from minrisk.tables.labels import Label
 from minrisk.tables.levels import GAP

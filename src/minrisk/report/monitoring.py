@@ -1,11 +1,13 @@
 """What monitoring found, in sentences and tables."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from minrisk.errors import listed
-from minrisk.evaluation.figures import Figures
+from minrisk.evaluation.estimate import with_known_bounds
+from minrisk.evaluation.formatting import count, percent
 from minrisk.report.business import Section
-from minrisk.report.text import MEANINGS, count, percent, with_bounds
+from minrisk.report.text_tables import MEANINGS
 
 _FIGURES = "accuracy", "precision", "recall", "cost", "auc", "log_loss"
 _MOST_CLASSES = 20
@@ -17,7 +19,7 @@ _PROMISES = {
 }
 
 
-def monitoring_sentences(found: Figures) -> list[str]:
+def monitoring_sentences(found: dict[str, Any]) -> list[str]:
     drifted, total = found["drifted"], len(found["columns"])
     first = f"{len(drifted):,} of {total:,} columns have drifted: {listed(drifted, 5)}."
     sentences = [first if drifted else f"None of the {total:,} columns has drifted."]
@@ -40,13 +42,13 @@ def monitoring_sentences(found: Figures) -> list[str]:
     return sentences
 
 
-def change_in_words(change: Figures) -> str:
+def change_in_words(change: dict[str, Any]) -> str:
     """With training's share only where that was counted, and not just allowed for."""
     was = f", from {percent(change['before'])}" * (change["kind"] in ("gaps", "distribution"))
     return f"{change['cell']}: {percent(change['after'])}{was}"
 
 
-def monitoring_sections(found: Figures) -> Iterator[Section]:
+def monitoring_sections(found: dict[str, Any]) -> Iterator[Section]:
     rows = [["Column", "Decisions moved", "Change", "Share of the rows"]]
     for column in found["columns"]:
         for k, change in enumerate(column["changes"]):
@@ -87,11 +89,16 @@ def monitoring_sections(found: Figures) -> Iterator[Section]:
         yield Section("Period by period", rows, "<><<<")
 
 
-def _why_withheld(figures: Figures) -> str | None:
+def _why_withheld(figures: dict[str, Any]) -> str | None:
     """The cost is always defined, unless all the figures are withheld."""
     reason: str | None = figures.get("cost", {}).get("undefined")
     return reason
 
 
-def _cell(figures: Figures, key: str) -> str:
-    return with_bounds(figures[key]) if key in figures else ""
+def _cell(figures: dict[str, Any], key: str) -> str:
+    if key not in figures:
+        return ""
+    found = figures[key]
+    if found["value"] is None:
+        return "undefined"
+    return str(with_known_bounds(found["value"], found["low"], found["high"]))

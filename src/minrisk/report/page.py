@@ -12,15 +12,23 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from minrisk.evaluation.figures import Figures, figures_of
-from minrisk.evaluation.metrics import Metrics
+from minrisk.evaluation import formatting
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.figures import PeriodFigures
 from minrisk.files.kinds import REPORT
 from minrisk.files.writing import replacing
-from minrisk.report import plots, text
+from minrisk.report import plots, text_tables
 from minrisk.report.business import business_sections, segment_warnings
-from minrisk.report.slider import budget_stops, slider_stops
-from minrisk.report.summary import plain_summary
-from minrisk.report.sweep import can_slide, dots_of, flagged_scores, has_curve
+from minrisk.report.plain_words import plain_summary
+from minrisk.report.sweep import (
+    budget_stops,
+    can_slide,
+    dots_of,
+    flagged_scores,
+    has_curve,
+    slider_stops,
+    threshold_costs,
+)
 from minrisk.words import printable
 
 _MOST_WARNINGS = 1
@@ -38,7 +46,7 @@ _CAPTIONS = {
 
 
 def render_report(
-    e: Metrics,
+    e: Evaluation,
     title: str,
     *,
     path: str | os.PathLike[str] | None = None,
@@ -48,16 +56,16 @@ def render_report(
     notes: Sequence[str] = (),
     model: Mapping[str, object] | None = None,
     caveats: Sequence[str] = (),
-    periods: Sequence[Figures] = (),
+    periods: Sequence[PeriodFigures] = (),
 ) -> str:
     """The page on one evaluation, which is also written to `path` if there is one.
 
     `lead` comes before the summary and `notes` after it.
     `model` has what the template shows of a model.
     """
-    figures = figures_of(e)
+    figures = e.figures
     drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
-    sections, curve = business_sections(figures), figures.get("savings")
+    sections, curve = business_sections(figures), figures.savings
     pictures: dict[str, Markup] = {
         name: svg(plots.draw(e, name), name) for name in ("savings", "gains") if name in sections
     }
@@ -96,12 +104,15 @@ def render(
     return page
 
 
-def _plot_names(e: Metrics) -> list[str]:
-    if e._scores is None or (e.positive is not None and not has_curve(e)):
+def _plot_names(e: Evaluation) -> list[str]:
+    if e.scores is None or (e.positive is not None and not has_curve(e)):
         return []
     names = ["scores", "thresholds"] if has_curve(e) else []
-    names += ["cost"] if names and plots.cost_amounts(e) is not None else []
-    return names + ["precision_recall", "roc"] + ["reliability"] * e._are_probabilities
+    names += ["cost"] if names and threshold_costs(e) is not None else []
+    names += ["precision_recall", "roc"]
+    if e.has_probabilities:
+        names.append("reliability")
+    return names
 
 
 @cache
@@ -114,7 +125,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda shown: printable(shown) if type(shown) is str else shown,
     )
-    environment.globals.update(zip=zip, text=text)
+    environment.globals.update(zip=zip, text=text_tables, formatting=formatting)
     return environment
 
 
@@ -133,8 +144,8 @@ def svg(ax: Axes, name: str) -> Markup:
     return Markup(drawing[drawing.index("<svg") :].replace('<g id="', f'<g id="{name}-'))
 
 
-def render_summary(e: Metrics | None, lines: Sequence[str]) -> str:
+def render_summary(e: Evaluation | None, lines: Sequence[str]) -> str:
     """A few sentences and the main figures, for a notebook."""
-    figures = figures_of(e) if e else None
+    figures = e.figures if e else None
     sentences = [*lines[:1], *(plain_summary(figures) if figures else ()), *lines[1:]]
     return render("summary.html", None, sentences=sentences, figures=figures)

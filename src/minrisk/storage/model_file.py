@@ -21,7 +21,7 @@ from minrisk.densities.multivariate import Multivariate
 from minrisk.densities.spread import of_bins
 from minrisk.densities.tree import Tree
 from minrisk.errors import MinriskError
-from minrisk.evaluation.inputs import find_positive
+from minrisk.evaluation.truth import find_positive
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
 from minrisk.files.kinds import MODEL

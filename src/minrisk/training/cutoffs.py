@@ -8,10 +8,10 @@ import numpy as np
 from minrisk.arrays import Floats
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.errors import MinriskError
-from minrisk.evaluation.cross_validation import M, cross_validated
-from minrisk.evaluation.rounding import threshold_texts
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.formatting import threshold_texts
+from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.evaluation.thresholds import choose_threshold
-from minrisk.evaluation.tuning import Objective
 from minrisk.tables.labels import Label, Labels
 
 
@@ -31,10 +31,11 @@ def choose_cutoff(
     arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
     scores = posterior[:, position]
     chosen = choose_threshold(truth.codes == position, scores, **related, **arguments)
-    if chosen._wrong_way:
+    if chosen.reversal_notice:
+        auc = chosen.reversal_notice.facts["auc"]
         raise MinriskError(
             f"The model ranks the {len(truth.codes):,} test rows the wrong way, with an AUC of "
-            f"{chosen._wrong_way.facts['auc']:.2f}, so no threshold is set. Check that the columns "
+            f"{auc:.2f}, so no threshold is set. Check that the columns "
             "bear on the label, and in the same way in all rows."
         )
     if chosen.threshold is None:
@@ -45,11 +46,11 @@ def choose_cutoff(
     return Cutoff(positive, threshold)
 
 
-def without_tuning_bias(evaluation: M, rule: Rule, beta: float | None) -> M:
+def without_tuning_bias(evaluation: Evaluation, rule: Rule, beta: float | None) -> Evaluation:
     """Cross-validate the decisions, if the rule's threshold was tuned for F-beta on these rows."""
     if beta is None or not isinstance(rule, Cutoff):
         return evaluation
-    return cross_validated(evaluation, rule.threshold, Objective(beta=beta))
+    return evaluation.cross_validated(rule.threshold, Objective(beta=beta))
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from minrisk.arrays import Floats, safe_log
+from minrisk.arrays import Floats
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.errors import MinriskError
+from minrisk.evaluation.evaluate_rows import evaluate
+from minrisk.evaluation.evaluation import Evaluation
 from minrisk.notices import Notice
 from minrisk.tables.labels import Label, Labels, label_array
 from minrisk.training.cutoffs import choose_cutoff, without_tuning_bias
@@ -16,8 +18,6 @@ from minrisk.training.decay import expected_fall
 from minrisk.training.holdout import Tested
 from minrisk.training.splits import LATER_SHARE
 from minrisk.wording import refusal
-from minrisk.workflows.evaluate import evaluate
-from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.request import Request
 from minrisk.workflows.scope import Scope
 
@@ -66,8 +66,7 @@ class Judge:
             **related,
             **extras,
         )
-        timed = replace(evaluation._scored()[0], times=truth.times)
-        evaluation = replace(evaluation, _beta=request.beta or 1.0, _truth=timed)
+        evaluation = replace(evaluation.with_times(truth.times), beta=request.beta or 1.0)
         return rule, without_tuning_bias(evaluation, rule, request.beta)
 
     def _cutoff(
@@ -144,9 +143,8 @@ def _check_test_can_promise(scope: Scope) -> None:
 
 def against_the_prior(e: Evaluation) -> list[Notice]:
     """Return a notice unless the log loss is clearly under that of the classes' shares."""
-    truth = e._scored()[0]
-    prior = -safe_log(truth.totals() / truth.weights.sum())[truth.codes]
-    if (excess := e._mean_of(e._log_losses() - prior)).high < 0:
+    excess = e.excess_log_loss()
+    if excess.high < 0:
         return []
     doubt, loss = "clearly " if excess.value < 0 else "", e.log_loss.value
     return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]

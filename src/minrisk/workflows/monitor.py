@@ -13,7 +13,8 @@ from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.rule import apply_rule
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.estimate import Estimate, undefined
-from minrisk.evaluation.metrics import Metrics
+from minrisk.evaluation.evaluate_rows import evaluate
+from minrisk.evaluation.evaluation import Evaluation
 from minrisk.monitoring.calibration import CALIBRATED, calibrated
 from minrisk.monitoring.drift import changes, undrifted
 from minrisk.monitoring.expected import ASSUMPTION, class_mix, expected_figures
@@ -36,7 +37,6 @@ from minrisk.tables.labels import Label, label_array
 from minrisk.tables.spellings import matcher
 from minrisk.tables.table import Strings, Table
 from minrisk.workflows.contributions import default_class
-from minrisk.workflows.evaluate import evaluate
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.predict import open_rows
 from minrisk.workflows.scope import periods_of
@@ -306,11 +306,11 @@ def _observed(
     return {"rows": len(known)} | {name: each.to_dict() for name, each in main_figures(e).items()}
 
 
-def main_figures(e: Metrics) -> dict[str, Estimate]:
+def main_figures(e: Evaluation) -> dict[str, Estimate]:
     """Those that a model file keeps of its test, where they are defined."""
     figures = {"accuracy": e.accuracy, "cost": e.cost, "log_loss": e.log_loss}
-    if e._focus:
-        own = e._in_focus
+    if e.focus:
+        own = e.in_focus
         figures |= {"precision": own.precision, "recall": own.recall, "auc": own.auc}
     return {name: each for name, each in figures.items() if not each.undefined}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.report.monitoring import monitoring_sections, monitoring_sentences
-from minrisk.report.text import table_lines
+from minrisk.report.text_tables import table_lines
 from minrisk.words import printable
 
 _MOST_DRAWN = 12

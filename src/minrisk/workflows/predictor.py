@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 
 from minrisk.errors import MinriskError, listed
+from minrisk.evaluation.evaluation import Evaluation
 from minrisk.notices import Notice, warning_of
 from minrisk.reading.cells import joined
 from minrisk.reading.dialect import Dialect
-from minrisk.report.summary import plain_summary
+from minrisk.report.plain_words import plain_summary
 from minrisk.storage import model_file
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 from minrisk.words import printable
 from minrisk.workflows.contributions import contributions, default_class
 from minrisk.workflows.effects import Effects, model_report
-from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.export import onnx_of, sql_of
 from minrisk.workflows.frames import ROW, in_library_of
 from minrisk.workflows.inspect import describe_model
@@ -340,7 +340,7 @@ class Predictor:
 
     def __repr__(self) -> str:
         first, *rest = self._sentences()
-        figures = plain_summary(self.evaluation.to_dict()) if self.evaluation else []
+        figures = plain_summary(self.evaluation.figures) if self.evaluation else []
         return "\n".join(map(printable, [first, *figures, *rest]))
 
     def _repr_html_(self) -> str:

@@ -10,13 +10,13 @@ import polars as pl
 from minrisk.arrays import Floats, Integers
 from minrisk.decisions.rule import Proviso
 from minrisk.errors import listed, quote
-from minrisk.evaluation.estimate import run_starts
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.ranking import run_starts
 from minrisk.notices import Notice
 from minrisk.reading.values.dates import as_dates
 from minrisk.tables.levels import label_of
 from minrisk.training.design.design import Design
 from minrisk.training.design.names import entities_named
-from minrisk.workflows.evaluation import Evaluation
 
 _MOST_PERIODS, _USUAL_PERIODS = 12, 6
 
@@ -150,10 +150,10 @@ class Scope:
         }
 
     def periods(self, e: Evaluation) -> list[Period]:
-        if (times := e._scored()[0].times) is None or self.design.time is None:
+        if (times := e.truth.times) is None or self.design.time is None:
             return []
         found = periods_of(times, self.design.time.dated)
-        return [Period(start, end, e._within(rows)) for start, end, rows in found]
+        return [Period(start, end, e.for_rows(rows)) for start, end, rows in found]
 
 
 def periods_of(times: Floats, dated: bool) -> Iterator[tuple[str, str, Integers]]:

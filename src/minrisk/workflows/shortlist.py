@@ -10,9 +10,9 @@ from minrisk.decisions.costs import actions_of, as_costs
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.errors import MinriskError, quote, suggest
+from minrisk.evaluation.formatting import money
 from minrisk.reading.cells import detached, joined
 from minrisk.reading.targets import typed_label
-from minrisk.report.text import money
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Label
 from minrisk.wording import refusal

@@ -9,7 +9,8 @@ import msgspec
 
 from minrisk.decisions.rule import Rule
 from minrisk.errors import once_each
-from minrisk.evaluation.inputs import find_positive
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.truth import find_positive
 from minrisk.kernels import ahead
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.monotone import as_monotone
@@ -41,7 +42,6 @@ from minrisk.wording import option, refusal
 from minrisk.workflows.choices import given_priors
 from minrisk.workflows.counting import training_ledger
 from minrisk.workflows.designing import Declared, design_of, findings, rows_by_design
-from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.judging import Judge, against_the_prior
 from minrisk.workflows.listener import Listener
 from minrisk.workflows.monitor import main_figures
@@ -277,9 +277,8 @@ def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
     """Return what `monitor` needs to know of the training rows and of the test."""
     model, evaluation, sample = trial.tested.model, trial.evaluation, rows.samples.random
     calibration: Calibration = ()
-    if model.plan.recipe.model not in CALIBRATED and evaluation._truth:
-        assert evaluation._scores is not None
-        calibration = calibration_of(evaluation._scores, evaluation._truth)
+    if model.plan.recipe.model not in CALIBRATED:
+        calibration = calibration_of(evaluation.required_scores, evaluation.truth)
     # A stream's random sample splits the groups up, while its test rows are whole groups.
     labels = sample.labels if sample.table.n_rows == rows.count else trial.tested.truth
     figures = main_figures(evaluation)

@@ -8,14 +8,14 @@ from typing import Any
 
 from minrisk.decisions.costs import cost_columns
 from minrisk.errors import listed
-from minrisk.evaluation.figures import Figures
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.figures import PeriodFigures
 from minrisk.reading.dataset import ColumnProfile
 from minrisk.storage.model_file import Saved
 from minrisk.tables.labels import Labels
 from minrisk.tables.table import Table
 from minrisk.training.holdout import FOLDS
 from minrisk.workflows.effects import Effects
-from minrisk.workflows.evaluation import Evaluation
 from minrisk.workflows.monitor import main_figures
 from minrisk.workflows.scope import Period, Scope
 
@@ -70,15 +70,15 @@ class Trained:
         return self.scope.periods(self.evaluation)
 
     @cached_property
-    def period_figures(self) -> list[Figures]:
-        return [{"start": p.start, "end": p.end} | p.evaluation.to_dict() for p in self.periods]
+    def period_figures(self) -> list[PeriodFigures]:
+        return [PeriodFigures(p.start, p.end, p.evaluation.figures) for p in self.periods]
 
     def to_dict(self) -> dict[str, Any]:
         model = self.saved.model
         method = "cross-validation" if self.scope.cross_validated else "holdout"
         test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
         caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
-        periods = {"periods": self.period_figures} if self.periods else {}
+        periods = {"periods": [p.to_dict() for p in self.period_figures]} if self.periods else {}
         return {
             "file": self.source,
             "target": self.saved.target,
@@ -96,16 +96,18 @@ class Trained:
     @property
     def tested_on(self) -> str:
         method = f"{FOLDS}-fold cross-validation" if self.scope.cross_validated else "held out"
-        rows = len(self.evaluation._scored()[0].codes)
-        grouped = self.evaluation._grouping if self.scope.design.together else None
-        groups = f" of {grouped.n_groups:,} {self.scope.groups}" if grouped else ""
+        rows = len(self.evaluation.truth.codes)
+        sampling = self.evaluation.design
+        groups = ""
+        if self.scope.design.together and sampling.has_groups:
+            groups = f" of {sampling.n_groups:,} {self.scope.groups}"
         return f"On {rows:,.0f} rows{groups} that the model did not see ({method})"
 
     @property
     def threshold_in_words(self) -> str | None:
         if not (cutoff := self.saved.cutoff) or cutoff.promise:
             return str(cutoff) if cutoff else None
-        return f"{cutoff} That is the threshold with the best F{self.evaluation._beta:g}."
+        return f"{cutoff} That is the threshold with the best F{self.evaluation.beta:g}."
 
     def to_html(
         self,

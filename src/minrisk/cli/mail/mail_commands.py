@@ -221,7 +221,7 @@ def evaluate(
       minrisk mail evaluate --spam ~/Maildir/.Junk --ham ~/Maildir --report mail.html
     """
     from minrisk.mail.mail_filter import MailFilter
-    from minrisk.report.text import evaluation_lines
+    from minrisk.report.text_tables import evaluation_lines
 
     if not spam or not ham:
         raise MinriskError("Give both --spam PATH and --ham PATH.")
@@ -258,5 +258,5 @@ def evaluate(
         show_json({"folds": result.folds, **errors, **evaluation.to_dict()})
         return
     say(title, bold=True)
-    say(*evaluation_lines(evaluation.to_dict()))
+    say(*evaluation_lines(evaluation.figures))
     heading(" ".join(notes))

@@ -1,0 +1,387 @@
+"""The truth as users give it, the columns that go with it, and how far its raters agree.
+
+Votes become weighted entries: a row has one entry for each class that some rater gave it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minrisk.arrays import Array, Floats, Integers, ratio
+from minrisk.decisions.decide import Decision
+from minrisk.errors import MinriskError, quote, suggest
+from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
+from minrisk.evaluation.sampling import SamplingDesign, sampling_design
+from minrisk.evaluation.score_columns import (
+    check_columns,
+    check_reversible,
+    column_names_of,
+    sorted_by_class,
+)
+from minrisk.kernels.hashes import scramble
+from minrisk.tables.frames import as_column, is_missing
+from minrisk.tables.groups import as_groups
+from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain
+from minrisk.tables.levels import label_of
+from minrisk.tables.segments import segments_of
+from minrisk.tables.table import Strings
+from minrisk.wording import Sentence, refusal
+
+# A list, an array, or a series or frame of any library, with an item for each row.
+PerRow: TypeAlias = ArrayLike | Sequence[object]
+
+# In each of these pairs of classes, the first plainly is the positive one.
+_PLAIN_PAIRS = (
+    ("1", "0"),
+    ("1", "-1"),
+    ("true", "false"),
+    ("yes", "no"),
+    ("ja", "nein"),
+    ("spam", "ham"),
+    ("spam", "not spam"),
+    ("positive", "negative"),
+)
+_NO_PAIRS = "no row has two votes"
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The checked truth, which lines up the other columns that the user gave with its entries.
+
+    Attributes:
+        labels: An entry for each class that a row was given. Rows without weight have none.
+        rows: The row that each entry is of.
+        n_rows: The number of rows that the user gave.
+        vote_shares: With votes, each class's share of them, [n_rows, classes].
+        n_votes: With votes, how many each row got, if that is known.
+        is_survey: Whether a row is one case whatever its weight, and not so many cases.
+    """
+
+    labels: Labels
+    rows: Integers | slice
+    n_rows: int
+    vote_shares: Floats | None = None
+    n_votes: Floats | None = None
+    is_survey: bool = False
+
+    @property
+    def voted_rows(self) -> Integers | None:
+        """With votes, the row that each entry is of."""
+        return None if self.vote_shares is None else np.arange(self.n_rows)[self.rows]
+
+    def design(self, intervals: Intervals) -> SamplingDesign:
+        """Return how the entries were sampled."""
+        return sampling_design(self.labels, intervals, self.is_survey)
+
+    def scores(self, scores: PerRow | None) -> Floats:
+        """Return the checked scores of the entries, with shape [entries] or [entries, columns]."""
+        try:
+            if isinstance(scores, np.ma.MaskedArray):
+                scores = np.ma.filled(scores.astype(float), np.nan)
+            values = _without_single_axis(np.asarray(scores, float))
+        except (TypeError, ValueError):
+            raise MinriskError(
+                "The scores are not all numbers. Give labels as predicted=."
+            ) from None
+        if values.ndim not in (1, 2) or len(values) != self.n_rows:
+            raise self._length_error(f"the scores have the shape {values.shape}")
+        if not np.isfinite(values).all():
+            bad = np.unique(np.nonzero(~np.isfinite(values))[0])
+            raise MinriskError(
+                f"{len(bad):,} of the scores are missing (NaN) or infinite, the first in row "
+                f"{bad[0] + 1:,}, counting from 1. Give every row a score, or leave those rows out."
+            )
+        return values[self.rows]
+
+    def positive_scores(
+        self, scores: PerRow | None, positive: Label | None, *, purpose: str, negate: bool
+    ) -> tuple[Label, Floats]:
+        """Return the positive class and its scores[entries], which `purpose` needs.
+
+        With `negate`, the scores must be one column, whose sign is changed.
+        """
+        classes = self.labels.classes
+        values = self.scores(scores)
+        if negate:
+            values = -check_reversible(values)
+        if values.ndim == 2:
+            named, values = sorted_by_class(column_names_of(scores), values, classes)
+            if named:
+                values = values[:, [named.index(label) for label in classes]]
+        label = find_positive(classes, positive, purpose)
+        assert label is not None
+        position = classes.index(label)
+        if values.ndim == 2:
+            check_columns(values, classes)
+            values = values[:, position]
+        if not (self.labels.codes == position).any():
+            raise MinriskError(
+                f"No row of {quote(label)} has any weight. Give some a weight above 0."
+            )
+        return label, values
+
+    def segments(self, by: PerRow | Strings) -> Strings:
+        """Return the segment of each entry."""
+        if not isinstance(by, Strings) and np.ndim(by) != 1:  # type: ignore[arg-type]
+            raise MinriskError(
+                "by is not one column. Give each row's segment, not a column's name."
+            )
+        column = as_column(by)
+        length = len(column.codes if isinstance(column, Strings) else column)
+        if length != self.n_rows:
+            raise self._length_error(f"by has {length:,}")
+        weights = None if self.is_survey else self.labels.given_weights
+        return segments_of(column[self.rows], weights)
+
+    def decisions(self, predicted: PerRow | Decision) -> Array:
+        """Return the decision for each entry."""
+        if isinstance(predicted, Decision):
+            predicted = predicted.action
+        dtype = object if isinstance(predicted, list | tuple) else None
+        values = _without_single_axis(np.asarray(predicted, dtype))
+        if values.shape != (self.n_rows,):
+            raise self._length_error(f"the predictions have the shape {values.shape}")
+        return values[self.rows]
+
+    def raters(self, intervals: Intervals) -> "Raters | None":
+        """Return the agreement of the raters, if the truth is their votes."""
+        if self.vote_shares is None or self.voted_rows is None:
+            return None
+        weights = np.bincount(self.voted_rows, self.labels.weights, self.n_rows).astype(np.float64)
+        if self.is_survey:  # The weights are made to add up to Kish's effective number of rows.
+            weights *= weights.sum() / (weights @ weights)
+        return Raters(
+            classes=self.labels.classes,
+            shares=self.vote_shares,
+            n_votes=self.n_votes,
+            weights=weights,
+            intervals=intervals,
+        )
+
+    def _length_error(self, other: str) -> MinriskError:
+        return MinriskError(
+            f"The lengths differ: the truth has {self.n_rows:,} rows, and {other}. "
+            "Give both for the same rows."
+        )
+
+
+def _without_single_axis(values: Array) -> Array:
+    """Return values[rows, 1] as [rows], and any other array as it is."""
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def read_truth(
+    truth: PerRow | None,
+    *,
+    weights: PerRow | None,
+    groups: PerRow | None,
+    survey_weights: bool,
+    vote_share: PerRow | None = None,
+    positive: Label | None = None,
+    allow_one_class: bool = False,
+) -> Truth:
+    """Check one label a row, a column for each rater, or the positive class's share of the votes.
+
+    Fractional weights cannot count rows, so they are a survey's. Shares of votes are no weights.
+    """
+    if (truth is None) == (vote_share is None):
+        raise MinriskError("Give either the truth, or the positive class's vote_share.")
+    if vote_share is not None:
+        result = _from_vote_share(vote_share, weights, positive)
+    elif _is_table(truth):
+        result = _from_raters(np.asarray(truth, object), weights)
+    else:
+        result = _from_labels(truth, weights)
+    if not result.n_rows:
+        raise MinriskError("The truth is empty. Give at least one row of each class.")
+    occurring = np.flatnonzero(result.labels.totals())
+    if len(occurring) < 2 and not allow_one_class:
+        raise MinriskError(
+            f"The truth has only one class, {quote(result.labels.classes[occurring[0]])}, so there "
+            "is nothing to tell apart. Add rows of another class, or to evaluate a batch, name the "
+            "positive class."
+        )
+    if survey_weights and result.labels.given_weights is None:
+        raise refusal(
+            "{--survey-weights} says what the weights mean, but none are given. Add them."
+        )
+    are_fractional = weights is not None and bool((as_weights(weights, result.n_rows) % 1).any())
+    result = replace(result, is_survey=bool(survey_weights) or are_fractional)
+    return _with_groups(result, groups)
+
+
+def _with_groups(truth: Truth, groups: PerRow | None) -> Truth:
+    """Return the truth with its groups. In a survey without any, each row is a group."""
+    if groups is not None:
+        keys = as_groups(groups, truth.n_rows)
+        if (keys == keys[0]).all():
+            raise MinriskError(
+                "All rows are of one group, which says nothing of others. Give several."
+            )
+    elif truth.is_survey:
+        keys = scramble(np.arange(truth.n_rows, dtype=np.uint64))
+    else:
+        return truth
+    return replace(truth, labels=replace(truth.labels, groups=keys[truth.rows]))
+
+
+def _is_table(truth: object) -> bool:
+    if isinstance(truth, list | tuple):
+        return bool(truth) and isinstance(truth[0], list | tuple)
+    return len(getattr(truth, "shape", ())) == 2
+
+
+def _from_labels(truth: PerRow | None, weights: PerRow | None) -> Truth:
+    labels = as_labels(truth, weights)
+    rows: Integers | slice = slice(None)
+    if labels.given_weights is not None and not labels.given_weights.all():
+        rows = np.flatnonzero(labels.given_weights)
+    return Truth(labels[rows], rows, n_rows=len(labels.codes))
+
+
+def _from_raters(cells: Array, weights: PerRow | None) -> Truth:
+    """Return the truth of cells[rows, raters], in which a missing value is no vote."""
+    if cells.ndim != 2:
+        raise MinriskError("The raters' rows differ in length. Fill the gaps with None.")
+    if cells.shape[1] == 1:
+        return _from_labels(cells[:, 0], weights)
+    is_vote = ~np.vectorize(is_missing, otypes=[bool])(cells)
+    unlabelled = np.flatnonzero(~is_vote.any(axis=1))
+    if len(unlabelled):
+        raise MinriskError(
+            f"Row {unlabelled[0] + 1:,} has no rater's label. Label it, or leave it out."
+        )
+    labels = as_labels(cells[is_vote])
+    votes = np.zeros((len(cells), labels.n_classes))
+    np.add.at(votes, (np.nonzero(is_vote)[0], labels.codes), 1)
+    n_votes = votes.sum(axis=1)
+    truth = _from_shares(labels.classes, ratio(votes, n_votes[:, None]), weights)
+    return replace(truth, n_votes=n_votes)
+
+
+def _from_vote_share(vote_share: PerRow, weights: PerRow | None, positive: Label | None) -> Truth:
+    try:
+        share = np.asarray(vote_share, np.float64)
+    except (TypeError, ValueError):
+        share = np.array(np.nan)
+    if share.ndim != 1 or not ((share >= 0) & (share <= 1)).all():
+        raise MinriskError("A vote share is missing or not from 0 to 1. Give one such share a row.")
+    classes: tuple[Label, Label] = (0, 1)
+    if positive is not None and positive != 1:
+        classes = (f"not {positive}", plain(positive))
+    return _from_shares(classes, np.column_stack([1 - share, share]), weights)
+
+
+def _from_shares(classes: tuple[Label, ...], shares: Floats, weights: PerRow | None) -> Truth:
+    """Return the truth in which each row's weight is split by shares[rows, classes]."""
+    row_weights = as_weights(1.0 if weights is None else weights, len(shares))
+    mass = shares * row_weights[:, None]
+    rows, codes = np.nonzero(mass)
+    labels = Labels(classes, codes, mass[rows, codes])
+    return Truth(labels, rows, n_rows=len(shares), vote_shares=shares)
+
+
+def find_positive(
+    classes: Sequence[Label], positive: object, needed_for: str | Sentence = ""
+) -> Label | None:
+    """Return the class that is given as `positive`, or else the one that plainly is positive.
+
+    If there is neither, return None, or refuse where `needed_for` names what needs one.
+    """
+    if positive is not None:
+        if plain(positive) not in classes:
+            raise MinriskError(
+                f"The positive class {quote(positive)} is not among the labels. "
+                + suggest(positive, classes)
+            )
+        return classes[list(classes).index(plain(positive))]
+    by_spelling = {label_of(label).strip().casefold(): label for label in classes}
+    for yes, no in _PLAIN_PAIRS:
+        if len(classes) == 2 and by_spelling.keys() == {yes, no}:
+            return by_spelling[yes]
+    if needed_for:
+        raise refusal(
+            "{purpose} needs a positive class, and none of {classes} plainly is one. Name it with "
+            "{--positive}.",
+            purpose=needed_for,
+            classes=tuple(classes),
+        )
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Raters:
+    """How far the people agree whose votes are the truth.
+
+    Attributes:
+        shares: Each class's share of the votes, [rows, classes].
+        n_votes: How many votes each row got, or None if that is unknown.
+        weights: The weight of each row.
+    """
+
+    classes: tuple[Label, ...]
+    shares: Floats
+    n_votes: Floats | None
+    weights: Floats
+    intervals: Intervals
+
+    def __repr__(self) -> str:
+        return (
+            f"Raters of {len(self.shares):,} rows: agreement {self.agreement}, kappa {self.kappa}"
+        )
+
+    @property
+    def agreement(self) -> Estimate:
+        """The chance that two of a row's raters say the same."""
+        agreement, rows = self._agreement_by_row()
+        if not len(rows):
+            return undefined(_NO_PAIRS)
+        return self.intervals.mean(agreement, self.weights[rows], extremes=np.array([0.0, 1.0]))
+
+    @property
+    def kappa(self) -> Estimate:
+        """Fleiss' kappa: (agreement - chance) / (1 - chance). 0 is chance, and 1 is unanimity."""
+        agreement, rows = self._agreement_by_row()
+        if not len(rows):
+            return undefined(_NO_PAIRS)
+        weights = self.weights[rows]
+        table = np.column_stack([agreement, self.shares[rows]])
+        value = float(_fleiss_kappa(weights, table))
+        if np.isnan(value):
+            return undefined("the raters only ever name one class")
+
+        def bounds() -> Bounds:
+            # Rows with about the same votes are resampled together, which is far quicker.
+            patterns, pattern_of_row = np.unique(table.round(2), axis=0, return_inverse=True)
+            mass = np.bincount(pattern_of_row.ravel(), weights)
+            draws = self.intervals.random().gamma(mass, size=(RESAMPLES, len(mass)))
+            rounding_shift = value - float(_fleiss_kappa(mass.astype(float), patterns))
+            resampled = _fleiss_kappa(draws, patterns) + rounding_shift
+            return self.intervals.percentiles(value, resampled)
+
+        return Estimate(value, "bootstrap", find_bounds=bounds)
+
+    def disputed(self, count: int = 10) -> Integers:
+        """Return the positions, from 0, of the rows whose votes are most divided."""
+        concentration = np.where(self.weights > 0, (self.shares**2).sum(axis=1), 1.0)
+        order = np.argsort(concentration, kind="stable")[:count]
+        return order[concentration[order] < 1]
+
+    def _agreement_by_row(self) -> tuple[Floats, Integers]:
+        """Return the chance that two votes agree on each row that has two, and those rows."""
+        agreement = (self.shares**2).sum(axis=1)
+        is_kept = self.weights > 0
+        if self.n_votes is not None:  # A vote is not paired with itself.
+            agreement = ratio(agreement * self.n_votes - 1, self.n_votes - 1)
+            is_kept &= self.n_votes > 1
+        return agreement[is_kept], np.flatnonzero(is_kept)
+
+
+def _fleiss_kappa(weights: Floats, table: Floats) -> Floats:
+    """Return kappa for weights[..., rows]. A row of `table` has its agreement, then its shares."""
+    means = weights @ table / weights.sum(axis=-1, keepdims=True)
+    chance = (means[..., 1:] ** 2).sum(axis=-1)
+    return ratio(means[..., 0] - chance, 1 - chance, np.nan)
