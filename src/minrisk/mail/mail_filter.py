@@ -141,9 +141,9 @@ class MailFilter:
         timeout = stores.DELIVERY_TIMEOUT_SECONDS
         verdict = self._verdict(classifying.probability(self.store, message, timeout))
         if learn and not learning.learn_verdict(self.store, message, verdict.label):
-            from minrisk.mail.mailboxes import warn_of
+            from minrisk.notices import Notice, warn
 
-            warn_of("store-busy")
+            warn(Notice("store-busy"))
         del message  # It may be large.
         value = f"{verdict.label.capitalize()}, probability={verdict.probability:.6f}"
         return b"".join(stamped(raw, _FIELD_NAME, value))

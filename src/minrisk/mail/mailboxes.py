@@ -96,7 +96,8 @@ class MailSource:
     """The mails that a caller has given: one mail or path, or any iterable of them.
 
     A path that does not exist is refused at once, before anything is learnt. Only the paths that
-    an iterator yields are checked later. What reading leaves out is reported in warnings.
+    an iterator yields are checked later. What reading leaves out is reported in warnings, whose
+    module takes long to import and so waits until one is due.
     """
 
     def __init__(self, mails: object) -> None:
@@ -135,9 +136,13 @@ class MailSource:
                 yield first
                 yield from mails
             elif not quiet:
-                warn_of("no-mail", source=name)
+                from minrisk.notices import Notice, warn
+
+                warn(Notice("no-mail", source=name))
         if skipped and not quiet:
-            warn_of("not-mail", files=tuple(map(os.path.basename, skipped)))
+            from minrisk.notices import Notice, warn
+
+            warn(Notice("not-mail", files=tuple(map(os.path.basename, skipped))))
 
     def messages(self) -> Iterator[Message]:
         """Yield every mail, parsed."""
@@ -149,7 +154,9 @@ class MailSource:
         for mail in without_deleted(self.raw_mails(quiet=quiet), on_deleted=deleted.append):
             yield parse(mail.raw)
         if deleted and not quiet:
-            warn_of("deleted-mail", count=len(deleted), mails=tuple(deleted))
+            from minrisk.notices import Notice, warn
+
+            warn(Notice("deleted-mail", count=len(deleted), mails=tuple(deleted)))
 
     def check_separate_from(self, other: "MailSource") -> None:
         """Refuse a path that is given both as spam and as ham."""
@@ -176,13 +183,6 @@ def _is_standard_input(path: object) -> bool:
 
 def _no_standard_input() -> MinriskError:
     return MinriskError("Name a mail, an mbox or a folder, or pipe one in.")
-
-
-def warn_of(code: str, **facts: object) -> None:
-    """Warn with a notice. The notices take long to import, so that waits until one is due."""
-    from minrisk.notices import Notice, warn
-
-    warn(Notice(code, **facts))
 
 
 def bytes_of(mail: object) -> bytes:
