@@ -13,9 +13,10 @@ from minrisk.export.inputs import gap_numbers
 from minrisk.export.program import Value
 from minrisk.export.sheet_formulas import EXCEL_1970, ROW, Formulas, level_bin, nested
 from minrisk.export.spellings import spellings_of
-from minrisk.scorecard.card import Card, card_of
-from minrisk.scorecard.description import describe_card
+from minrisk.scorecard.card import Card, Line, card_of
+from minrisk.scorecard.description import describe_card, scale_edges
 from minrisk.storage.model_file import Saved
+from minrisk.transforms.bins import Edges
 from minrisk.wording import refusal
 
 SCORED_ROWS = 1000
@@ -44,7 +45,9 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
                     lists, number, formulas.cell(name), spellings_of(saved, axis), line.bin_of_code
                 )
             else:
-                found = _number_bin(formulas, name, starts[name], len(axis.edges), saved)
+                edges = scale_edges(axis.edges, line)
+                found = _number_bin(formulas, name, starts[name], len(edges), saved)
+                found = _special_bin(formulas, name, axis.edges, line, found)
             # A gap's bin is listed last.
             bins, count = (
                 f"Card!$C${starts[name]}:$C${starts[name] + len(line.offsets) - 1}",
@@ -112,8 +115,8 @@ def _write_bins(
     ):
         sheet.set_column(columns, width, style)
     edges = {
-        saved.model.plan.name_of(axis.column): axis.edges or ()
-        for axis in axes_of(card.factor.coding)
+        saved.model.plan.name_of(axis.column): scale_edges(axis.edges or (), line)
+        for axis, line in zip(axes_of(card.factor.coding), card.factor.lines)
     }
     starts, row = {}, 8
     for column in described["columns"]:
@@ -131,6 +134,17 @@ def _write_bins(
             )
             row += 1
     return starts
+
+
+def _special_bin(formulas: Formulas, name: str, edges: Edges, line: Line, otherwise: str) -> str:
+    """A special code has a narrow interval of its own, whatever bin lies around it."""
+    cell, number = formulas.cell(name), formulas.as_written(name)
+    bins, found = line.bin_of_code[1:], otherwise
+    for own in range(len(line.offsets) - len(line.special), len(line.offsets)):
+        held = [k for k, each in enumerate(bins) if each == own]
+        low, high = edges[held[0] - 1], edges[held[-1]]
+        found = f"IF(IF(ISNUMBER({cell}),AND({number}>{low!r},{number}<={high!r})),{own},{found})"
+    return found
 
 
 def _number_bin(formulas: Formulas, name: str, start: int, edges: int, saved: Saved) -> str:

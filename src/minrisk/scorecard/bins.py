@@ -1,11 +1,13 @@
 """A few bins for each column: round edges for numbers, and merged levels for categories."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from minrisk.arrays import Floats, Integers, ratio, safe_log, tally
 from minrisk.scorecard.card import evidence_of
+from minrisk.scorecard.special_codes import edges_around, special_codes
 from minrisk.tables.levels import RARE
 from minrisk.transforms.bins import Edges, distinct_values, past_twins, quantile_edges, typed_number
 
@@ -16,8 +18,33 @@ _DECISIVE_GAIN = 30.0  # from which a bin may hold less than that share
 _LEAST_LEVEL_SHARE, _MOST_LEVELS = 0.002, 100
 
 
-def number_edges(x: Floats, classes: Integers, weights: Floats, sign: int) -> Edges:
+class NumberBins(NamedTuple):
+    """A column's edges, and the bin of a gap and of each interval between them.
+
+    The measured values' bins ascend from 1. The special `codes` have the last ones.
+    """
+
+    edges: Edges
+    bin_of_code: tuple[int, ...]
+    codes: tuple[float, ...]
+
+
+def number_bins(x: Floats, classes: Integers, weights: Floats, sign: int) -> NumberBins:
     """For weights that count rows, and two classes."""
+    distinct, rows = distinct_values(x, weights)
+    codes = special_codes(distinct, rows)
+    is_measured = ~np.isin(x, codes)
+    cuts = _round_edges(x[is_measured], classes[is_measured], weights[is_measured], sign)
+    around = [edges_around(code, distinct) for code in codes.tolist()]
+    edges = np.unique([*cuts, *(edge for pair in around for edge in pair)])
+    bins = 1 + np.searchsorted(cuts, np.append(edges, np.inf))
+    for k, (low, high) in enumerate(around):
+        bins[np.searchsorted(edges, low) + 1 : np.searchsorted(edges, high) + 1] = len(cuts) + 2 + k
+    typed = tuple(map(typed_number, codes.tolist()))
+    return NumberBins(tuple(edges.tolist()), (0, *bins.tolist()), typed)
+
+
+def _round_edges(x: Floats, classes: Integers, weights: Floats, sign: int) -> Edges:
     distinct, mass = distinct_values(x, weights)
     cuts = quantile_edges(distinct, mass, _CANDIDATES)
     if not len(cuts):

@@ -30,13 +30,15 @@ class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One column's bins. Bin 0 is a gap's.
 
     A bin adds `weight` times its evidence, and its offset, to the second class's log-odds. With a
-    `sign`, that is made monotone.
+    `sign`, that is made monotone. The last bins are those of the `special` codes, which are no
+    part of the scale, and so of no direction.
     """
 
     bin_of_code: tuple[int, ...]
     weight: float
     offsets: tuple[float, ...]
     sign: int = 0
+    special: tuple[float, ...] = ()
 
     def counts(self, by_code: Floats) -> Floats:
         """[2, bins]"""
@@ -46,7 +48,10 @@ class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def log_odds(self, counts: Floats) -> Floats:
         own = self.weight * evidence_of(counts) + self.offsets
-        return made_monotone(own, counts.sum(axis=0), self.sign) if self.sign else own
+        if self.sign:
+            scale = slice(len(own) - len(self.special))
+            own[scale] = made_monotone(own[scale], counts.sum(axis=0)[scale], self.sign)
+        return own
 
 
 def evidence_of(counts: Floats) -> Floats:
@@ -74,6 +79,7 @@ class Scorecard(Factor, frozen=True, tag="scorecard"):
             tuple(sorted(self.coding.columns)) == self.columns
             and [len(line.bin_of_code) for line in self.lines] == self.coding.sizes
             and all(0 <= k < len(line.offsets) for line in self.lines for k in line.bin_of_code)
+            and all(len(line.special) < len(line.offsets) for line in self.lines)
         )
         if not fits or not self.unit > 0 or self.positive not in (0, 1):
             raise ValueError("the card does not fit the columns")

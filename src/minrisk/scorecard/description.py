@@ -10,8 +10,9 @@ from minrisk.densities.coded import axes_of
 from minrisk.densities.terms import Axis
 from minrisk.models.model import Model
 from minrisk.scorecard.card import Line, card_of
+from minrisk.tables.dates import day_text
 from minrisk.tables.levels import GAP
-from minrisk.transforms.bins import bin_names
+from minrisk.transforms.bins import Edges, bin_names
 
 
 def describe_card(model: Model, dates: Collection[str]) -> dict[str, Any] | None:
@@ -47,9 +48,18 @@ def describe_card(model: Model, dates: Collection[str]) -> dict[str, Any] | None
     }
 
 
+def scale_edges(edges: Edges, line: Line) -> Edges:
+    """Return the edges at which the measured values' bins end, without those around a code."""
+    bins, count = line.bin_of_code[1:], len(line.offsets) - len(line.special)
+    last = {own: edge for own, edge in zip(bins, edges) if own < count - 1}
+    return tuple(last.values())
+
+
 def _labels(axis: Axis, line: Line, is_date: bool) -> list[str]:
     if axis.edges is not None:
-        return [GAP, *bin_names(axis.edges, is_date)]
+        codes = [day_text(code) if is_date else f"{code:,.15g}" for code in line.special]
+        names = bin_names(scale_edges(axis.edges, line), is_date)
+        return [GAP, *names, *(f"exactly {code}" for code in codes)]
     named = list(zip((*axis.levels, "(any other)"), line.bin_of_code[1:]))
     return [
         GAP,

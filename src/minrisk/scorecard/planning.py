@@ -10,7 +10,7 @@ from minrisk.densities.families import FAMILIES
 from minrisk.models.monotone import signs_of
 from minrisk.models.naive import columns_of
 from minrisk.models.plan import Recipe, Scale
-from minrisk.scorecard.bins import level_bins, number_edges
+from minrisk.scorecard.bins import level_bins, number_bins
 from minrisk.scorecard.card import Line, Scorecard, evidence_of
 from minrisk.summaries.counts import LevelCounts
 from minrisk.tables.columns import codes_of, numbers_of
@@ -39,17 +39,18 @@ def plan_scorecard(
     rows = replace(sample.labels, given_weights=weights)
     numbers = tuple(j for j in order if kinds[j] != "categorical")
     categories = tuple(j for j in order if kinds[j] == "categorical")
-    edges = tuple(
-        number_edges(numbers_of(sample.table, (j,))[:, 0], rows.codes, weights, signs.get(j, 0))
+    binned = [
+        number_bins(numbers_of(sample.table, (j,))[:, 0], rows.codes, weights, signs.get(j, 0))
         for j in numbers
-    )
+    ]
+    edges = tuple(each.edges for each in binned)
     counted = (LevelCounts.of(codes_of(sample.table, (j,)), rows).tidy() for j in categories)
     merged = [level_bins(each.levels[0], each.counts) for each in counted]
     coding = Coding(numbers, edges, categories, tuple(levels for levels, _ in merged))
-    bins = [tuple(range(len(own) + 2)) for own in edges] + [own for _, own in merged]
+    bins = [(each.bin_of_code, each.codes) for each in binned] + [(own, ()) for _, own in merged]
     lines = [
-        Line(own, 0.0, (0.0,) * (max(own) + 1), signs.get(j, 0))
-        for j, own in zip(coding.columns, bins)
+        Line(own, 0.0, (0.0,) * (max(own) + 1), signs.get(j, 0), special)
+        for j, (own, special) in zip(coding.columns, bins)
     ]
     lines, intercept = _weighed(lines, coding.codes(sample.table), rows)
     rarer = int(rows.totals().argmin())
