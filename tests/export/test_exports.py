@@ -119,7 +119,7 @@ def test_a_moment_with_a_zone_counts_in_utc(engine):
     moments = [start + k * dt.timedelta(minutes=77, milliseconds=37) for k in range(900)]
     rows = pl.DataFrame({"at": [each.isoformat() for each in moments]})
     predictor = minrisk.train(rows.with_columns(y=pl.Series(m.hour < 12 for m in moments)), "y")
-    rows = pl.concat([rows, rows.select(pl.col("at").str.strip_suffix("+09:00"))])
+    rows = pl.concat([rows, rows.select(pl.col("at").str.replace("+09:00", "Z", literal=True))])
     found = [row[1:] for row in engine(predictor, rows)]
     np.testing.assert_allclose(found, predictor.predict(rows)[:, 1:], atol=1e-9)
 

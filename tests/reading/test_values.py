@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ from minrisk import MinriskError
 from minrisk.reading.identifiers import identifier_reason
 from minrisk.tables.frames import as_column
 
-DAY = date(1970, 1, 3)
+DAY, NOON = date(1970, 1, 3), datetime(1970, 1, 2, 12, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def column(read):
         (["1/13/1970 6:00 pm"], [datetime(1970, 1, 13, 18)]),
         (["13/01/1970", "03/01/1970"], [date(1970, 1, 13), DAY]),
         (["1/13/70", "1/2/1970 6:00 PM"], [datetime(1970, 1, 13), datetime(1970, 1, 2, 18)]),
-        (["1970-01-02T12:00:00Z", "1970-01-02 17:30:00.000+05:30"], [datetime(1970, 1, 2, 12)] * 2),
+        (["1970-01-02T12:00:00Z", "1970-01-02 17:30:00.000+05:30"], [NOON] * 2),
     ],
 )
 def test_spellings_of_values(column, notices, cells, values):

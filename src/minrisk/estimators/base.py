@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from minrisk.arrays import Array, Floats, ratio
 from minrisk.distributed.frames import is_dask, stream_of
 from minrisk.errors import MinriskError, listed
+from minrisk.estimators.clocks import on_training_clock
 from minrisk.estimators.inputs import (
     lazy_on_dask,
     on_own_threads,
@@ -107,7 +108,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             if classes is not None:
                 _require_among(updated.classes, expected + (model.classes if model else ()))
             return self._adopt(_grown(model, updated) if model else updated)
-        table = table_of(X)
+        table = on_training_clock(model, self._reading, table_of(X)) if model else table_of(X)
         labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
         if classes is not None:
             _require_among(labels.classes, expected)
@@ -246,6 +247,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any) -> Table:
         table = table_for(self, self._fitted.plan, X)
+        table = on_training_clock(self._fitted, self._reading, table)
         for notice in against_training(self._fitted, table):
             warn(notice)
         return table

@@ -11,6 +11,7 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         enough_rows: From how many rows on more would hardly have changed the plan.
         evidence: Each used column's mean evidence on some of those rows, if it was measured.
         dates: The columns that held dates, if that was noted.
+        zoned, local: Those of them that had times of day, with a time zone and without.
         few_valued: The columns that had at most 20 values, if the model keeps rare values out.
     """
 
@@ -20,6 +21,8 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     evidence: tuple[float, ...] | None = None
     dates: tuple[int, ...] | None = None
     few_valued: tuple[int, ...] | None = None
+    zoned: tuple[int, ...] = ()
+    local: tuple[int, ...] = ()
 
     def refit_reason(self, rows: float, classes: int) -> str | None:
         if self.enough_rows and classes > self.classes:

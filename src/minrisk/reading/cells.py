@@ -21,9 +21,10 @@ from minrisk.reading.folders import files_at, paths_in, with_folder_columns
 from minrisk.reading.formats.frame import open_frame
 from minrisk.reading.formats.header import numbered
 from minrisk.reading.formats.opening import open_file, text_names
-from minrisk.reading.stacking import stacked
+from minrisk.reading.stacking import readable_as_text, stacked
+from minrisk.reading.values.conventions import PLAIN_EVIDENCE, has_locale
 from minrisk.reading.values.gaps import without_gaps
-from minrisk.reading.values.numerals import mark_of
+from minrisk.reading.values.numerals import MarkEvidence, mark_of
 from minrisk.reading.values.reader import ValueReader, unclear_mark
 from minrisk.runtime.threads import map_in_order
 from minrisk.tables.spellings import matcher
@@ -94,6 +95,15 @@ class Cells:
         parts = [replace(p, names={own: new(n) for own, n in p.names.items()}) for p in self.parts]
         return replace(self, columns=list(map(new, self.columns)), parts=parts)
 
+    def as_written(self, names: Collection[str]) -> "Cells":
+        """Return the table with these columns of delimited text never read as plain numbers."""
+
+        def of_part(part: Part) -> Part:
+            gaps = {own: gap for own, gap in part.gaps.items() if part.names.get(own) not in names}
+            return replace(part, gaps=gaps)
+
+        return replace(self, parts=list(map(of_part, self.parts)))
+
     def find(self, name: str, purpose: str) -> str:
         return find_name(self.columns, name, purpose)
 
@@ -106,11 +116,11 @@ def joined(chunks: Sequence[pl.DataFrame]) -> pl.DataFrame:
     try:
         if all(chunk.dtypes == chunks[0].dtypes for chunk in chunks):
             return pl.concat(chunks, rechunk=False)
-        return stacked([chunk.lazy() for chunk in chunks]).collect()
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).partition("\n")[0]
+        return stacked([chunk.lazy() for chunk in readable_as_text(chunks)]).collect()
+    except pl.exceptions.PolarsError:
+        odd = [c.name for c in chunks[0] if any(each[c.name].dtype != c.dtype for each in chunks)]
         raise MinriskError(
-            f"The files' columns differ in type ({cause}). Export them alike."
+            f"The files differ in type, or in time zone, in {listed(odd, 3)}. Export them alike."
         ) from None
 
 
@@ -145,10 +155,12 @@ def open_cells(
     *,
     every_row: bool = False,
     usual: Dialect | None = None,
+    fixed: bool = False,
 ) -> Cells:
     """Open paths or a frame as one table.
 
     `every_row` keeps repeated headers and totals. `usual` is the training file's dialect.
+    If that is `fixed`, a few rows do not overrule it.
     """
     notify, usual = cache(notify), usual or Dialect()  # a file may be read more than once
     paths = paths_in(data)
@@ -157,10 +169,7 @@ def open_cells(
         for path in files_at(paths)
     ]
     first = (files := files or [open_frame(data, given, notify)])[0]
-    if paths and usual.separator != first.dialect.separator:
-        usual = Dialect()
-    mark = given.decimal or _mark(files, usual.decimal, notify)
-    reader = ValueReader(replace(first.dialect, decimal=mark), notify, usual_order=usual.date_order)
+    reader = _reader_for(files, given, usual, notify, fixed=fixed)
     columns = [
         name
         for name in first.probe.columns
@@ -183,6 +192,35 @@ def open_cells(
     return Cells(name, columns, parts, sum(file.rows for file in files), reader)
 
 
+def _reader_for(
+    files: list[TableFile], given: Dialect, usual: Dialect, notify: Notify, *, fixed: bool
+) -> ValueReader:
+    """Return a reader with the decimal mark and the order of dates that hold for the files."""
+    dialect, trained_mark = files[0].dialect, usual.decimal
+    has_own_habits = has_locale(dialect) if fixed else dialect.format is not None
+    if has_own_habits and usual.separator != dialect.separator:
+        usual = Dialect()
+    mark, is_contradicted = given.decimal, False
+    if mark is None:
+        evidence = [mark_of(file.probe) for file in files]
+        expected = usual.decimal or (None if dialect.doubts_points else ".")
+        against = [e.votes for e in evidence if e.mark not in (None, expected, trained_mark)]
+        is_plain = sum(against) >= PLAIN_EVIDENCE
+        if fixed and expected and not has_locale(dialect):
+            mark, is_contradicted = usual.decimal, is_plain
+        elif fixed and expected and against and not is_plain:
+            mark, is_contradicted = usual.decimal, True
+        else:
+            mark = _mark(files, evidence, usual.decimal, notify)
+    return ValueReader(
+        replace(dialect, decimal=mark),
+        notify,
+        usual_order=usual.date_order,
+        fixed=fixed,
+        is_mark_contradicted=is_contradicted,
+    )
+
+
 def _aligned(file: TableFile, wanted: list[str], first: str) -> dict[str, str]:
     own = [
         name for name in file.probe.columns if name in wanted or not _STORED_INDEX.fullmatch(name)
@@ -200,8 +238,10 @@ def _aligned(file: TableFile, wanted: list[str], first: str) -> dict[str, str]:
     return names
 
 
-def _mark(files: list[TableFile], usual: DecimalMark | None, notify: Notify) -> DecimalMark | None:
-    found = [(file, *mark_of(file.probe)) for file in files]
+def _mark(
+    files: list[TableFile], evidence: list[MarkEvidence], usual: DecimalMark | None, notify: Notify
+) -> DecimalMark | None:
+    found = [(file, own.mark, own.unclear) for file, own in zip(files, evidence)]
     users = {mark: file.name for file, mark, _ in found if mark}
     if len(users) > 1:
         raise refusal(
@@ -236,7 +276,7 @@ def _plain_numbers(file: TableFile, dialect: Dialect) -> dict[str, str]:
     is_word = cells.is_not_null().to_numpy() & ~is_number
     is_gap = without_gaps(cells, None, numbers=True).is_null().to_numpy()
     is_code = (
-        cells.str.contains(r"^0\d|^9\d{18}$|\d{20}$|^\s+$|^[0-9]+E[0-9]+$")
+        cells.str.contains(r"^0\d|^-?\d{16,}$|\d{20}$|^\s+$|^[0-9]+[Ee][0-9]+$")
         .fill_null(False)
         .to_numpy()
     )

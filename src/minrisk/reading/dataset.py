@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from minrisk.arrays import Array
 from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notice, Notify
 from minrisk.reading.cells import Cells, is_filler, open_cells
@@ -137,10 +138,24 @@ def guess_columns(
         if name in given and kind == IGNORE:
             missing, reason = cells.get_column(name).null_count(), "as asked"
         kind = IGNORE if reason else kind
+        _learn_words(name, column, kind, reader)
         profiles.append(ColumnProfile(name, kind, missing, reason or detail, _holds(column, kind)))
     for notice in heard:
         notify(notice)
     return Dataset(table, tuple(profiles))
+
+
+def _learn_words(name: str, column: Column, kind: str, reader: ValueReader) -> None:
+    """Settle what NA, yes and no mean in the column, so that no later batch has to show it."""
+    if kind in TEXT_KINDS:
+        reader.learn(name, keeps_na=isinstance(column, Strings) and "NA" in column.levels)
+    elif kind != IGNORE:
+        is_flag = isinstance(column, Strings) or all(map(_are_bits, (column[:100], column)))
+        reader.learn(name, is_flag=is_flag)
+
+
+def _are_bits(values: Array) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _holds(column: Column, kind: str) -> str:
@@ -149,7 +164,7 @@ def _holds(column: Column, kind: str) -> str:
         return "yes/no" if is_flag and kind != IGNORE else in_plain_words(kind)
     if holds_dates(column):
         return "date"
-    is_flag = bool(((column == 0) | (column == 1) | np.isnan(column)).all() and (column == 1).any())
+    is_flag = _are_bits(column) and (column == 1).any()
     return "0 or 1" if is_flag else in_plain_words(kind)
 
 
@@ -160,6 +175,7 @@ def read_as(
         # Only which cells are equal is kept, as it may show that rows are of one entity.
         return _hashed(cells)
     if kind in TEXT_KINDS:
+        known = () if known is None and reader.fixed else known
         return as_strings(as_column(reader.text(cells, known)))
     return as_column(reader.numbers(cells))
 

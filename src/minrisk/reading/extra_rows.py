@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.notices import Notice, Notify
-from minrisk.reading.formats.header import is_gap, is_numeric
+from minrisk.reading.formats.cell_shapes import is_gap, is_numeric
 from minrisk.reading.values.numerals import parse
 
 _TOTALS = (

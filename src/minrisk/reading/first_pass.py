@@ -287,12 +287,14 @@ def _streamed(
     note_unlabelled(target, int(counts["count"].sum()) - rows, cells.reader)
     reader = cells.reader
     note_look_alikes(target, (*known, *classes), reader)
-    order = reader.dialect.date_order or reader.settled_order or reader.usual_order
+    order = reader.dialect.date_order or reader.settled_order
+    order = order or (None if reader.fixed else reader.usual_order)
     dialect = replace(reader.dialect, date_order=order)
     dates = reader.usual_dates if known else tuple(reader.date_columns)
-    # A new reader, as this one's `notify` cannot travel to a cluster.
-    settled = ValueReader(dialect, unheard, usual_dates=dates, usual_percents=reader.usual_percents)
-    settled = replace(settled, habits=reader.habits, settled=True)
+    # Without this reader's `notify`, which cannot travel to a cluster.
+    settled = replace(reader.quietly(), dialect=dialect, usual_dates=dates, settled=True)
+    settled = replace(settled, date_orders=set(), date_columns=set(), percent_columns=set())
+    settled = replace(settled, fixed=reader.fixed or not known)
     load = _Loader(wanted, settled, target, counts["label"], codes, classes, relations, not known)
     sizes = [int(p["count"].filter(load.codes_of(p["label"]) >= 0).sum()) for p in seen.by_part]
     starts = offsets_of([int(part["count"].sum()) for part in seen.by_part]).tolist()

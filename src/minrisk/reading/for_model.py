@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,6 +14,8 @@ from minrisk.reading.dataset import read_as, text_columns
 from minrisk.reading.dialect import Dialect, Expected
 from minrisk.reading.kinds import IGNORE
 from minrisk.reading.rules import ReadingRules
+from minrisk.reading.values.conventions import has_locale
+from minrisk.reading.values.habits import Habit
 from minrisk.reading.values.reader import ValueReader
 from minrisk.tables.spellings import matcher
 from minrisk.tables.table import Table
@@ -71,17 +74,31 @@ def open_for_model(
         given = replace(given, missing=missing, exact_text=given.exact_text or reading.exact_text)
         if every_row and not reading.finds_extra_rows:
             given = replace(given, keep_totals=True)
-    cells = open_cells(data, given, notify, expected, every_row=every_row, usual=usual)
+    fixed = reading is not None and reading.fixed
+    cells = open_cells(data, given, notify, expected, every_row=every_row, usual=usual, fixed=fixed)
+    reader = replace(cells.reader, counts_days=not fixed)
     if reading:
-        reader = replace(cells.reader, usual_dates=reading.dates, usual_percents=reading.percents)
-        cells = replace(cells, reader=replace(reader, habits=dict(reading.habits), settled=True))
+        reader = replace(reader, usual_dates=reading.dates, usual_percents=reading.percents)
+        reader = replace(reader, habits=_habits_for(reader.dialect, given, reading), settled=True)
+    cells = replace(cells, reader=reader)
     by_place = given.header is False or (reading is not None and reading.header is False)
     if cells.reader.dialect.header is False and by_place:
         names = _by_position(cells, reading.columns if reading else wanted.names, target)
     else:
         names = _by_name(cells, wanted, target)
     changed = {own: name for own, name in names.items() if own != name}
-    return cells.renamed(changed), {name: own for own, name in changed.items()}
+    by_comma = {name for name, habit in reader.habits.items() if habit.decimal == ","}
+    cells = cells.renamed(changed).as_written(by_comma)
+    return cells, {name: own for own, name in changed.items()}
+
+
+def _habits_for(found: Dialect, given: Dialect, reading: ReadingRules) -> dict[str, Habit]:
+    """Return training's habits, without those that a file saved in another way does not share."""
+    is_saved_alike = not has_locale(found) or found.separator == reading.separator
+    dropped = {} if is_saved_alike else {"order": None, "decimal": None}
+    if given.decimal or (reading.decimal and found.decimal != reading.decimal):
+        dropped["decimal"] = None
+    return {name: msgspec.structs.replace(own, **dropped) for name, own in reading.habits.items()}
 
 
 def _by_position(cells: Cells, trained: Sequence[str], target: str | None) -> dict[str, str]:

@@ -42,6 +42,8 @@ def plain_floats(cells: pl.Series, reader: ValueReader) -> pl.Series:
         usual_dates=(),
         habits=dict(reader.habits),
         settled=reader.settled and cells.name in reader.habits,
+        fixed=reader.fixed and cells.dtype != pl.Boolean,
+        is_mark_contradicted=reader.is_mark_contradicted,
     )
     try:
         return plain.numbers(cells).cast(pl.Float64)

@@ -36,6 +36,8 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Training's, if that was none of Unicode's."""
     finds_extra_rows: bool = False
     """Whether further headers and notes are told from rows to predict."""
+    fixed: bool = False
+    """Whether the habits settle how each cell is read, so that no other row has a say."""
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -61,4 +63,5 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if codecs.lookup(dialect.encoding or "utf-8").name.startswith("utf")
             else dialect.encoding,
             finds_extra_rows=True,
+            fixed=True,
         )

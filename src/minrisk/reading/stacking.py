@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from minrisk.reading.formats.stored import with_closing_zero
+from minrisk.reading.values.durations import as_clock
 from minrisk.tables.frames import EXACT_INTEGERS
 
 
@@ -21,3 +23,15 @@ def stacked(parts: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
         text = pl.col(long).cast(pl.String).str.strip_suffix(".0").replace("NaN", None)
         parts = [part.with_columns(text) for part in parts]
     return pl.concat(parts, how="vertical_relaxed", rechunk=False)
+
+
+def readable_as_text(chunks: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Write fractions and durations so that they read back, where another chunk has text."""
+    texts = {cells.name for chunk in chunks for cells in chunk if cells.dtype == pl.String}
+    return [c.with_columns(_as_text(own) for own in c if own.name in texts) for c in chunks]
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float() or cells.dtype.is_decimal():
+        return with_closing_zero(cells.cast(pl.String))
+    return as_clock(cells) if cells.dtype == pl.Duration else cells

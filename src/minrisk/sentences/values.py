@@ -15,6 +15,8 @@ SENTENCES = {
     "missing: {cells:3}.",
     "mixed-units": "Column {column} mixes units, as in {cells:3}. The signs are dropped, and "
     "nothing is converted.",
+    "several-units": "Column {column} mixes the units {units}. Nothing is converted, so they are "
+    "not read as one measure. Write all in one unit.",
     "new-percents": "Column {column} has percent signs, and in training it had none. 12% is read "
     "as 12. If training had 0.12 for that, as a workbook has, write it so here too.",
     "lost-percents": "Column {column} had percent signs in training, and 12% was read as 12. Here "
@@ -31,8 +33,8 @@ SENTENCES = {
     "last, but may have it first. If so: {--date-order ymd}",
     "unit": "Column {column} has cells like {cell!r}, which are read as numbers. If they are "
     "names: {--kind categorical}",
-    "times": "Column {column} holds times such as 07:45, which is read as the number 7.75. If they "
-    "are no times: {--kind categorical}",
+    "times": "Column {column} holds times or durations, which are read as hours: 07:45 is 7.75. "
+    "If they are neither: {--kind categorical}",
     "look-alikes": "Column {column} looks like {what}, such as {cells:3}, but is not modelled as "
     "such. If they are codes, say so with {--kind categorical}. Else write them plainly, in one "
     "unit and type.",

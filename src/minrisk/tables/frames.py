@@ -16,7 +16,7 @@ import numpy as np
 
 from minrisk.arrays import Array
 from minrisk.errors import MinriskError, listed
-from minrisk.tables.dates import as_dated, holds_dates
+from minrisk.tables.dates import as_dated, as_durations, holds_dates
 from minrisk.tables.levels import label_of
 from minrisk.tables.sparse import Sparse
 from minrisk.tables.table import Column, Strings, Table
@@ -150,7 +150,7 @@ def as_column(values: Any) -> Column:
         case "M":
             return as_dated((array - np.datetime64(0, "D")) / _DAY)
         case "m":
-            return np.asarray(array / _DAY)
+            return as_durations(array / _DAY)
         case "c":
             _check_shape(array)
     return _from_objects(array.tolist())
@@ -193,6 +193,8 @@ def _from_polars(series: Any) -> Column:
         floats = np.asarray(series.cast(pl.Float64).to_numpy())
         if getattr(dtype, "scale", 0) or not are_long(floats):
             return floats
+    elif getattr(dtype, "time_zone", None):
+        return as_dated(np.asarray(as_column(series.to_numpy())), zoned=True)
     elif dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return as_column(series.to_numpy())
     if dtype in (pl.Object, pl.Binary):
@@ -239,7 +241,9 @@ def _from_objects(values: list[Any]) -> Column:
         dated = any(issubclass(kind, dt.date | np.datetime64) for kind in types)
         is_whole = any(issubclass(kind, numbers.Integral) for kind in types)
         if not (is_whole and are_long(found) and np.isfinite(found[found == found]).all()):
-            return as_dated(found) if dated else found
+            if dated:
+                return as_dated(found, zoned=any(getattr(cell, "tzinfo", None) for cell in cells))
+            return as_durations(found) if any(issubclass(k, dt.timedelta) for k in types) else found
     if types != {str}:
         cells = [None if cell is None else label_of(cell) for cell in cells]
     codes: dict[str | None, int] = {None: -1}

@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.arrays import Array
 from minrisk.tables.columns import as_strings
-from minrisk.tables.dates import as_dated, holds_dates
+from minrisk.tables.dates import as_dated, holds_dates, holds_zoned
 from minrisk.tables.frames import are_long
 from minrisk.tables.labels import Labels, sorted_classes
 from minrisk.tables.table import Column, Strings, Table
@@ -24,7 +24,8 @@ def _joined(parts: list[Column]) -> Column:
     )
     if len(numbers) == len(parts) and not is_rounded:
         joined = np.concatenate(numbers)
-        return as_dated(joined) if any(map(holds_dates, parts)) else joined
+        is_zoned = any(map(holds_zoned, parts))
+        return as_dated(joined, zoned=is_zoned) if any(map(holds_dates, parts)) else joined
     levels: dict[str, int] = {}
     codes = []
     for part in map(as_strings, parts):

@@ -41,6 +41,7 @@ def _loosely(text: str) -> str:
     text = folded(text)
     if text.isdecimal():
         return text.lstrip("0")
+    text = re.sub(r"^(-?\d{1,3}\.\d{3})0$", r"\1", text)  # a stored number among text
     return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)
 
 
@@ -75,11 +76,15 @@ def unify(by_frequency: Iterable[str], known: Iterable[str] = ()) -> dict[str, s
     {'yes': 'yes', 'No': 'No', 'Y': 'yes', 'NO': 'No'}
     """
     values, known = list(by_frequency), set(known)
-    spelt = {folded(text) for text in (*known, *values)}
+    spelt = set(map(folded, known or values))
     are_codes = not known and all(len(text) == 1 for text in spelt)  # such as F, N and T
-    key = truth_of if TRUTHS.keys() >= spelt and not are_codes else folded
+    key = _truth_or_folded if TRUTHS.keys() >= spelt and not are_codes else folded
     chosen = {key(text): text for text in sorted(known)} if not known.issuperset(values) else {}
     return {text: text if text in known else chosen.setdefault(key(text), text) for text in values}
+
+
+def _truth_or_folded(text: str) -> object:
+    return TRUTHS.get(folded(text), folded(text))
 
 
 def look_alikes(values: Iterable[object]) -> tuple[str, str] | None:

@@ -13,7 +13,7 @@ from minrisk.models.tree import plan_tree
 from minrisk.reading.kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.runtime.engine import job_of
 from minrisk.scorecard.planning import plan_scorecard
-from minrisk.tables.dates import holds_dates
+from minrisk.tables.dates import has_times_of_day, holds_dates, holds_zoned
 from minrisk.tables.groups import Relatedness
 from minrisk.tables.labels import Labels
 from minrisk.tables.sample import Sample, by_name, draw_sample
@@ -84,7 +84,12 @@ def make_plan(
     rows = float((labels.totals() * labels.growth()).sum())
     columns = table.cells if isinstance(table.cells, list) else ()
     dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))
+    timed = [j for j in dates if has_times_of_day(columns[j])]
+    zoned = tuple(j for j in timed if holds_zoned(columns[j]))
+    local = tuple(j for j in timed if j not in zoned)
     plan = Plan(recipe, table.names, kinds, tuple(factors))
     if few_valued is not None:
         plan = concealed_plan(without_unused_columns(plan, table), holders, sample, few_valued)
-    return plan, Origin(rows, labels.n_classes, enough, dates=dates, few_valued=few_valued)
+    return plan, Origin(
+        rows, labels.n_classes, enough, dates=dates, zoned=zoned, local=local, few_valued=few_valued
+    )

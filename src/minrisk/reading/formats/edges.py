@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-from minrisk.reading.formats.header import is_numeric, is_prose
+from minrisk.reading.formats.cell_shapes import is_numeric
+from minrisk.reading.formats.header import is_prose
 from minrisk.reading.formats.records import Record, usual_width
 
 ROW_NAMES = "row.names"

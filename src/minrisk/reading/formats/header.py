@@ -1,30 +1,20 @@
 """Where a table starts, whether its first row names the columns, and what they are called."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_high
 
-from minrisk.notices import Notice, Notify
+from minrisk.notices import Notice, Notify, unheard
 from minrisk.reading.dialect import Expected
+from minrisk.reading.formats.cell_shapes import is_gap, is_numeric
+from minrisk.reading.formats.headings import joined_header
 from minrisk.reading.formats.records import Record, usual_width
 from minrisk.tables.spellings import folded
 
-_NUMERIC = re.compile(r"[\s$€£¥(+\u2212-]*[.,]?\d[\d.,:/'\sTZ+-]*(?:[eE][+-]?\d+)?[\s$€£¥%)]*")
-_GAPS = {"", "?", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _PROBED_COLUMNS, _MOST_WIDE_NOTES = 300, 10
 _MOST_TITLE_ROWS = 50  # a table that has not started by then is taken to start at the top
 _NUMERIC_SHARE = 0.8  # a column with more numbers than this among its values is one of numbers
-
-
-def is_numeric(cell: str) -> bool:
-    """Whether a cell looks like a number, a date or a time."""
-    return len(cell) < 50 and _NUMERIC.fullmatch(cell) is not None
-
-
-def is_gap(cell: str) -> bool:
-    return cell.strip().lower() in _GAPS
 
 
 def names_found(cells: Sequence[str], expected: Expected) -> int:
@@ -99,8 +89,8 @@ def has_header(rows: list[Record], expected: Expected) -> bool:
     rest = [cells for cells in rest if cells != first]  # joined files repeat their header
     numbers, like_data = [], 0
     for name, *column in zip(*(map(str.strip, cells) for cells in (first, *rest))):
-        values = [cell for cell in column if cell.lower() not in _GAPS]
-        if not values or name.lower() in _GAPS:
+        values = [cell for cell in column if not is_gap(cell)]
+        if not values or is_gap(name):
             continue
         if sum(map(is_numeric, values)) > _NUMERIC_SHARE * len(values):
             if not is_numeric(name):
@@ -152,17 +142,45 @@ def column_names(cells: Sequence[str], source: str, notify: Notify) -> list[str]
 def find_header(
     rows: list[Record], skip: int | None, header: bool | None, expected: Expected
 ) -> tuple[list[Record], bool]:
-    """The rows from the table's first on, and whether that is a header."""
-    if skip is None:
-        rows = rows[first_of_table(rows, expected) :]
+    """The rows from the table's first on, and whether that is a header. Two rows may make one."""
+    start = 0 if skip is not None else first_of_table(rows, expected)
+    if header is None and expected.header is not False:
+        if skip is None and _numbers_the_columns(rows[start:]):
+            start += _finds_as_many(rows[start + 1], rows[start], expected)
+        for top in range(max(start - 1, 0), start + 1):
+            both = joined_header(rows[top:], expected.names)
+            if both and _finds_as_many(both, rows[start], expected):
+                return [both, *rows[top + 2 :]], True
+    rows = rows[start:]
     return rows, has_header(rows, expected) if header is None else header
 
 
+def _numbers_the_columns(rows: list[Record]) -> bool:
+    """Whether the first row only counts the columns, above a row of their names."""
+    if len(rows) < 3 or rows[1].filled < len(rows[1].cells):
+        return False
+    counted = [cell.strip() for cell in rows[0].cells if cell.strip()]
+    names, *body = (row.cells[:_PROBED_COLUMNS] for row in rows[1:20])
+    if not _count_up(counted) or int(counted[0]) > 1 or any(map(is_gap, names)):
+        return False
+    has_numbers = any(all(map(is_numeric, column)) for column in zip(*body))
+    return has_numbers and not any(map(is_numeric, names))
+
+
+def _finds_as_many(header: Record, other: Record, expected: Expected) -> bool:
+    """Whether the header has as many of the expected names as the other row would give."""
+    wanted = set(map(folded, expected.names))
+    first, second = (column_names(row.cells, "", unheard) for row in (header, other))
+    return len(wanted & set(map(folded, first))) >= len(wanted & set(map(folded, second)))
+
+
 def note_guesses(
-    source: str, first: Record, titled: bool, header: bool | None, notify: Notify
+    source: str, first: Record, rows: list[Record], header: bool | None, notify: Notify
 ) -> None:
-    """Tell what was guessed about the first rows. `header` is None if it was no guess."""
-    if titled:
+    """Tell what was guessed about the `first` of the rows. `header` is None if it was no guess."""
+    if first not in rows:
+        notify(Notice("two-row-header", source=source, line=first.line, next=first.last_line))
+    if first.line > rows[0].line:
         notify(Notice("title-rows", source=source, line=first.line))
     if header and all(is_numeric(cell) for cell in first.cells if cell.strip()):
         notify(Notice("numeric-header", source=source, line=first.line))

@@ -11,6 +11,7 @@ from minrisk.errors import MinriskError
 from minrisk.notices import Notify
 from minrisk.reading.formats import limits
 from minrisk.reading.formats.header import column_names
+from minrisk.reading.formats.stored import fractions_among_text, with_exact_numbers
 from minrisk.tables.frames import EXACT_INTEGERS
 
 _TYPES = {frozenset({bool}): pl.Boolean, frozenset({int}): pl.Int64}
@@ -37,7 +38,9 @@ def read_json_lines(text: str, source: str, notify: Notify) -> pl.DataFrame:
         raise MinriskError(f"The rows of {source} hardly share their keys. Give one table.")
     try:
         names = column_names(keys, source, notify)
-        return pl.DataFrame([_column(n, [row.get(k) for row in rows]) for n, k in zip(names, keys)])
+        columns = {name: [row.get(key) for row in rows] for name, key in zip(names, keys)}
+        cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
+        return with_exact_numbers(cells, fractions_among_text(cells, columns))
     except UnicodeError:
         raise MinriskError(f"{source} holds half a surrogate pair. Export it again.") from None
 
@@ -49,7 +52,8 @@ def _decoded(text: str, place: str) -> Any:
         except msgspec.DecodeError:
             return json.loads(text)  # Python writes NaN, which strict JSON lacks
     except (ValueError, RecursionError) as error:
-        raise MinriskError(f"{place} is not JSON ({error}). Give one object a line.") from None
+        at = f" from character {error.pos + 1:,} on" if hasattr(error, "pos") else ""
+        raise MinriskError(f"{place} is not JSON{at}. Give one object a line.") from None
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:

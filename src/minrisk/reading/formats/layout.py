@@ -7,8 +7,9 @@ from minrisk.errors import MinriskError, quote
 from minrisk.notices import Notify
 from minrisk.reading.dialect import NO_SEPARATOR, Dialect, Expected
 from minrisk.reading.formats import limits
+from minrisk.reading.formats.cell_shapes import is_numeric
 from minrisk.reading.formats.edges import fitted_to_header
-from minrisk.reading.formats.header import find_header, is_numeric, names_found, note_guesses
+from minrisk.reading.formats.header import find_header, names_found, note_guesses
 from minrisk.reading.formats.records import Record, sound_records, usual_width
 
 _SEPARATORS = "\t;|, "
@@ -38,7 +39,7 @@ def guess_layout(
     if given.header is not False:
         rows = fitted_to_header(rows, [""] * (skip + 1) + text.split("\n"), separator)
     table, header = find_header(rows[:_PROBED_LINES], given.skip, given.header, expected)
-    above = rows.index(table[0])
+    above = sum(row.line < table[0].line for row in rows)
     lone_title = above == 1 == len(rows[0].cells)
     if lone_title and not given.separator and not header and len(table[0].cells) < 4:
         # Not a title over a table without a header, but the header of one column.
@@ -46,9 +47,9 @@ def guess_layout(
     if len(table[0].cells) == 1 and not given.separator:
         _refuse_wrapped(table, source)
     guessed = given.header is None and not (header and expected.header)
-    note_guesses(source, table[0], above > 0, header if guessed else None, notify)
+    note_guesses(source, table[0], rows[:_PROBED_LINES], header if guessed else None, notify)
     found = replace(given, separator=separator, quote=sign, skip=table[0].line - 1, header=header)
-    return found, rows[above:]
+    return found, table + rows[_PROBED_LINES:]
 
 
 def _is_open(row: Record, sign: str) -> bool:

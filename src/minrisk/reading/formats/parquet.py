@@ -58,8 +58,7 @@ def _rows(
 def _explained(source: Source) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).partition("\n")[0]
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise MinriskError(
-            f"{source.name} is damaged Parquet ({cause}). Export it again."
+            f"{source.name} is damaged Parquet, or has a type that cannot be read. Export it again."
         ) from None

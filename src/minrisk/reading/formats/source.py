@@ -123,5 +123,5 @@ def _unpacked(source: Source) -> Iterator[bytes]:
                         "unpack it yourself."
                     )
                 yield block
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise MinriskError(f"{source.name} is damaged gzip ({error}). Get it again.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise MinriskError(f"{source.name} is damaged gzip. Get it again.") from None

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import datetime as dt
+import logging
 import zipfile
 import zlib
 from collections import defaultdict
@@ -15,16 +16,21 @@ import polars as pl
 from minrisk.arrays import Integers
 from minrisk.errors import MinriskError, quote, suggest
 from minrisk.notices import Notice, Notify
-from minrisk.reading.dialect import DecimalMark, Dialect, Expected
+from minrisk.reading.dialect import Dialect, Expected
 from minrisk.reading.formats import sheet_xml
 from minrisk.reading.formats.edges import notes_below
-from minrisk.reading.formats.header import column_names, find_header, is_numeric, note_guesses
+from minrisk.reading.formats.header import column_names, find_header, note_guesses
 from minrisk.reading.formats.records import Record
+from minrisk.reading.formats.sheet_repair import readable_bytes
 from minrisk.reading.formats.source import Source
-from minrisk.reading.values.numerals import THOUSANDS_OR_NOT
+from minrisk.reading.formats.stored import with_exact_numbers
+from minrisk.reading.values.durations import as_clock
 from minrisk.wording import refusal
 
 _PROBED_ROWS = 200
+_EARLY_MOMENT = r"^(?:1899|190[0-4])-\d\d-\d\d \d\d:"
+# Days since a sheet's first, up to which dates are durations: beside a time of day, and alone.
+_LONGEST_DURATION, _SHORT_DURATION = 3650, 60
 _Load = Callable[..., pl.DataFrame]
 
 
@@ -33,10 +39,11 @@ def read_workbook(
 ) -> tuple[pl.DataFrame, Dialect]:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of each empty column
     try:
         if zipfile.is_zipfile(source.path):
             sheet_xml.check_size(source)
-        book = fastexcel.read_excel(source.path.read_bytes())
+        book = fastexcel.read_excel(readable_bytes(source))
         sheet, text = _chosen_sheet(book, given.sheet, source.name, notify)
         return _table_in(book, text, replace(given, sheet=sheet), expected, source, notify)
     except (MinriskError, KeyboardInterrupt, MemoryError):
@@ -46,8 +53,8 @@ def read_workbook(
         if not isinstance(error, known) and type(error).__name__ != "PanicException":
             raise
         raise MinriskError(
-            f"{source.name} is no workbook, or is damaged or locked ({str(error).splitlines()[0]})."
-            " Save it again without a password; if it is a ZIP archive, unpack it."
+            f"{source.name} is no workbook, or is damaged or locked. "
+            "Save it again without a password; if it is a ZIP archive, unpack it."
         ) from None
 
 
@@ -97,9 +104,9 @@ def _table_in(
     table, header = find_header(rows, given.skip, given.header, expected)
     first = table[0]
     guessed = given.header is None and not (header and expected.header)
-    note_guesses(source, first, first is not rows[0], header if guessed else None, notify)
+    note_guesses(source, first, rows, header if guessed else None, notify)
     names = column_names(first.cells if header else [""] * len(used), source, notify)
-    above = first.line - (not header)
+    above = first.last_line if header else first.line - 1
     if above >= text.height:
         raise _no_rows(sheet, source, "has no rows")
     end, last = text.height, _records(filled.filter(pl.col("line") > above).tail(_PROBED_ROWS))
@@ -107,7 +114,8 @@ def _table_in(
         end = last[-count].line - 1
         notify(Notice("notes-below", source=source, text=last[-count].cells[0]))
     load = partial(_cells, book, sheet, above, n_rows=end - above)
-    typed = _exact(load(schema_sample_rows=None).select(used), load, given.decimal)
+    typed = _with_types(load, text[above:end]).select(used)
+    typed = pl.DataFrame([_with_durations(cells, load) for cells in _exact(typed, load)])
     if not sheet_xml.is_open_document(file):
         typed = pl.DataFrame([_before_1900(cells, load) for cells in typed])
         if areas := sheet_xml.merged_cells(file, sheet):
@@ -125,18 +133,45 @@ def _records(lines: pl.DataFrame) -> list[Record]:
     return [Record(line, line, [cell or "" for cell in cells]) for line, *cells in lines.rows()]
 
 
-def _exact(typed: pl.DataFrame, load: _Load, mark: DecimalMark | None) -> pl.DataFrame:
+def _with_types(load: _Load, text: pl.DataFrame) -> pl.DataFrame:
+    """Return the cells, each column with the type that they share.
+
+    The reader finds none for an xls column with an error, which is a gap in the sheet's `text`,
+    nor for durations beside other cells. Columns that may be such stay text.
+    """
+    import fastexcel
+
+    try:
+        return load(schema_sample_rows=None)
+    except (fastexcel.CalamineCellError, fastexcel.UnsupportedColumnTypeCombinationError):
+        doubtful = (c.name for c in text if c.has_nulls() or c.str.contains(_EARLY_MOMENT).any())
+        return load(schema_sample_rows=None, dtypes=dict.fromkeys(doubtful, "string"))
+
+
+def _exact(typed: pl.DataFrame, load: _Load) -> pl.DataFrame:
     """Columns of both numbers and text come as text, from which the numbers must read back."""
     mixed = [c.name for c in typed if c.dtype == pl.String and c.cast(float, strict=False).count()]
     if not mixed:
         return typed
-    exact = load(dtypes="float")
+    exact, stored = load(dtypes="float"), load(dtypes="boolean")  # null where a cell is text
     typed = typed.with_columns(_unrounded(typed[name], exact[name]) for name in mixed)
-    if mark != "," and not _has_text(typed, r"\d,\d"):
-        return typed
-    stored = load(dtypes="boolean")  # null where a cell is text
-    is_open = mark != "." and _has_text(typed, THOUSANDS_OR_NOT.replace(r"\.", ","))
-    return typed.with_columns(_unmistakable(typed[n], stored[n], is_open) for n in mixed)
+    return with_exact_numbers(typed, {name: stored[name].is_not_null() for name in mixed})
+
+
+def _with_durations(cells: pl.Series, load: _Load) -> pl.Series:
+    """The reader makes dates of times beside text, and of durations in a clock's format."""
+    is_text = cells.dtype == pl.String
+    if is_text and not cells.str.contains(_EARLY_MOMENT).any():
+        return cells
+    if not is_text and (cells.dtype != pl.Datetime or not (cells.dt.year() <= 1904).any()):
+        return cells
+    spans = load(dtypes="duration")[cells.name]  # since the sheet's first day
+    days = spans.dt.total_milliseconds() / 86_400_000
+    is_time = ((days >= 0) & (days < 1)).any() and (days.abs() < _LONGEST_DURATION).all()
+    is_short = (days.abs() < _SHORT_DURATION).all() and (days % 1 != 0).any()
+    if not (is_time or is_short):
+        return cells
+    return as_clock(spans).fill_null(cells) if is_text else spans
 
 
 def _before_1900(cells: pl.Series, load: _Load) -> pl.Series:
@@ -169,25 +204,6 @@ def _no_rows(sheet: str, source: str, fault: str) -> MinriskError:
 def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
     rounded = text.cast(float, strict=False) != exact
     return exact.cast(pl.String).zip_with(rounded.fill_null(False), text)
-
-
-def _has_text(cells: pl.DataFrame, pattern: str) -> bool:
-    return any(c.str.contains(pattern).any() for c in cells if c.dtype == pl.String)
-
-
-def _unmistakable(text: pl.Series, stored: pl.Series, is_open: bool) -> pl.Series:
-    """A stored 1.234 must not become 1234 beside text with decimal commas, so it gains a 0.
-
-    Nor may it settle what the text 1,125 means. Where that `is_open`, it is written as 1234e-3.
-    """
-    if is_open and sum(map(is_numeric, some := text.drop_nulls().head(_PROBED_ROWS))) * 2 > len(
-        some
-    ):
-        whole, fraction = text.str.extract_groups(r"^(-?\d+)\.(\d+)$").struct.unnest()
-        plain = whole + fraction + "e-" + fraction.str.len_chars().cast(pl.String)
-        return plain.zip_with(plain.is_not_null() & stored.is_not_null(), text).alias(text.name)
-    unclear = text.str.contains(THOUSANDS_OR_NOT) & stored.is_not_null()
-    return (text + "0").zip_with(unclear.fill_null(False), text)
 
 
 def _plain(cells: pl.Series) -> pl.Series:

@@ -26,23 +26,35 @@ _LIKE_A_DATE = (
     r"[0-9]([-/.][0-9]{1,2}[-/.]|[^0-9]{3,16}|,? [0-9]{3}|[年년])[0-9]"
     r"|^[^0-9]{3,}[0-9]{1,2}[-/ ,]+[0-9]"
 )
-# How each month starts in English, German, French, Spanish, Italian, Portuguese and Dutch.
+# The months in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = {
-    "jan": "jan|jän|ene|gen",
-    "feb": "feb|fév|fev",
-    "mar": "mar|mär|mrz|maa|mrt",
-    "apr": "apr|avr|abr",
-    "may": "may|mai|mag|mei",
-    "jun": "jun|juin|giu",
-    "jul": "jul|juil|lug",
-    "aug": "aug|aoû|aou|ago",
-    "sep": "sep|set",
-    "oct": "oct|okt|ott|out",
-    "nov": "nov",
-    "dec": "dec|dez|déc|dic",
+    "jan": "january januar jänner janvier enero gennaio janeiro januari",
+    "feb": "february februar feber février fevrier febrero febbraio fevereiro februari",
+    "mar": "march märz marz maerz mrz mars marzo março marco maart mrt",
+    "apr": "april avril abril aprile",
+    "may": "may mai mayo maggio maio mei",
+    "jun": "june juni juin junio giugno junho",
+    "jul": "july juli juillet julio luglio julho",
+    "aug": "august août aout agosto augustus",
+    "sep": "september septembre septiembre setiembre settembre setembro",
+    "oct": "october oktober octobre octubre ottobre outubro",
+    "nov": "november novembre noviembre novembro",
+    "dec": "december dezember décembre decembre diciembre dicembre dezembro",
 }
-_MONTH_OF = {start: month for month, starts in _MONTHS.items() for start in starts.split("|")}
-_MONTH = rf"(?P<m>{'|'.join(_MONTH_OF)})[a-zçéû]{{0,7}}\.?"
+_WEEKDAYS = (
+    "monday tuesday wednesday weds thursday friday saturday sunday "
+    "montag dienstag mittwoch donnerstag freitag samstag sonnabend sonntag"
+)
+
+
+def _shortenings(names: str) -> list[str]:
+    """Return the names, and their first three, four and five letters."""
+    return [name[:length] for name in names.split() for length in (3, 4, 5, None)]
+
+
+_MONTH_OF = {word: month for month, names in _MONTHS.items() for word in _shortenings(names)}
+del _MONTH_OF["jui"]  # which starts both juin and juillet
+_MONTH = rf"(?P<m>{'|'.join(_MONTH_OF)})\.?"
 _OF_MONTH, _BETWEEN = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|er)?", "(?:[-/., ]{0,2}| de | of )"
 _YEAR, _LONG_YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})", "(?P<y>[0-9]{4})"
 _WORDED = [
@@ -53,10 +65,7 @@ _WORDED = [
         _BETWEEN.join([_LONG_YEAR, _MONTH, _OF_MONTH]),
     )
 ]
-_WEEKDAY = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun|die|mit|don|fre|sam|son)[a-z]{0,7}|mo|di|mi|do|fr|sa|so)"
-    r"\.?,? +"
-)
+_WEEKDAY = rf"(?i)^(?:{'|'.join(_shortenings(_WEEKDAYS))}|mo|di|mi|do|fr|sa|so)\.?,? +"
 _LOG_STAMP = (
     r"^([A-Za-z]{3}) +([0-9]{1,2}) ([0-9:]{8})(?: (?:UTC|GMT))?( [+-][0-9]{4})? ([0-9]{4})$"
 )
@@ -79,11 +88,13 @@ def read_days(
     order: DateOrder | None = None,
     *,
     doubt_dots: bool = False,
+    strict: bool = False,
     last_year: int = USUAL_LAST_YEAR,
 ) -> Days:
     """Read a column of dates. It has one order, so 13/06/2024 settles 01/06/2024.
 
     With dots the day is first, unless a cell or `order` says otherwise, or one is to `doubt_dots`.
+    If `strict`, no cell overrules `order`.
     A year of two digits is one of the hundred up to `last_year`.
 
     >>> read_days(pl.Series(["Sat, 03JAN1970", "jan-3rd-70", "3 de enero de 1970"])).days.to_list()
@@ -112,6 +123,7 @@ def read_days(
         return Days(days.fill_null(by_day))
     by_month = in_order(text, "%m", "%d", _DOTTED)
     dotted = _needed_order(by_day, by_month) or order or (None if doubt_dots else "dmy")
+    dotted = order if strict else dotted
     found = _either_way(text, by_day, by_month, dotted)
     days = days.fill_null(found.days)
     by_day, by_month = in_order(text, "%d", "%m", _EITHER), in_order(text, "%m", "%d", _EITHER)

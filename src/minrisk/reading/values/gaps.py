@@ -6,8 +6,29 @@ from itertools import product
 
 import polars as pl
 
-USUAL_GAPS = ["", "?", "null", "nan", "n/a", "\\n", "<na>", "(null)", "nat", "#n/a", "#na", "#nv"]
-USUAL_GAPS += ["#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?", "#null!"]
+_WORDS = ["", "?", "null", "nan", "n/a", "\\n", "<na>", "(null)", "nat"]
+_WORDS += ["#n/a", "#na", "#nv", "#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?"]
+_WORDS += ["#null!"]
+# Excel's further errors in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_ERRORS = (
+    "#spill! #calc! #getting_data #field! "
+    "#blocked! #connect! #busy! #unknown! #python! #external! #timeout! #error! "
+    "#bezug! #zahl! #überlauf! #kalk! #valeur! #nom? #nombre! #nul! #propagation! "
+    "#n/d #¡div/0! #¡valor! #¡ref! #¡num! #¿nombre? #¡nulo! #¡desbordamiento! "
+    "#valore! #rif! #nome? #nullo! #espansione! #valor! #núm! #nulo! #despejar! "
+    "#n/b #deel/0! #delen.door.0! #waarde! #verw! #getal! #naam? #leeg! #overloop! "
+    "err:502 err:503 err:504 err:508 err:509 err:510 err:511 err:522 err:523"  # LibreOffice's own
+)
+# What MySQL, SAP and others write for no date.
+_ZERO_DAYS = ["0000-00-00", "0000/00/00", "00/00/0000", "00.00.0000", "00-00-0000"]
+_ZERO_CLOCKS = ["", " 00:00", " 00:00:00", " 00:00:00.000", " 00:00:00.000000"]
+_ZERO_CLOCKS += ["t00:00:00", "t00:00:00z", "t00:00:00.000z"]
+_ZERO_DATES = [day + clock for day in _ZERO_DAYS for clock in _ZERO_CLOCKS[:3]]
+_ZERO_DATES += [_ZERO_DAYS[0] + clock for clock in _ZERO_CLOCKS[3:]]
+NEWER_GAPS = (*_ERRORS.split(), *_ZERO_DATES)
+"""A model of format 1 or 2 may have learnt these as levels."""
+USUAL_GAPS = [*_WORDS, *NEWER_GAPS]
+_SHORT_GAP = 7  # letters, up to which every mix of cases is listed
 # These can be categories, such as Namibia or no garage, but never numbers.
 _AMONG_NUMBERS = ["na", "n.a.", "none", "-", "--", ".", "\u2013", "\u2014"]
 
@@ -28,10 +49,13 @@ def without_gaps(text: pl.Series, given: Collection[str] | None, *, numbers: boo
 
 @cache
 def _usual_gaps(numbers: bool) -> pl.Series:
-    """The spellings of a gap in every mix of cases: a look-up is far faster than lowering."""
-    words = USUAL_GAPS + _AMONG_NUMBERS * numbers
-    cases = (product(*({sign, sign.upper()} for sign in word)) for word in words)
-    return pl.Series(["".join(signs) for each in cases for signs in each]).implode()
+    """The spellings of a gap in their mixes of cases: a look-up is far faster than lowering."""
+    spellings = []
+    for word in USUAL_GAPS + _AMONG_NUMBERS * numbers:
+        spellings += [word, word.upper(), word.title()]
+        if len(word) <= _SHORT_GAP:
+            spellings += map("".join, product(*({sign, sign.upper()} for sign in word)))
+    return pl.Series(spellings).implode()
 
 
 def is_na_a_category(others: Collection[str]) -> bool:

@@ -1,11 +1,13 @@
 """Numbers as people write them: with thousands separators, units and either decimal mark."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import polars as pl
 
 from minrisk.reading.dialect import DecimalMark
 from minrisk.reading.values.units import split_units
+from minrisk.tables.frames import EXACT_INTEGERS
 
 _CURRENCIES = "USD|EUR|GBP|CHF"
 _UNIT = rf"[\p{{Sc}}%]|{_CURRENCIES}"
@@ -13,8 +15,9 @@ _UNITS = rf"^([(+\u2212\u2013-]?)\s*(?:{_UNIT})\s*|\s*(?:{_UNIT})\s*([)-]?)$"
 # Either 1234 or a little over 1.
 THOUSANDS_OR_NOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
+_LONG = r"^\s*-?[0-9]{16,}\s*$"
 _CODED_SHARE = 0.05
-LIKE_A_CODE = rf"{_CODE}|^[0-9]+E[0-9]+$"
+LIKE_A_CODE = rf"{_CODE}|^[0-9]+[Ee][0-9]+$"
 _DIGITS = (
     r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})"
     r"(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?$"
@@ -53,14 +56,14 @@ def mixed_units(text: pl.Series) -> list[str]:
 
 
 def are_codes(text: pl.Series) -> bool:
-    """Whether digits are names: with a leading zero, too long, or like 1E1 among whole numbers."""
+    """Whether digits are names: with a leading zero, too long, or like 2e11 among whole numbers."""
     if not text.str.contains(LIKE_A_CODE).any():
         return False
     if text.str.contains(_CODE).any():
         return True
     distinct = text.drop_nulls().unique()
     are_many = distinct.str.contains(LIKE_A_CODE).sum() > _CODED_SHARE * len(distinct)
-    return are_many and not distinct.str.contains(r"[0-9][.,e]|E[+-]").any()
+    return are_many and not distinct.str.contains(r"[0-9][.,]|[Ee][+-]").any()
 
 
 def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None:
@@ -77,8 +80,34 @@ def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None
     return None
 
 
-def mark_of(cells: pl.DataFrame) -> tuple[DecimalMark | None, str | None]:
-    """The mark that the unambiguous numbers use, and a cell whose point could be either."""
+def whole_numbers(text: pl.Series, values: pl.Series) -> pl.Series:
+    """Return the values as integers, with every digit, if each was written as a plain one."""
+    integers = text.cast(pl.Int64, strict=False)
+    return integers if integers.count() == values.count() > 0 else values
+
+
+def would_lose_digits(text: pl.Series) -> bool:
+    """Whether whole numbers too long for a float stand beside numbers that need one."""
+    if not text.str.contains(_LONG).any():
+        return False
+    integers = text.str.strip_chars().cast(pl.Int64, strict=False)
+    numbers = parse(text, ".").fill_null(parse(text, ","))
+    are_long = (numbers.abs() >= EXACT_INTEGERS).sum() * 2 > numbers.count()
+    return are_long and numbers.count() > integers.count()
+
+
+class MarkEvidence(NamedTuple):
+    """The mark that most unambiguous numbers use, and how many different ones do.
+
+    `unclear` is a cell whose point could mark decimals or thousands.
+    """
+
+    mark: DecimalMark | None
+    votes: int
+    unclear: str | None
+
+
+def mark_of(cells: pl.DataFrame) -> MarkEvidence:
     texts = [column for column in cells if column.dtype == pl.String][:500]
     text = pl.concat([pl.Series([], dtype=pl.String), *texts])
     text = text.filter(text.str.contains(r"^\D{0,5}[.,\d]*[.,]\d")).unique(maintain_order=True)
@@ -92,7 +121,7 @@ def mark_of(cells: pl.DataFrame) -> tuple[DecimalMark | None, str | None]:
     by_point, by_comma = (point & ~comma).sum(), (comma & ~point).sum()
     mark: DecimalMark | None = "." if by_point > by_comma else "," if by_comma > by_point else None
     unclear = text.filter(point & comma & text.str.contains(".", literal=True))
-    return mark, unclear[0] if len(unclear) else None
+    return MarkEvidence(mark, int(max(by_point, by_comma)), next(iter(unclear), None))
 
 
 def numbers_among(texts: Collection[str], mark: DecimalMark | None) -> list[float]:

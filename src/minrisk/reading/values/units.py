@@ -4,6 +4,7 @@ import datetime as dt
 
 import polars as pl
 
+from minrisk.reading.values.durations import steps_of, written_hours
 from minrisk.reading.values.habits import CLOCK
 
 _CURRENCIES = (
@@ -20,10 +21,12 @@ _SPACED = r"[\p{Ll}°µ][\pL°²³/.$]{0,14}[23]?|\p{Lu}[\pL²³/.$]{1,14}|[LVWK
 _NUMBER = r"[-+\u2212(]?[0-9.,](?:[0-9.,'\u2019\s]*[0-9])?\)?"
 _BEFORE = rf"^([-+]?)([A-Z]{{1,3}}\p{{Sc}}|(?i:{_CURRENCIES})\.?\s)\s*({_NUMBER})(?:[,.]-)?$"
 _AFTER = rf"^({_NUMBER})(?:[,.]-)?(?:\s*({_ATTACHED})|\s+({_SPACED}))$"
-_TIME = r"(?i)^([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:([ap])\.?m\.?)?$"
 _SHEET_DAY = dt.date(1899, 12, 31)  # a workbook's time without a day
 _NO_UNITS = "am", "pm", "a.m", "p.m", "uhr"
-_SHARED = 0.5
+_MEASURE = rf"[0-9][0-9.,]* ?(?:{_ATTACHED})\b"
+_COMPOUND = rf"^{_MEASURE}(?:,? {_MEASURE})+$"
+_AROUND_A_UNIT = "0123456789.,'()+- \xa0"
+_SHARED, _FEW_UNITS = 0.5, 4
 
 
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -43,7 +46,8 @@ def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 def shared_unit(text: pl.Series) -> str | None:
     """The unit of most cells, if they have one."""
     cells = text.drop_nulls()
-    if cells.str.contains(_TIME).sum() > _SHARED * len(cells):
+    # Where all are like "4 days", that is a unit as any other.
+    if cells.str.contains(":|^-?P").any() and steps_of(cells).count() > _SHARED * len(cells):
         # 59:33 beside 1:19:10 counts minutes where the other counts hours.
         is_mixed = all(
             cells.str.contains(each).any() for each in (r"^(2[5-9]|[3-9]\d):\d\d$", ":.*:")
@@ -67,15 +71,31 @@ def without_unit(text: pl.Series, unit: str | None) -> pl.Series:
     if unit != CLOCK:
         number, found = split_units(text)
         return number.zip_with((found == unit).fill_null(False), text)
-    hour, minute, second, half = text.str.extract_groups(_TIME).struct.unnest()
-    hours, noon = hour.cast(float), half.str.to_lowercase() == "p"
-    hours = (hours % 12 + 12 * noon.cast(float)).fill_null(hours)
-    hours += minute.cast(float) / 60 + second.cast(float).fill_null(0) / 3600
-    return (
-        ((hours * 1e9).round().cast(pl.Int64).cast(pl.String) + "e-9")
-        .fill_null(text)
-        .alias(text.name)
-    )
+    return written_hours(text)
+
+
+def several_units(text: pl.Series) -> tuple[str, ...]:
+    """Return the units as they are written, if most cells are measures and not all in one unit.
+
+    >>> several_units(pl.Series(["3 oz", "2 lb", "4 oz", "1 lb 2 oz"]))
+    ('oz', 'lb')
+    """
+    cells = text.drop_nulls()
+    if cells.str.contains(r"[^ -@]").sum() <= _SHARED * len(cells):
+        return ()
+    is_compound = cells.str.contains(_COMPOUND)
+    compound = cells.filter(is_compound).str.extract_all(_MEASURE).to_list()
+    measures = pl.Series([each for own in compound for each in own], dtype=pl.String)
+    measures = pl.concat([cells.filter(~is_compound), measures])
+    units = split_units(measures)[1]
+    is_unit = units.is_not_null() & ~units.is_in(_NO_UNITS)
+    written = measures.filter(is_unit & units.is_first_distinct())
+    if is_unit.sum() <= _SHARED * len(measures) or len(written) < 2:
+        return ()
+    # Many different words after a number are rather streets or products, unless they are known.
+    if len(written) > _FEW_UNITS and not written.str.contains(f"^{_MEASURE}$").any():
+        return ()
+    return tuple(written.str.strip_chars(_AROUND_A_UNIT))
 
 
 def is_time_of_day(cells: pl.Series) -> bool:
