@@ -24,16 +24,40 @@ _BINS_A_DOUBLING = 2
 FEWEST_VALUES = 5
 """Fewer may be unusual rows."""
 _FEWEST_TRAINED = 10
-_LEAST_FACTOR = 3.5  # prices may double or treble, which is drift
-_LEAST_GAP = 8.0  # beyond training's extreme, from which on the shape does not matter
+_LEAST_GAP = 8.0  # the factor beyond training's extreme from which on the shape does not matter
 _LEAST_SIGNED_FACTOR = 10.0  # where a percent sign has come or gone
 _CLEAR_Z = 3.0
 _RARE_SHARE = 0.005  # of training's values, at most, lie in a bin that is rare
-_SURPLUS = 3  # times as many values as training had make a rare bin strange
-_LEAST_STRANGE_SHARE = 0.1
+_SURPLUS = 4  # times as many values as training had make a rare bin strange
 _NORMAL_DECILE_RANGE = 2.56  # in standard deviations
 _MEDIAN_ERROR = 1.25  # the standard error of a normal median, over that of the mean
 _LARGEST_BIN_SHARE = 0.15  # a model's bin that holds more hides how large its values are
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What suffices to call a change one of units. `benchmarks/new_rows.py` measures the result.
+
+    Attributes:
+        factor: By which the median has moved, at least.
+        values: How many the new values are, at least.
+        strange_share: Of the new values, at least, that lie where training had next to none.
+        distortion: By how much of training's width, at most, the deciles' shifts differ.
+    """
+
+    factor: float
+    values: int
+    strange_share: float
+    distortion: float
+
+
+# Cents, thousands and percents move the numbers far. Many a currency moves them no further than
+# the best customers lie from the usual ones, and so needs more. Prices that treble are drift.
+_SUFFICIENT = (
+    _Evidence(factor=40, values=FEWEST_VALUES, strange_share=0.1, distortion=0.5),
+    _Evidence(factor=6, values=30, strange_share=0.3, distortion=0.25),
+    _Evidence(factor=8, values=10, strange_share=0.9, distortion=0.1),
+)
 
 
 class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -78,7 +102,13 @@ def estimated_sizes(reference: Reference) -> Sizes | None:
         return None
     if not reference.is_shaped and points[0] <= 0 <= points[-1]:  # it may be far from normal
         return None
-    return Sizes.of(size_histogram(points, weights))
+    counts = size_histogram(points, weights)
+    if not len(used := np.flatnonzero(counts)):
+        return None
+    # The model's outermost bins are open, so heavy tails are assumed beyond them.
+    beyond = np.maximum(used[0] - np.arange(BINS), np.arange(BINS) - used[-1])
+    tails = weights.max() * 0.5 ** (beyond / _BINS_A_DOUBLING) / _BINS_A_DOUBLING
+    return Sizes.of(np.where(beyond > 0, tails, counts))
 
 
 @dataclass(frozen=True)
@@ -98,35 +128,34 @@ def rescaling(trained: Floats, new: Floats, *, sign_changed: bool = False) -> Re
         return None
     before, after = _deciles(trained), _deciles(new)
     shift = abs(after[1] - before[1])
-    if shift < _in_bins(_LEAST_FACTOR):
-        return None
     is_plain = (
         (sign_changed and shift >= _in_bins(_LEAST_SIGNED_FACTOR))
-        or _lies_far_beyond(trained, after)
-        or (_has_moved_whole(trained, new) and _lies_in_rare_bins(trained, new))
+        or _lies_far_beyond(trained, before, after)
+        or any(_has_moved_whole(trained, new, before, after, needed) for needed in _SUFFICIENT)
     )
     return Rescaling(_size_at(before[1]), _size_at(after[1])) if is_plain else None
 
 
-def _lies_far_beyond(trained: Floats, deciles: Floats) -> bool:
+def _lies_far_beyond(trained: Floats, before: Floats, after: Floats) -> bool:
+    """`before` and `after` are the deciles. A wide column's next extreme may be further out."""
     used = np.flatnonzero(trained)
-    gap = max(deciles[0] - (used[-1] + 1), used[0] - deciles[2])
-    return bool(gap >= _in_bins(_LEAST_GAP))
+    gap = max(after[0] - (used[-1] + 1), used[0] - after[2])
+    return bool(gap >= _in_bins(_LEAST_GAP) + (before[2] - before[0]) / 2)
 
 
-def _has_moved_whole(trained: Floats, new: Floats) -> bool:
-    """Return whether the median has moved beyond chance, and both ends about as far."""
-    before = _deciles(trained)
-    shifts, width = _deciles(new) - before, before[2] - before[0]
+def _has_moved_whole(
+    trained: Floats, new: Floats, before: Floats, after: Floats, needed: _Evidence
+) -> bool:
+    """Return whether all deciles have moved alike, and to where training had next to nothing."""
+    shifts, width = after - before, before[2] - before[0]
     deviation = width / _NORMAL_DECILE_RANGE
     error = _MEDIAN_ERROR * deviation * math.sqrt(1 / trained.sum() + 1 / new.sum())
-    # The bins themselves blur a decile by up to one.
-    return bool(abs(shifts[1]) > _CLEAR_Z * error and np.ptp(shifts) <= width / 2 + 1)
-
-
-def _lies_in_rare_bins(trained: Floats, new: Floats) -> bool:
+    if new.sum() < needed.values or abs(shifts[1]) < max(_in_bins(needed.factor), _CLEAR_Z * error):
+        return False
+    if np.ptp(shifts) > needed.distortion * width + 1:  # the bins blur a decile by up to one
+        return False
     is_strange = (trained <= _RARE_SHARE * trained.sum()) & (new > _SURPLUS * trained)
-    return bool(new[is_strange].sum() >= max(_LEAST_STRANGE_SHARE * new.sum(), FEWEST_VALUES))
+    return bool(new[is_strange].sum() >= max(needed.strange_share * new.sum(), FEWEST_VALUES))
 
 
 def _deciles(counts: Floats) -> Floats:
