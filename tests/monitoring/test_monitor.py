@@ -38,6 +38,9 @@ def test_faults_are_named_and_fair_rows_are_not(model):
     assert not any(predictor.monitor(customers(n, n)).drifted for n in (50, 51, 400, 30_000))
     rows = customers(90, 1)
     for name, fault in FAULTS.items():
+        if (model, name) == ("scorecard", "noise"):  # a card gives it no points, and drops it
+            assert predictor.monitor(rows.with_columns(fault)).drifted == []
+            continue
         assert predictor.monitor(rows.with_columns(fault)).drifted == [name]
         lost = pl.when(pl.int_range(90) % 3 > 0).then(name)
         assert predictor.monitor(rows.with_columns(lost)).drifted == [name]

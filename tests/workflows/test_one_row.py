@@ -57,7 +57,8 @@ def test_a_record_is_decided_as_a_frame_of_it(rule):
     X = X.drop("day").with_columns(size=pl.col("b").abs(), note=note)
     predictor = minrisk.train(X.with_columns(y=y), "y", kinds={"note": "text"}, **rule)
     rows = with_surprises(X[:14])
-    assert sum(predictor._records.takes([row]) for row in rows.to_dicts()) == 10
+    plain = 10 if "shop" in predictor._saved.needed else 14  # an unused column is never odd
+    assert sum(predictor._records.takes([row]) for row in rows.to_dicts()) == plain
     alone = pl.concat(map(predictor.predict, rows.to_dicts()))
     assert_frame_equal(alone, predictor.predict(rows), rel_tol=1e-9)
 
@@ -65,6 +66,7 @@ def test_a_record_is_decided_as_a_frame_of_it(rule):
 @pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda", "scorecard"])
 def test_every_model_takes_a_record_and_warns_of_new_levels(model):
     X, y = customers(300)
+    y = np.where(X["shop"] == "shop 1", 1, y)  # so that every model uses the column
     predictor = minrisk.train(X.drop("day").with_columns(y=y), "y", model=model)
     row = X.drop("day")[:1]
     assert_frame_equal(predictor.predict(row.to_dicts()[0]), predictor.predict(row))

@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.arrays import Array, Floats, tally
 from minrisk.tables.dates import day_text, holds_dates
-from minrisk.tables.levels import GAP, label_of
+from minrisk.tables.levels import FEW_VALUES, FEWEST_HOLDERS, GAP, label_of
 from minrisk.tables.table import Column, Strings
 
 _FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
@@ -30,8 +30,12 @@ def segments_of(column: Column, weights: Floats | None) -> Strings:
     is_own = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
     own, pooled = order[is_own], order[~is_own & (sizes[order] > 0)]
     levels = [names[k] for k in own]
-    if len(pooled):
-        levels.append(names[pooled[0]] if len(pooled) == 1 else f"({len(pooled):,} small ones)")
+    if len(pooled) > 1:
+        levels.append(f"({len(pooled):,} small ones)")
+    elif len(pooled):
+        is_rare = np.count_nonzero(codes == pooled[0]) < FEWEST_HOLDERS
+        is_personal = is_rare and len(values.levels) > FEW_VALUES
+        levels.append("(1 small one)" if is_personal else names[pooled[0]])
     positions = np.full(len(names), len(own))
     positions[own] = np.arange(len(own))
     # A cell may spell what a gap or the pool is called.

@@ -36,6 +36,7 @@ from minrisk.training.design.samples import Samples
 from minrisk.training.fitting import Options, require_two_classes
 from minrisk.training.holdout import Tested
 from minrisk.training.leaks import find_leaks
+from minrisk.training.privacy.profiles import concealed_profiles
 from minrisk.training.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.weighted.learning.planning import WORK_A_CELL, fallback_notices
 from minrisk.wording import option, refusal
@@ -165,6 +166,7 @@ def _train(
         baseline=_baseline(trial, rows, read.samples),
     )
     saved = replace(saved, ledger=training_ledger(saved, read))
+    holders = options.holders(sample.table, sample.labels)
     drawn = sample.at_most(_DRAWN_ROWS)
     return Trained(
         saved=saved,
@@ -172,7 +174,7 @@ def _train(
         source=cells.name,
         rows=read.count,
         fitted_rows=trial.tested.fitted_rows,
-        profiles=rows.profiles,
+        profiles=tuple(concealed_profiles(rows.profiles, holders)),
         scope=replace(trial.scope, caveats=caveats),
         some_rows=(drawn.table, drawn.labels),
         without_leaks=without_leaks,
@@ -230,7 +232,7 @@ def _options(
         find_positive(rows.classes, positive, option("monotone"))
     id_column = list(kinds).index(design.group_column) if design.group_column in kinds else None
     priors = given_priors(request.priors, rows.classes)
-    options = Options(recipe, kinds, priors, related=Relatedness(id_column))
+    options = Options(recipe, kinds, priors, related=Relatedness(id_column), private=True)
     options.settings(rows.classes)
     return options
 
