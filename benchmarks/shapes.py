@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import minrisk
-from minrisk.estimators.scorecard import ScorecardClassifier
+from minrisk.estimators.weighted import ScorecardClassifier
 
 # As a lender would state them, for the risk of default.
 DIRECTIONS = {

@@ -22,9 +22,9 @@ INTRODUCTION = """# Python reference
 Made from the docstrings, by `python -m docs.reference`. Public is what `minrisk.__all__` holds,
 with the attributes of what it returns. Module paths are private.
 
-A program that uses a release's names, arguments, flags, JSON keys and notice codes keeps working in
-every later one, and its model files, pickled estimators and mail stores keep opening. The wording
-of messages and printed tables may change, and so may the model that the same rows train. Read
+A program that uses what a release's docs and `--help` show (names, arguments, flags, JSON keys and
+notice codes) keeps working in later ones. Its model files, pickled estimators and mail stores keep
+opening. The wording of messages and printed tables may change, and so may the model that the same rows train. Read
 results by attribute: they may gain more.
 """
 SHARED = {BayesEstimator: "Every classifier", TextbookEstimator: "NaiveBayes and GaussianBayes"}

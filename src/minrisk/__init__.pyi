@@ -4,11 +4,11 @@ from .decisions.costs import Costs as Costs
 from .decisions.decide import Decision as Decision
 from .decisions.decide import decide as decide
 from .errors import MinriskError as MinriskError
-from .estimators.gaussian import GaussianBayes as GaussianBayes
 from .estimators.loading import load as load
 from .estimators.min_risk import MinRiskClassifier as MinRiskClassifier
-from .estimators.naive import NaiveBayes as NaiveBayes
-from .estimators.tree import TreeAugmentedBayes as TreeAugmentedBayes
+from .estimators.textbook import GaussianBayes as GaussianBayes
+from .estimators.textbook import NaiveBayes as NaiveBayes
+from .estimators.textbook import TreeAugmentedBayes as TreeAugmentedBayes
 from .estimators.weighted import BayesClassifier as BayesClassifier
 from .estimators.yeo_johnson import YeoJohnson as YeoJohnson
 from .evaluation.confusion import Counts as Counts

@@ -149,7 +149,7 @@ SHAPES = {
 
 
 def assert_terms_give_the_probabilities(estimator, X, tolerance=1e-12):
-    model = getattr(estimator, "estimator_", estimator)._model
+    model = getattr(estimator, "estimator_", estimator)._fitted
     terms = model.terms()
     shapes = SHAPES | {TreeTerm: partial(trees, classes=len(model.classes))}
     joint = [term for term in terms if term.gaps == "sum out"]
@@ -239,5 +239,5 @@ def test_a_stored_model_has_terms(name):
 def test_trees_and_the_parts_of_dates(classes):
     X, y = bookings(2500, classes=classes)
     model = BayesClassifier().fit(X[:2000], y[:2000])
-    assert any(isinstance(term, TreeTerm) for term in model._model.terms())
+    assert any(isinstance(term, TreeTerm) for term in model._fitted.terms())
     assert_terms_give_the_probabilities(model, awkward(X[1980:2020]))

@@ -11,14 +11,14 @@ import minrisk
 
 
 def rows_for(estimator, release: Path):
-    """The release's rows in the estimator's columns, and their labels."""
+    """Return the release's rows in the estimator's columns, and their labels."""
     rows = minrisk.read_table(release / "rows.csv")
     labels = rows["outcome"] if "bad" in estimator.classes_ else rows["phone"] == 1
     return rows.select(*estimator.feature_names_in_), labels
 
 
 def answers_of(estimator, release: Path) -> dict[str, list]:
-    """It learns the rows on the way."""
+    """Return the estimator's answers on the release's rows, before and after it learns them."""
     X, y = rows_for(estimator, release)
     answers = {
         "probabilities": estimator.predict_proba(X),
@@ -31,8 +31,7 @@ def answers_of(estimator, release: Path) -> dict[str, list]:
 
 
 def record_answers(release: Path) -> None:
-    """Beside each model file, its answers and its estimator's pickle."""
-
+    """Write each model file's answers and its estimator's pickle beside it."""
     for path in sorted(release.glob("*.minrisk")):
         estimator = minrisk.load(path)
         path.with_suffix(".pickle").write_bytes(pickle.dumps(estimator))

@@ -14,7 +14,7 @@ from examples.make_loans import make_loans
 from minrisk.cli.main import main
 from tests.mail.letters import letter, letters, mbox
 from tests.released.answers import record_answers
-from tests.released.surface import surface
+from tests.released.surface import documented_words, surface
 
 MODELS = {
     "auto": "--cost bad good 5 --reject-cost 0.6",
@@ -41,16 +41,19 @@ def command(line: str) -> None:
 
 
 def record_models(folder: Path) -> None:
-    loans, random = make_loans(600), np.random.default_rng(0)
+    """Write a model file of each sort, some rows, and each model's predictions for them."""
+    loans = make_loans(600)
+    random = np.random.default_rng(0)
     bad = (loans["outcome"] == "bad").to_numpy()
     counts = {"cards": random.poisson(1 + bad), "loans": random.poisson(2 - bad)}
     loans = loans.with_columns(**counts, phone=(counts["cards"] % 2 == bad) * 1)
     # So that the default model has every sort of term: a category, a group and a mixture.
-    turn, side = random.uniform(0, 6.3, 600), random.integers(2, size=600)
+    angle = random.uniform(0, 6.3, 600)
+    side = random.integers(2, size=600)
     radius = random.normal(2 + bad, 0.5)
     loans = loans.with_columns(
-        east=(radius * np.cos(turn)).round(2),
-        north=(radius * np.sin(turn)).round(2),
+        east=(radius * np.cos(angle)).round(2),
+        north=(radius * np.sin(angle)).round(2),
         branch=np.char.add("b", random.binomial(30, 0.4 + 0.1 * bad).astype(str)),
         side=np.where(side, "left", "right"),
         hand=np.where(side ^ bad ^ (random.random(600) < 0.25), "left", "right"),
@@ -86,7 +89,7 @@ def record_models(folder: Path) -> None:
 
 
 def record_mail(folder: Path) -> None:
-    """With settled counts, pending changes, a mail learnt by its verdict, and a word list."""
+    """Write a store with settled and pending counts, a mail learnt by its verdict, and words."""
     spam_filter = minrisk.MailFilter("store")
     learnt = [ODD_MAIL, *letters("spam", 14), *letters("ham", 13), letter("ham", 50)]
     spam_filter.learn(learnt[:15], "spam")
@@ -113,3 +116,5 @@ if __name__ == "__main__":
         record_answers(release)
         record_mail(release)
         (release / "surface.txt").write_text("\n".join(sorted(surface())) + "\n")
+    words = documented_words(release.parents[2])
+    (release / "documented.txt").write_text("\n".join(sorted(words)) + "\n")

@@ -1,7 +1,8 @@
-"""Everything that a program may rely on, one fact a line."""
+"""The names, arguments, flags and JSON keys that are offered, one fact a line."""
 
 import inspect
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from minrisk.cli.mail.bogofilter_flags import USAGE
 from minrisk.cli.main import main
 from tests.mail.letters import letter, letters, mbox
 
+NAME = re.compile(r"[A-Za-z_]\w*")
 JSON_COMMANDS = [
     "train loans.csv --target outcome --model tan --cost bad good 5 -o a",
     "train loans.csv --target outcome --model qda --positive bad --min-recall 0.8 -o b",
@@ -43,8 +45,29 @@ JSON_COMMANDS = [
 ]
 
 
+def documented_words(top: Path) -> set[str]:
+    """Return the names in the code that the README and the user docs show."""
+    pages = [top / "README.md", *top.glob("docs/*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
+    code = re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL)
+    return set(NAME.findall(" ".join(code)))
+
+
+def is_documented(fact: str, words: set[str]) -> bool:
+    """Return whether the docs name all that a fact is about. Only such a fact is promised."""
+    if " --json has " in fact:
+        _, _, names = fact.partition(" --json has ")
+    elif fact.startswith(("minrisk ", "minrisk-")):
+        return True  # the docs refer to `--help` for each command's flags
+    else:
+        # Python's facts start with what they belong to, which the docs may call otherwise.
+        _, _, member = fact.partition(".")
+        names = re.sub(r"\b(takes|needs only|at \d+|self)\b", " ", member)
+    return words.issuperset(NAME.findall(names))
+
+
 def surface() -> set[str]:
-    """Works in the current folder."""
+    """Return the facts of today's release. This writes files to the current folder."""
     make_loans(300).write_csv("loans.csv")
     for label in "spam", "ham":
         Path(label).write_bytes(mbox(letters(label, 6)))
@@ -60,7 +83,7 @@ def commands(command=main, name="minrisk"):
 
 
 def results() -> dict[str, object]:
-    """One of everything that the library hands out."""
+    """Return one of everything that the library hands out."""
     loans = make_loans(300)
     X, y = loans.select("duration", "housing"), loans["outcome"]
     names = "BayesClassifier", "NaiveBayes", "TreeAugmentedBayes", "GaussianBayes"
@@ -122,19 +145,19 @@ def _arguments(name: str, function) -> Iterator[str]:
         for place, each in enumerate(parameters):
             if each.kind == each.VAR_KEYWORD:
                 yield f"{name} takes **{each.name}"
+            elif each.kind == each.KEYWORD_ONLY:
+                yield f"{name} takes {each.name}"
             else:
-                yield f"{name} takes {each.name}" + f" at {place}" * (
-                    each.kind != each.KEYWORD_ONLY
-                )
+                yield f"{name} takes {each.name} at {place}"
 
 
 def _flags(top: click.Command, top_name: str) -> Iterator[str]:
     for name, command in commands(top, top_name):
         yield name
         for option in command.params:
-            for flag in (
-                (*option.opts, *option.secondary_opts) if isinstance(option, click.Option) else ()
-            ):
+            if not isinstance(option, click.Option):
+                continue
+            for flag in (*option.opts, *option.secondary_opts):
                 yield f"{name} {flag}"
                 yield from (f"{name} {flag} {each}" for each in getattr(option.type, "choices", ()))
 
@@ -142,14 +165,14 @@ def _flags(top: click.Command, top_name: str) -> Iterator[str]:
 def _json_keys() -> Iterator[str]:
     for line in JSON_COMMANDS:
         result = CliRunner().invoke(main, [*line.split(), "--json"], catch_exceptions=False)
-        name = " ".join(line.split()[: 1 + line.startswith("mail")])
+        name = " ".join(line.split()[: 2 if line.startswith("mail") else 1])
         yield from (
             f"minrisk {name} --json has {path}" for path in _paths(json.loads(result.stdout))
         )
 
 
 def _paths(value, above="") -> Iterator[str]:
-    """Without the keys that depend on the data."""
+    """Yield the path of each key, except those that depend on the data."""
     if isinstance(value, list):
         for each in value:
             yield from _paths(each, above)

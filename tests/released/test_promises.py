@@ -1,4 +1,4 @@
-"""What any release offered or wrote still works."""
+"""What a release's docs showed still works, and what any release wrote still opens."""
 
 import json
 import pickle
@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import minrisk
 from tests.released.answers import answers_of
-from tests.released.surface import surface
+from tests.released.surface import is_documented, surface
 from tests.support import fresh_python
 
 HERE = Path(__file__).parent
@@ -25,10 +25,23 @@ def named(path):
     return str(path.relative_to(HERE))
 
 
-def test_no_name_argument_flag_or_json_key_goes_away(tmp_path, monkeypatch):
+def promised_facts():
+    for listing in HERE.glob("*/documented.txt"):
+        words = set(listing.read_text().split())
+        facts = listing.with_name("surface.txt").read_text().splitlines()
+        yield from (fact for fact in facts if is_documented(fact, words))
+
+
+def test_only_what_the_docs_showed_is_promised():
+    promised = set(promised_facts())
+    assert {"evaluation.auc", "minrisk.decide takes costs at 2"} <= promised
+    assert {"minrisk train --target", "minrisk evaluate --by"} <= promised
+    assert "minrisk train --json has .fitted_rows" not in promised
+
+
+def test_no_documented_name_argument_flag_or_json_key_goes_away(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    promised = {line for r in RELEASES for line in (r / "surface.txt").read_text().splitlines()}
-    assert len(promised) > 1000
+    promised = set(promised_facts())
     offered = surface()
     # The records give **keywords a place among the arguments, on which no call depends.
     as_keywords = {line: re.sub(r"takes (\w+) at \d+", r"takes **\1", line) for line in promised}
@@ -63,7 +76,8 @@ def test_a_stored_estimator_explains_and_learns_on_as_it_did(path, again):
     estimator = OPENERS[path.suffix](path)
     if again:
         estimator = pickle.loads(pickle.dumps(estimator))
-    assert bool(getattr(estimator, "promise_", None)) == (path.stem == "naive")
+    promise = "a recall of at least 0.8, at 95% confidence" if path.stem == "naive" else None
+    assert getattr(estimator, "promise_", None) == promise
     found, expected = answers_of(estimator, path.parent), path.with_suffix(".json").read_text()
     for name, values in json.loads(expected).items():
         if name == "decisions":
@@ -85,6 +99,29 @@ def test_a_pickled_transformer_transforms_as_it_did(release):
 def test_a_pickle_opens_in_a_process_that_has_not_imported_minrisk():
     code = "import pickle, sys; print(*pickle.load(open(sys.argv[1], 'rb')).classes_)"
     assert fresh_python(code, HERE / "0.1.0" / "auto.pickle") == "bad good"
+
+
+def old_pickle(module, name, state):
+    """Return the pickle of an object whose class was at this path."""
+    instance = pickle.GLOBAL + f"{module}\n{name}\n".encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ
+    attributes = pickle.dumps(state, protocol=3).removesuffix(pickle.STOP)
+    return instance + attributes + pickle.BUILD + pickle.STOP
+
+
+def test_pickled_costs_and_predictors_open_without_an_estimator_before_them(tmp_path):
+    """They import no estimator, so nothing registers the paths that release 0.2.0 gave them."""
+    costs = {"amounts": {("bad", "good"): 5.0}, "actions": None, "reject": 0.6}
+    predictor = {"file": (HERE / "0.2.0" / "naive.minrisk").read_bytes()}
+    (tmp_path / "old").write_bytes(
+        old_pickle("minrisk.decisions.costs", "Costs", costs)
+        + old_pickle("minrisk.workflows.predictor", "Predictor", predictor)
+    )
+    code = (
+        "import pickle, sys; stream = open(sys.argv[1], 'rb');"
+        "costs = pickle.load(stream); classes = pickle.load(stream).classes;"
+        "print(*classes, costs.matrix(classes)[1][0, 1])"
+    )
+    assert fresh_python(code, tmp_path / "old") == "bad good 5.0"
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=named)

@@ -24,7 +24,7 @@ def model():
 
 
 def tabular_of(model):
-    return model._model.plan.factors[0]
+    return model._fitted.plan.factors[0]
 
 
 def test_trees_lower_the_loss_on_new_rows(model, monkeypatch):

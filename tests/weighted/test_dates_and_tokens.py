@@ -110,6 +110,6 @@ def test_the_vocabulary_stays_within_its_bound(monkeypatch):
     again = BayesClassifier(kinds="text").fit(texts[::-1], y[::-1])
     assert_close(again.predict_proba(texts), model.predict_proba(texts), 1e-6)
     model.partial_fit([f"ab cd new{k} words{k}" for k in range(100)], [1] * 100)
-    pairs = next(t.inputs for t in model._model.terms() if t.inputs.tokens == "pairs")
+    pairs = next(t.inputs for t in model._fitted.terms() if t.inputs.tokens == "pairs")
     assert len(pairs.vocabulary) == 30
     assert {"ab cd", "cd ab"} <= set(pairs.vocabulary)

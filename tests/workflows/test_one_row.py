@@ -37,7 +37,7 @@ def with_surprises(X):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_default_model_scores_a_row_as_in_a_batch(classes):
     model = minrisk.BayesClassifier().fit(*customers(3000, classes))
-    shapes = {type(term).__name__ for term in model._model.terms()}
+    shapes = {type(term).__name__ for term in model._fitted.terms()}
     assert shapes == {"TableTerm", "MixtureTerm", "TreeTerm"}
     rows = with_surprises(customers(42)[0])
     frame = rows.to_pandas()

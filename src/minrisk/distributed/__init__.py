@@ -1,1 +1,1 @@
-"""Dask: the parts of a stream, worked on where they are. Only this layer imports it."""
+"""Work on the parts of a stream where they are. Only this package imports Dask."""

@@ -1,3 +1,5 @@
-"""Thin scikit-learn faces. The only importer of scikit-learn."""
+"""The models as scikit-learn estimators. Only this package imports scikit-learn."""
 
-from minrisk.estimators import compatibility as compatibility
+from minrisk.estimators.old_pickles import register_old_paths
+
+register_old_paths()

@@ -10,30 +10,30 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
-from minrisk.arrays import Array, Floats, ratio
-from minrisk.distributed.frames import is_dask, stream_of
+from minrisk.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike, ratio
+from minrisk.distributed.cluster import is_dask, stream_of
 from minrisk.errors import MinriskError, listed
 from minrisk.estimators.clocks import on_training_clock
-from minrisk.estimators.inputs import (
+from minrisk.estimators.conventions import (
+    honours_n_jobs,
     lazy_on_dask,
-    on_own_threads,
+    prediction_notices,
     record_columns,
     score_on_dask,
     table_for,
     training_labels,
+    training_notices,
 )
-from minrisk.estimators.surprises import against_training, in_training
+from minrisk.estimators.old_pickles import upgraded_classifier
 from minrisk.explaining.effects import importances
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
 from minrisk.models.explanation import explain
 from minrisk.models.model import Model
-from minrisk.monitoring.ledger import Ledger
-from minrisk.monitoring.reference import Baseline
 from minrisk.notices import Notice, warn
 from minrisk.reading.kinds import Kinds
-from minrisk.reading.rules import ReadingRules
 from minrisk.storage.model_file import Saved, from_bytes, save, to_bytes
 from minrisk.tables.frames import as_table
 from minrisk.tables.groups import with_groups
@@ -46,44 +46,56 @@ from minrisk.workflows.explanation import Explanation, shown
 
 
 class BayesEstimator(ClassifierMixin, BaseEstimator):
-    """A subclass gives its parameters, and turns them into `Options`."""
+    """The base of our classifiers. A subclass declares its parameters and defines `_options`."""
 
     kinds: Kinds
-    priors: Any
+    priors: PriorsLike | None
     n_jobs: int | None
-    _model: Model
-    _target: str | None = None
-    _reading: ReadingRules | None = None
-    _positive: Label | None = None
-    _baseline: Baseline | None = None
-    _ledger: Ledger | None = None
+    # The fitted model, with all else that its model file holds but for a decision rule.
+    _saved: Saved
+    # The parameter `kinds` as it was when the plan was frozen.
+    _fitted_kinds: Kinds
 
     def _options(self) -> Options:
+        """Return the parameters as the options of a fit."""
         raise NotImplementedError
 
-    @on_own_threads
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    @honours_n_jobs
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
+    ) -> Self:
         """Learn from X[rows, columns] and y[rows], forgetting any earlier rows.
 
         X is a pandas, Polars, Arrow or Dask table, an array, nested lists or a sparse matrix.
         A weight of k equals k copies of the row. `groups[rows]` says whose each row is, so that the
-        default model judges its terms on other groups. The textbook models judge nothing.
+        default model cross-validates its terms by group. The textbook models do not need it.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[1.0, "red"], [5.0, "blue"]], ["a", "b"]).kinds_
         {0: 'gaussian', 1: 'categorical'}
         """
         if is_dask(X):
-            model = fit_stream(stream_of(X, y, sample_weight, as_table, groups), self._options())
+            stream = stream_of(X, y, weights=sample_weight, groups=groups)
+            model = fit_stream(stream, self._options())
         else:
             table = as_table(X)
             labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
-            model = self._first_fitted(fitting.fit(table, labels, self._options()), table)
-        return self._restore(Saved(model))
+            model = fitting.fit(table, labels, self._options())
+            model = self._finish_first_fit(model, table)
+        return self._hold(Saved(model))
 
-    @on_own_threads
+    @honours_n_jobs
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, groups: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        classes: ColumnLike | None = None,
+        sample_weight: ColumnLike | None = None,
+        groups: ColumnLike | None = None,
     ) -> Self:
         """Add rows. The first call freezes the plan: kinds, and any bins, powers and weights.
 
@@ -93,30 +105,38 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         >>> NaiveBayes().partial_fit([[1.0]], ["b"]).partial_fit([[5.0]], ["a"]).classes_.tolist()
         ['a', 'b']
         """
-        model, options = getattr(self, "_model", None), self._options()
-        if model and (options.recipe, options.kinds) != (model.plan.recipe, self._fitted_kinds):
+        before = self._saved.model if hasattr(self, "_saved") else None
+        options = self._options()
+        if before and (options.recipe != before.plan.recipe or options.kinds != self._fitted_kinds):
             raise MinriskError(
                 "A parameter that shapes the plan, such as kinds, has changed since the first "
                 "batch froze it. Set it back, or call fit to start again."
             )
-        table_of = partial(table_for, self, model.plan) if model else as_table
+        table_of = partial(table_for, self, before.plan) if before else as_table
         expected = () if classes is None else as_labels(classes).classes
         if is_dask(X):
-            updated = update_stream(
-                model, stream_of(X, y, sample_weight, table_of, groups), options, expected
-            )
+            stream = stream_of(X, y, weights=sample_weight, groups=groups, table_of=table_of)
+            model = update_stream(before, stream, options, expected)
             if classes is not None:
-                _require_among(updated.classes, expected + (model.classes if model else ()))
-            return self._adopt(_grown(model, updated) if model else updated)
-        table = on_training_clock(model, self._reading, table_of(X)) if model else table_of(X)
-        labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
-        if classes is not None:
-            _require_among(labels.classes, expected)
-        updated = fitting.update(model, table, labels, options, expected)
-        return self._adopt(_grown(model, updated) if model else self._first_fitted(updated, table))
+                known = before.classes if before else ()
+                _require_among(model.classes, expected + known)
+        else:
+            table = table_of(X)
+            if before:
+                table = on_training_clock(before, self._saved.reading, table)
+            labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
+            if classes is not None:
+                _require_among(labels.classes, expected)
+            model = fitting.update(before, table, labels, options, expected)
+            if before is None:
+                model = self._finish_first_fit(model, table)
+        if before is None:
+            return self._hold(Saved(model))
+        _warn_if_refit_fell_due(before, model)
+        return self._hold(replace(self._saved, model=model))
 
     def merge(self, other: Self) -> Self:
-        """A new model of both models' rows. Their plans must be equal: see `empty_copy`.
+        """Return a new model of both models' rows. Their plans must be equal: see `empty_copy`.
 
         >>> from minrisk import NaiveBayes
         >>> one, two = (NaiveBayes().partial_fit([[x]], [y]) for x, y in [(1, "a"), (5, "b")])
@@ -128,22 +148,24 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
                 f"A {type(self).__name__} cannot be merged with a {type(other).__name__}. "
                 "Give two models of the same type."
             )
-        return self._sibling(_grown(self._fitted, fitting.merge(self._fitted, other._fitted)))
+        merged = fitting.merge(self._fitted, other._fitted)
+        _warn_if_refit_fell_due(self._fitted, merged)
+        return self._clone_with(merged)
 
     def empty_copy(self) -> Self:
-        """A model with this one's plan and no rows, for a shard to `partial_fit` and `merge`.
+        """Return a model with this one's plan and no rows, for a shard to learn and `merge`.
 
         >>> from minrisk import NaiveBayes
         >>> first = NaiveBayes(kinds="kernel").fit([[1], [5]], ["a", "b"])
         >>> first.merge(first.empty_copy().partial_fit([[2]], ["a"])).class_count_.tolist()
         [2.0, 1.0]
         """
-        return self._sibling(fitting.emptied(self._fitted))
+        return self._clone_with(fitting.emptied(self._fitted))
 
     @lazy_on_dask
-    @on_own_threads
-    def predict(self, X: Any, priors: Any = None) -> Array:
-        """The class with the highest posterior, [rows]. `priors` as for `predict_proba`.
+    @honours_n_jobs
+    def predict(self, X: TableLike, priors: PriorsLike | None = None) -> Array:
+        """Return the most probable class of each row, [rows]. `priors` is as for `predict_proba`.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).predict([[2], [5]])
@@ -151,12 +173,12 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """
         model = self._fitted
         classes: Array = self.classes_
-        return classes[model.most_probable(self._checked(X), priors)]
+        return classes[model.most_probable(self._table_of(X), priors)]
 
     @lazy_on_dask
-    @on_own_threads
-    def predict_proba(self, X: Any, priors: Any = None) -> Floats:
-        """p(class | row), proportional to p(class) p(row | class): [rows, classes].
+    @honours_n_jobs
+    def predict_proba(self, X: TableLike, priors: PriorsLike | None = None) -> Floats:
+        """Return p(class | row), which is proportional to p(class) p(row | class): [rows, classes].
 
         `priors` replaces p(class) for this call, for when the live class mix is not training's.
 
@@ -166,22 +188,22 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         array([[0.9, 0.1]])
         """
         model = self._fitted
-        return model.probabilities(self._checked(X), priors)
+        return model.probabilities(self._table_of(X), priors)
 
     @lazy_on_dask
-    @on_own_threads
-    def predict_log_proba(self, X: Any, priors: Any = None) -> Floats:
-        """The logarithm of `predict_proba`, exact even where that rounds to 0: [rows, classes].
+    @honours_n_jobs
+    def predict_log_proba(self, X: TableLike, priors: PriorsLike | None = None) -> Floats:
+        """Return the logarithm of `predict_proba`, which is exact even where that rounds to 0.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).predict_log_proba([[503]]).round()
         array([[-2000.,     0.]])
         """
         model = self._fitted
-        return model.log_probabilities(self._checked(X), priors)
+        return model.log_probabilities(self._table_of(X), priors)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`.
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """Return the accuracy of `predict`.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).score([[2], [5]], [0, 0])
@@ -191,9 +213,9 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             return score_on_dask(self, X, y, sample_weight)
         return float(super().score(X, y, sample_weight))
 
-    @on_own_threads
-    def explain(self, X: Any, priors: Any = None) -> Explanation:
-        """The log prior, and each column's evidence [rows, columns, classes].
+    @honours_n_jobs
+    def explain(self, X: TableLike, priors: PriorsLike | None = None) -> Explanation:
+        """Return the log prior, and each column's evidence [rows, columns, classes].
 
         They add up to the log-odds.
 
@@ -202,14 +224,14 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         array([[[ 2., -2.]]])
         """
         model = self._fitted
-        return shown(explain(model, self._checked(X), priors), X)
+        return shown(explain(model, self._table_of(X), priors), X)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model file, whole or not at all. `minrisk.load` has an example.
 
         It replaces only an empty file or another model, unless `force` is true.
         """
-        save(self._saved, path, force=force)
+        save(saved_of(self), path, force=force)
 
     @property
     def kinds_(self) -> dict[str | int, str]:
@@ -240,65 +262,73 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """Whether the rows have outgrown what the first batch froze: bins, powers or weights."""
         return self._fitted.refit_reason is not None
 
-    def _first_fitted(self, model: Model, table: Table) -> Model:
-        for notice in in_training(model, table, self.kinds):
+    @property
+    def _fitted(self) -> Model:
+        return saved_of(self).model
+
+    def _finish_first_fit(self, model: Model, table: Table) -> Model:
+        """Warn of what the first rows show, and return the model to keep."""
+        for notice in training_notices(model, table, self.kinds):
             warn(notice)
         return model
 
-    def _checked(self, X: Any) -> Table:
+    def _table_of(self, X: TableLike) -> Table:
+        """Return the rows to predict, and warn of columns that are unlike those of training."""
         table = table_for(self, self._fitted.plan, X)
-        table = on_training_clock(self._fitted, self._reading, table)
-        for notice in against_training(self._fitted, table):
+        table = on_training_clock(self._fitted, self._saved.reading, table)
+        for notice in prediction_notices(self._fitted, table):
             warn(notice)
         return table
 
-    @property
-    def _fitted(self) -> Model:
-        if not hasattr(self, "_model"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._model
-
-    def _adopt(self, model: Model) -> Self:
-        self._model = model
-        self._fitted_kinds: Kinds = deepcopy(self.kinds)
-        self.classes_ = label_array(model.classes)
-        record_columns(self, model.plan.names, len(model.plan.kinds))
+    def _hold(self, saved: Saved) -> Self:
+        """Become the fitted model, and set the attributes that scikit-learn expects of one."""
+        plan = saved.model.plan
+        self._saved = saved
+        self._fitted_kinds = deepcopy(self.kinds)
+        self.classes_ = label_array(saved.model.classes)
+        record_columns(self, plan.names, len(plan.kinds))
         return self
 
-    @property
-    def _saved(self) -> Saved:
-        notes = self._target, self._reading, None, self._positive, self._baseline
-        return Saved(self._fitted, None, *notes, ledger=self._ledger)
-
-    def _restore(self, saved: Saved) -> Self:
-        self._target, self._reading, self._positive = saved.target, saved.reading, saved.positive
-        self._baseline, self._ledger = saved.baseline, saved.ledger
-        return self._adopt(saved.model)
-
-    def _sibling(self, model: Model) -> Self:
-        sibling: Self = clone(self)
-        return sibling._restore(replace(self._saved, model=model, ledger=None))
+    def _clone_with(self, model: Model) -> Self:
+        """Return an estimator like this one around a model of other rows."""
+        twin: Self = clone(self)
+        return twin._hold(replace(self._saved, model=model, ledger=None))
 
     def __getstate__(self) -> dict[str, Any]:
         """The fitted model pickles as its model file, which every later release opens."""
-        filed = "_model", "_target", "_reading", "_baseline", "_ledger"
-        state = {name: value for name, value in vars(self).items() if name not in filed}
-        with suppress(NotFittedError, UnicodeError):  # no file holds half a surrogate pair
-            return state | {"_file": to_bytes(self._saved)}
-        return dict(vars(self))
+        state = dict(vars(self))
+        if "_saved" in state:
+            # No file holds half a surrogate pair, so a model with such text is pickled as it is.
+            with suppress(UnicodeError):
+                state["_file"] = to_bytes(self._saved)
+                del state["_saved"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        state = upgraded_classifier(type(self), state)
         if "_file" in state:
-            saved = from_bytes(self.__dict__.pop("_file"))
-            self._model, self._target, self._reading = saved.model, saved.target, saved.reading
-            self._baseline, self._ledger = saved.baseline, saved.ledger
+            state["_saved"] = from_bytes(state.pop("_file"))
+        self.__dict__.update(state)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.string = True
         tags.input_tags.positive_only = self.kinds in ("multinomial", "poisson")
         return tags
+
+
+def saved_of(estimator: BayesEstimator) -> Saved:
+    """Return what the estimator's model file would hold. It must be fitted."""
+    if not hasattr(estimator, "_saved"):
+        raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit first.")
+    return estimator._saved
+
+
+def restore(estimator: BayesEstimator, saved: Saved) -> None:
+    """Make the estimator the fitted model of a file, without that file's decision rule."""
+    estimator._hold(replace(saved, rule=None, wrapper=None))
 
 
 def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> None:
@@ -308,7 +338,6 @@ def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> Non
         )
 
 
-def _grown(before: Model, after: Model) -> Model:
+def _warn_if_refit_fell_due(before: Model, after: Model) -> None:
     if after.refit_reason and not before.refit_reason:
         warn(Notice("refit-due", reason=after.refit_reason))
-    return after

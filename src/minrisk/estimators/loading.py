@@ -1,19 +1,12 @@
-"""From a model file to a fitted estimator."""
+"""Load a model file as a fitted estimator."""
 
 import os
 from typing import Any
 
-import msgspec
-from msgspec.structs import astuple
-from sklearn.base import clone
-
-from minrisk.estimators.base import BayesEstimator
-from minrisk.estimators.gaussian import GaussianBayes
-from minrisk.estimators.min_risk import MinRiskClassifier
-from minrisk.estimators.naive import NaiveBayes
-from minrisk.estimators.scorecard import ScorecardClassifier
-from minrisk.estimators.tree import TreeAugmentedBayes
-from minrisk.estimators.weighted import BayesClassifier
+from minrisk.estimators.base import BayesEstimator, restore
+from minrisk.estimators.min_risk import MinRiskClassifier, with_saved_rule
+from minrisk.estimators.textbook import GaussianBayes, NaiveBayes, TreeAugmentedBayes
+from minrisk.estimators.weighted import BayesClassifier, ScorecardClassifier
 from minrisk.models.model import Model
 from minrisk.storage import model_file
 from minrisk.training.fitting import Options
@@ -41,27 +34,30 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     """
     saved = model_file.load(path)
     estimator = _ESTIMATORS[saved.model.plan.recipe.model]()
-    known = _parameters(saved.model)
+    known = _parameters_of(saved.model)
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})
-    estimator._restore(saved)
+    restore(estimator, saved)
     if saved.rule is None and saved.wrapper is None:
         return estimator
-    priors = known["priors"] if saved.wrapper and saved.wrapper.has_priors else None
-    wrapper = MinRiskClassifier(clone(estimator), saved.costs, priors)._adopt(estimator)
-    if cutoff := saved.cutoff:
-        wrapper.set_params(positive=cutoff.positive, threshold=cutoff.threshold)
-        wrapper._promised = msgspec.to_builtins(cutoff)
-    return wrapper
+    return with_saved_rule(estimator, saved)
 
 
-def _parameters(model: Model) -> dict[str, Any]:
-    options, recipe = Options.of(model), model.plan.recipe
-    covariance = "shared" if recipe.model == "lda" else "full"
-    shaping = {"covariance": covariance, "random_state": recipe.seed, "transform": recipe.transform}
-    card = recipe.scale and {"scale": astuple(recipe.scale)[:3], "positive": recipe.scale.positive}
-    return (
-        vars(options)
-        | shaping
-        | (card or {})
-        | {"n_jobs": None, "monotone": dict(recipe.monotone) or None}
-    )
+def _parameters_of(model: Model) -> dict[str, Any]:
+    """Return the model's value for each parameter that any of the estimators has."""
+    options = Options.of(model)
+    recipe = model.plan.recipe
+    parameters = {
+        "kinds": options.kinds,
+        "priors": options.priors,
+        "alpha": options.alpha,
+        "shrinkage": options.shrinkage,
+        "covariance": "shared" if recipe.model == "lda" else "full",
+        "transform": recipe.transform,
+        "random_state": recipe.seed,
+        "monotone": dict(recipe.monotone) or None,
+        "n_jobs": None,
+    }
+    if scale := recipe.scale:
+        parameters["scale"] = (scale.points, scale.odds, scale.double)
+        parameters["positive"] = scale.positive
+    return parameters

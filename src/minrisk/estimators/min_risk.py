@@ -9,19 +9,21 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from minrisk.arrays import Array, Floats
-from minrisk.decisions.costs import Costs, actions_of, as_costs, row_amounts
+from minrisk.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike
+from minrisk.decisions.costs import CostMapping, Costs, actions_of, as_costs, row_amounts
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
 from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import Cutoff
-from minrisk.distributed.frames import is_dask
+from minrisk.distributed.cluster import is_dask
 from minrisk.errors import MinriskError
-from minrisk.estimators.base import BayesEstimator
-from minrisk.estimators.inputs import lazy_on_dask, score_on_dask, training_labels
+from minrisk.estimators.base import BayesEstimator, saved_of
+from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels
+from minrisk.estimators.old_pickles import upgraded_cutoff
 from minrisk.estimators.wrapping import (
     assumed_prior,
     routed_to_fit,
@@ -33,14 +35,14 @@ from minrisk.evaluation.truth import find_positive
 from minrisk.models.plan import Settings
 from minrisk.notices import Notice, warn
 from minrisk.reading.amounts import amounts_in
-from minrisk.storage.model_file import Wrapper, save
-from minrisk.storage.upgrades import promise_from_words
+from minrisk.storage.model_file import Saved, Wrapper, save
 from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
 from minrisk.tables.priors import priors_by_class, shares_of
 from minrisk.workflows.explanation import Explanation
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
+    """Return a check of whether the estimator inside a wrapper has this method."""
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
@@ -63,13 +65,18 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     (['good', 'bad'], ['good'])
     """
 
+    # The threshold that `minrisk train` tested, with its promise, until the model learns more.
+    _promised: Cutoff | None
+    # The weight of each class's training rows.
+    _class_totals: dict[Label, float]
+
     def __init__(
         self,
-        estimator: Any,
-        costs: Costs | None = None,
-        priors: Any = None,
+        estimator: BaseEstimator,
+        costs: Costs | CostMapping | None = None,
+        priors: PriorsLike | None = None,
         *,
-        positive: Any = None,
+        positive: Label | None = None,
         threshold: float | None = None,
     ) -> None:
         self.estimator = estimator
@@ -78,7 +85,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.positive = positive
         self.threshold = threshold
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike | None = None,
+        **fit_params: Any,
+    ) -> Self:
         """Fit a clone of the estimator to X[rows, columns] and y[rows]."""
         if not hasattr(self.estimator, "predict_proba"):
             raise MinriskError(
@@ -88,31 +101,38 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         labels = self._labels_in(X, y, sample_weight)
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
             self._check_rule(labels.classes)
-            warn_of_scaled_amounts(
-                amounts_in(X, row_amounts(as_costs(self.costs)), len(labels.codes))
-            )
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        fitted = clone(self.estimator).fit(X, y, **weights | routed_to_fit(self, fit_params))
+            formulas = row_amounts(as_costs(self.costs))
+            warn_of_scaled_amounts(amounts_in(X, formulas, len(labels.codes)))
+        arguments = _weight_argument(sample_weight) | routed_to_fit(self, fit_params)
+        fitted = clone(self.estimator).fit(X, y, **arguments)
         if is_dask(X):
             self._check_rule(tuple(map(plain, fitted.classes_)))
-        return self._adopt(fitted, _totals(labels))
+        return self._hold(fitted, _add_class_totals({}, labels))
 
     @available_if(_inner_has("partial_fit"))
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        classes: ColumnLike | None = None,
+        sample_weight: ColumnLike | None = None,
+    ) -> Self:
         """Add rows to the estimator. A class that the costs or priors do not cover is refused."""
         labels = self._labels_in(X, y, sample_weight)
-        self._admit(labels.classes + as_labels([] if classes is None else classes).classes)
+        announced = () if classes is None else as_labels(classes).classes
+        self._check_new_classes(labels.classes + announced)
         inner = self.estimator_ if hasattr(self, "estimator_") else clone(self.estimator)
-        inner = copy(inner) if is_dask(X) else inner  # there the classes show only afterwards
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        inner.partial_fit(X, y, classes=classes, **weights)
-        self._admit(tuple(map(plain, inner.classes_)))
+        if is_dask(X):
+            inner = copy(inner)  # the classes show only afterwards, and may then be refused
+        inner.partial_fit(X, y, classes=classes, **_weight_argument(sample_weight))
+        self._check_new_classes(tuple(map(plain, inner.classes_)))
         self._warn_of_withdrawal()
-        return self._adopt(inner, _totals(labels), getattr(self, "_class_totals", {}))
+        earlier_totals = getattr(self, "_class_totals", {})
+        return self._hold(inner, _add_class_totals(earlier_totals, labels))
 
     @available_if(_inner_has("merge"))
     def merge(self, other: Self) -> Self:
-        """A new model of both models' rows. They have the same plan, costs and priors."""
+        """Return a new model of both models' rows. Their plans, costs and priors must be equal."""
         check_is_fitted(self)
         if not isinstance(other, MinRiskClassifier) or self._rule() != other._rule():
             raise MinriskError(
@@ -120,19 +140,20 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "differ. Give both the same."
             )
         merged: Self = clone(self)
-        merged._adopt(self.estimator_.merge(other.estimator_))
-        (self if self.promise_ else other)._warn_of_withdrawal()
+        merged._hold(self.estimator_.merge(other.estimator_), class_totals={})
+        promising = self if self.promise_ else other
+        promising._warn_of_withdrawal()
         return merged
 
     @available_if(_inner_has("empty_copy"))
     def empty_copy(self) -> Self:
-        """A model with this one's plan and rule and no rows, for a shard to `partial_fit`."""
+        """Return a model with this one's plan and rule and no rows, for a shard to learn."""
         check_is_fitted(self)
         empty: Self = clone(self)
-        return empty._adopt(self.estimator_.empty_copy())
+        return empty._hold(self.estimator_.empty_copy(), class_totals={})
 
-    def predict_proba(self, X: Any, priors: Any = None) -> Floats:
-        """The estimator's posterior [rows, classes], under the live priors if there are any."""
+    def predict_proba(self, X: TableLike, priors: PriorsLike | None = None) -> Floats:
+        """Return the estimator's posterior [rows, classes], under any live priors."""
         check_is_fitted(self)
         priors = self.priors if priors is None else priors
         if isinstance(self.estimator_, BayesEstimator):
@@ -142,58 +163,58 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return posterior
         return shift_priors(posterior, self._trained_prior(), shares_of(priors, self._labels()))
 
-    def predict_log_proba(self, X: Any, priors: Any = None) -> Floats:
-        """The logarithm of `predict_proba`, [rows, classes]."""
+    def predict_log_proba(self, X: TableLike, priors: PriorsLike | None = None) -> Floats:
+        """Return the logarithm of `predict_proba`, [rows, classes]."""
         check_is_fitted(self)
         if isinstance(self.estimator_, BayesEstimator):
             return self.estimator_.predict_log_proba(X, self.priors if priors is None else priors)
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, priors))
 
-    def decide(self, X: Any, priors: Any = None) -> Decision:
-        """Each row's action, with its risk and whether it is rejected: see `minrisk.decide`."""
+    def decide(self, X: TableLike, priors: PriorsLike | None = None) -> Decision:
+        """Return each row's action, its risk and whether it is rejected: see `minrisk.decide`."""
         posterior = self.predict_proba(X, priors)
-        if (cutoff := self._cutoff()) is None:
+        cutoff = self._cutoff()
+        if cutoff is None:
             return decide(posterior, self.classes_, self.costs, data=self._cost_data(X))
         if cutoff.promise and priors is not None:
             warn(Notice("promise-void", promise=cutoff.promise))
         return cutoff.apply(posterior, self._labels()).decision(can_reject=False)
 
     @lazy_on_dask
-    def predict(self, X: Any, priors: Any = None) -> Array:
-        """Each row's action, or "undecided" where it is rejected: [rows]."""
+    def predict(self, X: TableLike, priors: PriorsLike | None = None) -> Array:
+        """Return each row's action, or "undecided" where it is rejected: [rows]."""
         return self.decide(X, priors).action
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Minus the mean cost of a row, so that a grid search minimises cost.
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
+        """Return minus the mean cost of a row, so that a grid search minimises cost.
 
         The rows are weighted to `priors`, if given. Without costs it is the accuracy.
         """
         if is_dask(X) and isinstance(self.estimator, BayesEstimator):
             check_is_fitted(self)
-            weighted = self.costs is not None and self.priors is not None
-            shares = priors_by_class(self.priors, self._labels()) if weighted else None
-            return score_on_dask(self, X, y, sample_weight, shares)
+            priors = None
+            if self.costs is not None and self.priors is not None:
+                priors = priors_by_class(self.priors, self._labels())
+            return score_on_dask(self, X, y, sample_weight, priors)
         if self.costs is None:
             return float(super().score(X, y, sample_weight))
         decision = self.decide(X)
         truth = as_labels(y, sample_weight, len(decision.action)).among(self._labels())
         if self.priors is not None:
             truth = truth.with_shares(shares_of(self.priors, truth.classes).tolist())
-        costs, choices = as_costs(self.costs), Choices.of(decision.action)
-        prices = Prices.of(
-            costs, truth.classes, given_amounts(self._cost_data(X), costs, len(truth.codes))
-        )
-        return -count_outcomes(truth, choices, prices).cost
+        costs = as_costs(self.costs)
+        amounts = given_amounts(self._cost_data(X), costs, len(truth.codes))
+        prices = Prices.of(costs, truth.classes, amounts)
+        return -count_outcomes(truth, Choices.of(decision.action), prices).cost
 
     @available_if(_inner_has("explain"))
-    def explain(self, X: Any, priors: Any = None) -> Explanation:
-        """The estimator's explanation, under the live priors if there are any."""
+    def explain(self, X: TableLike, priors: PriorsLike | None = None) -> Explanation:
+        """Return the estimator's explanation, under the live priors if there are any."""
         check_is_fitted(self)
-        explained: Explanation = self.estimator_.explain(
-            X, self.priors if priors is None else priors
-        )
-        return explained
+        priors = self.priors if priors is None else priors
+        explanation: Explanation = self.estimator_.explain(X, priors)
+        return explanation
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write one of minrisk's own models, with the costs and priors, to a model file.
@@ -206,25 +227,23 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"A model file cannot hold a {type(self.estimator_).__name__}, only minrisk's "
                 "own models. Store this one with that library's tools."
             )
-        model = self.estimator_._fitted
+        saved = saved_of(self.estimator_)
+        model = saved.model
         if self.priors is not None:
             priors = tuple(priors_by_class(self.priors, model.classes).items())
             model = replace(model, settings=Settings(model.settings.smoothing, priors))
-        rule = self._cutoff() or (None if self.costs is None else as_costs(self.costs))
+        costs = None if self.costs is None else as_costs(self.costs)
+        rule = self._cutoff() or costs
         wrapper = Wrapper(has_priors=self.priors is not None)
-        save(
-            replace(self.estimator_._saved, model=model, rule=rule, wrapper=wrapper),
-            path,
-            force=force,
-        )
+        save(replace(saved, model=model, rule=rule, wrapper=wrapper), path, force=force)
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> MetadataRouter:
         """With scikit-learn's metadata routing on, `fit` passes on what the estimator requests."""
         return router_of(self, super().get_metadata_routing())
 
     @property
     def feature_importances_(self) -> Floats:
-        """The estimator's, if it has them."""
+        """The estimator's importances, if it has any."""
         check_is_fitted(self)
         return np.asarray(self.estimator_.feature_importances_)
 
@@ -235,8 +254,8 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         cutoff = self._cutoff()
         return str(cutoff.promise) if cutoff and cutoff.promise else None
 
-    def _labels_in(self, X: Any, y: Any, weights: Any) -> Labels:
-        """On Dask, none: the labels stay where they are, and our models count them."""
+    def _labels_in(self, X: TableLike, y: ColumnLike, weights: ColumnLike | None) -> Labels:
+        """Return the checked labels. On Dask there are none, as they stay with the workers."""
         if not is_dask(X):
             return training_labels(self, y, weights, None)
         if not isinstance(self.estimator, BayesEstimator):
@@ -246,20 +265,25 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return as_labels([])
 
-    def _cost_data(self, X: Any) -> Any:
-        """An array's columns have the names that they had in training."""
+    def _cost_data(self, X: TableLike) -> TableLike | dict[str, ColumnLike] | None:
+        """Return the rows if the costs name columns. An array gets the names of training."""
         if not row_amounts(as_costs(self.costs)):
             return None
-        is_bare = isinstance(X, np.ndarray) and hasattr(self, "feature_names_in_")
-        return dict(zip(self.feature_names_in_, X.T)) if is_bare else X
+        if isinstance(X, np.ndarray) and hasattr(self, "feature_names_in_"):
+            return dict(zip(self.feature_names_in_, X.T))
+        return X
 
     def _check_rule(self, classes: tuple[Label, ...]) -> None:
+        """Refuse costs or priors that do not fit these classes."""
         actions_of(as_costs(self.costs), classes)
         if self.priors is not None:
             shares_of(self.priors, classes)
 
-    def _admit(self, classes: tuple[Label, ...]) -> None:
-        """Refuse what would leave a model unable to decide. One that cannot yet may learn on."""
+    def _check_new_classes(self, classes: tuple[Label, ...]) -> None:
+        """Refuse classes that would leave the model unable to decide.
+
+        A model that cannot decide yet, as it is unfitted or lacks a class, may learn any.
+        """
         try:
             self._check_rule(self._labels())
         except (AttributeError, MinriskError):
@@ -267,6 +291,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._check_rule(sorted_classes({*self._labels(), *classes}))
 
     def _cutoff(self) -> Cutoff | None:
+        """Return the threshold rule, if any. It has its promise only while it is as tested."""
         if self.threshold is None and self.positive is None:
             return None
         if self.threshold is None or self.costs is not None:
@@ -275,9 +300,11 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         assert positive is not None
         cutoff = Cutoff(positive, plain(self.threshold))
         cutoff.check(self._labels())
-        promised = msgspec.convert(self._promised, Cutoff) if self._promised else cutoff
-        holds = self.priors is None and cutoff == Cutoff(promised.positive, promised.threshold)
-        return promised if holds else cutoff
+        promised = self._promised
+        if promised is None or self.priors is not None:
+            return cutoff
+        is_as_tested = cutoff == Cutoff(promised.positive, promised.threshold)
+        return promised if is_as_tested else cutoff
 
     def _warn_of_withdrawal(self) -> None:
         if hasattr(self, "estimator_") and self.promise_:
@@ -287,22 +314,23 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tuple(map(plain, self.classes_))
 
     def _rule(self) -> object:
+        """Return all that decides apart from the estimator, in a form that can be compared."""
         priors = None if self.priors is None else priors_by_class(self.priors, self._labels())
         return as_costs(self.costs), priors, self.positive, self.threshold
 
     def _trained_prior(self) -> Floats:
-        """What the estimator says that it assumes, or else the classes' shares in training."""
-        if (assumed := assumed_prior(self.estimator_)) is not None:
+        """Return the priors that the estimator assumes, or else the classes' training shares."""
+        assumed = assumed_prior(self.estimator_)
+        if assumed is not None:
             return assumed
         totals = np.array([self._class_totals.get(label, 0.0) for label in self._labels()])
         return np.asarray(totals / totals.sum())
 
-    def _adopt(self, fitted: Any, *totals: dict[Label, float]) -> Self:
+    def _hold(self, fitted: Any, class_totals: dict[Label, float]) -> Self:
+        """Wrap a fitted estimator, and copy the attributes that scikit-learn expects."""
         self.estimator_ = fitted
-        self._promised: object = None  # a `Cutoff`, as a dict so that its pickle names no module
-        self._class_totals = {
-            label: sum(part.get(label, 0.0) for part in totals) for label in set().union(*totals)
-        }
+        self._promised = None
+        self._class_totals = class_totals
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             if hasattr(fitted, name):
                 setattr(self, name, getattr(fitted, name))
@@ -310,14 +338,21 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 delattr(self, name)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A promised threshold pickles as plain values, which name no module."""
+        state = dict(vars(self))
+        if state.get("_promised"):
+            state["_promised"] = msgspec.to_builtins(self._promised)
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        promised = msgspec.to_builtins(state.get("_promised"))
-        if promised and isinstance(promised["promise"], str):
-            self._promised = promised | {"promise": promise_from_words(promised["promise"])}
+        if state.get("_promised"):
+            self._promised = msgspec.convert(upgraded_cutoff(state["_promised"]), Cutoff)
 
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
         tags.input_tags = copy(inner.input_tags)
         tags.non_deterministic = inner.non_deterministic
         if inner.classifier_tags is not None:
@@ -326,5 +361,26 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _totals(labels: Labels) -> dict[Label, float]:
-    return dict(zip(labels.classes, labels.totals().tolist()))
+def with_saved_rule(fitted: BayesEstimator, saved: Saved) -> MinRiskClassifier:
+    """Return the fitted model of a file, wrapped in that file's costs, threshold and priors."""
+    has_priors = saved.wrapper is not None and saved.wrapper.has_priors
+    priors = fitted.priors if has_priors else None
+    wrapper = MinRiskClassifier(clone(fitted), costs=saved.costs, priors=priors)
+    wrapper._hold(fitted, class_totals={})
+    if cutoff := saved.cutoff:
+        wrapper.set_params(positive=cutoff.positive, threshold=cutoff.threshold)
+        wrapper._promised = cutoff
+    return wrapper
+
+
+def _add_class_totals(totals: dict[Label, float], labels: Labels) -> dict[Label, float]:
+    """Return the totals with the weight of each class's new rows added."""
+    added = dict(totals)
+    for label, weight in zip(labels.classes, labels.totals().tolist()):
+        added[label] = added.get(label, 0.0) + weight
+    return added
+
+
+def _weight_argument(sample_weight: ColumnLike | None) -> dict[str, Any]:
+    """Return the weights as a keyword if there are any, since not every estimator takes them."""
+    return {} if sample_weight is None else {"sample_weight": sample_weight}

@@ -1,21 +1,29 @@
-"""What `NaiveBayes` and `GaussianBayes` share: a transform, and estimates that can be read."""
+"""The textbook classifiers: naive Bayes, discriminant analysis, and tree-augmented naive Bayes."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.arrays import Floats, PriorsLike
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.multivariate import MultiNormals
 from minrisk.densities.terms import LinearTerm, Numbers, TableTerm
+from minrisk.errors import MinriskError, quote
 from minrisk.estimators.base import BayesEstimator
-from minrisk.models.plan import Transform
+from minrisk.models.gaussian import Discriminant
+from minrisk.models.plan import Recipe, Transform
+from minrisk.models.tree import tree_edges
+from minrisk.reading.kinds import Kinds
 from minrisk.summaries.comoments import CoMoments
 from minrisk.summaries.moments import Moments
+from minrisk.training.fitting import Options
 
 
 class _WriteOnly:
-    """Keeps the value, but makes `hasattr` false: that is how scikit-learn spots a transformer."""
+    """A parameter that cannot be read as an attribute.
+
+    scikit-learn takes anything with an attribute `transform` for a transformer.
+    """
 
     def __set__(self, estimator: object, value: Transform) -> None:
         vars(estimator)["transform"] = value
@@ -27,12 +35,12 @@ class _WriteOnly:
 
 
 class TextbookEstimator(BayesEstimator):
-    """The estimates have the names that scikit-learn's naive Bayes models give them."""
+    """The base of `NaiveBayes` and `GaussianBayes`, whose estimates have scikit-learn's names."""
 
     transform = _WriteOnly()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name."""
+        """Return the parameters by name."""
         return {name: vars(self)[name] for name in self._get_param_names()}
 
     @property
@@ -56,7 +64,7 @@ class TextbookEstimator(BayesEstimator):
     @property
     def categories_(self) -> list[list[str]]:
         """Each column's levels as text; none for a column that is not categorical."""
-        return [levels for levels, _ in self._categories()]
+        return [levels for levels, _ in self._level_log_probabilities()]
 
     @property
     def feature_log_prob_(self) -> list[Floats]:
@@ -64,33 +72,199 @@ class TextbookEstimator(BayesEstimator):
 
         A multinomial or Bernoulli column has one entry: log p(occurrence | class).
         """
-        return [logs for _, logs in self._categories()]
+        return [logs for _, logs in self._level_log_probabilities()]
 
     def _moments(self) -> tuple[Floats, Floats]:
+        """Return the means and variances. Any Gaussian columns are in the plan's first factor."""
         model = self._fitted
-        mean, variance = np.full((2, len(model.classes), len(model.plan.kinds)), np.nan)
-        factor, statistic = model.plan.factors[0], model.summary.statistics[0]
+        shape = (len(model.classes), len(model.plan.kinds))
+        means = np.full(shape, np.nan)
+        variances = np.full(shape, np.nan)
+        factor = model.plan.factors[0]
+        statistic = model.summary.statistics[0]
         density = model.densities[0]
+        columns = factor.columns
         if isinstance(factor, Gaussian) and isinstance(statistic, Moments):
-            mean[:, factor.columns], variance[:, factor.columns] = factor.means_and_variances(
-                statistic
-            )
+            means[:, columns], variances[:, columns] = factor.means_and_variances(statistic)
         elif isinstance(density, MultiNormals) and isinstance(statistic, CoMoments):
-            mean[:, factor.columns] = Gaussian(()).means_and_variances(statistic.singles())[0]
-            variance[:, factor.columns] = density.covariances().diagonal(axis1=1, axis2=2)
-        return mean, variance
+            means[:, columns], _ = Gaussian(()).means_and_variances(statistic.singles())
+            variances[:, columns] = density.covariances().diagonal(axis1=1, axis2=2)
+        return means, variances
 
-    def _categories(self) -> list[tuple[list[str], Floats]]:
+    def _level_log_probabilities(self) -> list[tuple[list[str], Floats]]:
+        """Return each column's levels, and their log probabilities [classes, levels]."""
         model = self._fitted
-        found: list[tuple[list[str], Floats]] = [([], np.zeros((len(model.classes), 0)))] * len(
-            model.plan.kinds
-        )
+        no_levels = np.zeros((len(model.classes), 0))
+        by_column: list[tuple[list[str], Floats]] = [([], no_levels) for _ in model.plan.kinds]
         for term in model.terms():
-            if isinstance(term, TableTerm) and (axis := term.axes[0]).levels:
-                found[axis.column] = list(axis.levels), term.scores[:, 1:].copy()
+            if isinstance(term, TableTerm) and term.axes[0].levels:
+                axis = term.axes[0]
+                without_gaps = term.scores[:, 1:].copy()
+                by_column[axis.column] = (list(axis.levels), without_gaps)
             elif isinstance(term, LinearTerm) and isinstance(term.inputs, Numbers):
-                logs = term.slopes + (0 if term.intercepts is None else term.intercepts)
-                for column, own in zip(term.inputs.columns, logs.T):
+                logs = term.slopes if term.intercepts is None else term.slopes + term.intercepts
+                for column, by_class in zip(term.inputs.columns, logs.T):
                     if model.plan.kinds[column] != "poisson":
-                        found[column] = [], own[:, None]
-        return found
+                        by_column[column] = ([], by_class[:, None].copy())
+        return by_column
+
+
+class NaiveBayes(TextbookEstimator):
+    """p(class | row) is proportional to p(class) times the product of p(cell | class).
+
+    One model mixes numbers, categories, counts and text. A missing cell, or a category or word
+    that training never saw, is skipped.
+
+    Args:
+        kinds: One kind for all columns, or a mapping from column name or position to kind:
+            "gaussian", "categorical", "bernoulli", "poisson", "multinomial", "kernel", "text" or
+            "ignore". Otherwise numbers are Gaussian, booleans and strings categorical, prose is
+            text, and a sparse matrix is multinomial.
+        alpha: Additive smoothing, in rows or words. It does not act on Gaussian columns.
+        priors: p(class), as a mapping or in the order of `classes_`. By default, the classes'
+            shares of the training rows.
+        transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
+        n_jobs: The most threads to use. By default all cores, within the usual limits.
+
+    >>> X = [[24, "rent"], [31, "rent"], [45, "own"], [52, None]]
+    >>> model = NaiveBayes().fit(X, ["bad", "bad", "good", "good"])
+    >>> model.predict([[48, "own"], [None, "rent"]]).tolist()
+    ['good', 'bad']
+    """
+
+    def __init__(
+        self,
+        kinds: Kinds = None,
+        alpha: float = 1.0,
+        priors: PriorsLike | None = None,
+        transform: Transform = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kinds = kinds
+        self.alpha = alpha
+        self.priors = priors
+        self.transform = transform
+        self.n_jobs = n_jobs
+
+    def _options(self) -> Options:
+        recipe = Recipe("naive", transform=vars(self)["transform"])
+        return Options(recipe, kinds=self.kinds, priors=self.priors, alpha=self.alpha)
+
+
+class GaussianBayes(TextbookEstimator):
+    """p(row | class) is a multivariate normal over the numbers, times naive factors for the rest.
+
+    Missing cells are marginalised, and cost no whole row in training.
+
+    Args:
+        covariance: "full" gives each class its own, and a quadratic boundary (QDA). "shared"
+            gives all one, and a linear boundary (LDA).
+        shrinkage: "auto" shrinks by a formula that does not depend on units. A number s gives
+            (1 - s) S + s diag(S), so 0 is the maximum-likelihood model.
+        priors: As for `NaiveBayes`.
+        transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
+        kinds: As for `NaiveBayes`. The "gaussian" columns form the normal.
+        n_jobs: As for `NaiveBayes`.
+
+    >>> model = GaussianBayes("shared", shrinkage=0).fit([[0], [2], [4], [6]], [0, 0, 1, 1])
+    >>> model.predict_proba([[3]]).round(6), model.discriminant_.linear.round(6).tolist()
+    (array([[0.5, 0.5]]), [[1.0], [5.0]])
+    """
+
+    def __init__(
+        self,
+        covariance: Literal["full", "shared"] = "full",
+        shrinkage: float | Literal["auto"] = "auto",
+        priors: PriorsLike | None = None,
+        transform: Transform = None,
+        kinds: Kinds = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.covariance = covariance
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.transform = transform
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+
+    def _options(self) -> Options:
+        if self.covariance not in ("full", "shared"):
+            raise MinriskError(f"covariance is {quote(self.covariance)}. Give 'full' or 'shared'.")
+        recipe = Recipe(
+            "lda" if self.covariance == "shared" else "qda", transform=vars(self)["transform"]
+        )
+        return Options(recipe, kinds=self.kinds, priors=self.priors, shrinkage=self.shrinkage)
+
+    @property
+    def means_(self) -> Floats:
+        """`theta_`, by the name that scikit-learn's discriminants give it."""
+        return self.theta_
+
+    @property
+    def covariance_(self) -> Floats:
+        """The shrunk covariance of the d Gaussian columns: [classes, d, d], or [d, d] if shared."""
+        block = self._fitted.densities[0]
+        if not isinstance(block, MultiNormals):
+            return np.zeros((len(self.classes_), 0, 0))
+        return block.covariances()[0] if block.factor.shared else block.covariances()
+
+    @property
+    def discriminant_(self) -> Discriminant:
+        """The quadratic, linear and constant coefficients of each class's score.
+
+        With a transform, they apply to the columns as `YeoJohnson` transforms them.
+        """
+        model = self._fitted
+        block = model.densities[0]
+        log_prior = model.log_prior()
+        if not isinstance(block, MultiNormals):
+            quadratic = np.zeros((len(log_prior), 0, 0))
+            linear = np.zeros((len(log_prior), 0))
+            return Discriminant((), quadratic, linear, log_prior)
+        quadratic, linear, constant = block.coefficients()
+        columns = tuple(model.plan.keys[column] for column in block.factor.columns)
+        return Discriminant(columns, quadratic, linear, constant + log_prior)
+
+
+class TreeAugmentedBayes(BayesEstimator):
+    """p(row | class) is the product of p(cell | its parent's cell, class).
+
+    The parents form the maximum spanning tree on I(column; column | class). Numbers are binned. A
+    missing or unseen value, in a parent too, is summed out exactly. Text, counts, kernel columns
+    and categories of over 100 levels stay out of the tree, as naive factors.
+
+    Args:
+        kinds: As for `NaiveBayes`.
+        alpha: Smoothing: each cell is drawn toward the naive estimate by `alpha` rows a level.
+        priors, n_jobs: As for `NaiveBayes`.
+
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5, ["same", "differ", "differ", "same"] * 5
+    >>> model = TreeAugmentedBayes().fit(X, y)
+    >>> model.edges_, model.predict([[1, 0], [1, 1]]).tolist()
+    ([(0, 1)], ['differ', 'same'])
+    """
+
+    def __init__(
+        self,
+        kinds: Kinds = None,
+        alpha: float = 1.0,
+        priors: PriorsLike | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kinds = kinds
+        self.alpha = alpha
+        self.priors = priors
+        self.n_jobs = n_jobs
+
+    def _options(self) -> Options:
+        return Options(Recipe("tan"), kinds=self.kinds, priors=self.priors, alpha=self.alpha)
+
+    @property
+    def edges_(self) -> list[tuple[str | int, str | int]]:
+        """The (parent, child) pairs: column names, or positions if the columns have none."""
+        return [(parent, child) for parent, child, _ in tree_edges(self._fitted)]
+
+    @property
+    def edge_strengths_(self) -> Floats:
+        """I(parent; child | class) of each edge, in nats."""
+        return np.array([strength for _, _, strength in tree_edges(self._fitted)])

@@ -1,20 +1,25 @@
-"""The default model for scikit-learn."""
+"""The classifiers that learn weights for their evidence: the default model and the scorecard."""
 
 import numbers
 from collections.abc import Mapping
 from typing import Any
 
+from minrisk.arrays import PriorsLike
 from minrisk.errors import MinriskError, quote
 from minrisk.estimators.base import BayesEstimator
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
-from minrisk.models.plan import Recipe
+from minrisk.models.plan import Recipe, Scale
 from minrisk.notices import warn
 from minrisk.reading.kinds import Kinds
+from minrisk.tables.labels import Label
 from minrisk.tables.table import Table
 from minrisk.training.fitting import Options
 from minrisk.weighted.learning.planning import fallback_notices
+
+# The columns' mean evidence, which `inspect` shows, is measured on this many rows.
+_EVIDENCE_ROWS = 100
 
 
 class BayesClassifier(BayesEstimator):
@@ -41,12 +46,10 @@ class BayesClassifier(BayesEstimator):
     ['same', 'differ']
     """
 
-    monotone: Mapping[Any, str] | None = None  # for those that were pickled without it
-
     def __init__(
         self,
         kinds: Kinds = None,
-        priors: Any = None,
+        priors: PriorsLike | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
         monotone: Mapping[Any, str] | None = None,
@@ -64,9 +67,44 @@ class BayesClassifier(BayesEstimator):
                 f"random_state is {quote(seed)}. Give a whole number from 0 to 2^32 - 1."
             )
         recipe = Recipe("auto", seed=int(seed), monotone=as_monotone(self.monotone))
-        return Options(recipe, self.kinds, self.priors)
+        return Options(recipe, kinds=self.kinds, priors=self.priors)
 
-    def _first_fitted(self, model: Model, table: Table) -> Model:
+    def _finish_first_fit(self, model: Model, table: Table) -> Model:
         for notice in fallback_notices(model.plan):
             warn(notice)
-        return with_column_evidence(super()._first_fitted(model, table), table, most_rows=100)
+        model = super()._finish_first_fit(model, table)
+        return with_column_evidence(model, table, most_rows=_EVIDENCE_ROWS)
+
+
+class ScorecardClassifier(BayesEstimator):
+    """A scorecard that `minrisk.train` made, as `minrisk.load` returns it.
+
+    Its parameters are those of `minrisk.train`, except that `monotone` speaks of `classes_[1]`.
+    """
+
+    def __init__(
+        self,
+        kinds: Kinds = None,
+        priors: PriorsLike | None = None,
+        monotone: Mapping[Any, str] | None = None,
+        scale: tuple[float, float, float] | None = None,
+        positive: Label | None = None,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kinds = kinds
+        self.priors = priors
+        self.monotone = monotone
+        self.scale = scale
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _options(self) -> Options:
+        recipe = Recipe(
+            "scorecard",
+            seed=self.random_state,
+            monotone=as_monotone(self.monotone),
+            scale=Scale.of(self.scale, self.positive),
+        )
+        return Options(recipe, kinds=self.kinds, priors=self.priors)

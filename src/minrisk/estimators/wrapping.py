@@ -15,7 +15,10 @@ from minrisk.tables.priors import shares_of
 
 
 def assumed_prior(fitted: Any) -> Floats | None:
-    """The class mix that its probabilities assume, through pipelines, searches and wrappers."""
+    """Return the priors [classes] that a fitted classifier assumes, or None if it does not say.
+
+    It looks inside pipelines, searches and wrappers.
+    """
     for name in ("class_prior_", "priors_"):
         if hasattr(fitted, name):
             return np.asarray(getattr(fitted, name))
@@ -28,35 +31,44 @@ def assumed_prior(fitted: Any) -> Floats | None:
             "Priors cannot be changed for an estimator with class_weight, as the mix that it "
             "assumes is unknown. Leave class_weight out, and give costs instead."
         )
-    inner = getattr(fitted, "best_estimator_", getattr(fitted, "estimator_", None))
-    inner = fitted.steps[-1][1] if hasattr(fitted, "steps") else inner
+    if hasattr(fitted, "steps"):
+        _, inner = fitted.steps[-1]
+    elif hasattr(fitted, "best_estimator_"):
+        inner = fitted.best_estimator_
+    else:
+        inner = getattr(fitted, "estimator_", None)
     return assumed_prior(inner) if hasattr(inner, "classes_") else None
 
 
-def router_of(wrapper: Any, own: Any) -> Any:
-    """A wrapper that asks for weights itself, by its `own` request, passes them on as they are."""
-    asked = {name: getattr(own, name).requests for name in ("fit", "partial_fit")}
-    unset = [name for name in asked if asked[name].get("sample_weight") is None]
-    mapping, own = MethodMapping(), deepcopy(own)
-    for name in unset:
-        mapping.add(caller=name, callee=name)
-        getattr(own, name).add_request(param="sample_weight", alias=False)
-    router = MetadataRouter(type(wrapper).__name__).add_self_request(own)
+def router_of(wrapper: Any, wrapper_request: Any) -> MetadataRouter:
+    """Return the router that passes metadata on to the wrapper's estimator.
+
+    A method for which the wrapper itself requests weights passes them on as they are.
+    """
+    request = deepcopy(wrapper_request)
+    mapping = MethodMapping()
+    for method in ("fit", "partial_fit"):
+        method_request = getattr(request, method)
+        if method_request.requests.get("sample_weight") is None:
+            mapping.add(caller=method, callee=method)
+            method_request.add_request(param="sample_weight", alias=False)
+    router = MetadataRouter(type(wrapper).__name__).add_self_request(request)
     return router.add(estimator=wrapper.estimator, method_mapping=mapping)
 
 
 def routed_to_fit(wrapper: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """The arguments by the names that the inner `fit` has, where it requests them by an alias."""
+    """Return the arguments by the names of the inner `fit`, which may request them by aliases."""
     if not given or not get_config()["enable_metadata_routing"]:
         return given
     router = wrapper.get_metadata_routing()
     wanted = {name: given[name] for name in router.consumes("fit", given)}
     others = {name: value for name, value in given.items() if name not in wanted}
-    return others | dict(router.route_params(caller="fit", params=wanted).estimator.get("fit", {}))
+    routed = router.route_params(caller="fit", params=wanted)
+    return others | dict(routed.estimator.get("fit", {}))
 
 
 def warn_of_scaled_amounts(amounts: dict[str, Floats]) -> None:
-    """A scaler earlier in a pipeline leaves an amount's name, but not its meaning."""
+    """Warn of standardised columns of amounts, whose names a scaler in a pipeline has kept."""
     for name, values in amounts.items():
         if abs(values.mean()) < 1e-6 and abs(values.std() - 1) < 1e-3:
             warn(Notice("scaled-amounts", name))

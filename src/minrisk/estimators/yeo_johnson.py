@@ -4,13 +4,15 @@ from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from minrisk.arrays import Floats
+from minrisk.arrays import ColumnLike, Floats, TableLike
 from minrisk.errors import MinriskError
-from minrisk.estimators.inputs import check_columns, on_own_threads, record_columns
+from minrisk.estimators.conventions import check_columns, honours_n_jobs, record_columns
+from minrisk.estimators.old_pickles import upgraded_power
 from minrisk.tables.columns import numbers_of
 from minrisk.tables.frames import as_table
 from minrisk.tables.labels import as_weights
@@ -49,8 +51,10 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.standardize = standardize
         self.n_jobs = n_jobs
 
-    @on_own_threads
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    @honours_n_jobs
+    def fit(
+        self, X: TableLike, y: ColumnLike | None = None, sample_weight: ColumnLike | None = None
+    ) -> Self:
         """Learn a power for each column of X[rows, columns]."""
         if not isinstance(self.standardize, bool | np.bool_):
             raise MinriskError(f"standardize is {self.standardize!r}. Give True or False.")
@@ -65,20 +69,21 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         record_columns(self, table.names, table.n_columns)
         return self
 
-    @on_own_threads
-    def transform(self, X: Any) -> Floats:
-        """The transformed columns, [rows, columns]."""
+    @honours_n_jobs
+    def transform(self, X: TableLike) -> Floats:
+        """Return the transformed columns, [rows, columns]."""
         values = self._values(_dense(X))
         return apply_powers(self._powers, values)
 
-    def inverse_transform(self, X: Any) -> Floats:
-        """The values that `transform` maps to X; infinite past a bound that it never reaches."""
+    def inverse_transform(self, X: TableLike) -> Floats:
+        """Return the values that `transform` maps to X. They are infinite outside its range."""
         check_is_fitted(self)
         table = _dense(X)
         values = self._values(Table(table.cells, table.n_rows, table.names or self._names))
         return np.column_stack([power.invert(y) for power, y in zip(self._powers, values.T)])
 
     def _values(self, table: Table) -> Floats:
+        """Return the numbers of a table that has the columns of the fit."""
         check_is_fitted(self)
         check_columns(self, self._names, len(self._powers), table)
         largest = np.finfo(np.float64).max
@@ -86,21 +91,24 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The powers pickle as plain numbers, which name no module."""
-        powers = list(map(astuple, getattr(self, "_powers", ())))
-        return {**vars(self), "_powers": powers} if powers else {**vars(self)}
+        state = dict(vars(self))
+        if "_powers" in state:
+            state["_powers"] = [asdict(power) for power in self._powers]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if isinstance(powers := state.get("_powers"), list):
-            self._powers = tuple(Power(*numbers) for numbers in powers)
+        if "_powers" in state:
+            self._powers = tuple(Power(**upgraded_power(power)) for power in state["_powers"])
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
 
-def _dense(X: Any) -> Table:
+def _dense(X: TableLike) -> Table:
+    """Return X as a table, and refuse a sparse matrix."""
     if isinstance(X, np.ndarray) and X.dtype == object:
         # scikit-learn expects this TypeError for a dict. For a word, `numbers_of` names the column.
         with suppress(ValueError):

@@ -1,0 +1,177 @@
+"""Open the estimators that users pickled with earlier releases. minrisk itself never unpickles.
+
+A pickle names each class by its module. Python imports this package before any module in it, and
+a pickle names its estimator before what that holds, so the old paths are registered in time.
+
+Since release 0.2.0 an estimator pickles its model as a model file, which `storage.upgrades`
+migrates. Release 0.1.0 pickled the model's own objects, with their fields by position.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from minrisk.storage.model_file import Saved
+from minrisk.storage.upgrades import promise_from_words
+
+State: TypeAlias = dict[str, Any]
+
+# Each key is a path under `minrisk` that users' pickles name, and so never changes. Its value is
+# where the class is today.
+CLASSES = {
+    "decisions.costs:Costs": "minrisk.decisions.costs:Costs",
+    "densities.factor:Smoothing": "minrisk.densities.factor:Smoothing",
+    "estimators.gaussian:GaussianBayes": "minrisk.estimators.textbook:GaussianBayes",
+    "estimators.naive:NaiveBayes": "minrisk.estimators.textbook:NaiveBayes",
+    "estimators.scorecard:ScorecardClassifier": "minrisk.estimators.weighted:ScorecardClassifier",
+    "estimators.tree:TreeAugmentedBayes": "minrisk.estimators.textbook:TreeAugmentedBayes",
+    "models.model:Model": "minrisk.models.model:Model",
+}
+
+# The same for the classes that release 0.1.0 pickled by position. With each come today's names of
+# the fields, in the order of that release.
+STRUCTS = {
+    "decisions.cutoff:Cutoff": ("builtins:dict", "positive threshold promise"),
+    "densities.bernoulli:Bernoulli": ("minrisk.densities.bernoulli:Bernoulli", "columns"),
+    "densities.categorical:Categorical": ("minrisk.densities.categorical:Categorical", "columns"),
+    "densities.gaussian:Gaussian": ("minrisk.densities.gaussian:Gaussian", "columns powers"),
+    "densities.kernel:KernelDensity": (
+        "minrisk.densities.kernel_density:KernelDensity",
+        "columns edges",
+    ),
+    "densities.multinomial:Multinomial": ("minrisk.densities.multinomial:Multinomial", "columns"),
+    "densities.multivariate:Multivariate": (
+        "minrisk.densities.multivariate:Multivariate",
+        "columns powers shared",
+    ),
+    "densities.poisson:Poisson": ("minrisk.densities.poisson:Poisson", "columns"),
+    "densities.text:Text": ("minrisk.densities.text:Text", "columns"),
+    "densities.tree:Tree": ("minrisk.densities.tree:Tree", "columns edges"),
+    "densities.weighted.bags:BagWeights": (
+        "minrisk.weighted.terms.bags:BagWeights",
+        "unit plain damped slope intercept",
+    ),
+    "densities.weighted.bags:WeightedCounts": (
+        "minrisk.weighted.terms.bags:WeightedCounts",
+        "columns presence weights",
+    ),
+    "densities.weighted.bags:WeightedText": (
+        "minrisk.weighted.terms.bags:WeightedText",
+        "columns weights",
+    ),
+    "densities.weighted.blocks:Block": (
+        "minrisk.weighted.terms.blocks:Block",
+        "width shared centres weight",
+    ),
+    "densities.weighted.blocks:Feature": ("minrisk.weighted.terms.blocks:Feature", "column values"),
+    "densities.weighted.categories:WeightedCategories": (
+        "minrisk.weighted.terms.categories:WeightedCategories",
+        "columns unit weights",
+    ),
+    "densities.weighted.groups:Group": (
+        "minrisk.weighted.terms.groups:Group",
+        "parent column bin_of_code cells weight",
+    ),
+    "densities.weighted.singles:Single": (
+        "minrisk.weighted.terms.singles:Single",
+        "depths weights",
+    ),
+    "densities.weighted.tabular:Tabular": (
+        "minrisk.weighted.terms.tabular:Tabular",
+        "columns coding unit singles groups features blocks",
+    ),
+    "models.origin:Origin": ("minrisk.models.origin:Origin", "rows classes enough_rows evidence"),
+    "models.plan:Plan": ("minrisk.models.plan:Plan", "recipe names kinds factors"),
+    "models.plan:Recipe": ("minrisk.models.plan:Recipe", "model transform seed"),
+    "models.plan:Settings": ("minrisk.models.plan:Settings", "smoothing priors"),
+    "summaries.comoments:CoMoments": (
+        "minrisk.summaries.comoments:CoMoments",
+        "counts mean squares products",
+    ),
+    "summaries.counts:Counts": ("minrisk.summaries.counts:SlotCounts", "counts"),
+    "summaries.counts:CountsAndSums": ("minrisk.summaries.counts:CountsAndSums", "counts sums"),
+    "summaries.counts:LevelCounts": ("minrisk.summaries.counts:LevelCounts", "levels counts"),
+    "summaries.moments:Moments": ("minrisk.summaries.moments:Moments", "counts mean squares"),
+    "summaries.pairs:PairCounts": ("minrisk.summaries.pairs:PairCounts", "levels counts"),
+    "summaries.summary:Summary": ("minrisk.summaries.summary:Summary", "classes totals statistics"),
+    "tables.reading:Reading": (
+        "minrisk.reading.rules:ReadingRules",
+        "columns header separator decimal date_order missing exact_text dates percents",
+    ),
+    "transforms.coding:Coding": (
+        "minrisk.transforms.coding:Coding",
+        "numbers edges categories levels",
+    ),
+    "transforms.power:Power": ("minrisk.transforms.power:Power", "exponent anchor shift scale"),
+}
+
+
+def register_old_paths() -> None:
+    """Make each path that old pickles name lead to today's class.
+
+    A struct that has moved is built by keyword, so its fields may be in any order. One that is
+    still at its old path is called by the pickle itself, so its old fields must stay first.
+    """
+    for old_path, path in CLASSES.items():
+        _register(old_path, resolve_name(path))
+    for old_path, (path, fields) in STRUCTS.items():
+        _register(old_path, partial(_build, resolve_name(path), fields.split()))
+
+
+def _register(old_path: str, constructor: Callable[..., object]) -> None:
+    """Put the constructor at the path, unless something is there."""
+    module_name, name = f"minrisk.{old_path}".split(":")
+    try:
+        module = import_module(module_name)
+    except ModuleNotFoundError:
+        module = sys.modules[module_name] = ModuleType(module_name)
+    vars(module).setdefault(name, constructor)
+
+
+def _build(struct: Callable[..., object], fields: Sequence[str], *values: object) -> object:
+    return struct(**dict(zip(fields, values)))
+
+
+def upgraded_classifier(classifier: type, state: State) -> State:
+    """Return the pickled attributes of one of our models, as they are today.
+
+    A parameter that was added later gets its default.
+    """
+    parameters = inspect.signature(classifier).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    state = defaults | state
+    positive = state.pop("_positive", None)
+    if "_model" in state:
+        state["_saved"] = Saved(
+            model=state.pop("_model"),
+            target=state.pop("_target", None),
+            reading=state.pop("_reading", None),
+            positive=positive,
+            baseline=state.pop("_baseline", None),
+        )
+    return state
+
+
+def upgraded_cutoff(fields: State) -> State:
+    """Return the fields of a pickled threshold, with its promise as values and not as words."""
+    if isinstance(fields["promise"], str):
+        return fields | {"promise": promise_from_words(fields["promise"])}
+    return fields
+
+
+def upgraded_power(power: Any) -> State:
+    """Return the fields of a pickled power by name.
+
+    Release 0.1.0 pickled the `Power` itself, and release 0.2.0 a tuple of its fields.
+    """
+    names = ("exponent", "anchor", "shift", "scale")
+    if isinstance(power, dict):
+        return power
+    if isinstance(power, tuple):
+        return dict(zip(names, power))
+    return {name: getattr(power, name) for name in names}
