@@ -23,6 +23,7 @@ LEVELS = {
 }
 GAPS = ["not known", "-999"]
 OTHERS = ["", "NA", "n/a", "NULL", "true", "Y", "0", "1", "Zürich", "Izmir", "Тверь", "0815", *GAPS]
+OTHERS += ["#SPILL!", "#überlauf!", "0000-00-00"]
 
 
 @cache
@@ -168,6 +169,11 @@ def test_a_workbook_gives_no_other_points_for_a_random_spelling(tmp_path):
     assert found[:9] == expected[:9].to_list()
     assert len(decided) > rows.height / 3
     assert [ours for ours, _ in decided] == [own for _, own in decided]
+
+
+def test_na_is_a_level_where_training_had_it_among_codes(engine):
+    predictor, texts = of_values(["DE", "NA", "FR"], "auto"), ["NA", "na", "DE", "N/A"]
+    assert_as_predict(engine(predictor, pl.DataFrame({"v": texts})), predictor, texts)
 
 
 @cache

@@ -121,6 +121,58 @@ def test_no_zone_or_date_style_of_the_connection_changes_a_moment(database, kind
         assert_as_predict(found, of_moments(zone), moments)
 
 
+@typed_databases
+@pytest.mark.parametrize(("kind", "zone"), [("TIMESTAMPTZ", None), ("TIMESTAMP", dt.UTC)])
+def test_a_type_with_a_zone_on_one_side_only_gets_no_decision(database, kind, zone):
+    (row,) = database.decide(of_moments(zone), kind, [dt.datetime(2024, 3, 5, 3)])
+    assert is_undecided(row)
+
+
+@pytest.mark.parametrize("zone", [None, dt.UTC])
+def test_a_text_with_a_zone_on_one_side_only_gets_no_decision(database, zone):
+    local, zoned = database.decide(
+        of_moments(zone), "TEXT", ["2024-03-05 03:00:00", "2024-03-05 03:00:00+09:00"]
+    )
+    assert (is_undecided(local), is_undecided(zoned)) == (zone is not None, zone is None)
+
+
+@typed_databases
+def test_a_zoned_moment_among_whole_days_is_read_only_at_midnight_in_utc(database):
+    days = [dt.date(2024, month, 5) for month in (1, 3, 5, 7)]
+    predictor = of_values(days)
+    moments = [dt.datetime(2024, 3, 5, hour, tzinfo=dt.UTC) for hour in (0, 15)]
+    midnight, later = database.decide(predictor, "TIMESTAMPTZ", moments)
+    assert_as_predict([midnight], predictor, [days[1]])
+    assert is_undecided(later)
+
+
+def test_a_workbook_of_zoned_moments_is_refused(run):
+    moments = [dt.datetime(2024, month, 5, 9, tzinfo=dt.UTC) for month in (1, 3, 5, 7)]
+    of_values(moments, "scorecard").save("m")
+    assert "had a time zone" in run("export m -o card.xlsx", status=2).stderr
+
+
+def test_yes_and_no_are_numbers_only_in_a_flag(database):
+    flag, cells = of_values([0, 1], kinds={"v": "bernoulli"}), ["Yes", "false", "1"]
+    assert_as_predict(database.decide(flag, "TEXT", cells), flag, cells)
+    assert_as_predict(database.decide(flag, "BOOLEAN", [True, False]), flag, [True, False])
+    if database.name != "sqlite":  # which stores a boolean as a number
+        assert all(map(is_undecided, database.decide(of_amounts(), "BOOLEAN", [True, False])))
+
+
+def test_special_codes_keep_their_bins(engine):
+    luck = np.random.default_rng(0)
+    ages = luck.integers(18, 80, 3000)
+    cells = np.where(luck.random(3000) < 0.3, luck.choice([-9, -8, 999], 3000), ages)
+    chance = np.select([cells == -9, cells == -8, cells == 999], [0.9, 0.1, 0.1], cells / 100)
+    table = pl.DataFrame({"v": cells, "y": np.where(luck.random(3000) < chance, "yes", "no")})
+    predictor = minrisk.train(table, "y", model="scorecard", independent=True)
+    asked = [-9.0, -8.0, -10.0, -8.5, -7.0, 18.0, 79.0, 998.0, 999.0, 1000.0]
+    found = engine(predictor, pl.DataFrame({"v": asked}))
+    assert [row[0] for row in found[:2]] == ["yes", "no"]
+    assert_as_predict(found, predictor, asked)
+
+
 def test_iso_text_is_read_as_a_moment(database):
     cells = [
         "2024-03-05T12:00:00+09:00",

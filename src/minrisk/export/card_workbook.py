@@ -7,9 +7,9 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
 
 from minrisk.densities.coded import axes_of
-from minrisk.errors import MinriskError
+from minrisk.errors import MinriskError, quote
 from minrisk.export.choice import choice
-from minrisk.export.inputs import gap_numbers
+from minrisk.export.number_format import gap_numbers, number_format
 from minrisk.export.program import Value
 from minrisk.export.sheet_formulas import EXCEL_1970, ROW, Formulas, level_bin, nested
 from minrisk.export.spellings import spellings_of
@@ -31,6 +31,7 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
         raise refusal(
             "Only a scorecard fits a workbook. Train with {--model scorecard}, or export SQL."
         )
+    _check_zones(saved)
     with Workbook(stream, {"in_memory": True}) as book:
         shown, scoring, lists = map(book.add_worksheet, ("Card", "Score", "Spellings"))
         for sheet in shown, scoring, lists:  # `write` would make formulas and links of text
@@ -157,6 +158,15 @@ def _number_bin(formulas: Formulas, name: str, start: int, edges: int, saved: Sa
     under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{number}))" if edges else "0"
     tests = [f'TRIM({cell}&"")={{{gaps}}}', *(f"{cell}={gap!r}" for gap in gap_numbers(saved))]
     return f"IF({nested('OR', tests)},0,IF(ISNUMBER({cell}),1+{under},NA()))"
+
+
+def _check_zones(saved: Saved) -> None:
+    for name in saved.needed:
+        if not number_format(saved, name).moments & {"day", "local"}:
+            raise MinriskError(
+                f"Column {quote(name)} had a time zone in training, and a workbook's cells have "
+                "none. Train on times without a zone, or export as .sql or .onnx."
+            )
 
 
 def _check_size(formulas: Formulas) -> None:

@@ -8,34 +8,17 @@ import numpy as np
 
 from minrisk.densities.numeric import FARTHEST
 from minrisk.densities.terms import Axis, Numbers
-from minrisk.export.program import Arithmetic, NumberFormat, Program, Value
-from minrisk.export.spellings import UNREADABLE_CODE, spellings_of, with_single_twin
-from minrisk.reading.values.gaps import USUAL_GAPS
+from minrisk.export.number_format import gap_numbers, number_format
+from minrisk.export.program import Arithmetic, Program, Value
+from minrisk.export.spellings import UNREADABLE_CODE, spellings_of
 from minrisk.storage.model_file import Saved
 from minrisk.tables.columns import LARGEST_NUMBER, spelt_number
 from minrisk.transforms.calendar import MILLISECOND
 from minrisk.transforms.power import Power
 
 _COUNT_KINDS = "poisson", "multinomial"
-_GAPS_AMONG_NUMBERS = "na", "none", "-"
 _LARGEST_EXPONENT = 300.0  # far past any clipped value, and safe to square
 _TINY = 1e-5  # under this, exp(x) - 1 comes from its series
-
-
-def number_format(saved: Saved, name: str) -> NumberFormat:
-    rules = saved.reading
-    given = (text.lower() for text in (rules and rules.missing) or ())
-    return NumberFormat(
-        is_date=name in saved.dates,
-        gaps=tuple(dict.fromkeys([*USUAL_GAPS, *_GAPS_AMONG_NUMBERS, *given])),
-        has_decimal_comma=bool(rules and rules.decimal == ","),
-    )
-
-
-def gap_numbers(saved: Saved) -> list[float]:
-    """Return the numbers that training was told mean a gap."""
-    given = saved.reading.missing_numbers if saved.reading else ()
-    return [twin for gap in given for twin in with_single_twin(gap)]
 
 
 def number_of(program: Arithmetic, saved: Saved, name: str) -> Value:

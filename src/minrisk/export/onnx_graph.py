@@ -14,8 +14,9 @@ from minrisk.densities.coded import code_count
 from minrisk.densities.terms import TreeTerm
 from minrisk.errors import MinriskError, listed, quote
 from minrisk.export.choice import choice
+from minrisk.export.number_format import NumberFormat
 from minrisk.export.onnx_patterns import doubtful_pattern, exact_patterns, loose_patterns, whole
-from minrisk.export.program import NumberFormat, Operand, Value
+from minrisk.export.program import Operand, Value
 from minrisk.export.scores import probabilities
 from minrisk.export.spellings import UNREADABLE_CODE, Spellings
 from minrisk.kernels.regression_trees import DEPTH

@@ -6,25 +6,11 @@ from typing import Any, Protocol, TypeAlias
 
 from minrisk.arrays import Array, Floats, Integers
 from minrisk.densities.terms import TreeTerm
+from minrisk.export.number_format import NumberFormat
 from minrisk.export.spellings import Spellings
 
 # Stands for a cell that is neither a gap nor surely a number. `predict` refuses one so large.
 UNREADABLE_NUMBER = 1e300
-
-
-@dataclass(frozen=True)
-class NumberFormat:
-    """How `predict` reads the cells of a column of numbers or dates.
-
-    Attributes:
-        is_date: Whether they are dates, which count as days since 1970.
-        gaps: Texts that mean a gap, in any ASCII case.
-        has_decimal_comma: Whether a point in a text may stand between thousands.
-    """
-
-    is_date: bool
-    gaps: tuple[str, ...]
-    has_decimal_comma: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,8 @@ from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name
 
-from minrisk.export.program import NumberFormat, Operand, Value
+from minrisk.export.number_format import NumberFormat
+from minrisk.export.program import Operand, Value
 from minrisk.export.spellings import SPACES, UNREADABLE_CODE, Spellings
 
 ROW = "\0"  # stands for the row's number in a formula

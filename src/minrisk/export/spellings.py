@@ -24,7 +24,7 @@ from minrisk.explaining.typical import codes_on
 from minrisk.models.unseen import known_levels
 from minrisk.notices import unheard
 from minrisk.reading.dialect import Dialect
-from minrisk.reading.values.gaps import USUAL_GAPS
+from minrisk.reading.values.gaps import NEWER_GAPS, USUAL_GAPS
 from minrisk.reading.values.reader import ValueReader
 from minrisk.storage.model_file import Saved
 from minrisk.tables.columns import spelt_number
@@ -83,9 +83,9 @@ def spellings_of(saved: Saved, axis: Axis) -> Spellings:
     """Ask `predict`'s own reader for the code of each kind of spelling of the levels and gaps."""
     given_gaps = (saved.reading and saved.reading.missing) or ()
     coder, unseen = _coder_of(saved, axis), len(axis.levels) + 1
-    words = {"", "NA", *USUAL_GAPS, *given_gaps, *TRUTHS, *axis.levels}
+    words = {"", "NA", *(set(USUAL_GAPS) - NEWER_GAPS), *given_gaps, *TRUTHS, *axis.levels}
     texts = sorted({text for word in words if "\0" not in word for text in _variants(word)})
-    codes = dict(zip(texts, coder(pl.Series("level", texts))))
+    codes = dict(zip(texts, coder(pl.Series(texts))))
 
     listed = [text for text, code in codes.items() if code != unseen]
     folded_levels = {folded(text) for text in listed if codes[text]}
@@ -96,6 +96,8 @@ def spellings_of(saved: Saved, axis: Axis) -> Spellings:
     gap_numbers = saved.reading.missing_numbers if saved.reading else []
     spelt = (spelt_number(text) for text in loose if re.search("[0-9]", text))
     numbers = _number_codes([*spelt, *gap_numbers], coder, unseen)
+    if not saved.reading or saved.reading.missing is None:
+        loose |= _rare_gaps(loose, cases)
     return Spellings(
         levels={level: codes[level] for level in axis.levels if level in codes},
         exact=exact,
@@ -114,10 +116,11 @@ def _coder_of(saved: Saved, axis: Axis) -> _Coder:
     dialect = Dialect()
     if rules:
         dialect = Dialect(missing=rules.missing, exact_text=rules.exact_text, decimal=rules.decimal)
-    reader = ValueReader(dialect, unheard)
+    reader = ValueReader(dialect, unheard, habits=dict(rules.habits) if rules else {}, settled=True)
+    name = saved.model.plan.name_of(axis.column)
 
     def codes_of(cells: pl.Series) -> list[int]:
-        return list(codes_on(axis, as_column(reader.text(cells, known))).tolist())
+        return list(codes_on(axis, as_column(reader.text(cells.alias(name), known))).tolist())
 
     return codes_of
 
@@ -140,7 +143,7 @@ def _by_normal_form(
     codes: Mapping[str, int], unseen: int, cases: Mapping[str, str], has_numerals: bool
 ) -> tuple[dict[str, int], dict[str, int]]:
     """Return `exact` and `loose`. Texts of one normal form but several meanings are exact."""
-    lower = _ASCII_LOWER | str.maketrans(dict(cases))
+    lower = _lowering(cases)
     alike: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for text, code in codes.items():
         form = _SPACE_RUN.sub(" ", text).translate(lower)
@@ -160,12 +163,26 @@ def _by_normal_form(
     return exact, loose
 
 
+def _rare_gaps(loose: Mapping[str, int], cases: Mapping[str, str]) -> dict[str, int]:
+    """Return the normal forms of gaps whose meaning depends on their case, as unreadable ones.
+
+    These are many, such as Excel's errors in each language, so their spellings are not listed.
+    """
+    spellings = sorted(NEWER_GAPS | set(map(str.upper, NEWER_GAPS)))
+    forms = (text.translate(_lowering(cases)) for text in spellings)
+    return {form: UNREADABLE_CODE for form in forms if form not in loose}
+
+
+def _lowering(cases: Mapping[str, str]) -> dict[int, int | str]:
+    return {**_ASCII_LOWER, **str.maketrans(dict(cases))}
+
+
 def _number_codes(numbers: Iterable[float | None], coder: _Coder, unseen: int) -> dict[float, int]:
     """Return the codes by ascending number. A double cannot tell long whole numbers apart."""
     finite = sorted({x for x in numbers if x is not None and math.isfinite(x)})
     if not finite:
         return {}
-    codes = dict(zip(finite, coder(pl.Series("level", finite, pl.Float64))))
+    codes = dict(zip(finite, coder(pl.Series(finite, dtype=pl.Float64))))
     codes |= {x: UNREADABLE_CODE for x in finite if abs(x) >= EXACT_INTEGERS}
     listed = {x: code for x, code in codes.items() if code != unseen}
     twins = {twin: code for x, code in listed.items() for twin in with_single_twin(x)}

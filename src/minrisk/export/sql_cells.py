@@ -5,13 +5,15 @@ for all of them. None depends on a collation, or on the connection's time zone o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from string import ascii_lowercase, ascii_uppercase
 
-from minrisk.export.program import UNREADABLE_NUMBER, NumberFormat
+from minrisk.export.number_format import NumberFormat
+from minrisk.export.program import UNREADABLE_NUMBER
 from minrisk.export.spellings import NUMERAL_RULES, SPACES, Spellings, character_class
 from minrisk.export.sql_dialects import SqlDialect
+from minrisk.reading.values.habits import Moment
 
 Change = Callable[[str], str]
 """Makes the expression of a changed text from the name of the column that holds it."""
@@ -30,8 +32,13 @@ _ISO_DAY = (
 )
 _ISO_TIME = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 _ISO_ZONE = "(Z| UTC|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
-_ISO_PLAIN = f"^{_ISO_DAY}({_ISO_TIME})?$"
-_ISO_ZONED = f"^{_ISO_DAY}{_ISO_TIME}{_ISO_ZONE}$"
+_ISO_FORMS: dict[Moment, str] = {
+    "day": f"^{_ISO_DAY}$",
+    "local": f"^{_ISO_DAY}{_ISO_TIME}$",
+    "zoned": f"^{_ISO_DAY}{_ISO_TIME}{_ISO_ZONE}$",
+}
+_TYPES: dict[Moment, str] = {"day": "TIMESTAMP", "local": "TIMESTAMP", "zoned": "TIMESTAMPTZ"}
+_FLAG_WORDS = {1: ("true", "t", "yes", "y"), 0: ("false", "f", "no", "n")}
 
 
 class SqlCells(ABC):
@@ -71,6 +78,9 @@ class SqlCells(ABC):
     def has_any(self, text: str, characters: str) -> str:
         """Return whether any of the characters occurs in the text."""
 
+    def is_among(self, text: str, others: Iterable[str]) -> str:
+        return f"{text} IN ({', '.join(map(self._literal, others))})"
+
     def to_normal_form(self, spellings: Spellings) -> Iterator[Change]:
         """Yield the changes that lead from a trimmed text to the form that `Spellings` defines."""
         yield from self._to_plain_spaces()
@@ -109,13 +119,14 @@ class SqlCells(ABC):
     def _characters(self, characters: str) -> str:
         return self._literal(characters)
 
-    def _gap_or_unreadable(self, text: str, written: NumberFormat) -> str:
+    def _word_or_unreadable(self, text: str, written: NumberFormat) -> str:
         """Return the end of a CASE, for a text that is no number or date."""
-        gaps = ", ".join(map(self._literal, written.gaps))
-        return f"WHEN {self._is_among(self._lowered(text), gaps)} THEN NULL ELSE {_UNREADABLE} END"
-
-    def _is_among(self, text: str, literals: str) -> str:
-        return f"{text} IN ({literals})"
+        lowered = self._lowered(text)
+        branches = [f"WHEN {self.is_among(lowered, written.gaps)} THEN NULL"]
+        if written.reads_yes_and_no:
+            for number, words in _FLAG_WORDS.items():
+                branches.append(f"WHEN {self.is_among(lowered, words)} THEN {number}")
+        return f"{' '.join(branches)} ELSE {_UNREADABLE} END"
 
 
 class _RegexCells(SqlCells):
@@ -126,6 +137,31 @@ class _RegexCells(SqlCells):
 
     @abstractmethod
     def _matches(self, text: str, pattern: str) -> str: ...
+
+    @abstractmethod
+    def _has_form(self, cell: str, form: Moment) -> str:
+        """Return whether the cell has the type that holds dates of this form."""
+
+    @abstractmethod
+    def _microseconds(self, value: str, kind: str) -> str:
+        """Return those since 1970, of the value as a timestamp of this kind."""
+
+    def date(self, cell: str, written: NumberFormat) -> str:
+        text, branches = self.trimmed(cell), [f"WHEN {cell} IS NULL THEN NULL"]
+        for form, kind in _TYPES.items():
+            days = f"{self._microseconds(cell, kind)} / 86400e6"
+            if form not in written.moments:
+                whole = f"CASE WHEN {days} = FLOOR({days}) THEN {days} END"
+                days = whole if written.reads_utc_midnight else "NULL"
+            branches.append(
+                f"WHEN {self._has_form(cell, form)} THEN COALESCE({days}, {_UNREADABLE})"
+            )
+        for form in sorted(written.moments):
+            # `predict` keeps a text's time to the millisecond.
+            days = f"ROUND({self._microseconds(text, _TYPES[form])} / 1e3) / 86400e3"
+            is_iso = self._matches(text, _ISO_FORMS[form])
+            branches.append(f"WHEN {is_iso} THEN COALESCE({days}, {_UNREADABLE})")
+        return f"CASE {' '.join(branches)} {self._word_or_unreadable(text, written)}"
 
     def has_any(self, text: str, characters: str) -> str:
         return self._matches(text, character_class(characters))
@@ -149,31 +185,21 @@ class DuckDbCells(_RegexCells):
     _SPACE = r"[\t-\r\x85\pZ]"
 
     def number(self, cell: str, written: NumberFormat) -> str:
-        text = self.trimmed(cell)
+        text, is_typed = self.trimmed(cell), self._is_number(cell)
+        if written.reads_booleans:
+            is_typed += f" OR TYPEOF({cell}) = 'BOOLEAN'"
         return (
-            f"CASE WHEN {self._is_number(cell)} OR TYPEOF({cell}) = 'BOOLEAN' "
-            f"THEN {self._double(cell)} "
+            f"CASE WHEN {is_typed} THEN {self._double(cell)} "
             f"WHEN {self._is_numeral(text, written)} THEN TRY_CAST({text} AS DOUBLE) "
-            + self._gap_or_unreadable(text, written)
+            + self._word_or_unreadable(text, written)
         )
 
-    def date(self, cell: str, written: NumberFormat) -> str:
-        def typed(kind: str) -> str:
-            return f"COALESCE(EPOCH_US(TRY_CAST({cell} AS {kind})) / 86400e6, {_UNREADABLE})"
+    def _has_form(self, cell: str, form: Moment) -> str:
+        names = {"day": "DATE$", "local": "TIMESTAMP(_[A-Z]+)?$", "zoned": "TIMESTAMP.* WITH TIME"}
+        return self._has_type(cell, names[form])
 
-        def parsed(kind: str) -> str:
-            milliseconds = f"ROUND(EPOCH_US(TRY_CAST({text} AS {kind})) / 1e3)"
-            return f"COALESCE({milliseconds} / 86400e3, {_UNREADABLE})"
-
-        text = self.trimmed(cell)
-        return (
-            f"CASE WHEN {cell} IS NULL THEN NULL "
-            f"WHEN TYPEOF({cell}) = 'TIMESTAMP WITH TIME ZONE' THEN {typed('TIMESTAMPTZ')} "
-            f"WHEN {self._has_type(cell, 'DATE|TIMESTAMP')} THEN {typed('TIMESTAMP')} "
-            f"WHEN {self._matches(text, _ISO_ZONED)} THEN {parsed('TIMESTAMPTZ')} "
-            f"WHEN {self._matches(text, _ISO_PLAIN)} THEN {parsed('TIMESTAMP')} "
-            + self._gap_or_unreadable(text, written)
-        )
+    def _microseconds(self, value: str, kind: str) -> str:
+        return f"EPOCH_US(TRY_CAST({value} AS {kind}))"
 
     def level_number(self, cell: str) -> str:
         is_long = self._matches(f"CAST({cell} AS TEXT)", _LONG_INTEGER)
@@ -220,31 +246,23 @@ class PostgreSqlCells(_RegexCells):
 
     def number(self, cell: str, written: NumberFormat) -> str:
         text = self.trimmed(cell)
-        return (
-            f"CASE WHEN {self._has_type(cell, self._NUMBER_TYPES)} THEN {self._double(cell)} "
+        boolean = (
             f"WHEN {self._has_type(cell, 'bool')} "
             f"THEN CASE CAST({cell} AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END "
-            f"WHEN {self._is_numeral(text, written)} THEN CAST({text} AS DOUBLE PRECISION) "
-            + self._gap_or_unreadable(text, written)
         )
-
-    def date(self, cell: str, written: NumberFormat) -> str:
-        def typed(kind: str) -> str:
-            microseconds = f"1e6 * EXTRACT(EPOCH FROM CAST({cell} AS {kind}))"
-            return f"CAST({microseconds} AS DOUBLE PRECISION) / 86400e6"
-
-        def parsed(kind: str) -> str:
-            milliseconds = f"ROUND(1e3 * EXTRACT(EPOCH FROM CAST({text} AS {kind})))"
-            return f"CAST({milliseconds} AS DOUBLE PRECISION) / 86400e3"
-
-        text = self.trimmed(cell)
         return (
-            f"CASE WHEN {self._has_type(cell, 'timestamptz')} THEN {typed('TIMESTAMPTZ')} "
-            f"WHEN {self._has_type(cell, 'date,timestamp')} THEN {typed('TIMESTAMP')} "
-            f"WHEN {self._matches(text, _ISO_ZONED)} THEN {parsed('TIMESTAMPTZ')} "
-            f"WHEN {self._matches(text, _ISO_PLAIN)} THEN {parsed('TIMESTAMP')} "
-            + self._gap_or_unreadable(text, written)
+            f"CASE WHEN {self._has_type(cell, self._NUMBER_TYPES)} THEN {self._double(cell)} "
+            f"{boolean if written.reads_booleans else ''}"
+            f"WHEN {self._is_numeral(text, written)} THEN CAST({text} AS DOUBLE PRECISION) "
+            + self._word_or_unreadable(text, written)
         )
+
+    def _has_form(self, cell: str, form: Moment) -> str:
+        names = {"day": "date", "local": "timestamp", "zoned": "timestamptz"}
+        return self._has_type(cell, names[form])
+
+    def _microseconds(self, value: str, kind: str) -> str:
+        return f"CAST(1e6 * EXTRACT(EPOCH FROM CAST({value} AS {kind})) AS DOUBLE PRECISION)"
 
     def level_number(self, cell: str) -> str:
         is_number = self._has_type(cell, self._NUMBER_TYPES)
@@ -288,8 +306,9 @@ class PostgreSqlCells(_RegexCells):
     def _matches(self, text: str, pattern: str) -> str:
         return f"({text} ~ ({self._literal(pattern)}))"
 
-    def _is_among(self, text: str, literals: str) -> str:
+    def is_among(self, text: str, others: Iterable[str]) -> str:
         """IN would add a cost of starting, as `SqlDialect.has_bit` explains."""
+        literals = ", ".join(map(self._literal, others))
         return f"ARRAY_POSITION(ARRAY[{literals}], {text}) > 0"
 
     def _lowered(self, text: str) -> str:
@@ -316,21 +335,26 @@ class SqliteCells(SqlCells):
             f"CASE WHEN TYPEOF({cell}) IN ('integer', 'real', 'null') THEN CAST({cell} AS REAL) "
             f"WHEN {is_numeral} THEN CASE WHEN INSTR({text}, '.') AND LENGTH({text}) <= 16 "
             f"THEN {digits} / POWER(10, {decimals}) ELSE CAST({text} AS REAL) END "
-            + self._gap_or_unreadable(text, written)
+            + self._word_or_unreadable(text, written)
         )
 
     def date(self, cell: str, written: NumberFormat) -> str:
         text = self.trimmed(cell)
         day = f"SUBSTR({text}, 1, 10)"
         # By itself, SQLite would also take a number, "now", 30 February and 24:00.
-        is_iso = (
-            f"DATE({day}, '+0 days') = {day} AND (LENGTH({text}) = 10 "
-            f"OR {text} GLOB '??????????[T ]??:*[0-9Z]' AND SUBSTR({text}, 12, 2) < '24')"
-        )
+        has_time = f"{text} GLOB '??????????[T ]??:*[0-9Z]' AND SUBSTR({text}, 12, 2) < '24'"
+        has_zone = f"SUBSTR({text}, 12) GLOB '*[Z+-]*'"
+        has_form: dict[Moment, str] = {
+            "day": f"LENGTH({text}) = 10",
+            "local": f"{has_time} AND NOT {has_zone}",
+            "zoned": f"{has_time} AND {has_zone}",
+        }
+        has_any_form = " OR ".join(has_form[form] for form in sorted(written.moments))
+        is_iso = f"DATE({day}, '+0 days') = {day} AND ({has_any_form})"
         milliseconds = f"STRFTIME('%s', {text}) * 1000 + SUBSTR(STRFTIME('%f', {text}), 4)"
         return (
             f"CASE WHEN {is_iso} THEN COALESCE(({milliseconds}) / 86400000.0, {_UNREADABLE}) "
-            + self._gap_or_unreadable(text, written)
+            + self._word_or_unreadable(text, written)
         )
 
     def level_number(self, cell: str) -> str:

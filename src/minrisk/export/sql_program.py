@@ -11,7 +11,8 @@ import numpy as np
 from minrisk.arrays import Array, Flags, Floats, Integers
 from minrisk.densities.coded import code_count
 from minrisk.densities.terms import TreeTerm
-from minrisk.export.program import NumberFormat, Operand, Value
+from minrisk.export.number_format import NumberFormat
+from minrisk.export.program import Operand, Value
 from minrisk.export.spellings import UNREADABLE_CODE, Spellings
 from minrisk.export.sql_cells import SqlCells
 from minrisk.export.sql_dialects import SqlDialect
@@ -123,8 +124,12 @@ class SqlProgram:
     def _looked_up(self, text: Value, codes: Mapping[str, int], otherwise: str) -> str:
         # The commonest levels have the lowest codes, and gaps come last.
         ordered = sorted(codes.items(), key=lambda each: (each[1] <= 0, each[1]))
-        cases = "".join(f" WHEN {self.dialect.text(key)} THEN {code}" for key, code in ordered)
+        readable = [(key, code) for key, code in ordered if code != UNREADABLE_CODE]
+        cases = "".join(f" WHEN {self.dialect.text(key)} THEN {code}" for key, code in readable)
         subject = self._cells.bytewise(self._text(text))
+        if unreadable := [key for key, code in ordered if code == UNREADABLE_CODE]:
+            is_unreadable = self._cells.is_among(subject, unreadable)
+            otherwise = f"CASE WHEN {is_unreadable} THEN {UNREADABLE_CODE} ELSE {otherwise} END"
         return f"CASE {subject}{cases} ELSE {otherwise} END" if cases else otherwise
 
     def _search(
