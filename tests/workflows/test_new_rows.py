@@ -145,6 +145,29 @@ def test_other_units_are_refused_unless_accepted(model, column, factor):
     assert predictor.monitor(batch).to_dict()["other_units"] == [column]
 
 
+@pytest.mark.parametrize("written", ["€{}", "{} EUR"])
+def test_another_currency_sign_is_refused_even_in_one_row(written):
+    def priced(table, form):
+        return table.with_columns(income=pl.format(form, "income"))
+
+    predictor = fit(priced(rows(300, 0), written))
+    for use in predictor.predict, predictor.update:
+        for count in 1, 20:
+            with pytest.raises(MinriskError, match="another currency"):
+                use(priced(rows(count, 1), "¥{}"))
+        for same in "{} €", "{} EUR", "{}":
+            use(priced(rows(20, 1), same))
+    yen = priced(rows(20, 1), "¥{}")
+    assert predictor.predict(yen, accept_units=True).height == 20
+    assert predictor.monitor(yen).to_dict()["other_units"] == ["income"]
+
+
+def test_one_of_two_files_in_cents_is_refused():
+    cents = rows(200, 2).with_columns(pl.col("income") * 100)
+    with pytest.raises(MinriskError, match="'income' seems"):
+        trained().update(pl.concat([rows(400, 1), cents]))
+
+
 def test_usual_changes_are_no_other_units():
     new = rows(2000, 5)
     batches = [

@@ -12,7 +12,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Array, Floats
+from minrisk.arrays import Array, Flags, Floats
 from minrisk.monitoring.reference import Reference
 
 # A size's bin is the exponent and first binary digit of its 32-bit float. The edges are 1, 1.5, 2,
@@ -58,6 +58,9 @@ _SUFFICIENT = (
     _Evidence(factor=6, values=30, strange_share=0.3, distortion=0.25),
     _Evidence(factor=8, values=10, strange_share=0.9, distortion=0.1),
 )
+# So many of the values, such as one file of several, are also judged apart from the rest.
+_LEAST_PART = 0.25
+_OF_A_PART = _Evidence(factor=40, values=30, strange_share=1, distortion=0.25)
 
 
 class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -127,13 +130,22 @@ def rescaling(trained: Floats, new: Floats, *, sign_changed: bool = False) -> Re
     if trained.sum() < _FEWEST_TRAINED or new.sum() < (1 if sign_changed else FEWEST_VALUES):
         return None
     before, after = _deciles(trained), _deciles(new)
-    shift = abs(after[1] - before[1])
     is_plain = (
-        (sign_changed and shift >= _in_bins(_LEAST_SIGNED_FACTOR))
+        (sign_changed and abs(after[1] - before[1]) >= _in_bins(_LEAST_SIGNED_FACTOR))
         or _lies_far_beyond(trained, before, after)
         or any(_has_moved_whole(trained, new, before, after, needed) for needed in _SUFFICIENT)
     )
+    if not is_plain:
+        strange = np.where(_are_strange(trained, new), new, 0)
+        if strange.sum() >= max(_LEAST_PART * new.sum(), _OF_A_PART.values):
+            after = _deciles(strange)
+            is_plain = _has_moved_whole(trained, strange, before, after, _OF_A_PART)
     return Rescaling(_size_at(before[1]), _size_at(after[1])) if is_plain else None
+
+
+def _are_strange(trained: Floats, new: Floats) -> Flags:
+    """Return the bins in which training had next to nothing, and the new rows have much more."""
+    return np.asarray((trained <= _RARE_SHARE * trained.sum()) & (new > _SURPLUS * trained))
 
 
 def _lies_far_beyond(trained: Floats, before: Floats, after: Floats) -> bool:
@@ -154,8 +166,8 @@ def _has_moved_whole(
         return False
     if np.ptp(shifts) > needed.distortion * width + 1:  # the bins blur a decile by up to one
         return False
-    is_strange = (trained <= _RARE_SHARE * trained.sum()) & (new > _SURPLUS * trained)
-    return bool(new[is_strange].sum() >= max(needed.strange_share * new.sum(), FEWEST_VALUES))
+    strange = new[_are_strange(trained, new)].sum()
+    return bool(strange >= max(needed.strange_share * new.sum(), FEWEST_VALUES))
 
 
 def _deciles(counts: Floats) -> Floats:

@@ -25,6 +25,7 @@ class Habit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
         moments: The forms that its dates had.
         is_flag: Whether it held only 0 and 1, so that yes and no mean those.
         keeps_na: Whether NA was a value, and not a gap.
+        currencies: The signs that its numbers had.
     """
 
     unit: str | None = None
@@ -35,3 +36,4 @@ class Habit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     moments: tuple[Moment, ...] = ()
     is_flag: bool = False
     keeps_na: bool = False
+    currencies: tuple[str, ...] = ()

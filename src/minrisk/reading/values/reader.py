@@ -14,6 +14,7 @@ from minrisk.notices import Notice, Notify, unheard
 from minrisk.reading.dialect import DateOrder, DecimalMark, Dialect
 from minrisk.reading.values import zones
 from minrisk.reading.values.conventions import days_as_trained, has_locale
+from minrisk.reading.values.currencies import currencies_in, currency_of, foreign_cell
 from minrisk.reading.values.dates import as_dates, read_days
 from minrisk.reading.values.durations import as_clock, in_unit, written_days
 from minrisk.reading.values.gaps import NEWER_GAPS, is_na_a_category, without_gaps
@@ -219,7 +220,20 @@ class ValueReader:
             self._report_strays(text.filter(values.is_null()).drop_nulls(), values.count())
         if mixed := mixed_units(text.filter(values.is_not_null())):
             self.notify(Notice("mixed-units", cells.name, cells=tuple(mixed)))
+        if not dated:
+            self._note_currencies(text.filter(values.is_not_null()))
         return self._moments(text, values) if dated else values
+
+    def _note_currencies(self, text: pl.Series) -> None:
+        """Learn the currency signs of these numbers, or tell if they are not training's."""
+        habit = self._habit(text)
+        if not self.settled:
+            found = currencies_in(text).drop_nulls().unique()
+            self.learn(text.name, currencies=tuple(sorted({*habit.currencies, *found})))
+            return
+        usual = [currency_of(habit.unit), *habit.currencies] if habit.unit else habit.currencies
+        if usual and (cell := foreign_cell(text, usual)):
+            self.notify(Notice("other-currency", text.name, cell=cell, usual=usual[0]))
 
     def _with_truths(self, text: pl.Series, amounts: pl.Series) -> pl.Series:
         """Read yes and no in a flag. One "no" among measurements is a stray word, and no zero."""
