@@ -22,7 +22,7 @@ from timing import race
 import minrisk
 
 sys.path.append(str(Path(__file__).parent.parent))
-from tests.export import engines
+from tests.output.export import engines
 
 MODELS = "naive", "scorecard", "lda", "qda", "tan", "auto"
 ROWS = 150

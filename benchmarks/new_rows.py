@@ -15,8 +15,8 @@ import polars as pl
 from real_tables import data_folder
 
 import minrisk
-from minrisk.monitoring.ledger import Ledger
-from minrisk.monitoring.sizes import FEWEST_VALUES, rescaling, size_histogram
+from minrisk.predictor.monitoring.ledger import Ledger
+from minrisk.predictor.monitoring.sizes import FEWEST_VALUES, rescaling, size_histogram
 
 BATCH_ROWS = 5, 20, 200, 2000
 FACTORS = 0.001, 0.01, 10, 100

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from real_tables import PEERS, data_folder, figures, ratios, read_table, splits
 
+from minrisk.data.tables.frames import as_table
+from minrisk.data.tables.labels import as_labels
+from minrisk.models.fitting.fit import Options, fit
 from minrisk.models.plan import Recipe
-from minrisk.tables.frames import as_table
-from minrisk.tables.labels import as_labels
-from minrisk.training.fitting import Options, fit
 
 
 def table_ratios(suite: str, name: str, X, y, *, private: bool) -> tuple[float, float]:

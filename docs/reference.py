@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 import minrisk
+from minrisk.base.notices import Notice
 from minrisk.decisions.decide import Decision
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.textbook import TextbookEstimator
 from minrisk.explaining.effects import Effect
-from minrisk.notices import Notice
-from minrisk.workflows.effects import Effects
-from minrisk.workflows.explanation import Explanation
-from minrisk.workflows.monitoring import Monitoring
+from minrisk.predictor.effects import Effects
+from minrisk.predictor.explanation import Explanation
+from minrisk.predictor.monitoring.monitoring import Monitoring
 
 PAGE = Path(__file__).with_name("python.md")
 INTRODUCTION = """# Python reference
@@ -24,8 +24,8 @@ with the attributes of what it returns. Module paths are private.
 
 A program that uses what a release's docs and `--help` show (names, arguments, flags, JSON keys and
 notice codes) keeps working in later ones. Its model files, pickled estimators and mail stores keep
-opening. The wording of messages and printed tables may change, and so may the model that the same rows train. Read
-results by attribute: they may gain more.
+opening. The wording of messages and printed tables may change, and so may the model that the same
+rows train. Read results by attribute: they may gain more.
 """
 SHARED = {BayesEstimator: "Every classifier", TextbookEstimator: "NaiveBayes and GaussianBayes"}
 RESULTS = (

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["minrisk"], exclude=["minrisk.kernels"]):
+with atheris.instrument_imports(include=["minrisk"], exclude=["minrisk.models.kernels"]):
     from targets import TARGETS
 
     from minrisk import MinriskError

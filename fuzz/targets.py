@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from minrisk.data.reading.read_table import read_table
+from minrisk.data.tables.frames import as_table
+from minrisk.data.tables.labels import as_labels
+from minrisk.evaluation.optimum.problem import Problem
 from minrisk.mail.clues import sources_of
 from minrisk.mail.feature_keys import keys_of, tokenize
 from minrisk.mail.mailboxes import mails_in
 from minrisk.mail.message import parse, stamped
+from minrisk.models.fitting.fit import Options, fit
 from minrisk.models.plan import Recipe
-from minrisk.optimum.problem import Problem
-from minrisk.reading.read_table import read_table
-from minrisk.storage.model_file import Saved, load, save
-from minrisk.tables.frames import as_table
-from minrisk.tables.labels import as_labels
-from minrisk.training.fitting import Options, fit
+from minrisk.predictor.storage.model_file import Saved, load, save
 
 TABLES = [
     b'a,b,c\n1,"x, ""y""\nz",2.5\n007,NA,\n',

@@ -11,12 +11,12 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 import minrisk
+from minrisk.base.runtime import engine
+from minrisk.base.runtime.collector import spare_the_collector
 from minrisk.cli.main import main
-from minrisk.reading import first_pass
-from minrisk.reading.formats import delimited, parquet
-from minrisk.runtime import engine
-from minrisk.runtime.collector import spare_the_collector
-from minrisk.tables import table
+from minrisk.data.reading import first_pass
+from minrisk.data.reading.formats import delimited, parquet
+from minrisk.data.tables import table
 from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 import minrisk
-from minrisk.files.kinds import MODEL
-from minrisk.files.writing import replacing
-from minrisk.words import split_words
+from minrisk.base.files.kinds import MODEL
+from minrisk.base.files.writing import replacing
+from minrisk.base.words import split_words
 
 
 def modules_after(code, folder):

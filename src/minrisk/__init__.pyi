@@ -1,9 +1,12 @@
 # The public names. `__init__.py` reads this file to import each on first use.
 
+from .base.errors import MinriskError as MinriskError
+from .base.notices import MinriskWarning as MinriskWarning
+from .base.notices import Notice as Notice
+from .data.reading.read_table import read_table as read_table
 from .decisions.costs import Costs as Costs
 from .decisions.decide import Decision as Decision
 from .decisions.decide import decide as decide
-from .errors import MinriskError as MinriskError
 from .estimators.loading import load as load
 from .estimators.min_risk import MinRiskClassifier as MinRiskClassifier
 from .estimators.textbook import GaussianBayes as GaussianBayes
@@ -15,6 +18,11 @@ from .evaluation.confusion import Counts as Counts
 from .evaluation.estimate import Estimate as Estimate
 from .evaluation.evaluate_rows import evaluate as evaluate
 from .evaluation.evaluation import Evaluation as Evaluation
+from .evaluation.optimum.gap import Gap as Gap
+from .evaluation.optimum.gap import gap_of_predictions as gap_of_predictions
+from .evaluation.optimum.gap import gap_to_optimum as gap_to_optimum
+from .evaluation.optimum.problem import Problem as Problem
+from .evaluation.optimum.risk import Optimum as Optimum
 from .evaluation.paired_tests import Comparison as Comparison
 from .evaluation.paired_tests import compare as compare
 from .evaluation.thresholds import Threshold as Threshold
@@ -27,17 +35,9 @@ from .mail.learning import LearntSorted as LearntSorted
 from .mail.mail_filter import MailFilter as MailFilter
 from .mail.mail_filter import Verdict as Verdict
 from .mail.upkeep import MailStats as MailStats
-from .notices import MinriskWarning as MinriskWarning
-from .notices import Notice as Notice
-from .optimum.error_bound import Headroom as Headroom
-from .optimum.error_bound import estimate_bayes_error as estimate_bayes_error
-from .optimum.gap import Gap as Gap
-from .optimum.gap import gap_of_predictions as gap_of_predictions
-from .optimum.gap import gap_to_optimum as gap_to_optimum
-from .optimum.problem import Problem as Problem
-from .optimum.risk import Optimum as Optimum
-from .reading.read_table import read_table as read_table
-from .workflows.predictor import Predictor as Predictor
-from .workflows.train_predictor import train as train
+from .predictor.headroom import Headroom as Headroom
+from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
+from .predictor.predictor import Predictor as Predictor
+from .predictor.training.train_predictor import train as train
 
 __version__: str

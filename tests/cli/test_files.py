@@ -180,7 +180,7 @@ def test_an_output_that_is_open_elsewhere_on_windows(predict, monkeypatch, tmp_p
 
 def test_a_closed_pipe_on_windows_ends_quietly(predict):
     script = """
-import errno, minrisk.cli.main as cli, minrisk.export.table_file as write
+import errno, minrisk.cli.main as cli, minrisk.output.export.table_file as write
 def fail(*_): raise OSError(errno.EINVAL, "Invalid argument")
 cli._CLOSED_PIPE_IS_INVALID, write.write_csv = True, fail
 cli.main(["predict", "m", "train.csv"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minrisk
-from minrisk.reading import first_pass
+from minrisk.data.reading import first_pass
 from tests.support import fresh_probabilities, sorted_rows
 
 ROWS = sorted_rows(3000)

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from minrisk.decisions.rule import Promise, Proviso
-from minrisk.storage.upgrades import promise_from_words
+from minrisk.predictor.storage.upgrades import promise_from_words
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,8 @@ def test_pipelines_and_searches(model, loans, convert):
 def test_large_jobs_give_what_small_ones_do(model, loans, monkeypatch):
     X, y = loans
     small = clone(model).fit(X, y).predict_proba(X)
-    monkeypatch.setattr("minrisk.runtime.engine.LARGE_JOB", 0)
-    monkeypatch.setattr("minrisk.tables.table.MOST_BATCH_ROWS", 41)
+    monkeypatch.setattr("minrisk.base.runtime.engine.LARGE_JOB", 0)
+    monkeypatch.setattr("minrisk.data.tables.table.MOST_BATCH_ROWS", 41)
     threaded = model.fit(X, y).predict_proba(X)
     assert_close(threaded, small, 1e-5)  # term weights are learnt in single precision
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

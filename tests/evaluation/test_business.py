@@ -7,8 +7,8 @@ from minrisk import MinriskError, decide, evaluate
 from minrisk.decisions.costs import Costs
 from minrisk.evaluation.gains import savings_curve
 from minrisk.evaluation.segment_differences import segment_differences
-from minrisk.report.plain_words import verdict
-from minrisk.report.text_tables import class_table
+from minrisk.output.report.plain_words import verdict
+from minrisk.output.report.text_tables import class_table
 
 COSTS = {(1, "call"): "5 + 0.5*value", (0, "call"): 5, (1, "wait"): "value", (0, "wait"): 0}
 

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import minrisk
-from minrisk.densities.terms import MixtureTerm, TableTerm, TreeTerm
+from minrisk.data.tables.frames import as_table
 from minrisk.explaining.shapley import Shapley, pair_contrast
 from minrisk.explaining.typical import Typical
-from minrisk.tables.frames import as_table
+from minrisk.models.densities.terms import MixtureTerm, TableTerm, TreeTerm
 from tests.support import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
@@ -57,7 +57,7 @@ def tangled(n=3000, values=7):
 
 
 def test_tables_and_trees_are_exact(either_engine, tmp_path, monkeypatch):
-    monkeypatch.setattr("minrisk.weighted.learning.tabular.block_shapes", lambda *_: [])
+    monkeypatch.setattr("minrisk.models.default.learning.tabular.block_shapes", lambda *_: [])
     X, y = tangled(values=15)
     estimator = minrisk.BayesClassifier().fit(X, y)
     terms = estimator._fitted.terms()

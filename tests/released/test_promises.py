@@ -114,7 +114,7 @@ def test_pickled_costs_and_predictors_open_without_an_estimator_before_them(tmp_
     predictor = {"file": (HERE / "0.2.0" / "naive.minrisk").read_bytes()}
     (tmp_path / "old").write_bytes(
         old_pickle("minrisk.decisions.costs", "Costs", costs)
-        + old_pickle("minrisk.workflows.predictor", "Predictor", predictor)
+        + old_pickle("minrisk.predictor.predictor", "Predictor", predictor)
     )
     code = (
         "import pickle, sys; stream = open(sys.argv[1], 'rb');"

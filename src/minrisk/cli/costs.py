@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from minrisk.base.errors import MinriskError
 from minrisk.cli.options import FILE, flag, together
-from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.workflows.choices import GivenCosts
+    from minrisk.predictor.choices import GivenCosts
 
 cost_options = together(
     flag(
@@ -33,7 +33,7 @@ cost_options = together(
 
 def costs_from(flags: dict[str, Any]) -> "GivenCosts":
     """The costs that were given. It takes their three options out of `flags`."""
-    from minrisk.workflows.choices import GivenCosts
+    from minrisk.predictor.choices import GivenCosts
 
     cells, path, reject = (flags.pop(name) for name in ("amounts", "costs_file", "reject_cost"))
     if path and cells:

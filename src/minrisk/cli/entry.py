@@ -3,7 +3,7 @@
 import os
 import sys
 
-from minrisk.runtime.collector import spare_the_collector
+from minrisk.base.runtime.collector import spare_the_collector
 
 _COST_FLAGS = {
     "--lost-ham-cost": "lost_ham_cost",

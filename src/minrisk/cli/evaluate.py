@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from minrisk.base.errors import MinriskError
+from minrisk.base.wording import option, refusal
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import by_option, goal_options, report_option
@@ -12,11 +14,9 @@ from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, progress, say, show_json, show_sections
 from minrisk.cli.outputs import check_report
 from minrisk.cli.reading import table_command
-from minrisk.errors import MinriskError
-from minrisk.wording import option, refusal
 
 if TYPE_CHECKING:
-    from minrisk.workflows.evaluate_file import Judged
+    from minrisk.predictor.evaluate_file import Judged
 
 
 @table_command
@@ -72,7 +72,7 @@ def evaluate(
       minrisk evaluate results.csv --truth outcome --score p_bad --positive bad --report r.html
       minrisk evaluate --counts 45 101 849 5
     """
-    from minrisk.workflows.evaluate_file import EvaluateOptions, evaluate_file
+    from minrisk.predictor.evaluate_file import EvaluateOptions, evaluate_file
 
     costs = costs_from(flags)
     check_report(report, file, costs.path, force=force)
@@ -87,7 +87,7 @@ def evaluate(
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
-    from minrisk.workflows.choices import at_most_one
+    from minrisk.predictor.choices import at_most_one
 
     names = "min_precision", "min_recall", "beta", "best", "threshold"
     goal = at_most_one(**{name: flags[name] for name in names})
@@ -107,9 +107,9 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
 
 
 def _show(judged: "Judged") -> None:
-    from minrisk.report.business import business_sections
-    from minrisk.report.sweep import flagged_scores
-    from minrisk.report.text_tables import evaluation_lines, rows_in_words
+    from minrisk.output.report.business import business_sections
+    from minrisk.output.report.sweep import flagged_scores
+    from minrisk.output.report.text_tables import evaluation_lines, rows_in_words
 
     for number, classifier in enumerate(judged.classifiers):
         figures = classifier.evaluation.figures

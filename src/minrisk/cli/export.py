@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from minrisk.base.files.kinds import EXPORT
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, show
 from minrisk.cli.outputs import check_output
-from minrisk.files.kinds import EXPORT
 
 
 @click.command()
@@ -27,8 +27,8 @@ def export(model_file: Path, output: Path, as_json: bool, **flags: Any) -> None:
     Example:
       minrisk export loans.minrisk -o loans.sql --database postgresql --table applications
     """
-    from minrisk.storage.model_file import load
-    from minrisk.workflows.export import export_file
+    from minrisk.output.export.exporting import export_file
+    from minrisk.predictor.storage.model_file import load
 
     check_output(output, EXPORT, model_file, force=flags["force"])
     export_file(load(model_file), output, notify=listener().notify, **flags)

@@ -26,7 +26,7 @@ def headroom(files: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
     """
     import textwrap
 
-    from minrisk.workflows.inspect import headroom_in
+    from minrisk.predictor.inspect import headroom_in
 
     found, rows = headroom_in(files, listener=listener(), **flags)
     show(asdict(found) | {"rows": rows}, as_json, *textwrap.wrap(str(found), 90))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from minrisk.base.errors import MinriskError
 from minrisk.cli import options as shared
 from minrisk.cli.options import flag
 from minrisk.cli.output import (
@@ -19,10 +20,9 @@ from minrisk.cli.output import (
 )
 from minrisk.cli.outputs import check_report
 from minrisk.cli.reading import table_command
-from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.reading.dialect import Dialect
+    from minrisk.data.reading.dialect import Dialect
 
 _MOST_SHOWN = 100
 
@@ -48,8 +48,8 @@ def inspect(
       minrisk inspect loans.csv
       minrisk inspect loans.minrisk --report effects.html
     """
-    from minrisk.storage.model_file import is_model_file, load
-    from minrisk.workflows.inspect import describe_file, describe_model
+    from minrisk.predictor.inspect import describe_file, describe_model
+    from minrisk.predictor.storage.model_file import is_model_file, load
 
     if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():
@@ -57,7 +57,7 @@ def inspect(
         check_report(report, path, force=force)
         result, show = {"file": str(path)} | describe_model(saved := load(path)), _show_model
         if report:
-            from minrisk.workflows.effects import model_report
+            from minrisk.predictor.effects import model_report
 
             model_report(saved, report, force=force)
             notice(f"Wrote the report to {report}.")
@@ -93,9 +93,9 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
 
 
 def _show_model(result: dict[str, Any]) -> None:
+    from minrisk.data.reading.kinds import in_plain_words
     from minrisk.decisions.rule import cutoff_in_words
-    from minrisk.reading.kinds import in_plain_words
-    from minrisk.report.card import card_in_words, card_sections
+    from minrisk.output.report.card import card_in_words, card_sections
 
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)

@@ -9,6 +9,9 @@ from typing import Any
 import click
 
 from minrisk import __version__
+from minrisk.base.errors import MinriskError
+from minrisk.base.files.scratch import remove_leftovers
+from minrisk.base.words import printable
 from minrisk.cli.evaluate import evaluate
 from minrisk.cli.export import export
 from minrisk.cli.headroom import headroom
@@ -22,9 +25,6 @@ from minrisk.cli.signals import ending_tidily
 from minrisk.cli.streams import drop_output
 from minrisk.cli.train import train
 from minrisk.cli.update import merge, update
-from minrisk.errors import MinriskError
-from minrisk.files.scratch import remove_leftovers
-from minrisk.words import printable
 
 _CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # writing to one gives EINVAL there, not EPIPE
 
@@ -43,7 +43,7 @@ class _Commands(click.Group):
                 result = super().invoke(ctx)
             sys.stdout.flush()
         except MinriskError as error:
-            from minrisk.wording import sentence_of
+            from minrisk.base.wording import sentence_of
 
             click.echo(f"Error: {printable(sentence_of(error).worded(flags=True))}", err=True)
             ctx.exit(2)

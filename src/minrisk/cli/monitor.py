@@ -14,7 +14,7 @@ from minrisk.cli.outputs import check_report
 from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
-    from minrisk.reading.dialect import Dialect
+    from minrisk.data.reading.dialect import Dialect
 
 
 @table_command
@@ -44,10 +44,10 @@ def monitor(
     Example:
       minrisk monitor loans.minrisk applications.csv --report drift.html
     """
-    from minrisk.report.monitoring import monitoring_sections, monitoring_sentences
-    from minrisk.storage.model_file import load
-    from minrisk.workflows.monitor import monitored
-    from minrisk.workflows.monitoring import Monitoring
+    from minrisk.output.report.monitoring import monitoring_sections, monitoring_sentences
+    from minrisk.predictor.monitoring.monitor import monitored
+    from minrisk.predictor.monitoring.monitoring import Monitoring
+    from minrisk.predictor.storage.model_file import load
 
     check_report(report, model_file, *shared.input_files(files), force=force)
     found = monitored(load(model_file), files, dialect, listener(), time)

@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 import minrisk
+from minrisk.base.errors import MinriskError, quote
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import report_option
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, say, show, show_json, show_table
 from minrisk.cli.outputs import check_report
-from minrisk.errors import MinriskError, quote
 
 _TRAINING_ROWS, _CURVE_ROWS = 5000, (100, 300, 1000)  # as the help of --n-train states
 
@@ -71,10 +71,10 @@ def optimum(
     Example:
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
-    from minrisk.optimum.definitions import NAMED
-    from minrisk.optimum.problem import Problem
-    from minrisk.report.leaderboard_page import leaderboard_sentences, leaderboard_table
-    from minrisk.workflows.leaderboard import Experiment, rank_classifiers, write_samples
+    from minrisk.evaluation.optimum.definitions import NAMED
+    from minrisk.evaluation.optimum.problem import Problem
+    from minrisk.output.report.leaderboard_page import leaderboard_sentences, leaderboard_table
+    from minrisk.predictor.leaderboard import Experiment, rank_classifiers, write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = Problem.from_toml(name) if is_file else Problem.named(name)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from minrisk.errors import once_each
+from minrisk.base.errors import once_each
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,7 +71,7 @@ prior_option = flag(
 
 
 def input_files(paths: Sequence[Path]) -> list[Path]:
-    from minrisk.reading.folders import files_at
+    from minrisk.data.reading.folders import files_at
 
     return files_at(paths)
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from minrisk.words import printable
+from minrisk.base.words import printable
 
 if TYPE_CHECKING:
-    from minrisk.report.business import Section
-    from minrisk.workflows.listener import Listener
+    from minrisk.output.report.business import Section
+    from minrisk.predictor.listener import Listener
 
 
 def notice(message: str) -> None:
@@ -23,7 +23,7 @@ def notice(message: str) -> None:
 
 def listener(*, bars: bool = True) -> "Listener":
     """Words a workflow's notices with flags, and shows its progress."""
-    from minrisk.workflows.listener import Listener
+    from minrisk.predictor.listener import Listener
 
     shown = partial(progress, shown=bars)
     return Listener(lambda found: notice(found._sentence.worded(flags=True)), shown, notice)
@@ -62,7 +62,7 @@ def show(result: object, as_json: bool, *lines: str) -> None:
 
 
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
-    from minrisk.report.text_tables import table_lines
+    from minrisk.output.report.text_tables import table_lines
 
     say(*table_lines([header, *rows], align))
 

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from minrisk.errors import MinriskError
-from minrisk.files.kinds import MODEL, REPORT, Kind
-from minrisk.files.writing import FORMAT_ENDINGS, check_replaceable
+from minrisk.base.errors import MinriskError
+from minrisk.base.files.kinds import MODEL, REPORT, Kind
+from minrisk.base.files.writing import FORMAT_ENDINGS, check_replaceable
 
 _TABLE_ENDINGS = ".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl"
 
@@ -47,8 +47,8 @@ def check_retraining(output: Path, target: str) -> None:
 
     `target` is a column's name as the user wrote it, or its number.
     """
-    from minrisk.reading.cells import find_name
-    from minrisk.storage.model_file import is_model_file, load
+    from minrisk.data.reading.cells import find_name
+    from minrisk.predictor.storage.model_file import is_model_file, load
 
     if not is_model_file(output):
         return

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from minrisk.base.files.kinds import DECISIONS
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, notice, show_json
 from minrisk.cli.outputs import check_output
 from minrisk.cli.reading import files_argument, table_command
-from minrisk.files.kinds import DECISIONS
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from minrisk.reading.dialect import Dialect
+    from minrisk.data.reading.dialect import Dialect
 
 
 @table_command
@@ -74,10 +74,10 @@ def predict(
       minrisk predict loans.minrisk applications.csv --keep loan_id --explain 3 -o decisions.csv
       minrisk predict churn.minrisk customers.csv --keep customerID --top 300 -o calls.xlsx
     """
-    from minrisk.export.table_file import write_csv, write_file, writer_for
-    from minrisk.storage.model_file import load
-    from minrisk.workflows.frames import ROW
-    from minrisk.workflows.predict import Listing, number_formats, predictions
+    from minrisk.output.export.table_file import write_csv, write_file, writer_for
+    from minrisk.predictor.frames import ROW
+    from minrisk.predictor.predict import Listing, number_formats, predictions
+    from minrisk.predictor.storage.model_file import load
 
     output = None if str(output) == "-" else output
     check_output(output, DECISIONS, model_file, *shared.input_files(files), force=force)

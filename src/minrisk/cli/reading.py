@@ -55,7 +55,7 @@ def table_command(function: Callable[..., None]) -> click.Command:
 
     @wraps(function)
     def with_dialect(**arguments: Any) -> None:
-        from minrisk.reading.dialect import Dialect
+        from minrisk.data.reading.dialect import Dialect
 
         flags = {name: arguments.pop(name) for name in _NAMES}
         flags["missing"] = flags["missing"] or None

@@ -23,10 +23,10 @@ def serve(model_file: Path, host: str, port: int, no_token: bool) -> None:
     Example:
       minrisk serve loans.minrisk --port 8000
     """
-    from minrisk.workflows.export import require_extra
+    from minrisk.output.export.exporting import require_extra
 
     require_extra("serve", "starlette", "uvicorn")
-    from minrisk.server import running
+    from minrisk.output.server import running
 
     token = os.environ.get(running.TOKEN, "").strip() or None
     running.serve(model_file, host, port, token, no_token, partial(click.echo, err=True))

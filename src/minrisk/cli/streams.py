@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 from typing import BinaryIO, TextIO
 
-from minrisk.errors import MinriskError
-from minrisk.words import printable
+from minrisk.base.errors import MinriskError
+from minrisk.base.words import printable
 
 
 def write_all(stream: BinaryIO, *pieces: bytes | memoryview) -> None:

@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from minrisk.base.errors import MinriskError
 from minrisk.cli import options as shared
 from minrisk.cli.costs import cost_options, costs_from
 from minrisk.cli.goals import by_option, goal_options, report_option
@@ -12,11 +13,10 @@ from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import heading, listener, notice, say, say_wrapped, show_json, show_sections
 from minrisk.cli.outputs import check_model_output, check_report, check_retraining
 from minrisk.cli.reading import files_argument, table_command
-from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.reading.dialect import Dialect
-    from minrisk.workflows.trained import Trained
+    from minrisk.data.reading.dialect import Dialect
+    from minrisk.predictor.training.trained import Trained
 
 
 @table_command
@@ -88,10 +88,10 @@ def train(
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
-    from minrisk.reading.relations import Relations
-    from minrisk.storage.model_file import save
-    from minrisk.workflows.request import Request
-    from minrisk.workflows.train import run_training
+    from minrisk.data.reading.relations import Relations
+    from minrisk.predictor.storage.model_file import save
+    from minrisk.predictor.training.request import Request
+    from minrisk.predictor.training.train import run_training
 
     flags["costs"] = costs = costs_from(flags)
     relations = Relations(*map(flags.pop, ("group", "time", "weight")))
@@ -123,9 +123,9 @@ def _model_path(file: Path) -> Path:
 
 
 def _show(result: dict[str, Any], trained: "Trained") -> None:
-    from minrisk.report.business import business_sections, segment_warnings
-    from minrisk.report.plain_words import verdict
-    from minrisk.report.text_tables import evaluation_lines, period_table, table_lines
+    from minrisk.output.report.business import business_sections, segment_warnings
+    from minrisk.output.report.plain_words import verdict
+    from minrisk.output.report.text_tables import evaluation_lines, period_table, table_lines
 
     test = trained.evaluation.figures
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from minrisk.base.errors import MinriskError
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.output import listener, show
 from minrisk.cli.outputs import check_model_output
 from minrisk.cli.reading import files_argument, table_command
-from minrisk.errors import MinriskError
 
 if TYPE_CHECKING:
-    from minrisk.storage.model_file import Saved
+    from minrisk.predictor.storage.model_file import Saved
 
 _repeats_option = flag(
     "--accept-repeats", "Count rows even if they equal ones that were counted before.", is_flag=True
@@ -49,9 +49,9 @@ def update(
     Example:
       minrisk update loans.minrisk june.csv
     """
-    from minrisk.files.writing import locked
-    from minrisk.storage.model_file import load, save
-    from minrisk.workflows.update import updated
+    from minrisk.base.files.writing import locked
+    from minrisk.predictor.storage.model_file import load, save
+    from minrisk.predictor.update import updated
 
     if flags["empty_copy"] and not output:
         raise MinriskError("--empty-copy would discard what MODEL has learnt. Give -o a new file.")
@@ -83,8 +83,8 @@ def merge(
       minrisk update north.minrisk south.csv --empty-copy -o south.minrisk
       minrisk merge north.minrisk south.minrisk -o all.minrisk
     """
-    from minrisk.storage.model_file import load, save
-    from minrisk.workflows.update import merged
+    from minrisk.predictor.storage.model_file import load, save
+    from minrisk.predictor.update import merged
 
     if len({path.resolve() for path in models}) < max(len(models), 2):
         raise MinriskError("Give two or more models, each once: its rows would count twice.")

@@ -16,9 +16,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, TableLike
-from minrisk.errors import MinriskError, listed, quote, suggest
-from minrisk.tables.labels import Label, plain
+from minrisk.base.arrays import Array, Floats, TableLike
+from minrisk.base.errors import MinriskError, listed, quote, suggest
+from minrisk.data.tables.labels import Label, plain
 
 Amount: TypeAlias = float | str
 """A number, or the text of a formula that names columns."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minrisk.arrays import Array, ColumnLike, Flags, Floats, Integers, TableLike, ratio
+from minrisk.base.arrays import Array, ColumnLike, Flags, Floats, Integers, TableLike, ratio
+from minrisk.base.errors import MinriskError, listed
+from minrisk.data.reading.amounts import amounts_in
+from minrisk.data.tables.labels import Label, label_array
 from minrisk.decisions.costs import CostMapping, Costs, as_costs, reorder_by_labels, row_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
-from minrisk.errors import MinriskError, listed
-from minrisk.reading.amounts import amounts_in
-from minrisk.tables.labels import Label, label_array
 
 # A probability that rounded to 0 counts as this much, so that its cost still has a sign.
 _LEAST_PROBABILITY = 1e-300

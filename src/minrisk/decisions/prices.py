@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.base.arrays import Floats, Integers
+from minrisk.base.errors import MinriskError
+from minrisk.data.tables.columns import LARGEST_NUMBER
+from minrisk.data.tables.labels import Label, Labels
 from minrisk.decisions.costs import Amount, Costs, amounts_table, cost_columns, products_of
-from minrisk.errors import MinriskError
-from minrisk.tables.columns import LARGEST_NUMBER
-from minrisk.tables.labels import Label, Labels
 
 UNDECIDED = "undecided"
 """The choice of rejecting a row, which hands it to a person."""

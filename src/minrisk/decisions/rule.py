@@ -7,11 +7,11 @@ from typing import Literal, TypeAlias
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import RiskTable
-from minrisk.errors import MinriskError, quote, suggest
-from minrisk.tables.labels import Label
 
 
 class Proviso(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -12,9 +12,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from minrisk.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike, ratio
-from minrisk.distributed.cluster import is_dask, stream_of
-from minrisk.errors import MinriskError, listed
+from minrisk.base.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike, ratio
+from minrisk.base.errors import MinriskError, listed
+from minrisk.base.notices import Notice, warn
+from minrisk.data.cluster import is_dask, stream_of
+from minrisk.data.reading.kinds import Kinds
+from minrisk.data.tables.frames import as_table
+from minrisk.data.tables.groups import with_groups
+from minrisk.data.tables.labels import Label, as_labels, label_array
+from minrisk.data.tables.table import Table
 from minrisk.estimators.clocks import on_training_clock
 from minrisk.estimators.conventions import (
     honours_n_jobs,
@@ -31,18 +37,12 @@ from minrisk.explaining.effects import importances
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
 from minrisk.models.explanation import explain
+from minrisk.models.fitting import fit as fitting
+from minrisk.models.fitting.fit import Options
+from minrisk.models.fitting.streaming import fit_stream, update_stream
 from minrisk.models.model import Model
-from minrisk.notices import Notice, warn
-from minrisk.reading.kinds import Kinds
-from minrisk.storage.model_file import Saved, from_bytes, save, to_bytes
-from minrisk.tables.frames import as_table
-from minrisk.tables.groups import with_groups
-from minrisk.tables.labels import Label, as_labels, label_array
-from minrisk.tables.table import Table
-from minrisk.training import fitting
-from minrisk.training.fitting import Options
-from minrisk.training.streaming import fit_stream, update_stream
-from minrisk.workflows.explanation import Explanation, shown
+from minrisk.predictor.explanation import Explanation, shown
+from minrisk.predictor.storage.model_file import Saved, from_bytes, save, to_bytes
 
 
 class BayesEstimator(ClassifierMixin, BaseEstimator):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from minrisk.errors import MinriskError
+from minrisk.base.errors import MinriskError
+from minrisk.data.reading.rules import ReadingRules
+from minrisk.data.reading.values.habits import CLOCK
+from minrisk.data.tables.dates import holds_dates, holds_durations, holds_zoned
+from minrisk.data.tables.table import Table
 from minrisk.models.model import Model
-from minrisk.reading.rules import ReadingRules
-from minrisk.reading.values.habits import CLOCK
-from minrisk.tables.dates import holds_dates, holds_durations, holds_zoned
-from minrisk.tables.table import Table
 
 
 def on_training_clock(model: Model, reading: ReadingRules | None, table: Table) -> Table:

@@ -8,20 +8,20 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn import exceptions
 
-from minrisk.arrays import ColumnLike, TableLike
-from minrisk.distributed.cluster import is_dask, lazy_rows, mean_score, stream_of
-from minrisk.errors import MinriskError, quote, suggest
+from minrisk.base.arrays import ColumnLike, TableLike
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.notices import MinriskWarning, Notice, warn
+from minrisk.base.runtime.threads import at_most_threads, single_threaded_blas
+from minrisk.data.cluster import is_dask, lazy_rows, mean_score, stream_of
+from minrisk.data.reading.kinds import Kinds
+from minrisk.data.reading.lookalikes import look_alike_notice
+from minrisk.data.tables.dates import holds_dates
+from minrisk.data.tables.frames import as_table
+from minrisk.data.tables.labels import Label, Labels, as_labels, label_array
+from minrisk.data.tables.table import Strings, Table
 from minrisk.models.model import Model
 from minrisk.models.plan import Plan
 from minrisk.models.unseen import Unseen
-from minrisk.notices import MinriskWarning, Notice, warn
-from minrisk.reading.kinds import Kinds
-from minrisk.reading.lookalikes import look_alike_notice
-from minrisk.runtime.threads import at_most_threads, single_threaded_blas
-from minrisk.tables.dates import holds_dates
-from minrisk.tables.frames import as_table
-from minrisk.tables.labels import Label, Labels, as_labels, label_array
-from minrisk.tables.table import Strings, Table
 
 F = TypeVar("F", bound=Callable[..., Any])
 

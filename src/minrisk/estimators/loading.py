@@ -7,9 +7,9 @@ from minrisk.estimators.base import BayesEstimator, restore
 from minrisk.estimators.min_risk import MinRiskClassifier, with_saved_rule
 from minrisk.estimators.textbook import GaussianBayes, NaiveBayes, TreeAugmentedBayes
 from minrisk.estimators.weighted import BayesClassifier, ScorecardClassifier
+from minrisk.models.fitting.fit import Options
 from minrisk.models.model import Model
-from minrisk.storage import model_file
-from minrisk.training.fitting import Options
+from minrisk.predictor.storage import model_file
 
 _ESTIMATORS: dict[str, type[BayesEstimator]] = {
     "auto": BayesClassifier,

@@ -14,13 +14,17 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from minrisk.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike
+from minrisk.base.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike
+from minrisk.base.errors import MinriskError
+from minrisk.base.notices import Notice, warn
+from minrisk.data.cluster import is_dask
+from minrisk.data.reading.amounts import amounts_in
+from minrisk.data.tables.labels import Label, Labels, as_labels, plain, sorted_classes
+from minrisk.data.tables.priors import priors_by_class, shares_of
 from minrisk.decisions.costs import CostMapping, Costs, actions_of, as_costs, row_amounts
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
 from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import Cutoff
-from minrisk.distributed.cluster import is_dask
-from minrisk.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator, saved_of
 from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels
 from minrisk.estimators.old_pickles import upgraded_cutoff
@@ -33,12 +37,8 @@ from minrisk.estimators.wrapping import (
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.plan import Settings
-from minrisk.notices import Notice, warn
-from minrisk.reading.amounts import amounts_in
-from minrisk.storage.model_file import Saved, Wrapper, save
-from minrisk.tables.labels import Label, Labels, as_labels, plain, sorted_classes
-from minrisk.tables.priors import priors_by_class, shares_of
-from minrisk.workflows.explanation import Explanation
+from minrisk.predictor.explanation import Explanation
+from minrisk.predictor.storage.model_file import Saved, Wrapper, save
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:

@@ -16,8 +16,8 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from minrisk.storage.model_file import Saved
-from minrisk.storage.upgrades import promise_from_words
+from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.storage.upgrades import promise_from_words
 
 State: TypeAlias = dict[str, Any]
 
@@ -25,7 +25,7 @@ State: TypeAlias = dict[str, Any]
 # where the class is today.
 CLASSES = {
     "decisions.costs:Costs": "minrisk.decisions.costs:Costs",
-    "densities.factor:Smoothing": "minrisk.densities.factor:Smoothing",
+    "densities.factor:Smoothing": "minrisk.models.densities.factor:Smoothing",
     "estimators.gaussian:GaussianBayes": "minrisk.estimators.textbook:GaussianBayes",
     "estimators.naive:NaiveBayes": "minrisk.estimators.textbook:NaiveBayes",
     "estimators.scorecard:ScorecardClassifier": "minrisk.estimators.weighted:ScorecardClassifier",
@@ -37,52 +37,61 @@ CLASSES = {
 # the fields, in the order of that release.
 STRUCTS = {
     "decisions.cutoff:Cutoff": ("builtins:dict", "positive threshold promise"),
-    "densities.bernoulli:Bernoulli": ("minrisk.densities.bernoulli:Bernoulli", "columns"),
-    "densities.categorical:Categorical": ("minrisk.densities.categorical:Categorical", "columns"),
-    "densities.gaussian:Gaussian": ("minrisk.densities.gaussian:Gaussian", "columns powers"),
+    "densities.bernoulli:Bernoulli": ("minrisk.models.densities.bernoulli:Bernoulli", "columns"),
+    "densities.categorical:Categorical": (
+        "minrisk.models.densities.categorical:Categorical",
+        "columns",
+    ),
+    "densities.gaussian:Gaussian": ("minrisk.models.densities.gaussian:Gaussian", "columns powers"),
     "densities.kernel:KernelDensity": (
-        "minrisk.densities.kernel_density:KernelDensity",
+        "minrisk.models.densities.kernel_density:KernelDensity",
         "columns edges",
     ),
-    "densities.multinomial:Multinomial": ("minrisk.densities.multinomial:Multinomial", "columns"),
+    "densities.multinomial:Multinomial": (
+        "minrisk.models.densities.multinomial:Multinomial",
+        "columns",
+    ),
     "densities.multivariate:Multivariate": (
-        "minrisk.densities.multivariate:Multivariate",
+        "minrisk.models.densities.multivariate:Multivariate",
         "columns powers shared",
     ),
-    "densities.poisson:Poisson": ("minrisk.densities.poisson:Poisson", "columns"),
-    "densities.text:Text": ("minrisk.densities.text:Text", "columns"),
-    "densities.tree:Tree": ("minrisk.densities.tree:Tree", "columns edges"),
+    "densities.poisson:Poisson": ("minrisk.models.densities.poisson:Poisson", "columns"),
+    "densities.text:Text": ("minrisk.models.densities.text:Text", "columns"),
+    "densities.tree:Tree": ("minrisk.models.densities.tree:Tree", "columns edges"),
     "densities.weighted.bags:BagWeights": (
-        "minrisk.weighted.terms.bags:BagWeights",
+        "minrisk.models.default.terms.bags:BagWeights",
         "unit plain damped slope intercept",
     ),
     "densities.weighted.bags:WeightedCounts": (
-        "minrisk.weighted.terms.bags:WeightedCounts",
+        "minrisk.models.default.terms.bags:WeightedCounts",
         "columns presence weights",
     ),
     "densities.weighted.bags:WeightedText": (
-        "minrisk.weighted.terms.bags:WeightedText",
+        "minrisk.models.default.terms.bags:WeightedText",
         "columns weights",
     ),
     "densities.weighted.blocks:Block": (
-        "minrisk.weighted.terms.blocks:Block",
+        "minrisk.models.default.terms.blocks:Block",
         "width shared centres weight",
     ),
-    "densities.weighted.blocks:Feature": ("minrisk.weighted.terms.blocks:Feature", "column values"),
+    "densities.weighted.blocks:Feature": (
+        "minrisk.models.default.terms.blocks:Feature",
+        "column values",
+    ),
     "densities.weighted.categories:WeightedCategories": (
-        "minrisk.weighted.terms.categories:WeightedCategories",
+        "minrisk.models.default.terms.categories:WeightedCategories",
         "columns unit weights",
     ),
     "densities.weighted.groups:Group": (
-        "minrisk.weighted.terms.groups:Group",
+        "minrisk.models.default.terms.groups:Group",
         "parent column bin_of_code cells weight",
     ),
     "densities.weighted.singles:Single": (
-        "minrisk.weighted.terms.singles:Single",
+        "minrisk.models.default.terms.singles:Single",
         "depths weights",
     ),
     "densities.weighted.tabular:Tabular": (
-        "minrisk.weighted.terms.tabular:Tabular",
+        "minrisk.models.default.terms.tabular:Tabular",
         "columns coding unit singles groups features blocks",
     ),
     "models.origin:Origin": ("minrisk.models.origin:Origin", "rows classes enough_rows evidence"),
@@ -90,24 +99,39 @@ STRUCTS = {
     "models.plan:Recipe": ("minrisk.models.plan:Recipe", "model transform seed"),
     "models.plan:Settings": ("minrisk.models.plan:Settings", "smoothing priors"),
     "summaries.comoments:CoMoments": (
-        "minrisk.summaries.comoments:CoMoments",
+        "minrisk.models.summaries.comoments:CoMoments",
         "counts mean squares products",
     ),
-    "summaries.counts:Counts": ("minrisk.summaries.counts:SlotCounts", "counts"),
-    "summaries.counts:CountsAndSums": ("minrisk.summaries.counts:CountsAndSums", "counts sums"),
-    "summaries.counts:LevelCounts": ("minrisk.summaries.counts:LevelCounts", "levels counts"),
-    "summaries.moments:Moments": ("minrisk.summaries.moments:Moments", "counts mean squares"),
-    "summaries.pairs:PairCounts": ("minrisk.summaries.pairs:PairCounts", "levels counts"),
-    "summaries.summary:Summary": ("minrisk.summaries.summary:Summary", "classes totals statistics"),
+    "summaries.counts:Counts": ("minrisk.models.summaries.counts:SlotCounts", "counts"),
+    "summaries.counts:CountsAndSums": (
+        "minrisk.models.summaries.counts:CountsAndSums",
+        "counts sums",
+    ),
+    "summaries.counts:LevelCounts": (
+        "minrisk.models.summaries.counts:LevelCounts",
+        "levels counts",
+    ),
+    "summaries.moments:Moments": (
+        "minrisk.models.summaries.moments:Moments",
+        "counts mean squares",
+    ),
+    "summaries.pairs:PairCounts": ("minrisk.models.summaries.pairs:PairCounts", "levels counts"),
+    "summaries.summary:Summary": (
+        "minrisk.models.summaries.summary:Summary",
+        "classes totals statistics",
+    ),
     "tables.reading:Reading": (
-        "minrisk.reading.rules:ReadingRules",
+        "minrisk.data.reading.rules:ReadingRules",
         "columns header separator decimal date_order missing exact_text dates percents",
     ),
     "transforms.coding:Coding": (
-        "minrisk.transforms.coding:Coding",
+        "minrisk.models.transforms.coding:Coding",
         "numbers edges categories levels",
     ),
-    "transforms.power:Power": ("minrisk.transforms.power:Power", "exponent anchor shift scale"),
+    "transforms.power:Power": (
+        "minrisk.models.transforms.power:Power",
+        "exponent anchor shift scale",
+    ),
 }
 
 

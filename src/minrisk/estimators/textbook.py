@@ -4,19 +4,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minrisk.arrays import Floats, PriorsLike
-from minrisk.densities.gaussian import Gaussian
-from minrisk.densities.multivariate import MultiNormals
-from minrisk.densities.terms import LinearTerm, Numbers, TableTerm
-from minrisk.errors import MinriskError, quote
+from minrisk.base.arrays import Floats, PriorsLike
+from minrisk.base.errors import MinriskError, quote
+from minrisk.data.reading.kinds import Kinds
 from minrisk.estimators.base import BayesEstimator
-from minrisk.models.gaussian import Discriminant
+from minrisk.models.densities.gaussian import Gaussian
+from minrisk.models.densities.multivariate import MultiNormals
+from minrisk.models.densities.terms import LinearTerm, Numbers, TableTerm
+from minrisk.models.fitting.fit import Options
 from minrisk.models.plan import Recipe, Transform
-from minrisk.models.tree import tree_edges
-from minrisk.reading.kinds import Kinds
-from minrisk.summaries.comoments import CoMoments
-from minrisk.summaries.moments import Moments
-from minrisk.training.fitting import Options
+from minrisk.models.summaries.comoments import CoMoments
+from minrisk.models.summaries.moments import Moments
+from minrisk.models.textbook.gaussian import Discriminant
+from minrisk.models.textbook.tree import tree_edges
 
 
 class _WriteOnly:

@@ -4,19 +4,19 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from minrisk.arrays import PriorsLike
-from minrisk.errors import MinriskError, quote
+from minrisk.base.arrays import PriorsLike
+from minrisk.base.errors import MinriskError, quote
+from minrisk.base.notices import warn
+from minrisk.data.reading.kinds import Kinds
+from minrisk.data.tables.labels import Label
+from minrisk.data.tables.table import Table
 from minrisk.estimators.base import BayesEstimator
+from minrisk.models.default.learning.planning import fallback_notices
 from minrisk.models.explanation import with_column_evidence
+from minrisk.models.fitting.fit import Options
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import Recipe, Scale
-from minrisk.notices import warn
-from minrisk.reading.kinds import Kinds
-from minrisk.tables.labels import Label
-from minrisk.tables.table import Table
-from minrisk.training.fitting import Options
-from minrisk.weighted.learning.planning import fallback_notices
 
 # The columns' mean evidence, which `inspect` shows, is measured on this many rows.
 _EVIDENCE_ROWS = 100

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from minrisk.arrays import Floats
-from minrisk.errors import MinriskError
-from minrisk.notices import Notice, warn
-from minrisk.tables.labels import plain
-from minrisk.tables.priors import shares_of
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError
+from minrisk.base.notices import Notice, warn
+from minrisk.data.tables.labels import plain
+from minrisk.data.tables.priors import shares_of
 
 
 def assumed_prior(fitted: Any) -> Floats | None:

@@ -9,17 +9,17 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from minrisk.arrays import ColumnLike, Floats, TableLike
-from minrisk.errors import MinriskError
+from minrisk.base.arrays import ColumnLike, Floats, TableLike
+from minrisk.base.errors import MinriskError
+from minrisk.data.tables.columns import numbers_of
+from minrisk.data.tables.frames import as_table
+from minrisk.data.tables.labels import as_weights
+from minrisk.data.tables.sparse import Sparse
+from minrisk.data.tables.table import Table
 from minrisk.estimators.conventions import check_columns, honours_n_jobs, record_columns
 from minrisk.estimators.old_pickles import upgraded_power
-from minrisk.tables.columns import numbers_of
-from minrisk.tables.frames import as_table
-from minrisk.tables.labels import as_weights
-from minrisk.tables.sparse import Sparse
-from minrisk.tables.table import Table
-from minrisk.transforms.power import Power, apply_powers
-from minrisk.transforms.power_fit import fit_powers
+from minrisk.models.transforms.power import Power, apply_powers
+from minrisk.models.transforms.power_fit import fit_powers
 
 
 class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -12,10 +12,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers, ratio
-from minrisk.errors import MinriskError, quote
+from minrisk.base.arrays import Array, Floats, Integers, ratio
+from minrisk.base.errors import MinriskError, quote
+from minrisk.data.tables.labels import Label
 from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
-from minrisk.tables.labels import Label
 
 # So many pseudo-rows keep an empty cell from looking certain. As in Clopper and Pearson's interval,
 # they are wrong for the lower end and right for the upper end. See benchmarks/intervals.py.

@@ -10,8 +10,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from minrisk.arrays import Floats, ratio
-from minrisk.errors import MinriskError, quote
+from minrisk.base.arrays import Floats, ratio
+from minrisk.base.errors import MinriskError, quote
 from minrisk.evaluation import formatting
 
 IntervalMethod: TypeAlias = Literal["wilson", "exact", "delong"]

@@ -8,11 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats
+from minrisk.base.arrays import Array, Floats
+from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.notices import Notice, warn
+from minrisk.base.wording import refusal
+from minrisk.data.tables.labels import Label, Labels, plain, sorted_classes
+from minrisk.data.tables.spellings import look_alikes
+from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import Amount, Costs, actions_of, as_costs, cost_columns
 from minrisk.decisions.decide import Decision, decide, given_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
-from minrisk.errors import MinriskError, listed, quote
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod, Intervals
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
@@ -37,11 +42,6 @@ from minrisk.evaluation.score_columns import (
     within_unit_range,
 )
 from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth
-from minrisk.notices import Notice, warn
-from minrisk.tables.labels import Label, Labels, plain, sorted_classes
-from minrisk.tables.spellings import look_alikes
-from minrisk.tables.table import Strings
-from minrisk.wording import refusal
 
 _CELLS = ("tp", "fp", "tn", "fn")
 # A column with more classes than this is taken for an ID, whose matrix would fill the memory.

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Integers, safe_log
-from minrisk.errors import MinriskError, listed, quote
+from minrisk.base.arrays import Flags, Floats, Integers, safe_log
+from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.data.tables.labels import Label, Labels
+from minrisk.data.tables.table import Strings
 from minrisk.evaluation.confusion import (
     Average,
     AverageKind,
@@ -32,8 +34,6 @@ from minrisk.evaluation.sampling import SamplingDesign
 from minrisk.evaluation.score_columns import Reversal, are_probabilities
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold
 from minrisk.evaluation.truth import Raters
-from minrisk.tables.labels import Label, Labels
-from minrisk.tables.table import Strings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -304,7 +304,7 @@ class Evaluation:
 
         It replaces only an empty file or another report, unless `force` is true.
         """
-        from minrisk.report.page import render_report
+        from minrisk.output.report.page import render_report
 
         return render_report(self, title, path=path, force=force)
 
@@ -314,17 +314,17 @@ class Evaluation:
         The plots are "dots", "scores", "thresholds", "cost", "precision_recall", "roc",
         "reliability", "gains" and "savings".
         """
-        from minrisk.report.plots import draw
+        from minrisk.output.report.plots import draw
 
         return draw(self, name, ax)
 
     def _repr_html_(self) -> str:
-        from minrisk.report.page import render_summary
+        from minrisk.output.report.page import render_summary
 
         return render_summary(self, [])
 
     def __repr__(self) -> str:
-        from minrisk.report.business import evaluation_text
+        from minrisk.output.report.business import evaluation_text
 
         return evaluation_text(self.figures)
 

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from minrisk.data.tables.labels import Label
 from minrisk.evaluation.confusion import AverageKind, Counts, int_if_whole
 from minrisk.evaluation.estimate import Estimate, undefined, with_known_bounds
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
@@ -16,7 +17,6 @@ from minrisk.evaluation.segment_differences import (
     stated_probabilities,
 )
 from minrisk.evaluation.truth import Raters
-from minrisk.tables.labels import Label
 
 # Figures by the names that they have in JSON, such as "precision".
 Estimates: TypeAlias = dict[str, Estimate]

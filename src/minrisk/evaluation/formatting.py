@@ -5,7 +5,7 @@ from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
-from minrisk.arrays import Floats
+from minrisk.base.arrays import Floats
 
 # From this size on, a figure or an amount of money is written without decimals.
 _LARGE = 100

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, tally
+from minrisk.base.arrays import Floats, Integers, tally
+from minrisk.data.tables.labels import Label
 from minrisk.decisions.decide import RiskTable
 from minrisk.evaluation.confusion import int_if_whole
 from minrisk.evaluation.estimate import Estimate, with_known_bounds
@@ -12,7 +13,6 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.outcomes import saving_extremes
 from minrisk.evaluation.ranking import Curve, with_none_flagged
 from minrisk.evaluation.score_columns import as_columns
-from minrisk.tables.labels import Label
 
 # The curve of the money saved has about this many steps, each of 2% of the rows.
 _STEPS = 50

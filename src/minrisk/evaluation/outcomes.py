@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, Integers, ratio, tally
+from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
+from minrisk.base.errors import MinriskError, listed, quote, suggest
+from minrisk.data.tables.labels import Label, Labels, as_labels, sorted_classes
+from minrisk.data.tables.spellings import folded
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.prices import UNDECIDED, Prices
-from minrisk.errors import MinriskError, listed, quote, suggest
 from minrisk.evaluation.confusion import ClassCounts
-from minrisk.tables.labels import Label, Labels, as_labels, sorted_classes
-from minrisk.tables.spellings import folded
 
 
 @dataclass(frozen=True, eq=False)

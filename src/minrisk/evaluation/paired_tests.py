@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from minrisk.arrays import Flags
+from minrisk.base.arrays import Flags
+from minrisk.base.errors import MinriskError
+from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import Decision
-from minrisk.errors import MinriskError
 from minrisk.evaluation.estimate import (
     Estimate,
     IntervalMethod,
@@ -20,7 +21,6 @@ from minrisk.evaluation.outcomes import Choices, with_predicted_classes
 from minrisk.evaluation.ranking import ScoredRows
 from minrisk.evaluation.sampling import LEAST_DIFFERENCE, LEAST_VARIANCE, SamplingDesign, TestName
 from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth
-from minrisk.tables.labels import Label
 
 # The interval allows for one more row of the rarer class whose two placements differ by this much.
 # The value was chosen with benchmarks/intervals.py.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betainc
 from scipy.stats import binom
 
-from minrisk.arrays import Flags, Floats, Integers
+from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.evaluation.ranking import Curve, ScoredRows
 
 # A promise of precision tests about this many thresholds. More would cost time and gain nothing.

@@ -13,7 +13,8 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Array, Flags, Floats, Integers, ratio, tally
+from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio, tally
+from minrisk.data.tables.labels import Labels
 from minrisk.evaluation.confusion import Statistic, statistic_influence
 from minrisk.evaluation.estimate import (
     Bounds,
@@ -24,7 +25,6 @@ from minrisk.evaluation.estimate import (
     value_range,
 )
 from minrisk.evaluation.outcomes import Outcomes, cost_extremes
-from minrisk.tables.labels import Labels
 
 # A design effect that rests on few groups is drawn towards that of the labels, which weighs as much
 # as this many groups. benchmarks/intervals.py measures the result.

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats
-from minrisk.errors import MinriskError, listed, quote
+from minrisk.base.arrays import Array, Floats
+from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.notices import Notice
+from minrisk.base.wording import Sentence, refusal
+from minrisk.data.tables.labels import Label, Labels, sorted_classes
+from minrisk.data.tables.levels import label_of
+from minrisk.data.tables.spellings import matcher
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.ranking import Ranking
 from minrisk.evaluation.sampling import sampling_design
-from minrisk.notices import Notice
-from minrisk.tables.labels import Label, Labels, sorted_classes
-from minrisk.tables.levels import label_of
-from minrisk.tables.spellings import matcher
-from minrisk.wording import Sentence, refusal
 
 # The start or the end that columns' names share has at most this many characters.
 _LONGEST_AFFIX = 40

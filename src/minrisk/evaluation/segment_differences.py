@@ -7,11 +7,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Array, Flags, ratio
+from minrisk.base.arrays import Array, Flags, ratio
+from minrisk.data.tables.table import Strings
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.ranking import ScoredRows
 from minrisk.evaluation.sampling import SamplingDesign
-from minrisk.tables.table import Strings
 
 ComparedFigure: TypeAlias = Literal[
     "accuracy", "flagged", "found", "false_alarms", "precision", "calibration"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Integers
+from minrisk.base.arrays import Flags, Floats, Integers
+from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.labels import Label, Labels
 from minrisk.evaluation.confusion import f_score
 from minrisk.evaluation.ranking import Curve, with_none_flagged
-from minrisk.tables.groups import deal_folds
-from minrisk.tables.labels import Label, Labels
 
 # A tuned threshold is judged by cross-validation with the usual number of folds.
 FOLDS = 10

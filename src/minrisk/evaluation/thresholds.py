@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from minrisk.arrays import Floats
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError
+from minrisk.base.notices import Notice
+from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.rule import Promise
-from minrisk.errors import MinriskError
 from minrisk.evaluation import formatting
 from minrisk.evaluation.confusion import Counts, check_beta, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
@@ -17,8 +19,6 @@ from minrisk.evaluation.ranking import Curve, ScoredRows
 from minrisk.evaluation.score_columns import notice_if_reversed
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold, flagging_costs
 from minrisk.evaluation.truth import PerRow, Truth, read_truth
-from minrisk.notices import Notice
-from minrisk.tables.labels import Label
 
 PromisedFigure: TypeAlias = Literal["precision", "recall"]
 

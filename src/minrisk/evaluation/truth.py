@@ -10,9 +10,17 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minrisk.arrays import Array, Floats, Integers, ratio
+from minrisk.base.arrays import Array, Floats, Integers, ratio
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.wording import Sentence, refusal
+from minrisk.data.kernels.hashes import scramble
+from minrisk.data.tables.frames import as_column, is_missing
+from minrisk.data.tables.groups import as_groups
+from minrisk.data.tables.labels import Label, Labels, as_labels, as_weights, plain
+from minrisk.data.tables.levels import label_of
+from minrisk.data.tables.segments import segments_of
+from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
-from minrisk.errors import MinriskError, quote, suggest
 from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
 from minrisk.evaluation.sampling import SamplingDesign, sampling_design
 from minrisk.evaluation.score_columns import (
@@ -21,14 +29,6 @@ from minrisk.evaluation.score_columns import (
     column_names_of,
     sorted_by_class,
 )
-from minrisk.kernels.hashes import scramble
-from minrisk.tables.frames import as_column, is_missing
-from minrisk.tables.groups import as_groups
-from minrisk.tables.labels import Label, Labels, as_labels, as_weights, plain
-from minrisk.tables.levels import label_of
-from minrisk.tables.segments import segments_of
-from minrisk.tables.table import Strings
-from minrisk.wording import Sentence, refusal
 
 # A list, an array, or a series or frame of any library, with an item for each row.
 PerRow: TypeAlias = ArrayLike | Sequence[object]

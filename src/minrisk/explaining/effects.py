@@ -6,17 +6,17 @@ from itertools import combinations
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, ratio, tally
-from minrisk.densities.spread import Spread
-from minrisk.densities.terms import Axis
+from minrisk.base.arrays import Array, Floats, ratio, tally
+from minrisk.data.tables.dates import day_text
+from minrisk.data.tables.labels import Label
+from minrisk.data.tables.table import Column, Strings
 from minrisk.explaining.forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast, rest_contrast
 from minrisk.explaining.typical import Aspect, Typical, measures_on
-from minrisk.models.naive import columns_of
-from minrisk.tables.dates import day_text
-from minrisk.tables.labels import Label
-from minrisk.tables.table import Column, Strings
-from minrisk.transforms.bins import Edges, bin_names, quantile_edges
+from minrisk.models.densities.spread import Spread
+from minrisk.models.densities.terms import Axis
+from minrisk.models.textbook.naive import columns_of
+from minrisk.models.transforms.bins import Edges, bin_names, quantile_edges
 
 _MOST_BINS, _MOST_LEVELS, _PAIR_BINS, _PAIR_COLUMNS, _MOST_PAIRS, _MOST_WORDS = 40, 50, 8, 6, 4, 12
 _DATED_ROWS = 1200

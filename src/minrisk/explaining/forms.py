@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from minrisk.arrays import Array, Flags, Floats, ratio, tally
-from minrisk.densities.linear import add_linear
-from minrisk.densities.numeric import FARTHEST
-from minrisk.densities.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
-from minrisk.densities.text import Words
+from minrisk.base.arrays import Array, Flags, Floats, ratio, tally
+from minrisk.data.tables.columns import numbers_of
+from minrisk.data.tables.table import Strings, Table
+from minrisk.data.tables.tokens import tokens_of
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
-from minrisk.tables.columns import numbers_of
-from minrisk.tables.table import Strings, Table
-from minrisk.tables.tokens import tokens_of
-from minrisk.transforms.power import apply_powers
+from minrisk.models.densities.linear import add_linear
+from minrisk.models.densities.numeric import FARTHEST
+from minrisk.models.densities.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
+from minrisk.models.densities.text import Words
+from minrisk.models.transforms.power import apply_powers
 
 
 def share_table(typical: Typical, term: TableTerm) -> Sharer:

@@ -6,12 +6,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minrisk.arrays import Array, Floats, ratio
-from minrisk.densities.coded import code_count
-from minrisk.densities.terms import Axis, TableTerm, TreeTerm
+from minrisk.base.arrays import Array, Floats, ratio
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
-from minrisk.kernels.shapley_paths import DEEPEST, POINTS, add_path_values, factors_of, parents_of
+from minrisk.models.densities.coded import code_count
+from minrisk.models.densities.terms import Axis, TableTerm, TreeTerm
+from minrisk.models.kernels.shapley_paths import (
+    DEEPEST,
+    POINTS,
+    add_path_values,
+    factors_of,
+    parents_of,
+)
 
 # An axis; the codes that pass, as bits; the value by class; and the branches under it.
 _Branch: TypeAlias = tuple[Axis, int, Floats, Iterable["_Branch"]]

@@ -6,15 +6,15 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from minrisk.arrays import Array, Floats, Integers
-from minrisk.densities.terms import Axis
+from minrisk.base.arrays import Array, Floats, Integers
+from minrisk.data.tables.columns import words_of
+from minrisk.data.tables.table import Strings, Table
 from minrisk.explaining.forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
 from minrisk.explaining.typical import Aspect, Typical, measures_on
+from minrisk.models.densities.terms import Axis
 from minrisk.models.model import Model
-from minrisk.tables.columns import words_of
-from minrisk.tables.table import Strings, Table
-from minrisk.transforms.calendar import DatePart
+from minrisk.models.transforms.calendar import DatePart
 
 _NEGLIGIBLE = math.log(1.05)
 _MOST_WORDS, _WORD_SHARE, _SURELY_TELLING = (

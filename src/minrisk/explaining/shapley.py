@@ -10,8 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Integers, ratio
-from minrisk.densities.terms import (
+from minrisk.base.arrays import Flags, Floats, Integers, ratio
+from minrisk.base.runtime.engine import is_large_job, job_of
+from minrisk.base.runtime.threads import map_in_order, single_threaded_blas
+from minrisk.data.tables.table import Table
+from minrisk.explaining.forms import share_linear, share_quadratic, share_table, share_words
+from minrisk.explaining.mixtures import share_mixture
+from minrisk.explaining.paths import share_paths
+from minrisk.explaining.shares import Sharer, Shares
+from minrisk.explaining.typical import Aspect, Typical
+from minrisk.models.densities.terms import (
     LinearTerm,
     MixtureTerm,
     QuadraticTerm,
@@ -20,14 +28,6 @@ from minrisk.densities.terms import (
     TreeTerm,
     WordCounts,
 )
-from minrisk.explaining.forms import share_linear, share_quadratic, share_table, share_words
-from minrisk.explaining.mixtures import share_mixture
-from minrisk.explaining.paths import share_paths
-from minrisk.explaining.shares import Sharer, Shares
-from minrisk.explaining.typical import Aspect, Typical
-from minrisk.runtime.engine import is_large_job, job_of
-from minrisk.runtime.threads import map_in_order, single_threaded_blas
-from minrisk.tables.table import Table
 
 _STEPS_A_CELL = 5  # of a sharer's work, for what a cell of prediction costs
 _BATCH_ROWS, _BATCH_STEPS = 2048, 2_000_000

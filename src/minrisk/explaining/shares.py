@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.arrays import Flags, Floats, Integers
-from minrisk.densities.terms import Axis
+from minrisk.base.arrays import Flags, Floats, Integers
+from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import Aspect, codes_on, measures_on
-from minrisk.tables.table import Table
+from minrisk.models.densities.terms import Axis
 
 
 class Shares:

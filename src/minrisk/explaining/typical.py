@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, tally
-from minrisk.densities.coded import code_count
-from minrisk.densities.spread import Spread, Spreads, WordSpread
-from minrisk.densities.terms import Axis
+from minrisk.base.arrays import Floats, Integers, tally
+from minrisk.data.tables.columns import codes_of, numbers_of, recode
+from minrisk.data.tables.levels import LevelIndex
+from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.models.densities.coded import code_count
+from minrisk.models.densities.spread import Spread, Spreads, WordSpread
+from minrisk.models.densities.terms import Axis
 from minrisk.models.model import Model
-from minrisk.tables.columns import codes_of, numbers_of, recode
-from minrisk.tables.levels import LevelIndex
-from minrisk.tables.table import Column, Strings, Table
-from minrisk.transforms.calendar import DatePart
+from minrisk.models.transforms.calendar import DatePart
 
 _LONGEST_TEXT = 200  # words
 

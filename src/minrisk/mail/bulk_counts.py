@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.arrays import Floats
+from minrisk.base.arrays import Floats
 from minrisk.mail import spam_score
 from minrisk.mail.feature_counts import BUCKET_SHIFT, Change, check_lengths, pending_changes
 from minrisk.mail.feature_keys import GROUP_COUNT, KEY_BYTES, SCRAMBLE, SKETCH_KEYS, Features

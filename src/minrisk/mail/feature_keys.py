@@ -11,9 +11,9 @@ from itertools import repeat
 from typing import NamedTuple
 from zlib import crc32
 
+from minrisk.base.words import split_words
 from minrisk.mail.message import Message, unfolded
 from minrisk.mail.mime import content_of, header_text
-from minrisk.words import split_words
 
 KEY_BYTES = 4
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from minrisk.arrays import Floats
-from minrisk.errors import MinriskError, quote
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError, quote
 from minrisk.mail import bulk_counts, spam_score, store
 from minrisk.mail.bulk_counts import CountTable, UInt32s
 from minrisk.mail.classifying import SCORING_BATCH_MAILS

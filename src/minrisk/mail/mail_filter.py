@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import tee
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from minrisk.errors import MinriskError, quote
+from minrisk.base.errors import MinriskError, quote
 from minrisk.mail import classifying, learning, spam_score
 from minrisk.mail import store as stores
 from minrisk.mail.learning import Learnt, LearntSorted
@@ -141,7 +141,7 @@ class MailFilter:
         timeout = stores.DELIVERY_TIMEOUT_SECONDS
         verdict = self._verdict(classifying.probability(self.store, message, timeout))
         if learn and not learning.learn_verdict(self.store, message, verdict.label):
-            from minrisk.notices import Notice, warn
+            from minrisk.base.notices import Notice, warn
 
             warn(Notice("store-busy"))
         del message  # It may be large.

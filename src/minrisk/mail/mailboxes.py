@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
 
-from minrisk.errors import MinriskError, quote
+from minrisk.base.errors import MinriskError, quote
 from minrisk.mail.message import (
     BYTE_ORDER_MARK,
     MAX_HEADER_BYTES,
@@ -136,11 +136,11 @@ class MailSource:
                 yield first
                 yield from mails
             elif not quiet:
-                from minrisk.notices import Notice, warn
+                from minrisk.base.notices import Notice, warn
 
                 warn(Notice("no-mail", source=name))
         if skipped and not quiet:
-            from minrisk.notices import Notice, warn
+            from minrisk.base.notices import Notice, warn
 
             warn(Notice("not-mail", files=tuple(map(os.path.basename, skipped))))
 
@@ -154,7 +154,7 @@ class MailSource:
         for mail in without_deleted(self.raw_mails(quiet=quiet), on_deleted=deleted.append):
             yield parse(mail.raw)
         if deleted and not quiet:
-            from minrisk.notices import Notice, warn
+            from minrisk.base.notices import Notice, warn
 
             warn(Notice("deleted-mail", count=len(deleted), mails=tuple(deleted)))
 

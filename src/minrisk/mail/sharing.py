@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import IO
 
+from minrisk.base.runtime.forks import may_fork
 from minrisk.mail.feature_keys import Features, features_of
 from minrisk.mail.message import Message
-from minrisk.runtime.forks import may_fork
 
 _MIN_MAILS = 64  # With fewer mails, a fork takes more time than it saves.
 _PARENT_SHARE = 0.2  # The parent reads this share of the mails. It also counts or scores them.

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar, cast
 
-from minrisk.errors import MinriskError, quote
+from minrisk.base.errors import MinriskError, quote
 
 if TYPE_CHECKING:
-    from minrisk.arrays import Floats
+    from minrisk.base.arrays import Floats
 
 Label = Literal["spam", "ham", "unsure"]
 Number = TypeVar("Number", float, "Floats")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Literal
 
-from minrisk.errors import MinriskError
+from minrisk.base.errors import MinriskError
 from minrisk.mail import store_formats
 from minrisk.mail.spam_score import Calibration, Totals
 

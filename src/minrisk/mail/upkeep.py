@@ -11,14 +11,14 @@ from typing import TypedDict
 
 import numpy as np
 
-from minrisk.errors import MinriskError, quote
+from minrisk.base.errors import MinriskError, quote
+from minrisk.base.wording import refusal
 from minrisk.mail import bulk_counts, spam_score, store, store_formats
 from minrisk.mail.bulk_counts import CountTable
 from minrisk.mail.held_out import refit_calibration
 from minrisk.mail.learning import today
 from minrisk.mail.message import BYTE_ORDER_MARK
 from minrisk.mail.spam_score import Cutoffs, Label, Totals
-from minrisk.wording import refusal
 
 _DUMP_NAME = "minrisk mail dump"
 _FEATURES_PER_LINE = 10_000
@@ -162,8 +162,8 @@ def dump_lines(folder: str) -> Iterator[bytes]:
 
 def dump_to_file(folder: str, path: str | os.PathLike[str], *, force: bool) -> None:
     """Write a dump whole or not at all. A new file is private, since it holds mails' headers."""
-    from minrisk.files.kinds import MAIL_DUMP
-    from minrisk.files.writing import replacing
+    from minrisk.base.files.kinds import MAIL_DUMP
+    from minrisk.base.files.writing import replacing
 
     if os.path.exists(path) and os.path.samefile(path, store.file_in(folder)):
         raise MinriskError(f"The output {os.fspath(path)} is also an input. Choose another path.")

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from minrisk.arrays import Floats
-from minrisk.errors import MinriskError
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError
+from minrisk.base.runtime.engine import job_of
+from minrisk.base.runtime.threads import run_all
+from minrisk.data.tables.labels import Label, position_of
+from minrisk.data.tables.table import Table
 from minrisk.models.model import Model
-from minrisk.runtime.engine import job_of
-from minrisk.runtime.threads import run_all
-from minrisk.tables.labels import Label, position_of
-from minrisk.tables.table import Table
 
 MOST_CELLS = 500_000_000
 _RANKED_CELLS = 4_000_000

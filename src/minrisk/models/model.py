@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers, log_softmax, ratio, softmax
-from minrisk.densities.factor import Density
-from minrisk.densities.terms import Term
-from minrisk.errors import MinriskError
+from minrisk.base.arrays import Floats, Integers, log_softmax, ratio, softmax
+from minrisk.base.errors import MinriskError
+from minrisk.base.runtime.engine import job_of
+from minrisk.base.runtime.threads import run_all
+from minrisk.data.tables.labels import Label
+from minrisk.data.tables.levels import LevelIndex
+from minrisk.data.tables.priors import shares_of
+from minrisk.data.tables.table import Table
+from minrisk.models.densities.factor import Density
+from minrisk.models.densities.terms import Term
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Settings
-from minrisk.runtime.engine import job_of
-from minrisk.runtime.threads import run_all
-from minrisk.summaries.summary import Summary
-from minrisk.tables.labels import Label
-from minrisk.tables.levels import LevelIndex
-from minrisk.tables.priors import shares_of
-from minrisk.tables.table import Table
+from minrisk.models.summaries.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)

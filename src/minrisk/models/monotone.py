@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.arrays import Floats
-from minrisk.errors import MinriskError, quote, suggest
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.wording import refusal
+from minrisk.data.reading.kinds import in_plain_words
+from minrisk.data.tables.sparse import Sparse
+from minrisk.data.tables.table import Table
 from minrisk.models.plan import Direction, Recipe
-from minrisk.reading.kinds import in_plain_words
-from minrisk.tables.sparse import Sparse
-from minrisk.tables.table import Table
-from minrisk.wording import refusal
 
 _SIGNS = {"up": 1, "down": -1}
 _NUMBERS = "gaussian", "kernel", "poisson", "bernoulli"

@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from minrisk.densities.factor import Factor, Smoothing
-from minrisk.errors import MinriskError, listed, quote
-from minrisk.reading.kinds import IGNORE
-from minrisk.summaries.summary import Summary
-from minrisk.tables.labels import Label, Labels
-from minrisk.tables.sparse import Sparse
-from minrisk.tables.table import Table
-from minrisk.wording import option, refusal
+from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.wording import option, refusal
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.tables.labels import Label, Labels
+from minrisk.data.tables.sparse import Sparse
+from minrisk.data.tables.table import Table
+from minrisk.models.densities.factor import Factor, Smoothing
+from minrisk.models.summaries.summary import Summary
 
 ModelName = Literal["auto", "naive", "tan", "lda", "qda", "scorecard"]
 Transform = Literal["yeo-johnson"] | None

@@ -4,15 +4,15 @@ from functools import reduce
 
 import numpy as np
 
-from minrisk.arrays import Floats, Integers
+from minrisk.base.arrays import Floats, Integers
+from minrisk.base.runtime.threads import map_in_order, run_all
+from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.table import Table
 from minrisk.models.model import Model
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Settings
-from minrisk.runtime.threads import map_in_order, run_all
-from minrisk.summaries.summary import Summary
-from minrisk.tables.groups import deal_folds
-from minrisk.tables.labels import Labels
-from minrisk.tables.table import Table
+from minrisk.models.summaries.summary import Summary
 
 _FOLDS = 3
 

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.densities.spread import Spread
-from minrisk.errors import did_you_mean
+from minrisk.base.errors import did_you_mean
+from minrisk.base.notices import Notice
+from minrisk.data.tables.columns import as_strings
+from minrisk.data.tables.levels import UNSEEN, label_of
+from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.models.densities.spread import Spread
 from minrisk.models.model import Model
-from minrisk.notices import Notice
-from minrisk.summaries.counts import LevelCounts
-from minrisk.summaries.pairs import PairCounts
-from minrisk.tables.columns import as_strings
-from minrisk.tables.levels import UNSEEN, label_of
-from minrisk.tables.table import Column, Strings, Table
+from minrisk.models.summaries.counts import LevelCounts
+from minrisk.models.summaries.pairs import PairCounts
 
 _NOTABLE_SHARE = 0.1
 _MOST_SEARCHED = 1000  # known levels, for a near spelling

@@ -9,16 +9,16 @@ from itertools import tee
 from typing import BinaryIO, cast
 
 from minrisk import __version__
+from minrisk.base.errors import MinriskError, listed
+from minrisk.base.runtime.collector import spare_the_collector
+from minrisk.base.words import printable
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
 from minrisk.cli.streams import complain, drop_output, tell, write_all
-from minrisk.errors import MinriskError, listed
 from minrisk.mail import classifying, learning, store
 from minrisk.mail.feature_keys import KEY_BYTES, features_of
 from minrisk.mail.mailboxes import STANDARD_INPUT, RawMail, mails_at, mails_in, without_deleted
 from minrisk.mail.message import Message, parse, stamped, with_subject_tag, without_subject_tags
 from minrisk.mail.spam_score import ENOUGH_MAILS, Label
-from minrisk.runtime.collector import spare_the_collector
-from minrisk.words import printable
 
 _EXIT_CODES: dict[Label, int] = {"spam": 0, "ham": 1, "unsure": 2}
 _ERROR_EXIT_CODE = 3
@@ -177,8 +177,8 @@ def _output(flags: Flags) -> AbstractContextManager[BinaryIO]:
     """Return standard output, or the file of -O, which is written whole or not at all."""
     if flags.output is None:
         return nullcontext(sys.stdout.buffer)
-    from minrisk.files.kinds import stamped_mail
-    from minrisk.files.writing import replacing
+    from minrisk.base.files.kinds import stamped_mail
+    from minrisk.base.files.writing import replacing
 
     field_name, _ = flags.formats.header_field("ham", 0)
     force = flags.force

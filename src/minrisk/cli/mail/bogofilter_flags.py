@@ -7,8 +7,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from minrisk.base.errors import MinriskError, quote
 from minrisk.cli.mail.bogofilter_formats import DEFAULT_FORMATS, Formats, formats_of
-from minrisk.errors import MinriskError, quote
 from minrisk.mail.spam_score import Cutoffs, MailCosts
 
 USAGE = """\

@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from minrisk import __version__
-from minrisk.errors import MinriskError, quote
+from minrisk.base.errors import MinriskError, quote
 from minrisk.mail.spam_score import Label
 
 DEFAULT_FORMATS = {

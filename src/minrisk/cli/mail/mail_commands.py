@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from minrisk.base.errors import MinriskError
 from minrisk.cli.goals import report_option
 from minrisk.cli.mail import store_commands
 from minrisk.cli.mail.delivery import TRY_AGAIN, deliver
@@ -23,7 +24,6 @@ from minrisk.cli.mail.mail_options import (
 from minrisk.cli.options import flag, json_option, seed_option
 from minrisk.cli.output import heading, notice, progress, say, show, show_json
 from minrisk.cli.outputs import check_report
-from minrisk.errors import MinriskError
 from minrisk.mail.spam_score import ENOUGH_MAILS
 
 if TYPE_CHECKING:
@@ -221,7 +221,7 @@ def evaluate(
       minrisk mail evaluate --spam ~/Maildir/.Junk --ham ~/Maildir --report mail.html
     """
     from minrisk.mail.mail_filter import MailFilter
-    from minrisk.report.text_tables import evaluation_lines
+    from minrisk.output.report.text_tables import evaluation_lines
 
     if not spam or not ham:
         raise MinriskError("Give both --spam PATH and --ham PATH.")
@@ -243,7 +243,7 @@ def evaluate(
     ]
     evaluation = result.evaluation
     if report:
-        from minrisk.report.page import render_report
+        from minrisk.output.report.page import render_report
 
         render_report(
             evaluation, "The spam filter", path=report, force=force, subtitle=title, notes=notes

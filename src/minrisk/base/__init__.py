@@ -1,0 +1,1 @@
+"""What every other package needs: errors, notices, array types, safe files and threads."""

@@ -1,0 +1,96 @@
+"""Temporary copies of users' rows, none of which outlives the next run, even after `kill -9`.
+
+A process notes what it leaves on disk in a *claim*, a locked file in the temporary folder. The
+folder `TOKEN` belongs to the claim `TOKEN.claim`, and so does a draft in the folder that it names.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from minrisk.base.files.claims import TOKEN, abandoned, claimed, new_token
+
+_CLAIM = re.compile(rf"{TOKEN}\.claim")
+_DRAFT = re.compile(rf"\..*\.{TOKEN}\.tmp", re.DOTALL)
+_PRIVATE_FILE, _PRIVATE_FOLDER, _USUAL_FILE = 0o600, 0o700, 0o666
+
+
+class ScratchFolder:
+    """A private folder at `path`, which goes when it is closed, or else with this object."""
+
+    def __init__(self) -> None:
+        remove_leftovers()
+        claim = _new_claim()
+        self.path = claim.with_suffix("")
+        stream = claimed(claim, _PRIVATE_FILE)
+        self.close = weakref.finalize(self, _release, claim, stream, os.getpid())
+        self.path.mkdir(_PRIVATE_FOLDER)
+
+
+_shared = weakref.WeakValueDictionary[tuple[int, str], ScratchFolder]()
+
+
+def shared_folder() -> ScratchFolder:
+    """Return one folder to all who hold it at once, so that many copies need one open file."""
+    key = os.getpid(), tempfile.gettempdir()
+    folder = _shared.get(key)
+    if folder is None or not folder.path.is_dir():
+        folder = _shared[key] = ScratchFolder()
+    return folder
+
+
+@contextmanager
+def draft_beside(target: Path, *, private: bool = False) -> Iterator[tuple[Path, BinaryIO]]:
+    """Yield a new hidden file and its stream. It is removed, unless the block has renamed it."""
+    remove_leftovers()
+    _remove_drafts(target.parent)  # a restart may have emptied the temporary folder of claims
+    draft = target.with_name(f".{target.name[:40]}.{new_token()}.tmp")
+    with ExitStack() as stack:
+        with suppress(OSError):  # an output needs no temporary folder
+            claim = _new_claim()
+            note = claimed(claim, _PRIVATE_FILE)
+            stack.callback(_release, claim, note, os.getpid())
+            note.write(os.fsencode(target.parent))
+            note.flush()
+        stack.callback(_remove_file, draft)
+        yield draft, stack.enter_context(claimed(draft, _PRIVATE_FILE if private else _USUAL_FILE))
+
+
+def remove_leftovers() -> None:
+    """Remove the temporary files and the drafts of this user's runs that were killed."""
+    with suppress(OSError):  # there may be no temporary folder
+        for claim in abandoned(Path(tempfile.gettempdir()), _CLAIM):
+            with suppress(OSError, ValueError):
+                if folder_of_draft := claim.read_bytes():
+                    _remove_drafts(Path(os.fsdecode(folder_of_draft)))
+            shutil.rmtree(claim.with_suffix(""), ignore_errors=True)
+            _remove_file(claim)
+
+
+def _new_claim() -> Path:
+    return Path(tempfile.gettempdir(), f"{new_token()}.claim")
+
+
+def _release(claim: Path, stream: BinaryIO, owner: int) -> None:
+    if os.getpid() != owner:  # a forked child must leave its parent's files
+        return
+    shutil.rmtree(claim.with_suffix(""), ignore_errors=True)
+    with suppress(OSError):
+        stream.close()
+    _remove_file(claim)
+
+
+def _remove_drafts(folder: Path) -> None:
+    for draft in abandoned(folder, _DRAFT):
+        _remove_file(draft)
+
+
+def _remove_file(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

@@ -1,0 +1,107 @@
+"""What a user should know of a result: values, which only the edge puts into words."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from minrisk.base.sentences import SENTENCES
+from minrisk.base.wording import Sentence
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Notice:
+    """Something to know about the data or a result. `str()` gives it as a sentence.
+
+    Attributes:
+        code: What kind of notice it is, such as "stray-cells". It stays the same in later releases.
+        columns: The columns that it is about.
+        facts: The figures and examples in the sentence. Their names may change.
+    """
+
+    code: str
+    columns: tuple[str, ...]
+    facts: Mapping[str, Any] = field(hash=False)
+
+    def __init__(self, code: str, *columns: str, **facts: object) -> None:
+        vars(self).update(code=code, columns=columns, facts=facts)
+
+    @property
+    def _sentence(self) -> Sentence:
+        more = " That is in the first of {parts:,} such parts." * (self.facts.get("parts", 1) > 1)
+        named = {"column": next(iter(self.columns), None), "columns": self.columns}
+        return Sentence(SENTENCES[self.code] + more, {**named, **self.facts})
+
+    def __str__(self) -> str:
+        return str(self._sentence)
+
+    def __repr__(self) -> str:
+        return f"<{self.code}: {self}>"
+
+
+Notify = Callable[[Notice], None]
+
+
+def unheard(_: Notice) -> None:
+    """A `Notify` for work whose notices another pass gives."""
+
+
+@dataclass
+class NoticeTally:
+    """One notice for each code, column and file, where every part of a file might give its own."""
+
+    firsts: dict[object, tuple[Notice, int]] = field(default_factory=dict)
+
+    def add(self, notice: Notice, parts: int = 1) -> None:
+        subject = notice.code, notice.columns, notice.facts.get("source")
+        first, count = self.firsts.get(subject, (notice, 0))
+        self.firsts[subject] = first, count + parts
+
+    def merge(self, other: "NoticeTally") -> "NoticeTally":
+        both = NoticeTally(dict(self.firsts))
+        for notice, parts in other.firsts.values():
+            both.add(notice, parts)
+        return both
+
+    def __iter__(self) -> Iterator[Notice]:
+        for first, parts in self.firsts.values():
+            yield (
+                Notice(first.code, *first.columns, **first.facts, parts=parts)
+                if parts > 1
+                else first
+            )
+
+
+class MinriskWarning(UserWarning):
+    """The class of every warning that minrisk gives. `notice` has its `code` and `columns`.
+
+    >>> import minrisk
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     model = minrisk.BayesClassifier().fit([[0], [1]], ["a", "b"])
+    >>> caught[0].category.__name__, caught[0].message.notice.code
+    ('MinriskWarning', 'too-few-rows')
+    """
+
+    notice: Notice
+
+
+def warn(notice: Notice, category: type[MinriskWarning] = MinriskWarning) -> None:
+    """Warn at the line that called into minrisk."""
+    warning, level = category(str(notice)), 1
+    warning.notice = notice
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("minrisk.", "contextlib")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
+@contextmanager
+def warning_of() -> Iterator[list[Notice]]:
+    """A list to gather notices in, from any thread. The caller is warned of each at the end."""
+    notices: list[Notice] = []
+    yield notices
+    for notice in notices:
+        warn(notice)

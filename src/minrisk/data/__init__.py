@@ -1,0 +1,1 @@
+"""The typed table, and how files, frames and streams are read into it."""

@@ -1,0 +1,39 @@
+"""What training settled about how one column is written."""
+
+from typing import Literal
+
+import msgspec
+
+from minrisk.data.reading.dialect import DateOrder, DecimalMark
+
+USUAL_LAST_YEAR = 2069
+CLOCK = "h:mm"
+
+Moment = Literal["day", "local", "zoned"]
+"""A date alone, a date with a time but no zone, or a date with both."""
+
+
+class Habit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The defaults are the rules of a file of format 1.
+
+    Attributes:
+        unit: What stands beside each number, or `CLOCK` for times of day and durations, in hours.
+        last_year: The latest year that two digits can mean.
+        year_first: Whether 21/01/03 starts with the year.
+        decimal: The column's own mark, where that is not its file's.
+        order: The order of day and month, where the column's own cells showed it.
+        moments: The forms that its dates had.
+        is_flag: Whether it held only 0 and 1, so that yes and no mean those.
+        keeps_na: Whether NA was a value, and not a gap.
+        currencies: The signs that its numbers had.
+    """
+
+    unit: str | None = None
+    last_year: int = USUAL_LAST_YEAR
+    year_first: bool = False
+    decimal: DecimalMark | None = None
+    order: DateOrder | None = None
+    moments: tuple[Moment, ...] = ()
+    is_flag: bool = False
+    keeps_na: bool = False
+    currencies: tuple[str, ...] = ()

@@ -1,0 +1,90 @@
+"""Moments with a time zone and without one, which share no clock."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from minrisk.base.errors import MinriskError, quote
+from minrisk.data.reading.values.habits import Moment
+
+_CLOCK = r"([0-9]:[0-9]{2}(?:\.[0-9]+)?(?: ?[APap][Mm])?)"
+_OFFSET = r"[+-][0-9:]{2,5}"
+_ZONED = rf"{_CLOCK} ?(?:(?:UTC|GMT)(?:Z| ?{_OFFSET})?|Z|{_OFFSET})"
+_SHIFTED = rf"{_CLOCK} ?(?:UTC|GMT)? ?[+-][0:]*[1-9]"
+
+Examples = dict[Moment, str]
+"""A cell of each form that a column has."""
+
+
+def written_forms(text: pl.Series) -> Examples:
+    """Return the forms of dates that are text.
+
+    >>> written_forms(pl.Series(["2024-06-13", "2024-06-13 08:00+09:00"]))
+    {'day': '2024-06-13', 'zoned': '2024-06-13 08:00+09:00'}
+    """
+    has_clock = text.str.contains(":", literal=True)
+    is_zoned = text.str.contains(_ZONED)
+    flags: dict[Moment, pl.Series] = {
+        "day": ~has_clock,
+        "local": has_clock & ~is_zoned,
+        "zoned": is_zoned,
+    }
+    return {form: text.filter(own)[0] for form, own in flags.items() if own.any()}
+
+
+def typed_forms(dates: pl.Series) -> Examples:
+    """Return the one form of a column that has a type of dates, unless it is empty."""
+    if not dates.count():
+        return {}
+    form: Moment = "day" if dates.dtype == pl.Date else "zoned" if has_zone(dates) else "local"
+    return {form: str(dates.drop_nulls().head(1).cast(pl.String)[0]).replace(".000000", "")}
+
+
+def has_zone(dates: pl.Series) -> bool:
+    return isinstance(dates.dtype, pl.Datetime) and dates.dtype.time_zone is not None
+
+
+def are_whole_days(dates: pl.Series) -> bool:
+    """Whether all are at midnight, which for those with a zone is that of UTC."""
+    if dates.dtype == pl.Date:
+        return True
+    return bool((dates.dt.epoch("ms") % 86_400_000 == 0).all())
+
+
+def check_one_clock(text: pl.Series, found: Examples) -> None:
+    """Refuse a column in which only some times have a zone, unless that is UTC."""
+    shifted = text.filter(text.str.contains(_SHIFTED)) if "zoned" in found else ()
+    if "local" in found and len(shifted):
+        raise MinriskError(
+            f"Column {quote(text.name)} has times with a time zone, such as {quote(shifted[0])}, "
+            f"and times without, such as {quote(found['local'])}. Give all their zone, or none."
+        )
+
+
+def check_zones(name: str, found: Examples, usual: Collection[Moment]) -> None:
+    """Refuse a zone on one side only: nothing says which clock the other side shows."""
+    for form, cell in found.items():
+        if form == "zoned" and form not in usual and "local" in usual:
+            raise MinriskError(
+                f"Column {quote(name)} has a time zone, as in {quote(cell)}, and in training its "
+                "times had none. Give the time on training's clock, without a zone or offset; or "
+                "train on times with their zone."
+            )
+        if form not in usual and "zoned" in usual:
+            raise MinriskError(
+                f"Column {quote(name)} has no time zone, as in {quote(cell)}, and in training its "
+                "times had one. Add the zone or offset, as in 2024-06-13T08:00+02:00, or Z for UTC."
+            )
+
+
+def without_written_zones(text: pl.Series) -> pl.Series:
+    """Return each time as its own clock shows it."""
+    return text.str.replace(_ZONED, "$1")
+
+
+def local_days(dates: pl.Series) -> pl.Series:
+    """Return zoned midnights as their days. Another hour may have been moved to another day."""
+    local = dates.dt.replace_time_zone(None)
+    if not are_whole_days(local):
+        check_zones(dates.name, typed_forms(dates), ("local",))
+    return local

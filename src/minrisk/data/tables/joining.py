@@ -1,0 +1,51 @@
+"""Rows of several tables end to end. Classes and categories are matched by label."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minrisk.base.arrays import Array
+from minrisk.data.tables.columns import as_strings
+from minrisk.data.tables.dates import as_dated, holds_dates, holds_zoned
+from minrisk.data.tables.frames import are_long
+from minrisk.data.tables.labels import Labels, sorted_classes
+from minrisk.data.tables.table import Column, Strings, Table
+
+
+def joined_tables(tables: Sequence[Table]) -> Table:
+    columns = [_joined([table.column(j) for table in tables]) for j in range(tables[0].n_columns)]
+    return Table(columns, sum(table.n_rows for table in tables), tables[0].names)
+
+
+def _joined(parts: list[Column]) -> Column:
+    numbers = [part for part in parts if not isinstance(part, Strings)]
+    is_rounded = len({part.dtype for part in numbers}) > 1 and any(
+        part.dtype.kind in "iu" and are_long(part) for part in numbers
+    )
+    if len(numbers) == len(parts) and not is_rounded:
+        joined = np.concatenate(numbers)
+        is_zoned = any(map(holds_zoned, parts))
+        return as_dated(joined, zoned=is_zoned) if any(map(holds_dates, parts)) else joined
+    levels: dict[str, int] = {}
+    codes = []
+    for part in map(as_strings, parts):
+        used = part.compact() if len(part.levels) > len(part.codes) else part
+        moved = [levels.setdefault(level, len(levels)) for level in used.levels]
+        codes.append(np.array([*moved, -1], np.int32)[used.codes])
+    return Strings(np.concatenate(codes), tuple(levels))
+
+
+def joined_labels(parts: Sequence[Labels]) -> Labels:
+    classes = sorted_classes({label for part in parts for label in part.classes})
+    codes = np.concatenate([part.among(classes).codes for part in parts])
+    weighted = any(part.given_weights is not None for part in parts)
+    weights = np.concatenate([part.weights for part in parts]) if weighted else None
+    groups, times = _if_given([p.groups for p in parts]), _if_given([p.times for p in parts])
+    carried = [part.carried for part in parts if part.carried]
+    whole = joined_tables(carried) if carried else None
+    return Labels(classes, codes, weights, None, groups, times, whole)
+
+
+def _if_given(parts: list[Array | None]) -> Array | None:
+    given = [part for part in parts if part is not None]
+    return np.concatenate(given) if given else None

@@ -1,0 +1,225 @@
+"""The class of each row, and its weight, group and time."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.data.tables.frames import are_long, as_column, is_from, is_missing
+from minrisk.data.tables.table import Strings, Table
+
+Label = str | bool | int | float
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Row i is of class `classes[codes[i]]`. Classes are sorted; no weights means all 1.
+
+    Where the rows are a sample of each class, `whole_totals` has the classes' weights in the whole.
+    Rows with equal `groups`, which are hashes, are of one entity and stay together in every split.
+    `carried` has the columns that only the figures need: the costs' amounts, and the segments.
+    """
+
+    classes: tuple[Label, ...]
+    codes: Integers
+    given_weights: Floats | None = None
+    whole_totals: Floats | None = None
+    groups: Array | None = None
+    times: Floats | None = None
+    carried: Table | None = None
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.codes)) if self.given_weights is None else self.given_weights
+
+    def totals(self) -> Floats:
+        """The weight of each class."""
+        return tally(self.codes, self.given_weights, self.n_classes)
+
+    def growth(self) -> Floats:
+        """How many times more weight each class has in the whole."""
+        whole = self.whole_totals
+        return np.ones(self.n_classes) if whole is None else ratio(whole, self.totals(), 1.0)
+
+    def __getitem__(self, rows: slice | Integers) -> "Labels":
+        columns = self.given_weights, self.groups, self.times
+        weights, groups, times = (None if each is None else each[rows] for each in columns)
+        carried = self.carried and self.carried[rows]
+        return Labels(self.classes, self.codes[rows], weights, None, groups, times, carried)
+
+    def among(self, classes: tuple[Label, ...]) -> "Labels":
+        """The same rows, coded by a model's classes."""
+        place = {label: position for position, label in enumerate(classes)}
+        if unknown := [label for label in self.classes if label not in place]:
+            raise MinriskError(
+                f"The labels hold {quote(unknown[0])}, which is not a class of the model. "
+                + suggest(unknown[0], classes)
+            )
+        positions = np.array([place[label] for label in self.classes], np.int32)
+        return replace(self, classes=classes, codes=positions[self.codes], whole_totals=None)
+
+    def with_shares(self, shares: list[float]) -> "Labels":
+        """The same rows, weighted so that the classes have these shares of the same total."""
+        totals = self.totals()
+        factors = ratio(np.array(shares) * totals.sum(), totals)
+        return replace(self, given_weights=self.weights * factors[self.codes])
+
+    def compact(self) -> "Labels":
+        """The same rows, with only the classes that occur."""
+        occurs = np.bincount(self.codes, minlength=self.n_classes) > 0
+        classes = tuple(label for label, kept in zip(self.classes, occurs) if kept)
+        codes = (np.cumsum(occurs, dtype=np.int32) - 1)[self.codes]
+        return replace(self, classes=classes, codes=codes, whole_totals=None)
+
+
+def as_labels(y: Any, weights: Any = None, n_rows: int | None = None) -> Labels:
+    """Check and code labels and their weights.
+
+    >>> labels = as_labels(["b", "a", "b"])
+    >>> labels.classes, labels.codes.tolist()
+    (('a', 'b'), [1, 0, 1])
+    """
+    classes, codes = _coded(y)
+    if n_rows is not None and len(codes) != n_rows:
+        raise MinriskError(
+            f"There are {n_rows:,} rows but {len(codes):,} labels. Give one label for each row."
+        )
+    given = None if weights is None else as_weights(weights, len(codes))
+    return Labels(classes, codes.astype(np.int32, copy=False), given)
+
+
+def as_weights(weights: Any, n_rows: int) -> Floats:
+    try:
+        values = np.array(weights, np.float64)
+    except (TypeError, ValueError):
+        raise MinriskError("The weights are not all numbers. Give one number a row.") from None
+    if values.ndim == 0:
+        values = np.full(n_rows, values)
+    if values.shape != (n_rows,):
+        raise MinriskError(
+            f"There are {n_rows:,} rows, but the weights have the shape {values.shape}. "
+            "Give one weight for each row."
+        )
+    if len(bad := np.flatnonzero(~(np.isfinite(values) & (values >= 0)))):
+        fault = "negative" if values[bad[0]] < 0 else "missing or infinite"
+        raise MinriskError(
+            f"A weight is {fault}: {values[bad[0]]:g} in row {bad[0] + 1:,}, counting from 1. "
+            "Weights are finite numbers, zero or more."
+        )
+    if n_rows and not values.any():
+        raise MinriskError("All weights are zero. Give at least one row a positive weight.")
+    return values
+
+
+def plain(label: Any) -> Any:
+    """A NumPy scalar as the Python value that JSON can hold."""
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def sorted_classes(classes: set[Any]) -> tuple[Label, ...]:
+    try:
+        return tuple(sorted(classes))
+    except TypeError:
+        raise MinriskError(
+            "The labels mix text and numbers. Give them all as text, or all as numbers."
+        ) from None
+
+
+def label_array(labels: tuple[Label, ...]) -> Array:
+    """An array of labels that does not turn numbers into text."""
+    mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, object) if mixed else _exactly(labels)
+
+
+def _exactly(labels: Any) -> Array:
+    """NumPy makes floats of integers that fit no one type, such as 7 beside 2**63 + 1."""
+    values = np.asarray(labels)
+    is_listed = isinstance(labels, list | tuple) and values.dtype.kind == "f" and values.ndim == 1
+    if is_listed and are_long(values) and all(isinstance(plain(label), int) for label in labels):
+        return np.array(labels, np.uint64 if min(labels) >= 0 else object)
+    return values
+
+
+def _coded(y: Any) -> tuple[tuple[Label, ...], Integers]:
+    is_series = is_from(y, "polars", "Series") or is_from(y, "pandas", "Series")
+    if is_series and len(y) and isinstance(next(iter(y)), str) and y.dtype != object:
+        column = as_column(y)
+        if isinstance(column, Strings):
+            _refuse_missing(int((column.codes < 0).sum()))
+            labels = _in_order(list(column.levels), column.codes).compact()
+            return labels.classes, labels.codes
+    mixed = isinstance(y, list | tuple) and any(isinstance(label, str) for label in y)
+    values = np.asarray(y, object) if mixed else _exactly(y)
+    if values.ndim != 1:
+        raise MinriskError(
+            f"The labels have the shape {values.shape}, but y should be a 1d array. "
+            "Give one label for each row."
+        )
+    if values.dtype.kind == "c":
+        raise MinriskError("Complex data not supported. Give labels as text or whole numbers.")
+    if values.dtype.kind in "iubf":
+        return _coded_numbers(values)
+    positions: dict[Any, int] = {}
+    try:
+        codes = [positions.setdefault(label, len(positions)) for label in values.tolist()]
+    except TypeError:
+        raise MinriskError("A label is a list or a record. Give one label a row.") from None
+    found = [plain(label) for label in positions]
+    _refuse_missing(int(np.array([is_missing(label) for label in found], bool)[codes].sum()))
+    if values.dtype.kind in "mM" or not all(isinstance(label, Label) for label in found):
+        raise MinriskError("Unknown label type. Give labels as text, whole numbers or booleans.")
+    _refuse_continuous(np.array([label for label in found if isinstance(label, float)]))
+    labels = _in_order(found, np.array(codes, np.int32))
+    return labels.classes, labels.codes
+
+
+def _in_order(found: list[Any], codes: Integers) -> Labels:
+    classes = sorted_classes(set(found))
+    rank = {label: position for position, label in enumerate(classes)}
+    return Labels(classes, np.array([rank[label] for label in found], np.int32)[codes])
+
+
+def _coded_numbers(values: Array) -> tuple[tuple[Label, ...], Integers]:
+    if values.dtype.kind == "f":
+        _refuse_missing(int(np.isnan(values).sum()))
+        _refuse_continuous(values)
+    if len(values) and values.min() >= 0 and (high := values.max()) < 1 << 16:  # no sort
+        codes = values.astype(np.int32)
+        occurs = np.zeros(int(high) + 1, bool)
+        occurs[codes[:: len(codes) // 1000 + 1]] = True  # a few rows mostly show them all
+        if not occurs.all():
+            occurs[codes] = True
+        if not occurs.all():
+            codes = (np.cumsum(occurs, dtype=np.int32) - 1)[codes]
+        return tuple(np.flatnonzero(occurs).astype(values.dtype).tolist()), codes
+    classes, inverse = np.unique(values, return_inverse=True)
+    return tuple(classes.tolist()), inverse
+
+
+def _refuse_missing(count: int) -> None:
+    if count:
+        raise MinriskError(
+            f"{count:,} row(s) have no label (None or NaN). Label them, or leave them out."
+        )
+
+
+def _refuse_continuous(values: Floats) -> None:
+    if np.isinf(values).any():
+        raise MinriskError("A label is infinite. Correct it, or leave the row out.")
+    if (values != np.floor(values)).any():
+        raise MinriskError(
+            "Unknown label type: continuous. The labels have fractions, like a measurement. "
+            "Cut them into classes, or give them as text."
+        )
+
+
+def position_of(label: Label, classes: tuple[Label, ...]) -> int:
+    if label not in classes:
+        raise MinriskError(f"There is no class {quote(label)}. {suggest(label, classes)}")
+    return classes.index(label)

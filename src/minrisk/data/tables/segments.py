@@ -1,0 +1,67 @@
+"""Cut rows into a few segments by one column."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats, tally
+from minrisk.data.tables.dates import day_text, holds_dates
+from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS, GAP, label_of
+from minrisk.data.tables.table import Column, Strings
+
+_FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
+_FEW_NUMBERS, _BINS = 10, 5
+
+
+def segments_of(column: Column, weights: Floats | None) -> Strings:
+    """Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one."""
+    values = column if isinstance(column, Strings) else _binned(column)
+    names = [*values.levels, GAP]
+    codes = values.codes % len(names)
+    sizes = np.bincount(codes, minlength=len(names))
+    if weights is not None:
+        sizes = np.maximum(sizes, tally(codes, weights, len(names)))
+    order = np.arange(len(names))
+    if isinstance(column, Strings):
+        order[:-1] = sorted(order[:-1], key=lambda k: _in_natural_order(names[k]))
+    largest = order[np.argsort(-sizes[order], kind="stable")[:_MOST_SEGMENTS]]
+    is_own = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
+    own, pooled = order[is_own], order[~is_own & (sizes[order] > 0)]
+    levels = [names[k] for k in own]
+    if len(pooled) > 1:
+        levels.append(f"({len(pooled):,} small ones)")
+    elif len(pooled):
+        is_rare = np.count_nonzero(codes == pooled[0]) < FEWEST_HOLDERS
+        is_personal = is_rare and len(values.levels) > FEW_VALUES
+        levels.append("(1 small one)" if is_personal else names[pooled[0]])
+    positions = np.full(len(names), len(own))
+    positions[own] = np.arange(len(own))
+    # A cell may spell what a gap or the pool is called.
+    unique = (name + "'" * levels[:k].count(name) for k, name in enumerate(levels))
+    return Strings(positions[codes], tuple(unique))
+
+
+def _binned(column: Array) -> Strings:
+    known = ~np.isnan(column)
+    distinct, places, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+    starts = np.arange(len(distinct))
+    if len(distinct) > _FEW_NUMBERS:
+        before = np.cumsum(counts) - counts
+        starts = np.unique(np.searchsorted(before, np.arange(_BINS) / _BINS * counts.sum()))
+        starts = starts[starts < len(distinct)]
+    ends = np.append(starts[1:], len(distinct)) - 1
+    text: Callable[[Any], str] = day_text if holds_dates(column) else _number
+    names = (" to ".join(dict.fromkeys(map(text, distinct[[a, b]]))) for a, b in zip(starts, ends))
+    codes = np.full(len(column), -1)
+    codes[known] = np.searchsorted(starts, places, "right") - 1
+    return Strings(codes, tuple(names))
+
+
+def _number(value: float) -> str:
+    return label_of(value) if value % 1 == 0 else f"{value:.7g}"
+
+
+def _in_natural_order(name: str) -> list[str | int]:
+    return [int(part[:100]) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]

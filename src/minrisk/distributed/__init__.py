@@ -1,1 +1,0 @@
-"""Work on the parts of a stream where they are. Only this package imports Dask."""

@@ -1,0 +1,193 @@
+"""Parts over a block of features: normals with one covariance, or Student-t with their own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import log
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats, Integers, ratio
+from minrisk.models.default.terms.tuning import Tuning
+from minrisk.models.densities.terms import Axis, MixtureTerm
+from minrisk.models.kernels.mixture_components import (
+    LEAST_PART,
+    add_student_odds,
+    gather_parts,
+    lower_inverses,
+    part_distances,
+    tiled,
+)
+
+# These two only guard against rounding, and are part of the model file's format.
+_LEAST_LOG_PART = -70.0  # a normal part's log odds against the likeliest
+_JITTER = 1e-6  # keeps a covariance positive definite
+
+
+def nearest(z: Array, centres: Array) -> Integers:
+    """The centre[k, p] that is nearest to each of z[n, p]."""
+    return np.asarray(((centres**2).sum(axis=1) / 2 - z @ centres.T).argmin(axis=1))
+
+
+def part_moments(z: Array, parts: Integers, weights: Floats, count: int) -> Floats:
+    """[count, p + 1, p + 1]: each part's weighted products of (z, 1).
+
+    Raw products are safe here, in double precision, as the features are centred and bounded.
+    """
+    sizes = np.bincount(parts, minlength=count)
+    ends = np.cumsum(sizes)
+    rows = gather_parts(np.ascontiguousarray(z, float), parts, weights, ends - sizes)
+    moments = np.zeros((count, rows.shape[1], rows.shape[1]))
+    for part in np.flatnonzero(sizes):
+        block = rows[ends[part] - sizes[part] : ends[part]]
+        moments[part] = block.T @ block
+    return moments
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Part k belongs to class `owners[k]`. With a shared covariance, `white` has one entry."""
+
+    shared: bool
+    owners: Integers
+    shares: Floats
+    mean: Floats
+    white: Floats
+    log_weight: Floats
+    tuning: Tuning
+
+    @classmethod
+    def of(cls, moments: Floats, shared: bool, tuning: Tuning) -> "Mixture":
+        """Estimate from moments[classes, parts, p + 1, p + 1], shrinking toward the pooled one."""
+        totals = moments[:, :, -1, -1].sum(axis=1)
+        owners, parts = np.nonzero(moments[:, :, -1, -1] > 0)
+        moments = moments[owners, parts]
+        rows, sums, p = moments[:, -1, -1], moments[:, -1, :-1], moments.shape[1] - 1
+        mean = sums / rows[:, None]
+        scatter = moments[:, :-1, :-1] - sums[:, :, None] * mean[:, None, :]
+        pooled, doubt = scatter.sum(axis=0) / rows.sum(), p / (rows.sum() + p)
+        spread = moments.sum(axis=0).diagonal()[:-1] / rows.sum()
+        ridge = doubt * pooled.diagonal() + tuning.ridge * spread + tuning.least_variance
+        pooled = (1 - doubt) * pooled + np.diag(ridge)
+        covariance = pooled[None] if shared else (scatter + p * pooled) / (rows + p)[:, None, None]
+        lower = np.linalg.cholesky(covariance + _JITTER * np.eye(p))
+        log_weight = np.log(rows) - np.log(lower.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        shares = totals / totals.sum()
+        return cls(shared, owners.copy(), shares, mean, lower_inverses(lower), log_weight, tuning)
+
+    def evidence(self, z: Array) -> Floats:
+        """The squashed log(p(class | z) / p(class)), [classes, n], for features z[p, n]."""
+        odds = np.zeros((len(self.shares), z.shape[1]), z.dtype if self.shared else float)
+        if self.shared:
+            logs = self._linear(z)
+            members = (self.owners == np.arange(len(odds))[:, None]).astype(z.dtype)
+            odds += members @ np.exp(np.maximum(logs - logs.max(axis=0), _LEAST_LOG_PART))
+        else:
+            add_student_odds(
+                self._distances(z), self.tuning.freedom, self._scale, self._power, self.owners, odds
+            )
+        return (
+            self._squashed((odds / odds.sum(axis=0)).astype(z.dtype, copy=False))
+            - self._usual[:, None]
+        )
+
+    def evidence_of_row(self, z: Floats, weight: float) -> list[float]:
+        """`weight` times the `evidence` for z[p], in a third of its calls of NumPy."""
+        if self.shared:
+            logs = self._slopes.dot(z) + self._intercepts
+            parts = np.exp(np.maximum(logs - max(logs.tolist()), _LEAST_LOG_PART))
+        else:
+            away = self.white @ z - self._centres
+            remoteness = (np.vecdot(away, away) + self.tuning.freedom) * self._scale
+            closeness = min(remoteness.tolist()) / remoteness
+            parts = np.maximum(closeness, LEAST_PART ** (1 / self._power)) ** self._power
+        odds = np.bincount(self.owners, parts, len(self.shares)).tolist()
+        total, least, squash = sum(odds), self.tuning.least_odds, self.tuning.squash
+        return [
+            -weight * (squash * log(1 - log(max(own / total, least)) / squash) + usual)
+            for own, usual in zip(odds, self._usual.tolist())
+        ]
+
+    @cached_property
+    def _usual(self) -> Floats:
+        return self._squashed(self.shares)
+
+    def _squashed(self, probabilities: Array) -> Floats:
+        logs = np.log(np.maximum(probabilities, self.tuning.least_odds))
+        return np.asarray(-self.tuning.squash * np.log(1 - logs / self.tuning.squash))
+
+    def term(
+        self, axes: tuple[Axis, ...], values: tuple[tuple[float, ...], ...], weight: float
+    ) -> MixtureTerm:
+        tuning, parts = self.tuning, (self.owners, self.mean, self.white, self.log_weight)
+        freedom = None if self.shared else tuning.freedom
+        least = np.exp(_LEAST_LOG_PART) if self.shared else LEAST_PART
+        limits = tuning.least_odds, tuning.squash
+        return MixtureTerm(axes, values, *parts, freedom, least, *limits, self.shares, weight)
+
+    def pulls(self, z: Floats) -> Floats:
+        """[classes, p, n]: each feature's term in log p(z | class) - log p(0 | class).
+
+        That is -z_j (P (z - 2 mean))_j / 2 for the precision P of the class's likeliest part.
+        """
+        pulls = np.zeros((len(self.shares), *z.shape))
+        if self.shared:
+            remoteness = -self._linear(z)
+        else:
+            remoteness = (self._distances(z) + self.tuning.freedom) * self._scale[:, None]
+        for label in np.unique(self.owners):
+            own = np.flatnonzero(self.owners == label)
+            best = own[remoteness[own].argmin(axis=0)]
+            for part in np.unique(best):
+                near, white = z[:, best == part], self.white[0 if self.shared else part]
+                pulled = white.T @ (white @ (near - 2 * self.mean[part, :, None]))
+                pulls[label][:, best == part] = -near * pulled / 2
+        return pulls
+
+    @cached_property
+    def _centres(self) -> Floats:
+        return np.asarray((self.white @ self.mean[:, :, None])[:, :, 0])
+
+    @cached_property
+    def _power(self) -> int:
+        """A part's weighted density is (scale * (freedom + distance))^-power."""
+        return int(self.tuning.freedom + self.mean.shape[1]) // 2
+
+    @cached_property
+    def _scale(self) -> Floats:
+        return np.asarray(np.exp((self.log_weight.max() - self.log_weight) / self._power))
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.asarray(self._centres @ self.white[0])
+
+    @cached_property
+    def _intercepts(self) -> Floats:
+        return np.asarray(self.log_weight - (self._centres**2).sum(axis=1) / 2)
+
+    def _linear(self, z: Array) -> Array:
+        """Each part's weighted log density under the shared covariance, less what all share."""
+        logs = self._slopes.astype(z.dtype) @ z
+        logs += self._intercepts[:, None]
+        return np.asarray(logs)
+
+    @cached_property
+    def _tiles(self) -> tuple[Floats, Floats]:
+        return tiled(self.white, self._centres)
+
+    def _distances(self, z: Array) -> Floats:
+        return part_distances(np.ascontiguousarray(z, float), *self._tiles)
+
+
+def share_out(evidence: Floats, pulls: Floats, known: Array) -> Floats:
+    """Split evidence[classes, n] over the features, as [classes, p, n].
+
+    The pulls are scaled down to the evidence's size. What is left goes by their sizes, or evenly
+    to the known features if they are all zero.
+    """
+    pulls = pulls - pulls.mean(axis=0)
+    centred = evidence - evidence.mean(axis=0)
+    total = pulls.sum(axis=1)
+    scale = np.minimum(ratio(np.abs(centred).sum(axis=0), np.abs(total).sum(axis=0), 1.0), 1.0)
+    sizes = np.abs(pulls).sum(axis=0)
+    parts = ratio(sizes, sizes.sum(axis=0), otherwise=ratio(known, known.sum(axis=0)))
+    return np.asarray(pulls * scale + (evidence - total * scale)[:, None] * parts)

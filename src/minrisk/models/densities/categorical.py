@@ -1,0 +1,84 @@
+"""Additive smoothing: p(level | class) = (n_level + alpha) / (n + alpha * levels)."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.base.runtime.engine import is_large_job
+from minrisk.data.kernels.codes import count_four, count_integers, in_fours
+from minrisk.data.tables.columns import codes_of, has_long_columns, integer_levels, native_type
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.levels import LevelIndex, Levels, slot_offsets, slots_without_rare
+from minrisk.data.tables.row import labels_of_row
+from minrisk.data.tables.table import Columns, Table
+from minrisk.models.densities.factor import Factor, Smoothing
+from minrisk.models.densities.lookup import Located, Lookup, log_table, smoothed_shares
+from minrisk.models.densities.spread import Spreads, of_levels
+from minrisk.models.densities.terms import Axis
+from minrisk.models.summaries.counts import LevelCounts
+
+_FEW_LEVELS = 16  # whole numbers under this are counted directly, with a slot for each
+
+
+class Categorical(Factor, frozen=True, tag="categorical"):
+    """The family of categories: a smoothed share for each level in each class."""
+
+    def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        count = _count_columns if has_long_columns(batch) else _count_rows
+        if (counts := count(batch, self.columns, labels)) is None:
+            return LevelCounts.of(codes_of(batch, self.columns), labels)
+        levels = (integer_levels(_FEW_LEVELS),) * len(self.columns)
+        return LevelCounts(levels, counts.reshape(len(counts), -1))
+
+    def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
+        counts, spans = statistic.counts, pairwise(slot_offsets(statistic.levels))
+        shares = [smoothed_shares(counts[:, a + 1 : b], smoothing.alpha) for a, b in spans]
+        return self._lookup(statistic.levels, log_table(shares))
+
+    def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
+        counts = np.split(statistic.counts.sum(axis=0), slot_offsets(statistic.levels)[1:-1])
+        return list(map(of_levels, self.columns, statistic.levels, counts))
+
+    def _lookup(self, levels: Levels, table: Floats) -> Lookup:
+        levels, slots = slots_without_rare(levels)
+        table = table.take(slots, axis=1)
+        axes = [Axis(column, None, known) for column, known in zip(self.columns, levels)]
+        index = LevelIndex(levels, aliases=True)
+        ways = partial(self._locate, index), partial(self._slots_of_row, index)
+        return Lookup(axes, np.pad(table, ((0, 0), (0, 1))), *ways)
+
+    def _slots_of_row(self, index: LevelIndex, row: Table) -> list[int]:
+        return index.slots_of_row(labels_of_row(row, self.columns))
+
+    def _locate(self, index: LevelIndex, table: Floats, batch: Table) -> Located:
+        # Moving the table to the batch's codes is far less work than the other way round.
+        coded = codes_of(batch, self.columns)
+        slots = index.slots_of(coded.levels)  # UNSEEN finds the zeros at the table's end
+        return coded.codes, slot_offsets(coded.levels), table.take(slots, axis=1)
+
+
+def _count_rows(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
+    """Counts [classes, d, slots] of a matrix of small whole numbers; None for other batches."""
+    cells, whole = batch.cells, len(columns) == batch.n_columns and is_large_job()
+    if not (isinstance(cells, np.ndarray) and cells.flags.c_contiguous and whole):
+        return None
+    counts = np.zeros((labels.n_classes, len(columns), _FEW_LEVELS + 1))
+    values: Array = np.asarray(cells, native_type(cells))
+    return counts if count_integers(values, labels.codes, labels.weights, counts) else None
+
+
+def _count_columns(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
+    """As `_count_rows`, for a batch whose columns lie apart."""
+    arrays = [each for each in map(batch.column, columns) if isinstance(each, np.ndarray)]
+    if len(arrays) < len(columns):
+        return None
+    types = set(map(native_type, arrays))
+    common = types.pop() if len(types) == 1 else np.float64
+    fours = in_fours(np.ascontiguousarray(each, common) for each in arrays)
+    counts = np.zeros((len(fours), labels.n_classes, 4, _FEW_LEVELS + 1))
+    weights = labels.weights
+    if all(count_four(four, labels.codes, weights, own) for four, own in zip(fours, counts)):
+        return np.hstack(list(counts))[:, : len(columns)]
+    return None

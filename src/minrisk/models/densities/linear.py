@@ -1,0 +1,98 @@
+"""Densities that are linear in their values, dense or sparse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.data.tables.columns import LARGEST_NUMBER, counts_of
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.sparse import Sparse
+from minrisk.data.tables.table import Table
+from minrisk.models.densities.terms import LinearTerm, Numbers
+from minrisk.models.kernels.sparse_rows import add_product, sum_by_class
+from minrisk.models.summaries.counts import SlotCounts
+
+Matrix = Floats | Sparse
+
+
+def map_values(x: Matrix, function: Callable[[Floats], Array]) -> Matrix:
+    """Apply a function that keeps zero at zero."""
+    if isinstance(x, Sparse):
+        return x.with_values(function(x.values).astype(np.float64))
+    return function(x).astype(np.float64)
+
+
+def matrix_of(batch: Table, inputs: Numbers) -> Matrix:
+    """The batch's columns as counts, or with `presence` as 1 for above zero. NaN is a gap."""
+    if not inputs.presence:
+        return counts_of(batch, inputs.columns)
+    numbers = counts_of(batch, inputs.columns, low=-LARGEST_NUMBER)
+    return map_values(numbers, lambda x: np.heaviside(x, 0.0))
+
+
+def split_missing(x: Matrix) -> tuple[Matrix, Matrix | None]:
+    """The values with 0 for NaN; and 1 for each NaN, if there is any."""
+    if not np.isnan((x.values if isinstance(x, Sparse) else x).sum()):
+        return x, None
+    return map_values(x, np.nan_to_num), map_values(x, np.isnan)
+
+
+def class_sums(x: Matrix, labels: Labels) -> Floats:
+    """The weighted sum of each column in each class: [classes, d]."""
+    if isinstance(x, Sparse):
+        sums = np.zeros((labels.n_classes, x.n_columns))
+        sum_by_class(x.values, x.columns, x.starts, labels.codes, labels.weights, sums)
+        return sums
+    members = np.zeros((labels.n_classes, len(x)))
+    members[labels.codes, np.arange(len(x))] = labels.weights
+    return members @ x
+
+
+def sums_and_counts(x: Matrix, labels: Labels) -> SlotCounts:
+    """[classes, 2, d]: each column's sum, and the weight of the rows where it is not missing."""
+    values, missing = split_missing(x)
+    sums = class_sums(values, labels)
+    absent = np.zeros_like(sums) if missing is None else class_sums(missing, labels)
+    totals = labels.totals()[:, None]
+    seen = np.where(totals - absent > 1e-12 * totals, totals - absent, 0.0)
+    return SlotCounts(np.stack([sums, seen], axis=1))
+
+
+def add_linear(x: Matrix, slopes: Floats, scores: Floats) -> None:
+    """Add slopes[classes, d] times x[n, d] to scores[classes, n]."""
+    if isinstance(x, Sparse):
+        add_product(x.values, x.columns, x.starts, slopes, scores)
+    else:
+        scores += slopes @ x.T
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A density whose log is linear in the values.
+
+    log p = slope * x + intercept for each value that is not missing; both are [classes, d].
+    """
+
+    inputs: Numbers
+    slopes: Floats
+    intercepts: Floats | None = None
+
+    def terms(self) -> list[LinearTerm]:
+        return [LinearTerm(self.inputs, self.slopes, self.intercepts)]
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        values, missing = split_missing(matrix_of(batch, self.inputs))
+        add_linear(values, self.slopes, scores)
+        if self.intercepts is not None:
+            scores += self.intercepts.sum(axis=1, keepdims=True)
+            if missing is not None:
+                add_linear(missing, -self.intercepts, scores)
+
+    def by_column(self, batch: Table) -> Floats:
+        x = matrix_of(batch, self.inputs)
+        terms = self.slopes[:, None] * (x.dense() if isinstance(x, Sparse) else x)
+        if self.intercepts is not None:
+            terms += self.intercepts[:, None]
+        return np.nan_to_num(terms)

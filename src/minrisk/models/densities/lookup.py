@@ -1,0 +1,63 @@
+"""Densities that are a table with one log probability for each slot."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.base.arrays import Floats, Integers, ratio, safe_log
+from minrisk.data.kernels.codes import add_lookups
+from minrisk.data.tables.row import is_one_row
+from minrisk.data.tables.table import Table
+from minrisk.models.densities.terms import Axis, TableTerm
+
+Located = tuple[Integers, Integers, Floats]
+
+
+def smoothed_shares(counts: Floats, alpha: float) -> Floats:
+    """(n_k + alpha) / (n + alpha K) along the last axis; even shares where nothing was counted."""
+    levels = counts.shape[-1]
+    totals = counts.sum(axis=-1, keepdims=True)
+    return ratio(counts + alpha, totals + alpha * levels, otherwise=1 / max(levels, 1))
+
+
+def log_table(shares: list[Floats]) -> Floats:
+    """Lay the columns' shares[classes, levels] end to end, each after a 0 for a missing value."""
+    missing = np.ones((len(shares[0]), 1))
+    return safe_log(np.hstack([part for column in shares for part in (missing, column)]))
+
+
+def column_terms(axes: Iterable[Axis], table: Floats) -> Iterator[TableTerm]:
+    """A term for each column of table[classes, slots]. An unseen level has no slot there."""
+    start = 0
+    for axis in axes:
+        size = len(axis.levels) + 1 if axis.edges is None else len(axis.edges) + 2
+        yield TableTerm((axis,), np.arange(size)[:, None], table[:, start : start + size])
+        start += size
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A density that looks codes up in table[classes, slots], which has each axis in turn.
+
+    `locate` gives a batch's codes[d, n], their offsets, and the table in those codes.
+    `slots_of_row` is the short way for one row.
+    """
+
+    axes: list[Axis]
+    table: Floats
+    locate: Callable[[Floats, Table], Located]
+    slots_of_row: Callable[[Table], list[int]] | None = None
+
+    def terms(self) -> Iterator[TableTerm]:
+        return column_terms(self.axes, self.table)
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        if self.slots_of_row and is_one_row(batch):
+            scores += self.table.take(self.slots_of_row(batch), axis=1).sum(axis=1, keepdims=True)
+        else:
+            add_lookups(*self.locate(self.table, batch), scores)
+
+    def by_column(self, batch: Table) -> Floats:
+        codes, offsets, table = self.locate(self.table, batch)
+        return table[:, codes.T + offsets[:-1]]

@@ -1,0 +1,82 @@
+"""Free text as a multinomial over its words. A word that training never saw is skipped."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from minrisk.base.arrays import Floats
+from minrisk.data.tables.columns import words_of
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.sparse import Sparse
+from minrisk.data.tables.table import Columns, Table
+from minrisk.data.tables.tokens import check_salt, tokens_of
+from minrisk.models.densities.factor import DrawSample, Factor, Smoothing
+from minrisk.models.densities.linear import add_linear, class_sums
+from minrisk.models.densities.lookup import log_table, smoothed_shares
+from minrisk.models.densities.spread import Spreads, WordSpread
+from minrisk.models.densities.terms import LinearTerm, WordCounts
+from minrisk.models.summaries.budget import check_levels_budget
+from minrisk.models.summaries.counts import LevelCounts
+
+
+class Text(Factor, frozen=True, kw_only=True, tag="text"):
+    """The family of free text. Each factor has one column, with a vocabulary of its own.
+
+    With a `salt`, rare words are stored as hashes.
+    """
+
+    salt: str | None = None
+
+    def __post_init__(self) -> None:
+        check_salt(self.salt)
+        if len(self.columns) != 1:
+            raise ValueError("a text factor has one column")
+
+    @classmethod
+    def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
+        return [cls((column,)) for column in columns]
+
+    def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        words, vocabulary = words_of(batch, self.columns[0])
+        check_levels_budget(labels.n_classes, len(vocabulary))
+        return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
+
+    def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
+        return [WordSpread(self.inputs(statistic), statistic.counts[:, 1:])]
+
+    def inputs(self, statistic: LevelCounts) -> WordCounts:
+        return WordCounts(self.columns[0], statistic.levels[0], salt=self.salt)
+
+    def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":
+        table = log_table([smoothed_shares(statistic.counts[:, 1:], smoothing.alpha)])
+        return Words(self.inputs(statistic), table)
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """A fitted text column.
+
+    table[classes, slots] has the evidence of an unseen word, and then of each known one.
+    """
+
+    inputs: WordCounts
+    table: Floats
+
+    def terms(self) -> list[LinearTerm]:
+        return [LinearTerm(self.inputs, self.table)]
+
+    def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
+        """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
+        words, vocabulary = tokens_of(batch, self.inputs.column, self.inputs.tokens)
+        slots = self.inputs.index.slots_of(vocabulary)
+        return words, vocabulary, self.table.take(slots, axis=-1)
+
+    def add_to(self, batch: Table, scores: Floats) -> None:
+        words, _, evidence = self.read(batch)
+        add_linear(words, evidence, scores)
+
+    def by_column(self, batch: Table) -> Floats:
+        scores = np.zeros((self.table.shape[-2], batch.n_rows))
+        self.add_to(batch, scores)
+        return scores[:, :, None]

@@ -1,0 +1,1 @@
+"""Fit any of the models to rows, and predict rows that it did not see."""

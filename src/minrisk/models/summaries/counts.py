@@ -1,0 +1,95 @@
+"""Weights in slots: fixed by the plan, or known by their label."""
+
+from typing import Self
+
+import numpy as np
+
+from minrisk.base.arrays import Floats, Integers
+from minrisk.data.kernels.codes import count_codes
+from minrisk.data.tables.columns import Codes
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.levels import LevelIndex, Levels, distinct_levels, slot_offsets, unite
+from minrisk.models.summaries.budget import check_levels_budget
+from minrisk.models.summaries.statistic import Statistic
+
+
+class SlotCounts(Statistic, frozen=True, tag="counts"):
+    """counts[classes, ...] in a layout that the plan fixes."""
+
+    counts: Floats
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.counts + other.counts)
+
+
+class CountsAndSums(Statistic, frozen=True, tag="sums"):
+    """Counts, and sums of either sign, both [classes, ...] in a layout that the plan fixes."""
+
+    counts: Floats
+    sums: Floats
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.counts + other.counts, self.sums + other.sums)
+
+
+class LevelCounts(Statistic, frozen=True, tag="levels"):
+    """counts[classes, slots]. Each column has a slot for missing, then one for each level."""
+
+    levels: Levels
+    counts: Floats
+
+    @classmethod
+    def of(cls, coded: Codes, labels: Labels) -> Self:
+        offsets = slot_offsets(coded.levels)
+        check_levels_budget(labels.n_classes, int(offsets[-1]))
+        counts = count_codes(coded.codes, offsets, labels.codes, labels.weights, labels.n_classes)
+        return cls(coded.levels, counts)
+
+    def merge(self, other: Self) -> Self:
+        if self.levels == other.levels:
+            return type(self)(self.levels, self.counts + other.counts)
+        levels = unite(self.levels, other.levels)
+        index = LevelIndex(levels)
+        check_levels_budget(len(self.counts), int(index.offsets[-1]))
+        counts = np.zeros((len(self.counts), index.offsets[-1]))
+        for part in (self, other):
+            counts[:, index.slots_of(part.levels)] += part.counts
+        return type(self)(levels, counts)
+
+    def among(self, positions: Integers, n_classes: int) -> Self:
+        check_levels_budget(n_classes, self.counts.shape[1])
+        return super().among(positions, n_classes)
+
+    def renamed(self, names: Levels) -> Self:
+        """Return the counts under a new name for each level. Those of one name are added up."""
+        if names == self.levels:
+            return self
+        levels, slots = distinct_levels(names)
+        counts = np.zeros((len(self.counts), slot_offsets(levels)[-1]))
+        np.add.at(counts.T, slots, self.counts.T)
+        return type(self)(levels, counts)
+
+    def tidy(self) -> Self:
+        levels, slots = occurring(self.levels, self.counts.sum(axis=0))
+        return type(self)(levels, self.counts.take(slots, axis=1))
+
+    def layout(self) -> object:
+        check_levels(self.levels, self.counts.shape[1:])
+        return len(self.levels)
+
+
+def occurring(levels: Levels, totals: Floats) -> tuple[Levels, Integers]:
+    """The sorted levels that have any weight, and the slots that they had."""
+    kept, slots = [], []
+    occurs = (totals > 0).tolist()
+    for labels, start in zip(levels, slot_offsets(levels).tolist()):
+        found = sorted((label, at) for at, label in enumerate(labels, start + 1) if occurs[at])
+        kept.append(tuple(label for label, _ in found))
+        slots += [start, *(slot for _, slot in found)]
+    return tuple(kept), np.array(slots, np.int64)
+
+
+def check_levels(levels: Levels, shape: tuple[int, ...]) -> None:
+    repeated = any(len(set(labels)) < len(labels) for labels in levels)
+    if repeated or shape != (slot_offsets(levels)[-1],):
+        raise ValueError("the counts do not fit the levels")

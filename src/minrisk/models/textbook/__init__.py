@@ -1,0 +1,1 @@
+"""The textbook models: naive Bayes, tree-augmented naive Bayes, and the discriminants."""

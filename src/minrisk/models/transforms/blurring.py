@@ -1,0 +1,114 @@
+"""Cuts and bounds from which no single row's number can be worked out.
+
+A cut halfway between two neighbours gives each away to whoever knows the other, and a bin of one
+row gives away that row's class.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from minrisk.base.arrays import Floats, Integers
+from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS
+from minrisk.models.transforms.bins import Edges, distinct_values, past_twins, typed_number
+
+_STEPS_A_SPAN = 50
+LEAST_DAYS = 4.0  # the smallest step that hides a date without a time
+
+
+def blurred_edges(edges: Edges, values: Floats, rows: Floats) -> Edges:
+    """Return round cuts that leave at least three rows in each bin.
+
+    Each of the `values` stands for so many `rows`. A column of few values keeps its cuts.
+
+    >>> values = np.append(np.arange(30) * 1013.0, 987654)
+    >>> blurred_edges((506.5, 3545.5, 508515.5), values, np.ones(31))
+    (3500.0,)
+    """
+    return Blurred.of(edges, values, rows).edges
+
+
+@dataclass(frozen=True, eq=False)
+class Blurred:
+    """New `edges`, the old edge behind each, and the fullest old bin in each new bin."""
+
+    edges: Edges
+    old_edges: Integers
+    old_bins: Integers
+
+    @classmethod
+    def of(
+        cls, edges: Edges, values: Floats, rows: Floats, depths: Sequence[int] | None = None
+    ) -> "Blurred":
+        """As `blurred_edges`. Of two cuts that are too close, that of less depth is kept."""
+        distinct, counts = distinct_values(values, rows)
+        if len(distinct) <= FEW_VALUES:
+            return cls(edges, np.arange(len(edges)), np.arange(len(edges) + 1))
+        places = np.searchsorted(distinct, edges, "right")
+        running = np.append(0.0, np.cumsum(counts))
+        order = range(len(edges)) if depths is None else np.argsort(depths, kind="stable").tolist()
+        kept = _spaced(running[places].tolist(), float(running[-1]), order)
+        neighbours = distinct[places[kept] - 1].tolist(), distinct[places[kept]].tolist()
+        sizes = np.diff(running[places], prepend=0.0, append=running[-1])
+        runs = pairwise([0, *(kept + 1).tolist(), len(sizes)])
+        fullest = [start + int(sizes[start:stop].argmax()) for start, stop in runs]
+        return cls(tuple(map(_round_between, *neighbours)), kept, np.array(fullest))
+
+
+def _spaced(rows_under: list[float], total: float, order: Iterable[int]) -> Integers:
+    """Take in turn each cut that has enough rows between it and those already taken."""
+    taken, kept = [0.0, total], []
+    for cut in order:
+        under = rows_under[cut]
+        at = max(bisect_left(taken, under), 1)
+        if min(under - taken[at - 1], taken[at] - under) >= FEWEST_HOLDERS:
+            taken.insert(at, under)
+            kept.append(cut)
+    return np.array(sorted(kept), np.int64)
+
+
+def _round_between(low: float, high: float) -> float:
+    """Return a round number in the middle half of the gap, or `low` if no float lies in it."""
+    start, stop = typed_number(low), typed_number(high)
+    if not start < stop:
+        start, stop = low, high
+    gap = stop - start
+    rounded = round(start + gap / 2, -math.floor(math.log10(gap) - math.log10(2))) + 0.0
+    lifted = float(past_twins(np.array([rounded]))[0])
+    return next((cut for cut in (lifted, rounded) if low < cut < high), low)
+
+
+def blurred_points(values: Floats) -> Floats:
+    """Return each value as the middle of a coarse cell, unless the values are few.
+
+    >>> blurred_points(np.arange(101.0))[:5]
+    array([1., 1., 3., 3., 5.])
+    """
+    if len(np.unique(values)) <= FEW_VALUES:
+        return values
+    span = float(np.ptp(np.quantile(values, [0.005, 0.995]))) or float(np.ptp(values))
+    step = coarse_step(span)
+    return np.asarray((values // step + 0.5) * step)
+
+
+def coarse_step(span: float) -> float:
+    """Return the power of two from a 50th to a 25th of a positive span.
+
+    >>> coarse_step(1000)
+    32.0
+    """
+    return float(2.0 ** math.ceil(math.log2(span) - math.log2(_STEPS_A_SPAN)))
+
+
+def rounded_outward(low: float, high: float, least_step: float = 0.0) -> tuple[float, float]:
+    """Return coarse bounds that lie strictly outside the range from `low` to a greater `high`.
+
+    >>> rounded_outward(17, 1017)
+    (0.0, 1024.0)
+    """
+    step = max(coarse_step(high - low), least_step)
+    return (math.ceil(low / step) - 1) * step, (math.floor(high / step) + 1) * step

@@ -1,0 +1,111 @@
+"""Numbers and categories as small codes that no later batch changes."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from minrisk.base.arrays import Floats, Integers, offsets_of
+from minrisk.data.kernels.codes import bin_codes
+from minrisk.data.tables.columns import codes_of, numbers_of, recode
+from minrisk.data.tables.levels import UNSEEN, LevelIndex
+from minrisk.data.tables.row import labels_of_row, numbers_of_row
+from minrisk.data.tables.table import Columns, Table
+from minrisk.models.transforms.bins import Edges, check_edges, padded
+from minrisk.models.transforms.calendar import DatePart, Horizon
+
+
+class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    """The numbers come first, then their dates' parts, then the categories. Code 0 is missing.
+
+    Each kind is in the order of learning, not the table's.
+    A category's last code stands for every level that is not listed.
+    """
+
+    numbers: Columns
+    edges: tuple[Edges, ...]
+    categories: Columns
+    levels: tuple[tuple[str, ...], ...]
+    parts: tuple[DatePart, ...] = ()
+    horizons: tuple[Horizon, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_edges(self.edges, len(self.numbers) + len(self.parts))
+        dated = {each.column for each in self.horizons}
+        needed = {j for p in self.parts for j in (p.column, p.measure) if isinstance(j, int)}
+        if len(self.levels) != len(self.categories) or not needed <= dated <= set(self.numbers):
+            raise ValueError("the coding does not fit its columns")
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        """The table's column for each row of codes."""
+        return self.numbers + tuple(part.column for part in self.parts) + self.categories
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """How many codes each column has."""
+        return [len(known) + 2 for known in (*self.edges, *self.levels)]
+
+    @cached_property
+    def offsets(self) -> Integers:
+        return offsets_of(self.sizes)
+
+    @cached_property
+    def _as_read(self) -> Integers:
+        """The rows of codes in the order in which they are read: each kind by the table's."""
+        kinds = np.repeat([0, 1, 2], [len(self.numbers), len(self.parts), len(self.categories)])
+        return np.lexsort((np.array(self.columns) * (kinds != 1), kinds))
+
+    @cached_property
+    def _edge_table(self) -> Floats:
+        return padded([self.edges[j] for j in self._as_read[: len(self.edges)]])
+
+    @cached_property
+    def _index(self) -> LevelIndex:
+        levels = tuple(known for _, known in sorted(zip(self.categories, self.levels)))
+        return LevelIndex(levels, aliases=True)
+
+    def codes(self, batch: Table) -> Integers:
+        """The batch's codes, [columns, n]."""
+        codes = np.empty((len(self.sizes), batch.n_rows), np.int32)
+        binned, listed = np.split(self._as_read, [len(self.edges)])
+        if self.numbers:
+            x = measures(batch, tuple(sorted(self.numbers)), self.parts, self.horizons)
+            codes[binned] = bin_codes(x, self._edge_table)
+        if self.categories:
+            own = codes_of(batch, tuple(sorted(self.categories)))
+            codes[listed] = recode(own, self._index, mark_unseen=True)
+        return codes
+
+    @cached_property
+    def _in_order(self) -> tuple[LevelIndex, list[int]]:
+        index = LevelIndex(self.levels, aliases=True)
+        return index, index.offsets.tolist()
+
+    def codes_of_row(self, row: Table) -> list[int]:
+        if self.horizons:
+            x = measures(row, self.numbers, self.parts, self.horizons)[0].tolist()
+        else:
+            x = numbers_of_row(row, self.numbers)
+        index, starts = self._in_order
+        slots = index.slots_of_row(labels_of_row(row, self.categories))
+        return [bisect_left(edges, v) + 1 if v == v else 0 for edges, v in zip(self.edges, x)] + [
+            (stop if slot == UNSEEN else slot) - start
+            for slot, start, stop in zip(slots, starts, starts[1:])
+        ]
+
+
+def measures(
+    batch: Table, numbers: Columns, parts: Sequence[DatePart], horizons: Sequence[Horizon]
+) -> Floats:
+    """What is binned: [n, numbers + parts]."""
+    x = numbers_of(batch, numbers)
+    if not horizons:
+        return x
+    days = {each.column: x[:, numbers.index(each.column)] for each in horizons}
+    both = np.vstack([x.T, *(part.of(days) for part in parts)])
+    for each in horizons:
+        both[numbers.index(each.column)] = each.apply(days[each.column])
+    return both.T

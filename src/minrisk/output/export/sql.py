@@ -1,0 +1,157 @@
+"""A model and its rule as one SELECT."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.wording import refusal
+from minrisk.data.tables.labels import Label
+from minrisk.data.tables.levels import label_of
+from minrisk.output.export.choice import choice
+from minrisk.output.export.scores import probabilities
+from minrisk.output.export.sql_cells import CELLS
+from minrisk.output.export.sql_dialects import DIALECTS, SqlDialect
+from minrisk.output.export.sql_program import Expression, SqlProgram
+from minrisk.predictor.storage.model_file import Saved
+
+_MOST_CHARACTERS = 6_000_000  # past this, planning takes minutes and gigabytes
+_LONGEST_NAME = 63  # bytes, after which PostgreSQL cuts a name
+_HEADING = (
+    "-- A minrisk decision, for {database}. The steps code the columns, add up each\n"
+    "-- class's score, and take the action of least expected cost. A row that cannot\n"
+    "-- be decided exactly as minrisk decides it gets NULL.\n"
+)
+# PostgreSQL compiles a statement whose estimated cost is high, and compiling these long expressions
+# takes longer than it saves. It charges a LIMIT for only its share of the rows under it, and makes
+# a series only as far as it is read. So the first of a long series costs next to nothing.
+_FIRST_OF_MANY = """\
+  SELECT *, GENERATE_SERIES(1, 1000000000) AS copy_number
+  FROM {0}
+  LIMIT 1 -- keeps the estimated cost low, so that no time goes on JIT compilation"""
+
+
+def to_sql(saved: Saved, database: str, table: str, keep: Sequence[str]) -> str:
+    if database not in DIALECTS:
+        raise MinriskError(f"There is no database {quote(database)}. {suggest(database, DIALECTS)}")
+    dialect, classes = DIALECTS[database], saved.model.classes
+    kept = list(dict.fromkeys(keep))
+    results = ["prediction", *(f"p_{label}" for label in classes)]
+    _check_input_names(saved, kept, database)
+    _check_output_names([*kept, *results], database)
+
+    program = SqlProgram(dialect, CELLS[database](dialect))
+    p = [each.named("probability") for each in probabilities(program, saved)]
+    choices, position = choice(program, saved, p)
+    cases = "".join(f" WHEN {k} THEN {text}" for k, text in enumerate(_literals(choices, dialect)))
+    prediction = Expression(f"CASE {position.code.text}{cases} END", position.code.uses)
+    outputs = dict(zip(results, [prediction, *(each.code for each in p)]))
+
+    source = ".".join(map(dialect.identifier, table.split("."))) + " AS t"
+    layout = _row_by_row if database == "postgresql" else _table_by_table
+    statement, width = layout(program, source, kept, outputs)
+    if width > dialect.most_columns or (len(statement) > _MOST_CHARACTERS and len(classes) > 2):
+        raise refusal(
+            "This model is too large for one statement in {database}: {size:,} characters, and "
+            "{width:,} columns in a step. Export it as .onnx, or train {--model naive} or on fewer "
+            "classes or columns.",
+            database=database,
+            size=len(statement),
+            width=width,
+        )
+    return _HEADING.format(database=database) + statement
+
+
+def _table_by_table(
+    program: SqlProgram, source: str, kept: list[str], results: dict[str, Expression]
+) -> tuple[str, int]:
+    """Return a statement whose steps each pass on all rows, and the width of its widest step."""
+    outputs = {name: program.read(name).code for name in kept} | results
+    steps = _steps(program, outputs.values())
+    columns = _select_list(outputs, program.dialect)
+    last = f"SELECT\n  {columns}\nFROM minrisk_{len(steps) - 1}\n"
+    return f"{_with_clause(steps, source, program.dialect)}\n{last}", max(map(len, steps))
+
+
+def _row_by_row(
+    program: SqlProgram, source: str, kept: list[str], results: dict[str, Expression]
+) -> tuple[str, int]:
+    """Return a statement that takes the steps for each row, and the width of its widest step.
+
+    The kept columns come straight from the table, so a condition on them can use its indexes.
+    """
+    dialect = program.dialect
+    steps = _steps(program, results.values())
+    last = _FIRST_OF_MANY.format(f"minrisk_{len(steps) - 1}")
+    decided = f"{_with_clause(steps, None, dialect)}\n{last}"
+    outputs = {name: Expression(f"t.{dialect.identifier(name)}") for name in kept} | results
+    columns = _select_list(outputs, dialect)
+    statement = (
+        f"SELECT\n  {columns}\nFROM {source} CROSS JOIN LATERAL (\n{decided}\n) AS decided\n"
+    )
+    return statement, max(map(len, steps))
+
+
+def _with_clause(steps: list[list[str]], source: str | None, dialect: SqlDialect) -> str:
+    clauses = []
+    for number, columns in enumerate(steps):
+        select = "  SELECT\n    " + ",\n    ".join(columns)
+        if source:
+            select += f"\n  FROM {source}"
+        source = f"minrisk_{number}"
+        clauses.append(f"{source} AS {dialect.step.format(select)}")
+    return "WITH " + ",\n".join(clauses)
+
+
+def _select_list(outputs: dict[str, Expression], dialect: SqlDialect) -> str:
+    columns = (f"{each.text} AS {dialect.identifier(name)}" for name, each in outputs.items())
+    return ",\n  ".join(columns)
+
+
+def _steps(program: SqlProgram, outputs: Iterable[Expression]) -> list[list[str]]:
+    """Each step's columns: those that it passes on, and those that it works out."""
+    wanted = {name for each in outputs for name in each.uses}
+    steps, live = list[list[str]](), set(wanted)
+    for step in range(max(program.columns[name][0] for name in wanted), -1, -1):
+        own = [(name, *entry) for name, entry in program.columns.items() if name in live]
+        passed = [name for name, at, _ in own if at < step]
+        new = [(name, each) for name, at, each in own if at == step]
+        steps.append([*passed, *(f"{each.text} AS {name}" for name, each in new)])
+        live = {*passed, *(name for _, each in new for name in each.uses)}
+    return steps[::-1]
+
+
+def _literals(choices: tuple[Label, ...], dialect: SqlDialect) -> list[str]:
+    if any(isinstance(each, str) for each in choices):
+        return [dialect.text(str(each)) for each in choices]
+    return [label_of(each).upper() for each in choices]
+
+
+def _as_read_by(database: str, name: str) -> bytes:
+    """Return what the database makes of a quoted name."""
+    if database == "postgresql":  # which cuts between characters
+        return name.encode()[:_LONGEST_NAME].decode(errors="ignore").encode()
+    return name.encode().lower()
+
+
+def _check_input_names(saved: Saved, kept: Collection[str], database: str) -> None:
+    """Refuse to read a column that the database would take for another of training's."""
+    alike: defaultdict[bytes, list[str]] = defaultdict(list)
+    for name in saved.columns:
+        alike[_as_read_by(database, name)].append(name)
+    for name in *saved.needed, *kept:
+        if len(names := alike[_as_read_by(database, name)]) > 1:
+            raise MinriskError(
+                f"{database} cannot tell the columns {quote(names[0])} and {quote(names[1])} "
+                "apart. Rename one of them, and train again."
+            )
+
+
+def _check_output_names(names: list[str], database: str) -> None:
+    seen: dict[bytes, str] = {}
+    for name in names:
+        if (key := _as_read_by(database, name)) in seen:
+            raise MinriskError(
+                f"{database} cannot tell the columns {quote(seen[key])} and {quote(name)} apart. "
+                "Rename a class, or keep another column."
+            )
+        seen[key] = name

@@ -1,0 +1,419 @@
+"""How each database reads a cell of any type as a number, a date or a level's text.
+
+The statement does not know its columns' types, so each expression asks for the type, and is valid
+for all of them. None depends on a collation, or on the connection's time zone or date style.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from string import ascii_lowercase, ascii_uppercase
+
+from minrisk.data.reading.values.habits import Moment
+from minrisk.output.export.number_format import NumberFormat
+from minrisk.output.export.program import UNREADABLE_NUMBER
+from minrisk.output.export.spellings import NUMERAL_RULES, SPACES, Spellings, character_class
+from minrisk.output.export.sql_dialects import SqlDialect
+
+Change = Callable[[str], str]
+"""Makes the expression of a changed text from the name of the column that holds it."""
+
+_UNREADABLE = repr(UNREADABLE_NUMBER)
+_MOST_NESTED_CALLS = 12  # SQLite's parser has a small stack
+_EXPONENT = "([eE][-+]?[0-9][0-9]?)?"
+_WHOLE_NUMBER = "^[-+]?[0-9]{1,100}$"
+_DECIMAL_NUMBER = f"^[-+]?([0-9]{{1,100}}([.][0-9]{{0,100}})?|[.][0-9]{{1,100}}){_EXPONENT}$"
+_LONG_INTEGER = "^-?[0-9]{16,}$"
+# Only days that exist, as PostgreSQL would stop the whole statement at any other.
+_ISO_DAY = (
+    "([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
+    "|(0[13578]|1[02])-31)"
+    "|([1-9][0-9](0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29)"
+)
+_ISO_TIME = "[T ]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
+_ISO_ZONE = "(Z| UTC|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
+_ISO_FORMS: dict[Moment, str] = {
+    "day": f"^{_ISO_DAY}$",
+    "local": f"^{_ISO_DAY}{_ISO_TIME}$",
+    "zoned": f"^{_ISO_DAY}{_ISO_TIME}{_ISO_ZONE}$",
+}
+_TYPES: dict[Moment, str] = {"day": "TIMESTAMP", "local": "TIMESTAMP", "zoned": "TIMESTAMPTZ"}
+_FLAG_WORDS = {1: ("true", "t", "yes", "y"), 0: ("false", "f", "no", "n")}
+
+
+class SqlCells(ABC):
+    """Each method takes the SQL of a cell or a text, and returns the SQL of what it asks for."""
+
+    def __init__(self, dialect: SqlDialect) -> None:
+        self._literal = dialect.text
+
+    @abstractmethod
+    def number(self, cell: str, written: NumberFormat) -> str:
+        """Return a double, NULL for a gap, or `UNREADABLE_NUMBER`."""
+
+    @abstractmethod
+    def date(self, cell: str, written: NumberFormat) -> str:
+        """Return the days since 1970, NULL for a gap, or `UNREADABLE_NUMBER`."""
+
+    @abstractmethod
+    def level_number(self, cell: str) -> str:
+        """Return the double of a cell that has a number's type, and else NULL.
+
+        A whole number of 16 digits or more is NULL too, as only its text has every digit.
+        """
+
+    @abstractmethod
+    def is_dated(self, cell: str) -> str:
+        """Return whether the cell has the type of a date, a time or a duration."""
+
+    @abstractmethod
+    def trimmed(self, cell: str) -> str:
+        """Return the text without the spaces around it, which is empty for NULL."""
+
+    @abstractmethod
+    def bytewise(self, text: str) -> str:
+        """Return the text under a collation by which only the same characters are equal."""
+
+    @abstractmethod
+    def has_any(self, text: str, characters: str) -> str:
+        """Return whether any of the characters occurs in the text."""
+
+    def is_among(self, text: str, others: Iterable[str]) -> str:
+        return f"{text} IN ({', '.join(map(self._literal, others))})"
+
+    def to_normal_form(self, spellings: Spellings) -> Iterator[Change]:
+        """Yield the changes that lead from a trimmed text to the form that `Spellings` defines."""
+        yield from self._to_plain_spaces()
+        yield self._lowered
+        yield from self._replacing(spellings.cases)
+        if spellings.has_numerals:
+            yield from self._to_plain_numerals()
+
+    @abstractmethod
+    def _lowered(self, text: str) -> str:
+        """Return the text with A to Z in lower case, and no other change."""
+
+    @abstractmethod
+    def _to_plain_spaces(self) -> Iterator[Change]:
+        """Yield the changes that make one plain space of each run of spaces."""
+
+    @abstractmethod
+    def _to_plain_numerals(self) -> Iterator[Change]:
+        """Yield the changes that do what `NUMERAL_RULES` do."""
+
+    @abstractmethod
+    def _is_plain(self, text: str) -> str:
+        """Return a quick test that the text has nothing for `_replacing` to replace."""
+
+    def _replacing(self, replacements: Mapping[str, str]) -> Iterator[Change]:
+        def replaced(pairs: list[tuple[str, str]], text: str) -> str:
+            changed = text
+            for old, new in pairs:
+                changed = f"REPLACE({changed}, {self._characters(old)}, {self._literal(new)})"
+            return f"CASE WHEN {self._is_plain(text)} THEN {text} ELSE {changed} END"
+
+        pairs = list(replacements.items())
+        for start in range(0, len(pairs), _MOST_NESTED_CALLS):
+            yield partial(replaced, pairs[start : start + _MOST_NESTED_CALLS])
+
+    def _characters(self, characters: str) -> str:
+        return self._literal(characters)
+
+    def _word_or_unreadable(self, text: str, written: NumberFormat) -> str:
+        """Return the end of a CASE, for a text that is no number or date."""
+        lowered = self._lowered(text)
+        branches = [f"WHEN {self.is_among(lowered, written.gaps)} THEN NULL"]
+        if written.reads_yes_and_no:
+            for number, words in _FLAG_WORDS.items():
+                branches.append(f"WHEN {self.is_among(lowered, words)} THEN {number}")
+        return f"{' '.join(branches)} ELSE {_UNREADABLE} END"
+
+
+class _RegexCells(SqlCells):
+    """What DuckDB and PostgreSQL share, as both have regular expressions."""
+
+    _SPACE: str
+    """The pattern of one of `SPACES`."""
+
+    @abstractmethod
+    def _matches(self, text: str, pattern: str) -> str: ...
+
+    @abstractmethod
+    def _has_form(self, cell: str, form: Moment) -> str:
+        """Return whether the cell has the type that holds dates of this form."""
+
+    @abstractmethod
+    def _microseconds(self, value: str, kind: str) -> str:
+        """Return those since 1970, of the value as a timestamp of this kind."""
+
+    def date(self, cell: str, written: NumberFormat) -> str:
+        text, branches = self.trimmed(cell), [f"WHEN {cell} IS NULL THEN NULL"]
+        for form, kind in _TYPES.items():
+            days = f"{self._microseconds(cell, kind)} / 86400e6"
+            if form not in written.moments:
+                whole = f"CASE WHEN {days} = FLOOR({days}) THEN {days} END"
+                days = whole if written.reads_utc_midnight else "NULL"
+            branches.append(
+                f"WHEN {self._has_form(cell, form)} THEN COALESCE({days}, {_UNREADABLE})"
+            )
+        for form in sorted(written.moments):
+            # `predict` keeps a text's time to the millisecond.
+            days = f"ROUND({self._microseconds(text, _TYPES[form])} / 1e3) / 86400e3"
+            is_iso = self._matches(text, _ISO_FORMS[form])
+            branches.append(f"WHEN {is_iso} THEN COALESCE({days}, {_UNREADABLE})")
+        return f"CASE {' '.join(branches)} {self._word_or_unreadable(text, written)}"
+
+    def has_any(self, text: str, characters: str) -> str:
+        return self._matches(text, character_class(characters))
+
+    def _to_plain_spaces(self) -> Iterator[Change]:
+        yield lambda text: f"REGEXP_REPLACE({text}, '{self._SPACE}+', ' ', 'g')"
+
+    def _to_plain_numerals(self) -> Iterator[Change]:
+        def changed(text: str) -> str:
+            for pattern, replacement in NUMERAL_RULES:
+                text = f"REGEXP_REPLACE({text}, '{pattern}', '{replacement}')"
+            return text
+
+        yield changed
+
+    def _is_numeral(self, text: str, written: NumberFormat) -> str:
+        return self._matches(text, _WHOLE_NUMBER if written.has_decimal_comma else _DECIMAL_NUMBER)
+
+
+class DuckDbCells(_RegexCells):
+    _SPACE = r"[\t-\r\x85\pZ]"
+
+    def number(self, cell: str, written: NumberFormat) -> str:
+        text, is_typed = self.trimmed(cell), self._is_number(cell)
+        if written.reads_booleans:
+            is_typed += f" OR TYPEOF({cell}) = 'BOOLEAN'"
+        return (
+            f"CASE WHEN {is_typed} THEN {self._double(cell)} "
+            f"WHEN {self._is_numeral(text, written)} THEN TRY_CAST({text} AS DOUBLE) "
+            + self._word_or_unreadable(text, written)
+        )
+
+    def _has_form(self, cell: str, form: Moment) -> str:
+        names = {"day": "DATE$", "local": "TIMESTAMP(_[A-Z]+)?$", "zoned": "TIMESTAMP.* WITH TIME"}
+        return self._has_type(cell, names[form])
+
+    def _microseconds(self, value: str, kind: str) -> str:
+        return f"EPOCH_US(TRY_CAST({value} AS {kind}))"
+
+    def level_number(self, cell: str) -> str:
+        is_long = self._matches(f"CAST({cell} AS TEXT)", _LONG_INTEGER)
+        return f"CASE WHEN {self._is_number(cell)} AND NOT {is_long} THEN {self._double(cell)} END"
+
+    def is_dated(self, cell: str) -> str:
+        return self._has_type(cell, "DATE|TIME|INTERVAL")
+
+    def trimmed(self, cell: str) -> str:
+        text = self.bytewise(f"COALESCE(CAST({cell} AS TEXT), '')")
+        return f"REGEXP_REPLACE({text}, '^{self._SPACE}+|{self._SPACE}+$', '', 'g')"
+
+    def bytewise(self, text: str) -> str:
+        return f'({text} COLLATE "binary")'
+
+    def _has_type(self, cell: str, starts: str) -> str:
+        return self._matches(f"TYPEOF({cell})", f"^({starts})")
+
+    def _is_number(self, cell: str) -> str:
+        return self._has_type(cell, "[A-Z]*INT$|U?INTEGER|DECIMAL|FLOAT|DOUBLE")
+
+    def _double(self, cell: str) -> str:
+        """A DECIMAL goes by its text, as a cast can be one bit off."""
+        return (
+            f"NULLIF(CASE WHEN {self._has_type(cell, 'DECIMAL')} "
+            f"THEN TRY_CAST(CAST({cell} AS TEXT) AS DOUBLE) ELSE TRY_CAST({cell} AS DOUBLE) END, "
+            "CAST('NaN' AS DOUBLE))"
+        )
+
+    def _matches(self, text: str, pattern: str) -> str:
+        return f"REGEXP_MATCHES({text}, {self._literal(pattern)})"
+
+    def _lowered(self, text: str) -> str:
+        translated = f"TRANSLATE({text}, '{ascii_uppercase}', '{ascii_lowercase}')"
+        return f"CASE WHEN {self._is_plain(text)} THEN LOWER({text}) ELSE {translated} END"
+
+    def _is_plain(self, text: str) -> str:
+        return f"STRLEN({text}) = LENGTH({text})"
+
+
+class PostgreSqlCells(_RegexCells):
+    _SPACE = r"[\t-\r \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+    _NUMBER_TYPES = "int2,int4,int8,numeric,float4,float8"
+
+    def number(self, cell: str, written: NumberFormat) -> str:
+        text = self.trimmed(cell)
+        boolean = (
+            f"WHEN {self._has_type(cell, 'bool')} "
+            f"THEN CASE CAST({cell} AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END "
+        )
+        return (
+            f"CASE WHEN {self._has_type(cell, self._NUMBER_TYPES)} THEN {self._double(cell)} "
+            f"{boolean if written.reads_booleans else ''}"
+            f"WHEN {self._is_numeral(text, written)} THEN CAST({text} AS DOUBLE PRECISION) "
+            + self._word_or_unreadable(text, written)
+        )
+
+    def _has_form(self, cell: str, form: Moment) -> str:
+        names = {"day": "date", "local": "timestamp", "zoned": "timestamptz"}
+        return self._has_type(cell, names[form])
+
+    def _microseconds(self, value: str, kind: str) -> str:
+        return f"CAST(1e6 * EXTRACT(EPOCH FROM CAST({value} AS {kind})) AS DOUBLE PRECISION)"
+
+    def level_number(self, cell: str) -> str:
+        is_number = self._has_type(cell, self._NUMBER_TYPES)
+        is_long = self._matches(self.bytewise(f"CAST({cell} AS TEXT)"), _LONG_INTEGER)
+        return f"CASE WHEN {is_number} AND NOT {is_long} THEN {self._double(cell)} END"
+
+    def is_dated(self, cell: str) -> str:
+        return self._has_type(cell, "date,time,timestamp,timestamptz,interval")
+
+    def trimmed(self, cell: str) -> str:
+        text = self.bytewise(f"COALESCE(CAST({cell} AS TEXT), '')")
+        spaces = "".join(rf"\u{ord(each):04x}" for each in SPACES)
+        return f"BTRIM({text}, E'{spaces}')"
+
+    def bytewise(self, text: str) -> str:
+        return f'({text} COLLATE "C")'
+
+    def _has_type(self, cell: str, types: str) -> str:
+        """COALESCE turns a domain into the type that it is based on."""
+        return f"PG_TYPEOF(COALESCE({cell}, NULL)) = ANY(CAST('{{{types}}}' AS REGTYPE[]))"
+
+    def _double(self, cell: str) -> str:
+        """A number goes by its text, as a cast to a double is not valid for every type.
+
+        A connection may be set to round that text. A float that it changes is then unreadable.
+        """
+        text = f"CAST({cell} AS TEXT)"
+        single, double = f"CAST({text} AS REAL)", f"CAST({text} AS DOUBLE PRECISION)"
+        is_single, is_double = self._has_type(cell, "float4"), self._has_type(cell, "float8")
+        # An array's one element follows a header of 24 bytes.
+        is_changed = (
+            f"SUBSTR(ARRAY_SEND(ARRAY[{cell}]), 25) <> CASE WHEN {is_single} "
+            f"THEN FLOAT4SEND({single}) WHEN {is_double} THEN FLOAT8SEND({double}) END"
+        )
+        return (
+            f"CASE WHEN {text} = 'NaN' THEN NULL "
+            f"WHEN CAST(CURRENT_SETTING('extra_float_digits') AS INTEGER) < 1 AND {is_changed} "
+            f"THEN {_UNREADABLE} WHEN {is_single} THEN {single} ELSE {double} END"
+        )
+
+    def _matches(self, text: str, pattern: str) -> str:
+        return f"({text} ~ ({self._literal(pattern)}))"
+
+    def is_among(self, text: str, others: Iterable[str]) -> str:
+        """IN would add a cost of starting, as `SqlDialect.has_bit` explains."""
+        literals = ", ".join(map(self._literal, others))
+        return f"ARRAY_POSITION(ARRAY[{literals}], {text}) > 0"
+
+    def _lowered(self, text: str) -> str:
+        return f"LOWER({text})"  # which changes only ASCII under the collation "C"
+
+    def _is_plain(self, text: str) -> str:
+        return f"OCTET_LENGTH({text}) = LENGTH({text})"
+
+
+class SqliteCells(SqlCells):
+    """A cell has its own type here, and patterns are those of GLOB."""
+
+    def number(self, cell: str, written: NumberFormat) -> str:
+        text = self.trimmed(cell)
+        signs = "" if written.has_decimal_comma else "."
+        is_numeral = (
+            f"{text} GLOB '*[0-9]' AND {text} GLOB '[0-9{signs}+-]*' "
+            f"AND {text} NOT GLOB '?*[^0-9{signs}]*' AND {text} NOT GLOB '*.*.*'"
+        )
+        # SQLite can read a decimal one bit off, but it divides exactly.
+        digits = f"CAST(REPLACE({text}, '.', '') AS REAL)"
+        decimals = f"LENGTH({text}) - INSTR({text}, '.')"
+        return (
+            f"CASE WHEN TYPEOF({cell}) IN ('integer', 'real', 'null') THEN CAST({cell} AS REAL) "
+            f"WHEN {is_numeral} THEN CASE WHEN INSTR({text}, '.') AND LENGTH({text}) <= 16 "
+            f"THEN {digits} / POWER(10, {decimals}) ELSE CAST({text} AS REAL) END "
+            + self._word_or_unreadable(text, written)
+        )
+
+    def date(self, cell: str, written: NumberFormat) -> str:
+        text = self.trimmed(cell)
+        day = f"SUBSTR({text}, 1, 10)"
+        # By itself, SQLite would also take a number, "now", 30 February and 24:00.
+        has_time = f"{text} GLOB '??????????[T ]??:*[0-9Z]' AND SUBSTR({text}, 12, 2) < '24'"
+        has_zone = f"SUBSTR({text}, 12) GLOB '*[Z+-]*'"
+        has_form: dict[Moment, str] = {
+            "day": f"LENGTH({text}) = 10",
+            "local": f"{has_time} AND NOT {has_zone}",
+            "zoned": f"{has_time} AND {has_zone}",
+        }
+        has_any_form = " OR ".join(has_form[form] for form in sorted(written.moments))
+        is_iso = f"DATE({day}, '+0 days') = {day} AND ({has_any_form})"
+        milliseconds = f"STRFTIME('%s', {text}) * 1000 + SUBSTR(STRFTIME('%f', {text}), 4)"
+        return (
+            f"CASE WHEN {is_iso} THEN COALESCE(({milliseconds}) / 86400000.0, {_UNREADABLE}) "
+            + self._word_or_unreadable(text, written)
+        )
+
+    def level_number(self, cell: str) -> str:
+        is_short = f"TYPEOF({cell}) = 'integer' AND {cell} BETWEEN -1e15 AND 1e15"
+        return f"CASE WHEN TYPEOF({cell}) = 'real' OR {is_short} THEN CAST({cell} AS REAL) END"
+
+    def is_dated(self, cell: str) -> str:
+        return "FALSE"
+
+    def trimmed(self, cell: str) -> str:
+        return f"TRIM(COALESCE({cell}, ''), {self._characters(SPACES)})"
+
+    def bytewise(self, text: str) -> str:
+        return text  # a function's result has no collation
+
+    def has_any(self, text: str, characters: str) -> str:
+        return f"{text} GLOB {self._literal(f'*{character_class(characters)}*')}"
+
+    def _lowered(self, text: str) -> str:
+        return f"LOWER({text})"
+
+    def _to_plain_spaces(self) -> Iterator[Change]:
+        yield from self._replacing(dict.fromkeys(SPACES.replace(" ", ""), " "))
+        # Each space becomes a pair of separators, and those between two spaces go.
+        pair, seam = self._characters("\x1c\x1d"), self._characters("\x1d\x1c")
+        yield (
+            lambda text: f"REPLACE(REPLACE(REPLACE({text}, ' ', {pair}), {seam}, ''), {pair}, ' ')"
+        )
+
+    def _to_plain_numerals(self) -> Iterator[Change]:
+        def is_decimal(text: str) -> str:
+            return (
+                f"({text} GLOB '[0-9]*' OR {text} GLOB '-[0-9]*') "
+                f"AND {text} NOT GLOB '?*[^0-9.,]*' AND {text} NOT GLOB '*[.,]*[.,]*'"
+            )
+
+        def with_point(text: str) -> str:
+            return f"CASE WHEN {is_decimal(text)} THEN REPLACE({text}, ',', '.') ELSE {text} END"
+
+        def without_decimals(text: str) -> str:
+            point = f"INSTR({text}, '.')"
+            is_whole = f"{is_decimal(text)} AND SUBSTR({text}, {point}) IN ('.', '.0', '.00')"
+            return f"CASE WHEN {is_whole} THEN SUBSTR({text}, 1, {point} - 1) ELSE {text} END"
+
+        def without_zeros(text: str) -> str:
+            bare = f"LTRIM(SUBSTR({text}, 1, LENGTH({text}) - 1), '0') || SUBSTR({text}, -1)"
+            return f"CASE WHEN {text} GLOB '*[^0-9]*' THEN {text} ELSE {bare} END"
+
+        yield from (with_point, without_decimals, without_zeros)
+
+    def _is_plain(self, text: str) -> str:
+        return f"{text} NOT GLOB '*[^ -~]*'"
+
+    def _characters(self, characters: str) -> str:
+        return f"CHAR({','.join(str(ord(each)) for each in characters)})"
+
+
+CELLS: dict[str, Callable[[SqlDialect], SqlCells]] = {
+    "duckdb": DuckDbCells,
+    "postgresql": PostgreSqlCells,
+    "sqlite": SqliteCells,
+}

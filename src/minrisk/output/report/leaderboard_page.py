@@ -1,0 +1,157 @@
+"""Show classifiers beside the optimum of a known problem: in sentences, a table and a page."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.data.tables.labels import Label
+from minrisk.evaluation.optimum.gap import Leaderboard
+from minrisk.evaluation.optimum.problem import Problem, is_continuous, joint_log_densities
+from minrisk.output.report import plots
+from minrisk.output.report.page import render, svg
+from minrisk.output.report.plane import Plane, draw_plane, grid_over
+
+# The plane spans these quantiles of a sample of so many rows, and shows some rows as points.
+_PLANE_QUANTILES = (0.003, 0.997)
+_SPANNING_ROWS = 5000
+_DRAWN_ROWS = 400
+# A higher log density is a pole, which would leave no contour line for the rest.
+_HIGHEST_LOG_DENSITY = 50
+_PLOT_HEIGHT_INCHES = 3.6
+
+
+def leaderboard_sentences(leaderboard: Leaderboard) -> list[str]:
+    """Return sentences on the optimum, on the nearest classifier, and on any that failed."""
+    optimum = leaderboard.optimum
+    name, figure = ("error", "error") if leaderboard.costs is None else ("risk", "cost")
+    is_sampled = optimum.method == "monte carlo"
+    precision = f"standard error {optimum.standard_error:.1g}" if is_sampled else "exact"
+    sentences = [
+        f"The Bayes {name} is {optimum.value:.6f} ({optimum.method}, {precision}): no classifier "
+        f"can have a lower mean {figure}."
+    ]
+    if leaderboard.gaps:
+        nearest, gap = next(iter(leaderboard.gaps.items()))
+        # The training rows behind a file of predictions are not known.
+        rows = f"With {gap.n_train:,} training rows, " if gap.n_train else ""
+        sentences.append(f"{rows}{nearest} comes nearest: {gap.value:.4f} above that.")
+    sentences += [f"{failed} failed: {cause}" for failed, cause in leaderboard.failures.items()]
+    return sentences
+
+
+def leaderboard_table(leaderboard: Leaderboard) -> list[list[str]]:
+    """Return the headings, and then a row for each classifier."""
+    figure = "Error" if leaderboard.costs is None else "Cost"
+    rows = [["Classifier", figure, "Excess", "95% interval", "Disagrees", "Distance"]]
+    for name, gap in leaderboard.gaps.items():
+        row = [
+            name,
+            f"{gap.error:.4f}",
+            f"{gap.value:.4f}",
+            f"{gap.low:.4f} to {gap.high:.4f}",
+            f"{gap.disagreement:.1%}",
+            "" if gap.distance is None else f"{gap.distance:.4f}",
+        ]
+        rows.append(row)
+    return rows
+
+
+def plane_of(problem: Problem) -> Floats | None:
+    """Return a grid [points, 2] over a problem of two continuous columns, and else None."""
+    if problem.n_columns != 2 or not is_continuous(problem):
+        return None
+    X, _ = problem.sample(_SPANNING_ROWS)
+    low, high = np.quantile(X, _PLANE_QUANTILES, axis=0)
+    return grid_over(low, high)
+
+
+def write_leaderboard(
+    leaderboard: Leaderboard, regions: Mapping[str, Array], path: Path, *, force: bool
+) -> None:
+    """Write the page. `regions` has each classifier's actions on the problem's `plane_of`."""
+    pictures = [
+        (heading, caption, svg(axes, f"plot{number}"))
+        for number, (heading, caption, axes) in enumerate(_plots(leaderboard, regions))
+    ]
+    render(
+        "optimum.html",
+        path,
+        force=force,
+        title=f"The optimum of {Path(leaderboard.name).stem}",
+        sentences=leaderboard_sentences(leaderboard),
+        table=leaderboard_table(leaderboard),
+        plots=pictures,
+    )
+
+
+def _plots(
+    leaderboard: Leaderboard, regions: Mapping[str, Array]
+) -> Iterator[tuple[str, str, Axes]]:
+    """Yield the heading, the caption and the axes of each plot that suits the problem."""
+    problem = leaderboard.problem
+    if any(gap.curve for gap in leaderboard.gaps.values()):
+        caption = "No classifier can go under the floor."
+        yield "Learning curves", caption, _plot_learning_curves(leaderboard)
+    if len(problem.classes) == 2 and problem.priors.all():
+        positive = "blue" if "blue" in problem.classes else problem.classes[1]
+        caption = f"For finding “{positive}”. No classifier beats either."
+        yield "The best possible curves", caption, _plot_optimal_curves(problem, positive)
+    plane = plane_of(problem)
+    if plane is not None:
+        caption = "The shading is what it decides, and thin lines are the classes' densities."
+        for name, actions in regions.items():
+            yield f"Boundary of {name}", caption, _plot_boundary(leaderboard, plane, actions)
+
+
+def _plot_learning_curves(leaderboard: Leaderboard) -> Axes:
+    ax = plots.new_axes(_PLOT_HEIGHT_INCHES)
+    floor = leaderboard.optimum.value
+    curves = {name: gap.curve for name, gap in leaderboard.gaps.items() if gap.curve}
+    sizes = np.array([point.n_train for point in next(iter(curves.values()))])
+    legend: list[tuple[Artist, str]] = []
+    for number, (name, curve) in enumerate(curves.items()):
+        colour = f"C{number}"
+        lows = [floor + point.low for point in curve]
+        highs = [floor + point.high for point in curve]
+        ax.vlines(sizes, lows, highs, colour, alpha=0.3)
+        (line,) = ax.plot(sizes, [point.error for point in curve], "o-", color=colour, markersize=3)
+        legend.append((line, plots.short(name)))
+    legend.append((ax.axhline(floor, color=plots.INK, linestyle="--"), "Bayes floor"))
+    worst = max(point.error for curve in curves.values() for point in curve)
+    margin = (worst - floor) / 12 + 1e-4
+    ax.set(xscale="log", ylim=(floor - margin, worst + margin))
+    ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    ax.minorticks_off()
+    figure = "Error" if leaderboard.costs is None else "Cost a row"
+    plots.finish(ax, "Training rows", figure, legend, ncols=3)
+    return ax
+
+
+def _plot_optimal_curves(problem: Problem, positive: Label) -> Axes:
+    ax = plots.new_axes(_PLOT_HEIGHT_INCHES)
+    curve = problem.curve(positive)
+    (precision,) = ax.plot(curve.recall, curve.precision, color=plots.POSITIVE)
+    (alarms,) = ax.plot(curve.recall, curve.false_positive_rate, color=plots.NEGATIVE)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    plots.finish(ax, "Recall", "", [(precision, "Precision"), (alarms, "False positive rate")])
+    return ax
+
+
+def _plot_boundary(leaderboard: Leaderboard, grid: Floats, actions: Array) -> Axes:
+    """Plot a classifier's actions on the grid, with the Bayes boundary over them."""
+    problem = leaderboard.problem
+    rows, labels = problem.sample(_DRAWN_ROWS)
+    plane = Plane(
+        names=("First column, x0", "Second column, x1"),
+        grid=grid,
+        classes=problem.classes,
+        rows=rows,
+        labels=np.array([problem.classes.index(label) for label in labels.tolist()]),
+        densities=np.exp(joint_log_densities(problem, grid).clip(max=_HIGHEST_LOG_DENSITY)),
+        actions=actions,
+    )
+    return draw_plane(plane, problem.predict(grid, leaderboard.costs))

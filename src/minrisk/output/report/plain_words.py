@@ -1,0 +1,138 @@
+"""An evaluation's result in plain words. Each helper returns its sentences, or none."""
+
+from itertools import compress
+
+from minrisk.evaluation import formatting
+from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.figures import Figures
+from minrisk.output.report.business import money_bounds
+from minrisk.output.report.text_tables import commonest_errors, method_notes, with_bounds
+
+
+def verdict(figures: Figures) -> list[str]:
+    """Return two or three sentences on how good the classifier is, and on what it saves."""
+    sentences = _handed_on(figures)
+    money = _money(figures)
+    if finding := _finding(figures):
+        return sentences + finding + (money or _accuracy(figures))
+    ranking = _ranking(figures)
+    # The cheapest decisions are not those that are most often right, so accuracy would mislead.
+    if not (money and ranking):
+        sentences += _accuracy(figures)
+    return sentences + ranking + money
+
+
+def plain_summary(figures: Figures) -> list[str]:
+    """Return the verdict, followed by what else a reader of the report should know."""
+    sentences = verdict(figures)
+    if figures.has_costs and (_finding(figures) or _ranking(figures)):
+        sentences += _accuracy(figures)
+    if figures.counts is None:
+        for mistake in commonest_errors(figures, most=1):
+            sentences.append(
+                f"The commonest mistake is to take “{mistake.true}” for “{mistake.predicted}”: "
+                f"{formatting.count(mistake.rows)} rows."
+            )
+    if figures.raters and not figures.raters.agreement.undefined:
+        agreement = formatting.percent(figures.raters.agreement.value)
+        sentences.append(
+            f"The truth itself is in dispute: two raters agree on {agreement} of rows. A row "
+            "counts for each class by its share of the votes."
+        )
+    return sentences + method_notes(figures)
+
+
+def _likely(share: Estimate) -> str:
+    """Return a share as a percentage, with its interval unless both ends read the same."""
+    value, low, high = map(formatting.percent, (share.value, share.low, share.high))
+    return value if low == high else f"{value} (likely {low} to {high})"
+
+
+def _handed_on(figures: Figures) -> list[str]:
+    """Say how many rows got no class, if some did and some did not."""
+    coverage = figures.overall.get("coverage")
+    if coverage is None or not 0 < coverage.value < 1:
+        return []
+    share = formatting.percent(1 - coverage.value).capitalize()
+    return [f"{share} of the rows are handed on rather than given a class."]
+
+
+def _accuracy(figures: Figures) -> list[str]:
+    """Say how many decisions are right, against always naming the largest class."""
+    if not figures.decides_classes:
+        return []
+    accuracy = figures.overall["accuracy"]
+    if accuracy.undefined:
+        return ["No row is given a class: each is rejected or gets another action."]
+    # The baseline is on the same rows as the accuracy: those that were given a class.
+    is_class = [action in figures.classes for action in figures.actions]
+    decided = [sum(compress(row, is_class)) for row in figures.confusion]
+    baseline = formatting.percent(max(decided) / (sum(decided) or 1))
+    noun = "decided rows" if _handed_on(figures) else "decisions"
+    return [
+        f"{_likely(accuracy).capitalize()} of the {noun} are right, where always naming the "
+        f"largest class would get {baseline}."
+    ]
+
+
+def _ranking(figures: Figures) -> list[str]:
+    """Say how well the scores rank the classes or the rows."""
+    if "top_3_accuracy" in figures.overall:
+        share = _likely(figures.overall["top_3_accuracy"])
+        return [f"The right class is among the likeliest three for {share} of the rows."]
+    if figures.gains is None or figures.focus is None:
+        return []
+    gain = formatting.percent(figures.gains[1].gain)
+    return [
+        f"The fifth of the rows that it ranks highest holds {gain} of those that are "
+        f"“{figures.focus.label}”, and the AUC is {with_bounds(figures.overall['auc'])}."
+    ]
+
+
+def _money(figures: Figures) -> list[str]:
+    """Say what a row costs, against the best action to take on all rows alike."""
+    if not figures.has_costs:
+        return []
+    cost = figures.overall["cost"]
+    constant = figures.best_constant
+    saving = figures.saving
+    costs = (
+        f"A row costs {formatting.figure(cost.value)} on average, against "
+        f"{formatting.figure(constant.cost)} for always choosing “{constant.action}”, the best "
+        "that can be done blindly"
+    )
+    if cost.value >= constant.cost:
+        return [f"{costs}, so this is no cheaper."]
+    is_clear = cost.high < constant.cost if saving is None else saving.low > 0
+    conclusion = "clearly cheaper" if is_clear else "cheaper, though that could be chance"
+    if saving is not None:
+        conclusion += (
+            f": it saves {formatting.money(saving.value)} (likely {money_bounds(saving)}) on "
+            f"{formatting.count(figures.rows)} such rows"
+        )
+    return [f"{costs}, so this is {conclusion}."]
+
+
+def _finding(figures: Figures) -> list[str]:
+    """Say how many rows of the positive class are found, and how many flags are false alarms."""
+    counts = figures.counts
+    if counts is None or not any((counts.tp, counts.fp, counts.tn, counts.fn)):
+        return []
+    n_positives = counts.tp + counts.fn
+    n_flagged = counts.tp + counts.fp
+    sentences = []
+    if n_positives:
+        noun = "decided rows" if _handed_on(figures) else "rows"
+        sentences.append(
+            f"It finds {_likely(figures.overall['recall'])} of the {formatting.count(n_positives)} "
+            f"{noun} that are “{figures.positive}”, and misses {formatting.count(counts.fn)}."
+        )
+    if n_flagged:
+        sentences.append(
+            f"Of the {formatting.count(n_flagged)} rows that it flags, "
+            f"{_likely(figures.overall['precision'])} really are “{figures.positive}”, and "
+            f"{formatting.count(counts.fp)} are false alarms."
+        )
+    else:
+        sentences.append(f"It flags no row as “{figures.positive}”.")
+    return sentences

@@ -1,0 +1,299 @@
+"""The plots of an evaluation, each on axes of its own. No pyplot state is touched."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import Container
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from matplotlib.ticker import PercentFormatter
+
+from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.words import printable
+from minrisk.evaluation import formatting
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.gains import savings_curve
+from minrisk.evaluation.ranking import with_none_flagged
+from minrisk.evaluation.threshold_tuning import f_scores, mean_costs
+from minrisk.output.report.sweep import (
+    as_given,
+    can_slide,
+    dots_of,
+    has_curve,
+    operating_score,
+    thinned,
+    threshold_costs,
+)
+
+# The colours of the positive class, of the others, of text and main lines, and of guide lines.
+POSITIVE = "#c8501e"
+NEGATIVE = "#2a6fb0"
+INK = "#1f2933"
+FAINT = "#9aa5b1"
+# At most this many classes get a curve, as Matplotlib's cycle has so many colours.
+_MOST_CURVES = 10
+# The histogram of the scores has this many bins.
+_SCORE_BINS = 30
+
+Legend: TypeAlias = Sequence[tuple[Artist | Container, str]]
+
+
+def new_axes(height: float = 3.2) -> Axes:
+    """Return axes on a new figure, which is as wide as a column of the page."""
+    return Figure(figsize=(4.4, height), layout="constrained").subplots()
+
+
+def draw(evaluation: Evaluation, name: str, ax: Axes | None = None) -> Axes:
+    """Draw the plot with this name on the axes, or on new ones, and return them."""
+    if name not in PLOTS:
+        raise MinriskError(f"There is no plot {quote(name)}. {suggest(name, PLOTS)}")
+    if ax is None:
+        ax = new_axes()
+    PLOTS[name](evaluation, ax)
+    return ax
+
+
+def short(label: object, most: int = 28) -> str:
+    """Return a label in at most so many characters. The middle is cut, as ends often differ."""
+    text = printable(str(label))
+    return text if len(text) <= most else f"{text[: most - 7]}…{text[-6:]}"
+
+
+def finish(ax: Axes, x: str, y: str, legend: Legend = (), **options: Any) -> None:
+    """Label and style the axes. No text is read as a formula.
+
+    The `options` go to Matplotlib's legend. Without a `loc`, it is a row above the axes.
+    """
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(FAINT)
+    ax.tick_params(color=FAINT, labelsize=9)
+    ax.grid(color="#e9edf1", linewidth=0.7)
+    ax.set_axisbelow(True)
+    if not legend:
+        return
+    if "loc" not in options:
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": len(legend)}
+        options = above | options
+    # The labels are set afterwards, since Matplotlib leaves out one that starts with "_".
+    handles = [handle for handle, _ in legend]
+    box = ax.legend(handles, ["x"] * len(legend), frameon=False, fontsize=9, **options)
+    for text, (_, label) in zip(box.get_texts(), legend):
+        text.set(text=label, parse_math=False)
+
+
+def others_name(evaluation: Evaluation) -> str:
+    """Return what to call the rows that are not of the positive class."""
+    others = [label for label in evaluation.classes if label != evaluation.positive]
+    return str(others[0]) if len(others) == 1 else f"not {evaluation.positive}"
+
+
+def _dots(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the rows as dots, with the flagged ones inside a circle."""
+    dots, n_flagged = dots_of(evaluation)
+    is_flagged = np.arange(len(dots.x)) < n_flagged
+    ax.add_patch(Circle((0, 0), float(dots.radius(n_flagged)), fc="#fdf3d7", ec=INK))
+    halves = [
+        (dots.positive, POSITIVE, evaluation.positive, -0.6),
+        (~dots.positive, NEGATIVE, others_name(evaluation), 0.6),
+    ]
+    for in_half, colour, name, x in halves:
+        fill = np.where(is_flagged[in_half], colour, "white")
+        ax.scatter(
+            dots.x[in_half], dots.y[in_half], s=14, c=fill, edgecolors=colour, linewidths=0.8
+        )
+        ax.text(x, 1.08, short(name), color=colour, ha="center", parse_math=False)
+    ax.axvline(0, color=FAINT, linewidth=0.8)
+    ax.set(aspect="equal", xlim=(-1.1, 1.1), ylim=(-1.1, 1.2))
+    ax.set_axis_off()
+
+
+def _mark_threshold(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw a line at the threshold, if one made the decisions and it lies among the scores."""
+    if not can_slide(evaluation):
+        return
+    threshold = evaluation.threshold
+    if threshold is None:
+        threshold = float(as_given(evaluation, np.array([operating_score(evaluation)]))[0])
+    scores = as_given(evaluation, evaluation.scored_rows.ranking.scores)
+    if scores.min() <= threshold <= scores.max():
+        ax.axvline(threshold, color=INK, linewidth=0.9, linestyle="--")
+
+
+def _scores(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw a histogram of the scores of the positive class, and one of the others'."""
+    ranking = evaluation.scored_rows.ranking
+    scores = as_given(evaluation, ranking.scores)
+    low, high = scores.min(), scores.max()
+    margin = 0.0
+    if high - low <= 1e-12 * abs(high):  # Scores that differ only in their last bits leave no room.
+        margin = (abs(high) or 1) / 2
+    edges = np.linspace(low - margin, high + margin, _SCORE_BINS + 1)
+    sides = [
+        (ranking.negatives, NEGATIVE, others_name(evaluation)),
+        (ranking.positives, POSITIVE, evaluation.positive),
+    ]
+    legend = []
+    for weights, colour, name in sides:
+        shares = np.histogram(scores, edges, weights=weights)[0] / (weights.sum() or 1)
+        bars = ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5)
+        legend.append((bars, short(name)))
+    _mark_threshold(evaluation, ax)
+    finish(ax, "Score", "Share of the class", legend[::-1])
+
+
+def _thresholds(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw precision, recall and F against the threshold."""
+    curve = thinned(evaluation)
+    thresholds = as_given(evaluation, curve.thresholds)
+    lines = [
+        ("Precision", curve.precision, POSITIVE),
+        ("Recall", curve.recall, NEGATIVE),
+        (f"F{evaluation.beta:g}", f_scores(curve, evaluation.beta), INK),
+    ]
+    legend = []
+    for name, values, colour in lines:
+        (line,) = ax.step(thresholds, values, where="post", color=colour)
+        legend.append((line, name))
+    _mark_threshold(evaluation, ax)
+    ax.set_ylim(0, 1.02)
+    finish(ax, "Threshold", "", legend)
+
+
+def _cost(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the mean cost against the threshold, and that of the best constant action."""
+    costs = threshold_costs(evaluation)
+    if costs is None:
+        raise MinriskError(
+            "Cost against the threshold needs two classes that are both actions, "
+            "and the same costs for all rows."
+        )
+    curve = thinned(evaluation)
+    thresholds = as_given(evaluation, curve.thresholds)
+    ax.step(thresholds, mean_costs(curve, costs), where="post", color=INK)
+    constant = evaluation.outcomes.best_constant()
+    level = ax.axhline(constant.cost, color=FAINT, linestyle=":")
+    _mark_threshold(evaluation, ax)
+    ax.set_ylim(bottom=min(0.0, ax.get_ylim()[0]))
+    y = "Cost a row" if evaluation.has_costs else "Share of wrong decisions"
+    finish(ax, "Threshold", y, [(level, f"Always {short(constant.action)}")], loc="best")
+
+
+def _classes_with_curves(evaluation: Evaluation) -> list[tuple[Evaluation, str]]:
+    """Return the evaluation and the colour of the positive class, or else of the largest ones."""
+    if evaluation.positive is not None:
+        return [(evaluation, POSITIVE)]
+    n_classes = evaluation.required_scores.shape[1]
+    by_size = sorted(range(n_classes), key=lambda k: -evaluation.outcomes.class_totals[k])
+    largest = [evaluation.by_class[evaluation.classes[k]] for k in sorted(by_size[:_MOST_CURVES])]
+    return [(of_class, f"C{k}") for k, of_class in enumerate(filter(has_curve, largest))]
+
+
+def _roc(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw recall against the false positive rate."""
+    lines = []
+    for of_class, colour in _classes_with_curves(evaluation):
+        curve = with_none_flagged(thinned(of_class))
+        (line,) = ax.plot(curve.false_positive_rate, curve.recall, color=colour)
+        lines.append((line, short(of_class.positive)))
+    ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
+    legend: Legend = lines
+    if evaluation.positive is not None:
+        false_positive_rate = 1 - evaluation.specificity.value
+        legend = _mark_decisions(evaluation, ax, x=false_positive_rate, y=evaluation.recall.value)
+    _finish_curves(ax, "False positive rate", "Recall", legend, corner="lower right")
+
+
+def _precision_recall(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw precision against recall."""
+    lines = []
+    for of_class, colour in _classes_with_curves(evaluation):
+        curve = thinned(of_class)
+        recall = np.append(0, curve.recall)
+        (line,) = ax.step(recall, np.append(curve.precision[0], curve.precision), color=colour)
+        lines.append((line, short(of_class.positive)))
+    legend: Legend = lines
+    if evaluation.positive is not None:
+        prevalence = evaluation.scored_rows.ranking.curve.precision[-1]
+        ax.axhline(prevalence, color=FAINT, linestyle=":")
+        precision = evaluation.precision.value
+        legend = _mark_decisions(evaluation, ax, x=evaluation.recall.value, y=precision)
+    _finish_curves(ax, "Recall", "Precision", legend, corner="lower left")
+
+
+def _mark_decisions(evaluation: Evaluation, ax: Axes, *, x: float, y: float) -> Legend:
+    """Draw the point of the evaluation's own decisions, and return its legend if it is defined."""
+    (marker,) = ax.plot(x, y, "o", color=INK)
+    if np.isnan(x) or np.isnan(y):
+        return []
+    if evaluation.threshold_basis == "cross-validated":
+        return [(marker, "Cross-validated decisions")]
+    return [(marker, "These decisions")]
+
+
+def _finish_curves(ax: Axes, x: str, y: str, legend: Legend, *, corner: str) -> None:
+    ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
+    finish(ax, x, y, legend, loc=corner, ncols=2 if len(legend) > 5 else 1)
+
+
+def _reliability(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the observed share, with its interval, against the stated probability."""
+    bins = evaluation.reliability
+    ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
+    ax.vlines(bins.predicted, bins.low, bins.high, color=POSITIVE, linewidth=1)
+    ax.plot(bins.predicted, bins.observed, "o-", color=POSITIVE, markersize=4)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    if evaluation.positive is None:
+        finish(ax, "Probability of the likeliest class", "Share that is right")
+    else:
+        finish(ax, "Stated probability", "Observed share")
+
+
+def _gains(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the share of the positives that is found against the share of the rows taken."""
+    in_focus = evaluation.in_focus
+    curve = with_none_flagged(thinned(in_focus))
+    ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
+    ax.plot(curve.flagged / curve.flagged[-1], curve.recall, color=POSITIVE)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1))
+    first = "lowest" if evaluation.reversal else "highest"
+    y = f"Share of {short(in_focus.positive)} found"
+    finish(ax, f"Rows taken, the {first} scores first", y)
+
+
+def _savings(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the money saved, with its interval, against the number of rows that are acted on."""
+    curve = savings_curve(evaluation)
+    if curve is None:
+        raise MinriskError("Money saved needs costs, probabilities and a positive class.")
+    rows = [point.rows for point in curve.points]
+    saved = [point.saved.value for point in curve.points]
+    low = [point.saved.low for point in curve.points]
+    high = [point.saved.high for point in curve.points]
+    ax.fill_between(rows, low, high, color=POSITIVE, alpha=0.15, linewidth=0)
+    legend = [
+        (ax.plot(rows, saved, color=POSITIVE)[0], "Best first"),
+        (ax.axhline(saved[-1], color=NEGATIVE, linestyle="--", linewidth=1), "Act on all"),
+        (ax.axhline(0, color=INK, linestyle=":", linewidth=1), "Act on none"),
+    ]
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(lambda value, _: formatting.money(value))
+    finish(ax, f"Rows that get {short(curve.action)}", "Money saved", legend)
+
+
+PLOTS: dict[str, Callable[[Evaluation, Axes], None]] = {
+    "dots": _dots,
+    "scores": _scores,
+    "thresholds": _thresholds,
+    "cost": _cost,
+    "precision_recall": _precision_recall,
+    "roc": _roc,
+    "reliability": _reliability,
+    "gains": _gains,
+    "savings": _savings,
+}

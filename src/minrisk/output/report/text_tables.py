@@ -1,0 +1,213 @@
+"""An evaluation's figures as tables of text, for the terminal and the page alike."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from minrisk.base.words import printable
+from minrisk.data.tables.labels import Label
+from minrisk.evaluation import formatting
+from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.figures import Estimates, Figures, PeriodFigures, RaterFigures
+
+# Each figure's name, and what it means, in the order in which tables show them.
+MEANINGS = {
+    "precision": ("Precision", "of the flagged rows, the share that is right"),
+    "recall": ("Recall", "of the positive rows, the share that is found"),
+    "f": ("F{beta:g}", "precision and recall in one number"),
+    "specificity": ("Specificity", "of the other rows, the share that is left alone"),
+    "accuracy": ("Accuracy", "the share of decisions that is right"),
+    "top_3_accuracy": ("Top-3 accuracy", "the share of rows whose class is among the likeliest 3"),
+    "mcc": ("MCC", "agreement with the truth; 0 is chance, 1 is perfect"),
+    "coverage": ("Coverage", "the share of rows given a class; the figures above are on these"),
+    "cost": ("Cost a row", "the mean cost of the decisions"),
+    "auc": ("AUC", "the chance that a positive row outscores another"),
+    "ks": ("KS", "the widest gap between the classes' shares above any threshold"),
+    "average_precision": ("Average precision", "precision, averaged over all levels of recall"),
+    "log_loss": ("Log loss", "how surprising the truth is to the probabilities; lower is better"),
+    "brier": ("Brier score", "the squared error of the probabilities; lower is better"),
+}
+# These figures say nothing unless some decisions are classes.
+_OF_DECIDED_CLASSES = ("precision", "recall", "f", "specificity", "accuracy", "mcc", "coverage")
+# A confusion matrix of more classes than this is too wide, so its commonest errors are shown.
+MOST_MATRIX_CLASSES = 20
+# Of so many classes, the terminal lists this many: the weakest.
+_N_WEAKEST = 10
+_THRESHOLD_NOTES = {
+    "cross-validated": "The decisions are cross-validated: each row is flagged by a threshold "
+    "tuned without it.",
+    "break-even": "The scores are no probabilities, so about as many rows are flagged as are "
+    "positive.",
+    "refused": "No threshold was set, so only the scores are judged.",
+}
+
+
+class Mistake(NamedTuple):
+    """So many rows of the `true` class were taken for the `predicted` one."""
+
+    rows: float
+    true: Label
+    predicted: Label
+
+
+def table_lines(rows: Iterable[Sequence[object]], align: str) -> list[str]:
+    """Return aligned columns that never wrap or cut a figure. `align` has a < or > for each."""
+    from rich.cells import cell_len
+
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return cell + gap if side == "<" else gap + cell
+
+    return [f"  {'  '.join(map(padded, row, widths, align))}".rstrip() for row in cells]
+
+
+def bounds(estimate: Estimate) -> str:
+    """Return a figure's interval as text, or the reason why it is undefined."""
+    if estimate.undefined:
+        return estimate.undefined
+    return f"{formatting.figure(estimate.low)} to {formatting.figure(estimate.high)}"
+
+
+def with_bounds(estimate: Estimate) -> str:
+    """Return a figure with its interval in brackets, or just "undefined"."""
+    return "undefined" if estimate.undefined else str(estimate)
+
+
+def rows_in_words(figures: Figures) -> str:
+    """Return how many rows there are. A survey's weights add up to something else."""
+    if figures.survey_rows is not None:
+        return f"{formatting.count(figures.survey_rows)} rows of a survey"
+    return f"{formatting.count(figures.rows)} rows"
+
+
+def method_notes(figures: Figures) -> list[str]:
+    """Return sentences on how the decisions and the counts came about, if the user did not say."""
+    notes = []
+    if figures.threshold_basis:
+        notes.append(_THRESHOLD_NOTES[figures.threshold_basis])
+    if figures.survey_rows not in (None, round(figures.rows)):
+        notes.append(
+            f"The counts are weighted, and add up to {formatting.count(figures.rows)}. The "
+            f"intervals rest on the {rows_in_words(figures)}."
+        )
+    return notes
+
+
+def shown_figures(figures: Figures) -> dict[str, str]:
+    """Return the name of each overall figure that is worth showing, by its key."""
+    hidden: set[str] = set()
+    if not figures.has_costs:  # The cost is then just the error.
+        hidden.add("cost")
+    if not figures.decides_classes:
+        hidden.update(_OF_DECIDED_CLASSES)
+    keys = [key for key in MEANINGS if key in figures.overall and key not in hidden]
+    return {key: _name(key, figures) for key in keys}
+
+
+def _name(key: str, figures: Figures) -> str:
+    name, _meaning = MEANINGS[key]
+    return name.format(beta=figures.beta)
+
+
+def class_table(figures: Figures, *, brief: bool = False) -> list[list[str]]:
+    """Return a header, a row for each class, and one for each average.
+
+    With `brief`, only the weakest of many classes get a row.
+    """
+    title = "Class"
+    labels = list(figures.classes)
+    keys = [key for key in MEANINGS if key in figures.by_class[labels[0]]]
+    if brief and len(labels) > MOST_MATRIX_CLASSES:
+        title = "Weakest classes"
+        strengths = {
+            label: _strength(figures.by_class[label], has_rows=any(row))
+            for label, row in zip(labels, figures.confusion)
+        }
+        labels = sorted(labels, key=lambda label: strengths[label])[:_N_WEAKEST]
+
+    def table_row(name: str, estimates: Estimates) -> list[str]:
+        return [name, *(with_bounds(estimates[key]) if key in estimates else "" for key in keys)]
+
+    rows = [[title, *(_name(key, figures) for key in keys)]]
+    rows += [table_row(str(label), figures.by_class[label]) for label in labels]
+    rows += [table_row(f"{kind} mean", average) for kind, average in figures.averages.items()]
+    return rows
+
+
+def _strength(of_class: Estimates, *, has_rows: bool) -> float:
+    """Return a class's F. One whose rows are all rejected is weakest, and one without rows last."""
+    if has_rows and of_class["recall"].undefined:
+        return -1.0
+    return math.inf if of_class["f"].undefined else of_class["f"].value
+
+
+def period_table(periods: Sequence[PeriodFigures]) -> list[list[str]]:
+    """Return a header, and a row for each period."""
+    first = periods[0].figures
+    shown = shown_figures(first)
+    of_decisions = ["accuracy"] if first.positive is None else ["precision", "recall"]
+    keys = [key for key in (*of_decisions, "auc", "log_loss", "cost") if key in shown]
+    rows = [["Period", "Rows", *(shown[key] for key in keys)]]
+    for period in periods:
+        span = period.start if period.start == period.end else f"{period.start} to {period.end}"
+        cells = [with_bounds(period.figures.overall[key]) for key in keys]
+        rows.append([span, formatting.count(period.figures.rows), *cells])
+    return rows
+
+
+def commonest_errors(figures: Figures, most: int = 10) -> list[Mistake]:
+    """Return the largest cells off the confusion matrix's diagonal, the largest first."""
+    classes = set(figures.classes)
+    mistakes = [
+        Mistake(cell, true, action)
+        for true, row in zip(figures.classes, figures.confusion)
+        for action, cell in zip(figures.actions, row)
+        if cell and action != true and action in classes
+    ]
+    return sorted(mistakes, key=lambda mistake: -mistake.rows)[:most]
+
+
+def evaluation_lines(figures: Figures) -> list[str]:
+    """Return the confusion matrix, the classes' figures and the overall ones, for a terminal."""
+    lines = []
+    if figures.decides_classes:
+        lines += [*_confusion_lines(figures), ""]
+        lines += [*table_lines(class_table(figures, brief=True), "<<<<<"), ""]
+    subject = "Overall" if figures.positive is None else f"Finding {figures.positive}"
+    rows = [[subject, "", f"{formatting.confidence_level(figures.confidence)} interval"]]
+    for key, name in shown_figures(figures).items():
+        estimate = figures.overall[key]
+        rows.append([name, formatting.figure(estimate.value), bounds(estimate)])
+    lines += table_lines(rows, "<><")
+    for note in method_notes(figures):
+        lines += ["", f"  {note}"]
+    if figures.raters:
+        lines += ["", *_rater_lines(figures.raters)]
+    return lines
+
+
+def _confusion_lines(figures: Figures) -> list[str]:
+    """Return the confusion matrix, or its commonest errors if it is too wide."""
+    if len(figures.actions) > MOST_MATRIX_CLASSES:
+        errors = [
+            [mistake.true, mistake.predicted, formatting.count(mistake.rows)]
+            for mistake in commonest_errors(figures)
+        ]
+        return table_lines([["true", "most often taken for", "rows"], *errors], "<<>")
+    rows = [
+        [true, *map(formatting.count, row)] for true, row in zip(figures.classes, figures.confusion)
+    ]
+    header = ["true \\ decided", *figures.actions]
+    return table_lines([header, *rows], "<" + ">" * len(figures.actions))
+
+
+def _rater_lines(raters: RaterFigures) -> list[str]:
+    agreement = with_bounds(raters.agreement)
+    lines = [f"  Two raters agree on {agreement} of rows; kappa is {with_bounds(raters.kappa)}."]
+    if raters.disputed:
+        rows = ", ".join(str(disputed.row) for disputed in raters.disputed)
+        lines.append(f"  The figures are against their votes. Most in dispute: rows {rows}.")
+    return lines

@@ -1,0 +1,84 @@
+"""A user's costs, priors and options, checked against each other and matched to the classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from minrisk.base.errors import MinriskError, listed, once_each, quote
+from minrisk.base.notices import Notify
+from minrisk.base.wording import option, refusal
+from minrisk.data.reading.carried import Carried
+from minrisk.data.reading.cost_matrix import read_cost_matrix
+from minrisk.data.reading.dialect import DecimalMark
+from minrisk.data.reading.folders import paths_in
+from minrisk.data.reading.targets import typed_label
+from minrisk.data.tables.labels import Label
+from minrisk.decisions.costs import Amount, Costs, actions_of, as_amount, as_costs, columns_in
+
+
+@dataclass(frozen=True)
+class GivenCosts:
+    """Costs whose labels are not yet matched: (true class, action, amount) cells, or a file."""
+
+    cells: Sequence[tuple[Label, Label, Amount]] = ()
+    path: Path | None = None
+    reject: Amount | None = None
+    actions: Sequence[Label] | None = None
+
+    @classmethod
+    def of(cls, costs: Any) -> "GivenCosts":
+        """From `Costs`, a mapping of them, the path of a cost matrix, or None."""
+        if paths := paths_in(costs):
+            return cls(path=paths[0])
+        given = as_costs(costs)
+        cells = [(*pair, amount) for pair, amount in given.amounts.items()]
+        return cls(cells, None, given.reject, given.actions)
+
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.path or self.actions) or self.reject is not None
+
+    def read(self, decimal: DecimalMark | None, notify: Notify) -> "GivenCosts":
+        """With the file's cells, and every amount checked."""
+        cells = read_cost_matrix(self.path, decimal, notify) if self.path else self.cells
+        place = f" in {self.path}" if self.path else ""
+        cells = [(t, a, as_amount(x, f"The cost of {quote((t, a))}{place}")) for t, a, x in cells]
+        return replace(self, cells=cells, reject=Costs(reject=self.reject).reject)
+
+    def carried(self, by: str | None) -> Carried:
+        return Carried(columns_in(*(amount for *_, amount in self.cells), self.reject), by)
+
+    def for_classes(self, classes: Sequence[Label]) -> Costs | None:
+        """After `read`."""
+        if not self:
+            return None
+        meant = partial(typed_label, classes=classes)
+        amounts = once_each((((meant(t), meant(a)), cost) for t, a, cost in self.cells), "A cost")
+        actions = (
+            list(dict.fromkeys(action for _, action in amounts)) if self.path else self.actions
+        )
+        costs = Costs(amounts, self.reject, actions=actions and list(map(meant, actions)))
+        actions_of(costs, classes)
+        if self.path and (lacking := set(classes) - {true for true, _ in amounts}):
+            raise MinriskError(
+                f"{self.path} has no row for {listed(sorted(lacking))}. Give one for each class."
+            )
+        return costs
+
+
+def given_priors(priors: Any, classes: Sequence[Label]) -> Any:
+    """A mapping's labels are matched in any spelling. A sequence is in the classes' order."""
+    if not isinstance(priors, Mapping):
+        return priors
+    pairs = ((typed_label(label, classes), share) for label, share in priors.items())
+    return once_each(pairs, "A prior") or None
+
+
+def at_most_one(**given: object) -> str | None:
+    """The one option that is set, of several that each decide the rows in their own way."""
+    names = [name for name, value in given.items() if value is not None]
+    if len(names) > 1:
+        first, second = map(option, names[:2])
+        raise refusal("{a} and {b} each set how rows are decided. Give one.", a=first, b=second)
+    return next(iter(names), None)

@@ -1,0 +1,194 @@
+"""Find the column that says whose each row is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.base.arrays import Integers
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.tables.dates import holds_dates
+from minrisk.data.tables.entities import FEWEST_ENTITIES, chance_of_match, pairs_of
+from minrisk.data.tables.groups import value_codes
+from minrisk.data.tables.table import Column, Strings
+from minrisk.models.fitting.splits import FEWEST_GROUPS
+from minrisk.predictor.design import names
+from minrisk.predictor.design.agreement import agreement_within
+from minrisk.predictor.design.samples import RowSample
+
+# These limits were set by the simulations of benchmarks/design.py.
+_FEWEST_REPEATS = 5
+_LEAST_REPEATED_SHARE = 0.02  # of the rows, that repeat an earlier row's value
+LARGEST_GROUP_SHARE = (
+    0.15  # of the rows, for any one value; or this, if the name says that it is an ID:
+)
+_LARGEST_NAMED_SHARE = 0.5
+LARGEST_ENTITY = 50  # rows; values that a typical row shares with more are a category's
+_LEAST_AGREEMENT = 0.06  # from which a shuffled test flatters
+BINDING_AGREEMENT = 0.7  # from which even large or category-like groups are entities
+_MEASURED_AGREEMENT = 0.5  # for a measurement or a text that recurs, with no other trait
+_CLEAR_Z, _CLEAR_Z_WITH_TRAITS = 3.5, 2.0
+_FEWEST_TRAITS = 2
+_TRAIT_AGREEMENT = 0.9  # how nearly constant within an entity a trait is
+_EVEN_SPREAD = 0.05  # of their range, by which codes may stray from an even spread
+_MOST_COMPARED_PAIRS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class _Values:
+    """The `rows` of a sample that have a value in a column, and each one's value as a code."""
+
+    rows: Integers
+    codes: Integers
+    sizes: Integers
+
+    @classmethod
+    def of(cls, cells: Column) -> "_Values":
+        codes = value_codes(cells)
+        rows = np.flatnonzero(codes >= 0)
+        return cls(rows, codes[rows], np.bincount(codes[rows]))
+
+    def recur_enough(self, sample: RowSample, fewest_values: int, largest_share: float) -> bool:
+        """Return whether enough values occur, enough of them recur, and none is too common."""
+        repeats = len(self.rows) - len(self.sizes)
+        return (
+            len(self.sizes) >= fewest_values
+            and repeats >= max(_FEWEST_REPEATS, _LEAST_REPEATED_SHARE * sample.table.n_rows)
+            and self.sizes.max() <= largest_share * len(self.rows)
+        )
+
+
+@dataclass(frozen=True, order=True)
+class SharedValue:
+    """A column whose equal values go with equal labels. A better candidate compares greater."""
+
+    is_name: bool
+    has_traits: bool
+    distinct_share: float
+    column: int
+
+
+def _typical_size(sizes: Integers, sample: RowSample) -> float:
+    """Return how many rows of the whole table a typical row's group has."""
+    mates = float(sizes @ (sizes - 1) / sizes.sum())
+    return 1 + mates / sample.sampling_fraction
+
+
+def is_named_entity(sample: RowSample, column: int) -> bool:
+    """Return whether the column is named for an entity, such as a user, and its values recur."""
+    name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
+    if not names.entities_named(name) or not (_is_name(cells, kind) or kind == "text"):
+        return False
+    values = _Values.of(cells)
+    if names.says_identifier(name):
+        return values.recur_enough(sample, FEWEST_GROUPS, _LARGEST_NAMED_SHARE)
+    # A bare "device" or "account" may hold the kinds of device or account, and "subject" a text.
+    if kind == "text" or not values.recur_enough(sample, FEWEST_ENTITIES, LARGEST_GROUP_SHARE):
+        return False
+    return _look_like_codes(cells) or _typical_size(values.sizes, sample) <= LARGEST_ENTITY
+
+
+def choose_entity(candidates: Mapping[int, RowSample]) -> int:
+    """Return which of several columns that are named for entities the test should go by.
+
+    It is the one whose rows share their label most, or else a coarser one that contains it, as a
+    household contains its members.
+    """
+
+    def label_agreement(column: int) -> float:
+        sample = candidates[column]
+        values = _Values.of(sample.table.column(column))
+        found = agreement_within(values.codes, sample.labels.codes[values.rows], ordered=False)
+        return found.share if found.z >= _CLEAR_Z_WITH_TRAITS else 0.0
+
+    agreements = {column: label_agreement(column) for column in candidates}
+    chosen = max(candidates, key=agreements.__getitem__)
+    for column, sample in candidates.items():
+        sizes = _Values.of(sample.table.column(column)).sizes
+        is_small = _typical_size(sizes, sample) <= LARGEST_ENTITY
+        matters = agreements[column] >= agreements[chosen] / 2 > 0
+        if (is_small or matters) and _contains(sample, column, chosen):
+            chosen = column
+    return chosen
+
+
+def _contains(sample: RowSample, coarse: int, fine: int) -> bool:
+    """Return whether rows with the same value in `fine` nearly always share that of `coarse`."""
+    values = _Values.of(sample.table.column(fine))
+    first, second = (values.rows[side] for side in pairs_of(values.codes))
+    codes = value_codes(sample.table.column(coarse))
+    agreeing = np.count_nonzero((codes[first] == codes[second]) & (codes[first] >= 0))
+    return bool(agreeing > _TRAIT_AGREEMENT * len(first))
+
+
+def shared_value(sample: RowSample, column: int) -> SharedValue | None:
+    """Return the finding, if the rows that share a value of the column look like one entity's."""
+    name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
+    values = _Values.of(cells)
+    if not values.recur_enough(sample, FEWEST_ENTITIES, LARGEST_GROUP_SHARE):
+        return None
+    is_number = not isinstance(cells, Strings) and kind != IGNORE
+    agreement = agreement_within(values.codes, sample.labels.codes[values.rows], ordered=is_number)
+    if agreement.share < _LEAST_AGREEMENT or agreement.z < _CLEAR_Z_WITH_TRAITS:
+        return None
+    has_traits = _count_traits(sample, column, values) >= _FEWEST_TRAITS
+    is_name = _is_name(cells, kind)
+    is_id = is_name and (_look_like_codes(cells) or names.says_identifier(name))
+    is_large = _typical_size(values.sizes, sample) > LARGEST_ENTITY
+    if names.says_category(name) or is_large:
+        # A class's own categories are few. And no ID is both named and used like a category.
+        is_plausible = has_traits or (is_id and not (is_large and names.says_category(name)))
+        are_many = len(values.sizes) >= FEWEST_GROUPS * sample.labels.n_classes
+        is_entity = is_plausible and are_many and agreement.share >= BINDING_AGREEMENT
+    elif has_traits:
+        is_entity = agreement.z >= (_CLEAR_Z if is_number else _CLEAR_Z_WITH_TRAITS)
+    elif is_id:
+        is_entity = agreement.z >= _CLEAR_Z
+    elif is_name and not is_number:  # plain words, which are a category's
+        is_entity = False
+    else:
+        is_entity = agreement.share >= _MEASURED_AGREEMENT and agreement.z >= _CLEAR_Z
+    if not is_entity:
+        return None
+    return SharedValue(
+        is_name=is_name and (not is_number or names.says_identifier(name)),
+        has_traits=has_traits,
+        distinct_share=len(values.sizes) / sample.table.n_rows,
+        column=column,
+    )
+
+
+def _is_name(cells: Column, kind: str) -> bool:
+    """Return whether the cells are short texts or whole numbers, as names and IDs are."""
+    if isinstance(cells, Strings):
+        return kind != "text"
+    return not holds_dates(cells) and not np.nan_to_num(cells % 1).any()
+
+
+def _look_like_codes(cells: Column) -> bool:
+    """Return whether texts mostly have a digit, or numbers are spread evenly over their range.
+
+    Serial and random numbers are spread so, while prices and counts crowd at one end.
+    """
+    if not isinstance(cells, Strings):
+        distinct = np.unique(cells[np.isfinite(cells)]).astype(np.float64)
+        even = np.linspace(distinct[0], distinct[-1], len(distinct))
+        leeway = _EVEN_SPREAD + 1.5 / np.sqrt(len(distinct))
+        return bool(np.abs(distinct - even).max() <= leeway * np.ptp(distinct))
+    some = cells.levels[:: len(cells.levels) // 100 + 1]
+    return sum(any(map(str.isdigit, level)) for level in some) > len(some) / 2
+
+
+def _count_traits(sample: RowSample, column: int, values: _Values) -> int:
+    """Return how many other features vary between the groups, but hardly within them."""
+    first, second = (values.rows[side] for side in pairs_of(values.codes))
+    step = len(first) // _MOST_COMPARED_PAIRS + 1
+    pairs = sample.table[np.concatenate([first[::step], second[::step]])]
+    traits = 0
+    for other in sample.features:
+        codes = value_codes(pairs.column(other)) + 1
+        chance = chance_of_match(codes)
+        excess = np.equal(*codes.reshape(2, -1)).mean() - chance
+        if other != column and chance < _TRAIT_AGREEMENT:
+            traits += bool(excess > _TRAIT_AGREEMENT * (1 - chance))
+    return traits

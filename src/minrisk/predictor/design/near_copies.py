@@ -1,0 +1,190 @@
+"""Find rows that are far nearer to each other than to any other row, and that share their label.
+
+They are an entity's rows without an ID, or copies with a little noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.base.arrays import Floats, Integers
+from minrisk.data.kernels.hashes import scramble
+from minrisk.data.tables.entities import FEWEST_ENTITIES, columns_that_recur_together, components
+from minrisk.data.tables.groups import value_codes
+from minrisk.data.tables.sample import hash_cells
+from minrisk.data.tables.table import Columns, Table
+from minrisk.predictor.design import names
+from minrisk.predictor.design.agreement import agreement_beyond
+from minrisk.predictor.design.entities import BINDING_AGREEMENT, LARGEST_ENTITY, LARGEST_GROUP_SHARE
+from minrisk.predictor.design.keys import NearRow, RowKey, SameCells, SameRegion
+from minrisk.predictor.design.neighbours import RankSpace, nearest_others
+from minrisk.predictor.design.samples import RowSample
+
+# These limits were set by the simulations of benchmarks/design.py.
+_MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 100_000, 2_000_000, 100
+_FEWEST_ROWS = 40
+_MOST_PROBES, _FEWEST_PROBES, _MOST_DISTANCES = 1000, 300, 10_000_000
+_MOST_MATES = 60  # of one row
+_JUMP = 1.7  # the first row that is no mate is so many times further away than the last mate
+_COMPARED_NEIGHBOURS, _FURTHER_NEIGHBOURS = 4, 16
+_RADIUS_GROWTH, _MOST_GROWTH_STEPS = 1.15, 8
+_SIZE_GROWTH = 4.0  # how many times larger the groups may get as the radius grows
+_LEAST_MATED_SHARE = 0.05  # of the rows
+_LEAST_AGREEMENT, _CLEAR_Z = 0.12, 3.5
+_EXACT_SHARE = 0.9  # of the mates are equal in all these columns, for no distance to be allowed
+_CATEGORY_SHARE = 0.5  # a category explains the groups if it has this many values for each
+_FEWEST_GROUPS_A_CLASS = 5  # with fewer, the groups are just the shape of the classes
+_THINNED_ROWS = 800
+_MOST_LINKED_ROWS, _MOST_LINKS, _MOST_REGIONS = 15_000, 16, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class NearCopies:
+    """The columns in which near copies are alike, their key, and the sample that shows them."""
+
+    columns: Columns
+    key: RowKey
+    sample: RowSample
+
+
+@dataclass(frozen=True, eq=False)
+class _Mates:
+    """For each probe that has mates: the distance to its last mate, and that to the next row.
+
+    `mean_count` is the mean number of mates of all probes. `agreement` says how much more often
+    they share their label than mere neighbours do.
+    """
+
+    mean_count: float
+    inner: Floats
+    outer: Floats
+    agreement: float
+
+
+def find_near_copies(sample: RowSample) -> NearCopies | None:
+    """Return the near copies in a sample that has no exact ones, if there are any that matter."""
+    candidates = tuple(j for j in sample.features if sample.kinds[j] != "text")[:_MOST_COLUMNS]
+    if len(candidates) < 2 or sample.table.n_rows < _FEWEST_ROWS:
+        return None
+    sample = sample.at_most(min(_MOST_ROWS, _MOST_CELLS // len(candidates)))
+    columns = columns_that_recur_together(sample.table, candidates)
+    if len(columns) < 2:
+        return None
+    space = RankSpace.of(sample.table, columns)
+    # An entity with more rows than a probe looks at shows only in a thinner sample.
+    for probed in dict.fromkeys([sample, sample.at_most(_THINNED_ROWS)]):
+        mates = _mates_that_share_labels(space.points(probed.table), probed.labels.codes)
+        if mates and not _are_a_category(probed, columns, mates):
+            return _with_key(sample, space, mates)
+    return None
+
+
+def _with_key(sample: RowSample, space: RankSpace, mates: _Mates) -> NearCopies | None:
+    """Return the finding with the key that suits it, unless that makes too few or uneven groups."""
+    key: RowKey
+    if np.mean(mates.inner == 0) >= _EXACT_SHARE:
+        key = SameCells(space.columns, np.zeros(0, np.uint64))
+    elif sample.sampling_fraction == 1 and sample.table.n_rows <= _MOST_LINKED_ROWS:
+        radius = min(np.quantile(mates.inner, 0.95), np.median(mates.outer) / np.sqrt(_JUMP))
+        key = _linked(space, sample.table, float(radius))
+    else:
+        key = _regions(space, sample, float(np.median(mates.outer)) / np.sqrt(_JUMP))
+    sizes = np.unique(key(sample.at_most(_MOST_LINKED_ROWS).table, 0), return_counts=True)[1]
+    if len(sizes) < FEWEST_ENTITIES or sizes.max() > LARGEST_GROUP_SHARE * sizes.sum():
+        return None
+    return NearCopies(space.columns, key, sample)
+
+
+def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None:
+    """Look at the nearest rows of some probes. Their mates are those before a jump in distance.
+
+    Near rows share their label wherever the columns tell something. So the mates are compared with
+    the rows just after the jump, and not with chance.
+    """
+    count = int(np.clip(_MOST_DISTANCES // len(points), _FEWEST_PROBES, _MOST_PROBES))
+    probes = np.random.default_rng(0).permutation(len(points))[:count]
+    nearest, distances = nearest_others(points, probes, _MOST_MATES + _FURTHER_NEIGHBOURS)
+    inner = distances[:, :-_FURTHER_NEIGHBOURS]
+    outer = distances[:, 1 : 1 - _FURTHER_NEIGHBOURS]
+    widths = np.where(outer > _JUMP * inner, outer - inner, 0.0)
+    mated = np.flatnonzero(widths.any(axis=1))
+    if len(mated) < max(_LEAST_MATED_SHARE * len(probes), FEWEST_ENTITIES):
+        return None
+    last_mate = widths[mated].argmax(axis=1)
+    agrees = classes[nearest[mated]] == classes[probes[mated], None]
+    beyond = np.arange(agrees.shape[1]) - last_mate[:, None]
+    with_mates = np.mean(agrees, axis=1, where=beyond <= 0)
+    with_neighbours = np.mean(agrees, axis=1, where=(beyond > 0) & (beyond <= _COMPARED_NEIGHBOURS))
+    if np.median(inner[mated, last_mate]) == 0:
+        # Coarse cells are equal by chance too. Then labels agree ever more as rows get nearer, and
+        # equal rows merely continue that rise.
+        is_further = (beyond > _COMPARED_NEIGHBOURS) & (beyond <= _FURTHER_NEIGHBOURS)
+        with_neighbours += max(with_neighbours.mean() - agrees[is_further].mean(), 0.0)
+    # Probes that are each other's mates share their label, but each has neighbours of its own. So
+    # the number of independent cases is taken as the geometric mean of groups and probes.
+    is_probed_mate = np.isin(nearest[mated], probes) & (beyond <= 0)
+    groups = float((1 / (1 + is_probed_mate.sum(axis=1))).sum())
+    found = agreement_beyond(with_mates, with_neighbours, np.sqrt(groups * len(mated)))
+    if found.share < _LEAST_AGREEMENT or found.z < _CLEAR_Z:
+        return None
+    return _Mates(
+        mean_count=float((last_mate + 1).sum() / len(probes)),
+        inner=inner[mated, last_mate],
+        outer=outer[mated, last_mate],
+        agreement=found.share,
+    )
+
+
+def _linked(space: RankSpace, table: Table, radius: float) -> NearRow:
+    """Return the key under which rows within a radius of each other are of one group.
+
+    A missed link flatters the test, while a false one does little harm. So the radius grows until
+    the groups begin to run into each other.
+    """
+    hashes, first = np.unique(hash_cells(table, space.columns), return_index=True)
+    points = space.points(table[first])
+    nearest, distances = nearest_others(points, np.arange(len(points)), _MOST_LINKS)
+
+    def owners_within(distance: float) -> Integers:
+        rows, places = np.nonzero(distances <= distance)
+        return components(len(points), rows, nearest[rows, places])
+
+    def typical_size(owners: Integers) -> float:
+        return float(np.bincount(owners)[owners].mean())
+
+    owners = owners_within(radius)
+    largest = min(_SIZE_GROWTH * typical_size(owners), len(points) / (2 * FEWEST_ENTITIES))
+    for _ in range(_MOST_GROWTH_STEPS):
+        wider = owners_within(radius * _RADIUS_GROWTH)
+        if typical_size(wider) > largest:
+            break
+        owners = wider
+        radius *= _RADIUS_GROWTH
+    groups = scramble(owners.astype(np.uint64) + np.uint64(1))
+    return NearRow(space, hashes, points, groups, radius)
+
+
+def _regions(space: RankSpace, sample: RowSample, radius: float) -> SameRegion:
+    """Return regions around random rows, of which no two are near copies of each other."""
+    centres = space.points(sample.at_most(_MOST_REGIONS).table)
+    nearest, distances = nearest_others(centres, np.arange(len(centres)), _MOST_LINKS)
+    rows, places = np.nonzero(distances <= radius)
+    return SameRegion(
+        space, centres[np.unique(components(len(centres), rows, nearest[rows, places]))]
+    )
+
+
+def _are_a_category(sample: RowSample, columns: Columns, mates: _Mates) -> bool:
+    """Return whether the groups are those of a category or a class, which new rows will share."""
+    size = 1 + mates.mean_count / sample.sampling_fraction
+    groups = sample.table.n_rows / sample.sampling_fraction / size
+    if groups < _FEWEST_GROUPS_A_CLASS * sample.labels.n_classes:
+        return True
+    if size > LARGEST_ENTITY and mates.agreement < BINDING_AGREEMENT:
+        return True
+    return any(
+        value_codes(sample.table.column(column)).max()
+        > _CATEGORY_SHARE * min(groups, sample.table.n_rows)
+        for column in columns
+        if names.says_category(sample.name_of(column))
+    )

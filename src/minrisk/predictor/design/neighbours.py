@@ -1,0 +1,75 @@
+"""Distances between rows, measured on each column's ranks so that no unit or outlier dominates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats, Integers
+from minrisk.data.tables.groups import value_hashes
+from minrisk.data.tables.table import Column, Columns, Strings, Table
+
+_MOST_DISTANCES = 2_000_000  # that are held at once
+
+
+@dataclass(frozen=True, eq=False)
+class RankSpace:
+    """Places rows in the unit cube, by the rank of each cell among the `sorted_values`.
+
+    Categories are ranked in an arbitrary order, and a gap comes last.
+    """
+
+    columns: Columns
+    sorted_values: tuple[Array, ...]
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns) -> "RankSpace":
+        return cls(columns, tuple(np.sort(_sortable(table.column(j))) for j in columns))
+
+    def points(self, table: Table) -> Floats:
+        """Return the rows as points [rows, columns]. Tied cells get their mean rank."""
+        points = np.empty((table.n_rows, len(self.columns)))
+        for position, (column, known) in enumerate(zip(self.columns, self.sorted_values)):
+            distinct, codes = np.unique(_sortable(table.column(column)), return_inverse=True)
+            ranks = known.searchsorted(distinct) + known.searchsorted(distinct, "right")
+            points[:, position] = ranks[codes] / (2 * len(known))
+        return points
+
+
+def _sortable(column: Column) -> Array:
+    return value_hashes(column) if isinstance(column, Strings) else np.asarray(column, np.float64)
+
+
+def nearest_others(points: Floats, probes: Integers, count: int) -> tuple[Integers, Floats]:
+    """Return the `count` nearest other rows to each probe, and their distances, the nearest first.
+
+    Both have the shape [probes, count].
+    """
+    count = min(count, len(points) - 1)
+    found = []
+    for rows, order_by in _distance_orders(points, points[probes]):
+        order_by[np.arange(len(order_by)), probes[rows]] = np.inf
+        found.append(np.argpartition(order_by, count - 1, axis=1)[:, :count].copy())
+    nearest = np.concatenate(found)
+    distances = np.linalg.norm(points[nearest] - points[probes, None], axis=2)
+    order = np.argsort(distances, axis=1, kind="stable")
+    return np.take_along_axis(nearest, order, 1), np.take_along_axis(distances, order, 1)
+
+
+def nearest_among(known: Floats, points: Floats) -> Integers:
+    """Return the position of the nearest known point, for each of the points."""
+    batches = (order_by.argmin(axis=1) for _, order_by in _distance_orders(known, points))
+    return np.concatenate([np.zeros(0, np.int64), *batches])
+
+
+def _distance_orders(known: Floats, points: Floats) -> Iterator[tuple[slice, Array]]:
+    """Yield runs of the points, each with a matrix [points, known] that sorts as the distances do.
+
+    It is the squared distance, less the point's own square.
+    """
+    centred = (known - 0.5).astype(np.float32)
+    squares = (centred**2).sum(axis=1)
+    step = _MOST_DISTANCES // len(known) + 1
+    for start in range(0, len(points), step):
+        rows = slice(start, start + step)
+        yield rows, squares - 2 * (points[rows] - 0.5).astype(np.float32) @ centred.T

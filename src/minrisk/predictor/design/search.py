@@ -1,0 +1,157 @@
+"""Find the test design, once and before any model is fitted."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from minrisk.base.runtime.threads import map_in_order
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.relations import times_in
+from minrisk.data.tables.dates import holds_dates
+from minrisk.data.tables.groups import value_codes
+from minrisk.data.tables.sample import by_name
+from minrisk.predictor.design.copies import find_copies, oversampled_classes
+from minrisk.predictor.design.design import Design, Oversampling, Reason, RowGroups, TimeOrder
+from minrisk.predictor.design.drift import TimeColumn, drift_p_value, drift_sample, time_columns
+from minrisk.predictor.design.entities import (
+    SharedValue,
+    choose_entity,
+    is_named_entity,
+    shared_value,
+)
+from minrisk.predictor.design.keys import RowKey, SameRegion, SameValue
+from minrisk.predictor.design.near_copies import find_near_copies
+from minrisk.predictor.design.samples import RowSample, Samples
+
+_MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
+_MOST_GAPS = 0.02  # the share of rows that may lack an ID without a second look
+_DRIFT_LEVEL = 0.016  # the chance of testing by time where nothing drifts
+# A promise allows for drift that is too weak to be sure of. Bonferroni's correction multiplies the
+# least p-value by the number of tests, so under 1 it is less than chance would typically give.
+_DOUBT_LEVEL = 1.0
+
+
+def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -> Design:
+    """Return the declared design, completed by what the rows show.
+
+    The `reserved` columns already have a role, such as the weight.
+    """
+    if not samples.random.features:
+        return declared
+    design = with_groups_found(samples, declared, reserved)
+    design = _with_drift_found(samples.random, design)
+    return replace(design, copies_span_times=_copies_span_times(samples.random, design))
+
+
+def _copies_span_times(sample: RowSample, design: Design) -> bool:
+    """Return whether copies were found, and the time was not among the columns compared."""
+    if design.time is None or design.together is None or design.together.reason != "copies":
+        return False
+    return design.time.column not in map(sample.name_of, sample.features)
+
+
+def _kinds_by_name(sample: RowSample) -> dict[str, str]:
+    return {sample.name_of(j): kind for j, kind in enumerate(sample.kinds)}
+
+
+def with_groups_found(samples: Samples, design: Design, reserved: Collection[str] = ()) -> Design:
+    """Return the design with the rows that belong together, by the surest reason for that.
+
+    In order, those are: the user's own column, a column that is named for an entity, a name or code
+    whose rows share their label, near copies, any other such value, and exact copies.
+    """
+    random = samples.random
+    if copies := find_copies(samples):
+        design = replace(design, oversampling=_oversampling(copies.key, copies.sample))
+    if design.together:
+        return design
+    every = by_name(random.table, tuple(range(len(random.kinds))))
+    columns = [j for j in every if random.name_of(j) not in reserved]
+    # Copies repeat every value, which would make each column look like an entity's.
+    distinct = _without_copies(samples)
+    named = _named_entity(distinct if design.oversampling else samples, columns)
+    if named is not None:
+        together = _by_column("entity", named, random)
+        # Rows without an ID may be those of entities that have one elsewhere.
+        has_gaps = np.mean(value_codes(random.table.column(named)) < 0) > _MOST_GAPS
+        if has_gaps and (near := find_near_copies(distinct.random)):
+            together = replace(together, key=near.key)
+        return replace(design, together=together)
+    shared = _best_shared_value(distinct, columns[:_MOST_COLUMNS])
+    # A name is the surest key. So is any shared value where only a sample shows the near copies.
+    if shared and (shared.is_name or random.sampling_fraction < 1):
+        return replace(design, together=_by_column("shared value", shared.column, random))
+    if near := find_near_copies(distinct.random):
+        names = tuple(map(random.name_of, sorted(near.columns)))
+        if not design.oversampling and not isinstance(near.key, SameRegion):
+            design = replace(design, oversampling=_oversampling(near.key, near.sample))
+        return replace(design, together=RowGroups("near copies", names, near.key))
+    if shared:
+        return replace(design, together=_by_column("shared value", shared.column, random))
+    if copies:
+        return replace(design, together=RowGroups("copies", (), copies.key))
+    return design
+
+
+def _by_column(reason: Reason, column: int, sample: RowSample) -> RowGroups:
+    return RowGroups(reason, (sample.name_of(column),), SameValue(column, sample.features))
+
+
+def _named_entity(samples: Samples, columns: list[int]) -> int | None:
+    candidates = _each_with_its_samples(samples, columns)
+    named = {j: sample for j, sample in candidates if is_named_entity(sample, j)}
+    return choose_entity(named) if named else None
+
+
+def _oversampling(key: RowKey, sample: RowSample) -> Oversampling | None:
+    if sample.labels.given_weights is not None:  # a survey's weights say what each row stands for
+        return None
+    classes = oversampled_classes(key(sample.table, 0), sample.labels)
+    return Oversampling(key, classes) if classes else None
+
+
+def _without_copies(samples: Samples) -> Samples:
+    whole = {column: each.without_copies() for column, each in samples.whole_values.items()}
+    return Samples(samples.random.without_copies(), samples.n_rows, whole)
+
+
+def _each_with_its_samples(samples: Samples, columns: list[int]) -> Iterator[tuple[int, RowSample]]:
+    for column in columns:
+        yield column, samples.random
+        if column in samples.whole_values:
+            yield column, samples.whole_values[column]
+
+
+def _best_shared_value(samples: Samples, columns: list[int]) -> SharedValue | None:
+    candidates = list(_each_with_its_samples(samples, columns))
+    findings = map_in_order(lambda each: shared_value(each[1], each[0]), candidates)
+    return max(filter(None, findings), default=None)
+
+
+def _with_drift_found(sample: RowSample, design: Design) -> Design:
+    """Return the design with the time by which the rows change, if there is one."""
+    sample = drift_sample(sample)
+    if design.time is None and not time_columns(sample):
+        return design
+    kinds = _kinds_by_name(sample)
+    # Later rows have new IDs, whether or not anything drifts.
+    if design.group_column in kinds and not holds_dates(sample.table.named(design.group_column)):
+        kinds[design.group_column] = IGNORE
+    labels = design.marked(sample.table, sample.labels)
+    sample = RowSample(sample.table, labels, tuple(kinds.values()))
+    if design.time:
+        assert labels.times is not None
+        column = TimeColumn(list(kinds).index(design.time.column), design.time.dated, False)
+        drifts = drift_p_value(sample, labels.times, column) < _DRIFT_LEVEL
+        return replace(design, time=replace(design.time, drifts=drifts))
+    candidates = time_columns(sample)
+    for each in candidates:
+        times = times_in(sample.table.column(each.column))
+        p_value = drift_p_value(sample, times, each) * len(candidates)
+        time = TimeOrder(sample.name_of(each.column), each.dated, declared=False, drifts=True)
+        if p_value < _DRIFT_LEVEL:
+            return replace(design, time=time, doubtful_time=None)
+        if p_value < _DOUBT_LEVEL and not each.may_be_a_cause and design.doubtful_time is None:
+            design = replace(design, doubtful_time=time.column)
+    return design

@@ -1,0 +1,468 @@
+"""Judge and compare the classifiers whose scores or decisions are columns of a file."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.base.notices import MinriskWarning, Notice, Notify
+from minrisk.base.wording import refusal
+from minrisk.data.reading.carried import Carried
+from minrisk.data.reading.cells import find_column, open_cells
+from minrisk.data.reading.dialect import Dialect, Expected
+from minrisk.data.reading.relations import read_groups
+from minrisk.data.reading.results import is_in_percent, read_decisions, read_numbers, read_votes
+from minrisk.data.reading.targets import typed_label
+from minrisk.data.tables.labels import Label, sorted_classes
+from minrisk.data.tables.table import Strings, Table
+from minrisk.decisions.costs import Costs, actions_of, cost_columns
+from minrisk.decisions.prices import UNDECIDED
+from minrisk.evaluation.confusion import Counts
+from minrisk.evaluation.estimate import IntervalMethod
+from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.paired_tests import Comparison, compare
+from minrisk.evaluation.score_columns import class_of_probability, named_classes
+from minrisk.evaluation.thresholds import Threshold, choose_threshold
+from minrisk.evaluation.truth import find_positive
+from minrisk.predictor.choices import GivenCosts
+
+# One classifier's rounded probabilities may miss their sum by this share of it.
+_SUM_TOLERANCE = 0.05
+_TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's test", "jackknife": "a jackknife"}
+_FIGURE_NAMES = {"auc": "AUC", "accuracy": "accuracy"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions:
+    """The options of `minrisk evaluate`, whose help describes them. Most name columns."""
+
+    dialect: Dialect
+    costs: GivenCosts
+    truth: tuple[str, ...]
+    vote_share: str | None
+    score: tuple[str, ...]
+    predicted: tuple[str, ...]
+    weight: str | None
+    survey_weights: bool
+    group: str | None
+    by: str | None
+    counts: tuple[float, float, float, float] | None
+    positive: str | None
+    lower_is_positive: bool
+    threshold: float | None
+    min_precision: float | None
+    min_recall: float | None
+    beta: float | None
+    best: Literal["cost", "youden"] | None
+    confidence: float
+    interval: IntervalMethod
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedClassifier:
+    """A classifier's evaluation, and the threshold that was `chosen` for it, if one was."""
+
+    name: str
+    evaluation: Evaluation
+    chosen: Threshold | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the classifier's figures as `--json` prints them."""
+        chosen = None
+        if self.chosen:
+            chosen = {
+                "goal": self.chosen.goal,
+                "threshold": self.chosen.threshold,
+                "best_promise": self.chosen.best_promise,
+                "more_rows": self.chosen.more_rows,
+                "summary": self.chosen.worded(flags=True),
+            }
+        return {"name": self.name, **self.evaluation.to_dict(), "chosen": chosen}
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedPair:
+    """The paired test of the classifiers that are named `a` and `b`."""
+
+    a: str
+    b: str
+    comparison: Comparison
+
+    @property
+    def summary(self) -> str:
+        """The test's result in a sentence."""
+        result = self.comparison
+        test = f"{_FIGURE_NAMES[result.figure]}, by {_TEST_NAMES[result.test]}"
+        return f"{self.a} minus {self.b} in {test}: {result.difference}, p = {result.p_value:.3g}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the test as `--json` prints it."""
+        return {
+            "a": self.a,
+            "b": self.b,
+            "test": self.comparison.test,
+            "difference": self.comparison.difference.to_dict(),
+            "p_value": self.comparison.p_value,
+            "summary": self.summary,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """The result for each classifier in a file, and for each pair of them."""
+
+    classifiers: list[JudgedClassifier]
+    pairs: list[JudgedPair]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything as `--json` prints it."""
+        return {
+            "classifiers": [classifier.to_dict() for classifier in self.classifiers],
+            "comparisons": [pair.to_dict() for pair in self.pairs],
+        }
+
+    def write_report(self, path: Path, source: Path | None, *, force: bool) -> str:
+        """Write the report on the first classifier, and return its name."""
+        from minrisk.output.report.page import render_report  # Matplotlib is slow to import.
+
+        first = self.classifiers[0]
+        notes = [first.chosen.worded(flags=True)] if first.chosen else []
+        notes += [pair.summary for pair in self.pairs]
+        title = f"Evaluation of {first.name}"
+        if source:
+            title += f" in {source.name}"
+        render_report(first.evaluation, title, path=path, force=force, notes=notes)
+        return first.name
+
+
+@dataclass(frozen=True, eq=False)
+class _Classifier:
+    """A classifier's scores[rows] or scores[rows, classes], its decisions, or both."""
+
+    name: str
+    scores: Floats | None = None
+    predicted: Array | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Rows:
+    """The columns of a file of results, named as the arguments of `evaluate` are.
+
+    Attributes:
+        scores_name_classes: Whether there is a column of scores for each of the `classes`.
+        scores_were_percents: Whether scores had a percent sign, and were divided by 100.
+    """
+
+    classes: tuple[Label, ...]
+    classifiers: list[_Classifier]
+    truth: Array | None
+    vote_share: Floats | None
+    sample_weight: Floats | None
+    groups: Array | None
+    data: Table | None
+    by: Array | Strings | None
+    scores_name_classes: bool
+    scores_were_percents: bool
+
+
+def evaluate_file(file: Path | None, options: EvaluateOptions, notify: Notify) -> Judged:
+    """Judge the classifiers in the file, or without one, the options' `counts`."""
+    given_costs = options.costs.read(options.dialect.decimal, notify)
+    if file is None:
+        return Judged([_judge_counts(options, given_costs)], pairs=[])
+    rows = _read_rows(file, options, given_costs.carried(options.by), notify)
+    costs = given_costs.for_classes(rows.classes)
+    # The notices are given below, with each classifier's name.
+    with warnings.catch_warnings(action="ignore", category=MinriskWarning):
+        classifiers = [_judge(rows, each, costs, options) for each in rows.classifiers]
+    for classifier in classifiers:
+        _give_notices(classifier, rows.classes, notify)
+    if len(classifiers) > 1 and (options.vote_share or len(options.truth) > 1):
+        notify(Notice("not-compared"))
+        return Judged(classifiers, pairs=[])
+    pairs = [_compare(rows, a, b, options) for a, b in combinations(rows.classifiers, 2)]
+    return Judged(classifiers, pairs)
+
+
+def _judge_counts(options: EvaluateOptions, costs: GivenCosts) -> JudgedClassifier:
+    assert options.counts is not None
+    tp, fp, tn, fn = options.counts
+    named = tuple(dict.fromkeys(label for cell in options.costs.cells for label in cell[:2]))
+    evaluation = evaluate(
+        counts=Counts(tp=tp, fp=fp, tn=tn, fn=fn),
+        costs=costs.for_classes(named or ("negative", "positive")),
+        positive=_positive((), options),
+        threshold=options.threshold,
+        lower_is_positive=options.lower_is_positive,
+        confidence=options.confidence,
+        interval=options.interval,
+        seed=options.seed,
+    )
+    return JudgedClassifier("counts", replace(evaluation, beta=options.beta or 1.0))
+
+
+def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: Notify) -> _Rows:
+    """Read the columns that the options name. Rows that no rater has labelled are left out."""
+    label_columns = options.truth + options.predicted
+    if options.group:
+        label_columns += (options.group,)
+    opened = open_cells([file], options.dialect, notify, Expected(label_columns + options.score))
+    text_columns = [opened.find(name, "to take as labels") for name in label_columns]
+    carried = carried.found_in(opened, text_columns[0] if options.truth else None)
+    if carried.by:
+        text_columns.append(carried.by)
+    cells = opened.whole(text=text_columns)
+    reader = opened.reader
+
+    truth = vote_share = weights = groups = None
+    kept = np.ones(cells.height, bool)
+    classes: tuple[Label, ...]
+    if options.vote_share:
+        vote_share = read_numbers(cells, options.vote_share, "the votes", reader, kept)
+        if is_in_percent(cells, options.vote_share):
+            vote_share = vote_share / 100
+        classes = (0, 1)
+        if options.positive is not None and options.positive != "1":
+            classes = (f"not {options.positive}", options.positive)
+    else:
+        votes, classes = read_votes(cells, options.truth, reader)
+        kept = np.not_equal(votes, np.array(None)).any(axis=1)
+        if len(options.truth) > 1 and not kept.all():
+            notify(Notice("no-votes", count=np.count_nonzero(~kept)))
+        truth = votes[kept] if votes.shape[1] > 1 else np.array(votes[kept, 0].tolist())
+    if options.weight:
+        weights = read_numbers(cells, options.weight, "the weights", reader, kept)
+    if options.group:
+        column = find_column(cells, options.group, "to take as the groups")
+        groups = read_groups(column.filter(kept), reader)
+
+    scores = {name: read_numbers(cells, name, "the scores", reader, kept) for name in options.score}
+    in_percent = [name for name in scores if is_in_percent(cells, name)]
+    for name in in_percent:
+        scores[name] = scores[name] / 100
+    column_classes = _classes_of_one_classifier(scores, classes)
+    if column_classes:
+        classes = sorted_classes(set(column_classes))
+        order = [column_classes.index(label) for label in classes]
+        scores = {"probabilities": np.column_stack(list(scores.values()))[:, order]}
+    decisions = {
+        name: read_decisions(cells, name, classes, reader, kept) for name in options.predicted
+    }
+    table = carried.table_of(cells.filter(kept), reader, np.flatnonzero(kept))
+    carried_arguments = carried.as_arguments(table, reader)
+    return _Rows(
+        classes=classes,
+        classifiers=_classifiers(scores, decisions),
+        truth=truth,
+        vote_share=vote_share,
+        sample_weight=weights,
+        groups=groups,
+        data=carried_arguments["data"],
+        by=carried_arguments["by"],
+        scores_name_classes=bool(column_classes),
+        scores_were_percents=bool(in_percent),
+    )
+
+
+def _classes_of_one_classifier(
+    scores: dict[str, Floats], classes: tuple[Label, ...]
+) -> list[Label] | None:
+    """Return each column's class, if the columns are all one classifier's and not several's."""
+    if len(scores) < 2:
+        return None
+    named = named_classes(list(scores), classes)
+    if not named:
+        return None
+    totals = np.sum(list(scores.values()), axis=0)
+    adds_up = any(np.allclose(totals, whole, rtol=_SUM_TOLERANCE) for whole in (1, 100))
+    is_named_as_ours = len(named) == len(classes) and all(name.startswith("p_") for name in scores)
+    return named if adds_up or is_named_as_ours or len(classes) > 2 else None
+
+
+def _classifiers(scores: dict[str, Floats], decisions: dict[str, Array]) -> list[_Classifier]:
+    """Return a classifier for each column, or a single one that has both scores and decisions."""
+    if not decisions:
+        return [_Classifier(name, scores=column) for name, column in scores.items()]
+    if not scores:
+        return [_Classifier(name, predicted=column) for name, column in decisions.items()]
+    if len(scores) > 1 or len(decisions) > 1:
+        raise refusal("To compare classifiers, give only {--score} or only {--predicted}.")
+    (only_scores,) = scores.values()
+    ((name, predicted),) = decisions.items()
+    return [_Classifier(name, scores=only_scores, predicted=predicted)]
+
+
+def _positive(classes: tuple[Label, ...], options: EvaluateOptions) -> Label | None:
+    """Return the class that `--positive` names, with the type that the labels have."""
+    if options.positive is None:
+        return None
+    if len(classes) == 1 and classes[0] in (0, 1):  # The positive class may be the absent one.
+        (only,) = classes
+        classes = (only, type(only)(not only))
+    return typed_label(options.positive, classes)
+
+
+def _is_lower_positive(rows: _Rows, classifier: _Classifier, options: EvaluateOptions) -> bool:
+    """Return whether lower scores mean the positive class.
+
+    They do if the user says so, or if the column is named as the other class's probability.
+    """
+    if options.lower_is_positive:
+        return True
+    if classifier.scores is None or classifier.scores.ndim == 2:
+        return False
+    column = classifier.name if classifier.name in options.score else options.score[0]
+    owner = class_of_probability(column, rows.classes)
+    positive = _positive(rows.classes, options)
+    if positive not in rows.classes and len(rows.classes) > 1:
+        positive = find_positive(rows.classes, positive)
+    if owner is None or positive is None or owner == positive:
+        return False
+    if len(rows.classes) > 2:
+        raise refusal(
+            "Column {column} is the probability of {owner!r}, which does not tell {positive!r} "
+            "from the rest. Give that class's column, or change {--positive}.",
+            column=column,
+            owner=owner,
+            positive=positive,
+        )
+    return True
+
+
+def _judge(
+    rows: _Rows, classifier: _Classifier, costs: Costs | None, options: EvaluateOptions
+) -> JudgedClassifier:
+    """Evaluate one classifier, at the threshold that the options give or ask for."""
+    evaluate_scores = partial(
+        evaluate,
+        rows.truth,
+        classifier.scores,
+        positive=_positive(rows.classes, options),
+        sample_weight=rows.sample_weight,
+        survey_weights=options.survey_weights,
+        groups=rows.groups,
+        by=rows.by,
+        classes=rows.classes if rows.scores_name_classes and options.truth else None,
+        vote_share=rows.vote_share,
+        lower_is_positive=_is_lower_positive(rows, classifier, options),
+        confidence=options.confidence,
+        interval=options.interval,
+        seed=options.seed,
+    )
+    chosen = _choose_threshold(rows, classifier, costs, options)
+    if chosen is None:
+        threshold = options.threshold
+        if rows.scores_were_percents and threshold is not None and threshold > 1:
+            threshold /= 100  # It was given in percent too.
+        evaluation = evaluate_scores(
+            predicted=classifier.predicted, threshold=threshold, costs=costs, data=rows.data
+        )
+    elif chosen.threshold is None:
+        assert classifier.scores is not None
+        evaluation = evaluate_scores(predicted=np.full(len(classifier.scores), UNDECIDED))
+        evaluation = replace(evaluation, threshold_basis="refused")
+    else:
+        evaluation = evaluate_scores(threshold=chosen.threshold, costs=costs, data=rows.data)
+        if chosen.objective:
+            evaluation = evaluation.cross_validated(chosen.threshold, chosen.objective)
+    evaluation = replace(evaluation, beta=options.beta or 1.0)
+    return JudgedClassifier(classifier.name, evaluation, chosen)
+
+
+def _choose_threshold(
+    rows: _Rows, classifier: _Classifier, costs: Costs | None, options: EvaluateOptions
+) -> Threshold | None:
+    """Return the threshold for the options' goal, if they have one and the classifier needs one."""
+    if classifier.scores is None or classifier.predicted is not None:
+        return None
+    goal = _goal(options, costs, rows.classes)
+    if not goal:
+        return None
+    if rows.truth is None:
+        raise refusal("A threshold is chosen on true labels. Give {--truth}, or a {--threshold}.")
+    scores: Floats | pl.DataFrame = classifier.scores
+    if classifier.scores.ndim == 2:  # The truth may lack some columns' classes, so they go by name.
+        names = [f"p_{label}" for label in rows.classes]
+        scores = pl.DataFrame(classifier.scores, names, orient="row")
+    return choose_threshold(
+        rows.truth,
+        scores,
+        _positive(rows.classes, options),
+        sample_weight=rows.sample_weight,
+        survey_weights=options.survey_weights,
+        groups=rows.groups,
+        lower_is_positive=_is_lower_positive(rows, classifier, options),
+        seed=options.seed,
+        **goal,
+    )
+
+
+def _goal(
+    options: EvaluateOptions, costs: Costs | None, classes: tuple[Label, ...]
+) -> dict[str, Any]:
+    """Return the arguments of `choose_threshold` that state the goal, or none.
+
+    Costs that no single threshold can follow are no goal, and decide each row by themselves.
+    """
+    if options.best == "youden":
+        return {"youden": True}
+    if options.best == "cost":
+        if costs is None:
+            return {"costs": Costs()}
+        return {"costs": costs} if _has_one_threshold(costs, classes) else {}
+    if options.min_precision:
+        return {"min_precision": options.min_precision, "confidence": options.confidence}
+    if options.min_recall:
+        return {"min_recall": options.min_recall, "confidence": options.confidence}
+    return {"beta": options.beta} if options.beta else {}
+
+
+def _has_one_threshold(costs: Costs, classes: tuple[Label, ...]) -> bool:
+    is_plain = not cost_columns(costs) and costs.reject is None
+    return is_plain and set(actions_of(costs, classes)) == set(classes)
+
+
+def _give_notices(classifier: JudgedClassifier, classes: tuple[Label, ...], notify: Notify) -> None:
+    """Tell of reversed scores, of a refused promise, and of classes that were pooled."""
+    name = classifier.name
+    evaluation = classifier.evaluation
+    chosen = classifier.chosen
+    if notice := reversal_notice(evaluation):
+        facts = {**notice.facts, "where": f" of {name}"}
+        notify(Notice(notice.code, name, **facts))
+    if chosen and chosen.threshold is None and not chosen.reversal_notice:
+        notify(Notice("promise-refused", name=name))
+    if len(classes) > len(evaluation.classes):
+        rest = tuple(label for label in classes if label != evaluation.positive)
+        notify(Notice("against-the-rest", name=name, positive=evaluation.positive, rest=rest))
+
+
+def _compare(rows: _Rows, a: _Classifier, b: _Classifier, options: EvaluateOptions) -> JudgedPair:
+    def higher_for_positive(classifier: _Classifier) -> Floats | None:
+        if classifier.scores is not None and _is_lower_positive(rows, classifier, options):
+            return -classifier.scores
+        return classifier.scores
+
+    assert rows.truth is not None
+    comparison = compare(
+        rows.truth,
+        scores_a=higher_for_positive(a),
+        scores_b=higher_for_positive(b),
+        positive=_positive(rows.classes, options),
+        predicted_a=a.predicted,
+        predicted_b=b.predicted,
+        sample_weight=rows.sample_weight,
+        survey_weights=options.survey_weights,
+        groups=rows.groups,
+        confidence=options.confidence,
+        interval=options.interval,
+    )
+    return JudgedPair(a.name, b.name, comparison)

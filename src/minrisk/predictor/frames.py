@@ -1,0 +1,27 @@
+"""A result as a frame of the library that the data came in."""
+
+import sys
+from typing import Any
+
+import polars as pl
+
+from minrisk.base.notices import unheard
+from minrisk.data.reading.formats.header import column_names
+from minrisk.data.tables.frames import is_from
+
+ROW = "\0row"
+"""The column of each row's position in the data. No table has this name."""
+
+
+def in_library_of(data: Any, result: pl.DataFrame, kept_columns: int = 0) -> Any:
+    """The first `kept_columns` are copies of the data's own."""
+    rows, result = result[ROW].to_numpy(), result.drop(ROW)
+    if is_from(data, "pyarrow", "Table", "RecordBatch"):
+        return result.to_arrow()
+    if not is_from(data, "pandas", "DataFrame"):
+        return result
+    # Kept columns come from the frame itself, and so keep their types.
+    names = column_names(list(map(str, data.columns)), "", unheard)
+    kept = data.iloc[rows, list(map(names.index, result.columns[:kept_columns]))]
+    added = {cells.name: cells.to_numpy() for cells in result[:, kept_columns:]}
+    return sys.modules["pandas"].concat([kept, type(data)(added, index=kept.index)], axis=1)

@@ -1,0 +1,95 @@
+"""Describe how a file is read, what a model holds, and how low a table's error could go."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from minrisk.base.notices import Notice, Notify
+from minrisk.data.reading import dataset
+from minrisk.data.reading.cells import open_cells
+from minrisk.data.reading.dialect import SEPARATORS, Dialect, Expected
+from minrisk.data.reading.first_pass import is_large
+from minrisk.data.reading.relations import Relations
+from minrisk.data.tables.labels import Label
+from minrisk.decisions.costs import Costs, amounts_table
+from minrisk.models.densities.families import FAMILIES
+from minrisk.models.densities.numeric import Numeric
+from minrisk.models.fitting.holdout import tested_folds
+from minrisk.models.scorecard.description import describe_card
+from minrisk.models.textbook.tree import tree_edges
+from minrisk.predictor.headroom import Headroom, headroom_of
+from minrisk.predictor.listener import Listener
+from minrisk.predictor.storage.model_file import Saved
+
+
+def describe_file(
+    path: Path, dialect: Dialect, notify: Notify, kinds: Mapping[str, str]
+) -> dict[str, Any]:
+    cells = open_cells([path], dialect, notify, Expected(kinds))
+    given = dataset.given_kinds(cells, kinds)
+    if is_large(cells):
+        notify(Notice("partly-described", rows=cells.rows))
+        places = dict.fromkeys([0, len(cells.parts) // 2, len(cells.parts) - 1])
+        cells = replace(cells, parts=[cells.parts[at] for at in places])
+    frame = cells.whole(dataset.text_columns(given))
+    profiles = dataset.guess_columns(frame, given, FAMILIES, cells.reader).profiles
+    columns = [asdict(profile) for profile in profiles]
+    found, names = cells.reader.dialect, {sign: name for name, sign in SEPARATORS.items()}
+    guesses = asdict(found) | {
+        "separator": names.get(found.separator or "", found.separator),
+        "quote": "none" if found.quote == "" else found.quote,
+        "date_order": found.date_order or ", ".join(sorted(cells.reader.date_orders)) or None,
+    }
+    return {"file": cells.name, "rows": frame.height, "dialect": guesses, "columns": columns}
+
+
+def describe_model(saved: Saved) -> dict[str, Any]:
+    model, plan = saved.model, saved.model.plan
+    evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
+    columns: list[dict[str, Any]] = [
+        {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
+        for j, kind in enumerate(plan.kinds)
+    ]
+    numeric = [factor for factor in plan.factors if isinstance(factor, Numeric)]
+    powers = [pair for factor in numeric for pair in zip(factor.columns, factor.powers or ())]
+    return {
+        "model": plan.recipe.model,
+        "target": saved.target,
+        "rows": float(model.summary.totals.sum()),
+        "classes": model.classes,
+        "class_rows": model.summary.totals.tolist(),
+        "priors": model.prior.tolist(),
+        "cutoff": saved.cutoff and saved.cutoff.to_dict(),
+        "costs": saved.costs and _describe_costs(saved.costs, model.classes),
+        "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
+        "positive": saved.positive_class,
+        "monotone": saved.directions,
+        "card": describe_card(model, saved.dates),
+        "refit_reason": model.refit_reason,
+        "lambdas": {plan.name_of(column): power.exponent for column, power in powers},
+        "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
+    }
+
+
+def _describe_costs(costs: Costs, classes: Sequence[Label]) -> dict[str, Any]:
+    actions, matrix = amounts_table(costs, classes)
+    return {"actions": actions, "matrix": matrix, "reject": costs.reject}
+
+
+def headroom_in(
+    data: object,
+    dialect: Dialect,
+    listener: Listener,
+    *,
+    target: str,
+    kinds: Mapping[str, str],
+    confidence: float,
+    seed: int,
+) -> tuple[Headroom, int]:
+    """The estimate of the Bayes error, and the number of rows."""
+    opened = dataset.open_for_training(data, dialect, target, kinds, listener.notify)
+    rows, labels, _ = dataset.read_training_rows(*opened, FAMILIES, Relations())
+    table = rows.table
+    with listener.progress("Testing", tested_folds(labels)) as advance:
+        return headroom_of(table, labels, rows.kinds, confidence, seed, advance), table.n_rows

@@ -1,0 +1,153 @@
+"""Rank classifiers by their gap to a known optimum, and exchange rows with other programs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.base.errors import MinriskError
+from minrisk.base.files.kinds import PROBLEM_SAMPLE
+from minrisk.base.files.writing import check_replaceable
+from minrisk.base.notices import Notify
+from minrisk.data.reading.cells import open_cells
+from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.results import read_decisions, read_numbers
+from minrisk.decisions.costs import Costs
+from minrisk.evaluation.optimum.gap import (
+    Classifier,
+    Gap,
+    Leaderboard,
+    fitted_copy,
+    gap_of_predictions,
+    gap_to_optimum,
+    predictions_of,
+)
+from minrisk.evaluation.optimum.problem import Problem, fresh_rows, training_rows
+from minrisk.output.export.table_file import write_file
+from minrisk.output.report.leaderboard_page import plane_of, write_leaderboard
+from minrisk.predictor.listener import Listener
+
+# The error of a classifier that crashed is cut to this many characters.
+_LONGEST_FAILURE = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """A problem, and how classifiers are trained and tested on it, as for `gap_to_optimum`."""
+
+    name: str
+    problem: Problem
+    costs: Costs | None
+    training_sizes: tuple[int, ...]
+    n_test: int
+    repeats: int
+    seed: int
+
+
+def write_samples(experiment: Experiment, folder: Path, *, force: bool) -> None:
+    """Write train.csv with its classes and test.csv without them, for another program."""
+    training_path = folder / "train.csv"
+    test_path = folder / "test.csv"
+    for path in training_path, test_path:
+        check_replaceable(path, PROBLEM_SAMPLE, force=force)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise MinriskError(
+            f"Cannot make {folder}: {error.strerror}. Choose another path."
+        ) from None
+    X, y = training_rows(experiment.problem, max(experiment.training_sizes), experiment.seed)
+    labelled = _frame(X).with_columns(pl.Series("class", y))
+    write_file([labelled], training_path, PROBLEM_SAMPLE, force=force)
+    X, _ = fresh_rows(experiment.problem, experiment.n_test, experiment.seed)
+    write_file([_frame(X)], test_path, PROBLEM_SAMPLE, force=force)
+
+
+def rank_classifiers(
+    experiment: Experiment,
+    factories: Mapping[str, Callable[[], Classifier]],
+    prediction_files: Sequence[Path],
+    listener: Listener,
+    *,
+    report: Path | None,
+    force: bool,
+) -> Leaderboard:
+    """Rank the classifiers that the factories make, and those whose predictions are in files.
+
+    With `report`, also write a page there.
+    """
+    problem = experiment.problem
+    gaps = {str(path): _gap_of_file(experiment, path, listener.notify) for path in prediction_files}
+    failures = {}
+    regions = {}
+    plane = plane_of(problem) if report else None
+    with listener.progress("Fitting", len(factories)) as advance:
+        optimum = problem.bayes_error(experiment.costs)
+        for name, factory in factories.items():
+            try:
+                gaps[name] = _gap_of_classifier(experiment, factory())
+                if plane is not None:
+                    regions[name] = _actions_at(experiment, factory(), plane)
+            except (Exception, SystemExit) as error:  # one crash must not lose the others' results
+                failures[name] = f"{type(error).__name__}: {error}"[:_LONGEST_FAILURE]
+            advance()
+    leaderboard = Leaderboard(
+        name=experiment.name,
+        problem=problem,
+        costs=experiment.costs,
+        optimum=optimum,
+        gaps={name: gaps[name] for name in sorted(gaps, key=lambda name: gaps[name].value)},
+        failures=failures,
+    )
+    if report:
+        write_leaderboard(leaderboard, regions, report, force=force)
+    return leaderboard
+
+
+def _gap_of_classifier(experiment: Experiment, classifier: Classifier) -> Gap:
+    return gap_to_optimum(
+        classifier,
+        experiment.problem,
+        n_train=experiment.training_sizes,
+        seed=experiment.seed,
+        costs=experiment.costs,
+        repeats=experiment.repeats,
+        n_test=experiment.n_test,
+    )
+
+
+def _actions_at(experiment: Experiment, classifier: Classifier, points: Floats) -> Array:
+    """Return the classifier's action at each point, after it has learnt the largest sample."""
+    size = max(experiment.training_sizes)
+    fitted = fitted_copy(classifier, experiment.problem, n=size, seed=experiment.seed)
+    return predictions_of(fitted, experiment.problem, points, experiment.costs).actions
+
+
+def _gap_of_file(experiment: Experiment, path: Path, notify: Notify) -> Gap:
+    """Return the gap of the predictions in a file.
+
+    The file repeats the rows, so that predictions cannot be matched to the wrong sample.
+    """
+    problem = experiment.problem
+    opened = open_cells([path], Dialect(), notify)
+    cells = opened.whole(text=["prediction"])
+    all_rows = np.ones(cells.height, bool)
+
+    def read_columns(names: list[str], purpose: str) -> Floats:
+        columns = [read_numbers(cells, name, purpose, opened.reader, all_rows) for name in names]
+        return np.column_stack(columns)
+
+    X = read_columns([f"x{j}" for j in range(problem.n_columns)], "a column of test.csv")
+    probability_names = [f"p_{label}" for label in problem.classes]
+    probabilities = None
+    if set(probability_names) & set(cells.columns):
+        probabilities = read_columns(probability_names, "a probability")
+    predicted = read_decisions(cells, "prediction", problem.classes, opened.reader, all_rows)
+    return gap_of_predictions(problem, X, predicted, probabilities, costs=experiment.costs)
+
+
+def _frame(X: Floats) -> pl.DataFrame:
+    return pl.DataFrame({f"x{j}": column for j, column in enumerate(X.T)})

@@ -1,0 +1,123 @@
+"""The container: a ZIP of one JSON document and the raw arrays that it refers to."""
+
+import io
+import math
+import zipfile
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+import numpy as np
+
+from minrisk.base.arrays import Floats
+from minrisk.base.errors import MinriskError
+from minrisk.predictor.storage.upgrades import VERSION, upgraded
+
+T = TypeVar("T")
+
+FORMAT = "minrisk-model"
+_DOCUMENT = "model.json"
+_ZIP_HEADER_BYTES = 30
+_NUMBER = np.dtype("<f8")
+# What damage raises. In older versions of msgspec, a DecodeError is no ValueError.
+_UNREADABLE = zipfile.BadZipFile, msgspec.DecodeError, OSError, EOFError, RuntimeError
+_MISSHAPEN = ValueError, KeyError, TypeError, AttributeError  # the last two from an upgrade
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Envelope(_Header, forbid_unknown_fields=True):
+    content: Any
+
+
+class _ArrayEntry(msgspec.Struct, forbid_unknown_fields=True):
+    file: str
+    shape: tuple[int, ...]
+
+
+def packed(content: object) -> bytes:
+    arrays: dict[str, Floats] = {}
+
+    def refer_to(array: Floats) -> _ArrayEntry:
+        entry = _ArrayEntry(f"arrays/{len(arrays)}", array.shape)
+        arrays[entry.file] = array
+        return entry
+
+    document = msgspec.json.encode(_Envelope(FORMAT, VERSION, content), enc_hook=refer_to)
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        # A bare ZipInfo has a fixed date, so equal models give equal bytes.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+        for name, array in arrays.items():
+            archive.writestr(zipfile.ZipInfo(name), np.asarray(array, _NUMBER).tobytes())
+    return stream.getvalue()
+
+
+def is_archive(stream: BinaryIO) -> bool:
+    """Whether the file starts as ours do, be the rest sound or not."""
+    start = stream.read(_ZIP_HEADER_BYTES + len(_DOCUMENT))
+    return start.startswith(b"PK\x03\x04") and start.endswith(_DOCUMENT.encode())
+
+
+def damaged(path: object, cause: object) -> MinriskError:
+    return MinriskError(
+        f"The model file {path} is damaged ({str(cause)[:200]}). Restore it from a copy, or "
+        "train the model again."
+    )
+
+
+def unpacked(stream: BinaryIO, schema: type[T], path: object) -> T:
+    """The content, in today's format. Messages call the file `path`."""
+    foreign = MinriskError(
+        f"{path} is not a minrisk model file. Give a file that `minrisk train` or save() wrote."
+    )
+    looks_ours, size = is_archive(stream), stream.seek(0, io.SEEK_END)
+    if not looks_ours and not zipfile.is_zipfile(stream):
+        raise foreign
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            if not looks_ours and _DOCUMENT not in archive.namelist():
+                raise foreign
+            members = _Members(archive, size)
+            document = members.take(_DOCUMENT)
+            header = msgspec.json.decode(document, type=_Header)
+            if header.format != FORMAT or header.version < 1:
+                raise foreign
+            if header.version > VERSION:
+                raise MinriskError(
+                    f"{path} has format version {header.version}, from a newer minrisk; this one "
+                    f"reads up to version {VERSION}. Upgrade minrisk."
+                )
+            content = msgspec.json.decode(document, type=_Envelope).content
+            content = upgraded(content, header.version)
+            return msgspec.convert(content, schema, dec_hook=members.array)
+    except MinriskError:
+        raise
+    except _UNREADABLE + _MISSHAPEN as error:
+        raise damaged(path, error) from None
+
+
+class _Members:
+    """Hands out the members of an archive, in all no more bytes than the file has."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self.archive = archive
+        self.allowance = size
+
+    def take(self, name: str, size: int | None = None) -> bytes:
+        member = self.archive.getinfo(name)
+        self.allowance -= member.file_size
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise ValueError(f"{name} is compressed")
+        if self.allowance < 0 or size not in (None, member.file_size):
+            raise ValueError(f"{name} does not have the stated size")
+        return self.archive.read(member)
+
+    def array(self, _: type, reference: Any) -> Floats:
+        entry = msgspec.convert(reference, _ArrayEntry)
+        data = self.take(entry.file, math.prod(entry.shape) * _NUMBER.itemsize)
+        array = np.frombuffer(data, _NUMBER).reshape(entry.shape).astype(np.float64)
+        if not array.ndim or not np.isfinite(array).all():
+            raise ValueError(f"{entry.file} is not an array of finite numbers")
+        return array

@@ -1,0 +1,330 @@
+"""Test a model on a table of the user's own, without the rows that it has seen."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Flags, Floats, Integers
+from minrisk.base.errors import MinriskError, quote
+from minrisk.base.notices import Notice, Notify
+from minrisk.base.wording import refusal
+from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.first_pass import stream_for_model
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.relations import times_in
+from minrisk.data.tables.joining import joined_labels
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.sample import by_name, hash_cells
+from minrisk.data.tables.table import Columns, Table
+from minrisk.models.fitting.holdout import MOST_TESTED_CELLS
+from minrisk.models.fitting.splits import are_known_by, check_test
+from minrisk.models.model import Model
+from minrisk.predictor.design.copies import ValueCounts, share_with_twins
+from minrisk.predictor.design.design import Design
+from minrisk.predictor.design.drift import time_columns
+from minrisk.predictor.design.keys import SameRegion
+from minrisk.predictor.listener import Listener
+from minrisk.predictor.predict import open_rows
+from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.training.scope import OwnTest
+from minrisk.predictor.training.training_rows import TrainingRows
+
+_MOST_ROWS = 1_000_000  # of a larger table, a random share is tested
+_NO_CHANCE = 0.01  # where fewer training rows have an equal one, an equal test row is a copy
+_CLEAR_Z = 3.0
+_FEWEST_SEEN_OF_A_CLASS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredTable:
+    """The test rows' labels and posteriors, and what kind of test they make."""
+
+    truth: Labels
+    posterior: Floats
+    test: OwnTest
+
+
+@dataclass(frozen=True, eq=False)
+class _TestRows:
+    """For each row: its label, its posterior, a hash of its features, and whether it is rare.
+
+    `earliest` has the earliest time in each of the columns that may be times.
+    """
+
+    truth: Labels
+    posterior: Floats
+    contents: Array
+    are_rare: Flags
+    earliest: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Overlap:
+    """What some training rows share with the test rows.
+
+    Attributes:
+        equal_rows, known_groups: The test rows that equal one of them, or are of one's group.
+        latest: Their latest time in each of the columns that may be times.
+        latest_declared: Their latest time by the design.
+        checksum: The sum of their features' hashes.
+    """
+
+    equal_rows: Integers
+    known_groups: Integers
+    latest: Floats
+    latest_declared: float
+    checksum: int
+
+    def merge(self, other: "_Overlap") -> "_Overlap":
+        return _Overlap(
+            equal_rows=np.union1d(self.equal_rows, other.equal_rows),
+            known_groups=np.union1d(self.known_groups, other.known_groups),
+            latest=np.fmax(self.latest, other.latest),
+            latest_declared=max(self.latest_declared, other.latest_declared),
+            checksum=(self.checksum + other.checksum) % 2**64,
+        )
+
+
+@dataclass(frozen=True)
+class _ChanceOfTwin:
+    """The `share` of new rows that would equal one of the `training_rows` by chance.
+
+    If the training rows `are_copied`, they say nothing about that chance, and it is taken as 0.
+    """
+
+    share: float
+    training_rows: int
+    are_copied: bool
+
+
+def _chance_of_twin(rows: TrainingRows, design: Design, features: Columns) -> _ChanceOfTwin:
+    """Return that chance, which is about how often the training rows equal each other."""
+    has_copies = design.together is not None and design.together.reason == "copies"
+    if design.oversampling or has_copies:
+        return _ChanceOfTwin(0.0, rows.count, are_copied=True)
+    return _ChanceOfTwin(share_with_twins(rows.samples, features), rows.count, are_copied=False)
+
+
+@dataclass(frozen=True, eq=False)
+class TestTable:
+    """The user's test table, and how to open it."""
+
+    data: object
+    dialect: Dialect
+    seed: int
+    scheduler: str | None
+
+    def score(
+        self, saved: Saved, rows: TrainingRows, design: Design, listener: Listener
+    ) -> ScoredTable:
+        """Return the model's posteriors for the table's rows that are new to it."""
+        cells, wanted, _ = open_rows(
+            saved, self.data, self.dialect, listener.notify, every_row=False
+        )
+        target = cells.find(str(saved.target), f"in {cells.name} to take as the truth")
+        model, sample = saved.model, rows.samples.random
+        times = [sample.name_of(each.column) for each in time_columns(sample)]
+        times = [name for name in times if name in cells.columns]
+        needed = {*times, *(design.together.columns if design.together else ())}
+        key = design.together and design.together.key
+        # Without the ID, or with mere regions for groups, nothing says whose the test rows are.
+        if is_anonymous := isinstance(key, SameRegion) or bool(
+            key and not needed <= set(cells.columns)
+        ):
+            design = replace(design, together=None)
+        # Columns that the model has no use for still tell whether two rows are the same.
+        needed |= {name for name, kind in rows.kinds.items() if kind != IGNORE}
+        extra = {name: rows.read_as[name] for name in needed & set(cells.columns)}
+        wanted = replace(wanted, extra={n: k for n, k in extra.items() if n not in wanted.needed})
+        if design.time and not design.time.declared and design.time.column not in times:
+            design = replace(design, time=None)
+        read = {*wanted.needed, *extra}
+        compared = (
+            j
+            for j, (name, kind) in enumerate(rows.kinds.items())
+            if kind != IGNORE and name in read
+        )
+        features = by_name(sample.table, tuple(compared))
+        kinds = tuple(kind if j in features else IGNORE for j, kind in enumerate(sample.kinds))
+        counts = ValueCounts.of(replace(rows.samples, random=replace(sample, kinds=kinds)))
+        with listener.running("Testing", cells, 2, self.scheduler) as runner:
+            found = stream_for_model(cells, target, wanted, model.classes, runner, rows.relations)
+            if new := [label for label in found.classes if label not in model.classes]:
+                raise MinriskError(
+                    f"{cells.name} has the label {quote(new[0])}, which no training row has. "
+                    "Correct it, leave those rows out, or add some to the training table."
+                )
+            share = min(_MOST_ROWS, MOST_TESTED_CELLS / len(model.classes)) / found.rows
+            scorer = _Scorer(model, design, counts, tuple(times), share, self.seed)
+            tested = _joined(found.stream.fold(scorer, add), model)
+        for notice in found.stream.notices:
+            listener.notify(notice)
+        compare = partial(_overlap, tested.contents, tested.truth.groups, features, tuple(times))
+        overlap = rows.fold(compare, _Overlap.merge)
+        chance = _chance_of_twin(rows, design, features)
+        scored = _without_seen_rows(cells.name, tested, overlap, chance, design, listener.notify)
+        if is_anonymous:
+            return replace(scored, test=replace(scored.test, known_share=None))
+        return scored
+
+
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    """Scores a random `share` of each part of the test table."""
+
+    model: Model
+    design: Design
+    counts: ValueCounts
+    times: tuple[str, ...]
+    share: float
+    seed: int
+
+    def __call__(self, number: int, table: Table, labels: Labels) -> list[_TestRows]:
+        drawn = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.share
+        rows = np.flatnonzero(drawn & (labels.weights > 0))
+        table, labels = table[rows], labels[rows]
+        # Rows that are groups of their own are numbered far beyond the training rows.
+        truth = self.design.marked(table, labels, first_row=(number + 1) << 40)
+        earliest = [np.fmin.reduce(times_in(table.named(n)), initial=np.inf) for n in self.times]
+        scored = _TestRows(
+            truth=truth,
+            posterior=self.model.probabilities(table),
+            contents=hash_cells(table, self.counts.features),
+            are_rare=self.counts.are_rare(table),
+            earliest=np.array(earliest),
+        )
+        return [scored]
+
+
+def _joined(parts: list[_TestRows], model: Model) -> _TestRows:
+    return _TestRows(
+        truth=joined_labels([part.truth for part in parts]).among(model.classes),
+        posterior=np.concatenate([part.posterior for part in parts]),
+        contents=np.concatenate([part.contents for part in parts]),
+        are_rare=np.concatenate([part.are_rare for part in parts]),
+        earliest=np.min([part.earliest for part in parts], axis=0),
+    )
+
+
+def _overlap(
+    tested_contents: Array,
+    tested_groups: Array | None,
+    features: Columns,
+    times: tuple[str, ...],
+    _: int,
+    table: Table,
+    labels: Labels,
+) -> _Overlap:
+    contents = hash_cells(table, features)
+    is_known = np.zeros(len(tested_contents), bool)
+    if tested_groups is not None and labels.groups is not None:
+        is_known = np.isin(tested_groups, labels.groups)
+    latest = [np.fmax.reduce(times_in(table.named(name)), initial=-np.inf) for name in times]
+    return _Overlap(
+        equal_rows=np.flatnonzero(np.isin(tested_contents, contents)),
+        known_groups=np.flatnonzero(is_known),
+        latest=np.array(latest),
+        latest_declared=-np.inf
+        if labels.times is None
+        else np.fmax.reduce(labels.times, initial=-np.inf),
+        checksum=int(contents.sum()),
+    )
+
+
+def _without_seen_rows(
+    name: str,
+    tested: _TestRows,
+    overlap: _Overlap,
+    chance: _ChanceOfTwin,
+    design: Design,
+    notify: Notify,
+) -> ScoredTable:
+    """Leave out the rows that were learnt, and where enough remain, those of learnt entities."""
+    count = len(tested.contents)
+    is_later = bool((np.isfinite(tested.earliest) & (tested.earliest > overlap.latest)).any())
+    if design.time and (design.time.declared or design.time.horizon):
+        _check_later(tested.truth, overlap, design)
+        is_later = True
+    reason = design.together.reason if design.together else None
+    if reason == "declared" and len(overlap.known_groups):
+        raise refusal(
+            "Some groups have rows in both the training and the {--test} table, so it is no test "
+            "of new groups. Keep each in one of them, or leave {--group} out if the model is for "
+            "known ones."
+        )
+    is_left_out = np.zeros(count, bool)
+    if not is_later and reason != "declared":  # otherwise a row that looks the same is still new
+        is_left_out = _seen_rows(tested, overlap, chance)
+        if is_left_out.any():
+            notify(Notice("seen-test-rows", source=name, count=np.count_nonzero(is_left_out)))
+    is_known = np.isin(np.arange(count), overlap.known_groups) & ~is_left_out
+    if not is_later and 0 < is_known.sum() <= np.count_nonzero(~is_left_out) / 2:
+        notify(Notice("known-test-groups", source=name, count=np.count_nonzero(is_known)))
+        is_left_out |= is_known
+    kept = np.flatnonzero(~is_left_out)
+    truth = tested.truth[kept]
+    if not is_later or (truth.times is not None and not np.isfinite(truth.times).all()):
+        truth = replace(truth, times=None)
+    check_test(truth)
+    test = OwnTest(name, is_later, known_share=float(is_known[kept].mean()))
+    return ScoredTable(truth, tested.posterior[kept], test)
+
+
+def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
+    assert truth.times is not None
+    assert design.time is not None
+    latest = np.array([overlap.latest_declared])
+    first_tested = float(np.nanmin(truth.times))
+    if not are_known_by(latest, first_tested, None).all():
+        raise refusal(
+            "Some rows of the {--test} table are no later than training rows, so it is no test "
+            "of later rows. Give only later ones, or leave {--time} out."
+        )
+    if (horizon := design.time.horizon) and not are_known_by(latest, first_tested, horizon).all():
+        raise refusal(
+            "With a {--horizon} of {horizon}, some training rows' labels were not yet known when "
+            "the {--test} table starts. Leave those rows out, or test on later ones.",
+            horizon=horizon.text,
+        )
+
+
+def _seen_rows(tested: _TestRows, overlap: _Overlap, chance: _ChanceOfTwin) -> Flags:
+    """Return which test rows are training rows, and refuse the table if that is most of them."""
+    count = len(tested.contents)
+    is_equal = np.isin(np.arange(count), overlap.equal_rows)
+    excess = is_equal.mean() - chance.share
+    variance = 2 * chance.share * (1 - chance.share) / min(count, chance.training_rows)
+    is_clear = excess > _CLEAR_Z * np.sqrt(variance)
+    is_seen = is_equal
+    if chance.are_copied or chance.share >= _NO_CHANCE:
+        is_seen = is_equal & tested.are_rare & is_clear
+    is_same_table = int(tested.contents.sum()) == overlap.checksum
+    # Where rows are too coarse to be told one by one, their number still shows it.
+    are_too_many_equal = is_clear and not chance.are_copied and excess > (1 - chance.share) / 2
+    if is_same_table or is_seen.mean() > 0.5 or are_too_many_equal:
+        raise refusal(
+            "{equal:,} of the {count:,} rows of the {--test} table are training rows, so it is no "
+            "test. Give rows that the model has not seen, or leave it out.",
+            equal=np.count_nonzero(is_equal),
+            count=count,
+        )
+    _check_no_class_was_copied(tested.truth, is_seen)
+    return is_seen
+
+
+def _check_no_class_was_copied(truth: Labels, is_seen: Flags) -> None:
+    """Refuse a table that was split off after oversampling, whose class mix is not the true one."""
+    seen = np.bincount(truth.codes[is_seen], minlength=truth.n_classes)
+    rows = np.bincount(truth.codes, minlength=truth.n_classes)
+    for label, seen_count, count in zip(truth.classes, seen, rows):
+        if seen_count >= _FEWEST_SEEN_OF_A_CLASS and seen_count > count / 2:
+            raise refusal(
+                "{seen:,} of the {count:,} rows of class {label} in the {--test} table are "
+                "training rows, so it is no test. Split the table before any oversampling, or "
+                "leave it out.",
+                seen=seen_count,
+                count=count,
+                label=quote(label),
+            )

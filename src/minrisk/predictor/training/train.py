@@ -1,0 +1,294 @@
+"""Train: read a table, find its test design, fit a model, test it, and set its rule."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from minrisk.base.errors import once_each
+from minrisk.base.notices import Notice, Notify, unheard
+from minrisk.base.runtime.ahead import compiling_ahead
+from minrisk.base.runtime.engine import LARGE_JOB
+from minrisk.base.runtime.threads import single_threaded_blas
+from minrisk.base.wording import option, refusal
+from minrisk.data.reading.cells import Cells
+from minrisk.data.reading.dataset import open_for_training
+from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.rules import ReadingRules
+from minrisk.data.reading.targets import typed_label
+from minrisk.data.tables.groups import Relatedness
+from minrisk.data.tables.labels import Label
+from minrisk.decisions.rule import Rule
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.truth import find_positive
+from minrisk.models.default.learning.planning import WORK_A_CELL, fallback_notices
+from minrisk.models.explanation import with_column_evidence
+from minrisk.models.fitting.fit import Options, require_two_classes
+from minrisk.models.fitting.holdout import Tested
+from minrisk.models.fitting.privacy.profiles import concealed_profiles
+from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
+from minrisk.models.kernels import ahead
+from minrisk.models.monotone import as_monotone
+from minrisk.models.plan import Recipe, Scale
+from minrisk.predictor.choices import given_priors
+from minrisk.predictor.design.design import Design
+from minrisk.predictor.design.samples import Samples
+from minrisk.predictor.listener import Listener
+from minrisk.predictor.monitoring.calibration import CALIBRATED, Calibration, calibration_of
+from minrisk.predictor.monitoring.counting import training_ledger
+from minrisk.predictor.monitoring.fingerprint import Fingerprint
+from minrisk.predictor.monitoring.monitor import main_figures
+from minrisk.predictor.monitoring.reference import Baseline, histograms_of, worth_of
+from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.training.designing import Declared, design_of, findings, rows_by_design
+from minrisk.predictor.training.judging import Judge, against_the_prior
+from minrisk.predictor.training.leaks import find_leaks
+from minrisk.predictor.training.own_test import TestTable
+from minrisk.predictor.training.request import Request
+from minrisk.predictor.training.scope import Scope
+from minrisk.predictor.training.trained import Trained, WithoutLeaks
+from minrisk.predictor.training.training_rows import TrainingRows, training_rows
+
+_RANKED_ROWS = 1000  # enough to rank the columns by their evidence
+_DRAWN_ROWS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A tested model, its rule, and the figures of its test."""
+
+    tested: Tested
+    scope: Scope
+    rule: Rule
+    evaluation: Evaluation
+
+
+@dataclass(frozen=True, eq=False)
+class _Tester:
+    """Fits and tests models on the rows, by one design. `given` has the user's own kinds."""
+
+    request: Request
+    cells: Cells
+    dialect: Dialect
+    target: str
+    given: Mapping[str, str]
+    rows: TrainingRows
+    design: Design
+    judge: Judge
+
+    @property
+    def reading(self) -> ReadingRules:
+        return ReadingRules.of(self.cells, self.rows.relations)
+
+    def _holdout(self) -> Holdout:
+        request, time = self.request, self.design.time
+        later_share = LATER_SHARE if time else None
+        # A promise needs many rows, and a period that is long enough to show their trend.
+        if time and time.drifts and not time.declared and not request.promises:
+            later_share = latest_share(self.rows.samples.random.labels, self.rows.count)
+        return Holdout(
+            seed=request.seed,
+            keep_apart=request.promises,
+            later_share=later_share,
+            new_groups=self.design.tests_new_groups,
+            horizon=time.horizon if time else None,
+        )
+
+    def trial(self, options: Options, listener: Listener) -> _Trial:
+        request, rows, design = self.request, self.rows, self.design
+        own_test = None
+        if request.test is None:
+            tested = rows.fit_and_test(options, self._holdout())
+        else:
+            model = rows.fit(options)
+            table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
+            saved = Saved(model, None, self.target, self.reading)
+            scored = table.score(saved, rows, design, listener)
+            own_test = scored.test
+            tested = Tested(model, scored.truth, scored.posterior, False, rows.count)
+        scope = Scope(design, rows.relations.weight, own_test, tested.cross_validated)
+        carried = rows.relations.carried
+        by_kind = self.given.get(carried.by or "", "")
+        extras = carried.as_arguments(tested.truth.carried, self.cells.reader, by_kind)
+        rule, evaluation = self.judge.rule_and_evaluation(tested, scope, extras)
+        return _Trial(tested, scope, rule, evaluation)
+
+
+def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
+    with single_threaded_blas(), ExitStack() as helpers:
+        return _train(data, dialect, request, listener, helpers)
+
+
+def _train(
+    data: object, dialect: Dialect, request: Request, listener: Listener, helpers: ExitStack
+) -> Trained:
+    notify = listener.notify
+    if request.test is data or _files_of(data) & _files_of(request.test):
+        raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
+    cells, target, given = open_for_training(data, dialect, request.target, request.kinds, notify)
+    # With a margin, as columns may be left out, and a helper for a small job would be wasted.
+    if request.model == "auto" and WORK_A_CELL * cells.rows * len(cells.columns) >= LARGE_JOB:
+        helpers.enter_context(compiling_ahead(ahead.KERNELS, ahead.__name__))
+    costs = request.costs.read(dialect.decimal, notify)
+    relations = replace(request.relations, carried=costs.carried(request.by))
+    relations = relations.found_in(cells, target)
+    declared = Declared.of(cells, relations, given, request.label_horizon)
+    with training_rows(
+        cells, target, declared.kinds, relations, request.scheduler, listener
+    ) as read:
+        require_two_classes(read.classes)
+        judge = Judge(request, costs.for_classes(read.classes), _positive(request, read.classes))
+        design = _design(request, read, declared.design)
+        rows = rows_by_design(read, design, given)
+        for notice in findings(design):
+            notify(notice)
+        options = _options(request, cells, rows, design, judge.positive, notify)
+        leaks = _leak_notices(rows, given, promises=request.promises)
+        tester = _Tester(request, cells, dialect, target, given, rows, design, judge)
+        trial = tester.trial(options, listener)
+        doubted = tuple(each.columns[0] for each in leaks if each.code == "leak")
+        without_leaks = _tested_without(doubted, tester, options, listener)
+    caveats = (*leaks, *against_the_prior(trial.evaluation))
+    if options.priors is not None:
+        notify(Notice("test-at-priors"))
+    for notice in *fallback_notices(trial.tested.model.plan), *caveats:
+        notify(notice)
+    sample = rows.samples.random
+    saved = Saved(
+        model=with_column_evidence(trial.tested.model, sample.table, _RANKED_ROWS),
+        rule=trial.rule,
+        target=target,
+        reading=tester.reading,
+        positive=judge.positive,
+        baseline=_baseline(trial, rows, read.samples),
+    )
+    saved = replace(saved, ledger=training_ledger(saved, read))
+    holders = options.holders(sample.table, sample.labels)
+    drawn = sample.at_most(_DRAWN_ROWS)
+    return Trained(
+        saved=saved,
+        evaluation=trial.evaluation,
+        source=cells.name,
+        rows=read.count,
+        fitted_rows=trial.tested.fitted_rows,
+        profiles=tuple(concealed_profiles(rows.profiles, holders)),
+        scope=replace(trial.scope, caveats=caveats),
+        some_rows=(drawn.table, drawn.labels),
+        without_leaks=without_leaks,
+    )
+
+
+def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
+    """Return the design. A doubtful time is kept only for a promise on rows that we hold out."""
+    if request.independent:
+        return declared
+    design = design_of(rows, declared, request.label_horizon)
+    if request.promises and request.test is None:
+        return design
+    return replace(design, doubtful_time=None)
+
+
+def _files_of(source: object) -> set[Path]:
+    sources = source if isinstance(source, list | tuple) else [source]
+    return {Path(each).resolve() for each in sources if isinstance(each, str | Path)}
+
+
+def _positive(request: Request, classes: tuple[Label, ...]) -> Label | None:
+    named = None if request.positive is None else typed_label(request.positive, classes)
+    return find_positive(classes, named, option(*request.goal) if request.goal else "")
+
+
+def _options(
+    request: Request,
+    cells: Cells,
+    rows: TrainingRows,
+    design: Design,
+    positive: Label | None,
+    notify: Notify,
+) -> Options:
+    """Return the model's options, checked against the classes before the long work."""
+    kinds, is_card = rows.kinds, request.model == "scorecard"
+    if request.transform and "gaussian" not in kinds.values():
+        notify(Notice("idle-transform"))
+    if is_card and (texts := [name for name, kind in kinds.items() if kind == "text"]):
+        notify(Notice("text-on-card", *texts))
+    pairs = (
+        (cells.find(str(name), "to be monotone"), way)
+        for name, way in as_monotone(request.monotone)
+    )
+    monotone = as_monotone(once_each(pairs, "A direction"), flipped=positive == rows.classes[0])
+    recipe = Recipe(
+        model=request.model,
+        transform=request.transform,
+        seed=int(request.seed) if is_card or request.model == "auto" else 0,
+        monotone=monotone,
+        scale=Scale.of(request.scale, positive) if is_card else None,
+    )
+    recipe.check_classes(rows.classes)
+    if monotone:
+        find_positive(rows.classes, positive, option("monotone"))
+    id_column = list(kinds).index(design.group_column) if design.group_column in kinds else None
+    priors = given_priors(request.priors, rows.classes)
+    options = Options(recipe, kinds, priors, related=Relatedness(id_column), private=True)
+    options.settings(rows.classes)
+    return options
+
+
+def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: bool) -> list[Notice]:
+    """Return a notice for each column that gives the label away.
+
+    Only the user knows whether it is a leak. Until they give it a kind, no promise is made.
+    """
+    sample, kinds = rows.samples.random, rows.kinds
+    notices = []
+    for leak in find_leaks(sample.table, sample.labels, tuple(kinds.values())):
+        name = sample.name_of(leak.column)
+        if name in given:
+            notices.append(Notice("trusted-leak", name, right=leak.accuracy))
+        else:
+            notices.append(Notice("leak", name, right=leak.accuracy, kind=kinds[name]))
+    doubted = [each for each in notices if each.code == "leak"]
+    if promises and doubted:
+        others = tuple(each.columns[0] for each in doubted[1:])
+        template = "No promise is made. {first}" + (
+            " The same goes for {others}." if others else ""
+        )
+        raise refusal(template, first=doubted[0]._sentence, others=others)
+    return notices
+
+
+def _tested_without(
+    columns: tuple[str, ...], tester: _Tester, options: Options, listener: Listener
+) -> WithoutLeaks | None:
+    """Test a second model that lacks the columns, if there are any such and any others."""
+    kinds = tester.rows.kinds | dict.fromkeys(columns, IGNORE)
+    usable = set(kinds.values()) - {IGNORE, "text" if options.recipe.scale else IGNORE}
+    if not columns or not usable:
+        return None
+    monotone = tuple(pair for pair in options.recipe.monotone if pair[0] not in columns)
+    recipe = msgspec.structs.replace(options.recipe, monotone=monotone)
+    options = replace(options, recipe=recipe, kinds=kinds)
+    trial = tester.trial(options, replace(listener, notify=unheard))
+    return WithoutLeaks(columns, trial.evaluation)
+
+
+def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
+    """Return what `monitor` needs to know of the training rows and of the test."""
+    model, evaluation, sample = trial.tested.model, trial.evaluation, rows.samples.random
+    calibration: Calibration = ()
+    if model.plan.recipe.model not in CALIBRATED:
+        calibration = calibration_of(evaluation.required_scores, evaluation.truth)
+    # A stream's random sample splits the groups up, while its test rows are whole groups.
+    labels = sample.labels if sample.table.n_rows == rows.count else trial.tested.truth
+    figures = main_figures(evaluation)
+    return Baseline(
+        figures={name: (each.value, each.low, each.high) for name, each in figures.items()},
+        histograms=histograms_of(model, sample.table, sample.labels.weights),
+        calibration=calibration,
+        group=rows.relations.group,
+        worth=worth_of(labels.weights, labels.groups),
+        fingerprint=Fingerprint.of(as_read.random.table, model.plan.used_columns, as_read.n_rows),
+    )

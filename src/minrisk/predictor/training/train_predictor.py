@@ -1,0 +1,120 @@
+"""`minrisk.train`: the training workflow, for Python."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from minrisk.base.notices import warning_of
+from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.relations import Relations
+from minrisk.data.tables.labels import Label
+from minrisk.decisions.costs import Amount, Costs
+from minrisk.models.plan import ModelName, Transform
+from minrisk.predictor.choices import GivenCosts
+from minrisk.predictor.listener import Listener
+from minrisk.predictor.names import name_given
+from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.training.request import Request
+from minrisk.predictor.training.train import run_training
+
+
+def train(
+    data: Any,
+    target: str,
+    *,
+    model: ModelName = "auto",
+    costs: Costs | Mapping[tuple[Any, Any], Amount] | str | os.PathLike[str] | None = None,
+    positive: Label | None = None,
+    min_precision: float | None = None,
+    min_recall: float | None = None,
+    beta: float | None = None,
+    kinds: Mapping[str, str] | None = None,
+    seed: int = 0,
+    group: str | None = None,
+    time: str | None = None,
+    horizon: str | float | None = None,
+    independent: bool = False,
+    test: Any = None,
+    weight: str | None = None,
+    by: str | None = None,
+    monotone: Mapping[str, str] | None = None,
+    scale: tuple[float, float, float] | None = None,
+    priors: Any = None,
+    transform: Transform = None,
+    confidence: float = 0.95,
+    scheduler: str | None = None,
+    **reading: Any,
+) -> Predictor:
+    """Learn from a table, test on rows that the model did not see, and set the decision rule.
+
+    It does what `minrisk train` does, and gives the same model. Each notice is also a warning.
+    Unless told how the rows are related, it finds that out: rows of one entity and copies stay
+    together, and rows that change over time are tested on the latest ones.
+
+    Args:
+        data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
+            in a table is read as a file's is, so "1,5" can be a number, and IDs are left out.
+        target: The column of labels.
+        model: "auto", "naive", "tan", "lda", "qda" or "scorecard".
+        costs: `Costs`, a mapping of them, or the path of a cost matrix.
+        positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
+        min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
+            the promise rests on, up to a third, stay out of the model.
+        beta: Set the threshold with the best F-beta.
+        kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out. A
+            column that alone gives the label away needs a kind before a promise is made.
+        seed: Of every random choice.
+        group: The column that says whose each row is, such as a customer. The test is then on new
+            groups, and intervals and promises count groups.
+        time: The column that orders the rows. The test is then on the last third.
+        horizon: How long a label takes to be known, such as "90d" or "6mo"; or a number, if the
+            times are numbers. The test leaves that gap between the learnt and the tested rows.
+        independent: Test on shuffled rows, whatever the data suggests.
+        test: A table to test on, in any form that `data` may have. Its rows that are also in
+            `data` are left out. The model is that of `data`.
+        weight: The column of survey weights.
+        by: The column whose segments each get their own figures, in `evaluation.segments`.
+        monotone: Such as `{"income": "down"}`: as that column grows, the positive class's
+            probability never moves the other way.
+        scale: A scorecard's points at some odds, those odds, and the points that double them. By
+            default (600, 50, 20).
+        priors: Each class's share of the live rows, where that differs from training.
+        transform: "yeo-johnson", for "naive", "lda" and "qda".
+        confidence: Of the intervals, and of a promise.
+        scheduler: The address of a Dask cluster, whose workers find the files at the same paths.
+        reading: Any options of `read_table`, such as `missing`. The model remembers them.
+
+    >>> rows = [{"debt": d, "outcome": "bad" if d > 6 else "good"} for d in [1, 3, 5, 7, 9, 5] * 5]
+    >>> rows += [{"debt": 7, "outcome": "good"}, {"debt": 5, "outcome": "bad"}] * 2
+    >>> predictor = train(rows, "outcome", model="naive", costs={("bad", "good"): 5})
+    >>> predictor.evaluation.matrix.sum(axis=1).tolist()  # each row was tested once
+    [12.0, 22.0]
+    >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
+    ['good', 'bad']
+    """
+    group, time, weight, by = (x if x is None else name_given(x) for x in (group, time, weight, by))
+    request = Request(
+        target=name_given(target),
+        model=model,
+        transform=transform,
+        costs=GivenCosts.of(costs),
+        positive=positive,
+        min_precision=min_precision,
+        min_recall=min_recall,
+        beta=beta,
+        confidence=confidence,
+        priors=priors,
+        kinds=kinds or {},
+        seed=seed,
+        scheduler=scheduler,
+        relations=Relations(group, time, weight),
+        test=test,
+        by=by,
+        independent=independent,
+        horizon=horizon,
+        monotone=monotone,
+        scale=scale,
+    )
+    with warning_of() as notices:
+        trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
+    return Predictor(trained.saved, tuple(notices), trained)

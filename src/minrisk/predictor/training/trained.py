@@ -1,0 +1,150 @@
+"""What training found: as data, in words, and as a report."""
+
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from minrisk.base.errors import listed
+from minrisk.data.reading.dataset import ColumnProfile
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.table import Table
+from minrisk.decisions.costs import cost_columns
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.figures import PeriodFigures
+from minrisk.models.fitting.holdout import FOLDS
+from minrisk.predictor.effects import Effects
+from minrisk.predictor.monitoring.monitor import main_figures
+from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.training.scope import Period, Scope
+
+_DRAWN_COLUMNS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class WithoutLeaks:
+    """The same test, of a model that lacks the `columns` which give the label away."""
+
+    columns: tuple[str, ...]
+    evaluation: Evaluation
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = {name: each.to_dict() for name, each in main_figures(self.evaluation).items()}
+        return {"columns": self.columns, **figures}
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """`source` names the data, and `rows` counts those of its rows that have a label."""
+
+    saved: Saved
+    evaluation: Evaluation
+    source: str
+    rows: int
+    fitted_rows: int
+    profiles: tuple[ColumnProfile, ...]
+    scope: Scope
+    some_rows: tuple[Table, Labels]
+    """A few hundred of the training rows, to draw."""
+    without_leaks: WithoutLeaks | None = None
+
+    @property
+    def headline(self) -> list[str]:
+        """What the figures stand for, and what they are without any column that may be a leak."""
+        if (without := self.without_leaks) is None:
+            return [self.scope.sentence]
+        ours, theirs = main_figures(self.evaluation), main_figures(without.evaluation)
+        names = {"accuracy": "the accuracy", "auc": "the AUC"}
+        if self.saved.costs:
+            names = {"cost": "the cost a row", "auc": "the AUC"}
+        names = {key: name for key, name in names.items() if key in ours and key in theirs}
+        with_it = " and ".join(f"{name} is {ours[key]}" for key, name in names.items())
+        without_it = " and ".join(f"{name} is {theirs[key]}" for key, name in names.items())
+        leaks = f"With {listed(without.columns, 3)}, which may be a leak, {with_it}."
+        pronoun = "it" if len(without.columns) == 1 else "them"
+        return [self.scope.sentence, f"{leaks} Without {pronoun}, {without_it}."]
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        return self.scope.periods(self.evaluation)
+
+    @cached_property
+    def period_figures(self) -> list[PeriodFigures]:
+        return [PeriodFigures(p.start, p.end, p.evaluation.figures) for p in self.periods]
+
+    def to_dict(self) -> dict[str, Any]:
+        model = self.saved.model
+        method = "cross-validation" if self.scope.cross_validated else "holdout"
+        test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
+        caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
+        periods = {"periods": [p.to_dict() for p in self.period_figures]} if self.periods else {}
+        return {
+            "file": self.source,
+            "target": self.saved.target,
+            "rows": self.rows,
+            "model": model.plan.recipe.model,
+            "classes": model.classes,
+            "columns": list(map(asdict, self.profiles)),
+            "test": {**test, "caveats": caveats, **periods},
+            "design": self.scope.to_dict(),
+            "without_leaks": self.without_leaks and self.without_leaks.to_dict(),
+            "cutoff": self.saved.cutoff and self.saved.cutoff.to_dict(),
+            "fitted_rows": self.fitted_rows,
+        }
+
+    @property
+    def tested_on(self) -> str:
+        method = f"{FOLDS}-fold cross-validation" if self.scope.cross_validated else "held out"
+        rows = len(self.evaluation.truth.codes)
+        sampling = self.evaluation.design
+        groups = ""
+        if self.scope.design.together and sampling.has_groups:
+            groups = f" of {sampling.n_groups:,} {self.scope.groups}"
+        return f"On {rows:,.0f} rows{groups} that the model did not see ({method})"
+
+    @property
+    def threshold_in_words(self) -> str | None:
+        if not (cutoff := self.saved.cutoff) or cutoff.promise:
+            return str(cutoff) if cutoff else None
+        return f"{cutoff} That is the threshold with the best F{self.evaluation.beta:g}."
+
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        flags: bool = False,
+        force: bool = False,
+    ) -> str:
+        # Matplotlib is slow to import
+        from minrisk.output.report.model_page import column_pictures
+        from minrisk.output.report.page import render_report, svg
+        from minrisk.output.report.plane import draw_plane
+        from minrisk.predictor.planes import planes_of
+
+        effects = Effects._of(self.saved, _DRAWN_COLUMNS + 2, pairs=False)
+        model = {
+            "drivers": list(column_pictures(effects, _DRAWN_COLUMNS)),
+            "words": {
+                name: own
+                for name, own in effects.words.items()
+                if name in list(effects.importance)[:_DRAWN_COLUMNS]
+            },
+            "cost_columns": cost_columns(self.saved.costs),
+            "planes": [
+                (" and ".join(plane.names), "", svg(draw_plane(plane), f"plane{number}"))
+                for number, plane in enumerate(planes_of(self.saved, *self.some_rows))
+            ],
+        }
+        return render_report(
+            self.evaluation,
+            f"Predicting {self.saved.target} in {Path(self.source).name}",
+            path=path,
+            force=force,
+            subtitle=f"{self.tested_on}.",
+            lead=self.headline,
+            caveats=[each._sentence.worded(flags=flags) for each in self.scope.caveats],
+            periods=self.period_figures,
+            notes=[words] if (words := self.threshold_in_words) else [],
+            model=model,
+        )

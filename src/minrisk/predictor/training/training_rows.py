@@ -1,0 +1,188 @@
+"""The rows that a model is trained on: held in memory, or streamed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from minrisk.base.notices import Notice, Notify
+from minrisk.data.reading.cells import Cells
+from minrisk.data.reading.dataset import ColumnProfile, read_training_rows
+from minrisk.data.reading.first_pass import StreamedRows, is_large, stream_for_training
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.relations import Relations
+from minrisk.data.tables.labels import Label, Labels
+from minrisk.data.tables.table import Strings, Table
+from minrisk.models.densities.families import FAMILIES
+from minrisk.models.fitting import fit as fitting
+from minrisk.models.fitting.fit import Options
+from minrisk.models.fitting.holdout import Tested, fit_and_test, tested_folds
+from minrisk.models.fitting.splits import Holdout
+from minrisk.models.fitting.streaming import fit_and_test_stream, fit_stream
+from minrisk.models.model import Model
+from minrisk.predictor.design.design import Design
+from minrisk.predictor.design.samples import RowSample, Samples
+from minrisk.predictor.listener import Listener
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows(ABC):
+    """The rows that have a label. `read_as` has the kind by which each column's cells were read."""
+
+    profiles: tuple[ColumnProfile, ...]
+    read_as: Mapping[str, str]
+    relations: Relations
+    samples: Samples
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.samples.random.labels.classes
+
+    @property
+    def count(self) -> int:
+        return self.samples.n_rows
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {profile.name: profile.kind for profile in self.profiles}
+
+    @abstractmethod
+    def following(self, design: Design) -> "TrainingRows":
+        """Return the same rows, with the groups and times of the design in their labels."""
+
+    @abstractmethod
+    def fit(self, options: Options) -> Model:
+        """Return the model of all rows."""
+
+    @abstractmethod
+    def fit_and_test(self, options: Options, holdout: Holdout) -> Tested:
+        """Return the model, and its probabilities for rows that it did not see."""
+
+    @abstractmethod
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        """Work on each part with its number, and merge the results."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Held(TrainingRows):
+    listener: Listener
+
+    def following(self, design: Design) -> TrainingRows:
+        table, labels = self.samples.random.table, self.samples.random.labels
+        if design.oversampling:
+            table, labels = design.oversampling.without_copies(table, labels)
+        every = RowSample(table, design.marked(table, labels), self.samples.random.kinds)
+        return replace(self, samples=Samples(every, table.n_rows))
+
+    def fit(self, options: Options) -> Model:
+        with self.listener.progress("Training", None):
+            return fitting.fit(self.samples.random.table, self.samples.random.labels, options)
+
+    def fit_and_test(self, options: Options, holdout: Holdout) -> Tested:
+        table, labels = self.samples.random.table, self.samples.random.labels
+        with self.listener.progress("Training", tested_folds(labels) + 1) as advance:
+            return fit_and_test(table, labels, options, holdout, advance)
+
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        return work(0, self.samples.random.table, self.samples.random.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Streamed(TrainingRows):
+    found: StreamedRows
+    is_large: bool
+
+    def following(self, design: Design) -> TrainingRows:
+        random = self.samples.random
+        random = replace(random, labels=_marked_part(design, random.table, random.labels, 0))
+        stream = replace(self.found.stream, load=_MarkingLoader(self.found.stream.load, design))
+        found = replace(self.found, stream=stream, sample=(random.table, random.labels))
+        return replace(self, samples=replace(self.samples, random=random), found=found)
+
+    def fit(self, options: Options) -> Model:
+        return fit_stream(self.found.stream, options)
+
+    def fit_and_test(self, options: Options, holdout: Holdout) -> Tested:
+        # A small file gets the model that it would get in memory.
+        return fit_and_test_stream(self.found, options, holdout, replan=not self.is_large)
+
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        return self.found.stream.fold(work, merge)
+
+
+@dataclass(frozen=True, eq=False)
+class _MarkingLoader:
+    """Loads a part of a stream, and marks its rows by the design."""
+
+    load: Callable[[Any, Notify], tuple[Table, Labels]]
+    design: Design
+
+    def __call__(self, placed: tuple[int, Any], notify: Notify) -> tuple[Table, Labels]:
+        table, labels = self.load(placed, notify)
+        return table, _marked_part(self.design, table, labels, first_row=placed[0])
+
+
+def _marked_part(design: Design, table: Table, labels: Labels, first_row: int) -> Labels:
+    labels = design.marked(table, labels, first_row)
+    return design.oversampling.weighted_back(labels) if design.oversampling else labels
+
+
+@contextmanager
+def training_rows(
+    cells: Cells,
+    target: str,
+    kinds: Mapping[str, str],
+    relations: Relations,
+    scheduler: str | None,
+    listener: Listener,
+) -> Iterator[TrainingRows]:
+    """Read a small table into memory, or make the first pass over a large one."""
+    if scheduler is None and not is_large(cells):
+        yield _read_whole(cells, target, kinds, relations, listener)
+        return
+    passes = 5 if relations.group or relations.time else 3
+    with listener.running("Training", cells, passes, scheduler) as runner:
+        found = stream_for_training(cells, target, kinds, FAMILIES, runner, relations)
+        yield _Streamed(
+            profiles=found.profiles,
+            read_as={profile.name: profile.kind for profile in found.profiles},
+            relations=found.relations,
+            samples=_samples_of(found),
+            found=found,
+            is_large=is_large(cells),
+        )
+    if is_large(cells):
+        listener.notify(Notice("streamed"))
+    for notice in found.stream.notices:
+        listener.notify(notice)
+
+
+def _read_whole(
+    cells: Cells, target: str, given: Mapping[str, str], relations: Relations, listener: Listener
+) -> TrainingRows:
+    with listener.progress("Reading", None):
+        dataset, labels, relations = read_training_rows(cells, target, given, FAMILIES, relations)
+    table, labels = fitting.weighty_rows(dataset.table, labels)
+    read_as = dataset.kinds
+    for name, kind in dataset.kinds.items():
+        if kind == IGNORE and name not in given:  # an ID, which was read before it was left out
+            read_as[name] = "categorical" if isinstance(table.named(name), Strings) else "gaussian"
+    every = RowSample(table, labels, tuple(dataset.kinds.values()))
+    return _Held(dataset.profiles, read_as, relations, Samples(every, table.n_rows), listener)
+
+
+def _samples_of(found: StreamedRows) -> Samples:
+    assert found.sample is not None
+    table, labels = found.sample
+    names = [profile.name for profile in found.profiles]
+    kinds = tuple(profile.kind for profile in found.profiles)
+    whole_values = {
+        None if key is None else names.index(key): RowSample(*drawn, kinds)
+        for key, drawn in found.whole_values.items()
+        if key is None or key in names
+    }
+    random = RowSample(table, labels, kinds, sampling_fraction=table.n_rows / found.rows)
+    return Samples(random, found.rows, whole_values)

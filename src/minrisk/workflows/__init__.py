@@ -1,1 +1,0 @@
-"""Whole jobs, each written once for Python and the commands."""

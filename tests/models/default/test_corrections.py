@@ -1,0 +1,108 @@
+"""The trees that follow the counted terms."""
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+import minrisk
+from minrisk import BayesClassifier
+from minrisk.models.default.learning import planning
+from minrisk.models.default.terms.corrections import Tree
+from tests.models.default.bookings import awkward, bookings
+from tests.support import assert_close
+
+X, Y = bookings(4000)
+NEW, TRUTH = bookings(3000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return BayesClassifier().fit(X, Y)
+
+
+def tabular_of(model):
+    return model._fitted.plan.factors[0]
+
+
+def test_trees_lower_the_loss_on_new_rows(model, monkeypatch):
+    monkeypatch.setattr(planning, "corrected", lambda plan, _: plan)
+    plain = BayesClassifier().fit(X, Y)
+    assert log_loss(TRUTH, model.predict_proba(NEW)) < 0.98 * log_loss(
+        TRUTH, plain.predict_proba(NEW)
+    )
+
+
+def test_noise_gets_no_trees():
+    noise = np.random.default_rng(0).permutation(Y)
+    assert not tabular_of(BayesClassifier().fit(X, noise)).corrections.trees
+
+
+def test_explanations_add_up_with_gaps_and_new_levels(model):
+    rows = awkward(NEW[:200])
+    found = model.explain(rows)
+    assert found.evidence.shape == (200, 5, 2)
+    assert_close(
+        softmax(found.prior + found.evidence.sum(axis=1), axis=1), model.predict_proba(rows)
+    )
+
+
+def test_an_empty_row_keeps_the_prior(model):
+    assert_close(model.predict_proba(NEW[:1].mask(NEW[:1].notna()))[0, 1], Y.mean())
+
+
+def test_neither_order_nor_threads_change_the_trees(model):
+    other = BayesClassifier(n_jobs=1).fit(X[::-1], Y[::-1])
+    assert tabular_of(other).corrections == tabular_of(model).corrections
+
+
+def test_a_file_keeps_the_trees(model, tmp_path):
+    model.save(tmp_path / "m.minrisk")
+    assert_close(
+        minrisk.load(tmp_path / "m.minrisk").predict_proba(NEW), model.predict_proba(NEW), 0
+    )
+
+
+def test_a_late_class_leaves_the_trees_with_their_own():
+    model = BayesClassifier().fit(X, Y + 1)
+    before = model.predict(NEW)
+    assert np.mean(model.partial_fit(X[:3], [0, 0, 0]).predict(NEW) == before) > 0.95
+
+
+def test_weights_decide_whom_the_trees_follow():
+    both = pd.concat([X, NEW])
+    weights = np.r_[np.full(len(X), 0.01), np.full(len(NEW), 1.5)]
+    model = BayesClassifier().fit(both, np.r_[1 - Y, TRUTH], sample_weight=weights)
+    assert tabular_of(model).corrections.trees
+    assert model.score(*bookings(1000, seed=2)) > 0.8
+
+
+def test_with_times_the_trees_learn_from_all_rows():
+    predictor = minrisk.train(X.assign(y=Y), "y", time="booked")
+    assert predictor.evaluation.auc.value > 0.9
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        Tree.of(0, np.array([99, -1, -1]), np.zeros((3, 256), bool), np.zeros(3)),
+        Tree.of(0, np.array([-1, -1, 0]), np.zeros((3, 256), bool), np.zeros(3)),
+        Tree.of(2, np.array([0, -1, -1]), np.zeros((3, 256), bool), np.zeros(3)),
+        Tree.of(0, np.array([0, -1, -1]), np.zeros((3, 256), bool), np.array([0, np.nan, 0])),
+    ],
+)
+def test_a_tree_that_leads_nowhere_is_refused(model, tree):
+    tabular = tabular_of(model)
+    broken = msgspec.structs.replace(tabular.corrections, trees=(tree,))
+    with pytest.raises(ValueError, match="do not fit"):
+        msgspec.json.decode(
+            msgspec.json.encode(msgspec.structs.replace(tabular, corrections=broken)),
+            type=type(tabular),
+        )
+
+
+def test_a_group_that_holds_nearly_all_rows_gets_no_trees():
+    model = BayesClassifier().fit(X[:500], Y[:500], groups=np.arange(500) == 0)
+    assert not tabular_of(model).corrections.trees

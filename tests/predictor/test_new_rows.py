@@ -1,0 +1,214 @@
+"""The same rows never count twice, and a column in other units is refused."""
+
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import minrisk
+from minrisk import MinriskError, Predictor
+from minrisk.predictor.monitoring.sizes import rescaling, size_histogram
+
+pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+
+
+def rows(count, seed):
+    random = np.random.default_rng(seed)
+    bad = random.random(count) < 0.4
+    return pl.DataFrame(
+        {
+            "income": random.lognormal(10 - bad, 0.6).round(2),
+            "rate": random.beta(2 + bad, 8).round(3),
+            "flag": (random.random(count) < 0.02).astype(int),
+            "day": np.datetime64("2020-01-01") + 1000 * seed + random.integers(0, 300, count),
+            "plan": random.choice(["basic", "plus"], count),
+            "y": np.where(bad, "bad", "good"),
+        }
+    )
+
+
+def fit(table, model="naive", **options):
+    return minrisk.train(table, "y", model=model, independent=True, **options)
+
+
+@cache
+def trained(model="naive"):
+    return fit(rows(600, 0), model)
+
+
+def counted(predictor):
+    return predictor.describe()["rows"]
+
+
+@pytest.mark.parametrize("count", [1, 200])
+@pytest.mark.parametrize("ending", ["csv", "parquet", "xlsx"])
+def test_a_batch_is_known_in_any_order_and_format(tmp_path, count, ending):
+    june = rows(count, 1)
+    trained().update(june).update(rows(50, 2)).save(tmp_path / "m")
+    again = june.reverse().select(june.columns[::-1]).with_columns(note=pl.lit("sent again"))
+    path = tmp_path / f"june.{ending}"
+    if ending == "parquet":
+        again.cast({pl.Float64: pl.Float32, pl.Int64: pl.Int8}).write_parquet(path)
+    else:
+        again.write_csv(path) if ending == "csv" else again.write_excel(path)
+    with pytest.raises(MinriskError, match="all of which the model has already counted"):
+        Predictor.load(tmp_path / "m").update(path)
+
+
+@pytest.mark.parametrize("model", ["naive", "auto"])
+def test_the_training_rows_are_known_alone_in_part_and_among_others(model):
+    old = rows(600, 0)
+    for batch in old.reverse(), old[:200], pl.concat([old, rows(600, 1)]):
+        with pytest.raises(MinriskError, match=r"already counted.*accept_repeats=True"):
+            trained(model).update(batch)
+    assert counted(trained(model).update(old, accept_repeats=True)) == 1200
+    assert counted(trained(model).update(rows(600, 1))) == 1200
+
+
+@pytest.mark.parametrize("columns", [["income", "plan", "y"], ["flag", "plan", "y"]])
+def test_a_streamed_table_is_known_again(run, streamed, monkeypatch, columns):
+    rows(3000, 0).select(columns).write_csv("old.csv")
+    rows(3000, 0).select(columns).reverse().write_csv("again.csv")
+    rows(3000, 1).select(columns).write_csv("new.csv")
+    streamed()
+    monkeypatch.setattr("minrisk.data.reading.first_pass._SAMPLED_ROWS", 1000)
+    run("train old.csv --target y --model naive --independent -o m")
+    before = Path("m").read_bytes()
+    assert "--accept-repeats" in run("update m again.csv", status=2).stderr
+    assert Path("m").read_bytes() == before
+    run("update m new.csv")
+
+
+def test_merged_models_share_no_rows():
+    first, june, july = trained(), rows(100, 1), rows(100, 2)
+    shard = first.update(june, empty_copy=True)
+    pairs = [
+        (first, fit(rows(600, 0).reverse())),
+        (first, first.update(june)),
+        (first.update(june).update(july), shard),
+        (first.merge(shard), first.update(june.reverse(), empty_copy=True)),
+        (first, first.update(rows(600, 0)[:300], empty_copy=True)),
+    ]
+    for one, other in pairs:
+        for left, right in (one, other), (other, one):
+            with pytest.raises(MinriskError, match="count twice"):
+                left.merge(right)
+    both = shard.merge(first.update(july, empty_copy=True)).merge(first)
+    assert counted(both) == 800
+    with pytest.raises(MinriskError, match="already counted"):
+        both.update(july)
+
+
+def test_an_older_file_merges_with_neither_itself_nor_its_descendant():
+    folder = Path(__file__).parent.parent / "released" / "0.1.0"
+    old = Predictor.load(folder / "naive.minrisk")
+    for other in Predictor.load(folder / "naive.minrisk"), old.update(folder / "rows.csv"):
+        with pytest.raises(MinriskError, match="count twice"):
+            old.merge(other)
+
+
+def test_equal_rows_are_new_where_rows_often_repeat():
+    table = rows(300, 0).select("plan", "y")
+    assert counted(fit(table).update(table[:1]).update(table[:1])) == 302
+
+
+def test_the_same_cells_with_other_weights_are_another_batch():
+    table = rows(300, 0).with_columns(w=pl.int_range(300) % 3 + 1)
+    assert counted(fit(table, weight="w").update(table.with_columns(w=pl.col("w") + 3))) > 300
+
+
+def test_the_ledger_holds_no_value(tmp_path):
+    row = rows(1, 1).with_columns(income=pl.lit(31415.92))
+    trained().update(row).save(tmp_path / "m")
+    with zipfile.ZipFile(tmp_path / "m") as archive:
+        assert b"31415" not in archive.read("model.json")
+    last = Predictor.load(tmp_path / "m")._saved.ledger.batches[-1]
+    assert (last.digest < 2**32, last.fingerprint) == (True, None)
+
+
+@pytest.mark.parametrize("model", ["naive", "auto"])
+@pytest.mark.parametrize(
+    ("column", "factor"), [("income", 100), ("income", 1e-3), ("income", 11), ("rate", 100)]
+)
+def test_other_units_are_refused_unless_accepted(model, column, factor):
+    predictor, batch = trained(model), rows(60, 1).with_columns(pl.col(column) * factor)
+    for use in predictor.predict, predictor.update:
+        with pytest.raises(MinriskError, match=f"'{column}' seems.*accept_units=True"):
+            use(batch)
+        with pytest.warns(minrisk.MinriskWarning, match="other units"):
+            use(batch, accept_units=True)
+    assert predictor.monitor(batch).to_dict()["other_units"] == [column]
+
+
+@pytest.mark.parametrize("written", ["€{}", "{} EUR"])
+def test_another_currency_sign_is_refused_even_in_one_row(written):
+    def priced(table, form):
+        return table.with_columns(income=pl.format(form, "income"))
+
+    predictor = fit(priced(rows(300, 0), written))
+    for use in predictor.predict, predictor.update:
+        for count in 1, 20:
+            with pytest.raises(MinriskError, match="another currency"):
+                use(priced(rows(count, 1), "¥{}"))
+        for same in "{} €", "{} EUR", "{}":
+            use(priced(rows(20, 1), same))
+    yen = priced(rows(20, 1), "¥{}")
+    assert predictor.predict(yen, accept_units=True).height == 20
+    assert predictor.monitor(yen).to_dict()["other_units"] == ["income"]
+
+
+def test_one_of_two_files_in_cents_is_refused():
+    cents = rows(200, 2).with_columns(pl.col("income") * 100)
+    with pytest.raises(MinriskError, match="'income' seems"):
+        trained().update(pl.concat([rows(400, 1), cents]))
+
+
+def test_usual_changes_are_no_other_units():
+    new = rows(2000, 5)
+    batches = [
+        new.with_columns(pl.col("income") * 2),
+        new.sort("income").head(20),
+        new.sort("income").tail(20),
+        new.sort("rate").head(50),
+        new.filter(flag=1),
+        new[:1].with_columns(income=1e9),
+        pl.concat([new[:4], new[4:5].with_columns(income=1e9)]),
+    ]
+    for batch in batches:
+        assert trained().predict(batch).height == batch.height
+        assert counted(trained().update(batch)) == 600 + batch.height
+
+
+def test_an_amount_that_only_the_costs_use_is_checked():
+    predictor = fit(rows(300, 0), kinds={"income": "ignore"}, costs={("bad", "good"): "income"})
+    with pytest.raises(MinriskError, match="'income' seems"):
+        predictor.predict(rows(50, 1).with_columns(pl.col("income") * 100))
+
+
+def test_a_long_file_is_judged_whole_and_before_any_output(run, streamed):
+    trained().save("m")
+    new = rows(3000, 1)
+    cents = new.with_columns(pl.col("income") * 100)
+    cents.write_csv("cents.csv")
+    pl.concat([cents[:200], new]).write_csv("rich_first.csv")
+    streamed()
+    refused = run("predict m cents.csv", status=2)
+    assert (refused.stdout, "--accept-units" in refused.stderr) == ("", True)
+    assert run("predict m rich_first.csv --json")["rows"] == 3200
+    assert "other units" in run("monitor m cents.csv").stderr
+
+
+@given(st.integers(0, 1000), st.floats(0.1, 1.2), st.floats(-8, 15), st.integers(20, 500))
+def test_a_factor_of_a_thousand_is_found_and_a_doubling_is_not(seed, spread, centre, count):
+    random = np.random.default_rng(seed)
+    old, new = (random.lognormal(centre, spread, size) for size in (1000, count))
+    found = {
+        factor: rescaling(size_histogram(old), size_histogram(factor * new)) is not None
+        for factor in (1e-3, 0.6, 1, 2, 1e3)
+    }
+    assert found == {1e-3: True, 0.6: False, 1: False, 2: False, 1e3: True}
