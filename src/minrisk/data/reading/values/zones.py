@@ -53,7 +53,9 @@ def are_whole_days(dates: pl.Series) -> bool:
 
 def check_one_clock(text: pl.Series, found: Examples) -> None:
     """Refuse a column in which only some times have a zone, unless that is UTC."""
-    shifted = text.filter(text.str.contains(_SHIFTED)) if "zoned" in found else ()
+    if "zoned" not in found:
+        return
+    shifted = text.filter(text.str.contains(_SHIFTED))
     if "local" in found and len(shifted):
         raise MinriskError(
             f"Column {quote(text.name)} has times with a time zone, such as {quote(shifted[0])}, "
@@ -86,5 +88,6 @@ def local_days(dates: pl.Series) -> pl.Series:
     """Return zoned midnights as their days. Another hour may have been moved to another day."""
     local = dates.dt.replace_time_zone(None)
     if not are_whole_days(local):
-        check_zones(dates.name, typed_forms(dates), ("local",))
+        usual: list[Moment] = ["local"]
+        check_zones(dates.name, typed_forms(dates), usual)
     return local
