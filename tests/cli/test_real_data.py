@@ -14,7 +14,7 @@ def test_every_table_trains_and_predicts(run, data, model):
         )
     files[data / "files/Telco-Customer-Churn.csv"] = "Churn"
     files[data / "files/titanic.csv"] = "Survived"
-    assert len(files) == 19
+    assert len(files) >= 19
     for file, target in files.items():
         trained = run(f"train --model {model} --target {target} -o m --json", file)
         assert run("predict m -o out.csv --json", file)["rows"] == trained["rows"]

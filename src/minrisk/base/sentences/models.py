@@ -39,8 +39,6 @@ SENTENCES = {
     "promise-void": "Other priors void the promise of {promise}.",
     "export-gaps": "This model sums gaps out, which an export cannot. A row with a gap or an "
     "unseen level may give {gap}.",
-    "export-spellings": "An export knows each level's spelling, trimmed and in any ASCII case, but "
-    "not all of Unicode's folding.",
     "out-of-range": "Column {column} lies far outside training's range, about {low:.4g} to "
     "{high:.4g}, in {count:,} of {filled:,} values. Check its units.",
     "other-units": "Column {column} seems to be in other units: its numbers are around "
