@@ -42,7 +42,7 @@ def trained(table: pl.DataFrame, model: str):
 
 def awkward(table: pl.DataFrame, predictor) -> pl.DataFrame:
     """A third of the rows are on bin edges, and a third have gaps and new levels."""
-    random, saved = np.random.default_rng(0), predictor._saved
+    random, saved = np.random.default_rng(0), predictor
     rows = table.drop("class").sample(ROWS, seed=1).select(list(saved.needed))
     rows = rows.cast({pl.Categorical: pl.String, pl.selectors.numeric(): pl.Float64})
     for aspect, spread in saved.shapley.typical.spreads.items():

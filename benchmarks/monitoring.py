@@ -47,7 +47,7 @@ if __name__ == "__main__":
         table = table.sample(fraction=1, shuffle=True, seed=0)
         past, new = table[: table.height // 2], table[table.height // 2 :]
         predictor = minrisk.train(past, "class", model=(sys.argv[1:] or ["auto"])[0])
-        needed = predictor._saved.needed
+        needed = predictor.needed
         for size in (size for size in SIZES if size < 2 * new.height):
             for run in range(RUNS if size < new.height else 1):
                 batch = new.sample(min(size, new.height), seed=run).drop("class")

@@ -63,7 +63,7 @@ def check_table(table: pl.DataFrame, tally: Tally) -> None:
             if old["class"].n_unique() < 2:
                 continue
             predictor = minrisk.train(old, "class", model="naive", independent=True)
-            saved = predictor._saved
+            saved = predictor
             check_units(saved.counted, new, "", tally)
             inferred = Ledger.inferred(saved.model, saved.references)
             check_units(inferred, new, "older file, ", tally)

@@ -17,7 +17,8 @@ from minrisk.mail.mailboxes import mails_in
 from minrisk.mail.message import parse, stamped
 from minrisk.models.fitting.fit import Options, fit
 from minrisk.models.plan import Recipe
-from minrisk.predictor.storage.model_file import Saved, load, save
+from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.storage.model_file import load, save
 
 TABLES = [
     b'a,b,c\n1,"x, ""y""\nz",2.5\n007,NA,\n',
@@ -88,7 +89,7 @@ def _models(path: Path) -> list[dict[str, bytes]]:
     for name in "auto", "naive", "tan", "lda", "qda":
         recipe = Recipe(name, "yeo-johnson" if name == "qda" else None)
         kinds = {4: "text"} | ({1: "kernel", 3: "poisson"} if name == "naive" else {})
-        save(Saved(fit(*_rows(), Options(recipe, kinds))), path)
+        save(Predictor(fit(*_rows(), Options(recipe, kinds))), path)
         with zipfile.ZipFile(path) as archive:
             found.append({member: archive.read(member) for member in archive.namelist()})
     return found

@@ -127,7 +127,7 @@ def test_the_ledger_holds_no_value(tmp_path):
     trained().update(row).save(tmp_path / "m")
     with zipfile.ZipFile(tmp_path / "m") as archive:
         assert b"31415" not in archive.read("model.json")
-    last = Predictor.load(tmp_path / "m")._saved.ledger.batches[-1]
+    last = Predictor.load(tmp_path / "m").ledger.batches[-1]
     assert (last.digest < 2**32, last.fingerprint) == (True, None)
 
 

@@ -133,7 +133,7 @@ def test_a_customers_traits_are_no_leak():
 
 def test_a_model_file_holds_no_hash_that_is_long_enough_to_give_a_row_away(tmp_path):
     train(plain(1000)).save(tmp_path / "m")
-    fingerprint = minrisk.Predictor.load(tmp_path / "m")._saved.baseline.fingerprint
+    fingerprint = minrisk.Predictor.load(tmp_path / "m").baseline.fingerprint
     assert max(fingerprint.hashes) < 32 * 1000
 
 

@@ -55,11 +55,11 @@ def inspect(
         if kinds or dialect.given():
             raise MinriskError("--kind and the reading flags are for a table. Leave them out.")
         check_report(report, path, force=force)
-        result, show = {"file": str(path)} | describe_model(saved := load(path)), _show_model
+        result, show = {"file": str(path)} | describe_model(predictor := load(path)), _show_model
         if report:
             from minrisk.predictor.effects import model_report
 
-            model_report(saved, report, force=force)
+            model_report(predictor, report, force=force)
             notice(f"Wrote the report to {report}.")
     elif report:
         raise MinriskError("--report shows a model, and this is a table. Train one on it first.")

@@ -83,9 +83,9 @@ def predict(
     check_output(output, DECISIONS, model_file, *shared.input_files(files), force=force)
     if output:
         writer_for(output)
-    saved, rows = load(model_file), 0
+    predictor, rows = load(model_file), 0
     heard = listener(bars=bool(output) or not sys.stdout.isatty())
-    runs = predictions(saved, files, dialect, heard, listing := Listing(**flags))
+    runs = predictions(predictor, files, dialect, heard, listing := Listing(**flags))
 
     def results() -> Iterator["pl.DataFrame"]:
         nonlocal rows
@@ -94,11 +94,11 @@ def predict(
             yield chunk.drop(ROW)
 
     if output:
-        write_file(results(), output, DECISIONS, number_formats(saved, listing), force=force)
+        write_file(results(), output, DECISIONS, number_formats(predictor, listing), force=force)
         notice(f"Wrote {rows:,} decisions to {output}.")
     if as_json:
         decided = [] if output else [row for chunk in results() for row in chunk.to_dicts()]
         content = {"output": str(output)} if output else {"predictions": decided}
-        show_json({"rows": rows, "classes": saved.model.classes} | content)
+        show_json({"rows": rows, "classes": predictor.model.classes} | content)
     elif not output:
         write_csv(results(), sys.stdout.buffer)

@@ -16,7 +16,7 @@ from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect
-    from minrisk.predictor.training.trained import Trained
+    from minrisk.predictor.training.training_result import TrainingResult
 
 
 @table_command
@@ -105,14 +105,16 @@ def train(
         raise MinriskError("The report and the model have the same path. Give each its own.")
     if guards_model:
         check_retraining(output, request.target)
-    trained = run_training(files, dialect, request, listener())
+    predictor = run_training(files, dialect, request, listener())
+    trained = predictor.training
+    assert trained is not None
     if guards_model:  # the target's name is now certain, and an update may have come meanwhile
-        check_retraining(output, str(trained.saved.target))
+        check_retraining(output, str(predictor.target))
     if report:
-        trained.to_html(report, flags=True, force=force)
+        trained.to_html(predictor, report, flags=True, force=force)
         notice(f"Wrote the report to {report}.")
-    save(trained.saved, output, force=force)
-    result = trained.to_dict() | {"output": str(output)}
+    save(predictor, output, force=force)
+    result = trained.to_dict(predictor) | {"output": str(output)}
     show_json(result) if as_json else _show(result, trained)
 
 
@@ -122,7 +124,7 @@ def _model_path(file: Path) -> Path:
     return Path(f"{stem if is_plain else 'model'}.minrisk")
 
 
-def _show(result: dict[str, Any], trained: "Trained") -> None:
+def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
     from minrisk.output.report.business import business_sections, segment_warnings
     from minrisk.output.report.plain_words import verdict
     from minrisk.output.report.text_tables import evaluation_lines, period_table, table_lines

@@ -13,7 +13,7 @@ from minrisk.cli.outputs import check_model_output
 from minrisk.cli.reading import files_argument, table_command
 
 if TYPE_CHECKING:
-    from minrisk.predictor.storage.model_file import Saved
+    from minrisk.predictor.predictor import Predictor
 
 _repeats_option = flag(
     "--accept-repeats", "Count rows even if they equal ones that were counted before.", is_flag=True
@@ -60,9 +60,9 @@ def update(
     inputs = shared.input_files(files)
     check_model_output(output, original, *inputs, force=force or is_in_place)
     with locked(output):  # or another update's rows could be lost
-        saved = updated(load(model_file), files, listener=listener(), **flags)
-        save(saved, output, force=force)
-    _show(saved, output, as_json)
+        predictor = updated(load(model_file), files, listener=listener(), **flags)
+        save(predictor, output, force=force)
+    _show(predictor, output, as_json)
 
 
 @click.command()
@@ -90,13 +90,13 @@ def merge(
         raise MinriskError("Give two or more models, each once: its rows would count twice.")
     check_model_output(output, *models, force=force)
     every = {str(path): load(path) for path in models}
-    saved = merged(every, listener().notify, accept_repeats=accept_repeats)
-    save(saved, output, force=force)
-    _show(saved, output, as_json)
+    predictor = merged(every, listener().notify, accept_repeats=accept_repeats)
+    save(predictor, output, force=force)
+    _show(predictor, output, as_json)
 
 
-def _show(saved: "Saved", output: Path, as_json: bool) -> None:
-    model = saved.model
+def _show(predictor: "Predictor", output: Path, as_json: bool) -> None:
+    model = predictor.model
     rows = float(model.summary.totals.sum())
     result = {"output": str(output), "rows": rows, "classes": model.classes}
     words = f"Saved {output}, which has now counted {rows:,.0f} rows."

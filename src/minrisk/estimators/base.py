@@ -42,7 +42,8 @@ from minrisk.models.fitting.fit import Options
 from minrisk.models.fitting.streaming import fit_stream, update_stream
 from minrisk.models.model import Model
 from minrisk.predictor.explanation import Explanation, shown
-from minrisk.predictor.storage.model_file import Saved, from_bytes, save, to_bytes
+from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.storage.model_file import from_bytes, save, to_bytes
 
 
 class BayesEstimator(ClassifierMixin, BaseEstimator):
@@ -52,7 +53,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     priors: PriorsLike | None
     n_jobs: int | None
     # The fitted model, with all else that its model file holds but for a decision rule.
-    _saved: Saved
+    _predictor: Predictor
     # The parameter `kinds` as it was when the plan was frozen.
     _fitted_kinds: Kinds
 
@@ -86,7 +87,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
             model = fitting.fit(table, labels, self._options())
             model = self._finish_first_fit(model, table)
-        return self._hold(Saved(model))
+        return self._hold(Predictor(model))
 
     @honours_n_jobs
     def partial_fit(
@@ -105,7 +106,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         >>> NaiveBayes().partial_fit([[1.0]], ["b"]).partial_fit([[5.0]], ["a"]).classes_.tolist()
         ['a', 'b']
         """
-        before = self._saved.model if hasattr(self, "_saved") else None
+        before = self._predictor.model if hasattr(self, "_predictor") else None
         options = self._options()
         if before and (options.recipe != before.plan.recipe or options.kinds != self._fitted_kinds):
             raise MinriskError(
@@ -123,7 +124,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         else:
             table = table_of(X)
             if before:
-                table = on_training_clock(before, self._saved.reading, table)
+                table = on_training_clock(before, self._predictor.reading, table)
             labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
             if classes is not None:
                 _require_among(labels.classes, expected)
@@ -131,9 +132,9 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             if before is None:
                 model = self._finish_first_fit(model, table)
         if before is None:
-            return self._hold(Saved(model))
+            return self._hold(Predictor(model))
         _warn_if_refit_fell_due(before, model)
-        return self._hold(replace(self._saved, model=model))
+        return self._hold(replace(self._predictor, model=model))
 
     def merge(self, other: Self) -> Self:
         """Return a new model of both models' rows. Their plans must be equal: see `empty_copy`.
@@ -231,7 +232,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
         It replaces only an empty file or another model, unless `force` is true.
         """
-        save(saved_of(self), path, force=force)
+        save(predictor_of(self), path, force=force)
 
     @property
     def kinds_(self) -> dict[str | int, str]:
@@ -264,7 +265,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @property
     def _fitted(self) -> Model:
-        return saved_of(self).model
+        return predictor_of(self).model
 
     def _finish_first_fit(self, model: Model, table: Table) -> Model:
         """Warn of what the first rows show, and return the model to keep."""
@@ -275,39 +276,39 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def _table_of(self, X: TableLike) -> Table:
         """Return the rows to predict, and warn of columns that are unlike those of training."""
         table = table_for(self, self._fitted.plan, X)
-        table = on_training_clock(self._fitted, self._saved.reading, table)
+        table = on_training_clock(self._fitted, self._predictor.reading, table)
         for notice in prediction_notices(self._fitted, table):
             warn(notice)
         return table
 
-    def _hold(self, saved: Saved) -> Self:
+    def _hold(self, predictor: Predictor) -> Self:
         """Become the fitted model, and set the attributes that scikit-learn expects of one."""
-        plan = saved.model.plan
-        self._saved = saved
+        plan = predictor.model.plan
+        self._predictor = predictor
         self._fitted_kinds = deepcopy(self.kinds)
-        self.classes_ = label_array(saved.model.classes)
+        self.classes_ = label_array(predictor.model.classes)
         record_columns(self, plan.names, len(plan.kinds))
         return self
 
     def _clone_with(self, model: Model) -> Self:
         """Return an estimator like this one around a model of other rows."""
         twin: Self = clone(self)
-        return twin._hold(replace(self._saved, model=model, ledger=None))
+        return twin._hold(replace(self._predictor, model=model, ledger=None))
 
     def __getstate__(self) -> dict[str, Any]:
         """The fitted model pickles as its model file, which every later release opens."""
         state = dict(vars(self))
-        if "_saved" in state:
+        if "_predictor" in state:
             # No file holds half a surrogate pair, so a model with such text is pickled as it is.
             with suppress(UnicodeError):
-                state["_file"] = to_bytes(self._saved)
-                del state["_saved"]
+                state["_file"] = to_bytes(self._predictor)
+                del state["_predictor"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = upgraded_classifier(type(self), state)
         if "_file" in state:
-            state["_saved"] = from_bytes(state.pop("_file"))
+            state["_predictor"] = from_bytes(state.pop("_file"))
         self.__dict__.update(state)
 
     def __sklearn_tags__(self) -> Tags:
@@ -319,16 +320,16 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def saved_of(estimator: BayesEstimator) -> Saved:
+def predictor_of(estimator: BayesEstimator) -> Predictor:
     """Return what the estimator's model file would hold. It must be fitted."""
-    if not hasattr(estimator, "_saved"):
+    if not hasattr(estimator, "_predictor"):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet. Call fit first.")
-    return estimator._saved
+    return estimator._predictor
 
 
-def restore(estimator: BayesEstimator, saved: Saved) -> None:
+def restore(estimator: BayesEstimator, predictor: Predictor) -> None:
     """Make the estimator the fitted model of a file, without that file's decision rule."""
-    estimator._hold(replace(saved, rule=None, wrapper=None))
+    estimator._hold(replace(predictor, rule=None, wrapper=None))
 
 
 def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> None:

@@ -32,14 +32,14 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     ...     load(f"{folder}/a.minrisk").predict([[5]])
     array([1])
     """
-    saved = model_file.load(path)
-    estimator = _ESTIMATORS[saved.model.plan.recipe.model]()
-    known = _parameters_of(saved.model)
+    predictor = model_file.load(path)
+    estimator = _ESTIMATORS[predictor.model.plan.recipe.model]()
+    known = _parameters_of(predictor.model)
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})
-    restore(estimator, saved)
-    if saved.rule is None and saved.wrapper is None:
+    restore(estimator, predictor)
+    if predictor.rule is None and predictor.wrapper is None:
         return estimator
-    return with_saved_rule(estimator, saved)
+    return with_saved_rule(estimator, predictor)
 
 
 def _parameters_of(model: Model) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from minrisk.decisions.costs import CostMapping, Costs, actions_of, as_costs, ro
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
 from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import Cutoff
-from minrisk.estimators.base import BayesEstimator, saved_of
+from minrisk.estimators.base import BayesEstimator, predictor_of
 from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels
 from minrisk.estimators.old_pickles import upgraded_cutoff
 from minrisk.estimators.wrapping import (
@@ -38,7 +38,8 @@ from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.plan import Settings
 from minrisk.predictor.explanation import Explanation
-from minrisk.predictor.storage.model_file import Saved, Wrapper, save
+from minrisk.predictor.predictor import Predictor, Wrapper
+from minrisk.predictor.storage.model_file import save
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -227,15 +228,15 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"A model file cannot hold a {type(self.estimator_).__name__}, only minrisk's "
                 "own models. Store this one with that library's tools."
             )
-        saved = saved_of(self.estimator_)
-        model = saved.model
+        predictor = predictor_of(self.estimator_)
+        model = predictor.model
         if self.priors is not None:
             priors = tuple(priors_by_class(self.priors, model.classes).items())
             model = replace(model, settings=Settings(model.settings.smoothing, priors))
         costs = None if self.costs is None else as_costs(self.costs)
         rule = self._cutoff() or costs
         wrapper = Wrapper(has_priors=self.priors is not None)
-        save(replace(saved, model=model, rule=rule, wrapper=wrapper), path, force=force)
+        save(replace(predictor, model=model, rule=rule, wrapper=wrapper), path, force=force)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """With scikit-learn's metadata routing on, `fit` passes on what the estimator requests."""
@@ -361,13 +362,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def with_saved_rule(fitted: BayesEstimator, saved: Saved) -> MinRiskClassifier:
+def with_saved_rule(fitted: BayesEstimator, predictor: Predictor) -> MinRiskClassifier:
     """Return the fitted model of a file, wrapped in that file's costs, threshold and priors."""
-    has_priors = saved.wrapper is not None and saved.wrapper.has_priors
+    has_priors = predictor.wrapper is not None and predictor.wrapper.has_priors
     priors = fitted.priors if has_priors else None
-    wrapper = MinRiskClassifier(clone(fitted), costs=saved.costs, priors=priors)
+    wrapper = MinRiskClassifier(clone(fitted), costs=predictor.costs, priors=priors)
     wrapper._hold(fitted, class_totals={})
-    if cutoff := saved.cutoff:
+    if cutoff := predictor.cutoff:
         wrapper.set_params(positive=cutoff.positive, threshold=cutoff.threshold)
         wrapper._promised = cutoff
     return wrapper

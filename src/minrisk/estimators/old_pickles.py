@@ -16,7 +16,7 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.storage.upgrades import promise_from_words
 
 State: TypeAlias = dict[str, Any]
@@ -171,7 +171,7 @@ def upgraded_classifier(classifier: type, state: State) -> State:
     state = defaults | state
     positive = state.pop("_positive", None)
     if "_model" in state:
-        state["_saved"] = Saved(
+        state["_predictor"] = Predictor(
             model=state.pop("_model"),
             target=state.pop("_target", None),
             reading=state.pop("_reading", None),

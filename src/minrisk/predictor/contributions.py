@@ -16,11 +16,11 @@ from minrisk.explaining.shapley import pair_contrast, rest_contrast
 from minrisk.models.unseen import Unseen
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.predict import open_rows
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 
 def contributions(
-    saved: Saved,
+    predictor: Predictor,
     data: object,
     dialect: Dialect,
     notify: Notify,
@@ -28,15 +28,15 @@ def contributions(
     against: Label | None,
 ) -> Iterator[pl.DataFrame]:
     """In runs of rows, each with the column `ROW`. `Predictor.contributions` has the rest."""
-    model, classes = saved.model, saved.model.classes
-    own = position_of(default_class(saved) if of is None else typed_label(of, classes), classes)
+    model, classes = predictor.model, predictor.model.classes
+    own = position_of(default_class(predictor) if of is None else typed_label(of, classes), classes)
     other = None if against is None else position_of(typed_label(against, classes), classes)
     if other == own:
         raise MinriskError("A class has no odds against itself. Name another one as against.")
     other = 1 - own if len(classes) == 2 else other
-    cells, wanted, _ = open_rows(saved, data, dialect, notify, every_row=True)
+    cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=True)
     names, start = list(map(model.plan.name_of, model.plan.used_columns)), 0
-    shapley, notices, unseen = saved.shapley, NoticeTally(), Unseen(model)
+    shapley, notices, unseen = predictor.shapley, NoticeTally(), Unseen(model)
     for chunk in cells.chunks(text=wanted.text):
         unseen.count(table := wanted.table_of(chunk, replace(cells.reader, notify=notices.add)))
         if other is None:
@@ -52,10 +52,10 @@ def contributions(
         notify(notice)
 
 
-def default_class(saved: Saved) -> Label:
+def default_class(predictor: Predictor) -> Label:
     """The positive class, or else the rarer of two."""
-    model = saved.model
-    if (positive := saved.positive_class) is not None:
+    model = predictor.model
+    if (positive := predictor.positive_class) is not None:
         return positive
     if len(model.classes) > 2:
         raise MinriskError(f"Name the class whose odds are wanted: one of {listed(model.classes)}.")

@@ -12,7 +12,7 @@ from minrisk.explaining.effects import EffectFinder, ModelEffects, importances, 
 from minrisk.models.scorecard.description import describe_card
 from minrisk.output.report.card import card_in_words, card_sections
 from minrisk.predictor.contributions import default_class
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _MOST_DRAWN = 30
 
@@ -30,16 +30,16 @@ class Effects(ModelEffects):
     """
 
     @classmethod
-    def _of(cls, saved: Saved, most: int | None = None, *, pairs: bool = True) -> Self:
+    def _of(cls, predictor: Predictor, most: int | None = None, *, pairs: bool = True) -> Self:
         """With the effects of only the `most` important columns."""
-        model, shapley = saved.model, saved.shapley
+        model, shapley = predictor.model, predictor.shapley
         sizes = importances(shapley)
         order = np.argsort(-sizes, kind="stable")
         ranked = [model.plan.used_columns[k] for k in order]
         finder = EffectFinder(shapley, len(ranked[:most]))
         return cls(
             model.classes,
-            default_class(saved) if len(model.classes) == 2 else saved.positive_class,
+            default_class(predictor) if len(model.classes) == 2 else predictor.positive_class,
             dict(zip(map(model.plan.name_of, ranked), sizes[order].tolist())),
             {effect.name: effect for column in ranked[:most] for effect in finder.effects(column)},
             finder.pairs(ranked) if pairs else [],
@@ -76,28 +76,28 @@ class Effects(ModelEffects):
         return f"<Effects of {len(self.importance):,} columns: {listed(self.importance, 5)}>"
 
 
-def model_report(saved: Saved, path: str | os.PathLike[str] | None, *, force: bool) -> str:
+def model_report(predictor: Predictor, path: str | os.PathLike[str] | None, *, force: bool) -> str:
     """The page of `minrisk inspect --report`."""
     from minrisk.output.report import model_page, page
 
-    effects, model = Effects._of(saved, _MOST_DRAWN), saved.model
-    card = describe_card(model, saved.dates)
+    effects, model = Effects._of(predictor, _MOST_DRAWN), predictor.model
+    card = describe_card(model, predictor.dates)
     sentences = [
         f"The {model.plan.recipe.model} model tells {listed(model.classes, 3)} apart, from "
         f"{model.summary.totals.sum():,.0f} rows and {len(effects.importance):,} columns. It rests "
         f"most on {listed(list(effects.importance)[:3])}.",
         "An effect is what the model makes of a value, which need not be what it causes.",
     ]
-    moved = model.classes[-1] if saved.positive_class is None else saved.positive_class
+    moved = model.classes[-1] if predictor.positive_class is None else predictor.positive_class
     sentences += [
         f"As {name} grows, the odds of {quote(moved)} only go {way}."
-        for name, way in saved.directions.items()
+        for name, way in predictor.directions.items()
     ]
     return page.render(
         "model.html",
         path,
         force=force,
-        title=f"The model of {saved.target or 'the classes'}",
+        title=f"The model of {predictor.target or 'the classes'}",
         sentences=sentences,
         effects=effects,
         drivers=list(model_page.column_pictures(effects, len(effects.columns))),

@@ -20,7 +20,7 @@ from minrisk.models.scorecard.description import describe_card
 from minrisk.models.textbook.tree import tree_edges
 from minrisk.predictor.headroom import Headroom, headroom_of
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 
 def describe_file(
@@ -44,8 +44,8 @@ def describe_file(
     return {"file": cells.name, "rows": frame.height, "dialect": guesses, "columns": columns}
 
 
-def describe_model(saved: Saved) -> dict[str, Any]:
-    model, plan = saved.model, saved.model.plan
+def describe_model(predictor: Predictor) -> dict[str, Any]:
+    model, plan = predictor.model, predictor.model.plan
     evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
     columns: list[dict[str, Any]] = [
         {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
@@ -55,17 +55,17 @@ def describe_model(saved: Saved) -> dict[str, Any]:
     powers = [pair for factor in numeric for pair in zip(factor.columns, factor.powers or ())]
     return {
         "model": plan.recipe.model,
-        "target": saved.target,
+        "target": predictor.target,
         "rows": float(model.summary.totals.sum()),
         "classes": model.classes,
         "class_rows": model.summary.totals.tolist(),
         "priors": model.prior.tolist(),
-        "cutoff": saved.cutoff and saved.cutoff.to_dict(),
-        "costs": saved.costs and _describe_costs(saved.costs, model.classes),
+        "cutoff": predictor.cutoff and predictor.cutoff.to_dict(),
+        "costs": predictor.costs and _describe_costs(predictor.costs, model.classes),
         "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
-        "positive": saved.positive_class,
-        "monotone": saved.directions,
-        "card": describe_card(model, saved.dates),
+        "positive": predictor.positive_class,
+        "monotone": predictor.directions,
+        "card": describe_card(model, predictor.dates),
         "refit_reason": model.refit_reason,
         "lambdas": {plan.name_of(column): power.exponent for column, power in powers},
         "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],

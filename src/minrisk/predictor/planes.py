@@ -17,19 +17,19 @@ from minrisk.models.densities.terms import QuadraticTerm
 from minrisk.models.model import Model
 from minrisk.models.transforms.blurring import blurred_points
 from minrisk.output.report.plane import SIDE, Plane, grid_over
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _MOST_COLUMNS, _MOST_CLASSES = 4, 10
 
 
-def planes_of(saved: Saved, table: Table, labels: Labels) -> Iterator[Plane]:
+def planes_of(predictor: Predictor, table: Table, labels: Labels) -> Iterator[Plane]:
     """The other columns are gaps there. A cost's column that is no axis is at its median."""
-    model, used = saved.model, saved.model.plan.used_columns
+    model, used = predictor.model, predictor.model.plan.used_columns
     are_numbers = all(model.plan.kinds[j] in ("gaussian", "kernel", "poisson") for j in used)
     if not are_numbers or len(used) > _MOST_COLUMNS or len(model.classes) > _MOST_CLASSES:
         return
     codes, carried = labels.among(model.classes).codes, labels.carried
-    usual = amounts_in(carried, row_amounts(saved.costs), len(codes))
+    usual = amounts_in(carried, row_amounts(predictor.costs), len(codes))
     for pair in combinations(used, 2):
         x, names = (
             numbers_of(table, pair).copy(),
@@ -50,7 +50,7 @@ def planes_of(saved: Saved, table: Table, labels: Labels) -> Iterator[Plane]:
             for name, own in usual.items()
         }
         posterior = model.probabilities(Table(cells, len(grid), table.names))
-        risk_table = apply_rule(posterior, model.classes, saved.rule, amounts)
+        risk_table = apply_rule(posterior, model.classes, predictor.rule, amounts)
         actions = label_array(risk_table.prices.choices)[risk_table.chosen]
         densities = _normal_densities(model, pair, grid)
         if densities is None:

@@ -33,15 +33,15 @@ from minrisk.predictor.monitoring.drift import GrossChanges
 from minrisk.predictor.monitoring.ledger import Histograms, sizes_in, summed
 from minrisk.predictor.monitoring.sizes import size_histogram
 from minrisk.predictor.monitoring.units import other_units, refuse_other_units
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.reason_columns import reason_columns
 from minrisk.predictor.shortlist import Shortlist
-from minrisk.predictor.storage.model_file import Saved
 
 MOST_REASONS = 1000
 
 
-def require_names(saved: Saved) -> tuple[str, ...]:
-    if (names := saved.model.plan.names) is None:
+def require_names(predictor: Predictor) -> tuple[str, ...]:
+    if (names := predictor.model.plan.names) is None:
         raise MinriskError(
             "The model was fitted on columns without names, so a table's columns cannot be matched "
             "to it. Fit it on a frame whose names are text, or use minrisk.load."
@@ -50,15 +50,17 @@ def require_names(saved: Saved) -> tuple[str, ...]:
 
 
 def open_rows(
-    saved: Saved, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
+    predictor: Predictor, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
 ) -> tuple[Cells, ModelColumns, dict[str, str]]:
     """The cells under the model's names, its columns, and the data's own name for each renamed."""
-    plan = saved.model.plan
-    names = require_names(saved)
-    levels = {plan.name_of(column): known for column, known in known_levels(saved.model).items()}
+    plan = predictor.model.plan
+    names = require_names(predictor)
+    levels = {
+        plan.name_of(column): known for column, known in known_levels(predictor.model).items()
+    }
     wanted = ModelColumns(names, plan.kinds, levels)
     cells, own_names = open_for_model(
-        data, dialect, notify, wanted, saved.target, saved.reading, every_row=every_row
+        data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
     )
     return cells, wanted, own_names
 
@@ -99,11 +101,11 @@ class _Scored(NamedTuple):
 
 
 def predictions(
-    saved: Saved, data: object, dialect: Dialect, listener: Listener, listing: Listing
+    predictor: Predictor, data: object, dialect: Dialect, listener: Listener, listing: Listing
 ) -> Iterator[pl.DataFrame]:
     """The result in runs of rows, each with the column `ROW`."""
-    model = saved.model
-    if listing.priors is not None and saved.cutoff:
+    model = predictor.model
+    if listing.priors is not None and predictor.cutoff:
         raise refusal(
             "The model's threshold was set for training's class mix. Leave {--prior} out."
         )
@@ -113,13 +115,13 @@ def predictions(
         raise refusal("A card's points hold for training's class mix. Leave {--prior} out.")
     priors, unseen = given_priors(listing.priors, model.classes), Unseen(model)
     shortlist, gross = (
-        Shortlist.of(saved, listing.only, listing.top),
-        GrossChanges(saved.references),
+        Shortlist.of(predictor, listing.only, listing.top),
+        GrossChanges(predictor.references),
     )
-    finder = saved.training_row_finder()
-    cells, wanted, own_names = open_rows(saved, data, dialect, listener.notify, every_row=True)
+    finder = predictor.training_row_finder()
+    cells, wanted, own_names = open_rows(predictor, data, dialect, listener.notify, every_row=True)
     kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
-    carried = Carried(row_amounts(saved.costs)).found_in(cells, None)
+    carried = Carried(row_amounts(predictor.costs)).found_in(cells, None)
 
     def scored(part: Part) -> _Scored | None:
         chunk, notices = part.read(cells.reader.notify, {*kept, *wanted.text}), NoticeTally()
@@ -127,7 +129,7 @@ def predictions(
             return None
         reader = replace(cells.reader, notify=notices.add, habits=dict(cells.reader.habits))
         table = wanted.table_of(chunk, reader)
-        sizes = sizes_in(saved.numbers, table)
+        sizes = sizes_in(predictor.numbers, table)
         for name in set(carried.amounts.values()) - set(wanted.needed):  # only the costs read it
             amounts = plain_floats(chunk[name], reader).to_numpy()
             sizes[name] = size_histogram(amounts)
@@ -138,19 +140,19 @@ def predictions(
 
     def check_units(first: _Scored) -> None:
         """Refuse before any row is given out. A part that looks wrong may only be sorted."""
-        if listing.accept_units or not other_units(saved, first.sizes, first.notices):
+        if listing.accept_units or not other_units(predictor, first.sizes, first.notices):
             return
         notices, sizes = NoticeTally(), Histograms()
         for own in scored_parts():
             notices, sizes = notices.merge(own.notices), summed(sizes, own.sizes)
-        refuse_other_units(other_units(saved, sizes, notices))
+        refuse_other_units(other_units(predictor, sizes, notices))
 
     def decided(run: _Scored, rows: Integers) -> pl.DataFrame:
         chunk, table, posterior, reader, *_ = run
         amounts = carried.amounts_of(chunk, reader, rows)
         unseen.count(table)
         gross.count(table)
-        risk_table = apply_rule(posterior, model.classes, saved.rule, amounts)
+        risk_table = apply_rule(posterior, model.classes, predictor.rule, amounts)
         taken, gains = risk_table.chosen, []
         if shortlist:
             finder.count(table)
@@ -164,7 +166,7 @@ def predictions(
             added += _point_columns(card, table)
         if listing.explain:
             sides = risk_table.sides(posterior, taken)
-            added += reason_columns(saved.shapley, table, chunk, sides, listing.explain)
+            added += reason_columns(predictor.shapley, table, chunk, sides, listing.explain)
         copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
         if clashing := {c.name for c in added} & {c.name for c in copied}:
             raise MinriskError(
@@ -188,7 +190,7 @@ def predictions(
                 advance()
         if not start:
             raise no_rows(cells.name)
-        rescaled = other_units(saved, sizes, notices)
+        rescaled = other_units(predictor, sizes, notices)
         if not listing.accept_units:
             refuse_other_units(rescaled)
         for notice in dict.fromkeys([*notices, *unseen.notices(), *gross.notices(), *rescaled]):
@@ -235,12 +237,12 @@ def written_labels(labels: tuple[Label, ...]) -> list[Label]:
     return list(map(str, labels)) if known.dtype == object else known.tolist()
 
 
-def number_formats(saved: Saved, listing: Listing) -> dict[str, str]:
+def number_formats(predictor: Predictor, listing: Listing) -> dict[str, str]:
     """How a workbook shows the probabilities and the money."""
-    ranks = range(1, len(saved.model.classes) + 1)
+    ranks = range(1, len(predictor.model.classes) + 1)
     shares = [
         f"probability_{k}" if listing.likeliest else f"p_{c}"
-        for k, c in zip(ranks, saved.model.classes)
+        for k, c in zip(ranks, predictor.model.classes)
     ]
-    money = [*cost_columns(saved.costs), *["gain"] * bool(listing.top)]
+    money = [*cost_columns(predictor.costs), *["gain"] * bool(listing.top)]
     return dict.fromkeys(money, "#,##0.00") | dict.fromkeys(shares, "0.0%")

@@ -1,40 +1,59 @@
 """`Predictor`: the workflows on a trained model, for Python."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from minrisk.base.errors import MinriskError, listed
 from minrisk.base.notices import Notice, warning_of
 from minrisk.base.words import printable
+from minrisk.data.reading.amounts import find_amounts
 from minrisk.data.reading.cells import joined
 from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.tables.labels import Label
-from minrisk.evaluation.evaluation import Evaluation
-from minrisk.output.export.exporting import onnx_of, sql_of
-from minrisk.output.report.plain_words import plain_summary
-from minrisk.predictor.contributions import contributions, default_class
-from minrisk.predictor.effects import Effects, model_report
+from minrisk.decisions.costs import Costs, row_amounts
+from minrisk.decisions.rule import Cutoff, Rule
+from minrisk.evaluation.truth import find_positive
+from minrisk.explaining.shapley import Shapley
+from minrisk.explaining.typical import Typical
+from minrisk.models.default.terms.tabular import Tabular
+from minrisk.models.densities.spread import of_bins
+from minrisk.models.model import Model
+from minrisk.models.monotone import as_monotone
+from minrisk.models.plan import Direction
 from minrisk.predictor.frames import ROW, in_library_of
-from minrisk.predictor.inspect import describe_model
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.monitoring.monitor import monitored
-from minrisk.predictor.monitoring.monitoring import Monitoring
+from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
+from minrisk.predictor.monitoring.ledger import Ledger
+from minrisk.predictor.monitoring.reference import Baseline, Reference, references_of
 from minrisk.predictor.names import name_given, names_given
-from minrisk.predictor.predict import Listing, predictions
-from minrisk.predictor.records import RecordDecider
-from minrisk.predictor.storage import model_file
-from minrisk.predictor.storage.model_file import Saved
-from minrisk.predictor.training.scope import Period
-from minrisk.predictor.training.trained import Trained
-from minrisk.predictor.update import merged, updated
+
+# Each workflow takes a Predictor and imports this module. So a method imports its workflow when
+# it is called, which also spares every job the start-up time of the others.
+if TYPE_CHECKING:
+    from minrisk.evaluation.evaluation import Evaluation
+    from minrisk.predictor.effects import Effects
+    from minrisk.predictor.monitoring.monitoring import Monitoring
+    from minrisk.predictor.records import RecordDecider
+    from minrisk.predictor.training.scope import Period
+    from minrisk.predictor.training.training_result import TrainingResult
 
 _MOST_SHOWN = 5
+
+
+class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The mark of a saved `MinRiskClassifier`, and whether the model's priors were given to it."""
+
+    has_priors: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,16 +67,23 @@ class Predictor:
             `str()` gives its sentence. Like `evaluation`, they are not saved or pickled.
     """
 
-    _saved: Saved
+    model: Model
+    rule: Rule = None
+    target: str | None = None
+    reading: ReadingRules | None = None
+    wrapper: Wrapper | None = None
+    positive: Label | None = None
+    baseline: Baseline | None = None
+    ledger: Ledger | None = None
     notices: tuple[Notice, ...] = ()
-    _trained: Trained | None = None
+    training: TrainingResult | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self._saved, Saved):
+        if not isinstance(self.model, Model):
             raise MinriskError("Make a Predictor with minrisk.train, or with Predictor.load(path).")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Predictor":
+    def load(cls, path: str | os.PathLike[str]) -> Predictor:
         """Read a file that `minrisk train` or any `save` wrote. Nothing in it is run.
 
         >>> import tempfile
@@ -68,33 +94,39 @@ class Predictor:
         ...     Predictor.load(f"{folder}/a.minrisk").classes
         ('a', 'b')
         """
-        return cls(model_file.load(path))
+        from minrisk.predictor.storage import model_file
+
+        return model_file.load(path)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model file, whole or not at all. The commands and `minrisk.load` read it.
 
         It replaces only an empty file or another model, unless `force` is true.
         """
-        model_file.save(self._saved, path, force=force)
+        from minrisk.predictor.storage import model_file
+
+        model_file.save(self, path, force=force)
 
     @property
     def evaluation(self) -> Evaluation | None:
         """What `evaluate` gives on rows that the model did not see; None unless just trained."""
-        return self._trained.evaluation if self._trained else None
+        return self.training.evaluation if self.training else None
 
     @property
     def periods(self) -> list[Period]:
         """A test by time, period by period: each has a `start`, `end` and `evaluation`."""
-        return self._trained.periods if self._trained else []
+        return self.training.periods if self.training else []
 
     @property
     def classes(self) -> tuple[Label, ...]:
         """The labels, sorted."""
-        return self._saved.model.classes
+        return self.model.classes
 
     def describe(self) -> dict[str, Any]:
         """The target, columns, classes, costs and threshold, as in `minrisk inspect --json`."""
-        return describe_model(self._saved)
+        from minrisk.predictor.inspect import describe_model
+
+        return describe_model(self)
 
     def predict(
         self,
@@ -141,6 +173,8 @@ class Predictor:
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
+        from minrisk.predictor.predict import Listing, predictions
+
         rows = [data] if type(data) is dict else data
         is_bare = (names_given(keep) or (), explain, only, top, likeliest, points) == (
             (),
@@ -160,7 +194,7 @@ class Predictor:
             return pl.DataFrame(self._records.plain_columns(rows))
         kept = names_given(keep)
         with warning_of() as notices:
-            source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            source = self, data, Dialect.of(reading), Listener(notices.append)
             runs = predictions(
                 *source, Listing(kept, explain, only, top, likeliest, priors, points, accept_units)
             )
@@ -169,7 +203,9 @@ class Predictor:
 
     @cached_property
     def _records(self) -> RecordDecider:
-        return RecordDecider(self._saved)
+        from minrisk.predictor.records import RecordDecider
+
+        return RecordDecider(self)
 
     def contributions(
         self, data: Any, of: Label | None = None, against: Label | None = None, **reading: Any
@@ -186,10 +222,10 @@ class Predictor:
         >>> found.columns, round(found["x"][0], 2)
         (['x', 'base'], 3.75)
         """
+        from minrisk.predictor.contributions import contributions
+
         with warning_of() as notices:
-            runs = contributions(
-                self._saved, data, Dialect.of(reading), notices.append, of, against
-            )
+            runs = contributions(self, data, Dialect.of(reading), notices.append, of, against)
             return in_library_of(data, joined(list(runs)))
 
     def waterfall(
@@ -202,18 +238,17 @@ class Predictor:
         >>> train(rows, "y", model="naive").waterfall({"x": 6}, "b").get_xlabel()
         'Log-odds of b'
         """
-        from minrisk.output.report.effects import draw_waterfall  # Matplotlib is slow to import
+        from minrisk.output.report.effects import draw_waterfall
+        from minrisk.predictor.contributions import contributions, default_class
 
         with warning_of() as notices:
-            found = joined(
-                list(contributions(self._saved, row, Dialect(), notices.append, of, against))
-            )
+            found = joined(list(contributions(self, row, Dialect(), notices.append, of, against)))
         if found.height != 1:
             raise MinriskError(
                 f"A waterfall is of one row, and these are {found.height:,}. Pick one."
             )
         *parts, base = found.drop(ROW).row(0)
-        title = f"Log-odds of {default_class(self._saved) if of is None else of}"
+        title = f"Log-odds of {default_class(self) if of is None else of}"
         title += "" if against is None else f" against {against}"
         return draw_waterfall(found.columns, np.array(parts), ("A typical row", base), title, ax)
 
@@ -226,7 +261,9 @@ class Predictor:
         >>> list(effects.importance), effects.columns["x"].log_odds.shape
         (['x'], (6, 2))
         """
-        return Effects._of(self._saved)
+        from minrisk.predictor.effects import Effects
+
+        return Effects._of(self)
 
     def monitor(self, data: Any, *, time: str | None = None, **reading: Any) -> Monitoring:
         """Which columns have drifted, and how good the decisions are, as by `minrisk monitor`.
@@ -238,8 +275,11 @@ class Predictor:
         >>> train(rows, "y", model="naive").monitor({"x": [1000 * k for k in range(50)]}).drifted
         ['x']
         """
+        from minrisk.predictor.monitoring.monitor import monitored
+        from minrisk.predictor.monitoring.monitoring import Monitoring
+
         with warning_of() as notices:
-            source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            source = self, data, Dialect.of(reading), Listener(notices.append)
             return Monitoring(monitored(*source, None if time is None else name_given(time)))
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
@@ -252,10 +292,10 @@ class Predictor:
         >>> '"loans" AS t' in train(rows, "y", model="naive").to_sql("sqlite", table="loans")
         True
         """
+        from minrisk.output.export.exporting import sql_of
+
         with warning_of() as notices:
-            return sql_of(
-                self._saved, database, name_given(table), names_given(keep), notices.append
-            )
+            return sql_of(self, database, name_given(table), names_given(keep), notices.append)
 
     def to_onnx(self) -> Any:
         """An `onnx.ModelProto`, with an input [rows, 1] for each column, by the extra `onnx`.
@@ -265,8 +305,10 @@ class Predictor:
         >>> [each.name for each in train(rows, "y", model="naive").to_onnx().graph.output]
         ['prediction', 'probabilities']
         """
+        from minrisk.output.export.exporting import onnx_of
+
         with warning_of() as notices:
-            return onnx_of(self._saved, notices.append)
+            return onnx_of(self, notices.append)
 
     def update(
         self,
@@ -278,7 +320,7 @@ class Predictor:
         accept_units: bool = False,
         accept_repeats: bool = False,
         **reading: Any,
-    ) -> "Predictor":
+    ) -> Predictor:
         """A new predictor that has also counted these rows, as by `minrisk update`.
 
         Its bins, weights and decision rule stay, but a promise is withdrawn. With `empty_copy`, it
@@ -294,10 +336,12 @@ class Predictor:
         >>> first.merge(shard).describe()["class_rows"]
         [5.0, 3.0]
         """
+        from minrisk.predictor.update import updated
+
         with warning_of() as notices:
-            source = self._saved, data, Dialect.of(reading), Listener(notices.append)
+            source = self, data, Dialect.of(reading), Listener(notices.append)
             target = None if target is None else name_given(target)
-            saved = updated(
+            predictor = updated(
                 *source,
                 target=target,
                 empty_copy=empty_copy,
@@ -305,22 +349,24 @@ class Predictor:
                 accept_units=accept_units,
                 accept_repeats=accept_repeats,
             )
-        return Predictor(saved, tuple(notices))
+        return replace(predictor, notices=tuple(notices), training=None)
 
-    def merge(self, other: "Predictor", *, accept_repeats: bool = False) -> "Predictor":
+    def merge(self, other: Predictor, *, accept_repeats: bool = False) -> Predictor:
         """A new predictor of both predictors' rows, as by `minrisk merge`. See `update`.
 
         Two that have counted the same rows are refused, unless `accept_repeats` is true.
         """
+        from minrisk.predictor.update import merged
+
         if not isinstance(other, Predictor) or other is self:
             raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
         with warning_of() as notices:
-            saved = merged(
-                {"this one": self._saved, "The other": other._saved},
+            predictor = merged(
+                {"this one": self, "The other": other},
                 notices.append,
                 accept_repeats=accept_repeats,
             )
-        return Predictor(saved, tuple(notices))
+        return replace(predictor, notices=tuple(notices), training=None)
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> str:
         """The report of `minrisk train --report`; unless just trained, that of `inspect --report`.
@@ -328,17 +374,137 @@ class Predictor:
         With a `path`, it is also written there. It replaces only an empty file or another report,
         unless `force` is true.
         """
-        if self._trained:
-            return self._trained.to_html(path, force=force)
-        return model_report(self._saved, path, force=force)
+        from minrisk.predictor.effects import model_report
 
-    def __getstate__(self) -> dict[str, bytes]:
-        return {"file": model_file.to_bytes(self._saved)}
+        if self.training:
+            return self.training.to_html(self, path, force=force)
+        return model_report(self, path, force=force)
 
-    def __setstate__(self, state: dict[str, bytes]) -> None:
-        vars(self)["_saved"] = model_file.from_bytes(state["file"])
+    @property
+    def costs(self) -> Costs | None:
+        """The costs by which rows are decided, if any. :meta private:"""
+        return self.rule if isinstance(self.rule, Costs) else None
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        """The threshold by which rows are decided, if any. :meta private:"""
+        return self.rule if isinstance(self.rule, Cutoff) else None
+
+    @property
+    def positive_class(self) -> Label | None:
+        """The class that was named as positive, or that plainly is. :meta private:"""
+        named = self.cutoff.positive if self.cutoff else self.positive
+        return find_positive(self.classes, named)
+
+    @cached_property
+    def dates(self) -> frozenset[str]:
+        """The columns that held dates in training. :meta private:"""
+        plan = self.model.plan
+        names = set(self.reading.dates or ()) if self.reading else set()
+        # Without reading rules, only the default model knows.
+        for factor in plan.factors:
+            if isinstance(factor, Tabular):
+                names.update(plan.name_of(each.column) for each in factor.coding.horizons)
+        return frozenset(names)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """All the columns that training's table had, used or not. :meta private:"""
+        plan = self.model.plan
+        modelled = [plan.name_of(column) for column in range(len(plan.kinds))]
+        read = self.reading.columns if self.reading else ()
+        return list(dict.fromkeys([*modelled, *read]))
+
+    @cached_property
+    def amounts(self) -> dict[str, str]:
+        """The table's column for each name that the costs use. :meta private:"""
+        return find_amounts(self.columns, row_amounts(self.costs))
+
+    @cached_property
+    def needed(self) -> dict[str, str]:
+        """The columns that a decision needs, each with the type of its values.
+
+        The type is "number", "date", "category" or "text". :meta private:
+        """
+        plan = self.model.plan
+        types = {}
+        for column in plan.used_columns:
+            name = plan.name_of(column)
+            if plan.kinds[column] == "categorical":
+                types[name] = "category"
+            elif plan.kinds[column] == "text":
+                types[name] = "text"
+            else:
+                types[name] = "date" if name in self.dates else "number"
+        for name in self.amounts.values():
+            types.setdefault(name, "date" if name in self.dates else "number")
+        return types
+
+    @cached_property
+    def numbers(self) -> tuple[str, ...]:
+        """The columns that a decision needs as numbers, which dates are not. :meta private:"""
+        return tuple(name for name, holds in self.needed.items() if holds == "number")
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """Each column's distribution in training, to measure drift against. :meta private:"""
+        return references_of(self._typical)
+
+    @cached_property
+    def counted(self) -> Ledger:
+        """The record of the rows that the model has counted.
+
+        It is inferred for an older file, and for an estimator's model. :meta private:
+        """
+        if self.ledger and self.ledger.describes(self.model):
+            return self.ledger
+        return Ledger.inferred(self.model, self.references)
+
+    def training_row_finder(self) -> TrainingRowFinder:
+        """Return a new finder of training's own rows in a table. :meta private:"""
+        fingerprint = self.baseline.fingerprint if self.baseline else None
+        return TrainingRowFinder(fingerprint, self.model.plan.used_columns)
+
+    @property
+    def directions(self) -> dict[str | int, Direction]:
+        """The monotone columns' directions for the positive class, or else the second class.
+
+        :meta private:
+        """
+        is_first = self.positive_class == self.classes[0]
+        return dict(as_monotone(dict(self.model.plan.recipe.monotone), flipped=is_first))
+
+    @cached_property
+    def shapley(self) -> Shapley:
+        """The calculator of the model's Shapley values. :meta private:"""
+        return Shapley(self._typical)
+
+    @cached_property
+    def _typical(self) -> Typical:
+        stored = self.baseline.histograms if self.baseline else ()
+        spreads = {h.column: of_bins(h.column, h.edges, np.array(h.counts)) for h in stored}
+        return Typical(self.model, spreads, self.dates)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle as the model file, which every later release opens."""
+        from minrisk.predictor.storage import model_file
+
+        try:
+            return {"file": model_file.to_bytes(self)}
+        except UnicodeError:  # no file holds half a surrogate pair
+            bare = replace(self, notices=(), training=None)
+            return {field.name: getattr(bare, field.name) for field in fields(bare)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from minrisk.predictor.storage import model_file
+
+        if "file" in state:
+            state = vars(model_file.from_bytes(state["file"]))
+        vars(self).update(state)
 
     def __repr__(self) -> str:
+        from minrisk.output.report.plain_words import plain_summary
+
         first, *rest = self._sentences()
         figures = plain_summary(self.evaluation.figures) if self.evaluation else []
         return "\n".join(map(printable, [first, *figures, *rest]))
@@ -349,14 +515,14 @@ class Predictor:
         return render_summary(self.evaluation, self._sentences())
 
     def _sentences(self) -> list[str]:
-        saved, trained = self._saved, self._trained
-        model, rule = saved.model, trained.threshold_in_words if trained else saved.cutoff
+        trained = self.training
+        model, rule = self.model, trained.threshold_in_words if trained else self.cutoff
         first = (
-            f"Predictor of {saved.target or 'the classes'} ({listed(model.classes)}): the "
+            f"Predictor of {self.target or 'the classes'} ({listed(model.classes)}): the "
             f"{model.plan.recipe.model} model of {model.summary.totals.sum():,.0f} rows and "
             f"{len(model.plan.used_columns):,} columns."
         ) + (f" {' '.join(trained.headline)} {trained.tested_on}:" if trained else "")
-        otherwise = "the action of least expected cost" if saved.costs else "the likeliest class"
+        otherwise = "the action of least expected cost" if self.costs else "the likeliest class"
         # Caveats come last, and matter most.
         notes = [f"Note: {notice}" for notice in self.notices[::-1][:_MOST_SHOWN]]
         notes += ["The other notices are in .notices."] * (len(self.notices) > _MOST_SHOWN)

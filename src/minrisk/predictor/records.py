@@ -21,7 +21,7 @@ from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import FEWEST_BLANK
 from minrisk.predictor.monitoring.sizes import FEWEST_VALUES
 from minrisk.predictor.predict import Listing, predictions, require_names, written_labels
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _WHOLE = re.compile(r"-?[0-9]{1,15}")
 _NUMBERS = int, float, np.int64, np.float64
@@ -30,19 +30,19 @@ _NUMBERS = int, float, np.int64, np.float64
 class RecordDecider:
     """Rows of plain numbers and known levels skip the reader, which takes most of a row's time."""
 
-    def __init__(self, saved: Saved) -> None:
-        require_names(saved)
-        self.saved, plan = saved, saved.model.plan
-        self._known = {*saved.columns, saved.target}
+    def __init__(self, predictor: Predictor) -> None:
+        require_names(predictor)
+        self.predictor, plan = predictor, predictor.model.plan
+        self._known = {*predictor.columns, predictor.target}
         self._levels = {
             plan.name_of(j): {each for each in own if each.strip().lower() not in USUAL_GAPS}
-            for j, own in known_levels(saved.model).items()
+            for j, own in known_levels(predictor.model).items()
         }
-        self._classes = written_labels(saved.model.classes)
-        self._amounts = set(saved.amounts.values())
-        self._references = {each.name: each for each in saved.references}
+        self._classes = written_labels(predictor.model.classes)
+        self._amounts = set(predictor.amounts.values())
+        self._references = {each.name: each for each in predictor.references}
         self._reads_plainly = not (
-            saved.reading and (saved.reading.missing or saved.reading.percents)
+            predictor.reading and (predictor.reading.missing or predictor.reading.percents)
         )
 
     def check(self, rows: Any) -> None:
@@ -50,11 +50,11 @@ class RecordDecider:
             raise MinriskError("The body is no list of objects. Give an object for each row.")
         for number, row in enumerate(rows, 1):
             if unknown := [name for name in row if name not in self._known]:
-                advice = suggest(unknown[0], self.saved.needed)
+                advice = suggest(unknown[0], self.predictor.needed)
                 raise MinriskError(
                     f"Row {number:,} has the unknown column {quote(unknown[0])}. {advice}"
                 )
-            if lacking := [name for name in self.saved.needed if name not in row]:
+            if lacking := [name for name in self.predictor.needed if name not in row]:
                 raise MinriskError(f"Row {number:,} lacks {listed(lacking)}. Give null for a gap.")
 
     def decide(self, rows: Sequence[Mapping[str, Any]], listing: Listing) -> dict[str, Any]:
@@ -62,10 +62,10 @@ class RecordDecider:
 
         A row gets no more reasons than the model has columns.
         """
-        columns = len(self.saved.model.plan.used_columns)
+        columns = len(self.predictor.model.plan.used_columns)
         listing = replace(listing, explain=min(listing.explain, columns))
         notices: list[Notice] = []
-        runs = predictions(self.saved, rows, Dialect(), Listener(notices.append), listing)
+        runs = predictions(self.predictor, rows, Dialect(), Listener(notices.append), listing)
         decided = [row for run in runs for row in run.drop(ROW).to_dicts()]
         return self._result(decided) | ({"notices": list(map(str, notices))} if notices else {})
 
@@ -78,7 +78,7 @@ class RecordDecider:
         """Whether reading them could neither change a value nor give a notice."""
         if not self._reads_plainly or len(rows) >= min(FEWEST_BLANK, FEWEST_VALUES):
             return False
-        needed = self.saved.needed.items()
+        needed = self.predictor.needed.items()
         return all(
             name in row and self._is_plain(name, holds, row[name])
             for name, holds in needed
@@ -112,20 +112,20 @@ class RecordDecider:
 
     def plain_columns(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
         """The columns of `predict`, for rows that are plain."""
-        saved, model = self.saved, self.saved.model
+        predictor, model = self.predictor, self.predictor.model
         columns = {
             name: self._column(holds, [row[name] for row in rows])
-            for name, holds in saved.needed.items()
+            for name, holds in predictor.needed.items()
         }
         names, blank = model.plan.names or (), np.array([np.nan] * len(rows))
         posterior = model.probabilities(
             Table([columns.get(name, blank) for name in names], len(rows), names)
         )
-        if saved.rule is None:
+        if predictor.rule is None:
             chosen, choices = posterior.argmax(axis=1), self._classes
         else:
-            amounts = {name: np.asarray(columns[own]) for name, own in saved.amounts.items()}
-            risk_table = apply_rule(posterior, model.classes, saved.rule, amounts)
+            amounts = {name: np.asarray(columns[own]) for name, own in predictor.amounts.items()}
+            risk_table = apply_rule(posterior, model.classes, predictor.rule, amounts)
             chosen, choices = risk_table.chosen, written_labels(risk_table.prices.choices)
         shares = {f"p_{label}": p for label, p in zip(model.classes, posterior.T.tolist())}
         return {"prediction": [choices[k] for k in chosen.tolist()], **shares}
@@ -137,4 +137,8 @@ class RecordDecider:
         return [self._result(list(islice(decided, len(own)))) for own in requests]
 
     def _result(self, decided: list[dict[str, Any]]) -> dict[str, Any]:
-        return {"rows": len(decided), "classes": self.saved.model.classes, "predictions": decided}
+        return {
+            "rows": len(decided),
+            "classes": self.predictor.model.classes,
+            "predictions": decided,
+        }

@@ -15,7 +15,7 @@ from minrisk.decisions.costs import actions_of, as_costs
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.evaluation.formatting import money
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Shortlist:
     `choice` is the action's position among `choices`. With `top`, it holds no more rows than that.
     """
 
-    saved: Saved
+    predictor: Predictor
     choices: tuple[Label, ...]
     choice: int
     top: int | None
@@ -35,10 +35,10 @@ class Shortlist:
     _bar: float = -np.inf
 
     @classmethod
-    def of(cls, saved: Saved, only: Label | None, top: int | None) -> "Shortlist | None":
+    def of(cls, predictor: Predictor, only: Label | None, top: int | None) -> "Shortlist | None":
         if only is None and top is None:
             return None
-        classes, costs = saved.model.classes, as_costs(saved.costs)
+        classes, costs = predictor.model.classes, as_costs(predictor.costs)
         choices = (*actions_of(costs, classes), *[UNDECIDED] * (costs.reject is not None))
         if only is not None:
             if (action := typed_label(only, choices)) not in choices:
@@ -46,7 +46,7 @@ class Shortlist:
                     f"The model never predicts {quote(only)}. {suggest(only, choices)}"
                 )
         else:
-            positive = saved.positive_class
+            positive = predictor.positive_class
             if positive is None or (action := positive) not in choices:
                 raise refusal(
                     "{--top} needs an action to list rows for. Give {--only} one of {choices}.",
@@ -54,11 +54,11 @@ class Shortlist:
                 )
         if top and len(choices) < 2:
             raise refusal("There is no other action to gain against. Leave {--top} out.")
-        return cls(saved, choices, choices.index(action), top)
+        return cls(predictor, choices, choices.index(action), top)
 
     def admit(self, risk_table: RiskTable, posterior: Floats) -> tuple[Integers, Floats]:
         """The rows that may be listed, and their merits: their gains, or a class's probability."""
-        classes, action = self.saved.model.classes, self.choices[self.choice]
+        classes, action = self.predictor.model.classes, self.choices[self.choice]
         by_class = action in classes and not self.top
         merits = posterior[:, classes.index(action)] if by_class else risk_table.gains(self.choice)
         rows = np.flatnonzero(merits > self._bar if self.top else risk_table.chosen == self.choice)
@@ -85,16 +85,20 @@ class Shortlist:
 
     def in_words(self) -> str:
         """What a budget's finished list is expected to hold and to save."""
-        (gains,), (posterior,), classes = self._merits, self._posteriors, self.saved.model.classes
+        (gains,), (posterior,), classes = (
+            self._merits,
+            self._posteriors,
+            self.predictor.model.classes,
+        )
         expected, action = posterior.sum(axis=0), quote(self.choices[self.choice])
         held = (f"{expected[k]:,.0f} of {quote(classes[k])}" for k in np.argsort(-expected)[:3])
-        saving = money(float(gains.sum())) + " errors" * (not self.saved.costs)
+        saving = money(float(gains.sum())) + " errors" * (not self.predictor.costs)
         words = (
             f"The {len(gains):,} rows for {action} are expected to hold about {', '.join(held)}, "
             f"and to save {saving} against the best other action."
         )
         # A threshold was set for another goal than the fewest errors.
-        if not self.saved.cutoff and (losing := np.count_nonzero(gains < 0)):
+        if not self.predictor.cutoff and (losing := np.count_nonzero(gains < 0)):
             words += (
                 f" The last {losing:,} of them are expected to lose: without those, the list "
                 f"saves {money(float(gains[gains > 0].sum()))}."

@@ -22,11 +22,11 @@ from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.counting import Survey, Surveyor, new_batch, refuse_shared_rows
 from minrisk.predictor.monitoring.units import other_units, refuse_other_units
 from minrisk.predictor.predict import open_rows
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 
 def updated(
-    saved: Saved,
+    predictor: Predictor,
     data: object,
     dialect: Dialect,
     listener: Listener,
@@ -36,22 +36,27 @@ def updated(
     scheduler: str | None,
     accept_units: bool,
     accept_repeats: bool,
-) -> Saved:
+) -> Predictor:
     """`Predictor.update` describes the arguments."""
-    if not (target := target or saved.target):
+    if not (target := target or predictor.target):
         raise refusal("The model does not know its column of labels. Give {--target}.")
-    model, notify = fitting.emptied(saved.model) if empty_copy else saved.model, listener.notify
-    cells, wanted, _ = open_rows(saved, data, dialect, notify, every_row=False)
+    model, notify = (
+        fitting.emptied(predictor.model) if empty_copy else predictor.model,
+        listener.notify,
+    )
+    cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=False)
     target = cells.find(target, "to take as the target")
-    rules = saved.reading
+    rules = predictor.reading
     relations = Relations(None, None, rules.weight, rules.mean_weight) if rules else Relations()
     with listener.running("Updating", cells, 2, scheduler) as runner:
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
-        _admit(saved, found.classes)
-        stream = Watched(**vars(found.stream), watch=Surveyor.of(saved), merge_watched=Survey.merge)
+        _admit(predictor, found.classes)
+        stream = Watched(
+            **vars(found.stream), watch=Surveyor.of(predictor), merge_watched=Survey.merge
+        )
         grown = update_stream(model, stream, Options.of(model))
-    survey, ledger = stream.watched[-1], saved.counted
-    rescaled = other_units(saved, survey.sizes, stream.notices)
+    survey, ledger = stream.watched[-1], predictor.counted
+    rescaled = other_units(predictor, survey.sizes, stream.notices)
     if not accept_units:
         refuse_other_units(rescaled)
     # An empty copy counts nothing twice yet. Its batch notes the overlap for a later merge.
@@ -61,13 +66,15 @@ def updated(
         notify(notice)
     if new := tuple(label for label in grown.classes if label not in model.classes):
         notify(Notice("new-classes", classes=new))
-        actions = saved.costs.actions if saved.costs else None
+        actions = predictor.costs.actions if predictor.costs else None
         if actions and (never := tuple(label for label in new if label not in actions)):
             notify(Notice("never-decided", classes=never))
-    return _changed(replace(saved, target=saved.target or target, ledger=ledger), grown, notify)
+    return _changed(
+        replace(predictor, target=predictor.target or target, ledger=ledger), grown, notify
+    )
 
 
-def merged(every: Mapping[str, Saved], notify: Notify, *, accept_repeats: bool) -> Saved:
+def merged(every: Mapping[str, Predictor], notify: Notify, *, accept_repeats: bool) -> Predictor:
     """The model of all their rows. Messages call each by its key."""
     (first_name, first), *others = every.items()
     for name, other in others:
@@ -78,9 +85,9 @@ def merged(every: Mapping[str, Saved], notify: Notify, *, accept_repeats: bool) 
                 name=name,
                 first=first_name,
             )
-    model = reduce(fitting.merge, (saved.model for saved in every.values()))
+    model = reduce(fitting.merge, (predictor.model for predictor in every.values()))
     if not accept_repeats:
-        refuse_shared_rows({name: saved.counted for name, saved in every.items()})
+        refuse_shared_rows({name: predictor.counted for name, predictor in every.items()})
     ledger = first.counted
     for _, other in others:
         ledger = ledger.extended(model, other.counted.batches, other.counted.histograms())
@@ -88,19 +95,19 @@ def merged(every: Mapping[str, Saved], notify: Notify, *, accept_repeats: bool) 
     return _changed(replace(promised, ledger=ledger), model, notify)
 
 
-def _changed(saved: Saved, model: Model, notify: Notify) -> Saved:
-    if (cutoff := saved.cutoff) and cutoff.promise:
+def _changed(predictor: Predictor, model: Model, notify: Notify) -> Predictor:
+    if (cutoff := predictor.cutoff) and cutoff.promise:
         notify(Notice("promise-withdrawn", promise=cutoff.promise))
-        saved = replace(saved, rule=Cutoff(cutoff.positive, cutoff.threshold))
+        predictor = replace(predictor, rule=Cutoff(cutoff.positive, cutoff.threshold))
     if model.refit_reason:
         notify(Notice("refit-due", reason=model.refit_reason))
-    return replace(saved, model=model)
+    return replace(predictor, model=model)
 
 
-def _admit(saved: Saved, classes: tuple[Label, ...]) -> None:
+def _admit(predictor: Predictor, classes: tuple[Label, ...]) -> None:
     """Refuse new classes that the model cannot take, before any row is counted."""
 
-    known, priors = saved.model.classes, saved.model.settings.priors
+    known, priors = predictor.model.classes, predictor.model.settings.priors
     if not (new := [label for label in classes if label not in known]):
         return
     obstacle = None
@@ -108,9 +115,9 @@ def _admit(saved: Saved, classes: tuple[Label, ...]) -> None:
         obstacle = f"its classes, {listed(known)}, are {_sort_of(known[0])}"
     elif priors and not dict(priors).keys() >= set(new):
         obstacle = "its priors give them no share"
-    elif saved.costs:
+    elif predictor.costs:
         try:
-            actions_of(saved.costs, sorted_classes({*known, *new}))
+            actions_of(predictor.costs, sorted_classes({*known, *new}))
         except MinriskError:
             obstacle = "its costs do not cover them"
     if obstacle:
@@ -124,6 +131,6 @@ def _sort_of(label: Label) -> str:
     return {bool: "booleans", str: "text"}.get(type(label), "numbers")
 
 
-def _rule(saved: Saved) -> object:
-    cutoff = saved.cutoff and (saved.cutoff.positive, saved.cutoff.threshold)
-    return saved.target, saved.costs, cutoff
+def _rule(predictor: Predictor) -> object:
+    cutoff = predictor.cutoff and (predictor.cutoff.positive, predictor.cutoff.threshold)
+    return predictor.target, predictor.costs, cutoff

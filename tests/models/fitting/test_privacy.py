@@ -88,8 +88,12 @@ def test_no_model_file_or_description_holds_a_rare_value(model, tmp_path):
     rows = customers()
     predictor = train(rows, model=model)
     assert_keeps_secrets(predictor, tmp_path)
-    saved = predictor._saved
-    described = [describe_model(saved), openapi_of(saved, False), predictor._trained.to_dict()]
+    saved = predictor
+    described = [
+        describe_model(saved),
+        openapi_of(saved, False),
+        predictor.training.to_dict(predictor),
+    ]
     assert not SECRET.search(repr(described).encode() + pickle.dumps(predictor))
     assert str(BIRTHDAY) not in repr(described)
     assert "town5" in repr(described)

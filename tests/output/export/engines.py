@@ -93,13 +93,13 @@ def in_workbook(predictor, rows, folder):
     """
     import openpyxl
 
-    export_file(predictor._saved, folder / "card.xlsx", None, None, (), unheard, force=False)
+    export_file(predictor, folder / "card.xlsx", None, None, (), unheard, force=False)
     book = openpyxl.load_workbook(folder / "card.xlsx")
     sheet = book["Score"]
     names = [cell.value for cell in sheet[1]]
     sheet.delete_rows(len(rows) + 10, sheet.max_row)
     for number, row in enumerate(rows, 2):
-        for name in predictor._saved.needed:
+        for name in predictor.needed:
             cell = sheet.cell(number, names.index(name) + 1)
             if isinstance(row[name], tuple):
                 cell.value, cell.number_format = row[name]

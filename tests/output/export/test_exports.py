@@ -39,7 +39,7 @@ def table(n, seed=0, classes=2):
 def awkward(predictor):
     """Also rows on bin edges, with gaps, and with other spellings. And which have a gap."""
     rows = table(120, 1).drop("y")
-    axes = [axis for term in predictor._saved.model.terms() for axis in getattr(term, "axes", ())]
+    axes = [axis for term in predictor.model.terms() for axis in getattr(term, "axes", ())]
     edges = next((each.edges for each in axes if each.column == 1 and each.edges), (0.0,))
     rows = rows.with_columns(both=np.resize([*edges, *np.nextafter(edges, 9)][::2], 120))
     changes = [(NAME, " o'NEIL "), (NAME, "MüNCHEN"), ("code", 77), ("day", dt.date(2031, 1, 1))]
@@ -105,7 +105,7 @@ def test_postgresql_would_compile_no_statement_for_half_a_million_rows(postgresq
 
 
 def test_those_models_have_every_shape_of_term():
-    assert {MixtureTerm, TreeTerm} <= set(map(type, trained("auto")._saved.model.terms()))
+    assert {MixtureTerm, TreeTerm} <= set(map(type, trained("auto").model.terms()))
 
 
 def test_a_gap_in_an_amount_gives_no_decision(engine):

@@ -179,7 +179,7 @@ def test_a_models_page_fits_a_phone_and_keeps_text_as_text(browser, run, model, 
 def test_the_plane_shows_the_regions_and_densities_of_the_rule():
     iris = load_iris(as_frame=True).frame.iloc[:, 2:]
     predictor = minrisk.train(iris, "target", model="qda", costs={(2, 1): 20})
-    (plane,) = planes_of(predictor._saved, *predictor._trained.some_rows)
+    (plane,) = planes_of(predictor, *predictor.training.some_rows)
     decided = predictor.predict(dict(zip(plane.names, plane.grid.T)))["prediction"]
     assert plane.actions.tolist() == decided.to_list()
     peaks = plane.grid[plane.densities.argmax(axis=1)]

@@ -17,37 +17,41 @@ from minrisk.output.export.number_format import gap_numbers, number_format
 from minrisk.output.export.program import Value
 from minrisk.output.export.sheet_formulas import EXCEL_1970, ROW, Formulas, level_bin, nested
 from minrisk.output.export.spellings import spellings_of
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 SCORED_ROWS = 1000
 _MOST_FORMULA_CHARACTERS, _MOST_COLUMNS = 8192, 16_384  # Excel's limits
 
 
-def write_card(saved: Saved, stream: BinaryIO) -> None:
-    model = saved.model
+def write_card(predictor: Predictor, stream: BinaryIO) -> None:
+    model = predictor.model
     if not (card := card_of(model.densities)) or not (
-        described := describe_card(model, saved.dates)
+        described := describe_card(model, predictor.dates)
     ):
         raise refusal(
             "Only a scorecard fits a workbook. Train with {--model scorecard}, or export SQL."
         )
-    _check_zones(saved)
+    _check_zones(predictor)
     with Workbook(stream, {"in_memory": True}) as book:
         shown, scoring, lists = map(book.add_worksheet, ("Card", "Score", "Spellings"))
         for sheet in shown, scoring, lists:  # `write` would make formulas and links of text
             sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
-        starts = _write_bins(book, shown, card, described, saved)
-        percents = (saved.reading and saved.reading.percents) or ()
-        formulas, points = Formulas(list(saved.needed), percents), []
+        starts = _write_bins(book, shown, card, described, predictor)
+        percents = (predictor.reading and predictor.reading.percents) or ()
+        formulas, points = Formulas(list(predictor.needed), percents), []
         for number, (axis, line) in enumerate(zip(axes_of(card.factor.coding), card.factor.lines)):
             name = model.plan.name_of(axis.column)
             if axis.edges is None:
                 found = level_bin(
-                    lists, number, formulas.cell(name), spellings_of(saved, axis), line.bin_of_code
+                    lists,
+                    number,
+                    formulas.cell(name),
+                    spellings_of(predictor, axis),
+                    line.bin_of_code,
                 )
             else:
                 edges = scale_edges(axis.edges, line)
-                found = _number_bin(formulas, name, starts[name], len(edges), saved)
+                found = _number_bin(formulas, name, starts[name], len(edges), predictor)
                 found = _special_bin(formulas, name, axis.edges, line, found)
             # A gap's bin is listed last.
             bins, count = (
@@ -64,7 +68,7 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
         p = [Value(formulas, risk if k == card.factor.positive else f"1-{risk}") for k in (0, 1)]
         p = [each.named(f"p_{label}") for each, label in zip(p, model.classes)]
         visible = len(formulas.columns)
-        choices, position = choice(formulas, saved, p)
+        choices, position = choice(formulas, predictor, p)
         lists.write_column(0, 3 * len(points), list(choices))
         column = xl_col_to_name(3 * len(points))
         Value(
@@ -75,7 +79,7 @@ def write_card(saved: Saved, stream: BinaryIO) -> None:
 
 
 def _write_bins(
-    book: Any, sheet: Any, card: Card, described: dict[str, Any], saved: Saved
+    book: Any, sheet: Any, card: Card, described: dict[str, Any], predictor: Predictor
 ) -> dict[str, int]:
     """Each column's first row, counting from 1."""
     bold, rate, fixed = map(
@@ -116,12 +120,12 @@ def _write_bins(
     ):
         sheet.set_column(columns, width, style)
     edges = {
-        saved.model.plan.name_of(axis.column): scale_edges(axis.edges or (), line)
+        predictor.model.plan.name_of(axis.column): scale_edges(axis.edges or (), line)
         for axis, line in zip(axes_of(card.factor.coding), card.factor.lines)
     }
     starts, row = {}, 8
     for column in described["columns"]:
-        starts[name := column["name"]], is_date = row + 1, column["name"] in saved.dates
+        starts[name := column["name"]], is_date = row + 1, column["name"] in predictor.dates
         sheet.write(row, 0, name, bold)
         sheet.write(row, 6, column["information_value"])
         sheet.write_column(
@@ -148,21 +152,21 @@ def _special_bin(formulas: Formulas, name: str, edges: Edges, line: Line, otherw
     return found
 
 
-def _number_bin(formulas: Formulas, name: str, start: int, edges: int, saved: Saved) -> str:
+def _number_bin(formulas: Formulas, name: str, start: int, edges: int, predictor: Predictor) -> str:
     """Text that means no gap gives #N/A."""
     cell, number = formulas.cell(name), formulas.as_written(name)
-    given = saved.reading and saved.reading.missing
+    given = predictor.reading and predictor.reading.missing
     gaps = ",".join(
         '"' + text.replace('"', '""') + '"' for text in ["", *(given or ("NA", "N/A", "?", "null"))]
     )
     under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{number}))" if edges else "0"
-    tests = [f'TRIM({cell}&"")={{{gaps}}}', *(f"{cell}={gap!r}" for gap in gap_numbers(saved))]
+    tests = [f'TRIM({cell}&"")={{{gaps}}}', *(f"{cell}={gap!r}" for gap in gap_numbers(predictor))]
     return f"IF({nested('OR', tests)},0,IF(ISNUMBER({cell}),1+{under},NA()))"
 
 
-def _check_zones(saved: Saved) -> None:
-    for name in saved.needed:
-        if not number_format(saved, name).moments & {"day", "local"}:
+def _check_zones(predictor: Predictor) -> None:
+    for name in predictor.needed:
+        if not number_format(predictor, name).moments & {"day", "local"}:
             raise MinriskError(
                 f"Column {quote(name)} had a time zone in training, and a workbook's cells have "
                 "none. Train on times without a zone, or export as .sql or .onnx."

@@ -9,18 +9,20 @@ from minrisk.decisions.costs import products_of
 from minrisk.decisions.prices import priced_choices
 from minrisk.output.export.inputs import number_of
 from minrisk.output.export.program import Arithmetic, Value
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 # An engine's sums and `predict`'s differ by rounding, which stays well under this share of them.
 _ROUNDING = 1e-10
 
 
-def choice(program: Arithmetic, saved: Saved, p: list[Value]) -> tuple[tuple[Label, ...], Value]:
+def choice(
+    program: Arithmetic, predictor: Predictor, p: list[Value]
+) -> tuple[tuple[Label, ...], Value]:
     """Return the choices, and each row's position among them.
 
     The position is a gap where a risk is, and at a tie, which rounding could break either way.
     """
-    choices, addends = _risk_addends(program, saved, p)
+    choices, addends = _risk_addends(program, predictor, p)
     risks = [program.apply("sum", *own).named("risk") for own in addends]
     sizes = [program.apply("sum", *(each.through("abs") for each in own)) for own in addends]
     errors = [(size * _ROUNDING).named("rounding") for size in sizes]
@@ -41,13 +43,15 @@ def choice(program: Arithmetic, saved: Saved, p: list[Value]) -> tuple[tuple[Lab
 
 
 def _risk_addends(
-    program: Arithmetic, saved: Saved, p: list[Value]
+    program: Arithmetic, predictor: Predictor, p: list[Value]
 ) -> tuple[tuple[Label, ...], list[list[Value]]]:
     """Return the choices, and for each the values whose sum is its risk."""
-    classes = saved.model.classes
-    if costs := saved.costs:
+    classes = predictor.model.classes
+    if costs := predictor.costs:
         choices, table = priced_choices(costs, classes)
-        amounts = {name: number_of(program, saved, own) for name, own in saved.amounts.items()}
+        amounts = {
+            name: number_of(program, predictor, own) for name, own in predictor.amounts.items()
+        }
         addends = [
             [
                 reduce(mul, map(amounts.__getitem__, product), chance * factor)
@@ -59,7 +63,7 @@ def _risk_addends(
         return choices, addends
 
     risks = [chance * -1 for chance in p]
-    if cutoff := saved.cutoff:
+    if cutoff := predictor.cutoff:
         position = classes.index(cutoff.positive)
         margin = cutoff.threshold * _ROUNDING
         # Under or over all the others, which lie between -1 and 0.

@@ -9,7 +9,7 @@ from minrisk.base.errors import MinriskError
 from minrisk.base.files.kinds import EXPORT
 from minrisk.base.files.writing import replacing
 from minrisk.base.notices import Notice, Notify
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 
 def require_extra(name: str, *modules: str) -> None:
@@ -20,25 +20,27 @@ def require_extra(name: str, *modules: str) -> None:
         )
 
 
-def sql_of(saved: Saved, database: str, table: str, keep: Sequence[str], notify: Notify) -> str:
+def sql_of(
+    predictor: Predictor, database: str, table: str, keep: Sequence[str], notify: Notify
+) -> str:
     from minrisk.output.export.sql import to_sql
 
-    statement = to_sql(saved, database, table, keep)
-    _tell_limits(saved, "NULL", notify)
+    statement = to_sql(predictor, database, table, keep)
+    _tell_limits(predictor, "NULL", notify)
     return statement
 
 
-def onnx_of(saved: Saved, notify: Notify) -> Any:
+def onnx_of(predictor: Predictor, notify: Notify) -> Any:
     require_extra("onnx", "onnx")
     from minrisk.output.export.onnx_graph import to_onnx
 
-    graph = to_onnx(saved)
-    _tell_limits(saved, "NaN", notify)
+    graph = to_onnx(predictor)
+    _tell_limits(predictor, "NaN", notify)
     return graph
 
 
 def export_file(
-    saved: Saved,
+    predictor: Predictor,
     path: Path,
     database: str | None,
     table: str | None,
@@ -56,17 +58,17 @@ def export_file(
         if ending == ".xlsx":
             from minrisk.output.export.card_workbook import write_card
 
-            write_card(saved, stream)
+            write_card(predictor, stream)
         elif ending == ".onnx":
-            stream.write(onnx_of(saved, notify).SerializeToString())
+            stream.write(onnx_of(predictor, notify).SerializeToString())
         elif database and table:
-            stream.write(sql_of(saved, database, table, keep, notify).encode())
+            stream.write(sql_of(predictor, database, table, keep, notify).encode())
         else:
             raise MinriskError(
                 "A statement is for one database and table. Give --database and --table."
             )
 
 
-def _tell_limits(saved: Saved, gap: str, notify: Notify) -> None:
-    if saved.model.plan.recipe.model in ("tan", "lda", "qda"):
+def _tell_limits(predictor: Predictor, gap: str, notify: Notify) -> None:
+    if predictor.model.plan.recipe.model in ("tan", "lda", "qda"):
         notify(Notice("export-gaps", gap=gap))

@@ -14,18 +14,18 @@ from minrisk.models.transforms.power import Power
 from minrisk.output.export.number_format import gap_numbers, number_format
 from minrisk.output.export.program import Arithmetic, Program, Value
 from minrisk.output.export.spellings import UNREADABLE_CODE, spellings_of
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _COUNT_KINDS = "poisson", "multinomial"
 _LARGEST_EXPONENT = 300.0  # far past any clipped value, and safe to square
 _TINY = 1e-5  # under this, exp(x) - 1 comes from its series
 
 
-def number_of(program: Arithmetic, saved: Saved, name: str) -> Value:
+def number_of(program: Arithmetic, predictor: Predictor, name: str) -> Value:
     """Return a gap for an unreadable cell, and for a number that means a gap, such as 999."""
-    cell = program.number(name, number_format(saved, name))
+    cell = program.number(name, number_format(predictor, name))
     value = (cell.through("abs") <= LARGEST_NUMBER).then(cell, math.nan).named(name)
-    for gap in gap_numbers(saved):
+    for gap in gap_numbers(predictor):
         value = (value <= gap).then((value >= gap).then(math.nan, value), value).named(name)
     return value
 
@@ -33,8 +33,12 @@ def number_of(program: Arithmetic, saved: Saved, name: str) -> Value:
 class Inputs:
     """Writes each input once, and notes the cells that cannot be read as `predict` reads them."""
 
-    def __init__(self, program: Program, saved: Saved) -> None:
-        self._program, self._saved, self._name = program, saved, saved.model.plan.name_of
+    def __init__(self, program: Program, predictor: Predictor) -> None:
+        self._program, self._predictor, self._name = (
+            program,
+            predictor,
+            predictor.model.plan.name_of,
+        )
         self.number = cache(self._number)
         self._codes: dict[object, Value] = {}
         self._faults: list[Value] = []
@@ -46,16 +50,16 @@ class Inputs:
 
     def _number(self, column: int) -> Value:
         name = self._name(column)
-        cell = self._program.number(name, number_format(self._saved, name))
+        cell = self._program.number(name, number_format(self._predictor, name))
         self._faults.append(cell.through("abs") >= math.nextafter(LARGEST_NUMBER, math.inf))
-        value = number_of(self._program, self._saved, name)
-        if self._saved.model.plan.kinds[column] in _COUNT_KINDS:
+        value = number_of(self._program, self._predictor, name)
+        if self._predictor.model.plan.kinds[column] in _COUNT_KINDS:
             self._faults.append(value <= -sys.float_info.min)
         return value
 
     def _level(self, axis: Axis) -> Value:
         name = self._name(axis.column)
-        code = self._program.level(name, spellings_of(self._saved, axis)).named(name)
+        code = self._program.level(name, spellings_of(self._predictor, axis)).named(name)
         self._faults.append(code <= UNREADABLE_CODE)
         return code.at_least(0)
 
@@ -68,7 +72,7 @@ class Inputs:
         if axis.edges is not None:
             x = self._measure(axis).named(self._name(axis.column))
             return x.through("is_gap").then(0, self._program.count_under(x, axis.edges) + 1)
-        if self._saved.model.plan.kinds[axis.column] == "categorical":
+        if self._predictor.model.plan.kinds[axis.column] == "categorical":
             return self._level(axis)
         x, keys = (
             self.number(axis.column),

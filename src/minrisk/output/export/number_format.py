@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from minrisk.data.reading.values.gaps import NEWER_GAPS, USUAL_GAPS
 from minrisk.data.reading.values.habits import Habit, Moment
 from minrisk.output.export.spellings import with_single_twin
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 # A statement lists the gaps for each column, so it leaves out the rare ones, which are unreadable.
 _COMMON_GAPS = *(text for text in USUAL_GAPS if text not in NEWER_GAPS), "na", "none", "-"
@@ -37,8 +37,8 @@ class NumberFormat:
     reads_utc_midnight: bool
 
 
-def number_format(saved: Saved, name: str) -> NumberFormat:
-    rules, is_date = saved.reading, name in saved.dates
+def number_format(predictor: Predictor, name: str) -> NumberFormat:
+    rules, is_date = predictor.reading, name in predictor.dates
     habit = rules.habits.get(name, Habit()) if rules else Habit()
     given_gaps = [text.lower() for text in (rules and rules.missing) or ()]
     decimal_mark = habit.decimal or (rules and rules.decimal)
@@ -60,7 +60,7 @@ def _readable_moments(trained: tuple[Moment, ...]) -> frozenset[Moment]:
     return frozenset(trained) if "zoned" in trained else _ANY_MOMENT - {"zoned"}
 
 
-def gap_numbers(saved: Saved) -> list[float]:
+def gap_numbers(predictor: Predictor) -> list[float]:
     """Return the numbers that training was told mean a gap."""
-    given = saved.reading.missing_numbers if saved.reading else ()
+    given = predictor.reading.missing_numbers if predictor.reading else ()
     return [twin for gap in given for twin in with_single_twin(gap)]

@@ -27,7 +27,7 @@ from minrisk.output.export.onnx_patterns import (
 from minrisk.output.export.program import Operand, Value
 from minrisk.output.export.scores import probabilities
 from minrisk.output.export.spellings import UNREADABLE_CODE, Spellings
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _OPSET, _IR_VERSION = 20, 9  # the first with regular expressions
 _OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "where": "Where"}
@@ -39,21 +39,21 @@ _MOST_PATTERN_CHARACTERS = 6000
 _LEAST_MARK = 1 - UNREADABLE_CODE  # added to each code, so that 0 can mean no match
 
 
-def to_onnx(saved: Saved) -> onnx.ModelProto:
-    if clashing := set(_OUTPUTS) & saved.needed.keys():
+def to_onnx(predictor: Predictor) -> onnx.ModelProto:
+    if clashing := set(_OUTPUTS) & predictor.needed.keys():
         raise MinriskError(
             f"The graph's output has the name {listed(clashing)}. Rename that column."
         )
-    graph, classes = _Graph(saved.needed), saved.model.classes
-    p = probabilities(graph, saved)
-    choices, position = choice(graph, saved, p)
+    graph, classes = _Graph(predictor.needed), predictor.model.classes
+    p = probabilities(graph, predictor)
+    choices, position = choice(graph, predictor, p)
     labels = np.array([*map(label_of, choices), ""], object)
     flat = graph.node("Squeeze", graph.positions(position.filled(len(choices))), np.array([1]))
     for name, value in zip(_OUTPUTS, (graph.node("Gather", labels, flat), graph.joined(p))):
         graph.nodes.append(helper.make_node("Identity", [value.code], [name]))
     types = {
         name: TensorProto.STRING if holds == "category" else TensorProto.DOUBLE
-        for name, holds in saved.needed.items()
+        for name, holds in predictor.needed.items()
     }
     inputs = [
         helper.make_tensor_value_info(name, kind, ["rows", 1]) for name, kind in types.items()
@@ -72,8 +72,8 @@ def to_onnx(saved: Saved) -> onnx.ModelProto:
     facts = {
         "classes": classes,
         "actions": choices,
-        "columns": list(saved.needed),
-        "holds": saved.needed,
+        "columns": list(predictor.needed),
+        "holds": predictor.needed,
     }
     helper.set_model_props(model, {k: msgspec.json.encode(v).decode() for k, v in facts.items()})
     return model

@@ -22,7 +22,7 @@ from minrisk.models.densities.terms import (
 from minrisk.models.textbook.naive import columns_of
 from minrisk.output.export.inputs import Inputs
 from minrisk.output.export.program import Operand, Program, Value
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _LEAST_LOG = -600.0  # some engines raise an error where a power underflows
 _LARGEST_KEY = 2.0**52  # that doubles count exactly
@@ -31,9 +31,9 @@ _DENSE_CELLS = 256
 _Scores = Sequence[Operand]
 
 
-def probabilities(program: Program, saved: Saved) -> list[Value]:
+def probabilities(program: Program, predictor: Predictor) -> list[Value]:
     """For each class. They are gaps where a cell is unreadable, or a gap would be summed out."""
-    model, inputs = saved.model, Inputs(program, saved)
+    model, inputs = predictor.model, Inputs(program, predictor)
     if texts := [model.plan.name_of(j) for j in columns_of(model.plan.kinds, ["text"])]:
         raise refusal(
             "Free text cannot be exported, and the model reads {texts}. Train it again with "

@@ -29,7 +29,7 @@ from minrisk.data.tables.spellings import TRUTHS, folded
 from minrisk.explaining.typical import codes_on
 from minrisk.models.densities.terms import Axis
 from minrisk.models.unseen import known_levels
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 UNREADABLE_CODE = -1
 SPACES = (
@@ -79,10 +79,10 @@ class Spellings:
     unseen: int
 
 
-def spellings_of(saved: Saved, axis: Axis) -> Spellings:
+def spellings_of(predictor: Predictor, axis: Axis) -> Spellings:
     """Ask `predict`'s own reader for the code of each kind of spelling of the levels and gaps."""
-    given_gaps = (saved.reading and saved.reading.missing) or ()
-    coder, unseen = _coder_of(saved, axis), len(axis.levels) + 1
+    given_gaps = (predictor.reading and predictor.reading.missing) or ()
+    coder, unseen = _coder_of(predictor, axis), len(axis.levels) + 1
     words = {"", "NA", *(set(USUAL_GAPS) - set(NEWER_GAPS)), *given_gaps, *TRUTHS, *axis.levels}
     texts = sorted({text for word in words if "\0" not in word for text in _variants(word)})
     codes = dict(zip(texts, coder(pl.Series(texts))))
@@ -93,10 +93,10 @@ def spellings_of(saved: Saved, axis: Axis) -> Spellings:
     has_numerals = any(map(NUMERAL.fullmatch, listed))
     exact, loose = _by_normal_form(codes, unseen, cases, has_numerals)
 
-    gap_numbers = saved.reading.missing_numbers if saved.reading else []
+    gap_numbers = predictor.reading.missing_numbers if predictor.reading else []
     spelt = (spelt_number(text) for text in loose if re.search("[0-9]", text))
     numbers = _number_codes([*spelt, *gap_numbers], coder, unseen)
-    if not saved.reading or saved.reading.missing is None:
+    if not predictor.reading or predictor.reading.missing is None:
         loose |= _rare_gaps(loose, cases)
     return Spellings(
         levels={level: codes[level] for level in axis.levels if level in codes},
@@ -110,14 +110,14 @@ def spellings_of(saved: Saved, axis: Axis) -> Spellings:
     )
 
 
-def _coder_of(saved: Saved, axis: Axis) -> _Coder:
-    rules = saved.reading
-    known = known_levels(saved.model).get(axis.column, axis.levels)
+def _coder_of(predictor: Predictor, axis: Axis) -> _Coder:
+    rules = predictor.reading
+    known = known_levels(predictor.model).get(axis.column, axis.levels)
     dialect = Dialect()
     if rules:
         dialect = Dialect(missing=rules.missing, exact_text=rules.exact_text, decimal=rules.decimal)
     reader = ValueReader(dialect, unheard, habits=dict(rules.habits) if rules else {}, settled=True)
-    name = saved.model.plan.name_of(axis.column)
+    name = predictor.model.plan.name_of(axis.column)
 
     def codes_of(cells: pl.Series) -> list[int]:
         return list(codes_on(axis, as_column(reader.text(cells.alias(name), known))).tolist())

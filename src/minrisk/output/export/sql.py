@@ -12,7 +12,7 @@ from minrisk.output.export.scores import probabilities
 from minrisk.output.export.sql_cells import CELLS
 from minrisk.output.export.sql_dialects import DIALECTS, SqlDialect
 from minrisk.output.export.sql_program import Expression, SqlProgram
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _MOST_CHARACTERS = 6_000_000  # past this, planning takes minutes and gigabytes
 _LONGEST_NAME = 63  # bytes, after which PostgreSQL cuts a name
@@ -30,18 +30,18 @@ _FIRST_OF_MANY = """\
   LIMIT 1 -- keeps the estimated cost low, so that no time goes on JIT compilation"""
 
 
-def to_sql(saved: Saved, database: str, table: str, keep: Sequence[str]) -> str:
+def to_sql(predictor: Predictor, database: str, table: str, keep: Sequence[str]) -> str:
     if database not in DIALECTS:
         raise MinriskError(f"There is no database {quote(database)}. {suggest(database, DIALECTS)}")
-    dialect, classes = DIALECTS[database], saved.model.classes
+    dialect, classes = DIALECTS[database], predictor.model.classes
     kept = list(dict.fromkeys(keep))
     results = ["prediction", *(f"p_{label}" for label in classes)]
-    _check_input_names(saved, kept, database)
+    _check_input_names(predictor, kept, database)
     _check_output_names([*kept, *results], database)
 
     program = SqlProgram(dialect, CELLS[database](dialect))
-    p = [each.named("probability") for each in probabilities(program, saved)]
-    choices, position = choice(program, saved, p)
+    p = [each.named("probability") for each in probabilities(program, predictor)]
+    choices, position = choice(program, predictor, p)
     cases = "".join(f" WHEN {k} THEN {text}" for k, text in enumerate(_literals(choices, dialect)))
     prediction = Expression(f"CASE {position.code.text}{cases} END", position.code.uses)
     outputs = dict(zip(results, [prediction, *(each.code for each in p)]))
@@ -133,12 +133,12 @@ def _as_read_by(database: str, name: str) -> bytes:
     return name.encode().lower()
 
 
-def _check_input_names(saved: Saved, kept: Collection[str], database: str) -> None:
+def _check_input_names(predictor: Predictor, kept: Collection[str], database: str) -> None:
     """Refuse to read a column that the database would take for another of training's."""
     alike: defaultdict[bytes, list[str]] = defaultdict(list)
-    for name in saved.columns:
+    for name in predictor.columns:
         alike[_as_read_by(database, name)].append(name)
-    for name in *saved.needed, *kept:
+    for name in *predictor.needed, *kept:
         if len(names := alike[_as_read_by(database, name)]) > 1:
             raise MinriskError(
                 f"{database} cannot tell the columns {quote(names[0])} and {quote(names[1])} "

@@ -55,11 +55,11 @@ def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
         return _json({"status": "ok", "warning": model.fault})
 
     async def describe(_: Request) -> Response:
-        saved = (await model.decider()).saved
-        return _json(describe_model(saved) | {"needed": saved.needed})
+        predictor = (await model.decider()).predictor
+        return _json(describe_model(predictor) | {"needed": predictor.needed})
 
     async def openapi(_: Request) -> Response:
-        return _json(openapi_of((await model.decider()).saved, bool(token)))
+        return _json(openapi_of((await model.decider()).predictor, bool(token)))
 
     async def form(_: Request) -> Response:
         return HTMLResponse(page, headers={"Content-Security-Policy": _POLICY})

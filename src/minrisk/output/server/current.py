@@ -33,7 +33,7 @@ class CurrentModel:
 
     def _load(self) -> RecordDecider:
         decider = RecordDecider(load(self._path))
-        decider.saved.model.terms()  # a model that cannot predict fails now
+        decider.predictor.model.terms()  # a model that cannot predict fails now
         return decider
 
     async def decider(self) -> RecordDecider:

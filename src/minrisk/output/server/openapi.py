@@ -5,7 +5,7 @@ from typing import Any
 from minrisk import __version__
 from minrisk.models.unseen import known_levels
 from minrisk.predictor.predict import MOST_REASONS
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _MOST_LEVELS = 200
 _TYPES = {
@@ -14,21 +14,23 @@ _TYPES = {
 }
 
 
-def openapi_of(saved: Saved, needs_token: bool) -> dict[str, Any]:
-    plan, columns = saved.model.plan, dict[str, Any]()
-    levels = {plan.name_of(j): own for j, own in known_levels(saved.model).items()}
-    for name, holds in saved.needed.items():
+def openapi_of(predictor: Predictor, needs_token: bool) -> dict[str, Any]:
+    plan, columns = predictor.model.plan, dict[str, Any]()
+    levels = {plan.name_of(j): own for j, own in known_levels(predictor.model).items()}
+    for name, holds in predictor.needed.items():
         columns[name] = {"type": _TYPES.get(holds, ["string", "null"]), "description": holds}
         if name in levels:  # no enum, as an unseen level is allowed
             columns[name]["examples"] = levels[name][:_MOST_LEVELS]
-    ignored = {name: {"description": "ignored"} for name in saved.columns if name not in columns}
+    ignored = {
+        name: {"description": "ignored"} for name in predictor.columns if name not in columns
+    }
     row = {
         "type": "object",
         "properties": columns | ignored,
         "required": list(columns),
         "additionalProperties": False,
     }
-    chances = {f"p_{label}": {"type": "number"} for label in saved.model.classes}
+    chances = {f"p_{label}": {"type": "number"} for label in predictor.model.classes}
     decision = _object(prediction={"type": ["string", "number", "boolean"]}, **chances)
     texts = {"type": "array", "items": {"type": "string"}}
     decided = _object(
@@ -64,7 +66,7 @@ def openapi_of(saved: Saved, needs_token: bool) -> dict[str, Any]:
     paths["/health"]["get"]["security"] = []
     return {
         "openapi": "3.1.0",
-        "info": {"title": f"minrisk: {saved.target or 'decisions'}", "version": __version__},
+        "info": {"title": f"minrisk: {predictor.target or 'decisions'}", "version": __version__},
         "paths": {"/predict": {"post": predict}, **paths},
         "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
         "security": [{"token": []}] if needs_token else [],

@@ -19,27 +19,27 @@ from minrisk.predictor.monitoring.ledger import (
     summed,
     weight_of,
 )
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.training_rows import TrainingRows
 
 _NO_COINCIDENCE = 1e-3  # the chance under which two equal batches are the same rows
 _REMEDY = " If they are new cases that only look the same, give {--accept-repeats}."
 
 
-def training_ledger(saved: Saved, rows: TrainingRows) -> Ledger:
+def training_ledger(predictor: Predictor, rows: TrainingRows) -> Ledger:
     """Return the ledger of a model that was just trained on these rows.
 
     A table that is too large to hold is known by the fingerprint of its sample. Only where that
     could not tell it again is it read once more, for a digest of all its rows.
     """
-    sample, columns = rows.samples.random, saved.model.plan.used_columns
+    sample, columns = rows.samples.random, predictor.model.plan.used_columns
     scan = BatchScan.of(sample.table, sample.labels, columns)
     batch = scan.batch(rows.count)
     if sample.table.n_rows < rows.count and batch.fingerprint is None:
         batch = rows.fold(partial(_scan_part, columns), BatchScan.merge).batch()
     growth = rows.count / sample.table.n_rows
-    sizes = {name: growth * own for name, own in sizes_in(saved.numbers, sample.table).items()}
-    return Ledger(weight_of(saved.model), (batch,), stored_sizes(sizes), scan.coincidence())
+    sizes = {name: growth * own for name, own in sizes_in(predictor.numbers, sample.table).items()}
+    return Ledger(weight_of(predictor.model), (batch,), stored_sizes(sizes), scan.coincidence())
 
 
 def _scan_part(columns: Columns, _: int, table: Table, labels: Labels) -> BatchScan:
@@ -67,9 +67,9 @@ class Surveyor:
     earlier: tuple[Batch, ...]
 
     @classmethod
-    def of(cls, saved: Saved) -> "Surveyor":
+    def of(cls, predictor: Predictor) -> "Surveyor":
         """Return the surveyor of rows for this model."""
-        return cls(saved.model.plan.used_columns, saved.numbers, saved.counted.batches)
+        return cls(predictor.model.plan.used_columns, predictor.numbers, predictor.counted.batches)
 
     def __call__(self, table: Table, labels: Labels) -> Survey:
         scan = BatchScan.of(table, labels, self.columns, self.earlier)

@@ -39,7 +39,7 @@ from minrisk.predictor.monitoring.reference import Baseline, Reference, worth_of
 from minrisk.predictor.monitoring.sizes import size_histogram
 from minrisk.predictor.monitoring.units import other_units
 from minrisk.predictor.predict import open_rows
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import periods_of
 
 # A longer table is judged by a random share of its rows.
@@ -68,66 +68,70 @@ class _Rows:
 
 
 def monitored(
-    saved: Saved, data: object, dialect: Dialect, listener: Listener, time: str | None
+    predictor: Predictor, data: object, dialect: Dialect, listener: Listener, time: str | None
 ) -> dict[str, Any]:
     """What `minrisk monitor --json` prints."""
     heard: list[Notice] = []
     rows, total, source, are_dates = _read(
-        saved, data, dialect, replace(listener, notify=heard.append), time
+        predictor, data, dialect, replace(listener, notify=heard.append), time
     )
-    sizes = sizes_in(saved.numbers, rows.table)
-    sizes |= {saved.amounts[name]: size_histogram(own) for name, own in rows.amounts.items()}
-    rescaled = other_units(saved, sizes, heard)
+    sizes = sizes_in(predictor.numbers, rows.table)
+    sizes |= {predictor.amounts[name]: size_histogram(own) for name, own in rows.amounts.items()}
+    rescaled = other_units(predictor, sizes, heard)
     for notice in dict.fromkeys([*heard, *rescaled]):
         listener.notify(notice)
-    if not saved.baseline:
-        unshaped = [each.name for each in saved.references if not each.is_shaped]
+    if not predictor.baseline:
+        unshaped = [each.name for each in predictor.references if not each.is_shaped]
         what = "its test's figures" + f", or the true spread of {listed(unshaped, 3)}" * bool(
             unshaped
         )
         listener.notify(Notice("no-baseline", what=what))
-    baseline = saved.baseline or Baseline()
-    finder = saved.training_row_finder()
+    baseline = predictor.baseline or Baseline()
+    finder = predictor.training_row_finder()
     finder.count(rows.table)
     if is_training_table := finder.has_training_rows():
         listener.notify(Notice("training-rows", source=source))
-    if not _is_calibrated(saved):
+    if not _is_calibrated(predictor):
         listener.notify(Notice("uncalibrated"))
     result = {
         "file": source,
-        **_judged(saved, rows, details=True, are_seen=is_training_table),
+        **_judged(predictor, rows, details=True, are_seen=is_training_table),
         "rows": total,
         "rows_checked": rows.table.n_rows,
         "training_rows": is_training_table,
     }
     result["other_units"] = [each.columns[0] for each in rescaled]
-    result["unchecked"] = [n for n in saved.needed if n not in {r.name for r in saved.references}]
+    result["unchecked"] = [
+        n for n in predictor.needed if n not in {r.name for r in predictor.references}
+    ]
     result["assumption"] = ASSUMPTION
     result["training"] = {
         name: dict(zip(("value", "low", "high"), own)) for name, own in baseline.figures.items()
     }
-    result |= _class_mix(saved, rows)
+    result |= _class_mix(predictor, rows)
     if rows.times is not None:
         result["periods"] = [
             {
                 "start": start,
                 "end": end,
-                **_judged(saved, rows[own], details=False, are_seen=is_training_table),
+                **_judged(predictor, rows[own], details=False, are_seen=is_training_table),
             }
             for start, end, own in periods_of(rows.times, are_dates)
         ]
     return result
 
 
-def _is_calibrated(saved: Saved) -> bool:
+def _is_calibrated(predictor: Predictor) -> bool:
     """Return whether the probabilities are true, or training has noted how to correct them."""
-    bands = saved.baseline.calibration if saved.baseline else ()
-    return saved.model.plan.recipe.model in CALIBRATED or len(bands) == len(saved.model.classes)
+    bands = predictor.baseline.calibration if predictor.baseline else ()
+    return predictor.model.plan.recipe.model in CALIBRATED or len(bands) == len(
+        predictor.model.classes
+    )
 
 
-def _class_mix(saved: Saved, rows: _Rows) -> dict[str, Any]:
+def _class_mix(predictor: Predictor, rows: _Rows) -> dict[str, Any]:
     """Return the mix that the labels show, or without any, the one that the rows suggest."""
-    model, baseline = saved.model, saved.baseline or Baseline()
+    model, baseline = predictor.model, predictor.baseline or Baseline()
     observed = np.zeros(len(model.classes))
     if rows.truth is not None:
         observed = np.array([rows.weights @ (rows.truth == label) for label in model.classes])
@@ -144,19 +148,22 @@ def _class_mix(saved: Saved, rows: _Rows) -> dict[str, Any]:
 
 
 def _read(
-    saved: Saved, data: object, dialect: Dialect, listener: Listener, time: str | None
+    predictor: Predictor, data: object, dialect: Dialect, listener: Listener, time: str | None
 ) -> tuple[_Rows, int, str, bool]:
     """Also the number of all rows, the data's name, and whether its times are dates."""
-    model, notices, random = saved.model, NoticeTally(), np.random.default_rng(0)
-    cells, wanted, _ = open_rows(saved, data, dialect, listener.notify, every_row=False)
-    related = saved.reading and saved.reading.weight, saved.baseline and saved.baseline.group
+    model, notices, random = predictor.model, NoticeTally(), np.random.default_rng(0)
+    cells, wanted, _ = open_rows(predictor, data, dialect, listener.notify, every_row=False)
+    related = (
+        predictor.reading and predictor.reading.weight,
+        predictor.baseline and predictor.baseline.group,
+    )
     find = matcher(dict(zip(cells.columns, cells.columns)))
-    target, weight, group = (find(name) if name else None for name in (saved.target, *related))
+    target, weight, group = (find(name) if name else None for name in (predictor.target, *related))
     for name in (name for name in related if name and not find(name)):
         listener.notify(Notice("no-relation", name))
     time = None if time is None else cells.find(time, "to take as the time")
     carried, reader = (
-        Carried(row_amounts(saved.costs)).found_in(cells, None),
+        Carried(row_amounts(predictor.costs)).found_in(cells, None),
         replace(cells.reader, notify=notices.add),
     )
     room = max(
@@ -212,21 +219,21 @@ def _truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) ->
     return np.array([meant.get(each) for each in written], object)
 
 
-def _judged(saved: Saved, rows: _Rows, *, details: bool, are_seen: bool) -> dict[str, Any]:
-    classes = saved.model.classes
-    positive = default_class(saved) if len(classes) == 2 else saved.positive_class
-    risk_table = apply_rule(rows.posterior, classes, saved.rule, rows.amounts)
+def _judged(predictor: Predictor, rows: _Rows, *, details: bool, are_seen: bool) -> dict[str, Any]:
+    classes = predictor.model.classes
+    positive = default_class(predictor) if len(classes) == 2 else predictor.positive_class
+    risk_table = apply_rule(rows.posterior, classes, predictor.rule, rows.amounts)
     columns = sorted(
-        _columns(saved, rows, details), key=lambda c: (not c["drifted"], -(c.get("moves") or 0))
+        _columns(predictor, rows, details), key=lambda c: (not c["drifted"], -(c.get("moves") or 0))
     )
-    baseline = saved.baseline or Baseline()
+    baseline = predictor.baseline or Baseline()
     chances = calibrated(rows.posterior, baseline.calibration), rows.weights
     expected = expected_figures(*chances, risk_table, classes, positive, baseline.figures)
-    observed = _observed(saved, rows, risk_table, positive)
+    observed = _observed(predictor, rows, risk_table, positive)
     if are_seen:
         expected = _withheld(expected, "the rows were trained on")
         observed = observed and _withheld(observed, "the rows were trained on")
-    elif not _is_calibrated(saved):
+    elif not _is_calibrated(predictor):
         expected = _withheld(expected, "the probabilities are not calibrated")
     elif any(change["kind"] != "distribution" for each in columns for change in each["changes"]):
         expected = _withheld(expected, "a column has gaps, levels or values that training lacked")
@@ -236,7 +243,7 @@ def _judged(saved: Saved, rows: _Rows, *, details: bool, are_seen: bool) -> dict
         **({"columns": columns, "positive": positive} if details else {}),
         "expected": expected,
         "observed": observed,
-        "promise": _promise(saved, observed),
+        "promise": _promise(predictor, observed),
     }
 
 
@@ -248,15 +255,15 @@ def _withheld(figures: dict[str, Any], reason: str) -> dict[str, Any]:
     }
 
 
-def _columns(saved: Saved, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
-    baseline = saved.baseline or Baseline()
+def _columns(predictor: Predictor, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
+    baseline = predictor.baseline or Baseline()
     worth = worth_of(rows.weights, rows.groups)
-    has_only_weights = saved.reading and saved.reading.weight and not baseline.group
+    has_only_weights = predictor.reading and predictor.reading.weight and not baseline.group
     if rows.groups is None and not has_only_weights:  # the rows are related as training's were
         worth *= baseline.worth
-    for reference in saved.references:
+    for reference in predictor.references:
         counts = tally(reference.cells_of(rows.table), rows.weights, len(reference.counts))
-        found = changes(reference, counts, len(saved.references), (baseline.worth, worth))
+        found = changes(reference, counts, len(predictor.references), (baseline.worth, worth))
         column = {
             "name": reference.name,
             "drifted": bool(found),
@@ -268,25 +275,25 @@ def _columns(saved: Saved, rows: _Rows, details: bool) -> Iterator[dict[str, Any
             column["cells"] = [
                 dict(zip(("cell", "before", "after"), c)) for c in cells if any(c[1:])
             ]
-            column["moves"] = _moved(saved, rows, reference) if found else None
+            column["moves"] = _moved(predictor, rows, reference) if found else None
         yield column
 
 
-def _moved(saved: Saved, rows: _Rows, reference: Reference) -> float:
+def _moved(predictor: Predictor, rows: _Rows, reference: Reference) -> float:
     """The share of decisions that would differ, had this column not drifted."""
     some = rows[np.random.default_rng(0).permutation(rows.table.n_rows)[:_MOVED_ROWS]]
     table = undrifted(reference, some.table)
     mended = dict(some.amounts)
-    for name in (name for name, own in saved.amounts.items() if own == reference.name):
+    for name in (name for name, own in predictor.amounts.items() if own == reference.name):
         if not isinstance(values := table.column(reference.spread.column), Strings):
             mended[name] = np.where(np.isnan(values), mended[name], values)
-    sides = (some.posterior, some.amounts), (saved.model.probabilities(table), mended)
-    now, then = (apply_rule(p, saved.model.classes, saved.rule, x).chosen for p, x in sides)
+    sides = (some.posterior, some.amounts), (predictor.model.probabilities(table), mended)
+    now, then = (apply_rule(p, predictor.model.classes, predictor.rule, x).chosen for p, x in sides)
     return float(np.mean(now != then))
 
 
 def _observed(
-    saved: Saved, rows: _Rows, risk_table: RiskTable, positive: Label | None
+    predictor: Predictor, rows: _Rows, risk_table: RiskTable, positive: Label | None
 ) -> dict[str, Any] | None:
     """On the rows that have a label."""
     if rows.truth is None or not set(rows.truth[rows.weights > 0].tolist()) - {None}:
@@ -294,9 +301,9 @@ def _observed(
     known = np.flatnonzero(np.not_equal(rows.truth, np.array(None)))
     own, decided = rows[known], label_array(risk_table.prices.choices)[risk_table.chosen[known]]
     given: dict[str, Any] = {
-        "costs": saved.costs,
+        "costs": predictor.costs,
         "data": own.amounts or None,
-        "classes": saved.model.classes,
+        "classes": predictor.model.classes,
     }
     if (own.weights != 1).any():
         given |= {"sample_weight": own.weights, "survey_weights": True}
@@ -315,9 +322,9 @@ def main_figures(e: Evaluation) -> dict[str, Estimate]:
     return {name: each for name, each in figures.items() if not each.undefined}
 
 
-def _promise(saved: Saved, observed: dict[str, Any] | None) -> dict[str, Any] | None:
+def _promise(predictor: Predictor, observed: dict[str, Any] | None) -> dict[str, Any] | None:
     """It is broken only if the whole interval is under the target."""
-    promise = saved.cutoff.promise if saved.cutoff else None
+    promise = predictor.cutoff.promise if predictor.cutoff else None
     if promise is None:
         return None
     target = promise.target

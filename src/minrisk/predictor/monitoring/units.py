@@ -6,17 +6,17 @@ from minrisk.base.notices import Notice
 from minrisk.base.wording import refusal
 from minrisk.predictor.monitoring.ledger import Histograms
 from minrisk.predictor.monitoring.sizes import rescaling
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 
 _PERCENT_CODES = "new-percents", "lost-percents"
 
 
-def other_units(saved: Saved, sizes: Histograms, notices: Iterable[Notice]) -> list[Notice]:
+def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notice]) -> list[Notice]:
     """Return a notice for each column in other units. `notices` are those of reading the rows."""
     notices = list(notices)
     found = {each.columns[0]: each for each in notices if each.code == "other-currency"}
     signed = {each.columns[0] for each in notices if each.code in _PERCENT_CODES}
-    trained = saved.counted.sizes
+    trained = predictor.counted.sizes
     for name in (name for name in sizes if name in trained and name not in found):
         change = rescaling(trained[name].histogram(), sizes[name], sign_changed=name in signed)
         if change:

@@ -3,41 +3,32 @@
 import io
 import os
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
 
 import msgspec
-import numpy as np
 
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.kinds import MODEL
 from minrisk.base.files.writing import replacing
-from minrisk.data.reading.amounts import find_amounts
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.priors import priors_by_class
-from minrisk.decisions.costs import Amount, Costs, actions_of, row_amounts
+from minrisk.decisions.costs import Amount, Costs, actions_of
 from minrisk.decisions.rule import Cutoff, Rule
-from minrisk.evaluation.truth import find_positive
-from minrisk.explaining.shapley import Shapley
-from minrisk.explaining.typical import Typical
 from minrisk.models.default.terms.bags import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.default.terms.categories import WeightedCategories
 from minrisk.models.default.terms.tabular import Tabular
 from minrisk.models.densities.factor import Factor, Smoothing
 from minrisk.models.densities.families import FAMILIES
 from minrisk.models.densities.multivariate import Multivariate
-from minrisk.models.densities.spread import of_bins
 from minrisk.models.densities.tree import Tree
 from minrisk.models.model import Model
-from minrisk.models.monotone import as_monotone
 from minrisk.models.origin import Origin
-from minrisk.models.plan import Direction, Plan, Recipe, Settings
+from minrisk.models.plan import Plan, Recipe, Settings
 from minrisk.models.scorecard.card import Scorecard
 from minrisk.models.summaries.comoments import CoMoments
 from minrisk.models.summaries.counts import CountsAndSums, LevelCounts, SlotCounts
@@ -45,9 +36,9 @@ from minrisk.models.summaries.moments import Moments
 from minrisk.models.summaries.pairs import PairCounts
 from minrisk.models.summaries.statistic import Statistic
 from minrisk.models.summaries.summary import Summary
-from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
 from minrisk.predictor.monitoring.ledger import Ledger
-from minrisk.predictor.monitoring.reference import Baseline, Reference, references_of
+from minrisk.predictor.monitoring.reference import Baseline
+from minrisk.predictor.predictor import Predictor, Wrapper
 from minrisk.predictor.storage.archive import damaged, is_archive, packed, unpacked
 
 if TYPE_CHECKING:
@@ -57,114 +48,6 @@ else:  # the only types that a file can name
     _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText, WeightedTokens
     _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, Scorecard, *_WEIGHTED]
     _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
-
-
-class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The mark of a saved `MinRiskClassifier`, and whether the model's priors were given to it."""
-
-    has_priors: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Saved:
-    """A model with its decision rule, the column that it predicts, and its reading rules.
-
-    `positive` is the class that training was to find, if any.
-    """
-
-    model: Model
-    rule: Rule = None
-    target: str | None = None
-    reading: ReadingRules | None = None
-    wrapper: Wrapper | None = None
-    positive: Label | None = None
-    baseline: Baseline | None = None
-    ledger: Ledger | None = None
-
-    @property
-    def costs(self) -> Costs | None:
-        return self.rule if isinstance(self.rule, Costs) else None
-
-    @property
-    def positive_class(self) -> Label | None:
-        """The one that was named, or that plainly is positive."""
-        return find_positive(
-            self.model.classes, self.cutoff.positive if self.cutoff else self.positive
-        )
-
-    @cached_property
-    def dates(self) -> frozenset[str]:
-        """The columns that held dates. Without reading rules, only the default model knows."""
-        plan = self.model.plan
-        horizons = (h for f in plan.factors if isinstance(f, Tabular) for h in f.coding.horizons)
-        read = (self.reading and self.reading.dates) or ()
-        return frozenset([*read, *(plan.name_of(each.column) for each in horizons)])
-
-    @cached_property
-    def columns(self) -> list[str]:
-        """All that training's table had."""
-        plan, read = self.model.plan, self.reading.columns if self.reading else ()
-        return list(dict.fromkeys([*map(plan.name_of, range(len(plan.kinds))), *read]))
-
-    @cached_property
-    def amounts(self) -> dict[str, str]:
-        """The column for each name in the costs."""
-        return find_amounts(self.columns, row_amounts(self.costs))
-
-    @cached_property
-    def needed(self) -> dict[str, str]:
-        """What each column that a decision needs holds: "number", "date", "category" or "text"."""
-        plan = self.model.plan
-        kinds = {plan.name_of(j): plan.kinds[j] for j in plan.used_columns}
-        kinds |= {name: "number" for name in self.amounts.values() if name not in kinds}
-        words = {"categorical": "category", "text": "text"}
-        return {
-            n: words.get(kind, "date" if n in self.dates else "number") for n, kind in kinds.items()
-        }
-
-    @cached_property
-    def references(self) -> list[Reference]:
-        return references_of(self._typical)
-
-    @cached_property
-    def numbers(self) -> tuple[str, ...]:
-        """The columns that a decision needs as numbers, which dates are not."""
-        return tuple(name for name, holds in self.needed.items() if holds == "number")
-
-    @cached_property
-    def counted(self) -> Ledger:
-        """The model's ledger. One is inferred for an older file, and for an estimator's model."""
-        if self.ledger and self.ledger.describes(self.model):
-            return self.ledger
-        return Ledger.inferred(self.model, self.references)
-
-    def training_row_finder(self) -> TrainingRowFinder:
-        """Return a new finder, which tells whether a table's rows are those of training."""
-        fingerprint = self.baseline.fingerprint if self.baseline else None
-        return TrainingRowFinder(fingerprint, self.model.plan.used_columns)
-
-    @property
-    def directions(self) -> dict[str | int, Direction]:
-        """Of the monotone columns, for the positive class, or without one for the second."""
-        is_first = self.positive_class == self.model.classes[0]
-        return dict(as_monotone(dict(self.model.plan.recipe.monotone), flipped=is_first))
-
-    @cached_property
-    def shapley(self) -> Shapley:
-        return Shapley(self._typical)
-
-    @cached_property
-    def _typical(self) -> Typical:
-        stored = self.baseline.histograms if self.baseline else ()
-        spreads = {h.column: of_bins(h.column, h.edges, np.array(h.counts)) for h in stored}
-        return Typical(self.model, spreads, self.dates)
-
-    def __getstate__(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @property
-    def cutoff(self) -> Cutoff | None:
-        return self.rule if isinstance(self.rule, Cutoff) else None
 
 
 class _Costs(msgspec.Struct, forbid_unknown_fields=True, tag="costs"):
@@ -198,13 +81,13 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     ledger: Ledger | None = None
 
 
-def save(saved: Saved, path: str | os.PathLike[str], *, force: bool = False) -> None:
-    data = to_bytes(saved)
+def save(predictor: Predictor, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    data = to_bytes(predictor)
     with replacing(path, MODEL, force=force) as stream:
         stream.write(data)
 
 
-def load(path: str | os.PathLike[str]) -> Saved:
+def load(path: str | os.PathLike[str]) -> Predictor:
     try:
         with Path(path).open("rb") as stream:
             return read(stream, path)
@@ -220,26 +103,28 @@ def is_model_file(path: Path) -> bool:
     return False
 
 
-def to_bytes(saved: Saved) -> bytes:
-    model = saved.model
-    rule: _Costs | Cutoff | None = saved.cutoff
-    if costs := saved.costs:
+def to_bytes(predictor: Predictor) -> bytes:
+    model = predictor.model
+    rule: _Costs | Cutoff | None = predictor.cutoff
+    if costs := predictor.costs:
         actions_of(costs, model.classes)
         amounts = [(*pair, amount) for pair, amount in costs.amounts.items()]
         rule = _Costs(amounts, costs.reject, costs.actions)
     settings = _Settings(**vars(model.settings.smoothing), priors=model.settings.priors)
     parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
-    parts |= {"origin": model.origin, "wrapper": saved.wrapper, "positive": saved.positive}
-    parts["baseline"] = saved.baseline
-    parts["ledger"] = saved.ledger if saved.ledger and saved.ledger.describes(model) else None
-    return packed(_Content(saved.target, saved.reading, rule, settings, **parts))
+    parts |= {"origin": model.origin, "wrapper": predictor.wrapper, "positive": predictor.positive}
+    parts["baseline"] = predictor.baseline
+    parts["ledger"] = (
+        predictor.ledger if predictor.ledger and predictor.ledger.describes(model) else None
+    )
+    return packed(_Content(predictor.target, predictor.reading, rule, settings, **parts))
 
 
-def from_bytes(data: bytes) -> Saved:
+def from_bytes(data: bytes) -> Predictor:
     return read(io.BytesIO(data), "in the pickle")
 
 
-def read(stream: BinaryIO, path: object) -> Saved:
+def read(stream: BinaryIO, path: object) -> Predictor:
     content = unpacked(stream, _Content, path)
     plan = Plan(content.recipe, content.names, content.kinds, content.factors)
     summary = Summary(content.classes, content.totals, content.statistics)
@@ -257,8 +142,16 @@ def read(stream: BinaryIO, path: object) -> Saved:
     except ValueError as error:
         raise damaged(path, error) from None
     model = Model(plan, summary, Settings(Smoothing(alpha, shrinkage), priors), content.origin)
-    notes = content.wrapper, content.positive, content.baseline, content.ledger
-    return Saved(model, rule, content.target, content.reading, *notes)
+    return Predictor(
+        model=model,
+        rule=rule,
+        target=content.target,
+        reading=content.reading,
+        wrapper=content.wrapper,
+        positive=content.positive,
+        baseline=content.baseline,
+        ledger=content.ledger,
+    )
 
 
 def _checked_rule(stored: _Costs | Cutoff | None, classes: tuple[Label, ...]) -> Rule:

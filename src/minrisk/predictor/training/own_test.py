@@ -27,7 +27,7 @@ from minrisk.predictor.design.drift import time_columns
 from minrisk.predictor.design.keys import SameRegion
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predict import open_rows
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import OwnTest
 from minrisk.predictor.training.training_rows import TrainingRows
 
@@ -117,14 +117,14 @@ class TestTable:
     scheduler: str | None
 
     def score(
-        self, saved: Saved, rows: TrainingRows, design: Design, listener: Listener
+        self, predictor: Predictor, rows: TrainingRows, design: Design, listener: Listener
     ) -> ScoredTable:
         """Return the model's posteriors for the table's rows that are new to it."""
         cells, wanted, _ = open_rows(
-            saved, self.data, self.dialect, listener.notify, every_row=False
+            predictor, self.data, self.dialect, listener.notify, every_row=False
         )
-        target = cells.find(str(saved.target), f"in {cells.name} to take as the truth")
-        model, sample = saved.model, rows.samples.random
+        target = cells.find(str(predictor.target), f"in {cells.name} to take as the truth")
+        model, sample = predictor.model, rows.samples.random
         times = [sample.name_of(each.column) for each in time_columns(sample)]
         times = [name for name in times if name in cells.columns]
         needed = {*times, *(design.together.columns if design.together else ())}

@@ -42,14 +42,14 @@ from minrisk.predictor.monitoring.counting import training_ledger
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.monitor import main_figures
 from minrisk.predictor.monitoring.reference import Baseline, histograms_of, worth_of
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.designing import Declared, design_of, findings, rows_by_design
 from minrisk.predictor.training.judging import Judge, against_the_prior
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.own_test import TestTable
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.scope import Scope
-from minrisk.predictor.training.trained import Trained, WithoutLeaks
+from minrisk.predictor.training.training_result import TrainingResult, WithoutLeaks
 from minrisk.predictor.training.training_rows import TrainingRows, training_rows
 
 _RANKED_ROWS = 1000  # enough to rank the columns by their evidence
@@ -105,8 +105,8 @@ class _Tester:
         else:
             model = rows.fit(options)
             table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
-            saved = Saved(model, None, self.target, self.reading)
-            scored = table.score(saved, rows, design, listener)
+            predictor = Predictor(model, None, self.target, self.reading)
+            scored = table.score(predictor, rows, design, listener)
             own_test = scored.test
             tested = Tested(model, scored.truth, scored.posterior, False, rows.count)
         scope = Scope(design, rows.relations.weight, own_test, tested.cross_validated)
@@ -117,14 +117,14 @@ class _Tester:
         return _Trial(tested, scope, rule, evaluation)
 
 
-def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Trained:
+def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Predictor:
     with single_threaded_blas(), ExitStack() as helpers:
         return _train(data, dialect, request, listener, helpers)
 
 
 def _train(
     data: object, dialect: Dialect, request: Request, listener: Listener, helpers: ExitStack
-) -> Trained:
+) -> Predictor:
     notify = listener.notify
     if request.test is data or _files_of(data) & _files_of(request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
@@ -157,7 +157,7 @@ def _train(
     for notice in *fallback_notices(trial.tested.model.plan), *caveats:
         notify(notice)
     sample = rows.samples.random
-    saved = Saved(
+    predictor = Predictor(
         model=with_column_evidence(trial.tested.model, sample.table, _RANKED_ROWS),
         rule=trial.rule,
         target=target,
@@ -165,11 +165,11 @@ def _train(
         positive=judge.positive,
         baseline=_baseline(trial, rows, read.samples),
     )
-    saved = replace(saved, ledger=training_ledger(saved, read))
+    predictor = replace(predictor, ledger=training_ledger(predictor, read))
     holders = options.holders(sample.table, sample.labels)
     drawn = sample.at_most(_DRAWN_ROWS)
-    return Trained(
-        saved=saved,
+    result = TrainingResult(
+        rule=trial.rule,
         evaluation=trial.evaluation,
         source=cells.name,
         rows=read.count,
@@ -179,6 +179,7 @@ def _train(
         some_rows=(drawn.table, drawn.labels),
         without_leaks=without_leaks,
     )
+    return replace(predictor, training=result)
 
 
 def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from minrisk.base.notices import warning_of
@@ -116,5 +117,5 @@ def train(
         scale=scale,
     )
     with warning_of() as notices:
-        trained = run_training(data, Dialect.of(reading), request, Listener(notices.append))
-    return Predictor(trained.saved, tuple(notices), trained)
+        predictor = run_training(data, Dialect.of(reading), request, Listener(notices.append))
+    return replace(predictor, notices=tuple(notices))

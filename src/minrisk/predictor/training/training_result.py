@@ -10,13 +10,14 @@ from minrisk.base.errors import listed
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
-from minrisk.decisions.costs import cost_columns
+from minrisk.decisions.costs import Costs, cost_columns
+from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
 from minrisk.models.fitting.holdout import FOLDS
 from minrisk.predictor.effects import Effects
 from minrisk.predictor.monitoring.monitor import main_figures
-from minrisk.predictor.storage.model_file import Saved
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import Period, Scope
 
 _DRAWN_COLUMNS = 3
@@ -35,10 +36,10 @@ class WithoutLeaks:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class TrainingResult:
     """`source` names the data, and `rows` counts those of its rows that have a label."""
 
-    saved: Saved
+    rule: Rule
     evaluation: Evaluation
     source: str
     rows: int
@@ -56,7 +57,7 @@ class Trained:
             return [self.scope.sentence]
         ours, theirs = main_figures(self.evaluation), main_figures(without.evaluation)
         names = {"accuracy": "the accuracy", "auc": "the AUC"}
-        if self.saved.costs:
+        if isinstance(self.rule, Costs):
             names = {"cost": "the cost a row", "auc": "the AUC"}
         names = {key: name for key, name in names.items() if key in ours and key in theirs}
         with_it = " and ".join(f"{name} is {ours[key]}" for key, name in names.items())
@@ -73,15 +74,15 @@ class Trained:
     def period_figures(self) -> list[PeriodFigures]:
         return [PeriodFigures(p.start, p.end, p.evaluation.figures) for p in self.periods]
 
-    def to_dict(self) -> dict[str, Any]:
-        model = self.saved.model
+    def to_dict(self, predictor: Predictor) -> dict[str, Any]:
+        model = predictor.model
         method = "cross-validation" if self.scope.cross_validated else "holdout"
         test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
         caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
         periods = {"periods": [p.to_dict() for p in self.period_figures]} if self.periods else {}
         return {
             "file": self.source,
-            "target": self.saved.target,
+            "target": predictor.target,
             "rows": self.rows,
             "model": model.plan.recipe.model,
             "classes": model.classes,
@@ -89,7 +90,7 @@ class Trained:
             "test": {**test, "caveats": caveats, **periods},
             "design": self.scope.to_dict(),
             "without_leaks": self.without_leaks and self.without_leaks.to_dict(),
-            "cutoff": self.saved.cutoff and self.saved.cutoff.to_dict(),
+            "cutoff": predictor.cutoff and predictor.cutoff.to_dict(),
             "fitted_rows": self.fitted_rows,
         }
 
@@ -105,12 +106,16 @@ class Trained:
 
     @property
     def threshold_in_words(self) -> str | None:
-        if not (cutoff := self.saved.cutoff) or cutoff.promise:
-            return str(cutoff) if cutoff else None
+        cutoff = self.rule
+        if not isinstance(cutoff, Cutoff):
+            return None
+        if cutoff.promise:
+            return str(cutoff)
         return f"{cutoff} That is the threshold with the best F{self.evaluation.beta:g}."
 
     def to_html(
         self,
+        predictor: Predictor,
         path: str | os.PathLike[str] | None = None,
         *,
         flags: bool = False,
@@ -122,7 +127,7 @@ class Trained:
         from minrisk.output.report.plane import draw_plane
         from minrisk.predictor.planes import planes_of
 
-        effects = Effects._of(self.saved, _DRAWN_COLUMNS + 2, pairs=False)
+        effects = Effects._of(predictor, _DRAWN_COLUMNS + 2, pairs=False)
         model = {
             "drivers": list(column_pictures(effects, _DRAWN_COLUMNS)),
             "words": {
@@ -130,15 +135,15 @@ class Trained:
                 for name, own in effects.words.items()
                 if name in list(effects.importance)[:_DRAWN_COLUMNS]
             },
-            "cost_columns": cost_columns(self.saved.costs),
+            "cost_columns": cost_columns(predictor.costs),
             "planes": [
                 (" and ".join(plane.names), "", svg(draw_plane(plane), f"plane{number}"))
-                for number, plane in enumerate(planes_of(self.saved, *self.some_rows))
+                for number, plane in enumerate(planes_of(predictor, *self.some_rows))
             ],
         }
         return render_report(
             self.evaluation,
-            f"Predicting {self.saved.target} in {Path(self.source).name}",
+            f"Predicting {predictor.target} in {Path(self.source).name}",
             path=path,
             force=force,
             subtitle=f"{self.tested_on}.",
