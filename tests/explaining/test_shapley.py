@@ -57,7 +57,7 @@ def tangled(n=3000, values=7):
 
 
 def test_tables_and_trees_are_exact(either_engine, tmp_path, monkeypatch):
-    monkeypatch.setattr("minrisk.models.default.learning.tabular.block_shapes", lambda *_: [])
+    monkeypatch.setattr("minrisk.models.default.learn_tabular.block_shapes", lambda *_: [])
     X, y = tangled(values=15)
     estimator = minrisk.BayesClassifier().fit(X, y)
     terms = estimator._fitted.terms()

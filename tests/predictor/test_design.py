@@ -11,7 +11,7 @@ from minrisk import MinriskError
 from minrisk.data.reading import first_pass
 from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.tables.labels import as_labels
-from minrisk.models.default.learning import memorising
+from minrisk.models.default import memorising
 from minrisk.predictor.design import near_copies
 from minrisk.predictor.design.agreement import agreement_within
 from minrisk.predictor.training.decay import expected_fall

@@ -59,39 +59,39 @@ STRUCTS = {
     "densities.text:Text": ("minrisk.models.densities.text:Text", "columns"),
     "densities.tree:Tree": ("minrisk.models.densities.tree:Tree", "columns edges"),
     "densities.weighted.bags:BagWeights": (
-        "minrisk.models.default.terms.bags:BagWeights",
+        "minrisk.models.default.bag_terms:BagWeights",
         "unit plain damped slope intercept",
     ),
     "densities.weighted.bags:WeightedCounts": (
-        "minrisk.models.default.terms.bags:WeightedCounts",
+        "minrisk.models.default.bag_terms:WeightedCounts",
         "columns presence weights",
     ),
     "densities.weighted.bags:WeightedText": (
-        "minrisk.models.default.terms.bags:WeightedText",
+        "minrisk.models.default.bag_terms:WeightedText",
         "columns weights",
     ),
     "densities.weighted.blocks:Block": (
-        "minrisk.models.default.terms.blocks:Block",
+        "minrisk.models.default.block_terms:Block",
         "width shared centres weight",
     ),
     "densities.weighted.blocks:Feature": (
-        "minrisk.models.default.terms.blocks:Feature",
+        "minrisk.models.default.block_terms:Feature",
         "column values",
     ),
     "densities.weighted.categories:WeightedCategories": (
-        "minrisk.models.default.terms.categories:WeightedCategories",
+        "minrisk.models.default.column_terms:WeightedCategories",
         "columns unit weights",
     ),
     "densities.weighted.groups:Group": (
-        "minrisk.models.default.terms.groups:Group",
+        "minrisk.models.default.group_terms:ColumnGroup",
         "parent column bin_of_code cells weight",
     ),
     "densities.weighted.singles:Single": (
-        "minrisk.models.default.terms.singles:Single",
+        "minrisk.models.default.column_terms:NestedBins",
         "depths weights",
     ),
     "densities.weighted.tabular:Tabular": (
-        "minrisk.models.default.terms.tabular:Tabular",
+        "minrisk.models.default.tabular_factor:Tabular",
         "columns coding unit singles groups features blocks",
     ),
     "models.origin:Origin": ("minrisk.models.origin:Origin", "rows classes enough_rows evidence"),

@@ -11,7 +11,7 @@ from minrisk.data.reading.kinds import Kinds
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Table
 from minrisk.estimators.base import BayesEstimator
-from minrisk.models.default.learning.planning import fallback_notices
+from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.fitting.fit import Options
 from minrisk.models.model import Model

@@ -9,7 +9,7 @@ import polars as pl
 from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.levels import GAP
 from minrisk.explaining.effects import EffectFinder, ModelEffects, importances, telling_words
-from minrisk.models.scorecard.description import describe_card
+from minrisk.models.scorecard.card_description import describe_card
 from minrisk.output.report.card import card_in_words, card_sections
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.predictor import Predictor

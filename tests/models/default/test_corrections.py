@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 
 import minrisk
 from minrisk import BayesClassifier
-from minrisk.models.default.learning import planning
-from minrisk.models.default.terms.corrections import Tree
+from minrisk.models.default import learn_plan as planning
+from minrisk.models.default.tree_terms import Tree
 from tests.models.default.bookings import awkward, bookings
 from tests.support import assert_close
 

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import minrisk
 from minrisk import BayesClassifier
 from minrisk.data.tables.frames import as_column
-from minrisk.models.default.learning import bags
+from minrisk.models.default import learn_bags as bags
 from minrisk.models.transforms.calendar import DatePart
 from tests.support import assert_close
 

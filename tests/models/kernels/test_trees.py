@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minrisk.models.default.terms.corrections import Forest, Tree
+from minrisk.models.default.tree_terms import Forest, Tree
 from minrisk.models.kernels.regression_trees import SILENT, add_trees, grow_tree
 from tests.support import assert_close
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import minrisk
-from minrisk.models.scorecard.special_codes import special_codes
+from minrisk.models.scorecard.card_bins import special_codes
 from tests.output.export import engines
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")

@@ -9,7 +9,7 @@ import pytest
 
 import minrisk
 from minrisk import MinriskError, NaiveBayes
-from minrisk.models.default.terms.tuning import Tuning
+from minrisk.models.default.hyperparameters import Tuning
 from tests.released.answers import rows_for
 from tests.support import assert_close
 

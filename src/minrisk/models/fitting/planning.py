@@ -10,7 +10,8 @@ from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, by_name, draw_sample
 from minrisk.data.tables.table import Table
-from minrisk.models.default.learning.planning import MOST_ROWS, plan_weighted
+from minrisk.models.default.hyperparameters import SAMPLING
+from minrisk.models.default.learn_plan import plan_weighted
 from minrisk.models.densities.families import FAMILIES
 from minrisk.models.densities.numeric import Numeric
 from minrisk.models.fitting.privacy.holders import Holders
@@ -24,7 +25,7 @@ from minrisk.models.fitting.privacy.planning import (
 from minrisk.models.fitting.privacy.unused import without_unused_columns
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe
-from minrisk.models.scorecard.planning import plan_scorecard
+from minrisk.models.scorecard.learn_card import plan_scorecard
 from minrisk.models.textbook.gaussian import plan_gaussian
 from minrisk.models.textbook.naive import columns_of, plan_naive
 from minrisk.models.textbook.tree import plan_tree
@@ -80,7 +81,7 @@ def make_plan(
         if recipe.transform:
             factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
     sampled = _ENOUGH_FOR_BINS if sample.cache_info().currsize else 0
-    enough = MOST_ROWS if recipe.model in ("auto", "scorecard") else sampled
+    enough = SAMPLING.max_rows if recipe.model in ("auto", "scorecard") else sampled
     rows = float((labels.totals() * labels.growth()).sum())
     columns = table.cells if isinstance(table.cells, list) else ()
     dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))

@@ -10,7 +10,7 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.base.wording import refusal
 from minrisk.models.densities.coded import axes_of
 from minrisk.models.scorecard.card import Card, Line, card_of
-from minrisk.models.scorecard.description import describe_card, scale_edges
+from minrisk.models.scorecard.card_description import describe_card, scale_edges
 from minrisk.models.transforms.bins import Edges
 from minrisk.output.export.choice import choice
 from minrisk.output.export.number_format import gap_numbers, number_format

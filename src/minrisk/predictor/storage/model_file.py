@@ -19,9 +19,9 @@ from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.priors import priors_by_class
 from minrisk.decisions.costs import Amount, Costs, actions_of
 from minrisk.decisions.rule import Cutoff, Rule
-from minrisk.models.default.terms.bags import WeightedCounts, WeightedText, WeightedTokens
-from minrisk.models.default.terms.categories import WeightedCategories
-from minrisk.models.default.terms.tabular import Tabular
+from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
+from minrisk.models.default.column_terms import WeightedCategories
+from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.densities.factor import Factor, Smoothing
 from minrisk.models.densities.families import FAMILIES
 from minrisk.models.densities.multivariate import Multivariate

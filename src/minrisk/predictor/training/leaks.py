@@ -12,9 +12,9 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, draw_sample
 from minrisk.data.tables.sparse import Sparse
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.default.learning.columns import CodedSample, cut_numbers
-from minrisk.models.default.learning.planning import measured_columns
-from minrisk.models.default.terms.singles import pooled
+from minrisk.models.default.coded_sample import CodedSample, cut_numbers
+from minrisk.models.default.column_terms import sum_by_bin
+from minrisk.models.default.learn_plan import measured_columns
 from minrisk.models.textbook.naive import columns_of
 
 _MOST_ROWS, _FEWEST_ROWS = 10_000, 30
@@ -68,7 +68,7 @@ def _binned_accuracies(
             coarse = [bins for resolution, bins in singles[position].binnings() if resolution < 4]
             binnings.append(np.asarray(coarse[-1]))
         for bins in binnings:
-            accuracy = _left_out_accuracy(pooled(counts, bins), scale)
+            accuracy = _left_out_accuracy(sum_by_bin(counts, bins), scale)
             if accuracy >= least and sample.labels.groups is not None:
                 accuracy = _cross_validated_accuracy(bins[coded.codes[position]], sample)
             yield Leak(column, accuracy)

@@ -24,7 +24,8 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.rule import Rule
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.truth import find_positive
-from minrisk.models.default.learning.planning import WORK_A_CELL, fallback_notices
+from minrisk.models.default.hyperparameters import SAMPLING
+from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
@@ -130,7 +131,10 @@ def _train(
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
     cells, target, given = open_for_training(data, dialect, request.target, request.kinds, notify)
     # With a margin, as columns may be left out, and a helper for a small job would be wasted.
-    if request.model == "auto" and WORK_A_CELL * cells.rows * len(cells.columns) >= LARGE_JOB:
+    if (
+        request.model == "auto"
+        and SAMPLING.work_per_cell * cells.rows * len(cells.columns) >= LARGE_JOB
+    ):
         helpers.enter_context(compiling_ahead(ahead.KERNELS, ahead.__name__))
     costs = request.costs.read(dialect.decimal, notify)
     relations = replace(request.relations, carried=costs.carried(request.by))

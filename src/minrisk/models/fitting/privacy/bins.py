@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.sample import Sample
-from minrisk.models.default.terms.corrections import Corrections
-from minrisk.models.default.terms.groups import Group
-from minrisk.models.default.terms.tabular import Tabular
+from minrisk.models.default.group_terms import ColumnGroup
+from minrisk.models.default.tabular_factor import Tabular
+from minrisk.models.default.tree_terms import Corrections
 from minrisk.models.kernels.regression_trees import CODES
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.blurring import LEAST_DAYS, Blurred, rounded_outward
@@ -80,7 +80,7 @@ def _blurred_dates(horizon: Horizon, edges: Edges, days: Floats) -> tuple[Horizo
     return replace(horizon, last=last, stand_in=first - 1), edges
 
 
-def _recoded_group(group: Group, old_codes: Integers) -> Group:
+def _recoded_group(group: ColumnGroup, old_codes: Integers) -> ColumnGroup:
     """The last code keeps its bin, as the group's cells are numbered by the count of bins."""
     bin_of_code = _taken(group.bin_of_code, old_codes)
     if max(bin_of_code) + 1 < group.bins:

@@ -13,8 +13,8 @@ from minrisk.data.tables.columns import as_strings, numbers_of
 from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS, RARE
 from minrisk.data.tables.table import Column, Columns, Strings, Table
 from minrisk.data.tables.tokens import hashed, tokens_of
-from minrisk.models.default.terms.bags import WeightedTokens
-from minrisk.models.default.terms.tabular import Tabular
+from minrisk.models.default.bag_terms import WeightedTokens
+from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.densities.factor import DrawSample, Factor
 from minrisk.models.densities.kernel_density import KernelDensity, blurred_grid
 from minrisk.models.densities.numeric import Numeric

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.table import Table
-from minrisk.models.default.terms.bags import WeightedCounts, WeightedText, WeightedTokens
-from minrisk.models.default.terms.categories import WeightedCategories
-from minrisk.models.default.terms.corrections import Corrections, Forest
-from minrisk.models.default.terms.tabular import Tabular
+from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
+from minrisk.models.default.column_terms import WeightedCategories
+from minrisk.models.default.tabular_factor import Tabular
+from minrisk.models.default.tree_terms import Corrections, Forest
 from minrisk.models.densities.factor import Factor
 from minrisk.models.plan import Plan
 from minrisk.models.scorecard.card import Scorecard

@@ -18,7 +18,7 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sparse import Sparse
 from minrisk.data.tables.table import Table
 from minrisk.data.tables.tokens import Tokens, check_salt, tokens_of
-from minrisk.models.default.terms.tuning import Tuning
+from minrisk.models.default.hyperparameters import Tuning
 from minrisk.models.densities.factor import Factor, Smoothing
 from minrisk.models.densities.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
 from minrisk.models.densities.spread import Spreads, WordSpread, of_counts

@@ -11,9 +11,7 @@ from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.sparse import Sparse
 from minrisk.data.tables.table import Table
 from minrisk.data.tables.tokens import tokens_of
-from minrisk.models.default.learning.rows import JudgedRows, against_first
-from minrisk.models.default.learning.weights import TermWeights
-from minrisk.models.default.terms.bags import (
+from minrisk.models.default.bag_terms import (
     BagWeights,
     WeightedCounts,
     WeightedText,
@@ -23,7 +21,9 @@ from minrisk.models.default.terms.bags import (
     lengths_of,
     renumbered,
 )
-from minrisk.models.default.terms.tuning import TUNING
+from minrisk.models.default.hyperparameters import TUNING
+from minrisk.models.default.judged_rows import JudgedRows, against_first
+from minrisk.models.default.learn_weights import TermWeights
 from minrisk.models.densities.linear import Matrix
 from minrisk.models.summaries.budget import check_levels_budget
 

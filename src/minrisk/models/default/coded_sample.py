@@ -14,14 +14,48 @@ from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.levels import RARE, slot_offsets, slots_without_rare
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Columns
-from minrisk.models.default.learning.cuts import nested_cuts
-from minrisk.models.default.learning.rows import JudgedRows
-from minrisk.models.default.terms.singles import RESOLUTIONS, Single, pooled
-from minrisk.models.default.terms.tuning import TUNING
+from minrisk.models.default.column_terms import RESOLUTIONS, NestedBins, sum_by_bin
+from minrisk.models.default.hyperparameters import TUNING
+from minrisk.models.default.judged_rows import JudgedRows
 from minrisk.models.summaries.counts import LevelCounts
 from minrisk.models.transforms.bins import Edges, distinct_values, quantile_edges
 from minrisk.models.transforms.calendar import Horizon, parts_of
 from minrisk.models.transforms.coding import Coding, measures
+
+# A cut must gain this many nats, and half a nat a class, to be more than the best of many by luck.
+_CLEAR_GAIN = 5.0
+
+
+def nested_cuts(counts: Floats, starts: Integers, rounds: int, doubt: float = 0.0) -> Integers:
+    """For counts[classes, slots] in runs that begin at `starts`, split every run `rounds` times.
+
+    Returns for each slot the round in which a cut was put before it, or `rounds` if none was.
+    `doubt` is how many more nats than usual a cut must gain to be chosen by the classes.
+    """
+    slots = np.arange(counts.shape[1])
+    running = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
+    depths = np.full(len(slots), rounds)
+    depths[starts] = -1
+    for depth in range(rounds):
+        begins = np.flatnonzero(depths < depth)
+        run = np.cumsum(depths < depth) - 1
+        left = running[:, :-1] - running[:, begins[run]]
+        right = running[:, np.append(begins[1:], len(slots))[run]] - running[:, :-1]
+        gain = _likelihood(left) + _likelihood(right) - _likelihood(left + right)
+        clear = np.maximum.reduceat(gain, begins)[run] > _CLEAR_GAIN + doubt + len(counts) / 2
+        merit = np.where(clear, gain, -np.abs(left.sum(axis=0) - right.sum(axis=0)))
+        merit[begins] = -np.inf
+        is_best = (merit == np.maximum.reduceat(merit, begins)[run]) & (merit > -np.inf)
+        best = np.minimum.reduceat(np.where(is_best, slots, len(slots)), begins)
+        depths[best[best < len(slots)]] = depth
+    return depths
+
+
+def _likelihood(counts: Floats) -> Floats:
+    counts = np.maximum(counts, 0.0)
+    totals = counts.sum(axis=0)
+    return np.asarray((counts * safe_log(counts)).sum(axis=0) - totals * safe_log(totals))
+
 
 _FINE_BINS = 254  # with a gap and an unseen level, a code then fits a byte
 _GROUPS_A_BIN = 8
@@ -119,7 +153,7 @@ def _common_levels(sample: Sample, columns: Columns) -> tuple[tuple[str, ...], .
     )
 
 
-def cut_numbers(coded: CodedSample, unit: float) -> list[Single]:
+def cut_numbers(coded: CodedSample, unit: float) -> list[NestedBins]:
     """2, 4, 8 and 16 bins chosen by the label, then about 60 and all the fine ones."""
     singles = []
     counts = coded.counts[: len(coded.coding.edges)]
@@ -133,7 +167,7 @@ def cut_numbers(coded: CodedSample, unit: float) -> list[Single]:
         for first, stop in pairwise(offsets):
             own = depths[first + 1 : stop]
             own += (own == _LABELLED_RESOLUTIONS) & (np.arange(len(own)) % 5 != 2)
-            singles.append(Single(tuple(own.tolist())))
+            singles.append(NestedBins(tuple(own.tolist())))
     return singles
 
 
@@ -145,11 +179,11 @@ class ColumnTerms:
     gain: float
 
 
-def judge_number(rows: JudgedRows, codes: Integers, single: Single) -> ColumnTerms:
+def judge_number(rows: JudgedRows, codes: Integers, single: NestedBins) -> ColumnTerms:
     counts = rows.count(codes, len(single.depths) + 2)
     terms, gain, posterior = {}, -np.inf, rows.prior
     for resolution, bins in single.binnings():
-        by_code = np.ascontiguousarray(pooled(counts, bins)[:, bins])
+        by_code = np.ascontiguousarray(sum_by_bin(counts, bins)[:, bins])
         posterior = rows.posterior(codes, by_code, posterior, TUNING.strength_at(resolution))
         if resolution not in _IDLE_RESOLUTIONS:
             terms[resolution] = rows.evidence(posterior)

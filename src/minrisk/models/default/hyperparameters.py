@@ -1,5 +1,6 @@
 """The constants that turn the default model's counts into evidence. Each model stores its own."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
@@ -50,3 +51,14 @@ class Tuning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 # What new models are learnt with, and store. The values did best in benchmarks/accuracy.py.
 TUNING = Tuning()
+
+
+@dataclass(frozen=True)
+class SamplingSettings:
+    """The size of the sample, which bounds the time of a fit."""
+
+    max_rows: int = 36_000
+    work_per_cell: int = 30
+
+
+SAMPLING = SamplingSettings()

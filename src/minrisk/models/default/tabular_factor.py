@@ -15,13 +15,19 @@ from minrisk.data.kernels.codes import add_lookups, count_codes
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.row import is_one_row
 from minrisk.data.tables.table import Table
-from minrisk.models.default.terms.blocks import Block, Feature, FeatureIndex, known_share
-from minrisk.models.default.terms.corrections import Corrections, Forest
-from minrisk.models.default.terms.groups import Group, GroupIndex, check_groups
-from minrisk.models.default.terms.mixture import Mixture, share_out
-from minrisk.models.default.terms.one_row import RowScorer
-from minrisk.models.default.terms.singles import Single, Trend
-from minrisk.models.default.terms.tuning import Tuning
+from minrisk.models.default.block_terms import (
+    Block,
+    Feature,
+    FeatureIndex,
+    Mixture,
+    known_share,
+    share_out,
+)
+from minrisk.models.default.column_terms import NestedBins, Trend
+from minrisk.models.default.group_terms import ColumnGroup, GroupIndex, check_groups
+from minrisk.models.default.hyperparameters import Tuning
+from minrisk.models.default.one_row import RowScorer
+from minrisk.models.default.tree_terms import Corrections, Forest
 from minrisk.models.densities.coded import axes_of, coded_spreads, coded_terms
 from minrisk.models.densities.factor import Factor, Smoothing
 from minrisk.models.densities.spread import Spreads
@@ -39,8 +45,8 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
 
     coding: Coding
     unit: float
-    singles: tuple[Single, ...]
-    groups: tuple[Group, ...]
+    singles: tuple[NestedBins, ...]
+    groups: tuple[ColumnGroup, ...]
     features: tuple[Feature, ...]
     blocks: tuple[Block, ...]
     tuning: Tuning = Tuning()

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats
-from minrisk.models.default.learning.rows import JudgedRows
+from minrisk.models.default.judged_rows import JudgedRows
 from minrisk.models.kernels.column_groups import thin
 
 # A fit stops when a step would gain under this share of the loss: while searching, and at the end.

@@ -7,19 +7,22 @@ import numpy as np
 from minrisk.base.arrays import Array
 from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.tables.sample import Sample
-from minrisk.models.default.learning import columns as by_column
-from minrisk.models.default.learning.binnings import binnings_of
-from minrisk.models.default.learning.columns import CodedSample, ColumnTerms
-from minrisk.models.default.learning.features import choose_features, normal_scores
-from minrisk.models.default.learning.mixtures import block_shapes, freeze_block, judge_blocks
-from minrisk.models.default.learning.rows import JudgedRows
-from minrisk.models.default.learning.search import GroupSearch
-from minrisk.models.default.learning.weights import FINE_TOLERANCE, ROUGH_TOLERANCE, TermWeights
-from minrisk.models.default.terms.blocks import FeatureIndex
-from minrisk.models.default.terms.categories import WeightedCategories
-from minrisk.models.default.terms.singles import RESOLUTIONS, Single, Trend
-from minrisk.models.default.terms.tabular import Tabular
-from minrisk.models.default.terms.tuning import TUNING
+from minrisk.models.default import coded_sample as by_column
+from minrisk.models.default.block_terms import FeatureIndex
+from minrisk.models.default.coded_sample import CodedSample, ColumnTerms
+from minrisk.models.default.column_terms import RESOLUTIONS, NestedBins, Trend, WeightedCategories
+from minrisk.models.default.hyperparameters import TUNING
+from minrisk.models.default.judged_rows import JudgedRows
+from minrisk.models.default.learn_blocks import (
+    block_shapes,
+    choose_features,
+    freeze_block,
+    judge_blocks,
+    normal_scores,
+)
+from minrisk.models.default.learn_groups import GroupSearch, binnings_of
+from minrisk.models.default.learn_weights import FINE_TOLERANCE, ROUGH_TOLERANCE, TermWeights
+from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.densities.factor import Factor
 
 # Bounds on time and memory: terms of single columns, their cells, and the columns of groups.
@@ -83,7 +86,7 @@ def learn_tabular(
         return weights["single", column, resolution] + pooled
 
     weighted = tuple(
-        Single(single.depths, tuple(weight_of(j, k) for k in range(RESOLUTIONS)))
+        NestedBins(single.depths, tuple(weight_of(j, k) for k in range(RESOLUTIONS)))
         for j, single in enumerate(singles)
     )
     blocks = tuple(
@@ -122,7 +125,7 @@ def _add_codes(sample: Sample, coded: CodedSample, rows: JudgedRows, weights: Te
 def _add_singles(
     sample: Sample,
     coded: CodedSample,
-    singles: list[Single],
+    singles: list[NestedBins],
     rows: JudgedRows,
     weights: TermWeights,
 ) -> tuple[list[int], list[set[int]], float]:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, offsets_of
-from minrisk.models.default.terms.tuning import Tuning
+from minrisk.models.default.hyperparameters import Tuning
 from minrisk.models.densities.terms import Axis, TableTerm
 from minrisk.models.kernels.column_groups import follow_groups
 
@@ -19,7 +19,7 @@ NO_PARENT = -1
 MOST_BINS = 20
 
 
-class Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ColumnGroup(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A `parent` group and one more column, in the coarse bins of `bin_of_code`.
 
     `cells` lists parent's cell * bins + bin for the cells that the sample had; they are numbered
@@ -37,7 +37,7 @@ class Group(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return max(self.bin_of_code) + 1
 
 
-def check_groups(groups: Sequence[Group], sizes: list[int]) -> None:
+def check_groups(groups: Sequence[ColumnGroup], sizes: list[int]) -> None:
     """Guard the kernels against a damaged model file."""
     for number, group in enumerate(groups):
         if not (NO_PARENT <= group.parent < number and 0 <= group.column < len(sizes)):
@@ -53,7 +53,7 @@ def check_groups(groups: Sequence[Group], sizes: list[int]) -> None:
             raise ValueError("a group's cells do not fit its parent")
 
 
-def _parent_cells(groups: Sequence[Group], group: Group) -> int:
+def _parent_cells(groups: Sequence[ColumnGroup], group: ColumnGroup) -> int:
     return 2 if group.parent == NO_PARENT else len(groups[group.parent].cells) + 1
 
 
@@ -61,14 +61,14 @@ def _parent_cells(groups: Sequence[Group], group: Group) -> int:
 class GroupIndex:
     """The groups as the flat arrays that the kernel follows."""
 
-    groups: Sequence[Group]
+    groups: Sequence[ColumnGroup]
     links: Integers
     binnings: Integers
     cells: Integers
     offsets: Integers
 
     @classmethod
-    def of(cls, groups: Sequence[Group]) -> "GroupIndex":
+    def of(cls, groups: Sequence[ColumnGroup]) -> "GroupIndex":
         first_bins = offsets_of([len(group.bin_of_code) for group in groups])
         starts = offsets_of([_parent_cells(groups, group) * group.bins for group in groups])
         cells = np.zeros(starts[-1], np.int32)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
-from minrisk.models.default.terms.corrections import Forest
-from minrisk.models.default.terms.groups import GroupIndex
+from minrisk.models.default.group_terms import GroupIndex
+from minrisk.models.default.tree_terms import Forest
 from minrisk.models.kernels.regression_trees import SILENT
 
 _STOP = 2  # beside 0 for left and 1 for right

@@ -1,4 +1,4 @@
-"""One number at a time, in nested bins from coarse to fine."""
+"""One category column at a time, with every level, however many and however late."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,18 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
-from minrisk.models.default.terms.tuning import Tuning
+from minrisk.data.tables.levels import slot_offsets
+from minrisk.models.default.hyperparameters import Tuning
+from minrisk.models.densities.categorical import Categorical
+from minrisk.models.densities.factor import Smoothing
+from minrisk.models.densities.lookup import Lookup
 from minrisk.models.monotone import made_monotone
+from minrisk.models.summaries.counts import LevelCounts
 
 RESOLUTIONS = 6
 
 
-class Single(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class NestedBins(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """`depths[k]` is the first resolution that cuts at edge k. Each resolution has a weight."""
 
     depths: tuple[int, ...]
@@ -37,12 +42,12 @@ class Single(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             posterior = shares = tuning.class_shares(counts.sum(axis=1))
             for resolution, bins in self.binnings():
                 strength = tuning.strength_at(resolution) * unit
-                posterior = tuning.shrunk(pooled(counts, bins)[:, bins], posterior, strength)
+                posterior = tuning.shrunk(sum_by_bin(counts, bins)[:, bins], posterior, strength)
                 total += self.weights[resolution] * np.log(posterior / shares)
         return total
 
 
-def pooled(counts: Floats, bins: Integers) -> Floats:
+def sum_by_bin(counts: Floats, bins: Integers) -> Floats:
     """Counts by code, summed over runs of the same bin."""
     return np.add.reduceat(counts, np.flatnonzero(np.diff(bins, prepend=-1)), axis=1)
 
@@ -63,3 +68,22 @@ class Trend(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         log_odds = evidence[1] - evidence[0] + self.weight * np.array(self.scores)
         log_odds = made_monotone(log_odds, counts.sum(axis=0), self.sign)
         return np.stack([np.zeros(len(log_odds)), log_odds])
+
+
+class WeightedCategories(Categorical, frozen=True, tag="weighted-categories"):
+    unit: float
+    weights: tuple[float, ...]
+    tuning: Tuning = Tuning()
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != len(self.columns) or not self.unit > 0:
+            raise ValueError("the weights do not fit the columns")
+
+    def scaled(self, share: float) -> "WeightedCategories":
+        return msgspec.structs.replace(self, weights=tuple(share * w for w in self.weights))
+
+    def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
+        offsets, counts, tuning = slot_offsets(statistic.levels), statistic.counts, self.tuning
+        shares = tuning.class_shares(counts[:, : offsets[1]].sum(axis=1))
+        evidence = np.log(tuning.shrunk(counts, shares, tuning.strength * self.unit) / shares)
+        return self._lookup(statistic.levels, evidence * np.repeat(self.weights, np.diff(offsets)))

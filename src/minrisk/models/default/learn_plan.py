@@ -17,19 +17,19 @@ from minrisk.data.tables.pool import learning_order, room_for
 from minrisk.data.tables.sample import Sample, draw_sample
 from minrisk.data.tables.sparse import Sparse
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.default.learning.bags import Bag, freeze_bag, judge_bag
-from minrisk.models.default.learning.columns import CodedSample
-from minrisk.models.default.learning.copies import are_separate_cases
-from minrisk.models.default.learning.corrections import corrected, promises_gain
-from minrisk.models.default.learning.memorising import (
+from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
+from minrisk.models.default.coded_sample import CodedSample
+from minrisk.models.default.judged_rows import JudgedRows
+from minrisk.models.default.learn_bags import Bag, freeze_bag, judge_bag
+from minrisk.models.default.learn_tabular import learn_tabular
+from minrisk.models.default.learn_trees import corrected, promises_gain
+from minrisk.models.default.learn_weights import FINE_TOLERANCE, TermWeights
+from minrisk.models.default.memorising import (
+    are_separate_cases,
     has_separate_cases,
     known_entities,
     without_memorising,
 )
-from minrisk.models.default.learning.rows import JudgedRows
-from minrisk.models.default.learning.tabular import learn_tabular
-from minrisk.models.default.learning.weights import FINE_TOLERANCE, TermWeights
-from minrisk.models.default.terms.bags import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.densities.factor import Factor
 from minrisk.models.densities.families import FAMILIES
 from minrisk.models.monotone import signs_of

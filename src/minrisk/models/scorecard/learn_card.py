@@ -15,8 +15,8 @@ from minrisk.data.tables.table import Table
 from minrisk.models.densities.families import FAMILIES
 from minrisk.models.monotone import signs_of
 from minrisk.models.plan import Recipe, Scale
-from minrisk.models.scorecard.bins import level_bins, number_bins
 from minrisk.models.scorecard.card import Line, Scorecard, evidence_of
+from minrisk.models.scorecard.card_bins import level_bins, number_bins
 from minrisk.models.summaries.counts import LevelCounts
 from minrisk.models.textbook.naive import columns_of
 from minrisk.models.transforms.coding import Coding
