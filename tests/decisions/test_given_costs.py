@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from minrisk import Costs, MinriskError, decide
-from minrisk.predictor.choices import GivenCosts
+from minrisk.decisions.given_costs import GivenCosts
 
 CLASSES = ["bad", "good"]
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.files.outputs import check_report
 from minrisk.cli import options as shared
-from minrisk.cli.options import flag
-from minrisk.cli.output import (
+from minrisk.cli.options import flag, table_command
+from minrisk.cli.printing import (
     heading,
     listener,
     notice,
@@ -18,8 +19,6 @@ from minrisk.cli.output import (
     show_sections,
     show_table,
 )
-from minrisk.cli.outputs import check_report
-from minrisk.cli.reading import table_command
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect

@@ -12,19 +12,17 @@ from minrisk import __version__
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.scratch import remove_leftovers
 from minrisk.base.words import printable
-from minrisk.cli.evaluate import evaluate
-from minrisk.cli.export import export
-from minrisk.cli.headroom import headroom
+from minrisk.cli.deploy_commands import export, serve
+from minrisk.cli.evaluate_command import evaluate
 from minrisk.cli.inspect import inspect
 from minrisk.cli.mail.mail_commands import mail
-from minrisk.cli.monitor import monitor
-from minrisk.cli.optimum import optimum
-from minrisk.cli.predict import predict
-from minrisk.cli.serve import serve
+from minrisk.cli.monitor_command import monitor
+from minrisk.cli.optimum_commands import headroom, optimum
+from minrisk.cli.predict_command import predict
 from minrisk.cli.signals import ending_tidily
 from minrisk.cli.streams import drop_output
-from minrisk.cli.train import train
-from minrisk.cli.update import merge, update
+from minrisk.cli.train_command import train
+from minrisk.cli.update_commands import merge, update
 
 _CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # writing to one gives EINVAL there, not EPIPE
 

@@ -1,13 +1,13 @@
 """Options that several commands share, and their checks."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import reduce, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from minrisk.base.errors import once_each
+from minrisk.base.errors import MinriskError, once_each
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -79,3 +79,120 @@ def input_files(paths: Sequence[Path]) -> list[Path]:
 scheduler_option = flag(
     "--scheduler ADDRESS", "Run on this Dask cluster, whose workers find FILE at the same path."
 )
+
+
+if TYPE_CHECKING:
+    from minrisk.decisions.given_costs import GivenCosts
+
+cost_options = together(
+    flag(
+        "--cost TRUE ACTION AMOUNT",
+        "What ACTION costs when the class is TRUE: a number, a column, or a sum of products such "
+        "as '0.6*amount + 40'. Other errors cost 1.",
+        (str, str, str),
+        name="amounts",
+        multiple=True,
+    ),
+    flag(
+        "--costs",
+        "A cost matrix: a row for each true class, named in the first column, and a column "
+        "for each action.",
+        FILE,
+        name="costs_file",
+    ),
+    flag(
+        "--reject-cost AMOUNT",
+        "The cost of handing a row to a person. Riskier rows are left 'undecided'.",
+    ),
+)
+
+
+def costs_from(flags: dict[str, Any]) -> "GivenCosts":
+    """The costs that were given. It takes their three options out of `flags`."""
+    from minrisk.decisions.given_costs import GivenCosts
+
+    cells, path, reject = (flags.pop(name) for name in ("amounts", "costs_file", "reject_cost"))
+    if path and cells:
+        raise MinriskError("Both --cost and --costs are given. Put all costs in one of them.")
+    return GivenCosts(tuple(cells), path, reject)
+
+
+_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+report_option = together(
+    flag("--report", "Also write a report to this HTML file.", FILE), force_option
+)
+
+
+goal_options = together(
+    flag(
+        "--positive LABEL", "The class to find. Plain ones, such as 1, yes and spam, are inferred."
+    ),
+    flag("--min-precision P", "Set a threshold that promises this precision.", _SHARE),
+    flag("--min-recall R", "Set a threshold that promises this recall.", _SHARE),
+    flag(
+        "--beta B",
+        "Set the threshold with the best F-beta. 2 favours recall, and 0.5 precision.",
+        click.FloatRange(0, min_open=True),
+    ),
+    flag("--confidence C", "Of the intervals, and of a promise.", _SHARE, default=0.95),
+)
+by_option = flag("--by COLUMN", "Also give the figures for each segment, such as each region.")
+
+
+_FORMATS = ["csv", "workbook", "parquet", "jsonl", "arff"]
+_reading_options = together(
+    flag("--format NAME", "csv (any delimited text), workbook, parquet, jsonl or arff.", _FORMATS),
+    flag("--sheet NAME", "A workbook's sheet, by name or by number from 1."),
+    flag("--encoding NAME", "Such as utf-8, cp1252 or shift_jis."),
+    flag("--separator SIGN", "One character, or tab, space or none."),
+    flag("--quote SIGN", "One character, or none."),
+    flag("--skip N", "The number of lines above the table.", int),
+    flag("--header/--no-header", "Whether the first row names the columns.", default=None),
+    flag(
+        "--ragged",
+        "For a row with too few or too many cells.  [default: stop]",
+        ["stop", "fill", "skip"],
+    ),
+    flag("--decimal", "The decimal mark.", [".", ","]),
+    flag("--date-order", "For dates like 01/02/2024 or 24/02/01.", ["dmy", "mdy", "ymd"]),
+    flag(
+        "--missing TEXT",
+        "What means missing, beside a blank and in place of ?, NA, null and the like.",
+        multiple=True,
+    ),
+    flag("--exact-text", "Keep values apart that differ in case or spaces.", is_flag=True),
+    flag("--keep-totals", "Keep rows that look like totals or further headers.", is_flag=True),
+)
+# Click makes the options only for a command. Each table command then lists them after its own.
+_OPTIONS = click.command()(_reading_options(lambda: None)).params
+_NAMES = [str(option.name) for option in _OPTIONS]
+
+files_argument = click.argument("files", metavar="FILE...", type=FILE, nargs=-1, required=True)
+
+
+class _ReadsTables(click.Command):
+    """Lists these flags under a heading of their own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for title, wanted in ("Options", False), ("Reading files (guessed unless given)", True):
+            rows = [each.get_help_record(ctx) for each in options if (each in _OPTIONS) == wanted]
+            with formatter.section(title):
+                formatter.write_dl([row for row in rows if row])
+
+
+def table_command(function: Callable[..., None]) -> click.Command:
+    """A command whose function takes the flags as one `dialect`."""
+
+    @wraps(function)
+    def with_dialect(**arguments: Any) -> None:
+        from minrisk.data.reading.dialect import Dialect
+
+        flags = {name: arguments.pop(name) for name in _NAMES}
+        flags["missing"] = flags["missing"] or None
+        function(dialect=Dialect(**flags), **arguments)
+
+    command = click.command(cls=_ReadsTables)(with_dialect)
+    command.params += _OPTIONS
+    return command

@@ -23,10 +23,10 @@ from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import cost_columns, row_amounts
 from minrisk.decisions.decide import RiskTable
+from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import apply_rule
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen, known_levels
-from minrisk.predictor.choices import given_priors
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import GrossChanges

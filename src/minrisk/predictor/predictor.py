@@ -30,12 +30,11 @@ from minrisk.models.densities.spread import of_bins
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import Direction
-from minrisk.predictor.frames import ROW, in_library_of
+from minrisk.predictor.frames import ROW, in_library_of, name_given, names_given
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
 from minrisk.predictor.monitoring.ledger import Ledger
 from minrisk.predictor.monitoring.reference import Baseline, Reference, references_of
-from minrisk.predictor.names import name_given, names_given
 
 # Each workflow takes a Predictor and imports this module. So a method imports its workflow when
 # it is called, which also spares every job the start-up time of the others.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from minrisk.base.errors import MinriskError
-from minrisk.cli.goals import report_option
+from minrisk.base.files.outputs import check_report
 from minrisk.cli.mail import store_commands
 from minrisk.cli.mail.delivery import TRY_AGAIN, deliver
 from minrisk.cli.mail.mail_options import (
@@ -21,9 +21,8 @@ from minrisk.cli.mail.mail_options import (
     sorted_mail_options,
     store_option,
 )
-from minrisk.cli.options import flag, json_option, seed_option
-from minrisk.cli.output import heading, notice, progress, say, show, show_json
-from minrisk.cli.outputs import check_report
+from minrisk.cli.options import flag, json_option, report_option, seed_option
+from minrisk.cli.printing import heading, notice, progress, say, show, show_json
 from minrisk.mail.spam_score import ENOUGH_MAILS
 
 if TYPE_CHECKING:

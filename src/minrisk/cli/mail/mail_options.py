@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from minrisk.cli.options import F, flag, together
-from minrisk.cli.output import notice
+from minrisk.cli.printing import notice
 from minrisk.mail import spam_score
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import click
 
 from minrisk.cli.mail.mail_options import cost_options, store_option
 from minrisk.cli.options import FILE, flag, force_option, json_option
-from minrisk.cli.output import notice, say, show_json
+from minrisk.cli.printing import notice, say, show_json
 from minrisk.cli.streams import write_all
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from minrisk.base.wording import refusal
 from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
+from minrisk.decisions.given_costs import GivenCosts, at_most_one
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import ModelName, Transform
-from minrisk.predictor.choices import GivenCosts, at_most_one
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label
+from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import Rule
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.truth import find_positive
@@ -34,7 +35,6 @@ from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import Recipe, Scale
-from minrisk.predictor.choices import given_priors
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.samples import Samples
 from minrisk.predictor.listener import Listener

@@ -10,10 +10,10 @@ from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs
+from minrisk.decisions.given_costs import GivenCosts
 from minrisk.models.plan import ModelName, Transform
-from minrisk.predictor.choices import GivenCosts
+from minrisk.predictor.frames import name_given
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.names import name_given
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.train import run_training

@@ -28,7 +28,6 @@ from minrisk.evaluation.optimum.gap import (
 from minrisk.evaluation.optimum.problem import Problem, fresh_rows, training_rows
 from minrisk.output.export.table_file import write_file
 from minrisk.output.report.leaderboard_page import plane_of, write_leaderboard
-from minrisk.predictor.listener import Listener
 
 # The error of a classifier that crashed is cut to this many characters.
 _LONGEST_FAILURE = 300
@@ -70,7 +69,8 @@ def rank_classifiers(
     experiment: Experiment,
     factories: Mapping[str, Callable[[], Classifier]],
     prediction_files: Sequence[Path],
-    listener: Listener,
+    notify: Notify,
+    advance: Callable[[], None],
     *,
     report: Path | None,
     force: bool,
@@ -80,20 +80,19 @@ def rank_classifiers(
     With `report`, also write a page there.
     """
     problem = experiment.problem
-    gaps = {str(path): _gap_of_file(experiment, path, listener.notify) for path in prediction_files}
+    gaps = {str(path): _gap_of_file(experiment, path, notify) for path in prediction_files}
     failures = {}
     regions = {}
     plane = plane_of(problem) if report else None
-    with listener.progress("Fitting", len(factories)) as advance:
-        optimum = problem.bayes_error(experiment.costs)
-        for name, factory in factories.items():
-            try:
-                gaps[name] = _gap_of_classifier(experiment, factory())
-                if plane is not None:
-                    regions[name] = _actions_at(experiment, factory(), plane)
-            except (Exception, SystemExit) as error:  # one crash must not lose the others' results
-                failures[name] = f"{type(error).__name__}: {error}"[:_LONGEST_FAILURE]
-            advance()
+    optimum = problem.bayes_error(experiment.costs)
+    for name, factory in factories.items():
+        try:
+            gaps[name] = _gap_of_classifier(experiment, factory())
+            if plane is not None:
+                regions[name] = _actions_at(experiment, factory(), plane)
+        except (Exception, SystemExit) as error:  # one crash must not lose the others' results
+            failures[name] = f"{type(error).__name__}: {error}"[:_LONGEST_FAILURE]
+        advance()
     leaderboard = Leaderboard(
         name=experiment.name,
         problem=problem,

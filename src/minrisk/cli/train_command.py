@@ -1,18 +1,34 @@
 """`minrisk train`: fit a model to a file, test it on unseen rows, and save it."""
 
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.files.outputs import check_model_output, check_report
 from minrisk.cli import options as shared
-from minrisk.cli.costs import cost_options, costs_from
-from minrisk.cli.goals import by_option, goal_options, report_option
 from minrisk.cli.inspect import show_profiles
-from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import heading, listener, notice, say, say_wrapped, show_json, show_sections
-from minrisk.cli.outputs import check_model_output, check_report, check_retraining
-from minrisk.cli.reading import files_argument, table_command
+from minrisk.cli.options import (
+    FILE,
+    by_option,
+    cost_options,
+    costs_from,
+    files_argument,
+    flag,
+    goal_options,
+    report_option,
+    table_command,
+)
+from minrisk.cli.printing import (
+    heading,
+    listener,
+    notice,
+    say,
+    say_wrapped,
+    show_json,
+    show_sections,
+)
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect
@@ -116,6 +132,29 @@ def train(
     save(predictor, output, force=force)
     result = trained.to_dict(predictor) | {"output": str(output)}
     show_json(result) if as_json else _show(result, trained)
+
+
+def check_retraining(output: Path, target: str) -> None:
+    """Refuse to replace, under a name that nobody chose, a model that training cannot bring back.
+
+    `target` is a column's name as the user wrote it, or its number.
+    """
+    from minrisk.data.reading.cells import find_name
+    from minrisk.predictor.storage.model_file import is_model_file, load
+
+    if not is_model_file(output):
+        return
+    remedy = "Give -o another name, or give --force to replace it."
+    try:
+        old = load(output)
+    except MinriskError:
+        raise MinriskError(f"{output} is a model that cannot be read. {remedy}") from None
+    with suppress(MinriskError):
+        target = find_name(old.reading.columns if old.reading else (), target, "to predict")
+    if target != old.target:
+        raise MinriskError(f"{output} is a model of another target. {remedy}")
+    if old.counted.is_updated:
+        raise MinriskError(f"{output} has been updated with rows that would be lost. {remedy}")
 
 
 def _model_path(file: Path) -> Path:

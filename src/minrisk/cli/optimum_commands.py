@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,18 @@ import click
 
 import minrisk
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.files.outputs import check_report
 from minrisk.cli import options as shared
-from minrisk.cli.costs import cost_options, costs_from
-from minrisk.cli.goals import report_option
-from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, notice, say, show, show_json, show_table
-from minrisk.cli.outputs import check_report
+from minrisk.cli.options import (
+    FILE,
+    cost_options,
+    costs_from,
+    files_argument,
+    flag,
+    report_option,
+    table_command,
+)
+from minrisk.cli.printing import listener, notice, say, show, show_json, show_table
 
 _TRAINING_ROWS, _CURVE_ROWS = 5000, (100, 300, 1000)  # as the help of --n-train states
 
@@ -72,9 +79,9 @@ def optimum(
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
     from minrisk.evaluation.optimum.definitions import NAMED
+    from minrisk.evaluation.optimum.leaderboard import Experiment, rank_classifiers, write_samples
     from minrisk.evaluation.optimum.problem import Problem
     from minrisk.output.report.leaderboard_page import leaderboard_sentences, leaderboard_table
-    from minrisk.predictor.leaderboard import Experiment, rank_classifiers, write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = Problem.from_toml(name) if is_file else Problem.named(name)
@@ -101,9 +108,10 @@ def optimum(
         show({"output": str(write_sample)}, as_json)
         return
     factories = _our_models() | {each: _find_classifier(each) for each in classifiers}
-    with redirect_stdout(sys.stderr):  # what another library prints must not mix with the results
+    # What another library prints must not mix with the results.
+    with redirect_stdout(sys.stderr), heard.progress("Fitting", len(factories)) as advance:
         leaderboard = rank_classifiers(
-            experiment, factories, predictions, heard, report=report, force=force
+            experiment, factories, predictions, heard.notify, advance, report=report, force=force
         )
     if report:
         notice(f"Wrote the report to {report}.")
@@ -140,3 +148,25 @@ def _find_classifier(name: str) -> Any:
         ) from None
     finally:
         sys.path.pop()
+
+
+@table_command
+@files_argument
+@flag("--target COLUMN", "The column of labels.", required=True)
+@flag("--confidence", "Of the upper bound.", float, default=0.95)
+@shared.kind_option
+@shared.seed_option
+@shared.json_option
+def headroom(files: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
+    """Estimate the least error that any classifier could have on FILE's columns.
+
+    \b
+    Example:
+      minrisk headroom loans.csv --target outcome
+    """
+    import textwrap
+
+    from minrisk.predictor.inspect import headroom_in
+
+    found, rows = headroom_in(files, listener=listener(), **flags)
+    show(asdict(found) | {"rows": rows}, as_json, *textwrap.wrap(str(found), 90))

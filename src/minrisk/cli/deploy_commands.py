@@ -1,15 +1,17 @@
 """`minrisk export`: the whole decision as SQL, ONNX or a workbook."""
 
+import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from minrisk.base.files.kinds import EXPORT
+from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, show
-from minrisk.cli.outputs import check_output
+from minrisk.cli.printing import listener, show
 
 
 @click.command()
@@ -34,3 +36,26 @@ def export(model_file: Path, output: Path, as_json: bool, **flags: Any) -> None:
     export_file(load(model_file), output, notify=listener().notify, **flags)
     size = output.stat().st_size
     show({"output": str(output), "bytes": size}, as_json, f"Wrote {output}, of {size:,} bytes.")
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=FILE)
+@flag("--host ADDRESS", "Any but loopback needs a token in MINRISK_TOKEN.", default="127.0.0.1")
+@flag("--port PORT", "0 takes a free one.", click.IntRange(0, 65535), default=8000)
+@flag("--no-token", "Let anyone who can reach the address use the model.", is_flag=True)
+def serve(model_file: Path, host: str, port: int, no_token: bool) -> None:
+    """Answer POST /predict with MODEL's decisions, and show a page to try it at /.
+
+    A replaced MODEL is taken up without a restart.
+
+    \b
+    Example:
+      minrisk serve loans.minrisk --port 8000
+    """
+    from minrisk.output.export.exporting import require_extra
+
+    require_extra("serve", "starlette", "uvicorn")
+    from minrisk.output.server import app
+
+    token = os.environ.get(app.TOKEN, "").strip() or None
+    app.serve(model_file, host, port, token, no_token, partial(click.echo, err=True))

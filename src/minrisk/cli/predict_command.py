@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.base.files.kinds import DECISIONS
+from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
-from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, notice, show_json
-from minrisk.cli.outputs import check_output
-from minrisk.cli.reading import files_argument, table_command
+from minrisk.cli.options import FILE, files_argument, flag, table_command
+from minrisk.cli.printing import listener, notice, show_json
 
 if TYPE_CHECKING:
     import polars as pl

@@ -22,6 +22,7 @@ from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, actions_of, cost_columns
+from minrisk.decisions.given_costs import GivenCosts
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod
@@ -31,7 +32,6 @@ from minrisk.evaluation.paired_tests import Comparison, compare
 from minrisk.evaluation.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
 from minrisk.evaluation.truth import find_positive
-from minrisk.predictor.choices import GivenCosts
 
 # One classifier's rounded probabilities may miss their sum by this share of it.
 _SUM_TOLERANCE = 0.05

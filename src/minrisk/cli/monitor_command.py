@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from minrisk.base.files.outputs import check_report
 from minrisk.cli import options as shared
-from minrisk.cli.goals import report_option
-from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, notice, say, say_wrapped, show_json, show_sections
-from minrisk.cli.outputs import check_report
-from minrisk.cli.reading import files_argument, table_command
+from minrisk.cli.options import FILE, files_argument, flag, report_option, table_command
+from minrisk.cli.printing import listener, notice, say, say_wrapped, show_json, show_sections
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect

@@ -6,17 +6,23 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.files.outputs import check_report
 from minrisk.base.wording import option, refusal
 from minrisk.cli import options as shared
-from minrisk.cli.costs import cost_options, costs_from
-from minrisk.cli.goals import by_option, goal_options, report_option
-from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import heading, listener, notice, progress, say, show_json, show_sections
-from minrisk.cli.outputs import check_report
-from minrisk.cli.reading import table_command
+from minrisk.cli.options import (
+    FILE,
+    by_option,
+    cost_options,
+    costs_from,
+    flag,
+    goal_options,
+    report_option,
+    table_command,
+)
+from minrisk.cli.printing import heading, listener, notice, progress, say, show_json, show_sections
 
 if TYPE_CHECKING:
-    from minrisk.predictor.evaluate_file import Judged
+    from minrisk.evaluation.evaluate_file import Judged
 
 
 @table_command
@@ -72,7 +78,7 @@ def evaluate(
       minrisk evaluate results.csv --truth outcome --score p_bad --positive bad --report r.html
       minrisk evaluate --counts 45 101 849 5
     """
-    from minrisk.predictor.evaluate_file import EvaluateOptions, evaluate_file
+    from minrisk.evaluation.evaluate_file import EvaluateOptions, evaluate_file
 
     costs = costs_from(flags)
     check_report(report, file, costs.path, force=force)
@@ -87,7 +93,7 @@ def evaluate(
 
 
 def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
-    from minrisk.predictor.choices import at_most_one
+    from minrisk.decisions.given_costs import at_most_one
 
     names = "min_precision", "min_recall", "beta", "best", "threshold"
     goal = at_most_one(**{name: flags[name] for name in names})

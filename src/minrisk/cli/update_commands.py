@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.files.outputs import check_model_output
 from minrisk.cli import options as shared
-from minrisk.cli.options import FILE, flag
-from minrisk.cli.output import listener, show
-from minrisk.cli.outputs import check_model_output
-from minrisk.cli.reading import files_argument, table_command
+from minrisk.cli.options import FILE, files_argument, flag, table_command
+from minrisk.cli.printing import listener, show
 
 if TYPE_CHECKING:
     from minrisk.predictor.predictor import Predictor

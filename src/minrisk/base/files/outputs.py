@@ -1,7 +1,6 @@
 """Refuse a bad output before any long work."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from minrisk.base.errors import MinriskError
@@ -40,29 +39,6 @@ def check_model_output(output: Path, *inputs: Path | None, force: bool) -> None:
             "or give --force."
         )
     check_output(output, MODEL, *inputs, force=force)
-
-
-def check_retraining(output: Path, target: str) -> None:
-    """Refuse to replace, under a name that nobody chose, a model that training cannot bring back.
-
-    `target` is a column's name as the user wrote it, or its number.
-    """
-    from minrisk.data.reading.cells import find_name
-    from minrisk.predictor.storage.model_file import is_model_file, load
-
-    if not is_model_file(output):
-        return
-    remedy = "Give -o another name, or give --force to replace it."
-    try:
-        old = load(output)
-    except MinriskError:
-        raise MinriskError(f"{output} is a model that cannot be read. {remedy}") from None
-    with suppress(MinriskError):
-        target = find_name(old.reading.columns if old.reading else (), target, "to predict")
-    if target != old.target:
-        raise MinriskError(f"{output} is a model of another target. {remedy}")
-    if old.counted.is_updated:
-        raise MinriskError(f"{output} has been updated with rows that would be lost. {remedy}")
 
 
 def _is_same(output: Path, path: Path) -> bool:
