@@ -18,8 +18,8 @@ from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import hold_out
 from minrisk.models.plan import Recipe
 from minrisk.predictor.design.design import Design
-from minrisk.predictor.design.samples import RowSample, Samples
-from minrisk.predictor.design.search import with_groups_found
+from minrisk.predictor.design.find_design import with_groups_found
+from minrisk.predictor.design.row_samples import RowSample, Samples
 
 # With fewer rows, the bound is too wide to say anything.
 _FEWEST_ROWS = 20

@@ -16,7 +16,7 @@ from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
 from minrisk.data.tables.segments import segments_of
 from minrisk.models.fitting.fit import Options, fit
-from minrisk.models.fitting.privacy.holders import Tally
+from minrisk.models.fitting.rare_values import Tally
 from minrisk.models.plan import Recipe
 from minrisk.models.transforms.blurring import blurred_edges
 from minrisk.output.server.openapi import openapi_of

@@ -20,9 +20,8 @@ from minrisk.data.tables.priors import priors_by_class, shares_of
 from minrisk.data.tables.table import Table
 from minrisk.models.densities.factor import Smoothing
 from minrisk.models.densities.families import FAMILIES
-from minrisk.models.fitting.planning import make_plan
-from minrisk.models.fitting.privacy.counts import census_of, concealed
-from minrisk.models.fitting.privacy.holders import Census, Holders, merged_census
+from minrisk.models.fitting.make_plan import make_plan
+from minrisk.models.fitting.rare_values import Census, Holders, census_of, concealed, merged_census
 from minrisk.models.model import Model
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe, Settings

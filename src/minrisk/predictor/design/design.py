@@ -11,8 +11,8 @@ from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Table
-from minrisk.predictor.design.keys import RowKey
-from minrisk.predictor.design.samples import originals
+from minrisk.predictor.design.row_keys import RowKey
+from minrisk.predictor.design.row_samples import originals
 
 Reason = Literal["declared", "entity", "shared value", "near copies", "copies"]
 

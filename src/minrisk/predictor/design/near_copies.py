@@ -13,12 +13,21 @@ from minrisk.data.tables.entities import FEWEST_ENTITIES, columns_that_recur_tog
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Columns, Table
-from minrisk.predictor.design import names
-from minrisk.predictor.design.agreement import agreement_beyond
-from minrisk.predictor.design.entities import BINDING_AGREEMENT, LARGEST_ENTITY, LARGEST_GROUP_SHARE
-from minrisk.predictor.design.keys import NearRow, RowKey, SameCells, SameRegion
-from minrisk.predictor.design.neighbours import RankSpace, nearest_others
-from minrisk.predictor.design.samples import RowSample
+from minrisk.predictor.design import column_names
+from minrisk.predictor.design.entity_columns import (
+    BINDING_AGREEMENT,
+    LARGEST_ENTITY,
+    LARGEST_GROUP_SHARE,
+)
+from minrisk.predictor.design.row_keys import (
+    NearRow,
+    RankSpace,
+    RowKey,
+    SameCells,
+    SameRegion,
+    nearest_others,
+)
+from minrisk.predictor.design.row_samples import RowSample, agreement_beyond
 
 # These limits were set by the simulations of benchmarks/design.py.
 _MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 100_000, 2_000_000, 100
@@ -186,5 +195,5 @@ def _are_a_category(sample: RowSample, columns: Columns, mates: _Mates) -> bool:
         value_codes(sample.table.column(column)).max()
         > _CATEGORY_SHARE * min(groups, sample.table.n_rows)
         for column in columns
-        if names.says_category(sample.name_of(column))
+        if column_names.says_category(sample.name_of(column))
     )

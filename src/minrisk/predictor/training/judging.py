@@ -1,10 +1,13 @@
 """Set a tested model's rule, and judge that rule on the test rows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from minrisk.base.arrays import Floats
+import numpy as np
+
+from minrisk.base.arrays import Flags, Floats, relative_ranks, tally
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice
 from minrisk.base.wording import refusal
@@ -14,10 +17,11 @@ from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.formatting import threshold_texts
+from minrisk.evaluation.threshold_tuning import Objective
+from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE
-from minrisk.predictor.training.cutoffs import choose_cutoff, without_tuning_bias
-from minrisk.predictor.training.decay import expected_fall
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.scope import Scope
 
@@ -148,3 +152,83 @@ def against_the_prior(e: Evaluation) -> list[Notice]:
         return []
     doubt, loss = "clearly " if excess.value < 0 else "", e.log_loss.value
     return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]
+
+
+def choose_cutoff(
+    truth: Labels,
+    related: Mapping[str, Any],
+    posterior: Floats,
+    positive: Label,
+    goal: Mapping[str, float],
+    confidence: float,
+) -> Cutoff:
+    """`goal` has one of `choose_threshold`'s beta, min_precision and min_recall.
+
+    `related` has its arguments for weights and groups.
+    """
+    position, is_promise = truth.classes.index(positive), "beta" not in goal
+    arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
+    scores = posterior[:, position]
+    chosen = choose_threshold(truth.codes == position, scores, **related, **arguments)
+    if chosen.reversal_notice:
+        auc = chosen.reversal_notice.facts["auc"]
+        raise MinriskError(
+            f"The model ranks the {len(truth.codes):,} test rows the wrong way, with an AUC of "
+            f"{auc:.2f}, so no threshold is set. Check that the columns "
+            "bear on the label, and in the same way in all rows."
+        )
+    if chosen.threshold is None:
+        raise MinriskError(
+            f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
+        )
+    threshold = _with_slack(chosen.threshold, np.sort(scores))
+    return Cutoff(positive, threshold)
+
+
+def without_tuning_bias(evaluation: Evaluation, rule: Rule, beta: float | None) -> Evaluation:
+    """Cross-validate the decisions, if the rule's threshold was tuned for F-beta on these rows."""
+    if beta is None or not isinstance(rule, Cutoff):
+        return evaluation
+    return evaluation.cross_validated(rule.threshold, Objective(beta=beta))
+
+
+def _with_slack(threshold: float, scores: Floats) -> float:
+    """A little lower, so that ties stay flagged though their last bits may differ later.
+
+    An overconfident model crowds its scores under 1, and then there is no room for that.
+    """
+    lowered = threshold * (1 - 1e-12)
+    if ((lowered <= scores) & (scores < threshold)).any():
+        return threshold
+    return float(threshold_texts([lowered], scores)[0])
+
+
+# A promise is for the rows that come next, over this share of the time that the table spans.
+_PROMISED_SPAN = 1 / 6
+_STANDARD_ERRORS = 1.0  # that are added to the fall, which a test often understates
+
+
+def expected_fall(truth: Labels, counted: Flags, hits: Flags, tested_share: float) -> float:
+    """Return how far the share of `hits` among the `counted` rows may fall after the test period.
+
+    A straight line is fitted over the test's times, and followed beyond their end. They make up the
+    `tested_share` of the table's time.
+    """
+    assert truth.times is not None
+    has_time = np.isfinite(truth.times)
+    if not (weights := truth.weights * (counted & has_time)).any():
+        return 0.0
+    ranks = np.zeros(len(has_time))
+    ranks[has_time] = relative_ranks(truth.times[has_time])
+    centred: Floats = ranks - np.average(ranks, weights=weights)
+    if (spread := float(weights @ centred**2)) < 1e-12:
+        return 0.0
+    residuals = hits - np.average(hits, weights=weights)
+    slope = float(weights @ (centred * residuals)) / spread
+    terms = weights * centred * (residuals - slope * centred) / spread
+    if truth.groups is not None:
+        terms = tally(np.unique(truth.groups, return_inverse=True)[1], terms, 0)
+    error = math.sqrt(terms @ terms)
+    # From the middle of the counted rows to the middle of the promised ones.
+    reach = 1 + _PROMISED_SPAN / 2 / tested_share - float(np.average(ranks, weights=weights))
+    return max(reach * (_STANDARD_ERRORS * error - slope), 0.0)

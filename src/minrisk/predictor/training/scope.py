@@ -15,8 +15,8 @@ from minrisk.data.tables.levels import label_of
 from minrisk.decisions.rule import Proviso
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.ranking import run_starts
+from minrisk.predictor.design.column_names import entities_named
 from minrisk.predictor.design.design import Design
-from minrisk.predictor.design.names import entities_named
 
 _MOST_PERIODS, _USUAL_PERIODS = 12, 6
 

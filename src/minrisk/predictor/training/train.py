@@ -30,13 +30,13 @@ from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.explanation import with_column_evidence
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
-from minrisk.models.fitting.privacy.profiles import concealed_profiles
+from minrisk.models.fitting.rare_values import concealed_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import Recipe, Scale
 from minrisk.predictor.design.design import Design
-from minrisk.predictor.design.samples import Samples
+from minrisk.predictor.design.row_samples import Samples
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.calibration import CALIBRATED, Calibration, calibration_of
 from minrisk.predictor.monitoring.counting import training_ledger
@@ -44,14 +44,20 @@ from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.monitor import main_figures
 from minrisk.predictor.monitoring.reference import Baseline, histograms_of, worth_of
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.designing import Declared, design_of, findings, rows_by_design
 from minrisk.predictor.training.judging import Judge, against_the_prior
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.own_test import TestTable
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.scope import Scope
 from minrisk.predictor.training.training_result import TrainingResult, WithoutLeaks
-from minrisk.predictor.training.training_rows import TrainingRows, training_rows
+from minrisk.predictor.training.training_rows import (
+    Declared,
+    TrainingRows,
+    design_of,
+    findings,
+    rows_by_design,
+    training_rows,
+)
 
 _RANKED_ROWS = 1000  # enough to rank the columns by their evidence
 _DRAWN_ROWS = 400

@@ -17,12 +17,12 @@ from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.table import Strings
 from minrisk.evaluation.ranking import area_under_curve
-from minrisk.models.fitting.planning import make_plan
+from minrisk.models.fitting.make_plan import make_plan
 from minrisk.models.fitting.splits import first_later_time
 from minrisk.models.plan import Recipe
 from minrisk.models.recounting import cross_counted, recounted
-from minrisk.predictor.design import names
-from minrisk.predictor.design.samples import RowSample
+from minrisk.predictor.design import column_names
+from minrisk.predictor.design.row_samples import RowSample
 
 _LEAST_CORRELATION = 0.02  # of a change with the residuals; a smaller one moves no figure
 _MOST_TIME_COLUMNS, _MOST_CLASSES = 3, 3
@@ -61,8 +61,8 @@ def time_columns(sample: RowSample) -> list[TimeColumn]:
 def _as_time(sample: RowSample, column: int) -> TimeColumn | None:
     name, cells = sample.name_of(column), sample.table.column(column)
     dated = holds_dates(cells) or isinstance(cells, Strings)
-    cycle = 0 if dated else names.cycle_of(name)
-    if cycle is None or sample.kinds[column] == "text" or names.says_birth(name):
+    cycle = 0 if dated else column_names.cycle_of(name)
+    if cycle is None or sample.kinds[column] == "text" or column_names.says_birth(name):
         return None
     times = times_in(cells)
     known = times[np.isfinite(times)]
@@ -73,7 +73,7 @@ def _as_time(sample: RowSample, column: int) -> TimeColumn | None:
     # The day of the month, or the time of day as a fraction, says nothing of the order of the rows.
     if is_cyclic and not is_sorted and (cycle > _WEEKS or (known % 1).any()):
         return None
-    may_be_a_cause = not is_sorted and (is_cyclic or names.says_attribute_date(name))
+    may_be_a_cause = not is_sorted and (is_cyclic or column_names.says_attribute_date(name))
     return TimeColumn(column, dated, may_be_a_cause)
 
 

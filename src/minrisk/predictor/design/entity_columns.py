@@ -12,9 +12,8 @@ from minrisk.data.tables.entities import FEWEST_ENTITIES, chance_of_match, pairs
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.table import Column, Strings
 from minrisk.models.fitting.splits import FEWEST_GROUPS
-from minrisk.predictor.design import names
-from minrisk.predictor.design.agreement import agreement_within
-from minrisk.predictor.design.samples import RowSample
+from minrisk.predictor.design import column_names
+from minrisk.predictor.design.row_samples import RowSample, agreement_within
 
 # These limits were set by the simulations of benchmarks/design.py.
 _FEWEST_REPEATS = 5
@@ -77,10 +76,10 @@ def _typical_size(sizes: Integers, sample: RowSample) -> float:
 def is_named_entity(sample: RowSample, column: int) -> bool:
     """Return whether the column is named for an entity, such as a user, and its values recur."""
     name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
-    if not names.entities_named(name) or not (_is_name(cells, kind) or kind == "text"):
+    if not column_names.entities_named(name) or not (_is_name(cells, kind) or kind == "text"):
         return False
     values = _Values.of(cells)
-    if names.says_identifier(name):
+    if column_names.says_identifier(name):
         return values.recur_enough(sample, FEWEST_GROUPS, _LARGEST_NAMED_SHARE)
     # A bare "device" or "account" may hold the kinds of device or account, and "subject" a text.
     if kind == "text" or not values.recur_enough(sample, FEWEST_ENTITIES, LARGEST_GROUP_SHARE):
@@ -133,11 +132,11 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
         return None
     has_traits = _count_traits(sample, column, values) >= _FEWEST_TRAITS
     is_name = _is_name(cells, kind)
-    is_id = is_name and (_look_like_codes(cells) or names.says_identifier(name))
+    is_id = is_name and (_look_like_codes(cells) or column_names.says_identifier(name))
     is_large = _typical_size(values.sizes, sample) > LARGEST_ENTITY
-    if names.says_category(name) or is_large:
+    if column_names.says_category(name) or is_large:
         # A class's own categories are few. And no ID is both named and used like a category.
-        is_plausible = has_traits or (is_id and not (is_large and names.says_category(name)))
+        is_plausible = has_traits or (is_id and not (is_large and column_names.says_category(name)))
         are_many = len(values.sizes) >= FEWEST_GROUPS * sample.labels.n_classes
         is_entity = is_plausible and are_many and agreement.share >= BINDING_AGREEMENT
     elif has_traits:
@@ -151,7 +150,7 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
     if not is_entity:
         return None
     return SharedValue(
-        is_name=is_name and (not is_number or names.says_identifier(name)),
+        is_name=is_name and (not is_number or column_names.says_identifier(name)),
         has_traits=has_traits,
         distinct_share=len(values.sizes) / sample.table.n_rows,
         column=column,

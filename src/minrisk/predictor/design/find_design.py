@@ -11,18 +11,23 @@ from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.sample import by_name
-from minrisk.predictor.design.copies import find_copies, oversampled_classes
 from minrisk.predictor.design.design import Design, Oversampling, Reason, RowGroups, TimeOrder
-from minrisk.predictor.design.drift import TimeColumn, drift_p_value, drift_sample, time_columns
-from minrisk.predictor.design.entities import (
+from minrisk.predictor.design.entity_columns import (
     SharedValue,
     choose_entity,
     is_named_entity,
     shared_value,
 )
-from minrisk.predictor.design.keys import RowKey, SameRegion, SameValue
+from minrisk.predictor.design.exact_copies import find_copies, oversampled_classes
 from minrisk.predictor.design.near_copies import find_near_copies
-from minrisk.predictor.design.samples import RowSample, Samples
+from minrisk.predictor.design.row_keys import RowKey, SameRegion, SameValue
+from minrisk.predictor.design.row_samples import RowSample, Samples
+from minrisk.predictor.design.time_drift import (
+    TimeColumn,
+    drift_p_value,
+    drift_sample,
+    time_columns,
+)
 
 _MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
 _MOST_GAPS = 0.02  # the share of rows that may lack an ID without a second look

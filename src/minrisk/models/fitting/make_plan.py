@@ -14,15 +14,15 @@ from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import plan_weighted
 from minrisk.models.densities.families import FAMILIES
 from minrisk.models.densities.numeric import Numeric
-from minrisk.models.fitting.privacy.holders import Holders
-from minrisk.models.fitting.privacy.planning import (
+from minrisk.models.fitting.private_plan import (
     concealed_plan,
     few_valued_columns,
     with_rare_levels_pooled,
     with_repeats_restored,
     without_all_rare,
 )
-from minrisk.models.fitting.privacy.unused import without_unused_columns
+from minrisk.models.fitting.rare_values import Holders
+from minrisk.models.fitting.unused_columns import without_unused_columns
 from minrisk.models.origin import Origin
 from minrisk.models.plan import Plan, Recipe
 from minrisk.models.scorecard.learn_card import plan_scorecard

@@ -1,0 +1,269 @@
+"""Count how many people had each value, as far as that matters: up to three.
+
+A holder is a row. Copies of a row are one holder, and so are the rows of a small group.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import msgspec
+import numpy as np
+
+from minrisk.base.arrays import Array, Flags, Floats, Integers
+from minrisk.data.kernels.hashes import scramble
+from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describe_range
+from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.tables.columns import codes_of, words_of
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS, RARE
+from minrisk.data.tables.sample import MOSTLY_DISTINCT, by_name, hash_contents
+from minrisk.data.tables.sparse import Sparse
+from minrisk.data.tables.table import Columns, Strings, Table
+from minrisk.data.tables.tokens import hashed, is_hashed
+from minrisk.models.densities.categorical import Categorical
+from minrisk.models.densities.factor import Factor
+from minrisk.models.densities.text import Text
+from minrisk.models.densities.tree import Tree
+from minrisk.models.model import Model
+from minrisk.models.plan import Plan
+from minrisk.models.summaries.comoments import CoMoments
+from minrisk.models.summaries.counts import LevelCounts
+from minrisk.models.summaries.moments import Moments
+from minrisk.models.summaries.pairs import PairCounts
+from minrisk.models.summaries.statistic import Statistic
+from minrisk.models.summaries.summary import Summary
+from minrisk.models.transforms.blurring import LEAST_DAYS, coarse_step, rounded_outward
+
+_NOBODY = np.iinfo(np.uint64).max
+_LARGEST_PERSON = 50  # rows; a larger group is a place, such as a shop, and not a person
+_ROW_BITS = 40  # of a row's number in its part
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Values, and the lowest hashes of their distinct holders, with shape [3, values].
+
+    The lowest of the whole are among the lowest of its parts, so tallies merge exactly.
+    """
+
+    values: tuple[str, ...]
+    lowest: Array
+
+    @classmethod
+    def of(cls, values: tuple[str, ...], codes: Integers, holders: Array) -> "Tally":
+        """Tally occurrences: `holders[i]` had `values[codes[i]]`."""
+        lowest = np.full((FEWEST_HOLDERS, len(values)), _NOBODY, np.uint64)
+        for rank in lowest:
+            np.minimum.at(rank, codes, holders)
+            holders = np.where(holders == rank[codes], _NOBODY, holders)
+        return cls(values, lowest)
+
+    def merge(self, other: "Tally") -> "Tally":
+        places: dict[str, int] = {}
+        codes = [places.setdefault(value, len(places)) for value in self.values + other.values]
+        holders = np.hstack([self.lowest, other.lowest]).ravel()
+        return Tally.of(tuple(places), np.tile(np.array(codes, np.int64), FEWEST_HOLDERS), holders)
+
+    @property
+    def present(self) -> set[str]:
+        return set(compress(self.values, (self.lowest[0] != _NOBODY).tolist()))
+
+    @property
+    def common(self) -> set[str]:
+        """The values that had at least three holders."""
+        return set(compress(self.values, (self.lowest[-1] != _NOBODY).tolist()))
+
+
+Census = Mapping[int, Tally]
+"""For some columns, the tally of their levels or their words."""
+
+
+def merged_census(first: Census, second: Census) -> Census:
+    """Return the census of both sets of rows, which have the same columns."""
+    return {column: tally.merge(second[column]) for column, tally in first.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Holders:
+    """Says whose each row is.
+
+    Attributes:
+        features: The columns by which rows are told apart.
+        id_column: The feature that names the groups. Its values are counted by distinct rows, as
+            each has only one group.
+        part: The number of the stream's part that these rows are.
+    """
+
+    table: Table
+    labels: Labels
+    features: Columns
+    id_column: int | None = None
+    part: int = 0
+
+    @cached_property
+    def _contents(self) -> Array:
+        """A hash of each row's cells, label, group and time."""
+        hashes = hash_contents(self.table, self.labels, by_name(self.table, self.features), 0)[1]
+        if (times := self.labels.times) is None:
+            return hashes
+        return np.asarray(scramble(hashes + np.asarray(times, np.float64).view(np.uint64)))
+
+    @cached_property
+    def _of_rows(self) -> Array:
+        holders, count = self._contents, self.table.n_rows
+        if len(np.unique(holders)) < MOSTLY_DISTINCT * count:
+            holders = np.arange(count, dtype=np.uint64) + np.uint64(self.part << _ROW_BITS)
+        if (groups := self.labels.groups) is None:
+            return holders
+        _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        return np.where(sizes[members] <= _LARGEST_PERSON, groups.astype(np.uint64), holders)
+
+    def of_levels(self, column: int) -> Tally:
+        coded = codes_of(self.table, (column,))
+        filled = np.flatnonzero(coded.codes[0])
+        holders = self._contents if column == self.id_column else self._of_rows
+        return Tally.of(coded.levels[0], coded.codes[0, filled] - 1, holders[filled])
+
+    def of_tokens(self, found: Sparse, vocabulary: tuple[str, ...]) -> Tally:
+        """Tally what `tokens_of` has found in the table."""
+        return Tally.of(vocabulary, found.columns, self._of_rows[found.rows])
+
+
+_LONGEST_EXEMPT = 30  # characters
+
+
+def census_of(plan: Plan, holders: Holders) -> Census:
+    """Tally every column whose levels or words the plan's summary lists."""
+    census = {}
+    for factor in plan.factors:
+        if isinstance(factor, Text):
+            (column,) = factor.columns
+            census[column] = holders.of_tokens(*words_of(holders.table, column))
+        else:
+            census |= {column: holders.of_levels(column) for column in _by_level(factor)}
+    return census
+
+
+def _by_level(factor: Factor) -> list[int]:
+    if isinstance(factor, Tree):
+        return [column for column, edges in zip(factor.columns, factor.edges) if edges is None]
+    return list(factor.columns) if isinstance(factor, Categorical) else []
+
+
+def exempt_values(values: Collection[str]) -> set[str]:
+    """Return the short values, if the column has few. Those are options, and not people."""
+    if len(values) > FEW_VALUES or RARE in values:
+        return set()
+    return {value for value in values if len(value) <= _LONGEST_EXEMPT}
+
+
+def concealed(
+    plan: Plan,
+    summary: Summary,
+    few_valued: Collection[int],
+    census: Census,
+    earlier: Sequence[Model] = (),
+) -> Summary:
+    """Return the tidy summary without its rare values.
+
+    The summary has the rows of the `census`, and those of any `earlier` models. What these name
+    already is not rare. Only the `few_valued` columns can be exempt.
+    """
+    statistics = []
+    for number, (factor, statistic) in enumerate(zip(plan.factors, summary.statistics)):
+        if isinstance(statistic, LevelCounts | PairCounts):
+            before = [model.summary.statistics[number] for model in earlier]
+            names = _new_names(plan, factor, statistic, few_valued, census, before)
+            statistic = statistic.renamed(tuple(names))
+        elif isinstance(statistic, Moments | CoMoments):
+            statistic = _with_rounded_means(statistic, np.isin(factor.columns, list(few_valued)))
+        statistics.append(statistic)
+    return Summary(summary.classes, summary.totals, tuple(statistics))
+
+
+def _new_names(
+    plan: Plan,
+    factor: Factor,
+    statistic: LevelCounts | PairCounts,
+    few_valued: Collection[int],
+    census: Census,
+    before: Sequence[Statistic],
+) -> Iterator[tuple[str, ...]]:
+    """Yield for each of the factor's columns what its levels are to be called."""
+    for position, (column, levels) in enumerate(zip(factor.columns, statistic.levels)):
+        if isinstance(factor, Tree) and factor.edges[position] is not None:
+            yield levels  # the numbers of bins
+            continue
+        shown = census[column].common if column in census else set()
+        for each in before:
+            assert isinstance(each, LevelCounts | PairCounts)
+            shown.update(each.levels[position])
+        if isinstance(factor, Text):
+            yield _with_hashes(levels, shown, factor.salt)
+            continue
+        shown.update(plan.listed_levels(column))
+        if column in few_valued:
+            shown |= exempt_values(levels)
+        yield tuple(level if level in shown else RARE for level in levels)
+
+
+def _with_hashes(words: tuple[str, ...], shown: set[str], salt: str | None) -> tuple[str, ...]:
+    """Hash the words that are not shown. A hash whose word is now shown becomes that word."""
+    assert salt is not None
+    hashes = [word if is_hashed(word) else hashed(word, salt) for word in words]
+    spelt = {own: word for own, word in zip(hashes, words) if own != word and word in shown}
+    return tuple(
+        word if own != word and word in shown else spelt.get(own, own)
+        for own, word in zip(hashes, words)
+    )
+
+
+def _with_rounded_means(statistic: Moments | CoMoments, is_exempt: Flags) -> Statistic:
+    """Round each mean of one or two values, to about a quarter of its column's deviation."""
+    is_thin = (statistic.counts > 0) & (statistic.counts < FEWEST_HOLDERS)
+    if not is_thin.any():
+        return statistic
+    singles = statistic if isinstance(statistic, Moments) else statistic.singles()
+    centres, variances = singles.pooled()
+    spans = np.where(variances > 0, 8 * np.sqrt(variances), np.abs(centres))
+    means = statistic.mean.copy()
+    for position in np.flatnonzero(~is_exempt & (spans > 0)):
+        step, own = coarse_step(spans[position]), means[:, position]
+        means[:, position] = np.where(is_thin[:, position], (own // step + 0.5) * step, own)
+    return msgspec.structs.replace(statistic, mean=means)
+
+
+def concealed_profiles(
+    profiles: Sequence[ColumnProfile], holders: Holders
+) -> Iterator[ColumnProfile]:
+    """Yield the profiles without rare examples, and with a round bound for each rare extreme."""
+    for profile, column in zip(profiles, range(holders.table.n_columns), strict=True):
+        values = holders.table.column(column)
+        if profile.kind == IGNORE:
+            yield profile
+        elif isinstance(values, Strings):
+            tally = holders.of_levels(column)
+            shown = tally.common | exempt_values(tally.present)
+            yield replace(profile, detail=describe_levels(values, shown))
+        elif len(np.unique(known := values[~np.isnan(values)])) > FEW_VALUES:
+            is_date = profile.detail.startswith("dates")
+            yield replace(profile, detail=describe_range(*_bounds(known, is_date), is_date))
+        else:
+            yield profile
+
+
+def _bounds(values: Floats, is_date: bool) -> tuple[float, float]:
+    """Return the lowest and the highest value, or a round bound for one that is rare."""
+    low, high = float(values.min()), float(values.max())
+    if is_date:
+        under, over = rounded_outward(low, high, LEAST_DAYS)
+    else:
+        step = 10.0 ** math.floor(math.log10(high - low) - 0.5)
+        under, over = (math.ceil(low / step) - 1) * step, (math.floor(high / step) + 1) * step
+    if low >= 0:
+        under = max(under, 0.0)
+    are_common = [np.count_nonzero(values == each) >= FEWEST_HOLDERS for each in (low, high)]
+    return (low if are_common[0] else under), (high if are_common[1] else over)
