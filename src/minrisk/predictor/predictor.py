@@ -25,7 +25,7 @@ from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.truth import find_positive
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
-from minrisk.models.default.terms.tabular import Tabular
+from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.densities.spread import of_bins
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
