@@ -16,7 +16,7 @@ from real_tables import data_folder
 
 import minrisk
 from minrisk.predictor.monitoring.ledger import Ledger
-from minrisk.predictor.monitoring.sizes import FEWEST_VALUES, rescaling, size_histogram
+from minrisk.predictor.monitoring.other_units import FEWEST_VALUES, rescaling, size_histogram
 
 BATCH_ROWS = 5, 20, 200, 2000
 FACTORS = 0.001, 0.01, 10, 100

@@ -14,7 +14,7 @@ from minrisk.estimators.textbook import TextbookEstimator
 from minrisk.explaining.effects import Effect
 from minrisk.predictor.effects import Effects
 from minrisk.predictor.explanation import Explanation
-from minrisk.predictor.monitoring.monitoring import Monitoring
+from minrisk.predictor.monitoring.findings import Monitoring
 
 PAGE = Path(__file__).with_name("python.md")
 INTRODUCTION = """# Python reference

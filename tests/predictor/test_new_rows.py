@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import minrisk
 from minrisk import MinriskError, Predictor
-from minrisk.predictor.monitoring.sizes import rescaling, size_histogram
+from minrisk.predictor.monitoring.other_units import rescaling, size_histogram
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 

@@ -43,8 +43,8 @@ def monitor(
       minrisk monitor loans.minrisk applications.csv --report drift.html
     """
     from minrisk.output.report.monitoring import monitoring_sections, monitoring_sentences
-    from minrisk.predictor.monitoring.monitor import monitored
-    from minrisk.predictor.monitoring.monitoring import Monitoring
+    from minrisk.predictor.monitoring.assessment import monitored
+    from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.storage.model_file import load
 
     check_report(report, model_file, *shared.input_files(files), force=force)

@@ -30,9 +30,14 @@ from minrisk.models.unseen import Unseen, known_levels
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import GrossChanges
-from minrisk.predictor.monitoring.ledger import Histograms, sizes_in, summed
-from minrisk.predictor.monitoring.sizes import size_histogram
-from minrisk.predictor.monitoring.units import other_units, refuse_other_units
+from minrisk.predictor.monitoring.other_units import (
+    Histograms,
+    add_histograms,
+    other_units,
+    refuse_other_units,
+    size_histogram,
+    size_histograms,
+)
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.reason_columns import reason_columns
 from minrisk.predictor.shortlist import Shortlist
@@ -129,7 +134,7 @@ def predictions(
             return None
         reader = replace(cells.reader, notify=notices.add, habits=dict(cells.reader.habits))
         table = wanted.table_of(chunk, reader)
-        sizes = sizes_in(predictor.numbers, table)
+        sizes = size_histograms(predictor.numbers, table)
         for name in set(carried.amounts.values()) - set(wanted.needed):  # only the costs read it
             amounts = plain_floats(chunk[name], reader).to_numpy()
             sizes[name] = size_histogram(amounts)
@@ -144,7 +149,7 @@ def predictions(
             return
         notices, sizes = NoticeTally(), Histograms()
         for own in scored_parts():
-            notices, sizes = notices.merge(own.notices), summed(sizes, own.sizes)
+            notices, sizes = notices.merge(own.notices), add_histograms(sizes, own.sizes)
         refuse_other_units(other_units(predictor, sizes, notices))
 
     def decided(run: _Scored, rows: Integers) -> pl.DataFrame:
@@ -180,7 +185,7 @@ def predictions(
             for own in scored_parts():
                 if not start:
                     check_units(own)
-                sizes = summed(sizes, own.sizes)
+                sizes = add_histograms(sizes, own.sizes)
                 run = decided(own, start + np.arange(own.chunk.height))
                 if shortlist:
                     shortlist.add(run)

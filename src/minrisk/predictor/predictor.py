@@ -32,16 +32,17 @@ from minrisk.models.monotone import as_monotone
 from minrisk.models.plan import Direction
 from minrisk.predictor.frames import ROW, in_library_of, name_given, names_given
 from minrisk.predictor.listener import Listener
+from minrisk.predictor.monitoring.baseline import Baseline
+from minrisk.predictor.monitoring.drift import Reference, references_of
 from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
 from minrisk.predictor.monitoring.ledger import Ledger
-from minrisk.predictor.monitoring.reference import Baseline, Reference, references_of
 
 # Each workflow takes a Predictor and imports this module. So a method imports its workflow when
 # it is called, which also spares every job the start-up time of the others.
 if TYPE_CHECKING:
     from minrisk.evaluation.evaluation import Evaluation
     from minrisk.predictor.effects import Effects
-    from minrisk.predictor.monitoring.monitoring import Monitoring
+    from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.records import RecordDecider
     from minrisk.predictor.training.scope import Period
     from minrisk.predictor.training.training_result import TrainingResult
@@ -274,8 +275,8 @@ class Predictor:
         >>> train(rows, "y", model="naive").monitor({"x": [1000 * k for k in range(50)]}).drifted
         ['x']
         """
-        from minrisk.predictor.monitoring.monitor import monitored
-        from minrisk.predictor.monitoring.monitoring import Monitoring
+        from minrisk.predictor.monitoring.assessment import monitored
+        from minrisk.predictor.monitoring.findings import Monitoring
 
         with warning_of() as notices:
             source = self, data, Dialect.of(reading), Listener(notices.append)

@@ -19,7 +19,7 @@ from minrisk.models.unseen import known_levels
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import FEWEST_BLANK
-from minrisk.predictor.monitoring.sizes import FEWEST_VALUES
+from minrisk.predictor.monitoring.other_units import FEWEST_VALUES
 from minrisk.predictor.predict import Listing, predictions, require_names, written_labels
 from minrisk.predictor.predictor import Predictor
 

@@ -19,8 +19,13 @@ from minrisk.models.fitting.fit import Options
 from minrisk.models.fitting.streaming import update_stream
 from minrisk.models.model import Model
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.monitoring.counting import Survey, Surveyor, new_batch, refuse_shared_rows
-from minrisk.predictor.monitoring.units import other_units, refuse_other_units
+from minrisk.predictor.monitoring.ledger import (
+    BatchSummariser,
+    BatchSummary,
+    new_batch,
+    refuse_shared_rows,
+)
+from minrisk.predictor.monitoring.other_units import other_units, refuse_other_units
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 
@@ -52,7 +57,9 @@ def updated(
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
         _admit(predictor, found.classes)
         stream = Watched(
-            **vars(found.stream), watch=Surveyor.of(predictor), merge_watched=Survey.merge
+            **vars(found.stream),
+            watch=BatchSummariser.of(predictor),
+            merge_watched=BatchSummary.merge,
         )
         grown = update_stream(model, stream, Options.of(model))
     survey, ledger = stream.watched[-1], predictor.counted

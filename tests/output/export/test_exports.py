@@ -156,7 +156,7 @@ def test_refusals(run, loans_csv, line, message):
 
 
 def test_a_statement_past_the_limits_is_refused(monkeypatch):
-    monkeypatch.setattr("minrisk.output.export.sql._MOST_CHARACTERS", 1000)
+    monkeypatch.setattr("minrisk.output.export.sql_statement._MOST_CHARACTERS", 1000)
     with pytest.raises(MinriskError, match="as .onnx"):
         trained("three classes").to_sql("duckdb", "t")
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import minrisk
-from minrisk.output.export.spellings import SPACES
+from minrisk.output.export.cell_formats import SPACES
 from tests.output.export import engines
 from tests.output.export.small_models import assert_as_predict, is_undecided, of_values
 

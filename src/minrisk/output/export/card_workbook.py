@@ -12,11 +12,10 @@ from minrisk.models.densities.coded import axes_of
 from minrisk.models.scorecard.card import Card, Line, card_of
 from minrisk.models.scorecard.card_description import describe_card, scale_edges
 from minrisk.models.transforms.bins import Edges
-from minrisk.output.export.choice import choice
-from minrisk.output.export.number_format import gap_numbers, number_format
+from minrisk.output.export.cell_formats import gap_numbers, number_format, spellings_of
 from minrisk.output.export.program import Value
 from minrisk.output.export.sheet_formulas import EXCEL_1970, ROW, Formulas, level_bin, nested
-from minrisk.output.export.spellings import spellings_of
+from minrisk.output.export.translation import choice
 from minrisk.predictor.predictor import Predictor
 
 SCORED_ROWS = 1000

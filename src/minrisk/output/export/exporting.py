@@ -23,7 +23,7 @@ def require_extra(name: str, *modules: str) -> None:
 def sql_of(
     predictor: Predictor, database: str, table: str, keep: Sequence[str], notify: Notify
 ) -> str:
-    from minrisk.output.export.sql import to_sql
+    from minrisk.output.export.sql_statement import to_sql
 
     statement = to_sql(predictor, database, table, keep)
     _tell_limits(predictor, "NULL", notify)

@@ -11,9 +11,13 @@ from minrisk.models.densities.numeric import FARTHEST
 from minrisk.models.densities.terms import Axis, Numbers
 from minrisk.models.transforms.calendar import MILLISECOND
 from minrisk.models.transforms.power import Power
-from minrisk.output.export.number_format import gap_numbers, number_format
+from minrisk.output.export.cell_formats import (
+    UNREADABLE_CODE,
+    gap_numbers,
+    number_format,
+    spellings_of,
+)
 from minrisk.output.export.program import Arithmetic, Program, Value
-from minrisk.output.export.spellings import UNREADABLE_CODE, spellings_of
 from minrisk.predictor.predictor import Predictor
 
 _COUNT_KINDS = "poisson", "multinomial"

@@ -1,6 +1,9 @@
 """A model and its rule as an ONNX graph, in doubles. Every value has the shape [rows, 1]."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import msgspec
@@ -16,17 +19,15 @@ from minrisk.models.densities.coded import code_count
 from minrisk.models.densities.terms import TreeTerm
 from minrisk.models.kernels.regression_trees import DEPTH
 from minrisk.models.transforms.bins import padded
-from minrisk.output.export.choice import choice
-from minrisk.output.export.number_format import NumberFormat
-from minrisk.output.export.onnx_patterns import (
-    doubtful_pattern,
-    exact_patterns,
-    loose_patterns,
-    whole,
+from minrisk.output.export.cell_formats import (
+    SPACES,
+    UNREADABLE_CODE,
+    NumberFormat,
+    Spellings,
+    character_class,
 )
 from minrisk.output.export.program import Operand, Value
-from minrisk.output.export.scores import probabilities
-from minrisk.output.export.spellings import UNREADABLE_CODE, Spellings
+from minrisk.output.export.translation import choice, probabilities
 from minrisk.predictor.predictor import Predictor
 
 _OPSET, _IR_VERSION = 20, 9  # the first with regular expressions
@@ -226,3 +227,43 @@ class _Graph:
             )
             nodes = self.node("Where", self.node("Equal", move, np.array(2)), nodes, child)
         return self._row_sums(self.node("Gather", term.values, nodes))
+
+
+_SPACE = character_class(SPACES)
+
+
+def whole(patterns: Iterable[str]) -> str:
+    """Return the pattern of a text that matches any of these once it is trimmed."""
+    return f"{_SPACE}*(?:{'|'.join(patterns)}){_SPACE}*"
+
+
+def exact_patterns(spellings: Spellings) -> dict[str, int]:
+    return {"".join(map(_escaped, text)): code for text, code in spellings.exact.items()}
+
+
+def loose_patterns(spellings: Spellings) -> dict[str, int]:
+    """Return for each normal form the pattern of just the texts that have it, with its code."""
+    others: defaultdict[str, str] = defaultdict(str, zip(ascii_lowercase, ascii_uppercase))
+    for letter, lower in spellings.cases.items():
+        others[lower] += letter
+    classes = {lower: f"[{lower}{letters}]" for lower, letters in others.items()}
+    classes[" "] = f"{_SPACE}+"
+
+    def pattern_of(form: str) -> str:
+        if spellings.has_numerals and re.fullmatch("-?[0-9]+", form):
+            zeros = "" if form.startswith("-") else "0*"
+            return f"{zeros}{form}(?:[.,]0?0?)?"
+        if spellings.has_numerals and re.fullmatch(r"-?[0-9]+\.[0-9]+", form):
+            return form.replace(".", "[.,]")
+        return "".join(classes.get(each) or _escaped(each) for each in form)
+
+    return {pattern_of(form): code for form, code in spellings.loose.items()}
+
+
+def doubtful_pattern(spellings: Spellings) -> str:
+    return f"(?s).*{character_class(spellings.doubtful)}.*"
+
+
+def _escaped(character: str) -> str:
+    is_sign = character.isascii() and not character.isalnum()
+    return rf"\x{ord(character):02x}" if is_sign else character

@@ -6,8 +6,7 @@ from typing import Any, Protocol, TypeAlias
 
 from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.models.densities.terms import TreeTerm
-from minrisk.output.export.number_format import NumberFormat
-from minrisk.output.export.spellings import Spellings
+from minrisk.output.export.cell_formats import NumberFormat, Spellings
 
 # Stands for a cell that is neither a gap nor surely a number. `predict` refuses one so large.
 UNREADABLE_NUMBER = 1e300

@@ -5,9 +5,8 @@ from typing import Any
 
 from xlsxwriter.utility import xl_col_to_name
 
-from minrisk.output.export.number_format import NumberFormat
+from minrisk.output.export.cell_formats import SPACES, UNREADABLE_CODE, NumberFormat, Spellings
 from minrisk.output.export.program import Operand, Value
-from minrisk.output.export.spellings import SPACES, UNREADABLE_CODE, Spellings
 
 ROW = "\0"  # stands for the row's number in a formula
 EXCEL_1970 = 25_569

@@ -4,16 +4,26 @@ The statement does not know its columns' types, so each expression asks for the 
 for all of them. None depends on a collation, or on the connection's time zone or date style.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from string import ascii_lowercase, ascii_uppercase
+from typing import TYPE_CHECKING
 
 from minrisk.data.reading.values.habits import Moment
-from minrisk.output.export.number_format import NumberFormat
+from minrisk.output.export.cell_formats import (
+    NUMERAL_RULES,
+    SPACES,
+    NumberFormat,
+    Spellings,
+    character_class,
+)
 from minrisk.output.export.program import UNREADABLE_NUMBER
-from minrisk.output.export.spellings import NUMERAL_RULES, SPACES, Spellings, character_class
-from minrisk.output.export.sql_dialects import SqlDialect
+
+if TYPE_CHECKING:
+    from minrisk.output.export.sql_program import SqlDialect
 
 Change = Callable[[str], str]
 """Makes the expression of a changed text from the name of the column that holds it."""

@@ -1,4 +1,4 @@
-"""Which columns have drifted. A change must be both beyond chance and large enough to matter."""
+"""What a column looked like in training, in a few cells that new rows can be counted in."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,111 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minrisk.base.arrays import Floats, ratio, safe_log, tally
+from minrisk.base.arrays import Flags, Floats, Integers, ratio, safe_log, tally
 from minrisk.base.notices import Notice
+from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.joining import joined_tables
+from minrisk.data.tables.levels import GAP, OTHER
 from minrisk.data.tables.table import Strings, Table
-from minrisk.models.transforms.bins import upper_end
-from minrisk.predictor.monitoring.reference import Reference
+from minrisk.explaining.typical import Typical, codes_on
+from minrisk.models.densities.spread import Spread
+from minrisk.models.densities.terms import Axis
+from minrisk.models.transforms.bins import (
+    Edges,
+    bin_names,
+    quantile_edges,
+    upper_end,
+)
+
+_STORED_BINS, _BINS, _MOST_LEVELS, _MOST_ROWS = 100, 20, 30, 100_000
+_FAR_SPANS = 3.0  # beyond the outermost bins, in widths of all the others
+_FAR_SHARE = 0.004  # of the training rows, at most, are taken to have lain so far
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The cells are a gap; what is strange, as a new level or a far number is; and then the bins or
+    the levels. `counts` has training's in each, and `cells` the cell of each point of the spread.
+
+    Where `is_shaped` is false, the bins' counts are only those of an assumed density.
+    """
+
+    name: str
+    spread: Spread
+    cells: Integers
+    counts: Floats
+    labels: list[str]
+    edges: Edges | None = None
+    range: tuple[float, float] = (-np.inf, np.inf)
+    is_date: bool = False
+    is_shaped: bool = True
+
+    def cells_of(self, table: Table) -> Integers:
+        spread, values = self.spread, table.column(self.spread.column)
+        if isinstance(spread.points, Strings):
+            codes = codes_on(Axis(spread.column, None, spread.points.levels), values)
+            return np.asarray(np.append(self.cells, 1)[codes])
+        x = numbers_of(table, (spread.column,))[:, 0]
+        return np.where(
+            np.isnan(x), 0, np.where(self.is_far(x), 1, 2 + np.searchsorted(self.edges or (), x))
+        )
+
+    def is_far(self, x: Floats) -> Flags:
+        low, high = self.range
+        reach = np.inf if self.is_date else _FAR_SPANS * (high - low)
+        return (x < low - reach) | (x > high + reach)
+
+
+def references_of(typical: Typical) -> list[Reference]:
+    """For each column but the texts."""
+    plan = typical.model.plan
+    return [
+        _of_levels(plan.name_of(each.column), each)
+        if isinstance(each.points, Strings)
+        else _of_numbers(plan.name_of(each.column), each, typical.is_date(each.column))
+        for each in filter(None, map(typical.of_column, plan.used_columns))
+    ]
+
+
+def _of_levels(name: str, spread: Spread) -> Reference:
+    """New levels are expected as often as a training row had one of its own (Good, 1953)."""
+    assert isinstance(spread.points, Strings)
+    weights = spread.weights[1:]
+    order = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), _MOST_LEVELS)]
+    cells = np.full(len(weights), 2 + len(order))
+    cells[order] = 2 + np.arange(len(order))
+    counts = tally(cells := np.append(0, cells), spread.weights, len(order) + 3)
+    counts[1] = weights[weights <= 1].sum()
+    labels = [GAP, "(new levels)", *(spread.points.levels[k] for k in order), "(other levels)"]
+    if spread.has_pool or spread.points.levels[-1:] == (OTHER,):  # unlisted levels look new
+        counts[1], counts[cells[-1]] = counts[1] + weights[-1], counts[cells[-1]] - weights[-1]
+    return Reference(name, spread, cells, counts, labels)
+
+
+def _of_numbers(name: str, spread: Spread, is_date: bool) -> Reference:
+    points, weights = np.asarray(spread.points)[1:], spread.weights[1:]
+    used = np.flatnonzero(weights)
+    fine = (points[1:] + points[:-1]) / 2 if spread.edges is None else np.array(spread.edges)
+    ranks = (
+        quantile_edges(used.astype(np.float64), weights[used], _BINS) if len(used) else np.zeros(0)
+    )
+    edges = tuple(fine[ranks.astype(int)].tolist())
+    cells = np.append(0, 2 + np.searchsorted(edges, points))
+    counts = tally(cells, spread.weights, len(edges) + 3)
+    counts[1] = min(weights[used[[0, -1]]].sum(), _FAR_SHARE * weights.sum()) if len(used) else 0
+    labels = [GAP, "(far outside)", *bin_names(edges, is_date, digits=4)]
+    found = Reference(
+        name,
+        spread,
+        cells,
+        counts,
+        labels,
+        edges,
+        is_date=is_date,
+        is_shaped=spread.edges is not None,
+    )
+    return replace(found, range=(points[used[0]], points[used[-1]])) if len(used) > 1 else found
+
 
 _FALSE_ALARMS = 0.01  # for each of the three kinds of change, over all columns
 # The least change in a share of the rows that counts.

@@ -1,21 +1,34 @@
 """What a model has counted: its batches of rows, and how large their numbers were."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, product
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Floats
-from minrisk.data.tables.table import Table
+from minrisk.base.wording import refusal
+from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.table import Columns, Table
 from minrisk.models.model import Model
-from minrisk.predictor.monitoring.batches import Batch, digest_of
-from minrisk.predictor.monitoring.reference import Reference
-from minrisk.predictor.monitoring.sizes import Sizes, estimated_sizes, size_histogram
+from minrisk.predictor.monitoring.drift import Reference
+from minrisk.predictor.monitoring.fingerprint import Batch, BatchScan, chance_of_equal, digest_of
+from minrisk.predictor.monitoring.other_units import (
+    Histograms,
+    Sizes,
+    add_histograms,
+    estimated_sizes,
+    size_histograms,
+)
 
-Histograms = dict[str, Floats]
-"""The `size_histogram` of some columns, by name."""
+if TYPE_CHECKING:
+    from minrisk.predictor.predictor import Predictor
+    from minrisk.predictor.training.training_rows import TrainingRows
 
 
 class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,7 +49,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     is_updated: bool = False
 
     @classmethod
-    def inferred(cls, model: Model, references: Sequence[Reference]) -> "Ledger":
+    def inferred(cls, model: Model, references: Sequence[Reference]) -> Ledger:
         """Return the ledger of a model that kept none. Its summary stands for its rows."""
         weight = weight_of(model)
         arrays = [each for own in model.summary.statistics for each in own.arrays().values()]
@@ -57,16 +70,16 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Return the sizes of the columns' numbers, each with all its bins."""
         return {name: sizes.histogram() for name, sizes in self.sizes.items()}
 
-    def emptied(self) -> "Ledger":
+    def emptied(self) -> Ledger:
         """Return the ledger of an empty copy of the model."""
         return Ledger(0.0, (), {}, self.coincidence)
 
-    def extended(self, model: Model, batches: Sequence[Batch], sizes: Histograms) -> "Ledger":
+    def extended(self, model: Model, batches: Sequence[Batch], sizes: Histograms) -> Ledger:
         """Return the ledger of `model`, which has also counted these batches."""
         return Ledger(
             weight=weight_of(model),
             batches=(*self.batches, *batches),
-            sizes=stored_sizes(summed(self.histograms(), sizes)),
+            sizes=stored_sizes(add_histograms(self.histograms(), sizes)),
             coincidence=self.coincidence,
             is_updated=True,
         )
@@ -77,22 +90,102 @@ def weight_of(model: Model) -> float:
     return float(model.summary.totals.sum())
 
 
-def sizes_in(names: Sequence[str], table: Table) -> Histograms:
-    """Return the histograms of those of the named columns that the table has as numbers."""
-    columns = dict(zip(table.names or (), map(table.column, range(table.n_columns))))
-    return {
-        name: size_histogram(values)
-        for name in names
-        if isinstance(values := columns.get(name), np.ndarray)
-    }
-
-
-def summed(first: Histograms, second: Histograms) -> Histograms:
-    """Return the histograms of both sets of rows."""
-    both = {name: first[name] + second[name] for name in first.keys() & second.keys()}
-    return {**first, **second, **both}
-
-
 def stored_sizes(histograms: Histograms) -> dict[str, Sizes]:
     """Return the histograms as a ledger keeps them."""
     return {name: Sizes.of(histograms[name]) for name in sorted(histograms)}
+
+
+_NO_COINCIDENCE = 1e-3  # the chance under which two equal batches are the same rows
+_REMEDY = " If they are new cases that only look the same, give {--accept-repeats}."
+
+
+def training_ledger(predictor: Predictor, rows: TrainingRows) -> Ledger:
+    """Return the ledger of a model that was just trained on these rows.
+
+    A table that is too large to hold is known by the fingerprint of its sample. Only where that
+    could not tell it again is it read once more, for a digest of all its rows.
+    """
+    sample, columns = rows.samples.random, predictor.model.plan.used_columns
+    scan = BatchScan.of(sample.table, sample.labels, columns)
+    batch = scan.batch(rows.count)
+    if sample.table.n_rows < rows.count and batch.fingerprint is None:
+        batch = rows.fold(partial(_scan_part, columns), BatchScan.merge).batch()
+    growth = rows.count / sample.table.n_rows
+    sizes = {
+        name: growth * own for name, own in size_histograms(predictor.numbers, sample.table).items()
+    }
+    return Ledger(weight_of(predictor.model), (batch,), stored_sizes(sizes), scan.coincidence())
+
+
+def _scan_part(columns: Columns, _: int, table: Table, labels: Labels) -> BatchScan:
+    return BatchScan.of(table, labels, columns)
+
+
+@dataclass(frozen=True, eq=False)
+class BatchSummary:
+    """What the ledger needs to know of new rows."""
+
+    scan: BatchScan
+    sizes: Histograms
+
+    def merge(self, other: BatchSummary) -> BatchSummary:
+        """Return the survey of both parts."""
+        return BatchSummary(self.scan.merge(other.scan), add_histograms(self.sizes, other.sizes))
+
+
+@dataclass(frozen=True, eq=False)
+class BatchSummariser:
+    """Surveys one part of the new rows. It is small, as it travels to a cluster's workers."""
+
+    columns: Columns
+    numbers: tuple[str, ...]
+    earlier: tuple[Batch, ...]
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> BatchSummariser:
+        """Return the surveyor of rows for this model."""
+        return cls(predictor.model.plan.used_columns, predictor.numbers, predictor.counted.batches)
+
+    def __call__(self, table: Table, labels: Labels) -> BatchSummary:
+        scan = BatchScan.of(table, labels, self.columns, self.earlier)
+        return BatchSummary(scan, size_histograms(self.numbers, table))
+
+
+def new_batch(ledger: Ledger, scan: BatchScan, source: str, *, accept_repeats: bool) -> Batch:
+    """Return the batch of the scanned rows, unless the ledger has them or many of them."""
+    batch, overlaps = scan.batch(), scan.overlapping(ledger.batches)
+    if not accept_repeats and _is_repeat(batch, ledger):
+        raise refusal(
+            "{source} has {rows:,} row(s), all of which the model has already counted. Give new "
+            "rows." + _REMEDY,
+            rows=batch.rows,
+            source=source,
+        )
+    if not accept_repeats and overlaps:
+        raise refusal(
+            "{source} has rows that the model has already counted: about {share:.0%} of them. Give "
+            "only the new ones, or train on all rows." + _REMEDY,
+            share=min(sum(seen for _, seen in overlaps) / batch.rows, 1),
+            source=source,
+        )
+    return msgspec.structs.replace(batch, overlaps=tuple(each.digest for each, _ in overlaps))
+
+
+def _is_repeat(batch: Batch, ledger: Ledger) -> bool:
+    """A few rows of a few categories often equal earlier ones, and are new all the same."""
+    rivals = [each.digest for each in ledger.batches if each.rows == batch.rows]
+    chance = len(set(rivals)) * chance_of_equal(batch.rows, ledger.coincidence)
+    return batch.digest in rivals and chance < _NO_COINCIDENCE
+
+
+def refuse_shared_rows(ledgers: Mapping[str, Ledger]) -> None:
+    """Refuse to merge models that have counted the same rows. Messages call each by its key."""
+    for (first_name, first), (second_name, second) in combinations(ledgers.items(), 2):
+        if any(one.shares_rows_with(two) for one, two in product(first.batches, second.batches)):
+            raise refusal(
+                "{second} has rows that {first} has counted too, and they would count twice. "
+                "Merge only models of different rows, as an update with {--empty-copy} makes."
+                + _REMEDY,
+                first=first_name,
+                second=second_name,
+            )

@@ -36,8 +36,8 @@ from minrisk.models.summaries.moments import Moments
 from minrisk.models.summaries.pairs import PairCounts
 from minrisk.models.summaries.statistic import Statistic
 from minrisk.models.summaries.summary import Summary
+from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.ledger import Ledger
-from minrisk.predictor.monitoring.reference import Baseline
 from minrisk.predictor.predictor import Predictor, Wrapper
 from minrisk.predictor.storage.archive import damaged, is_archive, packed, unpacked
 

@@ -38,11 +38,17 @@ from minrisk.models.plan import Recipe, Scale
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.row_samples import Samples
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.monitoring.calibration import CALIBRATED, Calibration, calibration_of
-from minrisk.predictor.monitoring.counting import training_ledger
+from minrisk.predictor.monitoring.baseline import (
+    CALIBRATED,
+    Baseline,
+    Calibration,
+    calibration_of,
+    effective_size_ratio,
+    histograms_of,
+    main_figures,
+)
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
-from minrisk.predictor.monitoring.monitor import main_figures
-from minrisk.predictor.monitoring.reference import Baseline, histograms_of, worth_of
+from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.judging import Judge, against_the_prior
 from minrisk.predictor.training.leaks import find_leaks
@@ -300,6 +306,6 @@ def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
         histograms=histograms_of(model, sample.table, sample.labels.weights),
         calibration=calibration,
         group=rows.relations.group,
-        worth=worth_of(labels.weights, labels.groups),
+        effective_size_ratio=effective_size_ratio(labels.weights, labels.groups),
         fingerprint=Fingerprint.of(as_read.random.table, model.plan.used_columns, as_read.n_rows),
     )

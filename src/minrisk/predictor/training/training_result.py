@@ -16,7 +16,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
 from minrisk.models.fitting.holdout import FOLDS
 from minrisk.predictor.effects import Effects
-from minrisk.predictor.monitoring.monitor import main_figures
+from minrisk.predictor.monitoring.baseline import main_figures
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import Period, Scope
 

@@ -7,11 +7,9 @@ from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.wording import refusal
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import label_of
-from minrisk.output.export.choice import choice
-from minrisk.output.export.scores import probabilities
 from minrisk.output.export.sql_cells import CELLS
-from minrisk.output.export.sql_dialects import DIALECTS, SqlDialect
-from minrisk.output.export.sql_program import Expression, SqlProgram
+from minrisk.output.export.sql_program import DIALECTS, Expression, SqlDialect, SqlProgram
+from minrisk.output.export.translation import choice, probabilities
 from minrisk.predictor.predictor import Predictor
 
 _MOST_CHARACTERS = 6_000_000  # past this, planning takes minutes and gigabytes

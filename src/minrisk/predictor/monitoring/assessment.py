@@ -26,18 +26,20 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.estimate import Estimate, undefined
+from minrisk.evaluation.estimate import undefined
 from minrisk.evaluation.evaluate_rows import evaluate
-from minrisk.evaluation.evaluation import Evaluation
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.monitoring.calibration import CALIBRATED, calibrated
-from minrisk.predictor.monitoring.drift import changes, undrifted
+from minrisk.predictor.monitoring.baseline import (
+    CALIBRATED,
+    Baseline,
+    calibrated,
+    effective_size_ratio,
+    main_figures,
+)
+from minrisk.predictor.monitoring.drift import Reference, changes, undrifted
 from minrisk.predictor.monitoring.expected import ASSUMPTION, class_mix, expected_figures
-from minrisk.predictor.monitoring.ledger import sizes_in
-from minrisk.predictor.monitoring.reference import Baseline, Reference, worth_of
-from minrisk.predictor.monitoring.sizes import size_histogram
-from minrisk.predictor.monitoring.units import other_units
+from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import periods_of
@@ -75,7 +77,7 @@ def monitored(
     rows, total, source, are_dates = _read(
         predictor, data, dialect, replace(listener, notify=heard.append), time
     )
-    sizes = sizes_in(predictor.numbers, rows.table)
+    sizes = size_histograms(predictor.numbers, rows.table)
     sizes |= {predictor.amounts[name]: size_histogram(own) for name, own in rows.amounts.items()}
     rescaled = other_units(predictor, sizes, heard)
     for notice in dict.fromkeys([*heard, *rescaled]):
@@ -257,13 +259,15 @@ def _withheld(figures: dict[str, Any], reason: str) -> dict[str, Any]:
 
 def _columns(predictor: Predictor, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
     baseline = predictor.baseline or Baseline()
-    worth = worth_of(rows.weights, rows.groups)
+    worth = effective_size_ratio(rows.weights, rows.groups)
     has_only_weights = predictor.reading and predictor.reading.weight and not baseline.group
     if rows.groups is None and not has_only_weights:  # the rows are related as training's were
-        worth *= baseline.worth
+        worth *= baseline.effective_size_ratio
     for reference in predictor.references:
         counts = tally(reference.cells_of(rows.table), rows.weights, len(reference.counts))
-        found = changes(reference, counts, len(predictor.references), (baseline.worth, worth))
+        found = changes(
+            reference, counts, len(predictor.references), (baseline.effective_size_ratio, worth)
+        )
         column = {
             "name": reference.name,
             "drifted": bool(found),
@@ -311,15 +315,6 @@ def _observed(
         given["groups"] = own.groups
     e = evaluate(rows.truth[known].tolist(), own.posterior, decided, positive, **given)
     return {"rows": len(known)} | {name: each.to_dict() for name, each in main_figures(e).items()}
-
-
-def main_figures(e: Evaluation) -> dict[str, Estimate]:
-    """Those that a model file keeps of its test, where they are defined."""
-    figures = {"accuracy": e.accuracy, "cost": e.cost, "log_loss": e.log_loss}
-    if e.focus:
-        own = e.in_focus
-        figures |= {"precision": own.precision, "recall": own.recall, "auc": own.auc}
-    return {name: each for name, each in figures.items() if not each.undefined}
 
 
 def _promise(predictor: Predictor, observed: dict[str, Any] | None) -> dict[str, Any] | None:

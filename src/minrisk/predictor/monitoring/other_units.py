@@ -5,15 +5,24 @@ moves and keeps its shape, and lands where training had next to nothing. A sorte
 rich segment moves too, but it is narrower, and training had as many such values.
 """
 
+from __future__ import annotations
+
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats
-from minrisk.predictor.monitoring.reference import Reference
+from minrisk.base.notices import Notice
+from minrisk.base.wording import refusal
+from minrisk.data.tables.table import Table
+from minrisk.predictor.monitoring.drift import Reference
+
+if TYPE_CHECKING:
+    from minrisk.predictor.predictor import Predictor
 
 # A size's bin is the exponent and first binary digit of its 32-bit float. The edges are 1, 1.5, 2,
 # 3, 4, 6 and so on. Zero falls into the first bin, and gaps into the last two.
@@ -74,7 +83,7 @@ class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the counts of sizes do not fit their bins")
 
     @classmethod
-    def of(cls, counts: Floats) -> "Sizes":
+    def of(cls, counts: Floats) -> Sizes:
         """Keep the bins of a histogram, [BINS], that hold anything."""
         rounded = np.rint(counts).astype(np.int64)
         bins = np.flatnonzero(rounded)
@@ -185,3 +194,52 @@ def _in_bins(factor: float) -> float:
 def _size_at(position: float) -> float:
     size = np.int32(position * 2**_DROPPED_BITS).view(np.float32)
     return float(f"{size:.1g}")
+
+
+_PERCENT_CODES = "new-percents", "lost-percents"
+
+
+def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notice]) -> list[Notice]:
+    """Return a notice for each column in other units. `notices` are those of reading the rows."""
+    notices = list(notices)
+    found = {each.columns[0]: each for each in notices if each.code == "other-currency"}
+    signed = {each.columns[0] for each in notices if each.code in _PERCENT_CODES}
+    trained = predictor.counted.sizes
+    for name in (name for name in sizes if name in trained and name not in found):
+        change = rescaling(trained[name].histogram(), sizes[name], sign_changed=name in signed)
+        if change:
+            found[name] = Notice("other-units", name, before=change.before, after=change.after)
+    return list(found.values())
+
+
+def refuse_other_units(found: list[Notice]) -> None:
+    """Raise the refusal for what `other_units` has found, if anything."""
+    if not found:
+        return
+    first, *rest = found
+    template = "{first}" + (" The same goes for {others}." if rest else "")
+    raise refusal(
+        template + " Convert it, or give {--accept-units} if the numbers are right.",
+        first=first._sentence,
+        others=tuple(each.columns[0] for each in rest),
+    )
+
+
+Histograms = dict[str, Floats]
+"""The `size_histogram` of some columns, by name."""
+
+
+def size_histograms(names: Sequence[str], table: Table) -> Histograms:
+    """Return the histograms of those of the named columns that the table has as numbers."""
+    columns = dict(zip(table.names or (), map(table.column, range(table.n_columns))))
+    return {
+        name: size_histogram(values)
+        for name in names
+        if isinstance(values := columns.get(name), np.ndarray)
+    }
+
+
+def add_histograms(first: Histograms, second: Histograms) -> Histograms:
+    """Return the histograms of both sets of rows."""
+    both = {name: first[name] + second[name] for name in first.keys() & second.keys()}
+    return {**first, **second, **both}
