@@ -13,7 +13,7 @@ from real_tables import PEERS, data_folder, figures, ratios, read_table, splits
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
 from minrisk.models.fitting.fit import Options, fit
-from minrisk.models.plan import Recipe
+from minrisk.models.plans import Recipe
 
 
 def table_ratios(suite: str, name: str, X, y, *, private: bool) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from minrisk.mail.feature_keys import keys_of, tokenize
 from minrisk.mail.mailboxes import mails_in
 from minrisk.mail.message import parse, stamped
 from minrisk.models.fitting.fit import Options, fit
-from minrisk.models.plan import Recipe
+from minrisk.models.plans import Recipe
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.storage.model_file import load, save
 

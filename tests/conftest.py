@@ -12,7 +12,7 @@ from hypothesis import settings
 
 import minrisk
 from minrisk.base.runtime import engine
-from minrisk.base.runtime.collector import spare_the_collector
+from minrisk.base.runtime.collector import reduce_garbage_collection
 from minrisk.cli.main import main
 from minrisk.data.reading import first_pass
 from minrisk.data.reading.formats import delimited, parquet
@@ -21,7 +21,7 @@ from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-spare_the_collector()
+reduce_garbage_collection()
 
 
 @pytest.fixture

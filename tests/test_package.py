@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import minrisk
-from minrisk.base.files.kinds import MODEL
+from minrisk.base.files.file_kinds import MODEL
 from minrisk.base.files.writing import replacing
 from minrisk.base.words import split_words
 

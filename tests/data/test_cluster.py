@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from sklearn.linear_model import LogisticRegression
 
 import minrisk
-from minrisk.data.tables import pool, sample
+from minrisk.data.tables import sample
 from tests.support import sorted_rows
 
 MODELS = [
@@ -85,11 +85,11 @@ def test_the_command_gives_the_same_model(run, address, streamed, large):
 
 def test_only_a_bounded_sample_travels_and_gives_the_same_plan(monkeypatch):
     rows = sorted_rows(20_000)
-    monkeypatch.setattr(pool, "PLAN_ROWS", 2000)
+    monkeypatch.setattr(sample, "PLAN_ROWS", 2000)
     monkeypatch.setattr(sample.draw_sample, "__defaults__", (2000, 0))
-    sizes, joined = [], pool.Pool.rows
+    sizes, joined = [], sample.Reservoir.rows
     monkeypatch.setattr(
-        pool.Pool, "rows", lambda p: sizes.extend(len(s.luck) for s in p.shards) or joined(p)
+        sample.Reservoir, "rows", lambda p: sizes.extend(len(s.luck) for s in p.shards) or joined(p)
     )
     parts = dd.from_pandas(rows, npartitions=11)
     ours = minrisk.NaiveBayes(transform="yeo-johnson").fit(parts[COLUMNS], rows["y"].to_numpy())

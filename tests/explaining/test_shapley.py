@@ -11,7 +11,7 @@ import minrisk
 from minrisk.data.tables.frames import as_table
 from minrisk.explaining.shapley import Shapley, pair_contrast
 from minrisk.explaining.typical import Typical
-from minrisk.models.densities.terms import MixtureTerm, TableTerm, TreeTerm
+from minrisk.models.terms import MixtureTerm, TableTerm, TreeTerm
 from tests.support import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")

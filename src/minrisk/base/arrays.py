@@ -40,7 +40,7 @@ def safe_log(probabilities: Array) -> Floats:
     return np.asarray(np.log(np.maximum(probabilities, 1e-300)))
 
 
-def is_ordinary(results: Floats) -> bool:
+def is_in_safe_range(results: Floats) -> bool:
     """Whether nothing missing, infinite or too large went into them. It spares a pass to check."""
     return not results.size or bool(results.min() > -1e50 and results.max() < 1e50)
 

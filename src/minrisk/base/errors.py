@@ -52,7 +52,7 @@ def did_you_mean(name: object, choices: Iterable[object]) -> str:
     return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
 
 
-def once_each(pairs: Iterable[tuple[Any, Any]], option: str) -> dict[Any, Any]:
+def unique_mapping(pairs: Iterable[tuple[Any, Any]], option: str) -> dict[Any, Any]:
     """A mapping of the pairs, in which no later one silently overrides an earlier one."""
     mapping: dict[Any, Any] = {}
     for key, value in pairs:

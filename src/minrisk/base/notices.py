@@ -45,7 +45,7 @@ class Notice:
 Notify = Callable[[Notice], None]
 
 
-def unheard(_: Notice) -> None:
+def ignore_notice(_: Notice) -> None:
     """A `Notify` for work whose notices another pass gives."""
 
 
@@ -99,7 +99,7 @@ def warn(notice: Notice, category: type[MinriskWarning] = MinriskWarning) -> Non
 
 
 @contextmanager
-def warning_of() -> Iterator[list[Notice]]:
+def collect_warnings() -> Iterator[list[Notice]]:
     """A list to gather notices in, from any thread. The caller is warned of each at the end."""
     notices: list[Notice] = []
     yield notices

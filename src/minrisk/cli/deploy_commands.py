@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from minrisk.base.files.kinds import EXPORT
+from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag

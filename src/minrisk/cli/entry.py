@@ -3,7 +3,7 @@
 import os
 import sys
 
-from minrisk.base.runtime.collector import spare_the_collector
+from minrisk.base.runtime.collector import reduce_garbage_collection
 
 _COST_FLAGS = {
     "--lost-ham-cost": "lost_ham_cost",
@@ -14,7 +14,7 @@ _COST_FLAGS = {
 
 def main() -> None:
     """Run the command that the arguments name."""
-    spare_the_collector()
+    reduce_garbage_collection()
     arguments = sys.argv[1:]
     _limit_library_threads(is_mail=arguments[:1] == ["mail"])
     if arguments[:2] == ["mail", "filter"] and (flags := _delivery_flags(arguments[2:])):

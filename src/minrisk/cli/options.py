@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from minrisk.base.errors import MinriskError, once_each
+from minrisk.base.errors import MinriskError, unique_mapping
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,7 +34,7 @@ def together(*flags: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) -> dict[str, Any]:
-    return once_each(pairs, option.opts[0])
+    return unique_mapping(pairs, option.opts[0])
 
 
 json_option = flag("--json", "Print one JSON object.", name="as_json", is_flag=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minrisk.base.files.kinds import DECISIONS
+from minrisk.base.files.file_kinds import DECISIONS
 from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, table_command

@@ -18,7 +18,7 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, TableLike
 from minrisk.base.errors import MinriskError, listed, quote, suggest
-from minrisk.data.tables.labels import Label, plain
+from minrisk.data.tables.labels import Label, python_scalar
 
 Amount: TypeAlias = float | str
 """A number, or the text of a formula that names columns."""
@@ -79,7 +79,7 @@ class Costs:
             for key, cost in (amounts or {}).items()
         }
         if actions is not None:
-            actions = tuple(map(plain, actions))
+            actions = tuple(map(python_scalar, actions))
             if not actions or len(set(actions)) < len(actions):
                 raise MinriskError("The actions are empty or repeat one. Name each action once.")
         if reject is not None:
@@ -136,7 +136,7 @@ def as_costs(costs: Costs | CostMapping | None) -> Costs:
 
 def actions_of(costs: Costs, classes: Sequence[Label]) -> tuple[Label, ...]:
     """Return the actions to choose from, and refuse costs that do not fit these classes."""
-    known = tuple(map(plain, classes))
+    known = tuple(map(python_scalar, classes))
     actions = costs.actions or _implied_actions(costs, known)
     for true_class, action in costs.amounts:
         _require_among(true_class, known, role="class")
@@ -160,7 +160,7 @@ def amounts_table(
     actions = actions_of(costs, classes)
     table = [
         [costs.amounts.get((label, action), float(label != action)) for action in actions]
-        for label in map(plain, classes)
+        for label in map(python_scalar, classes)
     ]
     return actions, table
 
@@ -211,7 +211,7 @@ def _require_among(label: Label, allowed: tuple[Label, ...], role: str) -> None:
 
 def _class_and_action(key: object) -> tuple[Label, Label]:
     if isinstance(key, tuple) and len(key) == 2:
-        true_class, action = map(plain, key)
+        true_class, action = map(python_scalar, key)
         if isinstance(true_class, Label) and isinstance(action, Label):
             return true_class, action
     raise MinriskError(f"A cost has the key {quote(key)}. Give (true class, action) as the key.")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from minrisk.base.errors import MinriskError, listed, once_each, quote
+from minrisk.base.errors import MinriskError, listed, quote, unique_mapping
 from minrisk.base.notices import Notify
 from minrisk.base.wording import option, refusal
 from minrisk.data.reading.carried import Carried
@@ -54,7 +54,9 @@ class GivenCosts:
         if not self:
             return None
         meant = partial(typed_label, classes=classes)
-        amounts = once_each((((meant(t), meant(a)), cost) for t, a, cost in self.cells), "A cost")
+        amounts = unique_mapping(
+            (((meant(t), meant(a)), cost) for t, a, cost in self.cells), "A cost"
+        )
         actions = (
             list(dict.fromkeys(action for _, action in amounts)) if self.path else self.actions
         )
@@ -72,7 +74,7 @@ def given_priors(priors: Any, classes: Sequence[Label]) -> Any:
     if not isinstance(priors, Mapping):
         return priors
     pairs = ((typed_label(label, classes), share) for label, share in priors.items())
-    return once_each(pairs, "A prior") or None
+    return unique_mapping(pairs, "A prior") or None
 
 
 def at_most_one(**given: object) -> str | None:

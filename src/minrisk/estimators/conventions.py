@@ -15,12 +15,11 @@ from minrisk.base.runtime.threads import at_most_threads, single_threaded_blas
 from minrisk.data.cluster import is_dask, lazy_rows, mean_score, stream_of
 from minrisk.data.reading.kinds import Kinds
 from minrisk.data.reading.lookalikes import look_alike_notice
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import Label, Labels, as_labels, label_array
-from minrisk.data.tables.table import Strings, Table
+from minrisk.data.tables.table import Strings, Table, holds_dates
 from minrisk.models.model import Model
-from minrisk.models.plan import Plan
+from minrisk.models.plans import Plan
 from minrisk.models.unseen import Unseen
 
 F = TypeVar("F", bound=Callable[..., Any])

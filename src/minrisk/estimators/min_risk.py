@@ -19,8 +19,15 @@ from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice, warn
 from minrisk.data.cluster import is_dask
 from minrisk.data.reading.amounts import amounts_in
-from minrisk.data.tables.labels import Label, Labels, as_labels, plain, sorted_classes
-from minrisk.data.tables.priors import priors_by_class, shares_of
+from minrisk.data.tables.labels import (
+    Label,
+    Labels,
+    as_labels,
+    priors_by_class,
+    python_scalar,
+    shares_of,
+    sorted_classes,
+)
 from minrisk.decisions.costs import CostMapping, Costs, actions_of, as_costs, row_amounts
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
 from minrisk.decisions.prices import Prices
@@ -36,7 +43,7 @@ from minrisk.estimators.wrapping import (
 )
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.evaluation.truth import find_positive
-from minrisk.models.plan import Settings
+from minrisk.models.plans import Settings
 from minrisk.predictor.explanation import Explanation
 from minrisk.predictor.predictor import Predictor, Wrapper
 from minrisk.predictor.storage.model_file import save
@@ -107,7 +114,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         arguments = _weight_argument(sample_weight) | routed_to_fit(self, fit_params)
         fitted = clone(self.estimator).fit(X, y, **arguments)
         if is_dask(X):
-            self._check_rule(tuple(map(plain, fitted.classes_)))
+            self._check_rule(tuple(map(python_scalar, fitted.classes_)))
         return self._hold(fitted, _add_class_totals({}, labels))
 
     @available_if(_inner_has("partial_fit"))
@@ -126,7 +133,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if is_dask(X):
             inner = copy(inner)  # the classes show only afterwards, and may then be refused
         inner.partial_fit(X, y, classes=classes, **_weight_argument(sample_weight))
-        self._check_new_classes(tuple(map(plain, inner.classes_)))
+        self._check_new_classes(tuple(map(python_scalar, inner.classes_)))
         self._warn_of_withdrawal()
         earlier_totals = getattr(self, "_class_totals", {})
         return self._hold(inner, _add_class_totals(earlier_totals, labels))
@@ -299,7 +306,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise MinriskError("Give either costs, or a threshold with its positive class.")
         positive = find_positive(self._labels(), self.positive, needed_for="A threshold")
         assert positive is not None
-        cutoff = Cutoff(positive, plain(self.threshold))
+        cutoff = Cutoff(positive, python_scalar(self.threshold))
         cutoff.check(self._labels())
         promised = self._promised
         if promised is None or self.priors is not None:
@@ -312,7 +319,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             warn(Notice("promise-withdrawn", promise=self.promise_))
 
     def _labels(self) -> tuple[Label, ...]:
-        return tuple(map(plain, self.classes_))
+        return tuple(map(python_scalar, self.classes_))
 
     def _rule(self) -> object:
         """Return all that decides apart from the estimator, in a form that can be compared."""

@@ -25,7 +25,7 @@ State: TypeAlias = dict[str, Any]
 # where the class is today.
 CLASSES = {
     "decisions.costs:Costs": "minrisk.decisions.costs:Costs",
-    "densities.factor:Smoothing": "minrisk.models.densities.factor:Smoothing",
+    "densities.factor:Smoothing": "minrisk.models.factor:Smoothing",
     "estimators.gaussian:GaussianBayes": "minrisk.estimators.textbook:GaussianBayes",
     "estimators.naive:NaiveBayes": "minrisk.estimators.textbook:NaiveBayes",
     "estimators.scorecard:ScorecardClassifier": "minrisk.estimators.weighted:ScorecardClassifier",
@@ -37,27 +37,30 @@ CLASSES = {
 # the fields, in the order of that release.
 STRUCTS = {
     "decisions.cutoff:Cutoff": ("builtins:dict", "positive threshold promise"),
-    "densities.bernoulli:Bernoulli": ("minrisk.models.densities.bernoulli:Bernoulli", "columns"),
-    "densities.categorical:Categorical": (
-        "minrisk.models.densities.categorical:Categorical",
+    "densities.bernoulli:Bernoulli": (
+        "minrisk.models.textbook.count_families:Bernoulli",
         "columns",
     ),
-    "densities.gaussian:Gaussian": ("minrisk.models.densities.gaussian:Gaussian", "columns powers"),
+    "densities.categorical:Categorical": (
+        "minrisk.models.textbook.categorical:Categorical",
+        "columns",
+    ),
+    "densities.gaussian:Gaussian": ("minrisk.models.textbook.normal:Gaussian", "columns powers"),
     "densities.kernel:KernelDensity": (
-        "minrisk.models.densities.kernel_density:KernelDensity",
+        "minrisk.models.textbook.kernel_density:KernelDensity",
         "columns edges",
     ),
     "densities.multinomial:Multinomial": (
-        "minrisk.models.densities.multinomial:Multinomial",
+        "minrisk.models.textbook.count_families:Multinomial",
         "columns",
     ),
     "densities.multivariate:Multivariate": (
-        "minrisk.models.densities.multivariate:Multivariate",
+        "minrisk.models.textbook.discriminant:Multivariate",
         "columns powers shared",
     ),
-    "densities.poisson:Poisson": ("minrisk.models.densities.poisson:Poisson", "columns"),
-    "densities.text:Text": ("minrisk.models.densities.text:Text", "columns"),
-    "densities.tree:Tree": ("minrisk.models.densities.tree:Tree", "columns edges"),
+    "densities.poisson:Poisson": ("minrisk.models.textbook.count_families:Poisson", "columns"),
+    "densities.text:Text": ("minrisk.models.textbook.text:Text", "columns"),
+    "densities.tree:Tree": ("minrisk.models.textbook.tree:Tree", "columns edges"),
     "densities.weighted.bags:BagWeights": (
         "minrisk.models.default.bag_terms:BagWeights",
         "unit plain damped slope intercept",
@@ -94,12 +97,12 @@ STRUCTS = {
         "minrisk.models.default.tabular_factor:Tabular",
         "columns coding unit singles groups features blocks",
     ),
-    "models.origin:Origin": ("minrisk.models.origin:Origin", "rows classes enough_rows evidence"),
-    "models.plan:Plan": ("minrisk.models.plan:Plan", "recipe names kinds factors"),
-    "models.plan:Recipe": ("minrisk.models.plan:Recipe", "model transform seed"),
-    "models.plan:Settings": ("minrisk.models.plan:Settings", "smoothing priors"),
+    "models.origin:Origin": ("minrisk.models.plans:Origin", "rows classes enough_rows evidence"),
+    "models.plan:Plan": ("minrisk.models.plans:Plan", "recipe names kinds factors"),
+    "models.plan:Recipe": ("minrisk.models.plans:Recipe", "model transform seed"),
+    "models.plan:Settings": ("minrisk.models.plans:Settings", "smoothing priors"),
     "summaries.comoments:CoMoments": (
-        "minrisk.models.summaries.comoments:CoMoments",
+        "minrisk.models.summaries.moments:CoMoments",
         "counts mean squares products",
     ),
     "summaries.counts:Counts": ("minrisk.models.summaries.counts:SlotCounts", "counts"),
@@ -115,7 +118,7 @@ STRUCTS = {
         "minrisk.models.summaries.moments:Moments",
         "counts mean squares",
     ),
-    "summaries.pairs:PairCounts": ("minrisk.models.summaries.pairs:PairCounts", "levels counts"),
+    "summaries.pairs:PairCounts": ("minrisk.models.summaries.counts:PairCounts", "levels counts"),
     "summaries.summary:Summary": (
         "minrisk.models.summaries.summary:Summary",
         "classes totals statistics",

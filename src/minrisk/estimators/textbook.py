@@ -8,14 +8,12 @@ from minrisk.base.arrays import Floats, PriorsLike
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.reading.kinds import Kinds
 from minrisk.estimators.base import BayesEstimator
-from minrisk.models.densities.gaussian import Gaussian
-from minrisk.models.densities.multivariate import MultiNormals
-from minrisk.models.densities.terms import LinearTerm, Numbers, TableTerm
 from minrisk.models.fitting.fit import Options
-from minrisk.models.plan import Recipe, Transform
-from minrisk.models.summaries.comoments import CoMoments
-from minrisk.models.summaries.moments import Moments
-from minrisk.models.textbook.gaussian import Discriminant
+from minrisk.models.plans import Recipe, Transform
+from minrisk.models.summaries.moments import CoMoments, Moments
+from minrisk.models.terms import LinearTerm, Numbers, TableTerm
+from minrisk.models.textbook.discriminant import Discriminant, MultiNormals
+from minrisk.models.textbook.normal import Gaussian
 from minrisk.models.textbook.tree import tree_edges
 
 

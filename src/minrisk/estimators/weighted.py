@@ -16,7 +16,7 @@ from minrisk.models.explanation import with_column_evidence
 from minrisk.models.fitting.fit import Options
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
-from minrisk.models.plan import Recipe, Scale
+from minrisk.models.plans import Recipe, Scale
 
 # The columns' mean evidence, which `inspect` shows, is measured on this many rows.
 _EVIDENCE_ROWS = 100

@@ -10,8 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice, warn
-from minrisk.data.tables.labels import plain
-from minrisk.data.tables.priors import shares_of
+from minrisk.data.tables.labels import python_scalar, shares_of
 
 
 def assumed_prior(fitted: Any) -> Floats | None:
@@ -25,7 +24,7 @@ def assumed_prior(fitted: Any) -> Floats | None:
     if hasattr(fitted, "class_log_prior_"):
         return np.asarray(np.exp(fitted.class_log_prior_))
     if getattr(fitted, "priors", None) is not None:
-        return shares_of(fitted.priors, tuple(map(plain, fitted.classes_)))
+        return shares_of(fitted.priors, tuple(map(python_scalar, fitted.classes_)))
     if getattr(fitted, "class_weight", None) is not None:
         raise MinriskError(
             "Priors cannot be changed for an estimator with class_weight, as the mix that it "

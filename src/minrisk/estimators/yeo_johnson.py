@@ -14,12 +14,10 @@ from minrisk.base.errors import MinriskError
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_weights
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.table import Sparse, Table
 from minrisk.estimators.conventions import check_columns, honours_n_jobs, record_columns
 from minrisk.estimators.old_pickles import upgraded_power
-from minrisk.models.transforms.power import Power, apply_powers
-from minrisk.models.transforms.power_fit import fit_powers
+from minrisk.models.transforms.power import Power, apply_powers, fit_powers
 
 
 class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -12,8 +12,8 @@ from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.notices import Notice, warn
 from minrisk.base.wording import refusal
-from minrisk.data.tables.labels import Label, Labels, plain, sorted_classes
-from minrisk.data.tables.spellings import look_alikes
+from minrisk.data.tables.labels import Label, Labels, python_scalar, sorted_classes
+from minrisk.data.tables.levels import look_alikes
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import Amount, Costs, actions_of, as_costs, cost_columns
 from minrisk.decisions.decide import Decision, decide, given_amounts
@@ -218,7 +218,7 @@ def _of_counts(
         )
     if cost_columns(costs):
         raise MinriskError("Counts have no columns for the costs to name. Give numbers, or rows.")
-    label = "positive" if positive is None else plain(positive)
+    label = "positive" if positive is None else python_scalar(positive)
     others_in_costs = {name for pair in costs.amounts for name in pair} - {label}
     if len(others_in_costs) == 1:
         other = others_in_costs.pop()
@@ -268,9 +268,9 @@ def _match_classes(
     if classes is None and values is not None and values.ndim == 2:
         classes, values = sorted_by_class(column_names_of(scores), values, labels.classes)
     if classes is None and labels.n_classes == 1:
-        classes = _classes_of_batch(labels.classes[0], plain(positive), choices)
+        classes = _classes_of_batch(labels.classes[0], python_scalar(positive), choices)
     if classes is not None:
-        labels = labels.among(tuple(dict.fromkeys(map(plain, classes))))
+        labels = labels.among(tuple(dict.fromkeys(map(python_scalar, classes))))
     elif choices and (values is None or values.ndim == 1):
         labels = with_predicted_classes(labels, choices, costs)
     if labels.n_classes > _MOST_CLASSES:

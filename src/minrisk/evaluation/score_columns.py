@@ -15,8 +15,7 @@ from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.notices import Notice
 from minrisk.base.wording import Sentence, refusal
 from minrisk.data.tables.labels import Label, Labels, sorted_classes
-from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.spellings import matcher
+from minrisk.data.tables.levels import label_of, spelling_matcher
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.ranking import Ranking
 from minrisk.evaluation.sampling import sampling_design
@@ -49,7 +48,7 @@ def named_classes(names: Sequence[str], classes: Sequence[Label]) -> list[Label]
     ['sea_lion', 'cat', 'dog']
     """
     exact = {label_of(label): label for label in classes}
-    find = matcher({_spaced(text): label for text, label in exact.items()})
+    find = spelling_matcher({_spaced(text): label for text, label in exact.items()})
     for stems in _without_shared_affixes(names):
         found = [exact.get(stem, find(_spaced(stem))) for stem in stems]
         known = [label for label in found if label is not None]
@@ -79,7 +78,7 @@ def class_of_probability(name: str, classes: Sequence[Label]) -> Label | None:
         return None
     text = found[1] or found[2]
     exact = {label_of(label): label for label in classes}
-    return exact.get(text, matcher(exact)(text))
+    return exact.get(text, spelling_matcher(exact)(text))
 
 
 def sorted_by_class(

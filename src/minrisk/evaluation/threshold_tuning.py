@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers
-from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.evaluation.confusion import f_score
 from minrisk.evaluation.ranking import Curve, with_none_flagged
@@ -103,7 +103,7 @@ def _fold_weights(labels: Labels, random: np.random.Generator) -> Iterator[Float
     """Yield the weight that each row has in each fold."""
     weights = labels.weights
     if labels.groups is not None or (weights == 1).all():
-        folds = deal_folds(labels, FOLDS, random.permutation(len(weights)))
+        folds = stratified_folds(labels, FOLDS, random.permutation(len(weights)))
         for fold in range(FOLDS):
             yield np.where(folds == fold, weights, 0.0)
         return

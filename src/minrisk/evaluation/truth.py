@@ -16,7 +16,7 @@ from minrisk.base.wording import Sentence, refusal
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.frames import as_column, is_missing
 from minrisk.data.tables.groups import as_groups
-from minrisk.data.tables.labels import Label, Labels, as_labels, as_weights, plain
+from minrisk.data.tables.labels import Label, Labels, as_labels, as_weights, python_scalar
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.segments import segments_of
 from minrisk.data.tables.table import Strings
@@ -271,7 +271,7 @@ def _from_vote_share(vote_share: PerRow, weights: PerRow | None, positive: Label
         raise MinriskError("A vote share is missing or not from 0 to 1. Give one such share a row.")
     classes: tuple[Label, Label] = (0, 1)
     if positive is not None and positive != 1:
-        classes = (f"not {positive}", plain(positive))
+        classes = (f"not {positive}", python_scalar(positive))
     return _from_shares(classes, np.column_stack([1 - share, share]), weights)
 
 
@@ -292,12 +292,12 @@ def find_positive(
     If there is neither, return None, or refuse where `needed_for` names what needs one.
     """
     if positive is not None:
-        if plain(positive) not in classes:
+        if python_scalar(positive) not in classes:
             raise MinriskError(
                 f"The positive class {quote(positive)} is not among the labels. "
                 + suggest(positive, classes)
             )
-        return classes[list(classes).index(plain(positive))]
+        return classes[list(classes).index(python_scalar(positive))]
     by_spelling = {label_of(label).strip().casefold(): label for label in classes}
     for yes, no in _PLAIN_PAIRS:
         if len(classes) == 2 and by_spelling.keys() == {yes, no}:

@@ -7,14 +7,13 @@ from itertools import combinations
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, ratio, tally
-from minrisk.data.tables.dates import day_text
 from minrisk.data.tables.labels import Label
-from minrisk.data.tables.table import Column, Strings
+from minrisk.data.tables.table import Column, Strings, day_text
 from minrisk.explaining.forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast, rest_contrast
 from minrisk.explaining.typical import Aspect, Typical, measures_on
-from minrisk.models.densities.spread import Spread
-from minrisk.models.densities.terms import Axis
+from minrisk.models.marginals import Marginal
+from minrisk.models.terms import Axis
 from minrisk.models.textbook.naive import columns_of
 from minrisk.models.transforms.bins import Edges, bin_names, quantile_edges
 
@@ -187,7 +186,7 @@ class EffectFinder:
         strong = (pair for pair in pairs if pair.strength > _NOTABLE)
         return sorted(strong, key=lambda pair: -pair.strength)[:_MOST_PAIRS]
 
-    def _coarse(self, spread: Spread, bins: int, levels: int) -> tuple[Effect, Column]:
+    def _coarse(self, spread: Marginal, bins: int, levels: int) -> tuple[Effect, Column]:
         """An effect without its odds; and the points to try, after a gap."""
         name, shares = self._typical.model.plan.name_of(spread.column), spread.shares[1:]
         edges, points, used = None, spread.points, np.flatnonzero(shares)

@@ -8,10 +8,10 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.data.tables.tokens import tokens_of
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
-from minrisk.models.densities.linear import add_linear
-from minrisk.models.densities.numeric import FARTHEST
-from minrisk.models.densities.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
-from minrisk.models.densities.text import Words
+from minrisk.models.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
+from minrisk.models.textbook.linear import add_linear
+from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
+from minrisk.models.textbook.text import Words
 from minrisk.models.transforms.power import apply_powers
 
 
@@ -143,7 +143,7 @@ def _damped(length: Array | float, term: LinearTerm) -> Floats:
 
 def _transformed(x: Floats, inputs: Numbers) -> Floats:
     if inputs.powers:
-        return np.clip(apply_powers(inputs.powers, x), -FARTHEST, FARTHEST)
+        return np.clip(apply_powers(inputs.powers, x), -LARGEST_TRANSFORMED, LARGEST_TRANSFORMED)
     return np.heaviside(x, 0.0) if inputs.presence else x
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, slots_on
-from minrisk.models.densities.terms import MixtureTerm
 from minrisk.models.kernels.mixture_components import add_student_odds
 from minrisk.models.kernels.shapley_paths import walk_distances
+from minrisk.models.terms import MixtureTerm
 
 # The more a mixture weighs, the more walks it gets, unless each takes too many multiplications.
 _FEWEST_WALKS, _MOST_WALKS, _WALKS_A_WEIGHT, _MOST_WORK = 8, 128, 400, 1_000_000

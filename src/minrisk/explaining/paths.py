@@ -9,8 +9,6 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, ratio
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical, slots_on
-from minrisk.models.densities.coded import code_count
-from minrisk.models.densities.terms import Axis, TableTerm, TreeTerm
 from minrisk.models.kernels.shapley_paths import (
     DEEPEST,
     POINTS,
@@ -18,6 +16,7 @@ from minrisk.models.kernels.shapley_paths import (
     factors_of,
     parents_of,
 )
+from minrisk.models.terms import Axis, TableTerm, TreeTerm, code_count
 
 # An axis; the codes that pass, as bits; the value by class; and the branches under it.
 _Branch: TypeAlias = tuple[Axis, int, Floats, Iterable["_Branch"]]

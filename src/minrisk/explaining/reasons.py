@@ -12,8 +12,8 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.explaining.forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
 from minrisk.explaining.typical import Aspect, Typical, measures_on
-from minrisk.models.densities.terms import Axis
 from minrisk.models.model import Model
+from minrisk.models.terms import Axis
 from minrisk.models.transforms.calendar import DatePart
 
 _NEGLIGIBLE = math.log(1.05)

@@ -19,7 +19,7 @@ from minrisk.explaining.mixtures import share_mixture
 from minrisk.explaining.paths import share_paths
 from minrisk.explaining.shares import Sharer, Shares
 from minrisk.explaining.typical import Aspect, Typical
-from minrisk.models.densities.terms import (
+from minrisk.models.terms import (
     LinearTerm,
     MixtureTerm,
     QuadraticTerm,

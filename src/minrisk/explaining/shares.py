@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import Aspect, codes_on, measures_on
-from minrisk.models.densities.terms import Axis
+from minrisk.models.terms import Axis
 
 
 class Shares:

@@ -12,10 +12,9 @@ from minrisk.base.arrays import Floats, Integers, tally
 from minrisk.data.tables.columns import codes_of, numbers_of, recode
 from minrisk.data.tables.levels import LevelIndex
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.models.densities.coded import code_count
-from minrisk.models.densities.spread import Spread, Spreads, WordSpread
-from minrisk.models.densities.terms import Axis
+from minrisk.models.marginals import Marginal, Marginals, WordMarginal
 from minrisk.models.model import Model
+from minrisk.models.terms import Axis, code_count
 from minrisk.models.transforms.calendar import DatePart
 
 _LONGEST_TEXT = 200  # words
@@ -38,31 +37,31 @@ class Typical:
     """`histograms` are truer spreads of some numbers than the model's own summaries give."""
 
     model: Model
-    histograms: Mapping[int, Spread] = field(default_factory=dict)
+    histograms: Mapping[int, Marginal] = field(default_factory=dict)
     dates: Collection[str] = ()
 
     @cached_property
-    def _every(self) -> Spreads:
+    def _every(self) -> Marginals:
         plan, summary = self.model.plan, self.model.summary
         parts, total = zip(plan.factors, summary.statistics), float(summary.totals.sum())
-        return [spread for factor, own in parts for spread in factor.spreads(own, total)]
+        return [spread for factor, own in parts for spread in factor.marginals(own, total)]
 
     @cached_property
-    def spreads(self) -> dict[Aspect, Spread]:
+    def marginals(self) -> dict[Aspect, Marginal]:
         """Where two factors count a column's levels, the later has all of them."""
         return {
             Aspect(each.column, each.part, isinstance(each.points, Strings)): each
             for each in self._every
-            if isinstance(each, Spread)
+            if isinstance(each, Marginal)
         }
 
     @cached_property
-    def words(self) -> dict[tuple[int, str], WordSpread]:
+    def words(self) -> dict[tuple[int, str], WordMarginal]:
         """By the column and the kind of token."""
-        texts = (each for each in self._every if isinstance(each, WordSpread))
+        texts = (each for each in self._every if isinstance(each, WordMarginal))
         return {(each.inputs.column, each.inputs.tokens): each for each in texts}
 
-    def of_column(self, column: int) -> Spread | None:
+    def of_column(self, column: int) -> Marginal | None:
         number = self.histograms.get(column) or self.spreads.get(Aspect(column))
         return number or self.spreads.get(Aspect(column, None, True))
 
@@ -90,7 +89,7 @@ class Typical:
                 columns.append(np.full(count, np.nan))
         return Table(columns, count, plan.names)
 
-    def _texts(self, words: WordSpread, count: int) -> Iterator[str]:
+    def _texts(self, words: WordMarginal, count: int) -> Iterator[str]:
         """Each has the words of one class, as many as is usual there."""
         totals, random = self.model.summary.totals, np.random.default_rng(0)
         vocabulary, counts = words.spelt_out()

@@ -162,7 +162,7 @@ def dump_lines(folder: str) -> Iterator[bytes]:
 
 def dump_to_file(folder: str, path: str | os.PathLike[str], *, force: bool) -> None:
     """Write a dump whole or not at all. A new file is private, since it holds mails' headers."""
-    from minrisk.base.files.kinds import MAIL_DUMP
+    from minrisk.base.files.file_kinds import MAIL_DUMP
     from minrisk.base.files.writing import replacing
 
     if os.path.exists(path) and os.path.samefile(path, store.file_in(folder)):

@@ -11,15 +11,13 @@ from minrisk.base.arrays import Floats, Integers, log_softmax, ratio, softmax
 from minrisk.base.errors import MinriskError
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import run_all
-from minrisk.data.tables.labels import Label
+from minrisk.data.tables.labels import Label, shares_of
 from minrisk.data.tables.levels import LevelIndex
-from minrisk.data.tables.priors import shares_of
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.factor import Density
-from minrisk.models.densities.terms import Term
-from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan, Settings
+from minrisk.models.factor import Density
+from minrisk.models.plans import Origin, Plan, Settings
 from minrisk.models.summaries.summary import Summary
+from minrisk.models.terms import Term
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,8 @@ from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.wording import refusal
 from minrisk.data.reading.kinds import in_plain_words
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
-from minrisk.models.plan import Direction, Recipe
+from minrisk.data.tables.table import Sparse, Table
+from minrisk.models.plans import Direction, Recipe
 
 _SIGNS = {"up": 1, "down": -1}
 _NUMBERS = "gaussian", "kernel", "poisson", "bernoulli"

@@ -11,10 +11,9 @@ from minrisk.base.notices import Notice
 from minrisk.data.tables.columns import as_strings
 from minrisk.data.tables.levels import UNSEEN, label_of
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.models.densities.spread import Spread
+from minrisk.models.marginals import Marginal
 from minrisk.models.model import Model
-from minrisk.models.summaries.counts import LevelCounts
-from minrisk.models.summaries.pairs import PairCounts
+from minrisk.models.summaries.counts import LevelCounts, PairCounts
 
 _NOTABLE_SHARE = 0.1
 _MOST_SEARCHED = 1000  # known levels, for a near spelling
@@ -41,8 +40,8 @@ class Unseen:
         shares = {}
         for factor, statistic in zip(self._model.plan.factors, self._model.summary.statistics):
             if isinstance(statistic, LevelCounts | PairCounts):
-                for spread in factor.spreads(statistic, 0.0):
-                    if isinstance(spread, Spread) and spread.has_pool:
+                for spread in factor.marginals(statistic, 0.0):
+                    if isinstance(spread, Marginal) and spread.has_pool:
                         shares[spread.column] = spread.weights[-1] / spread.weights[1:].sum()
         return shares
 

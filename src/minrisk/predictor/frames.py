@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.notices import unheard
+from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.formats.header import column_names
 from minrisk.data.tables.frames import is_from
 
@@ -24,7 +24,7 @@ def in_library_of(data: Any, result: pl.DataFrame, kept_columns: int = 0) -> Any
     if not is_from(data, "pandas", "DataFrame"):
         return result
     # Kept columns come from the frame itself, and so keep their types.
-    names = column_names(list(map(str, data.columns)), "", unheard)
+    names = column_names(list(map(str, data.columns)), "", ignore_notice)
     kept = data.iloc[rows, list(map(names.index, result.columns[:kept_columns]))]
     added = {cells.name: cells.to_numpy() for cells in result[:, kept_columns:]}
     return sys.modules["pandas"].concat([kept, type(data)(added, index=kept.index)], axis=1)

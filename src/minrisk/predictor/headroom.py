@@ -9,14 +9,13 @@ from minrisk.data.reading.kinds import Kinds, resolve_kinds
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels, as_labels
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.table import Sparse, Table
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
 from minrisk.evaluation.sampling import sampling_design
-from minrisk.models.densities.families import FAMILIES
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import hold_out
-from minrisk.models.plan import Recipe
+from minrisk.models.plans import Recipe
+from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples

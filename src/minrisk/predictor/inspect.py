@@ -13,10 +13,10 @@ from minrisk.data.reading.first_pass import is_large
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, amounts_table
-from minrisk.models.densities.families import FAMILIES
-from minrisk.models.densities.numeric import Numeric
 from minrisk.models.fitting.holdout import tested_folds
 from minrisk.models.scorecard.card_description import describe_card
+from minrisk.models.textbook.naive import FAMILIES
+from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import tree_edges
 from minrisk.predictor.headroom import Headroom, headroom_of
 from minrisk.predictor.listener import Listener

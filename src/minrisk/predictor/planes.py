@@ -9,12 +9,12 @@ from minrisk.base.arrays import Floats
 from minrisk.data.reading.amounts import amounts_in
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.labels import Labels, label_array
-from minrisk.data.tables.spellings import matcher
+from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Columns, Table
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.rule import apply_rule
-from minrisk.models.densities.terms import QuadraticTerm
 from minrisk.models.model import Model
+from minrisk.models.terms import QuadraticTerm
 from minrisk.models.transforms.blurring import blurred_points
 from minrisk.output.report.plane import SIDE, Plane, grid_over
 from minrisk.predictor.predictor import Predictor
@@ -42,7 +42,7 @@ def planes_of(predictor: Predictor, table: Table, labels: Labels) -> Iterator[Pl
         cells = np.full((len(grid), table.n_columns), np.nan)
         counts = [model.plan.kinds[j] == "poisson" for j in pair]
         cells[:, pair] = np.where(counts, np.maximum(grid, 0), grid)
-        on_axes = matcher(dict(zip(names, range(1, 3))))
+        on_axes = spelling_matcher(dict(zip(names, range(1, 3))))
         amounts = {
             name: grid[:, axis - 1]
             if (axis := on_axes(name))

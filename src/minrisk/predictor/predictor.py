@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.errors import MinriskError, listed
-from minrisk.base.notices import Notice, warning_of
+from minrisk.base.notices import Notice, collect_warnings
 from minrisk.base.words import printable
 from minrisk.data.reading.amounts import find_amounts
 from minrisk.data.reading.cells import joined
@@ -26,10 +26,10 @@ from minrisk.evaluation.truth import find_positive
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import Typical
 from minrisk.models.default.tabular_factor import Tabular
-from minrisk.models.densities.spread import of_bins
+from minrisk.models.marginals import marginal_of_bins
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
-from minrisk.models.plan import Direction
+from minrisk.models.plans import Direction
 from minrisk.predictor.frames import ROW, in_library_of, name_given, names_given
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import Baseline
@@ -193,7 +193,7 @@ class Predictor:
         ):
             return pl.DataFrame(self._records.plain_columns(rows))
         kept = names_given(keep)
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             source = self, data, Dialect.of(reading), Listener(notices.append)
             runs = predictions(
                 *source, Listing(kept, explain, only, top, likeliest, priors, points, accept_units)
@@ -224,7 +224,7 @@ class Predictor:
         """
         from minrisk.predictor.contributions import contributions
 
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             runs = contributions(self, data, Dialect.of(reading), notices.append, of, against)
             return in_library_of(data, joined(list(runs)))
 
@@ -241,7 +241,7 @@ class Predictor:
         from minrisk.output.report.effects import draw_waterfall
         from minrisk.predictor.contributions import contributions, default_class
 
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             found = joined(list(contributions(self, row, Dialect(), notices.append, of, against)))
         if found.height != 1:
             raise MinriskError(
@@ -278,7 +278,7 @@ class Predictor:
         from minrisk.predictor.monitoring.assessment import monitored
         from minrisk.predictor.monitoring.findings import Monitoring
 
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             source = self, data, Dialect.of(reading), Listener(notices.append)
             return Monitoring(monitored(*source, None if time is None else name_given(time)))
 
@@ -294,7 +294,7 @@ class Predictor:
         """
         from minrisk.output.export.exporting import sql_of
 
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             return sql_of(self, database, name_given(table), names_given(keep), notices.append)
 
     def to_onnx(self) -> Any:
@@ -307,7 +307,7 @@ class Predictor:
         """
         from minrisk.output.export.exporting import onnx_of
 
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             return onnx_of(self, notices.append)
 
     def update(
@@ -338,7 +338,7 @@ class Predictor:
         """
         from minrisk.predictor.update import updated
 
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             source = self, data, Dialect.of(reading), Listener(notices.append)
             target = None if target is None else name_given(target)
             predictor = updated(
@@ -360,7 +360,7 @@ class Predictor:
 
         if not isinstance(other, Predictor) or other is self:
             raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
-        with warning_of() as notices:
+        with collect_warnings() as notices:
             predictor = merged(
                 {"this one": self, "The other": other},
                 notices.append,
@@ -482,7 +482,9 @@ class Predictor:
     @cached_property
     def _typical(self) -> Typical:
         stored = self.baseline.histograms if self.baseline else ()
-        spreads = {h.column: of_bins(h.column, h.edges, np.array(h.counts)) for h in stored}
+        spreads = {
+            h.column: marginal_of_bins(h.column, h.edges, np.array(h.counts)) for h in stored
+        }
         return Typical(self.model, spreads, self.dates)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.first_pass import stream_for_model
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label, sorted_classes
-from minrisk.data.tables.stream import Watched
+from minrisk.data.tables.stream import WatchedStream
 from minrisk.decisions.costs import actions_of
 from minrisk.decisions.rule import Cutoff
 from minrisk.models.fitting import fit as fitting
@@ -56,7 +56,7 @@ def updated(
     with listener.running("Updating", cells, 2, scheduler) as runner:
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
         _admit(predictor, found.classes)
-        stream = Watched(
+        stream = WatchedStream(
             **vars(found.stream),
             watch=BatchSummariser.of(predictor),
             merge_watched=BatchSummary.merge,

@@ -13,7 +13,7 @@ from minrisk.data.reading.formats.source import copy_of
 
 WRITER = """
 import sys, tempfile
-from minrisk.base.files.kinds import DECISIONS
+from minrisk.base.files.file_kinds import DECISIONS
 from minrisk.base.files.scratch import ScratchFolder
 from minrisk.base.files.writing import replacing
 tempfile.tempdir = sys.argv[1]

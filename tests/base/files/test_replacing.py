@@ -11,7 +11,7 @@ import pytest
 
 import minrisk
 from examples.make_loans import make_loans
-from minrisk.base.files import kinds
+from minrisk.base.files import file_kinds as kinds
 from minrisk.base.files.writing import check_replaceable, replacing
 from minrisk.cli.main import main
 from minrisk.predictor.training import train as training

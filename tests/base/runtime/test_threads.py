@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from minrisk import MinriskError, NaiveBayes
 from minrisk.base.runtime import threads
-from minrisk.models.plan import Plan
+from minrisk.models.plans import Plan
 
 X = np.random.default_rng(0).normal(size=(300_000, 10))
 Y = X[:, 0] > 0

@@ -13,7 +13,7 @@ import minrisk
 from minrisk import BayesClassifier
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
-from minrisk.models.densities.families import FAMILIES
+from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.training.leaks import find_leaks
 from tests.support import BASE, BASE_LABELS, assert_close
 

@@ -17,7 +17,7 @@ from minrisk.data.tables.labels import as_labels
 from minrisk.data.tables.segments import segments_of
 from minrisk.models.fitting.fit import Options, fit
 from minrisk.models.fitting.rare_values import Tally
-from minrisk.models.plan import Recipe
+from minrisk.models.plans import Recipe
 from minrisk.models.transforms.blurring import blurred_edges
 from minrisk.output.server.openapi import openapi_of
 from minrisk.predictor.inspect import describe_model

@@ -10,7 +10,7 @@ from minrisk.base.arrays import offsets_of, softmax
 from minrisk.data.kernels import codes, hashes
 from minrisk.models.kernels import column_groups, mixture_components, normals, shapley_paths
 from minrisk.models.kernels.sparse_rows import add_product, products, sum_by_class
-from minrisk.models.transforms.bins import padded
+from minrisk.models.transforms.bins import padded_edges
 from tests.support import assert_twins_agree
 
 shapes = st.tuples(
@@ -56,8 +56,11 @@ def test_blocks(shape):
 def test_codes(shape):
     random, x, labels, weights = make(*shape)
     edges = [tuple(np.unique(random.normal(size=k).round(1))) for k in range(0, 3 * shape[2], 3)]
-    assert_twins_agree(codes.bin_codes, x.round(1), padded(edges))
-    binned, offsets = codes.bin_codes(x, padded(edges)), offsets_of([len(e) + 2 for e in edges])
+    assert_twins_agree(codes.bin_codes, x.round(1), padded_edges(edges))
+    binned, offsets = (
+        codes.bin_codes(x, padded_edges(edges)),
+        offsets_of([len(e) + 2 for e in edges]),
+    )
     assert_twins_agree(codes.count_codes, binned, offsets, labels, weights, shape[3])
     table = random.normal(size=(shape[3], offsets[-1]))
     assert_twins_agree(codes.add_lookups, binned, offsets, table, np.ones((shape[3], len(x))))

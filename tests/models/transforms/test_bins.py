@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import minrisk
-from minrisk.models.transforms.bins import bin_names, past_twins, quantile_edges
+from minrisk.models.transforms.bins import bin_names, lift_past_float32, quantile_edges
 
 
 @pytest.mark.parametrize("exponent", [-12, -5, -2, -1, 0, 3, 9])
@@ -28,7 +28,7 @@ def test_values_finer_than_32_bits_keep_their_bins():
 
 
 def test_a_lifted_edge_is_named_as_it_was_typed():
-    edges = tuple(past_twins(np.array([-0.7, 0.1, 0.3])).tolist())
+    edges = tuple(lift_past_float32(np.array([-0.7, 0.1, 0.3])).tolist())
     assert bin_names(edges)[1:] == ["over -0.7, up to 0.1", "over 0.1, up to 0.3", "over 0.3"]
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import minrisk
 from minrisk import Costs, MinriskError
-from minrisk.models.densities.terms import MixtureTerm, TreeTerm
+from minrisk.models.terms import MixtureTerm, TreeTerm
 from tests.output.export import engines
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")

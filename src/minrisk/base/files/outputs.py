@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.kinds import MODEL, REPORT, Kind
+from minrisk.base.files.file_kinds import MODEL, REPORT, Kind
 from minrisk.base.files.writing import FORMAT_ENDINGS, check_replaceable
 
 _TABLE_ENDINGS = ".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl"

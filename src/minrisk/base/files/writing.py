@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.kinds import Kind
+from minrisk.base.files.file_kinds import Kind
 from minrisk.base.files.scratch import draft_beside
 from minrisk.base.wording import refusal
 

@@ -7,7 +7,7 @@ import gc
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
 
-def spare_the_collector() -> None:
+def reduce_garbage_collection() -> None:
     """Make collections rare, and skip the search for cycles when the process exits."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)

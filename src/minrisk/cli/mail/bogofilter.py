@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 
 from minrisk import __version__
 from minrisk.base.errors import MinriskError, listed
-from minrisk.base.runtime.collector import spare_the_collector
+from minrisk.base.runtime.collector import reduce_garbage_collection
 from minrisk.base.words import printable
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
 from minrisk.cli.streams import complain, drop_output, tell, write_all
@@ -33,7 +33,7 @@ _MAX_NAME_BYTES = 4 * 1024 * 1024
 
 def main() -> None:
     """Run the command line, and exit with the verdict's code."""
-    spare_the_collector()
+    reduce_garbage_collection()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads would rule out forking.
     try:
         exit_code = _run(parse_flags(sys.argv[1:]))
@@ -177,7 +177,7 @@ def _output(flags: Flags) -> AbstractContextManager[BinaryIO]:
     """Return standard output, or the file of -O, which is written whole or not at all."""
     if flags.output is None:
         return nullcontext(sys.stdout.buffer)
-    from minrisk.base.files.kinds import stamped_mail
+    from minrisk.base.files.file_kinds import stamped_mail
     from minrisk.base.files.writing import replacing
 
     field_name, _ = flags.formats.header_field("ham", 0)

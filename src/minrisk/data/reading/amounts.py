@@ -9,10 +9,9 @@ import numpy as np
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.columns import spelt_number
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.frames import as_column, as_table, is_from, is_missing
-from minrisk.data.tables.spellings import matcher
-from minrisk.data.tables.table import Strings
+from minrisk.data.tables.levels import spelling_matcher
+from minrisk.data.tables.table import Strings, holds_dates
 
 
 def find_amounts(columns: Sequence[str], texts: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -27,7 +26,7 @@ def find_amounts(columns: Sequence[str], texts: Mapping[str, Sequence[str]]) -> 
 
 
 def _found(columns: Sequence[str], name: str) -> str:
-    if found := matcher(dict(zip(columns, columns)))(name):
+    if found := spelling_matcher(dict(zip(columns, columns)))(name):
         return found
     raise MinriskError(
         f"A cost is no number, so it names the column {quote(name)}, which the table lacks. "

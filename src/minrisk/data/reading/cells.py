@@ -28,7 +28,7 @@ from minrisk.data.reading.values.conventions import PLAIN_EVIDENCE, has_locale
 from minrisk.data.reading.values.gaps import without_gaps
 from minrisk.data.reading.values.numerals import MarkEvidence, mark_of
 from minrisk.data.reading.values.reader import ValueReader, unclear_mark
-from minrisk.data.tables.spellings import matcher
+from minrisk.data.tables.levels import spelling_matcher
 
 _STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -131,7 +131,7 @@ def detached(rows: pl.DataFrame) -> pl.DataFrame:
 
 def find_name(columns: Sequence[str], name: str, purpose: str) -> str:
     """The column that a user means: by name in any case, or by number from 1, -1 the last."""
-    if found := matcher(dict(zip(columns, columns)))(name):
+    if found := spelling_matcher(dict(zip(columns, columns)))(name):
         return found
     position = {"first": "1", "last": "-1"}.get(name, name)
     if (
@@ -227,7 +227,7 @@ def _aligned(file: TableFile, wanted: list[str], first: str) -> dict[str, str]:
     ]
     if own == wanted:
         return dict(zip(own, own))
-    find = matcher(dict(zip(own, own)))
+    find = spelling_matcher(dict(zip(own, own)))
     names = {found: name for name in wanted if (found := find(name))}
     if len(names) < max(len(own), len(wanted)):
         odd = [n for n in wanted if n not in names.values()] + [n for n in own if n not in names]

@@ -18,10 +18,9 @@ from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.targets import read_labels
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.columns import as_strings
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.frames import as_column
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.data.tables.table import Column, Strings, Table, holds_dates
 
 TEXT_KINDS = ("categorical", "text")
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import offsets_of
-from minrisk.base.notices import NoticeTally, Notify, unheard
+from minrisk.base.notices import NoticeTally, Notify, ignore_notice
 from minrisk.data.reading.carried import Carried
 from minrisk.data.reading.cells import Cells, Part, detached, is_filler, joined, no_rows
 from minrisk.data.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
@@ -116,7 +116,7 @@ def stream_for_training(
     share = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + 1000) / max(cells.rows, 1)
     text, sampler = text_columns(given) | relations.text, None
     if is_large(cells) and cells.parts:
-        first = cells.parts[0].read(unheard, {target, *text})
+        first = cells.parts[0].read(ignore_notice, {target, *text})
         sampler = WholeValueSampler.of(first, cells.rows, {target, *relations.columns.values()})
     seen = _look(cells, target, text, share if is_large(cells) else 1, runner, sampler)
     sample, rows, notices = joined(seen.rows), int(seen.counts["count"].sum()), NoticeTally()
@@ -150,7 +150,7 @@ def stream_for_training(
         found,
         stream=stream,
         profiles=tuple(profiles),
-        sample=loader.typed(sample, 0, unheard),
+        sample=loader.typed(sample, 0, ignore_notice),
         whole_values=_by_key(sampler, seen.whole_values, loader) if sampler else {},
     )
 
@@ -163,7 +163,7 @@ def _by_key(
     is_labelled = (loader.codes_of(cells[loader.target]) >= 0).to_numpy()
     if not is_labelled.any():
         return {}
-    table, labels = loader.typed(cells, 0, unheard)
+    table, labels = loader.typed(cells, 0, ignore_notice)
     by_key = np.hstack([part.by_key for part in parts])[:, is_labelled]
     drawn = zip(sampler.keys, map(np.flatnonzero, by_key))
     return {key: (table[rows], labels[rows]) for key, rows in drawn if len(rows)}
@@ -234,7 +234,7 @@ def _look_at(
     number: int,
     part: Part,
 ) -> _Seen:
-    cells = part.read(unheard, {target, *text})  # later passes give the notices
+    cells = part.read(ignore_notice, {target, *text})  # later passes give the notices
     drawn = np.random.default_rng(number).random(cells.height) < share
     counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
     sample, spare = detached(cells.filter(drawn)), {}

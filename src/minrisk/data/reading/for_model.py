@@ -18,7 +18,7 @@ from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.reading.values.conventions import has_locale
 from minrisk.data.reading.values.habits import Habit
 from minrisk.data.reading.values.reader import ValueReader
-from minrisk.data.tables.spellings import matcher
+from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Table
 
 
@@ -114,7 +114,7 @@ def _by_position(cells: Cells, trained: Sequence[str], target: str | None) -> di
 def _by_name(cells: Cells, wanted: ModelColumns, target: str | None) -> dict[str, str]:
     present, modelled = set(cells.columns), {*wanted.names, target}
     spare = [name for name in cells.columns if name not in modelled]
-    find, names = matcher(dict(zip(spare, spare))), {}
+    find, names = spelling_matcher(dict(zip(spare, spare))), {}
     for name in wanted.needed:
         if own := name if name in present else find(name):
             names[own] = name

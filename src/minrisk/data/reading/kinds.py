@@ -8,9 +8,8 @@ import numpy as np
 
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.words import split_words
-from minrisk.data.tables.frames import are_long
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.data.tables.frames import exceeds_float_precision
+from minrisk.data.tables.table import Column, Sparse, Strings, Table
 
 IGNORE = "ignore"
 _PLAIN_WORDS = {"gaussian": "number", "kernel": "number, any shape", "categorical": "category"}
@@ -57,7 +56,9 @@ def is_prose(column: Strings) -> bool:
 def _infer(column: Column) -> str:
     if not isinstance(column, Strings):
         some = column[:: len(column) // _PROBED_ROWS + 1]
-        if some.dtype.kind in "iu" and are_long(some):  # codes, if a float would merge some
+        if some.dtype.kind in "iu" and exceeds_float_precision(
+            some
+        ):  # codes, if a float would merge some
             return "categorical" if len(set(some * 1.0)) < len(set(some)) else "gaussian"
         return "gaussian"
     return "text" if is_prose(column) else "categorical"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from minrisk.base.notices import warning_of
+from minrisk.base.notices import collect_warnings
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
 from minrisk.base.wording import refusal
@@ -63,7 +63,7 @@ def read_table(
     options = {name: value for name, value in locals().items() if name != "path"}
     if not paths_in(path):
         raise refusal("{path!r} is not a path. Give a file's name.", path=path)
-    with warning_of() as notices:
+    with collect_warnings() as notices:
         cells = open_cells(path, Dialect.of(options), notices.append)
         with job_of(cells.rows * len(cells.columns)):
             columns = [column for column in cells.whole() if not is_filler(column)]

@@ -7,7 +7,7 @@ import polars as pl
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, listed, quote
-from minrisk.base.notices import unheard
+from minrisk.base.notices import ignore_notice
 from minrisk.base.wording import sentence_of
 from minrisk.data.reading.cells import find_column
 from minrisk.data.reading.targets import read_labels, typed_label
@@ -15,7 +15,7 @@ from minrisk.data.reading.values.numerals import mixed_units, parse
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.reading.values.scales import has_percents
 from minrisk.data.tables.labels import Label
-from minrisk.data.tables.spellings import folded
+from minrisk.data.tables.levels import folded
 
 
 def read_votes(
@@ -38,7 +38,7 @@ def plain_floats(cells: pl.Series, reader: ValueReader) -> pl.Series:
         cells = cells.cast(pl.String, strict=False)
     plain = ValueReader(
         reader.dialect,
-        unheard,
+        ignore_notice,
         usual_dates=(),
         habits=dict(reader.habits),
         settled=reader.settled and cells.name in reader.habits,

@@ -11,8 +11,7 @@ from minrisk.data.reading.formats.limits import MOST_CLASSES
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.frames import as_column
 from minrisk.data.tables.labels import Label, Labels, as_labels
-from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.spellings import look_alikes, matcher
+from minrisk.data.tables.levels import label_of, look_alikes, spelling_matcher
 
 _WHOLE = r"^-?(?:0|[1-9]\d{0,14})(?:[.,]00?)?$"
 
@@ -70,5 +69,5 @@ def note_unlabelled(target: str, count: int, reader: ValueReader) -> None:
 
 def typed_label(given: Label, classes: Sequence[Label]) -> Label:
     """The class that a user's label means, in any spelling or type; or else that label itself."""
-    meant = matcher({label_of(label): label for label in classes})(label_of(given))
+    meant = spelling_matcher({label_of(label): label for label in classes})(label_of(given))
     return given if meant is None else meant

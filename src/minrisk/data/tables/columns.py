@@ -12,8 +12,7 @@ from minrisk.base.runtime.engine import is_large_job
 from minrisk.base.words import split_words
 from minrisk.data.kernels.codes import integer_codes, translate_codes
 from minrisk.data.tables.levels import LevelIndex, Levels, label_of, slot_offsets
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Column, Columns, Strings, Table
+from minrisk.data.tables.table import Column, Columns, Sparse, Strings, Table
 
 # Beyond this, sums of squares would overflow.
 LARGEST_NUMBER = 1e100

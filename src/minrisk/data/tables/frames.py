@@ -16,10 +16,16 @@ import numpy as np
 
 from minrisk.base.arrays import Array
 from minrisk.base.errors import MinriskError, listed
-from minrisk.data.tables.dates import as_dated, as_durations, holds_dates
 from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.data.tables.table import (
+    Column,
+    Sparse,
+    Strings,
+    Table,
+    as_dated,
+    as_durations,
+    holds_dates,
+)
 
 _BOOLEANS = ("false", "true")
 EXACT_INTEGERS = 2**53
@@ -167,7 +173,7 @@ def _from_pandas(series: Any) -> Column:
         floats = np.asarray(series.to_numpy(float, na_value=np.nan))
         return (
             _from_objects(series.tolist())
-            if series.dtype.kind != "f" and are_long(floats)
+            if series.dtype.kind != "f" and exceeds_float_precision(floats)
             else floats
         )
     if series.dtype.kind in "Mm":
@@ -191,7 +197,7 @@ def _from_polars(series: Any) -> Column:
     is_wide = dtype.is_decimal() or str(dtype).endswith("Int128")
     if is_wide or dtype == pl.Null or (dtype.is_integer() and series.has_nulls()):
         floats = np.asarray(series.cast(pl.Float64).to_numpy())
-        if getattr(dtype, "scale", 0) or not are_long(floats):
+        if getattr(dtype, "scale", 0) or not exceeds_float_precision(floats):
             return floats
     elif getattr(dtype, "time_zone", None):
         return as_dated(np.asarray(as_column(series.to_numpy())), zoned=True)
@@ -206,7 +212,7 @@ def _from_polars(series: Any) -> Column:
     return Strings(codes, tuple(series.dtype.categories.to_list()))
 
 
-def are_long(values: Array) -> bool:
+def exceeds_float_precision(values: Array) -> bool:
     """Whether some are too large for a float to hold every digit. Such integers stay as text."""
     return bool((np.abs(values) >= EXACT_INTEGERS).any())
 
@@ -240,7 +246,9 @@ def _from_objects(values: list[Any]) -> Column:
         found = np.array([np.nan if cell is None else _as_number(cell) for cell in cells], float)
         dated = any(issubclass(kind, dt.date | np.datetime64) for kind in types)
         is_whole = any(issubclass(kind, numbers.Integral) for kind in types)
-        if not (is_whole and are_long(found) and np.isfinite(found[found == found]).all()):
+        if not (
+            is_whole and exceeds_float_precision(found) and np.isfinite(found[found == found]).all()
+        ):
             if dated:
                 return as_dated(found, zoned=any(getattr(cell, "tzinfo", None) for cell in cells))
             return as_durations(found) if any(issubclass(k, dt.timedelta) for k in types) else found

@@ -78,13 +78,13 @@ def value_codes(column: Column) -> Integers:
     return np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1])
 
 
-def luck_of(keys: Array, seed: int) -> Floats:
+def uniform_draws(keys: Array, seed: int) -> Floats:
     """A number in [0, 1) for each group or row number, which no other row affects."""
     mixed = scramble(keys.astype(np.uint64) + salt_of(np.array([seed])))
     return np.asarray((mixed >> np.uint64(11)) / 2.0**53)
 
 
-def deal_folds(labels: Labels, count: int, order: Integers | None = None) -> Integers:
+def stratified_folds(labels: Labels, count: int, order: Integers | None = None) -> Integers:
     """Deal each class's rows to the folds in turn, in their `order` or as they come.
 
     A group goes whole, as a row of the class of its first.
@@ -101,7 +101,7 @@ def deal_folds(labels: Labels, count: int, order: Integers | None = None) -> Int
     return folds[owner]
 
 
-def effective_rows(labels: Labels) -> float:
+def effective_sample_size(labels: Labels) -> float:
     """How many independent rows would tell the classes' shares as well as these groups do."""
     assert labels.groups is not None
     weights, shares = labels.weights, labels.totals() / labels.weights.sum()

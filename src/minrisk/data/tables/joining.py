@@ -6,10 +6,9 @@ import numpy as np
 
 from minrisk.base.arrays import Array
 from minrisk.data.tables.columns import as_strings
-from minrisk.data.tables.dates import as_dated, holds_dates, holds_zoned
-from minrisk.data.tables.frames import are_long
+from minrisk.data.tables.frames import exceeds_float_precision
 from minrisk.data.tables.labels import Labels, sorted_classes
-from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.data.tables.table import Column, Strings, Table, as_dated, holds_dates, holds_zoned
 
 
 def joined_tables(tables: Sequence[Table]) -> Table:
@@ -20,7 +19,7 @@ def joined_tables(tables: Sequence[Table]) -> Table:
 def _joined(parts: list[Column]) -> Column:
     numbers = [part for part in parts if not isinstance(part, Strings)]
     is_rounded = len({part.dtype for part in numbers}) > 1 and any(
-        part.dtype.kind in "iu" and are_long(part) for part in numbers
+        part.dtype.kind in "iu" and exceeds_float_precision(part) for part in numbers
     )
     if len(numbers) == len(parts) and not is_rounded:
         joined = np.concatenate(numbers)

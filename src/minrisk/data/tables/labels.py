@@ -1,13 +1,14 @@
 """The class of each row, and its weight, group and time."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
-from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.data.tables.frames import are_long, as_column, is_from, is_missing
+from minrisk.base.errors import MinriskError, listed, quote, suggest
+from minrisk.data.tables.frames import as_column, exceeds_float_precision, is_from, is_missing
 from minrisk.data.tables.table import Strings, Table
 
 Label = str | bool | int | float
@@ -117,7 +118,7 @@ def as_weights(weights: Any, n_rows: int) -> Floats:
     return values
 
 
-def plain(label: Any) -> Any:
+def python_scalar(label: Any) -> Any:
     """A NumPy scalar as the Python value that JSON can hold."""
     return label.item() if isinstance(label, np.generic) else label
 
@@ -141,7 +142,11 @@ def _exactly(labels: Any) -> Array:
     """NumPy makes floats of integers that fit no one type, such as 7 beside 2**63 + 1."""
     values = np.asarray(labels)
     is_listed = isinstance(labels, list | tuple) and values.dtype.kind == "f" and values.ndim == 1
-    if is_listed and are_long(values) and all(isinstance(plain(label), int) for label in labels):
+    if (
+        is_listed
+        and exceeds_float_precision(values)
+        and all(isinstance(python_scalar(label), int) for label in labels)
+    ):
         return np.array(labels, np.uint64 if min(labels) >= 0 else object)
     return values
 
@@ -170,7 +175,7 @@ def _coded(y: Any) -> tuple[tuple[Label, ...], Integers]:
         codes = [positions.setdefault(label, len(positions)) for label in values.tolist()]
     except TypeError:
         raise MinriskError("A label is a list or a record. Give one label a row.") from None
-    found = [plain(label) for label in positions]
+    found = [python_scalar(label) for label in positions]
     _refuse_missing(int(np.array([is_missing(label) for label in found], bool)[codes].sum()))
     if values.dtype.kind in "mM" or not all(isinstance(label, Label) for label in found):
         raise MinriskError("Unknown label type. Give labels as text, whole numbers or booleans.")
@@ -223,3 +228,50 @@ def position_of(label: Label, classes: tuple[Label, ...]) -> int:
     if label not in classes:
         raise MinriskError(f"There is no class {quote(label)}. {suggest(label, classes)}")
     return classes.index(label)
+
+
+def priors_by_class(priors: Any, classes: Sequence[Label]) -> dict[Label, float]:
+    """A share for every class, from a mapping or a sequence in the classes' order.
+
+    A mapping may also name classes that have not arrived yet.
+    """
+    named = isinstance(priors, Mapping) or is_from(priors, "pandas", "Series")
+    if named:
+        priors = {python_scalar(label): share for label, share in priors.items()}
+    try:
+        shares = np.array(list(priors.values() if named else priors), np.float64)
+    except (TypeError, ValueError):
+        raise MinriskError(
+            f"The priors are {quote(priors)}. Give a mapping from each class to its share."
+        ) from None
+    if shares.ndim != 1 or (not named and len(shares) != len(classes)):
+        raise MinriskError(
+            f"There are {len(shares)} priors for {len(classes)} classes ({listed(classes)}). "
+            "Give one for each class, best as a mapping from class to share."
+        )
+    given = dict(zip(priors if named else classes, shares.tolist()))
+    if lacking := [label for label in classes if label not in given]:
+        _refuse_unknown(given, classes)
+        raise MinriskError(f"No prior is given for {listed(lacking)}. Give one for each class.")
+    if not (shares >= 0).all() or abs(shares.sum() - 1) > 1e-5:
+        raise MinriskError(
+            f"The priors are {listed(shares)}, which sum to {shares.sum():g}. Give shares that are "
+            "not negative and sum to 1."
+        )
+    return given
+
+
+def shares_of(priors: Any, classes: Sequence[Label]) -> Floats:
+    """The priors of exactly these classes, in their order."""
+    given = priors_by_class(priors, classes)
+    _refuse_unknown(given, classes)
+    shares = np.array([given[label] for label in classes])
+    return np.asarray(shares / shares.sum())
+
+
+def _refuse_unknown(given: dict[Label, float], classes: Sequence[Label]) -> None:
+    for label in given:
+        if label not in classes:
+            raise MinriskError(
+                f"The priors name {quote(label)}, which is not a class. {suggest(label, classes)}"
+            )

@@ -4,8 +4,7 @@ from math import isinf
 
 from minrisk.data.tables.columns import LARGEST_NUMBER, codes_of, numbers_of
 from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Columns, Strings, Table
+from minrisk.data.tables.table import Columns, Sparse, Strings, Table
 
 
 def is_one_row(table: Table) -> bool:

@@ -5,6 +5,8 @@ summed weight. So neither the order of the rows, nor giving a weight in place of
 the sample.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +17,10 @@ from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.kernels.hashes import hash_rows, salt_of, scramble
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.groups import hash_texts
-from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.joining import joined_labels, joined_tables
+from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Columns, Strings, Table
+from minrisk.data.tables.table import Columns, Sparse, Strings, Table
 
 PLAN_ROWS = 100_000
 MOSTLY_DISTINCT = 0.8  # with a smaller share of distinct rows, equal ones are separate cases
@@ -89,12 +91,12 @@ def draw_sample(
     )
 
 
-def by_name(table: Table, columns: Columns) -> Columns:
+def columns_by_name(table: Table, columns: Columns) -> Columns:
     """The columns in an order that every part of a table agrees on, however it is laid out."""
     return tuple(sorted(columns, key=table.names.__getitem__)) if table.names else columns
 
 
-def by_content(sample: Sample, columns: Columns) -> Columns:
+def columns_by_content(sample: Sample, columns: Columns) -> Columns:
     """The columns in an order that rests on their cells alone. Twins keep the order given."""
     classes = hash_texts([label_of(label) for label in sample.labels.classes])[sample.labels.codes]
 
@@ -162,3 +164,79 @@ def hash_cells(table: Table, columns: Columns) -> Array:
     with job_of(table.size):
         parts = list(map_in_order(hash_batch, table.batches(4 * len(chosen))))
     return np.asarray(hashes + np.concatenate(parts))
+
+
+_MOST_CELLS, _FEWEST_ROWS = 4_000_000, 4000
+
+
+@dataclass(frozen=True, eq=False)
+class _Shard:
+    table: Table
+    labels: Labels
+    luck: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Reservoir:
+    """`totals` is each class's weight in all the rows that were offered."""
+
+    shards: tuple[_Shard, ...]
+    totals: Counter[Label]
+
+    @classmethod
+    def of(cls, table: Table, labels: Labels, columns: Columns, seed: int) -> "Reservoir":
+        if not table.n_rows:
+            return cls((), Counter())
+        luck = scramble(hash_contents(table, labels, columns_by_name(table, columns), seed)[1])
+        totals = Counter(dict(zip(labels.classes, labels.totals().tolist())))
+        return cls((_Shard(table, labels, luck),), totals)._bounded()
+
+    def merge(self, other: "Reservoir") -> "Reservoir":
+        return Reservoir(self.shards + other.shards, self.totals + other.totals)._bounded()
+
+    def rows(self) -> tuple[Table, Labels]:
+        """Distinct rows, whose labels know the totals that they stand for."""
+        shard = _luckiest(self.shards)
+        whole = np.array([self.totals[label] for label in shard.labels.classes], np.float64)
+        return shard.table, replace(shard.labels, whole_totals=whole)
+
+    def _bounded(self) -> "Reservoir":
+        rows = sum(shard.table.n_rows for shard in self.shards)
+        if not rows or rows <= 2.5 * reservoir_capacity(self.shards[0].table):
+            return self
+        return Reservoir((_luckiest(self.shards),), self.totals)
+
+
+def reservoir_capacity(table: Table) -> int:
+    return min(max(_MOST_CELLS // table.n_columns, _FEWEST_ROWS), PLAN_ROWS)
+
+
+def _luckiest(shards: Sequence[_Shard]) -> _Shard:
+    """The luckiest of all, with a margin for chance; and of each class, so that none is lost."""
+    labels = joined_labels([shard.labels for shard in shards])
+    every = np.concatenate([shard.luck for shard in shards])
+    luck, first, copy_of = np.unique(every, return_index=True, return_inverse=True)
+    codes, room = labels.codes[first], reservoir_capacity(shards[0].table)
+    by_class = np.argsort(codes, kind="stable")
+    rank = np.empty(len(luck), np.int64)
+    rank[by_class] = np.arange(len(luck)) - np.searchsorted(codes[by_class], codes[by_class])
+    kept = np.flatnonzero((np.arange(len(luck)) < 1.1 * room) | (rank <= room // labels.n_classes))
+    kept = kept[np.argsort(first[kept])]
+    starts = np.cumsum([0, *(len(shard.luck) for shard in shards)])
+    runs = np.split(first[kept], np.searchsorted(first[kept], starts[1:-1]))
+    table = joined_tables([s.table[rows - start] for s, rows, start in zip(shards, runs, starts)])
+    weights = np.bincount(copy_of, labels.weights)[kept].astype(np.float64)
+    return _Shard(table, replace(labels[first[kept]], given_weights=weights), luck[kept])
+
+
+def learning_order(table: Table, labels: Labels, columns: Columns, seed: int) -> Columns:
+    """Ties and luck go by this order, so that the table's own changes nothing.
+
+    Of a table too long to pool whole, the rows have already been chosen by the columns' names.
+    """
+    if isinstance(table.cells, Sparse):
+        return columns
+    named, room = columns_by_name(table, columns), reservoir_capacity(table)
+    if table.n_rows > room and len(np.unique(hash_contents(table, labels, named, seed)[1])) > room:
+        return named
+    return columns_by_content(draw_sample(table, labels, named, room, seed), named)

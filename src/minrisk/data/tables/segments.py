@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, tally
-from minrisk.data.tables.dates import day_text, holds_dates
-from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS, GAP, label_of
-from minrisk.data.tables.table import Column, Strings
+from minrisk.data.tables.levels import FEW_VALUES, GAP, MIN_ROWS_PER_VALUE, label_of
+from minrisk.data.tables.table import Column, Strings, day_text, holds_dates
 
 _FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
 _FEW_NUMBERS, _BINS = 10, 5
@@ -33,7 +32,7 @@ def segments_of(column: Column, weights: Floats | None) -> Strings:
     if len(pooled) > 1:
         levels.append(f"({len(pooled):,} small ones)")
     elif len(pooled):
-        is_rare = np.count_nonzero(codes == pooled[0]) < FEWEST_HOLDERS
+        is_rare = np.count_nonzero(codes == pooled[0]) < MIN_ROWS_PER_VALUE
         is_personal = is_rare and len(values.levels) > FEW_VALUES
         levels.append("(1 small one)" if is_personal else names[pooled[0]])
     positions = np.full(len(names), len(own))

@@ -66,7 +66,7 @@ class Stream:
 
 
 @dataclass(frozen=True, eq=False)
-class Watched(Stream, Generic[W]):
+class WatchedStream(Stream, Generic[W]):
     """A stream that also folds `watch` over the rows in each pass, which saves a pass for that."""
 
     _: KW_ONLY

@@ -1,12 +1,62 @@
 """One shape for every input: rows that can be sliced without copying the whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minrisk.base.arrays import Array, Integers
+from minrisk.base.arrays import Array, Floats, Integers, offsets_of
 from minrisk.base.errors import quote
-from minrisk.data.tables.sparse import Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A matrix in compressed sparse rows.
+
+    Row i holds `values[starts[i]:starts[i + 1]]` in the same stretch of `columns`.
+    """
+
+    values: Array
+    columns: Integers
+    starts: Integers
+    n_columns: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.n_columns
+
+    @property
+    def rows(self) -> Integers:
+        """The row of each stored value."""
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
+
+    def __getitem__(self, rows: slice | Integers) -> "Sparse":
+        cells: slice | Integers
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(self.shape[0])
+            cells = slice(self.starts[start], self.starts[stop])
+            starts = self.starts[start : stop + 1] - self.starts[start]
+        else:
+            lengths = self.starts[rows + 1] - self.starts[rows]
+            starts = offsets_of(lengths)
+            cells = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
+        return Sparse(self.values[cells], self.columns[cells], starts, self.n_columns)
+
+    def select(self, columns: tuple[int, ...]) -> "Sparse":
+        """Only these columns, numbered from zero."""
+        position = np.full(self.n_columns, -1)
+        position[list(columns)] = np.arange(len(columns))
+        moved = position[self.columns]
+        kept = moved >= 0
+        return Sparse(self.values[kept], moved[kept], offsets_of(kept)[self.starts], len(columns))
+
+    def with_values(self, values: Array) -> "Sparse":
+        return replace(self, values=values)
+
+    def dense(self) -> Floats:
+        cells = self.rows * self.n_columns + self.columns
+        flat = np.bincount(cells, self.values, self.shape[0] * self.n_columns)
+        return flat.astype(np.float64, copy=False).reshape(self.shape)
+
 
 # A batch of this many cells stays in the processor's cache, yet dwarfs Python's cost per batch.
 BATCH_CELLS = 1_000_000
@@ -96,3 +146,42 @@ class Table:
             slice(self.n_rows * part // count, self.n_rows * (part + 1) // count)
             for part in range(count)
         ]
+
+
+DAYS = np.dtype(np.float64, metadata={"dates": True})
+_DAYS_IN_UTC = np.dtype(np.float64, metadata={"dates": True, "zoned": True})
+_DURATIONS = np.dtype(np.float64, metadata={"durations": True})
+
+
+def as_dated(days: Array, *, zoned: bool = False) -> Array:
+    return np.asarray(days, np.float64).view(_DAYS_IN_UTC if zoned else DAYS)
+
+
+def as_durations(days: Array) -> Array:
+    return np.asarray(days, np.float64).view(_DURATIONS)
+
+
+def holds_dates(column: object) -> bool:
+    return _is_marked(column, "dates")
+
+
+def holds_zoned(column: object) -> bool:
+    """Whether the column holds moments that had a time zone, and so count in UTC."""
+    return _is_marked(column, "zoned")
+
+
+def holds_durations(column: object) -> bool:
+    return _is_marked(column, "durations")
+
+
+def has_times_of_day(column: object) -> bool:
+    """Whether the column holds dates, and some are not at midnight."""
+    return holds_dates(column) and bool(np.nan_to_num(np.asarray(column) % 1).any())
+
+
+def _is_marked(column: object, mark: str) -> bool:
+    return isinstance(column, np.ndarray) and mark in (column.dtype.metadata or ())
+
+
+def day_text(days: float) -> str:
+    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00").replace("T", " ")

@@ -7,8 +7,7 @@ import numpy as np
 
 from minrisk.base.arrays import Integers, offsets_of
 from minrisk.data.tables.columns import words_of
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.table import Sparse, Table
 
 Tokens = Literal["words", "pairs", "letters"]
 
@@ -18,7 +17,7 @@ _HASH_MARK = "#"  # no token has this character
 _HASH_BYTES = 4
 
 
-def hashed(token: str, salt: str) -> str:
+def hash_token(token: str, salt: str) -> str:
     """Return what stands for a rare token in a vocabulary. This is part of the file's format."""
     text = token.encode(errors="replace")
     return _HASH_MARK + blake2b(text, digest_size=_HASH_BYTES, key=salt.encode()).hexdigest()
@@ -45,7 +44,7 @@ class TokenIndex:
         slots = [self._slots.get(token, 0) for token in tokens]
         if (salt := self._salt) is not None:
             pairs = zip(slots, tokens)
-            slots = [slot or self._slots.get(hashed(token, salt), 0) for slot, token in pairs]
+            slots = [slot or self._slots.get(hash_token(token, salt), 0) for slot, token in pairs]
         return np.array(slots, np.int64)
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 from minrisk.base.arrays import Array, ColumnLike, Floats, Integers, TableLike
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.data.tables.labels import plain
+from minrisk.data.tables.labels import python_scalar
 from minrisk.decisions.costs import Costs, actions_of, as_costs
 from minrisk.decisions.decide import as_posterior, decide
 from minrisk.decisions.prices import UNDECIDED
@@ -169,7 +169,7 @@ def predictions_of(
     if not hasattr(model, "predict_proba"):
         return Predictions(np.ravel(model.predict(X)), probabilities=None)
     # A small sample may have lacked a class.
-    learnt = [plain(label) for label in getattr(model, "classes_", problem.classes)]
+    learnt = [python_scalar(label) for label in getattr(model, "classes_", problem.classes)]
     columns = [problem.classes.index(label) for label in learnt]
     probabilities = np.zeros((len(X), len(problem.classes)))
     probabilities[:, columns] = as_posterior(model.predict_proba(X), learnt)

@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.kinds import PROBLEM_SAMPLE
+from minrisk.base.files.file_kinds import PROBLEM_SAMPLE
 from minrisk.base.files.writing import check_replaceable
 from minrisk.base.notices import Notify
 from minrisk.data.reading.cells import open_cells

@@ -11,8 +11,7 @@ from minrisk.base.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike
 from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.frames import as_table
-from minrisk.data.tables.labels import Label, label_array, plain, sorted_classes
-from minrisk.data.tables.priors import shares_of
+from minrisk.data.tables.labels import Label, label_array, python_scalar, shares_of, sorted_classes
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import decide
 from minrisk.evaluation.estimate import check_share
@@ -59,7 +58,9 @@ class Problem:
     ) -> None:
         if not isinstance(densities, Mapping) or len(densities) < 2:
             raise MinriskError("A problem needs two classes or more. Give {class: its density}.")
-        by_class = {plain(label): as_distribution(given) for label, given in densities.items()}
+        by_class = {
+            python_scalar(label): as_distribution(given) for label, given in densities.items()
+        }
         given_order = list(by_class)
         shares = np.ones(len(by_class)) if priors is None else shares_of(priors, given_order)
         self.classes: tuple[Label, ...] = sorted_classes(set(by_class))

@@ -15,17 +15,16 @@ import numpy as np
 from minrisk.base.arrays import Floats, Integers, ratio
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.table import Sparse, Table
 from minrisk.data.tables.tokens import Tokens, check_salt, tokens_of
 from minrisk.models.default.hyperparameters import Tuning
-from minrisk.models.densities.factor import Factor, Smoothing
-from minrisk.models.densities.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
-from minrisk.models.densities.spread import Spreads, WordSpread, of_counts
-from minrisk.models.densities.terms import LinearTerm, Numbers, WordCounts
-from minrisk.models.densities.text import Text, Words
-from minrisk.models.summaries.budget import check_levels_budget
+from minrisk.models.factor import Factor, Smoothing
+from minrisk.models.marginals import Marginals, WordMarginal, marginal_of_counts
 from minrisk.models.summaries.counts import LevelCounts, SlotCounts
+from minrisk.models.summaries.summary import check_levels_budget
+from minrisk.models.terms import LinearTerm, Numbers, WordCounts
+from minrisk.models.textbook.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
+from minrisk.models.textbook.text import Text, Words
 
 # A word's evidence is divided by these powers of its text's length.
 _DAMPINGS = (0.0, 0.5, 1.0)
@@ -111,9 +110,9 @@ class WeightedCounts(Factor, frozen=True, tag="weighted-counts"):
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         return SlotCounts(bag_counts(self.values(batch), labels))
 
-    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+    def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
         means = statistic.counts[:, 1:].sum(axis=0) / total
-        return [of_counts(*own, total, total) for own in zip(self.columns, means)]
+        return [marginal_of_counts(*own, total, total) for own in zip(self.columns, means)]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> "CountEvidence":
         return CountEvidence(self, self.weights.tables(statistic.counts)[:, :, 1:].copy())
@@ -185,8 +184,8 @@ class WeightedTokens(Factor, frozen=True, dict=True, tag="weighted-tokens"):
             bag_counts(renumbered(found, slots, len(self.vocabulary)), labels)[:, :-1]
         )
 
-    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
-        return [WordSpread(self._inputs, statistic.counts[:, 1:])]
+    def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
+        return [WordMarginal(self._inputs, statistic.counts[:, 1:])]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Words:
         return WordEvidence(self._inputs, self.weights.tables(statistic.counts))

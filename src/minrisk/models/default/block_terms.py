@@ -12,7 +12,6 @@ from minrisk.base.arrays import Array, Floats, Integers, offsets_of, ratio
 from minrisk.data.kernels.codes import translate_codes
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.models.default.hyperparameters import Tuning
-from minrisk.models.densities.terms import Axis, MixtureTerm
 from minrisk.models.kernels.mixture_components import (
     LEAST_PART,
     add_student_odds,
@@ -21,6 +20,7 @@ from minrisk.models.kernels.mixture_components import (
     part_distances,
     tiled,
 )
+from minrisk.models.terms import Axis, MixtureTerm
 
 # These two only guard against rounding, and are part of the model file's format.
 _LEAST_LOG_PART = -70.0  # a normal part's log odds against the likeliest

@@ -10,17 +10,16 @@ from minrisk.base.arrays import Array, Floats, Integers, safe_log
 from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.kernels.codes import count_codes
 from minrisk.data.tables.columns import codes_of, numbers_of
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.levels import RARE, slot_offsets, slots_without_rare
 from minrisk.data.tables.sample import Sample
-from minrisk.data.tables.table import Columns
+from minrisk.data.tables.table import Columns, holds_dates
 from minrisk.models.default.column_terms import RESOLUTIONS, NestedBins, sum_by_bin
 from minrisk.models.default.hyperparameters import TUNING
 from minrisk.models.default.judged_rows import JudgedRows
 from minrisk.models.summaries.counts import LevelCounts
 from minrisk.models.transforms.bins import Edges, distinct_values, quantile_edges
-from minrisk.models.transforms.calendar import Horizon, parts_of
-from minrisk.models.transforms.coding import Coding, measures
+from minrisk.models.transforms.calendar import Horizon, varying_date_parts
+from minrisk.models.transforms.coding import Coding, values_to_bin
 
 # A cut must gain this many nats, and half a nat a class, to be more than the best of many by luck.
 _CLEAR_GAIN = 5.0
@@ -99,8 +98,8 @@ class CodedSample:
         days = {
             j: own for j in dated if not np.isnan(own := numbers_of(sample.table, (j,))[:, 0]).all()
         }
-        calendar = parts_of(days), tuple(Horizon.of(j, own) for j, own in days.items())
-        x = np.asfortranarray(measures(sample.table, numbers, *calendar))
+        calendar = varying_date_parts(days), tuple(Horizon.of(j, own) for j, own in days.items())
+        x = np.asfortranarray(values_to_bin(sample.table, numbers, *calendar))
         weights, labels, is_flag = (
             sample.labels.weights,
             sample.labels,

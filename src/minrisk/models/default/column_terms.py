@@ -8,11 +8,11 @@ import numpy as np
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.levels import slot_offsets
 from minrisk.models.default.hyperparameters import Tuning
-from minrisk.models.densities.categorical import Categorical
-from minrisk.models.densities.factor import Smoothing
-from minrisk.models.densities.lookup import Lookup
+from minrisk.models.factor import Smoothing
 from minrisk.models.monotone import made_monotone
 from minrisk.models.summaries.counts import LevelCounts
+from minrisk.models.textbook.categorical import Categorical
+from minrisk.models.textbook.lookup import Lookup
 
 RESOLUTIONS = 6
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, offsets_of
 from minrisk.models.default.hyperparameters import Tuning
-from minrisk.models.densities.terms import Axis, TableTerm
 from minrisk.models.kernels.column_groups import follow_groups
+from minrisk.models.terms import Axis, TableTerm
 
 NO_PARENT = -1
 MOST_BINS = 20

@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio
 from minrisk.data.kernels.codes import count_codes
-from minrisk.data.tables.groups import effective_rows
+from minrisk.data.tables.groups import effective_sample_size
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample
 from minrisk.models.kernels.column_groups import leave_group_out, leave_one_out
@@ -38,7 +38,7 @@ class JudgedRows:
         weights, codes, groups = sample.labels.weights, sample.labels.codes, sample.labels.groups
         independent = float(cases.sum())
         if groups is not None:
-            independent = min(independent, effective_rows(sample.labels))
+            independent = min(independent, effective_sample_size(sample.labels))
         unit = float(weights.sum() / independent)
         counted = sample.represents * weights.sum() / sample.represents.sum() / unit
         by_class = ratio(np.bincount(codes, weights / unit), np.bincount(codes, counted))

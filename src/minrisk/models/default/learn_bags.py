@@ -8,8 +8,7 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, offsets_of, ratio
 from minrisk.data.tables.columns import words_of
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.table import Sparse, Table
 from minrisk.data.tables.tokens import tokens_of
 from minrisk.models.default.bag_terms import (
     BagWeights,
@@ -24,8 +23,8 @@ from minrisk.models.default.bag_terms import (
 from minrisk.models.default.hyperparameters import TUNING
 from minrisk.models.default.judged_rows import JudgedRows, against_first
 from minrisk.models.default.learn_weights import TermWeights
-from minrisk.models.densities.linear import Matrix
-from minrisk.models.summaries.budget import check_levels_budget
+from minrisk.models.summaries.summary import check_levels_budget
+from minrisk.models.textbook.linear import Matrix
 
 Bag = WeightedCounts | WeightedText | WeightedTokens
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, ratio
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.models.default.block_terms import (
     Block,
@@ -110,7 +110,7 @@ def judge_blocks(rows: JudgedRows, z: Array, shapes: list[Shape]) -> dict[Hashab
     """Each shape's term, from models whose centres and moments never saw the row's fold."""
     total = len(rows.labels.codes)
     count = 5 if total < 2000 else 3
-    folds = deal_folds(rows.labels, count)
+    folds = stratified_folds(rows.labels, count)
     by_row = np.ascontiguousarray(z.T)
 
     def judge_fold(task: tuple[Shape, int]) -> Array:

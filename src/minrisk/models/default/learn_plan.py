@@ -13,10 +13,8 @@ from minrisk.base.wording import refusal
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.pool import learning_order, room_for
-from minrisk.data.tables.sample import Sample, draw_sample
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Columns, Table
+from minrisk.data.tables.sample import Sample, draw_sample, learning_order, reservoir_capacity
+from minrisk.data.tables.table import Columns, Sparse, Table
 from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.default.coded_sample import CodedSample
 from minrisk.models.default.judged_rows import JudgedRows
@@ -30,11 +28,10 @@ from minrisk.models.default.memorising import (
     known_entities,
     without_memorising,
 )
-from minrisk.models.densities.factor import Factor
-from minrisk.models.densities.families import FAMILIES
+from minrisk.models.factor import Factor
 from minrisk.models.monotone import signs_of
-from minrisk.models.plan import Plan, Recipe
-from minrisk.models.textbook.naive import columns_of, plan_naive
+from minrisk.models.plans import Plan, Recipe
+from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
 
 # The size of the sample: these bound the time of a fit.
 MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 36_000, 2_000, 1_500_000
@@ -101,7 +98,7 @@ def plan_weighted(
         if is_long and not promises_gain(plan, sample.grouped(entities)):
             return [*plan.factors, *known]
         if entities is None and sample.distinct_rows > _WORTH_MORE * most:
-            sample = draw_sample(table, labels, order, room_for(table), seed)
+            sample = draw_sample(table, labels, order, reservoir_capacity(table), seed)
         return [*corrected(plan, sample.grouped(entities)).factors, *known]
 
 

@@ -23,7 +23,7 @@ from minrisk.models.default.learn_blocks import (
 from minrisk.models.default.learn_groups import GroupSearch, binnings_of
 from minrisk.models.default.learn_weights import FINE_TOLERANCE, ROUGH_TOLERANCE, TermWeights
 from minrisk.models.default.tabular_factor import Tabular
-from minrisk.models.densities.factor import Factor
+from minrisk.models.factor import Factor
 
 # Bounds on time and memory: terms of single columns, their cells, and the columns of groups.
 _MOST_OWN_TERMS, _MOST_TERM_CELLS, _MOST_GROUP_COLUMNS = 360, 25_000_000, 64

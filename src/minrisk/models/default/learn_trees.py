@@ -7,16 +7,16 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, safe_log
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample
+from minrisk.models.cross_validation import out_of_fold_posterior
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.default.tree_terms import Corrections, Forest, Tree
 from minrisk.models.kernels.column_groups import thin
 from minrisk.models.kernels.regression_trees import grow_tree
-from minrisk.models.plan import Plan
-from minrisk.models.recounting import recounted
+from minrisk.models.plans import Plan
 from minrisk.models.transforms.coding import Coding
 
 _RATE, _ROW_SHARE = 0.2, 0.5
@@ -146,7 +146,7 @@ def corrected(plan: Plan, sample: Sample) -> Plan:
     tabular, labels, n = plan.factors[0], sample.labels, sample.table.n_rows
     if not isinstance(tabular, Tabular) or not _can_correct(sample):
         return plan
-    evidence = _evidence(plan, sample, deal_folds(labels, _COUNTED_FOLDS), _COUNTED_FOLDS)
+    evidence = _evidence(plan, sample, stratified_folds(labels, _COUNTED_FOLDS), _COUNTED_FOLDS)
     course, prior = _course(plan, tabular, sample, _STARTING_SHARE * evidence)
     rounds, seed = min(_MOST_ROUNDS, _MOST_TREES // labels.n_classes), plan.recipe.seed
     asides = _rows_aside(labels)
@@ -181,12 +181,12 @@ def promises_gain(plan: Plan, sample: Sample) -> bool:
     """A short trial on half the rows, from all of the evidence, before a long run on many."""
     if not isinstance(tabular := plan.factors[0], Tabular) or not _can_correct(sample):
         return False
-    folds = deal_folds(sample.labels, 2)
+    folds = stratified_folds(sample.labels, 2)
     rows = np.flatnonzero(folds == 0)
     whole = _course(plan, tabular, sample, _evidence(plan, sample, folds, 1))[0]
     labels, weights, start = whole.labels[rows], whole.weights[rows], whole.start[:, rows]
     course = replace(whole, codes=whole.codes[:, rows], labels=labels, weights=weights, start=start)
-    aside = deal_folds(sample.labels[rows], _TRIAL_FOLDS) == 0
+    aside = stratified_folds(sample.labels[rows], _TRIAL_FOLDS) == 0
     added = boost(course, aside, _TRIAL_ROUNDS, [plan.recipe.seed]).added
     own, start = (labels[aside], np.arange(aside.sum())), start[:, aside]
     # Half a step, as so short a run also fits noise.
@@ -218,7 +218,7 @@ def _course(
 def _evidence(plan: Plan, sample: Sample, folds: Integers, count: int) -> Floats:
     """[classes, n]: for the rows of the first `count` folds, from counts that lack their own."""
     labels = replace(sample.labels, given_weights=sample.represents)
-    posterior = recounted(plan, sample.table, labels, folds, count).T
+    posterior = out_of_fold_posterior(plan, sample.table, labels, folds, count).T
     evidence = np.maximum(safe_log(posterior), _LEAST_LOG) - np.log(labels.totals())[:, None]
     return np.ascontiguousarray(evidence - evidence.mean(axis=0))
 
@@ -235,7 +235,7 @@ def _rows_aside(labels: Labels) -> list[Flags]:
     if labels.groups is None and labels.times is not None and np.ptp(labels.times) > 0:
         latest = labels.times >= np.quantile(labels.times, 1 - 1 / _FOLDS)
         return [latest & (labels.times > labels.times.min())]
-    folds = deal_folds(labels, _FOLDS)
+    folds = stratified_folds(labels, _FOLDS)
     return [folds == fold for fold in range(_BAGS_OF_FEW if len(folds) < _FEW_ROWS else _BAGS)]
 
 

@@ -10,14 +10,14 @@ from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
 from minrisk.data.tables.entities import find_entities
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Columns
+from minrisk.models.cross_validation import cross_validated_posterior
 from minrisk.models.default.coded_sample import judge_category
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.hyperparameters import TUNING
 from minrisk.models.default.judged_rows import JudgedRows
 from minrisk.models.default.learn_weights import FINE_TOLERANCE, TermWeights
-from minrisk.models.densities.factor import Factor
-from minrisk.models.plan import Plan
-from minrisk.models.recounting import cross_counted
+from minrisk.models.factor import Factor
+from minrisk.models.plans import Plan
 
 # The limits below were set by simulation, on survey answers and on frequency tables.
 _CROWDED = 3.0  # nats: under e^3 possible rows for each one seen, equal rows arise by chance
@@ -110,7 +110,7 @@ def without_memorising(
 def _judged(plan: Plan, sample: Sample) -> tuple[float, Floats]:
     """The plan's gain over the prior in nats, and its residuals [n, classes]."""
     labels = sample.labels
-    posterior = cross_counted(plan, sample.table, labels)
+    posterior = cross_validated_posterior(plan, sample.table, labels)
     truth = labels.codes[:, None] == np.arange(labels.n_classes)
     prior = labels.totals()[labels.codes] / labels.weights.sum()
     gain = labels.weights @ np.log(np.maximum(posterior[truth], _LEAST_PROBABILITY) / prior)
@@ -126,7 +126,7 @@ def _bond(residuals: Floats, groups: Array) -> float:
 
 def known_entities(plan: Plan, sample: Sample, column: int) -> list[Factor]:
     """Return a term for the column that names the sample's groups. A new name is simply unseen."""
-    posterior = cross_counted(plan, sample.table, sample.labels)
+    posterior = cross_validated_posterior(plan, sample.table, sample.labels)
     # Each row is judged by the other rows of its own group.
     sample = replace(sample, labels=replace(sample.labels, groups=None))
     rows = JudgedRows.of(sample, np.ones(sample.table.n_rows))

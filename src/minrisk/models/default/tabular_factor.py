@@ -28,11 +28,10 @@ from minrisk.models.default.group_terms import ColumnGroup, GroupIndex, check_gr
 from minrisk.models.default.hyperparameters import Tuning
 from minrisk.models.default.one_row import RowScorer
 from minrisk.models.default.tree_terms import Corrections, Forest
-from minrisk.models.densities.coded import axes_of, coded_spreads, coded_terms
-from minrisk.models.densities.factor import Factor, Smoothing
-from minrisk.models.densities.spread import Spreads
-from minrisk.models.densities.terms import Term
+from minrisk.models.factor import Factor, Smoothing
+from minrisk.models.marginals import Marginals, coded_marginals
 from minrisk.models.summaries.counts import CountsAndSums
+from minrisk.models.terms import Term, axes_of, coded_terms
 from minrisk.models.transforms.coding import Coding
 
 
@@ -113,8 +112,8 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
             sums = [block.moments(z, labels).reshape(labels.n_classes, -1) for block in self.blocks]
         return CountsAndSums(np.hstack(counts), np.hstack([np.zeros((labels.n_classes, 0)), *sums]))
 
-    def spreads(self, statistic: CountsAndSums, total: float) -> Spreads:
-        return coded_spreads(axes_of(self.coding), statistic.counts.sum(axis=0))
+    def marginals(self, statistic: CountsAndSums, total: float) -> Marginals:
+        return coded_marginals(axes_of(self.coding), statistic.counts.sum(axis=0))
 
     def density(
         self, statistic: CountsAndSums, smoothing: Smoothing, classes: Sequence[Label]

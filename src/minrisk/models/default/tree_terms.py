@@ -9,8 +9,8 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, offsets_of
 from minrisk.data.tables.labels import Label
-from minrisk.models.densities.terms import Axis, TreeTerm
 from minrisk.models.kernels.regression_trees import CODES, DEPTH, SILENT, add_trees, descend
+from minrisk.models.terms import Axis, TreeTerm
 
 _MASK_BYTES = CODES // 8
 _WALKED_CELLS = 30_000  # pairs of a tree and a row, at a time

@@ -15,18 +15,15 @@ from minrisk.base.runtime.threads import map_in_order
 from minrisk.base.wording import refusal
 from minrisk.data.reading.kinds import Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
-from minrisk.data.tables.labels import Label, Labels
-from minrisk.data.tables.priors import priors_by_class, shares_of
+from minrisk.data.tables.labels import Label, Labels, priors_by_class, shares_of
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.factor import Smoothing
-from minrisk.models.densities.families import FAMILIES
+from minrisk.models.factor import Smoothing
 from minrisk.models.fitting.make_plan import make_plan
 from minrisk.models.fitting.rare_values import Census, Holders, census_of, concealed, merged_census
 from minrisk.models.model import Model
-from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan, Recipe, Settings
+from minrisk.models.plans import Origin, Plan, Recipe, Settings
 from minrisk.models.summaries.summary import Summary
-from minrisk.models.textbook.naive import columns_of
+from minrisk.models.textbook.naive import FAMILIES, columns_of
 
 
 @dataclass(frozen=True)

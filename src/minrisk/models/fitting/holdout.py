@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError
-from minrisk.data.tables.groups import deal_folds, luck_of
+from minrisk.data.tables.groups import stratified_folds, uniform_draws
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.models.fitting.fit import Options, fit, update, weighty_rows
@@ -120,7 +120,7 @@ def _folds(labels: Labels, count: int, seed: int) -> Integers:
     random = np.random.default_rng(seed)
     if labels.groups is not None and len(np.unique(labels.groups)) < _MANY_GROUPS:
         return _balanced_folds(labels, count, random)
-    return deal_folds(labels, count, random.permutation(len(labels.codes)))
+    return stratified_folds(labels, count, random.permutation(len(labels.codes)))
 
 
 def _balanced_folds(labels: Labels, count: int, random: np.random.Generator) -> Integers:
@@ -151,4 +151,4 @@ def _fit_part(table: Table, labels: Labels, options: Options, learnt: Flags) -> 
 
 def _not_too_many(tested: Flags, labels: Labels, seed: int) -> Integers:
     rows = np.flatnonzero(tested)
-    return rows[luck_of(rows, seed) * len(rows) * labels.n_classes < MOST_TESTED_CELLS]
+    return rows[uniform_draws(rows, seed) * len(rows) * labels.n_classes < MOST_TESTED_CELLS]

@@ -5,15 +5,12 @@ from functools import cache
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.runtime.engine import job_of
 from minrisk.data.reading.kinds import IGNORE, Kinds, resolve_kinds
-from minrisk.data.tables.dates import has_times_of_day, holds_dates, holds_zoned
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sample import Sample, by_name, draw_sample
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.sample import Sample, columns_by_name, draw_sample
+from minrisk.data.tables.table import Table, has_times_of_day, holds_dates, holds_zoned
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import plan_weighted
-from minrisk.models.densities.families import FAMILIES
-from minrisk.models.densities.numeric import Numeric
 from minrisk.models.fitting.private_plan import (
     concealed_plan,
     few_valued_columns,
@@ -23,11 +20,11 @@ from minrisk.models.fitting.private_plan import (
 )
 from minrisk.models.fitting.rare_values import Holders
 from minrisk.models.fitting.unused_columns import without_unused_columns
-from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan, Recipe
+from minrisk.models.plans import Origin, Plan, Recipe
 from minrisk.models.scorecard.learn_card import plan_scorecard
-from minrisk.models.textbook.gaussian import plan_gaussian
-from minrisk.models.textbook.naive import columns_of, plan_naive
+from minrisk.models.textbook.discriminant import plan_gaussian
+from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
+from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import plan_tree
 
 _ENOUGH_FOR_BINS = 100
@@ -64,7 +61,7 @@ def make_plan(
 
     @cache
     def sample() -> Sample:
-        return draw_sample(table, labels, by_name(table, columns_of(kinds, FAMILIES)))
+        return draw_sample(table, labels, columns_by_name(table, columns_of(kinds, FAMILIES)))
 
     with job_of(table.size):
         match recipe.model:

@@ -12,36 +12,36 @@ from msgspec.structs import replace
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.columns import as_strings, numbers_of
-from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS, RARE
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Column, Columns, Strings, Table
-from minrisk.data.tables.tokens import hashed, tokens_of
+from minrisk.data.tables.tokens import hash_token, tokens_of
 from minrisk.models.default.bag_terms import WeightedTokens
 from minrisk.models.default.group_terms import ColumnGroup
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.default.tree_terms import Corrections
-from minrisk.models.densities.factor import DrawSample, Factor
-from minrisk.models.densities.kernel_density import KernelDensity, blurred_grid
-from minrisk.models.densities.numeric import Numeric
-from minrisk.models.densities.text import Text
-from minrisk.models.densities.tree import Tree
+from minrisk.models.factor import DrawSample, Factor
 from minrisk.models.fitting.rare_values import Holders, exempt_values
 from minrisk.models.kernels.regression_trees import CODES
-from minrisk.models.plan import Plan, Recipe
+from minrisk.models.plans import Plan, Recipe
+from minrisk.models.textbook.kernel_density import KernelDensity, blurred_grid
+from minrisk.models.textbook.normal import Numeric
+from minrisk.models.textbook.text import Text
+from minrisk.models.textbook.tree import Tree
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.blurring import (
     LEAST_DAYS,
-    Blurred,
+    BlurredBins,
     blurred_edges,
     coarse_step,
     rounded_outward,
 )
 from minrisk.models.transforms.calendar import Horizon
-from minrisk.models.transforms.coding import measures
+from minrisk.models.transforms.coding import values_to_bin
 from minrisk.models.transforms.power import Power
 
 _PROBED_ROWS = 1000  # most columns show in so many that their values are not few
-_MOST_REPEATS = 4 * FEWEST_HOLDERS  # of a row, which are enough to show that rows recur
+_MOST_REPEATS = 4 * MIN_ROWS_PER_VALUE  # of a row, which are enough to show that rows recur
 
 
 def few_valued_columns(table: Table, columns: Columns) -> Columns:
@@ -133,7 +133,7 @@ def _without_rare_tokens(factor: WeightedTokens, holders: Holders, salt: str) ->
     rare = [token for token in factor.vocabulary if token not in common]
     if factor.tokens == "letters":
         rare = [run for run in rare if not any(map(str.isdigit, run))]
-    hashes = {hashed(token, salt) for token in rare}
+    hashes = {hash_token(token, salt) for token in rare}
     return msgspec.structs.replace(factor, vocabulary=(*shown, *sorted(hashes)), salt=salt)
 
 
@@ -171,13 +171,13 @@ def with_blurred_bins(factor: Tabular, sample: Sample, few_valued: Collection[in
     coding, holders = factor.coding, sample.holders
     if not coding.numbers:
         return factor
-    x = measures(sample.table, coding.numbers, coding.parts, coding.horizons)
+    x = values_to_bin(sample.table, coding.numbers, coding.parts, coding.horizons)
     edges, singles = list(coding.edges), list(factor.singles)
     old_codes = [np.arange(size) for size in coding.sizes]  # for each new code
     for k, single in enumerate(factor.singles):
         if edges[k] == (0.0,):  # a flag
             continue
-        blurred = Blurred.of(edges[k], x[:, k], holders, depths=single.depths)
+        blurred = BlurredBins.of(edges[k], x[:, k], holders, depths=single.depths)
         edges[k], old_codes[k] = blurred.edges, np.append(0, 1 + blurred.old_bins)
         singles[k] = replace(single, depths=_taken(single.depths, blurred.old_edges))
     horizons = list(coding.horizons)

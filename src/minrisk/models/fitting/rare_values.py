@@ -18,23 +18,19 @@ from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describ
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.columns import codes_of, words_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS, RARE
-from minrisk.data.tables.sample import MOSTLY_DISTINCT, by_name, hash_contents
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Columns, Strings, Table
-from minrisk.data.tables.tokens import hashed, is_hashed
-from minrisk.models.densities.categorical import Categorical
-from minrisk.models.densities.factor import Factor
-from minrisk.models.densities.text import Text
-from minrisk.models.densities.tree import Tree
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
+from minrisk.data.tables.sample import MOSTLY_DISTINCT, columns_by_name, hash_contents
+from minrisk.data.tables.table import Columns, Sparse, Strings, Table
+from minrisk.data.tables.tokens import hash_token, is_hashed
+from minrisk.models.factor import Factor
 from minrisk.models.model import Model
-from minrisk.models.plan import Plan
-from minrisk.models.summaries.comoments import CoMoments
-from minrisk.models.summaries.counts import LevelCounts
-from minrisk.models.summaries.moments import Moments
-from minrisk.models.summaries.pairs import PairCounts
-from minrisk.models.summaries.statistic import Statistic
-from minrisk.models.summaries.summary import Summary
+from minrisk.models.plans import Plan
+from minrisk.models.summaries.counts import LevelCounts, PairCounts
+from minrisk.models.summaries.moments import CoMoments, Moments
+from minrisk.models.summaries.summary import Statistic, Summary
+from minrisk.models.textbook.categorical import Categorical
+from minrisk.models.textbook.text import Text
+from minrisk.models.textbook.tree import Tree
 from minrisk.models.transforms.blurring import LEAST_DAYS, coarse_step, rounded_outward
 
 _NOBODY = np.iinfo(np.uint64).max
@@ -55,7 +51,7 @@ class Tally:
     @classmethod
     def of(cls, values: tuple[str, ...], codes: Integers, holders: Array) -> "Tally":
         """Tally occurrences: `holders[i]` had `values[codes[i]]`."""
-        lowest = np.full((FEWEST_HOLDERS, len(values)), _NOBODY, np.uint64)
+        lowest = np.full((MIN_ROWS_PER_VALUE, len(values)), _NOBODY, np.uint64)
         for rank in lowest:
             np.minimum.at(rank, codes, holders)
             holders = np.where(holders == rank[codes], _NOBODY, holders)
@@ -65,7 +61,9 @@ class Tally:
         places: dict[str, int] = {}
         codes = [places.setdefault(value, len(places)) for value in self.values + other.values]
         holders = np.hstack([self.lowest, other.lowest]).ravel()
-        return Tally.of(tuple(places), np.tile(np.array(codes, np.int64), FEWEST_HOLDERS), holders)
+        return Tally.of(
+            tuple(places), np.tile(np.array(codes, np.int64), MIN_ROWS_PER_VALUE), holders
+        )
 
     @property
     def present(self) -> set[str]:
@@ -106,7 +104,9 @@ class Holders:
     @cached_property
     def _contents(self) -> Array:
         """A hash of each row's cells, label, group and time."""
-        hashes = hash_contents(self.table, self.labels, by_name(self.table, self.features), 0)[1]
+        hashes = hash_contents(
+            self.table, self.labels, columns_by_name(self.table, self.features), 0
+        )[1]
         if (times := self.labels.times) is None:
             return hashes
         return np.asarray(scramble(hashes + np.asarray(times, np.float64).view(np.uint64)))
@@ -213,7 +213,7 @@ def _new_names(
 def _with_hashes(words: tuple[str, ...], shown: set[str], salt: str | None) -> tuple[str, ...]:
     """Hash the words that are not shown. A hash whose word is now shown becomes that word."""
     assert salt is not None
-    hashes = [word if is_hashed(word) else hashed(word, salt) for word in words]
+    hashes = [word if is_hashed(word) else hash_token(word, salt) for word in words]
     spelt = {own: word for own, word in zip(hashes, words) if own != word and word in shown}
     return tuple(
         word if own != word and word in shown else spelt.get(own, own)
@@ -223,7 +223,7 @@ def _with_hashes(words: tuple[str, ...], shown: set[str], salt: str | None) -> t
 
 def _with_rounded_means(statistic: Moments | CoMoments, is_exempt: Flags) -> Statistic:
     """Round each mean of one or two values, to about a quarter of its column's deviation."""
-    is_thin = (statistic.counts > 0) & (statistic.counts < FEWEST_HOLDERS)
+    is_thin = (statistic.counts > 0) & (statistic.counts < MIN_ROWS_PER_VALUE)
     if not is_thin.any():
         return statistic
     singles = statistic if isinstance(statistic, Moments) else statistic.singles()
@@ -265,5 +265,5 @@ def _bounds(values: Floats, is_date: bool) -> tuple[float, float]:
         under, over = (math.ceil(low / step) - 1) * step, (math.floor(high / step) + 1) * step
     if low >= 0:
         under = max(under, 0.0)
-    are_common = [np.count_nonzero(values == each) >= FEWEST_HOLDERS for each in (low, high)]
+    are_common = [np.count_nonzero(values == each) >= MIN_ROWS_PER_VALUE for each in (low, high)]
     return (low if are_common[0] else under), (high if are_common[1] else over)

@@ -8,7 +8,7 @@ from minrisk.base.arrays import Flags, Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.wording import refusal
 from minrisk.data.reading.horizon import LabelHorizon
-from minrisk.data.tables.groups import luck_of
+from minrisk.data.tables.groups import uniform_draws
 from minrisk.data.tables.labels import Labels
 
 FEWEST_GROUPS = 5
@@ -72,7 +72,7 @@ class Split:
             tested &= labels.times >= self.first_tested
             learnt &= are_known_by(labels.times, self.first_tested, self.horizon)
         if self.group_share and labels.groups is not None:
-            is_drawn = luck_of(labels.groups, self.seed) < self.group_share
+            is_drawn = uniform_draws(labels.groups, self.seed) < self.group_share
             tested &= is_drawn
             learnt &= ~is_drawn
         return learnt, tested
@@ -144,7 +144,9 @@ def _check_count(count: int, least: int, rows: str) -> None:
 
 def luckiest_groups(labels: Labels, seed: int) -> Floats:
     """The lowest lucks of the rows' groups. Parts of a stream join theirs by `lowest_of`."""
-    return lowest_of(luck_of(np.asarray([] if labels.groups is None else labels.groups), seed))
+    return lowest_of(
+        uniform_draws(np.asarray([] if labels.groups is None else labels.groups), seed)
+    )
 
 
 def lowest_of(*lucks: Floats) -> Floats:

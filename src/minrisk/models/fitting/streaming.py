@@ -10,13 +10,12 @@ import numpy as np
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.reading.first_pass import StreamedRows
 from minrisk.data.reading.kinds import resolve_kinds
-from minrisk.data.tables.groups import luck_of
+from minrisk.data.tables.groups import uniform_draws
 from minrisk.data.tables.joining import joined_labels, joined_tables
 from minrisk.data.tables.labels import Label, Labels
-from minrisk.data.tables.pool import Pool
+from minrisk.data.tables.sample import Reservoir
 from minrisk.data.tables.stream import Stream
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.families import FAMILIES
 from minrisk.models.fitting import fit as fitting
 from minrisk.models.fitting.fit import Counted, Options
 from minrisk.models.fitting.holdout import FOLDS, MOST_TESTED_CELLS, PROMISE_FOLDS, Tested
@@ -30,15 +29,14 @@ from minrisk.models.fitting.splits import (
     luckiest_groups,
 )
 from minrisk.models.model import Model
-from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan
-from minrisk.models.textbook.naive import columns_of
+from minrisk.models.plans import Origin, Plan
+from minrisk.models.textbook.naive import FAMILIES, columns_of
 
 _MOST_TEST_ROWS, _MOST_TEST_CELLS = 100_000, 2_000_000
 _FEWEST_TEST_ROWS = 5000
 
 Labelled = tuple[Table, Labels]
-_Gathered = tuple[Pool, list[Labelled], int]
+_Gathered = tuple[Reservoir, list[Labelled], int]
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class _Aside:
     ) -> tuple[Labelled, list[Labelled]]:
         if self.starts is None:
             return fitting.weighty_rows(table, labels), []
-        luck = luck_of(self.starts[number] + np.arange(table.n_rows), self.seed)
+        luck = uniform_draws(self.starts[number] + np.arange(table.n_rows), self.seed)
         aside = luck < self.share
         for label, counts in self.rare.items():
             rows = np.flatnonzero(labels.codes == labels.classes.index(label))
@@ -172,7 +170,7 @@ def _fit(
     return counted.added_to(None, plan, origin, options, more_classes), aside, rows
 
 
-def _plan_from(pool: Pool, options: Options) -> tuple[Plan, Origin]:
+def _plan_from(pool: Reservoir, options: Options) -> tuple[Plan, Origin]:
     fitting.require_rows(len(pool.shards))
     return options.plan(*pool.rows())
 
@@ -182,7 +180,7 @@ def _gather(
 ) -> _Gathered:
     (table, labels), aside = split(number, table, labels)
     used = columns_of(resolve_kinds(table[:0], options.kinds, FAMILIES), FAMILIES)
-    return Pool.of(table, labels.compact(), used, options.recipe.seed), aside, table.n_rows
+    return Reservoir.of(table, labels.compact(), used, options.recipe.seed), aside, table.n_rows
 
 
 def _merge_gathered(first: _Gathered, second: _Gathered) -> _Gathered:

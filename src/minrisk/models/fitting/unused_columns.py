@@ -12,8 +12,8 @@ from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, Weigh
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.default.tree_terms import Corrections, Forest
-from minrisk.models.densities.factor import Factor
-from minrisk.models.plan import Plan
+from minrisk.models.factor import Factor
+from minrisk.models.plans import Plan
 from minrisk.models.scorecard.card import Scorecard
 from minrisk.models.transforms.coding import Coding
 

@@ -12,13 +12,12 @@ from minrisk.base.arrays import Floats, Integers, ratio, safe_log, tally
 from minrisk.data.kernels.codes import add_lookups, count_codes
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.coded import axes_of, coded_spreads, coded_terms
-from minrisk.models.densities.factor import Density, Factor, Smoothing
-from minrisk.models.densities.spread import Spreads
-from minrisk.models.densities.terms import TableTerm
+from minrisk.models.factor import Density, Factor, Smoothing
+from minrisk.models.marginals import Marginals, coded_marginals
 from minrisk.models.monotone import made_monotone
-from minrisk.models.plan import Scale
+from minrisk.models.plans import Scale
 from minrisk.models.summaries.counts import SlotCounts
+from minrisk.models.terms import TableTerm, axes_of, coded_terms
 from minrisk.models.transforms.coding import Coding
 
 _SHRINKING_ROWS = 8.0  # part of the model file's format
@@ -95,8 +94,8 @@ class Scorecard(Factor, frozen=True, tag="scorecard"):
         are_few = unlisted <= _FEW_UNLISTED * counts[: coding.offsets[1]].sum()
         return compress(zip(coding.categories, coding.levels), are_few)
 
-    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
-        return coded_spreads(axes_of(self.coding), statistic.counts.sum(axis=0))
+    def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
+        return coded_marginals(axes_of(self.coding), statistic.counts.sum(axis=0))
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> "Card":
         by_code = np.split(statistic.counts, self.coding.offsets[1:-1], axis=1)

@@ -12,7 +12,7 @@ from minrisk.models.scorecard.card import evidence_of
 from minrisk.models.transforms.bins import (
     Edges,
     distinct_values,
-    past_twins,
+    lift_past_float32,
     quantile_edges,
     typed_number,
 )
@@ -138,7 +138,7 @@ def _round_edges(x: Floats, classes: Integers, weights: Floats, sign: int) -> Ed
     ends = np.concatenate([[0], after, [len(distinct)]])
     lows, highs = distinct[(ends[:-2] + after) // 2], distinct[(after + ends[2:]) // 2]
     rounded = np.unique(list(map(_edge_between, lows.tolist(), highs.tolist())))
-    edges = np.unique(past_twins(rounded))
+    edges = np.unique(lift_past_float32(rounded))
     known = ~np.isnan(x)
     counts = _counts(
         np.searchsorted(edges, x[known]), classes[known], weights[known], len(edges) + 1

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.arrays import ratio
-from minrisk.data.tables.dates import day_text
 from minrisk.data.tables.levels import GAP
-from minrisk.models.densities.coded import axes_of
-from minrisk.models.densities.terms import Axis
+from minrisk.data.tables.table import day_text
 from minrisk.models.model import Model
 from minrisk.models.scorecard.card import Line, card_of
+from minrisk.models.terms import Axis, axes_of
 from minrisk.models.transforms.bins import Edges, bin_names
 
 

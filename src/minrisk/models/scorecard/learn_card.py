@@ -7,18 +7,16 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, safe_log, tally
 from minrisk.data.tables.columns import codes_of, numbers_of
-from minrisk.data.tables.groups import effective_rows
+from minrisk.data.tables.groups import effective_sample_size
 from minrisk.data.tables.labels import Labels, position_of
-from minrisk.data.tables.pool import learning_order, room_for
-from minrisk.data.tables.sample import draw_sample
+from minrisk.data.tables.sample import draw_sample, learning_order, reservoir_capacity
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.families import FAMILIES
 from minrisk.models.monotone import signs_of
-from minrisk.models.plan import Recipe, Scale
+from minrisk.models.plans import Recipe, Scale
 from minrisk.models.scorecard.card import Line, Scorecard, evidence_of
 from minrisk.models.scorecard.card_bins import level_bins, number_bins
 from minrisk.models.summaries.counts import LevelCounts
-from minrisk.models.textbook.naive import columns_of
+from minrisk.models.textbook.naive import FAMILIES, columns_of
 from minrisk.models.transforms.coding import Coding
 
 _SWEEPS = 12  # over all columns, first for their weights and then for their bins' offsets
@@ -31,10 +29,10 @@ def plan_scorecard(
 ) -> Scorecard:
     scale, signs = recipe.scale or Scale(), signs_of(recipe, table, kinds)
     order = learning_order(table, labels, columns_of(kinds, FAMILIES), recipe.seed)
-    sample = draw_sample(table, labels, order, room_for(table), recipe.seed)
+    sample = draw_sample(table, labels, order, reservoir_capacity(table), recipe.seed)
     cases = float(sample.cases.sum())
     if sample.labels.groups is not None:
-        cases = min(cases, effective_rows(sample.labels))
+        cases = min(cases, effective_sample_size(sample.labels))
     weights = sample.represents * cases / sample.represents.sum()
     rows = replace(sample.labels, given_weights=weights)
     numbers = tuple(j for j in order if kinds[j] != "categorical")

@@ -1,13 +1,49 @@
 """All that a model remembers of its rows."""
 
 from collections.abc import Iterable
+from typing import Self
 
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Floats
+from minrisk.base.arrays import Floats, Integers
+from minrisk.base.errors import MinriskError
 from minrisk.data.tables.labels import Label, sorted_classes
-from minrisk.models.summaries.statistic import Statistic
+
+
+class Statistic(
+    msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="statistic"
+):
+    """Every array has the classes on its first axis, and zeros for a class with no rows.
+
+    Each statistic has an array `counts`, which is never negative.
+
+    The fields are the model file's format: see docs/model-file.md before changing one.
+    """
+
+    def merge(self, other: Self) -> Self:
+        """The statistic of both sets of rows. Both have the same classes."""
+        raise NotImplementedError
+
+    def layout(self) -> object:
+        """What the plan fixes about one class's shapes. Raises ValueError if parts disagree."""
+        return [values.shape[1:] for values in self.arrays().values()]
+
+    def tidy(self) -> Self:
+        """The one form that equal rows give, however they were split."""
+        return self
+
+    def arrays(self) -> dict[str, Floats]:
+        fields = msgspec.structs.asdict(self)
+        return {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+
+    def among(self, positions: Integers, n_classes: int) -> Self:
+        """The same statistic, with its classes at `positions` in a longer list."""
+        widened = {}
+        for name, values in self.arrays().items():
+            widened[name] = np.zeros((n_classes, *values.shape[1:]))
+            widened[name][positions] = values
+        return msgspec.structs.replace(self, **widened)
 
 
 class Summary(msgspec.Struct, frozen=True, eq=False):
@@ -37,3 +73,25 @@ class Summary(msgspec.Struct, frozen=True, eq=False):
 
     def tidy(self) -> "Summary":
         return Summary(self.classes, self.totals, tuple(part.tidy() for part in self.statistics))
+
+
+MOST_CELLS = 2**25
+
+
+def check_budget(n_classes: int, side: int, what: str, remedy: str) -> None:
+    """Refuse, before it is allocated, a table [classes, side, side] that is over the budget."""
+    if (cells := n_classes * side**2) > MOST_CELLS:
+        raise MinriskError(
+            f"The pairs of {side:,} {what} in {n_classes:,} classes would take {cells // 2**17:,} "
+            f"MB, over the budget of {MOST_CELLS // 2**17} MB. {remedy}"
+        )
+
+
+def check_levels_budget(n_classes: int, slots: int) -> None:
+    """The same for a table [classes, slots] of categories' levels or a text's words."""
+    if (cells := n_classes * slots) > MOST_CELLS:
+        raise MinriskError(
+            f"Counting {slots:,} levels or words in {n_classes:,} classes would take "
+            f"{cells // 2**17:,} MB, over the budget of {MOST_CELLS // 2**17} MB. Leave out or "
+            "coarsen the columns with the most values, or join rare classes."
+        )

@@ -5,8 +5,15 @@ from functools import lru_cache
 
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.table import Columns
-from minrisk.models.densities.factor import DrawSample, Factor
-from minrisk.models.densities.families import FAMILIES
+from minrisk.models.factor import DrawSample, Factor
+from minrisk.models.textbook.categorical import Categorical
+from minrisk.models.textbook.count_families import Bernoulli, Multinomial, Poisson
+from minrisk.models.textbook.kernel_density import KernelDensity
+from minrisk.models.textbook.normal import Gaussian
+from minrisk.models.textbook.text import Text
+
+_ALL = Gaussian, Categorical, Bernoulli, Poisson, Multinomial, KernelDensity, Text
+FAMILIES: dict[str, type[Factor]] = {str(each.__struct_config__.tag): each for each in _ALL}
 
 
 def kinds_in(kinds: tuple[str, ...]) -> set[str]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from minrisk.base.arrays import Floats
-from minrisk.data.tables.dates import day_text
+from minrisk.data.tables.table import day_text
 
 Edges = tuple[float, ...]
 """Ascending cuts. Bin k holds the values in (edges[k - 1], edges[k]]."""
@@ -46,7 +46,7 @@ def quantile_edges(distinct: Floats, weights: Floats, bins: int) -> Floats:
     below, above = distinct[after], distinct[after + 1]
     middle = below + (above - below) / 2
     edges = np.where(middle < above, middle, below)
-    lifted = past_twins(edges)
+    lifted = lift_past_float32(edges)
     return np.where(lifted < above, lifted, edges)  # the values may be finer than 32 bits
 
 
@@ -60,15 +60,15 @@ def typed_number(value: float) -> float:
         return value
     typed = float(f"{value:.{_TYPED_DIGITS}g}")
     is_twin = value == float(np.float32(typed)) and not float(value).is_integer()
-    return typed if is_twin or value == past_twins(np.array([typed]))[0] else value
+    return typed if is_twin or value == lift_past_float32(np.array([typed]))[0] else value
 
 
-def past_twins(edges: Floats) -> Floats:
+def lift_past_float32(edges: Floats) -> Floats:
     """Lift each edge that would part a typed number from its twin, the nearest 32-bit float.
 
     Both then fall into one bin by a plain comparison, in any program that holds the edges.
 
-    >>> past_twins(np.array([0.3, 0.7, 12])).tolist()
+    >>> lift_past_float32(np.array([0.3, 0.7, 12])).tolist()
     [0.300000012, 0.7, 12.0]
     """
     has_twin = (np.abs(edges) > _SMALLEST_SINGLE) & (np.abs(edges) < _LARGEST_SINGLE)
@@ -89,7 +89,7 @@ def _to_digits(values: Floats, digits: int, rounding: np.ufunc) -> Floats:
     return np.asarray(rounding(values * up / down) * down / up)
 
 
-def padded(edges: Sequence[Edges]) -> Floats:
+def padded_edges(edges: Sequence[Edges]) -> Floats:
     """The columns' edges as the table that `bin_codes` searches."""
     width = 1 << max(map(len, edges), default=0).bit_length()
     table = np.full((len(edges), width), np.inf)

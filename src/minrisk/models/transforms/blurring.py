@@ -13,8 +13,8 @@ from itertools import pairwise
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
-from minrisk.data.tables.levels import FEW_VALUES, FEWEST_HOLDERS
-from minrisk.models.transforms.bins import Edges, distinct_values, past_twins, typed_number
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE
+from minrisk.models.transforms.bins import Edges, distinct_values, lift_past_float32, typed_number
 
 _STEPS_A_SPAN = 50
 LEAST_DAYS = 4.0  # the smallest step that hides a date without a time
@@ -29,11 +29,11 @@ def blurred_edges(edges: Edges, values: Floats, rows: Floats) -> Edges:
     >>> blurred_edges((506.5, 3545.5, 508515.5), values, np.ones(31))
     (3500.0,)
     """
-    return Blurred.of(edges, values, rows).edges
+    return BlurredBins.of(edges, values, rows).edges
 
 
 @dataclass(frozen=True, eq=False)
-class Blurred:
+class BlurredBins:
     """New `edges`, the old edge behind each, and the fullest old bin in each new bin."""
 
     edges: Edges
@@ -43,7 +43,7 @@ class Blurred:
     @classmethod
     def of(
         cls, edges: Edges, values: Floats, rows: Floats, depths: Sequence[int] | None = None
-    ) -> "Blurred":
+    ) -> "BlurredBins":
         """As `blurred_edges`. Of two cuts that are too close, that of less depth is kept."""
         distinct, counts = distinct_values(values, rows)
         if len(distinct) <= FEW_VALUES:
@@ -65,7 +65,7 @@ def _spaced(rows_under: list[float], total: float, order: Iterable[int]) -> Inte
     for cut in order:
         under = rows_under[cut]
         at = max(bisect_left(taken, under), 1)
-        if min(under - taken[at - 1], taken[at] - under) >= FEWEST_HOLDERS:
+        if min(under - taken[at - 1], taken[at] - under) >= MIN_ROWS_PER_VALUE:
             taken.insert(at, under)
             kept.append(cut)
     return np.array(sorted(kept), np.int64)
@@ -78,7 +78,7 @@ def _round_between(low: float, high: float) -> float:
         start, stop = low, high
     gap = stop - start
     rounded = round(start + gap / 2, -math.floor(math.log10(gap) - math.log10(2))) + 0.0
-    lifted = float(past_twins(np.array([rounded]))[0])
+    lifted = float(lift_past_float32(np.array([rounded]))[0])
     return next((cut for cut in (lifted, rounded) if low < cut < high), low)
 
 

@@ -73,7 +73,7 @@ class Horizon(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return np.where(days > self.last, np.nan, filled)
 
 
-def parts_of(days: dict[int, Floats]) -> tuple[DatePart, ...]:
+def varying_date_parts(days: dict[int, Floats]) -> tuple[DatePart, ...]:
     """The parts that vary in these columns, each of which has some date."""
     parts = [
         DatePart(column, cycle)

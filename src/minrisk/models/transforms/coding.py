@@ -13,7 +13,7 @@ from minrisk.data.tables.columns import codes_of, numbers_of, recode
 from minrisk.data.tables.levels import UNSEEN, LevelIndex
 from minrisk.data.tables.row import labels_of_row, numbers_of_row
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.transforms.bins import Edges, check_edges, padded
+from minrisk.models.transforms.bins import Edges, check_edges, padded_edges
 from minrisk.models.transforms.calendar import DatePart, Horizon
 
 
@@ -60,7 +60,7 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
 
     @cached_property
     def _edge_table(self) -> Floats:
-        return padded([self.edges[j] for j in self._as_read[: len(self.edges)]])
+        return padded_edges([self.edges[j] for j in self._as_read[: len(self.edges)]])
 
     @cached_property
     def _index(self) -> LevelIndex:
@@ -72,7 +72,7 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
         codes = np.empty((len(self.sizes), batch.n_rows), np.int32)
         binned, listed = np.split(self._as_read, [len(self.edges)])
         if self.numbers:
-            x = measures(batch, tuple(sorted(self.numbers)), self.parts, self.horizons)
+            x = values_to_bin(batch, tuple(sorted(self.numbers)), self.parts, self.horizons)
             codes[binned] = bin_codes(x, self._edge_table)
         if self.categories:
             own = codes_of(batch, tuple(sorted(self.categories)))
@@ -86,7 +86,7 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
 
     def codes_of_row(self, row: Table) -> list[int]:
         if self.horizons:
-            x = measures(row, self.numbers, self.parts, self.horizons)[0].tolist()
+            x = values_to_bin(row, self.numbers, self.parts, self.horizons)[0].tolist()
         else:
             x = numbers_of_row(row, self.numbers)
         index, starts = self._in_order
@@ -97,7 +97,7 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
         ]
 
 
-def measures(
+def values_to_bin(
     batch: Table, numbers: Columns, parts: Sequence[DatePart], horizons: Sequence[Horizon]
 ) -> Floats:
     """What is binned: [n, numbers + parts]."""

@@ -8,9 +8,9 @@ from xlsxwriter.utility import xl_col_to_name
 
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.wording import refusal
-from minrisk.models.densities.coded import axes_of
 from minrisk.models.scorecard.card import Card, Line, card_of
 from minrisk.models.scorecard.card_description import describe_card, scale_edges
+from minrisk.models.terms import axes_of
 from minrisk.models.transforms.bins import Edges
 from minrisk.output.export.cell_formats import gap_numbers, number_format, spellings_of
 from minrisk.output.export.program import Value

@@ -19,16 +19,16 @@ from string import ascii_lowercase, ascii_uppercase
 import numpy as np
 import polars as pl
 
-from minrisk.base.notices import unheard
+from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.values.gaps import NEWER_GAPS, USUAL_GAPS
 from minrisk.data.reading.values.habits import Habit, Moment
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.columns import spelt_number
 from minrisk.data.tables.frames import EXACT_INTEGERS, as_column
-from minrisk.data.tables.spellings import TRUTHS, folded
+from minrisk.data.tables.levels import TRUTHS, folded
 from minrisk.explaining.typical import codes_on
-from minrisk.models.densities.terms import Axis
+from minrisk.models.terms import Axis
 from minrisk.models.unseen import known_levels
 from minrisk.predictor.predictor import Predictor
 
@@ -117,7 +117,9 @@ def _coder_of(predictor: Predictor, axis: Axis) -> _Coder:
     dialect = Dialect()
     if rules:
         dialect = Dialect(missing=rules.missing, exact_text=rules.exact_text, decimal=rules.decimal)
-    reader = ValueReader(dialect, unheard, habits=dict(rules.habits) if rules else {}, settled=True)
+    reader = ValueReader(
+        dialect, ignore_notice, habits=dict(rules.habits) if rules else {}, settled=True
+    )
     name = predictor.model.plan.name_of(axis.column)
 
     def codes_of(cells: pl.Series) -> list[int]:

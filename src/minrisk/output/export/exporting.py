@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.kinds import EXPORT
+from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.writing import replacing
 from minrisk.base.notices import Notice, Notify
 from minrisk.predictor.predictor import Predictor

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from minrisk.data.tables.columns import LARGEST_NUMBER, spelt_number
-from minrisk.models.densities.numeric import FARTHEST
-from minrisk.models.densities.terms import Axis, Numbers
+from minrisk.models.terms import Axis, Numbers
+from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
 from minrisk.models.transforms.calendar import MILLISECOND
 from minrisk.models.transforms.power import Power
 from minrisk.output.export.cell_formats import (
@@ -148,4 +148,4 @@ def _powered(x: Value, power: Power) -> Value:
     near = bent(exponent, ((x * sign).at_least(0) + 1) / (1 + anchor))
     far = bent(2 - exponent, (x * -sign).at_least(0) + 1)
     scaled = ((near - far * far_scale) * sign - power.shift) / power.scale
-    return scaled.at_least(-FARTHEST).at_most(FARTHEST).named("transformed")
+    return scaled.at_least(-LARGEST_TRANSFORMED).at_most(LARGEST_TRANSFORMED).named("transformed")

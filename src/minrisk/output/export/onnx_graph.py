@@ -15,10 +15,9 @@ from minrisk import __version__
 from minrisk.base.arrays import Array, Floats, Integers, offsets_of
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.data.tables.levels import label_of
-from minrisk.models.densities.coded import code_count
-from minrisk.models.densities.terms import TreeTerm
 from minrisk.models.kernels.regression_trees import DEPTH
-from minrisk.models.transforms.bins import padded
+from minrisk.models.terms import TreeTerm, code_count
+from minrisk.models.transforms.bins import padded_edges
 from minrisk.output.export.cell_formats import (
     SPACES,
     UNREADABLE_CODE,
@@ -165,7 +164,7 @@ class _Graph:
         return self.entry(self.apply("sum", *bits), np.array(distinct))
 
     def count_under(self, value: Value, edges: Sequence[float]) -> Value:
-        table = padded([tuple(edges)])[0]
+        table = padded_edges([tuple(edges)])[0]
         found = self.node("Cast", self.node("Less", value, -np.inf), to=TensorProto.INT64)
         for step in (np.array(1 << k) for k in range(len(edges).bit_length())[::-1]):
             is_over = self.node(

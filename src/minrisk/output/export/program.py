@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from minrisk.base.arrays import Array, Floats, Integers
-from minrisk.models.densities.terms import TreeTerm
+from minrisk.models.terms import TreeTerm
 from minrisk.output.export.cell_formats import NumberFormat, Spellings
 
 # Stands for a cell that is neither a gap nor surely a number. `predict` refuses one so large.

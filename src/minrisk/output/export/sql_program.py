@@ -13,8 +13,7 @@ from sqlglot import exp
 from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.tables.columns import LARGEST_NUMBER
-from minrisk.models.densities.coded import code_count
-from minrisk.models.densities.terms import TreeTerm
+from minrisk.models.terms import TreeTerm, code_count
 from minrisk.output.export.cell_formats import UNREADABLE_CODE, NumberFormat, Spellings
 from minrisk.output.export.program import Operand, Value
 from minrisk.output.export.sql_cells import SqlCells

@@ -13,7 +13,7 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.kinds import Kind
+from minrisk.base.files.file_kinds import Kind
 from minrisk.base.files.scratch import ScratchFolder
 from minrisk.base.files.writing import FORMAT_ENDINGS, replacing
 from minrisk.base.words import printable

@@ -14,7 +14,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import products_of
 from minrisk.decisions.prices import priced_choices
 from minrisk.explaining.typical import slots_on
-from minrisk.models.densities.terms import (
+from minrisk.models.terms import (
     Axis,
     LinearTerm,
     MixtureTerm,

@@ -12,7 +12,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from minrisk.base.files.kinds import REPORT
+from minrisk.base.files.file_kinds import REPORT
 from minrisk.base.files.writing import replacing
 from minrisk.base.words import printable
 from minrisk.evaluation import formatting

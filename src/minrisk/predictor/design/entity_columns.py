@@ -7,10 +7,9 @@ import numpy as np
 
 from minrisk.base.arrays import Integers
 from minrisk.data.reading.kinds import IGNORE
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.entities import FEWEST_ENTITIES, chance_of_match, pairs_of
 from minrisk.data.tables.groups import value_codes
-from minrisk.data.tables.table import Column, Strings
+from minrisk.data.tables.table import Column, Strings, holds_dates
 from minrisk.models.fitting.splits import FEWEST_GROUPS
 from minrisk.predictor.design import column_names
 from minrisk.predictor.design.row_samples import RowSample, agreement_within

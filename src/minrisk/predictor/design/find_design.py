@@ -8,9 +8,9 @@ import numpy as np
 from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import times_in
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.groups import value_codes
-from minrisk.data.tables.sample import by_name
+from minrisk.data.tables.sample import columns_by_name
+from minrisk.data.tables.table import holds_dates
 from minrisk.predictor.design.design import Design, Oversampling, Reason, RowGroups, TimeOrder
 from minrisk.predictor.design.entity_columns import (
     SharedValue,
@@ -71,7 +71,7 @@ def with_groups_found(samples: Samples, design: Design, reserved: Collection[str
         design = replace(design, oversampling=_oversampling(copies.key, copies.sample))
     if design.together:
         return design
-    every = by_name(random.table, tuple(range(len(random.kinds))))
+    every = columns_by_name(random.table, tuple(range(len(random.kinds))))
     columns = [j for j in every if random.name_of(j) not in reserved]
     # Copies repeat every value, which would make each column look like an entity's.
     distinct = _without_copies(samples)

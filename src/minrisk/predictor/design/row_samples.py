@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers, ratio
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sample import by_name, hash_cells
+from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Columns, Table
 
 
@@ -37,7 +37,9 @@ class RowSample:
     @cached_property
     def features(self) -> Columns:
         """The columns that the model may use, in an order that does not depend on the file's."""
-        return by_name(self.table, tuple(j for j, kind in enumerate(self.kinds) if kind != IGNORE))
+        return columns_by_name(
+            self.table, tuple(j for j, kind in enumerate(self.kinds) if kind != IGNORE)
+        )
 
     @cached_property
     def contents(self) -> Array:

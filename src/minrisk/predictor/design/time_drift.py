@@ -13,14 +13,13 @@ import numpy as np
 from minrisk.base.arrays import Array, Flags, Floats, ratio, relative_ranks
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import times_in
-from minrisk.data.tables.dates import holds_dates
 from minrisk.data.tables.groups import value_codes
-from minrisk.data.tables.table import Strings
+from minrisk.data.tables.table import Strings, holds_dates
 from minrisk.evaluation.ranking import area_under_curve
+from minrisk.models.cross_validation import cross_validated_posterior, out_of_fold_posterior
 from minrisk.models.fitting.make_plan import make_plan
 from minrisk.models.fitting.splits import first_later_time
-from minrisk.models.plan import Recipe
-from minrisk.models.recounting import cross_counted, recounted
+from minrisk.models.plans import Recipe
 from minrisk.predictor.design import column_names
 from minrisk.predictor.design.row_samples import RowSample
 
@@ -242,8 +241,8 @@ def _later_levels_tell_less(sample: RowSample, times: Floats) -> bool:
     rarer = np.bincount(outcomes, minlength=2).min()
     if rarer < _FEWEST_OF_A_CLASS or is_later.all():
         return False
-    forward = recounted(plan, table, labels, (~is_later).astype(int), 1)[is_later, code]
-    shuffled = cross_counted(plan, table, labels)[is_later, code]
+    forward = out_of_fold_posterior(plan, table, labels, (~is_later).astype(int), 1)[is_later, code]
+    shuffled = cross_validated_posterior(plan, table, labels)[is_later, code]
     gap = area_under_curve(shuffled, outcomes) - area_under_curve(forward, outcomes)
     # 0.9 / sqrt(rows) is about three standard errors of the gap, where the columns tell little.
     return bool(gap > _LEAST_AUC_GAP + 0.9 / np.sqrt(rarer))

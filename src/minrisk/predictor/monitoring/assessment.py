@@ -21,7 +21,7 @@ from minrisk.data.reading.values.scales import is_dated
 from minrisk.data.tables.frames import as_column
 from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.labels import Label, label_array
-from minrisk.data.tables.spellings import matcher
+from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
@@ -159,7 +159,7 @@ def _read(
         predictor.reading and predictor.reading.weight,
         predictor.baseline and predictor.baseline.group,
     )
-    find = matcher(dict(zip(cells.columns, cells.columns)))
+    find = spelling_matcher(dict(zip(cells.columns, cells.columns)))
     target, weight, group = (find(name) if name else None for name in (predictor.target, *related))
     for name in (name for name in related if name and not find(name)):
         listener.notify(Notice("no-relation", name))

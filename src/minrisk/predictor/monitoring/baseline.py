@@ -12,8 +12,8 @@ from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import codes_on
-from minrisk.models.densities.terms import Axis
 from minrisk.models.model import Model
+from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import (
     Edges,
     check_edges,

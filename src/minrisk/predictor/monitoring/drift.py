@@ -13,8 +13,8 @@ from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.levels import GAP, OTHER
 from minrisk.data.tables.table import Strings, Table
 from minrisk.explaining.typical import Typical, codes_on
-from minrisk.models.densities.spread import Spread
-from minrisk.models.densities.terms import Axis
+from minrisk.models.marginals import Marginal
+from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import (
     Edges,
     bin_names,
@@ -36,7 +36,7 @@ class Reference:
     """
 
     name: str
-    spread: Spread
+    spread: Marginal
     cells: Integers
     counts: Floats
     labels: list[str]
@@ -72,7 +72,7 @@ def references_of(typical: Typical) -> list[Reference]:
     ]
 
 
-def _of_levels(name: str, spread: Spread) -> Reference:
+def _of_levels(name: str, spread: Marginal) -> Reference:
     """New levels are expected as often as a training row had one of its own (Good, 1953)."""
     assert isinstance(spread.points, Strings)
     weights = spread.weights[1:]
@@ -87,7 +87,7 @@ def _of_levels(name: str, spread: Spread) -> Reference:
     return Reference(name, spread, cells, counts, labels)
 
 
-def _of_numbers(name: str, spread: Spread, is_date: bool) -> Reference:
+def _of_numbers(name: str, spread: Marginal, is_date: bool) -> Reference:
     points, weights = np.asarray(spread.points)[1:], spread.weights[1:]
     used = np.flatnonzero(weights)
     fine = (points[1:] + points[:-1]) / 2 if spread.edges is None else np.array(spread.edges)

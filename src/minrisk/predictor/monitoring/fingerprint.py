@@ -14,7 +14,7 @@ from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.groups import hash_texts
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.sample import by_name, hash_cells
+from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Column, Columns, Strings, Table
 
 _MOST_HASHES = 300
@@ -120,7 +120,9 @@ class TrainingRowFinder:
 
 def row_hashes(table: Table, columns: Columns) -> Array:
     """Return a hash of each row's cells, which neither column order nor file format changes."""
-    rounded = [_in_single_precision(table.column(column)) for column in by_name(table, columns)]
+    rounded = [
+        _in_single_precision(table.column(column)) for column in columns_by_name(table, columns)
+    ]
     return hash_cells(Table(rounded, table.n_rows), tuple(range(len(rounded))))
 
 

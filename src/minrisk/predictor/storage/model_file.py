@@ -11,31 +11,26 @@ import msgspec
 
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.kinds import MODEL
+from minrisk.base.files.file_kinds import MODEL
 from minrisk.base.files.writing import replacing
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.rules import ReadingRules
-from minrisk.data.tables.labels import Label, sorted_classes
-from minrisk.data.tables.priors import priors_by_class
+from minrisk.data.tables.labels import Label, priors_by_class, sorted_classes
 from minrisk.decisions.costs import Amount, Costs, actions_of
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.tabular_factor import Tabular
-from minrisk.models.densities.factor import Factor, Smoothing
-from minrisk.models.densities.families import FAMILIES
-from minrisk.models.densities.multivariate import Multivariate
-from minrisk.models.densities.tree import Tree
+from minrisk.models.factor import Factor, Smoothing
 from minrisk.models.model import Model
-from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan, Recipe, Settings
+from minrisk.models.plans import Origin, Plan, Recipe, Settings
 from minrisk.models.scorecard.card import Scorecard
-from minrisk.models.summaries.comoments import CoMoments
-from minrisk.models.summaries.counts import CountsAndSums, LevelCounts, SlotCounts
-from minrisk.models.summaries.moments import Moments
-from minrisk.models.summaries.pairs import PairCounts
-from minrisk.models.summaries.statistic import Statistic
-from minrisk.models.summaries.summary import Summary
+from minrisk.models.summaries.counts import CountsAndSums, LevelCounts, PairCounts, SlotCounts
+from minrisk.models.summaries.moments import CoMoments, Moments
+from minrisk.models.summaries.summary import Statistic, Summary
+from minrisk.models.textbook.discriminant import Multivariate
+from minrisk.models.textbook.naive import FAMILIES
+from minrisk.models.textbook.tree import Tree
 from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.ledger import Ledger
 from minrisk.predictor.predictor import Predictor, Wrapper

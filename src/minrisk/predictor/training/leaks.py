@@ -7,11 +7,10 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.columns import words_of
-from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, draw_sample
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Columns, Table
+from minrisk.data.tables.table import Columns, Sparse, Table
 from minrisk.models.default.coded_sample import CodedSample, cut_numbers
 from minrisk.models.default.column_terms import sum_by_bin
 from minrisk.models.default.learn_plan import measured_columns
@@ -85,7 +84,7 @@ def _left_out_accuracy(counts: Floats, scale: Floats) -> float:
 def _cross_validated_accuracy(cells: Integers, sample: Sample) -> float:
     """Return the accuracy of each cell's most frequent class, as the other folds have it."""
     labels, weights = sample.labels, sample.represents
-    folds = deal_folds(labels, _FOLDS)
+    folds = stratified_folds(labels, _FOLDS)
     votes = np.zeros((_FOLDS, int(cells.max()) + 1, labels.n_classes))
     np.add.at(votes, (folds, cells, labels.codes), weights)
     tie_break = 1e-9 * votes.sum(axis=(0, 1))
@@ -124,7 +123,7 @@ def _most_telling_word(words: Sparse, sample: Sample) -> int:
 def _naive_bayes_accuracy(words: Sparse, sample: Sample) -> float:
     """Return the cross-validated accuracy of multinomial naive Bayes, with add-one smoothing."""
     labels = sample.labels
-    folds = deal_folds(labels, _FOLDS)
+    folds = stratified_folds(labels, _FOLDS)
     log_prior = np.log(np.bincount(labels.codes, sample.represents, labels.n_classes) + 1e-9)
     is_right = np.zeros(len(folds), bool)
     for fold in range(_FOLDS):

@@ -16,7 +16,7 @@ from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.joining import joined_labels
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sample import by_name, hash_cells
+from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.fitting.holdout import MOST_TESTED_CELLS
 from minrisk.models.fitting.splits import are_known_by, check_test
@@ -146,7 +146,7 @@ class TestTable:
             for j, (name, kind) in enumerate(rows.kinds.items())
             if kind != IGNORE and name in read
         )
-        features = by_name(sample.table, tuple(compared))
+        features = columns_by_name(sample.table, tuple(compared))
         kinds = tuple(kind if j in features else IGNORE for j, kind in enumerate(sample.kinds))
         counts = ValueCounts.of(replace(rows.samples, random=replace(sample, kinds=kinds)))
         with listener.running("Testing", cells, 2, self.scheduler) as runner:

@@ -13,7 +13,7 @@ from minrisk.decisions.given_costs import GivenCosts, at_most_one
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.models.monotone import as_monotone
-from minrisk.models.plan import ModelName, Transform
+from minrisk.models.plans import ModelName, Transform
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from minrisk.base.errors import once_each
-from minrisk.base.notices import Notice, Notify, unheard
+from minrisk.base.errors import unique_mapping
+from minrisk.base.notices import Notice, Notify, ignore_notice
 from minrisk.base.runtime.ahead import compiling_ahead
 from minrisk.base.runtime.engine import LARGE_JOB
 from minrisk.base.runtime.threads import single_threaded_blas
@@ -34,7 +34,7 @@ from minrisk.models.fitting.rare_values import concealed_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
 from minrisk.models.monotone import as_monotone
-from minrisk.models.plan import Recipe, Scale
+from minrisk.models.plans import Recipe, Scale
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.row_samples import Samples
 from minrisk.predictor.listener import Listener
@@ -236,7 +236,9 @@ def _options(
         (cells.find(str(name), "to be monotone"), way)
         for name, way in as_monotone(request.monotone)
     )
-    monotone = as_monotone(once_each(pairs, "A direction"), flipped=positive == rows.classes[0])
+    monotone = as_monotone(
+        unique_mapping(pairs, "A direction"), flipped=positive == rows.classes[0]
+    )
     recipe = Recipe(
         model=request.model,
         transform=request.transform,
@@ -288,7 +290,7 @@ def _tested_without(
     monotone = tuple(pair for pair in options.recipe.monotone if pair[0] not in columns)
     recipe = msgspec.structs.replace(options.recipe, monotone=monotone)
     options = replace(options, recipe=recipe, kinds=kinds)
-    trial = tester.trial(options, replace(listener, notify=unheard))
+    trial = tester.trial(options, replace(listener, notify=ignore_notice))
     return WithoutLeaks(columns, trial.evaluation)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from minrisk.base.notices import warning_of
+from minrisk.base.notices import collect_warnings
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs
 from minrisk.decisions.given_costs import GivenCosts
-from minrisk.models.plan import ModelName, Transform
+from minrisk.models.plans import ModelName, Transform
 from minrisk.predictor.frames import name_given
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predictor import Predictor
@@ -116,6 +116,6 @@ def train(
         monotone=monotone,
         scale=scale,
     )
-    with warning_of() as notices:
+    with collect_warnings() as notices:
         predictor = run_training(data, Dialect.of(reading), request, Listener(notices.append))
     return replace(predictor, notices=tuple(notices))

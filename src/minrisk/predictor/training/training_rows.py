@@ -16,13 +16,13 @@ from minrisk.data.reading.kinds import IGNORE, in_plain_words
 from minrisk.data.reading.relations import Relations, first_days, times_in
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Strings, Table
-from minrisk.models.densities.families import FAMILIES
 from minrisk.models.fitting import fit as fitting
 from minrisk.models.fitting.fit import Options
 from minrisk.models.fitting.holdout import Tested, fit_and_test, tested_folds
 from minrisk.models.fitting.splits import Holdout
 from minrisk.models.fitting.streaming import fit_and_test_stream, fit_stream
 from minrisk.models.model import Model
+from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design, RowGroups, TimeOrder
 from minrisk.predictor.design.find_design import find_design
 from minrisk.predictor.design.row_samples import RowSample, Samples

@@ -17,7 +17,7 @@ from minrisk.data.reading.formats import parquet
 from minrisk.data.reading.formats.header import column_names
 from minrisk.data.reading.formats.stored import fractions_among_text, with_exact_numbers
 from minrisk.data.tables.frames import as_column, is_from, is_missing, series_of_arrow
-from minrisk.data.tables.labels import plain
+from minrisk.data.tables.labels import python_scalar
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 
@@ -122,4 +122,4 @@ def _listed(column: Any) -> list[Any]:
 def _native(value: Any) -> Any:
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
-    return float(str(value)) if isinstance(value, np.float32) else plain(value)
+    return float(str(value)) if isinstance(value, np.float32) else python_scalar(value)

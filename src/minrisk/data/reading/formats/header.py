@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_high
 
-from minrisk.base.notices import Notice, Notify, unheard
+from minrisk.base.notices import Notice, Notify, ignore_notice
 from minrisk.data.reading.dialect import Expected
 from minrisk.data.reading.formats.cell_shapes import is_gap, is_numeric
 from minrisk.data.reading.formats.headings import joined_header
 from minrisk.data.reading.formats.records import Record, usual_width
-from minrisk.data.tables.spellings import folded
+from minrisk.data.tables.levels import folded
 
 _PROBED_COLUMNS, _MOST_WIDE_NOTES = 300, 10
 _MOST_TITLE_ROWS = 50  # a table that has not started by then is taken to start at the top
@@ -170,7 +170,7 @@ def _numbers_the_columns(rows: list[Record]) -> bool:
 def _finds_as_many(header: Record, other: Record, expected: Expected) -> bool:
     """Whether the header has as many of the expected names as the other row would give."""
     wanted = set(map(folded, expected.names))
-    first, second = (column_names(row.cells, "", unheard) for row in (header, other))
+    first, second = (column_names(row.cells, "", ignore_notice) for row in (header, other))
     return len(wanted & set(map(folded, first))) >= len(wanted & set(map(folded, second)))
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from minrisk.data.reading.formats.cell_shapes import is_gap, is_numeric
 from minrisk.data.reading.formats.records import Record
-from minrisk.data.tables.spellings import folded
+from minrisk.data.tables.levels import folded
 
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _DATE = re.compile(r"\d{4}[-/]\d\d.*|\d\d?[-/.]\d\d?[-/.]\d\d.*|\d\d?/\d{4}")

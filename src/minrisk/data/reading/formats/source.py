@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.claims import new_token
-from minrisk.base.files.scratch import ScratchFolder, remove_leftovers, shared_folder
+from minrisk.base.files.scratch import ScratchFolder, new_token, remove_leftovers, shared_folder
 from minrisk.data.reading.formats import limits
 
 BLOCK_BYTES = 1 << 20

@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from minrisk.base.errors import MinriskError, quote
-from minrisk.base.notices import Notice, Notify, unheard
+from minrisk.base.notices import Notice, Notify, ignore_notice
 from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect
 from minrisk.data.reading.values import zones
@@ -38,7 +38,7 @@ from minrisk.data.reading.values.units import (
     without_unit,
 )
 from minrisk.data.reading.values.years import habit_of_days, year_habit
-from minrisk.data.tables.spellings import BOOLEANS, TRUTHS, folded, unify
+from minrisk.data.tables.levels import BOOLEANS, TRUTHS, folded, unify_spellings
 
 # A column is one of numbers if no more than this share of its cells are something else.
 _STRAY_SHARE = 0.05
@@ -88,7 +88,7 @@ class ValueReader:
         return next(iter(self.date_orders)) if len(self.date_orders) == 1 else None
 
     def quietly(self) -> "ValueReader":
-        return replace(self, notify=unheard)
+        return replace(self, notify=ignore_notice)
 
     def learn(self, name: str, **facts: object) -> None:
         """Add to a column's habit, unless the habits are settled."""
@@ -125,7 +125,7 @@ class ValueReader:
         probe = without_unit(probe, unit := shared_unit(probe))
         if probe.str.contains(r"^\pL{4,}\D*\d{0,3}$").sum() > max(_DOUBTFUL_SHARE * len(probe), 1):
             return False  # plainly words, which spares parsing them
-        habit = year_habit(probe, self.dialect.date_order, unheard)
+        habit = year_habit(probe, self.dialect.date_order, ignore_notice)
         readable = read_days(probe, "ymd" if habit.year_first else None).days
         readable = readable.fill_null(parse(probe, ".")).fill_null(parse(probe, ","))
         stray = probe.filter(readable.is_null())
@@ -419,11 +419,11 @@ class ValueReader:
     def _unified(
         self, cells: pl.Series, written: pl.Series, meant: pl.Series, known: Collection[str]
     ) -> pl.Series:
-        spelling = unify(meant.drop_nulls(), known)
+        spelling = unify_spellings(meant.drop_nulls(), known)
         if len(set(spelling.values())) < len(spelling):  # only then does the commonest matter
             counts = cells.replace(written, meant).drop_nulls().alias("value").value_counts()
             by_frequency = counts.sort("count", "value", descending=[True, False])["value"]
-            spelling = unify(by_frequency, known)
+            spelling = unify_spellings(by_frequency, known)
         elif all(old == new for old, new in spelling.items()):
             return meant
         if known and BOOLEANS.keys() >= set(known):

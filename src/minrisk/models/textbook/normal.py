@@ -1,28 +1,92 @@
-"""A normal density for each column and class: the maximum-likelihood mean and variance."""
+"""Factors of numbers, which a frozen Yeo-Johnson transform may make more nearly normal."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Self
 
+import msgspec
 import numpy as np
 from msgspec import Meta
 
-from minrisk.base.arrays import Floats, is_ordinary, ratio
-from minrisk.data.tables.columns import each_as_numbers, has_long_columns
+from minrisk.base.arrays import Floats, is_in_safe_range, ratio
+from minrisk.data.tables.columns import (
+    LARGEST_NUMBER,
+    checked_numbers,
+    each_as_numbers,
+    has_long_columns,
+    numbers_of,
+    unchecked_numbers,
+)
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.densities.factor import DrawSample, Smoothing
-from minrisk.models.densities.numeric import Numeric
-from minrisk.models.densities.spread import Spreads
-from minrisk.models.densities.terms import QuadraticTerm
+from minrisk.models.factor import DrawSample, Factor, Smoothing
 from minrisk.models.kernels.normals import (
     add_normal,
     normal_terms,
     square_sums,
     square_sums_by_column,
 )
+from minrisk.models.marginals import Marginals, marginal_of_numbers, normal_mixture
 from minrisk.models.summaries.moments import Moments
+from minrisk.models.terms import Numbers, QuadraticTerm
+from minrisk.models.transforms.power import Power, apply_powers, fit_powers
+
+# In standard deviations. A power can throw a far value so far that its square would overflow.
+LARGEST_TRANSFORMED = 1e30
+
+
+class Numeric(Factor, frozen=True):
+    """The base of the normal families: it reads numbers, and applies their `powers`."""
+
+    powers: tuple[Power, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.powers is not None and len(self.powers) != len(self.columns):
+            raise ValueError("the powers do not fit the columns")
+
+    def inputs(self, positions: Collection[int]) -> Numbers:
+        """Some of the columns, as a term sees them."""
+        powers = self.powers and tuple(self.powers[j] for j in positions)
+        return Numbers(tuple(self.columns[j] for j in positions), powers=powers)
+
+    def with_powers(self, sample: DrawSample) -> Self:
+        rows = sample()
+        powers = fit_powers(numbers_of(rows.table, self.columns), rows.represents)
+        return msgspec.structs.replace(self, powers=powers)
+
+    def moments(self, batch: Table, labels: Labels) -> tuple[Floats, Moments]:
+        """The values and their moments, which show whether the values need checking at all."""
+        x = self.unchecked_values(batch)
+        with np.errstate(all="ignore"):
+            moments = Moments.of(x, labels)
+        if not moments.is_ordinary:
+            self.checked(x, batch)
+        return x, moments
+
+    def normal_spreads(self, moments: Moments, total: float) -> Marginals:
+        spreads, variances = Marginals(), ratio(moments.squares, moments.counts)
+        for j, column in enumerate(self.columns):
+            x, weights = normal_mixture(moments.counts[:, j], moments.mean[:, j], variances[:, j])
+            with np.errstate(all="ignore"):
+                x = self.powers[j].invert(x) if self.powers else x
+            usable = np.abs(x) <= LARGEST_NUMBER  # a power may never reach the far ones
+            kept = weights[usable] * ratio(weights.sum(), weights[usable].sum())
+            spreads.append(marginal_of_numbers(column, x[usable], kept, total))
+        return spreads
+
+    def unchecked_values(self, batch: Table) -> Floats:
+        return unchecked_numbers(batch, self.columns) if self.powers is None else self.values(batch)
+
+    def checked(self, x: Floats, batch: Table) -> Floats:
+        return checked_numbers(x, batch, self.columns, -LARGEST_NUMBER, LARGEST_NUMBER)
+
+    def values(self, batch: Table) -> Floats:
+        x = numbers_of(batch, self.columns)
+        if self.powers is None:
+            return x
+        return np.clip(apply_powers(self.powers, x), -LARGEST_TRANSFORMED, LARGEST_TRANSFORMED)
+
 
 # No class's variance is under this share of the same column's variance over all classes.
 VARIANCE_FLOOR = 1e-9  # for new models; each stores its own
@@ -51,7 +115,7 @@ class Gaussian(Numeric, frozen=True, tag="gaussian"):
                 return moments
         return self.moments(batch, labels)[1]
 
-    def spreads(self, statistic: Moments, total: float) -> Spreads:
+    def marginals(self, statistic: Moments, total: float) -> Marginals:
         return self.normal_spreads(statistic, total)
 
     def means_and_variances(self, statistic: Moments) -> tuple[Floats, Floats]:
@@ -87,7 +151,7 @@ class Normals:
         else:
             x = factor.unchecked_values(batch)
             sums = square_sums(np.ascontiguousarray(x), self.mean, self.scale)
-        if is_ordinary(sums):
+        if is_in_safe_range(sums):
             scores += self._peaks - sums
         else:
             x = factor.values(batch) if x is None else factor.checked(x, batch)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, ratio
-from minrisk.models.summaries.comoments import CoMoments
+from minrisk.models.summaries.moments import CoMoments
 
 # A smaller share of a variance than this is rounding error.
 _ROUNDING = 1e-12

@@ -10,18 +10,18 @@ from minrisk.base.arrays import Floats, Integers, offsets_of, ratio, tally
 from minrisk.data.kernels.codes import bin_codes, count_codes
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.levels import FEWEST_HOLDERS
+from minrisk.data.tables.levels import MIN_ROWS_PER_VALUE
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.densities.factor import DrawSample, Factor, Smoothing
-from minrisk.models.densities.lookup import Located, Lookup, log_table, smoothed_shares
-from minrisk.models.densities.spread import Spreads, of_bins
-from minrisk.models.densities.terms import Axis
+from minrisk.models.factor import DrawSample, Factor, Smoothing
+from minrisk.models.marginals import Marginals, marginal_of_bins
 from minrisk.models.summaries.counts import SlotCounts
+from minrisk.models.terms import Axis
+from minrisk.models.textbook.lookup import Located, Lookup, log_table, smoothed_shares
 from minrisk.models.transforms.bins import (
     Edges,
     check_edges,
     distinct_values,
-    padded,
+    padded_edges,
     quantile_edges,
 )
 from minrisk.models.transforms.blurring import blurred_edges, rounded_outward
@@ -44,7 +44,7 @@ class KernelDensity(Factor, frozen=True, tag="kernel"):
         return [cls(columns, tuple(_grid(column, rows.represents) for column in values))]
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
-        codes = bin_codes(numbers_of(batch, self.columns), padded(self.edges))
+        codes = bin_codes(numbers_of(batch, self.columns), padded_edges(self.edges))
         offsets = self._offsets()
         counts = count_codes(codes, offsets, labels.codes, labels.weights, labels.n_classes)
         return SlotCounts(counts)
@@ -53,11 +53,11 @@ class KernelDensity(Factor, frozen=True, tag="kernel"):
         counts = [statistic.counts[:, a + 1 : b] for a, b in pairwise(self._offsets())]
         shares = [_shares(np.array(e), c, smoothing.alpha) for e, c in zip(self.edges, counts)]
         axes = list(map(Axis, self.columns, self.edges))
-        return Lookup(axes, log_table(shares), partial(self._locate, padded(self.edges)))
+        return Lookup(axes, log_table(shares), partial(self._locate, padded_edges(self.edges)))
 
-    def spreads(self, statistic: SlotCounts, total: float) -> Spreads:
+    def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
         counts = np.split(statistic.counts.sum(axis=0), self._offsets()[1:-1])
-        return list(map(of_bins, self.columns, self.edges, counts))
+        return list(map(marginal_of_bins, self.columns, self.edges, counts))
 
     def _offsets(self) -> Integers:
         return offsets_of([len(edges) + 2 for edges in self.edges])
@@ -90,7 +90,7 @@ def blurred_grid(values: Floats, weights: Floats, rows: Floats) -> Edges:
     edges = np.union1d(even, blurred_edges(crowded, values, rows))
     known = ~np.isnan(values)
     counts = tally(np.searchsorted(edges, values[known]), rows[known], len(edges) + 1)
-    is_thin = (counts > 0) & (counts < FEWEST_HOLDERS)
+    is_thin = (counts > 0) & (counts < MIN_ROWS_PER_VALUE)
     return tuple(edges[~(is_thin[:-1] | is_thin[1:])].tolist())
 
 

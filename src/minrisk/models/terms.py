@@ -4,15 +4,19 @@ The posterior is the softmax of the scores. A term is one of five shapes, and ho
 takes to work it out, so a reader such as an exporter needs to know no model family.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.data.tables.table import Columns
 from minrisk.data.tables.tokens import TokenIndex, Tokens
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.calendar import DatePart, Horizon
+from minrisk.models.transforms.coding import Coding
 from minrisk.models.transforms.power import Power
 
 
@@ -156,3 +160,24 @@ class TreeTerm:
 
 
 Term = TableTerm | LinearTerm | QuadraticTerm | MixtureTerm | TreeTerm
+
+
+def axes_of(coding: Coding) -> list[Axis]:
+    horizons, edges = {each.column: each for each in coding.horizons}, iter(coding.edges)
+    axes = [Axis(j, next(edges), horizon=horizons.get(j)) for j in coding.numbers]
+    axes += [Axis(part.column, next(edges), part=part) for part in coding.parts]
+    return axes + [Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)]
+
+
+def code_count(axis: Axis) -> int:
+    return len(axis.levels if axis.edges is None else axis.edges) + 2
+
+
+def split_by_axis(axes: list[Axis], values: Floats) -> Iterator[tuple[Axis, Floats]]:
+    return zip(axes, np.split(values, np.cumsum(list(map(code_count, axes))), axis=-1))
+
+
+def coded_terms(axes: list[Axis], scores: Floats) -> Iterator[TableTerm]:
+    """A table for each axis, from scores[classes, all codes]."""
+    for axis, own in split_by_axis(axes, scores):
+        yield TableTerm((axis,), np.arange(own.shape[1])[:, None], own)

@@ -9,7 +9,7 @@ from minrisk.base.arrays import Floats, Integers, ratio, safe_log
 from minrisk.data.kernels.codes import add_lookups
 from minrisk.data.tables.row import is_one_row
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.terms import Axis, TableTerm
+from minrisk.models.terms import Axis, TableTerm
 
 Located = tuple[Integers, Integers, Floats]
 

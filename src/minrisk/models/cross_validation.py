@@ -6,18 +6,19 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.runtime.threads import map_in_order, run_all
-from minrisk.data.tables.groups import deal_folds
+from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.models.model import Model
-from minrisk.models.origin import Origin
-from minrisk.models.plan import Plan, Settings
+from minrisk.models.plans import Origin, Plan, Settings
 from minrisk.models.summaries.summary import Summary
 
 _FOLDS = 3
 
 
-def recounted(plan: Plan, table: Table, labels: Labels, folds: Integers, count: int) -> Floats:
+def out_of_fold_posterior(
+    plan: Plan, table: Table, labels: Labels, folds: Integers, count: int
+) -> Floats:
     """[rows, classes]: the posterior of each of the first `count` folds, from all other rows."""
     parts = [np.flatnonzero(folds == fold) for fold in range(int(folds.max()) + 1)]
     summaries = list(map_in_order(lambda rows: plan.summarise(table[rows], labels[rows]), parts))
@@ -32,6 +33,6 @@ def recounted(plan: Plan, table: Table, labels: Labels, folds: Integers, count: 
     return posterior
 
 
-def cross_counted(plan: Plan, table: Table, labels: Labels) -> Floats:
+def cross_validated_posterior(plan: Plan, table: Table, labels: Labels) -> Floats:
     """Each row's posterior from counts that lack its fold, and so its group."""
-    return recounted(plan, table, labels, deal_folds(labels, _FOLDS), _FOLDS)
+    return out_of_fold_posterior(plan, table, labels, stratified_folds(labels, _FOLDS), _FOLDS)

@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, ratio, safe_log
 from minrisk.data.tables.levels import slot_offsets
-from minrisk.models.summaries.pairs import PairCounts
+from minrisk.models.summaries.counts import PairCounts
 
 ROOT = -1
 

@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 import minrisk
 from minrisk import BayesClassifier, GaussianBayes, NaiveBayes, TreeAugmentedBayes
 from minrisk.base.words import split_words
-from minrisk.models.densities.terms import (
+from minrisk.models.terms import (
     LinearTerm,
     MixtureTerm,
     QuadraticTerm,

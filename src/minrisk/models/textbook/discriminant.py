@@ -7,17 +7,18 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from minrisk.base.arrays import Flags, Floats, is_ordinary
+from minrisk.base.arrays import Flags, Floats, is_in_safe_range
 from minrisk.base.runtime.threads import single_threaded_blas
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
-from minrisk.models.densities.covariance import Standardised, estimate_normals, whitening
-from minrisk.models.densities.factor import Smoothing
-from minrisk.models.densities.numeric import Numeric
-from minrisk.models.densities.spread import Spreads
-from minrisk.models.densities.terms import QuadraticTerm
+from minrisk.models.factor import DrawSample, Factor, Smoothing
 from minrisk.models.kernels.normals import centred_products, square_distances
-from minrisk.models.summaries.comoments import CoMoments
+from minrisk.models.marginals import Marginals
+from minrisk.models.summaries.moments import CoMoments
+from minrisk.models.terms import QuadraticTerm
+from minrisk.models.textbook.covariance import Standardised, estimate_normals, whitening
+from minrisk.models.textbook.naive import columns_of, plan_naive
+from minrisk.models.textbook.normal import VARIANCE_FLOOR, Numeric
 
 _CACHED_CELLS = 100_000  # a run of rows with this many stays in the processor's cache
 _FEW_CLASSES = 5  # with more, BLAS is faster than one pass of our own
@@ -42,7 +43,7 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
             normals = estimate_normals(statistic, self.shared, smoothing.shrinkage, floor)
         return self.density_of(normals)
 
-    def spreads(self, statistic: CoMoments, total: float) -> Spreads:
+    def marginals(self, statistic: CoMoments, total: float) -> Marginals:
         return self.normal_spreads(statistic.singles(), total)
 
     def density_of(self, normals: Standardised) -> "MultiNormals":
@@ -83,7 +84,7 @@ class MultiNormals:
             return
         with np.errstate(all="ignore"):
             logs = self._linear(x) if self.factor.shared else self._quadratic(x)
-        if is_ordinary(logs):
+        if is_in_safe_range(logs):
             scores[-len(logs) :] += logs
             return
         self.factor.checked(values, batch)
@@ -219,3 +220,26 @@ def _marginalise(residual: Floats, missing: Flags, precision: Floats) -> Floats:
             residual[rows[:, None], holes] = -np.linalg.solve(blocks, pull[:, :, None])[:, :, 0]
             correction[rows] = np.linalg.slogdet(blocks)[1]
     return correction
+
+
+def plan_gaussian(kinds: tuple[str, ...], sample: DrawSample, shared: bool) -> list[Factor]:
+    numbers = columns_of(kinds, ["gaussian"])
+    block: list[Factor] = [Multivariate(numbers, None, shared, VARIANCE_FLOOR)] if numbers else []
+    return block + plan_naive(kinds, sample, without=numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Discriminant:
+    """log p(class) + log p(x | class) = x'Qx + l'x + k, over the Gaussian columns.
+
+    Attributes:
+        columns: The columns that make up x: names, or positions if they have none.
+        quadratic: Q, [classes, d, d]. With a shared covariance it is the same for all classes.
+        linear: l, [classes, d].
+        constant: k, [classes].
+    """
+
+    columns: tuple[str | int, ...]
+    quadratic: Floats
+    linear: Floats
+    constant: Floats

@@ -8,11 +8,10 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats
 from minrisk.data.tables.columns import LARGEST_NUMBER, counts_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
-from minrisk.models.densities.terms import LinearTerm, Numbers
+from minrisk.data.tables.table import Sparse, Table
 from minrisk.models.kernels.sparse_rows import add_product, sum_by_class
 from minrisk.models.summaries.counts import SlotCounts
+from minrisk.models.terms import LinearTerm, Numbers
 
 Matrix = Floats | Sparse
 

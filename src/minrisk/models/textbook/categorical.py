@@ -13,11 +13,11 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import LevelIndex, Levels, slot_offsets, slots_without_rare
 from minrisk.data.tables.row import labels_of_row
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.densities.factor import Factor, Smoothing
-from minrisk.models.densities.lookup import Located, Lookup, log_table, smoothed_shares
-from minrisk.models.densities.spread import Spreads, of_levels
-from minrisk.models.densities.terms import Axis
+from minrisk.models.factor import Factor, Smoothing
+from minrisk.models.marginals import Marginals, marginal_of_levels
 from minrisk.models.summaries.counts import LevelCounts
+from minrisk.models.terms import Axis
+from minrisk.models.textbook.lookup import Located, Lookup, log_table, smoothed_shares
 
 _FEW_LEVELS = 16  # whole numbers under this are counted directly, with a slot for each
 
@@ -37,9 +37,9 @@ class Categorical(Factor, frozen=True, tag="categorical"):
         shares = [smoothed_shares(counts[:, a + 1 : b], smoothing.alpha) for a, b in spans]
         return self._lookup(statistic.levels, log_table(shares))
 
-    def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
+    def marginals(self, statistic: LevelCounts, total: float) -> Marginals:
         counts = np.split(statistic.counts.sum(axis=0), slot_offsets(statistic.levels)[1:-1])
-        return list(map(of_levels, self.columns, statistic.levels, counts))
+        return list(map(marginal_of_levels, self.columns, statistic.levels, counts))
 
     def _lookup(self, levels: Levels, table: Floats) -> Lookup:
         levels, slots = slots_without_rare(levels)

@@ -8,16 +8,15 @@ import numpy as np
 from minrisk.base.arrays import Floats
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Columns, Table
+from minrisk.data.tables.table import Columns, Sparse, Table
 from minrisk.data.tables.tokens import check_salt, tokens_of
-from minrisk.models.densities.factor import DrawSample, Factor, Smoothing
-from minrisk.models.densities.linear import add_linear, class_sums
-from minrisk.models.densities.lookup import log_table, smoothed_shares
-from minrisk.models.densities.spread import Spreads, WordSpread
-from minrisk.models.densities.terms import LinearTerm, WordCounts
-from minrisk.models.summaries.budget import check_levels_budget
+from minrisk.models.factor import DrawSample, Factor, Smoothing
+from minrisk.models.marginals import Marginals, WordMarginal
 from minrisk.models.summaries.counts import LevelCounts
+from minrisk.models.summaries.summary import check_levels_budget
+from minrisk.models.terms import LinearTerm, WordCounts
+from minrisk.models.textbook.linear import add_linear, class_sums
+from minrisk.models.textbook.lookup import log_table, smoothed_shares
 
 
 class Text(Factor, frozen=True, kw_only=True, tag="text"):
@@ -42,8 +41,8 @@ class Text(Factor, frozen=True, kw_only=True, tag="text"):
         check_levels_budget(labels.n_classes, len(vocabulary))
         return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
 
-    def spreads(self, statistic: LevelCounts, total: float) -> Spreads:
-        return [WordSpread(self.inputs(statistic), statistic.counts[:, 1:])]
+    def marginals(self, statistic: LevelCounts, total: float) -> Marginals:
+        return [WordMarginal(self.inputs(statistic), statistic.counts[:, 1:])]
 
     def inputs(self, statistic: LevelCounts) -> WordCounts:
         return WordCounts(self.columns[0], statistic.levels[0], salt=self.salt)

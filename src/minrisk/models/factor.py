@@ -11,9 +11,9 @@ from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.levels import slots_without_rare
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.densities.spread import Spreads
-from minrisk.models.densities.terms import Term
-from minrisk.models.summaries.statistic import Statistic
+from minrisk.models.marginals import Marginals
+from minrisk.models.summaries.summary import Statistic
+from minrisk.models.terms import Term
 
 DrawSample = Callable[[], Sample]
 """Most families need no sample, so it is drawn only when asked for."""
@@ -84,7 +84,7 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
         """Count a batch, which may have no rows."""
         raise NotImplementedError
 
-    def spreads(self, statistic: Any, total: float) -> Spreads:
+    def marginals(self, statistic: Any, total: float) -> Marginals:
         """Of its columns, over rows of this total weight."""
         raise NotImplementedError
 

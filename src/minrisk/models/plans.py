@@ -11,9 +11,8 @@ from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.wording import option, refusal
 from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.labels import Label, Labels
-from minrisk.data.tables.sparse import Sparse
-from minrisk.data.tables.table import Table
-from minrisk.models.densities.factor import Factor, Smoothing
+from minrisk.data.tables.table import Sparse, Table
+from minrisk.models.factor import Factor, Smoothing
 from minrisk.models.summaries.summary import Summary
 
 ModelName = Literal["auto", "naive", "tan", "lda", "qda", "scorecard"]
@@ -129,3 +128,32 @@ class Plan(msgspec.Struct, frozen=True):
                     f"column {quote(self.name_of(column))} is {ours} in one, {theirs} in the other"
                 )
         return None if self == other else "each learnt its own bins, powers or weights"
+
+
+class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The first batch, in brief.
+
+    Attributes:
+        rows, classes: The weight and the number of classes that the plan was learnt on.
+        enough_rows: From how many rows on more would hardly have changed the plan.
+        evidence: Each used column's mean evidence on some of those rows, if it was measured.
+        dates: The columns that held dates, if that was noted.
+        zoned, local: Those of them that had times of day, with a time zone and without.
+        few_valued: The columns that had at most 20 values, if the model keeps rare values out.
+    """
+
+    rows: float
+    classes: int
+    enough_rows: int = 0
+    evidence: tuple[float, ...] | None = None
+    dates: tuple[int, ...] | None = None
+    few_valued: tuple[int, ...] | None = None
+    zoned: tuple[int, ...] = ()
+    local: tuple[int, ...] = ()
+
+    def refit_reason(self, rows: float, classes: int) -> str | None:
+        if self.enough_rows and classes > self.classes:
+            return f"it was planned for {self.classes} of the {classes} classes that it now has"
+        if self.rows < self.enough_rows and rows > 2 * self.rows:
+            return f"it was planned on {self.rows:,.8g} of the {rows:,.8g} rows that it now has"
+        return None

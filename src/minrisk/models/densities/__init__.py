@@ -1,1 +1,0 @@
-"""p(columns | class), one family a file."""
