@@ -71,7 +71,7 @@ prior_option = flag(
 
 
 def input_files(paths: Sequence[Path]) -> list[Path]:
-    from minrisk.data.reading.folders import files_at
+    from minrisk.data.reading.formats.opening import files_at
 
     return files_at(paths)
 

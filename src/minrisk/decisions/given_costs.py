@@ -9,10 +9,10 @@ from typing import Any
 from minrisk.base.errors import MinriskError, listed, quote, unique_mapping
 from minrisk.base.notices import Notify
 from minrisk.base.wording import option, refusal
-from minrisk.data.reading.carried import Carried
 from minrisk.data.reading.cost_matrix import read_cost_matrix
 from minrisk.data.reading.dialect import DecimalMark
-from minrisk.data.reading.folders import paths_in
+from minrisk.data.reading.formats.opening import paths_in
+from minrisk.data.reading.relations import Carried
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs, actions_of, as_amount, as_costs, columns_in

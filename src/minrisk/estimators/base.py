@@ -16,7 +16,7 @@ from minrisk.base.arrays import Array, ColumnLike, Floats, PriorsLike, TableLike
 from minrisk.base.errors import MinriskError, listed
 from minrisk.base.notices import Notice, warn
 from minrisk.data.cluster import is_dask, stream_of
-from minrisk.data.reading.kinds import Kinds
+from minrisk.data.reading.column_kinds import Kinds
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import with_groups
 from minrisk.data.tables.labels import Label, as_labels, label_array

@@ -4,7 +4,7 @@ import numpy as np
 
 from minrisk.base.errors import MinriskError
 from minrisk.data.reading.rules import ReadingRules
-from minrisk.data.reading.values.habits import CLOCK
+from minrisk.data.reading.values.column_format import CLOCK
 from minrisk.data.tables.table import Table, holds_dates, holds_durations, holds_zoned
 from minrisk.models.model import Model
 

@@ -13,8 +13,7 @@ from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.notices import MinriskWarning, Notice, warn
 from minrisk.base.runtime.threads import at_most_threads, single_threaded_blas
 from minrisk.data.cluster import is_dask, lazy_rows, mean_score, stream_of
-from minrisk.data.reading.kinds import Kinds
-from minrisk.data.reading.lookalikes import look_alike_notice
+from minrisk.data.reading.column_kinds import Kinds, look_alike_notice
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import Label, Labels, as_labels, label_array
 from minrisk.data.tables.table import Strings, Table, holds_dates

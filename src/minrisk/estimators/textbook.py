@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, PriorsLike
 from minrisk.base.errors import MinriskError, quote
-from minrisk.data.reading.kinds import Kinds
+from minrisk.data.reading.column_kinds import Kinds
 from minrisk.estimators.base import BayesEstimator
 from minrisk.models.fitting.fit import Options
 from minrisk.models.plans import Recipe, Transform

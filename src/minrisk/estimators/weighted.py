@@ -7,7 +7,7 @@ from typing import Any
 from minrisk.base.arrays import PriorsLike
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import warn
-from minrisk.data.reading.kinds import Kinds
+from minrisk.data.reading.column_kinds import Kinds
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Table
 from minrisk.estimators.base import BayesEstimator

@@ -13,12 +13,16 @@ import polars as pl
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.notices import MinriskWarning, Notice, Notify
 from minrisk.base.wording import refusal
-from minrisk.data.reading.carried import Carried
 from minrisk.data.reading.cells import find_column, open_cells
 from minrisk.data.reading.dialect import Dialect, Expected
-from minrisk.data.reading.relations import read_groups
-from minrisk.data.reading.results import is_in_percent, read_decisions, read_numbers, read_votes
-from minrisk.data.reading.targets import typed_label
+from minrisk.data.reading.relations import Carried, read_groups
+from minrisk.data.reading.targets import (
+    is_in_percent,
+    read_decisions,
+    read_numbers,
+    read_votes,
+    typed_label,
+)
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, actions_of, cost_columns

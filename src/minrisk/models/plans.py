@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.wording import option, refusal
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Sparse, Table
 from minrisk.models.factor import Factor, Smoothing

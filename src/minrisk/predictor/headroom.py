@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from minrisk.base.arrays import ColumnLike, TableLike
 from minrisk.base.errors import MinriskError
-from minrisk.data.reading.kinds import Kinds, resolve_kinds
+from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels, as_labels

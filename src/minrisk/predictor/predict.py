@@ -13,11 +13,11 @@ from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.notices import Notice, NoticeTally, Notify
 from minrisk.base.runtime.threads import map_job
 from minrisk.base.wording import refusal
-from minrisk.data.reading.carried import Carried
 from minrisk.data.reading.cells import Cells, Part, no_rows
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.for_model import ModelColumns, open_for_model
-from minrisk.data.reading.results import plain_floats
+from minrisk.data.reading.relations import Carried
+from minrisk.data.reading.rules import ModelColumns, open_for_model
+from minrisk.data.reading.targets import plain_floats
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.table import Table

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from minrisk import MinriskError
-from minrisk.data.reading.identifiers import identifier_reason
+from minrisk.data.reading.column_kinds import identifier_reason
 from minrisk.data.tables.frames import as_column
 
 DAY, NOON = date(1970, 1, 3), datetime(1970, 1, 2, 12, tzinfo=UTC)

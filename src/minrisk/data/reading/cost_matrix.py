@@ -12,7 +12,7 @@ from minrisk.base.sentences import SENTENCES
 from minrisk.base.wording import Sentence, refusal, sentence_of
 from minrisk.data.reading.cells import is_filler, open_cells
 from minrisk.data.reading.dialect import DecimalMark, Dialect, Expected
-from minrisk.data.reading.results import plain_floats
+from minrisk.data.reading.targets import plain_floats
 from minrisk.data.reading.values.gaps import stripped, without_gaps
 from minrisk.data.reading.values.reader import ValueReader
 

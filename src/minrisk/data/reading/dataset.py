@@ -10,10 +10,15 @@ from minrisk.base.arrays import Array
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.cells import Cells, is_filler, open_cells
+from minrisk.data.reading.column_kinds import (
+    IGNORE,
+    identifier_reason,
+    in_plain_words,
+    is_named_id,
+    look_alike_notice,
+    resolve_kinds,
+)
 from minrisk.data.reading.dialect import Dialect, Expected
-from minrisk.data.reading.identifiers import identifier_reason, is_named_id
-from minrisk.data.reading.kinds import IGNORE, in_plain_words, resolve_kinds
-from minrisk.data.reading.lookalikes import look_alike_notice
 from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.targets import read_labels
 from minrisk.data.reading.values.reader import ValueReader

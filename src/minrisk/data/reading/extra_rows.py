@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.notices import Notice, Notify
-from minrisk.data.reading.formats.cell_shapes import is_gap, is_numeric
+from minrisk.data.reading.formats.records import is_gap, is_numeric
 from minrisk.data.reading.values.numerals import parse
 
 _TOTALS = (

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from minrisk.base.arrays import offsets_of
+from minrisk.base.arrays import Flags, offsets_of
 from minrisk.base.notices import NoticeTally, Notify, ignore_notice
-from minrisk.data.reading.carried import Carried
 from minrisk.data.reading.cells import Cells, Part, detached, is_filler, joined, no_rows
+from minrisk.data.reading.column_kinds import is_named_id
 from minrisk.data.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
-from minrisk.data.reading.for_model import ModelColumns
 from minrisk.data.reading.formats.limits import MOST_CLASSES
-from minrisk.data.reading.relations import Relations, read_times
+from minrisk.data.reading.relations import Carried, Relations, read_times
+from minrisk.data.reading.rules import ModelColumns
 from minrisk.data.reading.targets import (
     check_classes,
     label_values,
@@ -24,15 +24,73 @@ from minrisk.data.reading.targets import (
 )
 from minrisk.data.reading.values.gaps import without_gaps
 from minrisk.data.reading.values.reader import ValueReader
-from minrisk.data.reading.whole_values import Drawn, WholeValueSampler
 from minrisk.data.tables.labels import Label, Labels, sorted_classes
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.stream import Fold, Stream
 from minrisk.data.tables.table import Strings, Table
 
+_MANY_VALUES = 100  # in the first rows; a random sample shows the entities of a column with fewer
+_PROBED_ROWS = 20_000
+_MOST_COLUMNS = 12
+_SAMPLED_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 1000, 5000
+_MOST_EXCESS = 3  # times a part's fair share of the rows, which a very common value would pass
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Some rows, and `by_key[keys, rows]`, which says for which of the keys each was drawn."""
+
+    cells: pl.DataFrame
+    by_key: Flags
+
+
+@dataclass(frozen=True)
+class WholeValueSampler:
+    """Draws a `share` of the values of each key. A key is one column, or all the coarse ones."""
+
+    keys: dict[str | None, tuple[str, ...]]
+    share: float
+
+    @classmethod
+    def of(cls, first: pl.DataFrame, rows: int, skipped: Collection[str]) -> "WholeValueSampler":
+        """Choose the keys from the first rows of a table that has about so many `rows`."""
+        probe = [cells.head(_PROBED_ROWS) for cells in first if cells.name not in skipped]
+        probe = [cells for cells in probe if not cells.dtype.is_nested()]
+        distinct = {cells.name: cells.n_unique() for cells in probe}
+        # IDs come first, then other names and codes, and then measurements, which may be traits.
+        fine = [cells for cells in probe if distinct[cells.name] >= _MANY_VALUES]
+        fine.sort(key=lambda cells: (not is_named_id(cells.name), not _may_be_names(cells)))
+        keys: dict[str | None, tuple[str, ...]] = {}
+        keys |= {cells.name: (cells.name,) for cells in fine[:_MOST_COLUMNS]}
+        if coarse := tuple(name for name, count in distinct.items() if count < _MANY_VALUES):
+            keys[None] = coarse
+        wanted = _SAMPLED_CELLS / first.width / max(len(keys), 1)
+        return cls(keys, float(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS)) / rows)
+
+    def draw(self, cells: pl.DataFrame) -> Drawn:
+        """Return a part's rows whose value is among the sampled ones of any key."""
+        bar = np.uint64(min(self.share, 0.5) * 2.0**64)
+        most = int(_MOST_EXCESS * self.share * cells.height) + _MANY_VALUES
+        is_drawn = np.zeros((len(self.keys), cells.height), bool)
+        for flags, columns in zip(is_drawn, self.keys.values()):
+            hashes = pl.DataFrame([_comparable(cells[name]) for name in columns]).hash_rows()
+            flags[np.flatnonzero(hashes.to_numpy() < bar)[:most]] = True
+        rows = np.flatnonzero(is_drawn.any(axis=0))
+        return Drawn(detached(cells[rows]), is_drawn[:, rows])
+
+
+def _may_be_names(cells: pl.Series) -> bool:
+    return not cells.dtype.is_float() or bool((cells == cells.floor()).all())
+
+
+def _comparable(cells: pl.Series) -> pl.Series:
+    """Parts code their categories each in their own way, so those are hashed as text."""
+    return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+
+
 # Beyond both of these, a file is read part by part.
 MOST_HELD_ROWS, MOST_HELD_CELLS = 100_000, 5_000_000
-_SAMPLED_ROWS, _SAMPLED_CELLS = 100_000, 1_000_000
+_SAMPLED_ROWS, _SAMPLED_CELLS_2 = 100_000, 1_000_000
 _ENOUGH_VALUES = 100
 
 
@@ -84,7 +142,7 @@ class _Loader:
         return table, self.relations.attached(labels, cells, reader, rows)
 
     def codes_of(self, cells: pl.Series) -> pl.Series:
-        labels = _comparable(cells).cast(self.written.dtype)
+        labels = _comparable_2(cells).cast(self.written.dtype)
         return labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
 
 
@@ -113,7 +171,7 @@ def stream_for_training(
     runner: Fold,
     relations: Relations,
 ) -> StreamedRows:
-    share = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + 1000) / max(cells.rows, 1)
+    share = min(_SAMPLED_ROWS, _SAMPLED_CELLS_2 / len(cells.columns) + 1000) / max(cells.rows, 1)
     text, sampler = text_columns(given) | relations.text, None
     if is_large(cells) and cells.parts:
         first = cells.parts[0].read(ignore_notice, {target, *text})
@@ -236,7 +294,7 @@ def _look_at(
 ) -> _Seen:
     cells = part.read(ignore_notice, {target, *text})  # later passes give the notices
     drawn = np.random.default_rng(number).random(cells.height) < share
-    counts = _comparable(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
+    counts = _comparable_2(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
     sample, spare = detached(cells.filter(drawn)), {}
     for column in sample if share else ():
         if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
@@ -244,7 +302,7 @@ def _look_at(
     return _Seen(counts, [sample], spare, [counts], [sampler.draw(cells)] if sampler else [])
 
 
-def _comparable(labels: pl.Series) -> pl.Series:
+def _comparable_2(labels: pl.Series) -> pl.Series:
     return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
 
 

@@ -11,7 +11,7 @@ from minrisk.base.runtime.threads import map_in_order
 from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import is_filler, open_cells
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect, Format, Ragged
-from minrisk.data.reading.folders import paths_in
+from minrisk.data.reading.formats.opening import paths_in
 
 
 def read_table(

@@ -14,7 +14,7 @@ from minrisk.base.files.writing import check_replaceable
 from minrisk.base.notices import Notify
 from minrisk.data.reading.cells import open_cells
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.results import read_decisions, read_numbers
+from minrisk.data.reading.targets import read_decisions, read_numbers
 from minrisk.decisions.costs import Costs
 from minrisk.evaluation.optimum.gap import (
     Classifier,

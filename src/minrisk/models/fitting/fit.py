@@ -13,7 +13,7 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
 from minrisk.base.wording import refusal
-from minrisk.data.reading.kinds import Kinds, resolve_kinds
+from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label, Labels, priors_by_class, shares_of
 from minrisk.data.tables.table import Table

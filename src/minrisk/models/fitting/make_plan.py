@@ -4,7 +4,7 @@ from functools import cache
 
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.runtime.engine import job_of
-from minrisk.data.reading.kinds import IGNORE, Kinds, resolve_kinds
+from minrisk.data.reading.column_kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, columns_by_name, draw_sample

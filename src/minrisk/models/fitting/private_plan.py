@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from minrisk.base.arrays import Floats, Integers
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.columns import as_strings, numbers_of
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
 from minrisk.data.tables.sample import Sample

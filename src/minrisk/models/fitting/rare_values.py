@@ -14,8 +14,8 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.data.kernels.hashes import scramble
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describe_range
-from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.tables.columns import codes_of, words_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE

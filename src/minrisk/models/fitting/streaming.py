@@ -8,8 +8,8 @@ from operator import add
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
+from minrisk.data.reading.column_kinds import resolve_kinds
 from minrisk.data.reading.first_pass import StreamedRows
-from minrisk.data.reading.kinds import resolve_kinds
 from minrisk.data.tables.groups import uniform_draws
 from minrisk.data.tables.joining import joined_labels, joined_tables
 from minrisk.data.tables.labels import Label, Labels

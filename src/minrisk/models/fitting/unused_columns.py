@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 from msgspec.structs import replace
 
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.table import Table
 from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.default.column_terms import WeightedCategories

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.table import Columns
 from minrisk.models.factor import DrawSample, Factor
 from minrisk.models.textbook.categorical import Categorical

@@ -21,8 +21,8 @@ import polars as pl
 
 from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.values.column_format import ColumnFormat, Moment
 from minrisk.data.reading.values.gaps import NEWER_GAPS, USUAL_GAPS
-from minrisk.data.reading.values.habits import Habit, Moment
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.columns import spelt_number
 from minrisk.data.tables.frames import EXACT_INTEGERS, as_column
@@ -302,7 +302,7 @@ class NumberFormat:
 
 def number_format(predictor: Predictor, name: str) -> NumberFormat:
     rules, is_date = predictor.reading, name in predictor.dates
-    habit = rules.habits.get(name, Habit()) if rules else Habit()
+    habit = rules.habits.get(name, ColumnFormat()) if rules else ColumnFormat()
     given_gaps = [text.lower() for text in (rules and rules.missing) or ()]
     decimal_mark = habit.decimal or (rules and rules.decimal)
     return NumberFormat(

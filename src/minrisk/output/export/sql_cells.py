@@ -12,7 +12,7 @@ from functools import partial
 from string import ascii_lowercase, ascii_uppercase
 from typing import TYPE_CHECKING
 
-from minrisk.data.reading.values.habits import Moment
+from minrisk.data.reading.values.column_format import Moment
 from minrisk.output.export.cell_formats import (
     NUMERAL_RULES,
     SPACES,

@@ -17,7 +17,7 @@ from minrisk.base.files.file_kinds import Kind
 from minrisk.base.files.scratch import ScratchFolder
 from minrisk.base.files.writing import FORMAT_ENDINGS, replacing
 from minrisk.base.words import printable
-from minrisk.data.reading.stacking import stacked
+from minrisk.data.reading.cells import stacked
 
 Chunks = Iterable[pl.DataFrame]
 Writer = Callable[[Chunks, BinaryIO], None]

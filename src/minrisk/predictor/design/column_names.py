@@ -2,7 +2,7 @@
 
 import re
 
-from minrisk.data.reading.identifiers import is_named_id
+from minrisk.data.reading.column_kinds import is_named_id
 
 # Each word for an entity, and how a sentence calls several of them.
 _ENTITIES = {

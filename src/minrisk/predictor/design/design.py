@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.horizon import LabelHorizon
-from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.base.arrays import Integers
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.entities import FEWEST_ENTITIES, chance_of_match, pairs_of
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.table import Column, Strings, holds_dates

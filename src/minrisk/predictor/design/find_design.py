@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.sample import columns_by_name

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Columns, Table

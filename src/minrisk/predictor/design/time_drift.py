@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, ratio, relative_ranks
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.table import Strings, holds_dates

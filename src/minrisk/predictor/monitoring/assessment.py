@@ -10,14 +10,12 @@ import polars as pl
 from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.notices import Notice, NoticeTally, Notify
-from minrisk.data.reading.carried import Carried
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.relations import read_groups, read_times, read_weights
-from minrisk.data.reading.results import plain_floats
-from minrisk.data.reading.targets import label_values, typed_label
+from minrisk.data.reading.relations import Carried, read_groups, read_times, read_weights
+from minrisk.data.reading.targets import label_values, plain_floats, typed_label
+from minrisk.data.reading.values.dates import is_dated
 from minrisk.data.reading.values.reader import ValueReader
-from minrisk.data.reading.values.scales import is_dated
 from minrisk.data.tables.frames import as_column
 from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.labels import Label, label_array

@@ -13,7 +13,7 @@ from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import MODEL
 from minrisk.base.files.writing import replacing
-from minrisk.data.reading.kinds import IGNORE
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.tables.labels import Label, priors_by_class, sorted_classes
 from minrisk.decisions.costs import Amount, Costs, actions_of

@@ -10,9 +10,9 @@ from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notice, Notify
 from minrisk.base.wording import refusal
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.first_pass import stream_for_model
-from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.joining import joined_labels
 from minrisk.data.tables.labels import Labels

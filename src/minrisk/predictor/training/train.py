@@ -14,9 +14,9 @@ from minrisk.base.runtime.engine import LARGE_JOB
 from minrisk.base.runtime.threads import single_threaded_blas
 from minrisk.base.wording import option, refusal
 from minrisk.data.reading.cells import Cells
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import open_for_training
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.groups import Relatedness

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from minrisk.base.notices import Notice, Notify
 from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import Cells
+from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile, read_training_rows
 from minrisk.data.reading.first_pass import StreamedRows, is_large, stream_for_training
 from minrisk.data.reading.horizon import LabelHorizon
-from minrisk.data.reading.kinds import IGNORE, in_plain_words
 from minrisk.data.reading.relations import Relations, first_days, times_in
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Strings, Table

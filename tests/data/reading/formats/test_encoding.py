@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from minrisk import MinriskError
-from minrisk.data.reading.formats import encoding, source
+from minrisk.data.reading.formats import source
 
 WESTERN = ["é", "Müller", "€", "½x", "°C", "Straße", "“x”", "x", "north", "µg", "ÄÖÜ", "™"]
 OTHERS = ["北京", "да", "😀", "שלום", "Łódź", "✓"]
@@ -22,7 +22,7 @@ def test_each_documented_encoding_reads_back(read, name, data):
 @pytest.mark.parametrize("name", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("size", range(40, 80, 4))
 def test_a_character_on_the_edge_of_a_block(read, monkeypatch, name, size):
-    for module in source, encoding:
+    for module in (source,):
         monkeypatch.setattr(module, "BLOCK_BYTES", size)
     assert read(("w,n\n" + "é😀€,1\n" * 60).encode(name))["w"] == ["é😀€"] * 60
 

@@ -11,8 +11,7 @@ from minrisk.base.notices import Notice, Notify
 from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import Dialect, Expected, Gaps, Piece, TableFile
 from minrisk.data.reading.formats import limits
-from minrisk.data.reading.formats.edges import notes_below
-from minrisk.data.reading.formats.header import column_names, numbered
+from minrisk.data.reading.formats.header import column_names, notes_below, numbered
 from minrisk.data.reading.formats.layout import guess_layout
 from minrisk.data.reading.formats.records import Record, records_by_line, sound_records
 from minrisk.data.reading.formats.regular import read_regular

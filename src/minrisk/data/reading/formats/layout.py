@@ -7,10 +7,13 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notify
 from minrisk.data.reading.dialect import NO_SEPARATOR, Dialect, Expected
 from minrisk.data.reading.formats import limits
-from minrisk.data.reading.formats.cell_shapes import is_numeric
-from minrisk.data.reading.formats.edges import fitted_to_header
-from minrisk.data.reading.formats.header import find_header, names_found, note_guesses
-from minrisk.data.reading.formats.records import Record, sound_records, usual_width
+from minrisk.data.reading.formats.header import (
+    find_header,
+    fitted_to_header,
+    names_found,
+    note_guesses,
+)
+from minrisk.data.reading.formats.records import Record, is_numeric, sound_records, usual_width
 
 _SEPARATORS = "\t;|, "
 _PROBED_LINES = 100

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from minrisk.data.reading.values.gaps import USUAL_GAPS
+
 
 class Record(NamedTuple):
     """A row's cells, its first and last line counted from 1, and whether a quote was stray."""
@@ -106,3 +108,16 @@ def usual_width(records: list[Record]) -> tuple[int, int]:
     """The commonest number of cells, and how many rows have it. A tie goes to the wider."""
     counts = Counter(len(record.cells) for record in records)
     return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+_NUMERIC = re.compile(r"[\s$€£¥(+\u2212-]*[.,]?\d[\d.,:/'\sTZ+-]*(?:[eE][+-]?\d+)?[\s$€£¥%)]*")
+_GAPS = {"na", "none", "-", ".", *USUAL_GAPS} - {"nat"}
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether a cell looks like a number, a date or a time."""
+    return len(cell) < 50 and _NUMERIC.fullmatch(cell) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in _GAPS

@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from minrisk.data.reading.formats.cell_shapes import is_numeric
+from minrisk.data.reading.formats.records import is_numeric
 from minrisk.data.reading.values.numerals import THOUSANDS_OR_NOT
 
 _EITHER_MARK = r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])"

@@ -19,13 +19,12 @@ from minrisk.base.notices import Notice, Notify
 from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.formats import sheet_xml
-from minrisk.data.reading.formats.edges import notes_below
-from minrisk.data.reading.formats.header import column_names, find_header, note_guesses
+from minrisk.data.reading.formats.header import column_names, find_header, note_guesses, notes_below
 from minrisk.data.reading.formats.records import Record
-from minrisk.data.reading.formats.sheet_repair import readable_bytes
+from minrisk.data.reading.formats.sheet_xml import readable_bytes
 from minrisk.data.reading.formats.source import Source
 from minrisk.data.reading.formats.stored import with_exact_numbers
-from minrisk.data.reading.values.durations import as_clock
+from minrisk.data.reading.values.units import as_clock
 
 _PROBED_ROWS = 200
 _EARLY_MOMENT = r"^(?:1899|190[0-4])-\d\d-\d\d \d\d:"

@@ -1,12 +1,19 @@
 """Dates as people write them, as days since 1970: the scale of a frame's dates."""
 
+import datetime as dt
+import re
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from minrisk.data.reading.dialect import DateOrder
-from minrisk.data.reading.values.habits import USUAL_LAST_YEAR
+from minrisk.base.errors import MinriskError, quote
+from minrisk.base.notices import Notice, Notify
+from minrisk.base.wording import refusal
+from minrisk.data.reading.dialect import DateOrder, Dialect
+from minrisk.data.reading.values.column_format import USUAL_LAST_YEAR, ColumnFormat
 
 _CLOCK = (
     r"(?:(?:T|,? |:)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[APap][Mm])?) ?"
@@ -198,3 +205,148 @@ def _days_in(last_year: int, text: pl.Series, pattern: str, formats: tuple[str, 
     sign = pl.when(zone.str.starts_with("-")).then(-1).otherwise(1)
     stamp = date.dt.combine(time, "us").dt.epoch("us") - sign * (hours * 60 + minutes) * 60_000_000
     return parts.select(stamp / _DAY).to_series()
+
+
+_SHORT_YEAR = r"^[0-9]{1,2}(?:[-/.][0-9]{1,2}[-/.]| [a-z]{3} )[0-9]{2}(?:[^0-9]|$)"
+_THREE_FIELDS = r"^([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:[^0-9]|$)"
+_OF_BIRTH = re.compile(
+    r"(?i)(?<!expected.)birth|(?<![a-z])(?:born|dob|bday|naci|nasci)|geburt|gebo+r|naissance"
+)
+_STRAY_SHARE = 0.05
+_PLANNED_YEARS = 10  # a date may lie this far ahead without a doubt
+_FEW_YEARS, _MANY_DATES = 5, 6
+
+
+def year_habit(text: pl.Series, order: DateOrder | None, notify: Notify) -> ColumnFormat:
+    """The order is only guessed where none is given."""
+    short = in_one_spelling(text.drop_nulls().unique(maintain_order=True))
+    if not len(short := short.filter(short.str.contains(_SHORT_YEAR))):
+        return ColumnFormat(year_first=order == "ymd")
+    year_first = order == "ymd" or (order is None and _needs_year_first(short, notify))
+    days = read_days(short, "ymd" if year_first else order).days.drop_nulls()
+    years, now = as_dates(days).dt.year().to_numpy(), dt.date.today().year
+    if not len(years):
+        return ColumnFormat(year_first=year_first)
+    lasts = np.arange(min(now, USUAL_LAST_YEAR), USUAL_LAST_YEAR + 1)
+    distinct = np.unique(years)
+    spans = np.ptp(distinct - 100 * (distinct > lasts[:, None]), axis=1)
+    fitting = lasts[spans == spans.min()]
+    if _OF_BIRTH.search(text.name):
+        fitting = lasts[lasts < min(distinct[distinct > now], default=USUAL_LAST_YEAR)]
+    # Midway through the years that the column lacks: later rows may come nearer from both ends.
+    last = (
+        int(np.median(fitting))
+        if len(fitting) and fitting[-1] < USUAL_LAST_YEAR
+        else USUAL_LAST_YEAR
+    )
+    if (latest := int(years.max())) > min(last, now + _PLANNED_YEARS):
+        year = latest - 100 * (latest > last)
+        notify(Notice("century", text.name, digits=f"{latest % 100:02}", year=year))
+    return ColumnFormat(last_year=last, year_first=year_first)
+
+
+def habit_of_days(days: pl.Series) -> ColumnFormat:
+    """For a column of whole years, in case that a later file writes only two digits."""
+    years = as_dates(days.drop_nulls()).dt.year().to_numpy()
+    if not len(years) or years.min() > USUAL_LAST_YEAR - 100:
+        return ColumnFormat()
+    midway = (int(years.max()) + int(years.min()) + 99) // 2
+    return ColumnFormat(
+        last_year=min(max(midway, dt.date.today().year + 1, int(years.max())), USUAL_LAST_YEAR)
+    )
+
+
+def _needs_year_first(short: pl.Series, notify: Notify) -> bool:
+    """Whether only that reads the cells, but for strays. If it is merely likelier, that is told."""
+    fields = short.str.extract_groups(_THREE_FIELDS).struct.unnest().drop_nulls().cast(pl.Int64)
+    counts = [read_days(short, order).days.count() for order in ("ymd", "dmy", "mdy")]
+    if not fields.height or counts[0] < max(counts):
+        return False
+    if counts[0] - max(counts[1:]) > max(_STRAY_SHARE * len(short), 1) or counts[0] > 0 == max(
+        counts[1:]
+    ):
+        notify(Notice("year-first", short.name, cell=short[0]))
+        return True
+    first, month, last = fields.to_numpy().T
+    is_narrow = np.ptp(first) <= max(np.ptp(last), _FEW_YEARS) and len(first) >= _MANY_DATES
+    if (
+        is_narrow
+        and 2000 + first.max() <= dt.date.today().year + 1
+        and np.ptp(month) + np.ptp(last)
+    ):
+        notify(Notice("maybe-year-first", short.name, cell=short[0]))
+    return False
+
+
+PLAIN_EVIDENCE = 5
+"""So many different cells that fit only another convention show that it is the table's."""
+
+
+def has_locale(dialect: Dialect) -> bool:
+    """Whether one program wrote all rows by its user's settings. Records have no such tie."""
+    return dialect.format in ("csv", "workbook")
+
+
+def days_as_trained(
+    text: pl.Series, read: Callable[[DateOrder], pl.Series], usual: DateOrder, dialect: Dialect
+) -> pl.Series:
+    """Return the days. A cell that fits only one order is read by that."""
+    other: DateOrder = "mdy" if usual == "dmy" else "dmy"
+    by_usual, by_other = read(usual), read(other)
+    open_cells = text.filter((by_usual != by_other).fill_null(False))
+    agreeing = text.filter(by_usual.is_not_null() & by_other.is_null())
+    contrary = text.filter(by_other.is_not_null() & by_usual.is_null())
+    if len(open_cells) and contrary.n_unique() > agreeing.n_unique():
+        is_plain = contrary.n_unique() >= PLAIN_EVIDENCE
+        if is_plain and has_locale(dialect):
+            return by_other.fill_null(by_usual)
+        if is_plain or has_locale(dialect):
+            raise _two_orders(text.name, contrary[0], open_cells[0], usual)
+    return by_usual.fill_null(by_other)
+
+
+def _two_orders(name: str, contrary: str, open_cell: str, usual: DateOrder) -> MinriskError:
+    return refusal(
+        "Column {column} had its dates as {usual} in training, but {contrary!r} is in the other "
+        "order, so {cell!r} could be in either. Say which: {--date-order dmy} or "
+        "{--date-order mdy}.",
+        column=name,
+        usual=usual,
+        contrary=contrary,
+        cell=open_cell,
+    )
+
+
+def is_dated(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.Date, pl.Datetime)
+
+
+def check_dates(values: pl.Series, *, wanted: bool) -> None:
+    """Refuse dates where numbers belong, and numbers where dates do.
+
+    Excel counts its days from 1900, and makes a date of 1.5.
+    """
+    if is_dated(values) != wanted and values.count():
+        found, usual = ("numbers", "dates") if wanted else ("dates", "numbers")
+        raise MinriskError(
+            f"Column {quote(values.name)} holds {found}, such as {values.drop_nulls()[0]}, "
+            f"where {usual} belong. Format its cells as {usual}, and save the file again."
+        )
+
+
+def has_percents(cells: pl.Series, values: pl.Series) -> bool:
+    """Whether any of the cells that gave a value has the sign."""
+    if cells.dtype != pl.String:
+        return False
+    return bool((cells.str.contains("%", literal=True) & values.is_not_null()).any())
+
+
+def note_percents(values: pl.Series, notify: Notify, *, found: bool, wanted: bool) -> None:
+    """Tell if percent signs have come or gone since training.
+
+    A workbook stores as 0.12 what its CSV export writes as 12%.
+    """
+    if found and not wanted:
+        notify(Notice("new-percents", values.name))
+    elif wanted and not found and values.dtype.is_numeric() and (values != 0).any():
+        notify(Notice("lost-percents", values.name))

@@ -14,15 +14,26 @@ from minrisk.base.notices import Notice, Notify, ignore_notice
 from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect
 from minrisk.data.reading.values import zones
-from minrisk.data.reading.values.conventions import days_as_trained, has_locale
-from minrisk.data.reading.values.currencies import currencies_in, currency_of, foreign_cell
-from minrisk.data.reading.values.dates import as_dates, read_days
-from minrisk.data.reading.values.durations import as_clock, in_unit, written_days
+from minrisk.data.reading.values.column_format import CLOCK, USUAL_LAST_YEAR, ColumnFormat
+from minrisk.data.reading.values.dates import (
+    as_dates,
+    check_dates,
+    days_as_trained,
+    habit_of_days,
+    has_locale,
+    has_percents,
+    is_dated,
+    note_percents,
+    read_days,
+    year_habit,
+)
 from minrisk.data.reading.values.gaps import NEWER_GAPS, is_na_a_category, without_gaps
-from minrisk.data.reading.values.habits import CLOCK, USUAL_LAST_YEAR, Habit
 from minrisk.data.reading.values.numerals import (
     THOUSANDS_OR_NOT,
     are_codes,
+    currencies_in,
+    currency_of,
+    foreign_cell,
     mixed_units,
     numbers_among,
     parse,
@@ -30,14 +41,15 @@ from minrisk.data.reading.values.numerals import (
     whole_numbers,
     would_lose_digits,
 )
-from minrisk.data.reading.values.scales import check_dates, has_percents, is_dated, note_percents
 from minrisk.data.reading.values.units import (
+    as_clock,
+    in_unit,
     is_time_of_day,
     several_units,
     shared_unit,
     without_unit,
+    written_days,
 )
-from minrisk.data.reading.values.years import habit_of_days, year_habit
 from minrisk.data.tables.levels import BOOLEANS, TRUTHS, folded, unify_spellings
 
 # A column is one of numbers if no more than this share of its cells are something else.
@@ -71,7 +83,7 @@ class ValueReader:
     """Those whose numbers have had a percent sign."""
     usual_percents: Collection[str] | None = None
     """Those that had one in training."""
-    habits: dict[str, Habit] = field(default_factory=dict)
+    habits: dict[str, ColumnFormat] = field(default_factory=dict)
     """Those that differ from the plainest."""
     settled: bool = False
     """Whether the habits are training's, and so are not guessed."""
@@ -92,7 +104,7 @@ class ValueReader:
 
     def learn(self, name: str, **facts: object) -> None:
         """Add to a column's habit, unless the habits are settled."""
-        habit = self.habits.get(name, Habit())
+        habit = self.habits.get(name, ColumnFormat())
         if not self.settled and (changed := msgspec.structs.replace(habit, **facts)) != habit:
             self.habits[name] = changed
 
@@ -266,8 +278,8 @@ class ValueReader:
         is_zoned = "zoned" in found and dates.dtype == pl.Datetime
         return dates.dt.replace_time_zone("UTC") if is_zoned else dates
 
-    def _habit(self, cells: pl.Series) -> Habit:
-        return self.habits.get(cells.name, Habit())
+    def _habit(self, cells: pl.Series) -> ColumnFormat:
+        return self.habits.get(cells.name, ColumnFormat())
 
     def _without_unit(self, text: pl.Series) -> pl.Series:
         if not self.settled and (unit := shared_unit(_spread(text.drop_nulls(), _PROBED_ROWS))):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from minrisk.base.errors import MinriskError, quote
-from minrisk.data.reading.values.habits import Moment
+from minrisk.data.reading.values.column_format import Moment
 
 _CLOCK = r"([0-9]:[0-9]{2}(?:\.[0-9]+)?(?: ?[APap][Mm])?)"
 _OFFSET = r"[+-][0-9:]{2,5}"

@@ -13,7 +13,7 @@ Moment = Literal["day", "local", "zoned"]
 """A date alone, a date with a time but no zone, or a date with both."""
 
 
-class Habit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ColumnFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The defaults are the rules of a file of format 1.
 
     Attributes:

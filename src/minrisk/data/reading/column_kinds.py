@@ -1,12 +1,14 @@
 """Which family models each column: as given, or inferred."""
 
 import numbers
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.notices import Notice
 from minrisk.base.words import split_words
 from minrisk.data.tables.frames import exceeds_float_precision
 from minrisk.data.tables.table import Column, Sparse, Strings, Table
@@ -82,3 +84,70 @@ def _position(table: Table, key: object) -> int:
 
 def in_plain_words(kind: str) -> str:
     return _PLAIN_WORDS.get(kind, kind)
+
+
+_FEWEST_ROWS = 20
+_NAMED_ID = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|nr)$|^(?:row.?)?index$|^id[\W_]|^unnamed: 0$"
+    r"|^row\.names$)|[a-z]Id$|ID$"
+)
+_WORD_IN_ID = re.compile(r"(?:PAID|VALID|LIPID|ACID|FLUID|LIQUID|SOLID|COVID|(?:^|[\W_])[AB]ID)$")
+# A counter may have lost some rows. Chance never packs different numbers this closely.
+_WIDEST_SPAN = 1.1
+# The share of an ID's values that are distinct: if its name says so, and if only its text does.
+_NAMED_SHARE, _TEXT_SHARE = 0.9, 0.95
+
+
+def is_named_id(name: str) -> bool:
+    return bool(_NAMED_ID.search(name)) and not _WORD_IN_ID.search(name)
+
+
+def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> str | None:
+    """Why the column, or this sample of its rows, is an identifier; None if it is evidence."""
+    if isinstance(column, Strings):
+        values, whole = column.codes[column.codes >= 0], True
+    else:
+        values = column[~np.isnan(column)]
+        whole = bool(np.isfinite(values).all() and (values == np.floor(values)).all())
+    if len(values) < 2 or not whole:
+        return None
+    distinct, n = len(np.unique(values)), len(values)
+    if is_named_id(name) and distinct >= _NAMED_SHARE * n:
+        return "an ID"
+    if n < _FEWEST_ROWS:
+        return None
+    if isinstance(column, Strings):
+        return "an ID: nearly every value is different" if distinct >= _TEXT_SHARE * n else None
+    span = float(values.max()) - float(values.min()) + 1
+    counts = distinct == n and max(distinct, sampled_from) >= span / _WIDEST_SPAN
+    return "a row counter" if counts else None
+
+
+_MONTH = "jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz]"
+_PATTERNS = {
+    "dates": rf"(?i).{{0,14}}(?:\d[-/.]\d\d?[-/.]\d|\d\D{{3,20}}(?:19|20)\d\d|"
+    rf"(?:{_MONTH})\w*\W*\d\d"
+    r"|(?:19|20)\d\d(?:[-/年]|[- ]?[QWM])\d|(?:\d/|Q\d.?)(?:19|20)\d\d|\d{8}T\d|Date\(\d).{0,40}",
+    "times": r"(?i)\d+(?:[:h]\d\d.{0,16}| ?[ap]\.?m\.?)|\d+ ?[dhm]\w* \d+ ?[hms].{0,12}",
+    "numbers": r"(?:[^\w\s]{1,2}|[A-Z]{1,3}[$£¥]|[A-Z]{3} |(?i:kr|rs|rp)\.?|[A-Za-z]{2}\.? "
+    r"(?=\d+[.,]))? ?[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+|[a-zKMVW]|[^\0-\x7f]|[^\W\d]{2,5}|"
+    r"[^\w\s]\D{0,5}|(?<= )\D{1,14}(?:\d|100km)?|/\d+)?",
+}
+_PROBED, _SHARE = 200, 0.6
+_FEW_CODES = 10  # so few whole numbers lose nothing as categories
+
+
+def look_alike_notice(name: object, column: Column) -> Notice | None:
+    """None unless most cells look so."""
+    if not isinstance(column, Strings):
+        return None
+    codes = column.codes[column.codes >= 0]
+    cells = [column.levels[k].strip() for k in codes[:: len(codes) // _PROBED + 1].tolist()]
+    if len(set(cells)) <= _FEW_CODES and all(map(str.isdecimal, cells)):
+        return None
+    for what, pattern in _PATTERNS.items():
+        alike = [cell for cell in cells if len(cell) < 60 and re.fullmatch(pattern, cell)]
+        if len(alike) > _SHARE * len(cells):
+            examples = tuple(dict.fromkeys(alike))[:3]
+            return Notice("look-alikes", str(name), what=what, cells=examples)
+    return None
