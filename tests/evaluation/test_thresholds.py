@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score, fbeta_score, roc_auc_score
 
 from minrisk import MinriskError, choose_threshold, evaluate
-from minrisk.evaluation.formatting import threshold_texts
+from minrisk.base.formatting import threshold_texts
 from tests.support import assert_close
 
 

@@ -10,7 +10,7 @@ import pytest
 import minrisk
 from minrisk.data.tables.frames import as_table
 from minrisk.explaining.shapley import Shapley, pair_contrast
-from minrisk.explaining.typical import Typical
+from minrisk.explaining.typical import TypicalRows
 from minrisk.models.terms import MixtureTerm, TableTerm, TreeTerm
 from tests.support import assert_close
 
@@ -110,7 +110,7 @@ def beside_those_against_real_rows(estimator, X):
             expected[row, column] -= log_odds(estimator, mixed).mean() / 6
             mixed[:, column] = X[row, column]
             expected[row, column] += log_odds(estimator, mixed).mean() / 6
-    return Shapley(Typical(estimator._fitted)).of(as_table(X[:8]), contrast).values, expected
+    return Shapley(TypicalRows(estimator._fitted)).of(as_table(X[:8]), contrast).values, expected
 
 
 @pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda"])

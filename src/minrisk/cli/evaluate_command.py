@@ -113,9 +113,8 @@ def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
 
 
 def _show(judged: "Judged") -> None:
-    from minrisk.output.report.business import business_sections
     from minrisk.output.report.sweep import flagged_scores
-    from minrisk.output.report.text_tables import evaluation_lines, rows_in_words
+    from minrisk.output.report.text_tables import business_sections, evaluation_lines, rows_in_words
 
     for number, classifier in enumerate(judged.classifiers):
         figures = classifier.evaluation.figures

@@ -94,7 +94,7 @@ def _show_some(header: list[str], rows: list[list[str]], align: str) -> None:
 def _show_model(result: dict[str, Any]) -> None:
     from minrisk.data.reading.column_kinds import in_plain_words
     from minrisk.decisions.rule import cutoff_in_words
-    from minrisk.output.report.card import card_in_words, card_sections
+    from minrisk.output.report.model_text import card_in_words, card_sections
 
     target = f" of {result['target']}" if result["target"] else ""
     say(f"{result['file']}: {result['model']} model{target}, {result['rows']:,.0f} rows", bold=True)

@@ -42,7 +42,7 @@ def monitor(
     Example:
       minrisk monitor loans.minrisk applications.csv --report drift.html
     """
-    from minrisk.output.report.monitoring import monitoring_sections, monitoring_sentences
+    from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
     from minrisk.predictor.monitoring.assessment import monitored
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.storage.model_file import load

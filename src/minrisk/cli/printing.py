@@ -13,7 +13,7 @@ import click
 from minrisk.base.words import printable
 
 if TYPE_CHECKING:
-    from minrisk.output.report.business import Section
+    from minrisk.output.report.text_tables import Section
     from minrisk.predictor.listener import Listener
 
 

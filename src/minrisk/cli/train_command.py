@@ -164,9 +164,14 @@ def _model_path(file: Path) -> Path:
 
 
 def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
-    from minrisk.output.report.business import business_sections, segment_warnings
     from minrisk.output.report.plain_words import verdict
-    from minrisk.output.report.text_tables import evaluation_lines, period_table, table_lines
+    from minrisk.output.report.text_tables import (
+        business_sections,
+        evaluation_lines,
+        period_table,
+        segment_warnings,
+        table_lines,
+    )
 
     test = trained.evaluation.figures
     say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)

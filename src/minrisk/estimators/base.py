@@ -35,7 +35,7 @@ from minrisk.estimators.conventions import (
 from minrisk.estimators.old_pickles import upgraded_classifier
 from minrisk.explaining.effects import importances
 from minrisk.explaining.shapley import Shapley
-from minrisk.explaining.typical import Typical
+from minrisk.explaining.typical import TypicalRows
 from minrisk.models.explanation import explain
 from minrisk.models.fitting import fit as fitting
 from minrisk.models.fitting.fit import Options
@@ -245,7 +245,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """Each column's share of the mean absolute Shapley values of typical rows, [columns]."""
         model = self._fitted
         sizes = np.zeros(len(model.plan.kinds))
-        sizes[list(model.plan.used_columns)] = importances(Shapley(Typical(model)))
+        sizes[list(model.plan.used_columns)] = importances(Shapley(TypicalRows(model)))
         return ratio(sizes, sizes.sum())
 
     @property

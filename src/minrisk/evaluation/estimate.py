@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Floats, ratio
 from minrisk.base.errors import MinriskError, quote
-from minrisk.evaluation import formatting
 
 IntervalMethod: TypeAlias = Literal["wilson", "exact", "delong"]
 Bounds: TypeAlias = tuple[float, float]

@@ -324,7 +324,7 @@ class Evaluation:
         return render_summary(self, [])
 
     def __repr__(self) -> str:
-        from minrisk.output.report.business import evaluation_text
+        from minrisk.output.report.text_tables import evaluation_text
 
         return evaluation_text(self.figures)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.rule import Promise
-from minrisk.evaluation import formatting
 from minrisk.evaluation.confusion import Counts, check_beta, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.ranking import Curve, ScoredRows

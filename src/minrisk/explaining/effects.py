@@ -9,9 +9,9 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, ratio, tally
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Column, Strings, day_text
-from minrisk.explaining.forms import word_scores
+from minrisk.explaining.closed_forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast, rest_contrast
-from minrisk.explaining.typical import Aspect, Typical, measures_on
+from minrisk.explaining.typical import Aspect, TypicalRows, measures_on
 from minrisk.models.marginals import Marginal
 from minrisk.models.terms import Axis
 from minrisk.models.textbook.naive import columns_of
@@ -226,7 +226,7 @@ def _against_the_rest(logs: Floats) -> Floats:
     return np.asarray(logs - np.where(is_top, rest_of_top, np.log1p(-np.exp(others))))
 
 
-def telling_words(typical: Typical) -> dict[str, dict[Label, list[tuple[str, float]]]]:
+def telling_words(typical: TypicalRows) -> dict[str, dict[Label, list[tuple[str, float]]]]:
     """For each text and class, words and their log-odds in a text of the usual length."""
     model, found = typical.model, {}
     for column in columns_of(model.plan.kinds, ["text"]):

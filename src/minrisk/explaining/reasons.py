@@ -9,9 +9,9 @@ import polars as pl
 from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.table import Strings, Table
-from minrisk.explaining.forms import word_scores
+from minrisk.explaining.closed_forms import word_scores
 from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
-from minrisk.explaining.typical import Aspect, Typical, measures_on
+from minrisk.explaining.typical import Aspect, TypicalRows, measures_on
 from minrisk.models.model import Model
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.calendar import DatePart
@@ -77,7 +77,7 @@ def reasons(
     return list(map(pl.concat(texts).gather, sentences))
 
 
-def _remarks(typical: Typical, rows: Table, column: int, pulls: dict[Aspect, Floats]) -> Array:
+def _remarks(typical: TypicalRows, rows: Table, column: int, pulls: dict[Aspect, Floats]) -> Array:
     """For each row, what the aspect that pulls hardest makes of its value."""
     remarks = np.full(rows.n_rows, "", object)
     strongest = np.argmax(list(pulls.values()), axis=0) if pulls else remarks
@@ -109,7 +109,7 @@ def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> s
 
 
 def _telling_words(
-    typical: Typical, rows: Table, column: int, sides: tuple[Integers, Integers], sizes: Floats
+    typical: TypicalRows, rows: Table, column: int, sides: tuple[Integers, Integers], sizes: Floats
 ) -> list[str]:
     (words, vocabulary), found = words_of(rows, column), []
     by_word = word_scores(typical, column, vocabulary)

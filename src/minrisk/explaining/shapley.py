@@ -14,11 +14,11 @@ from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.runtime.engine import is_large_job, job_of
 from minrisk.base.runtime.threads import map_in_order, single_threaded_blas
 from minrisk.data.tables.table import Table
-from minrisk.explaining.forms import share_linear, share_quadratic, share_table, share_words
-from minrisk.explaining.mixtures import share_mixture
-from minrisk.explaining.paths import share_paths
-from minrisk.explaining.shares import Sharer, Shares
-from minrisk.explaining.typical import Aspect, Typical
+from minrisk.explaining.closed_forms import share_linear, share_quadratic, share_table, share_words
+from minrisk.explaining.mixture_walks import share_mixture
+from minrisk.explaining.term_explainer import Sharer, Shares
+from minrisk.explaining.tree_paths import share_paths
+from minrisk.explaining.typical import Aspect, TypicalRows
 from minrisk.models.terms import (
     LinearTerm,
     MixtureTerm,
@@ -46,7 +46,7 @@ class Contributions:
 
 
 class Shapley:
-    def __init__(self, typical: Typical) -> None:
+    def __init__(self, typical: TypicalRows) -> None:
         self.typical = typical
         self.model = model = typical.model
         self._sharers = [list(_sharers(self.typical, list(d.terms()))) for d in model.densities]
@@ -109,7 +109,7 @@ def _joint_gaps(sharers: list[Sharer], shares: Shares) -> dict[Aspect, Flags]:
     return {aspect: own for aspect, own in gaps.items() if own.any()}
 
 
-def _sharers(typical: Typical, terms: list[Term]) -> Iterator[Sharer]:
+def _sharers(typical: TypicalRows, terms: list[Term]) -> Iterator[Sharer]:
     tables, trees, words = [], [], []
     for term in terms:
         match term:

@@ -33,7 +33,7 @@ class Aspect(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Typical:
+class TypicalRows:
     """`histograms` are truer spreads of some numbers than the model's own summaries give."""
 
     model: Model

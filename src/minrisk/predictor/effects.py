@@ -10,7 +10,7 @@ from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.levels import GAP
 from minrisk.explaining.effects import EffectFinder, ModelEffects, importances, telling_words
 from minrisk.models.scorecard.card_description import describe_card
-from minrisk.output.report.card import card_in_words, card_sections
+from minrisk.output.report.model_text import card_in_words, card_sections
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.predictor import Predictor
 
@@ -58,19 +58,21 @@ class Effects(ModelEffects):
 
     def plot(self, column: str | None = None, ax: Any = None) -> Any:
         """Draw a column's effect, or without one the importances, on Matplotlib axes."""
-        from minrisk.output.report import effects, model_page  # Matplotlib is slow to import
+        from minrisk.output.report import model_page, model_plots  # Matplotlib is slow to import
 
         if column is None:
             return model_page.draw_importance(self, ax)
         if column in self.words:
             lists = self.words[column]
             found = [(f"{word} ({label})", x) for label in lists for word, x in lists[label][:5]]
-            return effects.draw_bars([w for w, _ in found], [x for _, x in found], "Log-odds", ax)
+            return model_plots.draw_bars(
+                [w for w, _ in found], [x for _, x in found], "Log-odds", ax
+            )
         if column not in self.columns:
             raise MinriskError(
                 f"There is no column {quote(column)}. {suggest(column, self.importance)}"
             )
-        return effects.draw_effect(self.columns[column], self.classes, self.positive, ax)
+        return model_plots.draw_effect(self.columns[column], self.classes, self.positive, ax)
 
     def __repr__(self) -> str:
         return f"<Effects of {len(self.importance):,} columns: {listed(self.importance, 5)}>"

@@ -60,7 +60,7 @@ class Explanation(explanation.Explanation):
 
         `row` is a position, and is not needed for a single one. `to_frame` has the classes.
         """
-        from minrisk.output.report.effects import (  # Matplotlib is slow to import
+        from minrisk.output.report.model_plots import (  # Matplotlib is slow to import
             draw_bars,
             draw_waterfall,
         )

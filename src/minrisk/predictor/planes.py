@@ -16,7 +16,7 @@ from minrisk.decisions.rule import apply_rule
 from minrisk.models.model import Model
 from minrisk.models.terms import QuadraticTerm
 from minrisk.models.transforms.blurring import blurred_points
-from minrisk.output.report.plane import SIDE, Plane, grid_over
+from minrisk.output.report.decision_regions import SIDE, Plane, grid_over
 from minrisk.predictor.predictor import Predictor
 
 _MOST_COLUMNS, _MOST_CLASSES = 4, 10

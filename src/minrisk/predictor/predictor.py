@@ -24,7 +24,7 @@ from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.truth import find_positive
 from minrisk.explaining.shapley import Shapley
-from minrisk.explaining.typical import Typical
+from minrisk.explaining.typical import TypicalRows
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.marginals import marginal_of_bins
 from minrisk.models.model import Model
@@ -238,7 +238,7 @@ class Predictor:
         >>> train(rows, "y", model="naive").waterfall({"x": 6}, "b").get_xlabel()
         'Log-odds of b'
         """
-        from minrisk.output.report.effects import draw_waterfall
+        from minrisk.output.report.model_plots import draw_waterfall
         from minrisk.predictor.contributions import contributions, default_class
 
         with collect_warnings() as notices:
@@ -480,12 +480,12 @@ class Predictor:
         return Shapley(self._typical)
 
     @cached_property
-    def _typical(self) -> Typical:
+    def _typical(self) -> TypicalRows:
         stored = self.baseline.histograms if self.baseline else ()
         spreads = {
             h.column: marginal_of_bins(h.column, h.edges, np.array(h.counts)) for h in stored
         }
-        return Typical(self.model, spreads, self.dates)
+        return TypicalRows(self.model, spreads, self.dates)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle as the model file, which every later release opens."""

@@ -7,6 +7,7 @@ import polars as pl
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.formatting import money
 from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.targets import typed_label
@@ -14,7 +15,6 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import actions_of, as_costs
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.prices import UNDECIDED
-from minrisk.evaluation.formatting import money
 from minrisk.predictor.predictor import Predictor
 
 

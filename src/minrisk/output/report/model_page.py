@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from matplotlib.axes import Axes
 
 from minrisk.explaining.effects import ModelEffects
-from minrisk.output.report.effects import draw_bars, draw_effect, draw_pair
+from minrisk.output.report.model_plots import draw_bars, draw_effect, draw_pair
 from minrisk.output.report.page import svg
 
 Picture = tuple[str, str, str]

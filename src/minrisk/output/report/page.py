@@ -12,14 +12,13 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from minrisk.base import formatting
 from minrisk.base.files.file_kinds import REPORT
 from minrisk.base.files.writing import replacing
 from minrisk.base.words import printable
-from minrisk.evaluation import formatting
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
 from minrisk.output.report import plots, text_tables
-from minrisk.output.report.business import business_sections, segment_warnings
 from minrisk.output.report.plain_words import plain_summary
 from minrisk.output.report.sweep import (
     budget_stops,
@@ -30,6 +29,7 @@ from minrisk.output.report.sweep import (
     slider_stops,
     threshold_costs,
 )
+from minrisk.output.report.text_tables import business_sections, segment_warnings
 
 _MOST_WARNINGS = 1
 _CAPTIONS = {

@@ -2,11 +2,15 @@
 
 from itertools import compress
 
-from minrisk.evaluation import formatting
+from minrisk.base import formatting
 from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.figures import Figures
-from minrisk.output.report.business import money_bounds
-from minrisk.output.report.text_tables import commonest_errors, method_notes, with_bounds
+from minrisk.output.report.text_tables import (
+    commonest_errors,
+    method_notes,
+    money_bounds,
+    with_bounds,
+)
 
 
 def verdict(figures: Figures) -> list[str]:

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import PercentFormatter
 
+from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.words import printable
-from minrisk.evaluation import formatting
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.gains import savings_curve
 from minrisk.evaluation.ranking import with_none_flagged

@@ -8,14 +8,14 @@ from typing import TypedDict
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Flags, Floats, ratio
-from minrisk.evaluation import formatting
 from minrisk.evaluation.confusion import ClassCounts
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.gains import SavingsCurve
 from minrisk.evaluation.ranking import Curve, run_starts, with_none_flagged
 from minrisk.evaluation.threshold_tuning import flagging_costs, mean_costs
-from minrisk.output.report.business import money_bounds
+from minrisk.output.report.text_tables import money_bounds
 
 # A curve is thinned to about this many points, about as many as a plot is pixels wide.
 _MOST_POINTS = 400

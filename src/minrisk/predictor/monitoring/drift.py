@@ -12,7 +12,7 @@ from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.levels import GAP, OTHER
 from minrisk.data.tables.table import Strings, Table
-from minrisk.explaining.typical import Typical, codes_on
+from minrisk.explaining.typical import TypicalRows, codes_on
 from minrisk.models.marginals import Marginal
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import (
@@ -61,7 +61,7 @@ class Reference:
         return (x < low - reach) | (x > high + reach)
 
 
-def references_of(typical: Typical) -> list[Reference]:
+def references_of(typical: TypicalRows) -> list[Reference]:
     """For each column but the texts."""
     plan = typical.model.plan
     return [

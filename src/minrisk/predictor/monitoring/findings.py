@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.base.words import printable
-from minrisk.output.report.monitoring import monitoring_sections, monitoring_sentences
+from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
 from minrisk.output.report.text_tables import table_lines
 
 _MOST_DRAWN = 12
@@ -33,7 +33,7 @@ class Monitoring:
 
         It replaces only an empty file or another report, unless `force` is true.
         """
-        from minrisk.output.report.effects import draw_shift  # Matplotlib is slow to import
+        from minrisk.output.report.model_plots import draw_shift  # Matplotlib is slow to import
         from minrisk.output.report.page import render, svg
 
         found = self._found

@@ -9,6 +9,7 @@ import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, relative_ranks, tally
 from minrisk.base.errors import MinriskError
+from minrisk.base.formatting import threshold_texts
 from minrisk.base.notices import Notice
 from minrisk.base.wording import refusal
 from minrisk.data.tables.labels import Label, Labels, label_array
@@ -17,7 +18,6 @@ from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.formatting import threshold_texts
 from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested

@@ -122,9 +122,9 @@ class TrainingResult:
         force: bool = False,
     ) -> str:
         # Matplotlib is slow to import
+        from minrisk.output.report.decision_regions import draw_plane
         from minrisk.output.report.model_page import column_pictures
         from minrisk.output.report.page import render_report, svg
-        from minrisk.output.report.plane import draw_plane
         from minrisk.predictor.planes import planes_of
 
         effects = Effects._of(predictor, _DRAWN_COLUMNS + 2, pairs=False)

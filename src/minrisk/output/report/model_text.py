@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from minrisk.evaluation.formatting import count
-from minrisk.output.report.business import Section
+from minrisk.base.formatting import count
+from minrisk.output.report.text_tables import Section
 
 _WIDEST_BIN = 50
 

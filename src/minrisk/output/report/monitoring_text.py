@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from minrisk.base.errors import listed
+from minrisk.base.formatting import count, percent
 from minrisk.evaluation.estimate import with_known_bounds
-from minrisk.evaluation.formatting import count, percent
-from minrisk.output.report.business import Section
-from minrisk.output.report.text_tables import MEANINGS
+from minrisk.output.report.text_tables import MEANINGS, Section
 
 _FIGURES = "accuracy", "precision", "recall", "cost", "auc", "log_loss"
 _MOST_CLASSES = 20

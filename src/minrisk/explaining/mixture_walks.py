@@ -6,7 +6,7 @@ from math import log
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
-from minrisk.explaining.shares import Sharer, Shares
+from minrisk.explaining.term_explainer import Sharer, Shares
 from minrisk.explaining.typical import Aspect, slots_on
 from minrisk.models.kernels.mixture_components import add_student_odds
 from minrisk.models.kernels.shapley_paths import walk_distances

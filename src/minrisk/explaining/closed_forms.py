@@ -6,8 +6,8 @@ from minrisk.base.arrays import Array, Flags, Floats, ratio, tally
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.table import Strings, Table
 from minrisk.data.tables.tokens import tokens_of
-from minrisk.explaining.shares import Sharer, Shares
-from minrisk.explaining.typical import Aspect, Typical, slots_on
+from minrisk.explaining.term_explainer import Sharer, Shares
+from minrisk.explaining.typical import Aspect, TypicalRows, slots_on
 from minrisk.models.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
 from minrisk.models.textbook.linear import add_linear
 from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
@@ -15,7 +15,7 @@ from minrisk.models.textbook.text import Words
 from minrisk.models.transforms.power import apply_powers
 
 
-def share_table(typical: Typical, term: TableTerm) -> Sharer:
+def share_table(typical: TypicalRows, term: TableTerm) -> Sharer:
     """Of one axis or two. A gap that is summed out counts as typical."""
     slots = [slots_on(axis) for axis in term.axes]
     table = np.zeros((len(term.scores), *(int(each.max()) + 1 for each in slots)))
@@ -46,7 +46,7 @@ def share_table(typical: Typical, term: TableTerm) -> Sharer:
     return Sharer(base, share, gaps=gaps)
 
 
-def share_words(typical: Typical, terms: list[LinearTerm]) -> Sharer:
+def share_words(typical: TypicalRows, terms: list[LinearTerm]) -> Sharer:
     """Of terms on the same tokens. A typical text has the mean length."""
     inputs = terms[0].inputs
     assert isinstance(inputs, WordCounts)
@@ -66,7 +66,7 @@ def share_words(typical: Typical, terms: list[LinearTerm]) -> Sharer:
     return Sharer(base, share)
 
 
-def word_scores(typical: Typical, column: int, words: tuple[str, ...]) -> Floats:
+def word_scores(typical: TypicalRows, column: int, words: tuple[str, ...]) -> Floats:
     """[classes, words]: what each adds to a text of the mean length, with its letters."""
     model, texts = typical.model, Table([Strings(np.arange(len(words)), words)], len(words))
     scores = np.zeros((len(model.classes), len(words)))
@@ -80,7 +80,7 @@ def word_scores(typical: Typical, column: int, words: tuple[str, ...]) -> Floats
     return scores
 
 
-def share_linear(typical: Typical, term: LinearTerm) -> Sharer:
+def share_linear(typical: TypicalRows, term: LinearTerm) -> Sharer:
     inputs = term.inputs
     assert isinstance(inputs, Numbers)
     intercepts = np.zeros(term.slopes.shape) if term.intercepts is None else term.intercepts
@@ -97,7 +97,7 @@ def share_linear(typical: Typical, term: LinearTerm) -> Sharer:
     return Sharer(usual.sum(axis=1), share, len(inputs.columns))
 
 
-def share_quadratic(typical: Typical, term: QuadraticTerm) -> Sharer:
+def share_quadratic(typical: TypicalRows, term: QuadraticTerm) -> Sharer:
     """A column's value is its step from the mean times the slope half way, less its usual one.
 
     Several columns are drawn together, as the classes' normals have them. Drawn one by one, rows
@@ -151,7 +151,7 @@ def _values(batch: Table, inputs: Numbers) -> Floats:
     return _transformed(numbers_of(batch, inputs.columns), inputs)
 
 
-def _moments(typical: Typical, inputs: Numbers) -> Floats:
+def _moments(typical: TypicalRows, inputs: Numbers) -> Floats:
     """[3, d]: the share of each column that is filled, and there its mean and variance."""
     moments = np.zeros((3, len(inputs.columns)))
     for j, column in enumerate(inputs.columns):

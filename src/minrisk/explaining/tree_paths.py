@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, ratio
-from minrisk.explaining.shares import Sharer, Shares
-from minrisk.explaining.typical import Aspect, Typical, slots_on
+from minrisk.explaining.term_explainer import Sharer, Shares
+from minrisk.explaining.typical import Aspect, TypicalRows, slots_on
 from minrisk.models.kernels.shapley_paths import (
     DEEPEST,
     POINTS,
@@ -22,7 +22,9 @@ from minrisk.models.terms import Axis, TableTerm, TreeTerm, code_count
 _Branch: TypeAlias = tuple[Axis, int, Floats, Iterable["_Branch"]]
 
 
-def share_paths(typical: Typical, tables: Sequence[TableTerm], trees: Sequence[TreeTerm]) -> Sharer:
+def share_paths(
+    typical: TypicalRows, tables: Sequence[TableTerm], trees: Sequence[TreeTerm]
+) -> Sharer:
     n_classes = len(typical.model.classes)
     axes: dict[Aspect, tuple[int, Axis]] = {}
     conditions, rows, values = {(0, -1): 0}, [], []
@@ -66,7 +68,7 @@ def share_paths(typical: Typical, tables: Sequence[TableTerm], trees: Sequence[T
 
 
 def _conditions(
-    typical: Typical, axes: list[Axis], conditions: Iterable[tuple[int, int]]
+    typical: TypicalRows, axes: list[Axis], conditions: Iterable[tuple[int, int]]
 ) -> tuple[Array, Floats]:
     """Which codes meet each, [conditions, codes], and the share of the rows that do."""
     width = -(-max(map(code_count, axes)) // 8)

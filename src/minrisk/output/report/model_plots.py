@@ -10,10 +10,10 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from minrisk.base.arrays import Floats, ratio
+from minrisk.base.formatting import percent
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import GAP
 from minrisk.data.tables.table import day_text
-from minrisk.evaluation.formatting import percent
 from minrisk.explaining.effects import Effect, Pair
 from minrisk.models.transforms.bins import upper_end
 from minrisk.output.report.plots import FAINT, INK, NEGATIVE, POSITIVE, finish, new_axes, short
