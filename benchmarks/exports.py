@@ -45,7 +45,7 @@ def awkward(table: pl.DataFrame, predictor) -> pl.DataFrame:
     random, saved = np.random.default_rng(0), predictor
     rows = table.drop("class").sample(ROWS, seed=1).select(list(saved.needed))
     rows = rows.cast({pl.Categorical: pl.String, pl.selectors.numeric(): pl.Float64})
-    for aspect, spread in saved.shapley.typical.spreads.items():
+    for aspect, spread in saved.shapley.typical.marginals.items():
         name = saved.model.plan.name_of(aspect.column)
         if spread.edges and rows[name].dtype == pl.Float64:
             rows = rows.with_columns(rows[name].scatter(range(50), random.choice(spread.edges, 50)))

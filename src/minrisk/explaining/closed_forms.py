@@ -155,7 +155,7 @@ def _moments(typical: TypicalRows, inputs: Numbers) -> Floats:
     """[3, d]: the share of each column that is filled, and there its mean and variance."""
     moments = np.zeros((3, len(inputs.columns)))
     for j, column in enumerate(inputs.columns):
-        spread = typical.spreads[Aspect(column)]
+        spread = typical.marginals[Aspect(column)]
         alone = Numbers((column,), inputs.presence, inputs.powers and inputs.powers[j : j + 1])
         x, shares = (
             _transformed(np.asarray(spread.points)[1:, None], alone)[:, 0],

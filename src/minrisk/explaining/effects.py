@@ -119,7 +119,7 @@ class EffectFinder:
         found = _against_the_rest(logs).mean(axis=1)
         found -= np.average(found, axis=0, weights=np.append(effect.gap_share, effect.shares))
         gap = found[0] if effect.gap_share else None
-        aspects = [each for each in self._typical.spreads if column in columns_behind(each)]
+        aspects = [each for each in self._typical.marginals if column in columns_behind(each)]
         if not any(each.part for each in aspects):
             yield replace(effect, log_odds=found[1:], gap=gap)
             return
@@ -132,7 +132,7 @@ class EffectFinder:
 
     def _of_date(self, aspect: Aspect) -> Effect:
         """No date's part can be set by itself, so this is its mean Shapley value at each value."""
-        spread, part, model = self._typical.spreads[aspect], aspect.part, self._shapley.model
+        spread, part, model = self._typical.marginals[aspect], aspect.part, self._shapley.model
         effect, random = self._coarse(spread, _MOST_BINS, 0)[0], np.random.default_rng(0)
         rows = self._typical.rows(_DATED_ROWS)
         days = np.floor(np.asarray(rows.column(aspect.column))) - random.integers(

@@ -82,7 +82,7 @@ def _remarks(typical: TypicalRows, rows: Table, column: int, pulls: dict[Aspect,
     remarks = np.full(rows.n_rows, "", object)
     strongest = np.argmax(list(pulls.values()), axis=0) if pulls else remarks
     for number, aspect in enumerate(pulls):
-        spread, own = typical.spreads[aspect], np.flatnonzero(strongest == number)
+        spread, own = typical.marginals[aspect], np.flatnonzero(strongest == number)
         spread = (aspect == Aspect(column) and typical.of_column(column)) or spread
         if isinstance(points := spread.points, Strings):
             continue

@@ -62,15 +62,15 @@ class TypicalRows:
         return {(each.inputs.column, each.inputs.tokens): each for each in texts}
 
     def of_column(self, column: int) -> Marginal | None:
-        number = self.histograms.get(column) or self.spreads.get(Aspect(column))
-        return number or self.spreads.get(Aspect(column, None, True))
+        number = self.histograms.get(column) or self.marginals.get(Aspect(column))
+        return number or self.marginals.get(Aspect(column, None, True))
 
     def is_date(self, column: int) -> bool:
         return self.model.plan.name_of(column) in self.dates
 
     def chances(self, axis: Axis) -> Floats:
         """The share of the rows that has each code."""
-        spread = self.spreads[Aspect.of(axis)]
+        spread = self.marginals[Aspect.of(axis)]
         return tally(codes_on(axis, spread.points), spread.shares, code_count(axis))
 
     def _quantiles(self, column: int, count: int) -> Floats:
