@@ -1,6 +1,14 @@
-"""Set up .venv with nothing but Python, then run a task: python dev.py example|test|lint|wheel."""
+"""Set up .venv with nothing but Python, and then run a task: python dev.py TASK.
+
+example        Make a table of loans, train on it, and decide new ones.
+test           Run the tests that need no other program.
+test-external  Run the tests against a browser, PostgreSQL, LibreOffice and mail servers.
+lint           Check the style, the types and the layers of imports.
+wheel          Build the wheel, and try it in an empty environment.
+"""
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -11,7 +19,11 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 
-LOANS, NEW, MODEL = "build/loans.csv", "build/new.csv", "build/loans.minrisk"
+LOANS = "build/loans.csv"
+NEW = "build/new.csv"
+MODEL = "build/loans.minrisk"
+PYTEST = "pytest -q -n 2 --dist worksteal"
+# The commands of each task that runs in .venv.
 TASKS = {
     "example": [
         f"python examples/make_loans.py {LOANS}",
@@ -19,16 +31,18 @@ TASKS = {
         f"minrisk train {LOANS} --target outcome --cost bad good 5 --cost good bad 1 -o {MODEL}",
         f"minrisk predict {MODEL} {NEW} --keep loan_id --explain 2 -o build/decisions.csv",
     ],
-    "test": ["pytest -q -n 2 --dist worksteal"],
-    "wheel": [],
+    "test": [f"{PYTEST} -m 'not external'"],
+    "test-external": [f"{PYTEST} -m external"],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
 }
 
 
 def run(command: str, *paths: Path, programs: Path = PROGRAMS) -> None:
+    """Run a program of the folder `programs`, and exit with its status if it fails."""
     print("$", command, *paths, flush=True)
-    program, *arguments = command.split()
-    if status := subprocess.call([programs / program, *arguments, *paths], cwd=ROOT):
+    program, *arguments = shlex.split(command)
+    status = subprocess.call([programs / program, *arguments, *paths], cwd=ROOT)
+    if status:
         sys.exit(status)
 
 
@@ -55,13 +69,20 @@ def try_wheel() -> None:
         run("python -I tests/smoke.py", programs=programs)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Run the task that the command line names."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("minrisk needs Python 3.11 or newer.")
-    if len(sys.argv) != 2 or sys.argv[1] not in TASKS:
-        sys.exit(f"usage: python dev.py {'|'.join(TASKS)}")
-    if sys.argv[1] == "wheel":
-        sys.exit(try_wheel())
-    set_up("." if sys.argv[1] == "example" else ".[dev]")
-    for step in TASKS[sys.argv[1]]:
-        run(step)
+    if len(sys.argv) != 2 or sys.argv[1] not in (*TASKS, "wheel"):
+        sys.exit(__doc__)
+    task = sys.argv[1]
+    if task == "wheel":
+        try_wheel()
+        return
+    set_up("." if task == "example" else ".[dev]")
+    for command in TASKS[task]:
+        run(command)
+
+
+if __name__ == "__main__":
+    main()

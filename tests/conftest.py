@@ -24,6 +24,14 @@ settings.load_profile("quick")
 reduce_garbage_collection()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark each test that takes the browser or the database server, before `-m` selects."""
+    for item in items:
+        if {"browser", "postgresql"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.external)
+
+
 @pytest.fixture
 def data():
     if not os.environ.get("MINRISK_DATA"):

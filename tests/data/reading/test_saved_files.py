@@ -105,6 +105,7 @@ def test_an_open_document_keeps_long_durations_and_drops_errors():
     assert minrisk.read_table("t.ods")["x"].to_list() == [2.5, 25.5, 100.5, None]
 
 
+@pytest.mark.external
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 def test_an_error_in_an_old_excel_file_is_a_gap(tmp_path):
     as_xlsx([["x", "y"], [0.1234567890123, "a"], ["=nothing()", "b"], [2, "=nothing()"]])
