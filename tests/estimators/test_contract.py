@@ -140,6 +140,12 @@ def test_a_constant_column_gives_the_prior(model):
 def test_an_unseen_category_is_skipped(model, loans):
     X, y = loans
     model.set_params(kinds={"duration": "ignore", "income": "ignore"}).fit(X, y)
+    if isinstance(model, minrisk.BayesClassifier):  # Its evidence is measured from typical rows.
+        model.set_params(kinds=None).fit(X[["housing"]], y)
+        assert_close(
+            model.predict_proba(X[["housing"]].assign(housing="castle"))[0], model.class_prior_
+        )
+        return
     explanation = model.explain(X.assign(housing="castle"))
     assert_close(explanation.evidence[:, explanation.columns.index("housing")], 0)
 

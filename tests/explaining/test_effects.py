@@ -74,18 +74,6 @@ def test_importances_select_features(kind):
     assert SelectFromModel(model, prefit=True).get_support(indices=True).tolist() == [3]
 
 
-def test_an_explanation_as_a_frame_and_a_waterfall(loans):
-    X, y = loans
-    model = minrisk.NaiveBayes().fit(X, y)
-    explained, p = model.explain(X[5:9]), model.predict_proba(X[5:9])
-    frame = explained.to_frame("bad")
-    assert list(frame.index) == [5, 6, 7, 8]
-    assert_close(frame.sum(axis=1), np.log(p[:, 0] / p[:, 1]))
-    ax = explained.plot(2, "bad")
-    assert_close(sorted(bar.get_width() for bar in ax.patches), sorted(frame.iloc[2, :-1]))
-    assert len(explained.plot().patches) == X.shape[1]
-
-
 def test_the_days_between_two_dates_have_the_effect_and_no_season():
     random = np.random.default_rng(0)
     start, stay = random.integers(0, 900, 3000), random.integers(0, 60, 3000)

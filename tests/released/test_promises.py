@@ -78,10 +78,16 @@ def test_a_stored_estimator_explains_and_learns_on_as_it_did(path, again):
         estimator = pickle.loads(pickle.dumps(estimator))
     promise = "a recall of at least 0.8, at 95% confidence" if path.stem == "naive" else None
     assert getattr(estimator, "promise_", None) == promise
+    inner = getattr(estimator, "estimator_", estimator)
+    is_default_model = isinstance(inner, minrisk.BayesClassifier)
     found, expected = answers_of(estimator, path.parent), path.with_suffix(".json").read_text()
     for name, values in json.loads(expected).items():
         if name == "decisions":
             assert found[name] == values
+        elif name == "evidence" and is_default_model:
+            # Its evidence is now Shapley values. Two rows' totals still differ by as much.
+            totals = [np.diff(np.sum(each, axis=1), axis=0) for each in (found[name], values)]
+            np.testing.assert_allclose(*totals, rtol=1e-7, atol=1e-9)
         else:
             np.testing.assert_allclose(found[name], values, rtol=1e-7, atol=1e-10)
 

@@ -34,14 +34,13 @@ from minrisk.estimators.conventions import (
 )
 from minrisk.estimators.old_pickles import upgraded_classifier
 from minrisk.explaining.effects import importances
+from minrisk.explaining.explanation import Explanation, explain
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import TypicalRows
-from minrisk.models.explanation import explain
 from minrisk.models.fitting import fit as fitting
 from minrisk.models.fitting.fit import Options
 from minrisk.models.fitting.streaming import fit_stream, update_stream
 from minrisk.models.model import Model
-from minrisk.predictor.explanation import Explanation, shown
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.storage.model_file import from_bytes, save, to_bytes
 
@@ -216,16 +215,16 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @honours_n_jobs
     def explain(self, X: TableLike, priors: PriorsLike | None = None) -> Explanation:
-        """Return the log prior, and each column's evidence [rows, columns, classes].
+        """Return each column's evidence [rows, columns, classes], and the `prior` that it adds to.
 
-        They add up to the log-odds.
+        The evidence is a column's log-likelihood, or for the default model its Shapley value.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).explain([[2]]).evidence.round(6)
         array([[[ 2., -2.]]])
         """
         model = self._fitted
-        return shown(explain(model, self._table_of(X), priors), X)
+        return explain(model, self._table_of(X), model.log_prior(priors), source=X)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model file, whole or not at all. `minrisk.load` has an example.

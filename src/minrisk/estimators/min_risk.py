@@ -43,8 +43,8 @@ from minrisk.estimators.wrapping import (
 )
 from minrisk.evaluation.outcomes import Choices, count_outcomes
 from minrisk.evaluation.truth import find_positive
+from minrisk.explaining.explanation import Explanation
 from minrisk.models.plans import Settings
-from minrisk.predictor.explanation import Explanation
 from minrisk.predictor.predictor import Predictor, Wrapper
 from minrisk.predictor.storage.model_file import save
 

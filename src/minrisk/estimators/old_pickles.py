@@ -34,7 +34,7 @@ CLASSES = {
 }
 
 # The same for the classes that release 0.1.0 pickled by position. With each come today's names of
-# the fields, in the order of that release.
+# the fields, in the order of that release. Any further values are of fields that are gone.
 STRUCTS = {
     "decisions.cutoff:Cutoff": ("builtins:dict", "positive threshold promise"),
     "densities.bernoulli:Bernoulli": (
@@ -97,7 +97,7 @@ STRUCTS = {
         "minrisk.models.default.tabular_factor:Tabular",
         "columns coding unit singles groups features blocks",
     ),
-    "models.origin:Origin": ("minrisk.models.plans:Origin", "rows classes enough_rows evidence"),
+    "models.origin:Origin": ("minrisk.models.plans:Origin", "rows classes enough_rows"),
     "models.plan:Plan": ("minrisk.models.plans:Plan", "recipe names kinds factors"),
     "models.plan:Recipe": ("minrisk.models.plans:Recipe", "model transform seed"),
     "models.plan:Settings": ("minrisk.models.plans:Settings", "smoothing priors"),

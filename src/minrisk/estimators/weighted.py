@@ -12,14 +12,10 @@ from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Table
 from minrisk.estimators.base import BayesEstimator
 from minrisk.models.default.learn_plan import fallback_notices
-from minrisk.models.explanation import with_column_evidence
 from minrisk.models.fitting.fit import Options
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Recipe, Scale
-
-# The columns' mean evidence, which `inspect` shows, is measured on this many rows.
-_EVIDENCE_ROWS = 100
 
 
 class BayesClassifier(BayesEstimator):
@@ -72,8 +68,7 @@ class BayesClassifier(BayesEstimator):
     def _finish_first_fit(self, model: Model, table: Table) -> Model:
         for notice in fallback_notices(model.plan):
             warn(notice)
-        model = super()._finish_first_fit(model, table)
-        return with_column_evidence(model, table, most_rows=_EVIDENCE_ROWS)
+        return super()._finish_first_fit(model, table)
 
 
 class ScorecardClassifier(BayesEstimator):

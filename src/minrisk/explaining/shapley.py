@@ -55,6 +55,11 @@ class Shapley:
             sum((e.base for e in own), np.zeros(len(model.classes))) for own in self._sharers
         ]
 
+    @property
+    def mean_evidence(self) -> Floats:
+        """The mean over typical rows of what all terms add to each class's score, [classes]."""
+        return np.asarray(sum(self._bases))
+
     def base(self, priors: Any = None) -> Floats:
         """Each class's score for a typical row."""
         return np.asarray(self.model.log_prior(priors) + sum(self._bases))

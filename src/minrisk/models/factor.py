@@ -34,9 +34,6 @@ class Density(Protocol):
     def add_to(self, batch: Table, scores: Floats) -> None:
         """Add the log density to scores[classes, n]."""
 
-    def by_column(self, batch: Table) -> Floats:
-        """The log density shared out among the columns, as [classes, n, columns]."""
-
     def terms(self) -> Iterable[Term]:
         """The log density as plain data."""
 

@@ -136,7 +136,6 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     Attributes:
         rows, classes: The weight and the number of classes that the plan was learnt on.
         enough_rows: From how many rows on more would hardly have changed the plan.
-        evidence: Each used column's mean evidence on some of those rows, if it was measured.
         dates: The columns that held dates, if that was noted.
         zoned, local: Those of them that had times of day, with a time zone and without.
         few_valued: The columns that had at most 20 values, if the model keeps rare values out.
@@ -145,7 +144,6 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rows: float
     classes: int
     enough_rows: int = 0
-    evidence: tuple[float, ...] | None = None
     dates: tuple[int, ...] | None = None
     few_valued: tuple[int, ...] | None = None
     zoned: tuple[int, ...] = ()

@@ -13,6 +13,7 @@ from minrisk.data.reading.first_pass import is_large
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, amounts_table
+from minrisk.explaining.effects import importances
 from minrisk.models.fitting.holdout import tested_folds
 from minrisk.models.scorecard.card_description import describe_card
 from minrisk.models.textbook.naive import FAMILIES
@@ -46,7 +47,8 @@ def describe_file(
 
 def describe_model(predictor: Predictor) -> dict[str, Any]:
     model, plan = predictor.model, predictor.model.plan
-    evidence = dict(zip(plan.used_columns, model.origin.evidence or ()))
+    sizes = importances(predictor.shapley).tolist() if model.summary.totals.any() else []
+    evidence = dict(zip(plan.used_columns, sizes))
     columns: list[dict[str, Any]] = [
         {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
         for j, kind in enumerate(plan.kinds)

@@ -74,7 +74,9 @@ def test_being_missing_is_evidence_only_where_training_shows_it(random):
     X[random.random(4000) < np.where(y, 0.6, 0.2), 0] = np.nan
     model = BayesClassifier().fit(X, y)
     assert_close(model.predict_proba([[np.nan, 0.5], [0, 0.5]])[:, 1], [0.75, 1 / 3], 0.07)
-    assert_close(model.explain([[0, np.nan]]).evidence[0, 1], 0)
+    assert_close(model.predict_proba([[0, np.nan]])[0, 1], 1 / 3, 0.07)
+    never_missing = BayesClassifier().fit(X[:, 1:], y)
+    assert_close(never_missing.predict_proba([[np.nan]])[0], never_missing.class_prior_)
 
 
 def test_one_positive_in_a_thousand_is_found_and_calibrated(random):

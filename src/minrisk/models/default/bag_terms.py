@@ -129,11 +129,6 @@ class CountEvidence:
     def add_to(self, batch: Table, scores: Floats) -> None:
         _add_bag(self.factor.values(batch), self.tables, scores)
 
-    def by_column(self, batch: Table) -> Floats:
-        x = self.factor.values(batch)
-        slopes = _dampings(x).T @ self.tables.swapaxes(0, 1)
-        return np.asarray(slopes * (x.dense() if isinstance(x, Sparse) else x))
-
 
 class WeightedText(Text, frozen=True, tag="weighted-text"):
     weights: BagWeights = BagWeights()

@@ -8,7 +8,7 @@ from math import log
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Array, Floats, Integers, offsets_of, ratio
+from minrisk.base.arrays import Array, Floats, Integers, offsets_of
 from minrisk.data.kernels.codes import translate_codes
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.models.default.hyperparameters import Tuning
@@ -128,25 +128,6 @@ class Mixture:
         limits = tuning.least_odds, tuning.squash
         return MixtureTerm(axes, values, *parts, freedom, least, *limits, self.shares, weight)
 
-    def pulls(self, z: Floats) -> Floats:
-        """[classes, p, n]: each feature's term in log p(z | class) - log p(0 | class).
-
-        That is -z_j (P (z - 2 mean))_j / 2 for the precision P of the class's likeliest part.
-        """
-        pulls = np.zeros((len(self.shares), *z.shape))
-        if self.shared:
-            remoteness = -self._linear(z)
-        else:
-            remoteness = (self._distances(z) + self.tuning.freedom) * self._scale[:, None]
-        for label in np.unique(self.owners):
-            own = np.flatnonzero(self.owners == label)
-            best = own[remoteness[own].argmin(axis=0)]
-            for part in np.unique(best):
-                near, white = z[:, best == part], self.white[0 if self.shared else part]
-                pulled = white.T @ (white @ (near - 2 * self.mean[part, :, None]))
-                pulls[label][:, best == part] = -near * pulled / 2
-        return pulls
-
     @cached_property
     def _centres(self) -> Floats:
         return np.asarray((self.white @ self.mean[:, :, None])[:, :, 0])
@@ -180,21 +161,6 @@ class Mixture:
 
     def _distances(self, z: Array) -> Floats:
         return part_distances(np.ascontiguousarray(z, float), *self._tiles)
-
-
-def share_out(evidence: Floats, pulls: Floats, known: Array) -> Floats:
-    """Split evidence[classes, n] over the features, as [classes, p, n].
-
-    The pulls are scaled down to the evidence's size. What is left goes by their sizes, or evenly
-    to the known features if they are all zero.
-    """
-    pulls = pulls - pulls.mean(axis=0)
-    centred = evidence - evidence.mean(axis=0)
-    total = pulls.sum(axis=1)
-    scale = np.minimum(ratio(np.abs(centred).sum(axis=0), np.abs(total).sum(axis=0), 1.0), 1.0)
-    sizes = np.abs(pulls).sum(axis=0)
-    parts = ratio(sizes, sizes.sum(axis=0), otherwise=ratio(known, known.sum(axis=0)))
-    return np.asarray(pulls * scale + (evidence - total * scale)[:, None] * parts)
 
 
 class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

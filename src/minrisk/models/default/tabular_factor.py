@@ -21,7 +21,6 @@ from minrisk.models.default.block_terms import (
     FeatureIndex,
     Mixture,
     known_share,
-    share_out,
 )
 from minrisk.models.default.column_terms import NestedBins, Trend
 from minrisk.models.default.group_terms import ColumnGroup, GroupIndex, check_groups
@@ -198,22 +197,3 @@ class TabularEvidence:
             total += block.weight * known_share(z) * mixture.evidence(z)
         if factor.corrections.trees:
             self.forest.add_to(factor.corrections.silenced(codes), total)
-
-    def by_column(self, batch: Table) -> Floats:
-        factor, codes = self.factor, self.factor.coding.codes(batch)
-        shares = self.singles.take(codes + factor.coding.offsets[:-1, None], axis=1)
-        index = factor.group_index
-        for group, cells, offset in zip(factor.groups, index.follow(codes), index.offsets):
-            shares[:, group.column] += self.groups[:, offset + cells]
-        features = factor.feature_index.values(codes)
-        with single_threaded_blas():
-            for block, mixture in zip(factor.blocks, self.mixtures):
-                z = features[: block.width]
-                evidence = block.weight * known_share(z) * mixture.evidence(z)
-                parts = share_out(evidence, mixture.pulls(z), z != 0)
-                for position, column in enumerate(factor.feature_index.columns[: block.width]):
-                    shares[:, column] += parts[:, position]
-        self.forest.share_out(factor.corrections.silenced(codes), shares)
-        order, owners = np.argsort(factor.coding.columns), sorted(factor.coding.columns)
-        firsts = np.searchsorted(owners, factor.columns)  # a date has its parts' shares too
-        return np.add.reduceat(shares[:, order], firsts, axis=1).swapaxes(1, 2)

@@ -9,11 +9,10 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, offsets_of
 from minrisk.data.tables.labels import Label
-from minrisk.models.kernels.regression_trees import CODES, DEPTH, SILENT, add_trees, descend
+from minrisk.models.kernels.regression_trees import CODES, SILENT, add_trees
 from minrisk.models.terms import Axis, TreeTerm
 
 _MASK_BYTES = CODES // 8
-_WALKED_CELLS = 30_000  # pairs of a tree and a row, at a time
 
 
 class Tree(msgspec.Struct, frozen=True, array_like=True):
@@ -69,21 +68,6 @@ class Forest:
     def add_to(self, codes: Array, scores: Floats) -> None:
         nodes = self.columns, self.children, self.masks, self.values
         add_trees(codes, self.roots, self.owners, *nodes, scores)
-
-    def share_out(self, codes: Array, shares: Floats) -> None:
-        """Add to shares[classes, columns, n] each step's change in value, by the column it asks."""
-        n, step = codes.shape[1], max(1, _WALKED_CELLS // max(codes.shape[1], 1))
-        for start in range(0, len(self.roots), step):
-            nodes = np.repeat(self.roots[start : start + step, None], n, axis=1)
-            firsts = self.owners[start : start + step, None] * len(codes) * n + np.arange(n)
-            for _ in range(DEPTH):
-                below = descend(nodes, codes, self.columns, self.children, self.masks)
-                cells, change = (
-                    firsts + self.columns[nodes] * n,
-                    self.values[below] - self.values[nodes],
-                )
-                np.add.at(shares.reshape(-1), cells.ravel(), change.ravel())
-                nodes = below
 
 
 class Corrections(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):

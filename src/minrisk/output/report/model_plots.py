@@ -41,6 +41,12 @@ def draw_bars(
     return ax
 
 
+def draw_importance(importance: Mapping[str, float], ax: Axes | None = None) -> Axes:
+    """Draw the most important columns as bars, the longest first."""
+    names = sorted(importance, key=lambda name: -importance[name])[:_MOST_BARS]
+    return draw_bars(names, [importance[name] for name in names], "Mean shift of the log-odds", ax)
+
+
 def _name_rows(ax: Axes, names: Sequence[object], notes: Sequence[str] | None = None) -> None:
     labels = [short(name) + note for name, note in zip(names, notes or [""] * len(names))]
     ax.set_yticks(range(len(names)), labels, parse_math=False)
@@ -190,17 +196,17 @@ def draw_pair(pair: Pair, classes: Sequence[Label], focus: Label | None) -> Axes
     return ax
 
 
-def draw_shift(cells: Sequence[Mapping[str, Any]]) -> Axes:
+def draw_shift(cells: Sequence[str], before: Sequence[float], after: Sequence[float]) -> Axes:
     """A column's share of the rows in each cell, before and after."""
     ax, places = bar_axes(len(cells) + 2), np.arange(len(cells))
-    sides = ("before", "In training", FAINT, -0.2), ("after", "Now", POSITIVE, 0.2)
+    sides = (before, "In training", FAINT, -0.2), (after, "Now", POSITIVE, 0.2)
     legend = [
-        (ax.barh(places + shift, [each[key] for each in cells], 0.4, color=colour), name)
-        for key, name, colour, shift in sides
+        (ax.barh(places + shift, shares, 0.4, color=colour), name)
+        for shares, name, colour, shift in sides
     ]
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{share:.0%}"))
     finish(ax, "Share of the rows", "", legend)
-    _name_rows(ax, [upper_end(each["cell"]) for each in cells])
+    _name_rows(ax, [upper_end(cell) for cell in cells])
     return ax
 
 

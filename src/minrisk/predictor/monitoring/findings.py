@@ -47,7 +47,16 @@ class Monitoring:
             sentences=monitoring_sentences(found),
             sections=list(monitoring_sections(found)),
             plots=[
-                (c["name"], "", svg(draw_shift(c["cells"]), f"shift{k}"))
+                (
+                    c["name"],
+                    "",
+                    svg(
+                        draw_shift(
+                            *([e[key] for e in c["cells"]] for key in ("cell", "before", "after"))
+                        ),
+                        f"shift{k}",
+                    ),
+                )
                 for k, c in enumerate(drifted)
             ],
         )

@@ -129,8 +129,6 @@ def read(stream: BinaryIO, path: object) -> Predictor:
         _check_summary(summary, plan)
         if priors is not None:
             priors_by_class(dict(priors), summary.classes)
-        if content.origin.evidence and len(content.origin.evidence) != len(plan.used_columns):
-            raise ValueError("the evidence does not fit the columns")
         if content.positive not in (None, *summary.classes):
             raise ValueError("the positive class is no class")
         rule = _checked_rule(content.rule, summary.classes)

@@ -29,6 +29,7 @@ def _to_version_2(content: Document) -> Document:
 
 def _to_version_3(content: Document) -> Document:
     """Store a promise as values. New fields have defaults that say what an older file meant."""
+    content["origin"].pop("evidence", None)  # The columns' ranking is now computed when needed.
     rule = content["rule"]
     if rule and isinstance(rule.get("promise"), str):
         rule["promise"] = promise_from_words(rule["promise"])

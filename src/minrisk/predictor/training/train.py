@@ -27,7 +27,6 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import fallback_notices
-from minrisk.models.explanation import with_column_evidence
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.rare_values import concealed_profiles
@@ -65,7 +64,6 @@ from minrisk.predictor.training.training_rows import (
     training_rows,
 )
 
-_RANKED_ROWS = 1000  # enough to rank the columns by their evidence
 _DRAWN_ROWS = 400
 
 
@@ -174,7 +172,7 @@ def _train(
         notify(notice)
     sample = rows.samples.random
     predictor = Predictor(
-        model=with_column_evidence(trial.tested.model, sample.table, _RANKED_ROWS),
+        model=trial.tested.model,
         rule=trial.rule,
         target=target,
         reading=tester.reading,
