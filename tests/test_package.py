@@ -6,7 +6,7 @@ import pytest
 import minrisk
 from minrisk.base.files.file_kinds import MODEL
 from minrisk.base.files.writing import replacing
-from minrisk.base.words import split_words
+from minrisk.base.tokenizer import split_words
 
 
 def modules_after(code, folder):

@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 
 import minrisk
+from minrisk.base.notice_templates import NOTICE_TEMPLATES
 from minrisk.base.notices import Notice, NoticeTally
-from minrisk.base.sentences import SENTENCES
 
 
 def test_every_code_has_a_sentence_and_every_sentence_a_use():
     source = "".join(path.read_text() for path in Path(minrisk.__file__).parent.rglob("*.py"))
     codes = re.findall(r'Notice\(\s*"([a-z-]+)"(?: if .* else "([a-z-]+)")?', source)
-    assert {code for pair in codes for code in pair if code} == set(SENTENCES)
+    assert {code for pair in codes for code in pair if code} == set(NOTICE_TEMPLATES)
 
 
 def test_a_cell_that_looks_like_a_flag_or_a_field_stays_as_it_is(read, notices):

@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 import minrisk
 from minrisk import BayesClassifier, GaussianBayes, NaiveBayes, TreeAugmentedBayes
-from minrisk.base.words import split_words
+from minrisk.base.tokenizer import split_words
 from minrisk.models.terms import (
     LinearTerm,
     MixtureTerm,

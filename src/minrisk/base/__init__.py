@@ -1,1 +1,1 @@
-"""What every other package needs: errors, notices, array types, safe files and threads."""
+"""What every other package needs: errors, notices, number formats, safe files and threads."""

@@ -1,11 +1,16 @@
-"""The one error that bad input raises, and help with wording it."""
+"""The one error that bad input raises, and the ways in which a message shows users' values."""
 
 from collections.abc import Iterable
 from typing import Any
 
+# A message lists this many values, and counts the rest.
+MOST_LISTED = 8
+# A quoted value is shortened to this many characters.
+_LONGEST_QUOTE = 60
+
 
 class MinriskError(ValueError):
-    """Bad input. The message names the cause and the remedy.
+    """The error for bad input. Its message names the cause and the remedy.
 
     >>> import minrisk
     >>> minrisk.Costs({("bad", "good"): 5}).matrix(["Bad", "good"])
@@ -14,8 +19,8 @@ class MinriskError(ValueError):
     """
 
 
-def listed(values: Iterable[object], most: int = 8) -> str:
-    """Quote the first few values.
+def listed(values: Iterable[object], most: int = MOST_LISTED) -> str:
+    """Return the first few values in quotes, and the number of the rest.
 
     >>> listed("abc", most=2)
     "'a', 'b' and 1 more"
@@ -26,15 +31,18 @@ def listed(values: Iterable[object], most: int = 8) -> str:
 
 
 def quote(value: object) -> str:
-    """A user's value as a message shows it: short, and with control characters escaped."""
-    text = repr(
-        value.item() if hasattr(value, "item") and not hasattr(value, "__iter__") else value
-    )
-    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
+    """Return a user's value as a message shows it: short, and with control characters escaped."""
+    if hasattr(value, "item") and not hasattr(value, "__iter__"):  # a NumPy scalar
+        value = value.item()
+    text = repr(value)
+    if len(text) <= _LONGEST_QUOTE:
+        return text
+    ending = f"...{text[-1]}"
+    return text[: _LONGEST_QUOTE - len(ending)] + ending
 
 
 def suggest(name: object, choices: Iterable[object]) -> str:
-    """A sentence that offers the nearest choice, or else lists them.
+    """Return a sentence that offers the nearest choice, or else lists the choices.
 
     >>> suggest("churn", ["id", "Churn"])
     "Did you mean 'Churn'?"
@@ -44,7 +52,7 @@ def suggest(name: object, choices: Iterable[object]) -> str:
 
 
 def did_you_mean(name: object, choices: Iterable[object]) -> str:
-    """A space and that question, if a choice is near; else nothing."""
+    """Return a space and a question that offers the nearest choice, or "" if none is near."""
     from difflib import get_close_matches
 
     folded = {str(choice).casefold(): choice for choice in choices}
@@ -53,7 +61,7 @@ def did_you_mean(name: object, choices: Iterable[object]) -> str:
 
 
 def unique_mapping(pairs: Iterable[tuple[Any, Any]], option: str) -> dict[Any, Any]:
-    """A mapping of the pairs, in which no later one silently overrides an earlier one."""
+    """Return the pairs as a mapping, and refuse a key that the `option` gives two values."""
     mapping: dict[Any, Any] = {}
     for key, value in pairs:
         if mapping.setdefault(key, value) is not value and mapping[key] != value:

@@ -1,11 +1,21 @@
-"""The one way to write each kind of number: figures, counts, shares, money and thresholds."""
+"""The one way to write each kind of number for a person to read.
+
+A whole number needs no function: it is written `f"{rows:,}"`. Every other number goes through one
+of these. This module imports no NumPy, so that the mail filter can use it too.
+"""
 
 import math
+from bisect import bisect_left
 from decimal import ROUND_FLOOR, Context
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    from minrisk.base.arrays import Floats
 
-from minrisk.base.arrays import Floats
+# The significant digits of a number of which only the size matters, such as a range's end.
+ROUGH_DIGITS = 4
+# Any decimal of this many significant digits survives being stored as a float.
+EXACT_DIGITS = 15
 
 # From this size on, a figure or an amount of money is written without decimals.
 _LARGE = 100
@@ -28,6 +38,51 @@ def figure(value: float, decimals: int = 3) -> str:
     if 0 < abs(value) < _SMALL:
         return f"{value:.2g}"
     return f"{value:.{decimals}f}"
+
+
+def signed(value: float) -> str:
+    """Return a piece of evidence, or another step up or down, with its sign.
+
+    >>> signed(1.234), signed(-0.5)
+    ('+1.23', '-0.50')
+    """
+    return f"{value:+.2f}"
+
+
+def number(value: float, digits: int = 6) -> str:
+    """Return a value of a column or an option, which may be of any size, in significant digits.
+
+    >>> number(0.25), number(1234567.8), number(1234.5, digits=2), number(1e100)
+    ('0.25', '1,234,570', '1,200', '1e+100')
+    """
+    return f"{round_to_digits(value, digits):,.{EXACT_DIGITS}g}"
+
+
+def round_to_digits(value: float, digits: int) -> float:
+    """Return the value rounded to so many significant digits.
+
+    >>> round_to_digits(1234.5, 2)
+    1200.0
+    """
+    return float(f"{value:.{digits}g}")
+
+
+def p_value(value: float) -> str:
+    """Return a p-value in three significant digits.
+
+    >>> p_value(0.04321), p_value(1.234e-9)
+    ('0.0432', '1.23e-09')
+    """
+    return number(value, digits=3)
+
+
+def megabytes(n_bytes: float) -> str:
+    """Return the size of a file, with its unit.
+
+    >>> megabytes(12_345_678)
+    '12.3 MB'
+    """
+    return f"{n_bytes / 1e6:,.1f} MB"
 
 
 def count(value: float) -> str:
@@ -78,25 +133,28 @@ def confidence_level(confidence: float) -> str:
     return f"{100 * confidence:g}%"
 
 
-def threshold_texts(thresholds: list[float], scores: Floats, digits: int = 6) -> list[str]:
+def threshold_texts(thresholds: list[float], scores: "Floats", digits: int = 6) -> list[str]:
     """Return each threshold in few digits that still flag the same ascending `scores`.
 
     Plain rounding would move whole runs of tied scores across a threshold. So each is rounded
     down, to `digits` or as many more as it takes.
 
+    >>> import numpy as np
     >>> threshold_texts([2 / 3, 0.5, 0.99999992], np.array([0.1, 2 / 3, 0.9999991]))
     ['0.666666', '0.5', '0.9999999']
     """
-    next_lower_scores = np.append(-np.inf, scores)[np.searchsorted(scores, thresholds)]
-    return [
-        _exact_text(_rounded_down(float(threshold), next_lower, digits))
-        for threshold, next_lower in zip(thresholds, next_lower_scores.tolist())
-    ]
+    texts = []
+    for threshold in thresholds:
+        n_lower = bisect_left(scores, threshold)
+        next_lower = float(scores[n_lower - 1]) if n_lower else -math.inf
+        texts.append(_exact_text(_rounded_down(float(threshold), next_lower, digits)))
+    return texts
 
 
-def limit_texts(limits: list[float], scores: Floats, digits: int = 6) -> list[str]:
+def limit_texts(limits: list[float], scores: "Floats", digits: int = 6) -> list[str]:
     """Return the same for thresholds that flag the scores at or under them, which are rounded up.
 
+    >>> import numpy as np
     >>> limit_texts([1 / 3, 0.0], np.array([0.0, 1 / 3, 0.9]))
     ['0.333334', '0']
     """
@@ -105,6 +163,7 @@ def limit_texts(limits: list[float], scores: Floats, digits: int = 6) -> list[st
 
 
 def _exact_text(value: float) -> str:
+    """Return the shortest text that reads back as the same float."""
     return repr(float(value)).removesuffix(".0")
 
 

@@ -1,4 +1,4 @@
-"""What a user should know of a result: values, which only the edge puts into words."""
+"""Notices, which say what a user should know of a result, and the warnings that carry them."""
 
 import sys
 import warnings
@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from minrisk.base.sentences import SENTENCES
-from minrisk.base.wording import Sentence
+from minrisk.base.messages import Sentence
+from minrisk.base.notice_templates import NOTICE_TEMPLATES
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -31,9 +31,12 @@ class Notice:
 
     @property
     def _sentence(self) -> Sentence:
-        more = " That is in the first of {parts:,} such parts." * (self.facts.get("parts", 1) > 1)
+        """The notice's template and facts, which a command words with its own flags."""
+        template = NOTICE_TEMPLATES[self.code]
+        if self.facts.get("parts", 1) > 1:
+            template += " That is in the first of {parts:,} such parts."
         named = {"column": next(iter(self.columns), None), "columns": self.columns}
-        return Sentence(SENTENCES[self.code] + more, {**named, **self.facts})
+        return Sentence(template, {**named, **self.facts})
 
     def __str__(self) -> str:
         return str(self._sentence)
@@ -43,24 +46,30 @@ class Notice:
 
 
 Notify = Callable[[Notice], None]
+"""A function that is handed each notice as it arises."""
 
 
 def ignore_notice(_: Notice) -> None:
-    """A `Notify` for work whose notices another pass gives."""
+    """Drop the notice. This is the `Notify` for work whose notices another pass gives."""
 
 
 @dataclass
 class NoticeTally:
-    """One notice for each code, column and file, where every part of a file might give its own."""
+    """The notices of a file's parts, of which it keeps the first for each code, column and file.
+
+    `firsts` has each such notice, with the number of parts that gave one like it.
+    """
 
     firsts: dict[object, tuple[Notice, int]] = field(default_factory=dict)
 
     def add(self, notice: Notice, parts: int = 1) -> None:
+        """Count a notice that so many parts gave."""
         subject = notice.code, notice.columns, notice.facts.get("source")
         first, count = self.firsts.get(subject, (notice, 0))
         self.firsts[subject] = first, count + parts
 
     def merge(self, other: "NoticeTally") -> "NoticeTally":
+        """Return a tally of our notices and then the other's."""
         both = NoticeTally(dict(self.firsts))
         for notice, parts in other.firsts.values():
             both.add(notice, parts)
@@ -68,11 +77,10 @@ class NoticeTally:
 
     def __iter__(self) -> Iterator[Notice]:
         for first, parts in self.firsts.values():
-            yield (
-                Notice(first.code, *first.columns, **first.facts, parts=parts)
-                if parts > 1
-                else first
-            )
+            if parts > 1:
+                yield Notice(first.code, *first.columns, **first.facts, parts=parts)
+            else:
+                yield first
 
 
 class MinriskWarning(UserWarning):
@@ -90,17 +98,19 @@ class MinriskWarning(UserWarning):
 
 def warn(notice: Notice, category: type[MinriskWarning] = MinriskWarning) -> None:
     """Warn at the line that called into minrisk."""
-    warning, level = category(str(notice)), 1
+    warning = category(str(notice))
     warning.notice = notice
+    level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(("minrisk.", "contextlib")):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(warning, stacklevel=level)
 
 
 @contextmanager
 def collect_warnings() -> Iterator[list[Notice]]:
-    """A list to gather notices in, from any thread. The caller is warned of each at the end."""
+    """Yield a list that any thread may add notices to, and warn of each when the block ends."""
     notices: list[Notice] = []
     yield notices
     for notice in notices:

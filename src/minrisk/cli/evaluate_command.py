@@ -7,7 +7,7 @@ import click
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_report
-from minrisk.base.wording import option, refusal
+from minrisk.base.messages import option, refusal
 from minrisk.cli import options as shared
 from minrisk.cli.options import (
     FILE,

@@ -11,7 +11,7 @@ import click
 from minrisk import __version__
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.scratch import remove_leftovers
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.cli.deploy_commands import export, serve
 from minrisk.cli.evaluate_command import evaluate
 from minrisk.cli.inspect import inspect
@@ -41,7 +41,7 @@ class _Commands(click.Group):
                 result = super().invoke(ctx)
             sys.stdout.flush()
         except MinriskError as error:
-            from minrisk.base.wording import sentence_of
+            from minrisk.base.messages import sentence_of
 
             click.echo(f"Error: {printable(sentence_of(error).worded(flags=True))}", err=True)
             ctx.exit(2)

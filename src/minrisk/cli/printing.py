@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 
 if TYPE_CHECKING:
     from minrisk.output.report.text_tables import Section

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import BinaryIO, TextIO
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 
 
 def write_all(stream: BinaryIO, *pieces: bytes | memoryview) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.base.errors import MinriskError, listed, quote, unique_mapping
+from minrisk.base.messages import option, refusal
 from minrisk.base.notices import Notify
-from minrisk.base.wording import option, refusal
 from minrisk.data.reading.cost_matrix import read_cost_matrix
 from minrisk.data.reading.dialect import DecimalMark
 from minrisk.data.reading.formats.opening import paths_in

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Array, Floats
+from minrisk.base.messages import refusal
 from minrisk.base.notices import MinriskWarning, Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import find_column, open_cells
 from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.relations import Carried, read_groups

@@ -10,8 +10,8 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, warn
-from minrisk.base.wording import refusal
 from minrisk.data.tables.labels import Label, Labels, python_scalar, sorted_classes
 from minrisk.data.tables.levels import look_alikes
 from minrisk.data.tables.table import Strings

@@ -12,8 +12,8 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import Sentence, refusal
 from minrisk.base.notices import Notice
-from minrisk.base.wording import Sentence, refusal
 from minrisk.data.tables.labels import Label, Labels, sorted_classes
 from minrisk.data.tables.levels import label_of, spelling_matcher
 from minrisk.evaluation.estimate import Intervals

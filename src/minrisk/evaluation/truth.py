@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.wording import Sentence, refusal
+from minrisk.base.messages import Sentence, refusal
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.frames import as_column, is_missing
 from minrisk.data.tables.groups import as_groups

@@ -11,7 +11,7 @@ from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import run_all
-from minrisk.base.words import unused_name
+from minrisk.base.user_text import unused_name
 from minrisk.data.tables.frames import is_from
 from minrisk.data.tables.labels import Label, position_of
 from minrisk.data.tables.table import Table

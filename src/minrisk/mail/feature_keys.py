@@ -11,7 +11,7 @@ from itertools import repeat
 from typing import NamedTuple
 from zlib import crc32
 
-from minrisk.base.words import split_words
+from minrisk.base.tokenizer import split_words
 from minrisk.mail.message import Message, unfolded
 from minrisk.mail.mime import content_of, header_text
 

@@ -12,7 +12,7 @@ from typing import TypedDict
 import numpy as np
 
 from minrisk.base.errors import MinriskError, quote
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.mail import bulk_counts, spam_score, store, store_formats
 from minrisk.mail.bulk_counts import CountTable
 from minrisk.mail.held_out import refit_calibration

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, ratio
-from minrisk.base.words import unused_name
+from minrisk.base.user_text import unused_name
 from minrisk.data.tables.levels import OTHER, RARE
 from minrisk.data.tables.table import Column, Strings, as_dated
 from minrisk.data.tables.tokens import is_hashed

@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.reading.column_kinds import in_plain_words
 from minrisk.data.tables.table import Sparse, Table
 from minrisk.models.plans import Direction, Recipe

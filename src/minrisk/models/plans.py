@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from minrisk.base.errors import MinriskError, listed, quote
-from minrisk.base.wording import option, refusal
+from minrisk.base.messages import option, refusal
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Sparse, Table

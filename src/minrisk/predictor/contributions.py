@@ -8,7 +8,7 @@ import polars as pl
 
 from minrisk.base.errors import MinriskError, listed
 from minrisk.base.notices import NoticeTally, Notify
-from minrisk.base.words import unused_name
+from minrisk.base.user_text import unused_name
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label, position_of

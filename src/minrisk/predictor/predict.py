@@ -10,9 +10,9 @@ import polars as pl
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, NoticeTally, Notify
 from minrisk.base.runtime.threads import map_job
-from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import Cells, Part, no_rows
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Carried

@@ -14,7 +14,7 @@ import polars as pl
 
 from minrisk.base.errors import MinriskError, listed
 from minrisk.base.notices import Notice, collect_warnings
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.data.reading.amounts import find_amounts
 from minrisk.data.reading.cells import joined
 from minrisk.data.reading.dialect import Dialect

@@ -8,7 +8,7 @@ import polars as pl
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.formatting import money
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label

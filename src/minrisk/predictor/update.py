@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import reduce
 
 from minrisk.base.errors import MinriskError, listed
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.first_pass import stream_for_model
 from minrisk.data.reading.relations import Relations

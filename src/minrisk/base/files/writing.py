@@ -11,7 +11,7 @@ from typing import BinaryIO
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import Kind
 from minrisk.base.files.scratch import draft_beside
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 
 _ENDINGS = (
     "csv tsv jsonl ndjson json xlsx xlsm xlsb xls ods numbers parquet pq arff feather arrow ipc "

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 from minrisk import __version__
 from minrisk.base.errors import MinriskError, listed
 from minrisk.base.runtime.collector import reduce_garbage_collection
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
 from minrisk.cli.streams import complain, drop_output, tell, write_all
 from minrisk.mail import classifying, learning, store

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.errors import MinriskError, listed, quote, suggest
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import DecimalMark, Dialect, Expected, Gaps, Piece, TableFile
 from minrisk.data.reading.extra_rows import (
     further_headers,

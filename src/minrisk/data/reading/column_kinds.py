@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.notices import Notice
-from minrisk.base.words import split_words
+from minrisk.base.tokenizer import split_words
 from minrisk.data.tables.frames import exceeds_float_precision
 from minrisk.data.tables.table import Column, Sparse, Strings, Table
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import Sentence, refusal, sentence_of
+from minrisk.base.notice_templates import NOTICE_TEMPLATES
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.sentences import SENTENCES
-from minrisk.base.wording import Sentence, refusal, sentence_of
 from minrisk.data.reading.cells import is_filler, open_cells
 from minrisk.data.reading.dialect import DecimalMark, Dialect, Expected
 from minrisk.data.reading.targets import plain_floats
@@ -35,7 +35,7 @@ def read_cost_matrix(
         columns = cells.whole(cells.columns)
     except MinriskError as error:
         if _names_other_options(about := sentence_of(error)):
-            raise refusal(SENTENCES["cost-matrix"], about=about) from None
+            raise refusal(NOTICE_TEMPLATES["cost-matrix"], about=about) from None
         raise
     reader = replace(cells.reader.quietly(), usual_dates=())
     first, *actions = (c for c in columns if not is_filler(c))

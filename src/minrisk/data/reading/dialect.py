@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notify
-from minrisk.base.wording import refusal
 
 if TYPE_CHECKING:
     import polars as pl

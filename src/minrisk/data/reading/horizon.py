@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Floats
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 
 _DURATION = re.compile(r"(?:\d{1,3}[yq]|\d{1,5}(?:mo|w|d|h)){1,6}")
 _NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?")

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from minrisk.base.messages import refusal
 from minrisk.base.notices import collect_warnings
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import is_filler, open_cells
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect, Format, Ragged
 from minrisk.data.reading.formats.opening import paths_in

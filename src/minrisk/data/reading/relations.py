@@ -10,8 +10,8 @@ import polars as pl
 
 from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import refusal, sentence_of
 from minrisk.base.notices import Notice
-from minrisk.base.wording import refusal, sentence_of
 from minrisk.data.reading.amounts import checked_amounts, find_amounts
 from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.column_kinds import IGNORE

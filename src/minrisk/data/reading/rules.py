@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.errors import MinriskError, did_you_mean
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import Cells, open_cells
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import read_as, text_columns

@@ -7,8 +7,8 @@ import polars as pl
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import sentence_of
 from minrisk.base.notices import Notice, ignore_notice
-from minrisk.base.wording import sentence_of
 from minrisk.data.reading.cells import find_column
 from minrisk.data.reading.extra_rows import TOTAL
 from minrisk.data.reading.formats.limits import MOST_CLASSES

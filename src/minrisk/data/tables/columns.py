@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers, count_outside, offsets_of
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.runtime.engine import is_large_job
-from minrisk.base.words import split_words
+from minrisk.base.tokenizer import split_words
 from minrisk.data.kernels.codes import integer_codes, translate_codes
 from minrisk.data.tables.levels import LevelIndex, Levels, label_of, slot_offsets
 from minrisk.data.tables.table import Column, Columns, Sparse, Strings, Table

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import single_threaded_blas
-from minrisk.base.wording import refusal
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels

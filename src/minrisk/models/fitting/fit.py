@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import refusal
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.base.wording import refusal
 from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label, Labels, priors_by_class, shares_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.base.arrays import Flags, Floats
 from minrisk.base.errors import MinriskError
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.tables.groups import uniform_draws
 from minrisk.data.tables.labels import Labels

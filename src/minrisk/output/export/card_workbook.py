@@ -7,7 +7,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
 
 from minrisk.base.errors import MinriskError, quote
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.models.scorecard.card import Card, Line, card_of
 from minrisk.models.scorecard.card_description import describe_card, scale_edges
 from minrisk.models.terms import axes_of

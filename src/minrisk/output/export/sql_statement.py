@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import label_of
 from minrisk.output.export.sql_cells import CELLS

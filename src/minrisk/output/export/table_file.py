@@ -16,7 +16,7 @@ from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import Kind
 from minrisk.base.files.scratch import ScratchFolder
 from minrisk.base.files.writing import FORMAT_ENDINGS, replacing
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.data.reading.cells import stacked
 
 Chunks = Iterable[pl.DataFrame]

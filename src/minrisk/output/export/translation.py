@@ -9,7 +9,7 @@ from operator import mul
 import numpy as np
 
 from minrisk.base.arrays import Floats
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import products_of
 from minrisk.decisions.prices import priced_choices

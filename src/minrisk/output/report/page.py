@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from minrisk.base import formatting
 from minrisk.base.files.file_kinds import REPORT
 from minrisk.base.files.writing import replacing
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
 from minrisk.output.report import plots, text_tables

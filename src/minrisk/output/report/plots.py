@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.gains import savings_curve
 from minrisk.evaluation.ranking import with_none_flagged

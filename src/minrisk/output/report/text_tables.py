@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from minrisk.base import formatting
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
 from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.figures import (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minrisk.base.words import printable
+from minrisk.base.user_text import printable
 from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
 from minrisk.output.report.text_tables import table_lines
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import numpy as np
 
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.model import Model

@@ -16,8 +16,8 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
-from minrisk.base.wording import refusal
 from minrisk.data.tables.table import Table
 from minrisk.predictor.monitoring.drift import Reference
 

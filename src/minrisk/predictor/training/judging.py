@@ -10,8 +10,8 @@ import numpy as np
 from minrisk.base.arrays import Flags, Floats, relative_ranks, tally
 from minrisk.base.errors import MinriskError
 from minrisk.base.formatting import threshold_texts
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
-from minrisk.base.wording import refusal
 from minrisk.data.tables.labels import Label, Labels, label_array
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import given_amounts

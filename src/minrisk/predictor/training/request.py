@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label

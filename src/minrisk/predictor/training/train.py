@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 from minrisk.base.errors import unique_mapping
+from minrisk.base.messages import option, refusal
 from minrisk.base.notices import Notice, Notify, ignore_notice
 from minrisk.base.runtime.ahead import compiling_ahead
 from minrisk.base.runtime.engine import LARGE_JOB
 from minrisk.base.runtime.threads import single_threaded_blas
-from minrisk.base.wording import option, refusal
 from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import open_for_training

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile, read_training_rows

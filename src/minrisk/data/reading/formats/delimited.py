@@ -7,8 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import Dialect, Expected, Gaps, Piece, TableFile
 from minrisk.data.reading.formats import limits
 from minrisk.data.reading.formats.header import column_names, notes_below, numbered

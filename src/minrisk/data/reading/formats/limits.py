@@ -1,7 +1,7 @@
 """How much of a file is taken. docs/files.md states these."""
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 
 MOST_COLUMNS = 100_000
 MOST_CLASSES = 1000

@@ -21,8 +21,8 @@ from charset_normalizer import from_bytes
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.scratch import ScratchFolder, new_token, remove_leftovers, shared_folder
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.formats import limits
 
 BLOCK_BYTES = 1 << 20

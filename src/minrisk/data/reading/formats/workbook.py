@@ -15,8 +15,8 @@ import polars as pl
 
 from minrisk.base.arrays import Integers
 from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.formats import sheet_xml
 from minrisk.data.reading.formats.header import column_names, find_header, note_guesses, notes_below

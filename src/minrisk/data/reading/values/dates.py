@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import DateOrder, Dialect
 from minrisk.data.reading.values.column_format import USUAL_LAST_YEAR, ColumnFormat
 

@@ -10,8 +10,8 @@ import msgspec
 import polars as pl
 
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify, ignore_notice
-from minrisk.base.wording import refusal
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect
 from minrisk.data.reading.values import zones
 from minrisk.data.reading.values.column_format import CLOCK, USUAL_LAST_YEAR, ColumnFormat

@@ -1,4 +1,4 @@
-"""Split text into words, in languages with and without spaces; and show it safely."""
+"""Split text into words, in languages with and without spaces."""
 
 import re
 import unicodedata
@@ -11,11 +11,14 @@ _SIGNS = "$£€¥%!?"
 _ASCII_WORD = re.compile(rf"\w+|[{_SIGNS}]")
 # Compiled on first use, since that takes milliseconds.
 _WORD = rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{_MARKS}])+|[{_SIGNS}])"
+# A word is cut off after this many characters.
 LONGEST_WORD = 40
 
 
 def split_words(text: str) -> list[str]:
-    """Lower-case words and telling signs; a run without spaces gives its pairs of characters.
+    """Return the text's words in lower case, and its signs of currency and emphasis.
+
+    A run in a script without spaces gives its overlapping pairs of characters.
 
     >>> split_words("WIN £500 now!")
     ['win', '£', '500', 'now', '!']
@@ -31,15 +34,3 @@ def split_words(text: str) -> list[str]:
         else:
             words.append(word[:LONGEST_WORD])
     return words
-
-
-def printable(text: str) -> str:
-    """Escape what a terminal would obey or a page would hide, so that users' text stays text."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def unused_name(name: str, taken: "list[str] | tuple[str, ...]") -> str:
-    """The name, with underscores added until none of the user's columns has it."""
-    return unused_name(name + "_", taken) if name in taken else name

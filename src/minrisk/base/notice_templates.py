@@ -1,0 +1,165 @@
+"""The template of each notice's message, by its code. `messages.Sentence` has the syntax."""
+
+# Notices about files and their layout.
+_ABOUT_FILES = {
+    "encoding": "{source} is not UTF-8, so it is read as Windows-1252. {--encoding} sets another.",
+    "sheet": "{source}: sheet {sheet!r} is read. For {others}, give {--sheet}.",
+    "title-rows": "{source}: the table is taken to start at line {line}. {--skip} sets another.",
+    "numeric-header": "{source}: the numbers in line {line} are taken as names. If not: "
+    "{--no-header}",
+    "no-header": "{source} seems to have no header, so its columns are called column_1 to {last}. "
+    "If line {line} is one, give {--header}.",
+    "two-row-header": "{source}: lines {line} and {next} are taken as one header. If only the "
+    "first is: {--header}",
+    "pattern-names": "{source}: an underscore is added to the name {columns}.",
+    "repeated-names": "{source} repeats some names, so the later columns are called {columns}.",
+    "joined-lines": "In {source}, lines that each look like a whole row are read as one, since "
+    "quotes enclose the break. If those quotes are stray, give {--quote none}.",
+    "ragged-rows": "Ragged rows of {source} are {done}: line {lines}.",
+    "repeated-header": "{count:,} row(s) repeat the header and are left out.",
+    "total-row": "A closing row with {word!r} is left out as a total. {--keep-totals} keeps it.",
+    "total-decided": "A closing row with {word!r} looks like a total, but is decided like any "
+    "other.",
+    "total-class": "Column {column} has the class {word!r}. If those rows are sums, delete them.",
+    "further-headers": "{source}: {count} row(s) under the header are taken as more of it, and "
+    "left out. {--keep-totals} keeps them.",
+    "notes-below": "{source}: the lines from {text!r} on are taken as notes, and left out. "
+    "{--keep-totals} keeps them.",
+    "nul-bytes": "{source} has stray NUL bytes, which are dropped.",
+    "merged-cells": "{source} has merged cells, which hold only for their first row. Save it as "
+    "xlsx, where they hold for all.",
+    "streamed": "The data is read part by part. The columns' ranges and gaps are a sample's.",
+    "partly-described": "The file has about {rows:,} rows. This describes its start, middle and "
+    "end.",
+    "cost-matrix": "{about} For a cost matrix only {--decimal} holds, so change the file instead.",
+}
+
+# Notices about the values in a table's cells.
+_ABOUT_VALUES = {
+    "thousands-point": "The point in {cell!r} is taken to mark thousands, as other numbers have a "
+    "decimal comma. If not: {--decimal .}",
+    "thousands-as-trained": "The point in {cell!r} marks thousands, as in training. If not: "
+    "{--decimal .}",
+    "decimal-point": "The point in {cell!r} is taken to mark decimals. If not: {--decimal ,}",
+    "mixed-marks": "Column {column} has numbers like {cell!r}, whose sign is read as a decimal "
+    "mark, though elsewhere that is {usual!r}.",
+    "mostly-numbers": "Column {column} is mostly numbers, but is not read as such because of "
+    "{cells:3}. To count those as missing, list them in {--missing}, or train with "
+    "{--kind gaussian}.",
+    "stray-cells": "Column {column} is read as numbers, so {count:,} of its cells count as "
+    "missing: {cells:3}.",
+    "mixed-units": "Column {column} mixes units, as in {cells:3}. The signs are dropped, and "
+    "nothing is converted.",
+    "several-units": "Column {column} mixes the units {units}. Nothing is converted, so they are "
+    "not read as one measure. Write all in one unit.",
+    "new-percents": "Column {column} has percent signs, and in training it had none. 12% is read "
+    "as 12. If training had 0.12 for that, as a workbook has, write it so here too.",
+    "lost-percents": "Column {column} had percent signs in training, and 12% was read as 12. Here "
+    "it has none. If it holds 0.12 for that, as a workbook does, multiply it by 100.",
+    "scaled-amounts": "Column {column} is standardised, so costs that name it are not in money. "
+    "Wrap the whole pipeline in MinRiskClassifier, not its last step.",
+    "percent-amounts": "Column {column} has percent signs, and in the costs 12% counts as 12. For "
+    "0.12, divide it by 100 there.",
+    "century": "Column {column} has years of two digits, and {digits} is read as {year}. If that "
+    "is the wrong century, write four digits.",
+    "year-first": "Column {column} has dates like {cell!r}, which are read with the year first. "
+    "{--date-order} sets another order.",
+    "maybe-year-first": "Column {column} has dates like {cell!r}, which are read with the year "
+    "last, but may have it first. If so: {--date-order ymd}",
+    "unit": "Column {column} has cells like {cell!r}, which are read as numbers. If they are "
+    "names: {--kind categorical}",
+    "times": "Column {column} holds times or durations, which are read as hours: 07:45 is 7.75. "
+    "If they are neither: {--kind categorical}",
+    "look-alikes": "Column {column} looks like {what}, such as {cells:3}, but is not modelled as "
+    "such. If they are codes, say so with {--kind categorical}. Else write them plainly, in one "
+    "unit and type.",
+    "other-type": "Column {column} holds {found}, and in training it held {usual}. Convert it.",
+    "empty-column": "Column {column} is empty, and is left out.",
+    "date-order": "Dates like {cell!r} are read as in training: {order}.",
+    "spellings": "Column {column} has other spellings of the same values, and reads {pairs}. "
+    "{--exact-text} keeps them apart.",
+    "identifier": "Column {column} is left out as {reason}. To use it, name it in {--kind}.",
+    "unseen-levels": "{count:,} of {filled:,} values of {column} did not occur in training, and "
+    "are skipped: {levels:3}.{hint}",
+    "unlabelled": "{count:,} row(s) have no {column} and are left out.",
+    "alike-labels": "Column {column} holds both {first!r} and {second!r}, which count as "
+    "different. If they mean the same, spell them alike.",
+    "unnamed-columns": "X does not have valid feature names, so its columns are taken as "
+    "{columns}.",
+    "column-of-labels": "A column-vector y was passed when a 1d array was expected. Its column is "
+    "used.",
+}
+
+# Notices about training a model and using it.
+_ABOUT_MODELS = {
+    "too-few-rows": "Under {rows} rows, or one class, are too few to calibrate on, so this model "
+    "is naive Bayes, and may be far too sure. Fit it again when there are more.",
+    "leak": "Column {column} alone gives the label away: it gets {right:percent} of rows right. "
+    "If it is known only after the outcome, leave it out with {--kind ignore}. If it is known in "
+    "time, say so with {--kind KIND}.",
+    "trusted-leak": "Column {column} alone gets {right:percent} of rows right. It has been given a "
+    "kind, so it is taken to be known in time.",
+    "repeated-entity": "Column {column} looks like an entity with several rows, so those stay "
+    "together{where}. {--independent} shuffles them.",
+    "near-copies": "Many rows are near copies, alike in {columns:4}, so those stay "
+    "together{where}. {--group} names the column that says whose each row is, and {--independent} "
+    "shuffles them.",
+    "exact-copies": "Some rows are exact copies of others, so those stay together. {--independent} "
+    "shuffles them.",
+    "oversampled": "Only the rows of {classes} have many copies, as after oversampling, so each "
+    "counts once. {--independent} counts them all.",
+    "later-rows-worse": "By column {column}, later rows go otherwise than earlier ones, so the "
+    "test is by time. {--independent} shuffles the rows.",
+    "seen-test-rows": "{count:,} row(s) of {source} are training rows, and are left out of the "
+    "test.",
+    "known-test-groups": "{count:,} row(s) of {source} belong with training rows, and are left out "
+    "of the test. {--independent} keeps them.",
+    "training-rows": "{source} holds rows that the model was trained on, which it decides better "
+    "than new ones. So no figure is stated for it.",
+    "no-better-than-prior": "The model's probabilities are not {doubt}better than the prior, "
+    "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.",
+    "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
+    "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",
+    "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
+    "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
+    "new-classes": "New classes: {classes}.",
+    "never-decided": "The cost matrix has no action {classes}, so no row is decided as that. To "
+    "change it, train on all rows with new {--costs}.",
+    "promise-withdrawn": "The promise of {promise} is withdrawn, as it held only for the model "
+    "that was tested. The threshold stays; train again for a new promise.",
+    "promise-void": "Other priors void the promise of {promise}.",
+    "export-gaps": "This model sums gaps out, which an export cannot. A row with a gap or an "
+    "unseen level may give {gap}.",
+    "out-of-range": "Column {column} lies far outside training's range, about {low:rough} to "
+    "{high:rough}, in {count:,} of {filled:,} values. Check its units.",
+    "other-units": "Column {column} seems to be in other units: its numbers are around "
+    "{after:number}, and in training they were around {before:number}.",
+    "other-currency": "Column {column} is in another currency: it has cells like {cell!r}, and "
+    "training had {usual!r}.",
+    "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
+    "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
+    "compare with that too.",
+    "uncalibrated": "This model's probabilities may be far too sure, so no figures are expected "
+    "from them. A model from minrisk train corrects for that.",
+    "no-relation": "Column {column} weighted or grouped the training rows, and is not here. Add "
+    "it, or drift may be misjudged.",
+    "filled-amounts": "Column {column} has no amount in {count:,} row(s). Their costs are worked "
+    "out with {usual:number}.",
+    "no-mail": "{source} holds no mail.",
+    "not-mail": "Left out files that are not mail, or cannot be unpacked: {files:3}.",
+    "deleted-mail": "Left out {count:,} mail(s) marked as deleted: {mails:1}.",
+    "store-busy": "Another program is writing to the mail store, so this mail is not learnt.",
+}
+
+# Notices about judging a classifier's results.
+_ABOUT_EVALUATIONS = {
+    "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
+    "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",
+    "promise-refused": "No threshold on {name} keeps the promise, so only its scores are judged.",
+    "reversed-scores": "The scores{where} run the other way: their AUC is {auc:figure}, and "
+    "guessing has 0.5. {remedy}",
+    "not-compared": "The classifiers are not tested against each other: that needs one label a "
+    "row.",
+}
+
+NOTICE_TEMPLATES = _ABOUT_FILES | _ABOUT_VALUES | _ABOUT_MODELS | _ABOUT_EVALUATIONS
