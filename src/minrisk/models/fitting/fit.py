@@ -1,11 +1,15 @@
-"""Fit, update and merge are one path: summarise batches under a plan, and merge the summaries."""
+"""Fit, update and merge models: summarise rows under a plan, and add the summaries up.
+
+The rows may be in memory or in the parts of a stream. Rows in memory are simply one part.
+"""
 
 import math
 import numbers
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,153 +20,227 @@ from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label, Labels, priors_by_class, shares_of
-from minrisk.data.tables.table import Table
+from minrisk.data.tables.sample import Reservoir
+from minrisk.data.tables.stream import Stream
+from minrisk.data.tables.table import Columns, Table
 from minrisk.models.factor import Smoothing
 from minrisk.models.fitting.make_plan import make_plan
-from minrisk.models.fitting.rare_values import Census, Holders, census_of, concealed, merged_census
+from minrisk.models.fitting.rare_values import (
+    ColumnTallies,
+    People,
+    merge_tallies,
+    private_summary,
+    tally_columns,
+)
 from minrisk.models.model import Model
 from minrisk.models.plans import Origin, Plan, Recipe, Settings
 from minrisk.models.summaries.summary import Summary
 from minrisk.models.textbook.naive import FAMILIES, columns_of
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Options:
-    """A user's choices, not yet checked against the data, and what a test design has settled.
+    """A user's choices for a model, which are not yet checked against the data.
 
-    A `private` model keeps no value that only one or two rows had, now or after an update.
+    Attributes:
+        recipe: The kind of model, and its settings that shape the plan.
+        kinds: The columns' kinds, as far as the user gave them.
+        priors, alpha, shrinkage: The estimators' arguments, as given. `settings` checks them.
+        related: Says that a test design has already found which rows belong together.
+        private: Whether to keep out the values that only one or two rows had, also in updates.
     """
 
     recipe: Recipe
     kinds: Kinds = None
     priors: Any = None
-    alpha: Any = 1.0
-    shrinkage: Any = "auto"
+    alpha: object = 1.0
+    shrinkage: object = "auto"
     related: Relatedness | None = None
     private: bool = False
 
     @classmethod
     def of(cls, model: Model) -> "Options":
-        plan, smoothing, priors = model.plan, model.settings.smoothing, model.settings.priors
+        """Return the options that a model was fitted with."""
+        plan = model.plan
+        smoothing = model.settings.smoothing
+        priors = model.settings.priors
         kinds = plan.kinds[0] if len(set(plan.kinds)) == 1 else dict(zip(plan.keys, plan.kinds))
-        shrinkage = "auto" if smoothing.shrinkage is None else smoothing.shrinkage
-        return cls(plan.recipe, kinds, priors and dict(priors), smoothing.alpha, shrinkage)
+        return cls(
+            recipe=plan.recipe,
+            kinds=kinds,
+            priors=priors and dict(priors),
+            alpha=smoothing.alpha,
+            shrinkage="auto" if smoothing.shrinkage is None else smoothing.shrinkage,
+        )
 
-    def plan(self, table: Table, labels: Labels) -> tuple[Plan, Origin]:
-        return make_plan(table, labels, self.recipe, self.kinds, self.related, private=self.private)
+    def features(self, table: Table) -> Columns:
+        """Return the positions of the table's columns that are not left out."""
+        return columns_of(resolve_kinds(table, self.kinds, FAMILIES), FAMILIES)
 
-    def holders(self, table: Table, labels: Labels, part: int = 0) -> Holders:
-        """Return whose the rows are, which may be a `part` of a stream."""
-        features = columns_of(resolve_kinds(table, self.kinds, FAMILIES), FAMILIES)
+    def people(self, table: Table, labels: Labels, part: int = 0) -> People:
+        """Return whose the rows are. They may be the `part` of a stream with that number."""
         id_column = self.related.id_column if self.related else None
-        return Holders(table, labels, features, id_column, part)
+        return People(table, labels, self.features(table), id_column, part)
 
     def settings(self, classes: tuple[Label, ...]) -> Settings:
+        """Return the smoothing and the priors for these classes, and refuse wrong ones."""
         if not isinstance(self.alpha, numbers.Real) or not 0 <= float(self.alpha) < math.inf:
             raise MinriskError(f"alpha is {quote(self.alpha)}. Give a number that is 0 or more.")
-        share = isinstance(self.shrinkage, numbers.Real) and 0 <= float(self.shrinkage) <= 1
-        if not share and self.shrinkage != "auto":
+        shrinkage = None
+        if isinstance(self.shrinkage, numbers.Real) and 0 <= float(self.shrinkage) <= 1:
+            shrinkage = float(self.shrinkage)
+        elif self.shrinkage != "auto":
             raise MinriskError(
                 f"shrinkage is {quote(self.shrinkage)}. Give 'auto', or a number from 0 to 1."
             )
-        smoothing = Smoothing(float(self.alpha), float(self.shrinkage) if share else None)
+        smoothing = Smoothing(float(self.alpha), shrinkage)
         if self.priors is None:
             return Settings(smoothing)
         return Settings(smoothing, tuple(priors_by_class(self.priors, classes).items()))
 
-
-def fit(table: Table, labels: Labels, options: Options) -> Model:
-    """A model of the whole table, which has at least two classes."""
-    require_rows(table.n_rows)
-    table, labels = weighty_rows(table, labels)
-    check_whole(labels.classes, options)
-    return update(None, table, labels, options)
+    def check_classes(self, classes: tuple[Label, ...]) -> None:
+        """Refuse a whole table that has one class, or that lacks a class with a prior."""
+        require_two_classes(classes)
+        if self.priors is not None:
+            shares_of(self.priors, classes)
 
 
-def check_whole(classes: tuple[Label, ...], options: Options) -> None:
-    """What all rows must meet, and a first batch need not: two classes, and priors for no other."""
-    require_two_classes(classes)
-    if options.priors is not None:
-        shares_of(options.priors, classes)
+class Rows(ABC):
+    """Labelled rows in one part or several. A row of weight 0 counts as no row."""
 
+    @abstractmethod
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        """Call `work(number, table, labels)` on each part, and merge the results in order."""
 
-def require_rows(count: int) -> None:
-    if not count:
-        raise MinriskError("The table is empty: it has 0 rows. Give at least one row a class.")
-
-
-def require_two_classes(classes: tuple[Label, ...]) -> None:
-    if len(classes) == 1:
-        raise MinriskError(
-            f"There is only one class, {quote(classes[0])}, so there is nothing to tell "
-            "apart. Add rows of another class, or check which column holds the labels."
-        )
-
-
-def update(
-    model: Model | None,
-    table: Table,
-    labels: Labels,
-    options: Options,
-    more_classes: Iterable[Label] = (),
-) -> Model:
-    """Add rows to a model. Without one, these rows freeze the plan, and may be of one class."""
-    require_rows(table.n_rows)
-    table, labels = weighty_rows(table, labels)
-    if model:
-        plan, origin = model.plan, model.origin
-    else:
-        plan, origin = options.plan(table, labels)
-    counted = Counted.of(plan, origin, options, table, labels)
-    return counted.added_to(model, plan, origin, options, more_classes)
+    @abstractmethod
+    def for_planning(self, options: Options) -> tuple[Table, Labels]:
+        """Return the rows that a plan is learnt on: all, or as many as memory allows."""
 
 
 @dataclass(frozen=True, eq=False)
-class Counted:
-    """The summary of some rows, and for a private model who had each of their values."""
+class InMemory(Rows):
+    """Rows that are all in one table."""
+
+    table: Table
+    labels: Labels
+
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        return work(0, self.table, self.labels)
+
+    def for_planning(self, options: Options) -> tuple[Table, Labels]:
+        require_rows(self.table.n_rows)
+        return without_zero_weights(self.table, self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class InParts(Rows):
+    """Rows that a stream loads part by part, on this machine or on a cluster."""
+
+    stream: Stream
+
+    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        return self.stream.fold(work, merge)
+
+    def for_planning(self, options: Options) -> tuple[Table, Labels]:
+        reservoir = self.fold(partial(_sample_part, options), Reservoir.merge)
+        require_rows(len(reservoir.shards))
+        return reservoir.rows()
+
+
+def _sample_part(options: Options, _: int, table: Table, labels: Labels) -> Reservoir:
+    """Return the rows of a part that the plan's sample could be drawn from."""
+    table, labels = without_zero_weights(table, labels)
+    return Reservoir.of(table, labels.compact(), options.features(table[:0]), options.recipe.seed)
+
+
+def fit(rows: Rows, options: Options) -> Model:
+    """Return a model of a whole table, which must have at least two classes."""
+    table, labels = rows.for_planning(options)
+    options.check_classes(labels.classes)
+    return _add_rows(_new_plan(table, labels, options), rows, options)
+
+
+def update(
+    model: Model | None, rows: Rows, options: Options, more_classes: Iterable[Label] = ()
+) -> Model:
+    """Return the model with the rows added, and with `more_classes` even if they have no row.
+
+    Without a model, the plan is learnt on these rows, which may be of one class.
+    """
+    if model is None:
+        table, labels = rows.for_planning(options)
+        return _add_rows(_new_plan(table, labels, options), rows, options, more_classes)
+    return _add_rows(_Start(model.plan, model.origin, model), rows, options, more_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class _Start:
+    """What rows are added to: a plan, its origin, and any model that has counted under it."""
+
+    plan: Plan
+    origin: Origin
+    model: Model | None = None
+
+
+def _new_plan(table: Table, labels: Labels, options: Options) -> _Start:
+    """Return a plan that is learnt on these rows, with nothing counted yet."""
+    plan, origin = make_plan(
+        table, labels, options.recipe, options.kinds, options.related, private=options.private
+    )
+    return _Start(plan, origin)
+
+
+@dataclass(frozen=True, eq=False)
+class _Counts:
+    """The summary of some rows and, for a private model, who had each of their values."""
 
     summary: Summary
-    census: Census
+    tallies: ColumnTallies
 
-    @classmethod
-    def of(
-        cls,
-        plan: Plan,
-        origin: Origin,
-        options: Options,
-        table: Table,
-        labels: Labels,
-        part: int = 0,
-    ) -> "Counted":
-        summary = summarise(plan, table, labels)
-        if origin.few_valued is None:
-            return cls(summary, {})
-        return cls(summary, census_of(plan, options.holders(table, labels, part)))
 
-    def merge(self, other: "Counted") -> "Counted":
-        return Counted(self.summary.merge(other.summary), merged_census(self.census, other.census))
+def _add_rows(
+    start: _Start, rows: Rows, options: Options, more_classes: Iterable[Label] = ()
+) -> Model:
+    """Count the rows under the plan, and return the model of them and of any earlier rows."""
+    plan = start.plan
+    origin = start.origin
+    counts = rows.fold(partial(_count_part, plan, origin, options), _merge_counts)
+    require_rows(0 if counts is None else 1)
+    assert counts is not None
+    summary = counts.summary.with_classes(more_classes)
+    if start.model:
+        summary = start.model.summary.merge(summary)
+    summary = summary.tidy()
+    if origin.few_valued is not None:
+        earlier = [start.model] if start.model else []
+        summary = private_summary(plan, summary, origin.few_valued, counts.tallies, earlier)
+    return Model(plan, summary, options.settings(summary.classes), origin)
 
-    def added_to(
-        self,
-        model: Model | None,
-        plan: Plan,
-        origin: Origin,
-        options: Options,
-        more_classes: Iterable[Label] = (),
-    ) -> Model:
-        """Return the model of these rows, and of those of any earlier `model` of the plan."""
-        summary = self.summary.with_classes(more_classes)
-        if model:
-            summary = model.summary.merge(summary)
-        summary = summary.tidy()
-        if origin.few_valued is not None:
-            earlier = [model] if model else []
-            summary = concealed(plan, summary, origin.few_valued, self.census, earlier)
-        return Model(plan, summary, options.settings(summary.classes), origin)
+
+def _count_part(
+    plan: Plan, origin: Origin, options: Options, number: int, table: Table, labels: Labels
+) -> _Counts | None:
+    """Return the counts of one part, or None if it has no rows."""
+    table, labels = without_zero_weights(table, labels)
+    if not table.n_rows:
+        return None
+    summary = summarise(plan, table, labels)
+    if origin.few_valued is None:  # the model is not private
+        return _Counts(summary, {})
+    return _Counts(summary, tally_columns(plan, options.people(table, labels, number)))
+
+
+def _merge_counts(first: _Counts | None, second: _Counts | None) -> _Counts | None:
+    if first is None or second is None:
+        return first or second
+    summary = first.summary.merge(second.summary)
+    return _Counts(summary, merge_tallies(first.tallies, second.tallies))
 
 
 def merge(first: Model, second: Model) -> Model:
-    """The model of both models' rows."""
+    """Return the model of both models' rows. They must have one plan and the same settings."""
     if difference := first.plan.difference_from(second.plan):
         raise refusal(
             "These models cannot be merged: {difference}. Start each shard from one model's "
@@ -170,25 +248,45 @@ def merge(first: Model, second: Model) -> Model:
             difference=difference,
         )
     summary = first.summary.merge(second.summary).tidy()
-    ours, theirs = first.settings, second.settings
-    if (ours.smoothing, dict(ours.priors or ())) != (theirs.smoothing, dict(theirs.priors or ())):
+    priors = dict(first.settings.priors or ())
+    have_same_priors = priors == dict(second.settings.priors or ())
+    if first.settings.smoothing != second.settings.smoothing or not have_same_priors:
         raise MinriskError(
             "These models cannot be merged: their smoothing or priors differ. Give both the same."
         )
-    if ours.priors is not None:
-        priors_by_class(dict(ours.priors), summary.classes)
-    if (few_valued := first.origin.few_valued) is not None:  # one may spell what the other hashed
-        summary = concealed(first.plan, summary, few_valued, {}, [first, second])
+    if priors:
+        priors_by_class(priors, summary.classes)  # refuses a class that has no prior
+    few_valued = first.origin.few_valued
+    if few_valued is not None:  # one model may spell a word that the other has hashed
+        summary = private_summary(first.plan, summary, few_valued, {}, [first, second])
     return replace(first, summary=summary)
 
 
+def require_rows(count: int) -> None:
+    """Refuse a table without rows."""
+    if not count:
+        raise MinriskError("The table is empty: it has 0 rows. Give at least one row a class.")
+
+
+def require_two_classes(classes: tuple[Label, ...]) -> None:
+    """Refuse a table that has only one class."""
+    if len(classes) == 1:
+        raise MinriskError(
+            f"There is only one class, {quote(classes[0])}, so there is nothing to tell "
+            "apart. Add rows of another class, or check which column holds the labels."
+        )
+
+
 def emptied(model: Model) -> Model:
-    """The same plan and classes with nothing counted."""
+    """Return a model with the same plan and classes, and nothing counted."""
     return replace(model, summary=model.plan.empty_summary(model.classes))
 
 
 def summarise(plan: Plan, table: Table, labels: Labels) -> Summary:
-    """Batches depend on the table alone and merge in order, so threads change no bit."""
+    """Return the sufficient statistics of the rows under the plan.
+
+    The batches depend on the table alone and merge in order, so threads change no bit.
+    """
     width = plan.width(table)
     in_place = table.is_by_column and all(factor.counts_in_place() for factor in plan.factors)
     batches = table.batches(width / 3 if in_place else width)
@@ -197,8 +295,8 @@ def summarise(plan: Plan, table: Table, labels: Labels) -> Summary:
         return reduce(Summary.merge, parts)
 
 
-def weighty_rows(table: Table, labels: Labels) -> tuple[Table, Labels]:
-    """A row of weight zero is no row: it brings no class, category or bin."""
+def without_zero_weights(table: Table, labels: Labels) -> tuple[Table, Labels]:
+    """Return the rows whose weight is above 0. The others bring no class, category or bin."""
     if labels.given_weights is None or labels.given_weights.all():
         return table, labels
     kept = np.flatnonzero(labels.given_weights)

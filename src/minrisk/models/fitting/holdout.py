@@ -1,154 +1,230 @@
-"""Probabilities for rows that the model did not see."""
+"""Test a learner on rows that it did not see.
 
+A `TestSplit` says which rows each fold learns and which it tests, for a table in memory or for a
+stream. `fit_and_test` then does the same for both, and for any `Learner`.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 
-from minrisk.base.arrays import Flags, Floats, Integers, ratio
-from minrisk.base.errors import MinriskError
-from minrisk.data.tables.groups import stratified_folds, uniform_draws
-from minrisk.data.tables.labels import Labels
+from minrisk.base.arrays import Flags, Floats, Integers
+from minrisk.data.tables.groups import uniform_draws
+from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Table
-from minrisk.models.fitting.fit import Options, fit, update, weighty_rows
+from minrisk.models.fitting.fit import InMemory, Options, Rows, update
 from minrisk.models.fitting.splits import (
     Holdout,
-    Split,
+    SplitRule,
+    assign_folds,
     check_groups,
     check_test,
     group_share,
-    luckiest_groups,
+    has_few_groups,
+    lowest_group_draws,
 )
 from minrisk.models.model import Model
 
-FOLDS, PROMISE_FOLDS = 5, 3
-# From here on, one fold is enough rows to judge by.
+# The usual number of folds. One fold of a promise or of a test by time is a third of the groups.
+FOLDS = 5
+PROMISE_FOLDS = 3
+# From so many rows on, one fold is enough to judge by.
 LARGE_TABLE = 25_000
 # A promise keeps a third of the rows out of the model, but no more than about this many.
 _MOST_PROMISE_ROWS = 50_000
+# The most test rows times classes, which bounds the memory that the figures need.
+MOST_TESTED_CELLS = 20_000_000
 
 
-_MANY_GROUPS = 2000  # with fewer, one fold has too few of them
-MOST_TESTED_CELLS = 20_000_000  # rows times classes, which bounds the memory of the figures
+class Classifier(Protocol):
+    """A fitted model, as far as a test needs to know it."""
+
+    def probabilities(self, table: Table) -> Floats:
+        """Return the posterior of each row, with shape [rows, classes]."""
+
+
+M = TypeVar("M", bound=Classifier)
+
+
+class Learner(Protocol[M]):
+    """Makes the classifiers that a test scores."""
+
+    def fit(self, rows: Rows, classes: tuple[Label, ...]) -> M:
+        """Return a classifier of the rows. It knows all the `classes`, even those without a row."""
+
+    def update(self, model: M, rows: Rows) -> M:
+        """Return the classifier with more rows added. Only the test of a large file asks this."""
+
+
+@dataclass(frozen=True)
+class ModelLearner:
+    """The learner of minrisk's own models."""
+
+    options: Options
+
+    def fit(self, rows: Rows, classes: tuple[Label, ...]) -> Model:
+        return update(None, rows, self.options, classes)
+
+    def update(self, model: Model, rows: Rows) -> Model:
+        return update(model, rows, self.options)
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
-    """`probabilities[i]` is for row `rows[i]`, from a model fitted without that row's fold."""
+class Tested(Generic[M]):
+    """A model, and the result of its test.
 
-    rows: Integers
-    probabilities: Floats
-    cross_validated: bool
+    Attributes:
+        model: The model that is handed on.
+        truth: The labels of the test rows.
+        posterior: For each test row, the probabilities of a model that did not see it.
+        cross_validated: Whether there were several folds.
+        fitted_rows: The number of rows that `model` has learnt.
+    """
 
-
-@dataclass(frozen=True, eq=False)
-class Tested:
-    """A model, the labels and posteriors of its test, and how many rows it has learnt."""
-
-    model: Model
+    model: M
     truth: Labels
     posterior: Floats
     cross_validated: bool
     fitted_rows: int
 
 
-def fit_and_test(
-    table: Table,
-    labels: Labels,
-    options: Options,
-    holdout: Holdout,
-    on_fit: Callable[[], None],
-) -> Tested:
-    """A promise holds only for the very model that was tested, so its rows are kept apart."""
-    seed, keep_apart = holdout.seed, holdout.keep_apart
-    table, labels = weighty_rows(table, labels)
-    check_groups(labels)
-    if holdout.later_share:
-        share = None
-        if holdout.new_groups:
-            share = group_share(luckiest_groups(labels, seed), 1 / PROMISE_FOLDS)
-        learnt, tested = Split.of(holdout, labels.times, share).sides(labels)
-    elif keep_apart:
-        count = (
-            PROMISE_FOLDS
-            if labels.groups is not None
-            else max(PROMISE_FOLDS, table.n_rows // _MOST_PROMISE_ROWS)
-        )
-        learnt = ~(tested := _folds(labels, count, seed) == 1)
-    else:
-        model = fit(table, labels, options)
+@dataclass(frozen=True, eq=False)
+class TestRows:
+    """All the rows that are tested, with the number of the fold that tests each."""
+
+    table: Table
+    labels: Labels
+    positions: Integers
+    folds: Integers
+
+    def of_fold(self, fold: int) -> Table:
+        """Return the rows that the fold tests. They lie at `positions` in the table."""
+        return self.table[self.positions[self.folds == fold]]
+
+
+class TestSplit(ABC):
+    """Divides rows into those that each fold learns, and those that it tests.
+
+    Attributes:
+        rows: All the rows, of which there are `n_rows`.
+        final_model: Which model is handed on: the one that was "tested", that one "updated" with
+            the test rows, or one that is "refitted" to all the rows.
+    """
+
+    rows: Rows
+    n_rows: int
+    classes: tuple[Label, ...]
+    n_folds: int = 1
+    final_model: Literal["tested", "updated", "refitted"]
+
+    @abstractmethod
+    def learnt(self, fold: int) -> Rows:
+        """Return the rows that the fold's model learns."""
+
+    @abstractmethod
+    def count_learnt(self) -> int:
+        """Return the number of rows that the first fold learns."""
+
+    @abstractmethod
+    def tested(self) -> TestRows:
+        """Return the test rows of all folds."""
+
+    def truth(self) -> Labels:
+        """Return the test rows' labels, weighted so that they stand for the whole table."""
+        return self.tested().labels
+
+
+def fit_and_test(split: TestSplit, learner: Learner[M], on_fit: Callable[[], None]) -> Tested[M]:
+    """Return the final model, and the result of its test. `on_fit` is called after each fit."""
+    if split.final_model == "refitted":
+        model = learner.fit(split.rows, split.classes)
         on_fit()
-        held = hold_out(table, labels, options, seed, on_fit)
-        truth = labels[held.rows]
-        return Tested(model, truth, held.probabilities, held.cross_validated, table.n_rows)
-    check_test(labels[test := _not_too_many(tested, labels, seed)])
-    model = _fit_part(table, labels, options, learnt)
-    on_fit()
-    posterior, rows = model.probabilities(table[test]), int(learnt.sum())
-    if not keep_apart:
-        model, rows = fit(table, labels, options), table.n_rows
-    return Tested(model, labels[test], posterior, False, rows)
+        return replace(run_test(split, learner, on_fit), model=model, fitted_rows=split.n_rows)
+    tested = run_test(split, learner, on_fit)
+    if split.final_model == "tested":  # a promise holds only for the very model that was tested
+        return tested
+    test_rows = split.tested()
+    model = learner.update(tested.model, InMemory(test_rows.of_fold(0), test_rows.labels))
+    return replace(tested, model=model, fitted_rows=split.n_rows)
+
+
+def run_test(split: TestSplit, learner: Learner[M], on_fit: Callable[[], None]) -> Tested[M]:
+    """Fit each fold's model, and score its test rows. The result has the last fold's model."""
+    by_fold = []
+    for fold in range(split.n_folds):
+        model = learner.fit(split.learnt(fold), split.classes)
+        by_fold.append(model.probabilities(split.tested().of_fold(fold)))
+        on_fit()
+    in_fold_order = np.concatenate(by_fold)
+    posterior = np.empty_like(in_fold_order)
+    posterior[np.argsort(split.tested().folds, kind="stable")] = in_fold_order
+    return Tested(
+        model=model,
+        truth=split.truth(),
+        posterior=posterior,
+        cross_validated=split.n_folds > 1,
+        fitted_rows=split.count_learnt(),
+    )
 
 
 def tested_folds(labels: Labels) -> int:
-    few_groups = labels.groups is not None and len(np.unique(labels.groups)) < _MANY_GROUPS
-    return min(FOLDS, len(labels.codes)) if len(labels.codes) < LARGE_TABLE or few_groups else 1
+    """Return how many folds of shuffled rows are tested: all of a small table, or else one."""
+    if len(labels.codes) < LARGE_TABLE or has_few_groups(labels):
+        return min(FOLDS, len(labels.codes))
+    return 1
 
 
-def hold_out(
-    table: Table,
-    labels: Labels,
-    options: Options,
-    seed: int = 0,
-    on_fold: Callable[[], None] = lambda: None,
-) -> HeldOut:
-    """Cross-validate a small table, and test a large one on a fifth of its rows."""
-    if table.n_rows < 2:
-        raise MinriskError("One row cannot be both learnt and tested. Give more rows.")
-    folds, count = _folds(labels, FOLDS, seed), tested_folds(labels)
-    rows = _not_too_many(folds < count, labels, seed)
-    probabilities = np.zeros((len(rows), labels.n_classes))
-    for fold in range(count):
-        model, own = _fit_part(table, labels, options, folds != fold), folds[rows] == fold
-        probabilities[own] = model.probabilities(table[rows[own]])
-        on_fold()
-    return HeldOut(rows, probabilities, count > 1)
+class TableSplit(TestSplit):
+    """Splits a table in memory: by time, once for a promise, or else into stratified folds."""
+
+    def __init__(self, table: Table, labels: Labels, holdout: Holdout) -> None:
+        check_groups(labels)
+        self.rows = InMemory(table, labels)
+        self.n_rows = table.n_rows
+        self.classes = labels.classes
+        self.final_model = "tested" if holdout.keep_apart else "refitted"
+        self._table = table
+        self._labels = labels
+        is_split_once = holdout.keep_apart or holdout.later_share is not None
+        if is_split_once:
+            is_learnt, is_tested = _split_once(labels, holdout)
+            folds = np.zeros(table.n_rows, np.int64)
+            self._is_learnt = [is_learnt]
+        else:
+            self.n_folds = tested_folds(labels)
+            folds = assign_folds(labels, FOLDS, holdout.seed)
+            is_tested = folds < self.n_folds
+            self._is_learnt = [folds != fold for fold in range(self.n_folds)]
+        positions = np.flatnonzero(is_tested)
+        cells = len(positions) * labels.n_classes
+        positions = positions[uniform_draws(positions, holdout.seed) * cells < MOST_TESTED_CELLS]
+        self._tested = TestRows(table, labels[positions], positions, folds[positions])
+        if is_split_once:
+            check_test(self._tested.labels)
+
+    def learnt(self, fold: int) -> Rows:
+        rows = np.flatnonzero(self._is_learnt[fold])
+        return InMemory(self._table[rows], self._labels[rows].compact())
+
+    def count_learnt(self) -> int:
+        return int(self._is_learnt[0].sum())
+
+    def tested(self) -> TestRows:
+        return self._tested
 
 
-def _folds(labels: Labels, count: int, seed: int) -> Integers:
-    """Return each row's fold. The folds have about the same number of rows of each class."""
-    random = np.random.default_rng(seed)
-    if labels.groups is not None and len(np.unique(labels.groups)) < _MANY_GROUPS:
-        return _balanced_folds(labels, count, random)
-    return stratified_folds(labels, count, random.permutation(len(labels.codes)))
-
-
-def _balanced_folds(labels: Labels, count: int, random: np.random.Generator) -> Integers:
-    """Give each group, the largest first, to the fold that has the fewest rows of its classes.
-
-    If the folds differed in their class mix, each would be scored by a model whose mix differs the
-    other way, and the pooled figures would be too poor.
-    """
-    assert labels.groups is not None
-    members = np.unique(labels.groups, return_inverse=True)[1]
-    shares = np.zeros((members.max() + 1, labels.n_classes))
-    np.add.at(shares, (members, labels.codes), labels.weights)
-    shares = ratio(shares, shares.sum(axis=0))
-    shuffled = random.permutation(len(shares))
-    folds = np.empty(len(shares), np.int64)
-    held = np.zeros((count, labels.n_classes))
-    for group in shuffled[np.argsort(-shares[shuffled].max(axis=1), kind="stable")]:
-        # Among folds that have as few of its classes, the emptiest takes the group.
-        folds[group] = np.lexsort((held.sum(axis=1), held @ shares[group]))[0]
-        held[folds[group]] += shares[group]
-    return folds[members]
-
-
-def _fit_part(table: Table, labels: Labels, options: Options, learnt: Flags) -> Model:
-    rows = np.flatnonzero(learnt)
-    return update(None, table[rows], labels[rows].compact(), options, labels.classes)
-
-
-def _not_too_many(tested: Flags, labels: Labels, seed: int) -> Integers:
-    rows = np.flatnonzero(tested)
-    return rows[uniform_draws(rows, seed) * len(rows) * labels.n_classes < MOST_TESTED_CELLS]
+def _split_once(labels: Labels, holdout: Holdout) -> tuple[Flags, Flags]:
+    """Return whether each row is learnt, and whether it is tested, by time or for a promise."""
+    if holdout.later_share:
+        share = None
+        if holdout.new_groups:
+            share = group_share(lowest_group_draws(labels, holdout.seed), 1 / PROMISE_FOLDS)
+        return SplitRule.of(holdout, labels.times, share).sides(labels)
+    count = PROMISE_FOLDS
+    if labels.groups is None:
+        count = max(count, len(labels.codes) // _MOST_PROMISE_ROWS)
+    is_tested = assign_folds(labels, count, holdout.seed) == 1
+    return ~is_tested, is_tested

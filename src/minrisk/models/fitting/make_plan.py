@@ -1,4 +1,4 @@
-"""Look at the first rows, and freeze a plan."""
+"""Learn a model's plan: everything about it that is fixed before the rows are counted."""
 
 from functools import cache
 
@@ -8,17 +8,18 @@ from minrisk.data.reading.column_kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, columns_by_name, draw_sample
-from minrisk.data.tables.table import Table, has_times_of_day, holds_dates, holds_zoned
+from minrisk.data.tables.table import Columns, Table, has_times_of_day, holds_dates, holds_zoned
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import plan_weighted
+from minrisk.models.factor import DrawSample, Factor
 from minrisk.models.fitting.private_plan import (
-    concealed_plan,
     few_valued_columns,
+    private_plan,
     with_rare_levels_pooled,
     with_repeats_restored,
     without_all_rare,
 )
-from minrisk.models.fitting.rare_values import Holders
+from minrisk.models.fitting.rare_values import People
 from minrisk.models.fitting.unused_columns import without_unused_columns
 from minrisk.models.plans import Origin, Plan, Recipe
 from minrisk.models.scorecard.learn_card import plan_scorecard
@@ -27,6 +28,7 @@ from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import plan_tree
 
+# A textbook model's bins or powers are sound once they were learnt on so many rows.
 _ENOUGH_FOR_BINS = 100
 
 
@@ -39,24 +41,21 @@ def make_plan(
     *,
     private: bool = False,
 ) -> tuple[Plan, Origin]:
-    """A `private` plan holds no value that only one or two rows had, and no unused column."""
+    """Return the plan that the recipe learns on these rows, and a record of what they were like.
+
+    A `private` plan holds no value that only one or two rows had, and no unused column.
+    """
     if recipe.transform not in (None, "yeo-johnson"):
         raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
     recipe.check_classes(labels.classes)
-    kinds = resolve_kinds(table, given, FAMILIES)
-    if recipe.scale:  # no small table holds a text
-        kinds = tuple(IGNORE if kind == "text" else kind for kind in kinds)
-    if FAMILIES.keys().isdisjoint(kinds):
-        raise MinriskError(
-            "Every column is left out. Give at least one a kind other than 'ignore'."
-        )
+    kinds = _usable_kinds(table, given, recipe)
     few_valued = None
     if private:
         features = columns_of(kinds, FAMILIES)
         few_valued = few_valued_columns(table, features)
         id_column = related.id_column if related else None
-        holders = with_repeats_restored(Holders(table, labels, features, id_column))
-        table = with_rare_levels_pooled(table, kinds, holders)
+        people = with_repeats_restored(People(table, labels, features, id_column))
+        table = with_rare_levels_pooled(table, kinds, people)
         kinds = without_all_rare(table, kinds, recipe)
 
     @cache
@@ -64,30 +63,70 @@ def make_plan(
         return draw_sample(table, labels, columns_by_name(table, columns_of(kinds, FAMILIES)))
 
     with job_of(table.size):
-        match recipe.model:
-            case "auto":
-                factors = plan_weighted(table, labels, kinds, recipe, related)
-            case "scorecard":
-                factors = [plan_scorecard(table, labels, kinds, recipe)]
-            case "naive":
-                factors = plan_naive(kinds, sample)
-            case "tan":
-                factors = plan_tree(table, kinds, sample)
-            case "lda" | "qda":
-                factors = plan_gaussian(kinds, sample, shared=recipe.model == "lda")
-        if recipe.transform:
-            factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
-    sampled = _ENOUGH_FOR_BINS if sample.cache_info().currsize else 0
-    enough = SAMPLING.max_rows if recipe.model in ("auto", "scorecard") else sampled
-    rows = float((labels.totals() * labels.growth()).sum())
-    columns = table.cells if isinstance(table.cells, list) else ()
-    dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))
-    timed = [j for j in dates if has_times_of_day(columns[j])]
-    zoned = tuple(j for j in timed if holds_zoned(columns[j]))
-    local = tuple(j for j in timed if j not in zoned)
+        factors = _plan_factors(table, labels, kinds, recipe, related, sample)
+    if recipe.model in ("auto", "scorecard"):
+        enough_rows = SAMPLING.max_rows
+    elif sample.cache_info().currsize:  # some factor has learnt from the sample
+        enough_rows = _ENOUGH_FOR_BINS
+    else:
+        enough_rows = 0
     plan = Plan(recipe, table.names, kinds, tuple(factors))
     if few_valued is not None:
-        plan = concealed_plan(without_unused_columns(plan, table), holders, sample, few_valued)
-    return plan, Origin(
-        rows, labels.n_classes, enough, dates=dates, zoned=zoned, local=local, few_valued=few_valued
+        plan = private_plan(without_unused_columns(plan, table), people, sample, few_valued)
+    return plan, _origin(table, labels, enough_rows, few_valued)
+
+
+def _usable_kinds(table: Table, given: Kinds, recipe: Recipe) -> tuple[str, ...]:
+    """Return each column's kind, and refuse a table in which the model can use none."""
+    kinds = resolve_kinds(table, given, FAMILIES)
+    if recipe.scale:  # a scorecard's table of points cannot hold a text
+        kinds = tuple(IGNORE if kind == "text" else kind for kind in kinds)
+    if FAMILIES.keys().isdisjoint(kinds):
+        raise MinriskError(
+            "Every column is left out. Give at least one a kind other than 'ignore'."
+        )
+    return kinds
+
+
+def _plan_factors(
+    table: Table,
+    labels: Labels,
+    kinds: tuple[str, ...],
+    recipe: Recipe,
+    related: Relatedness | None,
+    sample: DrawSample,
+) -> list[Factor]:
+    """Return the factors of the recipe's model."""
+    match recipe.model:
+        case "auto":
+            factors = plan_weighted(table, labels, kinds, recipe, related)
+        case "scorecard":
+            factors = [plan_scorecard(table, labels, kinds, recipe)]
+        case "naive":
+            factors = plan_naive(kinds, sample)
+        case "tan":
+            factors = plan_tree(table, kinds, sample)
+        case "lda" | "qda":
+            factors = plan_gaussian(kinds, sample, shared=recipe.model == "lda")
+    if recipe.transform:
+        factors = [f.with_powers(sample) if isinstance(f, Numeric) else f for f in factors]
+    return factors
+
+
+def _origin(table: Table, labels: Labels, enough_rows: int, few_valued: Columns | None) -> Origin:
+    """Return what later rows are checked against: these rows' number, classes and dates."""
+    columns = table.cells if isinstance(table.cells, list) else ()
+    dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))
+    with_times = [j for j in dates if has_times_of_day(columns[j])]
+    zoned = tuple(j for j in with_times if holds_zoned(columns[j]))
+    local = tuple(j for j in with_times if j not in zoned)
+    rows = float((labels.totals() * labels.growth()).sum())
+    return Origin(
+        rows,
+        labels.n_classes,
+        enough_rows,
+        dates=dates,
+        zoned=zoned,
+        local=local,
+        few_valued=few_valued,
     )

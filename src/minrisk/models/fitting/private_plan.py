@@ -21,7 +21,7 @@ from minrisk.models.default.group_terms import ColumnGroup
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.default.tree_terms import Corrections
 from minrisk.models.factor import DrawSample, Factor
-from minrisk.models.fitting.rare_values import Holders, exempt_values
+from minrisk.models.fitting.rare_values import People, exempt_values
 from minrisk.models.kernels.regression_trees import CODES
 from minrisk.models.plans import Plan, Recipe
 from minrisk.models.textbook.kernel_density import KernelDensity, blurred_grid
@@ -40,8 +40,12 @@ from minrisk.models.transforms.calendar import Horizon
 from minrisk.models.transforms.coding import values_to_bin
 from minrisk.models.transforms.power import Power
 
-_PROBED_ROWS = 1000  # most columns show in so many that their values are not few
-_MOST_REPEATS = 4 * MIN_ROWS_PER_VALUE  # of a row, which are enough to show that rows recur
+T = TypeVar("T")
+
+# Most columns show within so many rows that they have many values, which saves sorting them all.
+_PROBED_ROWS = 1000
+# So many repeats of each row are enough to show that equal rows are usual.
+_MOST_REPEATS = 4 * MIN_ROWS_PER_VALUE
 
 
 def few_valued_columns(table: Table, columns: Columns) -> Columns:
@@ -55,23 +59,25 @@ def few_valued_columns(table: Table, columns: Columns) -> Columns:
     return tuple(column for column in columns if has_few(table.column(column)))
 
 
-def with_repeats_restored(holders: Holders) -> Holders:
-    """A stream's pool has merged equal rows into one, whose weight is their number."""
-    labels = holders.labels
+def with_repeats_restored(people: People) -> People:
+    """Return the people of a stream's sample, in which equal rows were merged into a heavier
+    one.
+    """
+    labels = people.labels
     if labels.whole_totals is None or (labels.weights % 1).any():
-        return holders
+        return people
     repeats = np.minimum(labels.weights, _MOST_REPEATS).astype(np.int64)
     rows = np.repeat(np.arange(len(repeats)), repeats)
-    return dataclasses.replace(holders, table=holders.table[rows], labels=labels[rows])
+    return dataclasses.replace(people, table=people.table[rows], labels=labels[rows])
 
 
-def with_rare_levels_pooled(table: Table, kinds: tuple[str, ...], holders: Holders) -> Table:
+def with_rare_levels_pooled(table: Table, kinds: tuple[str, ...], people: People) -> Table:
     """Return the table with `RARE` in place of each rare level."""
     for column in (j for j, kind in enumerate(kinds) if kind == "categorical"):
         values = as_strings(table.column(column))
         if len(exempt_values(values.levels)) == len(values.levels):
             continue
-        tally = holders.of_levels(column)
+        tally = people.tally_levels(column)
         shown = tally.common | exempt_values(tally.present)
         if shown >= tally.present:
             continue
@@ -95,8 +101,8 @@ def without_all_rare(pooled: Table, kinds: tuple[str, ...], recipe: Recipe) -> t
     return kinds if set(left) == {IGNORE} else left
 
 
-def concealed_plan(
-    plan: Plan, holders: Holders, sample: DrawSample, few_valued: Collection[int]
+def private_plan(
+    plan: Plan, people: People, sample: DrawSample, few_valued: Collection[int]
 ) -> Plan:
     """Return the plan with a salt for its words, and with no rare token or exact number.
 
@@ -107,39 +113,40 @@ def concealed_plan(
     for factor in plan.factors:
         match factor:
             case Text():
-                factor = msgspec.structs.replace(factor, salt=salt)
+                factor = replace(factor, salt=salt)
             case WeightedTokens():
-                factor = _without_rare_tokens(factor, holders, salt)
+                factor = _without_rare_tokens(factor, people, salt)
             case Tabular():
                 factor = with_blurred_bins(factor, sample(), few_valued)
             case KernelDensity() | Tree():
-                edges = _blurred(factor, sample, few_valued)
-                factor = msgspec.structs.replace(factor, edges=edges)
+                edges = _blurred_edges_of(factor, sample, few_valued)
+                factor = replace(factor, edges=edges)
             case Numeric(powers=tuple(powers)):
                 columns = numbers_of(sample().table, factor.columns).T
                 rounded = tuple(map(_with_round_anchor, powers, columns))
-                factor = msgspec.structs.replace(factor, powers=rounded)
+                factor = replace(factor, powers=rounded)
         factors.append(factor)
-    return msgspec.structs.replace(plan, factors=tuple(factors))
+    return replace(plan, factors=tuple(factors))
 
 
-def _without_rare_tokens(factor: WeightedTokens, holders: Holders, salt: str) -> WeightedTokens:
+def _without_rare_tokens(factor: WeightedTokens, people: People, salt: str) -> WeightedTokens:
     """Hash the rare tokens, but drop the rare runs of letters that have a digit.
 
     Every such run could be guessed, and a phone number be pieced together from them.
     """
-    common = holders.of_tokens(*tokens_of(holders.table, factor.columns[0], factor.tokens)).common
+    common = people.tally_tokens(*tokens_of(people.table, factor.columns[0], factor.tokens)).common
     shown = tuple(token for token in factor.vocabulary if token in common)
     rare = [token for token in factor.vocabulary if token not in common]
     if factor.tokens == "letters":
         rare = [run for run in rare if not any(map(str.isdigit, run))]
     hashes = {hash_token(token, salt) for token in rare}
-    return msgspec.structs.replace(factor, vocabulary=(*shown, *sorted(hashes)), salt=salt)
+    return replace(factor, vocabulary=(*shown, *sorted(hashes)), salt=salt)
 
 
-def _blurred(
+def _blurred_edges_of(
     factor: KernelDensity | Tree, sample: DrawSample, few_valued: Collection[int]
 ) -> tuple[Edges | None, ...]:
+    """Return the factor's bin edges for each column, moved so that none is a row's number."""
     found = []
     for column, edges in zip(factor.columns, factor.edges):
         if edges is not None and edges != (0.0,) and column not in few_valued:
@@ -154,39 +161,44 @@ def _blurred(
 
 
 def _with_round_anchor(power: Power, values: Floats) -> Power:
-    """The anchor is one row's value. Another changes the result only by a shift and a scale."""
+    """Return the transform with a round anchor in place of one row's value.
+
+    Another anchor changes the result only by a shift and a scale.
+    """
     if not power.anchor:
         return power
-    size, span = abs(power.anchor), float(np.nanmax(values) - np.nanmin(values))
+    size = abs(power.anchor)
+    span = float(np.nanmax(values) - np.nanmin(values))
     step = coarse_step(min(span or size, 10 * size))
     anchor = np.sign(power.anchor) * (size // step - 0.5) * step
-    return msgspec.structs.replace(power, anchor=float(anchor))
-
-
-T = TypeVar("T")
+    return replace(power, anchor=float(anchor))
 
 
 def with_blurred_bins(factor: Tabular, sample: Sample, few_valued: Collection[int]) -> Tabular:
-    """Return the same terms on bins that give away no single row's number."""
-    coding, holders = factor.coding, sample.holders
+    """Return the same terms on bins that give away no single row's number.
+
+    The cuts are rounded, and each bin of one or two rows joins its neighbour. This follows the
+    learning, so it moves a few rows and changes none of the model's choices.
+    """
+    coding = factor.coding
     if not coding.numbers:
         return factor
     x = values_to_bin(sample.table, coding.numbers, coding.parts, coding.horizons)
-    edges, singles = list(coding.edges), list(factor.singles)
-    old_codes = [np.arange(size) for size in coding.sizes]  # for each new code
+    edges = list(coding.edges)
+    singles = list(factor.singles)
+    old_codes = [np.arange(size) for size in coding.sizes]  # the old code of each new one
     for k, single in enumerate(factor.singles):
         if edges[k] == (0.0,):  # a flag
             continue
-        blurred = BlurredBins.of(edges[k], x[:, k], holders, depths=single.depths)
-        edges[k], old_codes[k] = blurred.edges, np.append(0, 1 + blurred.old_bins)
-        singles[k] = replace(single, depths=_taken(single.depths, blurred.old_edges))
+        blurred = BlurredBins.of(edges[k], x[:, k], sample.holders, depths=single.depths)
+        edges[k] = blurred.edges
+        old_codes[k] = np.append(0, 1 + blurred.old_bins)  # code 0 is a gap
+        singles[k] = replace(single, depths=_take(single.depths, blurred.old_edges))
     horizons = list(coding.horizons)
     for number, horizon in enumerate(horizons):
         if horizon.column not in few_valued:
-            k, days = (
-                coding.numbers.index(horizon.column),
-                numbers_of(sample.table, (horizon.column,)),
-            )
+            k = coding.numbers.index(horizon.column)
+            days = numbers_of(sample.table, (horizon.column,))
             horizons[number], edges[k] = _blurred_dates(horizon, edges[k], days[~np.isnan(days)])
     return replace(
         factor,
@@ -194,18 +206,18 @@ def with_blurred_bins(factor: Tabular, sample: Sample, few_valued: Collection[in
         singles=tuple(singles),
         groups=tuple(_recoded_group(each, old_codes[each.column]) for each in factor.groups),
         features=tuple(
-            replace(each, values=_taken(each.values, old_codes[each.column]))
+            replace(each, values=_take(each.values, old_codes[each.column]))
             for each in factor.features
         ),
         trends=tuple(
-            replace(each, scores=_taken(each.scores, old_codes[each.column]))
+            replace(each, scores=_take(each.scores, old_codes[each.column]))
             for each in factor.trends
         ),
         corrections=_recoded_corrections(factor.corrections, old_codes),
     )
 
 
-def _taken(values: Sequence[T], positions: Integers) -> tuple[T, ...]:
+def _take(values: Sequence[T], positions: Integers) -> tuple[T, ...]:
     return tuple(values[k] for k in positions.tolist())
 
 
@@ -223,14 +235,18 @@ def _blurred_dates(horizon: Horizon, edges: Edges, days: Floats) -> tuple[Horizo
 
 
 def _recoded_group(group: ColumnGroup, old_codes: Integers) -> ColumnGroup:
-    """The last code keeps its bin, as the group's cells are numbered by the count of bins."""
-    bin_of_code = _taken(group.bin_of_code, old_codes)
+    """Return the group for its column's new codes.
+
+    The last code keeps its bin, as the group's cells are numbered by the count of bins.
+    """
+    bin_of_code = _take(group.bin_of_code, old_codes)
     if max(bin_of_code) + 1 < group.bins:
         bin_of_code = (*bin_of_code[:-1], group.bins - 1)
     return replace(group, bin_of_code=bin_of_code)
 
 
 def _recoded_corrections(corrections: Corrections, old_codes: Sequence[Integers]) -> Corrections:
+    """Return trees that send each new code the way that its old code went."""
     sources = np.tile(np.arange(CODES), (len(old_codes), 1))
     for own, codes in zip(sources, old_codes):
         own[: len(codes)] = codes

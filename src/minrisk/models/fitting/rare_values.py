@@ -1,6 +1,7 @@
-"""Count how many people had each value, as far as that matters: up to three.
+"""Find the values that only one or two people had, and keep them out of counts and descriptions.
 
-A holder is a row. Copies of a row are one holder, and so are the rows of a small group.
+A person is a row. Copies of a row are one person, and so are the rows of a small group.
+`private_plan` does the same for a plan, and docs/privacy.md says what this guarantees.
 """
 
 import math
@@ -33,14 +34,19 @@ from minrisk.models.textbook.text import Text
 from minrisk.models.textbook.tree import Tree
 from minrisk.models.transforms.blurring import LEAST_DAYS, coarse_step, rounded_outward
 
+# The hash that fills a tally's places for which there is no person.
 _NOBODY = np.iinfo(np.uint64).max
-_LARGEST_PERSON = 50  # rows; a larger group is a place, such as a shop, and not a person
-_ROW_BITS = 40  # of a row's number in its part
+# A group of more rows than this is a place, such as a shop, and not a person.
+_LARGEST_PERSON = 50
+# A row's number has its position in its part in so many bits, and the part's number above them.
+_ROW_BITS = 40
+# A value of more characters than this may be a remark about someone, even in a small column.
+_LONGEST_EXEMPT = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Values, and the lowest hashes of their distinct holders, with shape [3, values].
+    """Values, and the lowest hashes of their distinct people, with shape [3, values].
 
     The lowest of the whole are among the lowest of its parts, so tallies merge exactly.
     """
@@ -49,43 +55,45 @@ class Tally:
     lowest: Array
 
     @classmethod
-    def of(cls, values: tuple[str, ...], codes: Integers, holders: Array) -> "Tally":
-        """Tally occurrences: `holders[i]` had `values[codes[i]]`."""
+    def of(cls, values: tuple[str, ...], codes: Integers, people: Array) -> "Tally":
+        """Tally occurrences: `people[i]` had `values[codes[i]]`."""
         lowest = np.full((MIN_ROWS_PER_VALUE, len(values)), _NOBODY, np.uint64)
         for rank in lowest:
-            np.minimum.at(rank, codes, holders)
-            holders = np.where(holders == rank[codes], _NOBODY, holders)
+            np.minimum.at(rank, codes, people)
+            people = np.where(people == rank[codes], _NOBODY, people)
         return cls(values, lowest)
 
     def merge(self, other: "Tally") -> "Tally":
+        """Return the tally of both sets of rows."""
         places: dict[str, int] = {}
         codes = [places.setdefault(value, len(places)) for value in self.values + other.values]
-        holders = np.hstack([self.lowest, other.lowest]).ravel()
+        people = np.hstack([self.lowest, other.lowest]).ravel()
         return Tally.of(
-            tuple(places), np.tile(np.array(codes, np.int64), MIN_ROWS_PER_VALUE), holders
+            tuple(places), np.tile(np.array(codes, np.int64), MIN_ROWS_PER_VALUE), people
         )
 
     @property
     def present(self) -> set[str]:
+        """Return the values that anyone had."""
         return set(compress(self.values, (self.lowest[0] != _NOBODY).tolist()))
 
     @property
     def common(self) -> set[str]:
-        """The values that had at least three holders."""
+        """Return the values that at least three people had."""
         return set(compress(self.values, (self.lowest[-1] != _NOBODY).tolist()))
 
 
-Census = Mapping[int, Tally]
+ColumnTallies = Mapping[int, Tally]
 """For some columns, the tally of their levels or their words."""
 
 
-def merged_census(first: Census, second: Census) -> Census:
-    """Return the census of both sets of rows, which have the same columns."""
+def merge_tallies(first: ColumnTallies, second: ColumnTallies) -> ColumnTallies:
+    """Return the tallies of both sets of rows, which have the same columns."""
     return {column: tally.merge(second[column]) for column, tally in first.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class Holders:
+class People:
     """Says whose each row is.
 
     Attributes:
@@ -102,8 +110,8 @@ class Holders:
     part: int = 0
 
     @cached_property
-    def _contents(self) -> Array:
-        """A hash of each row's cells, label, group and time."""
+    def _row_hashes(self) -> Array:
+        """Return a hash of each row's cells, label, group and time."""
         hashes = hash_contents(
             self.table, self.labels, columns_by_name(self.table, self.features), 0
         )[1]
@@ -112,42 +120,46 @@ class Holders:
         return np.asarray(scramble(hashes + np.asarray(times, np.float64).view(np.uint64)))
 
     @cached_property
-    def _of_rows(self) -> Array:
-        holders, count = self._contents, self.table.n_rows
-        if len(np.unique(holders)) < MOSTLY_DISTINCT * count:
-            holders = np.arange(count, dtype=np.uint64) + np.uint64(self.part << _ROW_BITS)
+    def _person_of_row(self) -> Array:
+        """Return a number for each row, which is equal for the rows of one person."""
+        people = self._row_hashes
+        count = self.table.n_rows
+        # Where equal rows are usual, as in a table of a few categories, each is its own person.
+        if len(np.unique(people)) < MOSTLY_DISTINCT * count:
+            people = np.arange(count, dtype=np.uint64) + np.uint64(self.part << _ROW_BITS)
         if (groups := self.labels.groups) is None:
-            return holders
+            return people
         _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        return np.where(sizes[members] <= _LARGEST_PERSON, groups.astype(np.uint64), holders)
+        return np.where(sizes[members] <= _LARGEST_PERSON, groups.astype(np.uint64), people)
 
-    def of_levels(self, column: int) -> Tally:
+    def tally_levels(self, column: int) -> Tally:
+        """Return who had each of the column's levels."""
         coded = codes_of(self.table, (column,))
         filled = np.flatnonzero(coded.codes[0])
-        holders = self._contents if column == self.id_column else self._of_rows
-        return Tally.of(coded.levels[0], coded.codes[0, filled] - 1, holders[filled])
+        people = self._row_hashes if column == self.id_column else self._person_of_row
+        return Tally.of(coded.levels[0], coded.codes[0, filled] - 1, people[filled])
 
-    def of_tokens(self, found: Sparse, vocabulary: tuple[str, ...]) -> Tally:
+    def tally_tokens(self, found: Sparse, vocabulary: tuple[str, ...]) -> Tally:
         """Tally what `tokens_of` has found in the table."""
-        return Tally.of(vocabulary, found.columns, self._of_rows[found.rows])
+        return Tally.of(vocabulary, found.columns, self._person_of_row[found.rows])
 
 
-_LONGEST_EXEMPT = 30  # characters
-
-
-def census_of(plan: Plan, holders: Holders) -> Census:
+def tally_columns(plan: Plan, people: People) -> ColumnTallies:
     """Tally every column whose levels or words the plan's summary lists."""
-    census = {}
+    tallies = {}
     for factor in plan.factors:
         if isinstance(factor, Text):
             (column,) = factor.columns
-            census[column] = holders.of_tokens(*words_of(holders.table, column))
+            tallies[column] = people.tally_tokens(*words_of(people.table, column))
         else:
-            census |= {column: holders.of_levels(column) for column in _by_level(factor)}
-    return census
+            tallies |= {
+                column: people.tally_levels(column) for column in _columns_with_levels(factor)
+            }
+    return tallies
 
 
-def _by_level(factor: Factor) -> list[int]:
+def _columns_with_levels(factor: Factor) -> list[int]:
+    """Return the columns whose levels the factor counts by name."""
     if isinstance(factor, Tree):
         return [column for column, edges in zip(factor.columns, factor.edges) if edges is None]
     return list(factor.columns) if isinstance(factor, Categorical) else []
@@ -160,23 +172,23 @@ def exempt_values(values: Collection[str]) -> set[str]:
     return {value for value in values if len(value) <= _LONGEST_EXEMPT}
 
 
-def concealed(
+def private_summary(
     plan: Plan,
     summary: Summary,
     few_valued: Collection[int],
-    census: Census,
+    tallies: ColumnTallies,
     earlier: Sequence[Model] = (),
 ) -> Summary:
     """Return the tidy summary without its rare values.
 
-    The summary has the rows of the `census`, and those of any `earlier` models. What these name
+    The summary has the rows of the `tallies`, and those of any `earlier` models. What these name
     already is not rare. Only the `few_valued` columns can be exempt.
     """
     statistics = []
     for number, (factor, statistic) in enumerate(zip(plan.factors, summary.statistics)):
         if isinstance(statistic, LevelCounts | PairCounts):
             before = [model.summary.statistics[number] for model in earlier]
-            names = _new_names(plan, factor, statistic, few_valued, census, before)
+            names = _new_names(plan, factor, statistic, few_valued, tallies, before)
             statistic = statistic.renamed(tuple(names))
         elif isinstance(statistic, Moments | CoMoments):
             statistic = _with_rounded_means(statistic, np.isin(factor.columns, list(few_valued)))
@@ -189,7 +201,7 @@ def _new_names(
     factor: Factor,
     statistic: LevelCounts | PairCounts,
     few_valued: Collection[int],
-    census: Census,
+    tallies: ColumnTallies,
     before: Sequence[Statistic],
 ) -> Iterator[tuple[str, ...]]:
     """Yield for each of the factor's columns what its levels are to be called."""
@@ -197,7 +209,7 @@ def _new_names(
         if isinstance(factor, Tree) and factor.edges[position] is not None:
             yield levels  # the numbers of bins
             continue
-        shown = census[column].common if column in census else set()
+        shown = tallies[column].common if column in tallies else set()
         for each in before:
             assert isinstance(each, LevelCounts | PairCounts)
             shown.update(each.levels[position])
@@ -214,10 +226,11 @@ def _with_hashes(words: tuple[str, ...], shown: set[str], salt: str | None) -> t
     """Hash the words that are not shown. A hash whose word is now shown becomes that word."""
     assert salt is not None
     hashes = [word if is_hashed(word) else hash_token(word, salt) for word in words]
-    spelt = {own: word for own, word in zip(hashes, words) if own != word and word in shown}
+    are_spelt = [word in shown and not is_hashed(word) for word in words]
+    word_of_hash = dict(compress(zip(hashes, words), are_spelt))
     return tuple(
-        word if own != word and word in shown else spelt.get(own, own)
-        for own, word in zip(hashes, words)
+        word if is_spelt else word_of_hash.get(digest, digest)
+        for word, digest, is_spelt in zip(words, hashes, are_spelt)
     )
 
 
@@ -231,21 +244,20 @@ def _with_rounded_means(statistic: Moments | CoMoments, is_exempt: Flags) -> Sta
     spans = np.where(variances > 0, 8 * np.sqrt(variances), np.abs(centres))
     means = statistic.mean.copy()
     for position in np.flatnonzero(~is_exempt & (spans > 0)):
-        step, own = coarse_step(spans[position]), means[:, position]
-        means[:, position] = np.where(is_thin[:, position], (own // step + 0.5) * step, own)
+        step = coarse_step(spans[position])
+        exact = means[:, position]
+        means[:, position] = np.where(is_thin[:, position], (exact // step + 0.5) * step, exact)
     return msgspec.structs.replace(statistic, mean=means)
 
 
-def concealed_profiles(
-    profiles: Sequence[ColumnProfile], holders: Holders
-) -> Iterator[ColumnProfile]:
+def private_profiles(profiles: Sequence[ColumnProfile], people: People) -> Iterator[ColumnProfile]:
     """Yield the profiles without rare examples, and with a round bound for each rare extreme."""
-    for profile, column in zip(profiles, range(holders.table.n_columns), strict=True):
-        values = holders.table.column(column)
+    for profile, column in zip(profiles, range(people.table.n_columns), strict=True):
+        values = people.table.column(column)
         if profile.kind == IGNORE:
             yield profile
         elif isinstance(values, Strings):
-            tally = holders.of_levels(column)
+            tally = people.tally_levels(column)
             shown = tally.common | exempt_values(tally.present)
             yield replace(profile, detail=describe_levels(values, shown))
         elif len(np.unique(known := values[~np.isnan(values)])) > FEW_VALUES:
@@ -257,13 +269,18 @@ def concealed_profiles(
 
 def _bounds(values: Floats, is_date: bool) -> tuple[float, float]:
     """Return the lowest and the highest value, or a round bound for one that is rare."""
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     if is_date:
         under, over = rounded_outward(low, high, LEAST_DAYS)
     else:
         step = 10.0 ** math.floor(math.log10(high - low) - 0.5)
-        under, over = (math.ceil(low / step) - 1) * step, (math.floor(high / step) + 1) * step
+        under = (math.ceil(low / step) - 1) * step
+        over = (math.floor(high / step) + 1) * step
     if low >= 0:
         under = max(under, 0.0)
-    are_common = [np.count_nonzero(values == each) >= MIN_ROWS_PER_VALUE for each in (low, high)]
-    return (low if are_common[0] else under), (high if are_common[1] else over)
+    if np.count_nonzero(values == low) >= MIN_ROWS_PER_VALUE:
+        under = low
+    if np.count_nonzero(values == high) >= MIN_ROWS_PER_VALUE:
+        over = high
+    return under, over

@@ -1,31 +1,39 @@
-"""Which rows are learnt and which are tested, where they have groups or times."""
+"""Decide which rows are learnt and which are tested, by their classes, groups and times."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.base.arrays import Flags, Floats
+from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError
 from minrisk.base.messages import refusal
 from minrisk.data.reading.horizon import LabelHorizon
-from minrisk.data.tables.groups import uniform_draws
+from minrisk.data.tables.groups import stratified_folds, uniform_draws
 from minrisk.data.tables.labels import Labels
 
+# With fewer groups than this, a test cannot tell how new groups would go.
 FEWEST_GROUPS = 5
+# With fewer groups than this, one fold has too few of them, and folds are balanced with care.
+MANY_GROUPS = 2000
+# Up to so many groups are counted exactly. Of more, a random share is close enough to its aim.
 COUNTED_GROUPS = 1000
-LATER_SHARE = 1 / 3  # of the rows: enough for several periods, and most are still learnt
-_LATER_SHARES = 0.1, 0.15, 0.2, 0.25  # that are tried first where the rows drift
+# A test by time takes this share of the rows: enough for several periods, while most are learnt.
+LATER_SHARE = 1 / 3
+# Where the rows drift, the least of these shares is tested that has so many rows in all, and so
+# many outside the commonest class.
+_LATEST_SHARES = 0.1, 0.15, 0.2, 0.25
 _FEWEST_LATEST_ROWS = 300
-_FEWEST_LATEST_OF_OTHERS = 100  # rows that are not of the commonest class
+_FEWEST_LATEST_MINORITY_ROWS = 100
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """How test rows are held out. The labels carry the groups and the times.
+    """How test rows are to be held out. The labels carry the groups and the times.
 
     Attributes:
+        seed: The seed of every random draw.
         keep_apart: Whether the test rows stay out of the final model too, as for a promise.
-        later_share: For a test by time, about how many of the rows are tested.
+        later_share: For a test by time, about what share of the rows is tested.
         new_groups: Whether a test by time is also of groups that were not learnt.
         horizon: How long a label takes to be known.
     """
@@ -38,44 +46,102 @@ class Holdout:
 
 
 @dataclass(frozen=True)
-class Split:
-    """The test is of the rows from `first_tested` on, and of a share of the groups.
+class SplitRule:
+    """Tests the rows from the time `first_tested` on, and those of a random share of the groups.
 
     With both, a row that is only one of the two is neither learnt nor tested. Nor is a row whose
     label is still unknown at `first_tested`, or that has no time. A row's side depends on no other
     row, so the parts of a stream agree.
     """
 
-    seed: int
+    holdout: Holdout
     first_tested: float | None
     group_share: float | None
-    horizon: LabelHorizon | None = None
-    later_share: float = LATER_SHARE
 
     @classmethod
-    def of(cls, holdout: Holdout, times: Floats | None, group_share: float | None) -> "Split":
-        """Return the split for rows whose times are like these."""
-        if times is None or holdout.later_share is None:
-            return cls(holdout.seed, None, group_share)
-        first_tested = first_later_time(times, holdout.horizon, holdout.later_share)
-        return cls(holdout.seed, first_tested, group_share, holdout.horizon, holdout.later_share)
+    def of(cls, holdout: Holdout, times: Floats | None, group_share: float | None) -> "SplitRule":
+        """Return the rule for rows whose times are like these."""
+        first_tested = None
+        if times is not None and holdout.later_share is not None:
+            first_tested = first_later_time(times, holdout.horizon, holdout.later_share)
+        return cls(holdout, first_tested, group_share)
 
     @property
-    def share(self) -> float:
-        """About how many of the rows are tested."""
-        return (self.group_share or 1.0) * (1.0 if self.first_tested is None else self.later_share)
+    def tested_share(self) -> float:
+        """Return about what share of the rows is tested."""
+        return (self.group_share or 1.0) * (self.holdout.later_share or 1.0)
 
     def sides(self, labels: Labels) -> tuple[Flags, Flags]:
-        """Whether each row is learnt, and whether it is tested."""
-        learnt, tested = np.ones((2, len(labels.codes)), bool)
+        """Return whether each row is learnt, and whether it is tested."""
+        is_learnt = np.ones(len(labels.codes), bool)
+        is_tested = np.ones(len(labels.codes), bool)
         if self.first_tested is not None and labels.times is not None:
-            tested &= labels.times >= self.first_tested
-            learnt &= are_known_by(labels.times, self.first_tested, self.horizon)
+            is_tested &= labels.times >= self.first_tested
+            is_learnt &= are_known_by(labels.times, self.first_tested, self.holdout.horizon)
         if self.group_share and labels.groups is not None:
-            is_drawn = uniform_draws(labels.groups, self.seed) < self.group_share
-            tested &= is_drawn
-            learnt &= ~is_drawn
-        return learnt, tested
+            is_drawn = uniform_draws(labels.groups, self.holdout.seed) < self.group_share
+            is_tested &= is_drawn
+            is_learnt &= ~is_drawn
+        return is_learnt, is_tested
+
+
+def has_few_groups(labels: Labels) -> bool:
+    """Return whether the rows have groups, and too few for one fold to be a sound test."""
+    return labels.groups is not None and len(np.unique(labels.groups)) < MANY_GROUPS
+
+
+def assign_folds(labels: Labels, count: int, seed: int) -> Integers:
+    """Return each row's fold. The folds have about the same number of rows of each class."""
+    random = np.random.default_rng(seed)
+    if has_few_groups(labels):
+        return _balanced_folds(labels, count, random)
+    return stratified_folds(labels, count, random.permutation(len(labels.codes)))
+
+
+def _balanced_folds(labels: Labels, count: int, random: np.random.Generator) -> Integers:
+    """Give each group, the largest first, to the fold that has the fewest rows of its classes.
+
+    If the folds differed in their class mix, each would be scored by a model whose mix differs the
+    other way, and the pooled figures would be too poor.
+    """
+    assert labels.groups is not None
+    group_of_row = np.unique(labels.groups, return_inverse=True)[1]
+    weights = np.zeros((group_of_row.max() + 1, labels.n_classes))
+    np.add.at(weights, (group_of_row, labels.codes), labels.weights)
+    group_shares = ratio(weights, weights.sum(axis=0))
+    shuffled = random.permutation(len(group_shares))
+    largest_first = shuffled[np.argsort(-group_shares[shuffled].max(axis=1), kind="stable")]
+    fold_of_group = np.empty(len(group_shares), np.int64)
+    fold_shares = np.zeros((count, labels.n_classes))
+    for group in largest_first:
+        # Among folds that have as few of its classes, the emptiest takes the group.
+        fold = np.lexsort((fold_shares.sum(axis=1), fold_shares @ group_shares[group]))[0]
+        fold_of_group[group] = fold
+        fold_shares[fold] += group_shares[group]
+    return fold_of_group[group_of_row]
+
+
+def lowest_group_draws(labels: Labels, seed: int) -> Floats:
+    """Return the lowest of the groups' uniform draws, in order. Each group has one."""
+    if labels.groups is None:
+        return np.zeros(0)
+    return merge_lowest_draws(uniform_draws(labels.groups, seed))
+
+
+def merge_lowest_draws(*draws: Floats) -> Floats:
+    """Return the lowest distinct draws of several parts, in order."""
+    return np.unique(np.concatenate(draws))[:COUNTED_GROUPS]
+
+
+def group_share(lowest_draws: Floats, share: float) -> float:
+    """Return the uniform draw under which that share of the groups lie.
+
+    Of a few groups, chance could put too few under the share itself, so they are counted.
+    """
+    if len(lowest_draws) in (0, COUNTED_GROUPS):
+        return share
+    _check_group_count(len(lowest_draws), FEWEST_GROUPS, "The rows")
+    return float(lowest_draws[max(round(share * len(lowest_draws)), 2)])
 
 
 def are_known_by(times: Floats, moment: float, horizon: LabelHorizon | None) -> Flags:
@@ -95,7 +161,8 @@ def first_later_time(
             "All rows have the same time, so none is later than the others. Give rows of several "
             "times, or leave {--time} out."
         )
-    starts, earlier = distinct[1:], np.cumsum(counts)[:-1]
+    starts = distinct[1:]
+    earlier = np.cumsum(counts)[:-1]
     tested = len(times) - earlier
     learnt = earlier
     if horizon:
@@ -119,20 +186,24 @@ def latest_share(labels: Labels, rows: int) -> float:
     assert labels.times is not None
     known = np.flatnonzero(np.isfinite(labels.times))
     latest_first = labels.codes[known[np.argsort(-labels.times[known], kind="stable")]]
-    for share in _LATER_SHARES:
+    for share in _LATEST_SHARES:
         sampled = np.bincount(latest_first[: int(share * len(known))], minlength=2)
         counts = np.sort(sampled) * rows / len(labels.codes)
-        if counts.sum() >= _FEWEST_LATEST_ROWS and counts[:-1].sum() >= _FEWEST_LATEST_OF_OTHERS:
+        if (
+            counts.sum() >= _FEWEST_LATEST_ROWS
+            and counts[:-1].sum() >= _FEWEST_LATEST_MINORITY_ROWS
+        ):
             return share
     return LATER_SHARE
 
 
 def check_groups(labels: Labels, least: int = FEWEST_GROUPS, rows: str = "The rows") -> None:
+    """Refuse rows of fewer than `least` groups. The message calls them `rows`."""
     if labels.groups is not None:
-        _check_count(len(np.unique(labels.groups)), least, rows)
+        _check_group_count(len(np.unique(labels.groups)), least, rows)
 
 
-def _check_count(count: int, least: int, rows: str) -> None:
+def _check_group_count(count: int, least: int, rows: str) -> None:
     if count < least:
         raise refusal(
             "{rows} are of only {count} group(s), too few to tell how new groups would go. Give "
@@ -142,26 +213,8 @@ def _check_count(count: int, least: int, rows: str) -> None:
         )
 
 
-def luckiest_groups(labels: Labels, seed: int) -> Floats:
-    """The lowest lucks of the rows' groups. Parts of a stream join theirs by `lowest_of`."""
-    return lowest_of(
-        uniform_draws(np.asarray([] if labels.groups is None else labels.groups), seed)
-    )
-
-
-def lowest_of(*lucks: Floats) -> Floats:
-    return np.unique(np.concatenate(lucks))[:COUNTED_GROUPS]
-
-
-def group_share(lowest: Floats, share: float) -> float:
-    """The luck under which that share of the groups are. Of a few, chance would give too few."""
-    if len(lowest) in (0, COUNTED_GROUPS):
-        return share
-    _check_count(len(lowest), FEWEST_GROUPS, "The rows")
-    return float(lowest[max(round(share * len(lowest)), 2)])
-
-
 def check_test(truth: Labels) -> None:
+    """Refuse test rows that are all of one group, or of one class."""
     check_groups(truth, 2, "The test rows")
     if truth.compact().n_classes < 2:
         raise MinriskError(

@@ -37,6 +37,7 @@ def without_unused_columns(plan: Plan, table: Table) -> Plan:
 
 
 def _read_by(factor: Factor, table: Table) -> Collection[int]:
+    """Return the columns that can change the factor's scores for the table's rows."""
     match factor:
         case Tabular():
             return _read_by_tabular(factor)
@@ -58,7 +59,9 @@ def _read_by(factor: Factor, table: Table) -> Collection[int]:
 
 
 def _read_by_tabular(factor: Tabular) -> set[int]:
-    coding, forest = factor.coding, Forest.of(factor.corrections.trees)
+    """Return the columns that a weight, a group, a mixture or a tree reads."""
+    coding = factor.coding
+    forest = Forest.of(factor.corrections.trees)
     positions = {k for k, single in enumerate(factor.singles) if any(single.weights)}
     positions.update(group.column for group in factor.groups)
     positions.update(feature.column for feature in factor.features)
@@ -70,6 +73,7 @@ def _read_by_tabular(factor: Tabular) -> set[int]:
 
 
 def _narrowed(factor: Factor, used: set[int]) -> Factor:
+    """Return the factor for only the used columns."""
     columns = tuple(column for column in factor.columns if column in used)
     match factor:
         case Tabular():
@@ -107,6 +111,7 @@ def _narrowed_coding(coding: Coding, used: set[int]) -> tuple[Coding, list[int]]
 
 
 def _narrowed_tabular(factor: Tabular, used: set[int], columns: tuple[int, ...]) -> Tabular:
+    """Return the factor for only the used columns, with its terms renumbered."""
     coding, kept = _narrowed_coding(factor.coding, used)
     moved = {old: new for new, old in enumerate(kept)}
     return replace(
@@ -122,6 +127,7 @@ def _narrowed_tabular(factor: Tabular, used: set[int], columns: tuple[int, ...])
 
 
 def _moved_corrections(corrections: Corrections, kept: Sequence[int]) -> Corrections:
+    """Return the trees with their columns numbered among the `kept` ones."""
     trees = []
     for tree in corrections.trees:
         asked = np.frombuffer(tree.columns, "<i4")

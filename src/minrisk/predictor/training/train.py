@@ -29,7 +29,7 @@ from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
-from minrisk.models.fitting.rare_values import concealed_profiles
+from minrisk.models.fitting.rare_values import private_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
 from minrisk.models.monotone import as_monotone
@@ -188,7 +188,7 @@ def _train(
         source=cells.name,
         rows=read.count,
         fitted_rows=trial.tested.fitted_rows,
-        profiles=tuple(concealed_profiles(rows.profiles, holders)),
+        profiles=tuple(private_profiles(rows.profiles, holders)),
         scope=replace(trial.scope, caveats=caveats),
         some_rows=(drawn.table, drawn.labels),
         without_leaks=without_leaks,
