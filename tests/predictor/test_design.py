@@ -14,7 +14,7 @@ from minrisk.data.tables.labels import as_labels
 from minrisk.models.default import memorising
 from minrisk.predictor.design import near_copies
 from minrisk.predictor.design.row_samples import agreement_within
-from minrisk.predictor.training.judging import expected_fall
+from minrisk.predictor.training.set_rule import expected_fall
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 

@@ -32,7 +32,7 @@ from minrisk.cli.printing import (
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect
-    from minrisk.predictor.training.training_result import TrainingResult
+    from minrisk.predictor.training.result import TrainingResult
 
 
 @table_command
@@ -107,7 +107,7 @@ def train(
     from minrisk.data.reading.relations import Relations
     from minrisk.predictor.storage.model_file import save
     from minrisk.predictor.training.request import Request
-    from minrisk.predictor.training.train import run_training
+    from minrisk.predictor.training.workflow import run_training
 
     flags["costs"] = costs = costs_from(flags)
     relations = Relations(*map(flags.pop, ("group", "time", "weight")))

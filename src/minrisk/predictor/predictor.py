@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.records import RecordDecider
     from minrisk.predictor.training.scope import Period
-    from minrisk.predictor.training.training_result import TrainingResult
+    from minrisk.predictor.training.result import TrainingResult
 
 _MOST_SHOWN = 5
 

@@ -14,7 +14,7 @@ from examples.make_loans import make_loans
 from minrisk.base.files import file_kinds as kinds
 from minrisk.base.files.writing import check_replaceable, replacing
 from minrisk.cli.main import main
-from minrisk.predictor.training import train as training
+from minrisk.predictor.training import workflow as training
 from tests.mail.letters import call, letters
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")

@@ -28,7 +28,7 @@ from minrisk.predictor.monitoring.other_units import (
 
 if TYPE_CHECKING:
     from minrisk.predictor.predictor import Predictor
-    from minrisk.predictor.training.training_rows import TrainingRows
+    from minrisk.predictor.training.labelled_rows import TrainingRows
 
 
 class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

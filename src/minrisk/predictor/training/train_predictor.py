@@ -16,7 +16,7 @@ from minrisk.predictor.frames import name_given
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.request import Request
-from minrisk.predictor.training.train import run_training
+from minrisk.predictor.training.workflow import run_training
 
 
 def train(

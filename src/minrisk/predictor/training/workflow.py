@@ -49,13 +49,13 @@ from minrisk.predictor.monitoring.baseline import (
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.judging import Judge, against_the_prior
+from minrisk.predictor.training.set_rule import Judge, against_the_prior
 from minrisk.predictor.training.leaks import find_leaks
-from minrisk.predictor.training.own_test import TestTable
+from minrisk.predictor.training.given_test import TestTable
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.scope import Scope
-from minrisk.predictor.training.training_result import TrainingResult, WithoutLeaks
-from minrisk.predictor.training.training_rows import (
+from minrisk.predictor.training.result import TrainingResult, WithoutLeaks
+from minrisk.predictor.training.labelled_rows import (
     Declared,
     TrainingRows,
     design_of,

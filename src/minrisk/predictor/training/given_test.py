@@ -29,7 +29,7 @@ from minrisk.predictor.listener import Listener
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import OwnTest
-from minrisk.predictor.training.training_rows import TrainingRows
+from minrisk.predictor.training.labelled_rows import TrainingRows
 
 _MOST_ROWS = 1_000_000  # of a larger table, a random share is tested
 _NO_CHANCE = 0.01  # where fewer training rows have an equal one, an equal test row is a copy
