@@ -12,7 +12,7 @@ from real_tables import PEERS, data_folder, figures, ratios, read_table, splits
 
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
-from minrisk.models.fitting.fit import Options, fit
+from minrisk.models.fitting.fit import InMemory, Options, fit
 from minrisk.models.plans import Recipe
 
 
@@ -20,7 +20,7 @@ def table_ratios(suite: str, name: str, X, y, *, private: bool) -> tuple[float, 
     runs = []
     for X_train, X_test, y_train, y_test in splits(X, y):
         options = Options(Recipe("auto"), private=private)
-        model = fit(as_table(X_train), as_labels(y_train), options)
+        model = fit(InMemory(as_table(X_train), as_labels(y_train)), options)
         runs.append(figures(model.probabilities(as_table(X_test)), y_test))
     error, log_loss, _ = np.mean(runs, axis=0)
     return ratios(suite, name, error, log_loss)

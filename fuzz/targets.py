@@ -15,7 +15,7 @@ from minrisk.mail.clues import sources_of
 from minrisk.mail.feature_keys import keys_of, tokenize
 from minrisk.mail.mailboxes import mails_in
 from minrisk.mail.message import parse, stamped
-from minrisk.models.fitting.fit import Options, fit
+from minrisk.models.fitting.fit import InMemory, Options, fit
 from minrisk.models.plans import Recipe
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.storage.model_file import load, save
@@ -89,7 +89,7 @@ def _models(path: Path) -> list[dict[str, bytes]]:
     for name in "auto", "naive", "tan", "lda", "qda":
         recipe = Recipe(name, "yeo-johnson" if name == "qda" else None)
         kinds = {4: "text"} | ({1: "kernel", 3: "poisson"} if name == "naive" else {})
-        save(Predictor(fit(*_rows(), Options(recipe, kinds))), path)
+        save(Predictor(fit(InMemory(*_rows()), Options(recipe, kinds))), path)
         with zipfile.ZipFile(path) as archive:
             found.append({member: archive.read(member) for member in archive.namelist()})
     return found

@@ -38,6 +38,6 @@ from .mail.upkeep import MailStats as MailStats
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.predictor import Predictor as Predictor
-from .predictor.training.train_predictor import train as train
+from .predictor.training.train import train as train
 
 __version__: str

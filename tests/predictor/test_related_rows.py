@@ -10,7 +10,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import minrisk
 from minrisk import MinriskError, train
-from minrisk.models.fitting import holdout, streaming
+from minrisk.models.fitting import fit as fitting
+from minrisk.models.fitting import holdout, stream_split
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 BEST_AUC = norm.cdf(1 / np.sqrt(2))
@@ -48,11 +49,9 @@ def either_way(request, streamed):
 @pytest.mark.parametrize("flags", ["--group who", "--time step", "--group who --time step"])
 def test_no_group_or_later_row_is_on_both_sides(run, either_way, monkeypatch, flags):
     learnt, tested = [], []
-    summarise, check = streaming.fitting.summarise, holdout.check_test
-    monkeypatch.setattr(
-        streaming.fitting, "summarise", lambda *a: learnt.append(a[2]) or summarise(*a)
-    )
-    for module in holdout, streaming:
+    summarise, check = fitting.summarise, holdout.check_test
+    monkeypatch.setattr(fitting, "summarise", lambda *a: learnt.append(a[2]) or summarise(*a))
+    for module in holdout, stream_split:
         monkeypatch.setattr(
             module, "check_test", lambda truth: tested.append(truth) or check(truth)
         )

@@ -38,8 +38,7 @@ from minrisk.explaining.explanation import Explanation, explain
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.fitting import fit as fitting
-from minrisk.models.fitting.fit import Options
-from minrisk.models.fitting.streaming import fit_stream, update_stream
+from minrisk.models.fitting.fit import InMemory, InParts, Options
 from minrisk.models.model import Model
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.storage.model_file import from_bytes, save, to_bytes
@@ -80,11 +79,11 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """
         if is_dask(X):
             stream = stream_of(X, y, weights=sample_weight, groups=groups)
-            model = fit_stream(stream, self._options())
+            model = fitting.fit(InParts(stream), self._options())
         else:
             table = as_table(X)
             labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
-            model = fitting.fit(table, labels, self._options())
+            model = fitting.fit(InMemory(table, labels), self._options())
             model = self._finish_first_fit(model, table)
         return self._hold(Predictor(model))
 
@@ -116,7 +115,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         expected = () if classes is None else as_labels(classes).classes
         if is_dask(X):
             stream = stream_of(X, y, weights=sample_weight, groups=groups, table_of=table_of)
-            model = update_stream(before, stream, options, expected)
+            model = fitting.update(before, InParts(stream), options, expected)
             if classes is not None:
                 known = before.classes if before else ()
                 _require_among(model.classes, expected + known)
@@ -127,7 +126,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
             if classes is not None:
                 _require_among(labels.classes, expected)
-            model = fitting.update(before, table, labels, options, expected)
+            model = fitting.update(before, InMemory(table, labels), options, expected)
             if before is None:
                 model = self._finish_first_fit(model, table)
         if before is None:

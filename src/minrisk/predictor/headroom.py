@@ -13,7 +13,8 @@ from minrisk.data.tables.table import Sparse, Table
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
 from minrisk.evaluation.sampling import sampling_design
 from minrisk.models.fitting.fit import Options, require_two_classes
-from minrisk.models.fitting.holdout import hold_out
+from minrisk.models.fitting.holdout import ModelLearner, TableSplit, run_test
+from minrisk.models.fitting.splits import Holdout
 from minrisk.models.plans import Recipe
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
@@ -88,10 +89,10 @@ def headroom_of(
         )
     table, labels = _with_related_rows_grouped(table, labels, kinds)
     options = Options(Recipe("auto", seed=seed), kinds, related=Relatedness())
-    held_out = hold_out(table, labels, options, seed, on_fold)
-    wrong = held_out.probabilities.argmax(axis=1) != labels.codes[held_out.rows]
-    error = sampling_design(labels[held_out.rows], one_sided).proportion(wrong)
-    value = float(1 - held_out.probabilities.max(axis=1).mean())
+    held_out = run_test(TableSplit(table, labels, Holdout(seed)), ModelLearner(options), on_fold)
+    wrong = held_out.posterior.argmax(axis=1) != held_out.truth.codes
+    error = sampling_design(held_out.truth, one_sided).proportion(wrong)
+    value = float(1 - held_out.posterior.max(axis=1).mean())
     return Headroom(
         value=min(value, error.high), high=error.high, error=error.value, confidence=confidence
     )

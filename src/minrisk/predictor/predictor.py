@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from minrisk.predictor.effects import Effects
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.records import RecordDecider
-    from minrisk.predictor.training.scope import Period
     from minrisk.predictor.training.result import TrainingResult
+    from minrisk.predictor.training.scope import Period
 
 _MOST_SHOWN = 5
 

@@ -15,8 +15,7 @@ from minrisk.data.tables.stream import WatchedStream
 from minrisk.decisions.costs import actions_of
 from minrisk.decisions.rule import Cutoff
 from minrisk.models.fitting import fit as fitting
-from minrisk.models.fitting.fit import Options
-from minrisk.models.fitting.streaming import update_stream
+from minrisk.models.fitting.fit import InParts, Options
 from minrisk.models.model import Model
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.ledger import (
@@ -61,7 +60,7 @@ def updated(
             watch=BatchSummariser.of(predictor),
             merge_watched=BatchSummary.merge,
         )
-        grown = update_stream(model, stream, Options.of(model))
+        grown = fitting.update(model, InParts(stream), Options.of(model))
     survey, ledger = stream.watched[-1], predictor.counted
     rescaled = other_units(predictor, survey.sizes, stream.notices)
     if not accept_units:

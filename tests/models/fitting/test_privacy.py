@@ -15,7 +15,7 @@ import minrisk
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
 from minrisk.data.tables.segments import segments_of
-from minrisk.models.fitting.fit import Options, fit
+from minrisk.models.fitting.fit import InMemory, Options, fit
 from minrisk.models.fitting.rare_values import Tally
 from minrisk.models.plans import Recipe
 from minrisk.models.transforms.blurring import blurred_edges
@@ -218,7 +218,8 @@ def test_removing_columns_and_rounding_cuts_changes_no_training_row_of_a_full_bi
     is_high = x > 20_000
     y = (is_high[:, 0] ^ is_high[:, 1]) & (x[:, 2] > x[:, 0] / 2) ^ (random.random(4000) < 0.05)
     table, labels = as_table(np.insert(x, [0, 2], 7.0, axis=1)), as_labels(y)
-    exact, private = (fit(table, labels, Options(Recipe("auto"), private=p)) for p in (False, True))
+    rows = InMemory(table, labels)
+    exact, private = (fit(rows, Options(Recipe("auto"), private=p)) for p in (False, True))
     assert private.plan.used_columns == (1, 2, 4)
     np.testing.assert_allclose(private.probabilities(table), exact.probabilities(table), atol=1e-9)
 

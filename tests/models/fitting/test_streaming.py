@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from minrisk.models.fitting import streaming
+from minrisk.models.fitting import stream_split
 from tests.support import FRESH, fresh_probabilities, sorted_rows
 
 ROWS = sorted_rows(3000)
@@ -62,8 +62,8 @@ def test_a_class_too_rare_for_the_test_rows_is_tested_at_its_true_share(
     rows = ROWS.assign(y=np.where(ROWS.index % (3000 // count) == 7, "rare", "usual"))
     rows.to_csv("rows.csv", index=False)
     streamed()
-    monkeypatch.setattr(streaming, "_MOST_TEST_ROWS", 0)
-    monkeypatch.setattr(streaming, "_FEWEST_TEST_ROWS", 30)
+    monkeypatch.setattr(stream_split, "_MOST_TEST_ROWS", 0)
+    monkeypatch.setattr(stream_split, "_FEWEST_TEST_ROWS", 30)
     result = run("train rows.csv --target y --model naive -o m --json")
     assert result["fitted_rows"] == 3000
     assert 10 < result["test"]["rows"] < 60

@@ -39,6 +39,8 @@ from minrisk.models.textbook.naive import FAMILIES, columns_of
 
 T = TypeVar("T")
 
+_NO_ROWS = "The table is empty: it has 0 rows. Give at least one row a class."
+
 
 @dataclass(frozen=True)
 class Options:
@@ -207,8 +209,8 @@ def _add_rows(
     plan = start.plan
     origin = start.origin
     counts = rows.fold(partial(_count_part, plan, origin, options), _merge_counts)
-    require_rows(0 if counts is None else 1)
-    assert counts is not None
+    if counts is None:
+        raise MinriskError(_NO_ROWS)
     summary = counts.summary.with_classes(more_classes)
     if start.model:
         summary = start.model.summary.merge(summary)
@@ -265,7 +267,7 @@ def merge(first: Model, second: Model) -> Model:
 def require_rows(count: int) -> None:
     """Refuse a table without rows."""
     if not count:
-        raise MinriskError("The table is empty: it has 0 rows. Give at least one row a class.")
+        raise MinriskError(_NO_ROWS)
 
 
 def require_two_classes(classes: tuple[Label, ...]) -> None:

@@ -120,6 +120,11 @@ class TestSplit(ABC):
     n_folds: int = 1
     final_model: Literal["tested", "updated", "refitted"]
 
+    @property
+    def n_fits(self) -> int:
+        """Return how many models `fit_and_test` fits."""
+        return self.n_folds + 1 if self.final_model == "refitted" else self.n_folds
+
     @abstractmethod
     def learnt(self, fold: int) -> Rows:
         """Return the rows that the fold's model learns."""

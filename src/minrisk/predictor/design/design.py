@@ -1,11 +1,12 @@
 """The test design as one value, and how it marks the rows of a table or of a stream's part."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from minrisk.base.notices import Notice
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.reading.relations import times_in
@@ -129,6 +130,21 @@ class Design:
         if self.time_column and not (self.time and self.time.declared):
             labels = replace(labels, times=times_in(table.named(self.time_column)))
         return labels
+
+    def notices(self) -> Iterator[Notice]:
+        """Yield a notice for each thing that was found, and that the user did not declare."""
+        if self.oversampling:
+            yield Notice("oversampled", classes=tuple(self.oversampling.rows_per_original))
+        where = "" if self.tests_new_groups else " in the model's folds and the intervals"
+        match self.together:
+            case RowGroups(reason="entity" | "shared value", columns=columns):
+                yield Notice("repeated-entity", *columns, where=where)
+            case RowGroups(reason="near copies", columns=columns):
+                yield Notice("near-copies", *columns, where=where)
+            case RowGroups(reason="copies") if not self.oversampling:
+                yield Notice("exact-copies")
+        if self.time and self.time.drifts and not self.time.declared:
+            yield Notice("later-rows-worse", self.time.column)
 
     def left_out(self, kinds: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
         """Return the columns that the design takes from the features, each with its reason.

@@ -109,7 +109,7 @@ def training_ledger(predictor: Predictor, rows: TrainingRows) -> Ledger:
     scan = BatchScan.of(sample.table, sample.labels, columns)
     batch = scan.batch(rows.count)
     if sample.table.n_rows < rows.count and batch.fingerprint is None:
-        batch = rows.fold(partial(_scan_part, columns), BatchScan.merge).batch()
+        batch = rows.parts.fold(partial(_scan_part, columns), BatchScan.merge).batch()
     growth = rows.count / sample.table.n_rows
     sizes = {
         name: growth * own for name, own in size_histograms(predictor.numbers, sample.table).items()

@@ -28,8 +28,8 @@ from minrisk.predictor.design.time_drift import time_columns
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.scope import OwnTest
 from minrisk.predictor.training.labelled_rows import TrainingRows
+from minrisk.predictor.training.scope import OwnTest
 
 _MOST_ROWS = 1_000_000  # of a larger table, a random share is tested
 _NO_CHANCE = 0.01  # where fewer training rows have an equal one, an equal test row is a copy
@@ -162,7 +162,7 @@ class TestTable:
         for notice in found.stream.notices:
             listener.notify(notice)
         compare = partial(_overlap, tested.contents, tested.truth.groups, features, tuple(times))
-        overlap = rows.fold(compare, _Overlap.merge)
+        overlap = rows.parts.fold(compare, _Overlap.merge)
         chance = _chance_of_twin(rows, design, features)
         scored = _without_seen_rows(cells.name, tested, overlap, chance, design, listener.notify)
         if is_anonymous:

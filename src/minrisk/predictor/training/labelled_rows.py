@@ -1,40 +1,52 @@
-"""The rows that a model is trained on: held in memory, or streamed."""
+"""Read the labelled rows that a model is trained on: into memory, or as a stream.
+
+Only the reading and the split differ between the two. Fitting and testing are the same for both.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.cells import Cells
-from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile, read_training_rows
 from minrisk.data.reading.first_pass import StreamedRows, is_large, stream_for_training
-from minrisk.data.reading.horizon import LabelHorizon
-from minrisk.data.reading.relations import Relations, first_days, times_in
+from minrisk.data.reading.kinds import IGNORE, in_plain_words
+from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label, Labels
+from minrisk.data.tables.stream import Stream
 from minrisk.data.tables.table import Strings, Table
-from minrisk.models.fitting import fit as fitting
-from minrisk.models.fitting.fit import Options
-from minrisk.models.fitting.holdout import Tested, fit_and_test, tested_folds
+from minrisk.models.fitting.fit import InMemory, InParts, Rows, without_zero_weights
+from minrisk.models.fitting.holdout import TableSplit, TestSplit
 from minrisk.models.fitting.splits import Holdout
-from minrisk.models.fitting.streaming import fit_and_test_stream, fit_stream
-from minrisk.models.model import Model
+from minrisk.models.fitting.stream_split import StreamSplit
 from minrisk.models.textbook.naive import FAMILIES
-from minrisk.predictor.design.design import Design, RowGroups, TimeOrder
-from minrisk.predictor.design.find_design import find_design
+from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.row_samples import RowSample, Samples
-from minrisk.predictor.design.time_drift import time_columns
 from minrisk.predictor.listener import Listener
 
-T = TypeVar("T")
+# The usual number of passes over a stream, for the progress bar: read, plan and count. A test by
+# groups or by time is followed by a second fit, which plans and counts again.
+_PASSES = 3
+_PASSES_WITH_REFIT = 5
+
+FitProgress = AbstractContextManager[Callable[[], None]]
+"""Shows progress while it is open, and gives the function to call after each fit."""
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows(ABC):
-    """The rows that have a label. `read_as` has the kind by which each column's cells were read."""
+    """The rows that have a label.
+
+    Attributes:
+        profiles: What each column holds, and the kind by which it is modelled.
+        read_as: The kind by which each column's cells were read, even if it is then left out.
+        relations: The columns of groups, times and weights.
+        samples: The rows that are in memory, on which the test design is found.
+    """
 
     profiles: tuple[ColumnProfile, ...]
     read_as: Mapping[str, str]
@@ -43,78 +55,102 @@ class TrainingRows(ABC):
 
     @property
     def classes(self) -> tuple[Label, ...]:
+        """Return the classes, in order."""
         return self.samples.random.labels.classes
 
     @property
     def count(self) -> int:
+        """Return the number of rows."""
         return self.samples.n_rows
 
     @property
     def kinds(self) -> dict[str, str]:
+        """Return the kind by which each column is modelled."""
         return {profile.name: profile.kind for profile in self.profiles}
 
+    def following(self, design: Design, given: Mapping[str, str]) -> "TrainingRows":
+        """Return the rows as the design marks them, without the features that it leaves out.
+
+        A column keeps any kind that the user has `given`.
+        """
+        reasons = design.left_out(self.kinds, given)
+        profiles = tuple(
+            _left_out(profile, reasons[profile.name]) if profile.name in reasons else profile
+            for profile in self.profiles
+        )
+        if all(profile.kind == IGNORE for profile in profiles):  # nothing else is there to learn
+            profiles = self.profiles
+        return replace(self._marked(design), profiles=profiles)
+
+    @property
     @abstractmethod
-    def following(self, design: Design) -> "TrainingRows":
+    def parts(self) -> Rows:
+        """Return all the rows, for a fit or another pass over them."""
+
+    @abstractmethod
+    def split(self, holdout: Holdout) -> TestSplit:
+        """Return the division of the rows into those that are learnt and those that are tested."""
+
+    @abstractmethod
+    def progress(self, listener: Listener, n_fits: int | None) -> FitProgress:
+        """Return the display of progress for so many fits."""
+
+    @abstractmethod
+    def _marked(self, design: Design) -> "TrainingRows":
         """Return the same rows, with the groups and times of the design in their labels."""
 
-    @abstractmethod
-    def fit(self, options: Options) -> Model:
-        """Return the model of all rows."""
 
-    @abstractmethod
-    def fit_and_test(self, options: Options, holdout: Holdout) -> Tested:
-        """Return the model, and its probabilities for rows that it did not see."""
-
-    @abstractmethod
-    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
-        """Work on each part with its number, and merge the results."""
+def _left_out(profile: ColumnProfile, reason: str) -> ColumnProfile:
+    """Return the profile of a column that is no feature, for this reason."""
+    return replace(profile, kind=IGNORE, detail=reason, holds=in_plain_words(IGNORE))
 
 
 @dataclass(frozen=True, eq=False)
-class _Held(TrainingRows):
-    listener: Listener
+class _TableRows(TrainingRows):
+    """Rows that are in memory, so that their random sample is all of them."""
 
-    def following(self, design: Design) -> TrainingRows:
-        table, labels = self.samples.random.table, self.samples.random.labels
+    @property
+    def parts(self) -> Rows:
+        return InMemory(self.samples.random.table, self.samples.random.labels)
+
+    def split(self, holdout: Holdout) -> TestSplit:
+        return TableSplit(self.samples.random.table, self.samples.random.labels, holdout)
+
+    def progress(self, listener: Listener, n_fits: int | None) -> FitProgress:
+        return listener.progress("Training", n_fits)
+
+    def _marked(self, design: Design) -> TrainingRows:
+        table = self.samples.random.table
+        labels = self.samples.random.labels
         if design.oversampling:
             table, labels = design.oversampling.without_copies(table, labels)
-        every = RowSample(table, design.marked(table, labels), self.samples.random.kinds)
-        return replace(self, samples=Samples(every, table.n_rows))
-
-    def fit(self, options: Options) -> Model:
-        with self.listener.progress("Training", None):
-            return fitting.fit(self.samples.random.table, self.samples.random.labels, options)
-
-    def fit_and_test(self, options: Options, holdout: Holdout) -> Tested:
-        table, labels = self.samples.random.table, self.samples.random.labels
-        with self.listener.progress("Training", tested_folds(labels) + 1) as advance:
-            return fit_and_test(table, labels, options, holdout, advance)
-
-    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
-        return work(0, self.samples.random.table, self.samples.random.labels)
+        every_row = RowSample(table, design.marked(table, labels), self.samples.random.kinds)
+        return replace(self, samples=Samples(every_row, table.n_rows))
 
 
 @dataclass(frozen=True, eq=False)
-class _Streamed(TrainingRows):
-    found: StreamedRows
+class _StreamRows(TrainingRows):
+    """Rows that are loaded part by part, as their file `is_large` or a cluster was asked for."""
+
+    stream: Stream
     is_large: bool
 
-    def following(self, design: Design) -> TrainingRows:
+    @property
+    def parts(self) -> Rows:
+        return InParts(self.stream)
+
+    def split(self, holdout: Holdout) -> TestSplit:
+        sample = InMemory(self.samples.random.table, self.samples.random.labels)
+        return StreamSplit(self.stream, sample, self.count, holdout, is_large=self.is_large)
+
+    def progress(self, listener: Listener, n_fits: int | None) -> FitProgress:
+        return nullcontext(lambda: None)  # the stream's runner shows the progress of its passes
+
+    def _marked(self, design: Design) -> TrainingRows:
         random = self.samples.random
         random = replace(random, labels=_marked_part(design, random.table, random.labels, 0))
-        stream = replace(self.found.stream, load=_MarkingLoader(self.found.stream.load, design))
-        found = replace(self.found, stream=stream, sample=(random.table, random.labels))
-        return replace(self, samples=replace(self.samples, random=random), found=found)
-
-    def fit(self, options: Options) -> Model:
-        return fit_stream(self.found.stream, options)
-
-    def fit_and_test(self, options: Options, holdout: Holdout) -> Tested:
-        # A small file gets the model that it would get in memory.
-        return fit_and_test_stream(self.found, options, holdout, replan=not self.is_large)
-
-    def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
-        return self.found.stream.fold(work, merge)
+        stream = replace(self.stream, load=_MarkingLoader(self.stream.load, design))
+        return replace(self, samples=replace(self.samples, random=random), stream=stream)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +166,7 @@ class _MarkingLoader:
 
 
 def _marked_part(design: Design, table: Table, labels: Labels, first_row: int) -> Labels:
+    """Return a part's labels with their groups and times, and with oversampling weighted back."""
     labels = design.marked(table, labels, first_row)
     return design.oversampling.weighted_back(labels) if design.oversampling else labels
 
@@ -147,15 +184,15 @@ def training_rows(
     if scheduler is None and not is_large(cells):
         yield _read_whole(cells, target, kinds, relations, listener)
         return
-    passes = 5 if relations.group or relations.time else 3
+    passes = _PASSES_WITH_REFIT if relations.group or relations.time else _PASSES
     with listener.running("Training", cells, passes, scheduler) as runner:
         found = stream_for_training(cells, target, kinds, FAMILIES, runner, relations)
-        yield _Streamed(
+        yield _StreamRows(
             profiles=found.profiles,
             read_as={profile.name: profile.kind for profile in found.profiles},
             relations=found.relations,
             samples=_samples_of(found),
-            found=found,
+            stream=found.stream,
             is_large=is_large(cells),
         )
     if is_large(cells):
@@ -167,109 +204,33 @@ def training_rows(
 def _read_whole(
     cells: Cells, target: str, given: Mapping[str, str], relations: Relations, listener: Listener
 ) -> TrainingRows:
+    """Read all the rows that have a label and a weight above 0."""
     with listener.progress("Reading", None):
         dataset, labels, relations = read_training_rows(cells, target, given, FAMILIES, relations)
-    table, labels = fitting.weighty_rows(dataset.table, labels)
+    table, labels = without_zero_weights(dataset.table, labels)
     read_as = dataset.kinds
     for name, kind in dataset.kinds.items():
         if kind == IGNORE and name not in given:  # an ID, which was read before it was left out
             read_as[name] = "categorical" if isinstance(table.named(name), Strings) else "gaussian"
-    every = RowSample(table, labels, tuple(dataset.kinds.values()))
-    return _Held(dataset.profiles, read_as, relations, Samples(every, table.n_rows), listener)
+    every_row = RowSample(table, labels, tuple(dataset.kinds.values()))
+    return _TableRows(
+        profiles=dataset.profiles,
+        read_as=read_as,
+        relations=relations,
+        samples=Samples(every_row, table.n_rows),
+    )
 
 
 def _samples_of(found: StreamedRows) -> Samples:
+    """Return the samples that the first pass over a stream has drawn."""
     assert found.sample is not None
     table, labels = found.sample
     names = [profile.name for profile in found.profiles]
     kinds = tuple(profile.kind for profile in found.profiles)
     whole_values = {
-        None if key is None else names.index(key): RowSample(*drawn, kinds)
-        for key, drawn in found.whole_values.items()
+        None if key is None else names.index(key): RowSample(drawn_table, drawn_labels, kinds)
+        for key, (drawn_table, drawn_labels) in found.whole_values.items()
         if key is None or key in names
     }
     random = RowSample(table, labels, kinds, sampling_fraction=table.n_rows / found.rows)
     return Samples(random, found.rows, whole_values)
-
-
-_NO_NUMBER = r"\d[-/: ]\w|\d\.\d+\.\d|[A-DF-Za-df-z]"
-
-
-@dataclass(frozen=True, eq=False)
-class Declared:
-    """The design that the user declared, and the kinds by which the table must then be read."""
-
-    design: Design
-    kinds: dict[str, str]
-
-    @classmethod
-    def of(
-        cls,
-        cells: Cells,
-        relations: Relations,
-        kinds: Mapping[str, str],
-        horizon: LabelHorizon | None,
-    ) -> "Declared":
-        kinds = relations.with_kinds(kinds)
-        together = RowGroups("declared", (relations.group,)) if relations.group else None
-        if relations.time is None:
-            return cls(Design(together), kinds)
-        written = next(cells.chunks())[relations.time].cast(str, strict=False).str.strip_chars()
-        days = first_days(written)
-        if (days != written).any():  # each later month would be an unseen level
-            kinds = {relations.time: IGNORE, **kinds}
-        dated = days.str.contains(_NO_NUMBER).any()
-        if horizon:
-            numbers = days.cast(float, strict=False).to_numpy()
-            horizon = horizon.for_column(relations.time, numbers, dated=dated)
-        time = TimeOrder(relations.time, dated, declared=True, horizon=horizon)
-        return cls(Design(together, time), kinds)
-
-
-def design_of(rows: TrainingRows, declared: Design, horizon: LabelHorizon | None) -> Design:
-    """Return the declared design, completed by a search of the rows."""
-    if horizon and declared.time is None:
-        declared = replace(declared, time=_only_time(rows, horizon))
-    return find_design(rows.samples, declared, reserved=set(rows.relations.columns.values()))
-
-
-def _only_time(rows: TrainingRows, horizon: LabelHorizon) -> TimeOrder:
-    """A horizon needs a time. Where the table has just one, the user need not name it."""
-    sample = rows.samples.random
-    found = time_columns(sample)
-    if len(found) != 1:
-        raise refusal("{--horizon} needs the column that says when each row was. Give {--time}.")
-    name = sample.name_of(found[0].column)
-    times = times_in(sample.table.named(name))
-    horizon = horizon.for_column(name, times, dated=found[0].dated)
-    return TimeOrder(name, found[0].dated, declared=False, horizon=horizon)
-
-
-def rows_by_design(rows: TrainingRows, design: Design, given: Mapping[str, str]) -> TrainingRows:
-    """Return the rows as the design marks them, without the features that it leaves out."""
-    reasons = design.left_out(rows.kinds, given)
-    profiles = tuple(
-        replace(profile, kind=IGNORE, detail=reasons[profile.name], holds=in_plain_words(IGNORE))
-        if profile.name in reasons
-        else profile
-        for profile in rows.profiles
-    )
-    if all(profile.kind == IGNORE for profile in profiles):  # nothing else is there to learn from
-        profiles = rows.profiles
-    return replace(rows.following(design), profiles=profiles)
-
-
-def findings(design: Design) -> Iterator[Notice]:
-    """Yield a notice for each thing that the search found, and that the user did not declare."""
-    if design.oversampling:
-        yield Notice("oversampled", classes=tuple(design.oversampling.rows_per_original))
-    where = "" if design.tests_new_groups else " in the model's folds and the intervals"
-    match design.together:
-        case RowGroups(reason="entity" | "shared value", columns=columns):
-            yield Notice("repeated-entity", *columns, where=where)
-        case RowGroups(reason="near copies", columns=columns):
-            yield Notice("near-copies", *columns, where=where)
-        case RowGroups(reason="copies") if not design.oversampling:
-            yield Notice("exact-copies")
-    if design.time and design.time.drifts and not design.time.declared:
-        yield Notice("later-rows-worse", design.time.column)

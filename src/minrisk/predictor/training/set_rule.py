@@ -22,6 +22,7 @@ from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE
+from minrisk.models.model import Model
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.scope import Scope
 
@@ -37,7 +38,7 @@ class Judge:
     positive: Label | None
 
     def rule_and_evaluation(
-        self, tested: Tested, scope: Scope, extras: Mapping[str, Any]
+        self, tested: Tested[Model], scope: Scope, extras: Mapping[str, Any]
     ) -> tuple[Rule, Evaluation]:
         """Return the rule, and how it does. `extras` has the `data` and `by` of `evaluate`."""
         request, truth, posterior = self.request, tested.truth, tested.posterior

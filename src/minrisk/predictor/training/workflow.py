@@ -27,14 +27,17 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import fallback_notices
-from minrisk.models.fitting.fit import Options, require_two_classes
-from minrisk.models.fitting.holdout import Tested
+from minrisk.models.fitting.fit import Options, fit, require_two_classes
+from minrisk.models.fitting.holdout import ModelLearner, Tested, fit_and_test
 from minrisk.models.fitting.rare_values import private_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
+from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Recipe, Scale
+from minrisk.predictor.design.declared import Declared, with_time_for
 from minrisk.predictor.design.design import Design
+from minrisk.predictor.design.find_design import find_design
 from minrisk.predictor.design.row_samples import Samples
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (
@@ -49,20 +52,13 @@ from minrisk.predictor.monitoring.baseline import (
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.set_rule import Judge, against_the_prior
-from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.given_test import TestTable
+from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
+from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.request import Request
-from minrisk.predictor.training.scope import Scope
 from minrisk.predictor.training.result import TrainingResult, WithoutLeaks
-from minrisk.predictor.training.labelled_rows import (
-    Declared,
-    TrainingRows,
-    design_of,
-    findings,
-    rows_by_design,
-    training_rows,
-)
+from minrisk.predictor.training.scope import Scope
+from minrisk.predictor.training.set_rule import Judge, against_the_prior
 
 _DRAWN_ROWS = 400
 
@@ -71,7 +67,7 @@ _DRAWN_ROWS = 400
 class _Trial:
     """A tested model, its rule, and the figures of its test."""
 
-    tested: Tested
+    tested: Tested[Model]
     scope: Scope
     rule: Rule
     evaluation: Evaluation
@@ -112,9 +108,12 @@ class _Tester:
         request, rows, design = self.request, self.rows, self.design
         own_test = None
         if request.test is None:
-            tested = rows.fit_and_test(options, self._holdout())
+            split = rows.split(self._holdout())
+            with rows.progress(listener, split.n_fits) as on_fit:
+                tested = fit_and_test(split, ModelLearner(options), on_fit)
         else:
-            model = rows.fit(options)
+            with rows.progress(listener, None):
+                model = fit(rows.parts, options)
             table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
             predictor = Predictor(model, None, self.target, self.reading)
             scored = table.score(predictor, rows, design, listener)
@@ -156,8 +155,8 @@ def _train(
         require_two_classes(read.classes)
         judge = Judge(request, costs.for_classes(read.classes), _positive(request, read.classes))
         design = _design(request, read, declared.design)
-        rows = rows_by_design(read, design, given)
-        for notice in findings(design):
+        rows = read.following(design, given)
+        for notice in design.notices():
             notify(notice)
         options = _options(request, cells, rows, design, judge.positive, notify)
         leaks = _leak_notices(rows, given, promises=request.promises)
@@ -180,7 +179,7 @@ def _train(
         baseline=_baseline(trial, rows, read.samples),
     )
     predictor = replace(predictor, ledger=training_ledger(predictor, read))
-    holders = options.holders(sample.table, sample.labels)
+    holders = options.people(sample.table, sample.labels)
     drawn = sample.at_most(_DRAWN_ROWS)
     result = TrainingResult(
         rule=trial.rule,
@@ -200,7 +199,8 @@ def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
     """Return the design. A doubtful time is kept only for a promise on rows that we hold out."""
     if request.independent:
         return declared
-    design = design_of(rows, declared, request.label_horizon)
+    declared = with_time_for(request.label_horizon, declared, rows.samples.random)
+    design = find_design(rows.samples, declared, reserved=set(rows.relations.columns.values()))
     if request.promises and request.test is None:
         return design
     return replace(design, doubtful_time=None)
@@ -251,6 +251,7 @@ def _options(
     priors = given_priors(request.priors, rows.classes)
     options = Options(recipe, kinds, priors, related=Relatedness(id_column), private=True)
     options.settings(rows.classes)
+    options.check_classes(rows.classes)
     return options
 
 
