@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from minrisk.base.wording import refusal
+from minrisk.base.messages import refusal
 from minrisk.data.reading.cells import Cells
+from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.horizon import LabelHorizon
-from minrisk.data.reading.kinds import IGNORE
 from minrisk.data.reading.relations import Relations, first_days, times_in
 from minrisk.predictor.design.design import Design, RowGroups, TimeOrder
 from minrisk.predictor.design.row_samples import RowSample

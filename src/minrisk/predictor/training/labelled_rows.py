@@ -9,12 +9,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.cells import Cells
+from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile, read_training_rows
 from minrisk.data.reading.first_pass import StreamedRows, is_large, stream_for_training
-from minrisk.data.reading.kinds import IGNORE, in_plain_words
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.stream import Stream
