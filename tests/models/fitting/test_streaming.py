@@ -11,7 +11,9 @@ ROWS = sorted_rows(3000)
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
-def test_streaming_counts_every_row_and_changes_no_prediction(run, streamed, name):
+def test_streaming_counts_every_row_and_changes_no_prediction(run, streamed, monkeypatch, name):
+    # As in a truly large file, the test rows are added to the tested model.
+    monkeypatch.setattr(stream_split, "reservoir_capacity", lambda table: 1000)
     ROWS.to_csv(name, index=False) if name.endswith("csv") else ROWS.to_parquet(name)
     run(f"train {name} --target y --model qda -o held")
     whole = run(f"predict held {name} --keep y --explain 1").stdout
@@ -39,6 +41,17 @@ def test_a_sorted_file_trains_as_well_as_a_shuffled_one(run, streamed):
         -np.log(fresh_probabilities(f"{m}.minrisk")[truth]).mean() for m in ("sorted", "shuffled")
     )
     assert ours < theirs + 0.01
+
+
+def test_a_large_file_with_few_labels_gives_the_model_of_those_rows(run, streamed):
+    labelled = ROWS[::10]
+    labelled.to_csv("labelled.csv", index=False)
+    ROWS.assign(y=labelled["y"]).to_csv("all.csv", index=False)
+    run("train labelled.csv --target y --independent")
+    streamed()
+    run("train all.csv --target y --independent")
+    expected = fresh_probabilities("labelled.minrisk")
+    assert fresh_probabilities("all.minrisk") == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_promise_keeps_its_rows_apart_and_ends_with_an_update(run, streamed):

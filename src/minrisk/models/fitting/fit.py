@@ -235,6 +235,7 @@ def _count_part(
 
 
 def _merge_counts(first: _Counts | None, second: _Counts | None) -> _Counts | None:
+    """Return the counts of both runs of parts, either of which may have had no rows."""
     if first is None or second is None:
         return first or second
     summary = first.summary.merge(second.summary)

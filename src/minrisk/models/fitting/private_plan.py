@@ -60,9 +60,7 @@ def few_valued_columns(table: Table, columns: Columns) -> Columns:
 
 
 def with_repeats_restored(people: People) -> People:
-    """Return the people of a stream's sample, in which equal rows were merged into a heavier
-    one.
-    """
+    """Return the people of a stream's sample, with the equal rows that it merged apart again."""
     labels = people.labels
     if labels.whole_totals is None or (labels.weights % 1).any():
         return people
@@ -218,6 +216,7 @@ def with_blurred_bins(factor: Tabular, sample: Sample, few_valued: Collection[in
 
 
 def _take(values: Sequence[T], positions: Integers) -> tuple[T, ...]:
+    """Return the values at these positions."""
     return tuple(values[k] for k in positions.tolist())
 
 

@@ -12,6 +12,7 @@ from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.groups import uniform_draws
 from minrisk.data.tables.joining import joined_labels, joined_tables
 from minrisk.data.tables.labels import Label, Labels
+from minrisk.data.tables.sample import reservoir_capacity
 from minrisk.data.tables.stream import Stream
 from minrisk.data.tables.table import Table
 from minrisk.models.fitting.fit import InMemory, InParts, Rows
@@ -52,6 +53,7 @@ class _SetAside:
     n_learnt: int
 
     def merge(self, other: "_SetAside") -> "_SetAside":
+        """Return what both runs of parts have set aside."""
         return _SetAside(
             tables=self.tables + other.tables,
             labels=self.labels + other.labels,
@@ -124,6 +126,7 @@ class _PartSplitter:
 def _merge_both(
     merge: Callable[[T, T], T], first: tuple[T, _SetAside], second: tuple[T, _SetAside]
 ) -> tuple[T, _SetAside]:
+    """Merge the results of the work on two runs of parts, and their test rows."""
     return merge(first[0], second[0]), first[1].merge(second[1])
 
 
@@ -156,7 +159,8 @@ class StreamSplit(TestSplit):
     """Splits a stream of `n_rows` rows once, and holds a bounded number of test rows in memory.
 
     `sample` is a random sample of the rows. If the stream `is_large`, shuffled test rows are later
-    added to the tested model, which saves the two passes of another fit.
+    added to the tested model, which saves the two passes of another fit. That needs enough other
+    rows to fill the plan's sample, or the plan would be poorer than one of all the rows.
     """
 
     def __init__(
@@ -176,7 +180,9 @@ class StreamSplit(TestSplit):
         if holdout.keep_apart:
             self.final_model = "tested"
         else:
-            self.final_model = "updated" if is_large and rule is None else "refitted"
+            fills_sample = (1 - share) * n_rows >= reservoir_capacity(sample.table)
+            can_update = is_large and fills_sample and rule is None
+            self.final_model = "updated" if can_update else "refitted"
             if rule is None and _may_miss_minority(sample.labels, share * n_rows):
                 self._learnt = _with_rare_classes_tested(self._learnt)
 
@@ -216,6 +222,7 @@ def _stream_rule(
 
 
 def _draws_of_part(seed: int, _: int, __: Table, labels: Labels) -> Floats:
+    """Return the lowest draws of the groups in one part."""
     return lowest_group_draws(labels, seed)
 
 
@@ -247,4 +254,5 @@ def _with_rare_classes_tested(learnt: _LearntParts) -> _LearntParts:
 
 
 def _count_classes(_: int, __: Table, labels: Labels) -> list[Integers]:
+    """Return the part's number of rows in each class, as a list of one array."""
     return [np.bincount(labels.codes, minlength=labels.n_classes)]

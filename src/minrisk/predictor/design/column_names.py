@@ -34,10 +34,13 @@ _ENTITIES = {
     "user": "users",
     "visitor": "visitors",
 }
+# A whole name that is such a word, perhaps with a word for an ID after it.
 _ENTITY = re.compile(
     rf"({'|'.join(_ENTITIES)}) ?(id|no|nr|nbr|num|number|nummer|code|key|ref|uuid|hash|name|email)?"
 )
+# A whole name for people's names or addresses.
 _PERSONAL = re.compile(r"(?:full |sur|last )?name|e ?mail(?: address)?|who")
+# Words for things that many unrelated rows share, and that new rows will share too.
 _CATEGORY = re.compile(
     r"\b(?:zip|zipcode|postcode|postal|plz|city|town|country|state|region|county|district|area|"
     r"neighbou?rhood|location|place|station|airport|origin|dest|destination|route|flight|product|"
@@ -48,7 +51,9 @@ _CATEGORY = re.compile(
 # Each word for a number that counts time, and how far it counts if it starts again each year.
 _CYCLES = {"quarter": 4, "month": 12, "period": 13, "week": 53, "day": 366}
 _CYCLES |= dict.fromkeys(("year", "time step", "yyyymm"), 0)
-_STAMP = re.compile(r"(?!.*\b(?:to|since|until)\b)(?:.* )?(?:date|timestamp)")  # as in 20240131
+# The name of a date that may be written as a number, such as 20240131, but not of a time to a date.
+_STAMP = re.compile(r"(?!.*\b(?:to|since|until)\b)(?:.* )?(?:date|timestamp)")
+# Words for a date of birth, and for other dates that describe a case and do not order the rows.
 _BIRTH = re.compile(r"birth|\bdob\b|\bborn\b|geburt")
 _ATTRIBUTE_DATE = re.compile(
     r"\b(?:sign ?up|join|regist|enrol|hire|since|start|open|first|last|prev|expir|due|end|built)"

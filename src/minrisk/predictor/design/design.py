@@ -65,7 +65,8 @@ class Oversampling:
 
     def without_copies(self, table: Table, labels: Labels) -> tuple[Table, Labels]:
         """Return the first row of each original. This needs the whole table."""
-        is_kept = ~np.isin(labels.codes, list(map(labels.classes.index, self.rows_per_original)))
+        oversampled = [labels.classes.index(label) for label in self.rows_per_original]
+        is_kept = ~np.isin(labels.codes, oversampled)
         is_kept[originals(self.key(table, 0), labels)] = True
         kept = np.flatnonzero(is_kept)
         return table[kept], labels[kept]
@@ -80,31 +81,37 @@ class Oversampling:
 class Design:
     """How the rows are related. The test, its intervals, a promise and the model all follow it.
 
-    With no field set, the rows are independent, and the test shuffles them. `doubtful_time` is a
-    column by which the rows may drift, though too little to be sure. The test does not go by it,
-    but a promise allows for it. `copies_span_times` says that exact copies of a row occur at
-    different times, so that a test by time alone would split them.
+    With no field set, the rows are independent, and the test shuffles them.
+
+    Attributes:
+        together: Which rows stay on one side of every split.
+        time: The column by which the later rows are tested.
+        oversampling: The classes whose copied rows count once.
+        weak_drift_column: A column of times by which the rows may drift, though too little to be
+            sure. The test does not go by it, but a promise allows for it.
+        copies_span_times: Whether exact copies of a row occur at different times, so that a test
+            by time alone would split them.
     """
 
     together: RowGroups | None = None
     time: TimeOrder | None = None
     oversampling: Oversampling | None = None
-    doubtful_time: str | None = None
+    weak_drift_column: str | None = None
     copies_span_times: bool = False
 
     @property
     def may_drift(self) -> bool:
-        """Whether a promise must allow for the rows to change."""
-        return self.time.drifts if self.time else self.doubtful_time is not None
+        """Return whether a promise must allow for the rows to change."""
+        return self.time.drifts if self.time else self.weak_drift_column is not None
 
     @property
     def time_column(self) -> str | None:
-        """The column whose times the labels carry."""
-        return self.time.column if self.time else self.doubtful_time
+        """Return the column whose times the labels carry."""
+        return self.time.column if self.time else self.weak_drift_column
 
     @property
     def tests_new_groups(self) -> bool:
-        """Whether no group is both learnt and tested.
+        """Return whether no group is both learnt and tested.
 
         A test by time is of the future of the same entities, unless the user declared the groups.
         No row is tested whose exact copy was learnt.
@@ -115,7 +122,7 @@ class Design:
 
     @property
     def group_column(self) -> str | None:
-        """The one column whose values are the groups, if there is one."""
+        """Return the one column whose values are the groups, if there is one."""
         if self.together is None or self.together.reason in ("near copies", "copies"):
             return None
         return self.together.columns[0]

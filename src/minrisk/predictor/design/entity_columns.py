@@ -15,21 +15,34 @@ from minrisk.predictor.design import column_names
 from minrisk.predictor.design.row_samples import RowSample, agreement_within
 
 # These limits were set by the simulations of benchmarks/design.py.
+
+# So many rows, and this share of all rows, must repeat an earlier row's value.
 _FEWEST_REPEATS = 5
-_LEAST_REPEATED_SHARE = 0.02  # of the rows, that repeat an earlier row's value
-LARGEST_GROUP_SHARE = (
-    0.15  # of the rows, for any one value; or this, if the name says that it is an ID:
-)
+_LEAST_REPEATED_SHARE = 0.02
+# No entity has a larger share of the rows. More is allowed if the column is named as an ID.
+LARGEST_GROUP_SHARE = 0.15
 _LARGEST_NAMED_SHARE = 0.5
-LARGEST_ENTITY = 50  # rows; values that a typical row shares with more are a category's
-_LEAST_AGREEMENT = 0.06  # from which a shuffled test flatters
-BINDING_AGREEMENT = 0.7  # from which even large or category-like groups are entities
-_MEASURED_AGREEMENT = 0.5  # for a measurement or a text that recurs, with no other trait
-_CLEAR_Z, _CLEAR_Z_WITH_TRAITS = 3.5, 2.0
+# A value that a typical row shares with more rows than this is a category's.
+LARGEST_ENTITY = 50
+
+# An agreement is the labels' intraclass correlation. From this one on, a shuffled test flatters.
+_LEAST_AGREEMENT = 0.06
+# From this agreement on, even groups that are large or named like a category are entities.
+STRONG_AGREEMENT = 0.7
+# A measurement or a text that recurs needs this agreement, if it has no traits.
+_MEASURED_AGREEMENT = 0.5
+# An agreement must lie so many standard errors above 0. Fewer will do where there are traits.
+_CLEAR_Z = 3.5
+_CLEAR_Z_WITH_TRAITS = 2.0
+
+# A trait is another column that is constant within a group, in at least this share of the pairs
+# of rows. So many traits speak for an entity.
+_TRAIT_AGREEMENT = 0.9
 _FEWEST_TRAITS = 2
-_TRAIT_AGREEMENT = 0.9  # how nearly constant within an entity a trait is
-_EVEN_SPREAD = 0.05  # of their range, by which codes may stray from an even spread
+# Traits are looked for in about so many pairs of rows, which bounds the time.
 _MOST_COMPARED_PAIRS = 2000
+# Numbers that are codes stray from an even spread by at most this share of their range.
+_EVEN_SPREAD = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +55,7 @@ class _Values:
 
     @classmethod
     def of(cls, cells: Column) -> "_Values":
+        """Return the column's values. `sizes` has the number of rows of each."""
         codes = value_codes(cells)
         rows = np.flatnonzero(codes >= 0)
         return cls(rows, codes[rows], np.bincount(codes[rows]))
@@ -74,7 +88,9 @@ def _typical_size(sizes: Integers, sample: RowSample) -> float:
 
 def is_named_entity(sample: RowSample, column: int) -> bool:
     """Return whether the column is named for an entity, such as a user, and its values recur."""
-    name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
+    name = sample.name_of(column)
+    cells = sample.table.column(column)
+    kind = sample.kinds[column]
     if not column_names.entities_named(name) or not (_is_name(cells, kind) or kind == "text"):
         return False
     values = _Values.of(cells)
@@ -121,7 +137,9 @@ def _contains(sample: RowSample, coarse: int, fine: int) -> bool:
 
 def shared_value(sample: RowSample, column: int) -> SharedValue | None:
     """Return the finding, if the rows that share a value of the column look like one entity's."""
-    name, cells, kind = sample.name_of(column), sample.table.column(column), sample.kinds[column]
+    name = sample.name_of(column)
+    cells = sample.table.column(column)
+    kind = sample.kinds[column]
     values = _Values.of(cells)
     if not values.recur_enough(sample, FEWEST_ENTITIES, LARGEST_GROUP_SHARE):
         return None
@@ -137,7 +155,7 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
         # A class's own categories are few. And no ID is both named and used like a category.
         is_plausible = has_traits or (is_id and not (is_large and column_names.says_category(name)))
         are_many = len(values.sizes) >= FEWEST_GROUPS * sample.labels.n_classes
-        is_entity = is_plausible and are_many and agreement.share >= BINDING_AGREEMENT
+        is_entity = is_plausible and are_many and agreement.share >= STRONG_AGREEMENT
     elif has_traits:
         is_entity = agreement.z >= (_CLEAR_Z if is_number else _CLEAR_Z_WITH_TRAITS)
     elif is_id:

@@ -13,18 +13,33 @@ from minrisk.predictor.design.row_keys import RankSpace, SameCells, nearest_othe
 from minrisk.predictor.design.row_samples import RowSample, Samples, agreement_beyond, originals
 
 # These limits were set by the simulations of benchmarks/design.py.
+
+# Copies matter from so many rows on, if they are also this share of any one class.
 _FEWEST_COPIES = 5
-_LEAST_COPIED_SHARE = 0.02  # of the rows of any one class
-_COMMON_TWINS = 1.0  # a row that chance gives so many equal ones is no copy
-_COMMON_SHARE = 0.05  # nor is a row that makes up so much of the table
-_FEWEST_OWN_VALUES = 2  # that no other row has, for a row to be beyond chance
-_LEAST_EXCESS = 2.0  # times as many equal rows as chance gives
-_LEAST_AGREEMENT, _CLEAR_Z = 0.5, 3.0
-_MOST_PROBES, _MOST_NEIGHBOURS, _COMPARED_NEIGHBOURS = 500, 20_000, 3
+_LEAST_COPIED_SHARE = 0.02
+# A row is no copy if chance gives it so many equal rows, or if it is this share of the table.
+_COMMON_TWINS = 1.0
+_COMMON_SHARE = 0.05
+# Chance does not repeat a row with so many values that no other row has.
+_FEWEST_OWN_VALUES = 2
+# Coarser rows are copies only if there are so many times more equal rows than chance gives,
+_LEAST_EXCESS = 2.0
+# and if their labels have this agreement, by so many standard errors.
+_LEAST_AGREEMENT = 0.5
+_CLEAR_Z = 3.0
+# For that agreement, each of some probed rows is compared with its nearest few among some others.
+_MOST_PROBES = 500
+_COMPARED_NEIGHBOURS = 3
+_MOST_NEIGHBOURS = 20_000
+# Values are counted in so many rows, which bounds the time.
 _MOST_COUNTED_ROWS = 100_000
-_OVERSAMPLED_SHARE = 0.2  # of a class's rows are copies,
-_UNCOPIED_RATIO = 0.1  # while another class has under this many times its rate,
-_FEWEST_MISSING_COPIES = 15  # which would have been at least so many copies
+
+# A class is oversampled if this share of its rows are copies,
+_OVERSAMPLED_SHARE = 0.2
+# while another class has under this many times its rate of copies,
+_UNCOPIED_RATIO = 0.1
+# and would have had at least so many copies at the same rate.
+_FEWEST_MISSING_COPIES = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +64,7 @@ class ValueCounts:
 
     @classmethod
     def of(cls, samples: Samples) -> "ValueCounts":
+        """Count the values of the random sample's features."""
         sample = samples.random.at_most(_MOST_COUNTED_ROWS)
         distinct = sample.table[np.unique(sample.contents, return_index=True)[1]]
         hashes = (value_hashes(distinct.column(j)) for j in sample.features)
@@ -88,12 +104,13 @@ def find_copies(samples: Samples) -> Copies | None:
     _, first, pattern, sizes = np.unique(
         sample.contents, return_index=True, return_inverse=True, return_counts=True
     )
-    if not _are_enough(sample.labels, first[pattern] != np.arange(len(pattern))):
+    follows_equal_row = first[pattern] != np.arange(len(pattern))
+    if not _are_enough(sample.labels, follows_equal_row):
         return None
     counts = ValueCounts.of(samples)
     is_rare = counts.are_rare(sample.table[first])
     is_rare &= sizes <= max(_COMMON_SHARE * len(pattern), _FEWEST_COPIES)
-    is_repeat = is_rare[pattern] & (first[pattern] != np.arange(len(pattern)))
+    is_repeat = is_rare[pattern] & follows_equal_row
     if not _are_enough(sample.labels, is_repeat):
         return None
     repeated = np.flatnonzero(is_rare & (sizes > 1))
@@ -118,12 +135,14 @@ def share_with_twins(samples: Samples, features: Columns) -> float:
 
 
 def _samples_with_whole_copies(samples: Samples) -> list[RowSample]:
+    """Return the random sample, and those that have all the copies of each of their rows."""
     features = {None, *samples.random.features}
     whole = [sample for column, sample in samples.whole_values.items() if column in features]
     return [samples.random, *whole]
 
 
 def _share_of_repeats(sample: RowSample) -> float:
+    """Return the share of the rows whose features equal an earlier row's."""
     return 1 - len(np.unique(sample.contents)) / sample.table.n_rows
 
 
@@ -146,7 +165,8 @@ def _share_labels(sample: RowSample, first: Array, pattern: Array, repeated: Arr
     rows = first[np.concatenate([probes, others])]
     if len(rows) <= _COMPARED_NEIGHBOURS:
         return False
-    distinct, classes = sample.table[rows], sample.labels.codes
+    distinct = sample.table[rows]
+    classes = sample.labels.codes
     points = RankSpace.of(distinct, sample.features).points(distinct)
     nearest = nearest_others(points, np.arange(len(probes)), _COMPARED_NEIGHBOURS)[0]
     with_neighbours = (classes[rows[nearest]] == classes[first[probes], None]).mean(axis=1)

@@ -29,12 +29,16 @@ from minrisk.predictor.design.time_drift import (
     time_columns,
 )
 
-_MOST_COLUMNS = 200  # that are tried as an entity's ID, unless their name suggests it
-_MOST_GAPS = 0.02  # the share of rows that may lack an ID without a second look
-_DRIFT_LEVEL = 0.016  # the chance of testing by time where nothing drifts
+# So many columns are tried as an entity's ID, which bounds the time. One that is named for an
+# entity is always tried.
+_MOST_COLUMNS = 200
+# If a larger share of the rows lacks an ID, near copies are looked for too.
+_MOST_GAPS = 0.02
+# The significance level of the test for drift: the chance of testing by time where nothing drifts.
+_DRIFT_LEVEL = 0.016
 # A promise allows for drift that is too weak to be sure of. Bonferroni's correction multiplies the
 # least p-value by the number of tests, so under 1 it is less than chance would typically give.
-_DOUBT_LEVEL = 1.0
+_WEAK_DRIFT_LEVEL = 1.0
 
 
 def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -> Design:
@@ -57,6 +61,7 @@ def _copies_span_times(sample: RowSample, design: Design) -> bool:
 
 
 def _kinds_by_name(sample: RowSample) -> dict[str, str]:
+    """Return each column's kind by its name."""
     return {sample.name_of(j): kind for j, kind in enumerate(sample.kinds)}
 
 
@@ -100,16 +105,19 @@ def with_groups_found(samples: Samples, design: Design, reserved: Collection[str
 
 
 def _by_column(reason: Reason, column: int, sample: RowSample) -> RowGroups:
+    """Return the groups of the rows that have the same value in the column."""
     return RowGroups(reason, (sample.name_of(column),), SameValue(column, sample.features))
 
 
 def _named_entity(samples: Samples, columns: list[int]) -> int | None:
+    """Return the best of the columns that are named for an entity, if there is one."""
     candidates = _each_with_its_samples(samples, columns)
     named = {j: sample for j, sample in candidates if is_named_entity(sample, j)}
     return choose_entity(named) if named else None
 
 
 def _oversampling(key: RowKey, sample: RowSample) -> Oversampling | None:
+    """Return the oversampling that the copies with this key show, if any."""
     if sample.labels.given_weights is not None:  # a survey's weights say what each row stands for
         return None
     classes = oversampled_classes(key(sample.table, 0), sample.labels)
@@ -117,11 +125,13 @@ def _oversampling(key: RowKey, sample: RowSample) -> Oversampling | None:
 
 
 def _without_copies(samples: Samples) -> Samples:
+    """Return the samples with only the first row of each set of exact copies."""
     whole = {column: each.without_copies() for column, each in samples.whole_values.items()}
     return Samples(samples.random.without_copies(), samples.n_rows, whole)
 
 
 def _each_with_its_samples(samples: Samples, columns: list[int]) -> Iterator[tuple[int, RowSample]]:
+    """Yield each column with the random sample, and again with any sample of its whole values."""
     for column in columns:
         yield column, samples.random
         if column in samples.whole_values:
@@ -129,6 +139,7 @@ def _each_with_its_samples(samples: Samples, columns: list[int]) -> Iterator[tup
 
 
 def _best_shared_value(samples: Samples, columns: list[int]) -> SharedValue | None:
+    """Return the column whose equal values look most like one entity's, if any does."""
     candidates = list(_each_with_its_samples(samples, columns))
     findings = map_in_order(lambda each: shared_value(each[1], each[0]), candidates)
     return max(filter(None, findings), default=None)
@@ -147,7 +158,8 @@ def _with_drift_found(sample: RowSample, design: Design) -> Design:
     sample = RowSample(sample.table, labels, tuple(kinds.values()))
     if design.time:
         assert labels.times is not None
-        column = TimeColumn(list(kinds).index(design.time.column), design.time.dated, False)
+        position = list(kinds).index(design.time.column)
+        column = TimeColumn(position, design.time.dated, may_be_a_cause=False)
         drifts = drift_p_value(sample, labels.times, column) < _DRIFT_LEVEL
         return replace(design, time=replace(design.time, drifts=drifts))
     candidates = time_columns(sample)
@@ -156,7 +168,8 @@ def _with_drift_found(sample: RowSample, design: Design) -> Design:
         p_value = drift_p_value(sample, times, each) * len(candidates)
         time = TimeOrder(sample.name_of(each.column), each.dated, declared=False, drifts=True)
         if p_value < _DRIFT_LEVEL:
-            return replace(design, time=time, doubtful_time=None)
-        if p_value < _DOUBT_LEVEL and not each.may_be_a_cause and design.doubtful_time is None:
-            design = replace(design, doubtful_time=time.column)
+            return replace(design, time=time, weak_drift_column=None)
+        drifts_weakly = p_value < _WEAK_DRIFT_LEVEL and not each.may_be_a_cause
+        if drifts_weakly and design.weak_drift_column is None:
+            design = replace(design, weak_drift_column=time.column)
     return design

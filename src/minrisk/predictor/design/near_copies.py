@@ -1,6 +1,7 @@
 """Find rows that are far nearer to each other than to any other row, and that share their label.
 
-They are an entity's rows without an ID, or copies with a little noise.
+They are an entity's rows without an ID, or copies with a little noise. Some random rows are
+examined, the *probes*. A probe's *mates* are its nearest rows, up to a jump in distance.
 """
 
 from dataclasses import dataclass
@@ -15,9 +16,9 @@ from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Columns, Table
 from minrisk.predictor.design import column_names
 from minrisk.predictor.design.entity_columns import (
-    BINDING_AGREEMENT,
     LARGEST_ENTITY,
     LARGEST_GROUP_SHARE,
+    STRONG_AGREEMENT,
 )
 from minrisk.predictor.design.row_keys import (
     NearRow,
@@ -30,21 +31,46 @@ from minrisk.predictor.design.row_keys import (
 from minrisk.predictor.design.row_samples import RowSample, agreement_beyond
 
 # These limits were set by the simulations of benchmarks/design.py.
-_MOST_ROWS, _MOST_CELLS, _MOST_COLUMNS = 100_000, 2_000_000, 100
+
+# The search needs so many rows, and it looks at no more rows, cells and columns than these.
 _FEWEST_ROWS = 40
-_MOST_PROBES, _FEWEST_PROBES, _MOST_DISTANCES = 1000, 300, 10_000_000
-_MOST_MATES = 60  # of one row
-_JUMP = 1.7  # the first row that is no mate is so many times further away than the last mate
-_COMPARED_NEIGHBOURS, _FURTHER_NEIGHBOURS = 4, 16
-_RADIUS_GROWTH, _MOST_GROWTH_STEPS = 1.15, 8
-_SIZE_GROWTH = 4.0  # how many times larger the groups may get as the radius grows
-_LEAST_MATED_SHARE = 0.05  # of the rows
-_LEAST_AGREEMENT, _CLEAR_Z = 0.12, 3.5
-_EXACT_SHARE = 0.9  # of the mates are equal in all these columns, for no distance to be allowed
-_CATEGORY_SHARE = 0.5  # a category explains the groups if it has this many values for each
-_FEWEST_GROUPS_A_CLASS = 5  # with fewer, the groups are just the shape of the classes
+_MOST_ROWS = 100_000
+_MOST_CELLS = 2_000_000
+_MOST_COLUMNS = 100
+# The rows of a second, thinner sample, in which larger entities show.
 _THINNED_ROWS = 800
-_MOST_LINKED_ROWS, _MOST_LINKS, _MOST_REGIONS = 15_000, 16, 2000
+# As many rows are probed as the budget of distances allows, within these bounds.
+_MOST_DISTANCES = 10_000_000
+_FEWEST_PROBES = 300
+_MOST_PROBES = 1000
+
+# A row has at most so many mates. The next row is so many times further away than the last mate.
+_MOST_MATES = 60
+_JUMP = 1.7
+# The mates are compared with the first few rows after the jump, and those with the further ones.
+_COMPARED_NEIGHBOURS = 4
+_FURTHER_NEIGHBOURS = 16
+# Near copies matter if this share of the rows has mates,
+_LEAST_MATED_SHARE = 0.05
+# and their labels have this agreement, by so many standard errors.
+_LEAST_AGREEMENT = 0.12
+_CLEAR_Z = 3.5
+# A category explains the groups if it has this many values for each.
+_CATEGORY_SHARE = 0.5
+# With fewer groups for each class, the groups are just the shape of the classes.
+_FEWEST_GROUPS_A_CLASS = 5
+
+# If this share of the probes equal their mates, only equal rows are grouped.
+_EXACT_SHARE = 0.9
+# Otherwise up to so many rows are each linked to a few of their nearest.
+_MOST_LINKED_ROWS = 15_000
+_MOST_LINKS = 16
+# The radius of a link grows by this factor a step, until the groups are so many times larger.
+_RADIUS_GROWTH = 1.15
+_MOST_GROWTH_STEPS = 8
+_SIZE_GROWTH = 4.0
+# More rows than can be linked are divided among at most so many regions.
+_MOST_REGIONS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +84,13 @@ class NearCopies:
 
 @dataclass(frozen=True, eq=False)
 class _Mates:
-    """For each probe that has mates: the distance to its last mate, and that to the next row.
+    """What the probes show of their mates.
 
-    `mean_count` is the mean number of mates of all probes. `agreement` says how much more often
-    they share their label than mere neighbours do.
+    Attributes:
+        mean_count: The mean number of mates of all probes.
+        inner: For each probe that has mates, the distance to its last mate.
+        outer: For each of those, the distance to the next row.
+        agreement: How much more often mates share their label than mere neighbours do.
     """
 
     mean_count: float
@@ -105,7 +134,7 @@ def _with_key(sample: RowSample, space: RankSpace, mates: _Mates) -> NearCopies 
 
 
 def _mates_that_share_labels(points: Floats, classes: Integers) -> _Mates | None:
-    """Look at the nearest rows of some probes. Their mates are those before a jump in distance.
+    """Return the mates of some probes, if enough have any and they share their labels.
 
     Near rows share their label wherever the columns tell something. So the mates are compared with
     the rows just after the jump, and not with chance.
@@ -170,7 +199,7 @@ def _linked(space: RankSpace, table: Table, radius: float) -> NearRow:
         owners = wider
         radius *= _RADIUS_GROWTH
     groups = scramble(owners.astype(np.uint64) + np.uint64(1))
-    return NearRow(space, hashes, points, groups, radius)
+    return NearRow(space=space, hashes=hashes, points=points, groups=groups, radius=radius)
 
 
 def _regions(space: RankSpace, sample: RowSample, radius: float) -> SameRegion:
@@ -178,9 +207,8 @@ def _regions(space: RankSpace, sample: RowSample, radius: float) -> SameRegion:
     centres = space.points(sample.at_most(_MOST_REGIONS).table)
     nearest, distances = nearest_others(centres, np.arange(len(centres)), _MOST_LINKS)
     rows, places = np.nonzero(distances <= radius)
-    return SameRegion(
-        space, centres[np.unique(components(len(centres), rows, nearest[rows, places]))]
-    )
+    owners = components(len(centres), rows, nearest[rows, places])
+    return SameRegion(space, centres[np.unique(owners)])
 
 
 def _are_a_category(sample: RowSample, columns: Columns, mates: _Mates) -> bool:
@@ -189,7 +217,7 @@ def _are_a_category(sample: RowSample, columns: Columns, mates: _Mates) -> bool:
     groups = sample.table.n_rows / sample.sampling_fraction / size
     if groups < _FEWEST_GROUPS_A_CLASS * sample.labels.n_classes:
         return True
-    if size > LARGEST_ENTITY and mates.agreement < BINDING_AGREEMENT:
+    if size > LARGEST_ENTITY and mates.agreement < STRONG_AGREEMENT:
         return True
     return any(
         value_codes(sample.table.column(column)).max()

@@ -1,4 +1,7 @@
-"""Distances between rows, measured on each column's ranks so that no unit or outlier dominates."""
+"""Keys that give each row its group, and the distances between rows that some keys rest on.
+
+Distances are measured on each column's ranks, so that no unit or outlier dominates.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +15,8 @@ from minrisk.data.tables.groups import value_hashes
 from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Column, Columns, Strings, Table
 
-_MOST_DISTANCES = 2_000_000  # that are held at once
+# At most about so many distances are in memory at once, which is 8 MB.
+_MOST_DISTANCES = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class RankSpace:
 
     @classmethod
     def of(cls, table: Table, columns: Columns) -> "RankSpace":
+        """Return the space of the table's values in these columns."""
         return cls(columns, tuple(np.sort(_sortable(table.column(j))) for j in columns))
 
     def points(self, table: Table) -> Floats:
@@ -40,6 +45,7 @@ class RankSpace:
 
 
 def _sortable(column: Column) -> Array:
+    """Return the column's numbers, or a hash for each of its categories."""
     return value_hashes(column) if isinstance(column, Strings) else np.asarray(column, np.float64)
 
 
@@ -81,7 +87,8 @@ def _distance_orders(known: Floats, points: Floats) -> Iterator[tuple[slice, Arr
 class RowKey(Protocol):
     """Gives a hash for each row, which is equal for the rows of one group."""
 
-    def __call__(self, table: Table, first_row: int) -> Array: ...
+    def __call__(self, table: Table, first_row: int) -> Array:
+        """Return each row's key. `first_row` is where the table starts in a larger one."""
 
 
 @dataclass(frozen=True)
@@ -157,4 +164,5 @@ class SameRegion:
 
 
 def _own_keys(table: Table, first_row: int) -> Array:
+    """Return for each row a key that no other row of the whole table has."""
     return scramble(np.arange(first_row + 1, first_row + 1 + table.n_rows, dtype=np.uint64))

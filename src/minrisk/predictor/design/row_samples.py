@@ -1,4 +1,4 @@
-"""The rows on which a test design is found."""
+"""The rows on which a test design is found, and how far related rows agree in their labels."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,9 @@ from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Columns, Table
+
+# In a measure of agreement, any classes beyond so many of the largest count as one.
+_MOST_CLASSES = 20
 
 
 def originals(keys: Array, labels: Labels) -> Integers:
@@ -32,18 +35,19 @@ class RowSample:
     sampling_fraction: float = 1.0
 
     def name_of(self, column: int) -> str:
+        """Return the column's name, or one such as "x0" in a table without names."""
         return self.table.names[column] if self.table.names else f"x{column}"
 
     @cached_property
     def features(self) -> Columns:
-        """The columns that the model may use, in an order that does not depend on the file's."""
+        """Return the columns that the model may use, in an order that is not the file's."""
         return columns_by_name(
             self.table, tuple(j for j, kind in enumerate(self.kinds) if kind != IGNORE)
         )
 
     @cached_property
     def contents(self) -> Array:
-        """A hash of each row's features."""
+        """Return a hash of each row's features."""
         return hash_cells(self.table, self.features)
 
     def at_most(self, count: int) -> "RowSample":
@@ -76,14 +80,13 @@ class Samples:
     whole_values: Mapping[int | None, RowSample] = field(default_factory=dict)
 
 
-_MOST_CLASSES = 20  # the largest; any others count as one
-
-
 @dataclass(frozen=True)
 class Agreement:
-    """`share` is 0 where related rows agree as others do, and 1 where they always agree.
+    """How much more often related rows have the same label than other rows do.
 
-    `z` is how many standard errors it lies above 0.
+    Attributes:
+        share: It is 0 where related rows agree as others do, and 1 where they always agree.
+        z: How many standard errors that lies above 0.
     """
 
     share: float
@@ -103,7 +106,8 @@ def agreement_within(groups: Integers, classes: Integers, *, ordered: bool) -> A
     cells = groups.astype(np.int64) * len(shares) + classes
     counts = np.bincount(cells, minlength=len(sizes) * len(shares)).reshape(len(sizes), -1)
     repeated = sizes > 1
-    counts, sizes = counts[repeated], sizes[repeated]
+    counts = counts[repeated]
+    sizes = sizes[repeated]
     # A row's residual is its class as an indicator, less the classes' shares.
     residual_sums = counts - sizes[:, None] * shares
     own_squares = counts @ (1 - 2 * shares + shares @ shares)
@@ -120,7 +124,7 @@ def agreement_within(groups: Integers, classes: Integers, *, ordered: bool) -> A
         excess -= trend
         possible -= trend
         variance *= 2
-    return Agreement(float(ratio(excess, possible)), _standard_errors(excess, variance))
+    return Agreement(float(ratio(excess, possible)), _z_score(excess, variance))
 
 
 def agreement_beyond(with_mates: Floats, with_neighbours: Floats, cases: float) -> Agreement:
@@ -130,9 +134,12 @@ def agreement_beyond(with_mates: Floats, with_neighbours: Floats, cases: float) 
     """
     gains = with_mates - with_neighbours
     share = float(ratio(gains.mean(), 1 - with_neighbours.mean()))
-    return Agreement(share, _standard_errors(gains.mean() * cases, gains.var() * cases))
+    return Agreement(share, _z_score(gains.mean() * cases, gains.var() * cases))
 
 
-def _standard_errors(total: float, variance: float) -> float:
-    """The term of Bernstein's inequality keeps a few pairs of a rare class from looking certain."""
+def _z_score(total: float, variance: float) -> float:
+    """Return the total as a number of standard errors.
+
+    The term of Bernstein's inequality keeps a few pairs of a rare class from looking certain.
+    """
     return float(ratio(total, np.sqrt(variance + abs(total) / 3)))

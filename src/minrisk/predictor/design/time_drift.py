@@ -23,16 +23,33 @@ from minrisk.models.plans import Recipe
 from minrisk.predictor.design import column_names
 from minrisk.predictor.design.row_samples import RowSample
 
-_LEAST_CORRELATION = 0.02  # of a change with the residuals; a smaller one moves no figure
-_MOST_TIME_COLUMNS, _MOST_CLASSES = 3, 3
-_MOST_ROWS, _MOST_CELLS, _MOST_REGRESSORS = 30_000, 900_000, 60
-_MOST_LEVELS = 8  # of a category, that get a regressor
+# These bound the time of the test: the columns of times that are tried, the largest classes that
+# are each set against the rest, the sample, and the regressors in all and for one category.
+_MOST_TIME_COLUMNS = 3
+_MOST_CLASSES = 3
+_MOST_ROWS = 30_000
+_MOST_CELLS = 900_000
+_MOST_REGRESSORS = 60
+_MOST_LEVELS = 8
+
+# A column orders the rows only if this share of them has a time.
 _LEAST_FILLED_SHARE = 0.5
-_FEWEST_OF_A_CLASS = 15  # among the earlier rows, and among the later ones
+# The earlier rows and the later ones each need so many rows outside their commonest class.
+_FEWEST_OF_A_CLASS = 15
+# A change that has a smaller correlation with the residuals moves no figure, however sure it is.
+_LEAST_CORRELATION = 0.02
+# The classes' shares are compared between so many periods of equal size.
 _PERIODS = 6
-_SEASONAL_DAYS = 550  # from this span on, the seasons can be told from a trend
+# From a span of so many days on, the seasons can be told from a trend.
+_SEASONAL_DAYS = 550
+# The most weeks in a year. A number that starts again only later counts days.
 _WEEKS = 53
-_NEWTON_STEPS, _RIDGE = 6, 1.0
+# The logistic regression's steps, and its penalty on the standardised coefficients.
+_NEWTON_STEPS = 6
+_RIDGE = 1.0
+
+# In a column of so many levels, new ones may replace the old. Naive Bayes checks that on a sample,
+# and finds drift if the AUC is lower by this gap and more than chance explains.
 _MANY_LEVELS = 30
 _MOST_RECOUNTED_ROWS = 5000
 _LEAST_AUC_GAP = 0.02
@@ -58,7 +75,9 @@ def time_columns(sample: RowSample) -> list[TimeColumn]:
 
 
 def _as_time(sample: RowSample, column: int) -> TimeColumn | None:
-    name, cells = sample.name_of(column), sample.table.column(column)
+    """Return the column as a time, if its name and its cells allow that."""
+    name = sample.name_of(column)
+    cells = sample.table.column(column)
     dated = holds_dates(cells) or isinstance(cells, Strings)
     cycle = 0 if dated else column_names.cycle_of(name)
     if cycle is None or sample.kinds[column] == "text" or column_names.says_birth(name):
@@ -73,7 +92,7 @@ def _as_time(sample: RowSample, column: int) -> TimeColumn | None:
     if is_cyclic and not is_sorted and (cycle > _WEEKS or (known % 1).any()):
         return None
     may_be_a_cause = not is_sorted and (is_cyclic or column_names.says_attribute_date(name))
-    return TimeColumn(column, dated, may_be_a_cause)
+    return TimeColumn(column, dated=dated, may_be_a_cause=may_be_a_cause)
 
 
 def drift_sample(sample: RowSample) -> RowSample:
@@ -109,7 +128,8 @@ def _testable_outcomes(sample: RowSample, is_later: Flags) -> list[Flags]:
 
     There are none unless both periods have enough of two classes for a test by time.
     """
-    codes, n_classes = sample.labels.codes, sample.labels.n_classes
+    codes = sample.labels.codes
+    n_classes = sample.labels.n_classes
     earlier = np.bincount(codes[~is_later], minlength=n_classes)
     later = np.bincount(codes[is_later], minlength=n_classes)
     if min(side.sum() - side.max() for side in (earlier, later)) < _FEWEST_OF_A_CLASS:
@@ -124,13 +144,17 @@ def _testable_outcomes(sample: RowSample, is_later: Flags) -> list[Flags]:
 
 @dataclass(frozen=True, eq=False)
 class _Regressors:
-    """[rows, k] each: those whose effect may drift, and those that only adjust for the season."""
+    """The standardised regressors, each with shape [rows, regressors].
+
+    The effect of the `features` may drift. The `seasons` only adjust for the month of the year.
+    """
 
     features: Floats
     seasons: Floats
 
 
 def _regressors(sample: RowSample, times: Floats, dated: bool) -> _Regressors:
+    """Return indicators of the commonest levels, and the numbers' ranks with their squares."""
     columns: list[Array] = []
     for j in sample.features:
         cells = sample.table.column(j)
@@ -152,6 +176,7 @@ def _regressors(sample: RowSample, times: Floats, dated: bool) -> _Regressors:
 
 
 def _standardised(x: Floats) -> Floats:
+    """Return the columns of `x` that vary, each with mean 0 and standard deviation 1."""
     deviations = x.std(axis=0)
     varying = deviations > 1e-9
     return np.asarray((x - x.mean(axis=0))[:, varying] / deviations[varying])
@@ -192,15 +217,17 @@ def _logistic_regression(x: Floats, outcome: Flags) -> Floats:
     for _ in range(_NEWTON_STEPS):
         p = _probabilities(x, coefficients)
         gradient = (outcome - p) @ x - _RIDGE * coefficients
-        coefficients += np.linalg.solve(_curvature(x, p), gradient)
+        coefficients += np.linalg.solve(_hessian(x, p), gradient)
     return coefficients
 
 
 def _probabilities(x: Floats, coefficients: Floats) -> Floats:
+    """Return the logistic function of each row's linear predictor, without overflow."""
     return np.asarray(0.5 + 0.5 * np.tanh(x @ coefficients / 2))
 
 
-def _curvature(x: Floats, p: Floats) -> Floats:
+def _hessian(x: Floats, p: Floats) -> Floats:
+    """Return the Hessian of the penalised log loss, where the rows have the probabilities `p`."""
     return np.asarray((x.T * (p * (1 - p))) @ x + _RIDGE * np.eye(x.shape[1]))
 
 
@@ -209,7 +236,7 @@ def _scores(
 ) -> Floats:
     """Return the score statistic of each added regressor, with a variance that counts groups."""
     p = _probabilities(x, coefficients)
-    explained = x @ np.linalg.solve(_curvature(x, p), x.T @ (added * (p * (1 - p))[:, None]))
+    explained = x @ np.linalg.solve(_hessian(x, p), x.T @ (added * (p * (1 - p))[:, None]))
     terms = (added - explained) * (outcome - p)[:, None]
     if groups is not None:
         members = np.unique(groups, return_inverse=True)[1]
@@ -233,11 +260,13 @@ def _later_levels_tell_less(sample: RowSample, times: Floats) -> bool:
     if not many_levelled:
         return False
     rows = np.random.default_rng(0).permutation(len(times))[:_MOST_RECOUNTED_ROWS]
-    table, labels = sample.table[rows], sample.labels[rows]
+    table = sample.table[rows]
+    labels = sample.labels[rows]
     kinds = {j: kind if j in many_levelled else IGNORE for j, kind in enumerate(sample.kinds)}
     plan = make_plan(table, labels, Recipe("naive"), kinds)[0]
     is_later = times[rows] >= first_later_time(times)
-    outcomes = labels.codes[is_later] == (code := np.bincount(labels.codes).argmax())
+    code = np.bincount(labels.codes).argmax()
+    outcomes = labels.codes[is_later] == code
     rarer = np.bincount(outcomes, minlength=2).min()
     if rarer < _FEWEST_OF_A_CLASS or is_later.all():
         return False
@@ -249,5 +278,6 @@ def _later_levels_tell_less(sample: RowSample, times: Floats) -> bool:
 
 
 def _has_many_levels(sample: RowSample, column: int) -> bool:
+    """Return whether the column is a text, or a category of many levels."""
     cells = sample.table.column(column)
     return isinstance(cells, Strings) and len(cells.levels) >= _MANY_LEVELS

@@ -203,7 +203,7 @@ def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
     design = find_design(rows.samples, declared, reserved=set(rows.relations.columns.values()))
     if request.promises and request.test is None:
         return design
-    return replace(design, doubtful_time=None)
+    return replace(design, weak_drift_column=None)
 
 
 def _files_of(source: object) -> set[Path]:
