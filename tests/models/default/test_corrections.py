@@ -28,7 +28,7 @@ def tabular_of(model):
 
 
 def test_trees_lower_the_loss_on_new_rows(model, monkeypatch):
-    monkeypatch.setattr(planning, "corrected", lambda plan, _: plan)
+    monkeypatch.setattr(planning, "with_trees", lambda plan, _: plan)
     plain = BayesClassifier().fit(X, Y)
     assert log_loss(TRUTH, model.predict_proba(NEW)) < 0.98 * log_loss(
         TRUTH, plain.predict_proba(NEW)

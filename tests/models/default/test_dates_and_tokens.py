@@ -14,6 +14,7 @@ import minrisk
 from minrisk import BayesClassifier
 from minrisk.data.tables.frames import as_column
 from minrisk.models.default import learn_bags as bags
+from minrisk.models.default.hyperparameters import SamplingSettings
 from minrisk.models.transforms.calendar import DatePart
 from tests.support import assert_close
 
@@ -103,7 +104,7 @@ def test_word_order_and_spelling_tell():
 
 
 def test_the_vocabulary_stays_within_its_bound(monkeypatch):
-    monkeypatch.setattr(bags, "_MOST_TOKENS", 30)
+    monkeypatch.setattr(bags, "SAMPLING", SamplingSettings(max_tokens=30))
     y = np.arange(300) % 2
     texts = [f"{'ab cd' if own else 'cd ab'} w{k}" for k, own in enumerate(y)]
     model = BayesClassifier(kinds="text").fit(texts, y)

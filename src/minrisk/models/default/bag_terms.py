@@ -53,7 +53,9 @@ class BagWeights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         tuning = self.tuning
         shares = tuning.class_shares(counts[:, 1:].sum(axis=1))
         strengths = (m * len(counts) * self.unit for m in tuning.word_strengths)
-        logs = np.log([tuning.shrunk(counts, shares, strength) / shares for strength in strengths])
+        logs = np.log(
+            [tuning.smoothed_posterior(counts, shares, strength) / shares for strength in strengths]
+        )
         logs[:, :, 0] = 0.0  # the slot of unseen words
         lengthy = np.broadcast_to(length_evidence(counts, tuning), counts.shape)
         plain, damped = np.tensordot([self.plain, self.damped], logs, 1)

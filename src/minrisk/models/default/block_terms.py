@@ -27,7 +27,7 @@ _LEAST_LOG_PART = -70.0  # a normal part's log odds against the likeliest
 _JITTER = 1e-6  # keeps a covariance positive definite
 
 
-def nearest(z: Array, centres: Array) -> Integers:
+def nearest_centre(z: Array, centres: Array) -> Integers:
     """The centre[k, p] that is nearest to each of z[n, p]."""
     return np.asarray(((centres**2).sum(axis=1) / 2 - z @ centres.T).argmin(axis=1))
 
@@ -230,6 +230,6 @@ def class_moments(z: Array, labels: Labels, centres: dict[Label, Array], most: i
     for code, label in enumerate(labels.classes):
         if label in centres:
             rows = np.flatnonzero(labels.codes == code)
-            parts[rows] += nearest(z[rows], centres[label])
+            parts[rows] += nearest_centre(z[rows], centres[label])
     moments = part_moments(z, parts, labels.weights, labels.n_classes * most)
     return moments.reshape(labels.n_classes, most, *moments.shape[1:])

@@ -1,4 +1,4 @@
-"""Code the sample's numbers and categories, and judge each column by itself."""
+"""Code the sample's numbers and categories, and validate each column by itself."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,68 +12,33 @@ from minrisk.data.kernels.codes import count_codes
 from minrisk.data.tables.columns import codes_of, numbers_of
 from minrisk.data.tables.levels import RARE, slot_offsets, slots_without_rare
 from minrisk.data.tables.sample import Sample
-from minrisk.data.tables.table import Columns, holds_dates
-from minrisk.models.default.column_terms import RESOLUTIONS, NestedBins, sum_by_bin
-from minrisk.models.default.hyperparameters import TUNING
-from minrisk.models.default.judged_rows import JudgedRows
+from minrisk.data.tables.table import Columns, Table, holds_dates
+from minrisk.models.default.column_terms import NestedBins, sum_by_bin
+from minrisk.models.default.hyperparameters import BINNING, SAMPLING, TUNING
+from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.summaries.counts import LevelCounts
 from minrisk.models.transforms.bins import Edges, distinct_values, quantile_edges
 from minrisk.models.transforms.calendar import Horizon, varying_date_parts
 from minrisk.models.transforms.coding import Coding, values_to_bin
 
-# A cut must gain this many nats, and half a nat a class, to be more than the best of many by luck.
-_CLEAR_GAIN = 5.0
-
-
-def nested_cuts(counts: Floats, starts: Integers, rounds: int, doubt: float = 0.0) -> Integers:
-    """For counts[classes, slots] in runs that begin at `starts`, split every run `rounds` times.
-
-    Returns for each slot the round in which a cut was put before it, or `rounds` if none was.
-    `doubt` is how many more nats than usual a cut must gain to be chosen by the classes.
-    """
-    slots = np.arange(counts.shape[1])
-    running = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
-    depths = np.full(len(slots), rounds)
-    depths[starts] = -1
-    for depth in range(rounds):
-        begins = np.flatnonzero(depths < depth)
-        run = np.cumsum(depths < depth) - 1
-        left = running[:, :-1] - running[:, begins[run]]
-        right = running[:, np.append(begins[1:], len(slots))[run]] - running[:, :-1]
-        gain = _likelihood(left) + _likelihood(right) - _likelihood(left + right)
-        clear = np.maximum.reduceat(gain, begins)[run] > _CLEAR_GAIN + doubt + len(counts) / 2
-        merit = np.where(clear, gain, -np.abs(left.sum(axis=0) - right.sum(axis=0)))
-        merit[begins] = -np.inf
-        is_best = (merit == np.maximum.reduceat(merit, begins)[run]) & (merit > -np.inf)
-        best = np.minimum.reduceat(np.where(is_best, slots, len(slots)), begins)
-        depths[best[best < len(slots)]] = depth
-    return depths
-
-
-def _likelihood(counts: Floats) -> Floats:
-    counts = np.maximum(counts, 0.0)
-    totals = counts.sum(axis=0)
-    return np.asarray((counts * safe_log(counts)).sum(axis=0) - totals * safe_log(totals))
-
-
-_FINE_BINS = 254  # with a gap and an unseen level, a code then fits a byte
-_GROUPS_A_BIN = 8
-_FEWEST_TO_TELL = 12
-_FEW_COLUMNS = 64
-_IDLE_RESOLUTIONS = 1, 3  # they smooth the next finer one, but add nothing as terms
-_FEWEST_CODES, _ROWS_A_CODE = 16, 3
-_LABELLED_RESOLUTIONS = RESOLUTIONS - 2
-
 
 @dataclass(frozen=True, eq=False)
 class CodedSample:
+    """A sample's numbers and categories as codes.
+
+    Attributes:
+        coding: The fine bins and the listed levels.
+        codes: Each row's codes, [positions in the coding, rows].
+        numbers: The values that were binned, [rows, binned positions].
+        counts: For each position, the sample's weight in each class and code, [classes, codes].
+        signs: The direction of each monotone column, by its position.
+    """
+
     coding: Coding
     codes: Integers
     numbers: Floats
     counts: list[Floats]
-    """Each column's [classes, codes], by the sample's own weights."""
     signs: dict[int, int]
-    """Of the monotone columns, by their position in the coding."""
 
     @classmethod
     def of(
@@ -84,133 +49,217 @@ class CodedSample:
         categories: Columns,
         signs: Mapping[int, int],
     ) -> "CodedSample":
-        """`flags` are those of the numbers that are only absent or present.
+        """Learn a coding from the sample, and return the sample in it.
 
-        A date that has a sign is a plain number, as its parts would go up and down.
+        `flags` are those of the numbers that are only absent or present. A date that has a sign is
+        a plain number, as its parts would go up and down.
         """
-        dated = [
-            j
-            for j in numbers
-            if isinstance(sample.table.cells, list)
-            and holds_dates(sample.table.column(j))
-            and j not in signs
-        ]
-        days = {
-            j: own for j in dated if not np.isnan(own := numbers_of(sample.table, (j,))[:, 0]).all()
-        }
-        calendar = varying_date_parts(days), tuple(Horizon.of(j, own) for j, own in days.items())
-        x = np.asfortranarray(values_to_bin(sample.table, numbers, *calendar))
-        weights, labels, is_flag = (
-            sample.labels.weights,
-            sample.labels,
-            np.flatnonzero(np.isin(numbers, flags)),
-        )
-
-        groups = 0 if labels.groups is None else len(np.unique(labels.groups))
+        labels = sample.labels
+        days = _days_by_column(sample.table, [column for column in numbers if column not in signs])
+        date_parts = varying_date_parts(days)
+        horizons = tuple(Horizon.of(column, values) for column, values in days.items())
+        x = np.asfortranarray(values_to_bin(sample.table, numbers, date_parts, horizons))
+        flag_positions = np.flatnonzero(np.isin(numbers, flags))
+        n_groups = 0 if labels.groups is None else len(np.unique(labels.groups))
 
         def edges_of(position: int) -> Edges:
-            if position in is_flag:
+            if position in flag_positions:
                 return (0.0,)
-            distinct, mass = distinct_values(x[:, position], weights)
-            # A bin for each group would look harmless with that group left out, but catch new ones.
-            is_trait = groups / 2 < len(distinct) <= groups
-            bins = (
-                min(max(groups // _GROUPS_A_BIN, _GROUPS_A_BIN), _FINE_BINS)
-                if is_trait
-                else _FINE_BINS
-            )
-            return tuple(quantile_edges(distinct, mass, bins).tolist())
+            return _fine_edges(x[:, position], labels.weights, n_groups)
 
-        edges = tuple(map_in_order(edges_of, range(x.shape[1])))
-        coding = Coding(numbers, edges, categories, _common_levels(sample, categories), *calendar)
+        coding = Coding(
+            numbers=numbers,
+            edges=tuple(map_in_order(edges_of, range(x.shape[1]))),
+            categories=categories,
+            levels=_common_levels(sample, categories),
+            parts=date_parts,
+            horizons=horizons,
+        )
         codes = coding.codes(sample.table)
-        counts = count_codes(codes, coding.offsets, labels.codes, weights, labels.n_classes)
-        by_column = [counts[:, a:b] for a, b in pairwise(coding.offsets)]
-        placed = {k: signs[j] for k, j in enumerate(numbers) if j in signs}
-        return cls(coding, codes, x, by_column, placed)
+        counts = count_codes(codes, coding.offsets, labels.codes, labels.weights, labels.n_classes)
+        return cls(
+            coding=coding,
+            codes=codes,
+            numbers=x,
+            counts=[counts[:, start:stop] for start, stop in pairwise(coding.offsets)],
+            signs={numbers.index(column): signs[column] for column in numbers if column in signs},
+        )
 
     def entropy(self) -> float:
-        shares = (counts.sum(axis=0) / counts.sum() for counts in self.counts)
-        return -sum(float(share @ safe_log(share)) for share in shares)
+        """Return the entropy of a row's codes in nats, with the columns taken as independent."""
+        distributions = (counts.sum(axis=0) / counts.sum() for counts in self.counts)
+        return -sum(float(shares @ safe_log(shares)) for shares in distributions)
 
-    def is_measured(self) -> bool:
-        """Whether several numbers have a bin for most rows."""
-        rows = max(self.codes.shape[1], _FEWEST_TO_TELL)
-        return sum(len(edges) >= 0.6 * rows for edges in self.coding.edges) > 1
+    def is_continuous(self) -> bool:
+        """Return whether several numbers have nearly a bin for each row."""
+        n_rows = max(self.codes.shape[1], SAMPLING.min_rows_to_weight)
+        min_edges = BINNING.continuous_bins_per_row * n_rows
+        return sum(len(edges) >= min_edges for edges in self.coding.edges) > 1
+
+
+def _days_by_column(table: Table, columns: list[int]) -> dict[int, Floats]:
+    """Return the days [rows] of each of the columns that holds at least one date."""
+    if not isinstance(table.cells, list):
+        return {}
+    found = {}
+    for column in columns:
+        if holds_dates(table.column(column)):
+            days = numbers_of(table, (column,))[:, 0]
+            if not np.isnan(days).all():
+                found[column] = days
+    return found
+
+
+def _fine_edges(values: Floats, weights: Floats, n_groups: int) -> Edges:
+    """Return the edges of the quantile bins of values[rows]."""
+    distinct, totals = distinct_values(values, weights)
+    n_bins = BINNING.max_bins
+    # A bin for each group would look harmless with that group left out, but would catch new ones.
+    has_value_per_group = n_groups / 2 < len(distinct) <= n_groups
+    if has_value_per_group:
+        n_bins = min(max(n_groups // BINNING.groups_per_bin, BINNING.min_group_bins), n_bins)
+    return tuple(quantile_edges(distinct, totals, n_bins).tolist())
 
 
 def _common_levels(sample: Sample, columns: Columns) -> tuple[tuple[str, ...], ...]:
-    """Each column's levels from the most frequent down, as many as there are fine bins."""
+    """Return each column's levels from the most frequent down, as many as there are fine bins."""
     if not columns:
         return ()
     counted = LevelCounts.of(codes_of(sample.table, columns), sample.labels).tidy()
     levels, slots = slots_without_rare(counted.levels)
     totals = counted.counts.sum(axis=0)[slots]
-    return tuple(
-        tuple(labels[k] for k in np.argsort(-totals[start + 1 : stop], kind="stable")[:_FINE_BINS])
-        for labels, (start, stop) in zip(levels, pairwise(slot_offsets(levels)))
-    )
+    common = []
+    for column_levels, (start, stop) in zip(levels, pairwise(slot_offsets(levels))):
+        order = np.argsort(-totals[start + 1 : stop], kind="stable")
+        common.append(tuple(column_levels[k] for k in order[: BINNING.max_bins]))
+    return tuple(common)
+
+
+def nested_cuts(counts: Floats, starts: Integers, rounds: int, penalty: float = 0.0) -> Integers:
+    """Split each run of counts[classes, slots] in two, `rounds` times over.
+
+    The runs begin at `starts`. A run is cut where the labels' log likelihood gains most, if that
+    gain beats the usual threshold by `penalty` nats, and otherwise at its median.
+
+    Return the round in which a cut was put before each slot, or `rounds` if none was, [slots].
+    """
+    n_classes, n_slots = counts.shape
+    slots = np.arange(n_slots)
+    cumulative = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
+    min_gain = BINNING.min_cut_gain + penalty + n_classes / 2
+    depths = np.full(n_slots, rounds)
+    depths[starts] = -1
+    for depth in range(rounds):
+        run_starts = np.flatnonzero(depths < depth)
+        run_stops = np.append(run_starts[1:], n_slots)
+        run_of_slot = np.cumsum(depths < depth) - 1
+        left = cumulative[:, :-1] - cumulative[:, run_starts[run_of_slot]]
+        right = cumulative[:, run_stops[run_of_slot]] - cumulative[:, :-1]
+
+        gain = _log_likelihood(left) + _log_likelihood(right) - _log_likelihood(left + right)
+        is_significant = np.maximum.reduceat(gain, run_starts)[run_of_slot] > min_gain
+        imbalance = np.abs(left.sum(axis=0) - right.sum(axis=0))
+        merit = np.where(is_significant, gain, -imbalance)
+        merit[run_starts] = -np.inf
+
+        best_merit = np.maximum.reduceat(merit, run_starts)[run_of_slot]
+        is_best = (merit == best_merit) & (merit > -np.inf)
+        first_best = np.minimum.reduceat(np.where(is_best, slots, n_slots), run_starts)
+        depths[first_best[first_best < n_slots]] = depth
+    return depths
+
+
+def _log_likelihood(counts: Floats) -> Floats:
+    """Return the log likelihood of counts[classes, bins] under each bin's own shares, [bins]."""
+    counts = np.maximum(counts, 0.0)
+    totals = counts.sum(axis=0)
+    return np.asarray((counts * safe_log(counts)).sum(axis=0) - totals * safe_log(totals))
 
 
 def cut_numbers(coded: CodedSample, unit: float) -> list[NestedBins]:
-    """2, 4, 8 and 16 bins chosen by the label, then about 60 and all the fine ones."""
-    singles = []
+    """Return each number's nested bins: 2, 4, 8 and 16 by the labels, about 60, and all."""
     counts = coded.counts[: len(coded.coding.edges)]
-    step = max(1, 2000 // len(counts[0])) if counts else 1  # bounds the memory for many classes
-    # A lucky cut carries its rows' labels, and the more columns there are, the more are lucky.
-    doubt = np.log(max(len(counts), 1)) + 0.5 * np.log(max(len(counts) / _FEW_COLUMNS, 1))
-    for start in range(0, len(counts), step):
-        known = [column[:, 1:] / unit for column in counts[start : start + step]]
-        offsets = np.cumsum([0, *(column.shape[1] for column in known)])
-        depths = nested_cuts(np.hstack(known), offsets[:-1], _LABELLED_RESOLUTIONS, doubt)
-        for first, stop in pairwise(offsets):
-            own = depths[first + 1 : stop]
-            own += (own == _LABELLED_RESOLUTIONS) & (np.arange(len(own)) % 5 != 2)
-            singles.append(NestedBins(tuple(own.tolist())))
-    return singles
+    if not counts:
+        return []
+    n_columns = len(counts)
+    batch_size = max(1, BINNING.max_batch_cells // len(counts[0]))
+    # A chance cut carries its rows' labels, and the more columns there are, the more such cuts.
+    penalty = np.log(n_columns) + 0.5 * np.log(max(n_columns / BINNING.wide_columns, 1))
+    rounds = BINNING.supervised_resolutions
+    spacing = BINNING.fine_edges_per_cut
+
+    nested = []
+    for first in range(0, n_columns, batch_size):
+        without_gaps = [column[:, 1:] / unit for column in counts[first : first + batch_size]]
+        offsets = np.cumsum([0, *(column.shape[1] for column in without_gaps)])
+        batch_depths = nested_cuts(np.hstack(without_gaps), offsets[:-1], rounds, penalty)
+        for start, stop in pairwise(offsets):
+            depths = batch_depths[start + 1 : stop]
+            is_spaced = np.arange(len(depths)) % spacing == spacing // 2
+            depths[(depths == rounds) & ~is_spaced] = rounds + 1
+            nested.append(NestedBins(tuple(depths.tolist())))
+    return nested
+
+
+def possibly_nominal(coded: CodedSample, n_cases: float) -> list[int]:
+    """Return the columns of whole numbers that recur, but are too many for bins to tell apart."""
+    coding = coded.coding
+    ordered = {horizon.column for horizon in coding.horizons}
+    ordered |= {coding.numbers[position] for position in coded.signs}
+    return [
+        column
+        for column, edges, values in zip(coding.numbers, coding.edges, coded.numbers.T)
+        if len(edges) >= BINNING.min_nominal_edges
+        and column not in ordered
+        and not (values % 1 > 0).any()
+        and len(np.unique(values)) * BINNING.min_cases_per_level <= n_cases
+    ]
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnTerms:
-    """One column's terms by resolution, and the most nats that any of them gains alone."""
+    """One column's held-out evidence.
+
+    Attributes:
+        terms: A term [classes - 1, n] for each resolution. A constant column has none.
+        gain: The nats by which the column alone beats the prior.
+    """
 
     terms: dict[int, Array]
     gain: float
 
 
-def judge_number(rows: JudgedRows, codes: Integers, single: NestedBins) -> ColumnTerms:
-    counts = rows.count(codes, len(single.depths) + 2)
-    terms, gain, posterior = {}, -np.inf, rows.prior
-    for resolution, bins in single.binnings():
-        by_code = np.ascontiguousarray(sum_by_bin(counts, bins)[:, bins])
-        posterior = rows.posterior(codes, by_code, posterior, TUNING.strength_at(resolution))
-        if resolution not in _IDLE_RESOLUTIONS:
-            terms[resolution] = rows.evidence(posterior)
-        if resolution in (0, 2):
+def validate_number(rows: ValidationRows, codes: Integers, nested: NestedBins) -> ColumnTerms:
+    """Return the held-out terms of a number with codes[rows], at each useful resolution."""
+    counts = rows.count(codes, len(nested.depths) + 2)
+    terms = {}
+    gain = -np.inf
+    posterior = rows.prior
+    for resolution, bins in nested.binnings():
+        bin_counts = np.ascontiguousarray(sum_by_bin(counts, bins)[:, bins])
+        strength = TUNING.strength_at(resolution)
+        posterior = rows.held_out_posterior(codes, bin_counts, posterior, strength)
+        if resolution not in BINNING.smoothing_only_resolutions:
+            terms[resolution] = rows.term_of(posterior)
+        if resolution in BINNING.ranking_resolutions:
             gain = max(gain, rows.gain(posterior))
-    return ColumnTerms(terms if np.count_nonzero(counts.sum(axis=0)) > 1 else {}, gain)
+    return ColumnTerms(terms if _varies(counts) else {}, gain)
 
 
-def possible_codes(coded: CodedSample, cases: float) -> list[int]:
-    """The columns of whole numbers that recur, but are too many for bins to tell well apart."""
-    ordered = {each.column for each in coded.coding.horizons}
-    ordered |= {coded.coding.numbers[position] for position in coded.signs}
-    return [
-        column
-        for column, edges, x in zip(coded.coding.numbers, coded.coding.edges, coded.numbers.T)
-        if len(edges) >= _FEWEST_CODES
-        and column not in ordered
-        and not (x % 1 > 0).any()
-        and len(np.unique(x)) * _ROWS_A_CODE <= cases
-    ]
-
-
-def judge_category(rows: JudgedRows, sample: Sample, column: int) -> ColumnTerms:
+def validate_category(rows: ValidationRows, sample: Sample, column: int) -> ColumnTerms:
+    """Return the held-out term of a column that is taken as a category, at resolution 0."""
     coded = codes_of(sample.table, (column,))
-    counts = rows.count(coded.codes[0], len(coded.levels[0]) + 1)
-    posterior = rows.posterior(coded.codes[0], counts, rows.prior, TUNING.strength)
-    if RARE in coded.levels[0]:  # the model will skip those rows' levels
-        is_rare = coded.codes[0, : rows.n] == 1 + coded.levels[0].index(RARE)
+    codes = coded.codes[0]
+    levels = coded.levels[0]
+    counts = rows.count(codes, len(levels) + 1)
+    posterior = rows.held_out_posterior(codes, counts, rows.prior, TUNING.strength)
+    if RARE in levels:  # The fitted model will skip those rows' levels.
+        is_rare = codes[: rows.n] == 1 + levels.index(RARE)
         posterior = np.where(is_rare, rows.prior, posterior)
-    varies = np.count_nonzero(counts.sum(axis=0)) > 1
-    return ColumnTerms({0: rows.evidence(posterior)} if varies else {}, rows.gain(posterior))
+    terms = {0: rows.term_of(posterior)} if _varies(counts) else {}
+    return ColumnTerms(terms, rows.gain(posterior))
+
+
+def _varies(counts: Floats) -> bool:
+    """Return whether more than one code of counts[classes, codes] occurs."""
+    return bool(np.count_nonzero(counts.sum(axis=0)) > 1)

@@ -42,7 +42,9 @@ class NestedBins(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             posterior = shares = tuning.class_shares(counts.sum(axis=1))
             for resolution, bins in self.binnings():
                 strength = tuning.strength_at(resolution) * unit
-                posterior = tuning.shrunk(sum_by_bin(counts, bins)[:, bins], posterior, strength)
+                posterior = tuning.smoothed_posterior(
+                    sum_by_bin(counts, bins)[:, bins], posterior, strength
+                )
                 total += self.weights[resolution] * np.log(posterior / shares)
         return total
 
@@ -85,5 +87,7 @@ class WeightedCategories(Categorical, frozen=True, tag="weighted-categories"):
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
         offsets, counts, tuning = slot_offsets(statistic.levels), statistic.counts, self.tuning
         shares = tuning.class_shares(counts[:, : offsets[1]].sum(axis=1))
-        evidence = np.log(tuning.shrunk(counts, shares, tuning.strength * self.unit) / shares)
+        evidence = np.log(
+            tuning.smoothed_posterior(counts, shares, tuning.strength * self.unit) / shares
+        )
         return self._lookup(statistic.levels, evidence * np.repeat(self.weights, np.diff(offsets)))

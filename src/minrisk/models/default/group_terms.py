@@ -94,7 +94,9 @@ class GroupIndex:
         for number, group in enumerate(self.groups):
             own = slice(self.offsets[number] + 1, self.offsets[number + 1])
             above = posteriors[group.parent][:, np.array(group.cells) // group.bins - 1]
-            posteriors[number] = tuning.shrunk(counts[:, own], above, tuning.strength * unit)
+            posteriors[number] = tuning.smoothed_posterior(
+                counts[:, own], above, tuning.strength * unit
+            )
             table[:, own] = through[number] * np.log(posteriors[number] / above)
         return table
 

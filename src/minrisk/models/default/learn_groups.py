@@ -1,6 +1,6 @@
-"""Search for groups of columns whose joint counts say more than the terms so far."""
+"""Search for column groups whose joint counts say more than the terms so far."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,82 +10,106 @@ from minrisk.base.runtime.threads import map_in_order
 from minrisk.models.default.coded_sample import nested_cuts
 from minrisk.models.default.column_terms import NestedBins
 from minrisk.models.default.group_terms import NO_PARENT, ColumnGroup
-from minrisk.models.default.hyperparameters import TUNING
-from minrisk.models.default.judged_rows import JudgedRows
-from minrisk.models.default.learn_weights import ROUGH_TOLERANCE, TermWeights
+from minrisk.models.default.hyperparameters import BINNING, GROUP_SEARCH, SELECTION, SOLVER, TUNING
+from minrisk.models.default.learn_weights import TermWeights
+from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.kernels.column_groups import residual_gains, split_cells, thin
-
-_COMMON_LEVELS = 15
-# Rarer levels are not sorted by their classes: they would carry their own labels into the groups.
-_TRUSTED_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Binning:
-    """`bins` has the bin of each of the column's codes. The labels placed `fitted` of them."""
+    """One way to merge a column's codes into a few bins.
+
+    Attributes:
+        column: The column's position in the coding.
+        bins: The bin of each code, [codes].
+        supervised_levels: How many levels were placed by their rows' labels.
+    """
 
     column: int
     bins: Integers
-    fitted: int = 0
+    supervised_levels: int = 0
 
     @property
     def size(self) -> int:
+        """Return the number of bins."""
         return int(self.bins.max()) + 1
 
 
-def binnings_of(column: int, counts: Floats, single: NestedBins | None) -> list[Binning]:
-    """The distinct binnings of a column with counts[classes, codes], coarsest first."""
+def binnings_of(column: int, counts: Floats, nested: NestedBins | None) -> list[Binning]:
+    """Return the distinct binnings of a column with counts[classes, codes], coarsest first.
+
+    A number has `nested` bins, and a category has none.
+    """
+    if nested is None:
+        binnings = _category_binnings(column, counts)
+    else:
+        binnings = _number_binnings(column, counts, nested)
     occurs = counts.sum(axis=0) > 0
-    found: dict[tuple[bytes, int], Binning] = {}
-    binnings = _of_number(column, counts, single) if single else _of_category(column, counts)
+    distinct: dict[tuple[bytes, int], Binning] = {}
     for binning in binnings:
-        used = binning.bins[occurs]
-        if (changes := used[1:] != used[:-1]).any():
-            name = changes.tobytes(), int(np.count_nonzero(np.bincount(used)))
-            found.setdefault(name, binning)
-    return sorted(found.values(), key=lambda binning: binning.size)
+        used_bins = binning.bins[occurs]
+        changes = used_bins[1:] != used_bins[:-1]
+        if changes.any():
+            n_used = int(np.count_nonzero(np.bincount(used_bins)))
+            distinct.setdefault((changes.tobytes(), n_used), binning)
+    return sorted(distinct.values(), key=lambda binning: binning.size)
 
 
-def _of_number(column: int, counts: Floats, single: NestedBins) -> Iterator[Binning]:
-    yield from (Binning(column, bins) for resolution, bins in single.binnings() if resolution < 4)
-    if counts.shape[1] > 10:  # thirds and sixths fall between those, which smooths the sum
-        mass = counts[:, 1:].sum(axis=0)
-        mass = np.minimum(mass, mass.sum() / 8)
-        rank = (np.cumsum(mass) - mass / 2) / mass.sum()
-        for parts in (3, 6):
-            yield Binning(column, np.append(0, 1 + (rank * parts).astype(np.int64)))
+def _number_binnings(column: int, counts: Floats, nested: NestedBins) -> Iterator[Binning]:
+    """Yield a number's supervised bins, and then quantile bins that fall between those."""
+    for resolution, bins in nested.binnings():
+        if resolution < BINNING.supervised_resolutions:
+            yield Binning(column, bins)
+    if counts.shape[1] >= BINNING.min_unsupervised_codes:
+        totals = counts[:, 1:].sum(axis=0)
+        totals = np.minimum(totals, totals.sum() * BINNING.max_code_share)
+        mid_ranks = (np.cumsum(totals) - totals / 2) / totals.sum()
+        for n_bins in BINNING.unsupervised_bins:
+            yield Binning(column, np.append(0, 1 + (mid_ranks * n_bins).astype(np.int64)))
 
 
-def _of_category(column: int, counts: Floats) -> Iterator[Binning]:
-    """The common levels apart; then 2 and 4 sets of levels that have alike classes."""
-    levels = counts[:, 1:-1]
+def _category_binnings(column: int, counts: Floats) -> Iterator[Binning]:
+    """Yield a category's common levels apart, and then 2 and 4 sets of levels of alike classes."""
+    level_counts = counts[:, 1:-1]
+    n_levels = level_counts.shape[1]
+    common_apart = np.minimum(np.arange(n_levels), BINNING.common_levels)
+    yield Binning(column, _with_gap_and_unlisted(common_apart))
+    if n_levels <= 3:
+        return
 
-    def framed(bins: Integers, fitted: int = 0) -> Binning:
-        """Missing and unlisted values keep bins of their own."""
-        return Binning(column, np.concatenate([[0], bins + 1, [bins.max(initial=0) + 2]]), fitted)
+    prior = counts.sum(axis=1, keepdims=True) / counts.sum()
+    totals = level_counts.sum(axis=0)
+    credibility = np.where(totals >= BINNING.min_rows_to_sort_level, 1.0, 0.0)
+    pseudo_count = BINNING.level_pseudo_count
+    posterior = (level_counts + pseudo_count * prior) / (totals + pseudo_count)
+    deviations = (posterior - prior) * credibility
+    # The levels are sorted along the first principal component of their class shares.
+    components, _, _ = np.linalg.svd(deviations * np.sqrt(totals), full_matrices=False)
+    order = np.argsort(components[:, 0] @ deviations, kind="stable")
+    depths = nested_cuts((level_counts * credibility)[:, order], np.array([0]), rounds=2)
+    for depth in (0, 1):
+        bins = np.cumsum(depths <= depth)[np.argsort(order)] - 1
+        yield Binning(column, _with_gap_and_unlisted(bins), int(credibility.sum()))
 
-    yield framed(np.minimum(np.arange(levels.shape[1]), _COMMON_LEVELS))
-    if levels.shape[1] > 3:
-        shares, rows = counts.sum(axis=1, keepdims=True) / counts.sum(), levels.sum(axis=0)
-        trusted = rows >= _TRUSTED_ROWS
-        lean = ((levels + 5 * shares) / (rows + 5) - shares) * trusted
-        axis = np.linalg.svd(lean * np.sqrt(rows), full_matrices=False)[0][:, 0]
-        order = np.argsort(axis @ lean, kind="stable")
-        depths = nested_cuts((levels * trusted)[:, order], np.array([0]), 2)
-        for depth in (0, 1):
-            yield framed(np.cumsum(depths <= depth)[np.argsort(order)] - 1, int(trusted.sum()))
 
-
-_CHAINS, _CHAIN_LENGTH = 6, 16
-_ROUNDS, _KEPT_A_ROUND, _BEAM, _REVISITED = 2, 30, 12, 6
-_CLEAR = 3.0  # standard deviations above noise
-_DOUBT = 0.2  # standard errors
-_MOST_CELLS = 4096
+def _with_gap_and_unlisted(level_bins: Integers) -> Integers:
+    """Return the bin of each code, where a gap and an unlisted level have bins of their own."""
+    unlisted_bin = level_bins.max(initial=0) + 2
+    return np.concatenate([[0], level_bins + 1, [unlisted_bin]])
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A group on the sample: each row's cell, and the judged rows' posterior without themselves."""
+    """A column group on the sample, which also names its term.
+
+    Attributes:
+        parent: The column group without the last binning.
+        binnings: The numbers of its binnings in the search.
+        keys: The parent's cell * bins + bin of each cell that occurs, [cells].
+        cells: Each row's cell, counted from 1, [rows].
+        posterior: The validation rows' held-out posterior, [classes, n].
+    """
 
     parent: "Candidate | None"
     binnings: tuple[int, ...]
@@ -96,160 +120,257 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class _Residuals:
-    """The pairs of a row and a class that a posterior gets most wrong."""
+    """A sample of pairs of a row and a class, drawn by how wrong a posterior is about them.
+
+    Attributes:
+        rows: Each pair's validation row, [pairs].
+        classes: Each pair's class, [pairs].
+        statistics: The residual, its square for one case, and the Hessian, [3, pairs].
+    """
 
     rows: Integers
     classes: Integers
-    parts: Floats
-    """[3, pairs]: the residual, its square for each case, and the curvature."""
+    statistics: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Extension:
+    """A column group and one more binning, with the gain that this promises beyond noise."""
+
+    parent: Candidate
+    binning: int
+    merit: float
+
+    @property
+    def binnings(self) -> frozenset[int]:
+        """Return all its binnings, in whichever order they were joined."""
+        return frozenset((*self.parent.binnings, self.binning))
 
 
 class GroupSearch:
+    """A search for column groups, by greedy chains and then by a beam search on the residuals."""
+
     def __init__(
-        self, rows: JudgedRows, binnings: list[Binning], codes: Integers, seed: int
+        self, rows: ValidationRows, binnings: list[Binning], codes: Integers, seed: int
     ) -> None:
-        """The binnings come column by column, the most telling column first."""
-        self.rows, self.binnings, self.seed = rows, binnings, seed
-        self.bins = np.stack([b.bins.astype(np.uint8)[codes[b.column]] for b in binnings])
-        self.bins_by_row = np.ascontiguousarray(self.bins[:, : rows.n].T)
-        self.root = np.ones(self.bins.shape[1], np.int32)
-        self.sizes = np.array([binning.size for binning in binnings])
-        self.columns = np.array([binning.column for binning in binnings])
-        self.seen: set[frozenset[int]] = set()
-        openings = {}  # each column's finest binning of about four bins
+        """Bin codes[columns, rows]. The binnings come by column, the most informative first."""
+        self._rows = rows
+        self._binnings = binnings
+        self._seed = seed
+        self._bins = np.stack([each.bins.astype(np.uint8)[codes[each.column]] for each in binnings])
+        self._bins_by_row = np.ascontiguousarray(self._bins[:, : rows.n].T)
+        self._root_cells = np.ones(self._bins.shape[1], np.int32)
+        self._sizes = np.array([binning.size for binning in binnings])
+        self._columns = np.array([binning.column for binning in binnings])
+        self._tried: set[frozenset[int]] = set()
+
+        # Each column starts from its finest coarse binning, or else from its coarsest one.
+        first_binnings = {}
         for number, binning in enumerate(binnings):
-            if binning.column not in openings or binning.size <= 5:
-                openings[binning.column] = number
-        self.openings = list(map_in_order(lambda v: self._grow(None, v), list(openings.values())))
+            if binning.column not in first_binnings or binning.size <= GROUP_SEARCH.coarse_bins:
+                first_binnings[binning.column] = number
+        numbers = list(first_binnings.values())
+        self._starts = list(map_in_order(lambda number: self._grow(None, number), numbers))
 
     def run(self, weights: TermWeights) -> None:
-        """Add groups to the weights, named by their `Candidate`, and fit them."""
-        chains = map_in_order(self._chain, range(min(_CHAINS, len(self.openings))))
-        useful = [group for chain in chains for group in chain]
+        """Add the column groups that are found to `weights`, and fit them roughly."""
+        n_chains = min(GROUP_SEARCH.chains, len(self._starts))
+        useful = [group for chain in map_in_order(self._chain, range(n_chains)) for group in chain]
         self._offer(weights, useful)
-        random, parents = np.random.default_rng(self.seed), self.openings
-        for round_ in range(_ROUNDS):
-            residuals = self._residuals(weights.posterior, 3000, random)
-            found = self._extensions(parents, residuals, coarse=round_ == 0 and len(parents) > 24)
+
+        random = np.random.default_rng(self._seed)
+        parents = self._starts
+        for round_number in range(GROUP_SEARCH.rounds):
+            residuals = self._residuals(weights.posterior, GROUP_SEARCH.round_residuals, random)
+            only_coarse = round_number == 0 and len(parents) > GROUP_SEARCH.max_fine_parents
+            found = self._best_extensions(parents, residuals, only_coarse)
             if not found:
                 break
             self._offer(weights, found)
             useful = [group for group in useful + found if weights[group]]
-            parents = sorted(found[: 2 * _BEAM], key=lambda group: not weights[group])[:_BEAM]
-            older = [group for group in useful + self.openings if group not in parents]
-            parents += [older[k] for k in random.permutation(len(older))[:_REVISITED]]
+
+            shortlist = found[: 2 * GROUP_SEARCH.beam_width]
+            weighted_first = sorted(shortlist, key=lambda group: weights[group] == 0)
+            beam = weighted_first[: GROUP_SEARCH.beam_width]
+            older = [group for group in useful + self._starts if group not in beam]
+            revisited = random.permutation(len(older))[: GROUP_SEARCH.revisited]
+            parents = beam + [older[k] for k in revisited]
+
+    def frozen(self, weights: TermWeights) -> tuple[ColumnGroup, ...]:
+        """Return the column groups that got a weight, each after those that it builds on."""
+        stored: list[ColumnGroup] = []
+        positions: dict[Candidate | None, int] = {None: NO_PARENT}
+
+        def store(group: Candidate) -> None:
+            if group in positions:
+                return
+            if group.parent is not None:
+                store(group.parent)
+            binning = self._binnings[group.binnings[-1]]
+            positions[group] = len(stored)
+            stored.append(
+                ColumnGroup(
+                    parent=positions[group.parent],
+                    column=binning.column,
+                    bin_of_code=tuple(binning.bins.tolist()),
+                    cells=tuple(group.keys.tolist()),
+                    weight=weights[group],
+                )
+            )
+
+        for name in weights.names:
+            if isinstance(name, Candidate) and weights[name]:
+                store(name)
+        return tuple(stored)
 
     def _offer(self, weights: TermWeights, groups: list[Candidate]) -> None:
-        # Luck picks groups where the labels are noisy and the rows are few.
-        noise = min(weights.loss / self.rows.importance.sum(), 0.7) * min(2000 / self.rows.n, 1)
-        luck = min(np.sqrt(2 * np.log(len(self.binnings) ** 2)), _CLEAR)  # of the best of all pairs
-        terms: dict[Hashable, Array] = {g: self.rows.evidence(g.posterior) for g in groups}
-        # A level that was placed by its rows' labels flatters the group by about a nat, in
+        """Add the column groups' terms with a penalty for having been selected, and refit."""
+        # The search selects by chance where the labels are noisy and the rows are few.
+        loss_per_row = min(weights.loss / self._rows.loss_weights.sum(), GROUP_SEARCH.max_noise)
+        noise = loss_per_row * min(GROUP_SEARCH.noisy_rows / self._rows.n, 1)
+        # The largest of k standard normal draws is about sqrt(2 log k).
+        n_pairs = len(self._binnings) ** 2
+        selection_z = min(np.sqrt(2 * np.log(n_pairs)), GROUP_SEARCH.max_selection_z)
+        # A level that was placed by its rows' labels flatters the column group by about a nat, in
         # proportion to what is still unexplained.
-        fitted = np.array([sum(self.binnings[b].fitted for b in g.binnings) for g in groups])
-        weights.add(terms, 1 + fitted * weights.unexplained, _DOUBT + luck * noise, searched=True)
-        weights.fit(ROUGH_TOLERANCE)
-        weights.drop_unused(spare=20)
+        supervised_levels = np.array(
+            [sum(self._binnings[k].supervised_levels for k in group.binnings) for group in groups]
+        )
+        weights.add(
+            {group: self._rows.term_of(group.posterior) for group in groups},
+            l1_penalty=SELECTION.base_penalty + supervised_levels * weights.unexplained,
+            z_threshold=GROUP_SEARCH.min_z_threshold + selection_z * noise,
+            searched=True,
+        )
+        weights.fit(SOLVER.rough_tolerance)
+        weights.drop_unused(GROUP_SEARCH.spare_terms)
 
     def _chain(self, number: int) -> list[Candidate]:
-        """Grow one group for its own sake, as far as it gains. This finds rules of many parts."""
-        random, group, chain = np.random.default_rng([self.seed, number]), self.openings[number], []
-        while len(group.binnings) < _CHAIN_LENGTH:
-            # Chance keeps the chains from all taking the same columns.
-            order = random.permutation(len(self.binnings))
-            tried = order[~np.isin(order, group.binnings)]
-            if not len(tried := tried[: max(len(tried) // 2, 40)]):
+        """Grow one column group on its own residuals while it gains, and return every second stage.
+
+        This finds rules of many columns, of which no few say anything.
+        """
+        random = np.random.default_rng([self._seed, number])
+        group = self._starts[number]
+        chain = []
+        while len(group.binnings) < GROUP_SEARCH.max_chain_length:
+            binning = self._next_in_chain(group, random)
+            if binning is None:
                 break
-            gain, noise = self._gains(group, self._residuals(group.posterior, 1500, random), tried)
-            merit = gain / np.log2(self.sizes[tried] - 0.9) * random.uniform(0.4, 1, len(tried))
-            merit[gain <= noise] = 0
-            if merit.max() <= 0:
-                break
-            if self._too_large(group := self._grow(group, int(tried[merit.argmax()]))):
+            group = self._grow(group, binning)
+            if self._is_too_large(group):
                 break
             if len(group.binnings) % 2 == 0:
                 chain.append(group)
         return chain
 
-    def _extensions(
-        self, parents: list[Candidate], residuals: _Residuals, coarse: bool
-    ) -> list[Candidate]:
-        """The parents' extensions by one column that best explain the residuals, best first."""
-        allowed = np.flatnonzero(self.sizes <= 5) if coarse else np.arange(len(self.sizes))
-        if len(allowed) < 2:
-            allowed = np.arange(len(self.sizes))
-        ranked = []
-        gains = map_in_order(lambda parent: self._gains(parent, residuals, allowed), parents)
-        for parent, (gain, noise) in zip(parents, gains):
-            taken = set(self.columns[list(parent.binnings)])
-            most = len(taken) + 4
-            clear = np.flatnonzero(gain > _CLEAR * noise)
-            for k in sorted(clear, key=lambda k: noise[k] - gain[k]):
-                binning = int(allowed[k])
-                name = frozenset((*parent.binnings, binning))
-                is_new = self.columns[binning] not in taken and name not in self.seen
-                if is_new and len(taken) < most:
-                    taken.add(self.columns[binning])
-                    ranked.append((gain[k] - noise[k], name, parent, binning))
-        best: dict[frozenset[int], tuple[Candidate, int]] = {}
-        for _, name, parent, binning in sorted(ranked, key=lambda entry: -entry[0]):
-            if len(best) < _KEPT_A_ROUND:
-                best.setdefault(name, (parent, binning))
-        self.seen.update(best)
-        grown = map_in_order(lambda choice: self._grow(*choice), list(best.values()))
-        return [group for group in grown if not self._too_large(group)]
+    def _next_in_chain(self, group: Candidate, random: np.random.Generator) -> int | None:
+        """Return a binning that gains much per bit, or None if none gains more than noise.
 
-    def _too_large(self, group: Candidate) -> bool:
-        return len(group.keys) > min(_MOST_CELLS, 16 * _MOST_CELLS // self.rows.n_classes)
+        The choice is partly random, so that the chains do not all take the same columns.
+        """
+        shuffled = random.permutation(len(self._binnings))
+        unused = shuffled[~np.isin(shuffled, group.binnings)]
+        tried = unused[: max(len(unused) // 2, GROUP_SEARCH.min_chain_candidates)]
+        if not len(tried):
+            return None
+        residuals = self._residuals(group.posterior, GROUP_SEARCH.chain_residuals, random)
+        gains, noise = self._gains(group, residuals, tried)
+        bits = np.log2(self._sizes[tried] - GROUP_SEARCH.bin_count_offset)
+        jitter = random.uniform(GROUP_SEARCH.min_chain_jitter, 1, len(tried))
+        merits = gains / bits * jitter
+        merits[gains <= noise] = 0
+        if merits.max() <= 0:
+            return None
+        return int(tried[merits.argmax()])
+
+    def _best_extensions(
+        self, parents: list[Candidate], residuals: _Residuals, only_coarse: bool
+    ) -> list[Candidate]:
+        """Return the extensions by one column that best explain the residuals, best first."""
+        allowed = np.flatnonzero(self._sizes <= GROUP_SEARCH.coarse_bins)
+        if not only_coarse or len(allowed) < 2:
+            allowed = np.arange(len(self._sizes))
+        by_parent = map_in_order(lambda each: self._extensions(each, residuals, allowed), parents)
+        extensions = [extension for found in by_parent for extension in found]
+
+        best: dict[frozenset[int], _Extension] = {}
+        for extension in sorted(extensions, key=lambda each: -each.merit):
+            if len(best) < GROUP_SEARCH.extensions_per_round:
+                best.setdefault(extension.binnings, extension)
+        self._tried.update(best)
+        grown = map_in_order(lambda each: self._grow(each.parent, each.binning), [*best.values()])
+        return [group for group in grown if not self._is_too_large(group)]
+
+    def _extensions(
+        self, parent: Candidate, residuals: _Residuals, allowed: Integers
+    ) -> list[_Extension]:
+        """Return a parent's best untried extensions, each by another column, best first."""
+        gains, noise = self._gains(parent, residuals, allowed)
+        merits = gains - noise
+        significant = np.flatnonzero(gains > GROUP_SEARCH.extension_z_threshold * noise)
+        used_columns = set(self._columns[list(parent.binnings)])
+        found: list[_Extension] = []
+        for k in significant[np.argsort(-merits[significant], kind="stable")]:
+            extension = _Extension(parent, binning=int(allowed[k]), merit=merits[k])
+            column = self._columns[extension.binning]
+            if column not in used_columns and extension.binnings not in self._tried:
+                used_columns.add(column)
+                found.append(extension)
+            if len(found) == GROUP_SEARCH.extensions_per_parent:
+                break
+        return found
+
+    def _is_too_large(self, group: Candidate) -> bool:
+        """Return whether a column group has more cells than the budget allows."""
+        max_cells_for_classes = GROUP_SEARCH.max_class_cells // self._rows.n_classes
+        return len(group.keys) > min(GROUP_SEARCH.max_cells, max_cells_for_classes)
 
     def _grow(self, parent: Candidate | None, binning: int) -> Candidate:
-        above, before = (parent.cells, len(parent.keys)) if parent else (self.root, 1)
-        size = int(self.sizes[binning])
-        keys, cells = split_cells(above, self.bins[binning], size, (before + 1) * size)
-        counts = self.rows.count(cells, len(keys) + 1)
-        start = parent.posterior if parent else self.rows.prior
-        posterior = self.rows.posterior(cells, counts, start, TUNING.strength)
-        binnings = (*parent.binnings, binning) if parent else (binning,)
-        return Candidate(parent, binnings, keys, cells, posterior)
+        """Return the column group of a parent, if there is one, and one more binning."""
+        parent_cells = parent.cells if parent else self._root_cells
+        n_parent_cells = len(parent.keys) if parent else 1
+        parent_posterior = parent.posterior if parent else self._rows.prior
+        n_bins = int(self._sizes[binning])
+        n_keys = (n_parent_cells + 1) * n_bins
+        keys, cells = split_cells(parent_cells, self._bins[binning], n_bins, n_keys)
+        counts = self._rows.count(cells, len(keys) + 1)
+        posterior = self._rows.held_out_posterior(cells, counts, parent_posterior, TUNING.strength)
+        return Candidate(
+            parent=parent,
+            binnings=(*parent.binnings, binning) if parent else (binning,),
+            keys=keys,
+            cells=cells,
+            posterior=posterior,
+        )
 
-    def _residuals(self, posterior: Array, count: int, random: np.random.Generator) -> _Residuals:
-        rows, first = self.rows, int(len(posterior) == 2)  # one of two classes says it all
-        misses = np.abs(rows.indicators[first:] - posterior[first:]) * rows.importance
-        drawn, boost = thin(misses.ravel(), count, random.random())
-        drawn += first * rows.n
-        classes, chosen = np.divmod(drawn, rows.n)
-        p, scale = posterior.ravel()[drawn], boost * rows.importance[chosen]
-        residual = (rows.indicators.ravel()[drawn] - p) * scale
-        # Several equal cases that agree are a finding, where one heavy case would be luck.
-        parts = np.stack([residual, residual**2 / rows.cases[chosen], p * (1 - p) * scale])
-        return _Residuals(chosen, classes, parts)
+    def _residuals(self, posterior: Array, n_draws: int, random: np.random.Generator) -> _Residuals:
+        """Draw the residuals of posterior[classes, n] in proportion to their size."""
+        rows = self._rows
+        # Of two classes, the first one's residuals only mirror the second's.
+        first_class = 1 if rows.n_classes == 2 else 0
+        sizes = np.abs(rows.one_hot[first_class:] - posterior[first_class:]) * rows.loss_weights
+        drawn, inverse_probabilities = thin(sizes.ravel(), n_draws, random.random())
+        drawn += first_class * rows.n
+        classes, drawn_rows = np.divmod(drawn, rows.n)
+
+        probabilities = posterior.ravel()[drawn]
+        weights = inverse_probabilities * rows.loss_weights[drawn_rows]
+        residuals = (rows.one_hot.ravel()[drawn] - probabilities) * weights
+        # Several equal cases that agree are a finding, where one heavy case would be chance.
+        squares = residuals**2 / rows.cases[drawn_rows]
+        hessians = probabilities * (1 - probabilities) * weights
+        return _Residuals(drawn_rows, classes, np.stack([residuals, squares, hessians]))
 
     def _gains(
         self, parent: Candidate, residuals: _Residuals, binnings: Integers
     ) -> tuple[Floats, Floats]:
-        """Each binning's gain from joining the parent, and that gain's deviation under noise."""
-        keys = parent.cells[residuals.rows] * self.rows.n_classes + residuals.classes
+        """Return each binning's gain from joining the parent, and its deviation under noise."""
+        keys = parent.cells[residuals.rows] * self._rows.n_classes + residuals.classes
+        # Distinct sort keys give a stable order from the quicker, unstable sort.
         order = np.argsort(keys * len(keys) + np.arange(len(keys)))
-        keys = np.cumsum(np.diff(keys[order], prepend=0) > 0)
-        bins, parts = self.bins_by_row[residuals.rows[order]], residuals.parts.take(order, axis=1)
-        gain, variance = residual_gains(keys, bins, binnings, self.sizes, parts)
-        return gain, np.sqrt(variance)
-
-    def frozen(self, weights: TermWeights) -> tuple[ColumnGroup, ...]:
-        """The groups that earned a weight, each after the smaller ones that it builds on."""
-        groups: dict[Candidate | None, tuple[int, ColumnGroup]] = {}
-
-        def place(group: Candidate | None) -> int:
-            if group is None:
-                return NO_PARENT
-            if group not in groups:
-                parent, binning = place(group.parent), self.binnings[group.binnings[-1]]
-                bins, cells = tuple(binning.bins.tolist()), tuple(group.keys.tolist())
-                stored = ColumnGroup(parent, binning.column, bins, cells, weights[group])
-                groups[group] = len(groups), stored
-            return groups[group][0]
-
-        for name in weights.names:
-            if isinstance(name, Candidate) and weights[name]:
-                place(name)
-        return tuple(group for _, group in groups.values())
+        dense_keys = np.cumsum(np.diff(keys[order], prepend=0) > 0)
+        bins = self._bins_by_row[residuals.rows[order]]
+        statistics = residuals.statistics.take(order, axis=1)
+        gains, variances = residual_gains(dense_keys, bins, binnings, self._sizes, statistics)
+        return gains, np.sqrt(variances)

@@ -12,6 +12,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.models.kernels.regression_trees import CODES, SILENT, add_trees
 from minrisk.models.terms import Axis, TreeTerm
 
+LEAF = -1
 _MASK_BYTES = CODES // 8
 
 
