@@ -58,7 +58,7 @@ def test_a_record_is_decided_as_a_frame_of_it(rule):
     predictor = minrisk.train(X.with_columns(y=y), "y", kinds={"note": "text"}, **rule)
     rows = with_surprises(X[:14])
     plain = 10 if "shop" in predictor.needed else 14  # an unused column is never odd
-    assert sum(predictor._records.takes([row]) for row in rows.to_dicts()) == plain
+    assert sum(predictor.plain_records.are_plain([row]) for row in rows.to_dicts()) == plain
     alone = pl.concat(map(predictor.predict, rows.to_dicts()))
     assert_frame_equal(alone, predictor.predict(rows), rel_tol=1e-9)
 

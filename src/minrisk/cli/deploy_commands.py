@@ -1,4 +1,4 @@
-"""`minrisk export`: the whole decision as SQL, ONNX or a workbook."""
+"""`minrisk export` and `minrisk serve`: a model's decisions for other programs."""
 
 import os
 from functools import partial
@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
+import minrisk
 from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
-from minrisk.cli.printing import listener, show
+from minrisk.cli.printing import reporting, show
 
 
 @click.command()
@@ -22,18 +23,16 @@ from minrisk.cli.printing import listener, show
 @flag("--keep COLUMN", "For SQL: also select this column.", multiple=True)
 @shared.force_option
 @shared.json_option
-def export(model_file: Path, output: Path, as_json: bool, **flags: Any) -> None:
+def export(model_file: Path, output: Path, force: bool, as_json: bool, **flags: Any) -> None:
     """Write MODEL's whole decision for a database, an ONNX runtime or a spreadsheet.
 
     \b
     Example:
       minrisk export loans.minrisk -o loans.sql --database postgresql --table applications
     """
-    from minrisk.output.export.exporting import export_file
-    from minrisk.predictor.storage.model_file import load
-
-    check_output(output, EXPORT, model_file, force=flags["force"])
-    export_file(load(model_file), output, notify=listener().notify, **flags)
+    check_output(output, EXPORT, model_file, force=force)
+    with reporting():
+        minrisk.Predictor.load(model_file).export(output, force=force, **flags)
     size = output.stat().st_size
     show({"output": str(output), "bytes": size}, as_json, f"Wrote {output}, of {size:,} bytes.")
 
@@ -57,5 +56,6 @@ def serve(model_file: Path, host: str, port: int, no_token: bool) -> None:
     require_extra("serve", "starlette", "uvicorn")
     from minrisk.output.server import app
 
-    token = os.environ.get(app.TOKEN, "").strip() or None
-    app.serve(model_file, host, port, token, no_token, partial(click.echo, err=True))
+    token = os.environ.get(app.TOKEN_VARIABLE, "").strip() or None
+    announce = partial(click.echo, err=True)
+    app.serve(model_file, host, port, token=token, no_token=no_token, announce=announce)

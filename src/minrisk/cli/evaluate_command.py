@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_report
-from minrisk.base.messages import option, refusal
 from minrisk.cli import options as shared
 from minrisk.cli.options import (
     FILE,
@@ -82,37 +80,20 @@ def evaluate(
 
     costs = costs_from(flags)
     check_report(report, file, costs.path, force=force)
-    _check_flags(file, flags)
     with progress("Evaluating"):
         judged = evaluate_file(file, EvaluateOptions(costs=costs, **flags), listener().notify)
-        result = judged.to_dict()
+        result = judged.to_dict()  # The figures are computed here, under the progress bar.
         if report:
             name = judged.write_report(report, file, force=force)
             notice(f"Wrote the report on {name} to {report}.")
-    show_json(result) if as_json else _show(judged)
-
-
-def _check_flags(file: Path | None, flags: dict[str, Any]) -> None:
-    from minrisk.decisions.given_costs import at_most_one
-
-    names = "min_precision", "min_recall", "beta", "best", "threshold"
-    goal = at_most_one(**{name: flags[name] for name in names})
-    of_rows = "truth", "vote_share", "score", "predicted", "weight", "survey_weights", "group", "by"
-    columns = any(flags[name] for name in of_rows)
-    if bool(file) == bool(flags["counts"]) or (flags["counts"] and columns):
-        raise MinriskError("Give either a FILE and its columns, or --counts.")
-    if not file and (given := set(flags["dialect"].given()) - {"decimal"}):
-        raise MinriskError(f"--{min(given).replace('_', '-')} is for a FILE. Leave it out.")
-    if file and bool(flags["truth"]) == bool(flags["vote_share"]):
-        raise MinriskError("Name the true labels with --truth, or else give --vote-share.")
-    if file and not (flags["score"] or flags["predicted"]):
-        raise MinriskError("There is nothing to judge. Name a column with --score or --predicted.")
-    if goal and goal != "beta" and (flags["predicted"] or not flags["score"]):
-        message = "{goal} sets a threshold. Give it with --score, and no --predicted."
-        raise refusal(message, goal=option(goal))
+    if as_json:
+        show_json(result)
+    else:
+        _show(judged)
 
 
 def _show(judged: "Judged") -> None:
+    """Print each classifier's figures, and then the paired comparisons."""
     from minrisk.output.report.sweep import flagged_scores
     from minrisk.output.report.text_tables import business_sections, evaluation_lines, rows_in_words
 
@@ -123,7 +104,9 @@ def _show(judged: "Judged") -> None:
             title += f" in {figures.groups:,} groups"
         if flagged := flagged_scores(classifier.evaluation):
             title += f", flagging scores of {flagged}"
-        heading(title) if number else say(title, bold=True)
+        if number:
+            say("")
+        say(title, bold=True)
         say(*evaluation_lines(figures))
         show_sections(business_sections(figures).values())
         if classifier.chosen:

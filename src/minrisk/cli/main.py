@@ -24,17 +24,23 @@ from minrisk.cli.streams import drop_output
 from minrisk.cli.train_command import train
 from minrisk.cli.update_commands import merge, update
 
-_CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # writing to one gives EINVAL there, not EPIPE
+_CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # A write to one gives EINVAL, not EPIPE.
+_REFUSED = 2  # The exit code for bad input, which is also Click's.
+_INTERRUPTED = 130  # The exit code that shells give for Ctrl-C.
 
 
 def _is_closed_pipe(error: OSError) -> bool:
+    """Return whether the error means that the reader of standard output has gone."""
     if _CLOSED_PIPE_IS_INVALID and error.errno == errno.EINVAL and error.filename is None:
         return stat.S_ISFIFO(os.fstat(1).st_mode)
     return isinstance(error, BrokenPipeError)
 
 
 class _Commands(click.Group):
+    """The group of all commands, which turns each expected failure into an exit code."""
+
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command. A refusal prints one sentence, and no traceback."""
         remove_leftovers()
         try:
             with ending_tidily():
@@ -44,18 +50,18 @@ class _Commands(click.Group):
             from minrisk.base.messages import sentence_of
 
             click.echo(f"Error: {printable(sentence_of(error).worded(flags=True))}", err=True)
-            ctx.exit(2)
+            ctx.exit(_REFUSED)
         except KeyboardInterrupt:
-            ctx.exit(130)
+            ctx.exit(_INTERRUPTED)
         except OSError as error:
-            if _is_closed_pipe(error):  # the reader, such as `head`, has all it wants
+            if _is_closed_pipe(error):  # The reader, such as `head`, has all it wants.
                 drop_output()
                 ctx.exit(0)
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             drop_output()
             click.echo("Error: The disk is full, so the output is cut short. Free space.", err=True)
-            ctx.exit(2)
+            ctx.exit(_REFUSED)
         return result
 
 

@@ -1,15 +1,17 @@
 """`minrisk monitor`: new rows against a model's training."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+import minrisk
 from minrisk.base.files.outputs import check_report
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, report_option, table_command
-from minrisk.cli.printing import listener, notice, say, say_wrapped, show_json, show_sections
+from minrisk.cli.printing import notice, reporting, say, say_wrapped, show_json, show_sections
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect
@@ -43,14 +45,13 @@ def monitor(
       minrisk monitor loans.minrisk applications.csv --report drift.html
     """
     from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
-    from minrisk.predictor.monitoring.assessment import monitored
-    from minrisk.predictor.monitoring.findings import Monitoring
-    from minrisk.predictor.storage.model_file import load
 
     check_report(report, model_file, *shared.input_files(files), force=force)
-    found = monitored(load(model_file), files, dialect, listener(), time)
+    with reporting():
+        monitoring = minrisk.Predictor.load(model_file).monitor(files, time=time, **asdict(dialect))
+    found = monitoring.to_dict()
     if report:
-        Monitoring(found).to_html(report, force=force)
+        monitoring.to_html(report, force=force)
         notice(f"Wrote the report to {report}.")
     if as_json:
         show_json(found)

@@ -1,11 +1,11 @@
-"""`minrisk optimum`: rank classifiers by their gap to the optimum of a known problem."""
+"""`minrisk optimum` and `minrisk headroom`: how far classifiers are from the best possible one."""
 
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,9 +22,24 @@ from minrisk.cli.options import (
     report_option,
     table_command,
 )
-from minrisk.cli.printing import listener, notice, say, show, show_json, show_table
+from minrisk.cli.printing import (
+    listener,
+    notice,
+    reporting,
+    say,
+    say_wrapped,
+    show,
+    show_json,
+    show_table,
+)
 
-_TRAINING_ROWS, _CURVE_ROWS = 5000, (100, 300, 1000)  # as the help of --n-train states
+if TYPE_CHECKING:
+    from minrisk.data.reading.dialect import Dialect
+    from minrisk.evaluation.optimum.gap import Leaderboard
+
+# The default sizes of the training samples, which the help of --n-train states.
+_TRAINING_ROWS = 5000
+_CURVE_ROWS = (100, 300, 1000)
 
 
 @click.command()
@@ -80,14 +95,13 @@ def optimum(
     """
     from minrisk.evaluation.optimum.definitions import NAMED
     from minrisk.evaluation.optimum.leaderboard import Experiment, rank_classifiers, write_samples
-    from minrisk.evaluation.optimum.problem import Problem
-    from minrisk.output.report.leaderboard_page import leaderboard_sentences, leaderboard_table
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
-    problem = Problem.from_toml(name) if is_file else Problem.named(name)
-    given, heard = costs_from(flags), listener()
+    problem = minrisk.Problem.from_toml(name) if is_file else minrisk.Problem.named(name)
+    given = costs_from(flags)
+    terminal = listener()
     check_report(report, Path(name), given.path, *predictions, force=force)
-    costs = given.read(None, heard.notify).for_classes(problem.classes)
+    costs = given.read(None, terminal.notify).for_classes(problem.classes)
     usual_sizes = (*_CURVE_ROWS, _TRAINING_ROWS) if report else (_TRAINING_ROWS,)
     experiment = Experiment(
         name=name,
@@ -109,15 +123,22 @@ def optimum(
         return
     factories = _our_models() | {each: _find_classifier(each) for each in classifiers}
     # What another library prints must not mix with the results.
-    with redirect_stdout(sys.stderr), heard.progress("Fitting", len(factories)) as advance:
+    with redirect_stdout(sys.stderr), terminal.progress("Fitting", len(factories)) as advance:
         leaderboard = rank_classifiers(
-            experiment, factories, predictions, heard.notify, advance, report=report, force=force
+            experiment, factories, predictions, terminal.notify, advance, report=report, force=force
         )
     if report:
         notice(f"Wrote the report to {report}.")
     if as_json:
         show_json(leaderboard.to_dict())
-        return
+    else:
+        _show(leaderboard)
+
+
+def _show(leaderboard: "Leaderboard") -> None:
+    """Print the sentences on the optimum, and the table of the classifiers."""
+    from minrisk.output.report.leaderboard_page import leaderboard_sentences, leaderboard_table
+
     first, *others = leaderboard_sentences(leaderboard)
     say(first, bold=True)
     say(*others, "")
@@ -126,6 +147,7 @@ def optimum(
 
 
 def _our_models() -> dict[str, Any]:
+    """Return the call that makes each of minrisk's own classifiers."""
     return {
         "auto": minrisk.BayesClassifier,
         "naive": minrisk.NaiveBayes,
@@ -136,7 +158,7 @@ def _our_models() -> dict[str, Any]:
 
 
 def _find_classifier(name: str) -> Any:
-    """The class or function that `module:Class` names. The current folder is searched last."""
+    """Return what `module:Class` names. The current folder is searched last."""
     module, _, attribute = name.partition(":")
     sys.path.append(str(Path.cwd()))
     try:
@@ -157,16 +179,18 @@ def _find_classifier(name: str) -> Any:
 @shared.kind_option
 @shared.seed_option
 @shared.json_option
-def headroom(files: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
+def headroom(
+    files: tuple[Path, ...], target: str, dialect: "Dialect", as_json: bool, **flags: Any
+) -> None:
     """Estimate the least error that any classifier could have on FILE's columns.
 
     \b
     Example:
       minrisk headroom loans.csv --target outcome
     """
-    import textwrap
-
-    from minrisk.predictor.inspect import headroom_in
-
-    found, rows = headroom_in(files, listener=listener(), **flags)
-    show(asdict(found) | {"rows": rows}, as_json, *textwrap.wrap(str(found), 90))
+    with reporting():
+        found = minrisk.estimate_bayes_error(files, target, **flags, **asdict(dialect))
+    if as_json:
+        show_json(asdict(found))
+    else:
+        say_wrapped(str(found))

@@ -1,7 +1,7 @@
 """Options that several commands share, and their checks."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,13 +9,16 @@ import click
 
 from minrisk.base.errors import MinriskError, unique_mapping
 
+if TYPE_CHECKING:
+    from minrisk.decisions.given_costs import GivenCosts
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path, readable=False)
 
 
 def flag(usage: str, help: str, type: Any = None, name: str = "", **more: Any) -> Callable[[F], F]:
-    """A Click option, declared as the help shows it: "-o --output" or "--prior CLASS SHARE".
+    """Return a Click option, declared as the help shows it: "-o --output" or "--prior CLASS SHARE".
 
     A list as the `type` holds the choices. `name` is the command's argument, if not the flag's own
     name. The help shows a default unless told not to.
@@ -29,11 +32,18 @@ def flag(usage: str, help: str, type: Any = None, name: str = "", **more: Any) -
 
 
 def together(*flags: Callable[[Any], Any]) -> Callable[[F], F]:
-    """One decorator for several options, which the help lists in this order."""
-    return lambda command: reduce(lambda inner, add: add(inner), reversed(flags), command)
+    """Return one decorator for several options, which the help lists in this order."""
+
+    def add_all(command: F) -> F:
+        for add in reversed(flags):
+            command = add(command)
+        return command
+
+    return add_all
 
 
 def as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) -> dict[str, Any]:
+    """Return a repeated option's pairs as a mapping, and refuse a key that comes twice."""
     return unique_mapping(pairs, option.opts[0])
 
 
@@ -66,11 +76,12 @@ prior_option = flag(
     (str, float),
     name="priors",
     multiple=True,
-    callback=lambda *given: as_mapping(*given) or None,
+    callback=lambda context, option, pairs: as_mapping(context, option, pairs) or None,
 )
 
 
 def input_files(paths: Sequence[Path]) -> list[Path]:
+    """Return the files that the paths, folders and patterns stand for."""
     from minrisk.data.reading.formats.opening import files_at
 
     return files_at(paths)
@@ -80,9 +91,6 @@ scheduler_option = flag(
     "--scheduler ADDRESS", "Run on this Dask cluster, whose workers find FILE at the same path."
 )
 
-
-if TYPE_CHECKING:
-    from minrisk.decisions.given_costs import GivenCosts
 
 cost_options = together(
     flag(
@@ -108,13 +116,15 @@ cost_options = together(
 
 
 def costs_from(flags: dict[str, Any]) -> "GivenCosts":
-    """The costs that were given. It takes their three options out of `flags`."""
+    """Take the three `cost_options` out of `flags`, and return the costs that they give."""
     from minrisk.decisions.given_costs import GivenCosts
 
-    cells, path, reject = (flags.pop(name) for name in ("amounts", "costs_file", "reject_cost"))
+    cells = flags.pop("amounts")
+    path = flags.pop("costs_file")
+    reject = flags.pop("reject_cost")
     if path and cells:
         raise MinriskError("Both --cost and --costs are given. Put all costs in one of them.")
-    return GivenCosts(tuple(cells), path, reject)
+    return GivenCosts(cells=tuple(cells), path=path, reject=reject)
 
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
@@ -165,34 +175,39 @@ _reading_options = together(
     flag("--keep-totals", "Keep rows that look like totals or further headers.", is_flag=True),
 )
 # Click makes the options only for a command. Each table command then lists them after its own.
-_OPTIONS = click.command()(_reading_options(lambda: None)).params
-_NAMES = [str(option.name) for option in _OPTIONS]
+_READING_OPTIONS = click.command()(_reading_options(lambda: None)).params
+_READING_NAMES = [str(option.name) for option in _READING_OPTIONS]
 
 files_argument = click.argument("files", metavar="FILE...", type=FILE, nargs=-1, required=True)
 
 
 class _ReadsTables(click.Command):
-    """Lists these flags under a heading of their own."""
+    """A command whose help lists the reading options under a heading of their own."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the command's own options, and then the reading options."""
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        for title, wanted in ("Options", False), ("Reading files (guessed unless given)", True):
-            rows = [each.get_help_record(ctx) for each in options if (each in _OPTIONS) == wanted]
+        sections = {
+            "Options": [option for option in options if option not in _READING_OPTIONS],
+            "Reading files (guessed unless given)": _READING_OPTIONS,
+        }
+        for title, listed in sections.items():
+            rows = [option.get_help_record(ctx) for option in listed]
             with formatter.section(title):
                 formatter.write_dl([row for row in rows if row])
 
 
 def table_command(function: Callable[..., None]) -> click.Command:
-    """A command whose function takes the flags as one `dialect`."""
+    """Return a command with the reading options, which its function takes as one `dialect`."""
 
     @wraps(function)
     def with_dialect(**arguments: Any) -> None:
         from minrisk.data.reading.dialect import Dialect
 
-        flags = {name: arguments.pop(name) for name in _NAMES}
+        flags = {name: arguments.pop(name) for name in _READING_NAMES}
         flags["missing"] = flags["missing"] or None
         function(dialect=Dialect(**flags), **arguments)
 
     command = click.command(cls=_ReadsTables)(with_dialect)
-    command.params += _OPTIONS
+    command.params += _READING_OPTIONS
     return command

@@ -1,17 +1,19 @@
 """`minrisk predict`: a decision for each row of a file."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import minrisk
 from minrisk.base.files.file_kinds import DECISIONS
 from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, table_command
-from minrisk.cli.printing import listener, notice, show_json
+from minrisk.cli.printing import notice, reporting, show_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -74,30 +76,54 @@ def predict(
       minrisk predict churn.minrisk customers.csv --keep customerID --top 300 -o calls.xlsx
     """
     from minrisk.output.export.table_file import write_csv, write_file, writer_for
-    from minrisk.predictor.frames import ROW
-    from minrisk.predictor.predict import Listing, number_formats, predictions
-    from minrisk.predictor.storage.model_file import load
 
-    output = None if str(output) == "-" else output
+    if str(output) == "-":
+        output = None
     check_output(output, DECISIONS, model_file, *shared.input_files(files), force=force)
     if output:
-        writer_for(output)
-    predictor, rows = load(model_file), 0
-    heard = listener(bars=bool(output) or not sys.stdout.isatty())
-    runs = predictions(predictor, files, dialect, heard, listing := Listing(**flags))
-
-    def results() -> Iterator["pl.DataFrame"]:
-        nonlocal rows
-        for chunk in runs:
-            rows += chunk.height
-            yield chunk.drop(ROW)
-
-    if output:
-        write_file(results(), output, DECISIONS, number_formats(predictor, listing), force=force)
-        notice(f"Wrote {rows:,} decisions to {output}.")
+        writer_for(output)  # This refuses a format that cannot be written.
+    predictor = minrisk.Predictor.load(model_file)
+    # A progress bar must not mix with rows on the same terminal.
+    with reporting(bars=bool(output) or not sys.stdout.isatty()):
+        batches = _Counted(predictor.predict_batches(files, **flags, **asdict(dialect)))
+        content: dict[str, object]
+        if output:
+            formats = _number_formats(predictor, top=flags["top"], likeliest=flags["likeliest"])
+            write_file(batches, output, DECISIONS, formats, force=force)
+            notice(f"Wrote {batches.rows:,} decisions to {output}.")
+            content = {"output": str(output)}
+        elif as_json:
+            content = {"predictions": [row for batch in batches for row in batch.to_dicts()]}
+        else:
+            write_csv(batches, sys.stdout.buffer)
     if as_json:
-        decided = [] if output else [row for chunk in results() for row in chunk.to_dicts()]
-        content = {"output": str(output)} if output else {"predictions": decided}
-        show_json({"rows": rows, "classes": predictor.model.classes} | content)
-    elif not output:
-        write_csv(results(), sys.stdout.buffer)
+        show_json({"rows": batches.rows, "classes": predictor.classes, **content})
+
+
+@dataclass
+class _Counted:
+    """Batches of rows, which are counted as they pass."""
+
+    batches: Iterable["pl.DataFrame"]
+    rows: int = 0
+
+    def __iter__(self) -> Iterator["pl.DataFrame"]:
+        for batch in self.batches:
+            self.rows += batch.height
+            yield batch
+
+
+def _number_formats(
+    predictor: "minrisk.Predictor", *, top: int | None, likeliest: int | None
+) -> dict[str, str]:
+    """Return a workbook's number format for each column of money or of probabilities."""
+    from minrisk.decisions.costs import cost_columns
+
+    money = list(cost_columns(predictor.costs))
+    if top:
+        money.append("gain")
+    if likeliest:
+        probabilities = [f"probability_{rank + 1}" for rank in range(len(predictor.classes))]
+    else:
+        probabilities = [f"p_{label}" for label in predictor.classes]
+    return dict.fromkeys(money, "#,##0.00") | dict.fromkeys(probabilities, "0.0%")

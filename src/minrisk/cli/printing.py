@@ -4,7 +4,7 @@ import os
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,31 +13,50 @@ import click
 from minrisk.base.user_text import printable
 
 if TYPE_CHECKING:
+    from minrisk.base.notices import Notice
     from minrisk.output.report.text_tables import Section
     from minrisk.predictor.listener import Listener
 
+_LINE_WIDTH = 100  # Prose is wrapped at this many characters.
 
-def notice(message: str) -> None:
-    click.echo(f"Note: {printable(message)}", err=True)
+
+def notice(message: object) -> None:
+    """Print a remark on standard error."""
+    click.echo(f"Note: {printable(str(message))}", err=True)
+
+
+def _show_notice(found: "Notice") -> None:
+    """Print a notice, with any option in it named as a flag."""
+    notice(found._sentence.worded(flags=True))
 
 
 def listener(*, bars: bool = True) -> "Listener":
-    """Words a workflow's notices with flags, and shows its progress."""
+    """Return the listener that prints a job's notices, and shows its progress if `bars`."""
     from minrisk.predictor.listener import Listener
 
-    shown = partial(progress, shown=bars)
-    return Listener(lambda found: notice(found._sentence.worded(flags=True)), shown, notice)
+    return Listener(
+        notify=_show_notice, progress=partial(progress, shown=bars), inform=notice, uses_flags=True
+    )
+
+
+def reporting(*, bars: bool = True) -> AbstractContextManager[None]:
+    """Return the context in which public calls report to the terminal, and give no warnings."""
+    from minrisk.predictor.listener import reporting_to
+
+    return reporting_to(listener(bars=bars))
 
 
 def say(*lines: str, bold: bool = False) -> None:
     """Print each line, with whatever the terminal cannot show escaped."""
-    encoding, bold = sys.stdout.encoding or "utf-8", bold and not os.environ.get("NO_COLOR")
+    encoding = sys.stdout.encoding or "utf-8"
+    bold = bold and not os.environ.get("NO_COLOR")
     for text in lines:
         line = printable(text).encode(encoding, "backslashreplace").decode(encoding)
         click.echo(click.style(line, bold=True) if bold else line)
 
 
 def heading(text: str) -> None:
+    """Print a blank line, and then the text in bold."""
     say("")
     say(text, bold=True)
 
@@ -49,29 +68,40 @@ def show_json(result: object) -> None:
     import msgspec
 
     data = msgspec.json.format(msgspec.json.encode(result))
-    if sys.stdout.isatty():  # JSON escapes only ASCII's control characters
-        data = "".join(
-            c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in data.decode()
-        ).encode()
+    if sys.stdout.isatty():  # JSON escapes only ASCII's control characters.
+        characters = (
+            character
+            if character.isprintable() or character == "\n"
+            else json.dumps(character)[1:-1]
+            for character in data.decode()
+        )
+        data = "".join(characters).encode()
     click.echo(data)
 
 
 def show(result: object, as_json: bool, *lines: str) -> None:
     """Print the result as JSON, or else the lines that say it in words."""
-    show_json(result) if as_json else say(*lines)
+    if as_json:
+        show_json(result)
+    else:
+        say(*lines)
 
 
 def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align: str) -> None:
+    """Print a table. `align` has < or > for each column."""
     from minrisk.output.report.text_tables import table_lines
 
     say(*table_lines([header, *rows], align))
 
 
 def say_wrapped(*paragraphs: str) -> None:
-    say(*(line for text in paragraphs for line in textwrap.wrap(printable(text), 100)))
+    """Print each paragraph, wrapped to the width of a line."""
+    for paragraph in paragraphs:
+        say(*textwrap.wrap(printable(paragraph), _LINE_WIDTH))
 
 
 def show_sections(sections: "Iterable[Section]") -> None:
+    """Print each section's title, table and notes."""
     for section in sections:
         heading(section.title)
         show_table(section.rows[0], section.rows[1:], section.align)

@@ -1,10 +1,12 @@
 """`minrisk train`: fit a model to a file, test it on unseen rows, and save it."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import minrisk
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_model_output, check_report
 from minrisk.cli import options as shared
@@ -22,8 +24,8 @@ from minrisk.cli.options import (
 )
 from minrisk.cli.printing import (
     heading,
-    listener,
     notice,
+    reporting,
     say,
     say_wrapped,
     show_json,
@@ -86,6 +88,7 @@ if TYPE_CHECKING:
 @shared.json_option
 def train(
     files: tuple[Path, ...],
+    target: str,
     output: Path | None,
     dialect: "Dialect",
     report: Path | None,
@@ -104,49 +107,53 @@ def train(
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
-    from minrisk.data.reading.relations import Relations
-    from minrisk.predictor.storage.model_file import save
-    from minrisk.predictor.training.request import Request
-    from minrisk.predictor.training.workflow import run_training
+    costs = costs_from(flags)
+    is_default_name = output is None
+    output = output or _default_model_path(files[0])
+    tables = [*files, flags["test"]] if flags["test"] else files
+    _check_outputs(output, report, [costs.path, *shared.input_files(tables)], force=force)
+    if is_default_name and not force:
+        _check_retraining(output, target)
+    with reporting():
+        predictor = minrisk.train(files, target, costs=costs, **flags, **asdict(dialect))
+        if is_default_name and not force:
+            # The target's name is now certain, and an update may have come meanwhile.
+            _check_retraining(output, str(predictor.target))
+        if report:
+            predictor.to_html(report, force=force)
+            notice(f"Wrote the report to {report}.")
+        predictor.save(output, force=force)
+    assert predictor.training is not None
+    result = predictor.training.to_dict(predictor) | {"output": str(output)}
+    if as_json:
+        show_json(result)
+    else:
+        _show(result, predictor.training)
 
-    flags["costs"] = costs = costs_from(flags)
-    relations = Relations(*map(flags.pop, ("group", "time", "weight")))
-    request = Request(**flags, relations=relations)
-    guards_model = output is None and not force
-    output = output or _model_path(files[0])
-    inputs = shared.input_files([*files, *filter(None, [flags["test"]])])
-    check_model_output(output, costs.path, *inputs, force=force)
-    check_report(report, costs.path, *inputs, force=force)
-    if report and report.resolve() == output.resolve():
+
+def _check_outputs(
+    model: Path, report: Path | None, inputs: list[Path | None], *, force: bool
+) -> None:
+    """Refuse a path that could not be written, before the long work of training."""
+    check_model_output(model, *inputs, force=force)
+    check_report(report, *inputs, force=force)
+    if report and report.resolve() == model.resolve():
         raise MinriskError("The report and the model have the same path. Give each its own.")
-    if guards_model:
-        check_retraining(output, request.target)
-    predictor = run_training(files, dialect, request, listener())
-    trained = predictor.training
-    assert trained is not None
-    if guards_model:  # the target's name is now certain, and an update may have come meanwhile
-        check_retraining(output, str(predictor.target))
-    if report:
-        trained.to_html(predictor, report, flags=True, force=force)
-        notice(f"Wrote the report to {report}.")
-    save(predictor, output, force=force)
-    result = trained.to_dict(predictor) | {"output": str(output)}
-    show_json(result) if as_json else _show(result, trained)
 
 
-def check_retraining(output: Path, target: str) -> None:
+def _check_retraining(output: Path, target: str) -> None:
     """Refuse to replace, under a name that nobody chose, a model that training cannot bring back.
 
     `target` is a column's name as the user wrote it, or its number.
     """
     from minrisk.data.reading.cells import find_name
-    from minrisk.predictor.storage.model_file import is_model_file, load
+    from minrisk.predictor.storage.model_file import is_model_file
 
     if not is_model_file(output):
         return
     remedy = "Give -o another name, or give --force to replace it."
     try:
-        old = load(output)
+        old = minrisk.Predictor.load(output)
     except MinriskError:
         raise MinriskError(f"{output} is a model that cannot be read. {remedy}") from None
     with suppress(MinriskError):
@@ -157,13 +164,15 @@ def check_retraining(output: Path, target: str) -> None:
         raise MinriskError(f"{output} has been updated with rows that would be lost. {remedy}")
 
 
-def _model_path(file: Path) -> Path:
+def _default_model_path(file: Path) -> Path:
+    """Return the table's name with .minrisk, or model.minrisk for a pattern or standard input."""
     stem = Path(file.name.removesuffix(".gz")).stem
     is_plain = stem.strip("-.") and not any(sign in stem for sign in "*?")
     return Path(f"{stem if is_plain else 'model'}.minrisk")
 
 
 def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
+    """Print what the test found, the columns, the figures, and where the model went."""
     from minrisk.output.report.plain_words import verdict
     from minrisk.output.report.text_tables import (
         business_sections,
@@ -188,6 +197,7 @@ def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
         heading("Period by period")
         table = period_table(trained.period_figures)
         say(*table_lines(table, "<>" + "<" * len(table[0])))
-    fitted, rows = result["fitted_rows"], result["rows"]
+    fitted = trained.fitted_rows
+    rows = trained.rows
     which = f"all {rows:,}" if fitted == rows else f"{fitted:,} of the {rows:,}"
     say("", f"Saved {result['output']}, fitted on {which} rows.")

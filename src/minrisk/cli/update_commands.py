@@ -1,18 +1,20 @@
 """`minrisk update` and `minrisk merge`: more rows for a saved model."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import minrisk
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_model_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, table_command
-from minrisk.cli.printing import listener, show
+from minrisk.cli.printing import reporting, show
 
 if TYPE_CHECKING:
-    from minrisk.predictor.predictor import Predictor
+    from minrisk.data.reading.dialect import Dialect
 
 _repeats_option = flag(
     "--accept-repeats", "Count rows even if they equal ones that were counted before.", is_flag=True
@@ -38,6 +40,8 @@ def update(
     model_file: Path,
     files: tuple[Path, ...],
     output: Path | None,
+    empty_copy: bool,
+    dialect: "Dialect",
     force: bool,
     as_json: bool,
     **flags: Any,
@@ -49,18 +53,19 @@ def update(
       minrisk update loans.minrisk june.csv
     """
     from minrisk.base.files.writing import locked
-    from minrisk.predictor.storage.model_file import load, save
-    from minrisk.predictor.update import updated
 
-    if flags["empty_copy"] and not output:
+    if empty_copy and not output:
         raise MinriskError("--empty-copy would discard what MODEL has learnt. Give -o a new file.")
-    output, original = output or model_file, model_file if flags["empty_copy"] else None
-    is_in_place = output == model_file  # then loading it says best what is wrong with it
+    output = output or model_file
     inputs = shared.input_files(files)
-    check_model_output(output, original, *inputs, force=force or is_in_place)
-    with locked(output):  # or another update's rows could be lost
-        predictor = updated(load(model_file), files, listener=listener(), **flags)
-        save(predictor, output, force=force)
+    if empty_copy:
+        inputs.append(model_file)
+    is_in_place = output == model_file  # Loading it then says best what is wrong with it.
+    check_model_output(output, *inputs, force=force or is_in_place)
+    with locked(output), reporting():  # Without the lock, another update's rows could be lost.
+        predictor = minrisk.Predictor.load(model_file)
+        predictor = predictor.update(files, empty_copy=empty_copy, **flags, **asdict(dialect))
+        predictor.save(output, force=force)
     _show(predictor, output, as_json)
 
 
@@ -82,21 +87,23 @@ def merge(
       minrisk update north.minrisk south.csv --empty-copy -o south.minrisk
       minrisk merge north.minrisk south.minrisk -o all.minrisk
     """
-    from minrisk.predictor.storage.model_file import load, save
-    from minrisk.predictor.update import merged
-
-    if len({path.resolve() for path in models}) < max(len(models), 2):
-        raise MinriskError("Give two or more models, each once: its rows would count twice.")
+    if len(models) < 2:
+        raise MinriskError("There is only one MODEL. Give two or more models to merge.")
     check_model_output(output, *models, force=force)
-    every = {str(path): load(path) for path in models}
-    predictor = merged(every, listener().notify, accept_repeats=accept_repeats)
-    save(predictor, output, force=force)
+    first, *others = (minrisk.Predictor.load(path) for path in models)
+    with reporting():
+        predictor = first.merge(*others, accept_repeats=accept_repeats)
+    predictor.save(output, force=force)
     _show(predictor, output, as_json)
 
 
-def _show(predictor: "Predictor", output: Path, as_json: bool) -> None:
-    model = predictor.model
-    rows = float(model.summary.totals.sum())
-    result = {"output": str(output), "rows": rows, "classes": model.classes}
-    words = f"Saved {output}, which has now counted {rows:,.0f} rows."
-    show(result | {"refit_reason": model.refit_reason}, as_json, words)
+def _show(predictor: "minrisk.Predictor", output: Path, as_json: bool) -> None:
+    """Print where the model went, and how many rows it has counted."""
+    rows = float(predictor.model.summary.totals.sum())
+    result = {
+        "output": str(output),
+        "rows": rows,
+        "classes": predictor.classes,
+        "refit_reason": predictor.model.refit_reason,
+    }
+    show(result, as_json, f"Saved {output}, which has now counted {rows:,.0f} rows.")

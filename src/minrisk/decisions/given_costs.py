@@ -30,6 +30,8 @@ class GivenCosts:
     @classmethod
     def of(cls, costs: Any) -> "GivenCosts":
         """From `Costs`, a mapping of them, the path of a cost matrix, or None."""
+        if isinstance(costs, GivenCosts):  # The commands have parsed theirs already.
+            return costs
         if paths := paths_in(costs):
             return cls(path=paths[0])
         given = as_costs(costs)

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Array, Floats
-from minrisk.base.messages import refusal
+from minrisk.base.errors import MinriskError
+from minrisk.base.messages import option, refusal
 from minrisk.base.notices import MinriskWarning, Notice, Notify
 from minrisk.data.reading.cells import find_column, open_cells
 from minrisk.data.reading.dialect import Dialect, Expected
@@ -26,7 +27,7 @@ from minrisk.data.reading.targets import (
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, actions_of, cost_columns
-from minrisk.decisions.given_costs import GivenCosts
+from minrisk.decisions.given_costs import GivenCosts, at_most_one
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod
@@ -179,6 +180,7 @@ class _Rows:
 
 def evaluate_file(file: Path | None, options: EvaluateOptions, notify: Notify) -> Judged:
     """Judge the classifiers in the file, or without one, the options' `counts`."""
+    _check_options(file, options)
     given_costs = options.costs.read(options.dialect.decimal, notify)
     if file is None:
         return Judged([_judge_counts(options, given_costs)], pairs=[])
@@ -196,7 +198,40 @@ def evaluate_file(file: Path | None, options: EvaluateOptions, notify: Notify) -
     return Judged(classifiers, pairs)
 
 
+def _check_options(file: Path | None, options: EvaluateOptions) -> None:
+    """Refuse options that contradict each other, or that leave nothing to judge."""
+    goal = at_most_one(
+        min_precision=options.min_precision,
+        min_recall=options.min_recall,
+        beta=options.beta,
+        best=options.best,
+        threshold=options.threshold,
+    )
+    row_options = (
+        options.truth,
+        options.vote_share,
+        options.score,
+        options.predicted,
+        options.weight,
+        options.survey_weights,
+        options.group,
+        options.by,
+    )
+    if bool(file) == bool(options.counts) or (options.counts and any(row_options)):
+        raise MinriskError("Give either a FILE and its columns, or --counts.")
+    if not file and (given := set(options.dialect.given()) - {"decimal"}):
+        raise refusal("{option} is for a FILE. Leave it out.", option=option(min(given)))
+    if file and bool(options.truth) == bool(options.vote_share):
+        raise MinriskError("Name the true labels with --truth, or else give --vote-share.")
+    if file and not (options.score or options.predicted):
+        raise MinriskError("There is nothing to judge. Name a column with --score or --predicted.")
+    if goal and goal != "beta" and (options.predicted or not options.score):
+        message = "{goal} sets a threshold. Give it with --score, and no --predicted."
+        raise refusal(message, goal=option(goal))
+
+
 def _judge_counts(options: EvaluateOptions, costs: GivenCosts) -> JudgedClassifier:
+    """Evaluate the four counts of a confusion matrix."""
     assert options.counts is not None
     tp, fp, tn, fn = options.counts
     named = tuple(dict.fromkeys(label for cell in options.costs.cells for label in cell[:2]))
@@ -226,7 +261,10 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
     cells = opened.whole(text=text_columns)
     reader = opened.reader
 
-    truth = vote_share = weights = groups = None
+    truth = None
+    vote_share = None
+    weights = None
+    groups = None
     kept = np.ones(cells.height, bool)
     classes: tuple[Label, ...]
     if options.vote_share:
@@ -430,6 +468,7 @@ def _goal(
 
 
 def _has_one_threshold(costs: Costs, classes: tuple[Label, ...]) -> bool:
+    """Return whether the costs are the same for all rows, and their actions are the classes."""
     is_plain = not cost_columns(costs) and costs.reject is None
     return is_plain and set(actions_of(costs, classes)) == set(classes)
 
@@ -450,6 +489,8 @@ def _give_notices(classifier: JudgedClassifier, classes: tuple[Label, ...], noti
 
 
 def _compare(rows: _Rows, a: _Classifier, b: _Classifier, options: EvaluateOptions) -> JudgedPair:
+    """Return the paired test of two classifiers."""
+
     def higher_for_positive(classifier: _Classifier) -> Floats | None:
         if classifier.scores is not None and _is_lower_positive(rows, classifier, options):
             return -classifier.scores

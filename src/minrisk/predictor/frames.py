@@ -1,36 +1,79 @@
-"""A result as a frame of the library that the data came in."""
+"""The tables and column names that users give, and a result in their table's own library."""
 
 import numbers
+import os
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import polars as pl
 
+from minrisk.base.arrays import ColumnLike, Shaped
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import ignore_notice
+from minrisk.data.reading.dialect import DateOrder, DecimalMark, Format, Ragged
 from minrisk.data.reading.formats.header import column_names
 from minrisk.data.tables.frames import is_from
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    # A result has the type of the frame that was given, and is a Polars frame for any other data.
+    FrameT = TypeVar("FrameT", bound=Shaped, default=pl.DataFrame)
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Record: TypeAlias = Mapping[str, object]
+"""One row, as the value of each column."""
+NonFrame: TypeAlias = (
+    PathLike | Sequence[PathLike] | Record | Sequence[Record] | Mapping[str, ColumnLike]
+) | pl.LazyFrame
+"""Paths, one record or several, a mapping of columns, or a lazy query."""
+Data: TypeAlias = Shaped | NonFrame
+"""A table in any form that the public calls take."""
 
 ROW = "\0row"
 """The column of each row's position in the data. No table has this name."""
 
 
+class ReadingOptions(TypedDict, total=False):
+    """The keyword arguments that say how a table is read, which `read_table` describes."""
+
+    format: Format | None
+    sheet: str | int | None
+    encoding: str | None
+    separator: str | None
+    quote: str | None
+    skip: int | None
+    header: bool | None
+    ragged: Ragged | None
+    decimal: DecimalMark | None
+    date_order: DateOrder | None
+    missing: str | Iterable[str] | None
+    exact_text: bool
+    keep_totals: bool
+
+
 def in_library_of(data: Any, result: pl.DataFrame, kept_columns: int = 0) -> Any:
-    """The first `kept_columns` are copies of the data's own."""
-    rows, result = result[ROW].to_numpy(), result.drop(ROW)
+    """Return the result without `ROW`, as a frame of the data's own library.
+
+    The result's first `kept_columns` are copies of the data's columns.
+    """
+    rows = result[ROW].to_numpy()
+    result = result.drop(ROW)
     if is_from(data, "pyarrow", "Table", "RecordBatch"):
         return result.to_arrow()
     if not is_from(data, "pandas", "DataFrame"):
         return result
     # Kept columns come from the frame itself, and so keep their types.
-    names = column_names(list(map(str, data.columns)), "", ignore_notice)
-    kept = data.iloc[rows, list(map(names.index, result.columns[:kept_columns]))]
-    added = {cells.name: cells.to_numpy() for cells in result[:, kept_columns:]}
+    names = column_names([str(name) for name in data.columns], "", ignore_notice)
+    positions = [names.index(name) for name in result.columns[:kept_columns]]
+    kept = data.iloc[rows, positions]
+    added = {column.name: column.to_numpy() for column in result[:, kept_columns:]}
     return sys.modules["pandas"].concat([kept, type(data)(added, index=kept.index)], axis=1)
 
 
 def name_given(column: object) -> str:
+    """Return a column's name as text. A pandas frame may name its columns by whole numbers."""
     if not isinstance(column, str | numbers.Integral):
         raise MinriskError(
             f"A {type(column).__name__} names no column. Give the name of one in the data."
@@ -39,6 +82,9 @@ def name_given(column: object) -> str:
 
 
 def names_given(given: str | Sequence[str] | None) -> list[str]:
-    return list(
-        map(name_given, [given] if isinstance(given, str | int) else () if given is None else given)
-    )
+    """Return one column's name, several or none as a list of text."""
+    if given is None:
+        return []
+    if isinstance(given, str | int):
+        return [name_given(given)]
+    return [name_given(column) for column in given]

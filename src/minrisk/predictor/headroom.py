@@ -1,11 +1,16 @@
 """Estimate and bound the Bayes error of real data, whose densities nobody knows."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Unpack
 
 from minrisk.base.arrays import ColumnLike, TableLike
 from minrisk.base.errors import MinriskError
+from minrisk.base.formatting import confidence_level
 from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
+from minrisk.data.reading.dataset import open_for_training, read_training_rows
+from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels, as_labels
@@ -13,13 +18,15 @@ from minrisk.data.tables.table import Sparse, Table
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
 from minrisk.evaluation.sampling import sampling_design
 from minrisk.models.fitting.fit import Options, require_two_classes
-from minrisk.models.fitting.holdout import ModelLearner, TableSplit, run_test
+from minrisk.models.fitting.holdout import ModelLearner, TableSplit, run_test, tested_folds
 from minrisk.models.fitting.splits import Holdout
 from minrisk.models.plans import Recipe
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
+from minrisk.predictor.frames import Data, ReadingOptions
+from minrisk.predictor.listener import Listener, listening
 
 # With fewer rows, the bound is too wide to say anything.
 _FEWEST_ROWS = 20
@@ -34,24 +41,32 @@ class Headroom(LikeNumber):
         high: An upper bound, at the `confidence`.
         error: The default model's own error on those rows.
         confidence: The share of samples on which the bound holds.
+        rows: How many labelled rows the sample has.
     """
 
     value: float
     high: float
     error: float
     confidence: float
+    rows: int
 
     def __repr__(self) -> str:
         return (
             f"The least possible error with these columns is at most {self.high:.1%}, at "
-            f"{100 * self.confidence:g}% confidence. It is estimated at {self.value:.1%}, and the "
-            f"default model errs on {self.error:.1%}. It could be much lower if there is a pattern "
-            "that the model misses: no sample can rule that out."
+            f"{confidence_level(self.confidence)} confidence. It is estimated at {self.value:.1%}, "
+            f"and the default model errs on {self.error:.1%}. It could be much lower if there is a "
+            "pattern that the model misses: no sample can rule that out."
         )
 
 
 def estimate_bayes_error(
-    X: TableLike, y: ColumnLike, *, kinds: Kinds = None, confidence: float = 0.95, seed: int = 0
+    X: TableLike | Data,
+    y: ColumnLike | str,
+    *,
+    kinds: Kinds = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    **reading: Unpack[ReadingOptions],
 ) -> Headroom:
     """Estimate E[1 - max_c p(c | x)] from X[rows, columns] and y[rows], and bound it from above.
 
@@ -59,25 +74,36 @@ def estimate_bayes_error(
     The bound is the exact binomial one on its error there, as no model beats the Bayes error.
     Copies, and the rows of one entity, are tested together.
 
+    If `y` is the name of a column, `X` is any data that `train` takes, and is read as there, with
+    any options of `read_table`. That is what `minrisk headroom` does.
+
     >>> from minrisk import Problem
     >>> found = estimate_bayes_error(*Problem.named("led7").sample(3000))
     >>> abs(found.value - 0.26) < 0.02 and found.high > 0.26
     True
     """
-    table = as_table(X)
-    labels = as_labels(y, n_rows=table.n_rows)
-    return headroom_of(table, labels, kinds=kinds, confidence=confidence, seed=seed)
+    dialect = Dialect.of(reading)
+    with listening() as listener:
+        if isinstance(y, str):
+            if kinds is not None and not isinstance(kinds, Mapping):
+                raise MinriskError(
+                    "With a target's name, give kinds as a mapping from column to kind."
+                )
+            named_kinds = {str(name): kind for name, kind in (kinds or {}).items()}
+            cells, target, given = open_for_training(X, dialect, y, named_kinds, listener.notify)
+            dataset, labels, _ = read_training_rows(cells, target, given, FAMILIES, Relations())
+            return _headroom_of(dataset.table, labels, dataset.kinds, confidence, seed, listener)
+        if reading:
+            raise MinriskError("Reading options need y to be the name of a column. Leave them out.")
+        table = as_table(X)
+        labels = as_labels(y, n_rows=table.n_rows)
+        return _headroom_of(table, labels, kinds, confidence, seed, listener)
 
 
-def headroom_of(
-    table: Table,
-    labels: Labels,
-    kinds: Kinds,
-    confidence: float,
-    seed: int,
-    on_fold: Callable[[], None] = lambda: None,
+def _headroom_of(
+    table: Table, labels: Labels, kinds: Kinds, confidence: float, seed: int, listener: Listener
 ) -> Headroom:
-    """Do the work of `estimate_bayes_error`, and call `on_fold` after each fold."""
+    """Return the estimate and the bound for rows that have been read."""
     if check_share(confidence, "confidence") <= 0.5:
         raise MinriskError(f"A confidence of {confidence:g} bounds nothing. Give one above 0.5.")
     # The upper end of a two-sided interval at this level is the one-sided bound.
@@ -87,14 +113,21 @@ def headroom_of(
         raise MinriskError(
             f"{table.n_rows} rows say nothing of the Bayes error. Give {_FEWEST_ROWS} or more."
         )
+    n_rows = table.n_rows
     table, labels = _with_related_rows_grouped(table, labels, kinds)
     options = Options(Recipe("auto", seed=seed), kinds, related=Relatedness())
-    held_out = run_test(TableSplit(table, labels, Holdout(seed)), ModelLearner(options), on_fold)
+    split = TableSplit(table, labels, Holdout(seed))
+    with listener.progress("Testing", tested_folds(labels)) as advance:
+        held_out = run_test(split, ModelLearner(options), advance)
     wrong = held_out.posterior.argmax(axis=1) != held_out.truth.codes
     error = sampling_design(held_out.truth, one_sided).proportion(wrong)
     value = float(1 - held_out.posterior.max(axis=1).mean())
     return Headroom(
-        value=min(value, error.high), high=error.high, error=error.value, confidence=confidence
+        value=min(value, error.high),
+        high=error.high,
+        error=error.value,
+        confidence=confidence,
+        rows=n_rows,
     )
 
 

@@ -1,4 +1,4 @@
-"""Describe how a file is read, what a model holds, and how low a table's error could go."""
+"""Describe how a file is read, and what a model holds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -10,17 +10,13 @@ from minrisk.data.reading import dataset
 from minrisk.data.reading.cells import open_cells
 from minrisk.data.reading.dialect import SEPARATORS, Dialect, Expected
 from minrisk.data.reading.first_pass import is_large
-from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, amounts_table
 from minrisk.explaining.effects import importances
-from minrisk.models.fitting.holdout import tested_folds
 from minrisk.models.scorecard.card_description import describe_card
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import tree_edges
-from minrisk.predictor.headroom import Headroom, headroom_of
-from minrisk.predictor.listener import Listener
 from minrisk.predictor.predictor import Predictor
 
 
@@ -77,21 +73,3 @@ def describe_model(predictor: Predictor) -> dict[str, Any]:
 def _describe_costs(costs: Costs, classes: Sequence[Label]) -> dict[str, Any]:
     actions, matrix = amounts_table(costs, classes)
     return {"actions": actions, "matrix": matrix, "reject": costs.reject}
-
-
-def headroom_in(
-    data: object,
-    dialect: Dialect,
-    listener: Listener,
-    *,
-    target: str,
-    kinds: Mapping[str, str],
-    confidence: float,
-    seed: int,
-) -> tuple[Headroom, int]:
-    """The estimate of the Bayes error, and the number of rows."""
-    opened = dataset.open_for_training(data, dialect, target, kinds, listener.notify)
-    rows, labels, _ = dataset.read_training_rows(*opened, FAMILIES, Relations())
-    table = rows.table
-    with listener.progress("Testing", tested_folds(labels)) as advance:
-        return headroom_of(table, labels, rows.kinds, confidence, seed, advance), table.n_rows

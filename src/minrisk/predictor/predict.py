@@ -1,14 +1,13 @@
-"""Predict: a decision, the probabilities and the reasons for each row."""
+"""Predict a decision, the probabilities and the reasons for each row, one batch at a time."""
 
 import numbers
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from minrisk.base.arrays import Floats, Integers
+from minrisk.base.arrays import Floats, Integers, PriorsLike
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, NoticeTally, Notify
@@ -21,12 +20,12 @@ from minrisk.data.reading.targets import plain_floats
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.table import Table
-from minrisk.decisions.costs import cost_columns, row_amounts
+from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import apply_rule
 from minrisk.models.scorecard.card import Card, card_of
-from minrisk.models.unseen import Unseen, known_levels
+from minrisk.models.unseen import Unseen
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import GrossChanges
@@ -43,43 +42,19 @@ from minrisk.predictor.reason_columns import reason_columns
 from minrisk.predictor.shortlist import Shortlist
 
 MOST_REASONS = 1000
+"""The largest `explain`. It bounds the width of the result."""
 
 
-def require_names(predictor: Predictor) -> tuple[str, ...]:
-    if (names := predictor.model.plan.names) is None:
-        raise MinriskError(
-            "The model was fitted on columns without names, so a table's columns cannot be matched "
-            "to it. Fit it on a frame whose names are text, or use minrisk.load."
-        )
-    return names
-
-
-def open_rows(
-    predictor: Predictor, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
-) -> tuple[Cells, ModelColumns, dict[str, str]]:
-    """The cells under the model's names, its columns, and the data's own name for each renamed."""
-    plan = predictor.model.plan
-    names = require_names(predictor)
-    levels = {
-        plan.name_of(column): known for column, known in known_levels(predictor.model).items()
-    }
-    wanted = ModelColumns(names, plan.kinds, levels)
-    cells, own_names = open_for_model(
-        data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
-    )
-    return cells, wanted, own_names
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What to list. `Predictor.predict` describes the fields."""
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions:
+    """Which rows and columns to give. `Predictor.predict` describes the fields."""
 
     keep: Sequence[str] = ()
     explain: int = 0
     only: Label | None = None
     top: int | None = None
     likeliest: int | None = None
-    priors: Any = None
+    priors: PriorsLike | None = None
     points: bool = False
     accept_units: bool = False
 
@@ -93,11 +68,52 @@ class Listing:
             if count is not None and not (is_whole and count > 0):
                 raise MinriskError(f"{name} is {quote(count)}. Give a whole number, 1 or more.")
 
+    @property
+    def are_default(self) -> bool:
+        """Whether they ask for every row's prediction and probabilities, and nothing else."""
+        selects_rows = self.only is not None or self.top is not None
+        changes_columns = self.keep or self.explain or self.likeliest or self.points
+        return not selects_rows and not changes_columns and self.priors is None
 
-class _Scored(NamedTuple):
-    """What a thread makes of one part."""
 
-    chunk: pl.DataFrame
+def open_rows(
+    predictor: Predictor, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
+) -> tuple[Cells, ModelColumns, dict[str, str]]:
+    """Open new rows for the model.
+
+    Returns the cells under the model's column names, the columns that the model reads, and the
+    data's own name for each column that was renamed.
+    """
+    wanted = predictor.model_columns
+    cells, own_names = open_for_model(
+        data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
+    )
+    return cells, wanted, own_names
+
+
+def predictions(
+    predictor: Predictor,
+    data: object,
+    dialect: Dialect,
+    listener: Listener,
+    options: PredictOptions,
+) -> Iterator[pl.DataFrame]:
+    """Return the result in batches of rows, each with the column `ROW`."""
+    return _Prediction(predictor, data, dialect, listener, options).batches()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _ScoredPart:
+    """One part of the data, read and scored by one thread.
+
+    Attributes:
+        cells: The cells as they were written.
+        table: The values as the model takes them.
+        posterior: The probabilities, with shape [rows, classes].
+        sizes: How large each column's numbers are, for the check of units.
+    """
+
+    cells: pl.DataFrame
     table: Table
     posterior: Floats
     reader: ValueReader
@@ -105,149 +121,209 @@ class _Scored(NamedTuple):
     sizes: Histograms
 
 
-def predictions(
-    predictor: Predictor, data: object, dialect: Dialect, listener: Listener, listing: Listing
-) -> Iterator[pl.DataFrame]:
-    """The result in runs of rows, each with the column `ROW`."""
-    model = predictor.model
-    if listing.priors is not None and predictor.cutoff:
-        raise refusal(
-            "The model's threshold was set for training's class mix. Leave {--prior} out."
+@dataclass(eq=False)
+class _Totals:
+    """The rows, the reading notices and the sizes of numbers, over several parts."""
+
+    rows: int = 0
+    notices: NoticeTally = field(default_factory=NoticeTally)
+    sizes: Histograms = field(default_factory=dict)
+
+    def add(self, part: _ScoredPart) -> None:
+        """Count one more part."""
+        self.rows += part.cells.height
+        self.notices = self.notices.merge(part.notices)
+        self.sizes = add_histograms(self.sizes, part.sizes)
+
+
+class _Prediction:
+    """One call of `predict`. Threads score the parts, which are then decided in their order."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        data: object,
+        dialect: Dialect,
+        listener: Listener,
+        options: PredictOptions,
+    ) -> None:
+        if options.priors is not None and predictor.cutoff:
+            raise refusal(
+                "The model's threshold was set for training's class mix. Leave {--prior} out."
+            )
+        self.predictor = predictor
+        self.listener = listener
+        self.options = options
+        self.card = _required_card(predictor, options) if options.points else None
+        self.priors = given_priors(options.priors, predictor.classes)
+        self.shortlist = Shortlist.of(predictor, options.only, options.top)
+        self.unseen_levels = Unseen(predictor.model)
+        self.gross_changes = GrossChanges(predictor.references)
+        self.training_rows = predictor.training_row_finder()
+        self.cells, self.wanted, self.own_names = open_rows(
+            predictor, data, dialect, listener.notify, every_row=True
         )
-    if not (card := card_of(model.densities) if listing.points else None) and listing.points:
-        raise refusal("Only a scorecard has points. Leave {--points} out, or train one.")
-    if card and listing.priors is not None:
-        raise refusal("A card's points hold for training's class mix. Leave {--prior} out.")
-    priors, unseen = given_priors(listing.priors, model.classes), Unseen(model)
-    shortlist, gross = (
-        Shortlist.of(predictor, listing.only, listing.top),
-        GrossChanges(predictor.references),
-    )
-    finder = predictor.training_row_finder()
-    cells, wanted, own_names = open_rows(predictor, data, dialect, listener.notify, every_row=True)
-    kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
-    carried = Carried(row_amounts(predictor.costs)).found_in(cells, None)
+        self.kept = list(dict.fromkeys(self.cells.find(name, "to keep") for name in options.keep))
+        self.carried = Carried(row_amounts(predictor.costs)).found_in(self.cells, None)
 
-    def scored(part: Part) -> _Scored | None:
-        chunk, notices = part.read(cells.reader.notify, {*kept, *wanted.text}), NoticeTally()
-        if not chunk.height:
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Yield each part's decisions, or at the end the shortlist of all parts."""
+        totals = _Totals()
+        with self.listener.progress("Predicting", len(self.cells.parts)) as advance:
+            for part in self._scored_parts():
+                if not totals.rows:
+                    self._check_units_early(part)
+                batch = self._decide(part, first_row=totals.rows)
+                totals.add(part)
+                if self.shortlist:
+                    self.shortlist.add(batch)
+                else:
+                    yield batch
+                advance()
+        self._check_whole(totals)
+        if self.shortlist:
+            yield self.shortlist.rows()
+            if self.training_rows.has_training_rows():
+                self.listener.notify(Notice("training-rows", source=self.cells.name))
+            elif self.options.top:
+                self.listener.inform(self.shortlist.expected_yield())
+
+    def _scored_parts(self) -> Iterator[_ScoredPart]:
+        """Return the parts that have rows, in their order."""
+        n_cells = self.cells.rows * len(self.cells.columns)
+        return filter(None, map_job(self._score, self.cells.parts, n_cells))
+
+    def _score(self, part: Part) -> _ScoredPart | None:
+        """Read and score one part, or return None if it has no rows. Any thread may run this."""
+        shared_reader = self.cells.reader
+        cells = part.read(shared_reader.notify, {*self.kept, *self.wanted.text})
+        if not cells.height:
             return None
-        reader = replace(cells.reader, notify=notices.add, habits=dict(cells.reader.habits))
-        table = wanted.table_of(chunk, reader)
-        sizes = size_histograms(predictor.numbers, table)
-        for name in set(carried.amounts.values()) - set(wanted.needed):  # only the costs read it
-            amounts = plain_floats(chunk[name], reader).to_numpy()
-            sizes[name] = size_histogram(amounts)
-        return _Scored(chunk, table, model.probabilities(table, priors), reader, notices, sizes)
+        notices = NoticeTally()
+        reader = replace(shared_reader, notify=notices.add, habits=dict(shared_reader.habits))
+        table = self.wanted.table_of(cells, reader)
+        sizes = size_histograms(self.predictor.numbers, table)
+        only_in_costs = set(self.carried.amounts.values()) - set(self.wanted.needed)
+        for name in only_in_costs:
+            sizes[name] = size_histogram(plain_floats(cells[name], reader).to_numpy())
+        return _ScoredPart(
+            cells=cells,
+            table=table,
+            posterior=self.predictor.posterior(table, self.priors),
+            reader=reader,
+            notices=notices,
+            sizes=sizes,
+        )
 
-    def scored_parts() -> Iterator[_Scored]:
-        return filter(None, map_job(scored, cells.parts, cells.rows * len(cells.columns)))
+    def _check_units_early(self, first: _ScoredPart) -> None:
+        """Refuse a column in other units before any row is given out.
 
-    def check_units(first: _Scored) -> None:
-        """Refuse before any row is given out. A part that looks wrong may only be sorted."""
-        if listing.accept_units or not other_units(predictor, first.sizes, first.notices):
+        A first part that looks wrong may only be sorted, so all parts then decide.
+        """
+        if self.options.accept_units or not other_units(self.predictor, first.sizes, first.notices):
             return
-        notices, sizes = NoticeTally(), Histograms()
-        for own in scored_parts():
-            notices, sizes = notices.merge(own.notices), add_histograms(sizes, own.sizes)
-        refuse_other_units(other_units(predictor, sizes, notices))
+        totals = _Totals()
+        for part in self._scored_parts():
+            totals.add(part)
+        refuse_other_units(other_units(self.predictor, totals.sizes, totals.notices))
 
-    def decided(run: _Scored, rows: Integers) -> pl.DataFrame:
-        chunk, table, posterior, reader, *_ = run
-        amounts = carried.amounts_of(chunk, reader, rows)
-        unseen.count(table)
-        gross.count(table)
-        risk_table = apply_rule(posterior, model.classes, predictor.rule, amounts)
-        taken, gains = risk_table.chosen, []
-        if shortlist:
-            finder.count(table)
-            own, merits = shortlist.admit(risk_table, posterior)
-            chunk, table, rows = chunk[own], table[own], rows[own]
-            posterior, risk_table = posterior[own], risk_table[own]
-            taken = np.full(len(own), shortlist.choice)
-            gains = [pl.Series("gain", merits)] * bool(listing.top)
-        added = _decision_columns(risk_table, posterior, model.classes, listing.likeliest) + gains
-        if card:
-            added += _point_columns(card, table)
-        if listing.explain:
-            sides = risk_table.sides(posterior, taken)
-            added += reason_columns(predictor.shapley, table, chunk, sides, listing.explain)
-        copied = [chunk[name].alias(own_names.get(name, name)) for name in kept]
-        if clashing := {c.name for c in added} & {c.name for c in copied}:
+    def _check_whole(self, totals: _Totals) -> None:
+        """Refuse data without rows or in other units, and give the notices of all parts."""
+        if not totals.rows:
+            raise no_rows(self.cells.name)
+        rescaled = other_units(self.predictor, totals.sizes, totals.notices)
+        if not self.options.accept_units:
+            refuse_other_units(rescaled)
+        notices = [
+            *totals.notices,
+            *self.unseen_levels.notices(),
+            *self.gross_changes.notices(),
+            *rescaled,
+        ]
+        for notice in dict.fromkeys(notices):
+            self.listener.notify(notice)
+
+    def _decide(self, part: _ScoredPart, first_row: int) -> pl.DataFrame:
+        """Return the result for the part's rows, or for those that may join the shortlist."""
+        predictor = self.predictor
+        cells = part.cells
+        table = part.table
+        posterior = part.posterior
+        rows = first_row + np.arange(cells.height)
+        amounts = self.carried.amounts_of(cells, part.reader, rows)
+        self.unseen_levels.count(table)
+        self.gross_changes.count(table)
+        risks = apply_rule(posterior, predictor.classes, predictor.rule, amounts)
+        explained_actions = risks.chosen
+        if self.shortlist:
+            self.training_rows.count(table)
+            admitted, merits = self.shortlist.admit(risks, posterior)
+            cells = cells[admitted]
+            table = table[admitted]
+            rows = rows[admitted]
+            posterior = posterior[admitted]
+            risks = risks[admitted]
+            explained_actions = np.full(len(admitted), self.shortlist.choice)
+
+        added = _decision_columns(risks, posterior, predictor.classes, self.options.likeliest)
+        if self.options.top:
+            added.append(pl.Series("gain", merits))
+        if self.card:
+            added += _point_columns(self.card, table)
+        if self.options.explain:
+            sides = risks.sides(posterior, explained_actions)
+            added += reason_columns(predictor.shapley, table, cells, sides, self.options.explain)
+        kept = [cells[name].alias(self.own_names.get(name, name)) for name in self.kept]
+        if clashing := {column.name for column in added} & {column.name for column in kept}:
             raise MinriskError(
                 f"The output has its own column {listed(clashing)}. Rename the kept one."
             )
-        return pl.DataFrame([*copied, *added, pl.Series(ROW, rows)])
+        return pl.DataFrame([*kept, *added, pl.Series(ROW, rows)])
 
-    def runs() -> Iterator[pl.DataFrame]:
-        notices, sizes, start = NoticeTally(), Histograms(), 0
-        with listener.progress("Predicting", len(cells.parts)) as advance:
-            for own in scored_parts():
-                if not start:
-                    check_units(own)
-                sizes = add_histograms(sizes, own.sizes)
-                run = decided(own, start + np.arange(own.chunk.height))
-                if shortlist:
-                    shortlist.add(run)
-                else:
-                    yield run
-                notices, start = notices.merge(own.notices), start + own.chunk.height
-                advance()
-        if not start:
-            raise no_rows(cells.name)
-        rescaled = other_units(predictor, sizes, notices)
-        if not listing.accept_units:
-            refuse_other_units(rescaled)
-        for notice in dict.fromkeys([*notices, *unseen.notices(), *gross.notices(), *rescaled]):
-            listener.notify(notice)
-        if shortlist:
-            yield shortlist.rows()
-            if finder.has_training_rows():
-                listener.notify(Notice("training-rows", source=cells.name))
-            elif listing.top:
-                listener.inform(shortlist.in_words())
 
-    return runs()
+def _required_card(predictor: Predictor, options: PredictOptions) -> Card:
+    """Return the model's scorecard, or refuse to give points."""
+    card = card_of(predictor.model.densities)
+    if card is None:
+        raise refusal("Only a scorecard has points. Leave {--points} out, or train one.")
+    if options.priors is not None:
+        raise refusal("A card's points hold for training's class mix. Leave {--prior} out.")
+    return card
 
 
 def _decision_columns(
-    risk_table: RiskTable, posterior: Floats, classes: tuple[Label, ...], likeliest: int | None
+    risks: RiskTable, posterior: Floats, classes: tuple[Label, ...], likeliest: int | None
 ) -> list[pl.Series]:
-    columns = [_labels("prediction", risk_table.prices.choices, risk_table.chosen)]
+    """Return the prediction, and the probabilities of all classes or of the likeliest ones."""
+    columns = [_label_column("prediction", risks.prices.choices, risks.chosen)]
     if not likeliest:
         return columns + [pl.Series(f"p_{label}", p) for label, p in zip(classes, posterior.T)]
     order = np.argsort(-posterior, axis=1, kind="stable")[:, :likeliest]
-    for rank, (codes, p) in enumerate(zip(order.T, np.take_along_axis(posterior, order, 1).T), 1):
-        columns += [_labels(f"class_{rank}", classes, codes), pl.Series(f"probability_{rank}", p)]
+    ranked = np.take_along_axis(posterior, order, axis=1)
+    for rank, (codes, probabilities) in enumerate(zip(order.T, ranked.T), 1):
+        columns.append(_label_column(f"class_{rank}", classes, codes))
+        columns.append(pl.Series(f"probability_{rank}", probabilities))
     return columns
 
 
 def _point_columns(card: Card, table: Table) -> list[pl.Series]:
+    """Return each row's points, and then the parts that add up to them."""
     assert table.names is not None
     parts = {"base_points": np.full(table.n_rows, card.base)}
-    parts |= {f"points_{table.names[j]}": own for j, own in sorted(card.points_of(table).items())}
-    return [
-        pl.Series("points", np.sum(list(parts.values()), axis=0)),
-        *map(pl.Series, parts, parts.values()),
-    ]
+    for column, points in sorted(card.points_of(table).items()):
+        parts[f"points_{table.names[column]}"] = points
+    total = pl.Series("points", np.sum(list(parts.values()), axis=0))
+    return [total, *(pl.Series(name, points) for name, points in parts.items())]
 
 
-def _labels(name: str, labels: tuple[Label, ...], codes: Integers) -> pl.Series:
+def _label_column(name: str, labels: tuple[Label, ...], codes: Integers) -> pl.Series:
+    """Return the column of the labels at these positions."""
     return pl.Series(name, written_labels(labels)).gather(codes)
 
 
 def written_labels(labels: tuple[Label, ...]) -> list[Label]:
-    """All of one type, as a column needs them."""
-    known = label_array(labels)
-    return list(map(str, labels)) if known.dtype == object else known.tolist()
-
-
-def number_formats(predictor: Predictor, listing: Listing) -> dict[str, str]:
-    """How a workbook shows the probabilities and the money."""
-    ranks = range(1, len(predictor.model.classes) + 1)
-    shares = [
-        f"probability_{k}" if listing.likeliest else f"p_{c}"
-        for k, c in zip(ranks, predictor.model.classes)
-    ]
-    money = [*cost_columns(predictor.costs), *["gain"] * bool(listing.top)]
-    return dict.fromkeys(money, "#,##0.00") | dict.fromkeys(shares, "0.0%")
+    """Return the labels in one type, as a column needs them. Mixed ones become text."""
+    array = label_array(labels)
+    if array.dtype == object:
+        return [str(label) for label in labels]
+    return list(array.tolist())

@@ -1,25 +1,26 @@
-"""`Predictor`: the workflows on a trained model, for Python."""
+"""`Predictor`: a trained model, and all that Python, the commands and the server do with it."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, cast
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from minrisk.base.errors import MinriskError, listed
-from minrisk.base.notices import Notice, collect_warnings
-from minrisk.base.user_text import printable
+from minrisk.base.arrays import Floats, PriorsLike
+from minrisk.base.errors import MinriskError
+from minrisk.base.notices import Notice
 from minrisk.data.reading.amounts import find_amounts
 from minrisk.data.reading.cells import joined
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.rules import ReadingRules
+from minrisk.data.reading.rules import ModelColumns, ReadingRules
 from minrisk.data.tables.labels import Label
+from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.truth import find_positive
@@ -30,24 +31,29 @@ from minrisk.models.marginals import marginal_of_bins
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Direction
+from minrisk.models.unseen import known_levels
 from minrisk.predictor.frames import ROW, in_library_of, name_given, names_given
-from minrisk.predictor.listener import Listener
+from minrisk.predictor.listener import listening
 from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.drift import Reference, references_of
 from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
 from minrisk.predictor.monitoring.ledger import Ledger
 
-# Each workflow takes a Predictor and imports this module. So a method imports its workflow when
-# it is called, which also spares every job the start-up time of the others.
+# The module of each job takes a Predictor and imports this one. So a method imports its job when it
+# is called, which also spares every job the start-up time of the others.
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from onnx import ModelProto
+
     from minrisk.evaluation.evaluation import Evaluation
     from minrisk.predictor.effects import Effects
+    from minrisk.predictor.frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
     from minrisk.predictor.monitoring.findings import Monitoring
-    from minrisk.predictor.records import RecordDecider
+    from minrisk.predictor.records import PlainRecords
     from minrisk.predictor.training.result import TrainingResult
     from minrisk.predictor.training.scope import Period
 
-_MOST_SHOWN = 5
+ValueType: TypeAlias = Literal["number", "date", "category", "text"]
 
 
 class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -77,13 +83,14 @@ class Predictor:
     ledger: Ledger | None = None
     notices: tuple[Notice, ...] = ()
     training: TrainingResult | None = None
+    loaded_from: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
             raise MinriskError("Make a Predictor with minrisk.train, or with Predictor.load(path).")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Predictor:
+    def load(cls, path: PathLike) -> Predictor:
         """Read a file that `minrisk train` or any `save` wrote. Nothing in it is run.
 
         >>> import tempfile
@@ -98,7 +105,7 @@ class Predictor:
 
         return model_file.load(path)
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the model file, whole or not at all. The commands and `minrisk.load` read it.
 
         It replaces only an empty file or another model, unless `force` is true.
@@ -123,14 +130,14 @@ class Predictor:
         return self.model.classes
 
     def describe(self) -> dict[str, Any]:
-        """The target, columns, classes, costs and threshold, as in `minrisk inspect --json`."""
+        """Return the target, columns, classes and rule, as `minrisk inspect --json` prints them."""
         from minrisk.predictor.inspect import describe_model
 
         return describe_model(self)
 
     def predict(
         self,
-        data: Any,
+        data: FrameT | NonFrame,
         keep: str | Sequence[str] = (),
         explain: int = 0,
         only: Label | None = None,
@@ -138,11 +145,11 @@ class Predictor:
         *,
         likeliest: int | None = None,
         points: bool = False,
-        priors: Any = None,
+        priors: PriorsLike | None = None,
         accept_units: bool = False,
-        **reading: Any,
-    ) -> Any:
-        """The table of `minrisk predict`: the kept columns, `prediction`, and each `p_<class>`.
+        **reading: Unpack[ReadingOptions],
+    ) -> FrameT:
+        """Return a table of the kept columns, `prediction`, and each `p_<class>`.
 
         It comes in the data's own library, with a pandas frame's index; for a path or dicts, in
         Polars. Each notice is a warning.
@@ -173,44 +180,73 @@ class Predictor:
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
-        from minrisk.predictor.predict import Listing, predictions
+        from minrisk.predictor.predict import PredictOptions, predictions
 
-        rows = [data] if type(data) is dict else data
-        is_bare = (names_given(keep) or (), explain, only, top, likeliest, points) == (
-            (),
-            0,
-            None,
-            None,
-            None,
-            False,
+        options = PredictOptions(
+            keep=names_given(keep),
+            explain=explain,
+            only=only,
+            top=top,
+            likeliest=likeliest,
+            priors=priors,
+            points=points,
+            accept_units=accept_units,
         )
-        if (
-            is_bare
-            and type(explain) is int
-            and priors is None
-            and not reading
-            and self._records.takes(rows)
-        ):
-            return pl.DataFrame(self._records.plain_columns(rows))
-        kept = names_given(keep)
-        with collect_warnings() as notices:
-            source = self, data, Dialect.of(reading), Listener(notices.append)
-            runs = predictions(
-                *source, Listing(kept, explain, only, top, likeliest, priors, points, accept_units)
-            )
-            result = joined(list(runs))
-            return in_library_of(data, result, result.columns.index("prediction"))
+        records: Any = [data] if type(data) is dict else data
+        if options.are_default and not reading and self.plain_records.are_plain(records):
+            return cast("FrameT", pl.DataFrame(self.plain_records.predict(records)))
+        with listening() as listener:
+            result = joined(list(predictions(self, data, Dialect.of(reading), listener, options)))
+            n_kept = result.columns.index("prediction")
+            return cast("FrameT", in_library_of(data, result, n_kept))
 
-    @cached_property
-    def _records(self) -> RecordDecider:
-        from minrisk.predictor.records import RecordDecider
+    def predict_batches(
+        self,
+        data: Data,
+        *,
+        keep: str | Sequence[str] = (),
+        explain: int = 0,
+        only: Label | None = None,
+        top: int | None = None,
+        likeliest: int | None = None,
+        points: bool = False,
+        priors: PriorsLike | None = None,
+        accept_units: bool = False,
+        **reading: Unpack[ReadingOptions],
+    ) -> Iterator[pl.DataFrame]:
+        """Yield the table of `predict` in Polars frames, so that files may be larger than memory.
 
-        return RecordDecider(self)
+        This is what `minrisk predict` writes. The warnings come after the last batch.
+
+        >>> from minrisk import train
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> [batch.shape for batch in train(rows, "y", model="naive").predict_batches(rows)]
+        [(6, 3)]
+        """
+        from minrisk.predictor.predict import PredictOptions, predictions
+
+        options = PredictOptions(
+            keep=names_given(keep),
+            explain=explain,
+            only=only,
+            top=top,
+            likeliest=likeliest,
+            priors=priors,
+            points=points,
+            accept_units=accept_units,
+        )
+        with listening() as listener:
+            for batch in predictions(self, data, Dialect.of(reading), listener, options):
+                yield batch.drop(ROW)
 
     def contributions(
-        self, data: Any, of: Label | None = None, against: Label | None = None, **reading: Any
-    ) -> Any:
-        """Each column's Shapley value of log(p(of) / p(against)), as [rows, columns + 1].
+        self,
+        data: FrameT | NonFrame,
+        of: Label | None = None,
+        against: Label | None = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> FrameT:
+        """Return each column's Shapley value of log(p(of) / p(against)), as [rows, columns + 1].
 
         The last column, `base`, is the mean log-odds of typical training rows, and a row adds up
         to its own. `of` is by default the positive class, and `against` all the others. The frame
@@ -224,13 +260,17 @@ class Predictor:
         """
         from minrisk.predictor.contributions import contributions
 
-        with collect_warnings() as notices:
-            runs = contributions(self, data, Dialect.of(reading), notices.append, of, against)
-            return in_library_of(data, joined(list(runs)))
+        with listening() as listener:
+            batches = contributions(self, data, Dialect.of(reading), listener.notify, of, against)
+            return cast("FrameT", in_library_of(data, joined(list(batches))))
 
     def waterfall(
-        self, row: Any, of: Label | None = None, against: Label | None = None, ax: Any = None
-    ) -> Any:
+        self,
+        row: Data,
+        of: Label | None = None,
+        against: Label | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draw one row's `contributions` on Matplotlib axes, or on new ones, and return them.
 
         >>> from minrisk import train
@@ -241,19 +281,20 @@ class Predictor:
         from minrisk.output.report.model_plots import draw_waterfall
         from minrisk.predictor.contributions import contributions, default_class
 
-        with collect_warnings() as notices:
-            found = joined(list(contributions(self, row, Dialect(), notices.append, of, against)))
+        with listening() as listener:
+            found = joined(list(contributions(self, row, Dialect(), listener.notify, of, against)))
         if found.height != 1:
             raise MinriskError(
                 f"A waterfall is of one row, and these are {found.height:,}. Pick one."
             )
         *parts, base = found.drop(ROW).row(0)
         title = f"Log-odds of {default_class(self) if of is None else of}"
-        title += "" if against is None else f" against {against}"
+        if against is not None:
+            title += f" against {against}"
         return draw_waterfall(found.columns, np.array(parts), ("A typical row", base), title, ax)
 
     def effects(self) -> Effects:
-        """Each column's importance and effect on the odds, the strongest pairs, and telling words.
+        """Return each column's importance and effect, the strongest pairs, and telling words.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -265,8 +306,10 @@ class Predictor:
 
         return Effects._of(self)
 
-    def monitor(self, data: Any, *, time: str | None = None, **reading: Any) -> Monitoring:
-        """Which columns have drifted, and how good the decisions are, as by `minrisk monitor`.
+    def monitor(
+        self, data: Data, *, time: str | None = None, **reading: Unpack[ReadingOptions]
+    ) -> Monitoring:
+        """Return which columns have drifted, and how good the decisions on these rows are.
 
         With the target among the columns, it has the true figures too; with `time`, each period's.
 
@@ -278,12 +321,12 @@ class Predictor:
         from minrisk.predictor.monitoring.assessment import monitored
         from minrisk.predictor.monitoring.findings import Monitoring
 
-        with collect_warnings() as notices:
-            source = self, data, Dialect.of(reading), Listener(notices.append)
-            return Monitoring(monitored(*source, None if time is None else name_given(time)))
+        time = None if time is None else name_given(time)
+        with listening() as listener:
+            return Monitoring(monitored(self, data, Dialect.of(reading), listener, time))
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
-        """One SELECT of the kept columns, `prediction` and each `p_<class>`.
+        """Return one SELECT of the kept columns, `prediction` and each `p_<class>`.
 
         `database` is "duckdb", "postgresql" or "sqlite", and `table` a name or "schema.name".
 
@@ -294,11 +337,11 @@ class Predictor:
         """
         from minrisk.output.export.exporting import sql_of
 
-        with collect_warnings() as notices:
-            return sql_of(self, database, name_given(table), names_given(keep), notices.append)
+        with listening() as listener:
+            return sql_of(self, database, name_given(table), names_given(keep), listener.notify)
 
-    def to_onnx(self) -> Any:
-        """An `onnx.ModelProto`, with an input [rows, 1] for each column, by the extra `onnx`.
+    def to_onnx(self) -> ModelProto:
+        """Return an ONNX model with an input [rows, 1] for each column. It needs the extra `onnx`.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -307,21 +350,56 @@ class Predictor:
         """
         from minrisk.output.export.exporting import onnx_of
 
-        with collect_warnings() as notices:
-            return onnx_of(self, notices.append)
+        with listening() as listener:
+            return onnx_of(self, listener.notify)
+
+    def export(
+        self,
+        path: PathLike,
+        *,
+        database: str | None = None,
+        table: str | None = None,
+        keep: str | Sequence[str] = (),
+        force: bool = False,
+    ) -> None:
+        """Write `to_sql` to a .sql file, `to_onnx` to .onnx, or a scorecard's workbook to .xlsx.
+
+        It replaces only an empty file or another export, unless `force` is true.
+
+        >>> import pathlib, tempfile
+        >>> from minrisk import train
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "a.sql")
+        ...     train(rows, "y", model="naive").export(path, database="sqlite", table="loans")
+        ...     '"loans" AS t' in path.read_text()
+        True
+        """
+        from minrisk.output.export.exporting import export_file
+
+        with listening() as listener:
+            export_file(
+                self,
+                Path(path),
+                database=database,
+                table=table,
+                keep=names_given(keep),
+                notify=listener.notify,
+                force=force,
+            )
 
     def update(
         self,
-        data: Any,
+        data: Data,
         *,
         target: str | None = None,
         empty_copy: bool = False,
         scheduler: str | None = None,
         accept_units: bool = False,
         accept_repeats: bool = False,
-        **reading: Any,
+        **reading: Unpack[ReadingOptions],
     ) -> Predictor:
-        """A new predictor that has also counted these rows, as by `minrisk update`.
+        """Return a new predictor that has also counted these rows.
 
         Its bins, weights and decision rule stay, but a promise is withdrawn. With `empty_copy`, it
         has counted only these rows, for a later `merge`. `target` is by default that of training.
@@ -338,47 +416,71 @@ class Predictor:
         """
         from minrisk.predictor.update import updated
 
-        with collect_warnings() as notices:
-            source = self, data, Dialect.of(reading), Listener(notices.append)
-            target = None if target is None else name_given(target)
-            predictor = updated(
-                *source,
-                target=target,
+        with listening() as listener:
+            return updated(
+                self,
+                data,
+                Dialect.of(reading),
+                listener,
+                target=None if target is None else name_given(target),
                 empty_copy=empty_copy,
                 scheduler=scheduler,
                 accept_units=accept_units,
                 accept_repeats=accept_repeats,
             )
-        return replace(predictor, notices=tuple(notices), training=None)
 
-    def merge(self, other: Predictor, *, accept_repeats: bool = False) -> Predictor:
-        """A new predictor of both predictors' rows, as by `minrisk merge`. See `update`.
+    def merge(self, other: Predictor, *more: Predictor, accept_repeats: bool = False) -> Predictor:
+        """Return a new predictor of all these predictors' rows. `update` has an example.
 
         Two that have counted the same rows are refused, unless `accept_repeats` is true.
         """
         from minrisk.predictor.update import merged
 
-        if not isinstance(other, Predictor) or other is self:
-            raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
-        with collect_warnings() as notices:
-            predictor = merged(
-                {"this one": self, "The other": other},
-                notices.append,
-                accept_repeats=accept_repeats,
-            )
-        return replace(predictor, notices=tuple(notices), training=None)
+        with listening() as listener:
+            return merged([self, other, *more], listener, accept_repeats=accept_repeats)
 
-    def to_html(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> str:
-        """The report of `minrisk train --report`; unless just trained, that of `inspect --report`.
+    def to_html(self, path: PathLike | None = None, *, force: bool = False) -> str:
+        """Return the report on the test if it was just trained, and else that on its effects.
 
         With a `path`, it is also written there. It replaces only an empty file or another report,
         unless `force` is true.
         """
         from minrisk.predictor.effects import model_report
 
-        if self.training:
-            return self.training.to_html(self, path, force=force)
-        return model_report(self, path, force=force)
+        if self.training is None:
+            return model_report(self, path, force=force)
+        with listening() as listener:
+            return self.training.to_html(self, path, flags=listener.uses_flags, force=force)
+
+    # The members below are for minrisk's own modules, and the reference leaves them out.
+
+    def posterior(self, table: Table, priors: PriorsLike | None = None) -> Floats:
+        """Return the probabilities [rows, classes] for rows that have been read. :meta private:"""
+        return self.model.probabilities(table, priors)
+
+    @cached_property
+    def model_columns(self) -> ModelColumns:
+        """The names, kinds and levels by which new rows are read. :meta private:"""
+        plan = self.model.plan
+        if plan.names is None:
+            raise MinriskError(
+                "The model was fitted on columns without names, so a table's columns cannot be "
+                "matched to it. Fit it on a frame whose names are text, or use minrisk.load."
+            )
+        return ModelColumns(plan.names, plan.kinds, self.levels)
+
+    @cached_property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels that the model knows of each categorical column. :meta private:"""
+        plan = self.model.plan
+        return {plan.name_of(column): known for column, known in known_levels(self.model).items()}
+
+    @cached_property
+    def plain_records(self) -> PlainRecords:
+        """The shortcut for a few records that need no reading. :meta private:"""
+        from minrisk.predictor.records import PlainRecords
+
+        return PlainRecords(self)
 
     @property
     def costs(self) -> Costs | None:
@@ -421,13 +523,10 @@ class Predictor:
         return find_amounts(self.columns, row_amounts(self.costs))
 
     @cached_property
-    def needed(self) -> dict[str, str]:
-        """The columns that a decision needs, each with the type of its values.
-
-        The type is "number", "date", "category" or "text". :meta private:
-        """
+    def needed(self) -> dict[str, ValueType]:
+        """The columns that a decision needs, each with the type of its values. :meta private:"""
         plan = self.model.plan
-        types = {}
+        types: dict[str, ValueType] = {}
         for column in plan.used_columns:
             name = plan.name_of(column)
             if plan.kinds[column] == "categorical":
@@ -443,7 +542,7 @@ class Predictor:
     @cached_property
     def numbers(self) -> tuple[str, ...]:
         """The columns that a decision needs as numbers, which dates are not. :meta private:"""
-        return tuple(name for name, holds in self.needed.items() if holds == "number")
+        return tuple(name for name, value_type in self.needed.items() if value_type == "number")
 
     @cached_property
     def references(self) -> list[Reference]:
@@ -481,11 +580,13 @@ class Predictor:
 
     @cached_property
     def _typical(self) -> TypicalRows:
-        stored = self.baseline.histograms if self.baseline else ()
-        spreads = {
-            h.column: marginal_of_bins(h.column, h.edges, np.array(h.counts)) for h in stored
+        """The distribution of the training rows, as far as the model file keeps it."""
+        histograms = self.baseline.histograms if self.baseline else ()
+        marginals = {
+            each.column: marginal_of_bins(each.column, each.edges, np.array(each.counts))
+            for each in histograms
         }
-        return TypicalRows(self.model, spreads, self.dates)
+        return TypicalRows(self.model, marginals, self.dates)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle as the model file, which every later release opens."""
@@ -493,7 +594,7 @@ class Predictor:
 
         try:
             return {"file": model_file.to_bytes(self)}
-        except UnicodeError:  # no file holds half a surrogate pair
+        except UnicodeError:  # No file holds half a surrogate pair.
             bare = replace(self, notices=(), training=None)
             return {field.name: getattr(bare, field.name) for field in fields(bare)}
 
@@ -505,27 +606,11 @@ class Predictor:
         vars(self).update(state)
 
     def __repr__(self) -> str:
-        from minrisk.output.report.plain_words import plain_summary
+        from minrisk.output.report.predictor_summary import summary_text
 
-        first, *rest = self._sentences()
-        figures = plain_summary(self.evaluation.figures) if self.evaluation else []
-        return "\n".join(map(printable, [first, *figures, *rest]))
+        return summary_text(self)
 
     def _repr_html_(self) -> str:
-        from minrisk.output.report.page import render_summary  # Matplotlib is slow to import
+        from minrisk.output.report.predictor_summary import summary_html
 
-        return render_summary(self.evaluation, self._sentences())
-
-    def _sentences(self) -> list[str]:
-        trained = self.training
-        model, rule = self.model, trained.threshold_in_words if trained else self.cutoff
-        first = (
-            f"Predictor of {self.target or 'the classes'} ({listed(model.classes)}): the "
-            f"{model.plan.recipe.model} model of {model.summary.totals.sum():,.0f} rows and "
-            f"{len(model.plan.used_columns):,} columns."
-        ) + (f" {' '.join(trained.headline)} {trained.tested_on}:" if trained else "")
-        otherwise = "the action of least expected cost" if self.costs else "the likeliest class"
-        # Caveats come last, and matter most.
-        notes = [f"Note: {notice}" for notice in self.notices[::-1][:_MOST_SHOWN]]
-        notes += ["The other notices are in .notices."] * (len(self.notices) > _MOST_SHOWN)
-        return [first, str(rule or f"Each row gets {otherwise}."), *notes]
+        return summary_html(self)

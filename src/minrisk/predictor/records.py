@@ -1,144 +1,112 @@
-"""Decide a few rows that come as records, as a server or a loop in Python has them."""
+"""Predict a few plain records without the table reader, which takes most of one row's time.
+
+Records are plain if reading them could neither change a value, nor give a notice or a refusal. So
+this shortcut skips no guard: all other records take the usual route.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from minrisk.base.errors import MinriskError, listed, quote, suggest
-from minrisk.base.notices import Notice
-from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.values.gaps import USUAL_GAPS
+from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.decisions.rule import apply_rule
-from minrisk.models.unseen import known_levels
-from minrisk.predictor.frames import ROW
-from minrisk.predictor.listener import Listener
+from minrisk.predictor.frames import Record
 from minrisk.predictor.monitoring.drift import FEWEST_BLANK
 from minrisk.predictor.monitoring.other_units import FEWEST_VALUES
-from minrisk.predictor.predict import Listing, predictions, require_names, written_labels
-from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.predict import written_labels
+from minrisk.predictor.predictor import Predictor, ValueType
 
-_WHOLE = re.compile(r"-?[0-9]{1,15}")
-_NUMBERS = int, float, np.int64, np.float64
+# A float holds every whole number of up to 15 digits exactly.
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,15}")
+_LARGEST_NUMBER = 1e15
+_NUMBER_TYPES = (int, float, np.int64, np.float64)
+# From this many rows on, the checks of units and of blank columns could find something.
+_CHECKED_ROWS = min(FEWEST_BLANK, FEWEST_VALUES)
 
 
-class RecordDecider:
-    """Rows of plain numbers and known levels skip the reader, which takes most of a row's time."""
+class PlainRecords:
+    """Recognises the records that are plain for one predictor, and predicts them."""
 
     def __init__(self, predictor: Predictor) -> None:
-        require_names(predictor)
-        self.predictor, plan = predictor, predictor.model.plan
-        self._known = {*predictor.columns, predictor.target}
+        self._predictor = predictor
+        self._names = predictor.model_columns.names
+        self._known_names = {*predictor.columns, predictor.target}
         self._levels = {
-            plan.name_of(j): {each for each in own if each.strip().lower() not in USUAL_GAPS}
-            for j, own in known_levels(predictor.model).items()
+            name: {level for level in levels if level.strip().lower() not in USUAL_GAPS}
+            for name, levels in predictor.levels.items()
         }
-        self._classes = written_labels(predictor.model.classes)
-        self._amounts = set(predictor.amounts.values())
-        self._references = {each.name: each for each in predictor.references}
-        self._reads_plainly = not (
-            predictor.reading and (predictor.reading.missing or predictor.reading.percents)
-        )
+        self._classes = written_labels(predictor.classes)
+        self._cost_columns = set(predictor.amounts.values())
+        self._references = {reference.name: reference for reference in predictor.references}
+        rules = predictor.reading
+        self._rules_change_values = bool(rules and (rules.missing or rules.percents))
 
-    def check(self, rows: Any) -> None:
-        if not isinstance(rows, list) or not rows or not all(isinstance(row, dict) for row in rows):
-            raise MinriskError("The body is no list of objects. Give an object for each row.")
-        for number, row in enumerate(rows, 1):
-            if unknown := [name for name in row if name not in self._known]:
-                advice = suggest(unknown[0], self.predictor.needed)
-                raise MinriskError(
-                    f"Row {number:,} has the unknown column {quote(unknown[0])}. {advice}"
-                )
-            if lacking := [name for name in self.predictor.needed if name not in row]:
-                raise MinriskError(f"Row {number:,} lacks {listed(lacking)}. Give null for a gap.")
-
-    def decide(self, rows: Sequence[Mapping[str, Any]], listing: Listing) -> dict[str, Any]:
-        """What `predict --json` gives, and any `notices`.
-
-        A row gets no more reasons than the model has columns.
-        """
-        columns = len(self.predictor.model.plan.used_columns)
-        listing = replace(listing, explain=min(listing.explain, columns))
-        notices: list[Notice] = []
-        runs = predictions(self.predictor, rows, Dialect(), Listener(notices.append), listing)
-        decided = [row for run in runs for row in run.drop(ROW).to_dicts()]
-        return self._result(decided) | ({"notices": list(map(str, notices))} if notices else {})
-
-    def takes(self, data: Any) -> bool:
-        """Whether the data is one plain record."""
-        is_one = type(data) is list and len(data) == 1 and type(data[0]) is dict
-        return is_one and self._known.issuperset(data[0]) and self.are_plain(data)
-
-    def are_plain(self, rows: Sequence[Mapping[str, Any]]) -> bool:
-        """Whether reading them could neither change a value nor give a notice."""
-        if not self._reads_plainly or len(rows) >= min(FEWEST_BLANK, FEWEST_VALUES):
+    def are_plain(self, rows: object) -> bool:
+        """Return whether the data is a short list of dicts with plain values in known columns."""
+        if self._rules_change_values or type(rows) is not list or not 0 < len(rows) < _CHECKED_ROWS:
             return False
-        needed = self.predictor.needed.items()
+        if not all(type(row) is dict and self._known_names.issuperset(row) for row in rows):
+            return False
         return all(
-            name in row and self._is_plain(name, holds, row[name])
-            for name, holds in needed
+            name in row and self._is_plain(name, value_type, row[name])
+            for name, value_type in self._predictor.needed.items()
             for row in rows
         )
 
-    def _is_plain(self, name: str, holds: str, cell: Any) -> bool:
+    def _is_plain(self, name: str, value_type: ValueType, cell: Any) -> bool:
+        """Return whether the reader would take the cell as it is, and say nothing."""
         if cell is None or (type(cell) is float and cell != cell):
-            return holds != "date" and name not in self._amounts
-        if holds == "text":  # no spelling of a gap has several words
+            return value_type != "date" and name not in self._cost_columns
+        if value_type == "text":  # No spelling of a gap has several words.
             return type(cell) is str and cell.isascii() and " " in cell and cell == cell.strip()
-        if holds == "category":
-            is_known = type(cell) in (str, int, bool) and label_of(cell) in self._levels.get(
-                name, ()
-            )
-            return is_known and name not in self._amounts
-        if type(cell) is str and _WHOLE.fullmatch(cell):  # no decimal mark, so nothing to guess
+        if value_type == "category":
+            if type(cell) not in (str, int, bool) or name in self._cost_columns:
+                return False
+            return label_of(cell) in self._levels.get(name, ())
+        if type(cell) is str and _WHOLE_NUMBER.fullmatch(cell):  # It has no decimal mark to guess.
             cell = int(cell)
-        if holds != "number" or type(cell) not in _NUMBERS or not abs(cell) < 1e15:
+        if value_type != "number" or type(cell) not in _NUMBER_TYPES:
+            return False
+        if not abs(cell) < _LARGEST_NUMBER:
             return False
         return name not in self._references or not self._references[name].is_far(cell)
 
-    @staticmethod
-    def _column(holds: str, cells: list[Any]) -> Column:
-        if holds == "number":
-            return np.array(cells, float)
-        labels = [None if cell is None or cell != cell else label_of(cell) for cell in cells]
-        codes: dict[str | None, int] = {None: -1}
-        coded = [codes.setdefault(label, len(codes) - 1) for label in labels]
-        return Strings(np.array(coded), tuple(filter(None, codes)))
-
-    def plain_columns(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-        """The columns of `predict`, for rows that are plain."""
-        predictor, model = self.predictor, self.predictor.model
+    def predict(self, rows: Sequence[Record]) -> dict[str, list[Label]]:
+        """Return the columns of `Predictor.predict`, for any number of plain records."""
+        predictor = self._predictor
         columns = {
-            name: self._column(holds, [row[name] for row in rows])
-            for name, holds in predictor.needed.items()
+            name: _column_of(value_type, [row[name] for row in rows])
+            for name, value_type in predictor.needed.items()
         }
-        names, blank = model.plan.names or (), np.array([np.nan] * len(rows))
-        posterior = model.probabilities(
-            Table([columns.get(name, blank) for name in names], len(rows), names)
-        )
+        unused = np.array([np.nan] * len(rows))
+        table = Table([columns.get(name, unused) for name in self._names], len(rows), self._names)
+        posterior = predictor.posterior(table)
         if predictor.rule is None:
-            chosen, choices = posterior.argmax(axis=1), self._classes
+            chosen = posterior.argmax(axis=1)
+            choices = self._classes
         else:
             amounts = {name: np.asarray(columns[own]) for name, own in predictor.amounts.items()}
-            risk_table = apply_rule(posterior, model.classes, predictor.rule, amounts)
-            chosen, choices = risk_table.chosen, written_labels(risk_table.prices.choices)
-        shares = {f"p_{label}": p for label, p in zip(model.classes, posterior.T.tolist())}
-        return {"prediction": [choices[k] for k in chosen.tolist()], **shares}
+            risks = apply_rule(posterior, predictor.classes, predictor.rule, amounts)
+            chosen = risks.chosen
+            choices = written_labels(risks.prices.choices)
+        result = {"prediction": [choices[position] for position in chosen.tolist()]}
+        for label, probabilities in zip(predictor.classes, posterior.T.tolist()):
+            result[f"p_{label}"] = probabilities
+        return result
 
-    def decide_plain(self, requests: Sequence[Sequence[Mapping[str, Any]]]) -> list[dict[str, Any]]:
-        """A result for each request. One pass serves them all."""
-        columns = self.plain_columns([row for own in requests for row in own])
-        decided = (dict(zip(columns, row)) for row in zip(*columns.values()))
-        return [self._result(list(islice(decided, len(own)))) for own in requests]
 
-    def _result(self, decided: list[dict[str, Any]]) -> dict[str, Any]:
-        return {
-            "rows": len(decided),
-            "classes": self.predictor.model.classes,
-            "predictions": decided,
-        }
+def _column_of(value_type: ValueType, cells: list[Any]) -> Column:
+    """Return plain cells as a column of the typed table."""
+    if value_type == "number":
+        return np.array(cells, float)
+    levels: dict[str, int] = {}
+    codes = []
+    for cell in cells:
+        label = None if cell is None or cell != cell else label_of(cell)
+        codes.append(-1 if label is None else levels.setdefault(label, len(levels)))
+    return Strings(np.array(codes), tuple(levels))

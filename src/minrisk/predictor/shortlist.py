@@ -17,94 +17,146 @@ from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.predictor.predictor import Predictor
 
+# The sentence on a list names this many of the classes that it is expected to hold.
+_NAMED_CLASSES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpectedYield:
+    """What a budget's list is expected to hold and to save. `str()` gives it in sentences.
+
+    Attributes:
+        class_rows: The expected number of listed rows of each class, the largest first.
+        saving: The expected gain of all listed rows against their best other action.
+        is_money: Whether savings are in the costs' unit, and not a number of errors.
+        losing_rows: How many rows at the list's end are expected to lose.
+        best_saving: The saving without those.
+    """
+
+    action: Label
+    rows: int
+    class_rows: dict[Label, float]
+    saving: float
+    is_money: bool
+    losing_rows: int
+    best_saving: float
+
+    def __str__(self) -> str:
+        largest = list(self.class_rows.items())[:_NAMED_CLASSES]
+        held = ", ".join(f"{rows:,.0f} of {quote(label)}" for label, rows in largest)
+        saving = money(self.saving) if self.is_money else f"{money(self.saving)} errors"
+        words = (
+            f"The {self.rows:,} rows for {quote(self.action)} are expected to hold about {held}, "
+            f"and to save {saving} against the best other action."
+        )
+        if self.losing_rows:
+            words += (
+                f" The last {self.losing_rows:,} of them are expected to lose: without those, the "
+                f"list saves {money(self.best_saving)}."
+            )
+        return words
+
 
 @dataclass(eq=False)
 class Shortlist:
-    """It is offered each run of rows with `admit`, and then given those that it took with `add`.
+    """The best rows so far. Offer it each batch by `admit`, and `add` the rows that it took.
 
-    `choice` is the action's position among `choices`. With `top`, it holds no more rows than that.
+    A row's merit is its gain from the action. Without a budget, and if the action is a class, it is
+    the probability of that class.
+
+    Attributes:
+        choices: All actions that the predictor's rule can take.
+        choice: The position of the listed action among them.
+        top: The budget, which is the most rows to list.
     """
 
     predictor: Predictor
     choices: tuple[Label, ...]
     choice: int
     top: int | None
-    _runs: list[pl.DataFrame] = field(default_factory=list)
+    _batches: list[pl.DataFrame] = field(default_factory=list)
     _merits: list[Floats] = field(default_factory=list)
     _posteriors: list[Floats] = field(default_factory=list)
-    _bar: float = -np.inf
+    _merit_to_beat: float = -np.inf
 
     @classmethod
     def of(cls, predictor: Predictor, only: Label | None, top: int | None) -> "Shortlist | None":
+        """Return an empty list for these options of `predict`, or None if they select no rows."""
         if only is None and top is None:
             return None
-        classes, costs = predictor.model.classes, as_costs(predictor.costs)
-        choices = (*actions_of(costs, classes), *[UNDECIDED] * (costs.reject is not None))
-        if only is not None:
-            if (action := typed_label(only, choices)) not in choices:
-                raise MinriskError(
-                    f"The model never predicts {quote(only)}. {suggest(only, choices)}"
-                )
-        else:
-            positive = predictor.positive_class
-            if positive is None or (action := positive) not in choices:
+        costs = as_costs(predictor.costs)
+        choices = tuple(actions_of(costs, predictor.classes))
+        if costs.reject is not None:
+            choices += (UNDECIDED,)
+        action = predictor.positive_class if only is None else typed_label(only, choices)
+        if action is None or action not in choices:
+            if only is None:
                 raise refusal(
                     "{--top} needs an action to list rows for. Give {--only} one of {choices}.",
                     choices=choices,
                 )
+            raise MinriskError(f"The model never predicts {quote(only)}. {suggest(only, choices)}")
         if top and len(choices) < 2:
             raise refusal("There is no other action to gain against. Leave {--top} out.")
-        return cls(predictor, choices, choices.index(action), top)
+        return cls(predictor=predictor, choices=choices, choice=choices.index(action), top=top)
 
-    def admit(self, risk_table: RiskTable, posterior: Floats) -> tuple[Integers, Floats]:
-        """The rows that may be listed, and their merits: their gains, or a class's probability."""
-        classes, action = self.predictor.model.classes, self.choices[self.choice]
-        by_class = action in classes and not self.top
-        merits = posterior[:, classes.index(action)] if by_class else risk_table.gains(self.choice)
-        rows = np.flatnonzero(merits > self._bar if self.top else risk_table.chosen == self.choice)
+    def admit(self, risks: RiskTable, posterior: Floats) -> tuple[Integers, Floats]:
+        """Return the positions of the batch's rows that may be listed, and their merits."""
+        classes = self.predictor.classes
+        action = self.choices[self.choice]
+        if action in classes and not self.top:
+            merits = posterior[:, classes.index(action)]
+        else:
+            merits = risks.gains(self.choice)
         if self.top:
+            rows = np.flatnonzero(merits > self._merit_to_beat)
             rows = rows[_best_first(merits[rows])[: self.top]]
             self._posteriors.append(posterior[rows])
+        else:
+            rows = np.flatnonzero(risks.chosen == self.choice)
         self._merits.append(merits[rows])
         return rows, merits[rows]
 
-    def add(self, run: pl.DataFrame) -> None:
-        self._runs.append(detached(run))
+    def add(self, batch: pl.DataFrame) -> None:
+        """Take the result for the rows that were admitted last."""
+        self._batches.append(detached(batch))
         if self.top and sum(map(len, self._merits)) >= self.top:
-            self._settle()
-            self._bar = self._merits[0][-1]
+            self._keep_best()
+            self._merit_to_beat = self._merits[0][-1]
 
     def rows(self) -> pl.DataFrame:
-        self._settle()
-        return self._runs[0]
+        """Return the finished list."""
+        self._keep_best()
+        return self._batches[0]
 
-    def _settle(self) -> None:
-        order = _best_first(merits := np.concatenate(self._merits))[: self.top]
-        self._runs, self._merits = [detached(joined(self._runs)[order])], [merits[order]]
-        self._posteriors = [np.concatenate(self._posteriors)[order]] if self.top else []
+    def _keep_best(self) -> None:
+        """Join the batches into one, which is sorted and no longer than the budget."""
+        merits = np.concatenate(self._merits)
+        order = _best_first(merits)[: self.top]
+        self._batches = [detached(joined(self._batches)[order])]
+        self._merits = [merits[order]]
+        if self.top:
+            self._posteriors = [np.concatenate(self._posteriors)[order]]
 
-    def in_words(self) -> str:
-        """What a budget's finished list is expected to hold and to save."""
-        (gains,), (posterior,), classes = (
-            self._merits,
-            self._posteriors,
-            self.predictor.model.classes,
+    def expected_yield(self) -> ExpectedYield:
+        """Return what a budget's finished list is expected to hold and to save."""
+        (gains,) = self._merits
+        (posterior,) = self._posteriors
+        classes = self.predictor.classes
+        class_rows = posterior.sum(axis=0)
+        # A threshold was set for another goal than the fewest errors, so no row loses by it.
+        losing_rows = 0 if self.predictor.cutoff else int(np.count_nonzero(gains < 0))
+        return ExpectedYield(
+            action=self.choices[self.choice],
+            rows=len(gains),
+            class_rows={classes[k]: float(class_rows[k]) for k in np.argsort(-class_rows)},
+            saving=float(gains.sum()),
+            is_money=self.predictor.costs is not None,
+            losing_rows=losing_rows,
+            best_saving=float(gains[gains > 0].sum()),
         )
-        expected, action = posterior.sum(axis=0), quote(self.choices[self.choice])
-        held = (f"{expected[k]:,.0f} of {quote(classes[k])}" for k in np.argsort(-expected)[:3])
-        saving = money(float(gains.sum())) + " errors" * (not self.predictor.costs)
-        words = (
-            f"The {len(gains):,} rows for {action} are expected to hold about {', '.join(held)}, "
-            f"and to save {saving} against the best other action."
-        )
-        # A threshold was set for another goal than the fewest errors.
-        if not self.predictor.cutoff and (losing := np.count_nonzero(gains < 0)):
-            words += (
-                f" The last {losing:,} of them are expected to lose: without those, the list "
-                f"saves {money(float(gains[gains > 0].sum()))}."
-            )
-        return words
 
 
 def _best_first(merits: Floats) -> Integers:
+    """Return the positions by descending merit. Equal rows stay in their order."""
     return np.argsort(-merits, kind="stable")

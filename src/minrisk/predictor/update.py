@@ -1,6 +1,6 @@
-"""Update and merge: more rows for a fitted model."""
+"""Add rows to a fitted model, and merge the models of different rows."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -41,84 +41,113 @@ def updated(
     accept_units: bool,
     accept_repeats: bool,
 ) -> Predictor:
-    """`Predictor.update` describes the arguments."""
-    if not (target := target or predictor.target):
+    """Return the predictor with the rows counted. `Predictor.update` describes the arguments."""
+    target = target or predictor.target
+    if not target:
         raise refusal("The model does not know its column of labels. Give {--target}.")
-    model, notify = (
-        fitting.emptied(predictor.model) if empty_copy else predictor.model,
-        listener.notify,
-    )
+    model = fitting.emptied(predictor.model) if empty_copy else predictor.model
+    notify = listener.notify
     cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=False)
     target = cells.find(target, "to take as the target")
     rules = predictor.reading
-    relations = Relations(None, None, rules.weight, rules.mean_weight) if rules else Relations()
+    relations = Relations()
+    if rules:
+        relations = Relations(weight=rules.weight, mean_weight=rules.mean_weight)
     with listener.running("Updating", cells, 2, scheduler) as runner:
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
-        _admit(predictor, found.classes)
+        _check_new_classes(predictor, found.classes)
         stream = WatchedStream(
             **vars(found.stream),
             watch=BatchSummariser.of(predictor),
             merge_watched=BatchSummary.merge,
         )
         grown = fitting.update(model, InParts(stream), Options.of(model))
-    survey, ledger = stream.watched[-1], predictor.counted
-    rescaled = other_units(predictor, survey.sizes, stream.notices)
+    summary = stream.watched[-1]
+    ledger = predictor.counted
+    rescaled = other_units(predictor, summary.sizes, stream.notices)
     if not accept_units:
         refuse_other_units(rescaled)
     # An empty copy counts nothing twice yet. Its batch notes the overlap for a later merge.
-    batch = new_batch(ledger, survey.scan, cells.name, accept_repeats=accept_repeats or empty_copy)
-    ledger = (ledger.emptied() if empty_copy else ledger).extended(grown, [batch], survey.sizes)
+    batch = new_batch(ledger, summary.scan, cells.name, accept_repeats=accept_repeats or empty_copy)
+    if empty_copy:
+        ledger = ledger.emptied()
+    ledger = ledger.extended(grown, [batch], summary.sizes)
     for notice in dict.fromkeys([*stream.notices, *rescaled]):
         notify(notice)
-    if new := tuple(label for label in grown.classes if label not in model.classes):
-        notify(Notice("new-classes", classes=new))
-        actions = predictor.costs.actions if predictor.costs else None
-        if actions and (never := tuple(label for label in new if label not in actions)):
-            notify(Notice("never-decided", classes=never))
-    return _changed(
-        replace(predictor, target=predictor.target or target, ledger=ledger), grown, notify
-    )
+    _notify_new_classes(predictor, grown.classes, notify)
+    predictor = replace(predictor, target=predictor.target or target, ledger=ledger)
+    return _with_model(predictor, grown, listener)
 
 
-def merged(every: Mapping[str, Predictor], notify: Notify, *, accept_repeats: bool) -> Predictor:
-    """The model of all their rows. Messages call each by its key."""
-    (first_name, first), *others = every.items()
+def merged(
+    predictors: Sequence[Predictor], listener: Listener, *, accept_repeats: bool
+) -> Predictor:
+    """Return the predictor of all their rows."""
+    if not all(isinstance(predictor, Predictor) for predictor in predictors):
+        raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
+    if len({id(predictor) for predictor in predictors}) < len(predictors):
+        raise MinriskError("Give two or more models, each once: its rows would count twice.")
+    named = dict(zip(_names_of(predictors), predictors))
+    (first_name, first), *others = named.items()
     for name, other in others:
-        if _rule(other) != _rule(first):
+        if _task_of(other) != _task_of(first):
             raise refusal(
                 "{name} has another target, other costs or another threshold than {first}. Make "
                 "it by updating that with {--empty-copy}.",
                 name=name,
                 first=first_name,
             )
-    model = reduce(fitting.merge, (predictor.model for predictor in every.values()))
+    model = reduce(fitting.merge, (predictor.model for predictor in predictors))
     if not accept_repeats:
-        refuse_shared_rows({name: predictor.counted for name, predictor in every.items()})
+        refuse_shared_rows({name: predictor.counted for name, predictor in named.items()})
     ledger = first.counted
     for _, other in others:
         ledger = ledger.extended(model, other.counted.batches, other.counted.histograms())
-    promised = next((s for s in every.values() if s.cutoff and s.cutoff.promise), first)
-    return _changed(replace(promised, ledger=ledger), model, notify)
+    # If any has a promise, the result starts from that one, so that the promise is withdrawn aloud.
+    promising = (each for each in predictors if each.cutoff and each.cutoff.promise)
+    return _with_model(replace(next(promising, first), ledger=ledger), model, listener)
 
 
-def _changed(predictor: Predictor, model: Model, notify: Notify) -> Predictor:
-    if (cutoff := predictor.cutoff) and cutoff.promise:
-        notify(Notice("promise-withdrawn", promise=cutoff.promise))
-        predictor = replace(predictor, rule=Cutoff(cutoff.positive, cutoff.threshold))
+def _names_of(predictors: Sequence[Predictor]) -> list[str]:
+    """Return what messages call each predictor: its file, or else its number."""
+    paths = [predictor.loaded_from for predictor in predictors]
+    return [
+        path if path and paths.count(path) == 1 else f"Model {number}"
+        for number, path in enumerate(paths, 1)
+    ]
+
+
+def _task_of(predictor: Predictor) -> object:
+    """Return what predictors must agree in to be merged: the target and the decision rule."""
+    cutoff = predictor.cutoff
+    threshold = (cutoff.positive, cutoff.threshold) if cutoff else None
+    return predictor.target, predictor.costs, threshold
+
+
+def _with_model(predictor: Predictor, model: Model, listener: Listener) -> Predictor:
+    """Return the predictor with a changed model, for which no promise or test holds any more."""
+    rule = predictor.rule
+    if isinstance(rule, Cutoff) and rule.promise:
+        listener.notify(Notice("promise-withdrawn", promise=rule.promise))
+        rule = Cutoff(rule.positive, rule.threshold)
     if model.refit_reason:
-        notify(Notice("refit-due", reason=model.refit_reason))
-    return replace(predictor, model=model)
+        listener.notify(Notice("refit-due", reason=model.refit_reason))
+    notices = tuple(listener.heard)
+    return replace(
+        predictor, model=model, rule=rule, notices=notices, training=None, loaded_from=None
+    )
 
 
-def _admit(predictor: Predictor, classes: tuple[Label, ...]) -> None:
+def _check_new_classes(predictor: Predictor, classes: tuple[Label, ...]) -> None:
     """Refuse new classes that the model cannot take, before any row is counted."""
-
-    known, priors = predictor.model.classes, predictor.model.settings.priors
-    if not (new := [label for label in classes if label not in known]):
+    known = predictor.classes
+    new = [label for label in classes if label not in known]
+    if not new:
         return
+    priors = predictor.model.settings.priors
     obstacle = None
-    if any(_sort_of(label) != _sort_of(known[0]) for label in new):
-        obstacle = f"its classes, {listed(known)}, are {_sort_of(known[0])}"
+    if any(_type_name(label) != _type_name(known[0]) for label in new):
+        obstacle = f"its classes, {listed(known)}, are {_type_name(known[0])}"
     elif priors and not dict(priors).keys() >= set(new):
         obstacle = "its priors give them no share"
     elif predictor.costs:
@@ -133,10 +162,17 @@ def _admit(predictor: Predictor, classes: tuple[Label, ...]) -> None:
         )
 
 
-def _sort_of(label: Label) -> str:
+def _notify_new_classes(predictor: Predictor, classes: tuple[Label, ...], notify: Notify) -> None:
+    """Tell of the classes that the predictor lacked, and of those that its costs never choose."""
+    new = tuple(label for label in classes if label not in predictor.classes)
+    if not new:
+        return
+    notify(Notice("new-classes", classes=new))
+    actions = predictor.costs.actions if predictor.costs else None
+    if actions and (never_decided := tuple(label for label in new if label not in actions)):
+        notify(Notice("never-decided", classes=never_decided))
+
+
+def _type_name(label: Label) -> str:
+    """Return what messages call labels of this one's type."""
     return {bool: "booleans", str: "text"}.get(type(label), "numbers")
-
-
-def _rule(predictor: Predictor) -> object:
-    cutoff = predictor.cutoff and (predictor.cutoff.positive, predictor.cutoff.threshold)
-    return predictor.target, predictor.costs, cutoff

@@ -6,6 +6,7 @@ import logging
 import signal
 import socket
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -21,160 +22,43 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from minrisk.base.errors import MinriskError, listed, quote
-from minrisk.output.server.bodies import Draining, rows_of
+from minrisk.output.server.answers import PlainQueue, answer
+from minrisk.output.server.bodies import Draining, checked_rows, json_of
 from minrisk.output.server.current import CurrentModel, log
 from minrisk.output.server.openapi import openapi_of
-from minrisk.predictor.inspect import describe_model
-from minrisk.predictor.predict import Listing
+from minrisk.predictor.predict import PredictOptions
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "
-_POLICY += "connect-src 'self'; frame-ancestors 'none'"
+TOKEN_VARIABLE = "MINRISK_TOKEN"
+_GRACE_SECONDS = 60  # After SIGTERM, running requests may take this long to finish.
+_MOST_EXPLAIN_DIGITS = 4
+_PAGE_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "
+    "connect-src 'self'; frame-ancestors 'none'"
+)
 _Handler = Callable[[Request], Awaitable[Response]]
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
-    """A page elsewhere can point its own name at loopback, so there the Host header is checked."""
-    model, page = (
-        CurrentModel(path),
-        files("minrisk.output.server").joinpath("page.html").read_text("utf-8"),
-    )
-
-    async def predict(request: Request) -> Response:
-        listing = _listing_of(request)
-        rows = await rows_of(request)
-        (decider := await model.decider()).check(rows)
-        if not listing.explain and decider.are_plain(rows):
-            return _json(await model.decide_plain(decider, rows))
-        return _json(await run_in_threadpool(decider.decide, rows, listing))
-
-    async def health(_: Request) -> Response:
-        await model.decider()
-        return _json({"status": "ok", "warning": model.fault})
-
-    async def describe(_: Request) -> Response:
-        predictor = (await model.decider()).predictor
-        return _json(describe_model(predictor) | {"needed": predictor.needed})
-
-    async def openapi(_: Request) -> Response:
-        return _json(openapi_of((await model.decider()).predictor, bool(token)))
-
-    async def form(_: Request) -> Response:
-        return HTMLResponse(page, headers={"Content-Security-Policy": _POLICY})
-
-    def route(
-        address: str, handler: _Handler, method: str = "GET", *, is_open: bool = False
-    ) -> Route:
-        async def guarded(request: Request) -> Response:
-            if checks_host and not is_loopback(_host_of(request)):
-                raise HTTPException(
-                    400, "The Host header names no loopback address. Use localhost."
-                )
-            if token and not is_open and not _has_token(request, token):
-                cause = "This needs the header 'Authorization: Bearer' with the server's token."
-                raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
-            try:
-                return await handler(request)
-            except HTTPException:
-                raise
-            except MinriskError as error:
-                raise HTTPException(422, str(error)) from None
-            except Exception as error:  # its message or traceback could hold a cell
-                log.warning("A request failed with %s.", type(error).__name__)
-                raise HTTPException(
-                    422, f"The rows could not be read ({type(error).__name__})."
-                ) from None
-
-        return Route(address, guarded, methods=[method])
-
-    routes = [
-        route("/predict", predict, "POST"),
-        route("/model", describe),
-        route("/openapi.json", openapi),
-    ]
-    routes += [route("/health", health, is_open=True), route("/", form, is_open=True)]
-    return Starlette(
-        routes=routes,
-        middleware=[Middleware(Draining)],
-        exception_handlers={HTTPException: _refuse},
-    )
-
-
-def _json(content: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), status, media_type="application/json")
-
-
-async def _refuse(_: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    response = _json({"error": error.detail}, error.status_code)
-    response.headers.update(error.headers or {})
-    return response
-
-
-def _host_of(request: Request) -> str:
-    try:
-        return urlsplit("//" + request.headers.get("host", "").replace("@", "")).hostname or ""
-    except ValueError:
-        return ""
-
-
-def _has_token(request: Request, token: str) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and hmac.compare_digest(
-        given.encode("latin-1"), token.encode()
-    )
-
-
-def _listing_of(request: Request) -> Listing:
-    if unknown := set(request.query_params) - {"explain", "accept_units"}:
-        raise HTTPException(
-            400,
-            f"There is no parameter {listed(unknown)}. Only explain and accept_units are known.",
-        )
-    text = request.query_params.get("explain", "0")
-    if not (text.isascii() and text.isdecimal() and len(text) < 5):
-        raise HTTPException(
-            400, "explain is no count. Give the number of reasons a row, such as 3."
-        )
-    accepts = request.query_params.get("accept_units", "false").lower()
-    if accepts not in ("true", "false"):
-        raise HTTPException(400, "accept_units is neither true nor false. Give one of those.")
-    return Listing(explain=int(text), accept_units=accepts == "true")
-
-
-TOKEN = "MINRISK_TOKEN"
-_GRACE_SECONDS = 60
-
-
 def serve(
-    path: Path, host: str, port: int, token: str | None, no_token: bool, tell: Callable[[str], None]
+    path: Path,
+    host: str,
+    port: int,
+    *,
+    token: str | None,
+    no_token: bool,
+    announce: Callable[[str], None],
 ) -> None:
+    """Serve the model file until a signal comes. `announce` is told where the server listens."""
     if token and no_token:
-        raise MinriskError(f"Both {TOKEN} and --no-token are set. Leave one out.")
-    if not (is_local := is_loopback(host)) and not token and not no_token:
+        raise MinriskError(f"Both {TOKEN_VARIABLE} and --no-token are set. Leave one out.")
+    is_local = is_loopback(host)
+    if not is_local and not token and not no_token:
         raise MinriskError(
-            f"Others can reach {quote(host)}. Put a secret into the environment variable {TOKEN}, "
-            "which clients then send as a bearer token, or give --no-token to go without."
+            f"Others can reach {quote(host)}. Put a secret into the environment variable "
+            f"{TOKEN_VARIABLE}, which clients then send as a bearer token, or give --no-token to "
+            "go without."
         )
     app = app_of(path, token, checks_host=is_local)
-    try:
-        family, kind, protocol, _, address = socket.getaddrinfo(
-            host, port, type=socket.SOCK_STREAM
-        )[0]
-        # With its protocol named, or asyncio would let small replies wait.
-        listening = socket.socket(
-            family, kind, protocol, socket.create_server(address[:2], family=family).detach()
-        )
-    except (OSError, UnicodeError) as error:
-        raise MinriskError(
-            f"Cannot listen on {host}, port {port}: {error}. Choose another."
-        ) from None
+    listening = _listening_socket(host, port)
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     config = uvicorn.Config(
@@ -183,6 +67,174 @@ def serve(
     server = uvicorn.Server(config)
     # When it is done, uvicorn passes the signal on, which would end the process as a failure.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-    shown = f"[{host}]" if ":" in host else host
-    tell(f"Serving {path} on http://{shown}:{listening.getsockname()[1]}")
+    url_host = f"[{host}]" if ":" in host else host
+    announce(f"Serving {path} on http://{url_host}:{listening.getsockname()[1]}")
     server.run([listening])
+
+
+def _listening_socket(host: str, port: int) -> socket.socket:
+    """Return a socket that listens at the address."""
+    try:
+        addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = addresses[0]
+        descriptor = socket.create_server(address[:2], family=family).detach()
+        # Its protocol must be named, or asyncio would let small replies wait.
+        return socket.socket(family, kind, protocol, descriptor)
+    except (OSError, UnicodeError) as error:
+        raise MinriskError(
+            f"Cannot listen on {host}, port {port}: {error}. Choose another."
+        ) from None
+
+
+def is_loopback(host: str) -> bool:
+    """Return whether only this machine can reach the host."""
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
+    """Return the application that serves the model file.
+
+    A page elsewhere can point its own name at loopback, so there the Host header is checked.
+    """
+    handlers = _Handlers(path, needs_token=bool(token))
+    protected = _Guard(token, checks_host)
+    public = _Guard(None, checks_host)
+    routes = [
+        Route("/predict", protected.around(handlers.predict), methods=["POST"]),
+        Route("/model", protected.around(handlers.describe), methods=["GET"]),
+        Route("/openapi.json", protected.around(handlers.openapi), methods=["GET"]),
+        Route("/health", public.around(handlers.health), methods=["GET"]),
+        Route("/", public.around(handlers.page), methods=["GET"]),
+    ]
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(Draining)],
+        exception_handlers={HTTPException: _refuse},
+    )
+
+
+class _Handlers:
+    """The answer of each route."""
+
+    def __init__(self, path: Path, *, needs_token: bool) -> None:
+        self._model = CurrentModel(path)
+        self._plain_queue = PlainQueue()
+        self._needs_token = needs_token
+        self._page = files("minrisk.output.server").joinpath("page.html").read_text("utf-8")
+
+    async def predict(self, request: Request) -> Response:
+        """Decide the request's rows. A row gets no more reasons than the model has columns."""
+        options = _options_of(request)
+        body = await json_of(request)
+        predictor = await self._model.predictor()
+        rows = checked_rows(body, predictor)
+        if options.are_default and predictor.plain_records.are_plain(rows):
+            return _json(await self._plain_queue.answer(predictor, rows))
+        explain = min(options.explain, len(predictor.model.plan.used_columns))
+        result = await run_in_threadpool(
+            answer, predictor, rows, explain=explain, accept_units=options.accept_units
+        )
+        return _json(result)
+
+    async def health(self, _: Request) -> Response:
+        """Say that the server is up, and whether its model file has become unusable."""
+        await self._model.predictor()
+        return _json({"status": "ok", "warning": self._model.fault})
+
+    async def describe(self, _: Request) -> Response:
+        """Describe the model, and the columns that a row needs."""
+        predictor = await self._model.predictor()
+        description = await run_in_threadpool(predictor.describe)
+        return _json(description | {"needed": predictor.needed})
+
+    async def openapi(self, _: Request) -> Response:
+        """Describe the routes."""
+        return _json(openapi_of(await self._model.predictor(), self._needs_token))
+
+    async def page(self, _: Request) -> Response:
+        """Give the page on which a person can try the model."""
+        return HTMLResponse(self._page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+@dataclass(frozen=True)
+class _Guard:
+    """Who may use a route: those with the token, if there is one, and by a loopback name."""
+
+    token: str | None
+    checks_host: bool
+
+    def around(self, handler: _Handler) -> _Handler:
+        """Return a handler that first checks the request, and turns errors into refusals."""
+
+        async def guarded(request: Request) -> Response:
+            self._check(request)
+            try:
+                return await handler(request)
+            except HTTPException:
+                raise
+            except MinriskError as error:
+                raise HTTPException(422, str(error)) from None
+            except Exception as error:  # Its message or traceback could hold a cell.
+                name = type(error).__name__
+                log.warning("A request failed with %s.", name)
+                raise HTTPException(422, f"The rows could not be read ({name}).") from None
+
+        return guarded
+
+    def _check(self, request: Request) -> None:
+        """Refuse a request for another host, or without the token."""
+        if self.checks_host and not is_loopback(_host_of(request)):
+            raise HTTPException(400, "The Host header names no loopback address. Use localhost.")
+        if self.token and not _has_token(request, self.token):
+            cause = "This needs the header 'Authorization: Bearer' with the server's token."
+            raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+
+
+def _json(content: object, status: int = 200) -> Response:
+    """Return a response with the content as JSON."""
+    return Response(msgspec.json.encode(content), status, media_type="application/json")
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    """Return a refusal's status and cause as JSON."""
+    assert isinstance(error, HTTPException)
+    response = _json({"error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _host_of(request: Request) -> str:
+    """Return the Host header without its port, or "" if it is malformed."""
+    try:
+        return urlsplit("//" + request.headers.get("host", "").replace("@", "")).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _has_token(request: Request, token: str) -> bool:
+    """Return whether the request has the bearer token, in a time that gives none of it away."""
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        return False
+    return hmac.compare_digest(given.encode("latin-1"), token.encode())
+
+
+def _options_of(request: Request) -> PredictOptions:
+    """Return the options in the request's query."""
+    if unknown := set(request.query_params) - {"explain", "accept_units"}:
+        raise HTTPException(
+            400,
+            f"There is no parameter {listed(unknown)}. Only explain and accept_units are known.",
+        )
+    explain = request.query_params.get("explain", "0")
+    if not (explain.isascii() and explain.isdecimal() and len(explain) <= _MOST_EXPLAIN_DIGITS):
+        raise HTTPException(
+            400, "explain is no count. Give the number of reasons a row, such as 3."
+        )
+    accept_units = request.query_params.get("accept_units", "false").lower()
+    if accept_units not in ("true", "false"):
+        raise HTTPException(400, "accept_units is neither true nor false. Give one of those.")
+    return PredictOptions(explain=int(explain), accept_units=accept_units == "true")

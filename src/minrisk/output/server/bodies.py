@@ -4,7 +4,6 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 from starlette.datastructures import Headers
@@ -12,13 +11,21 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_BYTES, MOST_ROWS = 5_000_000, 10_000
-_IDLE_SECONDS, _DRAINING_SECONDS = 5, 60
+from minrisk.base.errors import MinriskError, listed, quote, suggest
+from minrisk.predictor.frames import Record
+from minrisk.predictor.predictor import Predictor
+
+# The limits of one request, which keep it from holding up the others.
+MOST_BYTES = 5_000_000
+MOST_ROWS = 10_000
+# The rest of a refused body is discarded for so long, or until the client pauses for so long.
+_DRAINING_SECONDS = 60
+_IDLE_SECONDS = 5
 # Strings are matched too, so that the letters NaN inside one stay as they are.
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN', re.DOTALL)
 
 
-async def rows_of(request: Request) -> Any:
+async def json_of(request: Request) -> object:
     """Return the body's JSON. NaN, which is how Python writes a gap of pandas, is null."""
     try:
         body = await _body_of(request)
@@ -34,7 +41,24 @@ async def rows_of(request: Request) -> Any:
     return rows
 
 
+def checked_rows(body: object, predictor: Predictor) -> list[Record]:
+    """Return the body's rows, or refuse a body that does not fit the schema of /openapi.json."""
+    if not isinstance(body, list) or not body or not all(isinstance(row, dict) for row in body):
+        raise MinriskError("The body is no list of objects. Give an object for each row.")
+    known = {*predictor.columns, predictor.target}
+    for number, row in enumerate(body, 1):
+        if unknown := [name for name in row if name not in known]:
+            advice = suggest(unknown[0], predictor.needed)
+            raise MinriskError(
+                f"Row {number:,} has the unknown column {quote(unknown[0])}. {advice}"
+            )
+        if lacking := [name for name in predictor.needed if name not in row]:
+            raise MinriskError(f"Row {number:,} lacks {listed(lacking)}. Give null for a gap.")
+    return body
+
+
 async def _body_of(request: Request) -> bytes:
+    """Return the whole body, or refuse it as soon as it is known to be too large."""
     too_large = HTTPException(413, f"The body is over {MOST_BYTES:,} bytes. Send fewer rows.")
     # The first read would tell a client that waits, by `Expect: 100-continue`, to send it all.
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
@@ -79,10 +103,12 @@ class Draining:
 
 
 def _has_body(headers: Headers) -> bool:
+    """Return whether the request's headers announce a body."""
     return "transfer-encoding" in headers or headers.get("content-length", "0") != "0"
 
 
 async def _discard_body(receive: Receive) -> None:
+    """Read the rest of the body, for a limited time."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_DRAINING_SECONDS):
             while (await asyncio.wait_for(receive(), _IDLE_SECONDS)).get("more_body"):

@@ -3,6 +3,7 @@
 import io
 import os
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
@@ -85,7 +86,7 @@ def save(predictor: Predictor, path: str | os.PathLike[str], *, force: bool = Fa
 def load(path: str | os.PathLike[str]) -> Predictor:
     try:
         with Path(path).open("rb") as stream:
-            return read(stream, path)
+            return replace(read(stream, path), loaded_from=str(path))
     except OSError as error:
         raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 

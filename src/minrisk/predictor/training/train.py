@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from minrisk.base.notices import collect_warnings
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
@@ -13,7 +12,7 @@ from minrisk.decisions.costs import Amount, Costs
 from minrisk.decisions.given_costs import GivenCosts
 from minrisk.models.plans import ModelName, Transform
 from minrisk.predictor.frames import name_given
-from minrisk.predictor.listener import Listener
+from minrisk.predictor.listener import listening
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.workflow import run_training
@@ -116,6 +115,6 @@ def train(
         monotone=monotone,
         scale=scale,
     )
-    with collect_warnings() as notices:
-        predictor = run_training(data, Dialect.of(reading), request, Listener(notices.append))
-    return replace(predictor, notices=tuple(notices))
+    with listening() as listener:
+        predictor = run_training(data, Dialect.of(reading), request, listener)
+    return replace(predictor, notices=tuple(listener.heard))
