@@ -11,9 +11,8 @@ from minrisk.base.notices import Notice
 from minrisk.decisions.decide import Decision
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.textbook import TextbookEstimator
-from minrisk.explaining.effects import Effect
+from minrisk.explaining.effects import Effect, Effects
 from minrisk.explaining.explanation import Explanation
-from minrisk.predictor.effects import Effects
 from minrisk.predictor.monitoring.findings import Monitoring
 
 PAGE = Path(__file__).with_name("python.md")

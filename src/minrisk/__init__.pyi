@@ -27,6 +27,9 @@ from .evaluation.paired_tests import Comparison as Comparison
 from .evaluation.paired_tests import compare as compare
 from .evaluation.thresholds import Threshold as Threshold
 from .evaluation.thresholds import choose_threshold as choose_threshold
+from .explaining.effects import Effect as Effect
+from .explaining.effects import Effects as Effects
+from .explaining.explanation import Explanation as Explanation
 from .mail.clues import Clue as Clue
 from .mail.clues import Review as Review
 from .mail.held_out import MailEvaluation as MailEvaluation

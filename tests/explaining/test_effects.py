@@ -53,6 +53,16 @@ def test_effects_plot_themselves(known):
         effects.plot("nose")
 
 
+def test_of_many_levels_the_strongest_are_drawn():
+    random = np.random.default_rng(0)
+    state = random.choice(40, 4000, p=np.arange(80, 40, -1) / np.arange(41, 81).sum())
+    y = random.random(4000) < np.where(state > 36, 0.7, 0.15)
+    rows = {"state": [f"state{k}" for k in state], "y": y}
+    ax = minrisk.train(rows, "y", model="naive").effects().plot("state")
+    drawn = [label.get_text().split()[0] for label in ax.get_yticklabels()]
+    assert set(drawn[:3]) == {"state37", "state38", "state39"}
+
+
 def test_a_linear_model_has_a_line_and_no_pair():
     random = np.random.default_rng(0)
     x, y = random.normal(size=(400, 2)), np.arange(400) % 2

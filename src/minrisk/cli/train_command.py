@@ -189,7 +189,7 @@ def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
     say_wrapped(*trained.headline, *verdict(test), *filter(None, [trained.threshold_in_words]))
     say_wrapped(*(f"Beware: {caveat}" for caveat in caveats))
     heading("Columns")
-    show_profiles(result["columns"])
+    show_profiles(trained.profiles)
     heading(trained.tested_on)
     say(*evaluation_lines(test))
     show_sections(business_sections(test).values())

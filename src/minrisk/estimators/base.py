@@ -33,7 +33,6 @@ from minrisk.estimators.conventions import (
     training_notices,
 )
 from minrisk.estimators.old_pickles import upgraded_classifier
-from minrisk.explaining.effects import importances
 from minrisk.explaining.explanation import Explanation, explain
 from minrisk.explaining.shapley import Shapley
 from minrisk.explaining.typical import TypicalRows
@@ -243,7 +242,8 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         """Each column's share of the mean absolute Shapley values of typical rows, [columns]."""
         model = self._fitted
         sizes = np.zeros(len(model.plan.kinds))
-        sizes[list(model.plan.used_columns)] = importances(Shapley(TypicalRows(model)))
+        importance = Shapley(TypicalRows(model)).importance
+        sizes[list(importance)] = list(importance.values())
         return ratio(sizes, sizes.sum())
 
     @property

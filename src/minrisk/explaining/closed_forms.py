@@ -1,13 +1,15 @@
 """Shapley values in closed form: of small tables, and of linear and quadratic forms."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, ratio, tally
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.table import Strings, Table
 from minrisk.data.tables.tokens import tokens_of
-from minrisk.explaining.term_explainer import Sharer, Shares
-from minrisk.explaining.typical import Aspect, TypicalRows, slots_on
+from minrisk.explaining.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.typical import Player, TypicalRows, slots_on
 from minrisk.models.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
 from minrisk.models.textbook.linear import add_linear
 from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
@@ -15,152 +17,213 @@ from minrisk.models.textbook.text import Words
 from minrisk.models.transforms.power import apply_powers
 
 
-def share_table(typical: TypicalRows, term: TableTerm) -> Sharer:
-    """Of one axis or two. A gap that is summed out counts as typical."""
+class _Moments(NamedTuple):
+    """The share of each column that is `filled`, and there its mean and variance, all [columns]."""
+
+    filled: Floats
+    mean: Floats
+    variance: Floats
+
+
+def table_explainer(typical: TypicalRows, term: TableTerm) -> TermExplainer:
+    """Return the explainer of a table with one axis or two.
+
+    Each axis gets its main effect, and half of the interaction. A gap that is summed out counts
+    as a typical value.
+    """
     slots = [slots_on(axis) for axis in term.axes]
-    table = np.zeros((len(term.scores), *(int(each.max()) + 1 for each in slots)))
+    has_two_axes = len(term.axes) == 2
+    table = np.zeros((len(term.scores), *(int(of_axis.max()) + 1 for of_axis in slots)))
     table[:, *term.cells.T] = term.scores
-    table = np.atleast_3d(table)
-    chances = [tally(own, typical.chances(axis), 0) for own, axis in zip(slots, term.axes)]
-    first, second = chances[0], chances[1] if len(chances) > 1 else np.ones(1)
+    table = np.atleast_3d(table)  # It is [classes, first axis, second axis or 1].
+    slot_shares = [
+        tally(of_axis, typical.code_shares(axis), 0) for of_axis, axis in zip(slots, term.axes)
+    ]
+    first_shares = slot_shares[0]
+    second_shares = slot_shares[1] if has_two_axes else np.ones(1)
     if term.gaps == "sum out":
-        for own in chances:
-            own[0] = 0
-            own /= own.sum() or 1
-        table[:, 0] = first @ table
-        table[:, :, 0] = table @ second
-    by_first, by_second = table @ second, first @ table
-    base = by_first @ first
+        for shares in slot_shares:
+            shares[0] = 0
+            shares /= shares.sum() or 1
+        table[:, 0] = first_shares @ table
+        table[:, :, 0] = table @ second_shares
+    means_by_slot = [table @ second_shares, first_shares @ table]
+    base = means_by_slot[0] @ first_shares
 
-    def share(shares: Shares) -> None:
-        at = [own[shares.codes(axis)] for own, axis in zip(slots, term.axes)]
-        alone = [means[:, k] - base[:, None] for means, k in zip((by_first, by_second), at)]
-        joint = table[:, at[0], at[-1]] - base[:, None] - sum(alone) if len(at) > 1 else 0.0
-        for axis, own in zip(term.axes, alone):
-            shares.add(Aspect.of(axis), own + joint / 2)
+    def row_slots(values: BatchValues) -> list[Array]:
+        return [of_axis[values.codes(axis)] for of_axis, axis in zip(slots, term.axes)]
 
-    def gaps(shares: Shares) -> dict[Aspect, Flags]:
-        summed = zip(slots, term.axes) if term.gaps == "sum out" else ()
-        return {Aspect.of(axis): own[shares.codes(axis)] == 0 for own, axis in summed}
+    def add_values(values: BatchValues) -> None:
+        cell = row_slots(values)
+        main_effects = [means[:, slot] - base[:, None] for means, slot in zip(means_by_slot, cell)]
+        interaction: Floats | float = 0.0
+        if has_two_axes:
+            interaction = table[:, cell[0], cell[1]] - base[:, None] - sum(main_effects)
+        for axis, main_effect in zip(term.axes, main_effects):
+            values.add(Player.of(axis), main_effect + interaction / 2)
 
-    return Sharer(base, share, gaps=gaps)
+    def summed_gaps(values: BatchValues) -> dict[Player, Flags]:
+        if term.gaps != "sum out":
+            return {}
+        return {Player.of(axis): slot == 0 for axis, slot in zip(term.axes, row_slots(values))}
+
+    return TermExplainer(base, add_values, marginalised_gaps=summed_gaps)
 
 
-def share_words(typical: TypicalRows, terms: list[LinearTerm]) -> Sharer:
-    """Of terms on the same tokens. A typical text has the mean length."""
+def words_explainer(typical: TypicalRows, terms: list[LinearTerm]) -> TermExplainer:
+    """Return the explainer of linear terms on the same tokens.
+
+    The text is one player. A typical text has the mean count of each token.
+    """
     inputs = terms[0].inputs
     assert isinstance(inputs, WordCounts)
-    means = typical.words[inputs.column, inputs.tokens].counts.sum(axis=0)
-    means = means / typical.model.summary.totals.sum()
-    base = np.sum([t.slopes[:, 1:] @ means * _damped(means.sum(), t) for t in terms], axis=0)
+    player = Player(inputs.column)
+    counts = typical.words[inputs.column, inputs.tokens].counts.sum(axis=0)
+    mean_counts = counts / typical.model.summary.totals.sum()
+    mean_length = mean_counts.sum()
+    bases = [term.slopes[:, 1:] @ mean_counts * _damping(mean_length, term) for term in terms]
+    base = np.sum(bases, axis=0)
 
-    def share(shares: Shares) -> None:
-        found, vocabulary = tokens_of(shares.batch, inputs.column, inputs.tokens)
+    def add_values(values: BatchValues) -> None:
+        tokens, vocabulary = tokens_of(values.batch, inputs.column, inputs.tokens)
         slots = inputs.index.slots_of(vocabulary)
-        shares.found[Aspect(inputs.column)] -= base @ shares.contrast
+        lengths = np.diff(tokens.starts)
+        values.by_player[player] -= base @ values.contrast
         for term in terms:
-            sums = np.zeros(shares.contrast.shape)
-            add_linear(found, term.slopes.take(slots, axis=1), sums)
-            shares.add(Aspect(inputs.column), sums * _damped(np.diff(found.starts), term))
+            scores = np.zeros(values.contrast.shape)
+            add_linear(tokens, term.slopes.take(slots, axis=1), scores)
+            values.add(player, scores * _damping(lengths, term))
 
-    return Sharer(base, share)
+    return TermExplainer(base, add_values)
 
 
 def word_scores(typical: TypicalRows, column: int, words: tuple[str, ...]) -> Floats:
-    """[classes, words]: what each adds to a text of the mean length, with its letters."""
-    model, texts = typical.model, Table([Strings(np.arange(len(words)), words)], len(words))
+    """Return what each word adds to a text of the mean length, as [classes, words].
+
+    That includes what its runs of letters add.
+    """
+    model = typical.model
+    one_word_texts = Table([Strings(np.arange(len(words)), words)], len(words))
     scores = np.zeros((len(model.classes), len(words)))
     for density in model.densities:
-        if isinstance(density, Words) and (inputs := density.inputs).column == column:
-            length = typical.words[column, inputs.tokens].counts.sum() / model.summary.totals.sum()
-            table = np.sum([t.slopes * _damped(max(length, 1), t) for t in density.terms()], axis=0)
-            found, vocabulary = tokens_of(texts, 0, inputs.tokens)
-            slots = inputs.index.slots_of(vocabulary)
-            add_linear(found, table.take(slots, axis=1) - table[:, :1], scores)
+        if not isinstance(density, Words) or density.inputs.column != column:
+            continue
+        inputs = density.inputs
+        n_tokens = typical.words[column, inputs.tokens].counts.sum()
+        length = max(n_tokens / model.summary.totals.sum(), 1)
+        slopes = np.sum([term.slopes * _damping(length, term) for term in density.terms()], axis=0)
+        tokens, vocabulary = tokens_of(one_word_texts, 0, inputs.tokens)
+        slots = inputs.index.slots_of(vocabulary)
+        of_unknown_token = slopes[:, :1]
+        add_linear(tokens, slopes.take(slots, axis=1) - of_unknown_token, scores)
     return scores
 
 
-def share_linear(typical: TypicalRows, term: LinearTerm) -> Sharer:
+def linear_explainer(typical: TypicalRows, term: LinearTerm) -> TermExplainer:
+    """Return the explainer of a linear form: a column's value is its summand, less the mean one."""
     inputs = term.inputs
     assert isinstance(inputs, Numbers)
     intercepts = np.zeros(term.slopes.shape) if term.intercepts is None else term.intercepts
     filled, mean, _ = _moments(typical, inputs)
-    usual = (term.slopes * mean + intercepts) * filled * _damped(mean @ filled, term)
+    mean_summands = (term.slopes * mean + intercepts) * filled * _damping(mean @ filled, term)
 
-    def share(shares: Shares) -> None:
-        x, contrast = _values(shares.batch, inputs), shares.contrast.T
-        own = np.nan_to_num(x * (contrast @ term.slopes) + contrast @ intercepts)
-        own = own * _damped(np.nansum(x, axis=1), term)[:, None] - contrast @ usual
-        for column, each in zip(inputs.columns, own.T):
-            shares.found[Aspect(column)] += each
+    def add_values(values: BatchValues) -> None:
+        x = _inputs_of(values.batch, inputs)
+        contrast = values.contrast.T
+        summands = np.nan_to_num(x * (contrast @ term.slopes) + contrast @ intercepts)
+        summands = summands * _damping(np.nansum(x, axis=1), term)[:, None]
+        centred = summands - contrast @ mean_summands
+        for column, of_column in zip(inputs.columns, centred.T):
+            values.by_player[Player(column)] += of_column
 
-    return Sharer(usual.sum(axis=1), share, len(inputs.columns))
+    return TermExplainer(mean_summands.sum(axis=1), add_values, steps_per_row=len(inputs.columns))
 
 
-def share_quadratic(typical: TypicalRows, term: QuadraticTerm) -> Sharer:
-    """A column's value is its step from the mean times the slope half way, less its usual one.
+def quadratic_explainer(typical: TypicalRows, term: QuadraticTerm) -> TermExplainer:
+    """Return the explainer of a normal's log density.
 
+    A column's value is its step from the mean times the gradient half way, less the mean of that.
     Several columns are drawn together, as the classes' normals have them. Drawn one by one, rows
     would lie absurdly far from those. A gap among them counts as the mean.
     """
+    columns = term.inputs.columns
+    is_univariate = len(columns) == 1
     filled, mean, variance = _moments(typical, term.inputs)
-    precision = term.whitening.swapaxes(1, 2) @ term.whitening
-    if is_shared := len(precision) == 1:  # what all classes have in common would drown a far row
-        precision = np.repeat(precision, len(term.mean), axis=0)
     offsets = mean - term.centre - term.mean
-    pulls = (precision @ offsets[:, :, None])[:, :, 0]
-    curvature = precision * (not is_shared)
+    precision = term.whitening.swapaxes(1, 2) @ term.whitening
+    curvature = precision
     covariance = np.diag(variance)
-    if len(mean) > 1 and not is_shared:
-        mix = typical.model.summary.totals / typical.model.summary.totals.sum()
-        covariance = np.tensordot(mix, np.linalg.pinv(precision), 1) + offsets.T * mix @ offsets
-    usual = -(curvature * covariance).sum(axis=2) / 2
-    base = np.linalg.slogdet(term.whitening)[1] - (offsets * pulls).sum(axis=1) / 2
-    base, is_alone = base + usual.sum(axis=1), len(mean) == 1
+    if len(precision) == 1:
+        # The classes share the square, which cancels. Left in, it would drown a far row's values.
+        precision = np.repeat(precision, len(term.mean), axis=0)
+        curvature = np.zeros(precision.shape)
+    elif not is_univariate:
+        covariance = _total_covariance(typical, precision, offsets)
+    gradients = (precision @ offsets[:, :, None])[:, :, 0]
+    mean_summands = -(curvature * covariance).sum(axis=2) / 2
+    score_at_mean = np.linalg.slogdet(term.whitening)[1] - (offsets * gradients).sum(axis=1) / 2
+    mean_score = score_at_mean + mean_summands.sum(axis=1)
 
-    def share(shares: Shares) -> None:
-        x = _values(shares.batch, term.inputs)
-        step = np.nan_to_num(x - mean).T
-        own = -step * (pulls[:, :, None] + curvature @ step / 2) - usual[:, :, None]
-        if is_alone:
-            own = (
-                np.where(np.isnan(x.T), 0.0, own + base[:, None, None])
-                - filled * base[:, None, None]
-            )
-        for j, column in enumerate(term.inputs.columns):
-            shares.add(Aspect(column), own[:, j])
+    def add_values(values: BatchValues) -> None:
+        x = _inputs_of(values.batch, term.inputs)
+        steps = np.nan_to_num(x - mean).T
+        half_way = gradients[:, :, None] + curvature @ steps / 2
+        centred = -steps * half_way - mean_summands[:, :, None]  # It is [classes, columns, rows].
+        if is_univariate:  # A gap then scores 0, in this row and in the typical ones.
+            scores = np.where(np.isnan(x.T), 0.0, centred + mean_score[:, None, None])
+            centred = scores - filled * mean_score[:, None, None]
+        for position, column in enumerate(columns):
+            values.add(Player(column), centred[:, position])
 
-    def gaps(shares: Shares) -> dict[Aspect, Flags]:
-        x = numbers_of(shares.batch, term.inputs.columns)
-        return dict(zip(map(Aspect, term.inputs.columns), np.isnan(x.T)))
+    def integrated_gaps(values: BatchValues) -> dict[Player, Flags]:
+        is_gap = np.isnan(numbers_of(values.batch, columns).T)
+        return dict(zip(map(Player, columns), is_gap))
 
-    return Sharer(base * (filled if is_alone else 1), share, len(mean), gaps)
+    return TermExplainer(
+        base=mean_score * filled if is_univariate else mean_score,
+        add_values=add_values,
+        steps_per_row=len(columns),
+        marginalised_gaps=integrated_gaps,
+    )
 
 
-def _damped(length: Array | float, term: LinearTerm) -> Floats:
+def _total_covariance(typical: TypicalRows, precision: Floats, offsets: Floats) -> Floats:
+    """Return the covariance of all rows: that within the classes, plus that between them."""
+    totals = typical.model.summary.totals
+    class_shares = totals / totals.sum()
+    within = np.tensordot(class_shares, np.linalg.pinv(precision), 1)
+    between = offsets.T * class_shares @ offsets
+    return np.asarray(within + between)
+
+
+def _damping(length: Array | float, term: LinearTerm) -> Floats:
+    """Return the factor by which the term damps a row whose values sum to `length`."""
     return ratio(1.0, np.power(length, term.damping))
 
 
 def _transformed(x: Floats, inputs: Numbers) -> Floats:
+    """Return x[rows, columns] as a term reads it: through its powers, or as present or not."""
     if inputs.powers:
         return np.clip(apply_powers(inputs.powers, x), -LARGEST_TRANSFORMED, LARGEST_TRANSFORMED)
     return np.heaviside(x, 0.0) if inputs.presence else x
 
 
-def _values(batch: Table, inputs: Numbers) -> Floats:
+def _inputs_of(batch: Table, inputs: Numbers) -> Floats:
+    """Return the batch's transformed numbers, [rows, columns]."""
     return _transformed(numbers_of(batch, inputs.columns), inputs)
 
 
-def _moments(typical: TypicalRows, inputs: Numbers) -> Floats:
-    """[3, d]: the share of each column that is filled, and there its mean and variance."""
-    moments = np.zeros((3, len(inputs.columns)))
+def _moments(typical: TypicalRows, inputs: Numbers) -> _Moments:
+    """Return the moments of the transformed numbers over typical rows."""
+    filled, mean, variance = np.zeros((3, len(inputs.columns)))
     for j, column in enumerate(inputs.columns):
-        spread = typical.marginals[Aspect(column)]
-        alone = Numbers((column,), inputs.presence, inputs.powers and inputs.powers[j : j + 1])
-        x, shares = (
-            _transformed(np.asarray(spread.points)[1:, None], alone)[:, 0],
-            spread.shares[1:],
-        )
-        mean = ratio(shares @ x, shares.sum())
-        moments[:, j] = shares.sum(), mean, ratio(shares @ (x - mean) ** 2, shares.sum())
-    return moments
+        marginal = typical.marginals[Player(column)]
+        powers = inputs.powers and inputs.powers[j : j + 1]
+        alone = Numbers(columns=(column,), presence=inputs.presence, powers=powers)
+        # A marginal's first point is the gap.
+        x = _transformed(np.asarray(marginal.points)[1:, None], alone)[:, 0]
+        shares = marginal.shares[1:]
+        filled[j] = shares.sum()
+        mean[j] = ratio(shares @ x, filled[j])
+        variance[j] = ratio(shares @ (x - mean[j]) ** 2, filled[j])
+    return _Moments(filled, mean, variance)

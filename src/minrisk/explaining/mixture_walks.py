@@ -1,162 +1,272 @@
-"""Shapley values of a mixture, by seeded walks from made-up rows to the row, a column at a time."""
+"""Shapley values of a mixture, estimated from seeded random orders of its players.
+
+A *walk* starts at a made-up row, and gives one player after another the explained row's value.
+A player's Shapley value is the mean over the walks of what its step changes.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from math import log
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
-from minrisk.explaining.term_explainer import Sharer, Shares
-from minrisk.explaining.typical import Aspect, slots_on
+from minrisk.explaining.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.typical import Player, slots_on
 from minrisk.models.kernels.mixture_components import add_student_odds
 from minrisk.models.kernels.shapley_paths import walk_distances
 from minrisk.models.terms import MixtureTerm
 
-# The more a mixture weighs, the more walks it gets, unless each takes too many multiplications.
-_FEWEST_WALKS, _MOST_WALKS, _WALKS_A_WEIGHT, _MOST_WORK = 8, 128, 400, 1_000_000
+# A mixture gets so many walks for each unit of its weight, between these limits. It gets fewer
+# where they would take over so many multiplications a row. docs/explaining.md has their accuracy.
+_WALKS_PER_WEIGHT = 400
+_FEWEST_WALKS = 8
+_MOST_WALKS = 128
+_MOST_MULTIPLICATIONS = 1_000_000
+# One walk's distances stay in the processor's cache if they are about so many numbers. But NumPy's
+# overhead takes over with fewer rows than the fewest.
 _CACHED_CELLS = 60_000
+_FEWEST_ROWS_AT_ONCE = 128
 
-# From z[features, n], each walk's distances [parts, steps, n].
-_Walker = Callable[[Floats], Iterator[Array]]
-
-
-def share_mixture(term: MixtureTerm) -> Sharer:
-    aspects = list(dict.fromkeys(map(Aspect.of, term.axes)))
-    owner = np.array([aspects.index(Aspect.of(axis)) for axis in term.axes])
-    tables = [np.array(values)[slots_on(axis)] for axis, values in zip(term.axes, term.values)]
-    random = np.random.default_rng(0)
-    work = len(term.whitening) * len(owner) ** 2
-    wanted = min(term.weight * _WALKS_A_WEIGHT, _MOST_WORK / work, _MOST_WALKS)
-    walks = int(max(wanted, _FEWEST_WALKS)) // 4 * 4
-    # Each start is walked from in an order and its reverse, which is exact for pairs of columns.
-    starts = np.tile(_drawn(term, walks // 4, random), (2, 1))
-    orders = [random.permutation(len(aspects)) for _ in range(walks // 2)]
-    orders += [order[::-1] for order in orders]
-    firsts = _scores(term, _distances(term, starts.T), np.count_nonzero(starts, axis=1))
-    members = owner == np.arange(len(aspects))[:, None]
-    walker = _linear_walker if term.freedom is None and len(term.whitening) == 1 else _walker
-    distances_from = walker(term, members, starts, orders)
-    known_at = [_steps_of(order) for order in orders], (starts != 0) @ members.T.astype(np.float32)
-    rows_at_once = max(_CACHED_CELLS // (len(term.owners) * len(aspects)), 128)
-
-    def values_of(z: Floats, contrast: Floats) -> Floats:
-        """Logarithms on the way are in single precision. Their rounding is shared out last."""
-        out, narrow = np.zeros((len(aspects), z.shape[1])), contrast.astype(np.float32)
-        filled, befores = members.astype(np.float32) @ (z != 0), firsts.T @ contrast
-        for order, distances, steps, own, before in zip(
-            orders, distances_from(z), *known_at, befores
-        ):
-            known = steps @ (filled - own[:, None]) + own.sum()
-            scores = _scores(term, distances.reshape(len(distances), -1), known.ravel(), np.float32)
-            along = (scores.reshape(-1, *known.shape) * narrow[:, None]).sum(axis=0)
-            out[order[1:]] += np.diff(along, axis=0)
-            out[order[0]] += along[0] - before
-        out /= walks
-        whole = _scores(term, _distances(term, z), np.count_nonzero(z, axis=0))
-        rest = (whole * contrast).sum(axis=0) - befores.mean(axis=0) - out.sum(axis=0)
-        return np.asarray(out + rest * ratio(abs(out), abs(out).sum(axis=0), 1 / len(out)))
-
-    def share(shares: Shares) -> None:
-        z = np.array([table[shares.codes(axis)] for axis, table in zip(term.axes, tables)])
-        for first in range(0, z.shape[1], rows_at_once):
-            rows = slice(first, first + rows_at_once)
-            for aspect, each in zip(aspects, values_of(z[:, rows], shares.contrast[:, rows])):
-                shares.found[aspect][rows] += each
-
-    return Sharer(firsts.mean(axis=1), share, walks * len(term.owners) * len(owner))
+_Walker: TypeAlias = Callable[[Floats], Iterator[Array]]
+"""From features[features, rows], it yields each walk's distances [components, steps, rows]."""
 
 
-def _steps_of(order: Integers) -> Array:
-    """[steps, aspects]: 1 for those that are the row's own after each step."""
+def mixture_explainer(term: MixtureTerm) -> TermExplainer:
+    """Return the explainer of a mixture, whose values add up exactly but are split by sampling."""
+    walks = _Walks(term)
+    features_by_code = [
+        np.array(by_slot)[slots_on(axis)] for axis, by_slot in zip(term.axes, term.values)
+    ]
+    n_components = len(term.owners)
+    rows_at_once = max(_CACHED_CELLS // (n_components * len(walks.players)), _FEWEST_ROWS_AT_ONCE)
+
+    def add_values(values: BatchValues) -> None:
+        features = np.array(
+            [by_code[values.codes(axis)] for axis, by_code in zip(term.axes, features_by_code)]
+        )
+        for start in range(0, features.shape[1], rows_at_once):
+            rows = slice(start, start + rows_at_once)
+            by_player = walks.shapley_values(features[:, rows], values.contrast[:, rows])
+            for player, of_player in zip(walks.players, by_player):
+                values.by_player[player][rows] += of_player
+
+    return TermExplainer(
+        base=walks.start_scores.mean(axis=1),
+        add_values=add_values,
+        steps_per_row=walks.count * n_components * len(term.axes),
+    )
+
+
+class _Walks:
+    """A mixture's walks, which are the same for every row.
+
+    Attributes:
+        players: Those whose features the mixture reads.
+        count: The number of walks.
+        start_scores: [classes, walks], the mixture's score where each starts.
+    """
+
+    def __init__(self, term: MixtureTerm) -> None:
+        self._term = term
+        self.players = list(dict.fromkeys(map(Player.of, term.axes)))
+        self.count = _walk_count(term)
+        player_of_feature = np.array([self.players.index(Player.of(axis)) for axis in term.axes])
+        has_feature = player_of_feature == np.arange(len(self.players))[:, None]
+
+        # Each start is walked from in an order and its reverse, which is exact for pairs.
+        random = np.random.default_rng(0)
+        starts = np.tile(_antithetic_draws(term, self.count // 4, random), (2, 1))
+        orders = [random.permutation(len(self.players)) for _ in range(self.count // 2)]
+        self._orders = orders + [order[::-1] for order in orders]
+        self.start_scores = _scores_at(term, starts.T)
+
+        is_linear = term.freedom is None and len(term.whitening) == 1
+        make_walker = _linear_walker if is_linear else _quadratic_walker
+        self._walker = make_walker(term, has_feature, starts, self._orders)
+        self._has_feature = has_feature.astype(np.float32)
+        self._switched = [_switched_players(order) for order in self._orders]
+        self._known_at_starts = (starts != 0) @ self._has_feature.T
+
+    def shapley_values(self, features: Floats, contrast: Floats) -> Floats:
+        """Return the values [players, rows] of features[features, rows]."""
+        start_totals = self.start_scores.T @ contrast
+        values = self._mean_steps(features, contrast, start_totals)
+        # The steps are in single precision. Their rounding is shared out by the values' sizes.
+        total = (_scores_at(self._term, features) * contrast).sum(axis=0)
+        rounding = total - start_totals.mean(axis=0) - values.sum(axis=0)
+        sizes = np.abs(values)
+        return np.asarray(values + rounding * ratio(sizes, sizes.sum(axis=0), 1 / len(values)))
+
+    def _mean_steps(self, features: Floats, contrast: Floats, start_totals: Floats) -> Floats:
+        """Return the mean change of the contrast at each player's step, [players, rows]."""
+        changes = np.zeros((len(self.players), features.shape[1]))
+        single_contrast = contrast.astype(np.float32)
+        known_in_rows = self._has_feature @ (features != 0)
+        for walk, distances in enumerate(self._walker(features)):
+            known_at_start = self._known_at_starts[walk]
+            n_known = self._switched[walk] @ (known_in_rows - known_at_start[:, None])
+            n_known += known_at_start.sum()
+            flat_distances = distances.reshape(len(distances), -1)
+            scores = _scores(self._term, flat_distances, n_known.ravel(), np.float32)
+            by_step = (scores.reshape(-1, *n_known.shape) * single_contrast[:, None]).sum(axis=0)
+            order = self._orders[walk]
+            changes[order[1:]] += np.diff(by_step, axis=0)
+            changes[order[0]] += by_step[0] - start_totals[walk]
+        return changes / self.count
+
+
+def _walk_count(term: MixtureTerm) -> int:
+    """Return the number of walks. It is a multiple of 4: two mirrored starts, in two orders."""
+    multiplications = len(term.whitening) * len(term.axes) ** 2
+    affordable = _MOST_MULTIPLICATIONS / multiplications
+    wanted = min(term.weight * _WALKS_PER_WEIGHT, affordable, _MOST_WALKS)
+    return int(max(wanted, _FEWEST_WALKS)) // 4 * 4
+
+
+def _switched_players(order: Integers) -> Array:
+    """Return [steps, players], with 1 for those that have the row's own value after each step."""
     return np.tri(len(order), dtype=np.float32)[:, np.argsort(order)]
 
 
-def _distances(term: MixtureTerm, z: Floats) -> Floats:
-    """[parts, n] for z[features, n]."""
-    away = term.whitening @ z - term.whitening @ term.mean[:, :, None]
-    return np.asarray((away * away).sum(axis=1))
+def _distances(term: MixtureTerm, features: Floats) -> Floats:
+    """Return the squared Mahalanobis distances [components, rows] of features[features, rows]."""
+    whitened = term.whitening @ features - term.whitening @ term.mean[:, :, None]
+    return np.asarray((whitened * whitened).sum(axis=1))
 
 
-def _walker(
-    term: MixtureTerm, members: Flags, starts: Floats, orders: Sequence[Integers]
+class _QuadraticWalk(NamedTuple):
+    """The distances as quadratic forms around a walk's start, with the features in its order."""
+
+    feature_order: Integers
+    step_ends: Integers
+    start: Floats
+    precision: Floats
+    gradients: Floats
+    start_distances: Floats
+
+
+def _quadratic_walker(
+    term: MixtureTerm, has_feature: Flags, starts: Floats, orders: Sequence[Integers]
 ) -> _Walker:
+    """Return the walker of any mixture. `has_feature` is [players, features]."""
     precision = term.whitening.swapaxes(1, 2) @ term.whitening
     precision = np.broadcast_to(precision, (len(term.mean), *precision.shape[1:]))
-    legs: list[list[Array]] = []
-    for start, order, first in zip(starts, orders, _distances(term, starts.T).T):
-        steps, features = np.nonzero(members[order])
-        pulls = 2 * (precision @ (start - term.mean)[:, :, None])[:, features, 0]
-        parts = start[features], precision[:, features][:, :, features], pulls, first
-        legs.append([features, np.cumsum(np.bincount(steps)), *map(np.ascontiguousarray, parts)])
+    walks = []
+    for start, order, start_distances in zip(starts, orders, _distances(term, starts.T).T):
+        step_of_feature, feature_order = np.nonzero(has_feature[order])
+        gradients = 2 * (precision @ (start - term.mean)[:, :, None])[:, feature_order, 0]
+        walk = _QuadraticWalk(
+            feature_order=feature_order,
+            step_ends=np.cumsum(np.bincount(step_of_feature)),
+            start=start[feature_order],
+            precision=np.ascontiguousarray(precision[:, feature_order][:, :, feature_order]),
+            gradients=np.ascontiguousarray(gradients),
+            start_distances=np.ascontiguousarray(start_distances),
+        )
+        walks.append(walk)
 
-    def distances_from(z: Floats) -> Iterator[Array]:
-        for features, ends, start, curvature, pulls, first in legs:
-            yield walk_distances(z[features] - start[:, None], curvature, pulls, first, ends)
+    def walker(features: Floats) -> Iterator[Array]:
+        for walk in walks:
+            moves = features[walk.feature_order] - walk.start[:, None]
+            yield walk_distances(
+                moves, walk.precision, walk.gradients, walk.start_distances, walk.step_ends
+            )
 
-    return distances_from
+    return walker
 
 
 def _linear_walker(
-    term: MixtureTerm, members: Flags, starts: Floats, orders: Sequence[Integers]
+    term: MixtureTerm, has_feature: Flags, starts: Floats, orders: Sequence[Integers]
 ) -> _Walker:
-    """All parts share the square, which then cancels, so each aspect just adds its own amount."""
-    centres = term.mean @ term.whitening[0].T
-    slopes = -2 * ((centres - centres.mean(axis=0)) @ term.whitening[0])[:, None] * members
-    usual = np.moveaxis(slopes @ starts.T, 2, 0)
-    squares = (centres**2).sum(axis=1, keepdims=True)
-    legs = [
-        (steps.astype(float), squares + own @ (1 - steps.T))
-        for steps, own in zip(map(_steps_of, orders), usual)
-    ]
+    """Return the walker of normals with one covariance.
 
-    def distances_from(z: Floats) -> Iterator[Array]:
-        amounts = slopes @ z
-        for steps, rest in legs:
-            distances = steps @ amounts
-            distances += rest[:, :, None]
+    All components share the square, which then cancels. So each player just adds its own amount.
+    """
+    whitening = term.whitening[0]
+    centres = term.mean @ whitening.T
+    by_feature = -2 * ((centres - centres.mean(axis=0)) @ whitening)
+    slopes = np.where(has_feature, by_feature[:, None], 0.0)  # [components, players, features]
+    start_amounts = np.moveaxis(slopes @ starts.T, 2, 0)
+    squares = (centres**2).sum(axis=1, keepdims=True)
+    walks = []
+    for order, amounts in zip(orders, start_amounts):
+        switched = _switched_players(order)
+        from_start = squares + amounts @ (1 - switched.T)
+        walks.append((switched.astype(float), from_start))
+
+    def walker(features: Floats) -> Iterator[Array]:
+        row_amounts = slopes @ features
+        for switched, from_start in walks:
+            distances = switched @ row_amounts
+            distances += from_start[:, :, None]
             yield distances
 
-    return distances_from
+    return walker
 
 
-def _drawn(term: MixtureTerm, pairs: int, random: np.random.Generator) -> Floats:
-    """[2 pairs, features] from the mixture itself, mirrored in their parts, and with its mean.
+def _antithetic_draws(term: MixtureTerm, n_pairs: int, random: np.random.Generator) -> Floats:
+    """Return [2 pairs, features] from the mixture, mirrored in their components, with its mean.
 
     So columns that move together do so here, which a mixture is far more sensitive to than a tree.
     """
-    logs = term.log_weight - np.linalg.slogdet(term.whitening)[1]
-    masses = np.exp(logs - np.logaddexp.reduce(logs))
-    parts = np.searchsorted(np.cumsum(masses), (np.arange(pairs) + 0.5) / pairs)
-    white = random.normal(size=(pairs, len(term.axes), 1))
-    noise = np.linalg.solve(term.whitening[parts % len(term.whitening)], white)[..., 0]
-    means = term.mean[parts] + masses @ term.mean - term.mean[parts].mean(axis=0)
+    log_masses = term.log_weight - np.linalg.slogdet(term.whitening)[1]
+    masses = np.exp(log_masses - np.logaddexp.reduce(log_masses))
+    components = np.searchsorted(np.cumsum(masses), (np.arange(n_pairs) + 0.5) / n_pairs)
+    white_noise = random.normal(size=(n_pairs, len(term.axes), 1))
+    noise = np.linalg.solve(term.whitening[components % len(term.whitening)], white_noise)[..., 0]
+    means = term.mean[components] + masses @ term.mean - term.mean[components].mean(axis=0)
     return np.vstack([means + noise, means - noise])
 
 
-def _scores(term: MixtureTerm, distances: Floats, known: Array, dtype: type = float) -> Array:
-    """[classes, n], as `MixtureTerm` defines them. It uses up distances[parts, n]."""
-    width, squash, shape = len(term.axes), float(term.squash), (len(term.shares), len(known))
-    odds: Array = np.zeros(shape, float if term.freedom else dtype)
+def _scores_at(term: MixtureTerm, features: Floats) -> Array:
+    """Return the mixture's scores [classes, rows] of features[features, rows]."""
+    return _scores(term, _distances(term, features), np.count_nonzero(features, axis=0), float)
+
+
+def _scores(term: MixtureTerm, distances: Floats, n_known: Array, dtype: type) -> Array:
+    """Return the scores [classes, rows] that `MixtureTerm` defines, in this precision.
+
+    It overwrites distances[components, rows]. `n_known` counts each row's features that are not 0.
+    """
+    squash = float(term.squash)
+
+    def log_squashed(p: Array) -> Array:
+        """Turn p into log(squash - log p), in place."""
+        np.maximum(p, term.least_odds, out=p)
+        np.log(p, out=p)
+        np.subtract(squash, p, out=p)
+        return np.asarray(np.log(p, out=p))
+
     if term.freedom is None:
-        distances -= 2 * term.log_weight[:, None]
-        logs: Array = np.subtract(distances.min(axis=0), distances, out=distances).astype(dtype)
-        logs *= 0.5
-        np.exp(np.maximum(logs, log(term.least_part), out=logs), out=logs)
-        for owner, own in zip(term.owners, logs):
-            odds[owner] += own
+        odds = _normal_odds(term, distances, dtype)
     else:
-        power = (term.freedom + width) // 2
-        scale = np.exp((term.log_weight.max() - term.log_weight) / power)
-        add_student_odds(
-            np.ascontiguousarray(distances), term.freedom, scale, power, term.owners, odds
-        )
-
-    def log_log(p: Array) -> Array:
-        np.log(np.maximum(p, term.least_odds, out=p), out=p)
-        return np.asarray(np.log(np.subtract(squash, p, out=p), out=p))
-
+        odds = _student_odds(term, distances, term.freedom)
     odds /= odds.sum(axis=0)
-    evidence = log_log(odds.astype(dtype, copy=False))
-    evidence -= log_log(term.shares[:, None].astype(dtype))
-    evidence *= known * (-squash * float(term.weight) / width)
-    return evidence
+    scores = log_squashed(odds.astype(dtype, copy=False))
+    scores -= log_squashed(term.shares[:, None].astype(dtype))
+    scores *= n_known * (-squash * float(term.weight) / len(term.axes))
+    return scores
+
+
+def _normal_odds(term: MixtureTerm, distances: Floats, dtype: type) -> Array:
+    """Return the odds [classes, rows] of normal components. It overwrites the distances."""
+    distances -= 2 * term.log_weight[:, None]
+    np.subtract(distances.min(axis=0), distances, out=distances)
+    log_odds: Array = distances.astype(dtype)
+    log_odds *= 0.5
+    np.maximum(log_odds, log(term.least_part), out=log_odds)
+    by_component = np.exp(log_odds, out=log_odds)
+    odds: Array = np.zeros((len(term.shares), distances.shape[1]), dtype)
+    for label, of_component in zip(term.owners, by_component):
+        odds[label] += of_component
+    return odds
+
+
+def _student_odds(term: MixtureTerm, distances: Floats, freedom: int) -> Array:
+    """Return the odds [classes, rows] of Student-t components."""
+    power = (freedom + len(term.axes)) // 2
+    scale = np.exp((term.log_weight.max() - term.log_weight) / power)
+    odds = np.zeros((len(term.shares), distances.shape[1]))
+    add_student_odds(np.ascontiguousarray(distances), freedom, scale, power, term.owners, odds)
+    return odds

@@ -1,133 +1,199 @@
-"""The strongest evidence for each row, in the user's own column names and values."""
+"""The strongest Shapley values of each row, as sentences in the user's own names and values."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats, Integers
+from minrisk.data.reading.values.gaps import stripped
 from minrisk.data.tables.columns import words_of
-from minrisk.data.tables.table import Strings, Table
+from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.explaining.closed_forms import word_scores
-from minrisk.explaining.shapley import Shapley, columns_behind, pair_contrast
-from minrisk.explaining.typical import Aspect, TypicalRows, measures_on
+from minrisk.explaining.shapley import Shapley, pair_contrast
+from minrisk.explaining.typical import Player, TypicalRows, numbers_for
+from minrisk.models.marginals import Marginal
 from minrisk.models.model import Model
-from minrisk.models.terms import Axis
 from minrisk.models.transforms.calendar import DatePart
 
+# A value that moves the odds by under 5% is no reason.
 _NEGLIGIBLE = math.log(1.05)
-_MOST_WORDS, _WORD_SHARE, _SURELY_TELLING = (
-    3,
-    0.15,
-    0.2,
-)  # words, a share of the reason, and log-odds
-_MIDDLE_RANKS = 0.4, 0.6  # among the training rows
-_OF_NUMBERS, _OF_DATES = (" (low)", " (average)", " (high)"), (" (early)", "", " (late)")
+# A factor on the odds has no decimal from the first of these on, and no figure above the second.
+_WHOLE_FACTORS = 10
+_LARGEST_FACTOR = 1000
+# A text's reason names at most so many words. Each must have this share of the reason's log-odds,
+# or else log-odds of its own that surely tell.
+_MOST_WORDS = 3
+_LEAST_WORD_SHARE = 0.15
+_SURELY_TELLING = 0.2
+# A number is average between these quantiles of the training rows, and else low or high.
+_AVERAGE_QUANTILES = (0.4, 0.6)
+_NUMBER_REMARKS = (" (low)", " (average)", " (high)")
+_DATE_REMARKS = (" (early)", "", " (late)")
 
 
-def reasons(
+def reason_columns(
     shapley: Shapley,
     table: Table,
+    cells: pl.DataFrame,
     sides: tuple[Integers, Integers],
     count: int,
-    cells: Callable[[int, Integers], pl.Series],
 ) -> list[pl.Series]:
-    """`count` columns of sentences: what speaks most for the first of each row's two classes,
-    and then what speaks most against it.
+    """Return `count` columns of sentences, named `reason_1` and so on.
 
-    `cells(column, rows)` gives values as the user wrote them, and null for a gap.
+    What speaks most for the first of a row's two classes comes first, and then what speaks most
+    against it. A row that has no more reasons has null.
+
+    Args:
+        shapley: The calculator of the model's Shapley values.
+        table: The rows as the model reads them.
+        cells: The same rows as the user wrote them.
+        sides: The positions [rows] of each row's first class, and of its second.
+        count: The number of reasons for each row.
     """
-    model, classes = shapley.model, shapley.model.classes
-    found = shapley.of(table, pair_contrast(len(classes), *sides))
-    sizes = np.abs(found.values)
-    places = np.lexsort((-sizes, found.values < 0, sizes < _NEGLIGIBLE))[:, :count]
-    margins = np.take_along_axis(found.values, places, axis=1)
-    labels, texts = (
-        pl.Series([f"{label}" for label in classes]),
-        [pl.Series([None], dtype=pl.String)],
-    )
-    sentences = np.zeros((count, table.n_rows), np.int64)  # places among the texts
-    for place in np.unique(places).tolist():
-        rows, ranks = np.nonzero((places == place) & (np.abs(margins) >= _NEGLIGIBLE))
-        column, own = model.plan.used_columns[place], margins[rows, ranks]
-        winners, losers = (np.where(own > 0, a[rows], b[rows]) for a, b in (sides, sides[::-1]))
+    model = shapley.model
+    first, second = sides
+    explained = shapley.of(table, pair_contrast(len(model.classes), first, second))
+    sizes = np.abs(explained.values)
+    ranked = np.lexsort((-sizes, explained.values < 0, sizes < _NEGLIGIBLE))[:, :count]
+    ranked_values = np.take_along_axis(explained.values, ranked, axis=1)
+
+    # The sentences are made a column at a time, and then put in their places. The first is null.
+    sentences = [pl.Series([None], dtype=pl.String)]
+    sentence_at = np.zeros((count, table.n_rows), np.int64)
+    for position in np.unique(ranked).tolist():
+        column = model.plan.used_columns[position]
+        name = model.plan.name_of(column)
+        rows, ranks = np.nonzero((ranked == position) & (np.abs(ranked_values) >= _NEGLIGIBLE))
+        values = ranked_values[rows, ranks]
+        winners = np.where(values > 0, first[rows], second[rows])
+        losers = np.where(values > 0, second[rows], first[rows])
         if model.plan.kinds[column] == "text":
-            words = _telling_words(
-                shapley.typical, table[rows], column, (winners, losers), np.abs(own)
-            )
-            values = pl.Series(words, dtype=pl.String)
+            facts = _text_facts(shapley.typical, table[rows], column, winners, losers, values)
         else:
-            pulls = {
-                aspect: np.sign(own) * each[rows]
-                for aspect, each in found.aspects.items()
-                if column in columns_behind(aspect)
+            support = {
+                player: np.sign(values) * of_player[rows]
+                for player, of_player in explained.by_player.items()
+                if column in player.columns
             }
-            remarks = _remarks(shapley.typical, table[rows], column, pulls)
-            shown = cells(column, rows)
-            values = ("= " + shown + pl.Series(remarks.tolist(), dtype=pl.String)).fill_null(
-                "missing"
-            )
-        ending = " times the odds of " + labels.gather(winners)
-        if len(classes) > 2:
-            ending += " against " + labels.gather(losers)
-        start = f"{model.plan.name_of(column)} " + values
-        sentences[ranks, rows] = np.arange(len(rows)) + sum(map(len, texts))
-        texts.append(start + ": " + _times(np.abs(own)) + ending)
-    return list(map(pl.concat(texts).gather, sentences))
+            remarks = _remarks(shapley.typical, table[rows], column, support)
+            written = _as_written(cells[name][rows], table.column(column)[rows])
+            facts = ("= " + written + remarks).fill_null("missing")
+        sentence_at[ranks, rows] = sum(map(len, sentences)) + np.arange(len(rows))
+        sentences.append(f"{name} " + facts + ": " + _odds_in_words(model, values, winners, losers))
+
+    all_sentences = pl.concat(sentences)
+    return [
+        all_sentences.gather(places).alias(f"reason_{rank}")
+        for rank, places in enumerate(sentence_at, 1)
+    ]
 
 
-def _remarks(typical: TypicalRows, rows: Table, column: int, pulls: dict[Aspect, Floats]) -> Array:
-    """For each row, what the aspect that pulls hardest makes of its value."""
+def _as_written(cells: pl.Series, values: Column) -> pl.Series:
+    """Return a column's cells much as they were written, and null where the model saw a gap."""
+    is_gap = values.codes < 0 if isinstance(values, Strings) else np.isnan(values)
+    if cells.dtype == pl.Duration:
+        text = cells.dt.to_string("polars")
+    elif cells.dtype == pl.Datetime:
+        text = cells.dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
+    elif cells.dtype.is_float():
+        text = cells.round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
+    else:
+        text = stripped(cells.cast(pl.String, strict=False))
+    return text.set(pl.Series(is_gap), None)
+
+
+def _remarks(
+    typical: TypicalRows, rows: Table, column: int, support: dict[Player, Floats]
+) -> pl.Series:
+    """Return a remark on each row's value, such as " (high)" or " (Saturday)", or else "".
+
+    It is on the column's player that gives the most `support` [rows] to the reason.
+    """
     remarks = np.full(rows.n_rows, "", object)
-    strongest = np.argmax(list(pulls.values()), axis=0) if pulls else remarks
-    for number, aspect in enumerate(pulls):
-        spread, own = typical.marginals[aspect], np.flatnonzero(strongest == number)
-        spread = (aspect == Aspect(column) and typical.of_column(column)) or spread
-        if isinstance(points := spread.points, Strings):
+    for number, player in enumerate(support):
+        marginal = typical.marginals[player]
+        if player == Player(column):
+            marginal = typical.of_column(column) or marginal
+        if isinstance(marginal.points, Strings):
             continue
-        x = np.asarray(measures_on(Axis(aspect.column, (), part=aspect.part), rows[own]))
-        own, x = own[~np.isnan(x)], x[~np.isnan(x)]
-        if aspect.part:
-            words = [
-                _part_in_words(typical.model, column, aspect.part, each) for each in x.tolist()
+        led = np.flatnonzero(np.argmax(list(support.values()), axis=0) == number)
+        x = numbers_for(player, rows[led])
+        is_filled = ~np.isnan(x)
+        if player.part:
+            remarks[led[is_filled]] = [
+                f" ({_part_in_words(typical.model, column, player.part, value)})"
+                for value in x[is_filled].tolist()
             ]
-            remarks[own] = [f" ({each})" for each in words]
-        elif np.count_nonzero(shares := spread.shares[1:]) > 2:
-            marks = (points[1:-1] + points[2:]) / 2 if spread.edges is None else spread.edges
-            ranks = ((np.cumsum(shares) - shares / 2) / shares.sum())[np.searchsorted(marks, x)]
-            names = np.array(_OF_DATES if typical.is_date(column) else _OF_NUMBERS, object)
-            remarks[own] = names[np.searchsorted(_MIDDLE_RANKS, ranks)]
-    return remarks
+        elif np.count_nonzero(marginal.shares[1:]) > 2:
+            words = np.array(_DATE_REMARKS if typical.is_date(column) else _NUMBER_REMARKS, object)
+            quantiles = _quantiles_of(x[is_filled], marginal)
+            remarks[led[is_filled]] = words[np.searchsorted(_AVERAGE_QUANTILES, quantiles)]
+    return pl.Series(remarks.tolist(), dtype=pl.String)
+
+
+def _quantiles_of(x: Floats, marginal: Marginal) -> Array:
+    """Return where each number stands among the training rows: the mid-rank of its bin, 0 to 1."""
+    points = np.asarray(marginal.points)[1:]
+    shares = marginal.shares[1:]
+    cuts = (points[:-1] + points[1:]) / 2 if marginal.edges is None else marginal.edges
+    mid_ranks = (np.cumsum(shares) - shares / 2) / shares.sum()
+    return np.asarray(mid_ranks[np.searchsorted(cuts, x)])
 
 
 def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> str:
+    """Return a part of the column's date in words, such as "Saturday" or "3 days after start"."""
     if not isinstance(part.measure, int):
         return part.in_words(int(value))
-    other, days = (part.measure, value) if column == part.column else (part.column, -value)
-    return f"{abs(days):.4g} days {'before' if days < 0 else 'after'} {model.plan.name_of(other)}"
+    other = part.measure if column == part.column else part.column
+    days_after = value if column == part.column else -value
+    side = "before" if days_after < 0 else "after"
+    return f"{formatting.number(abs(days_after), 4)} days {side} {model.plan.name_of(other)}"
 
 
-def _telling_words(
-    typical: TypicalRows, rows: Table, column: int, sides: tuple[Integers, Integers], sizes: Floats
-) -> list[str]:
-    (words, vocabulary), found = words_of(rows, column), []
-    by_word = word_scores(typical, column, vocabulary)
-    for start, stop, winner, loser, size in zip(words.starts, words.starts[1:], *sides, sizes):
-        ids = np.unique(words.columns[start:stop])
-        margins = by_word[winner, ids] - by_word[loser, ids]
+def _text_facts(
+    typical: TypicalRows,
+    rows: Table,
+    column: int,
+    winners: Integers,
+    losers: Integers,
+    values: Floats,
+) -> pl.Series:
+    """Return for each text the words that speak most for its winning class, as "has 'late'"."""
+    words, vocabulary = words_of(rows, column)
+    scores = word_scores(typical, column, vocabulary)
+    facts = []
+    for row, value in enumerate(values):
+        present = np.unique(words.columns[words.starts[row] : words.starts[row + 1]])
+        log_odds = scores[winners[row], present] - scores[losers[row], present]
         # Where the cause is what a text lacks, its other words are not to blame.
-        least = min(max(_NEGLIGIBLE, _WORD_SHARE * size), _SURELY_TELLING)
-        best = (
-            vocabulary[ids[k]] for k in np.argsort(-margins)[:_MOST_WORDS] if margins[k] > least
-        )
-        found.append("has " + (", ".join(f"'{word}'" for word in best) or "no telling word"))
-    return found
+        least = min(max(_NEGLIGIBLE, _LEAST_WORD_SHARE * abs(value)), _SURELY_TELLING)
+        strongest = np.argsort(-log_odds)[:_MOST_WORDS]
+        quoted = [f"'{vocabulary[present[k]]}'" for k in strongest if log_odds[k] > least]
+        facts.append("has " + (", ".join(quoted) or "no telling word"))
+    return pl.Series(facts, dtype=pl.String)
 
 
-def _times(log_odds: Floats) -> pl.Series:
-    odds = np.exp(np.minimum(log_odds, 7))
-    rounded = np.where(odds < 10, odds.round(1), np.where(odds > 1000, np.inf, odds.round()))
-    distinct, at = np.unique(rounded, return_inverse=True)
-    words = [f"{x:.1f}" if x < 10 else f"{x:,.0f}".replace("inf", "over 1,000") for x in distinct]
-    return pl.Series(words, dtype=pl.String).gather(at)
+def _odds_in_words(model: Model, values: Floats, winners: Integers, losers: Integers) -> pl.Series:
+    """Return each Shapley value in words, such as "2.4 times the odds of bad"."""
+    labels = pl.Series([f"{label}" for label in model.classes])
+    words = _factor_texts(np.abs(values)) + " times the odds of " + labels.gather(winners)
+    if len(model.classes) > 2:
+        words += " against " + labels.gather(losers)
+    return words
+
+
+def _factor_texts(log_odds: Floats) -> pl.Series:
+    """Return each factor on the odds as text. Rows are many, so each distinct one is made once."""
+    factors = np.exp(np.minimum(log_odds, math.log(2 * _LARGEST_FACTOR)))
+    rounded = np.where(factors < _WHOLE_FACTORS, factors.round(1), factors.round())
+    rounded[factors > _LARGEST_FACTOR] = np.inf
+    distinct, positions = np.unique(rounded, return_inverse=True)
+    texts = []
+    for factor in distinct.tolist():
+        if factor > _LARGEST_FACTOR:
+            texts.append(f"over {_LARGEST_FACTOR:,}")
+        else:
+            texts.append(formatting.figure(factor, decimals=1 if factor < _WHOLE_FACTORS else 0))
+    return pl.Series(texts, dtype=pl.String).gather(positions)

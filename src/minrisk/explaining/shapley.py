@@ -1,12 +1,13 @@
-"""Each column's Shapley value of the log-odds, against rows whose columns are drawn one by one.
+"""Each column's Shapley value of the log-odds, against rows whose columns are independent.
 
 The values of a sum are the sums of its terms' values, so each term needs only its own columns.
+A *contrast* says which log-odds are meant: it weighs the classes' scores, by weights that sum to 0.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -14,11 +15,17 @@ from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.runtime.engine import is_large_job, job_of
 from minrisk.base.runtime.threads import map_in_order, single_threaded_blas
 from minrisk.data.tables.table import Table
-from minrisk.explaining.closed_forms import share_linear, share_quadratic, share_table, share_words
-from minrisk.explaining.mixture_walks import share_mixture
-from minrisk.explaining.term_explainer import Sharer, Shares
-from minrisk.explaining.tree_paths import share_paths
-from minrisk.explaining.typical import Aspect, TypicalRows
+from minrisk.explaining.closed_forms import (
+    linear_explainer,
+    quadratic_explainer,
+    table_explainer,
+    words_explainer,
+)
+from minrisk.explaining.mixture_walks import mixture_explainer
+from minrisk.explaining.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.tree_paths import paths_explainer
+from minrisk.explaining.typical import Player, TypicalRows
+from minrisk.models.factor import Density
 from minrisk.models.terms import (
     LinearTerm,
     MixtureTerm,
@@ -29,97 +36,144 @@ from minrisk.models.terms import (
     WordCounts,
 )
 
-_STEPS_A_CELL = 5  # of a sharer's work, for what a cell of prediction costs
-_BATCH_ROWS, _BATCH_STEPS = 2048, 2_000_000
+# A job's size is counted in cells of prediction. One costs about so many of an explainer's steps.
+_STEPS_PER_CELL = 5
+# The compiled kernels take batches of so many rows.
+_COMPILED_BATCH_ROWS = 2048
+# NumPy keeps a number for each step of each row, so its batches have at most so many steps.
+_NUMPY_BATCH_STEPS = 2_000_000
+# The importances are means over so many typical rows. A wide table gets fewer, to keep within so
+# many cells, but never under the fewest.
+_IMPORTANCE_ROWS = 500
+_IMPORTANCE_CELLS = 2_000_000
+_FEWEST_IMPORTANCE_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Contributions:
-    """values[rows, used columns] and base[rows] add up to the contrast of the scores.
+class ShapleyValues:
+    """Shapley values which, with the base, add up to each row's contrast of the scores.
 
-    `aspects` has the values [rows] once more, with the parts of a column apart.
+    Attributes:
+        values: [rows, used columns].
+        base: [rows], the mean of the row's contrast over typical rows.
+        by_player: The same values [rows], with the players of one column apart.
     """
 
     values: Floats
     base: Floats
-    aspects: dict[Aspect, Floats]
+    by_player: dict[Player, Floats]
 
 
 class Shapley:
+    """The calculator of one model's Shapley values, against its `typical` rows."""
+
     def __init__(self, typical: TypicalRows) -> None:
         self.typical = typical
-        self.model = model = typical.model
-        self._sharers = [list(_sharers(self.typical, list(d.terms()))) for d in model.densities]
-        self._work = sum(each.work for own in self._sharers for each in own)
-        self._bases = [
-            sum((e.base for e in own), np.zeros(len(model.classes))) for own in self._sharers
+        self.model = typical.model
+        self._densities = [
+            _DensityExplainer(typical, density) for density in typical.model.densities
         ]
 
     @property
     def mean_evidence(self) -> Floats:
         """The mean over typical rows of what all terms add to each class's score, [classes]."""
-        return np.asarray(sum(self._bases))
+        return np.asarray(sum(density.base for density in self._densities))
 
-    def base(self, priors: Any = None) -> Floats:
-        """Each class's score for a typical row."""
-        return np.asarray(self.model.log_prior(priors) + sum(self._bases))
+    @property
+    def base(self) -> Floats:
+        """The mean over typical rows of each class's score, with its log prior, [classes]."""
+        return np.asarray(self.model.log_prior() + self.mean_evidence)
 
-    def of(self, table: Table, contrast: Floats, priors: Any = None) -> Contributions:
-        """For each row's scores, weighted by contrast[classes, rows], whose columns sum to 0."""
-        place = {column: k for k, column in enumerate(self.model.plan.used_columns)}
-        values = np.zeros((table.n_rows, len(place)))
-        aspects: defaultdict[Aspect, Floats] = defaultdict(lambda: np.zeros(table.n_rows))
-        with job_of(table.n_rows * self._work / _STEPS_A_CELL), single_threaded_blas():
-            size = _BATCH_ROWS if is_large_job() else max(int(_BATCH_STEPS // (self._work + 1)), 1)
-            runs = [slice(start, start + size) for start in range(0, table.n_rows, size)]
-            found = map_in_order(lambda rows: self._share(table[rows], contrast[:, rows]), runs)
-            for rows, shares in zip(runs, found):
-                for aspect, own in shares.items():
-                    aspects[aspect][rows] = own
-        for aspect, own in aspects.items():
-            for column in (columns := columns_behind(aspect)):
-                values[:, place[column]] += own / len(columns)
-        with np.errstate(invalid="ignore"):  # a class whose prior is 0
-            base = np.where(contrast != 0, contrast * self.base(priors)[:, None], 0).sum(axis=0)
-        return Contributions(values, base, dict(aspects))
+    @cached_property
+    def importance(self) -> dict[int, float]:
+        """Each used column's mean absolute Shapley value, the largest first.
 
-    def _share(self, batch: Table, contrast: Floats) -> dict[Aspect, Floats]:
-        total: defaultdict[Aspect, Floats] = defaultdict(lambda: np.zeros(batch.n_rows))
-        for density, sharers, base in zip(self.model.densities, self._sharers, self._bases):
-            shares = Shares(batch, contrast)
-            for each in sharers:
-                each.share(shares)
-            if gaps := _joint_gaps(sharers, shares):
-                density.add_to(batch, scores := np.zeros(contrast.shape))
-                rest = ((scores - base[:, None]) * contrast).sum(axis=0) - sum(
-                    shares.found.values()
-                )
-                count = sum(gaps.values())
-                for aspect, is_gap in gaps.items():
-                    shares.found[aspect] += ratio(rest * is_gap, count)
-            for aspect, own in shares.found.items():
-                total[aspect] += own
-        return total
+        The mean is over typical rows, and for each of them the log-odds are those of its two
+        likeliest classes. Every ranking of a model's columns is this one.
+        """
+        model = self.model
+        affordable = max(_IMPORTANCE_CELLS // len(model.plan.kinds), _FEWEST_IMPORTANCE_ROWS)
+        rows = self.typical.rows(min(_IMPORTANCE_ROWS, affordable))
+        # A model of only one class so far compares it with itself.
+        likeliest = np.argsort(-model.log_probabilities(rows), axis=1)[:, :2]
+        contrast = pair_contrast(len(model.classes), likeliest[:, 0], likeliest[:, -1])
+        sizes = np.abs(self.of(rows, contrast).values).mean(axis=0)
+        used = model.plan.used_columns
+        return {used[k]: float(sizes[k]) for k in np.argsort(-sizes, kind="stable")}
+
+    def of(self, table: Table, contrast: Floats) -> ShapleyValues:
+        """Return the Shapley values of the rows' scores, weighted by contrast[classes, rows]."""
+        by_player = self._by_player(table, contrast)
+        position = {column: k for k, column in enumerate(self.model.plan.used_columns)}
+        values = np.zeros((table.n_rows, len(position)))
+        for player, player_values in by_player.items():
+            for column in player.columns:
+                values[:, position[column]] += player_values / len(player.columns)
+        with np.errstate(invalid="ignore"):  # A class whose prior is 0 has an infinite score.
+            base = np.where(contrast != 0, contrast * self.base[:, None], 0).sum(axis=0)
+        return ShapleyValues(values, base, by_player)
+
+    def _by_player(self, table: Table, contrast: Floats) -> dict[Player, Floats]:
+        """Return each player's values [rows], which are worked out in batches, on threads."""
+
+        def explain_batch(rows: slice) -> list[dict[Player, Floats]]:
+            batch = table[rows]
+            return [density.values_of(batch, contrast[:, rows]) for density in self._densities]
+
+        steps_per_row = sum(density.steps_per_row for density in self._densities)
+        totals: defaultdict[Player, Floats] = defaultdict(lambda: np.zeros(table.n_rows))
+        with job_of(table.n_rows * steps_per_row / _STEPS_PER_CELL), single_threaded_blas():
+            size = _COMPILED_BATCH_ROWS
+            if not is_large_job():
+                size = max(int(_NUMPY_BATCH_STEPS // (steps_per_row + 1)), 1)
+            batches = [slice(start, start + size) for start in range(0, table.n_rows, size)]
+            for rows, of_densities in zip(batches, map_in_order(explain_batch, batches)):
+                for by_player in of_densities:
+                    for player, values in by_player.items():
+                        totals[player][rows] += values
+        return dict(totals)
 
 
-def columns_behind(aspect: Aspect) -> list[int]:
-    """The days between two dates belong to both."""
-    other = aspect.part and aspect.part.measure
-    return [aspect.column, other] if isinstance(other, int) else [aspect.column]
+class _DensityExplainer:
+    """The explainers of one density's terms, with their total `base` and `steps_per_row`."""
+
+    def __init__(self, typical: TypicalRows, density: Density) -> None:
+        self._density = density
+        self._explainers = list(_explainers(typical, density.terms()))
+        no_score = np.zeros(len(typical.model.classes))
+        self.base = sum((explainer.base for explainer in self._explainers), no_score)
+        self.steps_per_row = sum(explainer.steps_per_row for explainer in self._explainers)
+
+    def values_of(self, batch: Table, contrast: Floats) -> dict[Player, Floats]:
+        """Return each player's Shapley values [rows] of this density."""
+        values = BatchValues(batch, contrast)
+        gaps: dict[Player, Flags] = {}
+        for explainer in self._explainers:
+            explainer.add_values(values)
+            gaps |= explainer.marginalised_gaps(values)
+        gaps = {player: is_gap for player, is_gap in gaps.items() if is_gap.any()}
+        if gaps:
+            self._credit_gaps(values, gaps)
+        return values.by_player
+
+    def _credit_gaps(self, values: BatchValues, gaps: dict[Player, Flags]) -> None:
+        """Split what summing or integrating a row's gaps out adds to its score evenly over them."""
+        scores = np.zeros(values.contrast.shape)
+        self._density.add_to(values.batch, scores)
+        total = ((scores - self.base[:, None]) * values.contrast).sum(axis=0)
+        unexplained = total - sum(values.by_player.values())
+        n_gaps = sum(gaps.values())
+        for player, is_gap in gaps.items():
+            values.by_player[player] += ratio(np.where(is_gap, unexplained, 0.0), n_gaps)
 
 
-def _joint_gaps(sharers: list[Sharer], shares: Shares) -> dict[Aspect, Flags]:
-    """The gaps that are summed or integrated out. What that adds to a score is theirs."""
-    gaps = {aspect: own for each in sharers for aspect, own in each.gaps(shares).items()}
-    return {aspect: own for aspect, own in gaps.items() if own.any()}
-
-
-def _sharers(typical: TypicalRows, terms: list[Term]) -> Iterator[Sharer]:
+def _explainers(typical: TypicalRows, terms: Iterable[Term]) -> Iterator[TermExplainer]:
+    """Yield explainers for all the terms. Those made of paths share one, as do those of words."""
     tables, trees, words = [], [], []
     for term in terms:
         match term:
             case TableTerm() if len(term.axes) == 1 or term.gaps == "sum out":
-                yield share_table(typical, term)
+                yield table_explainer(typical, term)
             case TableTerm():
                 tables.append(term)
             case TreeTerm():
@@ -127,40 +181,44 @@ def _sharers(typical: TypicalRows, terms: list[Term]) -> Iterator[Sharer]:
             case LinearTerm(inputs=WordCounts()):
                 words.append(term)
             case LinearTerm():
-                yield share_linear(typical, term)
+                yield linear_explainer(typical, term)
             case QuadraticTerm():
-                yield share_quadratic(typical, term)
+                yield quadratic_explainer(typical, term)
             case MixtureTerm():
-                yield share_mixture(term)
+                yield mixture_explainer(term)
     if tables or trees:
-        yield share_paths(typical, tables, trees)
+        yield paths_explainer(typical, tables, trees)
     if words:
-        yield share_words(typical, words)
+        yield words_explainer(typical, words)
 
 
 def pair_contrast(n_classes: int, first: Integers, second: Integers) -> Floats:
-    """For each row's log-odds of the first class against the second."""
+    """Return the contrast [classes, rows] of each row's first class against its second."""
     classes = np.arange(n_classes)[:, None]
-    return np.asarray(1.0 * (classes == first) - (classes == second))
+    return np.asarray((classes == first).astype(float) - (classes == second).astype(float))
 
 
-def rest_contrast(scores: Floats, base: Floats, own: int) -> tuple[Floats, float]:
-    """For the log-odds of one class against all others, from scores[classes, n]; and their base.
+def rest_contrast(scores: Floats, base: Floats, label: int) -> tuple[Floats, float]:
+    """Return the contrast of one class against all others, and the log-odds at the base.
 
-    Each other class counts by its mean odds on the straight way from the base to the row, over that
-    of all of them. So the pairs' values add up to the whole change.
+    `scores` is [classes, rows], and `base` is [classes]. Each other class is weighted by its mean
+    odds on the straight line from the base to the row, over the mean odds of all of them. So the
+    values against each add up to the whole change in the log-odds.
     """
-    others = np.arange(len(base)) != own
-    row, usual = scores[others] - scores[own], (base[others] - base[own])[:, None]
-    totals = [np.logaddexp.reduce(each, axis=0) for each in (row, usual)]
+    is_other = np.arange(len(base)) != label
+    at_row = scores[is_other] - scores[label]
+    at_base = (base[is_other] - base[label])[:, None]
+    total_at_row = np.logaddexp.reduce(at_row, axis=0)
+    total_at_base = np.logaddexp.reduce(at_base, axis=0)
     contrast = np.zeros(scores.shape)
     with np.errstate(invalid="ignore"):
-        contrast[others] = -np.nan_to_num(np.exp(_log_mean(row, usual) - _log_mean(*totals)))
-    contrast[own] = -contrast.sum(axis=0)
-    return contrast, -float(totals[1][0])
+        log_weights = _log_mean_exp(at_row, at_base) - _log_mean_exp(total_at_row, total_at_base)
+        contrast[is_other] = -np.nan_to_num(np.exp(log_weights))
+    contrast[label] = -contrast.sum(axis=0)
+    return contrast, -float(total_at_base[0])
 
 
-def _log_mean(a: Floats, b: Floats) -> Floats:
-    """log((e^a - e^b) / (a - b))."""
-    gap = np.abs(a - b)
-    return np.asarray(np.maximum(a, b) + np.log(ratio(-np.expm1(-gap), gap, 1.0)))
+def _log_mean_exp(a: Floats, b: Floats) -> Floats:
+    """Return the logarithm of the mean of e^x from a to b, which is (e^a - e^b) / (a - b)."""
+    distance = np.abs(a - b)
+    return np.asarray(np.maximum(a, b) + np.log(ratio(-np.expm1(-distance), distance, 1.0)))

@@ -1,4 +1,7 @@
-"""Typical training rows, made up from each column's spread. The model holds no real one."""
+"""Typical training rows, drawn from each column's marginal distribution.
+
+A model holds no real row. So these stand in as the background of Shapley values and of effects.
+"""
 
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -17,114 +20,146 @@ from minrisk.models.model import Model
 from minrisk.models.terms import Axis, code_count
 from minrisk.models.transforms.calendar import DatePart
 
-_LONGEST_TEXT = 200  # words
+# A made-up text has at most this many words, which bounds the time to score it.
+_LONGEST_TEXT = 200
 
 
-class Aspect(NamedTuple):
-    """What a term sees of a column: its number, a part of its date, or its level."""
+class Player(NamedTuple):
+    """What gets a Shapley value: a column's number, a part of its date, or its level."""
 
     column: int
     part: DatePart | None = None
     by_level: bool = False
 
     @classmethod
-    def of(cls, axis: Axis) -> "Aspect":
-        return cls(axis.column, axis.part, axis.edges is None)
+    def of(cls, axis: Axis) -> "Player":
+        """Return the player that a term reads on this axis."""
+        return cls(axis.column, axis.part, by_level=axis.edges is None)
+
+    @property
+    def columns(self) -> list[int]:
+        """The columns that it is read from. The days between two dates belong to both."""
+        if self.part and isinstance(self.part.measure, int):
+            return [self.column, self.part.measure]
+        return [self.column]
 
 
 @dataclass(frozen=True, eq=False)
 class TypicalRows:
-    """`histograms` are truer spreads of some numbers than the model's own summaries give."""
+    """The marginal distributions of a model's columns, and rows that are drawn from them.
+
+    Attributes:
+        model: Its summaries give the marginals.
+        histograms: Truer marginals of some numeric columns than those summaries give.
+        dates: The names of the columns that hold dates.
+    """
 
     model: Model
     histograms: Mapping[int, Marginal] = field(default_factory=dict)
     dates: Collection[str] = ()
 
     @cached_property
-    def _every(self) -> Marginals:
-        plan, summary = self.model.plan, self.model.summary
-        parts, total = zip(plan.factors, summary.statistics), float(summary.totals.sum())
-        return [spread for factor, own in parts for spread in factor.marginals(own, total)]
-
-    @cached_property
-    def marginals(self) -> dict[Aspect, Marginal]:
-        """Where two factors count a column's levels, the later has all of them."""
+    def marginals(self) -> dict[Player, Marginal]:
+        """Each player's marginal. Of two factors that count the same levels, the later has all."""
         return {
-            Aspect(each.column, each.part, isinstance(each.points, Strings)): each
-            for each in self._every
+            Player(each.column, each.part, by_level=isinstance(each.points, Strings)): each
+            for each in self._of_all_factors
             if isinstance(each, Marginal)
         }
 
     @cached_property
     def words(self) -> dict[tuple[int, str], WordMarginal]:
-        """By the column and the kind of token."""
-        texts = (each for each in self._every if isinstance(each, WordMarginal))
-        return {(each.inputs.column, each.inputs.tokens): each for each in texts}
+        """The counts of each text's tokens, by the column and the kind of token."""
+        return {
+            (each.inputs.column, each.inputs.tokens): each
+            for each in self._of_all_factors
+            if isinstance(each, WordMarginal)
+        }
 
     def of_column(self, column: int) -> Marginal | None:
-        number = self.histograms.get(column) or self.marginals.get(Aspect(column))
-        return number or self.marginals.get(Aspect(column, None, True))
+        """Return the marginal of a column's numbers, or else of its levels. A text has none."""
+        of_numbers = self.histograms.get(column) or self.marginals.get(Player(column))
+        return of_numbers or self.marginals.get(Player(column, by_level=True))
 
     def is_date(self, column: int) -> bool:
+        """Return whether the column holds dates."""
         return self.model.plan.name_of(column) in self.dates
 
-    def chances(self, axis: Axis) -> Floats:
-        """The share of the rows that has each code."""
-        spread = self.marginals[Aspect.of(axis)]
-        return tally(codes_on(axis, spread.points), spread.shares, code_count(axis))
-
-    def _quantiles(self, column: int, count: int) -> Floats:
-        """Evenly spaced numbers in [0, 1), shuffled by the column's name, whatever its place."""
-        name = zlib.crc32(self.model.plan.name_of(column).encode(errors="replace"))
-        return (np.random.default_rng(name).permutation(count) + 0.5) / count
+    def code_shares(self, axis: Axis) -> Floats:
+        """Return the share of the training rows that has each of the axis's codes."""
+        marginal = self.marginals[Player.of(axis)]
+        return tally(codes_on(axis, marginal.points), marginal.shares, code_count(axis))
 
     def rows(self, count: int) -> Table:
-        plan, columns = self.model.plan, list[Column]()
-        for column in range(len(plan.kinds)):
-            if spread := self.of_column(column):
-                columns.append(spread.points[spread.drawn(self._quantiles(column, count))])
-            elif words := self.words.get((column, "words")):
-                columns.append(Strings(np.arange(count), tuple(self._texts(words, count))))
-            else:
-                columns.append(np.full(count, np.nan))
+        """Return so many rows, always the same, in which each column is drawn independently."""
+        plan = self.model.plan
+        columns = [self._column(column, count) for column in range(len(plan.kinds))]
         return Table(columns, count, plan.names)
 
+    @cached_property
+    def _of_all_factors(self) -> Marginals:
+        """The marginals that the model's factors give, in their order."""
+        summary = self.model.summary
+        total = float(summary.totals.sum())
+        return [
+            marginal
+            for factor, statistic in zip(self.model.plan.factors, summary.statistics)
+            for marginal in factor.marginals(statistic, total)
+        ]
+
+    def _column(self, column: int, count: int) -> Column:
+        """Return so many values of a column. One that the model does not use is all gaps."""
+        if marginal := self.of_column(column):
+            return marginal.points[marginal.drawn(self._quantiles(column, count))]
+        if words := self.words.get((column, "words")):
+            return Strings(np.arange(count), tuple(self._texts(words, count)))
+        return np.full(count, np.nan)
+
+    def _quantiles(self, column: int, count: int) -> Floats:
+        """Return evenly spaced numbers in [0, 1), shuffled by the column's name, not its place."""
+        seed = zlib.crc32(self.model.plan.name_of(column).encode(errors="replace"))
+        return (np.random.default_rng(seed).permutation(count) + 0.5) / count
+
     def _texts(self, words: WordMarginal, count: int) -> Iterator[str]:
-        """Each has the words of one class, as many as is usual there."""
-        totals, random = self.model.summary.totals, np.random.default_rng(0)
+        """Yield texts that each have the words of one class, as many as is usual there."""
+        totals = self.model.summary.totals
+        random = np.random.default_rng(0)
         vocabulary, counts = words.spelt_out()
-        for label in np.searchsorted(
-            np.cumsum(totals), self._quantiles(words.inputs.column, count) * totals.sum()
-        ):
-            running = np.cumsum(np.append(0, counts[label]))
-            length = round(words.counts[label].sum() / totals[label]) if running[-1] else 0
-            length = min(length, _LONGEST_TEXT)
-            drawn = np.searchsorted(running, random.random(length) * running[-1], "right") - 1
-            yield " ".join(vocabulary[k] for k in drawn)
+        quantiles = self._quantiles(words.inputs.column, count)
+        for label in np.searchsorted(np.cumsum(totals), quantiles * totals.sum()):
+            cumulative = np.cumsum(np.append(0, counts[label]))
+            length = 0
+            if cumulative[-1]:
+                length = min(round(words.counts[label].sum() / totals[label]), _LONGEST_TEXT)
+            drawn = np.searchsorted(cumulative, random.random(length) * cumulative[-1], "right") - 1
+            yield " ".join(vocabulary[word] for word in drawn)
 
 
 def measures_on(axis: Axis, batch: Table) -> Column:
+    """Return what the axis reads of each row: a level, a number, or a part of a date."""
     if axis.edges is None:
         return batch.column(axis.column)
-    part = axis.part
-    needed = [axis.column, *(j for j in [part and part.measure] if isinstance(j, int))]
-    days = {j: numbers_of(batch, (j,))[:, 0] for j in needed}
-    return part.of(days) if part else days[axis.column]
+    return numbers_for(Player.of(axis), batch)
+
+
+def numbers_for(player: Player, batch: Table) -> Floats:
+    """Return a numeric player's value in each row, with NaN for a gap."""
+    numbers = {column: numbers_of(batch, (column,))[:, 0] for column in player.columns}
+    return player.part.of(numbers) if player.part else numbers[player.column]
 
 
 def codes_on(axis: Axis, measures: Column) -> Integers:
-    """As `Axis` defines them."""
+    """Return the code of each measure, as `Axis` defines them."""
     if axis.edges is None:
-        count = len(measures.codes if isinstance(measures, Strings) else measures)
-        own = codes_of(Table([measures], count), (0,))
-        return np.asarray(
-            recode(own, LevelIndex((axis.levels,), aliases=True), mark_unseen=True)[0]
-        )
+        n_rows = len(measures.codes if isinstance(measures, Strings) else measures)
+        codes = codes_of(Table([measures], n_rows), (0,))
+        known = LevelIndex((axis.levels,), aliases=True)
+        return np.asarray(recode(codes, known, mark_unseen=True)[0])
     assert not isinstance(measures, Strings)
     x = axis.horizon.apply(measures) if axis.horizon else measures
     return np.where(np.isnan(x), 0, np.searchsorted(axis.edges, x) + 1).astype(np.int32)
 
 
 def slots_on(axis: Axis) -> Integers:
-    """For each code."""
+    """Return the slot of each of the axis's codes."""
     return np.arange(code_count(axis)) if axis.slots is None else axis.slots

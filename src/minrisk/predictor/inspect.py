@@ -1,75 +1,273 @@
 """Describe how a file is read, and what a model holds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading import dataset
 from minrisk.data.reading.cells import open_cells
+from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.data.reading.dialect import SEPARATORS, Dialect, Expected
 from minrisk.data.reading.first_pass import is_large
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import Costs, amounts_table
-from minrisk.explaining.effects import importances
+from minrisk.decisions.costs import Amount, amounts_table
+from minrisk.decisions.rule import Cutoff
+from minrisk.explaining.effects import Effects
+from minrisk.explaining.partial_dependence import find_effects
+from minrisk.models.model import Model
+from minrisk.models.plans import Direction
 from minrisk.models.scorecard.card_description import describe_card
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import tree_edges
+from minrisk.predictor.contributions import default_class
 from minrisk.predictor.predictor import Predictor
+
+# A model's page draws the effects of so many columns, and lists the others.
+_DRAWN_COLUMNS = 30
+
+
+@dataclass(frozen=True)
+class FileDescription:
+    """How a table is read.
+
+    Attributes:
+        file: Its name.
+        rows: How many rows were read. Of a large file, that is only some.
+        dialect: The options that were given or guessed.
+        date_orders: The orders of day, month and year that its dates were found in.
+        columns: What each column holds.
+    """
+
+    file: str
+    rows: int
+    dialect: Dialect
+    date_orders: tuple[str, ...]
+    columns: tuple[ColumnProfile, ...]
+
+    @property
+    def options(self) -> dict[str, str | int | bool | tuple[str, ...] | None]:
+        """The value of each reading option, spelt as a user gives it."""
+        dialect = self.dialect
+        separator_names = {sign: name for name, sign in SEPARATORS.items()}
+        return asdict(dialect) | {
+            "separator": separator_names.get(dialect.separator or "", dialect.separator),
+            "quote": "none" if dialect.quote == "" else dialect.quote,
+            "date_order": dialect.date_order or ", ".join(self.date_orders) or None,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `minrisk inspect FILE --json` prints."""
+        columns = [asdict(profile) for profile in self.columns]
+        return {"file": self.file, "rows": self.rows, "dialect": self.options, "columns": columns}
+
+
+@dataclass(frozen=True)
+class RankedColumn:
+    """A column and its mean absolute Shapley value, which is None if the model does not use it."""
+
+    name: str
+    kind: str
+    importance: float | None
+
+
+@dataclass(frozen=True)
+class CostTable:
+    """The costs as matrix[classes][actions], and the cost of leaving a row undecided."""
+
+    actions: tuple[Label, ...]
+    matrix: list[list[Amount]]
+    reject: Amount | None
+
+
+@dataclass(frozen=True)
+class TreeEdge:
+    """The `child` column depends on the `parent`, with this mutual information given the class."""
+
+    parent: str | int
+    child: str | int
+    strength: float
+
+
+@dataclass(frozen=True)
+class CardBin:
+    """One bin of a scorecard. Its `rate` is the positive class's share of its rows, if any."""
+
+    bin: str
+    rows: float
+    rate: float | None
+    weight_of_evidence: float
+    points: int
+
+
+@dataclass(frozen=True)
+class CardColumn:
+    """One column of a scorecard, with the bin of the gaps last."""
+
+    name: str
+    information_value: float
+    bins: list[CardBin]
+
+
+@dataclass(frozen=True)
+class CardScale:
+    """`points` stand for `odds` against the positive class, which `double` more points double."""
+
+    points: int | float
+    odds: int | float
+    double: int | float
+
+
+@dataclass(frozen=True)
+class CardDescription:
+    """A scorecard, with its columns by their information value."""
+
+    positive: Label
+    scale: CardScale
+    base_points: int
+    columns: list[CardColumn]
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    """What a model holds.
+
+    Attributes:
+        model: Its name, as `--model` spells it.
+        target: The column that it predicts, if it knows.
+        rows: The total weight of its training rows.
+        classes, class_rows, priors: The labels, with each one's weight and prior.
+        cutoff, costs: The decision rule. Without either, a row gets its likeliest class.
+        columns: All of them, the most important first.
+        positive: The positive class, if there is one.
+        monotone: The direction in which each monotone column moves the `monotone_class`.
+        card: The points, if it is a scorecard.
+        refit_reason: Why it should be trained anew, if it should.
+        lambdas: The Yeo-Johnson exponent of each transformed column.
+        edges: The tree of a tree-augmented model, parents first.
+    """
+
+    model: str
+    target: str | None
+    rows: float
+    classes: tuple[Label, ...]
+    class_rows: list[float]
+    priors: list[float]
+    cutoff: Cutoff | None
+    costs: CostTable | None
+    columns: list[RankedColumn]
+    positive: Label | None
+    monotone: dict[str | int, Direction]
+    card: CardDescription | None
+    refit_reason: str | None
+    lambdas: dict[str, float]
+    edges: list[TreeEdge]
+
+    @property
+    def monotone_class(self) -> Label:
+        """The class that the directions are of: the positive one, or else the second."""
+        return self.classes[-1] if self.positive is None else self.positive
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `minrisk inspect MODEL --json` prints, but for the file's name."""
+        columns = [
+            {"name": column.name, "kind": column.kind, "evidence": column.importance}
+            for column in self.columns
+        ]
+        cutoff = self.cutoff.to_dict() if self.cutoff else None
+        return asdict(self) | {"cutoff": cutoff, "columns": columns}
 
 
 def describe_file(
     path: Path, dialect: Dialect, notify: Notify, kinds: Mapping[str, str]
-) -> dict[str, Any]:
+) -> FileDescription:
+    """Return how a table is read. Of a large one, only the first, middle and last parts are."""
     cells = open_cells([path], dialect, notify, Expected(kinds))
     given = dataset.given_kinds(cells, kinds)
     if is_large(cells):
         notify(Notice("partly-described", rows=cells.rows))
-        places = dict.fromkeys([0, len(cells.parts) // 2, len(cells.parts) - 1])
-        cells = replace(cells, parts=[cells.parts[at] for at in places])
+        positions = sorted({0, len(cells.parts) // 2, len(cells.parts) - 1})
+        cells = replace(cells, parts=[cells.parts[position] for position in positions])
     frame = cells.whole(dataset.text_columns(given))
     profiles = dataset.guess_columns(frame, given, FAMILIES, cells.reader).profiles
-    columns = [asdict(profile) for profile in profiles]
-    found, names = cells.reader.dialect, {sign: name for name, sign in SEPARATORS.items()}
-    guesses = asdict(found) | {
-        "separator": names.get(found.separator or "", found.separator),
-        "quote": "none" if found.quote == "" else found.quote,
-        "date_order": found.date_order or ", ".join(sorted(cells.reader.date_orders)) or None,
-    }
-    return {"file": cells.name, "rows": frame.height, "dialect": guesses, "columns": columns}
+    return FileDescription(
+        file=cells.name,
+        rows=frame.height,
+        dialect=cells.reader.dialect,
+        date_orders=tuple(sorted(cells.reader.date_orders)),
+        columns=profiles,
+    )
 
 
-def describe_model(predictor: Predictor) -> dict[str, Any]:
-    model, plan = predictor.model, predictor.model.plan
-    sizes = importances(predictor.shapley).tolist() if model.summary.totals.any() else []
-    evidence = dict(zip(plan.used_columns, sizes))
-    columns: list[dict[str, Any]] = [
-        {"name": plan.name_of(j), "kind": kind, "evidence": evidence.get(j)}
-        for j, kind in enumerate(plan.kinds)
+def describe_model(predictor: Predictor) -> ModelDescription:
+    """Return what the predictor's model holds, and how it decides."""
+    model = predictor.model
+    costs = None
+    if predictor.costs:
+        actions, matrix = amounts_table(predictor.costs, model.classes)
+        costs = CostTable(actions, matrix, predictor.costs.reject)
+    card = describe_card(model, predictor.dates)
+    return ModelDescription(
+        model=model.plan.recipe.model,
+        target=predictor.target,
+        rows=float(model.summary.totals.sum()),
+        classes=model.classes,
+        class_rows=model.summary.totals.tolist(),
+        priors=model.prior.tolist(),
+        cutoff=predictor.cutoff,
+        costs=costs,
+        columns=_ranked_columns(predictor),
+        positive=predictor.positive_class,
+        monotone=predictor.directions,
+        card=msgspec.convert(card, CardDescription) if card else None,
+        refit_reason=model.refit_reason,
+        lambdas=_lambdas(model),
+        edges=[TreeEdge(parent, child, strength) for parent, child, strength in tree_edges(model)],
+    )
+
+
+def _ranked_columns(predictor: Predictor) -> list[RankedColumn]:
+    """Return the used columns by their importance, and then the others."""
+    plan = predictor.model.plan
+    importance = predictor.shapley.importance
+    unused = [column for column in range(len(plan.kinds)) if column not in importance]
+    return [
+        RankedColumn(plan.name_of(column), plan.kinds[column], importance.get(column))
+        for column in (*importance, *unused)
     ]
-    numeric = [factor for factor in plan.factors if isinstance(factor, Numeric)]
-    powers = [pair for factor in numeric for pair in zip(factor.columns, factor.powers or ())]
+
+
+def _lambdas(model: Model) -> dict[str, float]:
+    """Return the Yeo-Johnson exponent of each column that has one."""
     return {
-        "model": plan.recipe.model,
-        "target": predictor.target,
-        "rows": float(model.summary.totals.sum()),
-        "classes": model.classes,
-        "class_rows": model.summary.totals.tolist(),
-        "priors": model.prior.tolist(),
-        "cutoff": predictor.cutoff and predictor.cutoff.to_dict(),
-        "costs": predictor.costs and _describe_costs(predictor.costs, model.classes),
-        "columns": sorted(columns, key=lambda c: 1 if c["evidence"] is None else -c["evidence"]),
-        "positive": predictor.positive_class,
-        "monotone": predictor.directions,
-        "card": describe_card(model, predictor.dates),
-        "refit_reason": model.refit_reason,
-        "lambdas": {plan.name_of(column): power.exponent for column, power in powers},
-        "edges": [dict(zip(("parent", "child", "strength"), edge)) for edge in tree_edges(model)],
+        model.plan.name_of(column): power.exponent
+        for factor in model.plan.factors
+        if isinstance(factor, Numeric)
+        for column, power in zip(factor.columns, factor.powers or ())
     }
 
 
-def _describe_costs(costs: Costs, classes: Sequence[Label]) -> dict[str, Any]:
-    actions, matrix = amounts_table(costs, classes)
-    return {"actions": actions, "matrix": matrix, "reject": costs.reject}
+def effects_of(
+    predictor: Predictor, most_columns: int | None = None, *, with_pairs: bool = True
+) -> Effects:
+    """Return the model's effects, of all columns or only of so many of the most important."""
+    has_two_classes = len(predictor.classes) == 2
+    positive = default_class(predictor) if has_two_classes else predictor.positive_class
+    return find_effects(
+        predictor.shapley, positive, most_columns=most_columns, with_pairs=with_pairs
+    )
+
+
+def model_report(predictor: Predictor, path: str | os.PathLike[str] | None, *, force: bool) -> str:
+    """Return the page of `minrisk inspect --report`, and write it to `path` if there is one."""
+    from minrisk.output.report.model_page import render_model_page
+
+    effects = effects_of(predictor, _DRAWN_COLUMNS)
+    return render_model_page(
+        describe_model(predictor), effects, n_drawn=_DRAWN_COLUMNS, path=path, force=force
+    )

@@ -24,6 +24,7 @@ from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import apply_rule
+from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen
 from minrisk.predictor.frames import ROW
@@ -38,7 +39,6 @@ from minrisk.predictor.monitoring.other_units import (
     size_histograms,
 )
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.reason_columns import reason_columns
 from minrisk.predictor.shortlist import Shortlist
 
 MOST_REASONS = 1000

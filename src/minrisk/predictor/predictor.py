@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from minrisk.evaluation.evaluation import Evaluation
-    from minrisk.predictor.effects import Effects
+    from minrisk.explaining.effects import Effects
     from minrisk.predictor.frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.records import PlainRecords
@@ -133,7 +133,7 @@ class Predictor:
         """Return the target, columns, classes and rule, as `minrisk inspect --json` prints them."""
         from minrisk.predictor.inspect import describe_model
 
-        return describe_model(self)
+        return describe_model(self).to_dict()
 
     def predict(
         self,
@@ -302,9 +302,9 @@ class Predictor:
         >>> list(effects.importance), effects.columns["x"].log_odds.shape
         (['x'], (6, 2))
         """
-        from minrisk.predictor.effects import Effects
+        from minrisk.predictor.inspect import effects_of
 
-        return Effects._of(self)
+        return effects_of(self)
 
     def monitor(
         self, data: Data, *, time: str | None = None, **reading: Unpack[ReadingOptions]
@@ -445,7 +445,7 @@ class Predictor:
         With a `path`, it is also written there. It replaces only an empty file or another report,
         unless `force` is true.
         """
-        from minrisk.predictor.effects import model_report
+        from minrisk.predictor.inspect import model_report
 
         if self.training is None:
             return model_report(self, path, force=force)

@@ -20,7 +20,6 @@ from minrisk.models.fitting.rare_values import Tally
 from minrisk.models.plans import Recipe
 from minrisk.models.transforms.blurring import blurred_edges
 from minrisk.output.server.openapi import openapi_of
-from minrisk.predictor.inspect import describe_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
@@ -90,7 +89,7 @@ def test_no_model_file_or_description_holds_a_rare_value(model, tmp_path):
     assert_keeps_secrets(predictor, tmp_path)
     saved = predictor
     described = [
-        describe_model(saved),
+        saved.describe(),
         openapi_of(saved, False),
         predictor.training.to_dict(predictor),
     ]

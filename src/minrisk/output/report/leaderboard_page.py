@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats
 from minrisk.data.tables.labels import Label
 from minrisk.evaluation.optimum.gap import Leaderboard
 from minrisk.evaluation.optimum.problem import Problem, is_continuous, joint_log_densities
 from minrisk.output.report import plots
 from minrisk.output.report.decision_regions import Plane, draw_plane, grid_over
-from minrisk.output.report.page import render, svg
+from minrisk.output.report.page import Picture, render, svg
 
 # The plane spans these quantiles of a sample of so many rows, and shows some rows as points.
 _PLANE_QUANTILES = (0.003, 0.997)
@@ -29,16 +30,19 @@ def leaderboard_sentences(leaderboard: Leaderboard) -> list[str]:
     optimum = leaderboard.optimum
     name, figure = ("error", "error") if leaderboard.costs is None else ("risk", "cost")
     is_sampled = optimum.method == "monte carlo"
-    precision = f"standard error {optimum.standard_error:.1g}" if is_sampled else "exact"
+    precision = "exact"
+    if is_sampled:
+        precision = f"standard error {formatting.number(optimum.standard_error, digits=1)}"
+    value = formatting.figure(optimum.value, decimals=6)
     sentences = [
-        f"The Bayes {name} is {optimum.value:.6f} ({optimum.method}, {precision}): no classifier "
+        f"The Bayes {name} is {value} ({optimum.method}, {precision}): no classifier "
         f"can have a lower mean {figure}."
     ]
     if leaderboard.gaps:
         nearest, gap = next(iter(leaderboard.gaps.items()))
         # The training rows behind a file of predictions are not known.
         rows = f"With {gap.n_train:,} training rows, " if gap.n_train else ""
-        sentences.append(f"{rows}{nearest} comes nearest: {gap.value:.4f} above that.")
+        sentences.append(f"{rows}{nearest} comes nearest: {_figure(gap.value)} above that.")
     sentences += [f"{failed} failed: {cause}" for failed, cause in leaderboard.failures.items()]
     return sentences
 
@@ -50,14 +54,19 @@ def leaderboard_table(leaderboard: Leaderboard) -> list[list[str]]:
     for name, gap in leaderboard.gaps.items():
         row = [
             name,
-            f"{gap.error:.4f}",
-            f"{gap.value:.4f}",
-            f"{gap.low:.4f} to {gap.high:.4f}",
-            f"{gap.disagreement:.1%}",
-            "" if gap.distance is None else f"{gap.distance:.4f}",
+            _figure(gap.error),
+            _figure(gap.value),
+            f"{_figure(gap.low)} to {_figure(gap.high)}",
+            formatting.percent(gap.disagreement),
+            "" if gap.distance is None else _figure(gap.distance),
         ]
         rows.append(row)
     return rows
+
+
+def _figure(value: float) -> str:
+    """Return an error or a cost in four decimals, since good classifiers differ by little."""
+    return formatting.figure(round(value, 4), decimals=4)
 
 
 def plane_of(problem: Problem) -> Floats | None:
@@ -74,7 +83,7 @@ def write_leaderboard(
 ) -> None:
     """Write the page. `regions` has each classifier's actions on the problem's `plane_of`."""
     pictures = [
-        (heading, caption, svg(axes, f"plot{number}"))
+        Picture(heading, caption, svg(axes, f"plot{number}"))
         for number, (heading, caption, axes) in enumerate(_plots(leaderboard, regions))
     ]
     render(
@@ -108,6 +117,7 @@ def _plots(
 
 
 def _plot_learning_curves(leaderboard: Leaderboard) -> Axes:
+    """Plot each classifier's error against its training rows, above the Bayes floor."""
     ax = plots.new_axes(_PLOT_HEIGHT_INCHES)
     floor = leaderboard.optimum.value
     curves = {name: gap.curve for name, gap in leaderboard.gaps.items() if gap.curve}
@@ -132,6 +142,7 @@ def _plot_learning_curves(leaderboard: Leaderboard) -> Axes:
 
 
 def _plot_optimal_curves(problem: Problem, positive: Label) -> Axes:
+    """Plot the best precision and false positive rate that are possible at each recall."""
     ax = plots.new_axes(_PLOT_HEIGHT_INCHES)
     curve = problem.curve(positive)
     (precision,) = ax.plot(curve.recall, curve.precision, color=plots.POSITIVE)

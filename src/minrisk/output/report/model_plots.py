@@ -1,234 +1,339 @@
-"""Plots of a model: importances, effects, pairs, words, and one row's waterfall."""
+"""Plots of a model: importances, effects, pairs, words, drift, and one row's waterfall."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.container import Container
+from matplotlib.ticker import MaxNLocator
 
-from minrisk.base.arrays import Floats, ratio
-from minrisk.base.formatting import percent
+from minrisk.base import formatting
+from minrisk.base.arrays import Floats, Integers, ratio
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import GAP
 from minrisk.data.tables.table import day_text
-from minrisk.explaining.effects import Effect, Pair
+from minrisk.explaining.effects import Effect, Pair, TellingWords
 from minrisk.models.transforms.bins import upper_end
 from minrisk.output.report.plots import FAINT, INK, NEGATIVE, POSITIVE, finish, new_axes, short
 
-_MOST_CLASSES, _MOST_BARS, _MOST_STEPS = 5, 15, 12
-_EVERY_BAR = 31  # so that the days of a month are all shown
-_FEW_NUMBERS = 6  # drawn as bars
-_SKEWED = 0.04  # with the median this near the lower end, the axis is logarithmic
-_ROUND_FACTORS = [1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 300, 1e3]
-_ROUND_FACTORS += [10.0**power for power in (4, 6, 9, 12, *range(20, 301, 10))]
-_SPREAD, _SPREAD_HEIGHT = "#e1e6eb", 0.22
-
-
-def bar_axes(bars: int, ax: Axes | None = None) -> Axes:
-    return new_axes(max(1.6, 0.9 + 0.22 * bars)) if ax is None else ax
-
-
-def draw_bars(
-    names: Sequence[object], sizes: Sequence[float] | Floats, title: str, ax: Axes | None = None
-) -> Axes:
-    ax = bar_axes(len(names), ax)
-    ax.barh(range(len(names)), sizes, color=NEGATIVE, height=0.65)
-    finish(ax, title, "")
-    _name_rows(ax, names)
-    return ax
+# A plot stays readable with at most so many bars, classes, steps of a waterfall, or words a class.
+MOST_BARS = 15
+_MOST_CLASSES = 5
+_MOST_STEPS = 12
+_MOST_WORDS = 5
+# An effect with at most so many levels shows them all, so that a month has all its days.
+_ALL_LEVELS = 31
+# An effect at no more numbers than this is drawn as bars, and else as a curve.
+_FEW_NUMBERS = 6
+# A number's axis is logarithmic if its median is under this share of its upper end.
+_SKEWED = 0.04
+# An effect's axis reaches at least these log-odds each way, so that a small effect looks small.
+_LEAST_REACH = 0.12
+# The factors on the odds that may get a tick. Ticks are at least this share of the axis apart.
+_ROUND_FACTORS = [1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 300]
+_ROUND_FACTORS += [10.0**power for power in (3, 4, 6, 9, 12, *range(20, 301, 10))]
+_TICK_SPACING = 1 / 7
+# A larger factor than this is written as a power of ten, to fit under its tick.
+_LONGEST_FACTOR = 10_000
+# The training rows' density under a curve has this colour, and this share of the plot's height.
+_DENSITY_COLOUR = "#e1e6eb"
+_DENSITY_HEIGHT = 0.22
+# A gap's marker stands right of the curve, at this multiple of the plot's width.
+_GAP_X = 1.06
 
 
 def draw_importance(importance: Mapping[str, float], ax: Axes | None = None) -> Axes:
     """Draw the most important columns as bars, the longest first."""
-    names = sorted(importance, key=lambda name: -importance[name])[:_MOST_BARS]
-    return draw_bars(names, [importance[name] for name in names], "Mean shift of the log-odds", ax)
+    names = sorted(importance, key=lambda name: -importance[name])[:MOST_BARS]
+    sizes = [importance[name] for name in names]
+    return _draw_bars(names, sizes, "Mean shift of the log-odds", ax)
 
 
-def _name_rows(ax: Axes, names: Sequence[object], notes: Sequence[str] | None = None) -> None:
-    labels = [short(name) + note for name, note in zip(names, notes or [""] * len(names))]
-    ax.set_yticks(range(len(names)), labels, parse_math=False)
-    ax.grid(axis="y", visible=False)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-
-
-def _as_factors(axis: Any) -> None:
-    """Label log-odds by round factors on the odds."""
-    low, high = axis.get_view_interval()
-    ticks, apart = [0.0], (high - low) / 7
-    for sign in 1, -1:
-        last = 0.0
-        for size in np.log(_ROUND_FACTORS):
-            if size - last >= apart and low <= sign * size <= high:
-                ticks.append(sign * (last := size))
-    signs = ("\N{MULTIPLICATION SIGN}" if tick >= 0 else "\N{DIVISION SIGN}" for tick in ticks)
-    axis.set_ticks(
-        ticks,
-        [f"{sign}{np.exp(abs(tick)):,.4g}".replace("e+", "e") for sign, tick in zip(signs, ticks)],
-    )
-
-
-def _shown(log_odds: Floats, classes: Sequence[Label], focus: Label | None) -> dict[int, str]:
-    """The position and colour of the class in focus, or else of those that move most."""
-    if focus is not None:
-        return {classes.index(focus): POSITIVE}
-    swings = np.abs(log_odds).reshape(-1, len(classes)).mean(axis=0)
-    return {int(k): class_colour(k) for k in np.argsort(-swings)[:_MOST_CLASSES]}
-
-
-def class_colour(position: int) -> str:
-    """The same in every plot. The strong ten come first."""
-    return to_hex(colormaps["tab20"](2 * position % 20 + position // 10 % 2))
-
-
-def _odds_title(focus: Label | None) -> str:
-    return "Odds of each class" if focus is None else f"Odds of {short(focus)}"
+def draw_words(words: TellingWords, ax: Axes | None = None) -> Axes:
+    """Draw the log-odds of each class's most telling words as bars."""
+    names = []
+    sizes = []
+    for label, of_class in words.items():
+        for word, log_odds in of_class[:_MOST_WORDS]:
+            names.append(f"{word} ({label})")
+            sizes.append(log_odds)
+    return _draw_bars(names, sizes, "Log-odds", ax)
 
 
 def draw_effect(
     effect: Effect, classes: Sequence[Label], focus: Label | None, ax: Axes | None = None
 ) -> Axes:
-    shown = _shown(effect.log_odds, classes, focus) if len(effect.values) else {0: POSITIVE}
+    """Draw an effect on the odds of the class in `focus`, or else of those that it moves most."""
+    colours = _drawn_classes(effect, classes, focus)
+    x_title = _odds_title(focus)
+    y_title = ""
     if effect.values.dtype == object or len(effect.values) <= _FEW_NUMBERS:
-        ax, handles = _bars(effect, shown, ax)
-        names = _odds_title(focus), ""
+        points = _drawn_points(effect, list(colours))
+        n_bars = len(points) if effect.gap is None else len(points) + 1
+        ax = _bar_axes(n_bars * (1 + len(colours) // 2), ax)
+        handles = _draw_effect_bars(effect, points, colours, ax)
+        if len(points) < len(effect.values):
+            y_title = f"The {len(points)} strongest levels"
     else:
-        handles = _curves(effect, shown, ax := new_axes(2.8) if ax is None else ax)
-        names = short(effect.name), _odds_title(focus)
-    legend = [(each, short(classes[k], 16)) for each, k in zip(handles, shown) if focus is None]
-    finish(ax, *names, legend, ncols=3, columnspacing=0.8, handlelength=1)
+        ax = new_axes(2.8) if ax is None else ax
+        handles = _draw_effect_curves(effect, colours, ax)
+        x_title = short(effect.name)
+        y_title = _odds_title(focus)
+    legend = []
+    if focus is None:
+        legend = [(handle, short(classes[k], 16)) for handle, k in zip(handles, colours)]
+    finish(ax, x_title, y_title, legend, ncols=3, columnspacing=0.8, handlelength=1)
     return ax
 
 
-def _bars(effect: Effect, shown: dict[int, str], ax: Axes | None) -> tuple[Axes, list[Any]]:
-    count = len(effect.values) if len(effect.values) <= _EVERY_BAR else _MOST_BARS
-    names, shares, sizes = effect.labels[:count], effect.shares[:count], effect.log_odds[:count]
-    if effect.gap is not None:
-        names, shares, sizes = (
-            [*names, GAP],
-            np.append(shares, effect.gap_share),
-            np.vstack([sizes, effect.gap]),
-        )
-    ax, handles = bar_axes(len(names) * (1 + len(shown) // 2), ax), []
-    for number, (k, colour) in enumerate(shown.items()):
-        places = np.arange(len(names)) + 0.7 * ((number + 0.5) / len(shown) - 0.5)
-        colours = np.where(sizes[:, k] > 0, POSITIVE, NEGATIVE) if colour == POSITIVE else colour
-        handles.append(ax.barh(places, sizes[:, k], 0.7 / len(shown), color=colours))
-    ax.axvline(0, color=INK, linewidth=0.8)
-    ax.set_xlim(min(ax.get_xlim()[0], -0.12), max(ax.get_xlim()[1], 0.12))
-    _name_rows(ax, names, [f"  \N{MIDDLE DOT} {percent(share)}" for share in shares])
-    _as_factors(ax.xaxis)
-    return ax, handles
-
-
-def _curves(effect: Effect, shown: dict[int, str], ax: Axes) -> list[Any]:
-    x = effect.values
-    cuts = (x[1:] + x[:-1]) / 2 if effect.edges is None else np.array(effect.edges)
-    ends = np.r_[
-        min(x[0], cuts[0] - np.diff(cuts[:2])[0] / 2),
-        cuts,
-        max(x[-1], cuts[-1] + np.diff(cuts[-2:])[0] / 2),
-    ]
-    middle = x[np.searchsorted(np.cumsum(effect.shares), effect.shares.sum() / 2)]
-    if 0 <= x[0] < middle < _SKEWED * ends[-1]:
-        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(middle)))
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(3 if effect.is_date else 5))
-    ax.xaxis.set_major_formatter(
-        FuncFormatter(lambda v, _: day_text(round(v)) if effect.is_date else f"{v:,.10g}")
-    )
-    # The rows' density on the axis as it is drawn. A value that many share would dwarf the rest.
-    density = ratio(effect.shares, np.diff(ax.xaxis.get_transform().transform(ends)))
-    heights = np.minimum(ratio(density, 1.5 * np.quantile(density, 0.9)), 1) * _SPREAD_HEIGHT
-    ax.fill_between(
-        ends,
-        np.append(heights, 0),
-        step="post",
-        color=_SPREAD,
-        linewidth=0,
-        transform=ax.get_xaxis_transform(),
-    )
-    ax.axhline(0, color=FAINT, linewidth=0.8)
-    handles = []
-    for k, colour in shown.items():
-        y = effect.log_odds[:, k]
-        line = (
-            (x, y, "default") if effect.edges is None else (ends, np.append(y, y[-1]), "steps-post")
-        )
-        handles += ax.plot(*line[:2], drawstyle=line[2], color=colour)
-        if effect.gap is not None:
-            ax.plot(
-                1.06,
-                effect.gap[k],
-                "D",
-                color=colour,
-                transform=ax.get_yaxis_transform(),
-                clip_on=False,
-            )
-    values = effect.log_odds[:, list(shown)].ravel().tolist()
-    if effect.gap is not None:
-        values += effect.gap[list(shown)].tolist()
-        words = f"missing\n{percent(effect.gap_share)}"
-        ax.text(1.06, 0.02, words, transform=ax.transAxes, ha="center", va="bottom", fontsize=7)
-    low, high = min(*values, -0.12), max(*values, 0.12)
-    ax.set(xlim=(ends[0], ends[-1]), ylim=(low - 0.15 * (high - low), high + 0.06 * (high - low)))
-    _as_factors(ax.yaxis)
-    return handles
-
-
 def draw_pair(pair: Pair, classes: Sequence[Label], focus: Label | None) -> Axes:
-    k = int(np.ptp(pair.log_odds, axis=(0, 1)).argmax()) if focus is None else classes.index(focus)
-    ax, reach = new_axes(3.9), np.abs(pair.log_odds[:, :, k]).max()
-    cells = ax.pcolormesh(pair.log_odds[:, :, k], cmap="RdBu_r", vmin=-reach, vmax=reach)
+    """Draw a pair's effect as a heat map, for the class in `focus` or the one that moves most."""
+    if focus is None:
+        focus = classes[int(np.ptp(pair.log_odds, axis=(0, 1)).argmax())]
+    log_odds = pair.log_odds[:, :, classes.index(focus)]
+    reach = np.abs(log_odds).max()
+    ax = new_axes(3.9)
+    cells = ax.pcolormesh(log_odds, cmap="RdBu_r", vmin=-reach, vmax=reach)
     finish(ax, short(pair.names[1]), short(pair.names[0]))
     ax.grid(visible=False)
     for axis, labels in zip((ax.yaxis, ax.xaxis), pair.labels):
         brief = [short(upper_end(label), 18) for label in labels]
         axis.set_ticks(np.arange(len(labels)) + 0.5, brief, parse_math=False, fontsize=8)
     ax.tick_params(axis="x", labelrotation=90)
-    bar = ax.figure.colorbar(cells, ax=ax)
-    bar.set_label(_odds_title(classes[k]), parse_math=False)
-    if bar.solids:
-        bar.solids.set_rasterized(False)  # the page allows no image
-    _as_factors(bar.ax.yaxis)
+    colour_bar = ax.figure.colorbar(cells, ax=ax)
+    colour_bar.set_label(_odds_title(focus), parse_math=False)
+    if colour_bar.solids:
+        colour_bar.solids.set_rasterized(False)  # The page's security policy allows no image.
+    _label_as_factors(colour_bar.ax.yaxis)
     return ax
 
 
 def draw_shift(cells: Sequence[str], before: Sequence[float], after: Sequence[float]) -> Axes:
-    """A column's share of the rows in each cell, before and after."""
-    ax, places = bar_axes(len(cells) + 2), np.arange(len(cells))
-    sides = (before, "In training", FAINT, -0.2), (after, "Now", POSITIVE, 0.2)
+    """Draw the share of the rows in each of a column's bins or levels, in training and now."""
+    ax = _bar_axes(len(cells) + 2, None)
+    y = np.arange(len(cells))
     legend = [
-        (ax.barh(places + shift, shares, 0.4, color=colour), name)
-        for shares, name, colour, shift in sides
+        (ax.barh(y - 0.2, before, height=0.4, color=FAINT), "In training"),
+        (ax.barh(y + 0.2, after, height=0.4, color=POSITIVE), "Now"),
     ]
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{share:.0%}"))
+    ax.xaxis.set_major_formatter(lambda share, _: formatting.percent(share))
     finish(ax, "Share of the rows", "", legend)
-    _name_rows(ax, [upper_end(cell) for cell in cells])
+    _name_bars(ax, [short(upper_end(cell)) for cell in cells])
     return ax
 
 
 def draw_waterfall(
     names: Sequence[str], parts: Floats, start: tuple[str, float], title: str, ax: Axes | None
 ) -> Axes:
-    """From the log-odds to `start` at, by the largest parts, to their sum."""
+    """Draw the way from the log-odds at the named `start`, by the largest parts, to their sum."""
+    start_name, start_log_odds = start
     order = np.argsort(-np.abs(parts), kind="stable")
-    shown, steps = [names[k] for k in order[:_MOST_STEPS]], parts[order[:_MOST_STEPS]]
-    if rest := len(order[_MOST_STEPS:]):
-        shown, steps = (
-            [*shown, f"{rest:,} other columns"],
-            np.append(steps, parts[order[_MOST_STEPS:]].sum()),
-        )
-    levels, ax = start[1] + np.append(0, np.cumsum(steps)), bar_axes(len(shown) + 3, ax)
-    places = np.arange(len(levels) + 1)
+    largest = order[:_MOST_STEPS]
+    rest = order[_MOST_STEPS:]
+    step_names = [short(names[k]) for k in largest]
+    steps = parts[largest]
+    if len(rest):
+        step_names.append(f"{len(rest):,} other columns")
+        steps = np.append(steps, parts[rest].sum())
+    levels = start_log_odds + np.append(0, np.cumsum(steps))
+
+    ax = _bar_axes(len(steps) + 3, ax)
     ax.use_sticky_edges = False
-    ax.vlines(levels, places[:-1], places[1:], color=FAINT, linewidth=0.8)
-    ax.barh(places[1:-1], steps, 0.65, levels[:-1], color=np.where(steps > 0, POSITIVE, NEGATIVE))
-    ax.plot(levels[[0, -1]], places[[0, -1]], "o", color=INK)
-    first, last = (percent(0.5 + 0.5 * float(np.tanh(level / 2))) for level in levels[[0, -1]])
+    y = np.arange(len(steps) + 2)
+    ax.vlines(levels, y[:-1], y[1:], color=FAINT, linewidth=0.8)
+    colours = np.where(steps > 0, POSITIVE, NEGATIVE)
+    ax.barh(y[1:-1], steps, height=0.65, left=levels[:-1], color=colours)
+    ax.plot(levels[[0, -1]], y[[0, -1]], "o", color=INK)
     finish(ax, title, "")
-    notes = [f": {first}", *(f"  {step:+.2f}" for step in steps), f": {last}"]
-    _name_rows(ax, [start[0], *shown, "This row"], notes)
+    labels = [
+        f"{start_name}: {_probability_text(levels[0])}",
+        *(f"{name}  {formatting.signed(step)}" for name, step in zip(step_names, steps)),
+        f"This row: {_probability_text(levels[-1])}",
+    ]
+    _name_bars(ax, labels)
     return ax
+
+
+def _probability_text(log_odds: float) -> str:
+    """Return the probability at these log-odds as a percentage. The tanh cannot overflow."""
+    return formatting.percent(0.5 + 0.5 * math.tanh(log_odds / 2))
+
+
+def _bar_axes(n_bars: int, ax: Axes | None) -> Axes:
+    """Return the axes, or else new ones that are high enough for so many bars."""
+    return new_axes(max(1.6, 0.9 + 0.22 * n_bars)) if ax is None else ax
+
+
+def _draw_bars(names: Sequence[str], sizes: Sequence[float], title: str, ax: Axes | None) -> Axes:
+    """Draw a horizontal bar for each name."""
+    ax = _bar_axes(len(names), ax)
+    ax.barh(range(len(names)), sizes, color=NEGATIVE, height=0.65)
+    finish(ax, title, "")
+    _name_bars(ax, [short(name) for name in names])
+    return ax
+
+
+def _name_bars(ax: Axes, labels: Sequence[str]) -> None:
+    """Label horizontal bars, with the first at the top."""
+    ax.set_yticks(range(len(labels)), labels, parse_math=False)
+    ax.grid(axis="y", visible=False)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def _label_as_factors(axis: Axis) -> None:
+    """Label an axis of log-odds by round factors on the odds."""
+    low, high = axis.get_view_interval()
+    least_distance = (high - low) * _TICK_SPACING
+    ticks = {0.0: "\N{MULTIPLICATION SIGN}1"}
+    for sign, symbol in (1, "\N{MULTIPLICATION SIGN}"), (-1, "\N{DIVISION SIGN}"):
+        last = 0.0
+        for factor in _ROUND_FACTORS:
+            size = math.log(factor)
+            if size - last >= least_distance and low <= sign * size <= high:
+                ticks[sign * size] = symbol + _factor_text(factor)
+                last = size
+    axis.set_ticks(list(ticks), list(ticks.values()))
+
+
+def _factor_text(factor: float) -> str:
+    """Return a round factor in few characters."""
+    if factor > _LONGEST_FACTOR:
+        return f"1e{round(math.log10(factor))}"
+    return formatting.number(factor)
+
+
+def _odds_title(focus: Label | None) -> str:
+    """Return the title of an axis of odds."""
+    return "Odds of each class" if focus is None else f"Odds of {short(focus)}"
+
+
+def _drawn_classes(effect: Effect, classes: Sequence[Label], focus: Label | None) -> dict[int, str]:
+    """Return the position and colour of the class in focus, or else of those that move most."""
+    if focus is not None:
+        return {classes.index(focus): POSITIVE}
+    if not len(effect.values):  # The column had nothing but gaps.
+        return {0: POSITIVE}
+    mean_sizes = np.abs(effect.log_odds).mean(axis=0)
+    return {k: _class_colour(k) for k in np.argsort(-mean_sizes)[:_MOST_CLASSES].tolist()}
+
+
+def _class_colour(position: int) -> str:
+    """Return a class's colour, which is the same in every plot.
+
+    The palette has ten pairs of a strong and a pale colour. The strong ones are used first.
+    """
+    pair = position % 10
+    shade = position // 10 % 2
+    return to_hex(colormaps["tab20"](2 * pair + shade))
+
+
+def _drawn_points(effect: Effect, drawn_classes: list[int]) -> Integers:
+    """Return the positions of all the effect's points, or of the strongest if there are many."""
+    if len(effect.values) <= _ALL_LEVELS:
+        return np.arange(len(effect.values))
+    sizes = np.abs(effect.log_odds[:, drawn_classes]).max(axis=1)
+    return np.argsort(-sizes, kind="stable")[:MOST_BARS]
+
+
+def _draw_effect_bars(
+    effect: Effect, points: Integers, colours: dict[int, str], ax: Axes
+) -> list[Artist | Container]:
+    """Draw a bar for each of the points and classes, and return each class's bars."""
+    labels = effect.labels
+    names = [labels[point] for point in points]
+    shares = effect.shares[points]
+    log_odds = effect.log_odds[points]
+    if effect.gap is not None:
+        names.append(GAP)
+        shares = np.append(shares, effect.gap_share)
+        log_odds = np.vstack([log_odds, effect.gap])
+    height = 0.7 / len(colours)
+    handles: list[Artist | Container] = []
+    for number, (k, colour) in enumerate(colours.items()):
+        y = np.arange(len(names)) + height * (number + 0.5 - len(colours) / 2)
+        # The class in focus is drawn alone, so its colours are free to show the direction.
+        fill = np.where(log_odds[:, k] > 0, POSITIVE, NEGATIVE) if colour == POSITIVE else colour
+        handles.append(ax.barh(y, log_odds[:, k], height=height, color=fill))
+    ax.axvline(0, color=INK, linewidth=0.8)
+    low, high = ax.get_xlim()
+    ax.set_xlim(min(low, -_LEAST_REACH), max(high, _LEAST_REACH))
+    percents = map(formatting.percent, shares)
+    _name_bars(ax, [f"{short(name)}  \N{MIDDLE DOT} {text}" for name, text in zip(names, percents)])
+    _label_as_factors(ax.xaxis)
+    return handles
+
+
+def _draw_effect_curves(
+    effect: Effect, colours: dict[int, str], ax: Axes
+) -> list[Artist | Container]:
+    """Draw a curve for each class over the training rows' density, and return the curves."""
+    bounds = _bin_bounds(effect)
+    _scale_value_axis(effect, bounds, ax)
+    _draw_density(effect.shares, bounds, ax)
+    ax.axhline(0, color=FAINT, linewidth=0.8)
+    handles: list[Artist | Container] = []
+    for k, colour in colours.items():
+        y = effect.log_odds[:, k]
+        if effect.edges is None:
+            handles += ax.plot(effect.values, y, color=colour)
+        else:
+            handles += ax.plot(bounds, np.append(y, y[-1]), drawstyle="steps-post", color=colour)
+        if effect.gap is not None:
+            beside = ax.get_yaxis_transform()
+            ax.plot(_GAP_X, effect.gap[k], "D", color=colour, transform=beside, clip_on=False)
+
+    drawn = effect.log_odds[:, list(colours)].ravel().tolist()
+    if effect.gap is not None:
+        drawn += effect.gap[list(colours)].tolist()
+        words = f"missing\n{formatting.percent(effect.gap_share)}"
+        ax.text(_GAP_X, 0.02, words, transform=ax.transAxes, ha="center", va="bottom", fontsize=7)
+    low = min(*drawn, -_LEAST_REACH)
+    high = max(*drawn, _LEAST_REACH)
+    ax.set_xlim(bounds[0], bounds[-1])
+    ax.set_ylim(low - 0.15 * (high - low), high + 0.06 * (high - low))
+    _label_as_factors(ax.yaxis)
+    return handles
+
+
+def _bin_bounds(effect: Effect) -> Floats:
+    """Return the bounds [points + 1] of a number's bins. The open outer bins get a width too."""
+    x = effect.values
+    cuts = (x[1:] + x[:-1]) / 2 if effect.edges is None else np.array(effect.edges)
+    lowest = min(x[0], cuts[0] - (cuts[1] - cuts[0]) / 2)
+    highest = max(x[-1], cuts[-1] + (cuts[-1] - cuts[-2]) / 2)
+    return np.concatenate([[lowest], cuts, [highest]])
+
+
+def _scale_value_axis(effect: Effect, bounds: Floats, ax: Axes) -> None:
+    """Give the horizontal axis a scale and ticks that suit the column's values."""
+    median = effect.values[np.searchsorted(np.cumsum(effect.shares), effect.shares.sum() / 2)]
+    if 0 <= effect.values[0] < median < _SKEWED * bounds[-1]:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(median)))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(3 if effect.is_date else 5))
+    if effect.is_date:
+        ax.xaxis.set_major_formatter(lambda day, _: day_text(round(day)))
+    else:
+        ax.xaxis.set_major_formatter(lambda value, _: formatting.number(value, digits=10))
+
+
+def _draw_density(shares: Floats, bounds: Floats, ax: Axes) -> None:
+    """Shade the training rows' density along the bottom, on the axis as it is drawn."""
+    widths = np.diff(ax.xaxis.get_transform().transform(bounds))
+    density = ratio(shares, widths)
+    # A value that many rows share would dwarf the rest, so the highest bins are cut off.
+    ceiling = 1.5 * np.quantile(density, 0.9)
+    heights = np.minimum(ratio(density, ceiling), 1) * _DENSITY_HEIGHT
+    ax.fill_between(
+        bounds,
+        np.append(heights, 0),
+        step="post",
+        color=_DENSITY_COLOUR,
+        linewidth=0,
+        transform=ax.get_xaxis_transform(),
+    )

@@ -1,34 +1,127 @@
-"""A scorecard as tables of text, for the terminal and the page alike."""
+"""A model's and a file's description as tables of text, for the terminal and the page alike."""
 
 import textwrap
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from minrisk.base.formatting import count
+from minrisk.base import formatting
+from minrisk.data.reading.column_kinds import in_plain_words
+from minrisk.data.reading.dataset import ColumnProfile
+from minrisk.decisions.costs import Amount
 from minrisk.output.report.text_tables import Section
+from minrisk.predictor.inspect import (
+    CardDescription,
+    CostTable,
+    FileDescription,
+    ModelDescription,
+    TreeEdge,
+)
 
+# A bin's name runs on over further rows after so many characters.
 _WIDEST_BIN = 50
 
 
-def card_in_words(card: dict[str, Any]) -> str:
-    scale = card["scale"]
+def options_table(description: FileDescription) -> Section:
+    """Return each reading flag with the value that it was given or guessed to have."""
+    dialect = description.dialect
+    values = description.options
+    values["missing"] = ", ".join(dialect.missing or ["?, NA, null and the like"])
+    if not dialect.exact_text:
+        values["exact_text"] = "no: case and spaces do not count"
+    rows = [["flag", "taken as"]]
+    for name, value in values.items():
+        if value is not None:
+            text = ("yes" if value else "no") if isinstance(value, bool) else str(value)
+            rows.append([f"--{name.replace('_', '-')}", text])
+    return Section("", rows, "<<")
+
+
+def profiles_table(profiles: Sequence[ColumnProfile]) -> Section:
+    """Return what each of a table's columns holds."""
+    rows = [[each.name, each.holds, f"{each.missing:,}", each.detail] for each in profiles]
+    return Section("", [["column", "read as", "missing", "values"], *rows], "<<><")
+
+
+def classes_table(description: ModelDescription) -> Section:
+    """Return each class's training rows and prior."""
+    rows = [["class", "rows", "prior"]]
+    for label, weight, prior in zip(
+        description.classes, description.class_rows, description.priors
+    ):
+        rows.append([str(label), formatting.count(weight), formatting.figure(prior)])
+    return Section("", rows, "<>>")
+
+
+def costs_table(costs: CostTable, description: ModelDescription) -> Section:
+    """Return the cost of each action for each true class."""
+    rows = [["true \\ decided", *map(str, costs.actions)]]
+    for label, amounts in zip(description.classes, costs.matrix):
+        rows.append([str(label), *map(amount_text, amounts)])
+    return Section("", rows, "<" + ">" * len(costs.actions))
+
+
+def amount_text(cost: Amount) -> str:
+    """Return a cost as the user gave it: a formula, or a number with all its digits."""
+    return cost if isinstance(cost, str) else formatting.number(cost, digits=10)
+
+
+def column_sections(description: ModelDescription) -> Iterator[Section]:
+    """Yield the columns by their importance, and then any transforms and any tree."""
+    rows = [["column", "read as", "importance"]]
+    for column in description.columns:
+        importance = "" if column.importance is None else formatting.figure(column.importance)
+        rows.append([column.name, in_plain_words(column.kind), importance])
+    title = "Columns by importance: how far each moves a row's log-odds, on average"
+    yield Section(title, rows, "<<>")
+    if description.lambdas:
+        rows = [["column", "lambda"]]
+        for name, exponent in description.lambdas.items():
+            rows.append([name, formatting.number(exponent, formatting.ROUGH_DIGITS)])
+        yield Section("Yeo-Johnson transform", rows, "<>")
+    if description.edges:
+        rows = [["column", "strength (mutual information, nats)"], *_tree_rows(description.edges)]
+        title = "Tree: each column depends on the class and on the column that it is under"
+        yield Section(title, rows, "<>")
+
+
+def _tree_rows(edges: Sequence[TreeEdge]) -> list[list[str]]:
+    """Return each column, indented under its parent, with the strength of that edge."""
+    edges_from = defaultdict(list)
+    for edge in edges:
+        edges_from[edge.parent].append(edge)
+    root = edges[0].parent
+    rows = [[str(root), ""]]
+    # A tree may be a chain of thousands of columns, so a stack takes the place of recursion.
+    waiting = [(0, edge) for edge in reversed(edges_from[root])]
+    while waiting:
+        depth, edge = waiting.pop()
+        rows.append([f"{'| ' * depth}+ {edge.child}", formatting.figure(edge.strength, decimals=4)])
+        waiting += [(depth + 1, below) for below in reversed(edges_from[edge.child])]
+    return rows
+
+
+def card_in_words(card: CardDescription) -> str:
+    """Return the sentences that say how to read a scorecard."""
+    points = formatting.number(card.scale.points)
+    odds = formatting.number(card.scale.odds)
+    double = formatting.number(card.scale.double)
     return (
-        f"Start from {card['base_points']:,} points, and add each column's. The more points, the "
-        f"less likely is “{card['positive']}”: {scale['points']:g} are odds of {scale['odds']:g} "
-        f"to 1 against it, and every {scale['double']:g} more double them. The rate is its share "
-        "of a bin's rows. A weight of evidence above 0 speaks against it."
+        f"Start from {card.base_points:,} points, and add each column's. The more points, the "
+        f"less likely is “{card.positive}”: {points} are odds of {odds} to 1 against it, and "
+        f"every {double} more double them. The rate is its share of a bin's rows. A weight of "
+        "evidence above 0 speaks against it."
     )
 
 
-def card_sections(card: dict[str, Any], width: int = _WIDEST_BIN) -> Iterator[Section]:
-    """A long list of levels runs on over further rows."""
-    for column in card["columns"]:
+def card_sections(card: CardDescription) -> Iterator[Section]:
+    """Yield a table for each column. A long list of levels runs on over further rows."""
+    for column in card.columns:
         rows = [["Bin", "Points", "Rows", "Rate", "Weight of evidence"]]
-        for each in column["bins"]:
-            first, *rest = textwrap.wrap(each["bin"], width, subsequent_indent="  ") or [""]
-            rate = "" if each["rate"] is None else f"{each['rate']:.1%}"
-            evidence = f"{each['weight_of_evidence']:.3f}"
-            rows.append([first, str(each["points"]), count(each["rows"]), rate, evidence])
+        for each in column.bins:
+            first_line, *rest = textwrap.wrap(each.bin, _WIDEST_BIN, subsequent_indent="  ") or [""]
+            rate = "" if each.rate is None else f"{formatting.figure(100 * each.rate, 1)}%"
+            evidence = formatting.figure(each.weight_of_evidence)
+            rows.append([first_line, str(each.points), formatting.count(each.rows), rate, evidence])
             rows += [[line, "", "", "", ""] for line in rest]
-        title = f"{column['name']}: information value {column['information_value']:.3f}"
+        title = f"{column.name}: information value {formatting.figure(column.information_value)}"
         yield Section(title, rows, "<>>>>")

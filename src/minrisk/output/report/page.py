@@ -4,8 +4,10 @@ import io
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 import matplotlib
@@ -31,7 +33,12 @@ from minrisk.output.report.sweep import (
 )
 from minrisk.output.report.text_tables import business_sections, segment_warnings
 
+if TYPE_CHECKING:
+    from minrisk.explaining.effects import TellingWords
+
+# The summary warns of at most so many segments. Their table has all the warnings.
 _MOST_WARNINGS = 1
+# The heading and the caption of each plot at the foot of a report.
 _CAPTIONS = {
     "scores": ("Scores of each class", "The less they overlap, the better any threshold can do."),
     "thresholds": ("The trade-off", "A stricter threshold gives up recall for precision."),
@@ -45,8 +52,33 @@ _CAPTIONS = {
 }
 
 
+class Picture(NamedTuple):
+    """A plot as inline SVG, with its heading and its caption."""
+
+    heading: str
+    caption: str
+    drawing: Markup
+
+
+@dataclass(frozen=True)
+class ModelPictures:
+    """What a training report shows of the model.
+
+    Attributes:
+        drivers: The importances, and the effects of the most important columns.
+        words: The telling words of those of them that are texts.
+        cost_columns: The columns that hold each row's own costs.
+        planes: The decision regions of pairs of columns.
+    """
+
+    drivers: Sequence[Picture]
+    words: Mapping[str, "TellingWords"]
+    cost_columns: Sequence[str]
+    planes: Sequence[Picture]
+
+
 def render_report(
-    e: Evaluation,
+    evaluation: Evaluation,
     title: str,
     *,
     path: str | os.PathLike[str] | None = None,
@@ -54,22 +86,28 @@ def render_report(
     subtitle: str = "",
     lead: Sequence[str] = (),
     notes: Sequence[str] = (),
-    model: Mapping[str, object] | None = None,
+    model: ModelPictures | None = None,
     caveats: Sequence[str] = (),
     periods: Sequence[PeriodFigures] = (),
 ) -> str:
-    """The page on one evaluation, which is also written to `path` if there is one.
+    """Return the page on one evaluation, which is also written to `path` if there is one.
 
-    `lead` comes before the summary and `notes` after it.
-    `model` has what the template shows of a model.
+    The sentences of `lead` come before the summary, and those of `notes` after it.
     """
-    figures = e.figures
-    drawn = [(*_CAPTIONS[name], svg(plots.draw(e, name), name)) for name in _plot_names(e)]
-    sections, curve = business_sections(figures), figures.savings
-    pictures: dict[str, Markup] = {
-        name: svg(plots.draw(e, name), name) for name in ("savings", "gains") if name in sections
-    }
-    dots, flagged = dots_of(e) if e.positive is not None and e.matrix.any() else (None, 0)
+
+    def drawing(name: str) -> Markup:
+        return svg(plots.draw(evaluation, name), name)
+
+    figures = evaluation.figures
+    sections = business_sections(figures)
+    curves = []
+    for name in _plot_names(evaluation):
+        heading, caption = _CAPTIONS[name]
+        curves.append(Picture(heading, caption, drawing(name)))
+    dots = None
+    n_flagged_dots = 0
+    if evaluation.positive is not None and evaluation.matrix.any():
+        dots, n_flagged_dots = dots_of(evaluation)
     return render(
         "evaluation.html",
         path,
@@ -78,25 +116,33 @@ def render_report(
         subtitle=subtitle,
         sentences=[*lead, *plain_summary(figures), *notes],
         caveats=[*caveats, *islice(segment_warnings(figures), _MOST_WARNINGS)],
-        **{"drivers": (), "planes": (), **(model or {})},
+        model=model,
         sections=sections,
-        pictures=pictures,
-        budget=curve and budget_stops(curve),
+        pictures={name: drawing(name) for name in ("savings", "gains") if name in sections},
+        budget=budget_stops(figures.savings) if figures.savings else None,
         periods=periods,
         figures=figures,
-        flagged_scores=flagged_scores(e),
-        others=plots.others_name(e),
-        plots=drawn,
+        flagged_scores=flagged_scores(evaluation),
+        others=plots.others_name(evaluation),
+        plots=curves,
         dots=dots,
-        flagged=flagged,
-        stops=slider_stops(e, dots) if dots and can_slide(e) else None,
+        flagged=n_flagged_dots,
+        stops=slider_stops(evaluation, dots) if dots and can_slide(evaluation) else None,
     )
+
+
+def render_summary(evaluation: Evaluation | None, lines: Sequence[str]) -> str:
+    """Return the lines and the main figures for a notebook, with the summary after the first."""
+    figures = evaluation.figures if evaluation else None
+    summary = plain_summary(figures) if figures else []
+    sentences = [*lines[:1], *summary, *lines[1:]]
+    return render("summary.html", None, sentences=sentences, figures=figures)
 
 
 def render(
     template: str, path: str | os.PathLike[str] | None, *, force: bool = False, **content: object
 ) -> str:
-    """Fill in a template, and write the page to `path` if there is one."""
+    """Return a template filled in with the content, and write it to `path` if there is one."""
     page = templates().get_template(template).render(content)
     if path is not None:
         with replacing(path, REPORT, force=force) as stream:
@@ -104,19 +150,9 @@ def render(
     return page
 
 
-def _plot_names(e: Evaluation) -> list[str]:
-    if e.scores is None or (e.positive is not None and not has_curve(e)):
-        return []
-    names = ["scores", "thresholds"] if has_curve(e) else []
-    names += ["cost"] if names and threshold_costs(e) is not None else []
-    names += ["precision_recall", "roc"]
-    if e.has_probabilities:
-        names.append("reliability")
-    return names
-
-
 @cache
 def templates() -> jinja2.Environment:
+    """Return the templates. They escape all text, and show control characters as such."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("minrisk.output.report"),
         autoescape=True,
@@ -130,22 +166,37 @@ def templates() -> jinja2.Environment:
 
 
 def svg(ax: Axes, name: str) -> Markup:
-    """The plot as inline SVG. Its text stays text, which Matplotlib escapes."""
-    buffer, figure = io.StringIO(), ax.get_figure(root=True)
+    """Return the plot as inline SVG. Its text stays text, which Matplotlib escapes.
+
+    The `name` keeps its elements' IDs apart from those of the page's other plots.
+    """
+    figure = ax.get_figure(root=True)
     assert figure is not None
-    blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    buffer = io.StringIO()
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
     text_as_text = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name})
     with text_as_text, warnings.catch_warnings():
         # The browser's fonts draw the text, and a long label only costs some margin.
         harmless = "Glyph .* missing|constrained_layout not applied|Matplotlib currently"
         warnings.filterwarnings("ignore", harmless)
-        figure.savefig(buffer, format="svg", metadata=blank, transparent=True)
-    drawing = buffer.getvalue()
-    return Markup(drawing[drawing.index("<svg") :].replace('<g id="', f'<g id="{name}-'))
+        figure.savefig(buffer, format="svg", metadata=no_metadata, transparent=True)
+    document = buffer.getvalue()
+    element = document[document.index("<svg") :]
+    return Markup(element.replace('<g id="', f'<g id="{name}-'))
 
 
-def render_summary(e: Evaluation | None, lines: Sequence[str]) -> str:
-    """A few sentences and the main figures, for a notebook."""
-    figures = e.figures if e else None
-    sentences = [*lines[:1], *(plain_summary(figures) if figures else ()), *lines[1:]]
-    return render("summary.html", None, sentences=sentences, figures=figures)
+def _plot_names(evaluation: Evaluation) -> list[str]:
+    """Return the names of those plots at the foot of a report that suit the evaluation."""
+    if evaluation.scores is None:
+        return []
+    names = []
+    if has_curve(evaluation):
+        names += ["scores", "thresholds"]
+        if threshold_costs(evaluation) is not None:
+            names.append("cost")
+    elif evaluation.positive is not None:  # No row is of the positive class.
+        return []
+    names += ["precision_recall", "roc"]
+    if evaluation.has_probabilities:
+        names.append("reliability")
+    return names

@@ -153,7 +153,7 @@ def _thresholds(evaluation: Evaluation, ax: Axes) -> None:
     lines = [
         ("Precision", curve.precision, POSITIVE),
         ("Recall", curve.recall, NEGATIVE),
-        (f"F{evaluation.beta:g}", f_scores(curve, evaluation.beta), INK),
+        (f"F{formatting.number(evaluation.beta)}", f_scores(curve, evaluation.beta), INK),
     ]
     legend = []
     for name, values, colour in lines:
@@ -236,6 +236,7 @@ def _mark_decisions(evaluation: Evaluation, ax: Axes, *, x: float, y: float) -> 
 
 
 def _finish_curves(ax: Axes, x: str, y: str, legend: Legend, *, corner: str) -> None:
+    """Give axes of two shares their limits and titles, and put the legend in a corner."""
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
     finish(ax, x, y, legend, loc=corner, ncols=2 if len(legend) > 5 else 1)
 

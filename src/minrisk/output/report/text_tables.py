@@ -23,7 +23,7 @@ from minrisk.evaluation.segment_differences import Difference
 MEANINGS = {
     "precision": ("Precision", "of the flagged rows, the share that is right"),
     "recall": ("Recall", "of the positive rows, the share that is found"),
-    "f": ("F{beta:g}", "precision and recall in one number"),
+    "f": ("F{beta}", "precision and recall in one number"),
     "specificity": ("Specificity", "of the other rows, the share that is left alone"),
     "accuracy": ("Accuracy", "the share of decisions that is right"),
     "top_3_accuracy": ("Top-3 accuracy", "the share of rows whose class is among the likeliest 3"),
@@ -139,8 +139,9 @@ def shown_figures(figures: Figures) -> dict[str, str]:
 
 
 def _name(key: str, figures: Figures) -> str:
+    """Return the name of the figure with this key."""
     name, _meaning = MEANINGS[key]
-    return name.format(beta=figures.beta)
+    return name.format(beta=formatting.number(figures.beta))
 
 
 def class_table(figures: Figures, *, brief: bool = False) -> list[list[str]]:
@@ -236,6 +237,7 @@ def _confusion_lines(figures: Figures) -> list[str]:
 
 
 def _rater_lines(raters: RaterFigures) -> list[str]:
+    """Return sentences on how far the raters agree."""
     agreement = with_bounds(raters.agreement)
     lines = [f"  Two raters agree on {agreement} of rows; kappa is {with_bounds(raters.kappa)}."]
     if raters.disputed:
@@ -369,6 +371,7 @@ def _segments(figures: Figures) -> Section | None:
 
 
 def _segment_notes(figures: Figures) -> list[str]:
+    """Return the sentences under the table of the segments."""
     notes = [f"* {sentence}" for sentence in segment_warnings(figures)]
     if len(figures.segments) == 1:
         notes.append("All rows are in one segment, so there is nothing to compare.")
@@ -402,6 +405,7 @@ def segment_warnings(figures: Figures) -> Iterator[str]:
 
 
 def _in_words(difference: Difference, focus: FocusFigures | None) -> str:
+    """Return a clause on how a segment differs from the other rows."""
     if difference.figure == "calibration":
         side = "low" if difference.value > 0 else "high"
         points = round(abs(100 * difference.value))

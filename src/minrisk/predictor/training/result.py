@@ -15,7 +15,6 @@ from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
 from minrisk.models.fitting.holdout import FOLDS
-from minrisk.predictor.effects import Effects
 from minrisk.predictor.monitoring.baseline import main_figures
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import Period, Scope
@@ -122,25 +121,16 @@ class TrainingResult:
         force: bool = False,
     ) -> str:
         # Matplotlib is slow to import
-        from minrisk.output.report.decision_regions import draw_plane
-        from minrisk.output.report.model_page import column_pictures
-        from minrisk.output.report.page import render_report, svg
+        from minrisk.output.report.model_page import model_pictures
+        from minrisk.output.report.page import render_report
+        from minrisk.predictor.inspect import effects_of
         from minrisk.predictor.planes import planes_of
 
-        effects = Effects._of(predictor, _DRAWN_COLUMNS + 2, pairs=False)
-        model = {
-            "drivers": list(column_pictures(effects, _DRAWN_COLUMNS)),
-            "words": {
-                name: own
-                for name, own in effects.words.items()
-                if name in list(effects.importance)[:_DRAWN_COLUMNS]
-            },
-            "cost_columns": cost_columns(predictor.costs),
-            "planes": [
-                (" and ".join(plane.names), "", svg(draw_plane(plane), f"plane{number}"))
-                for number, plane in enumerate(planes_of(predictor, *self.some_rows))
-            ],
-        }
+        effects = effects_of(predictor, _DRAWN_COLUMNS + 2, with_pairs=False)
+        planes = planes_of(predictor, *self.some_rows)
+        model = model_pictures(
+            effects, planes, cost_columns(predictor.costs), n_drawn=_DRAWN_COLUMNS
+        )
         return render_report(
             self.evaluation,
             f"Predicting {predictor.target} in {Path(self.source).name}",

@@ -1,0 +1,289 @@
+"""Find a model's effects: the mean log-odds of typical rows that are all given one value."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats, ratio, tally
+from minrisk.data.tables.labels import Label
+from minrisk.data.tables.table import Column, Strings, Table
+from minrisk.explaining.closed_forms import word_scores
+from minrisk.explaining.effects import Effect, Effects, Pair, TellingWords, point_labels
+from minrisk.explaining.shapley import Shapley, rest_contrast
+from minrisk.explaining.typical import Player, TypicalRows, numbers_for
+from minrisk.models.marginals import Marginal
+from minrisk.models.transforms.bins import Edges, quantile_edges
+
+# An effect has at most so many bins of a number, or levels of a category.
+_MOST_BINS = 40
+_MOST_LEVELS = 50
+# Pairs are sought among so many of the most important columns, at so many points of each, and at
+# most so many pairs are kept.
+_PAIRED_COLUMNS = 6
+_PAIR_POINTS = 8
+_MOST_PAIRS = 4
+# Each value is tried on so many typical rows. A wide table gets fewer, so that all its effects
+# score about so many cells, but never under the fewest.
+_MOST_ROWS = 100
+_SCORED_CELLS = 30_000_000
+_FEWEST_ROWS = 16
+# The effects of a date and of its parts are means over so many typical rows.
+_DATED_ROWS = 1200
+# Those rows' dates are moved back by under so many days, so that they fall on every day of a month.
+_DATE_JITTER_DAYS = 31
+# A date's part, an interaction or a word is left out unless it moves the log-odds by this much.
+_NOTABLE = 0.02
+# So many words are listed for a class. One that occurred this often ranks by half its log-odds.
+_MOST_WORDS = 12
+_HALF_WEIGHT_COUNT = 5.0
+# This stands for the logarithm of 0. It is about that of the smallest float.
+_LEAST_LOG = -700.0
+
+
+def find_effects(
+    shapley: Shapley, positive: Label | None, *, most_columns: int | None, with_pairs: bool
+) -> Effects:
+    """Return the model's importances and telling words, and the first columns' effects."""
+    plan = shapley.model.plan
+    ranked = list(shapley.importance)
+    chosen = ranked[:most_columns]
+    finder = _EffectFinder(shapley, n_columns=len(chosen))
+    texts = [column for column, kind in enumerate(plan.kinds) if kind == "text"]
+    return Effects(
+        classes=shapley.model.classes,
+        positive=positive,
+        importance={plan.name_of(column): size for column, size in shapley.importance.items()},
+        columns={effect.name: effect for column in chosen for effect in finder.effects(column)},
+        pairs=finder.pairs(ranked) if with_pairs else [],
+        words={plan.name_of(column): _telling_words(shapley.typical, column) for column in texts},
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Grid:
+    """The points at which one column is tried. The fields are named as in `Effect`.
+
+    `cells` is what a table holds for a gap, and then for each of the `values`.
+    """
+
+    column: int
+    name: str
+    values: Array
+    edges: Edges | None
+    shares: Floats
+    gap_share: float
+    is_date: bool
+    cells: Column
+
+    @property
+    def labels(self) -> list[str]:
+        """Each point in words."""
+        return point_labels(self.values, self.edges, is_date=self.is_date)
+
+    def effect(self, log_odds: Floats, gap: Floats | None = None) -> Effect:
+        """Return the effect that has log_odds[points, classes] at these points."""
+        return Effect(
+            name=self.name,
+            values=self.values,
+            edges=self.edges,
+            shares=self.shares,
+            log_odds=log_odds,
+            gap=gap,
+            gap_share=self.gap_share,
+            is_date=self.is_date,
+        )
+
+
+def _grid_of(typical: TypicalRows, marginal: Marginal, most_points: int) -> _Grid:
+    """Return a marginal's commonest levels, or the medians of bins of about equal weight."""
+    shares = marginal.shares[1:]  # The first point is the gap.
+    occurring = np.flatnonzero(shares)
+    edges = None
+    if isinstance(marginal.points, Strings):
+        kept = occurring[np.argsort(-shares[occurring], kind="stable")[:most_points]]
+        values = np.array(marginal.points.levels, object)[kept]
+        kept_shares = shares[kept]
+    else:
+        bin_starts = occurring[:1]
+        if len(occurring) > 1:
+            cuts = quantile_edges(occurring.astype(float), shares[occurring], most_points)
+            bin_starts = occurring[np.searchsorted(occurring, np.append(-1, cuts))]
+        kept_shares = np.add.reduceat(shares, bin_starts)
+        cumulative = np.cumsum(shares)
+        before_bins = cumulative[bin_starts] - shares[bin_starts]
+        kept = np.searchsorted(cumulative, before_bins + kept_shares / 2)
+        values = np.asarray(marginal.points[1:][kept])
+        if marginal.edges is not None:
+            edges = tuple(marginal.edges[start - 1] for start in bin_starts[1:])
+    return _Grid(
+        column=marginal.column,
+        name=typical.model.plan.name_of(marginal.column),
+        values=values,
+        edges=edges,
+        shares=kept_shares,
+        gap_share=float(marginal.shares[0]),
+        is_date=typical.is_date(marginal.column),
+        cells=marginal.points[np.append(0, kept + 1)],
+    )
+
+
+class _EffectFinder:
+    """Sets some columns of typical rows to one value after another, and scores those rows."""
+
+    def __init__(self, shapley: Shapley, n_columns: int) -> None:
+        """Draw as many typical rows as the effects of so many columns can afford."""
+        self._shapley = shapley
+        self._typical = shapley.typical
+        self._model = shapley.model
+        cells_per_row = max(n_columns, 1) * _MOST_BINS * len(self._model.plan.kinds)
+        affordable = _SCORED_CELLS // cells_per_row
+        self._rows = self._typical.rows(min(max(affordable, _FEWEST_ROWS), _MOST_ROWS))
+
+    def effects(self, column: int) -> Iterator[Effect]:
+        """Yield the column's effect, and then those of its dates' parts. A text has none."""
+        marginal = self._typical.of_column(column)
+        if marginal is None:
+            return
+        most_points = _MOST_LEVELS if isinstance(marginal.points, Strings) else _MOST_BINS
+        grid = _grid_of(self._typical, marginal, most_points)
+        log_probabilities = self._log_probabilities({column: grid.cells}, len(grid.shares) + 1)
+        log_odds = _logit(log_probabilities).mean(axis=1)
+        log_odds -= np.average(log_odds, axis=0, weights=np.append(grid.gap_share, grid.shares))
+        gap = log_odds[0] if grid.gap_share else None
+
+        players = [player for player in self._typical.marginals if column in player.columns]
+        if not any(player.part for player in players):
+            yield grid.effect(log_odds[1:], gap)
+            return
+        for player in players:
+            if player.column != column:
+                continue
+            effect = self._date_effect(player)
+            if not player.part:
+                yield replace(effect, gap=gap)
+            elif effect.shares @ np.abs(effect.log_odds).max(axis=1) > _NOTABLE:
+                yield effect
+
+    def pairs(self, ranked: Sequence[int]) -> list[Pair]:
+        """Return the pairs that interact most, among the first few of these columns."""
+        marginals = list(filter(None, map(self._typical.of_column, ranked)))[:_PAIRED_COLUMNS]
+        grids = [_grid_of(self._typical, marginal, _PAIR_POINTS) for marginal in marginals]
+        varying = [grid for grid in grids if len(grid.values) > 1]
+        pairs = [self._pair(first, second) for first, second in combinations(varying, 2)]
+        notable = [pair for pair in pairs if pair.strength > _NOTABLE]
+        return sorted(notable, key=lambda pair: -pair.strength)[:_MOST_PAIRS]
+
+    def _pair(self, first: _Grid, second: _Grid) -> Pair:
+        """Return the joint effect of two columns, and the strength of their interaction."""
+        shape = (len(first.values), len(second.values))
+        first_cells, second_cells = 1 + np.indices(shape).reshape(2, -1)
+        given = {first.column: first.cells[first_cells], second.column: second.cells[second_cells]}
+        log_probabilities = self._log_probabilities(given, len(first_cells))
+        p = first.shares / first.shares.sum()
+        q = second.shares / second.shares.sum()
+
+        def centred_means(by_row: Floats) -> Floats:
+            means = by_row.mean(axis=1).reshape(*shape, -1)
+            return np.asarray(means - np.einsum("a,b,abc->c", p, q, means))
+
+        # The odds against several classes bend by themselves, so the scores tell what is joint.
+        scores = centred_means(_less_mean_of_others(log_probabilities))
+        of_second = np.tensordot(p, scores, 1)
+        of_first = np.einsum("b,abc->ac", q, scores)[:, None]
+        interaction = scores - of_second - of_first
+        return Pair(
+            names=(first.name, second.name),
+            labels=(first.labels, second.labels),
+            log_odds=centred_means(_logit(log_probabilities)),
+            strength=float(p @ np.abs(interaction).max(axis=2) @ q),
+        )
+
+    def _date_effect(self, player: Player) -> Effect:
+        """Return the mean Shapley value of a date, or of one of its parts, at each point.
+
+        A weekday cannot be set without the date, so partial dependence would mix their effects.
+        """
+        marginal = self._typical.marginals[player]
+        grid = _grid_of(self._typical, marginal, _MOST_BINS)
+        effect = grid.effect(self._mean_shapley_values(player, grid))
+        part = player.part
+        if part is None:
+            return replace(effect, is_date=True)
+        if isinstance(part.measure, int):
+            name = f"{grid.name}, days since {self._model.plan.name_of(part.measure)}"
+            return replace(effect, name=name, is_date=False)
+        words = np.array([part.in_words(round(value)) for value in grid.values], object)
+        name = f"{grid.name}, {part.measure}"
+        return replace(effect, name=name, values=words, edges=None, is_date=False)
+
+    def _mean_shapley_values(self, player: Player, grid: _Grid) -> Floats:
+        """Return the player's mean Shapley value at each point, as [points, classes]."""
+        rows = self._dated_rows(player, grid)
+        x = numbers_for(player, rows)
+        n_points = len(grid.values)
+        # The gaps are tallied after the last point, and then dropped.
+        points = np.where(np.isnan(x), n_points, np.searchsorted(grid.edges or (), x))
+        counts = tally(points, None, n_points + 1)
+        scores = self._model.log_probabilities(rows).T
+        means = []
+        for label in range(len(self._model.classes)):
+            contrast, _ = rest_contrast(scores, self._shapley.base, label)
+            values = self._shapley.of(rows, contrast).by_player.get(player, np.zeros(len(x)))
+            means.append(ratio(tally(points, values, n_points + 1), counts)[:-1])
+        return np.column_stack(means)
+
+    def _dated_rows(self, player: Player, grid: _Grid) -> Table:
+        """Return typical rows whose dates give the player each of the grid's values."""
+        rows = self._typical.rows(_DATED_ROWS)
+        part = player.part
+        if part is None:
+            days = np.resize(grid.values, _DATED_ROWS)
+        elif isinstance(part.measure, int):
+            days = np.asarray(rows.column(part.measure)) + np.resize(grid.values, _DATED_ROWS)
+        else:
+            random = np.random.default_rng(0)
+            days = np.floor(np.asarray(rows.column(player.column)))
+            days -= random.integers(_DATE_JITTER_DAYS, size=_DATED_ROWS)
+            if part.measure == "hour":
+                days += random.random(_DATED_ROWS)
+        return rows.with_column(player.column, days)
+
+    def _log_probabilities(self, given: Mapping[int, Column], n_points: int) -> Floats:
+        """Return [points, rows, classes], with the given columns' cells in every typical row."""
+        n_rows = self._rows.n_rows
+        point, row = np.divmod(np.arange(n_points * n_rows), n_rows)
+        rows = self._rows[row]
+        for column, cells in given.items():
+            rows = rows.with_column(column, cells[point])
+        logs = self._model.log_probabilities(rows)
+        return np.where(np.isinf(logs), _LEAST_LOG, logs).reshape(n_points, -1, logs.shape[1])
+
+
+def _telling_words(typical: TypicalRows, column: int) -> TellingWords:
+    """Return each class's words, with their log-odds in a text of the mean length."""
+    vocabulary, counts = typical.words[column, "words"].spelt_out()
+    log_odds = _less_mean_of_others(word_scores(typical, column, vocabulary).T).T
+    discounted = log_odds * counts / (counts + _HALF_WEIGHT_COUNT)
+    strongest = np.argsort(-discounted, axis=1)[:, :_MOST_WORDS]
+    return {
+        label: [(vocabulary[k], float(of_class[k])) for k in words if of_class[k] > _NOTABLE]
+        for label, of_class, words in zip(typical.model.classes, log_odds, strongest)
+    }
+
+
+def _logit(log_probabilities: Floats) -> Floats:
+    """Return log(p / (1 - p)) along the last axis, also where the largest p rounds to 1."""
+    n_classes = log_probabilities.shape[-1]
+    is_top = np.arange(n_classes) == log_probabilities.argmax(axis=-1, keepdims=True)
+    others = np.where(is_top, -np.inf, log_probabilities)
+    rest_of_top = np.logaddexp.reduce(others, axis=-1, keepdims=True)
+    return np.asarray(log_probabilities - np.where(is_top, rest_of_top, np.log1p(-np.exp(others))))
+
+
+def _less_mean_of_others(scores: Floats) -> Floats:
+    """Return each class's score on the last axis, less the mean of the other classes'."""
+    n_classes = scores.shape[-1]
+    total = scores.sum(axis=-1, keepdims=True)
+    return np.asarray((n_classes * scores - total) / max(n_classes - 1, 1))
