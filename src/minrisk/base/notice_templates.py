@@ -116,7 +116,7 @@ _ABOUT_MODELS = {
     "of the test. {--independent} keeps them.",
     "training-rows": "{source} holds rows that the model was trained on, which it decides better "
     "than new ones. So no figure is stated for it.",
-    "no-better-than-prior": "The model's probabilities are not {doubt}better than the prior, "
+    "no-better-than-prior": "The model's probabilities are not {clearly}better than the prior, "
     "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
     "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",

@@ -256,6 +256,30 @@ def test_a_streamed_file_keeps_the_same_values_out(model, tmp_path, streamed):
     np.testing.assert_allclose(predictor.predict(rows)["p_bad"], held.predict(rows)["p_bad"])
 
 
+@pytest.mark.parametrize("hours", [24 * 7, 31])
+def test_no_period_starts_or_ends_at_the_time_of_one_row(hours):
+    random = np.random.default_rng(0)
+    first = datetime.datetime(2020, 1, 1, 0, 0 if hours % 24 == 0 else 7)
+    times = [first + datetime.timedelta(hours=hours * k) for k in range(300)]
+    rows = pl.DataFrame({"when": times, "x": random.normal(size=300), "y": [0, 1] * 150})
+    periods = minrisk.train(rows, "y", model="naive", time="when").periods
+    starts = [datetime.datetime.fromisoformat(period.start) for period in periods]
+    ends = [datetime.datetime.fromisoformat(period.end) for period in periods]
+    tested = times[200:]
+    assert len(periods) == 6
+    assert not {*starts, *ends} & {tested[0], tested[-1]}
+    assert len({*starts, *ends} & {*tested}) <= 2  # a round bound may meet a row by chance
+    for period, start, end in zip(periods, starts, ends):
+        assert period.evaluation.matrix.sum() == sum(start <= time <= end for time in tested)
+
+
+def test_an_export_has_no_input_for_an_unused_column():
+    rows = customers().drop("note").with_columns(country=pl.lit("everywhere"))
+    inputs = {each.name for each in train(rows).to_onnx().graph.input}
+    assert "town" in inputs
+    assert not inputs & {"country", "email"}
+
+
 def test_a_segment_of_one_row_is_not_named():
     branches = ["secret", *(f"branch{k % 21}" for k in range(630))]
     segments = segments_of(as_table(pl.DataFrame({"branch": branches})).column(0), None)

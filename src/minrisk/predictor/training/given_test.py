@@ -13,10 +13,11 @@ from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.first_pass import stream_for_model
+from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.joining import joined_labels
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.sample import columns_by_name, hash_cells
+from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.fitting.holdout import MOST_TESTED_CELLS
 from minrisk.models.fitting.splits import are_known_by, check_test
@@ -29,12 +30,18 @@ from minrisk.predictor.listener import Listener
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.labelled_rows import TrainingRows
-from minrisk.predictor.training.scope import OwnTest
+from minrisk.predictor.training.scope import GivenTest
 
-_MOST_ROWS = 1_000_000  # of a larger table, a random share is tested
-_NO_CHANCE = 0.01  # where fewer training rows have an equal one, an equal test row is a copy
+# Of a test table with more rows than this, a random share is tested.
+_MOST_ROWS = 1_000_000
+# Where a smaller share of the training rows have an equal one, an equal test row is a copy.
+_NO_CHANCE = 0.01
+# More rows are equal than chance explains if the excess is so many standard errors.
 _CLEAR_Z = 3.0
+# A class's test rows are taken for oversampled copies only if at least so many were learnt.
 _FEWEST_SEEN_OF_A_CLASS = 10
+# A test row that is a group of its own has its part's number above so many bits of its own number.
+_ROW_BITS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +50,17 @@ class ScoredTable:
 
     truth: Labels
     posterior: Floats
-    test: OwnTest
+    test: GivenTest
 
 
 @dataclass(frozen=True, eq=False)
-class _TestRows:
-    """For each row: its label, its posterior, a hash of its features, and whether it is rare.
+class _ScoredRows:
+    """Some rows of the test table, with their labels and posteriors.
 
-    `earliest` has the earliest time in each of the columns that may be times.
+    Attributes:
+        contents: A hash of each row's features.
+        are_rare: Whether each row is one that chance would hardly repeat.
+        earliest: The earliest time in each of the columns that may be times.
     """
 
     truth: Labels
@@ -78,6 +88,7 @@ class _Overlap:
     checksum: int
 
     def merge(self, other: "_Overlap") -> "_Overlap":
+        """Return what both sets of training rows share with the test rows."""
         return _Overlap(
             equal_rows=np.union1d(self.equal_rows, other.equal_rows),
             known_groups=np.union1d(self.known_groups, other.known_groups),
@@ -124,31 +135,21 @@ class TestTable:
             predictor, self.data, self.dialect, listener.notify, every_row=False
         )
         target = cells.find(str(predictor.target), f"in {cells.name} to take as the truth")
-        model, sample = predictor.model, rows.samples.random
+        model = predictor.model
+        sample = rows.samples.random
         times = [sample.name_of(each.column) for each in time_columns(sample)]
         times = [name for name in times if name in cells.columns]
         needed = {*times, *(design.together.columns if design.together else ())}
-        key = design.together and design.together.key
-        # Without the ID, or with mere regions for groups, nothing says whose the test rows are.
-        if is_anonymous := isinstance(key, SameRegion) or bool(
-            key and not needed <= set(cells.columns)
-        ):
+        is_anonymous = _is_anonymous(design, has_columns=needed <= set(cells.columns))
+        if is_anonymous:
             design = replace(design, together=None)
+        if design.time and not design.time.declared and design.time.column not in times:
+            design = replace(design, time=None)
         # Columns that the model has no use for still tell whether two rows are the same.
         needed |= {name for name, kind in rows.kinds.items() if kind != IGNORE}
         extra = {name: rows.read_as[name] for name in needed & set(cells.columns)}
         wanted = replace(wanted, extra={n: k for n, k in extra.items() if n not in wanted.needed})
-        if design.time and not design.time.declared and design.time.column not in times:
-            design = replace(design, time=None)
-        read = {*wanted.needed, *extra}
-        compared = (
-            j
-            for j, (name, kind) in enumerate(rows.kinds.items())
-            if kind != IGNORE and name in read
-        )
-        features = columns_by_name(sample.table, tuple(compared))
-        kinds = tuple(kind if j in features else IGNORE for j, kind in enumerate(sample.kinds))
-        counts = ValueCounts.of(replace(rows.samples, random=replace(sample, kinds=kinds)))
+        counts = _shared_value_counts(rows, {*wanted.needed, *extra})
         with listener.running("Testing", cells, 2, self.scheduler) as runner:
             found = stream_for_model(cells, target, wanted, model.classes, runner, rows.relations)
             if new := [label for label in found.classes if label not in model.classes]:
@@ -157,17 +158,48 @@ class TestTable:
                     "Correct it, leave those rows out, or add some to the training table."
                 )
             share = min(_MOST_ROWS, MOST_TESTED_CELLS / len(model.classes)) / found.rows
-            scorer = _Scorer(model, design, counts, tuple(times), share, self.seed)
+            scorer = _Scorer(
+                model=model,
+                design=design,
+                counts=counts,
+                times=tuple(times),
+                share=share,
+                seed=self.seed,
+            )
             tested = _joined(found.stream.fold(scorer, add), model)
         for notice in found.stream.notices:
             listener.notify(notice)
+        features = counts.features
         compare = partial(_overlap, tested.contents, tested.truth.groups, features, tuple(times))
         overlap = rows.parts.fold(compare, _Overlap.merge)
         chance = _chance_of_twin(rows, design, features)
         scored = _without_seen_rows(cells.name, tested, overlap, chance, design, listener.notify)
-        if is_anonymous:
-            return replace(scored, test=replace(scored.test, known_share=None))
-        return scored
+        test = replace(
+            scored.test,
+            file=cells.name if paths_in(self.data) else None,
+            known_share=None if is_anonymous else scored.test.known_share,
+        )
+        return replace(scored, test=test)
+
+
+def _is_anonymous(design: Design, *, has_columns: bool) -> bool:
+    """Return whether groups were found, but nothing says of which group each test row is.
+
+    That is so if the groups are mere regions, or unless the test table `has_columns` for them.
+    """
+    if design.together is None or design.together.key is None:
+        return False
+    return isinstance(design.together.key, SameRegion) or not has_columns
+
+
+def _shared_value_counts(rows: TrainingRows, read: set[str]) -> ValueCounts:
+    """Count the training rows' values in the features that are `read` from the test table."""
+    sample = rows.samples.random
+    kinds = tuple(
+        read_kind if kind != IGNORE and name in read else IGNORE
+        for (name, kind), read_kind in zip(rows.kinds.items(), sample.kinds)
+    )
+    return ValueCounts.of(replace(rows.samples, random=replace(sample, kinds=kinds)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,14 +213,15 @@ class _Scorer:
     share: float
     seed: int
 
-    def __call__(self, number: int, table: Table, labels: Labels) -> list[_TestRows]:
+    def __call__(self, number: int, table: Table, labels: Labels) -> list[_ScoredRows]:
         drawn = np.random.default_rng([self.seed, number]).random(table.n_rows) < self.share
         rows = np.flatnonzero(drawn & (labels.weights > 0))
-        table, labels = table[rows], labels[rows]
+        table = table[rows]
+        labels = labels[rows]
         # Rows that are groups of their own are numbered far beyond the training rows.
-        truth = self.design.marked(table, labels, first_row=(number + 1) << 40)
+        truth = self.design.marked(table, labels, first_row=(number + 1) << _ROW_BITS)
         earliest = [np.fmin.reduce(times_in(table.named(n)), initial=np.inf) for n in self.times]
-        scored = _TestRows(
+        scored = _ScoredRows(
             truth=truth,
             posterior=self.model.probabilities(table),
             contents=hash_cells(table, self.counts.features),
@@ -198,8 +231,9 @@ class _Scorer:
         return [scored]
 
 
-def _joined(parts: list[_TestRows], model: Model) -> _TestRows:
-    return _TestRows(
+def _joined(parts: list[_ScoredRows], model: Model) -> _ScoredRows:
+    """Return the rows of all parts, with labels among the model's classes."""
+    return _ScoredRows(
         truth=joined_labels([part.truth for part in parts]).among(model.classes),
         posterior=np.concatenate([part.posterior for part in parts]),
         contents=np.concatenate([part.contents for part in parts]),
@@ -217,25 +251,27 @@ def _overlap(
     table: Table,
     labels: Labels,
 ) -> _Overlap:
+    """Return what one part of the training rows shares with the test rows."""
     contents = hash_cells(table, features)
     is_known = np.zeros(len(tested_contents), bool)
     if tested_groups is not None and labels.groups is not None:
         is_known = np.isin(tested_groups, labels.groups)
     latest = [np.fmax.reduce(times_in(table.named(name)), initial=-np.inf) for name in times]
+    latest_declared = -np.inf
+    if labels.times is not None:
+        latest_declared = np.fmax.reduce(labels.times, initial=-np.inf)
     return _Overlap(
         equal_rows=np.flatnonzero(np.isin(tested_contents, contents)),
         known_groups=np.flatnonzero(is_known),
         latest=np.array(latest),
-        latest_declared=-np.inf
-        if labels.times is None
-        else np.fmax.reduce(labels.times, initial=-np.inf),
+        latest_declared=latest_declared,
         checksum=int(contents.sum()),
     )
 
 
 def _without_seen_rows(
     name: str,
-    tested: _TestRows,
+    tested: _ScoredRows,
     overlap: _Overlap,
     chance: _ChanceOfTwin,
     design: Design,
@@ -268,11 +304,12 @@ def _without_seen_rows(
     if not is_later or (truth.times is not None and not np.isfinite(truth.times).all()):
         truth = replace(truth, times=None)
     check_test(truth)
-    test = OwnTest(name, is_later, known_share=float(is_known[kept].mean()))
+    test = GivenTest(file=name, is_later=is_later, known_share=float(is_known[kept].mean()))
     return ScoredTable(truth, tested.posterior[kept], test)
 
 
 def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
+    """Refuse test rows that start before all the training rows' labels were known."""
     assert truth.times is not None
     assert design.time is not None
     latest = np.array([overlap.latest_declared])
@@ -290,7 +327,7 @@ def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
         )
 
 
-def _seen_rows(tested: _TestRows, overlap: _Overlap, chance: _ChanceOfTwin) -> Flags:
+def _seen_rows(tested: _ScoredRows, overlap: _Overlap, chance: _ChanceOfTwin) -> Flags:
     """Return which test rows are training rows, and refuse the table if that is most of them."""
     count = len(tested.contents)
     is_equal = np.isin(np.arange(count), overlap.equal_rows)

@@ -16,8 +16,13 @@ from minrisk.models.default.column_terms import sum_by_bin
 from minrisk.models.default.learn_plan import measured_columns
 from minrisk.models.textbook.naive import columns_of
 
-_MOST_ROWS, _FEWEST_ROWS = 10_000, 30
-_MOST_TEXTS, _MOST_WORD_CELLS = 3000, 5_000_000
+# In fewer rows than this, a column may match the labels by chance.
+_FEWEST_ROWS = 30
+# These bound the time: the rows of the sample for binned columns, and of that for a text.
+_MOST_ROWS = 10_000
+_MOST_TEXTS = 3000
+# A text with more words times classes than this is not checked, as its counts are too large.
+_MOST_WORD_CELLS = 5_000_000
 _FOLDS = 5
 # Of the errors that always choosing the most frequent class makes, a leak leaves this share.
 _ERRORS_LEFT = 0.1
@@ -38,7 +43,8 @@ def find_leaks(table: Table, labels: Labels, kinds: tuple[str, ...]) -> list[Lea
     """
     labels = replace(labels, given_weights=None)  # a heavy row would vouch for itself
     numbers = tuple(sorted(measured_columns(kinds) + columns_of(kinds, ["bernoulli"])))
-    categories, texts = columns_of(kinds, ["categorical"]), columns_of(kinds, ["text"])
+    categories = columns_of(kinds, ["categorical"])
+    texts = columns_of(kinds, ["text"])
     baseline_error = 1 - labels.totals().max() / table.n_rows
     if table.n_rows < _FEWEST_ROWS or len(numbers + categories + texts) < 2 or not baseline_error:
         return []
@@ -74,7 +80,10 @@ def _binned_accuracies(
 
 
 def _left_out_accuracy(counts: Floats, scale: Floats) -> float:
-    """The accuracy of each cell's most frequent class, with each row left out of its own cell."""
+    """Return the leave-one-out accuracy of each bin's most frequent class.
+
+    `counts` has the shape [classes, bins], and `scale` has the weight of one row of each class.
+    """
     votes = counts * scale[:, None] + 1e-9 * (counts.sum(axis=1) * scale)[:, None]
     ranked = np.sort(votes, axis=0)
     rival = np.where(votes == ranked[-1], ranked[-2], ranked[-1])
@@ -83,7 +92,8 @@ def _left_out_accuracy(counts: Floats, scale: Floats) -> float:
 
 def _cross_validated_accuracy(cells: Integers, sample: Sample) -> float:
     """Return the accuracy of each cell's most frequent class, as the other folds have it."""
-    labels, weights = sample.labels, sample.represents
+    labels = sample.labels
+    weights = sample.represents
     folds = stratified_folds(labels, _FOLDS)
     votes = np.zeros((_FOLDS, int(cells.max()) + 1, labels.n_classes))
     np.add.at(votes, (folds, cells, labels.codes), weights)
@@ -106,7 +116,7 @@ def _text_accuracy(table: Table, labels: Labels, column: int) -> float:
 
 
 def _word_counts(words: Sparse, labels: Labels, weights: Floats) -> Floats:
-    """Return [classes, words]: the weight of the rows that have each word."""
+    """Return the weight of the rows that have each word, with shape [classes, words]."""
     pairs = np.unique(words.rows.astype(np.int64) * words.n_columns + words.columns)
     rows, columns = np.divmod(pairs, words.n_columns)
     cells = labels.codes[rows].astype(np.int64) * words.n_columns + columns
@@ -115,6 +125,7 @@ def _word_counts(words: Sparse, labels: Labels, weights: Floats) -> Floats:
 
 
 def _most_telling_word(words: Sparse, sample: Sample) -> int:
+    """Return the word whose presence alone decides the most rows rightly."""
     present = _word_counts(words, sample.labels, sample.represents)
     totals = np.bincount(sample.labels.codes, sample.represents, sample.labels.n_classes)
     return int((present.max(axis=0) + (totals[:, None] - present).max(axis=0)).argmax())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.messages import refusal
@@ -14,6 +14,23 @@ from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import ModelName, Transform
+
+GoalName = Literal["min_precision", "min_recall", "beta"]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a threshold is set for: the `name` of an argument of `train`, and its value."""
+
+    name: GoalName
+    value: float
+
+    @property
+    def promised_figure(self) -> Literal["precision", "recall"] | None:
+        """Return the figure that is to be at least `value` on new rows, if this is a promise."""
+        if self.name == "beta":
+            return None
+        return "precision" if self.name == "min_precision" else "recall"
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,12 @@ class Request:
     horizon: str | float | None = None
 
     def __post_init__(self) -> None:
+        self._check_model()
+        self._check_test()
+        self._check_goal()
+
+    def _check_model(self) -> None:
+        """Refuse an unknown model, and the options that the model cannot follow."""
         if self.model not in (names := get_args(ModelName)):
             raise MinriskError(
                 f"There is no model {quote(self.model)}. {suggest(self.model, names)}"
@@ -65,28 +88,48 @@ class Request:
             )
         if not isinstance(self.kinds, Mapping):
             raise MinriskError(f"kinds is {quote(self.kinds)}. Give a mapping from column to kind.")
+
+    def _check_test(self) -> None:
+        """Refuse options for the test that contradict each other."""
         if self.independent and (self.relations.group or self.relations.time or self.label_horizon):
             raise refusal(
                 "{--independent} shuffles the rows, so it cannot go with {--group}, {--time} or "
                 "{--horizon}. Leave one of them out."
             )
-        at_most_one(**self.goal, cost=self.costs or None)
+
+    def _check_goal(self) -> None:
+        """Refuse several ways to decide rows, and a goal or a confidence that is out of range."""
+        at_most_one(
+            min_precision=self.min_precision,
+            min_recall=self.min_recall,
+            beta=self.beta,
+            cost=self.costs or None,
+        )
         if self.priors is not None and self.promises:
             raise refusal("A promise holds for the table's own class mix. Leave {--prior} out.")
-        Intervals(self.confidence, seed=self.seed)
-        for name, value in self.goal.items():
-            check_beta(value) if name == "beta" else check_share(value, name)
+        Intervals(self.confidence, seed=self.seed)  # refuses a wrong confidence or seed
+        if self.beta is not None:
+            check_beta(self.beta)
+        elif self.goal:
+            check_share(self.goal.value, self.goal.name)
 
     @property
     def label_horizon(self) -> LabelHorizon | None:
+        """Return how long a label takes to be known, if the user has said."""
         return None if self.horizon is None else LabelHorizon.of(self.horizon)
 
     @property
-    def goal(self) -> dict[str, float]:
-        """What a threshold is to be set for, if anything."""
-        names = "min_precision", "min_recall", "beta"
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+    def goal(self) -> Goal | None:
+        """Return what a threshold is to be set for, if anything."""
+        if self.min_precision is not None:
+            return Goal("min_precision", self.min_precision)
+        if self.min_recall is not None:
+            return Goal("min_recall", self.min_recall)
+        if self.beta is not None:
+            return Goal("beta", self.beta)
+        return None
 
     @property
     def promises(self) -> bool:
-        return bool(self.goal) and self.beta is None
+        """Return whether a precision or a recall is to be promised."""
+        return self.goal is not None and self.goal.promised_figure is not None

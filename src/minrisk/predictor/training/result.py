@@ -18,7 +18,9 @@ from minrisk.models.fitting.holdout import FOLDS
 from minrisk.predictor.monitoring.baseline import main_figures
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import Period, Scope
+from minrisk.predictor.training.scope_text import describe_scope
 
+# The report draws the effects of so many columns.
 _DRAWN_COLUMNS = 3
 
 
@@ -30,13 +32,24 @@ class WithoutLeaks:
     evaluation: Evaluation
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the columns and the main figures, as `--json` prints them."""
         figures = {name: each.to_dict() for name, each in main_figures(self.evaluation).items()}
         return {"columns": self.columns, **figures}
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingResult:
-    """`source` names the data, and `rows` counts those of its rows that have a label."""
+    """What training found, beyond what the model file keeps.
+
+    Attributes:
+        source: The name of the data.
+        rows: The number of its rows that have a label.
+        fitted_rows: The number of those that the model has learnt.
+        profiles: What each column holds, without rare values.
+        scope: How the model was tested.
+        some_rows: A few hundred of the training rows, to draw.
+        without_leaks: The test without the columns that may be leaks, if there are any.
+    """
 
     rule: Rule
     evaluation: Evaluation
@@ -46,15 +59,15 @@ class TrainingResult:
     profiles: tuple[ColumnProfile, ...]
     scope: Scope
     some_rows: tuple[Table, Labels]
-    """A few hundred of the training rows, to draw."""
     without_leaks: WithoutLeaks | None = None
 
     @property
     def headline(self) -> list[str]:
-        """What the figures stand for, and what they are without any column that may be a leak."""
+        """Return what the figures stand for, and what they are without any possible leak."""
         if (without := self.without_leaks) is None:
-            return [self.scope.sentence]
-        ours, theirs = main_figures(self.evaluation), main_figures(without.evaluation)
+            return [describe_scope(self.scope)]
+        ours = main_figures(self.evaluation)
+        theirs = main_figures(without.evaluation)
         names = {"accuracy": "the accuracy", "auc": "the AUC"}
         if isinstance(self.rule, Costs):
             names = {"cost": "the cost a row", "auc": "the AUC"}
@@ -63,20 +76,26 @@ class TrainingResult:
         without_it = " and ".join(f"{name} is {theirs[key]}" for key, name in names.items())
         leaks = f"With {listed(without.columns, 3)}, which may be a leak, {with_it}."
         pronoun = "it" if len(without.columns) == 1 else "them"
-        return [self.scope.sentence, f"{leaks} Without {pronoun}, {without_it}."]
+        return [describe_scope(self.scope), f"{leaks} Without {pronoun}, {without_it}."]
 
     @cached_property
     def periods(self) -> list[Period]:
+        """Return the periods of a test by time, each with its evaluation."""
         return self.scope.periods(self.evaluation)
 
     @cached_property
     def period_figures(self) -> list[PeriodFigures]:
+        """Return the figures of each period, for a table or a plot."""
         return [PeriodFigures(p.start, p.end, p.evaluation.figures) for p in self.periods]
 
     def to_dict(self, predictor: Predictor) -> dict[str, Any]:
+        """Return the result as `minrisk train --json` prints it."""
         model = predictor.model
         method = "cross-validation" if self.scope.cross_validated else "holdout"
-        test = {"method": method, "stands_for": self.scope.sentence} | self.evaluation.to_dict()
+        test = {
+            "method": method,
+            "stands_for": describe_scope(self.scope),
+        } | self.evaluation.to_dict()
         caveats = [{"code": each.code, "columns": each.columns} for each in self.scope.caveats]
         periods = {"periods": [p.to_dict() for p in self.period_figures]} if self.periods else {}
         return {
@@ -95,6 +114,7 @@ class TrainingResult:
 
     @property
     def tested_on(self) -> str:
+        """Return the heading of the figures, which says on how many rows they were measured."""
         method = f"{FOLDS}-fold cross-validation" if self.scope.cross_validated else "held out"
         rows = len(self.evaluation.truth.codes)
         sampling = self.evaluation.design
@@ -105,6 +125,7 @@ class TrainingResult:
 
     @property
     def threshold_in_words(self) -> str | None:
+        """Return the threshold and what it was set for, if the rule is one."""
         cutoff = self.rule
         if not isinstance(cutoff, Cutoff):
             return None
@@ -120,6 +141,7 @@ class TrainingResult:
         flags: bool = False,
         force: bool = False,
     ) -> str:
+        """Return the report as one page, and write it to any `path`."""
         # Matplotlib is slow to import
         from minrisk.output.report.model_page import model_pictures
         from minrisk.output.report.page import render_report

@@ -23,15 +23,41 @@ from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE
 from minrisk.models.model import Model
-from minrisk.predictor.training.request import Request
+from minrisk.predictor.design.design import Design
+from minrisk.predictor.training.request import Goal, Request
 from minrisk.predictor.training.scope import Scope
 
 _IF_STABLE = " If you know that nothing changes, give {--independent}."
+# A promise is for the rows that come next, over this share of the time that the table spans.
+_PROMISED_SPAN = 1 / 6
+# So many standard errors are added to a figure's fall over time, which a test often understates.
+_FALL_STANDARD_ERRORS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """Judges tests by the request's goal or costs."""
+class _ScoredRows:
+    """The test rows' labels and posteriors, and whether the labels' weights are a survey's."""
+
+    truth: Labels
+    posterior: Floats
+    is_survey: bool
+
+    @classmethod
+    def of(cls, tested: Tested[Model], scope: Scope) -> "_ScoredRows":
+        """Return the test rows, weighted to the model's priors if it was given any."""
+        truth = tested.truth
+        has_weights = bool(scope.weight or scope.design.oversampling)
+        is_survey = has_weights and truth.given_weights is not None
+        if is_survey:  # so that the confusion matrix adds up to the rows
+            truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
+        if tested.model.settings.priors:
+            truth = truth.with_shares(tested.model.prior.tolist())
+        return cls(truth, tested.posterior, is_survey)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSetter:
+    """Sets the decision rule by the request's goal, or else by the costs."""
 
     request: Request
     costs: Costs | None
@@ -41,82 +67,102 @@ class Judge:
         self, tested: Tested[Model], scope: Scope, extras: Mapping[str, Any]
     ) -> tuple[Rule, Evaluation]:
         """Return the rule, and how it does. `extras` has the `data` and `by` of `evaluate`."""
-        request, truth, posterior = self.request, tested.truth, tested.posterior
-        is_survey = truth.given_weights is not None and bool(
-            scope.weight or scope.design.oversampling
-        )
-        if is_survey:  # so that the confusion matrix adds up to the rows
-            truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
-        if tested.model.settings.priors:
-            truth = truth.with_shares(tested.model.prior.tolist())
-        related: dict[str, Any] = {
-            "sample_weight": truth.given_weights,
-            "survey_weights": is_survey,
-            "groups": truth.groups,
-        }
+        request = self.request
+        rows = _ScoredRows.of(tested, scope)
+        truth = rows.truth
         rule: Rule = self.costs
         if request.goal:
-            rule = self._cutoff(truth, related, posterior, scope)
-        amounts = given_amounts(extras["data"], as_costs(self.costs), len(posterior))
-        risk_table = apply_rule(posterior, truth.classes, rule, amounts)
+            rule = self._cutoff(rows, request.goal, scope)
+        amounts = given_amounts(extras["data"], as_costs(self.costs), len(rows.posterior))
+        risk_table = apply_rule(rows.posterior, truth.classes, rule, amounts)
         evaluation = evaluate(
             label_array(truth.classes)[truth.codes],
-            posterior,
+            rows.posterior,
             label_array(risk_table.prices.choices)[risk_table.chosen],
             self.positive,
             costs=self.costs,
             classes=truth.classes,
             confidence=request.confidence,
             seed=request.seed,
-            **related,
+            sample_weight=truth.given_weights,
+            survey_weights=rows.is_survey,
+            groups=truth.groups,
             **extras,
         )
         evaluation = replace(evaluation.with_times(truth.times), beta=request.beta or 1.0)
         return rule, without_tuning_bias(evaluation, rule, request.beta)
 
-    def _cutoff(
-        self, truth: Labels, related: Mapping[str, Any], posterior: Floats, scope: Scope
-    ) -> Cutoff:
-        """Where the rows drift, a promise is kept with a margin for the fall that is to come."""
-        request, positive = self.request, self.positive
-        assert positive is not None
-        if request.promises:
-            _check_test_can_promise(scope)
-
-        def cutoff_for(goal: Mapping[str, float]) -> Cutoff:
-            return choose_cutoff(truth, related, posterior, positive, goal, request.confidence)
-
-        cutoff, design = cutoff_for(request.goal), scope.design
-        if not request.promises:
-            return cutoff
-        ((name, target),) = request.goal.items()
+    def _cutoff(self, rows: _ScoredRows, goal: Goal, scope: Scope) -> Cutoff:
+        """Return the threshold for the goal, with its promise if the goal is one."""
+        assert self.positive is not None
+        if goal.promised_figure is None:
+            return Cutoff(self.positive, self._threshold(rows, goal))
+        _check_test_can_promise(scope)
+        threshold = self._threshold(rows, goal)
+        if scope.design.may_drift and rows.truth.times is not None:
+            threshold = self._with_room_for_drift(threshold, rows, goal, scope.design)
         promise = Promise(
-            figure="precision" if name == "min_precision" else "recall",
-            target=float(target),
-            confidence=float(request.confidence),
+            figure=goal.promised_figure,
+            target=float(goal.value),
+            confidence=float(self.request.confidence),
             proviso=scope.proviso,
         )
-        if not design.may_drift or truth.times is None:
-            return Cutoff(positive, cutoff.threshold, promise)
-        position = truth.classes.index(positive)
-        flagged, is_positive = posterior[:, position] >= cutoff.threshold, truth.codes == position
-        counted, hits = (
-            (flagged, is_positive) if name == "min_precision" else (is_positive, flagged)
+        return Cutoff(self.positive, threshold, promise)
+
+    def _threshold(self, rows: _ScoredRows, goal: Goal) -> float:
+        """Return the threshold that reaches the goal on the test rows, or refuse the goal."""
+        truth = rows.truth
+        position = truth.classes.index(self.positive)
+        scores = rows.posterior[:, position]
+        arguments: dict[str, Any] = {goal.name: goal.value}
+        if goal.promised_figure:
+            arguments["confidence"] = self.request.confidence
+        chosen = choose_threshold(
+            truth.codes == position,
+            scores,
+            sample_weight=truth.given_weights,
+            survey_weights=rows.is_survey,
+            groups=truth.groups,
+            **arguments,
         )
-        fall = expected_fall(truth, counted, hits, tested_share=LATER_SHARE if design.time else 1.0)
+        if chosen.reversal_notice:
+            raise refusal(
+                "The model ranks the {rows:count} test rows the wrong way, with an AUC of "
+                "{auc:.2f}, so no threshold is set. Check that the columns bear on the label, and "
+                "in the same way in all rows.",
+                rows=len(scores),
+                auc=chosen.reversal_notice.facts["auc"],
+            )
+        if chosen.threshold is None:
+            raise MinriskError(
+                f"{len(scores):,} rows were kept out of the model to test it. {chosen}"
+            )
+        return _with_slack(chosen.threshold, np.sort(scores))
+
+    def _with_room_for_drift(
+        self, threshold: float, rows: _ScoredRows, goal: Goal, design: Design
+    ) -> float:
+        """Return a stricter threshold, which keeps the promise after the fall that is to come."""
+        position = rows.truth.classes.index(self.positive)
+        is_flagged = rows.posterior[:, position] >= threshold
+        is_positive = rows.truth.codes == position
+        tested_share = LATER_SHARE if design.time else 1.0
+        if goal.promised_figure == "precision":
+            fall = expected_fall(rows.truth, is_flagged, is_positive, tested_share)
+        else:
+            fall = expected_fall(rows.truth, is_positive, is_flagged, tested_share)
         try:
-            stricter = cutoff_for({name: target + fall})
+            return self._threshold(rows, replace(goal, value=goal.value + fall))
         except MinriskError:
             raise refusal(
                 "The rows may change over time (column {column}). The test reaches a {figure} of "
                 "{target:g}, but not with room for the further fall of {fall:.2f} that may follow. "
                 "Ask for less, or give more rows." + ("" if design.time else _IF_STABLE),
                 column=design.time_column,
-                figure=promise.figure,
-                target=target,
+                figure=goal.promised_figure,
+                target=goal.value,
                 fall=fall,
             ) from None
-        return Cutoff(positive, stricter.threshold, promise)
 
 
 def _check_test_can_promise(scope: Scope) -> None:
@@ -146,44 +192,14 @@ def _check_test_can_promise(scope: Scope) -> None:
         )
 
 
-def against_the_prior(e: Evaluation) -> list[Notice]:
+def against_the_prior(evaluation: Evaluation) -> list[Notice]:
     """Return a notice unless the log loss is clearly under that of the classes' shares."""
-    excess = e.excess_log_loss()
+    excess = evaluation.excess_log_loss()
     if excess.high < 0:
         return []
-    doubt, loss = "clearly " if excess.value < 0 else "", e.log_loss.value
-    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, doubt=doubt)]
-
-
-def choose_cutoff(
-    truth: Labels,
-    related: Mapping[str, Any],
-    posterior: Floats,
-    positive: Label,
-    goal: Mapping[str, float],
-    confidence: float,
-) -> Cutoff:
-    """`goal` has one of `choose_threshold`'s beta, min_precision and min_recall.
-
-    `related` has its arguments for weights and groups.
-    """
-    position, is_promise = truth.classes.index(positive), "beta" not in goal
-    arguments: dict[str, Any] = {**goal, "confidence": confidence} if is_promise else {**goal}
-    scores = posterior[:, position]
-    chosen = choose_threshold(truth.codes == position, scores, **related, **arguments)
-    if chosen.reversal_notice:
-        auc = chosen.reversal_notice.facts["auc"]
-        raise MinriskError(
-            f"The model ranks the {len(truth.codes):,} test rows the wrong way, with an AUC of "
-            f"{auc:.2f}, so no threshold is set. Check that the columns "
-            "bear on the label, and in the same way in all rows."
-        )
-    if chosen.threshold is None:
-        raise MinriskError(
-            f"{len(truth.codes):,} rows were kept out of the model to test it. {chosen}"
-        )
-    threshold = _with_slack(chosen.threshold, np.sort(scores))
-    return Cutoff(positive, threshold)
+    loss = evaluation.log_loss.value
+    clearly = "clearly " if excess.value < 0 else ""
+    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, clearly=clearly)]
 
 
 def without_tuning_bias(evaluation: Evaluation, rule: Rule, beta: float | None) -> Evaluation:
@@ -194,7 +210,7 @@ def without_tuning_bias(evaluation: Evaluation, rule: Rule, beta: float | None) 
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:
-    """A little lower, so that ties stay flagged though their last bits may differ later.
+    """Return a slightly lower threshold, so that ties stay flagged if their last bits change.
 
     An overconfident model crowds its scores under 1, and then there is no room for that.
     """
@@ -202,11 +218,6 @@ def _with_slack(threshold: float, scores: Floats) -> float:
     if ((lowered <= scores) & (scores < threshold)).any():
         return threshold
     return float(threshold_texts([lowered], scores)[0])
-
-
-# A promise is for the rows that come next, over this share of the time that the table spans.
-_PROMISED_SPAN = 1 / 6
-_STANDARD_ERRORS = 1.0  # that are added to the fall, which a test often understates
 
 
 def expected_fall(truth: Labels, counted: Flags, hits: Flags, tested_share: float) -> float:
@@ -217,7 +228,8 @@ def expected_fall(truth: Labels, counted: Flags, hits: Flags, tested_share: floa
     """
     assert truth.times is not None
     has_time = np.isfinite(truth.times)
-    if not (weights := truth.weights * (counted & has_time)).any():
+    weights = np.where(counted & has_time, truth.weights, 0.0)
+    if not weights.any():
         return 0.0
     ranks = np.zeros(len(has_time))
     ranks[has_time] = relative_ranks(truth.times[has_time])
@@ -232,4 +244,4 @@ def expected_fall(truth: Labels, counted: Flags, hits: Flags, tested_share: floa
     error = math.sqrt(terms @ terms)
     # From the middle of the counted rows to the middle of the promised ones.
     reach = 1 + _PROMISED_SPAN / 2 / tested_share - float(np.average(ranks, weights=weights))
-    return max(reach * (_STANDARD_ERRORS * error - slope), 0.0)
+    return max(reach * (_FALL_STANDARD_ERRORS * error - slope), 0.0)

@@ -17,6 +17,7 @@ from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import open_for_training
 from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.groups import Relatedness
@@ -57,9 +58,10 @@ from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.result import TrainingResult, WithoutLeaks
-from minrisk.predictor.training.scope import Scope
-from minrisk.predictor.training.set_rule import Judge, against_the_prior
+from minrisk.predictor.training.scope import GivenTest, Scope
+from minrisk.predictor.training.set_rule import RuleSetter, against_the_prior
 
+# The report draws so many of the training rows as dots.
 _DRAWN_ROWS = 400
 
 
@@ -84,14 +86,17 @@ class _Tester:
     given: Mapping[str, str]
     rows: TrainingRows
     design: Design
-    judge: Judge
+    rule_setter: RuleSetter
 
     @property
     def reading(self) -> ReadingRules:
+        """Return the rules by which new rows are read like the training rows."""
         return ReadingRules.of(self.cells, self.rows.relations)
 
     def _holdout(self) -> Holdout:
-        request, time = self.request, self.design.time
+        """Return how the design and the request have test rows held out."""
+        request = self.request
+        time = self.design.time
         later_share = LATER_SHARE if time else None
         # A promise needs many rows, and a period that is long enough to show their trend.
         if time and time.drifts and not time.declared and not request.promises:
@@ -105,29 +110,48 @@ class _Tester:
         )
 
     def trial(self, options: Options, listener: Listener) -> _Trial:
-        request, rows, design = self.request, self.rows, self.design
-        own_test = None
-        if request.test is None:
-            split = rows.split(self._holdout())
-            with rows.progress(listener, split.n_fits) as on_fit:
+        """Fit a model with these options, test it, and set its rule."""
+        given_test = None
+        if self.request.test is None:
+            split = self.rows.split(self._holdout())
+            with self.rows.progress(listener, split.n_fits) as on_fit:
                 tested = fit_and_test(split, ModelLearner(options), on_fit)
         else:
-            with rows.progress(listener, None):
-                model = fit(rows.parts, options)
-            table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
-            predictor = Predictor(model, None, self.target, self.reading)
-            scored = table.score(predictor, rows, design, listener)
-            own_test = scored.test
-            tested = Tested(model, scored.truth, scored.posterior, False, rows.count)
-        scope = Scope(design, rows.relations.weight, own_test, tested.cross_validated)
-        carried = rows.relations.carried
+            tested, given_test = self._test_on_given_table(options, listener)
+        scope = Scope(
+            design=self.design,
+            weight=self.rows.relations.weight,
+            test=given_test,
+            cross_validated=tested.cross_validated,
+        )
+        carried = self.rows.relations.carried
         by_kind = self.given.get(carried.by or "", "")
         extras = carried.as_arguments(tested.truth.carried, self.cells.reader, by_kind)
-        rule, evaluation = self.judge.rule_and_evaluation(tested, scope, extras)
-        return _Trial(tested, scope, rule, evaluation)
+        rule, evaluation = self.rule_setter.rule_and_evaluation(tested, scope, extras)
+        return _Trial(tested=tested, scope=scope, rule=rule, evaluation=evaluation)
+
+    def _test_on_given_table(
+        self, options: Options, listener: Listener
+    ) -> tuple[Tested[Model], GivenTest]:
+        """Fit a model to all the training rows, and test it on the user's test table."""
+        request = self.request
+        with self.rows.progress(listener, None):
+            model = fit(self.rows.parts, options)
+        table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
+        predictor = Predictor(model, target=self.target, reading=self.reading)
+        scored = table.score(predictor, self.rows, self.design, listener)
+        tested = Tested(
+            model=model,
+            truth=scored.truth,
+            posterior=scored.posterior,
+            cross_validated=False,
+            fitted_rows=self.rows.count,
+        )
+        return tested, scored.test
 
 
 def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Predictor:
+    """Return the predictor that the request asks for, with the result of its test."""
     with single_threaded_blas(), ExitStack() as helpers:
         return _train(data, dialect, request, listener, helpers)
 
@@ -135,6 +159,7 @@ def run_training(data: object, dialect: Dialect, request: Request, listener: Lis
 def _train(
     data: object, dialect: Dialect, request: Request, listener: Listener, helpers: ExitStack
 ) -> Predictor:
+    """Do the steps of training in order."""
     notify = listener.notify
     if request.test is data or _files_of(data) & _files_of(request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
@@ -153,17 +178,28 @@ def _train(
         cells, target, declared.kinds, relations, request.scheduler, listener
     ) as read:
         require_two_classes(read.classes)
-        judge = Judge(request, costs.for_classes(read.classes), _positive(request, read.classes))
+        rule_setter = RuleSetter(
+            request, costs.for_classes(read.classes), _positive(request, read.classes)
+        )
         design = _design(request, read, declared.design)
         rows = read.following(design, given)
         for notice in design.notices():
             notify(notice)
-        options = _options(request, cells, rows, design, judge.positive, notify)
+        options = _options(request, cells, rows, design, rule_setter.positive, notify)
         leaks = _leak_notices(rows, given, promises=request.promises)
-        tester = _Tester(request, cells, dialect, target, given, rows, design, judge)
+        tester = _Tester(
+            request=request,
+            cells=cells,
+            dialect=dialect,
+            target=target,
+            given=given,
+            rows=rows,
+            design=design,
+            rule_setter=rule_setter,
+        )
         trial = tester.trial(options, listener)
-        doubted = tuple(each.columns[0] for each in leaks if each.code == "leak")
-        without_leaks = _tested_without(doubted, tester, options, listener)
+        suspects = tuple(each.columns[0] for each in leaks if each.code == "leak")
+        without_leaks = _tested_without(suspects, tester, options, listener)
     caveats = (*leaks, *against_the_prior(trial.evaluation))
     if options.priors is not None:
         notify(Notice("test-at-priors"))
@@ -175,11 +211,11 @@ def _train(
         rule=trial.rule,
         target=target,
         reading=tester.reading,
-        positive=judge.positive,
+        positive=rule_setter.positive,
         baseline=_baseline(trial, rows, read.samples),
     )
     predictor = replace(predictor, ledger=training_ledger(predictor, read))
-    holders = options.people(sample.table, sample.labels)
+    people = options.people(sample.table, sample.labels)
     drawn = sample.at_most(_DRAWN_ROWS)
     result = TrainingResult(
         rule=trial.rule,
@@ -187,7 +223,7 @@ def _train(
         source=cells.name,
         rows=read.count,
         fitted_rows=trial.tested.fitted_rows,
-        profiles=tuple(private_profiles(rows.profiles, holders)),
+        profiles=tuple(private_profiles(rows.profiles, people)),
         scope=replace(trial.scope, caveats=caveats),
         some_rows=(drawn.table, drawn.labels),
         without_leaks=without_leaks,
@@ -196,7 +232,7 @@ def _train(
 
 
 def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
-    """Return the design. A doubtful time is kept only for a promise on rows that we hold out."""
+    """Return the design. Weak drift is kept only for a promise on rows that we hold out."""
     if request.independent:
         return declared
     declared = with_time_for(request.label_horizon, declared, rows.samples.random)
@@ -207,13 +243,14 @@ def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
 
 
 def _files_of(source: object) -> set[Path]:
-    sources = source if isinstance(source, list | tuple) else [source]
-    return {Path(each).resolve() for each in sources if isinstance(each, str | Path)}
+    """Return the resolved paths of a table that is given as files."""
+    return {path.resolve() for path in paths_in(source)}
 
 
 def _positive(request: Request, classes: tuple[Label, ...]) -> Label | None:
+    """Return the positive class, as named or inferred. A goal needs one."""
     named = None if request.positive is None else typed_label(request.positive, classes)
-    return find_positive(classes, named, option(*request.goal) if request.goal else "")
+    return find_positive(classes, named, option(request.goal.name) if request.goal else "")
 
 
 def _options(
@@ -225,7 +262,8 @@ def _options(
     notify: Notify,
 ) -> Options:
     """Return the model's options, checked against the classes before the long work."""
-    kinds, is_card = rows.kinds, request.model == "scorecard"
+    kinds = rows.kinds
+    is_card = request.model == "scorecard"
     if request.transform and "gaussian" not in kinds.values():
         notify(Notice("idle-transform"))
     if is_card and (texts := [name for name, kind in kinds.items() if kind == "text"]):
@@ -250,7 +288,7 @@ def _options(
     id_column = list(kinds).index(design.group_column) if design.group_column in kinds else None
     priors = given_priors(request.priors, rows.classes)
     options = Options(recipe, kinds, priors, related=Relatedness(id_column), private=True)
-    options.settings(rows.classes)
+    options.settings(rows.classes)  # refuses wrong priors
     options.check_classes(rows.classes)
     return options
 
@@ -260,7 +298,8 @@ def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: boo
 
     Only the user knows whether it is a leak. Until they give it a kind, no promise is made.
     """
-    sample, kinds = rows.samples.random, rows.kinds
+    sample = rows.samples.random
+    kinds = rows.kinds
     notices = []
     for leak in find_leaks(sample.table, sample.labels, tuple(kinds.values())):
         name = sample.name_of(leak.column)
@@ -268,13 +307,13 @@ def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: boo
             notices.append(Notice("trusted-leak", name, right=leak.accuracy))
         else:
             notices.append(Notice("leak", name, right=leak.accuracy, kind=kinds[name]))
-    doubted = [each for each in notices if each.code == "leak"]
-    if promises and doubted:
-        others = tuple(each.columns[0] for each in doubted[1:])
-        template = "No promise is made. {first}" + (
-            " The same goes for {others}." if others else ""
-        )
-        raise refusal(template, first=doubted[0]._sentence, others=others)
+    suspected = [each for each in notices if each.code == "leak"]
+    if promises and suspected:
+        others = tuple(each.columns[0] for each in suspected[1:])
+        template = "No promise is made. {first}"
+        if others:
+            template += " The same goes for {others}."
+        raise refusal(template, first=suspected[0]._sentence, others=others)
     return notices
 
 
@@ -283,7 +322,9 @@ def _tested_without(
 ) -> WithoutLeaks | None:
     """Test a second model that lacks the columns, if there are any such and any others."""
     kinds = tester.rows.kinds | dict.fromkeys(columns, IGNORE)
-    usable = set(kinds.values()) - {IGNORE, "text" if options.recipe.scale else IGNORE}
+    usable = set(kinds.values()) - {IGNORE}
+    if options.recipe.scale:  # a scorecard cannot hold a text
+        usable.discard("text")
     if not columns or not usable:
         return None
     monotone = tuple(pair for pair in options.recipe.monotone if pair[0] not in columns)
@@ -295,7 +336,9 @@ def _tested_without(
 
 def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
     """Return what `monitor` needs to know of the training rows and of the test."""
-    model, evaluation, sample = trial.tested.model, trial.evaluation, rows.samples.random
+    model = trial.tested.model
+    evaluation = trial.evaluation
+    sample = rows.samples.random
     calibration: Calibration = ()
     if model.plan.recipe.model not in CALIBRATED:
         calibration = calibration_of(evaluation.required_scores, evaluation.truth)
