@@ -48,16 +48,15 @@ def monitor(
 
     check_report(report, model_file, *shared.input_files(files), force=force)
     with reporting():
-        monitoring = minrisk.Predictor.load(model_file).monitor(files, time=time, **asdict(dialect))
-    found = monitoring.to_dict()
+        found = minrisk.Predictor.load(model_file).monitor(files, time=time, **asdict(dialect))
     if report:
-        monitoring.to_html(report, force=force)
+        found.to_html(report, force=force)
         notice(f"Wrote the report to {report}.")
     if as_json:
-        show_json(found)
+        show_json(found.to_dict())
     else:
-        say(f"{found['file']}: {found['rows']:,} rows", bold=True)
+        say(f"{found.source}: {found.rows:,} rows", bold=True)
         say_wrapped(*monitoring_sentences(found))
         show_sections(monitoring_sections(found))
-    if fail_on_drift and any(each["drifted"] for each in (found, *found.get("periods", ()))):
+    if fail_on_drift and found.has_drift:
         sys.exit(1)

@@ -319,11 +319,10 @@ class Predictor:
         ['x']
         """
         from minrisk.predictor.monitoring.assessment import monitored
-        from minrisk.predictor.monitoring.findings import Monitoring
 
         time = None if time is None else name_given(time)
         with listening() as listener:
-            return Monitoring(monitored(self, data, Dialect.of(reading), listener, time))
+            return monitored(self, data, Dialect.of(reading), listener, time)
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
         """Return one SELECT of the kept columns, `prediction` and each `p_<class>`.

@@ -1,16 +1,18 @@
 """What monitoring found, in sentences and tables."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from minrisk.base.errors import listed
-from minrisk.base.formatting import count, percent
-from minrisk.evaluation.estimate import with_known_bounds
+from minrisk.base.formatting import count, figure, percent
 from minrisk.output.report.text_tables import MEANINGS, Section
+from minrisk.predictor.monitoring.drift import Change
+from minrisk.predictor.monitoring.findings import ASSUMPTION, Figures, Monitoring, Period
 
+# The figures, in the order in which they are shown.
 _FIGURES = "accuracy", "precision", "recall", "cost", "auc", "log_loss"
+# The class mix lists at most this many classes, the commonest first.
 _MOST_CLASSES = 20
-_PROMISES = {
+_PROMISE_STATUSES = {
     "kept": "is kept on the labelled rows",
     "broken": "is broken on the labelled rows",
     "unclear": "is missed on the labelled rows, though that could be chance",
@@ -18,86 +20,119 @@ _PROMISES = {
 }
 
 
-def monitoring_sentences(found: dict[str, Any]) -> list[str]:
-    drifted, total = found["drifted"], len(found["columns"])
-    first = f"{len(drifted):,} of {total:,} columns have drifted: {listed(drifted, 5)}."
-    sentences = [first if drifted else f"None of the {total:,} columns has drifted."]
-    if not drifted and (odd := [p["start"] for p in found.get("periods", ()) if p["drifted"]]):
-        sentences = [f"No column has drifted over all rows, but some have from {listed(odd, 3)}."]
-    if found["rows_checked"] < found["rows"]:
-        sentences.append(f"That is judged on {found['rows_checked']:,} rows, drawn at random.")
-    if found["unchecked"]:
-        sentences.append(
-            f"Free text and mere amounts are not checked: {listed(found['unchecked'])}."
-        )
-    if promise := found["promise"]:
-        goal = f"a {promise['figure']} of at least {promise['target']:g}"
-        sentences.append(f"The promise of {goal} {_PROMISES[promise['status']]}.")
-    if found["training_rows"]:
+def monitoring_sentences(found: Monitoring) -> list[str]:
+    """Return the answer in a few sentences: what has drifted, and whether the promise holds."""
+    overall = found.overall
+    sentences = [_drift_sentence(found)]
+    if overall.rows < found.rows:
+        sentences.append(f"That is judged on {count(overall.rows)} rows, drawn at random.")
+    if found.unchecked:
+        sentences.append(f"Free text and mere amounts are not checked: {listed(found.unchecked)}.")
+    if promise := overall.promise:
+        goal = f"a {promise.figure} of at least {promise.target:g}"
+        sentences.append(f"The promise of {goal} {_PROMISE_STATUSES[promise.status]}.")
+    if found.are_training_rows:
         sentences.append("These are rows that the model was trained on, so no figure is stated.")
-    kinds = {change["kind"] for column in found["columns"] for change in column["changes"]}
-    if kinds - {"distribution"}:
+    if any(change.suggests_fault for column in overall.columns for change in column.changes):
         sentences.append("Gaps, new levels or far values often mean a fault in the data.")
     return sentences
 
 
-def change_in_words(change: dict[str, Any]) -> str:
-    """With training's share only where that was counted, and not just allowed for."""
-    was = f", from {percent(change['before'])}" * (change["kind"] in ("gaps", "distribution"))
-    return f"{change['cell']}: {percent(change['after'])}{was}"
+def _drift_sentence(found: Monitoring) -> str:
+    """Return the sentence that says which columns have drifted."""
+    total = count(len(found.overall.columns))
+    if drifted := found.drifted:
+        return f"{count(len(drifted))} of {total} columns have drifted: {listed(drifted, 5)}."
+    if starts := [period.start for period in found.periods or () if period.assessment.drifted]:
+        return f"No column has drifted over all rows, but some have from {listed(starts, 3)}."
+    return f"None of the {total} columns has drifted."
 
 
-def monitoring_sections(found: dict[str, Any]) -> Iterator[Section]:
+def monitoring_sections(found: Monitoring) -> Iterator[Section]:
+    """Yield those of the tables of drift, figures, class mix and periods that have any rows."""
+    if found.drifted:
+        yield _drift_section(found)
+    if figures := _figures_section(found):
+        yield figures
+    yield _class_mix_section(found)
+    if found.periods:
+        name = "accuracy" if "accuracy" in found.overall.expected else "cost"
+        yield _periods_section(found.periods, name)
+
+
+def _drift_section(found: Monitoring) -> Section:
+    """Return the table with a row for each change of each column."""
     rows = [["Column", "Decisions moved", "Change", "Share of the rows"]]
-    for column in found["columns"]:
-        for k, change in enumerate(column["changes"]):
-            named = [column["name"], percent(column["moves"])] if k == 0 else ["", ""]
-            rows.append([*named, change["kind"], change_in_words(change)])
-    if len(rows) > 1:
-        note = "A distribution's shares leave out gaps, new levels and far values."
-        yield Section("Drift, by how much it moves the decisions", rows, "<><<", [note])
-    sides = {
-        "In training": found["training"],
-        "Expected now": found["expected"],
-        "Observed now": found["observed"],
+    for column in found.overall.columns:
+        heading = [column.name, percent(column.moves or 0.0)]
+        for change in column.changes:
+            rows.append([*heading, change.kind, _change_text(change)])
+            heading = ["", ""]
+    note = "A distribution's shares leave out gaps, new levels and far values."
+    return Section("Drift, by how much it moves the decisions", rows, "<><<", [note])
+
+
+def _change_text(change: Change) -> str:
+    """Return a cell's share, with training's only where that was counted, and not allowed for."""
+    text = f"{change.cell}: {percent(change.after)}"
+    if change.kind in ("gaps", "distribution"):
+        text += f", from {percent(change.before)}"
+    return text
+
+
+def _figures_section(found: Monitoring) -> Section | None:
+    """Return the table of the figures that can be stated, or None if there are none."""
+    candidates = {
+        "In training": found.training,
+        "Expected now": found.overall.expected,
+        "Observed now": found.overall.observed,
     }
-    sides = {title: side for title, side in sides.items() if side and not _why_withheld(side)}
-    rows = [["Figure", *sides]]
-    for key in (key for key in _FIGURES if any(key in side for side in sides.values())):
-        rows.append([MEANINGS[key][0], *(_cell(side, key) for side in sides.values())])
-    subject = "" if found["positive"] is None else f" for “{found['positive']}”"
-    reason = _why_withheld(found["expected"])
-    note = f"No figures are expected, as {reason}." if reason else found["assumption"]
-    if sides:
-        yield Section(f"Figures{subject}, with 95% intervals", rows, "<<<<", [note])
-    mix = sorted(found["class_mix"], key=lambda each: -each["live"])[:_MOST_CLASSES]
-    rows = [[str(each["class"]), f"{each['training']:.3f}", f"{each['live']:.3f}"] for each in mix]
-    if found["class_mix_observed"]:
-        title, notes = "Observed now", []
-    else:
+    columns = {title: own for title, own in candidates.items() if own and not _why_withheld(own)}
+    if not columns:
+        return None
+    rows = [["Figure", *columns]]
+    for name in _FIGURES:
+        if any(name in figures for figures in columns.values()):
+            cells = [_figure_text(figures, name) for figures in columns.values()]
+            rows.append([MEANINGS[name][0], *cells])
+    subject = "" if found.positive is None else f" for “{found.positive}”"
+    reason = _why_withheld(found.overall.expected)
+    note = f"No figures are expected, as {reason}." if reason else ASSUMPTION
+    return Section(f"Figures{subject}, with 95% intervals", rows, "<<<<", [note])
+
+
+def _class_mix_section(found: Monitoring) -> Section:
+    """Return the table of the classes' shares, in training and now."""
+    title = "Observed now"
+    notes = []
+    if not found.is_class_mix_observed:
         title = "Estimated now"
         notes = ["This assumes instead that each class looks as it did. If so, give it as --prior."]
-    yield Section("The class mix", [["Class", "In training", title], *rows], "<>>", notes)
-    if periods := found.get("periods"):
-        key = "accuracy" if "accuracy" in found["expected"] else "cost"
-        rows = [["Period", "Rows", f"Expected {key}", f"Observed {key}", "Drifted"]]
-        for each in periods:
-            span = " to ".join(dict.fromkeys((each["start"], each["end"])))
-            figures = (_cell(each[side] or {}, key) for side in ("expected", "observed"))
-            rows.append([span, count(each["rows"]), *figures, listed(each["drifted"], 3)])
-        yield Section("Period by period", rows, "<><<<")
+    rows = [["Class", "In training", title]]
+    for share in sorted(found.class_mix, key=lambda each: -each.live)[:_MOST_CLASSES]:
+        rows.append([str(share.label), figure(share.training), figure(share.live)])
+    return Section("The class mix", rows, "<>>", notes)
 
 
-def _why_withheld(figures: dict[str, Any]) -> str | None:
-    """The cost is always defined, unless all the figures are withheld."""
-    reason: str | None = figures.get("cost", {}).get("undefined")
-    return reason
+def _periods_section(periods: Sequence[Period], name: str) -> Section:
+    """Return the table of each period's drift, and of its figure of this `name`."""
+    rows = [["Period", "Rows", f"Expected {name}", f"Observed {name}", "Drifted"]]
+    for period in periods:
+        own = period.assessment
+        span = period.start if period.start == period.end else f"{period.start} to {period.end}"
+        expected = _figure_text(own.expected, name)
+        observed = _figure_text(own.observed or {}, name)
+        rows.append([span, count(own.rows), expected, observed, listed(own.drifted, 3)])
+    return Section("Period by period", rows, "<><<<")
 
 
-def _cell(figures: dict[str, Any], key: str) -> str:
-    if key not in figures:
+def _why_withheld(figures: Figures) -> str | None:
+    """Return why the figures are withheld, if they are. Only then is the cost undefined."""
+    return figures["cost"].undefined if "cost" in figures else None
+
+
+def _figure_text(figures: Figures, name: str) -> str:
+    """Return a figure with its interval, or an empty text if there is none of this name."""
+    if name not in figures:
         return ""
-    found = figures[key]
-    if found["value"] is None:
-        return "undefined"
-    return str(with_known_bounds(found["value"], found["low"], found["high"]))
+    return "undefined" if figures[name].undefined else str(figures[name])

@@ -1,8 +1,8 @@
-"""Monitor: new rows against what a model knows of its training rows."""
+"""Monitor a model: read new rows, and hold them against what it knows of its training rows."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,7 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.estimate import undefined
+from minrisk.evaluation.estimate import Estimate, with_known_bounds
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.listener import Listener
@@ -35,21 +35,45 @@ from minrisk.predictor.monitoring.baseline import (
     effective_size_ratio,
     main_figures,
 )
-from minrisk.predictor.monitoring.drift import Reference, changes, undrifted
-from minrisk.predictor.monitoring.expected import ASSUMPTION, class_mix, expected_figures
+from minrisk.predictor.monitoring.drift import DriftTest, Reference, undrifted
+from minrisk.predictor.monitoring.expected import class_mix, expected_figures
+from minrisk.predictor.monitoring.findings import (
+    Assessment,
+    CellShare,
+    ClassShare,
+    ColumnDrift,
+    Figures,
+    Monitoring,
+    Period,
+    PromiseCheck,
+    PromiseStatus,
+)
 from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import periods_of
 
-# A longer table is judged by a random share of its rows.
-_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 200_000, 4_000_000, 5000
+# To bound the memory, a table with more rows or cells is judged by a random share of its rows.
+_MOST_ROWS = 200_000
+_MOST_CELLS = 4_000_000
+# However wide the table is, that share has about this many rows.
+_FEWEST_ROWS = 5000
+# The share of decisions that a column moves is measured on this many rows, to about one point.
 _MOVED_ROWS = 2000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Rows:
-    """`truth` has None for a row whose outcome is still open."""
+    """The rows that are checked.
+
+    Attributes:
+        table: The model's columns.
+        amounts: The columns that the costs use, by the costs' names for them.
+        posterior: The model's probabilities, [rows, classes].
+        truth: The labels, with None for a row whose outcome is still open.
+        times: Numbers, or days since 1970.
+        groups: A key that the rows of one group share.
+    """
 
     table: Table
     amounts: dict[str, Floats]
@@ -59,276 +83,375 @@ class _Rows:
     weights: Floats
     groups: Array | None
 
-    def __getitem__(self, rows: Integers) -> "_Rows":
-        amounts = {name: own[rows] for name, own in self.amounts.items()}
-        others = self.truth, self.times, self.groups
-        truth, times, groups = (None if own is None else own[rows] for own in others)
-        known = self.table[rows], amounts, self.posterior[rows]
-        return _Rows(*known, truth, times, self.weights[rows], groups)
+    def __getitem__(self, positions: Integers) -> "_Rows":
+        return _Rows(
+            table=self.table[positions],
+            amounts={name: values[positions] for name, values in self.amounts.items()},
+            posterior=self.posterior[positions],
+            truth=None if self.truth is None else self.truth[positions],
+            times=None if self.times is None else self.times[positions],
+            weights=self.weights[positions],
+            groups=None if self.groups is None else self.groups[positions],
+        )
+
+    def labelled(self) -> Integers:
+        """Return the positions of the rows that have a label."""
+        if self.truth is None:
+            return np.zeros(0, np.int64)
+        return np.flatnonzero(np.not_equal(self.truth, np.array(None)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Sample:
+    """The `rows` that were drawn from the `total_rows` of the data that is called `source`."""
+
+    rows: _Rows
+    total_rows: int
+    source: str
+    times_are_dates: bool
 
 
 def monitored(
     predictor: Predictor, data: object, dialect: Dialect, listener: Listener, time: str | None
-) -> dict[str, Any]:
-    """What `minrisk monitor --json` prints."""
-    heard: list[Notice] = []
-    rows, total, source, are_dates = _read(
-        predictor, data, dialect, replace(listener, notify=heard.append), time
-    )
+) -> Monitoring:
+    """Return how the data compares with training. With a column `time`, each period does too."""
+    notices: list[Notice] = []
+    sample = _read(predictor, data, dialect, replace(listener, notify=notices.append), time)
+    rows = sample.rows
+
     sizes = size_histograms(predictor.numbers, rows.table)
-    sizes |= {predictor.amounts[name]: size_histogram(own) for name, own in rows.amounts.items()}
-    rescaled = other_units(predictor, sizes, heard)
-    for notice in dict.fromkeys([*heard, *rescaled]):
-        listener.notify(notice)
-    if not predictor.baseline:
-        unshaped = [each.name for each in predictor.references if not each.is_shaped]
-        what = "its test's figures" + f", or the true spread of {listed(unshaped, 3)}" * bool(
-            unshaped
-        )
-        listener.notify(Notice("no-baseline", what=what))
-    baseline = predictor.baseline or Baseline()
+    for name, amounts in rows.amounts.items():
+        sizes[predictor.amounts[name]] = size_histogram(amounts)
+    rescaled = other_units(predictor, sizes, notices)
+    notices += rescaled
+
     finder = predictor.training_row_finder()
     finder.count(rows.table)
-    if is_training_table := finder.has_training_rows():
-        listener.notify(Notice("training-rows", source=source))
+    are_training_rows = finder.has_training_rows()
+    if not predictor.baseline:
+        notices.append(_no_baseline_notice(predictor))
+    if are_training_rows:
+        notices.append(Notice("training-rows", source=sample.source))
     if not _is_calibrated(predictor):
-        listener.notify(Notice("uncalibrated"))
-    result = {
-        "file": source,
-        **_judged(predictor, rows, details=True, are_seen=is_training_table),
-        "rows": total,
-        "rows_checked": rows.table.n_rows,
-        "training_rows": is_training_table,
-    }
-    result["other_units"] = [each.columns[0] for each in rescaled]
-    result["unchecked"] = [
-        n for n in predictor.needed if n not in {r.name for r in predictor.references}
-    ]
-    result["assumption"] = ASSUMPTION
-    result["training"] = {
-        name: dict(zip(("value", "low", "high"), own)) for name, own in baseline.figures.items()
-    }
-    result |= _class_mix(predictor, rows)
+        notices.append(Notice("uncalibrated"))
+    for notice in dict.fromkeys(notices):
+        listener.notify(notice)
+
+    overall = _assess(predictor, rows, with_details=True, are_training_rows=are_training_rows)
+    periods = None
     if rows.times is not None:
-        result["periods"] = [
-            {
-                "start": start,
-                "end": end,
-                **_judged(predictor, rows[own], details=False, are_seen=is_training_table),
-            }
-            for start, end, own in periods_of(rows.times, are_dates)
-        ]
-    return result
+        periods = []
+        for start, end, positions in periods_of(rows.times, sample.times_are_dates):
+            assessment = _assess(
+                predictor, rows[positions], with_details=False, are_training_rows=are_training_rows
+            )
+            periods.append(Period(start, end, assessment))
+
+    mix, is_mix_observed = _class_mix(predictor, rows)
+    checked = {reference.name for reference in predictor.references}
+    return Monitoring(
+        source=sample.source,
+        rows=sample.total_rows,
+        overall=overall,
+        periods=None if periods is None else tuple(periods),
+        positive=_positive_class(predictor),
+        training=_tested_figures(predictor),
+        are_training_rows=are_training_rows,
+        other_units=tuple(notice.columns[0] for notice in rescaled),
+        unchecked=tuple(name for name in predictor.needed if name not in checked),
+        class_mix=mix,
+        is_class_mix_observed=is_mix_observed,
+    )
+
+
+def _baseline(predictor: Predictor) -> Baseline:
+    """Return what training noted, which is nothing for an old file or an estimator's model."""
+    return predictor.baseline or Baseline()
+
+
+def _no_baseline_notice(predictor: Predictor) -> Notice:
+    """Return the notice that says what a model without a baseline does not know."""
+    what = "its test's figures"
+    if assumed := [each.name for each in predictor.references if not each.has_true_shape]:
+        what += f", or the true spread of {listed(assumed, 3)}"
+    return Notice("no-baseline", what=what)
+
+
+def _tested_figures(predictor: Predictor) -> Figures:
+    """Return the figures of training's test."""
+    return {
+        name: with_known_bounds(value, low, high)
+        for name, (value, low, high) in _baseline(predictor).figures.items()
+    }
+
+
+def _positive_class(predictor: Predictor) -> Label | None:
+    """Return the class that the precision and the recall are of, if there is one."""
+    if len(predictor.model.classes) == 2:
+        return default_class(predictor)
+    return predictor.positive_class
 
 
 def _is_calibrated(predictor: Predictor) -> bool:
     """Return whether the probabilities are true, or training has noted how to correct them."""
-    bands = predictor.baseline.calibration if predictor.baseline else ()
-    return predictor.model.plan.recipe.model in CALIBRATED or len(bands) == len(
-        predictor.model.classes
-    )
+    if predictor.model.plan.recipe.model in CALIBRATED:
+        return True
+    return len(_baseline(predictor).calibration) == len(predictor.model.classes)
 
 
-def _class_mix(predictor: Predictor, rows: _Rows) -> dict[str, Any]:
-    """Return the mix that the labels show, or without any, the one that the rows suggest."""
-    model, baseline = predictor.model, predictor.baseline or Baseline()
-    observed = np.zeros(len(model.classes))
+def _class_mix(predictor: Predictor, rows: _Rows) -> tuple[tuple[ClassShare, ...], bool]:
+    """Return the classes' shares, and whether labels show them. If not, they are estimated."""
+    model = predictor.model
+    counts = np.zeros(len(model.classes))
     if rows.truth is not None:
-        observed = np.array([rows.weights @ (rows.truth == label) for label in model.classes])
-    if observed.any():
-        live = observed / observed.sum()
+        counts = np.array([rows.weights @ (rows.truth == label) for label in model.classes])
+    is_observed = bool(counts.any())
+    if is_observed:
+        mix = counts / counts.sum()
     else:
-        posterior = calibrated(rows.posterior, baseline.calibration)
-        live = class_mix(posterior, rows.weights, model.prior)
-    mixes = zip(model.classes, model.prior.tolist(), live.tolist())
-    return {
-        "class_mix": [dict(zip(("class", "training", "live"), mix)) for mix in mixes],
-        "class_mix_observed": bool(observed.any()),
-    }
+        posterior = calibrated(rows.posterior, _baseline(predictor).calibration)
+        mix = class_mix(posterior, rows.weights, model.prior)
+    shares = tuple(
+        ClassShare(label, training, live)
+        for label, training, live in zip(model.classes, model.prior.tolist(), mix.tolist())
+    )
+    return shares, is_observed
 
 
 def _read(
     predictor: Predictor, data: object, dialect: Dialect, listener: Listener, time: str | None
-) -> tuple[_Rows, int, str, bool]:
-    """Also the number of all rows, the data's name, and whether its times are dates."""
-    model, notices, random = predictor.model, NoticeTally(), np.random.default_rng(0)
+) -> _Sample:
+    """Read the data in one pass, keep a random share of a long table, and score those rows."""
+    model = predictor.model
     cells, wanted, _ = open_rows(predictor, data, dialect, listener.notify, every_row=False)
-    related = (
-        predictor.reading and predictor.reading.weight,
-        predictor.baseline and predictor.baseline.group,
-    )
-    find = spelling_matcher(dict(zip(cells.columns, cells.columns)))
-    target, weight, group = (find(name) if name else None for name in (predictor.target, *related))
-    for name in (name for name in related if name and not find(name)):
-        listener.notify(Notice("no-relation", name))
-    time = None if time is None else cells.find(time, "to take as the time")
-    carried, reader = (
-        Carried(row_amounts(predictor.costs)).found_in(cells, None),
-        replace(cells.reader, notify=notices.add),
-    )
-    room = max(
-        min(_MOST_ROWS, _MOST_CELLS // (len(cells.columns) + len(model.classes))), _FEWEST_ROWS
-    )
-    extras = list(dict.fromkeys(filter(None, (target, time, weight, group))))
-    parts, others, total = list[Table](), list[pl.DataFrame](), 0
+    find = spelling_matcher({name: name for name in cells.columns})
+
+    def related(name: str | None) -> str | None:
+        """Return the data's name for training's column of weights or groups, if it has that."""
+        found = find(name) if name else None
+        if name and not found:
+            listener.notify(Notice("no-relation", name))
+        return found
+
+    target = find(predictor.target) if predictor.target else None
+    weight = related(predictor.reading.weight if predictor.reading else None)
+    group = related(_baseline(predictor).group)
+    if time is not None:
+        time = cells.find(time, "to take as the time")
+    extra_names = list(dict.fromkeys(name for name in (target, time, weight, group) if name))
+    amount_names = Carried(row_amounts(predictor.costs)).found_in(cells, None).amounts
+
+    width = len(cells.columns) + len(model.classes)
+    sample_size = max(min(_MOST_ROWS, _MOST_CELLS // width), _FEWEST_ROWS)
+    random = np.random.default_rng(0)
+    notices = NoticeTally()
+    reader = replace(cells.reader, notify=notices.add)
+    parts: list[Table] = []  # Each has the model's columns, and then the amounts.
+    extra_parts: list[pl.DataFrame] = []
+    total_rows = 0
     with listener.progress("Reading", len(cells.parts)) as advance:
-        for chunk in cells.chunks(text={*wanted.text, *extras}):
-            drawn = np.flatnonzero(random.random(chunk.height) * cells.rows < room)
-            own = chunk[drawn]
-            table = wanted.table_of(own, reader)
-            amounts = [plain_floats(own[name], reader) for name in carried.amounts.values()]
-            columns = [*map(table.column, range(table.n_columns)), *map(as_column, amounts)]
-            parts.append(Table(columns, len(drawn)))
-            others.append(detached(pl.DataFrame([own[name] for name in extras])))
-            total += chunk.height
+        for chunk in cells.chunks(text={*wanted.text, *extra_names}):
+            positions = np.flatnonzero(random.random(chunk.height) * cells.rows < sample_size)
+            drawn = chunk[positions]
+            features = wanted.table_of(drawn, reader)
+            columns = [features.column(j) for j in range(features.n_columns)]
+            for name in amount_names.values():
+                columns.append(as_column(plain_floats(drawn[name], reader)))
+            parts.append(Table(columns, len(positions)))
+            extra_parts.append(detached(pl.DataFrame([drawn[name] for name in extra_names])))
+            total_rows += chunk.height
             advance()
     for notice in notices:
         listener.notify(notice)
-    whole, other, width = joined_tables(parts), joined(others), len(wanted.names)
-    table = Table(list(map(whole.column, range(width))), whole.n_rows, wanted.names)
-    filled = {
-        name: _filled(np.asarray(whole.column(width + k)), name, listener.notify)
-        for k, name in enumerate(carried.amounts)
+
+    whole = joined_tables(parts)
+    extras = joined(extra_parts)
+    n_features = len(wanted.names)
+    table = Table([whole.column(j) for j in range(n_features)], whole.n_rows, wanted.names)
+    amounts = {
+        name: _filled_amounts(np.asarray(whole.column(j)), name, listener.notify)
+        for j, name in enumerate(amount_names, n_features)
     }
-    times = read_times(other[time], cells.reader) if time else None
-    truth = _truth(other[target], cells.reader, model.classes) if target else None
-    days = None if times is None else np.asarray(as_column(times), np.float64)
-    weights = read_weights(other[weight], cells.reader) if weight else np.ones(table.n_rows)
-    groups = read_groups(other[group], cells.reader) if group else None
-    rows = _Rows(table, filled, model.probabilities(table), truth, days, weights, groups)
-    return rows, total, cells.name, times is not None and is_dated(times)
-
-
-def _filled(amounts: Floats, name: str, notify: Notify) -> Floats:
-    """Lost cells are a fault to report, and so must not end the check."""
-    if (known := np.isfinite(amounts)).all():
-        return amounts
-    usual = float(np.median(amounts[known])) if known.any() else 0.0
-    notify(Notice("filled-amounts", name, count=np.count_nonzero(~known), usual=usual))
-    return np.where(known, amounts, usual)
-
-
-def _truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) -> Array:
-    written = label_values(cells, reader).to_list()
-    meant = {each: typed_label(each, classes) for each in set(written) - {None}}
-    if new := [label for label in meant.values() if label not in classes]:
-        raise MinriskError(
-            f"Column {quote(cells.name)} has the label {quote(new[0])}, which the model does not "
-            "know. Correct it, or leave the cell empty if the outcome is still open."
-        )
-    return np.array([meant.get(each) for each in written], object)
-
-
-def _judged(predictor: Predictor, rows: _Rows, *, details: bool, are_seen: bool) -> dict[str, Any]:
-    classes = predictor.model.classes
-    positive = default_class(predictor) if len(classes) == 2 else predictor.positive_class
-    risk_table = apply_rule(rows.posterior, classes, predictor.rule, rows.amounts)
-    columns = sorted(
-        _columns(predictor, rows, details), key=lambda c: (not c["drifted"], -(c.get("moves") or 0))
+    times = read_times(extras[time], cells.reader) if time else None
+    rows = _Rows(
+        table=table,
+        amounts=amounts,
+        truth=_read_truth(extras[target], cells.reader, model.classes) if target else None,
+        times=None if times is None else np.asarray(as_column(times), np.float64),
+        weights=read_weights(extras[weight], cells.reader) if weight else np.ones(table.n_rows),
+        groups=read_groups(extras[group], cells.reader) if group else None,
+        posterior=model.probabilities(table),
     )
-    baseline = predictor.baseline or Baseline()
-    chances = calibrated(rows.posterior, baseline.calibration), rows.weights
-    expected = expected_figures(*chances, risk_table, classes, positive, baseline.figures)
-    observed = _observed(predictor, rows, risk_table, positive)
-    if are_seen:
+    return _Sample(
+        rows=rows,
+        total_rows=total_rows,
+        source=cells.name,
+        times_are_dates=times is not None and is_dated(times),
+    )
+
+
+def _filled_amounts(amounts: Floats, name: str, notify: Notify) -> Floats:
+    """Return the amounts with the median in each gap, which must not end the check."""
+    is_known = np.isfinite(amounts)
+    if is_known.all():
+        return amounts
+    median = float(np.median(amounts[is_known])) if is_known.any() else 0.0
+    notify(Notice("filled-amounts", name, count=np.count_nonzero(~is_known), usual=median))
+    return np.where(is_known, amounts, median)
+
+
+def _read_truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) -> Array:
+    """Return each row's class, or None for an empty cell. An unknown class is refused."""
+    written = label_values(cells, reader).to_list()
+    labels = {cell: typed_label(cell, classes) for cell in set(written) - {None}}
+    if unknown := [label for label in labels.values() if label not in classes]:
+        raise MinriskError(
+            f"Column {quote(cells.name)} has the label {quote(unknown[0])}, which the model does "
+            "not know. Correct it, or leave the cell empty if the outcome is still open."
+        )
+    return np.array([labels.get(cell) for cell in written], object)
+
+
+def _assess(
+    predictor: Predictor, rows: _Rows, *, with_details: bool, are_training_rows: bool
+) -> Assessment:
+    """Return the drift and the figures of the rows. The details are a column's cells and moves."""
+    classes = predictor.model.classes
+    risk_table = apply_rule(rows.posterior, classes, predictor.rule, rows.amounts)
+    columns = _column_drifts(predictor, rows, with_details=with_details)
+    expected: Figures = expected_figures(
+        calibrated(rows.posterior, _baseline(predictor).calibration),
+        rows.weights,
+        risk_table,
+        classes=classes,
+        positive=_positive_class(predictor),
+        tested=_tested_figures(predictor),
+    )
+    observed = _observed_figures(predictor, rows, risk_table)
+    if are_training_rows:
         expected = _withheld(expected, "the rows were trained on")
-        observed = observed and _withheld(observed, "the rows were trained on")
+        if observed:
+            observed = _withheld(observed, "the rows were trained on")
     elif not _is_calibrated(predictor):
         expected = _withheld(expected, "the probabilities are not calibrated")
-    elif any(change["kind"] != "distribution" for each in columns for change in each["changes"]):
+    elif any(change.suggests_fault for column in columns for change in column.changes):
         expected = _withheld(expected, "a column has gaps, levels or values that training lacked")
-    return {
-        "rows": rows.table.n_rows,
-        "drifted": [each["name"] for each in columns if each["drifted"]],
-        **({"columns": columns, "positive": positive} if details else {}),
-        "expected": expected,
-        "observed": observed,
-        "promise": _promise(predictor, observed),
-    }
+    return Assessment(
+        rows=rows.table.n_rows,
+        labelled_rows=len(rows.labelled()),
+        columns=columns,
+        expected=expected,
+        observed=observed,
+        promise=_check_promise(predictor, observed or {}),
+    )
 
 
-def _withheld(figures: dict[str, Any], reason: str) -> dict[str, Any]:
+def _withheld(figures: Figures, reason: str) -> Figures:
     """Return the figures as undefined ones, since their values would flatter the model."""
-    blank = undefined(reason).to_dict()
     return {
-        name: each | blank if isinstance(each, dict) else each for name, each in figures.items()
+        name: Estimate(math.nan, estimate.method, undefined=reason)
+        for name, estimate in figures.items()
     }
 
 
-def _columns(predictor: Predictor, rows: _Rows, details: bool) -> Iterator[dict[str, Any]]:
-    baseline = predictor.baseline or Baseline()
-    worth = effective_size_ratio(rows.weights, rows.groups)
+def _column_drifts(
+    predictor: Predictor, rows: _Rows, *, with_details: bool
+) -> tuple[ColumnDrift, ...]:
+    """Return each column's drift: first the drifted ones, by how much they move the decisions."""
+    baseline = _baseline(predictor)
+    size_ratio = effective_size_ratio(rows.weights, rows.groups)
     has_only_weights = predictor.reading and predictor.reading.weight and not baseline.group
-    if rows.groups is None and not has_only_weights:  # the rows are related as training's were
-        worth *= baseline.effective_size_ratio
+    if rows.groups is None and not has_only_weights:  # The rows are related as training's were.
+        size_ratio *= baseline.effective_size_ratio
+    test = DriftTest(
+        n_columns=len(predictor.references),
+        trained_size_ratio=baseline.effective_size_ratio,
+        new_size_ratio=size_ratio,
+    )
+    columns = []
     for reference in predictor.references:
         counts = tally(reference.cells_of(rows.table), rows.weights, len(reference.counts))
-        found = changes(
-            reference, counts, len(predictor.references), (baseline.effective_size_ratio, worth)
-        )
-        column = {
-            "name": reference.name,
-            "drifted": bool(found),
-            "changes": list(map(asdict, found)),
-        }
-        if details:
-            before = tally(reference.cells, reference.spread.shares, len(counts)).tolist()
-            cells = zip(reference.labels, before, ratio(counts, counts.sum()).tolist())
-            column["cells"] = [
-                dict(zip(("cell", "before", "after"), c)) for c in cells if any(c[1:])
-            ]
-            column["moves"] = _moved(predictor, rows, reference) if found else None
-        yield column
+        column = ColumnDrift(reference.name, test.changes(reference, counts))
+        if with_details:
+            column = replace(column, cells=_cell_shares(reference, counts))
+        if with_details and column.changes:
+            column = replace(column, moves=_moved_share(predictor, rows, reference))
+        columns.append(column)
+    return tuple(sorted(columns, key=lambda column: (not column.changes, -(column.moves or 0))))
 
 
-def _moved(predictor: Predictor, rows: _Rows, reference: Reference) -> float:
-    """The share of decisions that would differ, had this column not drifted."""
+def _cell_shares(reference: Reference, counts: Floats) -> tuple[CellShare, ...]:
+    """Return the shares of the cells that hold any rows, given the new rows' counts[cells]."""
+    trained = reference.shares().tolist()
+    new = ratio(counts, counts.sum()).tolist()
+    return tuple(
+        CellShare(label, before, after)
+        for label, before, after in zip(reference.labels, trained, new)
+        if before or after
+    )
+
+
+def _moved_share(predictor: Predictor, rows: _Rows, reference: Reference) -> float:
+    """Return the share of decisions that would differ, had this column not drifted."""
+    model = predictor.model
+
+    def decisions(posterior: Floats, amounts: Mapping[str, Floats]) -> Integers:
+        return apply_rule(posterior, model.classes, predictor.rule, amounts).chosen
+
     some = rows[np.random.default_rng(0).permutation(rows.table.n_rows)[:_MOVED_ROWS]]
-    table = undrifted(reference, some.table)
-    mended = dict(some.amounts)
-    for name in (name for name, own in predictor.amounts.items() if own == reference.name):
-        if not isinstance(values := table.column(reference.spread.column), Strings):
-            mended[name] = np.where(np.isnan(values), mended[name], values)
-    sides = (some.posterior, some.amounts), (predictor.model.probabilities(table), mended)
-    now, then = (apply_rule(p, predictor.model.classes, predictor.rule, x).chosen for p, x in sides)
-    return float(np.mean(now != then))
+    restored_table = undrifted(reference, some.table)
+    restored_values = restored_table.column(reference.marginal.column)
+    restored_amounts = dict(some.amounts)
+    for name, column in predictor.amounts.items():
+        if column == reference.name and not isinstance(restored_values, Strings):
+            is_gap = np.isnan(restored_values)
+            restored_amounts[name] = np.where(is_gap, some.amounts[name], restored_values)
+    actual = decisions(some.posterior, some.amounts)
+    restored = decisions(model.probabilities(restored_table), restored_amounts)
+    return float(np.mean(actual != restored))
 
 
-def _observed(
-    predictor: Predictor, rows: _Rows, risk_table: RiskTable, positive: Label | None
-) -> dict[str, Any] | None:
-    """On the rows that have a label."""
-    if rows.truth is None or not set(rows.truth[rows.weights > 0].tolist()) - {None}:
+def _observed_figures(predictor: Predictor, rows: _Rows, risk_table: RiskTable) -> Figures | None:
+    """Return the figures on the rows that have a label, or None if none of them has any weight."""
+    positions = rows.labelled()
+    labelled = rows[positions]
+    if labelled.truth is None or not labelled.weights.any():
         return None
-    known = np.flatnonzero(np.not_equal(rows.truth, np.array(None)))
-    own, decided = rows[known], label_array(risk_table.prices.choices)[risk_table.chosen[known]]
-    given: dict[str, Any] = {
-        "costs": predictor.costs,
-        "data": own.amounts or None,
-        "classes": predictor.model.classes,
+    is_weighted = bool((labelled.weights != 1).any())
+    groups = labelled.groups
+    has_several_groups = groups is not None and (groups != groups[0]).any()
+    evaluation = evaluate(
+        labelled.truth.tolist(),
+        labelled.posterior,
+        label_array(risk_table.prices.choices)[risk_table.chosen[positions]],
+        _positive_class(predictor),
+        costs=predictor.costs,
+        data=labelled.amounts or None,
+        classes=predictor.model.classes,
+        sample_weight=labelled.weights if is_weighted else None,
+        survey_weights=is_weighted,
+        groups=groups if has_several_groups else None,
+    )
+    # The intervals are computed now, so that the result holds on to no rows.
+    return {
+        name: with_known_bounds(estimate.value, estimate.low, estimate.high, estimate.method)
+        for name, estimate in main_figures(evaluation).items()
     }
-    if (own.weights != 1).any():
-        given |= {"sample_weight": own.weights, "survey_weights": True}
-    if own.groups is not None and (own.groups != own.groups[0]).any():
-        given["groups"] = own.groups
-    e = evaluate(rows.truth[known].tolist(), own.posterior, decided, positive, **given)
-    return {"rows": len(known)} | {name: each.to_dict() for name, each in main_figures(e).items()}
 
 
-def _promise(predictor: Predictor, observed: dict[str, Any] | None) -> dict[str, Any] | None:
-    """It is broken only if the whole interval is under the target."""
+def _check_promise(predictor: Predictor, observed: Figures) -> PromiseCheck | None:
+    """Return the check of any promise. It is broken only if the whole interval is under it."""
     promise = predictor.cutoff.promise if predictor.cutoff else None
     if promise is None:
         return None
-    target = promise.target
-    figure = (observed or {}).get(promise.figure)
-    status = "unchecked"
-    if figure and figure["value"] is not None:
-        status = (
-            "broken"
-            if figure["high"] < target
-            else "kept"
-            if figure["value"] >= target
-            else "unclear"
-        )
-    return {"figure": promise.figure, "target": target, "status": status}
+    estimate = observed.get(promise.figure)
+    status: PromiseStatus
+    if estimate is None or estimate.undefined:
+        status = "unchecked"
+    elif estimate.high < promise.target:
+        status = "broken"
+    elif estimate.value >= promise.target:
+        status = "kept"
+    else:
+        status = "unclear"
+    return PromiseCheck(promise.figure, promise.target, status)

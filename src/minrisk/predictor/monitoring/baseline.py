@@ -1,4 +1,4 @@
-"""What `train` notes for `monitor`."""
+"""What `train` notes for `monitor`: its figures, its numbers' shapes and its calibration."""
 
 from __future__ import annotations
 
@@ -14,12 +14,7 @@ from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import codes_on
 from minrisk.models.model import Model
 from minrisk.models.terms import Axis
-from minrisk.models.transforms.bins import (
-    Edges,
-    check_edges,
-    distinct_values,
-    quantile_edges,
-)
+from minrisk.models.transforms.bins import Edges, check_edges, distinct_values, quantile_edges
 from minrisk.models.transforms.blurring import blurred_edges
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 
@@ -27,11 +22,24 @@ if TYPE_CHECKING:
     from minrisk.evaluation.estimate import Estimate
     from minrisk.evaluation.evaluation import Evaluation
 
-_STORED_BINS, _MOST_ROWS = 100, 100_000
+# A histogram has this many quantile bins, which are counted on at most this many rows.
+_HISTOGRAM_BINS = 100
+_MOST_ROWS = 100_000
+
+Calibration = tuple[tuple[float, ...], ...]
+"""For each class, how often it was the true one in each band of its log-odds."""
+
+CALIBRATED = "auto", "scorecard"
+"""The models whose probabilities need no correction."""
+
+# The log-odds between the bands. They reach far out, as a textbook model is often overconfident.
+_POSITIVE_EDGES = np.array([0.5, 1, 2, 3, 4, 6, 9, 14, 24])
+_BAND_EDGES = np.concatenate([-_POSITIVE_EDGES[::-1], [0], _POSITIVE_EDGES])
+_BANDS = len(_BAND_EDGES) + 1
 
 
 class Histogram(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`counts` has a gap's, and then each bin's."""
+    """The training rows of a column of numbers. `counts` has the gaps, and then each bin."""
 
     column: int
     edges: Edges
@@ -46,10 +54,14 @@ class Histogram(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What `train` notes for `monitor`.
 
-    `figures` has the test's value, low and high. `histograms` are of the numbers whose shape the
-    model does not keep by itself. `worth` is the number of independent cases for each unit of
-    weight, which is under 1 with groups or survey weights. `group` is a declared group column.
-    The `fingerprint` recognises the training table.
+    Attributes:
+        figures: The value, and the interval's two ends, of each of the test's main figures.
+        histograms: Those of the numbers whose shape the model does not keep by itself.
+        calibration: How to correct the probabilities, where they need it.
+        group: The column of groups, if one was named.
+        effective_size_ratio: The number of independent cases for each unit of weight, which is
+            under 1 with groups or survey weights.
+        fingerprint: Recognises the training table.
     """
 
     figures: dict[str, tuple[float, float, float]] = {}
@@ -60,12 +72,12 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fingerprint: Fingerprint | None = None
 
     def __post_init__(self) -> None:
-        if any(len(shares) != BANDS for shares in self.calibration):
+        if any(len(shares) != _BANDS for shares in self.calibration):
             raise ValueError("the calibration does not fit its bands")
 
 
 def effective_size_ratio(weights: Floats, groups: Array | None) -> float:
-    """Kish's effective number of cases over the total weight, with each group as one case."""
+    """Return Kish's effective sample size over the total weight, with each group as one case."""
     if groups is not None:
         distinct, codes = np.unique(groups, return_inverse=True)
         weights = tally(codes, weights, len(distinct))
@@ -73,55 +85,69 @@ def effective_size_ratio(weights: Floats, groups: Array | None) -> float:
 
 
 def histograms_of(model: Model, table: Table, weights: Floats) -> tuple[Histogram, ...]:
-    found, plan = [], model.plan
-    some = np.arange(0, table.n_rows, table.n_rows // _MOST_ROWS + 1)
-    table, weights = table[some], weights[some]
+    """Return a histogram of each column of numbers. The default model's bins serve as its own."""
+    plan = model.plan
+    if plan.recipe.model == "auto":
+        return ()
+    evenly_spaced = np.arange(0, table.n_rows, table.n_rows // _MOST_ROWS + 1)
+    table = table[evenly_spaced]
+    weights = weights[evenly_spaced]
+    histograms = []
     for column in plan.used_columns:
-        if plan.kinds[column] in ("categorical", "text") or plan.recipe.model == "auto":
+        if plan.kinds[column] in ("categorical", "text"):
             continue
-        x = numbers_of(table, (column,))[:, 0]
-        edges = tuple(quantile_edges(*distinct_values(x, weights), _STORED_BINS).tolist())
-        edges = blurred_edges(edges, x, np.ones(len(x)))
-        counts = tally(codes_on(Axis(column, edges), x), weights, len(edges) + 2)
-        found.append(Histogram(column, edges, tuple(counts.tolist())))
-    return tuple(found)
+        values = numbers_of(table, (column,))[:, 0]
+        distinct, distinct_weights = distinct_values(values, weights)
+        edges = tuple(quantile_edges(distinct, distinct_weights, _HISTOGRAM_BINS).tolist())
+        edges = blurred_edges(edges, values, np.ones(len(values)))
+        counts = tally(codes_on(Axis(column, edges), values), weights, len(edges) + 2)
+        histograms.append(Histogram(column, edges, tuple(counts.tolist())))
+    return tuple(histograms)
 
 
-def main_figures(e: Evaluation) -> dict[str, Estimate]:
-    """Those that a model file keeps of its test, where they are defined."""
-    figures = {"accuracy": e.accuracy, "cost": e.cost, "log_loss": e.log_loss}
-    if e.focus:
-        own = e.in_focus
-        figures |= {"precision": own.precision, "recall": own.recall, "auc": own.auc}
-    return {name: each for name, each in figures.items() if not each.undefined}
+def main_figures(evaluation: Evaluation) -> dict[str, Estimate]:
+    """Return the figures that a model file keeps of its test, where they are defined."""
+    figures = {
+        "accuracy": evaluation.accuracy,
+        "cost": evaluation.cost,
+        "log_loss": evaluation.log_loss,
+    }
+    if evaluation.focus:
+        of_class = evaluation.in_focus
+        figures |= {"precision": of_class.precision, "recall": of_class.recall, "auc": of_class.auc}
+    return {name: estimate for name, estimate in figures.items() if not estimate.undefined}
 
 
-Calibration = tuple[tuple[float, ...], ...]
-"""For each class, how often it was true in each band of its log-odds."""
-
-CALIBRATED = "auto", "scorecard"  # the models that need none of this
-_STEPS = np.array([0.5, 1, 2, 3, 4, 6, 9, 14, 24])
-_EDGES = np.concatenate([-_STEPS[::-1], [0], _STEPS])
-BANDS = len(_EDGES) + 1
-
-
-def _bands(p: Floats) -> Integers:
-    return np.searchsorted(1 / (1 + np.exp(-_EDGES)), p)
+def _bands_of(probabilities: Floats) -> Integers:
+    """Return the band of each probability."""
+    return np.searchsorted(1 / (1 + np.exp(-_BAND_EDGES)), probabilities)
 
 
 def calibration_of(posterior: Floats, truth: Labels) -> Calibration:
-    """Each band has one more row, with the share of that band over all classes."""
-    bands, weights = _bands(posterior).T, truth.weights / truth.weights.mean()
-    rows = np.array([tally(own, weights, BANDS) for own in bands])
-    hits = np.array([tally(b, weights * (truth.codes == k), BANDS) for k, b in enumerate(bands)])
-    stated = 1 / (1 + np.exp(-np.append(_EDGES[0], _EDGES)))
-    pooled = (hits.sum(axis=0) + stated) / (rows.sum(axis=0) + 1)
-    return tuple(map(tuple, ((hits + pooled) / (rows + 1)).tolist()))
+    """Return the calibration of a test's posterior[rows, classes].
+
+    Each share is smoothed by one more row, which has its band's share over all classes. That
+    share is smoothed in turn, by the probability at the band's lower edge.
+    """
+    weights = truth.weights / truth.weights.mean()
+    totals = np.zeros((posterior.shape[1], _BANDS))
+    hits = np.zeros_like(totals)
+    for code, bands in enumerate(_bands_of(posterior).T):
+        totals[code] = tally(bands, weights, _BANDS)
+        hits[code] = tally(bands, np.where(truth.codes == code, weights, 0.0), _BANDS)
+    lower_edges = np.append(_BAND_EDGES[0], _BAND_EDGES)
+    stated = 1 / (1 + np.exp(-lower_edges))
+    pooled = (hits.sum(axis=0) + stated) / (totals.sum(axis=0) + 1)
+    shares = (hits + pooled) / (totals + 1)
+    return tuple(tuple(of_class) for of_class in shares.tolist())
 
 
 def calibrated(posterior: Floats, calibration: Calibration) -> Floats:
-    """Unchanged if there is none, or the model has since learnt another class."""
+    """Return the corrected posterior[rows, classes].
+
+    It is unchanged if there is no calibration, or if the model has since learnt another class.
+    """
     if len(calibration) != posterior.shape[1]:
         return posterior
-    shares = np.array(calibration)[np.arange(len(calibration)), _bands(posterior)]
+    shares = np.array(calibration)[np.arange(len(calibration)), _bands_of(posterior)]
     return ratio(shares, shares.sum(axis=1, keepdims=True))

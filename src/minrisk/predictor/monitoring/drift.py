@@ -1,12 +1,13 @@
-"""What a column looked like in training, in a few cells that new rows can be counted in."""
+"""What a column looked like in training, in a few cells, and whether new rows fill them alike."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from minrisk.base.arrays import Flags, Floats, Integers, ratio, safe_log, tally
+from minrisk.base.arrays import Flags, Floats, Integers, count_outside, ratio, safe_log, tally
 from minrisk.base.notices import Notice
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.joining import joined_tables
@@ -15,240 +16,341 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.explaining.typical import TypicalRows, codes_on
 from minrisk.models.marginals import Marginal
 from minrisk.models.terms import Axis
-from minrisk.models.transforms.bins import (
-    Edges,
-    bin_names,
-    quantile_edges,
-    upper_end,
-)
+from minrisk.models.transforms.bins import Edges, bin_names, quantile_edges, upper_end
 
-_STORED_BINS, _BINS, _MOST_LEVELS, _MOST_ROWS = 100, 20, 30, 100_000
-_FAR_SPANS = 3.0  # beyond the outermost bins, in widths of all the others
-_FAR_SHARE = 0.004  # of the training rows, at most, are taken to have lain so far
+ChangeKind: TypeAlias = Literal["gaps", "new levels", "range", "distribution"]
+
+# A column's cells are its gaps, its outliers (new levels or far numbers), and then its usual
+# values: this many quantile bins, or this many of the commonest levels and one for the rest.
+_GAP_CELL = 0
+_OUTLIER_CELL = 1
+_FIRST_USUAL_CELL = 2
+_BINS = 20
+_MOST_LEVELS = 30
+# A number is far if it lies beyond training's outermost bins by this many times their distance.
+_FAR_SPANS = 3.0
+# A model keeps no extremes, so at most this share of the training rows is taken to have been far.
+_FAR_SHARE = 0.004
+
+# The chance of a false alarm, for each kind of change, over all columns.
+_FALSE_ALARM_RATE = 0.01
+# The least change in a share of the rows that counts. `benchmarks/monitoring.py` measures the
+# result. The last is for a distribution of which the model knows only an assumed density.
+_LEAST_GAP_CHANGE = 0.05
+_LEAST_OUTLIER_CHANGE = 0.005
+_LEAST_SHAPE_CHANGE = 0.1
+_LEAST_ASSUMED_SHAPE_CHANGE = 0.6
+
+# `predict` tells of a wholly blank column if it has this many rows, and if training's share of
+# gaps gives that less than this chance.
+FEWEST_BLANK = 5
+_BLANK_CHANCE = 1e-3
+# It tells of a column out of range if this share of its values is far, or if it has this many
+# values and this share of them is outside training's range.
+_GROSS_FAR_SHARE = 0.25
+_FEWEST_OUTSIDE = 30
+_GROSS_OUTSIDE_SHARE = 0.9
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Reference:
-    """The cells are a gap; what is strange, as a new level or a far number is; and then the bins or
-    the levels. `counts` has training's in each, and `cells` the cell of each point of the spread.
+    """One column's training rows, counted in cells that new rows can be counted in too.
 
-    Where `is_shaped` is false, the bins' counts are only those of an assumed density.
+    Attributes:
+        marginal: The column's distribution in training.
+        cells: The cell of each of the marginal's points.
+        counts: Training's weight in each cell. That of the outliers is an allowance.
+        labels: The name of each cell.
+        edges: Those between the bins, or None for a column of levels.
+        range: The lowest and the highest of the marginal's points that have any weight.
+        has_true_shape: Whether the bins were counted, and are not those of an assumed density.
     """
 
     name: str
-    spread: Marginal
+    marginal: Marginal
     cells: Integers
     counts: Floats
     labels: list[str]
     edges: Edges | None = None
     range: tuple[float, float] = (-np.inf, np.inf)
     is_date: bool = False
-    is_shaped: bool = True
+    has_true_shape: bool = True
 
     def cells_of(self, table: Table) -> Integers:
-        spread, values = self.spread, table.column(self.spread.column)
-        if isinstance(spread.points, Strings):
-            codes = codes_on(Axis(spread.column, None, spread.points.levels), values)
-            return np.asarray(np.append(self.cells, 1)[codes])
-        x = numbers_of(table, (spread.column,))[:, 0]
-        return np.where(
-            np.isnan(x), 0, np.where(self.is_far(x), 1, 2 + np.searchsorted(self.edges or (), x))
-        )
+        """Return the cell of each of the table's rows."""
+        column = self.marginal.column
+        points = self.marginal.points
+        if isinstance(points, Strings):
+            codes = codes_on(Axis(column, None, points.levels), table.column(column))
+            return np.asarray(np.append(self.cells, _OUTLIER_CELL)[codes])
+        values = numbers_of(table, (column,))[:, 0]
+        bins = _FIRST_USUAL_CELL + np.searchsorted(self.edges or (), values)
+        cells = np.where(self.is_far(values), _OUTLIER_CELL, bins)
+        return np.where(np.isnan(values), _GAP_CELL, cells)
 
-    def is_far(self, x: Floats) -> Flags:
+    def is_far(self, values: Floats) -> Flags:
+        """Return which of the numbers lie far outside training's range. No date does."""
         low, high = self.range
-        reach = np.inf if self.is_date else _FAR_SPANS * (high - low)
-        return (x < low - reach) | (x > high + reach)
+        margin = np.inf if self.is_date else _FAR_SPANS * (high - low)
+        return (values < low - margin) | (values > high + margin)
+
+    def shares(self) -> Floats:
+        """Return the share of the training rows in each cell, with no allowance for outliers."""
+        return tally(self.cells, self.marginal.shares, len(self.counts))
 
 
 def references_of(typical: TypicalRows) -> list[Reference]:
-    """For each column but the texts."""
+    """Return a reference for each column that the model uses, but for the texts."""
     plan = typical.model.plan
-    return [
-        _of_levels(plan.name_of(each.column), each)
-        if isinstance(each.points, Strings)
-        else _of_numbers(plan.name_of(each.column), each, typical.is_date(each.column))
-        for each in filter(None, map(typical.of_column, plan.used_columns))
-    ]
+    references = []
+    for column in plan.used_columns:
+        marginal = typical.of_column(column)
+        if marginal is None:
+            continue
+        name = plan.name_of(column)
+        if isinstance(marginal.points, Strings):
+            references.append(_reference_of_levels(name, marginal, marginal.points.levels))
+        else:
+            references.append(_reference_of_numbers(name, marginal, typical.is_date(column)))
+    return references
 
 
-def _of_levels(name: str, spread: Marginal) -> Reference:
-    """New levels are expected as often as a training row had one of its own (Good, 1953)."""
-    assert isinstance(spread.points, Strings)
-    weights = spread.weights[1:]
-    order = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), _MOST_LEVELS)]
-    cells = np.full(len(weights), 2 + len(order))
-    cells[order] = 2 + np.arange(len(order))
-    counts = tally(cells := np.append(0, cells), spread.weights, len(order) + 3)
-    counts[1] = weights[weights <= 1].sum()
-    labels = [GAP, "(new levels)", *(spread.points.levels[k] for k in order), "(other levels)"]
-    if spread.has_pool or spread.points.levels[-1:] == (OTHER,):  # unlisted levels look new
-        counts[1], counts[cells[-1]] = counts[1] + weights[-1], counts[cells[-1]] - weights[-1]
-    return Reference(name, spread, cells, counts, labels)
+def _reference_of_levels(name: str, marginal: Marginal, levels: Sequence[str]) -> Reference:
+    """Return the reference of a column of levels.
+
+    New levels are expected as often as a training row had one of its own (Good, 1953).
+    """
+    weights = marginal.weights[1:]
+    n_listed = min(np.count_nonzero(weights), _MOST_LEVELS)
+    commonest = np.argsort(-weights, kind="stable")[:n_listed]
+    rest_cell = _FIRST_USUAL_CELL + n_listed
+    level_cells = np.full(len(weights), rest_cell)
+    level_cells[commonest] = _FIRST_USUAL_CELL + np.arange(n_listed)
+    cells = np.append(_GAP_CELL, level_cells)
+
+    counts = tally(cells, marginal.weights, int(rest_cell) + 1)
+    counts[_OUTLIER_CELL] = weights[weights <= 1].sum()
+    if marginal.has_pool or levels[-1:] == (OTHER,):  # The levels that were pooled look new.
+        counts[_OUTLIER_CELL] += weights[-1]
+        counts[cells[-1]] -= weights[-1]
+    labels = [GAP, "(new levels)", *(levels[k] for k in commonest), "(other levels)"]
+    return Reference(name=name, marginal=marginal, cells=cells, counts=counts, labels=labels)
 
 
-def _of_numbers(name: str, spread: Marginal, is_date: bool) -> Reference:
-    points, weights = np.asarray(spread.points)[1:], spread.weights[1:]
+def _reference_of_numbers(name: str, marginal: Marginal, is_date: bool) -> Reference:
+    """Return the reference of a column of numbers, whose bins join those of the marginal."""
+    points = np.asarray(marginal.points)[1:]
+    weights = marginal.weights[1:]
     used = np.flatnonzero(weights)
-    fine = (points[1:] + points[:-1]) / 2 if spread.edges is None else np.array(spread.edges)
-    ranks = (
-        quantile_edges(used.astype(np.float64), weights[used], _BINS) if len(used) else np.zeros(0)
-    )
-    edges = tuple(fine[ranks.astype(int)].tolist())
-    cells = np.append(0, 2 + np.searchsorted(edges, points))
-    counts = tally(cells, spread.weights, len(edges) + 3)
-    counts[1] = min(weights[used[[0, -1]]].sum(), _FAR_SHARE * weights.sum()) if len(used) else 0
-    labels = [GAP, "(far outside)", *bin_names(edges, is_date, digits=4)]
-    found = Reference(
-        name,
-        spread,
-        cells,
-        counts,
-        labels,
-        edges,
+    if marginal.edges is None:
+        fine_edges = (points[1:] + points[:-1]) / 2
+    else:
+        fine_edges = np.array(marginal.edges)
+
+    edges: Edges = ()
+    far_weight = 0.0
+    if len(used):
+        positions = quantile_edges(used.astype(np.float64), weights[used], _BINS)
+        edges = tuple(fine_edges[positions.astype(int)].tolist())
+        far_weight = min(weights[used[[0, -1]]].sum(), _FAR_SHARE * weights.sum())
+    cells = np.append(_GAP_CELL, _FIRST_USUAL_CELL + np.searchsorted(edges, points))
+    counts = tally(cells, marginal.weights, _FIRST_USUAL_CELL + len(edges) + 1)
+    counts[_OUTLIER_CELL] = far_weight
+    return Reference(
+        name=name,
+        marginal=marginal,
+        cells=cells,
+        counts=counts,
+        labels=[GAP, "(far outside)", *bin_names(edges, is_date, digits=4)],
+        edges=edges,
+        range=(points[used[0]], points[used[-1]]) if len(used) > 1 else (-np.inf, np.inf),
         is_date=is_date,
-        is_shaped=spread.edges is not None,
+        has_true_shape=marginal.edges is not None,
     )
-    return replace(found, range=(points[used[0]], points[used[-1]])) if len(used) > 1 else found
-
-
-_FALSE_ALARMS = 0.01  # for each of the three kinds of change, over all columns
-# The least change in a share of the rows that counts.
-_OF_GAPS, _OF_STRANGE, _OF_SHAPE, _OF_ASSUMED_SHAPE = 0.05, 0.005, 0.1, 0.6
-FEWEST_BLANK, _FEWEST_IN_TAILS = 5, 30
-_GROSS_SHARE, _CROWDED_TAILS = 0.25, 0.9
 
 
 @dataclass(frozen=True)
 class Change:
-    """`kind` is gaps, new levels, range or distribution. The shares are of the rows in `cell`."""
+    """The share of the rows in a `cell` has gone from `before`, in training, to `after`."""
 
-    kind: str
+    kind: ChangeKind
     cell: str
     before: float
     after: float
 
+    @property
+    def suggests_fault(self) -> bool:
+        """Whether it is a change of gaps or outliers, which often come from a fault in the data."""
+        return self.kind != "distribution"
 
-def changes(
-    reference: Reference, counts: Floats, n_columns: int, worth: tuple[float, float]
-) -> list[Change]:
-    """`counts` has the new rows in each of the reference's cells. `worth` is how many independent
-    cases a row stands for, in training and now.
+
+@dataclass(frozen=True, eq=False)
+class _Counts:
+    """The weight of the rows in some cells, which may overlap, out of a `total`."""
+
+    hits: Floats
+    total: float
+
+    def scaled(self, factor: float) -> "_Counts":
+        """Return the counts with each weight multiplied by the factor."""
+        return _Counts(self.hits * factor, self.total * factor)
+
+    def log_likelihood(self) -> Floats:
+        """Return each cell's binomial log likelihood, at the share that fits it best."""
+        misses = np.maximum(self.total - self.hits, 0)
+        of_hits = self.hits * safe_log(ratio(self.hits, self.total))
+        of_misses = misses * safe_log(ratio(misses, self.total))
+        return np.asarray(of_hits + of_misses)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftTest:
+    """The likelihood-ratio test of two shares, with Bonferroni's correction.
+
+    Attributes:
+        n_columns: How many columns are tested.
+        trained_size_ratio: How many independent cases a unit of weight stood for in training.
+        new_size_ratio: How many it stands for now.
     """
-    before, labels, is_number = reference.counts, reference.labels, reference.edges is not None
-    trained, filled = reference.spread.weights[1:].sum(), counts[1:].sum()
 
-    def clearest(
-        kind: str,
-        names: Sequence[str],
-        old: Floats,
-        new: Floats,
-        least: float,
-        total: tuple[float, float],
-    ) -> Iterator[Change]:
-        shares = ratio(old, total[0]), ratio(new, total[1])
-        surprise = _surprise(old * worth[0], new * worth[1], *np.multiply(total, worth))
-        surprise *= np.abs(shares[1] - shares[0]) >= least
-        if (
-            len(old)
-            and min(total)
-            and surprise.max() > math.log(len(old) * n_columns / _FALSE_ALARMS)
-        ):
-            k = int(surprise.argmax())
-            yield Change(kind, names[k], float(shares[0][k]), float(shares[1][k]))
+    n_columns: int
+    trained_size_ratio: float
+    new_size_ratio: float
 
-    found = list(
-        clearest(
-            "gaps", labels, before[:1], counts[:1], _OF_GAPS, (trained + before[0], counts.sum())
+    def changes(self, reference: Reference, counts: Floats) -> tuple[Change, ...]:
+        """Return the clearest change of each kind, given the new rows' counts[cells]."""
+        found = [self._of_gaps(reference, counts)]
+        if not reference.is_date:  # Later dates are no drift.
+            found.append(self._of_outliers(reference, counts))
+            found.append(self._of_distribution(reference, counts))
+        return tuple(change for change in found if change)
+
+    def _of_gaps(self, reference: Reference, counts: Floats) -> Change | None:
+        """Return any change in the share of gaps."""
+        trained_total = reference.marginal.weights[1:].sum() + reference.counts[_GAP_CELL]
+        trained = _Counts(reference.counts[[_GAP_CELL]], trained_total)
+        new = _Counts(counts[[_GAP_CELL]], counts.sum())
+        labels = [reference.labels[_GAP_CELL]]
+        return self._clearest("gaps", labels, trained, new, _LEAST_GAP_CHANGE)
+
+    def _of_outliers(self, reference: Reference, counts: Floats) -> Change | None:
+        """Return any rise in the share of new levels or far numbers, among the filled cells."""
+        trained = _Counts(reference.counts[[_OUTLIER_CELL]], reference.marginal.weights[1:].sum())
+        new = _Counts(counts[[_OUTLIER_CELL]], counts[_OUTLIER_CELL:].sum())
+        kind: ChangeKind = "new levels" if reference.edges is None else "range"
+        labels = [reference.labels[_OUTLIER_CELL]]
+        change = self._clearest(kind, labels, trained, new, _LEAST_OUTLIER_CHANGE)
+        return change if change and change.after > change.before else None
+
+    def _of_distribution(self, reference: Reference, counts: Floats) -> Change | None:
+        """Return any change in the share of a level, or of the numbers up to an edge."""
+
+        def usual(every: Floats) -> _Counts:
+            own = every[_FIRST_USUAL_CELL:]
+            hits = own if reference.edges is None else np.cumsum(own)[:-1]
+            return _Counts(hits, own.sum())
+
+        labels = reference.labels[_FIRST_USUAL_CELL:]
+        if reference.edges is not None:
+            labels = [upper_end(label) for label in labels]
+        least = _LEAST_SHAPE_CHANGE if reference.has_true_shape else _LEAST_ASSUMED_SHAPE_CHANGE
+        return self._clearest("distribution", labels, usual(reference.counts), usual(counts), least)
+
+    def _clearest(
+        self, kind: ChangeKind, labels: Sequence[str], trained: _Counts, new: _Counts, least: float
+    ) -> Change | None:
+        """Return the clearest of the changes that are beyond chance and at least `least`."""
+        if not len(trained.hits) or not trained.total or not new.total:
+            return None
+        before = ratio(trained.hits, trained.total)
+        after = ratio(new.hits, new.total)
+        evidence = _log_likelihood_ratio(
+            trained.scaled(self.trained_size_ratio), new.scaled(self.new_size_ratio)
         )
-    )
-    if reference.is_date:  # later dates are no drift
-        return found
-    kind, total = "range" if is_number else "new levels", (trained, filled)
-    found += (
-        c
-        for c in clearest(kind, labels[1:], before[1:2], counts[1:2], _OF_STRANGE, total)
-        if c.after > c.before
-    )
-    old, new, names = before[2:], counts[2:], labels[2:]
-    if is_number:
-        old, new = np.cumsum(old)[:-1], np.cumsum(new)[:-1]
-        names = [upper_end(name) for name in names]
-    least = _OF_SHAPE if reference.is_shaped else _OF_ASSUMED_SHAPE
-    return [
-        *found,
-        *clearest("distribution", names, old, new, least, (before[2:].sum(), counts[2:].sum())),
-    ]
+        evidence = np.where(np.abs(after - before) >= least, evidence, 0.0)
+        clearest = int(evidence.argmax())
+        n_tests = len(evidence) * self.n_columns
+        if evidence[clearest] > math.log(n_tests / _FALSE_ALARM_RATE):
+            return Change(kind, labels[clearest], float(before[clearest]), float(after[clearest]))
+        return None
 
 
-def _surprise(old: Floats, new: Floats, old_total: float, new_total: float) -> Floats:
-    """The log likelihood ratio of two shares against one. It passes x by a chance of exp(-x)."""
-
-    def fit(hits: Floats, total: float) -> Floats:
-        misses = np.maximum(total - hits, 0)
-        return np.asarray(
-            hits * safe_log(ratio(hits, total)) + misses * safe_log(ratio(misses, total))
-        )
-
-    return fit(old, old_total) + fit(new, new_total) - fit(old + new, old_total + new_total)
+def _log_likelihood_ratio(first: _Counts, second: _Counts) -> Floats:
+    """Return that of two shares against one, for each cell. By chance it passes x with exp(-x)."""
+    pooled = _Counts(first.hits + second.hits, first.total + second.total)
+    return first.log_likelihood() + second.log_likelihood() - pooled.log_likelihood()
 
 
 def undrifted(reference: Reference, table: Table) -> Table:
-    """The same rows with this column spread as in training, and as few of its cells changed."""
-    cells, spread = reference.cells_of(table), reference.spread
-    after = np.bincount(cells, minlength=len(reference.counts)) / len(cells)
-    before = tally(reference.cells, spread.shares, len(after))
-    luck = np.random.default_rng(0).random((2, len(cells)))
-    lacking = spread.shares * np.maximum(1 - ratio(after, before), 0)[reference.cells]
-    drawn = replace(spread, weights=lacking).drawn(luck[0])
-    both = joined_tables(
-        [
-            Table([table.column(spread.column)], len(cells)),
-            Table([spread.points[drawn]], len(cells)),
-        ]
-    )
-    mixed = both.column(0)[
-        np.arange(len(cells)) + len(cells) * (luck[1] > ratio(before, after)[cells])
-    ]
-    return table.with_column(spread.column, mixed)
+    """Return the rows with this column distributed as in training, by changing the fewest values.
+
+    Each cell that has too many rows gives its surplus to those that have too few.
+    """
+    marginal = reference.marginal
+    n_rows = table.n_rows
+    cells = reference.cells_of(table)
+    before = reference.shares()
+    after = np.bincount(cells, minlength=len(before)) / n_rows
+    value_draws, row_draws = np.random.default_rng(0).random((2, n_rows))
+
+    deficits = marginal.shares * np.maximum(1 - ratio(after, before), 0)[reference.cells]
+    replacements = marginal.points[replace(marginal, weights=deficits).drawn(value_draws)]
+    is_replaced = row_draws > ratio(before, after)[cells]
+
+    # Stacking the two columns gives their levels common codes.
+    originals = table.column(marginal.column)
+    stacked = joined_tables([Table([originals], n_rows), Table([replacements], n_rows)]).column(0)
+    positions = np.arange(n_rows) + np.where(is_replaced, n_rows, 0)
+    return table.with_column(marginal.column, stacked[positions])
+
+
+@dataclass
+class _ValueCounts:
+    """How many of a column's cells are filled, far from training's range, and outside it."""
+
+    filled: int = 0
+    far: int = 0
+    outside: int = 0
 
 
 class GrossChanges:
     """Counts, batch by batch, what is so far off that `predict` itself should say so."""
 
     def __init__(self, references: Sequence[Reference]) -> None:
-        self._references, self._rows = references, 0
-        self._counts = np.zeros((len(references), 3), np.int64)
+        self._counts = {reference: _ValueCounts() for reference in references}
+        self._rows = 0
 
     def count(self, table: Table) -> None:
+        """Add one batch of rows to the counts."""
         self._rows += table.n_rows
-        for reference, counts in zip(self._references, self._counts):
-            values = table.column(reference.spread.column)
+        for reference, counts in self._counts.items():
+            values = table.column(reference.marginal.column)
             if isinstance(values, Strings):
-                counts[0] += np.count_nonzero(values.codes >= 0)
+                counts.filled += int(np.count_nonzero(values.codes >= 0))
                 continue
-            outside = (values < reference.range[0]) | (values > reference.range[1])
-            counts += [
-                np.count_nonzero(each)
-                for each in (values == values, reference.is_far(values), outside)
-            ]
+            low, high = reference.range
+            counts.filled += int(np.count_nonzero(~np.isnan(values)))
+            counts.far += int(np.count_nonzero(reference.is_far(values)))
+            counts.outside += count_outside(values, low, high)
 
     def notices(self) -> Iterator[Notice]:
-        for reference, (filled, far, outside) in zip(self._references, self._counts.tolist()):
-            if (
-                not filled
-                and self._rows >= FEWEST_BLANK
-                and reference.spread.shares[0] ** self._rows < 1e-3
-            ):
+        """Yield a notice for each column that is wholly blank, or largely out of range."""
+        for reference, counts in self._counts.items():
+            is_blank = not counts.filled and self._rows >= FEWEST_BLANK
+            if is_blank and reference.marginal.shares[0] ** self._rows < _BLANK_CHANCE:
                 yield Notice("wholly-blank", reference.name, rows=self._rows)
-            is_crowded = filled >= _FEWEST_IN_TAILS and outside > _CROWDED_TAILS * filled
-            if (far > _GROSS_SHARE * filled or is_crowded) and not reference.is_date:
+            is_far = counts.far > _GROSS_FAR_SHARE * counts.filled
+            is_outside = (
+                counts.filled >= _FEWEST_OUTSIDE
+                and counts.outside > _GROSS_OUTSIDE_SHARE * counts.filled
+            )
+            if (is_far or is_outside) and not reference.is_date:
                 low, high = reference.range
                 yield Notice(
                     "out-of-range",
                     reference.name,
-                    count=max(far, outside),
-                    filled=filled,
+                    count=max(counts.far, counts.outside),
+                    filled=counts.filled,
                     low=low,
                     high=high,
                 )

@@ -1,76 +1,94 @@
 """What calibrated probabilities say of decisions whose outcomes are not yet known."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
-from minrisk.base.arrays import Floats
+from minrisk.base.arrays import Array, Floats
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.decide import RiskTable, shift_priors
-from minrisk.evaluation.estimate import Intervals
+from minrisk.evaluation.estimate import Estimate, Intervals, with_known_bounds
+from minrisk.predictor.monitoring.findings import Figures
 
-_MOST_STEPS, _SETTLED = 500, 1e-6
-
-ASSUMPTION = (
-    "The expected figures assume that a row's probabilities are still right for it. Which rows "
-    "come may change, but not what their values mean."
-)
+# The estimate of the class mix stops after so many steps, or once no share moves by more than this.
+_MOST_STEPS = 500
+_TOLERANCE = 1e-6
 
 
 def expected_figures(
     posterior: Floats,
     weights: Floats,
     risk_table: RiskTable,
+    *,
     classes: tuple[Label, ...],
     positive: Label | None,
-    tested: Mapping[str, tuple[float, float, float]],
-) -> dict[str, dict[str, float]]:
-    """Each figure's value, low and high.
+    tested: Figures,
+) -> dict[str, Estimate]:
+    """Return the figures to expect if each row's class is drawn from posterior[rows, classes].
 
-    An interval has the chance in these rows' outcomes, and the doubt that training's test left.
+    An interval joins the chance in these rows' outcomes with the width of the same figure's
+    interval in training's test, `tested`. A figure that applies to no row is left out.
     """
     choices = risk_table.prices.choices
-    is_right = np.array([[choice == label for label in classes] for choice in choices])[
-        risk_table.chosen
-    ]
-    paid = np.column_stack(
-        [risk_table.prices.paid(k, risk_table.chosen) for k in range(len(classes))]
-    )
-    decided, every = is_right.any(axis=1, keepdims=True), np.ones(posterior.shape)
-    ratios = {"accuracy": (is_right, decided * every), "cost": (paid, every)}
+    chosen = risk_table.chosen
+    # Each array says what a row would count if its class were that of the column: [rows, classes].
+    is_right = np.array([[choice == label for label in classes] for choice in choices])[chosen]
+    paid = np.column_stack([risk_table.prices.paid(k, chosen) for k in range(len(classes))])
+    is_decided = is_right.any(axis=1, keepdims=True)
+    fractions = {
+        "accuracy": (is_right, is_decided),
+        "cost": (paid, np.ones(posterior.shape)),
+    }
     if positive is not None and positive in choices:
-        own, flagged = (
-            np.array([label == positive for label in classes]),
-            risk_table.chosen[:, None] == choices.index(positive),
-        )
-        ratios |= {
-            "precision": (flagged & own, flagged * every),
-            "recall": (flagged & own, decided & own),
-        }
+        is_positive = np.array([label == positive for label in classes])
+        is_flagged = chosen[:, None] == choices.index(positive)
+        fractions["precision"] = (is_flagged & is_positive, is_flagged)
+        fractions["recall"] = (is_flagged & is_positive, is_decided & is_positive)
+
+    least = min(float(paid.min()), 0.0)
     figures = {}
-    for name, (top, bottom) in ratios.items():
-        top, bottom = top * weights[:, None], bottom * weights[:, None]
-        if not (total := float((posterior * bottom).sum())):
+    for name, (numerator, denominator) in fractions.items():
+        moments = _expected_ratio(posterior, weights, numerator, denominator)
+        if moments is None:
             continue
-        value = float((posterior * top).sum()) / total
-        effects = (top - value * bottom) / total
-        variance = (
-            (posterior * effects**2).sum(axis=1) - (posterior * effects).sum(axis=1) ** 2
-        ).sum()
-        _, low, high = tested.get(name, (0, 0, 0))
-        reach = math.hypot(Intervals().z * math.sqrt(max(variance, 0)), (high - low) / 2)
-        low, high = value - reach, value + reach
-        bounds = max(low, min(float(paid.min()), 0.0)), high if name == "cost" else min(high, 1.0)
-        figures[name] = dict(zip(("value", "low", "high"), (value, *bounds)))
+        value, standard_error = moments
+        tested_margin = (tested[name].high - tested[name].low) / 2 if name in tested else 0.0
+        margin = math.hypot(Intervals().z * standard_error, tested_margin)
+        low = max(value - margin, least)
+        high = value + margin if name == "cost" else min(value + margin, 1.0)
+        figures[name] = with_known_bounds(value, low, high)
     return figures
 
 
+def _expected_ratio(
+    posterior: Floats, weights: Floats, numerator: Array, denominator: Array
+) -> tuple[float, float] | None:
+    """Return the ratio of two expected sums, and its standard error by the delta method.
+
+    Both arrays broadcast to [rows, classes]. The result is None if the denominator's sum is zero.
+    """
+    numerator = numerator * weights[:, None]
+    denominator = denominator * weights[:, None]
+    total = float((posterior * denominator).sum())
+    if not total:
+        return None
+    value = float((posterior * numerator).sum()) / total
+    influence = (numerator - value * denominator) / total
+    mean_squares = (posterior * influence**2).sum(axis=1)
+    means = (posterior * influence).sum(axis=1)
+    variance = (mean_squares - means**2).sum()
+    return value, math.sqrt(max(variance, 0))
+
+
 def class_mix(posterior: Floats, weights: Floats, prior: Floats) -> Floats:
-    """The likeliest mix if only the classes' shares have moved (Saerens and others, 2002)."""
+    """Return the likeliest shares of the classes, if only those have moved from the `prior`.
+
+    This is the expectation-maximisation of Saerens and others (2002).
+    """
     mix = prior
     for _ in range(_MOST_STEPS):
-        mix, before = weights @ shift_priors(posterior, prior, mix) / weights.sum(), mix
-        if np.abs(mix - before).max() < _SETTLED:
+        before = mix
+        mix = weights @ shift_priors(posterior, prior, before) / weights.sum()
+        if np.abs(mix - before).max() < _TOLERANCE:
             break
     return mix

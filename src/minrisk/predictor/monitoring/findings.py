@@ -1,73 +1,232 @@
-"""The result of `monitor`, and the ways to show it."""
+"""What `monitor` found, as typed values, and the ways to show it."""
 
 import os
-from copy import deepcopy
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from minrisk.base.user_text import printable
-from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
-from minrisk.output.report.text_tables import table_lines
+from minrisk.data.tables.labels import Label
+from minrisk.evaluation.estimate import Estimate
+from minrisk.predictor.monitoring.drift import Change
 
-_MOST_DRAWN = 12
+Figures: TypeAlias = Mapping[str, Estimate]
+"""Figures by their names, such as "accuracy" and "cost"."""
+
+PromiseStatus: TypeAlias = Literal["kept", "broken", "unclear", "unchecked"]
+
+ASSUMPTION = (
+    "The expected figures assume that a row's probabilities are still right for it. Which rows "
+    "come may change, but not what their values mean."
+)
+# The report plots at most this many drifted columns, so that it stays quick to draw and to read.
+_MOST_PLOTS = 12
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
+class CellShare:
+    """The share of the rows in one of a column's cells, in training and now."""
+
+    cell: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    """How one column differs from training.
+
+    Attributes:
+        changes: The clearest change of each kind. A column without any has not drifted.
+        cells: The shares of the cells that hold any rows. They are left out for a period.
+        moves: The share of decisions that would differ, had the column not drifted. It is None
+            for a column that has not, and for a period.
+    """
+
+    name: str
+    changes: tuple[Change, ...]
+    cells: tuple[CellShare, ...] = ()
+    moves: float | None = None
+
+
+@dataclass(frozen=True)
+class PromiseCheck:
+    """Whether the promised `figure` reaches its `target` on the labelled rows."""
+
+    figure: str
+    target: float
+    status: PromiseStatus
+
+
+@dataclass(frozen=True)
+class ClassShare:
+    """The share of the rows that a class has, in training and now."""
+
+    label: Label
+    training: float
+    live: float
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """The drift and the figures of some rows: all that were checked, or those of one period.
+
+    Attributes:
+        rows: How many they are.
+        labelled_rows: How many of them have a label.
+        columns: First those that have drifted, by how much they move the decisions.
+        expected: The figures that the probabilities imply.
+        observed: The figures on the labelled rows, if there are any.
+        promise: The check of the model's promise, if it has one.
+    """
+
+    rows: int
+    labelled_rows: int
+    columns: tuple[ColumnDrift, ...]
+    expected: Figures
+    observed: Figures | None
+    promise: PromiseCheck | None
+
+    @property
+    def drifted(self) -> list[str]:
+        """The names of the columns that have drifted."""
+        return [column.name for column in self.columns if column.changes]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the JSON of everything but the columns' details."""
+        observed = None
+        if self.observed is not None:
+            observed = {"rows": self.labelled_rows, **_figures_json(self.observed)}
+        return {
+            "rows": self.rows,
+            "drifted": self.drifted,
+            "expected": _figures_json(self.expected),
+            "observed": observed,
+            "promise": asdict(self.promise) if self.promise else None,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """The rows from the time `start` to the time `end`, and their assessment."""
+
+    start: str
+    end: str
+    assessment: Assessment
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Monitoring:
     """How new rows compare with those that a model was trained on."""
 
-    _found: dict[str, Any]
+    source: str  # What messages call the data, such as its path.
+    rows: int  # All of them, of which `overall` may have checked a random share.
+    overall: Assessment
+    periods: tuple[Period, ...] | None  # None where no column of times was named.
+    positive: Label | None  # The class that the precision, the recall and the AUC are of.
+    training: Figures  # Those of training's test.
+    are_training_rows: bool
+    other_units: tuple[str, ...]  # The columns that are plainly in other units.
+    unchecked: tuple[str, ...]  # Free text, and amounts that only the costs use.
+    class_mix: tuple[ClassShare, ...]
+    is_class_mix_observed: bool  # Whether it is counted from labels, or else estimated.
 
     @property
     def drifted(self) -> list[str]:
         """The columns that have drifted; first those that move the decisions most."""
-        return list(self._found["drifted"])
+        return self.overall.drifted
+
+    @property
+    def has_drift(self) -> bool:
+        """Whether any column has drifted, over all rows or in any period. :meta private:"""
+        return bool(self.drifted) or any(each.assessment.drifted for each in self.periods or ())
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, as `minrisk monitor --json` prints it."""
-        return deepcopy(self._found)
+        """Return everything, as `minrisk monitor --json` prints it."""
+        class_mix = [
+            {"class": each.label, "training": each.training, "live": each.live}
+            for each in self.class_mix
+        ]
+        content = {
+            "file": self.source,
+            **self.overall.to_dict(),
+            "rows": self.rows,
+            "rows_checked": self.overall.rows,
+            "columns": [_column_json(column) for column in self.overall.columns],
+            "positive": self.positive,
+            "training_rows": self.are_training_rows,
+            "other_units": list(self.other_units),
+            "unchecked": list(self.unchecked),
+            "assumption": ASSUMPTION,
+            "training": _figures_json(self.training),
+            "class_mix": class_mix,
+            "class_mix_observed": self.is_class_mix_observed,
+        }
+        if self.periods is not None:
+            content["periods"] = [
+                {"start": period.start, "end": period.end, **period.assessment.to_dict()}
+                for period in self.periods
+            ]
+        return content
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, force: bool = False) -> str:
-        """The report as one offline page. With a `path`, it is also written there.
+        """Return the report as one offline page. With a `path`, it is also written there.
 
         It replaces only an empty file or another report, unless `force` is true.
         """
-        from minrisk.output.report.model_plots import draw_shift  # Matplotlib is slow to import
+        from minrisk.output.report.model_plots import draw_shift  # Matplotlib is slow to import.
+        from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
         from minrisk.output.report.page import render, svg
 
-        found = self._found
-        drifted = [each for each in found["columns"] if each["drifted"]][:_MOST_DRAWN]
+        drifted = [column for column in self.overall.columns if column.changes]
+        plots = []
+        for number, column in enumerate(drifted[:_MOST_PLOTS]):
+            axes = draw_shift(
+                [share.cell for share in column.cells],
+                [share.before for share in column.cells],
+                [share.after for share in column.cells],
+            )
+            plots.append((column.name, "", svg(axes, f"shift{number}")))
         return render(
             "monitoring.html",
             path,
             force=force,
-            title=f"Monitoring: {Path(found['file']).name}",
-            subtitle=f"{found['rows']:,} rows, against those that the model was trained on.",
-            sentences=monitoring_sentences(found),
-            sections=list(monitoring_sections(found)),
-            plots=[
-                (
-                    c["name"],
-                    "",
-                    svg(
-                        draw_shift(
-                            *([e[key] for e in c["cells"]] for key in ("cell", "before", "after"))
-                        ),
-                        f"shift{k}",
-                    ),
-                )
-                for k, c in enumerate(drifted)
-            ],
+            title=f"Monitoring: {Path(self.source).name}",
+            subtitle=f"{self.rows:,} rows, against those that the model was trained on.",
+            sentences=monitoring_sentences(self),
+            sections=list(monitoring_sections(self)),
+            plots=plots,
         )
 
     def __repr__(self) -> str:
-        lines = list(map(printable, monitoring_sentences(self._found)))
-        for section in monitoring_sections(self._found):
-            lines += [
-                "",
-                printable(section.title),
-                *table_lines(section.rows, section.align),
-                *section.notes,
-            ]
+        from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
+        from minrisk.output.report.text_tables import table_lines
+
+        lines = [printable(sentence) for sentence in monitoring_sentences(self)]
+        for section in monitoring_sections(self):
+            lines += ["", printable(section.title)]
+            lines += table_lines(section.rows, section.align)
+            lines += section.notes
         return "\n".join(lines)
+
+
+def _column_json(column: ColumnDrift) -> dict[str, Any]:
+    """Return the JSON of one column's drift."""
+    return {
+        "name": column.name,
+        "drifted": bool(column.changes),
+        "changes": [asdict(change) for change in column.changes],
+        "cells": [asdict(cell) for cell in column.cells],
+        "moves": column.moves,
+    }
+
+
+def _figures_json(figures: Figures) -> dict[str, Any]:
+    """Return the JSON of figures. Only those that were measured on labels have a `method`."""
+    content = {}
+    for name, estimate in figures.items():
+        content[name] = estimate.to_dict() | {"method": estimate.method}
+        if not estimate.method:
+            del content[name]["method"]
+    return content

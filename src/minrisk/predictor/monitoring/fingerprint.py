@@ -1,4 +1,4 @@
-"""Recognise the training table again, from a few short hashes of its rows."""
+"""Recognise the training table, or a later batch, again from a few short hashes of its rows."""
 
 import hashlib
 import math
@@ -17,14 +17,29 @@ from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Column, Columns, Strings, Table
 
+# A fingerprint has at most this many hashes, which measure an overlap to within about 3 points.
 _MOST_HASHES = 300
 # A hash has only so many bits more than it takes to number the rows. So very many possible rows
 # have the same one, and no row can be worked out from it.
 _SPARE_BITS = 4
 _CHECKSUM_BITS = 32
+# A table counts as the training table if this share of its rows was trained on.
 _LEAST_SEEN_SHARE = 0.1
-_CHANCE_ERROR = 0.2  # the relative error that the estimated chance of a match may have
-_CLEAR_Z = 4.0
+# The relative error that the estimated chance of a match may have.
+_CHANCE_ERROR = 0.2
+# More matches than chance gives are clear from this many standard deviations on.
+_Z_THRESHOLD = 4.0
+
+# A digest is short, so that many batches have the same one, and slow, so that guessing is.
+_DIGEST_BYTES = 4
+_DIGEST_ROUNDS = 10_000
+# A scan keeps at most this many hashes, which bounds its memory.
+_MOST_KEPT_HASHES = 100_000
+# A batch of more rows is never taken to equal another by chance.
+_MOST_CHANCE_ROWS = 20
+# Two batches overlap if the common rows are this share of the new one, or this of the old one.
+_LEAST_SHARE_OF_NEW = 0.1
+_LEAST_SHARE_OF_OLD = 0.5
 
 
 class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,8 +48,8 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     Attributes:
         rows: How many training rows there were.
         bits: The length of each of the `hashes`.
-        chance: That one new row is equal to a given one of those rows.
-        checksum: Of all the rows in any order, if they were all in memory.
+        chance: The probability that one new row is equal to a given one of those rows.
+        checksum: The sum of the hashes of all the rows, if they were all in memory.
     """
 
     rows: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
@@ -58,21 +73,27 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         doubles = int(np.count_nonzero(counts == 2))
         chance = 2 * (doubles + 1) / max(len(single), 1) / max(sampled_rows, 1)
         # The choice rests on a sum that is not stored, so that it tells nothing of the rows.
-        chosen = single[np.argsort(scramble(single + scramble(distinct).sum()))[:_MOST_HASHES]]
+        order = np.argsort(scramble(single + scramble(distinct).sum()))
+        chosen = single[order[:_MOST_HASHES]]
         bits = rows.bit_length() + _SPARE_BITS
-        return cls(rows, bits, tuple(np.unique(_short(chosen, bits)).tolist()), chance, checksum)
+        hashes = tuple(np.unique(_shortened(chosen, bits)).tolist())
+        return cls(rows=rows, bits=bits, hashes=hashes, chance=chance, checksum=checksum)
 
     @staticmethod
     def found_among(fingerprints: Sequence["Fingerprint | None"], contents: Array) -> list[Flags]:
         """Return for each fingerprint which of its hashes occur among these `row_hashes`."""
         if not any(fingerprints) or not len(contents):
             return [np.zeros(len(each.hashes) if each else 0, bool) for each in fingerprints]
-        ascending, found = np.sort(scramble(contents)), []
-        for each in fingerprints:
-            hashes = np.array(each.hashes if each else (), np.uint64)
-            dropped = np.uint64(64 - each.bits if each else 0)
-            places = np.searchsorted(ascending, hashes << dropped)
-            found.append(ascending.take(places, mode="clip") >> dropped == hashes)
+        ascending = np.sort(scramble(contents))
+        found = []
+        for fingerprint in fingerprints:
+            if fingerprint is None:
+                found.append(np.zeros(0, bool))
+                continue
+            hashes = np.array(fingerprint.hashes, np.uint64)
+            dropped_bits = np.uint64(64 - fingerprint.bits)
+            positions = np.searchsorted(ascending, hashes << dropped_bits)
+            found.append(ascending.take(positions, mode="clip") >> dropped_bits == hashes)
         return found
 
     def seen_rows(self, found: int, rows: int) -> float:
@@ -83,16 +104,16 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         hashes = len(self.hashes)
         chance = 1 - math.exp(-rows * (self.chance + 2.0**-self.bits))
         excess = found - hashes * chance
-        # The last term allows for the error in the estimate of the chance.
-        variance = hashes * chance * (1 - chance) + 1 + (0.2 * hashes * chance * (1 - chance)) ** 2
-        if excess <= _CLEAR_Z * math.sqrt(variance):
+        binomial_variance = hashes * chance * (1 - chance)
+        variance = binomial_variance + 1 + (_CHANCE_ERROR * binomial_variance) ** 2
+        if excess <= _Z_THRESHOLD * math.sqrt(variance):
             return 0.0
         return self.rows * excess / (hashes * (1 - chance))
 
 
 @dataclass(eq=False)
 class TrainingRowFinder:
-    """It is shown a table run by run, and then says whether that is largely the training table."""
+    """Looks at a table part by part, and then says whether much of it was trained on."""
 
     fingerprint: Fingerprint | None
     columns: Columns
@@ -101,17 +122,19 @@ class TrainingRowFinder:
     _found: set[int] = field(default_factory=set)
 
     def count(self, table: Table) -> None:
+        """Look for training's rows in one part of the table."""
         if self.fingerprint is None:
             return
         contents = row_hashes(table, self.columns)
-        short = _short(contents, self.fingerprint.bits)
+        short = _shortened(contents, self.fingerprint.bits)
         self._found.update(short[np.isin(short, self.fingerprint.hashes)].tolist())
         self._rows += table.n_rows
         self._sum += int(contents.sum())
 
     def has_training_rows(self) -> bool:
         """Return whether a tenth or more of the counted rows are clearly training rows."""
-        if (known := self.fingerprint) is None or not self._rows:
+        known = self.fingerprint
+        if known is None or not self._rows:
             return False
         if self._rows == known.rows and _checksum(self._sum) == known.checksum:
             return True
@@ -127,26 +150,21 @@ def row_hashes(table: Table, columns: Columns) -> Array:
 
 
 def _in_single_precision(values: Column) -> Column:
-    """A format may keep only 32 bits of a fraction. Whole numbers may be codes, and stay exact."""
+    """Round fractions to the 32 bits that a file may keep. Whole numbers stay exact."""
     if isinstance(values, Strings) or values.dtype != np.float64:
         return values
     with np.errstate(over="ignore"):
         return np.where(values == np.rint(values), values, values.astype(np.float32))
 
 
-def _short(contents: Array, bits: int) -> Array:
+def _shortened(contents: Array, bits: int) -> Array:
+    """Return the rows' hashes as a fingerprint keeps them, with only so many bits."""
     return np.asarray(scramble(contents) >> np.uint64(64 - bits)).astype(np.int64)
 
 
 def _checksum(total: int) -> int:
+    """Return the part of a sum of hashes that a fingerprint keeps."""
     return total % (1 << _CHECKSUM_BITS)
-
-
-# A digest is short, so that many batches have the same one, and slow, so that guessing is.
-_DIGEST_BYTES, _DIGEST_ROUNDS = 4, 10_000
-_MOST_KEPT_HASHES = 100_000
-_MOST_CHANCE_ROWS = 20  # a larger batch is never taken to equal another by chance
-_LEAST_SHARE_OF_NEW, _LEAST_SHARE_OF_OLD = 0.1, 0.5
 
 
 class Batch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -154,7 +172,7 @@ class Batch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     Attributes:
         rows: How many they were.
-        digest: Of all their features, weights and labels, in any order.
+        digest: A short hash of all their features, weights and labels, in any order.
         fingerprint: Recognises many of them among other rows. A small batch has none.
         overlaps: The digests of other batches that were found to share rows with this one.
     """
@@ -197,15 +215,20 @@ class BatchScan:
     ) -> "BatchScan":
         """Scan these columns of one part. A row of weight zero is no row."""
         contents = row_hashes(table, columns)
-        if labels.given_weights is not None:  # counts of the same cells differ by their weights
+        if labels.given_weights is not None:  # Tables of counts may differ only by their weights.
             weights = Table([labels.given_weights], table.n_rows)
             contents = contents + scramble(row_hashes(weights, (0,)))
-        by_class = hash_texts([label_of(label) for label in labels.classes])
-        counted = labels.weights > 0
-        total = int(scramble(contents + by_class[labels.codes])[counted].sum())
-        contents = contents[counted]
-        found = Fingerprint.found_among([each.fingerprint for each in earlier], contents)
-        return cls(len(contents), total, np.sort(contents)[:_MOST_KEPT_HASHES], tuple(found))
+        class_hashes = hash_texts([label_of(label) for label in labels.classes])
+        is_counted = labels.weights > 0
+        total = int(scramble(contents + class_hashes[labels.codes])[is_counted].sum())
+        contents = contents[is_counted]
+        found = Fingerprint.found_among([batch.fingerprint for batch in earlier], contents)
+        return cls(
+            rows=len(contents),
+            total=total,
+            lowest=np.sort(contents)[:_MOST_KEPT_HASHES],
+            found=tuple(found),
+        )
 
     def merge(self, other: "BatchScan") -> "BatchScan":
         """Return the scan of both parts."""
@@ -220,9 +243,9 @@ class BatchScan:
         """Return the batch of these rows, or of the `whole_rows` that they were drawn from."""
         rows = whole_rows or self.rows
         fingerprint = Fingerprint.of_hashes(self.lowest, self.rows, rows)
-        is_telling = fingerprint.seen_rows(len(fingerprint.hashes), rows) > 0
+        can_recognise = fingerprint.seen_rows(len(fingerprint.hashes), rows) > 0
         digest = digest_of(self.total.to_bytes(8))
-        return Batch(rows, digest, fingerprint if is_telling else None)
+        return Batch(rows, digest, fingerprint if can_recognise else None)
 
     def coincidence(self) -> float:
         """Return the chance that two of these rows have equal features."""

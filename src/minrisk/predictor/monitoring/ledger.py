@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from minrisk.predictor.predictor import Predictor
     from minrisk.predictor.training.labelled_rows import TrainingRows
 
+# Two equal batches are the same rows if the chance of a coincidence is under this.
+_NO_COINCIDENCE = 1e-3
+_REMEDY = " If they are new cases that only look the same, give {--accept-repeats}."
+
 
 class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The record by which `update`, `merge` and `predict` check new rows.
@@ -37,7 +41,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     Attributes:
         weight: The model's total weight. It differs once an estimator has changed the model.
         batches: The training table, and each batch that was added.
-        sizes: Of each column of numbers that a decision needs.
+        sizes: How large the numbers were, in each column that a decision needs.
         coincidence: The chance that two training rows have equal features.
         is_updated: Whether the model has rows that training again would not bring back.
     """
@@ -52,9 +56,15 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def inferred(cls, model: Model, references: Sequence[Reference]) -> Ledger:
         """Return the ledger of a model that kept none. Its summary stands for its rows."""
         weight = weight_of(model)
-        arrays = [each for own in model.summary.statistics for each in own.arrays().values()]
-        content = b"".join(np.asarray(each, "<f8").tobytes() for each in arrays)
-        sizes = {each.name: own for each in references if (own := estimated_sizes(each))}
+        content = b"".join(
+            np.asarray(array, "<f8").tobytes()
+            for statistics in model.summary.statistics
+            for array in statistics.arrays().values()
+        )
+        sizes = {}
+        for reference in references:
+            if estimated := estimated_sizes(reference):
+                sizes[reference.name] = estimated
         return cls(
             weight=weight,
             batches=(Batch(round(weight), digest_of(content)),) if weight else (),
@@ -72,7 +82,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def emptied(self) -> Ledger:
         """Return the ledger of an empty copy of the model."""
-        return Ledger(0.0, (), {}, self.coincidence)
+        return Ledger(weight=0.0, batches=(), sizes={}, coincidence=self.coincidence)
 
     def extended(self, model: Model, batches: Sequence[Batch], sizes: Histograms) -> Ledger:
         """Return the ledger of `model`, which has also counted these batches."""
@@ -95,29 +105,31 @@ def stored_sizes(histograms: Histograms) -> dict[str, Sizes]:
     return {name: Sizes.of(histograms[name]) for name in sorted(histograms)}
 
 
-_NO_COINCIDENCE = 1e-3  # the chance under which two equal batches are the same rows
-_REMEDY = " If they are new cases that only look the same, give {--accept-repeats}."
-
-
 def training_ledger(predictor: Predictor, rows: TrainingRows) -> Ledger:
     """Return the ledger of a model that was just trained on these rows.
 
     A table that is too large to hold is known by the fingerprint of its sample. Only where that
     could not tell it again is it read once more, for a digest of all its rows.
     """
-    sample, columns = rows.samples.random, predictor.model.plan.used_columns
+    sample = rows.samples.random
+    columns = predictor.model.plan.used_columns
     scan = BatchScan.of(sample.table, sample.labels, columns)
     batch = scan.batch(rows.count)
     if sample.table.n_rows < rows.count and batch.fingerprint is None:
         batch = rows.parts.fold(partial(_scan_part, columns), BatchScan.merge).batch()
     growth = rows.count / sample.table.n_rows
-    sizes = {
-        name: growth * own for name, own in size_histograms(predictor.numbers, sample.table).items()
-    }
-    return Ledger(weight_of(predictor.model), (batch,), stored_sizes(sizes), scan.coincidence())
+    sampled_sizes = size_histograms(predictor.numbers, sample.table)
+    sizes = {name: growth * histogram for name, histogram in sampled_sizes.items()}
+    return Ledger(
+        weight=weight_of(predictor.model),
+        batches=(batch,),
+        sizes=stored_sizes(sizes),
+        coincidence=scan.coincidence(),
+    )
 
 
 def _scan_part(columns: Columns, _: int, table: Table, labels: Labels) -> BatchScan:
+    """Return the scan of one part of a streamed table, whatever its number."""
     return BatchScan.of(table, labels, columns)
 
 
@@ -129,13 +141,13 @@ class BatchSummary:
     sizes: Histograms
 
     def merge(self, other: BatchSummary) -> BatchSummary:
-        """Return the survey of both parts."""
+        """Return the summary of both parts."""
         return BatchSummary(self.scan.merge(other.scan), add_histograms(self.sizes, other.sizes))
 
 
 @dataclass(frozen=True, eq=False)
 class BatchSummariser:
-    """Surveys one part of the new rows. It is small, as it travels to a cluster's workers."""
+    """Summarises one part of the new rows. It is small, as it travels to a cluster's workers."""
 
     columns: Columns
     numbers: tuple[str, ...]
@@ -143,17 +155,23 @@ class BatchSummariser:
 
     @classmethod
     def of(cls, predictor: Predictor) -> BatchSummariser:
-        """Return the surveyor of rows for this model."""
-        return cls(predictor.model.plan.used_columns, predictor.numbers, predictor.counted.batches)
+        """Return the summariser of rows for this model."""
+        return cls(
+            columns=predictor.model.plan.used_columns,
+            numbers=predictor.numbers,
+            earlier=predictor.counted.batches,
+        )
 
     def __call__(self, table: Table, labels: Labels) -> BatchSummary:
+        """Return the summary of these rows."""
         scan = BatchScan.of(table, labels, self.columns, self.earlier)
         return BatchSummary(scan, size_histograms(self.numbers, table))
 
 
 def new_batch(ledger: Ledger, scan: BatchScan, source: str, *, accept_repeats: bool) -> Batch:
     """Return the batch of the scanned rows, unless the ledger has them or many of them."""
-    batch, overlaps = scan.batch(), scan.overlapping(ledger.batches)
+    batch = scan.batch()
+    overlaps = scan.overlapping(ledger.batches)
     if not accept_repeats and _is_repeat(batch, ledger):
         raise refusal(
             "{source} has {rows:,} row(s), all of which the model has already counted. Give new "
@@ -172,10 +190,13 @@ def new_batch(ledger: Ledger, scan: BatchScan, source: str, *, accept_repeats: b
 
 
 def _is_repeat(batch: Batch, ledger: Ledger) -> bool:
-    """A few rows of a few categories often equal earlier ones, and are new all the same."""
-    rivals = [each.digest for each in ledger.batches if each.rows == batch.rows]
-    chance = len(set(rivals)) * chance_of_equal(batch.rows, ledger.coincidence)
-    return batch.digest in rivals and chance < _NO_COINCIDENCE
+    """Return whether the batch equals an earlier one, and not by chance.
+
+    A few rows of a few categories often equal earlier ones, and are new all the same.
+    """
+    digests = {earlier.digest for earlier in ledger.batches if earlier.rows == batch.rows}
+    chance = len(digests) * chance_of_equal(batch.rows, ledger.coincidence)
+    return batch.digest in digests and chance < _NO_COINCIDENCE
 
 
 def refuse_shared_rows(ledgers: Mapping[str, Ledger]) -> None:

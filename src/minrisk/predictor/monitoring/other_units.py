@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -31,16 +31,39 @@ _DROPPED_BITS = 22
 _BINS_A_DOUBLING = 2
 
 FEWEST_VALUES = 5
-"""Fewer may be unusual rows."""
+"""So many new values are needed to tell other units, as fewer may be unusual rows."""
+
+# Fewer training values say too little of a column's sizes.
 _FEWEST_TRAINED = 10
-_LEAST_GAP = 8.0  # the factor beyond training's extreme from which on the shape does not matter
-_LEAST_SIGNED_FACTOR = 10.0  # where a percent sign has come or gone
-_CLEAR_Z = 3.0
-_RARE_SHARE = 0.005  # of training's values, at most, lie in a bin that is rare
-_SURPLUS = 4  # times as many values as training had make a rare bin strange
-_NORMAL_DECILE_RANGE = 2.56  # in standard deviations
-_MEDIAN_ERROR = 1.25  # the standard error of a normal median, over that of the mean
-_LARGEST_BIN_SHARE = 0.15  # a model's bin that holds more hides how large its values are
+# From this factor beyond training's extreme on, the shape of the new values does not matter.
+_LEAST_FACTOR_BEYOND = 8.0
+# This factor suffices where a percent sign has come or gone.
+_LEAST_PERCENT_FACTOR = 10.0
+# The median must have moved by this many standard errors.
+_Z_THRESHOLD = 3.0
+# A bin is strange if it held at most this share of training's values, and now holds this many
+# times as many values as it did.
+_RARE_SHARE = 0.005
+_SURPLUS = 4
+# The distance from a normal's first decile to its ninth, in standard deviations.
+_NORMAL_DECILE_RANGE = 2.56
+# The standard error of a normal's median, over that of its mean.
+_MEDIAN_ERROR = 1.25
+# A model's bin that holds more than this share of the rows hides how large its values are.
+_LARGEST_BIN_SHARE = 0.15
+# The codes of the notices that a percent sign has come or gone.
+_PERCENT_CODES = "new-percents", "lost-percents"
+
+Histograms = dict[str, Floats]
+"""The `size_histogram` of some columns, by name."""
+
+
+class _Deciles(NamedTuple):
+    """The first, fifth and ninth decile of some sizes, as positions among the bins."""
+
+    low: float
+    median: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -100,7 +123,8 @@ def size_histogram(values: Array, weights: Floats | None = None) -> Floats:
     """Return how many of the finite values other than zero fall into each bin, [BINS]."""
     with np.errstate(over="ignore"):
         sizes = np.abs(values.astype(np.float32))
-    counts = np.bincount(sizes.view(np.int32) >> _DROPPED_BITS, weights, BINS).astype(np.float64)
+    bins = sizes.view(np.int32) >> _DROPPED_BITS
+    counts = np.bincount(bins, weights, BINS).astype(np.float64)
     counts[[0, -2, -1]] = 0
     return counts
 
@@ -109,13 +133,15 @@ def estimated_sizes(reference: Reference) -> Sizes | None:
     """Return what the model itself tells of a column's sizes, unless that is too vague."""
     if reference.edges is None or reference.is_date:
         return None
-    points, weights = np.asarray(reference.spread.points)[1:], reference.spread.weights[1:]
+    points = np.asarray(reference.marginal.points)[1:]
+    weights = reference.marginal.weights[1:]
     if not len(points) or weights.max() > _LARGEST_BIN_SHARE * weights.sum():
         return None
-    if not reference.is_shaped and points[0] <= 0 <= points[-1]:  # it may be far from normal
+    if not reference.has_true_shape and points[0] <= 0 <= points[-1]:  # It may be far from normal.
         return None
     counts = size_histogram(points, weights)
-    if not len(used := np.flatnonzero(counts)):
+    used = np.flatnonzero(counts)
+    if not len(used):
         return None
     # The model's outermost bins are open, so heavy tails are assumed beyond them.
     beyond = np.maximum(used[0] - np.arange(BINS), np.arange(BINS) - used[-1])
@@ -136,20 +162,25 @@ def rescaling(trained: Floats, new: Floats, *, sign_changed: bool = False) -> Re
 
     Where a percent sign has come or gone, `sign_changed`, one value is evidence enough.
     """
-    if trained.sum() < _FEWEST_TRAINED or new.sum() < (1 if sign_changed else FEWEST_VALUES):
+    fewest_new = 1 if sign_changed else FEWEST_VALUES
+    if trained.sum() < _FEWEST_TRAINED or new.sum() < fewest_new:
         return None
-    before, after = _deciles(trained), _deciles(new)
-    is_plain = (
-        (sign_changed and abs(after[1] - before[1]) >= _in_bins(_LEAST_SIGNED_FACTOR))
+    before = _deciles(trained)
+    after = _deciles(new)
+    shift = abs(after.median - before.median)
+    if (
+        (sign_changed and shift >= _in_bins(_LEAST_PERCENT_FACTOR))
         or _lies_far_beyond(trained, before, after)
         or any(_has_moved_whole(trained, new, before, after, needed) for needed in _SUFFICIENT)
-    )
-    if not is_plain:
-        strange = np.where(_are_strange(trained, new), new, 0)
-        if strange.sum() >= max(_LEAST_PART * new.sum(), _OF_A_PART.values):
-            after = _deciles(strange)
-            is_plain = _has_moved_whole(trained, strange, before, after, _OF_A_PART)
-    return Rescaling(_size_at(before[1]), _size_at(after[1])) if is_plain else None
+    ):
+        return Rescaling(_size_at(before.median), _size_at(after.median))
+
+    strange = np.where(_are_strange(trained, new), new, 0)
+    if strange.sum() >= max(_LEAST_PART * new.sum(), _OF_A_PART.values):
+        of_part = _deciles(strange)
+        if _has_moved_whole(trained, strange, before, of_part, _OF_A_PART):
+            return Rescaling(_size_at(before.median), _size_at(of_part.median))
+    return None
 
 
 def _are_strange(trained: Floats, new: Floats) -> Flags:
@@ -157,56 +188,63 @@ def _are_strange(trained: Floats, new: Floats) -> Flags:
     return np.asarray((trained <= _RARE_SHARE * trained.sum()) & (new > _SURPLUS * trained))
 
 
-def _lies_far_beyond(trained: Floats, before: Floats, after: Floats) -> bool:
-    """`before` and `after` are the deciles. A wide column's next extreme may be further out."""
+def _lies_far_beyond(trained: Floats, before: _Deciles, after: _Deciles) -> bool:
+    """Return whether nine in ten new values lie far beyond one of training's extremes.
+
+    A wide column needs a larger distance, since its next extreme may be further out.
+    """
     used = np.flatnonzero(trained)
-    gap = max(after[0] - (used[-1] + 1), used[0] - after[2])
-    return bool(gap >= _in_bins(_LEAST_GAP) + (before[2] - before[0]) / 2)
+    distance = max(after.low - (used[-1] + 1), used[0] - after.high)
+    return bool(distance >= _in_bins(_LEAST_FACTOR_BEYOND) + (before.high - before.low) / 2)
 
 
 def _has_moved_whole(
-    trained: Floats, new: Floats, before: Floats, after: Floats, needed: _Evidence
+    trained: Floats, new: Floats, before: _Deciles, after: _Deciles, needed: _Evidence
 ) -> bool:
     """Return whether all deciles have moved alike, and to where training had next to nothing."""
-    shifts, width = after - before, before[2] - before[0]
+    width = before.high - before.low
     deviation = width / _NORMAL_DECILE_RANGE
-    error = _MEDIAN_ERROR * deviation * math.sqrt(1 / trained.sum() + 1 / new.sum())
-    if new.sum() < needed.values or abs(shifts[1]) < max(_in_bins(needed.factor), _CLEAR_Z * error):
+    standard_error = _MEDIAN_ERROR * deviation * math.sqrt(1 / trained.sum() + 1 / new.sum())
+    least_shift = max(_in_bins(needed.factor), _Z_THRESHOLD * standard_error)
+    if new.sum() < needed.values or abs(after.median - before.median) < least_shift:
         return False
-    if np.ptp(shifts) > needed.distortion * width + 1:  # the bins blur a decile by up to one
+    shifts = np.subtract(after, before)
+    if np.ptp(shifts) > needed.distortion * width + 1:  # The bins blur a decile by up to one.
         return False
     strange = new[_are_strange(trained, new)].sum()
     return bool(strange >= max(needed.strange_share * new.sum(), FEWEST_VALUES))
 
 
-def _deciles(counts: Floats) -> Floats:
-    """Return the first, fifth and ninth decile, as positions among the bins."""
-    running = np.cumsum(counts)
-    ranks = np.array([0.1, 0.5, 0.9]) * running[-1]
-    bins = np.searchsorted(running, ranks)
-    return np.asarray(bins + 1 - (running[bins] - ranks) / counts[bins])
+def _deciles(counts: Floats) -> _Deciles:
+    """Return the deciles of a histogram, with the values spread evenly within each bin."""
+    cumulative = np.cumsum(counts)
+    ranks = np.array([0.1, 0.5, 0.9]) * cumulative[-1]
+    bins = np.searchsorted(cumulative, ranks)
+    low, median, high = bins + 1 - (cumulative[bins] - ranks) / counts[bins]
+    return _Deciles(low, median, high)
 
 
 def _in_bins(factor: float) -> float:
+    """Return by how many bins this factor moves a size."""
     return _BINS_A_DOUBLING * math.log2(factor)
 
 
 def _size_at(position: float) -> float:
+    """Return the size at a position among the bins, to one significant digit."""
     size = np.int32(position * 2**_DROPPED_BITS).view(np.float32)
     return float(f"{size:.1g}")
-
-
-_PERCENT_CODES = "new-percents", "lost-percents"
 
 
 def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notice]) -> list[Notice]:
     """Return a notice for each column in other units. `notices` are those of reading the rows."""
     notices = list(notices)
     found = {each.columns[0]: each for each in notices if each.code == "other-currency"}
-    signed = {each.columns[0] for each in notices if each.code in _PERCENT_CODES}
+    sign_changed = {each.columns[0] for each in notices if each.code in _PERCENT_CODES}
     trained = predictor.counted.sizes
-    for name in (name for name in sizes if name in trained and name not in found):
-        change = rescaling(trained[name].histogram(), sizes[name], sign_changed=name in signed)
+    for name, histogram in sizes.items():
+        if name in found or name not in trained:
+            continue
+        change = rescaling(trained[name].histogram(), histogram, sign_changed=name in sign_changed)
         if change:
             found[name] = Notice("other-units", name, before=change.before, after=change.after)
     return list(found.values())
@@ -225,13 +263,9 @@ def refuse_other_units(found: list[Notice]) -> None:
     )
 
 
-Histograms = dict[str, Floats]
-"""The `size_histogram` of some columns, by name."""
-
-
 def size_histograms(names: Sequence[str], table: Table) -> Histograms:
     """Return the histograms of those of the named columns that the table has as numbers."""
-    columns = dict(zip(table.names or (), map(table.column, range(table.n_columns))))
+    columns = {name: table.column(j) for j, name in enumerate(table.names or ())}
     return {
         name: size_histogram(values)
         for name in names
