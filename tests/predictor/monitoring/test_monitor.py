@@ -122,6 +122,21 @@ def test_predict_notices_gross_changes(model):
     assert codes(rows.with_columns(plan=None)) == [("wholly-blank", "plan")]
 
 
+@pytest.mark.parametrize("model", ["auto", "naive"])
+@pytest.mark.parametrize(("usual", "rare"), [(0, 1), (1, 0), (0, 250), (0.1, 0.2)])
+def test_a_column_of_mostly_one_value_is_within_its_own_range(model, usual, rare):
+    def rows(seed):
+        table = customers(1400, seed).select("usage", "left")
+        is_rare = (pl.int_range(1400) % 40 == 0) & (pl.col("left") == "yes")
+        return table.with_columns(flag=pl.when(is_rare).then(rare).otherwise(usual))
+
+    predictor = minrisk.train(rows(0), "left", model=model)
+    assert "flag" in predictor.needed
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        predictor.predict(rows(1))
+    assert [str(each.message) for each in caught] == []
+
+
 def test_an_overconfident_model_expects_what_it_gets():
     def copied(rows):
         return rows.with_columns(pl.col("usage").alias(f"copy{k}") for k in range(6))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -31,6 +32,8 @@ _MOST_LEVELS = 30
 _FAR_SPANS = 3.0
 # A model keeps no extremes, so at most this share of the training rows is taken to have been far.
 _FAR_SHARE = 0.004
+# An outermost bin that holds more than this share of the values hides where training's range ends.
+_LARGEST_END_SHARE = 0.15
 
 # The chance of a false alarm, for each kind of change, over all columns.
 _FALSE_ALARM_RATE = 0.01
@@ -93,6 +96,21 @@ class Reference:
         low, high = self.range
         margin = np.inf if self.is_date else _FAR_SPANS * (high - low)
         return (values < low - margin) | (values > high + margin)
+
+    @cached_property
+    def known_range(self) -> tuple[float, float]:
+        """The `range`, but open at an end whose bin holds many values, such as a flag's zeros.
+
+        One point stands for a whole bin, so all of that bin's values may lie beyond it.
+        """
+        weights = self.marginal.weights[1:]
+        is_large = weights[weights > 0] > _LARGEST_END_SHARE * weights.sum()
+        low, high = self.range
+        if is_large[:1].any():
+            low = -np.inf
+        if is_large[-1:].any():
+            high = np.inf
+        return low, high
 
     def shares(self) -> Floats:
         """Return the share of the training rows in each cell, with no allowance for outliers."""
@@ -328,7 +346,7 @@ class GrossChanges:
             if isinstance(values, Strings):
                 counts.filled += int(np.count_nonzero(values.codes >= 0))
                 continue
-            low, high = reference.range
+            low, high = reference.known_range
             counts.filled += int(np.count_nonzero(~np.isnan(values)))
             counts.far += int(np.count_nonzero(reference.is_far(values)))
             counts.outside += count_outside(values, low, high)
