@@ -135,6 +135,7 @@ def test_a_column_of_mostly_one_value_is_within_its_own_range(model, usual, rare
     with warnings.catch_warnings(record=True, action="always") as caught:
         predictor.predict(rows(1))
     assert [str(each.message) for each in caught] == []
+    assert predictor.monitor(rows(1)).drifted == []
 
 
 def test_an_overconfident_model_expects_what_it_gets():

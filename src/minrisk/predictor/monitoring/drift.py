@@ -174,6 +174,8 @@ def _reference_of_numbers(name: str, marginal: Marginal, is_date: bool) -> Refer
     cells = np.append(_GAP_CELL, _FIRST_USUAL_CELL + np.searchsorted(edges, points))
     counts = tally(cells, marginal.weights, _FIRST_USUAL_CELL + len(edges) + 1)
     counts[_OUTLIER_CELL] = far_weight
+    # One edge does not tell how far from it the values on its two sides lie.
+    has_range = len(used) > 1 and len(fine_edges) > 1
     return Reference(
         name=name,
         marginal=marginal,
@@ -181,7 +183,7 @@ def _reference_of_numbers(name: str, marginal: Marginal, is_date: bool) -> Refer
         counts=counts,
         labels=[GAP, "(far outside)", *bin_names(edges, is_date, digits=4)],
         edges=edges,
-        range=(points[used[0]], points[used[-1]]) if len(used) > 1 else (-np.inf, np.inf),
+        range=(points[used[0]], points[used[-1]]) if has_range else (-np.inf, np.inf),
         is_date=is_date,
         has_true_shape=marginal.edges is not None,
     )
