@@ -1,4 +1,4 @@
-"""Names for the array types that pass between the layers."""
+"""The array types that pass between the packages, and small functions on arrays."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -11,12 +11,20 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
+# What a probability of zero counts as in a logarithm. It is near the smallest normal float.
+_SMALLEST_PROBABILITY = 1e-300
+# A result under this size shows that no input was near the limit of 1e100 on users' numbers.
+_SAFE_MAGNITUDE = 1e50
+# Up to this many codes, a pass for each is faster than `np.bincount`.
+_FEW_CODES = 4
+
 
 class Shaped(Protocol):
     """A frame, a series or a sparse matrix of any library."""
 
     @property
-    def shape(self) -> tuple[object, ...]: ...
+    def shape(self) -> tuple[object, ...]:
+        """The length of each axis."""
 
 
 # What users may give as a table [rows, columns], as a column [rows], and as the classes' shares.
@@ -25,39 +33,46 @@ ColumnLike: TypeAlias = Shaped | ArrayLike | Sequence[object]
 PriorsLike: TypeAlias = Mapping[Any, float] | ColumnLike
 
 
-def ratio(top: Array | float, bottom: Array | float, otherwise: Array | float = 0.0) -> Floats:
-    """`top / bottom`, and `otherwise` where the bottom is zero.
+def ratio(
+    numerator: Array | float, denominator: Array | float, otherwise: Array | float = 0.0
+) -> Floats:
+    """Return `numerator / denominator`, and `otherwise` where the denominator is zero.
 
     >>> ratio(np.array([1.0, 1.0]), np.array([4.0, 0.0]), otherwise=9)
     array([0.25, 9.  ])
     """
-    empty = np.equal(bottom, 0)
-    return np.where(empty, otherwise, top / np.where(empty, 1.0, bottom))
+    is_zero = np.equal(denominator, 0)
+    return np.where(is_zero, otherwise, numerator / np.where(is_zero, 1.0, denominator))
 
 
 def safe_log(probabilities: Array) -> Floats:
-    """A logarithm that stays finite at zero, so that two impossible things still compare."""
-    return np.asarray(np.log(np.maximum(probabilities, 1e-300)))
+    """Return a logarithm that stays finite at zero, so that two impossible things still compare."""
+    return np.asarray(np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY)))
 
 
 def is_in_safe_range(results: Floats) -> bool:
-    """Whether nothing missing, infinite or too large went into them. It spares a pass to check."""
-    return not results.size or bool(results.min() > -1e50 and results.max() < 1e50)
+    """Return whether the results show that no input was missing, infinite or too large.
+
+    Looking at a few results spares a pass over all the inputs.
+    """
+    if not results.size:
+        return True
+    return bool(results.min() > -_SAFE_MAGNITUDE and results.max() < _SAFE_MAGNITUDE)
 
 
 def tally(codes: Integers, weights: Floats | None, size: int) -> Floats:
-    """As `np.bincount`, which is several times slower where there are few codes.
+    """Return the total weight [size] of the rows that have each code.
 
     >>> tally(np.array([0, 2, 2]), None, 3)
     array([1., 0., 2.])
     """
-    if weights is None and size <= 4:
+    if weights is None and size <= _FEW_CODES:
         return np.array([np.count_nonzero(codes == code) for code in range(size)], np.float64)
     return np.bincount(codes, weights, size).astype(np.float64, copy=False)
 
 
 def offsets_of(sizes: Array | list[int]) -> Integers:
-    """Where each of several runs starts when laid end to end, and where the last one ends.
+    """Return where each of several runs starts when laid end to end, and where the last ends.
 
     >>> offsets_of([2, 3])
     array([0, 2, 5])

@@ -49,6 +49,7 @@ def fold_in_tasks(
 
 
 def _on_one_thread(work: Callable[..., T], *arguments: object) -> T:
+    """Return the result of the work, for which no further threads are started."""
     with at_most_threads(1):  # Dask already keeps every core busy
         return work(*arguments)
 
@@ -111,6 +112,7 @@ def stream_of(
 
 
 def _partitions_of(collection: Any) -> list[Any]:
+    """Return a Dask collection's partitions as delayed values."""
     # Optimising X and y each on its own could cut them at different rows.
     return list(collection.to_delayed(optimize_graph=False))
 

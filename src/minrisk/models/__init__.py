@@ -1,1 +1,1 @@
-"""p(row | class): a plan of factors, their summary, and the posterior."""
+"""The models of p(row | class): a plan of factors, the summary of the rows, and the posterior."""

@@ -19,20 +19,25 @@ _FOLDS = 3
 def out_of_fold_posterior(
     plan: Plan, table: Table, labels: Labels, folds: Integers, count: int
 ) -> Floats:
-    """[rows, classes]: the posterior of each of the first `count` folds, from all other rows."""
-    parts = [np.flatnonzero(folds == fold) for fold in range(int(folds.max()) + 1)]
-    summaries = list(map_in_order(lambda rows: plan.summarise(table[rows], labels[rows]), parts))
+    """Return the posterior [rows, classes] of each fold, from the counts of all other folds.
+
+    Only the first `count` folds are predicted. The rows of any others are left at 0.
+    """
+    fold_rows = [np.flatnonzero(folds == fold) for fold in range(int(folds.max()) + 1)]
+    summaries = list(
+        map_in_order(lambda rows: plan.summarise(table[rows], labels[rows]), fold_rows)
+    )
     posterior = np.zeros((table.n_rows, labels.n_classes))
 
     def predict(fold: int) -> None:
         others = reduce(Summary.merge, summaries[:fold] + summaries[fold + 1 :]).tidy()
-        model = Model(plan, others, Settings(), Origin(0.0, labels.n_classes))
-        posterior[parts[fold]] = model.probabilities(table[parts[fold]])
+        model = Model(plan, others, Settings(), Origin(rows=0.0, classes=labels.n_classes))
+        posterior[fold_rows[fold]] = model.probabilities(table[fold_rows[fold]])
 
-    run_all(predict, range(min(count, len(parts))))
+    run_all(predict, range(min(count, len(fold_rows))))
     return posterior
 
 
 def cross_validated_posterior(plan: Plan, table: Table, labels: Labels) -> Floats:
-    """Each row's posterior from counts that lack its fold, and so its group."""
+    """Return each row's posterior [rows, classes] from counts that lack its fold and its group."""
     return out_of_fold_posterior(plan, table, labels, stratified_folds(labels, _FOLDS), _FOLDS)

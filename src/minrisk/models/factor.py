@@ -1,4 +1,4 @@
-"""The contract of a family: plan some columns, summarise them, estimate their density."""
+"""What every family of densities does: plan some columns, summarise them, and estimate."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from minrisk.models.summaries.summary import Statistic
 from minrisk.models.terms import Term
 
 DrawSample = Callable[[], Sample]
-"""Most families need no sample, so it is drawn only when asked for."""
+"""A function that draws the sample to plan on. Most families need none, and so never call it."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,19 @@ class Smoothing:
     """How counts become estimates. It can change without counting again."""
 
     alpha: float = 1.0
+    """The pseudo-count that is added to each level's count."""
     shrinkage: float | None = None
     """The weight of a covariance's diagonal, or None to choose it by formula."""
 
 
 class Density(Protocol):
-    """log p(columns | class), up to a constant that is the same for all classes."""
+    """A fitted log p(columns | class), up to a constant that is the same for all classes."""
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         """Add the log density to scores[classes, n]."""
 
     def terms(self) -> Iterable[Term]:
-        """The log density as plain data."""
+        """Return the log density as plain data."""
 
 
 class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family"):
@@ -47,47 +48,50 @@ class Factor(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
     columns: Columns
 
     keeps_sparse: ClassVar[bool] = False
+    """Whether the family reads a sparse matrix without making it dense."""
 
     @classmethod
     def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
-        """The factors that model these columns."""
+        """Return the factors that model these columns."""
         return [cls(columns)]
 
     def scaled(self, share: float) -> Self:
-        """The same with that share of its evidence. Only a factor that has weights can be."""
+        """Return the factor with that share of its evidence. Only one with weights has this."""
         raise NotImplementedError
 
     def known_levels(self, statistic: Any) -> Iterable[tuple[int, tuple[str, ...]]]:
-        """The columns of which it knows every counted level but the rare ones, with those."""
-        return zip(self.columns, slots_without_rare(getattr(statistic, "levels", ()))[0])
+        """Return each column whose counted levels it knows, with those that are not rare."""
+        levels, _ = slots_without_rare(getattr(statistic, "levels", ()))
+        return zip(self.columns, levels)
 
     def listed_levels(self, column: int) -> tuple[str, ...]:
-        """The levels of a column that the plan itself names."""
+        """Return the levels of a column that the plan itself names."""
         return ()
 
     def derived_cells(self) -> int:
-        """How many cells it works out for each row, beyond those that it reads."""
+        """Return how many cells it works out for each row, beyond those that it reads."""
         return 0
 
     def counts_in_place(self) -> bool:
-        """Whether it summarises a frame's columns one by one, so a long batch costs nothing."""
+        """Return whether it summarises a frame without a copy, so a long batch costs nothing."""
         return False
 
     def cells_per_class(self) -> int:
-        """About the least that the statistic holds for a class, known without allocating it."""
+        """Return about the fewest cells that the statistic has for a class, without making it."""
         return len(self.columns)
 
     def summarise(self, batch: Table, labels: Labels) -> Statistic:
-        """Count a batch, which may have no rows."""
+        """Return the statistic of a batch, which may have no rows."""
         raise NotImplementedError
 
     def marginals(self, statistic: Any, total: float) -> Marginals:
-        """Of its columns, over rows of this total weight."""
+        """Return the marginal distribution of each column, over rows of this `total` weight."""
         raise NotImplementedError
 
     def density(self, statistic: Any, smoothing: Smoothing, classes: Sequence[Label]) -> Density:
-        """`estimate`, and whatever the plan holds for classes by their labels."""
+        """Return the density of `estimate`, with whatever the plan holds for classes by label."""
         return self.estimate(statistic, smoothing)
 
     def estimate(self, statistic: Any, smoothing: Smoothing) -> Density:
+        """Return the density that the statistic gives under this smoothing."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""How the training rows are spread over one column, as far as a model's summaries tell."""
+"""The marginal distribution of one column in training, as far as a model's summaries tell it."""
 
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -14,13 +14,22 @@ from minrisk.models.terms import Axis, WordCounts, split_by_axis
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.calendar import DatePart
 
-_NORMAL_POINTS, _REACH = 200, 3.0  # and standard deviations to each side
-_FEW_COUNTS = 50
+# A mixture of normals is laid on so many points, to so many standard deviations on each side.
+_NORMAL_POINTS = 200
+_NORMAL_DEVIATIONS = 3.0
+# From this mean on, a Poisson distribution is taken to be normal.
+_NEARLY_NORMAL_MEAN = 50
+# A Poisson distribution is cut off this many standard deviations above its mean.
+_POISSON_DEVIATIONS = 8
+# A smaller share of the total weight than this is rounding error.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """`points` stand for the rows: first a gap, then ascending numbers or else levels.
+    """The distribution of one column, as `points` with `weights`.
+
+    The first point is a gap, and the others are ascending numbers or else levels.
 
     With `edges`, each number stands for a bin. With a `part`, they are that part of the dates.
     """
@@ -35,17 +44,19 @@ class Marginal:
 
     @property
     def shares(self) -> Floats:
-        return ratio(self.weights, self.weights.sum(), np.arange(len(self.weights)) == 0)
+        """Each point's share of the weight. Where nothing was counted, the gap has it all."""
+        is_gap = np.arange(len(self.weights)) == 0
+        return ratio(self.weights, self.weights.sum(), otherwise=is_gap)
 
-    def drawn(self, luck: Floats) -> Integers:
-        """Positions among the points, for numbers in [0, 1)."""
-        running = np.cumsum(self.shares)
-        return np.asarray(np.searchsorted(running, luck * running[-1], "right"))
+    def drawn(self, uniform_draws: Floats) -> Integers:
+        """Return the position of the point that each uniform draw in [0, 1) picks."""
+        cumulative = np.cumsum(self.shares)
+        return np.asarray(np.searchsorted(cumulative, uniform_draws * cumulative[-1], "right"))
 
 
 @dataclass(frozen=True, eq=False)
 class WordMarginal:
-    """counts[classes, words] of a text column's tokens."""
+    """The distribution of a text column's tokens, as counts[classes, tokens]."""
 
     inputs: WordCounts
     counts: Floats
@@ -60,78 +71,103 @@ Marginals = list[Marginal | WordMarginal]
 
 
 def marginal_of_numbers(column: int, values: Floats, weights: Floats, total: float) -> Marginal:
-    """The rest of the `total` weight is gaps."""
-    gaps = total - weights.sum()
-    return Marginal(
-        column, np.append(np.nan, values), np.append(gaps * (gaps > 1e-9 * total), weights)
-    )
+    """Return the marginal of weighted values. The rest of the `total` weight is gaps."""
+    gap_weight = total - weights.sum()
+    if gap_weight <= _ROUNDING * total:
+        gap_weight = 0.0
+    return Marginal(column, np.append(np.nan, values), np.append(gap_weight, weights))
 
 
 def marginal_of_levels(column: int, levels: tuple[str, ...], weights: Floats) -> Marginal:
-    """The pool of rare levels comes last, under a name that can be shown."""
+    """Return the marginal of a category, from the weights of a gap and then of each level.
+
+    The pool of rare levels comes last, under a name that can be shown.
+    """
     if has_pool := RARE in levels:
-        at = levels.index(RARE)
-        levels = (*levels[:at], *levels[at + 1 :], unused_name(OTHER, levels))
-        weights = np.append(np.delete(weights, 1 + at), weights[1 + at])
+        pool = levels.index(RARE)
+        levels = (*levels[:pool], *levels[pool + 1 :], unused_name(OTHER, levels))
+        weights = np.append(np.delete(weights, 1 + pool), weights[1 + pool])
     return Marginal(column, Strings(np.arange(-1, len(levels)), levels), weights, has_pool=has_pool)
 
 
 def marginal_of_bins(
     column: int, edges: Edges, weights: Floats, part: DatePart | None = None
 ) -> Marginal:
-    """Each bin by its middle, or by a whole number where the edges look like those of such."""
+    """Return the marginal of a binned number, from the weights of a gap and then of each bin.
+
+    A bin's point is its middle, or a whole number where the edges look like those of such.
+    """
     cuts = np.array(edges or (0.0,))
-    steps = np.diff(cuts) if len(cuts) > 1 else np.array([abs(cuts[0]) or 1.0])
-    lows, highs = np.append(cuts[0] - steps[0], cuts), np.append(cuts, cuts[-1] + steps[-1])
+    # Each of the two open bins is taken to be as wide as its neighbour.
+    widths = np.diff(cuts) if len(cuts) > 1 else np.array([abs(cuts[0]) or 1.0])
+    lows = np.append(cuts[0] - widths[0], cuts)
+    highs = np.append(cuts, cuts[-1] + widths[-1])
     middles = np.maximum(lows + (highs - lows) / 2, np.nextafter(lows, np.inf))
-    if not (2 * cuts % 1).any():
+    are_cuts_of_integers = not (2 * cuts % 1).any()
+    if are_cuts_of_integers:
         whole = np.concatenate([np.floor(cuts[:1]), middles[1:-1].round(), np.floor(cuts[-1:]) + 1])
         middles = np.where((lows < whole) & (whole <= highs), whole, middles)
-    return Marginal(column, np.append(np.nan, middles[: len(edges) + 1]), weights, edges, part)
+    points = np.append(np.nan, middles[: len(edges) + 1])
+    return Marginal(column, points, weights, edges=edges, part=part)
 
 
 def normal_mixture(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """Evenly spaced values and their weights, with exactly the mixture's mean and variance."""
-    if not (total := weights.sum()):
+    """Return evenly spaced values and weights that have exactly a mixture's mean and variance."""
+    total = weights.sum()
+    if not total:
         return np.zeros(0), np.zeros(0)
-    weights, means, deviations = (x[weights > 0] for x in (weights, means, np.sqrt(variances)))
+    has_weight = weights > 0
+    weights = weights[has_weight]
+    means = means[has_weight]
+    deviations = np.sqrt(variances)[has_weight]
     mean = means[0] + weights @ (means - means[0]) / total
-    if not (variance := weights @ (deviations**2 + (means - mean) ** 2) / total):
-        return np.array([mean]), np.array([total])
     offsets = means - mean
-    reach = (offsets - _REACH * deviations).min(), (offsets + _REACH * deviations).max()
-    points = np.linspace(*reach, _NORMAL_POINTS)
+    variance = weights @ (deviations**2 + offsets**2) / total
+    if not variance:
+        return np.array([mean]), np.array([total])
+
+    low = (offsets - _NORMAL_DEVIATIONS * deviations).min()
+    high = (offsets + _NORMAL_DEVIATIONS * deviations).max()
+    points = np.linspace(low, high, _NORMAL_POINTS)
     widths = np.maximum(deviations, (points[1] - points[0]) / 2)
-    odds = np.exp(-(((points[:, None] - offsets) / widths) ** 2) / 2)
-    mass = odds / odds.sum(axis=0) @ weights
+    densities = np.exp(-(((points[:, None] - offsets) / widths) ** 2) / 2)
+    mass = densities / densities.sum(axis=0) @ weights
+    # The grid cuts off the tails, so it is shifted and stretched to the true moments.
     points -= mass @ points / total
     return mean + points * np.sqrt(variance * total / (mass @ points**2)), mass
 
 
 def marginal_of_counts(column: int, mean: float, weight: float, total: float) -> Marginal:
-    """Counts of which only the mean is known, spread about it like Poisson's."""
-    if mean >= _FEW_COUNTS:
-        return marginal_of_numbers(
-            column, *normal_mixture(*np.array([[weight], [mean], [mean]])), total
-        )
-    values = np.arange(int(mean + 8 * np.sqrt(mean)) + 3.0)
+    """Return the Poisson marginal of counts of which only the mean is known.
+
+    The counts have this `weight`, and the rest of the `total` is gaps.
+    """
+    if mean >= _NEARLY_NORMAL_MEAN:
+        means = np.array([mean])
+        values, weights = normal_mixture(np.array([weight]), means, variances=means)
+        return marginal_of_numbers(column, values, weights, total)
+    values = np.arange(int(mean + _POISSON_DEVIATIONS * np.sqrt(mean)) + 3.0)
     odds = np.cumprod(np.append(1.0, mean / values[1:]))
     return marginal_of_numbers(column, values, weight * odds / odds.sum(), total)
 
 
 def coded_marginals(axes: list[Axis], counts: Floats) -> Marginals:
-    return [_spread(axis, own) for axis, own in split_by_axis(axes, counts)]
+    """Return each axis's marginal, from the counts of all the axes' codes laid end to end."""
+    return [
+        _marginal_of_axis(axis, axis_counts) for axis, axis_counts in split_by_axis(axes, counts)
+    ]
 
 
-def _spread(axis: Axis, counts: Floats) -> Marginal:
+def _marginal_of_axis(axis: Axis, counts: Floats) -> Marginal:
+    """Return the marginal of one axis, from the counts of its codes."""
     if axis.edges is None:
         return marginal_of_levels(
             axis.column, (*axis.levels, unused_name(OTHER, axis.levels)), counts
         )
-    spread = marginal_of_bins(axis.column, axis.edges, counts, axis.part)
+    marginal = marginal_of_bins(axis.column, axis.edges, counts, axis.part)
     if not (horizon := axis.horizon):
-        return spread
+        return marginal
     if horizon.stand_in is not None and min(axis.edges, default=0) < horizon.stand_in + 1:
         counts = np.r_[counts[:2].sum(), 0, counts[2:]]  # the first bin is the gaps'
-    points = as_dated(np.minimum(np.asarray(spread.points), horizon.last))
-    return replace(spread, points=points, weights=counts)
+    points = as_dated(np.minimum(np.asarray(marginal.points), horizon.last))
+    return replace(marginal, points=points, weights=counts)

@@ -22,6 +22,8 @@ from minrisk.models.terms import Term
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A plan, the summary of the rows counted under it, and the settings for the estimates."""
+
     plan: Plan
     summary: Summary
     settings: Settings
@@ -31,11 +33,12 @@ class Model:
         self.plan.recipe.check_classes(self.classes)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Estimates are made again from the summary, so only that travels between processes."""
+        """Return the fields alone. The cached estimates are made again from the summary."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def classes(self) -> tuple[Label, ...]:
+        """The sorted labels of the classes."""
         return self.summary.classes
 
     @property
@@ -46,6 +49,7 @@ class Model:
 
     @cached_property
     def densities(self) -> tuple[Density, ...]:
+        """The fitted density of each factor, estimated on first use."""
         if not self.summary.totals.any():
             raise MinriskError("This model has counted no rows. Add some with partial_fit first.")
         parts = zip(self.plan.factors, self.summary.statistics)
@@ -64,7 +68,7 @@ class Model:
         }
 
     def terms(self) -> list[Term]:
-        """The model as plain data. With `log_prior`, they add up to each class's score."""
+        """Return the model as plain data. With `log_prior`, the terms sum to a class's score."""
         return [term for density in self.densities for term in density.terms()]
 
     @cached_property
@@ -77,6 +81,7 @@ class Model:
         return ratio(shares, shares.sum())
 
     def log_prior(self, priors: Any = None) -> Floats:
+        """Return the log [classes] of the given priors, or else of the model's own."""
         if priors is None:
             return self._log_prior.copy()
         with np.errstate(divide="ignore"):
@@ -84,26 +89,30 @@ class Model:
 
     @cached_property
     def _log_prior(self) -> Floats:
+        """The log of `prior`, which is -inf for a class without weight."""
         with np.errstate(divide="ignore"):
             return np.log(self.prior)
 
     def probabilities(self, table: Table, priors: Any = None) -> Floats:
-        """The posterior, [n, classes]."""
+        """Return the posterior [n, classes]."""
         out = np.empty((table.n_rows, len(self.classes)))
         self._score(table, priors, lambda scores, rows: softmax(scores, out[rows]))
         return out
 
     def log_probabilities(self, table: Table, priors: Any = None) -> Floats:
+        """Return the log of the posterior [n, classes]."""
         out = np.empty((table.n_rows, len(self.classes)))
         self._score(table, priors, lambda scores, rows: np.copyto(out[rows], log_softmax(scores).T))
         return out
 
     def most_probable(self, table: Table, priors: Any = None) -> Integers:
-        """Each row's position in `classes`."""
+        """Return the position [n] in `classes` of each row's most probable class."""
         return np.asarray(self.probabilities(table, priors).argmax(axis=1))
 
     def _score(self, table: Table, priors: Any, finish: Callable[[Floats, slice], None]) -> None:
-        densities, log_prior = self.densities, self.log_prior(priors)
+        """Hand `finish` each batch's joint log likelihoods [classes, rows], and its rows."""
+        densities = self.densities
+        log_prior = self.log_prior(priors)
 
         def score_batch(rows: slice) -> None:
             batch = table if table.n_rows == 1 else table[rows]

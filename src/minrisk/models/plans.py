@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
+from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.messages import option, refusal
 from minrisk.data.reading.column_kinds import IGNORE
@@ -17,9 +18,12 @@ from minrisk.models.summaries.summary import Summary
 
 ModelName = Literal["auto", "naive", "tan", "lda", "qda", "scorecard"]
 Transform = Literal["yeo-johnson"] | None
-
-
 Direction = Literal["up", "down"]
+
+# No number of a scorecard's scale may be this large.
+_SCALE_LIMIT = 1e9
+# Each batch pays for a summary of every column, so sparse batches are made this much longer.
+_SPARSE_BATCH_FACTOR = 8
 
 
 class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +39,7 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def of(cls, given: Any, positive: Label | None) -> "Scale":
+        """Return the scale for a user's three numbers, or the usual one for None."""
         try:
             points, odds, double = map(float, astuple(cls())[:3] if given is None else given)
         except (TypeError, ValueError):
@@ -43,7 +48,8 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         given = self.points, self.odds, self.double
-        if not (abs(self.points) < 1e9 and 0 < self.odds < 1e9 and 1 <= self.double < 1e9):
+        is_in_range = all(abs(value) < _SCALE_LIMIT for value in given)
+        if not (is_in_range and self.odds > 0 and self.double >= 1):
             raise MinriskError(
                 f"The scale is {listed(given)}. Give the points, the odds above 0 that get "
                 "them, and the points that double the odds, at least 1: such as 600, 50 and 20."
@@ -60,6 +66,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scale: Scale | None = None
 
     def check_classes(self, classes: tuple[Label, ...]) -> None:
+        """Refuse any number of classes but two, for a scorecard or for monotone columns."""
         if (self.monotone or self.scale) and len(classes) != 2:
             raise refusal(
                 "{what} needs exactly two classes, but the rows hold {classes}. Give rows of two.",
@@ -76,7 +83,7 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 class Plan(msgspec.Struct, frozen=True):
-    """Summaries made under equal plans can be merged."""
+    """The columns, their kinds and their factors. Summaries made under equal plans can merge."""
 
     recipe: Recipe
     names: tuple[str, ...] | None
@@ -85,6 +92,7 @@ class Plan(msgspec.Struct, frozen=True):
 
     @property
     def used_columns(self) -> tuple[int, ...]:
+        """The positions of the columns that are not ignored."""
         return tuple(column for column, kind in enumerate(self.kinds) if kind != IGNORE)
 
     @property
@@ -93,31 +101,34 @@ class Plan(msgspec.Struct, frozen=True):
         return self.names or range(len(self.kinds))
 
     def name_of(self, column: int) -> str:
+        """Return a column's name, or x0, x1 and so on if the columns have none."""
         return self.names[column] if self.names else f"x{column}"
 
     def listed_levels(self, column: int) -> set[str]:
-        """The levels of a column that any factor names."""
+        """Return the levels of a column that any factor names."""
         return {level for factor in self.factors for level in factor.listed_levels(column)}
 
     def width(self, table: Table) -> float:
-        """How many cells the factors touch in each row of the table."""
+        """Return how many cells the factors touch in each row of the table."""
         derived = sum(factor.derived_cells() for factor in self.factors)
         if not isinstance(table.cells, Sparse):
             return table.n_columns + derived
         dense = sum(len(factor.columns) for factor in self.factors if not factor.keeps_sparse)
-        # Each batch pays for a summary of every column, so sparse ones are made longer.
-        return dense + derived + table.size / max(table.n_rows, 1) / 8
+        stored = table.size / max(table.n_rows, 1)
+        return dense + derived + stored / _SPARSE_BATCH_FACTOR
 
     def summarise(self, batch: Table, labels: Labels) -> Summary:
+        """Return the summary of a batch of labelled rows."""
         statistics = tuple(factor.summarise(batch, labels) for factor in self.factors)
         return Summary(labels.classes, labels.totals(), statistics)
 
     def empty_summary(self, classes: tuple[Label, ...]) -> Summary:
+        """Return the summary of no rows, with room for these classes."""
         nothing = Table(np.zeros((0, len(self.kinds))), 0, self.names)
         return self.summarise(nothing, Labels(classes, np.zeros(0, np.int32))).tidy()
 
     def difference_from(self, other: "Plan") -> str | None:
-        """In words, the first thing that keeps two plans from being equal."""
+        """Return in words the first thing that keeps two plans from being equal, if any does."""
         if self.recipe != other.recipe:
             return "they are different models, or have different options"
         if self.names != other.names or len(self.kinds) != len(other.kinds):
@@ -131,7 +142,7 @@ class Plan(msgspec.Struct, frozen=True):
 
 
 class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The first batch, in brief.
+    """What is remembered of the rows that the plan was learnt on.
 
     Attributes:
         rows, classes: The weight and the number of classes that the plan was learnt on.
@@ -150,8 +161,11 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     local: tuple[int, ...] = ()
 
     def refit_reason(self, rows: float, classes: int) -> str | None:
+        """Return in words why a model of so many rows and classes needs a new plan, if it does."""
         if self.enough_rows and classes > self.classes:
             return f"it was planned for {self.classes} of the {classes} classes that it now has"
         if self.rows < self.enough_rows and rows > 2 * self.rows:
-            return f"it was planned on {self.rows:,.8g} of the {rows:,.8g} rows that it now has"
+            planned = formatting.count(self.rows)
+            counted = formatting.count(rows)
+            return f"it was planned on {planned} of the {counted} rows that it now has"
         return None

@@ -54,7 +54,7 @@ class Numbers:
 class WordCounts:
     """How often a text has any token that is not in `vocabulary`, and then each one that is.
 
-    With a `salt`, the vocabulary has the rare tokens as `tables.tokens.hashed` spells them.
+    With a `salt`, the vocabulary has the rare tokens as `tokens.hash_token` spells them.
     """
 
     column: int
@@ -64,6 +64,7 @@ class WordCounts:
 
     @cached_property
     def index(self) -> TokenIndex:
+        """The index that finds a batch's tokens in the vocabulary."""
         return TokenIndex(self.vocabulary, self.salt)
 
 
@@ -163,21 +164,27 @@ Term = TableTerm | LinearTerm | QuadraticTerm | MixtureTerm | TreeTerm
 
 
 def axes_of(coding: Coding) -> list[Axis]:
-    horizons, edges = {each.column: each for each in coding.horizons}, iter(coding.edges)
-    axes = [Axis(j, next(edges), horizon=horizons.get(j)) for j in coding.numbers]
-    axes += [Axis(part.column, next(edges), part=part) for part in coding.parts]
-    return axes + [Axis(j, None, known) for j, known in zip(coding.categories, coding.levels)]
+    """Return an axis for each row of the coding's codes: numbers, dates' parts, and categories."""
+    horizons = {each.column: each for each in coding.horizons}
+    edges = iter(coding.edges)
+    numbers = [Axis(j, next(edges), horizon=horizons.get(j)) for j in coding.numbers]
+    parts = [Axis(part.column, next(edges), part=part) for part in coding.parts]
+    categories = [Axis(j, levels=known) for j, known in zip(coding.categories, coding.levels)]
+    return numbers + parts + categories
 
 
 def code_count(axis: Axis) -> int:
+    """Return how many codes the axis has, with those of a gap and of an unseen level."""
     return len(axis.levels if axis.edges is None else axis.edges) + 2
 
 
 def split_by_axis(axes: list[Axis], values: Floats) -> Iterator[tuple[Axis, Floats]]:
-    return zip(axes, np.split(values, np.cumsum(list(map(code_count, axes))), axis=-1))
+    """Yield each axis with its own part of values[..., all codes]."""
+    ends = np.cumsum([code_count(axis) for axis in axes])
+    return zip(axes, np.split(values, ends, axis=-1))
 
 
 def coded_terms(axes: list[Axis], scores: Floats) -> Iterator[TableTerm]:
-    """A table for each axis, from scores[classes, all codes]."""
-    for axis, own in split_by_axis(axes, scores):
-        yield TableTerm((axis,), np.arange(own.shape[1])[:, None], own)
+    """Yield a table for each axis, from scores[classes, all codes]."""
+    for axis, axis_scores in split_by_axis(axes, scores):
+        yield TableTerm((axis,), np.arange(axis_scores.shape[1])[:, None], axis_scores)

@@ -15,68 +15,73 @@ from minrisk.models.marginals import Marginal
 from minrisk.models.model import Model
 from minrisk.models.summaries.counts import LevelCounts, PairCounts
 
-_NOTABLE_SHARE = 0.1
+_NOTABLE_SHARE = 0.1  # of a column's values, which must be unseen to give a notice
 _MOST_SEARCHED = 1000  # known levels, for a near spelling
 
 
 def known_levels(model: Model) -> dict[int, tuple[str, ...]]:
-    """For each categorical column."""
+    """Return the levels that the model knows of each categorical column, by its position."""
     return {column: known for column, (known, _) in model.categories.items()}
 
 
 class Unseen:
-    """Counts them, batch by batch."""
+    """A count of the unseen levels in each categorical column, which grows batch by batch."""
 
     def __init__(self, model: Model) -> None:
-        self._name_of, self._known = model.plan.name_of, known_levels(model)
-        self._indexes = {j: index for j, (_, index) in model.categories.items()}
         self._model = model
-        self._filled, self._new = Counter[int](), Counter[int]()
+        self._known = known_levels(model)
+        self._indexes = {column: index for column, (_, index) in model.categories.items()}
+        self._n_filled = Counter[int]()
+        self._n_unseen = Counter[int]()
         self._examples: dict[int, list[str]] = {}
 
     @cached_property
-    def _rare(self) -> dict[int, float]:
+    def _rare_shares(self) -> dict[int, float]:
         """The share of each column's training values that were pooled, and so look new too."""
         shares = {}
         for factor, statistic in zip(self._model.plan.factors, self._model.summary.statistics):
             if isinstance(statistic, LevelCounts | PairCounts):
-                for spread in factor.marginals(statistic, 0.0):
-                    if isinstance(spread, Marginal) and spread.has_pool:
-                        shares[spread.column] = spread.weights[-1] / spread.weights[1:].sum()
+                for marginal in factor.marginals(statistic, 0.0):
+                    if isinstance(marginal, Marginal) and marginal.has_pool:
+                        filled = marginal.weights[1:]
+                        shares[marginal.column] = filled[-1] / filled.sum()
         return shares
 
     def are_known(self, table: Table) -> bool:
-        """A quick look: whether each column has a value that training spelt just so."""
+        """Return whether each column has a value that training spelt just so. This is quick."""
         return all(
             any(map(index.holds, _labels(table.column(column))))
             for column, index in self._indexes.items()
         )
 
     def count(self, table: Table) -> None:
+        """Add a batch's filled cells and unseen levels to the counts."""
         for column, index in self._indexes.items():
             values = as_strings(table.column(column))
             is_new = index.slots_of((values.levels,))[1:] == UNSEEN
             counts = np.bincount(values.codes + 1, minlength=len(is_new) + 1)[1:]
-            self._filled[column] += int(counts.sum())
-            self._new[column] += int(counts[is_new].sum())
+            self._n_filled[column] += int(counts.sum())
+            self._n_unseen[column] += int(counts[is_new].sum())
             if is_new.any() and column not in self._examples:
                 self._examples[column] = [values.levels[at] for at in np.flatnonzero(is_new)]
 
     def notices(self) -> Iterator[Notice]:
-        """One for each column where many cells are new: often a sign of another spelling."""
-        for column, new in self._examples.items():
-            count, filled = self._new[column], self._filled[column]
-            if count > (_NOTABLE_SHARE + self._rare.get(column, 0.0)) * filled:
-                facts = {
-                    "levels": tuple(new),
-                    "hint": did_you_mean(new[0], self._known[column][:_MOST_SEARCHED]),
-                }
+        """Yield a notice for each column with many unseen cells, which may be spelt otherwise."""
+        for column, examples in self._examples.items():
+            notable_share = _NOTABLE_SHARE + self._rare_shares.get(column, 0.0)
+            if self._n_unseen[column] > notable_share * self._n_filled[column]:
                 yield Notice(
-                    "unseen-levels", self._name_of(column), count=count, filled=filled, **facts
+                    "unseen-levels",
+                    self._model.plan.name_of(column),
+                    count=self._n_unseen[column],
+                    filled=self._n_filled[column],
+                    levels=tuple(examples),
+                    hint=did_you_mean(examples[0], self._known[column][:_MOST_SEARCHED]),
                 )
 
 
 def _labels(column: Column) -> Iterator[str]:
+    """Yield the label of each of the column's cells, one at a time."""
     if isinstance(column, Strings):
         return (column.levels[code] for code in column.codes.tolist() if code >= 0)
     return map(label_of, column.tolist())

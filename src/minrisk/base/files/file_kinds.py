@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import BinaryIO, cast
 
+# Each of our formats shows its signature within this many bytes of the start.
 _HEAD_BYTES = 1000
 _LONGEST_HEADER_BYTES = 1 << 24
-_ZIP, _GZIP, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"PAR1"
+_ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
+_PARQUET = b"PAR1"
 _MODEL_START = b'model.json{"format":"minrisk-model"'
 _REPORT_POLICY = (
     b"content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">"
@@ -42,16 +45,19 @@ class Kind:
 
 
 def _is_model(stream: BinaryIO) -> bool:
+    """Return whether the stream holds a model file."""
     head = stream.read(_HEAD_BYTES)
     return head.startswith(_ZIP) and _MODEL_START in head
 
 
 def _is_report(stream: BinaryIO) -> bool:
+    """Return whether the stream holds one of our web pages."""
     head = stream.read(_HEAD_BYTES)
     return head.startswith(b"<!doctype html>") and _REPORT_POLICY in head
 
 
 def _is_export(stream: BinaryIO) -> bool:
+    """Return whether the stream holds a model as SQL, as ONNX or as a scorecard's workbook."""
     head = stream.read(_HEAD_BYTES)
     if head.startswith(_ZIP):
         return _sheet_names(stream) == _CARD_SHEETS
@@ -59,19 +65,24 @@ def _is_export(stream: BinaryIO) -> bool:
 
 
 def _is_decisions(stream: BinaryIO) -> bool:
-    """Kept columns come first. One after ours, such as an outcome, is the user's own work."""
+    """Return whether the stream holds a table as `predict` writes it.
+
+    Kept columns come first. One after ours, such as an outcome, is the user's own work.
+    """
     names = column_names(stream)
     first, *others = names[names.index("prediction") + 1 :]
     return bool(_PROBABILITY.fullmatch(first)) and all(map(_ADDED_COLUMN.fullmatch, others))
 
 
 def _is_problem_sample(stream: BinaryIO) -> bool:
+    """Return whether the stream holds a table of the columns x0, x1, ... and perhaps `class`."""
     names = column_names(stream)
     features = names[:-1] if names[-1] == "class" else names
     return bool(features) and features == [f"x{j}" for j in range(len(features))]
 
 
 def _is_mail_dump(stream: BinaryIO) -> bool:
+    """Return whether the stream holds the dump of a mail store."""
     return stream.read(_HEAD_BYTES).startswith(_DUMP_START)
 
 
@@ -112,18 +123,24 @@ def column_names(stream: BinaryIO) -> list[str]:
     line = stream.readline(_LONGEST_HEADER_BYTES).decode("utf-8-sig")
     if line.startswith('{"'):
         return list(json.loads(line))
-    text = line + stream.read(_LONGEST_HEADER_BYTES if line.count('"') % 2 else 0).decode()
+    text = line
+    if line.count('"') % 2:  # a quoted name has a line break in it
+        text += stream.read(_LONGEST_HEADER_BYTES).decode()
     headers = [next(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",\t"]
     return max(headers, key=len)
 
 
 def _sheet_names(stream: BinaryIO) -> list[str]:
+    """Return the names of a workbook's sheets."""
     with zipfile.ZipFile(stream) as book, book.open("xl/workbook.xml") as listing:
         return re.findall(r'<sheet name="([^"]*)"', listing.read(_LONGEST_HEADER_BYTES).decode())
 
 
 def _sheet_header(stream: BinaryIO) -> list[str]:
-    """Only of a workbook as we write it, with its text inside the cells. Excel moves the text."""
+    """Return the first row of a workbook as we write it, and no names for any other.
+
+    We put the text inside the cells. Excel moves it to a shared table when it saves.
+    """
     if len(_sheet_names(stream)) != 1:
         return []
     with zipfile.ZipFile(stream) as book, book.open("xl/worksheets/sheet1.xml") as sheet:

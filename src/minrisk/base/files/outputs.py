@@ -23,7 +23,7 @@ def check_output(output: Path | None, kind: Kind, *inputs: Path | None, force: b
 
 
 def check_report(report: Path | None, *inputs: Path | None, force: bool) -> None:
-    """As `check_output`. The name must not promise another format."""
+    """Do as `check_output` does, and refuse a name that promises another format than HTML."""
     check_output(report, REPORT, *inputs, force=force)
     if report and not force and report.suffix.lower() in FORMAT_ENDINGS - {".html", ".htm"}:
         raise MinriskError(
@@ -32,7 +32,7 @@ def check_report(report: Path | None, *inputs: Path | None, force: bool) -> None
 
 
 def check_model_output(output: Path, *inputs: Path | None, force: bool) -> None:
-    """As `check_output`. The name must not promise a table."""
+    """Do as `check_output` does, and refuse a name that promises a table."""
     if not force and output.suffix.lower() in _TABLE_ENDINGS:
         raise MinriskError(
             f"-o names the model file, and {output} is a table. End it in .minrisk, "
@@ -42,7 +42,9 @@ def check_model_output(output: Path, *inputs: Path | None, force: bool) -> None:
 
 
 def _is_same(output: Path, path: Path) -> bool:
+    """Return whether both paths lead to one file. The path "-" is standard input."""
     try:
-        return os.path.samestat(output.stat(), os.fstat(0) if str(path) == "-" else path.stat())
+        status = os.fstat(0) if str(path) == "-" else path.stat()
+        return os.path.samestat(output.stat(), status)
     except OSError:
         return False

@@ -21,6 +21,14 @@ if sys.platform != "win32":
 TOKEN = "minrisk-[0-9a-f]{16}"
 """The pattern of what `new_token` gives."""
 
+_CLAIM = re.compile(rf"{TOKEN}\.claim")
+_DRAFT = re.compile(rf"\..*\.{TOKEN}\.tmp", re.DOTALL)
+
+# Permissions, before the user's umask is applied.
+_PRIVATE_FILE = 0o600
+_PRIVATE_FOLDER = 0o700
+_USUAL_FILE = 0o666
+
 
 def new_token() -> str:
     """Return a name that no other file has."""
@@ -56,11 +64,6 @@ def abandoned(folder: Path, pattern: re.Pattern[str]) -> Iterator[Path]:
                 with path.open("rb") as stream:
                     fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
                     yield path
-
-
-_CLAIM = re.compile(rf"{TOKEN}\.claim")
-_DRAFT = re.compile(rf"\..*\.{TOKEN}\.tmp", re.DOTALL)
-_PRIVATE_FILE, _PRIVATE_FOLDER, _USUAL_FILE = 0o600, 0o700, 0o666
 
 
 class ScratchFolder:
@@ -116,10 +119,12 @@ def remove_leftovers() -> None:
 
 
 def _new_claim() -> Path:
+    """Return the path for a new claim."""
     return Path(tempfile.gettempdir(), f"{new_token()}.claim")
 
 
 def _release(claim: Path, stream: BinaryIO, owner: int) -> None:
+    """Remove a claim and its folder, if this is the process `owner` that made them."""
     if os.getpid() != owner:  # a forked child must leave its parent's files
         return
     shutil.rmtree(claim.with_suffix(""), ignore_errors=True)
@@ -129,10 +134,12 @@ def _release(claim: Path, stream: BinaryIO, owner: int) -> None:
 
 
 def _remove_drafts(folder: Path) -> None:
+    """Remove the folder's drafts whose process is gone."""
     for draft in abandoned(folder, _DRAFT):
         _remove_file(draft)
 
 
 def _remove_file(path: Path) -> None:
+    """Remove the file, unless it is gone already or cannot be removed."""
     with suppress(OSError):
         path.unlink()

@@ -20,7 +20,7 @@ _ENDINGS = (
     "htm xml yaml yml toml pdf doc docx odt rtf pptx png jpg jpeg svg py ipynb"
 )
 FORMAT_ENDINGS = {f".{ending}" for ending in _ENDINGS.split()}
-"""Those that promise a format, so that nothing else may be written under them."""
+"""The endings that promise a format, so that nothing else may be written under them."""
 
 
 def check_replaceable(path: str | os.PathLike[str], kind: Kind, *, force: bool) -> None:
@@ -38,6 +38,7 @@ def check_replaceable(path: str | os.PathLike[str], kind: Kind, *, force: bool) 
 
 
 def _holds(path: Path, kind: Kind) -> bool:
+    """Return whether the file's content is of this kind."""
     try:
         with path.open("rb") as stream:
             return kind.matches(stream)
@@ -76,6 +77,7 @@ def replacing(
 
 @contextmanager
 def _as_refusal(path: Path) -> Iterator[None]:
+    """Turn the system's errors in the block into a `MinriskError` that gives a remedy."""
     try:
         yield
     except BrokenPipeError:

@@ -1,11 +1,13 @@
-"""A batch's columns as a density wants them: numbers, counts, codes or words."""
+"""Read a batch's columns in the form that a model needs: numbers, counts, codes or words."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats, Integers, count_outside, offsets_of
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.runtime.engine import is_large_job
@@ -18,6 +20,8 @@ from minrisk.data.tables.table import Column, Columns, Sparse, Strings, Table
 LARGEST_NUMBER = 1e100
 _SMALL_INTEGERS = 256  # whole numbers under this are their own codes
 _LONG_COLUMN = 2000  # with more rows, a call for each column costs less than copying them all
+_LONG_STRIDED_COLUMN = 1000  # the same, where the columns are coded as small integers
+_LEVELS_MULTIPLE = 16  # a count of integer levels is rounded up to this, so that batches agree
 _SPELT_NUMBERS = {"": np.nan, "true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -35,12 +39,12 @@ class Codes:
 def numbers_of(
     batch: Table, columns: Columns, low: float = -LARGEST_NUMBER, high: float = LARGEST_NUMBER
 ) -> Floats:
-    """The columns as a contiguous [n, d] block, NaN where missing. Do not write to it."""
+    """Return the columns as a contiguous block [n, d], with NaN for a gap. Do not write to it."""
     return checked_numbers(unchecked_numbers(batch, columns), batch, columns, low, high)
 
 
 def checked_numbers(x: Floats, batch: Table, columns: Columns, low: float, high: float) -> Floats:
-    """The columns' block x[n, d], unless a value in it lies outside [low, high]."""
+    """Return the columns' block x[n, d], or refuse a value in it that is outside [low, high]."""
     if count_outside(x.ravel("K"), low, high):
         row, column = np.argwhere((x < low) | (x > high))[0]
         raise _out_of_range(batch, columns[column], x[row, column], low)
@@ -48,7 +52,7 @@ def checked_numbers(x: Floats, batch: Table, columns: Columns, low: float, high:
 
 
 def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
-    """As `numbers_of`, for a caller that finds infinities in a pass of its own."""
+    """Return what `numbers_of` does, for a caller that finds infinities in a pass of its own."""
     if isinstance(batch.cells, list):
         block = np.empty((batch.n_rows, len(columns)), order="F")
         for position, column in enumerate(columns):
@@ -58,17 +62,17 @@ def unchecked_numbers(batch: Table, columns: Columns) -> Floats:
 
 
 def has_long_columns(batch: Table) -> bool:
-    """Whether reading each column where it lies saves more than the further calls cost."""
+    """Return whether reading each column where it lies saves more than the further calls cost."""
     return batch.is_by_column and batch.n_rows > _LONG_COLUMN and is_large_job()
 
 
 def each_as_numbers(batch: Table, columns: Columns) -> Iterator[Floats]:
-    """One unchecked column at a time."""
+    """Yield each column [n] as numbers, without checking their range."""
     return (np.ascontiguousarray(_as_numbers(batch, column), np.float64) for column in columns)
 
 
 def counts_of(batch: Table, columns: Columns, low: float = 0.0) -> Floats | Sparse:
-    """Numbers of at least `low`, which stay sparse if they came sparse."""
+    """Return the columns [n, d] as numbers of at least `low`. Sparse ones stay sparse."""
     if not isinstance(batch.cells, Sparse):
         return numbers_of(batch, columns, low)
     rows = batch.cells if len(columns) == batch.n_columns else batch.cells.select(columns)
@@ -80,44 +84,56 @@ def counts_of(batch: Table, columns: Columns, low: float = 0.0) -> Floats | Spar
 
 
 def codes_of(batch: Table, columns: Columns) -> Codes:
-    """The columns as categories, in the batch's own codes."""
+    """Return the columns as categories, in the batch's own codes."""
     codes = np.empty((len(columns), batch.n_rows), np.int32)
     if isinstance(batch.cells, list):
-        raw = [batch.cells[column] for column in columns]
+        values = [batch.cells[column] for column in columns]
     else:
         block = _matrix_of(batch, columns)
-        if (shared := _small_integer_levels(block, codes)) is not None:
-            return Codes(codes, (shared,) * len(columns))
-        raw = list(block.T)
-    levels = (_code_column(raw[j], codes[j : j + 1], batch, at) for j, at in enumerate(columns))
-    return Codes(codes, tuple(levels))
+        shared_levels = _code_small_integers(block, codes)
+        if shared_levels is not None:
+            return Codes(codes, (shared_levels,) * len(columns))
+        values = list(block.T)
+    levels = tuple(
+        _code_column(values[j], codes[j : j + 1], batch, column) for j, column in enumerate(columns)
+    )
+    return Codes(codes, levels)
 
 
 def recode(coded: Codes, index: LevelIndex, mark_unseen: bool = False) -> Integers:
-    """The same cells in the index's codes. An unseen level is missing, or one past the last."""
-    theirs = slot_offsets(coded.levels)
-    moved = index.slots_of(coded.levels) - np.repeat(index.offsets[:-1], np.diff(theirs))
-    unseen = np.repeat(np.diff(index.offsets), np.diff(theirs)) if mark_unseen else 0
-    return translate_codes(coded.codes, theirs, np.where(moved < 0, unseen, moved).astype(np.int32))
+    """Return the same cells [d, n] in the index's codes.
+
+    An unseen level becomes a gap, or with `mark_unseen` the code after the column's last.
+    """
+    offsets = slot_offsets(coded.levels)
+    sizes = np.diff(offsets)
+    new_codes = index.slots_of(coded.levels) - np.repeat(index.offsets[:-1], sizes)
+    unseen_codes = np.repeat(np.diff(index.offsets), sizes) if mark_unseen else 0
+    new_codes = np.where(new_codes < 0, unseen_codes, new_codes)
+    return translate_codes(coded.codes, offsets, new_codes.astype(np.int32))
 
 
 def words_of(batch: Table, column: int) -> tuple[Sparse, tuple[str, ...]]:
-    """A 1 for each occurrence of a word in each row, and the batch's vocabulary."""
+    """Return a matrix [n, words] with a 1 for each occurrence of a word, and the vocabulary."""
     texts = as_strings(batch.column(column)).compact()
     vocabulary: dict[str, int] = {}
-    found: list[int] = []
+    word_codes: list[int] = []
     lengths = []
     for text in (*texts.levels, ""):  # the last stands for a missing text, whose code is -1
         words = split_words(text)
-        found += [vocabulary.setdefault(word, len(vocabulary)) for word in words]
+        word_codes += [vocabulary.setdefault(word, len(vocabulary)) for word in words]
         lengths.append(len(words))
-    ones, starts = np.ones(len(found)), offsets_of(lengths)
-    distinct = Sparse(ones, np.array(found, np.int32), starts, len(vocabulary))
-    return distinct[texts.codes % len(lengths)], tuple(vocabulary)
+    by_level = Sparse(
+        values=np.ones(len(word_codes)),
+        columns=np.array(word_codes, np.int32),
+        starts=offsets_of(lengths),
+        n_columns=len(vocabulary),
+    )
+    return by_level[texts.codes % len(lengths)], tuple(vocabulary)
 
 
 def as_strings(column: Column) -> Strings:
-    """Any column by its labels."""
+    """Return any column as categories, with each number as its label."""
     if isinstance(column, Strings):
         return column
     values, codes = np.unique(column, return_inverse=True)
@@ -128,19 +144,22 @@ def as_strings(column: Column) -> Strings:
 
 
 def _matrix_of(batch: Table, columns: Columns) -> Array:
-    cells, whole = batch.cells, columns == tuple(range(batch.n_columns))
+    """Return the columns [n, d] of a table whose cells are one dense or sparse matrix."""
+    cells = batch.cells
+    is_every_column = columns == tuple(range(batch.n_columns))
     assert not isinstance(cells, list)
     if isinstance(cells, Sparse):
-        return (cells if whole else cells.select(columns)).dense()
-    return cells if whole else cells[:, columns]
+        return (cells if is_every_column else cells.select(columns)).dense()
+    return cells if is_every_column else cells[:, columns]
 
 
 def _contiguous(block: Array, dtype: type) -> Array:
-    """The block in one piece, in its own order: turning it would cost more than the kernels."""
+    """Return the block in one piece, in its own order: transposing costs more than the kernels."""
     return np.asarray(block, dtype, order="F" if block.strides[0] < block.strides[1] else "C")
 
 
 def _as_numbers(batch: Table, column: int) -> Array:
+    """Return one column [n] as numbers, or refuse text in it that spells none."""
     values = batch.column(column)
     if not isinstance(values, Strings):
         return values
@@ -156,6 +175,7 @@ def _as_numbers(batch: Table, column: int) -> Array:
 
 
 def spelt_number(text: str) -> float | None:
+    """Return the number that a text spells, NaN for a blank, or None if it spells no number."""
     try:
         return float(_SPELT_NUMBERS.get(text.strip().lower(), text))
     except ValueError:
@@ -164,34 +184,40 @@ def spelt_number(text: str) -> float | None:
 
 @cache
 def integer_levels(count: int) -> tuple[str, ...]:
+    """Return the labels of the whole numbers from 0 to `count` - 1."""
     return tuple(map(str, range(count)))
 
 
 def native_type(values: Array) -> type:
-    """The type to give the kernels. They are compiled for three, which then need no copy."""
+    """Return the type to give the kernels. They are compiled for three, which need no copy."""
     if values.dtype.kind != "f":
         return np.int64
     return np.float32 if values.dtype == np.float32 else np.float64
 
 
-def _small_integer_levels(block: Array, codes: Integers) -> tuple[str, ...] | None:
-    """Write the codes of small whole numbers without sorting, and give their levels; or None."""
+def _code_small_integers(block: Array, codes: Integers) -> tuple[str, ...] | None:
+    """Write the codes[d, n] of a block[n, d] without sorting, and return the levels of all columns.
+
+    Return None unless the block holds only small whole numbers. Some levels may not occur.
+    """
     dtype = native_type(block)
     # Some rows of a column-major table are contiguous only a column at a time.
-    step = 1 if block.strides[0] < block.strides[1] and len(block) > 1000 else len(codes)
-    largest = 0
+    is_by_column = block.strides[0] < block.strides[1] and len(block) > _LONG_STRIDED_COLUMN
+    step = 1 if is_by_column else len(codes)
+    n_levels = 0
     for j in range(0, len(codes), step):
         part: Array = np.ascontiguousarray(block[:, j : j + step], dtype)
-        if (found := integer_codes(part, _SMALL_INTEGERS, codes[j : j + step])) < 0:
+        largest_code = integer_codes(part, _SMALL_INTEGERS, codes[j : j + step])
+        if largest_code < 0:
             return None
-        largest = max(largest, found)
-    # Rounded up, so that batches agree on their levels. Levels that never occur are dropped later.
-    return integer_levels(-(-largest // 16) * 16)
+        n_levels = max(n_levels, largest_code)
+    return integer_levels(math.ceil(n_levels / _LEVELS_MULTIPLE) * _LEVELS_MULTIPLE)
 
 
 def _code_column(values: Column, codes: Integers, batch: Table, column: int) -> tuple[str, ...]:
+    """Write the codes[1, n] of one column's values, and return its levels."""
     if not isinstance(values, Strings):
-        if (levels := _small_integer_levels(values[:, None], codes)) is not None:
+        if (levels := _code_small_integers(values[:, None], codes)) is not None:
             return levels
         if np.isinf(values).any():
             raise _out_of_range(batch, column, np.inf, -np.inf)
@@ -203,6 +229,7 @@ def _code_column(values: Column, codes: Integers, batch: Table, column: int) -> 
 
 
 def _out_of_range(batch: Table, column: int, value: float, low: float) -> MinriskError:
+    """Return the error for a number that is infinite, too large, or a negative count."""
     title = batch.title(column)
     if np.isinf(value):
         return MinriskError(
@@ -210,10 +237,12 @@ def _out_of_range(batch: Table, column: int, value: float, low: float) -> Minris
         )
     if value < low == 0:
         return MinriskError(
-            f"Negative values in data: {title} is modelled as counts, but holds {value:g}. "
-            "Correct the value, or set that column's kind to 'gaussian'."
+            f"Negative values in data: {title} is modelled as counts, but holds "
+            f"{formatting.number(value)}. Correct the value, or set that column's kind to "
+            "'gaussian'."
         )
     return MinriskError(
-        f"{title} holds {value:g}, too large to compute with. Rescale it to under "
-        f"{LARGEST_NUMBER:g}, or leave the cell empty if it stands for a missing value."
+        f"{title} holds {formatting.number(value)}, too large to compute with. Rescale it to under "
+        f"{formatting.number(LARGEST_NUMBER)}, or leave the cell empty if it stands for a missing "
+        "value."
     )

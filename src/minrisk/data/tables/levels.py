@@ -23,7 +23,7 @@ _WHOLE = re.compile(r"(-?\d+)[.,]0{0,2}")
 
 @lru_cache(maxsize=20_000)
 def folded(text: str) -> str:
-    """The text without case, extra spaces and Unicode form; and 1 for 1.0.
+    """Return the text without case, extra spaces and Unicode form, and with 1 for 1.0.
 
     >>> folded(" Stra\\u00dfe  \\uff21"), folded("1.0")
     ('strasse a', '1')
@@ -33,12 +33,13 @@ def folded(text: str) -> str:
 
 
 def truth_of(text: str) -> bool | None:
+    """Return whether the text means yes or no, or None if it means neither."""
     return TRUTHS.get(folded(text))
 
 
 @lru_cache(maxsize=20_000)
-def _loosely(text: str) -> str:
-    """As `folded`, and also without leading zeros or a decimal comma.
+def _loosely_folded(text: str) -> str:
+    """Return the `folded` text without leading zeros, and with a point for a decimal comma.
 
     A spreadsheet drops a code's leading zeros, and may write its point as a comma.
     """
@@ -50,15 +51,16 @@ def _loosely(text: str) -> str:
 
 
 def spelling_matcher(known: Mapping[str, T]) -> Callable[[str], T | None]:
-    """Finds the known value that a new spelling means, if only one can be meant.
+    """Return a function that finds the known value which a spelling means, if just one fits.
 
     >>> find = spelling_matcher({"Yes": 1, "No": 2})
     >>> find("YES"), find("false"), find("maybe"), spelling_matcher({"f": 1, "m": 2})("no")
     (1, 2, None, None)
     """
-    keys: list[Callable[[str], object]] = [folded, _loosely]
+    keys: list[Callable[[str], object]] = [folded, _loosely_folded]
     if all(truth_of(text) is not None for text in known):
         keys.append(truth_of)
+    # Each table is by one key, from the strictest on. A key that two values share gives None.
     tables: list[dict[object, T | None]] = [{} for _ in keys]
     for key, table in zip(keys, tables):
         for spelt, value in zip(map(key, known), known.values()):
@@ -74,25 +76,28 @@ def spelling_matcher(known: Mapping[str, T]) -> Callable[[str], T | None]:
 
 
 def unify_spellings(by_frequency: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
-    """The spelling that each value takes: a known one, or else the first of its kind.
+    """Return the spelling that each value takes: a known one, or else the first of its kind.
 
     >>> unify_spellings(["yes", "No", "Y", "NO"])
     {'yes': 'yes', 'No': 'No', 'Y': 'yes', 'NO': 'No'}
     """
-    values, known = list(by_frequency), set(known)
-    spelt = set(map(folded, known or values))
-    are_codes = not known and all(len(text) == 1 for text in spelt)  # such as F, N and T
-    key = _truth_or_folded if TRUTHS.keys() >= spelt and not are_codes else folded
-    chosen = {key(text): text for text in sorted(known)} if not known.issuperset(values) else {}
+    values = list(by_frequency)
+    known = set(known)
+    meanings = set(map(folded, known or values))
+    are_codes = not known and all(len(text) == 1 for text in meanings)  # such as F, N and T
+    are_truths = TRUTHS.keys() >= meanings and not are_codes
+    key = _truth_or_folded if are_truths else folded
+    chosen = {} if known.issuperset(values) else {key(text): text for text in sorted(known)}
     return {text: text if text in known else chosen.setdefault(key(text), text) for text in values}
 
 
 def _truth_or_folded(text: str) -> object:
+    """Return True or False for a text that means yes or no, and else the `folded` text."""
     return TRUTHS.get(folded(text), folded(text))
 
 
 def look_alikes(values: Iterable[object]) -> tuple[str, str] | None:
-    """The first pair that differs by a closing full stop, or by what `folded` drops.
+    """Return the first two values that differ only by a closing full stop, or until `folded`.
 
     >>> look_alikes(["bad", "good", "Bad."])
     ('bad', 'Bad.')
@@ -110,8 +115,12 @@ Levels = tuple[tuple[str, ...], ...]
 """The labels of each of several columns. Each column has slot 0 for missing, then one a label."""
 
 UNSEEN = -1
+"""The slot of a level that an index does not have."""
+
 # What a gap, and the levels that are not listed, are called among bins and segments.
-GAP, OTHER = "(missing)", "(other)"
+GAP = "(missing)"
+OTHER = "(other)"
+
 RARE = "\0rare"
 """The level that rare ones are pooled in. It is counted, but says as little as an unseen one."""
 
@@ -120,7 +129,7 @@ FEW_VALUES = 20  # a column with no more has options, which are not personal how
 
 
 def label_of(value: object) -> str:
-    """The one spelling of a category.
+    """Return the one spelling that a value has as a category.
 
     >>> label_of(1), label_of(1.0), label_of(0.5), label_of(True)
     ('1', '1', '0.5', 'true')
@@ -133,7 +142,7 @@ def label_of(value: object) -> str:
 
 
 def slot_offsets(levels: Sequence[Sequence[str]]) -> Integers:
-    """Where each column's slots start, and where the last one's end."""
+    """Return where each column's slots start, and where the last one's end."""
     return offsets_of([len(labels) + 1 for labels in levels])
 
 
@@ -151,11 +160,15 @@ def distinct_levels(names: Levels) -> tuple[Levels, Integers]:
 
 
 def union_of_levels(first: Levels, second: Levels) -> Levels:
+    """Return the sorted levels that each column has in either."""
     return tuple(tuple(sorted({*ours, *theirs})) for ours, theirs in zip(first, second))
 
 
 class LevelIndex:
-    """Finds the slots that another batch's levels have among ours."""
+    """An index that finds the slots which another batch's levels have among ours.
+
+    With `aliases`, it also finds a level by another spelling, as `spelling_matcher` does.
+    """
 
     def __init__(self, levels: Levels, *, aliases: bool = False) -> None:
         self.offsets = slot_offsets(levels)
@@ -169,27 +182,29 @@ class LevelIndex:
         self._last: tuple[Levels, Integers] | None = None
 
     def holds(self, label: str) -> bool:
+        """Return whether any column has a level that is spelt exactly so."""
         return any(label in slots for slots in self._slots)
 
     def slots_of(self, levels: Levels) -> Integers:
-        """Our slot for each of theirs, or UNSEEN."""
+        """Return our slot, or UNSEEN, for each slot of the given levels."""
         last = self._last
         if last is None or last[0] != levels:  # batches of one table mostly share their levels
-            found: list[int] = []
+            our_slots: list[int] = []
             for column, (labels, slots) in enumerate(zip(levels, self._slots)):
-                found.append(self._starts[column])
-                found += [slots.get(label) or self._by_alias(column, label) for label in labels]
-            last = self._last = levels, np.array(found, np.int64)
+                our_slots.append(self._starts[column])
+                our_slots += [slots.get(label) or self._by_alias(column, label) for label in labels]
+            last = self._last = levels, np.array(our_slots, np.int64)
         return last[1]
 
     def slots_of_row(self, labels: Sequence[str | None]) -> list[int]:
-        """Our slot for each column's label or gap, or UNSEEN."""
+        """Return our slot, or UNSEEN, for each column's label or gap."""
         return [
             start if label is None else slots.get(label) or self._by_alias(column, label)
             for column, (label, slots, start) in enumerate(zip(labels, self._slots, self._starts))
         ]
 
     def _by_alias(self, column: int, label: str) -> int:
+        """Return the slot of the level that the label is another spelling of, or UNSEEN."""
         if not self._with_aliases:
             return UNSEEN
         if column not in self._aliases:

@@ -22,8 +22,15 @@ from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Columns, Sparse, Strings, Table
 
-PLAN_ROWS = 100_000
+PLAN_ROWS = 100_000  # the most that a plan is learnt on
 MOSTLY_DISTINCT = 0.8  # with a smaller share of distinct rows, equal ones are separate cases
+
+# A reservoir's capacity is this many cells, but no fewer rows than this and at most `PLAN_ROWS`.
+_RESERVOIR_CELLS = 4_000_000
+_RESERVOIR_FEWEST_ROWS = 4000
+# It is cut back once it holds this many times its capacity, and then keeps a margin for chance.
+_RESERVOIR_OVERFLOW = 2.5
+_RESERVOIR_MARGIN = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +40,9 @@ class Sample:
     table: Table
     labels: Labels
     represents: Floats
-    """The weight that each row stands for in the whole table."""
+    """The weight that each row stands for in the whole table: its sampling weight."""
     distinct_rows: int
-    """How many the whole table has."""
+    """How many distinct rows the whole table has."""
     cases: Floats
     """How many cases each row is. Whole weights count cases. Any others only say what a case is
     worth, so this is then the effective number of equal rows, (sum w)^2 / sum w^2."""
@@ -51,91 +58,122 @@ class Sample:
         return self.cases
 
     def grouped(self, groups: Array | None) -> "Sample":
-        """The same rows in these groups."""
+        """Return the same rows in these groups, with each group's rows together."""
         if groups is None:
             return self
         order = np.argsort(groups, kind="stable")
-        labels = replace(self.labels, groups=groups)[order]
-        rest = self.cases[order], self.contents[order]
-        return Sample(self.table[order], labels, self.represents[order], self.distinct_rows, *rest)
+        return Sample(
+            table=self.table[order],
+            labels=replace(self.labels, groups=groups)[order],
+            represents=self.represents[order],
+            distinct_rows=self.distinct_rows,
+            cases=self.cases[order],
+            contents=self.contents[order],
+        )
 
 
 def draw_sample(
     table: Table, labels: Labels, columns: Columns, most: int = PLAN_ROWS, seed: int = 0
 ) -> Sample:
-    """At most about `most` rows, told apart by `columns`. Rare classes are kept whole."""
+    """Return at most about `most` rows that differ in `columns`. Rare classes are kept whole."""
     contents, hashes = hash_contents(table, labels, columns, seed)
     order = np.argsort(hashes)
     hashes = hashes[order]
+    # Each run of equal rows becomes its first row, with the run's weight and its latest time.
     starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
-    rows, weights = order[starts], np.add.reduceat(labels.weights[order], starts)
-    represents = cases = weights
-    if (labels.weights != np.floor(labels.weights)).any():
-        parts = ratio(labels.weights[order], np.repeat(weights, np.diff(starts, append=len(order))))
-        cases = ratio(1.0, np.add.reduceat(parts**2, starts), 1.0)
+    rows = order[starts]
+    weights = np.add.reduceat(labels.weights[order], starts)
     times = None if labels.times is None else np.maximum.reduceat(labels.times[order], starts)
+    cases = weights
+    if (labels.weights != np.floor(labels.weights)).any():
+        run_weights = np.repeat(weights, np.diff(starts, append=len(order)))
+        shares_of_run = ratio(labels.weights[order], run_weights)
+        cases = ratio(1.0, np.add.reduceat(shares_of_run**2, starts), 1.0)
+
     growth = labels.growth()
-    sizes = np.rint(np.bincount(labels.codes[rows], minlength=len(growth)) * growth).astype(
-        np.int64
-    )
+    distinct_by_class = np.bincount(labels.codes[rows], minlength=len(growth))
+    class_sizes = np.rint(distinct_by_class * growth).astype(np.int64)
+    represents = weights
     if len(rows) > most:
-        luck = (scramble(hashes[starts]) + 1.0) / 2.0**64
-        kept, represents = _thin(labels.codes[rows], weights, luck, sizes, most)
-        rows, weights, cases = rows[kept], weights[kept], cases[kept]
+        draws = (scramble(hashes[starts]) + 1.0) / 2.0**64
+        kept, represents = _priority_sample(labels.codes[rows], weights, draws, class_sizes, most)
+        rows = rows[kept]
+        weights = weights[kept]
+        cases = cases[kept]
         times = None if times is None else times[kept]
-    own = Labels(labels.classes, labels.codes[rows], weights, times=times)
-    represents = represents * growth[own.codes]
-    sample = Sample(table[rows], own, represents, int(sizes.sum()), cases, contents[rows])
-    return sample.grouped(
-        None if labels.groups is None else scramble(labels.groups[rows] + np.uint64(seed))
+
+    codes = labels.codes[rows]
+    sample = Sample(
+        table=table[rows],
+        labels=Labels(labels.classes, codes, given_weights=weights, times=times),
+        represents=represents * growth[codes],
+        distinct_rows=int(class_sizes.sum()),
+        cases=cases,
+        contents=contents[rows],
     )
+    if labels.groups is None:
+        return sample
+    return sample.grouped(scramble(labels.groups[rows] + np.uint64(seed)))
 
 
 def columns_by_name(table: Table, columns: Columns) -> Columns:
-    """The columns in an order that every part of a table agrees on, however it is laid out."""
+    """Return the columns in an order that every part of a table agrees on, however laid out."""
     return tuple(sorted(columns, key=table.names.__getitem__)) if table.names else columns
 
 
 def columns_by_content(sample: Sample, columns: Columns) -> Columns:
-    """The columns in an order that rests on their cells alone. Twins keep the order given."""
-    classes = hash_texts([label_of(label) for label in sample.labels.classes])[sample.labels.codes]
+    """Return the columns in an order that rests on their cells alone. Equal ones keep theirs."""
+    label_hashes = hash_texts([label_of(label) for label in sample.labels.classes])[
+        sample.labels.codes
+    ]
 
-    def mark(column: int) -> int:
-        return int(scramble(hash_cells(sample.table, (column,)) + classes).sum())
+    def content_hash(column: int) -> int:
+        return int(scramble(hash_cells(sample.table, (column,)) + label_hashes).sum())
 
-    return tuple(sorted(columns, key=mark))
+    return tuple(sorted(columns, key=content_hash))
 
 
 def hash_contents(table: Table, labels: Labels, columns: Columns, seed: int) -> tuple[Array, Array]:
-    """Of each row's cells; and of those with its label, its group and the seed."""
+    """Return a hash [n] of each row's cells, and one of those with its label, group and seed."""
     salt = scramble(np.array([seed], np.uint64))
     by_class = hash_texts([label_of(label) for label in labels.classes])
     contents = hash_cells(table, columns)
-    salt = salt if labels.groups is None else salt + labels.groups
+    if labels.groups is not None:
+        salt = salt + labels.groups
     return contents, scramble(contents + by_class[labels.codes] + salt)
 
 
-def _thin(
-    codes: Integers, weights: Floats, luck: Floats, sizes: Integers, most: int
+def _priority_sample(
+    codes: Integers, weights: Floats, uniform_draws: Floats, class_sizes: Integers, most: int
 ) -> tuple[Integers, Floats]:
-    """Priority sampling in each class: heavy rows stay, and totals are unbiased."""
-    held = np.bincount(codes, minlength=len(sizes))
+    """Return the rows that priority sampling keeps in each class, and their sampling weights.
+
+    Heavy rows stay, and each class keeps its total weight.
+    """
+    n_classes = len(class_sizes)
     # Half the room is shared evenly among the classes, and the rest by size.
-    floor = np.minimum(sizes, max(most // (2 * len(sizes)), 1))
-    quotas = floor + (sizes - floor) * max(most - floor.sum(), 0) // max((sizes - floor).sum(), 1)
-    priority = weights / luck
-    bar = np.zeros(len(sizes))
-    for label in np.flatnonzero(held > quotas):
-        dropped = held[label] - quotas[label]
-        bar[label] = np.partition(priority[codes == label], dropped - 1)[dropped - 1]
-    kept = np.flatnonzero(priority > bar[codes])
-    represents = np.maximum(weights[kept], bar[codes[kept]])
-    totals, sampled = np.bincount(codes, weights), np.bincount(codes[kept], represents)
-    return kept, represents * totals[codes[kept]] / sampled[codes[kept]]
+    even_quotas = np.minimum(class_sizes, max(most // (2 * n_classes), 1))
+    surplus = class_sizes - even_quotas
+    room_left = max(most - even_quotas.sum(), 0)
+    quotas = even_quotas + surplus * room_left // max(surplus.sum(), 1)
+
+    priorities = weights / uniform_draws
+    counts = np.bincount(codes, minlength=n_classes)
+    thresholds = np.zeros(n_classes)
+    for label in np.flatnonzero(counts > quotas):
+        last_dropped = counts[label] - quotas[label] - 1
+        thresholds[label] = np.partition(priorities[codes == label], last_dropped)[last_dropped]
+
+    kept = np.flatnonzero(priorities > thresholds[codes])
+    kept_codes = codes[kept]
+    sampling_weights = np.maximum(weights[kept], thresholds[kept_codes])
+    true_totals = np.bincount(codes, weights)
+    sampled_totals = np.bincount(kept_codes, sampling_weights)
+    return kept, sampling_weights * true_totals[kept_codes] / sampled_totals[kept_codes]
 
 
 def _bits(values: Array) -> Array:
-    """Equal numbers have equal bits here, including every NaN and both zeros."""
+    """Return the floats' bits, which are equal for equal numbers, both zeros, and every NaN."""
     return np.asarray(np.fmin(values + 0.0, np.inf).view(np.uint64))
 
 
@@ -146,7 +184,8 @@ def hash_cells(table: Table, columns: Columns) -> Array:
         whole = len(columns) == table.n_columns
         rows = table.cells if whole else table.cells.select(tuple(sorted(columns)))
         cells = scramble(_bits(rows.values.astype(np.float64)) + salt_of(rows.columns))
-        running = np.cumsum(np.append(np.uint64(0), cells * (rows.values != 0)), dtype=np.uint64)
+        cells[rows.values == 0] = 0  # a stored zero is like an absent one
+        running = np.cumsum(np.append(np.uint64(0), cells), dtype=np.uint64)
         return np.diff(running[rows.starts])
     salts = salt_of(np.arange(len(columns)))
     numeric = []
@@ -166,77 +205,97 @@ def hash_cells(table: Table, columns: Columns) -> Array:
     return np.asarray(hashes + np.concatenate(parts))
 
 
-_MOST_CELLS, _FEWEST_ROWS = 4_000_000, 4000
-
-
 @dataclass(frozen=True, eq=False)
 class _Shard:
+    """Some rows, with a random draw for each that rests on the row's content alone."""
+
     table: Table
     labels: Labels
-    luck: Array
+    draws: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
-    """`totals` is each class's weight in all the rows that were offered."""
+    """A bounded sample of a stream: the rows with the lowest draws, however it was cut up.
+
+    `totals` is each class's weight in all the rows that were offered.
+    """
 
     shards: tuple[_Shard, ...]
     totals: Counter[Label]
 
     @classmethod
     def of(cls, table: Table, labels: Labels, columns: Columns, seed: int) -> "Reservoir":
+        """Return the reservoir of one part's rows."""
         if not table.n_rows:
             return cls((), Counter())
-        luck = scramble(hash_contents(table, labels, columns_by_name(table, columns), seed)[1])
+        draws = scramble(hash_contents(table, labels, columns_by_name(table, columns), seed)[1])
         totals = Counter(dict(zip(labels.classes, labels.totals().tolist())))
-        return cls((_Shard(table, labels, luck),), totals)._bounded()
+        return cls((_Shard(table, labels, draws),), totals)._bounded()
 
     def merge(self, other: "Reservoir") -> "Reservoir":
+        """Return the reservoir of both sets of rows."""
         return Reservoir(self.shards + other.shards, self.totals + other.totals)._bounded()
 
     def rows(self) -> tuple[Table, Labels]:
-        """Distinct rows, whose labels know the totals that they stand for."""
-        shard = _luckiest(self.shards)
+        """Return the distinct rows, and labels that know the totals which they stand for."""
+        shard = _lowest_draws(self.shards)
         whole = np.array([self.totals[label] for label in shard.labels.classes], np.float64)
         return shard.table, replace(shard.labels, whole_totals=whole)
 
     def _bounded(self) -> "Reservoir":
+        """Return the reservoir, cut back to about its capacity if it has grown far past that."""
         rows = sum(shard.table.n_rows for shard in self.shards)
-        if not rows or rows <= 2.5 * reservoir_capacity(self.shards[0].table):
+        if not rows or rows <= _RESERVOIR_OVERFLOW * reservoir_capacity(self.shards[0].table):
             return self
-        return Reservoir((_luckiest(self.shards),), self.totals)
+        return Reservoir((_lowest_draws(self.shards),), self.totals)
 
 
 def reservoir_capacity(table: Table) -> int:
-    return min(max(_MOST_CELLS // table.n_columns, _FEWEST_ROWS), PLAN_ROWS)
+    """Return how many rows of this table a reservoir is meant to hold."""
+    return min(max(_RESERVOIR_CELLS // table.n_columns, _RESERVOIR_FEWEST_ROWS), PLAN_ROWS)
 
 
-def _luckiest(shards: Sequence[_Shard]) -> _Shard:
-    """The luckiest of all, with a margin for chance; and of each class, so that none is lost."""
+def _lowest_draws(shards: Sequence[_Shard]) -> _Shard:
+    """Return the distinct rows with the lowest draws, overall and in each class.
+
+    Each has the summed weight of its copies.
+    """
     labels = joined_labels([shard.labels for shard in shards])
-    every = np.concatenate([shard.luck for shard in shards])
-    luck, first, copy_of = np.unique(every, return_index=True, return_inverse=True)
-    codes, room = labels.codes[first], reservoir_capacity(shards[0].table)
+    all_draws = np.concatenate([shard.draws for shard in shards])
+    draws, first_rows, copy_of = np.unique(all_draws, return_index=True, return_inverse=True)
+    codes = labels.codes[first_rows]
+    ranks = np.arange(len(draws))
     by_class = np.argsort(codes, kind="stable")
-    rank = np.empty(len(luck), np.int64)
-    rank[by_class] = np.arange(len(luck)) - np.searchsorted(codes[by_class], codes[by_class])
-    kept = np.flatnonzero((np.arange(len(luck)) < 1.1 * room) | (rank <= room // labels.n_classes))
-    kept = kept[np.argsort(first[kept])]
-    starts = np.cumsum([0, *(len(shard.luck) for shard in shards)])
-    runs = np.split(first[kept], np.searchsorted(first[kept], starts[1:-1]))
-    table = joined_tables([s.table[rows - start] for s, rows, start in zip(shards, runs, starts)])
+    ranks_in_class = np.empty(len(draws), np.int64)
+    ranks_in_class[by_class] = ranks - np.searchsorted(codes[by_class], codes[by_class])
+
+    capacity = reservoir_capacity(shards[0].table)
+    is_low_overall = ranks < _RESERVOIR_MARGIN * capacity
+    is_low_in_class = ranks_in_class <= capacity // labels.n_classes
+    kept = np.flatnonzero(is_low_overall | is_low_in_class)
+    kept = kept[np.argsort(first_rows[kept])]
+    rows = first_rows[kept]
+
+    starts = np.cumsum([0, *(len(shard.draws) for shard in shards)])
+    rows_by_shard = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    tables = [shard.table[own - start] for shard, own, start in zip(shards, rows_by_shard, starts)]
     weights = np.bincount(copy_of, labels.weights)[kept].astype(np.float64)
-    return _Shard(table, replace(labels[first[kept]], given_weights=weights), luck[kept])
+    return _Shard(joined_tables(tables), replace(labels[rows], given_weights=weights), draws[kept])
 
 
 def learning_order(table: Table, labels: Labels, columns: Columns, seed: int) -> Columns:
-    """Ties and luck go by this order, so that the table's own changes nothing.
+    """Return the columns in the order that decides ties and random draws while learning.
 
-    Of a table too long to pool whole, the rows have already been chosen by the columns' names.
+    It does not depend on the table's own order. Of a table too long for a reservoir, the rows have
+    already been chosen by the columns' names, so those give the order.
     """
     if isinstance(table.cells, Sparse):
         return columns
-    named, room = columns_by_name(table, columns), reservoir_capacity(table)
-    if table.n_rows > room and len(np.unique(hash_contents(table, labels, named, seed)[1])) > room:
-        return named
-    return columns_by_content(draw_sample(table, labels, named, room, seed), named)
+    named = columns_by_name(table, columns)
+    capacity = reservoir_capacity(table)
+    if table.n_rows > capacity:
+        _, hashes = hash_contents(table, labels, named, seed)
+        if len(np.unique(hashes)) > capacity:
+            return named
+    return columns_by_content(draw_sample(table, labels, named, capacity, seed), named)

@@ -6,16 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats, tally
 from minrisk.data.tables.levels import FEW_VALUES, GAP, MIN_ROWS_PER_VALUE, label_of
 from minrisk.data.tables.table import Column, Strings, day_text, holds_dates
 
-_FEWEST_ROWS, _MOST_SEGMENTS = 20, 30
-_FEW_NUMBERS, _BINS = 10, 5
+# Smaller segments, and those past the largest few, are pooled into one.
+_FEWEST_ROWS = 20
+_MOST_SEGMENTS = 30
+# A column with more distinct numbers than this is cut into so many bins of equal size.
+_FEW_NUMBERS = 10
+_BINS = 5
+_SHOWN_DIGITS = 7  # as many as a 32-bit float holds
 
 
 def segments_of(column: Column, weights: Floats | None) -> Strings:
-    """Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one."""
+    """Return each row's segment.
+
+    Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one.
+    """
     values = column if isinstance(column, Strings) else _binned(column)
     names = [*values.levels, GAP]
     codes = values.codes % len(names)
@@ -26,41 +35,47 @@ def segments_of(column: Column, weights: Floats | None) -> Strings:
     if isinstance(column, Strings):
         order[:-1] = sorted(order[:-1], key=lambda k: _in_natural_order(names[k]))
     largest = order[np.argsort(-sizes[order], kind="stable")[:_MOST_SEGMENTS]]
-    is_own = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
-    own, pooled = order[is_own], order[~is_own & (sizes[order] > 0)]
-    levels = [names[k] for k in own]
+    is_kept = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
+    kept = order[is_kept]
+    pooled = order[~is_kept & (sizes[order] > 0)]
+    levels = [names[k] for k in kept]
     if len(pooled) > 1:
         levels.append(f"({len(pooled):,} small ones)")
     elif len(pooled):
         is_rare = np.count_nonzero(codes == pooled[0]) < MIN_ROWS_PER_VALUE
         is_personal = is_rare and len(values.levels) > FEW_VALUES
         levels.append("(1 small one)" if is_personal else names[pooled[0]])
-    positions = np.full(len(names), len(own))
-    positions[own] = np.arange(len(own))
+    positions = np.full(len(names), len(kept))
+    positions[kept] = np.arange(len(kept))
     # A cell may spell what a gap or the pool is called.
     unique = (name + "'" * levels[:k].count(name) for k, name in enumerate(levels))
     return Strings(positions[codes], tuple(unique))
 
 
 def _binned(column: Array) -> Strings:
-    known = ~np.isnan(column)
-    distinct, places, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+    """Return numbers or dates as named bins: one for each of a few values, or else quantiles."""
+    is_known = ~np.isnan(column)
+    distinct, places, counts = np.unique(column[is_known], return_inverse=True, return_counts=True)
     starts = np.arange(len(distinct))
     if len(distinct) > _FEW_NUMBERS:
-        before = np.cumsum(counts) - counts
-        starts = np.unique(np.searchsorted(before, np.arange(_BINS) / _BINS * counts.sum()))
+        rows_before = np.cumsum(counts) - counts
+        starts = np.unique(np.searchsorted(rows_before, np.arange(_BINS) / _BINS * counts.sum()))
         starts = starts[starts < len(distinct)]
     ends = np.append(starts[1:], len(distinct)) - 1
     text: Callable[[Any], str] = day_text if holds_dates(column) else _number
-    names = (" to ".join(dict.fromkeys(map(text, distinct[[a, b]]))) for a, b in zip(starts, ends))
+    lows = map(text, distinct[starts])
+    highs = map(text, distinct[ends[: len(starts)]])
+    names = [low if low == high else f"{low} to {high}" for low, high in zip(lows, highs)]
     codes = np.full(len(column), -1)
-    codes[known] = np.searchsorted(starts, places, "right") - 1
+    codes[is_known] = np.searchsorted(starts, places, "right") - 1
     return Strings(codes, tuple(names))
 
 
 def _number(value: float) -> str:
-    return label_of(value) if value % 1 == 0 else f"{value:.7g}"
+    """Return a number as a segment's name has it. A whole one, such as a year, keeps its label."""
+    return label_of(value) if value % 1 == 0 else formatting.number(value, _SHOWN_DIGITS)
 
 
 def _in_natural_order(name: str) -> list[str | int]:
+    """Return a key that sorts the digits in a name as numbers, so "a2" comes before "a10"."""
     return [int(part[:100]) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name))]

@@ -17,7 +17,7 @@ W = TypeVar("W")
 
 
 class Fold(Protocol):
-    """Work on each part with its number, and merge the results in order."""
+    """A function that works on each part with its number, and merges the results in order."""
 
     def __call__(
         self, work: Callable[[int, Any], T], parts: Sequence[Any], merge: Callable[[T, T], T]
@@ -26,7 +26,10 @@ class Fold(Protocol):
 
 @dataclass(frozen=True)
 class LocalFold:
-    """`cells` is the size of the whole job."""
+    """The `Fold` that runs on this machine's threads.
+
+    `cells` is the size of the whole job, and `on_part` is called as each part is done.
+    """
 
     cells: float
     on_part: Callable[[], None] = lambda: None
@@ -45,7 +48,10 @@ class LocalFold:
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """`load` gives a part's rows. `notices` has what the latest pass over them gave."""
+    """Labelled rows in parts, which can be passed over many times.
+
+    `load` gives a part's rows. `notices` has what the latest pass over them gave.
+    """
 
     parts: Sequence[Any]
     load: Callable[[Any, Notify], tuple[Table, Labels]]
@@ -55,12 +61,11 @@ class Stream:
     notices: NoticeTally = field(default_factory=NoticeTally)
 
     def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
-        run, both = (
-            partial(_on_part, self.load, work),
-            partial(_merge_pairs, merge, NoticeTally.merge),
-        )
+        """Return the merged results of `work(number, table, labels)` on every part."""
+        load_and_work = partial(_load_and_work, self.load, work)
+        merge_with_notices = partial(_merge_pairs, merge, NoticeTally.merge)
         result: T
-        result, notices = self.runner(run, self.parts, both)
+        result, notices = self.runner(load_and_work, self.parts, merge_with_notices)
         self.notices.firsts |= notices.firsts
         return result
 
@@ -76,6 +81,7 @@ class WatchedStream(Stream, Generic[W]):
     """The result of each pass."""
 
     def fold(self, work: Callable[[int, Table, Labels], T], merge: Callable[[T, T], T]) -> T:
+        """Return what `Stream.fold` does, and add the result of `watch` to `watched`."""
         both = partial(_work_and_watch, work, self.watch)
         result: tuple[T, W] = super().fold(both, partial(_merge_pairs, merge, self.merge_watched))
         self.watched.append(result[1])
@@ -89,6 +95,7 @@ def _work_and_watch(
     table: Table,
     labels: Labels,
 ) -> tuple[T, W]:
+    """Return the results of both functions on one part."""
     return work(number, table, labels), watch(table, labels)
 
 
@@ -98,14 +105,16 @@ def _merge_pairs(
     first: tuple[T, W],
     second: tuple[T, W],
 ) -> tuple[T, W]:
+    """Return two pairs merged member by member, each member by its own function."""
     return merge(first[0], second[0]), merge_second(first[1], second[1])
 
 
-def _on_part(
+def _load_and_work(
     load: Callable[[Any, Notify], tuple[Table, Labels]],
     work: Callable[[int, Table, Labels], T],
     number: int,
     part: Any,
 ) -> tuple[T, NoticeTally]:
+    """Return the result of the work on one part, and the notices that loading it gave."""
     notices = NoticeTally()
     return work(number, *load(part, notices.add)), notices

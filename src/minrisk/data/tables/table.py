@@ -1,11 +1,23 @@
-"""One shape for every input: rows that can be sliced without copying the whole."""
+"""The one table that every input becomes. Its rows can be sliced without copying the whole."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, offsets_of
 from minrisk.base.errors import quote
+
+# A batch of this many cells stays in the processor's cache, yet dwarfs Python's cost per batch.
+BATCH_CELLS = 1_000_000
+MOST_BATCH_ROWS = 50_000
+# The number of batches is a multiple of this, so that a few threads finish together.
+_BATCH_MULTIPLE = 4
+
+SECONDS_PER_DAY = 86_400
+
+Columns = tuple[int, ...]
+"""Positions of columns. A factor's are ascending, and so are those of a sparse table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +34,7 @@ class Sparse:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The number of rows and of columns."""
         return len(self.starts) - 1, self.n_columns
 
     @property
@@ -42,28 +55,27 @@ class Sparse:
         return Sparse(self.values[cells], self.columns[cells], starts, self.n_columns)
 
     def select(self, columns: tuple[int, ...]) -> "Sparse":
-        """Only these columns, numbered from zero."""
+        """Return only these columns, numbered from zero."""
         position = np.full(self.n_columns, -1)
         position[list(columns)] = np.arange(len(columns))
-        moved = position[self.columns]
-        kept = moved >= 0
-        return Sparse(self.values[kept], moved[kept], offsets_of(kept)[self.starts], len(columns))
+        new_columns = position[self.columns]
+        is_kept = new_columns >= 0
+        return Sparse(
+            self.values[is_kept],
+            new_columns[is_kept],
+            offsets_of(is_kept)[self.starts],
+            len(columns),
+        )
 
     def with_values(self, values: Array) -> "Sparse":
+        """Return the matrix with other values in the same stored cells."""
         return replace(self, values=values)
 
     def dense(self) -> Floats:
+        """Return the matrix as an array [rows, columns]."""
         cells = self.rows * self.n_columns + self.columns
         flat = np.bincount(cells, self.values, self.shape[0] * self.n_columns)
         return flat.astype(np.float64, copy=False).reshape(self.shape)
-
-
-# A batch of this many cells stays in the processor's cache, yet dwarfs Python's cost per batch.
-BATCH_CELLS = 1_000_000
-MOST_BATCH_ROWS = 50_000
-
-Columns = tuple[int, ...]
-"""Positions of columns. A factor's are ascending, and so are those of a sparse table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +89,7 @@ class Strings:
         return Strings(self.codes[rows], self.levels)
 
     def compact(self) -> "Strings":
-        """The same column with only the levels that occur."""
+        """Return the same column with only the levels that occur."""
         used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
         return Strings(codes[:-1] - 1, tuple(self.levels[code] for code in used[1:].tolist()))
 
@@ -95,6 +107,7 @@ class Table:
 
     @property
     def n_columns(self) -> int:
+        """The number of columns."""
         return len(self.cells) if isinstance(self.cells, list) else self.cells.shape[1]
 
     @property
@@ -106,15 +119,17 @@ class Table:
 
     @property
     def is_by_column(self) -> bool:
+        """Whether the cells of a column, and not those of a row, lie together in memory."""
         if isinstance(self.cells, np.ndarray):
             return self.cells.strides[0] < self.cells.strides[1]
         return isinstance(self.cells, list)
 
     def title(self, column: int) -> str:
-        """How a message names a column."""
+        """Return how a message names a column, such as "Column 'age'"."""
         return f"Column {quote(self.names[column] if self.names else column)}"
 
     def column(self, column: int) -> Column:
+        """Return the column at this position."""
         if isinstance(self.cells, list):
             return self.cells[column]
         if isinstance(self.cells, Sparse):
@@ -133,55 +148,69 @@ class Table:
         return Table(self.cells[rows], n_rows, self.names)
 
     def with_column(self, column: int, values: Column) -> "Table":
+        """Return the table with other values in one column."""
         columns = [values if j == column else self.column(j) for j in range(self.n_columns)]
         return Table(columns, self.n_rows, self.names)
 
     def batches(self, width: float) -> list[slice]:
-        """Even runs of rows, for work that touches `width` cells a row."""
-        most = max(1, min(MOST_BATCH_ROWS, int(BATCH_CELLS / max(width, 1))))
-        count = max(1, -(-self.n_rows // most))
-        if count > 2:  # so that a few threads finish together
-            count = min(count + -count % 4, self.n_rows)
+        """Return slices that cut the rows evenly, for work that touches `width` cells a row."""
+        rows_in_cache = int(BATCH_CELLS / max(width, 1))
+        most_rows = max(1, min(MOST_BATCH_ROWS, rows_in_cache))
+        count = max(1, math.ceil(self.n_rows / most_rows))
+        if count > 2:
+            count = min(math.ceil(count / _BATCH_MULTIPLE) * _BATCH_MULTIPLE, self.n_rows)
         return [
             slice(self.n_rows * part // count, self.n_rows * (part + 1) // count)
             for part in range(count)
         ]
 
 
+# Dates and durations are floats of days. Their dtype has a mark, which slices of them keep.
 DAYS = np.dtype(np.float64, metadata={"dates": True})
 _DAYS_IN_UTC = np.dtype(np.float64, metadata={"dates": True, "zoned": True})
 _DURATIONS = np.dtype(np.float64, metadata={"durations": True})
 
 
 def as_dated(days: Array, *, zoned: bool = False) -> Array:
+    """Return the days since 1970 marked as dates, which are in UTC if they are `zoned`."""
     return np.asarray(days, np.float64).view(_DAYS_IN_UTC if zoned else DAYS)
 
 
 def as_durations(days: Array) -> Array:
+    """Return the numbers of days marked as durations."""
     return np.asarray(days, np.float64).view(_DURATIONS)
 
 
 def holds_dates(column: object) -> bool:
+    """Return whether the column is marked as dates."""
     return _is_marked(column, "dates")
 
 
 def holds_zoned(column: object) -> bool:
-    """Whether the column holds moments that had a time zone, and so count in UTC."""
+    """Return whether the column holds moments that had a time zone, and so count in UTC."""
     return _is_marked(column, "zoned")
 
 
 def holds_durations(column: object) -> bool:
+    """Return whether the column is marked as durations."""
     return _is_marked(column, "durations")
 
 
 def has_times_of_day(column: object) -> bool:
-    """Whether the column holds dates, and some are not at midnight."""
+    """Return whether the column holds dates, and some are not at midnight."""
     return holds_dates(column) and bool(np.nan_to_num(np.asarray(column) % 1).any())
 
 
 def _is_marked(column: object, mark: str) -> bool:
+    """Return whether the column is an array whose dtype has this mark."""
     return isinstance(column, np.ndarray) and mark in (column.dtype.metadata or ())
 
 
 def day_text(days: float) -> str:
-    return str(np.datetime64(round(days * 86_400), "s")).removesuffix("T00:00:00").replace("T", " ")
+    """Return days since 1970 as a date, with the time of day unless that is midnight.
+
+    >>> day_text(1), day_text(1.5)
+    ('1970-01-02', '1970-01-02 12:00:00')
+    """
+    moment = np.datetime64(round(days * SECONDS_PER_DAY), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", " ")

@@ -1,5 +1,6 @@
 """A text's words, or what is made of them: pairs of neighbours, and runs of four letters."""
 
+from dataclasses import replace
 from hashlib import blake2b
 from typing import Literal
 
@@ -11,7 +12,7 @@ from minrisk.data.tables.table import Sparse, Table
 
 Tokens = Literal["words", "pairs", "letters"]
 
-_RUN = 4
+_LETTERS_PER_RUN = 4
 _HASH_MARK = "#"  # no token has this character
 # A hash is so short that many phone numbers share it, while few words of one text column do.
 _HASH_BYTES = 4
@@ -24,16 +25,18 @@ def hash_token(token: str, salt: str) -> str:
 
 
 def is_hashed(token: str) -> bool:
+    """Return whether a vocabulary's entry is the hash of a rare token."""
     return token.startswith(_HASH_MARK)
 
 
 def check_salt(salt: str | None) -> None:
+    """Raise ValueError for a salt that the hash cannot take, as a damaged model file may have."""
     if salt is not None and len(salt.encode()) > blake2b.MAX_KEY_SIZE:
         raise ValueError("a text's salt is too long")
 
 
 class TokenIndex:
-    """Finds tokens in a vocabulary, which with a `salt` has the rare ones as hashes."""
+    """An index of a vocabulary, which with a `salt` has the rare tokens as hashes."""
 
     def __init__(self, vocabulary: tuple[str, ...], salt: str | None) -> None:
         self._slots = {token: slot for slot, token in enumerate(vocabulary, 1)}
@@ -49,32 +52,51 @@ class TokenIndex:
 
 
 def tokens_of(batch: Table, column: int, tokens: Tokens) -> tuple[Sparse, tuple[str, ...]]:
-    """A 1 for each occurrence of a token in each row, and the batch's vocabulary.
+    """Return a matrix [n, tokens] with a 1 for each occurrence of a token, and the vocabulary.
 
     A pair is two words with a space between. Letters are those of a word with a space on each side.
     """
-    found = words_of(batch, column)
-    return found if tokens == "words" else (_pairs if tokens == "pairs" else _letters)(*found)
+    words, vocabulary = words_of(batch, column)
+    if tokens == "words":
+        return words, vocabulary
+    if tokens == "pairs":
+        return _word_pairs(words, vocabulary)
+    return _letter_runs(words, vocabulary)
 
 
-def _pairs(words: Sparse, vocabulary: tuple[str, ...]) -> tuple[Sparse, tuple[str, ...]]:
-    ids, size = words.columns.astype(np.int64), max(len(vocabulary), 1)
-    keys = (ids[:-1] * size + ids[1:])[np.diff(words.rows) == 0]
-    distinct, found = np.unique(keys, return_inverse=True)
-    spelt = np.array(vocabulary, object)
-    pairs = tuple(spelt[distinct // size] + " " + spelt[distinct % size])
-    starts = offsets_of(np.maximum(np.diff(words.starts) - 1, 0))
-    return Sparse(np.ones(len(found)), found.astype(np.int32), starts, len(pairs)), pairs
+def _word_pairs(words: Sparse, vocabulary: tuple[str, ...]) -> tuple[Sparse, tuple[str, ...]]:
+    """Return the occurrences of each pair of neighbouring words, and those pairs."""
+    word_codes = words.columns.astype(np.int64)
+    size = max(len(vocabulary), 1)
+    is_in_one_row = np.diff(words.rows) == 0
+    keys = (word_codes[:-1] * size + word_codes[1:])[is_in_one_row]
+    distinct, pair_codes = np.unique(keys, return_inverse=True)
+    spellings = np.array(vocabulary, object)
+    pairs = tuple(spellings[distinct // size] + " " + spellings[distinct % size])
+    occurrences = Sparse(
+        values=np.ones(len(pair_codes)),
+        columns=pair_codes.astype(np.int32),
+        starts=offsets_of(np.maximum(np.diff(words.starts) - 1, 0)),
+        n_columns=len(pairs),
+    )
+    return occurrences, pairs
 
 
-def _letters(words: Sparse, vocabulary: tuple[str, ...]) -> tuple[Sparse, tuple[str, ...]]:
+def _letter_runs(words: Sparse, vocabulary: tuple[str, ...]) -> tuple[Sparse, tuple[str, ...]]:
+    """Return the occurrences of each run of letters in the words, and those runs."""
     runs: dict[str, int] = {}
-    counts = [max(len(word) + 3 - _RUN, 1) for word in vocabulary]
-    found = [
-        runs.setdefault(f" {word} "[start : start + _RUN], len(runs))
-        for word, count in zip(vocabulary, counts)
+    padded = [f" {word} " for word in vocabulary]
+    counts = [max(len(word) - _LETTERS_PER_RUN + 1, 1) for word in padded]
+    run_codes = [
+        runs.setdefault(word[start : start + _LETTERS_PER_RUN], len(runs))
+        for word, count in zip(padded, counts)
         for start in range(count)
     ]
-    by_word = Sparse(np.ones(len(found)), np.array(found, np.int32), offsets_of(counts), len(runs))
-    each = by_word[words.columns]
-    return Sparse(each.values, each.columns, each.starts[words.starts], len(runs)), tuple(runs)
+    by_word = Sparse(
+        values=np.ones(len(run_codes)),
+        columns=np.array(run_codes, np.int32),
+        starts=offsets_of(counts),
+        n_columns=len(runs),
+    )
+    by_occurrence = by_word[words.columns]
+    return replace(by_occurrence, starts=by_occurrence.starts[words.starts]), tuple(runs)

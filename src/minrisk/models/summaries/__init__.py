@@ -1,1 +1,1 @@
-"""Raw, unsmoothed, immutable statistics that merge."""
+"""The sufficient statistics of the rows. They are unsmoothed and immutable, and they merge."""

@@ -26,33 +26,45 @@ class Categorical(Factor, frozen=True, tag="categorical"):
     """The family of categories: a smoothed share for each level in each class."""
 
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        """Return the weight of each level in each class."""
         count = _count_columns if has_long_columns(batch) else _count_rows
-        if (counts := count(batch, self.columns, labels)) is None:
+        counts = count(batch, self.columns, labels)
+        if counts is None:
             return LevelCounts.of(codes_of(batch, self.columns), labels)
         levels = (integer_levels(_FEW_LEVELS),) * len(self.columns)
         return LevelCounts(levels, counts.reshape(len(counts), -1))
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> Lookup:
-        counts, spans = statistic.counts, pairwise(slot_offsets(statistic.levels))
-        shares = [smoothed_shares(counts[:, a + 1 : b], smoothing.alpha) for a, b in spans]
+        """Return the table of each level's smoothed log share in each class."""
+        shares = [
+            smoothed_shares(statistic.counts[:, start + 1 : stop], smoothing.alpha)
+            for start, stop in pairwise(slot_offsets(statistic.levels))
+        ]
         return self._lookup(statistic.levels, log_table(shares))
 
     def marginals(self, statistic: LevelCounts, total: float) -> Marginals:
+        """Return the weight of each column's levels over all classes."""
         counts = np.split(statistic.counts.sum(axis=0), slot_offsets(statistic.levels)[1:-1])
         return list(map(marginal_of_levels, self.columns, statistic.levels, counts))
 
     def _lookup(self, levels: Levels, table: Floats) -> Lookup:
+        """Return the density for table[classes, slots], in which rare levels count as unseen."""
         levels, slots = slots_without_rare(levels)
         table = table.take(slots, axis=1)
-        axes = [Axis(column, None, known) for column, known in zip(self.columns, levels)]
         index = LevelIndex(levels, aliases=True)
-        ways = partial(self._locate, index), partial(self._slots_of_row, index)
-        return Lookup(axes, np.pad(table, ((0, 0), (0, 1))), *ways)
+        return Lookup(
+            axes=[Axis(column, levels=known) for column, known in zip(self.columns, levels)],
+            table=np.pad(table, ((0, 0), (0, 1))),
+            locate=partial(self._locate, index),
+            slots_of_row=partial(self._slots_of_row, index),
+        )
 
     def _slots_of_row(self, index: LevelIndex, row: Table) -> list[int]:
+        """Return the slot of each cell in a table of one row."""
         return index.slots_of_row(labels_of_row(row, self.columns))
 
     def _locate(self, index: LevelIndex, table: Floats, batch: Table) -> Located:
+        """Return the batch's own codes, their offsets, and the table in those codes."""
         # Moving the table to the batch's codes is far less work than the other way round.
         coded = codes_of(batch, self.columns)
         slots = index.slots_of(coded.levels)  # UNSEEN finds the zeros at the table's end
@@ -60,9 +72,11 @@ class Categorical(Factor, frozen=True, tag="categorical"):
 
 
 def _count_rows(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
-    """Counts [classes, d, slots] of a matrix of small whole numbers; None for other batches."""
-    cells, whole = batch.cells, len(columns) == batch.n_columns and is_large_job()
-    if not (isinstance(cells, np.ndarray) and cells.flags.c_contiguous and whole):
+    """Return the counts [classes, d, slots] of a matrix of small whole numbers, or else None."""
+    if len(columns) != batch.n_columns or not is_large_job():
+        return None
+    cells = batch.cells
+    if not (isinstance(cells, np.ndarray) and cells.flags.c_contiguous):
         return None
     counts = np.zeros((labels.n_classes, len(columns), _FEW_LEVELS + 1))
     values: Array = np.asarray(cells, native_type(cells))
@@ -70,7 +84,7 @@ def _count_rows(batch: Table, columns: Columns, labels: Labels) -> Floats | None
 
 
 def _count_columns(batch: Table, columns: Columns, labels: Labels) -> Floats | None:
-    """As `_count_rows`, for a batch whose columns lie apart."""
+    """Return what `_count_rows` does, for a batch whose columns lie apart."""
     arrays = [each for each in map(batch.column, columns) if isinstance(each, np.ndarray)]
     if len(arrays) < len(columns):
         return None

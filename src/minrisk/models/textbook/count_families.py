@@ -1,4 +1,4 @@
-"""Present (above zero) or absent: p(present | class) = (n_present + alpha) / (n + 2 alpha)."""
+"""The families whose log density is linear in the values: Bernoulli, Poisson and multinomial."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,29 +24,41 @@ from minrisk.models.textbook.linear import (
 )
 from minrisk.models.textbook.lookup import smoothed_shares
 
+_FEW_CLASSES = 20  # up to here, a kernel is compiled for the exact number of classes
+
 
 class Bernoulli(Factor, frozen=True, tag="bernoulli"):
-    """The family of columns that are either present or absent."""
+    """The family of columns that are either present (above zero) or absent.
+
+    p(present | class) = (n_present + alpha) / (n + 2 alpha).
+    """
 
     keeps_sparse: ClassVar[bool] = True
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        """Return the weight of the rows where each column is present, and where it is filled."""
         return sums_and_counts(matrix_of(batch, Numbers(self.columns, presence=True)), labels)
 
     def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
+        """Return the weight of 0 and of 1 in each column, over all classes."""
+        present, seen = statistic.counts.sum(axis=0)
+        weights = np.column_stack([np.maximum(seen - present, 0), present])
         return [
-            marginal_of_numbers(
-                column, np.arange(2.0), np.array([max(seen - present, 0), present]), total
-            )
-            for column, present, seen in zip(self.columns, *statistic.counts.sum(axis=0))
+            marginal_of_numbers(column, np.arange(2.0), column_weights, total)
+            for column, column_weights in zip(self.columns, weights)
         ]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
-        present, seen = statistic.counts[:, 0], statistic.counts[:, 1]
+        """Return the density, whose slopes are the log odds of being present."""
+        present = statistic.counts[:, 0]
+        seen = statistic.counts[:, 1]
         outcomes = np.stack([np.maximum(seen - present, 0.0), present], axis=-1)
         logs = safe_log(smoothed_shares(outcomes, smoothing.alpha))
-        slopes, intercepts = logs[..., 1] - logs[..., 0], logs[..., 0].copy()
-        return Linear(Numbers(self.columns, presence=True), slopes, intercepts)
+        return Linear(
+            inputs=Numbers(self.columns, presence=True),
+            slopes=logs[..., 1] - logs[..., 0],
+            intercepts=logs[..., 0].copy(),
+        )
 
 
 class Poisson(Factor, frozen=True, tag="poisson"):
@@ -55,22 +67,25 @@ class Poisson(Factor, frozen=True, tag="poisson"):
     keeps_sparse: ClassVar[bool] = True
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        """Return each column's sum, and the weight of the rows where it is filled."""
         return sums_and_counts(matrix_of(batch, Numbers(self.columns)), labels)
 
     def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
+        """Return a Poisson distribution for each column, with its mean over all classes."""
         sums, seen = statistic.counts.sum(axis=0)
         return [
-            marginal_of_counts(*own, total) for own in zip(self.columns, ratio(sums, seen), seen)
+            marginal_of_counts(column, mean, weight, total)
+            for column, mean, weight in zip(self.columns, ratio(sums, seen), seen)
         ]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
-        sums, seen = statistic.counts[:, 0], statistic.counts[:, 1]
+        """Return the density. Each class's rate counts `alpha` more rows at the overall rate."""
+        sums = statistic.counts[:, 0]
+        seen = statistic.counts[:, 1]
         overall = ratio(sums.sum(axis=0), seen.sum(axis=0))
         rate = ratio(sums + smoothing.alpha * overall, seen + smoothing.alpha, otherwise=overall)
-        return Linear(Numbers(self.columns), safe_log(rate) * (overall > 0), -rate)
-
-
-_FEW_CLASSES = 20  # up to here, a kernel is compiled for the exact number of classes
+        slopes = np.where(overall > 0, safe_log(rate), 0.0)  # a column of zeros says nothing
+        return Linear(Numbers(self.columns), slopes, intercepts=-rate)
 
 
 class Multinomial(Factor, frozen=True, tag="multinomial"):
@@ -82,6 +97,7 @@ class Multinomial(Factor, frozen=True, tag="multinomial"):
     keeps_sparse: ClassVar[bool] = True
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
+        """Return each column's sum in each class."""
         if x := _whole_sparse(batch, len(self.columns)):
             sums = np.zeros((labels.n_classes, x.n_columns))
             least = sum_by_class(x.values, x.columns, x.starts, labels.codes, labels.weights, sums)
@@ -91,35 +107,45 @@ class Multinomial(Factor, frozen=True, tag="multinomial"):
         return SlotCounts(class_sums(values, labels))
 
     def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
+        """Return a Poisson distribution for each column, with its mean over all classes."""
         means = statistic.counts.sum(axis=0) / total
-        return [marginal_of_counts(*own, total, total) for own in zip(self.columns, means)]
+        return [
+            marginal_of_counts(column, mean, weight=total, total=total)
+            for column, mean in zip(self.columns, means)
+        ]
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> Linear:
+        """Return the density, whose slopes are the columns' smoothed log shares."""
         shares = smoothed_shares(statistic.counts, smoothing.alpha)
-        return _Logs(Numbers(self.columns), safe_log(shares))
+        return _MultinomialDensity(Numbers(self.columns), safe_log(shares))
 
 
 @dataclass(frozen=True, eq=False)
-class _Logs(Linear):
+class _MultinomialDensity(Linear):
     """A multinomial's log shares, with a fast path for a whole sparse matrix."""
 
     def add_to(self, batch: Table, scores: Floats) -> None:
-        if (others := len(scores) - 1) and (x := _whole_sparse(batch, self.slopes.shape[1])):
-            lanes = (0,) * others if others <= _FEW_CLASSES else np.empty(others)
+        """Add the log density to scores[classes, n]."""
+        n_others = len(scores) - 1
+        if n_others and (x := _whole_sparse(batch, self.slopes.shape[1])):
+            lanes = (0,) * n_others if n_others <= _FEW_CLASSES else np.empty(n_others)
             with np.errstate(all="ignore"):
-                found = products(x.values, x.columns, x.starts, self._table, lanes)
-            if is_in_safe_range(found):
-                scores[1:] += found
+                relative_scores = products(
+                    x.values, x.columns, x.starts, self._relative_slopes, lanes
+                )
+            if is_in_safe_range(relative_scores):
+                scores[1:] += relative_scores
                 return
         super().add_to(batch, scores)
 
     @cached_property
-    def _table(self) -> Floats:
+    def _relative_slopes(self) -> Floats:
         """The slopes [d, classes - 1] less the first class's, which then needs no sum."""
         return np.ascontiguousarray((self.slopes[1:] - self.slopes[0]).T)
 
 
 def _whole_sparse(batch: Table, n_columns: int) -> Sparse | None:
+    """Return the batch's matrix if it is sparse and has just so many columns, or else None."""
     x = batch.cells
     if not isinstance(x, Sparse) or x.n_columns != n_columns:
         return None

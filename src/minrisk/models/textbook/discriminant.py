@@ -16,11 +16,12 @@ from minrisk.models.kernels.normals import centred_products, square_distances
 from minrisk.models.marginals import Marginals
 from minrisk.models.summaries.moments import CoMoments
 from minrisk.models.terms import QuadraticTerm
-from minrisk.models.textbook.covariance import Standardised, estimate_normals, whitening
+from minrisk.models.textbook.covariance import StandardisedNormals, estimate_normals, whitening
 from minrisk.models.textbook.naive import columns_of, plan_naive
 from minrisk.models.textbook.normal import VARIANCE_FLOOR, Numeric
 
-_CACHED_CELLS = 100_000  # a run of rows with this many stays in the processor's cache
+_CACHED_CELLS = 100_000  # a batch of rows with this many stays in the processor's cache
+_FEWEST_BATCH_ROWS = 128  # with fewer, the calls of BLAS cost more than the cache saves
 _FEW_CLASSES = 5  # with more, BLAS is faster than one pass of our own
 
 
@@ -31,54 +32,74 @@ class Multivariate(Numeric, frozen=True, tag="multivariate"):
     variance_floor: Annotated[float, Meta(gt=0)] = 1e-9  # as in format 1
 
     def cells_per_class(self) -> int:
+        """Return the size of one class's covariance."""
         return len(self.columns) ** 2
 
     def summarise(self, batch: Table, labels: Labels) -> CoMoments:
+        """Return the co-moments of the columns in each class."""
         x, moments = self.moments(batch, labels)
         return CoMoments.of(x, labels, moments)
 
     def estimate(self, statistic: CoMoments, smoothing: Smoothing) -> "MultiNormals":
+        """Return the classes' normals, with their covariances shrunk."""
         floor = self.variance_floor
         with single_threaded_blas():
             normals = estimate_normals(statistic, self.shared, smoothing.shrinkage, floor)
         return self.density_of(normals)
 
     def marginals(self, statistic: CoMoments, total: float) -> Marginals:
-        return self.normal_spreads(statistic.singles(), total)
+        """Return each column's mixture of the classes' normals."""
+        return self.normal_marginals(statistic.singles(), total)
 
-    def density_of(self, normals: Standardised) -> "MultiNormals":
+    def density_of(self, normals: StandardisedNormals) -> "MultiNormals":
+        """Return the density of these normals, for which their covariances are inverted."""
         with single_threaded_blas():
-            return MultiNormals(self, normals, *whitening(normals.covariance, self.variance_floor))
+            whitener, log_det = whitening(normals.covariance, self.variance_floor)
+        return MultiNormals(factor=self, normals=normals, whitener=whitener, log_det=log_det)
 
 
 @dataclass(frozen=True, eq=False)
 class MultiNormals:
     """The fitted multivariate normal of each class.
 
-    log p = -(|white (z - mean)|^2 + log_det) / 2. A shared `white` has a first axis of 1.
+    log p = -(|whitener (z - mean)|^2 + log_det) / 2. A shared `whitener` has a first axis of 1.
     """
 
     factor: Multivariate
-    normals: Standardised
-    white: Floats
+    normals: StandardisedNormals
+    whitener: Floats
     log_det: Floats
 
     @cached_property
     def precision(self) -> Floats:
-        return self.white.swapaxes(1, 2) @ self.white
+        """The inverse [classes or 1, d, d] of each standardised covariance."""
+        return self.whitener.swapaxes(1, 2) @ self.whitener
 
     @cached_property
-    def _whole(self) -> "MultiNormals":
-        return self.factor.density_of(self.normals.whole or self.normals)
+    def _with_repeats(self) -> "MultiNormals":
+        """The density that also has the columns which are linear functions of others."""
+        return self.factor.density_of(self.normals.with_repeats or self.normals)
 
     def terms(self) -> list[QuadraticTerm]:
-        normals, whole = self.normals, self._whole.terms()[0] if self.normals.whole else None
-        mean, white = normals.mean * normals.spread, self.white / normals.spread
-        return [QuadraticTerm(self.factor.inputs(normals.kept), normals.centre, mean, white, whole)]
+        """Return the density as one term, in the units of the columns."""
+        normals = self.normals
+        term = QuadraticTerm(
+            inputs=self.factor.inputs(normals.kept),
+            centre=normals.centre,
+            mean=normals.mean * normals.deviation,
+            whitening=self.whitener / normals.deviation,
+            with_repeats=self._with_repeats.terms()[0] if normals.with_repeats else None,
+        )
+        return [term]
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the log density to scores[classes, n].
+
+        The values are first tried unchecked: a gap or a bad value shows in the result.
+        """
         values = self.factor.unchecked_values(batch)
-        if (x := self._kept(values)) is not values:
+        x = self._kept(values)
+        if x is not values:  # a bad value in a column that is left out would not show
             self.factor.checked(values, batch)
         if not x.size:
             return
@@ -89,91 +110,112 @@ class MultiNormals:
             return
         self.factor.checked(values, batch)
         logs = np.pad(logs, ((len(scores) - len(logs), 0), (0, 0)))
-        if len(gappy := np.flatnonzero(np.isnan(logs[-1]))):
-            logs[:, gappy] = self._by_column(values[gappy]).sum(axis=2)
-            logs[:, gappy] -= logs[:, gappy].max(axis=0)
+        rows_with_gaps = np.flatnonzero(np.isnan(logs[-1]))
+        if len(rows_with_gaps):
+            logs[:, rows_with_gaps] = self._by_column(values[rows_with_gaps]).sum(axis=2)
+            logs[:, rows_with_gaps] -= logs[:, rows_with_gaps].max(axis=0)
         scores += logs
 
     def by_column(self, batch: Table) -> Floats:
+        """Return the log density shared out among the columns, as [classes, n, columns]."""
         return self._by_column(self.factor.values(batch))
 
     def covariances(self) -> Floats:
-        """[classes or 1, d, d] in the units of the columns, after shrinking."""
-        normals, d = self.normals.whole or self.normals, len(self.factor.columns)
-        found, scale = np.zeros((len(self.white), d, d)), np.outer(normals.spread, normals.spread)
-        found[:, normals.kept[:, None], normals.kept] = normals.covariance * scale
-        return found
+        """Return the shrunk covariances [classes or 1, d, d], in the units of the columns."""
+        normals = self.normals.with_repeats or self.normals
+        d = len(self.factor.columns)
+        scale = np.outer(normals.deviation, normals.deviation)
+        covariances = np.zeros((len(self.whitener), d, d))
+        covariances[:, normals.kept[:, None], normals.kept] = normals.covariance * scale
+        return covariances
 
     def coefficients(self) -> tuple[Floats, Floats, Floats]:
-        """Q, l and k of each class's log density x'Qx + l'x + k, in the units of the columns."""
-        normals, d = self.normals, len(self.factor.columns)
-        n_classes, kept = len(normals.mean), normals.kept
-        precision = self.precision / normals.spread / normals.spread[:, None]
-        mean = normals.centre + normals.mean * normals.spread
-        quadratic, linear = np.zeros((n_classes, d, d)), np.zeros((n_classes, d))
+        """Return Q, l and k of each class's log density x'Qx + l'x + k, as in `Discriminant`."""
+        normals = self.normals
+        kept = normals.kept
+        n_classes = len(normals.mean)
+        d = len(self.factor.columns)
+        precision = self.precision / normals.deviation / normals.deviation[:, None]
+        mean = normals.centre + normals.mean * normals.deviation
+        quadratic = np.zeros((n_classes, d, d))
         quadratic[:, kept[:, None], kept] = -precision / 2
+        linear = np.zeros((n_classes, d))
         linear[:, kept] = (precision @ mean[:, :, None])[:, :, 0]
-        log_det = self.log_det + np.log(2 * np.pi * normals.spread**2).sum()
-        return quadratic, linear, -((linear[:, kept] * mean).sum(axis=1) + log_det) / 2
+        log_det = self.log_det + np.log(2 * np.pi * normals.deviation**2).sum()
+        constant = -((linear[:, kept] * mean).sum(axis=1) + log_det) / 2
+        return quadratic, linear, constant
 
     def _by_column(self, values: Floats) -> Floats:
-        normals, x = self.normals, self._kept(values)
+        """Return each column's share [classes, n, d] of the log density of values[n, d]."""
+        normals = self.normals
+        x = self._kept(values)
         share_out = self._linear_shares if self.factor.shared else self._quadratic_shares
         shares = np.zeros((len(normals.mean), *values.shape))
-        shares[:, :, normals.kept] = share_out((x - normals.centre) / normals.spread)
-        if normals.whole:
+        shares[:, :, normals.kept] = share_out((x - normals.centre) / normals.deviation)
+        if normals.with_repeats:
             # A column that repeats others adds nothing only while those are present.
-            repeats = values[:, np.setdiff1d(normals.whole.kept, normals.kept)]
+            repeats = values[:, np.setdiff1d(normals.with_repeats.kept, normals.kept)]
             rows = np.isnan(x).any(axis=1) & ~np.isnan(repeats).all(axis=1)
             if rows.any():
-                shares[:, rows] = self._whole._by_column(values[rows])
+                shares[:, rows] = self._with_repeats._by_column(values[rows])
         return shares
 
     def _kept(self, x: Floats) -> Floats:
+        """Return the columns of x[n, d] that the normals are over."""
         return x if len(self.normals.kept) == x.shape[1] else x[:, self.normals.kept]
 
     def _linear(self, x: Floats) -> Floats:
-        """Log densities under a shared covariance. Few classes come less the first, without it."""
+        """Return the log densities [classes, n] under a shared covariance.
+
+        Of few classes, it returns only those after the first, each less the first.
+        """
         normals = self.normals
-        centres = normals.mean @ self.white[0].T
-        slopes, constants = centres @ self.white[0] / normals.spread, (centres**2).sum(axis=1) / 2
+        centres = normals.mean @ self.whitener[0].T
+        slopes = centres @ self.whitener[0] / normals.deviation
+        constants = (centres**2).sum(axis=1) / 2
         if 1 < len(slopes) <= _FEW_CLASSES and x.flags.c_contiguous:
-            slopes, constants = slopes[1:] - slopes[0], constants[0] - constants[1:]
-            return centred_products(x, normals.centre, slopes, constants)
+            relative_slopes = slopes[1:] - slopes[0]
+            intercepts = constants[0] - constants[1:]
+            return centred_products(x, normals.centre, relative_slopes, intercepts)
         logs = np.empty((len(slopes), len(x)))
-        for rows in _runs(len(x), x.shape[1]):
+        for rows in _cached_batches(len(x), x.shape[1]):
             logs[:, rows] = slopes @ (x[rows] - normals.centre).T
         return np.asarray(logs - constants[:, None])
 
     def _quadratic(self, x: Floats) -> Floats:
+        """Return the log densities [classes, n] where each class has its own covariance."""
         normals = self.normals
         n_classes, d = normals.mean.shape
-        centres = (self.white @ normals.mean[:, :, None])[:, :, 0]
-        stacked = (self.white / normals.spread).reshape(-1, d)
+        centres = (self.whitener @ normals.mean[:, :, None])[:, :, 0]
+        stacked = (self.whitener / normals.deviation).reshape(-1, d)
         distances = np.empty((n_classes, len(x)))
-        for rows in _runs(len(x), n_classes * d):
+        for rows in _cached_batches(len(x), n_classes * d):
             whitened = stacked @ (x[rows] - normals.centre).T
             square_distances(whitened.reshape(n_classes, d, -1), centres, distances[:, rows])
         return np.asarray(-(distances + self.log_det[:, None]) / 2)
 
     def _linear_shares(self, z: Floats) -> Floats:
-        """`_quadratic_shares` less what all classes have in common, which drowns a far row."""
-        missing, white, precision = np.isnan(z), self.white[0], self.precision[0]
+        """Return `_quadratic_shares` less what all classes share, which would drown a far row."""
+        missing = np.isnan(z)
+        whitener = self.whitener[0]
+        precision = self.precision[0]
         filled = np.where(missing, 0.0, z)
         _marginalise(filled, missing, precision)
-        pull, whitened = filled @ precision, filled @ white.T
+        gradients = filled @ precision
+        whitened = filled @ whitener.T
         shares = np.empty((len(self.normals.mean), *z.shape))
         for label, mean in enumerate(self.normals.mean):
             centre = np.where(missing, 0.0, mean)
             _marginalise(centre, missing, precision)
-            terms = ((centre - filled) * (centre @ precision) - centre * pull) * ~missing
-            target = centre @ white.T
-            total = (target * (target - 2 * whitened)).sum(axis=1)
-            shares[label] = _shared_out(total, terms, missing)
+            terms = (centre - filled) * (centre @ precision) - centre * gradients
+            terms[missing] = 0.0
+            whitened_centre = centre @ whitener.T
+            total = (whitened_centre * (whitened_centre - 2 * whitened)).sum(axis=1)
+            shares[label] = _share_among_columns(total, terms, missing)
         return shares
 
     def _quadratic_shares(self, z: Floats) -> Floats:
-        """Each column's share of each class's log density, [classes, n, d].
+        """Return each column's share [classes, n, d] of each class's log density.
 
         Column j gets -(r_j (P r)_j + log variance_j) / 2 for the residual r and precision P,
         and the columns that are present share the rest of the determinant evenly.
@@ -181,26 +223,29 @@ class MultiNormals:
         missing = np.isnan(z)
         shares = np.empty((len(self.normals.mean), *z.shape))
         for label, mean in enumerate(self.normals.mean):
-            own = label % len(self.white)
+            own = label % len(self.whitener)  # which is 0 if all classes share the covariance
             residual = np.where(missing, 0.0, z - mean)
             log_det = self.log_det[own] + _marginalise(residual, missing, self.precision[own])
             variance = self.normals.covariance[own].diagonal()
-            log_variance = np.log(np.maximum(variance, self.factor.variance_floor)) * ~missing
-            terms = residual * (residual @ self.precision[own]) * ~missing + log_variance
-            # Through `white`, the total keeps digits that a near-singular precision would lose.
-            total = ((residual @ self.white[own].T) ** 2).sum(axis=1) + log_det
-            shares[label] = _shared_out(total, terms, missing)
+            log_variance = np.log(np.maximum(variance, self.factor.variance_floor))
+            terms = residual * (residual @ self.precision[own]) + log_variance
+            terms[missing] = 0.0
+            # The whitener keeps digits of the total that a near-singular precision would lose.
+            total = ((residual @ self.whitener[own].T) ** 2).sum(axis=1) + log_det
+            shares[label] = _share_among_columns(total, terms, missing)
         return shares
 
 
-def _shared_out(total: Floats, terms: Floats, missing: Flags) -> Floats:
-    """-total / 2 by column: each that is present has its term, and an even share of the rest."""
-    rest = (total - terms.sum(axis=1)) / np.maximum((~missing).sum(axis=1), 1)
-    return np.asarray(-(terms + rest[:, None] * ~missing) / 2)
+def _share_among_columns(total: Floats, terms: Floats, missing: Flags) -> Floats:
+    """Return -total / 2 by column: each that is present has its term and a share of the rest."""
+    n_present = np.maximum((~missing).sum(axis=1), 1)
+    rest = (total - terms.sum(axis=1)) / n_present
+    return np.asarray(-(terms + np.where(missing, 0.0, rest[:, None])) / 2)
 
 
-def _runs(n_rows: int, width: int) -> list[slice]:
-    size = max(_CACHED_CELLS // width, 128)
+def _cached_batches(n_rows: int, width: int) -> list[slice]:
+    """Return slices of the rows that each fit in the cache, at `width` cells a row."""
+    size = max(_CACHED_CELLS // width, _FEWEST_BATCH_ROWS)
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
@@ -209,23 +254,29 @@ def _marginalise(residual: Floats, missing: Flags, precision: Floats) -> Floats:
 
     The full density there, corrected by that determinant, is the marginal density of the rest.
     """
-    correction, gaps = np.zeros(len(residual)), missing.sum(axis=1)
-    for count in np.unique(gaps[gaps > 0]):
-        alike = np.flatnonzero(gaps == count)
-        for run in _runs(len(alike), count**2):
-            rows = alike[run]
-            holes = np.nonzero(missing[rows])[1].reshape(len(rows), count)
-            blocks = precision[holes[:, :, None], holes[:, None, :]]
-            pull = np.take_along_axis(residual[rows] @ precision, holes, axis=1)
-            residual[rows[:, None], holes] = -np.linalg.solve(blocks, pull[:, :, None])[:, :, 0]
+    correction = np.zeros(len(residual))
+    n_gaps = missing.sum(axis=1)
+    for count in np.unique(n_gaps[n_gaps > 0]):
+        rows_with_count = np.flatnonzero(n_gaps == count)
+        for batch in _cached_batches(len(rows_with_count), count**2):
+            rows = rows_with_count[batch]
+            gap_columns = np.nonzero(missing[rows])[1].reshape(len(rows), count)
+            blocks = precision[gap_columns[:, :, None], gap_columns[:, None, :]]
+            gradients = np.take_along_axis(residual[rows] @ precision, gap_columns, axis=1)
+            residual[rows[:, None], gap_columns] = -np.linalg.solve(blocks, gradients[:, :, None])[
+                :, :, 0
+            ]
             correction[rows] = np.linalg.slogdet(blocks)[1]
     return correction
 
 
 def plan_gaussian(kinds: tuple[str, ...], sample: DrawSample, shared: bool) -> list[Factor]:
+    """Return one multivariate factor for the Gaussian columns, and naive factors for the rest."""
     numbers = columns_of(kinds, ["gaussian"])
-    block: list[Factor] = [Multivariate(numbers, None, shared, VARIANCE_FLOOR)] if numbers else []
-    return block + plan_naive(kinds, sample, without=numbers)
+    naive = plan_naive(kinds, sample, without=numbers)
+    if not numbers:
+        return naive
+    return [Multivariate(numbers, shared=shared, variance_floor=VARIANCE_FLOOR), *naive]
 
 
 @dataclass(frozen=True, eq=False)

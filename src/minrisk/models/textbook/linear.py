@@ -15,16 +15,19 @@ from minrisk.models.terms import LinearTerm, Numbers
 
 Matrix = Floats | Sparse
 
+# A smaller share of a class's weight than this is rounding error.
+_ROUNDING = 1e-12
+
 
 def map_values(x: Matrix, function: Callable[[Floats], Array]) -> Matrix:
-    """Apply a function that keeps zero at zero."""
+    """Return the matrix after a function that keeps zero at zero, so that sparse stays sparse."""
     if isinstance(x, Sparse):
         return x.with_values(function(x.values).astype(np.float64))
     return function(x).astype(np.float64)
 
 
 def matrix_of(batch: Table, inputs: Numbers) -> Matrix:
-    """The batch's columns as counts, or with `presence` as 1 for above zero. NaN is a gap."""
+    """Return the columns [n, d] as counts, or with `presence` as 1 above zero. NaN is a gap."""
     if not inputs.presence:
         return counts_of(batch, inputs.columns)
     numbers = counts_of(batch, inputs.columns, low=-LARGEST_NUMBER)
@@ -32,14 +35,14 @@ def matrix_of(batch: Table, inputs: Numbers) -> Matrix:
 
 
 def split_missing(x: Matrix) -> tuple[Matrix, Matrix | None]:
-    """The values with 0 for NaN; and 1 for each NaN, if there is any."""
+    """Return the values with 0 for NaN, and a matrix with 1 for each NaN if there is any."""
     if not np.isnan((x.values if isinstance(x, Sparse) else x).sum()):
         return x, None
     return map_values(x, np.nan_to_num), map_values(x, np.isnan)
 
 
 def class_sums(x: Matrix, labels: Labels) -> Floats:
-    """The weighted sum of each column in each class: [classes, d]."""
+    """Return the weighted sum [classes, d] of each column in each class."""
     if isinstance(x, Sparse):
         sums = np.zeros((labels.n_classes, x.n_columns))
         sum_by_class(x.values, x.columns, x.starts, labels.codes, labels.weights, sums)
@@ -50,12 +53,13 @@ def class_sums(x: Matrix, labels: Labels) -> Floats:
 
 
 def sums_and_counts(x: Matrix, labels: Labels) -> SlotCounts:
-    """[classes, 2, d]: each column's sum, and the weight of the rows where it is not missing."""
+    """Return [classes, 2, d]: each column's sum, and the weight of the rows that have it."""
     values, missing = split_missing(x)
     sums = class_sums(values, labels)
     absent = np.zeros_like(sums) if missing is None else class_sums(missing, labels)
     totals = labels.totals()[:, None]
-    seen = np.where(totals - absent > 1e-12 * totals, totals - absent, 0.0)
+    seen = totals - absent
+    seen = np.where(seen > _ROUNDING * totals, seen, 0.0)
     return SlotCounts(np.stack([sums, seen], axis=1))
 
 
@@ -79,9 +83,11 @@ class Linear:
     intercepts: Floats | None = None
 
     def terms(self) -> list[LinearTerm]:
+        """Return the density as one term."""
         return [LinearTerm(self.inputs, self.slopes, self.intercepts)]
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the log density to scores[classes, n]."""
         values, missing = split_missing(matrix_of(batch, self.inputs))
         add_linear(values, self.slopes, scores)
         if self.intercepts is not None:
@@ -90,6 +96,7 @@ class Linear:
                 add_linear(missing, -self.intercepts, scores)
 
     def by_column(self, batch: Table) -> Floats:
+        """Return each column's log density, as [classes, n, columns]."""
         x = matrix_of(batch, self.inputs)
         terms = self.slopes[:, None] * (x.dense() if isinstance(x, Sparse) else x)
         if self.intercepts is not None:

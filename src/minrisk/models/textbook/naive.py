@@ -14,19 +14,24 @@ from minrisk.models.textbook.text import Text
 
 _ALL = Gaussian, Categorical, Bernoulli, Poisson, Multinomial, KernelDensity, Text
 FAMILIES: dict[str, type[Factor]] = {str(each.__struct_config__.tag): each for each in _ALL}
+"""The family that models each kind of column."""
 
 
 def kinds_in(kinds: tuple[str, ...]) -> set[str]:
-    """This and `_every_column` spare a loop over a sparse matrix's many columns."""
-    return set(kinds[:1] if kinds and kinds.count(kinds[0]) == len(kinds) else kinds)
+    """Return the distinct kinds. This is quick for a sparse matrix's many columns of one kind."""
+    if kinds and kinds.count(kinds[0]) == len(kinds):
+        return {kinds[0]}
+    return set(kinds)
 
 
 @lru_cache(maxsize=1)
 def _every_column(count: int) -> Columns:
+    """Return the positions of so many columns. The cache spares a wide matrix a loop."""
     return tuple(range(count))
 
 
 def columns_of(kinds: tuple[str, ...], wanted: Iterable[str]) -> Columns:
+    """Return the positions of the columns whose kind is among those `wanted`."""
     present = kinds_in(kinds)
     chosen = present.intersection(wanted)
     if chosen == present:
@@ -35,9 +40,12 @@ def columns_of(kinds: tuple[str, ...], wanted: Iterable[str]) -> Columns:
 
 
 def plan_naive(kinds: tuple[str, ...], sample: DrawSample, without: Columns = ()) -> list[Factor]:
-    """One factor for each kind that occurs, leaving out the columns that others model."""
+    """Return the factors for each kind that occurs, `without` the columns that others model."""
     if taken := set(without):
         kinds = tuple(IGNORE if column in taken else kind for column, kind in enumerate(kinds))
     present = kinds_in(kinds)
-    plans = (FAMILIES[k].plan(columns_of(kinds, [k]), sample) for k in FAMILIES if k in present)
-    return [factor for factors in plans for factor in factors]
+    factors: list[Factor] = []
+    for kind, family in FAMILIES.items():
+        if kind in present:
+            factors += family.plan(columns_of(kinds, [kind]), sample)
+    return factors

@@ -34,20 +34,26 @@ class Text(Factor, frozen=True, kw_only=True, tag="text"):
 
     @classmethod
     def plan(cls, columns: Columns, sample: DrawSample) -> list[Self]:
+        """Return a factor for each column."""
         return [cls((column,)) for column in columns]
 
     def summarise(self, batch: Table, labels: Labels) -> LevelCounts:
+        """Return how often each word occurs in each class."""
         words, vocabulary = words_of(batch, self.columns[0])
         check_levels_budget(labels.n_classes, len(vocabulary))
-        return LevelCounts((vocabulary,), np.pad(class_sums(words, labels), ((0, 0), (1, 0))))
+        counts = np.pad(class_sums(words, labels), ((0, 0), (1, 0)))  # slot 0 is a gap's
+        return LevelCounts((vocabulary,), counts)
 
     def marginals(self, statistic: LevelCounts, total: float) -> Marginals:
+        """Return the counts of the column's words."""
         return [WordMarginal(self.inputs(statistic), statistic.counts[:, 1:])]
 
     def inputs(self, statistic: LevelCounts) -> WordCounts:
+        """Return the column and its vocabulary, as a term reads them."""
         return WordCounts(self.columns[0], statistic.levels[0], salt=self.salt)
 
     def estimate(self, statistic: LevelCounts, smoothing: Smoothing) -> "Words":
+        """Return the table of each word's smoothed log share in each class."""
         table = log_table([smoothed_shares(statistic.counts[:, 1:], smoothing.alpha)])
         return Words(self.inputs(statistic), table)
 
@@ -63,19 +69,22 @@ class Words:
     table: Floats
 
     def terms(self) -> list[LinearTerm]:
+        """Return the density as one term."""
         return [LinearTerm(self.inputs, self.table)]
 
     def read(self, batch: Table) -> tuple[Sparse, tuple[str, ...], Floats]:
-        """The batch's words, its vocabulary, and each word's evidence [classes, vocabulary]."""
+        """Return the batch's words, its vocabulary, and their evidence [classes, vocabulary]."""
         words, vocabulary = tokens_of(batch, self.inputs.column, self.inputs.tokens)
         slots = self.inputs.index.slots_of(vocabulary)
         return words, vocabulary, self.table.take(slots, axis=-1)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the log density to scores[classes, n]."""
         words, _, evidence = self.read(batch)
         add_linear(words, evidence, scores)
 
     def by_column(self, batch: Table) -> Floats:
+        """Return the log density of the one column, as [classes, n, 1]."""
         scores = np.zeros((self.table.shape[-2], batch.n_rows))
         self.add_to(batch, scores)
         return scores[:, :, None]

@@ -1,4 +1,4 @@
-"""Tree-augmented naive Bayes: which columns join the tree, and in which bins."""
+"""Tree-augmented naive Bayes, in which each column depends on the class and on one other column."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,6 +28,12 @@ from minrisk.models.transforms.bins import (
     quantile_edges,
 )
 
+# A category with more levels stays out of the tree: mutual information would favour its noise.
+MOST_LEVELS = 100
+# A column of many numbers is cut into a number of bins in this range.
+FEWEST_BINS = 4
+MOST_BINS = 16
+
 
 class Tree(Factor, frozen=True, tag="tree"):
     """The family of tree-augmented naive Bayes, which counts every pair of columns.
@@ -41,9 +47,11 @@ class Tree(Factor, frozen=True, tag="tree"):
         check_edges([cuts or () for cuts in self.edges], len(self.columns))
 
     def cells_per_class(self) -> int:
+        """Return the number of pairs of columns, each of which has at least one count."""
         return len(self.columns) ** 2
 
     def codes(self, batch: Table) -> Codes:
+        """Return the batch's columns as categories. A number's levels are its bins' positions."""
         binned = {j: cuts for j, cuts in enumerate(self.edges) if cuts is not None}
         named = [j for j, cuts in enumerate(self.edges) if cuts is None]
         if not binned:
@@ -59,37 +67,49 @@ class Tree(Factor, frozen=True, tag="tree"):
         return Codes(codes, tuple(levels[j] for j in range(len(codes))))
 
     def summarise(self, batch: Table, labels: Labels) -> PairCounts:
+        """Return the weight of each pair of levels in each class."""
         return PairCounts.of(self.codes(batch), labels)
 
     def marginals(self, statistic: PairCounts, total: float) -> Marginals:
+        """Return the weight of each column's levels or bins over all classes."""
         singles = statistic.counts.diagonal(axis1=1, axis2=2).sum(axis=0)
-        counts, spreads = np.split(singles, slot_offsets(statistic.levels)[1:-1]), Marginals()
-        for column, edges, levels, own in zip(self.columns, self.edges, statistic.levels, counts):
+        counts = np.split(singles, slot_offsets(statistic.levels)[1:-1])
+        marginals = Marginals()
+        for column, edges, levels, weights in zip(
+            self.columns, self.edges, statistic.levels, counts
+        ):
             if edges is None:
-                spreads.append(marginal_of_levels(column, levels, own))
+                marginals.append(marginal_of_levels(column, levels, weights))
             else:
                 codes = np.array([-1, *map(int, levels)]) + 1
-                spreads.append(marginal_of_bins(column, edges, tally(codes, own, len(edges) + 2)))
-        return spreads
+                by_bin = tally(codes, weights, len(edges) + 2)
+                marginals.append(marginal_of_bins(column, edges, by_bin))
+        return marginals
 
     def estimate(self, statistic: PairCounts, smoothing: Smoothing) -> "TreeDensity":
+        """Return the strongest tree, with each column's distribution given its parent.
+
+        That distribution is smoothed toward the column's naive one.
+        """
         statistic = statistic.without_rare()
-        index, counts = LevelIndex(statistic.levels, aliases=True), statistic.counts
+        index = LevelIndex(statistic.levels, aliases=True)
+        counts = statistic.counts
         slots = [slice(start + 1, stop) for start, stop in zip(index.offsets, index.offsets[1:])]
         singles = counts.diagonal(axis1=1, axis2=2)
         nodes = []
         for edge in spanning_tree(statistic):
-            child, parent = slots[edge.child], slots[edge.parent]
+            child = slots[edge.child]
+            parent = slots[edge.parent]
             naive = smoothed_shares(singles[:, None, child], smoothing.alpha)
             given_parent = naive
             # A constant parent says nothing, and would only undo some of the smoothing.
             if edge.parent != ROOT and len(statistic.levels[edge.parent]) > 1:
                 joint = counts[:, parent, child] + counts[:, child, parent].swapaxes(1, 2)
-                strength = smoothing.alpha * naive.shape[2]
-                totals = joint.sum(axis=2, keepdims=True) + strength
-                given_parent = ratio(joint + strength * naive, totals, otherwise=naive)
+                prior_rows = smoothing.alpha * naive.shape[2]
+                totals = joint.sum(axis=2, keepdims=True) + prior_rows
+                given_parent = ratio(joint + prior_rows * naive, totals, otherwise=naive)
             logs = np.pad(safe_log(given_parent), ((0, 0), (1, 0), (1, 0)))
-            nodes.append(Node(edge, logs, safe_log(naive[:, 0])))
+            nodes.append(Node(edge, logs=logs, naive=safe_log(naive[:, 0])))
         return TreeDensity(self, statistic.levels, index, nodes)
 
 
@@ -98,6 +118,7 @@ class Node:
     """One column of the tree, with the edge from its parent.
 
     logs[class, parent's code, own code] is log p(own | parent), and 0 if either is missing.
+    naive[class, own code - 1] is log p(own), as naive Bayes has it.
     """
 
     edge: Edge
@@ -115,6 +136,7 @@ class TreeDensity:
     nodes: list[Node]
 
     def terms(self) -> Iterator[TableTerm]:
+        """Yield a table for each node, over its parent and itself."""
         for node in self.nodes:
             ends = [j for j in (node.edge.parent, node.edge.child) if j != ROOT]
             logs = node.logs[:, 1:, 1:]
@@ -123,15 +145,17 @@ class TreeDensity:
             yield TableTerm(axes, cells, logs.reshape(len(logs), -1), "sum out")
 
     def _axis(self, position: int) -> Axis:
-        """One column as a term sees it. A bin that had no rows is like an unseen level."""
-        column, edges = self.factor.columns[position], self.factor.edges[position]
+        """Return one column as a term reads it. A bin without rows is like an unseen level."""
+        column = self.factor.columns[position]
+        edges = self.factor.edges[position]
         known = self.levels[position]
         if edges is None:
-            return Axis(column, None, known, np.append(np.arange(len(known) + 1), 0))
+            return Axis(column, levels=known, slots=np.append(np.arange(len(known) + 1), 0))
         slots = LevelIndex((known,)).slots_of((integer_levels(len(edges) + 1),))
         return Axis(column, edges, slots=np.maximum(slots, 0))
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the log density to scores[classes, n], with the gaps summed out."""
         codes = self._codes(batch)
         if not self.nodes:
             return
@@ -145,7 +169,7 @@ class TreeDensity:
         self._sum_out(codes, scores)
 
     def by_column(self, batch: Table) -> Floats:
-        """Each column's share of the log density, [classes, n, columns].
+        """Return each column's share of the log density, as [classes, n, columns].
 
         Each column gets log p(value | parent). Those whose parent is missing get their naive
         evidence, and share evenly what summing out the gaps adds to that.
@@ -153,19 +177,22 @@ class TreeDensity:
         codes = self._codes(batch)
         n_classes = len(self.nodes[0].logs) if self.nodes else 1
         shares = np.zeros((n_classes, batch.n_rows, len(self.factor.columns)))
-        orphans = np.zeros(shares.shape[1:], bool)
+        is_orphan = np.zeros(shares.shape[1:], bool)
         rest = np.zeros(shares.shape[:2])
         self._sum_out(codes, rest)
         for node in self.nodes:
-            above, own = codes[node.edge.parent], codes[node.edge.child]
-            orphans[:, node.edge.child] = (above == 0) & (own > 0)
-            naive = node.naive[:, own - 1] * orphans[:, node.edge.child]
-            shares[:, :, node.edge.child] = node.logs[:, above, own] + naive
+            child = node.edge.child
+            parent_codes = codes[node.edge.parent]
+            child_codes = codes[child]
+            is_orphan[:, child] = (parent_codes == 0) & (child_codes > 0)
+            naive = np.where(is_orphan[:, child], node.naive[:, child_codes - 1], 0.0)
+            shares[:, :, child] = node.logs[:, parent_codes, child_codes] + naive
             rest -= naive
-        return shares + ratio(rest, orphans.sum(axis=1))[:, :, None] * orphans
+        rest_per_orphan = ratio(rest, is_orphan.sum(axis=1))
+        return shares + np.where(is_orphan, rest_per_orphan[:, :, None], 0.0)
 
     def _codes(self, batch: Table) -> Integers:
-        """Our codes, and a last row of ones: the root's parent, which is never missing."""
+        """Return the codes [columns + 1, n]. The last row is the root's parent, always 1."""
         codes = recode(self.factor.codes(batch), self.index)
         return np.vstack([codes, np.ones((1, batch.n_rows), np.int32)])
 
@@ -176,33 +203,31 @@ class TreeDensity:
         gaps = [np.flatnonzero(column == 0) for column in codes]
         below: dict[int, Floats] = {}  # log p(what is seen under a gap | its value): [C, gaps, K]
         for node in reversed(self.nodes):
-            parent, child = node.edge.parent, node.edge.child
-            rows, parent_rows = gaps[child], gaps[parent]
+            parent = node.edge.parent
+            child = node.edge.child
+            rows = gaps[child]
+            parent_rows = gaps[parent]
             if len(parent_rows):
                 seen = node.logs[:, 1:, codes[child, parent_rows]].swapaxes(1, 2)
                 below[parent] = below[parent] + seen if parent in below else seen.copy()
             if child not in below:  # a missing leaf sums to 1
                 continue
             belief = below.pop(child)
-            top = belief.max(axis=2, keepdims=True)
+            largest = belief.max(axis=2, keepdims=True)
             given_parent = np.exp(node.logs[:, 1:, 1:]).swapaxes(1, 2)
-            message = top + safe_log(np.exp(belief - top) @ given_parent)
-            above = codes[parent, rows]
-            known = np.flatnonzero(above)
-            scores[:, rows[known]] += message[:, known, above[known] - 1]
+            message = largest + safe_log(np.exp(belief - largest) @ given_parent)
+            parent_codes = codes[parent, rows]
+            known = np.flatnonzero(parent_codes)
+            scores[:, rows[known]] += message[:, known, parent_codes[known] - 1]
             if len(known) < len(rows):
-                shared_gaps = np.searchsorted(parent_rows, rows[above == 0])
-                below[parent][:, shared_gaps] += message[:, above == 0]
-
-
-# Mutual information favours columns of many levels, whose pairs are mostly noise.
-MOST_LEVELS = 100
-FEWEST_BINS, MOST_BINS = 4, 16
+                shared_gaps = np.searchsorted(parent_rows, rows[parent_codes == 0])
+                below[parent][:, shared_gaps] += message[:, parent_codes == 0]
 
 
 def plan_tree(table: Table, kinds: tuple[str, ...], sample: DrawSample) -> list[Factor]:
+    """Return a tree over the numbers and small categories, and naive factors for the rest."""
     edges: dict[int, Edges | None] = dict.fromkeys(columns_of(kinds, ["bernoulli"]), (0.0,))
-    edges |= {column: _edges(sample(), column) for column in columns_of(kinds, ["gaussian"])}
+    edges |= {column: _bin_edges(sample(), column) for column in columns_of(kinds, ["gaussian"])}
     if categories := columns_of(kinds, ["categorical"]):
         levels = _count_levels(table, categories)
         edges |= {column: None for column, count in zip(categories, levels) if count <= MOST_LEVELS}
@@ -212,38 +237,38 @@ def plan_tree(table: Table, kinds: tuple[str, ...], sample: DrawSample) -> list[
 
 
 def tree_edges(model: Model) -> list[tuple[str | int, str | int, float]]:
-    """Each edge's parent, child and strength, parents first."""
-    keys = model.plan.keys
-    return [
-        (
-            keys[tree.factor.columns[edge.parent]],
-            keys[tree.factor.columns[edge.child]],
-            edge.strength,
-        )
-        for tree in model.densities
-        if isinstance(tree, TreeDensity)
-        for edge in (node.edge for node in tree.nodes)
-        if edge.parent != ROOT
-    ]
+    """Return each edge's parent, child and strength, with parents first."""
+    edges = []
+    for tree in model.densities:
+        if isinstance(tree, TreeDensity):
+            keys = [model.plan.keys[column] for column in tree.factor.columns]
+            edges += [
+                (keys[node.edge.parent], keys[node.edge.child], node.edge.strength)
+                for node in tree.nodes
+                if node.edge.parent != ROOT
+            ]
+    return edges
 
 
-def _edges(sample: Sample, column: int) -> Edges:
-    """A bin for each of a few values; else about the cube root of a class's rows in bins."""
-    distinct, weights = distinct_values(
-        numbers_of(sample.table, (column,))[:, 0], sample.represents
-    )
+def _bin_edges(sample: Sample, column: int) -> Edges:
+    """Return edges for a bin a value if those are few, else for the cube root of a class's rows."""
+    values = numbers_of(sample.table, (column,))[:, 0]
+    distinct, weights = distinct_values(values, sample.represents)
     if len(distinct) < 2:  # later rows can at least be told to lie below, at or above this value
         value = float(distinct[0]) if len(distinct) else 0.0
         return float(np.nextafter(value, -np.inf)), value
     rows = max(weights.sum(), len(distinct)) / sample.labels.n_classes
     bins = MOST_BINS if len(distinct) <= MOST_BINS else 2 * round(rows ** (1 / 3) / 2)
-    return tuple(quantile_edges(distinct, weights, min(max(bins, FEWEST_BINS), MOST_BINS)).tolist())
+    bins = min(max(bins, FEWEST_BINS), MOST_BINS)
+    return tuple(quantile_edges(distinct, weights, bins).tolist())
 
 
 def _count_levels(table: Table, columns: tuple[int, ...]) -> list[int]:
+    """Return how many levels occur in each of the columns."""
     total = None
     for rows in table.batches(len(columns)):
         coded = codes_of(table[rows], columns)
-        counts = LevelCounts.of(coded, Labels((0,), np.zeros(coded.codes.shape[1], np.int32)))
+        one_class = Labels(classes=(0,), codes=np.zeros(coded.codes.shape[1], np.int32))
+        counts = LevelCounts.of(coded, one_class)
         total = counts if total is None else total.merge(counts)
     return [len(labels) for labels in total.tidy().levels] if total else []

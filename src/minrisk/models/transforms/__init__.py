@@ -1,1 +1,1 @@
-"""What is learnt once and frozen: bins and powers."""
+"""The transforms that are learnt once and then frozen: bins, codes, dates' parts and powers."""

@@ -1,4 +1,4 @@
-"""Bin edges from weighted values, and values into bins."""
+"""Learn the edges of bins from weighted values, and name the bins."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Floats
 from minrisk.data.tables.table import day_text
 
@@ -14,18 +15,21 @@ Edges = tuple[float, ...]
 
 _TYPED_DIGITS = 7  # as many as a 32-bit float holds
 _LIFTED_DIGITS = 9  # enough to pass a number's 32-bit twin and stay under the next such float
-_SMALLEST_SINGLE, _LARGEST_SINGLE = 1e-37, 1e38
+# Between these sizes, a 32-bit float has all its digits.
+_SMALLEST_SINGLE = 1e-37
+_LARGEST_SINGLE = 1e38
+_MOST_EDGES = 1023  # of one column, which is as many as the kernels search
 
 
 def distinct_values(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The sorted values that occur, without NaN, and the weight of each."""
+    """Return the sorted values that occur, without NaN, and the weight of each."""
     seen = ~np.isnan(values)
     distinct, inverse = np.unique(values[seen], return_inverse=True)
     return distinct, np.bincount(inverse, weights[seen], len(distinct)).astype(np.float64)
 
 
 def quantile_edges(distinct: Floats, weights: Floats, bins: int) -> Floats:
-    """Cuts halfway between neighbouring values, for up to `bins` bins of about equal weight.
+    """Return cuts halfway between neighbours, for up to `bins` bins of about equal weight.
 
     A value heavier than a bin gets one to itself, so a column that is mostly zero still has
     bins left for the rest.
@@ -34,16 +38,19 @@ def quantile_edges(distinct: Floats, weights: Floats, bins: int) -> Floats:
     array([0.5, 2.5])
     """
     if len(distinct) <= bins:
-        after = np.arange(len(distinct) - 1)
+        last_in_bin = np.arange(len(distinct) - 1)
     else:
-        heavy = weights >= weights.sum() / bins
-        if heavy.any() and not heavy.all():
-            weights = np.minimum(weights, weights[~heavy].sum() / (bins - heavy.sum()))
-        running = np.cumsum(weights)
-        marks = np.arange(1, bins) * running[-1] / bins
-        after = np.unique(np.searchsorted(running - weights / 2, marks * (1 + 1e-12)) - 1)
-        after = after[(after >= 0) & (after < len(distinct) - 1)]
-    below, above = distinct[after], distinct[after + 1]
+        is_heavy = weights >= weights.sum() / bins
+        if is_heavy.any() and not is_heavy.all():
+            weights = np.minimum(weights, weights[~is_heavy].sum() / (bins - is_heavy.sum()))
+        cumulative = np.cumsum(weights)
+        quantiles = np.arange(1, bins) * cumulative[-1] / bins
+        last_in_bin = np.unique(
+            np.searchsorted(cumulative - weights / 2, quantiles * (1 + 1e-12)) - 1
+        )
+        last_in_bin = last_in_bin[(last_in_bin >= 0) & (last_in_bin < len(distinct) - 1)]
+    below = distinct[last_in_bin]
+    above = distinct[last_in_bin + 1]
     middle = below + (above - below) / 2
     edges = np.where(middle < above, middle, below)
     lifted = lift_past_float32(edges)
@@ -58,7 +65,7 @@ def typed_number(value: float) -> float:
     """
     if not _SMALLEST_SINGLE < abs(value) < _LARGEST_SINGLE:
         return value
-    typed = float(f"{value:.{_TYPED_DIGITS}g}")
+    typed = formatting.round_to_digits(value, _TYPED_DIGITS)
     is_twin = value == float(np.float32(typed)) and not float(value).is_integer()
     return typed if is_twin or value == lift_past_float32(np.array([typed]))[0] else value
 
@@ -76,21 +83,22 @@ def lift_past_float32(edges: Floats) -> Floats:
     typed = _to_digits(safe, _TYPED_DIGITS, np.rint)
     twin = typed.astype(np.float32).astype(np.float64)
     is_between = (np.minimum(typed, twin) <= safe) & (safe < np.maximum(typed, twin))
-    past = np.where(
-        twin > typed, np.maximum(_to_digits(twin, _LIFTED_DIGITS, np.ceil), twin), typed
-    )
-    return np.where(has_twin & is_between, past, edges)
+    past_twin = np.maximum(_to_digits(twin, _LIFTED_DIGITS, np.ceil), twin)
+    past_both = np.where(twin > typed, past_twin, typed)
+    return np.where(has_twin & is_between, past_both, edges)
 
 
 def _to_digits(values: Floats, digits: int, rounding: np.ufunc) -> Floats:
-    """Round to so many significant digits. Only whole powers of ten are exact, so none is < 1."""
+    """Return the values rounded to so many significant digits."""
     places = digits - 1 - np.floor(np.log10(np.abs(values)))
-    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+    # A negative power of ten is not exact as a float, so it is a divisor instead.
+    up = 10.0 ** np.maximum(places, 0)
+    down = 10.0 ** np.maximum(-places, 0)
     return np.asarray(rounding(values * up / down) * down / up)
 
 
 def padded_edges(edges: Sequence[Edges]) -> Floats:
-    """The columns' edges as the table that `bin_codes` searches."""
+    """Return the table [columns, a power of two] of edges that `bin_codes` searches."""
     width = 1 << max(map(len, edges), default=0).bit_length()
     table = np.full((len(edges), width), np.inf)
     for row, cuts in zip(table, edges):
@@ -99,28 +107,31 @@ def padded_edges(edges: Sequence[Edges]) -> Floats:
 
 
 def check_edges(edges: Sequence[Edges], n_columns: int) -> None:
-    """Guard the kernels against a damaged model file."""
+    """Raise ValueError for edges that the kernels cannot take, as a damaged file may have."""
     ascending = all(low < high for cuts in edges for low, high in pairwise(cuts))
-    if len(edges) != n_columns or not ascending or any(len(cuts) > 1023 for cuts in edges):
+    if len(edges) != n_columns or not ascending or any(len(cuts) > _MOST_EDGES for cuts in edges):
         raise ValueError("the bins do not fit the columns")
 
 
-def bin_names(edges: Edges, is_date: bool = False, digits: int = 15) -> list[str]:
-    """Each bin in words.
+def bin_names(
+    edges: Edges, is_date: bool = False, digits: int = formatting.EXACT_DIGITS
+) -> list[str]:
+    """Return each bin's range in words, in as many more `digits` as keep the edges apart.
 
     >>> bin_names((12.0, 2500.0))
     ['up to 12', 'over 12, up to 2,500', 'over 2,500']
     """
     texts = [
-        day_text(edge) if is_date else f"{float(f'{typed_number(edge):.{digits}g}'):,.15g}"
+        day_text(edge) if is_date else formatting.number(typed_number(edge), digits)
         for edge in edges
     ]
-    if len(set(texts)) < len(texts) and digits < 15:
+    if len(set(texts)) < len(texts) and digits < formatting.EXACT_DIGITS:
         return bin_names(edges, is_date, digits + 1)
-    lows, highs = ["", *(f"over {x}" for x in texts)], [*(f"up to {x}" for x in texts), ""]
+    lows = ["", *(f"over {x}" for x in texts)]
+    highs = [*(f"up to {x}" for x in texts), ""]
     return [", ".join(filter(None, pair)) or "any value" for pair in zip(lows, highs)]
 
 
 def upper_end(name: str) -> str:
-    """A bin's name without its lower end, if it has both."""
+    """Return a bin's name without its lower end, if it has both."""
     return re.sub(r"^over .*, (?=up to)", "", name)

@@ -16,7 +16,7 @@ from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE
 from minrisk.models.transforms.bins import Edges, distinct_values, lift_past_float32, typed_number
 
-_STEPS_A_SPAN = 50
+_STEPS_A_SPAN = 50  # a coarse grid has at most so many steps across a column's range
 LEAST_DAYS = 4.0  # the smallest step that hides a date without a time
 
 
@@ -44,24 +44,27 @@ class BlurredBins:
     def of(
         cls, edges: Edges, values: Floats, rows: Floats, depths: Sequence[int] | None = None
     ) -> "BlurredBins":
-        """As `blurred_edges`. Of two cuts that are too close, that of less depth is kept."""
+        """Return the bins of `blurred_edges`. Of two cuts too close, that of less depth stays."""
         distinct, counts = distinct_values(values, rows)
         if len(distinct) <= FEW_VALUES:
             return cls(edges, np.arange(len(edges)), np.arange(len(edges) + 1))
         places = np.searchsorted(distinct, edges, "right")
-        running = np.append(0.0, np.cumsum(counts))
+        cumulative = np.append(0.0, np.cumsum(counts))
         order = range(len(edges)) if depths is None else np.argsort(depths, kind="stable").tolist()
-        kept = _spaced(running[places].tolist(), float(running[-1]), order)
-        neighbours = distinct[places[kept] - 1].tolist(), distinct[places[kept]].tolist()
-        sizes = np.diff(running[places], prepend=0.0, append=running[-1])
+        kept = _spaced(cumulative[places].tolist(), float(cumulative[-1]), order)
+        below = distinct[places[kept] - 1].tolist()
+        above = distinct[places[kept]].tolist()
+        sizes = np.diff(cumulative[places], prepend=0.0, append=cumulative[-1])
         runs = pairwise([0, *(kept + 1).tolist(), len(sizes)])
         fullest = [start + int(sizes[start:stop].argmax()) for start, stop in runs]
-        return cls(tuple(map(_round_between, *neighbours)), kept, np.array(fullest))
+        new_edges = tuple(map(_round_between, below, above))
+        return cls(edges=new_edges, old_edges=kept, old_bins=np.array(fullest))
 
 
 def _spaced(rows_under: list[float], total: float, order: Iterable[int]) -> Integers:
-    """Take in turn each cut that has enough rows between it and those already taken."""
-    taken, kept = [0.0, total], []
+    """Return the cuts that, taken in `order`, have enough rows between them and those before."""
+    taken = [0.0, total]
+    kept = []
     for cut in order:
         under = rows_under[cut]
         at = max(bisect_left(taken, under), 1)
@@ -72,12 +75,15 @@ def _spaced(rows_under: list[float], total: float, order: Iterable[int]) -> Inte
 
 
 def _round_between(low: float, high: float) -> float:
-    """Return a round number in the middle half of the gap, or `low` if no float lies in it."""
-    start, stop = typed_number(low), typed_number(high)
+    """Return a round number in the middle half of the range, or `low` if no float lies in it."""
+    start = typed_number(low)
+    stop = typed_number(high)
     if not start < stop:
-        start, stop = low, high
-    gap = stop - start
-    rounded = round(start + gap / 2, -math.floor(math.log10(gap) - math.log10(2))) + 0.0
+        start = low
+        stop = high
+    width = stop - start
+    decimals = -math.floor(math.log10(width) - math.log10(2))
+    rounded = round(start + width / 2, decimals) + 0.0  # the sum turns -0.0 into 0.0
     lifted = float(lift_past_float32(np.array([rounded]))[0])
     return next((cut for cut in (lifted, rounded) if low < cut < high), low)
 

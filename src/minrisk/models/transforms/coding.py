@@ -1,5 +1,6 @@
 """Numbers and categories as small codes that no later batch changes."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,7 +19,9 @@ from minrisk.models.transforms.calendar import DatePart, Horizon
 
 
 class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    """The numbers come first, then their dates' parts, then the categories. Code 0 is missing.
+    """The bins and levels that turn a row into codes.
+
+    The numbers come first, then their dates' parts, then the categories. Code 0 is a gap.
 
     Each kind is in the order of learning, not the table's.
     A category's last code stands for every level that is not listed.
@@ -50,62 +53,73 @@ class Coding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
 
     @cached_property
     def offsets(self) -> Integers:
+        """Where each column's codes start when laid end to end, and where the last one's end."""
         return offsets_of(self.sizes)
 
     @cached_property
-    def _as_read(self) -> Integers:
-        """The rows of codes in the order in which they are read: each kind by the table's."""
+    def _reading_order(self) -> Integers:
+        """The rows of codes in the order of reading: numbers and categories by position."""
         kinds = np.repeat([0, 1, 2], [len(self.numbers), len(self.parts), len(self.categories)])
-        return np.lexsort((np.array(self.columns) * (kinds != 1), kinds))
+        positions = np.where(kinds == 1, 0, np.array(self.columns))  # parts keep their order
+        return np.lexsort((positions, kinds))
 
     @cached_property
     def _edge_table(self) -> Floats:
-        return padded_edges([self.edges[j] for j in self._as_read[: len(self.edges)]])
+        """The edges in the order of reading, as `bin_codes` searches them."""
+        return padded_edges([self.edges[j] for j in self._reading_order[: len(self.edges)]])
 
     @cached_property
     def _index(self) -> LevelIndex:
+        """The index of the categories' levels, in the order of reading."""
         levels = tuple(known for _, known in sorted(zip(self.categories, self.levels)))
         return LevelIndex(levels, aliases=True)
 
     def codes(self, batch: Table) -> Integers:
-        """The batch's codes, [columns, n]."""
+        """Return the batch's codes [columns, n]."""
         codes = np.empty((len(self.sizes), batch.n_rows), np.int32)
-        binned, listed = np.split(self._as_read, [len(self.edges)])
+        binned, listed = np.split(self._reading_order, [len(self.edges)])
         if self.numbers:
             x = values_to_bin(batch, tuple(sorted(self.numbers)), self.parts, self.horizons)
             codes[binned] = bin_codes(x, self._edge_table)
         if self.categories:
-            own = codes_of(batch, tuple(sorted(self.categories)))
-            codes[listed] = recode(own, self._index, mark_unseen=True)
+            coded = codes_of(batch, tuple(sorted(self.categories)))
+            codes[listed] = recode(coded, self._index, mark_unseen=True)
         return codes
 
     @cached_property
-    def _in_order(self) -> tuple[LevelIndex, list[int]]:
+    def _row_index(self) -> tuple[LevelIndex, list[int]]:
+        """The index of the levels in the coding's own order, and its offsets as a list."""
         index = LevelIndex(self.levels, aliases=True)
         return index, index.offsets.tolist()
 
     def codes_of_row(self, row: Table) -> list[int]:
+        """Return the codes [columns] of a table of one row, with few calls of NumPy."""
         if self.horizons:
             x = values_to_bin(row, self.numbers, self.parts, self.horizons)[0].tolist()
         else:
             x = numbers_of_row(row, self.numbers)
-        index, starts = self._in_order
+        index, starts = self._row_index
         slots = index.slots_of_row(labels_of_row(row, self.categories))
-        return [bisect_left(edges, v) + 1 if v == v else 0 for edges, v in zip(self.edges, x)] + [
+        bins = [
+            0 if math.isnan(value) else bisect_left(edges, value) + 1
+            for edges, value in zip(self.edges, x)
+        ]
+        levels = [
             (stop if slot == UNSEEN else slot) - start
             for slot, start, stop in zip(slots, starts, starts[1:])
         ]
+        return bins + levels
 
 
 def values_to_bin(
     batch: Table, numbers: Columns, parts: Sequence[DatePart], horizons: Sequence[Horizon]
 ) -> Floats:
-    """What is binned: [n, numbers + parts]."""
+    """Return the values [n, numbers + parts] that are binned, with the horizons applied."""
     x = numbers_of(batch, numbers)
     if not horizons:
         return x
     days = {each.column: x[:, numbers.index(each.column)] for each in horizons}
-    both = np.vstack([x.T, *(part.of(days) for part in parts)])
+    by_column = np.vstack([x.T, *(part.of(days) for part in parts)])
     for each in horizons:
-        both[numbers.index(each.column)] = each.apply(days[each.column])
-    return both.T
+        by_column[numbers.index(each.column)] = each.apply(days[each.column])
+    return by_column.T

@@ -15,12 +15,21 @@ from minrisk.base.arrays import Floats
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
 
-_LARGEST = 1e300
+_LARGEST = 1e300  # results are clipped to this, so that they stay finite
+_LARGEST_LOG = 600  # the same for a logarithm that is about to be undone
 _TINY_EXPONENT = 1e-200  # under this, the limit at zero takes the place of dividing by it
+
+# The likelihood is worked out on so many narrow bins, not on every value.
+_BINS = 1024
+# |(lambda - 1) log(1 + |x|)| stays under this, so that nothing overflows.
+_LARGEST_LOG_SLOPE = 100.0
+# An exponent that merges distinct values keeps this share of its distance from 1, so many times.
+_BACK_OFF_SHARE = 0.75
+_MOST_BACK_OFFS = 100
 
 
 class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """(psi(x), measured from `anchor`, minus `shift`) / `scale`."""
+    """A fitted transform: (psi(x), measured from `anchor`, minus `shift`) / `scale`."""
 
     exponent: float = 1.0
     anchor: float = 0.0
@@ -32,59 +41,66 @@ class Power(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a power's scale is not positive")
 
     def apply(self, x: Floats) -> Floats:
-        """Finite and non-decreasing for all finite x. NaN stays NaN."""
+        """Return the transformed values, which are finite and keep their order. NaN stays NaN."""
         sign, exponent, anchor, far_scale = self.mirrored()
         z = sign * x
         with np.errstate(over="ignore", divide="ignore"):
-            bent = bend(exponent, np.log1p((np.maximum(z, 0.0) - anchor) / (1 + anchor)))
-            if (far := z < 0).any():
-                bent[far] -= far_scale * bend(2 - exponent, np.log1p(-z[far]))
-            return np.clip((sign * bent - self.shift) / self.scale, -_LARGEST, _LARGEST)
+            psi = _box_cox(exponent, np.log1p((np.maximum(z, 0.0) - anchor) / (1 + anchor)))
+            if (is_across := z < 0).any():
+                psi[is_across] -= far_scale * _box_cox(2 - exponent, np.log1p(-z[is_across]))
+            return np.clip((sign * psi - self.shift) / self.scale, -_LARGEST, _LARGEST)
 
     def invert(self, y: Floats) -> Floats:
-        """The inverse. It is infinite at and past a bound that the transform only approaches."""
+        """Return the inverse, which is infinite from a bound that the transform only nears."""
         sign, exponent, anchor, far_scale = self.mirrored()
         with np.errstate(over="ignore", divide="ignore"):
-            bent = sign * (y * self.scale + self.shift)
-            at_zero = bend(exponent, np.array(-math.log1p(anchor)))
-            z = anchor + (1 + anchor) * np.expm1(_unbend(exponent, np.maximum(bent, at_zero)))
-            far = bent < at_zero
-            z[far] = -np.expm1(_unbend(2 - exponent, (at_zero - bent[far]) / far_scale))
+            psi = sign * (y * self.scale + self.shift)
+            at_zero = _box_cox(exponent, np.array(-math.log1p(anchor)))
+            z = anchor + (1 + anchor) * np.expm1(
+                _inverse_box_cox(exponent, np.maximum(psi, at_zero))
+            )
+            is_across = psi < at_zero
+            z[is_across] = -np.expm1(
+                _inverse_box_cox(2 - exponent, (at_zero - psi[is_across]) / far_scale)
+            )
         return sign * z
 
     def mirrored(self) -> tuple[float, float, float, float]:
-        """psi(-x, 2 - lambda) = -psi(x, lambda), so a negative anchor needs no code of its own."""
-        sign, exponent = (-1.0, 2 - self.exponent) if self.anchor < 0 else (1.0, self.exponent)
+        """Return the transform as one whose anchor is not negative.
+
+        That is the sign to give x, the exponent, the anchor, and the scale of the values across
+        zero from the anchor. It holds since psi(-x, 2 - lambda) = -psi(x, lambda).
+        """
+        is_negative = self.anchor < 0
+        sign = -1.0 if is_negative else 1.0
+        exponent = 2 - self.exponent if is_negative else self.exponent
         anchor = abs(self.anchor)
-        return sign, exponent, anchor, math.exp(min(max(-exponent * math.log1p(anchor), -600), 600))
+        log_scale = min(max(-exponent * math.log1p(anchor), -_LARGEST_LOG), _LARGEST_LOG)
+        return sign, exponent, anchor, math.exp(log_scale)
 
 
-def bend(exponent: float, logs: Floats) -> Floats:
-    """(exp(exponent * logs) - 1) / exponent, and its limit at zero."""
+def _box_cox(exponent: float, logs: Floats) -> Floats:
+    """Return (x^exponent - 1) / exponent from the logs of x, or its limit at an exponent of 0."""
     return np.expm1(exponent * logs) / exponent if abs(exponent) > _TINY_EXPONENT else logs.copy()
 
 
-def _unbend(exponent: float, bent: Floats) -> Floats:
+def _inverse_box_cox(exponent: float, psi: Floats) -> Floats:
+    """Return the logs for which `_box_cox` gives psi."""
     if abs(exponent) > _TINY_EXPONENT:
-        return np.log1p(np.maximum(exponent * bent, -1.0)) / exponent
-    return bent
+        return np.log1p(np.maximum(exponent * psi, -1.0)) / exponent
+    return psi
 
 
 def apply_powers(powers: Sequence[Power], x: Floats) -> Floats:
-    """Transform each column of x[n, d]."""
+    """Return x[n, d] with each column transformed by its power."""
     out = np.empty(x.shape, order="F")
     for column, power in enumerate(powers):
         out[:, column] = power.apply(x[:, column])
     return out
 
 
-_BINS = 1024
-# |(lambda - 1) log(1 + |x|)| stays under this, so that nothing overflows.
-_MOST_BEND = 100.0
-
-
 def fit_powers(x: Floats, weights: Floats, standardize: bool = True) -> tuple[Power, ...]:
-    """One `Power` for each column of x[n, d], from its values that are not NaN."""
+    """Return a `Power` for each column of x[n, d], fitted to its values that are not NaN."""
 
     def fit_column(column: int) -> Power:
         values = np.ascontiguousarray(x[:, column])
@@ -98,34 +114,39 @@ def fit_powers(x: Floats, weights: Floats, standardize: bool = True) -> tuple[Po
 
 
 def _fit_power(values: Floats, weights: Floats, standardize: bool) -> Power:
+    """Return the power of greatest likelihood that keeps the distinct values apart."""
     if not len(values):
         return Power()
-    low, high = float(values.min()), float(values.max())
+    low = float(values.min())
+    high = float(values.max())
     anchor = min(max(low, 0.0), high)
     if low == high:
         return Power(anchor=anchor) if standardize else Power()
     logs = np.copysign(np.log1p((np.abs(values) - abs(anchor)) / (1 + abs(anchor))), values)
-    exponent = _best_exponent(*_condensed(logs, weights))
-    for _ in range(100):
+    points, shares = _condensed(logs, weights)
+    exponent = _best_exponent(points, shares)
+    for _ in range(_MOST_BACK_OFFS):
         power = Power(exponent, anchor) if standardize else Power(exponent)
-        bent = power.apply(values)
+        psi = power.apply(values)
         if standardize:
-            mean = float(weights @ bent / weights.sum())
-            reach = float(np.ptp(bent)) or 1.0  # keeps the squares of tiny values from vanishing
-            spread = reach * float(np.sqrt(weights @ ((bent - mean) / reach) ** 2 / weights.sum()))
-            power = Power(exponent, anchor, mean, spread or 1.0)
-        if _keeps_apart(power, values, low, high):
+            mean = float(weights @ psi / weights.sum())
+            span = float(np.ptp(psi)) or 1.0  # keeps the squares of tiny values from vanishing
+            variance = weights @ ((psi - mean) / span) ** 2 / weights.sum()
+            deviation = span * float(np.sqrt(variance))
+            power = Power(exponent, anchor, shift=mean, scale=deviation or 1.0)
+        if _is_invertible(power, values, low, high):
             break
-        exponent = 1 + (exponent - 1) * 0.75
+        exponent = 1 + (exponent - 1) * _BACK_OFF_SHARE
     return power
 
 
 def _condensed(logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Two points for each narrow bin, with its mean and variance.
+    """Return two points for each narrow bin that have its mean and variance, and their shares.
 
     The likelihood is smooth, so these give the exponent of all the values to about 1e-6.
     """
-    low, width = logs.min(), np.ptp(logs) / _BINS or 1.0
+    low = logs.min()
+    width = np.ptp(logs) / _BINS or 1.0
     place = (logs - low) / width
     bins = place.astype(np.intp)
     place -= bins
@@ -139,35 +160,44 @@ def _condensed(logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def _best_exponent(logs: Floats, shares: Floats) -> float:
-    """The root of the slope of -log(var(psi)) / 2 + (lambda - 1) mean(logs), which is concave."""
+    """Return the exponent of greatest likelihood, as the root of the likelihood's slope.
+
+    The log likelihood is -log(var(psi)) / 2 + (lambda - 1) mean(logs), which is concave.
+    """
     from scipy.optimize import brentq
 
-    reach = float(np.abs(logs).max())
-    if reach < 1e-100:
+    largest_log = float(np.abs(logs).max())
+    if largest_log < 1e-100:
         return 1.0
     order = np.argsort(logs < 0, kind="stable")
-    logs, shares, split = logs[order], shares[order], int((logs >= 0).sum())
-    above, below = logs[:split], -logs[split:]
+    logs = logs[order]
+    shares = shares[order]
+    split = int((logs >= 0).sum())
+    above = logs[:split]
+    below = -logs[split:]
 
     def slope(exponent: float) -> float:
-        psi = np.concatenate([bend(exponent, above), -bend(2 - exponent, below)])
-        change = np.concatenate([_bend_slope(exponent, above), _bend_slope(2 - exponent, below)])
+        psi = np.concatenate([_box_cox(exponent, above), -_box_cox(2 - exponent, below)])
+        derivatives = np.concatenate(
+            [_box_cox_derivative(exponent, above), _box_cox_derivative(2 - exponent, below)]
+        )
         psi -= shares @ psi
         weighted = shares * psi
-        return float(shares @ logs - weighted @ change / (weighted @ psi))
+        return float(shares @ logs - weighted @ derivatives / (weighted @ psi))
 
     rising = slope(1.0) > 0
-    direction, near = (1 if rising else -1) / reach, 1.0
-    for amount in (1.0, 4.0, 16.0, _MOST_BEND):
+    direction = (1 if rising else -1) / largest_log
+    near = 1.0
+    for amount in (1.0, 4.0, 16.0, _LARGEST_LOG_SLOPE):
         far = 1 + direction * amount
         if (slope(far) > 0) != rising:
-            return float(brentq(slope, near, far, xtol=1e-12 / reach))
+            return float(brentq(slope, near, far, xtol=1e-12 / largest_log))
         near = far
     return near
 
 
-def _bend_slope(exponent: float, logs: Floats) -> Floats:
-    """The derivative of `bend` by the exponent; by its series where the exact form cancels."""
+def _box_cox_derivative(exponent: float, logs: Floats) -> Floats:
+    """Return the derivative of `_box_cox` by the exponent, by a series where digits cancel."""
     z = exponent * logs
     small = np.abs(z) < 1e-2
     safe = np.where(small, 1.0, z)
@@ -176,20 +206,20 @@ def _bend_slope(exponent: float, logs: Floats) -> Floats:
     return logs**2 * np.where(small, series, exact)
 
 
-def _keeps_apart(power: Power, values: Floats, low: float, high: float) -> bool:
-    """Whether distinct values stay distinct, and the inverse finds them again.
+def _is_invertible(power: Power, values: Floats, low: float, high: float) -> bool:
+    """Return whether distinct values stay distinct, and the inverse finds them again.
 
     Only a flat end is worth sorting them to find out.
     """
     span = high - low
     # The slope changes on the scale of 1 + |x|, so a longer step would miss a flat end.
-    reaches = np.minimum(span, 1 + np.abs([low, high]))
-    steps = reaches / 1024
+    scales = np.minimum(span, 1 + np.abs([low, high]))
+    steps = scales / 1024
     ends = power.apply(np.array([low, low + steps[0], high - steps[1], high]))
     largest = np.abs(ends).max()
     if largest > 1e150:
         return False
-    if (np.diff(ends)[::2] > 1e-5 * largest * (reaches / span)).all():
+    if (np.diff(ends)[::2] > 1e-5 * largest * (scales / span)).all():
         return True
     limits = np.array([low, high])
     if (np.abs(power.invert(ends[::3]) - limits) > 1e-6 * span + 1e-13 * np.abs(limits)).any():
