@@ -1,8 +1,9 @@
 """How often 95% intervals hold the truth, and how wide they are: intervals.py [RUNS] [PART ...].
 
-The parts are `independent`, `surveys`, `groups`, `classes` and `large`. Each line is one setting.
-It gives each figure's coverage in percent, and below it the interval's mean width as a multiple of
-the range in which the middle 95% of the estimates lie. The truth is the figure on a huge sample.
+The parts are `independent`, `surveys`, `groups`, `priors`, `classes` and `large`. Each line is one
+setting. It gives each figure's coverage in percent, and below it the interval's median width as a
+multiple of the range in which the middle 95% of the estimates lie. The truth is the figure on a
+huge sample.
 """
 
 import sys
@@ -23,7 +24,11 @@ TRUTH_ROWS = 1_000_000
 TARGET = 0.93
 AREAS = 0.6, 0.85, 0.98
 OVERCONFIDENCE = 3.0
-PLAIN_FIGURES = "precision recall specificity accuracy mcc cost auc ks average_precision"
+PLAIN_FIGURES = (
+    "precision recall specificity accuracy mcc cost auc ks average_precision npv kappa "
+    "positive_likelihood_ratio negative_likelihood_ratio calibration_slope calibration_intercept "
+    "observed_to_expected"
+)
 
 
 @dataclass
@@ -138,10 +143,12 @@ def figures_of(sample: Sample) -> dict[str, tuple[float, float, float]]:
     cautious = evaluate(costs={(1, 0): "amount", (0, 1): 5}, data={"amount": sample.amounts})
     figures = {name: getattr(e, name) for name in PLAIN_FIGURES.split()}
     figures |= {"f": e.f(), "macro_f": e.macro.f(), "log_loss": e.log_loss, "brier": e.brier}
+    figures["net_benefit"] = e.net_benefit(0.2)
     figures["cost_by_row"] = by_row.cost
     figures["saving"] = saving(cautious)
-    figures["auc_gap"] = compare(sample.scores, sample.rival).difference
-    figures["accuracy_gap"] = compare(predicted_a=flagged, predicted_b=rival_flagged).difference
+    if "priors" not in sample.design:
+        figures["auc_gap"] = compare(sample.scores, sample.rival).difference
+        figures["accuracy_gap"] = compare(predicted_a=flagged, predicted_b=rival_flagged).difference
     found = with_bounds(figures)
     found["saving"] = tuple(np.array(found["saving"]) / e.matrix.sum())
     return found
@@ -180,6 +187,21 @@ def groups() -> Iterator[Setting]:
         yield Setting(name, draw, count, TRUTH_ROWS // 4)
 
 
+def priors() -> Iterator[Setting]:
+    """Studies with three cases in ten, judged for a population with one in fifty."""
+
+    def study(random, size, *, draw) -> Sample:
+        sample = draw(random, size)
+        sample.design["priors"] = {1: 0.02, 0: 0.98}
+        return sample
+
+    for rows, area in product([100, 1000], AREAS):
+        draw = partial(independent_rows, prior=0.3, area=area, sureness=1.0)
+        yield Setting(f"{rows} rows, AUC {area}", partial(study, draw=draw), rows)
+    draw = partial(grouped_rows, dependence=0.5, area=0.85, sureness=1.0)
+    yield Setting("100 groups", partial(study, draw=draw), 100, TRUTH_ROWS // 4)
+
+
 def classes() -> Iterator[Setting]:
     for (n_classes, rows, dependence), shift in product(
         [(3, 70, None), (10, 200, None), (3, 300, 0.5)], [1.0, 3.5]
@@ -210,10 +232,12 @@ def measure(setting: Setting, runs: int) -> dict[str, tuple[float, float]]:
             found[name].append(estimate)
     results = {}
     for name, (true_value, _, _) in truth.items():
+        if not found[name]:
+            continue
         values, lows, highs = np.transpose(found[name])
         coverage = np.mean((lows <= true_value) & (true_value <= highs))
         spread = np.ptp(np.quantile(values, [0.025, 0.975]))
-        results[name] = coverage, np.mean(highs - lows) / spread
+        results[name] = coverage, np.median(highs - lows) / spread
     return results
 
 
@@ -237,7 +261,7 @@ def report(settings: Iterator[Setting], runs: int) -> None:
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 600
-    for part in sys.argv[2:] or ["independent", "surveys", "groups", "classes", "large"]:
+    for part in sys.argv[2:] or ["independent", "surveys", "groups", "priors", "classes", "large"]:
         print(f"\n{part}")
         report(globals()[part](), runs)
     print(f"The standard error of a coverage of 95% is {np.sqrt(0.05 * 0.95 / runs):.1%}.")

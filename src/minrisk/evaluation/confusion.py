@@ -107,6 +107,13 @@ class ClassCounts:
         predicted_variance = (predicted * (1 - predicted)).sum(axis=-1)
         return ratio(covariance, np.sqrt(actual_variance * predicted_variance), math.nan)
 
+    def kappa(self) -> Floats:
+        """Return Cohen's kappa of the true and the predicted class, with shape [...]."""
+        total = self.actual.sum(axis=-1, keepdims=True)
+        by_chance = (ratio(self.actual, total) * ratio(self.predicted, total)).sum(axis=-1)
+        observed = ratio(self.correct, total, math.nan).sum(axis=-1)
+        return ratio(observed - by_chance, 1 - by_chance, math.nan)
+
 
 Statistic: TypeAlias = Callable[[ClassCounts], Floats]
 

@@ -19,6 +19,8 @@ Bounds: TypeAlias = tuple[float, float]
 
 # A bootstrap draws this many resamples, which leaves 50 beyond each end of a 95% interval.
 RESAMPLES = 2000
+# No probability is taken as less than this, so that one row cannot make a logarithm infinite.
+LEAST_PROBABILITY = 1e-15
 # With fewer rows than this on one side, Wilson's plain interval can hold the truth too seldom.
 _FEW_ROWS = 10
 
@@ -87,10 +89,12 @@ class Estimate(LikeNumber):
         return self._bounds[1]
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the figure for JSON. The value and the bounds are None where it is undefined."""
+        """Return the figure for JSON, with None for a number that is undefined or infinite."""
         if self.undefined:
             return {"value": None, "low": None, "high": None, "undefined": self.undefined}
-        return {"value": self.value, "low": self.low, "high": self.high, "method": self.method}
+        low = self.low if math.isfinite(self.low) else None
+        high = self.high if math.isfinite(self.high) else None
+        return {"value": self.value, "low": low, "high": high, "method": self.method}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Estimate, (self.value, self.method, self.undefined, partial(tuple, self._bounds))
@@ -112,6 +116,27 @@ def with_known_bounds(value: float, low: float, high: float, method: str = "") -
     return Estimate(value, method, find_bounds=lambda: (low, high))
 
 
+def quotient_bounds(top: Estimate, bottom: Estimate) -> Bounds:
+    """Return the interval of the quotient of two independent figures that cannot be negative.
+
+    It is Donner and Zou's, which recovers each figure's variance from the ends of its interval.
+    """
+    inverse_of_high = _least_quotient(bottom, top)
+    return _least_quotient(top, bottom), 1 / inverse_of_high if inverse_of_high else math.inf
+
+
+def _least_quotient(top: Estimate, bottom: Estimate) -> float:
+    """Return the least q for which the interval of top - q x bottom holds 0."""
+    if top.low <= 0:
+        return 0.0
+    # These are the terms of a quadratic equation in q.
+    constant = top.value**2 - (top.value - top.low) ** 2
+    linear = top.value * bottom.value
+    square = bottom.value**2 - (bottom.high - bottom.value) ** 2
+    divisor = linear + math.sqrt(max(linear**2 - square * constant, 0.0))
+    return constant / divisor if divisor else math.inf
+
+
 def check_share(value: object, name: str) -> float:
     """Return the argument `name` as a float, or refuse it unless it lies between 0 and 1."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
@@ -124,11 +149,13 @@ class Intervals:
     """The settings of confidence intervals, and their formulas for independent rows.
 
     The method "exact" changes the interval of proportions, and "delong" that of the AUC.
+    The interval of a mean allows for `unseen_rows` extreme rows that the sample lacks.
     """
 
     confidence: float = 0.95
     method: IntervalMethod = "wilson"
     seed: int = 0
+    unseen_rows: float = 1.0
 
     def __post_init__(self) -> None:
         check_share(self.confidence, "confidence")
@@ -221,6 +248,7 @@ class Intervals:
                 cubes=float(weighted_squares @ deviations),
                 unseen_below=value - least,
                 unseen_above=most - value,
+                unseen_terms=self.unseen_rows,
             )
             below, above = moments.margins(self.z)
             low = max(value - float(below) / total, least)
@@ -275,12 +303,14 @@ class Moments:
         cubes: The sum of the cubed deviations.
         unseen_below: How far one more term could lie below the mean.
         unseen_above: How far one more term could lie above the mean.
+        unseen_terms: How many such terms each end allows for.
     """
 
     squares: Floats | float
     cubes: Floats | float
     unseen_below: Floats | float
     unseen_above: Floats | float
+    unseen_terms: float = 1.0
 
     def margins(self, quantile: float) -> tuple[Floats, Floats]:
         """Return how far the interval reaches below and above the sum.
@@ -293,10 +323,10 @@ class Moments:
 
     def _margin(self, cubes: Floats | float, unseen: Floats | float, quantile: float) -> Floats:
         """Return the upper quantile of a gamma with the Bayesian bootstrap's moments."""
-        deviation = np.sqrt(np.maximum(self.squares, 0) + unseen**2)
-        skewness = np.clip(2 * ratio(cubes + unseen**3, deviation**3), -2, 2)
+        deviation = np.sqrt(np.maximum(self.squares, 0) + self.unseen_terms * unseen**2)
+        skewness = np.clip(2 * ratio(cubes + self.unseen_terms * unseen**3, deviation**3), -2, 2)
         # This is Wilson and Hilferty's approximation, multiplied out so that it holds without skew.
         shifted = quantile - skewness / 6
         correction = shifted * skewness / 6
         standardised = shifted * (1 + correction + correction**2 / 3)
-        return np.asarray(np.maximum(unseen + deviation * standardised, 0))
+        return np.asarray(np.maximum(self.unseen_terms * unseen + deviation * standardised, 0))

@@ -28,6 +28,7 @@ from minrisk.evaluation.outcomes import (
     new_classes,
     with_predicted_classes,
 )
+from minrisk.evaluation.priors import Priors
 from minrisk.evaluation.ranking import Ranking
 from minrisk.evaluation.sampling import sampling_design
 from minrisk.evaluation.score_columns import (
@@ -68,6 +69,7 @@ def evaluate(
     classes: Sequence[Label] | Array | None = None,
     vote_share: PerRow | None = None,
     counts: Mapping[str, float] | Counts | None = None,
+    priors: Priors | None = None,
     lower_is_positive: bool = False,
     confidence: float = 0.95,
     interval: IntervalMethod = "wilson",
@@ -99,6 +101,9 @@ def evaluate(
         classes: The classes of the scores' columns, if they are not the truth's in sorted order.
         vote_share: [rows], the positive class's share of the votes, in place of `truth`.
         counts: {"tp", "fp", "tn", "fn"}, in place of all rows.
+        priors: Each class's share where the classifier will be used, if these rows have another
+            mix, as a case-control study does. The figures are then for that mix. The scores and
+            the decisions stay as they are.
         lower_is_positive: Lower scores mean the positive class, so scores of at most the
             threshold are flagged. Scores from 0 to 1 are then the probability of the rest.
         interval: "exact" gives Clopper and Pearson's interval for proportions in place of
@@ -121,7 +126,8 @@ def evaluate(
         has_rows = any(argument is not None for argument in of_rows)
         if has_rows or threshold is not None or survey_weights or lower_is_positive:
             raise MinriskError("Counts take the place of rows and a threshold. Give only one kind.")
-        return _of_counts(counts, positive, pricing, intervals, has_costs=costs is not None)
+        counted = _of_counts(counts, positive, pricing, intervals, has_costs=costs is not None)
+        return counted.under_priors(priors)
     if scores is None and predicted is None:
         raise MinriskError("There is nothing to judge. Give scores, predictions or both.")
 
@@ -186,7 +192,7 @@ def evaluate(
     )
     if notice := reversal_notice(evaluation):
         warn(notice)
-    return evaluation
+    return evaluation.under_priors(priors)
 
 
 def reversal_notice(evaluation: Evaluation) -> Notice | None:

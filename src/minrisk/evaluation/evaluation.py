@@ -16,6 +16,7 @@ from minrisk.base.arrays import Flags, Floats, Integers, safe_log
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Strings
+from minrisk.evaluation.calibration import Calibration, CalibrationCurve
 from minrisk.evaluation.confusion import (
     Average,
     AverageKind,
@@ -27,24 +28,33 @@ from minrisk.evaluation.confusion import (
     f_score,
     plain_counts,
 )
-from minrisk.evaluation.estimate import Bounds, Estimate, undefined
+from minrisk.evaluation.estimate import (
+    LEAST_PROBABILITY,
+    Bounds,
+    Estimate,
+    check_share,
+    quotient_bounds,
+    undefined,
+)
+from minrisk.evaluation.net_benefit import DecisionCurve, decision_curve, net_benefit
 from minrisk.evaluation.outcomes import Choices, Focus, Outcomes, count_outcomes
+from minrisk.evaluation.priors import KnownPriors, Priors, prior_factors
 from minrisk.evaluation.ranking import Curve, Reliability, ScoredRows
 from minrisk.evaluation.sampling import SamplingDesign
-from minrisk.evaluation.score_columns import Reversal, are_probabilities
+from minrisk.evaluation.score_columns import Reversal, are_probabilities, as_columns
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold
 from minrisk.evaluation.truth import Raters
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
 
+    from minrisk.evaluation.details import Details
     from minrisk.evaluation.figures import Figures
 
 # How a threshold came about, where the user did not give it.
 ThresholdBasis: TypeAlias = Literal["cross-validated", "break-even", "refused"]
 
-# The log loss takes no probability as less than this, so that one row cannot make it infinite.
-_LEAST_PROBABILITY = 1e-15
 _NOT_PROBABILITIES = "the scores are not probabilities"
 
 
@@ -131,6 +141,31 @@ class Evaluation:
             if_none=f"every decided row is {quote(self.positive)}",
         )
 
+    @property
+    def npv(self) -> Estimate:
+        """TN / (TN + FN), the negative predictive value: how many unflagged rows are negative."""
+        return self.design.proportion_of_counts(
+            hits=self.counts.tn,
+            total=self.counts.tn + self.counts.fn,
+            rows=lambda: (~self._is_positive, ~self._is_flagged & self._is_decided),
+            if_none=f"every decided row is taken for {quote(self.positive)}",
+        )
+
+    @property
+    def prevalence(self) -> Estimate:
+        """The share of all rows that are positive."""
+        return self.design.class_share(self._position)
+
+    @property
+    def positive_likelihood_ratio(self) -> Estimate:
+        """Recall / (1 - specificity): the factor by which a flag multiplies the odds."""
+        return _likelihood_ratio(self.recall, _complement(self.specificity), "flagged")
+
+    @property
+    def negative_likelihood_ratio(self) -> Estimate:
+        """(1 - recall) / specificity: the factor by which no flag multiplies the odds."""
+        return _likelihood_ratio(_complement(self.recall), self.specificity, "left alone")
+
     def f(self, beta: float = 1.0) -> Estimate:
         """Return (1 + beta^2) P R / (beta^2 P + R), in which recall counts beta times as much."""
         beta = check_beta(beta)
@@ -169,6 +204,13 @@ class Evaluation:
         if math.isnan(self.outcomes.class_counts.mcc()):
             return undefined("the true or the decided class is always the same")
         return self._bootstrapped(ClassCounts.mcc, least=-1.0)
+
+    @cached_property
+    def kappa(self) -> Estimate:
+        """Cohen's kappa of the true and the decided class: 0 is chance, and 1 is no error."""
+        if math.isnan(self.outcomes.class_counts.kappa()):
+            return undefined("the true and the decided class are always one and the same")
+        return self._bootstrapped(ClassCounts.kappa, least=-1.0)
 
     @cached_property
     def cost(self) -> Estimate:
@@ -271,6 +313,49 @@ class Evaluation:
         rows = self.likeliest_class_rows() if self.positive is None else self.scored_rows
         return rows.reliability()
 
+    @property
+    def calibration_slope(self) -> Estimate:
+        """The slope of a logistic regression of the truth on the log-odds. Under 1 is too sure."""
+        return self._calibration.slope if self._calibration else undefined(_NOT_PROBABILITIES)
+
+    @property
+    def calibration_intercept(self) -> Estimate:
+        """That regression's intercept with the slope fixed at 1. Under 0, too much is expected."""
+        return self._calibration.intercept if self._calibration else undefined(_NOT_PROBABILITIES)
+
+    @property
+    def observed_to_expected(self) -> Estimate:
+        """The number of positives, over the sum of their class's probabilities on all rows."""
+        if self._calibration is None:
+            return undefined(_NOT_PROBABILITIES)
+        return self._calibration.observed_to_expected
+
+    @property
+    def calibration_curve(self) -> CalibrationCurve | None:
+        """A smooth calibration curve with its band, or None where the slope is undefined."""
+        return self._calibration.curve if self._calibration else None
+
+    def net_benefit(self, threshold: float) -> Estimate:
+        """Return (TP - FP x t / (1 - t)) / n, with the probabilities of at least t flagged.
+
+        It counts true positives, less false ones at the rate that the threshold t implies.
+        Without probabilities, it is the net benefit of the decisions as they are.
+        """
+        threshold = check_share(threshold, "The threshold of the net benefit")
+        if self.in_focus is not self:
+            return self.in_focus.net_benefit(threshold)
+        is_flagged = self._is_flagged
+        if self.has_probabilities:
+            is_flagged = self.scored_rows.scores >= threshold
+        return net_benefit(is_flagged, self._is_positive, self.design, threshold)
+
+    @cached_property
+    def decision_curve(self) -> DecisionCurve:
+        """The net benefit at thresholds from 0.001 to 0.95, beside that of flagging all rows."""
+        if not self._are_probabilities:
+            raise MinriskError(f"There is no decision curve, as {_NOT_PROBABILITIES}.")
+        return decision_curve(self.in_focus.scored_rows)
+
     # Parts
 
     @cached_property
@@ -291,7 +376,15 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure that applies, with its interval, as `--json` prints them."""
-        return self.figures.to_dict()
+        return self.figures.to_dict() | self.details.to_dict()
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return every figure that applies as a row of a Polars frame.
+
+        The columns are `figure`, `class`, `segment`, `value`, `low` and `high`. The class is null
+        for a figure of all classes, and the segment for one of all rows.
+        """
+        return self.figures.to_frame(self.details.estimates)
 
     def to_html(
         self,
@@ -337,6 +430,13 @@ class Evaluation:
 
         return figures_of(self)
 
+    @cached_property
+    def details(self) -> "Details":
+        """The further figures that a journal expects. :meta private:"""
+        from minrisk.evaluation.details import details_of
+
+        return details_of(self)
+
     @property
     def truth(self) -> Labels:
         """The true class of each row, with its weight and group. :meta private:"""
@@ -368,6 +468,22 @@ class Evaluation:
         is_right = scores.argmax(axis=1) == self.truth.codes
         return ScoredRows(scores.max(axis=1), is_right, self.design)
 
+    def stated_probabilities(self) -> ScoredRows | None:
+        """Return those of the class in focus, or of each row's likeliest class. :meta private:"""
+        if not self.has_probabilities:
+            return None
+        if self.positive is not None or self.focus:
+            return self.in_focus.scored_rows
+        return self.likeliest_class_rows()
+
+    def row_log_losses(self) -> Floats:
+        """Return what each row would lose if it were of each class, [rows, classes].
+
+        :meta private:
+        """
+        scores = self.required_scores
+        return _log_losses(scores if scores.ndim == 2 else as_columns(scores, self._position))
+
     @cached_property
     def in_focus(self) -> "Evaluation":
         """This evaluation, with the rarer of two classes as positive if none is. :meta private:"""
@@ -395,6 +511,15 @@ class Evaluation:
             raters=None,
             segment_of_row=None,
         )
+
+    def under_priors(self, priors: Priors | None) -> "Evaluation":
+        """Return how the same decisions do where the classes have these shares. :meta private:"""
+        if priors is None:
+            return self
+        design = KnownPriors.of(self.design, prior_factors(self.truth, priors))
+        choices = Choices(self.outcomes.actions, self.outcomes.taken)
+        outcomes = count_outcomes(design.truth, choices, self.outcomes.prices)
+        return replace(self, outcomes=outcomes, design=design)
 
     def with_times(self, times: Floats | None) -> "Evaluation":
         """Return this evaluation with each row's time in its `truth`. :meta private:"""
@@ -474,6 +599,11 @@ class Evaluation:
     def _are_probabilities(self) -> bool:
         return are_probabilities(self.required_scores)
 
+    @cached_property
+    def _calibration(self) -> Calibration | None:
+        rows = self.stated_probabilities() if self._are_probabilities else None
+        return None if rows is None else Calibration(rows)
+
     def _true_class_scores(self) -> Floats:
         """Return the probability or score that each row's true class got."""
         scores = self.required_scores
@@ -529,5 +659,21 @@ class Evaluation:
         return MatrixBootstrap(self.matrix, np.ones(len(self.classes)), self.design.intervals)
 
 
+def _complement(share: Estimate) -> Estimate:
+    return replace(
+        share, value=1 - share.value, find_bounds=lambda: (1 - share.high, 1 - share.low)
+    )
+
+
+def _likelihood_ratio(of_positives: Estimate, of_negatives: Estimate, outcome: str) -> Estimate:
+    """Return how many times as often the positive rows have an outcome as the negative ones."""
+    if reason := of_positives.undefined or of_negatives.undefined:
+        return undefined(reason)
+    if not of_negatives.value:
+        return undefined(f"no negative row is {outcome}")
+    bounds = partial(quotient_bounds, of_positives, of_negatives)
+    return Estimate(of_positives.value / of_negatives.value, "mover", find_bounds=bounds)
+
+
 def _log_losses(probabilities: Floats) -> Floats:
-    return np.asarray(-np.log(np.maximum(probabilities, _LEAST_PROBABILITY)))
+    return np.asarray(-np.log(np.maximum(probabilities, LEAST_PROBABILITY)))

@@ -1,7 +1,7 @@
 """All the figures that apply to an evaluation: the one source of its text, JSON and page."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -11,18 +11,25 @@ from minrisk.evaluation.estimate import Estimate, undefined, with_known_bounds
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
 from minrisk.evaluation.gains import Decile, SavingsCurve, deciles, saving, savings_curve
 from minrisk.evaluation.outcomes import ConstantAction
+from minrisk.evaluation.priors import KnownPriors
 from minrisk.evaluation.segment_differences import (
     Difference,
     segment_differences,
-    stated_probabilities,
 )
 from minrisk.evaluation.truth import Raters
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Figures by the names that they have in JSON, such as "precision".
 Estimates: TypeAlias = dict[str, Estimate]
 
 # Weighted counts are rounded to this many decimals, so that a sum of weights reads as whole.
 _COUNT_DECIMALS = 6
+# These figures are of all classes together. The others are of the class in focus.
+_OF_ALL_CLASSES = frozenset(
+    ["accuracy", "mcc", "kappa", "coverage", "top_3_accuracy", "log_loss", "brier", "cost"]
+)
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,7 @@ class Figures:
         groups: The number of groups, if any has several rows.
         effective_groups: Kish's number of groups, or of a survey's rows.
         survey_rows: The number of rows, if their weights are a survey's.
+        priors: Each class's share, if the rows were weighted to have them.
     """
 
     rows: float
@@ -131,6 +139,7 @@ class Figures:
     groups: int | None
     effective_groups: float | None
     survey_rows: int | None
+    priors: list[float] | None
     raters: RaterFigures | None
 
     @property
@@ -172,6 +181,8 @@ class Figures:
             "survey_rows": self.survey_rows,
         }
         result |= {name: size for name, size in sizes.items() if size is not None}
+        if self.priors:
+            result["priors"] = self.priors
         for kind, estimates in self.averages.items():
             result[kind] = _as_dicts(estimates)
         if self.raters:
@@ -181,6 +192,34 @@ class Figures:
                 "disputed": [asdict(row) for row in self.raters.disputed],
             }
         return result
+
+    def to_frame(self, further: Estimates) -> "pl.DataFrame":
+        """Return a row for each figure, with the `further` figures of all rows among them."""
+        import polars as pl
+
+        rows = self._frame_rows(further, segment=None)
+        for segment in self.segments:
+            rows += segment.figures._frame_rows({}, segment=segment.name)
+        names = dict.fromkeys(["figure", "class", "segment"], pl.String)
+        numbers = dict.fromkeys(["value", "low", "high"], pl.Float64)
+        return pl.DataFrame(rows, [*names.items(), *numbers.items()], orient="row")
+
+    def _frame_rows(self, further: Estimates, segment: str | None) -> list[tuple[object, ...]]:
+        """Return the figure, class, segment, value, low and high of each figure."""
+        focus = self.focus.label if self.focus else self.positive
+        estimates: dict[tuple[str, Label | None], Estimate] = {}
+        for name, estimate in (self.overall | further).items():
+            estimates[name, None if name in _OF_ALL_CLASSES else focus] = estimate
+        if self.saving is not None:
+            estimates["saving", None] = self.saving
+        for label, of_class in self.by_class.items():
+            estimates |= {(name, label): estimate for name, estimate in of_class.items()}
+        for kind, averages in self.averages.items():
+            estimates |= {(f"{kind}_{name}", None): each for name, each in averages.items()}
+        return [
+            (name, None if label is None else str(label), segment, each.value, each.low, each.high)
+            for (name, label), each in estimates.items()
+        ]
 
     def _figures_of_rows_as_dict(self) -> dict[str, Any]:
         """Return the part of the JSON that the four counts alone cannot give."""
@@ -268,6 +307,7 @@ def figures_of(evaluation: Evaluation) -> Figures:
         groups=design.n_groups if design.n_groups < len(design.truth.codes) else None,
         effective_groups=design.effective_size() if design.has_groups else None,
         survey_rows=_survey_rows(evaluation),
+        priors=design.priors if isinstance(design, KnownPriors) else None,
         raters=_rater_figures(evaluation.raters) if evaluation.raters else None,
     )
 
@@ -358,7 +398,7 @@ def _focus(evaluation: Evaluation) -> FocusFigures | None:
 
 
 def _calibration(evaluation: Evaluation) -> MeanCalibration | None:
-    stated = stated_probabilities(evaluation)
+    stated = evaluation.stated_probabilities()
     if stated is None:
         return None
     return MeanCalibration(

@@ -93,7 +93,7 @@ def compare(
     has_no_scores = scores_a is None and scores_b is None
     has_no_predictions = predicted_a is None and predicted_b is None
     if scores_a is not None and scores_b is not None and has_no_predictions:
-        return _compare_aucs(scored(scores_a), scored(scores_b), design)
+        return compare_aucs(scored(scores_a), scored(scores_b), design)
     if predicted_a is not None and predicted_b is not None and has_no_scores:
         is_right_a = _is_right(given, predicted_a, positive)
         is_right_b = _is_right(given, predicted_b, positive)
@@ -101,7 +101,7 @@ def compare(
     raise MinriskError("Give scores_a and scores_b, or else predicted_a and predicted_b.")
 
 
-def _compare_aucs(first: ScoredRows, second: ScoredRows, design: SamplingDesign) -> Comparison:
+def compare_aucs(first: ScoredRows, second: ScoredRows, design: SamplingDesign) -> Comparison:
     """Return the test of two AUCs, with a gamma interval for their difference."""
     intervals = design.intervals
     a = first.auc()

@@ -7,9 +7,9 @@ asks it. So nothing else needs to know whether the rows have groups or survey we
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -64,11 +64,18 @@ class SamplingDesign(ABC):
     intervals: Intervals
     is_survey: bool = False
 
-    has_groups: ClassVar[bool]
+    @property
+    @abstractmethod
+    def has_groups(self) -> bool:
+        """Whether whole groups of rows were drawn."""
 
     def for_rows(self, truth: Labels) -> "SamplingDesign":
         """Return the same design for other rows, such as a segment's."""
-        return type(self)(truth, self.intervals, self.is_survey)
+        return replace(self, truth=truth)
+
+    def with_intervals(self, intervals: Intervals) -> "SamplingDesign":
+        """Return the same design with other settings of its intervals."""
+        return replace(self, intervals=intervals)
 
     @property
     def case_weights(self) -> Floats:
@@ -107,6 +114,10 @@ class SamplingDesign(ABC):
         `extremes` has a low and a high value that one more row could have, with shape
         [2, classes], or [2, 1] for all classes alike.
         """
+
+    def class_share(self, position: int) -> Estimate:
+        """Return the share of the rows that are of the class at this position."""
+        return self.proportion(self.truth.codes == position)
 
     def mean_cost(self, outcomes: Outcomes) -> Estimate:
         """Return the mean cost of the rows' decisions."""
@@ -168,7 +179,9 @@ def sampling_design(truth: Labels, intervals: Intervals, is_survey: bool = False
 class IndependentRows(SamplingDesign):
     """Each row is drawn on its own, and a weight of k stands for k such rows."""
 
-    has_groups = False
+    @property
+    def has_groups(self) -> bool:
+        return False
 
     @property
     def n_groups(self) -> int:
@@ -271,7 +284,9 @@ class GroupedRows(SamplingDesign):
     counts as one independent row, and the figure then gets the interval of so many such rows.
     """
 
-    has_groups = True
+    @property
+    def has_groups(self) -> bool:
+        return True
 
     @cached_property
     def n_groups(self) -> int:
@@ -527,6 +542,7 @@ class GroupedRows(SamplingDesign):
             cubes=float(squares @ terms),
             unseen_below=-least,
             unseen_above=most,
+            unseen_terms=self.intervals.unseen_rows,
         )
         return moments.margins(self.intervals.t(self._degrees_of_freedom))
 

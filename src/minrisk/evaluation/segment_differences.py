@@ -10,7 +10,6 @@ import numpy as np
 from minrisk.base.arrays import Array, Flags, ratio
 from minrisk.data.tables.table import Strings
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.ranking import ScoredRows
 from minrisk.evaluation.sampling import SamplingDesign
 
 ComparedFigure: TypeAlias = Literal[
@@ -51,15 +50,6 @@ class _Contrast:
     @property
     def is_higher(self) -> bool:
         return self.value > self.others
-
-
-def stated_probabilities(evaluation: Evaluation) -> ScoredRows | None:
-    """Return the probabilities of the class in focus, or else of each row's likeliest class."""
-    if not evaluation.has_probabilities:
-        return None
-    if evaluation.focus:
-        return evaluation.in_focus.scored_rows
-    return evaluation.likeliest_class_rows()
 
 
 def segment_differences(evaluation: Evaluation) -> list[list[Difference]]:
@@ -132,7 +122,7 @@ def _row_means(evaluation: Evaluation) -> list[_RowMean]:
             _RowMean("false_alarms", is_flagged, is_counted=~is_positive),
             _RowMean("precision", is_positive, is_counted=is_flagged),
         ]
-    if stated := stated_probabilities(evaluation):
+    if stated := evaluation.stated_probabilities():
         means.append(_RowMean("calibration", stated.is_positive - stated.scores, all_rows))
     return means
 

@@ -21,24 +21,31 @@ _TIE_TOLERANCE = 1e-14
 class Objective:
     """What a threshold is tuned for: the best F-`beta`, the least cost, or else Youden's J.
 
-    `costs` is as `flagging_costs` returns it.
+    `costs` is as `flagging_costs` returns it. `weight_factors` multiply the weights of the
+    negative and the positive rows, for a class mix unlike theirs.
     """
 
     beta: float | None = None
     costs: Floats | None = None
+    weight_factors: tuple[float, float] = (1.0, 1.0)
 
     def __str__(self) -> str:
         if self.costs is not None:
             return "the least cost"
         return "the best Youden's J" if self.beta is None else f"the best F{self.beta:g}"
 
+    def _weighted(self, curve: Curve) -> Curve:
+        """Return the curve for the class mix that the threshold is meant for."""
+        of_negatives, of_positives = self.weight_factors
+        return Curve(curve.thresholds, tp=curve.tp * of_positives, fp=curve.fp * of_negatives)
+
     def best(self, curve: Curve) -> tuple[Curve, int, float]:
         """Return the thresholds that were tried, the position of the best, and its figure."""
         if self.costs is not None:
             curve = with_none_flagged(curve)
-            figures = mean_costs(curve, self.costs)
+            figures = mean_costs(self._weighted(curve), self.costs)
         elif self.beta is not None:
-            figures = f_scores(curve, self.beta)
+            figures = f_scores(self._weighted(curve), self.beta)
         else:
             figures = curve.recall - curve.false_positive_rate
         utility = figures if self.costs is None else -figures

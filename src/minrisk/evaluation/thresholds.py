@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from minrisk.base import formatting
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
-from minrisk.data.tables.labels import Label
+from minrisk.data.tables.labels import Label, Labels
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.rule import Promise
 from minrisk.evaluation.confusion import Counts, check_beta, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.evaluation.priors import Priors, prior_factors
 from minrisk.evaluation.ranking import Curve, ScoredRows
 from minrisk.evaluation.score_columns import notice_if_reversed
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold, flagging_costs
@@ -150,6 +152,7 @@ def choose_threshold(
     sample_weight: PerRow | None = None,
     survey_weights: bool = False,
     groups: PerRow | None = None,
+    priors: Priors | None = None,
     lower_is_positive: bool = False,
     seed: int = 0,
 ) -> Threshold:
@@ -164,6 +167,8 @@ def choose_threshold(
         costs: The least mean cost.
         youden: The best recall + specificity - 1.
         sample_weight, survey_weights, groups: As for `evaluate`. A promise counts the groups.
+        priors: As for `evaluate`, for two classes. The counts are then for that mix. Recall does
+            not depend on it, so it can still be promised, but precision cannot.
         lower_is_positive: Lower scores mean the positive class, so scores of at most the
             threshold are flagged.
         seed: Of the folds that judge a tuned threshold.
@@ -188,9 +193,20 @@ def choose_threshold(
     is_positive = given.labels.codes == given.labels.classes.index(label)
     # The scores are copied, as the caller may change them before the lazy results are read.
     rows = ScoredRows(values.copy(), is_positive, given.design(intervals))
-    search = _Search(given, rows, positive=label, lower_is_positive=lower_is_positive)
+    search = _Search(
+        given,
+        rows,
+        positive=label,
+        lower_is_positive=lower_is_positive,
+        weight_factors=_weight_factors(given.labels, priors, label),
+    )
 
     if min_precision is not None:
+        if priors is not None:
+            raise refusal(
+                "A promise of precision holds for the rows' own class mix. Leave {--prior} out, "
+                "or promise the recall."
+            )
         return search.promised("precision", check_share(min_precision, "min_precision"))
     if min_recall is not None:
         return search.promised("recall", check_share(min_recall, "min_recall"))
@@ -202,6 +218,17 @@ def choose_threshold(
     if youden:
         return search.tuned(Objective())
     return search.tuned(Objective(beta=check_beta(1.0 if beta is None else beta)))
+
+
+def _weight_factors(truth: Labels, priors: Priors | None, positive: Label) -> tuple[float, float]:
+    """Return the factors of the negative and the positive rows' weights under the priors."""
+    if priors is None:
+        return 1.0, 1.0
+    if truth.n_classes != 2:
+        raise refusal("A threshold under {--prior} takes two classes. Pool the others into one.")
+    factors = prior_factors(truth, priors)
+    position = truth.classes.index(positive)
+    return float(factors[1 - position]), float(factors[position])
 
 
 def _costs_of_one_threshold(costs: Costs, classes: tuple[Label, ...], positive: Label) -> Floats:
@@ -223,9 +250,11 @@ class _Search:
     rows: ScoredRows
     positive: Label
     lower_is_positive: bool
+    weight_factors: tuple[float, float]
 
     def tuned(self, objective: Objective) -> Threshold:
         """Return the threshold that is best on these rows."""
+        objective = replace(objective, weight_factors=self.weight_factors)
         goal = str(objective)
         if refused := self._refused_if_reversed(goal):
             return refused
@@ -293,9 +322,16 @@ class _Search:
             threshold=threshold,
             positive=self.positive,
             goal=goal,
-            counts=plain_counts(tp=tp, fp=fp, tn=curve.fp[-1] - fp, fn=curve.tp[-1] - tp),
+            counts=self._counts(tp=tp, fp=fp, tn=curve.fp[-1] - fp, fn=curve.tp[-1] - tp),
             value=value,
             flagged_scores=flagged_scores,
+        )
+
+    def _counts(self, *, tp: float, fp: float, tn: float, fn: float) -> Counts:
+        """Return the rows' counts for the class mix that the threshold is meant for."""
+        of_negatives, of_positives = self.weight_factors
+        return plain_counts(
+            tp=tp * of_positives, fp=fp * of_negatives, tn=tn * of_negatives, fn=fn * of_positives
         )
 
     def _counts_out_of_fold(self, objective: Objective) -> Counts:
@@ -309,7 +345,7 @@ class _Search:
             voted_rows=self.truth.voted_rows,
         )
         unflagged = self.truth.labels.weights - flagged
-        return plain_counts(
+        return self._counts(
             tp=flagged[is_positive].sum(),
             fp=flagged[~is_positive].sum(),
             tn=unflagged[~is_positive].sum(),

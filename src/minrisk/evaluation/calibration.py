@@ -1,0 +1,262 @@
+"""How well probabilities match what happened: slope, intercept, observed to expected, and a curve.
+
+The definitions are those of Van Calster and others (2019), "Calibration: the Achilles heel of
+predictive analytics".
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from minrisk.base.arrays import Floats
+from minrisk.evaluation.estimate import LEAST_PROBABILITY, Bounds, Estimate, undefined
+from minrisk.evaluation.ranking import ScoredRows
+
+# Newton's method has converged when no coefficient moves by more than this.
+_TOLERANCE = 1e-10
+# It takes under ten steps where there is a solution, so after this many there is none.
+_MOST_STEPS = 60
+# The smooth curve has this many points, at evenly spaced quantiles of the probabilities.
+_CURVE_POINTS = 99
+# The quantiles at which a restricted cubic spline has its knots, by the least number of rows that
+# the rarer outcome must have. They are Harrell's, from "Regression Modeling Strategies".
+_KNOT_QUANTILES = {
+    200: (0.05, 0.275, 0.5, 0.725, 0.95),
+    75: (0.05, 0.35, 0.65, 0.95),
+    25: (0.1, 0.5, 0.9),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationCurve:
+    """The smoothed share of positives that is `observed` at each `predicted` probability.
+
+    All arrays have the shape [points]. The band from `low` to `high` holds at each point alone.
+    """
+
+    predicted: Floats
+    observed: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The calibration of rows whose scores are probabilities."""
+
+    rows: ScoredRows
+
+    @cached_property
+    def slope(self) -> Estimate:
+        """The slope of a logistic regression of the truth on the log-odds."""
+        if reason := self._why_no_slope():
+            return undefined(reason)
+        fit = _logistic_regression(_with_constant(self._log_odds[:, None]), self.rows)
+        if fit is None:
+            return undefined("the probabilities all but separate the classes")
+        value = float(fit.coefficients[1])
+
+        def bounds() -> Bounds:
+            variance = float(fit.covariance()[1, 1])
+            intervals = self.rows.design.intervals
+            return intervals.normal(value, variance, least=-math.inf, most=math.inf)
+
+        return Estimate(value, "wald", find_bounds=bounds)
+
+    @cached_property
+    def intercept(self) -> Estimate:
+        """The shift of all log-odds after which as many positives are expected as were observed."""
+        if self._has_one_outcome:
+            return undefined("all rows have the same outcome")
+        value = self._shift_to(self._observed_share)
+
+        def bounds() -> Bounds:
+            excess = self._mean_excess_over(_logistic(self._log_odds + value))
+            low = self._shift_to(self._observed_share + excess.low)
+            high = self._shift_to(self._observed_share + excess.high)
+            return low, high
+
+        return Estimate(value, "gamma", find_bounds=bounds)
+
+    @cached_property
+    def observed_to_expected(self) -> Estimate:
+        """The number of positives, over the sum of the probabilities."""
+        expected_share = self._mean(self.rows.scores)
+        if not expected_share:
+            return undefined("every probability is 0")
+        value = self._observed_share / expected_share
+
+        def bounds() -> Bounds:
+            excess = self._mean_excess_over(value * self.rows.scores)
+            low = max(value + excess.low / expected_share, 0.0)
+            return low, value + excess.high / expected_share
+
+        return Estimate(value, "gamma", find_bounds=bounds)
+
+    @cached_property
+    def curve(self) -> CalibrationCurve | None:
+        """A logistic regression on a spline of the log-odds, or None if there is no slope.
+
+        The spline has more knots the more rows there are, and is a line where they are few.
+        """
+        if self.slope.undefined:
+            return None
+        points = np.unique(self._quantiles(np.linspace(0.01, 0.99, _CURVE_POINTS)))
+        design = self.rows.design
+        is_positive = self.rows.is_positive
+        n_rarer = min(design.effective_size(is_positive), design.effective_size(~is_positive))
+        allowed = [shares for least, shares in _KNOT_QUANTILES.items() if n_rarer >= least]
+        # A spline has no fit where the classes do not overlap between its knots. A simpler one may.
+        for shares in (*allowed, ()):
+            knots = np.unique(self._quantiles(np.array(shares)))
+            fit = _logistic_regression(_spline_basis(self._log_odds, knots), self.rows)
+            if fit is not None:
+                break
+        assert fit is not None  # The last is the line, which has the slope.
+
+        basis = _spline_basis(points, knots)
+        fitted = basis @ fit.coefficients
+        variances = np.einsum("pi,ij,pj->p", basis, fit.covariance(), basis)
+        margins = design.intervals.z * np.sqrt(np.maximum(variances, 0))
+        return CalibrationCurve(
+            predicted=_logistic(points),
+            observed=_logistic(fitted),
+            low=_logistic(fitted - margins),
+            high=_logistic(fitted + margins),
+        )
+
+    @cached_property
+    def _log_odds(self) -> Floats:
+        probabilities = np.clip(self.rows.scores, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        return np.asarray(np.log(probabilities) - np.log1p(-probabilities))
+
+    @cached_property
+    def _observed_share(self) -> float:
+        return self._mean(self.rows.is_positive.astype(np.float64))
+
+    @property
+    def _has_one_outcome(self) -> bool:
+        return bool(self.rows.is_positive.all() or not self.rows.is_positive.any())
+
+    def _why_no_slope(self) -> str | None:
+        if self._has_one_outcome:
+            return "all rows have the same outcome"
+        if not np.ptp(self._log_odds):
+            return "all rows have the same probability"
+        positives = self._log_odds[self.rows.is_positive]
+        negatives = self._log_odds[~self.rows.is_positive]
+        if positives.min() >= negatives.max() or positives.max() <= negatives.min():
+            return "the probabilities separate the classes"
+        return None
+
+    def _mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.rows.design.truth.weights))
+
+    def _quantiles(self, shares: Floats) -> Floats:
+        weights = self.rows.design.truth.weights
+        return np.quantile(self._log_odds, shares, weights=weights, method="inverted_cdf")
+
+    def _mean_excess_over(self, expected: Floats) -> Estimate:
+        """Return the mean of the outcomes minus expected[rows], which is 0, with its interval."""
+        is_positive = self.rows.is_positive
+        # One more row may be a typical positive that nobody expected, or a typical negative.
+        extremes = np.array([[-self._observed_share], [1 - self._observed_share]])
+        return self.rows.design.mean(is_positive - expected, extremes)
+
+    def _shift_to(self, share: float) -> float:
+        """Return what must be added to all log-odds for the mean probability to be `share`."""
+        if not 0 < share < 1:
+            return math.copysign(math.inf, share - 0.5)
+        target = math.log(share / (1 - share))
+        low = target - float(self._log_odds.max())
+        high = target - float(self._log_odds.min())
+        shift = min(max(0.0, low), high)
+        for _ in range(_MOST_STEPS):  # This is Newton's method, kept within a shrinking bracket.
+            probabilities = _logistic(self._log_odds + shift)
+            shortfall = share - self._mean(probabilities)
+            if shortfall > 0:
+                low = shift
+            else:
+                high = shift
+            step = shortfall / max(self._mean(probabilities * (1 - probabilities)), 1e-300)
+            if abs(step) < _TOLERANCE:
+                break
+            shift = shift + step if low < shift + step < high else (low + high) / 2
+        return shift
+
+
+def _logistic(log_odds: Floats) -> Floats:
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
+
+
+def _with_constant(columns: Floats) -> Floats:
+    return np.column_stack([np.ones(len(columns)), columns])
+
+
+def _spline_basis(values: Floats, knots: Floats) -> Floats:
+    """Return the columns [rows, terms] of a cubic spline that is straight beyond its end knots.
+
+    With under three knots it is a line.
+    """
+    columns = [values]
+    if len(knots) >= 3:
+        span = knots[-1] - knots[0]
+        cubes = (np.maximum(values[:, None] - knots, 0) / span) ** 3
+        divided = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+        columns += list(span * (divided[:, :-1] - divided[:, -1:]).T)
+    return _with_constant(np.column_stack(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class _LogisticFit:
+    """A logistic regression of the rows' outcomes on basis[rows, terms]."""
+
+    basis: Floats
+    rows: ScoredRows
+    coefficients: Floats
+    information: Floats
+
+    def covariance(self) -> Floats:
+        """Return the covariance [terms, terms] of the coefficients.
+
+        It is the usual one, widened where the sandwich estimate of the slope's variance is larger,
+        as it is if the curve is not of this shape, and widened again for groups and surveys.
+        """
+        design = self.rows.design
+        is_positive = self.rows.is_positive
+        usual = np.linalg.inv(self.information)
+        residuals = is_positive - _logistic(self.basis @ self.coefficients)
+        influence = residuals * (self.basis @ usual[1])
+        squares = design.truth.weights * influence**2
+        units = design.unit_weights(lambda: (influence, is_positive))
+        design_effect = np.average(units[is_positive.astype(np.intp)], weights=squares)
+        misfit = max(squares.sum() / usual[1, 1], 1.0)
+        return np.asarray(usual * misfit * design_effect)
+
+
+def _logistic_regression(basis: Floats, rows: ScoredRows) -> _LogisticFit | None:
+    """Return the fit of most likelihood by Newton's method, or None if there is none."""
+    weights = rows.design.truth.weights
+    signs = np.where(rows.is_positive, 1.0, -1.0)
+
+    def loss(coefficients: Floats) -> float:
+        return float(weights @ np.logaddexp(0, -signs * (basis @ coefficients)))
+
+    coefficients = np.zeros(basis.shape[1])
+    current_loss = loss(coefficients)
+    for _ in range(_MOST_STEPS):
+        fitted = _logistic(basis @ coefficients)
+        gradient = basis.T @ (weights * (rows.is_positive - fitted))
+        information = (basis.T * (weights * fitted * (1 - fitted))) @ basis
+        if np.linalg.matrix_rank(information) < len(information):
+            return None
+        step = np.linalg.solve(information, gradient)
+        if np.abs(step).max() < math.sqrt(_TOLERANCE):  # The error is about the step's square.
+            return _LogisticFit(basis, rows, coefficients + step, information)
+        while (new_loss := loss(coefficients + step)) > current_loss * (1 + _TOLERANCE):
+            step = step / 2
+        coefficients = coefficients + step
+        current_loss = new_loss
+    return None

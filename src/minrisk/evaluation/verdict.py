@@ -1,0 +1,354 @@
+"""Should a rival replace the classifier in use? A paired verdict on the same labelled rows.
+
+The risk of a wrong "replace" is one-sided, and Bonferroni's rule shares it among the rivals. The
+verdict is read off the intervals of the differences at that level, so the two always agree.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from minrisk.base import formatting
+from minrisk.base.arrays import Flags, Floats, ratio
+from minrisk.base.errors import MinriskError
+from minrisk.evaluation.confusion import int_if_whole
+from minrisk.evaluation.estimate import Estimate, Intervals
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.paired_tests import compare_aucs
+from minrisk.evaluation.sampling import SamplingDesign
+
+if TYPE_CHECKING:
+    import polars as pl
+
+ComparedFigure: TypeAlias = Literal["cost", "log_loss", "auc", "error"]
+Verdict: TypeAlias = Literal["replace", "keep", "cannot tell"]
+
+FIGURE_NAMES: dict[ComparedFigure, str] = {
+    "cost": "cost per row",
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "error": "error rate",
+}
+
+# Each bound allows for this share of one more extreme row. With a whole row, as in other intervals,
+# the verdict would be far stricter than its confidence. See benchmarks/verdicts.py.
+_UNSEEN_ROWS = 0.6
+# The intervals are approximate, so they spend only this share of the risk that is allowed.
+_SPENT_RISK = 0.8
+# The rows that would settle a question are enough to do so with this chance, the usual power.
+_POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a rival's decisions differ from the first model's, on all rows or in one `segment`.
+
+    Attributes:
+        rows: The weight of the rows.
+        changed: The weight of those that the two decide differently.
+        better: The weight of those on which the rival's decision is right, or with costs, cheaper.
+        worse: The weight of those on which the first model's is.
+    """
+
+    segment: str | None
+    rows: float
+    changed: float
+    better: float
+    worse: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Standing:
+    """One model's row in the table of a comparison.
+
+    Attributes:
+        value: Its figure, with the usual interval.
+        difference: Its figure minus the first model's, with its interval. None for the first.
+        changes: How its decisions differ from the first model's. None for the first.
+        segments: The same in each segment, those with the largest share of changes first.
+    """
+
+    name: str
+    evaluation: Evaluation
+    value: Estimate
+    difference: Estimate | None = None
+    changes: Changes | None = None
+    segments: tuple[Changes, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the row as `--json` prints it."""
+        return {
+            "name": self.name,
+            "value": self.value.to_dict(),
+            "difference": None if self.difference is None else self.difference.to_dict(),
+            "changes": None if self.changes is None else vars(self.changes).copy(),
+            "segments": [vars(changes).copy() for changes in self.segments],
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ModelComparison:
+    """The result of `compare_models`: whether a rival should replace the first model.
+
+    Attributes:
+        figure: "cost" where there are costs, else "log_loss". Classifiers without probabilities
+            are compared by "auc" if they have scores, and else by their "error" rate.
+        verdict: "replace" if a rival is clearly better than the first model, "keep" if none can
+            be, and else "cannot tell".
+        first: The name of the model in use.
+        rival: The name of the rival that the verdict is about.
+        models: Each model's figure and its paired difference from the first, best first.
+        more_rows: After "cannot tell", about how many more labelled rows would settle it, if the
+            difference is as it seems. None where there is no difference to go by.
+        confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
+        interval_level: The two-sided level of the differences' intervals, which follows from that.
+    """
+
+    figure: ComparedFigure
+    verdict: Verdict
+    first: str
+    rival: str
+    models: tuple[Standing, ...]
+    more_rows: int | None
+    confidence: float
+    interval_level: float
+
+    def __getitem__(self, name: str) -> Standing:
+        return {standing.name: standing for standing in self.models}[name]
+
+    @property
+    def summary(self) -> str:
+        """The verdict in one sentence."""
+        difference = self[self.rival].difference
+        assert difference is not None
+        if self.verdict == "replace":
+            return f"Replace {self.first} with {self.rival}: its {self._gap(difference)}."
+        if self.verdict == "keep" and not difference.value:
+            return f"Keep {self.first}: {self.rival} is no different on any of these rows."
+        if self.verdict == "keep":
+            return f"Keep {self.first}: with {self.rival}, the {self._gap(difference)}."
+        question = f"Cannot tell whether {self.rival} should replace {self.first}"
+        if self.more_rows is None:
+            return f"{question}: on these rows their {FIGURE_NAMES[self.figure]} is the same."
+        more_rows = formatting.count(self.more_rows)
+        return f"{question}: about {more_rows} more labelled rows would settle it."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the comparison as `--json` prints it."""
+        return {
+            "figure": self.figure,
+            "verdict": self.verdict,
+            "first": self.first,
+            "rival": self.rival,
+            "more_rows": self.more_rows,
+            "confidence": self.confidence,
+            "interval_level": self.interval_level,
+            "summary": self.summary,
+            "models": [standing.to_dict() for standing in self.models],
+        }
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return the table as a Polars frame, with a row for each model, best first."""
+        import polars as pl
+
+        rows = []
+        for standing in self.models:
+            difference = standing.difference
+            rows.append(
+                {
+                    "model": standing.name,
+                    self.figure: standing.value.value,
+                    "difference": None if difference is None else difference.value,
+                    "low": None if difference is None else difference.low,
+                    "high": None if difference is None else difference.high,
+                    "changed": None if standing.changes is None else standing.changes.changed,
+                }
+            )
+        return pl.DataFrame(rows)
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    def _gap(self, difference: Estimate) -> str:
+        """Return a clear difference in words, such as "log loss is 0.1 lower (0.05 to 0.2)"."""
+        as_text = formatting.money if self.figure == "cost" else formatting.figure
+        least, most = sorted([abs(difference.low), abs(difference.high)])
+        direction = "lower" if difference.value < 0 else "higher"
+        return (
+            f"{FIGURE_NAMES[self.figure]} is {as_text(abs(difference.value))} {direction} "
+            f"({as_text(least)} to {as_text(most)})"
+        )
+
+
+def compare_evaluations(evaluations: Mapping[str, Evaluation]) -> ModelComparison:
+    """Return the verdict on two or more named evaluations of the same rows under the same costs.
+
+    The first is the classifier in use.
+    """
+    if len(evaluations) < 2:
+        raise MinriskError("A comparison takes the model in use and at least one rival.")
+    (first_name, first), *rivals = evaluations.items()
+    if first.confidence <= 0.5:
+        raise MinriskError("A verdict takes a confidence above 0.5. Give one such as 0.95.")
+    figure = _common_figure(list(evaluations.values()))
+    risk_per_rival = _SPENT_RISK * (1 - first.confidence) / len(rivals)
+    interval_level = round(1 - 2 * risk_per_rival, 12)
+    intervals = replace(first.design.intervals, confidence=interval_level, unseen_rows=_UNSEEN_ROWS)
+    design = first.design.with_intervals(intervals)
+
+    standings = [Standing(name=first_name, evaluation=first, value=_value(first, figure))]
+    gains = {}
+    for name, rival in rivals:
+        difference = _difference(first, rival, figure, design)
+        gains[name] = _Gain.of(difference, is_higher_better=figure == "auc")
+        changes, *segments = _changes(first, rival)
+        standings.append(
+            Standing(
+                name=name,
+                evaluation=rival,
+                value=_value(rival, figure),
+                difference=difference,
+                changes=changes,
+                segments=tuple(segments),
+            )
+        )
+    standings.sort(key=lambda each: -gains[each.name].value if each.name in gains else 0.0)
+
+    verdict, candidates = _verdict(gains)
+    rival_name = max(candidates, key=lambda name: gains[name].value)
+    more_rows = None
+    if verdict == "cannot tell":
+        more_rows = _more_rows(gains[rival_name], design.n_rows, intervals)
+    return ModelComparison(
+        figure=figure,
+        verdict=verdict,
+        first=first_name,
+        rival=rival_name,
+        models=tuple(standings),
+        more_rows=more_rows,
+        confidence=first.confidence,
+        interval_level=interval_level,
+    )
+
+
+@dataclass(frozen=True)
+class _Gain:
+    """How much better a rival is than the first model, and the least and the most that may be."""
+
+    value: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, difference: Estimate, *, is_higher_better: bool) -> "_Gain":
+        """Return the gain that a rival's figure minus the first model's means."""
+        if is_higher_better:
+            return cls(difference.value, least=difference.low, most=difference.high)
+        return cls(-difference.value, least=-difference.high, most=-difference.low)
+
+
+def _verdict(gains: Mapping[str, _Gain]) -> tuple[Verdict, list[str]]:
+    """Return the verdict, and the rivals that it rests on."""
+    if clearly_better := [name for name, gain in gains.items() if gain.least > 0]:
+        return "replace", clearly_better
+    if perhaps_better := [name for name, gain in gains.items() if gain.most > 0]:
+        return "cannot tell", perhaps_better
+    return "keep", list(gains)
+
+
+def _more_rows(gain: _Gain, n_rows: float, intervals: Intervals) -> int | None:
+    """Return about how many more rows would show a gain or a loss of this size clearly."""
+    if abs(gain.value) <= 1e-9 * (gain.most - gain.least):
+        return None
+    margin = gain.value - gain.least if gain.value > 0 else gain.most - gain.value
+    margin_with_power = margin * (1 + NormalDist().inv_cdf(_POWER) / intervals.z)
+    growth = (margin_with_power / gain.value) ** 2
+    return int(float(f"{math.ceil(n_rows * (growth - 1)):.2g}"))
+
+
+def _common_figure(evaluations: list[Evaluation]) -> ComparedFigure:
+    """Return the most telling figure that all the classifiers have."""
+    all_decide = all(each.threshold_basis != "refused" for each in evaluations)
+    if evaluations[0].has_costs and all_decide:
+        return "cost"
+    if all(each.has_probabilities for each in evaluations):
+        return "log_loss"
+    if all(each.scores is not None and each.focus for each in evaluations):
+        return "error" if evaluations[0].auc.undefined else "auc"
+    return "error"
+
+
+def _value(evaluation: Evaluation, figure: ComparedFigure) -> Estimate:
+    if figure == "error":
+        return evaluation.design.proportion(evaluation.outcomes.predicted != evaluation.truth.codes)
+    if figure == "cost":
+        return evaluation.cost
+    return evaluation.auc if figure == "auc" else evaluation.log_loss
+
+
+def _possible_losses(evaluation: Evaluation, figure: ComparedFigure) -> Floats:
+    """Return what each row would add to the figure if it were of each class, [rows, classes]."""
+    if figure == "log_loss":
+        return evaluation.row_log_losses()
+    outcomes = evaluation.outcomes
+    positions = np.arange(len(evaluation.classes))
+    if figure == "cost":
+        return np.column_stack([outcomes.prices.paid(int(k), outcomes.taken) for k in positions])
+    return np.where(outcomes.predicted[:, None] == positions, 0.0, 1.0)
+
+
+def _of_true_class(possible: Floats, evaluation: Evaluation) -> Floats:
+    return possible[np.arange(len(possible)), evaluation.truth.codes]
+
+
+def _difference(
+    first: Evaluation, rival: Evaluation, figure: ComparedFigure, design: SamplingDesign
+) -> Estimate:
+    """Return the rival's figure minus the first's, with the interval of paired rows."""
+    if figure == "auc":
+        rival_rows = replace(rival.in_focus.scored_rows, design=design)
+        first_rows = replace(first.in_focus.scored_rows, design=design)
+        return compare_aucs(rival_rows, first_rows, design).difference
+    possible = _possible_losses(rival, figure) - _possible_losses(first, figure)
+    # A rival may save a little on many rows and lose much on a rare one, which the sample lacks.
+    # So the interval allows for what the same decisions would have cost under other labels.
+    extremes = [-_typical_size(-possible), _typical_size(possible)]
+    return design.mean(_of_true_class(possible, first), np.array(extremes))
+
+
+def _typical_size(values: Floats) -> Floats:
+    """Return for each class of values[rows, classes] the positive ones' mean, weighted by size."""
+    sizes = np.maximum(values, 0)
+    return ratio((sizes**2).sum(axis=0), sizes.sum(axis=0))
+
+
+def _changes(first: Evaluation, rival: Evaluation) -> list[Changes]:
+    """Return how the rival's decisions differ on all rows, and then in each segment."""
+    place = {action: position for position, action in enumerate(first.outcomes.actions)}
+    in_first_order = np.array([place.get(action, -1) for action in rival.outcomes.actions])
+    is_changed = in_first_order[rival.outcomes.taken] != first.outcomes.taken
+    measure: ComparedFigure = "cost" if first.has_costs else "error"
+    excess = _of_true_class(_possible_losses(rival, measure), rival)
+    excess -= _of_true_class(_possible_losses(first, measure), first)
+
+    def within(segment: str | None, is_inside: Flags) -> Changes:
+        def weight(rows: Flags) -> float:
+            return int_if_whole(round(float(first.truth.weights @ rows), 6))
+
+        return Changes(
+            segment=segment,
+            rows=weight(is_inside),
+            changed=weight(is_inside & is_changed),
+            better=weight(is_inside & (excess < 0)),
+            worse=weight(is_inside & (excess > 0)),
+        )
+
+    by_segment = []
+    if segments := first.segment_of_row:
+        by_segment = [within(name, segments.codes == k) for k, name in enumerate(segments.levels)]
+        by_segment.sort(key=lambda changes: -float(ratio(changes.changed, changes.rows)))
+    return [within(None, np.ones(len(excess), bool)), *by_segment]
