@@ -89,7 +89,9 @@ def test_only_a_bounded_sample_travels_and_gives_the_same_plan(monkeypatch):
     monkeypatch.setattr(sample.draw_sample, "__defaults__", (2000, 0))
     sizes, joined = [], sample.Reservoir.rows
     monkeypatch.setattr(
-        sample.Reservoir, "rows", lambda p: sizes.extend(len(s.luck) for s in p.shards) or joined(p)
+        sample.Reservoir,
+        "rows",
+        lambda p: sizes.extend(s.table.n_rows for s in p.shards) or joined(p),
     )
     parts = dd.from_pandas(rows, npartitions=11)
     ours = minrisk.NaiveBayes(transform="yeo-johnson").fit(parts[COLUMNS], rows["y"].to_numpy())
