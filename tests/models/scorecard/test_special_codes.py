@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import minrisk
-from minrisk.models.scorecard.card_bins import special_codes
+from minrisk.models.scorecard.card_bins import special_values
 from tests.output.export import engines
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
@@ -46,11 +46,11 @@ def months(n=4000):
 )
 def test_codes_are_told_from_the_scale(scale, codes):
     values = np.sort(np.r_[scale, codes].astype(float))
-    assert special_codes(values, np.full(len(values), 30.0)).tolist() == codes
+    assert special_values(values, np.full(len(values), 30.0)).tolist() == codes
 
 
 def test_a_rare_code_gets_no_bin():
-    assert special_codes(np.r_[-9.0, np.arange(50)], np.r_[3.0, [30] * 50]).tolist() == []
+    assert special_values(np.r_[-9.0, np.arange(50)], np.r_[3.0, [30] * 50]).tolist() == []
 
 
 @pytest.mark.parametrize("monotone", [None, {"x": "down"}])

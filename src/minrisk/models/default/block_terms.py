@@ -1,4 +1,4 @@
-"""Gaussian blocks: the features that they see, and the parts that their rows are counted in."""
+"""The terms of blocks: mixtures over many columns' features, estimated from summed moments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,149 +22,208 @@ from minrisk.models.kernels.mixture_components import (
 )
 from minrisk.models.terms import Axis, MixtureTerm
 
-# These two only guard against rounding, and are part of the model file's format.
-_LEAST_LOG_PART = -70.0  # a normal part's log odds against the likeliest
-_JITTER = 1e-6  # keeps a covariance positive definite
+# These two only guard against rounding, and are part of the model file's format. The first is the
+# floor of a normal component's log odds against the likeliest one, in nats.
+_MIN_LOG_COMPONENT_ODDS = -70.0
+# This variance keeps a covariance positive definite.
+_JITTER = 1e-6
 
 
 def nearest_centre(z: Array, centres: Array) -> Integers:
-    """The centre[k, p] that is nearest to each of z[n, p]."""
-    return np.asarray(((centres**2).sum(axis=1) / 2 - z @ centres.T).argmin(axis=1))
+    """Return which of centres[k, features] is nearest to each of z[rows, features], [rows]."""
+    # This is half of the squared distance, less what is the same for all centres.
+    distances = (centres**2).sum(axis=1) / 2 - z @ centres.T
+    return np.asarray(distances.argmin(axis=1))
 
 
-def part_moments(z: Array, parts: Integers, weights: Floats, count: int) -> Floats:
-    """[count, p + 1, p + 1]: each part's weighted products of (z, 1).
+def _component_moments(
+    z: Array, components: Integers, weights: Floats, n_components: int
+) -> Floats:
+    """Return each component's weighted products of (z, 1), [components, p + 1, p + 1].
 
-    Raw products are safe here, in double precision, as the features are centred and bounded.
+    Raw products of z[rows, p] are safe in double precision, as features are centred and bounded.
     """
-    sizes = np.bincount(parts, minlength=count)
-    ends = np.cumsum(sizes)
-    rows = gather_parts(np.ascontiguousarray(z, float), parts, weights, ends - sizes)
-    moments = np.zeros((count, rows.shape[1], rows.shape[1]))
-    for part in np.flatnonzero(sizes):
-        block = rows[ends[part] - sizes[part] : ends[part]]
-        moments[part] = block.T @ block
+    sizes = np.bincount(components, minlength=n_components)
+    stops = np.cumsum(sizes)
+    starts = stops - sizes
+    rows = gather_parts(np.ascontiguousarray(z, float), components, weights, starts)
+    moments = np.zeros((n_components, rows.shape[1], rows.shape[1]))
+    for component in np.flatnonzero(sizes):
+        members = rows[starts[component] : stops[component]]
+        moments[component] = members.T @ members
     return moments
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Part k belongs to class `owners[k]`. With a shared covariance, `white` has one entry."""
+    """A fitted block over p features: normals with one covariance, or Student-t's with their own.
+
+    Attributes:
+        shared: Whether the components are normals that share a covariance.
+        owners: Each component's class, [components].
+        prior: The classes' shares of the rows, [classes].
+        means: The components' means, [components, p].
+        whitening: The inverse Cholesky factor of each covariance, [components or 1, p, p].
+        log_weights: The log of each component's rows over its root determinant, [components].
+        tuning: The smoothing.
+    """
 
     shared: bool
     owners: Integers
-    shares: Floats
-    mean: Floats
-    white: Floats
-    log_weight: Floats
+    prior: Floats
+    means: Floats
+    whitening: Floats
+    log_weights: Floats
     tuning: Tuning
 
     @classmethod
     def of(cls, moments: Floats, shared: bool, tuning: Tuning) -> "Mixture":
-        """Estimate from moments[classes, parts, p + 1, p + 1], shrinking toward the pooled one."""
-        totals = moments[:, :, -1, -1].sum(axis=1)
-        owners, parts = np.nonzero(moments[:, :, -1, -1] > 0)
-        moments = moments[owners, parts]
-        rows, sums, p = moments[:, -1, -1], moments[:, -1, :-1], moments.shape[1] - 1
-        mean = sums / rows[:, None]
-        scatter = moments[:, :-1, :-1] - sums[:, :, None] * mean[:, None, :]
-        pooled, doubt = scatter.sum(axis=0) / rows.sum(), p / (rows.sum() + p)
-        spread = moments.sum(axis=0).diagonal()[:-1] / rows.sum()
-        ridge = doubt * pooled.diagonal() + tuning.ridge * spread + tuning.least_variance
-        pooled = (1 - doubt) * pooled + np.diag(ridge)
-        covariance = pooled[None] if shared else (scatter + p * pooled) / (rows + p)[:, None, None]
-        lower = np.linalg.cholesky(covariance + _JITTER * np.eye(p))
-        log_weight = np.log(rows) - np.log(lower.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        shares = totals / totals.sum()
-        return cls(shared, owners.copy(), shares, mean, lower_inverses(lower), log_weight, tuning)
+        """Estimate a mixture from moments[classes, components, p + 1, p + 1].
 
-    def evidence(self, z: Array) -> Floats:
-        """The squashed log(p(class | z) / p(class)), [classes, n], for features z[p, n]."""
-        odds = np.zeros((len(self.shares), z.shape[1]), z.dtype if self.shared else float)
-        if self.shared:
-            logs = self._linear(z)
-            members = (self.owners == np.arange(len(odds))[:, None]).astype(z.dtype)
-            odds += members @ np.exp(np.maximum(logs - logs.max(axis=0), _LEAST_LOG_PART))
+        Each covariance is shrunk toward the pooled one, and that toward its diagonal, by p rows.
+        """
+        class_totals = moments[:, :, -1, -1].sum(axis=1)
+        owners, components = np.nonzero(moments[:, :, -1, -1] > 0)
+        moments = moments[owners, components]
+        p = moments.shape[1] - 1
+        sizes = moments[:, -1, -1]
+        sums = moments[:, -1, :-1]
+        means = sums / sizes[:, None]
+        scatters = moments[:, :-1, :-1] - sums[:, :, None] * means[:, None, :]
+
+        pooled = scatters.sum(axis=0) / sizes.sum()
+        shrinkage = p / (sizes.sum() + p)
+        mean_squares = moments.sum(axis=0).diagonal()[:-1] / sizes.sum()
+        ridge = shrinkage * pooled.diagonal() + tuning.ridge * mean_squares + tuning.least_variance
+        pooled = (1 - shrinkage) * pooled + np.diag(ridge)
+        if shared:
+            covariances = pooled[None]
         else:
-            add_student_odds(
-                self._distances(z), self.tuning.freedom, self._scale, self._power, self.owners, odds
-            )
-        return (
-            self._squashed((odds / odds.sum(axis=0)).astype(z.dtype, copy=False))
-            - self._usual[:, None]
+            covariances = (scatters + p * pooled) / (sizes + p)[:, None, None]
+
+        cholesky = np.linalg.cholesky(covariances + _JITTER * np.eye(p))
+        log_root_determinants = np.log(cholesky.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return cls(
+            shared=shared,
+            owners=owners.copy(),
+            prior=class_totals / class_totals.sum(),
+            means=means,
+            whitening=lower_inverses(cholesky),
+            log_weights=np.log(sizes) - log_root_determinants,
+            tuning=tuning,
         )
 
+    def evidence(self, z: Array) -> Floats:
+        """Return the squashed log(p(class | z) / p(class)) for z[p, rows], [classes, rows]."""
+        odds = self._normal_odds(z) if self.shared else self._student_odds(z)
+        posterior = (odds / odds.sum(axis=0)).astype(z.dtype, copy=False)
+        return self._squashed_log(posterior) - self._squashed_log_prior[:, None]
+
     def evidence_of_row(self, z: Floats, weight: float) -> list[float]:
-        """`weight` times the `evidence` for z[p], in a third of its calls of NumPy."""
+        """Return `weight` times the `evidence` for z[p], in a third of its calls of NumPy."""
         if self.shared:
             logs = self._slopes.dot(z) + self._intercepts
-            parts = np.exp(np.maximum(logs - max(logs.tolist()), _LEAST_LOG_PART))
+            component_odds = np.exp(np.maximum(logs - max(logs.tolist()), _MIN_LOG_COMPONENT_ODDS))
         else:
-            away = self.white @ z - self._centres
-            remoteness = (np.vecdot(away, away) + self.tuning.freedom) * self._scale
-            closeness = min(remoteness.tolist()) / remoteness
-            parts = np.maximum(closeness, LEAST_PART ** (1 / self._power)) ** self._power
-        odds = np.bincount(self.owners, parts, len(self.shares)).tolist()
-        total, least, squash = sum(odds), self.tuning.least_odds, self.tuning.squash
-        return [
-            -weight * (squash * log(1 - log(max(own / total, least)) / squash) + usual)
-            for own, usual in zip(odds, self._usual.tolist())
-        ]
-
-    @cached_property
-    def _usual(self) -> Floats:
-        return self._squashed(self.shares)
-
-    def _squashed(self, probabilities: Array) -> Floats:
-        logs = np.log(np.maximum(probabilities, self.tuning.least_odds))
-        return np.asarray(-self.tuning.squash * np.log(1 - logs / self.tuning.squash))
+            deviations = self.whitening @ z - self._whitened_means
+            bases = (np.vecdot(deviations, deviations) + self.tuning.freedom) * self._scales
+            ratios = min(bases.tolist()) / bases
+            component_odds = np.maximum(ratios, LEAST_PART ** (1 / self._power)) ** self._power
+        odds = np.bincount(self.owners, component_odds, len(self.prior)).tolist()
+        total = sum(odds)
+        squash = self.tuning.squash
+        evidence = []
+        for class_odds, squashed_log_prior in zip(odds, self._squashed_log_prior.tolist()):
+            log_posterior = log(max(class_odds / total, self.tuning.least_odds))
+            squashed = -squash * log(1 - log_posterior / squash)
+            evidence.append(weight * (squashed - squashed_log_prior))
+        return evidence
 
     def term(
         self, axes: tuple[Axis, ...], values: tuple[tuple[float, ...], ...], weight: float
     ) -> MixtureTerm:
-        tuning, parts = self.tuning, (self.owners, self.mean, self.white, self.log_weight)
-        freedom = None if self.shared else tuning.freedom
-        least = np.exp(_LEAST_LOG_PART) if self.shared else LEAST_PART
-        limits = tuning.least_odds, tuning.squash
-        return MixtureTerm(axes, values, *parts, freedom, least, *limits, self.shares, weight)
+        """Return the mixture as a plain term, given each feature's axis and value of each code."""
+        return MixtureTerm(
+            axes=axes,
+            values=values,
+            owners=self.owners,
+            mean=self.means,
+            whitening=self.whitening,
+            log_weight=self.log_weights,
+            freedom=None if self.shared else self.tuning.freedom,
+            least_part=np.exp(_MIN_LOG_COMPONENT_ODDS) if self.shared else LEAST_PART,
+            least_odds=self.tuning.least_odds,
+            squash=self.tuning.squash,
+            shares=self.prior,
+            weight=weight,
+        )
+
+    def _normal_odds(self, z: Array) -> Array:
+        """Return the classes' odds [classes, rows] under a shared covariance, in z's precision."""
+        logs = self._slopes.astype(z.dtype) @ z
+        logs += self._intercepts[:, None]
+        component_odds = np.exp(np.maximum(logs - logs.max(axis=0), _MIN_LOG_COMPONENT_ODDS))
+        membership = (self.owners == np.arange(len(self.prior))[:, None]).astype(z.dtype)
+        return np.asarray(membership @ component_odds)
+
+    def _student_odds(self, z: Array) -> Floats:
+        """Return the classes' odds [classes, rows] under the Student-t components."""
+        tiles, centres = self._tiles
+        distances = part_distances(np.ascontiguousarray(z, float), tiles, centres)
+        odds = np.zeros((len(self.prior), z.shape[1]))
+        add_student_odds(
+            distances, self.tuning.freedom, self._scales, self._power, self.owners, odds
+        )
+        return odds
+
+    def _squashed_log(self, probabilities: Array) -> Floats:
+        """Return the probabilities' logs, drawn in as `Tuning.squash` describes."""
+        logs = np.log(np.maximum(probabilities, self.tuning.least_odds))
+        return np.asarray(-self.tuning.squash * np.log(1 - logs / self.tuning.squash))
 
     @cached_property
-    def _centres(self) -> Floats:
-        return np.asarray((self.white @ self.mean[:, :, None])[:, :, 0])
+    def _squashed_log_prior(self) -> Floats:
+        """Return the squashed log of the prior, [classes]."""
+        return self._squashed_log(self.prior)
 
     @cached_property
-    def _power(self) -> int:
-        """A part's weighted density is (scale * (freedom + distance))^-power."""
-        return int(self.tuning.freedom + self.mean.shape[1]) // 2
-
-    @cached_property
-    def _scale(self) -> Floats:
-        return np.asarray(np.exp((self.log_weight.max() - self.log_weight) / self._power))
+    def _whitened_means(self) -> Floats:
+        """Return each component's mean after its whitening, [components, p]."""
+        return np.asarray((self.whitening @ self.means[:, :, None])[:, :, 0])
 
     @cached_property
     def _slopes(self) -> Floats:
-        return np.asarray(self._centres @ self.white[0])
+        """Return the slopes of the normals' linear discriminants, [components, p]."""
+        return np.asarray(self._whitened_means @ self.whitening[0])
 
     @cached_property
     def _intercepts(self) -> Floats:
-        return np.asarray(self.log_weight - (self._centres**2).sum(axis=1) / 2)
+        """Return the intercepts of the normals' linear discriminants, [components]."""
+        return np.asarray(self.log_weights - (self._whitened_means**2).sum(axis=1) / 2)
 
-    def _linear(self, z: Array) -> Array:
-        """Each part's weighted log density under the shared covariance, less what all share."""
-        logs = self._slopes.astype(z.dtype) @ z
-        logs += self._intercepts[:, None]
-        return np.asarray(logs)
+    @cached_property
+    def _power(self) -> int:
+        """Return the power in a Student-t's odds, (scale * (freedom + distance))^-power."""
+        return int(self.tuning.freedom + self.means.shape[1]) // 2
+
+    @cached_property
+    def _scales(self) -> Floats:
+        """Return the scales in those odds, which carry the components' weights, [components]."""
+        return np.asarray(np.exp((self.log_weights.max() - self.log_weights) / self._power))
 
     @cached_property
     def _tiles(self) -> tuple[Floats, Floats]:
-        return tiled(self.white, self._centres)
-
-    def _distances(self, z: Array) -> Floats:
-        return part_distances(np.ascontiguousarray(z, float), *self._tiles)
+        """Return the whitening and the whitened means in the kernel's layout."""
+        return tiled(self.whitening, self._whitened_means)
 
 
 class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A centred value for each code of a column. Exactly 0 means that the code says nothing."""
+    """One input of the blocks.
+
+    Attributes:
+        column: The position in the coding of the column that it reads.
+        values: A centred value for each code. Exactly 0 means that the code says nothing.
+    """
 
     column: int
     values: tuple[float, ...]
@@ -172,32 +231,48 @@ class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, eq=False)
 class FeatureIndex:
+    """The features as the flat arrays that the kernel looks up.
+
+    Attributes:
+        columns: Each feature's position in the coding, [features].
+        offsets: Where each feature's values start in the table, [features + 1].
+        table: All features' values, end to end.
+    """
+
     columns: Integers
     offsets: Integers
     table: Array
 
     @classmethod
     def of(cls, features: Sequence[Feature], dtype: type = np.float64) -> "FeatureIndex":
+        """Return the index of these features, with values of that type."""
         columns = np.array([feature.column for feature in features], np.int64)
         table: Array = np.array([value for each in features for value in each.values], dtype)
-        return cls(columns, offsets_of([len(feature.values) for feature in features]), table)
+        offsets = offsets_of([len(feature.values) for feature in features])
+        return cls(columns=columns, offsets=offsets, table=table)
 
     def values(self, codes: Integers) -> Array:
-        """[features, n]"""
-        # As the integers that the kernel is compiled for anyway.
+        """Return the features [features, rows] of codes[columns, rows]."""
+        # The kernel only copies, so float32 can pass as the int32 that it is compiled for anyway.
         bits = self.table.view(np.int32) if self.table.dtype == np.float32 else self.table
         return translate_codes(codes[self.columns], self.offsets, bits).view(self.table.dtype)
 
 
 def known_share(z: Array) -> Array:
-    """A block's evidence counts by the share of its features that a row has."""
-    return np.asarray((z != 0).view(np.uint8).sum(axis=0, dtype=np.uint16) / len(z))
+    """Return the share of z[features, rows] that each row has, which scales a block's evidence."""
+    n_known = (z != 0).view(np.uint8).sum(axis=0, dtype=np.uint16)
+    return np.asarray(n_known / len(z))
 
 
 class Block(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    """A mixture over the first `width` features. A row counts in its class's nearest centre.
+    """The plan of a mixture. A row is counted in the component of its class's nearest centre.
 
-    A class without centres, such as one that arrives later, has a single part.
+    Attributes:
+        width: How many of the first features it reads.
+        shared: Whether all components share one covariance.
+        centres: The classes with their centres. A class without any, such as one that arrives
+            later, has a single component.
+        weight: The weight of its evidence.
     """
 
     width: int
@@ -206,30 +281,35 @@ class Block(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     weight: float
 
     def __post_init__(self) -> None:
-        shapes = {len(centre) for _, centres in self.centres for centre in centres}
-        if self.width < 1 or shapes - {self.width}:
+        """Refuse the fields of a damaged model file."""
+        widths = {len(centre) for _, centres in self.centres for centre in centres}
+        if self.width < 1 or widths - {self.width}:
             raise ValueError("a block's centres do not fit its features")
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
-        """Of one class's moments."""
-        parts = max((len(centres) for _, centres in self.centres), default=1)
-        return max(parts, 1), self.width + 1, self.width + 1
+        """Return the shape of one class's moments: (components, width + 1, width + 1)."""
+        components = max((len(centres) for _, centres in self.centres), default=1)
+        return max(components, 1), self.width + 1, self.width + 1
 
     @cached_property
     def _centres(self) -> dict[Label, Floats]:
+        """Return the centres [components, width] of each class that has some."""
         return {label: np.array(centres) for label, centres in self.centres if centres}
 
     def moments(self, z: Floats, labels: Labels) -> Floats:
-        """[classes, parts, width + 1, width + 1] for features z[n, at least width]."""
+        """Return the `class_moments` of the first `width` features of z[rows, features]."""
         return class_moments(z[:, : self.width], labels, self._centres, self.shape[0])
 
 
-def class_moments(z: Array, labels: Labels, centres: dict[Label, Array], most: int) -> Floats:
-    parts = labels.codes.astype(np.int64) * most
+def class_moments(
+    z: Array, labels: Labels, centres: dict[Label, Array], max_components: int
+) -> Floats:
+    """Return the summed products of (z, 1) for z[rows, p], [classes, components, p + 1, p + 1]."""
+    components = labels.codes.astype(np.int64) * max_components
     for code, label in enumerate(labels.classes):
         if label in centres:
             rows = np.flatnonzero(labels.codes == code)
-            parts[rows] += nearest_centre(z[rows], centres[label])
-    moments = part_moments(z, parts, labels.weights, labels.n_classes * most)
-    return moments.reshape(labels.n_classes, most, *moments.shape[1:])
+            components[rows] += nearest_centre(z[rows], centres[label])
+    moments = _component_moments(z, components, labels.weights, labels.n_classes * max_components)
+    return moments.reshape(labels.n_classes, max_components, *moments.shape[1:])

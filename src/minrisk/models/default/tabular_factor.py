@@ -1,4 +1,4 @@
-"""The terms that share one coding of the numbers and categories: singles, groups and blocks."""
+"""The factor of all terms that share one coding: numbers, column groups, blocks and trees."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -35,10 +35,20 @@ from minrisk.models.transforms.coding import Coding
 
 
 class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
-    """Groups and features name a column by its position in the coding.
+    """The plan of the coded columns' terms, which name a column by its position in the coding.
 
-    `unit` is the weight that smoothing takes for one row. Each column whose value is like one
-    of training's carries an equal part of a class's intercept, so an empty row keeps the prior.
+    Attributes:
+        coding: The fine bins and the listed levels.
+        unit: The weight that smoothing counts as one row.
+        singles: Each number's nested bins.
+        groups: The column groups, each after its parent.
+        features: The inputs of the blocks.
+        blocks: The mixtures.
+        tuning: The smoothing.
+        intercepts: The classes with their intercepts. Each column whose code training has seen
+            carries an equal part of them, so an empty row keeps the prior.
+        corrections: The boosted trees.
+        trends: The constraints of the monotone numbers.
     """
 
     coding: Coding
@@ -53,6 +63,7 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
     trends: tuple[Trend, ...] = ()
 
     def __post_init__(self) -> None:
+        """Refuse the fields of a damaged model file."""
         sizes = self.coding.sizes
         check_groups(self.groups, sizes)
         fits = (
@@ -70,90 +81,128 @@ class Tabular(Factor, frozen=True, dict=True, tag="tabular"):
 
     @cached_property
     def group_index(self) -> GroupIndex:
+        """Return the column groups as flat arrays."""
         return GroupIndex.of(self.groups)
 
     @cached_property
     def feature_index(self) -> FeatureIndex:
+        """Return the blocks' features as flat arrays."""
         return FeatureIndex.of(self.features)
 
     def scaled(self, share: float) -> "Tabular":
-        """The same terms with that share of their evidence."""
-        change = msgspec.structs.replace
-        return change(
+        """Return the factor with that share of its evidence. The trees stay as they are."""
+        replace = msgspec.structs.replace
+        singles = [
+            replace(single, weights=tuple(share * weight for weight in single.weights))
+            for single in self.singles
+        ]
+        return replace(
             self,
-            singles=tuple(
-                change(s, weights=tuple(share * w for w in s.weights)) for s in self.singles
-            ),
-            groups=tuple(change(group, weight=share * group.weight) for group in self.groups),
-            blocks=tuple(change(block, weight=share * block.weight) for block in self.blocks),
-            trends=tuple(change(trend, weight=share * trend.weight) for trend in self.trends),
+            singles=tuple(singles),
+            groups=tuple(replace(group, weight=share * group.weight) for group in self.groups),
+            blocks=tuple(replace(block, weight=share * block.weight) for block in self.blocks),
+            trends=tuple(replace(trend, weight=share * trend.weight) for trend in self.trends),
             intercepts=tuple((label, share * value) for label, value in self.intercepts),
         )
 
     def listed_levels(self, column: int) -> tuple[str, ...]:
+        """Return the levels of a table's column that have codes of their own."""
         return dict(zip(self.coding.categories, self.coding.levels)).get(column, ())
 
     def derived_cells(self) -> int:
+        """Return about how many values are worked out for a row, beside its codes."""
         return len(self.groups) + sum(block.width + block.shape[0] for block in self.blocks)
 
     def cells_per_class(self) -> int:
+        """Return about how many counts and moments are kept for each class."""
         return sum(self.coding.sizes) + sum(math.prod(block.shape) for block in self.blocks)
 
     def summarise(self, batch: Table, labels: Labels) -> CountsAndSums:
+        """Return each class's counts of the codes and of the cells, and the blocks' moments."""
+        n_classes = labels.n_classes
         codes = self.coding.codes(batch)
-        rows = labels.codes, labels.weights, labels.n_classes
+        cells = self.group_index.follow(codes)
         counts = [
-            count_codes(codes, self.coding.offsets, *rows),
-            count_codes(self.group_index.follow(codes), self.group_index.offsets, *rows),
+            count_codes(codes, self.coding.offsets, labels.codes, labels.weights, n_classes),
+            count_codes(cells, self.group_index.offsets, labels.codes, labels.weights, n_classes),
         ]
         z = np.ascontiguousarray(self.feature_index.values(codes).T)
+        moments = [np.zeros((n_classes, 0))]
         with single_threaded_blas():
-            sums = [block.moments(z, labels).reshape(labels.n_classes, -1) for block in self.blocks]
-        return CountsAndSums(np.hstack(counts), np.hstack([np.zeros((labels.n_classes, 0)), *sums]))
+            moments += [block.moments(z, labels).reshape(n_classes, -1) for block in self.blocks]
+        return CountsAndSums(np.hstack(counts), np.hstack(moments))
 
     def marginals(self, statistic: CountsAndSums, total: float) -> Marginals:
+        """Return each column's distribution over all classes."""
         return coded_marginals(axes_of(self.coding), statistic.counts.sum(axis=0))
 
     def density(
         self, statistic: CountsAndSums, smoothing: Smoothing, classes: Sequence[Label]
     ) -> "TabularEvidence":
+        """Return the terms' weighted evidence. The factor has its own smoothing."""
         offsets = self.coding.offsets
-        by_code, by_cell = np.split(statistic.counts, offsets[-1:], axis=1)
-        intercepts = np.array(list(map(dict(self.intercepts).get, classes, [0.0] * len(classes))))
-        singles = np.outer(intercepts / len(self.coding.sizes), by_code.any(axis=0))
+        code_counts, cell_counts = np.split(statistic.counts, offsets[-1:], axis=1)
+        class_totals = code_counts[:, : offsets[1]].sum(axis=1)
+        by_cell = self.group_index.evidence(cell_counts, class_totals, self.unit, self.tuning)
+        return TabularEvidence(
+            factor=self,
+            by_code=self._evidence_by_code(code_counts, classes),
+            by_cell=np.ascontiguousarray(by_cell),
+            mixtures=self._mixtures(statistic.sums),
+            forest=self.corrections.forest_for(classes),
+        )
+
+    def _evidence_by_code(self, counts: Floats, classes: Sequence[Label]) -> Floats:
+        """Return the single columns' evidence with the intercepts, for counts[classes, codes]."""
+        offsets = self.coding.offsets
+        intercept_of = dict(self.intercepts)
+        intercepts = np.array([intercept_of.get(label, 0.0) for label in classes])
+        intercepts_per_column = intercepts[:, None] / len(self.coding.sizes)
+        evidence = np.where(counts.any(axis=0), intercepts_per_column, 0.0)
         for single, (start, stop) in zip(self.singles, pairwise(offsets)):
-            singles[:, start:stop] += single.evidence(
-                by_code[:, start:stop], self.unit, self.tuning
+            evidence[:, start:stop] += single.evidence(
+                counts[:, start:stop], self.unit, self.tuning
             )
         for trend in self.trends:
-            own = slice(*offsets[trend.column : trend.column + 2])
-            singles[:, own] = trend.held(singles[:, own], by_code[:, own])
-        totals = by_code[:, : offsets[1]].sum(axis=1)
-        groups = self.group_index.evidence(by_cell, totals, self.unit, self.tuning)
-        ends = offsets_of([math.prod(block.shape) for block in self.blocks])
-        moments = np.split(statistic.sums / self.unit, ends[1:-1], axis=1)
+            codes = slice(offsets[trend.column], offsets[trend.column + 1])
+            evidence[:, codes] = trend.monotone_evidence(evidence[:, codes], counts[:, codes])
+        return evidence
+
+    def _mixtures(self, sums: Floats) -> list[Mixture]:
+        """Return each block's mixture, from all their moments side by side in sums[classes, k]."""
+        offsets = offsets_of([math.prod(block.shape) for block in self.blocks])
+        by_block = np.split(sums / self.unit, offsets[1:-1], axis=1)
         with single_threaded_blas():
-            mixtures = [
-                Mixture.of(own.reshape(-1, *block.shape), block.shared, self.tuning)
-                for block, own in zip(self.blocks, moments)
+            return [
+                Mixture.of(moments.reshape(-1, *block.shape), block.shared, self.tuning)
+                for block, moments in zip(self.blocks, by_block)
             ]
-        return TabularEvidence(
-            self, singles, np.ascontiguousarray(groups), mixtures, self.corrections.among(classes)
-        )
 
 
 @dataclass(frozen=True, eq=False)
 class TabularEvidence:
+    """The fitted terms of a `Tabular` factor.
+
+    Attributes:
+        factor: Their plan.
+        by_code: The single columns' evidence, [classes, all codes].
+        by_cell: The column groups' evidence, [classes, all cells].
+        mixtures: Each block's mixture.
+        forest: The trees.
+    """
+
     factor: Tabular
-    singles: Floats
-    groups: Floats
+    by_code: Floats
+    by_cell: Floats
     mixtures: list[Mixture]
     forest: Forest
 
     def terms(self) -> Iterator[Term]:
-        factor, axes = self.factor, axes_of(self.factor.coding)
-        yield from coded_terms(axes, self.singles)
-        yield from factor.group_index.terms(axes, self.groups)
+        """Yield the evidence as plain terms."""
+        factor = self.factor
+        axes = axes_of(factor.coding)
+        yield from coded_terms(axes, self.by_code)
+        yield from factor.group_index.terms(axes, self.by_cell)
         for block, mixture in zip(factor.blocks, self.mixtures):
             features = factor.features[: block.width]
             yield mixture.term(
@@ -165,6 +214,7 @@ class TabularEvidence:
             yield factor.corrections.term(self.forest, axes)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the batch's evidence to scores[classes, rows]."""
         if is_one_row(batch):
             self._add_row(self.factor.coding.codes_of_row(batch), scores[:, 0])
             return
@@ -173,27 +223,31 @@ class TabularEvidence:
 
     @cached_property
     def _row_scorer(self) -> RowScorer:
-        factor, table = self.factor, np.hstack([self.singles, self.groups])
+        """Return the tables and trees in the form that is quickest for one row."""
+        factor = self.factor
+        table = np.hstack([self.by_code, self.by_cell])
         silent = factor.corrections.silent
         return RowScorer.of(table, factor.coding.offsets, factor.group_index, self.forest, silent)
 
-    def _add_row(self, codes: list[int], total: Floats) -> None:
-        total += self._row_scorer.scores(codes)
+    def _add_row(self, codes: list[int], scores: Floats) -> None:
+        """Add the evidence of one row's codes to scores[classes]."""
+        scores += self._row_scorer.scores(codes)
         index = self.factor.feature_index
         features = index.table[np.array(codes)[index.columns] + index.offsets[:-1]]
         for block, mixture in zip(self.factor.blocks, self.mixtures):
             z = features[: block.width]
-            total += mixture.evidence_of_row(z, block.weight * int(np.count_nonzero(z)) / len(z))
+            weight = block.weight * int(np.count_nonzero(z)) / len(z)
+            scores += mixture.evidence_of_row(z, weight)
 
-    def _add(self, codes: Integers, total: Floats) -> None:
+    def _add(self, codes: Integers, scores: Floats) -> None:
+        """Add the evidence of codes[columns, rows] to scores[classes, rows]."""
         factor = self.factor
-        add_lookups(codes, factor.coding.offsets, self.singles, total)
-        add_lookups(
-            factor.group_index.follow(codes), factor.group_index.offsets, self.groups, total
-        )
+        add_lookups(codes, factor.coding.offsets, self.by_code, scores)
+        cells = factor.group_index.follow(codes)
+        add_lookups(cells, factor.group_index.offsets, self.by_cell, scores)
         features = factor.feature_index.values(codes)
         for block, mixture in zip(factor.blocks, self.mixtures):
             z = features[: block.width]
-            total += block.weight * known_share(z) * mixture.evidence(z)
+            scores += block.weight * known_share(z) * mixture.evidence(z)
         if factor.corrections.trees:
-            self.forest.add_to(factor.corrections.silenced(codes), total)
+            self.forest.add_to(factor.corrections.silenced(codes), scores)

@@ -1,4 +1,4 @@
-"""Small trees on the coding's codes, which correct what the counted terms get wrong."""
+"""The boosted trees, which read the coding's codes and correct what the counts get wrong."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,15 +12,21 @@ from minrisk.data.tables.labels import Label
 from minrisk.models.kernels.regression_trees import CODES, SILENT, add_trees
 from minrisk.models.terms import Axis, TreeTerm
 
+# The column of a node that does not split.
 LEAF = -1
+# A split has one bit for each code, and a node's column and value have four bytes each.
+_NODE_BYTES = 4
 _MASK_BYTES = CODES // 8
 
 
 class Tree(msgspec.Struct, frozen=True, array_like=True):
-    """Nodes level by level, so the k-th that splits has the children 2k + 1 and 2k + 2.
+    """One stored tree. Its nodes go level by level, so split k has the children 2k + 1 and 2k + 2.
 
-    `columns` is int32, and -1 for a leaf. `values` is float32. Both are little-endian. `masks` has
-    256 bits for each split, the lowest first, which are set for the codes that go right.
+    Attributes:
+        owner: The class to whose score it adds.
+        columns: Each node's position in the coding, or `LEAF`, as little-endian int32.
+        values: Each node's value, as little-endian float32.
+        masks: 256 bits for each split, the lowest first, which are set for the codes that go right.
     """
 
     owner: int
@@ -29,22 +35,37 @@ class Tree(msgspec.Struct, frozen=True, array_like=True):
     masks: bytes
 
     @classmethod
-    def of(cls, owner: int, columns: Integers, right: Array, values: Floats) -> "Tree":
-        masks = np.packbits(right[columns >= 0], axis=1, bitorder="little")
+    def of(cls, owner: int, columns: Integers, goes_right: Array, values: Floats) -> "Tree":
+        """Return the tree with columns[nodes], goes_right[nodes, codes] and values[nodes]."""
+        masks = np.packbits(goes_right[columns >= 0], axis=1, bitorder="little")
         return cls(
-            owner, columns.astype("<i4").tobytes(), values.astype("<f4").tobytes(), masks.tobytes()
+            owner=owner,
+            columns=columns.astype("<i4").tobytes(),
+            values=values.astype("<f4").tobytes(),
+            masks=masks.tobytes(),
         )
 
     def __post_init__(self) -> None:
-        splits = np.count_nonzero(np.frombuffer(self.columns, "<i4") >= 0)
-        whole = len(self.columns) == len(self.values) == 4 * (2 * splits + 1)
-        if not whole or len(self.masks) != splits * _MASK_BYTES:
+        """Refuse the fields of a damaged model file."""
+        n_splits = np.count_nonzero(np.frombuffer(self.columns, "<i4") >= 0)
+        n_nodes = 2 * n_splits + 1
+        has_all_nodes = len(self.columns) == len(self.values) == n_nodes * _NODE_BYTES
+        if not has_all_nodes or len(self.masks) != n_splits * _MASK_BYTES:
             raise ValueError("a tree's nodes do not fit together")
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Trees end to end, as the kernels want them."""
+    """Trees end to end, as the flat arrays that the kernel walks.
+
+    Attributes:
+        roots: Each tree's first node, [trees].
+        owners: The class to whose score each tree adds, [trees].
+        columns: The position in the coding that each node splits on, and 0 for a leaf, [nodes].
+        children: Each node's left child, which the right one follows. A leaf is its own, [nodes].
+        masks: The bits of the codes that go right, [nodes, 32].
+        values: Each node's weighted value, [nodes].
+    """
 
     roots: Integers
     owners: Integers
@@ -55,27 +76,50 @@ class Forest:
 
     @classmethod
     def of(cls, trees: Sequence[Tree], weight: float = 1.0) -> "Forest":
+        """Return the forest of these trees, with their values multiplied by the weight."""
         columns = np.frombuffer(b"".join(tree.columns for tree in trees), "<i4")
         values = np.frombuffer(b"".join(tree.values for tree in trees), "<f4").astype(float)
-        starts, splits = offsets_of([len(tree.columns) // 4 for tree in trees]), columns >= 0
-        tree_of = np.repeat(np.arange(len(trees)), np.diff(starts))
-        children = np.where(splits, tree_of + 2 * np.cumsum(splits) - 1, np.arange(len(splits)))
+        split_masks = np.frombuffer(b"".join(tree.masks for tree in trees), np.uint8)
+        starts = offsets_of([len(tree.columns) // _NODE_BYTES for tree in trees])
+
+        is_split = columns >= 0
+        tree_of_node = np.repeat(np.arange(len(trees)), np.diff(starts))
+        # Before a split's children come a root for each tree so far, and two nodes a split.
+        left_children = tree_of_node + 2 * np.cumsum(is_split) - 1
         masks = np.zeros((len(columns), _MASK_BYTES), np.uint8)
-        bits = np.frombuffer(b"".join(tree.masks for tree in trees), np.uint8)
-        masks[splits] = bits.reshape(-1, _MASK_BYTES)
-        owners = np.array([tree.owner for tree in trees], np.int64)
-        return cls(starts[:-1], owners, np.maximum(columns, 0), children, masks, weight * values)
+        masks[is_split] = split_masks.reshape(-1, _MASK_BYTES)
+        return cls(
+            roots=starts[:-1],
+            owners=np.array([tree.owner for tree in trees], np.int64),
+            columns=np.maximum(columns, 0),
+            children=np.where(is_split, left_children, np.arange(len(columns))),
+            masks=masks,
+            values=weight * values,
+        )
 
     def add_to(self, codes: Array, scores: Floats) -> None:
-        nodes = self.columns, self.children, self.masks, self.values
-        add_trees(codes, self.roots, self.owners, *nodes, scores)
+        """Add the trees' values for codes[columns, rows] to scores[classes, rows]."""
+        add_trees(
+            codes,
+            self.roots,
+            self.owners,
+            self.columns,
+            self.children,
+            self.masks,
+            self.values,
+            scores,
+        )
 
 
 class Corrections(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    """Each tree adds `weight` times a node's value to one of `classes`. A root's value is 0.
+    """All boosted trees of a model.
 
-    `silent` has the pairs of a column and a code that the trees never met, such as a gap or a new
-    level. A row stops at the first node that asks for one.
+    Attributes:
+        classes: The classes that the trees' owners refer to.
+        trees: The trees, whose roots have the value 0.
+        weight: The factor on every node's value.
+        silent: The pairs of a column and a code that the trees never met, such as a gap or a new
+            level. A row stops at the first node that would split on one.
     """
 
     classes: tuple[Label, ...] = ()
@@ -85,12 +129,17 @@ class Corrections(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
 
     @cached_property
     def _forest(self) -> Forest:
+        """Return the weighted trees as flat arrays."""
         return Forest.of(self.trees, self.weight)
 
     def fits(self, sizes: list[int]) -> bool:
+        """Return whether the trees are sound, and fit columns with these numbers of codes."""
         forest = self._forest
         return bool(
-            all(0 <= j < len(sizes) and 0 <= code < sizes[j] for j, code in self.silent)
+            all(
+                0 <= column < len(sizes) and 0 <= code < sizes[column]
+                for column, code in self.silent
+            )
             and all(0 <= tree.owner < len(self.classes) for tree in self.trees)
             and (forest.columns < len(sizes)).all()
             and (forest.children >= np.arange(len(forest.children))).all()
@@ -98,22 +147,30 @@ class Corrections(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=
             and not forest.values[forest.roots].any()
         )
 
-    def among(self, classes: Sequence[Label]) -> Forest:
-        """The trees with their owners' positions in these classes, which may be more or fewer."""
-        position = {label: k for k, label in enumerate(classes)}
-        owners = np.array([position.get(label, -1) for label in self.classes], np.int64)
-        owners = owners[self._forest.owners]
-        return replace(
-            self._forest, roots=self._forest.roots[owners >= 0], owners=owners[owners >= 0]
-        )
+    def forest_for(self, classes: Sequence[Label]) -> Forest:
+        """Return the trees of these classes, which may be more or fewer than were learnt."""
+        positions = {label: position for position, label in enumerate(classes)}
+        new_positions = np.array([positions.get(label, -1) for label in self.classes], np.int64)
+        owners = new_positions[self._forest.owners]
+        is_kept = owners >= 0
+        return replace(self._forest, roots=self._forest.roots[is_kept], owners=owners[is_kept])
 
     def silenced(self, codes: Integers) -> Array:
-        narrow = codes.astype(np.uint16)
+        """Return codes[columns, rows] with `SILENT` for each code that the trees never met."""
+        marked = codes.astype(np.uint16)
         for column, code in self.silent:
-            narrow[column, narrow[column] == code] = SILENT
-        return narrow
+            marked[column, marked[column] == code] = SILENT
+        return marked
 
     def term(self, forest: Forest, axes: Sequence[Axis]) -> TreeTerm:
-        right = np.unpackbits(forest.masks, axis=1, bitorder="little").view(bool)
-        nodes = forest.columns, forest.children, right, forest.values
-        return TreeTerm(tuple(axes), forest.roots, forest.owners, *nodes, self.silent)
+        """Return the forest as a plain term over the coding's axes."""
+        return TreeTerm(
+            axes=tuple(axes),
+            roots=forest.roots,
+            owners=forest.owners,
+            asks=forest.columns,
+            children=forest.children,
+            right=np.unpackbits(forest.masks, axis=1, bitorder="little").view(bool),
+            values=forest.values,
+            silent=self.silent,
+        )

@@ -20,17 +20,21 @@ from minrisk.models.summaries.counts import SlotCounts
 from minrisk.models.terms import TableTerm, axes_of, coded_terms
 from minrisk.models.transforms.coding import Coding
 
-_SHRINKING_ROWS = 8.0  # part of the model file's format
-
-_FEW_UNLISTED = 0.02  # of the rows
+# A bin's evidence is shrunk toward 0 by this many rows. The model file's format fixes it.
+_PSEUDO_COUNT = 8.0
+# A column's levels count as known if at most this share of the rows had a level that is not listed.
+_MAX_UNLISTED_SHARE = 0.02
 
 
 class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One column's bins. Bin 0 is a gap's.
+    """One column's bins on the card. Bin 0 is that of a gap.
 
-    A bin adds `weight` times its evidence, and its offset, to the second class's log-odds. With a
-    `sign`, that is made monotone. The last bins are those of the `special` codes, which are no
-    part of the scale, and so of no direction.
+    Attributes:
+        bin_of_code: The bin of each of the column's codes.
+        weight: The factor on each bin's weight of evidence, in the second class's log odds.
+        offsets: What each bin adds to those log odds beside that.
+        sign: 1 or -1 if the log odds may only rise or fall along the scale, and otherwise 0.
+        special: The special values, such as 999. They have the last bins, and no direction.
     """
 
     bin_of_code: tuple[int, ...]
@@ -40,30 +44,37 @@ class Line(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     special: tuple[float, ...] = ()
 
     def counts(self, by_code: Floats) -> Floats:
-        """[2, bins]"""
-        return np.array(
-            [tally(np.array(self.bin_of_code), row, len(self.offsets)) for row in by_code]
-        )
+        """Return the counts by_code[2, codes] summed into the bins, [2, bins]."""
+        bins = np.array(self.bin_of_code)
+        return np.array([tally(bins, class_counts, len(self.offsets)) for class_counts in by_code])
 
     def log_odds(self, counts: Floats) -> Floats:
-        own = self.weight * evidence_of(counts) + self.offsets
+        """Return what each bin adds to the second class's log odds, for counts[2, bins]."""
+        log_odds = self.weight * evidence_of(counts) + self.offsets
         if self.sign:
-            scale = slice(len(own) - len(self.special))
-            own[scale] = made_monotone(own[scale], counts.sum(axis=0)[scale], self.sign)
-        return own
+            ordinary = slice(len(log_odds) - len(self.special))
+            totals = counts.sum(axis=0)
+            log_odds[ordinary] = made_monotone(log_odds[ordinary], totals[ordinary], self.sign)
+        return log_odds
 
 
 def evidence_of(counts: Floats) -> Floats:
-    """log(p(bin | second class) / p(bin | first)), drawn toward 0 where rows are few."""
+    """Return the shrunk log(p(bin | second class) / p(bin | first)) for counts[2, bins]."""
     shares = np.maximum(ratio(counts.sum(axis=1, keepdims=True), counts.sum()), 1e-9)
-    logs = np.log(counts / shares + _SHRINKING_ROWS)
+    logs = np.log(counts / shares + _PSEUDO_COUNT)
     return np.asarray(logs[1] - logs[0])
 
 
 class Scorecard(Factor, frozen=True, tag="scorecard"):
-    """`lines` follow the coding. `positive` is the position of the class that few points speak for.
+    """The plan of a scorecard.
 
-    `unit` is the weight that smoothing takes for one row.
+    Attributes:
+        coding: The edges and the listed levels.
+        lines: The bins of each column, in the coding's order.
+        intercept: What is added to the second class's prior log odds.
+        unit: The weight that smoothing counts as one row.
+        scale: How log odds become points.
+        positive: The position of the class that few points speak for.
     """
 
     coding: Coding
@@ -74,6 +85,7 @@ class Scorecard(Factor, frozen=True, tag="scorecard"):
     positive: int
 
     def __post_init__(self) -> None:
+        """Refuse the fields of a damaged model file."""
         fits = (
             tuple(sorted(self.coding.columns)) == self.columns
             and [len(line.bin_of_code) for line in self.lines] == self.coding.sizes
@@ -84,40 +96,66 @@ class Scorecard(Factor, frozen=True, tag="scorecard"):
             raise ValueError("the card does not fit the columns")
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
-        rows = labels.codes, labels.weights, labels.n_classes
-        return SlotCounts(count_codes(self.coding.codes(batch), self.coding.offsets, *rows))
+        """Return each class's counts of the codes."""
+        codes = self.coding.codes(batch)
+        offsets = self.coding.offsets
+        return SlotCounts(
+            count_codes(codes, offsets, labels.codes, labels.weights, labels.n_classes)
+        )
 
     def known_levels(self, statistic: SlotCounts) -> Iterable[tuple[int, tuple[str, ...]]]:
-        coding, counts = self.coding, statistic.counts.sum(axis=0)
-        unlisted = counts[coding.offsets[len(coding.edges) + 1 :] - 1]
-        # With a few more, a warning of many new levels is still true.
-        are_few = unlisted <= _FEW_UNLISTED * counts[: coding.offsets[1]].sum()
-        return compress(zip(coding.categories, coding.levels), are_few)
+        """Return each category with its levels, if nearly all of training's rows had one of them.
+
+        With a few unlisted rows, a warning of many new levels is still true.
+        """
+        coding = self.coding
+        counts = statistic.counts.sum(axis=0)
+        n_rows = counts[: coding.offsets[1]].sum()
+        unlisted_codes = coding.offsets[len(coding.edges) + 1 :] - 1
+        is_known = counts[unlisted_codes] <= _MAX_UNLISTED_SHARE * n_rows
+        return compress(zip(coding.categories, coding.levels), is_known)
 
     def marginals(self, statistic: SlotCounts, total: float) -> Marginals:
+        """Return each column's distribution over both classes."""
         return coded_marginals(axes_of(self.coding), statistic.counts.sum(axis=0))
 
     def estimate(self, statistic: SlotCounts, smoothing: Smoothing) -> "Card":
+        """Return the card of whole points that these counts give. It has its own smoothing."""
         by_code = np.split(statistic.counts, self.coding.offsets[1:-1], axis=1)
-        counts = [line.counts(own) for line, own in zip(self.lines, by_code)]
-        prior = float(np.diff(safe_log(counts[0].sum(axis=1)))[0])
-        # Points for each unit of the second class's log-odds, and at even odds.
-        rate = self.scale.double / math.log(2) * (1 - 2 * self.positive)
-        even = self.scale.points - self.scale.double * math.log2(self.scale.odds)
+        counts = [line.counts(line_counts) for line, line_counts in zip(self.lines, by_code)]
+        prior_log_odds = float(np.diff(safe_log(counts[0].sum(axis=1)))[0])
+
+        points_per_nat = self.scale.double / math.log(2)
+        if self.positive == 1:  # The log odds are the second class's, and points speak against it.
+            points_per_nat = -points_per_nat
+        even_odds_points = self.scale.points - self.scale.double * math.log2(self.scale.odds)
+        base = round(even_odds_points + points_per_nat * (prior_log_odds + self.intercept))
         points: list[Integers] = [
-            np.rint(rate * line.log_odds(own / self.unit)).astype(np.int64)
-            for line, own in zip(self.lines, counts)
+            np.rint(points_per_nat * line.log_odds(line_counts / self.unit)).astype(np.int64)
+            for line, line_counts in zip(self.lines, counts)
         ]
-        base = round(even + rate * (prior + self.intercept))
-        by_bin = [own[list(line.bin_of_code)] for line, own in zip(self.lines, points)]
+
         # The probabilities are those of the whole points, with no hidden decimals.
-        table = np.concatenate(by_bin) / rate + ((base - even) / rate - prior) / len(points)
-        return Card(self, counts, points, base, np.stack([np.zeros(len(table)), table]))
+        points_by_code = [
+            by_bin[list(line.bin_of_code)] for line, by_bin in zip(self.lines, points)
+        ]
+        intercept = (base - even_odds_points) / points_per_nat - prior_log_odds
+        log_odds = np.concatenate(points_by_code) / points_per_nat + intercept / len(self.lines)
+        table = np.stack([np.zeros(len(log_odds)), log_odds])
+        return Card(factor=self, counts=counts, points=points, base=base, table=table)
 
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """For each line, counts[2, bins] and points[bins]. `table` is the scores [2, all codes]."""
+    """A fitted scorecard.
+
+    Attributes:
+        factor: Its plan.
+        counts: Each line's counts, [2, bins].
+        points: Each line's points, [bins].
+        base: The points that every row starts from.
+        table: The evidence that those points stand for, [2, all codes].
+    """
 
     factor: Scorecard
     counts: list[Floats]
@@ -126,15 +164,19 @@ class Card:
     table: Floats
 
     def points_of(self, batch: Table) -> dict[int, Integers]:
-        """For each column, each row's."""
+        """Return the points [rows] that each of the table's columns gives the batch."""
         coding = self.factor.coding
         lines = zip(coding.columns, self.factor.lines, self.points, coding.codes(batch))
-        return {j: own[list(line.bin_of_code)][codes] for j, line, own, codes in lines}
+        return {
+            column: points[list(line.bin_of_code)][codes] for column, line, points, codes in lines
+        }
 
     def terms(self) -> Iterator[TableTerm]:
+        """Return the evidence as one table for each column."""
         return coded_terms(axes_of(self.factor.coding), self.table)
 
     def add_to(self, batch: Table, scores: Floats) -> None:
+        """Add the batch's evidence to scores[classes, rows]."""
         coding = self.factor.coding
         add_lookups(coding.codes(batch), coding.offsets, self.table, scores)
 
@@ -145,4 +187,5 @@ class Card:
 
 
 def card_of(densities: Sequence[Density]) -> Card | None:
+    """Return the card among a model's fitted factors, or None if it is no scorecard."""
     return densities[0] if isinstance(densities[0], Card) else None

@@ -1,4 +1,8 @@
-"""A few bins for each column: round edges for numbers, and merged levels for categories."""
+"""A few bins for each column: round edges for numbers, and merged levels for categories.
+
+A *special value*, such as -9 or 999, stands for a reason and not for a measurement. Each frequent
+one gets a bin of its own, outside the scale.
+"""
 
 import math
 import re
@@ -9,6 +13,7 @@ import numpy as np
 from minrisk.base.arrays import Flags, Floats, Integers, ratio, safe_log, tally
 from minrisk.data.tables.levels import RARE
 from minrisk.models.scorecard.card import evidence_of
+from minrisk.models.scorecard.card_settings import CARD_BINS, SPECIAL_VALUES
 from minrisk.models.transforms.bins import (
     Edges,
     distinct_values,
@@ -17,198 +22,240 @@ from minrisk.models.transforms.bins import (
     typed_number,
 )
 
-_FEWEST_ROWS, _LEAST_SHARE = 10.0, 0.001  # of a code that gets a bin
-_MOST_CODES = 12
-_MANY_VALUES = 15  # beside which a lone -1, or a far value, is no end of the scale
-_LIKE_A_CODE = re.compile(r"-?(?:9+[0-9]|[789]|7{2,}|8{2,}|9{2,}\.9+)")
-_MOST_BEYOND = 0.01  # the share of the measured rows that may lie further out than a code
-_NEIGHBOURS = 5
-# A code stands apart by this many times its neighbours' spacing, or has this many times their rows.
-_APART, _SPIKE = 2.5, 5.0
-_FAR = 2.0  # times the range of all other values
-_NARROW = 1e-3, 1e-6  # the width of a code's bin: at least, and as a share of the code
+# Special values are usually written like these: 7, 8, 9, 97, 998, 77, 888 or 99.9.
+_LOOKS_SPECIAL = re.compile(r"-?(?:9+[0-9]|[789]|7{2,}|8{2,}|9{2,}\.9+)")
 
 
-def special_codes(distinct: Floats, rows: Floats) -> Floats:
-    """Return the frequent codes among a column's sorted values, of which `rows` counts each.
+def special_values(distinct: Floats, rows: Floats) -> Floats:
+    """Return the frequent special values among a column's sorted ones, which `rows` counts.
 
     >>> values = np.r_[-9.0, -8, np.arange(60), 999]
-    >>> special_codes(values, np.full(63, 20.0)).tolist()
+    >>> special_values(values, np.full(63, 20.0)).tolist()
     [-9.0, -8.0, 999.0]
     """
-    is_frequent = rows >= max(_FEWEST_ROWS, _LEAST_SHARE * rows.sum())
-    is_code = _negative_codes(distinct)
-    for side in slice(None), slice(None, None, -1):
-        measured = np.flatnonzero(~is_code)[side]
-        outward = distinct[measured] * (side.step or 1)
-        is_code[measured] = _outer_codes(outward, rows[measured], is_frequent[measured])
-    chosen = np.flatnonzero(is_code & is_frequent)
-    return distinct[np.sort(chosen[np.argsort(-rows[chosen], kind="stable")[:_MOST_CODES]])]
+    is_frequent = rows >= max(SPECIAL_VALUES.min_rows, SPECIAL_VALUES.min_share * rows.sum())
+    is_special = _special_negatives(distinct)
+    # The lower end is searched as the upper end of the mirrored values.
+    for direction in (1, -1):
+        rest = np.flatnonzero(~is_special)[::direction]
+        ascending = direction * distinct[rest]
+        is_special[rest] = _special_at_upper_end(ascending, rows[rest], is_frequent[rest])
+    found = np.flatnonzero(is_special & is_frequent)
+    most_frequent = found[np.argsort(-rows[found], kind="stable")[: SPECIAL_VALUES.max_values]]
+    return distinct[np.sort(most_frequent)]
 
 
-def edges_around(code: float, distinct: Floats) -> tuple[float, float]:
-    """Return the edges of a bin that holds the code, in 32 or 64 bits, and no other value."""
-    typed = typed_number(code)
-    widths = code, typed, float(np.float32(np.clip(typed, -1e38, 1e38)))
-    low = float(f"{min(widths) - max(_NARROW[0], _NARROW[1] * abs(code)):.9g}")
-    high = max(widths)
-    below, above = distinct[distinct < code], distinct[distinct > code]
-    return float(below.max(initial=low)), high if high < above.min(initial=np.inf) else code
+def _edges_around(value: float, distinct: Floats) -> tuple[float, float]:
+    """Return the edges of a bin that holds the value, in 32 or 64 bits, and no other value."""
+    typed = typed_number(value)
+    in_32_bits = float(np.float32(np.clip(typed, -1e38, 1e38)))
+    width = max(SPECIAL_VALUES.min_bin_width, SPECIAL_VALUES.relative_bin_width * abs(value))
+    low = float(f"{min(value, typed, in_32_bits) - width:.9g}")
+    low = float(distinct[distinct < value].max(initial=low))
+    high = max(value, typed, in_32_bits)
+    next_value = distinct[distinct > value].min(initial=np.inf)
+    return low, high if high < next_value else value
 
 
-def _negative_codes(distinct: Floats) -> Flags:
-    """Flag a few negative whole numbers under a scale that starts at 0."""
+def _special_negatives(distinct: Floats) -> Flags:
+    """Flag the sorted values that are a few negative whole numbers under a scale from 0."""
     is_negative = distinct < 0
-    negative, others = distinct[is_negative], distinct[~is_negative]
-    are_few = 0 < len(negative) <= min(_MOST_CODES, len(others) - 1)
-    if not are_few or (negative != np.floor(negative)).any():
-        return np.zeros(len(distinct), bool)
+    none = np.zeros(len(distinct), bool)
+    negatives = distinct[is_negative]
+    scale = distinct[~is_negative]
+    are_few = 0 < len(negatives) <= min(SPECIAL_VALUES.max_values, len(scale) - 1)
+    if not are_few or (negatives != np.floor(negatives)).any():
+        return none
     # Those that go on from the scale in its own steps, as -10 and -5 under 0 and 5, are part of it.
-    step = np.median(np.diff(others[: 2 * _NEIGHBOURS]))
-    is_apart = -negative[-1] > _APART * step
+    step = np.median(np.diff(scale[: 2 * SPECIAL_VALUES.neighbours]))
+    are_apart = -negatives[-1] > SPECIAL_VALUES.apart_ratio * step
     # A short list such as -1, or -9 and -1, is no steady run down from 0.
-    is_short = len(negative) <= 2 or (len(negative) <= _NEIGHBOURS and np.diff(negative).max() > 2)
-    is_list = is_short and negative[-1] == -1 and len(others) >= _MANY_VALUES
-    return is_negative & bool(is_apart or is_list)
+    is_short_list = len(negatives) <= 2 or (
+        len(negatives) <= SPECIAL_VALUES.neighbours and np.diff(negatives).max() > 2
+    )
+    is_long_scale = len(scale) >= SPECIAL_VALUES.long_scale_values
+    if are_apart or (is_short_list and negatives[-1] == -1 and is_long_scale):
+        return is_negative
+    return none
 
 
-def _outer_codes(values: Floats, rows: Floats, is_frequent: Flags) -> Flags:
-    """Flag the codes at the upper end of ascending values."""
-    found = np.zeros(len(values), bool)
-    if len(values) > _MANY_VALUES and is_frequent[-1]:
-        found[-1] = values[-1] - values[-2] > _FAR * (values[-2] - values[0])
-    looks_so = np.zeros(len(values), bool)
-    last = np.arange(len(values))[-_MOST_CODES:]
-    for k in np.union1d(np.flatnonzero(is_frequent), last).tolist():
-        looks_so[k] = bool(_LIKE_A_CODE.fullmatch(f"{typed_number(values[k]):.15g}"))
-    plain = np.flatnonzero(~looks_so & ~found)
-    for k in np.flatnonzero(looks_so).tolist():
-        near = plain[plain < k][-_NEIGHBOURS:]
-        if len(near) < 2 or rows[plain[plain > k]].sum() > _MOST_BEYOND * rows[plain].sum():
+def _special_at_upper_end(values: Floats, rows: Floats, is_frequent: Flags) -> Flags:
+    """Flag the special values at the upper end of ascending ones, which `rows` counts."""
+    is_special = np.zeros(len(values), bool)
+    if len(values) > SPECIAL_VALUES.long_scale_values and is_frequent[-1]:
+        range_of_others = values[-2] - values[0]
+        is_special[-1] = values[-1] - values[-2] > SPECIAL_VALUES.far_ratio * range_of_others
+
+    looks_special = np.zeros(len(values), bool)
+    highest = np.arange(len(values))[-SPECIAL_VALUES.max_values :]
+    for k in np.union1d(np.flatnonzero(is_frequent), highest).tolist():
+        looks_special[k] = bool(_LOOKS_SPECIAL.fullmatch(f"{typed_number(values[k]):.15g}"))
+
+    measured = np.flatnonzero(~looks_special & ~is_special)
+    max_rows_beyond = SPECIAL_VALUES.max_share_beyond * rows[measured].sum()
+    for k in np.flatnonzero(looks_special).tolist():
+        neighbours = measured[measured < k][-SPECIAL_VALUES.neighbours :]
+        if len(neighbours) < 2 or rows[measured[measured > k]].sum() > max_rows_beyond:
             continue
-        gap = values[k] - values[k - 1]
-        is_apart = gap > _APART * np.diff(values[near]).max()
-        is_spike = rows[k] >= _SPIKE * rows[near].max()
-        is_spike &= gap > 1 or k < len(values) - 1  # else it is where the scale was capped
-        follows_code = found[k - 1]  # as 99 does in 97, 98, 99
-        found[k] |= is_apart or is_spike or follows_code
-    return found
-
-
-_CANDIDATES, _MOST_BINS = 40, 8
-_LEAST_GAIN = 3.0  # nats, for one more cut: the best of 40 gains about this by luck
-_FEWEST_ROWS_BINS, _LEAST_SHARE_BINS = 10.0, 0.01  # of a bin
-_DECISIVE_GAIN = 30.0  # from which a bin may hold less than that share
-_LEAST_LEVEL_SHARE, _MOST_LEVELS = 0.002, 100
+        distance = values[k] - values[k - 1]
+        is_apart = distance > SPECIAL_VALUES.apart_ratio * np.diff(values[neighbours]).max()
+        is_spike = rows[k] >= SPECIAL_VALUES.spike_ratio * rows[neighbours].max()
+        # A spike in the very next step, with nothing beyond it, is where the scale was capped.
+        is_cap = distance <= 1 and k == len(values) - 1
+        follows_special = is_special[k - 1]  # So does 99 in 97, 98, 99.
+        if is_apart or (is_spike and not is_cap) or follows_special:
+            is_special[k] = True
+    return is_special
 
 
 class NumberBins(NamedTuple):
-    """A column's edges, and the bin of a gap and of each interval between them.
+    """A number's bins.
 
-    The measured values' bins ascend from 1. The special `codes` have the last ones.
+    Attributes:
+        edges: The cuts of the scale, and the edges around each special value.
+        bin_of_code: The bin of a gap and of each interval. The scale's bins ascend from 1.
+        special: The special values, which have the last bins.
     """
 
     edges: Edges
     bin_of_code: tuple[int, ...]
-    codes: tuple[float, ...]
+    special: tuple[float, ...]
 
 
 def number_bins(x: Floats, classes: Integers, weights: Floats, sign: int) -> NumberBins:
-    """For weights that count rows, and two classes."""
+    """Return the bins of x[rows], for two classes and for weights that count rows."""
     distinct, rows = distinct_values(x, weights)
-    codes = special_codes(distinct, rows)
-    is_measured = ~np.isin(x, codes)
+    special = special_values(distinct, rows).tolist()
+    is_measured = ~np.isin(x, special)
     cuts = _round_edges(x[is_measured], classes[is_measured], weights[is_measured], sign)
-    around = [edges_around(code, distinct) for code in codes.tolist()]
-    edges = np.unique([*cuts, *(edge for pair in around for edge in pair)])
+    special_edges = [_edges_around(value, distinct) for value in special]
+    edges = np.unique([*cuts, *(edge for pair in special_edges for edge in pair)])
+
     bins = 1 + np.searchsorted(cuts, np.append(edges, np.inf))
-    for k, (low, high) in enumerate(around):
-        bins[np.searchsorted(edges, low) + 1 : np.searchsorted(edges, high) + 1] = len(cuts) + 2 + k
-    typed = tuple(map(typed_number, codes.tolist()))
-    return NumberBins(tuple(edges.tolist()), (0, *bins.tolist()), typed)
+    for special_bin, (low, high) in enumerate(special_edges, start=len(cuts) + 2):
+        first = np.searchsorted(edges, low) + 1
+        last = np.searchsorted(edges, high)
+        bins[first : last + 1] = special_bin
+    return NumberBins(
+        edges=tuple(edges.tolist()),
+        bin_of_code=(0, *bins.tolist()),
+        special=tuple(map(typed_number, special)),
+    )
 
 
 def _round_edges(x: Floats, classes: Integers, weights: Floats, sign: int) -> Edges:
-    distinct, mass = distinct_values(x, weights)
-    cuts = quantile_edges(distinct, mass, _CANDIDATES)
-    if not len(cuts):
+    """Return the round numbers near the quantiles of x[rows] that best separate the classes."""
+    distinct, totals = distinct_values(x, weights)
+    quantiles = quantile_edges(distinct, totals, CARD_BINS.candidate_bins)
+    if not len(quantiles):
         return ()
-    after = np.searchsorted(distinct, cuts, "right")
-    # Each may move half way to its neighbours, and no further, to be rounder.
-    ends = np.concatenate([[0], after, [len(distinct)]])
-    lows, highs = distinct[(ends[:-2] + after) // 2], distinct[(after + ends[2:]) // 2]
+    # To be rounder, each quantile may move half way to its neighbours, and no further.
+    positions = np.searchsorted(distinct, quantiles, "right")
+    bounds = np.concatenate([[0], positions, [len(distinct)]])
+    lows = distinct[(bounds[:-2] + positions) // 2]
+    highs = distinct[(positions + bounds[2:]) // 2]
     rounded = np.unique(list(map(_edge_between, lows.tolist(), highs.tolist())))
-    edges = np.unique(lift_past_float32(rounded))
-    known = ~np.isnan(x)
-    counts = _counts(
-        np.searchsorted(edges, x[known]), classes[known], weights[known], len(edges) + 1
-    )
-    return tuple(edges[np.array(_cuts(counts, sign), int) - 1].tolist())
+    candidates = np.unique(lift_past_float32(rounded))
+
+    is_known = ~np.isnan(x)
+    cells = np.searchsorted(candidates, x[is_known])
+    counts = class_counts(cells, classes[is_known], weights[is_known], len(candidates) + 1)
+    bin_starts = np.array(_greedy_cuts(counts, sign), int)
+    return tuple(candidates[bin_starts - 1].tolist())
 
 
 def _edge_between(low: float, high: float) -> float:
-    """Return the same edge whether the two values came as 32-bit or as 64-bit floats."""
-    typed_low, typed_high = typed_number(low), typed_number(high)
+    """Return the same round edge whether the two values came as 32-bit or as 64-bit floats."""
+    typed_low = typed_number(low)
+    typed_high = typed_number(high)
     return roundest(typed_low, typed_high) if typed_low < typed_high else roundest(low, high)
 
 
 def roundest(low: float, high: float) -> float:
-    """The number with the fewest digits from `low` to under `high`.
+    """Return the number with the fewest digits from `low` to under `high`.
 
     >>> roundest(1870, 2140), roundest(0.31, 0.37), roundest(3, 4), roundest(-0.2, 3)
     (2000.0, 0.35, 3.0, 0.0)
     """
-    top = math.floor(math.log10(max(abs(low), abs(high)))) + 1
-    for power in range(top, max(top - 16, -300), -1):
+    highest_power = math.floor(math.log10(max(abs(low), abs(high)))) + 1
+    # A float has 16 digits, and its steps underflow soon after 1e-300.
+    lowest_power = max(highest_power - 16, -300)
+    for power in range(highest_power, lowest_power, -1):
         for step in 10.0**power, 10.0**power / 2:
-            if low <= (found := float(f"{math.ceil(low / step) * step:.15g}")) < high:
-                return found + 0.0
+            candidate = float(f"{math.ceil(low / step) * step:.15g}")
+            if low <= candidate < high:
+                return candidate + 0.0  # This turns -0.0 into 0.0.
     return float(low)
 
 
-def level_bins(levels: tuple[str, ...], counts: Floats) -> tuple[tuple[str, ...], tuple[int, ...]]:
-    """The levels that are listed, and the bin of each code. counts[2, a gap and each level].
+class LevelBins(NamedTuple):
+    """A category's bins.
+
+    Attributes:
+        levels: The levels that are listed.
+        bin_of_code: The bin of a gap, of each listed level, and of any other level.
+    """
+
+    levels: tuple[str, ...]
+    bin_of_code: tuple[int, ...]
+
+
+def level_bins(levels: tuple[str, ...], counts: Floats) -> LevelBins:
+    """Return bins of levels with alike rates, for counts[2, a gap and then each level].
 
     Rare levels share the last code with those that training never saw.
     """
-    sizes = counts[:, 1:].sum(axis=0) * [level != RARE for level in levels]
-    common = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
-    common = np.sort(
-        common[sizes[common] >= max(_FEWEST_ROWS_BINS, _LEAST_LEVEL_SHARE * sizes.sum())]
-    )
-    rest = np.delete(counts[:, 1:], common, axis=1).sum(axis=1)
-    own = np.column_stack([counts[:, 1 + common], rest])
-    order = np.argsort(evidence_of(own), kind="stable")
-    bins = 1 + np.searchsorted(_cuts(own[:, order], 0), np.argsort(order), "right")
-    if len(common) and not rest.any():  # a new level then gets no points, and not a neighbour's
+    level_counts = counts[:, 1:]
+    sizes = np.where([level == RARE for level in levels], 0.0, level_counts.sum(axis=0))
+    min_size = max(CARD_BINS.min_rows, CARD_BINS.min_level_share * sizes.sum())
+    largest = np.argsort(-sizes, kind="stable")[: CARD_BINS.max_levels]
+    listed = np.sort(largest[sizes[largest] >= min_size])
+    unlisted_counts = np.delete(level_counts, listed, axis=1).sum(axis=1)
+    code_counts = np.column_stack([level_counts[:, listed], unlisted_counts])
+
+    order = np.argsort(evidence_of(code_counts), kind="stable")
+    bin_starts = _greedy_cuts(code_counts[:, order], sign=0)
+    bins = 1 + np.searchsorted(bin_starts, np.argsort(order), "right")
+    if len(listed) and not unlisted_counts.any():
+        # A new level then gets no points, and not those of a neighbour.
         bins[-1] = bins.max() + 1
         bins = 1 + np.unique(bins, return_inverse=True)[1]
-    return tuple(levels[k] for k in common), (0, *bins.tolist())
+    return LevelBins(levels=tuple(levels[k] for k in listed), bin_of_code=(0, *bins.tolist()))
 
 
-def _counts(codes: Integers, classes: Integers, weights: Floats, size: int) -> Floats:
-    return tally(classes * size + codes, weights, 2 * size).reshape(2, size)
+def class_counts(cells: Integers, classes: Integers, weights: Floats, n_cells: int) -> Floats:
+    """Return the weight of the rows in each class and cell, [2, n_cells]."""
+    return tally(classes * n_cells + cells, weights, 2 * n_cells).reshape(2, n_cells)
 
 
-def _cuts(counts: Floats, sign: int) -> list[int]:
-    """Where bins start among counts[2, cells]. Each cut is the best next one."""
-    running = np.pad(np.cumsum(counts, axis=1), ((0, 0), (1, 0)))
-    least, ends = max(_FEWEST_ROWS_BINS, _LEAST_SHARE_BINS * counts.sum()), [0, counts.shape[1]]
-    places = np.arange(1, counts.shape[1])
-    while len(ends) <= _MOST_BINS and len(places):
-        within = np.searchsorted(ends, places, "right")
-        left = running[:, places] - running[:, np.array(ends)[within - 1]]
-        right = running[:, np.array(ends)[within]] - running[:, places]
-        gains = _fit(left) + _fit(right) - _fit(left + right)
-        smaller = np.minimum(left.sum(axis=0), right.sum(axis=0))
-        gains[smaller < np.where(gains > _DECISIVE_GAIN, _FEWEST_ROWS_BINS, least)] = 0
-        gains[sign * (right[1] * left[0] - left[1] * right[0]) < 0] = 0
-        if gains.max() < _LEAST_GAIN:
+def _greedy_cuts(counts: Floats, sign: int) -> list[int]:
+    """Return the cells of counts[2, cells] at which a new bin starts.
+
+    Each cut is the one that gains most after those before it. No cut goes against the sign.
+    """
+    n_cells = counts.shape[1]
+    cumulative = np.pad(np.cumsum(counts, axis=1), ((0, 0), (1, 0)))
+    usual_min_rows = max(CARD_BINS.min_rows, CARD_BINS.min_share * counts.sum())
+    candidates = np.arange(1, n_cells)
+    bounds = [0, n_cells]
+    while len(bounds) <= CARD_BINS.max_bins and len(candidates):
+        next_bound = np.searchsorted(bounds, candidates, "right")
+        left = cumulative[:, candidates] - cumulative[:, np.array(bounds)[next_bound - 1]]
+        right = cumulative[:, np.array(bounds)[next_bound]] - cumulative[:, candidates]
+        gains = _log_likelihood(left) + _log_likelihood(right) - _log_likelihood(left + right)
+
+        smaller_side = np.minimum(left.sum(axis=0), right.sum(axis=0))
+        min_rows = np.where(gains > CARD_BINS.decisive_gain, CARD_BINS.min_rows, usual_min_rows)
+        gains[smaller_side < min_rows] = 0
+        rise_in_odds = right[1] * left[0] - left[1] * right[0]
+        gains[sign * rise_in_odds < 0] = 0
+        if gains.max() < CARD_BINS.min_cut_gain:
             break
-        ends = sorted([*ends, int(places[gains.argmax()])])
-    return ends[1:-1]
+        bounds = sorted([*bounds, int(candidates[gains.argmax()])])
+    return bounds[1:-1]
 
 
-def _fit(counts: Floats) -> Floats:
-    """The log likelihood of each bin's labels under its own rate."""
-    return np.asarray((counts * safe_log(ratio(counts, counts.sum(axis=0)))).sum(axis=0))
+def _log_likelihood(counts: Floats) -> Floats:
+    """Return the log likelihood of counts[2, bins] under each bin's own rate, [bins]."""
+    rates = ratio(counts, counts.sum(axis=0))
+    return np.asarray((counts * safe_log(rates)).sum(axis=0))
