@@ -194,6 +194,7 @@ class TableSplit(TestSplit):
         self._table = table
         self._labels = labels
         is_split_once = holdout.keep_apart or holdout.later_share is not None
+        folds: Integers
         if is_split_once:
             is_learnt, is_tested = _split_once(labels, holdout)
             folds = np.zeros(table.n_rows, np.int64)

@@ -21,7 +21,7 @@ from minrisk.data.tables.columns import codes_of, words_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
 from minrisk.data.tables.sample import MOSTLY_DISTINCT, columns_by_name, hash_contents
-from minrisk.data.tables.table import Columns, Sparse, Strings, Table
+from minrisk.data.tables.table import Columns, Sparse, Strings, Table, holds_dates
 from minrisk.data.tables.tokens import hash_token, is_hashed
 from minrisk.models.factor import Factor
 from minrisk.models.model import Model
@@ -261,7 +261,7 @@ def private_profiles(profiles: Sequence[ColumnProfile], people: People) -> Itera
             shown = tally.common | exempt_values(tally.present)
             yield replace(profile, detail=describe_levels(values, shown))
         elif len(np.unique(known := values[~np.isnan(values)])) > FEW_VALUES:
-            is_date = profile.detail.startswith("dates")
+            is_date = holds_dates(values)
             yield replace(profile, detail=describe_range(*_bounds(known, is_date), is_date))
         else:
             yield profile

@@ -204,6 +204,7 @@ def check_groups(labels: Labels, least: int = FEWEST_GROUPS, rows: str = "The ro
 
 
 def _check_group_count(count: int, least: int, rows: str) -> None:
+    """Refuse a count of groups that is under `least`."""
     if count < least:
         raise refusal(
             "{rows} are of only {count} group(s), too few to tell how new groups would go. Give "

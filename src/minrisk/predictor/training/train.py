@@ -1,4 +1,4 @@
-"""`minrisk.train`: the training workflow, for Python."""
+"""`minrisk.train`, which turns its arguments into a request for `workflow`."""
 
 import os
 from collections.abc import Mapping
@@ -92,7 +92,7 @@ def train(
     >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
     ['good', 'bad']
     """
-    group, time, weight, by = (x if x is None else name_given(x) for x in (group, time, weight, by))
+    relations = Relations(group=_name(group), time=_name(time), weight=_name(weight))
     request = Request(
         target=name_given(target),
         model=model,
@@ -107,9 +107,9 @@ def train(
         kinds=kinds or {},
         seed=seed,
         scheduler=scheduler,
-        relations=Relations(group, time, weight),
+        relations=relations,
         test=test,
-        by=by,
+        by=_name(by),
         independent=independent,
         horizon=horizon,
         monotone=monotone,
@@ -118,3 +118,8 @@ def train(
     with listening() as listener:
         predictor = run_training(data, Dialect.of(reading), request, listener)
     return replace(predictor, notices=tuple(listener.heard))
+
+
+def _name(column: str | None) -> str | None:
+    """Return the name of a column that the user has given, or None if they gave none."""
+    return None if column is None else name_given(column)

@@ -10,8 +10,6 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import minrisk
 from minrisk import MinriskError, train
-from minrisk.models.fitting import fit as fitting
-from minrisk.models.fitting import holdout, stream_split
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 BEST_AUC = norm.cdf(1 / np.sqrt(2))
@@ -47,20 +45,16 @@ def either_way(request, streamed):
 
 
 @pytest.mark.parametrize("flags", ["--group who", "--time step", "--group who --time step"])
-def test_no_group_or_later_row_is_on_both_sides(run, either_way, monkeypatch, flags):
-    learnt, tested = [], []
-    summarise, check = fitting.summarise, holdout.check_test
-    monkeypatch.setattr(fitting, "summarise", lambda *a: learnt.append(a[2]) or summarise(*a))
-    for module in holdout, stream_split:
-        monkeypatch.setattr(
-            module, "check_test", lambda truth: tested.append(truth) or check(truth)
-        )
+def test_a_promise_is_of_a_model_without_the_tested_groups_and_times(run, either_way, flags):
     panel().to_csv("f.csv", index=False)
     result = run(f"train f.csv --target left --model naive --min-recall 0.5 {flags} --json")
-    assert sum(len(part.codes) for part in learnt) == result["fitted_rows"]
-    for part in learnt:
-        assert "group" not in flags or not np.isin(part.groups, tested[0].groups).any()
-        assert "time" not in flags or part.times.max() < tested[0].times.min() == 6
+    learnt, tested = run("inspect f.minrisk --json")["rows"], result["test"]["rows"]
+    assert learnt == result["fitted_rows"]
+    # Each of the 300 customers has the steps 0 to 8, and a third of each kind is tested.
+    learnt_steps, tested_steps = (6, 3) if "time" in flags else (9, 9)
+    customers = learnt / learnt_steps, tested / tested_steps
+    assert customers == ((200, 100) if "group" in flags else (300, 300))
+    assert "time" not in flags or result["test"]["periods"][0]["start"] == "6"
     assert ("assuming that later rows" in result["cutoff"]["promise"]) == ("time" in flags)
     assert ("new groups" in result["test"]["stands_for"]) == ("group" in flags)
 

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import minrisk
 from minrisk import MinriskError
-from tests.predictor.test_design import codes, customers, dated, plain, train
+from tests.predictor.design.test_find_design import codes, customers, dated, plain, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
