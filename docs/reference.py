@@ -7,13 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 import minrisk
-from minrisk.base.notices import Notice
-from minrisk.decisions.decide import Decision
 from minrisk.estimators.base import BayesEstimator
 from minrisk.estimators.textbook import TextbookEstimator
-from minrisk.explaining.effects import Effect, Effects
-from minrisk.explaining.explanation import Explanation
-from minrisk.predictor.monitoring.findings import Monitoring
 
 PAGE = Path(__file__).with_name("python.md")
 INTRODUCTION = """# Python reference
@@ -43,12 +38,12 @@ RESULTS = (
     minrisk.Counts,
     minrisk.Comparison,
     minrisk.Threshold,
-    Decision,
-    Explanation,
-    Effects,
-    Effect,
-    Monitoring,
-    Notice,
+    minrisk.Decision,
+    minrisk.Explanation,
+    minrisk.Effects,
+    minrisk.Effect,
+    minrisk.Monitoring,
+    minrisk.Notice,
 )
 
 
@@ -90,7 +85,6 @@ def reference() -> str:
     names = sorted(minrisk.__all__, key=lambda name: (name != "train", name != "Predictor", name))
     sections = {name: getattr(minrisk, name) for name in names}
     sections |= {title: kind for kind, title in SHARED.items()}
-    sections |= {kind.__name__: kind for kind in RESULTS}
     links = (f"[{title}](#{title.lower().replace(' ', '-')})" for title in sections)
     parts = [INTRODUCTION.strip(), " · ".join(links)]
     for title, thing in sections.items():

@@ -4,9 +4,9 @@ __version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:
-    """The names of __init__.pyi, each imported on first use: scikit-learn takes a second to start.
+    """Import a name of __init__.pyi on its first use, as scikit-learn takes a second to start.
 
-    Even reading that file would slow a mail's delivery by a twelfth.
+    That file is not read before then, as even this would slow a mail's delivery by a twelfth.
     """
     import lazy_loader
 
@@ -16,6 +16,7 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
+    """Return the public names."""
     from minrisk import __all__
 
     return list(__all__)

@@ -40,6 +40,7 @@ from .mail.mail_filter import Verdict as Verdict
 from .mail.upkeep import MailStats as MailStats
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
+from .predictor.monitoring.findings import Monitoring as Monitoring
 from .predictor.predictor import Predictor as Predictor
 from .predictor.training.train import train as train
 

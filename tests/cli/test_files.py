@@ -96,11 +96,11 @@ KEPT = ["007", "=1+1", "1.50", " NA ", "http://example.org", "@x"]
 
 
 def test_kept_columns_come_out_as_they_went_in(predict):
-    text = "k,Sum,Code,Region,Phone,Day\n" + "".join(f"{cell},1.0,,,,\n" for cell in KEPT)
+    text = "k,Sum,Code,Region,Phone,Day\n" + "".join(f"{cell},2000.0,,,,\n" for cell in KEPT)
     for name in "o.parquet", "o.jsonl", "o.xlsx", "o.csv.gz":
         predict(text, f"--keep K --keep Sum -o {name}")
     assert pd.read_parquet("o.parquet")["k"].tolist() == KEPT
-    assert pd.read_json("o.jsonl", lines=True, dtype=False)["Sum"].tolist() == ["1.0"] * 6
+    assert pd.read_json("o.jsonl", lines=True, dtype=False)["Sum"].tolist() == ["2000.0"] * 6
     cells = openpyxl.load_workbook("o.xlsx").active["A"][1:]
     assert [(c.value, c.data_type, c.hyperlink) for c in cells] == [(k, "s", None) for k in KEPT]
     written = pd.read_csv(io.BytesIO(gzip.decompress(Path("o.csv.gz").read_bytes())), dtype=str)
@@ -118,7 +118,7 @@ def test_standard_input(predict):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
 def test_a_closed_pipe_and_ctrl_c_end_quietly(predict, tmp_path):
-    Path("new").write_text("Sum,Code,Region,Phone,Day\n" + "1,01,EU,true,\n" * 50_000)
+    Path("new").write_text("Sum,Code,Region,Phone,Day\n" + "2000,01,EU,true,\n" * 50_000)
     Path("o.xlsx").write_text("old")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "predict", "m", "new"], **pipes) as process:

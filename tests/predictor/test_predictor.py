@@ -4,6 +4,7 @@ import datetime as dt
 import pickle
 import subprocess
 import sys
+import warnings
 from decimal import Decimal
 from pathlib import Path
 
@@ -115,6 +116,55 @@ def test_updating_and_merging_are_the_commands(run, frame):
     merged = first.merge(first.update(frame, empty_copy=True), accept_repeats=True)
     assert_frame_equal(merged.predict("loans.csv"), updated.predict("loans.csv"))
     assert (updated.evaluation, merged.describe()["cutoff"]["promise"]) == (None, None)
+
+
+def test_a_file_is_not_merged_with_itself_by_either_route(run, frame):
+    train(frame, "outcome", model="naive").save("m")
+    with pytest.raises(MinriskError, match="Model 2 has rows that Model 1 has counted"):
+        Predictor.load("m").merge(Predictor.load("m"))
+    assert "Model 2 has rows that Model 1 has counted" in run("merge m m -o o", status=2).stderr
+    assert "two or more" in run("merge m -o o", status=2).stderr
+    assert not Path("o").exists()
+
+
+def test_several_predictors_merge_at_once_and_refusals_name_their_files(run, frame):
+    first = train(frame[:100], "outcome", model="naive")
+    first.update(frame[100:200], empty_copy=True).save("second")
+    first.update(frame[200:], empty_copy=True).save("third")
+    first.update(frame[200:], empty_copy=True).save("again")
+    second, third, again = map(Predictor.load, ["second", "third", "again"])
+    counts = frame.outcome.value_counts().sort_index().tolist()
+    assert first.merge(second, third).describe()["class_rows"] == counts
+    with pytest.raises(MinriskError, match="again has rows that third has counted"):
+        first.merge(third, again)
+
+
+def test_batches_add_up_to_the_prediction(run, frame, streamed):
+    predictor = train(frame, "outcome", model="naive")
+    whole = predictor.predict("loans.csv", keep="row", explain=1)
+    streamed()
+    batches = list(predictor.predict_batches("loans.csv", keep="row", explain=1))
+    assert len(batches) > 1
+    assert_frame_equal(pl.concat(batches), whole)
+
+
+def test_the_export_and_the_headroom_are_the_commands(run, frame):
+    predictor = train(frame.drop(columns="note"), "outcome", model="naive")
+    predictor.save("m")
+    predictor.export("ours.sql", database="sqlite", table="loans", keep="row")
+    run("export m -o theirs.sql --database sqlite --table loans --keep row")
+    assert Path("ours.sql").read_text() == Path("theirs.sql").read_text()
+    found = minrisk.estimate_bayes_error("loans.csv", "outcome", kinds={"note": "ignore"})
+    assert run("headroom loans.csv --target outcome --kind note ignore --json") == vars(found)
+    assert found.rows == len(frame)
+
+
+def test_a_command_prints_a_notice_and_python_warns_of_it_afterwards(run, frame):
+    with warnings.catch_warnings(action="error", category=MinriskWarning):
+        assert "Note: Column 'row'" in run("train loans.csv --target outcome --model naive").stderr
+    with pytest.warns(MinriskWarning, match="Column 'row'") as caught:
+        train("loans.csv", "outcome", model="naive")
+    assert caught[0].filename == __file__
 
 
 def test_updates_at_once_lose_no_rows(run, frame):

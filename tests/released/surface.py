@@ -140,7 +140,8 @@ def _arguments(name: str, function) -> Iterator[str]:
     yield name
     if callable(function) and function not in (minrisk.MinriskError, minrisk.MinriskWarning):
         parameters = inspect.signature(function).parameters.values()
-        required = [each.name for each in parameters if each.default is each.empty]
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        required = [each.name for each in named if each.default is each.empty]
         yield f"{name} needs only ({', '.join(required)})"
         for place, each in enumerate(parameters):
             if each.kind == each.VAR_KEYWORD:

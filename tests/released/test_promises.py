@@ -32,6 +32,30 @@ def promised_facts():
         yield from (fact for fact in facts if is_documented(fact, words))
 
 
+def is_kept(fact, offered):
+    """Return whether a program that relies on the fact still runs.
+
+    The records give **keywords a place among the arguments and count them as needed, and no call
+    depends on either.
+    """
+    as_keywords = re.sub(r"takes (\w+) at \d+", r"takes **\1", fact)
+    if fact in offered or as_keywords in offered:
+        return True
+    needs = re.fullmatch(r"(\S+) needs only \((.*?)(?:, )?(\w+)\)", fact)
+    if not needs:
+        return False
+    name, required, last = needs.groups()
+    return {f"{name} needs only ({required})", f"{name} takes **{last}"} <= offered
+
+
+def test_a_fact_is_broken_by_a_new_required_argument_or_a_moved_one():
+    offered = {"f needs only (a)", "f takes **options", "f takes a at 0", "g needs only (a, b)"}
+    assert is_kept("f needs only (a, options)", offered)
+    assert not is_kept("f needs only (a, b)", offered)
+    assert not is_kept("g needs only (a)", offered)
+    assert not is_kept("f takes a at 1", offered)
+
+
 def test_only_what_the_docs_showed_is_promised():
     promised = set(promised_facts())
     assert {"evaluation.auc", "minrisk.decide takes costs at 2"} <= promised
@@ -41,11 +65,8 @@ def test_only_what_the_docs_showed_is_promised():
 
 def test_no_documented_name_argument_flag_or_json_key_goes_away(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    promised = set(promised_facts())
     offered = surface()
-    # The records give **keywords a place among the arguments, on which no call depends.
-    as_keywords = {line: re.sub(r"takes (\w+) at \d+", r"takes **\1", line) for line in promised}
-    assert sorted(line for line in promised - offered if as_keywords[line] not in offered) == []
+    assert sorted(fact for fact in set(promised_facts()) if not is_kept(fact, offered)) == []
 
 
 @pytest.mark.parametrize("model", sorted(HERE.glob("*/*.minrisk")), ids=named)

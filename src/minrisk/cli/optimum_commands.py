@@ -94,7 +94,8 @@ def optimum(
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
     from minrisk.evaluation.optimum.definitions import NAMED
-    from minrisk.evaluation.optimum.leaderboard import Experiment, rank_classifiers, write_samples
+    from minrisk.evaluation.optimum.leaderboard import Experiment, rank_classifiers
+    from minrisk.output.export.problem_samples import write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
     problem = minrisk.Problem.from_toml(name) if is_file else minrisk.Problem.named(name)

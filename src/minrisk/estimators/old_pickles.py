@@ -141,8 +141,7 @@ STRUCTS = {
 def register_old_paths() -> None:
     """Make each path that old pickles name lead to today's class.
 
-    A struct that has moved is built by keyword, so its fields may be in any order. One that is
-    still at its old path is called by the pickle itself, so its old fields must stay first.
+    A struct is built by keyword, so today's fields may be in any order.
     """
     for old_path, path in CLASSES.items():
         _register(old_path, resolve_name(path))

@@ -9,8 +9,8 @@ from sklearn.datasets import load_iris
 
 import minrisk
 from minrisk import evaluate
+from minrisk.output.report.planes import planes_of
 from minrisk.output.report.plots import PLOTS
-from minrisk.predictor.planes import planes_of
 
 NASTY = ["</script><b>", "$x_1$ $\\frac"]
 

@@ -1,16 +1,12 @@
-"""Rank classifiers by their gap to a known optimum, and exchange rows with other programs."""
+"""Rank classifiers by their gap to a known optimum, be they in Python or in other programs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from minrisk.base.arrays import Array, Floats
-from minrisk.base.errors import MinriskError
-from minrisk.base.files.file_kinds import PROBLEM_SAMPLE
-from minrisk.base.files.writing import check_replaceable
 from minrisk.base.notices import Notify
 from minrisk.data.reading.cells import open_cells
 from minrisk.data.reading.dialect import Dialect
@@ -25,9 +21,7 @@ from minrisk.evaluation.optimum.gap import (
     gap_to_optimum,
     predictions_of,
 )
-from minrisk.evaluation.optimum.problem import Problem, fresh_rows, training_rows
-from minrisk.output.export.table_file import write_file
-from minrisk.output.report.leaderboard_page import plane_of, write_leaderboard
+from minrisk.evaluation.optimum.problem import Problem
 
 # The error of a classifier that crashed is cut to this many characters.
 _LONGEST_FAILURE = 300
@@ -46,25 +40,6 @@ class Experiment:
     seed: int
 
 
-def write_samples(experiment: Experiment, folder: Path, *, force: bool) -> None:
-    """Write train.csv with its classes and test.csv without them, for another program."""
-    training_path = folder / "train.csv"
-    test_path = folder / "test.csv"
-    for path in training_path, test_path:
-        check_replaceable(path, PROBLEM_SAMPLE, force=force)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise MinriskError(
-            f"Cannot make {folder}: {error.strerror}. Choose another path."
-        ) from None
-    X, y = training_rows(experiment.problem, max(experiment.training_sizes), experiment.seed)
-    labelled = _frame(X).with_columns(pl.Series("class", y))
-    write_file([labelled], training_path, PROBLEM_SAMPLE, force=force)
-    X, _ = fresh_rows(experiment.problem, experiment.n_test, experiment.seed)
-    write_file([_frame(X)], test_path, PROBLEM_SAMPLE, force=force)
-
-
 def rank_classifiers(
     experiment: Experiment,
     factories: Mapping[str, Callable[[], Classifier]],
@@ -79,6 +54,8 @@ def rank_classifiers(
 
     With `report`, also write a page there.
     """
+    from minrisk.output.report.leaderboard_page import plane_of, write_leaderboard
+
     problem = experiment.problem
     gaps = {str(path): _gap_of_file(experiment, path, notify) for path in prediction_files}
     failures = {}
@@ -90,7 +67,7 @@ def rank_classifiers(
             gaps[name] = _gap_of_classifier(experiment, factory())
             if plane is not None:
                 regions[name] = _actions_at(experiment, factory(), plane)
-        except (Exception, SystemExit) as error:  # one crash must not lose the others' results
+        except (Exception, SystemExit) as error:  # One crash must not lose the other results.
             failures[name] = f"{type(error).__name__}: {error}"[:_LONGEST_FAILURE]
         advance()
     leaderboard = Leaderboard(
@@ -107,6 +84,7 @@ def rank_classifiers(
 
 
 def _gap_of_classifier(experiment: Experiment, classifier: Classifier) -> Gap:
+    """Return the classifier's gap under the experiment's settings."""
     return gap_to_optimum(
         classifier,
         experiment.problem,
@@ -146,7 +124,3 @@ def _gap_of_file(experiment: Experiment, path: Path, notify: Notify) -> Gap:
         probabilities = read_columns(probability_names, "a probability")
     predicted = read_decisions(cells, "prediction", problem.classes, opened.reader, all_rows)
     return gap_of_predictions(problem, X, predicted, probabilities, costs=experiment.costs)
-
-
-def _frame(X: Floats) -> pl.DataFrame:
-    return pl.DataFrame({f"x{j}": column for j, column in enumerate(X.T)})

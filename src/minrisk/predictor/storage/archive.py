@@ -16,28 +16,36 @@ T = TypeVar("T")
 
 FORMAT = "minrisk-model"
 _DOCUMENT = "model.json"
-_ZIP_HEADER_BYTES = 30
+_ZIP_HEADER_BYTES = 30  # The first member's name follows after so many bytes.
+_LONGEST_CAUSE = 200  # A library's error is cut to this many characters.
 _NUMBER = np.dtype("<f8")
-# What damage raises. In older versions of msgspec, a DecodeError is no ValueError.
+# Damage raises these. In older versions of msgspec, a DecodeError is no ValueError.
 _UNREADABLE = zipfile.BadZipFile, msgspec.DecodeError, OSError, EOFError, RuntimeError
-_MISSHAPEN = ValueError, KeyError, TypeError, AttributeError  # the last two from an upgrade
+_MISSHAPEN = ValueError, KeyError, TypeError, AttributeError  # An upgrade raises the last two.
 
 
 class _Header(msgspec.Struct):
+    """What is read of the document first, to see whether this release can open it."""
+
     format: str
     version: int
 
 
 class _Envelope(_Header, forbid_unknown_fields=True):
+    """The whole document."""
+
     content: Any
 
 
 class _ArrayEntry(msgspec.Struct, forbid_unknown_fields=True):
+    """How the document refers to an array."""
+
     file: str
     shape: tuple[int, ...]
 
 
-def packed(content: object) -> bytes:
+def pack(content: object) -> bytes:
+    """Return the archive of the content, in which each array is a member of its own."""
     arrays: dict[str, Floats] = {}
 
     def refer_to(array: Floats) -> _ArrayEntry:
@@ -46,7 +54,8 @@ def packed(content: object) -> bytes:
         return entry
 
     document = msgspec.json.encode(_Envelope(FORMAT, VERSION, content), enc_hook=refer_to)
-    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models give equal bytes.
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
         for name, array in arrays.items():
@@ -55,24 +64,26 @@ def packed(content: object) -> bytes:
 
 
 def is_archive(stream: BinaryIO) -> bool:
-    """Whether the file starts as ours do, be the rest sound or not."""
+    """Return whether the file starts as ours do, be the rest sound or not."""
     start = stream.read(_ZIP_HEADER_BYTES + len(_DOCUMENT))
     return start.startswith(b"PK\x03\x04") and start.endswith(_DOCUMENT.encode())
 
 
 def damaged(path: object, cause: object) -> MinriskError:
+    """Return the error for a model file that cannot be used."""
     return MinriskError(
-        f"The model file {path} is damaged ({str(cause)[:200]}). Restore it from a copy, or "
-        "train the model again."
+        f"The model file {path} is damaged ({str(cause)[:_LONGEST_CAUSE]}). Restore it from a "
+        "copy, or train the model again."
     )
 
 
-def unpacked(stream: BinaryIO, schema: type[T], path: object) -> T:
-    """The content, in today's format. Messages call the file `path`."""
+def unpack(stream: BinaryIO, schema: type[T], path: object) -> T:
+    """Return the content, in today's format. Messages call the file `path`."""
     foreign = MinriskError(
         f"{path} is not a minrisk model file. Give a file that `minrisk train` or save() wrote."
     )
-    looks_ours, size = is_archive(stream), stream.seek(0, io.SEEK_END)
+    looks_ours = is_archive(stream)
+    size = stream.seek(0, io.SEEK_END)
     if not looks_ours and not zipfile.is_zipfile(stream):
         raise foreign
     try:
@@ -106,6 +117,7 @@ class _Members:
         self.allowance = size
 
     def take(self, name: str, size: int | None = None) -> bytes:
+        """Return a member's bytes, after checking that they are as many as `size` says."""
         member = self.archive.getinfo(name)
         self.allowance -= member.file_size
         if member.compress_type != zipfile.ZIP_STORED:
@@ -115,6 +127,7 @@ class _Members:
         return self.archive.read(member)
 
     def array(self, _: type, reference: Any) -> Floats:
+        """Return the array that the document refers to. This is msgspec's decoding hook."""
         entry = msgspec.convert(reference, _ArrayEntry)
         data = self.take(entry.file, math.prod(entry.shape) * _NUMBER.itemsize)
         array = np.frombuffer(data, _NUMBER).reshape(entry.shape).astype(np.float64)

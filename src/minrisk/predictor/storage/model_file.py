@@ -35,30 +35,36 @@ from minrisk.models.textbook.tree import Tree
 from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.ledger import Ledger
 from minrisk.predictor.predictor import Predictor, Wrapper
-from minrisk.predictor.storage.archive import damaged, is_archive, packed, unpacked
+from minrisk.predictor.storage.archive import damaged, is_archive, pack, unpack
 
 if TYPE_CHECKING:
     _AnyFactor = Factor
     _AnyStatistic = Statistic
-else:  # the only types that a file can name
+else:  # These are the only types that a file can name.
     _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText, WeightedTokens
     _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, Scorecard, *_WEIGHTED]
     _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
 
 
 class _Costs(msgspec.Struct, forbid_unknown_fields=True, tag="costs"):
+    """Costs as they are stored, with a (true class, action, amount) triple for each."""
+
     amounts: list[tuple[Label, Label, Amount]]
     reject: Amount | None
     actions: tuple[Label, ...] | None
 
 
 class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+    """The smoothing and the priors, which turn the summaries into estimates."""
+
     alpha: Annotated[float, msgspec.Meta(ge=0)]
     shrinkage: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
     priors: tuple[tuple[Label, float], ...] | None
 
 
 class _Content(msgspec.Struct, forbid_unknown_fields=True):
+    """Everything that a model file holds. docs/model-file.md describes the fields."""
+
     target: str | None
     reading: ReadingRules | None
     rule: _Costs | Cutoff | None
@@ -78,12 +84,14 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def save(predictor: Predictor, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    """Write the model file, whole or not at all."""
     data = to_bytes(predictor)
     with replacing(path, MODEL, force=force) as stream:
         stream.write(data)
 
 
 def load(path: str | os.PathLike[str]) -> Predictor:
+    """Return the predictor in a model file of any released format."""
     try:
         with Path(path).open("rb") as stream:
             return replace(read(stream, path), loaded_from=str(path))
@@ -92,39 +100,66 @@ def load(path: str | os.PathLike[str]) -> Predictor:
 
 
 def is_model_file(path: Path) -> bool:
+    """Return whether the file starts as a model file does."""
     with suppress(OSError):
-        if path.is_file():  # reading a pipe would use it up
+        if path.is_file():  # Reading a pipe would use it up.
             with path.open("rb") as stream:
                 return is_archive(stream)
     return False
 
 
 def to_bytes(predictor: Predictor) -> bytes:
+    """Return the bytes of the predictor's model file."""
     model = predictor.model
-    rule: _Costs | Cutoff | None = predictor.cutoff
-    if costs := predictor.costs:
-        actions_of(costs, model.classes)
-        amounts = [(*pair, amount) for pair, amount in costs.amounts.items()]
-        rule = _Costs(amounts, costs.reject, costs.actions)
-    settings = _Settings(**vars(model.settings.smoothing), priors=model.settings.priors)
-    parts = msgspec.structs.asdict(model.plan) | msgspec.structs.asdict(model.summary)
-    parts |= {"origin": model.origin, "wrapper": predictor.wrapper, "positive": predictor.positive}
-    parts["baseline"] = predictor.baseline
-    parts["ledger"] = (
-        predictor.ledger if predictor.ledger and predictor.ledger.describes(model) else None
+    smoothing = model.settings.smoothing
+    ledger = predictor.ledger
+    content = _Content(
+        target=predictor.target,
+        reading=predictor.reading,
+        rule=_stored_rule(predictor),
+        settings=_Settings(
+            alpha=smoothing.alpha, shrinkage=smoothing.shrinkage, priors=model.settings.priors
+        ),
+        origin=model.origin,
+        recipe=model.plan.recipe,
+        classes=model.classes,
+        totals=model.summary.totals,
+        names=model.plan.names,
+        kinds=model.plan.kinds,
+        factors=model.plan.factors,
+        statistics=model.summary.statistics,
+        wrapper=predictor.wrapper,
+        positive=predictor.positive,
+        baseline=predictor.baseline,
+        ledger=ledger if ledger and ledger.describes(model) else None,
     )
-    return packed(_Content(predictor.target, predictor.reading, rule, settings, **parts))
+    return pack(content)
+
+
+def _stored_rule(predictor: Predictor) -> _Costs | Cutoff | None:
+    """Return the rule as it is stored. Costs that do not fit the classes are refused."""
+    costs = predictor.costs
+    if costs is None:
+        return predictor.cutoff
+    actions_of(costs, predictor.classes)
+    amounts = [(true, action, amount) for (true, action), amount in costs.amounts.items()]
+    return _Costs(amounts=amounts, reject=costs.reject, actions=costs.actions)
 
 
 def from_bytes(data: bytes) -> Predictor:
+    """Return the predictor whose model file a pickle holds."""
     return read(io.BytesIO(data), "in the pickle")
 
 
 def read(stream: BinaryIO, path: object) -> Predictor:
-    content = unpacked(stream, _Content, path)
-    plan = Plan(content.recipe, content.names, content.kinds, content.factors)
-    summary = Summary(content.classes, content.totals, content.statistics)
-    alpha, shrinkage, priors = msgspec.structs.astuple(content.settings)
+    """Return the predictor in the stream, after all checks. Messages call the file `path`."""
+    content = unpack(stream, _Content, path)
+    plan = Plan(
+        recipe=content.recipe, names=content.names, kinds=content.kinds, factors=content.factors
+    )
+    summary = Summary(classes=content.classes, totals=content.totals, statistics=content.statistics)
+    smoothing = Smoothing(alpha=content.settings.alpha, shrinkage=content.settings.shrinkage)
+    priors = content.settings.priors
     try:
         _check_plan(plan)
         _check_summary(summary, plan)
@@ -135,7 +170,7 @@ def read(stream: BinaryIO, path: object) -> Predictor:
         rule = _checked_rule(content.rule, summary.classes)
     except ValueError as error:
         raise damaged(path, error) from None
-    model = Model(plan, summary, Settings(Smoothing(alpha, shrinkage), priors), content.origin)
+    model = Model(plan, summary, Settings(smoothing, priors), content.origin)
     return Predictor(
         model=model,
         rule=rule,
@@ -149,6 +184,7 @@ def read(stream: BinaryIO, path: object) -> Predictor:
 
 
 def _checked_rule(stored: _Costs | Cutoff | None, classes: tuple[Label, ...]) -> Rule:
+    """Return the stored rule, or raise an error if it does not fit the classes."""
     if isinstance(stored, _Costs):
         amounts = {(true, action): amount for true, action, amount in stored.amounts}
         costs = Costs(amounts, stored.reject, actions=stored.actions)
@@ -160,6 +196,7 @@ def _checked_rule(stored: _Costs | Cutoff | None, classes: tuple[Label, ...]) ->
 
 
 def _check_plan(plan: Plan) -> None:
+    """Raise an error unless the kinds, the names and the factors fit the same columns."""
     if not set(plan.kinds) <= {*FAMILIES, IGNORE}:
         raise ValueError("a column has an unknown kind")
     if plan.names is not None and not len(set(plan.names)) == len(plan.names) == len(plan.kinds):
@@ -172,7 +209,7 @@ def _check_plan(plan: Plan) -> None:
 
 
 def _check_summary(summary: Summary, plan: Plan) -> None:
-    """The kernels do not check bounds, so every shape is checked against the plan here."""
+    """Raise an error unless every shape fits the plan, as the kernels do not check bounds."""
     if not summary.classes or sorted_classes(set(summary.classes)) != summary.classes:
         raise ValueError("the classes are not distinct and sorted")
     if summary.totals.shape != (len(summary.classes),) or (summary.totals < 0).any():

@@ -1,6 +1,7 @@
 """Bring an older model file's content to today's format, one version at a time.
 
 A step works on the decoded JSON and passes on what it does not know, so that is refused later.
+Steps name the stored keys and no class, so the classes' fields may be in any order.
 """
 
 import re
@@ -14,12 +15,19 @@ _WORDED_PROMISE = re.compile(
     r"at (?P<percent>\S+)% confidence(?P<proviso>.*)",
     re.DOTALL,
 )
+# Format 2 stored each tree as a list of these fields.
+_TREE_FIELDS = ("owner", "columns", "values", "masks")
 
 
 def _to_version_2(content: Document) -> Document:
-    """One rule in place of two fields, and flat settings. New fields get format 1's values."""
-    costs, cutoff = content.pop("costs"), content.pop("cutoff")
-    rule = {"type": "threshold", **cutoff} if cutoff else costs and {"type": "costs", **costs}
+    """Store one rule in place of two fields, and flatten the settings."""
+    costs = content.pop("costs")
+    cutoff = content.pop("cutoff")
+    rule = None
+    if cutoff:
+        rule = {"type": "threshold", **cutoff}
+    elif costs:
+        rule = {"type": "costs", **costs}
     content["settings"] |= content["settings"].pop("smoothing")
     for factor in content["factors"]:
         for group in factor.get("groups", ()):
@@ -28,7 +36,14 @@ def _to_version_2(content: Document) -> Document:
 
 
 def _to_version_3(content: Document) -> Document:
-    """Store a promise as values. New fields have defaults that say what an older file meant."""
+    """Store a promise as values, and a tree's fields by name.
+
+    New fields have defaults that say what an older file meant.
+    """
+    for factor in content["factors"]:
+        corrections = factor.get("corrections", {})
+        if trees := corrections.get("trees"):
+            corrections["trees"] = [dict(zip(_TREE_FIELDS, tree, strict=True)) for tree in trees]
     content["origin"].pop("evidence", None)  # The columns' ranking is now computed when needed.
     rule = content["rule"]
     if rule and isinstance(rule.get("promise"), str):
@@ -54,6 +69,7 @@ VERSION = len(_STEPS) + 1
 
 
 def upgraded(content: Document, version: int) -> Document:
+    """Return the content of a file of this version as today's format has it."""
     for step in _STEPS[version - 1 :]:
         content = step(content)
     return content

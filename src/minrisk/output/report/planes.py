@@ -1,0 +1,120 @@
+"""The planes of a model of a few numeric columns: one for each pair, to be judged by eye."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.data.reading.amounts import amounts_in
+from minrisk.data.tables.columns import numbers_of
+from minrisk.data.tables.labels import Labels, label_array
+from minrisk.data.tables.levels import spelling_matcher
+from minrisk.data.tables.table import Columns, Table
+from minrisk.decisions.costs import row_amounts
+from minrisk.decisions.rule import apply_rule
+from minrisk.models.model import Model
+from minrisk.models.terms import QuadraticTerm
+from minrisk.models.transforms.blurring import blurred_points
+from minrisk.output.report.decision_regions import SIDE, Plane, grid_over
+from minrisk.predictor.predictor import Predictor
+
+# With more columns there are too many planes, and with more classes too many colours.
+_MOST_COLUMNS = 4
+_MOST_CLASSES = 10
+_NUMERIC_KINDS = ("gaussian", "kernel", "poisson")
+# A plane spans these quantiles of the rows, so that outliers do not squeeze the rest.
+_SPANNED_QUANTILES = (0.005, 0.995)
+# Scott's rule gives the bandwidth as the deviation times the rows to this power, in two dimensions.
+_SCOTT_EXPONENT = -1 / 6
+
+
+def planes_of(predictor: Predictor, table: Table, labels: Labels) -> Iterator[Plane]:
+    """Yield a plane for each pair of columns, with these rows on it, if the model suits that."""
+    model = predictor.model
+    used = model.plan.used_columns
+    are_numeric = all(model.plan.kinds[column] in _NUMERIC_KINDS for column in used)
+    if not are_numeric or len(used) > _MOST_COLUMNS or len(model.classes) > _MOST_CLASSES:
+        return
+    codes = labels.among(model.classes).codes
+    amounts = amounts_in(labels.carried, row_amounts(predictor.costs), len(codes))
+    for pair in combinations(used, 2):
+        values = numbers_of(table, pair)
+        is_complete = ~np.isnan(values).any(axis=1)
+        if not is_complete.any():
+            continue
+        points = np.column_stack([blurred_points(column) for column in values[is_complete].T])
+        point_codes = codes[is_complete]
+        low, high = np.quantile(points, _SPANNED_QUANTILES, axis=0)
+        grid = grid_over(low, high)
+        densities = _normal_densities(model, pair, grid)
+        if densities is None:
+            by_class = [points[point_codes == code] for code in range(len(model.classes))]
+            densities = np.array([_kernel_density(own, grid) for own in by_class])
+        yield Plane(
+            names=(model.plan.name_of(pair[0]), model.plan.name_of(pair[1])),
+            grid=grid,
+            classes=model.classes,
+            rows=points,
+            labels=point_codes,
+            densities=densities,
+            actions=_actions_on(predictor, pair, grid, amounts),
+        )
+
+
+def _actions_on(
+    predictor: Predictor, pair: Columns, grid: Floats, amounts: Mapping[str, Floats]
+) -> Array:
+    """Return the action at each point of the grid [points, 2], where the other columns are gaps.
+
+    A column that the costs name, and that is no axis, is at the median of its `amounts`.
+    """
+    plan = predictor.model.plan
+    cells = np.full((len(grid), len(plan.kinds)), np.nan)
+    is_count = [plan.kinds[column] == "poisson" for column in pair]
+    cells[:, pair] = np.where(is_count, np.maximum(grid, 0), grid)
+    # The axes are numbered from 1, so that no match is false.
+    axis_of = spelling_matcher({plan.name_of(column): axis for axis, column in enumerate(pair, 1)})
+    grid_amounts = {}
+    for name, values in amounts.items():
+        axis = axis_of(name)
+        grid_amounts[name] = grid[:, axis - 1] if axis else np.full(len(grid), np.median(values))
+    posterior = predictor.posterior(Table(cells, len(grid), plan.names))
+    risks = apply_rule(posterior, predictor.classes, predictor.rule, grid_amounts)
+    return label_array(risks.prices.choices)[risks.chosen]
+
+
+def _normal_densities(model: Model, pair: Columns, grid: Floats) -> Floats | None:
+    """Return unscaled densities [classes, points] if the model takes both columns for normal."""
+    n_classes = len(model.classes)
+    n_columns = len(model.plan.kinds)
+    mean = np.full((n_classes, n_columns), np.nan)
+    covariance = np.zeros((n_classes, n_columns, n_columns))
+    transformed = grid.copy()
+    for term in model.terms():
+        if not isinstance(term, QuadraticTerm):
+            continue
+        columns = np.array(term.inputs.columns, int)
+        mean[:, columns] = term.centre + term.mean
+        term_precision = term.whitening.swapaxes(1, 2) @ term.whitening
+        covariance[:, columns[:, None], columns] = np.linalg.pinv(term_precision)
+        for column, power in zip(columns, term.inputs.powers or ()):
+            if column in pair:
+                axis = pair.index(column)
+                transformed[:, axis] = power.apply(grid[:, axis])
+    if np.isnan(mean[:, pair]).any():
+        return None
+    offsets = transformed - mean[:, None, pair]
+    precision = np.linalg.pinv(covariance[:, pair][:, :, pair])
+    squared_distances = ((offsets @ precision) * offsets).sum(axis=2)
+    return np.asarray(np.exp(-squared_distances / 2))
+
+
+def _kernel_density(rows: Floats, grid: Floats) -> Floats:
+    """Return the unscaled kernel density of rows[rows, 2] at each point of the grid."""
+    if not len(rows):
+        return np.zeros(len(grid))
+    grid_step = np.ptp(grid, axis=0) / SIDE
+    bandwidths = rows.std(axis=0) * len(rows) ** _SCOTT_EXPONENT + grid_step
+    squared_distances = (((grid[:, None] - rows) / bandwidths) ** 2).sum(axis=2)
+    return np.asarray(np.exp(-squared_distances / 2).sum(axis=1))
