@@ -55,6 +55,8 @@ def documented_words(top: Path) -> set[str]:
 
 def is_documented(fact: str, words: set[str]) -> bool:
     """Return whether the docs name all that a fact is about. Only such a fact is promised."""
+    if fact.startswith("minrisk.Predictor "):
+        return False  # The docs make one by `train` or `load`, and never call the class.
     if " --json has " in fact:
         _, _, names = fact.partition(" --json has ")
     elif fact.startswith(("minrisk ", "minrisk-")):

@@ -61,6 +61,7 @@ def test_only_what_the_docs_showed_is_promised():
     assert {"evaluation.auc", "minrisk.decide takes costs at 2"} <= promised
     assert {"minrisk train --target", "minrisk evaluate --by"} <= promised
     assert "minrisk train --json has .fitted_rows" not in promised
+    assert "minrisk.Predictor takes notices at 1" not in promised
 
 
 def test_no_documented_name_argument_flag_or_json_key_goes_away(tmp_path, monkeypatch):
