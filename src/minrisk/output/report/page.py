@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NewType
 
 import jinja2
 import matplotlib
-from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from minrisk.base import formatting
@@ -36,6 +35,9 @@ from minrisk.output.report.text_tables import business_sections, segment_warning
 if TYPE_CHECKING:
     from minrisk.explaining.effects import TellingWords
 
+Svg = NewType("Svg", str)
+"""A plot's markup, as `svg` makes it. It is the one value that the templates do not escape."""
+
 # The summary warns of at most so many segments. Their table has all the warnings.
 _MOST_WARNINGS = 1
 # The heading and the caption of each plot at the foot of a report.
@@ -57,7 +59,7 @@ class Picture(NamedTuple):
 
     heading: str
     caption: str
-    drawing: Markup
+    drawing: Svg
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def render_report(
     The sentences of `lead` come before the summary, and those of `notes` after it.
     """
 
-    def drawing(name: str) -> Markup:
+    def drawing(name: str) -> Svg:
         return svg(plots.draw(evaluation, name), name)
 
     figures = evaluation.figures
@@ -165,7 +167,7 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def svg(ax: Axes, name: str) -> Markup:
+def svg(ax: Axes, name: str) -> Svg:
     """Return the plot as inline SVG. Its text stays text, which Matplotlib escapes.
 
     The `name` keeps its elements' IDs apart from those of the page's other plots.
@@ -182,7 +184,7 @@ def svg(ax: Axes, name: str) -> Markup:
         figure.savefig(buffer, format="svg", metadata=no_metadata, transparent=True)
     document = buffer.getvalue()
     element = document[document.index("<svg") :]
-    return Markup(element.replace('<g id="', f'<g id="{name}-'))
+    return Svg(element.replace('<g id="', f'<g id="{name}-'))
 
 
 def _plot_names(evaluation: Evaluation) -> list[str]:
