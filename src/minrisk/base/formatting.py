@@ -6,7 +6,6 @@ of these. This module imports no NumPy, so that the mail filter can use it too.
 
 import math
 from bisect import bisect_left
-from decimal import ROUND_FLOOR, Context
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -98,19 +97,28 @@ def count(value: float) -> str:
     return f"{value:,.1f}"
 
 
-def percent(share: float) -> str:
-    """Return a share as a percentage that is never rounded to all or nothing.
+def percent(share: float, decimals: int = 0) -> str:
+    """Return a share as a percentage, with at least so many decimals and never as all or nothing.
 
-    >>> [percent(share) for share in (0.5, 0.012, 0.9999, 1)]
-    ['50%', '1.2%', 'over 99.9%', '100%']
+    >>> [percent(share) for share in (0.5, 0.012, 0.9999, 1)], percent(0.1234, decimals=1)
+    (['50%', '1.2%', 'over 99.9%', '100%'], '12.3%')
     """
     if 0 < share < 0.001:
         return "under 0.1%"
     if 0.999 < share < 1:
         return "over 99.9%"
     if 0 < share < 0.02 or 0.98 < share < 1:
-        return f"{share:.1%}"
-    return f"{share:.0%}"
+        decimals = max(decimals, 1)
+    return f"{share:.{decimals}%}"
+
+
+def probability(value: float) -> str:
+    """Return one case's probability in a fixed width, so that a list of them lines up.
+
+    >>> probability(0.5), probability(1e-9)
+    ('0.500000', '0.000000')
+    """
+    return f"{value:.6f}"
 
 
 def money(amount: float) -> str:
@@ -169,6 +177,8 @@ def _exact_text(value: float) -> str:
 
 def _rounded_down(threshold: float, next_lower: float, fewest_digits: int) -> float:
     """Return the threshold rounded down to the fewest digits that keep it above `next_lower`."""
+    from decimal import ROUND_FLOOR, Context  # only here, as it would slow the mail commands' start
+
     for digits in range(fewest_digits, _FLOAT_DIGITS):
         rounded = float(Context(digits, ROUND_FLOOR).create_decimal(repr(threshold)))
         if rounded > next_lower:

@@ -106,4 +106,4 @@ def _show(predictor: "minrisk.Predictor", output: Path, as_json: bool) -> None:
         "classes": predictor.classes,
         "refit_reason": predictor.model.refit_reason,
     }
-    show(result, as_json, f"Saved {output}, which has now counted {rows:,.0f} rows.")
+    show(result, as_json, f"Saved {output}, which has now counted {round(rows):,} rows.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError
 from minrisk.data.tables.columns import LARGEST_NUMBER
@@ -50,7 +51,9 @@ class Prices:
             )
             bounds = np.abs(factors).max(axis=(1, 2)) @ np.abs(products)
         if not bounds.max(initial=0) < LARGEST_NUMBER:
-            raise MinriskError(f"A row's cost is over {LARGEST_NUMBER:g}. Check its amounts.")
+            raise MinriskError(
+                f"A row's cost is over {formatting.number(LARGEST_NUMBER)}. Check its amounts."
+            )
         return cls(choices, factors, products.T)
 
     def __getitem__(self, rows: slice | Integers) -> "Prices":

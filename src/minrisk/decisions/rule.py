@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import msgspec
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.data.tables.labels import Label
@@ -55,8 +56,10 @@ class Promise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     proviso: Proviso = Proviso()
 
     def __str__(self) -> str:
-        bound = f"a {self.figure} of at least {self.target:g}"
-        return f"{bound}, at {100 * self.confidence:g}% confidence{self.proviso}"
+        bound = f"a {self.figure} of at least {formatting.number(self.target)}"
+        return (
+            f"{bound}, at {formatting.confidence_level(self.confidence)} confidence{self.proviso}"
+        )
 
 
 class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="threshold"):

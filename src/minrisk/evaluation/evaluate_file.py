@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.messages import option, refusal
@@ -106,7 +107,8 @@ class JudgedPair:
         """The test's result in a sentence."""
         result = self.comparison
         test = f"{_FIGURE_NAMES[result.figure]}, by {_TEST_NAMES[result.test]}"
-        return f"{self.a} minus {self.b} in {test}: {result.difference}, p = {result.p_value:.3g}."
+        p_value = formatting.p_value(result.p_value)
+        return f"{self.a} minus {self.b} in {test}: {result.difference}, p = {p_value}."
 
     def to_dict(self) -> dict[str, Any]:
         """Return the test as `--json` prints it."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Flags
 from minrisk.base.errors import MinriskError
 from minrisk.data.tables.labels import Label
@@ -47,9 +48,8 @@ class Comparison:
     p_value: float
 
     def __repr__(self) -> str:
-        return (
-            f"a minus b in {self.figure}: {self.difference}, p = {self.p_value:.3g} ({self.test})"
-        )
+        p_value = formatting.p_value(self.p_value)
+        return f"a minus b in {self.figure}: {self.difference}, p = {p_value} ({self.test})"
 
 
 def compare(

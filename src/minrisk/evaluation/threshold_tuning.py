@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Label, Labels
@@ -32,7 +33,11 @@ class Objective:
     def __str__(self) -> str:
         if self.costs is not None:
             return "the least cost"
-        return "the best Youden's J" if self.beta is None else f"the best F{self.beta:g}"
+        return (
+            "the best Youden's J"
+            if self.beta is None
+            else f"the best F{formatting.number(self.beta)}"
+        )
 
     def _weighted(self, curve: Curve) -> Curve:
         """Return the curve for the class mix that the threshold is meant for."""

@@ -354,4 +354,4 @@ class _Search:
 
 
 def _two_significant_digits(count: float) -> int:
-    return int(float(f"{count:.2g}"))
+    return int(formatting.round_to_digits(count, digits=2))

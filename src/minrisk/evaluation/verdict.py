@@ -267,7 +267,7 @@ def _more_rows(gain: _Gain, n_rows: float, intervals: Intervals) -> int | None:
     margin = gain.value - gain.least if gain.value > 0 else gain.most - gain.value
     margin_with_power = margin * (1 + NormalDist().inv_cdf(_POWER) / intervals.z)
     growth = (margin_with_power / gain.value) ** 2
-    return int(float(f"{math.ceil(n_rows * (growth - 1)):.2g}"))
+    return int(formatting.round_to_digits(math.ceil(n_rows * (growth - 1)), digits=2))
 
 
 def _common_figure(evaluations: list[Evaluation]) -> ComparedFigure:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Unpack
 
+from minrisk.base import formatting
 from minrisk.base.arrays import ColumnLike, TableLike
 from minrisk.base.errors import MinriskError
-from minrisk.base.formatting import confidence_level
 from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.reading.dataset import open_for_training, read_training_rows
 from minrisk.data.reading.dialect import Dialect
@@ -51,10 +51,13 @@ class Headroom(LikeNumber):
     rows: int
 
     def __repr__(self) -> str:
+        high = formatting.percent(self.high, decimals=1)
+        value = formatting.percent(self.value, decimals=1)
+        error = formatting.percent(self.error, decimals=1)
         return (
-            f"The least possible error with these columns is at most {self.high:.1%}, at "
-            f"{confidence_level(self.confidence)} confidence. It is estimated at {self.value:.1%}, "
-            f"and the default model errs on {self.error:.1%}. It could be much lower if there is a "
+            f"The least possible error with these columns is at most {high}, at "
+            f"{formatting.confidence_level(self.confidence)} confidence. It is estimated at "
+            f"{value}, and the default model errs on {error}. It could be much lower if there is a "
             "pattern that the model misses: no sample can rule that out."
         )
 
@@ -105,7 +108,9 @@ def _headroom_of(
 ) -> Headroom:
     """Return the estimate and the bound for rows that have been read."""
     if check_share(confidence, "confidence") <= 0.5:
-        raise MinriskError(f"A confidence of {confidence:g} bounds nothing. Give one above 0.5.")
+        raise MinriskError(
+            f"A confidence of {formatting.number(confidence)} bounds nothing. Give one above 0.5."
+        )
     # The upper end of a two-sided interval at this level is the one-sided bound.
     one_sided = Intervals(2 * confidence - 1, "exact", seed)
     require_two_classes(labels.classes)

@@ -43,7 +43,7 @@ class ExpectedYield:
 
     def __str__(self) -> str:
         largest = list(self.class_rows.items())[:_NAMED_CLASSES]
-        held = ", ".join(f"{rows:,.0f} of {quote(label)}" for label, rows in largest)
+        held = ", ".join(f"{round(rows):,} of {quote(label)}" for label, rows in largest)
         saving = money(self.saving) if self.is_money else f"{money(self.saving)} errors"
         words = (
             f"The {self.rows:,} rows for {quote(self.action)} are expected to hold about {held}, "

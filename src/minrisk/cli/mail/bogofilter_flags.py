@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote
 from minrisk.cli.mail.bogofilter_formats import DEFAULT_FORMATS, Formats, formats_of
 from minrisk.mail.spam_score import Cutoffs, MailCosts
@@ -281,7 +282,7 @@ def _number(values: dict[str, str], name: str, *, default: float, maximum: float
         number = float(values[name])
         if 0 <= number <= maximum:
             return number
-    wanted = "of at least 0" if maximum == math.inf else f"from 0 to {maximum:g}"
+    wanted = "of at least 0" if maximum == math.inf else f"from 0 to {formatting.number(maximum)}"
     raise MinriskError(f"{name} is {quote(values[name])}. Give a number {wanted}.")
 
 

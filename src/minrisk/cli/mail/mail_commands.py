@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from minrisk.base import formatting
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_report
 from minrisk.cli.mail import store_commands
@@ -125,7 +126,8 @@ def check(
             show_json({"mails": [_review_as_json(review, explain) for review in reviews]})
             return
         for review in reviews:
-            say(f"{review.label:<6} {review.probability:.6f} {_name_of(review)}", bold=explain)
+            probability = formatting.probability(review.probability)
+            say(f"{review.label:<6} {probability} {_name_of(review)}", bold=explain)
             if explain:
                 _show_clues(review.clues)
 
@@ -158,8 +160,9 @@ def _show_clues(clues: "list[Clue]") -> None:
     for_ham = [evidence for evidence in weaker if evidence < 0]
     rows += [(sum(side), f"{len(side):,} weaker clues") for side in (for_spam, for_ham) if side]
     for evidence, text in rows:
-        say(f"  {evidence:+6.2f} {'spam' if evidence > 0 else 'ham':<4}  {text}")
-    say(f"  {sum(evidence for evidence, _ in rows):+6.2f} in all, as the log-odds of spam")
+        say(f"  {formatting.signed(evidence):>6} {'spam' if evidence > 0 else 'ham':<4}  {text}")
+    total = sum(evidence for evidence, _ in rows)
+    say(f"  {formatting.signed(total):>6} in all, as the log-odds of spam")
 
 
 class _DeliveryCommand(click.Command):

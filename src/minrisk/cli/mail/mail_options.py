@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from minrisk.base import formatting
 from minrisk.cli.options import F, flag, together
 from minrisk.cli.printing import notice
 from minrisk.mail import spam_score
@@ -32,7 +33,7 @@ store_option = flag(
 
 
 def _cost_option(name: str, event: str, default: float) -> Callable[[F], F]:
-    text = f"The cost of {event}.  [default: {default:g}]"
+    text = f"The cost of {event}.  [default: {formatting.number(default)}]"
     return flag(f"{name} X", text, float, default=default, show_default=False)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
+from minrisk.base import formatting
 from minrisk.cli.mail.mail_options import cost_options, store_option
 from minrisk.cli.options import FILE, flag, force_option, json_option
 from minrisk.cli.printing import notice, say, show_json
@@ -56,7 +57,7 @@ def prune(min_count: int, older_than: int | None, store: str | None, as_json: bo
     from minrisk.mail.mail_filter import MailFilter
 
     before, after = MailFilter(store).prune(min_count=min_count, older_than=older_than)
-    notice(f"It had {before.features:,} features in {before.size_bytes / 1e6:.1f} MB.")
+    notice(f"It had {before.features:,} features in {formatting.megabytes(before.size_bytes)}.")
     _show_stats(after, as_json)
 
 
@@ -120,7 +121,7 @@ def _show_stats(stats: "MailStats", as_json: bool) -> None:
     if as_json:
         show_json(stats)
         return
-    say(f"Store     {stats.store} ({stats.size_bytes / 1e6:.1f} MB)")
+    say(f"Store     {stats.store} ({formatting.megabytes(stats.size_bytes)})")
     say(f"Learnt    {stats.spam:,} spam and {stats.ham:,} ham; {stats.automatic:,} automatically")
     say(f"Features  {stats.features:,}")
     if stats.imported_spam or stats.imported_ham:
@@ -130,8 +131,8 @@ def _show_stats(stats: "MailStats", as_json: bool) -> None:
         say("Expect    unknown until you have it learn both kinds; mail that it knows will do")
         return
     say(
-        f"Expect    with spam from {stats.spam_cutoff:g} and ham up to {stats.ham_cutoff:g}, on "
-        "mail like that learnt:"
+        f"Expect    with spam from {formatting.number(stats.spam_cutoff)} and ham up to "
+        f"{formatting.number(stats.ham_cutoff)}, on mail like that learnt:"
     )
     _show_errors("ham lost", expected["lost_ham"], expected["unsure_ham"], total=expected["ham"])
     _show_errors(
@@ -141,6 +142,6 @@ def _show_stats(stats: "MailStats", as_json: bool) -> None:
 
 def _show_errors(error: str, wrong: int, unsure: int, *, total: int) -> None:
     say(
-        f"          {wrong / total:.1%} of {error} ({wrong:,} of {total:,}), and "
-        f"{unsure / total:.1%} unsure"
+        f"          {formatting.percent(wrong / total, decimals=1)} of {error} "
+        f"({wrong:,} of {total:,}), and {formatting.percent(unsure / total, decimals=1)} unsure"
     )

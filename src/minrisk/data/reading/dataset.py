@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notice, Notify
@@ -222,6 +223,6 @@ def describe_levels(column: Strings, allowed: Collection[str] | None = None) -> 
 
 def describe_range(low: float, high: float, is_date: bool) -> str:
     if not is_date:
-        return f"{low:.6g} to {high:.6g}"
+        return f"{formatting.number(low)} to {formatting.number(high)}"
     first, last = np.array([low, high], np.int64).astype("datetime64[D]")
     return f"dates, {first} to {last}"

@@ -72,8 +72,8 @@ def _binned(column: Array) -> Strings:
 
 
 def _number(value: float) -> str:
-    """Return a number as a segment's name has it. A whole one, such as a year, keeps its label."""
-    return label_of(value) if value % 1 == 0 else formatting.number(value, _SHOWN_DIGITS)
+    """Return a number's label in a segment's name. A whole number keeps all its digits."""
+    return label_of(value if value % 1 == 0 else formatting.round_to_digits(value, _SHOWN_DIGITS))
 
 
 def _in_natural_order(name: str) -> list[str | int]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.data.tables.labels import Label
 from minrisk.evaluation.optimum.distributions import (
@@ -200,7 +201,7 @@ def _parse_family(name: object, parameters: _TomlTable) -> Distribution:
             shares = np.asarray(parameters["p"], np.float64)
             # SciPy would change the last share to make up for a wrong sum.
             if not abs(shares.sum() - 1) <= SUM_TOLERANCE:
-                raise ValueError(f"p sums to {shares.sum():g}, not 1")
+                raise ValueError(f"p sums to {formatting.number(shares.sum())}, not 1")
             parameters["p"] = shares / shares.sum()
         return as_distribution(families[name](**parameters))
     except MinriskError:

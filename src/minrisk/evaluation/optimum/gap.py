@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import stats
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, ColumnLike, Floats, Integers, TableLike
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.data.tables.labels import python_scalar
@@ -73,9 +74,12 @@ class Gap(LikeNumber):
     curve: tuple["Gap", ...] = field(default=(), repr=False)
 
     def __repr__(self) -> str:
+        error = formatting.number(self.error, digits=4)
+        least = formatting.number(self.optimum.value, digits=4)
+        gap, low, high = (formatting.number(x, digits=2) for x in (self.value, self.low, self.high))
         return (
-            f"An error of {self.error:.4g}, which is {self.value:.2g} ({self.low:.2g} to "
-            f"{self.high:.2g}) above the least possible, {self.optimum.value:.4g}."
+            f"An error of {error}, which is {gap} ({low} to {high}) above the least possible, "
+            f"{least}."
         )
 
 

@@ -215,7 +215,7 @@ def check_count(value: object, name: str, least: int = 1, most: float = 1e9) -> 
     """Return the argument `name` as an int, and refuse it unless it is whole and in range."""
     if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise MinriskError(
-            f"{name} is {quote(value)}. Give a whole number from {least} to {most:,.0f}."
+            f"{name} is {quote(value)}. Give a whole number from {least} to {round(most):,}."
         )
     return int(value)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Flags, Floats, Integers, ratio, safe_log, tally
 from minrisk.data.tables.levels import RARE
 from minrisk.models.scorecard.card import evidence_of
@@ -50,7 +51,7 @@ def _edges_around(value: float, distinct: Floats) -> tuple[float, float]:
     typed = typed_number(value)
     in_32_bits = float(np.float32(np.clip(typed, -1e38, 1e38)))
     width = max(SPECIAL_VALUES.min_bin_width, SPECIAL_VALUES.relative_bin_width * abs(value))
-    low = float(f"{min(value, typed, in_32_bits) - width:.9g}")
+    low = formatting.round_to_digits(min(value, typed, in_32_bits) - width, digits=9)
     low = float(distinct[distinct < value].max(initial=low))
     high = max(value, typed, in_32_bits)
     next_value = distinct[distinct > value].min(initial=np.inf)
@@ -89,7 +90,8 @@ def _special_at_upper_end(values: Floats, rows: Floats, is_frequent: Flags) -> F
     looks_special = np.zeros(len(values), bool)
     highest = np.arange(len(values))[-SPECIAL_VALUES.max_values :]
     for k in np.union1d(np.flatnonzero(is_frequent), highest).tolist():
-        looks_special[k] = bool(_LOOKS_SPECIAL.fullmatch(f"{typed_number(values[k]):.15g}"))
+        text = formatting.number(typed_number(values[k]), formatting.EXACT_DIGITS)
+        looks_special[k] = bool(_LOOKS_SPECIAL.fullmatch(text.replace(",", "")))
 
     measured = np.flatnonzero(~looks_special & ~is_special)
     max_rows_beyond = SPECIAL_VALUES.max_share_beyond * rows[measured].sum()
@@ -182,7 +184,9 @@ def roundest(low: float, high: float) -> float:
     lowest_power = max(highest_power - 16, -300)
     for power in range(highest_power, lowest_power, -1):
         for step in 10.0**power, 10.0**power / 2:
-            candidate = float(f"{math.ceil(low / step) * step:.15g}")
+            candidate = formatting.round_to_digits(
+                math.ceil(low / step) * step, formatting.EXACT_DIGITS
+            )
             if low <= candidate < high:
                 return candidate + 0.0  # This turns -0.0 into 0.0.
     return float(low)

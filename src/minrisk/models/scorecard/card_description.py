@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import ratio
 from minrisk.data.tables.levels import GAP
 from minrisk.data.tables.table import day_text
@@ -56,7 +57,10 @@ def scale_edges(edges: Edges, line: Line) -> Edges:
 
 def _labels(axis: Axis, line: Line, is_date: bool) -> list[str]:
     if axis.edges is not None:
-        codes = [day_text(code) if is_date else f"{code:,.15g}" for code in line.special]
+        codes = [
+            day_text(code) if is_date else formatting.number(code, formatting.EXACT_DIGITS)
+            for code in line.special
+        ]
         names = bin_names(scale_edges(axis.edges, line), is_date)
         return [GAP, *names, *(f"exactly {code}" for code in codes)]
     named = list(zip((*axis.levels, "(any other)"), line.bin_of_code[1:]))

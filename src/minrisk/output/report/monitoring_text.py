@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from minrisk.base import formatting
 from minrisk.base.errors import listed
-from minrisk.base.formatting import count, figure, percent
 from minrisk.output.report.text_tables import MEANINGS, Section
 from minrisk.predictor.monitoring.drift import Change
 from minrisk.predictor.monitoring.findings import ASSUMPTION, Figures, Monitoring, Period
@@ -25,11 +25,13 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
     overall = found.overall
     sentences = [_drift_sentence(found)]
     if overall.rows < found.rows:
-        sentences.append(f"That is judged on {count(overall.rows)} rows, drawn at random.")
+        sentences.append(
+            f"That is judged on {formatting.count(overall.rows)} rows, drawn at random."
+        )
     if found.unchecked:
         sentences.append(f"Free text and mere amounts are not checked: {listed(found.unchecked)}.")
     if promise := overall.promise:
-        goal = f"a {promise.figure} of at least {promise.target:g}"
+        goal = f"a {promise.figure} of at least {formatting.number(promise.target)}"
         sentences.append(f"The promise of {goal} {_PROMISE_STATUSES[promise.status]}.")
     if found.are_training_rows:
         sentences.append("These are rows that the model was trained on, so no figure is stated.")
@@ -40,9 +42,9 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
 
 def _drift_sentence(found: Monitoring) -> str:
     """Return the sentence that says which columns have drifted."""
-    total = count(len(found.overall.columns))
+    total = formatting.count(len(found.overall.columns))
     if drifted := found.drifted:
-        return f"{count(len(drifted))} of {total} columns have drifted: {listed(drifted, 5)}."
+        return f"{len(drifted):,} of {total} columns have drifted: {listed(drifted, 5)}."
     if starts := [period.start for period in found.periods or () if period.assessment.drifted]:
         return f"No column has drifted over all rows, but some have from {listed(starts, 3)}."
     return f"None of the {total} columns has drifted."
@@ -64,7 +66,7 @@ def _drift_section(found: Monitoring) -> Section:
     """Return the table with a row for each change of each column."""
     rows = [["Column", "Decisions moved", "Change", "Share of the rows"]]
     for column in found.overall.columns:
-        heading = [column.name, percent(column.moves or 0.0)]
+        heading = [column.name, formatting.percent(column.moves or 0.0)]
         for change in column.changes:
             rows.append([*heading, change.kind, _change_text(change)])
             heading = ["", ""]
@@ -74,9 +76,9 @@ def _drift_section(found: Monitoring) -> Section:
 
 def _change_text(change: Change) -> str:
     """Return a cell's share, with training's only where that was counted, and not allowed for."""
-    text = f"{change.cell}: {percent(change.after)}"
+    text = f"{change.cell}: {formatting.percent(change.after)}"
     if change.kind in ("gaps", "distribution"):
-        text += f", from {percent(change.before)}"
+        text += f", from {formatting.percent(change.before)}"
     return text
 
 
@@ -110,7 +112,9 @@ def _class_mix_section(found: Monitoring) -> Section:
         notes = ["This assumes instead that each class looks as it did. If so, give it as --prior."]
     rows = [["Class", "In training", title]]
     for share in sorted(found.class_mix, key=lambda each: -each.live)[:_MOST_CLASSES]:
-        rows.append([str(share.label), figure(share.training), figure(share.live)])
+        rows.append(
+            [str(share.label), formatting.figure(share.training), formatting.figure(share.live)]
+        )
     return Section("The class mix", rows, "<>>", notes)
 
 
@@ -122,7 +126,7 @@ def _periods_section(periods: Sequence[Period], name: str) -> Section:
         span = period.start if period.start == period.end else f"{period.start} to {period.end}"
         expected = _figure_text(own.expected, name)
         observed = _figure_text(own.observed or {}, name)
-        rows.append([span, count(own.rows), expected, observed, listed(own.drifted, 3)])
+        rows.append([span, formatting.count(own.rows), expected, observed, listed(own.drifted, 3)])
     return Section("Period by period", rows, "<><<<")
 
 

@@ -181,8 +181,8 @@ def new_batch(ledger: Ledger, scan: BatchScan, source: str, *, accept_repeats: b
         )
     if not accept_repeats and overlaps:
         raise refusal(
-            "{source} has rows that the model has already counted: about {share:.0%} of them. Give "
-            "only the new ones, or train on all rows." + _REMEDY,
+            "{source} has rows that the model has already counted: about {share:percent} of them. "
+            "Give only the new ones, or train on all rows." + _REMEDY,
             share=min(sum(seen for _, seen in overlaps) / batch.rows, 1),
             source=source,
         )

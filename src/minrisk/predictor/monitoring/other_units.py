@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import msgspec
 import numpy as np
 
+from minrisk.base import formatting
 from minrisk.base.arrays import Array, Flags, Floats
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
@@ -232,7 +233,7 @@ def _in_bins(factor: float) -> float:
 def _size_at(position: float) -> float:
     """Return the size at a position among the bins, to one significant digit."""
     size = np.int32(position * 2**_DROPPED_BITS).view(np.float32)
-    return float(f"{size:.1g}")
+    return formatting.round_to_digits(size, digits=1)
 
 
 def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notice]) -> list[Notice]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from minrisk.base import formatting
 from minrisk.base.errors import listed
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.data.tables.labels import Labels
@@ -121,7 +122,7 @@ class TrainingResult:
         groups = ""
         if self.scope.design.together and sampling.has_groups:
             groups = f" of {sampling.n_groups:,} {self.scope.groups}"
-        return f"On {rows:,.0f} rows{groups} that the model did not see ({method})"
+        return f"On {round(rows):,} rows{groups} that the model did not see ({method})"
 
     @property
     def threshold_in_words(self) -> str | None:
@@ -131,7 +132,8 @@ class TrainingResult:
             return None
         if cutoff.promise:
             return str(cutoff)
-        return f"{cutoff} That is the threshold with the best F{self.evaluation.beta:g}."
+        beta = formatting.number(self.evaluation.beta)
+        return f"{cutoff} That is the threshold with the best F{beta}."
 
     def to_html(
         self,

@@ -1,5 +1,6 @@
 """Say in plain words how a model was tested, and what its figures stand for."""
 
+from minrisk.base import formatting
 from minrisk.base.errors import listed, quote
 from minrisk.predictor.design.design import TimeOrder
 from minrisk.predictor.training.scope import GivenTest, Scope
@@ -67,7 +68,8 @@ def _given_test(scope: Scope, test: GivenTest) -> str:
     if test.known_share is None:
         whose = f", which may be of {scope.groups} that were learnt"
     elif test.known_share:
-        whose = f", of which {test.known_share:.0%} are of {scope.groups} that were learnt"
+        known = formatting.percent(test.known_share)
+        whose = f", of which {known} are of {scope.groups} that were learnt"
     elif column:
         whose = f", all of new {scope.groups}"
     if whose and column:

@@ -128,8 +128,8 @@ class RuleSetter:
         if chosen.reversal_notice:
             raise refusal(
                 "The model ranks the {rows:count} test rows the wrong way, with an AUC of "
-                "{auc:.2f}, so no threshold is set. Check that the columns bear on the label, and "
-                "in the same way in all rows.",
+                "{auc:figure}, so no threshold is set. Check that the columns bear on the label, "
+                "and in the same way in all rows.",
                 rows=len(scores),
                 auc=chosen.reversal_notice.facts["auc"],
             )
@@ -156,8 +156,9 @@ class RuleSetter:
         except MinriskError:
             raise refusal(
                 "The rows may change over time (column {column}). The test reaches a {figure} of "
-                "{target:g}, but not with room for the further fall of {fall:.2f} that may follow. "
-                "Ask for less, or give more rows." + ("" if design.time else _IF_STABLE),
+                "{target:number}, but not with room for the further fall of {fall:figure} that "
+                "may follow. Ask for less, or give more rows."
+                + ("" if design.time else _IF_STABLE),
                 column=design.time_column,
                 figure=goal.promised_figure,
                 target=goal.value,
