@@ -187,7 +187,7 @@ class _ReadsTables(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Write the command's own options, and then the reading options."""
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
-        sections = {
+        sections: dict[str, Sequence[click.Parameter]] = {
             "Options": [option for option in options if option not in _READING_OPTIONS],
             "Reading files (guessed unless given)": _READING_OPTIONS,
         }

@@ -34,7 +34,6 @@ from minrisk.cli.printing import (
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect
-    from minrisk.predictor.training.result import TrainingResult
 
 
 @table_command
@@ -124,11 +123,10 @@ def train(
             notice(f"Wrote the report to {report}.")
         predictor.save(output, force=force)
     assert predictor.training is not None
-    result = predictor.training.to_dict(predictor) | {"output": str(output)}
     if as_json:
-        show_json(result)
+        show_json(predictor.training.to_dict(predictor) | {"output": str(output)})
     else:
-        _show(result, predictor.training)
+        _show(predictor, output)
 
 
 def _check_outputs(
@@ -171,7 +169,7 @@ def _default_model_path(file: Path) -> Path:
     return Path(f"{stem if is_plain else 'model'}.minrisk")
 
 
-def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
+def _show(predictor: "minrisk.Predictor", output: Path) -> None:
     """Print what the test found, the columns, the figures, and where the model went."""
     from minrisk.output.report.plain_words import verdict
     from minrisk.output.report.text_tables import (
@@ -182,8 +180,10 @@ def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
         table_lines,
     )
 
+    trained = predictor.training
+    assert trained is not None
     test = trained.evaluation.figures
-    say(f"{result['file']}: {result['rows']:,} rows, target {result['target']}", bold=True)
+    say(f"{trained.source}: {trained.rows:,} rows, target {predictor.target}", bold=True)
     caveats = [each._sentence.worded(flags=True) for each in trained.scope.caveats]
     caveats += islice(segment_warnings(test), 1)
     say_wrapped(*trained.headline, *verdict(test), *filter(None, [trained.threshold_in_words]))
@@ -200,4 +200,4 @@ def _show(result: dict[str, Any], trained: "TrainingResult") -> None:
     fitted = trained.fitted_rows
     rows = trained.rows
     which = f"all {rows:,}" if fitted == rows else f"{fitted:,} of the {rows:,}"
-    say("", f"Saved {result['output']}, fitted on {which} rows.")
+    say("", f"Saved {output}, fitted on {which} rows.")

@@ -19,7 +19,7 @@ _NODE_BYTES = 4
 _MASK_BYTES = CODES // 8
 
 
-class Tree(msgspec.Struct, frozen=True):
+class Tree(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One stored tree. Its nodes go level by level, so split k has the children 2k + 1 and 2k + 2.
 
     Attributes:

@@ -17,7 +17,8 @@ _JSON_TYPES = {
 
 def openapi_of(predictor: Predictor, needs_token: bool) -> dict[str, Any]:
     """Return the OpenAPI document of the server for this predictor."""
-    health = _get_operation("Whether it is up") | {"security": []}
+    health = _get_operation("Whether it is up")
+    health["security"] = []
     return {
         "openapi": "3.1.0",
         "info": {"title": f"minrisk: {predictor.target or 'decisions'}", "version": __version__},

@@ -1,17 +1,17 @@
 """`minrisk.train`, which turns its arguments into a request for `workflow`."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
+from minrisk.base.arrays import PriorsLike
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs
 from minrisk.decisions.given_costs import GivenCosts
 from minrisk.models.plans import ModelName, Transform
-from minrisk.predictor.frames import name_given
+from minrisk.predictor.frames import Data, PathLike, ReadingOptions, name_given
 from minrisk.predictor.listener import listening
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.request import Request
@@ -19,11 +19,11 @@ from minrisk.predictor.training.workflow import run_training
 
 
 def train(
-    data: Any,
+    data: Data,
     target: str,
     *,
     model: ModelName = "auto",
-    costs: Costs | Mapping[tuple[Any, Any], Amount] | str | os.PathLike[str] | None = None,
+    costs: Costs | Mapping[tuple[Any, Any], Amount] | PathLike | GivenCosts | None = None,
     positive: Label | None = None,
     min_precision: float | None = None,
     min_recall: float | None = None,
@@ -34,16 +34,16 @@ def train(
     time: str | None = None,
     horizon: str | float | None = None,
     independent: bool = False,
-    test: Any = None,
+    test: Data | None = None,
     weight: str | None = None,
     by: str | None = None,
     monotone: Mapping[str, str] | None = None,
     scale: tuple[float, float, float] | None = None,
-    priors: Any = None,
+    priors: PriorsLike | None = None,
     transform: Transform = None,
     confidence: float = 0.95,
     scheduler: str | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Predictor:
     """Learn from a table, test on rows that the model did not see, and set the decision rule.
 
