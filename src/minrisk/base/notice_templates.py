@@ -2,7 +2,7 @@
 
 # Notices about files and their layout.
 _ABOUT_FILES = {
-    "encoding": "{source} is not UTF-8, so it is read as Windows-1252. {--encoding} sets another.",
+    "encoding": "{source} is not UTF-8, so it is read as {encoding}. {--encoding} sets another.",
     "sheet": "{source}: sheet {sheet!r} is read. For {others}, give {--sheet}.",
     "title-rows": "{source}: the table is taken to start at line {line}. {--skip} sets another.",
     "numeric-header": "{source}: the numbers in line {line} are taken as names. If not: "

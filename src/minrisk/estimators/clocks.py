@@ -21,8 +21,8 @@ def on_training_clock(model: Model, reading: ReadingRules | None, table: Table) 
         if holds_zoned(table.cells[j]):
             remedy = "Give the times on training's clock, without a zone."
             _refuse_unless_empty(table, j, "a time zone", "none", remedy)
-    habits = reading.habits if reading else {}
-    in_hours = {name for name, habit in habits.items() if habit.unit == CLOCK}
+    formats = reading.column_formats if reading else {}
+    in_hours = {name for name, each in formats.items() if each.unit == CLOCK}
     if not in_hours:
         return table
     columns = [

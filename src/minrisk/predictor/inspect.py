@@ -199,7 +199,7 @@ def describe_file(
         file=cells.name,
         rows=frame.height,
         dialect=cells.reader.dialect,
-        date_orders=tuple(sorted(cells.reader.date_orders)),
+        date_orders=tuple(sorted(cells.reader.seen.date_orders)),
         columns=profiles,
     )
 

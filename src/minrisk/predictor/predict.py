@@ -200,7 +200,7 @@ class _Prediction:
         if not cells.height:
             return None
         notices = NoticeTally()
-        reader = replace(shared_reader, notify=notices.add, habits=dict(shared_reader.habits))
+        reader = replace(shared_reader, notify=notices.add, formats=dict(shared_reader.formats))
         table = self.wanted.table_of(cells, reader)
         sizes = size_histograms(self.predictor.numbers, table)
         only_in_costs = set(self.carried.amounts.values()) - set(self.wanted.needed)

@@ -105,7 +105,7 @@ def test_two_digit_years():
 
 
 @pytest.mark.parametrize("is_streamed", [False, True])
-def test_a_model_keeps_the_habits_of_training(streamed, is_streamed):
+def test_a_model_keeps_the_column_formats_of_training(streamed, is_streamed):
     if is_streamed:
         streamed()
     days = [dt.date(1950 + k, 3, 15) for k in range(40)]

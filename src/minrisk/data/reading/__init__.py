@@ -1,1 +1,1 @@
-"""People's files and frames in, typed tables out. The only place that guesses."""
+"""Turn people's files and frames into typed tables. This is the only place that guesses."""

@@ -1,8 +1,8 @@
-"""A file of costs: a row for each true class, and a column for each action."""
+"""Read a file of costs, which has a row for each true class and a column for each action."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
+from string import Formatter
 
 import polars as pl
 
@@ -16,67 +16,82 @@ from minrisk.data.reading.targets import plain_floats
 from minrisk.data.reading.values.gaps import stripped, without_gaps
 from minrisk.data.reading.values.reader import ValueReader
 
+# A column's name, with or without quotes, or in the group a number that has a decimal mark.
 _NAME_OR_NUMBER = re.compile(r""""[^"]*"|'[^']*'|[^\W\d][\w. ]*|(\d+[.,][\d.,]+)""")
 _ACTION_HEADINGS = ("action", "decision", "decided", "predicted", "prediction")
+_LAYOUT = "Give a row for each true class, and a column of costs for each action."
 
 
 def read_cost_matrix(
     path: Path, decimal: DecimalMark | None, notify: Notify
 ) -> list[tuple[str, str, float | str]]:
-    """Each true class, action and cost. A cost that is no number is left as text."""
-
-    def with_advice(notice: Notice) -> None:
-        about = notice._sentence
-        notify(Notice("cost-matrix", about=about) if _names_other_options(about) else notice)
-
-    try:
-        given, expected = Dialect(decimal=decimal), Expected(header=True)
-        cells = open_cells(path, given, with_advice, expected, every_row=True)
-        columns = cells.whole(cells.columns)
-    except MinriskError as error:
-        if _names_other_options(about := sentence_of(error)):
-            raise refusal(NOTICE_TEMPLATES["cost-matrix"], about=about) from None
-        raise
-    reader = replace(cells.reader.quietly(), usual_dates=())
-    first, *actions = (c for c in columns if not is_filler(c))
+    """Return each true class, action and cost. A cost that is no number is left as text."""
+    table, reader = _read_cells(path, decimal, notify)
+    first, *actions = (column for column in table if not is_filler(column))
     if first.name.casefold() in _ACTION_HEADINGS:
         raise MinriskError(
             f"The first column of {path} is {quote(first.name)}, so the matrix seems turned. "
-            "Give a row for each true class, and a column of costs for each action."
+            + _LAYOUT
         )
-    found = []
+    if not actions:
+        raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
+
+    true_classes = stripped(first.cast(pl.String))
+    entries = []
     for action in actions:
         if any(re.search(r"\d\s*%", str(cell)) for cell in action):
             raise MinriskError(
                 f"{path} has a percentage under {quote(action.name)}. Give costs as plain "
                 "numbers, such as 0.5 for 50%."
             )
-        written = without_gaps(action.cast(str), None, numbers=True)
-        for true, cell, number in zip(
-            stripped(first.cast(str)), written, plain_floats(action, reader)
-        ):
-            amount = cell and _with_points(cell, reader) if number is None else number
-            if true is None or amount in (None, ""):
+        written = without_gaps(action.cast(pl.String), None, numbers=True)
+        for true_class, cell, number in zip(true_classes, written, plain_floats(action, reader)):
+            if true_class is None or (number is None and not cell):
                 raise MinriskError(
-                    f"{path} has no cost for {quote(true)} under {quote(action.name)}. "
-                    "Give a row for each true class, and a column of costs for each action."
+                    f"{path} has no cost for {quote(true_class)} under {quote(action.name)}. "
+                    + _LAYOUT
                 )
-            found.append((str(true), action.name, amount))
-    if not found:
-        raise MinriskError(f"{path} has only one column. Add a column of costs for each action.")
-    return found
+            cost = _with_decimal_points(cell, reader) if number is None else number
+            entries.append((str(true_class), action.name, cost))
+    return entries
 
 
-def _with_points(amount: str, reader: ValueReader) -> str:
-    """The numbers in a sum are written as the file's others are."""
+def _read_cells(
+    path: Path, decimal: DecimalMark | None, notify: Notify
+) -> tuple[pl.DataFrame, ValueReader]:
+    """Return the cells as written. A message that advises an option says that none holds here."""
 
-    def plain(found: re.Match[str]) -> str:
-        number = found[1] and plain_floats(pl.Series(amount, [found[1]]), reader)[0]
+    def notify_with_advice(notice: Notice) -> None:
+        if _names_other_options(NOTICE_TEMPLATES[notice.code]):
+            notice = Notice("cost-matrix", about=notice._sentence)
+        notify(notice)
+
+    given = Dialect(decimal=decimal)
+    try:
+        cells = open_cells(path, given, notify_with_advice, Expected(header=True), every_row=True)
+        return cells.whole(cells.columns), cells.reader
+    except MinriskError as error:
+        about: Sentence = sentence_of(error)
+        if _names_other_options(about.template):
+            raise refusal(NOTICE_TEMPLATES["cost-matrix"], about=about) from None
+        raise
+
+
+def _names_other_options(template: str) -> bool:
+    """Return whether a message's template has a field for any option but the decimal mark."""
+    fields = [field for _, field, _, _ in Formatter().parse(template) if field]
+    return any(field.startswith("--") and not field.startswith("--decimal") for field in fields)
+
+
+def _with_decimal_points(formula: str, reader: ValueReader) -> str:
+    """Return a formula with decimal points, where the file may write its numbers with commas."""
+    if reader.dialect.decimal != "," and reader.dialect.separator != ";":
+        return formula
+
+    def rewritten(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return found[0]
+        number = plain_floats(pl.Series(formula, [found[1]]), reader)[0]
         return found[0] if number is None else repr(number)
 
-    has_commas = reader.dialect.decimal == "," or reader.dialect.separator == ";"
-    return _NAME_OR_NUMBER.sub(plain, amount) if has_commas else amount
-
-
-def _names_other_options(sentence: Sentence) -> bool:
-    return sentence.template.count("{--") > sentence.template.count("{--decimal")
+    return _NAME_OR_NUMBER.sub(rewritten, formula)

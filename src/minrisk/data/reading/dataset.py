@@ -1,4 +1,4 @@
-"""A file's cells as a model's input, with the kinds guessed."""
+"""Turn a table's cells into a model's input, with each column's kind guessed and described."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -16,45 +16,63 @@ from minrisk.data.reading.column_kinds import (
     identifier_reason,
     in_plain_words,
     is_named_id,
+    level_counts,
     look_alike_notice,
     resolve_kinds,
 )
 from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.targets import read_labels
-from minrisk.data.reading.values.reader import ValueReader
+from minrisk.data.reading.values.gaps import NA
+from minrisk.data.reading.values.reader import ValueReader, categories_as_text
 from minrisk.data.tables.columns import as_strings
-from minrisk.data.tables.frames import as_column
+from minrisk.data.tables.frames import EXACT_INTEGERS, as_column
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Column, Strings, Table, holds_dates
 
 TEXT_KINDS = ("categorical", "text")
+# A profile names this many of a column's values, each cut to this many characters.
+_SHOWN_LEVELS = 3
+_LONGEST_SHOWN_LEVEL = 20
+# A hash loses this many of its 64 bits, so that a float holds it exactly.
+_DROPPED_HASH_BITS = 11
 
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """What a user is shown of one column. `detail` and `holds` are only ever displayed.
+
+    Attributes:
+        kind: The family that models the column, or "ignore".
+        missing: The number of gaps.
+        detail: Its range or its commonest values, or else why it is left out.
+        holds: What the column is in a user's words, such as "number" or "yes/no".
+    """
+
     name: str
     kind: str
     missing: int
     detail: str
     holds: str
-    """What the column is in a user's words, such as "number" or "yes/no"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A typed table, and a profile of each of its columns."""
+
     table: Table
     profiles: tuple[ColumnProfile, ...]
 
     @property
     def kinds(self) -> dict[str, str]:
-        return {reading.name: reading.kind for reading in self.profiles}
+        """The kind of each column, by name."""
+        return {profile.name: profile.kind for profile in self.profiles}
 
 
 def open_for_training(
     data: object, dialect: Dialect, target: str, kinds: Mapping[str, str], notify: Notify
 ) -> tuple[Cells, str, dict[str, str]]:
-    """The cells, and the target and the kinds by the file's own names."""
+    """Return the cells, and the target and the given kinds by the file's own names."""
     cells = open_cells(data, dialect, notify, Expected([target, *map(str, kinds)]))
     target = cells.find(target, "to take as the target")
     return cells, target, given_kinds(cells, kinds, target)
@@ -63,6 +81,7 @@ def open_for_training(
 def given_kinds(
     cells: Cells, given: Mapping[str, str], target: str | None = None
 ) -> dict[str, str]:
+    """Return the given kinds by the table's own names, and refuse one for the target."""
     kinds = {cells.find(str(name), "to give a kind"): kind for name, kind in given.items()}
     if target in kinds:
         raise MinriskError(f"A kind is given for {quote(target)}, the target. Leave that out.")
@@ -70,6 +89,7 @@ def given_kinds(
 
 
 def text_columns(kinds: Mapping[str, str]) -> set[str]:
+    """Return the columns whose cells must stay as they were written."""
     return {name for name, kind in kinds.items() if kind in TEXT_KINDS}
 
 
@@ -80,27 +100,33 @@ def read_training_rows(
     known: Collection[str],
     relations: Relations,
 ) -> tuple[Dataset, Labels, Relations]:
-    """The rows that have a label, without the target column, and their labels and mean weight."""
+    """Return the rows that have a label, their labels, and the relations with their mean weight."""
     frame = cells.whole({target, *text_columns(given), *relations.text})
-    labels, labelled = read_labels(frame.get_column(target), cells.reader)
-    names = {*relations.columns.values(), *relations.carried.columns}
-    related = pl.DataFrame([frame[name].filter(labelled) for name in names])
+    labels, is_labelled = read_labels(frame.get_column(target), cells.reader)
+    labelled_rows = np.flatnonzero(is_labelled)
+
+    related_names = {*relations.columns.values(), *relations.carried.columns}
+    related = pl.DataFrame([frame[name].filter(is_labelled) for name in related_names])
     relations = relations.scaled_to(related, cells.reader)
-    labels = relations.attached(labels, related, cells.reader, np.flatnonzero(labelled))
-    others = pl.DataFrame([series for series in frame if series.name != target])
-    dataset = guess_columns(others, given, known, cells.reader)
-    return dataset if labelled.all() else _only_rows(dataset, labelled), labels, relations
+    labels = relations.attached(labels, related, cells.reader, labelled_rows)
+
+    # The kinds are guessed on all rows, among which a row counter skips no number.
+    features = pl.DataFrame([column for column in frame if column.name != target])
+    dataset = guess_columns(features, given, known, cells.reader)
+    if not is_labelled.all():
+        dataset = _described_again(dataset.table[labelled_rows], dataset.profiles)
+    return dataset, labels, relations
 
 
-def _only_rows(dataset: Dataset, kept: pl.Series) -> Dataset:
-    """Kinds are guessed on all rows, where a counter has no gaps, but described on these."""
-    table, profiles = dataset.table[np.flatnonzero(kept)], list(dataset.profiles)
-    for position, reading in enumerate(profiles):
-        if reading.kind != IGNORE:
-            dates = pl.Date() if reading.detail.startswith("dates") else None
-            missing, detail = _describe(table.column(position), dates)
-            profiles[position] = replace(reading, missing=missing, detail=detail)
-    return Dataset(table, tuple(profiles))
+def _described_again(table: Table, profiles: tuple[ColumnProfile, ...]) -> Dataset:
+    """Return a subset of the rows, with the profiles of the used columns describing only those."""
+    described = []
+    for position, profile in enumerate(profiles):
+        if profile.kind != IGNORE:
+            column = table.column(position)
+            profile = replace(profile, missing=_count_gaps(column), detail=_describe(column))
+        described.append(profile)
+    return Dataset(table, tuple(described))
 
 
 def guess_columns(
@@ -110,118 +136,179 @@ def guess_columns(
     reader: ValueReader,
     sampled_from: int = 0,
 ) -> Dataset:
-    """Type every column, and leave out identifiers. A given kind overrides both guesses."""
-    cells = pl.DataFrame([c for c in cells if c.name in given or not is_filler(c)])
+    """Type every column, and leave out identifiers. A given kind overrides both guesses.
+
+    For a sample, `sampled_from` is the number of values in the whole column.
+    """
+    cells = pl.DataFrame([each for each in cells if each.name in given or not is_filler(each)])
     if not cells.width:
         raise MinriskError("There is no column beside the target. Add the columns to learn from.")
-    heard: list[Notice] = []
-    notify, reader = reader.notify, replace(reader, notify=heard.append)
-    guessed = {series.name: reader.guess(series) for series in cells if series.name not in given}
-    types = {name: series.dtype for name, series in guessed.items()}
-    columns = [
-        as_column(guessed.pop(c.name)) if c.name in guessed else read_as(c, given[c.name], reader)
-        for c in cells
-    ]
+    notices: list[Notice] = []
+    collecting = replace(reader, notify=notices.append)
+
+    dtypes: dict[str, pl.DataType] = {}
+    columns = []
+    for written in cells:
+        if written.name in given:
+            columns.append(read_as(written, given[written.name], collecting))
+        else:
+            values = collecting.guess(written)
+            dtypes[written.name] = values.dtype
+            columns.append(as_column(values))
     table = Table(columns, cells.height, tuple(cells.columns))
-    kinds = resolve_kinds(table, given, known)
+
     profiles = []
-    for name, column, kind in zip(cells.columns, columns, kinds):
-        is_evidence = name in given or kind == "text" or types[name].is_temporal()
-        reason = None if is_evidence else identifier_reason(name, column, sampled_from)
-        is_told = any(n.code == "mostly-numbers" and name in n.columns for n in heard)
-        is_declared = name in given or types[name] in (pl.Categorical, pl.Enum)
-        alike = None if is_told or is_declared else look_alike_notice(name, column)
-        if alike and not (reason and is_named_id(name)):
-            heard.append(alike)
-        missing, detail = _describe(column, types.get(name))
-        if missing == cells.height and name not in given:
-            reason = "empty"
-        if reason:
-            heard.append(
-                Notice("identifier" if reason != "empty" else "empty-column", name, reason=reason)
-            )
-        if name in given and kind == IGNORE:
-            missing, reason = cells.get_column(name).null_count(), "as asked"
-        kind = IGNORE if reason else kind
-        _learn_words(name, column, kind, reader)
-        profiles.append(ColumnProfile(name, kind, missing, reason or detail, _holds(column, kind)))
-    for notice in heard:
-        notify(notice)
+    for name, column, kind in zip(cells.columns, columns, resolve_kinds(table, given, known)):
+        if name not in given:
+            profile = _guessed_profile(name, column, kind, dtypes[name], sampled_from, notices)
+        elif kind == IGNORE:
+            profile = _left_out(name, cells.get_column(name).null_count(), "as asked")
+        else:
+            profile = _profile(name, column, kind)
+        _learn_words(name, column, profile.kind, reader)
+        profiles.append(profile)
+    for notice in notices:
+        reader.notify(notice)
     return Dataset(table, tuple(profiles))
+
+
+def _guessed_profile(
+    name: str,
+    column: Column,
+    kind: str,
+    dtype: pl.DataType,
+    sampled_from: int,
+    notices: list[Notice],
+) -> ColumnProfile:
+    """Return the profile of a column without a given kind, and add its notices to the list."""
+    identifier = None
+    if kind != "text" and not dtype.is_temporal():
+        identifier = identifier_reason(name, column, sampled_from)
+
+    is_reported = any(each.code == "mostly-numbers" and name in each.columns for each in notices)
+    is_declared = dtype in (pl.Categorical, pl.Enum) or (identifier and is_named_id(name))
+    if not is_reported and not is_declared and (notice := look_alike_notice(name, column)):
+        notices.append(notice)
+
+    n_gaps = _count_gaps(column)
+    if n_gaps == len(column.codes if isinstance(column, Strings) else column):
+        notices.append(Notice("empty-column", name))
+        return _left_out(name, n_gaps, "empty")
+    if identifier:
+        notices.append(Notice("identifier", name, reason=identifier.value))
+        return _left_out(name, n_gaps, identifier.value)
+    return _profile(name, column, kind)
+
+
+def _profile(name: str, column: Column, kind: str) -> ColumnProfile:
+    """Return the profile of a column that the model uses."""
+    return ColumnProfile(
+        name=name,
+        kind=kind,
+        missing=_count_gaps(column),
+        detail=_describe(column),
+        holds=_in_users_words(column, kind),
+    )
+
+
+def _left_out(name: str, n_gaps: int, reason: str) -> ColumnProfile:
+    """Return the profile of a column that the model leaves out."""
+    return ColumnProfile(
+        name=name, kind=IGNORE, missing=n_gaps, detail=reason, holds=in_plain_words(IGNORE)
+    )
 
 
 def _learn_words(name: str, column: Column, kind: str, reader: ValueReader) -> None:
     """Settle what NA, yes and no mean in the column, so that no later batch has to show it."""
     if kind in TEXT_KINDS:
-        reader.learn(name, keeps_na=isinstance(column, Strings) and "NA" in column.levels)
+        reader.learn_words(name, keeps_na=isinstance(column, Strings) and NA in column.levels)
     elif kind != IGNORE:
-        is_flag = isinstance(column, Strings) or all(map(_are_bits, (column[:100], column)))
-        reader.learn(name, is_flag=is_flag)
+        reader.learn_words(name, is_flag=isinstance(column, Strings) or _are_bits(column))
 
 
 def _are_bits(values: Array) -> bool:
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
+    """Return whether every value is 0, 1 or missing. The first few settle most columns quickly."""
+    return all(
+        ((some == 0) | (some == 1) | np.isnan(some)).all() for some in (values[:100], values)
+    )
 
 
-def _holds(column: Column, kind: str) -> str:
-    if isinstance(column, Strings) or kind != "gaussian":
-        is_flag = isinstance(column, Strings) and column.levels == ("false", "true")
-        return "yes/no" if is_flag and kind != IGNORE else in_plain_words(kind)
-    if holds_dates(column):
+def _in_users_words(column: Column, kind: str) -> str:
+    """Return what a user would call the column."""
+    if isinstance(column, Strings):
+        return "yes/no" if column.levels == ("false", "true") else in_plain_words(kind)
+    if kind == "gaussian" and holds_dates(column):
         return "date"
-    is_flag = _are_bits(column) and (column == 1).any()
-    return "0 or 1" if is_flag else in_plain_words(kind)
+    if kind == "gaussian" and _are_bits(column) and (column == 1).any():
+        return "0 or 1"
+    return in_plain_words(kind)
 
 
 def read_as(
     cells: pl.Series, kind: str, reader: ValueReader, known: Collection[str] | None = None
 ) -> Column:
+    """Return the cells as a column of the kind. `known` are the categories that a model has."""
     if kind == IGNORE:
         # Only which cells are equal is kept, as it may show that rows are of one entity.
         return _hashed(cells)
-    if kind in TEXT_KINDS:
-        known = () if known is None and reader.fixed else known
-        return as_strings(as_column(reader.text(cells, known)))
-    return as_column(reader.numbers(cells))
+    if kind not in TEXT_KINDS:
+        return as_column(reader.numbers(cells))
+    if known is None and reader.conventions.is_strict:
+        known = ()
+    return as_strings(as_column(reader.text(cells, known)))
 
 
 def _hashed(cells: pl.Series) -> Column:
     """Return a number for each cell that is equal for equal cells, and NaN for an empty one."""
-    if cells.dtype.is_numeric():  # a part with a gap may hold the same whole numbers as floats
+    if cells.dtype.is_numeric():  # A part with a gap may hold the same whole numbers as floats.
         numbers = cells.cast(pl.Float64).to_numpy()
-        if cells.dtype.is_float() or not (np.abs(numbers) >= 2**53).any():
+        if cells.dtype.is_float() or not (np.abs(numbers) >= EXACT_INTEGERS).any():
             return np.asarray(numbers)
-    cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
-    hashes = (cells.hash() // 2**11).cast(pl.Float64)
+    hashes = (categories_as_text(cells).hash() // 2**_DROPPED_HASH_BITS).cast(pl.Float64)
     return np.where(cells.is_null().to_numpy(), np.nan, hashes.to_numpy())
 
 
-def _describe(column: Column, dtype: pl.DataType | None = None) -> tuple[int, str]:
-    """How many cells are missing, and what the others hold."""
+def _count_gaps(column: Column) -> int:
+    """Return the number of cells without a value."""
+    is_gap = column.codes < 0 if isinstance(column, Strings) else np.isnan(column)
+    return int(np.count_nonzero(is_gap))
+
+
+def _describe(column: Column) -> str:
+    """Return the column's commonest values or its range, in words."""
     if isinstance(column, Strings):
-        return int(np.count_nonzero(column.codes < 0)), describe_levels(column)
+        return describe_levels(column)
     values = column[~np.isnan(column)]
     if not len(values):
-        return len(column), "empty"
-    is_date = dtype in (pl.Date, pl.Datetime)
-    return len(column) - len(values), describe_range(values.min(), values.max(), is_date)
+        return "empty"
+    return describe_range(values.min(), values.max(), holds_dates(column))
 
 
 def describe_levels(column: Strings, allowed: Collection[str] | None = None) -> str:
     """Say how many levels there are, and name the commonest of those that are `allowed`."""
-    counts = np.bincount(column.codes.astype(np.int64) + 1, minlength=len(column.levels) + 1)[1:]
-    if not (distinct := np.count_nonzero(counts)):
+    counts = level_counts(column)
+    n_distinct = np.count_nonzero(counts)
+    if not n_distinct:
         return "empty"
-    commonest = [column.levels[k] for k in np.argsort(-counts, kind="stable")[: min(distinct, 3)]]
-    named = [text for text in commonest if allowed is None or text in allowed]
-    if not named:
-        return f"{distinct:,} values"
-    shown = ", ".join(quote(text if len(text) <= 20 else f"{text[:17]}...") for text in named)
-    more = ", ..." if distinct > len(named) else ""
-    return f"{distinct:,} values: {shown}{more}"
+    commonest = np.argsort(-counts, kind="stable")[: min(n_distinct, _SHOWN_LEVELS)]
+    levels = [column.levels[code] for code in commonest]
+    shown = [quote(_shortened(level)) for level in levels if allowed is None or level in allowed]
+    if not shown:
+        return f"{n_distinct:,} values"
+    if n_distinct > len(shown):
+        shown.append("...")
+    return f"{n_distinct:,} values: {', '.join(shown)}"
+
+
+def _shortened(level: str) -> str:
+    """Return a level that is short enough to show."""
+    if len(level) <= _LONGEST_SHOWN_LEVEL:
+        return level
+    return level[: _LONGEST_SHOWN_LEVEL - 3] + "..."
 
 
 def describe_range(low: float, high: float, is_date: bool) -> str:
+    """Return a range of numbers, or of days since 1970, in words."""
     if not is_date:
         return f"{formatting.number(low)} to {formatting.number(high)}"
     first, last = np.array([low, high], np.int64).astype("datetime64[D]")

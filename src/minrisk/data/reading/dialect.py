@@ -1,4 +1,4 @@
-"""Everything about a file that can be guessed, or else given."""
+"""How a file is written, which is guessed unless it is given, and what an open file offers."""
 
 import codecs
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -17,16 +17,33 @@ DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Ragged = Literal["stop", "fill", "skip"]
 
-# One column has no separator, and this one stands for that.
 NO_SEPARATOR = "\0"
-SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-SEPARATORS["none"] = NO_SEPARATOR
+"""The separator of a file with one column."""
+
+SEPARATORS = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "bar": "|",
+    "space": " ",
+    "none": NO_SEPARATOR,
+}
+
+PLAIN_EVIDENCE = 5
+"""So many different cells that fit only another convention show that it is the table's."""
+
 _CHOICES = {"format": Format, "decimal": DecimalMark, "date_order": DateOrder, "ragged": Ragged}
 # The formats that an option is for, unless it is for all of them and for frames.
-_ONLY_FOR = {"format": get_args(Format), "sheet": ("workbook",)}
-_ONLY_FOR |= dict.fromkeys(["separator", "quote", "ragged"], ("csv",))
-_ONLY_FOR |= dict.fromkeys(["skip", "header"], ("csv", "workbook"))
-_ONLY_FOR["encoding"] = "csv", "jsonl", "arff"
+_ONLY_FOR = {
+    "format": get_args(Format),
+    "sheet": ("workbook",),
+    "separator": ("csv",),
+    "quote": ("csv",),
+    "ragged": ("csv",),
+    "skip": ("csv", "workbook"),
+    "header": ("csv", "workbook"),
+    "encoding": ("csv", "jsonl", "arff"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,61 +68,81 @@ class Dialect:
     keep_totals: bool = False
 
     def __post_init__(self) -> None:
-        for name, kind in _CHOICES.items():
-            if getattr(self, name) not in (None, *get_args(kind)):
-                raise _wrong(name, getattr(self, name), f"one of {listed(get_args(kind))}")
+        for name, choices in _CHOICES.items():
+            value = getattr(self, name)
+            if value is not None and value not in get_args(choices):
+                raise _wrong_option(name, value, f"one of {listed(get_args(choices))}")
         if self.header not in (None, True, False):
-            raise _wrong("header", self.header, "True or False, and the lines above it as skip")
+            wanted = "True or False, and the lines above it as skip"
+            raise _wrong_option("header", self.header, wanted)
         if self.skip is not None and not (isinstance(self.skip, int) and 0 <= self.skip < 2**31):
-            raise _wrong("skip", self.skip, "the number of lines above the table")
-        named = {"separator": SEPARATORS | {"\\t": "\t"}, "quote": {"none": ""}}
-        for name, signs in named.items():
-            if (given := getattr(self, name)) is not None:
-                sign = signs.get(given, given)
-                if sign not in signs.values() and (len(str(sign)) != 1 or sign in "\r\n"):
-                    raise _wrong(name, given, f"one character, or {listed(signs)}")
-                object.__setattr__(self, name, sign)
+            raise _wrong_option("skip", self.skip, "the number of lines above the table")
+        self._resolve_character("separator", SEPARATORS | {"\\t": "\t"})
+        self._resolve_character("quote", {"none": ""})
         if self.quote and self.quote == self.separator:
-            raise _wrong("quote", self.quote, "another character than the separator")
+            raise _wrong_option("quote", self.quote, "another character than the separator")
         if self.encoding is not None:
             _check_encoding(self.encoding)
 
+    def _resolve_character(self, option: str, named: Mapping[str, str]) -> None:
+        """Replace a name such as "tab" by its character, and refuse what is neither."""
+        given = getattr(self, option)
+        if given is None:
+            return
+        character = named.get(given, given)
+        if character not in named.values() and (len(str(character)) != 1 or character in "\r\n"):
+            raise _wrong_option(option, given, f"one character, or {listed(named)}")
+        object.__setattr__(self, option, character)
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Dialect":
-        """From keyword arguments as `minrisk.read_table` takes them."""
-        if unknown := sorted(options.keys() - vars(cls()).keys()):
+        """Return the dialect for keyword arguments as `minrisk.read_table` takes them."""
+        if unknown := sorted(options.keys() - {each.name for each in fields(cls)}):
             raise TypeError(f"There is no argument {unknown[0]!r}.")
-        if (missing := options.get("missing")) is not None:
-            many = isinstance(missing, Iterable) and not isinstance(missing, str)
-            options = {**options, "missing": tuple(map(str, missing if many else [missing]))}
+        missing = options.get("missing")
+        if missing is not None:
+            if isinstance(missing, str) or not isinstance(missing, Iterable):
+                missing = [missing]
+            options = {**options, "missing": tuple(map(str, missing))}
         return cls(**options)
 
     @property
     def doubts_points(self) -> bool:
-        """Whether 1.234 may be a whole number: semicolons usually go with a decimal comma."""
+        """Whether 1.234 may be a whole number, since semicolons usually go with a decimal comma."""
         return self.decimal is None and self.separator == ";"
 
+    @property
+    def has_locale(self) -> bool:
+        """Whether one program wrote all rows by its user's settings. Records have no such tie."""
+        return self.format in ("csv", "workbook")
+
     def given(self) -> list[str]:
+        """Return the names of the options that are not left at their defaults."""
         return [each.name for each in fields(self) if getattr(self, each.name) is not each.default]
 
-    def check_use(self, form: str, source: str) -> None:
+    def check_use(self, file_format: str, source: str) -> None:
+        """Refuse an option that means nothing for the format."""
         for name in self.given():
-            if form not in _ONLY_FOR.get(name, (form,)):
+            if name in _ONLY_FOR and file_format not in _ONLY_FOR[name]:
                 raise refusal(
-                    f"{{source}} is read as {form}, which has no {{--{name}}}. Leave it out.",
+                    f"{{source}} is read as {file_format}, which has no {{--{name}}}. "
+                    "Leave it out.",
                     source=source,
                 )
 
 
 def _check_encoding(encoding: str) -> None:
+    """Refuse a name that is none of Python's encodings of text."""
     try:
         "a".encode(encoding)
         codecs.getincrementaldecoder(encoding)
     except (LookupError, ValueError, TypeError):
-        raise _wrong("encoding", encoding, "a name such as utf-8, cp1252 or shift_jis") from None
+        wanted = "a name such as utf-8, cp1252 or shift_jis"
+        raise _wrong_option("encoding", encoding, wanted) from None
 
 
-def _wrong(name: str, value: object, wanted: str) -> MinriskError:
+def _wrong_option(name: str, value: object, wanted: str) -> MinriskError:
+    """Return the error for an option with a value that it cannot have."""
     return MinriskError(f"The {name.replace('_', ' ')} is {quote(value)}. Give {wanted}.")
 
 
@@ -125,25 +162,27 @@ class Expected:
     encoding: str | None = None
 
 
-Gaps = Mapping[str, str]
-"""The columns that may come as numbers where they plainly are, and how each spells a gap."""
+NumberColumns = Mapping[str, str]
+"""The columns that may be read as plain numbers, and how each of them spells a gap."""
 
-Piece = Callable[[Gaps, Notify], "pl.DataFrame"]
-"""Reads a run of rows, in any process that sees the file."""
+ChunkReader = Callable[[NumberColumns, Notify], "pl.DataFrame"]
+"""A function that reads one chunk of a file's rows, in any process that sees the file."""
 
 
 @dataclass(frozen=True, eq=False)
 class TableFile:
-    """An open file. Cells are text, unless the format has types of its own.
+    """An open file. Its cells are text, unless the format has types of its own.
 
     Attributes:
-        dialect: With the guesses filled in.
+        name: What messages call the file.
+        dialect: How it is written, with the guesses filled in.
         probe: The first rows, with all columns.
-        rows: About how many there are.
+        chunk_readers: A function for each chunk of rows.
+        rows: About how many rows there are.
     """
 
     name: str
     dialect: Dialect
     probe: "pl.DataFrame"
-    pieces: list[Piece]
+    chunk_readers: list[ChunkReader]
     rows: int

@@ -1,4 +1,4 @@
-"""Rows that are no examples: further headers, those of files that were joined, and totals."""
+"""Find the rows that are no examples: further headers, the headers of joined files, and totals."""
 
 import re
 
@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.notices import Notice, Notify
-from minrisk.data.reading.formats.records import is_gap, is_numeric
+from minrisk.data.reading.formats.header import is_default_name
+from minrisk.data.reading.formats.splitting import is_numeric
+from minrisk.data.reading.values.gaps import is_gap
 from minrisk.data.reading.values.numerals import parse
 
 _TOTALS = (
@@ -14,104 +16,152 @@ _TOTALS = (
     "razem|gesamt(?:summe|ergebnis)?|insgesamt|zwischensumme|итого|всего|合计|合計|总计"
 )
 TOTAL = re.compile(rf"(?i)(?:{_TOTALS}) ?:?")
-_NEAR_TOTAL = re.compile(
+"""A cell that says nothing but "total"."""
+
+_MENTIONS_TOTAL = re.compile(
     rf"(?i).{{0,30}}\b(?:{_TOTALS}|average|mean|median|min|max|count|mittelwert)\b.{{0,30}}"
 )
-_AN_ANSWER = re.compile(
+_LIKE_AN_ANSWER = re.compile(
     r"(?i)\W{0,3}\d\S*(?: \S+){0,2}(?<!\?)|missing|unknown|not \w+|n\.? ?d\.?|tbd"
 )
-_A_QUESTION = re.compile(r"(?i)\?|response|(?:\S+ ){4}")
+_LIKE_A_QUESTION = re.compile(r"(?i)\?|response|(?:\S+ ){4}")
 _DIGIT = re.compile(r"\d")
-_MOST_EXTRA_ROWS, _PROBED_ROWS, _PROBED_COLUMNS = 3, 200, 100
-_FEWEST_NUMBERS, _NUMERIC_SHARE, _ROWS_A_LEVEL = 3, 0.9, 5
-_SUMMED_COLUMNS, _PROBED_LETTERS = 4, 300
+# The last header row of a Qualtrics export starts its cells with this.
+_QUALTRICS_MARK = '{"ImportId"'
+
+# At most this many rows under the header, and as many at the end, are left out.
+_MOST_EXTRA_ROWS = 3
+# How much of the table the search for further headers looks at.
+_PROBED_ROWS = 200
+_PROBED_COLUMNS = 100
+_PROBED_CHARACTERS = 300
+# A column is one of numbers if at least this many cells, and this share of its cells, are.
+_FEWEST_NUMBERS = 3
+_NUMERIC_SHARE = 0.9
+# A column is one of categories if it has at least this many rows for each different value.
+_ROWS_A_LEVEL = 5
+# So many columns are added up, and a total may differ from their sum by this share.
+_SUMMED_COLUMNS = 4
+_SUM_TOLERANCE = 1e-3
 
 
 def without_headers(cells: pl.DataFrame, notify: Notify) -> pl.DataFrame:
+    """Return the rows without those that repeat the header, as joined files have them."""
     if any(dtype != pl.String for dtype in cells.dtypes) or cells.width < 2:
         return cells
-    repeats = pl.repeat(True, cells.height, eager=True)
+    is_header = pl.repeat(True, cells.height, eager=True)
     for column in cells:
-        written = column.name, re.sub(r"_\d+$", "", column.name)  # a repeated name has a count
-        same = column.str.strip_chars(" \t\ufeff").is_in(written)
-        repeats &= same.fill_null(column.name.startswith("column_"))
-        if not repeats.any():
+        spellings = column.name, re.sub(r"_\d+$", "", column.name)  # A repeated name has a count.
+        is_name = column.str.strip_chars(" \t\ufeff").is_in(spellings)
+        is_header &= is_name.fill_null(is_default_name(column.name))
+        if not is_header.any():
             return cells
-    notify(Notice("repeated-header", count=repeats.sum()))
-    return cells.filter(~repeats)
+    notify(Notice("repeated-header", count=is_header.sum()))
+    return cells.filter(~is_header)
 
 
-def further_headers(probe: pl.DataFrame) -> int:
-    """How many of the first rows are a survey's questions, or units, and no answers."""
-    rows = probe[:_PROBED_ROWS, :_PROBED_COLUMNS].rows()
-    texts = [
-        ["" if cell is None else str(cell).strip()[:_PROBED_LETTERS] for cell in row]
-        for row in rows
+def count_further_headers(probe: pl.DataFrame) -> int:
+    """Return how many of the first rows are a survey's questions, or units, and no answers."""
+    rows = [
+        [_as_text(cell)[:_PROBED_CHARACTERS] for cell in row]
+        for row in probe[:_PROBED_ROWS, :_PROBED_COLUMNS].rows()
     ]
-    for count, row in enumerate(texts[:_MOST_EXTRA_ROWS], 1):
-        if any(cell.startswith('{"ImportId"') for cell in row):
+    candidates = rows[:_MOST_EXTRA_ROWS]
+    for count, row in enumerate(candidates, 1):
+        if any(cell.startswith(_QUALTRICS_MARK) for cell in row):
             return count
-    columns = [[cell for cell in own if not is_gap(cell)] for own in zip(*texts[_MOST_EXTRA_ROWS:])]
-    starts = texts[:_MOST_EXTRA_ROWS]
-    return next((k for k, row in enumerate(starts) if not _is_header(row, columns)), len(starts))
+    columns = [
+        [cell for cell in column if not is_gap(cell)] for column in zip(*rows[_MOST_EXTRA_ROWS:])
+    ]
+    for count, row in enumerate(candidates):
+        if not _is_header(row, columns):
+            return count
+    return len(candidates)
+
+
+def _as_text(cell: object) -> str:
+    """Return a cell of any type as text without padding."""
+    return "" if cell is None else str(cell).strip()
 
 
 def _is_header(row: list[str], columns: list[list[str]]) -> bool:
-    """No cell is like those below it. At least two plainly differ, and not just as rare levels."""
-    over_numbers = over_levels = worded = 0
+    """Return whether no cell is like those below it, and at least two plainly differ from them.
+
+    A cell above categories could be a rare category, so such cells must read like questions.
+    """
+    n_above_numbers = 0
+    n_above_levels = 0
+    n_questions = 0
     for cell, values in zip(row, columns):
         if is_gap(cell):
             continue
-        if _AN_ANSWER.fullmatch(cell) or cell.casefold() in map(str.casefold, values):
+        if _LIKE_AN_ANSWER.fullmatch(cell) or cell.casefold() in map(str.casefold, values):
             return False
-        like_numbers = is_numeric if _DIGIT.search(cell) else _DIGIT.search
-        numbers = sum(bool(like_numbers(value)) for value in values)
-        if numbers >= max(_FEWEST_NUMBERS, _NUMERIC_SHARE * len(values)):
-            over_numbers += 1
+        # A cell without digits also differs from values such as "12 kg".
+        is_like_a_number = is_numeric if _DIGIT.search(cell) else _DIGIT.search
+        n_numbers = sum(bool(is_like_a_number(value)) for value in values)
+        if n_numbers >= max(_FEWEST_NUMBERS, _NUMERIC_SHARE * len(values)):
+            n_above_numbers += 1
         elif 0 < len(set(values)) * _ROWS_A_LEVEL <= len(values):
-            over_levels += 1
-            worded += bool(_A_QUESTION.search(cell))
-    return over_numbers + over_levels >= 2 and (over_numbers > 0 or worded >= 2)
+            n_above_levels += 1
+            if _LIKE_A_QUESTION.search(cell):
+                n_questions += 1
+    return n_above_numbers + n_above_levels >= 2 and (n_above_numbers > 0 or n_questions >= 2)
 
 
 def without_totals(cells: pl.DataFrame, notify: Notify, *, keep: bool) -> pl.DataFrame:
-    """Closing rows of sums. With `keep`, they stay, and are only pointed out."""
+    """Return the rows without the closing totals. With `keep`, those are only pointed out."""
     rest = cells
-    while rest.height > max(1, cells.height - _MOST_EXTRA_ROWS) and (word := _total_of(rest)):
+    fewest_rows = max(1, cells.height - _MOST_EXTRA_ROWS)
+    while rest.height > fewest_rows and (word := _mark_of_total(rest)):
         notify(Notice("total-decided" if keep else "total-row", word=word))
         rest = rest[:-1]
     return cells if keep else rest
 
 
-def _total_of(cells: pl.DataFrame) -> str | None:
-    """What marks the last row as a total: a word that is no value of its column, or its sums."""
-    last = ["" if cell is None else str(cell).strip() for cell in cells.row(-1)]
-    last = ["" if is_gap(cell) else cell for cell in last]
-    words = [j for j, cell in enumerate(last) if cell and not is_numeric(cell)]
-    marks = [j for j in words if _NEAR_TOTAL.fullmatch(last[j]) and _is_new(cells.to_series(j))]
-    if marks and TOTAL.fullmatch(last[marks[0]]) and not any(last[: marks[0]]):
-        return last[marks[0]]
-    numbers = [j for j, cell in enumerate(last) if is_numeric(cell)][:_SUMMED_COLUMNS]
-    sums = [j for j in numbers if _adds_up(cells.to_series(j))]
-    if marks and (sums or (len(words) == len(marks) and not all(last))):
-        return last[marks[0]]
-    is_bare = not words and not all(last) and len(sums) * 2 > len(numbers)
-    return last[[*words, *sums][0]] if len(sums) > 1 or is_bare else None
+def _mark_of_total(cells: pl.DataFrame) -> str | None:
+    """Return the cell that marks the last row as a total, or None if that row is an example.
+
+    It is a word such as "Total" that its column has nowhere else, or the sum of its column.
+    """
+    last = ["" if is_gap(cell) else cell for cell in map(_as_text, cells.row(-1))]
+    word_columns = [column for column, cell in enumerate(last) if cell and not is_numeric(cell)]
+    marked_columns = [
+        column
+        for column in word_columns
+        if _MENTIONS_TOTAL.fullmatch(last[column]) and _ends_in_new_word(cells.to_series(column))
+    ]
+    mark = last[marked_columns[0]] if marked_columns else None
+    if mark and TOTAL.fullmatch(mark) and not any(last[: marked_columns[0]]):
+        return mark
+
+    number_columns = [column for column, cell in enumerate(last) if is_numeric(cell)]
+    number_columns = number_columns[:_SUMMED_COLUMNS]
+    sum_columns = [column for column in number_columns if _ends_in_sum(cells.to_series(column))]
+    has_gaps = not all(last)
+    if mark and (sum_columns or (word_columns == marked_columns and has_gaps)):
+        return mark
+    is_only_sums = not word_columns and has_gaps and len(sum_columns) > len(number_columns) / 2
+    if len(sum_columns) > 1 or is_only_sums:
+        return last[(word_columns or sum_columns)[0]]
+    return None
 
 
-def _is_new(column: pl.Series) -> bool:
+def _ends_in_new_word(column: pl.Series) -> bool:
+    """Return whether the last cell is text that no other cell has."""
     return column.dtype == pl.String and (column == column[-1]).sum() == 1
 
 
-def _adds_up(column: pl.Series) -> bool:
+def _ends_in_sum(column: pl.Series) -> bool:
+    """Return whether the last cell is the sum of the others, by either decimal mark."""
     if len(column) <= _FEWEST_NUMBERS + 1:
         return False
     if column.dtype == pl.String:
-        readings = [parse(column, "."), parse(column, ",")]
-    else:
-        readings = [column] * column.dtype.is_numeric()
-    for values in (each.cast(pl.Float64).fill_null(0).to_numpy() for each in readings):
-        is_sum = np.isfinite(values).all() and np.isclose(values[:-1].sum(), values[-1], rtol=1e-3)
-        if is_sum and values[-1] and np.count_nonzero(values[:-1]) > _FEWEST_NUMBERS:
-            return True
-    return False
+        return _ends_in_sum(parse(column, ".")) or _ends_in_sum(parse(column, ","))
+    if not column.dtype.is_numeric():
+        return False
+    values = column.cast(pl.Float64).fill_null(0).to_numpy()
+    terms, total = values[:-1], values[-1]
+    if not total or not np.isfinite(values).all() or np.count_nonzero(terms) <= _FEWEST_NUMBERS:
+        return False
+    return bool(np.isclose(terms.sum(), total, rtol=_SUM_TOLERANCE))

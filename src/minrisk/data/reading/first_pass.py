@@ -1,4 +1,4 @@
-"""A first pass over files too large to hold: their labels, and rows to guess the kinds from."""
+"""Make a first pass over files too large to hold: count their labels, and sample their rows."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,9 +11,9 @@ from minrisk.base.arrays import Flags, offsets_of
 from minrisk.base.notices import NoticeTally, Notify, ignore_notice
 from minrisk.data.reading.cells import Cells, Part, detached, is_filler, joined, no_rows
 from minrisk.data.reading.column_kinds import is_named_id
-from minrisk.data.reading.dataset import ColumnProfile, Dataset, guess_columns, text_columns
+from minrisk.data.reading.dataset import ColumnProfile, guess_columns, text_columns
 from minrisk.data.reading.formats.limits import MOST_CLASSES
-from minrisk.data.reading.relations import Carried, Relations, read_times
+from minrisk.data.reading.relations import Carried, Relations
 from minrisk.data.reading.rules import ModelColumns
 from minrisk.data.reading.targets import (
     check_classes,
@@ -23,135 +23,46 @@ from minrisk.data.reading.targets import (
     typed_label,
 )
 from minrisk.data.reading.values.gaps import without_gaps
-from minrisk.data.reading.values.reader import ValueReader
+from minrisk.data.reading.values.reader import SeenColumns, ValueReader, categories_as_text
 from minrisk.data.tables.labels import Label, Labels, sorted_classes
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.stream import Fold, Stream
 from minrisk.data.tables.table import Strings, Table
 
-_MANY_VALUES = 100  # in the first rows; a random sample shows the entities of a column with fewer
-_PROBED_ROWS = 20_000
-_MOST_COLUMNS = 12
-_SAMPLED_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_000_000, 1000, 5000
-_MOST_EXCESS = 3  # times a part's fair share of the rows, which a very common value would pass
+# A table with more rows and more cells than these is read part by part.
+MOST_HELD_ROWS = 100_000
+MOST_HELD_CELLS = 5_000_000
 
-
-@dataclass(frozen=True, eq=False)
-class Drawn:
-    """Some rows, and `by_key[keys, rows]`, which says for which of the keys each was drawn."""
-
-    cells: pl.DataFrame
-    by_key: Flags
-
-
-@dataclass(frozen=True)
-class WholeValueSampler:
-    """Draws a `share` of the values of each key. A key is one column, or all the coarse ones."""
-
-    keys: dict[str | None, tuple[str, ...]]
-    share: float
-
-    @classmethod
-    def of(cls, first: pl.DataFrame, rows: int, skipped: Collection[str]) -> "WholeValueSampler":
-        """Choose the keys from the first rows of a table that has about so many `rows`."""
-        probe = [cells.head(_PROBED_ROWS) for cells in first if cells.name not in skipped]
-        probe = [cells for cells in probe if not cells.dtype.is_nested()]
-        distinct = {cells.name: cells.n_unique() for cells in probe}
-        # IDs come first, then other names and codes, and then measurements, which may be traits.
-        fine = [cells for cells in probe if distinct[cells.name] >= _MANY_VALUES]
-        fine.sort(key=lambda cells: (not is_named_id(cells.name), not _may_be_names(cells)))
-        keys: dict[str | None, tuple[str, ...]] = {}
-        keys |= {cells.name: (cells.name,) for cells in fine[:_MOST_COLUMNS]}
-        if coarse := tuple(name for name, count in distinct.items() if count < _MANY_VALUES):
-            keys[None] = coarse
-        wanted = _SAMPLED_CELLS / first.width / max(len(keys), 1)
-        return cls(keys, float(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS)) / rows)
-
-    def draw(self, cells: pl.DataFrame) -> Drawn:
-        """Return a part's rows whose value is among the sampled ones of any key."""
-        bar = np.uint64(min(self.share, 0.5) * 2.0**64)
-        most = int(_MOST_EXCESS * self.share * cells.height) + _MANY_VALUES
-        is_drawn = np.zeros((len(self.keys), cells.height), bool)
-        for flags, columns in zip(is_drawn, self.keys.values()):
-            hashes = pl.DataFrame([_comparable(cells[name]) for name in columns]).hash_rows()
-            flags[np.flatnonzero(hashes.to_numpy() < bar)[:most]] = True
-        rows = np.flatnonzero(is_drawn.any(axis=0))
-        return Drawn(detached(cells[rows]), is_drawn[:, rows])
-
-
-def _may_be_names(cells: pl.Series) -> bool:
-    return not cells.dtype.is_float() or bool((cells == cells.floor()).all())
-
-
-def _comparable(cells: pl.Series) -> pl.Series:
-    """Parts code their categories each in their own way, so those are hashed as text."""
-    return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
-
-
-# Beyond both of these, a file is read part by part.
-MOST_HELD_ROWS, MOST_HELD_CELLS = 100_000, 5_000_000
-_SAMPLED_ROWS, _SAMPLED_CELLS_2 = 100_000, 1_000_000
+# The random sample has about this many cells and some extra rows, but never more rows than this.
+_SAMPLED_CELLS = 1_000_000
+_EXTRA_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS = 100_000
+# A column's kind is guessed from at least this many values, if the file has them.
 _ENOUGH_VALUES = 100
+# The pass stops early once the labels have this many spellings, as they are then no classes.
+_MOST_LABEL_SPELLINGS = 10 * MOST_CLASSES
 
-
-def is_large(cells: Cells) -> bool:
-    return cells.rows > MOST_HELD_ROWS and cells.rows * len(cells.columns) > MOST_HELD_CELLS
-
-
-@dataclass(frozen=True, eq=False)
-class _Seen:
-    """How often each `label` is written, in all and `by_part`, and a sample of the rows.
-
-    `spare` has a few values of each column from the parts in which the sample found none.
-    `whole_values` has each part's samples by value.
-    """
-
-    counts: pl.DataFrame
-    rows: list[pl.DataFrame]
-    spare: dict[str, pl.Series]
-    by_part: list[pl.DataFrame]
-    whole_values: list[Drawn]
-
-
-@dataclass(frozen=True, eq=False)
-class _Loader:
-    """`codes` has the class of each way to write a label, or -1 for none."""
-
-    wanted: ModelColumns
-    reader: ValueReader
-    target: str
-    written: pl.Series
-    codes: pl.Series
-    classes: tuple[Label, ...]
-    relations: Relations
-    every: bool
-
-    def __call__(self, placed: tuple[int, Part], notify: Notify) -> tuple[Table, Labels]:
-        start, part = placed
-        cells = part.read(notify, {self.target, *self.wanted.text, *self.relations.text})
-        return self.typed(cells, start, notify)
-
-    def typed(self, cells: pl.DataFrame, start: int, notify: Notify) -> tuple[Table, Labels]:
-        """Return the cells that have a label. `start` is the position of the first in the file."""
-        codes = self.codes_of(cells[self.target])
-        rows, reader = start + np.flatnonzero(codes >= 0), replace(self.reader, notify=notify)
-        if (codes < 0).any():
-            cells, codes = cells.filter(codes >= 0), codes.filter(codes >= 0)
-        table = self.wanted.table_of(cells, reader, every=self.every)
-        labels = Labels(self.classes, codes.to_numpy())
-        return table, self.relations.attached(labels, cells, reader, rows)
-
-    def codes_of(self, cells: pl.Series) -> pl.Series:
-        labels = _comparable_2(cells).cast(self.written.dtype)
-        return labels.replace_strict(self.written, self.codes, default=-1, return_dtype=pl.Int32)
+# A column is a key of its own if its first rows have many different values. With fewer, the random
+# sample shows its entities.
+_PROBED_ROWS = 20_000
+_MANY_VALUES = 100
+_MOST_KEYS = 12
+# The bounds on the number of rows that are drawn for each key.
+_FEWEST_DRAWN_ROWS = 1000
+_MOST_DRAWN_ROWS = 5000
+# A part gives at most this many times its fair share of rows, which a very common value would pass.
+_MOST_EXCESS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class StreamedRows:
-    """`rows` counts those with a label.
+    """A table that is read part by part.
 
-    For training, there is also a random `sample`, which the `profiles` describe, and the samples
-    that `WholeValueSampler` draws.
+    Attributes:
+        rows: The number of rows that have a label.
+        profiles: For training, what the sample shows of each column.
+        sample: For training, a random sample of the rows.
+        whole_values: For training, the rows that `WholeValueSampler` drew for each key.
     """
 
     stream: Stream
@@ -163,6 +74,144 @@ class StreamedRows:
     whole_values: Mapping[str | None, tuple[Table, Labels]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """Some rows, and `by_key` with shape [keys, rows], which says for which keys each was drawn."""
+
+    cells: pl.DataFrame
+    by_key: Flags
+
+
+@dataclass(frozen=True)
+class WholeValueSampler:
+    """Draws all the rows of some values of each key, so that repeated entities show in a sample.
+
+    Attributes:
+        keys: The columns of each key. A column with many values is a key under its own name, and
+            all the others together are the key None.
+        share: The share of each key's values that is drawn.
+    """
+
+    keys: dict[str | None, tuple[str, ...]]
+    share: float
+
+    @classmethod
+    def of(cls, first: pl.DataFrame, rows: int, skipped: Collection[str]) -> "WholeValueSampler":
+        """Choose the keys from the first rows of a table that has about so many `rows`."""
+        probe = [
+            cells.head(_PROBED_ROWS)
+            for cells in first
+            if cells.name not in skipped and not cells.dtype.is_nested()
+        ]
+        n_distinct = {cells.name: cells.n_unique() for cells in probe}
+        fine = [cells for cells in probe if n_distinct[cells.name] >= _MANY_VALUES]
+        coarse = tuple(name for name, count in n_distinct.items() if count < _MANY_VALUES)
+        # IDs come first, then other names and codes, and then measurements, which may be traits.
+        fine.sort(key=lambda cells: (not is_named_id(cells.name), _has_fractions(cells)))
+
+        keys: dict[str | None, tuple[str, ...]] = {
+            cells.name: (cells.name,) for cells in fine[:_MOST_KEYS]
+        }
+        if coarse:
+            keys[None] = coarse
+        affordable = _SAMPLED_CELLS / first.width / max(len(keys), 1)
+        rows_a_key = float(np.clip(affordable, _FEWEST_DRAWN_ROWS, _MOST_DRAWN_ROWS))
+        return cls(keys=keys, share=rows_a_key / rows)
+
+    def draw(self, cells: pl.DataFrame) -> Drawn:
+        """Return a part's rows whose value is among the sampled ones of any key."""
+        hash_limit = np.uint64(min(self.share, 0.5) * 2.0**64)
+        most_rows = int(_MOST_EXCESS * self.share * cells.height) + _MANY_VALUES
+        is_drawn = np.zeros((len(self.keys), cells.height), bool)
+        for key, columns in enumerate(self.keys.values()):
+            hashes = pl.DataFrame([categories_as_text(cells[name]) for name in columns]).hash_rows()
+            is_drawn[key, np.flatnonzero(hashes.to_numpy() < hash_limit)[:most_rows]] = True
+        rows = np.flatnonzero(is_drawn.any(axis=0))
+        return Drawn(cells=detached(cells[rows]), by_key=is_drawn[:, rows])
+
+
+def _has_fractions(cells: pl.Series) -> bool:
+    """Return whether any cell is a number that is not whole."""
+    return cells.dtype.is_float() and not (cells == cells.floor()).all()
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """What the first pass found in some parts.
+
+    Attributes:
+        label_counts: How often each spelling of a label occurs, in the columns `label` and `count`.
+        label_counts_by_part: The same for each part.
+        samples: Each part's random rows.
+        spare_values: A few values of each column, from the parts whose sample had none.
+        drawn: Each part's rows that the `WholeValueSampler` drew.
+    """
+
+    label_counts: pl.DataFrame
+    label_counts_by_part: list[pl.DataFrame]
+    samples: list[pl.DataFrame]
+    spare_values: dict[str, pl.Series]
+    drawn: list[Drawn]
+
+
+@dataclass(frozen=True, eq=False)
+class _LabelCoder:
+    """The classes, and for each of the `spellings` of a label its class's code, or -1 for none."""
+
+    classes: tuple[Label, ...]
+    spellings: pl.Series
+    codes: pl.Series
+
+    def codes_of(self, cells: pl.Series) -> pl.Series:
+        """Return each cell's code, or -1 where it has no label."""
+        labels = categories_as_text(cells).cast(self.spellings.dtype)
+        return labels.replace_strict(self.spellings, self.codes, default=-1, return_dtype=pl.Int32)
+
+    def count_labelled(self, label_counts: pl.DataFrame) -> int:
+        """Return how many of the counted rows have a label."""
+        return int(label_counts["count"].filter(self.codes_of(label_counts["label"]) >= 0).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class _PartLoader:
+    """Reads a part's labelled rows by the formats that have been learnt, in any process.
+
+    Attributes:
+        every_column: Whether the columns that the model ignores are read too.
+    """
+
+    columns: ModelColumns
+    reader: ValueReader
+    target: str
+    coder: _LabelCoder
+    relations: Relations
+    every_column: bool
+
+    def __call__(self, placed: tuple[int, Part], notify: Notify) -> tuple[Table, Labels]:
+        """Return the labelled rows of a part, which comes with the position of its first row."""
+        start, part = placed
+        cells = part.read(notify, {self.target, *self.columns.text, *self.relations.text})
+        return self.typed(cells, start, notify)
+
+    def typed(self, cells: pl.DataFrame, start: int, notify: Notify) -> tuple[Table, Labels]:
+        """Return the cells that have a label. `start` is the position of the first in the file."""
+        codes = self.coder.codes_of(cells[self.target])
+        is_labelled = codes >= 0
+        if not is_labelled.all():
+            cells = cells.filter(is_labelled)
+            codes = codes.filter(is_labelled)
+        reader = replace(self.reader, notify=notify)
+        table = self.columns.table_of(cells, reader, every=self.every_column)
+        labels = Labels(self.coder.classes, codes.to_numpy())
+        rows = start + np.flatnonzero(is_labelled)
+        return table, self.relations.attached(labels, cells, reader, rows)
+
+
+def is_large(cells: Cells) -> bool:
+    """Return whether a table is too large to be held in memory at once."""
+    return cells.rows > MOST_HELD_ROWS and cells.rows * len(cells.columns) > MOST_HELD_CELLS
+
+
 def stream_for_training(
     cells: Cells,
     target: str,
@@ -171,86 +220,49 @@ def stream_for_training(
     runner: Fold,
     relations: Relations,
 ) -> StreamedRows:
-    share = min(_SAMPLED_ROWS, _SAMPLED_CELLS_2 / len(cells.columns) + 1000) / max(cells.rows, 1)
-    text, sampler = text_columns(given) | relations.text, None
+    """Learn each column's kind and format from a sample, and return a stream that applies them."""
+    text = text_columns(given) | relations.text
+    share = 1.0
+    sampler = None
     if is_large(cells) and cells.parts:
+        sample_size = min(_SAMPLED_ROWS, _SAMPLED_CELLS / len(cells.columns) + _EXTRA_SAMPLED_ROWS)
+        share = sample_size / cells.rows
         first = cells.parts[0].read(ignore_notice, {target, *text})
         sampler = WholeValueSampler.of(first, cells.rows, {target, *relations.columns.values()})
-    seen = _look(cells, target, text, share if is_large(cells) else 1, runner, sampler)
-    sample, rows, notices = joined(seen.rows), int(seen.counts["count"].sum()), NoticeTally()
-    reader = replace(cells.reader, notify=notices.add)
-    others = pl.DataFrame([column for column in sample if column.name != target])
-    kept = {*given, *seen.spare}
-    columns = [c for c in others if c.name in kept or not is_filler(c)]
-    if not columns:
-        guess_columns(others, given, known, reader)  # which says what is wrong
-    scale, profiles, levels = rows / max(sample.height, 1), [], {}
-    for column in columns:
-        dataset = _guess(column, seen.spare.get(column.name), given, known, reader, scale)
-        (reading,), values = dataset.profiles, dataset.table.column(0)
-        spares = dataset.table.n_rows - sample.height
-        missing = min(round(reading.missing * scale), rows - spares)
-        profiles.append(replace(reading, missing=missing))
-        if isinstance(values, Strings) and reading.kind == "categorical":
-            levels[column.name] = values.levels
-    wanted = ModelColumns(tuple(r.name for r in profiles), tuple(r.kind for r in profiles), levels)
-    labelled = sample.filter(label_values(sample[target], reader.quietly()).is_not_null())
-    relations = relations.scaled_to(labelled, reader)
-    if relations.time:
-        read_times(labelled[relations.time], reader)  # which settles how the times are written
-    found = _streamed(cells, target, seen, wanted, runner, relations)
-    check_classes(target, len(found.classes), found.rows)
-    stream = replace(found.stream, notices=notices)
-    assert isinstance(stream.load, _Loader)
+    survey = _survey(cells, target, text, share, runner, sampler)
+    sample = joined(survey.samples)
+
+    notices = NoticeTally()
+    learner = replace(cells.reader, notify=notices.add)
+    features = pl.DataFrame([column for column in sample if column.name != target])
+    profiles, columns = _guess_from_sample(features, survey, given, known, learner)
+    labelled = sample.filter(label_values(sample[target], learner.quietly()).is_not_null())
+    relations = relations.scaled_to(labelled, learner).with_time_format(labelled, learner)
+
+    trained = replace(
+        cells.reader,
+        conventions=replace(cells.reader.conventions, is_strict=True),
+        expected_dates=tuple(cells.reader.seen.dates),
+    )
+    loader = _PartLoader(
+        columns=columns,
+        reader=_for_any_process(trained),
+        target=target,
+        coder=_label_coder(survey.label_counts, target, cells.reader),
+        relations=relations,
+        every_column=True,
+    )
+    found = _streamed_rows(cells, survey, loader, runner)
+
     # A fault in the costs' columns is left to a later pass, which knows the row's number.
-    loader = replace(stream.load, relations=replace(relations, carried=Carried()))
+    sample_loader = replace(loader, relations=replace(relations, carried=Carried()))
     return replace(
         found,
-        stream=stream,
-        profiles=tuple(profiles),
-        sample=loader.typed(sample, 0, ignore_notice),
-        whole_values=_by_key(sampler, seen.whole_values, loader) if sampler else {},
+        stream=replace(found.stream, notices=notices),
+        profiles=profiles,
+        sample=sample_loader.typed(sample, 0, ignore_notice),
+        whole_values=_rows_by_key(sampler, survey.drawn, sample_loader) if sampler else {},
     )
-
-
-def _by_key(
-    sampler: WholeValueSampler, parts: list[Drawn], loader: _Loader
-) -> dict[str | None, tuple[Table, Labels]]:
-    """Return the labelled rows that were drawn for each of the sampler's keys, if there are any."""
-    cells = joined([part.cells for part in parts])
-    is_labelled = (loader.codes_of(cells[loader.target]) >= 0).to_numpy()
-    if not is_labelled.any():
-        return {}
-    table, labels = loader.typed(cells, 0, ignore_notice)
-    by_key = np.hstack([part.by_key for part in parts])[:, is_labelled]
-    drawn = zip(sampler.keys, map(np.flatnonzero, by_key))
-    return {key: (table[rows], labels[rows]) for key, rows in drawn if len(rows)}
-
-
-def _guess(
-    column: pl.Series,
-    spare: pl.Series | None,
-    given: Mapping[str, str],
-    known: Collection[str],
-    reader: ValueReader,
-    scale: float,
-) -> Dataset:
-    """A sampled value stands for `scale` of the file's, which tells a counter from rare amounts."""
-    count, cells = len(_values(column, reader.dialect.missing)), column.to_frame()
-    if spare is not None and count < _ENOUGH_VALUES:
-        cells = joined([cells, spare.to_frame()])
-    own = {name: given[name] for name in cells.columns if name in given}
-    return guess_columns(cells, own, known, reader, sampled_from=round(count * scale))
-
-
-def _values(cells: pl.Series, missing: Collection[str] | None) -> pl.Series:
-    if cells.dtype == pl.String:
-        return without_gaps(cells, missing, numbers=True).drop_nulls()
-    return cells.drop_nulls()
-
-
-def _has_values(cells: pl.Series, missing: Collection[str] | None) -> bool:
-    return any(len(_values(some, missing)) for some in (cells.head(5), cells))
 
 
 def stream_for_model(
@@ -261,29 +273,36 @@ def stream_for_model(
     runner: Fold,
     relations: Relations,
 ) -> StreamedRows:
-    """Labels that spell one of the model's classes are that class."""
-    seen, relations = _look(cells, target, (), 0, runner), relations.found_in(cells, target)
-    found = _streamed(cells, target, seen, wanted, runner, relations, classes)
-    check_classes(target, len(found.classes), found.rows)
-    return found
+    """Return a stream of labelled rows for a model. A label may spell its class in any way."""
+    survey = _survey(cells, target, text=(), share=0, runner=runner)
+    loader = _PartLoader(
+        columns=wanted,
+        reader=_for_any_process(cells.reader),
+        target=target,
+        relations=relations.found_in(cells, target),
+        coder=_label_coder(survey.label_counts, target, cells.reader, classes),
+        every_column=False,
+    )
+    return _streamed_rows(cells, survey, loader, runner)
 
 
-def _look(
+def _survey(
     cells: Cells,
     target: str,
     text: Collection[str],
     share: float,
     runner: Fold,
     sampler: WholeValueSampler | None = None,
-) -> _Seen:
+) -> _Survey:
+    """Read every part once, and keep a random `share` of its rows."""
     if not cells.parts:
         raise no_rows(cells.name)
-    look = partial(_look_at, target, text, share, cells.reader.dialect.missing, sampler)
-    seen: _Seen = runner(look, cells.parts, partial(_merge, target))
-    return seen
+    survey_part = partial(_survey_part, target, text, share, cells.reader.dialect.missing, sampler)
+    survey: _Survey = runner(survey_part, cells.parts, partial(_merge_surveys, target))
+    return survey
 
 
-def _look_at(
+def _survey_part(
     target: str,
     text: Collection[str],
     share: float,
@@ -291,75 +310,164 @@ def _look_at(
     sampler: WholeValueSampler | None,
     number: int,
     part: Part,
-) -> _Seen:
-    cells = part.read(ignore_notice, {target, *text})  # later passes give the notices
-    drawn = np.random.default_rng(number).random(cells.height) < share
-    counts = _comparable_2(cells[target]).alias("label").value_counts().cast({"count": pl.Int64})
-    sample, spare = detached(cells.filter(drawn)), {}
-    for column in sample if share else ():
-        if not _has_values(column, missing) and len(found := _values(cells[column.name], missing)):
-            spare[column.name] = detached(found.head(_ENOUGH_VALUES).to_frame()).to_series()
-    return _Seen(counts, [sample], spare, [counts], [sampler.draw(cells)] if sampler else [])
+) -> _Survey:
+    """Return the survey of one part, whose `number` seeds its sample."""
+    cells = part.read(ignore_notice, {target, *text})  # Later passes give the notices.
+    labels = categories_as_text(cells[target]).alias("label")
+    label_counts = labels.value_counts().cast({"count": pl.Int64})
+    is_sampled = np.random.default_rng(number).random(cells.height) < share
+    sample = detached(cells.filter(is_sampled))
 
-
-def _comparable_2(labels: pl.Series) -> pl.Series:
-    return labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
-
-
-def _merge(target: str, first: _Seen, second: _Seen) -> _Seen:
-    counts = joined([first.counts, second.counts]).group_by("label").sum()
-    if counts.height > 10 * MOST_CLASSES:
-        check_classes(target, counts.height, int(counts["count"].sum()))
-    spare = second.spare | first.spare
-    for name in first.spare.keys() & second.spare.keys():
-        both = joined([seen.spare[name].to_frame() for seen in (first, second)])
-        spare[name] = both.to_series().head(_ENOUGH_VALUES)
-    return _Seen(
-        counts=counts,
-        rows=first.rows + second.rows,
-        spare=spare,
-        by_part=first.by_part + second.by_part,
-        whole_values=first.whole_values + second.whole_values,
+    spare_values = {}
+    if share:
+        for column in sample:
+            if not _has_values(column, missing) and len(
+                found := _values(cells[column.name], missing)
+            ):
+                spare_values[column.name] = detached(
+                    found.head(_ENOUGH_VALUES).to_frame()
+                ).to_series()
+    return _Survey(
+        label_counts=label_counts,
+        label_counts_by_part=[label_counts],
+        samples=[sample],
+        spare_values=spare_values,
+        drawn=[sampler.draw(cells)] if sampler else [],
     )
 
 
-def _streamed(
-    cells: Cells,
-    target: str,
-    seen: _Seen,
-    wanted: ModelColumns,
-    runner: Fold,
-    relations: Relations,
-    known: Sequence[Label] = (),
-) -> StreamedRows:
-    counts = seen.counts.sort("label")
-    # Each a few times over, by the logarithm of its count, so that the commonest spelling wins.
-    times = np.log2(counts["count"].to_numpy()).astype(np.int64) + 1
-    repeated = counts["label"].gather(np.repeat(np.arange(counts.height), times)).alias(target)
-    labels = label_values(repeated, cells.reader).gather(np.cumsum(times) - 1).to_list()
+def _values(cells: pl.Series, missing: Collection[str] | None) -> pl.Series:
+    """Return the cells that are no gaps."""
+    if cells.dtype == pl.String:
+        cells = without_gaps(cells, missing, numbers=True)
+    return cells.drop_nulls()
+
+
+def _has_values(cells: pl.Series, missing: Collection[str] | None) -> bool:
+    """Return whether any cell is no gap. The first few settle most columns quickly."""
+    return any(len(_values(some, missing)) for some in (cells.head(5), cells))
+
+
+def _merge_surveys(target: str, first: _Survey, second: _Survey) -> _Survey:
+    """Return the survey of the parts of both."""
+    label_counts = joined([first.label_counts, second.label_counts]).group_by("label").sum()
+    if label_counts.height > _MOST_LABEL_SPELLINGS:
+        check_classes(target, label_counts.height, int(label_counts["count"].sum()))
+    spare_values = second.spare_values | first.spare_values
+    for name in first.spare_values.keys() & second.spare_values.keys():
+        both = joined([first.spare_values[name].to_frame(), second.spare_values[name].to_frame()])
+        spare_values[name] = both.to_series().head(_ENOUGH_VALUES)
+    return _Survey(
+        label_counts=label_counts,
+        label_counts_by_part=first.label_counts_by_part + second.label_counts_by_part,
+        samples=first.samples + second.samples,
+        spare_values=spare_values,
+        drawn=first.drawn + second.drawn,
+    )
+
+
+def _guess_from_sample(
+    sample: pl.DataFrame,
+    survey: _Survey,
+    given: Mapping[str, str],
+    known: Collection[str],
+    reader: ValueReader,
+) -> tuple[tuple[ColumnProfile, ...], ModelColumns]:
+    """Return each column's profile, with its gaps scaled to the whole file, and how to read it."""
+    never_fillers = {*given, *survey.spare_values}
+    columns = [each for each in sample if each.name in never_fillers or not is_filler(each)]
+    if not columns:
+        guess_columns(sample, given, known, reader)  # This raises the error for such a table.
+    n_rows = int(survey.label_counts["count"].sum())
+    scale = n_rows / max(sample.height, 1)
+
+    profiles = []
+    levels = {}
+    for column in columns:
+        name = column.name
+        n_values = len(_values(column, reader.dialect.missing))
+        cells = column.to_frame()
+        if name in survey.spare_values and n_values < _ENOUGH_VALUES:
+            cells = joined([cells, survey.spare_values[name].to_frame()])
+        own_kind = {name: given[name]} if name in given else {}
+        # The number of values in the whole file tells a row counter from rare amounts.
+        dataset = guess_columns(cells, own_kind, known, reader, round(n_values * scale))
+
+        (profile,) = dataset.profiles
+        n_spare = cells.height - sample.height
+        n_gaps = min(round(profile.missing * scale), n_rows - n_spare)
+        profiles.append(replace(profile, missing=n_gaps))
+        values = dataset.table.column(0)
+        if isinstance(values, Strings) and profile.kind == "categorical":
+            levels[name] = values.levels
+    model_columns = ModelColumns(
+        names=tuple(profile.name for profile in profiles),
+        kinds=tuple(profile.kind for profile in profiles),
+        levels=levels,
+    )
+    return tuple(profiles), model_columns
+
+
+def _label_coder(
+    label_counts: pl.DataFrame, target: str, reader: ValueReader, known: Sequence[Label] = ()
+) -> _LabelCoder:
+    """Return the class of each spelling of a label. `known` are the classes that a model has."""
+    label_counts = label_counts.sort("label")
+    spellings = label_counts["label"]
+    # Each is read a few times over, by the logarithm of its count, so that the commonest wins.
+    repeats = np.log2(label_counts["count"].to_numpy()).astype(np.int64) + 1
+    repeated = spellings.gather(np.repeat(np.arange(len(spellings)), repeats)).alias(target)
+    labels = label_values(repeated, reader).gather(np.cumsum(repeats) - 1).to_list()
     if known:
-        labels = [None if each is None else _as_known(each, known) for each in labels]
+        labels = [None if label is None else _as_known(label, known) for label in labels]
+
     classes = sorted_classes(set(labels) - {None})
     codes = pl.Series([-1 if label is None else classes.index(label) for label in labels])
-    rows = int(counts["count"].filter(codes >= 0).sum())
-    note_unlabelled(target, int(counts["count"].sum()) - rows, cells.reader)
-    reader = cells.reader
+    note_unlabelled(target, int(label_counts["count"].filter(codes < 0).sum()), reader)
     note_look_alikes(target, (*known, *classes), reader)
-    order = reader.dialect.date_order or reader.settled_order
-    order = order or (None if reader.fixed else reader.usual_order)
-    dialect = replace(reader.dialect, date_order=order)
-    dates = reader.usual_dates if known else tuple(reader.date_columns)
-    # Without this reader's `notify`, which cannot travel to a cluster.
-    settled = replace(reader.quietly(), dialect=dialect, usual_dates=dates, settled=True)
-    settled = replace(settled, date_orders=set(), date_columns=set(), percent_columns=set())
-    settled = replace(settled, fixed=reader.fixed or not known)
-    load = _Loader(wanted, settled, target, counts["label"], codes, classes, relations, not known)
-    sizes = [int(p["count"].filter(load.codes_of(p["label"]) >= 0).sum()) for p in seen.by_part]
-    starts = offsets_of([int(part["count"].sum()) for part in seen.by_part]).tolist()
-    stream = Stream(list(zip(starts, cells.parts)), load, runner, offsets_of(sizes))
-    return StreamedRows(stream, classes, rows, relations)
+    return _LabelCoder(classes=classes, spellings=spellings, codes=codes)
 
 
 def _as_known(label: Label, classes: Sequence[Label]) -> Label:
+    """Return the class that the label spells, or else the label, as text if the classes are."""
     meant = typed_label(label_of(label), classes)
     return meant if meant in classes or isinstance(classes[0], str) else label
+
+
+def _for_any_process(reader: ValueReader) -> ValueReader:
+    """Return a reader that learns nothing more, and has no `notify`, which cannot be sent away."""
+    order = reader.dialect.date_order or reader.seen.date_order
+    if not order and not reader.conventions.is_strict:
+        order = reader.conventions.date_order
+    dialect = replace(reader.dialect, date_order=order)
+    return replace(reader.quietly(), dialect=dialect, is_trained=True, seen=SeenColumns())
+
+
+def _streamed_rows(
+    cells: Cells, survey: _Survey, loader: _PartLoader, runner: Fold
+) -> StreamedRows:
+    """Return the stream of the table's labelled rows, and refuse a target that has no classes."""
+    by_part = survey.label_counts_by_part
+    n_labelled = [loader.coder.count_labelled(counts) for counts in by_part]
+    check_classes(loader.target, len(loader.coder.classes), sum(n_labelled))
+    starts = offsets_of([int(counts["count"].sum()) for counts in by_part]).tolist()
+    return StreamedRows(
+        stream=Stream(list(zip(starts, cells.parts)), loader, runner, offsets_of(n_labelled)),
+        classes=loader.coder.classes,
+        rows=sum(n_labelled),
+        relations=loader.relations,
+    )
+
+
+def _rows_by_key(
+    sampler: WholeValueSampler, parts: list[Drawn], loader: _PartLoader
+) -> dict[str | None, tuple[Table, Labels]]:
+    """Return the labelled rows that were drawn for each of the sampler's keys, if there are any."""
+    cells = joined([part.cells for part in parts])
+    is_labelled = (loader.coder.codes_of(cells[loader.target]) >= 0).to_numpy()
+    if not is_labelled.any():
+        return {}
+    table, labels = loader.typed(cells, 0, ignore_notice)
+    by_key = np.hstack([part.by_key for part in parts])[:, is_labelled]
+    rows_of_key = zip(sampler.keys, map(np.flatnonzero, by_key))
+    return {key: (table[rows], labels[rows]) for key, rows in rows_of_key if len(rows)}

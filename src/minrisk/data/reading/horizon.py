@@ -1,4 +1,4 @@
-"""How long a label takes to be known."""
+"""The horizon, which is how long a label takes to be known."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,12 +8,19 @@ import polars as pl
 
 from minrisk.base.arrays import Floats
 from minrisk.base.messages import refusal
+from minrisk.data.reading.values.dates import MILLISECONDS_A_DAY
 
 _DURATION = re.compile(r"(?:\d{1,3}[yq]|\d{1,5}(?:mo|w|d|h)){1,6}")
 _NUMBER = re.compile(r"\d{1,15}(?:\.\d+)?")
-_UNITS = {"y": "years?|yrs?", "q": "quarters?", "mo": "months?", "w": "weeks?", "d": "days?"}
-_UNITS |= {"h": "hours?"}
-_MILLISECONDS_A_DAY = 86_400_000
+# Polars' name for each unit, and the words that mean it.
+_UNITS = {
+    "y": "years?|yrs?",
+    "q": "quarters?",
+    "mo": "months?",
+    "w": "weeks?",
+    "d": "days?",
+    "h": "hours?",
+}
 # How a whole number may spell a date: its pattern, and the unit of a horizon that names none.
 _COMPACT_DATES = {"%Y%m%d": (r"^(19|20)\d{6}$", "d"), "%Y%m": (r"^(19|20)\d{4}$", "mo")}
 
@@ -32,8 +39,14 @@ class LabelHorizon:
     text: str
     date_format: str | None = None
 
+    @property
+    def is_number(self) -> bool:
+        """Whether the horizon has no unit."""
+        return _NUMBER.fullmatch(self.text) is not None
+
     @classmethod
     def of(cls, given: object) -> "LabelHorizon":
+        """Return the horizon that a user wrote, such as "90d", "6 months" or 3."""
         text = str(given).lower().replace(" ", "")
         for unit, words in _UNITS.items():
             text = re.sub(words, unit, text)
@@ -51,16 +64,17 @@ class LabelHorizon:
         A duration is refused for plain numbers, and a plain number for dates.
         """
         if not dated and (date_format := _compact_date_format(column, numbers)):
-            unit = _COMPACT_DATES[date_format][1] if _NUMBER.fullmatch(self.text) else ""
-            return replace(self.of(self.text + unit), date_format=date_format)
-        if dated and _NUMBER.fullmatch(self.text):
+            _, unit = _COMPACT_DATES[date_format]
+            with_unit = self.of(self.text + unit) if self.is_number else self
+            return replace(with_unit, date_format=date_format)
+        if dated and self.is_number:
             raise refusal(
                 "Column {column} holds dates, so {--horizon} needs a unit: such as {n}d, {n}w or "
                 "{n}mo.",
                 column=column,
                 n=self.text,
             )
-        if not dated and not _NUMBER.fullmatch(self.text):
+        if not dated and not self.is_number:
             raise refusal(
                 "Column {column} holds plain numbers, whose unit is unknown. Give {--horizon} as "
                 "a number in that unit, such as 6, or write the times as dates.",
@@ -70,18 +84,19 @@ class LabelHorizon:
 
     def before(self, times: Floats) -> Floats:
         """Return, for each time, the latest time whose label is known by then."""
-        if _NUMBER.fullmatch(self.text):
+        if self.is_number:
             return times - float(self.text)
         if self.date_format:
             dates = _digits(times).str.to_date(self.date_format, strict=False)
             written = dates.dt.offset_by(f"-{self.text}").dt.strftime(self.date_format)
             return np.asarray(written.cast(pl.Float64).to_numpy())
-        moments = pl.Series(np.rint(times * _MILLISECONDS_A_DAY)).cast(pl.Int64)
+        moments = pl.Series(np.rint(times * MILLISECONDS_A_DAY)).cast(pl.Int64)
         earlier = moments.cast(pl.Datetime("ms")).dt.offset_by(f"-{self.text}")
-        return np.asarray(earlier.cast(pl.Int64).to_numpy() / _MILLISECONDS_A_DAY)
+        return np.asarray(earlier.cast(pl.Int64).to_numpy() / MILLISECONDS_A_DAY)
 
 
 def _digits(numbers: Floats) -> pl.Series:
+    """Return the whole part of each number as text."""
     return pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String)
 
 

@@ -1,4 +1,4 @@
-"""`minrisk.read_table`: the commands' reader, for Python."""
+"""Read a file from Python as the commands read it."""
 
 import os
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The columns that say how rows are related: whose each is, when it was, and what it weighs."""
+"""Read the columns that say how rows are related: whose each is, when it was, what it weighs."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,14 +10,17 @@ import polars as pl
 
 from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.base.errors import MinriskError, quote
-from minrisk.base.messages import refusal, sentence_of
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
 from minrisk.data.reading.amounts import checked_amounts, find_amounts
 from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.targets import plain_floats
-from minrisk.data.reading.values.dates import has_percents, is_dated, read_days
+from minrisk.data.reading.values.column_format import ColumnFormat
+from minrisk.data.reading.values.column_parser import NotNumbersError
+from minrisk.data.reading.values.dates import is_dated, read_days
 from minrisk.data.reading.values.gaps import without_gaps
+from minrisk.data.reading.values.numerals import has_percents
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.columns import as_strings
 from minrisk.data.tables.frames import as_column
@@ -25,12 +28,33 @@ from minrisk.data.tables.groups import group_hashes
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Column, Strings, Table
 
+# The name of the `by` column among the carried ones. No column of a user's can have it.
 _SEGMENTS = "\0segments"
+
+# Each way to write a month or a quarter, and its first day.
+_QUARTER = r"^(\d{4})[ -]?[Qq]#$|^[Qq]#[ /-](\d{4})$"
+_PERIODS = {
+    r"^(\d{4})[-/M](\d\d?)$": "$1-$2-1",
+    r"^(\d\d?)[-/](\d{4})$": "$2-$1-1",
+    r"^(\pL{3,9})[ -](\d{4})$": "1 $1 $2",
+    **{_QUARTER.replace("#", str(quarter)): f"$1$2-{3 * quarter - 2}-1" for quarter in range(1, 5)},
+}
+_DOTTED_MONTH = r"^(0?[1-9]|1[0-2])\.((?:19|20)\d\d)$"
+_WEEK = r"^(\d{4})[ -]?[Ww](\d\d?)$"
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
+# Categories may be periods only if one of the first few has a year in it.
+_PROBED_LEVELS = 5
 
 
 @dataclass(frozen=True)
 class Carried:
-    """`texts` has the columns that each cost names, and `amounts` the table's name for each."""
+    """The columns that travel with the labels, because the costs or the evaluation need them.
+
+    Attributes:
+        texts: For each cost as it is written, the names in it.
+        by: The column whose values split the evaluation into segments.
+        amounts: The table's name for each of the names in the costs.
+    """
 
     texts: Mapping[str, Sequence[str]] = field(default_factory=dict)
     by: str | None = None
@@ -38,12 +62,16 @@ class Carried:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.amounts.values(), *filter(None, [self.by])]
+        """The table's names of all carried columns."""
+        names = list(self.amounts.values())
+        return [*names, self.by] if self.by else names
 
     def found_in(self, cells: Cells, target: str | None) -> "Carried":
+        """Return the same columns by the table's own names, and refuse the target among them."""
         amounts = find_amounts(cells.columns, self.texts)
         by = None if self.by is None else cells.find(self.by, f"in {cells.name} to split by")
-        if target in (found := Carried(self.texts, by, amounts)).columns:
+        found = Carried(texts=self.texts, by=by, amounts=amounts)
+        if target in found.columns:
             raise refusal(
                 "The target {column} is not known when a row is decided, so neither a cost nor "
                 "{--by} can name it. Name another column.",
@@ -54,10 +82,11 @@ class Carried:
     def amounts_of(
         self, cells: pl.DataFrame, reader: ValueReader, rows: Integers
     ) -> dict[str, Floats]:
-        """`rows` has the cells' positions in the whole table."""
-        return {name: _amounts(cells[own], reader, rows) for name, own in self.amounts.items()}
+        """Return each amount with shape [rows]. `rows` has their positions in the whole table."""
+        return {name: _read_amounts(cells[own], reader, rows) for name, own in self.amounts.items()}
 
     def table_of(self, cells: pl.DataFrame, reader: ValueReader, rows: Integers) -> Table | None:
+        """Return the amounts and then the `by` column, still unparsed, or None without either."""
         columns: dict[str, Column] = {**self.amounts_of(cells, reader, rows)}
         if self.by:
             columns[_SEGMENTS] = as_column(cells[self.by])
@@ -66,77 +95,77 @@ class Carried:
     def as_arguments(
         self, table: Table | None, reader: ValueReader, kind: str = ""
     ) -> dict[str, Any]:
-        """The `data` and `by` of `evaluate`. `kind` is what the user has said of the latter."""
-        by = self._typed(table.column(-1), reader, kind) if table and self.by else None
+        """Return the `data` and `by` of `evaluate`. `kind` is the user's kind for the latter."""
+        by = self._segments(table.column(-1), reader, kind) if table and self.by else None
         return {"data": table if self.amounts else None, "by": by}
 
-    def _typed(self, cells: Column, reader: ValueReader, kind: str) -> Column:
-        """Text is typed only once all parts are together."""
+    def _segments(self, cells: Column, reader: ValueReader, kind: str) -> Column:
+        """Return the `by` column with its type. Its text is parsed once, for all parts."""
         if not isinstance(cells, Strings):
             return as_strings(cells) if kind == "categorical" else cells
-        text = pl.Series(self.by, [*cells.levels, None], pl.String).gather(
-            cells.codes % (len(cells.levels) + 1)
-        )
-        read = reader.quietly().text if kind == "categorical" else reader.quietly().guess
-        return as_column(read(text))
+        levels = pl.Series(self.by, [*cells.levels, None], pl.String)
+        written = levels.gather(cells.codes % len(levels))
+        reader = reader.quietly()
+        return as_column(reader.text(written) if kind == "categorical" else reader.guess(written))
 
 
-def _amounts(cells: pl.Series, reader: ValueReader, rows: Integers) -> Floats:
-    if has_percents(cells, values := plain_floats(cells, reader)):
+def _read_amounts(cells: pl.Series, reader: ValueReader, rows: Integers) -> Floats:
+    """Return a column that has a number in every row, and tell if those are percentages."""
+    values = plain_floats(cells, reader)
+    if has_percents(cells.filter(values.is_not_null())):
         reader.notify(Notice("percent-amounts", cells.name))
     return checked_amounts(cells.name, values.to_numpy(), cells, rows)
 
 
-# Each way to write a month or a quarter, and its first day.
-_QUARTER = r"^(\d{4})[ -]?[Qq]#$|^[Qq]#[ /-](\d{4})$"
-_PERIODS = {
-    r"^(\d{4})[-/M](\d\d?)$": "$1-$2-1",
-    r"^(\d\d?)[-/](\d{4})$": "$2-$1-1",
-    r"^(\pL{3,9})[ -](\d{4})$": "1 $1 $2",
-    **{_QUARTER.replace("#", str(q)): f"$1$2-{3 * q - 2}-1" for q in range(1, 5)},
-}
-_DOTTED_MONTH = r"^(0?[1-9]|1[0-2])\.((?:19|20)\d\d)$"
-_WEEK = r"^(\d{4})[ -]?[Ww](\d\d?)$"
-_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
-_PROBED_LEVELS = 5
-
-
 @dataclass(frozen=True)
 class Relations:
-    """Column names. Weights are divided by `mean_weight`, so that a row counts about once."""
+    """The names of the columns that relate rows to each other.
+
+    Attributes:
+        mean_weight: What the weights are divided by, so that a row counts about once.
+        time_format: How the times are written, once a sample has shown that for all parts.
+    """
 
     group: str | None = None
     time: str | None = None
     weight: str | None = None
     mean_weight: float = 1.0
     carried: Carried = field(default_factory=Carried)
+    time_format: ColumnFormat | None = None
 
     @property
     def columns(self) -> dict[str, str]:
+        """The name of the column in each role that has one."""
         roles = {"group": self.group, "time": self.time, "weight": self.weight}
         return {role: name for role, name in roles.items() if name is not None}
 
     @property
     def text(self) -> set[str]:
-        return set(filter(None, (self.group, self.time, self.carried.by)))
+        """The columns whose cells must stay as they were written."""
+        return {name for name in (self.group, self.time, self.carried.by) if name}
 
     def found_in(self, cells: Cells, target: str) -> "Relations":
-        """By the cells' own names."""
-        own = {
+        """Return the same relations by the table's own names, and refuse a column in two roles."""
+        names = {
             role: cells.find(name, f"in {cells.name} to take as the {role}")
             for role, name in self.columns.items()
         }
-        if len({*own.values(), target}) <= len(own):
+        if len({*names.values(), target}) <= len(names):
             raise refusal(
                 "One column is given for two of {--target}, {--group}, {--time} and {--weight}. "
                 "Give each its own."
             )
-        names = own.get("group"), own.get("time"), own.get("weight")
-        return Relations(*names, self.mean_weight, self.carried.found_in(cells, target))
+        return Relations(
+            group=names.get("group"),
+            time=names.get("time"),
+            weight=names.get("weight"),
+            mean_weight=self.mean_weight,
+            carried=self.carried.found_in(cells, target),
+        )
 
     def with_kinds(self, kinds: Mapping[str, str]) -> dict[str, str]:
-        """The given kinds, with the group and the weight left out of the model."""
-        left_out = dict.fromkeys(filter(None, (self.group, self.weight)), IGNORE)
+        """Return the given kinds, with the group and the weight left out of the model."""
+        left_out = {name: IGNORE for name in (self.group, self.weight) if name}
         if clashing := [name for name in left_out if kinds.get(name, IGNORE) != IGNORE]:
             raise MinriskError(
                 f"A kind is given for {quote(clashing[0])}, but a group or weight is no feature. "
@@ -145,20 +174,34 @@ class Relations:
         return {**kinds, **left_out}
 
     def scaled_to(self, cells: pl.DataFrame, reader: ValueReader) -> "Relations":
+        """Return the relations with the mean weight of these rows."""
         if self.weight is None:
             return self
-        if not (mean := float(read_weights(cells[self.weight], reader).mean())):
+        mean_weight = float(read_weights(cells[self.weight], reader).mean())
+        if not mean_weight:
             raise MinriskError(f"All weights in {quote(self.weight)} are 0. Give some above 0.")
-        return replace(self, mean_weight=mean)
+        return replace(self, mean_weight=mean_weight)
+
+    def with_time_format(self, sample: pl.DataFrame, reader: ValueReader) -> "Relations":
+        """Return the relations with the format of the sample's times, for all parts to share."""
+        if self.time is None:
+            return self
+        learner = reader.for_side_column(self.time)
+        _read_times(sample[self.time], learner)
+        return replace(self, time_format=learner.format_of(self.time))
 
     def attached(
         self, labels: Labels, cells: pl.DataFrame, reader: ValueReader, rows: Integers
     ) -> Labels:
-        """`cells` has the same rows as the labels, and `rows` their positions in the table."""
+        """Return the labels with each row's group, time, weight and carried columns.
+
+        `cells` has the same rows as the labels, and `rows` has their positions in the table.
+        """
         if self.group:
             labels = replace(labels, groups=read_groups(cells[self.group], reader))
         if self.time:
-            times = as_column(read_times(cells[self.time], reader))
+            time_reader = reader.for_side_column(self.time, self.time_format)
+            times = as_column(_read_times(cells[self.time], time_reader))
             labels = replace(labels, times=np.asarray(times, np.float64))
         if self.weight:
             weights = read_weights(cells[self.weight], reader) / self.mean_weight
@@ -167,77 +210,81 @@ class Relations:
 
 
 def read_groups(cells: pl.Series, reader: ValueReader) -> Array:
-    text = without_gaps(
-        cells.fill_nan(None).cast(str) if cells.dtype.is_float() else cells.cast(str),
-        reader.dialect.missing,
-        numbers=False,
-    )
+    """Return a hash of each row's group, which is the same for "A7" and "a7", and 7 and 7.0."""
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    text = without_gaps(cells.cast(pl.String), reader.dialect.missing, numbers=False)
     if not reader.dialect.exact_text:
         text = text.str.to_lowercase().str.replace(r"^(\d+)[.,]0$", "$1")
     return group_hashes(as_column(text), f"Column {quote(cells.name)}")
 
 
 def read_times(cells: pl.Series, reader: ValueReader) -> pl.Series:
-    """Dates or numbers. A week, a month or a quarter is its first day."""
+    """Return each row's time as a date or a number. A week, month or quarter is its first day."""
+    return _read_times(cells, reader.for_side_column(cells.name))
+
+
+def _read_times(cells: pl.Series, side_reader: ValueReader) -> pl.Series:
+    """Return the times as a reader for that one column reads them."""
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        cells = first_days(cells.cast(str).str.strip_chars())
-    return _complete(cells, reader, "a time, such as 2024-06-13, 2024-06 or a period's number")
+        cells = first_days(cells.cast(pl.String).str.strip_chars())
+    wanted = "a time, such as 2024-06-13, 2024-06 or a period's number"
+    return _read_every_cell(cells, side_reader, wanted)
 
 
 def first_days(text: pl.Series) -> pl.Series:
-    """Each period written as its first day, and any other text as it is."""
-    if text.str.contains(_DOTTED_MONTH).all():  # among other decimals, it is one too
+    """Return each period written as its first day, and any other text as it is."""
+    if text.str.contains(_DOTTED_MONTH).all():  # Among other decimals, 6.2024 is one too.
         return text.str.replace(_DOTTED_MONTH, "$2-$1-1")
     if text.str.contains(_WEEK).all():
         mondays = text.str.replace(_WEEK, "$1-$2-1").str.to_date("%G-%V-%u", strict=False)
-        return mondays.cast(str).fill_null(text)
-    for pattern, day in _PERIODS.items():
-        text = text.str.replace(pattern, day)
+        return mondays.cast(pl.String).fill_null(text)
+    for pattern, first_day in _PERIODS.items():
+        text = text.str.replace(pattern, first_day)
     return text
 
 
 def times_in(column: Column) -> Floats:
-    """Return a column that has been read as times, with NaN for each cell that is none.
+    """Return a typed column as times, with shape [rows] and NaN for each cell that is none.
 
-    A category counts only if its levels are weeks, months or quarters.
+    Categories count only if their levels are weeks, months or quarters.
     """
     if not isinstance(column, Strings):
         return np.asarray(column, np.float64)
     if not any(re.search(_YEAR, level) for level in column.levels[:_PROBED_LEVELS]):
         return np.full(len(column.codes), np.nan)
     levels = pl.Series(column.levels, dtype=pl.String)
-    written = first_days(levels)
-    days = read_days(written.set(written == levels, None)).days.cast(pl.Float64).to_numpy()
-    return np.asarray(np.append(days, np.nan)[column.codes])
+    starts = first_days(levels)
+    periods = starts.set(starts == levels, None)
+    day_of_level = read_days(periods).days.cast(pl.Float64).to_numpy()
+    return np.asarray(np.append(day_of_level, np.nan)[column.codes])
 
 
 def read_weights(cells: pl.Series, reader: ValueReader) -> Floats:
-    values = _complete(cells, reader, "a weight")
-    if not values.dtype.is_numeric() or (values < 0).any():
-        wrong = values.filter(values < 0)[0] if values.dtype.is_numeric() else values[0]
+    """Return each row's weight, and refuse a gap or a negative one."""
+    values = _read_every_cell(cells, reader.for_side_column(cells.name), "a weight")
+    wrong = values.filter(values < 0) if values.dtype.is_numeric() else values
+    if len(wrong):
         raise MinriskError(
-            f"Column {quote(cells.name)} holds the weights, but has {wrong}. Weights are numbers "
-            "and never negative: correct it, or leave that row out."
+            f"Column {quote(cells.name)} holds the weights, but has {wrong[0]}. Weights are "
+            "numbers and never negative: correct it, or leave that row out."
         )
     return np.asarray(values.cast(pl.Float64).to_numpy())
 
 
-def _complete(cells: pl.Series, reader: ValueReader, wanted: str) -> pl.Series:
-    plain = replace(reader.quietly(), usual_dates=None, usual_percents=None, date_columns=set())
-    if cells.name not in reader.habits:
-        plain = replace(plain, habits={}, settled=False)
+def _read_every_cell(cells: pl.Series, side_reader: ValueReader, wanted: str) -> pl.Series:
+    """Return numbers or dates, and refuse any cell that gives none. `wanted` says what belongs."""
     try:
-        values = plain.numbers(cells)
-    except MinriskError as error:
-        if sentence_of(error).facts.get("cells") is None:  # an open question, not stray words
-            raise
+        values = side_reader.numbers(cells)
+    except NotNumbersError:
         values = cells
-    usable = values.dtype.is_numeric() or is_dated(values)
-    bad = ~values.to_physical().cast(pl.Float64).is_finite().fill_null(False) if usable else None
-    if bad is None or bad.any():
-        examples = cells if bad is None else cells.filter(bad)
+    unreadable = cells
+    if values.dtype.is_numeric() or is_dated(values):
+        is_read = values.to_physical().cast(pl.Float64).is_finite().fill_null(False)
+        unreadable = cells.filter(~is_read)
+    if len(unreadable):
         raise MinriskError(
-            f"Column {quote(cells.name)} has {len(examples):,} cell(s) that are empty or cannot be "
-            f"read, such as {quote(examples[0])}. Give each {wanted}, or leave those rows out."
+            f"Column {quote(cells.name)} has {len(unreadable):,} cell(s) that are empty or cannot "
+            f"be read, such as {quote(unreadable[0])}. Give each {wanted}, or leave those rows out."
         )
     return values

@@ -1,9 +1,7 @@
-"""What a model remembers of how its training file was read."""
+"""What a model remembers of how its training file was read, and how it opens new rows by that."""
 
-import codecs
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -16,20 +14,30 @@ from minrisk.data.reading.cells import Cells, open_cells
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import read_as, text_columns
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect, Expected
+from minrisk.data.reading.formats.source import is_unicode
 from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.values.column_format import ColumnFormat
-from minrisk.data.reading.values.dates import has_locale
 from minrisk.data.reading.values.numerals import numbers_among
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.levels import spelling_matcher
-from minrisk.data.tables.table import Table
-
-if TYPE_CHECKING:
-    from minrisk.data.reading.cells import Cells
+from minrisk.data.tables.table import Column, Table
 
 
 class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A file of one row may leave these unclear."""
+    """How the training file was read, which a later file of one row could not show.
+
+    The fields from `header` to `exact_text` are those of its `Dialect`.
+
+    Attributes:
+        columns: All columns of the file, in its order.
+        dates: The columns that held dates.
+        percents: The columns whose numbers had a percent sign.
+        weight: The column of survey weights, which were divided by `mean_weight`.
+        column_formats: The formats that differ from the default.
+        encoding: The file's encoding, if that was none of Unicode's.
+        finds_extra_rows: Whether further headers and notes are told from rows to predict.
+        fixed: Whether the formats decide each cell, so that no other row has a say.
+    """
 
     columns: tuple[str, ...]
     header: bool | None
@@ -39,43 +47,41 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     missing: tuple[str, ...] | None
     exact_text: bool
     dates: tuple[str, ...] | None = None
-    """The columns that held dates."""
     percents: tuple[str, ...] | None = None
-    """The columns whose numbers had a percent sign."""
     weight: str | None = None
-    """The column of survey weights, which were divided by `mean_weight`."""
     mean_weight: float = 1.0
-    habits: dict[str, ColumnFormat] = {}
+    column_formats: dict[str, ColumnFormat] = msgspec.field(default_factory=dict, name="habits")
     encoding: str | None = None
-    """Training's, if that was none of Unicode's."""
     finds_extra_rows: bool = False
-    """Whether further headers and notes are told from rows to predict."""
     fixed: bool = False
-    """Whether the habits settle how each cell is read, so that no other row has a say."""
 
     @property
     def missing_numbers(self) -> list[float]:
+        """The numbers, such as -999, that the user gave as gaps."""
         return numbers_among(self.missing or (), self.decimal)
 
     @classmethod
-    def of(cls, cells: "Cells", relations: Relations) -> "ReadingRules":
-        dialect = cells.reader.dialect
+    def of(cls, cells: Cells, relations: Relations) -> "ReadingRules":
+        """Return what was learnt while the training cells were read."""
+        reader = cells.reader
+        dialect = reader.dialect
+        column_formats = {
+            name: each for name, each in sorted(reader.formats.items()) if each != ColumnFormat()
+        }
         return cls(
-            tuple(cells.columns),
-            dialect.header,
-            dialect.separator,
-            dialect.decimal,
-            cells.reader.settled_order,
-            dialect.missing,
-            dialect.exact_text,
-            tuple(sorted(cells.reader.date_columns)),
-            tuple(sorted(cells.reader.percent_columns)),
-            relations.weight,
-            relations.mean_weight,
-            dict(sorted(cells.reader.habits.items())),
-            None
-            if codecs.lookup(dialect.encoding or "utf-8").name.startswith("utf")
-            else dialect.encoding,
+            columns=tuple(cells.columns),
+            header=dialect.header,
+            separator=dialect.separator,
+            decimal=dialect.decimal,
+            date_order=reader.seen.date_order,
+            missing=dialect.missing,
+            exact_text=dialect.exact_text,
+            dates=tuple(sorted(reader.seen.dates)),
+            percents=tuple(sorted(reader.seen.percents)),
+            weight=relations.weight,
+            mean_weight=relations.mean_weight,
+            column_formats=column_formats,
+            encoding=None if is_unicode(dialect.encoding or "utf-8") else dialect.encoding,
             finds_extra_rows=True,
             fixed=True,
         )
@@ -83,9 +89,11 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class ModelColumns:
-    """A model's columns, and the categories that it knows in each.
+    """A model's columns and their kinds.
 
-    `extra` has the kinds by which to read some columns that the model ignores.
+    Attributes:
+        levels: The categories that the model knows in each column.
+        extra: The kinds by which to read some columns that the model ignores.
     """
 
     names: tuple[str, ...]
@@ -95,20 +103,23 @@ class ModelColumns:
 
     @property
     def needed(self) -> list[str]:
+        """The columns that new rows must have."""
         return [name for name, kind in zip(self.names, self.kinds) if kind != IGNORE]
 
     @property
     def text(self) -> set[str]:
+        """The columns whose cells must stay as they were written."""
         return text_columns(dict(zip(self.names, self.kinds)) | dict(self.extra))
 
     def table_of(self, cells: pl.DataFrame, reader: ValueReader, *, every: bool = False) -> Table:
-        """Columns that the model ignores are left empty, unless `every` one is wanted."""
-        columns = [
-            np.broadcast_to(np.nan, cells.height)
-            if kind == IGNORE and not every and name not in self.extra
-            else read_as(cells[name], self.extra.get(name, kind), reader, self.levels.get(name))
-            for name, kind in zip(self.names, self.kinds)
-        ]
+        """Return the typed table. Ignored columns are left empty, unless `every` one is wanted."""
+        columns: list[Column] = []
+        for name, kind in zip(self.names, self.kinds):
+            if kind == IGNORE and not every and name not in self.extra:
+                columns.append(np.broadcast_to(np.nan, cells.height))
+            else:
+                kind = self.extra.get(name, kind)
+                columns.append(read_as(cells[name], kind, reader, self.levels.get(name)))
         return Table(columns, cells.height, self.names)
 
 
@@ -122,45 +133,86 @@ def open_for_model(
     *,
     every_row: bool,
 ) -> tuple[Cells, dict[str, str]]:
-    """The cells under the model's names, and the file's own name for each that it changed."""
-    expected, usual = Expected(wanted.needed), None
+    """Return the cells under the model's names, and the file's own name for each that differs.
+
+    `reading` is None for a model that was fitted as an estimator.
+    """
     if reading:
-        expected = Expected(wanted.needed, reading.header, reading.separator, reading.encoding)
-        usual = Dialect(
-            separator=reading.separator, decimal=reading.decimal, date_order=reading.date_order
-        )
-        missing = reading.missing if given.missing is None else given.missing
-        given = replace(given, missing=missing, exact_text=given.exact_text or reading.exact_text)
-        if every_row and not reading.finds_extra_rows:
-            given = replace(given, keep_totals=True)
-    fixed = reading is not None and reading.fixed
-    cells = open_cells(data, given, notify, expected, every_row=every_row, usual=usual, fixed=fixed)
-    reader = replace(cells.reader, counts_days=not fixed)
-    if reading:
-        reader = replace(reader, usual_dates=reading.dates, usual_percents=reading.percents)
-        reader = replace(reader, habits=_habits_for(reader.dialect, given, reading), settled=True)
-    cells = replace(cells, reader=reader)
-    by_place = given.header is False or (reading is not None and reading.header is False)
-    if cells.reader.dialect.header is False and by_place:
-        names = _by_position(cells, reading.columns if reading else wanted.names, target)
+        cells = _open_as_trained(data, given, notify, wanted, reading, every_row=every_row)
     else:
-        names = _by_name(cells, wanted, target)
+        cells = open_cells(data, given, notify, Expected(wanted.needed), every_row=every_row)
+    conventions = cells.reader.conventions
+    conventions = replace(conventions, counts_days=not conventions.is_strict)
+    reader = replace(cells.reader, conventions=conventions)
+    cells = replace(cells, reader=reader)
+
+    expects_no_header = given.header is False or (reading is not None and reading.header is False)
+    if reader.dialect.header is False and expects_no_header:
+        names = _match_by_position(cells, reading.columns if reading else wanted.names, target)
+    else:
+        names = _match_by_name(cells, wanted, target)
     changed = {own: name for own, name in names.items() if own != name}
-    by_comma = {name for name, habit in reader.habits.items() if habit.decimal == ","}
-    cells = cells.renamed(changed).as_written(by_comma)
+    with_commas = {name for name, each in reader.formats.items() if each.decimal == ","}
+    cells = cells.renamed(changed).as_written(with_commas)
     return cells, {name: own for own, name in changed.items()}
 
 
-def _habits_for(found: Dialect, given: Dialect, reading: ReadingRules) -> dict[str, ColumnFormat]:
-    """Return training's habits, without those that a file saved in another way does not share."""
-    is_saved_alike = not has_locale(found) or found.separator == reading.separator
-    dropped = {} if is_saved_alike else {"order": None, "decimal": None}
-    if given.decimal or (reading.decimal and found.decimal != reading.decimal):
-        dropped["decimal"] = None
-    return {name: msgspec.structs.replace(own, **dropped) for name, own in reading.habits.items()}
+def _open_as_trained(
+    data: object,
+    given: Dialect,
+    notify: Notify,
+    wanted: ModelColumns,
+    reading: ReadingRules,
+    *,
+    every_row: bool,
+) -> Cells:
+    """Return the cells with a reader that applies training's formats and learns none."""
+    given = replace(
+        given,
+        missing=reading.missing if given.missing is None else given.missing,
+        exact_text=given.exact_text or reading.exact_text,
+        keep_totals=given.keep_totals or (every_row and not reading.finds_extra_rows),
+    )
+    expected = Expected(
+        names=wanted.needed,
+        header=reading.header,
+        separator=reading.separator,
+        encoding=reading.encoding,
+    )
+    trained = Dialect(
+        separator=reading.separator, decimal=reading.decimal, date_order=reading.date_order
+    )
+    cells = open_cells(
+        data, given, notify, expected, every_row=every_row, trained=trained, is_strict=reading.fixed
+    )
+    reader = replace(
+        cells.reader,
+        formats=_formats_that_hold(cells.reader.dialect, given, reading),
+        is_trained=True,
+        expected_dates=reading.dates,
+        expected_percents=reading.percents,
+    )
+    return replace(cells, reader=reader)
 
 
-def _by_position(cells: Cells, trained: Sequence[str], target: str | None) -> dict[str, str]:
+def _formats_that_hold(
+    found: Dialect, given: Dialect, reading: ReadingRules
+) -> dict[str, ColumnFormat]:
+    """Return training's formats, without what a file saved in another way does not share."""
+    is_saved_alike = not found.has_locale or found.separator == reading.separator
+    has_other_mark = given.decimal or (reading.decimal and found.decimal != reading.decimal)
+    return {
+        name: msgspec.structs.replace(
+            trained,
+            order=trained.order if is_saved_alike else None,
+            decimal=trained.decimal if is_saved_alike and not has_other_mark else None,
+        )
+        for name, trained in reading.column_formats.items()
+    }
+
+
+def _match_by_position(cells: Cells, trained: Sequence[str], target: str | None) -> dict[str, str]:
+    """Return training's name for each column of a file without a header."""
     for names in trained, [name for name in trained if name != target]:
         if len(names) == len(cells.columns):
             return dict(zip(cells.columns, names))
@@ -170,13 +222,17 @@ def _by_position(cells: Cells, trained: Sequence[str], target: str | None) -> di
     )
 
 
-def _by_name(cells: Cells, wanted: ModelColumns, target: str | None) -> dict[str, str]:
-    present, modelled = set(cells.columns), {*wanted.names, target}
-    spare = [name for name in cells.columns if name not in modelled]
-    find, names = spelling_matcher(dict(zip(spare, spare))), {}
+def _match_by_name(cells: Cells, wanted: ModelColumns, target: str | None) -> dict[str, str]:
+    """Return training's name for each needed column, which the file may spell in another way."""
+    present = set(cells.columns)
+    trained = {*wanted.names, target}
+    unknown = [name for name in cells.columns if name not in trained]
+    find = spelling_matcher(dict(zip(unknown, unknown)))
+    names = {}
     for name in wanted.needed:
         if own := name if name in present else find(name):
             names[own] = name
+
     found = set(names.values())
     if lacking := [name for name in wanted.needed if name not in found]:
         remedy = "Add or rename them; their cells may be empty."
@@ -187,6 +243,6 @@ def _by_name(cells: Cells, wanted: ModelColumns, target: str | None) -> dict[str
             source=cells.name,
             count=len(lacking),
             lacking=tuple(lacking),
-            hint=did_you_mean(lacking[0], spare),
+            hint=did_you_mean(lacking[0], unknown),
         )
     return names

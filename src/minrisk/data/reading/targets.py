@@ -1,58 +1,49 @@
-"""A file's column of labels."""
+"""Read a file's labels, and the scores and decisions that are judged against them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, listed, quote
-from minrisk.base.messages import sentence_of
-from minrisk.base.notices import Notice, ignore_notice
+from minrisk.base.notices import Notice
 from minrisk.data.reading.cells import find_column
 from minrisk.data.reading.extra_rows import TOTAL
 from minrisk.data.reading.formats.limits import MOST_CLASSES
-from minrisk.data.reading.values.dates import has_percents
-from minrisk.data.reading.values.numerals import mixed_units, parse
-from minrisk.data.reading.values.reader import ValueReader
+from minrisk.data.reading.values.column_parser import NotNumbersError
+from minrisk.data.reading.values.numerals import are_whole, has_percents, mixed_units, parse
+from minrisk.data.reading.values.reader import SeenColumns, ValueReader, categories_as_text
 from minrisk.data.tables.frames import as_column
 from minrisk.data.tables.labels import Label, Labels, as_labels
 from minrisk.data.tables.levels import folded, label_of, look_alikes, spelling_matcher
 
-_WHOLE = r"^-?(?:0|[1-9]\d{0,14})(?:[.,]00?)?$"
+_WHOLE_NUMBER = r"^-?(?:0|[1-9]\d{0,14})(?:[.,]00?)?$"
+# This many classes are fine in any table. More need at least two rows each on average.
+_FEW_CLASSES = 20
+# Longer digits are cut before Python reads them as an integer, which it limits.
+_MOST_DIGITS = 100
 
 
 def label_values(cells: pl.Series, reader: ValueReader) -> pl.Series:
-    """Text in one spelling, whole numbers or booleans; null where a row has no label."""
-    values = reader.text(
-        cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
-    )
+    """Return the labels as text in one spelling, integers or booleans, with null for a gap."""
+    values = reader.text(categories_as_text(cells))
     if values.dtype == pl.String:
-        if values.count() and values.drop_nulls().unique().str.contains(_WHOLE).all():
+        if values.count() and values.drop_nulls().unique().str.contains(_WHOLE_NUMBER).all():
             return values.str.replace(r"[.,].*", "").cast(pl.Int64)
-    elif values.dtype.is_float():
+        return values
+    if values.dtype.is_float():
         values = values.fill_nan(None)
-        whole = ((values == values.floor()) & (values.abs() < 1e15)).all()
-        return values.cast(pl.Int64 if whole else pl.String)
-    elif not values.dtype.is_integer() and values.dtype != pl.Boolean:
-        as_column(values)  # refuses lists and records
-        return values.cast(pl.String)
-    return values
-
-
-def check_classes(target: str, classes: int, rows: int) -> None:
-    if not rows:
-        raise MinriskError(f"The target {quote(target)} is empty. Choose the column of labels.")
-    if classes > MOST_CLASSES or classes > max(20, rows / 2):
-        limit = f" (the limit is {MOST_CLASSES:,} classes)" * (classes > MOST_CLASSES)
-        raise MinriskError(
-            f"The target {quote(target)} has {classes:,} different values in {rows:,} rows, like "
-            f"a measurement or an ID{limit}. Choose a column of classes, or cut this one up."
-        )
+        return values.cast(pl.Int64 if are_whole(values) else pl.String)
+    if values.dtype.is_integer() or values.dtype == pl.Boolean:
+        return values
+    as_column(values)  # This refuses lists and records.
+    return values.cast(pl.String)
 
 
 def read_labels(cells: pl.Series, reader: ValueReader) -> tuple[Labels, pl.Series]:
-    """The labels of the rows that have one, and which rows those are."""
+    """Return the labels of the rows that have one, and a mask of those rows."""
     values = label_values(cells, reader)
     check_classes(cells.name, values.drop_nulls().n_unique(), values.count())
     note_unlabelled(cells.name, values.null_count(), reader)
@@ -61,7 +52,20 @@ def read_labels(cells: pl.Series, reader: ValueReader) -> tuple[Labels, pl.Serie
     return labels, values.is_not_null()
 
 
+def check_classes(target: str, n_classes: int, n_rows: int) -> None:
+    """Refuse a target that is empty, or has too many different values to hold classes."""
+    if not n_rows:
+        raise MinriskError(f"The target {quote(target)} is empty. Choose the column of labels.")
+    if n_classes > MOST_CLASSES or n_classes > max(_FEW_CLASSES, n_rows / 2):
+        limit = f" (the limit is {MOST_CLASSES:,} classes)" if n_classes > MOST_CLASSES else ""
+        raise MinriskError(
+            f"The target {quote(target)} has {n_classes:,} different values in {n_rows:,} rows, "
+            f"like a measurement or an ID{limit}. Choose a column of classes, or cut this one up."
+        )
+
+
 def note_look_alikes(target: str, classes: Sequence[Label], reader: ValueReader) -> None:
+    """Tell of a class that looks like a row of totals, and of two that look like one."""
     if totals := [label for label in classes if TOTAL.fullmatch(str(label))]:
         reader.notify(Notice("total-class", target, word=totals[0]))
     if not reader.dialect.exact_text and (pair := look_alikes(classes)):
@@ -69,12 +73,13 @@ def note_look_alikes(target: str, classes: Sequence[Label], reader: ValueReader)
 
 
 def note_unlabelled(target: str, count: int, reader: ValueReader) -> None:
+    """Tell how many rows have no label, if any."""
     if count:
         reader.notify(Notice("unlabelled", target, count=count))
 
 
 def typed_label(given: Label, classes: Sequence[Label]) -> Label:
-    """The class that a user's label means, in any spelling or type; or else that label itself."""
+    """Return the class that a user's label means, in any spelling or type, or else that label."""
     meant = spelling_matcher({label_of(label): label for label in classes})(label_of(given))
     return given if meant is None else meant
 
@@ -82,59 +87,66 @@ def typed_label(given: Label, classes: Sequence[Label]) -> Label:
 def read_votes(
     cells: pl.DataFrame, names: Sequence[str], reader: ValueReader
 ) -> tuple[Array, tuple[Label, ...]]:
-    """[rows, raters] labels with None for a gap, and the classes. All columns are read alike."""
+    """Return the labels with shape [rows, raters] and None for a gap, and the classes.
+
+    All the named columns are read as one, so that they share their spellings.
+    """
     columns = [find_column(cells, name, "to take as the truth") for name in names]
     if len({column.dtype for column in columns}) > 1:
         columns = [column.cast(pl.String) for column in columns]
-    joined = pl.concat(columns)
-    labels, given = read_labels(joined, reader if len(names) == 1 else reader.quietly())
-    votes = np.full(len(given), None, object)
-    votes[given.to_numpy()] = np.array(labels.classes, object)[labels.codes]
+    if len(names) > 1:
+        reader = reader.quietly()
+    labels, is_labelled = read_labels(pl.concat(columns), reader)
+    votes = np.full(len(is_labelled), None, object)
+    votes[is_labelled.to_numpy()] = np.array(labels.classes, object)[labels.codes]
     return votes.reshape(len(names), -1).T, labels.classes
 
 
 def plain_floats(cells: pl.Series, reader: ValueReader) -> pl.Series:
-    """Null where a cell is no number, for a caller that refuses those in its own words."""
-    if cells.dtype != pl.String and not cells.dtype.is_numeric() and cells.dtype != pl.Boolean:
+    """Return floats, with null for a cell that is no number, which the caller then refuses."""
+    is_boolean = cells.dtype == pl.Boolean
+    if cells.dtype != pl.String and not cells.dtype.is_numeric() and not is_boolean:
         cells = cells.cast(pl.String, strict=False)
-    plain = ValueReader(
-        reader.dialect,
-        ignore_notice,
-        usual_dates=(),
-        habits=dict(reader.habits),
-        settled=reader.settled and cells.name in reader.habits,
-        fixed=reader.fixed and cells.dtype != pl.Boolean,
-        is_mark_contradicted=reader.is_mark_contradicted,
+    conventions = replace(
+        reader.conventions,
+        is_strict=reader.conventions.is_strict and not is_boolean,
+        counts_days=False,
+    )
+    side_reader = replace(
+        reader.for_side_column(cells.name),
+        conventions=conventions,
+        expected_dates=(),
+        seen=SeenColumns(),
     )
     try:
-        return plain.numbers(cells).cast(pl.Float64)
-    except MinriskError as error:
-        if "cells" not in sentence_of(error).facts:  # an open question, not stray words
-            raise
+        return side_reader.numbers(cells).cast(pl.Float64)
+    except NotNumbersError:
         return parse(cells, reader.dialect.decimal or ".")
 
 
 def read_numbers(
     cells: pl.DataFrame, name: str, purpose: str, reader: ValueReader, kept: Array
 ) -> Floats:
-    """A column that has a number in every kept row."""
+    """Return a column's numbers in the `kept` rows, and refuse such a row that has none."""
     column = find_column(cells, name, f"to take as {purpose}")
     values = plain_floats(column, reader).to_numpy()
-    if len(bad := np.flatnonzero(~np.isfinite(values) & kept)):
+    unusable = np.flatnonzero(~np.isfinite(values) & kept)
+    if len(unusable):
+        first = int(unusable[0])
         raise MinriskError(
-            f"Column {quote(name)} has {len(bad):,} cell(s) that are missing (NaN) or no finite "
-            f"number, the first in row {bad[0] + 1:,}: {quote(column[int(bad[0])])}. Give each a "
+            f"Column {quote(name)} has {len(unusable):,} cell(s) that are missing (NaN) or no "
+            f"finite number, the first in row {first + 1:,}: {quote(column[first])}. Give each a "
             "number, or leave those rows out."
         )
     return np.asarray(values[kept])
 
 
 def is_in_percent(cells: pl.DataFrame, name: str) -> bool:
-    """Whether the numbers have a percent sign. A mix with fractions is refused."""
-    text = find_column(cells, name, "to take as numbers")
-    if text.dtype != pl.String or not has_percents(text, text):
+    """Return whether a column's numbers have a percent sign, and refuse a mix with fractions."""
+    column = find_column(cells, name, "to take as numbers")
+    if not has_percents(column):
         return False
-    if mixed := mixed_units(text):
+    if mixed := mixed_units(column):
         raise MinriskError(f"Column {quote(name)} holds both {listed(mixed)}. Write all alike.")
     return True
 
@@ -142,7 +154,7 @@ def is_in_percent(cells: pl.DataFrame, name: str) -> bool:
 def read_decisions(
     cells: pl.DataFrame, name: str, classes: Sequence[Label], reader: ValueReader, kept: Array
 ) -> Array:
-    """Each kept row's decision: a class where the cell spells one, and else its text."""
+    """Return each kept row's decision: a class where the cell spells one, and else its text."""
     written = find_column(cells, name, "to take as the decisions").cast(pl.String)
     text = reader.quietly().text(written, list(map(str, classes))).filter(kept)
     if text.null_count():
@@ -150,14 +162,15 @@ def read_decisions(
             f"Column {quote(name)} is empty in {text.null_count():,} row(s). Give each a decision, "
             "or 'undecided' for a rejection."
         )
-    numbered = all(type(label) is int for label in classes)
+    decision_of = {cell: _decision(cell, classes) for cell in text.unique()}
+    return np.array([decision_of[cell] for cell in text.to_list()], object)
 
-    def read(cell: str) -> Label:
-        if cell[:1] == "'" and cell[1:] in classes:  # as `predict` guards it
-            cell = cell[1:]
-        if numbered and (digits := folded(cell)).removeprefix("-").isdecimal():
-            return int(digits[:100])
-        return typed_label(cell, classes)
 
-    known = {cell: read(cell) for cell in text.unique()}
-    return np.array([known[cell] for cell in text.to_list()], object)
+def _decision(cell: str, classes: Sequence[Label]) -> Label:
+    """Return the class or the further action that a cell names."""
+    if cell.startswith("'") and cell[1:] in classes:  # `predict` guards a formula in this way.
+        cell = cell[1:]
+    digits = folded(cell)
+    if all(type(label) is int for label in classes) and digits.removeprefix("-").isdecimal():
+        return int(digits[:_MOST_DIGITS])
+    return typed_label(cell, classes)

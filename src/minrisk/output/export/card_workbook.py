@@ -8,6 +8,7 @@ from xlsxwriter.utility import xl_col_to_name
 
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import refusal
+from minrisk.data.reading.values.gaps import FORMULA_GAPS
 from minrisk.models.scorecard.card import Card, Line, card_of
 from minrisk.models.scorecard.card_description import describe_card, scale_edges
 from minrisk.models.terms import axes_of
@@ -155,9 +156,7 @@ def _number_bin(formulas: Formulas, name: str, start: int, edges: int, predictor
     """Text that means no gap gives #N/A."""
     cell, number = formulas.cell(name), formulas.as_written(name)
     given = predictor.reading and predictor.reading.missing
-    gaps = ",".join(
-        '"' + text.replace('"', '""') + '"' for text in ["", *(given or ("NA", "N/A", "?", "null"))]
-    )
+    gaps = ",".join('"' + text.replace('"', '""') + '"' for text in ["", *(given or FORMULA_GAPS)])
     under = f"SUMPRODUCT(--(Card!$H${start}:$H${start + edges - 1}<{number}))" if edges else "0"
     tests = [f'TRIM({cell}&"")={{{gaps}}}', *(f"{cell}={gap!r}" for gap in gap_numbers(predictor))]
     return f"IF({nested('OR', tests)},0,IF(ISNUMBER({cell}),1+{under},NA()))"

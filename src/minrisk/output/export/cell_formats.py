@@ -22,7 +22,13 @@ import polars as pl
 from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.values.column_format import ColumnFormat, Moment
-from minrisk.data.reading.values.gaps import NEWER_GAPS, USUAL_GAPS
+from minrisk.data.reading.values.gaps import (
+    COMMON_GAPS,
+    COMMON_NUMBER_GAPS,
+    COMMON_ZERO_DATES,
+    NA,
+    NEWER_GAPS,
+)
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.columns import spelt_number
 from minrisk.data.tables.frames import EXACT_INTEGERS, as_column
@@ -84,7 +90,7 @@ def spellings_of(predictor: Predictor, axis: Axis) -> Spellings:
     """Ask `predict`'s own reader for the code of each kind of spelling of the levels and gaps."""
     given_gaps = (predictor.reading and predictor.reading.missing) or ()
     coder, unseen = _coder_of(predictor, axis), len(axis.levels) + 1
-    words = {"", "NA", *(set(USUAL_GAPS) - set(NEWER_GAPS)), *given_gaps, *TRUTHS, *axis.levels}
+    words = {NA, *COMMON_GAPS, *given_gaps, *TRUTHS, *axis.levels}
     texts = sorted({text for word in words if "\0" not in word for text in _variants(word)})
     codes = dict(zip(texts, coder(pl.Series(texts))))
 
@@ -118,7 +124,7 @@ def _coder_of(predictor: Predictor, axis: Axis) -> _Coder:
     if rules:
         dialect = Dialect(missing=rules.missing, exact_text=rules.exact_text, decimal=rules.decimal)
     reader = ValueReader(
-        dialect, ignore_notice, habits=dict(rules.habits) if rules else {}, settled=True
+        dialect, ignore_notice, formats=rules.column_formats if rules else {}, is_trained=True
     )
     name = predictor.model.plan.name_of(axis.column)
 
@@ -271,8 +277,7 @@ def _is_styled_or_unassigned(character: str) -> bool:
 
 
 # A statement lists the gaps for each column, so it leaves out the rare ones, which are unreadable.
-_COMMON_GAPS = *(text for text in USUAL_GAPS if text not in NEWER_GAPS), "na", "none", "-"
-_ZERO_DATES = "0000-00-00", "0000-00-00 00:00:00"
+_COMMON_GAPS = COMMON_GAPS + COMMON_NUMBER_GAPS
 _ANY_MOMENT = frozenset[Moment](["day", "local", "zoned"])
 
 
@@ -302,12 +307,12 @@ class NumberFormat:
 
 def number_format(predictor: Predictor, name: str) -> NumberFormat:
     rules, is_date = predictor.reading, name in predictor.dates
-    habit = rules.habits.get(name, ColumnFormat()) if rules else ColumnFormat()
+    habit = rules.column_formats.get(name, ColumnFormat()) if rules else ColumnFormat()
     given_gaps = [text.lower() for text in (rules and rules.missing) or ()]
     decimal_mark = habit.decimal or (rules and rules.decimal)
     return NumberFormat(
         is_date=is_date,
-        gaps=tuple(dict.fromkeys([*_COMMON_GAPS, *_ZERO_DATES * is_date, *given_gaps])),
+        gaps=tuple(dict.fromkeys([*_COMMON_GAPS, *COMMON_ZERO_DATES * is_date, *given_gaps])),
         has_decimal_comma=decimal_mark == ",",
         reads_booleans=habit.is_flag or not (rules and rules.fixed),
         reads_yes_and_no=habit.is_flag,

@@ -76,7 +76,6 @@ def test_hard_layouts(read, text, columns):
         ("a,b\n", "no rows"),
         (" \n", "is empty"),
         (b"\x00\x01\x02", "neither text nor"),
-        ("a,b\n1,é\n2,ü\n3,ö\n".encode() + b"4,\xe9\n", "Line 5 of .* not valid utf-8"),
         (
             'col\n"1;""a"";2"\n"3;""b"";4"\n"5;""c"";6"\n"7;""d"";8"\n',
             "each row is one quoted cell",

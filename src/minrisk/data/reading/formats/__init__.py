@@ -1,1 +1,1 @@
-"""One file format a module: bytes in, frames of cells out."""
+"""Turn the bytes of each file format into frames of cells."""

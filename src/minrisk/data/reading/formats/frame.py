@@ -1,73 +1,91 @@
-"""A table in memory, read as a file of the same columns would be. A category stays one."""
+"""Open a table in memory as a file of the same columns would be opened. A category stays one."""
 
 import datetime as dt
-import json
 import numbers
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notify
-from minrisk.data.reading.dialect import Dialect, Piece, TableFile
+from minrisk.data.reading.dialect import Dialect, TableFile
 from minrisk.data.reading.formats import limits, parquet
 from minrisk.data.reading.formats.header import column_names
 from minrisk.data.reading.formats.stored import fractions_among_text, with_exact_numbers
-from minrisk.data.tables.frames import (
-    EXACT_INTEGERS,
-    as_column,
-    is_from,
-    is_missing,
-    series_of_arrow,
-)
+from minrisk.data.tables.frames import as_column, is_from, is_missing, series_of_arrow
 from minrisk.data.tables.labels import python_scalar
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 
+# What messages call a table that has no file.
 _NAME = "The table"
-_NATIVE_TYPES = str, bool, int, dt.date, dt.time, dt.timedelta
+# The types of Python for which Polars has one.
+_NATIVE_TYPES = (str, bool, int, dt.date, dt.time, dt.timedelta)
+
+_Cells = pl.Series | list[Any]
+"""A column's cells, which are a list where they have no common type yet."""
 
 
 def open_frame(data: Any, given: Dialect, notify: Notify) -> TableFile:
+    """Open a pandas, Polars or Arrow table, a mapping of columns, or a list of dicts."""
     given.check_use("a frame", _NAME)
     columns = _columns_of(data)
     names = column_names([str(name) for name, _ in columns], _NAME, notify)
     if len({len(cells) for _, cells in columns}) != 1:
         raise MinriskError("The table is empty, or its columns differ in length. Give whole rows.")
-    values = {name: own for name, (_, own) in zip(names, columns) if isinstance(own, list)}
-    typed = (_from_objects(own) if isinstance(own, list) else own for _, own in columns)
-    frame = pl.DataFrame([cells.alias(name) for name, cells in zip(names, typed)])
-    frame = with_exact_numbers(frame, fractions_among_text(frame, values))
-    runs = frame.iter_slices(max(parquet.CHUNK_CELLS // frame.width, 1))
-    pieces: list[Piece] = [partial(already_read, rows) for rows in runs]
-    return TableFile(_NAME, given, frame.head(parquet.PROBED_ROWS), pieces, frame.height)
+
+    objects = {}
+    typed = []
+    for name, (_, cells) in zip(names, columns):
+        if isinstance(cells, list):
+            objects[name] = cells
+            cells = _from_objects(cells)
+        typed.append(cells.alias(name))
+    frame = pl.DataFrame(typed)
+    frame = with_exact_numbers(frame, fractions_among_text(frame, objects))
+    return held_file(_NAME, given, frame, frame.iter_slices(parquet.rows_a_chunk(frame.width)))
 
 
-def already_read(frame: pl.DataFrame, *_: object) -> pl.DataFrame:
-    return frame
+def held_file(
+    name: str, dialect: Dialect, frame: pl.DataFrame, chunks: Iterable[pl.DataFrame]
+) -> TableFile:
+    """Return a frame that is in memory as an open file with these chunks."""
+    return TableFile(
+        name=name,
+        dialect=dialect,
+        probe=frame.head(limits.PROBED_ROWS),
+        chunk_readers=[partial(_held_chunk, chunk) for chunk in chunks],
+        rows=frame.height,
+    )
 
 
-def _columns_of(data: Any) -> list[tuple[object, pl.Series | list[Any]]]:
-    """Return each column's name and cells, which are a list where they have no common type."""
+def _held_chunk(chunk: pl.DataFrame, *_: object) -> pl.DataFrame:
+    """Return the chunk. Unlike a lambda, this can be sent to another process."""
+    return chunk
+
+
+def _columns_of(data: Any) -> list[tuple[object, _Cells]]:
+    """Return each column's name and cells."""
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        cells = data.lazy().collect()
-        return [(own.name, own.to_list() if own.dtype == pl.Object else own) for own in cells]
+        return [
+            (cells.name, cells.to_list() if cells.dtype == pl.Object else cells)
+            for cells in data.lazy().collect()
+        ]
     if is_from(data, "pyarrow", "Table", "RecordBatch"):
-        return [(n, series_of_arrow(n, cells)) for n, cells in zip(data.schema.names, data.columns)]
+        columns = zip(data.schema.names, data.columns)
+        return [(name, series_of_arrow(name, cells)) for name, cells in columns]
     if is_from(data, "pandas", "DataFrame"):
         return [(name, _from_pandas(series)) for name, series in data.items()]
     if isinstance(data, Mapping):
         if data and all(map(_is_container, data.values())):
-            return [(name, _listed(values)) for name, values in data.items()]
+            return [(name, _as_list(values)) for name, values in data.items()]
         data = [data]
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        keys = {key: None for row in data for key in row}
+        keys = dict.fromkeys(key for row in data for key in row)
         return [(key, [row.get(key) for row in data]) for key in keys]
     raise MinriskError(
         f"A {type(data).__name__} like this is no table with named columns. Give a path, a "
@@ -75,111 +93,72 @@ def _columns_of(data: Any) -> list[tuple[object, pl.Series | list[Any]]]:
     )
 
 
-def _from_pandas(series: Any) -> pl.Series | list[Any]:
-    """Not by `polars.from_pandas`, which needs PyArrow and refuses a column of mixed types."""
+def _from_pandas(series: Any) -> _Cells:
+    """Return a pandas column. `polars.from_pandas` needs PyArrow, and refuses mixed types."""
     if series.dtype == "category" and series.cat.categories.dtype.kind in "mM":
         series = series.astype(series.cat.categories.dtype)
-    if zone := getattr(series.dtype, "tz", None):
+    dtype = series.dtype
+    if zone := getattr(dtype, "tz", None):
         moments = pl.Series(series.dt.tz_convert(None).to_numpy("M8[us]"))
-        name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # an offset has none
+        name = getattr(zone, "key", None) or getattr(zone, "zone", None)  # An offset has none.
         return moments.dt.replace_time_zone("UTC").dt.convert_time_zone(name or "UTC")
-    if str(series.dtype) in ("Float32", "float[pyarrow]"):
+    if str(dtype) in ("Float32", "float[pyarrow]"):
         return pl.Series(series.to_numpy("f4", na_value=np.nan), nan_to_null=True)
-    if isinstance(series.dtype, np.dtype) and (kind := series.dtype.kind) in "biufmM":
-        wanted = {"m": "m8[us]", "M": "M8[us]", "f": "f4" if series.dtype == "f4" else "f8"}
-        return pl.Series(series.to_numpy(wanted.get(kind)), nan_to_null=True)
-    is_category = series.dtype == "category"
-    if (is_category or series.dtype == "string") and isinstance(text := as_column(series), Strings):
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
+        conversions = {"m": "m8[us]", "M": "M8[us]", "f": "f4" if dtype == "f4" else "f8"}
+        return pl.Series(series.to_numpy(conversions.get(dtype.kind)), nan_to_null=True)
+    is_category = dtype == "category"
+    if (is_category or dtype == "string") and isinstance(text := as_column(series), Strings):
         levels = pl.Series([*text.levels, None], dtype=pl.Categorical if is_category else pl.String)
         return levels.gather(text.codes)
     return list(series.tolist())
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
-    """Values of mixed types become text, which is then read as a file's is."""
-    cells = [None if is_missing(value) else _native(value) for value in values]
-    types = set(map(type, cells)) - {type(None)}
-    if any(map(_is_container, {type(cell): cell for cell in cells}.values())):
+    """Return Python's values as a column. Mixed types become text, which is read as a file's is."""
+    cells = [None if is_missing(value) else _as_python(value) for value in values]
+    example_of_type = {type(cell): cell for cell in cells if cell is not None}
+    if any(map(_is_container, example_of_type.values())):
         raise MinriskError("A cell holds a list or a record. Give one value a cell, for each row.")
+    types = list(example_of_type)
     with suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):
-        if len(types) == 1 and issubclass(next(iter(types)), _NATIVE_TYPES) and _share_clock(cells):
+        if len(types) == 1 and issubclass(types[0], _NATIVE_TYPES) and _share_a_zone(cells):
             return pl.Series(cells)
-        exact = int not in types or all(float(c) == c for c in cells if type(c) is int)
-        are_numbers = bool not in types and all(issubclass(kind, numbers.Number) for kind in types)
-        if types and exact and are_numbers:
-            return pl.Series([None if c is None else float(c) for c in cells], dtype=pl.Float64)
-    texts = [None if c is None else label_of(c).encode(errors="replace").decode() for c in cells]
+        if _are_exact_as_floats(cells, types):
+            floats = [None if cell is None else float(cell) for cell in cells]
+            return pl.Series(floats, dtype=pl.Float64)
+    texts = [
+        None if cell is None else label_of(cell).encode(errors="replace").decode() for cell in cells
+    ]
     return pl.Series(texts, dtype=pl.String)
 
 
-def _share_clock(cells: list[Any]) -> bool:
-    """Whether moments have no zone, or all have the same named one, as a column's type needs."""
+def _are_exact_as_floats(cells: list[Any], types: list[type]) -> bool:
+    """Return whether all cells are numbers, with no integer among them that a float would round."""
+    if not types or bool in types or not all(issubclass(each, numbers.Number) for each in types):
+        return False
+    return int not in types or all(float(cell) == cell for cell in cells if type(cell) is int)
+
+
+def _share_a_zone(cells: list[Any]) -> bool:
+    """Return whether moments have no zone, or all have the same named one, as a type needs."""
     zones = {repr(cell.tzinfo): cell.tzinfo for cell in cells if isinstance(cell, dt.datetime)}
-    is_offset = any(isinstance(zone, dt.timezone) and zone != dt.UTC for zone in zones.values())
-    return len(zones) <= 1 and not is_offset
+    has_offset = any(isinstance(zone, dt.timezone) and zone != dt.UTC for zone in zones.values())
+    return len(zones) <= 1 and not has_offset
 
 
 def _is_container(value: object) -> bool:
+    """Return whether a value holds other values."""
     return isinstance(value, Collection) and not isinstance(value, str | bytes)
 
 
-def _listed(column: Any) -> list[Any]:
-    """pandas' `to_dict` gives each column as a mapping from its index."""
+def _as_list(column: Any) -> list[Any]:
+    """Return a column's values. pandas' `to_dict` gives each column as a mapping from its index."""
     return list(column.values() if isinstance(column, Mapping) else column)
 
 
-def _native(value: Any) -> Any:
+def _as_python(value: Any) -> Any:
+    """Return a NumPy scalar as Python's own. A float32 keeps the digits that it shows."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         return value.astype(f"{value.dtype.kind}8[us]").item()
     return float(str(value)) if isinstance(value, np.float32) else python_scalar(value)
-
-
-_TYPES = {frozenset({bool}): pl.Boolean, frozenset({int}): pl.Int64}
-_TYPES |= dict.fromkeys([frozenset({float}), frozenset({int, float})], pl.Float64)
-
-
-def read_json_lines(text: str, source: str, notify: Notify) -> pl.DataFrame:
-    """The objects in the text as a frame, with a column for each key.
-
-    Not by Polars, which refuses NaN and a column of mixed types, and names no line.
-    """
-    text = text.removeprefix("\ufeff")
-    text = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", text)
-    if text.lstrip().startswith("["):
-        rows = _decoded(text, source)
-    else:
-        lines = enumerate(text.split("\n"), 1)
-        rows = [_decoded(line, f"Line {n:,} of {source}") for n, line in lines if line.strip()]
-    if not all(isinstance(row, dict) for row in rows):
-        raise MinriskError(f'{source} holds more than objects. Give rows like {{"age": 30}}.')
-    keys = list({key: None for row in rows for key in row})
-    limits.check_columns(len(keys), source)
-    if len(keys) * len(rows) > max(limits.MOST_SHEET_CELLS, len(text)):
-        raise MinriskError(f"The rows of {source} hardly share their keys. Give one table.")
-    try:
-        names = column_names(keys, source, notify)
-        columns = {name: [row.get(key) for row in rows] for name, key in zip(names, keys)}
-        cells = pl.DataFrame([_column(name, values) for name, values in columns.items()])
-        return with_exact_numbers(cells, fractions_among_text(cells, columns))
-    except UnicodeError:
-        raise MinriskError(f"{source} holds half a surrogate pair. Export it again.") from None
-
-
-def _decoded(text: str, place: str) -> Any:
-    try:
-        try:
-            return msgspec.json.decode(text)
-        except msgspec.DecodeError:
-            return json.loads(text)  # Python writes NaN, which strict JSON lacks
-    except (ValueError, RecursionError) as error:
-        at = f" from character {error.pos + 1:,} on" if hasattr(error, "pos") else ""
-        raise MinriskError(f"{place} is not JSON{at}. Give one object a line.") from None
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    dtype = _TYPES.get(frozenset(map(type, values)) - {type(None)})
-    limit = EXACT_INTEGERS if dtype == pl.Float64 else 2**63
-    if dtype and all(type(value) is not int or abs(value) < limit for value in values):
-        return pl.Series(name, values, dtype, strict=False)
-    text = [v if v is None or isinstance(v, str) else json.dumps(v) for v in values]
-    return pl.Series(name, text, pl.String)

@@ -1,110 +1,175 @@
-"""Guess how a text file is laid out, from its first rows."""
+"""Guess a text file's separator, quote and header from its first rows."""
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notify
 from minrisk.data.reading.dialect import NO_SEPARATOR, Dialect, Expected
 from minrisk.data.reading.formats import limits
 from minrisk.data.reading.formats.header import (
+    count_expected_names,
     find_header,
     fitted_to_header,
-    names_found,
     note_guesses,
 )
-from minrisk.data.reading.formats.records import Record, is_numeric, sound_records, usual_width
+from minrisk.data.reading.formats.splitting import Record, is_numeric, split_records, usual_width
 
-_SEPARATORS = "\t;|, "
+_PUNCTUATION = "\t;|,"
+_SEPARATORS = _PUNCTUATION + " "
+# How much of the file the guesses look at, and how much of that a separator's cells are judged on.
 _PROBED_LINES = 100
+_JUDGED_ROWS = 20
+_JUDGED_COLUMNS = 100
 # The share of rows that a separator must split evenly. Any text has spaces, so they need more.
-_MANY_ROWS, _MOST_ROWS = 0.4, 0.8
-_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_EVEN_SHARE = 0.4
+_HIGH_EVEN_SHARE = 0.8
+# A first line such as sep=; names the separator for Excel.
+_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+# One cell above rows of up to this many cells, with no header, heads a single column of text.
+_MOST_PIECES_OF_A_TEXT = 3
+
+
+class _Merit(NamedTuple):
+    """How well a separator fits. An earlier field outweighs all later ones.
+
+    Attributes:
+        n_expected_names: How many of the expected names it finds in one row.
+        even_share: The share of the rows that it splits into the usual number of cells.
+        clean_share: The share of the cells that are numbers or hold no other separator.
+        needs_no_mending: Whether the header is as long as the rows.
+        width: The usual number of cells.
+    """
+
+    n_expected_names: int
+    even_share: float
+    clean_share: float
+    needs_no_mending: bool
+    width: int
 
 
 def guess_layout(
-    text: str, whole: bool, given: Dialect, expected: Expected, source: str, notify: Notify
+    text: str, is_whole: bool, given: Dialect, expected: Expected, source: str, notify: Notify
 ) -> tuple[Dialect, list[Record]]:
-    """The dialect, and the table's rows in `text`, which starts the file or is all of it."""
-    declared = _DECLARED.match(text)
-    skip = int(bool(declared)) if given.skip is None else given.skip
+    """Return the dialect, and the table's rows in `text`, which starts the file or is all of it."""
+    declared = _DECLARED_SEPARATOR.match(text)
+    skip = given.skip
+    if skip is None:
+        skip = 1 if declared else 0
     text = "".join(text.split("\n", skip)[skip:])
     start = "\n".join(text.split("\n", _PROBED_LINES)[:_PROBED_LINES])
-    separator = given.separator or (declared and declared[1]) or _separator(start, given, expected)
-    sign = _quote(start, separator) if given.quote is None else given.quote
-    rows = sound_records(text, separator, sign, skip + 1)
-    if not whole:  # the text may end inside a quoted cell
-        cut = next((at for at in range(len(rows) - 1, 0, -1) if _is_open(rows[at], sign)), -1)
-        rows = rows[: max(cut % max(len(rows), 1), 1)]
+    separator = given.separator or (declared and declared[1])
+    if not separator:
+        separator = _guess_separator(start, given, expected)
+    quote_char = _guess_quote(start, separator) if given.quote is None else given.quote
+
+    rows = split_records(text, separator, quote_char, skip + 1)
     if not rows:
         raise MinriskError(f"{source} is empty. Give a table with at least one row.")
+    if not is_whole:
+        rows = _without_cut_rows(rows, quote_char)
     limits.check_columns(max(len(row.cells) for row in rows), source)
     if given.header is not False:
         rows = fitted_to_header(rows, [""] * (skip + 1) + text.split("\n"), separator)
-    table, header = find_header(rows[:_PROBED_LINES], given.skip, given.header, expected)
-    above = sum(row.line < table[0].line for row in rows)
-    lone_title = above == 1 == len(rows[0].cells)
-    if lone_title and not given.separator and not header and len(table[0].cells) < 4:
-        # Not a title over a table without a header, but the header of one column.
-        return guess_layout(text, whole, replace(given, separator="none"), expected, source, notify)
-    if len(table[0].cells) == 1 and not given.separator:
-        _refuse_wrapped(table, source)
-    guessed = given.header is None and not (header and expected.header)
-    note_guesses(source, table[0], rows[:_PROBED_LINES], header if guessed else None, notify)
-    found = replace(given, separator=separator, quote=sign, skip=table[0].line - 1, header=header)
+
+    table, has_header = find_header(rows[:_PROBED_LINES], given.skip, given.header, expected)
+    first = table[0]
+    if not given.separator:
+        above = [row for row in rows if row.line < first.line]
+        is_under_one_cell = len(above) == 1 and len(above[0].cells) == 1
+        if is_under_one_cell and not has_header and len(first.cells) <= _MOST_PIECES_OF_A_TEXT:
+            one_column = replace(given, separator=NO_SEPARATOR)
+            return guess_layout(text, is_whole, one_column, expected, source, notify)
+        if len(first.cells) == 1:
+            _refuse_wrapped_rows(table, source)
+
+    is_guess = given.header is None and not (has_header and expected.header)
+    note_guesses(source, first, rows[:_PROBED_LINES], has_header if is_guess else None, notify)
+    found = replace(
+        given, separator=separator, quote=quote_char, skip=first.line - 1, header=has_header
+    )
     return found, table + rows[_PROBED_LINES:]
 
 
-def _is_open(row: Record, sign: str) -> bool:
-    return row.stray and any(
-        cell.startswith(sign) and sign not in cell[1:].replace(sign * 2, "") for cell in row.cells
+def _without_cut_rows(rows: list[Record], quote_char: str) -> list[Record]:
+    """Return the rows of a file's start without its last, or those from an unclosed quote on."""
+    for position in range(len(rows) - 1, 0, -1):
+        if _has_open_quote(rows[position], quote_char):
+            return rows[:position]
+    return rows[:-1] or rows
+
+
+def _has_open_quote(row: Record, quote_char: str) -> bool:
+    """Return whether a cell starts with a quote that nothing closes."""
+    return row.has_stray_quote and any(
+        cell.startswith(quote_char) and quote_char not in cell[1:].replace(quote_char * 2, "")
+        for cell in row.cells
     )
 
 
-def _quote(start: str, separator: str) -> str:
+def _guess_quote(start: str, separator: str) -> str:
+    """Return the double quote, unless the text has none and many cells are in single quotes."""
     if '"' in start or "'" not in start:
         return '"'
     edge = re.escape(separator)
-    single = re.findall(rf"(?m)(?:^|(?<={edge})) ?'[^'\n]*+'(?={edge}|$)", start)
-    return "'" if len(single) * 2 > start.count("\n") else '"'
+    quoted_cells = re.findall(rf"(?m)(?:^|(?<={edge})) ?'[^'\n]*+'(?={edge}|$)", start)
+    return "'" if len(quoted_cells) > start.count("\n") / 2 else '"'
 
 
-def _separator(start: str, given: Dialect, expected: Expected) -> str:
-    """The separator that finds the expected names, or else splits the most rows evenly."""
+def _guess_separator(start: str, given: Dialect, expected: Expected) -> str:
+    """Return the separator that finds the expected names, or else splits the most rows evenly."""
     if expected.header is False and len(expected.names) == 1 and expected.separator:
-        return expected.separator  # one column of text can look like anything
-    best, found = (0, 0.0, 0.0, False, 0), NO_SEPARATOR
-    for separator in filter(start.__contains__, _SEPARATORS):
-        sign = _quote(start, separator) if given.quote is None else given.quote
-        rows = written = sound_records(start, separator, sign)
+        return expected.separator  # One column of text can look like anything.
+    merits: dict[str, _Merit] = {}
+    for separator in _SEPARATORS:
+        if separator not in start:
+            continue
+        quote_char = _guess_quote(start, separator) if given.quote is None else given.quote
+        written = split_records(start, separator, quote_char)
+        rows = written
         if given.header is not False:
-            rows = fitted_to_header(rows, ["", *start.split("\n")], separator)
+            rows = fitted_to_header(written, ["", *start.split("\n")], separator)
         first = rows[0].cells if rows else []
-        if len(first) == len(expected.names) == 1 and names_found(first, expected) == 1:
+        if len(first) == len(expected.names) == 1 and count_expected_names(first, expected):
             return NO_SEPARATOR
-        width, count = usual_width([row for row in rows if len(row.cells) > 1])
-        even = [row for row in rows if len(row.cells) == width]
-        named = max((names_found(row.cells, expected) for row in even[:20]), default=0)
-        cells = [cell for row in even[len(even) > 1 : 20] for cell in row.cells[:100]]
-        plain = sum(is_numeric(cell) or not re.search("[\t;|,]", cell) for cell in cells)
-        clean = plain / max(len(cells), 1)
-        plausible = count >= (_MOST_ROWS if separator == " " else _MANY_ROWS) * len(rows) or named
-        if separator == " " and even and not named:  # or else every two-word name would be split
-            plausible = plausible and (width > 2 or any(map(is_numeric, cells)))
-        if (
-            count
-            and plausible
-            and (merit := (named, count / len(rows), clean, rows is written, width)) > best
-        ):
-            best, found = merit, separator
-    return found
+        if merit := _merit_of(separator, rows, expected, needs_no_mending=rows is written):
+            merits[separator] = merit
+    return max(merits, key=merits.__getitem__, default=NO_SEPARATOR)
 
 
-def _refuse_wrapped(rows: list[Record], source: str) -> None:
-    for separator in _SEPARATORS[:-1]:
-        inner = [row._replace(cells=row.cells[0].split(separator)) for row in rows]
-        width, count = usual_width(inner)
-        if width > 2 and count >= max(2, _MOST_ROWS * len(rows)):
+def _merit_of(
+    separator: str, rows: list[Record], expected: Expected, *, needs_no_mending: bool
+) -> _Merit | None:
+    """Return how well a separator has split the rows, or None if it is not plausible."""
+    width, n_even = usual_width([row for row in rows if len(row.cells) > 1])
+    if not n_even:
+        return None
+    even = [row for row in rows if len(row.cells) == width][:_JUDGED_ROWS]
+    n_names = max(count_expected_names(row.cells, expected) for row in even)
+    body = even[1:] or even
+    cells = [cell for row in body for cell in row.cells[:_JUDGED_COLUMNS]]
+    if not n_names:
+        least_share = _HIGH_EVEN_SHARE if separator == " " else _EVEN_SHARE
+        are_two_word_names = separator == " " and width == 2 and not any(map(is_numeric, cells))
+        if n_even < least_share * len(rows) or are_two_word_names:
+            return None
+    n_clean = sum(is_numeric(cell) or not re.search(f"[{_PUNCTUATION}]", cell) for cell in cells)
+    return _Merit(
+        n_expected_names=n_names,
+        even_share=n_even / len(rows),
+        clean_share=n_clean / len(cells),
+        needs_no_mending=needs_no_mending,
+        width=width,
+    )
+
+
+def _refuse_wrapped_rows(rows: list[Record], source: str) -> None:
+    """Refuse a file of one column whose quoted cells are plainly whole rows."""
+    for separator in _PUNCTUATION:
+        unwrapped = [row._replace(cells=row.cells[0].split(separator)) for row in rows]
+        width, n_even = usual_width(unwrapped)
+        if width > 2 and n_even >= max(2, _HIGH_EVEN_SHARE * len(rows)):
             raise MinriskError(
                 f"{source} has only one column: each row is one quoted cell, with {width} values "
                 f"and {quote(separator)} between them inside it. A spreadsheet does that when it "

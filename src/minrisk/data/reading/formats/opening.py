@@ -1,4 +1,4 @@
-"""Open a table of any format. Its content says which; its name is not trusted."""
+"""Find the files at a path, and open each by its format. Its content says which, not its name."""
 
 import glob
 import os
@@ -14,94 +14,46 @@ import polars as pl
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notify
-from minrisk.data.reading.dialect import Dialect, Expected, Format, Gaps, Piece, TableFile
+from minrisk.data.reading.dialect import (
+    ChunkReader,
+    Dialect,
+    Expected,
+    Format,
+    NumberColumns,
+    TableFile,
+)
 from minrisk.data.reading.formats import limits
 from minrisk.data.reading.formats.arff import read_arff
 from minrisk.data.reading.formats.delimited import open_delimited
-from minrisk.data.reading.formats.frame import already_read, read_json_lines
-from minrisk.data.reading.formats.parquet import PROBED_ROWS, open_parquet
+from minrisk.data.reading.formats.frame import held_file
+from minrisk.data.reading.formats.json_lines import read_json_lines
+from minrisk.data.reading.formats.parquet import open_parquet
 from minrisk.data.reading.formats.source import Source, as_utf8, open_source
 from minrisk.data.reading.formats.workbook import read_workbook
 
-_STARTS: dict[Format, bytes] = {
+# How a file of each format starts. Comments before its start may take up this many bytes.
+_SIGNATURE_BYTES = 200_000
+_SIGNATURES: dict[Format, bytes] = {
     "parquet": rb"PAR1[\0-\x1f]",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "arff": rb"(?i)(?:\xef\xbb\xbf)?(?:\s++|%[^\n]*+)*+@relation\b",
     "jsonl": rb'(?:\xef\xbb\xbf)?(?:\s++|(?:#|//)[^\n]*+)*+(?:\[\s*+)?\{\s*+(?:"|\})',
 }
-_OTHERS = {
+# How files start that are no table, and what the user is told of each.
+_NO_TABLES = {
     rb"(?s)PK\x03\x04.{26}model\.json": "a minrisk model. Give a table; the model comes first",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "packed, and not with gzip. Unpack it",
     rb"(?i)(?:\xef\xbb\xbf)?\s*+<(?:\?xml|!doctype|html|table)": "HTML or XML. Save it as CSV",
     rb"%PDF-": "a PDF. Give the table as CSV, Parquet or xlsx",
 }
-
-
-def open_file(path: Path, given: Dialect, expected: Expected, notify: Notify) -> TableFile:
-    source = open_source(path)
-    form = given.format or _format_of(source)
-    dialect = given
-    if form not in ("parquet", "workbook"):
-        source, encoding = as_utf8(source, given.encoding, expected.encoding, notify)
-        form, dialect = given.format or _format_of(source), replace(given, encoding=encoding)
-    given.check_use(form, source.name)
-    dialect = replace(dialect, format=form)
-    if form == "csv":
-        found = open_delimited(source, dialect, expected, notify)
-    elif form == "parquet":
-        found = open_parquet(source, dialect, notify)
-    else:
-        if form == "workbook":
-            frame, dialect = read_workbook(source, dialect, expected, notify)
-        else:
-            read = read_arff if form == "arff" else read_json_lines
-            frame = read(source.path.read_text("utf-8").replace("\0", ""), source.name, notify)
-        pieces: list[Piece] = [partial(already_read, frame)]
-        found = TableFile(source.name, dialect, frame.head(PROBED_ROWS), pieces, len(frame))
-    return replace(found, pieces=[partial(_checked, found.name, piece) for piece in found.pieces])
-
-
-def _format_of(source: Source) -> Format:
-    head = source.head(200_000)
-    for start, what in _OTHERS.items():
-        if re.match(start, head):
-            raise MinriskError(f"{source.name} is {what}.")
-    return next((form for form, start in _STARTS.items() if re.match(start, head)), "csv")
-
-
-def text_names(chunk: pl.DataFrame) -> list[str]:
-    """The names of the text columns. It makes no Series, which is slow for thousands."""
-    types = zip(chunk.columns, chunk.dtypes)
-    return [name for name, dtype in types if isinstance(dtype, pl.String)]
-
-
-def _checked(source: str, piece: Piece, gaps: Gaps, notify: Notify) -> pl.DataFrame:
-    chunk = piece(gaps, notify)
-    texts = map(chunk.get_column, text_names(chunk))
-    large = (cells for cells in texts if cells.estimated_size() > limits.LONGEST_CELL)
-    if any((cells.str.len_bytes() > limits.LONGEST_CELL).any() for cells in large):
-        raise limits.too_long(source)
-    return _without_blank_rows(chunk)
-
-
-def _without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
-    if any(cells.dtype != pl.String and not cells.has_nulls() for cells in chunk):
-        return chunk
-    blank = pl.repeat(True, chunk.height, eager=True)
-    for cells in sorted(chunk, key=lambda cells: (cells.dtype == pl.String, cells.null_count())):
-        text = cells.dtype == pl.String
-        blank &= (cells.str.strip_chars() == "").fill_null(True) if text else cells.is_null()
-        if not blank.any():
-            return chunk
-    return chunk.filter(~blank)
-
-
-_OF_THE_SYSTEM = "desktop.ini", "thumbs.db", "ehthumbs.db", "icon\r"
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_SYSTEM_FILES = ("desktop.ini", "thumbs.db", "ehthumbs.db", "icon\r")
+_HIDDEN_STARTS = (".", "_", "~$")
+# Hive and Spark name a folder so if its rows have no value in the column.
+_NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def paths_in(data: object) -> list[Path]:
-    """The paths in `data`: none, unless it is a path or a list of them."""
+    """Return the paths in `data`, which are none unless it is a path or a list of them."""
     items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(item, str | os.PathLike) for item in items):
         return [Path(item).expanduser() for item in items]
@@ -109,14 +61,14 @@ def paths_in(data: object) -> list[Path]:
 
 
 def files_at(paths: Sequence[Path]) -> list[Path]:
-    """The files at the paths. A folder or pattern gives its own by name, but no hidden ones."""
+    """Return the files at the paths. A folder or a pattern gives its own, sorted by name."""
     files = []
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112, as `Path.is_dir` raises where this says no
-            found = [each for each in sorted(path.rglob("*")) if _is_data(each, path)]
+            found = [each for each in sorted(path.rglob("*")) if _is_data_in(path, each)]
         elif not os.path.lexists(path) and any(sign in str(path) for sign in "*?["):
             matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-            found = [each for each in map(Path, matches) if _is_file(each)]
+            found = [each for each in map(Path, matches) if _is_users_file(each)]
         else:
             found = [path]
         if not found:
@@ -125,33 +77,128 @@ def files_at(paths: Sequence[Path]) -> list[Path]:
     return files
 
 
-def _is_data(path: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
-    return _is_file(path) and not hidden and path.suffix != ".minrisk"
+def _is_data_in(folder: Path, path: Path) -> bool:
+    """Return whether a path in the folder is a file that is neither hidden nor a model."""
+    is_hidden = any(part.startswith(_HIDDEN_STARTS) for part in path.relative_to(folder).parts)
+    return _is_users_file(path) and not is_hidden and path.suffix != ".minrisk"
 
 
-def _is_file(path: Path) -> bool:
-    return path.is_file() and path.name.lower() not in _OF_THE_SYSTEM
+def _is_users_file(path: Path) -> bool:
+    """Return whether the path is a file that the operating system did not put there."""
+    return path.is_file() and path.name.lower() not in _SYSTEM_FILES
+
+
+def open_file(path: Path, given: Dialect, expected: Expected, notify: Notify) -> TableFile:
+    """Open one file. Its chunks come without blank rows, and are checked against the limits."""
+    source = open_source(path)
+    file_format = given.format or _format_of(source)
+    encoding = given.encoding
+    if file_format not in ("parquet", "workbook"):
+        source, encoding = as_utf8(source, given.encoding, expected.encoding, notify)
+        file_format = given.format or _format_of(source)  # UTF-16 hides how a text starts.
+    given.check_use(file_format, source.name)
+
+    dialect = replace(given, format=file_format, encoding=encoding)
+    file = _open_by_format(source, dialect, expected, notify)
+    readers: list[ChunkReader] = [
+        partial(_read_checked, file.name, read) for read in file.chunk_readers
+    ]
+    return replace(file, chunk_readers=readers)
+
+
+def _format_of(source: Source) -> Format:
+    """Return the format that the file's start shows, and refuse a file that is no table."""
+    head = source.head(_SIGNATURE_BYTES)
+    for signature, description in _NO_TABLES.items():
+        if re.match(signature, head):
+            raise MinriskError(f"{source.name} is {description}.")
+    for file_format, signature in _SIGNATURES.items():
+        if re.match(signature, head):
+            return file_format
+    return "csv"
+
+
+def _open_by_format(
+    source: Source, dialect: Dialect, expected: Expected, notify: Notify
+) -> TableFile:
+    """Open the file in the dialect's format. Only delimited text and Parquet come in chunks."""
+    if dialect.format == "csv":
+        return open_delimited(source, dialect, expected, notify)
+    if dialect.format == "parquet":
+        return open_parquet(source, dialect, notify)
+    if dialect.format == "workbook":
+        frame, dialect = read_workbook(source, dialect, expected, notify)
+    else:
+        text = source.path.read_text("utf-8-sig").replace("\0", "")
+        read = read_arff if dialect.format == "arff" else read_json_lines
+        frame = read(text, source.name, notify)
+    return held_file(source.name, dialect, frame, [frame])
+
+
+def text_names(chunk: pl.DataFrame) -> list[str]:
+    """Return the names of the text columns. It makes no Series, which is slow for thousands."""
+    types = zip(chunk.columns, chunk.dtypes)
+    return [name for name, dtype in types if isinstance(dtype, pl.String)]
+
+
+def _read_checked(
+    source: str, read: ChunkReader, number_columns: NumberColumns, notify: Notify
+) -> pl.DataFrame:
+    """Return a chunk without its blank rows, and refuse one with a cell that is too long."""
+    chunk = read(number_columns, notify)
+    for cells in map(chunk.get_column, text_names(chunk)):
+        is_large = cells.estimated_size() > limits.LONGEST_CELL
+        if is_large and (cells.str.len_bytes() > limits.LONGEST_CELL).any():
+            raise limits.too_long(source)
+    return _without_blank_rows(chunk)
+
+
+def _without_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows that have any value. The columns that rule out the most come first."""
+    if any(cells.dtype != pl.String and not cells.has_nulls() for cells in chunk):
+        return chunk
+    is_blank = pl.repeat(True, chunk.height, eager=True)
+    for cells in sorted(chunk, key=lambda cells: (cells.dtype == pl.String, cells.null_count())):
+        if cells.dtype == pl.String:
+            is_blank &= (cells.str.strip_chars() == "").fill_null(True)
+        else:
+            is_blank &= cells.is_null()
+        if not is_blank.any():
+            return chunk
+    return chunk.filter(~is_blank)
 
 
 def with_folder_columns(file: TableFile, path: Path, given: Sequence[Path]) -> TableFile:
-    """A folder such as region=north gives a column, if it lies below the paths that were given."""
-    named = (each for each in path.absolute().parents[::-1] if "=" in each.name)
-    below = (each for each in named if not all(p.absolute().is_relative_to(each) for p in given))
-    pairs = (re.fullmatch("([^=]+)=(.*)", folder.name) for folder in below)
-    values = {unquote(pair[1]): unquote(pair[2]) for pair in pairs if pair}
-    columns = {n: None if v == _NO_VALUE else v for n, v in values.items() if n not in file.probe}
+    """Return the file with a column for each folder such as region=north below the given paths."""
+    columns: dict[str, str | None] = {}
+    for folder in reversed(path.absolute().parents):
+        pair = re.fullmatch("([^=]+)=(.*)", folder.name)
+        if not pair or all(each.absolute().is_relative_to(folder) for each in given):
+            continue
+        name, value = map(unquote, pair.groups())
+        if name not in file.probe:
+            columns[name] = None if value == _NO_PARTITION_VALUE else value
     if not columns:
         return file
-    pieces: list[Piece] = [partial(_read, piece, columns) for piece in file.pieces]
-    return replace(file, probe=_extended(file.probe, columns), pieces=pieces)
+    readers: list[ChunkReader] = [
+        partial(_read_with_constants, read, columns) for read in file.chunk_readers
+    ]
+    return replace(file, probe=_with_constants(file.probe, columns), chunk_readers=readers)
 
 
-def _read(piece: Piece, columns: dict[str, str | None], gaps: Gaps, notify: Notify) -> pl.DataFrame:
-    return _extended(
-        piece({n: gap for n, gap in gaps.items() if n not in columns}, notify), columns
+def _read_with_constants(
+    read: ChunkReader,
+    constants: dict[str, str | None],
+    number_columns: NumberColumns,
+    notify: Notify,
+) -> pl.DataFrame:
+    """Return a chunk with the folders' columns, which its file does not have."""
+    own_numbers = {name: gap for name, gap in number_columns.items() if name not in constants}
+    return _with_constants(read(own_numbers, notify), constants)
+
+
+def _with_constants(cells: pl.DataFrame, constants: dict[str, str | None]) -> pl.DataFrame:
+    """Return the cells with a further column of text for each constant."""
+    return cells.hstack(
+        [pl.Series(name, [value] * cells.height, pl.String) for name, value in constants.items()]
     )
-
-
-def _extended(cells: pl.DataFrame, columns: dict[str, str | None]) -> pl.DataFrame:
-    return cells.hstack([pl.Series(n, [v] * cells.height, pl.String) for n, v in columns.items()])

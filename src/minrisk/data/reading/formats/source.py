@@ -1,4 +1,4 @@
-"""Make any input, such as a pipe or gzip, a plain file that can be read again."""
+"""Turn any input, such as a pipe, gzip or text in a code page, into a file to read many times."""
 
 import codecs
 import gzip
@@ -9,7 +9,6 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -17,7 +16,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.scratch import ScratchFolder, new_token, remove_leftovers, shared_folder
@@ -26,25 +25,41 @@ from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.formats import limits
 
 BLOCK_BYTES = 1 << 20
+_GZIP_START = b"\x1f\x8b"
+
+# The encodings that are detected, as docs/files.md lists them. Each further one takes some small
+# files from the others (benchmarks/text_encodings.py).
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+# The encoding is detected from this many bytes, of which a few come before the first accent.
+_SAMPLE_BYTES = 200_000
+_LEADING_BYTES = 1024
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
 
 class Source:
-    """A plain file that can be read again.
+    """A plain file that can be read many times. A temporary copy is deleted with this object.
 
-    `path` has the bytes, and messages call it `name`. A temporary copy goes with this object.
+    Attributes:
+        name: What messages call the file.
+        path: Where its bytes are.
     """
 
     def __init__(self, name: str, path: Path) -> None:
-        self.name, self.path = name, path.absolute()
+        self.name = name
+        self.path = path.absolute()
 
     @property
     def size(self) -> int:
+        """The number of bytes in the file."""
         return self.path.stat().st_size
 
     def head(self, size: int = BLOCK_BYTES) -> bytes:
+        """Return the first `size` bytes."""
         return self.read(0, size)
 
     def read(self, offset: int, size: int) -> bytes:
+        """Return up to `size` bytes from `offset` on."""
         try:
             with self.path.open("rb") as stream:
                 stream.seek(offset)
@@ -56,44 +71,56 @@ class Source:
             ) from None
 
     def line_at(self, offset: int) -> int:
-        starts = range(0, offset, BLOCK_BYTES)
-        return 1 + sum(self.read(at, min(BLOCK_BYTES, offset - at)).count(b"\n") for at in starts)
+        """Return the number, from 1, of the line that holds the byte at `offset`."""
+        line = 1
+        for start in range(0, offset, BLOCK_BYTES):
+            line += self.read(start, min(BLOCK_BYTES, offset - start)).count(b"\n")
+        return line
 
     def blocks(self) -> Iterator[bytes]:
+        """Yield the whole file, a block at a time."""
         with self.path.open("rb", buffering=0) as stream:
-            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+            while block := stream.read(BLOCK_BYTES):
+                yield block
 
 
 def open_source(path: Path) -> Source:
+    """Return the file at the path, or standard input for "-". Pipes and gzip are copied first."""
     remove_leftovers()
-    if hasattr(signal, "siginterrupt"):  # Polars has Ctrl-C restart a read that waits on a pipe
+    if hasattr(signal, "siginterrupt"):  # Polars has Ctrl-C restart a read that waits on a pipe.
         signal.siginterrupt(signal.SIGINT, True)
     try:
-        if str(path) == "-":
-            if sys.stdin is None or sys.stdin.isatty():
-                raise MinriskError("Nothing is piped in. Name a file in place of -.")
-            source = copy_of("standard input", _blocks_of(sys.stdin.buffer))
-        else:
-            with path.open("rb") as stream:
-                name = str(path)
-                source = Source(name, path) if path.is_file() else copy_of(name, _blocks_of(stream))
+        source = _standard_input() if str(path) == "-" else _file_or_pipe(path)
     except OSError as error:
         raise MinriskError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    return copy_of(source.name, _unpacked(source)) if source.head(2) == b"\x1f\x8b" else source
+    if source.head(len(_GZIP_START)) == _GZIP_START:
+        return copy_of(source.name, _unpacked(source))
+    return source
+
+
+def _standard_input() -> Source:
+    """Return a copy of what is piped in."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise MinriskError("Nothing is piped in. Name a file in place of -.")
+    return copy_of("standard input", _blocks_of(sys.stdin.buffer))
+
+
+def _file_or_pipe(path: Path) -> Source:
+    """Return a regular file as it is, and a copy of anything that can be read only once."""
+    with path.open("rb") as stream:
+        if path.is_file():
+            return Source(str(path), path)
+        return copy_of(str(path), _blocks_of(stream))
 
 
 def _blocks_of(stream: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
-    """One call of the system each, so that a signal is seen before the next wait."""
-    return iter(partial(getattr(stream, "read1", stream.read), BLOCK_BYTES), b"")
-
-
-def _remove(folder: ScratchFolder, file_name: str, owner: int) -> None:
-    if os.getpid() == owner:
-        with suppress(OSError):
-            (folder.path / file_name).unlink()
+    """Yield blocks of one system call each, so that a signal is seen before the next wait."""
+    read = getattr(stream, "read1", stream.read)
+    return iter(partial(read, BLOCK_BYTES), b"")
 
 
 def copy_of(name: str, blocks: Iterable[bytes]) -> Source:
+    """Write the blocks to a temporary file, and return it under `name`."""
     try:
         return _copy_in(shared_folder(), name, blocks)
     except OSError as error:
@@ -104,7 +131,7 @@ def copy_of(name: str, blocks: Iterable[bytes]) -> Source:
 
 
 def _copy_in(folder: ScratchFolder, name: str, blocks: Iterable[bytes]) -> Source:
-    """The copy holds on to the folder, which goes with the last copy in it."""
+    """Return a copy that keeps the folder alive, so that the folder goes with its last copy."""
     copy = Source(name, folder.path / new_token())
     remove = weakref.finalize(copy, _remove, folder, copy.path.name, os.getpid())
     try:
@@ -116,7 +143,15 @@ def _copy_in(folder: ScratchFolder, name: str, blocks: Iterable[bytes]) -> Sourc
     return copy
 
 
+def _remove(folder: ScratchFolder, file_name: str, owner_pid: int) -> None:
+    """Delete a copy, unless this process is only a fork of the one that made it."""
+    if os.getpid() == owner_pid:
+        with suppress(OSError):
+            (folder.path / file_name).unlink()
+
+
 def _unpacked(source: Source) -> Iterator[bytes]:
+    """Yield the content of a gzip file, and refuse one that grows beyond the limit."""
     size = 0
     try:
         with source.path.open("rb") as packed, gzip.open(packed) as stream:
@@ -133,90 +168,78 @@ def _unpacked(source: Source) -> Iterator[bytes]:
         raise MinriskError(f"{source.name} is damaged gzip. Get it again.") from None
 
 
-# Those of docs/files.md, the likeliest first.
-_UNMARKED = ["utf_16_le", "utf_16_be"]
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", *_UNMARKED]
-# A block up to where no character of any of them is cut in two.
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*..[\0-\x7f]{2}")
-_MARGIN, _PROBED_BYTES = 256, 200_000
+def detect_encoding(sample: bytes) -> str | None:
+    """Return Python's name for the encoding of the bytes, or None if they are no text.
+
+    >>> detect_encoding("city\\nKöln\\n".encode("utf-16"))
+    'utf-16'
+    """
+    found = chardet.detect(
+        sample,
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
+    )
+    return found["encoding"]
+
+
+def is_unicode(encoding: str) -> bool:
+    """Return whether an encoding, under any of its names, is one of Unicode's or plain ASCII."""
+    return codecs.lookup(encoding).name.startswith(("utf", "ascii"))
 
 
 def as_utf8(
-    source: Source, given: str | None, usual: str | None, notify: Notify
+    source: Source, given: str | None, trained: str | None, notify: Notify
 ) -> tuple[Source, str]:
-    """The text in UTF-8 with LF or CRLF line ends, and the encoding that it had.
+    """Return the text in UTF-8 with LF or CRLF line ends, and the encoding that it had.
 
-    `usual` is training's, which takes the place of Windows-1252.
+    `given` is the user's encoding. `trained` is the code page of the training file, which holds
+    for every later file that is not Unicode.
     """
-    starts = (k * BLOCK_BYTES for k, block in enumerate(source.blocks()) if not block.isascii())
-    start = None if given else next(starts, None)  # the first accent may be in the last line
-    accented = None if start is None else source.read(start, BLOCK_BYTES + _MARGIN)
-    encoding = given or _encoding_of(accented or source.head(_PROBED_BYTES))
-    if encoding == "cp1252" and accented and _is_mostly_utf8(accented) and not usual:
-        encoding = "utf-8"  # so that the line which is not gets named
-    if usual and not given and encoding in (None, "cp1252"):
-        given = encoding = usual
+    sample = _telling_bytes(source)
+    encoding = given or detect_encoding(sample)
     if encoding is None:
-        raise _not_text(source)
-    if given or encoding != "utf-8":
+        raise refusal(
+            "{source} is neither text nor a table of a known format. Save it as CSV, Parquet or "
+            "xlsx, or give its {--encoding}.",
+            source=source.name,
+        )
+    if not given and not is_unicode(encoding):
+        encoding = trained or encoding
+        if not trained:
+            notify(Notice("encoding", source=source.name, encoding=encoding))
+    if encoding != "utf-8":
         source = copy_of(source.name, _transcoded(source, encoding))
-    if _is_binary(source.head()):
-        raise _not_text(source)
-    if accented and encoding == "utf-8":
-        deque(_transcoded(source, encoding), maxlen=0)  # refuses a line that is not UTF-8
-    if encoding == "cp1252" and not given:
-        notify(Notice("encoding", source=source.name))
-    head = source.head(_PROBED_BYTES).removesuffix(b"\r")
-    if head.count(b"\r") > head.count(b"\n"):
-        source = copy_of(source.name, _with_line_feeds(source))
-    return source, encoding
+    elif sample:
+        _check_utf8(source)
+    return _with_line_feeds(source), encoding
 
 
-def _encoding_of(block: bytes) -> str | None:
-    """The likeliest encoding that gives lines of text.
+def _telling_bytes(source: Source) -> bytes:
+    """Return the bytes from just before the first that is not ASCII, which may be in the last line.
 
-    The library's own ranking is made for prose, and takes some UTF-8 tables for UTF-16.
+    A file of plain ASCII has none. One byte more than is examined shows that the file goes on.
     """
-    if len(block) == BLOCK_BYTES + _MARGIN and (whole := _WHOLE_CHARACTERS.match(block)):
-        block = whole[0]
-    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=99, preemptive_behaviour=False)
-    # Nearly any bytes are UTF-16 without a byte order mark, but only a table's have line breaks.
-    texts = {
-        m.encoding: str(m)
-        for m in matches
-        if m.encoding not in _UNMARKED or re.search("[\r\n]", str(m))
-    }
-    if not texts:
-        return None
-    return min(
-        texts, key=lambda name: (_is_binary(texts[name].encode()), _ENCODINGS.index(name))
-    ).replace("_", "-")
+    if b"\0" in source.head(2):  # as in UTF-16 without a byte order mark
+        return source.head(_SAMPLE_BYTES + 1)
+    offset = 0
+    for block in source.blocks():
+        if not block.isascii() and (first := _NOT_ASCII.search(block)):
+            return source.read(max(offset + first.start() - _LEADING_BYTES, 0), _SAMPLE_BYTES + 1)
+        offset += len(block)
+    return b""
 
 
-def _is_binary(data: bytes) -> bool:
-    """Text may be padded with NUL bytes, and have a stray one in a line."""
-    if b"\0" not in data:
-        return False
-    text = data.rstrip(b"\0")
-    return not text or text.count(b"\0") > min(text.count(b"\n"), len(text) // 20)
-
-
-def _is_mostly_utf8(block: bytes) -> bool:
-    """Whether the block is UTF-8 but for a few bytes.
-
-    Read as Windows-1252, such a mix would silently turn each "é" into "Ã©".
-    """
-    text = block.decode(errors="replace")
-    return len(text) - len(text.encode("ascii", "ignore")) > 2 * text.count("\ufffd")
-
-
-def _with_line_feeds(source: Source) -> Iterator[bytes]:
-    with source.path.open(encoding="utf-8") as stream:
-        yield from iter(lambda: stream.read(BLOCK_BYTES).encode(), b"")
+def _check_utf8(source: Source) -> None:
+    """Refuse a file with a line that is not UTF-8."""
+    for _ in _transcoded(source, "utf-8"):
+        pass
 
 
 def _transcoded(source: Source, encoding: str) -> Iterator[bytes]:
-    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    """Yield the file as UTF-8, and name the first line that is not valid in the encoding."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
     try:
         for block in source.blocks():
             text = decoder.decode(block)
@@ -235,9 +258,10 @@ def _transcoded(source: Source, encoding: str) -> Iterator[bytes]:
         ) from None
 
 
-def _not_text(source: Source) -> MinriskError:
-    return refusal(
-        "{source} is neither text nor a table of a known format, or its encoding is not Unicode or "
-        "Windows-1252. Save it as CSV, Parquet or xlsx, or give its {--encoding}.",
-        source=source.name,
-    )
+def _with_line_feeds(source: Source) -> Source:
+    """Return the file, or a copy with LF if its lines end in CR alone, as on an old Mac."""
+    head = source.head(_SAMPLE_BYTES).removesuffix(b"\r")
+    if head.count(b"\r") <= head.count(b"\n"):
+        return source
+    with source.path.open(encoding="utf-8") as stream:
+        return copy_of(source.name, iter(lambda: stream.read(BLOCK_BYTES).encode(), b""))

@@ -1,4 +1,4 @@
-"""Numbers that a format stores as such, in a column that also holds text.
+"""Keep the numbers exact that a format stores as such, in a column that also holds text.
 
 Such a column travels as text, so each number is spelt in a way that no decimal mark misreads.
 """
@@ -9,12 +9,13 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from minrisk.data.reading.formats.records import is_numeric
+from minrisk.data.reading.formats.splitting import is_numeric
 from minrisk.data.reading.values.numerals import THOUSANDS_OR_NOT
 
+# A number such as 1,125, whose sign may mark decimals or thousands.
 _EITHER_MARK = r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}(?:$|[^0-9.,])"
 _PROBED_ROWS = 200
-_FRACTION = float, np.floating, Decimal
+_FRACTION_TYPES = (float, np.floating, Decimal)
 
 
 def with_exact_numbers(cells: pl.DataFrame, stored: Mapping[str, pl.Series]) -> pl.DataFrame:
@@ -29,25 +30,30 @@ def with_exact_numbers(cells: pl.DataFrame, stored: Mapping[str, pl.Series]) -> 
     """
     if not stored:
         return cells
-    texts = (own for own in cells if own.dtype == pl.String)
-    written = (own.filter(~stored[own.name]) if own.name in stored else own for own in texts)
-    is_open = any(own.str.contains(_EITHER_MARK).any() for own in written)
+    typed_as_text = (
+        column.filter(~stored[column.name]) if column.name in stored else column
+        for column in cells
+        if column.dtype == pl.String
+    )
+    is_ambiguous = any(column.str.contains(_EITHER_MARK).any() for column in typed_as_text)
     respelt = []
-    for name, flags in stored.items():
-        spell = _with_exponent if is_open and _are_numbers(cells[name]) else with_closing_zero
-        respelt.append(spell(cells[name]).zip_with(flags, cells[name]).alias(name))
+    for name, was_number in stored.items():
+        column = cells[name]
+        spell = _with_exponent if is_ambiguous and _are_numbers(column) else with_closing_zero
+        respelt.append(spell(column).zip_with(was_number, column).alias(name))
     return cells.with_columns(respelt)
 
 
 def fractions_among_text(
     cells: pl.DataFrame, values: Mapping[str, Sequence[object]]
 ) -> dict[str, pl.Series]:
-    """Flag which of the `values` were fractions, for each column that has become text."""
+    """Return which of the `values` were fractions, for each column that has become text."""
     found = {}
-    for name, own in values.items():
-        types = set(map(type, own)) if cells[name].dtype == pl.String else ()
-        if any(issubclass(each, _FRACTION) for each in types):
-            found[name] = pl.Series([isinstance(value, _FRACTION) for value in own])
+    for name, column in values.items():
+        if cells[name].dtype != pl.String:
+            continue
+        if any(issubclass(each, _FRACTION_TYPES) for each in set(map(type, column))):
+            found[name] = pl.Series([isinstance(value, _FRACTION_TYPES) for value in column])
     return found
 
 
@@ -57,10 +63,12 @@ def with_closing_zero(text: pl.Series) -> pl.Series:
 
 
 def _with_exponent(text: pl.Series) -> pl.Series:
+    """Return decimals without any mark, such as 25e-1 for 2.5."""
     whole, fraction = text.str.extract_groups(r"^(-?\d+)\.(\d+)$").struct.unnest()
     return (whole + fraction + "e-" + fraction.str.len_chars().cast(pl.String)).fill_null(text)
 
 
 def _are_numbers(text: pl.Series) -> bool:
-    some = text.drop_nulls().head(_PROBED_ROWS)
-    return sum(map(is_numeric, some)) * 2 > len(some)
+    """Return whether most of the first values look like numbers."""
+    probe = text.drop_nulls().head(_PROBED_ROWS)
+    return sum(map(is_numeric, probe)) > len(probe) / 2

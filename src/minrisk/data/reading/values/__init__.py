@@ -1,1 +1,1 @@
-"""Cells of text as numbers, dates, categories and gaps."""
+"""Read cells of text as numbers, dates, categories and gaps."""

@@ -1,4 +1,4 @@
-"""What training settled about how one column is written."""
+"""What training learns about how one column is written."""
 
 from typing import Literal
 
@@ -7,25 +7,28 @@ import msgspec
 from minrisk.data.reading.dialect import DateOrder, DecimalMark
 
 USUAL_LAST_YEAR = 2069
+"""The latest year that Polars takes two digits to mean."""
+
 CLOCK = "h:mm"
+"""The unit of times of day and of durations, which are read as hours."""
 
 Moment = Literal["day", "local", "zoned"]
 """A date alone, a date with a time but no zone, or a date with both."""
 
 
 class ColumnFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The defaults are the rules of a file of format 1.
+    """How one column is written. The defaults are the rules of a model file of format 1.
 
     Attributes:
-        unit: What stands beside each number, or `CLOCK` for times of day and durations, in hours.
+        unit: What stands beside each number, or `CLOCK`.
         last_year: The latest year that two digits can mean.
         year_first: Whether 21/01/03 starts with the year.
-        decimal: The column's own mark, where that is not its file's.
+        decimal: The column's own decimal mark, where that is not its file's.
         order: The order of day and month, where the column's own cells showed it.
         moments: The forms that its dates had.
         is_flag: Whether it held only 0 and 1, so that yes and no mean those.
         keeps_na: Whether NA was a value, and not a gap.
-        currencies: The signs that its numbers had.
+        currencies: The currency signs that its numbers had.
     """
 
     unit: str | None = None

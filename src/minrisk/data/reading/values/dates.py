@@ -1,34 +1,41 @@
-"""Dates as people write them, as days since 1970: the scale of a frame's dates."""
+"""Read dates as people write them, as days since 1970, which is the scale of a frame's dates."""
 
 import datetime as dt
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from minrisk.base.errors import MinriskError, quote
+from minrisk.base.arrays import Integers
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
-from minrisk.data.reading.dialect import DateOrder, Dialect
+from minrisk.data.reading.dialect import PLAIN_EVIDENCE, DateOrder, Dialect
 from minrisk.data.reading.values.column_format import USUAL_LAST_YEAR, ColumnFormat
 
-_CLOCK = (
+MILLISECONDS_A_DAY = 86_400_000
+_MICROSECONDS_A_DAY = 86_400e6
+_MICROSECONDS_A_MINUTE = 60_000_000
+
+# What may follow a day: a time and a zone, each in a group.
+_TIME_AND_ZONE = (
     r"(?:(?:T|,? |:)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[APap][Mm])?) ?"
     r"(?:UTC|GMT)?(Z|[+-][0-9:]{2,5})?)?$"
 )
-# For each way of writing a day: its pattern, and the formats that can read it.
-_PLAIN = (
-    (r"\d{4}[-/.]\d\d?[-/.]\d\d?", ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d")),
-    (r"\d\d? [a-z]{3} \d{4}", ("%d %b %Y",)),
-    (r"\d\d? [a-z]{3} \d\d", ("%d %b %y",)),
-)
-_EITHER = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d": "%y"}
+_TIME_FORMATS = ("%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%p")
+# The ways to write a day that leave no doubt: each pattern, and the formats that can read it.
+_UNAMBIGUOUS = {
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?": ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
+    r"\d\d? [a-z]{3} \d{4}": ("%d %b %Y",),
+    r"\d\d? [a-z]{3} \d\d": ("%d %b %y",),
+}
+# The ways that may start with the day or the month: each pattern, and the format of its year.
+_SLASHED = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d": "%y"}
 _DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
-_SHORT = r"\d\d(?:[-/.]\d\d?[-/.]| [a-z]{3} )\d\d?"
-# Unicode's classes of digits and letters would take milliseconds to compile.
+# A day that starts with a year of two digits.
+_YEAR_FIRST = r"\d\d(?:[-/.]\d\d?[-/.]| [a-z]{3} )\d\d?"
+_YEAR_FIRST_FORMATS = ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d", "%y %b %d")
+# A quick first test. Unicode's classes of digits and letters would take milliseconds to compile.
 _LIKE_A_DATE = (
     r"[0-9]([-/.][0-9]{1,2}[-/.]|[^0-9]{3,16}|,? [0-9]{3}|[年년])[0-9]"
     r"|^[^0-9]{3,}[0-9]{1,2}[-/ ,]+[0-9]"
@@ -62,32 +69,66 @@ def _shortenings(names: str) -> list[str]:
 _MONTH_OF = {word: month for month, names in _MONTHS.items() for word in _shortenings(names)}
 del _MONTH_OF["jui"]  # which starts both juin and juillet
 _MONTH = rf"(?P<m>{'|'.join(_MONTH_OF)})\.?"
-_OF_MONTH, _BETWEEN = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|er)?", "(?:[-/., ]{0,2}| de | of )"
-_YEAR, _LONG_YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})", "(?P<y>[0-9]{4})"
+_DAY_OF_MONTH = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|er)?"
+_BETWEEN = "(?:[-/., ]{0,2}| de | of )"
+_YEAR = "(?P<y>[0-9]{4}|[0-9]{2})"
+_LONG_YEAR = "(?P<y>[0-9]{4})"
+# Dates with a month's name, which start with the day, the month or the year.
 _WORDED = [
     rf"^{form}(?P<rest>[ ,T:t].*)?$"
     for form in (
-        _BETWEEN.join([_OF_MONTH, _MONTH, _YEAR]),
-        rf"{_MONTH}{_BETWEEN}{_OF_MONTH}[-/., ]{{1,2}}{_YEAR}",
-        _BETWEEN.join([_LONG_YEAR, _MONTH, _OF_MONTH]),
+        _BETWEEN.join([_DAY_OF_MONTH, _MONTH, _YEAR]),
+        rf"{_MONTH}{_BETWEEN}{_DAY_OF_MONTH}[-/., ]{{1,2}}{_YEAR}",
+        _BETWEEN.join([_LONG_YEAR, _MONTH, _DAY_OF_MONTH]),
     )
 ]
 _WEEKDAY = rf"(?i)^(?:{'|'.join(_shortenings(_WEEKDAYS))}|mo|di|mi|do|fr|sa|so)\.?,? +"
+# As in Jun 13 08:00:00 UTC 2024.
 _LOG_STAMP = (
     r"^([A-Za-z]{3}) +([0-9]{1,2}) ([0-9:]{8})(?: (?:UTC|GMT))?( [+-][0-9]{4})? ([0-9]{4})$"
 )
-_DAY = 86_400e6  # in microseconds
+_EAST_ASIAN = r"^([0-9]{4})[年년] ?([0-9]+)[月월] ?([0-9]+)[日일]"
+
+_HAS_SHORT_YEAR = r"^[0-9]{1,2}(?:[-/.][0-9]{1,2}[-/.]| [a-z]{3} )[0-9]{2}(?:[^0-9]|$)"
+_THREE_FIELDS = r"^([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:[^0-9]|$)"
+# The names of columns of birthdays, which never lie ahead.
+_OF_BIRTH = re.compile(
+    r"(?i)(?<!expected.)birth|(?<![a-z])(?:born|dob|bday|naci|nasci)|geburt|gebo+r|naissance"
+)
+# The year comes first if that reads more cells than any other order, by over this share of them.
+_STRAY_SHARE = 0.05
+# A date may lie this many years ahead without raising a doubt about its century.
+_PLANNED_YEARS = 10
+# The year may come first if the first field spans only so many values, in at least so many dates.
+_FEW_YEARS = 5
+_MANY_DATES = 6
 
 
 class Days(NamedTuple):
-    """A column as days since 1970, and the order of day and month that it settled.
+    """A column that has been read as dates.
 
-    Null where a cell is no date. `doubt` is a cell whose day and month cannot be told apart.
+    Attributes:
+        days: The days since 1970, with null where a cell is no date.
+        order: The order of day and month that the column settled.
+        doubt: A cell whose day and month cannot be told apart.
     """
 
     days: pl.Series
     order: DateOrder | None = None
     doubt: str | None = None
+
+
+def is_dated(cells: pl.Series) -> bool:
+    """Return whether a column has the type of dates, with or without a time."""
+    return cells.dtype in (pl.Date, pl.Datetime)
+
+
+def as_dates(days: pl.Series) -> pl.Series:
+    """Return days since 1970 as dates, or as moments to the millisecond if any has a time."""
+    if (days == days.floor()).all():
+        return days.cast(pl.Int32, strict=False).cast(pl.Date)
+    milliseconds = (days * MILLISECONDS_A_DAY).round().cast(pl.Int64, strict=False)
+    return milliseconds.cast(pl.Datetime("ms"))
 
 
 def read_days(
@@ -107,246 +148,220 @@ def read_days(
     >>> read_days(pl.Series(["Sat, 03JAN1970", "jan-3rd-70", "3 de enero de 1970"])).days.to_list()
     [2.0, 2.0, 2.0]
     """
-    days = pl.repeat(None, len(text), dtype=pl.Float64, eager=True).alias(text.name)
+    days = _no_days(text)
     if not text.str.contains(_LIKE_A_DATE).any():
         return Days(days)
-    text = in_one_spelling(text)
-    read, in_order = partial(_days_in, last_year), partial(_days_in_order, last_year)
+    text = _in_one_spelling(text)
+
     if order == "ymd":
-        days, order = (
-            read(text, _SHORT, ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d", "%y %b %d")).alias(text.name),
-            None,
-        )
-        text = text.set(text.str.contains(f"^{_SHORT}{_CLOCK}").fill_null(False), None)
+        days = _days_in(text, _YEAR_FIRST, _YEAR_FIRST_FORMATS, last_year)
+        is_read = text.str.contains(f"^{_YEAR_FIRST}{_TIME_AND_ZONE}").fill_null(False)
+        text = text.set(is_read, None)
+        order = None
         if not text.count():
             return Days(days)
-    for pattern, formats in _PLAIN:
-        if (days := days.fill_null(read(text, pattern, formats))).filter(
-            text.is_not_null()
-        ).null_count() == 0:
+    for pattern, formats in _UNAMBIGUOUS.items():
+        days = days.fill_null(_days_in(text, pattern, formats, last_year))
+        if not days.filter(text.is_not_null()).has_nulls():
             return Days(days)
-    by_day = in_order(text, "%d", "%m", _DOTTED)
-    if by_day.count() == text.count() and order != "mdy" and not doubt_dots:
-        return Days(days.fill_null(by_day))
-    by_month = in_order(text, "%m", "%d", _DOTTED)
-    dotted = _needed_order(by_day, by_month) or order or (None if doubt_dots else "dmy")
-    dotted = order if strict else dotted
-    found = _either_way(text, by_day, by_month, dotted)
-    days = days.fill_null(found.days)
-    by_day, by_month = in_order(text, "%d", "%m", _EITHER), in_order(text, "%m", "%d", _EITHER)
-    rest = _either_way(text, by_day, by_month, order or _needed_order(by_day, by_month))
-    settled = rest.order or ("mdy" if found.order == "mdy" else None)
-    return Days(days.fill_null(rest.days), settled, rest.doubt or found.doubt)
+
+    day_first = _days_in_order(text, _DOTTED, "dmy", last_year)
+    if day_first.count() == text.count() and order != "mdy" and not doubt_dots:
+        return Days(days.fill_null(day_first))
+    month_first = _days_in_order(text, _DOTTED, "mdy", last_year)
+    dotted_order = order
+    if not strict:
+        default: DateOrder | None = None if doubt_dots else "dmy"
+        dotted_order = _needed_order(day_first, month_first) or order or default
+    dotted = _choose_order(text, day_first, month_first, dotted_order)
+
+    day_first = _days_in_order(text, _SLASHED, "dmy", last_year)
+    month_first = _days_in_order(text, _SLASHED, "mdy", last_year)
+    slashed_order = order or _needed_order(day_first, month_first)
+    slashed = _choose_order(text, day_first, month_first, slashed_order)
+
+    # Dots with the day first are so usual that they say nothing about the file's other columns.
+    settled = slashed.order or ("mdy" if dotted.order == "mdy" else None)
+    days = days.fill_null(dotted.days).fill_null(slashed.days)
+    return Days(days, order=settled, doubt=slashed.doubt or dotted.doubt)
 
 
-def in_one_spelling(text: pl.Series) -> pl.Series:
-    """Without weekdays, and with a month's name as in 13 mar 2024."""
+def _no_days(text: pl.Series) -> pl.Series:
+    """Return a null for each cell."""
+    return pl.repeat(None, len(text), dtype=pl.Float64, eager=True).alias(text.name)
+
+
+def _in_one_spelling(text: pl.Series) -> pl.Series:
+    """Return the cells without weekdays, and with a month's name written as in 13 mar 2024."""
     if not text.str.contains(r"[^ -@]{2}|[年년]").any():
         return text
-    text = text.str.replace(r"^([0-9]{4})[年년] ?([0-9]+)[月월] ?([0-9]+)[日일]", "$1-$2-$3")
-    text = text.str.replace(_WEEKDAY, "").str.replace(_LOG_STAMP, "$1 $2 $5 $3$4")
+    text = text.str.replace(_EAST_ASIAN, "$1-$2-$3")
+    text = text.str.replace(_WEEKDAY, "")
+    text = text.str.replace(_LOG_STAMP, "$1 $2 $5 $3$4")
+    month = pl.col("m").str.to_lowercase().replace(_MONTH_OF)
+    plain = pl.format("{} {} {}{}", "d", month, "y", pl.col("rest").fill_null(""))
     for pattern in _WORDED:
         parts = text.str.extract_groups(f"(?i){pattern}").struct.unnest()
-        month = pl.col("m").str.to_lowercase().replace(_MONTH_OF)
-        plain = pl.format("{} {} {}{}", "d", month, "y", pl.col("rest").fill_null(""))
         text = parts.select(plain).to_series().fill_null(text).alias(text.name)
     return text
 
 
-def _needed_order(by_day: pl.Series, by_month: pl.Series) -> DateOrder | None:
-    needs_day = (by_day.is_not_null() & by_month.is_null()).any()
-    needs_month = (by_month.is_not_null() & by_day.is_null()).any()
-    return None if needs_day == needs_month else "dmy" if needs_day else "mdy"
+def _needed_order(day_first: pl.Series, month_first: pl.Series) -> DateOrder | None:
+    """Return the order that some cell needs, or None if no cell does or the cells disagree."""
+    needs_day_first = (day_first.is_not_null() & month_first.is_null()).any()
+    needs_month_first = (month_first.is_not_null() & day_first.is_null()).any()
+    if needs_day_first == needs_month_first:
+        return None
+    return "dmy" if needs_day_first else "mdy"
 
 
-def _either_way(
-    text: pl.Series, by_day: pl.Series, by_month: pl.Series, order: DateOrder | None
+def _choose_order(
+    text: pl.Series, day_first: pl.Series, month_first: pl.Series, order: DateOrder | None
 ) -> Days:
+    """Return the reading in the order. Without one, a cell that reads in two ways is a doubt."""
     if order:
-        return Days(by_day if order == "dmy" else by_month, order)
-    differing = text.filter((by_day != by_month).fill_null(False))
-    return Days(by_day.fill_null(by_month), None, next(iter(differing), None))
-
-
-def as_dates(days: pl.Series) -> pl.Series:
-    """Dates, or moments in UTC to the millisecond."""
-    if (days == days.floor()).all():
-        return days.cast(pl.Int32, strict=False).cast(pl.Date)
-    return (days * (_DAY / 1000)).round().cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
+        return Days(day_first if order == "dmy" else month_first, order=order)
+    ambiguous = text.filter((day_first != month_first).fill_null(False))
+    return Days(day_first.fill_null(month_first), doubt=next(iter(ambiguous), None))
 
 
 def _days_in_order(
-    last_year: int, text: pl.Series, first: str, second: str, years: dict[str, str]
+    text: pl.Series, year_formats: dict[str, str], order: DateOrder, last_year: int
 ) -> pl.Series:
-    long, short = (
-        _days_in(
-            last_year, text, pattern, tuple(sign.join((first, second, year)) for sign in "/-.")
-        )
-        for pattern, year in years.items()
-    )
-    return long.fill_null(short)
+    """Return the days of the cells that fit one of the patterns, with the year last."""
+    start = ["%d", "%m"] if order == "dmy" else ["%m", "%d"]
+    days = _no_days(text)
+    for pattern, year in year_formats.items():
+        formats = tuple(sign.join([*start, year]) for sign in "/-.")
+        days = days.fill_null(_days_in(text, pattern, formats, last_year))
+    return days
 
 
-def _days_in(last_year: int, text: pl.Series, pattern: str, formats: tuple[str, ...]) -> pl.Series:
-    pattern = f"^({pattern}){_CLOCK}"
+def _days_in(text: pl.Series, pattern: str, formats: tuple[str, ...], last_year: int) -> pl.Series:
+    """Return the days, in UTC, of the cells whose day fits the pattern and one of the formats."""
+    pattern = f"^({pattern}){_TIME_AND_ZONE}"
     if not text.str.contains(pattern).any():
-        return pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
+        return _no_days(text)
     parts = text.str.extract_groups(pattern).struct.unnest()
     day, clock, zone = map(pl.col, parts.columns)
+
     date = pl.coalesce(day.str.to_date(form, strict=False) for form in formats)
     if "%y" in formats[0] and last_year != USUAL_LAST_YEAR:
         date = pl.when(date.dt.year() > last_year).then(date.dt.offset_by("-100y")).otherwise(date)
-    time = pl.coalesce(
-        clock.fill_null("0:00").str.replace(" ", "").str.to_time(form, strict=False)
-        for form in ("%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%p")
-    )
-    hours = zone.str.extract(r"^.(\d\d)").cast(pl.Int64).fill_null(0)
-    minutes = zone.str.extract(r"^.\d\d:?(\d\d)").cast(pl.Int64).fill_null(0)
-    sign = pl.when(zone.str.starts_with("-")).then(-1).otherwise(1)
-    stamp = date.dt.combine(time, "us").dt.epoch("us") - sign * (hours * 60 + minutes) * 60_000_000
-    return parts.select(stamp / _DAY).to_series()
+    clock = clock.fill_null("0:00").str.replace(" ", "")
+    time = pl.coalesce(clock.str.to_time(form, strict=False) for form in _TIME_FORMATS)
 
-
-_SHORT_YEAR = r"^[0-9]{1,2}(?:[-/.][0-9]{1,2}[-/.]| [a-z]{3} )[0-9]{2}(?:[^0-9]|$)"
-_THREE_FIELDS = r"^([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:[^0-9]|$)"
-_OF_BIRTH = re.compile(
-    r"(?i)(?<!expected.)birth|(?<![a-z])(?:born|dob|bday|naci|nasci)|geburt|gebo+r|naissance"
-)
-_STRAY_SHARE = 0.05
-_PLANNED_YEARS = 10  # a date may lie this far ahead without a doubt
-_FEW_YEARS, _MANY_DATES = 5, 6
-
-
-def year_habit(text: pl.Series, order: DateOrder | None, notify: Notify) -> ColumnFormat:
-    """The order is only guessed where none is given."""
-    short = in_one_spelling(text.drop_nulls().unique(maintain_order=True))
-    if not len(short := short.filter(short.str.contains(_SHORT_YEAR))):
-        return ColumnFormat(year_first=order == "ymd")
-    year_first = order == "ymd" or (order is None and _needs_year_first(short, notify))
-    days = read_days(short, "ymd" if year_first else order).days.drop_nulls()
-    years, now = as_dates(days).dt.year().to_numpy(), dt.date.today().year
-    if not len(years):
-        return ColumnFormat(year_first=year_first)
-    lasts = np.arange(min(now, USUAL_LAST_YEAR), USUAL_LAST_YEAR + 1)
-    distinct = np.unique(years)
-    spans = np.ptp(distinct - 100 * (distinct > lasts[:, None]), axis=1)
-    fitting = lasts[spans == spans.min()]
-    if _OF_BIRTH.search(text.name):
-        fitting = lasts[lasts < min(distinct[distinct > now], default=USUAL_LAST_YEAR)]
-    # Midway through the years that the column lacks: later rows may come nearer from both ends.
-    last = (
-        int(np.median(fitting))
-        if len(fitting) and fitting[-1] < USUAL_LAST_YEAR
-        else USUAL_LAST_YEAR
-    )
-    if (latest := int(years.max())) > min(last, now + _PLANNED_YEARS):
-        year = latest - 100 * (latest > last)
-        notify(Notice("century", text.name, digits=f"{latest % 100:02}", year=year))
-    return ColumnFormat(last_year=last, year_first=year_first)
-
-
-def habit_of_days(days: pl.Series) -> ColumnFormat:
-    """For a column of whole years, in case that a later file writes only two digits."""
-    years = as_dates(days.drop_nulls()).dt.year().to_numpy()
-    if not len(years) or years.min() > USUAL_LAST_YEAR - 100:
-        return ColumnFormat()
-    midway = (int(years.max()) + int(years.min()) + 99) // 2
-    return ColumnFormat(
-        last_year=min(max(midway, dt.date.today().year + 1, int(years.max())), USUAL_LAST_YEAR)
-    )
-
-
-def _needs_year_first(short: pl.Series, notify: Notify) -> bool:
-    """Whether only that reads the cells, but for strays. If it is merely likelier, that is told."""
-    fields = short.str.extract_groups(_THREE_FIELDS).struct.unnest().drop_nulls().cast(pl.Int64)
-    counts = [read_days(short, order).days.count() for order in ("ymd", "dmy", "mdy")]
-    if not fields.height or counts[0] < max(counts):
-        return False
-    if counts[0] - max(counts[1:]) > max(_STRAY_SHARE * len(short), 1) or counts[0] > 0 == max(
-        counts[1:]
-    ):
-        notify(Notice("year-first", short.name, cell=short[0]))
-        return True
-    first, month, last = fields.to_numpy().T
-    is_narrow = np.ptp(first) <= max(np.ptp(last), _FEW_YEARS) and len(first) >= _MANY_DATES
-    if (
-        is_narrow
-        and 2000 + first.max() <= dt.date.today().year + 1
-        and np.ptp(month) + np.ptp(last)
-    ):
-        notify(Notice("maybe-year-first", short.name, cell=short[0]))
-    return False
-
-
-PLAIN_EVIDENCE = 5
-"""So many different cells that fit only another convention show that it is the table's."""
-
-
-def has_locale(dialect: Dialect) -> bool:
-    """Whether one program wrote all rows by its user's settings. Records have no such tie."""
-    return dialect.format in ("csv", "workbook")
+    zone_hours = zone.str.extract(r"^.(\d\d)").cast(pl.Int64).fill_null(0)
+    zone_minutes = zone.str.extract(r"^.\d\d:?(\d\d)").cast(pl.Int64).fill_null(0)
+    zone_sign = pl.when(zone.str.starts_with("-")).then(-1).otherwise(1)
+    offset = zone_sign * (zone_hours * 60 + zone_minutes) * _MICROSECONDS_A_MINUTE
+    microseconds = date.dt.combine(time, "us").dt.epoch("us") - offset
+    return parts.select(microseconds / _MICROSECONDS_A_DAY).to_series().alias(text.name)
 
 
 def days_as_trained(
-    text: pl.Series, read: Callable[[DateOrder], pl.Series], usual: DateOrder, dialect: Dialect
+    text: pl.Series, trained: DateOrder, last_year: int, dialect: Dialect
 ) -> pl.Series:
-    """Return the days. A cell that fits only one order is read by that."""
-    other: DateOrder = "mdy" if usual == "dmy" else "dmy"
-    by_usual, by_other = read(usual), read(other)
-    open_cells = text.filter((by_usual != by_other).fill_null(False))
-    agreeing = text.filter(by_usual.is_not_null() & by_other.is_null())
-    contrary = text.filter(by_other.is_not_null() & by_usual.is_null())
-    if len(open_cells) and contrary.n_unique() > agreeing.n_unique():
+    """Return the days in training's order. A cell that fits only the other order is read by that.
+
+    A file that plainly has the other order is read by it, and an unclear one is refused.
+    """
+    other: DateOrder = "mdy" if trained == "dmy" else "dmy"
+    by_trained = read_days(text, trained, strict=True, last_year=last_year).days
+    by_other = read_days(text, other, strict=True, last_year=last_year).days
+    ambiguous = text.filter((by_trained != by_other).fill_null(False))
+    agreeing = text.filter(by_trained.is_not_null() & by_other.is_null())
+    contrary = text.filter(by_other.is_not_null() & by_trained.is_null())
+    if len(ambiguous) and contrary.n_unique() > agreeing.n_unique():
         is_plain = contrary.n_unique() >= PLAIN_EVIDENCE
-        if is_plain and has_locale(dialect):
-            return by_other.fill_null(by_usual)
-        if is_plain or has_locale(dialect):
-            raise _two_orders(text.name, contrary[0], open_cells[0], usual)
-    return by_usual.fill_null(by_other)
+        if is_plain and dialect.has_locale:
+            return by_other.fill_null(by_trained)
+        if is_plain or dialect.has_locale:
+            raise refusal(
+                "Column {column} had its dates as {usual} in training, but {contrary!r} is in the "
+                "other order, so {cell!r} could be in either. Say which: {--date-order dmy} or "
+                "{--date-order mdy}.",
+                column=text.name,
+                usual=trained,
+                contrary=contrary[0],
+                cell=ambiguous[0],
+            )
+    return by_trained.fill_null(by_other)
 
 
-def _two_orders(name: str, contrary: str, open_cell: str, usual: DateOrder) -> MinriskError:
-    return refusal(
-        "Column {column} had its dates as {usual} in training, but {contrary!r} is in the other "
-        "order, so {cell!r} could be in either. Say which: {--date-order dmy} or "
-        "{--date-order mdy}.",
-        column=name,
-        usual=usual,
-        contrary=contrary,
-        cell=open_cell,
-    )
+def year_format(text: pl.Series, order: DateOrder | None, notify: Notify) -> ColumnFormat:
+    """Return a format that says where a year of two digits stands, and which century it is in.
 
-
-def is_dated(cells: pl.Series) -> bool:
-    return cells.dtype in (pl.Date, pl.Datetime)
-
-
-def check_dates(values: pl.Series, *, wanted: bool) -> None:
-    """Refuse dates where numbers belong, and numbers where dates do.
-
-    Excel counts its days from 1900, and makes a date of 1.5.
+    Its place is guessed only if no `order` is given.
     """
-    if is_dated(values) != wanted and values.count():
-        found, usual = ("numbers", "dates") if wanted else ("dates", "numbers")
-        raise MinriskError(
-            f"Column {quote(values.name)} holds {found}, such as {values.drop_nulls()[0]}, "
-            f"where {usual} belong. Format its cells as {usual}, and save the file again."
-        )
+    distinct = _in_one_spelling(text.drop_nulls().unique(maintain_order=True))
+    short = distinct.filter(distinct.str.contains(_HAS_SHORT_YEAR))
+    if not len(short):
+        return ColumnFormat(year_first=order == "ymd")
+    year_first = order == "ymd" or (order is None and _needs_year_first(short, notify))
+    years = _years_of(read_days(short, "ymd" if year_first else order).days)
+    if not len(years):
+        return ColumnFormat(year_first=year_first)
+
+    this_year = dt.date.today().year
+    last_year = _likeliest_last_year(years, this_year, are_births=bool(_OF_BIRTH.search(text.name)))
+    latest = int(years.max())
+    if latest > min(last_year, this_year + _PLANNED_YEARS):
+        meant = latest - 100 if latest > last_year else latest
+        notify(Notice("century", text.name, digits=f"{latest % 100:02}", year=meant))
+    return ColumnFormat(last_year=last_year, year_first=year_first)
 
 
-def has_percents(cells: pl.Series, values: pl.Series) -> bool:
-    """Whether any of the cells that gave a value has the sign."""
-    if cells.dtype != pl.String:
+def _years_of(days: pl.Series) -> Integers:
+    """Return the year of each day that is not null."""
+    return as_dates(days.drop_nulls()).dt.year().to_numpy()
+
+
+def _likeliest_last_year(years: Integers, this_year: int, *, are_births: bool) -> int:
+    """Return the latest year that two digits should mean, such that the years lie closest together.
+
+    It lies midway through the years that the column lacks, as later rows may near it from each end.
+    """
+    candidates = np.arange(min(this_year, USUAL_LAST_YEAR), USUAL_LAST_YEAR + 1)
+    distinct = np.unique(years)
+    if are_births:
+        first_ahead = min(distinct[distinct > this_year], default=USUAL_LAST_YEAR)
+        fitting = candidates[candidates < first_ahead]
+    else:
+        meant = np.where(distinct > candidates[:, None], distinct - 100, distinct)
+        spans = np.ptp(meant, axis=1)
+        fitting = candidates[spans == spans.min()]
+    if len(fitting) and fitting[-1] < USUAL_LAST_YEAR:
+        return int(np.median(fitting))
+    return USUAL_LAST_YEAR
+
+
+def last_year_of(days: pl.Series) -> int:
+    """Return the latest year that two digits should mean, for a column that wrote all four."""
+    years = _years_of(days)
+    if not len(years) or years.min() > USUAL_LAST_YEAR - 100:
+        return USUAL_LAST_YEAR
+    latest = int(years.max())
+    midway = (latest + int(years.min()) + 99) // 2
+    return min(max(midway, dt.date.today().year + 1, latest), USUAL_LAST_YEAR)
+
+
+def _needs_year_first(short: pl.Series, notify: Notify) -> bool:
+    """Return whether only the year first reads the cells. If that is merely likelier, tell so."""
+    fields = short.str.extract_groups(_THREE_FIELDS).struct.unnest().drop_nulls().cast(pl.Int64)
+    n_year_first = read_days(short, "ymd").days.count()
+    n_year_last = max(read_days(short, "dmy").days.count(), read_days(short, "mdy").days.count())
+    if not fields.height or n_year_first < n_year_last:
         return False
-    return bool((cells.str.contains("%", literal=True) & values.is_not_null()).any())
+    reads_far_more = n_year_first - n_year_last > max(_STRAY_SHARE * len(short), 1)
+    if reads_far_more or (n_year_first and not n_year_last):
+        notify(Notice("year-first", short.name, cell=short[0]))
+        return True
 
-
-def note_percents(values: pl.Series, notify: Notify, *, found: bool, wanted: bool) -> None:
-    """Tell if percent signs have come or gone since training.
-
-    A workbook stores as 0.12 what its CSV export writes as 12%.
-    """
-    if found and not wanted:
-        notify(Notice("new-percents", values.name))
-    elif wanted and not found and values.dtype.is_numeric() and (values != 0).any():
-        notify(Notice("lost-percents", values.name))
+    first, middle, last = fields.to_numpy().T
+    is_narrow = np.ptp(first) <= max(np.ptp(last), _FEW_YEARS) and len(first) >= _MANY_DATES
+    could_be_years = 2000 + first.max() <= dt.date.today().year + 1
+    others_vary = np.ptp(middle) or np.ptp(last)
+    if is_narrow and could_be_years and others_vary:
+        notify(Notice("maybe-year-first", short.name, cell=short[0]))
+    return False

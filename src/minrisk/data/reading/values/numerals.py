@@ -1,79 +1,87 @@
-"""Numbers as people write them: with thousands separators, units and either decimal mark."""
+"""Read numbers as people write them: with thousands separators, currencies and either mark."""
 
 from collections.abc import Collection
 from typing import NamedTuple
 
 import polars as pl
 
-from minrisk.data.reading.dialect import DecimalMark
+from minrisk.base.errors import MinriskError
+from minrisk.base.messages import refusal
+from minrisk.data.reading.dialect import DecimalMark, Dialect
 from minrisk.data.reading.values.units import split_units
 from minrisk.data.tables.frames import EXACT_INTEGERS
 
-_CURRENCIES = "USD|EUR|GBP|CHF"
-_UNIT = rf"[\p{{Sc}}%]|{_CURRENCIES}"
-_UNITS = rf"^([(+\u2212\u2013-]?)\s*(?:{_UNIT})\s*|\s*(?:{_UNIT})\s*([)-]?)$"
-# Either 1234 or a little over 1.
 THOUSANDS_OR_NOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
-_CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
-_LONG = r"^\s*-?[0-9]{16,}\s*$"
-_CODED_SHARE = 0.05
-LIKE_A_CODE = rf"{_CODE}|^[0-9]+[Ee][0-9]+$"
-_DIGITS = (
+"""A cell such as 1.234, which is either 1234 or a little over 1."""
+
+_CURRENCY = r"\p{Sc}|USD|EUR|GBP|CHF"
+_SYMBOL = rf"%|{_CURRENCY}"
+# A symbol before or after a number, and in a group any sign or bracket outside it.
+_OUTER_SYMBOL = rf"^([(+\u2212\u2013-]?)\s*(?:{_SYMBOL})\s*|\s*(?:{_SYMBOL})\s*([)-]?)$"
+# A number, whose digits may be grouped by threes or in the Indian way. [0-9] compiles several
+# times faster than \d.
+_NUMBER = (
     r"^[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})"
     r"(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?$"
-).replace(r"\d", "[0-9]")  # which compiles several times faster
+).replace(r"\d", "[0-9]")
+_INFINITY = r"(?i)^[+-]?inf(?:inity)?$"
+
+# Digits with a leading zero, or too many for an integer, are surely a code. 2e11 may be one.
+_SURE_CODE = r"^\s*(?:0\d+|9\d{18}|\d{20,})\s*$"
+_POSSIBLE_CODE = rf"{_SURE_CODE}|^[0-9]+[Ee][0-9]+$"
+# Whole numbers are codes if over this share of the different ones look like 2e11.
+_CODED_SHARE = 0.05
+_TOO_LONG_FOR_A_FLOAT = r"^\s*-?[0-9]{16,}\s*$"
+# A cast is tried on this many cells before it is tried on all.
+_TRIED_CELLS = 20
+_PROBED_COLUMNS = 500
+
+_CURRENCY_NAMES = {
+    "$": "usd cad aud nzd sgd hkd twd mxn ars clp cop brl dollar peso",
+    "€": "eur euro",
+    "£": "gbp pound",
+    "¥": "jpy cny rmb yen yuan 円 元",
+    "₹": "inr rs",
+    "₩": "krw 원",
+    "₽": "rub",
+    "₺": "try",
+}
+_SIGN_OF_NAME = {name: sign for sign, names in _CURRENCY_NAMES.items() for name in names.split()}
 
 
 def parse(text: pl.Series, mark: DecimalMark) -> pl.Series:
-    """Numbers with this decimal mark, and any other sign between thousands. Null for the rest.
+    """Return the numbers that have this decimal mark, and null for any other cell.
 
     >>> parse(pl.Series(["1.234,5 €", "(7)", "12%", "1.5"]), ",").to_list()
     [1234.5, -7.0, 12.0, None]
     """
-    group = r"[,\s'\u2019]" if mark == "." else r"[.\s'\u2019]"
-    cell = pl.first().str.normalize("NFKC").str.strip_chars().str.replace_all(_UNITS, "$1$2")
-    cell = cell.str.replace("^[\u2212\u2013]", "-").str.replace(r"^([+-])\s+", "$1")
+    cell = pl.first().str.normalize("NFKC").str.strip_chars()
+    cell = cell.str.replace_all(_OUTER_SYMBOL, "$1$2")
+    cell = cell.str.replace("^[\u2212\u2013]", "-")
+    cell = cell.str.replace(r"^([+-])\s+", "$1")
     cell = cell.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # an accountant's negatives
-    pattern = _DIGITS.format(group=group, mark=f"[{mark}]") + r"|(?i)^[+-]?inf(?:inity)?$"
-    digits = pl.first().str.replace_all(group, "").str.replace(mark, ".", literal=True)
+
+    thousands_sign = r"[,\s'\u2019]" if mark == "." else r"[.\s'\u2019]"
+    pattern = _NUMBER.format(group=thousands_sign, mark=f"[{mark}]") + "|" + _INFINITY
+    digits = pl.first().str.replace_all(thousands_sign, "").str.replace(mark, ".", literal=True)
     number = pl.when(pl.first().str.contains(pattern)).then(digits.cast(pl.Float64, strict=False))
     return text.to_frame().select(cell).select(number).to_series().alias(text.name)
 
 
-def mixed_units(text: pl.Series) -> list[str]:
-    """A cell for each unit, if there are several. A bare number is in any currency, but no percent.
-
-    >>> mixed_units(pl.Series(["5%", "0", "0.07"])), mixed_units(pl.Series(["$5", "7"]))
-    (['5%', '0.07'], [])
-    """
-    if not text.str.contains(_UNIT).any():
-        return []
-    text = text.filter(text.str.contains("[1-9]"))
-    units = text.str.extract(f"({_UNIT})")
-    counted = units.is_not_null() | (units == "%").any()
-    examples = text.filter(units.is_first_distinct() & counted)
-    return examples.to_list() if len(examples) > 1 else []
-
-
-def are_codes(text: pl.Series) -> bool:
-    """Whether digits are names: with a leading zero, too long, or like 2e11 among whole numbers."""
-    if not text.str.contains(LIKE_A_CODE).any():
-        return False
-    if text.str.contains(_CODE).any():
-        return True
-    distinct = text.drop_nulls().unique()
-    are_many = distinct.str.contains(LIKE_A_CODE).sum() > _CODED_SHARE * len(distinct)
-    return are_many and not distinct.str.contains(r"[0-9][.,]|[Ee][+-]").any()
+def parse_by_any_mark(text: pl.Series) -> pl.Series:
+    """Return each number by the decimal point, or else by the comma."""
+    return parse(text, ".").fill_null(parse(text, ","))
 
 
 def plain_numbers(text: pl.Series, mark: DecimalMark | None) -> pl.Series | None:
-    """The numbers by a quick cast, or None unless every cell is only digits and the mark."""
+    """Return the numbers by a quick cast, or None unless every cell is only digits and the mark."""
     if mark == ",":
         if text.str.contains(".", literal=True).any():
             return None
         text = text.str.replace(",", ".", literal=True)
+    start = text.head(_TRIED_CELLS)
     for dtype in pl.Int64, pl.Float64:
-        if text.head(20).cast(dtype, strict=False).count() == text.head(20).count():
+        if start.cast(dtype, strict=False).count() == start.count():
             numbers = text.cast(dtype, strict=False)
             if numbers.count() == text.count():
                 return numbers
@@ -86,20 +94,56 @@ def whole_numbers(text: pl.Series, values: pl.Series) -> pl.Series:
     return integers if integers.count() == values.count() > 0 else values
 
 
+def are_whole(floats: pl.Series) -> bool:
+    """Return whether all floats are whole, and within the 15 digits that a spreadsheet keeps."""
+    return bool(((floats == floats.floor()) & (floats.abs() < 1e15)).all())
+
+
+def numbers_among(texts: Collection[str], mark: DecimalMark | None) -> list[float]:
+    """Return the texts that are numbers by the mark, or else by the point."""
+    given = pl.Series(list(texts), dtype=pl.String)
+    return parse(given, mark or ".").fill_null(parse(given, ".")).drop_nulls().to_list()
+
+
+def without_given_gaps(cells: pl.Series, dialect: Dialect) -> pl.Series:
+    """Return the cells with null for each number, such as -999, that the user calls a gap."""
+    if not dialect.missing or not cells.dtype.is_numeric():
+        return cells
+    dtype = pl.Float32 if cells.dtype == pl.Float32 else pl.Float64
+    gaps = pl.Series(numbers_among(dialect.missing, dialect.decimal), dtype=dtype)
+    is_gap = cells.cast(dtype).is_in(gaps.implode()).fill_null(False)
+    return cells.set(is_gap, None)
+
+
+def are_codes(text: pl.Series) -> bool:
+    """Return whether digits are names: with a leading zero, too long, or like 2e11 among others."""
+    if not text.str.contains(_POSSIBLE_CODE).any():
+        return False
+    if text.str.contains(_SURE_CODE).any():
+        return True
+    distinct = text.drop_nulls().unique()
+    are_many = distinct.str.contains(_POSSIBLE_CODE).sum() > _CODED_SHARE * len(distinct)
+    has_fractions = distinct.str.contains(r"[0-9][.,]|[Ee][+-]").any()
+    return are_many and not has_fractions
+
+
 def would_lose_digits(text: pl.Series) -> bool:
-    """Whether whole numbers too long for a float stand beside numbers that need one."""
-    if not text.str.contains(_LONG).any():
+    """Return whether whole numbers too long for a float stand beside numbers that need one."""
+    if not text.str.contains(_TOO_LONG_FOR_A_FLOAT).any():
         return False
     integers = text.str.strip_chars().cast(pl.Int64, strict=False)
-    numbers = parse(text, ".").fill_null(parse(text, ","))
-    are_long = (numbers.abs() >= EXACT_INTEGERS).sum() * 2 > numbers.count()
-    return are_long and numbers.count() > integers.count()
+    numbers = parse_by_any_mark(text)
+    most_are_long = (numbers.abs() >= EXACT_INTEGERS).sum() > numbers.count() / 2
+    return most_are_long and numbers.count() > integers.count()
 
 
 class MarkEvidence(NamedTuple):
-    """The mark that most unambiguous numbers use, and how many different ones do.
+    """What a file's cells show of its decimal mark.
 
-    `unclear` is a cell whose point could mark decimals or thousands.
+    Attributes:
+        mark: The mark that most unambiguous numbers have.
+        votes: How many different numbers have it.
+        unclear: A cell whose point could mark decimals or thousands.
     """
 
     mark: DecimalMark | None
@@ -107,41 +151,64 @@ class MarkEvidence(NamedTuple):
     unclear: str | None
 
 
-def mark_of(cells: pl.DataFrame) -> MarkEvidence:
-    texts = [column for column in cells if column.dtype == pl.String][:500]
-    text = pl.concat([pl.Series([], dtype=pl.String), *texts])
+def mark_evidence(cells: pl.DataFrame) -> MarkEvidence:
+    """Return what the columns of text show of their decimal mark."""
+    columns = [column for column in cells if column.dtype == pl.String][:_PROBED_COLUMNS]
+    text = pl.concat([pl.Series([], dtype=pl.String), *columns])
     text = text.filter(text.str.contains(r"^\D{0,5}[.,\d]*[.,]\d")).unique(maintain_order=True)
     if text.str.contains("[^ -@]").any():
-        text = split_units(text)[0].fill_null(text)
-    point = text.str.contains(r"^-?[0-9]+\.[0-9]+$")
-    if point.all():  # as in most files, and far faster than parsing
-        comma = text.str.contains(THOUSANDS_OR_NOT)
+        without_units, _ = split_units(text)
+        text = without_units.fill_null(text)
+
+    fits_point = text.str.contains(r"^-?[0-9]+\.[0-9]+$")
+    if fits_point.all():  # as in most files, and far faster than parsing
+        fits_comma = text.str.contains(THOUSANDS_OR_NOT)
     else:
-        point, comma = (parse(text, mark).is_not_null() for mark in (".", ","))
-    by_point, by_comma = (point & ~comma).sum(), (comma & ~point).sum()
-    mark: DecimalMark | None = "." if by_point > by_comma else "," if by_comma > by_point else None
-    unclear = text.filter(point & comma & text.str.contains(".", literal=True))
-    return MarkEvidence(mark, int(max(by_point, by_comma)), next(iter(unclear), None))
+        fits_point = parse(text, ".").is_not_null()
+        fits_comma = parse(text, ",").is_not_null()
+    point_votes = int((fits_point & ~fits_comma).sum())
+    comma_votes = int((fits_comma & ~fits_point).sum())
+
+    mark: DecimalMark | None = None
+    if point_votes != comma_votes:
+        mark = "." if point_votes > comma_votes else ","
+    unclear = text.filter(fits_point & fits_comma & text.str.contains(".", literal=True))
+    return MarkEvidence(
+        mark=mark, votes=max(point_votes, comma_votes), unclear=next(iter(unclear), None)
+    )
 
 
-def numbers_among(texts: Collection[str], mark: DecimalMark | None) -> list[float]:
-    """Those that are numbers by the mark, or else by the point."""
-    given = pl.Series(list(texts), dtype=pl.String)
-    return parse(given, mark or ".").fill_null(parse(given, ".")).drop_nulls().to_list()
+def unclear_mark(place: str, cell: str) -> MinriskError:
+    """Return the error for a cell whose sign could mark decimals or thousands."""
+    return refusal(
+        "{place} holds {cell!r}, whose {sign} could mark decimals or thousands. Say which sign "
+        "marks decimals: {--decimal ,} or {--decimal .}",
+        place=place,
+        cell=cell,
+        sign="comma" if "," in cell else "point",
+    )
 
 
-_SIGN = r"(\p{Sc}|USD|EUR|GBP|CHF)"
-_NAMES = {
-    "$": "usd cad aud nzd sgd hkd twd mxn ars clp cop brl dollar peso",
-    "€": "eur euro",
-    "£": "gbp pound",
-    "¥": "jpy cny rmb yen yuan 円 元",
-    "₹": "inr rs",
-    "₩": "krw 원",
-    "₽": "rub",
-    "₺": "try",
-}
-_SIGN_OF_NAME = {name: sign for sign, names in _NAMES.items() for name in names.split()}
+def has_percents(cells: pl.Series) -> bool:
+    """Return whether any cell is text with a percent sign."""
+    return cells.dtype == pl.String and bool(cells.str.contains("%", literal=True).any())
+
+
+def mixed_units(text: pl.Series) -> list[str]:
+    """Return a cell for each currency or percent sign, if there are several.
+
+    A bare number may be in any currency, but is no percentage.
+
+    >>> mixed_units(pl.Series(["5%", "0", "0.07"])), mixed_units(pl.Series(["$5", "7"]))
+    (['5%', '0.07'], [])
+    """
+    if not text.str.contains(_SYMBOL).any():
+        return []
+    nonzero = text.filter(text.str.contains("[1-9]"))
+    symbols = nonzero.str.extract(f"({_SYMBOL})")
+    counts_as_unit = symbols.is_not_null() | (symbols == "%").any()
+    examples = nonzero.filter(symbols.is_first_distinct() & counts_as_unit)
+    return examples.to_list() if len(examples) > 1 else []
 
 
 def currency_of(unit: str) -> str:
@@ -155,7 +222,7 @@ def currency_of(unit: str) -> str:
 
 def currencies_in(text: pl.Series) -> pl.Series:
     """Return each cell's currency, or null where it has no sign."""
-    signs = text.str.extract(_SIGN).str.normalize("NFKC")
+    signs = text.str.extract(f"({_CURRENCY})").str.normalize("NFKC")
     return signs.replace({sign: currency_of(sign) for sign in signs.drop_nulls().unique()})
 
 
@@ -167,4 +234,4 @@ def foreign_cell(text: pl.Series, usual: Collection[str]) -> str | None:
     """
     found = currencies_in(text)
     foreign = text.filter(found.is_not_null() & ~found.is_in(list(usual)))
-    return str(foreign[0]) if 2 * len(foreign) > text.count() else None
+    return str(foreign[0]) if len(foreign) > text.count() / 2 else None

@@ -1,4 +1,4 @@
-"""Moments with a time zone and without one, which share no clock."""
+"""Keep times that have a zone apart from those that have none, since they share no clock."""
 
 from collections.abc import Collection
 
@@ -6,10 +6,12 @@ import polars as pl
 
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.reading.values.column_format import Moment
+from minrisk.data.reading.values.dates import MILLISECONDS_A_DAY
 
 _CLOCK = r"([0-9]:[0-9]{2}(?:\.[0-9]+)?(?: ?[APap][Mm])?)"
 _OFFSET = r"[+-][0-9:]{2,5}"
 _ZONED = rf"{_CLOCK} ?(?:(?:UTC|GMT)(?:Z| ?{_OFFSET})?|Z|{_OFFSET})"
+# A time in a zone that is not UTC.
 _SHIFTED = rf"{_CLOCK} ?(?:UTC|GMT)? ?[+-][0:]*[1-9]"
 
 Examples = dict[Moment, str]
@@ -24,31 +26,30 @@ def written_forms(text: pl.Series) -> Examples:
     """
     has_clock = text.str.contains(":", literal=True)
     is_zoned = text.str.contains(_ZONED)
-    flags: dict[Moment, pl.Series] = {
+    has_form: dict[Moment, pl.Series] = {
         "day": ~has_clock,
         "local": has_clock & ~is_zoned,
         "zoned": is_zoned,
     }
-    return {form: text.filter(own)[0] for form, own in flags.items() if own.any()}
+    return {form: text.filter(mask)[0] for form, mask in has_form.items() if mask.any()}
 
 
 def typed_forms(dates: pl.Series) -> Examples:
     """Return the one form of a column that has a type of dates, unless it is empty."""
     if not dates.count():
         return {}
-    form: Moment = "day" if dates.dtype == pl.Date else "zoned" if has_zone(dates) else "local"
-    return {form: str(dates.drop_nulls().head(1).cast(pl.String)[0]).replace(".000000", "")}
-
-
-def has_zone(dates: pl.Series) -> bool:
-    return isinstance(dates.dtype, pl.Datetime) and dates.dtype.time_zone is not None
+    form: Moment = "day"
+    if isinstance(dates.dtype, pl.Datetime):
+        form = "local" if dates.dtype.time_zone is None else "zoned"
+    example = str(dates.drop_nulls().head(1).cast(pl.String)[0])
+    return {form: example.replace(".000000", "")}
 
 
 def are_whole_days(dates: pl.Series) -> bool:
-    """Whether all are at midnight, which for those with a zone is that of UTC."""
+    """Return whether all are at midnight, which for those with a zone is that of UTC."""
     if dates.dtype == pl.Date:
         return True
-    return bool((dates.dt.epoch("ms") % 86_400_000 == 0).all())
+    return bool((dates.dt.epoch("ms") % MILLISECONDS_A_DAY == 0).all())
 
 
 def check_one_clock(text: pl.Series, found: Examples) -> None:
@@ -85,9 +86,8 @@ def without_written_zones(text: pl.Series) -> pl.Series:
 
 
 def local_days(dates: pl.Series) -> pl.Series:
-    """Return zoned midnights as their days. Another hour may have been moved to another day."""
+    """Return zoned midnights as their days. Other hours are refused, as their day is unsure."""
     local = dates.dt.replace_time_zone(None)
     if not are_whole_days(local):
-        usual: list[Moment] = ["local"]
-        check_zones(dates.name, typed_forms(dates), usual)
+        check_zones(dates.name, typed_forms(dates), usual=["local"])
     return local
