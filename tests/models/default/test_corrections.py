@@ -79,7 +79,17 @@ def test_weights_decide_whom_the_trees_follow():
     assert model.score(*bookings(1000, seed=2)) > 0.8
 
 
-def test_with_times_the_trees_learn_from_all_rows():
+def test_with_times_the_trees_learn_from_the_latest_rows_too():
+    """Only the rows that early stopping holds out have a sale, so only they can teach its split."""
+    on_sale = (np.arange(len(X)) >= 0.9 * len(X)) & (np.arange(len(X)) % 2 == 0)
+    table = X.assign(sale=on_sale.astype(float), y=np.where(on_sale, 1, Y))
+    plan = minrisk.train(table, "y", time="booked").model.plan
+    tabular = plan.factors[0]
+    position = tabular.coding.columns.index(plan.names.index("sale"))
+    assert any(position in np.frombuffer(tree.columns, "<i4") for tree in tabular.corrections.trees)
+
+
+def test_with_times_the_latest_rows_are_predicted_well():
     predictor = minrisk.train(X.assign(y=Y), "y", time="booked")
     assert predictor.evaluation.auc.value > 0.9
 

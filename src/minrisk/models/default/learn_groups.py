@@ -369,7 +369,7 @@ class GroupSearch:
         keys = parent.cells[residuals.rows] * self._rows.n_classes + residuals.classes
         # Distinct sort keys give a stable order from the quicker, unstable sort.
         order = np.argsort(keys * len(keys) + np.arange(len(keys)))
-        dense_keys = np.cumsum(np.diff(keys[order], prepend=0) > 0)
+        dense_keys = np.cumsum(np.diff(keys[order], prepend=0) > 0, dtype=np.int64)
         bins = self._bins_by_row[residuals.rows[order]]
         statistics = residuals.statistics.take(order, axis=1)
         gains, variances = residual_gains(dense_keys, bins, binnings, self._sizes, statistics)

@@ -113,8 +113,8 @@ class ValidationRows:
     def loss_shares(self) -> Array:
         """Return the classes' shares of the loss weights, [classes]."""
         totals = np.bincount(self.true_classes, self.loss_weights, self.n_classes)
-        totals = totals + _CLASS_PSEUDO_COUNT
-        return np.asarray(totals / totals.sum(), np.float32)
+        smoothed = totals + _CLASS_PSEUDO_COUNT
+        return np.asarray(smoothed / smoothed.sum(), np.float32)
 
     @cached_property
     def prior(self) -> Array:
