@@ -1,1 +1,1 @@
-"""Plain data in, files for other programs out."""
+"""Write a model's decision as SQL, ONNX or a workbook, and write tables of results to files."""

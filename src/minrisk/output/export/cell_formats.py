@@ -1,4 +1,6 @@
-"""How an export tells which level a cell means, as `predict` does.
+"""How an export tells which level, number or date a cell means, as `predict` does.
+
+`NumberFormat` describes a column of numbers or dates, and `Spellings` one of levels.
 
 `predict` folds a text by Unicode's rules, which no database has. An export brings the text to a
 *normal form* by plain replacements, and looks that up. A text that it does not find is an unseen
@@ -38,7 +40,9 @@ from minrisk.models.terms import Axis
 from minrisk.models.unseen import known_levels
 from minrisk.predictor.predictor import Predictor
 
+# The code of a cell whose level an export cannot be sure of.
 UNREADABLE_CODE = -1
+# The characters that Unicode counts as white space.
 SPACES = (
     "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u2028\u2029\u202f\u205f\u3000"
@@ -53,8 +57,13 @@ NUMERAL_RULES = (
 )
 _SPACE_RUN = re.compile(f"[{SPACES}]+")
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+# Unicode's normalisation and case folding change no character after this one.
 _LAST_FOLDED_CHARACTER = 0x2FA1D
+# A statement lists the gaps for each column, so it leaves out the rare ones, which are unreadable.
+_COMMON_GAPS = COMMON_GAPS + COMMON_NUMBER_GAPS
+_ANY_MOMENT = frozenset[Moment](["day", "local", "zoned"])
 
+# Gives the code that `predict` would give to each of some cells.
 _Coder = Callable[[pl.Series], list[int]]
 
 
@@ -89,7 +98,8 @@ class Spellings:
 def spellings_of(predictor: Predictor, axis: Axis) -> Spellings:
     """Ask `predict`'s own reader for the code of each kind of spelling of the levels and gaps."""
     given_gaps = (predictor.reading and predictor.reading.missing) or ()
-    coder, unseen = _coder_of(predictor, axis), len(axis.levels) + 1
+    coder = _coder_of(predictor, axis)
+    unseen = len(axis.levels) + 1
     words = {NA, *COMMON_GAPS, *given_gaps, *TRUTHS, *axis.levels}
     texts = sorted({text for word in words if "\0" not in word for text in _variants(word)})
     codes = dict(zip(texts, coder(pl.Series(texts))))
@@ -118,6 +128,7 @@ def spellings_of(predictor: Predictor, axis: Axis) -> Spellings:
 
 
 def _coder_of(predictor: Predictor, axis: Axis) -> _Coder:
+    """Return the function that reads cells of the axis's column as `predict` does."""
     rules = predictor.reading
     known = known_levels(predictor.model).get(axis.column, axis.levels)
     dialect = Dialect()
@@ -161,7 +172,8 @@ def _by_normal_form(
                 form = re.sub(pattern, replacement, form)
         alike[form][text] = code
 
-    exact, loose = {}, {}
+    exact: dict[str, int] = {}
+    loose: dict[str, int] = {}
     for form, members in alike.items():
         meanings = set(members.values())
         if len(meanings) > 1:
@@ -183,6 +195,7 @@ def _rare_gaps(loose: Mapping[str, int], cases: Mapping[str, str]) -> dict[str, 
 
 
 def _lowering(cases: Mapping[str, str]) -> dict[int, int | str]:
+    """Return the table with which `str.translate` gives a normal form its lower case."""
     return {**_ASCII_LOWER, **str.maketrans(dict(cases))}
 
 
@@ -222,6 +235,7 @@ def _folds() -> dict[str, str]:
 
 
 def _cases_of(folded_levels: Collection[str]) -> dict[str, str]:
+    """Return the lower case of each letter beyond ASCII whose lower case is in a level."""
     letters = {letter for level in folded_levels for letter in level if not letter.isascii()}
     return {
         character: fold
@@ -231,7 +245,7 @@ def _cases_of(folded_levels: Collection[str]) -> dict[str, str]:
 
 
 def _doubtful_characters(folded_levels: Collection[str], cases: Mapping[str, str]) -> str:
-    """Return those that could become part of a level by being folded, composed or reordered."""
+    """Return the characters that folding, composing or reordering could make part of a level."""
     decomposed = unicodedata.normalize("NFD", "\n".join(folded_levels))
     alphabet = set(decomposed)
     doubtful = set()
@@ -267,18 +281,15 @@ def character_class(characters: str) -> str:
 
 
 def _are_neighbours(first: str, second: str) -> bool:
+    """Return whether a range of characters may reach from the first to the second."""
     between = map(chr, range(ord(first) + 1, ord(second)))
     return all(map(_is_styled_or_unassigned, between))
 
 
 def _is_styled_or_unassigned(character: str) -> bool:
+    """Return whether the character is a styled copy of another, or an unused high code point."""
     is_styled = unicodedata.decomposition(character).startswith(("<font>", "<circle>"))
     return is_styled or (unicodedata.category(character) == "Cn" and character > "\uffff")
-
-
-# A statement lists the gaps for each column, so it leaves out the rare ones, which are unreadable.
-_COMMON_GAPS = COMMON_GAPS + COMMON_NUMBER_GAPS
-_ANY_MOMENT = frozenset[Moment](["day", "local", "zoned"])
 
 
 @dataclass(frozen=True)
@@ -306,23 +317,29 @@ class NumberFormat:
 
 
 def number_format(predictor: Predictor, name: str) -> NumberFormat:
-    rules, is_date = predictor.reading, name in predictor.dates
-    habit = rules.column_formats.get(name, ColumnFormat()) if rules else ColumnFormat()
+    """Return how `predict` reads the column of numbers or dates that has this name."""
+    rules = predictor.reading
+    is_date = name in predictor.dates
+    column_format = rules.column_formats.get(name, ColumnFormat()) if rules else ColumnFormat()
     given_gaps = [text.lower() for text in (rules and rules.missing) or ()]
-    decimal_mark = habit.decimal or (rules and rules.decimal)
+    zero_dates = COMMON_ZERO_DATES if is_date else ()
+    decimal_mark = column_format.decimal or (rules and rules.decimal)
     return NumberFormat(
         is_date=is_date,
-        gaps=tuple(dict.fromkeys([*_COMMON_GAPS, *COMMON_ZERO_DATES * is_date, *given_gaps])),
+        gaps=tuple(dict.fromkeys([*_COMMON_GAPS, *zero_dates, *given_gaps])),
         has_decimal_comma=decimal_mark == ",",
-        reads_booleans=habit.is_flag or not (rules and rules.fixed),
-        reads_yes_and_no=habit.is_flag,
-        moments=_readable_moments(habit.moments),
-        reads_utc_midnight=habit.moments == ("day",),
+        reads_booleans=column_format.is_flag or not (rules and rules.fixed),
+        reads_yes_and_no=column_format.is_flag,
+        moments=_readable_moments(column_format.moments),
+        reads_utc_midnight=column_format.moments == ("day",),
     )
 
 
 def _readable_moments(trained: tuple[Moment, ...]) -> frozenset[Moment]:
-    """A zone on one side only leaves the clock unknown. An older model has no record of it."""
+    """Return the forms of a date that are on training's clock, given those that training had.
+
+    A zone on one side only leaves the clock unknown. An older model has no record of its forms.
+    """
     if not trained:
         return _ANY_MOMENT
     return frozenset(trained) if "zoned" in trained else _ANY_MOMENT - {"zoned"}

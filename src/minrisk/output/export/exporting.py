@@ -1,9 +1,14 @@
-"""Export: the whole decision, for a database, an ONNX runtime or a spreadsheet."""
+"""Export the whole decision, for a database, an ONNX runtime or a spreadsheet.
+
+Each format's module is imported when it is asked for, as its library is slow to import or optional.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import EXPORT
@@ -11,8 +16,15 @@ from minrisk.base.files.writing import replacing
 from minrisk.base.notices import Notice, Notify
 from minrisk.predictor.predictor import Predictor
 
+if TYPE_CHECKING:
+    import onnx
+
+# The models that sum out or integrate out a gap, which no export can.
+_MARGINALISING_MODELS = "tan", "lda", "qda"
+
 
 def require_extra(name: str, *modules: str) -> None:
+    """Refuse to go on unless the modules that the extra of this name brings are installed."""
     if not all(map(find_spec, modules)):
         raise MinriskError(
             f"This needs the extra {name!r}. Install minrisk again with [{name}] after its path or "
@@ -23,6 +35,7 @@ def require_extra(name: str, *modules: str) -> None:
 def sql_of(
     predictor: Predictor, database: str, table: str, keep: Sequence[str], notify: Notify
 ) -> str:
+    """Return the decision as one SELECT from the table, with the columns in `keep`."""
     from minrisk.output.export.sql_statement import to_sql
 
     statement = to_sql(predictor, database, table, keep)
@@ -30,7 +43,8 @@ def sql_of(
     return statement
 
 
-def onnx_of(predictor: Predictor, notify: Notify) -> Any:
+def onnx_of(predictor: Predictor, notify: Notify) -> onnx.ModelProto:
+    """Return the decision as an ONNX graph."""
     require_extra("onnx", "onnx")
     from minrisk.output.export.onnx_graph import to_onnx
 
@@ -49,8 +63,9 @@ def export_file(
     *,
     force: bool,
 ) -> None:
-    """In the format that the path's ending names."""
-    if (ending := path.suffix.lower()) not in (".sql", ".onnx", ".xlsx"):
+    """Write the decision to a file, in the format that the path's ending names."""
+    ending = path.suffix.lower()
+    if ending not in (".sql", ".onnx", ".xlsx"):
         raise MinriskError(f"Cannot export to {path.name}. End the name in .sql, .onnx or .xlsx.")
     if ending != ".sql" and (database or table or keep):
         raise MinriskError("--database, --table and --keep are for a .sql file. Leave them out.")
@@ -70,5 +85,6 @@ def export_file(
 
 
 def _tell_limits(predictor: Predictor, gap: str, notify: Notify) -> None:
-    if predictor.model.plan.recipe.model in ("tan", "lda", "qda"):
+    """Give notice if rows with gaps get no decision, but what the format calls a `gap`."""
+    if predictor.model.plan.recipe.model in _MARGINALISING_MODELS:
         notify(Notice("export-gaps", gap=gap))

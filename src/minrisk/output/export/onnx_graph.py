@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,7 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from minrisk import __version__
-from minrisk.base.arrays import Array, Floats, Integers, offsets_of
+from minrisk.base.arrays import Array, Flags, Floats, Integers, offsets_of
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.data.tables.levels import label_of
 from minrisk.models.kernels.regression_trees import DEPTH
@@ -25,42 +24,67 @@ from minrisk.output.export.cell_formats import (
     Spellings,
     character_class,
 )
-from minrisk.output.export.program import Operand, Value
+from minrisk.output.export.program import Operand, Operation, Value, where
 from minrisk.output.export.translation import choice, probabilities
 from minrisk.predictor.predictor import Predictor
 
-_OPSET, _IR_VERSION = 20, 9  # the first with regular expressions
-_OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "where": "Where"}
-_OPERATORS |= {"at_most": "LessOrEqual", "is_gap": "IsNaN", "least": "Min", "sum": "Sum"}
-_OPERATORS |= {"exp": "Exp", "log": "Log", "floor": "Floor", "abs": "Abs"}
-_OUTPUTS = "prediction", "probabilities"
+# The first set of operators that has regular expressions, and the file format that goes with it.
+_OPSET = 20
+_IR_VERSION = 9
+_OPERATORS: dict[Operation, str] = {
+    "add": "Add",
+    "subtract": "Sub",
+    "multiply": "Mul",
+    "divide": "Div",
+    "abs": "Abs",
+    "at_most": "LessOrEqual",
+    "where": "Where",
+    "is_gap": "IsNaN",
+    "exp": "Exp",
+    "log": "Log",
+    "floor": "Floor",
+    "least": "Min",
+    "sum": "Sum",
+}
+_PREDICTION = "prediction"
+_PROBABILITIES = "probabilities"
 # A runtime gives each regular expression a fixed memory. Past that it is slow, and logs errors.
 _MOST_PATTERN_CHARACTERS = 6000
-_LEAST_MARK = 1 - UNREADABLE_CODE  # added to each code, so that 0 can mean no match
+# A pattern's *mark* is its code plus this, so that 0 can mean no match.
+_MARK_OFFSET = 1 - UNREADABLE_CODE
+# In a tree, a row moves by 0 to the left child and by 1 to the right one. This move means to stay.
+_STAY = 2
+_SPACE = character_class(SPACES)
 
 
 def to_onnx(predictor: Predictor) -> onnx.ModelProto:
-    if clashing := set(_OUTPUTS) & predictor.needed.keys():
+    """Return the graph, with an input for each needed column, a prediction and probabilities."""
+    needed = predictor.needed
+    classes = predictor.model.classes
+    if clashing := {_PREDICTION, _PROBABILITIES} & needed.keys():
         raise MinriskError(
             f"The graph's output has the name {listed(clashing)}. Rename that column."
         )
-    graph, classes = _Graph(predictor.needed), predictor.model.classes
-    p = probabilities(graph, predictor)
-    choices, position = choice(graph, predictor, p)
+    graph = _Graph(needed)
+    posterior = probabilities(graph, predictor)
+    choices, position = choice(graph, predictor, posterior)
+    # A row without a decision gets the empty text after the choices.
     labels = np.array([*map(label_of, choices), ""], object)
-    flat = graph.node("Squeeze", graph.positions(position.filled(len(choices))), np.array([1]))
-    for name, value in zip(_OUTPUTS, (graph.node("Gather", labels, flat), graph.joined(p))):
-        graph.nodes.append(helper.make_node("Identity", [value.code], [name]))
-    types = {
-        name: TensorProto.STRING if holds == "category" else TensorProto.DOUBLE
-        for name, holds in predictor.needed.items()
+    positions = graph.node("Squeeze", graph.integers(position.filled(len(choices))), np.array([1]))
+    results = {
+        _PREDICTION: graph.node("Gather", labels, positions),
+        _PROBABILITIES: graph.side_by_side(posterior),
     }
-    inputs = [
-        helper.make_tensor_value_info(name, kind, ["rows", 1]) for name, kind in types.items()
-    ]
+    for name, value in results.items():
+        graph.nodes.append(helper.make_node("Identity", [value.code], [name]))
+
+    inputs = []
+    for name, holds in needed.items():
+        element_type = TensorProto.STRING if holds == "category" else TensorProto.DOUBLE
+        inputs.append(helper.make_tensor_value_info(name, element_type, ["rows", 1]))
     outputs = [
-        helper.make_tensor_value_info(_OUTPUTS[0], TensorProto.STRING, ["rows"]),
-        helper.make_tensor_value_info(_OUTPUTS[1], TensorProto.DOUBLE, ["rows", len(classes)]),
+        helper.make_tensor_value_info(_PREDICTION, TensorProto.STRING, ["rows"]),
+        helper.make_tensor_value_info(_PROBABILITIES, TensorProto.DOUBLE, ["rows", len(classes)]),
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "minrisk", inputs, outputs, graph.constants),
@@ -69,71 +93,60 @@ def to_onnx(predictor: Predictor) -> onnx.ModelProto:
         producer_name="minrisk",
         producer_version=__version__,
     )
-    facts = {
-        "classes": classes,
-        "actions": choices,
-        "columns": list(predictor.needed),
-        "holds": predictor.needed,
-    }
-    helper.set_model_props(model, {k: msgspec.json.encode(v).decode() for k, v in facts.items()})
+    metadata = {"classes": classes, "actions": choices, "columns": list(needed), "holds": needed}
+    as_json = {key: msgspec.json.encode(value).decode() for key, value in metadata.items()}
+    helper.set_model_props(model, as_json)
     return model
 
 
-def _runs(marks: Mapping[str, int]) -> Iterator[dict[str, int]]:
-    """Split the patterns into runs that are each short enough for one regular expression."""
-    run, length = dict[str, int](), 0
-    for pattern in sorted(marks):
-        if run and length + len(pattern) > _MOST_PATTERN_CHARACTERS:
-            yield run
-            run, length = {}, 0
-        run[pattern] = marks[pattern]
-        length += len(pattern)
-    if run:
-        yield run
-
-
 class _Graph:
+    """The `Program` whose values are the nodes of a graph. Equal nodes are made only once.
+
+    `inputs` says what each input column holds, such as "number" or "category".
+    """
+
     def __init__(self, inputs: Mapping[str, str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._inputs, self._known = inputs, dict[object, str]()
-        self._prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in inputs))
+        self._inputs = inputs
+        self._names: dict[object, str] = {}
+        # Our names start with more underscores than any input's, and so clash with none.
+        most_underscores = max(len(name) - len(name.lstrip("_")) for name in inputs)
+        self._prefix = "_" * (most_underscores + 1)
 
-    def _name(self, operand: Operand | Array) -> str:
-        if isinstance(operand, Value):
-            return str(operand.code)
-        array = operand if isinstance(operand, np.ndarray) else np.array(operand, float)
-        if (key := (array.dtype, array.shape, array.tobytes())) not in self._known:
-            self._known[key] = f"{self._prefix}c{len(self.constants)}"
-            self.constants.append(numpy_helper.from_array(array, self._known[key]))
-        return self._known[key]
+    def node(self, operator: str, *operands: Operand | Array, **attributes: int | str) -> Value:
+        """Return the output of one of ONNX's operators."""
+        input_names = [self._name_of(operand) for operand in operands]
+        key = (operator, *input_names, *attributes.items())
+        if key not in self._names:
+            self._names[key] = f"{self._prefix}v{len(self.nodes)}"
+            node = helper.make_node(operator, input_names, [self._names[key]])
+            node.attribute.extend(helper.make_attribute(*each) for each in attributes.items())
+            self.nodes.append(node)
+        return Value(self, self._names[key])
 
-    def node(self, operator: str, *operands: Operand | Array, **attributes: Any) -> Value:
-        names = list(map(self._name, operands))
-        if (key := (operator, *names, *attributes.items())) not in self._known:
-            self._known[key] = f"{self._prefix}v{len(self.nodes)}"
-            self.nodes.append(helper.make_node(operator, names, [self._known[key]], **attributes))
-        return Value(self, self._known[key])
-
-    def positions(self, value: Value) -> Value:
+    def integers(self, value: Value) -> Value:
+        """Return the value cast to integers, as positions must be."""
         return self.node("Cast", value, to=TensorProto.INT64)
 
-    def joined(self, values: Sequence[Value]) -> Value:
+    def side_by_side(self, values: Sequence[Value]) -> Value:
+        """Return the values as one matrix, [rows, values]."""
         return self.node("Concat", *values, axis=1)
 
-    def _row_sums(self, values: Value) -> Value:
-        return self.node("ReduceSum", values, np.array([1]))
-
-    def apply(self, operation: str, *operands: Operand) -> Value:
-        if not any(isinstance(each, Value) for each in operands):  # it must still have the rows
-            shape = self.node("Shape", Value(self, next(iter(self._inputs))))
+    def apply(self, operation: Operation, *operands: Operand) -> Value:
+        """Return the node of an operation. One of constants alone still has a cell for each row."""
+        if not any(isinstance(operand, Value) for operand in operands):
+            any_input = Value(self, next(iter(self._inputs)))
+            shape = self.node("Shape", any_input)
             operands = self.node("Expand", operands[0], shape), *operands[1:]
         return self.node(_OPERATORS[operation], *operands)
 
     def named(self, value: Value, hint: str) -> Value:
+        """Return the value itself, as every node is computed only once."""
         return value
 
     def number(self, column: str, written: NumberFormat) -> Value:
+        """Return an input of doubles, which needs no reading."""
         if self._inputs[column] == "category":
             raise MinriskError(
                 f"{quote(column)} is both a category and an amount. Give each a column."
@@ -141,14 +154,86 @@ class _Graph:
         return Value(self, column)
 
     def level(self, column: str, spellings: Spellings) -> Value:
+        """Return the code of an input of texts. An exact match overrules a loose one."""
         text = Value(self, column)
-        is_doubtful = self.node("RegexFullMatch", text, pattern=doubtful_pattern(spellings))
-        code = is_doubtful.then(UNREADABLE_CODE, spellings.unseen)
-        for patterns in loose_patterns(spellings), exact_patterns(spellings):
-            marks = {pattern: own + _LEAST_MARK for pattern, own in patterns.items()}
-            found = self.apply("sum", *(self._mark_of(text, run) for run in _runs(marks)), 0.0)
-            code = (found <= 0).then(code, found - _LEAST_MARK)
+        is_doubtful = self.node("RegexFullMatch", text, pattern=_doubtful_pattern(spellings))
+        code = where(is_doubtful, UNREADABLE_CODE, spellings.unseen)
+        for patterns in _loose_patterns(spellings), _exact_patterns(spellings):
+            marks = {pattern: its_code + _MARK_OFFSET for pattern, its_code in patterns.items()}
+            mark = self.apply("sum", *(self._mark_of(text, run) for run in _runs(marks)), 0.0)
+            code = where(mark <= 0, code, mark - _MARK_OFFSET)
         return code
+
+    def count_under(self, value: Value, edges: Sequence[float]) -> Value:
+        """Return how many of the ascending edges are under the value, by a binary search."""
+        padded = padded_edges([tuple(edges)])[0]
+        count = self.integers(self.node("Less", value, -np.inf))  # This is 0 in every row.
+        for bit in reversed(range(len(edges).bit_length())):
+            step = 1 << bit
+            edge = self.node("Gather", padded, self.node("Add", count, np.array([step - 1])))
+            is_under = self.node("Less", edge, value)
+            count = self.node("Where", is_under, self.node("Add", count, np.array(step)), count)
+        return self.node("Cast", count, to=TensorProto.DOUBLE)
+
+    def entry(self, position: Value, values: Array) -> Value:
+        """Return `values[position]`."""
+        return self.node("Gather", values.astype(float), self.integers(position))
+
+    def find(self, key: Value, keys: Array, values: Array, otherwise: float) -> Value:
+        """Return the value beside the key among the ascending `keys`, or else `otherwise`."""
+        position = self.count_under(key, keys.tolist())
+        is_listed = self.entry(position, np.append(keys, np.nan)) <= key
+        return where(is_listed, self.entry(position, np.append(values, 0.0)), otherwise)
+
+    def linear(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> list[Value]:
+        """Return each column of one matrix product."""
+        outputs = self._affine(inputs, slopes, constants)
+        return [self.node("Gather", outputs, np.array([k]), axis=1) for k in range(len(slopes))]
+
+    def square_sum(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> Value:
+        """Return the sum of the squares of the values that `linear` would give."""
+        outputs = self._affine(inputs, slopes, constants)
+        return self._row_sums(outputs * outputs)
+
+    def trees(self, term: TreeTerm, codes: Mapping[int, Value], roots: Integers) -> Value:
+        """Return the sum of these trees. All rows take each step down all trees together."""
+        is_leaf = term.children == np.arange(len(term.asks))
+        moves, first_moves = _tree_moves(term, is_leaf)
+        asked_columns = np.where(is_leaf, 0, np.searchsorted(list(codes), term.asks))
+        children = term.children.astype(np.int64)
+
+        all_codes = self.integers(self.side_by_side(list(codes.values())))
+        zeros = self.integers(next(iter(codes.values())) * 0)
+        nodes = self.node("Add", zeros, roots[None].astype(np.int64))  # [rows, trees]
+        for _ in range(DEPTH):
+            asked = self.node("Gather", asked_columns, nodes)
+            code = self.node("GatherElements", all_codes, asked, axis=1)
+            position = self.node("Add", self.node("Gather", first_moves, nodes), code)
+            move = self.integers(self.node("Gather", moves, position))
+            child = self.node("Add", self.node("Gather", children, nodes), move)
+            stays = self.node("Equal", move, np.array(_STAY))
+            nodes = self.node("Where", stays, nodes, child)
+        return self._row_sums(self.node("Gather", term.values, nodes))
+
+    def _name_of(self, operand: Operand | Array) -> str:
+        """Return the name of a value, or of a constant, which is stored when it is first used."""
+        if isinstance(operand, Value):
+            return operand.code
+        array = operand if isinstance(operand, np.ndarray) else np.array(operand, float)
+        key = (array.dtype, array.shape, array.tobytes())
+        if key not in self._names:
+            self._names[key] = f"{self._prefix}c{len(self.constants)}"
+            self.constants.append(numpy_helper.from_array(array, self._names[key]))
+        return self._names[key]
+
+    def _row_sums(self, matrix: Value) -> Value:
+        """Return the sum of each row of a matrix, [rows, 1]."""
+        return self.node("ReduceSum", matrix, np.array([1]))
+
+    def _affine(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> Value:
+        """Return `inputs @ slopes.T + constants`, [rows, outputs]."""
+        products = self.node("MatMul", self.side_by_side(inputs), slopes.T.copy())
+        return self.node("Add", products, constants)
 
     def _mark_of(self, text: Value, marks: Mapping[str, int]) -> Value:
         """Return the mark of the one pattern that matches, or 0.
@@ -158,94 +243,62 @@ class _Graph:
         distinct = sorted({0, *marks.values()})
         ranks = {mark: rank for rank, mark in enumerate(distinct)}
         bits = []
-        for bit in (1 << k for k in range((len(distinct) - 1).bit_length())):
-            pattern = whole(own for own, mark in marks.items() if ranks[mark] & bit)
-            bits.append(self.node("RegexFullMatch", text, pattern=pattern).then(bit, 0))
+        for k in range((len(distinct) - 1).bit_length()):
+            bit = 1 << k
+            pattern = _any_trimmed(each for each, mark in marks.items() if ranks[mark] & bit)
+            bits.append(where(self.node("RegexFullMatch", text, pattern=pattern), bit, 0))
         return self.entry(self.apply("sum", *bits), np.array(distinct))
 
-    def count_under(self, value: Value, edges: Sequence[float]) -> Value:
-        table = padded_edges([tuple(edges)])[0]
-        found = self.node("Cast", self.node("Less", value, -np.inf), to=TensorProto.INT64)
-        for step in (np.array(1 << k) for k in range(len(edges).bit_length())[::-1]):
-            is_over = self.node(
-                "Less",
-                self.node("Gather", table, self.node("Add", found, step - np.array([1]))),
-                value,
-            )
-            found = self.node("Where", is_over, self.node("Add", found, step), found)
-        return self.node("Cast", found, to=TensorProto.DOUBLE)
 
-    def entry(self, position: Value, values: Array) -> Value:
-        return self.node("Gather", values.astype(float), self.positions(position))
+def _tree_moves(term: TreeTerm, is_leaf: Flags) -> tuple[Array, Integers]:
+    """Return the moves of all nodes laid end to end, and where each node's start, [nodes].
 
-    def find(self, key: Value, keys: Array, values: Array, otherwise: float) -> Value:
-        position = self.count_under(key, keys.tolist())
-        is_listed = self.entry(position, np.append(keys, np.nan)) <= key
-        return is_listed.then(self.entry(position, np.append(values, 0.0)), otherwise)
-
-    def _forms(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> Value:
-        return self.node(
-            "Add", self.node("MatMul", self.joined(inputs), slopes.T.copy()), constants
-        )
-
-    def linear(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> list[Value]:
-        forms = self._forms(inputs, slopes, constants)
-        return [self.node("Gather", forms, np.array([k]), axis=1) for k in range(len(slopes))]
-
-    def square_sum(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> Value:
-        forms = self._forms(inputs, slopes, constants)
-        return self._row_sums(forms * forms)
-
-    def trees(self, term: TreeTerm, codes: Mapping[int, Value], roots: Integers) -> Value:
-        """All rows take each step down all trees together. A move of 2 means to stay."""
-        is_leaf = term.children == np.arange(len(term.asks))
-        sizes = np.array(list(map(code_count, term.axes)))[term.asks] * ~is_leaf
-        moves = term.right.astype(np.uint8)
-        for asked, code in term.silent:
-            moves[term.asks == asked, code] = 2
-        listed_moves = np.append(
-            np.zeros(moves.shape[1], np.uint8), moves[np.arange(moves.shape[1]) < sizes[:, None]]
-        )
-        starts = (moves.shape[1] + offsets_of(sizes)[:-1]) * ~is_leaf
-        asks = np.searchsorted(list(codes), term.asks) * ~is_leaf
-        every = self.positions(self.joined(list(codes.values())))
-        nodes = self.node(
-            "Add", self.positions(next(iter(codes.values())) * 0), roots[None].astype(np.int64)
-        )
-        for _ in range(DEPTH):
-            own = self.node("GatherElements", every, self.node("Gather", asks, nodes), axis=1)
-            move = self.positions(
-                self.node(
-                    "Gather",
-                    listed_moves,
-                    self.node("Add", self.node("Gather", starts, nodes), own),
-                )
-            )
-            child = self.node(
-                "Add", self.node("Gather", term.children.astype(np.int64), nodes), move
-            )
-            nodes = self.node("Where", self.node("Equal", move, np.array(2)), nodes, child)
-        return self._row_sums(self.node("Gather", term.values, nodes))
+    A node has a move for each code of the axis that it asks for. The leaves share the first run,
+    of zeros, which keeps a row in place because a leaf is its own left child.
+    """
+    moves = term.right.astype(np.uint8)
+    for asked, code in term.silent:
+        moves[term.asks == asked, code] = _STAY
+    most_codes = moves.shape[1]
+    code_counts = np.array([code_count(axis) for axis in term.axes])
+    move_counts = np.where(is_leaf, 0, code_counts[term.asks])
+    is_used = np.arange(most_codes) < move_counts[:, None]
+    flat_moves = np.append(np.zeros(most_codes, np.uint8), moves[is_used])
+    starts = np.where(is_leaf, 0, most_codes + offsets_of(move_counts)[:-1])
+    return flat_moves, starts
 
 
-_SPACE = character_class(SPACES)
+def _runs(marks: Mapping[str, int]) -> Iterator[dict[str, int]]:
+    """Split the patterns into runs that are each short enough for one regular expression."""
+    run: dict[str, int] = {}
+    length = 0
+    for pattern in sorted(marks):
+        if run and length + len(pattern) > _MOST_PATTERN_CHARACTERS:
+            yield run
+            run = {}
+            length = 0
+        run[pattern] = marks[pattern]
+        length += len(pattern)
+    if run:
+        yield run
 
 
-def whole(patterns: Iterable[str]) -> str:
+def _any_trimmed(patterns: Iterable[str]) -> str:
     """Return the pattern of a text that matches any of these once it is trimmed."""
     return f"{_SPACE}*(?:{'|'.join(patterns)}){_SPACE}*"
 
 
-def exact_patterns(spellings: Spellings) -> dict[str, int]:
+def _exact_patterns(spellings: Spellings) -> dict[str, int]:
+    """Return the pattern of each text that must match exactly, with its code."""
     return {"".join(map(_escaped, text)): code for text, code in spellings.exact.items()}
 
 
-def loose_patterns(spellings: Spellings) -> dict[str, int]:
+def _loose_patterns(spellings: Spellings) -> dict[str, int]:
     """Return for each normal form the pattern of just the texts that have it, with its code."""
-    others: defaultdict[str, str] = defaultdict(str, zip(ascii_lowercase, ascii_uppercase))
+    other_cases: defaultdict[str, str] = defaultdict(str, zip(ascii_lowercase, ascii_uppercase))
     for letter, lower in spellings.cases.items():
-        others[lower] += letter
-    classes = {lower: f"[{lower}{letters}]" for lower, letters in others.items()}
+        other_cases[lower] += letter
+    classes = {lower: f"[{lower}{letters}]" for lower, letters in other_cases.items()}
     classes[" "] = f"{_SPACE}+"
 
     def pattern_of(form: str) -> str:
@@ -259,10 +312,12 @@ def loose_patterns(spellings: Spellings) -> dict[str, int]:
     return {pattern_of(form): code for form, code in spellings.loose.items()}
 
 
-def doubtful_pattern(spellings: Spellings) -> str:
+def _doubtful_pattern(spellings: Spellings) -> str:
+    """Return the pattern of a text that has any of the doubtful characters."""
     return f"(?s).*{character_class(spellings.doubtful)}.*"
 
 
 def _escaped(character: str) -> str:
+    """Return the pattern of just this character."""
     is_sign = character.isascii() and not character.isalnum()
     return rf"\x{ord(character):02x}" if is_sign else character

@@ -29,10 +29,13 @@ Change = Callable[[str], str]
 """Makes the expression of a changed text from the name of the column that holds it."""
 
 _UNREADABLE = repr(UNREADABLE_NUMBER)
-_MOST_NESTED_CALLS = 12  # SQLite's parser has a small stack
+# SQLite's parser has a small stack, so a step nests at most this many calls of REPLACE.
+_MOST_NESTED_CALLS = 12
+# The lengths are bounded, so that no number that matches can overflow a double.
 _EXPONENT = "([eE][-+]?[0-9][0-9]?)?"
 _WHOLE_NUMBER = "^[-+]?[0-9]{1,100}$"
 _DECIMAL_NUMBER = f"^[-+]?([0-9]{{1,100}}([.][0-9]{{0,100}})?|[.][0-9]{{1,100}}){_EXPONENT}$"
+# A double may not hold every digit of such a number.
 _LONG_INTEGER = "^-?[0-9]{16,}$"
 # Only days that exist, as PostgreSQL would stop the whole statement at any other.
 _ISO_DAY = (
@@ -47,6 +50,7 @@ _ISO_FORMS: dict[Moment, str] = {
     "local": f"^{_ISO_DAY}{_ISO_TIME}$",
     "zoned": f"^{_ISO_DAY}{_ISO_TIME}{_ISO_ZONE}$",
 }
+# The type that each form of a date is cast to.
 _TYPES: dict[Moment, str] = {"day": "TIMESTAMP", "local": "TIMESTAMP", "zoned": "TIMESTAMPTZ"}
 _FLAG_WORDS = {1: ("true", "t", "yes", "y"), 0: ("false", "f", "no", "n")}
 
@@ -89,6 +93,7 @@ class SqlCells(ABC):
         """Return whether any of the characters occurs in the text."""
 
     def is_among(self, text: str, others: Iterable[str]) -> str:
+        """Return whether the text equals any of the others."""
         return f"{text} IN ({', '.join(map(self._literal, others))})"
 
     def to_normal_form(self, spellings: Spellings) -> Iterator[Change]:
@@ -116,6 +121,8 @@ class SqlCells(ABC):
         """Return a quick test that the text has nothing for `_replacing` to replace."""
 
     def _replacing(self, replacements: Mapping[str, str]) -> Iterator[Change]:
+        """Yield the changes that make these replacements, a few in each step."""
+
         def replaced(pairs: list[tuple[str, str]], text: str) -> str:
             changed = text
             for old, new in pairs:
@@ -127,6 +134,7 @@ class SqlCells(ABC):
             yield partial(replaced, pairs[start : start + _MOST_NESTED_CALLS])
 
     def _characters(self, characters: str) -> str:
+        """Return an expression of these characters, which may be ones that do not print."""
         return self._literal(characters)
 
     def _word_or_unreadable(self, text: str, written: NumberFormat) -> str:
@@ -140,13 +148,14 @@ class SqlCells(ABC):
 
 
 class _RegexCells(SqlCells):
-    """What DuckDB and PostgreSQL share, as both have regular expressions."""
+    """The part that DuckDB and PostgreSQL share, as both have regular expressions."""
 
     _SPACE: str
     """The pattern of one of `SPACES`."""
 
     @abstractmethod
-    def _matches(self, text: str, pattern: str) -> str: ...
+    def _matches(self, text: str, pattern: str) -> str:
+        """Return whether the regular expression matches anywhere in the text."""
 
     @abstractmethod
     def _has_form(self, cell: str, form: Moment) -> str:
@@ -154,10 +163,12 @@ class _RegexCells(SqlCells):
 
     @abstractmethod
     def _microseconds(self, value: str, kind: str) -> str:
-        """Return those since 1970, of the value as a timestamp of this kind."""
+        """Return the microseconds since 1970 of the value, cast to this kind of timestamp."""
 
     def date(self, cell: str, written: NumberFormat) -> str:
-        text, branches = self.trimmed(cell), [f"WHEN {cell} IS NULL THEN NULL"]
+        """Return the days since 1970, by the cell's type or else by its ISO text."""
+        text = self.trimmed(cell)
+        branches = [f"WHEN {cell} IS NULL THEN NULL"]
         for form, kind in _TYPES.items():
             days = f"{self._microseconds(cell, kind)} / 86400e6"
             if form not in written.moments:
@@ -174,12 +185,16 @@ class _RegexCells(SqlCells):
         return f"CASE {' '.join(branches)} {self._word_or_unreadable(text, written)}"
 
     def has_any(self, text: str, characters: str) -> str:
+        """Return whether the text matches the class of these characters."""
         return self._matches(text, character_class(characters))
 
     def _to_plain_spaces(self) -> Iterator[Change]:
+        """Yield one replacement of every run of spaces."""
         yield lambda text: f"REGEXP_REPLACE({text}, '{self._SPACE}+', ' ', 'g')"
 
     def _to_plain_numerals(self) -> Iterator[Change]:
+        """Yield one change that applies all of `NUMERAL_RULES`."""
+
         def changed(text: str) -> str:
             for pattern, replacement in NUMERAL_RULES:
                 text = f"REGEXP_REPLACE({text}, '{pattern}', '{replacement}')"
@@ -188,14 +203,19 @@ class _RegexCells(SqlCells):
         yield changed
 
     def _is_numeral(self, text: str, written: NumberFormat) -> str:
+        """Return whether the text is a number that `predict` would read just as a cast does."""
         return self._matches(text, _WHOLE_NUMBER if written.has_decimal_comma else _DECIMAL_NUMBER)
 
 
 class DuckDbCells(_RegexCells):
+    """The cells of DuckDB, where TYPEOF names a column's type and TRY_CAST never fails."""
+
     _SPACE = r"[\t-\r\x85\pZ]"
 
     def number(self, cell: str, written: NumberFormat) -> str:
-        text, is_typed = self.trimmed(cell), self._is_number(cell)
+        """Return the double of a numeric type, or of a text that is a plain number."""
+        text = self.trimmed(cell)
+        is_typed = self._is_number(cell)
         if written.reads_booleans:
             is_typed += f" OR TYPEOF({cell}) = 'BOOLEAN'"
         return (
@@ -205,34 +225,42 @@ class DuckDbCells(_RegexCells):
         )
 
     def _has_form(self, cell: str, form: Moment) -> str:
+        """Return whether the cell has the type that holds dates of this form."""
         names = {"day": "DATE$", "local": "TIMESTAMP(_[A-Z]+)?$", "zoned": "TIMESTAMP.* WITH TIME"}
         return self._has_type(cell, names[form])
 
     def _microseconds(self, value: str, kind: str) -> str:
+        """Return the microseconds since 1970, or NULL if the cast fails."""
         return f"EPOCH_US(TRY_CAST({value} AS {kind}))"
 
     def level_number(self, cell: str) -> str:
+        """Return the double of a numeric type, unless it is a long whole number."""
         is_long = self._matches(f"CAST({cell} AS TEXT)", _LONG_INTEGER)
         return f"CASE WHEN {self._is_number(cell)} AND NOT {is_long} THEN {self._double(cell)} END"
 
     def is_dated(self, cell: str) -> str:
+        """Return whether the type is that of a date, a time or an interval."""
         return self._has_type(cell, "DATE|TIME|INTERVAL")
 
     def trimmed(self, cell: str) -> str:
+        """Return the cell as text, without Unicode's spaces around it."""
         text = self.bytewise(f"COALESCE(CAST({cell} AS TEXT), '')")
         return f"REGEXP_REPLACE({text}, '^{self._SPACE}+|{self._SPACE}+$', '', 'g')"
 
     def bytewise(self, text: str) -> str:
+        """Return the text under the binary collation."""
         return f'({text} COLLATE "binary")'
 
     def _has_type(self, cell: str, starts: str) -> str:
+        """Return whether the name of the cell's type starts with a match of the pattern."""
         return self._matches(f"TYPEOF({cell})", f"^({starts})")
 
     def _is_number(self, cell: str) -> str:
+        """Return whether the cell has a numeric type."""
         return self._has_type(cell, "[A-Z]*INT$|U?INTEGER|DECIMAL|FLOAT|DOUBLE")
 
     def _double(self, cell: str) -> str:
-        """A DECIMAL goes by its text, as a cast can be one bit off."""
+        """Return the double, or NULL for NaN. A DECIMAL goes by its text, as a cast can be off."""
         return (
             f"NULLIF(CASE WHEN {self._has_type(cell, 'DECIMAL')} "
             f"THEN TRY_CAST(CAST({cell} AS TEXT) AS DOUBLE) ELSE TRY_CAST({cell} AS DOUBLE) END, "
@@ -240,21 +268,27 @@ class DuckDbCells(_RegexCells):
         )
 
     def _matches(self, text: str, pattern: str) -> str:
+        """Return whether the regular expression matches anywhere in the text."""
         return f"REGEXP_MATCHES({text}, {self._literal(pattern)})"
 
     def _lowered(self, text: str) -> str:
+        """Return the text with A to Z in lower case. LOWER is quicker, but changes more."""
         translated = f"TRANSLATE({text}, '{ascii_uppercase}', '{ascii_lowercase}')"
         return f"CASE WHEN {self._is_plain(text)} THEN LOWER({text}) ELSE {translated} END"
 
     def _is_plain(self, text: str) -> str:
+        """Return whether the text is ASCII: it has as many bytes as characters."""
         return f"STRLEN({text}) = LENGTH({text})"
 
 
 class PostgreSqlCells(_RegexCells):
+    """The cells of PostgreSQL, where a cast that fails stops the statement, so each is guarded."""
+
     _SPACE = r"[\t-\r \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
     _NUMBER_TYPES = "int2,int4,int8,numeric,float4,float8"
 
     def number(self, cell: str, written: NumberFormat) -> str:
+        """Return the double of a numeric type, or of a text that is a plain number."""
         text = self.trimmed(cell)
         boolean = (
             f"WHEN {self._has_type(cell, 'bool')} "
@@ -268,40 +302,48 @@ class PostgreSqlCells(_RegexCells):
         )
 
     def _has_form(self, cell: str, form: Moment) -> str:
+        """Return whether the cell has the type that holds dates of this form."""
         names = {"day": "date", "local": "timestamp", "zoned": "timestamptz"}
         return self._has_type(cell, names[form])
 
     def _microseconds(self, value: str, kind: str) -> str:
+        """Return the microseconds since 1970 of a value that surely can be cast."""
         return f"CAST(1e6 * EXTRACT(EPOCH FROM CAST({value} AS {kind})) AS DOUBLE PRECISION)"
 
     def level_number(self, cell: str) -> str:
+        """Return the double of a numeric type, unless it is a long whole number."""
         is_number = self._has_type(cell, self._NUMBER_TYPES)
         is_long = self._matches(self.bytewise(f"CAST({cell} AS TEXT)"), _LONG_INTEGER)
         return f"CASE WHEN {is_number} AND NOT {is_long} THEN {self._double(cell)} END"
 
     def is_dated(self, cell: str) -> str:
+        """Return whether the type is that of a date, a time or an interval."""
         return self._has_type(cell, "date,time,timestamp,timestamptz,interval")
 
     def trimmed(self, cell: str) -> str:
+        """Return the cell as text, without any of `SPACES` around it."""
         text = self.bytewise(f"COALESCE(CAST({cell} AS TEXT), '')")
         spaces = "".join(rf"\u{ord(each):04x}" for each in SPACES)
         return f"BTRIM({text}, E'{spaces}')"
 
     def bytewise(self, text: str) -> str:
+        """Return the text under the collation of plain bytes."""
         return f'({text} COLLATE "C")'
 
     def _has_type(self, cell: str, types: str) -> str:
-        """COALESCE turns a domain into the type that it is based on."""
+        """Return whether the cell has any of the types. COALESCE gives a domain its base type."""
         return f"PG_TYPEOF(COALESCE({cell}, NULL)) = ANY(CAST('{{{types}}}' AS REGTYPE[]))"
 
     def _double(self, cell: str) -> str:
-        """A number goes by its text, as a cast to a double is not valid for every type.
+        """Return the double by way of its text, as a direct cast is not valid for every type.
 
         A connection may be set to round that text. A float that it changes is then unreadable.
         """
         text = f"CAST({cell} AS TEXT)"
-        single, double = f"CAST({text} AS REAL)", f"CAST({text} AS DOUBLE PRECISION)"
-        is_single, is_double = self._has_type(cell, "float4"), self._has_type(cell, "float8")
+        single = f"CAST({text} AS REAL)"
+        double = f"CAST({text} AS DOUBLE PRECISION)"
+        is_single = self._has_type(cell, "float4")
+        is_double = self._has_type(cell, "float8")
         # An array's one element follows a header of 24 bytes.
         is_changed = (
             f"SUBSTR(ARRAY_SEND(ARRAY[{cell}]), 25) <> CASE WHEN {is_single} "
@@ -314,24 +356,28 @@ class PostgreSqlCells(_RegexCells):
         )
 
     def _matches(self, text: str, pattern: str) -> str:
+        """Return whether the regular expression matches anywhere in the text."""
         return f"({text} ~ ({self._literal(pattern)}))"
 
     def is_among(self, text: str, others: Iterable[str]) -> str:
-        """IN would add a cost of starting, as `SqlDialect.has_bit` explains."""
+        """Return the test without IN, whose cost of starting `SqlDialect.has_bit` explains."""
         literals = ", ".join(map(self._literal, others))
         return f"ARRAY_POSITION(ARRAY[{literals}], {text}) > 0"
 
     def _lowered(self, text: str) -> str:
-        return f"LOWER({text})"  # which changes only ASCII under the collation "C"
+        """Return the text with A to Z in lower case."""
+        return f"LOWER({text})"  # It changes only ASCII under the collation "C".
 
     def _is_plain(self, text: str) -> str:
+        """Return whether the text is ASCII: it has as many bytes as characters."""
         return f"OCTET_LENGTH({text}) = LENGTH({text})"
 
 
 class SqliteCells(SqlCells):
-    """A cell has its own type here, and patterns are those of GLOB."""
+    """The cells of SQLite, where each cell has its own type, and patterns are those of GLOB."""
 
     def number(self, cell: str, written: NumberFormat) -> str:
+        """Return the double of a stored number, or of a text that is a plain number."""
         text = self.trimmed(cell)
         signs = "" if written.has_decimal_comma else "."
         is_numeral = (
@@ -349,6 +395,7 @@ class SqliteCells(SqlCells):
         )
 
     def date(self, cell: str, written: NumberFormat) -> str:
+        """Return the days since 1970 of an ISO text, as SQLite has no type for dates."""
         text = self.trimmed(cell)
         day = f"SUBSTR({text}, 1, 10)"
         # By itself, SQLite would also take a number, "now", 30 February and 24:00.
@@ -368,33 +415,43 @@ class SqliteCells(SqlCells):
         )
 
     def level_number(self, cell: str) -> str:
+        """Return the double of a stored number, unless it is a long whole number."""
         is_short = f"TYPEOF({cell}) = 'integer' AND {cell} BETWEEN -1e15 AND 1e15"
         return f"CASE WHEN TYPEOF({cell}) = 'real' OR {is_short} THEN CAST({cell} AS REAL) END"
 
     def is_dated(self, cell: str) -> str:
+        """Return false, as SQLite has no type for dates."""
         return "FALSE"
 
     def trimmed(self, cell: str) -> str:
+        """Return the cell as text, without any of `SPACES` around it."""
         return f"TRIM(COALESCE({cell}, ''), {self._characters(SPACES)})"
 
     def bytewise(self, text: str) -> str:
-        return text  # a function's result has no collation
+        """Return the text as it is, since a function's result has no collation."""
+        return text
 
     def has_any(self, text: str, characters: str) -> str:
+        """Return whether the text matches the class of these characters."""
         return f"{text} GLOB {self._literal(f'*{character_class(characters)}*')}"
 
     def _lowered(self, text: str) -> str:
+        """Return the text with A to Z in lower case, which is all that SQLite's LOWER does."""
         return f"LOWER({text})"
 
     def _to_plain_spaces(self) -> Iterator[Change]:
+        """Yield the changes that make each space a plain one, and then each run a single one."""
         yield from self._replacing(dict.fromkeys(SPACES.replace(" ", ""), " "))
         # Each space becomes a pair of separators, and those between two spaces go.
-        pair, seam = self._characters("\x1c\x1d"), self._characters("\x1d\x1c")
+        pair = self._characters("\x1c\x1d")
+        seam = self._characters("\x1d\x1c")
         yield (
             lambda text: f"REPLACE(REPLACE(REPLACE({text}, ' ', {pair}), {seam}, ''), {pair}, ' ')"
         )
 
     def _to_plain_numerals(self) -> Iterator[Change]:
+        """Yield the changes that do what `NUMERAL_RULES` do, without regular expressions."""
+
         def is_decimal(text: str) -> str:
             return (
                 f"({text} GLOB '[0-9]*' OR {text} GLOB '-[0-9]*') "
@@ -416,9 +473,11 @@ class SqliteCells(SqlCells):
         yield from (with_point, without_decimals, without_zeros)
 
     def _is_plain(self, text: str) -> str:
+        """Return whether the text has only printable ASCII characters."""
         return f"{text} NOT GLOB '*[^ -~]*'"
 
     def _characters(self, characters: str) -> str:
+        """Return the characters by their code points."""
         return f"CHAR({','.join(str(ord(each)) for each in characters)})"
 
 

@@ -1,11 +1,11 @@
-"""How each database writes what the standard leaves open."""
+"""A `Program` that writes SQL expressions, and what differs among the databases' dialects."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Literal
 
 import numpy as np
 from sqlglot import exp
@@ -15,57 +15,82 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.data.tables.columns import LARGEST_NUMBER
 from minrisk.models.terms import TreeTerm, code_count
 from minrisk.output.export.cell_formats import UNREADABLE_CODE, NumberFormat, Spellings
-from minrisk.output.export.program import Operand, Value
+from minrisk.output.export.program import Operand, Operation, Value, where
 from minrisk.output.export.sql_cells import SqlCells
 
-Database = Literal["duckdb", "postgresql", "sqlite"]
+# A whole number under this is written without a point. It fits every database's integers.
+_LARGEST_PLAIN_INTEGER = 1e9
+# A fraction with at most this power of two as its denominator has few enough decimals to be exact.
+_LARGEST_EXACT_DENOMINATOR = 1024
+# 2 to this power is the largest power of two among SQLite's integers.
+_INTEGER_BITS = 62
+# Engines limit an expression's depth and a function's arguments, so longer lists are bracketed.
+_LONGEST_LIST = 40
+# A binary search ends in a flat CASE of at most this many branches.
+_LONGEST_FLAT_CASE = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SqlDialect:
-    """The texts are templates."""
+    """How one database writes what the standard leaves open.
+
+    Attributes:
+        sqlglot: SQLGlot's name for the dialect.
+        least: The function that gives the least of its arguments.
+        step: Wraps a step's SELECT, so that its expressions are not pasted into each of their uses.
+        most_columns: How many columns a SELECT may have.
+        typed: Makes a double of a result that literals alone would make a decimal.
+        array: Takes an entry from a list of doubles by its position, if the database has arrays.
+        has_bit: Takes the place of IN. For a long list PostgreSQL estimates a cost of starting,
+            for each row, and that would bring on its JIT compiler.
+    """
 
     sqlglot: str
     least: str
     step: str
-    """Wraps a step's SELECT, so that its expressions are not pasted into each of their uses."""
     most_columns: int
+    typed: str
     array: str | None = None
-    typed: str = "{0}"
-    """Makes a double of a result that literals alone would make a decimal."""
     has_bit: str | None = None
-    """Takes the place of IN. For a long list PostgreSQL estimates a cost of starting, for each
-    row, and that would bring on its JIT compiler."""
 
     def identifier(self, name: str) -> str:
+        """Return the name in quotes."""
         if "\0" in name or not name:
             raise MinriskError(f"No database has a name such as {quote(name)}. Rename it.")
         return exp.to_identifier(name, quoted=True).sql(self.sqlglot)
 
     def text(self, text: str) -> str:
-        """In pieces where dbt would take it for a template."""
+        """Return the text as a literal, in pieces where dbt would take it for a template."""
         pieces = re.split(r"(?<=\{)(?=[{%#])", text)
         return " || ".join(exp.Literal.string(piece).sql(self.sqlglot) for piece in pieces)
 
     def double(self, value: float) -> str:
-        """DuckDB takes a literal without an exponent for a decimal."""
+        """Return the number as a literal, or NULL for NaN."""
+        if math.isnan(value):
+            return "NULL"
         text = repr(float(value))
-        if value != value or (value % 1 == 0 and abs(value) < 1e9):
-            return "NULL" if value != value else text.removesuffix(".0")
-        return text + "e0" * (self.sqlglot == "duckdb" and "e" not in text)
+        if abs(value) < _LARGEST_PLAIN_INTEGER and value % 1 == 0:
+            return text.removesuffix(".0")
+        if self.sqlglot == "duckdb" and "e" not in text:  # DuckDB would take it for a decimal.
+            return f"{text}e0"
+        return text
 
-    def exactly(self, value: float) -> str:
-        """For an edge. SQLite can read a decimal one bit off, but it divides exactly."""
-        top, bottom = float(value).as_integer_ratio()
-        if self.sqlglot != "sqlite" or bottom <= 1024:
+    def exact_double(self, value: float) -> str:
+        """Return an expression of just this double, as an edge or a key needs.
+
+        SQLite can read a decimal one bit off, but it divides by powers of two exactly.
+        """
+        numerator, denominator = float(value).as_integer_ratio()
+        if self.sqlglot != "sqlite" or denominator <= _LARGEST_EXACT_DENOMINATOR:
             return self.double(value)
-        whole, rest = divmod(bottom.bit_length() - 1, 62)
-        return f"{top} * 1.0" + f" / {2**62}" * whole + f" / {2**rest}"
+        full_divisions, other_bits = divmod(denominator.bit_length() - 1, _INTEGER_BITS)
+        divisors = [2**_INTEGER_BITS] * full_divisions + [2**other_bits]
+        return f"{numerator} * 1.0" + "".join(f" / {divisor}" for divisor in divisors)
 
 
 DIALECTS = {
     "duckdb": SqlDialect(
-        "duckdb",
+        sqlglot="duckdb",
         least="LEAST",
         step="(\n{0}\n)",
         most_columns=100_000,
@@ -73,7 +98,7 @@ DIALECTS = {
         typed="CAST({0} AS DOUBLE)",
     ),
     "postgresql": SqlDialect(
-        "postgres",
+        sqlglot="postgres",
         least="LEAST",
         step="(\n{0}\n  OFFSET 0\n)",
         most_columns=1600,
@@ -82,7 +107,7 @@ DIALECTS = {
         has_bit="GET_BIT(B'{0}', CAST({1} AS INTEGER)) = 1",
     ),
     "sqlite": SqlDialect(
-        "sqlite",
+        sqlglot="sqlite",
         least="MIN",
         step="MATERIALIZED (\n{0}\n)",
         most_columns=2000,
@@ -91,7 +116,7 @@ DIALECTS = {
 }
 
 
-_OPERATIONS = {
+_OPERATIONS: dict[Operation, str] = {
     "add": "({0} + {1})",
     "subtract": "({0} - {1})",
     "multiply": "({0} * {1})",
@@ -104,198 +129,245 @@ _OPERATIONS = {
     "log": "LN({0})",
     "floor": "FLOOR({0})",
 }
-# Engines limit an expression's depth and a function's arguments, so long lists are bracketed.
-_LONGEST_LIST = 40
-_FLAT_CASE = 6  # a search ends in a list of this many
 
 
 @dataclass(frozen=True)
-class Expression:
-    text: str
-    uses: frozenset[str] = frozenset()
+class StepColumn:
+    """A named value, and the `step` of the statement that computes it. Step 0 reads the table."""
+
+    step: int
+    value: Value
 
 
 class SqlProgram:
-    """`columns` has each named value's step and expression. Step 0 reads the table, as `t`."""
+    """The `Program` whose values are SQL expressions. They call the table `t`.
+
+    Attributes:
+        columns: The named values, by their names.
+    """
 
     def __init__(self, dialect: SqlDialect, cells: SqlCells) -> None:
-        self.dialect, self._cells = dialect, cells
-        self.columns: dict[str, tuple[int, Expression]] = {}
-        self._names: dict[str, str] = {}
-        self._taken = Counter[str]()
+        self.dialect = dialect
+        self.columns: dict[str, StepColumn] = {}
+        self._cells = cells
+        self._names_by_code: dict[str, str] = {}
+        self._stem_counts = Counter[str]()
 
-    def _value(self, text: str, *operands: Operand) -> Value:
-        uses = frozenset[str]().union(*(x.code.uses for x in operands if isinstance(x, Value)))
-        return Value(self, Expression(text, uses))
-
-    def _text(self, operand: Operand) -> str:
-        return (
-            str(operand.code.text) if isinstance(operand, Value) else self.dialect.double(operand)
-        )
-
-    def _typed(self, text: str, *operands: Operand) -> Value:
-        return self._value(self.dialect.typed.format(text), *operands)
-
-    def apply(self, operation: str, *operands: Operand) -> Value:
-        texts = list(map(self._text, operands))
+    def apply(self, operation: Operation, *operands: Operand) -> Value:
+        """Return the expression of an operation."""
+        codes = [self._code(operand) for operand in operands]
         if operation == "least":
-            return self._value(_listed(texts, self.dialect.least + "({0})", ", "), *operands)
+            return self._value(_bracketed(codes, self.dialect.least + "({0})", ", "), *operands)
         if operation == "sum":
-            text = _listed([each for each in texts if each != "0"] or ["0"], "({0})", "\n      + ")
+            addends = [code for code in codes if code != "0"] or ["0"]
+            code = _bracketed(addends, "({0})", "\n      + ")
         else:
-            text = _OPERATIONS[operation].format(*texts)
-        is_constant = not any(isinstance(x, Value) for x in operands[operation == "where" :])
-        return (self._typed if is_constant else self._value)(text, *operands)
+            code = _OPERATIONS[operation].format(*codes)
+        # A condition does not give the result its type.
+        typing_operands = operands[1:] if operation == "where" else operands
+        if any(isinstance(operand, Value) for operand in typing_operands):
+            return self._value(code, *operands)
+        return self._double(code, *operands)
 
     def named(self, value: Value, hint: str) -> Value:
-        if (text := value.code.text) in self.columns:
+        """Return a column that holds the value, in the step after those of the columns it uses."""
+        if value.code in self.columns:
             return value
-        if text not in self._names:
-            stem = (
-                re.sub(r"[^a-z0-9]+", "_", hint.lower())[:30].strip("_").lstrip("0123456789") or "x"
-            )
-            self._taken[stem] += 1
-            self._names[text] = name = f"{stem}__{self._taken[stem]}"
-            step = 1 + max((self.columns[each][0] for each in value.code.uses), default=-1)
-            self.columns[name] = step, value.code
-        return Value(self, Expression(self._names[text], frozenset([self._names[text]])))
+        if value.code not in self._names_by_code:
+            name = self._new_name(hint)
+            step = 1 + max((self.columns[used].step for used in value.uses), default=-1)
+            self.columns[name] = StepColumn(step, value)
+            self._names_by_code[value.code] = name
+        name = self._names_by_code[value.code]
+        return Value(self, name, frozenset([name]))
 
     def read(self, column: str, reading: Callable[[str], str] = str) -> Value:
-        """Name what `reading` makes of one of the table's columns."""
+        """Return, as a named value, what `reading` makes of one of the table's columns."""
         # Unqualified, SQLite would take the name of a column that it lacks for a text.
         return self._value(reading(f"t.{self.dialect.identifier(column)}")).named(column)
 
     def number(self, column: str, written: NumberFormat) -> Value:
+        """Return the number, or the days since 1970, in a column of any type."""
         reading = self._cells.date if written.is_date else self._cells.number
         return self.read(column, lambda cell: reading(cell, written))
 
     def level(self, column: str, spellings: Spellings) -> Value:
+        """Return the code of the cell's number, or else of its text, or else of its normal form."""
         cells = self._cells
-        trimmed = form = self.read(column, cells.trimmed)
+        trimmed = self.read(column, cells.trimmed)
+        normal_form = trimmed
         for change in cells.to_normal_form(spellings):
-            form = self._value(change(self._text(form)), form).named(column)
+            normal_form = self._value(change(normal_form.code), normal_form).named(column)
 
         # A date has many spellings, so one that is not listed may still be a level.
         is_dated = self.read(column, cells.is_dated)
-        is_doubtful = cells.has_any(self._text(form), spellings.doubtful)
+        is_doubtful = cells.has_any(normal_form.code, spellings.doubtful)
         code = (
-            f"CASE WHEN {self._text(is_dated)} OR {is_doubtful} THEN {UNREADABLE_CODE} "
+            f"CASE WHEN {is_dated.code} OR {is_doubtful} THEN {UNREADABLE_CODE} "
             f"ELSE {spellings.unseen} END"
         )
-        code = self._looked_up(form, spellings.loose, otherwise=code)
+        code = self._looked_up(normal_form, spellings.loose, otherwise=code)
         code = self._looked_up(trimmed, spellings.exact, otherwise=code)
-        by_text = self._typed(code, trimmed, form, is_dated)
+        by_text = self._double(code, trimmed, normal_form, is_dated)
         if not spellings.numbers:
             return by_text
 
         number = self.read(column, cells.level_number)
         keys, codes = np.array(list(spellings.numbers.items())).T
         by_number = self.find(number, keys, codes, spellings.unseen)
-        by_number = (number.through("abs") <= LARGEST_NUMBER).then(by_number, UNREADABLE_CODE)
-        return number.through("is_gap").then(by_text, by_number)
+        by_number = where(abs(number) <= LARGEST_NUMBER, by_number, UNREADABLE_CODE)
+        return where(number.is_gap(), by_text, by_number)
+
+    def count_under(self, value: Value, edges: Sequence[float]) -> Value:
+        """Return how many of the ascending edges are under the value, by a binary search."""
+
+        def flat_case(positions: range) -> str:
+            branches = "".join(
+                f" WHEN {value.code} <= {self.dialect.exact_double(edges[k])} THEN {k}"
+                for k in positions[:-1]
+            )
+            return f"CASE{branches} ELSE {positions[-1]} END" if branches else str(positions[-1])
+
+        return self._double(self._binary_search(value, [*edges, np.inf], flat_case), value)
+
+    def entry(self, position: Value, values: Array) -> Value:
+        """Return `values[position]`, from an array if the database has those."""
+        if not self.dialect.array:
+            positions = np.flatnonzero(values)
+            return self.find(position, positions.astype(np.float64), values[positions], 0)
+        literals = ", ".join(map(self.dialect.double, values.tolist()))
+        return self._double(self.dialect.array.format(literals, position.code), position)
+
+    def find(self, key: Value, keys: Array, values: Array, otherwise: float) -> Value:
+        """Return the value beside the key among the ascending `keys`, by a binary search."""
+        dialect = self.dialect
+        default = dialect.double(otherwise)
+
+        def flat_case(positions: range) -> str:
+            branches = "".join(
+                f" WHEN {dialect.exact_double(keys[k])} THEN {dialect.double(values[k])}"
+                for k in positions
+            )
+            return f"CASE {key.code}{branches} ELSE {default} END" if branches else default
+
+        return self._double(self._binary_search(key, keys.tolist(), flat_case), key)
+
+    def linear(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> list[Value]:
+        """Return a sum of products for each row of slopes[outputs, inputs], without its zeros."""
+        sums = []
+        for row, constant in zip(slopes, constants):
+            used = list(compress(inputs, row))
+            products = [
+                f"{self.dialect.double(slope)} * {value.code}"
+                for slope, value in zip(row[row != 0], used)
+            ]
+            code = _bracketed([*products, self.dialect.double(constant)], "({0})", " + ")
+            sums.append(self._value(code, *used) if used else self._double(code))
+        return sums
+
+    def square_sum(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> Value:
+        """Return the sum of the squares of the values that `linear` would give."""
+        # A rotation changes no length, and triangular slopes halve the statement.
+        rotation, triangle = np.linalg.qr(slopes)
+        rotated = self.linear(inputs, triangle, rotation.T @ constants)
+        squares = [self._value(f"POWER({value.code}, 2)", value) for value in rotated]
+        return self.apply("sum", *squares)
+
+    def trees(self, term: TreeTerm, codes: Mapping[int, Value], roots: Integers) -> Value:
+        """Return the sum of the trees with these roots, each as nested CASE expressions."""
+
+        def subtree(node: int) -> str:
+            value = self.dialect.double(term.values[node])
+            left_child = term.children[node]
+            if left_child == node:
+                return value
+            asked = term.asks[node]
+            name = codes[asked].code
+            stops = "".join(
+                f" WHEN {name} = {code} THEN {value}" for axis, code in term.silent if axis == asked
+            )
+            right_codes = term.right[node, : code_count(term.axes[asked])]
+            goes_right = _is_among(name, right_codes, self.dialect)
+            right = subtree(left_child + 1)
+            left = subtree(left_child)
+            return f"CASE{stops} WHEN {goes_right} THEN {right} ELSE {left} END"
+
+        return self.apply("sum", *(self._double(subtree(root), *codes.values()) for root in roots))
+
+    def _code(self, operand: Operand) -> str:
+        """Return the SQL of a value or a constant."""
+        return operand.code if isinstance(operand, Value) else self.dialect.double(operand)
+
+    def _value(self, code: str, *operands: Operand) -> Value:
+        """Return the value of an expression that was made of these operands."""
+        uses = [operand.uses for operand in operands if isinstance(operand, Value)]
+        return Value(self, code, frozenset[str]().union(*uses))
+
+    def _double(self, code: str, *operands: Operand) -> Value:
+        """Return the same, cast to a double."""
+        return self._value(self.dialect.typed.format(code), *operands)
+
+    def _new_name(self, hint: str) -> str:
+        """Return an unused name that needs no quotes: the hint's first letters, and a number."""
+        stem = re.sub(r"[^a-z0-9]+", "_", hint.lower())[:30]
+        stem = stem.strip("_").lstrip("0123456789") or "x"
+        self._stem_counts[stem] += 1
+        return f"{stem}__{self._stem_counts[stem]}"
 
     def _looked_up(self, text: Value, codes: Mapping[str, int], otherwise: str) -> str:
-        # The commonest levels have the lowest codes, and gaps come last.
-        ordered = sorted(codes.items(), key=lambda each: (each[1] <= 0, each[1]))
-        readable = [(key, code) for key, code in ordered if code != UNREADABLE_CODE]
-        cases = "".join(f" WHEN {self.dialect.text(key)} THEN {code}" for key, code in readable)
-        subject = self._cells.bytewise(self._text(text))
-        if unreadable := [key for key, code in ordered if code == UNREADABLE_CODE]:
+        """Return the SQL of the text's code, or of `otherwise` where `codes` lacks the text."""
+        # The commonest levels have the lowest codes, and so are tried first. Gaps come last.
+        ordered = sorted(codes, key=lambda key: (codes[key] <= 0, codes[key]))
+        subject = self._cells.bytewise(text.code)
+        if unreadable := [key for key in ordered if codes[key] == UNREADABLE_CODE]:
             is_unreadable = self._cells.is_among(subject, unreadable)
             otherwise = f"CASE WHEN {is_unreadable} THEN {UNREADABLE_CODE} ELSE {otherwise} END"
-        return f"CASE {subject}{cases} ELSE {otherwise} END" if cases else otherwise
+        branches = "".join(
+            f" WHEN {self.dialect.text(key)} THEN {codes[key]}"
+            for key in ordered
+            if codes[key] != UNREADABLE_CODE
+        )
+        return f"CASE {subject}{branches} ELSE {otherwise} END" if branches else otherwise
 
-    def _search(
-        self, key: Value, bounds: Sequence[float], last: Callable[[str, range], str]
+    def _binary_search(
+        self, key: Value, bounds: Sequence[float], flat_case: Callable[[range], str]
     ) -> str:
-        """Halve the positions, where k has the keys up to bounds[k], until `last` can list them."""
-        name = self._text(key)
+        """Return SQL that halves the positions until `flat_case` can list those that are left.
 
-        def among(own: range) -> str:
-            if len(own) <= _FLAT_CASE:
-                return last(name, own)
-            half = len(own) // 2
-            bound = self.dialect.exactly(bounds[own[half - 1]])
-            return (
-                f"CASE WHEN {name} <= {bound} THEN {among(own[:half])} ELSE {among(own[half:])} END"
-            )
+        Position k has the keys up to `bounds[k]`.
+        """
+
+        def among(positions: range) -> str:
+            if len(positions) <= _LONGEST_FLAT_CASE:
+                return flat_case(positions)
+            half = len(positions) // 2
+            bound = self.dialect.exact_double(bounds[positions[half - 1]])
+            lower = among(positions[:half])
+            upper = among(positions[half:])
+            return f"CASE WHEN {key.code} <= {bound} THEN {lower} ELSE {upper} END"
 
         return among(range(len(bounds)))
 
-    def count_under(self, value: Value, edges: Sequence[float]) -> Value:
-        def last(name: str, own: range) -> str:
-            cases = "".join(
-                f" WHEN {name} <= {self.dialect.exactly(edges[k])} THEN {k}" for k in own[:-1]
-            )
-            return f"CASE{cases} ELSE {own[-1]} END" if cases else str(own[-1])
 
-        return self._typed(self._search(value, [*edges, np.inf], last), value)
-
-    def entry(self, position: Value, values: Array) -> Value:
-        if not self.dialect.array:
-            return self.find(position, np.flatnonzero(values) * 1.0, values[values != 0], 0)
-        listed = ", ".join(map(self.dialect.double, values.tolist()))
-        return self._typed(self.dialect.array.format(listed, self._text(position)), position)
-
-    def find(self, key: Value, keys: Array, values: Array, otherwise: float) -> Value:
-        double, exactly = self.dialect.double, self.dialect.exactly
-
-        def last(name: str, own: range) -> str:
-            cases = "".join(f" WHEN {exactly(keys[k])} THEN {double(values[k])}" for k in own)
-            return (
-                f"CASE {name}{cases} ELSE {double(otherwise)} END" if cases else double(otherwise)
-            )
-
-        return self._typed(self._search(key, keys.tolist(), last), key)
-
-    def linear(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> list[Value]:
-        def form(row: Floats, constant: float) -> Value:
-            products = [
-                f"{self.dialect.double(a)} * {self._text(x)}" for a, x in zip(row, inputs) if a
-            ]
-            text = _listed([*products, self.dialect.double(constant)], "({0})", " + ")
-            return (self._value if products else self._typed)(text, *compress(inputs, row))
-
-        return list(map(form, slopes, constants))
-
-    def square_sum(self, inputs: Sequence[Value], slopes: Floats, constants: Floats) -> Value:
-        # Turned into a triangle, which halves the statement and changes no length.
-        turn, triangle = np.linalg.qr(slopes)
-        forms = self.linear(inputs, triangle, turn.T @ constants)
-        return self.apply("sum", *(self._value(f"POWER({self._text(x)}, 2)", x) for x in forms))
-
-    def trees(self, term: TreeTerm, codes: Mapping[int, Value], roots: Integers) -> Value:
-        def below(node: int) -> str:
-            own, first, asked = (
-                self.dialect.double(term.values[node]),
-                term.children[node],
-                term.asks[node],
-            )
-            if first == node:
-                return own
-            name, size = self._text(codes[asked]), code_count(term.axes[asked])
-            stops = "".join(
-                f" WHEN {name} = {code} THEN {own}" for k, code in term.silent if k == asked
-            )
-            right = _is_among(name, term.right[node, :size], self.dialect)
-            return f"CASE{stops} WHEN {right} THEN {below(first + 1)} ELSE {below(first)} END"
-
-        return self.apply("sum", *(self._typed(below(root), *codes.values()) for root in roots))
+def _bracketed(codes: list[str], template: str, separator: str) -> str:
+    """Return the expressions joined and put into the template, in nested runs if they are many."""
+    if len(codes) > _LONGEST_LIST:
+        runs = (codes[k : k + _LONGEST_LIST] for k in range(0, len(codes), _LONGEST_LIST))
+        codes = [_bracketed(run, template, separator) for run in runs]
+        return _bracketed(codes, template, separator)
+    return template.format(separator.join(codes)) if len(codes) > 1 else codes[0]
 
 
-def _listed(texts: list[str], template: str, between: str) -> str:
-    if len(texts) > _LONGEST_LIST:
-        runs = (texts[k : k + _LONGEST_LIST] for k in range(0, len(texts), _LONGEST_LIST))
-        return _listed([_listed(run, template, between) for run in runs], template, between)
-    return template.format(between.join(texts)) if len(texts) > 1 else texts[0]
-
-
-def _is_among(name: str, chosen: Flags, dialect: SqlDialect) -> str:
-    codes, others = np.flatnonzero(chosen), np.flatnonzero(~chosen)
-    if len(others) and len(codes) and others[-1] - others[0] == len(others) - 1:
+def _is_among(name: str, is_chosen: Flags, dialect: SqlDialect) -> str:
+    """Return a short test that the code in the column `name` is one of the chosen ones."""
+    chosen = np.flatnonzero(is_chosen)
+    others = np.flatnonzero(~is_chosen)
+    if len(others) and len(chosen) and others[-1] - others[0] == len(others) - 1:
         return f"{name} NOT BETWEEN {others[0]} AND {others[-1]}"
-    if dialect.has_bit and min(len(codes), len(others)) > _FLAT_CASE:
-        return dialect.has_bit.format("".join(map(str, chosen.astype(int))), name)
-    if len(others) < len(codes):
+    if dialect.has_bit and min(len(chosen), len(others)) > _LONGEST_FLAT_CASE:
+        bits = "".join(map(str, is_chosen.astype(int)))
+        return dialect.has_bit.format(bits, name)
+    # No code is -1, which keeps a list from being empty.
+    if len(others) < len(chosen):
         return f"{name} NOT IN ({', '.join(map(str, [*others, -1]))})"
-    return f"{name} IN ({', '.join(map(str, codes)) or -1})"
+    return f"{name} IN ({', '.join(map(str, chosen)) or -1})"

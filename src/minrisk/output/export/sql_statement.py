@@ -7,13 +7,16 @@ from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.messages import refusal
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import label_of
+from minrisk.output.export.program import Value
 from minrisk.output.export.sql_cells import CELLS
-from minrisk.output.export.sql_program import DIALECTS, Expression, SqlDialect, SqlProgram
+from minrisk.output.export.sql_program import DIALECTS, SqlDialect, SqlProgram
 from minrisk.output.export.translation import choice, probabilities
 from minrisk.predictor.predictor import Predictor
 
-_MOST_CHARACTERS = 6_000_000  # past this, planning takes minutes and gigabytes
-_LONGEST_NAME = 63  # bytes, after which PostgreSQL cuts a name
+# Past this length, planning a statement of over two classes takes minutes and gigabytes.
+_MOST_CHARACTERS = 6_000_000
+# PostgreSQL cuts a name after this many bytes.
+_LONGEST_NAME = 63
 _HEADING = (
     "-- A minrisk decision, for {database}. The steps code the columns, add up each\n"
     "-- class's score, and take the action of least expected cost. A row that cannot\n"
@@ -29,24 +32,27 @@ _FIRST_OF_MANY = """\
 
 
 def to_sql(predictor: Predictor, database: str, table: str, keep: Sequence[str]) -> str:
+    """Return a SELECT, from the table, of the kept columns, `prediction` and each `p_<class>`."""
     if database not in DIALECTS:
         raise MinriskError(f"There is no database {quote(database)}. {suggest(database, DIALECTS)}")
-    dialect, classes = DIALECTS[database], predictor.model.classes
+    dialect = DIALECTS[database]
+    classes = predictor.model.classes
     kept = list(dict.fromkeys(keep))
-    results = ["prediction", *(f"p_{label}" for label in classes)]
+    result_names = ["prediction", *(f"p_{label}" for label in classes)]
     _check_input_names(predictor, kept, database)
-    _check_output_names([*kept, *results], database)
+    _check_output_names([*kept, *result_names], database)
 
     program = SqlProgram(dialect, CELLS[database](dialect))
-    p = [each.named("probability") for each in probabilities(program, predictor)]
-    choices, position = choice(program, predictor, p)
-    cases = "".join(f" WHEN {k} THEN {text}" for k, text in enumerate(_literals(choices, dialect)))
-    prediction = Expression(f"CASE {position.code.text}{cases} END", position.code.uses)
-    outputs = dict(zip(results, [prediction, *(each.code for each in p)]))
+    posterior = [value.named("probability") for value in probabilities(program, predictor)]
+    choices, position = choice(program, predictor, posterior)
+    literals = _literals(choices, dialect)
+    branches = "".join(f" WHEN {k} THEN {literal}" for k, literal in enumerate(literals))
+    prediction = Value(program, f"CASE {position.code}{branches} END", position.uses)
+    results = dict(zip(result_names, [prediction, *posterior]))
 
     source = ".".join(map(dialect.identifier, table.split("."))) + " AS t"
     layout = _row_by_row if database == "postgresql" else _table_by_table
-    statement, width = layout(program, source, kept, outputs)
+    statement, width = layout(program, source, kept, results)
     if width > dialect.most_columns or (len(statement) > _MOST_CHARACTERS and len(classes) > 2):
         raise refusal(
             "This model is too large for one statement in {database}: {size:,} characters, and "
@@ -60,10 +66,10 @@ def to_sql(predictor: Predictor, database: str, table: str, keep: Sequence[str])
 
 
 def _table_by_table(
-    program: SqlProgram, source: str, kept: list[str], results: dict[str, Expression]
+    program: SqlProgram, source: str, kept: list[str], results: dict[str, Value]
 ) -> tuple[str, int]:
     """Return a statement whose steps each pass on all rows, and the width of its widest step."""
-    outputs = {name: program.read(name).code for name in kept} | results
+    outputs = {name: program.read(name) for name in kept} | results
     steps = _steps(program, outputs.values())
     columns = _select_list(outputs, program.dialect)
     last = f"SELECT\n  {columns}\nFROM minrisk_{len(steps) - 1}\n"
@@ -71,7 +77,7 @@ def _table_by_table(
 
 
 def _row_by_row(
-    program: SqlProgram, source: str, kept: list[str], results: dict[str, Expression]
+    program: SqlProgram, source: str, kept: list[str], results: dict[str, Value]
 ) -> tuple[str, int]:
     """Return a statement that takes the steps for each row, and the width of its widest step.
 
@@ -81,7 +87,7 @@ def _row_by_row(
     steps = _steps(program, results.values())
     last = _FIRST_OF_MANY.format(f"minrisk_{len(steps) - 1}")
     decided = f"{_with_clause(steps, None, dialect)}\n{last}"
-    outputs = {name: Expression(f"t.{dialect.identifier(name)}") for name in kept} | results
+    outputs = {name: Value(program, f"t.{dialect.identifier(name)}") for name in kept} | results
     columns = _select_list(outputs, dialect)
     statement = (
         f"SELECT\n  {columns}\nFROM {source} CROSS JOIN LATERAL (\n{decided}\n) AS decided\n"
@@ -90,6 +96,7 @@ def _row_by_row(
 
 
 def _with_clause(steps: list[list[str]], source: str | None, dialect: SqlDialect) -> str:
+    """Return a WITH clause in which each step reads the one before, and the first any `source`."""
     clauses = []
     for number, columns in enumerate(steps):
         select = "  SELECT\n    " + ",\n    ".join(columns)
@@ -100,25 +107,31 @@ def _with_clause(steps: list[list[str]], source: str | None, dialect: SqlDialect
     return "WITH " + ",\n".join(clauses)
 
 
-def _select_list(outputs: dict[str, Expression], dialect: SqlDialect) -> str:
-    columns = (f"{each.text} AS {dialect.identifier(name)}" for name, each in outputs.items())
+def _select_list(outputs: dict[str, Value], dialect: SqlDialect) -> str:
+    """Return the list of a SELECT that gives each value its name."""
+    columns = (f"{value.code} AS {dialect.identifier(name)}" for name, value in outputs.items())
     return ",\n  ".join(columns)
 
 
-def _steps(program: SqlProgram, outputs: Iterable[Expression]) -> list[list[str]]:
-    """Each step's columns: those that it passes on, and those that it works out."""
-    wanted = {name for each in outputs for name in each.uses}
-    steps, live = list[list[str]](), set(wanted)
-    for step in range(max(program.columns[name][0] for name in wanted), -1, -1):
-        own = [(name, *entry) for name, entry in program.columns.items() if name in live]
-        passed = [name for name, at, _ in own if at < step]
-        new = [(name, each) for name, at, each in own if at == step]
-        steps.append([*passed, *(f"{each.text} AS {name}" for name, each in new)])
-        live = {*passed, *(name for _, each in new for name in each.uses)}
+def _steps(program: SqlProgram, outputs: Iterable[Value]) -> list[list[str]]:
+    """Return the SQL of each step's columns: those that it passes on, and those that it computes.
+
+    The steps are found from the last to the first, so that each has only what a later one needs.
+    """
+    needed = {name for value in outputs for name in value.uses}
+    last_step = max(program.columns[name].step for name in needed)
+    steps = []
+    for step in range(last_step, -1, -1):
+        columns = {name: column for name, column in program.columns.items() if name in needed}
+        passed = [name for name, column in columns.items() if column.step < step]
+        computed = {name: column.value for name, column in columns.items() if column.step == step}
+        steps.append([*passed, *(f"{value.code} AS {name}" for name, value in computed.items())])
+        needed = {*passed, *(name for value in computed.values() for name in value.uses)}
     return steps[::-1]
 
 
 def _literals(choices: tuple[Label, ...], dialect: SqlDialect) -> list[str]:
+    """Return the choices as literals of one type: texts, unless all are numbers or booleans."""
     if any(isinstance(each, str) for each in choices):
         return [dialect.text(str(each)) for each in choices]
     return [label_of(each).upper() for each in choices]
@@ -126,7 +139,7 @@ def _literals(choices: tuple[Label, ...], dialect: SqlDialect) -> list[str]:
 
 def _as_read_by(database: str, name: str) -> bytes:
     """Return what the database makes of a quoted name."""
-    if database == "postgresql":  # which cuts between characters
+    if database == "postgresql":  # It cuts between characters.
         return name.encode()[:_LONGEST_NAME].decode(errors="ignore").encode()
     return name.encode().lower()
 
@@ -145,6 +158,7 @@ def _check_input_names(predictor: Predictor, kept: Collection[str], database: st
 
 
 def _check_output_names(names: list[str], database: str) -> None:
+    """Refuse two columns of the result that the database would take for one."""
     seen: dict[bytes, str] = {}
     for name in names:
         if (key := _as_read_by(database, name)) in seen:
