@@ -13,9 +13,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from minrisk.base.notices import ignore_notice
-from minrisk.output.export.exporting import export_file
-
 POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.external)
 DATABASES = ["duckdb", "sqlite", POSTGRESQL]
 
@@ -93,7 +90,7 @@ def in_workbook(predictor, rows, folder):
     """
     import openpyxl
 
-    export_file(predictor, folder / "card.xlsx", None, None, (), ignore_notice, force=False)
+    predictor.export(folder / "card.xlsx")
     book = openpyxl.load_workbook(folder / "card.xlsx")
     sheet = book["Score"]
     names = [cell.value for cell in sheet[1]]

@@ -198,3 +198,14 @@ def test_a_workbook_takes_a_percent_as_training_did(tmp_path):
     expected = predictor.predict(pl.DataFrame({"v": [*written, "29%"]}), points=True)["points"]
     assert expected.n_unique() == 4
     assert engines.in_workbook(predictor, pasted, tmp_path)["points"][:5] == expected.to_list()
+
+
+@engines.needs_libreoffice
+def test_a_workbook_takes_the_usual_gaps_and_no_other_text(tmp_path):
+    predictor = of_values([1.5, 2.5, None], "scorecard", rows=300)
+    gaps = ["NA", " n/a ", "NaN", "NULL", "?", "-", "None", "\\N"]
+    expected = predictor.predict(pl.DataFrame({"v": ["1.5", *gaps]}), points=True)["points"]
+    assert expected.n_unique() == 2
+    pasted = [{"v": cell} for cell in (1.5, *gaps, "$2")]
+    points = engines.in_workbook(predictor, pasted, tmp_path)["points"]
+    assert points[: len(pasted)] == [*expected, "#N/A"]

@@ -203,8 +203,7 @@ def _number_bin(
 ) -> str:
     """Return the formula of a number's bin. It gives 0 for a gap, and #N/A for any other text."""
     cell = formulas.cell(name)
-    given = predictor.reading and predictor.reading.missing
-    gap_texts = ["", *(given or ("NA", "N/A", "?", "null"))]
+    gap_texts = number_format(predictor, name).gaps
     literals = ",".join('"' + text.replace('"', '""') + '"' for text in gap_texts)
     gap_tests = [f'TRIM({cell}&"")={{{literals}}}']
     gap_tests += [f"{cell}={gap!r}" for gap in gap_numbers(predictor)]
