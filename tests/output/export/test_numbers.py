@@ -90,9 +90,9 @@ def test_whole_numbers_are_divided_as_doubles(database):
 def test_a_tie_that_rounding_could_break_gets_probabilities_but_no_decision(engine):
     table = pl.DataFrame({"v": [*"aaabbbbccccc"] * 5, "y": [*"xxyxyyyxxxyy"] * 5})
     costs = Costs({("x", "y"): 0.1, ("y", "x"): 0.1})
-    saved = minrisk.train(table, "y", model="naive", independent=True)
+    trained = minrisk.train(table, "y", model="naive", independent=True)
     for rule in None, costs, Cutoff("y", 0.5):
-        predictor = minrisk.Predictor(replace(saved, rule=rule))
+        predictor = replace(trained, rule=rule)
         clear, tied = engine(predictor, pl.DataFrame({"v": ["b", "unseen"]}))
         assert clear[0] == "y"
         assert tied == (None, pytest.approx(0.5), pytest.approx(0.5))
