@@ -54,9 +54,6 @@ NUMBER_GAPS = (*COMMON_NUMBER_GAPS, "n.a.", "--", ".", "\u2013", "\u2014")
 NA = "NA"
 """The one spelling that is a gap in some columns of text and a category in others."""
 
-FORMULA_GAPS = (NA, "N/A", "?", "null")
-"""The few that a spreadsheet formula looks for, since it repeats the list for each column."""
-
 # While the layout is guessed, no column has a type. Nat may then be a name.
 _GAPS_IN_ANY_CELL = frozenset({*USUAL_GAPS, *COMMON_NUMBER_GAPS, "."} - {"nat"})
 # For a spelling of up to this many characters, every mix of upper and lower case is listed.
