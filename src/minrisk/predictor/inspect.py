@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading import dataset
 from minrisk.data.reading.cells import open_cells
@@ -21,7 +19,7 @@ from minrisk.explaining.effects import Effects
 from minrisk.explaining.partial_dependence import find_effects
 from minrisk.models.model import Model
 from minrisk.models.plans import Direction
-from minrisk.models.scorecard.card_description import describe_card
+from minrisk.models.scorecard.card_description import CardDescription, describe_card
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import tree_edges
@@ -92,45 +90,6 @@ class TreeEdge:
     parent: str | int
     child: str | int
     strength: float
-
-
-@dataclass(frozen=True)
-class CardBin:
-    """One bin of a scorecard. Its `rate` is the positive class's share of its rows, if any."""
-
-    bin: str
-    rows: float
-    rate: float | None
-    weight_of_evidence: float
-    points: int
-
-
-@dataclass(frozen=True)
-class CardColumn:
-    """One column of a scorecard, with the bin of the gaps last."""
-
-    name: str
-    information_value: float
-    bins: list[CardBin]
-
-
-@dataclass(frozen=True)
-class CardScale:
-    """`points` stand for `odds` against the positive class, which `double` more points double."""
-
-    points: int | float
-    odds: int | float
-    double: int | float
-
-
-@dataclass(frozen=True)
-class CardDescription:
-    """A scorecard, with its columns by their information value."""
-
-    positive: Label
-    scale: CardScale
-    base_points: int
-    columns: list[CardColumn]
 
 
 @dataclass(frozen=True)
@@ -211,7 +170,6 @@ def describe_model(predictor: Predictor) -> ModelDescription:
     if predictor.costs:
         actions, matrix = amounts_table(predictor.costs, model.classes)
         costs = CostTable(actions, matrix, predictor.costs.reject)
-    card = describe_card(model, predictor.dates)
     return ModelDescription(
         model=model.plan.recipe.model,
         target=predictor.target,
@@ -224,7 +182,7 @@ def describe_model(predictor: Predictor) -> ModelDescription:
         columns=_ranked_columns(predictor),
         positive=predictor.positive_class,
         monotone=predictor.directions,
-        card=msgspec.convert(card, CardDescription) if card else None,
+        card=describe_card(model, predictor.dates),
         refit_reason=model.refit_reason,
         lambdas=_lambdas(model),
         edges=[TreeEdge(parent, child, strength) for parent, child, strength in tree_edges(model)],

@@ -63,6 +63,7 @@ class CodedSample:
         n_groups = 0 if labels.groups is None else len(np.unique(labels.groups))
 
         def edges_of(position: int) -> Edges:
+            """Return the fine edges of the number at this position."""
             if position in flag_positions:
                 return (0.0,)
             return _fine_edges(x[:, position], labels.weights, n_groups)

@@ -124,7 +124,7 @@ class BinningSettings:
     max_batch_cells: int = 2000
     """The most columns times classes that are cut at a time. Budget."""
     continuous_bins_per_row: float = 0.6
-    """The bins per row from which a number counts as continuous. Simulated."""
+    """The bins per row from which a number counts as continuous. Empirical."""
     min_nominal_edges: int = 16
     """The fewest edges of a whole number that is also tried as a category. Derived: the supervised
     bins can tell fewer values apart."""

@@ -78,9 +78,11 @@ def freeze_bag(bag: Bag, weights: TermWeights) -> Bag | None:
     """Return the bag with its fitted weights, or None for pairs or letters that got none."""
 
     def variants_of(field: _Field) -> tuple[float, float]:
+        """Return the weights of the field's two terms."""
         return weights[BagTermName.of(bag, field, 0)], weights[BagTermName.of(bag, field, 1)]
 
     def signed(field: _Field) -> float:
+        """Return the weight of the field's positive term less that of its negative one."""
         positive, negative = variants_of(field)
         return positive - negative
 

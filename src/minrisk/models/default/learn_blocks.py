@@ -117,6 +117,7 @@ def normal_scores(coded: CodedSample, position: int, unit: float) -> Floats:
         return np.zeros(n_codes)
 
     def standardised(values: Floats) -> Floats:
+        """Return values[bins] with a mean of 0 and a variance of 1 over the rows."""
         centred = values - totals @ values / totals.sum()
         return ratio(centred, np.sqrt(totals @ centred**2 / totals.sum()))
 
@@ -186,6 +187,7 @@ def validate_blocks(
     z_by_row = np.ascontiguousarray(z.T)
 
     def validate_fold(task: tuple[BlockShape, int]) -> Array:
+        """Return a block's term on one fold's validation rows, learnt on the other folds."""
         shape, fold = task
         train = np.flatnonzero(folds != fold)
         train_z = z_by_row[train, : shape.width]

@@ -202,6 +202,7 @@ class GroupSearch:
         positions: dict[Candidate | None, int] = {None: NO_PARENT}
 
         def store(group: Candidate) -> None:
+            """Append a column group once, after its parent."""
             if group in positions:
                 return
             if group.parent is not None:

@@ -137,6 +137,7 @@ class _TermLearner:
         """Return the learner of a table whose columns have these kinds and are learnt in order."""
 
         def of_kind(kind: str) -> Columns:
+            """Return the columns of this kind, in the order of learning."""
             return tuple(column for column in order if kinds[column] == kind)
 
         texts = of_kind("text")

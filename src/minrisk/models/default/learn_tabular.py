@@ -147,6 +147,7 @@ def _add_single_columns(sample: Sample, coded: CodedSample, weights: TermWeights
     n_columns = len(coded.codes)
 
     def validate(position: int) -> ColumnTerms:
+        """Return the held-out terms of the number or category at this position."""
         if position < len(nested):
             return validate_number(rows, coded.codes[position], nested[position])
         return validate_category(rows, sample, coded.coding.columns[position])

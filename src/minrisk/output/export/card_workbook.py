@@ -1,7 +1,7 @@
 """A scorecard as a workbook: the card, and a sheet whose formulas score the rows pasted into it."""
 
 from collections.abc import Mapping
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_col_to_name
@@ -10,7 +10,7 @@ from xlsxwriter.worksheet import Worksheet
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import refusal
 from minrisk.models.scorecard.card import Card, Line, card_of
-from minrisk.models.scorecard.card_description import describe_card, scale_edges
+from minrisk.models.scorecard.card_description import CardDescription, describe_card, scale_edges
 from minrisk.models.terms import axes_of
 from minrisk.models.transforms.bins import Edges
 from minrisk.output.export.cell_formats import gap_numbers, number_format, spellings_of
@@ -88,7 +88,7 @@ def write_card(predictor: Predictor, stream: BinaryIO) -> None:
 
 
 def _write_card_sheet(
-    book: Workbook, sheet: Worksheet, card: Card, description: dict[str, Any], predictor: Predictor
+    book: Workbook, sheet: Worksheet, card: Card, description: CardDescription, predictor: Predictor
 ) -> dict[str, int]:
     """Write the scale and the bins, and return the row of each column's first bin, from 1."""
     bold = book.add_format({"bold": True})
@@ -123,18 +123,18 @@ def _write_card_sheet(
     }
     first_rows = {}
     row = _HEADINGS_ROW + 1
-    for column in description["columns"]:
-        name = column["name"]
+    for column in description.columns:
+        name = column.name
         first_rows[name] = row + 1
         sheet.write(row, _HEADINGS.index("Column"), name, bold)
-        sheet.write(row, _HEADINGS.index("Information value"), column["information_value"])
+        sheet.write(row, _HEADINGS.index("Information value"), column.information_value)
         if name in predictor.dates:
             days = [edge + EXCEL_1970 for edge in edges[name]]
             sheet.write_column(row, _HEADINGS.index("Up to"), days, day)
         else:
             sheet.write_column(row, _HEADINGS.index("Up to"), edges[name])
-        for entry in column["bins"]:
-            cells = [entry[key] for key in ("bin", "points", "rows", "rate", "weight_of_evidence")]
+        for entry in column.bins:
+            cells = [entry.bin, entry.points, entry.rows, entry.rate, entry.weight_of_evidence]
             sheet.write_row(row, _HEADINGS.index("Bin"), cells)
             row += 1
     return first_rows
@@ -183,7 +183,7 @@ def _add_probabilities(
 
 
 def _special_bin(formulas: Formulas, name: str, edges: Edges, line: Line, otherwise: str) -> str:
-    """Return the formula of a special code's bin, which is a narrow interval within another."""
+    """Return the formula of a special value's bin, a narrow interval within another."""
     cell = formulas.cell(name)
     number = formulas.as_written(name)
     bin_of_interval = line.bin_of_code[1:]

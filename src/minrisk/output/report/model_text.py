@@ -8,9 +8,9 @@ from minrisk.base import formatting
 from minrisk.data.reading.column_kinds import in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.decisions.costs import Amount
+from minrisk.models.scorecard.card_description import CardDescription
 from minrisk.output.report.text_tables import Section
 from minrisk.predictor.inspect import (
-    CardDescription,
     CostTable,
     FileDescription,
     ModelDescription,
