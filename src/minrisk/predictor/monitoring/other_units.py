@@ -233,7 +233,7 @@ def _in_bins(factor: float) -> float:
 def _size_at(position: float) -> float:
     """Return the size at a position among the bins, to one significant digit."""
     size = np.int32(position * 2**_DROPPED_BITS).view(np.float32)
-    return formatting.round_to_digits(size, digits=1)
+    return formatting.round_to_digits(float(size), digits=1)
 
 
 def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notice]) -> list[Notice]:
