@@ -25,6 +25,8 @@ _LIKE_AN_ANSWER = re.compile(
     r"(?i)\W{0,3}\d\S*(?: \S+){0,2}(?<!\?)|missing|unknown|not \w+|n\.? ?d\.?|tbd"
 )
 _LIKE_A_QUESTION = re.compile(r"(?i)\?|response|(?:\S+ ){4}")
+# A unit that no answer looks like: a bare sign, or letters in brackets such as [kg].
+_PLAIN_UNIT = re.compile(r"[$€£¥%‰]|°[CF]?|\[\D{1,12}\]")
 _DIGIT = re.compile(r"\d")
 # The last header row of a Qualtrics export starts its cells with this.
 _QUALTRICS_MARK = '{"ImportId"'
@@ -87,7 +89,8 @@ def _as_text(cell: object) -> str:
 def _is_header(row: list[str], columns: list[list[str]]) -> bool:
     """Return whether no cell is like those below it, and at least two plainly differ from them.
 
-    A cell above categories could be a rare category, so such cells must read like questions.
+    A cell above categories could be a rare category, so such cells must read like questions. One
+    plain unit above numbers is enough if the row has nothing else.
     """
     n_above_numbers = 0
     n_above_levels = 0
@@ -106,6 +109,9 @@ def _is_header(row: list[str], columns: list[list[str]]) -> bool:
             n_above_levels += 1
             if _LIKE_A_QUESTION.search(cell):
                 n_questions += 1
+    filled = [cell for cell in row if not is_gap(cell)]
+    if n_above_numbers and all(map(_PLAIN_UNIT.fullmatch, filled)):
+        return True
     return n_above_numbers + n_above_levels >= 2 and (n_above_numbers > 0 or n_questions >= 2)
 
 

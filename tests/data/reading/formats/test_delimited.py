@@ -197,3 +197,19 @@ def test_quotes_that_may_have_swallowed_a_row_are_reported(read, notices):
     assert not notices
     read('k\tv\n1\t"a\n2\tb"\n')
     assert "stray" in notices[0]
+
+
+@pytest.mark.parametrize("unit", ["$", "%", "[kg]"])
+def test_a_row_with_one_unit_belongs_to_the_header(read, notices, unit):
+    rows = "".join(f"x,{number}\n" for number in range(10, 20))
+    assert read(f"a,b\n-,{unit}\n{rows}")["b"] == list(range(10, 20))
+    assert "under the header" in notices[0]
+
+
+def test_a_row_with_one_stray_word_is_kept(read):
+    rows = "".join(f"x,{number}\n" for number in range(10, 20))
+    assert read(f"a,b\n,oops\n{rows}")["b"] == [None, *range(10, 20)]
+
+
+def test_a_table_in_a_markdown_fence(read):
+    assert read("```csv\na,b,c\n1,x,3\n2,y,4\n```\n") == {"a": [1, 2], "b": ["x", "y"], "c": [3, 4]}

@@ -35,8 +35,8 @@ _DATE = re.compile(r"\d{4}[-/]\d\d.*|\d\d?[-/.]\d\d?[-/.]\d\d.*|\d\d?/\d{4}")
 # A workbook's reader adds this to a date.
 _MIDNIGHT = " 00:00:00"
 _NOTE_START = re.compile(
-    r"(?i)_{5}|[#*©]\W* ?\w+ |\(\d+ rows?\b|(?:sources?|notes?|quelle|stand|hinweis|fuente|nota) "
-    r"?: "
+    r"(?i)_{5}|```$|[#*©]\W* ?\w+ |\(\d+ rows?\b"
+    r"|(?:sources?|notes?|quelle|stand|hinweis|fuente|nota) ?: "
 )
 _SEVERAL_WORDS = re.compile(r"[^\W\d]{2}:? +\S")
 
