@@ -2,13 +2,14 @@
 
 import math
 import re
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from sqlglot import exp
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.base.errors import MinriskError, quote
@@ -35,7 +36,7 @@ class SqlDialect:
     """How one database writes what the standard leaves open.
 
     Attributes:
-        sqlglot: SQLGlot's name for the dialect.
+        database: The database's name.
         least: The function that gives the least of its arguments.
         step: Wraps a step's SELECT, so that its expressions are not pasted into each of their uses.
         most_columns: How many columns a SELECT may have.
@@ -45,7 +46,7 @@ class SqlDialect:
             for each row, and that would bring on its JIT compiler.
     """
 
-    sqlglot: str
+    database: str
     least: str
     step: str
     most_columns: int
@@ -57,12 +58,14 @@ class SqlDialect:
         """Return the name in quotes."""
         if "\0" in name or not name:
             raise MinriskError(f"No database has a name such as {quote(name)}. Rename it.")
-        return exp.to_identifier(name, quoted=True).sql(self.sqlglot)
+        return _quoted(name, '"%w"')
 
     def text(self, text: str) -> str:
         """Return the text as a literal, in pieces where dbt would take it for a template."""
+        if "\0" in text:
+            raise MinriskError(f"SQL cannot hold the NUL character in {quote(text)}. Rename it.")
         pieces = re.split(r"(?<=\{)(?=[{%#])", text)
-        return " || ".join(exp.Literal.string(piece).sql(self.sqlglot) for piece in pieces)
+        return " || ".join(_quoted(piece, "%Q") for piece in pieces)
 
     def double(self, value: float) -> str:
         """Return the number as a literal, or NULL for NaN."""
@@ -71,7 +74,7 @@ class SqlDialect:
         text = repr(float(value))
         if abs(value) < _LARGEST_PLAIN_INTEGER and value % 1 == 0:
             return text.removesuffix(".0")
-        if self.sqlglot == "duckdb" and "e" not in text:  # DuckDB would take it for a decimal.
+        if self.database == "duckdb" and "e" not in text:  # DuckDB would take it for a decimal.
             return f"{text}e0"
         return text
 
@@ -81,16 +84,26 @@ class SqlDialect:
         SQLite can read a decimal one bit off, but it divides by powers of two exactly.
         """
         numerator, denominator = float(value).as_integer_ratio()
-        if self.sqlglot != "sqlite" or denominator <= _LARGEST_EXACT_DENOMINATOR:
+        if self.database != "sqlite" or denominator <= _LARGEST_EXACT_DENOMINATOR:
             return self.double(value)
         full_divisions, other_bits = divmod(denominator.bit_length() - 1, _INTEGER_BITS)
         divisors = [2**_INTEGER_BITS] * full_divisions + [2**other_bits]
         return f"{numerator} * 1.0" + "".join(f" / {divisor}" for divisor in divisors)
 
 
+def _quoted(text: str, template: str) -> str:
+    """Return a text without NUL in standard SQL's quotes, which all three databases follow.
+
+    The template is for SQLite's `printf`: %Q makes a literal, and %w escapes a quoted name.
+    """
+    with closing(sqlite3.connect(":memory:")) as connection:
+        (quoted,) = connection.execute("SELECT printf(?, ?)", (template, text)).fetchone()
+    return str(quoted)
+
+
 DIALECTS = {
     "duckdb": SqlDialect(
-        sqlglot="duckdb",
+        database="duckdb",
         least="LEAST",
         step="(\n{0}\n)",
         most_columns=100_000,
@@ -98,7 +111,7 @@ DIALECTS = {
         typed="CAST({0} AS DOUBLE)",
     ),
     "postgresql": SqlDialect(
-        sqlglot="postgres",
+        database="postgresql",
         least="LEAST",
         step="(\n{0}\n  OFFSET 0\n)",
         most_columns=1600,
@@ -107,7 +120,7 @@ DIALECTS = {
         has_bit="GET_BIT(B'{0}', CAST({1} AS INTEGER)) = 1",
     ),
     "sqlite": SqlDialect(
-        sqlglot="sqlite",
+        database="sqlite",
         least="MIN",
         step="MATERIALIZED (\n{0}\n)",
         most_columns=2000,
