@@ -29,20 +29,20 @@ class Notice:
     def __init__(self, code: str, *columns: str, **facts: object) -> None:
         vars(self).update(code=code, columns=columns, facts=facts)
 
-    @property
-    def _sentence(self) -> Sentence:
-        """The notice's template and facts, which a command words with its own flags."""
-        template = NOTICE_TEMPLATES[self.code]
-        if self.facts.get("parts", 1) > 1:
-            template += " That is in the first of {parts:,} such parts."
-        named = {"column": next(iter(self.columns), None), "columns": self.columns}
-        return Sentence(template, {**named, **self.facts})
-
     def __str__(self) -> str:
-        return str(self._sentence)
+        return str(notice_sentence(self))
 
     def __repr__(self) -> str:
         return f"<{self.code}: {self}>"
+
+
+def notice_sentence(notice: Notice) -> Sentence:
+    """Return the notice's template and facts, which a command can word with its own flags."""
+    template = NOTICE_TEMPLATES[notice.code]
+    if notice.facts.get("parts", 1) > 1:
+        template += " That is in the first of {parts:,} such parts."
+    named = {"column": next(iter(notice.columns), None), "columns": notice.columns}
+    return Sentence(template, {**named, **notice.facts})
 
 
 Notify = Callable[[Notice], None]

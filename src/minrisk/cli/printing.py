@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from minrisk.base.notices import notice_sentence
 from minrisk.base.user_text import printable
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def notice(message: object) -> None:
 
 def _show_notice(found: "Notice") -> None:
     """Print a notice, with any option in it named as a flag."""
-    notice(found._sentence.worded(flags=True))
+    notice(notice_sentence(found).worded(flags=True))
 
 
 def listener(*, bars: bool = True) -> "Listener":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import minrisk
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_model_output, check_report
+from minrisk.base.notices import notice_sentence
 from minrisk.cli import options as shared
 from minrisk.cli.inspect import show_profiles
 from minrisk.cli.options import (
@@ -184,7 +185,7 @@ def _show(predictor: "minrisk.Predictor", output: Path) -> None:
     assert trained is not None
     test = trained.evaluation.figures
     say(f"{trained.source}: {trained.rows:,} rows, target {predictor.target}", bold=True)
-    caveats = [each._sentence.worded(flags=True) for each in trained.scope.caveats]
+    caveats = [notice_sentence(each).worded(flags=True) for each in trained.scope.caveats]
     caveats += islice(segment_warnings(test), 1)
     say_wrapped(*trained.headline, *verdict(test), *filter(None, [trained.threshold_in_words]))
     say_wrapped(*(f"Beware: {caveat}" for caveat in caveats))

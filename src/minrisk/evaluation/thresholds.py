@@ -10,7 +10,7 @@ from minrisk.base import formatting
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.messages import refusal
-from minrisk.base.notices import Notice
+from minrisk.base.notices import Notice, notice_sentence
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.rule import Promise
@@ -95,7 +95,7 @@ class Threshold:
     def worded(self, *, flags: bool) -> str:
         """Return the result in sentences, with options as flags or arguments. :meta private:"""
         if self.reversal_notice:
-            cause = self.reversal_notice._sentence.worded(flags=flags)
+            cause = notice_sentence(self.reversal_notice).worded(flags=flags)
             return f"No threshold is set for {self.goal}. {cause}"
         if self.threshold is None:
             return self._refusal()

@@ -12,5 +12,5 @@ def test_a_capped_sample_keeps_rare_classes_and_totals_and_ignores_order():
         draw_sample(as_table(X[::step]), as_labels(y[::step]), (0,), most=500) for step in (1, -1)
     )
     assert np.bincount(ours.labels.codes).tolist() == [480, 20]
-    assert_close(np.bincount(ours.labels.codes, ours.represents), [19_980, 20])
+    assert_close(np.bincount(ours.labels.codes, ours.sampling_weights), [19_980, 20])
     assert_close(ours.table.cells, backwards.table.cells, 0)

@@ -9,7 +9,7 @@ import polars as pl
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import Sentence, refusal, sentence_of
 from minrisk.base.notice_templates import NOTICE_TEMPLATES
-from minrisk.base.notices import Notice, Notify
+from minrisk.base.notices import Notice, Notify, notice_sentence
 from minrisk.data.reading.cells import is_filler, open_cells
 from minrisk.data.reading.dialect import DecimalMark, Dialect, Expected
 from minrisk.data.reading.targets import plain_floats
@@ -63,7 +63,7 @@ def _read_cells(
 
     def notify_with_advice(notice: Notice) -> None:
         if _names_other_options(NOTICE_TEMPLATES[notice.code]):
-            notice = Notice("cost-matrix", about=notice._sentence)
+            notice = Notice("cost-matrix", about=notice_sentence(notice))
         notify(notice)
 
     given = Dialect(decimal=decimal)

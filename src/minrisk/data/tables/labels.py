@@ -53,7 +53,7 @@ class Labels:
         """Return the total weight [classes] of each class."""
         return tally(self.codes, self.given_weights, self.n_classes)
 
-    def growth(self) -> Floats:
+    def expansion_factors(self) -> Floats:
         """Return how many times more weight each class has in the whole table than here."""
         whole = self.whole_totals
         return np.ones(self.n_classes) if whole is None else ratio(whole, self.totals(), 1.0)

@@ -39,8 +39,8 @@ class Sample:
 
     table: Table
     labels: Labels
-    represents: Floats
-    """The weight that each row stands for in the whole table: its sampling weight."""
+    sampling_weights: Floats
+    """The weight that each row stands for in the whole table."""
     distinct_rows: int
     """How many distinct rows the whole table has."""
     cases: Floats
@@ -50,7 +50,7 @@ class Sample:
     """A hash of each row's cells, which rows that differ only in label or group share."""
 
     @property
-    def holders(self) -> Floats:
+    def people(self) -> Floats:
         """How many people each row is: its copies are one, unless equal rows are usual."""
         are_copies = self.table.n_rows >= MOSTLY_DISTINCT * self.cases.sum()
         if are_copies or self.labels.groups is not None:
@@ -65,7 +65,7 @@ class Sample:
         return Sample(
             table=self.table[order],
             labels=replace(self.labels, groups=groups)[order],
-            represents=self.represents[order],
+            sampling_weights=self.sampling_weights[order],
             distinct_rows=self.distinct_rows,
             cases=self.cases[order],
             contents=self.contents[order],
@@ -90,13 +90,15 @@ def draw_sample(
         shares_of_run = ratio(labels.weights[order], run_weights)
         cases = ratio(1.0, np.add.reduceat(shares_of_run**2, starts), 1.0)
 
-    growth = labels.growth()
-    distinct_by_class = np.bincount(labels.codes[rows], minlength=len(growth))
-    class_sizes = np.rint(distinct_by_class * growth).astype(np.int64)
-    represents = weights
+    expansion_factors = labels.expansion_factors()
+    distinct_by_class = np.bincount(labels.codes[rows], minlength=len(expansion_factors))
+    class_sizes = np.rint(distinct_by_class * expansion_factors).astype(np.int64)
+    sampling_weights = weights
     if len(rows) > most:
         draws = (scramble(hashes[starts]) + 1.0) / 2.0**64
-        kept, represents = _priority_sample(labels.codes[rows], weights, draws, class_sizes, most)
+        kept, sampling_weights = _priority_sample(
+            labels.codes[rows], weights, draws, class_sizes, most
+        )
         rows = rows[kept]
         weights = weights[kept]
         cases = cases[kept]
@@ -106,7 +108,7 @@ def draw_sample(
     sample = Sample(
         table=table[rows],
         labels=Labels(labels.classes, codes, given_weights=weights, times=times),
-        represents=represents * growth[codes],
+        sampling_weights=sampling_weights * expansion_factors[codes],
         distinct_rows=int(class_sizes.sum()),
         cases=cases,
         contents=contents[rows],

@@ -58,7 +58,7 @@ def plan_weighted(
     width = max(len(learner.coded_columns), values_per_row / SAMPLING.sparse_values_per_column)
     sample_size = _sample_size(width, labels.n_classes)
     sample = draw_sample(table, labels, order, sample_size, recipe.seed)
-    n_rows = max(sample.table.n_rows, sample.represents.sum())
+    n_rows = max(sample.table.n_rows, sample.sampling_weights.sum())
     if labels.n_classes < 2 or n_rows < SAMPLING.min_rows_to_weight:
         if signs:
             raise refusal(

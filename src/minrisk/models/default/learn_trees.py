@@ -367,7 +367,7 @@ def _allows_trees(sample: Sample) -> bool:
 
 def _out_of_fold_evidence(plan: Plan, sample: Sample, folds: Integers, n_folds: int) -> Floats:
     """Return the centred evidence [classes, rows]. Only the first `n_folds` folds get theirs."""
-    labels = replace(sample.labels, given_weights=sample.represents)
+    labels = replace(sample.labels, given_weights=sample.sampling_weights)
     posterior = out_of_fold_posterior(plan, sample.table, labels, folds, n_folds).T
     log_posterior = np.maximum(safe_log(posterior), BOOSTING.min_log_posterior)
     evidence = log_posterior - np.log(labels.totals())[:, None]
@@ -380,8 +380,8 @@ def _loss_weights(sample: Sample) -> Floats:
     A rare class that the sample kept whole counts in full.
     """
     classes = sample.labels.codes
-    oversampling = sample.labels.totals() / np.bincount(classes, sample.represents)
-    weights = sample.represents * oversampling[classes]
+    oversampling = sample.labels.totals() / np.bincount(classes, sample.sampling_weights)
+    weights = sample.sampling_weights * oversampling[classes]
     return np.asarray(weights * weights.sum() / (weights @ weights))
 
 

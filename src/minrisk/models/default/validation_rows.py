@@ -44,7 +44,9 @@ class ValidationRows:
             effective_size = min(effective_size, effective_sample_size(labels))
         unit = float(labels.weights.sum() / effective_size)
 
-        count_weights = sample.represents * labels.weights.sum() / sample.represents.sum() / unit
+        count_weights = (
+            sample.sampling_weights * labels.weights.sum() / sample.sampling_weights.sum() / unit
+        )
         oversampling = ratio(
             np.bincount(labels.codes, labels.weights / unit),
             np.bincount(labels.codes, count_weights),

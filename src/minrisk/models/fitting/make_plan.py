@@ -120,7 +120,7 @@ def _origin(table: Table, labels: Labels, enough_rows: int, few_valued: Columns 
     with_times = [j for j in dates if has_times_of_day(columns[j])]
     zoned = tuple(j for j in with_times if holds_zoned(columns[j]))
     local = tuple(j for j in with_times if j not in zoned)
-    rows = float((labels.totals() * labels.growth()).sum())
+    rows = float((labels.totals() * labels.expansion_factors()).sum())
     return Origin(
         rows,
         labels.n_classes,

@@ -151,9 +151,9 @@ def _blurred_edges_of(
             rows = sample()
             values = numbers_of(rows.table, (column,))[:, 0]
             if isinstance(factor, Tree):
-                edges = blurred_edges(edges, values, rows.holders)
+                edges = blurred_edges(edges, values, rows.people)
             else:
-                edges = blurred_grid(values, rows.represents, rows.holders)
+                edges = blurred_grid(values, rows.sampling_weights, rows.people)
         found.append(edges)
     return tuple(found)
 
@@ -188,7 +188,7 @@ def with_blurred_bins(factor: Tabular, sample: Sample, few_valued: Collection[in
     for k, single in enumerate(factor.singles):
         if edges[k] == (0.0,):  # a flag
             continue
-        blurred = BlurredBins.of(edges[k], x[:, k], sample.holders, depths=single.depths)
+        blurred = BlurredBins.of(edges[k], x[:, k], sample.people, depths=single.depths)
         edges[k] = blurred.edges
         old_codes[k] = np.append(0, 1 + blurred.old_bins)  # code 0 is a gap
         singles[k] = replace(single, depths=_take(single.depths, blurred.old_edges))

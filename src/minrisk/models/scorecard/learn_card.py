@@ -33,7 +33,7 @@ def plan_scorecard(
     effective_size = float(sample.cases.sum())
     if sample.labels.groups is not None:
         effective_size = min(effective_size, effective_sample_size(sample.labels))
-    weights = sample.represents * effective_size / sample.represents.sum()
+    weights = sample.sampling_weights * effective_size / sample.sampling_weights.sum()
     sample_labels = replace(sample.labels, given_weights=weights)
 
     numbers = tuple(column for column in order if kinds[column] != "categorical")

@@ -46,7 +46,7 @@ class KernelDensity(Factor, frozen=True, tag="kernel"):
         """Return one factor, with a grid for each column that is learnt on the sample."""
         rows = sample()
         values = numbers_of(rows.table, columns).T
-        return [cls(columns, tuple(_grid(column, rows.represents) for column in values))]
+        return [cls(columns, tuple(_grid(column, rows.sampling_weights) for column in values))]
 
     def summarise(self, batch: Table, labels: Labels) -> SlotCounts:
         """Return the weight of each bin in each class."""

@@ -55,7 +55,7 @@ class Numeric(Factor, frozen=True):
     def with_powers(self, sample: DrawSample) -> Self:
         """Return the factor with a Yeo-Johnson power for each column, fitted to the sample."""
         rows = sample()
-        powers = fit_powers(numbers_of(rows.table, self.columns), rows.represents)
+        powers = fit_powers(numbers_of(rows.table, self.columns), rows.sampling_weights)
         return msgspec.structs.replace(self, powers=powers)
 
     def moments(self, batch: Table, labels: Labels) -> tuple[Floats, Moments]:

@@ -253,7 +253,7 @@ def tree_edges(model: Model) -> list[tuple[str | int, str | int, float]]:
 def _bin_edges(sample: Sample, column: int) -> Edges:
     """Return edges for a bin a value if those are few, else for the cube root of a class's rows."""
     values = numbers_of(sample.table, (column,))[:, 0]
-    distinct, weights = distinct_values(values, sample.represents)
+    distinct, weights = distinct_values(values, sample.sampling_weights)
     if len(distinct) < 2:  # later rows can at least be told to lie below, at or above this value
         value = float(distinct[0]) if len(distinct) else 0.0
         return float(np.nextafter(value, -np.inf)), value

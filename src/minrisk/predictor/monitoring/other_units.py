@@ -18,7 +18,7 @@ import numpy as np
 from minrisk.base import formatting
 from minrisk.base.arrays import Array, Flags, Floats
 from minrisk.base.messages import refusal
-from minrisk.base.notices import Notice
+from minrisk.base.notices import Notice, notice_sentence
 from minrisk.data.tables.table import Table
 from minrisk.predictor.monitoring.drift import Reference
 
@@ -259,7 +259,7 @@ def refuse_other_units(found: list[Notice]) -> None:
     template = "{first}" + (" The same goes for {others}." if rest else "")
     raise refusal(
         template + " Convert it, or give {--accept-units} if the numbers are right.",
-        first=first._sentence,
+        first=notice_sentence(first),
         others=tuple(each.columns[0] for each in rest),
     )
 

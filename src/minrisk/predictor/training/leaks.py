@@ -93,7 +93,7 @@ def _left_out_accuracy(counts: Floats, scale: Floats) -> float:
 def _cross_validated_accuracy(cells: Integers, sample: Sample) -> float:
     """Return the accuracy of each cell's most frequent class, as the other folds have it."""
     labels = sample.labels
-    weights = sample.represents
+    weights = sample.sampling_weights
     folds = stratified_folds(labels, _FOLDS)
     votes = np.zeros((_FOLDS, int(cells.max()) + 1, labels.n_classes))
     np.add.at(votes, (folds, cells, labels.codes), weights)
@@ -126,8 +126,8 @@ def _word_counts(words: Sparse, labels: Labels, weights: Floats) -> Floats:
 
 def _most_telling_word(words: Sparse, sample: Sample) -> int:
     """Return the word whose presence alone decides the most rows rightly."""
-    present = _word_counts(words, sample.labels, sample.represents)
-    totals = np.bincount(sample.labels.codes, sample.represents, sample.labels.n_classes)
+    present = _word_counts(words, sample.labels, sample.sampling_weights)
+    totals = np.bincount(sample.labels.codes, sample.sampling_weights, sample.labels.n_classes)
     return int((present.max(axis=0) + (totals[:, None] - present).max(axis=0)).argmax())
 
 
@@ -135,7 +135,7 @@ def _naive_bayes_accuracy(words: Sparse, sample: Sample) -> float:
     """Return the cross-validated accuracy of multinomial naive Bayes, with add-one smoothing."""
     labels = sample.labels
     folds = stratified_folds(labels, _FOLDS)
-    log_prior = np.log(np.bincount(labels.codes, sample.represents, labels.n_classes) + 1e-9)
+    log_prior = np.log(np.bincount(labels.codes, sample.sampling_weights, labels.n_classes) + 1e-9)
     is_right = np.zeros(len(folds), bool)
     for fold in range(_FOLDS):
         counts = _word_counts(words, labels, np.where(folds == fold, 0.0, 1.0)) + 1
@@ -143,4 +143,4 @@ def _naive_bayes_accuracy(words: Sparse, sample: Sample) -> float:
         sums = [np.bincount(words.rows, own[words.columns], len(folds)) for own in log_likelihoods]
         chosen = (np.column_stack(sums) + log_prior).argmax(axis=1)
         is_right |= (folds == fold) & (chosen == labels.codes)
-    return float(np.average(is_right, weights=sample.represents))
+    return float(np.average(is_right, weights=sample.sampling_weights))

@@ -8,6 +8,7 @@ from typing import Any
 
 from minrisk.base import formatting
 from minrisk.base.errors import listed
+from minrisk.base.notices import notice_sentence
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
@@ -162,7 +163,7 @@ class TrainingResult:
             force=force,
             subtitle=f"{self.tested_on}.",
             lead=self.headline,
-            caveats=[each._sentence.worded(flags=flags) for each in self.scope.caveats],
+            caveats=[notice_sentence(each).worded(flags=flags) for each in self.scope.caveats],
             periods=self.period_figures,
             notes=[words] if (words := self.threshold_in_words) else [],
             model=model,

@@ -9,7 +9,7 @@ import msgspec
 
 from minrisk.base.errors import unique_mapping
 from minrisk.base.messages import option, refusal
-from minrisk.base.notices import Notice, Notify, ignore_notice
+from minrisk.base.notices import Notice, Notify, ignore_notice, notice_sentence
 from minrisk.base.runtime.ahead import compiling_ahead
 from minrisk.base.runtime.engine import LARGE_JOB
 from minrisk.base.runtime.threads import single_threaded_blas
@@ -313,7 +313,7 @@ def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: boo
         template = "No promise is made. {first}"
         if others:
             template += " The same goes for {others}."
-        raise refusal(template, first=suspected[0]._sentence, others=others)
+        raise refusal(template, first=notice_sentence(suspected[0]), others=others)
     return notices
 
 
