@@ -37,7 +37,7 @@ _LEAST_REACH = 0.12
 # The factors on the odds that may get a tick. Ticks are at least this share of the axis apart.
 _ROUND_FACTORS = [1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10, 20, 50, 100, 300]
 _ROUND_FACTORS += [10.0**power for power in (3, 4, 6, 9, 12, *range(20, 301, 10))]
-_TICK_SPACING = 1 / 7
+_TICK_SPACING = 1 / 6
 # A larger factor than this is written as a power of ten, to fit under its tick.
 _LONGEST_FACTOR = 10_000
 # The training rows' density under a curve has this colour, and this share of the plot's height.
