@@ -117,9 +117,3 @@ def test_an_explanation_as_a_frame_and_a_waterfall(loans):
     ax = explained.plot(2, "bad")
     assert_close(sorted(bar.get_width() for bar in ax.patches), sorted(frame.iloc[2, :-1]))
     assert len(explained.plot().patches) == X.shape[1]
-
-
-def test_a_model_without_rows_is_described_without_a_ranking(loans, run):
-    minrisk.NaiveBayes().fit(*loans).empty_copy().save("empty.minrisk")
-    columns = run("inspect empty.minrisk --json")["columns"]
-    assert [(each["name"], each["evidence"]) for each in columns] == [(x, None) for x in loans[0]]

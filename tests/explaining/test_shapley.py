@@ -114,18 +114,18 @@ def beside_those_against_real_rows(estimator, X):
 
 
 @pytest.mark.parametrize("model", ["auto", "naive", "tan", "lda", "qda"])
-@pytest.mark.parametrize("against", [None, "b"])
-def test_a_row_adds_up_whatever_it_is_beside(loans, model, against):
+def test_a_row_adds_up_whatever_it_is_beside(loans, model):
     X, y = loans
     y = np.where(y == "bad", "a", np.where(X["duration"] > 20, "b", "c"))
     X = X.assign(day=pd.Timestamp(2020, 1, 1) + pd.to_timedelta(X.index * 3, "D"), base=X.index % 7)
     predictor = minrisk.train(X.assign(y=y), "y", model=model)
     new = X.head(30).assign(day=X["day"].tail(30).to_numpy() + np.timedelta64(40, "D"))
-    found, p = predictor.contributions(new, "a", against), predictor.predict(new)
-    rivals = p["p_b"] if against else p["p_b"] + p["p_c"]
-    assert list(found) == [*X, "base_"]
-    assert_close(found.sum(axis=1), np.log(p["p_a"] / rivals), 1e-8)
-    assert_close(predictor.contributions(new.iloc[[7]], "a", against), found.iloc[[7]])
+    p = predictor.predict(new)
+    for against, rivals in (None, p["p_b"] + p["p_c"]), ("b", p["p_b"]):
+        found = predictor.contributions(new, "a", against)
+        assert list(found) == [*X, "base_"]
+        assert_close(found.sum(axis=1), np.log(p["p_a"] / rivals), 1e-8)
+        assert_close(predictor.contributions(new.iloc[[7]], "a", against), found.iloc[[7]])
 
 
 @pytest.mark.parametrize("name", ["auto", "naive", "tan", "qda", "counts", "words"])

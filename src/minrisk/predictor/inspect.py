@@ -192,8 +192,7 @@ def describe_model(predictor: Predictor) -> ModelDescription:
 def _ranked_columns(predictor: Predictor) -> list[RankedColumn]:
     """Return the used columns by their importance, and then the others."""
     plan = predictor.model.plan
-    has_rows = predictor.model.summary.totals.any()  # An empty copy has none, and no estimates.
-    importance = predictor.shapley.importance if has_rows else {}
+    importance = predictor.shapley.importance
     unused = [column for column in range(len(plan.kinds)) if column not in importance]
     return [
         RankedColumn(plan.name_of(column), plan.kinds[column], importance.get(column))
