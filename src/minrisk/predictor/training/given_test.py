@@ -119,7 +119,7 @@ def _chance_of_twin(rows: TrainingRows, design: Design, features: Columns) -> _C
 
 
 @dataclass(frozen=True, eq=False)
-class TestTable:
+class GivenTable:
     """The user's test table, and how to open it."""
 
     data: object

@@ -53,7 +53,7 @@ from minrisk.predictor.monitoring.baseline import (
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.given_test import TestTable
+from minrisk.predictor.training.given_test import GivenTable
 from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.request import Request
@@ -137,7 +137,7 @@ class _Tester:
         request = self.request
         with self.rows.progress(listener, None):
             model = fit(self.rows.parts, options)
-        table = TestTable(request.test, self.dialect, request.seed, request.scheduler)
+        table = GivenTable(request.test, self.dialect, request.seed, request.scheduler)
         predictor = Predictor(model, target=self.target, reading=self.reading)
         scored = table.score(predictor, self.rows, self.design, listener)
         tested = Tested(
