@@ -91,7 +91,7 @@ def test_a_leak_is_warned_of_and_ranks_first(run, loans_csv):
     assert "gives the label away" not in run(TRAIN).stderr
     reminded = np.where(loans_csv.outcome == "bad", np.arange(300) % 3 + 1, np.nan)
     loans_csv.assign(reminders=reminded).to_csv("loans.csv")
-    assert "'reminders' alone gives the label away: it gets 100.0%" in run(TRAIN).stderr
+    assert "'reminders' alone gives the label away: it gets 100%" in run(TRAIN).stderr
     model = run("inspect loans.minrisk --json")
     assert (model["model"], model["columns"][0]["name"]) == ("auto", "reminders")
     result = read(run("predict loans.minrisk loans.csv --explain 1"))

@@ -154,6 +154,8 @@ def test_the_export_and_the_headroom_are_the_commands(run, frame):
     predictor.export("ours.sql", database="sqlite", table="loans", keep="row")
     run("export m -o theirs.sql --database sqlite --table loans --keep row")
     assert Path("ours.sql").read_text() == Path("theirs.sql").read_text()
+    with pytest.raises(MinriskError, match="Give database and table"):
+        predictor.export("bare.sql")
     found = minrisk.estimate_bayes_error("loans.csv", "outcome", kinds={"note": "ignore"})
     assert run("headroom loans.csv --target outcome --kind note ignore --json") == vars(found)
     assert found.rows == len(frame)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.writing import replacing
+from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
 from minrisk.predictor.predictor import Predictor
 
@@ -68,7 +69,7 @@ def export_file(
     if ending not in (".sql", ".onnx", ".xlsx"):
         raise MinriskError(f"Cannot export to {path.name}. End the name in .sql, .onnx or .xlsx.")
     if ending != ".sql" and (database or table or keep):
-        raise MinriskError("--database, --table and --keep are for a .sql file. Leave them out.")
+        raise refusal("{--database}, {--table} and {--keep} are for a .sql file. Leave them out.")
     with replacing(path, EXPORT, force=force) as stream:
         if ending == ".xlsx":
             from minrisk.output.export.card_workbook import write_card
@@ -79,8 +80,8 @@ def export_file(
         elif database and table:
             stream.write(sql_of(predictor, database, table, keep, notify).encode())
         else:
-            raise MinriskError(
-                "A statement is for one database and table. Give --database and --table."
+            raise refusal(
+                "A statement is for one database and table. Give {--database} and {--table}."
             )
 
 
