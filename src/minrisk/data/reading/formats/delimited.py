@@ -132,8 +132,8 @@ def _frame_of(rows: list[list[str]], names: list[str]) -> pl.DataFrame:
 def _columns_without_fractions(probe: pl.DataFrame) -> set[str]:
     """Return the columns in which no cell looks like a fraction."""
     is_fraction = pl.concat(probe).str.contains(_LIKE_A_FRACTION).fill_null(False)
-    has_fractions = is_fraction.to_numpy().reshape(probe.width, probe.height).any(axis=1)
-    return {name for name, found in zip(probe.columns, has_fractions) if not found}
+    by_column = is_fraction.to_numpy().reshape(probe.width, probe.height)
+    return {name for name, found in zip(probe.columns, by_column) if not found.any()}
 
 
 def _end_of_table(layout: _Layout, notify: Notify) -> int:

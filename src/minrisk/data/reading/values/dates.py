@@ -169,7 +169,7 @@ def read_days(
     if day_first.count() == text.count() and order != "mdy" and not doubt_dots:
         return Days(days.fill_null(day_first))
     month_first = _days_in_order(text, _DOTTED, "mdy", last_year)
-    dotted_order = order
+    dotted_order: DateOrder | None = order
     if not strict:
         default: DateOrder | None = None if doubt_dots else "dmy"
         dotted_order = _needed_order(day_first, month_first) or order or default
