@@ -124,7 +124,7 @@ def _table(program: Program, term: TableTerm, slots: list[Value]) -> _Scores:
         if n_keys * n_slots > _LARGEST_KEY:
             distinct, ranks = np.unique(listed_keys, return_inverse=True)
             key = program.find(key.named("cell"), distinct, np.arange(len(distinct)) + 1.0, 0)
-            listed_keys = ranks + 1.0
+            listed_keys = ranks.astype(np.float64) + 1
             n_keys = len(distinct) + 1
         key = key * n_slots + slot
         listed_keys = listed_keys * n_slots + listed_slots

@@ -139,14 +139,14 @@ def _reference_of_levels(name: str, marginal: Marginal, levels: Sequence[str]) -
     New levels are expected as often as a training row had one of its own (Good, 1953).
     """
     weights = marginal.weights[1:]
-    n_listed = min(np.count_nonzero(weights), _MOST_LEVELS)
+    n_listed = min(int(np.count_nonzero(weights)), _MOST_LEVELS)
     commonest = np.argsort(-weights, kind="stable")[:n_listed]
     rest_cell = _FIRST_USUAL_CELL + n_listed
     level_cells = np.full(len(weights), rest_cell)
     level_cells[commonest] = _FIRST_USUAL_CELL + np.arange(n_listed)
     cells = np.append(_GAP_CELL, level_cells)
 
-    counts = tally(cells, marginal.weights, int(rest_cell) + 1)
+    counts = tally(cells, marginal.weights, rest_cell + 1)
     counts[_OUTLIER_CELL] = weights[weights <= 1].sum()
     if marginal.has_pool or levels[-1:] == (OTHER,):  # The levels that were pooled look new.
         counts[_OUTLIER_CELL] += weights[-1]

@@ -34,8 +34,8 @@ def expected_figures(
     # Each array says what a row would count if its class were that of the column: [rows, classes].
     is_right = np.array([[choice == label for label in classes] for choice in choices])[chosen]
     paid = np.column_stack([risk_table.prices.paid(k, chosen) for k in range(len(classes))])
-    is_decided = is_right.any(axis=1, keepdims=True)
-    fractions = {
+    is_decided = np.asarray(is_right.any(axis=1, keepdims=True))
+    fractions: dict[str, tuple[Array, Array]] = {
         "accuracy": (is_right, is_decided),
         "cost": (paid, np.ones(posterior.shape)),
     }
