@@ -145,8 +145,8 @@ def _masks_and_probabilities(
     n_bytes = (max(map(code_count, axes)) + 7) // 8
     axis_numbers, passing = zip(*conditions)
     packed = b"".join((codes % 256**n_bytes).to_bytes(n_bytes, "little") for codes in passing)
-    masks = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
-    masks = masks.reshape(len(passing), -1)
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
+    masks = bits.reshape(len(passing), -1)
     probabilities = np.ones(len(masks))
     for number, axis in enumerate(axes):
         on_axis = np.flatnonzero(np.array(axis_numbers) == number)
