@@ -51,10 +51,14 @@ def signed(value: float) -> str:
 def number(value: float, digits: int = 6) -> str:
     """Return a value of a column or an option, which may be of any size, in significant digits.
 
+    One of four digits may be a year, so it gets no thousands separator.
+
     >>> number(0.25), number(1234567.8), number(1234.5, digits=2), number(1e100)
-    ('0.25', '1,234,570', '1,200', '1e+100')
+    ('0.25', '1,234,570', '1200', '1e+100')
     """
-    return f"{round_to_digits(value, digits):,.{EXACT_DIGITS}g}"
+    rounded = round_to_digits(value, digits)
+    separator = "," if abs(rounded) >= 10_000 else ""
+    return f"{rounded:{separator}.{EXACT_DIGITS}g}"
 
 
 def round_to_digits(value: float, digits: int) -> float:

@@ -376,7 +376,10 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure that applies, with its interval, as `--json` prints them."""
-        return self.figures.to_dict() | self.details.to_dict()
+        result = self.figures.to_dict() | self.details.to_dict()
+        for of_segment, segment in zip(result.get("segments", []), self.segments.values()):
+            of_segment.update(segment.details.to_dict())
+        return result
 
     def to_frame(self) -> "pl.DataFrame":
         """Return every figure that applies as a row of a Polars frame.
