@@ -53,7 +53,7 @@ from minrisk.predictor.monitoring.baseline import (
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.given_test import GivenTable
+from minrisk.predictor.training.given_table import GivenTable
 from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.request import Request
