@@ -181,6 +181,7 @@ class Card:
         add_lookups(coding.codes(batch), coding.offsets, self.table, scores)
 
     def by_column(self, batch: Table) -> Floats:
+        """Return each column's evidence in the table's order, [classes, rows, columns]."""
         coding = self.factor.coding
         slots = coding.codes(batch).T + coding.offsets[:-1]
         return np.asarray(self.table[:, slots[:, np.argsort(coding.columns)]])
