@@ -42,6 +42,7 @@ from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.monitoring.findings import Monitoring as Monitoring
 from .predictor.predictor import Predictor as Predictor
+from .predictor.rows_to_label import sample_to_label as sample_to_label
 from .predictor.training.train import train as train
 
 __version__: str

@@ -19,6 +19,7 @@ from minrisk.cli.mail.mail_commands import mail
 from minrisk.cli.monitor_command import monitor
 from minrisk.cli.optimum_commands import headroom, optimum
 from minrisk.cli.predict_command import predict
+from minrisk.cli.sample_command import sample
 from minrisk.cli.signals import ending_tidily
 from minrisk.cli.streams import drop_output
 from minrisk.cli.train_command import train
@@ -72,6 +73,7 @@ class _Commands(click.Group):
         train,
         predict,
         evaluate,
+        sample,
         inspect,
         update,
         merge,

@@ -138,15 +138,17 @@ class Calibration:
 
     @property
     def _has_one_outcome(self) -> bool:
-        return bool(self.rows.is_positive.all() or not self.rows.is_positive.any())
+        outcomes = self.rows.labelled_outcomes
+        return bool(outcomes.all() or not outcomes.any())
 
     def _why_no_slope(self) -> str | None:
         if self._has_one_outcome:
             return "all rows have the same outcome"
         if not np.ptp(self._log_odds):
             return "all rows have the same probability"
-        positives = self._log_odds[self.rows.is_positive]
-        negatives = self._log_odds[~self.rows.is_positive]
+        log_odds = self._log_odds[self.rows.has_weight]
+        positives = log_odds[self.rows.labelled_outcomes]
+        negatives = log_odds[~self.rows.labelled_outcomes]
         if positives.min() >= negatives.max() or positives.max() <= negatives.min():
             return "the probabilities separate the classes"
         return None

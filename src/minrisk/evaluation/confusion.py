@@ -15,17 +15,22 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.tables.labels import Label
-from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
+from minrisk.evaluation.estimate import (
+    Bounds,
+    Estimate,
+    Intervals,
+    WeightedFigure,
+    n_resamples,
+    undefined,
+)
 
 # So many pseudo-rows keep an empty cell from looking certain. As in Clopper and Pearson's interval,
 # they are wrong for the lower end and right for the upper end. See benchmarks/intervals.py.
 _PSEUDO_ROWS = 1.5
-# A bootstrap of a matrix with many cells draws at most this many numbers, to limit its memory.
-_MOST_DRAWS = 5_000_000
-# It draws at least this many resamples all the same, which leaves 5 beyond each end at 95%.
-_FEWEST_RESAMPLES = 200
 # A finite difference moves a count by this share of all rows, about the root of a float's epsilon.
 _RELATIVE_STEP = 1e-8
+# An empty cell is given this share of the mean cell, to find what a row in it would do.
+_SMOOTHING = 1e-4
 
 AverageKind: TypeAlias = Literal["macro", "micro", "weighted"]
 
@@ -136,6 +141,23 @@ def statistic_influence(
     return influence
 
 
+def matrix_figure(
+    matrix: Floats, statistic: Statistic, actual: Integers, predicted: Integers
+) -> WeightedFigure:
+    """Return a statistic of the matrix as a function of the weights of the rows in it."""
+
+    def of_weights(weights: Floats, rows: Integers) -> Floats:
+        is_decided = predicted[rows] >= 0
+        rows = rows[is_decided]
+        draws = weights[:, is_decided]
+        return statistic(_counts_of_cells(draws, actual[rows], predicted[rows], len(matrix)))
+
+    # With a little weight in every cell, an error has an influence even if none was made.
+    smoothed = matrix + _SMOOTHING * matrix.mean()
+    influence = statistic_influence(smoothed, statistic, actual, predicted)
+    return WeightedFigure((actual, predicted), influence, of_weights)
+
+
 def _gradient(counts: ClassCounts, statistic: Statistic) -> ClassCounts:
     """Return the statistic's derivative by each of the counts, by finite differences."""
     n_classes = len(counts.actual)
@@ -182,21 +204,16 @@ class MatrixBootstrap:
         n_classes = len(self.matrix)
         actual, predicted = np.nonzero(self.matrix)
         n_cells = len(actual)
-        n_resamples = int(np.clip(_MOST_DRAWS // max(n_cells, 1), _FEWEST_RESAMPLES, RESAMPLES))
+        n_draws = n_resamples(n_cells)
 
         units = self.unit_weights[actual]
         effective_rows = self.matrix[actual, predicted] / units
-        cells = units * random.gamma(effective_rows, size=(n_resamples, n_cells))
-        is_correct = actual == predicted
-        drawn = ClassCounts(
-            actual=_sums_by_class(cells, actual, n_classes),
-            predicted=_sums_by_class(cells, predicted, n_classes),
-            correct=_sums_by_class(cells[:, is_correct], actual[is_correct], n_classes),
-        )
+        cells = units * random.gamma(effective_rows, size=(n_draws, n_cells))
+        drawn = _counts_of_cells(cells, actual, predicted, n_classes)
 
-        pseudo = random.gamma(_PSEUDO_ROWS / n_classes, size=(n_resamples, n_classes))
+        pseudo = random.gamma(_PSEUDO_ROWS / n_classes, size=(n_draws, n_classes))
         pseudo = self.unit_weights * pseudo
-        offsets = random.integers(1, max(n_classes, 2), size=(n_resamples, 1))
+        offsets = random.integers(1, max(n_classes, 2), size=(n_draws, 1))
         wrong_classes = (np.arange(n_classes) + offsets) % n_classes
         worse = ClassCounts(
             actual=drawn.actual + pseudo,
@@ -209,6 +226,18 @@ class MatrixBootstrap:
             correct=drawn.correct + pseudo,
         )
         return worse, better
+
+
+def _counts_of_cells(
+    draws: Floats, actual: Integers, predicted: Integers, n_classes: int
+) -> ClassCounts:
+    """Return the counts of draws[resamples, cells], given each cell's place in the matrix."""
+    is_correct = actual == predicted
+    return ClassCounts(
+        actual=_sums_by_class(draws, actual, n_classes),
+        predicted=_sums_by_class(draws, predicted, n_classes),
+        correct=_sums_by_class(draws[:, is_correct], actual[is_correct], n_classes),
+    )
 
 
 def _sums_by_class(draws: Floats, classes: Integers, n_classes: int) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from minrisk.base import formatting
-from minrisk.base.arrays import Floats, ratio
+from minrisk.base.arrays import Array, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError, quote
 
 IntervalMethod: TypeAlias = Literal["wilson", "exact", "delong"]
@@ -19,6 +19,10 @@ Bounds: TypeAlias = tuple[float, float]
 
 # A bootstrap draws this many resamples, which leaves 50 beyond each end of a 95% interval.
 RESAMPLES = 2000
+# A bootstrap of many cells draws at most this many numbers, to limit its memory.
+_MOST_DRAWS = 5_000_000
+# It draws at least this many resamples all the same, which leaves 5 beyond each end at 95%.
+_FEWEST_RESAMPLES = 200
 # No probability is taken as less than this, so that one row cannot make a logarithm infinite.
 LEAST_PROBABILITY = 1e-15
 # With fewer rows than this on one side, Wilson's plain interval can hold the truth too seldom.
@@ -114,6 +118,27 @@ def undefined(reason: str) -> Estimate:
 def with_known_bounds(value: float, low: float, high: float, method: str = "") -> Estimate:
     """Return a figure whose interval is computed already."""
     return Estimate(value, method, find_bounds=lambda: (low, high))
+
+
+def n_resamples(n_cells: int) -> int:
+    """Return the number of resamples for a bootstrap that draws so many numbers for each."""
+    return int(np.clip(_MOST_DRAWS // max(n_cells, 1), _FEWEST_RESAMPLES, RESAMPLES))
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedFigure:
+    """A figure as a function of the rows' weights, for a design that resamples them.
+
+    Attributes:
+        keys: Some columns, each [rows]. Rows that agree in all are the same to the figure.
+        influence: Each row's effect on the figure, on any scale, [rows].
+        of_weights: Takes weights[draws, cells] and one row of each cell [cells], and returns the
+            figure for each draw.
+    """
+
+    keys: tuple[Array, ...]
+    influence: Floats
+    of_weights: Callable[[Floats, Integers], Floats]
 
 
 def quotient_bounds(top: Estimate, bottom: Estimate) -> Bounds:

@@ -20,11 +20,13 @@ from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.relations import Carried, read_groups
 from minrisk.data.reading.targets import (
     is_in_percent,
+    plain_floats,
     read_decisions,
     read_numbers,
     read_votes,
     typed_label,
 )
+from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, actions_of, cost_columns
@@ -35,13 +37,27 @@ from minrisk.evaluation.estimate import IntervalMethod
 from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.paired_tests import Comparison, compare
+from minrisk.evaluation.sample_sheet import (
+    NO_LABELS,
+    STRATUM,
+    WEIGHT,
+    Strata,
+    as_meant,
+    is_sample,
+    read_strata,
+)
 from minrisk.evaluation.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
 from minrisk.evaluation.truth import find_positive
 
 # One classifier's rounded probabilities may miss their sum by this share of it.
 _SUM_TOLERANCE = 0.05
-_TEST_NAMES = {"delong": "DeLong's test", "mcnemar": "McNemar's test", "jackknife": "a jackknife"}
+_TEST_NAMES = {
+    "delong": "DeLong's test",
+    "mcnemar": "McNemar's test",
+    "jackknife": "a jackknife",
+    "stratified": "a stratified z-test",
+}
 _FIGURE_NAMES = {"auc": "AUC", "accuracy": "accuracy"}
 
 
@@ -172,7 +188,7 @@ class _Rows:
     classifiers: list[_Classifier]
     truth: Array | None
     vote_share: Floats | None
-    sample_weight: Floats | None
+    sample_weight: Floats | Strata | None
     groups: Array | None
     data: Table | None
     by: Array | Strings | None
@@ -251,7 +267,10 @@ def _judge_counts(options: EvaluateOptions, costs: GivenCosts) -> JudgedClassifi
 
 
 def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: Notify) -> _Rows:
-    """Read the columns that the options name. Rows that no rater has labelled are left out."""
+    """Read the columns that the options name. Rows that no rater has labelled are left out.
+
+    Those of a sample to label stay, as `evaluate` gives their weight to the others.
+    """
     label_columns = options.truth + options.predicted
     if options.group:
         label_columns += (options.group,)
@@ -265,7 +284,8 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
 
     truth = None
     vote_share = None
-    weights = None
+    strata = _read_strata(cells, options, reader, notify)
+    weights: Floats | Strata | None = strata
     groups = None
     kept = np.ones(cells.height, bool)
     classes: tuple[Label, ...]
@@ -276,13 +296,15 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
         classes = (0, 1)
         if options.positive is not None and options.positive != "1":
             classes = (f"not {options.positive}", options.positive)
+    elif strata:
+        truth, classes = _read_typed_labels(cells, options.truth, reader)
     else:
         votes, classes = read_votes(cells, options.truth, reader)
         kept = np.not_equal(votes, np.array(None)).any(axis=1)
         if len(options.truth) > 1 and not kept.all():
             notify(Notice("no-votes", count=np.count_nonzero(~kept)))
         truth = votes[kept] if votes.shape[1] > 1 else np.array(votes[kept, 0].tolist())
-    if options.weight:
+    if options.weight and not strata:
         weights = read_numbers(cells, options.weight, "the weights", reader, kept)
     if options.group:
         column = find_column(cells, options.group, "to take as the groups")
@@ -314,6 +336,29 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
         scores_name_classes=bool(column_classes),
         scores_were_percents=bool(in_percent),
     )
+
+
+def _read_strata(
+    cells: pl.DataFrame, options: EvaluateOptions, reader: ValueReader, notify: Notify
+) -> Strata | None:
+    """Return the strata, if the file is a sample to label."""
+    if not is_sample(cells.columns):
+        return None
+    if options.weight and find_column(cells, options.weight, "of weights").name != WEIGHT:
+        raise refusal("A sample to label has its own weights. Leave {--weight} out.")
+    weights = plain_floats(cells[WEIGHT], reader).to_numpy()
+    return read_strata(cells[STRATUM].to_numpy(), weights, notify)
+
+
+def _read_typed_labels(
+    cells: pl.DataFrame, names: tuple[str, ...], reader: ValueReader
+) -> tuple[Array, tuple[Label, ...]]:
+    """Return a sample's labels [rows, raters], with None where there is none, and the classes."""
+    if not any(find_column(cells, name, "to take as the truth").count() for name in names):
+        raise MinriskError(NO_LABELS)
+    typed, _ = read_votes(cells, names, reader.quietly())
+    votes = as_meant(typed)
+    return votes, sorted_classes(set(votes.ravel()) - {None})
 
 
 def _classes_of_one_classifier(

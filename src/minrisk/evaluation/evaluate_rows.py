@@ -15,7 +15,7 @@ from minrisk.base.notices import Notice, warn
 from minrisk.data.tables.labels import Label, Labels, python_scalar, sorted_classes
 from minrisk.data.tables.levels import look_alikes
 from minrisk.data.tables.table import Strings
-from minrisk.decisions.costs import Amount, Costs, actions_of, as_costs, cost_columns
+from minrisk.decisions.costs import Amount, Costs, actions_of, as_costs, cost_columns, row_amounts
 from minrisk.decisions.decide import Decision, decide, given_amounts
 from minrisk.decisions.prices import UNDECIDED, Prices
 from minrisk.evaluation.confusion import Counts
@@ -30,6 +30,7 @@ from minrisk.evaluation.outcomes import (
 )
 from minrisk.evaluation.priors import Priors
 from minrisk.evaluation.ranking import Ranking
+from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.sampling import sampling_design
 from minrisk.evaluation.score_columns import (
     Reversal,
@@ -42,7 +43,7 @@ from minrisk.evaluation.score_columns import (
     sorted_by_class,
     within_unit_range,
 )
-from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth
+from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth, weights_or_strata
 
 _CELLS = ("tp", "fp", "tn", "fn")
 # A column with more classes than this is taken for an ID, whose matrix would fill the memory.
@@ -61,7 +62,7 @@ def evaluate(
     threshold: float | None = None,
     *,
     costs: Costs | Mapping[tuple[Any, Any], Amount] | None = None,
-    sample_weight: PerRow | None = None,
+    sample_weight: PerRow | Strata | None = None,
     survey_weights: bool = False,
     groups: PerRow | None = None,
     by: PerRow | Strings | None = None,
@@ -97,7 +98,9 @@ def evaluate(
             intervals then count groups, and are for new groups.
         by: [rows], each one's segment, such as its region, for `segments`. Numbers with over 10
             values are cut into fifths, and segments of under 20 rows are pooled.
-        data: The same rows as a frame or a mapping of columns, for costs that name columns.
+        data: The same rows as a frame or a mapping of columns, for costs that name columns. If
+            they come from `sample_to_label`, the figures are those of the whole table, and a row
+            without a label is left out.
         classes: The classes of the scores' columns, if they are not the truth's in sorted order.
         vote_share: [rows], the positive class's share of the votes, in place of `truth`.
         counts: {"tp", "fp", "tn", "fn"}, in place of all rows.
@@ -133,7 +136,7 @@ def evaluate(
 
     given = read_truth(
         truth,
-        weights=sample_weight,
+        weights=weights_or_strata(sample_weight, data),
         groups=groups,
         survey_weights=survey_weights,
         vote_share=vote_share,
@@ -150,6 +153,8 @@ def evaluate(
     positive = find_positive(
         labels.classes, positive, needed_for="A column of scores" if is_one_column else ""
     )
+    if given.strata and not row_amounts(pricing):
+        data = None  # It has served as the sample.
     amounts = given_amounts(data, pricing, given.n_rows)
     amounts = {name: column[given.rows] for name, column in amounts.items()}
     reversal = None
@@ -192,6 +197,8 @@ def evaluate(
     )
     if notice := reversal_notice(evaluation):
         warn(notice)
+    if given.strata:
+        evaluation = evaluation.of_sample(given.strata)
     return evaluation.under_priors(priors)
 
 

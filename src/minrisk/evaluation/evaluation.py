@@ -26,6 +26,7 @@ from minrisk.evaluation.confusion import (
     Statistic,
     check_beta,
     f_score,
+    matrix_figure,
     plain_counts,
 )
 from minrisk.evaluation.estimate import (
@@ -35,13 +36,16 @@ from minrisk.evaluation.estimate import (
     check_share,
     quotient_bounds,
     undefined,
+    with_known_bounds,
 )
 from minrisk.evaluation.net_benefit import DecisionCurve, decision_curve, net_benefit
 from minrisk.evaluation.outcomes import Choices, Focus, Outcomes, count_outcomes
 from minrisk.evaluation.priors import KnownPriors, Priors, prior_factors
 from minrisk.evaluation.ranking import Curve, Reliability, ScoredRows
+from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.sampling import SamplingDesign
 from minrisk.evaluation.score_columns import Reversal, are_probabilities, as_columns
+from minrisk.evaluation.stratified import StratifiedRows, follow_strata, with_other_labels
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold
 from minrisk.evaluation.truth import Raters
 
@@ -156,6 +160,25 @@ class Evaluation:
         """The share of all rows that are positive."""
         return self.design.class_share(self._position)
 
+    @cached_property
+    def missed(self) -> Estimate:
+        """FN: the number of positive rows that are not flagged, in a sample's whole table."""
+        share = self.design.proportion(self._is_positive & self._is_decided & ~self._is_flagged)
+        n_rows = float(self.outcomes.counts.sum())
+        value = self.counts.fn
+        low = min(share.low * n_rows, value)
+        high = max(share.high * n_rows, value)
+        return with_known_bounds(value, low, high, share.method)
+
+    @property
+    def labels_to_halve(self) -> dict[str, int]:
+        """For a sample from `sample_to_label`: how many more labels would halve each interval.
+
+        The keys are "precision", "recall", "prevalence" and "missed", or without a positive class,
+        "accuracy". A figure that is exact or undefined is left out, as are all for other rows.
+        """
+        return self.figures.sample.labels_to_halve if self.figures.sample else {}
+
     @property
     def positive_likelihood_ratio(self) -> Estimate:
         """Recall / (1 - specificity): the factor by which a flag multiplies the odds."""
@@ -183,6 +206,10 @@ class Evaluation:
             return actual, np.where(self._is_decided, self._is_flagged, -1)
 
         def bounds() -> Bounds:
+            if resampled := self.design.resampled_bounds(
+                value, lambda: matrix_figure(matrix, statistic, *cells())
+            ):
+                return resampled
             units = self.design.class_unit_weights(matrix, statistic, cells)
             return MatrixBootstrap(matrix, units, self.design.intervals).bounds(value, statistic)
 
@@ -515,6 +542,35 @@ class Evaluation:
             segment_of_row=None,
         )
 
+    def of_sample(self, strata: Strata) -> "Evaluation":
+        """Return this evaluation with the intervals of a stratified sample.
+
+        The truth's `groups` must be positions among the sample's rows.
+
+        :meta private:
+        """
+        truth, like = with_other_labels(self.truth)
+        taken = self.outcomes.taken[like]
+        scores = None if self.scores is None else self.scores[like]
+        ranked = scores
+        if scores is not None and scores.ndim == 2:
+            ranked = None if self.positive is None else scores[:, self._position]
+        design = StratifiedRows(
+            truth,
+            self.design.intervals,
+            is_survey=True,
+            strata=strata,
+            decisions_follow_strata=follow_strata(strata.of_row[truth.groups], taken, ranked),
+        )
+        choices = Choices(self.outcomes.actions, taken)
+        return replace(
+            self,
+            outcomes=count_outcomes(truth, choices, self.outcomes.prices[like]),
+            design=design,
+            scores=scores,
+            segment_of_row=self.segment_of_row and self.segment_of_row[like],
+        )
+
     def under_priors(self, priors: Priors | None) -> "Evaluation":
         """Return how the same decisions do where the classes have these shares. :meta private:"""
         if priors is None:
@@ -536,7 +592,7 @@ class Evaluation:
         :meta private:
         """
         voted_rows = None
-        if self.raters:
+        if self.raters and self.truth.groups is None:
             voted_rows = np.nonzero(self.raters.shares * self.raters.weights[:, None])[0]
         flagged = flagged_out_of_fold(
             self.scored_rows.scores,
@@ -557,7 +613,7 @@ class Evaluation:
         scores = self.required_scores[rows]
         predicted = np.where(is_flagged, self._position, self._likeliest_other_class(scores))
         choices = Choices(self.classes, predicted)
-        return replace(
+        result = replace(
             self,
             outcomes=count_outcomes(truth, choices, self.outcomes.prices[rows]),
             design=self.design.for_rows(truth),
@@ -566,6 +622,11 @@ class Evaluation:
             scores=scores,
             segment_of_row=self.segment_of_row and self.segment_of_row[rows],
         )
+        if not isinstance(self.design, StratifiedRows):
+            return result
+        # The folds' thresholds differ a little, which hides no further decisions in any stratum.
+        result = result.of_sample(self.design.strata)
+        return replace(result, design=replace(self.design, truth=result.truth))
 
     def excess_log_loss(self) -> Estimate:
         """Return the log loss minus that of always stating the classes' shares. :meta private:"""
@@ -623,7 +684,7 @@ class Evaluation:
 
     def _undefined_if_one_class(self) -> Estimate | None:
         """Return an undefined figure unless there are positive rows and others to rank."""
-        is_positive = self.scored_rows.is_positive
+        is_positive = self.scored_rows.labelled_outcomes
         if not is_positive.any():
             return undefined(f"no row is {quote(self.positive)}")
         if is_positive.all():
@@ -644,10 +705,15 @@ class Evaluation:
         """Return a statistic of the whole confusion matrix, which is never under `least`."""
         value = float(statistic(self.outcomes.class_counts))
 
+        def cells() -> tuple[Integers, Integers]:
+            return self.truth.codes, self.outcomes.predicted
+
         def bounds() -> Bounds:
-            units = self.design.class_unit_weights(
-                self.matrix, statistic, lambda: (self.truth.codes, self.outcomes.predicted)
-            )
+            if resampled := self.design.resampled_bounds(
+                value, lambda: matrix_figure(self.matrix, statistic, *cells())
+            ):
+                return resampled
+            units = self.design.class_unit_weights(self.matrix, statistic, cells)
             bootstrap = self._plain_bootstrap
             if not np.array_equal(units, bootstrap.unit_weights):
                 bootstrap = replace(bootstrap, unit_weights=units)

@@ -12,10 +12,12 @@ from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
 from minrisk.evaluation.gains import Decile, SavingsCurve, deciles, saving, savings_curve
 from minrisk.evaluation.outcomes import ConstantAction
 from minrisk.evaluation.priors import KnownPriors
+from minrisk.evaluation.sample_figures import SampleFigures, sample_figures
 from minrisk.evaluation.segment_differences import (
     Difference,
     segment_differences,
 )
+from minrisk.evaluation.stratified import StratifiedRows
 from minrisk.evaluation.truth import Raters
 
 if TYPE_CHECKING:
@@ -110,6 +112,7 @@ class Figures:
         effective_groups: Kish's number of groups, or of a survey's rows.
         survey_rows: The number of rows, if their weights are a survey's.
         priors: Each class's share, if the rows were weighted to have them.
+        sample: The further figures of a sample that was drawn to be labelled.
     """
 
     rows: float
@@ -141,6 +144,7 @@ class Figures:
     survey_rows: int | None
     priors: list[float] | None
     raters: RaterFigures | None
+    sample: SampleFigures | None
 
     @property
     def decides_classes(self) -> bool:
@@ -183,6 +187,8 @@ class Figures:
         result |= {name: size for name, size in sizes.items() if size is not None}
         if self.priors:
             result["priors"] = self.priors
+        if self.sample:
+            result["sample"] = self.sample.to_dict()
         for kind, estimates in self.averages.items():
             result[kind] = _as_dicts(estimates)
         if self.raters:
@@ -212,6 +218,8 @@ class Figures:
             estimates[name, None if name in _OF_ALL_CLASSES else focus] = estimate
         if self.saving is not None:
             estimates["saving", None] = self.saving
+        if self.sample and self.sample.missed is not None:
+            estimates["missed", focus] = self.sample.missed
         for label, of_class in self.by_class.items():
             estimates |= {(name, label): estimate for name, estimate in of_class.items()}
         for kind, averages in self.averages.items():
@@ -277,7 +285,10 @@ def figures_of(evaluation: Evaluation) -> Figures:
     design = evaluation.design
     overall = _overall(evaluation)
     has_gains = "auc" in overall and not overall["auc"].undefined
+    if isinstance(design, StratifiedRows):  # Gains have no intervals, and few labels flatter them.
+        has_gains = False
     has_saving = evaluation.has_costs and evaluation.has_rows
+    has_larger_groups = design.has_groups and design.n_groups < len(design.truth.codes)
     segments = zip(evaluation.segments.items(), segment_differences(evaluation))
     return Figures(
         rows=_rounded_count(outcomes.counts.sum()),
@@ -304,11 +315,12 @@ def figures_of(evaluation: Evaluation) -> Figures:
         gains=deciles(evaluation.in_focus.scored_rows.ranking.curve) if has_gains else None,
         calibration=_calibration(evaluation),
         segments=[SegmentFigures(name, part.figures, found) for (name, part), found in segments],
-        groups=design.n_groups if design.n_groups < len(design.truth.codes) else None,
+        groups=design.n_groups if has_larger_groups else None,
         effective_groups=design.effective_size() if design.has_groups else None,
         survey_rows=_survey_rows(evaluation),
         priors=design.priors if isinstance(design, KnownPriors) else None,
         raters=_rater_figures(evaluation.raters) if evaluation.raters else None,
+        sample=sample_figures(evaluation),
     )
 
 
@@ -410,6 +422,8 @@ def _calibration(evaluation: Evaluation) -> MeanCalibration | None:
 def _survey_rows(evaluation: Evaluation) -> int | None:
     if not evaluation.design.is_survey:
         return None
+    if not evaluation.design.has_groups:  # The rows are a sample to label.
+        return evaluation.design.n_groups
     if evaluation.raters:  # The truth then has an entry for each class that a row was given.
         return int(np.count_nonzero(evaluation.raters.weights))
     return len(evaluation.truth.codes)

@@ -20,8 +20,9 @@ from minrisk.evaluation.estimate import (
 )
 from minrisk.evaluation.outcomes import Choices, with_predicted_classes
 from minrisk.evaluation.ranking import ScoredRows
+from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.sampling import LEAST_DIFFERENCE, LEAST_VARIANCE, SamplingDesign, TestName
-from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth
+from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth, sample_weights
 
 # The interval allows for one more row of the rarer class whose two placements differ by this much.
 # The value was chosen with benchmarks/intervals.py.
@@ -33,7 +34,7 @@ class Comparison:
     """The result of `compare`: a paired test of two classifiers.
 
     Attributes:
-        test: "delong", "mcnemar" or "jackknife".
+        test: "delong", "mcnemar", "jackknife" or "stratified".
         figure: "auc" or "accuracy".
         a, b: Each classifier's figure.
         difference: a - b.
@@ -60,9 +61,10 @@ def compare(
     *,
     predicted_a: PerRow | Decision | None = None,
     predicted_b: PerRow | Decision | None = None,
-    sample_weight: PerRow | None = None,
+    sample_weight: PerRow | Strata | None = None,
     survey_weights: bool = False,
     groups: PerRow | None = None,
+    data: object = None,
     confidence: float = 0.95,
     interval: IntervalMethod = "wilson",
     lower_is_positive: bool = False,
@@ -71,6 +73,7 @@ def compare(
     decisions by McNemar's exact test of their accuracies. A rejected row counts as wrong.
 
     With `groups` or `survey_weights`, as for `evaluate`, the test is a jackknife over groups.
+    With the rows from `sample_to_label` as `data`, it is a stratified z-test for their table.
     `interval` is as for `evaluate`: "delong" gives the AUCs and their difference plain ones.
     With `lower_is_positive`, lower scores mean the positive class.
 
@@ -78,7 +81,9 @@ def compare(
     >>> round(compare(truth, predicted_a=truth, predicted_b=[0] * 20).p_value, 6)  # 2 / 2^10
     0.001953
     """
-    given = read_truth(truth, weights=sample_weight, groups=groups, survey_weights=survey_weights)
+    weights = sample_weights(sample_weight, data)
+    given = read_truth(truth, weights=weights, groups=groups, survey_weights=survey_weights)
+    given = given.with_other_labels()
     design = given.design(Intervals(confidence, interval))
     if given.vote_shares is not None:
         raise MinriskError("A paired test needs one true label a row. Give the majority's.")

@@ -6,6 +6,7 @@ and not at the estimate.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,7 +15,7 @@ import numpy as np
 from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.evaluation.estimate import Bounds, Estimate, Intervals
+from minrisk.evaluation.estimate import Bounds, Estimate, Intervals, WeightedFigure
 from minrisk.evaluation.sampling import LEAST_VARIANCE, SamplingDesign, variance_of_mean
 
 # The AUC searches for this many positives' scores at a time, which fit in the processor's cache.
@@ -197,6 +198,17 @@ class ScoredRows:
         """The rows sorted by score."""
         return Ranking.of(self.scores, self.is_positive, self.design.truth.given_weights)
 
+    @property
+    def labelled_outcomes(self) -> Flags:
+        """`is_positive` of the rows that have any weight."""
+        return self.is_positive[self.has_weight]
+
+    @property
+    def has_weight(self) -> Flags | slice:
+        """An index of the rows that have any weight."""
+        weights = self.design.truth.given_weights
+        return slice(None) if weights is None else weights > 0
+
     def auc(self) -> Estimate:
         """Return the area under the ROC curve. Both classes must have rows."""
         if self.design.truth.given_weights is None:
@@ -205,7 +217,8 @@ class ScoredRows:
             value = self.ranking.area
 
         def bounds() -> Bounds:
-            low, high = self._auc_bounds()
+            resampled = self._resampled_bounds(value, _areas, self.auc_influence)
+            low, high = resampled or self._auc_bounds()
             return min(low, value), max(high, value)
 
         method = "delong" if self.design.intervals.method == "delong" else "score"
@@ -283,6 +296,32 @@ class ScoredRows:
         places = np.searchsorted(-self.ranking.scores, -self.scores)
         return np.asarray(np.where(self.is_positive, of_positives[places], of_negatives[places]))
 
+    def _resampled_bounds(
+        self,
+        value: float,
+        statistic: Callable[[Floats, Floats], Floats],
+        influence: Callable[[], Floats],
+    ) -> Bounds | None:
+        """Return a figure's interval, if the design resamples it.
+
+        `statistic` takes the weights of the positives and of the negatives at each distinct score,
+        from the highest down, both with shape [draws, scores].
+        """
+
+        def of_weights(weights: Floats, rows: Integers) -> Floats:
+            order = np.argsort(-self.scores[rows])
+            _, starts = np.unique(-self.scores[rows[order]], return_index=True)
+            ordered = weights[:, order]
+            is_positive = self.is_positive[rows[order]]
+            positives = np.add.reduceat(np.where(is_positive, ordered, 0.0), starts, axis=1)
+            negatives = np.add.reduceat(np.where(is_positive, 0.0, ordered), starts, axis=1)
+            return statistic(positives, negatives)
+
+        keys = (self.scores, self.is_positive)
+        return self.design.resampled_bounds(
+            value, lambda: WeightedFigure(keys, influence(), of_weights)
+        )
+
     def _auc_bounds(self) -> Bounds:
         """Return a score interval with DeLong's variance, or his plain one if it is asked for."""
         ranking = self.ranking
@@ -325,6 +364,8 @@ class ScoredRows:
             by_row = self._for_each_row(of_positives=of_positives, of_negatives=of_negatives)
             return by_row, self.is_positive
 
+        if resampled := self._resampled_bounds(value, _average_precisions, lambda: influence()[0]):
+            return resampled
         negative_unit, positive_unit = self.design.unit_weights(influence)
         positive_unit *= self.design.small_sample_factor(curve.tp[-1])
         variance = positive_unit * (ranking.positives @ of_positives**2)
@@ -335,6 +376,20 @@ class ScoredRows:
         size = curve.tp[-1] / positive_unit
         dispersion = (variance * size**2 + value) / (size * value * (1 - value) + value)
         return self.design.intervals.score_bounds(value, float(size / dispersion))
+
+
+def _areas(positives: Floats, negatives: Floats) -> Floats:
+    """Return the AUC [draws] of each class's weights [draws, scores], from the highest down."""
+    tp = np.cumsum(positives, axis=1)
+    pairs = tp[:, -1] * negatives.sum(axis=1)
+    return np.minimum(ratio((negatives * (tp - positives / 2)).sum(axis=1), pairs, np.nan), 1.0)
+
+
+def _average_precisions(positives: Floats, negatives: Floats) -> Floats:
+    """Return the average precision [draws] of the same."""
+    tp = np.cumsum(positives, axis=1)
+    precision = ratio(tp, tp + np.cumsum(negatives, axis=1))
+    return np.minimum(ratio((positives * precision).sum(axis=1), tp[:, -1], np.nan), 1.0)
 
 
 def _delong_bounds(area: float, sides: list[tuple[Floats, Floats]], intervals: Intervals) -> Bounds:

@@ -21,6 +21,7 @@ from minrisk.evaluation.estimate import (
     Estimate,
     Intervals,
     Moments,
+    WeightedFigure,
     undefined,
     value_range,
 )
@@ -36,7 +37,7 @@ LEAST_VARIANCE = 1e-20
 # A difference of two AUCs that is smaller than this is rounding.
 LEAST_DIFFERENCE = 1e-12
 
-TestName: TypeAlias = Literal["delong", "mcnemar", "jackknife"]
+TestName: TypeAlias = Literal["delong", "mcnemar", "jackknife", "stratified"]
 # These functions compute a value for each row. Only a design that needs the rows calls them.
 RowInfluence: TypeAlias = Callable[[], tuple[Floats, Flags]]
 RowFlags: TypeAlias = Callable[[], tuple[Flags, Flags]]
@@ -132,6 +133,10 @@ class SamplingDesign(ABC):
 
         `steps[rows]` says at which step each row joins the sum. Both results have shape [steps].
         """
+
+    def resampled_bounds(self, value: float, figure: Callable[[], WeightedFigure]) -> Bounds | None:
+        """Return any figure's interval, or None if the design leaves it to the figure's formula."""
+        return None
 
     @abstractmethod
     def unit_weights(self, rows: RowInfluence) -> Floats:

@@ -224,6 +224,10 @@ def notice_if_reversed(
 
     With `lower_is_positive` the scores were reversed already, so the notice has another remedy.
     """
+    if labels.given_weights is not None and not labels.given_weights.all():
+        weighted = np.flatnonzero(labels.given_weights)
+        scores = scores[weighted]
+        labels = labels[weighted]
     is_positive = labels.codes == labels.classes.index(positive)
     sides = [np.flatnonzero(is_positive), np.flatnonzero(~is_positive)]
     if not all(map(len, sides)):

@@ -18,9 +18,10 @@ from minrisk.evaluation.confusion import Counts, check_beta, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.priors import Priors, prior_factors
 from minrisk.evaluation.ranking import Curve, ScoredRows
+from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.score_columns import notice_if_reversed
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold, flagging_costs
-from minrisk.evaluation.truth import PerRow, Truth, read_truth
+from minrisk.evaluation.truth import PerRow, Truth, read_truth, sample_weights
 
 PromisedFigure: TypeAlias = Literal["precision", "recall"]
 
@@ -149,9 +150,10 @@ def choose_threshold(
     beta: float | None = None,
     costs: Costs | Mapping[tuple[Any, Any], float] | None = None,
     youden: bool = False,
-    sample_weight: PerRow | None = None,
+    sample_weight: PerRow | Strata | None = None,
     survey_weights: bool = False,
     groups: PerRow | None = None,
+    data: object = None,
     priors: Priors | None = None,
     lower_is_positive: bool = False,
     seed: int = 0,
@@ -167,6 +169,7 @@ def choose_threshold(
         costs: The least mean cost.
         youden: The best recall + specificity - 1.
         sample_weight, survey_weights, groups: As for `evaluate`. A promise counts the groups.
+        data: The rows from `sample_to_label`, if these are a sample, as for `evaluate`.
         priors: As for `evaluate`, for two classes. The counts are then for that mix. Recall does
             not depend on it, so it can still be promised, but precision cannot.
         lower_is_positive: Lower scores mean the positive class, so scores of at most the
@@ -186,13 +189,15 @@ def choose_threshold(
     if sum(goals) + bool(youden) > 1:
         raise MinriskError("A threshold serves one goal. Give only one of them.")
     intervals = Intervals(confidence, seed=seed)
-    given = read_truth(truth, weights=sample_weight, groups=groups, survey_weights=survey_weights)
+    weights = sample_weights(sample_weight, data)
+    given = read_truth(truth, weights=weights, groups=groups, survey_weights=survey_weights)
+    given = given.with_other_labels()
     label, values = given.positive_scores(
         scores, positive, purpose="A threshold", negate=lower_is_positive
     )
     is_positive = given.labels.codes == given.labels.classes.index(label)
     # The scores are copied, as the caller may change them before the lazy results are read.
-    rows = ScoredRows(values.copy(), is_positive, given.design(intervals))
+    rows = ScoredRows(values.copy(), is_positive, given.design(intervals, values))
     search = _Search(
         given,
         rows,

@@ -10,9 +10,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minrisk.base.arrays import Array, Floats, Integers, ratio
+from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.messages import Sentence, refusal
+from minrisk.base.notices import warn
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.frames import as_column, is_missing
 from minrisk.data.tables.groups import as_groups
@@ -22,6 +23,7 @@ from minrisk.data.tables.segments import segments_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
+from minrisk.evaluation.sample_sheet import WEIGHT, Strata, as_meant, strata_in
 from minrisk.evaluation.sampling import SamplingDesign, sampling_design
 from minrisk.evaluation.score_columns import (
     check_columns,
@@ -29,6 +31,7 @@ from minrisk.evaluation.score_columns import (
     column_names_of,
     sorted_by_class,
 )
+from minrisk.evaluation.stratified import StratifiedRows, are_ranges, with_other_labels
 
 # A list, an array, or a series or frame of any library, with an item for each row.
 PerRow: TypeAlias = ArrayLike | Sequence[object]
@@ -39,6 +42,7 @@ _PLAIN_PAIRS = (
     ("1", "-1"),
     ("true", "false"),
     ("yes", "no"),
+    ("y", "n"),
     ("ja", "nein"),
     ("spam", "ham"),
     ("spam", "not spam"),
@@ -58,6 +62,7 @@ class Truth:
         vote_shares: With votes, each class's share of them, [n_rows, classes].
         n_votes: With votes, how many each row got, if that is known.
         is_survey: Whether a row is one case whatever its weight, and not so many cases.
+        strata: The strata, if the rows are a sample to label.
     """
 
     labels: Labels
@@ -66,15 +71,35 @@ class Truth:
     vote_shares: Floats | None = None
     n_votes: Floats | None = None
     is_survey: bool = False
+    strata: Strata | None = None
 
     @property
     def voted_rows(self) -> Integers | None:
         """With votes, the row that each entry is of."""
         return None if self.vote_shares is None else np.arange(self.n_rows)[self.rows]
 
-    def design(self, intervals: Intervals) -> SamplingDesign:
-        """Return how the entries were sampled."""
-        return sampling_design(self.labels, intervals, self.is_survey)
+    def with_other_labels(self) -> "Truth":
+        """Return a sample's truth with the entries that its design needs. Others stay as given."""
+        if self.strata is None:
+            return self
+        labels, like = with_other_labels(self.labels)
+        return replace(self, labels=labels, rows=np.arange(self.n_rows)[self.rows][like])
+
+    def design(self, intervals: Intervals, scores: Floats | None = None) -> SamplingDesign:
+        """Return how the entries were sampled, for a threshold on any scores[entries].
+
+        A sample's truth must be `with_other_labels`.
+        """
+        if self.strata is None:
+            return sampling_design(self.labels, intervals, self.is_survey)
+        strata = self.strata.of_row[self.rows]
+        return StratifiedRows(
+            self.labels,
+            intervals,
+            is_survey=True,
+            strata=self.strata,
+            decisions_follow_strata=scores is not None and are_ranges(strata, scores),
+        )
 
     def scores(self, scores: PerRow | None) -> Floats:
         """Return the checked scores of the entries, with shape [entries] or [entries, columns]."""
@@ -117,7 +142,7 @@ class Truth:
         if values.ndim == 2:
             check_columns(values, classes)
             values = values[:, position]
-        if not (self.labels.codes == position).any():
+        if not self.labels.totals()[position]:
             raise MinriskError(
                 f"No row of {quote(label)} has any weight. Give some a weight above 0."
             )
@@ -173,10 +198,29 @@ def _without_single_axis(values: Array) -> Array:
     return values[:, 0] if values.shape[1:] == (1,) else values
 
 
+def weights_or_strata(weights: PerRow | Strata | None, data: object) -> PerRow | Strata | None:
+    """Return the strata if `data` is a sample to label, and else the weights."""
+    strata = strata_in(data, warn)
+    if strata is None:
+        return weights
+    own_weights = np.asarray(data[WEIGHT])  # type: ignore[index]
+    if weights is not None and not np.array_equal(np.asarray(weights), own_weights):
+        raise MinriskError("A sample to label has its own weights. Leave sample_weight out.")
+    return strata
+
+
+def sample_weights(weights: PerRow | Strata | None, data: object) -> PerRow | Strata | None:
+    """Return the same, for a call that has no other use for `data`."""
+    result = weights_or_strata(weights, data)
+    if data is not None and not isinstance(result, Strata):
+        raise MinriskError("data is no sample to label, so it would not be used. Leave it out.")
+    return result
+
+
 def read_truth(
     truth: PerRow | None,
     *,
-    weights: PerRow | None,
+    weights: PerRow | Strata | None,
     groups: PerRow | None,
     survey_weights: bool,
     vote_share: PerRow | None = None,
@@ -189,6 +233,28 @@ def read_truth(
     """
     if (truth is None) == (vote_share is None):
         raise MinriskError("Give either the truth, or the positive class's vote_share.")
+    if isinstance(weights, Strata):
+        if groups is not None:
+            raise MinriskError(
+                "A sample's rows were drawn one by one, so its intervals hold for the table "
+                "whatever its groups are. Leave the groups out."
+            )
+        if vote_share is None:
+            truth, is_labelled = _typed_labels(truth, positive)
+        else:
+            vote_share, is_labelled = _typed_shares(vote_share)
+        strata = weights.labelled(is_labelled)
+        result = read_truth(
+            truth,
+            weights=strata.weights,
+            groups=None,
+            survey_weights=True,
+            vote_share=vote_share,
+            positive=positive,
+            allow_one_class=allow_one_class,
+        )
+        labels = replace(result.labels, groups=np.arange(result.n_rows)[result.rows])
+        return replace(result, labels=labels, strata=strata)
     if vote_share is not None:
         result = _from_vote_share(vote_share, weights, positive)
     elif _is_table(truth):
@@ -211,6 +277,25 @@ def read_truth(
     are_fractional = weights is not None and bool((as_weights(weights, result.n_rows) % 1).any())
     result = replace(result, is_survey=bool(survey_weights) or are_fractional)
     return _with_groups(result, groups)
+
+
+def _typed_labels(truth: PerRow | None, positive: Label | None) -> tuple[PerRow, Flags]:
+    """Return a sample's labels as they were meant, and which rows have any.
+
+    A row without one gets a copy of another row's, which its weight of 0 then leaves out.
+    """
+    cells = as_meant(np.atleast_1d(np.asarray(truth, object)), python_scalar(positive))
+    is_labelled = np.not_equal(cells, np.array(None)).reshape(len(cells), -1).any(axis=1)
+    cells[~is_labelled] = cells[is_labelled.argmax()]
+    return cells.tolist(), is_labelled
+
+
+def _typed_shares(vote_share: PerRow) -> tuple[PerRow, Flags]:
+    """Return the same for the shares of the votes."""
+    cells = np.atleast_1d(np.array(vote_share, object))
+    is_labelled = ~np.vectorize(is_missing, otypes=[bool])(cells)
+    cells[~is_labelled] = 0.0
+    return cells, is_labelled
 
 
 def _with_groups(truth: Truth, groups: PerRow | None) -> Truth:

@@ -16,6 +16,7 @@ from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels, as_labels
 from minrisk.data.tables.table import Sparse, Table
 from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
+from minrisk.evaluation.sample_sheet import refuse_sample
 from minrisk.evaluation.sampling import sampling_design
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import ModelLearner, TableSplit, run_test, tested_folds
@@ -94,6 +95,7 @@ def estimate_bayes_error(
                 )
             named_kinds = {str(name): kind for name, kind in (kinds or {}).items()}
             cells, target, given = open_for_training(X, dialect, y, named_kinds, listener.notify)
+            refuse_sample(cells.columns, cells.name)
             dataset, labels, _ = read_training_rows(cells, target, given, FAMILIES, Relations())
             return _headroom_of(dataset.table, labels, dataset.kinds, confidence, seed, listener)
         if reading:

@@ -24,6 +24,7 @@ from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import apply_rule
+from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, refuse_sample
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen
@@ -82,12 +83,16 @@ def open_rows(
     """Open new rows for the model.
 
     Returns the cells under the model's column names, the columns that the model reads, and the
-    data's own name for each column that was renamed.
+    data's own name for each column that was renamed. Without `every_row`, the rows are to be learnt
+    or judged as a whole, so a sample to label is refused unless the model knows its weights.
     """
     wanted = predictor.model_columns
     cells, own_names = open_for_model(
         data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
     )
+    is_weighted = predictor.reading is not None and predictor.reading.weight == WEIGHT
+    if not every_row and not is_weighted:
+        refuse_sample(cells.columns, cells.name)
     return cells, wanted, own_names
 
 
@@ -163,7 +168,10 @@ class _Prediction:
         self.cells, self.wanted, self.own_names = open_rows(
             predictor, data, dialect, listener.notify, every_row=True
         )
-        self.kept = list(dict.fromkeys(self.cells.find(name, "to keep") for name in options.keep))
+        kept = [self.cells.find(name, "to keep") for name in options.keep]
+        if kept:  # A sample's labels would mislead without the columns that weigh them.
+            kept += [name for name in (STRATUM, WEIGHT) if name in self.cells.columns]
+        self.kept = list(dict.fromkeys(kept))
         self.carried = Carried(row_amounts(predictor.costs)).found_in(self.cells, None)
 
     def batches(self) -> Iterator[pl.DataFrame]:

@@ -17,6 +17,7 @@ from minrisk.evaluation.figures import (
     RaterFigures,
     SegmentFigures,
 )
+from minrisk.evaluation.sample_figures import SampleFigures
 from minrisk.evaluation.segment_differences import Difference
 
 # Each figure's name, and what it means, in the order in which tables show them.
@@ -109,6 +110,8 @@ def with_bounds(estimate: Estimate) -> str:
 
 def rows_in_words(figures: Figures) -> str:
     """Return how many rows there are. A survey's weights add up to something else."""
+    if figures.sample:
+        return f"{formatting.count(figures.rows)} rows ({figures.sample.labelled:,} labelled)"
     if figures.survey_rows is not None:
         return f"{formatting.count(figures.survey_rows)} rows of a survey"
     return f"{formatting.count(figures.rows)} rows"
@@ -119,11 +122,36 @@ def method_notes(figures: Figures) -> list[str]:
     notes = []
     if figures.threshold_basis:
         notes.append(_THRESHOLD_NOTES[figures.threshold_basis])
-    if figures.survey_rows not in (None, round(figures.rows)):
+    if figures.sample:
+        notes += _sample_notes(figures, figures.sample)
+    elif figures.survey_rows not in (None, round(figures.rows)):
         notes.append(
             f"The counts are weighted, and add up to {formatting.count(figures.rows)}. The "
             f"intervals rest on the {rows_in_words(figures)}."
         )
+    return notes
+
+
+def _sample_notes(figures: Figures, sample: SampleFigures) -> list[str]:
+    """Return sentences on what a sample says of its table, and on what more labels would bring."""
+    notes = [
+        f"The counts are estimates for all {formatting.count(figures.rows)} rows, from a sample "
+        f"of {sample.labelled:,} labels."
+    ]
+    if sample.unlabelled:
+        notes[0] += f" Its other {sample.unlabelled:,} row(s) have none yet."
+    if sample.missed is not None and sample.prevalence is not None:
+        missed = sample.missed
+        notes.append(
+            f"The prevalence of “{figures.positive}” is {sample.prevalence}. About "
+            f"{round(missed.value):,} such rows were missed ({math.floor(missed.low):,} to "
+            f"{math.ceil(missed.high):,})."
+        )
+    if sample.labels_to_halve:
+        needs = ", ".join(f"{name} {count:,}" for name, count in sample.labels_to_halve.items())
+        notes.append(f"More labels that would halve each interval: {needs}.")
+    if not sample.decisions_follow_strata:
+        notes.append("The sample was drawn for other decisions, so these intervals are wider.")
     return notes
 
 

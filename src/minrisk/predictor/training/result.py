@@ -118,7 +118,7 @@ class TrainingResult:
     def tested_on(self) -> str:
         """Return the heading of the figures, which says on how many rows they were measured."""
         method = f"{FOLDS}-fold cross-validation" if self.scope.cross_validated else "held out"
-        rows = len(self.evaluation.truth.codes)
+        rows = self.evaluation.figures.survey_rows or len(self.evaluation.truth.codes)
         sampling = self.evaluation.design
         groups = ""
         if self.scope.design.together and sampling.has_groups:

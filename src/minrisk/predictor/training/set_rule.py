@@ -18,6 +18,7 @@ from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.sample_sheet import WEIGHT, Strata
 from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested
@@ -41,6 +42,8 @@ class _ScoredRows:
     truth: Labels
     posterior: Floats
     is_survey: bool
+    weights: Floats | Strata | None
+    """The weights as `evaluate` takes them: the strata, if the rows were a sample to label."""
 
     @classmethod
     def of(cls, tested: Tested[Model], scope: Scope) -> "_ScoredRows":
@@ -52,7 +55,11 @@ class _ScoredRows:
             truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
         if tested.model.settings.priors:
             truth = truth.with_shares(tested.model.prior.tolist())
-        return cls(truth, tested.posterior, is_survey)
+        weights: Floats | Strata | None = truth.given_weights
+        are_independent = truth.groups is None and truth.times is None
+        if scope.weight == WEIGHT and are_independent and not tested.model.settings.priors:
+            weights = Strata.of_weights(truth.weights)
+        return cls(truth, tested.posterior, is_survey, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +91,7 @@ class RuleSetter:
             classes=truth.classes,
             confidence=request.confidence,
             seed=request.seed,
-            sample_weight=truth.given_weights,
+            sample_weight=rows.weights,
             survey_weights=rows.is_survey,
             groups=truth.groups,
             **extras,
@@ -120,7 +127,7 @@ class RuleSetter:
         chosen = choose_threshold(
             truth.codes == position,
             scores,
-            sample_weight=truth.given_weights,
+            sample_weight=rows.weights,
             survey_weights=rows.is_survey,
             groups=truth.groups,
             **arguments,

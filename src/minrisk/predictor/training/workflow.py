@@ -25,6 +25,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import Rule
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.sample_sheet import is_sample
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import fallback_notices
@@ -55,6 +56,7 @@ from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.given_table import GivenTable
 from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
+from minrisk.predictor.training.labelled_sample import weighted_sample
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.result import TrainingResult, WithoutLeaks
@@ -173,6 +175,8 @@ def _train(
     costs = request.costs.read(dialect.decimal, notify)
     relations = replace(request.relations, carried=costs.carried(request.by))
     relations = relations.found_in(cells, target)
+    if is_sample(cells.columns):
+        cells, relations = weighted_sample(cells, target, relations)
     declared = Declared.of(cells, relations, given, request.label_horizon)
     with training_rows(
         cells, target, declared.kinds, relations, request.scheduler, listener

@@ -1,0 +1,236 @@
+"""The columns by which a sample to label is known, and what they say once people have filled it in.
+
+A stratum's name holds its size. So the table's figures can still be found if rows that nobody
+labelled were deleted.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.arrays import Array, Flags, Floats, Integers, tally
+from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.notices import Notice, Notify
+from minrisk.data.tables.frames import is_missing
+from minrisk.data.tables.labels import Label, python_scalar
+from minrisk.data.tables.levels import folded, label_of, truth_of
+
+STRATUM = "minrisk_stratum"
+WEIGHT = "minrisk_weight"
+NO_LABELS = "No row of the sample has a label yet. Fill them in from the top, and save the file."
+
+# The stored form of a stratum: its number, the number of strata, and its rows in the table.
+_STRATUM_NAME = re.compile(r"stratum (\d{1,3}) of (\d{1,3}) with (\d{1,15}) rows")
+# A spreadsheet may round a weight to a whole number, which changes it by at most this.
+_WEIGHT_ROUNDING = 0.5
+# These pairs of answers stay as they are typed. Any other mix of them is read as yes and no.
+_ANSWERS = ({"yes", "no"}, {"y", "n"}, {"1", "0"}, {"true", "false"}, {"ja", "nein"})
+_RESTORE = "Restore the column from the sheet that `sample` wrote, which the same seed makes again."
+
+
+def stratum_names(sizes: Integers) -> list[str]:
+    """Return the name of each stratum, given its number of rows in the table.
+
+    >>> stratum_names(np.array([40, 960]))
+    ['stratum 1 of 2 with 40 rows', 'stratum 2 of 2 with 960 rows']
+    """
+    return [f"stratum {k + 1} of {len(sizes)} with {size} rows" for k, size in enumerate(sizes)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Strata:
+    """The strata of a sample's rows.
+
+    Attributes:
+        names: Each stratum's name, [strata].
+        sizes: The number of the table's rows in each stratum, [strata].
+        of_row: Each sampled row's stratum, [rows].
+        is_labelled: Which of the sampled rows have a label, [rows].
+        is_for_table: Whether the figures are those of the sampled table itself, in which a
+            labelled row is certain. Otherwise they are for new rows.
+    """
+
+    names: Sequence[str]
+    sizes: Floats
+    of_row: Integers
+    is_labelled: Flags
+    is_for_table: bool = True
+
+    @classmethod
+    def of_weights(cls, weights: Floats) -> "Strata":
+        """Return the strata of some labelled rows of a sample, which their weights tell apart."""
+        distinct, of_row = np.unique(weights, return_inverse=True)
+        return cls(
+            names=list(map(str, distinct)),
+            sizes=tally(of_row, weights, len(distinct)),
+            of_row=of_row,
+            is_labelled=np.ones(len(weights), bool),
+            is_for_table=False,
+        )
+
+    @property
+    def n_labels(self) -> Floats:
+        """The number of labelled rows in each stratum, [strata]."""
+        return tally(self.of_row[self.is_labelled], None, len(self.sizes))
+
+    @property
+    def weights(self) -> Floats:
+        """The number of the table's rows that each row stands for, or 0 without a label, [rows]."""
+        return np.where(self.is_labelled, (self.sizes / self.n_labels)[self.of_row], 0.0)
+
+    def labelled(self, is_labelled: Flags) -> "Strata":
+        """Return the strata with labels in these rows, or refuse if any stratum has none."""
+        if len(is_labelled) != len(self.of_row):
+            raise MinriskError(
+                f"The lengths differ: the truth has {len(is_labelled):,} rows, and the sample "
+                f"{len(self.of_row):,}. Give a label for each row, or None where there is none yet."
+            )
+        if not is_labelled.any():
+            raise MinriskError(NO_LABELS)
+        result = replace(self, is_labelled=is_labelled)
+        if empty := [name for name, count in zip(self.names, result.n_labels) if not count]:
+            raise MinriskError(
+                f"No row has a label where {STRATUM} is {listed(empty)}, so nothing is known of "
+                "that part of the table. Label some of those rows, and best the same share of "
+                "every stratum."
+            )
+        return result
+
+
+def is_sample(column_names: Iterable[str]) -> bool:
+    """Return whether a table is a sample to label. One that has lost a column is refused."""
+    missing = {STRATUM, WEIGHT}.difference(column_names)
+    if len(missing) == 1:
+        raise MinriskError(
+            f"These rows are a sample that has lost its column {missing.pop()}, so their figures "
+            f"would mislead. {_RESTORE}"
+        )
+    return not missing
+
+
+def refuse_sample(column_names: Iterable[str], source: str) -> None:
+    """Refuse a sample to label, for a job that would take its rows to be typical."""
+    if not {STRATUM, WEIGHT}.isdisjoint(column_names):
+        raise MinriskError(
+            f"{source} is a sample to label, whose rows are not typical of its table, and this "
+            "would not weigh them. Give it to `train`, or to `predict` and then `evaluate`."
+        )
+
+
+def strata_in(data: Any, notify: Notify) -> Strata | None:
+    """Return the strata of a frame or a mapping of columns, or None if it is no sample."""
+    names = data if isinstance(data, Mapping) else getattr(data, "column_names", None)
+    if not is_sample(map(str, getattr(data, "columns", ()) if names is None else names)):
+        return None
+    weights = np.array(list(map(_as_number, np.asarray(data[WEIGHT], object))))
+    return read_strata(np.asarray(data[STRATUM], object), weights, notify)
+
+
+def _as_number(cell: Any) -> float:
+    """Return a cell as a number, or NaN if it is none."""
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def read_strata(cells: Array, weights: Floats, notify: Notify) -> Strata:
+    """Return the strata from a sample's two columns, each [rows], or refuse damaged ones.
+
+    The size of a stratum that someone else has named is the sum of its weights.
+    """
+    texts = np.array(["" if is_missing(cell) else folded(label_of(cell)) for cell in cells], str)
+    _refuse_cells(texts == "", STRATUM, "is empty")
+    _refuse_cells(~(np.isfinite(weights) & (weights >= 1)), WEIGHT, "is no number of 1 or more")
+    names, first_rows, of_row = np.unique(texts, return_index=True, return_inverse=True)
+    is_uneven = np.abs(weights - weights[first_rows][of_row]) > _WEIGHT_ROUNDING
+    _refuse_cells(is_uneven, WEIGHT, "differs from that of the same stratum's first row")
+
+    sizes = tally(of_row, weights, len(names))
+    stored = [found for name in names if (found := _STRATUM_NAME.fullmatch(name))]
+    if stored:
+        is_ours = np.isin(texts, [found[0] for found in stored])
+        _refuse_cells(~is_ours, STRATUM, "names no stratum")
+        _check_all_strata(stored)
+        sizes = np.array([float(found[3]) for found in stored])
+        _check_row_counts(names.tolist(), sizes, of_row, weights[first_rows], notify)
+    return Strata(
+        names=names.tolist(), sizes=sizes, of_row=of_row, is_labelled=np.ones(len(cells), bool)
+    )
+
+
+def _refuse_cells(is_bad: Flags, column: str, fault: str) -> None:
+    """Refuse the sample if any cell of one of its two columns is bad."""
+    if is_bad.any():
+        raise MinriskError(
+            f"The sample's column {column} {fault} in {np.count_nonzero(is_bad):,} row(s), the "
+            f"first in row {is_bad.argmax() + 1:,}. {_RESTORE}"
+        )
+
+
+def _check_all_strata(stored: list[re.Match[str]]) -> None:
+    """Refuse the names of a sample's strata, unless there is just one for each number."""
+    numbers = [int(found[1]) for found in stored]
+    totals = {int(found[2]) for found in stored}
+    if len(totals) > 1 or len(set(numbers)) < len(numbers):
+        raise MinriskError(
+            f"Column {STRATUM} holds the strata of several samples. Evaluate each on its own."
+        )
+    if lost := sorted(set(range(1, totals.pop() + 1)).difference(numbers)):
+        raise MinriskError(
+            f"The sample has no row left of stratum {listed(lost)}, so nothing is known of that "
+            "part of the table. Put those rows back, and label some."
+        )
+
+
+def _check_row_counts(
+    names: list[str], sizes: Floats, of_row: Integers, weights: Floats, notify: Notify
+) -> None:
+    """Refuse more rows than were drawn, and tell of fewer. `weights` has one for each stratum."""
+    counts = np.bincount(of_row)
+    are_whole = not (weights % 1).any()
+    tolerance = _WEIGHT_ROUNDING if are_whole else _WEIGHT_ROUNDING / 10
+    is_too_many = counts > np.minimum(sizes / (weights - tolerance), sizes)
+    if is_too_many.any():
+        raise MinriskError(
+            f"{quote(names[is_too_many.argmax()])} has more rows than its {WEIGHT} allows. Delete "
+            "any copies, and give each rater a column. If the weights were changed, restore them."
+        )
+    if (counts < sizes / (weights + tolerance)).any():
+        notify(Notice("sample-rows-gone"))
+
+
+def as_meant(cells: Array, named: Label | None = None) -> Array:
+    """Return typed labels, of any shape, with one spelling for each class and None for a blank.
+
+    A class that the user has `named` elsewhere keeps that spelling.
+
+    >>> as_meant(np.array(["Spam", "spam ", "spam", " ", "ham"])).tolist()
+    ['spam', 'spam', 'spam', None, 'ham']
+    >>> as_meant(np.array(["Y", "no", 1, None], object)).tolist()
+    ['yes', 'no', 'yes', None]
+    """
+    typed = [None if is_missing(cell) else python_scalar(cell) for cell in cells.ravel()]
+    typed = [cell.strip() if isinstance(cell, str) else cell for cell in typed]
+    keys = list(map(_spelling_key, typed))
+    meant: dict[str, Label | None] = {"": None}
+    if named is not None:
+        meant[_spelling_key(named)] = named
+    counts = Counter(zip(keys, typed))
+    # The commonest spelling stands for all, but one with a full stop only if there is no other.
+    for key, cell in sorted(counts, key=lambda each: (str(each[1]).endswith("."), -counts[each])):
+        meant.setdefault(key, cell)
+
+    used = set(keys) - {""}
+    if set(map(truth_of, used)) == {True, False} and used not in _ANSWERS:
+        meant |= {key: "yes" if truth_of(key) else "no" for key in used}
+    return np.array([meant[key] for key in keys], object).reshape(cells.shape)
+
+
+def _spelling_key(cell: object) -> str:
+    """Return the text that all spellings of a label share, which is empty for a blank."""
+    return "" if cell is None else folded(label_of(cell)).removesuffix(".")

@@ -1,0 +1,120 @@
+"""`minrisk sample`, and the commands that take its sheet once it is filled in."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import minrisk
+
+EVALUATE = "evaluate todo.csv --truth label --score p_spam"
+
+
+@pytest.fixture
+def scored(tmp_path):
+    random = np.random.default_rng(0)
+    is_spam = random.random(5000) < 0.05
+    x = random.normal(size=5000) + 2.5 * is_spam
+    table = pl.DataFrame(
+        {
+            "code": [f"{row:05}" for row in range(5000)],
+            "x": x,
+            "p_spam": expit(2.5 * x - 6),
+            "truth": np.where(is_spam, "spam", "ham"),
+        }
+    )
+    table.write_csv(tmp_path / "scored.csv")
+    return table
+
+
+@pytest.fixture
+def sheet(scored, run):
+    """The sample, with its first 150 rows labelled, which is also in todo.csv."""
+    run("sample scored.csv --score p_spam --rows 200 -o todo.csv")
+    blank = pl.read_csv("todo.csv", schema_overrides={"code": pl.String})
+    assert blank["label"].null_count() == 200
+    filled = blank.with_columns(label=pl.when(pl.int_range(200) < 150).then("truth"))
+    filled.write_csv("todo.csv")
+    return filled
+
+
+def figures(run, line):
+    return run(f"{line} --json")["classifiers"][0]
+
+
+def test_the_commands_give_pythons_figures(scored, sheet, run):
+    picked = minrisk.sample_to_label(scored, score="p_spam", rows=150)
+    assert sheet["code"][:150].equals(picked["code"])
+    expected = minrisk.evaluate(picked["truth"], picked["p_spam"], data=picked)
+    found = figures(run, EVALUATE)
+    assert (found["rows"], found["sample"]["unlabelled"]) == (5000, 50)
+    assert found["recall"] == pytest.approx(expected.recall.to_dict())
+    assert found["sample"]["labels_to_halve"] == expected.labels_to_halve
+    text = run(f"{EVALUATE} --report report.html").stdout
+    assert f"About {round(expected.missed.value)} such rows were missed" in text
+    assert "More labels that would halve each interval: precision" in text
+
+
+def test_a_sorted_sheet_with_rounded_numbers_and_decimal_commas(sheet, run):
+    expected = figures(run, EVALUATE)
+    typed = pl.when(pl.int_range(200) % 3 == 0).then(pl.col("label").str.to_uppercase() + " ")
+    resaved = sheet.with_columns(pl.col("minrisk_weight").round(2), label=typed.otherwise("label"))
+    resaved.sort("x").write_csv("todo.csv", separator=";", decimal_comma=True)
+    assert figures(run, EVALUATE)["recall"] == pytest.approx(expected["recall"])
+
+
+def test_a_file_with_decimal_commas_gives_a_workbook_of_numbers(scored, run):
+    scored.write_csv("scored.csv", separator=";", decimal_comma=True)
+    run("sample scored.csv --score p_spam --rows 100 -o todo.xlsx")
+    picked = minrisk.sample_to_label(scored, score="p_spam", rows=100)
+    written = pl.read_excel("todo.xlsx", drop_empty_cols=False)
+    assert written["code"].equals(picked["code"])
+    assert written["x"].to_numpy() == pytest.approx(picked["x"].to_numpy())
+    found = figures(run, "evaluate todo.xlsx --truth truth --score p_spam")
+    assert found["counts"]["tp"] + found["counts"]["fp"] == pytest.approx(
+        (scored["p_spam"] >= 0.5).sum()
+    )
+
+
+@pytest.mark.parametrize("name", ["blank.csv", "blank.xlsx", "blank.parquet"])
+def test_only_a_blank_sheet_is_replaced(sheet, run, name):
+    for seed in 1, 2:
+        run(f"sample scored.csv --score p_spam -o {name} --seed {seed}")
+    refused = run("sample scored.csv --score p_spam -o todo.csv", status=2)
+    assert "without labels" in refused.stderr
+    assert pl.read_csv("todo.csv")["label"].count() == 150
+    assert "has a label yet" in run(f"evaluate {name} --truth label --score x", status=2).stderr
+
+
+def test_a_column_called_label_is_kept(scored, run):
+    scored.rename({"truth": "label"}).write_csv("scored.csv")
+    assert "column label_2" in run("sample scored.csv --predicted label -o todo.csv").stderr
+    assert pl.read_csv("todo.csv")["label"].null_count() == 0
+
+
+def test_raters_goals_and_comparisons(sheet, run):
+    raters = figures(run, f"{EVALUATE} --truth truth")
+    assert raters["sample"]["labelled"] == 200
+    assert raters["raters"]["agreement"]["value"] == 1
+    tuned = figures(run, f"{EVALUATE} --beta 2")
+    assert (tuned["rows"], tuned["threshold_basis"]) == (5000, "cross-validated")
+    assert figures(run, f"{EVALUATE} --min-recall 0.9")["threshold_basis"] == "refused"
+    assert "stratified z-test" in run(f"{EVALUATE} --score x").stdout
+    assert "own weights" in run(f"{EVALUATE} --weight x", status=2).stderr
+
+
+def test_train_learns_the_tables_prior_and_not_the_samples(sheet, run):
+    sheet.select("x", "label", "minrisk_stratum", "minrisk_weight").write_csv("todo.csv")
+    prevalence = figures(run, EVALUATE.replace("p_spam", "x"))["prevalence"]["value"]
+    assert prevalence < 0.1 < 0.2 < (sheet["label"] == "spam").mean()
+    assert "On 150 rows" in run("train todo.csv --target label --model naive -o m.minrisk").stdout
+    predictor = minrisk.Predictor.load("m.minrisk")
+    assert predictor.predict({"x": [None]})["p_spam"][0] == pytest.approx(prevalence, abs=0.01)
+
+
+def test_other_commands_do_not_take_a_sample_for_typical_rows(scored, sheet, run):
+    minrisk.train(scored.select("x", "truth"), "truth", model="naive").save("m.minrisk")
+    for line in "monitor m.minrisk todo.csv", "update m.minrisk todo.csv -o new.minrisk":
+        assert "is a sample to label" in run(line, status=2).stderr
+    run("predict m.minrisk todo.csv --keep label -o decided.csv")
+    assert figures(run, "evaluate decided.csv --truth label --score p_spam")["rows"] == 5000
