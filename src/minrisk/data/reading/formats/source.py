@@ -27,10 +27,11 @@ from minrisk.data.reading.formats import limits
 BLOCK_BYTES = 1 << 20
 _GZIP_START = b"\x1f\x8b"
 
-# The encodings that are detected, as docs/files.md lists them. Each further one takes some small
-# files from the others (benchmarks/text_encodings.py).
+# The encodings that are detected, as docs/files.md lists them. Windows-1250 and Windows-1251 are
+# not among them: a table has too few words to tell them from Windows-1252, and an amount in pounds
+# would turn into a word (benchmarks/text_encodings.py).
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+_CODE_PAGES = ("cp1252", "cp932", "gb18030")
 # The encoding is detected from this many bytes, of which a few come before the first accent.
 _SAMPLE_BYTES = 200_000
 _LEADING_BYTES = 1024
