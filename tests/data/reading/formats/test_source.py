@@ -38,9 +38,9 @@ def test_the_only_accent_on_the_edge_of_a_block(read, place):
 
 
 @pytest.mark.parametrize("padding", ["", "x"])
-def test_another_code_page_is_not_taken_for_utf16(read, notices, padding):
-    assert read(f"city,n\nMünchen{padding},1\n".encode("cp850"))["n"] == [1]
-    assert "is not UTF-8" in notices[0]
+def test_another_code_page_is_not_taken_for_utf16(read, padding):
+    with pytest.raises(MinriskError, match="Line 2 of .* not valid cp1252"):
+        read(f"city,n\nMünchen{padding},1\n".encode("cp850"))
 
 
 @pytest.mark.parametrize(
