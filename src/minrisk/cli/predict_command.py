@@ -47,6 +47,11 @@ if TYPE_CHECKING:
     click.IntRange(1),
 )
 @flag(
+    "--borderline N",
+    "List the N rows that are nearest to another decision, which are the ones to label next.",
+    click.IntRange(1),
+)
+@flag(
     "--likeliest N",
     "Give each row's N likeliest classes, in place of a column for every class.",
     click.IntRange(1),
@@ -89,6 +94,8 @@ def predict(
         content: dict[str, object]
         if output:
             formats = _number_formats(predictor, top=flags["top"], likeliest=flags["likeliest"])
+            if flags["borderline"]:
+                formats["margin"] = "0.00%"
             write_file(batches, output, DECISIONS, formats, force=force)
             notice(f"Wrote {batches.rows:,} decisions to {output}.")
             content = {"output": str(output)}

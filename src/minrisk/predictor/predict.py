@@ -23,11 +23,13 @@ from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
+from minrisk.decisions.margins import margins_of
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, refuse_sample
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen
+from minrisk.predictor.borderline import MARGIN, BorderlineRows
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import GrossChanges
@@ -54,6 +56,7 @@ class PredictOptions:
     explain: int = 0
     only: Label | None = None
     top: int | None = None
+    borderline: int | None = None
     likeliest: int | None = None
     priors: PriorsLike | None = None
     points: bool = False
@@ -64,17 +67,27 @@ class PredictOptions:
             raise MinriskError(
                 f"explain is {quote(self.explain)}. Give the number of reasons a row, such as 3."
             )
-        for name, count in ("top", self.top), ("likeliest", self.likeliest):
-            is_whole = isinstance(count, numbers.Integral) and not isinstance(count, bool)
-            if count is not None and not (is_whole and count > 0):
-                raise MinriskError(f"{name} is {quote(count)}. Give a whole number, 1 or more.")
+        check_counts(top=self.top, borderline=self.borderline, likeliest=self.likeliest)
+        if self.borderline and (self.top or self.only is not None):
+            raise refusal(
+                "{--borderline} lists the least sure rows, and {--top} and {--only} the surest. "
+                "Give one or the other."
+            )
 
     @property
     def are_default(self) -> bool:
         """Whether they ask for every row's prediction and probabilities, and nothing else."""
-        selects_rows = self.only is not None or self.top is not None
+        selects_rows = self.only is not None or self.top or self.borderline
         changes_columns = self.keep or self.explain or self.likeliest or self.points
         return not selects_rows and not changes_columns and self.priors is None
+
+
+def check_counts(**counts: int | None) -> None:
+    """Refuse any of these arguments that is given, and is no whole number of 1 or more."""
+    for name, count in counts.items():
+        is_whole = isinstance(count, numbers.Integral) and not isinstance(count, bool)
+        if count is not None and not (is_whole and count > 0):
+            raise MinriskError(f"{name} is {quote(count)}. Give a whole number, 1 or more.")
 
 
 def open_rows(
@@ -162,6 +175,7 @@ class _Prediction:
         self.card = _required_card(predictor, options) if options.points else None
         self.priors = given_priors(options.priors, predictor.classes)
         self.shortlist = Shortlist.of(predictor, options.only, options.top)
+        self.borderline = BorderlineRows(options.borderline) if options.borderline else None
         self.unseen_levels = Unseen(predictor.model)
         self.gross_changes = GrossChanges(predictor.references)
         self.training_rows = predictor.training_row_finder()
@@ -185,10 +199,14 @@ class _Prediction:
                 totals.add(part)
                 if self.shortlist:
                     self.shortlist.add(batch)
+                elif self.borderline:
+                    self.borderline.add(batch)
                 else:
                     yield batch
                 advance()
         self._check_whole(totals)
+        if self.borderline:
+            yield self.borderline.rows()
         if self.shortlist:
             yield self.shortlist.rows()
             if self.training_rows.has_training_rows():
@@ -252,7 +270,7 @@ class _Prediction:
             self.listener.notify(notice)
 
     def _decide(self, part: _ScoredPart, first_row: int) -> pl.DataFrame:
-        """Return the result for the part's rows, or for those that may join the shortlist."""
+        """Return the result for the part's rows, or for those that may join a list."""
         predictor = self.predictor
         cells = part.cells
         table = part.table
@@ -262,20 +280,30 @@ class _Prediction:
         self.unseen_levels.count(table)
         self.gross_changes.count(table)
         risks = apply_rule(posterior, predictor.classes, predictor.rule, amounts)
-        explained_actions = risks.chosen
+        admitted = None
         if self.shortlist:
             self.training_rows.count(table)
             admitted, merits = self.shortlist.admit(risks, posterior)
+        elif self.borderline:
+            margins = margins_of(posterior, predictor.classes, predictor.rule, risks)
+            admitted = self.borderline.admit(margins)
+        if admitted is not None:
             cells = cells[admitted]
             table = table[admitted]
             rows = rows[admitted]
             posterior = posterior[admitted]
             risks = risks[admitted]
-            explained_actions = np.full(len(admitted), self.shortlist.choice)
+        explained_actions = risks.chosen
+        if self.shortlist:
+            explained_actions = np.full(len(rows), self.shortlist.choice)
 
         added = _decision_columns(risks, posterior, predictor.classes, self.options.likeliest)
         if self.options.top:
             added.append(pl.Series("gain", merits))
+        if self.borderline:
+            alternatives = margins.alternatives[admitted]
+            added.append(_label_column("alternative", risks.prices.choices, alternatives))
+            added.append(pl.Series(MARGIN, margins.distances[admitted]))
         if self.card:
             added += _point_columns(self.card, table)
         if self.options.explain:

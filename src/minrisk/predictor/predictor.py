@@ -143,6 +143,7 @@ class Predictor:
         only: Label | None = None,
         top: int | None = None,
         *,
+        borderline: int | None = None,
         likeliest: int | None = None,
         points: bool = False,
         priors: PriorsLike | None = None,
@@ -165,6 +166,9 @@ class Predictor:
             top: List this many rows that gain most from the action of `only`, or else from the
                 positive class. Their `gain` is the expected cost of the best other action, less
                 that of this one. Without costs, every error costs 1.
+            borderline: List this many rows that are nearest to another decision, which are the
+                ones to label next. That decision is their `alternative`, and their `margin` is the
+                probability that must pass from one class to another to reach it.
             likeliest: In place of every `p_<class>`, give this many pairs of columns `class_1`,
                 `probability_1`, ...
             points: Add a scorecard's `points`, and their parts: `base_points`, and
@@ -187,6 +191,7 @@ class Predictor:
             explain=explain,
             only=only,
             top=top,
+            borderline=borderline,
             likeliest=likeliest,
             priors=priors,
             points=points,
@@ -208,6 +213,7 @@ class Predictor:
         explain: int = 0,
         only: Label | None = None,
         top: int | None = None,
+        borderline: int | None = None,
         likeliest: int | None = None,
         points: bool = False,
         priors: PriorsLike | None = None,
@@ -230,6 +236,7 @@ class Predictor:
             explain=explain,
             only=only,
             top=top,
+            borderline=borderline,
             likeliest=likeliest,
             priors=priors,
             points=points,

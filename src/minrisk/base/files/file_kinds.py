@@ -27,7 +27,8 @@ _CARD_SHEETS = ["Card", "Score", "Spellings"]
 _DUMP_START = b'{"format":"minrisk mail dump"'
 _PROBABILITY = re.compile(r"p_.*|class_1", re.DOTALL)
 _ADDED_COLUMN = re.compile(
-    r"(p|points)_.*|(class|probability|reason)_\d+|gain|points|base_points", re.DOTALL
+    r"(p|points)_.*|(class|probability|reason)_\d+|gain|alternative|margin|points|base_points",
+    re.DOTALL,
 )
 
 
