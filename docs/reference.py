@@ -37,6 +37,7 @@ RESULTS = (
     minrisk.Estimate,
     minrisk.Counts,
     minrisk.Comparison,
+    minrisk.ModelComparison,
     minrisk.Threshold,
     minrisk.Decision,
     minrisk.Explanation,

@@ -27,6 +27,7 @@ from .evaluation.paired_tests import Comparison as Comparison
 from .evaluation.paired_tests import compare as compare
 from .evaluation.thresholds import Threshold as Threshold
 from .evaluation.thresholds import choose_threshold as choose_threshold
+from .evaluation.verdict import ModelComparison as ModelComparison
 from .explaining.effects import Effect as Effect
 from .explaining.effects import Effects as Effects
 from .explaining.explanation import Explanation as Explanation
@@ -38,6 +39,7 @@ from .mail.learning import LearntSorted as LearntSorted
 from .mail.mail_filter import MailFilter as MailFilter
 from .mail.mail_filter import Verdict as Verdict
 from .mail.upkeep import MailStats as MailStats
+from .predictor.compare_models import compare_models as compare_models
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.monitoring.findings import Monitoring as Monitoring

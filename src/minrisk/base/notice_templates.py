@@ -160,6 +160,16 @@ _ABOUT_EVALUATIONS = {
     "promise-refused": "No threshold on {name} keeps the promise, so only its scores are judged.",
     "reversed-scores": "The scores{where} run the other way: their AUC is {auc:figure}, and "
     "guessing has 0.5. {remedy}",
+    "trained-stretch": "Rows {first:,} to {last:,} of {source} hold training rows of {name!r}, so "
+    "{count:,} row(s) there do not count.",
+    "unknown-training-rows": "{name!r} does not know its training rows again. Make sure that these "
+    "rows are new to it.",
+    "compared-without": "Column {column} weighted or grouped the training rows, and is not here. "
+    "Add it, or the models may be misjudged.",
+    "compared-by-groups": "Rows that are alike in {columns:4} belong together, so the intervals "
+    "count them as a group. {--group} names another column.",
+    "compared-by-copies": "Some rows are exact copies of others, so the intervals count those as "
+    "a group.",
     "not-compared": "The classifiers are not tested against each other: that needs one label a "
     "row.",
 }

@@ -12,6 +12,7 @@ from minrisk import __version__
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.scratch import remove_leftovers
 from minrisk.base.user_text import printable
+from minrisk.cli.compare_command import compare
 from minrisk.cli.deploy_commands import export, serve
 from minrisk.cli.evaluate_command import evaluate
 from minrisk.cli.inspect import inspect
@@ -74,6 +75,7 @@ class _Commands(click.Group):
         predict,
         evaluate,
         sample,
+        compare,
         inspect,
         update,
         merge,

@@ -15,6 +15,7 @@ from minrisk.base.user_text import printable
 
 if TYPE_CHECKING:
     from minrisk.base.notices import Notice
+    from minrisk.evaluation.verdict import ModelComparison
     from minrisk.output.report.text_tables import Section
     from minrisk.predictor.listener import Listener
 
@@ -107,6 +108,14 @@ def show_sections(sections: "Iterable[Section]") -> None:
         heading(section.title)
         show_table(section.rows[0], section.rows[1:], section.align)
         say_wrapped(*section.notes)
+
+
+def show_comparison(comparison: "ModelComparison") -> None:
+    """Print the tables of a comparison of models, and then its verdict."""
+    from minrisk.output.report.comparison_text import comparison_sections
+
+    show_sections(comparison_sections(comparison))
+    heading(comparison.summary)
 
 
 @contextmanager

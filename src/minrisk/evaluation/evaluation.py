@@ -435,7 +435,7 @@ class Evaluation:
         """Draw one of the report's plots on Matplotlib axes, or on new ones, and return them.
 
         The plots are "dots", "scores", "thresholds", "cost", "precision_recall", "roc",
-        "reliability", "gains" and "savings".
+        "reliability", "calibration", "decision_curve", "gains" and "savings".
         """
         from minrisk.output.report.plots import draw
 

@@ -5,6 +5,7 @@ verdict is read off the intervals of the differences at that level, so the two a
 """
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from minrisk.base import formatting
-from minrisk.base.arrays import Flags, Floats, ratio
+from minrisk.base.arrays import Floats, ratio
 from minrisk.base.errors import MinriskError
-from minrisk.evaluation.confusion import int_if_whole
+from minrisk.data.tables.table import Strings
+from minrisk.evaluation.changes import Changes, PairedDecisions
 from minrisk.evaluation.estimate import Estimate, Intervals
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.paired_tests import compare_aucs
@@ -43,24 +45,6 @@ _SPENT_RISK = 0.8
 _POWER = 0.8
 
 
-@dataclass(frozen=True)
-class Changes:
-    """How a rival's decisions differ from the first model's, on all rows or in one `segment`.
-
-    Attributes:
-        rows: The weight of the rows.
-        changed: The weight of those that the two decide differently.
-        better: The weight of those on which the rival's decision is right, or with costs, cheaper.
-        worse: The weight of those on which the first model's is.
-    """
-
-    segment: str | None
-    rows: float
-    changed: float
-    better: float
-    worse: float
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Standing:
     """One model's row in the table of a comparison.
@@ -68,8 +52,9 @@ class Standing:
     Attributes:
         value: Its figure, with the usual interval.
         difference: Its figure minus the first model's, with its interval. None for the first.
-        changes: How its decisions differ from the first model's. None for the first.
-        segments: The same in each segment, those with the largest share of changes first.
+        changes: How its decisions differ from the first model's: of so many `rows`, how many are
+            `changed`, and on how many it is `better` and `worse`. None for the first.
+        segments: The same in each `segment` of a `column`, the largest share of changes first.
     """
 
     name: str
@@ -81,12 +66,14 @@ class Standing:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the row as `--json` prints it."""
+        overall = self.evaluation.figures.overall
         return {
             "name": self.name,
             "value": self.value.to_dict(),
             "difference": None if self.difference is None else self.difference.to_dict(),
             "changes": None if self.changes is None else vars(self.changes).copy(),
             "segments": [vars(changes).copy() for changes in self.segments],
+            "figures": {key: each.to_dict() for key, each in overall.items()},
         }
 
 
@@ -101,11 +88,14 @@ class ModelComparison:
             be, and else "cannot tell".
         first: The name of the model in use.
         rival: The name of the rival that the verdict is about.
-        models: Each model's figure and its paired difference from the first, best first.
+        models: Each model's figure and its paired difference from the first, best first. Each
+            has a `name`, `value`, `difference`, `changes`, `segments` and `evaluation`, and
+            `comparison[name]` gives one of them.
         more_rows: After "cannot tell", about how many more labelled rows would settle it, if the
             difference is as it seems. None where there is no difference to go by.
         confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
         interval_level: The two-sided level of the differences' intervals, which follows from that.
+        left_out: How many labelled rows do not count, as a model may have been trained on them.
     """
 
     figure: ComparedFigure
@@ -116,6 +106,7 @@ class ModelComparison:
     more_rows: int | None
     confidence: float
     interval_level: float
+    left_out: int = 0
 
     def __getitem__(self, name: str) -> Standing:
         return {standing.name: standing for standing in self.models}[name]
@@ -139,7 +130,11 @@ class ModelComparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the comparison as `--json` prints it."""
+        figures = self[self.first].evaluation.figures
         return {
+            "rows": figures.survey_rows or figures.rows,
+            "groups": figures.groups,
+            "left_out": self.left_out,
             "figure": self.figure,
             "verdict": self.verdict,
             "first": self.first,
@@ -170,8 +165,25 @@ class ModelComparison:
             )
         return pl.DataFrame(rows)
 
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        title: str = "Comparison",
+        *,
+        force: bool = False,
+    ) -> str:
+        """Return the report as one offline page. With a `path`, it is also written there.
+
+        It replaces only an empty file or another report, unless `force` is true.
+        """
+        from minrisk.output.report.comparison_page import render_comparison
+
+        return render_comparison(self, title, path=path, force=force)
+
     def __repr__(self) -> str:
-        return self.summary
+        from minrisk.output.report.comparison_text import comparison_text
+
+        return comparison_text(self)
 
     def _gap(self, difference: Estimate) -> str:
         """Return a clear difference in words, such as "log loss is 0.1 lower (0.05 to 0.2)"."""
@@ -184,10 +196,16 @@ class ModelComparison:
         )
 
 
-def compare_evaluations(evaluations: Mapping[str, Evaluation]) -> ModelComparison:
+def compare_evaluations(
+    evaluations: Mapping[str, Evaluation],
+    *,
+    by: str | None = None,
+    searched: Mapping[str, Strings] | None = None,
+) -> ModelComparison:
     """Return the verdict on two or more named evaluations of the same rows under the same costs.
 
-    The first is the classifier in use.
+    The first is the classifier in use. `by` names the column of its segments. If it has none, each
+    row's segments by the `searched` columns are looked through for where the decisions differ.
     """
     if len(evaluations) < 2:
         raise MinriskError("A comparison takes the model in use and at least one rival.")
@@ -205,7 +223,14 @@ def compare_evaluations(evaluations: Mapping[str, Evaluation]) -> ModelCompariso
     for name, rival in rivals:
         difference = _difference(first, rival, figure, design)
         gains[name] = _Gain.of(difference, is_higher_better=figure == "auc")
-        changes, *segments = _changes(first, rival)
+        changes = None
+        segments = []
+        if decisions := _paired_decisions(first, rival, figure):
+            changes = decisions.overall()
+            if first.segment_of_row:
+                segments = decisions.by_segment(first.segment_of_row, by)
+            else:
+                segments = decisions.where_concentrated(searched or {})
         standings.append(
             Standing(
                 name=name,
@@ -272,14 +297,20 @@ def _more_rows(gain: _Gain, n_rows: float, intervals: Intervals) -> int | None:
 
 def _common_figure(evaluations: list[Evaluation]) -> ComparedFigure:
     """Return the most telling figure that all the classifiers have."""
-    all_decide = all(each.threshold_basis != "refused" for each in evaluations)
-    if evaluations[0].has_costs and all_decide:
+    if evaluations[0].has_costs and all(map(_are_all_rows_charged, evaluations)):
         return "cost"
     if all(each.has_probabilities for each in evaluations):
         return "log_loss"
     if all(each.scores is not None and each.focus for each in evaluations):
         return "error" if evaluations[0].auc.undefined else "auc"
     return "error"
+
+
+def _are_all_rows_charged(evaluation: Evaluation) -> bool:
+    """Return whether every row got an action with a price. An unpriced rejection would be free."""
+    outcomes = evaluation.outcomes
+    is_charged = outcomes.taken < outcomes.n_priced_actions
+    return evaluation.threshold_basis != "refused" and bool(is_charged.all())
 
 
 def _value(evaluation: Evaluation, figure: ComparedFigure) -> Estimate:
@@ -301,6 +332,20 @@ def _possible_losses(evaluation: Evaluation, figure: ComparedFigure) -> Floats:
     return np.where(outcomes.predicted[:, None] == positions, 0.0, 1.0)
 
 
+def _possible_excess(first: Evaluation, rival: Evaluation, figure: ComparedFigure) -> Floats:
+    """Return the rival's possible losses minus the first model's, [rows, the first's classes].
+
+    A class that is no row's, and that only the first model predicts, makes no difference.
+    """
+    of_first = _possible_losses(first, figure)
+    of_rival = _possible_losses(rival, figure)
+    excess = np.zeros(of_first.shape)
+    for position, label in enumerate(first.classes):
+        if label in rival.classes:
+            excess[:, position] = of_rival[:, rival.classes.index(label)] - of_first[:, position]
+    return excess
+
+
 def _of_true_class(possible: Floats, evaluation: Evaluation) -> Floats:
     return possible[np.arange(len(possible)), evaluation.truth.codes]
 
@@ -313,7 +358,7 @@ def _difference(
         rival_rows = replace(rival.in_focus.scored_rows, design=design)
         first_rows = replace(first.in_focus.scored_rows, design=design)
         return compare_aucs(rival_rows, first_rows, design).difference
-    possible = _possible_losses(rival, figure) - _possible_losses(first, figure)
+    possible = _possible_excess(first, rival, figure)
     # A rival may save a little on many rows and lose much on a rare one, which the sample lacks.
     # So the interval allows for what the same decisions would have cost under other labels.
     extremes = [-_typical_size(-possible), _typical_size(possible)]
@@ -326,29 +371,17 @@ def _typical_size(values: Floats) -> Floats:
     return ratio((sizes**2).sum(axis=0), sizes.sum(axis=0))
 
 
-def _changes(first: Evaluation, rival: Evaluation) -> list[Changes]:
-    """Return how the rival's decisions differ on all rows, and then in each segment."""
+def _paired_decisions(
+    first: Evaluation, rival: Evaluation, figure: ComparedFigure
+) -> PairedDecisions | None:
+    """Return the two models' decisions side by side, or None if one of them made none."""
+    if "refused" in (first.threshold_basis, rival.threshold_basis):
+        return None
     place = {action: position for position, action in enumerate(first.outcomes.actions)}
     in_first_order = np.array([place.get(action, -1) for action in rival.outcomes.actions])
-    is_changed = in_first_order[rival.outcomes.taken] != first.outcomes.taken
-    measure: ComparedFigure = "cost" if first.has_costs else "error"
-    excess = _of_true_class(_possible_losses(rival, measure), rival)
-    excess -= _of_true_class(_possible_losses(first, measure), first)
-
-    def within(segment: str | None, is_inside: Flags) -> Changes:
-        def weight(rows: Flags) -> float:
-            return int_if_whole(round(float(first.truth.weights @ rows), 6))
-
-        return Changes(
-            segment=segment,
-            rows=weight(is_inside),
-            changed=weight(is_inside & is_changed),
-            better=weight(is_inside & (excess < 0)),
-            worse=weight(is_inside & (excess > 0)),
-        )
-
-    by_segment = []
-    if segments := first.segment_of_row:
-        by_segment = [within(name, segments.codes == k) for k, name in enumerate(segments.levels)]
-        by_segment.sort(key=lambda changes: -float(ratio(changes.changed, changes.rows)))
-    return [within(None, np.ones(len(excess), bool)), *by_segment]
+    possible = _possible_excess(first, rival, "cost" if figure == "cost" else "error")
+    return PairedDecisions(
+        is_changed=in_first_order[rival.outcomes.taken] != first.outcomes.taken,
+        excess=_of_true_class(possible, first),
+        weights=first.truth.weights,
+    )

@@ -84,6 +84,18 @@ def typed_label(given: Label, classes: Sequence[Label]) -> Label:
     return given if meant is None else meant
 
 
+def read_known_labels(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) -> Array:
+    """Return each row's class, or None for an empty cell. An unknown class is refused."""
+    written = label_values(cells, reader).to_list()
+    labels = {cell: typed_label(cell, classes) for cell in set(written) - {None}}
+    if unknown := [label for label in labels.values() if label not in classes]:
+        raise MinriskError(
+            f"Column {quote(cells.name)} has the label {quote(unknown[0])}, which the model does "
+            "not know. Correct it, or leave the cell empty if the outcome is still open."
+        )
+    return np.array([labels.get(cell) for cell in written], object)
+
+
 def read_votes(
     cells: pl.DataFrame, names: Sequence[str], reader: ValueReader
 ) -> tuple[Array, tuple[Label, ...]]:

@@ -41,7 +41,7 @@ Svg = NewType("Svg", str)
 # The summary warns of at most so many segments. Their table has all the warnings.
 _MOST_WARNINGS = 1
 # The heading and the caption of each plot at the foot of a report.
-_CAPTIONS = {
+CAPTIONS = {
     "scores": ("Scores of each class", "The less they overlap, the better any threshold can do."),
     "thresholds": ("The trade-off", "A stricter threshold gives up recall for precision."),
     "cost": (
@@ -51,6 +51,14 @@ _CAPTIONS = {
     "precision_recall": ("Precision and recall", "The nearer to the top right corner, the better."),
     "roc": ("ROC curve", "Top left is perfect; the diagonal is guessing."),
     "reliability": ("Reliability", "On the diagonal, probabilities mean what they say."),
+    "calibration": (
+        "Calibration curve",
+        "The observed share, smoothed, with its band. Under the diagonal, too much is expected.",
+    ),
+    "decision_curve": (
+        "Decision curve",
+        "A model helps at the thresholds where it lies above treating all and treating none.",
+    ),
 }
 
 
@@ -104,7 +112,7 @@ def render_report(
     sections = business_sections(figures)
     curves = []
     for name in _plot_names(evaluation):
-        heading, caption = _CAPTIONS[name]
+        heading, caption = CAPTIONS[name]
         curves.append(Picture(heading, caption, drawing(name)))
     dots = None
     n_flagged_dots = 0

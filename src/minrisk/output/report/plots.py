@@ -8,12 +8,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import Container
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.ticker import PercentFormatter
 
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.user_text import printable
+from minrisk.evaluation.calibration import CalibrationCurve
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.gains import savings_curve
 from minrisk.evaluation.ranking import with_none_flagged
@@ -37,6 +39,8 @@ FAINT = "#9aa5b1"
 _MOST_CURVES = 10
 # The histogram of the scores has this many bins.
 _SCORE_BINS = 30
+# A decision curve is drawn up to the threshold that is so many times the prevalence.
+_DECISION_CURVE_REACH = 20
 
 Legend: TypeAlias = Sequence[tuple[Artist | Container, str]]
 
@@ -205,7 +209,7 @@ def _roc(evaluation: Evaluation, ax: Axes) -> None:
     if evaluation.positive is not None:
         false_positive_rate = 1 - evaluation.specificity.value
         legend = _mark_decisions(evaluation, ax, x=false_positive_rate, y=evaluation.recall.value)
-    _finish_curves(ax, "False positive rate", "Recall", legend, corner="lower right")
+    finish_curves(ax, "False positive rate", "Recall", legend, corner="lower right")
 
 
 def _precision_recall(evaluation: Evaluation, ax: Axes) -> None:
@@ -222,7 +226,7 @@ def _precision_recall(evaluation: Evaluation, ax: Axes) -> None:
         ax.axhline(prevalence, color=FAINT, linestyle=":")
         precision = evaluation.precision.value
         legend = _mark_decisions(evaluation, ax, x=evaluation.recall.value, y=precision)
-    _finish_curves(ax, "Recall", "Precision", legend, corner="lower left")
+    finish_curves(ax, "Recall", "Precision", legend, corner="lower left")
 
 
 def _mark_decisions(evaluation: Evaluation, ax: Axes, *, x: float, y: float) -> Legend:
@@ -235,7 +239,7 @@ def _mark_decisions(evaluation: Evaluation, ax: Axes, *, x: float, y: float) -> 
     return [(marker, "These decisions")]
 
 
-def _finish_curves(ax: Axes, x: str, y: str, legend: Legend, *, corner: str) -> None:
+def finish_curves(ax: Axes, x: str, y: str, legend: Legend, *, corner: str) -> None:
     """Give axes of two shares their limits and titles, and put the legend in a corner."""
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
     finish(ax, x, y, legend, loc=corner, ncols=2 if len(legend) > 5 else 1)
@@ -252,6 +256,58 @@ def _reliability(evaluation: Evaluation, ax: Axes) -> None:
         finish(ax, "Probability of the likeliest class", "Share that is right")
     else:
         finish(ax, "Stated probability", "Observed share")
+
+
+def _calibration(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the smoothed observed share, with its band, against the stated probability."""
+    curve = evaluation.calibration_curve
+    if curve is None:
+        reason = evaluation.calibration_slope.undefined
+        raise MinriskError(f"There is no calibration curve, as {reason}.")
+    draw_calibration(curve, POSITIVE, ax)
+    finish_calibration(evaluation.in_focus, ax)
+
+
+def draw_calibration(curve: CalibrationCurve, colour: str, ax: Axes) -> Line2D:
+    """Draw one calibration curve with its band, and return its line."""
+    ax.fill_between(curve.predicted, curve.low, curve.high, color=colour, alpha=0.15, linewidth=0)
+    return ax.plot(curve.predicted, curve.observed, color=colour)[0]
+
+
+def finish_calibration(in_focus: Evaluation, ax: Axes, legend: Legend = ()) -> None:
+    """Add the diagonal and the titles. The axes end with the curves, for a rare class's sake."""
+    end = min(1.05 * max(ax.dataLim.x1, ax.dataLim.y1), 1.0)
+    ax.plot([0, end], [0, end], color=FAINT, linestyle=":")
+    limits = (-0.02 * end, 1.02 * end)
+    ax.set(xlim=limits, ylim=limits)
+    if in_focus.positive is None:
+        titles = ("Probability of the likeliest class", "Share that is right")
+    else:
+        titles = (f"Stated probability of {short(in_focus.positive)}", "Observed share")
+    finish(ax, *titles, legend, loc="upper left")
+
+
+def _decision_curve(evaluation: Evaluation, ax: Axes) -> None:
+    """Draw the net benefit, with its band, beside that of treating all rows and none."""
+    curve = evaluation.decision_curve
+    ax.fill_between(
+        curve.thresholds, curve.low, curve.high, color=POSITIVE, alpha=0.15, linewidth=0
+    )
+    (line,) = ax.plot(curve.thresholds, curve.net_benefit, color=POSITIVE)
+    finish_decision_curve(evaluation.in_focus, ax, [(line, "Model")])
+
+
+def finish_decision_curve(in_focus: Evaluation, ax: Axes, legend: Legend) -> None:
+    """Add the lines of treating all rows and none, and show the range in which a model can help."""
+    curve = in_focus.decision_curve
+    (treat_all,) = ax.plot(curve.thresholds, curve.treat_all, color=FAINT, linestyle="--")
+    treat_none = ax.axhline(0, color=INK, linestyle=":", linewidth=1)
+    prevalence = in_focus.prevalence.value or 1.0  # No model's net benefit is higher.
+    last_threshold = min(max(_DECISION_CURVE_REACH * prevalence, 0.1), curve.thresholds[-1])
+    ax.set(xlim=(0, last_threshold), ylim=(-0.2 * prevalence, 1.2 * prevalence))
+    legend = [*legend, (treat_all, "Treat all"), (treat_none, "Treat none")]
+    x = f"Threshold on the probability of {short(in_focus.positive, 14)}"
+    finish(ax, x, "Net benefit", legend, loc="upper right")
 
 
 def _gains(evaluation: Evaluation, ax: Axes) -> None:
@@ -295,6 +351,8 @@ PLOTS: dict[str, Callable[[Evaluation, Axes], None]] = {
     "precision_recall": _precision_recall,
     "roc": _roc,
     "reliability": _reliability,
+    "calibration": _calibration,
+    "decision_curve": _decision_curve,
     "gains": _gains,
     "savings": _savings,
 }

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
-from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.errors import listed
 from minrisk.base.notices import Notice, NoticeTally, Notify
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Carried, read_groups, read_times, read_weights
-from minrisk.data.reading.targets import label_values, plain_floats, typed_label
+from minrisk.data.reading.targets import plain_floats, read_known_labels
 from minrisk.data.reading.values.dates import is_dated
-from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.frames import as_column
 from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.labels import Label, label_array
@@ -276,7 +275,7 @@ def _read(
     rows = _Rows(
         table=table,
         amounts=amounts,
-        truth=_read_truth(extras[target], cells.reader, model.classes) if target else None,
+        truth=read_known_labels(extras[target], cells.reader, model.classes) if target else None,
         times=None if times is None else np.asarray(as_column(times), np.float64),
         weights=read_weights(extras[weight], cells.reader) if weight else np.ones(table.n_rows),
         groups=read_groups(extras[group], cells.reader) if group else None,
@@ -298,18 +297,6 @@ def _filled_amounts(amounts: Floats, name: str, notify: Notify) -> Floats:
     median = float(np.median(amounts[is_known])) if is_known.any() else 0.0
     notify(Notice("filled-amounts", name, count=np.count_nonzero(~is_known), usual=median))
     return np.where(is_known, amounts, median)
-
-
-def _read_truth(cells: pl.Series, reader: ValueReader, classes: tuple[Label, ...]) -> Array:
-    """Return each row's class, or None for an empty cell. An unknown class is refused."""
-    written = label_values(cells, reader).to_list()
-    labels = {cell: typed_label(cell, classes) for cell in set(written) - {None}}
-    if unknown := [label for label in labels.values() if label not in classes]:
-        raise MinriskError(
-            f"Column {quote(cells.name)} has the label {quote(unknown[0])}, which the model does "
-            "not know. Correct it, or leave the cell empty if the outcome is still open."
-        )
-    return np.array([labels.get(cell) for cell in written], object)
 
 
 def _assess(

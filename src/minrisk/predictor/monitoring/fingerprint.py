@@ -29,6 +29,8 @@ _LEAST_SEEN_SHARE = 0.1
 _CHANCE_ERROR = 0.2
 # More matches than chance gives are clear from this many standard deviations on.
 _Z_THRESHOLD = 4.0
+# Even a small table has rows without a hash, such as those that have an equal one.
+_HIGHEST_MATCH_RATE = 0.9
 
 # A digest is short, so that many batches have the same one, and slow, so that guessing is.
 _DIGEST_BYTES = 4
@@ -95,6 +97,25 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             positions = np.searchsorted(ascending, hashes << dropped_bits)
             found.append(ascending.take(positions, mode="clip") >> dropped_bits == hashes)
         return found
+
+    def is_of(self, contents: Array) -> bool:
+        """Return whether these `row_hashes` are those of the very same rows, in any order."""
+        return len(contents) == self.rows and _checksum(int(contents.sum())) == self.checksum
+
+    def matches(self, contents: Array) -> Flags:
+        """Return which of these `row_hashes` have one of the short hashes, [rows]."""
+        return np.isin(_shortened(contents, self.bits), self.hashes)
+
+    def match_rates(self) -> tuple[float, float]:
+        """Return about the most that a new row's chance of a match can be, and a training row's."""
+        of_each_hash = (1 + 2 * _CHANCE_ERROR) * self.chance + 2.0**-self.bits
+        if_new = len(self.hashes) * of_each_hash
+        return if_new, min(if_new + len(self.hashes) / self.rows, _HIGHEST_MATCH_RATE)
+
+    def rows_among(self, contents: Array) -> float:
+        """Return about how many of these `row_hashes` are training rows, or 0 if unclear."""
+        (found,) = self.found_among([self], contents)
+        return self.seen_rows(int(found.sum()), len(contents))
 
     def seen_rows(self, found: int, rows: int) -> float:
         """Return about how many of the rows were seen, given the hashes that were `found` in them.

@@ -1,0 +1,447 @@
+"""`compare_models`: let several Predictors decide the same labelled rows, and give the verdict."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from minrisk.base.arrays import Array, Flags, Floats
+from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import refusal
+from minrisk.base.notices import Notice, Notify, ignore_notice
+from minrisk.data.reading.cells import Cells, no_rows
+from minrisk.data.reading.column_kinds import IGNORE
+from minrisk.data.reading.dataset import guess_columns
+from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.formats.opening import paths_in
+from minrisk.data.reading.relations import Carried, read_groups, read_weights
+from minrisk.data.reading.rules import open_for_model
+from minrisk.data.reading.targets import note_unlabelled, plain_floats, read_known_labels
+from minrisk.data.reading.values.reader import ValueReader
+from minrisk.data.tables.labels import Labels, label_array
+from minrisk.data.tables.levels import spelling_matcher
+from minrisk.data.tables.segments import segments_of
+from minrisk.data.tables.table import Strings
+from minrisk.decisions.costs import Costs, row_amounts
+from minrisk.decisions.prices import UNDECIDED, priced_choices
+from minrisk.decisions.rule import apply_rule
+from minrisk.evaluation.estimate import Intervals
+from minrisk.evaluation.evaluate_rows import evaluate
+from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, is_sample, read_strata
+from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
+from minrisk.models.textbook.naive import FAMILIES
+from minrisk.predictor.design.design import Design
+from minrisk.predictor.design.find_design import with_groups_found
+from minrisk.predictor.design.row_samples import RowSample, Samples
+from minrisk.predictor.frames import Data, ReadingOptions, name_given
+from minrisk.predictor.listener import Listener, listening
+from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes
+from minrisk.predictor.monitoring.other_units import (
+    other_units,
+    refuse_other_units,
+    size_histograms,
+)
+from minrisk.predictor.monitoring.trained_stretch import trained_stretch
+from minrisk.predictor.predictor import Predictor
+
+_GIVE_NEW_ROWS = "A model does better on those than on new ones. Give only new rows."
+
+
+def compare_models(
+    models: Mapping[str, Predictor],
+    labelled: Data,
+    *,
+    target: str | None = None,
+    group: str | None = None,
+    by: str | None = None,
+    confidence: float = 0.95,
+    accept_units: bool = False,
+    **reading: Unpack[ReadingOptions],
+) -> ModelComparison:
+    """Say whether a rival should replace the first model, by their results on the same rows.
+
+    Each model decides by its own rule, and all are charged the first one's costs. Without costs,
+    they are compared by their log loss. Rows that a model was trained on are left out, or the
+    table is refused. Each notice is a warning.
+
+    Args:
+        models: Two or more Predictors by name. The first is the one in use.
+        labelled: As `data` for `train`, with the target and each model's columns.
+        target: The column of labels, if it is not named as in training.
+        group: The column that says whose each row is. By default it is training's, or else related
+            rows are found as `train` finds them.
+        by: The column in whose segments the changed decisions are counted. By default, the one or
+            two columns in which they are most concentrated.
+        confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
+        accept_units: As for `Predictor.predict`.
+        reading: Any options of `read_table`.
+
+    >>> from minrisk import train
+    >>> rows = [{"x": k % 97, "z": k % 61, "y": k % 97 + k % 61 > 80} for k in range(600)]
+    >>> old = train(rows[:300], "y", model="naive", kinds={"x": "ignore"}, independent=True)
+    >>> new = train(rows[:300], "y", model="naive", independent=True)
+    >>> found = compare_models({"old": old, "new": new}, rows[300:])
+    >>> found.figure, found.verdict, found["new"].difference.high < 0
+    ('log_loss', 'replace', True)
+    """
+    _check_models(models, has_target=target is not None)
+    _check_not_piped(labelled)
+    Intervals(confidence)  # refuses a wrong confidence
+    options = _Options(
+        dialect=Dialect.of(reading),
+        target=None if target is None else name_given(target),
+        group=None if group is None else name_given(group),
+        by=None if by is None else name_given(by),
+        confidence=confidence,
+        accept_units=accept_units,
+    )
+    with listening() as listener:
+        notices: list[Notice] = []
+        comparison = _compare(models, labelled, options, replace(listener, notify=notices.append))
+        for notice in dict.fromkeys(notices):  # Each model's reader may have said the same.
+            listener.notify(notice)
+    return comparison
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Options:
+    """The arguments of `compare_models`."""
+
+    dialect: Dialect
+    target: str | None
+    group: str | None
+    by: str | None
+    confidence: float
+    accept_units: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Scored:
+    """One model's results on all rows of the table.
+
+    Attributes:
+        posterior: The probabilities, [rows, classes].
+        decisions: The action that its rule takes, [rows].
+        contents: The hash of each row's values, by which training rows are known, [rows].
+    """
+
+    posterior: Floats
+    decisions: Array
+    contents: Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Columns:
+    """The table's names for the columns that have a role in the comparison."""
+
+    target: str
+    group: str | None
+    weight: str | None
+    by: str | None
+
+
+def _check_models(models: Mapping[str, Predictor], *, has_target: bool) -> None:
+    """Refuse anything but two or more named Predictors of the same target and classes."""
+    if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
+        raise MinriskError('Give the models by name, as in {"old": a, "new": b}.')
+    if len(models) < 2:
+        raise MinriskError("A comparison takes the model in use and at least one rival. Add one.")
+    for name, model in models.items():
+        if not isinstance(model, Predictor):
+            raise MinriskError(
+                f"{quote(name)} is a {type(model).__name__}, and no Predictor. Make one with "
+                "minrisk.train, or with Predictor.load(path)."
+            )
+    (first_name, first), *rivals = models.items()
+    for name, rival in rivals:
+        if rival.classes != first.classes:
+            raise MinriskError(
+                f"{quote(name)} has the classes {listed(rival.classes)}, and {quote(first_name)} "
+                f"has {listed(first.classes)}. Compare models of the same classes."
+            )
+        if not has_target and rival.target and first.target and rival.target != first.target:
+            raise refusal(
+                "{name!r} predicts {target!r}, and {first!r} predicts {first_target!r}. Compare "
+                "models of the same target. If it was only renamed, give {--target}.",
+                name=name,
+                target=rival.target,
+                first=first_name,
+                first_target=first.target,
+            )
+
+
+def _check_not_piped(data: object) -> None:
+    """Refuse a table that can be read only once."""
+    for path in paths_in(data):
+        if str(path) == "-" or (os.path.exists(path) and path.is_fifo()):  # noqa: PTH110
+            raise MinriskError(
+                "Each model reads the table by its own rules, which a pipe does not allow. Save it "
+                "as a file."
+            )
+
+
+def _compare(
+    models: Mapping[str, Predictor], data: object, options: _Options, listener: Listener
+) -> ModelComparison:
+    """Do the steps of a comparison in order."""
+    notify = listener.notify
+    first = next(iter(models.values()))
+    cells = _open(first, data, options.dialect, notify)
+    columns = _find_columns(models, cells, options, notify)
+    roles = filter(None, [columns.target, columns.group, columns.by])
+    frame = cells.whole({*first.model_columns.text, *roles})
+    if not frame.height:
+        raise no_rows(cells.name)
+    labels = read_known_labels(frame[columns.target], cells.reader, first.classes)
+    is_labelled = np.not_equal(labels, np.array(None))
+    if not is_labelled.any():
+        raise MinriskError(f"Column {quote(columns.target)} has no labels. Give labelled rows.")
+    note_unlabelled(columns.target, int(np.count_nonzero(~is_labelled)), cells.reader)
+
+    scored = {}
+    with listener.progress("Comparing", len(models)) as advance:
+        for name, model in models.items():
+            scored[name] = _score(name, model, data, options, notify, n_rows=frame.height)
+            advance()
+    is_trained_on = _training_rows(models, scored, is_labelled, cells.name, notify)
+    is_counted = is_labelled & ~is_trained_on
+    weights = _weights(frame, is_counted, columns, cells.reader)
+    rows = np.flatnonzero(is_counted if weights is None else weights)
+    if weights is not None:
+        weights = weights[rows] / weights[rows].mean()
+    frame = frame[rows]
+
+    codes = np.array([first.classes.index(label) for label in labels[rows]], np.int32)
+    sample = _as_sample(frame, Labels(first.classes, codes), columns, cells.reader)
+    groups = _groups(frame, sample, columns, cells.reader, notify)
+    carried = Carried(row_amounts(first.costs), columns.by).found_in(cells, columns.target)
+    extras = carried.as_arguments(carried.table_of(frame, cells.reader, rows), cells.reader)
+    evaluations = {
+        name: evaluate(
+            label_array(first.classes)[codes],
+            each.posterior[rows],
+            _chargeable(name, each.decisions[rows], first),
+            first.positive_class,
+            costs=first.costs,
+            classes=first.classes,
+            sample_weight=weights,
+            survey_weights=weights is not None,
+            groups=groups,
+            confidence=options.confidence,
+            **extras,
+        )
+        for name, each in scored.items()
+    }
+    searched = {} if columns.by else _segmentations(sample)
+    comparison = compare_evaluations(evaluations, by=columns.by, searched=searched)
+    return replace(comparison, left_out=int(np.count_nonzero(is_labelled & is_trained_on)))
+
+
+def _open(model: Predictor, data: object, dialect: Dialect, notify: Notify) -> Cells:
+    """Open the table by the model's own rules, and under its names for the columns."""
+    cells, _ = open_for_model(
+        data, dialect, notify, model.model_columns, model.target, model.reading, every_row=False
+    )
+    return cells
+
+
+def _find_columns(
+    models: Mapping[str, Predictor], cells: Cells, options: _Options, notify: Notify
+) -> _Columns:
+    """Return the columns that the options name, or else those that training had in these roles."""
+    first = next(iter(models.values()))
+    find = spelling_matcher({name: name for name in cells.columns})
+
+    def as_in_training(name: str | None) -> str | None:
+        found = find(name) if name else None
+        if name and not found:
+            notify(Notice("compared-without", name))
+        return found
+
+    trained_target = next((each.target for each in models.values() if each.target), None)
+    if options.target is not None:
+        target = cells.find(options.target, f"in {cells.name} to take as the labels")
+    elif trained_target is None:
+        raise refusal("The models do not know the name of their target. Give {--target}.")
+    elif found := find(trained_target):
+        target = found
+    else:
+        raise refusal(
+            "{source} has no column {column}, and models are compared on labelled rows. Add the "
+            "labels, or name their column with {--target}.",
+            source=cells.name,
+            column=trained_target,
+        )
+    if options.group is None:
+        trained_groups = (each.baseline.group for each in models.values() if each.baseline)
+        group = as_in_training(next(filter(None, trained_groups), None))
+    else:
+        group = cells.find(options.group, f"in {cells.name} to take as the group")
+    if group == target:
+        raise refusal("{--group} names the target. Name the column that says whose each row is.")
+    trained_weight = first.reading.weight if first.reading else None
+    if is_sample(cells.columns):
+        trained_weight = WEIGHT
+    elif trained_weight == WEIGHT:  # It was trained on a sample, which these rows are not.
+        trained_weight = None
+    return _Columns(
+        target=target,
+        group=group,
+        weight=as_in_training(trained_weight),
+        by=None if options.by is None else cells.find(options.by, f"in {cells.name} to split by"),
+    )
+
+
+def _score(
+    name: str, model: Predictor, data: object, options: _Options, notify: Notify, *, n_rows: int
+) -> _Scored:
+    """Read the table by the model's own rules, and let it decide each of the `n_rows` rows."""
+    cells = _open(model, data, options.dialect, notify)
+    wanted = model.model_columns
+    frame = cells.whole(wanted.text)
+    if frame.height != n_rows:
+        raise refusal(
+            "{name!r} reads {rows:,} rows in {source}, and the first model reads {n_rows:,}. Give "
+            "a plain table with a header, and without totals or notes.",
+            name=name,
+            rows=frame.height,
+            source=cells.name,
+            n_rows=n_rows,
+        )
+    notices: list[Notice] = []
+    reader = replace(cells.reader, notify=notices.append)
+    table = wanted.table_of(frame, reader)
+    rescaled = other_units(model, size_histograms(model.numbers, table), notices)
+    if not options.accept_units:
+        refuse_other_units(rescaled)
+    carried = Carried(row_amounts(model.costs)).found_in(cells, None)
+    amounts = carried.amounts_of(frame, reader, np.arange(n_rows))
+    for notice in *notices, *rescaled:
+        notify(notice)
+    posterior = model.posterior(table)
+    risks = apply_rule(posterior, model.classes, model.rule, amounts)
+    return _Scored(
+        posterior=posterior,
+        decisions=label_array(risks.prices.choices)[risks.chosen],
+        contents=row_hashes(table, model.training_row_finder().columns),
+    )
+
+
+def _fingerprints(model: Predictor) -> list[Fingerprint]:
+    """Return the fingerprints of the model's training table and of the batches added to it."""
+    added = model.ledger.batches[1:] if model.ledger else ()
+    fingerprints = [model.training_row_finder().fingerprint, *(each.fingerprint for each in added)]
+    return list(filter(None, fingerprints))
+
+
+def _training_rows(
+    models: Mapping[str, Predictor],
+    scored: Mapping[str, _Scored],
+    is_labelled: Flags,
+    source: str,
+    notify: Notify,
+) -> Flags:
+    """Return which rows any model may have been trained on, [rows], or refuse the table."""
+    is_trained_on = np.zeros(len(is_labelled), bool)
+    for name, model in models.items():
+        contents = scored[name].contents
+        fingerprints = _fingerprints(model)
+        if not fingerprints:
+            notify(Notice("unknown-training-rows", name=name))
+        of_model = np.zeros_like(is_trained_on)
+        for fingerprint in fingerprints:
+            stretch = trained_stretch(fingerprint, contents)
+            if stretch is None:
+                n_seen = min(round(fingerprint.rows_among(contents)), len(contents))
+                some = f"About {n_seen:,}" if n_seen else "Some"
+                raise MinriskError(
+                    f"{some} of the {len(contents):,} rows of {source} are training rows of "
+                    f"{quote(name)}, and a model file cannot tell which. {_GIVE_NEW_ROWS}"
+                )
+            of_model |= stretch
+        is_trained_on |= of_model
+        if is_trained_on[is_labelled].mean() > 0.5 and of_model.any():
+            raise MinriskError(
+                f"Most rows of {source} are training rows of {quote(name)}. {_GIVE_NEW_ROWS}"
+            )
+        if count := np.count_nonzero(of_model & is_labelled):
+            first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1
+            facts = {"first": int(first_row), "last": int(last_row), "count": int(count)}
+            notify(Notice("trained-stretch", source=source, name=name, **facts))
+    return is_trained_on
+
+
+def _weights(
+    frame: pl.DataFrame, is_counted: Flags, columns: _Columns, reader: ValueReader
+) -> Floats | None:
+    """Return any survey weights [rows], which are 0 for the rows that do not count."""
+    if columns.weight is None:
+        return None
+    if is_sample(frame.columns):
+        given = plain_floats(frame[WEIGHT], reader).to_numpy()
+        strata = read_strata(frame[STRATUM].to_numpy(), given, reader.notify)
+        return strata.labelled(is_counted).weights
+    weights = np.zeros(frame.height)
+    weights[is_counted] = read_weights(frame[columns.weight].filter(is_counted), reader)
+    if not weights.any():
+        raise MinriskError(f"All weights in {quote(columns.weight)} are 0. Give some above 0.")
+    return weights
+
+
+def _as_sample(
+    frame: pl.DataFrame, labels: Labels, columns: _Columns, reader: ValueReader
+) -> RowSample:
+    """Return all columns but the target and the weight, typed as `train` would type them."""
+    others = frame.drop(filter(None, [columns.target, columns.weight, STRATUM]), strict=False)
+    dataset = guess_columns(others, {}, FAMILIES, ValueReader(reader.dialect, ignore_notice))
+    return RowSample(dataset.table, labels, tuple(dataset.kinds.values()))
+
+
+def _groups(
+    frame: pl.DataFrame, sample: RowSample, columns: _Columns, reader: ValueReader, notify: Notify
+) -> Array | None:
+    """Return a key [rows] that related rows share, or None if the rows are independent."""
+    if columns.group:
+        return read_groups(frame[columns.group], reader)
+    if not sample.features:
+        return None
+    together = with_groups_found(Samples(sample, frame.height), Design()).together
+    if together is None or together.key is None:
+        return None
+    groups = together.key(sample.table, 0)
+    if (groups == groups[0]).all():
+        return None
+    if together.columns:
+        notify(Notice("compared-by-groups", *together.columns))
+    else:
+        notify(Notice("compared-by-copies"))
+    return groups
+
+
+def _segmentations(sample: RowSample) -> dict[str, Strings]:
+    """Return each row's segment by each column that is no ID and no free text."""
+    return {
+        sample.name_of(column): segments_of(sample.table.column(column), weights=None)
+        for column, kind in enumerate(sample.kinds)
+        if kind not in (IGNORE, "text")
+    }
+
+
+def _chargeable(name: str, decisions: Array, first: Predictor) -> Array:
+    """Return a model's decisions [rows] as the first model's costs know them, or refuse them.
+
+    Without costs, an action that is no class counts as leaving the row undecided.
+    """
+    offered, _ = priced_choices(first.costs or Costs(), first.classes)
+    unknown = set(decisions.tolist()) - set(offered)
+    if not unknown:
+        return decisions
+    if first.costs:
+        raise MinriskError(
+            f"{quote(name)} decides some rows as {listed(sorted(unknown, key=str))}, for which the "
+            "first model's costs have no price. Train the first with costs for every action."
+        )
+    return np.array([UNDECIDED if each in unknown else each for each in decisions.tolist()], object)

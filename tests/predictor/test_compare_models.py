@@ -1,0 +1,226 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import log_loss
+
+import minrisk
+from minrisk import MinriskError, compare_models
+from minrisk.predictor.monitoring.fingerprint import Fingerprint
+from minrisk.predictor.monitoring.trained_stretch import trained_stretch
+
+pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+
+COSTS = {("bad", "good"): "0.5*amount", ("good", "bad"): 100}
+
+
+def make_loans(count, seed):
+    """Return loans whose risk depends on the debt, and is far higher in the north."""
+    random = np.random.default_rng(seed)
+    debt = random.normal(size=count)
+    region = random.choice(["north", "south", "east", "west"], count)
+    is_bad = random.logistic(size=count) < 1.5 * debt + 4 * (region == "north") - 2
+    return pl.DataFrame(
+        {
+            "debt": debt,
+            "region": region,
+            "age": random.uniform(20, 70, count).round(1),
+            "amount": random.uniform(200, 900, count).round(),
+            "y": np.where(is_bad, "bad", "good"),
+        }
+    )
+
+
+PAST = make_loans(1000, seed=0)
+MARCH = make_loans(1500, seed=1)
+
+
+def trained(data=PAST, **options):
+    return minrisk.train(data, "y", **{"model": "naive", "independent": True} | options)
+
+
+@pytest.fixture(scope="module")
+def models():
+    return {
+        "old": trained(costs=COSTS, kinds={"region": "ignore"}),
+        "new": trained(costs={("bad", "good"): 3}),
+    }
+
+
+def decisions_and_costs(model, data):
+    decided = model.predict(data)["prediction"].to_numpy()
+    is_bad = data["y"].to_numpy() == "bad"
+    missed = np.where(is_bad & (decided == "good"), data["amount"].to_numpy() / 2, 0)
+    return decided, missed + np.where(~is_bad & (decided == "bad"), 100, 0)
+
+
+def test_each_decides_by_its_own_rule_and_pays_the_first_ones_costs(models):
+    found = compare_models(models, MARCH)
+    old_decisions, old_costs = decisions_and_costs(models["old"], MARCH)
+    new_decisions, new_costs = decisions_and_costs(models["new"], MARCH)
+    assert (found.figure, found.verdict, found.left_out) == ("cost", "replace", 0)
+    assert [each.name for each in found.models] == ["new", "old"]
+    assert found["old"].value.value == pytest.approx(old_costs.mean())
+    assert found["new"].difference.value == pytest.approx((new_costs - old_costs).mean())
+    changes = found["new"].changes
+    assert changes.changed == (old_decisions != new_decisions).sum()
+    assert changes.better == (new_costs < old_costs).sum()
+    assert changes.worse == (new_costs > old_costs).sum()
+    assert compare_models(dict(reversed(models.items())), MARCH).verdict == "keep"
+
+
+def test_without_costs_the_log_loss_decides(models):
+    plain = replace(models["old"], rule=None)
+    reviewing = trained(costs={("bad", "review"): 0.2, ("good", "review"): 0.2})
+    found = compare_models({"plain": plain, "reviewing": reviewing}, MARCH)
+    expected = log_loss(MARCH["y"] == "good", reviewing.predict(MARCH)["p_good"])
+    assert (found.figure, found.verdict) == ("log_loss", "replace")
+    assert found["reviewing"].value.value == pytest.approx(expected)
+
+
+def test_the_segments_are_those_where_the_changes_gather(models):
+    blind = replace(models["old"], rule=None)
+    seeing = replace(models["new"], rule=None)
+    top = compare_models({"old": blind, "new": seeing}, MARCH)["new"].segments[0]
+    assert (top.column, top.segment) == ("region", "north")
+    assert top.rows == (MARCH["region"] == "north").sum()
+    by_age = compare_models(models, MARCH, by="age")["new"]
+    assert [each.column for each in by_age.segments] == ["age"] * 5
+    assert sum(each.changed for each in by_age.segments) == by_age.changes.changed
+
+
+def test_groups_are_allowed_for_without_being_told(models):
+    few = MARCH[:150].with_columns(customer_id=pl.format("C{}", pl.int_range(150)))
+    visits = pl.concat([few] * 8).with_columns(pl.col("debt") + pl.int_range(1200) * 1e-7)
+
+    def width(found):
+        return found["new"].difference.high - found["new"].difference.low
+
+    with pytest.warns(minrisk.MinriskWarning, match="customer_id"):
+        found = compare_models(models, visits)
+    assert found.to_dict()["groups"] == 150
+    assert width(found) == pytest.approx(width(compare_models(models, few)), rel=0.15)
+    assert width(found) == pytest.approx(width(compare_models(models, visits, group="customer_id")))
+    assert compare_models(models, pl.concat([MARCH[:150]] * 8)).to_dict()["groups"] == 150
+
+
+def test_trainings_group_and_weight_columns_are_used(models):
+    def surveyed(data):
+        number = pl.int_range(data.height)
+        return data.with_columns(shop=number % 40, w=1 + number % 3)
+
+    first = trained(surveyed(PAST), costs=COSTS, group="shop", weight="w", independent=False)
+    march = surveyed(MARCH)
+    found = compare_models({"first": first, "new": models["new"]}, march)
+    _, costs = decisions_and_costs(first, march)
+    assert found.to_dict()["groups"] == 40
+    assert found["first"].value.value == pytest.approx(np.average(costs, weights=march["w"]))
+
+
+def test_a_sample_to_label_is_weighted_back_to_its_table(models):
+    scored = MARCH.with_columns(models["old"].predict(MARCH)["p_bad"])
+    picked = minrisk.sample_to_label(scored, score="p_bad", rows=300, threshold=0.7)
+    _, costs = decisions_and_costs(models["old"], picked)
+    expected = np.average(costs, weights=picked["minrisk_weight"])
+    assert compare_models(models, picked)["old"].value.value == pytest.approx(expected, rel=1e-3)
+
+
+def test_rows_without_a_label_do_not_count(models):
+    still_open = MARCH.with_columns(y=pl.when(pl.int_range(1500) < 1000).then("y"))
+    expected = compare_models(models, MARCH[:1000]).to_dict()
+    assert compare_models(models, still_open).to_dict() == expected
+
+
+def test_a_stretch_of_training_rows_does_not_count(models):
+    with pytest.warns(minrisk.MinriskWarning, match="hold training rows of 'old'"):
+        found = compare_models(models, pl.concat([PAST, MARCH]))
+    assert 1000 <= found.left_out < 1100
+    rest = compare_models(models, MARCH[found.left_out - 1000 :])
+    assert found["new"].difference.value == rest["new"].difference.value
+
+
+def test_rows_that_were_added_by_an_update_do_not_count(models):
+    updated = models["new"].update(MARCH[:400])
+    assert 400 <= compare_models(models | {"updated": updated}, MARCH).left_out < 500
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        PAST,
+        pl.concat([PAST, MARCH[:300]]),
+        pl.concat([PAST[:400], MARCH]).sample(fraction=1, shuffle=True, seed=0),
+    ],
+)
+def test_a_table_whose_training_rows_cannot_be_left_out_is_refused(models, data):
+    with pytest.raises(MinriskError, match="are training rows of 'old'"):
+        compare_models(models, data)
+
+
+@pytest.mark.parametrize(("n_trained", "n_new"), [(100, 300), (5000, 500), (3000, 20_000)])
+def test_a_stretch_holds_the_training_rows_and_new_tables_have_none(n_trained, n_new):
+    random = np.random.default_rng(0)
+    n_whole = 0
+    n_false = 0
+    for _ in range(40):
+        contents = random.integers(2**63, size=n_trained + n_new, dtype=np.uint64)
+        fingerprint = Fingerprint.of_hashes(contents[:n_trained], n_trained, n_trained)
+        stretch = trained_stretch(fingerprint, contents)
+        n_whole += stretch is not None and stretch[:n_trained].all() and not stretch[-1]
+        of_new = trained_stretch(fingerprint, contents[n_trained:])
+        n_false += of_new is None or of_new.any()
+    assert n_whole >= 38
+    assert n_false == 0
+
+
+def test_wrong_models_and_tables_get_a_clear_error(models):
+    old = models["old"]
+    other_classes = trained(PAST.with_columns(pl.col("y").replace("bad", "late")))
+    rejecting = trained(costs=minrisk.Costs(reject=0.2))
+    cases = [
+        ({"old": old}, MARCH, "at least one rival"),
+        ([old, old], MARCH, "by name"),
+        ({"old": old, "b": minrisk.NaiveBayes()}, MARCH, "'b' is a NaiveBayes, and no Predictor"),
+        ({"old": old, "b": other_classes}, MARCH, "'b' has the classes 'good', 'late'"),
+        ({"old": old, "b": replace(old, target="z")}, MARCH, "'b' predicts 'z'"),
+        ({"old": old, "b": rejecting}, MARCH, "'undecided', for which the first model's costs"),
+        (models, "-", "a pipe does not allow"),
+        (models, MARCH.drop("y"), "has no column 'y'"),
+        (models, MARCH.with_columns(y=None), "has no labels"),
+        (models, MARCH.with_columns(y=pl.lit("lost")), "has the label 'lost'"),
+        (models, MARCH.drop("region"), "lacks 1 column"),
+        (models, MARCH.with_columns(pl.col("age") * 1000), "other units"),
+    ]
+    for given, data, message in cases:
+        with pytest.raises(MinriskError, match=message):
+            compare_models(given, data)
+    assert compare_models(models, MARCH.rename({"y": "z"}), target="z").verdict == "replace"
+
+
+def test_the_command_prints_what_python_finds(models, run):
+    for name, model in models.items():
+        model.save(f"{name}.minrisk")
+    MARCH.with_columns(pl.col("region").alias("<b>area")).write_csv("march.csv")
+    expected = compare_models(models, "march.csv")
+    line = "compare old.minrisk new.minrisk --on march.csv"
+    printed = run(f"{line} --json")
+    assert printed["verdict"] == "replace"
+    assert printed["models"][0]["difference"]["low"] == expected["new"].difference.low
+    text = run(f"{line} --by <b>area --report r.html").stdout
+    assert text.splitlines()[-1] == expected.summary
+    assert re.search(r"<b>area: north +\d+", text)
+    page = Path("r.html").read_text("utf-8")
+    assert "<b>area" not in page
+    for heading in "ROC curve", "Precision and recall", "Calibration curve", "Decision curve":
+        assert heading in page
+    assert page.count(">new</text>") == 5  # Each plot names it.
+    twice = run("compare old.minrisk ./old.minrisk --on march.csv", status=2)
+    assert "given twice" in twice.stderr
+    assert "one rival" in run("compare old.minrisk --on march.csv", status=2).stderr
+    Path("next").mkdir()
+    models["new"].save("next/old.minrisk")
+    same_stem = run("compare old.minrisk next/old.minrisk --on march.csv --json")
+    assert same_stem["rival"] == str(Path("next/old.minrisk"))
