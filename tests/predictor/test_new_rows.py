@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import minrisk
 from minrisk import MinriskError, Predictor
+from minrisk.predictor.monitoring.fingerprint import BatchScan
 from minrisk.predictor.monitoring.other_units import rescaling, size_histogram
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
@@ -82,6 +83,42 @@ def test_a_streamed_table_is_known_again(run, streamed, monkeypatch, columns):
     assert "--accept-repeats" in run("update m again.csv", status=2).stderr
     assert Path("m").read_bytes() == before
     run("update m new.csv")
+
+
+@pytest.mark.parametrize("columns", [["income", "plan", "y"], ["plan", "y"]])
+@pytest.mark.parametrize("empty_copy", [False, True])
+def test_a_file_and_its_copy_do_not_both_count(tmp_path, columns, empty_copy):
+    predictor = fit(rows(600, 0).select(columns))
+    june, copy, july = (tmp_path / name for name in ("june.csv", "copy.parquet", "july.csv"))
+    rows(100, 1).write_csv(june)
+    rows(100, 1).reverse().write_parquet(copy)
+    rows(90, 2).write_csv(july)
+    for files in [june, june], [june, july, copy]:
+        with pytest.raises(MinriskError, match=r"count twice.*accept_repeats=True"):
+            predictor.update(files, empty_copy=empty_copy)
+    assert counted(predictor.update([june, july])) == 790
+    assert counted(predictor.update([june, copy], accept_repeats=True)) == 800
+
+
+def test_a_batch_that_repeats_its_own_rows_is_refused():
+    june = rows(400, 1)
+    shares = {"50%": [june, june], "67%": [june[:30]] * 3, "20%": [june[:300], june[200:]]}
+    for share, pieces in shares.items():
+        with pytest.raises(MinriskError, match=f"About {share} of the rows"):
+            trained().update(pl.concat(pieces))
+    assert counted(trained().update(pl.concat([june, june[:3]]))) == 1003
+
+
+def test_copies_are_new_rows_where_training_had_as_many():
+    in_pairs = fit(pl.concat([rows(300, 0)] * 2))
+    assert counted(in_pairs.update(pl.concat([rows(100, 1)] * 2))) == 800
+
+
+@given(st.integers(0, 1000), st.integers(1, 5000), st.integers(1, 2000))
+def test_independent_rows_are_not_taken_for_copies(seed, values, count):
+    hashes = np.random.default_rng(seed).integers(0, values, count)
+    scan = BatchScan(rows=count, total=0, lowest=np.sort(hashes), found=(), parts=())
+    assert scan.copied_share() == 0
 
 
 def test_merged_models_share_no_rows():

@@ -22,6 +22,7 @@ from minrisk.predictor.monitoring.ledger import (
     BatchSummariser,
     BatchSummary,
     new_batch,
+    refuse_own_repeats,
     refuse_shared_rows,
 )
 from minrisk.predictor.monitoring.other_units import other_units, refuse_other_units
@@ -67,6 +68,8 @@ def updated(
     rescaled = other_units(predictor, summary.sizes, stream.notices)
     if not accept_units:
         refuse_other_units(rescaled)
+    if not accept_repeats:
+        refuse_own_repeats(ledger, summary.scan, cells.name)
     # An empty copy counts nothing twice yet. Its batch notes the overlap for a later merge.
     batch = new_batch(ledger, summary.scan, cells.name, accept_repeats=accept_repeats or empty_copy)
     if empty_copy:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -42,6 +43,10 @@ _MOST_CHANCE_ROWS = 20
 # Two batches overlap if the common rows are this share of the new one, or this of the old one.
 _LEAST_SHARE_OF_NEW = 0.1
 _LEAST_SHARE_OF_OLD = 0.5
+# Rows were copied if this many times more have one number of copies than chance can give.
+_COPY_EXCESS = 2.0
+# A count of rows is taken to be higher by so many, as one of 0 may come from a mean of 3.
+_COUNT_ALLOWANCE = 3
 
 
 class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -223,12 +228,14 @@ class BatchScan:
         total: The sum of the labelled rows' hashes.
         lowest: The lowest hashes of the rows' features, ascending: a sample that keeps copies.
         found: For each earlier batch, which hashes of its fingerprint have occurred.
+        parts: The `rows` and the `total` of each part.
     """
 
     rows: int
     total: int
     lowest: Array
     found: tuple[Flags, ...]
+    parts: tuple[tuple[int, int], ...]
 
     @classmethod
     def of(
@@ -249,6 +256,7 @@ class BatchScan:
             total=total,
             lowest=np.sort(contents)[:_MOST_KEPT_HASHES],
             found=tuple(found),
+            parts=((len(contents), total),),
         )
 
     def merge(self, other: "BatchScan") -> "BatchScan":
@@ -258,6 +266,7 @@ class BatchScan:
             total=(self.total + other.total) % 2**64,
             lowest=np.sort(np.append(self.lowest, other.lowest))[:_MOST_KEPT_HASHES],
             found=tuple(map(np.logical_or, self.found, other.found)),
+            parts=self.parts + other.parts,
         )
 
     def batch(self, whole_rows: int | None = None) -> Batch:
@@ -272,6 +281,25 @@ class BatchScan:
         """Return the chance that two of these rows have equal features."""
         counts = np.unique(self.lowest, return_counts=True)[1].astype(np.float64)
         return float(counts @ (counts - 1)) / max(len(self.lowest) * (self.rows - 1), 1)
+
+    def repeated_parts(self) -> list[int]:
+        """Return the size of each part that equals an earlier one, as a file's copy does."""
+        repeats = Counter(self.parts) - Counter(set(self.parts))
+        return [rows for rows, _ in repeats.elements()]
+
+    def copied_share(self) -> float:
+        """Return the share of the rows that are clearly copies of others among them.
+
+        Let n(k) different rows occur k times each. Independent rows give a mixture of Poisson
+        counts, for which n(k)^2 <= n(k - 1) n(k + 1) (k + 1) / k. Copying makes a peak above that.
+        """
+        counts = np.unique(self.lowest, return_counts=True)[1]
+        frequencies = np.append(np.bincount(counts), 0)
+        times = np.arange(2, len(frequencies) - 1)
+        allowed = frequencies + _COUNT_ALLOWANCE
+        by_chance = np.sqrt(allowed[times - 1] * allowed[times + 1] * (times + 1) / times)
+        peaks = times[frequencies[times] > _COPY_EXCESS * by_chance]
+        return float(frequencies[peaks] @ (peaks - 1)) / max(len(self.lowest), 1)
 
     def overlapping(self, earlier: Sequence[Batch]) -> list[tuple[Batch, float]]:
         """Return each earlier batch that clearly has many of these rows, and about how many."""

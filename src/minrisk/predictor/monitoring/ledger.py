@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 # Two equal batches are the same rows if the chance of a coincidence is under this.
 _NO_COINCIDENCE = 1e-3
+# A batch is refused if at least this share of its rows are copies of its other rows.
+_LEAST_COPIED_SHARE = 0.05
 _REMEDY = " If they are new cases that only look the same, give {--accept-repeats}."
 
 
@@ -174,19 +176,42 @@ def new_batch(ledger: Ledger, scan: BatchScan, source: str, *, accept_repeats: b
     overlaps = scan.overlapping(ledger.batches)
     if not accept_repeats and _is_repeat(batch, ledger):
         raise refusal(
-            "{source} has {rows:,} row(s), all of which the model has already counted. Give new "
-            "rows." + _REMEDY,
+            "There are {rows:,} row(s) in {source}, all of which the model has already counted. "
+            "Give new rows." + _REMEDY,
             rows=batch.rows,
             source=source,
         )
     if not accept_repeats and overlaps:
         raise refusal(
-            "{source} has rows that the model has already counted: about {share:percent} of them. "
+            "The model has already counted about {share:percent} of the rows of {source}. "
             "Give only the new ones, or train on all rows." + _REMEDY,
             share=min(sum(seen for _, seen in overlaps) / batch.rows, 1),
             source=source,
         )
     return msgspec.structs.replace(batch, overlaps=tuple(each.digest for each, _ in overlaps))
+
+
+def refuse_own_repeats(ledger: Ledger, scan: BatchScan, source: str) -> None:
+    """Refuse a batch that has the same rows twice, in two of its files or within one."""
+    pairs = math.comb(len(scan.parts), 2)
+    in_equal_parts = sum(
+        rows
+        for rows in scan.repeated_parts()
+        if pairs * chance_of_equal(rows, ledger.coincidence) < _NO_COINCIDENCE
+    )
+    share = in_equal_parts / max(scan.rows, 1)
+    if not share:
+        share = scan.copied_share()
+        trained_rows = ledger.batches[0].rows if ledger.batches else scan.rows
+        usual_copies_a_row = ledger.coincidence * trained_rows
+        if share < max(_LEAST_COPIED_SHARE, usual_copies_a_row):
+            return
+    raise refusal(
+        "About {share:percent} of the rows of {source} are copies of the others, and would count "
+        "twice. Give each row once." + _REMEDY,
+        share=share,
+        source=source,
+    )
 
 
 def _is_repeat(batch: Batch, ledger: Ledger) -> bool:
