@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import click
+import openpyxl
 import polars as pl
 import pytest
 
@@ -14,6 +15,7 @@ from examples.make_loans import make_loans
 from minrisk.base.files import file_kinds as kinds
 from minrisk.base.files.writing import check_replaceable, replacing
 from minrisk.cli.main import main
+from minrisk.output.export.table_file import write_file
 from minrisk.predictor.training import workflow as training
 from tests.mail.letters import call, letters
 
@@ -132,6 +134,37 @@ def test_files_that_only_look_like_ours_stay(run, card):
             with pytest.raises(minrisk.MinriskError, match="exists"):
                 check_replaceable(name, kind, force=False)
     run("predict m new.csv -o shard", status=2)
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("ending", ["csv", "tsv", "jsonl", "parquet", "xlsx", "csv.gz"])
+def test_p_values_are_not_taken_for_our_probabilities(run, ending):
+    genes = pl.DataFrame({"gene": ["BRCA1"], "prediction": ["up"], "p_value": 0.03, "p_adj": 0.1})
+    for table in genes, genes.drop("p_adj"):
+        write_file([table], Path(f"genes.{ending}"), kinds.DECISIONS, force=True)
+        run(f"predict m new.csv -o genes.{ending}", status=2)
+    for first_cell in None, 'a "long",\n\tmail' * 2000:
+        ours = genes.with_columns(gene=pl.lit(first_cell, pl.String), p_adj=0.97)
+        for table in ours, ours.clear():
+            write_file([table], Path(f"genes.{ending}"), kinds.DECISIONS, force=True)
+            check_replaceable(f"genes.{ending}", kinds.DECISIONS, force=False)
+
+
+@pytest.mark.usefixtures("folder")
+def test_an_export_that_was_worked_on_stays(run):
+    run("export m -o card.xlsx")
+    book = openpyxl.load_workbook("card.xlsx")
+    book["Score"]["A2"] = 12
+    book.save("card.xlsx")
+    run("export m -o card.xlsx", status=2)
+
+    line = "export m --database sqlite --table t -o out.sql"
+    run(line)
+    statement = Path("out.sql").read_text()
+    Path("out.sql").write_text(statement + ";\n")
+    run(line)
+    Path("out.sql").write_text(statement + ";\nGRANT SELECT ON t TO analysts;\n")
+    run(line, status=2)
 
 
 def test_odd_names_do_not_hide_our_decisions(run):

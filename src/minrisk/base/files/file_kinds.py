@@ -1,8 +1,6 @@
 """The kinds of file that minrisk writes, and how each is known again by its content."""
 
-import csv
 import gzip
-import io
 import json
 import re
 import zipfile
@@ -23,9 +21,14 @@ _REPORT_POLICY = (
 )
 _SQL_START = b"-- A minrisk decision"
 _ONNX_START = re.compile(rb"\x08.\x12\x07minrisk", re.DOTALL)  # the IR version, and the producer
+# How a statement ends, to which a user may have added only a semicolon.
+_SQL_END = re.compile(rb"\n(?:FROM minrisk_\d+|\) AS decided)[\s;]*\Z")
+# XlsxWriter's mark in a workbook. Any other program that saves the workbook puts in its own.
+_AS_WRITTEN = '<fileVersion appName="xl" lastEdited="4" lowestEdited="4" rupBuild="4505"/>'
 _CARD_SHEETS = ["Card", "Score", "Spellings"]
 _DUMP_START = b'{"format":"minrisk mail dump"'
-_PROBABILITY = re.compile(r"p_.*|class_1", re.DOTALL)
+# The probabilities of a row that we wrote add up to 1 within this.
+_SUM_TOLERANCE = 1e-4
 _ADDED_COLUMN = re.compile(
     r"(p|points)_.*|(class|probability|reason)_\d+|gain|alternative|margin|points|base_points",
     re.DOTALL,
@@ -58,21 +61,34 @@ def _is_report(stream: BinaryIO) -> bool:
 
 
 def _is_export(stream: BinaryIO) -> bool:
-    """Return whether the stream holds a model as SQL, as ONNX or as a scorecard's workbook."""
+    """Return whether the stream holds a model as SQL, as ONNX or as a scorecard's workbook.
+
+    A statement with more after it, and a workbook that was saved again, hold the user's own work.
+    """
     head = stream.read(_HEAD_BYTES)
     if head.startswith(_ZIP):
-        return _sheet_names(stream) == _CARD_SHEETS
-    return head.startswith(_SQL_START) or bool(_ONNX_START.match(head))
+        return _sheet_names(stream) == _CARD_SHEETS and _AS_WRITTEN in _listing(stream)
+    if head.startswith(_SQL_START):
+        return bool(_SQL_END.search(head + stream.read()))
+    return bool(_ONNX_START.match(head))
 
 
 def _is_decisions(stream: BinaryIO) -> bool:
     """Return whether the stream holds a table as `predict` writes it.
 
-    Kept columns come first. One after ours, such as an outcome, is the user's own work.
+    Kept columns come first. One after ours, such as an outcome, is the user's own work. Other
+    tables have such names as `p_value` too, so the first row's probabilities must add up to 1.
     """
-    names = column_names(stream)
-    first, *others = names[names.index("prediction") + 1 :]
-    return bool(_PROBABILITY.fullmatch(first)) and all(map(_ADDED_COLUMN.fullmatch, others))
+    names, first_row = _first_rows(stream)
+    start = names.index("prediction") + 1
+    added = names[start:]
+    if not all(map(_ADDED_COLUMN.fullmatch, added)):
+        return False
+    if added[:2] == ["class_1", "probability_1"]:
+        return True
+    n_classes = len(list(takewhile(lambda name: name.startswith("p_"), added)))
+    total = sum(map(float, first_row[start : start + n_classes]))
+    return n_classes >= 2 and (not first_row or abs(total - 1) <= _SUM_TOLERANCE)
 
 
 def _is_problem_sample(stream: BinaryIO) -> bool:
@@ -110,40 +126,76 @@ def stamped_mail(header: str) -> Kind:
 
 def column_names(stream: BinaryIO) -> list[str]:
     """Return the header of a table in a format that we write. A workbook must have one sheet."""
+    return _first_rows(stream)[0]
+
+
+def _first_rows(stream: BinaryIO) -> tuple[list[str], list[str]]:
+    """Return a table's header, and its first row as text. That is empty if there is no row."""
     head = stream.read(len(_ZIP))
     stream.seek(0)
     if head.startswith(_GZIP):
         with gzip.GzipFile(fileobj=stream) as unpacked:
-            return column_names(cast(BinaryIO, unpacked))
+            return _first_rows(cast(BinaryIO, unpacked))
     if head == _PARQUET:
         import polars as pl
 
-        return list(pl.read_parquet_schema(stream))
+        first = pl.read_parquet(stream, n_rows=1)
+        return first.columns, [str(cell) for row in first.rows() for cell in row]
     if head == _ZIP:
-        return _sheet_header(stream)
+        return _first_sheet_rows(stream)
     line = stream.readline(_LONGEST_HEADER_BYTES).decode("utf-8-sig")
     if line.startswith('{"'):
-        return list(json.loads(line))
-    text = line
-    if line.count('"') % 2:  # a quoted name has a line break in it
-        text += stream.read(_LONGEST_HEADER_BYTES).decode()
-    headers = [next(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",\t"]
-    return max(headers, key=len)
+        record = json.loads(line)
+        return list(record), list(map(str, record.values()))
+    header = _whole_record(line, stream)
+    row = _whole_record(stream.readline(_LONGEST_HEADER_BYTES).decode(), stream)
+    mark = max(",\t", key=lambda mark: len(_fields(header, mark)))
+    return _fields(header, mark), _fields(row, mark)
+
+
+def _whole_record(line: str, stream: BinaryIO) -> str:
+    """Return a line of delimited text, with the next ones if a quoted cell goes on in them."""
+    lines = [line]
+    n_quotes = line.count('"')
+    room = _LONGEST_HEADER_BYTES
+    while n_quotes % 2 and (more := stream.readline(room)):
+        lines.append(more.decode())
+        n_quotes += more.count(b'"')
+        room -= len(more)
+    return "".join(lines)
+
+
+def _fields(record: str, mark: str) -> list[str]:
+    """Return the cells of a record. The `csv` module would refuse a long one, such as a mail."""
+    cells = re.findall(rf'{mark}("[^"]*(?:""[^"]*)*"|[^{mark}]*)', mark + record.rstrip("\r\n"))
+    return [cell.strip('"') for cell in cells] if record else []
 
 
 def _sheet_names(stream: BinaryIO) -> list[str]:
     """Return the names of a workbook's sheets."""
+    return re.findall(r'<sheet name="([^"]*)"', _listing(stream))
+
+
+def _listing(stream: BinaryIO) -> str:
+    """Return the part of a workbook that lists its sheets."""
     with zipfile.ZipFile(stream) as book, book.open("xl/workbook.xml") as listing:
-        return re.findall(r'<sheet name="([^"]*)"', listing.read(_LONGEST_HEADER_BYTES).decode())
+        return listing.read(_LONGEST_HEADER_BYTES).decode()
 
 
-def _sheet_header(stream: BinaryIO) -> list[str]:
-    """Return the first row of a workbook as we write it, and no names for any other.
+def _first_sheet_rows(stream: BinaryIO) -> tuple[list[str], list[str]]:
+    """Return the header and the next row's numbers of a workbook as we write it, or else nothing.
 
     We put the text inside the cells. Excel moves it to a shared table when it saves.
     """
-    if len(_sheet_names(stream)) != 1:
-        return []
+    from xlsxwriter.utility import xl_col_to_name
+
+    if len(_sheet_names(stream)) != 1 or _AS_WRITTEN not in _listing(stream):
+        return [], []
     with zipfile.ZipFile(stream) as book, book.open("xl/worksheets/sheet1.xml") as sheet:
-        first_row = sheet.read(_LONGEST_HEADER_BYTES).partition(b"</row>")[0].decode()
-    return re.findall(r"<is>(?:<r>)?<t[^>]*>([^<]*)<", first_row)
+        header, _, rest = sheet.read(_LONGEST_HEADER_BYTES).partition(b"</row>")
+    names = re.findall(r"<is>(?:<r>)?<t[^>]*>([^<]*)<", header.decode())
+    row, has_row, _ = rest.partition(b"</row>")
+    if not has_row:
+        return names, []
+    numbers = dict(re.findall(r'<c r="([A-Z]+)2"[^>]*><v>([^<]*)<', row.decode()))
+    return names, [numbers.get(xl_col_to_name(column), "") for column in range(len(names))]
