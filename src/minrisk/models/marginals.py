@@ -106,7 +106,8 @@ def marginal_of_bins(
     are_cuts_of_integers = not (2 * cuts % 1).any()
     if are_cuts_of_integers:
         whole = np.concatenate([np.floor(cuts[:1]), middles[1:-1].round(), np.floor(cuts[-1:]) + 1])
-        middles = np.where((lows < whole) & (whole <= highs), whole, middles)
+        is_in_its_bin = np.searchsorted(cuts, whole) == np.arange(len(whole))
+        middles = np.where(is_in_its_bin, whole, middles)
     points = np.append(np.nan, middles[: len(edges) + 1])
     return Marginal(column, points, weights, edges=edges, part=part)
 
