@@ -19,7 +19,6 @@ from minrisk.data.tables.frames import as_column, is_missing
 from minrisk.data.tables.groups import as_groups
 from minrisk.data.tables.labels import Label, Labels, as_labels, as_weights, python_scalar
 from minrisk.data.tables.levels import label_of
-from minrisk.data.tables.segments import segments_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
@@ -31,6 +30,7 @@ from minrisk.evaluation.score_columns import (
     column_names_of,
     sorted_by_class,
 )
+from minrisk.evaluation.segments import segments_of
 from minrisk.evaluation.stratified import StratifiedRows, are_ranges, with_other_labels
 
 # A list, an array, or a series or frame of any library, with an item for each row.

@@ -23,7 +23,6 @@ from minrisk.data.reading.targets import note_unlabelled, plain_floats, read_kno
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
-from minrisk.data.tables.segments import segments_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.prices import UNDECIDED, priced_choices
@@ -31,6 +30,7 @@ from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, is_sample, read_strata
+from minrisk.evaluation.segments import segments_of
 from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design

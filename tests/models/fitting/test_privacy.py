@@ -14,7 +14,7 @@ import pytest
 import minrisk
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
-from minrisk.data.tables.segments import segments_of
+from minrisk.evaluation.segments import segments_of
 from minrisk.models.fitting.fit import InMemory, Options, fit
 from minrisk.models.fitting.rare_values import Tally
 from minrisk.models.plans import Recipe
@@ -284,3 +284,20 @@ def test_a_segment_of_one_row_is_not_named():
     branches = ["secret", *(f"branch{k % 21}" for k in range(630))]
     segments = segments_of(as_table(pl.DataFrame({"branch": branches})).column(0), None)
     assert segments.levels[-2:] == ("branch20", "(1 small one)")
+
+
+@pytest.mark.parametrize("weight", [1, 500])
+def test_a_long_remark_is_no_segment_however_few_the_values_or_heavy_its_row(weight):
+    plans = ["the secret arrangement that was made with the mayor", *["basic", "plus"] * 30]
+    column = as_table(pl.DataFrame({"plan": plans})).column(0)
+    segments = segments_of(column, np.append(weight, np.ones(60)))
+    assert segments.levels == ("basic", "plus", "(1 small one)")
+
+
+@pytest.mark.parametrize("name", ["salary", "born"])
+def test_segments_of_numbers_and_dates_show_no_single_rows_value(name):
+    segments = segments_of(as_table(customers().select(name)).column(0), None)
+    names = " ".join(segments.levels).replace(",", "")
+    assert not SECRET.search(names.encode())
+    assert str(BIRTHDAY) not in names
+    assert np.bincount(segments.codes) == pytest.approx([60] * 5, abs=1)

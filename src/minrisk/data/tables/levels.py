@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -126,6 +126,15 @@ RARE = "\0rare"
 
 MIN_ROWS_PER_VALUE = 3  # a value that fewer rows had is rare
 FEW_VALUES = 20  # a column with no more has options, which are not personal however rare
+# A value of more characters than this may be a remark about someone, even in a small column.
+_LONGEST_EXEMPT = 30
+
+
+def exempt_values(values: Collection[str]) -> set[str]:
+    """Return the short values, if the column has few. Those are options, and not people."""
+    if len(values) > FEW_VALUES or RARE in values:
+        return set()
+    return {value for value in values if len(value) <= _LONGEST_EXEMPT}
 
 
 def label_of(value: object) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.columns import as_strings, numbers_of
-from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE, exempt_values
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Column, Columns, Strings, Table
 from minrisk.data.tables.tokens import hash_token, tokens_of
@@ -21,7 +21,7 @@ from minrisk.models.default.group_terms import ColumnGroup
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.default.tree_terms import Corrections
 from minrisk.models.factor import DrawSample, Factor
-from minrisk.models.fitting.rare_values import People, exempt_values
+from minrisk.models.fitting.rare_values import People
 from minrisk.models.kernels.regression_trees import CODES
 from minrisk.models.plans import Plan, Recipe
 from minrisk.models.textbook.kernel_density import KernelDensity, blurred_grid

@@ -19,7 +19,7 @@ from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describe_range
 from minrisk.data.tables.columns import codes_of, words_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE, exempt_values
 from minrisk.data.tables.sample import MOSTLY_DISTINCT, columns_by_name, hash_contents
 from minrisk.data.tables.table import Columns, Sparse, Strings, Table, holds_dates
 from minrisk.data.tables.tokens import hash_token, is_hashed
@@ -40,8 +40,6 @@ _NOBODY = np.iinfo(np.uint64).max
 _LARGEST_PERSON = 50
 # A row's number has its position in its part in so many bits, and the part's number above them.
 _ROW_BITS = 40
-# A value of more characters than this may be a remark about someone, even in a small column.
-_LONGEST_EXEMPT = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,13 +161,6 @@ def _columns_with_levels(factor: Factor) -> list[int]:
     if isinstance(factor, Tree):
         return [column for column, edges in zip(factor.columns, factor.edges) if edges is None]
     return list(factor.columns) if isinstance(factor, Categorical) else []
-
-
-def exempt_values(values: Collection[str]) -> set[str]:
-    """Return the short values, if the column has few. Those are options, and not people."""
-    if len(values) > FEW_VALUES or RARE in values:
-        return set()
-    return {value for value in values if len(value) <= _LONGEST_EXEMPT}
 
 
 def private_summary(

@@ -8,8 +8,10 @@ import numpy as np
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats, tally
-from minrisk.data.tables.levels import FEW_VALUES, GAP, MIN_ROWS_PER_VALUE, label_of
+from minrisk.data.tables.levels import FEW_VALUES, GAP, MIN_ROWS_PER_VALUE, exempt_values, label_of
 from minrisk.data.tables.table import Column, Strings, day_text, holds_dates
+from minrisk.models.transforms.bins import bin_names
+from minrisk.models.transforms.blurring import blurred_edges
 
 # Smaller segments, and those past the largest few, are pooled into one.
 _FEWEST_ROWS = 20
@@ -23,28 +25,30 @@ _SHOWN_DIGITS = 7  # as many as a 32-bit float holds
 def segments_of(column: Column, weights: Floats | None) -> Strings:
     """Return each row's segment.
 
-    Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one.
+    Numbers of many values are cut into fifths. Small segments are pooled, and gaps are one. No
+    name shows a value of one or two rows, whatever they weigh, unless a model file could show it.
     """
     values = column if isinstance(column, Strings) else _binned(column)
     names = [*values.levels, GAP]
     codes = values.codes % len(names)
     sizes = np.bincount(codes, minlength=len(names))
+    exempt = {GAP, *exempt_values(values.levels)}
+    is_exempt = np.array([name in exempt for name in names])
+    can_be_named = is_exempt | (sizes >= MIN_ROWS_PER_VALUE)
     if weights is not None:
         sizes = np.maximum(sizes, tally(codes, weights, len(names)))
     order = np.arange(len(names))
     if isinstance(column, Strings):
         order[:-1] = sorted(order[:-1], key=lambda k: _in_natural_order(names[k]))
     largest = order[np.argsort(-sizes[order], kind="stable")[:_MOST_SEGMENTS]]
-    is_kept = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS)
+    is_kept = np.isin(order, largest) & (sizes[order] >= _FEWEST_ROWS) & can_be_named[order]
     kept = order[is_kept]
     pooled = order[~is_kept & (sizes[order] > 0)]
     levels = [names[k] for k in kept]
     if len(pooled) > 1:
         levels.append(f"({len(pooled):,} small ones)")
     elif len(pooled):
-        is_rare = np.count_nonzero(codes == pooled[0]) < MIN_ROWS_PER_VALUE
-        is_personal = is_rare and len(values.levels) > FEW_VALUES
-        levels.append("(1 small one)" if is_personal else names[pooled[0]])
+        levels.append(names[pooled[0]] if can_be_named[pooled[0]] else "(1 small one)")
     positions = np.full(len(names), len(kept))
     positions[kept] = np.arange(len(kept))
     # A cell may spell what a gap or the pool is called.
@@ -62,6 +66,10 @@ def _binned(column: Array) -> Strings:
         starts = np.unique(np.searchsorted(rows_before, np.arange(_BINS) / _BINS * counts.sum()))
         starts = starts[starts < len(distinct)]
     ends = np.append(starts[1:], len(distinct)) - 1
+    has_rare_end = (counts[np.append(starts, ends[: len(starts)])] < MIN_ROWS_PER_VALUE).any()
+    is_row_counter = (counts == 1).all() and (np.diff(distinct) == 1).all()
+    if has_rare_end and len(distinct) > FEW_VALUES and not is_row_counter:
+        return _between_round_cuts(column, distinct[ends[:-1]])
     text: Callable[[Any], str] = day_text if holds_dates(column) else _number
     lows = map(text, distinct[starts])
     highs = map(text, distinct[ends[: len(starts)]])
@@ -69,6 +77,15 @@ def _binned(column: Array) -> Strings:
     codes = np.full(len(column), -1)
     codes[is_known] = np.searchsorted(starts, places, "right") - 1
     return Strings(codes, tuple(names))
+
+
+def _between_round_cuts(column: Array, bin_ends: Array) -> Strings:
+    """Return bins that are named by round cuts just above their ends, and by no row's own value."""
+    values = np.asarray(column, np.float64)
+    finite = values[np.isfinite(values)]
+    edges = blurred_edges(tuple(bin_ends.tolist()), finite, np.ones(len(finite)))
+    codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values))
+    return Strings(codes, tuple(bin_names(edges, holds_dates(column))))
 
 
 def _number(value: float) -> str:
