@@ -118,6 +118,8 @@ _ABOUT_MODELS = {
     "than new ones. So no figure is stated for it.",
     "no-better-than-prior": "The model's probabilities are not {clearly}better than the prior, "
     "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.",
+    "calibrated": "The probabilities of your {name} are calibrated, as that lowers its log loss on "
+    "out-of-fold rows from {before:figure} to {after:figure}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
     "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",

@@ -103,7 +103,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         >>> NaiveBayes().partial_fit([[1.0]], ["b"]).partial_fit([[5.0]], ["a"]).classes_.tolist()
         ['a', 'b']
         """
-        before = self._predictor.model if hasattr(self, "_predictor") else None
+        before = self._predictor.model.native("update") if hasattr(self, "_predictor") else None
         options = self._options()
         if before and (options.recipe != before.plan.recipe or options.kinds != self._fitted_kinds):
             raise MinriskError(
@@ -263,7 +263,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @property
     def _fitted(self) -> Model:
-        return predictor_of(self).model
+        return predictor_of(self).model.native("terms")
 
     def _finish_first_fit(self, model: Model, table: Table) -> Model:
         """Warn of what the first rows show, and return the model to keep."""

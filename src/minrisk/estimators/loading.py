@@ -34,7 +34,7 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     """
     predictor = model_file.load(path)
     estimator = _ESTIMATORS[predictor.model.plan.recipe.model]()
-    known = _parameters_of(predictor.model)
+    known = _parameters_of(predictor.model.native("terms"))
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})
     restore(estimator, predictor)
     if predictor.rule is None and predictor.wrapper is None:

@@ -102,7 +102,7 @@ def word_scores(typical: TypicalRows, column: int, words: tuple[str, ...]) -> Fl
 
     That includes what its runs of letters add.
     """
-    model = typical.model
+    model = typical.model.native("terms")
     one_word_texts = Table([Strings(np.arange(len(words)), words)], len(words))
     scores = np.zeros((len(model.classes), len(words)))
     for density in model.densities:

@@ -9,9 +9,8 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, ratio, tally
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.explaining.closed_forms import word_scores
 from minrisk.explaining.effects import Effect, Effects, Pair, TellingWords, point_labels
-from minrisk.explaining.shapley import Shapley, rest_contrast
+from minrisk.explaining.shapley import ShapleyCalculator, rest_contrast
 from minrisk.explaining.typical import Player, TypicalRows, numbers_for
 from minrisk.models.marginals import Marginal
 from minrisk.models.transforms.bins import Edges, quantile_edges
@@ -43,7 +42,11 @@ _LEAST_LOG = -700.0
 
 
 def find_effects(
-    shapley: Shapley, positive: Label | None, *, most_columns: int | None, with_pairs: bool
+    shapley: ShapleyCalculator,
+    positive: Label | None,
+    *,
+    most_columns: int | None,
+    with_pairs: bool,
 ) -> Effects:
     """Return the model's importances and telling words, and the first columns' effects."""
     plan = shapley.model.plan
@@ -57,7 +60,7 @@ def find_effects(
         importance={plan.name_of(column): size for column, size in shapley.importance.items()},
         columns={effect.name: effect for column in chosen for effect in finder.effects(column)},
         pairs=finder.pairs(ranked) if with_pairs else [],
-        words={plan.name_of(column): _telling_words(shapley.typical, column) for column in texts},
+        words={plan.name_of(column): _telling_words(shapley, column) for column in texts},
     )
 
 
@@ -125,14 +128,14 @@ def _grid_of(typical: TypicalRows, marginal: Marginal, most_points: int) -> _Gri
         shares=kept_shares,
         gap_share=float(marginal.shares[0]),
         is_date=typical.is_date(marginal.column),
-        cells=marginal.points[np.append(0, kept + 1)],
+        cells=typical.scorable(marginal.column, marginal.points[np.append(0, kept + 1)]),
     )
 
 
 class _EffectFinder:
     """Sets some columns of typical rows to one value after another, and scores those rows."""
 
-    def __init__(self, shapley: Shapley, n_columns: int) -> None:
+    def __init__(self, shapley: ShapleyCalculator, n_columns: int) -> None:
         """Draw as many typical rows as the effects of so many columns can afford."""
         self._shapley = shapley
         self._typical = shapley.typical
@@ -261,10 +264,11 @@ class _EffectFinder:
         return np.where(np.isinf(logs), _LEAST_LOG, logs).reshape(n_points, -1, logs.shape[1])
 
 
-def _telling_words(typical: TypicalRows, column: int) -> TellingWords:
+def _telling_words(shapley: ShapleyCalculator, column: int) -> TellingWords:
     """Return each class's words, with their log-odds in a text of the mean length."""
+    typical = shapley.typical
     vocabulary, counts = typical.words[column, "words"].spelt_out()
-    log_odds = _less_mean_of_others(word_scores(typical, column, vocabulary).T).T
+    log_odds = _less_mean_of_others(shapley.word_scores(column, vocabulary).T).T
     discounted = log_odds * counts / (counts + _HALF_WEIGHT_COUNT)
     strongest = np.argsort(-discounted, axis=1)[:, :_MOST_WORDS]
     return {

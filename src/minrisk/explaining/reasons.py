@@ -10,11 +10,10 @@ from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.data.reading.values.gaps import stripped
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.explaining.closed_forms import word_scores
-from minrisk.explaining.shapley import Shapley, pair_contrast
+from minrisk.explaining.shapley import ShapleyCalculator, pair_contrast
 from minrisk.explaining.typical import Player, TypicalRows, numbers_for
 from minrisk.models.marginals import Marginal
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.models.transforms.calendar import DatePart
 
 # A value that moves the odds by under 5% is no reason.
@@ -34,7 +33,7 @@ _DATE_REMARKS = (" (early)", "", " (late)")
 
 
 def reason_columns(
-    shapley: Shapley,
+    shapley: ShapleyCalculator,
     table: Table,
     cells: pl.DataFrame,
     sides: tuple[Integers, Integers],
@@ -70,7 +69,7 @@ def reason_columns(
         winners = np.where(values > 0, first[rows], second[rows])
         losers = np.where(values > 0, second[rows], first[rows])
         if model.plan.kinds[column] == "text":
-            facts = _text_facts(shapley.typical, table[rows], column, winners, losers, values)
+            facts = _text_facts(shapley, table[rows], column, winners, losers, values)
         else:
             support = {
                 player: np.sign(values) * of_player[rows]
@@ -142,7 +141,7 @@ def _quantiles_of(x: Floats, marginal: Marginal) -> Array:
     return np.asarray(mid_ranks[np.searchsorted(cuts, x)])
 
 
-def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> str:
+def _part_in_words(model: FittedModel, column: int, part: DatePart, value: float) -> str:
     """Return a part of the column's date in words, such as "Saturday" or "3 days after start"."""
     if not isinstance(part.measure, int):
         return part.in_words(int(value))
@@ -153,7 +152,7 @@ def _part_in_words(model: Model, column: int, part: DatePart, value: float) -> s
 
 
 def _text_facts(
-    typical: TypicalRows,
+    shapley: ShapleyCalculator,
     rows: Table,
     column: int,
     winners: Integers,
@@ -162,7 +161,7 @@ def _text_facts(
 ) -> pl.Series:
     """Return for each text the words that speak most for its winning class, as "has 'late'"."""
     words, vocabulary = words_of(rows, column)
-    scores = word_scores(typical, column, vocabulary)
+    scores = shapley.word_scores(column, vocabulary)
     facts = []
     for row, value in enumerate(values):
         present = np.unique(words.columns[words.starts[row] : words.starts[row + 1]])
@@ -175,7 +174,9 @@ def _text_facts(
     return pl.Series(facts, dtype=pl.String)
 
 
-def _odds_in_words(model: Model, values: Floats, winners: Integers, losers: Integers) -> pl.Series:
+def _odds_in_words(
+    model: FittedModel, values: Floats, winners: Integers, losers: Integers
+) -> pl.Series:
     """Return each Shapley value in words, such as "2.4 times the odds of bad"."""
     labels = pl.Series([f"{label}" for label in model.classes])
     words = _factor_texts(np.abs(values)) + " times the odds of " + labels.gather(winners)

@@ -4,6 +4,7 @@ The values of a sum are the sums of its terms' values, so each term needs only i
 A *contrast* says which log-odds are meant: it weighs the classes' scores, by weights that sum to 0.
 """
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from minrisk.explaining.closed_forms import (
     linear_explainer,
     quadratic_explainer,
     table_explainer,
+    word_scores,
     words_explainer,
 )
 from minrisk.explaining.mixture_walks import mixture_explainer
@@ -64,25 +66,27 @@ class ShapleyValues:
     by_player: dict[Player, Floats]
 
 
-class Shapley:
+class ShapleyCalculator(ABC):
     """The calculator of one model's Shapley values, against its `typical` rows."""
+
+    importance_rows = _IMPORTANCE_ROWS
 
     def __init__(self, typical: TypicalRows) -> None:
         self.typical = typical
         self.model = typical.model
-        self._densities = [
-            _DensityExplainer(typical, density) for density in typical.model.densities
-        ]
 
     @property
-    def mean_evidence(self) -> Floats:
-        """The mean over typical rows of what all terms add to each class's score, [classes]."""
-        return np.asarray(sum(density.base for density in self._densities))
-
-    @property
+    @abstractmethod
     def base(self) -> Floats:
         """The mean over typical rows of each class's score, with its log prior, [classes]."""
-        return np.asarray(self.model.log_prior() + self.mean_evidence)
+
+    @abstractmethod
+    def word_scores(self, column: int, words: tuple[str, ...]) -> Floats:
+        """Return what each word of a text column adds to the scores, as [classes, words]."""
+
+    @abstractmethod
+    def _by_player(self, table: Table, contrast: Floats) -> dict[Player, Floats]:
+        """Return each player's values [rows]."""
 
     @cached_property
     def importance(self) -> dict[int, float]:
@@ -93,7 +97,7 @@ class Shapley:
         """
         model = self.model
         affordable = max(_IMPORTANCE_CELLS // len(model.plan.kinds), _FEWEST_IMPORTANCE_ROWS)
-        rows = self.typical.rows(min(_IMPORTANCE_ROWS, affordable))
+        rows = self.typical.rows(min(self.importance_rows, affordable))
         # A model of only one class so far compares it with itself.
         likeliest = np.argsort(-model.log_probabilities(rows), axis=1)[:, :2]
         contrast = pair_contrast(len(model.classes), likeliest[:, 0], likeliest[:, -1])
@@ -112,6 +116,29 @@ class Shapley:
         with np.errstate(invalid="ignore"):  # A class whose prior is 0 has an infinite score.
             base = np.where(contrast != 0, contrast * self.base[:, None], 0).sum(axis=0)
         return ShapleyValues(values, base, by_player)
+
+
+class Shapley(ShapleyCalculator):
+    """The calculator for one of minrisk's own models, which works term by term."""
+
+    def __init__(self, typical: TypicalRows) -> None:
+        super().__init__(typical)
+        densities = typical.model.native("terms").densities
+        self._densities = [_DensityExplainer(typical, density) for density in densities]
+
+    @property
+    def mean_evidence(self) -> Floats:
+        """The mean over typical rows of what all terms add to each class's score, [classes]."""
+        return np.asarray(sum(density.base for density in self._densities))
+
+    @property
+    def base(self) -> Floats:
+        """The mean over typical rows of each class's score, with its log prior, [classes]."""
+        return np.asarray(self.model.log_prior() + self.mean_evidence)
+
+    def word_scores(self, column: int, words: tuple[str, ...]) -> Floats:
+        """Return what each word adds to a text of the mean length, as [classes, words]."""
+        return word_scores(self.typical, column, words)
 
     def _by_player(self, table: Table, contrast: Floats) -> dict[Player, Floats]:
         """Return each player's values [rows], which are worked out in batches, on threads."""

@@ -16,7 +16,7 @@ from minrisk.data.tables.columns import codes_of, numbers_of, recode
 from minrisk.data.tables.levels import LevelIndex
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.models.marginals import Marginal, Marginals, WordMarginal
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.models.terms import Axis, code_count
 from minrisk.models.transforms.calendar import DatePart
 
@@ -54,7 +54,7 @@ class TypicalRows:
         dates: The names of the columns that hold dates.
     """
 
-    model: Model
+    model: FittedModel
     histograms: Mapping[int, Marginal] = field(default_factory=dict)
     dates: Collection[str] = ()
 
@@ -95,6 +95,10 @@ class TypicalRows:
         plan = self.model.plan
         columns = [self._column(column, count) for column in range(len(plan.kinds))]
         return Table(columns, count, plan.names)
+
+    def scorable(self, column: int, points: Column) -> Column:
+        """Return the cells by which the model scores a marginal's points. Ours take any."""
+        return points
 
     @cached_property
     def _of_all_factors(self) -> Marginals:

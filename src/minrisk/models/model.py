@@ -1,9 +1,10 @@
 """A fitted model: every prediction derives from `log prior + the factors' log densities`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,10 +20,17 @@ from minrisk.models.plans import Origin, Plan, Settings
 from minrisk.models.summaries.summary import Summary
 from minrisk.models.terms import Term
 
+NativeJob = Literal["save", "update", "export", "terms"]
+"""What only minrisk's own models can do. Merging counts as updating."""
+
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A plan, the summary of the rows counted under it, and the settings for the estimates."""
+class FittedModel(ABC):
+    """What a `Predictor` needs of a model: its training rows in summary, and its probabilities.
+
+    It is either a `Model`, or an `ExternalModel` around the user's own estimator. Both have a plan,
+    the summary of the rows counted under it, and the settings for the estimates.
+    """
 
     plan: Plan
     summary: Summary
@@ -48,16 +56,6 @@ class Model:
         return self.origin.refit_reason(float(totals.sum()), int(np.count_nonzero(totals)))
 
     @cached_property
-    def densities(self) -> tuple[Density, ...]:
-        """The fitted density of each factor, estimated on first use."""
-        if not self.summary.totals.any():
-            raise MinriskError("This model has counted no rows. Add some with partial_fit first.")
-        parts = zip(self.plan.factors, self.summary.statistics)
-        return tuple(
-            factor.density(part, self.settings.smoothing, self.classes) for factor, part in parts
-        )
-
-    @cached_property
     def categories(self) -> dict[int, tuple[tuple[str, ...], LevelIndex]]:
         """The known levels of each categorical column, and their index."""
         return {
@@ -66,10 +64,6 @@ class Model:
             for column, known in factor.known_levels(statistic)
             if self.plan.kinds[column] == "categorical"
         }
-
-    def terms(self) -> list[Term]:
-        """Return the model as plain data. With `log_prior`, the terms sum to a class's score."""
-        return [term for density in self.densities for term in density.terms()]
 
     @cached_property
     def prior(self) -> Floats:
@@ -92,6 +86,51 @@ class Model:
         """The log of `prior`, which is -inf for a class without weight."""
         with np.errstate(divide="ignore"):
             return np.log(self.prior)
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What the kind of model is called, such as "auto" or "LGBMClassifier"."""
+
+    @abstractmethod
+    def probabilities(self, table: Table, priors: Any = None) -> Floats:
+        """Return the posterior [n, classes]."""
+
+    @abstractmethod
+    def log_probabilities(self, table: Table, priors: Any = None) -> Floats:
+        """Return the log of the posterior [n, classes]."""
+
+    @abstractmethod
+    def native(self, job: NativeJob) -> "Model":
+        """Return the model as a sum of terms, or refuse the job if it is none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model(FittedModel):
+    """One of minrisk's own models, whose densities are estimated from the summary."""
+
+    @property
+    def name(self) -> str:
+        """The kind of model, as `--model` spells it."""
+        return self.plan.recipe.model
+
+    def native(self, job: NativeJob) -> "Model":
+        """Return the model itself, which can do any job."""
+        return self
+
+    @cached_property
+    def densities(self) -> tuple[Density, ...]:
+        """The fitted density of each factor, estimated on first use."""
+        if not self.summary.totals.any():
+            raise MinriskError("This model has counted no rows. Add some with partial_fit first.")
+        parts = zip(self.plan.factors, self.summary.statistics)
+        return tuple(
+            factor.density(part, self.settings.smoothing, self.classes) for factor, part in parts
+        )
+
+    def terms(self) -> list[Term]:
+        """Return the model as plain data. With `log_prior`, the terms sum to a class's score."""
+        return [term for density in self.densities for term in density.terms()]
 
     def probabilities(self, table: Table, priors: Any = None) -> Floats:
         """Return the posterior [n, classes]."""

@@ -12,14 +12,14 @@ from minrisk.data.tables.columns import as_strings
 from minrisk.data.tables.levels import UNSEEN, label_of
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.models.marginals import Marginal
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.models.summaries.counts import LevelCounts, PairCounts
 
 _NOTABLE_SHARE = 0.1  # of a column's values, which must be unseen to give a notice
 _MOST_SEARCHED = 1000  # known levels, for a near spelling
 
 
-def known_levels(model: Model) -> dict[int, tuple[str, ...]]:
+def known_levels(model: FittedModel) -> dict[int, tuple[str, ...]]:
     """Return the levels that the model knows of each categorical column, by its position."""
     return {column: known for column, (known, _) in model.categories.items()}
 
@@ -27,7 +27,7 @@ def known_levels(model: Model) -> dict[int, tuple[str, ...]]:
 class Unseen:
     """A count of the unseen levels in each categorical column, which grows batch by batch."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: FittedModel) -> None:
         self._model = model
         self._known = known_levels(model)
         self._indexes = {column: index for column, (_, index) in model.categories.items()}

@@ -14,7 +14,12 @@ from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label, position_of
 from minrisk.data.tables.table import Table
-from minrisk.explaining.shapley import Shapley, ShapleyValues, pair_contrast, rest_contrast
+from minrisk.explaining.shapley import (
+    ShapleyCalculator,
+    ShapleyValues,
+    pair_contrast,
+    rest_contrast,
+)
 from minrisk.models.unseen import Unseen
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.predict import open_rows
@@ -76,7 +81,9 @@ def _compared_classes(
     return label, rival
 
 
-def _shapley_values(shapley: Shapley, table: Table, label: int, rival: int | None) -> ShapleyValues:
+def _shapley_values(
+    shapley: ShapleyCalculator, table: Table, label: int, rival: int | None
+) -> ShapleyValues:
     """Return the Shapley values of the log-odds of one class against its rival, or all others."""
     model = shapley.model
     if rival is None:

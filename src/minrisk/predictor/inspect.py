@@ -17,7 +17,7 @@ from minrisk.decisions.costs import Amount, amounts_table
 from minrisk.decisions.rule import Cutoff
 from minrisk.explaining.effects import Effects
 from minrisk.explaining.partial_dependence import find_effects
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel, Model
 from minrisk.models.plans import Direction
 from minrisk.models.scorecard.card_description import CardDescription, describe_card
 from minrisk.models.textbook.naive import FAMILIES
@@ -170,8 +170,9 @@ def describe_model(predictor: Predictor) -> ModelDescription:
     if predictor.costs:
         actions, matrix = amounts_table(predictor.costs, model.classes)
         costs = CostTable(actions, matrix, predictor.costs.reject)
+    edges = tree_edges(model) if isinstance(model, Model) else []
     return ModelDescription(
-        model=model.plan.recipe.model,
+        model=model.name,
         target=predictor.target,
         rows=float(model.summary.totals.sum()),
         classes=model.classes,
@@ -182,10 +183,10 @@ def describe_model(predictor: Predictor) -> ModelDescription:
         columns=_ranked_columns(predictor),
         positive=predictor.positive_class,
         monotone=predictor.directions,
-        card=describe_card(model, predictor.dates),
+        card=describe_card(model, predictor.dates) if isinstance(model, Model) else None,
         refit_reason=model.refit_reason,
         lambdas=_lambdas(model),
-        edges=[TreeEdge(parent, child, strength) for parent, child, strength in tree_edges(model)],
+        edges=[TreeEdge(parent, child, strength) for parent, child, strength in edges],
     )
 
 
@@ -200,7 +201,7 @@ def _ranked_columns(predictor: Predictor) -> list[RankedColumn]:
     ]
 
 
-def _lambdas(model: Model) -> dict[str, float]:
+def _lambdas(model: FittedModel) -> dict[str, float]:
     """Return the Yeo-Johnson exponent of each column that has one."""
     return {
         model.plan.name_of(column): power.exponent

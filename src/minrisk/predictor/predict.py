@@ -319,7 +319,7 @@ class _Prediction:
 
 def _required_card(predictor: Predictor, options: PredictOptions) -> Card:
     """Return the model's scorecard, or refuse to give points."""
-    card = card_of(predictor.model.densities)
+    card = card_of(predictor.model.native("terms").densities)
     if card is None:
         raise refusal("Only a scorecard has points. Leave {--points} out, or train one.")
     if options.priors is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,11 +25,13 @@ from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.truth import find_positive
-from minrisk.explaining.shapley import Shapley
+from minrisk.explaining.sampled_shapley import SampledShapley
+from minrisk.explaining.shapley import Shapley, ShapleyCalculator
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.default.tabular_factor import Tabular
+from minrisk.models.external.external_model import ExternalModel
 from minrisk.models.marginals import marginal_of_bins
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel, Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Direction
 from minrisk.models.unseen import known_levels
@@ -73,7 +76,7 @@ class Predictor:
             `str()` gives its sentence. Like `evaluation`, they are not saved or pickled.
     """
 
-    model: Model
+    model: FittedModel
     rule: Rule = None
     target: str | None = None
     reading: ReadingRules | None = None
@@ -86,7 +89,7 @@ class Predictor:
     loaded_from: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, Model):
+        if not isinstance(self.model, FittedModel):
             raise MinriskError("Make a Predictor with minrisk.train, or with Predictor.load(path).")
 
     @classmethod
@@ -128,6 +131,11 @@ class Predictor:
     def classes(self) -> tuple[Label, ...]:
         """The labels, sorted."""
         return self.model.classes
+
+    @property
+    def estimator(self) -> object | None:
+        """The fitted clone of the estimator that `train` was given, before any calibration."""
+        return self.model.classifier.estimator if isinstance(self.model, ExternalModel) else None
 
     def describe(self) -> dict[str, Any]:
         """Return the target, columns, classes and rule, as `minrisk inspect --json` prints them."""
@@ -204,6 +212,25 @@ class Predictor:
             result = joined(list(predictions(self, data, Dialect.of(reading), listener, options)))
             n_kept = result.columns.index("prediction")
             return cast("FrameT", in_library_of(data, result, n_kept))
+
+    def predict_proba(
+        self,
+        data: Data,
+        *,
+        priors: PriorsLike | None = None,
+        accept_units: bool = False,
+        **reading: Unpack[ReadingOptions],
+    ) -> Floats:
+        """Return the `p_<class>` of `predict` as an array [rows, classes], ordered as `classes`.
+
+        >>> from minrisk import train
+        >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+        >>> train(rows, "y", model="naive").predict_proba({"x": [3.5]}).round(2).tolist()
+        [[0.5, 0.5]]
+        """
+        batches = self.predict_batches(data, priors=priors, accept_units=accept_units, **reading)
+        table = joined(list(batches))
+        return table.drop("prediction").to_numpy(order="c", writable=True)
 
     def predict_batches(
         self,
@@ -580,8 +607,10 @@ class Predictor:
         return dict(as_monotone(dict(self.model.plan.recipe.monotone), flipped=is_first))
 
     @cached_property
-    def shapley(self) -> Shapley:
+    def shapley(self) -> ShapleyCalculator:
         """The calculator of the model's Shapley values. :meta private:"""
+        if isinstance(self.model, ExternalModel):
+            return SampledShapley(self._typical, self.model.sample)
         return Shapley(self._typical)
 
     @cached_property
@@ -595,14 +624,14 @@ class Predictor:
         return TypicalRows(self.model, marginals, self.dates)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle as the model file, which every later release opens."""
+        """Pickle as the model file, which every later release opens, if one can hold the model."""
         from minrisk.predictor.storage import model_file
 
-        try:
-            return {"file": model_file.to_bytes(self)}
-        except UnicodeError:  # No file holds half a surrogate pair.
-            bare = replace(self, notices=(), training=None)
-            return {field.name: getattr(bare, field.name) for field in fields(bare)}
+        if isinstance(self.model, Model):
+            with suppress(UnicodeError):  # No file holds half a surrogate pair.
+                return {"file": model_file.to_bytes(self)}
+        bare = replace(self, notices=(), training=None)
+        return {field.name: getattr(bare, field.name) for field in fields(bare)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from minrisk.predictor.storage import model_file

@@ -43,10 +43,12 @@ def updated(
     accept_repeats: bool,
 ) -> Predictor:
     """Return the predictor with the rows counted. `Predictor.update` describes the arguments."""
+    model = predictor.model.native("update")
     target = target or predictor.target
     if not target:
         raise refusal("The model does not know its column of labels. Give {--target}.")
-    model = fitting.emptied(predictor.model) if empty_copy else predictor.model
+    if empty_copy:
+        model = fitting.emptied(model)
     notify = listener.notify
     cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=False)
     target = cells.find(target, "to take as the target")
@@ -88,6 +90,7 @@ def merged(
     """Return the predictor of all their rows."""
     if not all(isinstance(predictor, Predictor) for predictor in predictors):
         raise MinriskError("A predictor merges with another Predictor. Give one of other rows.")
+    models = [predictor.model.native("update") for predictor in predictors]
     if len({id(predictor) for predictor in predictors}) < len(predictors):
         raise MinriskError("Give two or more models, each once: its rows would count twice.")
     named = dict(zip(_names_of(predictors), predictors))
@@ -100,7 +103,7 @@ def merged(
                 name=name,
                 first=first_name,
             )
-    model = reduce(fitting.merge, (predictor.model for predictor in predictors))
+    model = reduce(fitting.merge, models)
     if not accept_repeats:
         refuse_shared_rows({name: predictor.counted for name, predictor in named.items()})
     ledger = first.counted

@@ -8,7 +8,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,11 +20,12 @@ from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label, Labels, priors_by_class, shares_of
-from minrisk.data.tables.sample import Reservoir
+from minrisk.data.tables.sample import Reservoir, columns_by_name, draw_sample
 from minrisk.data.tables.stream import Stream
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.factor import Smoothing
 from minrisk.models.fitting.make_plan import make_plan
+from minrisk.models.fitting.private_plan import few_valued_columns, private_plan
 from minrisk.models.fitting.rare_values import (
     ColumnTallies,
     People,
@@ -35,7 +36,7 @@ from minrisk.models.fitting.rare_values import (
 from minrisk.models.model import Model
 from minrisk.models.plans import Origin, Plan, Recipe, Settings
 from minrisk.models.summaries.summary import Summary
-from minrisk.models.textbook.naive import FAMILIES, columns_of
+from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
 
 T = TypeVar("T")
 
@@ -175,6 +176,22 @@ def update(
         table, labels = rows.for_planning(options)
         return _add_rows(_new_plan(table, labels, options), rows, options, more_classes)
     return _add_rows(_Start(model.plan, model.origin, model), rows, options, more_classes)
+
+
+def fit_to_describe(rows: InMemory, options: Options, classes: tuple[Label, ...]) -> Model:
+    """Return a private naive Bayes model that keeps every feature, even one of no use to it.
+
+    Its summary describes the rows for a model that keeps no counts of its own.
+    """
+    table = rows.table
+    kinds = resolve_kinds(table, options.kinds, FAMILIES)
+    features = options.features(table)
+    sample = cache(partial(draw_sample, table, rows.labels, columns_by_name(table, features)))
+    few_valued = few_valued_columns(table, features)
+    plan = Plan(options.recipe, table.names, kinds, tuple(plan_naive(kinds, sample)))
+    plan = private_plan(plan, options.people(table, rows.labels), sample, few_valued)
+    origin = Origin(float(rows.labels.totals().sum()), len(classes), few_valued=few_valued)
+    return _add_rows(_Start(plan, origin), rows, options, classes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,6 +47,7 @@ class Classifier(Protocol):
 
 
 M = TypeVar("M", bound=Classifier)
+N = TypeVar("N", bound=Classifier)
 
 
 class Learner(Protocol[M]):
@@ -89,6 +90,10 @@ class Tested(Generic[M]):
     posterior: Floats
     cross_validated: bool
     fitted_rows: int
+
+    def with_model(self, model: N) -> "Tested[N]":
+        """Return the same test, with another form of the model to hand on."""
+        return Tested(model, self.truth, self.posterior, self.cross_validated, self.fitted_rows)
 
 
 @dataclass(frozen=True, eq=False)

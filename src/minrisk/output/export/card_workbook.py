@@ -56,7 +56,7 @@ _HEADINGS = (
 
 def write_card(predictor: Predictor, stream: BinaryIO) -> None:
     """Write the workbook of a scorecard, with the sheets `Card`, `Score` and `Spellings`."""
-    model = predictor.model
+    model = predictor.model.native("export")
     card = card_of(model.densities)
     description = describe_card(model, predictor.dates)
     if not card or not description:

@@ -39,6 +39,7 @@ def sql_of(
     """Return the decision as one SELECT from the table, with the columns in `keep`."""
     from minrisk.output.export.sql_statement import to_sql
 
+    predictor.model.native("export")
     statement = to_sql(predictor, database, table, keep)
     _tell_limits(predictor, "NULL", notify)
     return statement
@@ -46,6 +47,7 @@ def sql_of(
 
 def onnx_of(predictor: Predictor, notify: Notify) -> onnx.ModelProto:
     """Return the decision as an ONNX graph."""
+    predictor.model.native("export")
     require_extra("onnx", "onnx")
     from minrisk.output.export.onnx_graph import to_onnx
 
@@ -65,6 +67,7 @@ def export_file(
     force: bool,
 ) -> None:
     """Write the decision to a file, in the format that the path's ending names."""
+    predictor.model.native("export")
     ending = path.suffix.lower()
     if ending not in (".sql", ".onnx", ".xlsx"):
         raise MinriskError(f"Cannot export to {path.name}. End the name in .sql, .onnx or .xlsx.")

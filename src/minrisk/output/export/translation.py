@@ -50,7 +50,7 @@ def probabilities(program: Program, predictor: Predictor) -> list[Value]:
 
     They are gaps in a row that has an unreadable cell, or a gap that the model would sum out.
     """
-    model = predictor.model
+    model = predictor.model.native("export")
     if texts := [model.plan.name_of(j) for j in columns_of(model.plan.kinds, ["text"])]:
         raise refusal(
             "Free text cannot be exported, and the model reads {texts}. Train it again with "

@@ -36,6 +36,8 @@ def planes_of(predictor: Predictor, table: Table, labels: Labels) -> Iterator[Pl
     are_numeric = all(model.plan.kinds[column] in _NUMERIC_KINDS for column in used)
     if not are_numeric or len(used) > _MOST_COLUMNS or len(model.classes) > _MOST_CLASSES:
         return
+    if len(used) > 2 and not isinstance(model, Model):  # Only ours can leave a column out.
+        return
     codes = labels.among(model.classes).codes
     amounts = amounts_in(labels.carried, row_amounts(predictor.costs), len(codes))
     for pair in combinations(used, 2):
@@ -47,7 +49,7 @@ def planes_of(predictor: Predictor, table: Table, labels: Labels) -> Iterator[Pl
         point_codes = codes[is_complete]
         low, high = np.quantile(points, _SPANNED_QUANTILES, axis=0)
         grid = grid_over(low, high)
-        densities = _normal_densities(model, pair, grid)
+        densities = _normal_densities(model, pair, grid) if isinstance(model, Model) else None
         if densities is None:
             by_class = [points[point_codes == code] for code in range(len(model.classes))]
             densities = np.array([_kernel_density(own, grid) for own in by_class])

@@ -30,7 +30,7 @@ def _introduction(predictor: Predictor) -> str:
     model = predictor.model
     text = (
         f"Predictor of {predictor.target or 'the classes'} ({listed(predictor.classes)}): the "
-        f"{model.plan.recipe.model} model of {round(model.summary.totals.sum()):,} rows and "
+        f"{model.name} model of {round(model.summary.totals.sum()):,} rows and "
         f"{len(model.plan.used_columns):,} columns."
     )
     if training := predictor.training:

@@ -38,7 +38,7 @@ class CurrentModel:
         """Return the file's predictor. One that cannot predict fails now, and not in a request."""
         predictor = Predictor.load(self._path)
         _ = predictor.plain_records
-        predictor.model.terms()
+        predictor.model.native("terms").terms()
         return predictor
 
     async def predictor(self) -> Predictor:

@@ -12,7 +12,7 @@ from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import codes_on
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import Edges, check_edges, distinct_values, quantile_edges
 from minrisk.models.transforms.blurring import blurred_edges
@@ -84,7 +84,7 @@ def effective_size_ratio(weights: Floats, groups: Array | None) -> float:
     return float(ratio(weights.sum(), weights @ weights))
 
 
-def histograms_of(model: Model, table: Table, weights: Floats) -> tuple[Histogram, ...]:
+def histograms_of(model: FittedModel, table: Table, weights: Floats) -> tuple[Histogram, ...]:
     """Return a histogram of each column of numbers. The default model's bins serve as its own."""
     plan = model.plan
     if plan.recipe.model == "auto":

@@ -15,7 +15,7 @@ import numpy as np
 from minrisk.base.messages import refusal
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Columns, Table
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.predictor.monitoring.drift import Reference
 from minrisk.predictor.monitoring.fingerprint import Batch, BatchScan, chance_of_equal, digest_of
 from minrisk.predictor.monitoring.other_units import (
@@ -55,7 +55,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     is_updated: bool = False
 
     @classmethod
-    def inferred(cls, model: Model, references: Sequence[Reference]) -> Ledger:
+    def inferred(cls, model: FittedModel, references: Sequence[Reference]) -> Ledger:
         """Return the ledger of a model that kept none. Its summary stands for its rows."""
         weight = weight_of(model)
         content = b"".join(
@@ -74,7 +74,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             is_updated=not math.isclose(weight, model.origin.rows),
         )
 
-    def describes(self, model: Model) -> bool:
+    def describes(self, model: FittedModel) -> bool:
         """Return whether the model is still the one that this ledger was kept for."""
         return math.isclose(self.weight, weight_of(model), rel_tol=1e-12)
 
@@ -86,7 +86,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Return the ledger of an empty copy of the model."""
         return Ledger(weight=0.0, batches=(), sizes={}, coincidence=self.coincidence)
 
-    def extended(self, model: Model, batches: Sequence[Batch], sizes: Histograms) -> Ledger:
+    def extended(self, model: FittedModel, batches: Sequence[Batch], sizes: Histograms) -> Ledger:
         """Return the ledger of `model`, which has also counted these batches."""
         return Ledger(
             weight=weight_of(model),
@@ -97,7 +97,7 @@ class Ledger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         )
 
 
-def weight_of(model: Model) -> float:
+def weight_of(model: FittedModel) -> float:
     """Return the weight of all the rows that the model has counted."""
     return float(model.summary.totals.sum())
 

@@ -110,7 +110,7 @@ def is_model_file(path: Path) -> bool:
 
 def to_bytes(predictor: Predictor) -> bytes:
     """Return the bytes of the predictor's model file."""
-    model = predictor.model
+    model = predictor.model.native("save")
     smoothing = model.settings.smoothing
     ledger = predictor.ledger
     content = _Content(

@@ -21,7 +21,7 @@ from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.fitting.holdout import MOST_TESTED_CELLS
 from minrisk.models.fitting.splits import are_known_by, check_test
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.exact_copies import ValueCounts, share_with_twins
 from minrisk.predictor.design.row_keys import SameRegion
@@ -206,7 +206,7 @@ def _shared_value_counts(rows: TrainingRows, read: set[str]) -> ValueCounts:
 class _Scorer:
     """Scores a random `share` of each part of the test table."""
 
-    model: Model
+    model: FittedModel
     design: Design
     counts: ValueCounts
     times: tuple[str, ...]
@@ -231,7 +231,7 @@ class _Scorer:
         return [scored]
 
 
-def _joined(parts: list[_ScoredRows], model: Model) -> _ScoredRows:
+def _joined(parts: list[_ScoredRows], model: FittedModel) -> _ScoredRows:
     """Return the rows of all parts, with labels among the model's classes."""
     return _ScoredRows(
         truth=joined_labels([part.truth for part in parts]).among(model.classes),

@@ -178,9 +178,11 @@ def training_rows(
     relations: Relations,
     scheduler: str | None,
     listener: Listener,
+    *,
+    may_stream: bool,
 ) -> Iterator[TrainingRows]:
     """Read a small table into memory, or make the first pass over a large one."""
-    if scheduler is None and not is_large(cells):
+    if not may_stream or (scheduler is None and not is_large(cells)):
         yield _read_whole(cells, target, kinds, relations, listener)
         return
     passes = _PASSES_WITH_REFIT if relations.group or relations.time else _PASSES

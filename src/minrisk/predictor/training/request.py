@@ -12,6 +12,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import GivenCosts, at_most_one
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.models.external.external_model import Prototype
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import ModelName, Transform
 
@@ -35,7 +36,10 @@ class Goal:
 
 @dataclass(frozen=True)
 class Request:
-    """What to train. `minrisk.train` describes the fields."""
+    """What to train. `minrisk.train` describes the fields.
+
+    With a `prototype` of the user's estimator, the `model` only describes the rows.
+    """
 
     target: str
     model: ModelName
@@ -57,11 +61,30 @@ class Request:
     scale: Any = None
     independent: bool = False
     horizon: str | float | None = None
+    prototype: Prototype | None = None
 
     def __post_init__(self) -> None:
+        self._check_estimator()
         self._check_model()
         self._check_test()
         self._check_goal()
+
+    def _check_estimator(self) -> None:
+        """Refuse the options that the user's estimator cannot follow."""
+        if self.prototype is None:
+            return
+        given = {
+            "transform": self.transform,
+            "monotone": as_monotone(self.monotone),
+            "scale": self.scale is not None,
+            "scheduler": self.scheduler,
+        }
+        for name, is_given in given.items():
+            if is_given:
+                raise MinriskError(
+                    f"{name} is only for minrisk's own models. Leave it out, and set up your "
+                    f"{self.prototype.name} by its own parameters."
+                )
 
     def _check_model(self) -> None:
         """Refuse an unknown model, and the options that the model cannot follow."""

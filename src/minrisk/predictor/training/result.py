@@ -104,7 +104,7 @@ class TrainingResult:
             "file": self.source,
             "target": predictor.target,
             "rows": self.rows,
-            "model": model.plan.recipe.model,
+            "model": model.name,
             "classes": model.classes,
             "columns": list(map(asdict, self.profiles)),
             "test": {**test, "caveats": caveats, **periods},

@@ -23,7 +23,7 @@ from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.training.request import Goal, Request
 from minrisk.predictor.training.scope import Scope
@@ -46,7 +46,7 @@ class _ScoredRows:
     """The weights as `evaluate` takes them: the strata, if the rows were a sample to label."""
 
     @classmethod
-    def of(cls, tested: Tested[Model], scope: Scope) -> "_ScoredRows":
+    def of(cls, tested: Tested[FittedModel], scope: Scope) -> "_ScoredRows":
         """Return the test rows, weighted to the model's priors if it was given any."""
         truth = tested.truth
         has_weights = bool(scope.weight or scope.design.oversampling)
@@ -71,7 +71,7 @@ class RuleSetter:
     positive: Label | None
 
     def rule_and_evaluation(
-        self, tested: Tested[Model], scope: Scope, extras: Mapping[str, Any]
+        self, tested: Tested[FittedModel], scope: Scope, extras: Mapping[str, Any]
     ) -> tuple[Rule, Evaluation]:
         """Return the rule, and how it does. `extras` has the `data` and `by` of `evaluate`."""
         request = self.request

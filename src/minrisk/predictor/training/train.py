@@ -10,6 +10,7 @@ from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs
 from minrisk.decisions.given_costs import GivenCosts
+from minrisk.models.external.external_model import ProbabilisticClassifier
 from minrisk.models.plans import ModelName, Transform
 from minrisk.predictor.frames import Data, PathLike, ReadingOptions, name_given
 from minrisk.predictor.listener import listening
@@ -22,7 +23,7 @@ def train(
     data: Data,
     target: str,
     *,
-    model: ModelName = "auto",
+    model: ModelName | ProbabilisticClassifier = "auto",
     costs: Costs | Mapping[tuple[Any, Any], Amount] | PathLike | GivenCosts | None = None,
     positive: Label | None = None,
     min_precision: float | None = None,
@@ -55,7 +56,9 @@ def train(
         data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
             in a table is read as a file's is, so "1,5" can be a number, and IDs are left out.
         target: The column of labels.
-        model: "auto", "naive", "tan", "lda", "qda" or "scorecard".
+        model: "auto", "naive", "tan", "lda", "qda" or "scorecard". Or any scikit-learn classifier
+            or pipeline with `predict_proba`, which is cloned for each fit, and calibrated where
+            that clearly helps.
         costs: `Costs`, a mapping of them, or the path of a cost matrix.
         positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
         min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
@@ -93,6 +96,12 @@ def train(
     ['good', 'bad']
     """
     relations = Relations(group=_name(group), time=_name(time), weight=_name(weight))
+    prototype = None
+    if not isinstance(model, str):
+        from minrisk.estimators.prototype import ScikitLearnPrototype  # It imports scikit-learn.
+
+        prototype = ScikitLearnPrototype(model, seed, weighted=weight is not None)
+        model = "naive"
     request = Request(
         target=name_given(target),
         model=model,
@@ -114,6 +123,7 @@ def train(
         horizon=horizon,
         monotone=monotone,
         scale=scale,
+        prototype=prototype,
     )
     with listening() as listener:
         predictor = run_training(data, Dialect.of(reading), request, listener)

@@ -29,12 +29,13 @@ from minrisk.evaluation.sample_sheet import is_sample
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import fallback_notices
-from minrisk.models.fitting.fit import Options, fit, require_two_classes
-from minrisk.models.fitting.holdout import ModelLearner, Tested, fit_and_test
+from minrisk.models.external.external_model import calibration_notices
+from minrisk.models.fitting.fit import Options, require_two_classes
+from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.rare_values import private_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
-from minrisk.models.model import Model
+from minrisk.models.model import FittedModel
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Recipe, Scale
 from minrisk.predictor.design.declared import Declared, with_time_for
@@ -54,6 +55,7 @@ from minrisk.predictor.monitoring.baseline import (
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.ledger import training_ledger
 from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.training.fitters import ExternalFitter, Fitter, NativeFitter
 from minrisk.predictor.training.given_table import GivenTable
 from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
 from minrisk.predictor.training.labelled_sample import weighted_sample
@@ -71,7 +73,7 @@ _DRAWN_ROWS = 400
 class _Trial:
     """A tested model, its rule, and the figures of its test."""
 
-    tested: Tested[Model]
+    tested: Tested[FittedModel]
     scope: Scope
     rule: Rule
     evaluation: Evaluation
@@ -89,6 +91,7 @@ class _Tester:
     rows: TrainingRows
     design: Design
     rule_setter: RuleSetter
+    fitter: Fitter
 
     @property
     def reading(self) -> ReadingRules:
@@ -117,7 +120,7 @@ class _Tester:
         if self.request.test is None:
             split = self.rows.split(self._holdout())
             with self.rows.progress(listener, split.n_fits) as on_fit:
-                tested = fit_and_test(split, ModelLearner(options), on_fit)
+                tested = self.fitter.fit_and_test(split, options, on_fit)
         else:
             tested, given_test = self._test_on_given_table(options, listener)
         scope = Scope(
@@ -134,11 +137,11 @@ class _Tester:
 
     def _test_on_given_table(
         self, options: Options, listener: Listener
-    ) -> tuple[Tested[Model], GivenTest]:
+    ) -> tuple[Tested[FittedModel], GivenTest]:
         """Fit a model to all the training rows, and test it on the user's test table."""
         request = self.request
         with self.rows.progress(listener, None):
-            model = fit(self.rows.parts, options)
+            model = self.fitter.fit(self.rows.parts, options)
         table = GivenTable(request.test, self.dialect, request.seed, request.scheduler)
         predictor = Predictor(model, target=self.target, reading=self.reading)
         scored = table.score(predictor, self.rows, self.design, listener)
@@ -154,7 +157,9 @@ class _Tester:
 
 def run_training(data: object, dialect: Dialect, request: Request, listener: Listener) -> Predictor:
     """Return the predictor that the request asks for, with the result of its test."""
-    with single_threaded_blas(), ExitStack() as helpers:
+    with ExitStack() as helpers:
+        if request.prototype is None:  # The user's estimator keeps the threads that it would have.
+            helpers.enter_context(single_threaded_blas())
         return _train(data, dialect, request, listener, helpers)
 
 
@@ -179,7 +184,13 @@ def _train(
         cells, relations = weighted_sample(cells, target, relations)
     declared = Declared.of(cells, relations, given, request.label_horizon)
     with training_rows(
-        cells, target, declared.kinds, relations, request.scheduler, listener
+        cells,
+        target,
+        declared.kinds,
+        relations,
+        request.scheduler,
+        listener,
+        may_stream=request.prototype is None,
     ) as read:
         require_two_classes(read.classes)
         rule_setter = RuleSetter(
@@ -200,11 +211,16 @@ def _train(
             rows=rows,
             design=design,
             rule_setter=rule_setter,
+            fitter=_fitter(request, data, rows),
         )
         trial = tester.trial(options, listener)
         suspects = tuple(each.columns[0] for each in leaks if each.code == "leak")
         without_leaks = _tested_without(suspects, tester, options, listener)
-    caveats = (*leaks, *against_the_prior(trial.evaluation))
+    caveats = (
+        *calibration_notices(trial.tested.model),
+        *leaks,
+        *against_the_prior(trial.evaluation),
+    )
     if options.priors is not None:
         notify(Notice("test-at-priors"))
     for notice in *fallback_notices(trial.tested.model.plan), *caveats:
@@ -244,6 +260,14 @@ def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
     if request.promises and request.test is None:
         return design
     return replace(design, weak_drift_column=None)
+
+
+def _fitter(request: Request, data: object, rows: TrainingRows) -> Fitter:
+    """Return the fitter of the model that the request asks for."""
+    if request.prototype is None:
+        return NativeFitter()
+    table = rows.samples.random.table
+    return ExternalFitter.of(request.prototype, data, table, rows.kinds, request.seed)
 
 
 def _files_of(source: object) -> set[Path]:

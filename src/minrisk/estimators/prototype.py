@@ -1,0 +1,96 @@
+"""The user's own estimator as `train` needs it: checked, seeded, and cloned for each fit."""
+
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from minrisk.base.arrays import Array, Floats
+from minrisk.base.errors import MinriskError, quote
+
+# scikit-learn's seeds are under this.
+_SEED_LIMIT = 2**32
+
+
+class ScikitLearnPrototype:
+    """A copy of the user's estimator, whose random states are the `seed` unless the user set them.
+
+    It refuses what is no classifier with probabilities, and if the rows are `weighted`, one that
+    takes no weights.
+    """
+
+    def __init__(self, estimator: Any, seed: int, *, weighted: bool) -> None:
+        _check_is_estimator(estimator)
+        self.name = type(_last_step(estimator)).__name__
+        parameters = estimator.get_params()
+        parts = [estimator, *parameters.values()]
+        self.is_pipeline = any(isinstance(part, Pipeline) for part in parts)
+        if not hasattr(estimator, "predict_proba"):
+            raise MinriskError(
+                f"Your {self.name} has no predict_proba, and decisions need probabilities. Give a "
+                "classifier that has it, or wrap this one in CalibratedClassifierCV."
+            )
+        if isinstance(_last_step(estimator), FrozenEstimator):
+            raise MinriskError(
+                "A FrozenEstimator is never fitted again, so it may have seen the rows that test "
+                "it. Give the estimator itself, or judge its scores on new rows with evaluate."
+            )
+        self._weight_argument = _weight_argument(estimator) if weighted else None
+        if weighted and self._weight_argument is None:
+            raise MinriskError(
+                f"Your {self.name} takes no sample_weight, so it cannot learn weighted rows. Leave "
+                "weight out, or give a classifier that takes it."
+            )
+        self._unseeded = [
+            name
+            for name, value in parameters.items()
+            if name.split("__")[-1] == "random_state" and value is None
+        ]
+        self._estimator = clone(estimator)
+        self._seed = seed
+
+    def fitted(self, frame: object, labels: Array, weights: Floats | None) -> Any:
+        """Return a clone that has learnt these rows."""
+        estimator = clone(self._estimator)
+        estimator.set_params(**dict.fromkeys(self._unseeded, int(self._seed) % _SEED_LIMIT))
+        arguments = {self._weight_argument: weights} if self._weight_argument else {}
+        estimator.fit(frame, labels, **arguments)
+        return estimator
+
+
+def _check_is_estimator(estimator: object) -> None:
+    """Refuse a class, and anything else that scikit-learn cannot clone and fit."""
+    if isinstance(estimator, type):
+        name = estimator.__name__
+        raise MinriskError(f"model is the class {name}. Give an instance of it: {name}().")
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+        raise MinriskError(
+            f"model is {quote(estimator)}. Give a model's name, such as 'auto', or a scikit-learn "
+            "classifier, which has fit, predict_proba and get_params."
+        )
+
+
+def _last_step(estimator: Any) -> Any:
+    """Return the classifier at the end of a pipeline, or else the estimator itself."""
+    return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def _weight_argument(estimator: Any) -> str | None:
+    """Return the argument of `fit` by which weights reach the classifier, or None if none does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_argument(last)
+        if inner is None or get_config()["enable_metadata_routing"]:  # That needs no step's name.
+            return inner
+        return f"{name}__{inner}"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    if members := getattr(estimator, "estimators", None):  # A vote or a stack hands them to all.
+        take_weights = (has_fit_parameter(each, "sample_weight") for _, each in members)
+        return "sample_weight" if all(take_weights) else None
+    # A wrapper, such as a search, hands further arguments on to the estimator inside it.
+    wrapped = getattr(estimator, "estimator", None)
+    return None if wrapped is None else _weight_argument(wrapped)

@@ -1,0 +1,1 @@
+"""A classifier of the user's own, in place of one of minrisk's models."""
