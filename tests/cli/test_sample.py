@@ -81,9 +81,13 @@ def test_only_a_blank_sheet_is_replaced(sheet, run, name):
     for seed in 1, 2:
         run(f"sample scored.csv --score p_spam -o {name} --seed {seed}")
     refused = run("sample scored.csv --score p_spam -o todo.csv", status=2)
-    assert "without labels" in refused.stderr
+    assert "no blank sample" in refused.stderr
     assert pl.read_csv("todo.csv")["label"].count() == 150
     assert "has a label yet" in run(f"evaluate {name} --truth label --score x", status=2).stderr
+
+
+def test_the_sheet_is_a_file(scored, run):
+    assert "Name a file" in run("sample scored.csv --score p_spam -o -", status=2).stderr
 
 
 def test_a_column_called_label_is_kept(scored, run):

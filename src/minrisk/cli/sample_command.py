@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import minrisk
+from minrisk.base.errors import MinriskError
 from minrisk.base.files.outputs import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, table_command
@@ -49,6 +50,8 @@ def sample(
     from minrisk.output.export.label_sheet import BLANK_SHEET, write_label_sheet
     from minrisk.output.export.table_file import writer_for
 
+    if str(output) == "-":
+        raise MinriskError("The sheet is to be filled in and saved. Name a file with -o.")
     check_output(output, BLANK_SHEET, *shared.input_files(files), force=force)
     writer_for(output)  # This refuses a format that cannot be written.
     with reporting():

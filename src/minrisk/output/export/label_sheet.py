@@ -26,7 +26,7 @@ def _is_blank_sheet(stream: BinaryIO) -> bool:
     return bool((rows[label].cast(pl.String).fill_null("") == "").all())
 
 
-BLANK_SHEET = Kind("sample that is still without labels", _is_blank_sheet)
+BLANK_SHEET = Kind("blank sample to label", _is_blank_sheet)
 
 
 def write_label_sheet(sample: pl.DataFrame, path: Path, *, force: bool) -> str:
