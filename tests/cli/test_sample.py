@@ -59,7 +59,8 @@ def test_a_sorted_sheet_with_rounded_numbers_and_decimal_commas(sheet, run):
     expected = figures(run, EVALUATE)
     typed = pl.when(pl.int_range(200) % 3 == 0).then(pl.col("label").str.to_uppercase() + " ")
     resaved = sheet.with_columns(pl.col("minrisk_weight").round(2), label=typed.otherwise("label"))
-    resaved.sort("x").write_csv("todo.csv", separator=";", decimal_comma=True)
+    resaved = resaved.rename(lambda name: name.replace("minrisk_", "Minrisk ").upper())
+    resaved.sort("X").write_csv("todo.csv", separator=";", decimal_comma=True)
     assert figures(run, EVALUATE)["recall"] == pytest.approx(expected["recall"])
 
 

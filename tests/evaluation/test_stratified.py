@@ -136,6 +136,12 @@ def test_a_half_filled_sample_is_the_smaller_sample(table, picked):
         assert main_figures(judged(picked[:200])) == expected
 
 
+def test_a_sample_is_known_in_any_form(picked):
+    forms = picked.to_dicts(), picked.to_dict(), picked.to_pandas(), picked.rename(str.upper)
+    for data in forms:
+        assert evaluate(picked["y"], picked["p"], data=data).counts == judged(picked).counts
+
+
 def test_sorting_changes_no_figure(picked):
     assert main_figures(judged(picked.sort("p"))) == pytest.approx(main_figures(judged(picked)))
 

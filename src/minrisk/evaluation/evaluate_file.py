@@ -45,6 +45,7 @@ from minrisk.evaluation.sample_sheet import (
     as_meant,
     is_sample,
     read_strata,
+    sample_columns,
 )
 from minrisk.evaluation.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
@@ -344,10 +345,11 @@ def _read_strata(
     """Return the strata, if the file is a sample to label."""
     if not is_sample(cells.columns):
         return None
-    if options.weight and find_column(cells, options.weight, "of weights").name != WEIGHT:
+    own = {ours: name for name, ours in sample_columns(cells.columns).items()}
+    if options.weight and find_column(cells, options.weight, "of weights").name != own[WEIGHT]:
         raise refusal("A sample to label has its own weights. Leave {--weight} out.")
-    weights = plain_floats(cells[WEIGHT], reader).to_numpy()
-    return read_strata(cells[STRATUM].to_numpy(), weights, notify)
+    weights = plain_floats(cells[own[WEIGHT]], reader).to_numpy()
+    return read_strata(cells[own[STRATUM]].to_numpy(), weights, notify)
 
 
 def _read_typed_labels(

@@ -101,9 +101,20 @@ class Strata:
         return result
 
 
+def sample_columns(column_names: Iterable[str]) -> dict[str, str]:
+    """Return our name for each of a table's columns that is one of a sample's two, in any style.
+
+    >>> sample_columns(["weight", "Minrisk Weight"])
+    {'Minrisk Weight': 'minrisk_weight'}
+    """
+    ours = {name.replace("_", ""): name for name in (STRATUM, WEIGHT)}
+    letters = {name: re.sub(r"[\W_]", "", name).casefold() for name in column_names}
+    return {name: ours[key] for name, key in letters.items() if key in ours}
+
+
 def is_sample(column_names: Iterable[str]) -> bool:
     """Return whether a table is a sample to label. One that has lost a column is refused."""
-    missing = {STRATUM, WEIGHT}.difference(column_names)
+    missing = {STRATUM, WEIGHT}.difference(sample_columns(column_names).values())
     if len(missing) == 1:
         raise MinriskError(
             f"These rows are a sample that has lost its column {missing.pop()}, so their figures "
@@ -114,20 +125,26 @@ def is_sample(column_names: Iterable[str]) -> bool:
 
 def refuse_sample(column_names: Iterable[str], source: str) -> None:
     """Refuse a sample to label, for a job that would take its rows to be typical."""
-    if not {STRATUM, WEIGHT}.isdisjoint(column_names):
+    if sample_columns(column_names):
         raise MinriskError(
             f"{source} is a sample to label, whose rows are not typical of its table, and this "
             "would not weigh them. Give it to `train`, or to `predict` and then `evaluate`."
         )
 
 
-def strata_in(data: Any, notify: Notify) -> Strata | None:
-    """Return the strata of a frame or a mapping of columns, or None if it is no sample."""
+def sample_cells(data: Any) -> tuple[Array, Floats] | None:
+    """Return the strata and the weights, each [rows], or None if the data is no sample.
+
+    The data is a frame, a mapping of columns or a list of records.
+    """
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        data = {name: [row.get(name) for row in data] for name in sample_columns(map(str, data[0]))}
     names = data if isinstance(data, Mapping) else getattr(data, "column_names", None)
-    if not is_sample(map(str, getattr(data, "columns", ()) if names is None else names)):
+    names = list(map(str, getattr(data, "columns", ()) if names is None else names))
+    if not is_sample(names):
         return None
-    weights = np.array(list(map(_as_number, np.asarray(data[WEIGHT], object))))
-    return read_strata(np.asarray(data[STRATUM], object), weights, notify)
+    cells = {ours: np.asarray(data[own], object) for own, ours in sample_columns(names).items()}
+    return cells[STRATUM], np.array(list(map(_as_number, cells[WEIGHT])))
 
 
 def _as_number(cell: Any) -> float:

@@ -22,7 +22,7 @@ from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
-from minrisk.evaluation.sample_sheet import WEIGHT, Strata, as_meant, strata_in
+from minrisk.evaluation.sample_sheet import Strata, as_meant, read_strata, sample_cells
 from minrisk.evaluation.sampling import SamplingDesign, sampling_design
 from minrisk.evaluation.score_columns import (
     check_columns,
@@ -200,13 +200,13 @@ def _without_single_axis(values: Array) -> Array:
 
 def weights_or_strata(weights: PerRow | Strata | None, data: object) -> PerRow | Strata | None:
     """Return the strata if `data` is a sample to label, and else the weights."""
-    strata = strata_in(data, warn)
-    if strata is None:
+    cells = sample_cells(data)
+    if cells is None:
         return weights
-    own_weights = np.asarray(data[WEIGHT])  # type: ignore[index]
+    strata, own_weights = cells
     if weights is not None and not np.array_equal(np.asarray(weights), own_weights):
         raise MinriskError("A sample to label has its own weights. Leave sample_weight out.")
-    return strata
+    return read_strata(strata, own_weights, warn)
 
 
 def sample_weights(weights: PerRow | Strata | None, data: object) -> PerRow | Strata | None:

@@ -25,7 +25,7 @@ from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.margins import margins_of
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, refuse_sample
+from minrisk.evaluation.sample_sheet import WEIGHT, refuse_sample, sample_columns
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen
@@ -184,7 +184,7 @@ class _Prediction:
         )
         kept = [self.cells.find(name, "to keep") for name in options.keep]
         if kept:  # A sample's labels would mislead without the columns that weigh them.
-            kept += [name for name in (STRATUM, WEIGHT) if name in self.cells.columns]
+            kept += sample_columns(self.cells.columns)
         self.kept = list(dict.fromkeys(kept))
         self.carried = Carried(row_amounts(predictor.costs)).found_in(self.cells, None)
 

@@ -21,7 +21,7 @@ from minrisk.data.reading.targets import is_in_percent, plain_floats
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.levels import folded
 from minrisk.evaluation.sample_plan import SamplePlan, plan_by_decisions, plan_by_scores
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, stratum_names
+from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, sample_columns, stratum_names
 from minrisk.evaluation.score_columns import within_unit_range
 from minrisk.predictor.frames import ROW, NonFrame, ReadingOptions, in_library_of, name_given
 from minrisk.predictor.listener import Listener, listening
@@ -100,7 +100,7 @@ def sample_to_label(
     name = name_given(predicted if score is None else score)
     with listening() as listener:
         cells = open_cells(data, Dialect.of(reading), listener.notify, Expected((name,)))
-        if not {STRATUM, WEIGHT}.isdisjoint(cells.columns):
+        if sample_columns(cells.columns):
             raise MinriskError(f"{cells.name} is a sample already. Give the whole table.")
         column = cells.find(name, "to sample by")
         if score is None:

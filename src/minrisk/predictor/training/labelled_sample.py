@@ -12,7 +12,7 @@ from minrisk.data.reading.cells import Cells, Part
 from minrisk.data.reading.dialect import NumberColumns
 from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.targets import label_values, plain_floats
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, as_meant, read_strata
+from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, as_meant, read_strata, sample_columns
 
 
 def weighted_sample(cells: Cells, target: str, relations: Relations) -> tuple[Cells, Relations]:
@@ -20,10 +20,11 @@ def weighted_sample(cells: Cells, target: str, relations: Relations) -> tuple[Ce
 
     The labels get one spelling, and the labelled rows take over the weight of the others.
     """
-    if relations.weight not in (None, WEIGHT):
+    our_names = sample_columns(cells.columns)
+    if relations.weight and our_names.get(relations.weight) != WEIGHT:
         raise refusal("A sample to label has its own weights. Leave {--weight} out.")
     reader = cells.reader
-    rows = cells.whole(cells.columns)
+    rows = cells.whole(cells.columns).rename(our_names)
     weights = plain_floats(rows[WEIGHT], reader).to_numpy()
     strata = read_strata(rows[STRATUM].to_numpy(), weights, reader.notify)
     labels = as_meant(np.array(label_values(rows[target], reader).to_list(), object))
