@@ -19,7 +19,7 @@ from minrisk.predictor.monitoring.ledger import Ledger
 from minrisk.predictor.monitoring.other_units import FEWEST_VALUES, rescaling, size_histogram
 
 BATCH_ROWS = 5, 20, 200, 2000
-FACTORS = 0.001, 0.01, 10, 100
+FACTORS = 0.001, 0.01, 0.25, 4.3, 10, 100
 MOST_ROWS, MOST_BATCHES = 40_000, 10
 Tally = dict[tuple[str, str], list[bool]]
 

@@ -221,6 +221,25 @@ def test_usual_changes_are_no_other_units():
         assert counted(trained().update(batch)) == 600 + batch.height
 
 
+def is_rescaled(old, new):
+    return rescaling(size_histogram(old), size_histogram(new)) is not None
+
+
+@pytest.mark.parametrize("centre", [7, 8.2, 9.5, 10.6])
+def test_a_near_currency_shows_in_a_tight_column_and_a_selection_of_rows_does_not(centre):
+    old, new, many = (np.random.default_rng(n).lognormal(centre, 0.4, n) for n in (700, 500, 20000))
+    assert all(is_rescaled(old, factor * new) for factor in (3, 4.3, 5, 0.25))
+    assert not any(is_rescaled(old, factor * new) for factor in (0.5, 1.3, 2))
+    assert not is_rescaled(old, np.sort(many)[-200:])
+    assert not is_rescaled(old, np.sort(many)[:200])
+
+
+def test_fahrenheit_is_another_unit_and_a_later_month_is_not():
+    celsius = np.random.default_rng(0).normal(37, 0.6, 500)
+    assert is_rescaled(celsius, 1.8 * celsius + 32)
+    assert not is_rescaled(np.tile([2, 3], 200), np.tile([8, 12], 200))
+
+
 def test_an_amount_that_only_the_costs_use_is_checked():
     predictor = fit(rows(300, 0), kinds={"income": "ignore"}, costs={("bad", "good"): "income"})
     with pytest.raises(MinriskError, match="'income' seems"):

@@ -85,7 +85,7 @@ class _Evidence:
 
 
 # Cents, thousands and percents move the numbers far. Many a currency moves them no further than
-# the best customers lie from the usual ones, and so needs more. Prices that treble are drift.
+# the best customers lie from the usual ones, and so needs more.
 _SUFFICIENT = (
     _Evidence(factor=40, values=FEWEST_VALUES, strange_share=0.1, distortion=0.5),
     _Evidence(factor=6, values=30, strange_share=0.3, distortion=0.25),
@@ -94,6 +94,12 @@ _SUFFICIENT = (
 # So many of the values, such as one file of several, are also judged apart from the rest.
 _LEAST_PART = 0.25
 _OF_A_PART = _Evidence(factor=40, values=30, strange_share=1, distortion=0.25)
+# In a tight column, a near currency shows too. This factor takes in 3 and leaves out 2.
+_OF_A_TIGHT_COLUMN = _Evidence(factor=2.6, values=30, strange_share=0.4, distortion=0.2)
+# Its strange values lie beyond all but this share of training's.
+_TAIL_SHARE = 0.01
+# Numbers up to this size may be months, weeks or hours, which treble as time goes on.
+_LARGEST_CALENDAR_NUMBER = 64
 
 
 class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -173,6 +179,7 @@ def rescaling(trained: Floats, new: Floats, *, sign_changed: bool = False) -> Re
         (sign_changed and shift >= _in_bins(_LEAST_PERCENT_FACTOR))
         or _lies_far_beyond(trained, before, after)
         or any(_has_moved_whole(trained, new, before, after, needed) for needed in _SUFFICIENT)
+        or _has_left_tight_range(trained, new, before, after)
     ):
         return Rescaling(_size_at(before.median), _size_at(after.median))
 
@@ -216,13 +223,39 @@ def _has_moved_whole(
     return bool(strange >= max(needed.strange_share * new.sum(), FEWEST_VALUES))
 
 
+def _has_left_tight_range(trained: Floats, new: Floats, before: _Deciles, after: _Deciles) -> bool:
+    """Return whether the values have kept their width, and many have left training's range."""
+    needed = _OF_A_TIGHT_COLUMN
+    shift = after.median - before.median
+    if min(new.sum(), trained.sum()) < needed.values or abs(shift) < _in_bins(needed.factor):
+        return False
+    if _size_at(max(before.median, after.median)) < _LARGEST_CALENDAR_NUMBER:
+        return False
+    width = before.high - before.low
+    # The bins blur a decile by half a bin, and by a whole one if the values fill only one or two.
+    if np.ptp(np.subtract(after, before)) > max(needed.distortion * width + 0.5, 1):
+        return False
+    if shift < 0:  # The tail is then the lower one.
+        trained = trained[::-1]
+        new = new[::-1]
+    tail_start = _positions(trained, [1 - _TAIL_SHARE])[0]
+    share_in_tail = np.clip(np.arange(1, BINS + 1) - tail_start, 0, 1)
+    least = max(needed.strange_share * new.sum(), _SURPLUS * _TAIL_SHARE * trained.sum())
+    return bool(new @ share_in_tail >= least)
+
+
 def _deciles(counts: Floats) -> _Deciles:
-    """Return the deciles of a histogram, with the values spread evenly within each bin."""
-    cumulative = np.cumsum(counts)
-    ranks = np.array([0.1, 0.5, 0.9]) * cumulative[-1]
-    bins = np.searchsorted(cumulative, ranks)
-    low, median, high = bins + 1 - (cumulative[bins] - ranks) / counts[bins]
+    """Return the deciles of a histogram."""
+    low, median, high = _positions(counts, [0.1, 0.5, 0.9])
     return _Deciles(low, median, high)
+
+
+def _positions(counts: Floats, shares: Sequence[float]) -> Floats:
+    """Return the quantiles of a histogram, with the values spread evenly within each bin."""
+    cumulative = np.cumsum(counts)
+    ranks = np.array(shares) * cumulative[-1]
+    bins = np.searchsorted(cumulative, ranks)
+    return np.asarray(bins + 1 - (cumulative[bins] - ranks) / counts[bins])
 
 
 def _in_bins(factor: float) -> float:
@@ -258,7 +291,8 @@ def refuse_other_units(found: list[Notice]) -> None:
     first, *rest = found
     template = "{first}" + (" The same goes for {others}." if rest else "")
     raise refusal(
-        template + " Convert it, or give {--accept-units} if the numbers are right.",
+        template + " Convert it. If the numbers are right, as for rows of a kind that training "
+        "lacked, give {--accept-units}.",
         first=notice_sentence(first),
         others=tuple(each.columns[0] for each in rest),
     )
