@@ -158,6 +158,15 @@ def test_a_header_of_two_rows_is_one(save, upper, lower, names):
     assert predictor.predict(save(head + rows[:4])).height == 4
 
 
+@pytest.mark.parametrize("save", [as_xlsx, as_csv])
+def test_the_name_of_pandas_index_under_two_header_rows_is_no_row(save):
+    head = [[None, "spend", "spend", "visits", "visits"], [None, "mean", "max", "mean", "max"]]
+    rows = [[k, k % 9, k % 7, k % 5, k % 3] for k in range(1, 40)]
+    table = minrisk.read_table(save([*head, ["customer", *[None] * 4], *rows]))
+    assert (table.columns[:2], table.height) == (["customer", "spend mean"], 39)
+    assert minrisk.read_table(save([*head, [0, *[None] * 4], *rows])).height == 40
+
+
 def test_a_first_row_with_a_gap_under_a_blank_name_is_a_row():
     rows = [
         ["a", "b", None, "y"],

@@ -100,7 +100,7 @@ def find_header(
         for top in range(max(start - 1, 0), start + 1):
             both = joined_header(rows[top:], expected.names)
             if both and _finds_as_many(both, rows[start], expected):
-                return [both, *rows[top + 2 :]], True
+                return [both, *(row for row in rows if row.line > both.last_line)], True
     table = rows[start:]
     return table, _has_header(table, expected) if header is None else header
 
@@ -279,7 +279,21 @@ def joined_header(rows: Sequence[Record], wanted: Collection[str]) -> Record | N
     if _are_values(upper, columns) or (all(used) and _need_no_headings(used, groups)):
         return None
     names = _joined_names(headings, lower, set(map(folded, wanted)))
+    if index_names := _index_names(names, rows[2], columns):
+        return Record(rows[0].line, rows[2].last_line, [*index_names, *names[len(index_names) :]])
     return Record(rows[0].line, rows[1].last_line, names)
+
+
+def _index_names(names: list[str], third: Record, columns: list[list[str]]) -> list[str]:
+    """Return the first columns' names, if they stand alone in a third row, as in pandas."""
+    cells = [cell.strip() for cell in third.cells[: third.filled]]
+    if not all(cells) or any(names[: len(cells)]) or any(map(is_numeric, cells)):
+        return []
+    are_names = all(
+        _is_unlike(cell, [value for value in values if value != cell])
+        for cell, values in zip(cells, columns)
+    )
+    return cells if are_names else []
 
 
 def _spread_headings(upper: list[str], lower: list[str]) -> list[str]:
