@@ -97,7 +97,8 @@ def predict(
             if flags["borderline"]:
                 formats["margin"] = "0.00%"
             write_file(batches, output, DECISIONS, formats, force=force)
-            notice(f"Wrote {batches.rows:,} decisions to {output}.")
+            noun = "decision" if batches.rows == 1 else "decisions"
+            notice(f"Wrote {batches.rows:,} {noun} to {output}.")
             content = {"output": str(output)}
         elif as_json:
             content = {"predictions": [row for batch in batches for row in batch.to_dicts()]}

@@ -139,6 +139,7 @@ def test_rows_in_other_units_need_to_be_accepted(served):
     status, answer = ask(served[1], body=rows)
     assert status == 422
     assert "'income' seems to be in other units" in answer["error"]
+    assert "give ?accept_units=true" in answer["error"]
     assert ask(served[1], "/predict?accept_units=true", rows)[1]["rows"] == len(rows)
 
 

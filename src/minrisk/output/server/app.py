@@ -22,6 +22,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.messages import Sentence, sentence_of
 from minrisk.output.server.answers import PlainQueue, answer
 from minrisk.output.server.bodies import Draining, checked_rows, json_of
 from minrisk.output.server.current import CurrentModel, log
@@ -176,7 +177,7 @@ class _Guard:
             except HTTPException:
                 raise
             except MinriskError as error:
-                raise HTTPException(422, str(error)) from None
+                raise HTTPException(422, _as_for_a_request(error)) from None
             except Exception as error:  # Its message or traceback could hold a cell.
                 name = type(error).__name__
                 log.warning("A request failed with %s.", name)
@@ -191,6 +192,13 @@ class _Guard:
         if self.token and not _has_token(request, self.token):
             cause = "This needs the header 'Authorization: Bearer' with the server's token."
             raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+
+
+def _as_for_a_request(error: MinriskError) -> str:
+    """Return the error's message, with the option that accepts other units as a query has it."""
+    sentence = sentence_of(error)
+    template = sentence.template.replace("{--accept-units}", "?accept_units=true")
+    return str(Sentence(template, sentence.facts))
 
 
 def _json(content: object, status: int = 200) -> Response:
