@@ -73,6 +73,8 @@ _ABOUT_VALUES = {
     "look-alikes": "Column {column} looks like {what}, such as {cells:3}, but is not modelled as "
     "such. If they are codes, say so with {--kind categorical}. Else write them plainly, in one "
     "unit and type.",
+    "zone-names": "Column {column} names time zones, as in {cell!r}, so it is not read as times: "
+    "such a name can mean several zones. Write offsets, as in 2024-06-13T08:00-05:00, or no zone.",
     "other-type": "Column {column} holds {found}, and in training it held {usual}. Convert it.",
     "empty-column": "Column {column} is empty, and is left out.",
     "date-order": "Dates like {cell!r} are read as in training: {order}.",
@@ -132,6 +134,8 @@ _ABOUT_MODELS = {
     "promise-void": "Other priors void the promise of {promise}.",
     "export-gaps": "This model sums gaps out, which an export cannot. A row with a gap or an "
     "unseen level may give {gap}.",
+    "export-types": "In the database, give {columns:20} a type of numbers or dates. Training had "
+    "text there, such as $1,200, 12% or 13/05/2024, and a row that is written so gets NULL.",
     "out-of-range": "Column {column} lies far outside training's range, about {low:rough} to "
     "{high:rough}, in {count:,} of {filled:,} values. Check its units.",
     "other-units": "Column {column} seems to be in other units: its numbers are around "

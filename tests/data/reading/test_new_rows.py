@@ -143,6 +143,32 @@ def test_a_zone_that_training_had_is_needed_and_may_be_any(name):
             trained(name).predict(records(cell))
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *(f"2023-02-03 08:00 {zone}" for zone in ("EST", "CEST", "GMT+2", "Europe/Berlin", "(PT)")),
+        "2023-02-03T08:00:00+01:00[Europe/Berlin]",
+        "Feb 3, 2023 8:00 AM Eastern Standard Time",
+        "Fri Feb 03 08:00:00 PST 2023",
+    ],
+)
+def test_a_named_zone_is_never_a_gap(cell):
+    for name, usual in ("local", COLUMNS["local text"]), ("zoned", COLUMNS["zoned text"]):
+        for rows in records(cell), records(*[cell] * 9), as_csv(*usual, cell):
+            with pytest.raises(MinriskError, match="names a time zone"):
+                trained(name).predict(rows)
+    assert first_chance("days", records(cell)) == first_chance("days", records("2023-02-03 08:00"))
+
+
+def test_training_tells_of_named_zones():
+    named = [f"{each} CET" for each in MOMENTS]
+    with pytest.warns(minrisk.MinriskWarning, match="names time zones"):
+        minrisk.read_table(as_csv(*named))
+    with pytest.raises(MinriskError, match="names a time zone"):
+        minrisk.read_table(as_csv(*COLUMNS["local text"], named[0]))
+    assert minrisk.read_table(as_csv(*(f"{each} GMT" for each in MOMENTS)))["x"].count() == 60
+
+
 def test_a_model_of_days_takes_a_zoned_midnight_as_its_own_day():
     expected = first_chance("days", records("2023-02-03"))
     text, _, _, named = zoned_forms(dt.datetime(2023, 2, 3, tzinfo=TOKYO))

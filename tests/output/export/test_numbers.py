@@ -34,6 +34,23 @@ def test_any_other_text_among_numbers_gets_no_decision(database):
     assert all(map(is_undecided, database.decide(of_amounts(), "TEXT", cells)))
 
 
+@pytest.mark.parametrize(
+    ("form", "needs_a_type"),
+    [
+        *((form, True) for form in ("${},200.00", "{},200.5", "{}%", "{} kg", "{},5", "{}:30:00")),
+        *((form, True) for form in ("{}/05/2024", "{} May 2024")),
+        *((form, False) for form in ("{}", "{}.5", "2024-05-{}", "2024-05-{} 08:30:00")),
+    ],
+)
+def test_an_export_says_which_columns_need_a_type(form, needs_a_type, recwarn):
+    cells = [form.format(number) for number in (13, 15, 20, 22)]
+    predictor = of_values(cells, **({"decimal": ","} if form == "{},5" else {}))
+    statement = predictor.to_sql("sqlite", "cases")
+    decided = engines.in_sqlite(statement, pl.DataFrame({"v": cells}))
+    assert all(map(is_undecided, decided)) == needs_a_type
+    assert any("give 'v' a type" in str(each.message) for each in recwarn) == needs_a_type
+
+
 def test_a_point_gets_no_decision_where_training_had_a_decimal_comma(database):
     predictor = of_values(["3,5", "700", "1.200", "2.500,25"], decimal=",")
     pointed, whole = database.decide(predictor, "TEXT", ["1.200", "700"])

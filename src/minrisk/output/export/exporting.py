@@ -15,6 +15,7 @@ from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.writing import replacing
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
+from minrisk.decisions.costs import cost_columns
 from minrisk.predictor.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ def sql_of(
     predictor.model.native("export")
     statement = to_sql(predictor, database, table, keep)
     _tell_limits(predictor, "NULL", notify)
+    if styled := _styled_columns(predictor):
+        notify(Notice("export-types", *styled))
     return statement
 
 
@@ -86,6 +89,14 @@ def export_file(
             raise refusal(
                 "A statement is for one database and table. Give {--database} and {--table}."
             )
+
+
+def _styled_columns(predictor: Predictor) -> list[str]:
+    """Return the needed columns that training had as text which SQL cannot read as values."""
+    formats = predictor.reading.column_formats if predictor.reading else {}
+    styled = {name for name, each in formats.items() if each.is_styled or each.unit}
+    read = [*predictor.needed, *cost_columns(predictor.costs)]
+    return [name for name in dict.fromkeys(read) if name in styled]
 
 
 def _tell_limits(predictor: Predictor, gap: str, notify: Notify) -> None:

@@ -26,6 +26,7 @@ PROBED_ROWS = 1000
 _LONG_NUMBER = 1e11
 # A column is refused if most of its cells, and at least this many, cannot be read.
 _FEWEST_REFUSED_CELLS = 5
+_ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9:.]+(?:Z|[+-][0-9:]+)?)?$"
 
 
 class NotNumbersError(MinriskError):
@@ -190,6 +191,8 @@ class ColumnParser:
             are_dates = self.expects_dates
         values = days if are_dates else amounts
         if values.count() < text.count():
+            if are_dates or self.expects_dates or self.format.moments or self.format.unit == CLOCK:
+                zones.refuse_zone_names(written.filter(values.is_null()))
             self._report_several_units(written)
             if not are_dates:
                 values = self._with_yes_and_no(text, values)
@@ -335,6 +338,7 @@ def learn_format(cells: pl.Series, plain: ColumnParser) -> tuple[ColumnFormat, P
     `plain` is a parser with the default format. The century and the unit are found first, since
     parsing needs them. The rest is what that one pass showed.
     """
+    written = cells
     if cells.dtype != pl.Duration or not plain.conventions.counts_days:
         cells = units.times_as_text(cells)
     cells = plain.prepare(cells)
@@ -343,6 +347,7 @@ def learn_format(cells: pl.Series, plain: ColumnParser) -> tuple[ColumnFormat, P
         found = dates.year_format(cells, plain.dialect.date_order, plain.notify)
         found = msgspec.structs.replace(found, unit=_learn_unit(cells, plain.notify))
     parsed = replace(plain, format=found).parse_prepared(cells)
+    found = msgspec.structs.replace(found, is_styled=_is_styled(written, parsed.values))
     return _completed(found, parsed), parsed
 
 
@@ -380,6 +385,17 @@ def _completed(found: ColumnFormat, parsed: ParsedColumn) -> ColumnFormat:
         moments=moments,
         currencies=tuple(currencies),
     )
+
+
+def _is_styled(written: pl.Series, values: pl.Series) -> bool:
+    """Return whether any value was written otherwise than as a plain number or an ISO date."""
+    if written.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    text = written.filter(values.is_not_null()).cast(pl.String).str.strip_chars()
+    if dates.is_dated(values):
+        return not text.str.contains(_ISO_DATE).all()
+    plain = text.cast(pl.Float64, strict=False)
+    return not plain.eq_missing(values.drop_nulls().cast(pl.Float64)).all()
 
 
 def _unclear_order(name: str, cell: str) -> MinriskError:

@@ -13,6 +13,12 @@ _OFFSET = r"[+-][0-9:]{2,5}"
 _ZONED = rf"{_CLOCK} ?(?:(?:UTC|GMT)(?:Z| ?{_OFFSET})?|Z|{_OFFSET})"
 # A time in a zone that is not UTC.
 _SHIFTED = rf"{_CLOCK} ?(?:UTC|GMT)? ?[+-][0:]*[1-9]"
+# A zone that is named, such as EST or Europe/Berlin, or whose offset has one digit, as in GMT+2.
+_ZONE_NAME = (
+    r"(?:UTC|GMT) ?[+-][0-9](?::[0-9]{2})?|[A-Z]{1,4}T|MESZ|MEZ|MSK|[A-Z][a-z]+(?:/[A-Z][\w-]+)+"
+    r"|(?:[A-Z][a-z]+ )+Time"
+)
+_NAMED = rf"{_CLOCK} ?(?:{_OFFSET} ?)?[(\[]?(?:{_ZONE_NAME})[)\]]?( [0-9]{{4}})?$"
 
 Examples = dict[Moment, str]
 """A cell of each form that a column has."""
@@ -80,9 +86,24 @@ def check_zones(name: str, found: Examples, usual: Collection[Moment]) -> None:
             )
 
 
+def with_zone_names(unread: pl.Series) -> pl.Series:
+    """Return the cells that name their zone, among some that could not be read."""
+    return unread.filter(unread.str.contains(_NAMED))
+
+
+def refuse_zone_names(unread: pl.Series) -> None:
+    """Refuse times that name their zone. A name such as CST or IST stands for several."""
+    if len(named := with_zone_names(unread)):
+        raise MinriskError(
+            f"Column {quote(unread.name)} names a time zone, as in {quote(named[0])}, and such a "
+            "name can mean several. Write all its times with an offset, as in "
+            "2024-06-13T08:00-05:00, or all on one clock without a zone, as training has them."
+        )
+
+
 def without_written_zones(text: pl.Series) -> pl.Series:
     """Return each time as its own clock shows it."""
-    return text.str.replace(_ZONED, "$1")
+    return text.str.replace(_NAMED, "$1$2").str.replace(_ZONED, "$1")
 
 
 def local_days(dates: pl.Series) -> pl.Series:
