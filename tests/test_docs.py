@@ -30,7 +30,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "large-data.md", "deploying.md", "monitoring.md"])
+@pytest.mark.parametrize(
+    "page", ["tutorial.md", "large-data.md", "deploying.md", "monitoring.md", "comparing.md"]
+)
 def test_commands_run(page, run):
     make_loans().write_csv("loans.csv")
     make_loans(seed=1).write_csv("new.csv")

@@ -106,7 +106,7 @@ def test_what_evaluate_prints_can_be_used(run):
     )
     both = run("evaluate s.csv --truth y --score a --score b --beta 1")
     assert both.stdout.count("at least 0.666666") == 2
-    assert re.search(r"DeLong's test: .*, p = 0\.\d+\.$", both.stdout)
+    assert re.search(r"DeLong's test: .*, p = 0\.\d+\.\n", both.stdout)
 
 
 @pytest.fixture

@@ -17,10 +17,19 @@ from minrisk.cli.options import (
     report_option,
     table_command,
 )
-from minrisk.cli.printing import heading, listener, notice, progress, say, show_json, show_sections
+from minrisk.cli.printing import (
+    heading,
+    listener,
+    notice,
+    progress,
+    say,
+    show_comparison,
+    show_json,
+    show_sections,
+)
 
 if TYPE_CHECKING:
-    from minrisk.evaluation.evaluate_file import Judged
+    from minrisk.evaluation.judged import Judged
 
 
 @table_command
@@ -29,12 +38,16 @@ if TYPE_CHECKING:
 @flag("--vote-share COLUMN", "In place of --truth: the positive class's share of the votes.")
 @flag(
     "--score COLUMN",
-    "Scores, higher for the positive class. Repeat it to compare classifiers, or to give "
-    "a p_<class> column for every class.",
+    "Scores, higher for the positive class. Repeat it to compare classifiers with the first, "
+    "or to give a p_<class> column for every class.",
     multiple=True,
 )
 @flag("--lower-is-positive", "Lower scores mean the positive class.", is_flag=True)
-@flag("--predicted COLUMN", "Decisions. Repeat it to compare classifiers.", multiple=True)
+@flag(
+    "--predicted COLUMN",
+    "Decisions. Repeat it to compare classifiers with the first.",
+    multiple=True,
+)
 @flag("--weight COLUMN", "How many rows each row stands for. Fractional ones are a survey's.")
 @flag(
     "--survey-weights",
@@ -57,6 +70,7 @@ if TYPE_CHECKING:
     ["cost", "youden"],
 )
 @cost_options
+@shared.prior_option
 @flag(
     "--interval",
     "exact: Clopper and Pearson's for proportions. delong: pROC's plain interval for the AUC.",
@@ -64,10 +78,11 @@ if TYPE_CHECKING:
     default="wilson",
 )
 @shared.seed_option
+@shared.details_option
 @report_option
 @shared.json_option
 def evaluate(
-    file: Path | None, report: Path | None, force: bool, as_json: bool, **flags: Any
+    file: Path | None, report: Path | None, force: bool, as_json: bool, details: bool, **flags: Any
 ) -> None:
     """Judge any classifier by a FILE of true labels and its scores or decisions.
 
@@ -84,16 +99,17 @@ def evaluate(
         judged = evaluate_file(file, EvaluateOptions(costs=costs, **flags), listener().notify)
         result = judged.to_dict()  # The figures are computed here, under the progress bar.
         if report:
-            name = judged.write_report(report, file, force=force)
-            notice(f"Wrote the report on {name} to {report}.")
+            judged.write_report(report, file, force=force)
+            notice(f"Wrote the report to {report}.")
     if as_json:
         show_json(result)
     else:
-        _show(judged)
+        _show(judged, details=details)
 
 
-def _show(judged: "Judged") -> None:
-    """Print each classifier's figures, and then the paired comparisons."""
+def _show(judged: "Judged", *, details: bool) -> None:
+    """Print each classifier's figures, and then the paired tests and the verdict."""
+    from minrisk.output.report.details_text import details_sections
     from minrisk.output.report.sweep import flagged_scores
     from minrisk.output.report.text_tables import business_sections, evaluation_lines, rows_in_words
 
@@ -103,11 +119,14 @@ def _show(judged: "Judged") -> None:
         if figures.groups:
             title += f" in {figures.groups:,} groups"
         if flagged := flagged_scores(classifier.evaluation):
-            title += f", flagging scores of {flagged}"
+            verb = "deciding at highest" if figures.positive is None else "flagging"
+            title += f", {verb} scores of {flagged}"
         if number:
             say("")
         say(title, bold=True)
         say(*evaluation_lines(figures))
+        if details:
+            show_sections(details_sections(classifier.evaluation))
         show_sections(business_sections(figures).values())
         if classifier.chosen:
             heading(classifier.chosen.worded(flags=True))
@@ -115,3 +134,5 @@ def _show(judged: "Judged") -> None:
         heading("Paired comparisons")
     for pair in judged.pairs:
         say(f"  {pair.summary}")
+    if judged.verdict:
+        show_comparison(judged.verdict)

@@ -144,6 +144,8 @@ def _show_rule(description: "ModelDescription") -> None:
         _show_first_rows(costs_table(costs, description))
         if costs.reject is not None:
             say(f"  A row is left undecided where that exceeds {amount_text(costs.reject)}.")
+    elif description.cutoff and description.cutoff.positive is None:
+        say_wrapped(f"  {description.cutoff}")
     elif description.cutoff:
         say(f"  {description.cutoff} Any other row gets the likeliest other class.")
     else:

@@ -48,6 +48,11 @@ def as_mapping(_: click.Context, option: click.Parameter, pairs: Sequence[Any]) 
 
 
 json_option = flag("--json", "Print one JSON object.", name="as_json", is_flag=True)
+details_option = flag(
+    "--details",
+    "Also print NPV, the likelihood ratios, kappa, the calibration and the net benefit.",
+    is_flag=True,
+)
 force_option = flag("--force", "Replace an output file, whatever it holds.", is_flag=True)
 units_option = flag(
     "--accept-units",
@@ -72,7 +77,7 @@ seed_option = flag(
 )
 prior_option = flag(
     "--prior CLASS SHARE",
-    "A class's share of the live rows, where that differs from training. Give all classes.",
+    "A class's share of the live rows, where that differs from the known ones. Give all classes.",
     (str, float),
     name="priors",
     multiple=True,
@@ -138,7 +143,12 @@ goal_options = together(
     flag(
         "--positive LABEL", "The class to find. Plain ones, such as 1, yes and spam, are inferred."
     ),
-    flag("--min-precision P", "Set a threshold that promises this precision.", _SHARE),
+    flag(
+        "--min-precision P",
+        "Set a threshold that promises this precision. With over two classes and no --positive, "
+        "it promises this share of right decisions, and leaves the other rows 'undecided'.",
+        _SHARE,
+    ),
     flag("--min-recall R", "Set a threshold that promises this recall.", _SHARE),
     flag(
         "--beta B",

@@ -84,6 +84,7 @@ if TYPE_CHECKING:
 @shared.kind_option
 @shared.seed_option
 @shared.scheduler_option
+@shared.details_option
 @report_option
 @shared.json_option
 def train(
@@ -94,6 +95,7 @@ def train(
     report: Path | None,
     force: bool,
     as_json: bool,
+    details: bool,
     **flags: Any,
 ) -> None:
     """Learn from the table in FILE, test on unseen rows, and save the model.
@@ -127,7 +129,7 @@ def train(
     if as_json:
         show_json(predictor.training.to_dict(predictor) | {"output": str(output)})
     else:
-        _show(predictor, output)
+        _show(predictor, output, details=details)
 
 
 def _check_outputs(
@@ -170,8 +172,9 @@ def _default_model_path(file: Path) -> Path:
     return Path(f"{stem if is_plain else 'model'}.minrisk")
 
 
-def _show(predictor: "minrisk.Predictor", output: Path) -> None:
+def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> None:
     """Print what the test found, the columns, the figures, and where the model went."""
+    from minrisk.output.report.details_text import details_sections
     from minrisk.output.report.plain_words import verdict
     from minrisk.output.report.text_tables import (
         business_sections,
@@ -193,6 +196,8 @@ def _show(predictor: "minrisk.Predictor", output: Path) -> None:
     show_profiles(trained.profiles)
     heading(trained.tested_on)
     say(*evaluation_lines(test))
+    if details:
+        show_sections(details_sections(trained.evaluation))
     show_sections(business_sections(test).values())
     if trained.periods:
         heading("Period by period")

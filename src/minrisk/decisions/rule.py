@@ -13,6 +13,9 @@ from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import RiskTable
+from minrisk.decisions.prices import UNDECIDED
+
+PromisedFigure: TypeAlias = Literal["precision", "recall", "accuracy"]
 
 
 class Proviso(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -46,31 +49,45 @@ class Proviso(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
 class Promise(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A lower confidence bound on a threshold's precision or recall on new rows.
 
+    The "accuracy" is that of the rows which a threshold on the highest probability decides.
+
     >>> print(Promise(figure="recall", target=0.8, confidence=0.95))
     a recall of at least 0.8, at 95% confidence
     """
 
-    figure: Literal["precision", "recall"]
+    figure: PromisedFigure
     target: float
     confidence: float
     proviso: Proviso = Proviso()
 
     def __str__(self) -> str:
-        bound = f"a {self.figure} of at least {formatting.number(self.target)}"
+        bound = bound_in_words(self.figure, self.target)
         return (
             f"{bound}, at {formatting.confidence_level(self.confidence)} confidence{self.proviso}"
         )
 
 
 class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="threshold"):
-    """The rule that flags `positive` where its probability is at least `threshold`."""
+    """The rule that flags `positive` where its probability is at least `threshold`.
 
-    positive: Label
+    Without a positive class it is Chow's reject option: a row gets its likeliest class where that
+    is at least so probable, and is else left undecided.
+    """
+
+    positive: Label | None
     threshold: float
     promise: Promise | None = None
 
     def __str__(self) -> str:
-        return cutoff_in_words(self.positive, self.threshold, self.promise)
+        number = repr(float(self.threshold)).removesuffix(".0")
+        if self.positive is None:
+            sentence = (
+                f"A row gets its likeliest class from a probability of {number}, and is else left "
+                f"{UNDECIDED}."
+            )
+        else:
+            sentence = f"{self.positive} is flagged from a probability of {number}."
+        return f"{sentence} That promises {self.promise}." if self.promise else sentence
 
     def to_dict(self) -> dict[str, Label | None]:
         """Return the rule as `--json` prints it, with the promise in words."""
@@ -79,7 +96,7 @@ class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="thres
 
     def check(self, classes: Sequence[Label]) -> None:
         """Refuse a positive class that is not among these, or a threshold outside 0 to 1."""
-        if self.positive not in classes:
+        if self.positive is not None and self.positive not in classes:
             raise MinriskError(
                 f"The threshold's positive class, {quote(self.positive)}, is not a class. "
                 + suggest(self.positive, classes)
@@ -93,12 +110,21 @@ class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="thres
         A row that is not flagged gets the most probable of the other classes.
         """
         self.check(classes)
+        if self.positive is None:
+            return self._with_rejection(posterior, classes)
         position = list(classes).index(self.positive)
         is_positive = np.arange(len(classes)) == position
         best_other = np.where(is_positive, -1, posterior).argmax(axis=1)
         is_flagged = posterior[:, position] >= self.threshold
         chosen = np.where(is_flagged, position, best_other)
         return replace(RiskTable.of(posterior, classes, Costs(), amounts={}), chosen=chosen)
+
+    def _with_rejection(self, posterior: Floats, classes: Sequence[Label]) -> RiskTable:
+        """Return each row's choice, with the risks at the reject cost that the rule implies."""
+        costs = Costs(reject=1 - self.threshold)
+        is_decided = posterior.max(axis=1) >= self.threshold
+        chosen = np.where(is_decided, posterior.argmax(axis=1), len(classes))
+        return replace(RiskTable.of(posterior, classes, costs, amounts={}), chosen=chosen)
 
 
 Rule: TypeAlias = Costs | Cutoff | None
@@ -114,8 +140,8 @@ def apply_rule(
     return RiskTable.of(posterior, classes, as_costs(rule), amounts)
 
 
-def cutoff_in_words(positive: Label, threshold: float, promise: Promise | str | None) -> str:
-    """Return the sentences that state a threshold and its promise."""
-    number = repr(float(threshold)).removesuffix(".0")
-    sentence = f"{positive} is flagged from a probability of {number}."
-    return f"{sentence} That promises {promise}." if promise else sentence
+def bound_in_words(figure: PromisedFigure, target: float) -> str:
+    """Return what is promised, such as "a recall of at least 0.8"."""
+    if figure == "accuracy":
+        return f"an accuracy of at least {formatting.number(target)} on the decided rows"
+    return f"a {figure} of at least {formatting.number(target)}"

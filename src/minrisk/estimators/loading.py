@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from minrisk.base.errors import MinriskError
 from minrisk.estimators.base import BayesEstimator, restore
 from minrisk.estimators.min_risk import MinRiskClassifier, with_saved_rule
 from minrisk.estimators.textbook import GaussianBayes, NaiveBayes, TreeAugmentedBayes
@@ -33,6 +34,11 @@ def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
     array([1])
     """
     predictor = model_file.load(path)
+    if predictor.rejects_by_threshold:
+        raise MinriskError(
+            f"{path} leaves unsure rows undecided by a threshold, which an estimator cannot "
+            "follow. Open it with minrisk.Predictor.load."
+        )
     estimator = _ESTIMATORS[predictor.model.plan.recipe.model]()
     known = _parameters_of(predictor.model.native("terms"))
     estimator.set_params(**{name: known[name] for name in estimator.get_params()})

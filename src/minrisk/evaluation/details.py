@@ -60,7 +60,7 @@ def details_of(evaluation: Evaluation) -> Details:
         estimates["calibration_slope"] = evaluation.calibration_slope
         estimates["calibration_intercept"] = evaluation.calibration_intercept
         estimates["observed_to_expected"] = evaluation.observed_to_expected
-    threshold = _given_probability_threshold(evaluation)
+    threshold = _given_probability_threshold(evaluation) if has_positive else None
     if threshold is not None:
         estimates["net_benefit"] = evaluation.net_benefit(threshold)
     return Details(

@@ -1,6 +1,7 @@
 """Judge and compare the classifiers whose scores or decisions are columns of a file."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -10,7 +11,6 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.messages import option, refusal
@@ -30,13 +30,14 @@ from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, actions_of, cost_columns
-from minrisk.decisions.given_costs import GivenCosts, at_most_one
+from minrisk.decisions.given_costs import GivenCosts, at_most_one, given_priors
 from minrisk.decisions.prices import UNDECIDED
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod
 from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.paired_tests import Comparison, compare
+from minrisk.evaluation.judged import Judged, JudgedClassifier, JudgedPair
+from minrisk.evaluation.paired_tests import compare
 from minrisk.evaluation.sample_sheet import (
     NO_LABELS,
     STRATUM,
@@ -50,16 +51,10 @@ from minrisk.evaluation.sample_sheet import (
 from minrisk.evaluation.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
 from minrisk.evaluation.truth import find_positive
+from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
 
 # One classifier's rounded probabilities may miss their sum by this share of it.
 _SUM_TOLERANCE = 0.05
-_TEST_NAMES = {
-    "delong": "DeLong's test",
-    "mcnemar": "McNemar's test",
-    "jackknife": "a jackknife",
-    "stratified": "a stratified z-test",
-}
-_FIGURE_NAMES = {"auc": "AUC", "accuracy": "accuracy"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,87 +79,10 @@ class EvaluateOptions:
     min_recall: float | None
     beta: float | None
     best: Literal["cost", "youden"] | None
+    priors: dict[str, float] | None
     confidence: float
     interval: IntervalMethod
     seed: int
-
-
-@dataclass(frozen=True, eq=False)
-class JudgedClassifier:
-    """A classifier's evaluation, and the threshold that was `chosen` for it, if one was."""
-
-    name: str
-    evaluation: Evaluation
-    chosen: Threshold | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the classifier's figures as `--json` prints them."""
-        chosen = None
-        if self.chosen:
-            chosen = {
-                "goal": self.chosen.goal,
-                "threshold": self.chosen.threshold,
-                "best_promise": self.chosen.best_promise,
-                "more_rows": self.chosen.more_rows,
-                "summary": self.chosen.worded(flags=True),
-            }
-        return {"name": self.name, **self.evaluation.to_dict(), "chosen": chosen}
-
-
-@dataclass(frozen=True, eq=False)
-class JudgedPair:
-    """The paired test of the classifiers that are named `a` and `b`."""
-
-    a: str
-    b: str
-    comparison: Comparison
-
-    @property
-    def summary(self) -> str:
-        """The test's result in a sentence."""
-        result = self.comparison
-        test = f"{_FIGURE_NAMES[result.figure]}, by {_TEST_NAMES[result.test]}"
-        p_value = formatting.p_value(result.p_value)
-        return f"{self.a} minus {self.b} in {test}: {result.difference}, p = {p_value}."
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the test as `--json` prints it."""
-        return {
-            "a": self.a,
-            "b": self.b,
-            "test": self.comparison.test,
-            "difference": self.comparison.difference.to_dict(),
-            "p_value": self.comparison.p_value,
-            "summary": self.summary,
-        }
-
-
-@dataclass(frozen=True, eq=False)
-class Judged:
-    """The result for each classifier in a file, and for each pair of them."""
-
-    classifiers: list[JudgedClassifier]
-    pairs: list[JudgedPair]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return everything as `--json` prints it."""
-        return {
-            "classifiers": [classifier.to_dict() for classifier in self.classifiers],
-            "comparisons": [pair.to_dict() for pair in self.pairs],
-        }
-
-    def write_report(self, path: Path, source: Path | None, *, force: bool) -> str:
-        """Write the report on the first classifier, and return its name."""
-        from minrisk.output.report.page import render_report  # Matplotlib is slow to import.
-
-        first = self.classifiers[0]
-        notes = [first.chosen.worded(flags=True)] if first.chosen else []
-        notes += [pair.summary for pair in self.pairs]
-        title = f"Evaluation of {first.name}"
-        if source:
-            title += f" in {source.name}"
-        render_report(first.evaluation, title, path=path, force=force, notes=notes)
-        return first.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +132,20 @@ def evaluate_file(file: Path | None, options: EvaluateOptions, notify: Notify) -
         notify(Notice("not-compared"))
         return Judged(classifiers, pairs=[])
     pairs = [_compare(rows, a, b, options) for a, b in combinations(rows.classifiers, 2)]
-    return Judged(classifiers, pairs)
+    if options.priors:  # Unlike the AUC of two classes, the rest depends on the rows' own mix.
+        are_two_classes = len(rows.classes) == 2
+        pairs = [pair for pair in pairs if pair.comparison.figure == "auc" and are_two_classes]
+    return Judged(classifiers, pairs, _verdict(classifiers, options))
+
+
+def _verdict(
+    classifiers: list[JudgedClassifier], options: EvaluateOptions
+) -> ModelComparison | None:
+    """Return whether a later classifier should replace the first, if there are several."""
+    if len(classifiers) < 2 or options.confidence <= 0.5:
+        return None
+    evaluations = {each.name: each.paired for each in classifiers}
+    return compare_evaluations(evaluations, by=options.by)
 
 
 def _check_options(file: Path | None, options: EvaluateOptions) -> None:
@@ -264,7 +195,13 @@ def _judge_counts(options: EvaluateOptions, costs: GivenCosts) -> JudgedClassifi
         interval=options.interval,
         seed=options.seed,
     )
+    evaluation = _under_priors(evaluation, options)
     return JudgedClassifier("counts", replace(evaluation, beta=options.beta or 1.0))
+
+
+def _under_priors(evaluation: Evaluation, options: EvaluateOptions) -> Evaluation:
+    """Return the evaluation for the class mix that the options give, if they give one."""
+    return evaluation.under_priors(given_priors(options.priors, evaluation.classes))
 
 
 def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: Notify) -> _Rows:
@@ -449,6 +386,7 @@ def _judge(
         seed=options.seed,
     )
     chosen = _choose_threshold(rows, classifier, costs, options)
+    of_scores = None
     if chosen is None:
         threshold = options.threshold
         if rows.scores_were_percents and threshold is not None and threshold > 1:
@@ -457,15 +395,24 @@ def _judge(
             predicted=classifier.predicted, threshold=threshold, costs=costs, data=rows.data
         )
     elif chosen.threshold is None:
-        assert classifier.scores is not None
-        evaluation = evaluate_scores(predicted=np.full(len(classifier.scores), UNDECIDED))
-        evaluation = replace(evaluation, threshold_basis="refused")
+        evaluation = _of_scores_alone(evaluate_scores, classifier)
     else:
         evaluation = evaluate_scores(threshold=chosen.threshold, costs=costs, data=rows.data)
         if chosen.objective:
+            if evaluation.truth.groups is None and evaluation.truth.weights.max() > 1:
+                of_scores = _under_priors(_of_scores_alone(evaluate_scores, classifier), options)
             evaluation = evaluation.cross_validated(chosen.threshold, chosen.objective)
-    evaluation = replace(evaluation, beta=options.beta or 1.0)
-    return JudgedClassifier(classifier.name, evaluation, chosen)
+    evaluation = replace(_under_priors(evaluation, options), beta=options.beta or 1.0)
+    return JudgedClassifier(classifier.name, evaluation, chosen, of_scores)
+
+
+def _of_scores_alone(
+    evaluate_scores: Callable[..., Evaluation], classifier: _Classifier
+) -> Evaluation:
+    """Return the classifier's evaluation without any decisions."""
+    assert classifier.scores is not None
+    evaluation = evaluate_scores(predicted=np.full(len(classifier.scores), UNDECIDED))
+    return replace(evaluation, threshold_basis="refused")
 
 
 def _choose_threshold(
@@ -491,6 +438,7 @@ def _choose_threshold(
         survey_weights=options.survey_weights,
         groups=rows.groups,
         lower_is_positive=_is_lower_positive(rows, classifier, options),
+        priors=given_priors(options.priors, rows.classes),
         seed=options.seed,
         **goal,
     )

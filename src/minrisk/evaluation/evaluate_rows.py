@@ -17,7 +17,7 @@ from minrisk.data.tables.levels import look_alikes
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import Amount, Costs, actions_of, as_costs, cost_columns, row_amounts
 from minrisk.decisions.decide import Decision, decide, given_amounts
-from minrisk.decisions.prices import UNDECIDED, Prices
+from minrisk.decisions.prices import UNDECIDED, Prices, priced_choices
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod, Intervals
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
@@ -88,6 +88,7 @@ def evaluate(
         threshold: Without predictions, scores of at least this are flagged. Without it, costs
             decide. Without those, probabilities are cut at 0.5 and other scores where as many rows
             are flagged as are positive; scores for over two classes give the likeliest one.
+            With those and no `positive`, a row whose highest score is under it stays undecided.
         costs: For the figure `cost`. Without predictions or a threshold, each row gets the action
             with the least expected cost, which takes probabilities.
         sample_weight: [rows]. A whole weight of k counts as k rows, in the intervals too. If any
@@ -364,6 +365,8 @@ def _decide_by_scores(
     can_cut = positive is not None and len(classes) == 2
     if threshold is None and scores.ndim == 2 and not (can_cut and within_unit_range(scores)):
         return _Decided(Choices(classes, scores.argmax(axis=1)))
+    if threshold is not None and positive is None and len(classes) > 2:
+        return _Decided(_with_rejection(scores, classes, threshold, costs), float(threshold))
     if not can_cut:
         raise MinriskError(_UNUSED_THRESHOLD)
     if costs is not None:
@@ -382,6 +385,20 @@ def _decide_by_scores(
     is_flagged = scores >= (reversal.apply(threshold) if reversal else threshold)
     gets_second_class = is_flagged if position == 1 else ~is_flagged
     return _Decided(Choices(classes, gets_second_class.astype(np.int8)), float(threshold), basis)
+
+
+def _with_rejection(
+    scores: Floats, classes: tuple[Label, ...], threshold: float, costs: Costs | None
+) -> Choices:
+    """Give each row of scores[rows, classes] its best class, or reject it under the threshold."""
+    if costs is not None:
+        raise MinriskError(
+            "Costs and a threshold on the highest score each say which rows stay undecided. Leave "
+            "the costs out, or give a reject cost in place of the threshold."
+        )
+    choices, _ = priced_choices(Costs(reject=0), classes)
+    is_decided = scores.max(axis=1) >= threshold
+    return Choices(choices, np.where(is_decided, scores.argmax(axis=1), len(classes)))
 
 
 def _probabilities(scores: Floats, position: int) -> Floats:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Floats
@@ -13,7 +13,7 @@ from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, notice_sentence
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.decisions.costs import Costs, as_costs
-from minrisk.decisions.rule import Promise
+from minrisk.decisions.rule import Promise, PromisedFigure
 from minrisk.evaluation.confusion import Counts, check_beta, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.priors import Priors, prior_factors
@@ -23,7 +23,10 @@ from minrisk.evaluation.score_columns import notice_if_reversed
 from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold, flagging_costs
 from minrisk.evaluation.truth import PerRow, Truth, read_truth, sample_weights
 
-PromisedFigure: TypeAlias = Literal["precision", "recall"]
+PRECISION_UNDER_PRIORS = (
+    "A promise of precision holds for the rows' own class mix. Leave {--prior} out, or promise the "
+    "recall."
+)
 
 
 class _Advice(NamedTuple):
@@ -40,7 +43,8 @@ class Threshold:
     Attributes:
         threshold: None where the data cannot keep the promise, or the scores run the other way.
             It is infinite if flagging none is best.
-        positive: The class that is flagged.
+        positive: The class that is flagged. With None, the threshold is on each row's highest
+            score: a flagged row gets that class, and a true positive is a right decision.
         goal: What was asked for, in words.
         counts: At the threshold, on the given rows, as are `precision` and `recall`. Those rows
             chose a tuned threshold, so expect `cross_validated` of new ones.
@@ -48,7 +52,7 @@ class Threshold:
     """
 
     threshold: float | None
-    positive: Label
+    positive: Label | None
     goal: str
     counts: Counts | None = None
     value: float = math.nan
@@ -102,6 +106,13 @@ class Threshold:
             return self._refusal()
         if math.isinf(self.threshold):
             return f"For {self.goal}, flag no row."
+        if self.positive is None and self.counts:
+            decided = self.counts.tp + self.counts.fp
+            share = formatting.percent(decided / (decided + self.counts.tn + self.counts.fn))
+            return (
+                f"For {self.goal}, decide the rows whose highest score is {self.flagged_scores}. "
+                f"That is {share} of the rows given."
+            )
         advice = f"For {self.goal}, flag scores of {self.flagged_scores}."
         if self.cross_validated:
             held_out = replace(self, counts=self.cross_validated)
@@ -162,6 +173,8 @@ def choose_threshold(
 
     Args:
         min_precision: Promise at least this precision on new rows, and flag as many as that allows.
+            With scores for over two classes and no `positive`, promise this share of right
+            decisions, by a threshold on each row's highest score under which it stays undecided.
         min_recall: Promise at least this recall on new rows, and flag as few as that allows.
         confidence: A promise fails on at most 1 - confidence of the samples that it could be
             made from. The model must not have been fitted on these rows.
@@ -188,14 +201,22 @@ def choose_threshold(
     goals = [goal is not None for goal in (min_precision, min_recall, beta, costs)]
     if sum(goals) + bool(youden) > 1:
         raise MinriskError("A threshold serves one goal. Give only one of them.")
+    if min_precision is not None and priors is not None:
+        raise refusal(PRECISION_UNDER_PRIORS)
     intervals = Intervals(confidence, seed=seed)
     weights = sample_weights(sample_weight, data)
     given = read_truth(truth, weights=weights, groups=groups, survey_weights=survey_weights)
     given = given.with_other_labels()
-    label, values = given.positive_scores(
-        scores, positive, purpose="A threshold", negate=lower_is_positive
-    )
-    is_positive = given.labels.codes == given.labels.classes.index(label)
+    has_many_columns = min_precision is not None and given.scores(scores)[0].size > 2
+    rejects = has_many_columns and positive is None and not lower_is_positive
+    label = None
+    if rejects:
+        values, is_positive = given.highest_scores(scores)
+    else:
+        label, values = given.positive_scores(
+            scores, positive, purpose="A threshold", negate=lower_is_positive
+        )
+        is_positive = given.labels.codes == given.labels.classes.index(label)
     # The scores are copied, as the caller may change them before the lazy results are read.
     rows = ScoredRows(values.copy(), is_positive, given.design(intervals, values))
     search = _Search(
@@ -207,17 +228,14 @@ def choose_threshold(
     )
 
     if min_precision is not None:
-        if priors is not None:
-            raise refusal(
-                "A promise of precision holds for the rows' own class mix. Leave {--prior} out, "
-                "or promise the recall."
-            )
-        return search.promised("precision", check_share(min_precision, "min_precision"))
+        figure: PromisedFigure = "accuracy" if rejects else "precision"
+        return search.promised(figure, check_share(min_precision, "min_precision"))
     if min_recall is not None:
         return search.promised("recall", check_share(min_recall, "min_recall"))
     if confidence != 0.95:
         raise MinriskError("Only min_precision and min_recall have a confidence. Leave it out.")
     if costs is not None:
+        assert label is not None
         matrix = _costs_of_one_threshold(as_costs(costs), given.labels.classes, label)
         return search.tuned(Objective(costs=matrix))
     if youden:
@@ -225,7 +243,9 @@ def choose_threshold(
     return search.tuned(Objective(beta=check_beta(1.0 if beta is None else beta)))
 
 
-def _weight_factors(truth: Labels, priors: Priors | None, positive: Label) -> tuple[float, float]:
+def _weight_factors(
+    truth: Labels, priors: Priors | None, positive: Label | None
+) -> tuple[float, float]:
     """Return the factors of the negative and the positive rows' weights under the priors."""
     if priors is None:
         return 1.0, 1.0
@@ -253,7 +273,7 @@ class _Search:
 
     truth: Truth
     rows: ScoredRows
-    positive: Label
+    positive: Label | None
     lower_is_positive: bool
     weight_factors: tuple[float, float]
 
@@ -283,7 +303,7 @@ class _Search:
         goal = str(Promise(figure=figure, target=target, confidence=confidence))
         if refused := self._refused_if_reversed(goal):
             return refused
-        test_class = PrecisionTest if figure == "precision" else RecallTest
+        test_class = RecallTest if figure == "recall" else PrecisionTest
         test = test_class(target, confidence)
         independent = test.independent_curve(self.rows)
         point = test.point(independent)
@@ -302,6 +322,8 @@ class _Search:
         return Threshold(threshold=None, positive=self.positive, goal=goal, find_advice=advice)
 
     def _refused_if_reversed(self, goal: str) -> Threshold | None:
+        if self.positive is None:
+            return None
         notice = notice_if_reversed(
             self.rows.scores,
             self.truth.labels,

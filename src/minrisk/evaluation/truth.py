@@ -148,6 +148,16 @@ class Truth:
             )
         return label, values
 
+    def highest_scores(self, scores: PerRow) -> tuple[Floats, Flags]:
+        """Return each entry's highest score among all classes', and whether that class is right."""
+        values = self.scores(scores)
+        labels = self.labels
+        named, values = sorted_by_class(column_names_of(scores), values, labels.classes)
+        if named:
+            labels = labels.among(named)
+        check_columns(values, labels.classes)
+        return values.max(axis=1), values.argmax(axis=1) == labels.codes
+
     def segments(self, by: PerRow | Strings) -> Strings:
         """Return the segment of each entry."""
         if not isinstance(by, Strings) and np.ndim(by) != 1:  # type: ignore[arg-type]

@@ -526,6 +526,11 @@ class Predictor:
         return self.rule if isinstance(self.rule, Cutoff) else None
 
     @property
+    def rejects_by_threshold(self) -> bool:
+        """Whether a threshold leaves the unsure rows undecided. :meta private:"""
+        return self.cutoff is not None and self.cutoff.positive is None
+
+    @property
     def positive_class(self) -> Label | None:
         """The class that was named as positive, or that plainly is. :meta private:"""
         named = self.cutoff.positive if self.cutoff else self.positive

@@ -86,7 +86,7 @@ class Shortlist:
             return None
         costs = as_costs(predictor.costs)
         choices = tuple(actions_of(costs, predictor.classes))
-        if costs.reject is not None:
+        if costs.reject is not None or predictor.rejects_by_threshold:
             choices += (UNDECIDED,)
         action = predictor.positive_class if only is None else typed_label(only, choices)
         if action is None or action not in choices:

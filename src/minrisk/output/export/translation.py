@@ -11,7 +11,7 @@ from minrisk.base.arrays import Floats
 from minrisk.base.messages import refusal
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, products_of
-from minrisk.decisions.prices import priced_choices
+from minrisk.decisions.prices import UNDECIDED, priced_choices
 from minrisk.explaining.typical import slots_on
 from minrisk.models.terms import (
     Axis,
@@ -304,9 +304,15 @@ def _risk_addends(
 
     risks = [probability * -1 for probability in posterior]
     if cutoff := predictor.cutoff:
+        margin = cutoff.threshold * _ROUNDING
+        if cutoff.positive is None:
+            highest = (program.apply("least", *risks) * -1).named("highest")
+            # A rejection's risk is over or under all the others, which lie between -1 and 0.
+            if_unsure = where(highest <= cutoff.threshold - margin, -2, math.nan)
+            rejection = where(highest >= cutoff.threshold + margin, 1, if_unsure)
+            return (*classes, UNDECIDED), [[risk] for risk in (*risks, rejection)]
         position = classes.index(cutoff.positive)
         probability = posterior[position]
-        margin = cutoff.threshold * _ROUNDING
         # Its risk is under or over all the others, which lie between -1 and 0.
         if_unflagged = where(probability <= cutoff.threshold - margin, 1, math.nan)
         risks[position] = where(probability >= cutoff.threshold + margin, -2, if_unflagged)

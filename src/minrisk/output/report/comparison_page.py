@@ -126,7 +126,7 @@ def _precision_recall(drawn: _Drawn, ax: Axes) -> None:
         (line,) = ax.step(np.append(0, curve.recall), precision, color=colour)
         ax.plot(evaluation.recall.value, evaluation.precision.value, "o", color=colour)
         legend.append((line, short(name)))
-    plots.finish_curves(ax, "Recall", "Precision", legend, corner="lower left")
+    plots.finish_curves(ax, "Recall", "Precision", legend, corner="best")
 
 
 def _calibration(drawn: _Drawn, ax: Axes) -> None:

@@ -7,8 +7,8 @@ from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.verdict import FIGURE_NAMES, ModelComparison, Standing
 from minrisk.output.report.text_tables import (
     Section,
+    overall_names,
     rows_in_words,
-    shown_figures,
     table_lines,
     with_bounds,
 )
@@ -43,7 +43,7 @@ def comparison_text(comparison: ModelComparison) -> str:
 def side_by_side(comparison: ModelComparison) -> Section:
     """Return the figures that all the models have, with a column for each model."""
     figures = [standing.evaluation.figures for standing in comparison.models]
-    shown = [shown_figures(each) for each in figures]
+    shown = [overall_names(each) for each in figures]
     rows = [["Figure", *(standing.name for standing in comparison.models)]]
     for key, name in shown[0].items():
         if all(key in names for names in shown):

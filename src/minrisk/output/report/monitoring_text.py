@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from minrisk.base import formatting
 from minrisk.base.errors import listed
+from minrisk.decisions.rule import bound_in_words
 from minrisk.output.report.text_tables import MEANINGS, Section
 from minrisk.predictor.monitoring.drift import Change
 from minrisk.predictor.monitoring.findings import ASSUMPTION, Figures, Monitoring, Period
@@ -31,7 +32,7 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
     if found.unchecked:
         sentences.append(f"Free text and mere amounts are not checked: {listed(found.unchecked)}.")
     if promise := overall.promise:
-        goal = f"a {promise.figure} of at least {formatting.number(promise.target)}"
+        goal = bound_in_words(promise.figure, promise.target)
         sentences.append(f"The promise of {goal} {_PROMISE_STATUSES[promise.status]}.")
     if found.are_training_rows:
         sentences.append("These are rows that the model was trained on, so no figure is stated.")

@@ -20,6 +20,7 @@ from minrisk.base.user_text import printable
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
 from minrisk.output.report import plots, text_tables
+from minrisk.output.report.details_text import details_sections
 from minrisk.output.report.plain_words import plain_summary
 from minrisk.output.report.sweep import (
     budget_stops,
@@ -30,7 +31,7 @@ from minrisk.output.report.sweep import (
     slider_stops,
     threshold_costs,
 )
-from minrisk.output.report.text_tables import business_sections, segment_warnings
+from minrisk.output.report.text_tables import Section, business_sections, segment_warnings
 
 if TYPE_CHECKING:
     from minrisk.explaining.effects import TellingWords
@@ -87,6 +88,13 @@ class ModelPictures:
     planes: Sequence[Picture]
 
 
+class Compared(NamedTuple):
+    """A comparison's tables and pictures, and the heading of the evaluation that follows them."""
+
+    parts: tuple[Sequence[Section], Sequence[Picture]]
+    heading: str
+
+
 def render_report(
     evaluation: Evaluation,
     title: str,
@@ -99,6 +107,7 @@ def render_report(
     model: ModelPictures | None = None,
     caveats: Sequence[str] = (),
     periods: Sequence[PeriodFigures] = (),
+    compared: Compared | None = None,
 ) -> str:
     """Return the page on one evaluation, which is also written to `path` if there is one.
 
@@ -131,6 +140,8 @@ def render_report(
         pictures={name: drawing(name) for name in ("savings", "gains") if name in sections},
         budget=budget_stops(figures.savings) if figures.savings else None,
         periods=periods,
+        compared=compared,
+        details=details_sections(evaluation),
         figures=figures,
         flagged_scores=flagged_scores(evaluation),
         others=plots.others_name(evaluation),
@@ -209,4 +220,8 @@ def _plot_names(evaluation: Evaluation) -> list[str]:
     names += ["precision_recall", "roc"]
     if evaluation.has_probabilities:
         names.append("reliability")
+    if evaluation.details.calibration_curve:
+        names.append("calibration")
+    if evaluation.details.decision_curve:
+        names.append("decision_curve")
     return names

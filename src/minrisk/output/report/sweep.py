@@ -75,6 +75,9 @@ def _threshold_text(evaluation: Evaluation) -> str | None:
     """Return the threshold that was set, unless there is none or it is infinite."""
     if evaluation.threshold is None or np.isinf(evaluation.threshold):
         return None
+    if evaluation.positive is None:
+        highest = np.sort(evaluation.required_scores.max(axis=1))
+        return formatting.threshold_texts([evaluation.threshold], highest)[0]
     return _as_texts(evaluation, [evaluation.threshold], digits=6)[0]
 
 

@@ -37,6 +37,8 @@ MEANINGS = {
     "log_loss": ("Log loss", "how surprising the truth is to the probabilities; lower is better"),
     "brier": ("Brier score", "the squared error of the probabilities; lower is better"),
 }
+# What medical journals call some of them, which the table of the overall figures adds.
+_OTHER_NAMES = {"precision": "PPV", "recall": "sensitivity"}
 # These figures say nothing unless some decisions are classes.
 _OF_DECIDED_CLASSES = ("precision", "recall", "f", "specificity", "accuracy", "mcc", "coverage")
 # A confusion matrix of more classes than this is too wide, so its commonest errors are shown.
@@ -122,6 +124,10 @@ def method_notes(figures: Figures) -> list[str]:
     notes = []
     if figures.threshold_basis:
         notes.append(_THRESHOLD_NOTES[figures.threshold_basis])
+    if figures.priors:
+        shares = zip(figures.classes, figures.priors)
+        mix = ", ".join(f"{formatting.number(100 * share)}% “{label}”" for label, share in shares)
+        notes.append(f"The counts and figures are for a mix of {mix}, and not for the rows' own.")
     if figures.sample:
         notes += _sample_notes(figures, figures.sample)
     elif figures.survey_rows not in (None, round(figures.rows)):
@@ -164,6 +170,14 @@ def shown_figures(figures: Figures) -> dict[str, str]:
         hidden.update(_OF_DECIDED_CLASSES)
     keys = [key for key in MEANINGS if key in figures.overall and key not in hidden]
     return {key: _name(key, figures) for key in keys}
+
+
+def overall_names(figures: Figures) -> dict[str, str]:
+    """Return the same, with any other name of a figure in brackets."""
+    return {
+        key: f"{name} ({_OTHER_NAMES[key]})" if key in _OTHER_NAMES else name
+        for key, name in shown_figures(figures).items()
+    }
 
 
 def _name(key: str, figures: Figures) -> str:
@@ -238,7 +252,7 @@ def evaluation_lines(figures: Figures) -> list[str]:
         lines += [*table_lines(class_table(figures, brief=True), "<<<<<"), ""]
     subject = "Overall" if figures.positive is None else f"Finding {figures.positive}"
     rows = [[subject, "", f"{formatting.confidence_level(figures.confidence)} interval"]]
-    for key, name in shown_figures(figures).items():
+    for key, name in overall_names(figures).items():
         estimate = figures.overall[key]
         rows.append([name, formatting.figure(estimate.value), bounds(estimate)])
     lines += table_lines(rows, "<><")

@@ -20,8 +20,9 @@ from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import row_amounts
+from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.decide import RiskTable
+from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.estimate import Estimate, with_known_bounds
 from minrisk.evaluation.evaluate_rows import evaluate
@@ -305,6 +306,9 @@ def _assess(
     """Return the drift and the figures of the rows. The details are a column's cells and moves."""
     classes = predictor.model.classes
     risk_table = apply_rule(rows.posterior, classes, predictor.rule, rows.amounts)
+    if predictor.rejects_by_threshold:  # As in training's test, nobody has priced a rejection.
+        free_rejection = Prices.of(Costs(), classes, amounts={}).with_free_rejection()
+        risk_table = replace(risk_table, prices=free_rejection)
     columns = _column_drifts(predictor, rows, with_details=with_details)
     expected: Figures = expected_figures(
         calibrated(rows.posterior, _baseline(predictor).calibration),

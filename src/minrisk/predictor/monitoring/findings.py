@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
+from minrisk.decisions.rule import PromisedFigure
 from minrisk.evaluation.estimate import Estimate
 from minrisk.predictor.monitoring.drift import Change
 
@@ -54,7 +55,7 @@ class ColumnDrift:
 class PromiseCheck:
     """Whether the promised `figure` reaches its `target` on the labelled rows."""
 
-    figure: str
+    figure: PromisedFigure
     target: float
     status: PromiseStatus
 

@@ -12,6 +12,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import GivenCosts, at_most_one
 from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.evaluation.thresholds import PRECISION_UNDER_PRIORS
 from minrisk.models.external.external_model import Prototype
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import ModelName, Transform
@@ -128,8 +129,8 @@ class Request:
             beta=self.beta,
             cost=self.costs or None,
         )
-        if self.priors is not None and self.promises:
-            raise refusal("A promise holds for the table's own class mix. Leave {--prior} out.")
+        if self.priors is not None and self.min_precision is not None:
+            raise refusal(PRECISION_UNDER_PRIORS)
         Intervals(self.confidence, seed=self.seed)  # refuses a wrong confidence or seed
         if self.beta is not None:
             check_beta(self.beta)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from minrisk.base.arrays import Flags, Floats, relative_ranks, tally
+from minrisk.base.arrays import Flags, Floats, ratio, relative_ranks, tally
 from minrisk.base.errors import MinriskError
 from minrisk.base.formatting import threshold_texts
 from minrisk.base.messages import refusal
@@ -18,6 +20,7 @@ from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.priors import prior_factors
 from minrisk.evaluation.sample_sheet import WEIGHT, Strata
 from minrisk.evaluation.threshold_tuning import Objective
 from minrisk.evaluation.thresholds import choose_threshold
@@ -44,22 +47,55 @@ class _ScoredRows:
     is_survey: bool
     weights: Floats | Strata | None
     """The weights as `evaluate` takes them: the strata, if the rows were a sample to label."""
+    priors: Floats | None
+    """The share of each class that the figures are for, [classes], if the model was given any."""
 
     @classmethod
     def of(cls, tested: Tested[FittedModel], scope: Scope) -> "_ScoredRows":
-        """Return the test rows, weighted to the model's priors if it was given any."""
+        """Return the test rows, with the model's priors if it was given any."""
         truth = tested.truth
         has_weights = bool(scope.weight or scope.design.oversampling)
         is_survey = has_weights and truth.given_weights is not None
         if is_survey:  # so that the confusion matrix adds up to the rows
             truth = replace(truth, given_weights=truth.weights / truth.weights.mean())
+        priors = None
         if tested.model.settings.priors:
-            truth = truth.with_shares(tested.model.prior.tolist())
+            # A class counts only if it has both a share and test rows.
+            priors = np.where(truth.totals() > 0, tested.model.prior, 0.0)
+            priors /= priors.sum()
+            if not priors[truth.codes].all():
+                has_share = priors[truth.codes] > 0
+                truth = replace(truth, given_weights=np.where(has_share, truth.weights, 0.0))
         weights: Floats | Strata | None = truth.given_weights
         are_independent = truth.groups is None and truth.times is None
-        if scope.weight == WEIGHT and are_independent and not tested.model.settings.priors:
+        if scope.weight == WEIGHT and are_independent and priors is None:
             weights = Strata.of_weights(truth.weights)
-        return cls(truth, tested.posterior, is_survey, weights)
+        return cls(truth, tested.posterior, is_survey, weights, priors)
+
+    def scores_and_hits(self, positive: Label | None) -> tuple[Floats, Flags]:
+        """Return the scores [rows] that a threshold cuts, and the rows that it is right to flag.
+
+        Without a positive class, those are each row's highest probability and whether it is right.
+        """
+        if positive is None:
+            return self.posterior.max(axis=1), self.posterior.argmax(axis=1) == self.truth.codes
+        position = self.truth.classes.index(positive)
+        return self.posterior[:, position], self.truth.codes == position
+
+    def weights_under_priors(self) -> Floats:
+        """Return the weights [rows] with which the classes have the shares of any priors."""
+        truth = self.truth
+        if self.priors is None:
+            return truth.weights
+        return np.asarray(truth.weights * prior_factors(truth, self.priors)[truth.codes])
+
+    def objective(self, beta: float, positive: Label | None) -> Objective:
+        """Return F-beta, with the positive rows and the others weighted to any priors."""
+        _, is_positive = self.scores_and_hits(positive)
+        sides = is_positive.astype(np.intp)
+        totals = tally(sides, self.truth.weights, 2)
+        of_others, of_positives = ratio(tally(sides, self.weights_under_priors(), 2), totals, 1.0)
+        return Objective(beta=beta, weight_factors=(float(of_others), float(of_positives)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +133,13 @@ class RuleSetter:
             **extras,
         )
         evaluation = replace(evaluation.with_times(truth.times), beta=request.beta or 1.0)
-        return rule, without_tuning_bias(evaluation, rule, request.beta)
+        if request.beta is not None and isinstance(rule, Cutoff):  # These rows tuned the threshold.
+            objective = rows.objective(request.beta, self.positive)
+            evaluation = evaluation.cross_validated(rule.threshold, objective)
+        return rule, evaluation.under_priors(rows.priors)
 
     def _cutoff(self, rows: _ScoredRows, goal: Goal, scope: Scope) -> Cutoff:
         """Return the threshold for the goal, with its promise if the goal is one."""
-        assert self.positive is not None
         if goal.promised_figure is None:
             return Cutoff(self.positive, self._threshold(rows, goal))
         _check_test_can_promise(scope)
@@ -109,7 +147,7 @@ class RuleSetter:
         if scope.design.may_drift and rows.truth.times is not None:
             threshold = self._with_room_for_drift(threshold, rows, goal, scope.design)
         promise = Promise(
-            figure=goal.promised_figure,
+            figure="accuracy" if self.positive is None else goal.promised_figure,
             target=float(goal.value),
             confidence=float(self.request.confidence),
             proviso=scope.proviso,
@@ -119,19 +157,20 @@ class RuleSetter:
     def _threshold(self, rows: _ScoredRows, goal: Goal) -> float:
         """Return the threshold that reaches the goal on the test rows, or refuse the goal."""
         truth = rows.truth
-        position = truth.classes.index(self.positive)
-        scores = rows.posterior[:, position]
-        arguments: dict[str, Any] = {goal.name: goal.value}
-        if goal.promised_figure:
+        scores, is_positive = rows.scores_and_hits(self.positive)
+        arguments: dict[str, Any] = {goal.name: goal.value, "sample_weight": rows.weights}
+        if goal.promised_figure:  # A recall is the same under any priors, and a precision has none.
             arguments["confidence"] = self.request.confidence
-        chosen = choose_threshold(
-            truth.codes == position,
-            scores,
-            sample_weight=rows.weights,
-            survey_weights=rows.is_survey,
-            groups=truth.groups,
-            **arguments,
+        elif rows.priors is not None:
+            arguments["sample_weight"] = rows.weights_under_priors()
+        choose = partial(
+            choose_threshold, survey_weights=rows.is_survey, groups=truth.groups, **arguments
         )
+        if self.positive is None:  # The test rows may lack some classes, so the columns go by name.
+            names = [f"p_{code}" for code in range(truth.n_classes)]
+            chosen = choose(truth.codes, pl.DataFrame(rows.posterior, names, orient="row"))
+        else:
+            chosen = choose(is_positive, scores)
         if chosen.reversal_notice:
             raise refusal(
                 "The model ranks the {rows:count} test rows the wrong way, with an AUC of "
@@ -150,9 +189,8 @@ class RuleSetter:
         self, threshold: float, rows: _ScoredRows, goal: Goal, design: Design
     ) -> float:
         """Return a stricter threshold, which keeps the promise after the fall that is to come."""
-        position = rows.truth.classes.index(self.positive)
-        is_flagged = rows.posterior[:, position] >= threshold
-        is_positive = rows.truth.codes == position
+        scores, is_positive = rows.scores_and_hits(self.positive)
+        is_flagged = scores >= threshold
         tested_share = LATER_SHARE if design.time else 1.0
         if goal.promised_figure == "precision":
             fall = expected_fall(rows.truth, is_flagged, is_positive, tested_share)
@@ -208,13 +246,6 @@ def against_the_prior(evaluation: Evaluation) -> list[Notice]:
     loss = evaluation.log_loss.value
     clearly = "clearly " if excess.value < 0 else ""
     return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, clearly=clearly)]
-
-
-def without_tuning_bias(evaluation: Evaluation, rule: Rule, beta: float | None) -> Evaluation:
-    """Cross-validate the decisions, if the rule's threshold was tuned for F-beta on these rows."""
-    if beta is None or not isinstance(rule, Cutoff):
-        return evaluation
-    return evaluation.cross_validated(rule.threshold, Objective(beta=beta))
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:

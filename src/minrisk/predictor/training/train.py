@@ -62,7 +62,9 @@ def train(
         costs: `Costs`, a mapping of them, or the path of a cost matrix.
         positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
         min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
-            the promise rests on, up to a third, stay out of the model.
+            the promise rests on, up to a third, stay out of the model. With over two classes and
+            no `positive`, `min_precision` promises that share of right decisions, and the rows
+            that are too unsure for it get "undecided".
         beta: Set the threshold with the best F-beta.
         kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out. A
             column that alone gives the label away needs a kind before a promise is made.

@@ -276,8 +276,13 @@ def _files_of(source: object) -> set[Path]:
 
 
 def _positive(request: Request, classes: tuple[Label, ...]) -> Label | None:
-    """Return the positive class, as named or inferred. A goal needs one."""
+    """Return the positive class, as named or inferred. A goal needs one.
+
+    Only a precision over many classes needs none, and is then that of all the decided rows.
+    """
     named = None if request.positive is None else typed_label(request.positive, classes)
+    if named is None and request.min_precision is not None and len(classes) > 2:
+        return None
     return find_positive(classes, named, option(request.goal.name) if request.goal else "")
 
 
