@@ -13,7 +13,7 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Array, Flags, Floats, Integers
+from minrisk.base.arrays import Array, Flags, Floats, Integers, count_distinct
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describe_range
@@ -123,7 +123,7 @@ class People:
         people = self._row_hashes
         count = self.table.n_rows
         # Where equal rows are usual, as in a table of a few categories, each is its own person.
-        if len(np.unique(people)) < MOSTLY_DISTINCT * count:
+        if count_distinct(people) < MOSTLY_DISTINCT * count:
             people = np.arange(count, dtype=np.uint64) + np.uint64(self.part << _ROW_BITS)
         if (groups := self.labels.groups) is None:
             return people

@@ -14,7 +14,7 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE
-from minrisk.models.transforms.bins import Edges, distinct_values, lift_past_float32, typed_number
+from minrisk.models.transforms.bins import Edges, distinct_values, lift_past_float32, typed_numbers
 
 _STEPS_A_SPAN = 50  # a coarse grid has at most so many steps across a column's range
 LEAST_DAYS = 4.0  # the smallest step that hides a date without a time
@@ -52,12 +52,12 @@ class BlurredBins:
         cumulative = np.append(0.0, np.cumsum(counts))
         order = range(len(edges)) if depths is None else np.argsort(depths, kind="stable").tolist()
         kept = _spaced(cumulative[places].tolist(), float(cumulative[-1]), order)
-        below = distinct[places[kept] - 1].tolist()
-        above = distinct[places[kept]].tolist()
+        below = distinct[places[kept] - 1]
+        above = distinct[places[kept]]
         sizes = np.diff(cumulative[places], prepend=0.0, append=cumulative[-1])
         runs = pairwise([0, *(kept + 1).tolist(), len(sizes)])
         fullest = [start + int(sizes[start:stop].argmax()) for start, stop in runs]
-        new_edges = tuple(map(_round_between, below, above))
+        new_edges = tuple(_round_between(below, above).tolist())
         return cls(edges=new_edges, old_edges=kept, old_bins=np.array(fullest))
 
 
@@ -74,18 +74,24 @@ def _spaced(rows_under: list[float], total: float, order: Iterable[int]) -> Inte
     return np.array(sorted(kept), np.int64)
 
 
-def _round_between(low: float, high: float) -> float:
-    """Return a round number in the middle half of the range, or `low` if no float lies in it."""
-    start = typed_number(low)
-    stop = typed_number(high)
-    if not start < stop:
-        start = low
-        stop = high
+def _round_between(lows: Floats, highs: Floats) -> Floats:
+    """Return a round number in the middle half of each range, or its low if no float lies in it."""
+    starts = typed_numbers(lows)
+    stops = typed_numbers(highs)
+    are_apart = starts < stops
+    starts = np.where(are_apart, starts, lows)
+    stops = np.where(are_apart, stops, highs)
+    rounded = np.array(list(map(_round_middle, starts.tolist(), stops.tolist())))
+    lifted = lift_past_float32(rounded)
+    cuts = np.where((lows < rounded) & (rounded < highs), rounded, lows)
+    return np.where((lows < lifted) & (lifted < highs), lifted, cuts)
+
+
+def _round_middle(start: float, stop: float) -> float:
+    """Return the middle of the range, with the fewest decimals that keep it in the middle half."""
     width = stop - start
     decimals = -math.floor(math.log10(width) - math.log10(2))
-    rounded = round(start + width / 2, decimals) + 0.0  # the sum turns -0.0 into 0.0
-    lifted = float(lift_past_float32(np.array([rounded]))[0])
-    return next((cut for cut in (lifted, rounded) if low < cut < high), low)
+    return round(start + width / 2, decimals) + 0.0  # the sum turns -0.0 into 0.0
 
 
 def blurred_points(values: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.base.arrays import Array, Flags, Floats, ratio
+from minrisk.base.arrays import Array, Flags, Floats, count_distinct, ratio
 from minrisk.data.tables.groups import value_hashes
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.sample import hash_cells
@@ -143,7 +143,7 @@ def _samples_with_whole_copies(samples: Samples) -> list[RowSample]:
 
 def _share_of_repeats(sample: RowSample) -> float:
     """Return the share of the rows whose features equal an earlier row's."""
-    return 1 - len(np.unique(sample.contents)) / sample.table.n_rows
+    return 1 - count_distinct(sample.contents) / sample.table.n_rows
 
 
 def _are_enough(labels: Labels, is_repeat: Flags) -> bool:

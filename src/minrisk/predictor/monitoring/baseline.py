@@ -100,7 +100,8 @@ def histograms_of(model: FittedModel, table: Table, weights: Floats) -> tuple[Hi
         distinct, distinct_weights = distinct_values(values, weights)
         edges = tuple(quantile_edges(distinct, distinct_weights, _HISTOGRAM_BINS).tolist())
         edges = blurred_edges(edges, values, np.ones(len(values)))
-        counts = tally(codes_on(Axis(column, edges), values), weights, len(edges) + 2)
+        counts = tally(codes_on(Axis(column, edges), distinct), distinct_weights, len(edges) + 2)
+        counts[0] = weights[np.isnan(values)].sum()
         histograms.append(Histogram(column, edges, tuple(counts.tolist())))
     return tuple(histograms)
 
