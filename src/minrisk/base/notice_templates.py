@@ -126,6 +126,8 @@ _ABOUT_MODELS = {
     "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
+    "groups-unknown": "The rows lack {column}, which says whose each is. So no new level or word "
+    "is stored by name, as it may be one person's. Add the column to have them learnt.",
     "new-classes": "New classes: {classes}.",
     "never-decided": "The cost matrix has no action {classes}, so no row is decided as that. To "
     "change it, train on all rows with new {--costs}.",

@@ -89,7 +89,10 @@ def predict(
         writer_for(output)  # This refuses a format that cannot be written.
     predictor = minrisk.Predictor.load(model_file)
     # A progress bar must not mix with rows on the same terminal.
-    with reporting(bars=bool(output) or not sys.stdout.isatty()):
+    bars = bool(output) or not sys.stdout.isatty()
+    # A file appears only once it is whole, but a pipe passes each batch on.
+    is_piped = output.exists() and not output.is_file() if output else not as_json
+    with reporting(bars=bars, holds_batches_back=not is_piped):
         batches = _Counted(predictor.predict_batches(files, **flags, **asdict(dialect)))
         content: dict[str, object]
         if output:

@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -41,11 +42,13 @@ def listener(*, bars: bool = True) -> "Listener":
     )
 
 
-def reporting(*, bars: bool = True) -> AbstractContextManager[None]:
+def reporting(
+    *, bars: bool = True, holds_batches_back: bool = False
+) -> AbstractContextManager[None]:
     """Return the context in which public calls report to the terminal, and give no warnings."""
     from minrisk.predictor.listener import reporting_to
 
-    return reporting_to(listener(bars=bars))
+    return reporting_to(replace(listener(bars=bars), holds_batches_back=holds_batches_back))
 
 
 def say(*lines: str, bold: bool = False) -> None:

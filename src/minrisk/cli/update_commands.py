@@ -100,10 +100,11 @@ def merge(
 def _show(predictor: "minrisk.Predictor", output: Path, as_json: bool) -> None:
     """Print where the model went, and how many rows it has counted."""
     rows = float(predictor.model.summary.totals.sum())
+    refit_reason = predictor.model.refit_reason
     result = {
         "output": str(output),
         "rows": rows,
         "classes": predictor.classes,
-        "refit_reason": predictor.model.refit_reason,
+        "refit_reason": str(refit_reason) if refit_reason else None,
     }
     show(result, as_json, f"Saved {output}, which has now counted {round(rows):,} rows.")

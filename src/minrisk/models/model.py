@@ -16,7 +16,7 @@ from minrisk.data.tables.labels import Label, shares_of
 from minrisk.data.tables.levels import LevelIndex
 from minrisk.data.tables.table import Table
 from minrisk.models.factor import Density
-from minrisk.models.plans import Origin, Plan, Settings
+from minrisk.models.plans import Origin, Plan, RefitReason, Settings
 from minrisk.models.summaries.summary import Summary
 from minrisk.models.terms import Term
 
@@ -50,7 +50,7 @@ class FittedModel(ABC):
         return self.summary.classes
 
     @property
-    def refit_reason(self) -> str | None:
+    def refit_reason(self) -> RefitReason | None:
         """Why the frozen plan no longer suits the rows, if it does not."""
         totals = self.summary.totals
         return self.origin.refit_reason(float(totals.sum()), int(np.count_nonzero(totals)))

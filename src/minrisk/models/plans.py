@@ -57,7 +57,10 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The choices that shape a plan. `monotone` speaks of the second of two classes."""
+    """The user's choices that shape a plan, which stores them. To change one takes a new fit.
+
+    `monotone` speaks of the second of two classes.
+    """
 
     model: ModelName = "naive"
     transform: Transform = None
@@ -76,7 +79,10 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Settings(msgspec.Struct, frozen=True):
-    """The choices that act on the counts, and so can change without counting again."""
+    """The user's choices that turn counts into estimates, and can change without counting again.
+
+    A model stores them beside its plan. `Options.settings` makes them, once the classes are known.
+    """
 
     smoothing: Smoothing = Smoothing()
     priors: tuple[tuple[Label, float], ...] | None = None
@@ -141,31 +147,60 @@ class Plan(msgspec.Struct, frozen=True):
         return None if self == other else "each learnt its own bins, powers or weights"
 
 
+class Privacy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What training found out about its table, by which updates keep rare values out alike.
+
+    Attributes:
+        few_valued: The columns that had at most 20 values.
+        equal_rows_are_usual: Whether equal rows are different people, and not copies of one.
+    """
+
+    few_valued: tuple[int, ...]
+    equal_rows_are_usual: bool = False
+
+
+class RefitReason(msgspec.Struct, frozen=True, kw_only=True):
+    """How a model has outgrown its plan: it was `planned` for fewer classes or rows than it has.
+
+    >>> print(RefitReason(outgrown="rows", planned=50, counted=1200))
+    it was planned on 50 of the 1,200 rows that it now has
+    """
+
+    outgrown: Literal["classes", "rows"]
+    planned: float
+    counted: float
+
+    def __str__(self) -> str:
+        preposition = "for" if self.outgrown == "classes" else "on"
+        share = f"{formatting.count(self.planned)} of the {formatting.count(self.counted)}"
+        return f"it was planned {preposition} {share} {self.outgrown} that it now has"
+
+
 class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What is remembered of the rows that the plan was learnt on.
+
+    These are findings about the data, and none is a user's choice. Later rows do not change them.
 
     Attributes:
         rows, classes: The weight and the number of classes that the plan was learnt on.
         enough_rows: From how many rows on more would hardly have changed the plan.
         dates: The columns that held dates, if that was noted.
         zoned, local: Those of them that had times of day, with a time zone and without.
-        few_valued: The columns that had at most 20 values, if the model keeps rare values out.
+        privacy: How rare values are kept out, or None if the model keeps every value.
     """
 
     rows: float
     classes: int
     enough_rows: int = 0
     dates: tuple[int, ...] | None = None
-    few_valued: tuple[int, ...] | None = None
+    privacy: Privacy | None = None
     zoned: tuple[int, ...] = ()
     local: tuple[int, ...] = ()
 
-    def refit_reason(self, rows: float, classes: int) -> str | None:
-        """Return in words why a model of so many rows and classes needs a new plan, if it does."""
+    def refit_reason(self, rows: float, classes: int) -> RefitReason | None:
+        """Return why a model of so many rows and classes needs a new plan, if it does."""
         if self.enough_rows and classes > self.classes:
-            return f"it was planned for {self.classes} of the {classes} classes that it now has"
+            return RefitReason(outgrown="classes", planned=self.classes, counted=classes)
         if self.rows < self.enough_rows and rows > 2 * self.rows:
-            planned = formatting.count(self.rows)
-            counted = formatting.count(rows)
-            return f"it was planned on {planned} of the {counted} rows that it now has"
+            return RefitReason(outgrown="rows", planned=self.rows, counted=rows)
         return None

@@ -40,6 +40,7 @@ from minrisk.predictor.frames import Data, ReadingOptions, name_given
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes
 from minrisk.predictor.monitoring.other_units import (
+    UnitCheck,
     other_units,
     refuse_other_units,
     size_histograms,
@@ -317,6 +318,8 @@ def _score(
     rescaled = other_units(model, size_histograms(model.numbers, table), notices)
     if not options.accept_units:
         refuse_other_units(rescaled)
+    if len(cells.files) > 1 and not rescaled:
+        rescaled = UnitCheck(model, cells, accepts=options.accept_units).judge_ahead()
     carried = Carried(row_amounts(model.costs)).found_in(cells, None)
     amounts = carried.amounts_of(frame, reader, np.arange(n_rows))
     for notice in *notices, *rescaled:

@@ -18,7 +18,7 @@ from minrisk.decisions.rule import Cutoff
 from minrisk.explaining.effects import Effects
 from minrisk.explaining.partial_dependence import find_effects
 from minrisk.models.model import FittedModel, Model
-from minrisk.models.plans import Direction
+from minrisk.models.plans import Direction, RefitReason
 from minrisk.models.scorecard.card_description import CardDescription, describe_card
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.models.textbook.normal import Numeric
@@ -123,7 +123,7 @@ class ModelDescription:
     positive: Label | None
     monotone: dict[str | int, Direction]
     card: CardDescription | None
-    refit_reason: str | None
+    refit_reason: RefitReason | None
     lambdas: dict[str, float]
     edges: list[TreeEdge]
 
@@ -139,7 +139,8 @@ class ModelDescription:
             for column in self.columns
         ]
         cutoff = self.cutoff.to_dict() if self.cutoff else None
-        return asdict(self) | {"cutoff": cutoff, "columns": columns}
+        refit_reason = str(self.refit_reason) if self.refit_reason else None
+        return asdict(self) | {"cutoff": cutoff, "columns": columns, "refit_reason": refit_reason}
 
 
 def describe_file(

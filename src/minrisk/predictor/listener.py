@@ -33,6 +33,7 @@ class Listener:
         progress: Shows the progress of a long step.
         inform: Takes a remark on a result that is no warning. Its `str()` is the sentence.
         uses_flags: Whether a report names options as the commands do, and not as Python does.
+        holds_batches_back: Whether nobody sees a batch of decisions before the last has come.
         heard: The notices of the job so far, for a listener that `listening` made.
     """
 
@@ -40,6 +41,7 @@ class Listener:
     progress: Progress = _no_progress
     inform: Callable[[object], None] = lambda remark: None
     uses_flags: bool = False
+    holds_batches_back: bool = False
     heard: list[Notice] = field(default_factory=list)
 
     @contextmanager

@@ -1,8 +1,10 @@
 """Predict a decision, the probabilities and the reasons for each row, one batch at a time."""
 
 import numbers
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -16,7 +18,6 @@ from minrisk.data.reading.cells import Cells, Part, no_rows
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Carried
 from minrisk.data.reading.rules import ModelColumns, open_for_model
-from minrisk.data.reading.targets import plain_floats
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.table import Table
@@ -33,14 +34,7 @@ from minrisk.predictor.borderline import MARGIN, BorderlineRows
 from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import GrossChanges
-from minrisk.predictor.monitoring.other_units import (
-    Histograms,
-    add_histograms,
-    other_units,
-    refuse_other_units,
-    size_histogram,
-    size_histograms,
-)
+from minrisk.predictor.monitoring.other_units import SizesRead, UnitCheck, size_histograms
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.shortlist import Shortlist
 
@@ -115,9 +109,19 @@ def predictions(
     dialect: Dialect,
     listener: Listener,
     options: PredictOptions,
+    *,
+    are_given_out: bool = False,
 ) -> Iterator[pl.DataFrame]:
-    """Return the result in batches of rows, each with the column `ROW`."""
-    return _Prediction(predictor, data, dialect, listener, options).batches()
+    """Return the result in batches of rows, each with the column `ROW`.
+
+    If the batches `are_given_out` one by one, other units are refused before the first. That takes
+    some more reading, which a caller that waits for the last batch does not need.
+    """
+    prediction = _Prediction(predictor, data, dialect, listener, options)
+    waits_for_all = prediction.shortlist or prediction.borderline or len(prediction.cells.parts) < 2
+    if are_given_out and not waits_for_all and not options.accept_units:
+        prediction.units.judge_ahead()
+    return prediction.batches()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -128,30 +132,16 @@ class _ScoredPart:
         cells: The cells as they were written.
         table: The values as the model takes them.
         posterior: The probabilities, with shape [rows, classes].
-        sizes: How large each column's numbers are, for the check of units.
+        file: The position of the part's file among the table's.
+        read: How large each column's numbers are, and the notices of reading the part.
     """
 
     cells: pl.DataFrame
     table: Table
     posterior: Floats
     reader: ValueReader
-    notices: NoticeTally
-    sizes: Histograms
-
-
-@dataclass(eq=False)
-class _Totals:
-    """The rows, the reading notices and the sizes of numbers, over several parts."""
-
-    rows: int = 0
-    notices: NoticeTally = field(default_factory=NoticeTally)
-    sizes: Histograms = field(default_factory=dict)
-
-    def add(self, part: _ScoredPart) -> None:
-        """Count one more part."""
-        self.rows += part.cells.height
-        self.notices = self.notices.merge(part.notices)
-        self.sizes = add_histograms(self.sizes, part.sizes)
+    file: int
+    read: SizesRead
 
 
 class _Prediction:
@@ -182,6 +172,7 @@ class _Prediction:
         self.cells, self.wanted, self.own_names = open_rows(
             predictor, data, dialect, listener.notify, every_row=True
         )
+        self.units = UnitCheck(predictor, self.cells, accepts=options.accept_units)
         kept = [self.cells.find(name, "to keep") for name in options.keep]
         if kept:  # A sample's labels would mislead without the columns that weigh them.
             kept += sample_columns(self.cells.columns)
@@ -190,13 +181,13 @@ class _Prediction:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Yield each part's decisions, or at the end the shortlist of all parts."""
-        totals = _Totals()
+        n_rows = 0
+        by_file: dict[int, SizesRead] = defaultdict(SizesRead)
         with self.listener.progress("Predicting", len(self.cells.parts)) as advance:
             for part in self._scored_parts():
-                if not totals.rows:
-                    self._check_units_early(part)
-                batch = self._decide(part, first_row=totals.rows)
-                totals.add(part)
+                batch = self._decide(part, first_row=n_rows)
+                n_rows += part.cells.height
+                by_file[part.file] = by_file[part.file].merge(part.read)
                 if self.shortlist:
                     self.shortlist.add(batch)
                 elif self.borderline:
@@ -204,7 +195,9 @@ class _Prediction:
                 else:
                     yield batch
                 advance()
-        self._check_whole(totals)
+        if not n_rows:
+            raise no_rows(self.cells.name)
+        self._check_whole(by_file)
         if self.borderline:
             yield self.borderline.rows()
         if self.shortlist:
@@ -229,39 +222,21 @@ class _Prediction:
         reader = replace(shared_reader, notify=notices.add, formats=dict(shared_reader.formats))
         table = self.wanted.table_of(cells, reader)
         sizes = size_histograms(self.predictor.numbers, table)
-        only_in_costs = set(self.carried.amounts.values()) - set(self.wanted.needed)
-        for name in only_in_costs:
-            sizes[name] = size_histogram(plain_floats(cells[name], reader).to_numpy())
+        sizes |= self.units.sizes_only_in_costs(cells, reader)
         return _ScoredPart(
             cells=cells,
             table=table,
             posterior=self.predictor.posterior(table, self.priors),
             reader=reader,
-            notices=notices,
-            sizes=sizes,
+            file=part.file,
+            read=SizesRead(sizes, notices),
         )
 
-    def _check_units_early(self, first: _ScoredPart) -> None:
-        """Refuse a column in other units before any row is given out.
-
-        A first part that looks wrong may only be sorted, so all parts then decide.
-        """
-        if self.options.accept_units or not other_units(self.predictor, first.sizes, first.notices):
-            return
-        totals = _Totals()
-        for part in self._scored_parts():
-            totals.add(part)
-        refuse_other_units(other_units(self.predictor, totals.sizes, totals.notices))
-
-    def _check_whole(self, totals: _Totals) -> None:
-        """Refuse data without rows or in other units, and give the notices of all parts."""
-        if not totals.rows:
-            raise no_rows(self.cells.name)
-        rescaled = other_units(self.predictor, totals.sizes, totals.notices)
-        if not self.options.accept_units:
-            refuse_other_units(rescaled)
+    def _check_whole(self, by_file: Mapping[int, SizesRead]) -> None:
+        """Refuse a file or the whole in other units, and give the notices of all parts."""
+        rescaled = self.units.judge(by_file)
         notices = [
-            *totals.notices,
+            *reduce(SizesRead.merge, by_file.values()).notices,
             *self.unseen_levels.notices(),
             *self.gross_changes.notices(),
             *rescaled,

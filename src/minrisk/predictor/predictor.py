@@ -228,9 +228,12 @@ class Predictor:
         >>> train(rows, "y", model="naive").predict_proba({"x": [3.5]}).round(2).tolist()
         [[0.5, 0.5]]
         """
-        batches = self.predict_batches(data, priors=priors, accept_units=accept_units, **reading)
-        table = joined(list(batches))
-        return table.drop("prediction").to_numpy(order="c", writable=True)
+        from minrisk.predictor.predict import PredictOptions, predictions
+
+        options = PredictOptions(priors=priors, accept_units=accept_units)
+        with listening() as listener:
+            table = joined(list(predictions(self, data, Dialect.of(reading), listener, options)))
+        return table.drop("prediction", ROW).to_numpy(order="c", writable=True)
 
     def predict_batches(
         self,
@@ -270,7 +273,15 @@ class Predictor:
             accept_units=accept_units,
         )
         with listening() as listener:
-            for batch in predictions(self, data, Dialect.of(reading), listener, options):
+            batches = predictions(
+                self,
+                data,
+                Dialect.of(reading),
+                listener,
+                options,
+                are_given_out=not listener.holds_batches_back,
+            )
+            for batch in batches:
                 yield batch.drop(ROW)
 
     def contributions(

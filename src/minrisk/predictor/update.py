@@ -7,10 +7,14 @@ from functools import reduce
 from minrisk.base.errors import MinriskError, listed
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
+from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.first_pass import stream_for_model
 from minrisk.data.reading.relations import Relations
+from minrisk.data.reading.rules import ReadingRules
+from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label, sorted_classes
+from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.stream import WatchedStream
 from minrisk.decisions.costs import actions_of
 from minrisk.decisions.rule import Cutoff
@@ -25,7 +29,7 @@ from minrisk.predictor.monitoring.ledger import (
     refuse_own_repeats,
     refuse_shared_rows,
 )
-from minrisk.predictor.monitoring.other_units import other_units, refuse_other_units
+from minrisk.predictor.monitoring.other_units import UnitCheck, other_units, refuse_other_units
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 
@@ -52,10 +56,10 @@ def updated(
     notify = listener.notify
     cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=False)
     target = cells.find(target, "to take as the target")
-    rules = predictor.reading
-    relations = Relations()
-    if rules:
-        relations = Relations(weight=rules.weight, mean_weight=rules.mean_weight)
+    relations = _relations(predictor.reading, cells)
+    options = _options(model, predictor.reading, relations, notify)
+    units = UnitCheck(predictor, cells, accepts=accept_units)
+    of_one_file = units.judge_ahead() if len(cells.files) > 1 else []
     with listener.running("Updating", cells, 2, scheduler) as runner:
         found = stream_for_model(cells, target, wanted, model.classes, runner, relations)
         _check_new_classes(predictor, found.classes)
@@ -64,7 +68,7 @@ def updated(
             watch=BatchSummariser.of(predictor),
             merge_watched=BatchSummary.merge,
         )
-        grown = fitting.update(model, InParts(stream), Options.of(model))
+        grown = fitting.update(model, InParts(stream), options)
     summary = stream.watched[-1]
     ledger = predictor.counted
     rescaled = other_units(predictor, summary.sizes, stream.notices)
@@ -77,11 +81,40 @@ def updated(
     if empty_copy:
         ledger = ledger.emptied()
     ledger = ledger.extended(grown, [batch], summary.sizes)
-    for notice in dict.fromkeys([*stream.notices, *rescaled]):
+    for notice in dict.fromkeys([*stream.notices, *(rescaled or of_one_file)]):
         notify(notice)
     _notify_new_classes(predictor, grown.classes, notify)
     predictor = replace(predictor, target=predictor.target or target, ledger=ledger)
     return _with_model(predictor, grown, listener)
+
+
+def _relations(rules: ReadingRules | None, cells: Cells) -> Relations:
+    """Return training's column of weights, and its column of groups if the new rows have that."""
+    if rules is None:
+        return Relations()
+    find = spelling_matcher(dict(zip(cells.columns, cells.columns)))
+    return Relations(
+        group=find(rules.group) if rules.group else None,
+        weight=rules.weight,
+        mean_weight=rules.mean_weight,
+        allows_group_gaps=True,
+    )
+
+
+def _options(
+    model: Model, rules: ReadingRules | None, relations: Relations, notify: Notify
+) -> Options:
+    """Return the model's options, by which the rows of one group count once as in training."""
+    options = Options.of(model)
+    if rules is None or rules.group is None:
+        return options
+    if relations.group is None:
+        if {"categorical", "text"} & set(model.plan.kinds):
+            notify(Notice("groups-unknown", rules.group))
+        return replace(options, people_are_known=False)
+    names = model.plan.keys
+    id_column = names.index(rules.group) if rules.group in names else None
+    return replace(options, related=Relatedness(id_column))
 
 
 def merged(

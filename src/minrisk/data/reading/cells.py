@@ -56,6 +56,7 @@ class Part:
         every_row: Whether repeated headers and totals are kept.
         further_headers: How many of the first rows belong to the header.
         may_have_totals: Whether the last rows may be totals.
+        file: The position of its file among the table's.
     """
 
     read_chunk: ChunkReader
@@ -64,6 +65,7 @@ class Part:
     every_row: bool
     further_headers: int
     may_have_totals: bool
+    file: int = 0
 
     def read(self, notify: Notify, text: Collection[str] = ()) -> pl.DataFrame:
         """Return the rows. The columns in `text` stay as they were written."""
@@ -93,6 +95,7 @@ class Cells:
         name: What messages call the table.
         rows: About how many rows it has.
         reader: The reader of its values, whose dialect has the guesses for the first file.
+        files: What messages call each of its files.
     """
 
     name: str
@@ -100,6 +103,7 @@ class Cells:
     parts: list[Part]
     rows: int
     reader: ValueReader
+    files: tuple[str, ...]
 
     def chunks(self, text: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         """Yield each part's rows, and refuse a table without any."""
@@ -171,12 +175,16 @@ def open_cells(
         if not _STORED_INDEX.fullmatch(name) or all(name in file.probe for file in files)
     ]
     parts: list[Part] = []
-    for file in files:
+    for position, file in enumerate(files):
         names = _aligned_names(file, columns, first.name)
-        parts += _parts_of(file, names, reader, every_row=every_row)
+        own_parts = _parts_of(file, names, reader, every_row=every_row)
+        parts += [replace(part, file=position) for part in own_parts]
     name = first.name if len(files) == 1 else f"{first.name} and {len(files) - 1:,} more"
     rows = sum(file.rows for file in files)
-    return Cells(name=name, columns=columns, parts=parts, rows=rows, reader=reader)
+    file_names = tuple(file.name for file in files)
+    return Cells(
+        name=name, columns=columns, parts=parts, rows=rows, reader=reader, files=file_names
+    )
 
 
 def _parts_of(

@@ -30,6 +30,8 @@ from minrisk.data.tables.table import Column, Strings, Table
 
 # The name of the `by` column among the carried ones. No column of a user's can have it.
 _SEGMENTS = "\0segments"
+# The group of the rows that name none. No group of a user's can have it.
+_UNKNOWN_GROUP = "\0unknown"
 
 # Each way to write a month or a quarter, and its first day.
 _QUARTER = r"^(\d{4})[ -]?[Qq]#$|^[Qq]#[ /-](\d{4})$"
@@ -123,6 +125,7 @@ class Relations:
 
     Attributes:
         mean_weight: What the weights are divided by, so that a row counts about once.
+        allows_group_gaps: Whether rows without a group are taken for one group, and not refused.
         time_format: How the times are written, once a sample has shown that for all parts.
     """
 
@@ -131,6 +134,7 @@ class Relations:
     weight: str | None = None
     mean_weight: float = 1.0
     carried: Carried = field(default_factory=Carried)
+    allows_group_gaps: bool = False
     time_format: ColumnFormat | None = None
 
     @property
@@ -161,6 +165,7 @@ class Relations:
             weight=names.get("weight"),
             mean_weight=self.mean_weight,
             carried=self.carried.found_in(cells, target),
+            allows_group_gaps=self.allows_group_gaps,
         )
 
     def with_kinds(self, kinds: Mapping[str, str]) -> dict[str, str]:
@@ -198,7 +203,8 @@ class Relations:
         `cells` has the same rows as the labels, and `rows` has their positions in the table.
         """
         if self.group:
-            labels = replace(labels, groups=read_groups(cells[self.group], reader))
+            groups = read_groups(cells[self.group], reader, allows_gaps=self.allows_group_gaps)
+            labels = replace(labels, groups=groups)
         if self.time:
             time_reader = reader.for_side_column(self.time, self.time_format)
             times = as_column(_read_times(cells[self.time], time_reader))
@@ -209,13 +215,15 @@ class Relations:
         return replace(labels, carried=self.carried.table_of(cells, reader, rows))
 
 
-def read_groups(cells: pl.Series, reader: ValueReader) -> Array:
+def read_groups(cells: pl.Series, reader: ValueReader, *, allows_gaps: bool = False) -> Array:
     """Return a hash of each row's group, which is the same for "A7" and "a7", and 7 and 7.0."""
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     text = without_gaps(cells.cast(pl.String), reader.dialect.missing, numbers=False)
     if not reader.dialect.exact_text:
         text = text.str.to_lowercase().str.replace(r"^(\d+)[.,]0$", "$1")
+    if allows_gaps:
+        text = text.fill_null(_UNKNOWN_GROUP)
     return group_hashes(as_column(text), f"Column {quote(cells.name)}")
 
 

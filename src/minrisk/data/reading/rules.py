@@ -33,6 +33,7 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         dates: The columns that held dates.
         percents: The columns whose numbers had a percent sign.
         weight: The column of survey weights, which were divided by `mean_weight`.
+        group: The column that said whose each row is, whether it was named or found.
         column_formats: The formats that differ from the default.
         encoding: The file's encoding, if that was none of Unicode's.
         finds_extra_rows: Whether further headers and notes are told from rows to predict.
@@ -54,6 +55,7 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     encoding: str | None = None
     finds_extra_rows: bool = False
     fixed: bool = False
+    group: str | None = None
 
     @property
     def missing_numbers(self) -> list[float]:
@@ -61,7 +63,7 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return numbers_among(self.missing or (), self.decimal)
 
     @classmethod
-    def of(cls, cells: Cells, relations: Relations) -> "ReadingRules":
+    def of(cls, cells: Cells, relations: Relations, group: str | None) -> "ReadingRules":
         """Return what was learnt while the training cells were read."""
         reader = cells.reader
         dialect = reader.dialect
@@ -84,6 +86,7 @@ class ReadingRules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             encoding=None if is_unicode(dialect.encoding or "utf-8") else dialect.encoding,
             finds_extra_rows=True,
             fixed=True,
+            group=group,
         )
 
 

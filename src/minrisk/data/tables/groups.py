@@ -16,6 +16,9 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Column, Strings
 
+# A group of more rows than this is a place, such as a shop, and not a person.
+_LARGEST_PERSON = 50
+
 
 @dataclass(frozen=True)
 class Relatedness:
@@ -57,6 +60,24 @@ def group_hashes(column: Column, title: str) -> Array:
             "them a value, its own if it is related to no other, or leave them out."
         )
     return hash_texts(values.levels)[values.codes]
+
+
+def people_in_groups(groups: Array, otherwise: Array) -> Array:
+    """Return a number for each row's person: its group if that is small, and else `otherwise`."""
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.where(sizes[members] <= _LARGEST_PERSON, groups.astype(np.uint64), otherwise)
+
+
+def once_for_each_person(people: Array, values: Floats) -> Floats:
+    """Return 1 for the first row in which a person has a value, and 0 where they have it again.
+
+    >>> once_for_each_person(np.array([7, 7, 7, 8], np.uint64), np.array([1.0, 1, 2, 1]))
+    array([1., 0., 1., 1.])
+    """
+    pairs = scramble(people) + value_hashes(values)
+    counts = np.zeros(len(people))
+    counts[np.unique(pairs, return_index=True)[1]] = 1.0
+    return counts
 
 
 def value_hashes(column: Column) -> Array:

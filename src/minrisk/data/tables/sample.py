@@ -16,7 +16,7 @@ from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
 from minrisk.data.kernels.hashes import hash_rows, salt_of, scramble
 from minrisk.data.tables.columns import numbers_of
-from minrisk.data.tables.groups import hash_texts
+from minrisk.data.tables.groups import hash_texts, once_for_each_person, people_in_groups
 from minrisk.data.tables.joining import joined_labels, joined_tables
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.levels import label_of
@@ -49,13 +49,16 @@ class Sample:
     contents: Array
     """A hash of each row's cells, which rows that differ only in label or group share."""
 
-    @property
-    def people(self) -> Floats:
-        """How many people each row is: its copies are one, unless equal rows are usual."""
+    def people_with(self, values: Floats) -> Floats:
+        """Return how many more people have a column's value for each row, with shape [rows].
+
+        A row's copies are one, unless equal rows are usual. So are the rows of a small group.
+        """
+        if self.labels.groups is not None:
+            rows = np.arange(len(values), dtype=np.uint64)
+            return once_for_each_person(people_in_groups(self.labels.groups, rows), values)
         are_copies = self.table.n_rows >= MOSTLY_DISTINCT * self.cases.sum()
-        if are_copies or self.labels.groups is not None:
-            return np.ones(len(self.cases))
-        return self.cases
+        return np.ones(len(values)) if are_copies else self.cases
 
     def grouped(self, groups: Array | None) -> "Sample":
         """Return the same rows in these groups, with each group's rows together."""

@@ -34,7 +34,7 @@ from minrisk.models.fitting.rare_values import (
     tally_columns,
 )
 from minrisk.models.model import Model
-from minrisk.models.plans import Origin, Plan, Recipe, Settings
+from minrisk.models.plans import Origin, Plan, Privacy, Recipe, Settings
 from minrisk.models.summaries.summary import Summary
 from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
 
@@ -45,14 +45,18 @@ _NO_ROWS = "The table is empty: it has 0 rows. Give at least one row a class."
 
 @dataclass(frozen=True)
 class Options:
-    """A user's choices for a model, which are not yet checked against the data.
+    """All that one fit or update is told, not yet checked against the data. It is never stored.
+
+    Of it, the model keeps the `Recipe` in its plan, and the checked `Settings`.
 
     Attributes:
         recipe: The kind of model, and its settings that shape the plan.
         kinds: The columns' kinds, as far as the user gave them.
         priors, alpha, shrinkage: The estimators' arguments, as given. `settings` checks them.
         related: Says that a test design has already found which rows belong together.
-        private: Whether to keep out the values that only one or two rows had, also in updates.
+        private: Whether a new plan keeps out the values that only one or two people had. Updates
+            follow the model's `Origin.privacy` instead.
+        people_are_known: Whether the rows tell whose they are. If not, no value counts as common.
     """
 
     recipe: Recipe
@@ -62,6 +66,7 @@ class Options:
     shrinkage: object = "auto"
     related: Relatedness | None = None
     private: bool = False
+    people_are_known: bool = True
 
     @classmethod
     def of(cls, model: Model) -> "Options":
@@ -76,16 +81,25 @@ class Options:
             priors=priors and dict(priors),
             alpha=smoothing.alpha,
             shrinkage="auto" if smoothing.shrinkage is None else smoothing.shrinkage,
+            private=model.origin.privacy is not None,
         )
 
     def features(self, table: Table) -> Columns:
         """Return the positions of the table's columns that are not left out."""
         return columns_of(resolve_kinds(table, self.kinds, FAMILIES), FAMILIES)
 
-    def people(self, table: Table, labels: Labels, part: int = 0) -> People:
+    def people(
+        self, table: Table, labels: Labels, privacy: Privacy | None = None, part: int = 0
+    ) -> People:
         """Return whose the rows are. They may be the `part` of a stream with that number."""
-        id_column = self.related.id_column if self.related else None
-        return People(table, labels, self.features(table), id_column, part)
+        return People(
+            table=table,
+            labels=labels,
+            features=self.features(table),
+            id_column=self.related.id_column if self.related else None,
+            privacy=privacy,
+            part=part,
+        )
 
     def settings(self, classes: tuple[Label, ...]) -> Settings:
         """Return the smoothing and the priors for these classes, and refuse wrong ones."""
@@ -188,9 +202,11 @@ def fit_to_describe(rows: InMemory, options: Options, classes: tuple[Label, ...]
     features = options.features(table)
     sample = cache(partial(draw_sample, table, rows.labels, columns_by_name(table, features)))
     few_valued = few_valued_columns(table, features)
+    people = options.people(table, rows.labels)
+    privacy = Privacy(few_valued, people.equal_rows_are_usual)
     plan = Plan(options.recipe, table.names, kinds, tuple(plan_naive(kinds, sample)))
-    plan = private_plan(plan, options.people(table, rows.labels), sample, few_valued)
-    origin = Origin(float(rows.labels.totals().sum()), len(classes), few_valued=few_valued)
+    plan = private_plan(plan, people, sample, few_valued)
+    origin = Origin(float(rows.labels.totals().sum()), len(classes), privacy=privacy)
     return _add_rows(_Start(plan, origin), rows, options, classes)
 
 
@@ -232,9 +248,9 @@ def _add_rows(
     if start.model:
         summary = start.model.summary.merge(summary)
     summary = summary.tidy()
-    if origin.few_valued is not None:
+    if origin.privacy:
         earlier = [start.model] if start.model else []
-        summary = private_summary(plan, summary, origin.few_valued, counts.tallies, earlier)
+        summary = private_summary(plan, summary, origin.privacy.few_valued, counts.tallies, earlier)
     return Model(plan, summary, options.settings(summary.classes), origin)
 
 
@@ -246,9 +262,10 @@ def _count_part(
     if not table.n_rows:
         return None
     summary = summarise(plan, table, labels)
-    if origin.few_valued is None:  # the model is not private
+    if not origin.privacy or not options.people_are_known:
         return _Counts(summary, {})
-    return _Counts(summary, tally_columns(plan, options.people(table, labels, number)))
+    people = options.people(table, labels, origin.privacy, number)
+    return _Counts(summary, tally_columns(plan, people))
 
 
 def _merge_counts(first: _Counts | None, second: _Counts | None) -> _Counts | None:
@@ -276,9 +293,8 @@ def merge(first: Model, second: Model) -> Model:
         )
     if priors:
         priors_by_class(priors, summary.classes)  # refuses a class that has no prior
-    few_valued = first.origin.few_valued
-    if few_valued is not None:  # one model may spell a word that the other has hashed
-        summary = private_summary(first.plan, summary, few_valued, {}, [first, second])
+    if privacy := first.origin.privacy:  # one model may spell a word that the other has hashed
+        summary = private_summary(first.plan, summary, privacy.few_valued, {}, [first, second])
     return replace(first, summary=summary)
 
 

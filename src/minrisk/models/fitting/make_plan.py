@@ -8,7 +8,7 @@ from minrisk.data.reading.column_kinds import IGNORE, Kinds, resolve_kinds
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, columns_by_name, draw_sample
-from minrisk.data.tables.table import Columns, Table, has_times_of_day, holds_dates, holds_zoned
+from minrisk.data.tables.table import Table, has_times_of_day, holds_dates, holds_zoned
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import plan_weighted
 from minrisk.models.factor import DrawSample, Factor
@@ -21,7 +21,7 @@ from minrisk.models.fitting.private_plan import (
 )
 from minrisk.models.fitting.rare_values import People
 from minrisk.models.fitting.unused_columns import without_unused_columns
-from minrisk.models.plans import Origin, Plan, Recipe
+from minrisk.models.plans import Origin, Plan, Privacy, Recipe
 from minrisk.models.scorecard.learn_card import plan_scorecard
 from minrisk.models.textbook.discriminant import plan_gaussian
 from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
@@ -49,12 +49,12 @@ def make_plan(
         raise MinriskError(f"transform is {quote(recipe.transform)}. Give 'yeo-johnson' or None.")
     recipe.check_classes(labels.classes)
     kinds = _usable_kinds(table, given, recipe)
-    few_valued = None
+    privacy = None
     if private:
         features = columns_of(kinds, FAMILIES)
-        few_valued = few_valued_columns(table, features)
         id_column = related.id_column if related else None
         people = with_repeats_restored(People(table, labels, features, id_column))
+        privacy = Privacy(few_valued_columns(table, features), people.equal_rows_are_usual)
         table = with_rare_levels_pooled(table, kinds, people)
         kinds = without_all_rare(table, kinds, recipe)
 
@@ -71,9 +71,9 @@ def make_plan(
     else:
         enough_rows = 0
     plan = Plan(recipe, table.names, kinds, tuple(factors))
-    if few_valued is not None:
-        plan = private_plan(without_unused_columns(plan, table), people, sample, few_valued)
-    return plan, _origin(table, labels, enough_rows, few_valued)
+    if privacy:
+        plan = private_plan(without_unused_columns(plan, table), people, sample, privacy.few_valued)
+    return plan, _origin(table, labels, enough_rows, privacy)
 
 
 def _usable_kinds(table: Table, given: Kinds, recipe: Recipe) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ def _plan_factors(
     return factors
 
 
-def _origin(table: Table, labels: Labels, enough_rows: int, few_valued: Columns | None) -> Origin:
+def _origin(table: Table, labels: Labels, enough_rows: int, privacy: Privacy | None) -> Origin:
     """Return what later rows are checked against: these rows' number, classes and dates."""
     columns = table.cells if isinstance(table.cells, list) else ()
     dates = tuple(j for j, column in enumerate(columns) if holds_dates(column))
@@ -128,5 +128,5 @@ def _origin(table: Table, labels: Labels, enough_rows: int, few_valued: Columns 
         dates=dates,
         zoned=zoned,
         local=local,
-        few_valued=few_valued,
+        privacy=privacy,
     )

@@ -151,9 +151,9 @@ def _blurred_edges_of(
             rows = sample()
             values = numbers_of(rows.table, (column,))[:, 0]
             if isinstance(factor, Tree):
-                edges = blurred_edges(edges, values, rows.people)
+                edges = blurred_edges(edges, values, rows.people_with(values))
             else:
-                edges = blurred_grid(values, rows.sampling_weights, rows.people)
+                edges = blurred_grid(values, rows.sampling_weights, rows.people_with(values))
         found.append(edges)
     return tuple(found)
 
@@ -188,7 +188,8 @@ def with_blurred_bins(factor: Tabular, sample: Sample, few_valued: Collection[in
     for k, single in enumerate(factor.singles):
         if edges[k] == (0.0,):  # a flag
             continue
-        blurred = BlurredBins.of(edges[k], x[:, k], sample.people, depths=single.depths)
+        people = sample.people_with(x[:, k])
+        blurred = BlurredBins.of(edges[k], x[:, k], people, depths=single.depths)
         edges[k] = blurred.edges
         old_codes[k] = np.append(0, 1 + blurred.old_bins)  # code 0 is a gap
         singles[k] = replace(single, depths=_take(single.depths, blurred.old_edges))

@@ -13,33 +13,36 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Array, Flags, Floats, Integers, count_distinct
+from minrisk.base.arrays import Array, Flags, Floats, Integers, count_distinct, ratio
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describe_range
-from minrisk.data.tables.columns import codes_of, words_of
-from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE, exempt_values
+from minrisk.data.tables.columns import codes_of, numbers_of, words_of
+from minrisk.data.tables.groups import once_for_each_person, people_in_groups
+from minrisk.data.tables.labels import Label, Labels
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE, exempt_values, label_of
 from minrisk.data.tables.sample import MOSTLY_DISTINCT, columns_by_name, hash_contents
 from minrisk.data.tables.table import Columns, Sparse, Strings, Table, holds_dates
 from minrisk.data.tables.tokens import hash_token, is_hashed
 from minrisk.models.factor import Factor
 from minrisk.models.model import Model
-from minrisk.models.plans import Plan
-from minrisk.models.summaries.counts import LevelCounts, PairCounts
+from minrisk.models.plans import Plan, Privacy
+from minrisk.models.summaries.counts import LevelCounts, PairCounts, SlotCounts
 from minrisk.models.summaries.moments import CoMoments, Moments
 from minrisk.models.summaries.summary import Statistic, Summary
 from minrisk.models.textbook.categorical import Categorical
+from minrisk.models.textbook.count_families import Poisson
+from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.text import Text
 from minrisk.models.textbook.tree import Tree
 from minrisk.models.transforms.blurring import LEAST_DAYS, coarse_step, rounded_outward
 
 # The hash that fills a tally's places for which there is no person.
 _NOBODY = np.iinfo(np.uint64).max
-# A group of more rows than this is a place, such as a shop, and not a person.
-_LARGEST_PERSON = 50
 # A row's number has its position in its part in so many bits, and the part's number above them.
 _ROW_BITS = 40
+# A column's values span about so many standard deviations.
+_DEVIATIONS_A_SPAN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +85,7 @@ class Tally:
 
 
 ColumnTallies = Mapping[int, Tally]
-"""For some columns, the tally of their levels or their words."""
+"""For some columns, the tally of their levels, their words, or the classes that have a number."""
 
 
 def merge_tallies(first: ColumnTallies, second: ColumnTallies) -> ColumnTallies:
@@ -98,6 +101,7 @@ class People:
         features: The columns by which rows are told apart.
         id_column: The feature that names the groups. Its values are counted by distinct rows, as
             each has only one group.
+        privacy: What training has found out, if these rows are counted under its plan.
         part: The number of the stream's part that these rows are.
     """
 
@@ -105,6 +109,7 @@ class People:
     labels: Labels
     features: Columns
     id_column: int | None = None
+    privacy: Privacy | None = None
     part: int = 0
 
     @cached_property
@@ -117,18 +122,49 @@ class People:
             return hashes
         return np.asarray(scramble(hashes + np.asarray(times, np.float64).view(np.uint64)))
 
+    @property
+    def equal_rows_are_usual(self) -> bool:
+        """Whether equal rows are different people, as in a table of a few categories.
+
+        Training decides this once, since a small batch could not show it.
+        """
+        if self.privacy:
+            return self.privacy.equal_rows_are_usual
+        return count_distinct(self._row_hashes) < MOSTLY_DISTINCT * self.table.n_rows
+
     @cached_property
     def _person_of_row(self) -> Array:
         """Return a number for each row, which is equal for the rows of one person."""
-        people = self._row_hashes
-        count = self.table.n_rows
-        # Where equal rows are usual, as in a table of a few categories, each is its own person.
-        if count_distinct(people) < MOSTLY_DISTINCT * count:
-            people = np.arange(count, dtype=np.uint64) + np.uint64(self.part << _ROW_BITS)
-        if (groups := self.labels.groups) is None:
-            return people
-        _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        return np.where(sizes[members] <= _LARGEST_PERSON, groups.astype(np.uint64), people)
+        if self.equal_rows_are_usual:
+            first_row = np.uint64(self.part << _ROW_BITS)
+            people = first_row + np.arange(self.table.n_rows, dtype=np.uint64)
+        else:
+            people = self._row_hashes
+        groups = self.labels.groups
+        return people if groups is None else people_in_groups(groups, people)
+
+    def count_among(self, rows: Flags) -> int:
+        """Return how many people these rows are."""
+        return count_distinct(self._person_of_row[rows])
+
+    def once_each(self, values: Floats, rows: Integers) -> Floats:
+        """Return 1 for each of the rows' `values`, but 0 where its person has had it before."""
+        return once_for_each_person(self._person_of_row[rows], values)
+
+    def tally_classes(self, column: int) -> Tally:
+        """Return who had a number in the column, in each class."""
+        is_filled = ~np.isnan(numbers_of(self.table, (column,))[:, 0])
+        return self._all_by_class if is_filled.all() else self._by_class(is_filled)
+
+    @cached_property
+    def _all_by_class(self) -> Tally:
+        """Return who is in each class. All columns without gaps share this."""
+        return self._by_class(slice(None))
+
+    def _by_class(self, rows: Flags | slice) -> Tally:
+        """Return who is in each class, among these rows."""
+        classes = tuple(map(label_of, self.labels.classes))
+        return Tally.of(classes, self.labels.codes[rows], self._person_of_row[rows])
 
     def tally_levels(self, column: int) -> Tally:
         """Return who had each of the column's levels."""
@@ -143,12 +179,14 @@ class People:
 
 
 def tally_columns(plan: Plan, people: People) -> ColumnTallies:
-    """Tally every column whose levels or words the plan's summary lists."""
+    """Tally every column whose levels, words or means the plan's summary lists."""
     tallies = {}
     for factor in plan.factors:
         if isinstance(factor, Text):
             (column,) = factor.columns
             tallies[column] = people.tally_tokens(*words_of(people.table, column))
+        elif isinstance(factor, Numeric | Poisson):
+            tallies |= {column: people.tally_classes(column) for column in factor.columns}
         else:
             tallies |= {
                 column: people.tally_levels(column) for column in _columns_with_levels(factor)
@@ -177,12 +215,17 @@ def private_summary(
     """
     statistics = []
     for number, (factor, statistic) in enumerate(zip(plan.factors, summary.statistics)):
+        before = [model.summary.statistics[number] for model in earlier]
         if isinstance(statistic, LevelCounts | PairCounts):
-            before = [model.summary.statistics[number] for model in earlier]
             names = _new_names(plan, factor, statistic, few_valued, tallies, before)
             statistic = statistic.renamed(tuple(names))
-        elif isinstance(statistic, Moments | CoMoments):
-            statistic = _with_rounded_means(statistic, np.isin(factor.columns, list(few_valued)))
+        elif isinstance(factor, Numeric | Poisson):
+            is_thin = _has_few_people(factor, number, summary.classes, tallies, earlier)
+            is_exempt = np.isin(factor.columns, list(few_valued))
+            if isinstance(statistic, Moments | CoMoments):
+                statistic = _with_rounded_moments(statistic, is_thin, is_exempt)
+            elif isinstance(statistic, SlotCounts):
+                statistic = _with_rounded_rates(statistic, is_thin & ~is_exempt)
         statistics.append(statistic)
     return Summary(summary.classes, summary.totals, tuple(statistics))
 
@@ -225,20 +268,91 @@ def _with_hashes(words: tuple[str, ...], shown: set[str], salt: str | None) -> t
     )
 
 
-def _with_rounded_means(statistic: Moments | CoMoments, is_exempt: Flags) -> Statistic:
-    """Round each mean of one or two values, to about a quarter of its column's deviation."""
-    is_thin = (statistic.counts > 0) & (statistic.counts < MIN_ROWS_PER_VALUE)
+def _has_few_people(
+    factor: Factor,
+    number: int,
+    classes: tuple[Label, ...],
+    tallies: ColumnTallies,
+    earlier: Sequence[Model],
+) -> Flags:
+    """Return where under three people had a number, with shape [classes, the factor's columns].
+
+    The factor is the plan's with this `number`. The `earlier` models have rounded what they had
+    to, and know their people no more, so their weight stands for those.
+    """
+    earlier_weights = np.zeros((len(classes), len(factor.columns)))
+    for model in earlier:
+        positions = [classes.index(label) for label in model.classes]
+        earlier_weights[positions] += _filled_weights(model.summary.statistics[number])
+    is_thin = earlier_weights < MIN_ROWS_PER_VALUE
+    names = [label_of(label) for label in classes]
+    for position, column in enumerate(factor.columns):
+        if column in tallies:
+            is_thin[np.isin(names, list(tallies[column].common)), position] = False
+    return is_thin
+
+
+def _filled_weights(statistic: Statistic) -> Floats:
+    """Return the weight of the rows that have a number, with shape [classes, columns]."""
+    if isinstance(statistic, SlotCounts):
+        return statistic.counts[:, 1]
+    assert isinstance(statistic, Moments | CoMoments)
+    return (statistic if isinstance(statistic, Moments) else statistic.singles()).counts
+
+
+def _with_rounded_moments(
+    statistic: Moments | CoMoments, is_thin: Flags, is_exempt: Flags
+) -> Statistic:
+    """Round the moments where `is_thin[classes, columns]`, but not of a column that `is_exempt`.
+
+    A mean is rounded to about a quarter of its column's deviation, and a deviation to a power of 2.
+    """
+    if isinstance(statistic, CoMoments) and statistic.counts.shape[2] > 1:
+        # With gaps, each pair of columns has rows of its own, which may be fewer still.
+        is_pair = ~np.eye(len(is_exempt), dtype=bool)
+        is_light = is_pair & (statistic.counts < MIN_ROWS_PER_VALUE)
+        is_thin = is_thin[:, :, None] | is_thin[:, None, :] | is_light
+    is_thin = is_thin.reshape(statistic.counts.shape) & (statistic.counts > 0)
+    is_thin[:, is_exempt] = False
     if not is_thin.any():
         return statistic
+
     singles = statistic if isinstance(statistic, Moments) else statistic.singles()
     centres, variances = singles.pooled()
-    spans = np.where(variances > 0, 8 * np.sqrt(variances), np.abs(centres))
     means = statistic.mean.copy()
-    for position in np.flatnonzero(~is_exempt & (spans > 0)):
-        step = coarse_step(spans[position])
-        exact = means[:, position]
-        means[:, position] = np.where(is_thin[:, position], (exact // step + 0.5) * step, exact)
-    return msgspec.structs.replace(statistic, mean=means)
+    for position, (centre, variance) in enumerate(zip(centres, variances)):
+        rounded = _rounded_means(means[:, position], math.sqrt(variance), centre)
+        means[:, position] = np.where(is_thin[:, position], rounded, means[:, position])
+
+    deviations = np.sqrt(ratio(statistic.squares, statistic.counts))
+    deviations = np.where(is_thin & (deviations > 0), deviations, 1.0)
+    stretches = 2.0 ** np.rint(np.log2(deviations)) / deviations
+    changes = {"mean": means, "squares": statistic.squares * stretches**2}
+    if isinstance(statistic, CoMoments):
+        changes["products"] = statistic.products * stretches * stretches.swapaxes(1, 2)
+    return msgspec.structs.replace(statistic, **changes)
+
+
+def _with_rounded_rates(statistic: SlotCounts, is_thin: Flags) -> SlotCounts:
+    """Round a Poisson factor's mean counts where `is_thin[classes, columns]`."""
+    counts = statistic.counts.copy()
+    sums = counts[:, 0]
+    filled = counts[:, 1]
+    overall = ratio(sums.sum(axis=0), filled.sum(axis=0))
+    for position, rate in enumerate(overall):
+        means = ratio(sums[:, position], filled[:, position])
+        rounded = _rounded_means(means, math.sqrt(rate), rate) * filled[:, position]
+        sums[:, position] = np.where(is_thin[:, position], rounded, sums[:, position])
+    return msgspec.structs.replace(statistic, counts=counts)
+
+
+def _rounded_means(means: Floats, deviation: float, centre: float) -> Floats:
+    """Return the middle of each mean's coarse cell, in a column of this deviation and centre."""
+    span = _DEVIATIONS_A_SPAN * deviation or abs(centre)
+    if not span:
+        return means
+    step = coarse_step(span)
+    return np.asarray((means // step + 0.5) * step)
 
 
 def private_profiles(profiles: Sequence[ColumnProfile], people: People) -> Iterator[ColumnProfile]:
@@ -251,17 +365,18 @@ def private_profiles(profiles: Sequence[ColumnProfile], people: People) -> Itera
             tally = people.tally_levels(column)
             shown = tally.common | exempt_values(tally.present)
             yield replace(profile, detail=describe_levels(values, shown))
-        elif len(np.unique(known := values[~np.isnan(values)])) > FEW_VALUES:
+        elif len(np.unique(values[~np.isnan(values)])) > FEW_VALUES:
             is_date = holds_dates(values)
-            yield replace(profile, detail=describe_range(*_bounds(known, is_date), is_date))
+            low, high = _bounds(values, people, is_date)
+            yield replace(profile, detail=describe_range(low, high, is_date))
         else:
             yield profile
 
 
-def _bounds(values: Floats, is_date: bool) -> tuple[float, float]:
+def _bounds(values: Floats, people: People, is_date: bool) -> tuple[float, float]:
     """Return the lowest and the highest value, or a round bound for one that is rare."""
-    low = float(values.min())
-    high = float(values.max())
+    low = float(np.nanmin(values))
+    high = float(np.nanmax(values))
     if is_date:
         under, over = rounded_outward(low, high, LEAST_DAYS)
     else:
@@ -270,8 +385,8 @@ def _bounds(values: Floats, is_date: bool) -> tuple[float, float]:
         over = (math.floor(high / step) + 1) * step
     if low >= 0:
         under = max(under, 0.0)
-    if np.count_nonzero(values == low) >= MIN_ROWS_PER_VALUE:
+    if people.count_among(values == low) >= MIN_ROWS_PER_VALUE:
         under = low
-    if np.count_nonzero(values == high) >= MIN_ROWS_PER_VALUE:
+    if people.count_among(values == high) >= MIN_ROWS_PER_VALUE:
         over = high
     return under, over

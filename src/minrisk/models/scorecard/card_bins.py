@@ -12,7 +12,7 @@ import numpy as np
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Flags, Floats, Integers, ratio, safe_log, tally
-from minrisk.data.tables.levels import RARE
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
 from minrisk.models.scorecard.card import evidence_of
 from minrisk.models.scorecard.card_settings import CARD_BINS, SPECIAL_VALUES
 from minrisk.models.transforms.bins import (
@@ -22,6 +22,7 @@ from minrisk.models.transforms.bins import (
     quantile_edges,
     typed_number,
 )
+from minrisk.models.transforms.blurring import BlurredBins
 
 # Special values are usually written like these: 7, 8, 9, 97, 998, 77, 888 or 99.9.
 _LOOKS_SPECIAL = re.compile(r"-?(?:9+[0-9]|[789]|7{2,}|8{2,}|9{2,}\.9+)")
@@ -124,12 +125,21 @@ class NumberBins(NamedTuple):
     special: tuple[float, ...]
 
 
-def number_bins(x: Floats, classes: Integers, weights: Floats, sign: int) -> NumberBins:
-    """Return the bins of x[rows], for two classes and for weights that count rows."""
+def number_bins(
+    x: Floats, classes: Integers, weights: Floats, people: Floats, sign: int
+) -> NumberBins:
+    """Return the bins of x[rows], for two classes and for weights that count rows.
+
+    Each row stands for so many `people`. Unless the values are few, each bin has at least three.
+    """
     distinct, rows = distinct_values(x, weights)
     special = special_values(distinct, rows).tolist()
+    if len(distinct) > FEW_VALUES:
+        special = [value for value in special if people[x == value].sum() >= MIN_ROWS_PER_VALUE]
     is_measured = ~np.isin(x, special)
     cuts = _round_edges(x[is_measured], classes[is_measured], weights[is_measured], sign)
+    spaced = BlurredBins.of(cuts, x[is_measured], people[is_measured]).old_edges
+    cuts = tuple(cuts[position] for position in spaced)
     special_edges = [_edges_around(value, distinct) for value in special]
     edges = np.unique([*cuts, *(edge for pair in special_edges for edge in pair)])
 

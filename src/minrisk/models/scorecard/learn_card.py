@@ -9,7 +9,7 @@ from minrisk.base.arrays import Floats, Integers, safe_log, tally
 from minrisk.data.tables.columns import codes_of, numbers_of
 from minrisk.data.tables.groups import effective_sample_size
 from minrisk.data.tables.labels import Labels, position_of
-from minrisk.data.tables.sample import draw_sample, learning_order, reservoir_capacity
+from minrisk.data.tables.sample import Sample, draw_sample, learning_order, reservoir_capacity
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.monotone import signs_of
 from minrisk.models.plans import Recipe, Scale
@@ -38,7 +38,7 @@ def plan_scorecard(
 
     numbers = tuple(column for column in order if kinds[column] != "categorical")
     categories = tuple(column for column in order if kinds[column] == "categorical")
-    coding, lines = _bin_columns(sample.table, sample_labels, numbers, categories, signs)
+    coding, lines = _bin_columns(sample, sample_labels, numbers, categories, signs)
     lines, intercept = _fit_lines(lines, coding.codes(sample.table), sample_labels)
 
     scale = recipe.scale or Scale()
@@ -58,14 +58,16 @@ def plan_scorecard(
 
 
 def _bin_columns(
-    table: Table, labels: Labels, numbers: Columns, categories: Columns, signs: dict[int, int]
+    sample: Sample, labels: Labels, numbers: Columns, categories: Columns, signs: dict[int, int]
 ) -> tuple[Coding, list[Line]]:
     """Return the coding of the columns, and each one's line with the weight 0."""
+    table = sample.table
     lines = []
     edges = []
     for column in numbers:
         sign = signs.get(column, 0)
-        bins = number_bins(numbers_of(table, (column,))[:, 0], labels.codes, labels.weights, sign)
+        x = numbers_of(table, (column,))[:, 0]
+        bins = number_bins(x, labels.codes, labels.weights, sample.people_with(x), sign)
         edges.append(bins.edges)
         lines.append(_unweighted_line(bins.bin_of_code, sign, bins.special))
     levels = []

@@ -10,8 +10,8 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.data.tables.columns import numbers_of
 from minrisk.data.tables.labels import Labels
-from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import codes_on
+from minrisk.models.fitting.rare_values import People
 from minrisk.models.model import FittedModel
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import Edges, check_edges, distinct_values, quantile_edges
@@ -84,14 +84,15 @@ def effective_size_ratio(weights: Floats, groups: Array | None) -> float:
     return float(ratio(weights.sum(), weights @ weights))
 
 
-def histograms_of(model: FittedModel, table: Table, weights: Floats) -> tuple[Histogram, ...]:
+def histograms_of(model: FittedModel, people: People) -> tuple[Histogram, ...]:
     """Return a histogram of each column of numbers. The default model's bins serve as its own."""
     plan = model.plan
     if plan.recipe.model == "auto":
         return ()
-    evenly_spaced = np.arange(0, table.n_rows, table.n_rows // _MOST_ROWS + 1)
-    table = table[evenly_spaced]
-    weights = weights[evenly_spaced]
+    n_rows = people.table.n_rows
+    evenly_spaced = np.arange(0, n_rows, n_rows // _MOST_ROWS + 1)
+    table = people.table[evenly_spaced]
+    weights = people.labels.weights[evenly_spaced]
     histograms = []
     for column in plan.used_columns:
         if plan.kinds[column] in ("categorical", "text"):
@@ -99,7 +100,7 @@ def histograms_of(model: FittedModel, table: Table, weights: Floats) -> tuple[Hi
         values = numbers_of(table, (column,))[:, 0]
         distinct, distinct_weights = distinct_values(values, weights)
         edges = tuple(quantile_edges(distinct, distinct_weights, _HISTOGRAM_BINS).tolist())
-        edges = blurred_edges(edges, values, np.ones(len(values)))
+        edges = blurred_edges(edges, values, people.once_each(values, evenly_spaced))
         counts = tally(codes_on(Axis(column, edges), distinct), distinct_weights, len(edges) + 2)
         counts[0] = weights[np.isnan(values)].sum()
         histograms.append(Histogram(column, edges, tuple(counts.tolist())))

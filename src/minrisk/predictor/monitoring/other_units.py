@@ -8,17 +8,27 @@ rich segment moves too, but it is narrower, and training had as many such values
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Array, Flags, Floats
 from minrisk.base.messages import refusal
-from minrisk.base.notices import Notice, notice_sentence
+from minrisk.base.notices import Notice, NoticeTally, ignore_notice, notice_sentence
+from minrisk.base.runtime.threads import map_job
+from minrisk.data.reading.cells import Cells, Part
+from minrisk.data.reading.dataset import read_as
+from minrisk.data.reading.targets import plain_floats
+from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.table import Table
 from minrisk.predictor.monitoring.drift import Reference
 
@@ -91,7 +101,7 @@ _SUFFICIENT = (
     _Evidence(factor=6, values=30, strange_share=0.3, distortion=0.25),
     _Evidence(factor=8, values=10, strange_share=0.9, distortion=0.1),
 )
-# So many of the values, such as one file of several, are also judged apart from the rest.
+# So many of the values, such as the last months of a file, are also judged apart from the rest.
 _LEAST_PART = 0.25
 _OF_A_PART = _Evidence(factor=40, values=30, strange_share=1, distortion=0.25)
 # In a tight column, a near currency shows too. This factor takes in 3 and leaves out 2.
@@ -284,15 +294,18 @@ def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notic
     return list(found.values())
 
 
-def refuse_other_units(found: list[Notice]) -> None:
-    """Raise the refusal for what `other_units` has found, if anything."""
+def refuse_other_units(found: list[Notice], file: str | None = None) -> None:
+    """Raise the refusal for what `other_units` has found, if anything, in one `file` or all."""
     if not found:
         return
     first, *rest = found
     template = "{first}" + (" The same goes for {others}." if rest else "")
+    if file:
+        template = "{file}: " + template
     raise refusal(
         template + " Convert it. If the numbers are right, as for rows of a kind that training "
         "lacked, give {--accept-units}.",
+        file=file,
         first=notice_sentence(first),
         others=tuple(each.columns[0] for each in rest),
     )
@@ -312,3 +325,97 @@ def add_histograms(first: Histograms, second: Histograms) -> Histograms:
     """Return the histograms of both sets of rows."""
     both = {name: first[name] + second[name] for name in first.keys() & second.keys()}
     return {**first, **second, **both}
+
+
+@dataclass(frozen=True, eq=False)
+class SizesRead:
+    """The sizes of some rows' numbers, and the notices that reading those rows gave."""
+
+    sizes: Histograms = field(default_factory=dict)
+    notices: NoticeTally = field(default_factory=NoticeTally)
+
+    def merge(self, other: SizesRead) -> SizesRead:
+        """Return the sizes and notices of both sets of rows."""
+        return SizesRead(add_histograms(self.sizes, other.sizes), self.notices.merge(other.notices))
+
+
+@dataclass(frozen=True, eq=False)
+class UnitCheck:
+    """Judges the units of an open table: of each of several files, and of all its rows.
+
+    If it `accepts` other units, it returns notices of them, and otherwise it refuses them.
+    """
+
+    predictor: Predictor
+    cells: Cells
+    accepts: bool
+
+    def judge(self, by_file: Mapping[int, SizesRead]) -> list[Notice]:
+        """Judge all the rows, given what was read in the file at each position."""
+        found: dict[str, Notice] = {}
+        if len(self.cells.files) > 1:
+            for file, read in by_file.items():
+                found |= self._judge(read, self.cells.files[file])
+        found |= self._judge(reduce(SizesRead.merge, by_file.values(), SizesRead()), None)
+        return list(found.values())
+
+    def judge_ahead(self) -> list[Notice]:
+        """Judge the rows before they are worked on.
+
+        Only a few parts of each file are read, so spaced that no refused stretch fits between two.
+        One that looks wrong may only be sorted, so all parts then decide.
+        """
+        parts: list[Part] = []
+        for _, grouped in groupby(self.cells.parts, attrgetter("file")):
+            of_file = list(grouped)
+            parts += of_file[:: max(int(_LEAST_PART * len(of_file)), 1)]
+        probes = list(self._read_parts(parts))
+        probes.append(reduce(SizesRead.merge, probes, SizesRead()))
+        return self.judge(self._read_files()) if any(map(self._looks_wrong, probes)) else []
+
+    def _looks_wrong(self, read: SizesRead) -> bool:
+        """Return whether some rows would be refused by themselves."""
+        return bool(other_units(self.predictor, read.sizes, read.notices))
+
+    def _judge(self, read: SizesRead, file: str | None) -> dict[str, Notice]:
+        """Refuse the columns in other units, or return a notice for each by its name."""
+        found = other_units(self.predictor, read.sizes, read.notices)
+        if not self.accepts:
+            refuse_other_units(found, file)
+        return {notice.columns[0]: notice for notice in found}
+
+    def _read_files(self) -> dict[int, SizesRead]:
+        """Return the sizes in each file, by the file's position."""
+        parts = self.cells.parts
+        by_file: dict[int, SizesRead] = defaultdict(SizesRead)
+        for part, read in zip(parts, self._read_parts(parts)):
+            by_file[part.file] = by_file[part.file].merge(read)
+        return by_file
+
+    def _read_parts(self, parts: Sequence[Part]) -> Iterator[SizesRead]:
+        """Return the sizes in each of the parts, which threads read."""
+        return map_job(self._read_part, parts, self.cells.rows * len(self.cells.columns))
+
+    def _read_part(self, part: Part) -> SizesRead:
+        """Return the sizes in one part. Only its columns of numbers are parsed."""
+        wanted = self.predictor.model_columns
+        rows = part.read(ignore_notice, wanted.text)
+        notices = NoticeTally()
+        shared_reader = self.cells.reader
+        reader = replace(shared_reader, notify=notices.add, formats=dict(shared_reader.formats))
+        kinds = dict(zip(wanted.names, wanted.kinds))
+        sizes = {}
+        for name in self.predictor.numbers:
+            if name in wanted.needed and rows.height:
+                values = read_as(rows[name], kinds[name], reader, None)
+                if isinstance(values, np.ndarray):
+                    sizes[name] = size_histogram(values)
+        return SizesRead(sizes | self.sizes_only_in_costs(rows, reader), notices)
+
+    def sizes_only_in_costs(self, rows: pl.DataFrame, reader: ValueReader) -> Histograms:
+        """Return the sizes of the amounts that the costs name, and that are no features."""
+        amounts = set(self.predictor.amounts.values()) - set(self.predictor.model_columns.needed)
+        return {
+            name: size_histogram(plain_floats(rows[name], reader).to_numpy())
+            for name in amounts & set(rows.columns)
+        }

@@ -37,8 +37,9 @@ class Goal:
 
 @dataclass(frozen=True)
 class Request:
-    """What to train. `minrisk.train` describes the fields.
+    """All the arguments of one call of `minrisk.train`, whose docstring describes the fields.
 
+    Beside the model they cover its test and its decision rule. The model's part becomes `Options`.
     With a `prototype` of the user's estimator, the `model` only describes the rows.
     """
 

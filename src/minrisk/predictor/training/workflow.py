@@ -32,7 +32,7 @@ from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.external.external_model import calibration_notices
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
-from minrisk.models.fitting.rare_values import private_profiles
+from minrisk.models.fitting.rare_values import People, private_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
 from minrisk.models.model import FittedModel
@@ -96,7 +96,7 @@ class _Tester:
     @property
     def reading(self) -> ReadingRules:
         """Return the rules by which new rows are read like the training rows."""
-        return ReadingRules.of(self.cells, self.rows.relations)
+        return ReadingRules.of(self.cells, self.rows.relations, self.design.group_column)
 
     def _holdout(self) -> Holdout:
         """Return how the design and the request have test rows held out."""
@@ -226,16 +226,16 @@ def _train(
     for notice in *fallback_notices(trial.tested.model.plan), *caveats:
         notify(notice)
     sample = rows.samples.random
+    people = options.people(sample.table, sample.labels, trial.tested.model.origin.privacy)
     predictor = Predictor(
         model=trial.tested.model,
         rule=trial.rule,
         target=target,
         reading=tester.reading,
         positive=rule_setter.positive,
-        baseline=_baseline(trial, rows, read.samples),
+        baseline=_baseline(trial, rows, read.samples, people),
     )
     predictor = replace(predictor, ledger=training_ledger(predictor, read))
-    people = options.people(sample.table, sample.labels)
     drawn = sample.at_most(_DRAWN_ROWS)
     result = TrainingResult(
         rule=trial.rule,
@@ -367,7 +367,7 @@ def _tested_without(
     return WithoutLeaks(columns, trial.evaluation)
 
 
-def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
+def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples, people: People) -> Baseline:
     """Return what `monitor` needs to know of the training rows and of the test."""
     model = trial.tested.model
     evaluation = trial.evaluation
@@ -380,7 +380,7 @@ def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples) -> Baseline:
     figures = main_figures(evaluation)
     return Baseline(
         figures={name: (each.value, each.low, each.high) for name, each in figures.items()},
-        histograms=histograms_of(model, sample.table, sample.labels.weights),
+        histograms=histograms_of(model, people),
         calibration=calibration,
         group=rows.relations.group,
         effective_size_ratio=effective_size_ratio(labels.weights, labels.groups),
