@@ -10,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.base.arrays import Array, Floats
 from minrisk.base.errors import MinriskError, quote
+from minrisk.data.tables.frames import is_from
 
 # scikit-learn's seeds are under this.
 _SEED_LIMIT = 2**32
@@ -28,6 +29,8 @@ class ScikitLearnPrototype:
         parameters = estimator.get_params()
         parts = [estimator, *parameters.values()]
         self.is_pipeline = any(isinstance(part, Pipeline) for part in parts)
+        # LightGBM 4.7 ends the whole process when it is given a Polars category.
+        self.needs_pandas = is_from(estimator, "lightgbm", "LGBMModel")
         if not hasattr(estimator, "predict_proba"):
             raise MinriskError(
                 f"Your {self.name} has no predict_proba, and decisions need probabilities. Give a "

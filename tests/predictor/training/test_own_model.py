@@ -3,6 +3,8 @@
 import itertools
 import math
 import pickle
+import sys
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -28,6 +30,7 @@ from sklearn.tree import DecisionTreeClassifier
 import minrisk
 from minrisk import MinriskError
 from minrisk.data.reading import first_pass
+from minrisk.models.external import feature_frames
 from minrisk.predictor.training import labelled_rows
 from tests.support import assert_close
 
@@ -166,6 +169,22 @@ def test_a_pipeline_gets_the_library_and_the_types_of_the_users_frame(recorder, 
     minrisk.train(rows, "y", model=make_pipeline(recorder), independent=True)
     features = [name for name in rows.columns if name != "y"]
     assert recorder.fits[0][0].equals(rows[features])
+
+
+def test_a_bare_classifier_gets_polars_only_without_categories_or_without_pandas(
+    recorder, monkeypatch
+):
+    def last_frame(rows):
+        minrisk.train(pl.DataFrame(rows.to_dict("list")), "y", model=recorder)
+        return recorder.fits[-1][0]
+
+    assert isinstance(last_frame(NUMBERS), pl.DataFrame)
+    assert last_frame(LOANS)["region"].dtype.name == "category"
+    monkeypatch.setattr(feature_frames, "find_spec", lambda name: None)
+    assert last_frame(LOANS)["region"].dtype == pl.Enum(["north", "south", "west"])
+    monkeypatch.setitem(sys.modules, "lightgbm", SimpleNamespace(LGBMModel=type(recorder)))
+    with pytest.raises(MinriskError, match="'region', only from pandas"):
+        last_frame(LOANS)
 
 
 def test_a_file_that_would_be_streamed_is_read_whole(recorder, tmp_path, monkeypatch):

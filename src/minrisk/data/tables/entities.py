@@ -152,7 +152,17 @@ def _binned(table: Table, column: int) -> _Binned:
     is_fine = is_number and len(distinct) > 2 * _BINS
     step = len(values) // _BINS
     edges = ordered[step::step] if is_fine else distinct
-    return _Binned(values, distinct, np.searchsorted(edges, values), is_fine)
+    return _Binned(values, distinct, _count_edges_under(edges, values), is_fine)
+
+
+def _count_edges_under(edges: Array, values: Array) -> Integers:
+    """Return `np.searchsorted(edges, values)`. A few edges are faster compared one by one."""
+    if len(edges) > 2 * _BINS:
+        return np.searchsorted(edges, values)
+    counts = np.zeros(len(values), np.uint8)
+    for edge in edges[~np.isnan(edges)]:
+        counts += ~(values <= edge)  # A gap comes after every number.
+    return counts.astype(np.int64)
 
 
 def _examine_column(

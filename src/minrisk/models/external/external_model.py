@@ -44,10 +44,12 @@ class Prototype(Protocol):
     Attributes:
         name: That of the classifier's class.
         is_pipeline: Whether it has steps, which may pick or parse columns by their types.
+        needs_pandas: Whether categories in a Polars frame would crash it.
     """
 
     name: str
     is_pipeline: bool
+    needs_pandas: bool
 
     def fitted(self, frame: object, labels: Array, weights: Floats | None) -> Any:
         """Return a clone that has learnt these rows."""
@@ -123,7 +125,7 @@ def _explaining_failure(name: str, verb: str, layout: FrameLayout) -> Iterator[N
         yield
     except Exception as error:
         names = listed(feature.name for feature in layout.features)
-        worded = [f.name for f in layout.features if f.form in ("category", "string", "text")]
+        worded = layout.worded
         of_text = f", with categories or text in {listed(worded, 3)}" if worded else ""
         raise MinriskError(
             f"Your {name} could not {verb} the rows. It was given a {layout.library} frame of "

@@ -99,18 +99,29 @@ class FrameLayout:
 
     @classmethod
     def of(
-        cls, table: Table, kinds: Mapping[str, str], library: Library, own_forms: Mapping[str, Form]
+        cls, data: object, table: Table, kinds: Mapping[str, str], *, for_pipeline: bool
     ) -> "FrameLayout":
-        """Return the layout of the training table's columns that are not left out.
+        """Return the layout of the features of the `table` that was read from the user's `data`.
 
-        A column keeps any form that it has in `own_forms`, if that suits how it was read.
+        A pipeline was written for the user's frame, and so gets its library and its types. A bare
+        classifier gets numbers and categories, and far more of them take those of pandas.
         """
-        features = [
+        own_forms = _forms_in(data) if for_pipeline else {}
+        features = tuple(
             _feature(name, position, table.column(position), kind, own_forms.get(name))
             for position, (name, kind) in enumerate(kinds.items())
             if kind != IGNORE
-        ]
-        return cls(library, tuple(features))
+        )
+        layout = cls("polars", features)
+        is_polars = isinstance(data, pl.DataFrame | pl.LazyFrame)
+        if (is_polars and (for_pipeline or not layout.worded)) or not find_spec("pandas"):
+            return layout
+        return cls("pandas", features)
+
+    @property
+    def worded(self) -> list[str]:
+        """The names of the features that hold categories or text."""
+        return [each.name for each in self.features if each.form in ("category", "string", "text")]
 
     def informed_only_by(self, columns: Columns, table: Table) -> "FrameLayout":
         """Return the layout in which every other feature is one of the table's cells throughout.
@@ -178,13 +189,7 @@ def _polars_frame(columns: Mapping[str, Array | Strings]) -> pl.DataFrame:
     return pl.DataFrame([series(name, cells) for name, cells in columns.items()])
 
 
-def library_for(data: object) -> Library:
-    """Return Polars for data in Polars, and for any other pandas, where that is installed."""
-    is_polars = isinstance(data, pl.DataFrame | pl.LazyFrame)
-    return "polars" if is_polars or not find_spec("pandas") else "pandas"
-
-
-def forms_in(data: Any) -> dict[str, Form]:
+def _forms_in(data: Any) -> dict[str, Form]:
     """Return the form of each column of a pandas or Polars frame. Other data has none."""
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return {name: _form_in_polars(dtype) for name, dtype in data.collect_schema().items()}

@@ -1,16 +1,16 @@
 """Fit and test either one of minrisk's own models, or the user's estimator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NoReturn, Protocol
 
 import numpy as np
 
-from minrisk.base.errors import MinriskError
+from minrisk.base.errors import MinriskError, listed
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.models.external.external_model import ExternalModel, FittedEstimator, Prototype
-from minrisk.models.external.feature_frames import FrameLayout, forms_in, library_for
+from minrisk.models.external.feature_frames import FrameLayout
 from minrisk.models.external.recalibration import clear_gain, finite_logs, stand_in_for_zero
 from minrisk.models.fitting.fit import InMemory, Options, Rows, fit, fit_to_describe
 from minrisk.models.fitting.holdout import ModelLearner, TableSplit, Tested, TestSplit, fit_and_test
@@ -59,17 +59,13 @@ class ExternalFitter:
     layout: FrameLayout
     seed: int
 
-    @classmethod
-    def of(
-        cls, prototype: Prototype, data: object, table: Table, kinds: Mapping[str, str], seed: int
-    ) -> "ExternalFitter":
-        """Return the fitter for the `table` that was read from the user's `data`.
-
-        A pipeline was written for the user's frame, and so gets the types of its columns. A bare
-        classifier needs numbers and categories.
-        """
-        own_forms = forms_in(data) if prototype.is_pipeline else {}
-        return cls(prototype, FrameLayout.of(table, kinds, library_for(data), own_forms), seed)
+    def __post_init__(self) -> None:
+        if self.prototype.needs_pandas and self.layout.library != "pandas" and self.layout.worded:
+            columns = listed(self.layout.worded, 3)
+            raise MinriskError(
+                f"Your {self.prototype.name} takes categories, as in {columns}, only from pandas. "
+                "Install that, or encode them in a pipeline."
+            )
 
     def fit(self, rows: Rows, options: Options) -> FittedModel:
         whole = _in_memory(rows)

@@ -30,6 +30,7 @@ from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.external.external_model import calibration_notices
+from minrisk.models.external.feature_frames import FrameLayout
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.rare_values import People, private_profiles
@@ -267,7 +268,8 @@ def _fitter(request: Request, data: object, rows: TrainingRows) -> Fitter:
     if request.prototype is None:
         return NativeFitter()
     table = rows.samples.random.table
-    return ExternalFitter.of(request.prototype, data, table, rows.kinds, request.seed)
+    layout = FrameLayout.of(data, table, rows.kinds, for_pipeline=request.prototype.is_pipeline)
+    return ExternalFitter(request.prototype, layout, request.seed)
 
 
 def _files_of(source: object) -> set[Path]:
