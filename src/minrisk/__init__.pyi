@@ -40,6 +40,7 @@ from .mail.mail_filter import MailFilter as MailFilter
 from .mail.mail_filter import Verdict as Verdict
 from .mail.upkeep import MailStats as MailStats
 from .predictor.compare_models import compare_models as compare_models
+from .predictor.doubts import doubtful_labels as doubtful_labels
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.monitoring.findings import Monitoring as Monitoring

@@ -14,6 +14,7 @@ from minrisk.base.files.scratch import remove_leftovers
 from minrisk.base.user_text import printable
 from minrisk.cli.compare_command import compare
 from minrisk.cli.deploy_commands import export, serve
+from minrisk.cli.doubts_command import doubts
 from minrisk.cli.evaluate_command import evaluate
 from minrisk.cli.inspect import inspect
 from minrisk.cli.mail.mail_commands import mail
@@ -75,6 +76,7 @@ class _Commands(click.Group):
         predict,
         evaluate,
         sample,
+        doubts,
         compare,
         inspect,
         update,

@@ -34,6 +34,9 @@ _ADDED_COLUMN = re.compile(
     re.DOTALL,
 )
 
+DOUBT_COLUMNS = "row", "label", "suggested", "probability"
+"""The columns of a list of doubtful labels, between the kept ones and the reasons."""
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -91,6 +94,12 @@ def _is_decisions(stream: BinaryIO) -> bool:
     return n_classes >= 2 and (not first_row or abs(total - 1) <= _SUM_TOLERANCE)
 
 
+def _is_doubts(stream: BinaryIO) -> bool:
+    """Return whether the stream holds a list of doubtful labels, with no column added after it."""
+    names = [name for name in column_names(stream) if not re.fullmatch(r"reason_\d+", name)]
+    return tuple(names[-len(DOUBT_COLUMNS) :]) == DOUBT_COLUMNS
+
+
 def _is_problem_sample(stream: BinaryIO) -> bool:
     """Return whether the stream holds a table of the columns x0, x1, ... and perhaps `class`."""
     names = column_names(stream)
@@ -107,6 +116,7 @@ MODEL = Kind("minrisk model", _is_model)
 REPORT = Kind("minrisk report", _is_report)
 EXPORT = Kind("minrisk export", _is_export)
 DECISIONS = Kind("table of minrisk's decisions", _is_decisions)
+DOUBTS = Kind("list of doubtful labels", _is_doubts)
 PROBLEM_SAMPLE = Kind("sample of a problem", _is_problem_sample)
 MAIL_DUMP = Kind("dump of a mail store", _is_mail_dump)
 
