@@ -30,6 +30,7 @@ def predictor():
         (None, lambda value: [0.5]),
         (Cutoff("yes", 0.8), lambda value: [0.8]),
         (Costs({("yes", "no"): 4}), lambda value: [0.2]),
+        (Cutoff(None, 0.8), lambda value: [0.2, 0.8]),
         (Costs(reject=0.3), lambda value: [0.3, 0.7]),
         (Costs({("yes", "no"): "value", ("no", "yes"): 50}), lambda value: [50 / (50 + value)]),
     ],

@@ -99,8 +99,8 @@ _ABOUT_MODELS = {
     "leak": "Column {column} alone gives the label away: it gets {right:percent} of rows right. "
     "If it is known only after the outcome, leave it out with {--kind ignore}. If it is known in "
     "time, say so with {--kind KIND}.",
-    "leak-hides-doubts": "Column {column} alone gets {right:percent} of the labels right. If it was "
-    "made from them, it hides the wrong ones: leave it out with {--kind ignore}.",
+    "leak-hides-doubts": "Column {column} alone gets {right:percent} of the labels right. If it "
+    "was made from them, it hides the wrong ones: leave it out with {--kind ignore}.",
     "classes-overlap": "The classes overlap so much that a wrong label looks like a hard row. So "
     "the number of wrong labels cannot be told, and the probabilities may be far too low.",
     "trusted-leak": "Column {column} alone gets {right:percent} of rows right. It has been given a "

@@ -33,8 +33,10 @@ def margins_of(
     A margin is no amount of money. If it were, the rows with the least at stake would seem nearest
     to another decision, however sure the model is of them.
     """
-    if isinstance(rule, Cutoff):
+    if isinstance(rule, Cutoff) and rule.positive is not None:
         distances = _under_threshold(posterior, list(classes).index(rule.positive), rule, risks)
+    elif isinstance(rule, Cutoff):
+        distances = _under_rejection(posterior, rule, risks)
     elif rule is None:
         distances = _to_overtake(posterior, risks.chosen)
     else:
@@ -61,6 +63,20 @@ def _under_threshold(posterior: Floats, positive: int, rule: Cutoff, risks: Risk
     distances[flagged] = np.inf
     distances[flagged, risks.best_other(positive)[flagged]] = to_threshold[flagged]
     return distances
+
+
+def _under_rejection(posterior: Floats, rule: Cutoff, risks: RiskTable) -> Floats:
+    """Return each row's distance from each class and then from rejection, [rows, classes + 1].
+
+    To be decided, a class must both reach the threshold and be the likeliest.
+    """
+    is_decided = risks.chosen < posterior.shape[1]
+    to_overtake = _to_overtake(posterior, posterior.argmax(axis=1))
+    to_classes = np.maximum(rule.threshold - posterior, to_overtake)
+    # The likeliest class never has less than an even share, so a lower threshold rejects no row.
+    can_reject = rule.threshold > 1 / posterior.shape[1]
+    to_rejection = np.where(is_decided & can_reject, posterior.max(axis=1) - rule.threshold, np.inf)
+    return np.column_stack([to_classes, to_rejection])
 
 
 def _under_costs(risks: RiskTable) -> Floats:

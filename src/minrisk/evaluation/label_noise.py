@@ -11,8 +11,8 @@ Here q is the out-of-fold probability, which the wrong labels in training have b
 transition matrix. A few shapes of T are fitted by penalised likelihood, and the Bayesian
 information criterion chooses one. Bayes' rule then gives each row's true class.
 
-With many rows, a model may have learnt the noise itself, and so be sure of no row. Such a plateau is
-taken out of q first.
+With many rows, a model may have learnt the noise itself, and so be sure of no row. Such a plateau
+is taken out of q first.
 """
 
 from dataclasses import dataclass, replace
@@ -33,15 +33,16 @@ _SHARPNESS_BOUNDS = (0.0, 10.0)
 _HIGHEST_RATE = 0.45
 # The search starts from this rate.
 _FIRST_RATE = 0.02
-# The mean of a rate's exponential prior. It takes a rate of which the rows say nothing to the least.
+# The mean of a rate's exponential prior. Where the rows say nothing of a rate, it keeps that low.
 _PRIOR_RATE = 0.1
 # Where a class is mistaken for one other, that one gets this share of its wrong labels.
 _MIX_UP_SHARE = 0.9
-# There is a plateau if the models are disputed about as often on each class's surest quarter of rows
-# as on its second quarter, which is within this factor, and in no class on over this share of those.
+# There is a plateau if the models are disputed about as often on each class's surest quarter of
+# rows as on its second quarter, which is within this factor, and if their doubt of those rows is in
+# no class over this probability.
 _PLATEAU_FACTOR = 1.5
 _HIGHEST_PLATEAU = 0.25
-# Taking out a plateau leaves at least this share of a probability, so that the rows keep their order.
+# Taking out a plateau leaves at least this share of a probability, so the rows keep their order.
 _LEAST_REMAINDER = 1e-3
 
 

@@ -122,7 +122,7 @@ def draw_shift(cells: Sequence[str], before: Sequence[float], after: Sequence[fl
         (ax.barh(y + 0.2, after, height=0.4, color=POSITIVE), "Now"),
     ]
     ax.xaxis.set_major_formatter(lambda share, _: formatting.percent(share))
-    finish(ax, "Share of the rows", "", legend)
+    finish(ax, "Share of the rows, or of a text's words", "", legend)
     _name_bars(ax, [short(upper_end(cell)) for cell in cells])
     return ax
 

@@ -13,6 +13,8 @@ from minrisk.predictor.monitoring.findings import ASSUMPTION, Figures, Monitorin
 _FIGURES = "accuracy", "precision", "recall", "cost", "auc", "log_loss"
 # The class mix lists at most this many classes, the commonest first.
 _MOST_CLASSES = 20
+# The kinds of change whose shares are of a text column's words, and not of the rows.
+_OF_WORDS = "new words", "words"
 _PROMISE_STATUSES = {
     "kept": "is kept on the labelled rows",
     "broken": "is broken on the labelled rows",
@@ -30,14 +32,19 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
             f"That is judged on {formatting.count(overall.rows)} rows, drawn at random."
         )
     if found.unchecked:
-        sentences.append(f"Free text and mere amounts are not checked: {listed(found.unchecked)}.")
+        sentences.append(
+            f"Columns that only the costs use are not checked: {listed(found.unchecked)}."
+        )
     if promise := overall.promise:
         goal = bound_in_words(promise.figure, promise.target)
         sentences.append(f"The promise of {goal} {_PROMISE_STATUSES[promise.status]}.")
     if found.are_training_rows:
         sentences.append("These are rows that the model was trained on, so no figure is stated.")
-    if any(change.suggests_fault for column in overall.columns for change in column.changes):
+    changes = [change for column in overall.columns for change in column.changes]
+    if any(change.suggests_fault and change.kind not in _OF_WORDS for change in changes):
         sentences.append("Gaps, new levels or far values often mean a fault in the data.")
+    if any(change.kind in _OF_WORDS for change in changes):
+        sentences.append("Other words often mean another subject, language or source of the texts.")
     return sentences
 
 
@@ -67,7 +74,7 @@ def _drift_section(found: Monitoring) -> Section:
     """Return the table with a row for each change of each column."""
     rows = [["Column", "Decisions moved", "Change", "Share of the rows"]]
     for column in found.overall.columns:
-        heading = [column.name, formatting.percent(column.moves or 0.0)]
+        heading = [column.name, "" if column.moves is None else formatting.percent(column.moves)]
         for change in column.changes:
             rows.append([*heading, change.kind, _change_text(change)])
             heading = ["", ""]
@@ -78,7 +85,9 @@ def _drift_section(found: Monitoring) -> Section:
 def _change_text(change: Change) -> str:
     """Return a cell's share, with training's only where that was counted, and not allowed for."""
     text = f"{change.cell}: {formatting.percent(change.after)}"
-    if change.kind in ("gaps", "distribution"):
+    if change.kind in _OF_WORDS:
+        text += " of the words"
+    if change.kind in ("gaps", "distribution", "words"):
         text += f", from {formatting.percent(change.before)}"
     return text
 

@@ -49,6 +49,7 @@ from minrisk.predictor.monitoring.findings import (
     PromiseStatus,
 )
 from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
+from minrisk.predictor.monitoring.text_drift import TextComparison, text_references
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import periods_of
@@ -148,7 +149,7 @@ def monitored(
             periods.append(Period(start, end, assessment))
 
     mix, is_mix_observed = _class_mix(predictor, rows)
-    checked = {reference.name for reference in predictor.references}
+    checked = {column.name for column in overall.columns}
     return Monitoring(
         source=sample.source,
         rows=sample.total_rows,
@@ -354,8 +355,9 @@ def _column_drifts(
     has_only_weights = predictor.reading and predictor.reading.weight and not baseline.group
     if rows.groups is None and not has_only_weights:  # The rows are related as training's were.
         size_ratio *= baseline.effective_size_ratio
+    texts = text_references(predictor.model, baseline.blank_texts)
     test = DriftTest(
-        n_columns=len(predictor.references),
+        n_columns=len(predictor.references) + len(texts),
         trained_size_ratio=baseline.effective_size_ratio,
         new_size_ratio=size_ratio,
     )
@@ -368,6 +370,10 @@ def _column_drifts(
         if with_details and column.changes:
             column = replace(column, moves=_moved_share(predictor, rows, reference))
         columns.append(column)
+    for text in texts:
+        comparison = TextComparison(text, rows.table, rows.weights)
+        cells = comparison.cell_shares() if with_details else ()
+        columns.append(ColumnDrift(text.name, comparison.changes(test), cells))
     return tuple(sorted(columns, key=lambda column: (not column.changes, -(column.moves or 0))))
 
 

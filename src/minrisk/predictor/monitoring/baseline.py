@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
-from minrisk.data.tables.columns import numbers_of
+from minrisk.data.tables.columns import numbers_of, words_of
 from minrisk.data.tables.labels import Labels
 from minrisk.explaining.typical import codes_on
 from minrisk.models.fitting.rare_values import People
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # A histogram has this many quantile bins, which are counted on at most this many rows.
 _HISTOGRAM_BINS = 100
 _MOST_ROWS = 100_000
+# Blank texts are counted on at most this many rows, which gives their share to half a point.
+_MOST_TEXTS = 10_000
 
 Calibration = tuple[tuple[float, ...], ...]
 """For each class, how often it was the true one in each band of its log-odds."""
@@ -57,6 +59,8 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     Attributes:
         figures: The value, and the interval's two ends, of each of the test's main figures.
         histograms: Those of the numbers whose shape the model does not keep by itself.
+        blank_texts: The share of the rows without any word, by the name of each text column
+            for which the model does not count that by itself.
         calibration: How to correct the probabilities, where they need it.
         group: The column of groups, if one was named.
         effective_size_ratio: The number of independent cases for each unit of weight, which is
@@ -66,6 +70,7 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     figures: dict[str, tuple[float, float, float]] = {}
     histograms: tuple[Histogram, ...] = ()
+    blank_texts: dict[str, float] = {}
     calibration: Calibration = ()
     group: str | None = None
     effective_size_ratio: float = msgspec.field(name="worth", default=1.0)
@@ -74,6 +79,8 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if any(len(shares) != _BANDS for shares in self.calibration):
             raise ValueError("the calibration does not fit its bands")
+        if not all(0 <= share <= 1 for share in self.blank_texts.values()):
+            raise ValueError("a share of blank texts is not from 0 to 1")
 
 
 def effective_size_ratio(weights: Floats, groups: Array | None) -> float:
@@ -105,6 +112,22 @@ def histograms_of(model: FittedModel, people: People) -> tuple[Histogram, ...]:
         counts[0] = weights[np.isnan(values)].sum()
         histograms.append(Histogram(column, edges, tuple(counts.tolist())))
     return tuple(histograms)
+
+
+def blank_texts_of(model: FittedModel, table: Table, weights: Floats) -> dict[str, float]:
+    """Return each text column's share of rows without any word. The default model has its own."""
+    plan = model.plan
+    texts = [column for column in plan.used_columns if plan.kinds[column] == "text"]
+    if plan.recipe.model == "auto" or not texts:
+        return {}
+    drawn = np.random.default_rng(0).permutation(table.n_rows)[:_MOST_TEXTS]
+    table = table[drawn]
+    shares = {}
+    for column in texts:
+        words, _ = words_of(table, column)
+        is_blank = np.diff(words.starts) == 0
+        shares[plan.name_of(column)] = float(np.average(is_blank, weights=weights[drawn]))
+    return shares
 
 
 def main_figures(evaluation: Evaluation) -> dict[str, Estimate]:

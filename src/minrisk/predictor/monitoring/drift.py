@@ -19,7 +19,7 @@ from minrisk.models.marginals import Marginal
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import Edges, bin_names, quantile_edges, upper_end
 
-ChangeKind: TypeAlias = Literal["gaps", "new levels", "range", "distribution"]
+ChangeKind: TypeAlias = Literal["gaps", "new levels", "range", "distribution", "new words", "words"]
 
 # A column's cells are its gaps, its outliers (new levels or far numbers), and then its usual
 # values: this many quantile bins, or this many of the commonest levels and one for the rest.
@@ -39,7 +39,7 @@ _LARGEST_END_SHARE = 0.15
 _FALSE_ALARM_RATE = 0.01
 # The least change in a share of the rows that counts. `benchmarks/monitoring.py` measures the
 # result. The last is for a distribution of which the model knows only an assumed density.
-_LEAST_GAP_CHANGE = 0.05
+LEAST_GAP_CHANGE = 0.05
 _LEAST_OUTLIER_CHANGE = 0.005
 _LEAST_SHAPE_CHANGE = 0.1
 _LEAST_ASSUMED_SHAPE_CHANGE = 0.6
@@ -191,7 +191,10 @@ def _reference_of_numbers(name: str, marginal: Marginal, is_date: bool) -> Refer
 
 @dataclass(frozen=True)
 class Change:
-    """The share of the rows in a `cell` has gone from `before`, in training, to `after`."""
+    """The share of the rows in a `cell` has gone from `before`, in training, to `after`.
+
+    For "new words" and "words", they are shares of all the words in a text column.
+    """
 
     kind: ChangeKind
     cell: str
@@ -200,20 +203,25 @@ class Change:
 
     @property
     def suggests_fault(self) -> bool:
-        """Whether it is a change of gaps or outliers, which often come from a fault in the data."""
+        """Whether it is a change of gaps, outliers or words, which is often a fault in the data."""
         return self.kind != "distribution"
 
 
 @dataclass(frozen=True, eq=False)
-class _Counts:
+class CellCounts:
     """The weight of the rows in some cells, which may overlap, out of a `total`."""
 
     hits: Floats
     total: float
 
-    def scaled(self, factor: float) -> "_Counts":
+    @property
+    def shares(self) -> Floats:
+        """Each cell's share of the total."""
+        return ratio(self.hits, self.total)
+
+    def scaled(self, factor: float) -> "CellCounts":
         """Return the counts with each weight multiplied by the factor."""
-        return _Counts(self.hits * factor, self.total * factor)
+        return CellCounts(self.hits * factor, self.total * factor)
 
     def log_likelihood(self) -> Floats:
         """Return each cell's binomial log likelihood, at the share that fits it best."""
@@ -248,56 +256,69 @@ class DriftTest:
     def _of_gaps(self, reference: Reference, counts: Floats) -> Change | None:
         """Return any change in the share of gaps."""
         trained_total = reference.marginal.weights[1:].sum() + reference.counts[_GAP_CELL]
-        trained = _Counts(reference.counts[[_GAP_CELL]], trained_total)
-        new = _Counts(counts[[_GAP_CELL]], counts.sum())
+        trained = CellCounts(reference.counts[[_GAP_CELL]], trained_total)
+        new = CellCounts(counts[[_GAP_CELL]], counts.sum())
         labels = [reference.labels[_GAP_CELL]]
-        return self._clearest("gaps", labels, trained, new, _LEAST_GAP_CHANGE)
+        return self.clearest("gaps", labels, trained, new, LEAST_GAP_CHANGE)
 
     def _of_outliers(self, reference: Reference, counts: Floats) -> Change | None:
         """Return any rise in the share of new levels or far numbers, among the filled cells."""
-        trained = _Counts(reference.counts[[_OUTLIER_CELL]], reference.marginal.weights[1:].sum())
-        new = _Counts(counts[[_OUTLIER_CELL]], counts[_OUTLIER_CELL:].sum())
+        trained = CellCounts(
+            reference.counts[[_OUTLIER_CELL]], reference.marginal.weights[1:].sum()
+        )
+        new = CellCounts(counts[[_OUTLIER_CELL]], counts[_OUTLIER_CELL:].sum())
         kind: ChangeKind = "new levels" if reference.edges is None else "range"
         labels = [reference.labels[_OUTLIER_CELL]]
-        change = self._clearest(kind, labels, trained, new, _LEAST_OUTLIER_CHANGE)
+        change = self.clearest(kind, labels, trained, new, _LEAST_OUTLIER_CHANGE)
         return change if change and change.after > change.before else None
 
     def _of_distribution(self, reference: Reference, counts: Floats) -> Change | None:
         """Return any change in the share of a level, or of the numbers up to an edge."""
 
-        def usual(every: Floats) -> _Counts:
+        def usual(every: Floats) -> CellCounts:
             own = every[_FIRST_USUAL_CELL:]
             hits = own if reference.edges is None else np.cumsum(own)[:-1]
-            return _Counts(hits, own.sum())
+            return CellCounts(hits, own.sum())
 
         labels = reference.labels[_FIRST_USUAL_CELL:]
         if reference.edges is not None:
             labels = [upper_end(label) for label in labels]
         least = _LEAST_SHAPE_CHANGE if reference.has_true_shape else _LEAST_ASSUMED_SHAPE_CHANGE
-        return self._clearest("distribution", labels, usual(reference.counts), usual(counts), least)
+        return self.clearest("distribution", labels, usual(reference.counts), usual(counts), least)
 
-    def _clearest(
-        self, kind: ChangeKind, labels: Sequence[str], trained: _Counts, new: _Counts, least: float
+    def clearest(
+        self,
+        kind: ChangeKind,
+        labels: Sequence[str],
+        trained: CellCounts,
+        new: CellCounts,
+        least: float,
     ) -> Change | None:
         """Return the clearest of the changes that are beyond chance and at least `least`."""
         if not len(trained.hits) or not trained.total or not new.total:
             return None
-        before = ratio(trained.hits, trained.total)
-        after = ratio(new.hits, new.total)
-        evidence = _log_likelihood_ratio(
-            trained.scaled(self.trained_size_ratio), new.scaled(self.new_size_ratio)
-        )
-        evidence = np.where(np.abs(after - before) >= least, evidence, 0.0)
+        before = trained.shares
+        after = new.shares
+        evidence = np.where(np.abs(after - before) >= least, self.evidence(trained, new), 0.0)
         clearest = int(evidence.argmax())
-        n_tests = len(evidence) * self.n_columns
-        if evidence[clearest] > math.log(n_tests / _FALSE_ALARM_RATE):
+        if evidence[clearest] > self.needed_evidence(len(evidence)):
             return Change(kind, labels[clearest], float(before[clearest]), float(after[clearest]))
         return None
 
+    def evidence(self, trained: CellCounts, new: CellCounts) -> Floats:
+        """Return the log likelihood ratio for a change in each cell's share."""
+        return _log_likelihood_ratio(
+            trained.scaled(self.trained_size_ratio), new.scaled(self.new_size_ratio)
+        )
 
-def _log_likelihood_ratio(first: _Counts, second: _Counts) -> Floats:
+    def needed_evidence(self, n_cells: int) -> float:
+        """Return the evidence that is beyond chance, where so many cells of a column are tested."""
+        return math.log(n_cells * self.n_columns / _FALSE_ALARM_RATE)
+
+
+def _log_likelihood_ratio(first: CellCounts, second: CellCounts) -> Floats:
     """Return that of two shares against one, for each cell. By chance it passes x with exp(-x)."""
-    pooled = _Counts(first.hits + second.hits, first.total + second.total)
+    pooled = CellCounts(first.hits + second.hits, first.total + second.total)
     return first.log_likelihood() + second.log_likelihood() - pooled.log_likelihood()
 
 

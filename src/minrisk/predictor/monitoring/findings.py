@@ -42,7 +42,7 @@ class ColumnDrift:
         changes: The clearest change of each kind. A column without any has not drifted.
         cells: The shares of the cells that hold any rows. They are left out for a period.
         moves: The share of decisions that would differ, had the column not drifted. It is None
-            for a column that has not, and for a period.
+            for a column that has not, for a text, which cannot be put back, and for a period.
     """
 
     name: str
@@ -129,7 +129,7 @@ class Monitoring:
     training: Figures  # Those of training's test.
     are_training_rows: bool
     other_units: tuple[str, ...]  # The columns that are plainly in other units.
-    unchecked: tuple[str, ...]  # Free text, and amounts that only the costs use.
+    unchecked: tuple[str, ...]  # The amounts that only the costs use.
     class_mix: tuple[ClassShare, ...]
     is_class_mix_observed: bool  # Whether it is counted from labels, or else estimated.
 

@@ -48,6 +48,7 @@ from minrisk.predictor.monitoring.baseline import (
     CALIBRATED,
     Baseline,
     Calibration,
+    blank_texts_of,
     calibration_of,
     effective_size_ratio,
     histograms_of,
@@ -383,6 +384,7 @@ def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples, people: Peopl
     return Baseline(
         figures={name: (each.value, each.low, each.high) for name, each in figures.items()},
         histograms=histograms_of(model, people),
+        blank_texts=blank_texts_of(model, sample.table, sample.labels.weights),
         calibration=calibration,
         group=rows.relations.group,
         effective_size_ratio=effective_size_ratio(labels.weights, labels.groups),
