@@ -72,7 +72,7 @@ class GivenCosts:
 
 
 def given_priors(priors: Any, classes: Sequence[Label]) -> Any:
-    """A mapping's labels are matched in any spelling. A sequence is in the classes' order."""
+    """Return the priors with a mapping's labels spelt as the classes are. A sequence is kept."""
     if not isinstance(priors, Mapping):
         return priors
     pairs = ((typed_label(label, classes), share) for label, share in priors.items())
@@ -80,7 +80,7 @@ def given_priors(priors: Any, classes: Sequence[Label]) -> Any:
 
 
 def at_most_one(**given: object) -> str | None:
-    """The one option that is set, of several that each decide the rows in their own way."""
+    """Return the name of the option that is set, or refuse two, as each sets a decision rule."""
     names = [name for name, value in given.items() if value is not None]
     if len(names) > 1:
         first, second = map(option, names[:2])

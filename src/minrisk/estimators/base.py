@@ -294,7 +294,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return twin._hold(replace(self._predictor, model=model, ledger=None))
 
     def __getstate__(self) -> dict[str, Any]:
-        """The fitted model pickles as its model file, which every later release opens."""
+        """Return the state to pickle, with the model as its file, which later releases open."""
         state = dict(vars(self))
         if "_predictor" in state:
             # No file holds half a surrogate pair, so a model with such text is pickled as it is.

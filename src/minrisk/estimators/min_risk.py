@@ -347,7 +347,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        """A promised threshold pickles as plain values, which name no module."""
+        """Return the state to pickle, with a promised threshold as values that name no module."""
         state = dict(vars(self))
         if state.get("_promised"):
             state["_promised"] = msgspec.to_builtins(self._promised)

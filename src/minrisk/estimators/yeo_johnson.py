@@ -88,7 +88,7 @@ class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return numbers_of(table, tuple(range(table.n_columns)), -largest, largest)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The powers pickle as plain numbers, which name no module."""
+        """Return the state to pickle, with the powers as plain numbers, which name no module."""
         state = dict(vars(self))
         if "_powers" in state:
             state["_powers"] = [asdict(power) for power in self._powers]

@@ -152,7 +152,8 @@ def _label_shares(row_shares: Floats) -> Floats:
     if not is_rarer.any():
         return row_shares
     set_aside = np.interp(1 - row_shares[commonest], _RARER_SHARES, _SET_ASIDE_SHARES)
-    return np.asarray((1 - set_aside) * row_shares + set_aside * is_rarer / is_rarer.sum())
+    extra_shares = np.where(is_rarer, set_aside / is_rarer.sum(), 0.0)
+    return np.asarray((1 - set_aside) * row_shares + extra_shares)
 
 
 @dataclass(frozen=True, eq=False)

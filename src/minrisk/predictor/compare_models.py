@@ -315,11 +315,11 @@ def _score(
     notices: list[Notice] = []
     reader = replace(cells.reader, notify=notices.append)
     table = wanted.table_of(frame, reader)
-    rescaled = other_units(model, size_histograms(model.numbers, table), notices)
+    units = UnitCheck(model, cells, accepts=options.accept_units)
+    of_one_file = units.judge_ahead() if len(cells.files) > 1 else []
+    rescaled = other_units(model, size_histograms(model.numbers, table), notices) or of_one_file
     if not options.accept_units:
         refuse_other_units(rescaled)
-    if len(cells.files) > 1 and not rescaled:
-        rescaled = UnitCheck(model, cells, accepts=options.accept_units).judge_ahead()
     carried = Carried(row_amounts(model.costs)).found_in(cells, None)
     amounts = carried.amounts_of(frame, reader, np.arange(n_rows))
     for notice in *notices, *rescaled:

@@ -52,7 +52,7 @@ def _flowers() -> Densities:
 
 
 def _xor() -> Densities:
-    """Each class has two opposite corners of a square."""
+    """Return the densities in which each class has two opposite corners of a square."""
     return {
         0: mixture_of([_diagonal_normal([-1, -1], 0.25), _diagonal_normal([1, 1], 0.25)]),
         1: mixture_of([_diagonal_normal([-1, 1], 0.25), _diagonal_normal([1, -1], 0.25)]),

@@ -222,7 +222,7 @@ class NoisySegment:
         return np.asarray(points + random.standard_normal(points.shape))
 
     def log_density(self, x: Floats) -> Floats:
-        """The density is normal across the segment, and a difference of normal CDFs along it."""
+        """Return the log density [n]: normal across the segment, a difference of CDFs along it."""
         length = float(np.linalg.norm(self.end - self.start))
         along = (x - self.start) @ (self.end - self.start) / length
         squared_across = ((x - self.start) ** 2).sum(axis=1) - along**2

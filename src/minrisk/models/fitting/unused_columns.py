@@ -66,10 +66,13 @@ def _read_by_tabular(factor: Tabular) -> set[int]:
     positions.update(group.column for group in factor.groups)
     positions.update(feature.column for feature in factor.features)
     positions.update(trend.column for trend in factor.trends)
-    positions.update(forest.columns[forest.children > np.arange(len(forest.children))].tolist())
-    parts = (part for k, part in enumerate(coding.parts, len(coding.numbers)) if k in positions)
+    is_split = forest.children > np.arange(len(forest.children))
+    positions.update(forest.columns[is_split].tolist())
+    # A date's parts follow the numbers in the coding. One may be the distance to another column.
+    numbered_parts = enumerate(coding.parts, len(coding.numbers))
+    parts = [part for position, part in numbered_parts if position in positions]
     compared = {part.measure for part in parts if isinstance(part.measure, int)}
-    return {coding.columns[k] for k in positions} | compared
+    return {coding.columns[position] for position in positions} | compared
 
 
 def _narrowed(factor: Factor, used: set[int]) -> Factor:

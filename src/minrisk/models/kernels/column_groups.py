@@ -82,9 +82,8 @@ def leave_one_out(
         prior = parent[label]
         row = out[label]
         for i in range(n):
-            others = max(
-                class_counts[np.uint32(cells[i])] - own_weights[i] * (labels[i] == label), 0.0
-            )
+            own_weight = own_weights[i] if labels[i] == label else 0.0
+            others = max(class_counts[np.uint32(cells[i])] - own_weight, 0.0)
             row[i] = others + strength * prior[i]
             total[i] += row[i]
     for label in range(n_classes):

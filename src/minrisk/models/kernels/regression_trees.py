@@ -207,7 +207,8 @@ def grow_tree(
                 for code in range(size):
                     order[code] = code
                 for code in range(0 if is_number else size):  # sorted by insertion
-                    penalty += _CATEGORY_PENALTY * (bins[code].imag > 1e-9)
+                    if bins[code].imag > 1e-9:  # some row has the code
+                        penalty += _CATEGORY_PENALTY
                     key = bins[code].real / (bins[code].imag + _CATEGORY_RIDGE)
                     place = code
                     while place and keys[place - 1] > key:

@@ -11,7 +11,6 @@ from minrisk.data.kernels.codes import count_four, count_integers, in_fours
 from minrisk.data.tables.columns import codes_of, has_long_columns, integer_levels, native_type
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import LevelIndex, Levels, slot_offsets, slots_without_rare
-from minrisk.data.tables.row import labels_of_row
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.factor import Factor, Smoothing
 from minrisk.models.marginals import Marginals, marginal_of_levels
@@ -56,12 +55,7 @@ class Categorical(Factor, frozen=True, tag="categorical"):
             axes=[Axis(column, levels=known) for column, known in zip(self.columns, levels)],
             table=np.pad(table, ((0, 0), (0, 1))),
             locate=partial(self._locate, index),
-            slots_of_row=partial(self._slots_of_row, index),
         )
-
-    def _slots_of_row(self, index: LevelIndex, row: Table) -> list[int]:
-        """Return the slot of each cell in a table of one row."""
-        return index.slots_of_row(labels_of_row(row, self.columns))
 
     def _locate(self, index: LevelIndex, table: Floats, batch: Table) -> Located:
         """Return the batch's own codes, their offsets, and the table in those codes."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, ratio, safe_log
 from minrisk.data.kernels.codes import add_lookups
-from minrisk.data.tables.row import is_one_row
 from minrisk.data.tables.table import Table
 from minrisk.models.terms import Axis, TableTerm
 
@@ -42,13 +41,11 @@ class Lookup:
     """A density that looks codes up in table[classes, slots], which has each axis in turn.
 
     `locate` gives a batch's codes[d, n], their offsets, and the table in those codes.
-    `slots_of_row` is the short way for one row.
     """
 
     axes: list[Axis]
     table: Floats
     locate: Callable[[Floats, Table], Located]
-    slots_of_row: Callable[[Table], list[int]] | None = None
 
     def terms(self) -> Iterator[TableTerm]:
         """Yield a term for each column."""
@@ -56,11 +53,8 @@ class Lookup:
 
     def add_to(self, batch: Table, scores: Floats) -> None:
         """Add the log density to scores[classes, n]."""
-        if self.slots_of_row and is_one_row(batch):
-            scores += self.table.take(self.slots_of_row(batch), axis=1).sum(axis=1, keepdims=True)
-        else:
-            codes, offsets, table = self.locate(self.table, batch)
-            add_lookups(codes, offsets, table, scores)
+        codes, offsets, table = self.locate(self.table, batch)
+        add_lookups(codes, offsets, table, scores)
 
     def by_column(self, batch: Table) -> Floats:
         """Return each column's log density, as [classes, n, columns]."""
