@@ -203,6 +203,7 @@ def _implied_actions(costs: Costs, classes: tuple[Label, ...]) -> tuple[Label, .
 
 
 def _require_among(label: Label, allowed: tuple[Label, ...], role: str) -> None:
+    """Refuse a class or an action in the costs that is none of the allowed ones."""
     if label not in allowed:
         raise MinriskError(
             f"The costs name {quote(label)}, which is no {role} here. {suggest(label, allowed)}"
@@ -210,6 +211,7 @@ def _require_among(label: Label, allowed: tuple[Label, ...], role: str) -> None:
 
 
 def _class_and_action(key: object) -> tuple[Label, Label]:
+    """Return a cost's key as its true class and its action, or refuse it."""
     if isinstance(key, tuple) and len(key) == 2:
         true_class, action = map(python_scalar, key)
         if isinstance(true_class, Label) and isinstance(action, Label):

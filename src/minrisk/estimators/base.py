@@ -331,6 +331,7 @@ def restore(estimator: BayesEstimator, predictor: Predictor) -> None:
 
 
 def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> None:
+    """Refuse any label that is not among the expected classes."""
     if others := set(found) - set(expected):
         raise MinriskError(
             f"y holds {listed(others)}, which `classes` lacks. Add it, or leave `classes` out."
@@ -338,5 +339,6 @@ def _require_among(found: tuple[Label, ...], expected: tuple[Label, ...]) -> Non
 
 
 def _warn_if_refit_fell_due(before: Model, after: Model) -> None:
+    """Warn if the added rows have made the model outgrow its plan."""
     if after.refit_reason and not before.refit_reason:
         warn(Notice("refit-due", reason=after.refit_reason))

@@ -33,6 +33,7 @@ def on_training_clock(model: Model, reading: ReadingRules | None, table: Table) 
 
 
 def _refuse_unless_empty(table: Table, column: int, found: str, usual: str, remedy: str) -> None:
+    """Refuse a column whose times are unlike training's, unless it has only gaps."""
     if not np.isnan(np.asarray(table.column(column))).all():
         raise MinriskError(
             f"{table.title(column)} has {found}, and in training its times had {usual}. {remedy}"

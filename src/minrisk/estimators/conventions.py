@@ -75,6 +75,7 @@ def score_on_dask(
 
 
 def _score(estimator: Any, table: Table, labels: Labels) -> float:
+    """Return the estimator's own score on the weighted rows."""
     y = label_array(labels.classes)[labels.codes]
     return float(estimator.score(table, y, labels.weights))
 
@@ -138,6 +139,7 @@ def check_columns(
 
 
 def _name_differences(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
+    """Return in scikit-learn's words how the columns' names differ from the fitted ones."""
     extra = sorted(set(given) - set(fitted))
     lacking = sorted(set(fitted) - set(given))
     message = ""
@@ -153,6 +155,7 @@ def _name_differences(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
 
 
 def _bullets(names: list[str]) -> str:
+    """Return the first few names as a list, one on each line."""
     return "".join(f"- {name}\n" for name in names[:_LISTED_NAMES])
 
 

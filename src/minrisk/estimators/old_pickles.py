@@ -160,6 +160,7 @@ def _register(old_path: str, constructor: Callable[..., object]) -> None:
 
 
 def _build(struct: Callable[..., object], fields: Sequence[str], *values: object) -> object:
+    """Return the struct of values that were pickled by position."""
     return struct(**dict(zip(fields, values)))
 
 

@@ -190,10 +190,12 @@ class Calibration:
 
 
 def _logistic(log_odds: Floats) -> Floats:
+    """Return the probabilities for these log-odds, without overflow."""
     return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
 
 
 def _with_constant(columns: Floats) -> Floats:
+    """Return the columns after a column of ones, for the intercept."""
     return np.column_stack([np.ones(len(columns)), columns])
 
 

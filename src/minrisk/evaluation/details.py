@@ -39,6 +39,7 @@ class Details:
 
 
 def _as_lists(curve: CalibrationCurve | DecisionCurve) -> dict[str, list[float]]:
+    """Return the curve's arrays as lists, by name."""
     return {name: values.tolist() for name, values in asdict(curve).items()}
 
 

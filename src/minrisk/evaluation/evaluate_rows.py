@@ -254,6 +254,7 @@ def _of_counts(
 
 
 def _are_counts(cells: object) -> bool:
+    """Return whether the value gives a confusion matrix's four cells, not all of them 0."""
     if not isinstance(cells, Mapping) or set(cells) != set(_CELLS):
         return False
     if not all(isinstance(count, numbers.Real) for count in cells.values()):

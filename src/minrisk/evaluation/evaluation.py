@@ -192,7 +192,10 @@ class Evaluation:
     def f(self, beta: float = 1.0) -> Estimate:
         """Return (1 + beta^2) P R / (beta^2 P + R), in which recall counts beta times as much."""
         beta = check_beta(beta)
-        tp, fp, tn, fn = self.counts.tp, self.counts.fp, self.counts.tn, self.counts.fn
+        tp = self.counts.tp
+        fp = self.counts.fp
+        tn = self.counts.tn
+        fn = self.counts.fn
         if not tp + fp + fn:
             return undefined(f"no decided row is {quote(self.positive)}, or taken for it")
         value = float(f_score(correct=tp, predicted=tp + fp, actual=tp + fn, beta=beta))
@@ -729,6 +732,7 @@ class Evaluation:
 
 
 def _complement(share: Estimate) -> Estimate:
+    """Return 1 minus the share, with its interval."""
     return replace(
         share, value=1 - share.value, find_bounds=lambda: (1 - share.high, 1 - share.low)
     )
@@ -745,4 +749,5 @@ def _likelihood_ratio(of_positives: Estimate, of_negatives: Estimate, outcome: s
 
 
 def _log_losses(probabilities: Floats) -> Floats:
+    """Return the negative log of each probability, which is first kept away from 0."""
     return np.asarray(-np.log(np.maximum(probabilities, LEAST_PROBABILITY)))

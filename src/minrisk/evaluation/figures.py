@@ -259,10 +259,12 @@ class Figures:
 
 
 def _as_dicts(estimates: Estimates) -> dict[str, Any]:
+    """Return each estimate as plain data, by name."""
     return {name: estimate.to_dict() for name, estimate in estimates.items()}
 
 
 def _savings_as_dict(curve: SavingsCurve) -> dict[str, Any]:
+    """Return the savings curve as plain data."""
     points = [
         {
             "rows": point.rows,
@@ -325,6 +327,7 @@ def figures_of(evaluation: Evaluation) -> Figures:
 
 
 def _rounded_count(weight: float) -> float:
+    """Return a weight of rows as it is shown, which is as an integer if it is whole."""
     return int_if_whole(round(weight, _COUNT_DECIMALS))
 
 
@@ -374,12 +377,14 @@ def _of_class(evaluation: Evaluation) -> Estimates:
 
 
 def _computed(estimate: Estimate) -> Estimate:
+    """Return the estimate with its interval worked out, so that it needs no rows."""
     if estimate.undefined:
         return estimate
     return with_known_bounds(estimate.value, estimate.low, estimate.high, estimate.method)
 
 
 def _averages(evaluation: Evaluation) -> dict[AverageKind, Estimates]:
+    """Return the macro, micro and weighted averages, if there are over two classes."""
     if len(evaluation.classes) <= 2:
         return {}
     return {
@@ -393,6 +398,7 @@ def _averages(evaluation: Evaluation) -> dict[AverageKind, Estimates]:
 
 
 def _by_action(evaluation: Evaluation) -> list[ActionTotals]:
+    """Return the rows of each class that got each action, and what those cost."""
     outcomes = evaluation.outcomes
     costs = outcomes.cell_costs.sum(axis=0).tolist()
     return [
@@ -402,6 +408,7 @@ def _by_action(evaluation: Evaluation) -> list[ActionTotals]:
 
 
 def _focus(evaluation: Evaluation) -> FocusFigures | None:
+    """Return the class in focus and the share of rows flagged as it, if there is one."""
     focus = evaluation.focus
     if focus is None:
         return None
@@ -410,6 +417,7 @@ def _focus(evaluation: Evaluation) -> FocusFigures | None:
 
 
 def _calibration(evaluation: Evaluation) -> MeanCalibration | None:
+    """Return the mean stated probability beside the observed share, if any are stated."""
     stated = evaluation.stated_probabilities()
     if stated is None:
         return None
@@ -420,6 +428,7 @@ def _calibration(evaluation: Evaluation) -> MeanCalibration | None:
 
 
 def _survey_rows(evaluation: Evaluation) -> int | None:
+    """Return how many rows lie behind a survey's weights, or None if it is no survey."""
     if not evaluation.design.is_survey:
         return None
     if not evaluation.design.has_groups:  # The rows are a sample to label.
@@ -430,6 +439,7 @@ def _survey_rows(evaluation: Evaluation) -> int | None:
 
 
 def _rater_figures(raters: Raters) -> RaterFigures:
+    """Return how far the raters agree, and the rows that they dispute."""
     disputed = []
     for row in raters.disputed().tolist():
         shares = zip(raters.classes, raters.shares[row].tolist())

@@ -150,6 +150,7 @@ def _is_right(truth: Truth, predicted: PerRow | Decision, positive: Label | None
 
 
 def _compare_accuracies(is_right_a: Flags, is_right_b: Flags, design: SamplingDesign) -> Comparison:
+    """Return the paired test of two classifiers, given which rows each got right."""
     test, p_value = design.test_accuracies(is_right_a, is_right_b)
     differences = is_right_a.astype(np.float64) - is_right_b
     return Comparison(

@@ -231,7 +231,9 @@ class KnownPriors(SamplingDesign):
 
     def _share_of_all(self, of_classes: Flags, counted: Flags) -> Estimate:
         """Return the share of all rows that are counted and of some whole classes."""
-        values, below, above = [], [], []
+        values = []
+        below = []
+        above = []
         for position in np.unique(self.truth.codes[of_classes]):
             within = self.study.proportion(counted, self.truth.codes == position)
             prior = self._shares[position]

@@ -106,7 +106,8 @@ class Ranking:
 
         They are the share of negatives under the score, and of positives over it. Ties count half.
         """
-        tp, fp = self.curve.tp, self.curve.fp
+        tp = self.curve.tp
+        fp = self.curve.fp
         of_positives = 1 - (fp - self.negatives / 2) / fp[-1]
         of_negatives = (tp - self.positives / 2) / tp[-1]
         return of_positives, of_negatives
@@ -114,7 +115,8 @@ class Ranking:
     @property
     def area(self) -> float:
         """The area under the ROC curve."""
-        tp, fp = self.curve.tp, self.curve.fp
+        tp = self.curve.tp
+        fp = self.curve.fp
         return min(float(self.negatives @ (tp - self.positives / 2) / (tp[-1] * fp[-1])), 1.0)
 
     @property
@@ -152,6 +154,7 @@ def area_under_curve(scores: Floats, is_positive: Flags) -> float:
 
 
 def _sorted_where(scores: Floats, is_chosen: Flags) -> Floats:
+    """Return the chosen scores in ascending order."""
     chosen = scores.compress(is_chosen)  # This is about twice as fast as scores[is_chosen].
     chosen.sort()
     return chosen

@@ -75,7 +75,9 @@ class SamplePlan:
                 "Each of the {strata} strata needs a label. Raise {--rows} to at least that.",
                 strata=n_strata,
             )
-        positions, times, sizes = [], [], []
+        positions = []
+        times = []
+        sizes = []
         for stratum, share in enumerate(self.label_shares):
             random = np.random.default_rng([seed, stratum])
             members = np.flatnonzero(self.strata == stratum)
@@ -113,7 +115,8 @@ def plan_by_scores(scores: Floats, threshold: float, *, lower_is_positive: bool)
     mean = sum(side.share * p.mean() for side, p in zip(sides, probabilities) if side.share)
     mean = np.clip(mean, _LEAST_MEAN, 1 - _LEAST_MEAN)
 
-    lowest_scores, label_shares = [], []
+    lowest_scores = []
+    label_shares = []
     side_shares = _label_shares(np.array([side.share for side in sides]))
     for side, own, side_share in zip(sides, probabilities, side_shares):
         if not side.share:

@@ -115,6 +115,7 @@ def _check_positions(names: Sequence[str], classes: Sequence[Label]) -> None:
 
 
 def _spaced(text: str) -> str:
+    """Return the text with spaces for the underscores, dots and hyphens inside it."""
     return re.sub(r"(?<=\w)[_.-](?=\w)", " ", text)
 
 
@@ -136,6 +137,7 @@ def _shared_prefix_lengths(texts: Sequence[str]) -> list[int]:
 
 
 def _splits_a_number(text: str, at: int) -> bool:
+    """Return whether the position lies between two digits."""
     return 0 < at < len(text) and text[at - 1 : at + 1].isdecimal()
 
 

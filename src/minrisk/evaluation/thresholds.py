@@ -381,4 +381,5 @@ class _Search:
 
 
 def _two_significant_digits(count: float) -> int:
+    """Return the count, rounded to two significant digits."""
     return int(formatting.round_to_digits(count, digits=2))

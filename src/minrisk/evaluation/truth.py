@@ -324,12 +324,14 @@ def _with_groups(truth: Truth, groups: PerRow | None) -> Truth:
 
 
 def _is_table(truth: object) -> bool:
+    """Return whether the truth has several values for each row."""
     if isinstance(truth, list | tuple):
         return bool(truth) and isinstance(truth[0], list | tuple)
     return len(getattr(truth, "shape", ())) == 2
 
 
 def _from_labels(truth: PerRow | None, weights: PerRow | None) -> Truth:
+    """Return the truth of one label for each row, without the rows of weight 0."""
     labels = as_labels(truth, weights)
     rows: Integers | slice = slice(None)
     if labels.given_weights is not None and not labels.given_weights.all():
@@ -358,6 +360,7 @@ def _from_raters(cells: Array, weights: PerRow | None) -> Truth:
 
 
 def _from_vote_share(vote_share: PerRow, weights: PerRow | None, positive: Label | None) -> Truth:
+    """Return the truth of two classes, given each row's share of positive votes."""
     try:
         share = np.asarray(vote_share, np.float64)
     except (TypeError, ValueError):

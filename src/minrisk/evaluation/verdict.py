@@ -314,6 +314,7 @@ def _are_all_rows_charged(evaluation: Evaluation) -> bool:
 
 
 def _value(evaluation: Evaluation, figure: ComparedFigure) -> Estimate:
+    """Return the evaluation's estimate of the figure."""
     if figure == "error":
         return evaluation.design.proportion(evaluation.outcomes.predicted != evaluation.truth.codes)
     if figure == "cost":
@@ -347,6 +348,7 @@ def _possible_excess(first: Evaluation, rival: Evaluation, figure: ComparedFigur
 
 
 def _of_true_class(possible: Floats, evaluation: Evaluation) -> Floats:
+    """Return each row's entry of possible[rows, classes] for its true class."""
     return possible[np.arange(len(possible)), evaluation.truth.codes]
 
 

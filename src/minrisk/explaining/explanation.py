@@ -117,7 +117,8 @@ class Explanation:
             raise MinriskError(
                 f"There is no row {quote(row)}. Give a position under {len(parts):,}."
             )
-        own, other = first[row], second[row]
+        own = first[row]
+        other = second[row]
         title = f"Log-odds of {short(self.classes[own])} against {short(self.classes[other])}"
         start = self.prior[own] - self.prior[other]
         return draw_waterfall(self.columns, parts[row], (self._start_name, start), title, ax)

@@ -22,6 +22,7 @@ Unsigned = TypeVar("Unsigned", np.uint32, np.uint64)
 
 
 def _empty() -> UInt32s:
+    """Return an array without keys or counts."""
     return np.empty(0, np.uint32)
 
 

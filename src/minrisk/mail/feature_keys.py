@@ -131,6 +131,7 @@ def sketch_of(features: Features) -> bytes:
 
 
 def _words(text: bytes) -> list[bytes]:
+    """Return the text's first words, with their case folded."""
     return _folded(text).split()[:MAX_WORDS]
 
 
@@ -144,14 +145,17 @@ def _folded(text: bytes) -> bytes:
 
 
 def _folded_line(line: bytes) -> bytes:
+    """Return the line with each word that is not ASCII folded and split."""
     return b" ".join([word if word.isascii() else _folded_unicode(word) for word in line.split()])
 
 
 def _folded_unicode(text: bytes) -> bytes:
+    """Return the words of UTF-8 text in any script, with spaces between them."""
     return " ".join(split_words(text.decode(errors="replace"))).encode()
 
 
 def _word_keys(words: list[bytes]) -> bytes:
+    """Return each word's 32-bit key, packed end to end."""
     return array("I", list(map(crc32, words))).tobytes()
 
 

@@ -136,6 +136,7 @@ def _declared_style(declarations: bytes) -> Style:
 
 
 def _without_comments(css: bytes) -> bytes:
+    """Return the style sheet without its comments, and without HTML's comment marks."""
     return re.sub(rb"(?s)/\*.*?(?:\*/|\Z)|<!--|-->", b"", css)
 
 

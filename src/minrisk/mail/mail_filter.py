@@ -219,6 +219,7 @@ class MailFilter:
 
 
 def _source(mails: Mails) -> "MailSource":
+    """Return the reader of these mails, which is imported only when it is needed."""
     from minrisk.mail.mailboxes import MailSource
 
     return MailSource(mails)

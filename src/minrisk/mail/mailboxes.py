@@ -178,10 +178,12 @@ def _flattened(mails: object, *, into: type) -> Iterator[object]:
 
 
 def _is_standard_input(path: object) -> bool:
+    """Return whether the argument stands for standard input."""
     return isinstance(path, PathArgument) and os.fspath(path) == STANDARD_INPUT
 
 
 def _no_standard_input() -> MinriskError:
+    """Return the error for a call that names no mail and pipes none in."""
     return MinriskError("Name a mail, an mbox or a folder, or pipe one in.")
 
 
@@ -296,6 +298,7 @@ def _unpacked(stream: "io.BufferedReader[Any]", path: str) -> "io.BufferedReader
 
 
 def _looks_like_mail(start: bytes) -> bool:
+    """Return whether a file begins with an mbox's envelope or with a header field."""
     start = start.removeprefix(BYTE_ORDER_MARK).lstrip(b"\r\n")
     return bool(envelope_end(start)) or starts_with_field(start)
 
@@ -360,6 +363,7 @@ def _maildir_folders(folder: str) -> list[str]:
 
 
 def _is_maildir(folder: str) -> bool:
+    """Return whether the folder has a Maildir's subfolders."""
     return bool(_maildir_folders(folder))
 
 

@@ -334,6 +334,7 @@ def _codec_named(charset: bytes) -> str:
 
 
 def _without_zero_width(text: bytes) -> bytes:
+    """Return the text without the invisible characters that can break a word up."""
     return text if text.isascii() else re.sub(_ZERO_WIDTH, b"", text)
 
 

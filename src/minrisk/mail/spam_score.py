@@ -94,6 +94,7 @@ def weight_function(totals: Totals) -> Callable[[int, int], Weight]:
 
 
 def _log_ratio(spam: float, ham: float) -> float:
+    """Return the log of the ratio of the two counts, both smoothed."""
     return math.log((spam + ScoreSettings.smoothing) / (ham + ScoreSettings.smoothing))
 
 

@@ -73,4 +73,5 @@ def former_digest(mail: Message) -> bytes | None:
 
 
 def _format_of(database: sqlite3.Connection) -> int:
+    """Return the number of the store's format."""
     return int(database.execute("PRAGMA user_version").fetchone()[0])

@@ -172,10 +172,12 @@ def dump_to_file(folder: str, path: str | os.PathLike[str], *, force: bool) -> N
 
 
 def _json_line(value: object) -> bytes:
+    """Return the value as one line of compact JSON."""
     return json.dumps(value, separators=(",", ":")).encode() + b"\n"
 
 
 def _encoded_cell(cell: object) -> object:
+    """Return a cell as JSON can hold it, which for bytes is in Base64."""
     return base64.b64encode(cell).decode() if isinstance(cell, bytes) else cell
 
 

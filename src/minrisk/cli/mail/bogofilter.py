@@ -256,6 +256,7 @@ def _classify(group: Iterator[RawMail], flags: Flags, output: BinaryIO) -> Itera
 
 
 def _learn_verdict(mail: RawMail, label: Label, flags: Flags) -> None:
+    """Learn the mail by its verdict, or warn if the store is busy."""
     if not learning.learn_verdict(flags.folder, _parsed(mail, flags), label):
         tell("Warning: Another program is writing to the store, so this mail is not learnt.")
 
@@ -275,6 +276,7 @@ def _probabilities(mails: Iterator[Message], flags: Flags) -> Iterator[float]:
 
 
 def _log(line: str) -> None:
+    """Write the line to the system's mail log, except on Windows."""
     if sys.platform != "win32":
         import syslog
 

@@ -78,6 +78,7 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str | None, as_jso
 
 
 def _tell_of_mails_in_both(count: int) -> None:
+    """Say how many mails were left out for having both labels, if any were."""
     if count:
         notice(f"Left out {count:,} mail(s) that are among both the spam and the ham.")
 
@@ -138,6 +139,7 @@ def _name_of(review: "Review") -> str:
 
 
 def _review_as_json(review: "Review", with_clues: bool) -> dict[str, object]:
+    """Return what `--json` prints of one reviewed mail."""
     from minrisk.mail.clues import SHOWN_CLUES
 
     result = {"mail": _name_of(review), "label": review.label, "probability": review.probability}

@@ -33,6 +33,7 @@ store_option = flag(
 
 
 def _cost_option(name: str, event: str, default: float) -> Callable[[F], F]:
+    """Return the option that sets the cost of this event."""
     text = f"The cost of {event}.  [default: {formatting.number(default)}]"
     return flag(f"{name} X", text, float, default=default, show_default=False)
 

@@ -118,6 +118,7 @@ COMMANDS = [stats, prune, dump, restore, import_]
 
 
 def _show_stats(stats: "MailStats", as_json: bool) -> None:
+    """Print what the store holds."""
     if as_json:
         show_json(stats)
         return
@@ -141,6 +142,7 @@ def _show_stats(stats: "MailStats", as_json: bool) -> None:
 
 
 def _show_errors(error: str, wrong: int, unsure: int, *, total: int) -> None:
+    """Print the shares of one label's mails that were wrong, and that were unsure."""
     say(
         f"          {formatting.percent(wrong / total, decimals=1)} of {error} "
         f"({wrong:,} of {total:,}), and {formatting.percent(unsure / total, decimals=1)} unsure"

@@ -14,6 +14,7 @@ from minrisk.base.runtime.prefetch import prefetch
 
 
 def _bin_codes_numpy(x: Floats, edges: Floats) -> Integers:
+    """Do what `bin_codes` does, with NumPy."""
     codes = np.empty(x.shape[::-1], np.int32)
     for j, column in enumerate(x.T):
         codes[j] = np.where(np.isnan(column), 0, np.searchsorted(edges[j], column) + 1)
@@ -54,6 +55,7 @@ def bin_codes(x: Floats, edges: Floats) -> Integers:
 
 
 def _translate_codes_numpy(codes: Integers, offsets: Integers, table: Array) -> Array:
+    """Do what `translate_codes` does, with NumPy."""
     return np.asarray(table[codes + offsets[:-1, None]])
 
 
@@ -73,6 +75,7 @@ def translate_codes(codes: Integers, offsets: Integers, table: Array) -> Array:
 def _count_codes_numpy(
     codes: Integers, offsets: Integers, labels: Integers, weights: Floats, n_classes: int
 ) -> Floats:
+    """Do what `count_codes` does, with NumPy."""
     width = int(offsets[-1])
     cells = codes + offsets[:-1, None] + labels.astype(np.int64) * width
     repeated = np.broadcast_to(weights, cells.shape)
@@ -105,6 +108,7 @@ def count_codes(
 
 
 def _add_lookups_numpy(codes: Integers, offsets: Integers, table: Floats, scores: Floats) -> None:
+    """Do what `add_lookups` does, with NumPy."""
     slots = codes + offsets[:-1, None]
     for score, values in zip(scores, table):
         score += values[slots].sum(axis=0)
@@ -145,6 +149,7 @@ def add_lookups(codes: Integers, offsets: Integers, table: Floats, scores: Float
 def _count_pairs_numpy(
     codes: Integers, offsets: Integers, labels: Integers, weights: Floats, counts: Floats
 ) -> None:
+    """Do what `count_pairs` does, with NumPy."""
     n_classes, width, _ = counts.shape
     slots = codes + offsets[:-1, None]
     for j, size in enumerate(np.diff(offsets)):
@@ -185,6 +190,7 @@ def count_pairs(
 
 
 def _integer_codes_numpy(x: Array, limit: int, codes: Integers) -> int:
+    """Do what `integer_codes` does, with NumPy."""
     values = x.T.astype(np.float64)
     values[values < 0] = limit
     values = np.where(np.isnan(values), -1.0, values)
@@ -230,6 +236,7 @@ def integer_codes(x: Array, limit: int, codes: Integers) -> int:
 
 
 def _count_integers_numpy(x: Array, labels: Integers, weights: Floats, counts: Floats) -> bool:
+    """Do what `count_integers` does, with NumPy."""
     codes = np.empty(x.shape[::-1], np.int32)
     if _integer_codes_numpy(x, counts.shape[2] - 1, codes) < 0:
         return False
@@ -276,6 +283,7 @@ def count_integers(x: Array, labels: Integers, weights: Floats, counts: Floats) 
 def _count_four_numpy(
     four: tuple[Array, ...], labels: Integers, weights: Floats, counts: Floats
 ) -> bool:
+    """Do what `count_four` does, with NumPy."""
     return _count_integers_numpy(np.column_stack(four), labels, weights, counts)
 
 

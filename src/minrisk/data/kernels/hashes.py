@@ -26,6 +26,7 @@ def salt_of(columns: Array) -> Array:
 
 
 def _hash_rows_numpy(bits: Array, salts: Array) -> Array:
+    """Do what `hash_rows` does, with NumPy."""
     return np.asarray(scramble(bits + salts).sum(axis=1, dtype=np.uint64))
 
 

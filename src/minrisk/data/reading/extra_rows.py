@@ -167,7 +167,8 @@ def _ends_in_sum(column: pl.Series) -> bool:
     if not column.dtype.is_numeric():
         return False
     values = column.cast(pl.Float64).fill_null(0).to_numpy()
-    terms, total = values[:-1], values[-1]
+    terms = values[:-1]
+    total = values[-1]
     if not total or not np.isfinite(values).all() or np.count_nonzero(terms) <= _FEWEST_NUMBERS:
         return False
     return bool(np.isclose(terms.sum(), total, rtol=_SUM_TOLERANCE))

@@ -41,10 +41,12 @@ _FORMS = ("distribution", "independent", "mixture")
 
 
 def _diagonal_normal(mean: ArrayLike, variance: ArrayLike = 1.0) -> Normal:
+    """Return the normal distribution whose columns are independent."""
     return Normal(mean, np.diag(np.broadcast_to(variance, np.shape(mean))))
 
 
 def _flowers() -> Densities:
+    """Return two normal classes in a plane, with different covariances."""
     return {
         "blue": Normal([5.8, 2.6], [[0.5, 0.2], [0.2, 0.3]]),
         "green": Normal([4.6, 3.0], [[0.9, -0.35], [-0.35, 0.5]]),
@@ -60,14 +62,17 @@ def _xor() -> Densities:
 
 
 def _twonorm() -> Densities:
+    """Return two standard normal classes with opposite means."""
     return {0: _diagonal_normal(_TWONORM_MEAN), 1: _diagonal_normal(-_TWONORM_MEAN)}
 
 
 def _ringnorm(inner_mean: ArrayLike) -> Densities:
+    """Return a narrow normal class inside a wide one, in 20 dimensions."""
     return {0: _diagonal_normal(np.zeros(20), 4.0), 1: _diagonal_normal(inner_mean)}
 
 
 def _threenorm() -> Densities:
+    """Return the mixture of twonorm's classes, against a third normal."""
     alternating_signs = (-1) ** np.arange(20)
     return {
         0: mixture_of(list(_twonorm().values())),
@@ -140,6 +145,7 @@ def read_problem(path: str | os.PathLike[str]) -> ProblemFile:
 
 
 def _parse_problem(document: _TomlTable) -> ProblemFile:
+    """Return the problem that a TOML document defines, or refuse it."""
     allowed = ["classes", "noise"]
     for key in document:
         if key not in allowed:
@@ -158,6 +164,7 @@ def _parse_problem(document: _TomlTable) -> ProblemFile:
 
 
 def _parse_density(table: _TomlTable) -> Distribution:
+    """Return the distribution that a TOML table defines, or refuse it."""
     forms = [form for form in _FORMS if form in table]
     if len(forms) != 1 or (forms != ["distribution"] and len(table) > 1):
         raise MinriskError(

@@ -183,6 +183,7 @@ def predictions_of(
 
 
 def _check_problem(problem: object) -> None:
+    """Refuse anything but a `Problem`."""
     if not isinstance(problem, Problem):
         raise MinriskError(
             f"The problem is {quote(problem)}. Give a Problem, such as Problem.named('xor')."

@@ -196,6 +196,7 @@ def training_rows(problem: Problem, n: int, seed: int, repeat: int = 0) -> tuple
 
 
 def _draw(problem: Problem, n: int, random: np.random.Generator) -> tuple[Floats, Array]:
+    """Return n random rows of the problem with its noise columns, and their labels."""
     x, codes = problem._mixture.draw(n, random)
     noise = random.standard_normal((n, problem.noise))
     return np.hstack([x, noise]), problem.classes_[codes]

@@ -131,6 +131,7 @@ def _split(cells: Cells, chosen: Flags, directions: Floats) -> Iterator[Cells]:
 
 
 def _chunks(count: int, size: int) -> Iterator[Integers]:
+    """Yield the numbers from 0 to under `count`, in runs of at most `size`."""
     for start in range(0, count, size):
         yield np.arange(start, min(start + size, count))
 

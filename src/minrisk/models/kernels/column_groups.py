@@ -17,6 +17,7 @@ _RIDGE = 2
 def _follow_groups_numpy(
     codes: Integers, links: Integers, bins: Integers, cells: Integers
 ) -> Integers:
+    """Do what `follow_groups` does, with NumPy."""
     row_cells = np.ones((len(links) + 1, codes.shape[1]), np.int32)
     for group, (parent, column, first_bin, size, start) in enumerate(links):
         row_cells[group] = cells[start + row_cells[parent] * size + bins[first_bin + codes[column]]]
@@ -54,6 +55,7 @@ def _leave_one_out_numpy(
     parent: Array,
     strength: float,
 ) -> Array:
+    """Do what `leave_one_out` does, with NumPy."""
     n = len(own_weights)
     smoothed = counts.astype(np.float32).take(cells[:n], axis=1)
     smoothed[labels[:n], np.arange(n)] = np.maximum(counts[labels[:n], cells[:n]] - own_weights, 0)
@@ -102,6 +104,7 @@ def _leave_group_out_numpy(
     parent: Array,
     strength: float,
 ) -> Array:
+    """Do what `leave_group_out` does, with NumPy."""
     n_classes, n = parent.shape
     stop = starts[-1]
     entity_of_row = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
@@ -155,6 +158,7 @@ def leave_group_out(
 def _split_cells_numpy(
     parent_cells: Integers, bins: Integers, n_bins: int, n_keys: int
 ) -> tuple[Integers, Integers]:
+    """Do what `split_cells` does, with NumPy."""
     keys = parent_cells * np.int32(n_bins) + bins
     occurs = np.bincount(keys, minlength=n_keys) > 0
     return np.flatnonzero(occurs), np.cumsum(occurs, dtype=np.int32)[keys]
@@ -187,6 +191,7 @@ def split_cells(
 
 
 def _thin_numpy(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:
+    """Do what `thin` does, with NumPy."""
     probability = np.minimum(
         mass.astype(np.float64) * count / max(mass.sum(dtype=np.float64), 1e-30), 1
     )
@@ -222,6 +227,7 @@ def thin(mass: Array, count: int, start: float) -> tuple[Integers, Floats]:
 def _residual_gains_numpy(
     keys: Integers, bins: Integers, tried: Integers, sizes: Integers, statistics: Floats
 ) -> Floats:
+    """Do what `residual_gains` does, with NumPy."""
     starts = np.append(0, np.cumsum(sizes[tried]))
     shape = int(keys.max(initial=0)) + 1, int(starts[-1])
     cells = (bins.take(tried, axis=1) + starts[:-1] + keys[:, None] * shape[1]).ravel()

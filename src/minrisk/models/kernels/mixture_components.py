@@ -14,6 +14,7 @@ _ROWS = 128
 def _gather_parts_numpy(
     z: Array, components: Integers, weights: Floats, starts: Integers
 ) -> Floats:
+    """Do what `gather_parts` does, with NumPy."""
     order = np.argsort(components, kind="stable")
     rows = np.column_stack([z[order], np.ones(len(z))]) * np.sqrt(weights[order, None])
     return np.asarray(rows, np.float64)
@@ -57,6 +58,7 @@ def tiled(whitening: Floats, centres: Floats) -> tuple[Floats, Floats]:
 
 
 def _part_distances_numpy(z: Floats, tiles: Floats, centres: Floats) -> Floats:
+    """Do what `part_distances` does, with NumPy."""
     whitening = tiles.reshape(*tiles.shape[:3], 4, 4).swapaxes(2, 3).reshape(*centres.shape, -1)
     residuals = (
         matrix[:, : len(z)] @ z - centre[:, None] for matrix, centre in zip(whitening, centres)
@@ -117,6 +119,7 @@ def _add_student_odds_numpy(
     owners: Integers,
     odds: Array,
 ) -> None:
+    """Do what `add_student_odds` does, with NumPy."""
     scaled = (distances + degrees_of_freedom) * scale[:, None]
     densities = np.maximum(scaled.min(axis=0) / scaled, LEAST_PART ** (1 / power)) ** power
     odds += (owners == np.arange(len(odds))[:, None]) @ densities

@@ -14,6 +14,7 @@ _MOST_BROADCAST_CELLS = 100_000
 
 
 def _shifted_sums_numpy(x: Floats, labels: Integers, weights: Floats, n_classes: int) -> Floats:
+    """Do what `shifted_sums` does, with NumPy."""
     sums = np.zeros((4, n_classes, x.shape[1]))
     for label in np.unique(labels):
         rows = x[labels == label]
@@ -65,6 +66,7 @@ def shifted_sums(x: Floats, labels: Integers, weights: Floats, n_classes: int) -
 
 
 def _column_sums_numpy(column: Floats, order: Integers, runs: Integers, weights: Floats) -> Floats:
+    """Do what `column_sums` does, with NumPy."""
     values = column[order] if len(order) else column
     sums = np.zeros((4, len(runs)))
     for label, (start, stop, first_weight) in enumerate(runs):
@@ -118,6 +120,7 @@ def normal_terms(x: Floats, mean: Floats, scale: Floats, peak: Floats) -> Floats
 
 
 def _add_normal_numpy(x: Floats, mean: Floats, scale: Floats, peak: Floats, scores: Floats) -> None:
+    """Do what `add_normal` does, with NumPy."""
     for label, score in enumerate(scores):
         score += normal_terms(x, mean[label], scale[label], peak[label]).sum(axis=1)
 
@@ -144,6 +147,7 @@ def add_normal(x: Floats, mean: Floats, scale: Floats, peak: Floats, scores: Flo
 
 
 def _square_sums_numpy(x: Floats, mean: Floats, scale: Floats) -> Floats:
+    """Do what `square_sums` does, with NumPy."""
     with np.errstate(all="ignore"):
         if x.size * len(mean) < _MOST_BROADCAST_CELLS:
             return np.asarray(np.square((x - mean[:, None]) * scale[:, None]).sum(axis=2))
@@ -172,6 +176,7 @@ def square_sums(x: Floats, mean: Floats, scale: Floats) -> Floats:
 def _add_four_squares_numpy(
     four: tuple[Floats, ...], mean: Floats, scale: Floats, sums: Floats
 ) -> None:
+    """Do what `add_four_squares` does, with NumPy."""
     sums += _square_sums_numpy(np.column_stack(four), mean, scale)
 
 
@@ -212,6 +217,7 @@ def square_sums_by_column(columns: Iterable[Floats], mean: Floats, scale: Floats
 def _centre_by_class_numpy(
     x: Floats, labels: Integers, weights: Floats, mean: Floats, starts: Integers
 ) -> Floats:
+    """Do what `centre_by_class` does, with NumPy."""
     order = np.argsort(labels, kind="stable")
     return np.asarray((x[order] - mean[labels[order]]) * np.sqrt(weights[order, None]))
 
@@ -235,6 +241,7 @@ def centre_by_class(
 
 
 def _square_distances_numpy(whitened: Floats, centres: Floats, out: Floats) -> None:
+    """Do what `square_distances` does, with NumPy."""
     out[:] = ((whitened - centres[:, :, None]) ** 2).sum(axis=1)
 
 
@@ -257,6 +264,7 @@ def square_distances(whitened: Floats, centres: Floats, out: Floats) -> None:
 def _centred_products_numpy(
     x: Floats, centre: Floats, coefficients: Floats, constants: Floats
 ) -> Floats:
+    """Do what `centred_products` does, with NumPy."""
     return np.asarray(coefficients @ (x - centre).T + constants[:, None])
 
 

@@ -38,6 +38,7 @@ Grown = tuple[Integers, Flags, Floats]
 def _grow_tree_numpy(
     codes: Array, sizes: Integers, signs: Integers, n_categorical: int, derivatives: Floats
 ) -> Grown:
+    """Do what `grow_tree` does, with NumPy."""
     d = len(sizes)
     n_numeric = len(sizes) - n_categorical
     offsets = offsets_of(sizes)
@@ -307,6 +308,7 @@ def _add_trees_numpy(
     values: Floats,
     scores: Floats,
 ) -> None:
+    """Do what `add_trees` does, with NumPy."""
     step = max(1, _MOST_TWIN_CELLS // max(codes.shape[1], 1))
     for start in range(0, len(roots), step):
         nodes = np.repeat(roots[start : start + step, None], codes.shape[1], axis=1)

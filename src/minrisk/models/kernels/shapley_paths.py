@@ -71,6 +71,7 @@ def _add_path_values_numpy(
     contrast: Floats,
     out: Floats,
 ) -> None:
+    """Do what `add_path_values` does, with NumPy."""
     depths, asked, *conditions = nodes.T
     parents = parents_of(depths)
     cells = codes[asked]
@@ -170,6 +171,7 @@ def add_path_values(
 def _walk_distances_numpy(
     steps: Array, precision: Array, gradients: Array, initial: Array, ends: Integers
 ) -> Array:
+    """Do what `walk_distances` does, with NumPy."""
     halves = np.tril(precision, -1) + np.tril(precision)
     moves = np.cumsum(steps * (halves @ steps + gradients[:, :, None]), axis=1)[:, ends - 1]
     return np.asarray(moves + initial[:, None, None])

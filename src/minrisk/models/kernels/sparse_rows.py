@@ -23,6 +23,7 @@ def _sum_by_class_numpy(
     weights: Floats,
     sums: Floats,
 ) -> float:
+    """Do what `sum_by_class` does, with NumPy."""
     lengths = np.diff(starts)
     cells = np.repeat(labels.astype(np.int64) * sums.shape[1], lengths) + columns
     sums += np.bincount(cells, values * np.repeat(weights, lengths), sums.size).reshape(sums.shape)
@@ -56,6 +57,7 @@ def sum_by_class(
 def _add_product_numpy(
     values: Floats, columns: Integers, starts: Integers, table: Floats, scores: Floats
 ) -> None:
+    """Do what `add_product` does, with NumPy."""
     rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     for score, coefficients in zip(scores, table):
         score += np.bincount(rows, values * coefficients[columns], len(score))
@@ -78,6 +80,7 @@ def add_product(
 def _products_numpy(
     values: Array, columns: Integers, starts: Integers, table: Floats, lanes: Sized
 ) -> Floats:
+    """Do what `products` does, with NumPy."""
     scores = np.zeros((len(lanes), len(starts) - 1))
     _add_product_numpy(values, columns, starts, table.T, scores)
     negative = np.searchsorted(starts, np.flatnonzero(values < 0), "right") - 1

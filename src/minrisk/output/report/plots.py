@@ -132,7 +132,8 @@ def _scores(evaluation: Evaluation, ax: Axes) -> None:
     """Draw a histogram of the scores of the positive class, and one of the others'."""
     ranking = evaluation.scored_rows.ranking
     scores = as_given(evaluation, ranking.scores)
-    low, high = scores.min(), scores.max()
+    low = scores.min()
+    high = scores.max()
     margin = 0.0
     if high - low <= 1e-12 * abs(high):  # Scores that differ only in their last bits leave no room.
         margin = (abs(high) or 1) / 2

@@ -182,7 +182,8 @@ class ColumnParser:
         if days.count() <= text.count() / 2 or self.conventions.is_strict:
             text = self._without_unit(text)
         if days.count() == text.count():
-            amounts, own_mark = days.clear(), None
+            amounts = days.clear()
+            own_mark = None
         else:
             amounts, own_mark = self._amounts(text)
 
