@@ -10,6 +10,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.data.tables.columns import numbers_of, words_of
 from minrisk.data.tables.labels import Labels
+from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import codes_on
 from minrisk.models.fitting.rare_values import People
 from minrisk.models.model import FittedModel
