@@ -9,7 +9,7 @@ _ABOUT_FILES = {
     "{--no-header}",
     "no-header": "{source} seems to have no header, so its columns are called column_1 to {last}. "
     "If line {line} is one, give {--header}.",
-    "two-row-header": "{source}: lines {line} and {next} are taken as one header. If only the "
+    "two-row-header": "{source}: lines {line} to {next} are taken as one header. If only the "
     "first is: {--header}",
     "pattern-names": "{source}: an underscore is added to the name {columns}.",
     "repeated-names": "{source} repeats some names, so the later columns are called {columns}.",
