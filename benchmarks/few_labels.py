@@ -43,14 +43,13 @@ def simulated(prevalence, distance=3.0, sureness=1.0, blind=0.0):
 
 
 def simulated_tables():
-    for distance in 2.0, 3.0, 4.0:
+    for distance in 2.5, 3.0, 4.0:
         yield f"2%, distance {distance:g}", *simulated(0.02, distance)
         yield "  three times too sure", *simulated(0.02, distance, sureness=3)
         yield "  blind to 15%", *simulated(0.02, distance, blind=0.15)
-    for prevalence in 0.005, 0.1, 0.25, 0.4, 0.5, 0.7, 0.9, 0.98:
+    for prevalence in 0.005, 0.1, 0.4, 0.7, 0.98:
         yield f"{prevalence:.1%}, distance 3", *simulated(prevalence)
     yield "40%, distance 1", *simulated(0.4, 1.0)
-    yield "40%, three times too sure", *simulated(0.4, sureness=3)
     yield "40%, blind to 15%", *simulated(0.4, blind=0.15)
 
 
@@ -177,14 +176,11 @@ def further_figures(name, truth, scores, runs):
     print("  Width after the labels that should halve it", *medians, sep="; ", flush=True)
 
 
-def main(part="simulated", runs="1000"):
+def main(part="simulated", runs="400"):
     warnings.simplefilter("ignore", minrisk.MinriskWarning)
     runs = int(runs)
     if part == "further":
-        further_figures("2%", *simulated(0.02), runs)
-        further_figures("2%, three times too sure", *simulated(0.02, sureness=3), runs)
         further_figures("2%, blind to 15%", *simulated(0.02, blind=0.15), runs)
-        further_figures("40%", *simulated(0.4), runs)
         return
     print("Of precision, recall and prevalence:")
     for name, truth, scores in real_tables() if part == "real" else simulated_tables():

@@ -15,8 +15,8 @@ from minrisk.evaluation.score_columns import within_unit_range
 
 # So large a share of the labels is set aside for the rarer side of the threshold, where that has
 # so large a share of the rows. It makes the precision's interval a third as wide as at random.
-_RARER_SHARES = (0.0, 0.01, 0.025, 0.1, 0.5)
-_SET_ASIDE_SHARES = (0.115, 0.125, 0.2, 0.15, 0.0)
+_RARER_SHARES = (0.0, 0.01, 0.015, 0.025, 0.1, 0.5)
+_SET_ASIDE_SHARES = (0.115, 0.138, 0.14, 0.2, 0.15, 0.0)
 # A row's working probability is drawn this far towards the mean. That keeps labels among the low
 # scores, where a classifier's blind spots lie.
 _DISTRUST = 0.07

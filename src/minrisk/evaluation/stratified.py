@@ -187,7 +187,8 @@ class StratifiedRows(SamplingDesign):
                 too_little = growth
             else:
                 enough = growth
-        return math.ceil(bootstrap.grown(enough).n_labels.sum() - bootstrap.n_labels.sum())
+        added = bootstrap.grown(enough).n_labels - bootstrap.n_labels
+        return math.ceil(float(added.sum()))
 
     @property
     def _row_of_entry(self) -> Integers:
@@ -370,7 +371,7 @@ class _StratifiedBootstrap:
         A stratum's part is shared out among its entries by how far each moves the figure that way.
         """
         pushes = np.maximum(direction * self._deviations, 0.0)
-        claims = self.multiplicities * pushes
+        claims = self.multiplicities.astype(np.float64) * pushes
         shares = ratio(claims, self._by_stratum(claims)[self.strata])
         effects = self._by_stratum(shares * pushes) * self._weights * self._unlabelled_shares
         parts = np.full(len(self.sizes), _OTHER_PRIOR)
