@@ -22,6 +22,7 @@ from tests.mail.letters import letters
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 reduce_garbage_collection()
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime would report each test to its makers.
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -24,6 +24,7 @@ _PYTHON_SPELLINGS = {
     "--independent": "independent=True",
     "--keep-totals": "keep_totals=True",
     "--kind": "kinds",
+    "--meaning": "meaning=True",
     "--no-header": "header=False",
     "--prior": "priors",
     "--replace": "replace=True",

@@ -128,6 +128,10 @@ _ABOUT_MODELS = {
     "out-of-fold rows from {before:figure} to {after:figure}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
     "text-on-card": "A scorecard has no table for free text, so {columns} is left out.",
+    "meaning-would-help": "With so few labels for each class, {--meaning} would probably help. It "
+    "adds what the text in {columns} means, from a pretrained encoder that is downloaded once.",
+    "idle-meaning": "The rows do not show that the text's meaning helps, so the model leaves it "
+    "out, and needs no encoder.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
     "groups-unknown": "The rows lack {column}, which says whose each is. So no new level or word "

@@ -68,6 +68,12 @@ if TYPE_CHECKING:
 @flag(
     "--transform", "Make numbers more nearly normal first, for naive, lda and qda.", ["yeo-johnson"]
 )
+@flag(
+    "--meaning",
+    "Also weigh what each text means. A pretrained encoder of 23 MB is downloaded once.",
+    is_flag=True,
+)
+@flag("--encoder NAME", "As --meaning, with this Hugging Face model, or the one in this folder.")
 @flag("--group COLUMN", "Whose each row is, such as a customer. The test is then on new ones.")
 @flag("--time COLUMN", "When each row was. The test is then on the last third.")
 @flag(
@@ -110,6 +116,8 @@ def train(
       minrisk train loans.csv --target outcome --cost bad good 5 --cost good bad 1
     """
     costs = costs_from(flags)
+    if (encoder := flags.pop("encoder")) is not None:
+        flags["meaning"] = encoder
     is_default_name = output is None
     output = output or _default_model_path(files[0])
     tables = [*files, flags["test"]] if flags["test"] else files

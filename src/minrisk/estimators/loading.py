@@ -61,6 +61,7 @@ def _parameters_of(model: Model) -> dict[str, Any]:
         "transform": recipe.transform,
         "random_state": recipe.seed,
         "monotone": dict(recipe.monotone) or None,
+        "meaning": recipe.encoder or False,
         "n_jobs": None,
     }
     if scale := recipe.scale:

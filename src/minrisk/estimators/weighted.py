@@ -11,8 +11,10 @@ from minrisk.data.reading.column_kinds import Kinds
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Table
 from minrisk.estimators.base import BayesEstimator
+from minrisk.models.default.learn_meaning import idle_meaning_notices, require_text
 from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.fitting.fit import Options
+from minrisk.models.meaning.encoder_files import Meaning, find_encoder
 from minrisk.models.model import Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Recipe, Scale
@@ -35,12 +37,16 @@ class BayesClassifier(BayesEstimator):
         n_jobs: As for `NaiveBayes`.
         monotone: For two classes, such as `{"income": "down"}`: as that column grows, the
             probability of `classes_[1]` never moves the other way. Name a column or its position.
+        meaning: Also weigh what each text means, through the extra `meaning`. True takes the
+            default encoder, which is downloaded once. Or give a hub model's name, or a folder.
 
     >>> X = [[a, b] for a in range(20) for b in range(20)]
     >>> y = ["same" if (a < 10) == (b < 10) else "differ" for a, b in X]
     >>> BayesClassifier().fit(X, y).predict([[3, 4], [3, 17]]).tolist()
     ['same', 'differ']
     """
+
+    meaning: Meaning = False  # A pickle of an earlier release has no such parameter.
 
     def __init__(
         self,
@@ -49,8 +55,10 @@ class BayesClassifier(BayesEstimator):
         random_state: int | None = 0,
         n_jobs: int | None = None,
         monotone: Mapping[Any, str] | None = None,
+        meaning: Meaning = False,
     ) -> None:
         self.monotone = monotone
+        self.meaning = meaning
         self.kinds = kinds
         self.priors = priors
         self.random_state = random_state
@@ -62,11 +70,18 @@ class BayesClassifier(BayesEstimator):
             raise MinriskError(
                 f"random_state is {quote(seed)}. Give a whole number from 0 to 2^32 - 1."
             )
-        recipe = Recipe("auto", seed=int(seed), monotone=as_monotone(self.monotone))
+        recipe = Recipe(
+            "auto",
+            seed=int(seed),
+            monotone=as_monotone(self.monotone),
+            encoder=find_encoder(self.meaning),
+        )
         return Options(recipe, kinds=self.kinds, priors=self.priors)
 
     def _finish_first_fit(self, model: Model, table: Table) -> Model:
-        for notice in fallback_notices(model.plan):
+        if model.plan.recipe.encoder:
+            require_text(model.plan.kinds)
+        for notice in *fallback_notices(model.plan), *idle_meaning_notices(model.plan):
             warn(notice)
         return super()._finish_first_fit(model, table)
 

@@ -10,7 +10,15 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.data.tables.tokens import tokens_of
 from minrisk.explaining.term_explainer import BatchValues, TermExplainer
 from minrisk.explaining.typical import Player, TypicalRows, slots_on
-from minrisk.models.terms import LinearTerm, Numbers, QuadraticTerm, TableTerm, WordCounts
+from minrisk.models.meaning.meaning_factor import meaning_scores
+from minrisk.models.terms import (
+    LinearTerm,
+    MeaningTerm,
+    Numbers,
+    QuadraticTerm,
+    TableTerm,
+    WordCounts,
+)
 from minrisk.models.textbook.linear import add_linear
 from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
 from minrisk.models.textbook.text import Words
@@ -95,6 +103,18 @@ def words_explainer(typical: TypicalRows, terms: list[LinearTerm]) -> TermExplai
             values.add(player, scores * _damping(lengths, term))
 
     return TermExplainer(base, add_values)
+
+
+def meaning_explainer(typical: TypicalRows, term: MeaningTerm) -> TermExplainer:
+    """Return the explainer of a text's meaning, which is one player beside its words."""
+    player = Player(term.column, by_meaning=True)
+    filled = term.weight / typical.model.summary.totals.sum()
+    base = filled * (term.slopes @ term.mean + term.intercepts)
+
+    def add_values(values: BatchValues) -> None:
+        values.add(player, meaning_scores(term, values.batch) - base[:, None])
+
+    return TermExplainer(base, add_values, steps_per_row=len(term.mean))
 
 
 def word_scores(typical: TypicalRows, column: int, words: tuple[str, ...]) -> Floats:

@@ -69,7 +69,13 @@ def reason_columns(
         winners = np.where(values > 0, first[rows], second[rows])
         losers = np.where(values > 0, second[rows], first[rows])
         if model.plan.kinds[column] == "text":
-            facts = _text_facts(shapley, table[rows], column, winners, losers, values)
+            of_meaning = explained.by_player.get(Player(column, by_meaning=True))
+            meaning_shares = (
+                np.zeros(len(rows)) if of_meaning is None else of_meaning[rows] / values
+            )
+            facts = _text_facts(
+                shapley, table[rows], column, winners, losers, values, meaning_shares
+            )
         else:
             support = {
                 player: np.sign(values) * of_player[rows]
@@ -158,8 +164,12 @@ def _text_facts(
     winners: Integers,
     losers: Integers,
     values: Floats,
+    meaning_shares: Floats,
 ) -> pl.Series:
-    """Return for each text the words that speak most for its winning class, as "has 'late'"."""
+    """Return for each text the words that speak most for its winning class, as "has 'late'".
+
+    Its meaning is named too, where that gives as large a share of the value as a word must.
+    """
     words, vocabulary = words_of(rows, column)
     scores = shapley.word_scores(column, vocabulary)
     facts = []
@@ -170,7 +180,10 @@ def _text_facts(
         least = min(max(_NEGLIGIBLE, _LEAST_WORD_SHARE * abs(value)), _SURELY_TELLING)
         strongest = np.argsort(-log_odds)[:_MOST_WORDS]
         quoted = [f"'{vocabulary[present[k]]}'" for k in strongest if log_odds[k] > least]
-        facts.append("has " + (", ".join(quoted) or "no telling word"))
+        causes = [", ".join(quoted)] if quoted else []
+        if len(present) and meaning_shares[row] >= _LEAST_WORD_SHARE:
+            causes.append("a telling meaning")
+        facts.append("has " + (" and ".join(causes) or "no telling word"))
     return pl.Series(facts, dtype=pl.String)
 
 

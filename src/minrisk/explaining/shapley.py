@@ -18,6 +18,7 @@ from minrisk.base.runtime.threads import map_in_order, single_threaded_blas
 from minrisk.data.tables.table import Table
 from minrisk.explaining.closed_forms import (
     linear_explainer,
+    meaning_explainer,
     quadratic_explainer,
     table_explainer,
     word_scores,
@@ -30,6 +31,7 @@ from minrisk.explaining.typical import Player, TypicalRows
 from minrisk.models.factor import Density
 from minrisk.models.terms import (
     LinearTerm,
+    MeaningTerm,
     MixtureTerm,
     QuadraticTerm,
     TableTerm,
@@ -213,6 +215,8 @@ def _explainers(typical: TypicalRows, terms: Iterable[Term]) -> Iterator[TermExp
                 yield quadratic_explainer(typical, term)
             case MixtureTerm():
                 yield mixture_explainer(term)
+            case MeaningTerm():
+                yield meaning_explainer(typical, term)
     if tables or trees:
         yield paths_explainer(typical, tables, trees)
     if words:

@@ -25,11 +25,12 @@ _LONGEST_TEXT = 200
 
 
 class Player(NamedTuple):
-    """What gets a Shapley value: a column's number, a part of its date, or its level."""
+    """What gets a Shapley value: a column's number, part of a date, level, words or meaning."""
 
     column: int
     part: DatePart | None = None
     by_level: bool = False
+    by_meaning: bool = False
 
     @classmethod
     def of(cls, axis: Axis) -> "Player":

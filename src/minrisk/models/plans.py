@@ -14,6 +14,7 @@ from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Sparse, Table
 from minrisk.models.factor import Factor, Smoothing
+from minrisk.models.meaning.encoder_files import Encoder
 from minrisk.models.summaries.summary import Summary
 
 ModelName = Literal["auto", "naive", "tan", "lda", "qda", "scorecard"]
@@ -59,7 +60,8 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The user's choices that shape a plan, which stores them. To change one takes a new fit.
 
-    `monotone` speaks of the second of two classes.
+    `monotone` speaks of the second of two classes. With an `encoder`, the default model also weighs
+    what each text means.
     """
 
     model: ModelName = "naive"
@@ -67,6 +69,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     seed: int = 0
     monotone: tuple[tuple[str | int, Direction], ...] = ()
     scale: Scale | None = None
+    encoder: Encoder | None = None
 
     def check_classes(self, classes: tuple[Label, ...]) -> None:
         """Refuse any number of classes but two, for a scorecard or for monotone columns."""

@@ -1,6 +1,6 @@
 """A fitted model as plain data: score(class) = log prior + the sum of its terms.
 
-The posterior is the softmax of the scores. A term is one of five shapes, and holds all that it
+The posterior is the softmax of the scores. A term is one of six shapes, and holds all that it
 takes to work it out, so a reader such as an exporter needs to know no model family.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.data.tables.table import Columns
 from minrisk.data.tables.tokens import TokenIndex, Tokens
+from minrisk.models.meaning.embedding import Embedder
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.calendar import DatePart, Horizon
 from minrisk.models.transforms.coding import Coding
@@ -160,7 +161,23 @@ class TreeTerm:
     gaps: Literal["look up"] = "look up"
 
 
-Term = TableTerm | LinearTerm | QuadraticTerm | MixtureTerm | TreeTerm
+@dataclass(frozen=True, eq=False)
+class MeaningTerm:
+    """Adds slopes[classes, d] @ v + intercepts[classes], where v is the vector of a column's text.
+
+    A blank text adds 0. The counted training texts have this `weight`, and this `mean` vector [d].
+    """
+
+    column: int
+    embedder: Embedder
+    slopes: Floats
+    intercepts: Floats
+    weight: float
+    mean: Floats
+    gaps: Literal["skip"] = "skip"
+
+
+Term = TableTerm | LinearTerm | QuadraticTerm | MixtureTerm | TreeTerm | MeaningTerm
 
 
 def axes_of(coding: Coding) -> list[Axis]:

@@ -429,6 +429,18 @@ class MemorisingSettings:
     """The floor of a cross-validated probability. Numerical."""
 
 
+@dataclass(frozen=True)
+class MeaningSettings:
+    """The terms of a text's meaning."""
+
+    shrinkage_strengths: tuple[float, ...] = (0.5, 4.0, 32.0)
+    """For each pair of terms, the rows per dimension that a sphere counts as. Empirical."""
+    folds: int = 5
+    """The folds from which the held-out evidence comes. Ten gain nothing. Empirical."""
+    few_rows_per_class: int = 200
+    """The mean rows in a class up to which `train` suggests an encoder. Empirical."""
+
+
 TUNING = Tuning()
 SAMPLING = SamplingSettings()
 BINNING = BinningSettings()
@@ -438,3 +450,4 @@ BLOCKS = BlockSettings()
 GROUP_SEARCH = GroupSearchSettings()
 BOOSTING = BoostingSettings()
 MEMORISING = MemorisingSettings()
+MEANING = MeaningSettings()

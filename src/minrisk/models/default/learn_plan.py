@@ -19,6 +19,7 @@ from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, Weigh
 from minrisk.models.default.coded_sample import CodedSample
 from minrisk.models.default.hyperparameters import BOOSTING, SAMPLING, SOLVER
 from minrisk.models.default.learn_bags import Bag, add_bag_terms, freeze_bag
+from minrisk.models.default.learn_meaning import add_meaning_terms
 from minrisk.models.default.learn_tabular import learn_tabular
 from minrisk.models.default.learn_trees import trial_run_gains, with_trees
 from minrisk.models.default.learn_weights import TermWeights
@@ -31,6 +32,7 @@ from minrisk.models.default.memorising import (
 )
 from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.factor import Factor
+from minrisk.models.meaning.encoder_files import Encoder
 from minrisk.models.monotone import signs_of
 from minrisk.models.plans import Plan, Recipe
 from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
@@ -50,7 +52,7 @@ def plan_weighted(
     """
     signs = signs_of(recipe, table, kinds)
     order = learning_order(table, labels, columns_of(kinds, FAMILIES), recipe.seed)
-    learner = _TermLearner.of(table, kinds, order, signs, recipe.seed)
+    learner = _TermLearner.of(table, kinds, order, signs, recipe)
     if labels.groups is not None and (labels.groups == labels.groups[0]).all():
         raise MinriskError("All rows are of one group, so none can judge the others. Give several.")
 
@@ -119,6 +121,7 @@ class _TermLearner:
         flags: Those of the numbers that are only absent or present.
         categories: The columns of levels, in the order of learning.
         bags: The bags of words, tokens or counts, as yet without weights.
+        encoders: The encoder of each text column whose meaning is to be weighed.
         signs: The direction of each monotone column.
         seed: The seed of every random choice.
     """
@@ -127,12 +130,18 @@ class _TermLearner:
     flags: Columns
     categories: Columns
     bags: list[Bag]
+    encoders: dict[int, Encoder]
     signs: dict[int, int]
     seed: int
 
     @classmethod
     def of(
-        cls, table: Table, kinds: tuple[str, ...], order: Columns, signs: dict[int, int], seed: int
+        cls,
+        table: Table,
+        kinds: tuple[str, ...],
+        order: Columns,
+        signs: dict[int, int],
+        recipe: Recipe,
     ) -> "_TermLearner":
         """Return the learner of a table whose columns have these kinds and are learnt in order."""
 
@@ -157,8 +166,9 @@ class _TermLearner:
             flags=flags,
             categories=of_kind("categorical"),
             bags=bags,
+            encoders=dict.fromkeys(texts, recipe.encoder) if recipe.encoder else {},
             signs=signs,
-            seed=seed,
+            seed=recipe.seed,
         )
 
     @property
@@ -179,13 +189,18 @@ class _TermLearner:
 
         weights = TermWeights(ValidationRows.of(sample, cases), self.seed)
         bags = [add_bag_terms(weights, sample.table, bag) for bag in self.bags]
+        meanings = [
+            add_meaning_terms(weights, sample.table, column, encoder)
+            for column, encoder in self.encoders.items()
+        ]
         factors: list[Factor] = []
         if coded is None:
             weights.fit(SOLVER.fine_tolerance)
         else:
             factors += learn_tabular(sample, coded, weights, self.seed)
         frozen_bags = [freeze_bag(bag, weights) for bag in bags]
-        return factors + [bag for bag in frozen_bags if bag is not None]
+        frozen_meanings = [meaning.frozen(weights) for meaning in meanings]
+        return factors + [each for each in (*frozen_bags, *frozen_meanings) if each is not None]
 
     def _coded(self, sample: Sample) -> CodedSample | None:
         """Return the sample's numbers and categories as codes, or None if it has only bags."""

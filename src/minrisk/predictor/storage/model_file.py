@@ -23,6 +23,8 @@ from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, Weigh
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.factor import Factor, Smoothing
+from minrisk.models.meaning.meaning_factor import WeightedMeaning
+from minrisk.models.meaning.vector_sums import VectorSums
 from minrisk.models.model import Model
 from minrisk.models.plans import Origin, Plan, Recipe, Settings
 from minrisk.models.scorecard.card import Scorecard
@@ -42,8 +44,12 @@ if TYPE_CHECKING:
     _AnyStatistic = Statistic
 else:  # These are the only types that a file can name.
     _WEIGHTED = Tabular, WeightedCategories, WeightedCounts, WeightedText, WeightedTokens
-    _AnyFactor = Union[*FAMILIES.values(), Multivariate, Tree, Scorecard, *_WEIGHTED]
-    _AnyStatistic = Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums
+    _AnyFactor = Union[
+        *FAMILIES.values(), Multivariate, Tree, Scorecard, WeightedMeaning, *_WEIGHTED
+    ]
+    _AnyStatistic = (
+        Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums | VectorSums
+    )
 
 
 class _Costs(msgspec.Struct, forbid_unknown_fields=True, tag="costs"):

@@ -14,6 +14,7 @@ from minrisk.evaluation.confusion import check_beta
 from minrisk.evaluation.estimate import Intervals, check_share
 from minrisk.evaluation.thresholds import PRECISION_UNDER_PRIORS
 from minrisk.models.external.external_model import Prototype
+from minrisk.models.meaning.encoder_files import Meaning, is_asked_for
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import ModelName, Transform
 
@@ -60,6 +61,7 @@ class Request:
     test: object
     by: str | None = None
     monotone: Any = None
+    meaning: Meaning = False
     scale: Any = None
     independent: bool = False
     horizon: str | float | None = None
@@ -79,6 +81,7 @@ class Request:
             "transform": self.transform,
             "monotone": as_monotone(self.monotone),
             "scale": self.scale is not None,
+            "meaning": is_asked_for(self.meaning),
             "scheduler": self.scheduler,
         }
         for name, is_given in given.items():
@@ -104,6 +107,10 @@ class Request:
             raise refusal(
                 "The model {model} cannot hold {--monotone}. Choose {--model auto} or scorecard.",
                 model=self.model,
+            )
+        if is_asked_for(self.meaning) and self.model != "auto":
+            raise refusal(
+                "Only the default model can weigh {--meaning}. Leave it out, or {--model} too."
             )
         if self.scale is not None and self.model != "scorecard":
             raise refusal("{--scale} sets a card's points. Give it with {--model scorecard}.")

@@ -11,6 +11,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs
 from minrisk.decisions.given_costs import GivenCosts
 from minrisk.models.external.external_model import ProbabilisticClassifier
+from minrisk.models.meaning.encoder_files import Meaning
 from minrisk.models.plans import ModelName, Transform
 from minrisk.predictor.frames import Data, PathLike, ReadingOptions, name_given
 from minrisk.predictor.listener import listening
@@ -39,6 +40,7 @@ def train(
     weight: str | None = None,
     by: str | None = None,
     monotone: Mapping[str, str] | None = None,
+    meaning: Meaning = False,
     scale: tuple[float, float, float] | None = None,
     priors: PriorsLike | None = None,
     transform: Transform = None,
@@ -81,6 +83,8 @@ def train(
         by: The column whose segments each get their own figures, in `evaluation.segments`.
         monotone: Such as `{"income": "down"}`: as that column grows, the positive class's
             probability never moves the other way.
+        meaning: Also weigh what each text means, through the extra `meaning`. True takes the
+            default encoder, which is downloaded once. Or give a hub model's name, or a folder.
         scale: A scorecard's points at some odds, those odds, and the points that double them. By
             default (600, 50, 20).
         priors: Each class's share of the live rows, where that differs from training.
@@ -124,6 +128,7 @@ def train(
         independent=independent,
         horizon=horizon,
         monotone=monotone,
+        meaning=meaning,
         scale=scale,
         prototype=prototype,
     )

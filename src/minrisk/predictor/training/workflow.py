@@ -20,6 +20,7 @@ from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.reading.targets import typed_label
+from minrisk.data.tables.columns import as_strings
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import given_priors
@@ -28,6 +29,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.sample_sheet import is_sample
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
+from minrisk.models.default.learn_meaning import idle_meaning_notices, meaning_hints, require_text
 from minrisk.models.default.learn_plan import fallback_notices
 from minrisk.models.external.external_model import calibration_notices
 from minrisk.models.external.feature_frames import FrameLayout
@@ -36,6 +38,8 @@ from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.rare_values import People, private_profiles
 from minrisk.models.fitting.splits import LATER_SHARE, Holdout, latest_share
 from minrisk.models.kernels import ahead
+from minrisk.models.meaning.embedding import embedder_of
+from minrisk.models.meaning.encoder_files import Encoder, find_encoder, is_asked_for
 from minrisk.models.model import FittedModel
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Recipe, Scale
@@ -204,6 +208,8 @@ def _train(
             notify(notice)
         options = _options(request, cells, rows, design, rule_setter.positive, notify)
         leaks = _leak_notices(rows, given, promises=request.promises)
+        if options.recipe.encoder:
+            _embed_ahead(options.recipe.encoder, rows, listener)
         tester = _Tester(
             request=request,
             cells=cells,
@@ -225,7 +231,9 @@ def _train(
     )
     if options.priors is not None:
         notify(Notice("test-at-priors"))
-    for notice in *fallback_notices(trial.tested.model.plan), *caveats:
+    plan = trial.tested.model.plan
+    hints = meaning_hints(plan, rows.count, len(rows.classes))
+    for notice in *fallback_notices(plan), *idle_meaning_notices(plan), *hints, *caveats:
         notify(notice)
     sample = rows.samples.random
     people = options.people(sample.table, sample.labels, trial.tested.model.origin.privacy)
@@ -311,12 +319,15 @@ def _options(
     monotone = as_monotone(
         unique_mapping(pairs, "A direction"), flipped=positive == rows.classes[0]
     )
+    if is_asked_for(request.meaning):
+        require_text(kinds.values())
     recipe = Recipe(
         model=request.model,
         transform=request.transform,
         seed=int(request.seed) if is_card or request.model == "auto" else 0,
         monotone=monotone,
         scale=Scale.of(request.scale, positive) if is_card else None,
+        encoder=find_encoder(request.meaning),
     )
     recipe.check_classes(rows.classes)
     if monotone:
@@ -327,6 +338,21 @@ def _options(
     options.settings(rows.classes)  # refuses wrong priors
     options.check_classes(rows.classes)
     return options
+
+
+def _embed_ahead(encoder: Encoder, rows: TrainingRows, listener: Listener) -> None:
+    """Embed the sample's texts under a progress bar. All fits then find their vectors ready."""
+    table = rows.samples.random.table
+    embedder = embedder_of(encoder)
+    texts = [
+        text
+        for column, kind in enumerate(rows.kinds.values())
+        if kind == "text"
+        for text in as_strings(table.column(column)).compact().levels
+    ]
+    texts = texts[: embedder.capacity]
+    with listener.progress("Embedding the texts", len(texts)) as advance:
+        embedder.of_texts(texts, advance)
 
 
 def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: bool) -> list[Notice]:
