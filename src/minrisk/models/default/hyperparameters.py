@@ -437,7 +437,7 @@ class MeaningSettings:
     """For each pair of terms, the rows per dimension that a sphere counts as. Empirical."""
     folds: int = 5
     """The folds from which the held-out evidence comes. Ten gain nothing. Empirical."""
-    few_rows_per_class: int = 200
+    few_rows_per_class: int = 100
     """The mean rows in a class up to which `train` suggests an encoder. Empirical."""
 
 

@@ -12,8 +12,8 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.levels import MIN_ROWS_PER_VALUE
 from minrisk.models.summaries.summary import Statistic
 
-# A class whose variance is under this share of all rows' has nearly one text's vector as its mean.
-_LEAST_VARIANCE_SHARE = 0.05
+# A class of unit vectors with a lower total variance has nearly one text's vector as its mean.
+_LEAST_VARIANCE = 0.03
 # A scatter matrix with a lower effective rank is that of so few texts that it could give them away.
 _LEAST_EFFECTIVE_RANK = 5
 # A variance of unit vectors under this is rounding error.
@@ -123,8 +123,7 @@ class VectorSums(Statistic, frozen=True, tag="vector-sums"):
     def class_hides_its_texts(self) -> Flags:
         """Whether each class has enough different texts that its mean is none of them."""
         variances = 1 - (self.means**2).sum(axis=1)
-        is_varied = variances > max(_LEAST_VARIANCE_SHARE * self.overall_variance, _ROUNDING)
-        return np.asarray(self.hashes.all(axis=1) & is_varied)
+        return np.asarray(self.hashes.all(axis=1) & (variances > _LEAST_VARIANCE))
 
     @property
     def scatter_hides_its_texts(self) -> bool:
