@@ -5,7 +5,7 @@ import subprocess
 import sys
 import zipfile
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 
