@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 
 import minrisk
 from minrisk import MinriskError, compare_models
+from minrisk.data.kernels.hashes import scramble
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.trained_stretch import trained_stretch
 
@@ -129,9 +130,14 @@ def test_a_sample_to_label_is_weighted_back_to_its_table(models):
 
 
 def test_rows_without_a_label_do_not_count(models):
-    still_open = MARCH.with_columns(y=pl.when(pl.int_range(1500) < 1000).then("y"))
-    expected = compare_models(models, MARCH[:1000]).to_dict()
+    still_open = MARCH.with_columns(pl.when(pl.int_range(1500) >= 500).then(pl.col("y", "amount")))
+    expected = compare_models(models, MARCH[500:]).to_dict()
     assert compare_models(models, still_open).to_dict() == expected
+
+
+def test_a_column_that_no_model_needs_may_be_unreadable(models):
+    odd = MARCH.with_columns(day=pl.lit("01/02/2024"), pair=pl.concat_list("age", "debt"))
+    assert compare_models(models, odd).to_dict() == compare_models(models, MARCH).to_dict()
 
 
 def test_a_stretch_of_training_rows_does_not_count(models):
@@ -152,7 +158,7 @@ def test_rows_that_were_added_by_an_update_do_not_count(models):
     [
         PAST,
         pl.concat([PAST, MARCH[:300]]),
-        pl.concat([PAST[:400], MARCH]).sample(fraction=1, shuffle=True, seed=0),
+        pl.concat([PAST[:120], MARCH]).sample(fraction=1, shuffle=True, seed=0),
     ],
 )
 def test_a_table_whose_training_rows_cannot_be_left_out_is_refused(models, data):
@@ -174,6 +180,14 @@ def test_a_stretch_holds_the_training_rows_and_new_tables_have_none(n_trained, n
         n_false += of_new is None or of_new.any()
     assert n_whole >= 38
     assert n_false == 0
+
+
+def test_new_rows_that_often_equal_training_rows_by_chance_all_count():
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        contents = scramble(random.zipf(1.3, 6000).astype(np.uint64))
+        fingerprint = Fingerprint.of_hashes(contents[:3000], 3000, 3000)
+        assert not trained_stretch(fingerprint, contents[3000:]).any()
 
 
 def test_wrong_models_and_tables_get_a_clear_error(models):

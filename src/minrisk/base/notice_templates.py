@@ -176,7 +176,7 @@ _ABOUT_EVALUATIONS = {
     "promise-refused": "No threshold on {name} keeps the promise, so only its scores are judged.",
     "reversed-scores": "The scores{where} run the other way: their AUC is {auc:figure}, and "
     "guessing has 0.5. {remedy}",
-    "trained-stretch": "Rows {first:,} to {last:,} of {source} hold training rows of {name!r}, so "
+    "trained-stretch": "{source}: rows {first:,} to {last:,} hold training rows of {name!r}, so "
     "{count:,} row(s) there do not count.",
     "unknown-training-rows": "{name!r} does not know its training rows again. Make sure that these "
     "rows are new to it.",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Unpack
 
@@ -23,7 +24,7 @@ from minrisk.data.reading.targets import note_unlabelled, plain_floats, read_kno
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
-from minrisk.data.tables.table import Strings
+from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.prices import UNDECIDED, priced_choices
 from minrisk.decisions.rule import apply_rule
@@ -121,11 +122,11 @@ class _Options:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Scored:
-    """One model's results on all rows of the table.
+    """One model's results on the table.
 
     Attributes:
-        posterior: The probabilities, [rows, classes].
-        decisions: The action that its rule takes, [rows].
+        posterior: The probabilities, [labelled rows, classes].
+        decisions: The action that its rule takes, [labelled rows].
         contents: The hash of each row's values, by which training rows are known, [rows].
     """
 
@@ -205,7 +206,7 @@ def _compare(
     scored = {}
     with listener.progress("Comparing", len(models)) as advance:
         for name, model in models.items():
-            scored[name] = _score(name, model, data, options, notify, n_rows=frame.height)
+            scored[name] = _score(name, model, data, options, notify, is_labelled)
             advance()
     is_trained_on = _training_rows(models, scored, is_labelled, cells.name, notify)
     is_counted = is_labelled & ~is_trained_on
@@ -220,11 +221,12 @@ def _compare(
     groups = _groups(frame, sample, columns, cells.reader, notify)
     carried = Carried(row_amounts(first.costs), columns.by).found_in(cells, columns.target)
     extras = carried.as_arguments(carried.table_of(frame, cells.reader, rows), cells.reader)
+    among_labelled = np.searchsorted(np.flatnonzero(is_labelled), rows)
     evaluations = {
         name: evaluate(
             label_array(first.classes)[codes],
-            each.posterior[rows],
-            _chargeable(name, each.decisions[rows], first),
+            each.posterior[among_labelled],
+            _chargeable(name, each.decisions[among_labelled], first),
             first.positive_class,
             costs=first.costs,
             classes=first.classes,
@@ -297,9 +299,10 @@ def _find_columns(
 
 
 def _score(
-    name: str, model: Predictor, data: object, options: _Options, notify: Notify, *, n_rows: int
+    name: str, model: Predictor, data: object, options: _Options, notify: Notify, is_labelled: Flags
 ) -> _Scored:
-    """Read the table by the model's own rules, and let it decide each of the `n_rows` rows."""
+    """Read the table by the model's own rules, and let it decide each row that has a label."""
+    n_rows = len(is_labelled)
     cells = _open(model, data, options.dialect, notify)
     wanted = model.model_columns
     frame = cells.whole(wanted.text)
@@ -321,10 +324,11 @@ def _score(
     if not options.accept_units:
         refuse_other_units(rescaled)
     carried = Carried(row_amounts(model.costs)).found_in(cells, None)
-    amounts = carried.amounts_of(frame, reader, np.arange(n_rows))
+    rows = np.flatnonzero(is_labelled)
+    amounts = carried.amounts_of(frame[rows], reader, rows)
     for notice in *notices, *rescaled:
         notify(notice)
-    posterior = model.posterior(table)
+    posterior = model.posterior(table[rows])
     risks = apply_rule(posterior, model.classes, model.rule, amounts)
     return _Scored(
         posterior=posterior,
@@ -359,16 +363,16 @@ def _training_rows(
             stretch = trained_stretch(fingerprint, contents)
             if stretch is None:
                 n_seen = min(round(fingerprint.rows_among(contents)), len(contents))
-                some = f"About {n_seen:,}" if n_seen else "Some"
+                some = f"about {n_seen:,}" if n_seen else "some"
                 raise MinriskError(
-                    f"{some} of the {len(contents):,} rows of {source} are training rows of "
+                    f"{source}: {some} of its {len(contents):,} rows are training rows of "
                     f"{quote(name)}, and a model file cannot tell which. {_GIVE_NEW_ROWS}"
                 )
             of_model |= stretch
         is_trained_on |= of_model
         if is_trained_on[is_labelled].mean() > 0.5 and of_model.any():
             raise MinriskError(
-                f"Most rows of {source} are training rows of {quote(name)}. {_GIVE_NEW_ROWS}"
+                f"{source}: most of its rows are training rows of {quote(name)}. {_GIVE_NEW_ROWS}"
             )
         if count := np.count_nonzero(of_model & is_labelled):
             first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1
@@ -399,8 +403,16 @@ def _as_sample(
 ) -> RowSample:
     """Return all columns but the target and the weight, typed as `train` would type them."""
     others = frame.drop(filter(None, [columns.target, columns.weight, STRATUM]), strict=False)
-    dataset = guess_columns(others, {}, FAMILIES, ValueReader(reader.dialect, ignore_notice))
-    return RowSample(dataset.table, labels, tuple(dataset.kinds.values()))
+    typed = {}
+    kinds = []
+    for cells in others:
+        # A column that no model needs, and that cannot be read, must not end the comparison.
+        with suppress(MinriskError):
+            learner = ValueReader(reader.dialect, ignore_notice)
+            dataset = guess_columns(cells.to_frame(), {}, FAMILIES, learner)
+            typed[cells.name] = dataset.table.column(0)
+            kinds.append(dataset.kinds[cells.name])
+    return RowSample(Table(list(typed.values()), frame.height, tuple(typed)), labels, tuple(kinds))
 
 
 def _groups(

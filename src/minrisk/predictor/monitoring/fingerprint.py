@@ -111,9 +111,13 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Return which of these `row_hashes` have one of the short hashes, [rows]."""
         return np.isin(_shortened(contents, self.bits), self.hashes)
 
-    def match_rates(self) -> tuple[float, float]:
-        """Return about the most that a new row's chance of a match can be, and a training row's."""
-        of_each_hash = (1 + 2 * _CHANCE_ERROR) * self.chance + 2.0**-self.bits
+    def match_rates(self, rows_per_distinct: float) -> tuple[float, float]:
+        """Return about the most that a new row's chance of a match can be, and a training row's.
+
+        Both are for a table's distinct rows, each of which stands for so many rows on average.
+        """
+        of_equal_rows = (1 + 2 * _CHANCE_ERROR) * self.chance * rows_per_distinct
+        of_each_hash = of_equal_rows + 2.0**-self.bits
         if_new = len(self.hashes) * of_each_hash
         return if_new, min(if_new + len(self.hashes) / self.rows, _HIGHEST_MATCH_RATE)
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -158,19 +157,22 @@ class RuleSetter:
         """Return the threshold that reaches the goal on the test rows, or refuse the goal."""
         truth = rows.truth
         scores, is_positive = rows.scores_and_hits(self.positive)
-        arguments: dict[str, Any] = {goal.name: goal.value, "sample_weight": rows.weights}
+        arguments: dict[str, Any] = {
+            goal.name: goal.value,
+            "sample_weight": rows.weights,
+            "survey_weights": rows.is_survey,
+            "groups": truth.groups,
+        }
         if goal.promised_figure:  # A recall is the same under any priors, and a precision has none.
             arguments["confidence"] = self.request.confidence
         elif rows.priors is not None:
             arguments["sample_weight"] = rows.weights_under_priors()
-        choose = partial(
-            choose_threshold, survey_weights=rows.is_survey, groups=truth.groups, **arguments
-        )
         if self.positive is None:  # The test rows may lack some classes, so the columns go by name.
             names = [f"p_{code}" for code in range(truth.n_classes)]
-            chosen = choose(truth.codes, pl.DataFrame(rows.posterior, names, orient="row"))
+            columns = pl.DataFrame(rows.posterior, names, orient="row")
+            chosen = choose_threshold(truth.codes, columns, **arguments)
         else:
-            chosen = choose(is_positive, scores)
+            chosen = choose_threshold(is_positive, scores, **arguments)
         if chosen.reversal_notice:
             raise refusal(
                 "The model ranks the {rows:count} test rows the wrong way, with an AUC of "
