@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minrisk.data.reading.read_table import read_table
+from minrisk.data.reading.dataset import read_table
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
 from minrisk.evaluation.optimum.problem import Problem

@@ -6,7 +6,7 @@ from scipy import stats
 
 from minrisk import choose_threshold, evaluate
 from minrisk.decisions.rule import Cutoff
-from minrisk.evaluation.threshold_tuning import Objective
+from minrisk.evaluation.thresholds import Objective
 from minrisk.predictor.training.set_rule import without_tuning_bias
 
 

@@ -8,7 +8,7 @@ import click
 
 import minrisk
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.outputs import check_report
+from minrisk.base.files.writing import check_report
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag, report_option, table_command
 from minrisk.cli.printing import notice, reporting, say, show_comparison, show_json

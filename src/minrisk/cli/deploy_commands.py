@@ -9,7 +9,7 @@ import click
 
 import minrisk
 from minrisk.base.files.file_kinds import EXPORT
-from minrisk.base.files.outputs import check_output
+from minrisk.base.files.writing import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, flag
 from minrisk.cli.printing import reporting, show

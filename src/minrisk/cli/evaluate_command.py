@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from minrisk.base.files.outputs import check_report
+from minrisk.base.files.writing import check_report
 from minrisk.cli import options as shared
 from minrisk.cli.options import (
     FILE,

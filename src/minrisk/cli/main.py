@@ -16,7 +16,7 @@ from minrisk.cli.compare_command import compare
 from minrisk.cli.deploy_commands import export, serve
 from minrisk.cli.doubts_command import doubts
 from minrisk.cli.evaluate_command import evaluate
-from minrisk.cli.inspect import inspect
+from minrisk.cli.inspect_command import inspect
 from minrisk.cli.mail.mail_commands import mail
 from minrisk.cli.monitor_command import monitor
 from minrisk.cli.optimum_commands import headroom, optimum

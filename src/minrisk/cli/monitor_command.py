@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 import minrisk
-from minrisk.base.files.outputs import check_report
+from minrisk.base.files.writing import check_report
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, report_option, table_command
 from minrisk.cli.printing import notice, reporting, say, say_wrapped, show_json, show_sections

@@ -11,7 +11,7 @@ import click
 
 import minrisk
 from minrisk.base.errors import MinriskError, quote
-from minrisk.base.files.outputs import check_report
+from minrisk.base.files.writing import check_report
 from minrisk.cli import options as shared
 from minrisk.cli.options import (
     FILE,
@@ -93,8 +93,8 @@ def optimum(
     Example:
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
-    from minrisk.evaluation.optimum.definitions import NAMED
-    from minrisk.evaluation.optimum.leaderboard import Experiment, rank_classifiers
+    from minrisk.evaluation.optimum.gap import Experiment, rank_classifiers
+    from minrisk.evaluation.optimum.problem import NAMED
     from minrisk.output.export.problem_samples import write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())

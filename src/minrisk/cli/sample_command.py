@@ -8,7 +8,7 @@ import click
 
 import minrisk
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.outputs import check_output
+from minrisk.base.files.writing import check_output
 from minrisk.cli import options as shared
 from minrisk.cli.options import FILE, files_argument, flag, table_command
 from minrisk.cli.printing import notice, reporting, show_json

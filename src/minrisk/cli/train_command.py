@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import minrisk
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.outputs import check_model_output, check_report
+from minrisk.base.files.writing import check_model_output, check_report
 from minrisk.base.notices import notice_sentence
 from minrisk.cli import options as shared
-from minrisk.cli.inspect import show_profiles
+from minrisk.cli.inspect_command import show_profiles
 from minrisk.cli.options import (
     FILE,
     by_option,

@@ -10,8 +10,15 @@ from minrisk.base.arrays import Array, ColumnLike, Flags, Floats, Integers, Tabl
 from minrisk.base.errors import MinriskError, listed
 from minrisk.data.reading.amounts import amounts_in
 from minrisk.data.tables.labels import Label, label_array
-from minrisk.decisions.costs import CostMapping, Costs, as_costs, reorder_by_labels, row_amounts
-from minrisk.decisions.prices import UNDECIDED, Prices
+from minrisk.decisions.costs import (
+    UNDECIDED,
+    CostMapping,
+    Costs,
+    Prices,
+    as_costs,
+    reorder_by_labels,
+    row_amounts,
+)
 
 # A probability that rounded to 0 counts as this much, so that its cost still has a sign.
 _LEAST_PROBABILITY = 1e-300

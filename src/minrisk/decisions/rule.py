@@ -11,9 +11,8 @@ from minrisk.base import formatting
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import Costs, as_costs
+from minrisk.decisions.costs import UNDECIDED, Costs, as_costs
 from minrisk.decisions.decide import RiskTable
-from minrisk.decisions.prices import UNDECIDED
 
 PromisedFigure: TypeAlias = Literal["precision", "recall", "accuracy"]
 

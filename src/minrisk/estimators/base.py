@@ -21,10 +21,10 @@ from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import with_groups
 from minrisk.data.tables.labels import Label, as_labels, label_array
 from minrisk.data.tables.table import Table
-from minrisk.estimators.clocks import on_training_clock
 from minrisk.estimators.conventions import (
     honours_n_jobs,
     lazy_on_dask,
+    on_training_clock,
     prediction_notices,
     record_columns,
     score_on_dask,

@@ -29,9 +29,8 @@ from minrisk.data.reading.targets import (
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import Costs, actions_of, cost_columns
+from minrisk.decisions.costs import UNDECIDED, Costs, actions_of, cost_columns
 from minrisk.decisions.given_costs import GivenCosts, at_most_one, given_priors
-from minrisk.decisions.prices import UNDECIDED
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod
 from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice

@@ -15,9 +15,18 @@ from minrisk.base.notices import Notice, warn
 from minrisk.data.tables.labels import Label, Labels, python_scalar, sorted_classes
 from minrisk.data.tables.levels import look_alikes
 from minrisk.data.tables.table import Strings
-from minrisk.decisions.costs import Amount, Costs, actions_of, as_costs, cost_columns, row_amounts
+from minrisk.decisions.costs import (
+    UNDECIDED,
+    Amount,
+    Costs,
+    Prices,
+    actions_of,
+    as_costs,
+    cost_columns,
+    priced_choices,
+    row_amounts,
+)
 from minrisk.decisions.decide import Decision, decide, given_amounts
-from minrisk.decisions.prices import UNDECIDED, Prices, priced_choices
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod, Intervals
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis

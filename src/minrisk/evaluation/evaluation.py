@@ -46,7 +46,7 @@ from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.sampling import SamplingDesign
 from minrisk.evaluation.score_columns import Reversal, are_probabilities, as_columns
 from minrisk.evaluation.stratified import StratifiedRows, follow_strata, with_other_labels
-from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold
+from minrisk.evaluation.thresholds import Objective, flagged_out_of_fold
 from minrisk.evaluation.truth import Raters
 
 if TYPE_CHECKING:

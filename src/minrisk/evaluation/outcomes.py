@@ -11,8 +11,7 @@ from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.labels import Label, Labels, as_labels, sorted_classes
 from minrisk.data.tables.levels import folded
-from minrisk.decisions.costs import Costs
-from minrisk.decisions.prices import UNDECIDED, Prices
+from minrisk.decisions.costs import UNDECIDED, Costs, Prices
 from minrisk.evaluation.confusion import ClassCounts
 
 

@@ -10,8 +10,7 @@ from minrisk.base import formatting
 from minrisk.base.arrays import Array, Floats, tally
 from minrisk.data.tables.levels import FEW_VALUES, GAP, MIN_ROWS_PER_VALUE, exempt_values, label_of
 from minrisk.data.tables.table import Column, Strings, day_text, holds_dates
-from minrisk.models.transforms.bins import bin_names
-from minrisk.models.transforms.blurring import blurred_edges
+from minrisk.models.transforms.bins import bin_names, blurred_edges
 
 # Smaller segments, and those past the largest few, are pooled into one.
 _FEWEST_ROWS = 20

@@ -19,7 +19,7 @@ from minrisk.models.terms import (
     TableTerm,
     WordCounts,
 )
-from minrisk.models.textbook.linear import add_linear
+from minrisk.models.textbook.count_families import add_linear
 from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
 from minrisk.models.textbook.text import Words
 from minrisk.models.transforms.power import apply_powers

@@ -14,7 +14,7 @@ from minrisk.explaining.shapley import ShapleyCalculator, pair_contrast
 from minrisk.explaining.typical import Player, TypicalRows, numbers_for
 from minrisk.models.marginals import Marginal
 from minrisk.models.model import FittedModel
-from minrisk.models.transforms.calendar import DatePart
+from minrisk.models.transforms.coding import DatePart
 
 # A value that moves the odds by under 5% is no reason.
 _NEGLIGIBLE = math.log(1.05)

@@ -18,7 +18,7 @@ from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.models.marginals import Marginal, Marginals, WordMarginal
 from minrisk.models.model import FittedModel
 from minrisk.models.terms import Axis, code_count
-from minrisk.models.transforms.calendar import DatePart
+from minrisk.models.transforms.coding import DatePart
 
 # A made-up text has at most this many words, which bounds the time to score it.
 _LONGEST_TEXT = 200

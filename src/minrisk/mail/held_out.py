@@ -189,8 +189,7 @@ def cross_validate(
 
     A copy of a mail would be its own training data, so each mail counts once.
     """
-    from minrisk.decisions.costs import Costs
-    from minrisk.decisions.prices import UNDECIDED
+    from minrisk.decisions.costs import UNDECIDED, Costs
     from minrisk.evaluation.evaluate_rows import evaluate
 
     if not isinstance(folds, int | np.integer) or folds < 2:

@@ -12,7 +12,7 @@ from minrisk.data.tables.table import Column, Strings, as_dated
 from minrisk.data.tables.tokens import is_hashed
 from minrisk.models.terms import Axis, WordCounts, split_by_axis
 from minrisk.models.transforms.bins import Edges
-from minrisk.models.transforms.calendar import DatePart
+from minrisk.models.transforms.coding import DatePart
 
 # A mixture of normals is laid on so many points, to so many standard deviations on each side.
 _NORMAL_POINTS = 200

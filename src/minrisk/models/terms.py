@@ -16,8 +16,7 @@ from minrisk.data.tables.table import Columns
 from minrisk.data.tables.tokens import TokenIndex, Tokens
 from minrisk.models.meaning.embedding import Embedder
 from minrisk.models.transforms.bins import Edges
-from minrisk.models.transforms.calendar import DatePart, Horizon
-from minrisk.models.transforms.coding import Coding
+from minrisk.models.transforms.coding import Coding, DatePart, Horizon
 from minrisk.models.transforms.power import Power
 
 

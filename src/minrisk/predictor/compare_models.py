@@ -25,8 +25,7 @@ from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import Costs, row_amounts
-from minrisk.decisions.prices import UNDECIDED, priced_choices
+from minrisk.decisions.costs import UNDECIDED, Costs, priced_choices, row_amounts
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.evaluate_rows import evaluate
@@ -37,7 +36,6 @@ from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
-from minrisk.predictor.frames import Data, ReadingOptions, name_given
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes
 from minrisk.predictor.monitoring.other_units import (
@@ -48,6 +46,7 @@ from minrisk.predictor.monitoring.other_units import (
 )
 from minrisk.predictor.monitoring.trained_stretch import trained_stretch
 from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
 
 _GIVE_NEW_ROWS = "A model does better on those than on new ones. Give only new rows."
 

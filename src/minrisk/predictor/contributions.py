@@ -21,9 +21,9 @@ from minrisk.explaining.shapley import (
     rest_contrast,
 )
 from minrisk.models.unseen import Unseen
-from minrisk.predictor.frames import ROW
 from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.user_frames import ROW
 
 
 def contributions(

@@ -35,17 +35,16 @@ from minrisk.models.fitting.splits import assign_folds, check_groups
 from minrisk.models.model import Model
 from minrisk.models.plans import Recipe
 from minrisk.models.textbook.naive import FAMILIES
-from minrisk.predictor.design.declared import Declared
-from minrisk.predictor.design.find_design import with_groups_found
+from minrisk.predictor.design.find_design import Declared, with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
-from minrisk.predictor.frames import ROW, in_library_of, name_given, names_given
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.predict import PredictOptions, written_labels
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.leaks import find_leaks
+from minrisk.predictor.user_frames import ROW, in_library_of, name_given, names_given
 
 if TYPE_CHECKING:
-    from minrisk.predictor.frames import FrameT, NonFrame, ReadingOptions
+    from minrisk.predictor.user_frames import FrameT, NonFrame, ReadingOptions
 
 # With fewer labelled rows than this, the folds' models are too poor to doubt anybody's label.
 _FEWEST_ROWS = 50

@@ -26,8 +26,8 @@ from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
-from minrisk.predictor.frames import Data, ReadingOptions
 from minrisk.predictor.listener import Listener, listening
+from minrisk.predictor.user_frames import Data, ReadingOptions
 
 # With fewer rows, the bound is too wide to say anything.
 _FEWEST_ROWS = 20

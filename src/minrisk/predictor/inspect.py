@@ -19,7 +19,7 @@ from minrisk.explaining.effects import Effects
 from minrisk.explaining.partial_dependence import find_effects
 from minrisk.models.model import FittedModel, Model
 from minrisk.models.plans import Direction, RefitReason
-from minrisk.models.scorecard.card_description import CardDescription, describe_card
+from minrisk.models.scorecard.card import CardDescription, describe_card
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import tree_edges

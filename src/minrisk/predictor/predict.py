@@ -30,13 +30,12 @@ from minrisk.evaluation.sample_sheet import WEIGHT, refuse_sample, sample_column
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen
-from minrisk.predictor.borderline import MARGIN, BorderlineRows
-from minrisk.predictor.frames import ROW
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.drift import GrossChanges
 from minrisk.predictor.monitoring.other_units import SizesRead, UnitCheck, size_histograms
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.shortlist import Shortlist
+from minrisk.predictor.shortlist import MARGIN, BorderlineRows, Shortlist
+from minrisk.predictor.user_frames import ROW
 
 MOST_REASONS = 1000
 """The largest `explain`. It bounds the width of the result."""

@@ -35,12 +35,12 @@ from minrisk.models.model import FittedModel, Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Direction
 from minrisk.models.unseen import known_levels
-from minrisk.predictor.frames import ROW, in_library_of, name_given, names_given
 from minrisk.predictor.listener import listening
 from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.drift import Reference, references_of
 from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
 from minrisk.predictor.monitoring.ledger import Ledger
+from minrisk.predictor.user_frames import ROW, in_library_of, name_given, names_given
 
 # The module of each job takes a Predictor and imports this one. So a method imports its job when it
 # is called, which also spares every job the start-up time of the others.
@@ -50,11 +50,11 @@ if TYPE_CHECKING:
 
     from minrisk.evaluation.evaluation import Evaluation
     from minrisk.explaining.effects import Effects
-    from minrisk.predictor.frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.records import PlainRecords
     from minrisk.predictor.training.result import TrainingResult
     from minrisk.predictor.training.scope import Period
+    from minrisk.predictor.user_frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
 
 ValueType: TypeAlias = Literal["number", "date", "category", "text"]
 
@@ -657,11 +657,11 @@ class Predictor:
         vars(self).update(state)
 
     def __repr__(self) -> str:
-        from minrisk.output.report.predictor_summary import summary_text
+        from minrisk.output.report.model_text import summary_text
 
         return summary_text(self)
 
     def _repr_html_(self) -> str:
-        from minrisk.output.report.predictor_summary import summary_html
+        from minrisk.output.report.model_text import summary_html
 
         return summary_html(self)

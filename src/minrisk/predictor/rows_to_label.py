@@ -23,11 +23,11 @@ from minrisk.data.tables.levels import folded
 from minrisk.evaluation.sample_plan import SamplePlan, plan_by_decisions, plan_by_scores
 from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, sample_columns, stratum_names
 from minrisk.evaluation.score_columns import within_unit_range
-from minrisk.predictor.frames import ROW, NonFrame, ReadingOptions, in_library_of, name_given
 from minrisk.predictor.listener import Listener, listening
+from minrisk.predictor.user_frames import ROW, NonFrame, ReadingOptions, in_library_of, name_given
 
 if TYPE_CHECKING:
-    from minrisk.predictor.frames import FrameT
+    from minrisk.predictor.user_frames import FrameT
 
 # A column with more different decisions than this holds scores or IDs.
 _MOST_DECISIONS = 2000

@@ -1,4 +1,4 @@
-"""The rows for one action, best first: all that get it, or as many as a budget allows."""
+"""Short lists of rows: the best ones for an action, or those nearest to another decision."""
 
 from dataclasses import dataclass, field
 
@@ -12,13 +12,16 @@ from minrisk.base.messages import refusal
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import actions_of, as_costs
+from minrisk.decisions.costs import UNDECIDED, actions_of, as_costs
 from minrisk.decisions.decide import RiskTable
-from minrisk.decisions.prices import UNDECIDED
+from minrisk.decisions.margins import Margins
 from minrisk.predictor.predictor import Predictor
 
 # The sentence on a list names this many of the classes that it is expected to hold.
 _NAMED_CLASSES = 3
+
+MARGIN = "margin"
+"""The column of each row's distance from another decision."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,3 +163,36 @@ class Shortlist:
 def _best_first(merits: Floats) -> Integers:
     """Return the positions by descending merit. Equal rows stay in their order."""
     return np.argsort(-merits, kind="stable")
+
+
+@dataclass(eq=False)
+class BorderlineRows:
+    """The `size` nearest rows so far. Offer it each batch by `admit`, and `add` those that it took.
+
+    It never holds more than twice that many rows, and equally near ones stay in their order.
+    """
+
+    size: int
+    _nearest: pl.DataFrame | None = None
+
+    def admit(self, margins: Margins) -> Integers:
+        """Return the positions of the batch's rows that may be listed.
+
+        A row that has its decision whatever its class is never listed.
+        """
+        margin_to_beat = np.inf
+        if self._nearest is not None and self._nearest.height == self.size:
+            margin_to_beat = self._nearest[MARGIN][-1]
+        rows = np.flatnonzero(margins.distances < margin_to_beat)
+        return rows[np.argsort(margins.distances[rows], kind="stable")[: self.size]]
+
+    def add(self, batch: pl.DataFrame) -> None:
+        """Take the result for the rows that were admitted last, which has the column `MARGIN`."""
+        if self._nearest is not None:
+            batch = joined([self._nearest, batch])
+        self._nearest = detached(batch.sort(MARGIN, maintain_order=True).head(self.size))
+
+    def rows(self) -> pl.DataFrame:
+        """Return the finished list, the nearest row first."""
+        assert self._nearest is not None
+        return self._nearest

@@ -15,7 +15,7 @@ from minrisk import BayesClassifier
 from minrisk.data.tables.frames import as_column
 from minrisk.models.default import learn_bags as bags
 from minrisk.models.default.hyperparameters import SamplingSettings
-from minrisk.models.transforms.calendar import DatePart
+from minrisk.models.transforms.coding import DatePart
 from tests.support import assert_close
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import optimize, special
 
 from minrisk.data.tables.labels import as_labels
+from minrisk.models.default.coded_sample import ValidationRows, against_first_class
 from minrisk.models.default.learn_weights import TermWeights
-from minrisk.models.default.validation_rows import ValidationRows, against_first_class
 
 ROWS = 150
 

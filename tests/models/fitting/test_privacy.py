@@ -18,7 +18,7 @@ from minrisk.evaluation.segments import segments_of
 from minrisk.models.fitting.fit import InMemory, Options, fit
 from minrisk.models.fitting.rare_values import Tally
 from minrisk.models.plans import Recipe
-from minrisk.models.transforms.blurring import blurred_edges
+from minrisk.models.transforms.bins import blurred_edges
 from minrisk.output.server.openapi import openapi_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")

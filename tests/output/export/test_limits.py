@@ -11,7 +11,7 @@ import pytest
 
 import minrisk
 from minrisk import MinriskError
-from minrisk.output.export.sheet_formulas import nested
+from minrisk.output.export.card_workbook import nested
 from tests.output.export import engines
 from tests.output.export.small_models import of_values
 

@@ -1,38 +1,261 @@
-"""`minrisk mail`, and those of its commands that take mails.
+"""`minrisk mail`: the commands that take mails, and those that look after the store.
 
 Each imports the filter only when it runs, so that `--help` is instant.
 """
 
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.outputs import check_report
-from minrisk.cli.mail import store_commands
+from minrisk.base.files.writing import check_report
 from minrisk.cli.mail.delivery import TRY_AGAIN, deliver
-from minrisk.cli.mail.mail_options import (
-    SortedMailCommand,
-    cost_options,
-    mails_at,
-    paths_argument,
-    showing_notices,
-    sorted_mail_options,
-    store_option,
+from minrisk.cli.options import (
+    FILE,
+    F,
+    flag,
+    force_option,
+    json_option,
+    report_option,
+    seed_option,
+    together,
 )
-from minrisk.cli.options import flag, json_option, report_option, seed_option
 from minrisk.cli.printing import heading, notice, progress, say, show, show_json
+from minrisk.cli.streams import write_all
+from minrisk.mail import spam_score
 from minrisk.mail.spam_score import ENOUGH_MAILS
 
 if TYPE_CHECKING:
     from minrisk.mail.clues import Clue, Review
+    from minrisk.mail.mailboxes import PathArgument
+    from minrisk.mail.upkeep import MailStats
+
+_MAIL_PATH = click.Path(readable=False, allow_dash=True)
+_SOURCES = "mails, mbox files or folders. Without any, standard input."
+
+paths_argument = click.argument("paths", type=_MAIL_PATH, nargs=-1, metavar="[PATH]...")
+sorted_mail_options = together(
+    flag("--spam [PATH]...", f"Spam: {_SOURCES}", _MAIL_PATH, multiple=True),
+    flag("--ham [PATH]...", f"Ham: {_SOURCES}", _MAIL_PATH, multiple=True),
+)
+store_option = flag(
+    "--store FOLDER",
+    "Where the filter keeps what it learns.  [default: $MINRISK_MAIL_STORE, or else minrisk "
+    "in your data folder]",
+    click.Path(readable=False),
+)
 
 _MIN_SHOWN_EVIDENCE = 0.005  # Less would be printed as 0.00.
 
 
-@click.group(commands=store_commands.COMMANDS)
+def _cost_option(name: str, event: str, default: float) -> Callable[[F], F]:
+    """Return the option that sets the cost of this event."""
+    text = f"The cost of {event}.  [default: {formatting.number(default)}]"
+    return flag(f"{name} X", text, float, default=default, show_default=False)
+
+
+cost_options = together(
+    _cost_option(
+        "--lost-ham-cost", "a good mail in the spam folder", spam_score.DEFAULT_LOST_HAM_COST
+    ),
+    _cost_option("--missed-spam-cost", "a spam in the inbox", spam_score.DEFAULT_MISSED_SPAM_COST),
+    _cost_option("--unsure-cost", "looking at a mail yourself", spam_score.DEFAULT_UNSURE_COST),
+)
+
+
+class SortedMailCommand(click.Command):
+    """A command whose `--spam` and `--ham` take any number of paths, as wildcards give them.
+
+    Click's options take a fixed number, so `--spam a b --ham` is first rewritten as
+    `--spam a --spam b --ham=-`.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with_value = {
+            spelling
+            for parameter in self.params
+            if not getattr(parameter, "is_flag", False)
+            for spelling in parameter.opts
+        }
+        rewritten: list[str] = []
+        without_path: list[str] = []
+        current = None  # This is the last --spam or --ham, to which a path belongs.
+        rest = iter(args)
+        for argument in rest:
+            name, equals, _ = argument.partition("=")
+            if name in ("--spam", "--ham"):
+                current = name
+                if equals:
+                    rewritten.append(argument)
+                else:
+                    without_path.append(name)
+            elif argument in with_value:
+                rewritten += [argument, *islice(rest, 1)]
+            elif current and (argument == "-" or not argument.startswith("-")):
+                rewritten += [current, argument]
+                without_path = [each for each in without_path if each != current]
+            else:
+                rewritten.append(argument)
+        from_standard_input = [f"{name}=-" for name in without_path]
+        return super().parse_args(ctx, from_standard_input + rewritten)
+
+
+def mails_at(paths: Sequence[str]) -> "list[PathArgument]":
+    """Return the paths as `MailFilter` takes them. Without any, it reads standard input."""
+    from minrisk.mail.mailboxes import STANDARD_INPUT, PathArgument
+
+    return [PathArgument(path) for path in paths or [STANDARD_INPUT]]
+
+
+@contextmanager
+def showing_notices() -> Iterator[None]:
+    """Print each warning that the filter gives in the block as a note."""
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: notice(str(message))
+        yield
+
+
+@click.command()
+@cost_options
+@store_option
+@json_option
+def stats(store: str | None, as_json: bool, **costs: float) -> None:
+    """Show what the store holds, and how much ham and spam the cut-offs will probably miss.
+
+    \b
+    Example:
+      minrisk mail stats
+    """
+    from minrisk.mail.mail_filter import MailFilter
+
+    _show_stats(MailFilter(store, must_exist=True, **costs).stats(), as_json)
+
+
+@click.command()
+@flag(
+    "--min-count N",
+    "Keep the features that at least N mails have.",
+    click.IntRange(1, 2**31),
+    default=2,
+)
+@flag(
+    "--older-than DAYS",
+    "Also drop the headers of mails that were learnt automatically this long ago. They stay "
+    "counted, but can no longer be forgotten or moved.",
+    click.IntRange(0, 100_000),
+)
+@store_option
+@json_option
+def prune(min_count: int, older_than: int | None, store: str | None, as_json: bool) -> None:
+    """Shrink the store. Forgetting a mail that was learnt before is then no longer exact.
+
+    \b
+    Example:
+      minrisk mail prune --older-than 365
+    """
+    from minrisk.mail.mail_filter import MailFilter
+
+    before, after = MailFilter(store).prune(min_count=min_count, older_than=older_than)
+    notice(f"It had {before.features:,} features in {formatting.megabytes(before.size_bytes)}.")
+    _show_stats(after, as_json)
+
+
+@click.command()
+@flag("-o --output", "Write to this file.  [default: standard output]", FILE)
+@force_option
+@store_option
+def dump(output: Path | None, force: bool, store: str | None) -> None:
+    """Write the whole store as text. It holds your mails' headers, so keep it private.
+
+    \b
+    Example:
+      minrisk mail dump -o backup.jsonl
+    """
+    from minrisk.mail.mail_filter import MailFilter
+
+    if output:
+        MailFilter(store).dump(output, force=force)
+        return
+    for line in MailFilter(store).dump_lines():
+        write_all(sys.stdout.buffer, line)
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"), default="-")
+@flag("--replace", "Discard what the store has learnt.", is_flag=True)
+@store_option
+@json_option
+def restore(file: BinaryIO, replace: bool, store: str | None, as_json: bool) -> None:
+    """Make the store from a dump in FILE, or on standard input.
+
+    \b
+    Example:
+      minrisk mail restore backup.jsonl
+    """
+    from minrisk.mail.mail_filter import MailFilter
+
+    _show_stats(MailFilter(store).restore(file, replace=replace), as_json)
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"), default="-")
+@store_option
+@json_option
+def import_(file: BinaryIO, store: str | None, as_json: bool) -> None:
+    """Start from bogofilter's word list, dumped to FILE or to standard input.
+
+    \b
+    Example:
+      bogoutil -d ~/.bogofilter/wordlist.db | minrisk mail import --store ~/.bogofilter
+    """
+    from minrisk.mail.mail_filter import MailFilter
+
+    _show_stats(MailFilter(store).import_word_list(file), as_json)
+
+
+COMMANDS = [stats, prune, dump, restore, import_]
+
+
+def _show_stats(stats: "MailStats", as_json: bool) -> None:
+    """Print what the store holds."""
+    if as_json:
+        show_json(stats)
+        return
+    say(f"Store     {stats.store} ({formatting.megabytes(stats.size_bytes)})")
+    say(f"Learnt    {stats.spam:,} spam and {stats.ham:,} ham; {stats.automatic:,} automatically")
+    say(f"Features  {stats.features:,}")
+    if stats.imported_spam or stats.imported_ham:
+        say(f"Imported  a word list of {stats.imported_spam:,} spam and {stats.imported_ham:,} ham")
+    expected = stats.expected
+    if not (expected["spam"] and expected["ham"]):
+        say("Expect    unknown until you have it learn both kinds; mail that it knows will do")
+        return
+    say(
+        f"Expect    with spam from {formatting.number(stats.spam_cutoff)} and ham up to "
+        f"{formatting.number(stats.ham_cutoff)}, on mail like that learnt:"
+    )
+    _show_errors("ham lost", expected["lost_ham"], expected["unsure_ham"], total=expected["ham"])
+    _show_errors(
+        "spam let through", expected["missed_spam"], expected["unsure_spam"], total=expected["spam"]
+    )
+
+
+def _show_errors(error: str, wrong: int, unsure: int, *, total: int) -> None:
+    """Print the shares of one label's mails that were wrong, and that were unsure."""
+    say(
+        f"          {formatting.percent(wrong / total, decimals=1)} of {error} "
+        f"({wrong:,} of {total:,}), and {formatting.percent(unsure / total, decimals=1)} unsure"
+    )
+
+
+@click.group(commands=COMMANDS)
 def mail() -> None:
     """Filter spam.
 

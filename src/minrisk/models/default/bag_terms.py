@@ -23,7 +23,13 @@ from minrisk.models.marginals import Marginals, WordMarginal, marginal_of_counts
 from minrisk.models.summaries.counts import LevelCounts, SlotCounts
 from minrisk.models.summaries.summary import check_levels_budget
 from minrisk.models.terms import LinearTerm, Numbers, WordCounts
-from minrisk.models.textbook.linear import Matrix, add_linear, class_sums, matrix_of, split_missing
+from minrisk.models.textbook.count_families import (
+    Matrix,
+    add_linear,
+    class_sums,
+    matrix_of,
+    split_missing,
+)
 from minrisk.models.textbook.text import Text, Words
 
 # The three tables of a word's evidence are divided by these powers of its text's length.

@@ -22,11 +22,11 @@ from minrisk.models.default.bag_terms import (
     lengths_of,
     renumbered,
 )
+from minrisk.models.default.coded_sample import ValidationRows, against_first_class
 from minrisk.models.default.hyperparameters import SAMPLING, TUNING
 from minrisk.models.default.learn_weights import TermWeights
-from minrisk.models.default.validation_rows import ValidationRows, against_first_class
 from minrisk.models.summaries.summary import check_levels_budget
-from minrisk.models.textbook.linear import Matrix
+from minrisk.models.textbook.count_families import Matrix
 
 Bag = WeightedCounts | WeightedText | WeightedTokens
 _Field = Literal["plain", "damped", "slope", "intercept"]

@@ -18,9 +18,8 @@ from minrisk.models.default.block_terms import (
     known_share,
     nearest_centre,
 )
-from minrisk.models.default.coded_sample import CodedSample
+from minrisk.models.default.coded_sample import CodedSample, ValidationRows, against_first_class
 from minrisk.models.default.hyperparameters import BLOCKS, TUNING
-from minrisk.models.default.validation_rows import ValidationRows, against_first_class
 
 # Features and centres are rounded to these decimals, which keeps the model file small.
 _FEATURE_DECIMALS = 6

@@ -7,12 +7,11 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.models.default.coded_sample import nested_cuts
+from minrisk.models.default.coded_sample import ValidationRows, nested_cuts
 from minrisk.models.default.column_terms import NestedBins
 from minrisk.models.default.group_terms import NO_PARENT, ColumnGroup
 from minrisk.models.default.hyperparameters import BINNING, GROUP_SEARCH, SELECTION, SOLVER, TUNING
 from minrisk.models.default.learn_weights import TermWeights
-from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.kernels.column_groups import residual_gains, split_cells, thin
 
 

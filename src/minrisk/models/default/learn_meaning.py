@@ -12,9 +12,9 @@ from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
 from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.table import Table
+from minrisk.models.default.coded_sample import ValidationRows, against_first_class
 from minrisk.models.default.hyperparameters import MEANING
 from minrisk.models.default.learn_weights import TermWeights
-from minrisk.models.default.validation_rows import ValidationRows, against_first_class
 from minrisk.models.meaning.embedding import embedder_of
 from minrisk.models.meaning.encoder_files import Encoder
 from minrisk.models.meaning.meaning_factor import Discriminant, WeightedMeaning, linear_terms

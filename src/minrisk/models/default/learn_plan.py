@@ -16,7 +16,7 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample, draw_sample, learning_order, reservoir_capacity
 from minrisk.data.tables.table import Columns, Sparse, Table
 from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
-from minrisk.models.default.coded_sample import CodedSample
+from minrisk.models.default.coded_sample import CodedSample, ValidationRows
 from minrisk.models.default.hyperparameters import BOOSTING, SAMPLING, SOLVER
 from minrisk.models.default.learn_bags import Bag, add_bag_terms, freeze_bag
 from minrisk.models.default.learn_meaning import add_meaning_terms
@@ -30,7 +30,6 @@ from minrisk.models.default.memorising import (
     repeats_are_independent,
     without_memorising,
 )
-from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.factor import Factor
 from minrisk.models.meaning.encoder_files import Encoder
 from minrisk.models.monotone import signs_of

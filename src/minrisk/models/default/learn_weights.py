@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats
+from minrisk.models.default.coded_sample import ValidationRows
 from minrisk.models.default.hyperparameters import SELECTION, SOLVER
-from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.kernels.column_groups import thin
 
 Name = TypeVar("Name", bound=Hashable)

@@ -11,11 +11,10 @@ from minrisk.data.tables.entities import find_entities
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Columns
 from minrisk.models.cross_validation import cross_validated_posterior
-from minrisk.models.default.coded_sample import validate_category
+from minrisk.models.default.coded_sample import ValidationRows, validate_category
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.hyperparameters import MEMORISING, SOLVER, TUNING
 from minrisk.models.default.learn_weights import TermWeights
-from minrisk.models.default.validation_rows import ValidationRows
 from minrisk.models.factor import Factor
 from minrisk.models.plans import Plan
 

@@ -18,9 +18,9 @@ from minrisk.models.fitting.private_plan import (
     with_rare_levels_pooled,
     with_repeats_restored,
     without_all_rare,
+    without_unused_columns,
 )
 from minrisk.models.fitting.rare_values import People
-from minrisk.models.fitting.unused_columns import without_unused_columns
 from minrisk.models.plans import Origin, Plan, Privacy, Recipe
 from minrisk.models.scorecard.learn_card import plan_scorecard
 from minrisk.models.textbook.discriminant import plan_gaussian

@@ -35,7 +35,7 @@ from minrisk.models.textbook.count_families import Poisson
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.text import Text
 from minrisk.models.textbook.tree import Tree
-from minrisk.models.transforms.blurring import LEAST_DAYS, coarse_step, rounded_outward
+from minrisk.models.transforms.bins import LEAST_DAYS, coarse_step, rounded_outward
 
 # The hash that fills a tally's places for which there is no person.
 _NOBODY = np.iinfo(np.uint64).max

@@ -1,24 +1,366 @@
-"""Learn a scorecard: bin each column, then weight the bins together by logistic regression."""
+"""Learn a scorecard: bin each column, then weight the bins together by logistic regression.
 
-from dataclasses import replace
+Each column gets a few bins: round edges for numbers, and merged levels for categories. A *special
+value*, such as -9 or 999, stands for a reason and not for a measurement. Each frequent one gets a
+bin of its own, outside the scale.
+
+None of the settings is an option for users. Unless a field gives another origin, its value is a
+rule of thumb. Run benchmarks/shapes.py after changing one, as it measures the card that they make.
+"""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Floats, Integers, safe_log, tally
+from minrisk.base import formatting
+from minrisk.base.arrays import Flags, Floats, Integers, ratio, safe_log, tally
 from minrisk.data.tables.columns import codes_of, numbers_of
 from minrisk.data.tables.groups import effective_sample_size
 from minrisk.data.tables.labels import Labels, position_of
+from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE
 from minrisk.data.tables.sample import Sample, draw_sample, learning_order, reservoir_capacity
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.monotone import signs_of
 from minrisk.models.plans import Recipe, Scale
 from minrisk.models.scorecard.card import Line, Scorecard, evidence_of
-from minrisk.models.scorecard.card_bins import class_counts, level_bins, number_bins
-from minrisk.models.scorecard.card_settings import CARD_FIT
 from minrisk.models.summaries.counts import LevelCounts
 from minrisk.models.textbook.naive import FAMILIES, columns_of
+from minrisk.models.transforms.bins import (
+    BlurredBins,
+    Edges,
+    distinct_values,
+    lift_past_float32,
+    quantile_edges,
+    typed_number,
+)
 from minrisk.models.transforms.coding import Coding
+
+# Special values are usually written like these: 7, 8, 9, 97, 998, 77, 888 or 99.9.
+_LOOKS_SPECIAL = re.compile(r"-?(?:9+[0-9]|[789]|7{2,}|8{2,}|9{2,}\.9+)")
+
+
+@dataclass(frozen=True)
+class CardBinSettings:
+    """How a column is cut into a few bins."""
+
+    max_bins: int = 8
+    """The most bins of a column, beside those of gaps and special values."""
+    candidate_bins: int = 40
+    """The number of quantile bins among whose edges a number's cuts are chosen."""
+    min_cut_gain: float = 3.0
+    """The nats that one more cut must gain. The best of 40 cuts gains about this by chance."""
+    min_rows: float = 10.0
+    """The fewest rows in a bin, and of a level that is listed."""
+    min_share: float = 0.01
+    """The least share of the rows in a bin, unless its cut is decisive."""
+    decisive_gain: float = 30.0
+    """The nats over which a cut is decisive."""
+    min_level_share: float = 0.002
+    """The least share of the rows of a level that is listed."""
+    max_levels: int = 100
+    """The most levels of a category that are listed."""
+
+
+@dataclass(frozen=True)
+class SpecialValueSettings:
+    """How values such as -9 or 999, which stand for a reason, are told from measurements."""
+
+    max_values: int = 12
+    """The most special values of a column."""
+    min_rows: float = 10.0
+    """The fewest rows of a special value that gets a bin."""
+    min_share: float = 0.001
+    """The least share of the rows of a special value that gets a bin."""
+    long_scale_values: int = 15
+    """The distinct values beside which a lone -1, or a far value, is no end of the scale."""
+    max_share_beyond: float = 0.01
+    """The share of the measured rows that may lie further out than a special value."""
+    neighbours: int = 5
+    """The nearest measured values with which a value is compared."""
+    apart_ratio: float = 2.5
+    """A value stands apart if its distance is over this many times its neighbours' spacing."""
+    spike_ratio: float = 5.0
+    """A value is a spike if it has this many times the rows of each of its neighbours."""
+    far_ratio: float = 2.0
+    """A value is far if its distance is over this many times the range of all others."""
+    min_bin_width: float = 1e-3
+    """The least width of a special value's bin, in the column's own units."""
+    relative_bin_width: float = 1e-6
+    """That width as a share of the value. It exceeds the rounding error of a 32-bit float."""
+
+
+@dataclass(frozen=True)
+class CardFitSettings:
+    """How the logistic regression over the bins is fitted."""
+
+    sweeps: int = 12
+    """The passes over all columns for their weights, and then as many for their bins' offsets."""
+    weight_ridge: float = 5.0
+    """The precision of the normal prior that draws each column's weight toward 0."""
+    offset_ridge: float = 40.0
+    """The same for each bin's offset, which is a deviation of about 0.16 nats."""
+    intercept_ridge: float = 1.0
+    """The amount that is added to the intercept's Hessian, which keeps its step finite."""
+    max_step: float = 1.0
+    """The most that one Newton step changes an offset or the intercept, in nats."""
+    max_weight_step: float = 0.5
+    """The most that one Newton step changes a weight."""
+
+
+CARD_BINS = CardBinSettings()
+SPECIAL_VALUES = SpecialValueSettings()
+CARD_FIT = CardFitSettings()
+
+
+def special_values(distinct: Floats, rows: Floats) -> Floats:
+    """Return the frequent special values among a column's sorted ones, which `rows` counts.
+
+    >>> values = np.r_[-9.0, -8, np.arange(60), 999]
+    >>> special_values(values, np.full(63, 20.0)).tolist()
+    [-9.0, -8.0, 999.0]
+    """
+    is_frequent = rows >= max(SPECIAL_VALUES.min_rows, SPECIAL_VALUES.min_share * rows.sum())
+    is_special = _special_negatives(distinct)
+    # The lower end is searched as the upper end of the mirrored values.
+    for direction in (1, -1):
+        rest = np.flatnonzero(~is_special)[::direction]
+        ascending = direction * distinct[rest]
+        is_special[rest] = _special_at_upper_end(ascending, rows[rest], is_frequent[rest])
+    found = np.flatnonzero(is_special & is_frequent)
+    most_frequent = found[np.argsort(-rows[found], kind="stable")[: SPECIAL_VALUES.max_values]]
+    return distinct[np.sort(most_frequent)]
+
+
+def _edges_around(value: float, distinct: Floats) -> tuple[float, float]:
+    """Return the edges of a bin that holds the value, in 32 or 64 bits, and no other value."""
+    typed = typed_number(value)
+    in_32_bits = float(np.float32(np.clip(typed, -1e38, 1e38)))
+    width = max(SPECIAL_VALUES.min_bin_width, SPECIAL_VALUES.relative_bin_width * abs(value))
+    low = formatting.round_to_digits(min(value, typed, in_32_bits) - width, digits=9)
+    low = float(distinct[distinct < value].max(initial=low))
+    high = max(value, typed, in_32_bits)
+    next_value = distinct[distinct > value].min(initial=np.inf)
+    return low, high if high < next_value else value
+
+
+def _special_negatives(distinct: Floats) -> Flags:
+    """Flag the sorted values that are a few negative whole numbers under a scale from 0."""
+    is_negative = distinct < 0
+    none = np.zeros(len(distinct), bool)
+    negatives = distinct[is_negative]
+    scale = distinct[~is_negative]
+    are_few = 0 < len(negatives) <= min(SPECIAL_VALUES.max_values, len(scale) - 1)
+    if not are_few or (negatives != np.floor(negatives)).any():
+        return none
+    # Those that go on from the scale in its own steps, as -10 and -5 under 0 and 5, are part of it.
+    step = np.median(np.diff(scale[: 2 * SPECIAL_VALUES.neighbours]))
+    are_apart = -negatives[-1] > SPECIAL_VALUES.apart_ratio * step
+    # A short list such as -1, or -9 and -1, is no steady run down from 0.
+    is_short_list = len(negatives) <= 2 or (
+        len(negatives) <= SPECIAL_VALUES.neighbours and np.diff(negatives).max() > 2
+    )
+    is_long_scale = len(scale) >= SPECIAL_VALUES.long_scale_values
+    if are_apart or (is_short_list and negatives[-1] == -1 and is_long_scale):
+        return is_negative
+    return none
+
+
+def _special_at_upper_end(values: Floats, rows: Floats, is_frequent: Flags) -> Flags:
+    """Flag the special values at the upper end of ascending ones, which `rows` counts."""
+    is_special = np.zeros(len(values), bool)
+    if len(values) > SPECIAL_VALUES.long_scale_values and is_frequent[-1]:
+        range_of_others = values[-2] - values[0]
+        is_special[-1] = values[-1] - values[-2] > SPECIAL_VALUES.far_ratio * range_of_others
+
+    looks_special = np.zeros(len(values), bool)
+    highest = np.arange(len(values))[-SPECIAL_VALUES.max_values :]
+    for k in np.union1d(np.flatnonzero(is_frequent), highest).tolist():
+        text = formatting.number(typed_number(values[k]), formatting.EXACT_DIGITS)
+        looks_special[k] = bool(_LOOKS_SPECIAL.fullmatch(text.replace(",", "")))
+
+    measured = np.flatnonzero(~looks_special & ~is_special)
+    max_rows_beyond = SPECIAL_VALUES.max_share_beyond * rows[measured].sum()
+    for k in np.flatnonzero(looks_special).tolist():
+        neighbours = measured[measured < k][-SPECIAL_VALUES.neighbours :]
+        if len(neighbours) < 2 or rows[measured[measured > k]].sum() > max_rows_beyond:
+            continue
+        distance = values[k] - values[k - 1]
+        is_apart = distance > SPECIAL_VALUES.apart_ratio * np.diff(values[neighbours]).max()
+        is_spike = rows[k] >= SPECIAL_VALUES.spike_ratio * rows[neighbours].max()
+        # A spike in the very next step, with nothing beyond it, is where the scale was capped.
+        is_cap = distance <= 1 and k == len(values) - 1
+        follows_special = is_special[k - 1]  # So does 99 in 97, 98, 99.
+        if is_apart or (is_spike and not is_cap) or follows_special:
+            is_special[k] = True
+    return is_special
+
+
+class NumberBins(NamedTuple):
+    """A number's bins.
+
+    Attributes:
+        edges: The cuts of the scale, and the edges around each special value.
+        bin_of_code: The bin of a gap and of each interval. The scale's bins ascend from 1.
+        special: The special values, which have the last bins.
+    """
+
+    edges: Edges
+    bin_of_code: tuple[int, ...]
+    special: tuple[float, ...]
+
+
+def number_bins(
+    x: Floats, classes: Integers, weights: Floats, people: Floats, sign: int
+) -> NumberBins:
+    """Return the bins of x[rows], for two classes and for weights that count rows.
+
+    Each row stands for so many `people`. Unless the values are few, each bin has at least three.
+    """
+    distinct, rows = distinct_values(x, weights)
+    special = special_values(distinct, rows).tolist()
+    if len(distinct) > FEW_VALUES:
+        special = [value for value in special if people[x == value].sum() >= MIN_ROWS_PER_VALUE]
+    is_measured = ~np.isin(x, special)
+    cuts = _round_edges(x[is_measured], classes[is_measured], weights[is_measured], sign)
+    spaced = BlurredBins.of(cuts, x[is_measured], people[is_measured]).old_edges
+    cuts = tuple(cuts[position] for position in spaced)
+    special_edges = [_edges_around(value, distinct) for value in special]
+    edges = np.unique([*cuts, *(edge for pair in special_edges for edge in pair)])
+
+    bins = 1 + np.searchsorted(cuts, np.append(edges, np.inf))
+    for special_bin, (low, high) in enumerate(special_edges, start=len(cuts) + 2):
+        first = np.searchsorted(edges, low) + 1
+        last = np.searchsorted(edges, high)
+        bins[first : last + 1] = special_bin
+    return NumberBins(
+        edges=tuple(edges.tolist()),
+        bin_of_code=(0, *bins.tolist()),
+        special=tuple(map(typed_number, special)),
+    )
+
+
+def _round_edges(x: Floats, classes: Integers, weights: Floats, sign: int) -> Edges:
+    """Return the round numbers near the quantiles of x[rows] that best separate the classes."""
+    distinct, totals = distinct_values(x, weights)
+    quantiles = quantile_edges(distinct, totals, CARD_BINS.candidate_bins)
+    if not len(quantiles):
+        return ()
+    # To be rounder, each quantile may move half way to its neighbours, and no further.
+    positions = np.searchsorted(distinct, quantiles, "right")
+    bounds = np.concatenate([[0], positions, [len(distinct)]])
+    lows = distinct[(bounds[:-2] + positions) // 2]
+    highs = distinct[(positions + bounds[2:]) // 2]
+    rounded = np.unique(list(map(_edge_between, lows.tolist(), highs.tolist())))
+    candidates = np.unique(lift_past_float32(rounded))
+
+    is_known = ~np.isnan(x)
+    cells = np.searchsorted(candidates, x[is_known])
+    counts = class_counts(cells, classes[is_known], weights[is_known], len(candidates) + 1)
+    bin_starts = np.array(_greedy_cuts(counts, sign), int)
+    return tuple(candidates[bin_starts - 1].tolist())
+
+
+def _edge_between(low: float, high: float) -> float:
+    """Return the same round edge whether the two values came as 32-bit or as 64-bit floats."""
+    typed_low = typed_number(low)
+    typed_high = typed_number(high)
+    return roundest(typed_low, typed_high) if typed_low < typed_high else roundest(low, high)
+
+
+def roundest(low: float, high: float) -> float:
+    """Return the number with the fewest digits from `low` to under `high`.
+
+    >>> roundest(1870, 2140), roundest(0.31, 0.37), roundest(3, 4), roundest(-0.2, 3)
+    (2000.0, 0.35, 3.0, 0.0)
+    """
+    highest_power = math.floor(math.log10(max(abs(low), abs(high)))) + 1
+    # A float has 16 digits, and its steps underflow soon after 1e-300.
+    lowest_power = max(highest_power - 16, -300)
+    for power in range(highest_power, lowest_power, -1):
+        for step in 10.0**power, 10.0**power / 2:
+            candidate = formatting.round_to_digits(
+                math.ceil(low / step) * step, formatting.EXACT_DIGITS
+            )
+            if low <= candidate < high:
+                return candidate + 0.0  # This turns -0.0 into 0.0.
+    return float(low)
+
+
+class LevelBins(NamedTuple):
+    """A category's bins.
+
+    Attributes:
+        levels: The levels that are listed.
+        bin_of_code: The bin of a gap, of each listed level, and of any other level.
+    """
+
+    levels: tuple[str, ...]
+    bin_of_code: tuple[int, ...]
+
+
+def level_bins(levels: tuple[str, ...], counts: Floats) -> LevelBins:
+    """Return bins of levels with alike rates, for counts[2, a gap and then each level].
+
+    Rare levels share the last code with those that training never saw.
+    """
+    level_counts = counts[:, 1:]
+    sizes = np.where([level == RARE for level in levels], 0.0, level_counts.sum(axis=0))
+    min_size = max(CARD_BINS.min_rows, CARD_BINS.min_level_share * sizes.sum())
+    largest = np.argsort(-sizes, kind="stable")[: CARD_BINS.max_levels]
+    listed = np.sort(largest[sizes[largest] >= min_size])
+    unlisted_counts = np.delete(level_counts, listed, axis=1).sum(axis=1)
+    code_counts = np.column_stack([level_counts[:, listed], unlisted_counts])
+
+    order = np.argsort(evidence_of(code_counts), kind="stable")
+    bin_starts = _greedy_cuts(code_counts[:, order], sign=0)
+    bins = 1 + np.searchsorted(bin_starts, np.argsort(order), "right")
+    if len(listed) and not unlisted_counts.any():
+        # A new level then gets no points, and not those of a neighbour.
+        bins[-1] = bins.max() + 1
+        bins = 1 + np.unique(bins, return_inverse=True)[1]
+    return LevelBins(levels=tuple(levels[k] for k in listed), bin_of_code=(0, *bins.tolist()))
+
+
+def class_counts(cells: Integers, classes: Integers, weights: Floats, n_cells: int) -> Floats:
+    """Return the weight of the rows in each class and cell, [2, n_cells]."""
+    return tally(classes * n_cells + cells, weights, 2 * n_cells).reshape(2, n_cells)
+
+
+def _greedy_cuts(counts: Floats, sign: int) -> list[int]:
+    """Return the cells of counts[2, cells] at which a new bin starts.
+
+    Each cut is the one that gains most after those before it. No cut goes against the sign.
+    """
+    n_cells = counts.shape[1]
+    cumulative = np.pad(np.cumsum(counts, axis=1), ((0, 0), (1, 0)))
+    usual_min_rows = max(CARD_BINS.min_rows, CARD_BINS.min_share * counts.sum())
+    candidates = np.arange(1, n_cells)
+    bounds = [0, n_cells]
+    while len(bounds) <= CARD_BINS.max_bins and len(candidates):
+        next_bound = np.searchsorted(bounds, candidates, "right")
+        left = cumulative[:, candidates] - cumulative[:, np.array(bounds)[next_bound - 1]]
+        right = cumulative[:, np.array(bounds)[next_bound]] - cumulative[:, candidates]
+        gains = _log_likelihood(left) + _log_likelihood(right) - _log_likelihood(left + right)
+
+        smaller_side = np.minimum(left.sum(axis=0), right.sum(axis=0))
+        min_rows = np.where(gains > CARD_BINS.decisive_gain, CARD_BINS.min_rows, usual_min_rows)
+        gains[smaller_side < min_rows] = 0
+        rise_in_odds = right[1] * left[0] - left[1] * right[0]
+        gains[sign * rise_in_odds < 0] = 0
+        if gains.max() < CARD_BINS.min_cut_gain:
+            break
+        bounds = sorted([*bounds, int(candidates[gains.argmax()])])
+    return bounds[1:-1]
+
+
+def _log_likelihood(counts: Floats) -> Floats:
+    """Return the log likelihood of counts[2, bins] under each bin's own rate, [bins]."""
+    rates = ratio(counts, counts.sum(axis=0))
+    return np.asarray((counts * safe_log(rates)).sum(axis=0))
 
 
 def plan_scorecard(

@@ -19,12 +19,13 @@ from minrisk.models.terms import Axis
 from minrisk.models.textbook.lookup import Located, Lookup, log_table, smoothed_shares
 from minrisk.models.transforms.bins import (
     Edges,
+    blurred_edges,
     check_edges,
     distinct_values,
     padded_edges,
     quantile_edges,
+    rounded_outward,
 )
-from minrisk.models.transforms.blurring import blurred_edges, rounded_outward
 
 # With both, a column's codes number under 256.
 _EVEN_EDGES = 190

@@ -15,7 +15,7 @@ from minrisk.models.marginals import Marginals, WordMarginal
 from minrisk.models.summaries.counts import LevelCounts
 from minrisk.models.summaries.summary import check_levels_budget
 from minrisk.models.terms import LinearTerm, WordCounts
-from minrisk.models.textbook.linear import add_linear, class_sums
+from minrisk.models.textbook.count_families import add_linear, class_sums
 from minrisk.models.textbook.lookup import log_table, smoothed_shares
 
 

@@ -23,7 +23,7 @@ from minrisk.output.export.cell_formats import (
 from minrisk.output.export.program import UNREADABLE_NUMBER
 
 if TYPE_CHECKING:
-    from minrisk.output.export.sql_program import SqlDialect
+    from minrisk.output.export.sql_statement import SqlDialect
 
 Change = Callable[[str], str]
 """Makes the expression of a changed text from the name of the column that holds it."""

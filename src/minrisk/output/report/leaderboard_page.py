@@ -13,8 +13,8 @@ from minrisk.data.tables.labels import Label
 from minrisk.evaluation.optimum.gap import Leaderboard
 from minrisk.evaluation.optimum.problem import Problem, is_continuous, joint_log_densities
 from minrisk.output.report import plots
-from minrisk.output.report.decision_regions import Plane, draw_plane, grid_over
 from minrisk.output.report.page import Picture, render, svg
+from minrisk.output.report.planes import Plane, draw_plane, grid_over
 
 # The plane spans these quantiles of a sample of so many rows, and shows some rows as points.
 _PLANE_QUANTILES = (0.003, 0.997)

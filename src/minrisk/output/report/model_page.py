@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from minrisk.base import formatting
 from minrisk.base.errors import listed, quote
 from minrisk.explaining.effects import Effects
-from minrisk.output.report.decision_regions import Plane, draw_plane
 from minrisk.output.report.model_plots import MOST_BARS, draw_effect, draw_pair
 from minrisk.output.report.model_text import card_in_words, card_sections
 from minrisk.output.report.page import ModelPictures, Picture, render, svg
+from minrisk.output.report.planes import Plane, draw_plane
 from minrisk.predictor.inspect import ModelDescription
 
 

@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from minrisk.base import formatting
+from minrisk.base.errors import listed
+from minrisk.base.user_text import printable
 from minrisk.data.reading.column_kinds import in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.decisions.costs import Amount
-from minrisk.models.scorecard.card_description import CardDescription
+from minrisk.models.scorecard.card import CardDescription
+from minrisk.output.report.plain_words import plain_summary
 from minrisk.output.report.text_tables import Section
 from minrisk.predictor.inspect import (
     CostTable,
@@ -16,9 +19,12 @@ from minrisk.predictor.inspect import (
     ModelDescription,
     TreeEdge,
 )
+from minrisk.predictor.predictor import Predictor
 
 # A bin's name runs on over further rows after so many characters.
 _WIDEST_BIN = 50
+
+_MOST_NOTICES = 5
 
 
 def options_table(description: FileDescription) -> Section:
@@ -125,3 +131,52 @@ def card_sections(card: CardDescription) -> Iterator[Section]:
             rows += [[line, "", "", "", ""] for line in rest]
         title = f"{column.name}: information value {formatting.figure(column.information_value)}"
         yield Section(title, rows, "<>>>>")
+
+
+def summary_text(predictor: Predictor) -> str:
+    """Return what the predictor is, its figures if it was just trained, its rule and notices."""
+    lines = [_introduction(predictor)]
+    if predictor.evaluation:
+        lines += plain_summary(predictor.evaluation.figures)
+    lines += [_rule(predictor), *_notes(predictor)]
+    return "\n".join(printable(line) for line in lines)
+
+
+def summary_html(predictor: Predictor) -> str:
+    """Return the same as a fragment of HTML."""
+    from minrisk.output.report.page import render_summary  # Matplotlib is slow to import.
+
+    sentences = [_introduction(predictor), _rule(predictor), *_notes(predictor)]
+    return render_summary(predictor.evaluation, sentences)
+
+
+def _introduction(predictor: Predictor) -> str:
+    """Return the sentence on the model, and those that lead to the figures of its test."""
+    model = predictor.model
+    text = (
+        f"Predictor of {predictor.target or 'the classes'} ({listed(predictor.classes)}): the "
+        f"{model.name} model of {round(model.summary.totals.sum()):,} rows and "
+        f"{len(model.plan.used_columns):,} columns."
+    )
+    if training := predictor.training:
+        text += f" {' '.join(training.headline)} {training.tested_on}:"
+    return text
+
+
+def _rule(predictor: Predictor) -> str:
+    """Return the sentence on how rows are decided."""
+    if predictor.training and predictor.training.threshold_in_words:
+        return predictor.training.threshold_in_words
+    if predictor.cutoff:
+        return str(predictor.cutoff)
+    if predictor.costs:
+        return "Each row gets the action of least expected cost."
+    return "Each row gets the likeliest class."
+
+
+def _notes(predictor: Predictor) -> list[str]:
+    """Return the last notices first, as those are the caveats, which matter most."""
+    notes = [f"Note: {notice}" for notice in reversed(predictor.notices[-_MOST_NOTICES:])]
+    if len(predictor.notices) > _MOST_NOTICES:
+        notes.append("The other notices are in .notices.")
+    return notes

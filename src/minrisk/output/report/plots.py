@@ -19,7 +19,7 @@ from minrisk.evaluation.calibration import CalibrationCurve
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.gains import savings_curve
 from minrisk.evaluation.ranking import with_none_flagged
-from minrisk.evaluation.threshold_tuning import f_scores, mean_costs
+from minrisk.evaluation.thresholds import f_scores, mean_costs
 from minrisk.output.report.sweep import (
     as_given,
     can_slide,

@@ -14,7 +14,7 @@ from minrisk.evaluation.confusion import ClassCounts
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.gains import SavingsCurve
 from minrisk.evaluation.ranking import Curve, run_starts, with_none_flagged
-from minrisk.evaluation.threshold_tuning import flagging_costs, mean_costs
+from minrisk.evaluation.thresholds import flagging_costs, mean_costs
 from minrisk.output.report.text_tables import money_bounds
 
 # A curve is thinned to about this many points, about as many as a plot is pixels wide.

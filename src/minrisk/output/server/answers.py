@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from typing import TypeAlias
 
 from minrisk.base.notices import Notice
-from minrisk.predictor.frames import Record
 from minrisk.predictor.listener import Listener, reporting_to
 from minrisk.predictor.predictor import Predictor
+from minrisk.predictor.user_frames import Record
 
 Answer: TypeAlias = dict[str, object]
 """What `minrisk predict --json` prints, and any `notices`."""

@@ -1,17 +1,29 @@
 """Find the test design, once and before any model is fitted."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from minrisk.base.messages import refusal
 from minrisk.base.runtime.threads import map_in_order
+from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.column_kinds import IGNORE
-from minrisk.data.reading.relations import times_in
+from minrisk.data.reading.horizon import LabelHorizon
+from minrisk.data.reading.relations import Relations, first_days, times_in
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.sample import columns_by_name
 from minrisk.data.tables.table import holds_dates
-from minrisk.predictor.design.design import Design, Oversampling, Reason, RowGroups, TimeOrder
+from minrisk.predictor.design.design import (
+    Design,
+    Oversampling,
+    Reason,
+    RowGroups,
+    RowKey,
+    SameRegion,
+    SameValue,
+    TimeOrder,
+)
 from minrisk.predictor.design.entity_columns import (
     SharedValue,
     choose_entity,
@@ -20,7 +32,6 @@ from minrisk.predictor.design.entity_columns import (
 )
 from minrisk.predictor.design.exact_copies import find_copies, oversampled_classes
 from minrisk.predictor.design.near_copies import find_near_copies
-from minrisk.predictor.design.row_keys import RowKey, SameRegion, SameValue
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.design.time_drift import (
     TimeColumn,
@@ -39,6 +50,9 @@ _DRIFT_LEVEL = 0.016
 # A promise allows for drift that is too weak to be sure of. Bonferroni's correction multiplies the
 # least p-value by the number of tests, so under 1 it is less than chance would typically give.
 _WEAK_DRIFT_LEVEL = 1.0
+
+# What a date has and a number has not: a separator after a digit, two dots, or a letter but "e".
+_SIGN_OF_A_DATE = r"\d[-/: ]\w|\d\.\d+\.\d|[A-DF-Za-df-z]"
 
 
 def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -> Design:
@@ -173,3 +187,51 @@ def _with_drift_found(sample: RowSample, design: Design) -> Design:
         if drifts_weakly and design.weak_drift_column is None:
             design = replace(design, weak_drift_column=time.column)
     return design
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """The design that the user declared, and the kinds by which the table must then be read."""
+
+    design: Design
+    kinds: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        cells: Cells,
+        relations: Relations,
+        kinds: Mapping[str, str],
+        horizon: LabelHorizon | None,
+    ) -> "Declared":
+        """Return what the user declared. Only the first cells of the time column are read."""
+        kinds = relations.with_kinds(kinds)
+        together = RowGroups("declared", (relations.group,)) if relations.group else None
+        if relations.time is None:
+            return cls(Design(together), kinds)
+        written = next(cells.chunks())[relations.time].cast(str, strict=False).str.strip_chars()
+        days = first_days(written)
+        if (days != written).any():  # each later month would be an unseen level
+            kinds = {relations.time: IGNORE, **kinds}
+        dated = days.str.contains(_SIGN_OF_A_DATE).any()
+        if horizon:
+            numbers = days.cast(float, strict=False).to_numpy()
+            horizon = horizon.for_column(relations.time, numbers, dated=dated)
+        time = TimeOrder(relations.time, dated, declared=True, horizon=horizon)
+        return cls(Design(together, time), kinds)
+
+
+def with_time_for(horizon: LabelHorizon | None, design: Design, sample: RowSample) -> Design:
+    """Return the design with the time that a horizon needs.
+
+    Where the table has just one column of times, the user need not name it.
+    """
+    if horizon is None or design.time:
+        return design
+    found = time_columns(sample)
+    if len(found) != 1:
+        raise refusal("{--horizon} needs the column that says when each row was. Give {--time}.")
+    name = sample.name_of(found[0].column)
+    dated = found[0].dated
+    horizon = horizon.for_column(name, times_in(sample.table.named(name)), dated=dated)
+    return replace(design, time=TimeOrder(name, dated, declared=False, horizon=horizon))

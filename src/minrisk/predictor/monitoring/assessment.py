@@ -20,11 +20,10 @@ from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import Costs, row_amounts
-from minrisk.decisions.decide import RiskTable
-from minrisk.decisions.prices import Prices
+from minrisk.decisions.costs import Costs, Prices, row_amounts
+from minrisk.decisions.decide import RiskTable, shift_priors
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.estimate import Estimate, with_known_bounds
+from minrisk.evaluation.estimate import Estimate, Intervals, with_known_bounds
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.listener import Listener
@@ -36,7 +35,6 @@ from minrisk.predictor.monitoring.baseline import (
     main_figures,
 )
 from minrisk.predictor.monitoring.drift import DriftTest, Reference, undrifted
-from minrisk.predictor.monitoring.expected import class_mix, expected_figures
 from minrisk.predictor.monitoring.findings import (
     Assessment,
     CellShare,
@@ -54,6 +52,10 @@ from minrisk.predictor.predict import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import periods_of
 
+# The estimate of the class mix stops after so many steps, or once no share moves by more than this.
+_MOST_STEPS = 500
+_TOLERANCE = 1e-6
+
 # To bound the memory, a table with more rows or cells is judged by a random share of its rows.
 _MOST_ROWS = 200_000
 _MOST_CELLS = 4_000_000
@@ -61,6 +63,85 @@ _MOST_CELLS = 4_000_000
 _FEWEST_ROWS = 5000
 # The share of decisions that a column moves is measured on this many rows, to about one point.
 _MOVED_ROWS = 2000
+
+
+def expected_figures(
+    posterior: Floats,
+    weights: Floats,
+    risk_table: RiskTable,
+    *,
+    classes: tuple[Label, ...],
+    positive: Label | None,
+    tested: Figures,
+) -> dict[str, Estimate]:
+    """Return the figures to expect if each row's class is drawn from posterior[rows, classes].
+
+    An interval joins the chance in these rows' outcomes with the width of the same figure's
+    interval in training's test, `tested`. A figure that applies to no row is left out.
+    """
+    choices = risk_table.prices.choices
+    chosen = risk_table.chosen
+    # Each array says what a row would count if its class were that of the column: [rows, classes].
+    is_right = np.array([[choice == label for label in classes] for choice in choices])[chosen]
+    paid = np.column_stack([risk_table.prices.paid(k, chosen) for k in range(len(classes))])
+    is_decided = np.asarray(is_right.any(axis=1, keepdims=True))
+    fractions: dict[str, tuple[Array, Array]] = {
+        "accuracy": (is_right, is_decided),
+        "cost": (paid, np.ones(posterior.shape)),
+    }
+    if positive is not None and positive in choices:
+        is_positive = np.array([label == positive for label in classes])
+        is_flagged = chosen[:, None] == choices.index(positive)
+        fractions["precision"] = (is_flagged & is_positive, is_flagged)
+        fractions["recall"] = (is_flagged & is_positive, is_decided & is_positive)
+
+    least = min(float(paid.min()), 0.0)
+    figures = {}
+    for name, (numerator, denominator) in fractions.items():
+        moments = _expected_ratio(posterior, weights, numerator, denominator)
+        if moments is None:
+            continue
+        value, standard_error = moments
+        tested_margin = (tested[name].high - tested[name].low) / 2 if name in tested else 0.0
+        margin = math.hypot(Intervals().z * standard_error, tested_margin)
+        low = max(value - margin, least)
+        high = value + margin if name == "cost" else min(value + margin, 1.0)
+        figures[name] = with_known_bounds(value, low, high)
+    return figures
+
+
+def _expected_ratio(
+    posterior: Floats, weights: Floats, numerator: Array, denominator: Array
+) -> tuple[float, float] | None:
+    """Return the ratio of two expected sums, and its standard error by the delta method.
+
+    Both arrays broadcast to [rows, classes]. The result is None if the denominator's sum is zero.
+    """
+    numerator = numerator * weights[:, None]
+    denominator = denominator * weights[:, None]
+    total = float((posterior * denominator).sum())
+    if not total:
+        return None
+    value = float((posterior * numerator).sum()) / total
+    influence = (numerator - value * denominator) / total
+    mean_squares = (posterior * influence**2).sum(axis=1)
+    means = (posterior * influence).sum(axis=1)
+    variance = (mean_squares - means**2).sum()
+    return value, math.sqrt(max(variance, 0))
+
+
+def class_mix(posterior: Floats, weights: Floats, prior: Floats) -> Floats:
+    """Return the likeliest shares of the classes, if only those have moved from the `prior`.
+
+    This is the expectation-maximisation of Saerens and others (2002).
+    """
+    mix = prior
+    for _ in range(_MOST_STEPS):
+        before = mix
+        mix = weights @ shift_priors(posterior, prior, before) / weights.sum()
+        if np.abs(mix - before).max() < _TOLERANCE:
+            break
+    return mix
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

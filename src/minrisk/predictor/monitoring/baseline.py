@@ -15,8 +15,13 @@ from minrisk.explaining.typical import codes_on
 from minrisk.models.fitting.rare_values import People
 from minrisk.models.model import FittedModel
 from minrisk.models.terms import Axis
-from minrisk.models.transforms.bins import Edges, check_edges, distinct_values, quantile_edges
-from minrisk.models.transforms.blurring import blurred_edges
+from minrisk.models.transforms.bins import (
+    Edges,
+    blurred_edges,
+    check_edges,
+    distinct_values,
+    quantile_edges,
+)
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 
 if TYPE_CHECKING:

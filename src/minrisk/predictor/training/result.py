@@ -19,8 +19,7 @@ from minrisk.evaluation.figures import PeriodFigures
 from minrisk.models.fitting.holdout import FOLDS
 from minrisk.predictor.monitoring.baseline import main_figures
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.scope import Period, Scope
-from minrisk.predictor.training.scope_text import describe_scope
+from minrisk.predictor.training.scope import Period, Scope, describe_scope
 
 # The report draws the effects of so many columns.
 _DRAWN_COLUMNS = 3

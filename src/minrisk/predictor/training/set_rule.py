@@ -21,8 +21,7 @@ from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.priors import prior_factors
 from minrisk.evaluation.sample_sheet import WEIGHT, Strata
-from minrisk.evaluation.threshold_tuning import Objective
-from minrisk.evaluation.thresholds import choose_threshold
+from minrisk.evaluation.thresholds import Objective, choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE
 from minrisk.models.model import FittedModel

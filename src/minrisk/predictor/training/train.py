@@ -13,11 +13,11 @@ from minrisk.decisions.given_costs import GivenCosts
 from minrisk.models.external.external_model import ProbabilisticClassifier
 from minrisk.models.meaning.encoder_files import Meaning
 from minrisk.models.plans import ModelName, Transform
-from minrisk.predictor.frames import Data, PathLike, ReadingOptions, name_given
 from minrisk.predictor.listener import listening
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.workflow import run_training
+from minrisk.predictor.user_frames import Data, PathLike, ReadingOptions, name_given
 
 
 def train(

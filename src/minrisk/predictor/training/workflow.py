@@ -43,9 +43,8 @@ from minrisk.models.meaning.encoder_files import Encoder, find_encoder, is_asked
 from minrisk.models.model import FittedModel
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Recipe, Scale
-from minrisk.predictor.design.declared import Declared, with_time_for
 from minrisk.predictor.design.design import Design
-from minrisk.predictor.design.find_design import find_design
+from minrisk.predictor.design.find_design import Declared, find_design, with_time_for
 from minrisk.predictor.design.row_samples import Samples
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (

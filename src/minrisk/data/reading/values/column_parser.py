@@ -14,7 +14,7 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import Sentence, refusal
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect
-from minrisk.data.reading.values import dates, numerals, units, zones
+from minrisk.data.reading.values import dates, numerals, units
 from minrisk.data.reading.values.column_format import CLOCK, USUAL_LAST_YEAR, ColumnFormat
 from minrisk.data.reading.values.gaps import without_gaps
 from minrisk.data.tables.levels import TRUTHS
@@ -85,7 +85,7 @@ class ParsedColumn:
     days: pl.Series | None = None
     order: DateOrder | None = None
     decimal: DecimalMark | None = None
-    moments: zones.Examples = field(default_factory=dict)
+    moments: dates.Examples = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -166,16 +166,16 @@ class ColumnParser:
         """Return cells that have a type already. Dates must be on training's clock."""
         if not dates.is_dated(cells):
             return ParsedColumn(cells)
-        moments = zones.typed_forms(cells)
+        moments = dates.typed_forms(cells)
         if self.format.moments == ("day",) and "zoned" in moments:
-            return ParsedColumn(zones.local_days(cells), moments=moments)
-        zones.check_zones(cells.name, moments, self.format.moments)
+            return ParsedColumn(dates.local_days(cells), moments=moments)
+        dates.check_zones(cells.name, moments, self.format.moments)
         return ParsedColumn(cells, moments=moments)
 
     def _parse_text(self, written: pl.Series) -> ParsedColumn:
         """Return text as dates or as numbers. The two share no scale, so the rarer are stray."""
         if self.format.moments == ("day",):
-            written = zones.without_written_zones(written)
+            written = dates.without_written_zones(written)
         days, order = self._days(written)
 
         text = written
@@ -193,7 +193,7 @@ class ColumnParser:
         values = days if are_dates else amounts
         if values.count() < text.count():
             if are_dates or self.expects_dates or self.format.moments or self.format.unit == CLOCK:
-                zones.refuse_zone_names(written.filter(values.is_null()))
+                dates.refuse_zone_names(written.filter(values.is_null()))
             self._report_several_units(written)
             if not are_dates:
                 values = self._with_yes_and_no(text, values)
@@ -204,7 +204,7 @@ class ColumnParser:
             self.notify(Notice("mixed-units", text.name, cells=tuple(mixed)))
         parsed = ParsedColumn(values, text=read, days=days, order=order, decimal=own_mark)
         if are_dates:
-            moments = zones.written_forms(read)
+            moments = dates.written_forms(read)
             return replace(parsed, values=self._dates(text.name, days, moments), moments=moments)
         self._report_other_currency(read)
         return parsed
@@ -236,9 +236,9 @@ class ColumnParser:
         self.notify(Notice("date-order", text.name, cell=found.doubt, order=file_order))
         return read(file_order).days, found.order
 
-    def _dates(self, name: str, days: pl.Series, moments: zones.Examples) -> pl.Series:
+    def _dates(self, name: str, days: pl.Series, moments: dates.Examples) -> pl.Series:
         """Return the days as dates, or as moments, which are in UTC if the text had zones."""
-        zones.check_zones(name, moments, self.format.moments)
+        dates.check_zones(name, moments, self.format.moments)
         values = dates.as_dates(days).alias(name)
         if "zoned" in moments and values.dtype == pl.Datetime:
             return values.dt.replace_time_zone("UTC")
@@ -369,13 +369,13 @@ def _completed(found: ColumnFormat, parsed: ParsedColumn) -> ColumnFormat:
         last_year = dates.last_year_of(parsed.days)
 
     moments = tuple(parsed.moments)
-    if moments and zones.are_whole_days(parsed.values):
+    if moments and dates.are_whole_days(parsed.values):
         moments = ("day",)
 
     currencies: list[str] = []
     if parsed.text is not None:
         if dates.is_dated(parsed.values):
-            zones.check_one_clock(parsed.text, parsed.moments)
+            dates.check_one_clock(parsed.text, parsed.moments)
         else:
             currencies = sorted(numerals.currencies_in(parsed.text).drop_nulls().unique())
     return msgspec.structs.replace(

@@ -10,7 +10,7 @@ import polars as pl
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notice, Notify, ignore_notice
 from minrisk.data.reading.dialect import DateOrder, Dialect
-from minrisk.data.reading.values import dates, numerals, units, zones
+from minrisk.data.reading.values import dates, numerals, units
 from minrisk.data.reading.values.column_format import CLOCK, ColumnFormat
 from minrisk.data.reading.values.column_parser import (
     PROBED_ROWS,
@@ -145,7 +145,7 @@ class ValueReader:
             if unit not in (None, CLOCK):
                 return not numerals.are_codes(probe)
             return not numerals.are_codes(cells) and not numerals.would_lose_digits(cells)
-        if len(named := zones.with_zone_names(stray)) > len(stray) / 2:
+        if len(named := dates.with_zone_names(stray)) > len(stray) / 2:
             self.notify(Notice("zone-names", cells.name, cell=named[0]))
         elif len(stray) <= _DOUBTFUL_SHARE * len(probe):
             self.notify(Notice("mostly-numbers", cells.name, cells=distinct_cells(stray)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from minrisk.base.errors import MinriskError
-from minrisk.base.files.outputs import check_report
+from minrisk.base.files.writing import check_report
 from minrisk.cli import options as shared
 from minrisk.cli.options import flag, table_command
 from minrisk.cli.printing import (
