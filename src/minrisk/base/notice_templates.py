@@ -132,6 +132,8 @@ _ABOUT_MODELS = {
     "adds what the text in {columns} means, from a pretrained encoder that is downloaded once.",
     "idle-meaning": "The rows do not show that the text's meaning helps, so the model leaves it "
     "out, and needs no encoder.",
+    "text-needs-pipeline": "A bare classifier reads no free text, so {columns} is left out. To use "
+    "it, give a pipeline that encodes it.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
     "groups-unknown": "The rows lack {column}, which says whose each is. So no new level or word "

@@ -14,8 +14,9 @@ import numpy as np
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.explaining.shapley import ShapleyCalculator
+from minrisk.explaining.shapley import Shapley, ShapleyCalculator
 from minrisk.explaining.typical import Player, TypicalRows
+from minrisk.models.external.external_model import ExternalModel
 
 # One row's values take about so many predictions. A wide table takes more, as it needs the fewest
 # typical rows to start from, and a narrow one has no use for more than the most.
@@ -24,6 +25,13 @@ _FEWEST_STARTS = 4
 _MOST_STARTS = 100
 # The model is asked for about so many cells at a time, which bounds the memory.
 _BATCH_CELLS = 2_000_000
+
+
+def calculator_for(typical: TypicalRows) -> ShapleyCalculator:
+    """Return the calculator for the rows' model, which samples only if it cannot read terms."""
+    if isinstance(typical.model, ExternalModel):
+        return SampledShapley(typical, typical.model.sample)
+    return Shapley(typical)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -25,12 +25,11 @@ from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.truth import find_positive
-from minrisk.explaining.sampled_shapley import SampledShapley
-from minrisk.explaining.shapley import Shapley, ShapleyCalculator
+from minrisk.explaining.sampled_shapley import calculator_for
+from minrisk.explaining.shapley import ShapleyCalculator
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.external.external_model import ExternalModel
-from minrisk.models.marginals import marginal_of_bins
 from minrisk.models.model import FittedModel, Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Direction
@@ -625,18 +624,12 @@ class Predictor:
     @cached_property
     def shapley(self) -> ShapleyCalculator:
         """The calculator of the model's Shapley values. :meta private:"""
-        if isinstance(self.model, ExternalModel):
-            return SampledShapley(self._typical, self.model.sample)
-        return Shapley(self._typical)
+        return calculator_for(self._typical)
 
     @cached_property
     def _typical(self) -> TypicalRows:
         """The distribution of the training rows, as far as the model file keeps it."""
-        histograms = self.baseline.histograms if self.baseline else ()
-        marginals = {
-            each.column: marginal_of_bins(each.column, each.edges, np.array(each.counts))
-            for each in histograms
-        }
+        marginals = self.baseline.marginals() if self.baseline else {}
         return TypicalRows(self.model, marginals, self.dates)
 
     def __getstate__(self) -> dict[str, Any]:

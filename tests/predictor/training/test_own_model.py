@@ -326,7 +326,7 @@ def test_reasons_name_the_value_that_decided(priced):
     assert all(reason.endswith("times the odds of bad") for reason in reasons)
 
 
-def test_the_reason_of_a_text_names_its_telling_word():
+def test_a_pipeline_gives_a_texts_telling_word_and_a_bare_classifier_gets_no_text():
     random = np.random.default_rng(0)
     words = ["the", "loan", "was", "for", "car", "house", "and", "then", "we", "paid", "much"]
     notes = [
@@ -339,6 +339,10 @@ def test_the_reason_of_a_text_names_its_telling_word():
     row = {"debt": 0.0, "income": 0.0, "note": "the car loan was overdue and then we paid"}
     assert predictor.predict([row], explain=1)["reason_1"][0].startswith("note has 'overdue'")
     assert predictor.effects().words["note"]["bad"][0][0] == "overdue"
+
+    bare = minrisk.train(rows, "y", model=LogisticRegression())
+    assert "text-needs-pipeline" in codes(bare)
+    assert list(bare.estimator.feature_names_in_) == ["debt", "income"]
 
 
 def test_what_needs_counts_or_terms_is_refused_and_writes_nothing(priced, tmp_path):

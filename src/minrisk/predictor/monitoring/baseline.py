@@ -13,6 +13,7 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.explaining.typical import codes_on
 from minrisk.models.fitting.rare_values import People
+from minrisk.models.marginals import Marginal, marginal_of_bins
 from minrisk.models.model import FittedModel
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import (
@@ -87,6 +88,13 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the calibration does not fit its bands")
         if not all(0 <= share <= 1 for share in self.blank_texts.values()):
             raise ValueError("a share of blank texts is not from 0 to 1")
+
+    def marginals(self) -> dict[int, Marginal]:
+        """Return the histograms as marginal distributions, by their columns' positions."""
+        return {
+            each.column: marginal_of_bins(each.column, each.edges, np.array(each.counts))
+            for each in self.histograms
+        }
 
 
 def effective_size_ratio(weights: Floats, groups: Array | None) -> float:

@@ -72,14 +72,17 @@ class TrainingRows(ABC):
 
         A column keeps any kind that the user has `given`.
         """
-        reasons = design.left_out(self.kinds, given)
+        return self._marked(design).without(design.left_out(self.kinds, given))
+
+    def without(self, reasons: Mapping[str, str]) -> "TrainingRows":
+        """Return the rows with these columns left out, each for its reason, unless that is all."""
         profiles = tuple(
             _left_out(profile, reasons[profile.name]) if profile.name in reasons else profile
             for profile in self.profiles
         )
         if all(profile.kind == IGNORE for profile in profiles):  # nothing else is there to learn
             profiles = self.profiles
-        return replace(self._marked(design), profiles=profiles)
+        return replace(self, profiles=profiles)
 
     @property
     @abstractmethod

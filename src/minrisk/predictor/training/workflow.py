@@ -205,6 +205,8 @@ def _train(
         rows = read.following(design, given)
         for notice in design.notices():
             notify(notice)
+        if request.prototype and not request.prototype.is_pipeline:
+            rows = _without_free_text(rows, given, notify)
         options = _options(request, cells, rows, design, rule_setter.positive, notify)
         leaks = _leak_notices(rows, given, promises=request.promises)
         if options.recipe.encoder:
@@ -269,6 +271,17 @@ def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
     if request.promises and request.test is None:
         return design
     return replace(design, weak_drift_column=None)
+
+
+def _without_free_text(
+    rows: TrainingRows, given: Mapping[str, str], notify: Notify
+) -> TrainingRows:
+    """Leave out the texts that the user has `given` no kind, as a bare classifier reads none."""
+    texts = [name for name, kind in rows.kinds.items() if kind == "text" and name not in given]
+    rows = rows.without(dict.fromkeys(texts, "free text"))
+    if left_out := [name for name in texts if rows.kinds[name] == IGNORE]:
+        notify(Notice("text-needs-pipeline", *left_out))
+    return rows
 
 
 def _fitter(request: Request, data: object, rows: TrainingRows) -> Fitter:
