@@ -64,7 +64,7 @@ def check_table(table: pl.DataFrame, tally: Tally) -> None:
                 continue
             predictor = minrisk.train(old, "class", model="naive", independent=True)
             saved = predictor
-            check_units(saved.counted, new, "", tally)
+            check_units(saved.ledger, new, "", tally)
             inferred = Ledger.inferred(saved.model, saved.references)
             check_units(inferred, new, "older file, ", tally)
             cases = {

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -12,7 +13,6 @@ from hypothesis import settings
 
 import minrisk
 from minrisk.base.runtime import engine
-from minrisk.base.runtime.collector import reduce_garbage_collection
 from minrisk.cli.main import main
 from minrisk.data.reading import first_pass
 from minrisk.data.reading.formats import delimited, parquet
@@ -21,7 +21,7 @@ from tests.mail.letters import letters
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-reduce_garbage_collection()
+gc.set_threshold(100_000)  # The suite's many modules make each full collection slow.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime would report each test to its makers.
 
 

@@ -10,8 +10,7 @@ from sklearn.metrics import log_loss
 import minrisk
 from minrisk import MinriskError, compare_models
 from minrisk.data.kernels.hashes import scramble
-from minrisk.predictor.monitoring.fingerprint import Fingerprint
-from minrisk.predictor.monitoring.trained_stretch import trained_stretch
+from minrisk.predictor.monitoring.fingerprint import Fingerprint, trained_stretch
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 

@@ -56,7 +56,7 @@ def compare(
     Example:
       minrisk compare old.minrisk new.minrisk --on march.csv
     """
-    from minrisk.output.report.comparison_text import compared_rows
+    from minrisk.output.report.comparison_page import compared_rows
 
     check_report(report, *model_files, *shared.input_files(files), force=force)
     source = ", ".join(file.name for file in files)

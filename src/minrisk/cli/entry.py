@@ -3,8 +3,6 @@
 import os
 import sys
 
-from minrisk.base.runtime.collector import reduce_garbage_collection
-
 _COST_FLAGS = {
     "--lost-ham-cost": "lost_ham_cost",
     "--missed-spam-cost": "missed_spam_cost",
@@ -14,7 +12,6 @@ _COST_FLAGS = {
 
 def main() -> None:
     """Run the command that the arguments name."""
-    reduce_garbage_collection()
     arguments = sys.argv[1:]
     _limit_library_threads(is_mail=arguments[:1] == ["mail"])
     if arguments[:2] == ["mail", "filter"] and (flags := _delivery_flags(arguments[2:])):

@@ -115,7 +115,7 @@ def show_sections(sections: "Iterable[Section]") -> None:
 
 def show_comparison(comparison: "ModelComparison") -> None:
     """Print the tables of a comparison of models, and then its verdict."""
-    from minrisk.output.report.comparison_text import comparison_sections
+    from minrisk.output.report.comparison_page import comparison_sections
 
     show_sections(comparison_sections(comparison))
     heading(comparison.summary)

@@ -169,7 +169,7 @@ def _check_retraining(output: Path, target: str) -> None:
         target = find_name(old.reading.columns if old.reading else (), target, "to predict")
     if target != old.target:
         raise MinriskError(f"{output} is a model of another target. {remedy}")
-    if old.counted.is_updated:
+    if old.ledger.is_updated:
         raise MinriskError(f"{output} has been updated with rows that would be lost. {remedy}")
 
 

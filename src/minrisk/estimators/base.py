@@ -291,7 +291,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def _clone_with(self, model: Model) -> Self:
         """Return an estimator like this one around a model of other rows."""
         twin: Self = clone(self)
-        return twin._hold(replace(self._predictor, model=model, ledger=None))
+        return twin._hold(replace(self._predictor, model=model, stored_ledger=None))
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the state to pickle, with the model as its file, which later releases open."""

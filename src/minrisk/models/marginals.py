@@ -7,9 +7,9 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, ratio
 from minrisk.base.user_text import unused_name
+from minrisk.data.tables.columns import is_hashed
 from minrisk.data.tables.levels import OTHER, RARE
 from minrisk.data.tables.table import Column, Strings, as_dated
-from minrisk.data.tables.tokens import is_hashed
 from minrisk.models.terms import Axis, WordCounts, split_by_axis
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.coding import DatePart

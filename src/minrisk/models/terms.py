@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers
+from minrisk.data.tables.columns import TokenIndex, Tokens
 from minrisk.data.tables.table import Columns
-from minrisk.data.tables.tokens import TokenIndex, Tokens
 from minrisk.models.meaning.embedding import Embedder
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.coding import Coding, DatePart, Horizon

@@ -37,14 +37,13 @@ from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.listener import Listener, listening
-from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes
+from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes, trained_stretch
 from minrisk.predictor.monitoring.other_units import (
     UnitCheck,
     other_units,
     refuse_other_units,
     size_histograms,
 )
-from minrisk.predictor.monitoring.trained_stretch import trained_stretch
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
 
@@ -338,7 +337,7 @@ def _score(
 
 def _fingerprints(model: Predictor) -> list[Fingerprint]:
     """Return the fingerprints of the model's training table and of the batches added to it."""
-    added = model.ledger.batches[1:] if model.ledger else ()
+    added = model.stored_ledger.batches[1:] if model.stored_ledger else ()
     fingerprints = [model.training_row_finder().fingerprint, *(each.fingerprint for each in added)]
     return list(filter(None, fingerprints))
 

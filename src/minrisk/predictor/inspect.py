@@ -225,7 +225,7 @@ def effects_of(
 
 def model_report(predictor: Predictor, path: str | os.PathLike[str] | None, *, force: bool) -> str:
     """Return the page of `minrisk inspect --report`, and write it to `path` if there is one."""
-    from minrisk.output.report.model_page import render_model_page
+    from minrisk.output.report.model_plots import render_model_page
 
     effects = effects_of(predictor, _DRAWN_COLUMNS)
     return render_model_page(

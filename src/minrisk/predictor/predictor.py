@@ -82,7 +82,7 @@ class Predictor:
     wrapper: Wrapper | None = None
     positive: Label | None = None
     baseline: Baseline | None = None
-    ledger: Ledger | None = None
+    stored_ledger: Ledger | None = None
     notices: tuple[Notice, ...] = ()
     training: TrainingResult | None = None
     loaded_from: str | None = None
@@ -598,13 +598,14 @@ class Predictor:
         return references_of(self._typical)
 
     @cached_property
-    def counted(self) -> Ledger:
+    def ledger(self) -> Ledger:
         """The record of the rows that the model has counted.
 
-        It is inferred for an older file, and for an estimator's model. :meta private:
+        It is the stored one, but is inferred for an older file and for an estimator's model.
+        :meta private:
         """
-        if self.ledger and self.ledger.describes(self.model):
-            return self.ledger
+        if self.stored_ledger and self.stored_ledger.describes(self.model):
+            return self.stored_ledger
         return Ledger.inferred(self.model, self.references)
 
     def training_row_finder(self) -> TrainingRowFinder:

@@ -70,7 +70,7 @@ def updated(
         )
         grown = fitting.update(model, InParts(stream), options)
     summary = stream.watched[-1]
-    ledger = predictor.counted
+    ledger = predictor.ledger
     rescaled = other_units(predictor, summary.sizes, stream.notices)
     if not accept_units:
         refuse_other_units(rescaled)
@@ -84,7 +84,7 @@ def updated(
     for notice in dict.fromkeys([*stream.notices, *(rescaled or of_one_file)]):
         notify(notice)
     _notify_new_classes(predictor, grown.classes, notify)
-    predictor = replace(predictor, target=predictor.target or target, ledger=ledger)
+    predictor = replace(predictor, target=predictor.target or target, stored_ledger=ledger)
     return _with_model(predictor, grown, listener)
 
 
@@ -138,13 +138,13 @@ def merged(
             )
     model = reduce(fitting.merge, models)
     if not accept_repeats:
-        refuse_shared_rows({name: predictor.counted for name, predictor in named.items()})
-    ledger = first.counted
+        refuse_shared_rows({name: predictor.ledger for name, predictor in named.items()})
+    ledger = first.ledger
     for _, other in others:
-        ledger = ledger.extended(model, other.counted.batches, other.counted.histograms())
+        ledger = ledger.extended(model, other.ledger.batches, other.ledger.histograms())
     # If any has a promise, the result starts from that one, so that the promise is withdrawn aloud.
     promising = (each for each in predictors if each.cutoff and each.cutoff.promise)
-    return _with_model(replace(next(promising, first), ledger=ledger), model, listener)
+    return _with_model(replace(next(promising, first), stored_ledger=ledger), model, listener)
 
 
 def _names_of(predictors: Sequence[Predictor]) -> list[str]:

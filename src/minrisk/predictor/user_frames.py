@@ -18,6 +18,7 @@ from minrisk.data.tables.frames import is_from
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
+    # A result has the type of the frame that was given, and is a Polars frame for any other data.
     FrameT = TypeVar("FrameT", bound=Shaped, default=pl.DataFrame)
 
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -9,8 +9,7 @@ from sklearn.metrics import log_loss
 
 import minrisk
 from minrisk.data.tables.labels import as_labels
-from minrisk.models.meaning.meaning_factor import linear_terms
-from minrisk.models.meaning.vector_sums import VectorSums
+from minrisk.models.meaning.meaning_factor import VectorSums, linear_terms
 from tests.models.meaning.toy_encoder import spelt, texts, vector_of
 from tests.output.server.test_server import ask, serving
 

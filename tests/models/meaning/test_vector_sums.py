@@ -7,7 +7,7 @@ import pytest
 
 import minrisk
 from minrisk.data.tables.labels import Labels
-from minrisk.models.meaning.vector_sums import VectorSums
+from minrisk.models.meaning.meaning_factor import VectorSums
 from tests.models.meaning.toy_encoder import texts, vector_of
 
 SECRETS = texts(1, seed=9)["note"].to_list()

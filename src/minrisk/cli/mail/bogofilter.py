@@ -10,7 +10,6 @@ from typing import BinaryIO, cast
 
 from minrisk import __version__
 from minrisk.base.errors import MinriskError, listed
-from minrisk.base.runtime.collector import reduce_garbage_collection
 from minrisk.base.user_text import printable
 from minrisk.cli.mail.bogofilter_flags import USAGE, Flags, parse_flags
 from minrisk.cli.streams import complain, drop_output, tell, write_all
@@ -33,7 +32,6 @@ _MAX_NAME_BYTES = 4 * 1024 * 1024
 
 def main() -> None:
     """Run the command line, and exit with the verdict's code."""
-    reduce_garbage_collection()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads would rule out forking.
     try:
         exit_code = _run(parse_flags(sys.argv[1:]))

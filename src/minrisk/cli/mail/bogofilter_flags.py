@@ -1,4 +1,7 @@
-"""Parse bogofilter's flags and configuration files. What cannot be honoured is refused by name."""
+"""Parse bogofilter's flags and configuration files, and write a verdict in the ways they ask for.
+
+What cannot be honoured is refused by name.
+"""
 
 import getopt
 import math

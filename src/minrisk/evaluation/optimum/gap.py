@@ -1,4 +1,4 @@
-"""Measure a classifier's excess risk: how far it is from the optimum of a known problem."""
+"""Measure how far classifiers are from the optimum of a known problem, and rank them by that."""
 
 import copy
 import math

@@ -13,10 +13,9 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, ratio
-from minrisk.data.tables.columns import words_of
+from minrisk.data.tables.columns import Tokens, check_salt, tokens_of, words_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Sparse, Table
-from minrisk.data.tables.tokens import Tokens, check_salt, tokens_of
 from minrisk.models.default.hyperparameters import Tuning
 from minrisk.models.factor import Factor, Smoothing
 from minrisk.models.marginals import Marginals, WordMarginal, marginal_of_counts

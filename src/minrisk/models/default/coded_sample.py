@@ -1,4 +1,4 @@
-"""Code the sample's numbers and categories, and validate each column by itself."""
+"""Code the sample, choose the rows that terms are compared on, and validate each column."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

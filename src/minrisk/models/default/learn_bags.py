@@ -9,9 +9,8 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, offsets_of, ratio
-from minrisk.data.tables.columns import words_of
+from minrisk.data.tables.columns import Tokens, tokens_of, words_of
 from minrisk.data.tables.table import Sparse, Table
-from minrisk.data.tables.tokens import Tokens, tokens_of
 from minrisk.models.default.bag_terms import (
     BagWeights,
     WeightedCounts,

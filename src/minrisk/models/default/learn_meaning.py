@@ -17,8 +17,12 @@ from minrisk.models.default.hyperparameters import MEANING
 from minrisk.models.default.learn_weights import TermWeights
 from minrisk.models.meaning.embedding import embedder_of
 from minrisk.models.meaning.encoder_files import Encoder
-from minrisk.models.meaning.meaning_factor import Discriminant, WeightedMeaning, linear_terms
-from minrisk.models.meaning.vector_sums import VectorSums
+from minrisk.models.meaning.meaning_factor import (
+    Discriminant,
+    VectorSums,
+    WeightedMeaning,
+    linear_terms,
+)
 from minrisk.models.plans import Plan
 from minrisk.models.textbook.naive import columns_of
 

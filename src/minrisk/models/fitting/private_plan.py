@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.data.reading.column_kinds import IGNORE
-from minrisk.data.tables.columns import as_strings, numbers_of
+from minrisk.data.tables.columns import as_strings, hash_token, numbers_of, tokens_of
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE, exempt_values
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Column, Columns, Strings, Table
-from minrisk.data.tables.tokens import hash_token, tokens_of
 from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.group_terms import ColumnGroup

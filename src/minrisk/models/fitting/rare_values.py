@@ -17,13 +17,12 @@ from minrisk.base.arrays import Array, Flags, Floats, Integers, count_distinct, 
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import ColumnProfile, describe_levels, describe_range
-from minrisk.data.tables.columns import codes_of, numbers_of, words_of
+from minrisk.data.tables.columns import codes_of, hash_token, is_hashed, numbers_of, words_of
 from minrisk.data.tables.groups import once_for_each_person, people_in_groups
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, RARE, exempt_values, label_of
 from minrisk.data.tables.sample import MOSTLY_DISTINCT, columns_by_name, hash_contents
 from minrisk.data.tables.table import Columns, Sparse, Strings, Table, holds_dates
-from minrisk.data.tables.tokens import hash_token, is_hashed
 from minrisk.models.factor import Factor
 from minrisk.models.model import Model
 from minrisk.models.plans import Plan, Privacy

@@ -1,4 +1,4 @@
-"""What a fitted scorecard holds, and the points that it makes of its counts."""
+"""What a fitted scorecard holds, the points that it makes of its counts, and its description."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 
 from minrisk.base.arrays import Floats
-from minrisk.data.tables.columns import words_of
+from minrisk.data.tables.columns import check_salt, tokens_of, words_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Columns, Sparse, Table
-from minrisk.data.tables.tokens import check_salt, tokens_of
 from minrisk.models.factor import DrawSample, Factor, Smoothing
 from minrisk.models.marginals import Marginals, WordMarginal
 from minrisk.models.summaries.counts import LevelCounts

@@ -1,4 +1,4 @@
-"""Numbers and categories as small codes that no later batch changes."""
+"""Numbers, dates' parts and categories as small codes that no later batch changes."""
 
 import math
 from bisect import bisect_left

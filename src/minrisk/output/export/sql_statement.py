@@ -1,4 +1,4 @@
-"""A model and its rule as one SELECT."""
+"""Write the steps of a decision in SQL, and a model with its rule as one SELECT."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""A model's and a file's description as tables of text, for the terminal and the page alike."""
+"""Describe a model or a file in tables and sentences, for the terminal, a notebook and the page."""
 
 import textwrap
 from collections import defaultdict

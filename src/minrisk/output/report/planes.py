@@ -1,4 +1,4 @@
-"""The planes of a model of a few numeric columns: one for each pair, to be judged by eye."""
+"""Pairs of numeric columns as planes: the rows, each class's density, and what is decided where."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

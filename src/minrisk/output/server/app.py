@@ -1,4 +1,7 @@
-"""The routes, and who may use them. No cell's value reaches the log."""
+"""The server: its routes, who may use them, the requests' bodies, and the model that is served.
+
+No cell's value reaches the log.
+"""
 
 import asyncio
 import hmac

@@ -1,4 +1,4 @@
-"""Find the test design, once and before any model is fitted."""
+"""Find the test design from what the user declared, once and before any model is fitted."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace

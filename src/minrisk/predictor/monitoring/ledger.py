@@ -161,7 +161,7 @@ class BatchSummariser:
         return cls(
             columns=predictor.model.plan.used_columns,
             numbers=predictor.numbers,
-            earlier=predictor.counted.batches,
+            earlier=predictor.ledger.batches,
         )
 
     def __call__(self, table: Table, labels: Labels) -> BatchSummary:

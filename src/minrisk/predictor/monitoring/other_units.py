@@ -284,7 +284,7 @@ def other_units(predictor: Predictor, sizes: Histograms, notices: Iterable[Notic
     notices = list(notices)
     found = {each.columns[0]: each for each in notices if each.code == "other-currency"}
     sign_changed = {each.columns[0] for each in notices if each.code in _PERCENT_CODES}
-    trained = predictor.counted.sizes
+    trained = predictor.ledger.sizes
     for name, histogram in sizes.items():
         if name in found or name not in trained:
             continue

@@ -11,10 +11,9 @@ import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers, ratio, tally
 from minrisk.base.errors import quote
-from minrisk.data.tables.columns import words_of
+from minrisk.data.tables.columns import is_hashed, words_of
 from minrisk.data.tables.levels import GAP
 from minrisk.data.tables.table import Sparse, Table
-from minrisk.data.tables.tokens import is_hashed
 from minrisk.models.default.bag_terms import WeightedText
 from minrisk.models.model import FittedModel
 from minrisk.models.summaries.counts import LevelCounts

@@ -1,14 +1,20 @@
-"""What a model file holds, and the checks that it passes before it is used."""
+"""What a model file holds, its container, and the checks that it passes before it is used.
+
+The container is a ZIP of one JSON document and the raw arrays that it refers to.
+"""
 
 import io
+import math
 import os
+import zipfile
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO, Union
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, TypeVar, Union
 
 import msgspec
+import numpy as np
 
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
@@ -23,8 +29,7 @@ from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, Weigh
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.factor import Factor, Smoothing
-from minrisk.models.meaning.meaning_factor import WeightedMeaning
-from minrisk.models.meaning.vector_sums import VectorSums
+from minrisk.models.meaning.meaning_factor import VectorSums, WeightedMeaning
 from minrisk.models.model import Model
 from minrisk.models.plans import Origin, Plan, Recipe, Settings
 from minrisk.models.scorecard.card import Scorecard
@@ -37,7 +42,7 @@ from minrisk.models.textbook.tree import Tree
 from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.ledger import Ledger
 from minrisk.predictor.predictor import Predictor, Wrapper
-from minrisk.predictor.storage.archive import damaged, is_archive, pack, unpack
+from minrisk.predictor.storage.upgrades import VERSION, upgraded
 
 if TYPE_CHECKING:
     _AnyFactor = Factor
@@ -50,6 +55,129 @@ else:  # These are the only types that a file can name.
     _AnyStatistic = (
         Moments | SlotCounts | LevelCounts | CoMoments | PairCounts | CountsAndSums | VectorSums
     )
+
+T = TypeVar("T")
+
+FORMAT = "minrisk-model"
+_DOCUMENT = "model.json"
+_ZIP_HEADER_BYTES = 30  # The first member's name follows after so many bytes.
+_LONGEST_CAUSE = 200  # A library's error is cut to this many characters.
+_NUMBER = np.dtype("<f8")
+# Damage raises these. In older versions of msgspec, a DecodeError is no ValueError.
+_UNREADABLE = zipfile.BadZipFile, msgspec.DecodeError, OSError, EOFError, RuntimeError
+_MISSHAPEN = ValueError, KeyError, TypeError, AttributeError  # An upgrade raises the last two.
+
+
+class _Header(msgspec.Struct):
+    """What is read of the document first, to see whether this release can open it."""
+
+    format: str
+    version: int
+
+
+class _Envelope(_Header, forbid_unknown_fields=True):
+    """The whole document."""
+
+    content: Any
+
+
+class _ArrayEntry(msgspec.Struct, forbid_unknown_fields=True):
+    """How the document refers to an array."""
+
+    file: str
+    shape: tuple[int, ...]
+
+
+def pack(content: object) -> bytes:
+    """Return the archive of the content, in which each array is a member of its own."""
+    arrays: dict[str, Floats] = {}
+
+    def refer_to(array: Floats) -> _ArrayEntry:
+        entry = _ArrayEntry(f"arrays/{len(arrays)}", array.shape)
+        arrays[entry.file] = array
+        return entry
+
+    document = msgspec.json.encode(_Envelope(FORMAT, VERSION, content), enc_hook=refer_to)
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        # A bare ZipInfo has a fixed date, so equal models give equal bytes.
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+        for name, array in arrays.items():
+            archive.writestr(zipfile.ZipInfo(name), np.asarray(array, _NUMBER).tobytes())
+    return stream.getvalue()
+
+
+def is_archive(stream: BinaryIO) -> bool:
+    """Return whether the file starts as ours do, be the rest sound or not."""
+    start = stream.read(_ZIP_HEADER_BYTES + len(_DOCUMENT))
+    return start.startswith(b"PK\x03\x04") and start.endswith(_DOCUMENT.encode())
+
+
+def damaged(path: object, cause: object) -> MinriskError:
+    """Return the error for a model file that cannot be used."""
+    return MinriskError(
+        f"The model file {path} is damaged ({str(cause)[:_LONGEST_CAUSE]}). Restore it from a "
+        "copy, or train the model again."
+    )
+
+
+def unpack(stream: BinaryIO, schema: type[T], path: object) -> T:
+    """Return the content, in today's format. Messages call the file `path`."""
+    foreign = MinriskError(
+        f"{path} is not a minrisk model file. Give a file that `minrisk train` or save() wrote."
+    )
+    looks_ours = is_archive(stream)
+    size = stream.seek(0, io.SEEK_END)
+    if not looks_ours and not zipfile.is_zipfile(stream):
+        raise foreign
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            if not looks_ours and _DOCUMENT not in archive.namelist():
+                raise foreign
+            members = _Members(archive, size)
+            document = members.take(_DOCUMENT)
+            header = msgspec.json.decode(document, type=_Header)
+            if header.format != FORMAT or header.version < 1:
+                raise foreign
+            if header.version > VERSION:
+                raise MinriskError(
+                    f"{path} has format version {header.version}, from a newer minrisk; this one "
+                    f"reads up to version {VERSION}. Upgrade minrisk."
+                )
+            content = msgspec.json.decode(document, type=_Envelope).content
+            content = upgraded(content, header.version)
+            return msgspec.convert(content, schema, dec_hook=members.array)
+    except MinriskError:
+        raise
+    except _UNREADABLE + _MISSHAPEN as error:
+        raise damaged(path, error) from None
+
+
+class _Members:
+    """Hands out the members of an archive, in all no more bytes than the file has."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int) -> None:
+        self.archive = archive
+        self.allowance = size
+
+    def take(self, name: str, size: int | None = None) -> bytes:
+        """Return a member's bytes, after checking that they are as many as `size` says."""
+        member = self.archive.getinfo(name)
+        self.allowance -= member.file_size
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise ValueError(f"{name} is compressed")
+        if self.allowance < 0 or size not in (None, member.file_size):
+            raise ValueError(f"{name} does not have the stated size")
+        return self.archive.read(member)
+
+    def array(self, _: type, reference: Any) -> Floats:
+        """Return the array that the document refers to. This is msgspec's decoding hook."""
+        entry = msgspec.convert(reference, _ArrayEntry)
+        data = self.take(entry.file, math.prod(entry.shape) * _NUMBER.itemsize)
+        array = np.frombuffer(data, _NUMBER).reshape(entry.shape).astype(np.float64)
+        if not array.ndim or not np.isfinite(array).all():
+            raise ValueError(f"{entry.file} is not an array of finite numbers")
+        return array
 
 
 class _Costs(msgspec.Struct, forbid_unknown_fields=True, tag="costs"):
@@ -118,7 +246,7 @@ def to_bytes(predictor: Predictor) -> bytes:
     """Return the bytes of the predictor's model file."""
     model = predictor.model.native("save")
     smoothing = model.settings.smoothing
-    ledger = predictor.ledger
+    ledger = predictor.stored_ledger
     content = _Content(
         target=predictor.target,
         reading=predictor.reading,
@@ -185,7 +313,7 @@ def read(stream: BinaryIO, path: object) -> Predictor:
         wrapper=content.wrapper,
         positive=content.positive,
         baseline=content.baseline,
-        ledger=content.ledger,
+        stored_ledger=content.ledger,
     )
 
 

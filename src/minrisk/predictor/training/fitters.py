@@ -9,8 +9,12 @@ import numpy as np
 from minrisk.base.errors import MinriskError, listed
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.models.external.external_model import ExternalModel, FittedEstimator, Prototype
-from minrisk.models.external.feature_frames import FrameLayout
+from minrisk.models.external.external_model import (
+    ExternalModel,
+    FittedEstimator,
+    FrameLayout,
+    Prototype,
+)
 from minrisk.models.external.recalibration import clear_gain, finite_logs, stand_in_for_zero
 from minrisk.models.fitting.fit import InMemory, Options, Rows, fit, fit_to_describe
 from minrisk.models.fitting.holdout import ModelLearner, TableSplit, Tested, TestSplit, fit_and_test

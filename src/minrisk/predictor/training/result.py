@@ -145,7 +145,7 @@ class TrainingResult:
     ) -> str:
         """Return the report as one page, and write it to any `path`."""
         # Matplotlib is slow to import
-        from minrisk.output.report.model_page import model_pictures
+        from minrisk.output.report.model_plots import model_pictures
         from minrisk.output.report.page import render_report
         from minrisk.output.report.planes import planes_of
         from minrisk.predictor.inspect import effects_of

@@ -1,4 +1,4 @@
-"""What the figures of a test stand for: new rows, new groups, or later rows."""
+"""What the figures of a test stand for (new rows, new groups or later rows), also in words."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class GivenTest:
 
 @dataclass(frozen=True)
 class Scope:
-    """How a model was tested. `scope_text` puts it into words.
+    """How a model was tested. `describe_scope` puts it into words.
 
     Attributes:
         weight: The column of survey weights.

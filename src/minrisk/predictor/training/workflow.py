@@ -31,8 +31,7 @@ from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_meaning import idle_meaning_notices, meaning_hints, require_text
 from minrisk.models.default.learn_plan import fallback_notices
-from minrisk.models.external.external_model import calibration_notices
-from minrisk.models.external.feature_frames import FrameLayout
+from minrisk.models.external.external_model import FrameLayout, calibration_notices
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.rare_values import People, private_profiles
@@ -86,13 +85,13 @@ class _Trial:
 
 @dataclass(frozen=True, eq=False)
 class _Tester:
-    """Fits and tests models on the rows, by one design. `given` has the user's own kinds."""
+    """Fits and tests models on the rows, by one design. It keeps what is the same for each."""
 
     request: Request
     cells: Cells
     dialect: Dialect
     target: str
-    given: Mapping[str, str]
+    user_kinds: Mapping[str, str]
     rows: TrainingRows
     design: Design
     rule_setter: RuleSetter
@@ -135,7 +134,7 @@ class _Tester:
             cross_validated=tested.cross_validated,
         )
         carried = self.rows.relations.carried
-        by_kind = self.given.get(carried.by or "", "")
+        by_kind = self.user_kinds.get(carried.by or "", "")
         extras = carried.as_arguments(tested.truth.carried, self.cells.reader, by_kind)
         rule, evaluation = self.rule_setter.rule_and_evaluation(tested, scope, extras)
         return _Trial(tested=tested, scope=scope, rule=rule, evaluation=evaluation)
@@ -171,11 +170,17 @@ def run_training(data: object, dialect: Dialect, request: Request, listener: Lis
 def _train(
     data: object, dialect: Dialect, request: Request, listener: Listener, helpers: ExitStack
 ) -> Predictor:
-    """Do the steps of training in order."""
+    """Do the steps of training in order.
+
+    The design is found on the `rows_as_read`. It marks their groups and times, and may leave out
+    some columns and copies; the model is fitted to those `rows`.
+    """
     notify = listener.notify
     if request.test is data or _files_of(data) & _files_of(request.test):
         raise refusal("The {--test} table is the training table. Give other rows, or leave it out.")
-    cells, target, given = open_for_training(data, dialect, request.target, request.kinds, notify)
+    cells, target, user_kinds = open_for_training(
+        data, dialect, request.target, request.kinds, notify
+    )
     # With a margin, as columns may be left out, and a helper for a small job would be wasted.
     if (
         request.model == "auto"
@@ -187,7 +192,8 @@ def _train(
     relations = relations.found_in(cells, target)
     if is_sample(cells.columns):
         cells, relations = weighted_sample(cells, target, relations)
-    declared = Declared.of(cells, relations, given, request.label_horizon)
+    # The declared kinds are the user's, with the columns of groups and weights left out.
+    declared = Declared.of(cells, relations, user_kinds, request.label_horizon)
     with training_rows(
         cells,
         target,
@@ -196,19 +202,21 @@ def _train(
         request.scheduler,
         listener,
         may_stream=request.prototype is None,
-    ) as read:
-        require_two_classes(read.classes)
+    ) as rows_as_read:
+        require_two_classes(rows_as_read.classes)
         rule_setter = RuleSetter(
-            request, costs.for_classes(read.classes), _positive(request, read.classes)
+            request,
+            costs.for_classes(rows_as_read.classes),
+            _positive(request, rows_as_read.classes),
         )
-        design = _design(request, read, declared.design)
-        rows = read.following(design, given)
+        design = _design(request, rows_as_read, declared.design)
+        rows = rows_as_read.following(design, user_kinds)
         for notice in design.notices():
             notify(notice)
         if request.prototype and not request.prototype.is_pipeline:
             rows = _without_free_text(rows, given, notify)
         options = _options(request, cells, rows, design, rule_setter.positive, notify)
-        leaks = _leak_notices(rows, given, promises=request.promises)
+        leaks = _leak_notices(rows, user_kinds, promises=request.promises)
         if options.recipe.encoder:
             _embed_ahead(options.recipe.encoder, rows, listener)
         tester = _Tester(
@@ -216,7 +224,7 @@ def _train(
             cells=cells,
             dialect=dialect,
             target=target,
-            given=given,
+            user_kinds=user_kinds,
             rows=rows,
             design=design,
             rule_setter=rule_setter,
@@ -244,22 +252,24 @@ def _train(
         target=target,
         reading=tester.reading,
         positive=rule_setter.positive,
-        baseline=_baseline(trial, rows, read.samples, people),
+        baseline=_baseline(trial, rows, rows_as_read.samples, people),
     )
-    predictor = replace(predictor, ledger=training_ledger(predictor, read))
     drawn = sample.at_most(_DRAWN_ROWS)
     result = TrainingResult(
         rule=trial.rule,
         evaluation=trial.evaluation,
         source=cells.name,
-        rows=read.count,
+        rows=rows_as_read.count,
         fitted_rows=trial.tested.fitted_rows,
         profiles=tuple(private_profiles(rows.profiles, people)),
         scope=replace(trial.scope, caveats=caveats),
         some_rows=(drawn.table, drawn.labels),
         without_leaks=without_leaks,
     )
-    return replace(predictor, training=result)
+    # The ledger comes last, as it covers the columns that the finished predictor needs.
+    return replace(
+        predictor, stored_ledger=training_ledger(predictor, rows_as_read), training=result
+    )
 
 
 def _design(request: Request, rows: TrainingRows, declared: Design) -> Design:
@@ -367,7 +377,9 @@ def _embed_ahead(encoder: Encoder, rows: TrainingRows, listener: Listener) -> No
         embedder.of_texts(texts, advance)
 
 
-def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: bool) -> list[Notice]:
+def _leak_notices(
+    rows: TrainingRows, user_kinds: Mapping[str, str], *, promises: bool
+) -> list[Notice]:
     """Return a notice for each column that gives the label away.
 
     Only the user knows whether it is a leak. Until they give it a kind, no promise is made.
@@ -377,7 +389,7 @@ def _leak_notices(rows: TrainingRows, given: Mapping[str, str], *, promises: boo
     notices = []
     for leak in find_leaks(sample.table, sample.labels, tuple(kinds.values())):
         name = sample.name_of(leak.column)
-        if name in given:
+        if name in user_kinds:
             notices.append(Notice("trusted-leak", name, right=leak.accuracy))
         else:
             notices.append(Notice("leak", name, right=leak.accuracy, kind=kinds[name]))
@@ -408,7 +420,9 @@ def _tested_without(
     return WithoutLeaks(columns, trial.evaluation)
 
 
-def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples, people: People) -> Baseline:
+def _baseline(
+    trial: _Trial, rows: TrainingRows, samples_as_read: Samples, people: People
+) -> Baseline:
     """Return what `monitor` needs to know of the training rows and of the test."""
     model = trial.tested.model
     evaluation = trial.evaluation
@@ -426,5 +440,7 @@ def _baseline(trial: _Trial, rows: TrainingRows, as_read: Samples, people: Peopl
         calibration=calibration,
         group=rows.relations.group,
         effective_size_ratio=effective_size_ratio(labels.weights, labels.groups),
-        fingerprint=Fingerprint.of(as_read.random.table, model.plan.used_columns, as_read.n_rows),
+        fingerprint=Fingerprint.of(
+            samples_as_read.random.table, model.plan.used_columns, samples_as_read.n_rows
+        ),
     )

@@ -1,4 +1,7 @@
-"""Read dates as people write them, as days since 1970, which is the scale of a frame's dates."""
+"""Read dates and times as people write them, and keep those with a zone apart from those without.
+
+They become days since 1970, which is the scale of a frame's dates.
+"""
 
 import datetime as dt
 import re
