@@ -139,6 +139,11 @@ def test_a_column_that_no_model_needs_may_be_unreadable(models):
     assert compare_models(models, odd).to_dict() == compare_models(models, MARCH).to_dict()
 
 
+def test_levels_that_a_model_never_saw_get_a_notice(models):
+    with pytest.warns(minrisk.MinriskWarning, match="did not occur in training"):
+        compare_models(models, MARCH.with_columns(pl.col("region").replace("north", "top")))
+
+
 def test_a_stretch_of_training_rows_does_not_count(models):
     with pytest.warns(minrisk.MinriskWarning, match="hold training rows of 'old'"):
         found = compare_models(models, pl.concat([PAST, MARCH]))

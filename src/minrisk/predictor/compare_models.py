@@ -33,10 +33,12 @@ from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, is_sample, read_str
 from minrisk.evaluation.segments import segments_of
 from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
 from minrisk.models.textbook.naive import FAMILIES
+from minrisk.models.unseen import Unseen
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.listener import Listener, listening
+from minrisk.predictor.monitoring.drift import GrossChanges
 from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes, trained_stretch
 from minrisk.predictor.monitoring.other_units import (
     UnitCheck,
@@ -324,6 +326,9 @@ def _score(
     carried = Carried(row_amounts(model.costs)).found_in(cells, None)
     rows = np.flatnonzero(is_labelled)
     amounts = carried.amounts_of(frame[rows], reader, rows)
+    for watcher in Unseen(model.model), GrossChanges(model.references):
+        watcher.count(table)
+        notices += watcher.notices()
     for notice in *notices, *rescaled:
         notify(notice)
     posterior = model.posterior(table[rows])
