@@ -15,8 +15,7 @@ import minrisk
 FIRST_LABELS = 10  # for each class
 FURTHER_LABELS = 400
 CHANGED_SHARE = 0.05
-BATCH_SIZES = 50, 500, 3000
-BATCHES = 10
+BATCHES_OF_SIZE = {50: 10, 500: 10, 3000: 1}
 
 
 def shuffled(name: str, seed: int) -> pl.DataFrame:
@@ -77,12 +76,13 @@ def drift(seed: int) -> None:
             predictor = minrisk.train(own[:n_trained], "class")
             for kind in "fair", "a third blank", "other subject", "a fifth other":
                 named = []
-                for size in BATCH_SIZES:
+                for size, count in BATCHES_OF_SIZE.items():
                     batches = (
-                        batch(kind, own[n_trained:], other, size, random) for _ in range(BATCHES)
+                        batch(kind, own[n_trained:], other, size, random) for _ in range(count)
                     )
-                    named.append(sum(bool(predictor.monitor(each).drifted) for each in batches))
-                print(f"{name}, {n_trained} rows, {kind}: {named} of {BATCHES}", flush=True)
+                    alarms = sum(bool(predictor.monitor(each).drifted) for each in batches)
+                    named.append(f"{alarms} of {count}")
+                print(f"{name}, {n_trained} rows, {kind}: {', '.join(named)}", flush=True)
 
 
 def batch(kind: str, own: pl.DataFrame, other: pl.DataFrame, size: int, random) -> pl.DataFrame:
@@ -104,7 +104,7 @@ if __name__ == "__main__":
     jobs = {"borderline": borderline, "labels": labels, "drift": drift}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", minrisk.MinriskWarning)
     for seed in range(arguments.seeds):
