@@ -74,6 +74,12 @@ def test_a_stratum_without_a_positive_is_not_taken_to_have_none():
     assert e.precision.low > 0.93
 
 
+def test_a_nearly_labelled_stratum_may_hide_one_whole_row():
+    """With 2 of 40 flagged rows left, one false alarm goes unseen in 5% of samples."""
+    sample = two_strata(50, 0)[12:].with_columns(pl.col("minrisk_weight").replace(20, 40 / 38))
+    assert judged(sample).precision.low <= 39 / 40
+
+
 def test_the_values_are_scikit_learns_with_the_weights(picked):
     e = judged(picked)
     is_spam, p = picked["y"] == "spam", picked["p"]

@@ -43,6 +43,8 @@ _OTHER_PRIOR = 0.1
 # Each end also adds this share of the other end's rows. With all of them, the interval would be
 # Jeffreys', which misses too often just after one heavy row was found.
 _OPPOSITE_SHARE = 0.5
+# A table has whole rows, so each end also moves so many of them, as a continuity correction.
+_CONTINUITY = 0.5
 # A difference of influences under this share of the largest one is rounding.
 _LEAST_INFLUENCE = 1e-6
 # The labels that halve an interval are found by so many steps of bisection, to within about 1%.
@@ -315,6 +317,7 @@ class _StratifiedBootstrap:
             drawn = in_cells + _gamma_draws(random, prior, n_draws)
             scales = self.sizes / (drawn @ membership + outside)
             weights = observed + shrinkage * (drawn * scales[:, self.strata] - observed)
+            weights += self._continuity_correction(direction)
             return float(np.nanquantile(self.figure.of_weights(weights, self.entries), level))
 
         return quantile(-1, intervals.tail), quantile(1, 1 - intervals.tail)
@@ -366,18 +369,33 @@ class _StratifiedBootstrap:
         return np.where(is_real, deviations, 0.0)
 
     def _prior(self, direction: int) -> Floats:
-        """Return the rows [cells] that are added for the lower end (-1) or the upper end (1).
+        """Return the rows [cells] that are added for the lower end (-1) or the upper end (1)."""
+        shares, leading = self._shares_of_prior(direction)
+        parts = np.where(self.strata == leading, _LEADING_PRIOR, _OTHER_PRIOR)
+        is_unseen_kind = (self.multiplicities == 0) & (direction * self._deviations > 0)
+        return np.where(is_unseen_kind, _LEADING_PRIOR, parts * shares)
 
-        A stratum's part is shared out among its entries by how far each moves the figure that way.
+    def _continuity_correction(self, direction: int) -> Floats:
+        """Return the change of weights [cells] that moves a part of one unlabelled row that way."""
+        shares, leading = self._shares_of_prior(direction)
+        is_leading = self.strata == leading
+        has_room = self.is_for_table and self._unlabelled_shares[leading] > 0
+        if not has_room or not shares[is_leading].any():
+            return np.zeros(len(shares))
+        moved = shares - self.counts / self.n_labels[leading]
+        return np.where(is_leading, _CONTINUITY * moved, 0.0)
+
+    def _shares_of_prior(self, direction: int) -> tuple[Floats, int]:
+        """Return each cell's share [cells] of its stratum's prior, and the leading stratum.
+
+        The shares go by how far each entry moves the figure in this direction. The leading stratum
+        is the one in which a row moves it most.
         """
         pushes = np.maximum(direction * self._deviations, 0.0)
         claims = self.multiplicities.astype(np.float64) * pushes
         shares = ratio(claims, self._by_stratum(claims)[self.strata])
         effects = self._by_stratum(shares * pushes) * self._weights * self._unlabelled_shares
-        parts = np.full(len(self.sizes), _OTHER_PRIOR)
-        parts[effects.argmax()] = _LEADING_PRIOR
-        is_unseen_kind = (self.multiplicities == 0) & (pushes > 0)
-        return np.where(is_unseen_kind, _LEADING_PRIOR, parts[self.strata] * shares)
+        return shares, int(effects.argmax())
 
     def _by_stratum(self, values: Floats) -> Floats:
         """Return the sum [strata] of values[cells]."""
