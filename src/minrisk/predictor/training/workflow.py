@@ -214,7 +214,7 @@ def _train(
         for notice in design.notices():
             notify(notice)
         if request.prototype and not request.prototype.is_pipeline:
-            rows = _without_free_text(rows, given, notify)
+            rows = _without_free_text(rows, user_kinds, notify)
         options = _options(request, cells, rows, design, rule_setter.positive, notify)
         leaks = _leak_notices(rows, user_kinds, promises=request.promises)
         if options.recipe.encoder:
