@@ -1,11 +1,12 @@
 """What `meaning=True` gains on real texts, and what it costs in CPU time.
 
-    python benchmarks/meaning.py [accuracy] [time]
+    python benchmarks/meaning.py [accuracy] [language] [time]
 
 Each case is tested on 30% of its table. The peers are logistic regressions, on TF-IDF and on the
 encoder's own vectors. Each takes the penalty with the least log loss in cross-validation.
 """
 
+import string
 import subprocess
 import sys
 import time
@@ -79,6 +80,20 @@ def accuracy():
             print("  against {:10} {:.2f} / {:.2f}".format(peer.__name__, *shares))
 
 
+def language():
+    """Print the figures on a language that no encoder knows: English with each letter replaced."""
+    letters = string.ascii_lowercase
+    cipher = str.maketrans(letters, letters[7:] + letters[:7])
+    for table, labels_per_class in [("banking77", 10), ("movie_reviews", 100)]:
+        X, X_test, y, y_test = case(table, labels_per_class)
+        X = X.assign(text=X["text"].str.lower().str.translate(cipher))
+        X_test = X_test.assign(text=X_test["text"].str.lower().str.translate(cipher))[:1000]
+        print(f"{table} in cipher, {labels_per_class} labels a class")
+        for model in (on_words, with_meaning):
+            found = figures(model(X, y, X_test), y_test[:1000])
+            print("  {:14} {:.3f} / {:.3f}".format(model.__name__, *found), flush=True)
+
+
 def run_timed(job, table, labels_per_class):
     """Print the CPU seconds of one job, which include loading the encoder."""
     X, _, y, _ = case(table, int(labels_per_class))
@@ -107,10 +122,12 @@ def times():
 
 
 if __name__ == "__main__":
-    asked = sys.argv[1:] or ["accuracy", "time"]
+    asked = sys.argv[1:] or ["accuracy", "language", "time"]
     if asked[0] in TIMED_JOBS:
         run_timed(*asked)
     if "accuracy" in asked:
         accuracy()
+    if "language" in asked:
+        language()
     if "time" in asked:
         times()
