@@ -2,7 +2,7 @@
 
 example        Make a table of loans, train on it, and decide new ones.
 test           Run the tests that need no other program.
-test-external  Run the tests against a browser, PostgreSQL, LibreOffice and mail servers.
+test-external  Run the tests against a browser, PostgreSQL, LibreOffice, mail servers and the hub.
 lint           Check the style, the types and the layers of imports.
 wheel          Build the wheel, and try it in an empty environment.
 """
