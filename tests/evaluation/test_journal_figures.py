@@ -90,6 +90,16 @@ def test_copies_within_groups_do_not_narrow_the_slope():
     assert copied.high - copied.low == pytest.approx(plain.high - plain.low, rel=0.15)
 
 
+def test_the_band_allows_for_groups_that_differ_only_in_their_level():
+    random = np.random.default_rng(0)
+    groups = np.arange(40).repeat(100)
+    log_odds = random.normal(0, 1, 4000)
+    truth = random.random(4000) < expit(log_odds + random.normal(0, 1, 40)[groups])
+    curve = minrisk.evaluate(truth, expit(log_odds), groups=groups).calibration_curve
+    error = np.bincount(groups, truth).std(ddof=1) / 100 / math.sqrt(40)
+    assert curve.high[49] - curve.low[49] > 2 * 1.96 * error
+
+
 @pytest.mark.parametrize(
     ("scores", "reason"),
     [

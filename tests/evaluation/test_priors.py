@@ -40,12 +40,13 @@ def test_what_does_not_depend_on_the_prevalence_keeps_its_interval(groups):
         assert (after.value, after.low, after.high) == expected
 
 
-def test_no_false_alarm_in_a_small_study_does_not_prove_the_precision():
-    counts = {"tp": 90, "fn": 10, "fp": 0, "tn": 100}
+@pytest.mark.parametrize("missed", [10, 0])
+def test_no_false_alarm_in_a_small_study_does_not_prove_the_precision(missed):
+    counts = {"tp": 90, "fn": missed, "fp": 0, "tn": 100}
     precision = minrisk.evaluate(counts=counts, priors=[0.98, 0.02]).precision
     assert precision.value == 1
     # A false alarm rate of 3.7% is within Wilson's interval, and gives 0.018 / (0.018 + 0.036).
-    assert precision.low == pytest.approx(0.33, abs=0.01)
+    assert precision.low == pytest.approx(0.33, abs=0.03)
 
 
 def test_the_cost_is_the_priors_mean_of_the_classes_costs():

@@ -20,6 +20,8 @@ _TOLERANCE = 1e-10
 _MOST_STEPS = 60
 # The smooth curve has this many points, at evenly spaced quantiles of the probabilities.
 _CURVE_POINTS = 99
+# The band's allowance for groups and misfit is worked out at this many points, and interpolated.
+_WIDENED_POINTS = 7
 # The quantiles at which a restricted cubic spline has its knots, by the least number of rows that
 # the rarer outcome must have. They are Harrell's, from "Regression Modeling Strategies".
 _KNOT_QUANTILES = {
@@ -59,7 +61,7 @@ class Calibration:
         value = float(fit.coefficients[1])
 
         def bounds() -> Bounds:
-            variance = float(fit.covariance()[1, 1])
+            variance = float(fit.covariance[1, 1]) * fit.widening(np.array([0.0, 1.0]))
             intervals = self.rows.design.intervals
             return intervals.normal(value, variance, least=-math.inf, most=math.inf)
 
@@ -118,8 +120,11 @@ class Calibration:
 
         basis = _spline_basis(points, knots)
         fitted = basis @ fit.coefficients
-        variances = np.einsum("pi,ij,pj->p", basis, fit.covariance(), basis)
-        margins = design.intervals.z * np.sqrt(np.maximum(variances, 0))
+        # A variance takes passes over all rows, so only some points get their own widening.
+        some = np.unique(np.linspace(0, len(points) - 1, _WIDENED_POINTS).astype(np.intp))
+        widening = np.interp(points, points[some], [fit.widening(basis[k]) for k in some])
+        variances = widening * np.einsum("pi,ij,pj->p", basis, fit.covariance, basis)
+        margins = design.intervals.z * np.sqrt(variances)
         return CalibrationCurve(
             predicted=_logistic(points),
             observed=_logistic(fitted),
@@ -222,22 +227,27 @@ class _LogisticFit:
     coefficients: Floats
     information: Floats
 
+    @cached_property
     def covariance(self) -> Floats:
-        """Return the covariance [terms, terms] of the coefficients.
+        """The usual covariance [terms, terms] of the coefficients, for independent rows."""
+        return np.asarray(np.linalg.inv(self.information))
 
-        It is the usual one, widened where the sandwich estimate of the slope's variance is larger,
-        as it is if the curve is not of this shape, and widened again for groups and surveys.
+    def widening(self, contrast: Floats) -> float:
+        """Return the factor of the usual variance of contrast[terms] @ coefficients.
+
+        It is over 1 where the sandwich estimate is larger, as it is if the true curve has another
+        shape, and for groups and surveys.
         """
         design = self.rows.design
         is_positive = self.rows.is_positive
-        usual = np.linalg.inv(self.information)
+        direction = self.covariance @ contrast
         residuals = is_positive - _logistic(self.basis @ self.coefficients)
-        influence = residuals * (self.basis @ usual[1])
+        influence = residuals * (self.basis @ direction)
         squares = design.truth.weights * influence**2
         units = design.unit_weights(lambda: (influence, is_positive))
         design_effect = np.average(units[is_positive.astype(np.intp)], weights=squares)
-        misfit = max(squares.sum() / usual[1, 1], 1.0)
-        return np.asarray(usual * misfit * design_effect)
+        misfit = max(squares.sum() / (contrast @ direction), 1.0)
+        return float(misfit * design_effect)
 
 
 def _logistic_regression(basis: Floats, rows: ScoredRows) -> _LogisticFit | None:

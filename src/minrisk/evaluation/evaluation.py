@@ -118,7 +118,7 @@ class Evaluation:
     @property
     def precision(self) -> Estimate:
         """TP / (TP + FP): the share of the flagged rows that are positive."""
-        return self.design.proportion_of_counts(
+        return self.design.predictive_value(
             hits=self.counts.tp,
             total=self.counts.tp + self.counts.fp,
             rows=lambda: (self._is_positive, self._is_flagged),
@@ -148,7 +148,7 @@ class Evaluation:
     @property
     def npv(self) -> Estimate:
         """TN / (TN + FN), the negative predictive value: how many unflagged rows are negative."""
-        return self.design.proportion_of_counts(
+        return self.design.predictive_value(
             hits=self.counts.tn,
             total=self.counts.tn + self.counts.fn,
             rows=lambda: (~self._is_positive, ~self._is_flagged & self._is_decided),

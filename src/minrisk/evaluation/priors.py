@@ -117,14 +117,20 @@ class KnownPriors(SamplingDesign):
         counted_share = self._average(is_counted)
         if not counted_share:
             return undefined(if_none)
-        value = min(self._average(hits & is_counted) / counted_share, 1.0)
-        if self._are_whole_classes(hits) and not self._are_whole_classes(is_counted):
-            bounds = partial(self._bounds_by_bayes_theorem, hits, is_counted)
-        elif np.ptp(self.truth.codes[is_counted]) == 0:  # Within one class, the factor cancels.
+        if np.ptp(self.truth.codes[is_counted]) == 0:  # Within one class, the factor cancels.
             return self.study.proportion(hits, is_counted)
-        else:
-            bounds = partial(self._linearised_bounds, hits, is_counted, value)
+        value = min(self._average(hits & is_counted) / counted_share, 1.0)
+        bounds = partial(self._linearised_bounds, hits, is_counted, value)
         return Estimate(value, "priors", find_bounds=bounds)
+
+    def predictive_value(
+        self, hits: float, total: float, rows: RowFlags, if_none: str = ""
+    ) -> Estimate:
+        is_hit, is_counted = rows()
+        if total <= 0 or not self._are_whole_classes(is_hit):
+            return self.proportion(is_hit, is_counted, if_none)
+        bounds = partial(self._bounds_by_bayes_theorem, is_hit, is_counted)
+        return Estimate(min(hits / total, 1.0), "priors", find_bounds=bounds)
 
     def proportion_of_counts(
         self, hits: float, total: float, rows: RowFlags, if_none: str = ""

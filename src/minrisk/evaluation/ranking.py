@@ -283,7 +283,7 @@ class ScoredRows:
             return self.is_positive, is_inside
 
         shares = [
-            self.design.proportion_of_counts(hits[k], weights[k], partial(rows_of_bin, k))
+            self.design.predictive_value(hits[k], weights[k], partial(rows_of_bin, k))
             for k in range(len(starts))
         ]
         return Reliability(

@@ -116,6 +116,12 @@ class SamplingDesign(ABC):
         [2, classes], or [2, 1] for all classes alike.
         """
 
+    def predictive_value(
+        self, hits: float, total: float, rows: RowFlags, if_none: str = ""
+    ) -> Estimate:
+        """Return a proportion like the precision, whose hits are the rows of some true classes."""
+        return self.proportion_of_counts(hits, total, rows, if_none)
+
     def class_share(self, position: int) -> Estimate:
         """Return the share of the rows that are of the class at this position."""
         return self.proportion(self.truth.codes == position)
