@@ -146,3 +146,19 @@ def test_bad_files(density, message, tmp_path):
     (tmp_path / "p.toml").write_text(f'[classes.a]\ndistribution = "norm"\n[classes.b]\n{density}')
     with pytest.raises(MinriskError, match=message):
         Problem.from_toml(tmp_path / "p.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("#" * 1_000_001, "over 1 MB"),
+        ("nois = 0.1", "Did you mean 'noise'"),
+        ("classes = 2", "no classes"),
+        ("classes.a = { loc = 1 }", "Give `distribution`"),
+    ],
+    ids=range(4),
+)
+def test_refusals(tmp_path, text, cause):
+    (tmp_path / "p.toml").write_text(text)
+    with pytest.raises(MinriskError, match=cause):
+        Problem.from_toml(tmp_path / "p.toml")
