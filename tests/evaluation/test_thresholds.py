@@ -10,9 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, fbeta_score, roc_auc_score
 
 from minrisk import MinriskError, choose_threshold, evaluate
 from minrisk.base.formatting import threshold_texts
-from minrisk.decisions.rule import Cutoff
 from minrisk.evaluation.thresholds import Objective
-from minrisk.predictor.training.set_rule import without_tuning_bias
 from tests.support import assert_close
 
 
@@ -178,8 +176,7 @@ def test_a_lone_positive_row_cannot_choose_its_own_threshold():
 def test_a_models_unflagged_rows_get_the_likeliest_other_class():
     y = np.arange(60) % 3
     e = evaluate(y, 0.1 + 0.7 * np.eye(3)[y], positive=2)
-    rule = Cutoff(2, 0.7)
-    assert without_tuning_bias(e, rule, None) is e
-    judged = without_tuning_bias(e, rule, 1.0)
+    assert "cross-validated" not in e.to_html()
+    judged = e.cross_validated(0.7, Objective(beta=1.0))
     assert judged.matrix.tolist() == (20 * np.eye(3)).tolist()
     assert "cross-validated" in judged.to_html()
