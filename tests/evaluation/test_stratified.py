@@ -1,5 +1,7 @@
 """The figures of a whole table, from a sample that was drawn to be labelled."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from sklearn import metrics
 
 import minrisk
 from minrisk import MinriskError, MinriskWarning, evaluate, sample_to_label
+from minrisk.evaluation.verdict import compare_evaluations
 
 
 @pytest.fixture(scope="module")
@@ -203,6 +206,25 @@ def test_a_paired_test_is_weighted(picked):
     assert found.test == "stratified"
     assert found.a.value == pytest.approx(judged(picked).auc.value)
     assert found.difference.low < found.difference.value < found.difference.high
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"costs": {(1, 0): 2}}, {"priors": {0: 0.99, 1: 0.01}}], ids=str
+)
+def test_a_rival_may_lose_among_the_thinly_sampled_rows_what_it_gains_elsewhere(options):
+    """Of 500 new false alarms among 99,000 rows, 100 labels show none in 60% of samples."""
+
+    def verdict(sample, n_mended):
+        old = (sample["p"] > 0.5).cast(int).to_numpy()
+        new = old.copy()
+        new[50 - n_mended : 50] = 0
+        judge = partial(evaluate, sample["y"], data=sample, **options)
+        return compare_evaluations({"old": judge(predicted=old), "new": judge(predicted=new)})
+
+    assert verdict(two_strata(20, 1), 25).verdict == "cannot tell"
+    # If a low row stands for only 30, then 500 mended rows are more than 3 of those can hide.
+    dense = two_strata(20, 1).with_columns(pl.col("minrisk_weight").replace(990, 30))
+    assert verdict(dense, 25).verdict == "replace"
 
 
 def test_many_classes_get_their_accuracy():

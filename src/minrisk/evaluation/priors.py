@@ -95,6 +95,13 @@ class KnownPriors(SamplingDesign):
     def with_intervals(self, intervals: Intervals) -> "KnownPriors":
         return replace(self, intervals=intervals, study=self.study.with_intervals(intervals))
 
+    def for_differences(self) -> "KnownPriors":
+        return replace(self, study=self.study.for_differences())
+
+    @property
+    def hides_changes(self) -> bool:
+        return self.study.hides_changes
+
     @property
     def n_groups(self) -> int:
         return self.study.n_groups

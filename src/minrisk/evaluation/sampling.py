@@ -78,6 +78,15 @@ class SamplingDesign(ABC):
         """Return the same design with other settings of its intervals."""
         return replace(self, intervals=intervals)
 
+    def for_differences(self) -> "SamplingDesign":
+        """Return the design for a difference between two classifiers on these rows."""
+        return self
+
+    @property
+    def hides_changes(self) -> bool:
+        """Whether two classifiers may differ on many rows of a kind that the sample lacks."""
+        return False
+
     @property
     def case_weights(self) -> Floats:
         """The weights in cases. A survey's have no meaningful scale, so they average 1."""

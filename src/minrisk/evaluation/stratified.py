@@ -43,6 +43,8 @@ _OTHER_PRIOR = 0.1
 # Each end also adds this share of the other end's rows. With all of them, the interval would be
 # Jeffreys', which misses too often just after one heavy row was found.
 _OPPOSITE_SHARE = 0.5
+# A verdict bounds its risk in the worst case, so it allows for a whole row of an unseen kind.
+_UNSEEN_IN_DIFFERENCE = 1.0
 # A table has whole rows, so each end also moves so many of them, as a continuity correction.
 _CONTINUITY = 0.5
 # A difference of influences under this share of the largest one is rounding.
@@ -75,10 +77,19 @@ class StratifiedRows(SamplingDesign):
     Attributes:
         decisions_follow_strata: Whether the strata were cut by the classifier that is judged.
             If not, a stratum may hold decisions that none of its sampled rows shows.
+        is_of_difference: Whether the figures are differences between two classifiers.
     """
 
     strata: Strata
     decisions_follow_strata: bool
+    is_of_difference: bool = False
+
+    def for_differences(self) -> "StratifiedRows":
+        return replace(self, decisions_follow_strata=False, is_of_difference=True)
+
+    @property
+    def hides_changes(self) -> bool:
+        return self.is_of_difference
 
     @property
     def has_groups(self) -> bool:
@@ -118,8 +129,32 @@ class StratifiedRows(SamplingDesign):
         return self.proportion(is_hit, is_counted, if_none)
 
     def mean(self, values: Floats, extremes: Floats) -> Estimate:
+        """Return the mean. The entries of other labels already show what another row could do.
+
+        They cannot show a changed decision that no sampled row has, so a difference also allows for
+        the `extremes`, in the most thinly sampled stratum and for the commonest class there.
+        """
         value = float(np.average(values, weights=self.truth.weights))
-        return self._estimate(value, lambda: self._ratio(values, np.ones(len(values), bool)))
+        if not self.is_of_difference:
+            return self._estimate(value, lambda: self._ratio(values, np.ones(len(values), bool)))
+
+        def bounds() -> Bounds:
+            is_thinnest = self._stratum_of_entry == self._stratum_weights.argmax()
+            n_classes = self.truth.n_classes
+            commonest = tally(
+                self.truth.codes, self.truth.weights * is_thinnest, n_classes
+            ).argmax()
+            numbers = np.append(values, np.broadcast_to(extremes, (2, n_classes))[:, commonest])
+
+            def of_weights(weights: Floats, entries: Integers) -> Floats:
+                return ratio(weights @ numbers[entries], weights.sum(axis=-1), math.nan)
+
+            figure = WeightedFigure((values,), numbers - value, of_weights)
+            unseen = [len(values), len(values) + 1]
+            low, high = self._bootstrap(figure, unseen).bounds(self.intervals)
+            return min(low, value), max(high, value)
+
+        return Estimate(value, "stratified", find_bounds=bounds)
 
     def running_margins(
         self, values: Floats, steps: Integers, extremes: Floats
@@ -244,8 +279,13 @@ class StratifiedRows(SamplingDesign):
         if_single_rows = self.truth.weights @ influence**2
         return float(ratio(self._variance(influence), if_single_rows)) or self._row_weights.max()
 
-    def _bootstrap(self, figure: WeightedFigure) -> "_StratifiedBootstrap":
-        """Return the figure's bootstrap, in which entries that are alike form one cell."""
+    def _bootstrap(
+        self, figure: WeightedFigure, unseen: list[int] | None = None
+    ) -> "_StratifiedBootstrap":
+        """Return the figure's bootstrap, in which entries that are alike form one cell.
+
+        `unseen` has the figure's two entries for the rows that the sample may lack.
+        """
         strata = self._stratum_of_entry
         keys = np.column_stack([strata, *figure.keys])
         _, entries, cell_of_entry = np.unique(keys, axis=0, return_index=True, return_inverse=True)
@@ -254,7 +294,7 @@ class StratifiedRows(SamplingDesign):
         multiplicities = np.bincount(cell_of_entry)
         if not self.decisions_follow_strata:
             # The most thinly sampled stratum may hide any kind of row, and so the worst and best.
-            extremes = [figure.influence.argmin(), figure.influence.argmax()]
+            extremes = unseen or [int(figure.influence.argmin()), int(figure.influence.argmax())]
             entries = np.append(entries, extremes)
             cell_strata = np.append(cell_strata, np.full(2, self._stratum_weights.argmax()))
             counts = np.append(counts, [0.0, 0.0])
@@ -268,6 +308,7 @@ class StratifiedRows(SamplingDesign):
             sizes=self.strata.sizes,
             n_labels=self.strata.n_labels,
             is_for_table=self.strata.is_for_table,
+            unseen_prior=_UNSEEN_IN_DIFFERENCE if self.is_of_difference else _LEADING_PRIOR,
         )
 
 
@@ -291,6 +332,7 @@ class _StratifiedBootstrap:
         sizes: The number of the table's rows in each stratum, [strata].
         n_labels: The number of labelled rows in each stratum, [strata]. Those outside a segment
             are in no cell.
+        unseen_prior: The rows that each end adds to a cell of an unseen kind.
     """
 
     figure: WeightedFigure
@@ -301,6 +343,7 @@ class _StratifiedBootstrap:
     sizes: Floats
     n_labels: Floats
     is_for_table: bool
+    unseen_prior: float
 
     def bounds(self, intervals: Intervals) -> Bounds:
         """Return the figure's percentile interval."""
@@ -373,7 +416,7 @@ class _StratifiedBootstrap:
         shares, leading = self._shares_of_prior(direction)
         parts = np.where(self.strata == leading, _LEADING_PRIOR, _OTHER_PRIOR)
         is_unseen_kind = (self.multiplicities == 0) & (direction * self._deviations > 0)
-        return np.where(is_unseen_kind, _LEADING_PRIOR, parts * shares)
+        return np.where(is_unseen_kind, self.unseen_prior, parts * shares)
 
     def _continuity_correction(self, direction: int) -> Floats:
         """Return the change of weights [cells] that moves a part of one unlabelled row that way."""

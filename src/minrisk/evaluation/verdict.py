@@ -20,6 +20,7 @@ from minrisk.data.tables.table import Strings
 from minrisk.evaluation.confusion import int_if_whole
 from minrisk.evaluation.estimate import Estimate, Intervals
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.outcomes import cost_extremes
 from minrisk.evaluation.paired_tests import compare_aucs
 from minrisk.evaluation.sampling import SamplingDesign
 
@@ -313,7 +314,7 @@ def compare_evaluations(
     risk_per_rival = _SPENT_RISK * (1 - first.confidence) / len(rivals)
     interval_level = round(1 - 2 * risk_per_rival, 12)
     intervals = replace(first.design.intervals, confidence=interval_level, unseen_rows=_UNSEEN_ROWS)
-    design = first.design.with_intervals(intervals)
+    design = first.design.with_intervals(intervals).for_differences()
 
     standings = [Standing(name=first_name, evaluation=first, value=_value(first, figure))]
     gains = {}
@@ -461,6 +462,12 @@ def _difference(
     # A rival may save a little on many rows and lose much on a rare one, which the sample lacks.
     # So the interval allows for what the same decisions would have cost under other labels.
     extremes = [-_typical_size(-possible), _typical_size(possible)]
+    if design.hides_changes and figure != "log_loss":
+        # The changes in the sample do not bound those that it lacks, but the prices do.
+        spans = np.ones(1)
+        if figure == "cost":
+            spans = np.ptp(cost_extremes(first.outcomes.prices), axis=0)
+        extremes = [-spans, spans]
     return design.mean(_of_true_class(possible, first), np.array(extremes))
 
 
