@@ -123,3 +123,44 @@ def test_other_commands_do_not_take_a_sample_for_typical_rows(scored, sheet, run
         assert "is a sample to label" in run(line, status=2).stderr
     run("predict m.minrisk todo.csv --keep label -o decided.csv")
     assert figures(run, "evaluate decided.csv --truth label --score p_spam")["rows"] == 5000
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+def test_an_unevenly_filled_sample_stands_for_its_table_in_update_and_monitor(scored):
+    def drawn(seed):
+        picked = minrisk.sample_to_label(scored, score="p_spam", rows=300, seed=seed)
+        return picked.select("x", "truth", "minrisk_stratum", "minrisk_weight")
+
+    first = drawn(1).with_columns(pl.col("x") + 1e-3)
+    predictor = minrisk.train(first, "truth", model="naive")
+    is_filled = (pl.col("minrisk_weight") < 10) | (pl.int_range(300) < 90)
+    uneven = drawn(2).with_columns(pl.when(is_filled).then("truth"))
+    by_stratum = uneven.group_by("minrisk_stratum").agg(
+        (pl.col("truth") == "spam").mean() * pl.col("minrisk_weight").sum()
+    )
+    prevalence = by_stratum["truth"].sum() / 5000
+
+    monitored = predictor.monitor(uneven)
+    assert monitored.class_mix[1].live == pytest.approx(prevalence, rel=1e-3)
+    assert monitored.overall.observed["recall"].method == "stratified"
+    assert predictor.monitor(drawn(2).with_columns(truth=None)).drifted == []
+    totals = predictor.update(uneven, empty_copy=True).model.summary.totals
+    assert totals[1] / totals.sum() == pytest.approx(prevalence, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"group": "sender", "min_precision": 0.3},
+        {"time": "sender"},
+        {"priors": {"spam": 0.1, "ham": 0.9}, "beta": 2},
+    ],
+    ids=str,
+)
+def test_train_keeps_a_samples_strata(scored, options):
+    picked = minrisk.sample_to_label(scored, score="p_spam", rows=600).drop("code", "p_spam")
+    rows = picked.with_columns(sender=pl.int_range(600) % 500)
+    predictor = minrisk.train(rows, "truth", model="naive", **options)
+    assert predictor.evaluation.recall.method == "stratified"
+    assert "<svg" in predictor.to_html()

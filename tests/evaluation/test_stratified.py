@@ -11,6 +11,7 @@ from sklearn import metrics
 
 import minrisk
 from minrisk import MinriskError, MinriskWarning, evaluate, sample_to_label
+from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.verdict import compare_evaluations
 
 
@@ -225,6 +226,17 @@ def test_a_rival_may_lose_among_the_thinly_sampled_rows_what_it_gains_elsewhere(
     # If a low row stands for only 30, then 500 mended rows are more than 3 of those can hide.
     dense = two_strata(20, 1).with_columns(pl.col("minrisk_weight").replace(990, 30))
     assert verdict(dense, 25).verdict == "replace"
+
+
+def test_rows_that_come_twice_count_once():
+    once = two_strata(40, 1)
+    twice = pl.concat([once, once])
+
+    def recall(rows, groups):
+        strata = Strata.of_weights(rows["minrisk_weight"].to_numpy(), groups)
+        return evaluate(rows["y"], rows["p"], sample_weight=strata).recall.to_dict()
+
+    assert recall(twice, np.arange(300) % 150) == pytest.approx(recall(once, None))
 
 
 def test_many_classes_get_their_accuracy():

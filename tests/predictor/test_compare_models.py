@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss
 import minrisk
 from minrisk import MinriskError, compare_models
 from minrisk.data.kernels.hashes import scramble
+from minrisk.evaluation.verdict import compare_evaluations
 from minrisk.predictor.monitoring.fingerprint import Fingerprint, trained_stretch
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
@@ -126,6 +127,28 @@ def test_a_sample_to_label_is_weighted_back_to_its_table(models):
     _, costs = decisions_and_costs(models["old"], picked)
     expected = np.average(costs, weights=picked["minrisk_weight"])
     assert compare_models(models, picked)["old"].value.value == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_sample_gets_the_verdict_that_evaluate_gives_it(models):
+    scored = MARCH.with_columns(models["old"].predict(MARCH)["p_bad"])
+    picked = minrisk.sample_to_label(scored, score="p_bad", rows=300, threshold=0.7)
+    picked = picked.with_columns(pl.when(pl.int_range(300) < 200).then("y"))
+    evaluations = {
+        name: minrisk.evaluate(
+            picked["y"],
+            model.predict_proba(picked),
+            model.predict(picked)["prediction"],
+            costs=COSTS,
+            data=picked,
+        )
+        for name, model in models.items()
+    }
+    expected = compare_evaluations(evaluations)["new"].difference
+    typed = pl.when(pl.int_range(300) % 3 == 0).then(pl.col("y").str.to_uppercase() + ".")
+    resaved = picked.with_columns(y=typed.otherwise("y"))
+    found = compare_models(models, resaved.rename({"minrisk_weight": "Minrisk Weight"}))
+    assert found["new"].difference.to_dict() == pytest.approx(expected.to_dict())
+    assert found["new"].changes.rows == pytest.approx(MARCH.height)
 
 
 def test_rows_without_a_label_do_not_count(models):

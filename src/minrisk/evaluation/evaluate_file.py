@@ -20,7 +20,6 @@ from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.relations import Carried, read_groups
 from minrisk.data.reading.targets import (
     is_in_percent,
-    plain_floats,
     read_decisions,
     read_numbers,
     read_votes,
@@ -37,16 +36,8 @@ from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.judged import Judged, JudgedClassifier, JudgedPair
 from minrisk.evaluation.paired_tests import compare
-from minrisk.evaluation.sample_sheet import (
-    NO_LABELS,
-    STRATUM,
-    WEIGHT,
-    Strata,
-    as_meant,
-    is_sample,
-    read_strata,
-    sample_columns,
-)
+from minrisk.evaluation.sample_file import refuse_other_weights, strata_in
+from minrisk.evaluation.sample_sheet import NO_LABELS, Strata, as_meant
 from minrisk.evaluation.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
 from minrisk.evaluation.truth import find_positive
@@ -221,7 +212,9 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
 
     truth = None
     vote_share = None
-    strata = _read_strata(cells, options, reader, notify)
+    strata = strata_in(cells, reader)
+    if strata and options.weight:
+        refuse_other_weights(find_column(cells, options.weight, "of weights").name)
     weights: Floats | Strata | None = strata
     groups = None
     kept = np.ones(cells.height, bool)
@@ -273,19 +266,6 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
         scores_name_classes=bool(column_classes),
         scores_were_percents=bool(in_percent),
     )
-
-
-def _read_strata(
-    cells: pl.DataFrame, options: EvaluateOptions, reader: ValueReader, notify: Notify
-) -> Strata | None:
-    """Return the strata, if the file is a sample to label."""
-    if not is_sample(cells.columns):
-        return None
-    own = {ours: name for name, ours in sample_columns(cells.columns).items()}
-    if options.weight and find_column(cells, options.weight, "of weights").name != own[WEIGHT]:
-        raise refusal("A sample to label has its own weights. Leave {--weight} out.")
-    weights = plain_floats(cells[own[WEIGHT]], reader).to_numpy()
-    return read_strata(cells[own[STRATUM]].to_numpy(), weights, notify)
 
 
 def _read_typed_labels(

@@ -585,6 +585,8 @@ class Evaluation:
 
     def with_times(self, times: Floats | None) -> "Evaluation":
         """Return this evaluation with each row's time in its `truth`. :meta private:"""
+        if times is not None and isinstance(self.design, StratifiedRows):
+            times = times[self.truth.groups]  # A sample has several entries for each row.
         return replace(self, design=self.design.for_rows(replace(self.truth, times=times)))
 
     def cross_validated(self, threshold: float, objective: Objective) -> "Evaluation":

@@ -27,6 +27,8 @@ NO_LABELS = "No row of the sample has a label yet. Fill them in from the top, an
 _STRATUM_NAME = re.compile(r"stratum (\d{1,3}) of (\d{1,3}) with (\d{1,15}) rows")
 # A spreadsheet may round a weight to a whole number, which changes it by at most this.
 _WEIGHT_ROUNDING = 0.5
+# Groups are small if a row's own has at most so many rows on average.
+_LARGEST_SMALL_GROUP = 2.0
 # These pairs of answers stay as they are typed. Any other mix of them is read as yes and no.
 _ANSWERS = ({"yes", "no"}, {"y", "n"}, {"1", "0"}, {"true", "false"}, {"ja", "nein"})
 _RESTORE = "Restore the column from the sheet that `sample` wrote, which the same seed makes again."
@@ -52,6 +54,7 @@ class Strata:
         is_labelled: Which of the sampled rows have a label, [rows].
         is_for_table: Whether the figures are those of the sampled table itself, in which a
             labelled row is certain. Otherwise they are for new rows.
+        rows_per_case: How many related rows count as one independent row.
     """
 
     names: Sequence[str]
@@ -59,10 +62,21 @@ class Strata:
     of_row: Integers
     is_labelled: Flags
     is_for_table: bool = True
+    rows_per_case: float = 1.0
 
     @classmethod
-    def of_weights(cls, weights: Floats) -> "Strata":
-        """Return the strata of some labelled rows of a sample, which their weights tell apart."""
+    def of_weights(cls, weights: Floats, groups: Array | None) -> "Strata | None":
+        """Return the strata of some labelled rows of a sample, which their weights tell apart.
+
+        The rows of a group are taken to be wholly alike. Where groups are large, that would waste
+        most labels, and the result is None: the rows are then better judged as a survey of groups.
+        """
+        rows_per_case = 1.0
+        if groups is not None:
+            group_sizes = np.unique(groups, return_counts=True)[1]
+            rows_per_case = float(group_sizes @ group_sizes / len(groups))
+        if rows_per_case > _LARGEST_SMALL_GROUP:
+            return None
         distinct, of_row = np.unique(weights, return_inverse=True)
         return cls(
             names=list(map(str, distinct)),
@@ -70,7 +84,11 @@ class Strata:
             of_row=of_row,
             is_labelled=np.ones(len(weights), bool),
             is_for_table=False,
+            rows_per_case=rows_per_case,
         )
+
+    def __getitem__(self, rows: Integers) -> "Strata":
+        return replace(self, of_row=self.of_row[rows], is_labelled=self.is_labelled[rows])
 
     @property
     def n_labels(self) -> Floats:

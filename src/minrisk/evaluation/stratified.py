@@ -112,6 +112,7 @@ class StratifiedRows(SamplingDesign):
         weights = self.truth.weights * counted
         heaviest = np.max(self._row_weights * counted)
         squares = weights @ self._row_weights + _LEADING_PRIOR * heaviest**2
+        squares *= self.strata.rows_per_case
         return float(ratio(weights.sum() * (weights.sum() + _LEADING_PRIOR * heaviest), squares))
 
     def proportion(self, hits: Flags, counted: Flags | None = None, if_none: str = "") -> Estimate:
@@ -185,13 +186,17 @@ class StratifiedRows(SamplingDesign):
 
     def variance_ratio(self, terms: Floats, independent_variance: float) -> float:
         sums = np.bincount(self._row_of_entry, terms)
-        return max(float(ratio(sums @ sums, independent_variance, 1.0)), 1.0)
+        return (
+            max(float(ratio(sums @ sums, independent_variance, 1.0)), 1.0)
+            * self.strata.rows_per_case
+        )
 
     def cautious_unit_weight(self, hits: Flags, counted: Flags) -> float:
         """Return the weight of the heaviest row that could be counted."""
-        if not self.decisions_follow_strata:
-            return float(self._stratum_weights.max())
-        return float(self._row_weights[counted].max())
+        weights = self._stratum_weights
+        if self.decisions_follow_strata:
+            weights = self._row_weights[counted]
+        return float(weights.max()) * self.strata.rows_per_case
 
     def test_aucs(self, difference: float, influence: Floats, is_positive: Flags) -> AucTest:
         variance = self._variance(influence)
@@ -303,10 +308,10 @@ class StratifiedRows(SamplingDesign):
             figure=figure,
             entries=entries,
             strata=cell_strata,
-            counts=counts.astype(np.float64),
+            counts=counts.astype(np.float64) / self.strata.rows_per_case,
             multiplicities=multiplicities,
             sizes=self.strata.sizes,
-            n_labels=self.strata.n_labels,
+            n_labels=self.strata.n_labels / self.strata.rows_per_case,
             is_for_table=self.strata.is_for_table,
             unseen_prior=_UNSEEN_IN_DIFFERENCE if self.is_of_difference else _LEADING_PRIOR,
         )

@@ -117,12 +117,15 @@ class PairedDecisions:
 
     def _concentration(self, segments: Strings) -> float:
         """Return Pearson's chi-square of the changes by segment, as Wilson and Hilferty's z."""
-        sizes = np.bincount(segments.codes)
+        is_row = self.weights > 0  # A sample also has entries for the labels that a row lacks.
+        codes = segments.codes[is_row]
+        is_changed = self.is_changed[is_row]
+        sizes = np.bincount(codes)
         degrees = np.count_nonzero(sizes) - 1
         if not degrees:
             return -math.inf
-        share = self.is_changed.mean()
-        deviations = np.bincount(segments.codes, self.is_changed) - share * sizes
+        share = is_changed.mean()
+        deviations = np.bincount(codes, is_changed) - share * sizes
         chi_square = ratio(deviations**2, share * (1 - share) * sizes).sum()
         variance = 2 / (9 * degrees)
         return float(np.cbrt(chi_square / degrees) - 1 + variance) / math.sqrt(variance)

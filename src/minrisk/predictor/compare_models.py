@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from minrisk.base.arrays import Array, Flags, Floats
+from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify, ignore_notice
@@ -20,7 +20,7 @@ from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.relations import Carried, read_groups, read_weights
 from minrisk.data.reading.rules import open_for_model
-from minrisk.data.reading.targets import note_unlabelled, plain_floats, read_known_labels
+from minrisk.data.reading.targets import note_unlabelled, read_known_labels
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
@@ -29,7 +29,8 @@ from minrisk.decisions.costs import UNDECIDED, Costs, priced_choices, row_amount
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.evaluate_rows import evaluate
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, is_sample, read_strata
+from minrisk.evaluation.sample_file import meant_labels, strata_in
+from minrisk.evaluation.sample_sheet import WEIGHT, Strata, is_sample, sample_columns
 from minrisk.evaluation.segments import segments_of
 from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
 from minrisk.models.textbook.naive import FAMILIES
@@ -197,6 +198,10 @@ def _compare(
     frame = cells.whole({*first.model_columns.text, *roles})
     if not frame.height:
         raise no_rows(cells.name)
+    strata = strata_in(frame, cells.reader)
+    if strata:
+        frame = frame.drop(sample_columns(frame.columns).keys())
+        frame = frame.with_columns(meant_labels(frame[columns.target], cells.reader))
     labels = read_known_labels(frame[columns.target], cells.reader, first.classes)
     is_labelled = np.not_equal(labels, np.array(None))
     if not is_labelled.any():
@@ -210,15 +215,14 @@ def _compare(
             advance()
     is_trained_on = _training_rows(models, scored, is_labelled, cells.name, notify)
     is_counted = is_labelled & ~is_trained_on
-    weights = _weights(frame, is_counted, columns, cells.reader)
-    rows = np.flatnonzero(is_counted if weights is None else weights)
-    if weights is not None:
-        weights = weights[rows] / weights[rows].mean()
+    rows, weights = _counted_rows(frame, is_counted, strata, columns, cells.reader)
     frame = frame[rows]
 
     codes = np.array([first.classes.index(label) for label in labels[rows]], np.int32)
     sample = _as_sample(frame, Labels(first.classes, codes), columns, cells.reader)
-    groups = _groups(frame, sample, columns, cells.reader, notify)
+    groups = None
+    if not strata or options.group:  # A sample's rows were drawn one by one.
+        groups = _groups(frame, sample, columns, cells.reader, notify)
     carried = Carried(row_amounts(first.costs), columns.by).found_in(cells, columns.target)
     extras = carried.as_arguments(carried.table_of(frame, cells.reader, rows), cells.reader)
     among_labelled = np.searchsorted(np.flatnonzero(is_labelled), rows)
@@ -239,6 +243,10 @@ def _compare(
         for name, each in scored.items()
     }
     searched = {} if columns.by else _segmentations(sample)
+    if strata:  # Its evaluation has several entries for each row.
+        row_of_entry = next(iter(evaluations.values())).truth.groups
+        assert row_of_entry is not None
+        searched = {name: segments[row_of_entry] for name, segments in searched.items()}
     comparison = compare_evaluations(evaluations, by=columns.by, searched=searched)
     return replace(comparison, left_out=int(np.count_nonzero(is_labelled & is_trained_on)))
 
@@ -278,7 +286,10 @@ def _find_columns(
             source=cells.name,
             column=trained_target,
         )
-    if options.group is None:
+    is_drawn = is_sample(cells.columns)
+    if options.group is None and is_drawn:
+        group = None
+    elif options.group is None:
         trained_groups = (each.baseline.group for each in models.values() if each.baseline)
         group = as_in_training(next(filter(None, trained_groups), None))
     else:
@@ -286,9 +297,7 @@ def _find_columns(
     if group == target:
         raise refusal("{--group} names the target. Name the column that says whose each row is.")
     trained_weight = first.reading.weight if first.reading else None
-    if is_sample(cells.columns):
-        trained_weight = WEIGHT
-    elif trained_weight == WEIGHT:  # It was trained on a sample, which these rows are not.
+    if is_drawn or trained_weight == WEIGHT:  # A sample's weights hold for its own rows only.
         trained_weight = None
     return _Columns(
         target=target,
@@ -384,28 +393,31 @@ def _training_rows(
     return is_trained_on
 
 
-def _weights(
-    frame: pl.DataFrame, is_counted: Flags, columns: _Columns, reader: ValueReader
-) -> Floats | None:
-    """Return any survey weights [rows], which are 0 for the rows that do not count."""
+def _counted_rows(
+    frame: pl.DataFrame,
+    is_counted: Flags,
+    strata: Strata | None,
+    columns: _Columns,
+    reader: ValueReader,
+) -> tuple[Integers, Floats | Strata | None]:
+    """Return the positions of the rows that count, and their strata or any survey weights."""
+    rows = np.flatnonzero(is_counted)
+    if strata:
+        return rows, strata.labelled(is_counted)[rows]
     if columns.weight is None:
-        return None
-    if is_sample(frame.columns):
-        given = plain_floats(frame[WEIGHT], reader).to_numpy()
-        strata = read_strata(frame[STRATUM].to_numpy(), given, reader.notify)
-        return strata.labelled(is_counted).weights
-    weights = np.zeros(frame.height)
-    weights[is_counted] = read_weights(frame[columns.weight].filter(is_counted), reader)
+        return rows, None
+    weights = read_weights(frame[columns.weight].filter(is_counted), reader)
     if not weights.any():
         raise MinriskError(f"All weights in {quote(columns.weight)} are 0. Give some above 0.")
-    return weights
+    has_weight = weights > 0
+    return rows[has_weight], weights[has_weight] / weights[has_weight].mean()
 
 
 def _as_sample(
     frame: pl.DataFrame, labels: Labels, columns: _Columns, reader: ValueReader
 ) -> RowSample:
     """Return all columns but the target and the weight, typed as `train` would type them."""
-    others = frame.drop(filter(None, [columns.target, columns.weight, STRATUM]), strict=False)
+    others = frame.drop(filter(None, [columns.target, columns.weight]), strict=False)
     typed = {}
     kinds = []
     for cells in others:

@@ -27,7 +27,7 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.evaluation.estimate import Intervals
 from minrisk.evaluation.label_noise import true_class_probabilities
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT
+from minrisk.evaluation.sample_sheet import sample_columns
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.fitting.fit import InMemory, Options, require_two_classes
 from minrisk.models.fitting.holdout import FOLDS, ModelLearner
@@ -195,7 +195,7 @@ def _read(
     """
     relations = Relations(group=None if group is None else name_given(group))
     relations = relations.found_in(cells, target)
-    of_sample = {name: IGNORE for name in (STRATUM, WEIGHT) if name in cells.columns}
+    of_sample = dict.fromkeys(sample_columns(cells.columns), IGNORE)
     declared = Declared.of(cells, relations, {**of_sample, **given}, horizon=None)
     with listener.progress("Reading", None):
         dataset, labels, _ = read_training_rows(cells, target, declared.kinds, FAMILIES, relations)

@@ -20,13 +20,15 @@ from minrisk.data.reading.relations import Carried
 from minrisk.data.reading.rules import ModelColumns, open_for_model
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Label, label_array
+from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.margins import margins_of
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.sample_sheet import WEIGHT, refuse_sample, sample_columns
+from minrisk.evaluation.sample_file import weighted_sample
+from minrisk.evaluation.sample_sheet import WEIGHT, is_sample, refuse_sample, sample_columns
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen
@@ -84,21 +86,33 @@ def check_counts(**counts: int | None) -> None:
 
 
 def open_rows(
-    predictor: Predictor, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
+    predictor: Predictor,
+    data: object,
+    dialect: Dialect,
+    notify: Notify,
+    *,
+    every_row: bool,
+    target: str | None = None,
 ) -> tuple[Cells, ModelColumns, dict[str, str]]:
     """Open new rows for the model.
 
     Returns the cells under the model's column names, the columns that the model reads, and the
     data's own name for each column that was renamed. Without `every_row`, the rows are to be learnt
-    or judged as a whole, so a sample to label is refused unless the model knows its weights.
+    or judged as a whole, so a sample to label is refused unless the model knows its weights. Those
+    then follow the labels in the column `target`, or in training's.
     """
     wanted = predictor.model_columns
     cells, own_names = open_for_model(
         data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
     )
-    is_weighted = predictor.reading is not None and predictor.reading.weight == WEIGHT
-    if not every_row and not is_weighted:
+    if every_row:
+        return cells, wanted, own_names
+    if predictor.reading is None or predictor.reading.weight != WEIGHT:
         refuse_sample(cells.columns, cells.name)
+    elif is_sample(cells.columns):
+        find = spelling_matcher({name: name for name in cells.columns})
+        labels = target or predictor.target
+        cells = weighted_sample(cells, find(labels) if labels else None, may_be_blank=True)
     return cells, wanted, own_names
 
 

@@ -54,7 +54,7 @@ def updated(
     if empty_copy:
         model = fitting.emptied(model)
     notify = listener.notify
-    cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=False)
+    cells, wanted, _ = open_rows(predictor, data, dialect, notify, every_row=False, target=target)
     target = cells.find(target, "to take as the target")
     relations = _relations(predictor.reading, cells)
     options = _options(model, predictor.reading, relations, notify)

@@ -25,6 +25,7 @@ from minrisk.decisions.decide import RiskTable, shift_priors
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.estimate import Estimate, Intervals, with_known_bounds
 from minrisk.evaluation.evaluate_rows import evaluate
+from minrisk.evaluation.sample_sheet import WEIGHT, Strata
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (
@@ -498,6 +499,9 @@ def _observed_figures(predictor: Predictor, rows: _Rows, risk_table: RiskTable) 
     is_weighted = bool((labelled.weights != 1).any())
     groups = labelled.groups
     has_several_groups = groups is not None and (groups != groups[0]).any()
+    weights: Floats | Strata | None = labelled.weights if is_weighted else None
+    if is_weighted and predictor.reading and predictor.reading.weight == WEIGHT:
+        weights = Strata.of_weights(labelled.weights, groups) or weights
     evaluation = evaluate(
         labelled.truth.tolist(),
         labelled.posterior,
@@ -506,9 +510,9 @@ def _observed_figures(predictor: Predictor, rows: _Rows, risk_table: RiskTable) 
         costs=predictor.costs,
         data=labelled.amounts or None,
         classes=predictor.model.classes,
-        sample_weight=labelled.weights if is_weighted else None,
+        sample_weight=weights,
         survey_weights=is_weighted,
-        groups=groups if has_several_groups else None,
+        groups=groups if has_several_groups and not isinstance(weights, Strata) else None,
     )
     # The intervals are computed now, so that the result holds on to no rows.
     return {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.base.arrays import Flags, Floats, ratio, relative_ranks, tally
+from minrisk.base.arrays import Array, Flags, Floats, ratio, relative_ranks, tally
 from minrisk.base.errors import MinriskError
 from minrisk.base.formatting import threshold_texts
 from minrisk.base.messages import refusal
@@ -65,10 +65,14 @@ class _ScoredRows:
                 has_share = priors[truth.codes] > 0
                 truth = replace(truth, given_weights=np.where(has_share, truth.weights, 0.0))
         weights: Floats | Strata | None = truth.given_weights
-        are_independent = truth.groups is None and truth.times is None
-        if scope.weight == WEIGHT and are_independent and priors is None:
-            weights = Strata.of_weights(truth.weights)
+        if scope.weight == WEIGHT and truth.weights.all():
+            weights = Strata.of_weights(truth.weights, truth.groups) or weights
         return cls(truth, tested.posterior, is_survey, weights, priors)
+
+    @property
+    def groups(self) -> Array | None:
+        """The groups as `evaluate` takes them. A sample's strata allow for theirs already."""
+        return None if isinstance(self.weights, Strata) else self.truth.groups
 
     def scores_and_hits(self, positive: Label | None) -> tuple[Floats, Flags]:
         """Return the scores [rows] that a threshold cuts, and the rows that it is right to flag.
@@ -127,7 +131,7 @@ class RuleSetter:
             seed=request.seed,
             sample_weight=rows.weights,
             survey_weights=rows.is_survey,
-            groups=truth.groups,
+            groups=rows.groups,
             **extras,
         )
         evaluation = replace(evaluation.with_times(truth.times), beta=request.beta or 1.0)
@@ -160,12 +164,13 @@ class RuleSetter:
             goal.name: goal.value,
             "sample_weight": rows.weights,
             "survey_weights": rows.is_survey,
-            "groups": truth.groups,
+            "groups": rows.groups,
         }
         if goal.promised_figure:  # A recall is the same under any priors, and a precision has none.
             arguments["confidence"] = self.request.confidence
         elif rows.priors is not None:
             arguments["sample_weight"] = rows.weights_under_priors()
+            arguments["groups"] = truth.groups
         if self.positive is None:  # The test rows may lack some classes, so the columns go by name.
             names = [f"p_{code}" for code in range(truth.n_classes)]
             columns = pl.DataFrame(rows.posterior, names, orient="row")

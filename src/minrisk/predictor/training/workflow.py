@@ -26,7 +26,8 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import Rule
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.sample_sheet import is_sample
+from minrisk.evaluation.sample_file import refuse_other_weights, weighted_sample
+from minrisk.evaluation.sample_sheet import WEIGHT, is_sample
 from minrisk.evaluation.truth import find_positive
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_meaning import idle_meaning_notices, meaning_hints, require_text
@@ -62,7 +63,6 @@ from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.fitters import ExternalFitter, Fitter, NativeFitter
 from minrisk.predictor.training.given_table import GivenTable
 from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
-from minrisk.predictor.training.labelled_sample import weighted_sample
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.result import TrainingResult, WithoutLeaks
@@ -191,7 +191,9 @@ def _train(
     relations = replace(request.relations, carried=costs.carried(request.by))
     relations = relations.found_in(cells, target)
     if is_sample(cells.columns):
-        cells, relations = weighted_sample(cells, target, relations)
+        refuse_other_weights(relations.weight)
+        cells = weighted_sample(cells, target)
+        relations = replace(relations, weight=WEIGHT)
     # The declared kinds are the user's, with the columns of groups and weights left out.
     declared = Declared.of(cells, relations, user_kinds, request.label_horizon)
     with training_rows(
