@@ -176,7 +176,7 @@ def further_figures(name, truth, scores, runs):
     print("  Width after the labels that should halve it", *medians, sep="; ", flush=True)
 
 
-def main(part="simulated", runs="400"):
+def main(part="simulated", runs="1000"):
     warnings.simplefilter("ignore", minrisk.MinriskWarning)
     runs = int(runs)
     if part == "further":

@@ -71,11 +71,12 @@ def test_the_figures_worked_on_paper():
 def test_a_stratum_without_a_positive_is_not_taken_to_have_none():
     e = judged(two_strata(50, 0))
     assert (e.recall.value, e.recall.high, e.missed.value, e.auc.value) == (1, 1, 0, 1)
-    assert e.missed.high == pytest.approx(99_000 * stats.beta.ppf(0.975, 0.5, 100.5), rel=0.15)
+    # So many positives would go unseen in 2.5% of samples.
+    assert stats.binom.pmf(0, 100, e.missed.high / 99_000) == pytest.approx(0.025, abs=0.01)
     assert e.recall.low < 0.35
     assert e.auc.low < 0.7
     assert e.f().low < 0.55
-    assert e.precision.low > 0.93
+    assert e.precision.low > 0.92
 
 
 def test_a_nearly_labelled_stratum_may_hide_one_whole_row():

@@ -40,6 +40,10 @@ from minrisk.evaluation.sampling import (
 # and so many to each other stratum. benchmarks/few_labels.py measures the result.
 _LEADING_PRIOR = 0.5
 _OTHER_PRIOR = 0.1
+# With under so many strata, a figure rests on one count, and nothing evens out that count's steps.
+# If it is under so many rows, the leading stratum gets a whole row, as in Clopper and Pearson's.
+_FEW_STRATA = 4
+_FEW_ROWS = 4
 # Each end also adds this share of the other end's rows. With all of them, the interval would be
 # Jeffreys', which misses too often just after one heavy row was found.
 _OPPOSITE_SHARE = 0.5
@@ -419,7 +423,10 @@ class _StratifiedBootstrap:
     def _prior(self, direction: int) -> Floats:
         """Return the rows [cells] that are added for the lower end (-1) or the upper end (1)."""
         shares, leading = self._shares_of_prior(direction)
-        parts = np.where(self.strata == leading, _LEADING_PRIOR, _OTHER_PRIOR)
+        n_found = self.counts[(self.strata == leading) & (shares > 0)].sum()
+        rests_on_few = len(self.sizes) < _FEW_STRATA and n_found < _FEW_ROWS
+        of_leading = 1.0 if rests_on_few else _LEADING_PRIOR
+        parts = np.where(self.strata == leading, of_leading, _OTHER_PRIOR)
         is_unseen_kind = (self.multiplicities == 0) & (direction * self._deviations > 0)
         return np.where(is_unseen_kind, self.unseen_prior, parts * shares)
 
