@@ -164,3 +164,35 @@ def test_train_keeps_a_samples_strata(scored, options):
     predictor = minrisk.train(rows, "truth", model="naive", **options)
     assert predictor.evaluation.recall.method == "stratified"
     assert "<svg" in predictor.to_html()
+
+
+def retyped(sheet, typed):
+    """Write the sheet with these labels, by row from 1, and with a column of decisions."""
+    rows = pl.int_range(1, 201)
+    label = rows.replace_strict(typed, default=pl.col("label"), return_dtype=pl.String)
+    sheet.with_columns(label=label, decided="truth").write_csv("todo.csv")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--score p_spam",
+        "--score p_spam --positive spam",
+        "--score p_spam --positive spam --beta 2",
+        "--predicted decided",
+    ],
+)
+def test_a_slip_in_a_label_is_no_negative(sheet, run, options):
+    retyped(sheet, {3: "spma", 7: "spma", 9: "unsure"})
+    refused = run(f"evaluate todo.csv --truth label {options}", status=2).stderr
+    assert "'spma' in 2 row(s) (3, 7), 'unsure' in 1 row(s) (9)" in refused
+
+
+def test_slips_are_named_among_many_classes_and_outside_a_sample(sheet, run):
+    retyped(sheet, {3: "spma"})
+    typed = pl.read_csv("todo.csv")
+    typed.with_columns(typed["decided"].scatter(0, "news")).write_csv("todo.csv")
+    noted = run("evaluate todo.csv --truth label --predicted decided").stderr
+    assert "'spma' in 1 row(s) (3)" in noted
+    typed.select("label", "p_spam").drop_nulls().write_csv("todo.csv")
+    assert "the labels hold 'spma'. If those are slips" in run(EVALUATE, status=2).stderr

@@ -174,6 +174,8 @@ _ABOUT_EVALUATIONS = {
     "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
     "sample-rows-gone": "Some of the sample's rows are gone, and count as not labelled. That is "
     "right only if they were not picked by content. To judge a part, keep all and give {--by}.",
+    "stray-labels": "No row is decided as these labels, so they count as errors: {labels}. If they "
+    "are slips, correct them.",
     "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",
     "promise-refused": "No threshold on {name} keeps the promise, so only its scores are judged.",
     "reversed-scores": "The scores{where} run the other way: their AUC is {auc:figure}, and "

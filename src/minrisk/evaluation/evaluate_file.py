@@ -32,7 +32,7 @@ from minrisk.decisions.costs import UNDECIDED, Costs, actions_of, cost_columns
 from minrisk.decisions.given_costs import GivenCosts, at_most_one, given_priors
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod
-from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice
+from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice, stray_label_notice
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.judged import Judged, JudgedClassifier, JudgedPair
 from minrisk.evaluation.paired_tests import compare
@@ -450,13 +450,15 @@ def _has_one_threshold(costs: Costs, classes: tuple[Label, ...]) -> bool:
 
 
 def _give_notices(classifier: JudgedClassifier, classes: tuple[Label, ...], notify: Notify) -> None:
-    """Tell of reversed scores, of a refused promise, and of classes that were pooled."""
+    """Tell of reversed scores, of a refused promise, and of stray or pooled classes."""
     name = classifier.name
     evaluation = classifier.evaluation
     chosen = classifier.chosen
     if notice := reversal_notice(evaluation):
         facts = {**notice.facts, "where": f" of {name}"}
         notify(Notice(notice.code, name, **facts))
+    if notice := stray_label_notice(classifier.paired):
+        notify(notice)
     if chosen and chosen.threshold is None and not chosen.reversal_notice:
         notify(Notice("promise-refused", name=name))
     if len(classes) > len(evaluation.classes):

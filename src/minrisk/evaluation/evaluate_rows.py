@@ -39,7 +39,7 @@ from minrisk.evaluation.outcomes import (
 )
 from minrisk.evaluation.priors import Priors
 from minrisk.evaluation.ranking import Ranking
-from minrisk.evaluation.sample_sheet import Strata
+from minrisk.evaluation.sample_sheet import Strata, labels_with_rows
 from minrisk.evaluation.sampling import sampling_design
 from minrisk.evaluation.score_columns import (
     Reversal,
@@ -52,6 +52,7 @@ from minrisk.evaluation.score_columns import (
     sorted_by_class,
     within_unit_range,
 )
+from minrisk.evaluation.stratified import StratifiedRows
 from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth, weights_or_strata
 
 _CELLS = ("tp", "fp", "tn", "fn")
@@ -160,6 +161,8 @@ def evaluate(
         given, scores, choices=choices, classes=classes, positive=positive, costs=pricing
     )
     is_one_column = values is not None and values.ndim == 1
+    if classes is None and (values is None or is_one_column):
+        _check_typed_labels(given, choices, python_scalar(positive))
     positive = find_positive(
         labels.classes, positive, needed_for="A column of scores" if is_one_column else ""
     )
@@ -209,6 +212,8 @@ def evaluate(
         warn(notice)
     if given.strata:
         evaluation = evaluation.of_sample(given.strata)
+    if notice := stray_label_notice(evaluation):
+        warn(notice)
     return evaluation.under_priors(priors)
 
 
@@ -223,6 +228,24 @@ def reversal_notice(evaluation: Evaluation) -> Notice | None:
         evaluation.positive,
         lower_is_positive=evaluation.reversal is not None,
     )
+
+
+def stray_label_notice(evaluation: Evaluation) -> Notice | None:
+    """Return a notice of a sample's labels, of many classes, that no decision or score names."""
+    design = evaluation.design
+    if not isinstance(design, StratifiedRows) or not design.strata.is_for_table:
+        return None
+    truth = evaluation.truth
+    scores = evaluation.scores
+    if truth.n_classes <= 2 or (scores is not None and scores.ndim == 2):
+        return None
+    assert truth.groups is not None
+    rows_of = {
+        label: truth.groups[(truth.codes == code) & (truth.weights > 0)]
+        for code, label in enumerate(truth.classes)
+        if code not in evaluation.outcomes.predicted
+    }
+    return Notice("stray-labels", labels=labels_with_rows(rows_of)) if rows_of else None
 
 
 def _of_counts(
@@ -304,6 +327,14 @@ def _match_classes(
     if values is not None and values.ndim == 2:
         check_columns(values, labels.classes)
     return labels, values
+
+
+def _check_typed_labels(truth: Truth, choices: Choices | None, positive: Label | None) -> None:
+    """Refuse a sample's stray labels, if the classifier plainly knows just two classes."""
+    decided = [action for action in choices.actions if action != UNDECIDED] if choices else []
+    has_positive = positive is not None or find_positive(decided, None) is not None
+    if not decided or (len(decided) <= 2 and has_positive):
+        truth.refuse_stray_labels(positive, decided)
 
 
 def _classes_of_batch(only: Label, positive: Label, choices: Choices | None) -> tuple[Label, ...]:

@@ -31,6 +31,8 @@ _WEIGHT_ROUNDING = 0.5
 _LARGEST_SMALL_GROUP = 2.0
 # These pairs of answers stay as they are typed. Any other mix of them is read as yes and no.
 _ANSWERS = ({"yes", "no"}, {"y", "n"}, {"1", "0"}, {"true", "false"}, {"ja", "nein"})
+# A message names at most so many labels, and so many rows of each.
+_MOST_NAMED = 8
 _RESTORE = "Restore the column from the sheet that `sample` wrote, which the same seed makes again."
 
 
@@ -237,6 +239,23 @@ def _check_row_counts(
         )
     if (counts < sizes / (weights + tolerance)).any():
         notify(Notice("sample-rows-gone"))
+
+
+def labels_with_rows(rows_of: Mapping[Label, Integers]) -> str:
+    """Return each label with its count and its first rows, given their positions from 0.
+
+    >>> labels_with_rows({"spma": np.array([2, 6])})
+    "'spma' in 2 row(s) (3, 7)"
+    """
+    parts = []
+    for label, rows in list(rows_of.items())[:_MOST_NAMED]:
+        numbers = [str(row + 1) for row in rows[:_MOST_NAMED]]
+        if len(rows) > _MOST_NAMED:
+            numbers.append("...")
+        parts.append(f"{quote(label)} in {len(rows):,} row(s) ({', '.join(numbers)})")
+    if len(rows_of) > _MOST_NAMED:
+        parts.append(f"{len(rows_of) - _MOST_NAMED:,} more")
+    return ", ".join(parts)
 
 
 def as_meant(cells: Array, named: Label | None = None) -> Array:

@@ -3,7 +3,7 @@
 Votes become weighted entries: a row has one entry for each class that some rater gave it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -22,7 +22,13 @@ from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
-from minrisk.evaluation.sample_sheet import Strata, as_meant, read_strata, sample_cells
+from minrisk.evaluation.sample_sheet import (
+    Strata,
+    as_meant,
+    labels_with_rows,
+    read_strata,
+    sample_cells,
+)
 from minrisk.evaluation.sampling import SamplingDesign, sampling_design
 from minrisk.evaluation.score_columns import (
     check_columns,
@@ -130,6 +136,8 @@ class Truth:
         """
         classes = self.labels.classes
         values = self.scores(scores)
+        if values.ndim == 1:
+            self.refuse_stray_labels(positive)
         if negate:
             values = -check_reversible(values)
         if values.ndim == 2:
@@ -147,6 +155,38 @@ class Truth:
                 f"No row of {quote(label)} has any weight. Give some a weight above 0."
             )
         return label, values
+
+    def refuse_stray_labels(self, positive: Label | None, decided: Collection[Label] = ()) -> None:
+        """Refuse a sample's third label, for a classifier that knows only two classes.
+
+        People type those labels, and a slip would count as a negative, many times over.
+        """
+        classes = self.labels.classes
+        if self.strata is None or not self.strata.is_for_table or len(classes) <= 2:
+            return
+        rows = np.arange(self.n_rows)[self.rows]
+        is_given = self.labels.weights > 0
+        rows_of = {
+            label: rows[is_given & (self.labels.codes == code)]
+            for code, label in enumerate(classes)
+        }
+        pairs = _plain_pairs(classes)
+        usual = max(pairs, key=lambda pair: sum(len(rows_of[each]) for each in pair), default=())
+        first, second, *strays = sorted(
+            classes,
+            key=lambda label: (
+                label == positive,
+                label in decided,
+                label in usual,
+                len(rows_of[label]),
+            ),
+            reverse=True,
+        )
+        raise MinriskError(
+            f"The classifier tells two classes apart, but beside {quote(first)} and "
+            f"{quote(second)} the sample has {labels_with_rows({s: rows_of[s] for s in strays})}. "
+            "Correct them to one of the two, or clear those that cannot be decided."
+        )
 
     def highest_scores(self, scores: PerRow) -> tuple[Floats, Flags]:
         """Return each entry's highest score among all classes', and whether that class is right."""
@@ -396,10 +436,18 @@ def find_positive(
                 + suggest(positive, classes)
             )
         return classes[list(classes).index(python_scalar(positive))]
-    by_spelling = {label_of(label).strip().casefold(): label for label in classes}
-    for yes, no in _PLAIN_PAIRS:
-        if len(classes) == 2 and by_spelling.keys() == {yes, no}:
-            return by_spelling[yes]
+    pairs = _plain_pairs(classes)
+    if pairs and len(classes) == 2:
+        return pairs[0][0]
+    if pairs and needed_for:
+        raise refusal(
+            "{purpose} needs a positive class, but beside {pair} the labels hold {others}. If "
+            "those are slips, correct them. If they are classes, name the positive one with "
+            "{--positive}, and all others count as negative.",
+            purpose=needed_for,
+            pair=pairs[0],
+            others=tuple(label for label in classes if label not in pairs[0]),
+        )
     if needed_for:
         raise refusal(
             "{purpose} needs a positive class, and none of {classes} plainly is one. Name it with "
@@ -408,6 +456,16 @@ def find_positive(
             classes=tuple(classes),
         )
     return None
+
+
+def _plain_pairs(classes: Sequence[Label]) -> list[tuple[Label, Label]]:
+    """Return the pairs among the classes of which the first plainly is the positive one."""
+    by_spelling = {label_of(label).strip().casefold(): label for label in classes}
+    return [
+        (by_spelling[yes], by_spelling[no])
+        for yes, no in _PLAIN_PAIRS
+        if yes in by_spelling and no in by_spelling
+    ]
 
 
 @dataclass(frozen=True, eq=False)
