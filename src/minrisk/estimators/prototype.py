@@ -1,11 +1,15 @@
 """The user's own estimator as `train` needs it: checked, seeded, and cloned for each fit."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import polars as pl
+import polars.selectors as cs
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.base.arrays import Array, Floats
@@ -27,10 +31,11 @@ class ScikitLearnPrototype:
         _check_is_estimator(estimator)
         self.name = type(_last_step(estimator)).__name__
         parameters = estimator.get_params()
-        parts = [estimator, *parameters.values()]
-        self.is_pipeline = any(isinstance(part, Pipeline) for part in parts)
-        # LightGBM 4.7 ends the whole process when it is given a Polars category.
-        self.needs_pandas = is_from(estimator, "lightgbm", "LGBMModel")
+        self.is_pipeline = bool(_pipelines_in(estimator))
+        self.names_classes = any(
+            name.split("__")[-1] == "class_weight" and isinstance(value, Mapping)
+            for name, value in parameters.items()
+        )
         if not hasattr(estimator, "predict_proba"):
             raise MinriskError(
                 f"Your {self.name} has no predict_proba, and decisions need probabilities. Give a "
@@ -53,6 +58,9 @@ class ScikitLearnPrototype:
             if name.split("__")[-1] == "random_state" and value is None
         ]
         self._estimator = clone(estimator)
+        self.needs_pandas = _feeds_lightgbm(self._estimator)
+        for pipeline in _pipelines_in(self._estimator):
+            _guard_lightgbm(pipeline)
         self._seed = seed
 
     def fitted(self, frame: object, labels: Array, weights: Floats | None) -> Any:
@@ -74,6 +82,53 @@ def _check_is_estimator(estimator: object) -> None:
             f"model is {quote(estimator)}. Give a model's name, such as 'auto', or a scikit-learn "
             "classifier, which has fit, predict_proba and get_params."
         )
+
+
+def _parts_of(estimator: Any) -> list[Any]:
+    """Return the estimator and its parameters at any depth, with the estimators inside it."""
+    is_estimator = hasattr(estimator, "get_params")
+    return [estimator, *estimator.get_params().values()] if is_estimator else []
+
+
+def _pipelines_in(estimator: Any) -> list[Pipeline]:
+    """Return each pipeline that the estimator is or holds."""
+    return [part for part in _parts_of(estimator) if isinstance(part, Pipeline)]
+
+
+def _feeds_lightgbm(estimator: Any) -> bool:
+    """Return whether the estimator's input may reach LightGBM without passing any pipeline.
+
+    LightGBM 4.7 ends the whole process when it is given a Polars column that is not of numbers.
+    """
+    piped = {id(part) for pipeline in _pipelines_in(estimator) for part in _parts_of(pipeline)}
+    direct = (part for part in _parts_of(estimator) if id(part) not in piped)
+    return any(is_from(part, "lightgbm", "LGBMModel") for part in direct)
+
+
+def _guard_lightgbm(pipeline: Pipeline) -> None:
+    """Put a step before each one that feeds LightGBM, which keeps such columns from it."""
+    steps = []
+    for name, step in pipeline.steps:
+        if _feeds_lightgbm(step):
+            steps.append((f"categories_for_{name}", FunctionTransformer(categories_in_pandas)))
+        steps.append((name, step))
+    pipeline.steps = steps
+
+
+def categories_in_pandas(features: Any) -> Any:
+    """Return a Polars frame that is not all numbers as one of pandas, with strings as categories.
+
+    Anything else is returned as it is.
+    """
+    if not isinstance(features, pl.DataFrame):
+        return features
+    if not features.select(~(cs.numeric() | cs.boolean())).columns:
+        return features
+    import pandas as pd
+
+    worded = features.select(cs.categorical() | cs.enum() | cs.string()).columns
+    columns = {column.name: column.to_numpy() for column in features}
+    return pd.DataFrame(columns).astype(dict.fromkeys(worded, "category"))
 
 
 def _last_step(estimator: Any) -> Any:

@@ -187,6 +187,46 @@ def test_a_bare_classifier_gets_polars_only_without_categories_or_without_pandas
         last_frame(LOANS)
 
 
+class OnlyNumbered(LogisticRegression):
+    """A classifier that takes only the labels 0, 1 and so on, as XGBoost's does."""
+
+    def fit(self, X, y):
+        if np.unique(y).tolist() != list(range(len(set(y)))):
+            raise ValueError("The labels are not numbered.")
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("labels", [{}, {"bad": 3, "good": 7}])
+def test_a_classifier_that_takes_only_numbered_labels_gets_them(labels):
+    rows = NUMBERS.assign(y=NUMBERS["y"].map(labels)) if labels else NUMBERS
+    found = minrisk.train(rows, "y", model=make_pipeline(StandardScaler(), OnlyNumbered()))
+    usual = minrisk.train(rows, "y", model=make_pipeline(StandardScaler(), LogisticRegression()))
+    assert found.classes == usual.classes
+    assert_close(found.predict_proba(NEW), usual.predict_proba(NEW))
+
+
+def test_class_weights_never_pass_to_numbered_classes():
+    with pytest.raises(MinriskError, match="could not learn"):
+        minrisk.train(NUMBERS, "y", model=LogisticRegression(class_weight={0: 1, 1: 5}))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: make_pipeline("passthrough", model),
+        lambda model: make_pipeline(make_pipeline(VotingClassifier([("a", model)], voting="soft"))),
+        lambda model: VotingClassifier([("a", model), ("b", make_pipeline(model))], voting="soft"),
+    ],
+)
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.String])
+def test_no_polars_category_reaches_lightgbm(recorder, wrap, dtype, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", SimpleNamespace(LGBMModel=type(recorder)))
+    rows = pl.DataFrame(LOANS.to_dict("list")).cast({"region": dtype})
+    minrisk.train(rows, "y", model=wrap(recorder))
+    frames = [frame for frame, _ in recorder.fits] + [frame for _, frame in recorder.scored]
+    assert {type(frame) for frame in frames} == {pd.DataFrame}
+
+
 def test_a_file_that_would_be_streamed_is_read_whole(recorder, tmp_path, monkeypatch):
     for module in first_pass, labelled_rows:
         monkeypatch.setattr(module, "is_large", lambda cells: True)

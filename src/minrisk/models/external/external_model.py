@@ -116,14 +116,14 @@ class FrameLayout:
 
     @classmethod
     def of(
-        cls, data: object, table: Table, kinds: Mapping[str, str], *, for_pipeline: bool
+        cls, data: object, table: Table, kinds: Mapping[str, str], prototype: "Prototype"
     ) -> "FrameLayout":
         """Return the layout of the features of the `table` that was read from the user's `data`.
 
         A pipeline was written for the user's frame, and so gets its library and its types. A bare
         classifier gets numbers and categories, and far more of them take those of pandas.
         """
-        own_forms = _forms_in(data) if for_pipeline else {}
+        own_forms = _forms_in(data) if prototype.is_pipeline else {}
         features = tuple(
             _feature(name, position, table.column(position), kind, own_forms.get(name))
             for position, (name, kind) in enumerate(kinds.items())
@@ -131,7 +131,8 @@ class FrameLayout:
         )
         layout = cls("polars", features)
         is_polars = isinstance(data, pl.DataFrame | pl.LazyFrame)
-        if (is_polars and (for_pipeline or not layout.worded)) or not find_spec("pandas"):
+        takes_polars = not prototype.needs_pandas if prototype.is_pipeline else not layout.worded
+        if (is_polars and takes_polars) or not find_spec("pandas"):
             return layout
         return cls("pandas", features)
 
@@ -253,11 +254,13 @@ class Prototype(Protocol):
         name: That of the classifier's class.
         is_pipeline: Whether it has steps, which may pick or parse columns by their types.
         needs_pandas: Whether categories in a Polars frame would crash it.
+        names_classes: Whether a parameter names a class, so that the labels must stay as they are.
     """
 
     name: str
     is_pipeline: bool
     needs_pandas: bool
+    names_classes: bool
 
     def fitted(self, frame: object, labels: Array, weights: Floats | None) -> Any:
         """Return a clone that has learnt these rows."""
@@ -269,6 +272,8 @@ class FittedEstimator:
 
     Attributes:
         classes: All those of training, of which the clone may have seen only some.
+        numbered: The class that each of the clone's labels 0, 1 and so on stands for, if it took
+            no others.
         zero: The probability that the estimator's 0 stands for, where its logarithm is needed.
         recalibration: The correction of the estimator's probabilities, if one clearly helped.
     """
@@ -277,6 +282,7 @@ class FittedEstimator:
     name: str
     layout: FrameLayout
     classes: tuple[Label, ...]
+    numbered: tuple[Label, ...] | None = None
     zero: float = LARGEST_ZERO
     recalibration: Recalibration | None = None
 
@@ -289,12 +295,24 @@ class FittedEstimator:
         labels: Labels,
         classes: tuple[Label, ...],
     ) -> "FittedEstimator":
-        """Return a clone of the prototype that has learnt these rows."""
+        """Return a clone of the prototype that has learnt these rows.
+
+        Some classifiers, such as XGBoost's, take only the labels 0, 1 and so on. No convention says
+        which, so one that refuses the rows is given them once more with the classes numbered.
+        """
         frame = layout.frame_of(table)
         written = label_array(labels.classes)[labels.codes]
         with _explaining_failure(prototype.name, "learn", layout):
-            estimator = prototype.fitted(frame, written, labels.given_weights)
-        return cls(estimator, prototype.name, layout, classes)
+            try:
+                estimator = prototype.fitted(frame, written, labels.given_weights)
+                numbered = None
+            except (TypeError, ValueError):
+                occurring, numbers = np.unique(labels.codes, return_inverse=True)
+                if prototype.names_classes or np.array_equal(written, numbers):
+                    raise
+                estimator = prototype.fitted(frame, numbers, labels.given_weights)
+                numbered = tuple(labels.classes[code] for code in occurring)
+        return cls(estimator, prototype.name, layout, classes, numbered)
 
     def probabilities(self, table: Table) -> Floats:
         """Return the probabilities [rows, classes], after any recalibration."""
@@ -311,7 +329,8 @@ class FittedEstimator:
         frame = self.layout.frame_of(table)
         with _explaining_failure(self.name, "score", self.layout):
             given = np.asarray(self.estimator.predict_proba(frame), np.float64)
-            seen = [self.classes.index(python_scalar(each)) for each in self.estimator.classes_]
+            learnt = self.numbered or map(python_scalar, self.estimator.classes_)
+            seen = [self.classes.index(label) for label in learnt]
         if given.shape != (table.n_rows, len(seen)) or not _are_probabilities(given):
             raise MinriskError(
                 f"The predict_proba of your {self.name} gave no probabilities: each row needs one "

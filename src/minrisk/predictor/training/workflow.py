@@ -301,7 +301,7 @@ def _fitter(request: Request, data: object, rows: TrainingRows) -> Fitter:
     if request.prototype is None:
         return NativeFitter()
     table = rows.samples.random.table
-    layout = FrameLayout.of(data, table, rows.kinds, for_pipeline=request.prototype.is_pipeline)
+    layout = FrameLayout.of(data, table, rows.kinds, request.prototype)
     return ExternalFitter(request.prototype, layout, request.seed)
 
 
