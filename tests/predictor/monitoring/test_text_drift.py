@@ -75,6 +75,12 @@ def test_another_language_is_named_and_no_figure_is_expected(predictor):
     assert "(new words)" in found.to_html()
 
 
+def test_unchanged_texts_show_no_rise_in_new_words(predictor):
+    (column,) = predictor.monitor(notes(2000, 1)).overall.columns
+    (new_words,) = (cell for cell in column.cells if cell.cell == "(new words)")
+    assert 0 < new_words.after <= new_words.before
+
+
 def test_another_subject_in_known_words_is_named(predictor):
     words = WORDS[:4000].copy()
     words[[0, 50]] = words[[50, 0]]

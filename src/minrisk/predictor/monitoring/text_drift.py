@@ -162,14 +162,15 @@ class TextComparison:
     def cell_shares(self) -> tuple[CellShare, ...]:
         """Return the blank texts' share of the rows, and then the shares of all words.
 
-        Those are of the new words, and of the common words whose share has moved most.
+        Those are of the new words, and of the common words whose share has moved most. The new
+        words are set against as many as the test allows.
         """
         before = self._trained.shares
         after = self._new.shares
         most_moved = 1 + np.argsort(-np.abs(after - before)[1:], kind="stable")[:_SHOWN_WORDS]
         shares = [
             CellShare(GAP, self._reference.blank_share or 0.0, float(self._blank.shares[0])),
-            CellShare(_NEW_WORDS, 0.0, float(after[0])),
+            CellShare(_NEW_WORDS, float(before[0]), float(after[0])),
             *(CellShare(self._labels[k], float(before[k]), float(after[k])) for k in most_moved),
         ]
         return tuple(share for share in shares if share.before or share.after)
