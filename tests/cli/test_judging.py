@@ -109,6 +109,16 @@ def test_what_evaluate_prints_can_be_used(run):
     assert re.search(r"DeLong's test: .*, p = 0\.\d+\.\n", both.stdout)
 
 
+def test_a_verdict_in_money_stands_alone(run):
+    rows = {"y": [0, 0, 1, 1] * 20, "a": [0, 1, 1, 1] * 20, "b": [0, 0, 0, 1] * 20}
+    pd.DataFrame(rows).to_csv("s.csv", index=False)
+    line = "evaluate s.csv --truth y --predicted a --predicted b --cost 1 0 9"
+    text = run(f"{line} --report r.html").stdout
+    assert "Keep a" in text
+    assert "McNemar" not in text + Path("r.html").read_text("utf-8")
+    assert run(f"{line} --json")["comparisons"][0]["test"] == "mcnemar"
+
+
 @pytest.fixture
 def scored(run):
     random = np.random.default_rng(0)

@@ -11,7 +11,11 @@ import minrisk
 from minrisk import MinriskError, compare_models
 from minrisk.data.kernels.hashes import scramble
 from minrisk.evaluation.verdict import compare_evaluations
-from minrisk.predictor.monitoring.fingerprint import Fingerprint, trained_stretch
+from minrisk.predictor.monitoring.fingerprint import (
+    Fingerprint,
+    rules_out_training_rows,
+    trained_stretch,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
@@ -175,6 +179,36 @@ def test_a_stretch_of_training_rows_does_not_count(models):
     assert found["new"].difference.value == rest["new"].difference.value
 
 
+def test_a_log_that_is_mostly_training_rows_is_trimmed(models):
+    found = compare_models(models, pl.concat([PAST, MARCH[:300]]))
+    assert 1000 <= found.left_out < 1050
+    assert found.unchecked == ()
+
+
+def test_the_verdict_says_when_training_rows_cannot_be_ruled_out(models):
+    many = make_loans(100_000, seed=2)
+    found = compare_models({"old": models["old"], "large": trained(many)}, many[:200])
+    assert found.to_dict()["unchecked"] == ["large"]
+    assert "cannot be checked that these rows are new to large" in found.summary
+    assert "cannot be checked" in found.to_html()
+
+
+@pytest.mark.parametrize("n_rows", [300, 1000, 3000, 10_000])
+def test_a_table_of_half_training_rows_does_not_pass_for_a_new_one(n_rows):
+    random = np.random.default_rng(0)
+    past = random.integers(2**63, size=100_000, dtype=np.uint64)
+    fingerprint = Fingerprint.of_hashes(past, 100_000, 100_000)
+    n_passed = 0
+    n_new_passed = 0
+    for _ in range(100):
+        new = random.integers(2**63, size=n_rows, dtype=np.uint64)
+        mixed = np.append(new[: n_rows // 2], random.choice(past, n_rows // 2, replace=False))
+        n_passed += rules_out_training_rows(fingerprint, mixed)
+        n_new_passed += rules_out_training_rows(fingerprint, new)
+    assert n_passed <= 3
+    assert n_new_passed >= 95 or n_rows < 10_000
+
+
 def test_rows_that_were_added_by_an_update_do_not_count(models):
     updated = models["new"].update(MARCH[:400])
     assert 400 <= compare_models(models | {"updated": updated}, MARCH).left_out < 500
@@ -184,7 +218,8 @@ def test_rows_that_were_added_by_an_update_do_not_count(models):
     "data",
     [
         PAST,
-        pl.concat([PAST, MARCH[:300]]),
+        pl.concat([PAST, MARCH[:40]]),
+        pl.concat([PAST, MARCH[:300]]).sample(fraction=1, shuffle=True, seed=0),
         pl.concat([PAST[:120], MARCH]).sample(fraction=1, shuffle=True, seed=0),
     ],
 )

@@ -182,8 +182,6 @@ _ABOUT_EVALUATIONS = {
     "guessing has 0.5. {remedy}",
     "trained-stretch": "{source}: rows {first:,} to {last:,} hold training rows of {name!r}, so "
     "{count:,} row(s) there do not count.",
-    "unknown-training-rows": "{name!r} does not know its training rows again. Make sure that these "
-    "rows are new to it.",
     "compared-without": "Column {column} weighted or grouped the training rows, and is not here. "
     "Add it, or the models may be misjudged.",
     "compared-by-groups": "Rows that are alike in {columns:4} belong together, so the intervals "

@@ -130,9 +130,9 @@ def _show(judged: "Judged", *, details: bool) -> None:
         show_sections(business_sections(figures).values())
         if classifier.chosen:
             heading(classifier.chosen.worded(flags=True))
-    if judged.pairs:
+    if judged.pair_lines:
         heading("Paired comparisons")
-    for pair in judged.pairs:
-        say(f"  {pair.summary}")
+    for line in judged.pair_lines:
+        say(f"  {line}")
     if judged.verdict:
         show_comparison(judged.verdict)

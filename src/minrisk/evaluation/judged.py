@@ -88,6 +88,16 @@ class Judged:
     pairs: list[JudgedPair]
     verdict: ModelComparison | None = None
 
+    @property
+    def pair_lines(self) -> list[str]:
+        """The paired tests in words. They ignore costs, so a verdict in money stands alone."""
+        lines = [pair.summary for pair in self.pairs]
+        if not lines or not self.verdict:
+            return lines
+        if self.verdict.figure == "cost":
+            return []
+        return [*lines, "Each test is two-sided and for its pair alone. Go by the verdict."]
+
     def to_dict(self) -> dict[str, Any]:
         """Return everything as `--json` prints it."""
         return {
@@ -104,7 +114,7 @@ class Judged:
 
         first = self.classifiers[0]
         notes = [first.chosen.worded(flags=True)] if first.chosen else []
-        notes += [pair.summary for pair in self.pairs]
+        notes += self.pair_lines
         title = f"Evaluation of {first.name}"
         lead = []
         compared = None

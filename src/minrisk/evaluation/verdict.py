@@ -197,6 +197,8 @@ class ModelComparison:
         confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
         interval_level: The two-sided level of the differences' intervals, which follows from that.
         left_out: How many labelled rows do not count, as a model may have been trained on them.
+        unchecked: The models of which it cannot be ruled out that these are their training rows,
+            as the table is small beside theirs. The verdict holds only if the rows are new.
     """
 
     figure: ComparedFigure
@@ -208,12 +210,23 @@ class ModelComparison:
     confidence: float
     interval_level: float
     left_out: int = 0
+    unchecked: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Standing:
         return {standing.name: standing for standing in self.models}[name]
 
     @property
     def summary(self) -> str:
+        """The verdict in one sentence, and before it any doubt that the rows are new."""
+        if not self.unchecked:
+            return self._sentence
+        return (
+            f"It cannot be checked that these rows are new to {' and '.join(self.unchecked)}, so "
+            f"make sure of that: training rows flatter a model. {self._sentence}"
+        )
+
+    @property
+    def _sentence(self) -> str:
         """The verdict in one sentence."""
         difference = self[self.rival].difference
         assert difference is not None
@@ -236,6 +249,7 @@ class ModelComparison:
             "rows": figures.survey_rows or figures.rows,
             "groups": figures.groups,
             "left_out": self.left_out,
+            "unchecked": list(self.unchecked),
             "figure": self.figure,
             "verdict": self.verdict,
             "first": self.first,

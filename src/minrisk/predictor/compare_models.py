@@ -40,7 +40,12 @@ from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.monitoring.drift import GrossChanges
-from minrisk.predictor.monitoring.fingerprint import Fingerprint, row_hashes, trained_stretch
+from minrisk.predictor.monitoring.fingerprint import (
+    Fingerprint,
+    row_hashes,
+    rules_out_training_rows,
+    trained_stretch,
+)
 from minrisk.predictor.monitoring.other_units import (
     UnitCheck,
     other_units,
@@ -51,6 +56,8 @@ from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
 
 _GIVE_NEW_ROWS = "A model does better on those than on new ones. Give only new rows."
+# With training rows left out, at least so many labelled rows must remain.
+_FEWEST_NEW_ROWS = 50
 
 
 def compare_models(
@@ -248,7 +255,13 @@ def _compare(
         assert row_of_entry is not None
         searched = {name: segments[row_of_entry] for name, segments in searched.items()}
     comparison = compare_evaluations(evaluations, by=columns.by, searched=searched)
-    return replace(comparison, left_out=int(np.count_nonzero(is_labelled & is_trained_on)))
+    return replace(
+        comparison,
+        left_out=int(np.count_nonzero(is_labelled & is_trained_on)),
+        unchecked=tuple(
+            name for name in models if not _are_new_to(models[name], scored[name].contents[rows])
+        ),
+    )
 
 
 def _open(model: Predictor, data: object, dialect: Dialect, notify: Notify) -> Cells:
@@ -356,6 +369,13 @@ def _fingerprints(model: Predictor) -> list[Fingerprint]:
     return list(filter(None, fingerprints))
 
 
+def _are_new_to(model: Predictor, contents: Array) -> bool:
+    """Return whether the model's fingerprints show that most rows of these hashes are new to it."""
+    fingerprints = _fingerprints(model)
+    is_known = model.training_row_finder().fingerprint is not None
+    return is_known and all(rules_out_training_rows(each, contents) for each in fingerprints)
+
+
 def _training_rows(
     models: Mapping[str, Predictor],
     scored: Mapping[str, _Scored],
@@ -368,8 +388,6 @@ def _training_rows(
     for name, model in models.items():
         contents = scored[name].contents
         fingerprints = _fingerprints(model)
-        if not fingerprints:
-            notify(Notice("unknown-training-rows", name=name))
         of_model = np.zeros_like(is_trained_on)
         for fingerprint in fingerprints:
             stretch = trained_stretch(fingerprint, contents)
@@ -382,7 +400,9 @@ def _training_rows(
                 )
             of_model |= stretch
         is_trained_on |= of_model
-        if is_trained_on[is_labelled].mean() > 0.5 and of_model.any():
+        is_mostly_trained_on = is_trained_on[is_labelled].mean() > 0.5
+        n_left = np.count_nonzero(is_labelled & ~is_trained_on)
+        if of_model.any() and is_mostly_trained_on and n_left < _FEWEST_NEW_ROWS:
             raise MinriskError(
                 f"{source}: most of its rows are training rows of {quote(name)}. {_GIVE_NEW_ROWS}"
             )

@@ -63,6 +63,8 @@ _MARGIN_GAPS = 5
 # reach that in about one table of 5,000. Beside a stretch such rows are likelier, so fewer will do.
 _MIXED_Z = 3.7
 _REMAINDER_Z = 2.5
+# A table of which half is training rows passes for a new one with at most this chance.
+_MISSED_OVERLAP_CHANCE = 0.01
 
 
 class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -362,6 +364,18 @@ def trained_stretch(fingerprint: Fingerprint, contents: Array) -> Flags | None:
     is_left_out[max(first_rows[start] - margin, 0) : first_rows[stop - 1] + margin + 1] = True
     other_matches = is_match[~is_left_out[first_rows]]
     return None if _exceeds_chance(other_matches, if_new, _REMAINDER_Z) else is_left_out
+
+
+def rules_out_training_rows(fingerprint: Fingerprint, contents: Array) -> bool:
+    """Return whether these `row_hashes` match too seldom for half of them to be training rows."""
+    from scipy.special import pdtr
+
+    distinct = np.unique(contents)
+    if_new, if_trained = fingerprint.match_rates(len(contents) / len(distinct))
+    # New rows are taken to match only by the hashes' shortness, which errs on the safe side.
+    least_if_new = len(fingerprint.hashes) * 2.0**-fingerprint.bits
+    expected = len(distinct) * (least_if_new + max(if_trained - if_new, 0.0) / 2)
+    return bool(pdtr(fingerprint.matches(distinct).sum(), expected) < _MISSED_OVERLAP_CHANCE)
 
 
 def _exceeds_chance(is_match: Flags, rate: float, z: float) -> bool:
