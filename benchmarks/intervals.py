@@ -7,6 +7,7 @@ huge sample.
 """
 
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -237,7 +238,7 @@ def measure(setting: Setting, runs: int) -> dict[str, tuple[float, float]]:
         values, lows, highs = np.transpose(found[name])
         coverage = np.mean((lows <= true_value) & (true_value <= highs))
         spread = np.ptp(np.quantile(values, [0.025, 0.975]))
-        results[name] = coverage, np.median(highs - lows) / spread
+        results[name] = coverage, np.median(highs - lows) / spread if spread else np.inf
     return results
 
 
@@ -260,6 +261,7 @@ def report(settings: Iterator[Setting], runs: int) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", minrisk.MinriskWarning)
     runs = int(sys.argv[1]) if sys.argv[1:] else 600
     for part in sys.argv[2:] or ["independent", "surveys", "groups", "priors", "classes", "large"]:
         print(f"\n{part}")

@@ -69,6 +69,13 @@ def test_calibration_equals_statsmodels(weighted):
     assert e.observed_to_expected.value == pytest.approx(expected)
 
 
+def test_a_probability_rounded_to_zero_does_not_decide_the_slope():
+    truth, scores = study(2000, sureness=1, shift=0)
+    exact = minrisk.evaluate(truth, scores).calibration_slope
+    rounded = minrisk.evaluate(truth, scores.round(1)).calibration_slope
+    assert rounded.value == pytest.approx(exact.value, abs=0.1)
+
+
 def test_the_smooth_curve_follows_a_bend_that_no_line_has():
     random = np.random.default_rng(0)
     log_odds = random.normal(0, 1.5, 20_000)

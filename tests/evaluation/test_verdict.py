@@ -70,6 +70,27 @@ def test_the_same_decisions_are_no_reason_to_replace():
     assert found.summary == "Keep old: new is no different on any of these rows."
 
 
+def test_agreeing_on_a_few_rows_shows_nothing():
+    found = compared([0, 1, 0], {"old": [0, 1, 1], "new": [0, 1, 1]}, "predicted", costs=COSTS)
+    assert (found.verdict, found.more_rows) == ("cannot tell", 97)
+
+
+def test_equal_probabilities_under_other_rules_are_not_called_the_same():
+    truth, scores = scored(200, p=1)
+    rules = {"old": 0.5, "new": 0.1}
+    found = compare_evaluations(
+        {name: minrisk.evaluate(truth, scores["p"], threshold=cut) for name, cut in rules.items()}
+    )
+    assert found.summary.endswith("only costs could say whose decisions are better.")
+
+
+def test_rows_of_one_class_get_no_verdict():
+    scores = {"old": np.full(500, 0.4), "new": np.full(500, 0.1)}
+    found = compared(np.zeros(500, int), scores, positive=1)
+    assert found.verdict == "cannot tell"
+    assert "of one class" in found.summary
+
+
 def test_the_rows_that_are_asked_for_settle_it():
     truth, scores = scored(300, seed=3, old=1.0, new=0.8)
     found = compared(truth, scores, costs=COSTS)

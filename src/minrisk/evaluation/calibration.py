@@ -22,6 +22,8 @@ _MOST_STEPS = 60
 _CURVE_POINTS = 99
 # The band's allowance for groups and misfit is worked out at this many points, and interpolated.
 _WIDENED_POINTS = 7
+# No row's leverage is taken as more than this, which keeps the variance finite.
+_MOST_LEVERAGE = 0.8
 # The quantiles at which a restricted cubic spline has its knots, by the least number of rows that
 # the rarer outcome must have. They are Harrell's, from "Regression Modeling Strategies".
 _KNOT_QUANTILES = {
@@ -134,7 +136,15 @@ class Calibration:
 
     @cached_property
     def _log_odds(self) -> Floats:
-        probabilities = np.clip(self.rows.scores, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        """The log-odds, where a probability of 0 or 1 is taken for a rounded one.
+
+        It moves halfway to the nearest other probability, as it would else outweigh all the rest.
+        """
+        scores = self.rows.scores
+        inner = scores[(scores > 0) & (scores < 1)]
+        least = max(inner.min(initial=0.5) / 2, LEAST_PROBABILITY)
+        most = min((1 + inner.max(initial=0.5)) / 2, 1 - LEAST_PROBABILITY)
+        probabilities = np.clip(scores, least, most)
         return np.asarray(np.log(probabilities) - np.log1p(-probabilities))
 
     @cached_property
@@ -167,10 +177,11 @@ class Calibration:
 
     def _mean_excess_over(self, expected: Floats) -> Estimate:
         """Return the mean of the outcomes minus expected[rows], which is 0, with its interval."""
-        is_positive = self.rows.is_positive
-        # One more row may be a typical positive that nobody expected, or a typical negative.
-        extremes = np.array([[-self._observed_share], [1 - self._observed_share]])
-        return self.rows.design.mean(is_positive - expected, extremes)
+        # One more row may be a positive that nobody expected, or a negative among the likeliest.
+        extremes = self.rows.extremes(
+            if_negative=-float(expected.max()), if_positive=1 - self._observed_share
+        )
+        return self.rows.design.mean(self.rows.is_positive - expected, extremes)
 
     def _shift_to(self, share: float) -> float:
         """Return what must be added to all log-odds for the mean probability to be `share`."""
@@ -241,11 +252,14 @@ class _LogisticFit:
         design = self.rows.design
         is_positive = self.rows.is_positive
         direction = self.covariance @ contrast
-        residuals = is_positive - _logistic(self.basis @ self.coefficients)
-        influence = residuals * (self.basis @ direction)
-        squares = design.truth.weights * influence**2
-        units = design.unit_weights(lambda: (influence, is_positive))
-        design_effect = np.average(units[is_positive.astype(np.intp)], weights=squares)
+        fitted = _logistic(self.basis @ self.coefficients)
+        influence = (is_positive - fitted) * (self.basis @ direction)
+        units = design.unit_weights(lambda: (influence, is_positive))[is_positive.astype(np.intp)]
+        # A heavy row draws the fit towards itself, and so hides its own residual. This is HC3.
+        spread = np.einsum("ri,ij,rj->r", self.basis, self.covariance, self.basis, optimize=True)
+        leverage = np.minimum(units * fitted * (1 - fitted) * spread, _MOST_LEVERAGE)
+        squares = design.truth.weights * (influence / (1 - leverage)) ** 2
+        design_effect = np.average(units, weights=squares)
         misfit = max(squares.sum() / (contrast @ direction), 1.0)
         return float(misfit * design_effect)
 

@@ -51,5 +51,5 @@ def decision_curve(rows: ScoredRows) -> DecisionCurve:
         net_benefit=np.array([estimate.value for estimate in estimates]),
         low=np.array([estimate.low for estimate in estimates]),
         high=np.array([estimate.high for estimate in estimates]),
-        treat_all=prevalence - (1 - prevalence) * _THRESHOLDS / (1 - _THRESHOLDS),
+        treat_all=np.round((prevalence - _THRESHOLDS) / (1 - _THRESHOLDS), 12),
     )

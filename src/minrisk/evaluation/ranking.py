@@ -212,6 +212,21 @@ class ScoredRows:
         weights = self.design.truth.given_weights
         return slice(None) if weights is None else weights > 0
 
+    def extremes(self, *, if_negative: float, if_positive: float) -> Floats:
+        """Return a low and a high value for one more row of each class, [2, classes].
+
+        A class gets the value of an outcome that its rows have or that no row has, and else 0.
+        """
+        truth = self.design.truth
+        extremes = np.zeros((2, truth.n_classes))
+        extremes[0, np.unique(truth.codes[~self.is_positive])] = if_negative
+        extremes[1, np.unique(truth.codes[self.is_positive])] = if_positive
+        if self.is_positive.all():
+            extremes[0] = if_negative
+        if not self.is_positive.any():
+            extremes[1] = if_positive
+        return extremes
+
     def auc(self) -> Estimate:
         """Return the area under the ROC curve. Both classes must have rows."""
         if self.design.truth.given_weights is None:
@@ -378,7 +393,13 @@ class ScoredRows:
         # proportion of the positives. Near 0 that is too much, so the prior weighs by the value.
         size = curve.tp[-1] / positive_unit
         dispersion = (variance * size**2 + value) / (size * value * (1 - value) + value)
-        return self.design.intervals.score_bounds(value, float(size / dispersion))
+        low, high = self.design.intervals.score_bounds(value, float(size / dispersion))
+
+        # Where a negative row outweighs a positive one, as under priors, the sample often lacks
+        # the highest of them. So the lower end allows for part of one above all rows.
+        unseen = _PSEUDO_ROWS * max(negative_unit - positive_unit, 0.0)
+        with_unseen = ranking.positives @ ratio(curve.tp, curve.flagged + unseen) / curve.tp[-1]
+        return low * min(float(ratio(with_unseen, value, 1.0)), 1.0), high
 
 
 def _areas(positives: Floats, negatives: Floats) -> Floats:

@@ -48,6 +48,9 @@ FIGURE_NAMES: dict[ComparedFigure, str] = {
 _UNSEEN_ROWS = 0.6
 # The intervals are approximate, so they spend only this share of the risk that is allowed.
 _SPENT_RISK = 0.8
+# Two models that tie on every row count as alike from this many rows on. By the rule of three, they
+# then differ on under 3% of new rows.
+_FEWEST_TIED_ROWS = 100
 # The rows that would settle a question are enough to do so with this chance, the usual power.
 _POWER = 0.8
 
@@ -233,10 +236,12 @@ class ModelComparison:
         if self.verdict == "replace":
             return f"Replace {self.first} with {self.rival}: its {self._gap(difference)}."
         if self.verdict == "keep" and not difference.value:
-            return f"Keep {self.first}: {self.rival} is no different on any of these rows."
+            return f"Keep {self.first}: {self._tie()}."
         if self.verdict == "keep":
             return f"Keep {self.first}: with {self.rival}, the {self._gap(difference)}."
         question = f"Cannot tell whether {self.rival} should replace {self.first}"
+        if _has_one_class(self[self.first].evaluation):
+            return f"{question}: all these rows are of one class, so add rows of the others."
         if self.more_rows is None:
             return f"{question}: on these rows their {FIGURE_NAMES[self.figure]} is the same."
         more_rows = formatting.count(self.more_rows)
@@ -300,6 +305,16 @@ class ModelComparison:
 
         return comparison_text(self)
 
+    def _tie(self) -> str:
+        """Return in words that the rival's figure is the first model's on every row."""
+        changes = self[self.rival].changes
+        if changes is None or not changes.changed:
+            return f"{self.rival} is no different on any of these rows"
+        same = f"{self.rival} has the same {FIGURE_NAMES[self.figure]}"
+        if self.figure == "cost":
+            return f"{same}, although it decides some rows differently"
+        return f"{same}, and only costs could say whose decisions are better"
+
     def _gap(self, difference: Estimate) -> str:
         """Return a clear difference in words, such as "log loss is 0.1 lower (0.05 to 0.2)"."""
         as_text = formatting.money if self.figure == "cost" else formatting.figure
@@ -360,9 +375,15 @@ def compare_evaluations(
 
     verdict, candidates = _verdict(gains)
     rival_name = max(candidates, key=lambda name: gains[name].value)
+    gain = gains[rival_name]
     more_rows = None
-    if verdict == "cannot tell":
-        more_rows = _more_rows(gains[rival_name], design.n_rows, intervals)
+    if _has_one_class(first):  # On such rows, the model that leans to that class always wins.
+        verdict = "cannot tell"
+    elif gain.least == gain.most == 0 and design.n_rows < _FEWEST_TIED_ROWS:
+        verdict = "cannot tell"
+        more_rows = math.ceil(_FEWEST_TIED_ROWS - design.n_rows)
+    elif verdict == "cannot tell":
+        more_rows = _more_rows(gain, design.n_rows, intervals)
     return ModelComparison(
         figure=figure,
         verdict=verdict,
@@ -398,6 +419,11 @@ def _verdict(gains: Mapping[str, _Gain]) -> tuple[Verdict, list[str]]:
     if perhaps_better := [name for name, gain in gains.items() if gain.most > 0]:
         return "cannot tell", perhaps_better
     return "keep", list(gains)
+
+
+def _has_one_class(evaluation: Evaluation) -> bool:
+    """Return whether all the rows are of the same true class."""
+    return int(np.count_nonzero(evaluation.outcomes.class_totals)) < 2
 
 
 def _more_rows(gain: _Gain, n_rows: float, intervals: Intervals) -> int | None:

@@ -128,6 +128,8 @@ def method_notes(figures: Figures) -> list[str]:
         shares = zip(figures.classes, figures.priors)
         mix = ", ".join(f"{formatting.number(100 * share)}% “{label}”" for label, share in shares)
         notes.append(f"The counts and figures are for a mix of {mix}, and not for the rows' own.")
+        if "log_loss" in figures.overall:
+            notes.append("The probabilities are judged as they stand, as if meant for that mix.")
     if figures.sample:
         notes += _sample_notes(figures, figures.sample)
     elif figures.survey_rows not in (None, round(figures.rows)):
