@@ -196,3 +196,31 @@ def test_slips_are_named_among_many_classes_and_outside_a_sample(sheet, run):
     assert "'spma' in 1 row(s) (3)" in noted
     typed.select("label", "p_spam").drop_nulls().write_csv("todo.csv")
     assert "the labels hold 'spma'. If those are slips" in run(EVALUATE, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "is_flagged"),
+    [
+        ("--score p_spam --threshold 0.2", pl.col("p_spam") >= 0.2),
+        ("--score p_spam --threshold 1e-5", pl.col("p_spam") >= 1e-5),
+        ("--score points --threshold -2 --lower-is-positive", pl.col("points") <= -2),
+    ],
+    ids=["probabilities", "tiny", "points"],
+)
+def test_the_sheet_keeps_its_threshold(scored, run, options, is_flagged):
+    table = scored.with_columns(points=-pl.col("x").round())
+    table.write_csv("scored.csv")
+    advice = run(f"sample scored.csv {options} --rows 200 -o todo.csv").stderr
+    pl.read_csv("todo.csv").with_columns(label="truth").write_csv("todo.csv")
+    line = " ".join(advice.split()).partition("run: minrisk ")[2]
+    counts = figures(run, line)["counts"]
+    assert counts["tp"] + counts["fp"] == pytest.approx(table.filter(is_flagged).height)
+    assert "was drawn for the threshold" in run(f"{line} --threshold 0.7").stdout
+    if "lower" in options:
+        forgetful = line.removesuffix(" --lower-is-positive")
+        assert "drawn with --lower-is-positive" in run(forgetful, status=2).stderr
+
+
+def test_other_scores_are_not_cut_at_the_sheets_threshold(scored):
+    picked = minrisk.sample_to_label(scored, score="x", threshold=0.9, rows=100)
+    assert minrisk.evaluate(picked["truth"], picked["p_spam"], data=picked).threshold == 0.5

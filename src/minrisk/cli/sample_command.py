@@ -1,5 +1,6 @@
 """`minrisk sample`: choose the rows of a file that are worth a person's time to label."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,9 +58,14 @@ def sample(
     with reporting():
         picked = minrisk.sample_to_label(files, **flags, **asdict(dialect))
         label_column = write_label_sheet(picked, output, force=force)
+    judged = "predicted" if flags["score"] is None else "score"
+    command = ["minrisk", "evaluate", str(output), "--truth", label_column]
+    command += [f"--{judged}", flags[judged]]
+    if flags["lower_is_positive"]:
+        command.append("--lower-is-positive")
     notice(
         f"Wrote {picked.height:,} rows to {output}. Fill in the column {label_column} from the "
-        "top, and give the file to `minrisk evaluate`."
+        f"top, and then run: {shlex.join(command)}"
     )
     if as_json:
         show_json({"rows": picked.height, "output": str(output), "label_column": label_column})

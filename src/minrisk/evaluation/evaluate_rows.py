@@ -96,8 +96,9 @@ def evaluate(
         positive: The class to find. It is inferred only from plain pairs such as 1 and 0, true
             and false, yes and no, ja and nein, spam and ham.
         threshold: Without predictions, scores of at least this are flagged. Without it, costs
-            decide. Without those, probabilities are cut at 0.5 and other scores where as many rows
-            are flagged as are positive; scores for over two classes give the likeliest one.
+            decide. Without those, a sample is cut where it was drawn for, probabilities at 0.5 and
+            other scores where as many rows are flagged as are positive; scores for over two
+            classes give the likeliest one.
             With those and no `positive`, a row whose highest score is under it stays undecided.
         costs: For the figure `cost`. Without predictions or a threshold, each row gets the action
             with the least expected cost, which takes probabilities.
@@ -170,6 +171,11 @@ def evaluate(
         data = None  # It has served as the sample.
     amounts = given_amounts(data, pricing, given.n_rows)
     amounts = {name: column[given.rows] for name, column in amounts.items()}
+    if threshold is None and choices is None and costs is None and labels.n_classes == 2:
+        assert values is not None
+        if positive is not None:
+            own = values if is_one_column else values[:, labels.classes.index(positive)]
+            threshold = _threshold_of_sample(given, own, lower_is_positive)
     reversal = None
     if lower_is_positive:
         values = check_reversible(values)
@@ -382,6 +388,19 @@ class _Decided:
     choices: Choices
     threshold: float | None = None
     basis: ThresholdBasis | None = None
+
+
+def _threshold_of_sample(truth: Truth, scores: Floats, lower_is_positive: bool) -> float | None:
+    """Return the threshold that a sample was drawn for, if it was drawn by these scores."""
+    cut = truth.strata.cut_of(scores, truth.rows) if truth.strata else None
+    if cut is None:
+        return None
+    if cut.lower_is_positive and not lower_is_positive:
+        raise refusal(
+            "The sample was drawn with {--lower-is-positive}. Give it here too, or give a "
+            "{--threshold} to flag the higher scores."
+        )
+    return cut.threshold
 
 
 def _decide_by_scores(

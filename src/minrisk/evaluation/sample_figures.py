@@ -25,6 +25,7 @@ class SampleFigures:
         missed: The number of the table's positive rows that are not flagged, likewise.
         labels_to_halve: How many more labels would halve the interval of each main figure.
         decisions_follow_strata: Whether the sample was drawn for these decisions.
+        drawn_for: The threshold that the sample was drawn for, if another one is judged.
     """
 
     labelled: int
@@ -33,6 +34,7 @@ class SampleFigures:
     missed: Estimate | None
     labels_to_halve: dict[str, int]
     decisions_follow_strata: bool
+    drawn_for: float | None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as `--json` prints them."""
@@ -53,7 +55,12 @@ def sample_figures(evaluation: Evaluation) -> SampleFigures | None:
         return None
     has_positive = evaluation.positive is not None
     has_missed = has_positive and evaluation.threshold_basis != "refused"
+    cut = design.strata.cut
+    drawn_for = None
+    if cut and evaluation.threshold not in (None, cut.threshold):
+        drawn_for = cut.threshold
     return SampleFigures(
+        drawn_for=drawn_for,
         labelled=design.n_groups,
         unlabelled=int(np.count_nonzero(~design.strata.is_labelled)),
         prevalence=evaluation.prevalence if has_positive else None,

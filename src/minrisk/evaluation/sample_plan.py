@@ -11,6 +11,7 @@ import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.base.messages import refusal
+from minrisk.evaluation.sample_sheet import Cut
 from minrisk.evaluation.score_columns import within_unit_range
 
 # So large a share of the labels is set aside for the rarer side of the threshold, where that has
@@ -57,10 +58,14 @@ class DrawnRows:
 
 @dataclass(frozen=True, eq=False)
 class SamplePlan:
-    """Each row's stratum [rows], and the share of the labels that each stratum gets [strata]."""
+    """Each row's stratum [rows], and the share of the labels that each stratum gets [strata].
+
+    A plan by scores has the `cut` that it was made for.
+    """
 
     strata: Integers
     label_shares: Floats
+    cut: Cut | None = None
 
     def draw(self, n_rows: int, seed: int) -> DrawnRows:
         """Return a sample of so many rows, or all rows if the table has no more.
@@ -129,7 +134,12 @@ def plan_by_scores(scores: Floats, threshold: float, *, lower_is_positive: bool)
     strata = np.zeros(len(scores), np.uint8)
     for lowest in np.concatenate(lowest_scores):
         strata += scores < lowest
-    return SamplePlan(strata, np.concatenate(label_shares))
+    cut = Cut(
+        threshold=-threshold if lower_is_positive else threshold,
+        lower_is_positive=lower_is_positive,
+        is_flagged=(np.concatenate(lowest_scores) >= threshold).tolist(),
+    )
+    return SamplePlan(strata, np.concatenate(label_shares), cut)
 
 
 def plan_by_decisions(decisions: Integers) -> SamplePlan:

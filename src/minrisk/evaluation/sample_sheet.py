@@ -24,7 +24,12 @@ WEIGHT = "minrisk_weight"
 NO_LABELS = "No row of the sample has a label yet. Fill them in from the top, and save the file."
 
 # The stored form of a stratum: its number, the number of strata, and its rows in the table.
-_STRATUM_NAME = re.compile(r"stratum (\d{1,3}) of (\d{1,3}) with (\d{1,15}) rows")
+# A stratum of scores adds its side of the threshold.
+_STRATUM_NAME = re.compile(
+    r"stratum (\d{1,3}) of (\d{1,3}) with (\d{1,15}) rows"
+    r"(?: (?P<side>flagged|not flagged) at (?P<threshold>-?\d+(?:\.\d+)?(?:e[+-]\d+)?)"
+    r" or (?P<direction>more|less))?"
+)
 # A spreadsheet may round a weight to a whole number, which changes it by at most this.
 _WEIGHT_ROUNDING = 0.5
 # Groups are small if a row's own has at most so many rows on average.
@@ -36,13 +41,27 @@ _MOST_NAMED = 8
 _RESTORE = "Restore the column from the sheet that `sample` wrote, which the same seed makes again."
 
 
-def stratum_names(sizes: Integers) -> list[str]:
+@dataclass(frozen=True, kw_only=True)
+class Cut:
+    """The threshold that a sample was drawn for, and whether it flags each stratum [strata]."""
+
+    threshold: float
+    lower_is_positive: bool
+    is_flagged: Sequence[bool]
+
+
+def stratum_names(sizes: Integers, cut: Cut | None = None) -> list[str]:
     """Return the name of each stratum, given its number of rows in the table.
 
     >>> stratum_names(np.array([40, 960]))
     ['stratum 1 of 2 with 40 rows', 'stratum 2 of 2 with 960 rows']
     """
-    return [f"stratum {k + 1} of {len(sizes)} with {size} rows" for k, size in enumerate(sizes)]
+    names = [f"stratum {k + 1} of {len(sizes)} with {size} rows" for k, size in enumerate(sizes)]
+    if cut is None:
+        return names
+    rule = f"at {cut.threshold!r} or {'less' if cut.lower_is_positive else 'more'}"
+    sides = ("flagged" if is_flagged else "not flagged" for is_flagged in cut.is_flagged)
+    return [f"{name} {side} {rule}" for name, side in zip(names, sides)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,6 +110,30 @@ class Strata:
 
     def __getitem__(self, rows: Integers) -> "Strata":
         return replace(self, of_row=self.of_row[rows], is_labelled=self.is_labelled[rows])
+
+    @property
+    def cut(self) -> Cut | None:
+        """The threshold that the sample was drawn for, if the strata's names hold one."""
+        stored = [found for name in self.names if (found := _STRATUM_NAME.fullmatch(name))]
+        if not stored or not all(found["side"] for found in stored):
+            return None
+        return Cut(
+            threshold=float(stored[0]["threshold"]),
+            lower_is_positive=stored[0]["direction"] == "less",
+            is_flagged=[found["side"] == "flagged" for found in stored],
+        )
+
+    def cut_of(self, scores: Floats, rows: Integers | slice) -> Cut | None:
+        """Return the cut, if it parts the scores of these rows as it parted those of the draw.
+
+        A score may lie on the threshold, as it can once a spreadsheet has rounded it.
+        """
+        cut = self.cut
+        if cut is None:
+            return None
+        is_above = np.array(cut.is_flagged)[self.of_row[rows]] != cut.lower_is_positive
+        fits = np.where(is_above, scores >= cut.threshold, scores <= cut.threshold)
+        return cut if fits.all() else None
 
     @property
     def n_labels(self) -> Floats:

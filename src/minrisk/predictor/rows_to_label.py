@@ -115,7 +115,7 @@ def sample_to_label(
             kept = (each for each in picked if not is_filler(each))
             picked = pl.DataFrame([_with_decimal_point(each, cells.reader) for each in kept])
     result = picked.with_columns(
-        pl.Series(STRATUM, stratum_names(drawn.sizes)).gather(drawn.strata),
+        pl.Series(STRATUM, stratum_names(drawn.sizes, plan.cut)).gather(drawn.strata),
         pl.Series(WEIGHT, drawn.weights),
         pl.Series(ROW, drawn.positions),
     )

@@ -48,8 +48,8 @@ _N_WEAKEST = 10
 _THRESHOLD_NOTES = {
     "cross-validated": "The decisions are cross-validated: each row is flagged by a threshold "
     "tuned without it.",
-    "break-even": "The scores are no probabilities, so about as many rows are flagged as are "
-    "positive.",
+    "break-even": "The scores are no probabilities, so as many rows are flagged as are positive, "
+    "as nearly as tied scores allow.",
     "refused": "No threshold was set, so only the scores are judged.",
 }
 _DIFFERENCES = {
@@ -160,6 +160,11 @@ def _sample_notes(figures: Figures, sample: SampleFigures) -> list[str]:
         notes.append(f"More labels that would halve each interval: {needs}.")
     if not sample.decisions_follow_strata:
         notes.append("The sample was drawn for other decisions, so these intervals are wider.")
+    if sample.drawn_for is not None:
+        notes.append(
+            f"The sample was drawn for the threshold {formatting.number(sample.drawn_for)}, and "
+            "these figures are for another."
+        )
     return notes
 
 
