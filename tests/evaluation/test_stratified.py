@@ -293,3 +293,27 @@ def test_a_sample_takes_no_other_weights_or_groups(picked):
         judged(picked, groups=picked["region"])
     with pytest.raises(MinriskError, match="lengths differ"):
         judged(picked, picked["y"][:200])
+
+
+def test_columns_may_be_named(table, picked):
+    expected = judged(picked).counts
+    for data in picked, picked.to_pandas(), picked.to_dicts():
+        assert evaluate("y", "p", data=data, by="region").counts == expected
+    assert evaluate("y", "p", data=table).counts == evaluate(table["y"], table["p"]).counts
+    chosen = minrisk.choose_threshold(picked["y"], picked["p"], data=picked)
+    assert minrisk.choose_threshold("y", "p", data=picked).threshold == chosen.threshold
+    assert minrisk.compare("y", "p", "other", data=picked).test == "stratified"
+    with pytest.raises(MinriskError, match="no column 'regio'"):
+        evaluate("y", "p", data=picked, by="regio")
+
+
+@pytest.mark.parametrize("call", [evaluate, minrisk.choose_threshold])
+def test_a_samples_weights_are_not_lost_or_misplaced(table, picked, call):
+    frame = sample_to_label(table.to_pandas(), score="p")
+    with pytest.raises(MinriskError, match="Give the sample as data="):
+        call(frame.y, frame.p)
+    with pytest.raises(MinriskError, match="index is in another order"):
+        call(frame.sort_values("p").y, frame.p, data=frame)
+    by_score = picked.sort("p")
+    with pytest.raises(MinriskError, match="numbers of data's 'p' in another order"):
+        call(by_score["y"].to_list(), by_score["p"].to_numpy(), data=picked)

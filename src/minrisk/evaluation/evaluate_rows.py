@@ -30,6 +30,7 @@ from minrisk.decisions.decide import Decision, decide, given_amounts
 from minrisk.evaluation.confusion import Counts
 from minrisk.evaluation.estimate import IntervalMethod, Intervals
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
+from minrisk.evaluation.given_columns import given_columns
 from minrisk.evaluation.outcomes import (
     Choices,
     count_outcomes,
@@ -110,9 +111,10 @@ def evaluate(
             intervals then count groups, and are for new groups.
         by: [rows], each one's segment, such as its region, for `segments`. Numbers with over 10
             values are cut into fifths, and segments of under 20 rows are pooled.
-        data: The same rows as a frame or a mapping of columns, for costs that name columns. If
-            they come from `sample_to_label`, the figures are those of the whole table, and a row
-            without a label is left out.
+        data: The same rows as a frame or a mapping of columns, for costs that name columns. The
+            truth, scores, predictions, vote shares, groups and `by` may then be names in it. If
+            the rows come from `sample_to_label`, the figures are those of the whole table, and a
+            row without a label is left out.
         classes: The classes of the scores' columns, if they are not the truth's in sorted order.
         vote_share: [rows], the positive class's share of the votes, in place of `truth`.
         counts: {"tp", "fp", "tn", "fn"}, in place of all rows.
@@ -146,6 +148,11 @@ def evaluate(
     if scores is None and predicted is None:
         raise MinriskError("There is nothing to judge. Give scores, predictions or both.")
 
+    columns = (truth, scores, predicted, vote_share, groups, by)
+    has_names = any(isinstance(column, str) for column in columns)
+    truth, scores, predicted, vote_share, groups, by = given_columns(
+        data, *columns, has_weights=sample_weight is not None
+    )
     given = read_truth(
         truth,
         weights=weights_or_strata(sample_weight, data),
@@ -167,8 +174,8 @@ def evaluate(
     positive = find_positive(
         labels.classes, positive, needed_for="A column of scores" if is_one_column else ""
     )
-    if given.strata and not row_amounts(pricing):
-        data = None  # It has served as the sample.
+    if (given.strata or has_names) and not row_amounts(pricing):
+        data = None  # It has served as the sample, or given the named columns.
     amounts = given_amounts(data, pricing, given.n_rows)
     amounts = {name: column[given.rows] for name, column in amounts.items()}
     if threshold is None and choices is None and costs is None and labels.n_classes == 2:

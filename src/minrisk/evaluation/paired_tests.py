@@ -18,6 +18,7 @@ from minrisk.evaluation.estimate import (
     Moments,
     with_known_bounds,
 )
+from minrisk.evaluation.given_columns import given_columns
 from minrisk.evaluation.outcomes import Choices, with_predicted_classes
 from minrisk.evaluation.ranking import ScoredRows
 from minrisk.evaluation.sample_sheet import Strata
@@ -81,6 +82,15 @@ def compare(
     >>> round(compare(truth, predicted_a=truth, predicted_b=[0] * 20).p_value, 6)  # 2 / 2^10
     0.001953
     """
+    truth, scores_a, scores_b, predicted_a, predicted_b = given_columns(
+        data,
+        truth,
+        scores_a,
+        scores_b,
+        predicted_a,
+        predicted_b,
+        has_weights=sample_weight is not None,
+    )
     weights = sample_weights(sample_weight, data)
     given = read_truth(truth, weights=weights, groups=groups, survey_weights=survey_weights)
     given = given.with_other_labels()

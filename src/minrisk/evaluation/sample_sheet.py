@@ -21,6 +21,8 @@ from minrisk.data.tables.levels import folded, label_of, truth_of
 
 STRATUM = "minrisk_stratum"
 WEIGHT = "minrisk_weight"
+# This key in the `attrs` of a pandas frame, which its columns inherit, marks a sample.
+SAMPLE_MARK = "minrisk_sample"
 NO_LABELS = "No row of the sample has a label yet. Fill them in from the top, and save the file."
 
 # The stored form of a stratum: its number, the number of strata, and its rows in the table.
@@ -195,18 +197,33 @@ def refuse_sample(column_names: Iterable[str], source: str) -> None:
         )
 
 
+def names_in(data: Any) -> list[str]:
+    """Return the column names of a frame, a mapping of columns or records, and else none."""
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        data = data[0]
+    names = data if isinstance(data, Mapping) else getattr(data, "column_names", None)
+    if names is None:
+        names = getattr(data, "columns", ())
+    return [name for name in names if isinstance(name, str)]
+
+
+def column_of(data: Any, name: str) -> Any:
+    """Return a column of a frame, a mapping of columns or records."""
+    return [row.get(name) for row in data] if isinstance(data, list) else data[name]
+
+
 def sample_cells(data: Any) -> tuple[Array, Floats] | None:
     """Return the strata and the weights, each [rows], or None if the data is no sample.
 
     The data is a frame, a mapping of columns or a list of records.
     """
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        data = {name: [row.get(name) for row in data] for name in sample_columns(map(str, data[0]))}
-    names = data if isinstance(data, Mapping) else getattr(data, "column_names", None)
-    names = list(map(str, getattr(data, "columns", ()) if names is None else names))
+    names = names_in(data)
     if not is_sample(names):
         return None
-    cells = {ours: np.asarray(data[own], object) for own, ours in sample_columns(names).items()}
+    cells = {
+        ours: np.asarray(column_of(data, own), object)
+        for own, ours in sample_columns(names).items()
+    }
     return cells[STRATUM], np.array(list(map(_as_number, cells[WEIGHT])))
 
 

@@ -19,6 +19,7 @@ from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.rule import Promise, PromisedFigure
 from minrisk.evaluation.confusion import Counts, check_beta, f_score, plain_counts
 from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.evaluation.given_columns import given_columns
 from minrisk.evaluation.priors import Priors, prior_factors
 from minrisk.evaluation.ranking import Curve, ScoredRows, with_none_flagged
 from minrisk.evaluation.sample_sheet import Strata
@@ -337,6 +338,7 @@ def choose_threshold(
     if min_precision is not None and priors is not None:
         raise refusal(PRECISION_UNDER_PRIORS)
     intervals = Intervals(confidence, seed=seed)
+    truth, scores = given_columns(data, truth, scores, has_weights=sample_weight is not None)
     weights = sample_weights(sample_weight, data)
     given = read_truth(truth, weights=weights, groups=groups, survey_weights=survey_weights)
     given = given.with_other_labels()

@@ -19,9 +19,16 @@ from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.targets import is_in_percent, plain_floats
 from minrisk.data.reading.values.reader import ValueReader
+from minrisk.data.tables.frames import is_from
 from minrisk.data.tables.levels import folded
 from minrisk.evaluation.sample_plan import SamplePlan, plan_by_decisions, plan_by_scores
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, sample_columns, stratum_names
+from minrisk.evaluation.sample_sheet import (
+    SAMPLE_MARK,
+    STRATUM,
+    WEIGHT,
+    sample_columns,
+    stratum_names,
+)
 from minrisk.evaluation.score_columns import within_unit_range
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.user_frames import ROW, NonFrame, ReadingOptions, in_library_of, name_given
@@ -119,7 +126,10 @@ def sample_to_label(
         pl.Series(WEIGHT, drawn.weights),
         pl.Series(ROW, drawn.positions),
     )
-    return in_library_of(data, result, kept_columns=picked.width)
+    sample = in_library_of(data, result, kept_columns=picked.width)
+    if is_from(sample, "pandas", "DataFrame"):
+        sample.attrs[SAMPLE_MARK] = True
+    return sample
 
 
 def _check_arguments(
