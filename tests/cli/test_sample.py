@@ -224,3 +224,15 @@ def test_the_sheet_keeps_its_threshold(scored, run, options, is_flagged):
 def test_other_scores_are_not_cut_at_the_sheets_threshold(scored):
     picked = minrisk.sample_to_label(scored, score="x", threshold=0.9, rows=100)
     assert minrisk.evaluate(picked["truth"], picked["p_spam"], data=picked).threshold == 0.5
+
+
+def test_the_tables_own_label_is_not_taken_for_the_new_one_in_silence(scored, run):
+    scored.select("p_spam", label="truth").write_csv("scored.csv")
+    assert "--truth label_2" in run("sample scored.csv --score p_spam --rows 80 -o todo.csv").stderr
+    for line in EVALUATE, "train todo.csv --target label --model naive":
+        assert "adds 'label_2' for the new labels" in run(line).stderr
+    filled = pl.read_csv("todo.csv").with_columns(label_2="label")
+    with pytest.warns(minrisk.MinriskWarning, match="label_2"):
+        minrisk.evaluate(filled["label"], "p_spam", data=filled)
+    filled.write_csv("todo.csv")
+    assert "label_2" not in run(f"{EVALUATE} --truth label_2").stderr

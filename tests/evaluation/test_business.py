@@ -99,7 +99,7 @@ def test_a_segment_has_the_figures_of_its_own_rows():
 def test_numbers_are_cut_into_fifths():
     y, p, _ = customers(500)
     assert list(evaluate(y, p, by=np.arange(500)).segments)[::4] == ["0 to 99", "400 to 499"]
-    with pytest.raises(MinriskError, match="not a column's name"):
+    with pytest.raises(MinriskError, match="taken for a column's name"):
         evaluate(y, p, by="region")
 
 

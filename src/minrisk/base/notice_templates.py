@@ -174,6 +174,8 @@ _ABOUT_EVALUATIONS = {
     "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
     "sample-rows-gone": "Some of the sample's rows are gone, and count as not labelled. That is "
     "right only if they were not picked by content. To judge a part, keep all and give {--by}.",
+    "other-label-column": "Column {column} is taken as the truth, but seems to be the table's own. "
+    "`sample` then adds {added!r} for the new labels. To use those, name that column.",
     "stray-labels": "No row is decided as these labels, so they count as errors: {labels}. If they "
     "are slips, correct them.",
     "against-the-rest": "{name} tells {positive!r} from the rest: {rest} count as one.",

@@ -37,7 +37,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.judged import Judged, JudgedClassifier, JudgedPair
 from minrisk.evaluation.paired_tests import compare
 from minrisk.evaluation.sample_file import refuse_other_weights, strata_in
-from minrisk.evaluation.sample_sheet import NO_LABELS, Strata, as_meant
+from minrisk.evaluation.sample_sheet import NO_LABELS, Strata, as_meant, check_label_column
 from minrisk.evaluation.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
 from minrisk.evaluation.truth import find_positive
@@ -227,6 +227,7 @@ def _read_rows(file: Path, options: EvaluateOptions, carried: Carried, notify: N
         if options.positive is not None and options.positive != "1":
             classes = (f"not {options.positive}", options.positive)
     elif strata:
+        check_label_column(cells.columns, text_columns[: len(options.truth)], notify)
         truth, classes = _read_typed_labels(cells, options.truth, reader)
     else:
         votes, classes = read_votes(cells, options.truth, reader)

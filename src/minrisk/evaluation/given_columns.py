@@ -5,8 +5,15 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.notices import warn
 from minrisk.data.tables.frames import is_from
-from minrisk.evaluation.sample_sheet import SAMPLE_MARK, column_of, is_sample, names_in
+from minrisk.evaluation.sample_sheet import (
+    SAMPLE_MARK,
+    check_label_column,
+    column_of,
+    is_sample,
+    names_in,
+)
 
 # A column with fewer different numbers than this may hold those of another by chance.
 _FEWEST_TELLING_VALUES = 10
@@ -16,10 +23,15 @@ _GIVE_NAMES = "Give the columns by their names in data, or take them from the sa
 def given_columns(data: object, *columns: Any, has_weights: bool) -> list[Any]:
     """Return the columns, each of which is None, a name in `data`, or a value for each row.
 
-    A sample's columns are refused if they show that its weights would be lost or misplaced.
+    The first is the truth. A sample's columns are refused if they show that its weights would be
+    lost or misplaced.
     """
     names = names_in(data)
     if is_sample(names):
+        truth = columns[0]
+        check_label_column(
+            names, [truth if isinstance(truth, str) else getattr(truth, "name", "")], warn
+        )
         for column in columns:
             _check_order(column, data, names)
     elif not has_weights and any(map(_is_of_sample, columns)):

@@ -17,6 +17,7 @@ from minrisk.evaluation.sample_sheet import (
     WEIGHT,
     Strata,
     as_meant,
+    check_label_column,
     is_sample,
     read_strata,
     sample_columns,
@@ -54,6 +55,7 @@ def weighted_sample(cells: Cells, target: str | None, *, may_be_blank: bool = Fa
     strata = strata_in(rows, cells.reader)
     assert strata is not None
     if target:
+        check_label_column(rows.columns, [target], cells.reader.notify)
         labels = meant_labels(rows[target], cells.reader)
         if labels.count() or not may_be_blank:
             strata = strata.labelled(labels.is_not_null().to_numpy())

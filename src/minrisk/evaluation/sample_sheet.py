@@ -23,6 +23,8 @@ STRATUM = "minrisk_stratum"
 WEIGHT = "minrisk_weight"
 # This key in the `attrs` of a pandas frame, which its columns inherit, marks a sample.
 SAMPLE_MARK = "minrisk_sample"
+# The column that is added for the labels has the first of these names that the table lacks.
+LABEL_COLUMN = re.compile(r"label(?:_(\d{1,9}))?")
 NO_LABELS = "No row of the sample has a label yet. Fill them in from the top, and save the file."
 
 # The stored form of a stratum: its number, the number of strata, and its rows in the table.
@@ -186,6 +188,19 @@ def is_sample(column_names: Iterable[str]) -> bool:
             f"would mislead. {_RESTORE}"
         )
     return not missing
+
+
+def check_label_column(column_names: Iterable[str], used: Iterable[str], notify: Notify) -> None:
+    """Tell if a sheet's truth is taken from the table's own `label`, and not from the added one."""
+    numbers = {
+        name: int(found[1] or 1)
+        for name in column_names
+        if (found := LABEL_COLUMN.fullmatch(name.casefold()))
+    }
+    used_labels = [name for name in used if name in numbers]
+    added = max(numbers, key=numbers.__getitem__, default=None)
+    if used_labels and added not in used_labels:
+        notify(Notice("other-label-column", used_labels[0], added=added))
 
 
 def refuse_sample(column_names: Iterable[str], source: str) -> None:

@@ -201,9 +201,7 @@ class Truth:
     def segments(self, by: PerRow | Strings) -> Strings:
         """Return the segment of each entry."""
         if not isinstance(by, Strings) and np.ndim(by) != 1:  # type: ignore[arg-type]
-            raise MinriskError(
-                "by is not one column. Give each row's segment, not a column's name."
-            )
+            raise MinriskError("by is not one column. Give each row's segment.")
         column = as_column(by)
         length = len(column.codes if isinstance(column, Strings) else column)
         if length != self.n_rows:

@@ -1,6 +1,5 @@
 """Write a sample as a sheet with an empty column, in which a person puts the labels."""
 
-import re
 from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
@@ -11,16 +10,14 @@ from minrisk.base.files.file_kinds import Kind, column_names
 from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.cells import open_cells
 from minrisk.data.reading.dialect import Dialect
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT
+from minrisk.evaluation.sample_sheet import LABEL_COLUMN, STRATUM, WEIGHT
 from minrisk.output.export.table_file import write_file
-
-_LABEL_COLUMN = re.compile(r"label(_\d+)?")
 
 
 def _is_blank_sheet(stream: BinaryIO) -> bool:
     """Return whether a file is a sample that ends as we write it, and holds no label yet."""
     *_, label, stratum, weight = column_names(stream)
-    if not _LABEL_COLUMN.fullmatch(label) or (stratum, weight) != (STRATUM, WEIGHT):
+    if not LABEL_COLUMN.fullmatch(label) or (stratum, weight) != (STRATUM, WEIGHT):
         return False
     rows = open_cells(Path(stream.name), Dialect(), ignore_notice).whole({label})
     return bool((rows[label].cast(pl.String).fill_null("") == "").all())
