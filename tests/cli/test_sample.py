@@ -236,3 +236,16 @@ def test_the_tables_own_label_is_not_taken_for_the_new_one_in_silence(scored, ru
         minrisk.evaluate(filled["label"], "p_spam", data=filled)
     filled.write_csv("todo.csv")
     assert "label_2" not in run(f"{EVALUATE} --truth label_2").stderr
+
+
+def test_a_report_says_what_a_samples_intervals_are_for(scored):
+    def judged(table, threshold):
+        picked = minrisk.sample_to_label(table, score="x", threshold=threshold, rows=150)
+        return minrisk.evaluate("truth", "x", data=picked)
+
+    top_five = judged(scored, scored["x"].sort()[-5]).to_html()
+    assert "The precision is exact, as all 5 flagged rows were labelled." in top_five
+    assert "if every row of this table were labelled" in top_five
+    assert "other rows of the same kind" not in top_five
+    assert "exact" not in str(judged(scored, 2))
+    assert "All 100 rows were labelled" in str(judged(scored[:100], 2))

@@ -25,6 +25,7 @@ class SampleFigures:
         missed: The number of the table's positive rows that are not flagged, likewise.
         labels_to_halve: How many more labels would halve the interval of each main figure.
         decisions_follow_strata: Whether the sample was drawn for these decisions.
+        are_flagged_labelled: Whether every flagged row of the table has a label.
         drawn_for: The threshold that the sample was drawn for, if another one is judged.
     """
 
@@ -34,6 +35,7 @@ class SampleFigures:
     missed: Estimate | None
     labels_to_halve: dict[str, int]
     decisions_follow_strata: bool
+    are_flagged_labelled: bool
     drawn_for: float | None
 
     def to_dict(self) -> dict[str, Any]:
@@ -60,14 +62,25 @@ def sample_figures(evaluation: Evaluation) -> SampleFigures | None:
     if cut and evaluation.threshold not in (None, cut.threshold):
         drawn_for = cut.threshold
     return SampleFigures(
-        drawn_for=drawn_for,
         labelled=design.n_groups,
         unlabelled=int(np.count_nonzero(~design.strata.is_labelled)),
         prevalence=evaluation.prevalence if has_positive else None,
         missed=evaluation.missed if has_missed else None,
         labels_to_halve=_labels_to_halve(evaluation, design),
         decisions_follow_strata=design.decisions_follow_strata,
+        are_flagged_labelled=_are_flagged_labelled(evaluation, design),
+        drawn_for=drawn_for,
     )
+
+
+def _are_flagged_labelled(evaluation: Evaluation, design: StratifiedRows) -> bool:
+    """Return whether rows are flagged, and only in strata that are labelled in full."""
+    if evaluation.positive is None or not design.decisions_follow_strata:
+        return False
+    is_flagged = evaluation.outcomes.predicted == evaluation.classes.index(evaluation.positive)
+    assert evaluation.truth.groups is not None
+    weights = design.strata.weights[evaluation.truth.groups[is_flagged]]
+    return bool(is_flagged.any() and (weights == 1).all())
 
 
 def _labels_to_halve(evaluation: Evaluation, design: StratifiedRows) -> dict[str, int]:

@@ -148,6 +148,11 @@ def _sample_notes(figures: Figures, sample: SampleFigures) -> list[str]:
     ]
     if sample.unlabelled:
         notes[0] += f" Its other {sample.unlabelled:,} row(s) have none yet."
+    if sample.labelled == round(figures.rows):
+        notes = [f"All {sample.labelled:,} rows were labelled, so the table's figures are exact."]
+    elif sample.are_flagged_labelled and figures.counts:
+        n_flagged = formatting.count(figures.counts.tp + figures.counts.fp)
+        notes.append(f"The precision is exact, as all {n_flagged} flagged rows were labelled.")
     if sample.missed is not None and sample.prevalence is not None:
         missed = sample.missed
         notes.append(
