@@ -82,9 +82,15 @@ class WrongLabels:
         return self.estimated
 
     def __str__(self) -> str:
+        if self.may_be_many_more:
+            return (
+                f"The models disagree with {self.disputed:,} of the {self.labelled:,} labels, but "
+                "many of those are their own errors."
+            )
         share = formatting.percent(self.estimated / self.labelled)
-        about = "At least about" if self.may_be_many_more else "An estimated"
-        words = f"{about} {self.estimated:,} of the {self.labelled:,} labels are wrong ({share})."
+        words = (
+            f"An estimated {self.estimated:,} of the {self.labelled:,} labels are wrong ({share})."
+        )
         if self.disputed > self.estimated:
             words += f" The models disagree with {self.disputed:,}, but they err too."
         return words
@@ -124,8 +130,8 @@ def doubtful_labels(
 
     Each row is judged by a default model that saw neither it nor the rows that `train` would keep
     together with it. The columns are the kept ones, `row` (from 1), `label`, `suggested`, the
-    `probability` that the label is wrong, and the reasons for the suggested one. The frame is of
-    the data's own library, and of Polars for a path or dicts.
+    probability `p_wrong` that the label is wrong, and the reasons for the suggested one. The frame
+    is of the data's own library, and of Polars for a path or dicts.
 
     Args:
         data: As for `train`. It is read into memory. Rows without a label are skipped.
