@@ -203,3 +203,14 @@ def test_a_perfect_ranking_is_printed_as_json(run):
 def test_flags_that_do_not_fit(run, flags, cause):
     Path("v.csv").write_text("y,s\n1,0.9\n0,0.2\n")
     assert cause in run(f"evaluate {flags}", status=2).stderr
+
+
+def test_the_title_names_both_the_decisions_and_the_scores(run):
+    pd.DataFrame({"y": [0, 1] * 9, "a": range(18), "b": [0, 1, 1] * 6}).to_csv("s.csv", index=False)
+    assert "b with the scores a:" in run("evaluate s.csv --truth y --score a --predicted b").stdout
+
+
+def test_a_pickle_is_refused_with_the_way_to_open_it(run):
+    pd.DataFrame({"x": [1, 2]}).to_pickle("p.joblib")
+    Path("s.csv").write_text("x\n1\n", "utf-8")
+    assert "joblib.load" in run("predict p.joblib s.csv", status=2).stderr

@@ -249,3 +249,19 @@ def test_a_report_says_what_a_samples_intervals_are_for(scored):
     assert "other rows of the same kind" not in top_five
     assert "exact" not in str(judged(scored, 2))
     assert "All 100 rows were labelled" in str(judged(scored[:100], 2))
+
+
+def test_a_threshold_that_flags_no_row_gets_a_notice(scored, run):
+    line = "sample scored.csv --score p_spam --threshold 2 -o todo.csv"
+    assert "no row is flagged" in run(line).stderr
+    scored.with_columns(pl.when(pl.col("x") < 3).then("p_spam")).write_csv("scored.csv")
+    assert "it is empty" in run(line, status=2).stderr
+
+
+def test_train_learns_the_tables_text_and_not_the_sheets_guard(scored, run):
+    mark = pl.when(pl.col("x") > 2).then(pl.lit("=1+1")).otherwise(pl.lit("plain"))
+    scored.select("p_spam", "truth", mark=mark).write_csv("scored.csv")
+    run("sample scored.csv --score p_spam -o todo.csv")
+    assert "'=1+1" in pl.read_csv("todo.csv")["mark"]
+    run("train todo.csv --target truth --model naive --kind label ignore -o m.minrisk")
+    assert "did not occur" not in run("predict m.minrisk scored.csv -o out.csv").stderr

@@ -73,6 +73,7 @@ def test_each_decides_by_its_own_rule_and_pays_the_first_ones_costs(models):
     changes = found["new"].changes
     assert changes.changed == (old_decisions != new_decisions).sum()
     assert changes.better == (new_costs < old_costs).sum()
+    assert changes.excess == pytest.approx((new_costs - old_costs).sum())
     assert changes.worse == (new_costs > old_costs).sum()
     assert compare_models(dict(reversed(models.items())), MARCH).verdict == "keep"
 
@@ -292,6 +293,8 @@ def test_the_command_prints_what_python_finds(models, run):
     assert "<b>area" not in page
     for heading in "ROC curve", "Precision and recall", "Calibration curve", "Decision curve":
         assert heading in page
+    for row in "kappa", "Calibration slope", "Cost change":
+        assert row in page
     assert page.count(">new</text>") == 5  # Each plot names it.
     twice = run("compare old.minrisk ./old.minrisk --on march.csv", status=2)
     assert "given twice" in twice.stderr

@@ -172,6 +172,8 @@ _ABOUT_MODELS = {
 # Notices about judging a classifier's results.
 _ABOUT_EVALUATIONS = {
     "no-votes": "{count:,} row(s) have no vote. They are left out, and not numbered.",
+    "one-sided-sample": "At {threshold:number}, {which} row is flagged. If that is not how your "
+    "classifier decides, give its {--threshold}.",
     "sample-rows-gone": "Some of the sample's rows are gone, and count as not labelled. That is "
     "right only if they were not picked by content. To judge a part, keep all and give {--by}.",
     "other-label-column": "Column {column} is taken as the truth, but seems to be the table's own. "

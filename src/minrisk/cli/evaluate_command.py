@@ -115,7 +115,7 @@ def _show(judged: "Judged", *, details: bool) -> None:
 
     for number, classifier in enumerate(judged.classifiers):
         figures = classifier.evaluation.figures
-        title = f"{classifier.name}: {rows_in_words(figures)}"
+        title = f"{classifier.title}: {rows_in_words(figures)}"
         if figures.groups:
             title += f" in {figures.groups:,} groups"
         if flagged := flagged_scores(classifier.evaluation):

@@ -116,19 +116,20 @@ def _guard_lightgbm(pipeline: Pipeline) -> None:
 
 
 def categories_in_pandas(features: Any) -> Any:
-    """Return a Polars frame that is not all numbers as one of pandas, with strings as categories.
+    """Return a frame that is not all numbers as one of pandas, with strings as categories.
 
     Anything else is returned as it is.
     """
-    if not isinstance(features, pl.DataFrame):
-        return features
-    if not features.select(~(cs.numeric() | cs.boolean())).columns:
-        return features
-    import pandas as pd
+    if isinstance(features, pl.DataFrame):
+        if not features.select(~(cs.numeric() | cs.boolean())).columns:
+            return features
+        import pandas as pd
 
-    worded = features.select(cs.categorical() | cs.enum() | cs.string()).columns
-    columns = {column.name: column.to_numpy() for column in features}
-    return pd.DataFrame(columns).astype(dict.fromkeys(worded, "category"))
+        features = pd.DataFrame({column.name: column.to_numpy() for column in features})
+    if not is_from(features, "pandas", "DataFrame"):
+        return features
+    worded = [name for name, dtype in features.dtypes.items() if dtype.kind == "O"]
+    return features.astype(dict.fromkeys(worded, "category"))
 
 
 def _last_step(estimator: Any) -> Any:

@@ -383,7 +383,8 @@ def _judge(
                 of_scores = _under_priors(_of_scores_alone(evaluate_scores, classifier), options)
             evaluation = evaluation.cross_validated(chosen.threshold, chosen.objective)
     evaluation = replace(_under_priors(evaluation, options), beta=options.beta or 1.0)
-    return JudgedClassifier(classifier.name, evaluation, chosen, of_scores)
+    scores_name = ", ".join(options.score) if options.predicted else None
+    return JudgedClassifier(classifier.name, evaluation, chosen, of_scores, scores_name)
 
 
 def _of_scores_alone(

@@ -26,12 +26,19 @@ class JudgedClassifier:
     Attributes:
         of_scores: The evaluation of the scores alone, where cross-validation has split weighted
             rows, which can then no longer be paired with another classifier's.
+        scores_name: The column of its scores, if it is named for a column of decisions.
     """
 
     name: str
     evaluation: Evaluation
     chosen: Threshold | None = None
     of_scores: Evaluation | None = None
+    scores_name: str | None = None
+
+    @property
+    def title(self) -> str:
+        """Its name, with that of its scores if those are another column."""
+        return f"{self.name} with the scores {self.scores_name}" if self.scores_name else self.name
 
     @property
     def paired(self) -> Evaluation:
@@ -111,17 +118,23 @@ class Judged:
         # Matplotlib is slow to import.
         from minrisk.output.report.comparison_page import comparison_parts
         from minrisk.output.report.page import Compared, render_report
+        from minrisk.output.report.text_tables import Section
 
         first = self.classifiers[0]
         notes = [first.chosen.worded(flags=True)] if first.chosen else []
-        notes += self.pair_lines
-        title = f"Evaluation of {first.name}"
+        title = f"Evaluation of {first.title}"
         lead = []
         compared = None
         if self.verdict:
             title = f"Comparison of {', '.join(each.name for each in self.classifiers)}"
             lead = [self.verdict.summary, f"This is how {first.name}, the first, does:"]
-            compared = Compared(comparison_parts(self.verdict), heading=f"{first.name} in detail")
+            sections, pictures = comparison_parts(self.verdict)
+            if self.pair_lines:
+                rows = [[line] for line in ("Test", *self.pair_lines)]
+                sections.append(Section("Paired tests", rows, "<"))
+            compared = Compared((sections, pictures), heading=f"{first.name} in detail")
+        else:
+            notes += self.pair_lines
         if source:
             title += f" in {source.name}"
         render_report(

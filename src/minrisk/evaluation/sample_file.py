@@ -23,6 +23,9 @@ from minrisk.evaluation.sample_sheet import (
     sample_columns,
 )
 
+# A CSV sheet has an apostrophe before any text that a spreadsheet would run, which the table lacks.
+_GUARDED_FORMULA = r"^'(\s*[=+\-@][\s\S])"
+
 
 def strata_in(rows: pl.DataFrame, reader: ValueReader) -> Strata | None:
     """Return the strata, if the rows are a sample to label."""
@@ -52,6 +55,7 @@ def weighted_sample(cells: Cells, target: str | None, *, may_be_blank: bool = Fa
     label at all, every row keeps its own.
     """
     rows = cells.whole(cells.columns).rename(sample_columns(cells.columns))
+    rows = rows.with_columns(pl.col(pl.String).str.replace(_GUARDED_FORMULA, "${1}"))
     strata = strata_in(rows, cells.reader)
     assert strata is not None
     if target:

@@ -64,6 +64,8 @@ class Changes:
         changed: The weight of those that the two decide differently.
         better: The weight of those on which the rival's decision is right, or with costs, cheaper.
         worse: The weight of those on which the first model's is.
+        excess: What the rival's decisions cost in all, minus the first model's. Without costs, an
+            error costs 1.
         column: The column that the segment is of, if its name is known.
     """
 
@@ -72,6 +74,7 @@ class Changes:
     changed: float
     better: float
     worse: float
+    excess: float
     column: str | None = None
 
 
@@ -145,6 +148,7 @@ class PairedDecisions:
             changed=weight(is_inside & self.is_changed),
             better=weight(is_inside & (self.excess < 0)),
             worse=weight(is_inside & (self.excess > 0)),
+            excess=float(self.weights @ np.where(is_inside, self.excess, 0.0)),
             column=column,
         )
 
@@ -157,7 +161,8 @@ class Standing:
         value: Its figure, with the usual interval.
         difference: Its figure minus the first model's, with its interval. None for the first.
         changes: How its decisions differ from the first model's: of so many `rows`, how many are
-            `changed`, and on how many it is `better` and `worse`. None for the first.
+            `changed`, and on how many it is `better` and `worse`, and by what `excess` of cost
+            in all. None for the first.
         segments: The same in each `segment` of a `column`, the largest share of changes first.
     """
 
@@ -245,7 +250,8 @@ class ModelComparison:
         if self.more_rows is None:
             return f"{question}: on these rows their {FIGURE_NAMES[self.figure]} is the same."
         more_rows = formatting.count(self.more_rows)
-        return f"{question}: about {more_rows} more labelled rows would settle it."
+        of_groups = " of new groups" if self[self.first].evaluation.figures.groups else ""
+        return f"{question}: about {more_rows} more labelled rows{of_groups} would settle it."
 
     def to_dict(self) -> dict[str, Any]:
         """Return the comparison as `--json` prints it."""

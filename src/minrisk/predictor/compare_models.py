@@ -404,7 +404,8 @@ def _training_rows(
         n_left = np.count_nonzero(is_labelled & ~is_trained_on)
         if of_model.any() and is_mostly_trained_on and n_left < _FEWEST_NEW_ROWS:
             raise MinriskError(
-                f"{source}: most of its rows are training rows of {quote(name)}. {_GIVE_NEW_ROWS}"
+                f"{source}: there are training rows of {quote(name)} nearly from end to end, and "
+                f"{n_left:,} labelled row(s) beside them are too few. {_GIVE_NEW_ROWS}"
             )
         if count := np.count_nonzero(of_model & is_labelled):
             first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1

@@ -14,6 +14,7 @@ import polars as pl
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import refusal
+from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.cells import Cells, detached, is_filler, joined, open_cells
 from minrisk.data.reading.dialect import Dialect, Expected
 from minrisk.data.reading.formats.opening import paths_in
@@ -115,7 +116,9 @@ def sample_to_label(
             plan = plan_by_decisions(_read_decisions(cells, column, listener))
         else:
             text_columns = set()
-            plan = _plan(_read_scores(cells, column, listener), threshold, lower_is_positive)
+            plan = _plan(
+                _read_scores(cells, column, listener), threshold, lower_is_positive, listener.notify
+            )
         drawn = plan.draw(int(rows), int(seed))
         picked = _rows_at(cells, drawn.positions, text_columns, listener)
         if paths_in(data):
@@ -170,9 +173,11 @@ def _read_scores(cells: Cells, column: str, listener: Listener) -> tuple[Floats,
         scores = plain_floats(chunk[column], cells.reader).to_numpy()
         if len(bad := np.flatnonzero(~np.isfinite(scores))):
             row = sum(map(len, parts)) + bad[0] + 1
+            cell = chunk[column][int(bad[0])]
             raise MinriskError(
                 f"Column {quote(column)} has no finite number in row {row:,}: "
-                f"{quote(chunk[column][int(bad[0])])}. Give each row a score, or leave those out."
+                f"{'it is empty' if cell is None else quote(cell)}. Give each row a score, or "
+                "leave those out."
             )
         if is_in_percent(chunk, column):
             were_percents = True
@@ -182,7 +187,7 @@ def _read_scores(cells: Cells, column: str, listener: Listener) -> tuple[Floats,
 
 
 def _plan(
-    read: tuple[Floats, bool], threshold: float | None, lower_is_positive: bool
+    read: tuple[Floats, bool], threshold: float | None, lower_is_positive: bool, notify: Notify
 ) -> SamplePlan:
     """Return the plan for the scores that were read, cut where `evaluate` would cut them."""
     scores, were_percents = read
@@ -195,6 +200,10 @@ def _plan(
         threshold = 0.5
     elif were_percents and threshold > 1:
         threshold /= 100  # It was given in percent too.
+    is_flagged = scores <= threshold if lower_is_positive else scores >= threshold
+    if is_flagged.all() or not is_flagged.any():
+        which = "every" if is_flagged.any() else "no"
+        notify(Notice("one-sided-sample", threshold=float(threshold), which=which))
     return plan_by_scores(scores, float(threshold), lower_is_positive=lower_is_positive)
 
 

@@ -356,3 +356,11 @@ def test_a_date_column_of_small_codes_is_a_season_and_no_time():
     table = dated(2000)
     season = (pl.col("day").rank("ordinal") * 7 // 2001).alias("date")
     assert "later-rows-worse" not in codes(train(table.with_columns(season).drop("day")))
+
+
+def test_a_count_with_a_trend_and_one_odd_value_is_no_entity():
+    random = np.random.default_rng(0)
+    months = np.where(random.random(1400) < 0.09, 1, random.integers(0, 73, 1400))
+    y = random.random(1400) < np.where(months == 1, 0.95, expit(0.5 - months / 18))
+    table = plain(1400).with_columns(tenure=pl.Series(months), y=pl.Series(y))
+    assert ("tenure",) not in codes(train(table)).values()

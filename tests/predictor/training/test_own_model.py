@@ -227,6 +227,12 @@ def test_no_polars_category_reaches_lightgbm(recorder, wrap, dtype, monkeypatch)
     assert {type(frame) for frame in frames} == {pd.DataFrame}
 
 
+def test_lightgbm_in_a_pipeline_gets_strings_as_categories(recorder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", SimpleNamespace(LGBMModel=type(recorder)))
+    minrisk.train(LOANS, "y", model=make_pipeline(recorder))
+    assert recorder.fits[-1][0]["region"].dtype.name == "category"
+
+
 def test_a_file_that_would_be_streamed_is_read_whole(recorder, tmp_path, monkeypatch):
     for module in first_pass, labelled_rows:
         monkeypatch.setattr(module, "is_large", lambda cells: True)
@@ -431,7 +437,7 @@ class Scores(LogisticRegression):
         (GridSearchCV(KNeighborsClassifier(), {}), {"weight": "amount"}, "no sample_weight"),
         (GaussianNB(), {"monotone": {"debt": "up"}}, "monotone is only for"),
         (GaussianNB(), {"transform": "yeo-johnson"}, "transform is only for"),
-        (GaussianNB(), {}, "categories or text in 'region'.*pipeline.*It raised"),
+        (GaussianNB(), {}, "(?s)It raised.*categories or text in 'region'.*pipeline"),
         (Scores(), {"kinds": {"region": "ignore"}}, "gave no probabilities"),
     ],
 )

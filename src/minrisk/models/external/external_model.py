@@ -355,10 +355,10 @@ def _explaining_failure(name: str, verb: str, layout: FrameLayout) -> Iterator[N
         worded = layout.worded
         of_text = f", with categories or text in {listed(worded, 3)}" if worded else ""
         raise MinriskError(
-            f"Your {name} could not {verb} the rows. It was given a {layout.library} frame of "
-            f"{names}{of_text}. Put any encoder or imputer that it needs before it in a pipeline, "
-            "and use kinds to leave a column out or to keep one, such as an ID. It raised "
-            f"{type(error).__name__}: {error}"
+            f"Your {name} could not {verb} the rows. It raised {type(error).__name__}: {error}\n"
+            f"It was given a {layout.library} frame of {names}{of_text}. If it needs an encoder or "
+            "an imputer, put that before it in a pipeline. With kinds, you can leave a column out "
+            "or keep one, such as an ID."
         ) from error
 
 

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from itertools import cycle
+from typing import Literal, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from minrisk.base import formatting
 from minrisk.base.user_text import printable
@@ -14,6 +16,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.ranking import with_none_flagged
 from minrisk.evaluation.verdict import FIGURE_NAMES, Changes, ModelComparison, Standing
 from minrisk.output.report import plots
+from minrisk.output.report.details_text import further_figures
 from minrisk.output.report.page import CAPTIONS, Picture, render, svg
 from minrisk.output.report.plots import FAINT, INK, NEGATIVE, POSITIVE, finish, new_axes, short
 from minrisk.output.report.sweep import has_curve, thinned
@@ -28,6 +31,9 @@ from minrisk.output.report.text_tables import (
 
 # The first model has the first colour. Further models than these get Matplotlib's.
 _COLOURS = (NEGATIVE, POSITIVE, "#2e8b57", "#7b4fa3", "#b8860b", "#c2408a")
+
+# The models' lines differ too, so that one shows through another that is equal to it.
+_LINE_STYLES: tuple[Literal["-", "--", "-.", ":"], ...] = ("-", "--", "-.", ":")
 
 # Each model's name, its evaluation for the class in focus, and its colour.
 _Drawn: TypeAlias = Sequence[tuple[str, Evaluation, str]]
@@ -66,13 +72,28 @@ def side_by_side(comparison: ModelComparison) -> Section:
     rows = [["Figure", *(standing.name for standing in comparison.models)]]
     for key, name in shown[0].items():
         if all(key in names for names in shown):
-            rows.append([name, *(with_bounds(each.overall[key]) for each in figures)])
+            as_text = _money_with_bounds if key == "cost" else with_bounds
+            rows.append([name, *(as_text(each.overall[key]) for each in figures)])
+    further = [further_figures(standing.evaluation) for standing in comparison.models]
+    for name in further[0]:
+        if all(name in each for each in further):
+            rows.append([name, *(with_bounds(each[name]) for each in further)])
     return Section("The figures side by side", rows, "<" * len(rows[0]))
+
+
+def _money(amount: float) -> str:
+    """Return an amount with its closing zeros, so that 23.0 stands beside 24.3."""
+    return f"{amount:#.3g}" if 0 < abs(amount) < 99.95 else formatting.money(amount)
+
+
+def _money_with_bounds(estimate: Estimate) -> str:
+    """Return an amount with its interval in brackets."""
+    return f"{_money(estimate.value)} ({_money(estimate.low)} to {_money(estimate.high)})"
 
 
 def _standings(comparison: ModelComparison) -> Section:
     """Return each model's figure and its difference from the first, best first."""
-    as_text = formatting.money if comparison.figure == "cost" else formatting.figure
+    as_text = _money if comparison.figure == "cost" else formatting.figure
 
     def interval(estimate: Estimate) -> str:
         return f"{as_text(estimate.low)} to {as_text(estimate.high)}"
@@ -91,7 +112,8 @@ def _standings(comparison: ModelComparison) -> Section:
         rows.append(row)
     note = (
         f"A difference is from {comparison.first} on the same rows, so it can be clear where the "
-        "models' own intervals overlap."
+        f"models' own intervals overlap. Its {paired_level} interval keeps the risk of a wrong "
+        f"“replace” under {formatting.confidence_level(1 - comparison.confidence)}."
     )
     return Section(f"The models by {name}, best first", rows, "<><><", [note])
 
@@ -101,6 +123,8 @@ def _changes(comparison: ModelComparison, rival: Standing) -> Section | None:
     if rival.changes is None:
         return None
 
+    has_costs = comparison.figure == "cost"
+
     def table_row(changes: Changes) -> list[str]:
         name = "all rows" if changes.segment is None else changes.segment
         if changes.column is not None:
@@ -108,13 +132,15 @@ def _changes(comparison: ModelComparison, rival: Standing) -> Section | None:
         share = formatting.percent(changes.changed / changes.rows) if changes.rows else ""
         sizes = map(formatting.count, (changes.rows, changes.changed))
         wins = map(formatting.count, (changes.better, changes.worse))
-        return [name, *sizes, share, *wins]
+        excess = [formatting.money(changes.excess)] if has_costs else []
+        return [name, *sizes, share, *wins, *excess]
 
-    wins = "is cheaper" if comparison.figure == "cost" else "is right"
+    wins = "is cheaper" if has_costs else "is right"
     header = ["Where", "Rows", "Changed", "Share", f"{rival.name} {wins}"]
-    rows = [[*header, f"{comparison.first} {wins}"]]
+    rows = [[*header, f"{comparison.first} {wins}", *(["Cost change"] if has_costs else [])]]
     rows += map(table_row, (rival.changes, *rival.segments))
-    return Section(f"Where {rival.name} decides otherwise than {comparison.first}", rows, "<>>>>>")
+    title = f"Where {rival.name} decides otherwise than {comparison.first}"
+    return Section(title, rows, "<".ljust(len(rows[0]), ">"))
 
 
 def render_comparison(
@@ -154,6 +180,13 @@ def comparison_parts(comparison: ModelComparison) -> tuple[list[Section], list[P
         heading, caption = CAPTIONS[name]
         pictures.append(Picture(heading, caption, svg(ax, f"compared-{name}")))
     return [*comparison_sections(comparison), side_by_side(comparison)], pictures
+
+
+def _styled(legend: list[tuple[Line2D, str]]) -> list[tuple[Line2D, str]]:
+    """Give each model's line its own style, and return the legend."""
+    for (line, _), style in zip(legend, cycle(_LINE_STYLES)):
+        line.set_linestyle(style)
+    return legend
 
 
 def _models_to_draw(comparison: ModelComparison) -> _Drawn:
@@ -206,7 +239,7 @@ def _roc(drawn: _Drawn, ax: Axes) -> None:
         ax.plot(1 - evaluation.specificity.value, evaluation.recall.value, "o", color=colour)
         legend.append((line, short(name)))
     ax.plot([0, 1], [0, 1], color=FAINT, linestyle=":")
-    plots.finish_curves(ax, "False positive rate", "Recall", legend, corner="lower right")
+    plots.finish_curves(ax, "False positive rate", "Recall", _styled(legend), corner="lower right")
 
 
 def _precision_recall(drawn: _Drawn, ax: Axes) -> None:
@@ -218,7 +251,7 @@ def _precision_recall(drawn: _Drawn, ax: Axes) -> None:
         (line,) = ax.step(np.append(0, curve.recall), precision, color=colour)
         ax.plot(evaluation.recall.value, evaluation.precision.value, "o", color=colour)
         legend.append((line, short(name)))
-    plots.finish_curves(ax, "Recall", "Precision", legend, corner="best")
+    plots.finish_curves(ax, "Recall", "Precision", _styled(legend), corner="best")
 
 
 def _calibration(drawn: _Drawn, ax: Axes) -> None:
@@ -228,7 +261,7 @@ def _calibration(drawn: _Drawn, ax: Axes) -> None:
         for name, evaluation, colour in drawn
         if (curve := evaluation.calibration_curve)
     ]
-    plots.finish_calibration(drawn[0][1], ax, legend)
+    plots.finish_calibration(drawn[0][1], ax, _styled(legend))
 
 
 def _decision_curves(drawn: _Drawn, ax: Axes) -> None:
@@ -238,4 +271,4 @@ def _decision_curves(drawn: _Drawn, ax: Axes) -> None:
         curve = evaluation.decision_curve
         (line,) = ax.plot(curve.thresholds, curve.net_benefit, color=colour)
         legend.append((line, short(name)))
-    plots.finish_decision_curve(drawn[0][1], ax, legend)
+    plots.finish_decision_curve(drawn[0][1], ax, _styled(legend))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from minrisk.base import formatting
+from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.net_benefit import DecisionCurve
 from minrisk.output.report.text_tables import Section, bounds
@@ -48,6 +49,16 @@ def details_sections(evaluation: Evaluation) -> list[Section]:
         prevalence = details.estimates["prevalence"].value
         sections.append(_net_benefits(details.decision_curve, prevalence, level))
     return sections
+
+
+def further_figures(evaluation: Evaluation) -> dict[str, Estimate]:
+    """Return the further figures by their names."""
+    details = evaluation.details
+    threshold = formatting.number(details.net_benefit_threshold or 0)
+    return {
+        _MEANINGS[key][0].format(threshold=threshold): estimate
+        for key, estimate in details.estimates.items()
+    }
 
 
 def _net_benefits(curve: DecisionCurve, prevalence: float, level: str) -> Section:

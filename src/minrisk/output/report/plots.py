@@ -285,7 +285,7 @@ def finish_calibration(in_focus: Evaluation, ax: Axes, legend: Legend = ()) -> N
         titles = ("Probability of the likeliest class", "Share that is right")
     else:
         titles = (f"Stated probability of {short(in_focus.positive)}", "Observed share")
-    finish(ax, *titles, legend, loc="upper left")
+    finish(ax, *titles, legend)
 
 
 def _decision_curve(evaluation: Evaluation, ax: Axes) -> None:

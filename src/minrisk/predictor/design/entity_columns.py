@@ -158,6 +158,11 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
         is_entity = is_plausible and are_many and agreement.share >= STRONG_AGREEMENT
     elif has_traits:
         is_entity = agreement.z >= (_CLEAR_Z if is_number else _CLEAR_Z_WITH_TRAITS)
+    elif is_id and is_number and not column_names.says_identifier(name):
+        # A count such as months in service also looks like a code, but its neighbours agree too.
+        labels = sample.labels.codes[values.rows]
+        with_trend = agreement_within(values.codes, labels, ordered=False)
+        is_entity = agreement.z >= _CLEAR_Z and agreement.share > with_trend.share / 2
     elif is_id:
         is_entity = agreement.z >= _CLEAR_Z
     elif is_name and not is_number:  # plain words, which are a category's

@@ -61,6 +61,7 @@ T = TypeVar("T")
 FORMAT = "minrisk-model"
 _DOCUMENT = "model.json"
 _ZIP_HEADER_BYTES = 30  # The first member's name follows after so many bytes.
+_PICKLE_START = b"\x80"
 _LONGEST_CAUSE = 200  # A library's error is cut to this many characters.
 _NUMBER = np.dtype("<f8")
 # Damage raises these. In older versions of msgspec, a DecodeError is no ValueError.
@@ -126,6 +127,12 @@ def unpack(stream: BinaryIO, schema: type[T], path: object) -> T:
     foreign = MinriskError(
         f"{path} is not a minrisk model file. Give a file that `minrisk train` or save() wrote."
     )
+    if stream.read(1) == _PICKLE_START:
+        foreign = MinriskError(
+            f"{path} is not a minrisk model file, but looks like a pickle, which minrisk never "
+            "opens. If it is your own, open it in Python with joblib.load."
+        )
+    stream.seek(0)
     looks_ours = is_archive(stream)
     size = stream.seek(0, io.SEEK_END)
     if not looks_ours and not zipfile.is_zipfile(stream):

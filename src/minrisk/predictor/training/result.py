@@ -10,6 +10,7 @@ from minrisk.base import formatting
 from minrisk.base.errors import listed
 from minrisk.base.notices import notice_sentence
 from minrisk.data.reading.dataset import ColumnProfile
+from minrisk.data.reading.formats.frame import FRAME_NAME
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import Costs, cost_columns
@@ -155,9 +156,10 @@ class TrainingResult:
         model = model_pictures(
             effects, planes, cost_columns(predictor.costs), n_drawn=_DRAWN_COLUMNS
         )
+        where = "" if self.source == FRAME_NAME else f" in {Path(self.source).name}"
         return render_report(
             self.evaluation,
-            f"Predicting {predictor.target} in {Path(self.source).name}",
+            f"Predicting {predictor.target}{where}",
             path=path,
             force=force,
             subtitle=f"{self.tested_on}.",

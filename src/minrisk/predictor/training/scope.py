@@ -177,7 +177,10 @@ def describe_scope(scope: Scope) -> str:
         classes = listed(oversampling.rows_per_original)
         sentences.append(f"The rows of {classes} were oversampled, so their copies count once.")
     if scope.weight:
-        sentences.append(f"The rows are weighted by {quote(scope.weight)}.")
+        sentences.append(
+            f"The rows are weighted by {quote(scope.weight)}, so the counts are those of as many "
+            "typical rows."
+        )
     return " ".join(sentences)
 
 

@@ -22,7 +22,8 @@ from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 
 # What messages call a table that has no file.
-_NAME = "The table"
+FRAME_NAME = "The table"
+"""What messages call a table that is no file."""
 # The types of Python for which Polars has one.
 _NATIVE_TYPES = (str, bool, int, dt.date, dt.time, dt.timedelta)
 
@@ -32,9 +33,9 @@ _Cells = pl.Series | list[Any]
 
 def open_frame(data: Any, given: Dialect, notify: Notify) -> TableFile:
     """Open a pandas, Polars or Arrow table, a mapping of columns, or a list of dicts."""
-    given.check_use("a frame", _NAME)
+    given.check_use("a frame", FRAME_NAME)
     columns = _columns_of(data)
-    names = column_names([str(name) for name, _ in columns], _NAME, notify)
+    names = column_names([str(name) for name, _ in columns], FRAME_NAME, notify)
     if len({len(cells) for _, cells in columns}) != 1:
         raise MinriskError("The table is empty, or its columns differ in length. Give whole rows.")
 
@@ -47,7 +48,7 @@ def open_frame(data: Any, given: Dialect, notify: Notify) -> TableFile:
         typed.append(cells.alias(name))
     frame = pl.DataFrame(typed)
     frame = with_exact_numbers(frame, fractions_among_text(frame, objects))
-    return held_file(_NAME, given, frame, frame.iter_slices(parquet.rows_a_chunk(frame.width)))
+    return held_file(FRAME_NAME, given, frame, frame.iter_slices(parquet.rows_a_chunk(frame.width)))
 
 
 def held_file(
