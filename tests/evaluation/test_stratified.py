@@ -13,6 +13,7 @@ import minrisk
 from minrisk import MinriskError, MinriskWarning, evaluate, sample_to_label
 from minrisk.evaluation.sample_sheet import Strata
 from minrisk.evaluation.verdict import compare_evaluations
+from minrisk.output.report.details_text import details_sections
 
 
 @pytest.fixture(scope="module")
@@ -317,3 +318,16 @@ def test_a_samples_weights_are_not_lost_or_misplaced(table, picked, call):
     by_score = picked.sort("p")
     with pytest.raises(MinriskError, match="numbers of data's 'p' in another order"):
         call(by_score["y"].to_list(), by_score["p"].to_numpy(), data=picked)
+
+
+def test_calibrated_scores_get_a_useful_slope_and_band():
+    """Some of these log-odds are under -30, where a row's first-order pull is absurd."""
+    random = np.random.default_rng(0)
+    p = random.beta(0.1, 4, 10_000)
+    e = judged(sample_to_label({"p": p, "y": random.random(10_000) < p}, score="p", rows=300))
+    assert -0.3 < e.calibration_slope.low < 1 < e.calibration_slope.high < 2
+    curve = e.calibration_curve
+    assert (curve.low <= curve.observed).all()
+    assert (curve.observed <= curve.high).all()
+    assert curve.high[curve.predicted < 0.001].max() < 0.15
+    assert "missed among the lowest scores" in details_sections(e)[0].notes[0]

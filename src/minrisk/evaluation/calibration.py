@@ -10,9 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.base.arrays import Floats
-from minrisk.evaluation.estimate import LEAST_PROBABILITY, Bounds, Estimate, undefined
+from minrisk.base.arrays import Floats, Integers, ratio
+from minrisk.evaluation.estimate import (
+    LEAST_PROBABILITY,
+    Bounds,
+    Estimate,
+    WeightedFigure,
+    undefined,
+)
 from minrisk.evaluation.ranking import ScoredRows
+from minrisk.evaluation.stratified import StratifiedRows
 
 # Newton's method has converged when no coefficient moves by more than this.
 _TOLERANCE = 1e-10
@@ -24,6 +31,9 @@ _CURVE_POINTS = 99
 _WIDENED_POINTS = 7
 # No row's leverage is taken as more than this, which keeps the variance finite.
 _MOST_LEVERAGE = 0.8
+# A resample is fitted on this many rows, until no log-odds move by more than the tolerance.
+_REFIT_NODES = 40
+_REFIT_TOLERANCE = 1e-2
 # The quantiles at which a restricted cubic spline has its knots, by the least number of rows that
 # the rarer outcome must have. They are Harrell's, from "Regression Modeling Strategies".
 _KNOT_QUANTILES = {
@@ -63,11 +73,14 @@ class Calibration:
         value = float(fit.coefficients[1])
 
         def bounds() -> Bounds:
+            if refitted := fit.refitted_bounds(np.array([0.0, 1.0])):
+                return refitted
             variance = float(fit.covariance[1, 1]) * fit.widening(np.array([0.0, 1.0]))
             intervals = self.rows.design.intervals
             return intervals.normal(value, variance, least=-math.inf, most=math.inf)
 
-        return Estimate(value, "wald", find_bounds=bounds)
+        is_sample = isinstance(self.rows.design, StratifiedRows)
+        return Estimate(value, "stratified" if is_sample else "wald", find_bounds=bounds)
 
     @cached_property
     def intercept(self) -> Estimate:
@@ -124,14 +137,18 @@ class Calibration:
         fitted = basis @ fit.coefficients
         # A variance takes passes over all rows, so only some points get their own widening.
         some = np.unique(np.linspace(0, len(points) - 1, _WIDENED_POINTS).astype(np.intp))
-        widening = np.interp(points, points[some], [fit.widening(basis[k]) for k in some])
-        variances = widening * np.einsum("pi,ij,pj->p", basis, fit.covariance, basis)
-        margins = design.intervals.z * np.sqrt(variances)
+        if refitted := [ends for k in some if (ends := fit.refitted_bounds(basis[k]))]:
+            distances = np.abs(np.transpose(refitted) - fitted[some])
+            below, above = (np.interp(points, points[some], side) for side in distances)
+        else:
+            widening = np.interp(points, points[some], [fit.widening(basis[k]) for k in some])
+            variances = widening * np.einsum("pi,ij,pj->p", basis, fit.covariance, basis)
+            below = above = design.intervals.z * np.sqrt(variances)
         return CalibrationCurve(
             predicted=_logistic(points),
             observed=_logistic(fitted),
-            low=_logistic(fitted - margins),
-            high=_logistic(fitted + margins),
+            low=_logistic(fitted - below),
+            high=_logistic(fitted + above),
         )
 
     @cached_property
@@ -243,6 +260,42 @@ class _LogisticFit:
         """The usual covariance [terms, terms] of the coefficients, for independent rows."""
         return np.asarray(np.linalg.inv(self.information))
 
+    def refitted_bounds(self, contrast: Floats) -> Bounds | None:
+        """Return the interval of contrast[terms] @ coefficients, if the design resamples.
+
+        A sample allows for a missed positive at its lowest scores. To first order, the pull of such
+        a row is far too large, so each resample gets a fit of its own.
+        """
+        value = float(contrast @ self.coefficients)
+        return self.rows.design.resampled_bounds(value, lambda: self._figure(contrast))
+
+    def _figure(self, contrast: Floats) -> WeightedFigure:
+        """Return contrast[terms] @ coefficients, as a function of the rows' weights.
+
+        For speed, each row's weight is shared between the two nearest of a few of the rows.
+        """
+        log_odds = self.basis[:, 1]
+        is_positive = self.rows.is_positive
+        distinct, first = np.unique(log_odds, return_index=True)
+        nodes = np.unique(np.linspace(0, len(distinct) - 1, _REFIT_NODES).round().astype(np.intp))
+        shares = np.column_stack(
+            [np.interp(log_odds, distinct[nodes], unit) for unit in np.eye(len(nodes))]
+        )
+
+        def refitted(weights: Floats, entries: Integers) -> Floats:
+            positives = (weights * is_positive[entries]) @ shares[entries]
+            totals = weights @ shares[entries]
+            return _refit(self.basis[first[nodes]], positives, totals, self.coefficients) @ contrast
+
+        as_observed = refitted(self.rows.design.truth.weights[None], np.arange(len(log_odds)))
+        shift = contrast @ self.coefficients - as_observed
+        residuals = is_positive - _logistic(self.basis @ self.coefficients)
+        return WeightedFigure(
+            keys=(log_odds, is_positive),
+            influence=residuals * (self.basis @ (self.covariance @ contrast)),
+            of_weights=lambda weights, entries: refitted(weights.clip(0), entries) + shift,
+        )
+
     def widening(self, contrast: Floats) -> float:
         """Return the factor of the usual variance of contrast[terms] @ coefficients.
 
@@ -262,6 +315,31 @@ class _LogisticFit:
         design_effect = np.average(units, weights=squares)
         misfit = max(squares.sum() / (contrast @ direction), 1.0)
         return float(misfit * design_effect)
+
+
+def _refit(basis: Floats, positives: Floats, totals: Floats, start: Floats) -> Floats:
+    """Return a logistic regression's coefficients [draws, terms] for each draw of the weights.
+
+    `positives` and `totals` have the shape [draws, rows], and `basis` has [rows, terms].
+    """
+    n_terms = len(start)
+    products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
+    coefficients = np.tile(start, (len(totals), 1))
+    moving = np.arange(len(totals))
+    for _ in range(_MOST_STEPS):
+        fitted = 0.5 + 0.5 * np.tanh(coefficients[moving] @ basis.T / 2)
+        expected = totals[moving] * fitted
+        gradients = (positives[moving] - expected) @ basis
+        information = ((expected * (1 - fitted)) @ products).reshape(-1, n_terms, n_terms)
+        information += _TOLERANCE * np.eye(n_terms)
+        steps = np.linalg.solve(information, gradients[..., None])[..., 0]
+        moves = np.abs(steps @ basis.T).max(axis=1)
+        # Newton's step is damped by the most that any log-odds move, so that it cannot overshoot.
+        coefficients[moving] += steps * ratio(np.log1p(moves), moves, 1.0)[:, None]
+        moving = moving[moves > _REFIT_TOLERANCE]
+        if not len(moving):
+            break
+    return coefficients
 
 
 def _logistic_regression(basis: Floats, rows: ScoredRows) -> _LogisticFit | None:

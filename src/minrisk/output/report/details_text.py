@@ -44,6 +44,13 @@ def details_sections(evaluation: Evaluation) -> list[Section]:
     notes = []
     if positive is None and evaluation.has_probabilities:
         notes.append("The calibration is that of each row's likeliest class.")
+    sample = evaluation.figures.sample
+    if sample and evaluation.has_probabilities and sample.labelled < round(evaluation.figures.rows):
+        notes.append(
+            "A few positives that the sample missed among the lowest scores would flatten the "
+            "calibration and lower the AUC. The intervals and the band allow for those, so they "
+            "reach far on that side. More labels narrow them."
+        )
     sections = [Section(title, rows, "<><<", notes)]
     if details.decision_curve:
         prevalence = details.estimates["prevalence"].value
