@@ -54,10 +54,10 @@ def labels(seed: int) -> None:
         doubts = minrisk.doubtful_labels(noisy, "class", top=table.height, explain=0)
         right = np.isin(doubts["row"][: len(changed)] - 1, changed).mean()
         line = f"seed {seed}, {name}: {len(changed)} changed, {right:.3f} of the list right"
-        print(f"{line}, {doubts['p_wrong'].sum():.0f} estimated", flush=True)
+        print(f"{line}, {doubts['probability'].sum():.0f} estimated", flush=True)
         if seed == 0:
             doubts = minrisk.doubtful_labels(table, "class", top=table.height, explain=0)
-            print(f"{name}: none changed, {doubts['p_wrong'].sum():.0f} estimated", flush=True)
+            print(f"{name}: none changed, {doubts['probability'].sum():.0f} estimated", flush=True)
 
 
 def drift(seed: int) -> None:

@@ -34,9 +34,9 @@ def without_notices():
 def test_the_changed_labels_are_listed_with_their_true_class_and_reasons():
     rows, truth = pets()
     found = minrisk.doubtful_labels(rows, "pet", top=6, explain=1)
-    assert found.columns == ["row", "label", "suggested", "p_wrong", "reason_1"]
+    assert found.columns == ["row", "label", "suggested", "probability", "reason_1"]
     assert sorted(found["row"] - 1) == CHANGED
-    assert found["p_wrong"].is_sorted(descending=True)
+    assert found["probability"].is_sorted(descending=True)
     for row, label, suggested, probability, reason in found.rows():
         cells = rows.row(row - 1, named=True)
         assert (label, suggested) == (cells["pet"], truth[row - 1])
@@ -62,7 +62,7 @@ def test_a_misspelt_label_is_doubted():
     truth[40] = "dgo"
     found = minrisk.doubtful_labels(rows.with_columns(pet=pl.Series(list(truth))), "pet", top=1)
     assert found.row(0)[:3] == (41, "dgo", meant)
-    assert found["p_wrong"][0] > 0.9
+    assert found["probability"][0] > 0.9
 
 
 @pytest.mark.parametrize(("column", "group"), [("customer_id", None), ("batch", "batch")])
@@ -88,7 +88,7 @@ def test_the_command_estimates_the_total_and_replaces_only_its_own_list(run):
     assert found["labelled"] == 300
     assert 5 <= found["estimated"] == len(found["doubts"]) <= 8
     assert not found["may_be_many_more"]
-    Path("check.csv").write_text("row,label,suggested,p_wrong,reason_1\n1,a,b,0.5,\n")
+    Path("check.csv").write_text("row,label,suggested,probability,reason_1\n1,a,b,0.5,\n")
     said = run("doubts pets.csv --target pet --top 2 -o check.csv").stderr
     assert f"An estimated {found['estimated']} of the 300 labels are wrong" in said
     assert pl.read_csv("check.csv")["row"].to_list() == [x["row"] for x in found["doubts"][:2]]
@@ -104,7 +104,7 @@ def test_labels_that_no_column_explains_are_not_called_wrong(run):
     result = run("doubts pets.csv --target pet")
     found = pl.read_csv(result.stdout.encode())
     assert found.height == 50
-    assert found["p_wrong"].max() < 0.1
+    assert found["probability"].max() < 0.1
     assert "the number of wrong labels cannot be told" in result.stderr
     assert "labels are wrong" not in result.stderr
 

@@ -71,7 +71,7 @@ def doubts(
     (wrong_labels,) = remarks
     content: dict[str, object] = {"doubts": doubted.to_dicts()}
     if output:
-        write_file([doubted], output, DOUBTS, {"p_wrong": "0.0%"}, force=force)
+        write_file([doubted], output, DOUBTS, {"probability": "0.0%"}, force=force)
         notice(f"Wrote {doubted.height:,} rows to {output}.")
         content = {"output": str(output)}
     elif not as_json:

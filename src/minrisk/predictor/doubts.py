@@ -130,7 +130,7 @@ def doubtful_labels(
 
     Each row is judged by a default model that saw neither it nor the rows that `train` would keep
     together with it. The columns are the kept ones, `row` (from 1), `label`, `suggested`, the
-    probability `p_wrong` that the label is wrong, and the reasons for the suggested one. The frame
+    `probability` that the label is wrong, and the reasons for the suggested one. The frame
     is of the data's own library, and of Polars for a path or dicts.
 
     Args:

@@ -34,7 +34,7 @@ _ADDED_COLUMN = re.compile(
     re.DOTALL,
 )
 
-DOUBT_COLUMNS = "row", "label", "suggested", "p_wrong"
+DOUBT_COLUMNS = "row", "label", "suggested", "probability"
 """The columns of a list of doubtful labels, between the kept ones and the reasons."""
 
 
