@@ -162,6 +162,15 @@ def test_rows_without_a_label_do_not_count(models):
     assert compare_models(models, still_open).to_dict() == expected
 
 
+def test_several_files_are_compared_as_one_though_one_has_no_labels(models, tmp_path):
+    still_open = MARCH[:500].with_columns(y=None, amount=None)
+    for number, part in enumerate([MARCH[500:900], still_open, MARCH[900:]]):
+        part.write_csv(tmp_path / f"{number}.csv")
+    found = compare_models(models, sorted(tmp_path.glob("*.csv")))["new"].difference
+    expected = compare_models(models, MARCH[500:])["new"].difference
+    assert found.to_dict() == pytest.approx(expected.to_dict())
+
+
 def test_a_column_that_no_model_needs_may_be_unreadable(models):
     odd = MARCH.with_columns(day=pl.lit("01/02/2024"), pair=pl.concat_list("age", "debt"))
     assert compare_models(models, odd).to_dict() == compare_models(models, MARCH).to_dict()

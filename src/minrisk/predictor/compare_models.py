@@ -34,24 +34,17 @@ from minrisk.evaluation.sample_sheet import WEIGHT, Strata, is_sample, sample_co
 from minrisk.evaluation.segments import segments_of
 from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
 from minrisk.models.textbook.naive import FAMILIES
-from minrisk.models.unseen import Unseen
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.listener import Listener, listening
-from minrisk.predictor.monitoring.drift import GrossChanges
 from minrisk.predictor.monitoring.fingerprint import (
     Fingerprint,
     row_hashes,
     rules_out_training_rows,
     trained_stretch,
 )
-from minrisk.predictor.monitoring.other_units import (
-    UnitCheck,
-    other_units,
-    refuse_other_units,
-    size_histograms,
-)
+from minrisk.predictor.predict import Scoring
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
 
@@ -326,39 +319,32 @@ def _score(
     """Read the table by the model's own rules, and let it decide each row that has a label."""
     n_rows = len(is_labelled)
     cells = _open(model, data, options.dialect, notify)
-    wanted = model.model_columns
-    frame = cells.whole(wanted.text)
-    if frame.height != n_rows:
+    parts = list(Scoring(model, cells, notify, options.accept_units).parts())
+    starts = np.cumsum([0, *(part.table.n_rows for part in parts)])
+    if starts[-1] != n_rows:
         raise refusal(
             "{name!r} reads {rows:,} rows in {source}, and the first model reads {n_rows:,}. Give "
             "a plain table with a header, and without totals or notes.",
             name=name,
-            rows=frame.height,
+            rows=int(starts[-1]),
             source=cells.name,
             n_rows=n_rows,
         )
-    notices: list[Notice] = []
-    reader = replace(cells.reader, notify=notices.append)
-    table = wanted.table_of(frame, reader)
-    units = UnitCheck(model, cells, accepts=options.accept_units)
-    of_one_file = units.judge_ahead() if len(cells.files) > 1 else []
-    rescaled = other_units(model, size_histograms(model.numbers, table), notices) or of_one_file
-    if not options.accept_units:
-        refuse_other_units(rescaled)
     carried = Carried(row_amounts(model.costs)).found_in(cells, None)
-    rows = np.flatnonzero(is_labelled)
-    amounts = carried.amounts_of(frame[rows], reader, rows)
-    for watcher in Unseen(model.model), GrossChanges(model.references):
-        watcher.count(table)
-        notices += watcher.notices()
-    for notice in *notices, *rescaled:
-        notify(notice)
-    posterior = model.posterior(table[rows])
-    risks = apply_rule(posterior, model.classes, model.rule, amounts)
+    posteriors = []
+    decisions = []
+    for start, part in zip(starts, parts):
+        rows = np.flatnonzero(is_labelled[start : start + part.table.n_rows])
+        reader = replace(part.reader, notify=notify)
+        amounts = carried.amounts_of(part.cells[rows], reader, start + rows)
+        risks = apply_rule(part.posterior[rows], model.classes, model.rule, amounts)
+        posteriors.append(part.posterior[rows])
+        decisions.append(label_array(risks.prices.choices)[risks.chosen])
+    hashed_columns = model.training_row_finder().columns
     return _Scored(
-        posterior=posterior,
-        decisions=label_array(risks.prices.choices)[risks.chosen],
-        contents=row_hashes(table, model.training_row_finder().columns),
+        posterior=np.concatenate(posteriors),
+        decisions=np.concatenate(decisions),
+        contents=np.concatenate([row_hashes(part.table, hashed_columns) for part in parts]),
     )
 
 

@@ -133,7 +133,7 @@ def predictions(
     prediction = _Prediction(predictor, data, dialect, listener, options)
     waits_for_all = prediction.shortlist or prediction.borderline or len(prediction.cells.parts) < 2
     if are_given_out and not waits_for_all and not options.accept_units:
-        prediction.units.judge_ahead()
+        prediction.scoring.units.judge_ahead()
     return prediction.batches()
 
 
@@ -157,73 +157,39 @@ class _ScoredPart:
     read: SizesRead
 
 
-class _Prediction:
-    """One call of `predict`. Threads score the parts, which are then decided in their order."""
+@dataclass(eq=False)
+class Scoring:
+    """A model's probabilities for an open table, with all the checks that new rows get.
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        data: object,
-        dialect: Dialect,
-        listener: Listener,
-        options: PredictOptions,
-    ) -> None:
-        if options.priors is not None and predictor.cutoff:
-            raise refusal(
-                "The model's threshold was set for training's class mix. Leave {--prior} out."
-            )
-        self.predictor = predictor
-        self.listener = listener
-        self.options = options
-        self.card = _required_card(predictor, options) if options.points else None
-        self.priors = given_priors(options.priors, predictor.classes)
-        self.shortlist = Shortlist.of(predictor, options.only, options.top)
-        self.borderline = BorderlineRows(options.borderline) if options.borderline else None
-        self.unseen_levels = Unseen(predictor.model)
-        self.gross_changes = GrossChanges(predictor.references)
-        self.training_rows = predictor.training_row_finder()
-        self.cells, self.wanted, self.own_names = open_rows(
-            predictor, data, dialect, listener.notify, every_row=True
-        )
-        self.units = UnitCheck(predictor, self.cells, accepts=options.accept_units)
-        kept = [self.cells.find(name, "to keep") for name in options.keep]
-        if kept:  # A sample's labels would mislead without the columns that weigh them.
-            kept += sample_columns(self.cells.columns)
-        self.kept = list(dict.fromkeys(kept))
-        self.carried = Carried(row_amounts(predictor.costs)).found_in(self.cells, None)
+    Attributes:
+        kept: Further columns whose cells must stay as they were written.
+    """
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        """Yield each part's decisions, or at the end the shortlist of all parts."""
-        n_rows = 0
+    predictor: Predictor
+    cells: Cells
+    notify: Notify
+    accept_units: bool
+    priors: PriorsLike | None = None
+    kept: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.wanted = self.predictor.model_columns
+        self.units = UnitCheck(self.predictor, self.cells, accepts=self.accept_units)
+        self.unseen_levels = Unseen(self.predictor.model)
+        self.gross_changes = GrossChanges(self.predictor.references)
+
+    def parts(self) -> Iterator[_ScoredPart]:
+        """Yield the parts that have rows, in their order, and then check them as a whole."""
         by_file: dict[int, SizesRead] = defaultdict(SizesRead)
-        with self.listener.progress("Predicting", len(self.cells.parts)) as advance:
-            for part in self._scored_parts():
-                batch = self._decide(part, first_row=n_rows)
-                n_rows += part.cells.height
-                by_file[part.file] = by_file[part.file].merge(part.read)
-                if self.shortlist:
-                    self.shortlist.add(batch)
-                elif self.borderline:
-                    self.borderline.add(batch)
-                else:
-                    yield batch
-                advance()
-        if not n_rows:
+        n_cells = self.cells.rows * len(self.cells.columns)
+        for part in filter(None, map_job(self._score, self.cells.parts, n_cells)):
+            by_file[part.file] = by_file[part.file].merge(part.read)
+            self.unseen_levels.count(part.table)
+            self.gross_changes.count(part.table)
+            yield part
+        if not by_file:
             raise no_rows(self.cells.name)
         self._check_whole(by_file)
-        if self.borderline:
-            yield self.borderline.rows()
-        if self.shortlist:
-            yield self.shortlist.rows()
-            if self.training_rows.has_training_rows():
-                self.listener.notify(Notice("training-rows", source=self.cells.name))
-            elif self.options.top:
-                self.listener.inform(self.shortlist.expected_yield())
-
-    def _scored_parts(self) -> Iterator[_ScoredPart]:
-        """Return the parts that have rows, in their order."""
-        n_cells = self.cells.rows * len(self.cells.columns)
-        return filter(None, map_job(self._score, self.cells.parts, n_cells))
 
     def _score(self, part: Part) -> _ScoredPart | None:
         """Read and score one part, or return None if it has no rows. Any thread may run this."""
@@ -255,7 +221,66 @@ class _Prediction:
             *rescaled,
         ]
         for notice in dict.fromkeys(notices):
-            self.listener.notify(notice)
+            self.notify(notice)
+
+
+class _Prediction:
+    """One call of `predict`. Threads score the parts, which are then decided in their order."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        data: object,
+        dialect: Dialect,
+        listener: Listener,
+        options: PredictOptions,
+    ) -> None:
+        if options.priors is not None and predictor.cutoff:
+            raise refusal(
+                "The model's threshold was set for training's class mix. Leave {--prior} out."
+            )
+        self.predictor = predictor
+        self.listener = listener
+        self.options = options
+        self.card = _required_card(predictor, options) if options.points else None
+        priors = given_priors(options.priors, predictor.classes)
+        self.shortlist = Shortlist.of(predictor, options.only, options.top)
+        self.borderline = BorderlineRows(options.borderline) if options.borderline else None
+        self.training_rows = predictor.training_row_finder()
+        self.cells, _, self.own_names = open_rows(
+            predictor, data, dialect, listener.notify, every_row=True
+        )
+        kept = [self.cells.find(name, "to keep") for name in options.keep]
+        if kept:  # A sample's labels would mislead without the columns that weigh them.
+            kept += sample_columns(self.cells.columns)
+        self.kept = list(dict.fromkeys(kept))
+        self.scoring = Scoring(
+            predictor, self.cells, listener.notify, options.accept_units, priors, self.kept
+        )
+        self.carried = Carried(row_amounts(predictor.costs)).found_in(self.cells, None)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Yield each part's decisions, or at the end the shortlist of all parts."""
+        n_rows = 0
+        with self.listener.progress("Predicting", len(self.cells.parts)) as advance:
+            for part in self.scoring.parts():
+                batch = self._decide(part, first_row=n_rows)
+                n_rows += part.cells.height
+                if self.shortlist:
+                    self.shortlist.add(batch)
+                elif self.borderline:
+                    self.borderline.add(batch)
+                else:
+                    yield batch
+                advance()
+        if self.borderline:
+            yield self.borderline.rows()
+        if self.shortlist:
+            yield self.shortlist.rows()
+            if self.training_rows.has_training_rows():
+                self.listener.notify(Notice("training-rows", source=self.cells.name))
+            elif self.options.top:
+                self.listener.inform(self.shortlist.expected_yield())
 
     def _decide(self, part: _ScoredPart, first_row: int) -> pl.DataFrame:
         """Return the result for the part's rows, or for those that may join a list."""
@@ -265,8 +290,6 @@ class _Prediction:
         posterior = part.posterior
         rows = first_row + np.arange(cells.height)
         amounts = self.carried.amounts_of(cells, part.reader, rows)
-        self.unseen_levels.count(table)
-        self.gross_changes.count(table)
         risks = apply_rule(posterior, predictor.classes, predictor.rule, amounts)
         admitted = None
         if self.shortlist:

@@ -61,6 +61,40 @@ class ExpectedYield:
 
 
 @dataclass(eq=False)
+class _BestRows:
+    """The rows of the highest merit so far: `size` of them, or all. Equal ones stay in order.
+
+    With a size, it never holds three times that many rows.
+    """
+
+    size: int | None
+    _batches: list[pl.DataFrame] = field(default_factory=list)
+    _merits: list[Floats] = field(default_factory=list)
+    _merit_to_beat: float = -np.inf
+
+    def contenders(self, merits: Floats) -> Integers:
+        """Return the positions of a batch's rows that may be among the best."""
+        rows = np.flatnonzero(merits > self._merit_to_beat)
+        return rows[_best_first(merits[rows])[: self.size]]
+
+    def add(self, batch: pl.DataFrame, merits: Floats) -> None:
+        """Take some rows, with their merits[rows]."""
+        self._batches.append(detached(batch))
+        self._merits.append(merits)
+        if self.size and sum(map(len, self._merits)) >= self.size:
+            _, best_merits = self.best()
+            self._merit_to_beat = best_merits[-1]
+
+    def best(self) -> tuple[pl.DataFrame, Floats]:
+        """Return the best rows and their merits, the highest first, and forget all others."""
+        merits = np.concatenate(self._merits)
+        order = _best_first(merits)[: self.size]
+        self._batches = [detached(joined(self._batches)[order])]
+        self._merits = [merits[order]]
+        return self._batches[0], self._merits[0]
+
+
+@dataclass(eq=False)
 class Shortlist:
     """The best rows so far. Offer it each batch by `admit`, and `add` the rows that it took.
 
@@ -77,10 +111,13 @@ class Shortlist:
     choices: tuple[Label, ...]
     choice: int
     top: int | None
-    _batches: list[pl.DataFrame] = field(default_factory=list)
-    _merits: list[Floats] = field(default_factory=list)
-    _posteriors: list[Floats] = field(default_factory=list)
-    _merit_to_beat: float = -np.inf
+    _listed: _BestRows = field(init=False)
+    _posteriors: _BestRows = field(init=False)
+    _admitted_merits: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._listed = _BestRows(self.top)
+        self._posteriors = _BestRows(self.top)
 
     @classmethod
     def of(cls, predictor: Predictor, only: Label | None, top: int | None) -> "Shortlist | None":
@@ -112,39 +149,25 @@ class Shortlist:
         else:
             merits = risks.gains(self.choice)
         if self.top:
-            rows = np.flatnonzero(merits > self._merit_to_beat)
-            rows = rows[_best_first(merits[rows])[: self.top]]
-            self._posteriors.append(posterior[rows])
+            rows = self._listed.contenders(merits)
+            self._posteriors.add(pl.DataFrame(posterior[rows], orient="row"), merits[rows])
         else:
             rows = np.flatnonzero(risks.chosen == self.choice)
-        self._merits.append(merits[rows])
-        return rows, merits[rows]
+        self._admitted_merits = merits[rows]
+        return rows, self._admitted_merits
 
     def add(self, batch: pl.DataFrame) -> None:
         """Take the result for the rows that were admitted last."""
-        self._batches.append(detached(batch))
-        if self.top and sum(map(len, self._merits)) >= self.top:
-            self._keep_best()
-            self._merit_to_beat = self._merits[0][-1]
+        self._listed.add(batch, self._admitted_merits)
 
     def rows(self) -> pl.DataFrame:
         """Return the finished list."""
-        self._keep_best()
-        return self._batches[0]
-
-    def _keep_best(self) -> None:
-        """Join the batches into one, which is sorted and no longer than the budget."""
-        merits = np.concatenate(self._merits)
-        order = _best_first(merits)[: self.top]
-        self._batches = [detached(joined(self._batches)[order])]
-        self._merits = [merits[order]]
-        if self.top:
-            self._posteriors = [np.concatenate(self._posteriors)[order]]
+        return self._listed.best()[0]
 
     def expected_yield(self) -> ExpectedYield:
         """Return what a budget's finished list is expected to hold and to save."""
-        (gains,) = self._merits
-        (posterior,) = self._posteriors
+        posteriors, gains = self._posteriors.best()
+        posterior = posteriors.to_numpy()
         classes = self.predictor.classes
         class_rows = posterior.sum(axis=0)
         # A threshold was set for another goal than the fewest errors, so no row loses by it.
@@ -165,34 +188,23 @@ def _best_first(merits: Floats) -> Integers:
     return np.argsort(-merits, kind="stable")
 
 
-@dataclass(eq=False)
 class BorderlineRows:
-    """The `size` nearest rows so far. Offer it each batch by `admit`, and `add` those that it took.
+    """The `size` nearest rows so far. Offer it each batch by `admit`, and `add` those it took."""
 
-    It never holds more than twice that many rows, and equally near ones stay in their order.
-    """
-
-    size: int
-    _nearest: pl.DataFrame | None = None
+    def __init__(self, size: int) -> None:
+        self._nearest = _BestRows(size)
 
     def admit(self, margins: Margins) -> Integers:
         """Return the positions of the batch's rows that may be listed.
 
         A row that has its decision whatever its class is never listed.
         """
-        margin_to_beat = np.inf
-        if self._nearest is not None and self._nearest.height == self.size:
-            margin_to_beat = self._nearest[MARGIN][-1]
-        rows = np.flatnonzero(margins.distances < margin_to_beat)
-        return rows[np.argsort(margins.distances[rows], kind="stable")[: self.size]]
+        return self._nearest.contenders(-margins.distances)
 
     def add(self, batch: pl.DataFrame) -> None:
         """Take the result for the rows that were admitted last, which has the column `MARGIN`."""
-        if self._nearest is not None:
-            batch = joined([self._nearest, batch])
-        self._nearest = detached(batch.sort(MARGIN, maintain_order=True).head(self.size))
+        self._nearest.add(batch, -batch[MARGIN].to_numpy())
 
     def rows(self) -> pl.DataFrame:
         """Return the finished list, the nearest row first."""
-        assert self._nearest is not None
-        return self._nearest
+        return self._nearest.best()[0]
