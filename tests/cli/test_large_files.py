@@ -15,7 +15,7 @@ def test_a_long_file_gives_each_notice_once(run, streamed):
     rows.loc[::50, "size"], rows.loc[2990:, "y"], rows.loc[5:7, "y"] = "oops", "C ", None
     rows.to_csv("rows.csv")
     streamed()
-    notes = run("train rows.csv --target y").stderr
+    notes = run("train rows.csv --target y --model naive").stderr
     assert [
         notes.count(part) for part in ("'oops'", "'C' as 'c'", "3 row(s)", "'row' is left")
     ] == [1] * 4
@@ -49,7 +49,7 @@ def test_update_and_merge_give_the_model_of_all_rows(run):
 )
 def test_refusals_change_nothing(run, line, cause):
     ROWS[::10].to_csv("rows.csv", index=False)
-    run("train rows.csv --target y -o a")
+    run("train rows.csv --target y -o a --model tan")
     run("train rows.csv --target y -o b --model naive")
     before = Path("a").read_bytes()
     assert cause in run(line, status=2).stderr

@@ -145,13 +145,14 @@ def test_heavy_negatives_cost_the_positives_no_certainty():
 
 
 def estimates_in(figures):
-    if isinstance(figures, dict) and figures.get("low") is not None:
+    if isinstance(figures, dict) and "value" in figures and "undefined" not in figures:
         yield figures
     elif isinstance(figures, dict | list):
         for part in figures.values() if isinstance(figures, dict) else figures:
             yield from estimates_in(part)
 
 
+UNBOUNDED = "positive_likelihood_ratio", "negative_likelihood_ratio", "calibration_intercept"
 ROW = st.tuples(
     st.booleans(),
     st.sampled_from([0.0, 0.2, 0.5, 0.9, 1.0]),
@@ -171,7 +172,12 @@ def test_every_interval_is_finite_and_holds_its_value(rows, design):
     }
     e = minrisk.evaluate(y * 1, p, costs=MISSED_AMOUNT, data={"amount": groups * 4}, **keywords)
     difference = minrisk.compare(y, p, p.round(), **keywords).difference
-    found = list(estimates_in([e.to_dict(), difference.to_dict()]))
+    figures = e.to_dict()
+    for name in UNBOUNDED:  # A few rows may leave one end of these open.
+        estimate = getattr(e, name)
+        assert estimate.undefined or estimate.low - 1e-9 <= estimate.value <= estimate.high + 1e-9
+        del figures[name]
+    found = list(estimates_in([figures, difference.to_dict()]))
     assert len(found) > 10
     for each in found:
         assert np.isfinite([each["low"], each["high"]]).all()

@@ -138,7 +138,7 @@ def bin_names(
     """Return each bin's range in words, in as many more `digits` as keep the edges apart.
 
     >>> bin_names((12.0, 2500.0))
-    ['up to 12', 'over 12, up to 2,500', 'over 2,500']
+    ['up to 12', 'over 12, up to 2500', 'over 2500']
     """
     texts = [
         day_text(edge) if is_date else formatting.number(typed_number(edge), digits)
