@@ -1,7 +1,8 @@
-"""Compile kernels in a second process, so that the first job after installing waits half as long.
+"""Compile some kernels in a second process, while the first job after installing does the others.
 
-Numba compiles on one thread a process. The two meet in its cache, and never write one kernel's
-entry together: the job waits for each kernel that the helper has.
+That job is 1.6 times faster for it: a `train` of 7,000 rows with an empty cache takes 10 seconds
+and not 15. Numba compiles on one thread in each process. The two meet in its cache, and never write
+one kernel's entry together, because the job waits for each kernel that the second process has.
 """
 
 import gc
@@ -23,55 +24,71 @@ Signatures = Mapping[Kernel[..., Any], str]
 
 
 def compile_all(kernels: Signatures) -> None:
-    """The helper's work. It prints a line for each."""
+    """Compile the kernels into the cache, and print an empty line after each."""
     from numba.core.sigutils import normalize_signature
 
     gc.disable()
     for each, types in kernels.items():
         # The cache's key is what is passed here, and a call passes a tuple of types.
-        dispatcher_of(each.loops).compile(normalize_signature(f"({types})")[0])
-        for entry in _entries(each) or ():  # it may be valid although the source was saved again
+        argument_types, _ = normalize_signature(f"({types})")
+        dispatcher_of(each.loops).compile(argument_types)
+        for entry in _cache_entries(each) or ():  # It may be valid, and older than the source.
             entry.touch()
         os.write(1, b"\n")
 
 
 @contextmanager
 def compiling_ahead(kernels: Signatures, module: str) -> Iterator[None]:
-    """`module` runs `compile_all` on these kernels. Should it fail, the job compiles them."""
-    is_python = Path(sys.executable or "").name.lower().startswith("python")
-    helper = None
-    if is_python and thread_count() > 1 and _is_cold(next(iter(kernels))):
-        with suppress(OSError):
-            quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            command = [sys.executable, "-P", "-m", module]
-            helper = subprocess.Popen(command, stdout=subprocess.PIPE, **quiet)
-    if helper is None:
+    """Run `module`, which calls `compile_all` on these kernels, for as long as the block lasts.
+
+    Nothing is started if the cache is warm. Should the process fail, the job compiles them itself.
+    """
+    compiler = _start(module) if thread_count() > 1 and _is_cold(next(iter(kernels))) else None
+    if compiler is None:
         yield
         return
-    lock, done = threading.Lock(), list[bytes]()
+    lock = threading.Lock()
+    finished: list[bytes] = []
 
-    def wait_for(place: int) -> None:
-        with lock, suppress(ValueError):  # the pipe is closed once the job is over
-            while len(done) <= place and helper.stdout:
-                done.append(helper.stdout.readline())
+    def wait_for(position: int) -> None:
+        with lock, suppress(ValueError):  # The pipe is closed once the job is over.
+            while len(finished) <= position and compiler.stdout:
+                finished.append(compiler.stdout.readline())
 
-    with helper:
-        for place, each in enumerate(kernels):
-            each.await_cache = partial(wait_for, place)
+    with compiler:
+        for position, each in enumerate(kernels):
+            each.await_cache = partial(wait_for, position)
         try:
             yield
         finally:
-            helper.kill()
+            compiler.kill()
+
+
+def _start(module: str) -> subprocess.Popen[bytes] | None:
+    """Return a process that runs the module, or None if this program cannot start a Python."""
+    if not Path(sys.executable or "").name.lower().startswith("python"):
+        return None
+    with suppress(OSError):
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", module],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+    return None
 
 
 def _is_cold(kernel: Kernel[..., Any]) -> bool:
-    """Whether there is a cache, with no entry that is newer than the kernel's source."""
-    entries, saved = _entries(kernel), Path(kernel.loops.__code__.co_filename).stat().st_mtime
-    return entries is not None and all(entry.stat().st_mtime < saved for entry in entries)
+    """Return whether there is a cache, with no entry that is newer than the kernel's source."""
+    entries = _cache_entries(kernel)
+    source_time = Path(kernel.loops.__code__.co_filename).stat().st_mtime
+    return entries is not None and all(entry.stat().st_mtime < source_time for entry in entries)
 
 
-def _entries(kernel: Kernel[..., Any]) -> list[Path] | None:
-    dispatcher, source = dispatcher_of(kernel.loops), Path(kernel.loops.__code__.co_filename)
+def _cache_entries(kernel: Kernel[..., Any]) -> list[Path] | None:
+    """Return the kernel's index files in Numba's cache, or None if there is no cache."""
+    dispatcher = dispatcher_of(kernel.loops)
     if dispatcher is None or not (folder := dispatcher.stats.cache_path):
         return None
+    source = Path(kernel.loops.__code__.co_filename)
     return list(Path(folder).glob(f"{source.stem}.{kernel.loops.__name__}-*.nbi"))

@@ -1,4 +1,4 @@
-"""Whether a second process can be had at once, and safely."""
+"""Tell whether a second process can be had at once, and safely."""
 
 import os
 import signal
@@ -6,9 +6,9 @@ import sys
 
 
 def may_fork() -> bool:
-    """Whether forking is safe and worth it.
+    """Return whether forking is safe and worth it.
 
-    Only on Linux, with a core to spare, no other thread, and nobody else collecting children.
+    It is so only on Linux, with a core to spare, no other thread, and no handler of children.
     """
     if sys.platform != "linux":
         return False

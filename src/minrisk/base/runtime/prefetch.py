@@ -1,7 +1,7 @@
 """A hint to the processor, for loops that would wait on memory.
 
-With it, a Gaussian fit is 1.3 to 1.5 times faster, and a sparse posterior of 10 classes 2.2 times
-(benchmarks/speed.py gaussian multinomial).
+The gain depends on the processor. A Gaussian fit is up to 1.5 times faster with it, and a sparse
+posterior of 10 classes 1.2 to 2.2 times (benchmarks/speed.py gaussian multinomial).
 """
 
 from functools import cache
