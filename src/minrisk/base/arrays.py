@@ -45,6 +45,15 @@ def ratio(
     return np.where(is_zero, otherwise, numerator / np.where(is_zero, 1.0, denominator))
 
 
+def logistic(log_odds: Floats) -> Floats:
+    """Return the probabilities that have these log-odds, without overflow.
+
+    >>> logistic(np.array([0.0, -1000.0, 1000.0]))
+    array([0.5, 0. , 1. ])
+    """
+    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
+
+
 def safe_log(probabilities: Array) -> Floats:
     """Return a logarithm that stays finite at zero, so that two impossible things still compare."""
     return np.asarray(np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY)))

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.base.arrays import Floats, Integers, ratio
+from minrisk.base.arrays import Floats, Integers, logistic, ratio
 from minrisk.evaluation.estimate import (
     LEAST_PROBABILITY,
     Bounds,
@@ -90,7 +90,7 @@ class Calibration:
         value = self._shift_to(self._observed_share)
 
         def bounds() -> Bounds:
-            excess = self._mean_excess_over(_logistic(self._log_odds + value))
+            excess = self._mean_excess_over(logistic(self._log_odds + value))
             low = self._shift_to(self._observed_share + excess.low)
             high = self._shift_to(self._observed_share + excess.high)
             return low, high
@@ -145,10 +145,10 @@ class Calibration:
             variances = widening * np.einsum("pi,ij,pj->p", basis, fit.covariance, basis)
             below = above = design.intervals.z * np.sqrt(variances)
         return CalibrationCurve(
-            predicted=_logistic(points),
-            observed=_logistic(fitted),
-            low=_logistic(fitted - below),
-            high=_logistic(fitted + above),
+            predicted=logistic(points),
+            observed=logistic(fitted),
+            low=logistic(fitted - below),
+            high=logistic(fitted + above),
         )
 
     @cached_property
@@ -209,7 +209,7 @@ class Calibration:
         high = target - float(self._log_odds.min())
         shift = min(max(0.0, low), high)
         for _ in range(_MOST_STEPS):  # This is Newton's method, kept within a shrinking bracket.
-            probabilities = _logistic(self._log_odds + shift)
+            probabilities = logistic(self._log_odds + shift)
             shortfall = share - self._mean(probabilities)
             if shortfall > 0:
                 low = shift
@@ -220,11 +220,6 @@ class Calibration:
                 break
             shift = shift + step if low < shift + step < high else (low + high) / 2
         return shift
-
-
-def _logistic(log_odds: Floats) -> Floats:
-    """Return the probabilities for these log-odds, without overflow."""
-    return np.asarray(np.exp(-np.logaddexp(0, -log_odds)))
 
 
 def _with_constant(columns: Floats) -> Floats:
@@ -289,7 +284,7 @@ class _LogisticFit:
 
         as_observed = refitted(self.rows.design.truth.weights[None], np.arange(len(log_odds)))
         shift = contrast @ self.coefficients - as_observed
-        residuals = is_positive - _logistic(self.basis @ self.coefficients)
+        residuals = is_positive - logistic(self.basis @ self.coefficients)
         return WeightedFigure(
             keys=(log_odds, is_positive),
             influence=residuals * (self.basis @ (self.covariance @ contrast)),
@@ -305,7 +300,7 @@ class _LogisticFit:
         design = self.rows.design
         is_positive = self.rows.is_positive
         direction = self.covariance @ contrast
-        fitted = _logistic(self.basis @ self.coefficients)
+        fitted = logistic(self.basis @ self.coefficients)
         influence = (is_positive - fitted) * (self.basis @ direction)
         units = design.unit_weights(lambda: (influence, is_positive))[is_positive.astype(np.intp)]
         # A heavy row draws the fit towards itself, and so hides its own residual. This is HC3.
@@ -353,7 +348,7 @@ def _logistic_regression(basis: Floats, rows: ScoredRows) -> _LogisticFit | None
     coefficients = np.zeros(basis.shape[1])
     current_loss = loss(coefficients)
     for _ in range(_MOST_STEPS):
-        fitted = _logistic(basis @ coefficients)
+        fitted = logistic(basis @ coefficients)
         gradient = basis.T @ (weights * (rows.is_positive - fitted))
         information = (basis.T * (weights * fitted * (1 - fitted))) @ basis
         if np.linalg.matrix_rank(information) < len(information):

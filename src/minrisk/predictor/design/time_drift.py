@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from minrisk.base.arrays import Array, Flags, Floats, ratio, relative_ranks
+from minrisk.base.arrays import Array, Flags, Floats, logistic, ratio, relative_ranks
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.groups import value_codes
@@ -215,15 +215,10 @@ def _logistic_regression(x: Floats, outcome: Flags) -> Floats:
     """Return the coefficients of a ridge logistic regression, found by Newton's method."""
     coefficients = np.zeros(x.shape[1])
     for _ in range(_NEWTON_STEPS):
-        p = _probabilities(x, coefficients)
+        p = logistic(x @ coefficients)
         gradient = (outcome - p) @ x - _RIDGE * coefficients
         coefficients += np.linalg.solve(_hessian(x, p), gradient)
     return coefficients
-
-
-def _probabilities(x: Floats, coefficients: Floats) -> Floats:
-    """Return the logistic function of each row's linear predictor, without overflow."""
-    return np.asarray(0.5 + 0.5 * np.tanh(x @ coefficients / 2))
 
 
 def _hessian(x: Floats, p: Floats) -> Floats:
@@ -235,7 +230,7 @@ def _scores(
     x: Floats, coefficients: Floats, outcome: Flags, added: Floats, groups: Array | None
 ) -> Floats:
     """Return the score statistic of each added regressor, with a variance that counts groups."""
-    p = _probabilities(x, coefficients)
+    p = logistic(x @ coefficients)
     explained = x @ np.linalg.solve(_hessian(x, p), x.T @ (added * (p * (1 - p))[:, None]))
     terms = (added - explained) * (outcome - p)[:, None]
     if groups is not None:
