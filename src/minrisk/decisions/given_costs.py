@@ -29,20 +29,20 @@ class GivenCosts:
 
     @classmethod
     def of(cls, costs: Any) -> "GivenCosts":
-        """From `Costs`, a mapping of them, the path of a cost matrix, or None."""
+        """Return the costs given as `Costs`, a mapping, the path of a cost matrix, or None."""
         if isinstance(costs, GivenCosts):  # The commands have parsed theirs already.
             return costs
         if paths := paths_in(costs):
             return cls(path=paths[0])
         given = as_costs(costs)
         cells = [(*pair, amount) for pair, amount in given.amounts.items()]
-        return cls(cells, None, given.reject, given.actions)
+        return cls(cells=cells, reject=given.reject, actions=given.actions)
 
     def __bool__(self) -> bool:
         return bool(self.cells or self.path or self.actions) or self.reject is not None
 
     def read(self, decimal: DecimalMark | None, notify: Notify) -> "GivenCosts":
-        """With the file's cells, and every amount checked."""
+        """Return these costs with the file's cells read, and every amount checked."""
         cells = read_cost_matrix(self.path, decimal, notify) if self.path else self.cells
         place = f" in {self.path}" if self.path else ""
         cells = [(t, a, as_amount(x, f"The cost of {quote((t, a))}{place}")) for t, a, x in cells]

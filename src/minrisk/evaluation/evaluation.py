@@ -172,7 +172,7 @@ class Evaluation:
 
     @property
     def labels_to_halve(self) -> dict[str, int]:
-        """For a sample from `sample_to_label`: how many more labels would halve each interval.
+        """The number of further labels that would halve each interval of a sample to label.
 
         The keys are "precision", "recall", "prevalence" and "missed", or without a positive class,
         "accuracy". A figure that is exact or undefined is left out, as are all for other rows.
@@ -395,7 +395,7 @@ class Evaluation:
 
     @cached_property
     def segments(self) -> "dict[str, Evaluation]":
-        """With `by`, this evaluation on each segment's rows."""
+        """This evaluation on the rows of each segment of `by`."""
         if self.segment_of_row is None:
             return {}
         codes = self.segment_of_row.codes

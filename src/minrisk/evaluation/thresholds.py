@@ -228,7 +228,7 @@ class Threshold:
 
     @cached_property
     def cross_validated(self) -> Counts | None:
-        """For a tuned threshold: the counts with each fold flagged by the other folds' choice."""
+        """The counts of a tuned threshold, with each fold flagged by the other folds' choice."""
         return self.find_cross_validated() if self.find_cross_validated else None
 
     def worded(self, *, flags: bool) -> str:

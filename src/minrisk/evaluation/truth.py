@@ -81,7 +81,7 @@ class Truth:
 
     @property
     def voted_rows(self) -> Integers | None:
-        """With votes, the row that each entry is of."""
+        """The row that each entry is of, or None if the truth is not votes."""
         return None if self.vote_shares is None else np.arange(self.n_rows)[self.rows]
 
     def with_other_labels(self) -> "Truth":
