@@ -14,8 +14,8 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 import minrisk
-from minrisk.evaluation.sample_plan import plan_by_decisions, plan_by_scores
-from minrisk.evaluation.sample_sheet import STRATUM, WEIGHT, stratum_names
+from minrisk.evaluation.few_labels.sample_plan import plan_by_decisions, plan_by_scores
+from minrisk.evaluation.few_labels.sample_sheet import STRATUM, WEIGHT, stratum_names
 
 ROWS = 100_000
 LABELS = 400

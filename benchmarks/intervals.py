@@ -19,7 +19,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 import minrisk
-from minrisk.evaluation.gains import saving
+from minrisk.evaluation.metrics.gains import saving
 
 TRUTH_ROWS = 1_000_000
 TARGET = 0.93

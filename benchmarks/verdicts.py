@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 from scipy.stats import ttest_rel
 
 import minrisk
-from minrisk.evaluation.verdict import compare_evaluations
+from minrisk.evaluation.comparing.verdict import compare_evaluations
 
 POPULATION = 2_000_000
 ROWS_PER_GROUP = 8

@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 
 from minrisk import MinriskError, decide, evaluate
 from minrisk.decisions.costs import Costs
-from minrisk.evaluation.gains import savings_curve
+from minrisk.evaluation.metrics.gains import savings_curve
 from minrisk.evaluation.segment_differences import segment_differences
 from minrisk.output.report.plain_words import verdict
 from minrisk.output.report.text_tables import class_table

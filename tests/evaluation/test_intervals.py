@@ -9,8 +9,8 @@ from scipy import special, stats
 from scipy.stats import binom
 
 import minrisk
-from minrisk.evaluation.estimate import Intervals
-from minrisk.evaluation.gains import saving
+from minrisk.evaluation.intervals.estimate import Intervals
+from minrisk.evaluation.metrics.gains import saving
 
 RUNS = 200
 MISSED_AMOUNT = {(1, 0): "amount", (0, 1): 5}

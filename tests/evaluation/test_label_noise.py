@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from minrisk.evaluation.label_noise import true_class_probabilities
+from minrisk.evaluation.few_labels.label_noise import true_class_probabilities
 
 ROWS = 6000
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import rankdata
 
 from minrisk.base.runtime.engine import job_of
-from minrisk.evaluation.ranking import area_under_curve
+from minrisk.evaluation.metrics.ranking import area_under_curve
 
 EXTREMES = [-np.inf, -1.7e308, -5e-324, -0.0, 0.0, 5e-324, 1.0, 1.7e308, np.inf]
 SHAPES = {

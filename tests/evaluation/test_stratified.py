@@ -11,8 +11,8 @@ from sklearn import metrics
 
 import minrisk
 from minrisk import MinriskError, MinriskWarning, evaluate, sample_to_label
-from minrisk.evaluation.sample_sheet import Strata
-from minrisk.evaluation.verdict import compare_evaluations
+from minrisk.evaluation.comparing.verdict import compare_evaluations
+from minrisk.evaluation.few_labels.sample_sheet import Strata
 from minrisk.output.report.details_text import details_sections
 
 

@@ -9,7 +9,7 @@ from scipy.stats import ttest_rel
 from sklearn.metrics import log_loss, roc_auc_score
 
 import minrisk
-from minrisk.evaluation.verdict import compare_evaluations
+from minrisk.evaluation.comparing.verdict import compare_evaluations
 
 COSTS = {(1, 0): 5, (0, 1): 1}
 

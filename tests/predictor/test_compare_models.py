@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 import minrisk
 from minrisk import MinriskError, compare_models
 from minrisk.data.kernels.hashes import scramble
-from minrisk.evaluation.verdict import compare_evaluations
+from minrisk.evaluation.comparing.verdict import compare_evaluations
 from minrisk.predictor.monitoring.fingerprint import (
     Fingerprint,
     rules_out_training_rows,

@@ -35,8 +35,8 @@ from minrisk.decisions.rule import Cutoff
 from minrisk.estimators.base import BayesEstimator, predictor_of
 from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels
 from minrisk.estimators.old_pickles import upgraded_cutoff
-from minrisk.evaluation.outcomes import Choices, count_outcomes
-from minrisk.evaluation.truth import find_positive
+from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.metrics.outcomes import Choices, count_outcomes
 from minrisk.explaining.explanation import Explanation
 from minrisk.models.plans import Settings
 from minrisk.predictor.predictor import Predictor, Wrapper

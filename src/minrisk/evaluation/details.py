@@ -6,10 +6,10 @@ They take longer than the usual ones, so only JSON, the report and `--details` a
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from minrisk.evaluation.calibration import CalibrationCurve
-from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.net_benefit import DecisionCurve
+from minrisk.evaluation.intervals.estimate import Estimate
+from minrisk.evaluation.metrics.calibration import CalibrationCurve
+from minrisk.evaluation.metrics.net_benefit import DecisionCurve
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -30,18 +30,23 @@ from minrisk.data.tables.labels import Label, sorted_classes
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import UNDECIDED, Costs, actions_of, cost_columns
 from minrisk.decisions.given_costs import GivenCosts, at_most_one, given_priors
-from minrisk.evaluation.confusion import Counts
-from minrisk.evaluation.estimate import IntervalMethod
+from minrisk.evaluation.comparing.paired_tests import compare
+from minrisk.evaluation.comparing.verdict import ModelComparison, compare_evaluations
 from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice, stray_label_notice
 from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.few_labels.sample_file import refuse_other_weights, strata_in
+from minrisk.evaluation.few_labels.sample_sheet import (
+    NO_LABELS,
+    Strata,
+    as_meant,
+    check_label_column,
+)
+from minrisk.evaluation.inputs.score_columns import class_of_probability, named_classes
+from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.intervals.estimate import IntervalMethod
 from minrisk.evaluation.judged import Judged, JudgedClassifier, JudgedPair
-from minrisk.evaluation.paired_tests import compare
-from minrisk.evaluation.sample_file import refuse_other_weights, strata_in
-from minrisk.evaluation.sample_sheet import NO_LABELS, Strata, as_meant, check_label_column
-from minrisk.evaluation.score_columns import class_of_probability, named_classes
+from minrisk.evaluation.metrics.confusion import Counts
 from minrisk.evaluation.thresholds import Threshold, choose_threshold
-from minrisk.evaluation.truth import find_positive
-from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
 
 # One classifier's rounded probabilities may miss their sum by this share of it.
 _SUM_TOLERANCE = 0.05

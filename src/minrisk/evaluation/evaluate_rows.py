@@ -27,22 +27,11 @@ from minrisk.decisions.costs import (
     row_amounts,
 )
 from minrisk.decisions.decide import Decision, decide, given_amounts
-from minrisk.evaluation.confusion import Counts
-from minrisk.evaluation.estimate import IntervalMethod, Intervals
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
-from minrisk.evaluation.given_columns import given_columns
-from minrisk.evaluation.outcomes import (
-    Choices,
-    count_outcomes,
-    focus_of,
-    new_classes,
-    with_predicted_classes,
-)
-from minrisk.evaluation.priors import Priors
-from minrisk.evaluation.ranking import Ranking
-from minrisk.evaluation.sample_sheet import Strata, labels_with_rows
-from minrisk.evaluation.sampling import sampling_design
-from minrisk.evaluation.score_columns import (
+from minrisk.evaluation.few_labels.sample_sheet import Strata, labels_with_rows
+from minrisk.evaluation.few_labels.stratified import StratifiedRows
+from minrisk.evaluation.inputs.given_columns import given_columns
+from minrisk.evaluation.inputs.score_columns import (
     Reversal,
     are_probabilities,
     as_columns,
@@ -53,8 +42,25 @@ from minrisk.evaluation.score_columns import (
     sorted_by_class,
     within_unit_range,
 )
-from minrisk.evaluation.stratified import StratifiedRows
-from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth, weights_or_strata
+from minrisk.evaluation.inputs.truth import (
+    PerRow,
+    Truth,
+    find_positive,
+    read_truth,
+    weights_or_strata,
+)
+from minrisk.evaluation.intervals.estimate import IntervalMethod, Intervals
+from minrisk.evaluation.intervals.priors import Priors
+from minrisk.evaluation.intervals.sampling import sampling_design
+from minrisk.evaluation.metrics.confusion import Counts
+from minrisk.evaluation.metrics.outcomes import (
+    Choices,
+    count_outcomes,
+    focus_of,
+    new_classes,
+    with_predicted_classes,
+)
+from minrisk.evaluation.metrics.ranking import Ranking
 
 _CELLS = ("tp", "fp", "tn", "fn")
 # A column with more classes than this is taken for an ID, whose matrix would fill the memory.

@@ -16,8 +16,27 @@ from minrisk.base.arrays import Flags, Floats, Integers, safe_log
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Strings
-from minrisk.evaluation.calibration import Calibration, CalibrationCurve
-from minrisk.evaluation.confusion import (
+from minrisk.evaluation.few_labels.sample_sheet import Strata
+from minrisk.evaluation.few_labels.stratified import (
+    StratifiedRows,
+    follow_strata,
+    with_other_labels,
+)
+from minrisk.evaluation.inputs.score_columns import Reversal, are_probabilities, as_columns
+from minrisk.evaluation.inputs.truth import Raters
+from minrisk.evaluation.intervals.estimate import (
+    LEAST_PROBABILITY,
+    Bounds,
+    Estimate,
+    check_share,
+    quotient_bounds,
+    undefined,
+    with_known_bounds,
+)
+from minrisk.evaluation.intervals.priors import KnownPriors, Priors, prior_factors
+from minrisk.evaluation.intervals.sampling import SamplingDesign
+from minrisk.evaluation.metrics.calibration import Calibration, CalibrationCurve
+from minrisk.evaluation.metrics.confusion import (
     Average,
     AverageKind,
     ClassCounts,
@@ -29,25 +48,10 @@ from minrisk.evaluation.confusion import (
     matrix_figure,
     plain_counts,
 )
-from minrisk.evaluation.estimate import (
-    LEAST_PROBABILITY,
-    Bounds,
-    Estimate,
-    check_share,
-    quotient_bounds,
-    undefined,
-    with_known_bounds,
-)
-from minrisk.evaluation.net_benefit import DecisionCurve, decision_curve, net_benefit
-from minrisk.evaluation.outcomes import Choices, Focus, Outcomes, count_outcomes
-from minrisk.evaluation.priors import KnownPriors, Priors, prior_factors
-from minrisk.evaluation.ranking import Curve, Reliability, ScoredRows
-from minrisk.evaluation.sample_sheet import Strata
-from minrisk.evaluation.sampling import SamplingDesign
-from minrisk.evaluation.score_columns import Reversal, are_probabilities, as_columns
-from minrisk.evaluation.stratified import StratifiedRows, follow_strata, with_other_labels
+from minrisk.evaluation.metrics.net_benefit import DecisionCurve, decision_curve, net_benefit
+from minrisk.evaluation.metrics.outcomes import Choices, Focus, Outcomes, count_outcomes
+from minrisk.evaluation.metrics.ranking import Curve, Reliability, ScoredRows
 from minrisk.evaluation.thresholds import Objective, flagged_out_of_fold
-from minrisk.evaluation.truth import Raters
 
 if TYPE_CHECKING:
     import polars as pl

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from minrisk.base import formatting
+from minrisk.evaluation.comparing.paired_tests import Comparison
+from minrisk.evaluation.comparing.verdict import ModelComparison
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.paired_tests import Comparison
 from minrisk.evaluation.thresholds import Threshold
-from minrisk.evaluation.verdict import ModelComparison
 
 _TEST_NAMES = {
     "delong": "DeLong's test",

@@ -13,7 +13,7 @@ from scipy.special import betainc
 from scipy.stats import binom
 
 from minrisk.base.arrays import Flags, Floats, Integers
-from minrisk.evaluation.ranking import Curve, ScoredRows
+from minrisk.evaluation.metrics.ranking import Curve, ScoredRows
 
 # A promise of precision tests about this many thresholds. More would cost time and gain nothing.
 _MOST_RANKS = 400

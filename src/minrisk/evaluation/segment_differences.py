@@ -10,7 +10,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Flags, ratio
 from minrisk.data.tables.table import Strings
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.sampling import SamplingDesign
+from minrisk.evaluation.intervals.sampling import SamplingDesign
 
 ComparedFigure: TypeAlias = Literal[
     "accuracy", "flagged", "found", "false_alarms", "precision", "calibration"

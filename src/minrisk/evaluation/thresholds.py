@@ -17,14 +17,14 @@ from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.rule import Promise, PromisedFigure
-from minrisk.evaluation.confusion import Counts, check_beta, f_score, plain_counts
-from minrisk.evaluation.estimate import Intervals, check_share
-from minrisk.evaluation.given_columns import given_columns
-from minrisk.evaluation.priors import Priors, prior_factors
-from minrisk.evaluation.ranking import Curve, ScoredRows, with_none_flagged
-from minrisk.evaluation.sample_sheet import Strata
-from minrisk.evaluation.score_columns import notice_if_reversed
-from minrisk.evaluation.truth import PerRow, Truth, read_truth, sample_weights
+from minrisk.evaluation.few_labels.sample_sheet import Strata
+from minrisk.evaluation.inputs.given_columns import given_columns
+from minrisk.evaluation.inputs.score_columns import notice_if_reversed
+from minrisk.evaluation.inputs.truth import PerRow, Truth, read_truth, sample_weights
+from minrisk.evaluation.intervals.estimate import Intervals, check_share
+from minrisk.evaluation.intervals.priors import Priors, prior_factors
+from minrisk.evaluation.metrics.confusion import Counts, check_beta, f_score, plain_counts
+from minrisk.evaluation.metrics.ranking import Curve, ScoredRows, with_none_flagged
 
 # A tuned threshold is judged by cross-validation with the usual number of folds.
 FOLDS = 10

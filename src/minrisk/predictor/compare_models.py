@@ -27,12 +27,12 @@ from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import UNDECIDED, Costs, priced_choices, row_amounts
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.estimate import Intervals
+from minrisk.evaluation.comparing.verdict import ModelComparison, compare_evaluations
 from minrisk.evaluation.evaluate_rows import evaluate
-from minrisk.evaluation.sample_file import meant_labels, strata_in
-from minrisk.evaluation.sample_sheet import WEIGHT, Strata, is_sample, sample_columns
-from minrisk.evaluation.segments import segments_of
-from minrisk.evaluation.verdict import ModelComparison, compare_evaluations
+from minrisk.evaluation.few_labels.sample_file import meant_labels, strata_in
+from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata, is_sample, sample_columns
+from minrisk.evaluation.inputs.segments import segments_of
+from minrisk.evaluation.intervals.estimate import Intervals
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found

@@ -25,9 +25,9 @@ from minrisk.data.reading.targets import label_values
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
-from minrisk.evaluation.estimate import Intervals
-from minrisk.evaluation.label_noise import true_class_probabilities
-from minrisk.evaluation.sample_sheet import sample_columns
+from minrisk.evaluation.few_labels.label_noise import true_class_probabilities
+from minrisk.evaluation.few_labels.sample_sheet import sample_columns
+from minrisk.evaluation.intervals.estimate import Intervals
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.fitting.fit import InMemory, Options, require_two_classes
 from minrisk.models.fitting.holdout import FOLDS, ModelLearner

@@ -15,9 +15,9 @@ from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels, as_labels
 from minrisk.data.tables.table import Sparse, Table
-from minrisk.evaluation.estimate import Intervals, LikeNumber, check_share
-from minrisk.evaluation.sample_sheet import refuse_sample
-from minrisk.evaluation.sampling import sampling_design
+from minrisk.evaluation.few_labels.sample_sheet import refuse_sample
+from minrisk.evaluation.intervals.estimate import Intervals, LikeNumber, check_share
+from minrisk.evaluation.intervals.sampling import sampling_design
 from minrisk.models.fitting.fit import Options, require_two_classes
 from minrisk.models.fitting.holdout import ModelLearner, TableSplit, run_test, tested_folds
 from minrisk.models.fitting.splits import Holdout

@@ -27,8 +27,13 @@ from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.margins import margins_of
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.sample_file import weighted_sample
-from minrisk.evaluation.sample_sheet import WEIGHT, is_sample, refuse_sample, sample_columns
+from minrisk.evaluation.few_labels.sample_file import weighted_sample
+from minrisk.evaluation.few_labels.sample_sheet import (
+    WEIGHT,
+    is_sample,
+    refuse_sample,
+    sample_columns,
+)
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import Unseen

@@ -22,15 +22,15 @@ from minrisk.data.reading.targets import is_in_percent, plain_floats
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.frames import is_from
 from minrisk.data.tables.levels import folded
-from minrisk.evaluation.sample_plan import SamplePlan, plan_by_decisions, plan_by_scores
-from minrisk.evaluation.sample_sheet import (
+from minrisk.evaluation.few_labels.sample_plan import SamplePlan, plan_by_decisions, plan_by_scores
+from minrisk.evaluation.few_labels.sample_sheet import (
     SAMPLE_MARK,
     STRATUM,
     WEIGHT,
     sample_columns,
     stratum_names,
 )
-from minrisk.evaluation.score_columns import within_unit_range
+from minrisk.evaluation.inputs.score_columns import within_unit_range
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.user_frames import ROW, NonFrame, ReadingOptions, in_library_of, name_given
 

@@ -14,7 +14,7 @@ import pytest
 import minrisk
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import as_labels
-from minrisk.evaluation.segments import segments_of
+from minrisk.evaluation.inputs.segments import segments_of
 from minrisk.models.fitting.fit import InMemory, Options, fit
 from minrisk.models.fitting.rare_values import Tally
 from minrisk.models.plans import Recipe

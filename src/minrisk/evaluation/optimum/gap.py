@@ -20,7 +20,8 @@ from minrisk.data.reading.targets import read_decisions, read_numbers
 from minrisk.data.tables.labels import python_scalar
 from minrisk.decisions.costs import UNDECIDED, Costs, actions_of, as_costs
 from minrisk.decisions.decide import as_posterior, decide
-from minrisk.evaluation.estimate import LikeNumber
+from minrisk.evaluation.intervals.estimate import LikeNumber
+from minrisk.evaluation.metrics.outcomes import Choices
 from minrisk.evaluation.optimum.problem import (
     Problem,
     check_count,
@@ -29,7 +30,6 @@ from minrisk.evaluation.optimum.problem import (
     training_rows,
 )
 from minrisk.evaluation.optimum.risk import Optimum, cost_matrix
-from minrisk.evaluation.outcomes import Choices
 
 # An excess under this share of the largest risk is rounding, and the action counts as a best one.
 _ROUNDING = 1e-12

@@ -24,7 +24,9 @@ from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import Label, label_array, python_scalar, shares_of, sorted_classes
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import decide
-from minrisk.evaluation.estimate import check_share
+from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.intervals.estimate import check_share
+from minrisk.evaluation.metrics.ranking import Curve
 from minrisk.evaluation.optimum.distributions import (
     SUM_TOLERANCE,
     Distribution,
@@ -41,8 +43,6 @@ from minrisk.evaluation.optimum.risk import (
     monte_carlo_risk,
     optimal_curve,
 )
-from minrisk.evaluation.ranking import Curve
-from minrisk.evaluation.truth import find_positive
 
 Densities: TypeAlias = dict[Label, object]
 _TomlTable: TypeAlias = dict[str, Any]

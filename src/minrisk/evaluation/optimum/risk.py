@@ -17,9 +17,9 @@ from scipy import special, stats
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs
-from minrisk.evaluation.estimate import LikeNumber
+from minrisk.evaluation.intervals.estimate import LikeNumber
+from minrisk.evaluation.metrics.ranking import Curve, Ranking, run_starts
 from minrisk.evaluation.optimum.distributions import Dimension, Mixture, Normal
-from minrisk.evaluation.ranking import Curve, Ranking, run_starts
 
 # The size of a grid is bounded, so that an integral takes seconds.
 _MOST_POINTS = 5_000_000

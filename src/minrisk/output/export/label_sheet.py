@@ -10,7 +10,7 @@ from minrisk.base.files.file_kinds import Kind, column_names
 from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.cells import open_cells
 from minrisk.data.reading.dialect import Dialect
-from minrisk.evaluation.sample_sheet import LABEL_COLUMN, STRATUM, WEIGHT
+from minrisk.evaluation.few_labels.sample_sheet import LABEL_COLUMN, STRATUM, WEIGHT
 from minrisk.output.export.table_file import write_file
 
 

@@ -24,7 +24,7 @@ from minrisk.decisions.costs import (
 from minrisk.decisions.rule import Cutoff
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import FocusFigures
-from minrisk.evaluation.score_columns import as_columns
+from minrisk.evaluation.inputs.score_columns import as_columns
 from minrisk.output.report.text_tables import amount_text, class_words
 from minrisk.predictor.predictor import Predictor
 

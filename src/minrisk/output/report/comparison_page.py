@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 
 from minrisk.base import formatting
 from minrisk.base.user_text import printable
-from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.comparing.verdict import FIGURE_NAMES, Changes, ModelComparison, Standing
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.ranking import with_none_flagged
-from minrisk.evaluation.verdict import FIGURE_NAMES, Changes, ModelComparison, Standing
+from minrisk.evaluation.intervals.estimate import Estimate
+from minrisk.evaluation.metrics.ranking import with_none_flagged
 from minrisk.output.report import plots
 from minrisk.output.report.details_text import further_figures
 from minrisk.output.report.lettering import told_apart

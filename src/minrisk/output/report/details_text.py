@@ -3,9 +3,9 @@
 import numpy as np
 
 from minrisk.base import formatting
-from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.net_benefit import DecisionCurve
+from minrisk.evaluation.intervals.estimate import Estimate
+from minrisk.evaluation.metrics.net_benefit import DecisionCurve
 from minrisk.output.report.text_tables import Section, bounds
 
 # Each figure's name, and what it means, by its key in `Details.estimates`.

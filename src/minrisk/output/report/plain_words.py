@@ -3,8 +3,8 @@
 from itertools import compress
 
 from minrisk.base import formatting
-from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.figures import Figures
+from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.output.report.text_tables import (
     class_words,
     commonest_errors,

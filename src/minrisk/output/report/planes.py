@@ -17,7 +17,7 @@ from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Columns, Table
 from minrisk.decisions.costs import UNDECIDED, row_amounts
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.outcomes import Choices
+from minrisk.evaluation.metrics.outcomes import Choices
 from minrisk.models.model import Model
 from minrisk.models.terms import QuadraticTerm
 from minrisk.models.transforms.bins import blurred_points

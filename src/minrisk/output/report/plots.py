@@ -17,10 +17,10 @@ from rich.cells import cell_len
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.user_text import printable
-from minrisk.evaluation.calibration import CalibrationCurve
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.gains import savings_curve
-from minrisk.evaluation.ranking import with_none_flagged
+from minrisk.evaluation.metrics.calibration import CalibrationCurve
+from minrisk.evaluation.metrics.gains import savings_curve
+from minrisk.evaluation.metrics.ranking import with_none_flagged
 from minrisk.evaluation.thresholds import f_scores, mean_costs
 from minrisk.output.report.lettering import shortened, told_apart, use_installed_fonts, wrapped
 from minrisk.output.report.sweep import (

@@ -10,10 +10,10 @@ import numpy as np
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Array, Flags, Floats, ratio
-from minrisk.evaluation.confusion import ClassCounts
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.gains import SavingsCurve
-from minrisk.evaluation.ranking import Curve, run_starts, with_none_flagged
+from minrisk.evaluation.metrics.confusion import ClassCounts
+from minrisk.evaluation.metrics.gains import SavingsCurve
+from minrisk.evaluation.metrics.ranking import Curve, run_starts, with_none_flagged
 from minrisk.evaluation.thresholds import flagging_costs, mean_costs
 from minrisk.output.report.text_tables import money_bounds
 

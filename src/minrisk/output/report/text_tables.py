@@ -9,7 +9,7 @@ from minrisk.base import formatting
 from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import UNDECIDED, Amount
-from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.few_labels.sample_figures import SampleFigures
 from minrisk.evaluation.figures import (
     Estimates,
     Figures,
@@ -18,7 +18,7 @@ from minrisk.evaluation.figures import (
     RaterFigures,
     SegmentFigures,
 )
-from minrisk.evaluation.sample_figures import SampleFigures
+from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.evaluation.segment_differences import Difference
 from minrisk.output.report.table_layout import fits, table_lines
 

@@ -15,7 +15,7 @@ from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.relations import times_in
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.table import Strings, holds_dates
-from minrisk.evaluation.ranking import area_under_curve
+from minrisk.evaluation.metrics.ranking import area_under_curve
 from minrisk.models.cross_validation import cross_validated_posterior, out_of_fold_posterior
 from minrisk.models.fitting.fit import InMemory
 from minrisk.models.fitting.make_plan import make_plan

@@ -23,9 +23,9 @@ from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import Costs, Prices, row_amounts
 from minrisk.decisions.decide import RiskTable, shift_priors
 from minrisk.decisions.rule import apply_rule
-from minrisk.evaluation.estimate import Estimate, Intervals, with_known_bounds
 from minrisk.evaluation.evaluate_rows import evaluate
-from minrisk.evaluation.sample_sheet import WEIGHT, Strata
+from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
+from minrisk.evaluation.intervals.estimate import Estimate, Intervals, with_known_bounds
 from minrisk.predictor.contributions import default_class
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (

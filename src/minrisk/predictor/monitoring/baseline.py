@@ -27,8 +27,8 @@ from minrisk.models.transforms.bins import (
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 
 if TYPE_CHECKING:
-    from minrisk.evaluation.estimate import Estimate
     from minrisk.evaluation.evaluation import Evaluation
+    from minrisk.evaluation.intervals.estimate import Estimate
 
 # A histogram has this many quantile bins, which are counted on at most this many rows.
 _HISTOGRAM_BINS = 100

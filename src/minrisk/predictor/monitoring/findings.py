@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.rule import PromisedFigure
-from minrisk.evaluation.estimate import Estimate
+from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.predictor.monitoring.drift import Change
 
 Figures: TypeAlias = Mapping[str, Estimate]

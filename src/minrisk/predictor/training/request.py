@@ -11,8 +11,8 @@ from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import GivenCosts, at_most_one
-from minrisk.evaluation.confusion import check_beta
-from minrisk.evaluation.estimate import Intervals, check_share
+from minrisk.evaluation.intervals.estimate import Intervals, check_share
+from minrisk.evaluation.metrics.confusion import check_beta
 from minrisk.evaluation.thresholds import PRECISION_UNDER_PRIORS
 from minrisk.models.external.external_model import Prototype
 from minrisk.models.meaning.encoder_files import Meaning, is_asked_for

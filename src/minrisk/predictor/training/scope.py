@@ -16,7 +16,7 @@ from minrisk.data.reading.values.dates import as_dates
 from minrisk.data.tables.levels import FEW_VALUES, MIN_ROWS_PER_VALUE, label_of
 from minrisk.decisions.rule import Proviso
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.ranking import run_starts
+from minrisk.evaluation.metrics.ranking import run_starts
 from minrisk.models.transforms.bins import LEAST_DAYS, coarse_step
 from minrisk.predictor.design.column_names import entities_named
 from minrisk.predictor.design.design import Backtest, Design, TimeOrder

@@ -19,8 +19,8 @@ from minrisk.decisions.decide import given_amounts
 from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.priors import prior_factors
-from minrisk.evaluation.sample_sheet import WEIGHT, Strata
+from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
+from minrisk.evaluation.intervals.priors import prior_factors
 from minrisk.evaluation.thresholds import Objective, choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE

@@ -27,9 +27,9 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import given_priors
 from minrisk.decisions.rule import Rule
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.sample_file import refuse_other_weights, weighted_sample
-from minrisk.evaluation.sample_sheet import WEIGHT, is_sample
-from minrisk.evaluation.truth import find_positive
+from minrisk.evaluation.few_labels.sample_file import refuse_other_weights, weighted_sample
+from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, is_sample
+from minrisk.evaluation.inputs.truth import find_positive
 from minrisk.explaining.observed import observe
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.default.hyperparameters import SAMPLING

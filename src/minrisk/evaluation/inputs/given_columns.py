@@ -7,7 +7,7 @@ import numpy as np
 from minrisk.base.errors import MinriskError, quote, suggest
 from minrisk.base.notices import warn
 from minrisk.data.tables.frames import is_from
-from minrisk.evaluation.sample_sheet import (
+from minrisk.evaluation.few_labels.sample_sheet import (
     SAMPLE_MARK,
     check_label_column,
     column_of,

@@ -16,9 +16,9 @@ from minrisk.base.messages import Sentence, refusal
 from minrisk.base.notices import Notice
 from minrisk.data.tables.labels import Label, Labels, sorted_classes
 from minrisk.data.tables.levels import label_of, spelling_matcher
-from minrisk.evaluation.estimate import Intervals
-from minrisk.evaluation.ranking import Ranking
-from minrisk.evaluation.sampling import sampling_design
+from minrisk.evaluation.intervals.estimate import Intervals
+from minrisk.evaluation.intervals.sampling import sampling_design
+from minrisk.evaluation.metrics.ranking import Ranking
 
 # The start or the end that columns' names share has at most this many characters.
 _LONGEST_AFFIX = 40

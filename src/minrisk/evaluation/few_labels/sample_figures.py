@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from minrisk.base import formatting
-from minrisk.evaluation.estimate import Estimate
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.stratified import StratifiedRows
+from minrisk.evaluation.few_labels.stratified import StratifiedRows
+from minrisk.evaluation.intervals.estimate import Estimate
 
 # A forecast of the labels that are needed is good to about this many significant digits.
 _FORECAST_DIGITS = 2

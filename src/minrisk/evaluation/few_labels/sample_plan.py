@@ -11,8 +11,8 @@ import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers
 from minrisk.base.messages import refusal
-from minrisk.evaluation.sample_sheet import Cut
-from minrisk.evaluation.score_columns import within_unit_range
+from minrisk.evaluation.few_labels.sample_sheet import Cut
+from minrisk.evaluation.inputs.score_columns import within_unit_range
 
 # So large a share of the labels is set aside for the rarer side of the threshold, where that has
 # so large a share of the rows. It makes the precision's interval a third as wide as at random.

@@ -15,8 +15,7 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio, tally
 from minrisk.data.tables.labels import Labels
-from minrisk.evaluation.confusion import Statistic, statistic_influence
-from minrisk.evaluation.estimate import (
+from minrisk.evaluation.intervals.estimate import (
     Bounds,
     Estimate,
     Intervals,
@@ -25,7 +24,8 @@ from minrisk.evaluation.estimate import (
     undefined,
     value_range,
 )
-from minrisk.evaluation.outcomes import Outcomes, cost_extremes
+from minrisk.evaluation.metrics.confusion import Statistic, statistic_influence
+from minrisk.evaluation.metrics.outcomes import Outcomes, cost_extremes
 
 # A design effect that rests on few groups is drawn towards that of the labels, which weighs as much
 # as this many groups. benchmarks/intervals.py measures the result.

@@ -21,23 +21,23 @@ from minrisk.data.tables.labels import Label, Labels, as_labels, as_weights, pyt
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
-from minrisk.evaluation.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
-from minrisk.evaluation.sample_sheet import (
+from minrisk.evaluation.few_labels.sample_sheet import (
     Strata,
     as_meant,
     labels_with_rows,
     read_strata,
     sample_cells,
 )
-from minrisk.evaluation.sampling import SamplingDesign, sampling_design
-from minrisk.evaluation.score_columns import (
+from minrisk.evaluation.few_labels.stratified import StratifiedRows, are_ranges, with_other_labels
+from minrisk.evaluation.inputs.score_columns import (
     check_columns,
     check_reversible,
     column_names_of,
     sorted_by_class,
 )
-from minrisk.evaluation.segments import segments_of
-from minrisk.evaluation.stratified import StratifiedRows, are_ranges, with_other_labels
+from minrisk.evaluation.inputs.segments import segments_of
+from minrisk.evaluation.intervals.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
+from minrisk.evaluation.intervals.sampling import SamplingDesign, sampling_design
 
 # A list, an array, or a series or frame of any library, with an item for each row.
 PerRow: TypeAlias = ArrayLike | Sequence[object]

@@ -17,8 +17,8 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio, tally
 from minrisk.data.tables.labels import Labels
-from minrisk.evaluation.confusion import Statistic, matrix_figure
-from minrisk.evaluation.estimate import (
+from minrisk.evaluation.few_labels.sample_sheet import Strata
+from minrisk.evaluation.intervals.estimate import (
     Bounds,
     Estimate,
     Intervals,
@@ -26,8 +26,7 @@ from minrisk.evaluation.estimate import (
     n_resamples,
     undefined,
 )
-from minrisk.evaluation.sample_sheet import Strata
-from minrisk.evaluation.sampling import (
+from minrisk.evaluation.intervals.sampling import (
     AucTest,
     RowCells,
     RowFlags,
@@ -35,6 +34,7 @@ from minrisk.evaluation.sampling import (
     SamplingDesign,
     TestName,
 )
+from minrisk.evaluation.metrics.confusion import Statistic, matrix_figure
 
 # Each end of an interval adds so many rows to the stratum in which one row moves the figure most,
 # and so many to each other stratum. benchmarks/few_labels.py measures the result.

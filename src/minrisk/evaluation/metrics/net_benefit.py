@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.base.arrays import Flags, Floats
-from minrisk.evaluation.estimate import Estimate
-from minrisk.evaluation.ranking import ScoredRows
-from minrisk.evaluation.sampling import SamplingDesign
+from minrisk.evaluation.intervals.estimate import Estimate
+from minrisk.evaluation.intervals.sampling import SamplingDesign
+from minrisk.evaluation.metrics.ranking import ScoredRows
 
 # The thresholds of a decision curve. They are closer at the low end, where screening works.
 _THRESHOLDS = np.concatenate(

@@ -11,19 +11,24 @@ from minrisk.base.errors import MinriskError
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import Decision
-from minrisk.evaluation.estimate import (
+from minrisk.evaluation.few_labels.sample_sheet import Strata
+from minrisk.evaluation.inputs.given_columns import given_columns
+from minrisk.evaluation.inputs.truth import PerRow, Truth, find_positive, read_truth, sample_weights
+from minrisk.evaluation.intervals.estimate import (
     Estimate,
     IntervalMethod,
     Intervals,
     Moments,
     with_known_bounds,
 )
-from minrisk.evaluation.given_columns import given_columns
-from minrisk.evaluation.outcomes import Choices, with_predicted_classes
-from minrisk.evaluation.ranking import ScoredRows
-from minrisk.evaluation.sample_sheet import Strata
-from minrisk.evaluation.sampling import LEAST_DIFFERENCE, LEAST_VARIANCE, SamplingDesign, TestName
-from minrisk.evaluation.truth import PerRow, Truth, find_positive, read_truth, sample_weights
+from minrisk.evaluation.intervals.sampling import (
+    LEAST_DIFFERENCE,
+    LEAST_VARIANCE,
+    SamplingDesign,
+    TestName,
+)
+from minrisk.evaluation.metrics.outcomes import Choices, with_predicted_classes
+from minrisk.evaluation.metrics.ranking import ScoredRows
 
 # The interval allows for one more row of the rarer class whose two placements differ by this much.
 # The value was chosen with benchmarks/intervals.py.

@@ -11,8 +11,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio, tally
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.tables.labels import Label, Labels, shares_of
-from minrisk.evaluation.confusion import Statistic
-from minrisk.evaluation.estimate import (
+from minrisk.evaluation.intervals.estimate import (
     Bounds,
     Estimate,
     Intervals,
@@ -21,7 +20,7 @@ from minrisk.evaluation.estimate import (
     value_range,
     with_known_bounds,
 )
-from minrisk.evaluation.sampling import (
+from minrisk.evaluation.intervals.sampling import (
     AucTest,
     RowCells,
     RowFlags,
@@ -29,6 +28,7 @@ from minrisk.evaluation.sampling import (
     SamplingDesign,
     TestName,
 )
+from minrisk.evaluation.metrics.confusion import Statistic
 
 # Each class's share, by class or in the order of the classes.
 Priors: TypeAlias = Mapping[Label, float] | Sequence[float] | Array

@@ -17,12 +17,12 @@ from minrisk.base import formatting
 from minrisk.base.arrays import Flags, Floats, ratio
 from minrisk.base.errors import MinriskError
 from minrisk.data.tables.table import Strings
-from minrisk.evaluation.confusion import int_if_whole
-from minrisk.evaluation.estimate import Estimate, Intervals
+from minrisk.evaluation.comparing.paired_tests import compare_aucs
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.outcomes import cost_extremes
-from minrisk.evaluation.paired_tests import compare_aucs
-from minrisk.evaluation.sampling import SamplingDesign
+from minrisk.evaluation.intervals.estimate import Estimate, Intervals
+from minrisk.evaluation.intervals.sampling import SamplingDesign
+from minrisk.evaluation.metrics.confusion import int_if_whole
+from minrisk.evaluation.metrics.outcomes import cost_extremes
 
 if TYPE_CHECKING:
     import polars as pl

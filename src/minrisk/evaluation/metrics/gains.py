@@ -7,12 +7,12 @@ import numpy as np
 from minrisk.base.arrays import Floats, Integers, tally
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.decide import RiskTable
-from minrisk.evaluation.confusion import int_if_whole
-from minrisk.evaluation.estimate import Estimate, with_known_bounds
 from minrisk.evaluation.evaluation import Evaluation
-from minrisk.evaluation.outcomes import saving_extremes
-from minrisk.evaluation.ranking import Curve, with_none_flagged
-from minrisk.evaluation.score_columns import as_columns
+from minrisk.evaluation.inputs.score_columns import as_columns
+from minrisk.evaluation.intervals.estimate import Estimate, with_known_bounds
+from minrisk.evaluation.metrics.confusion import int_if_whole
+from minrisk.evaluation.metrics.outcomes import saving_extremes
+from minrisk.evaluation.metrics.ranking import Curve, with_none_flagged
 
 # The curve of the money saved has about this many steps, each of 2% of the rows.
 _STEPS = 50

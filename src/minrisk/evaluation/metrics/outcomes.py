@@ -12,7 +12,7 @@ from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.labels import Label, Labels, as_labels, sorted_classes
 from minrisk.data.tables.levels import folded
 from minrisk.decisions.costs import UNDECIDED, Costs, Prices
-from minrisk.evaluation.confusion import ClassCounts
+from minrisk.evaluation.metrics.confusion import ClassCounts
 
 
 @dataclass(frozen=True, eq=False)

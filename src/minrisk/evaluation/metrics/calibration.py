@@ -11,15 +11,15 @@ from functools import cached_property
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, logistic, ratio
-from minrisk.evaluation.estimate import (
+from minrisk.evaluation.few_labels.stratified import StratifiedRows
+from minrisk.evaluation.intervals.estimate import (
     LEAST_PROBABILITY,
     Bounds,
     Estimate,
     WeightedFigure,
     undefined,
 )
-from minrisk.evaluation.ranking import ScoredRows
-from minrisk.evaluation.stratified import StratifiedRows
+from minrisk.evaluation.metrics.ranking import ScoredRows
 
 # Newton's method has converged when no coefficient moves by more than this.
 _TOLERANCE = 1e-10

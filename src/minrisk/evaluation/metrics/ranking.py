@@ -15,8 +15,8 @@ import numpy as np
 from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import map_in_order
-from minrisk.evaluation.estimate import Bounds, Estimate, Intervals, WeightedFigure
-from minrisk.evaluation.sampling import LEAST_VARIANCE, SamplingDesign, variance_of_mean
+from minrisk.evaluation.intervals.estimate import Bounds, Estimate, Intervals, WeightedFigure
+from minrisk.evaluation.intervals.sampling import LEAST_VARIANCE, SamplingDesign, variance_of_mean
 
 # The AUC searches for this many positives' scores at a time, which fit in the processor's cache.
 _CHUNK_SCORES = 30_000

@@ -12,7 +12,7 @@ from minrisk.data.reading.cells import Cells, Part
 from minrisk.data.reading.dialect import NumberColumns
 from minrisk.data.reading.targets import label_values, plain_floats
 from minrisk.data.reading.values.reader import ValueReader
-from minrisk.evaluation.sample_sheet import (
+from minrisk.evaluation.few_labels.sample_sheet import (
     STRATUM,
     WEIGHT,
     Strata,

@@ -15,7 +15,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers, ratio
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.tables.labels import Label
-from minrisk.evaluation.estimate import (
+from minrisk.evaluation.intervals.estimate import (
     Bounds,
     Estimate,
     Intervals,

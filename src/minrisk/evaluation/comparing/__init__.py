@@ -1,0 +1,1 @@
+"""Two or more classifiers on the same rows: paired tests, and the verdict."""

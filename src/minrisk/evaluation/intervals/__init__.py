@@ -1,0 +1,1 @@
+"""Confidence intervals, and the ways of sampling rows that they allow for."""

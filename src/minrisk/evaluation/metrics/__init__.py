@@ -1,0 +1,1 @@
+"""The formulas of the figures, from decisions, from a ranking and from probabilities."""
