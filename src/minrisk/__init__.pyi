@@ -43,13 +43,13 @@ from .mail.mail_filter import MailFilter as MailFilter
 from .mail.mail_filter import Verdict as Verdict
 from .mail.upkeep import MailStats as MailStats
 from .predictor.compare_models import compare_models as compare_models
-from .predictor.doubts import doubtful_labels as doubtful_labels
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.history import History as History
+from .predictor.labelling.doubts import doubtful_labels as doubtful_labels
+from .predictor.labelling.rows_to_label import sample_to_label as sample_to_label
 from .predictor.monitoring.findings import Monitoring as Monitoring
 from .predictor.predictor import Predictor as Predictor
-from .predictor.rows_to_label import sample_to_label as sample_to_label
 from .predictor.training.train import train as train
 
 __version__: str

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from minrisk.data.reading.dataset import ColumnProfile
     from minrisk.data.reading.dialect import Dialect
     from minrisk.output.report.text_tables import Section
-    from minrisk.predictor.inspect import FileDescription, ModelDescription
+    from minrisk.predictor.inspecting.inspect import FileDescription, ModelDescription
 
 # A table in the terminal has at most so many rows.
 _MOST_SHOWN = 100
@@ -52,7 +52,7 @@ def inspect(
       minrisk inspect loans.csv
       minrisk inspect loans.minrisk --report effects.html
     """
-    from minrisk.predictor.inspect import describe_file
+    from minrisk.predictor.inspecting.inspect import describe_file
     from minrisk.predictor.storage.model_file import is_model_file
 
     if path.suffix == ".minrisk" or is_model_file(path):
@@ -71,7 +71,7 @@ def inspect(
 
 def _inspect_model(path: Path, report: Path | None, *, force: bool, as_json: bool) -> None:
     """Print what the model file holds, and write its page to `report` if there is one."""
-    from minrisk.predictor.inspect import describe_model
+    from minrisk.predictor.inspecting.inspect import describe_model
     from minrisk.predictor.predictor import Predictor
 
     check_report(report, path, force=force)

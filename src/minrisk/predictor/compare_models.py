@@ -44,7 +44,7 @@ from minrisk.predictor.monitoring.fingerprint import (
     rules_out_training_rows,
     trained_stretch,
 )
-from minrisk.predictor.predict import Scoring
+from minrisk.predictor.predicting.scoring import Scoring
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
 

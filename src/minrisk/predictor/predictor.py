@@ -45,7 +45,7 @@ from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.drift import Reference, references_of
 from minrisk.predictor.monitoring.fingerprint import TrainingRowFinder
 from minrisk.predictor.monitoring.ledger import Ledger
-from minrisk.predictor.new_rows import NewRows
+from minrisk.predictor.predicting.new_rows import NewRows
 from minrisk.predictor.user_frames import (
     ROW,
     in_library_of,
@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     from minrisk.explaining.calculation import Calculation
     from minrisk.explaining.effects import Effects
     from minrisk.predictor.monitoring.findings import Monitoring
-    from minrisk.predictor.records import PlainRecords
+    from minrisk.predictor.predicting.records import PlainRecords
     from minrisk.predictor.training.result import TrainingResult
     from minrisk.predictor.training.scope import Period
     from minrisk.predictor.user_frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
@@ -153,7 +153,7 @@ class Predictor:
 
     def describe(self) -> dict[str, Any]:
         """Return the target, columns, classes and rule, as `minrisk inspect --json` prints them."""
-        from minrisk.predictor.inspect import describe_model
+        from minrisk.predictor.inspecting.inspect import describe_model
 
         return describe_model(self).to_dict()
 
@@ -212,7 +212,7 @@ class Predictor:
         >>> calls["x"].to_list(), calls["reason_1"][0]
         ([6, 5, 4], 'x = 6 (high): 43 times the odds of b')
         """
-        from minrisk.predictor.predict import PredictOptions, predictions
+        from minrisk.predictor.predicting.predict import PredictOptions, predictions
 
         options = PredictOptions(
             keep=names_given(keep),
@@ -252,7 +252,7 @@ class Predictor:
         >>> train(rows, "y", model="naive").predict_proba({"x": [3.5]}).round(2).tolist()
         [[0.5, 0.5]]
         """
-        from minrisk.predictor.predict import PredictOptions, predictions
+        from minrisk.predictor.predicting.predict import PredictOptions, predictions
 
         options = PredictOptions(priors=priors, accept_units=accept_units)
         with listening() as listener:
@@ -286,7 +286,7 @@ class Predictor:
         >>> [batch.shape for batch in train(rows, "y", model="naive").predict_batches(rows)]
         [(6, 3)]
         """
-        from minrisk.predictor.predict import PredictOptions, predictions
+        from minrisk.predictor.predicting.predict import PredictOptions, predictions
 
         options = PredictOptions(
             keep=names_given(keep),
@@ -353,7 +353,7 @@ class Predictor:
         >>> found.columns, round(found["x"][0], 2)
         (['x', 'base'], 3.75)
         """
-        from minrisk.predictor.contributions import contributions
+        from minrisk.predictor.inspecting.contributions import contributions
 
         with listening() as listener:
             batches = contributions(self, data, Dialect.of(reading), listener.notify, of, against)
@@ -381,7 +381,7 @@ class Predictor:
         >>> [step.kind for step in work.steps], work.choice
         (['prior', 'normal'], 'b')
         """
-        from minrisk.predictor.show_work import calculation_of
+        from minrisk.predictor.inspecting.show_work import calculation_of
 
         with listening() as listener:
             rows = self._new_rows(row, join, as_of, reading, listener, keep=names_given(keep))
@@ -404,7 +404,7 @@ class Predictor:
         'Log-odds of b'
         """
         from minrisk.output.report.model_plots import draw_waterfall
-        from minrisk.predictor.contributions import contributions, default_class
+        from minrisk.predictor.inspecting.contributions import contributions, default_class
 
         with listening() as listener:
             found = joined(list(contributions(self, row, Dialect(), listener.notify, of, against)))
@@ -427,7 +427,7 @@ class Predictor:
         >>> list(effects.importance), effects.columns["x"].log_odds.shape
         (['x'], (6, 2))
         """
-        from minrisk.predictor.inspect import effects_of
+        from minrisk.predictor.inspecting.inspect import effects_of
 
         return effects_of(self)
 
@@ -578,7 +578,7 @@ class Predictor:
         With a `path`, it is also written there. It replaces only an empty file or another report,
         unless `force` is true.
         """
-        from minrisk.predictor.inspect import model_report
+        from minrisk.predictor.inspecting.inspect import model_report
 
         if self.training is None:
             return model_report(self, path, force=force)
@@ -631,7 +631,7 @@ class Predictor:
     @cached_property
     def plain_records(self) -> PlainRecords:
         """The shortcut for a few records that need no reading. :meta private:"""
-        from minrisk.predictor.records import PlainRecords
+        from minrisk.predictor.predicting.records import PlainRecords
 
         return PlainRecords(self)
 

@@ -30,7 +30,7 @@ from minrisk.predictor.monitoring.ledger import (
     refuse_shared_rows,
 )
 from minrisk.predictor.monitoring.other_units import UnitCheck, other_units, refuse_other_units
-from minrisk.predictor.predict import open_rows
+from minrisk.predictor.predicting.scoring import open_rows
 from minrisk.predictor.predictor import Predictor
 
 

@@ -37,7 +37,7 @@ from minrisk.output.report.plots import (
     new_axes,
     short,
 )
-from minrisk.predictor.inspect import ModelDescription
+from minrisk.predictor.inspecting.inspect import ModelDescription
 
 # A plot stays readable with at most so many bars, classes, steps of a waterfall, or words a class.
 MOST_BARS = 15

@@ -12,7 +12,7 @@ from minrisk.models.scorecard.card import CardDescription
 from minrisk.output.report.advice import advice_for
 from minrisk.output.report.plain_words import plain_summary
 from minrisk.output.report.text_tables import Section, amount_text
-from minrisk.predictor.inspect import (
+from minrisk.predictor.inspecting.inspect import (
     CostTable,
     FileDescription,
     ModelDescription,

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from minrisk.base.notices import Notice
 from minrisk.predictor.listener import Listener, reporting_to
-from minrisk.predictor.predict import PredictOptions
+from minrisk.predictor.predicting.predict import PredictOptions
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Record
 

@@ -37,7 +37,7 @@ from minrisk.output.server.answers import PlainQueue, answer
 from minrisk.output.server.case_answer import answer_case
 from minrisk.output.server.case_form import form_columns
 from minrisk.output.server.openapi import openapi_of
-from minrisk.predictor.predict import PredictOptions
+from minrisk.predictor.predicting.predict import PredictOptions
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Record
 

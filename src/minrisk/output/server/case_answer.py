@@ -12,8 +12,8 @@ from minrisk.models.model import Model
 from minrisk.models.scorecard.card import describe_card
 from minrisk.output.report.text_tables import class_words
 from minrisk.output.server.case_form import Mark, form_columns
-from minrisk.predictor.case import Case, CaseDecision, Reading, decide_case
-from minrisk.predictor.contributions import default_class
+from minrisk.predictor.inspecting.contributions import default_class
+from minrisk.predictor.predicting.case import Case, CaseDecision, Reading, decide_case
 from minrisk.predictor.predictor import Predictor
 
 # The page lists at most so many classes or choices, and so many reasons.

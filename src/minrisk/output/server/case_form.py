@@ -14,7 +14,7 @@ from minrisk.base import formatting
 from minrisk.data.reading.values.column_format import CLOCK, ColumnFormat
 from minrisk.data.tables.levels import BOOLEANS, folded
 from minrisk.data.tables.table import Strings, day_text
-from minrisk.predictor.case import Reading
+from minrisk.predictor.predicting.case import Reading
 from minrisk.predictor.predictor import Predictor, ValueType
 
 # Up to so many levels are a menu. More are suggested while one types, up to the second number.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from minrisk import __version__
-from minrisk.predictor.predict import MOST_REASONS
+from minrisk.predictor.predicting.predict import MOST_REASONS
 from minrisk.predictor.predictor import Predictor
 
 _MOST_LEVELS = 200  # A column lists this many of its levels as examples.

@@ -26,7 +26,7 @@ from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
 from minrisk.evaluation.intervals.estimate import Estimate, Intervals, with_known_bounds
-from minrisk.predictor.contributions import default_class
+from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (
     CALIBRATED,
@@ -49,7 +49,7 @@ from minrisk.predictor.monitoring.findings import (
 )
 from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
 from minrisk.predictor.monitoring.text_drift import TextComparison, text_references
-from minrisk.predictor.predict import open_rows
+from minrisk.predictor.predicting.scoring import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.scope import periods_of
 

@@ -1,1 +1,4 @@
-"""The fit path: plan, summarise, merge; and testing on unseen rows."""
+"""Train: read the labelled rows, fit and test a model, and set its decision rule.
+
+`train.py` takes the arguments, and `workflow.py` has the steps in their order.
+"""

@@ -26,7 +26,7 @@ from minrisk.predictor.design.design import Design, SameRegion
 from minrisk.predictor.design.exact_copies import ValueCounts, share_with_twins
 from minrisk.predictor.design.time_drift import time_columns
 from minrisk.predictor.listener import Listener
-from minrisk.predictor.predict import open_rows
+from minrisk.predictor.predicting.scoring import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.labelled_rows import TrainingRows
 from minrisk.predictor.training.scope import GivenTest

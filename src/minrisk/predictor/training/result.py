@@ -147,7 +147,7 @@ class TrainingResult:
         from minrisk.output.report.model_plots import model_pictures
         from minrisk.output.report.page import render_report
         from minrisk.output.report.planes import planes_of
-        from minrisk.predictor.inspect import effects_of
+        from minrisk.predictor.inspecting.inspect import effects_of
 
         effects = effects_of(predictor, _DRAWN_COLUMNS + 2, with_pairs=False)
         planes = planes_of(predictor, *self.some_rows)

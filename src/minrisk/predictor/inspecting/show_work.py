@@ -15,9 +15,10 @@ from minrisk.explaining.odds_steps import card_steps, prior_shift, shapley_steps
 from minrisk.explaining.read_row import ReadRow
 from minrisk.models.model import Model
 from minrisk.models.scorecard.card import card_of
-from minrisk.predictor.contributions import default_class
-from minrisk.predictor.new_rows import NewRows
-from minrisk.predictor.predict import Scoring, check_counts, checked_priors, open_rows
+from minrisk.predictor.inspecting.contributions import default_class
+from minrisk.predictor.predicting.new_rows import NewRows
+from minrisk.predictor.predicting.predict import check_counts
+from minrisk.predictor.predicting.scoring import Scoring, checked_priors, open_rows
 from minrisk.predictor.predictor import Predictor
 
 

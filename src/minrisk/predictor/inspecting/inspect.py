@@ -26,7 +26,7 @@ from minrisk.models.textbook.naive import FAMILIES
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import tree_edges
 from minrisk.models.transforms.coding import NumberPair
-from minrisk.predictor.contributions import default_class
+from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predictor import Predictor
 
 # A model's page draws the effects of so many columns, and lists the others.

@@ -38,7 +38,7 @@ from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.find_design import Declared, with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.listener import Listener, listening
-from minrisk.predictor.predict import PredictOptions, written_labels
+from minrisk.predictor.predicting.predict import PredictOptions, written_labels
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.user_frames import ROW, in_library_of, name_given, names_given

@@ -21,7 +21,7 @@ from minrisk.explaining.shapley import (
     rest_contrast,
 )
 from minrisk.models.unseen import Unseen
-from minrisk.predictor.predict import open_rows
+from minrisk.predictor.predicting.scoring import open_rows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import ROW
 

@@ -19,7 +19,7 @@ from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.decisions.rule import apply_rule
 from minrisk.predictor.monitoring.drift import FEWEST_BLANK
 from minrisk.predictor.monitoring.other_units import FEWEST_VALUES
-from minrisk.predictor.predict import written_labels
+from minrisk.predictor.predicting.predict import written_labels
 from minrisk.predictor.predictor import Predictor, ValueType
 from minrisk.predictor.user_frames import Record
 

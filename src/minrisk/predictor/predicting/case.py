@@ -31,7 +31,7 @@ from minrisk.explaining.reasons import reason_columns, reason_order
 from minrisk.explaining.shapley import ShapleyValues, pair_contrast
 from minrisk.explaining.typical import Player
 from minrisk.models.scorecard.card import card_of
-from minrisk.predictor.predict import Scoring, open_rows
+from minrisk.predictor.predicting.scoring import Scoring, open_rows
 from minrisk.predictor.predictor import Predictor
 
 Fault: TypeAlias = Literal["unreadable", "unclear mark", "required", "impossible", "other units"]

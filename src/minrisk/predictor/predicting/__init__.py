@@ -1,0 +1,1 @@
+"""Predict: open new rows, check and score them, and decide each one."""
