@@ -20,15 +20,17 @@ from minrisk.models.fitting.fit import InMemory, Options, Rows, fit, fit_to_desc
 from minrisk.models.fitting.holdout import ModelLearner, TableSplit, Tested, TestSplit, fit_and_test
 from minrisk.models.fitting.splits import Holdout
 from minrisk.models.model import FittedModel
+from minrisk.predictor.training.labelled_rows import TrainingRows
+from minrisk.predictor.training.request import Request
 
-# An external model keeps so many real values of each column, to measure its reasons against.
+# An external model keeps this many real values of each column, to measure its reasons against.
 _SAMPLED_VALUES = 500
-# They are the quantiles of at most so many random rows, which bounds the time to sort them.
+# They are the quantiles of at most this many random rows, which bounds the time to sort them.
 _SORTED_ROWS = 5000
 
 
 class Fitter(Protocol):
-    """Makes the model that `train` hands on."""
+    """Fits the model that `train` returns."""
 
     def fit(self, rows: Rows, options: Options) -> FittedModel:
         """Return the model of all the rows."""
@@ -37,6 +39,15 @@ class Fitter(Protocol):
         self, split: TestSplit, options: Options, on_fit: Callable[[], None]
     ) -> Tested[FittedModel]:
         """Return the split's final model, and its test. `on_fit` is called after each fit."""
+
+
+def fitter_for(request: Request, data: object, rows: TrainingRows) -> Fitter:
+    """Return the fitter of the model that the request asks for."""
+    if request.prototype is None:
+        return NativeFitter()
+    table = rows.samples.random.table
+    layout = FrameLayout.of(data, table, rows.kinds, request.prototype)
+    return ExternalFitter(request.prototype, layout, request.seed)
 
 
 class NativeFitter:
@@ -56,7 +67,7 @@ class NativeFitter:
 class ExternalFitter:
     """The fitter of the user's estimator, which it calibrates where that clearly helps.
 
-    No row's label has a part in the probabilities by which that row is tested.
+    A row's label never influences the probabilities by which that row is tested.
     """
 
     prototype: Prototype

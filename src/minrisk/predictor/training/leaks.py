@@ -1,6 +1,6 @@
 """Columns that alone give the label away. They are often filled in after the outcome is known."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,9 @@ from minrisk.models.default.coded_sample import CodedSample, cut_numbers
 from minrisk.models.default.column_terms import sum_by_bin
 from minrisk.models.default.learn_plan import measured_columns
 from minrisk.models.textbook.naive import columns_of
+from minrisk.base.messages import refusal
+from minrisk.base.notices import Notice, notice_sentence
+from minrisk.predictor.design.row_samples import RowSample
 
 # In fewer rows than this, a column may match the labels by chance.
 _FEWEST_ROWS = 30
@@ -37,8 +40,11 @@ class Leak:
 
 
 def find_leaks(table: Table, labels: Labels, kinds: tuple[str, ...]) -> list[Leak]:
-    """Return the columns that give the label away. No group of rows can vouch for itself."""
-    labels = replace(labels, given_weights=None)  # a heavy row would vouch for itself
+    """Return the columns that give the label away.
+
+    Each row is predicted from the other rows, and from other groups if the rows have groups.
+    """
+    labels = replace(labels, given_weights=None)  # A heavy row would predict its own label.
     numbers = tuple(sorted(measured_columns(kinds) + columns_of(kinds, ["bernoulli"])))
     categories = columns_of(kinds, ["categorical"])
     texts = columns_of(kinds, ["text"])
@@ -52,6 +58,35 @@ def find_leaks(table: Table, labels: Labels, kinds: tuple[str, ...]) -> list[Lea
     # A date has several parts, and the best of them speaks for its column.
     best = {leak.column: leak for leak in sorted(found, key=lambda leak: leak.accuracy)}
     return [best[column] for column in sorted(best) if best[column].accuracy >= least]
+
+
+def leak_notices(
+    leaks: Mapping[str, Leak], sample: RowSample, trusted: Collection[str]
+) -> list[Notice]:
+    """Return a notice for each of these columns of the sample, which give the label away.
+
+    Only the user knows whether such a column is a leak. It is `trusted` once they give it a kind.
+    """
+    notices = []
+    for name, leak in leaks.items():
+        if name in trusted:
+            notices.append(Notice("trusted-leak", name, right=leak.accuracy))
+        else:
+            kind = sample.kinds[leak.column]
+            notices.append(Notice("leak", name, right=leak.accuracy, kind=kind))
+    return notices
+
+
+def refuse_promise_beside(notices: list[Notice]) -> None:
+    """Refuse to make a promise if any of the `leak_notices` is of a column that is not trusted."""
+    suspected = [each for each in notices if each.code == "leak"]
+    if not suspected:
+        return
+    others = tuple(each.columns[0] for each in suspected[1:])
+    template = "No promise is made. {first}"
+    if others:
+        template += " The same goes for {others}."
+    raise refusal(template, first=notice_sentence(suspected[0]), others=others)
 
 
 def _binned_accuracies(

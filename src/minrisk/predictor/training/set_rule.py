@@ -11,7 +11,9 @@ import polars as pl
 from minrisk.base.arrays import Array, Flags, Floats, ratio, relative_ranks, tally
 from minrisk.base.errors import MinriskError
 from minrisk.base.formatting import threshold_texts
-from minrisk.base.messages import refusal
+from minrisk.base.messages import option, refusal
+from minrisk.data.reading.targets import typed_label
+from minrisk.evaluation.truth import find_positive
 from minrisk.base.notices import Notice
 from minrisk.data.tables.labels import Label, Labels, label_array
 from minrisk.decisions.costs import Costs, as_costs
@@ -32,12 +34,12 @@ from minrisk.predictor.training.scope import Scope
 _IF_STABLE = " If you know that nothing changes, give {--independent}."
 # A promise is for the rows that come next, over this share of the time that the table spans.
 _PROMISED_SPAN = 1 / 6
-# So many standard errors are added to a figure's fall over time, which a test often understates.
+# This many standard errors are added to a figure's fall over time, which a test often understates.
 _FALL_STANDARD_ERRORS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class _ScoredRows:
+class _TestRows:
     """The test rows' labels and posteriors, and whether the labels' weights are a survey's."""
 
     truth: Labels
@@ -49,7 +51,7 @@ class _ScoredRows:
     """The share of each class that the figures are for, [classes], if the model was given any."""
 
     @classmethod
-    def of(cls, tested: Tested[FittedModel], scope: Scope) -> "_ScoredRows":
+    def of(cls, tested: Tested[FittedModel], scope: Scope) -> "_TestRows":
         """Return the test rows, with the model's priors if it was given any."""
         truth = tested.truth
         has_weights = bool(scope.weight or scope.design.oversampling)
@@ -113,7 +115,7 @@ class RuleSetter:
     ) -> tuple[Rule, Evaluation]:
         """Return the rule, and how it does. `extras` has the `data` and `by` of `evaluate`."""
         request = self.request
-        rows = _ScoredRows.of(tested, scope)
+        rows = _TestRows.of(tested, scope)
         truth = rows.truth
         rule: Rule = self.costs
         if request.goal:
@@ -140,7 +142,7 @@ class RuleSetter:
             evaluation = evaluation.cross_validated(rule.threshold, objective)
         return rule, evaluation.under_priors(rows.priors)
 
-    def _cutoff(self, rows: _ScoredRows, goal: Goal, scope: Scope) -> Cutoff:
+    def _cutoff(self, rows: _TestRows, goal: Goal, scope: Scope) -> Cutoff:
         """Return the threshold for the goal, with its promise if the goal is one."""
         if goal.promised_figure is None:
             return Cutoff(self.positive, self._threshold(rows, goal))
@@ -156,7 +158,7 @@ class RuleSetter:
         )
         return Cutoff(self.positive, threshold, promise)
 
-    def _threshold(self, rows: _ScoredRows, goal: Goal) -> float:
+    def _threshold(self, rows: _TestRows, goal: Goal) -> float:
         """Return the threshold that reaches the goal on the test rows, or refuse the goal."""
         truth = rows.truth
         scores, is_positive = rows.scores_and_hits(self.positive)
@@ -192,15 +194,16 @@ class RuleSetter:
         return _with_slack(chosen.threshold, np.sort(scores))
 
     def _with_room_for_drift(
-        self, threshold: float, rows: _ScoredRows, goal: Goal, design: Design
+        self, threshold: float, rows: _TestRows, goal: Goal, design: Design
     ) -> float:
         """Return a stricter threshold, which keeps the promise after the fall that is to come."""
         scores, is_positive = rows.scores_and_hits(self.positive)
         is_flagged = scores >= threshold
         tested_share = LATER_SHARE if design.time else 1.0
-        counted, hits = is_positive, is_flagged
         if goal.promised_figure == "precision":
             counted, hits = is_flagged, is_positive
+        else:
+            counted, hits = is_positive, is_flagged
         fall = expected_fall(rows.truth, counted, hits, tested_share)
         if design.backtest:
             fall += _spread_between_cutoffs(rows.truth, counted, hits)
@@ -217,6 +220,17 @@ class RuleSetter:
                 target=goal.value,
                 fall=fall,
             ) from None
+
+
+def positive_of(request: Request, classes: tuple[Label, ...]) -> Label | None:
+    """Return the positive class, as named or inferred, and refuse a goal that lacks one.
+
+    A precision over more than two classes needs none. It is then that of all the decided rows.
+    """
+    named = None if request.positive is None else typed_label(request.positive, classes)
+    if named is None and request.min_precision is not None and len(classes) > 2:
+        return None
+    return find_positive(classes, named, option(request.goal.name) if request.goal else "")
 
 
 def _check_test_can_promise(scope: Scope) -> None:
