@@ -118,7 +118,7 @@ def log_softmax(scores: Floats) -> Floats:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
 
 
-def softmax(scores: Floats, out: Floats) -> None:
+def write_softmax(scores: Floats, out: Floats) -> None:
     """Write the probabilities for scores[classes, n] to out[n, classes]. It overwrites `scores`."""
     scores -= scores.max(axis=0)
     np.exp(scores, out=scores)

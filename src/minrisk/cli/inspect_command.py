@@ -53,7 +53,7 @@ def inspect(
       minrisk inspect loans.minrisk --report effects.html
     """
     from minrisk.predictor.inspecting.inspect import describe_file
-    from minrisk.predictor.storage.model_file import is_model_file
+    from minrisk.predictor.storage.archive import is_model_file
 
     if path.suffix == ".minrisk" or is_model_file(path):
         if kinds or dialect.given():

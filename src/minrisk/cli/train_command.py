@@ -184,7 +184,7 @@ def _check_retraining(output: Path, target: str | None, history: "minrisk.Histor
     `target` is a column's name as the user wrote it, or its number. A log has a `history`.
     """
     from minrisk.data.reading.cells import find_name
-    from minrisk.predictor.storage.model_file import is_model_file
+    from minrisk.predictor.storage.archive import is_model_file
 
     if not is_model_file(output):
         return

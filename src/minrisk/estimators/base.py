@@ -83,7 +83,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
             table = as_table(X)
             labels = with_groups(training_labels(self, y, sample_weight, table.n_rows), groups)
             model = fitting.fit(InMemory(table, labels), self._options())
-            model = self._finish_first_fit(model, table)
+            self._check_first_fit(model, table)
         return self._hold(Predictor(model))
 
     @honours_n_jobs
@@ -127,7 +127,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
                 _require_among(labels.classes, expected)
             model = fitting.update(before, InMemory(table, labels), options, expected)
             if before is None:
-                model = self._finish_first_fit(model, table)
+                self._check_first_fit(model, table)
         if before is None:
             return self._hold(Predictor(model))
         _warn_if_refit_fell_due(before, model)
@@ -265,11 +265,10 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def _fitted(self) -> Model:
         return predictor_of(self).model.native("terms")
 
-    def _finish_first_fit(self, model: Model, table: Table) -> Model:
-        """Warn of what the first rows show, and return the model to keep."""
+    def _check_first_fit(self, model: Model, table: Table) -> None:
+        """Warn of any problem that the first rows show."""
         for notice in training_notices(model, table, self.kinds):
             warn(notice)
-        return model
 
     def _table_of(self, X: TableLike) -> Table:
         """Return the rows to predict, and warn of columns that are unlike those of training."""

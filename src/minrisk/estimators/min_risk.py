@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Callable
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
 import msgspec
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -35,72 +34,13 @@ from minrisk.decisions.rule import Cutoff
 from minrisk.estimators.base import BayesEstimator, predictor_of
 from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels
 from minrisk.estimators.old_pickles import upgraded_cutoff
+from minrisk.estimators.wrapping import assumed_prior, routed_to_fit, router_of
 from minrisk.evaluation.inputs.truth import find_positive
 from minrisk.evaluation.metrics.outcomes import Choices, count_outcomes
 from minrisk.explaining.explanation import Explanation
 from minrisk.models.plans import Settings
 from minrisk.predictor.predictor import Predictor, Wrapper
 from minrisk.predictor.storage.model_file import save
-
-
-def assumed_prior(fitted: Any) -> Floats | None:
-    """Return the priors [classes] that a fitted classifier assumes, or None if it does not say.
-
-    It looks inside pipelines, searches and wrappers.
-    """
-    for name in ("class_prior_", "priors_"):
-        if hasattr(fitted, name):
-            return np.asarray(getattr(fitted, name))
-    if hasattr(fitted, "class_log_prior_"):
-        return np.asarray(np.exp(fitted.class_log_prior_))
-    if getattr(fitted, "priors", None) is not None:
-        return shares_of(fitted.priors, tuple(map(python_scalar, fitted.classes_)))
-    if getattr(fitted, "class_weight", None) is not None:
-        raise MinriskError(
-            "Priors cannot be changed for an estimator with class_weight, as the mix that it "
-            "assumes is unknown. Leave class_weight out, and give costs instead."
-        )
-    if hasattr(fitted, "steps"):
-        _, inner = fitted.steps[-1]
-    elif hasattr(fitted, "best_estimator_"):
-        inner = fitted.best_estimator_
-    else:
-        inner = getattr(fitted, "estimator_", None)
-    return assumed_prior(inner) if hasattr(inner, "classes_") else None
-
-
-def router_of(wrapper: Any, wrapper_request: Any) -> MetadataRouter:
-    """Return the router that passes metadata on to the wrapper's estimator.
-
-    A method for which the wrapper itself requests weights passes them on as they are.
-    """
-    request = deepcopy(wrapper_request)
-    mapping = MethodMapping()
-    for method in ("fit", "partial_fit"):
-        method_request = getattr(request, method)
-        if method_request.requests.get("sample_weight") is None:
-            mapping.add(caller=method, callee=method)
-            method_request.add_request(param="sample_weight", alias=False)
-    router = MetadataRouter(type(wrapper).__name__).add_self_request(request)
-    return router.add(estimator=wrapper.estimator, method_mapping=mapping)
-
-
-def routed_to_fit(wrapper: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """Return the arguments by the names of the inner `fit`, which may request them by aliases."""
-    if not given or not get_config()["enable_metadata_routing"]:
-        return given
-    router = wrapper.get_metadata_routing()
-    wanted = {name: given[name] for name in router.consumes("fit", given)}
-    others = {name: value for name, value in given.items() if name not in wanted}
-    routed = router.route_params(caller="fit", params=wanted)
-    return others | dict(routed.estimator.get("fit", {}))
-
-
-def warn_of_scaled_amounts(amounts: dict[str, Floats]) -> None:
-    """Warn of standardised columns of amounts, whose names a scaler in a pipeline has kept."""
-    for name, values in amounts.items():
-        if abs(values.mean()) < 1e-6 and abs(values.std() - 1) < 1e-3:
-            warn(Notice("scaled-amounts", name))
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -164,7 +104,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if labels.n_classes > 1:  # with fewer, the estimator's own refusal is the clearer one
             self._check_rule(labels.classes)
             formulas = row_amounts(as_costs(self.costs))
-            warn_of_scaled_amounts(amounts_in(X, formulas, len(labels.codes)))
+            _warn_of_scaled_amounts(amounts_in(X, formulas, len(labels.codes)))
         arguments = _weight_argument(sample_weight) | routed_to_fit(self, fit_params)
         fitted = clone(self.estimator).fit(X, y, **arguments)
         if is_dask(X):
@@ -433,6 +373,13 @@ def with_saved_rule(fitted: BayesEstimator, predictor: Predictor) -> MinRiskClas
         wrapper.set_params(positive=cutoff.positive, threshold=cutoff.threshold)
         wrapper._promised = cutoff
     return wrapper
+
+
+def _warn_of_scaled_amounts(amounts: dict[str, Floats]) -> None:
+    """Warn of standardised columns of amounts, whose names a scaler in a pipeline has kept."""
+    for name, values in amounts.items():
+        if abs(values.mean()) < 1e-6 and abs(values.std() - 1) < 1e-3:
+            warn(Notice("scaled-amounts", name))
 
 
 def _add_class_totals(totals: dict[Label, float], labels: Labels) -> dict[Label, float]:

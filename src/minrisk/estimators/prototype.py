@@ -128,8 +128,8 @@ def categories_in_pandas(features: Any) -> Any:
         features = pd.DataFrame({column.name: column.to_numpy() for column in features})
     if not is_from(features, "pandas", "DataFrame"):
         return features
-    worded = [name for name, dtype in features.dtypes.items() if dtype.kind == "O"]
-    return features.astype(dict.fromkeys(worded, "category"))
+    of_strings = [name for name, dtype in features.dtypes.items() if dtype.kind == "O"]
+    return features.astype(dict.fromkeys(of_strings, "category"))
 
 
 def _last_step(estimator: Any) -> Any:

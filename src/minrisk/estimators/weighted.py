@@ -46,8 +46,6 @@ class BayesClassifier(BayesEstimator):
     ['same', 'differ']
     """
 
-    meaning: Meaning = False  # A pickle of an earlier release has no such parameter.
-
     def __init__(
         self,
         kinds: Kinds = None,
@@ -78,12 +76,12 @@ class BayesClassifier(BayesEstimator):
         )
         return Options(recipe, kinds=self.kinds, priors=self.priors)
 
-    def _finish_first_fit(self, model: Model, table: Table) -> Model:
+    def _check_first_fit(self, model: Model, table: Table) -> None:
         if model.plan.recipe.encoder:
             require_text(model.plan.kinds)
         for notice in *fallback_notices(model.plan), *idle_meaning_notices(model.plan):
             warn(notice)
-        return super()._finish_first_fit(model, table)
+        super()._check_first_fit(model, table)
 
 
 class ScorecardClassifier(BayesEstimator):

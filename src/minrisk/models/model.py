@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from minrisk.base.arrays import Floats, Integers, log_softmax, ratio, softmax
+from minrisk.base.arrays import Floats, Integers, log_softmax, ratio, write_softmax
 from minrisk.base.errors import MinriskError
 from minrisk.base.runtime.engine import job_of
 from minrisk.base.runtime.threads import run_all
@@ -135,7 +135,7 @@ class Model(FittedModel):
     def probabilities(self, table: Table, priors: Any = None) -> Floats:
         """Return the posterior [n, classes]."""
         out = np.empty((table.n_rows, len(self.classes)))
-        self._score(table, priors, lambda scores, rows: softmax(scores, out[rows]))
+        self._score(table, priors, lambda scores, rows: write_softmax(scores, out[rows]))
         return out
 
     def log_probabilities(self, table: Table, priors: Any = None) -> Floats:

@@ -65,8 +65,8 @@ if TYPE_CHECKING:
     from minrisk.explaining.effects import Effects
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.predicting.records import PlainRecords
+    from minrisk.predictor.training.periods import Period
     from minrisk.predictor.training.result import TrainingResult
-    from minrisk.predictor.training.scope import Period
     from minrisk.predictor.user_frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
 
 ValueType: TypeAlias = Literal["number", "date", "category", "text"]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special
 
-from minrisk.base.arrays import offsets_of, softmax
+from minrisk.base.arrays import offsets_of, write_softmax
 from minrisk.data.kernels import codes, hashes
 from minrisk.models.kernels import column_groups, mixture_components, normals, shapley_paths
 from minrisk.models.kernels.sparse_rows import add_product, products, sum_by_class
@@ -131,7 +131,7 @@ def test_scans(shape):
 def test_softmax_is_precise_far_into_the_tail():
     scores = np.stack([np.zeros(999), np.linspace(-800, 800, 999), np.full(999, -np.inf)])
     out, expected = np.empty((999, 3)), special.softmax(scores, axis=0).T
-    softmax(scores, out)
+    write_softmax(scores, out)
     np.testing.assert_allclose(out, expected, rtol=1e-12, atol=1e-300)
 
 

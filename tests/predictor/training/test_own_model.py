@@ -30,7 +30,7 @@ from sklearn.tree import DecisionTreeClassifier
 import minrisk
 from minrisk import MinriskError
 from minrisk.data.reading import first_pass
-from minrisk.models.external import external_model
+from minrisk.models.external import frame_layout
 from minrisk.predictor.training import labelled_rows
 from tests.support import assert_close
 
@@ -180,7 +180,7 @@ def test_a_bare_classifier_gets_polars_only_without_categories_or_without_pandas
 
     assert isinstance(last_frame(NUMBERS), pl.DataFrame)
     assert last_frame(LOANS)["region"].dtype.name == "category"
-    monkeypatch.setattr(external_model, "find_spec", lambda name: None)
+    monkeypatch.setattr(frame_layout, "find_spec", lambda name: None)
     assert last_frame(LOANS)["region"].dtype == pl.Enum(["north", "south", "west"])
     monkeypatch.setitem(sys.modules, "lightgbm", SimpleNamespace(LGBMModel=type(recorder)))
     with pytest.raises(MinriskError, match="'region', only from pandas"):

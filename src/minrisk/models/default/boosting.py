@@ -8,7 +8,7 @@ import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.models.default.hyperparameters import BOOSTING
-from minrisk.models.default.learn_weights import MIN_LOG_ODDS
+from minrisk.models.default.log_likelihood import derivatives_of, float32_posterior, free_classes
 from minrisk.models.default.tree_terms import LEAF, Forest, Tree
 from minrisk.models.kernels.column_groups import thin
 from minrisk.models.kernels.regression_trees import CODES, DEPTH, gather_bins, grow_tree
@@ -46,7 +46,7 @@ class Schedule:
         width: The most splits on a level.
         bins: The most bins into which a tree merges a number's codes.
         drawn_rows: The rows that are drawn for each tree.
-        drawn_columns: The columns that are.
+        drawn_columns: The columns that are drawn for each tree.
         learning_rate: The share of each tree's Newton step that is taken.
         ridge: The L2 penalty on a node's value, in units of the Hessian.
         patience: The rounds without a gain after which boosting stops.
@@ -81,7 +81,7 @@ class Schedule:
         column_share = settings.large_column_share if size > 1 else settings.column_share
         drawn_columns = max(math.ceil(column_share * n_columns), settings.min_columns)
         learning_rate = settings.learning_rate * max(size, 1) ** settings.rate_power
-        trees_a_round = 1 if n_classes == 2 else n_classes
+        trees_a_round = len(free_classes(n_classes))
         return cls(
             depth=min(round(depth), DEPTH),
             width=width,
@@ -115,8 +115,8 @@ class Ensemble:
 def boost(data: TrainingSet, is_held_out: Flags, schedule: Schedule, seed: list[int]) -> Ensemble:
     """Run Newton boosting, and stop early by the rows that is_held_out[rows] marks.
 
-    The few trees past the best round are kept, as the mean of several ensembles bears them. With
-    no rows held out, all the rounds are run.
+    The few trees past the best round are kept, because averaging several ensembles undoes their
+    overfitting. With no rows held out, all the rounds are run.
     """
     grower = _TreeGrower(data, schedule, np.random.default_rng(seed))
     held_out = np.flatnonzero(is_held_out)
@@ -127,15 +127,13 @@ def boost(data: TrainingSet, is_held_out: Flags, schedule: Schedule, seed: list[
 
     scores = np.array(data.initial_scores, np.float64, order="C")
     n_classes = len(scores)
-    # Of two classes, trees for the first would only mirror those for the second.
-    boosted_classes = [1] if n_classes == 2 else range(n_classes)
     trees: list[Tree] = []
     intercepts = np.zeros(n_classes)
     best_round = 0
     best_loss = np.inf
     rounds = 0
     for rounds in range(schedule.max_rounds + 1):
-        posterior = softmax(scores)
+        posterior = float32_posterior(scores)
         loss = float(-validation_weights @ np.log(posterior[validation_labels, held_out]))
         if loss <= best_loss - least_round_gain:
             best_round = rounds
@@ -145,11 +143,10 @@ def boost(data: TrainingSet, is_held_out: Flags, schedule: Schedule, seed: list[
             break
 
         new_trees = []
-        for label in boosted_classes:
-            probabilities = posterior[label]
-            # These are the log likelihood's gradients, so the trees follow them upward.
-            gradients = ((data.labels == label) - probabilities) * train_weights
-            hessians = probabilities * (1 - probabilities) * train_weights
+        for label in free_classes(n_classes):
+            gradients, hessians = derivatives_of(
+                posterior[label], data.labels == label, train_weights
+            )
             columns, goes_right, steps = grower.grow(gradients, hessians)
             root_value = schedule.learning_rate * steps[0]
             intercepts[label] += root_value
@@ -266,16 +263,3 @@ def _monotone_steps(steps: Floats, splits: Integers, signs: Integers) -> Floats:
             steps[lower] = min(steps[lower], middle)
             steps[higher] = max(steps[higher], middle)
     return steps
-
-
-def softmax(scores: Array) -> Array:
-    """Return the posterior of scores[classes, rows] in single precision."""
-    if len(scores) == 2:  # This takes half the exponentials, and no search for the highest score.
-        posterior = np.empty(scores.shape, np.float32)
-        log_odds = np.clip(scores[1] - scores[0], MIN_LOG_ODDS, -MIN_LOG_ODDS)
-        odds = np.exp(log_odds, dtype=np.float32)
-        np.reciprocal(odds + 1, out=posterior[0])
-        np.multiply(odds, posterior[0], out=posterior[1])
-        return posterior
-    odds = np.exp(np.maximum(scores - scores.max(axis=0), MIN_LOG_ODDS), dtype=np.float32)
-    return np.asarray(odds / odds.sum(axis=0))

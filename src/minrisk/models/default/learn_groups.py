@@ -12,6 +12,7 @@ from minrisk.models.default.column_terms import NestedBins
 from minrisk.models.default.group_terms import NO_PARENT, ColumnGroup
 from minrisk.models.default.hyperparameters import BINNING, GROUP_SEARCH, SELECTION, SOLVER, TUNING
 from minrisk.models.default.learn_weights import TermWeights
+from minrisk.models.default.log_likelihood import derivatives_of, free_classes
 from minrisk.models.kernels.column_groups import residual_gains, split_cells, thin
 
 
@@ -118,7 +119,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class _Residuals:
+class _DrawnResiduals:
     """A sample of pairs of a row and a class, drawn by how wrong a posterior is about them.
 
     Attributes:
@@ -285,7 +286,7 @@ class GroupSearch:
         return int(tried[merits.argmax()])
 
     def _best_extensions(
-        self, parents: list[Candidate], residuals: _Residuals, only_coarse: bool
+        self, parents: list[Candidate], residuals: _DrawnResiduals, only_coarse: bool
     ) -> list[Candidate]:
         """Return the extensions by one column that best explain the residuals, best first."""
         allowed = np.flatnonzero(self._sizes <= GROUP_SEARCH.coarse_bins)
@@ -303,7 +304,7 @@ class GroupSearch:
         return [group for group in grown if not self._is_too_large(group)]
 
     def _extensions(
-        self, parent: Candidate, residuals: _Residuals, allowed: Integers
+        self, parent: Candidate, residuals: _DrawnResiduals, allowed: Integers
     ) -> list[_Extension]:
         """Return a parent's best untried extensions, each by another column, best first."""
         gains, noise = self._gains(parent, residuals, allowed)
@@ -344,11 +345,12 @@ class GroupSearch:
             posterior=posterior,
         )
 
-    def _residuals(self, posterior: Array, n_draws: int, random: np.random.Generator) -> _Residuals:
+    def _residuals(
+        self, posterior: Array, n_draws: int, random: np.random.Generator
+    ) -> _DrawnResiduals:
         """Draw the residuals of posterior[classes, n] in proportion to their size."""
         rows = self._rows
-        # Of two classes, the first one's residuals only mirror the second's.
-        first_class = 1 if rows.n_classes == 2 else 0
+        first_class = free_classes(rows.n_classes).start
         sizes = np.abs(rows.one_hot[first_class:] - posterior[first_class:]) * rows.loss_weights
         drawn, inverse_probabilities = thin(sizes.ravel(), n_draws, random.random())
         drawn += first_class * rows.n
@@ -356,14 +358,13 @@ class GroupSearch:
 
         probabilities = posterior.ravel()[drawn]
         weights = inverse_probabilities * rows.loss_weights[drawn_rows]
-        residuals = (rows.one_hot.ravel()[drawn] - probabilities) * weights
+        residuals, hessians = derivatives_of(probabilities, rows.one_hot.ravel()[drawn], weights)
         # Several equal cases that agree are a finding, where one heavy case would be chance.
         squares = residuals**2 / rows.cases[drawn_rows]
-        hessians = probabilities * (1 - probabilities) * weights
-        return _Residuals(drawn_rows, classes, np.stack([residuals, squares, hessians]))
+        return _DrawnResiduals(drawn_rows, classes, np.stack([residuals, squares, hessians]))
 
     def _gains(
-        self, parent: Candidate, residuals: _Residuals, binnings: Integers
+        self, parent: Candidate, residuals: _DrawnResiduals, binnings: Integers
     ) -> tuple[Floats, Floats]:
         """Return each binning's gain from joining the parent, and its deviation under noise."""
         keys = parent.cells[residuals.rows] * self._rows.n_classes + residuals.classes

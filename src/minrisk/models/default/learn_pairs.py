@@ -15,6 +15,7 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.table import Columns, Table
 from minrisk.models.default.hyperparameters import BINNING, PAIRS
+from minrisk.models.default.log_likelihood import derivatives_of, free_classes
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.transforms.bins import Edges, distinct_values, quantile_edges
 from minrisk.models.transforms.coding import NumberPair
@@ -33,10 +34,11 @@ class Residuals:
     @classmethod
     def of(cls, posterior: Array, labels: Array, weights: Floats) -> "Residuals":
         """Return the residuals of posterior[classes, rows]."""
-        classes = np.arange(1 if len(posterior) == 2 else 0, len(posterior))
-        probabilities = posterior[classes]
-        gradients = ((labels == classes[:, None]) - probabilities) * weights
-        return cls(gradients, probabilities * (1 - probabilities) * weights)
+        classes = np.array(free_classes(len(posterior)))
+        gradients, hessians = derivatives_of(
+            posterior[classes], labels == classes[:, None], weights
+        )
+        return cls(gradients, hessians)
 
     def by_bin(self, bins: Array) -> tuple[Floats, Floats, Floats]:
         """Return the sums [classes, bins] of the gradients, their squares and the Hessians."""

@@ -12,10 +12,11 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import Sample
 from minrisk.data.tables.stream import PassOverRows
 from minrisk.data.tables.table import Columns
-from minrisk.models.default.boosting import Ensemble, Schedule, TrainingSet, boost, softmax
+from minrisk.models.default.boosting import Ensemble, Schedule, TrainingSet, boost
 from minrisk.models.default.column_terms import WeightedCategories
 from minrisk.models.default.hyperparameters import BOOSTING, PAIRS
 from minrisk.models.default.learn_pairs import with_pairs
+from minrisk.models.default.log_likelihood import float32_posterior
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.default.tree_rows import (
     TreeRows,
@@ -98,7 +99,7 @@ def _with_pairs(
     """Return the factor with the pairs that explain the errors of the evidence on those rows."""
     scored = scored[: PAIRS.max_rows]
     labels = loss_labels(sample)
-    posterior = softmax(_log_prior(labels) + evidence[:, scored])
+    posterior = float32_posterior(_log_prior(labels) + evidence[:, scored])
     return with_pairs(tabular, _categorical_columns(plan), sample, scored, labels, posterior)
 
 
@@ -161,10 +162,10 @@ def _trial_gains(tabular: Tabular, rows: TreeRows, seed: int) -> bool:
 
     labels = data.labels[is_held_out]
     scores = data.initial_scores[:, is_held_out]
-    before = _of_true_class(softmax(scores), labels)
+    before = _of_true_class(float32_posterior(scores), labels)
     # Only a part of the step is taken, as so short a run on so few rows mostly fits noise.
     step = BOOSTING.trial_step * ensemble.validation_scores
-    gains = np.log(_of_true_class(softmax(scores + step), labels) / before)
+    gains = np.log(_of_true_class(float32_posterior(scores + step), labels) / before)
     gains *= data.weights[is_held_out]
     return _is_significant(gains, BOOSTING.trial_z_threshold)
 
@@ -235,7 +236,7 @@ class _Blender:
         rows = np.arange(len(self.labels))
         blend = initial
         for _ in range(BOOSTING.blend_steps):
-            posterior = softmax(self._scores(blend))
+            posterior = float32_posterior(self._scores(blend))
             centred = self.sources - (self.sources * posterior).sum(axis=1, keepdims=True)
             gradient = centred[:, self.labels, rows] @ self.weights
             gradient -= BOOSTING.blend_ridge * (blend - initial)
@@ -249,11 +250,11 @@ class _Blender:
         """Return whether the blend beats the plan and the prior by so many standard errors."""
         if not self.sources[1].any():
             return False
-        predicted = _of_true_class(softmax(self._scores(blend)), self.labels)
+        predicted = _of_true_class(float32_posterior(self._scores(blend)), self.labels)
         plan_alone = np.array([1.0, 0.0])
         prior_alone = np.zeros(2)
         for rival in (plan_alone, prior_alone):
-            rival_predicted = _of_true_class(softmax(self._scores(rival)), self.labels)
+            rival_predicted = _of_true_class(float32_posterior(self._scores(rival)), self.labels)
             gains = self.weights * np.log(predicted / rival_predicted)
             if not _is_significant(gains, z_threshold):
                 return False
@@ -262,10 +263,10 @@ class _Blender:
     def intercept_shifts(self, blend: Floats) -> Floats:
         """Return the intercepts [classes] that make each class's mean probability its prior."""
         scores = self._scores(blend)
-        wanted_totals = softmax(self.log_prior)[:, 0] * self.weights.sum()
+        wanted_totals = float32_posterior(self.log_prior)[:, 0] * self.weights.sum()
         shifts = np.zeros(len(self.log_prior))
         for _ in range(BOOSTING.blend_steps):
-            predicted_totals = softmax(scores + shifts[:, None]) @ self.weights
+            predicted_totals = float32_posterior(scores + shifts[:, None]) @ self.weights
             shifts += np.log(wanted_totals / predicted_totals)
         return shifts
 

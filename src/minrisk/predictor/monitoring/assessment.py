@@ -51,7 +51,7 @@ from minrisk.predictor.monitoring.other_units import other_units, size_histogram
 from minrisk.predictor.monitoring.text_drift import TextComparison, text_references
 from minrisk.predictor.predicting.scoring import open_rows
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.scope import periods_of
+from minrisk.predictor.training.periods import periods_of
 
 # The estimate of the class mix stops after so many steps, or once no share moves by more than this.
 _MOST_STEPS = 500

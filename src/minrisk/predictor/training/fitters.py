@@ -9,12 +9,9 @@ import numpy as np
 from minrisk.base.errors import MinriskError, listed
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.models.external.external_model import (
-    ExternalModel,
-    FittedEstimator,
-    FrameLayout,
-    Prototype,
-)
+from minrisk.models.external.external_model import ExternalModel, FittedEstimator
+from minrisk.models.external.frame_layout import FrameLayout
+from minrisk.models.external.protocols import Prototype
 from minrisk.models.external.recalibration import clear_gain, finite_logs, stand_in_for_zero
 from minrisk.models.fitting.fit import InMemory, Options, Rows, fit, fit_to_describe
 from minrisk.models.fitting.holdout import ModelLearner, TableSplit, Tested, TestSplit, fit_and_test
@@ -75,8 +72,9 @@ class ExternalFitter:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.prototype.needs_pandas and self.layout.library != "pandas" and self.layout.worded:
-            columns = listed(self.layout.worded, 3)
+        layout = self.layout
+        if self.prototype.needs_pandas and layout.library != "pandas" and layout.non_numeric:
+            columns = listed(layout.non_numeric, 3)
             raise MinriskError(
                 f"Your {self.prototype.name} takes categories, as in {columns}, only from pandas. "
                 "Install that, or encode them in a pipeline."

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minrisk.base.arrays import Floats, Integers
+from minrisk.base.messages import refusal
+from minrisk.base.notices import Notice, notice_sentence
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.groups import stratified_folds
 from minrisk.data.tables.labels import Labels
@@ -15,8 +17,6 @@ from minrisk.models.default.coded_sample import CodedSample, cut_numbers
 from minrisk.models.default.column_terms import sum_by_bin
 from minrisk.models.default.learn_plan import measured_columns
 from minrisk.models.textbook.naive import columns_of
-from minrisk.base.messages import refusal
-from minrisk.base.notices import Notice, notice_sentence
 from minrisk.predictor.design.row_samples import RowSample
 
 # In fewer rows than this, a column may match the labels by chance.

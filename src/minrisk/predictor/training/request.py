@@ -14,7 +14,7 @@ from minrisk.decisions.given_costs import GivenCosts, at_most_one
 from minrisk.evaluation.intervals.estimate import Intervals, check_share
 from minrisk.evaluation.metrics.confusion import check_beta
 from minrisk.evaluation.thresholds import PRECISION_UNDER_PRIORS
-from minrisk.models.external.external_model import Prototype
+from minrisk.models.external.protocols import Prototype
 from minrisk.models.meaning.encoder_files import Meaning, is_asked_for
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import ModelName, Transform

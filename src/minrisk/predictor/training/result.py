@@ -19,9 +19,10 @@ from minrisk.evaluation.figures import PeriodFigures
 from minrisk.models.fitting.holdout import FOLDS
 from minrisk.predictor.monitoring.baseline import main_figures
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.training.scope import Period, Scope, describe_scope
+from minrisk.predictor.training.periods import Period
+from minrisk.predictor.training.scope import Scope, describe_scope
 
-# The report draws the effects of so many columns.
+# The report draws the effects of this many columns.
 _DRAWN_COLUMNS = 3
 
 
@@ -141,9 +142,8 @@ class TrainingResult:
 
         It gives the command for the `model_file`, and without one the call in Python.
         """
+        # These import Matplotlib, which is slow to load.
         from minrisk.output.report.advice import advice_for
-
-        # Matplotlib is slow to import
         from minrisk.output.report.model_plots import model_pictures
         from minrisk.output.report.page import render_report
         from minrisk.output.report.planes import planes_of

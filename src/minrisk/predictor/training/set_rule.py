@@ -12,9 +12,8 @@ from minrisk.base.arrays import Array, Flags, Floats, ratio, relative_ranks, tal
 from minrisk.base.errors import MinriskError
 from minrisk.base.formatting import threshold_texts
 from minrisk.base.messages import option, refusal
-from minrisk.data.reading.targets import typed_label
-from minrisk.evaluation.truth import find_positive
 from minrisk.base.notices import Notice
+from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label, Labels, label_array
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import given_amounts
@@ -22,6 +21,7 @@ from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
+from minrisk.evaluation.inputs.truth import find_positive
 from minrisk.evaluation.intervals.priors import prior_factors
 from minrisk.evaluation.thresholds import Objective, choose_threshold
 from minrisk.models.fitting.holdout import Tested

@@ -12,7 +12,7 @@ from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Amount, Costs
 from minrisk.decisions.given_costs import GivenCosts
-from minrisk.models.external.external_model import ProbabilisticClassifier
+from minrisk.models.external.protocols import ProbabilisticClassifier
 from minrisk.models.meaning.encoder_files import Meaning
 from minrisk.models.plans import ModelName, Transform
 from minrisk.predictor.history import History
