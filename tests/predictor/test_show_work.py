@@ -159,6 +159,15 @@ def check_printed_log_odds(work, text):
     assert_close(softmax(list(logs.values())), work.posterior, 1e-5)
 
 
+def check_printed_sums(work, text):
+    """Work out each printed posterior and expected cost."""
+    text = re.sub(r" \(y = \w\)", "", re.sub(r"\n +\+ ", " + ", text))
+    sums = re.findall(r"(?m)^  [a-z][\w =]*?  +([-\d(e][^=\n]*?) += .*?(\S+)$", text)
+    assert len(sums) == len(work.classes) + len(work.actions) * ("Expected cost" in text)
+    for source, result in sums:
+        assert arithmetic(source) == pytest.approx(number(result), rel=1e-4, abs=1e-9)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_the_lines_add_up_to_what_predict_gives(name, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")  # No formula is wrapped, so each can be read back.
@@ -191,9 +200,9 @@ def test_the_lines_add_up_to_what_predict_gives(name, monkeypatch):
 
         text = str(work).partition("\n\n")[2]
         (check_printed_factors if work.against is None else check_printed_log_odds)(work, text)
-        for source, result in re.findall(r"(?m)^  \w+  +([-\d(e][^=]*?) += +(\S+)$", text):
-            assert arithmetic(source) == pytest.approx(number(result), rel=1e-4, abs=1e-9)
-        assert f"Choice: {choice}, " in text
+        check_printed_sums(work, text)
+        decision = "leave it undecided" if choice == "undecided" else f"predict y = {choice}"
+        assert f"Decision: {decision}, " in text
     assert kinds >= STEPS.get(name, set())
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from minrisk.evaluation.comparing.verdict import ModelComparison
     from minrisk.output.report.text_tables import Section
     from minrisk.predictor.listener import Listener
-
-_LINE_WIDTH = 100  # Prose is wrapped at this many characters, or at a narrower terminal.
 
 
 def notice(message: object) -> None:
@@ -101,12 +98,9 @@ def show_table(header: Sequence[object], rows: Iterable[Sequence[object]], align
 
 def say_wrapped(*paragraphs: str, indent: str = "") -> None:
     """Print each paragraph, wrapped to the width of a line."""
-    from minrisk.output.report.table_layout import terminal_width
+    from minrisk.output.report.table_layout import paragraph_lines
 
-    width = min(_LINE_WIDTH, terminal_width())
-    for paragraph in paragraphs:
-        text = printable(paragraph)
-        say(*textwrap.wrap(text, width, initial_indent=indent, subsequent_indent=indent))
+    say(*paragraph_lines(*paragraphs, indent=indent))
 
 
 def show_sections(sections: "Iterable[Section]") -> None:

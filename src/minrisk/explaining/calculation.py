@@ -174,6 +174,7 @@ class Calculation:
     """One row's decision, worked out step by step. `print` shows it.
 
     Attributes:
+        target: The name of the column of labels, if it is known.
         classes: The classes, in the order of every array.
         steps: The lines. Each has a `kind`, a `column` and a `value` where it is about one, the
             numbers behind it, and `log_factors` [classes], whose sum is `log_products`.
@@ -190,6 +191,7 @@ class Calculation:
         kept: The row's cells in the columns that were asked for, to tell whose it is.
     """
 
+    target: str | None
     classes: tuple[Label, ...]
     steps: tuple[Step, ...]
     against: Label | None

@@ -1,7 +1,6 @@
 """A worked calculation as lines of text, with enough digits to check each by hand."""
 
 import math
-import textwrap
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Flags, safe_log
-from minrisk.base.user_text import printable
 from minrisk.decisions.costs import Costs, priced_choices
 from minrisk.decisions.rule import Cutoff
 from minrisk.explaining.calculation import (
@@ -32,12 +30,14 @@ from minrisk.explaining.calculation import (
     Step,
     TypicalRow,
 )
-from minrisk.output.report.table_layout import table_lines, terminal_width
+from minrisk.output.report.cost_words import action_words, expected_cost_terms
+from minrisk.output.report.table_layout import paragraph_lines, shortened, table_lines
+from minrisk.output.report.text_tables import class_words
 
-_LINE_WIDTH = 100
 _DIGITS = 6
 _LONGEST_VALUE = 40  # A longer value, such as a text, is cut to so many characters.
-_TERMS_PER_LINE = 3
+# Without costs, a sum over more classes than this is written as 1 - the action's own probability.
+_MOST_SUMMED_CLASSES = 3
 # What the models take for the logarithm of 0.
 _LOG_ZERO = float(safe_log(np.zeros(1))[0])
 # A number whose logarithm is larger in size is written from that, as a float may not hold it.
@@ -61,13 +61,15 @@ def calculation_lines(work: Calculation) -> list[str]:
     lines = []
     if work.rows > 1 or work.kept:
         cells = (f"{name} = {value or ''}" for name, value in work.kept.items())
-        lines += [*_wrapped(", ".join([f"Row {work.number:,} of {work.rows:,}", *cells])), ""]
+        heading = ", ".join([f"Row {work.number:,} of {work.rows:,}", *cells])
+        lines += [*paragraph_lines(heading), ""]
     lines += _product_lines(work) if work.against is None else _log_odds_lines(work)
-    lines += _wrapped(*dict.fromkeys(_notes(work)), indent="  ")
+    lines += paragraph_lines(*dict.fromkeys(_notes(work)), indent="  ")
     lines += ["", *_posterior_lines(work)]
     if not isinstance(work.rule, Cutoff):
         lines += ["", *_cost_lines(work)]
-    return [*lines, "", *_wrapped(f"Choice: {work.choice}, {_why(work)}.")]
+    decision = action_words(work.choice, work.classes, work.target)
+    return [*lines, "", *paragraph_lines(f"Decision: {decision}, {_why(work)}.")]
 
 
 def _product_lines(work: Calculation) -> list[str]:
@@ -107,7 +109,7 @@ def _log_odds_lines(work: Calculation) -> list[str]:
         points = [step.points for step in work.steps if isinstance(step, BasePoints | Points)]
         total = f"{sum(points):,} points" if points else ""
         rows.append(["Sum", total, _signed(work.log_products[k])])
-        lines += _wrapped(f"Log-odds of {label} against {work.against}")
+        lines += paragraph_lines(f"Log-odds of {label} against {work.against}")
         lines += table_lines(rows, "<<>")
     return lines
 
@@ -120,7 +122,7 @@ def _title(step: Step) -> str:
         return "A typical row" if isinstance(step, TypicalRow) else step.kind.capitalize()
     if step.value is None:
         return f"{step.column} is missing"
-    return f"{step.column} = {_shortened(step.value)}"
+    return f"{step.column} = {shortened(step.value, _LONGEST_VALUE)}"
 
 
 def _remarks(step: Step) -> Iterator[str]:
@@ -129,7 +131,7 @@ def _remarks(step: Step) -> Iterator[str]:
     if isinstance(share, Share | SmoothedBin) and share.bin:
         yield f"  bin: {share.bin}"
     if isinstance(step, ShareGivenParent):
-        yield f"  given {step.parent}: {_shortened(step.parent_value)}"
+        yield f"  given {step.parent}: {shortened(step.parent_value, _LONGEST_VALUE)}"
     if isinstance(step, Normal) and step.given:
         yield "  given the numbers above"
 
@@ -203,7 +205,7 @@ def _odds_source(step: Step, k: int, against: int) -> str:
         case BasePoints():
             return f"{step.points:,} points"
         case Points():
-            return f"{step.points:+,} for the bin: {_shortened(step.bin)}"
+            return f"{step.points:+,} for the bin: {shortened(step.bin, _LONGEST_VALUE)}"
         case Calibration(before=before, after=after) | PriorShift(trained=before, live=after):
             new, old = (
                 f"ln({formatting.number(shares[k])}/{formatting.number(shares[against])})"
@@ -322,8 +324,10 @@ def _posterior_lines(work: Calculation) -> list[str]:
         if work.against is not None:
             row[1:1] = f"exp({_signed(work.log_products[k])})/{total}", "="
         rows.append(row)
-    what = "product" if work.against is None else "class's odds"
-    return [f"Posterior: each {what} over the sum of all", *table_lines(rows, "<" * len(rows[0]))]
+    title = "Posterior: each product divided by the sum of the products"
+    if work.against is not None:
+        title = "Posterior: each class's odds divided by the sum of the odds"
+    return [title, *table_lines(rows, "<" * len(rows[0]))]
 
 
 def _cost_lines(work: Calculation) -> list[str]:
@@ -332,19 +336,21 @@ def _cost_lines(work: Calculation) -> list[str]:
     probabilities = [formatting.number(p) for p in posterior]
     rows = []
     for a, (action, expected) in enumerate(zip(work.actions, posterior @ work.costs)):
-        if work.rule is None and len(work.classes) > _TERMS_PER_LINE:
+        terms = expected_cost_terms(work.costs[:, a], probabilities, work.classes, work.target)
+        if work.rule is None and len(work.classes) > _MOST_SUMMED_CLASSES:
             terms = [f"1 - {probabilities[a]}"]
-        else:
-            costs = map(formatting.number, work.costs[:, a])
-            terms = [f"{p} x {cost}" for p, cost in zip(probabilities, costs)]
-        for start in range(0, len(terms), _TERMS_PER_LINE):
-            part = " + ".join(terms[start : start + _TERMS_PER_LINE])
-            rows.append(["", f"+ {part}", "", ""] if start else [str(action), part, "", ""])
+        first, *others = terms or ["0"]
+        rows.append([action_words(action, work.classes, work.target), first, "", ""])
+        rows += (["", f"+ {term}", "", ""] for term in others)
         rows[-1][2:] = "=", formatting.number(expected)
-    title = "Expected cost of each action: probability x cost, summed over the classes"
+    title = "Expected cost of each action: cost x probability, summed over the classes"
     if work.rule is None:
-        title = "Expected cost of each action, where every error costs 1"
-    return [*_wrapped(title), *table_lines(rows, "<<<<"), *_wrapped(*_formulas(work), indent="  ")]
+        title += " (an error costs 1)"
+    return [
+        *paragraph_lines(title),
+        *table_lines(rows, "<<<<"),
+        *paragraph_lines(*_formulas(work), indent="  "),
+    ]
 
 
 def _formulas(work: Calculation) -> Iterator[str]:
@@ -358,8 +364,8 @@ def _formulas(work: Calculation) -> Iterator[str]:
         for action, formula, cost in zip(work.actions, formulas, costs):
             if isinstance(formula, str):
                 yield (
-                    f"Where the class is {label}, the action {action} costs {formula} = "
-                    f"{formatting.number(cost)}."
+                    f"To {action_words(action, work.classes, work.target)} costs {formula} = "
+                    f"{formatting.number(cost)} if the row has {class_words(label, work.target)}."
                 )
 
 
@@ -368,14 +374,13 @@ def _why(work: Calculation) -> str:
     rule = work.rule
     if not isinstance(rule, Cutoff):
         is_tie = np.count_nonzero(work.expected_costs == work.expected_costs.min()) > 1
-        return "which has the least expected cost" + (
-            ", and comes first in a tie" if is_tie else ""
-        )
+        clause = "which has the least expected cost"
+        return f"{clause}, and comes first in a tie" if is_tie else clause
     if rule.positive is None:
         subject = "the highest probability"
         probability = float(work.posterior.max())
     else:
-        subject = f"the probability of {rule.positive}"
+        subject = f"the probability of {class_words(rule.positive, work.target)}"
         probability = float(work.posterior[work.classes.index(rule.positive)])
     looks_equal = formatting.number(probability) == formatting.number(rule.threshold)
     digits = formatting.EXACT_DIGITS if looks_equal else _DIGITS
@@ -411,15 +416,3 @@ def _signed(log_odds: float) -> str:
 def _count(count: float) -> str:
     """Return a count with all its digits. Weights can make it fractional."""
     return f"{int(count):,}" if float(count).is_integer() else formatting.number(count, _DIGITS + 1)
-
-
-def _shortened(value: str) -> str:
-    """Return a value, cut if it would stretch the table."""
-    return value if len(value) <= _LONGEST_VALUE else f"{value[: _LONGEST_VALUE - 3]}..."
-
-
-def _wrapped(*paragraphs: str, indent: str = "") -> list[str]:
-    """Return the lines of the paragraphs, with whatever a terminal would obey escaped."""
-    width = min(terminal_width(), _LINE_WIDTH)
-    wrapper = textwrap.TextWrapper(width, initial_indent=indent, subsequent_indent=indent)
-    return [line for paragraph in paragraphs for line in wrapper.wrap(printable(paragraph))]

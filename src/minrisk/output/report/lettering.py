@@ -17,28 +17,13 @@ from matplotlib.text import Text
 from rich.cells import cell_len, chop_cells
 
 from minrisk.base.user_text import printable
+from minrisk.output.report.table_layout import shortened
 
-# A name that is cut keeps so many cells of its end.
-_KEPT_END = 6
 # A line may end after a space, an underscore or a slash.
 _WORD = re.compile(r"[^ _/]+[ _/]*|[ _/]+")
 # Matplotlib's font of this name has a placeholder for every character, and no real one.
 _PLACEHOLDER_FONT = "Last Resort"
 _REGULAR_WEIGHT = 400
-
-
-def shortened(text: str, width: int) -> str:
-    """Return the text in at most so many cells. The middle is cut, as ends often differ.
-
-    >>> shortened("days since the last order", 16)
-    'days sinc… order'
-    """
-    if cell_len(text) <= width:
-        return text
-    n_end = max(_KEPT_END, width // 3)
-    start = chop_cells(text, width - n_end - 1)[0]
-    end = chop_cells(text[::-1], n_end)[0][::-1]
-    return f"{start}…{end}"
 
 
 def told_apart(labels: Sequence[object], width: int) -> list[str]:

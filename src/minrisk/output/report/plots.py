@@ -22,7 +22,7 @@ from minrisk.evaluation.metrics.calibration import CalibrationCurve
 from minrisk.evaluation.metrics.gains import savings_curve
 from minrisk.evaluation.metrics.ranking import with_none_flagged
 from minrisk.evaluation.thresholds import f_scores, mean_costs
-from minrisk.output.report.lettering import shortened, told_apart, use_installed_fonts, wrapped
+from minrisk.output.report.lettering import told_apart, use_installed_fonts, wrapped
 from minrisk.output.report.sweep import (
     as_given,
     can_slide,
@@ -32,6 +32,7 @@ from minrisk.output.report.sweep import (
     thinned,
     threshold_costs,
 )
+from minrisk.output.report.table_layout import shortened
 
 # The colours of the positive class, of the others, of text and main lines, and of guide lines.
 POSITIVE = "#c8501e"

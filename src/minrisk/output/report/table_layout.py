@@ -1,4 +1,4 @@
-"""Lay a table out as lines of text that fit the terminal."""
+"""Lay tables and paragraphs out as lines of text that fit the terminal."""
 
 import shutil
 import textwrap
@@ -15,11 +15,38 @@ _LEAST_WIDTH = 40
 _GAP = "  "
 # Cells are wrapped no narrower than this to keep a table whole. A figure with its interval fits.
 _NARROWEST_WRAP = 24
+# Paragraphs are wrapped at this many characters, or at a narrower terminal.
+_PARAGRAPH_WIDTH = 100
+# A name that is cut keeps so many cells of its end.
+_KEPT_END = 6
 
 
 def terminal_width() -> int:
     """Return the number of characters that a line may have."""
     return max(shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns, _LEAST_WIDTH)
+
+
+def paragraph_lines(*paragraphs: str, indent: str = "") -> list[str]:
+    """Return the wrapped lines of the paragraphs, with whatever a terminal would obey escaped."""
+    width = min(terminal_width(), _PARAGRAPH_WIDTH)
+    wrapper = textwrap.TextWrapper(width, initial_indent=indent, subsequent_indent=indent)
+    return [line for paragraph in paragraphs for line in wrapper.wrap(printable(paragraph))]
+
+
+def shortened(text: str, width: int) -> str:
+    """Return the text in at most so many cells. The middle is cut, as ends often differ.
+
+    >>> shortened("days since the last order", 16)
+    'days sinc… order'
+    """
+    from rich.cells import cell_len, chop_cells
+
+    if cell_len(text) <= width:
+        return text
+    n_end = max(_KEPT_END, width // 3)
+    start = chop_cells(text, width - n_end - 1)[0]
+    end = chop_cells(text[::-1], n_end)[0][::-1]
+    return f"{start}…{end}"
 
 
 def fits(rows: Iterable[Sequence[object]]) -> bool:

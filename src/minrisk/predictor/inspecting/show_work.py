@@ -63,6 +63,7 @@ def calculation_of(
     row = ReadRow(predictor.model, part.table[within], predictor.dates)
     steps, against = _steps(predictor, row, posterior[0], _live_shares(predictor, priors))
     return Calculation(
+        target=predictor.target,
         classes=classes,
         steps=tuple(steps),
         against=None if against is None else classes[against],
