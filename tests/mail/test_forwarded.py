@@ -71,7 +71,7 @@ def test_a_wrapper_teaches_moves_and_forgets_its_mails(tmp_path):
 def test_a_wrapper_that_was_learnt_whole_can_be_forgotten(tmp_path, monkeypatch, is_learnt_again):
     spam_filter, raw = MailFilter(tmp_path), wrapper(SPAM)
     with monkeypatch.context() as patch:
-        patch.setattr(learning, "attached_mails", lambda mail: [])
+        patch.setattr(learning, "unwrapped", lambda mail: [mail])
         assert spam_filter.learn(raw, "spam").new == 1
     if is_learnt_again:
         spam_filter.learn(raw, "spam")

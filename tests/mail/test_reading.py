@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from minrisk import MinriskError
 from minrisk.mail import mailboxes
+from minrisk.mail.charsets import as_utf8
 from minrisk.mail.feature_keys import tokenize
 from minrisk.mail.message import parse
-from minrisk.mail.mime import as_utf8, content_of, header_text
+from minrisk.mail.mime import content_of, header_text
 from tests.mail.letters import letters, mbox
 
 

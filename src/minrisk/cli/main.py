@@ -18,8 +18,7 @@ from minrisk.cli.doubts_command import doubts
 from minrisk.cli.evaluate_command import evaluate
 from minrisk.cli.history_command import history
 from minrisk.cli.inspect_command import inspect
-from minrisk.cli.mail.imap_command import imap
-from minrisk.cli.mail.mail_commands import mail
+from minrisk.cli.mail.group import mail
 from minrisk.cli.monitor_command import monitor
 from minrisk.cli.optimum_commands import headroom, optimum
 from minrisk.cli.predict_command import predict
@@ -32,8 +31,6 @@ from minrisk.cli.update_commands import merge, update
 _CLOSED_PIPE_IS_INVALID = sys.platform == "win32"  # A write to one gives EINVAL, not EPIPE.
 _REFUSED = 2  # The exit code for bad input, which is also Click's.
 _INTERRUPTED = 130  # The exit code that shells give for Ctrl-C.
-
-mail.add_command(imap)
 
 
 def _is_closed_pipe(error: OSError) -> bool:

@@ -53,8 +53,15 @@ class CountTable:
         """Return the table of the features whose keys are among these sorted ones."""
         if not len(wanted):
             return CountTable()
-        positions = np.minimum(np.searchsorted(wanted, self.keys), len(wanted) - 1)
-        return self.where(wanted[positions] == self.keys)
+        _, is_wanted = _search(wanted, self.keys)
+        return self.where(is_wanted)
+
+    def counts_of(self, keys: UInt32s) -> tuple[UInt32s, UInt32s]:
+        """Return how many spam and how many ham have each key, both [keys]."""
+        if not len(self.keys):
+            return np.zeros_like(keys), np.zeros_like(keys)
+        positions, is_known = _search(self.keys, keys)
+        return self.spam[positions] * is_known, self.ham[positions] * is_known
 
     def plus(self, changes: Iterable[Change], *, are_scrambled: bool = False) -> "CountTable":
         """Return the table after the changes, without the features that no mail has any more."""
@@ -239,6 +246,15 @@ class BatchScorer:
         is_known = self._keys[positions] == distinct
         pairs = np.where(is_known, self._pair_of_key[positions], self._unknown_pair)
         return np.repeat(pairs, np.diff(starts, append=len(keys)))
+
+
+def _search(ordered: UInt32s, keys: UInt32s) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Return each key's position among the sorted ones, and whether it is there, both [keys].
+
+    `ordered` must not be empty. An absent key gets a position that is valid as an index.
+    """
+    positions = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
+    return positions, ordered[positions] == keys
 
 
 def _distinct_entries(groups: list[bytes]) -> tuple[NDArray[np.intp], UInt32s]:

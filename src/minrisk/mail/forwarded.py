@@ -1,4 +1,7 @@
-"""Find the mails that someone has forwarded as attachments, to report them as spam or as ham."""
+"""Find the mails that someone has forwarded as attachments, to report them as spam or as ham.
+
+A wrapper is a mail that has such attachments, and at most a short note of its own.
+"""
 
 import re
 
@@ -37,12 +40,12 @@ def attached_mails(mail: Message, depth: int = _MAX_DEPTH) -> list[Message]:
     if note_words > (_MAX_FORWARDING_NOTE_WORDS if is_forwarded else _MAX_NOTE_WORDS):
         return []
     attached = [parse(raw) for raw in enclosed if raw]
-    return [
-        each
-        for outer in attached
-        if outer.header
-        for each in attached_mails(outer, depth - 1) or [outer]
-    ]
+    return [inner for each in attached if each.header for inner in unwrapped(each, depth - 1)]
+
+
+def unwrapped(mail: Message, depth: int = _MAX_DEPTH) -> list[Message]:
+    """Return the mails that a wrapper passes on, or else the mail itself."""
+    return attached_mails(mail, depth) or [mail]
 
 
 def _word_count(parts: list[Message]) -> int:

@@ -19,7 +19,7 @@ from minrisk.mail.classifying import SCORING_BATCH_MAILS
 from minrisk.mail.date_order import Periods, periods_of
 from minrisk.mail.feature_counts import Change
 from minrisk.mail.feature_keys import Features, features_of
-from minrisk.mail.forwarded import attached_mails
+from minrisk.mail.forwarded import unwrapped
 from minrisk.mail.message import Message
 from minrisk.mail.sketch_scores import DatedSample, leave_one_out
 from minrisk.mail.spam_score import Calibration, MailCosts, Totals
@@ -238,7 +238,7 @@ def _distinct_examples(mails: Iterable[Message]) -> tuple[dict[bytes, _Example],
     pairs = [
         (each.digest(), _Example(features_of(each), each.arrival_time()))
         for mail in mails
-        for each in attached_mails(mail) or [mail]
+        for each in unwrapped(mail)
     ]
     distinct = dict(pairs)
     return distinct, len(pairs) - len(distinct)

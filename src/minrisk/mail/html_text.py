@@ -1,7 +1,7 @@
 """Find the text of HTML that its reader sees, as spam hides words that look like ham.
 
-Only inline styles and plain rules for an element, a class or an ID are understood. What an earlier
-edition of the rules did not find stays in a mail of that edition.
+Only inline styles and plain rules for an element, a class or an ID are understood. A mail that was
+learnt under an earlier edition of the rules is read by that edition, which finds less hidden text.
 """
 
 import re

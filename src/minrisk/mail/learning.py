@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from minrisk.base.errors import MinriskError
 from minrisk.mail import feature_counts, feature_keys, skipped_lessons, store, store_formats
 from minrisk.mail.feature_counts import Change
-from minrisk.mail.forwarded import attached_mails
+from minrisk.mail.forwarded import attached_mails, unwrapped
 from minrisk.mail.message import Message, batches
 from minrisk.mail.sharing import features_of_all
 from minrisk.mail.spam_score import ENOUGH_MAILS, Label, Totals
@@ -66,15 +66,17 @@ def learn(folder: str, mails: Iterable[Message], *, is_spam: bool) -> Learnt:
     """
 
     def learn_one(update: _Update, mail: Message) -> list[_Outcome]:
-        attached = attached_mails(mail)
-        if attached:  # An earlier release may have learnt the wrapper itself.
+        labelled = unwrapped(mail)
+        if mail not in labelled:  # An earlier release may have learnt the wrapper itself.
             update.forget(mail, is_spam=None)
-        return [update.learn(each, is_spam=is_spam, by_user=True) for each in attached or [mail]]
+        return [update.learn(each, is_spam=is_spam, by_user=True) for each in labelled]
 
     learnt = _in_batches(folder, mails, learn_one)
     with _after_lesson():
         _refit_if_due(folder)
-        if _has_plain_headers(folder):
+        with store.transaction(folder) as database:
+            would_shrink = store_formats.has_plain_headers(database)
+        if would_shrink:
             compact(folder)
     return learnt
 
@@ -176,17 +178,8 @@ def compact(folder: str) -> None:
 
     with store.transaction(folder, write=True) as database:
         bulk_counts.repack(database)  # A pending change has all the keys of its mail.
-        database.create_function("packed", 1, store_formats.packed_header)
-        query = "UPDATE mails SET head = packed(head) WHERE substr(head, 1, 1) = ?"
-        database.execute(query, (store_formats.PLAIN_HEADER_START,))
+        store_formats.pack_plain_headers(database)
     store.vacuum(folder)
-
-
-def _has_plain_headers(folder: str) -> bool:
-    """Return whether the store has rows that an older format wrote, and so would shrink."""
-    with store.transaction(folder) as database:
-        query = "SELECT 1 FROM mails WHERE substr(head, 1, 1) = ?"
-        return bool(database.execute(query, (store_formats.PLAIN_HEADER_START,)).fetchone())
 
 
 @contextmanager

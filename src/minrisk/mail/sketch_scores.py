@@ -129,12 +129,7 @@ def _counts_of_others(
     keys: UInt32s, table: CountTable, *, is_spam: bool
 ) -> tuple[UInt32s, UInt32s]:
     """Return how many spam and ham have each key, without one mail of this class."""
-    if not len(table.keys):
-        return np.zeros_like(keys), np.zeros_like(keys)
-    positions = np.minimum(np.searchsorted(table.keys, keys), len(table.keys) - 1)
-    is_known = table.keys[positions] == keys
-    spam = np.where(is_known, table.spam[positions], np.uint32(0))
-    ham = np.where(is_known, table.ham[positions], np.uint32(0))
+    spam, ham = table.counts_of(keys)
     if is_spam:
         return np.maximum(spam, 1) - 1, ham
     return spam, np.maximum(ham, 1) - 1

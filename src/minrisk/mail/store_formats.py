@@ -38,7 +38,8 @@ _FROM_2_TO_3 = ("PRAGMA user_version = 3",)
 _MIGRATIONS = (_FROM_1_TO_2, _FROM_2_TO_3)
 
 # A header starts with a line break, which zlib's output never does.
-PLAIN_HEADER_START = b"\n"
+_PLAIN_HEADER_START = b"\n"
+_HAS_PLAIN_HEADER = f"substr(head, 1, 1) = x'{_PLAIN_HEADER_START.hex()}'"  # The same, in SQL.
 
 
 def create_tables(database: sqlite3.Connection) -> None:
@@ -68,12 +69,23 @@ def unpacked_header(stored: bytes) -> bytes:
     >>> unpacked_header(packed_header(b"\\nTo: me")) == unpacked_header(b"\\nTo: me")
     True
     """
-    if not stored or stored.startswith(PLAIN_HEADER_START):
+    if not stored or stored.startswith(_PLAIN_HEADER_START):
         return stored
     try:
         return zlib.decompress(stored)
     except zlib.error:
         raise sqlite3.DatabaseError("it is damaged (a header cannot be unpacked)") from None
+
+
+def has_plain_headers(database: sqlite3.Connection) -> bool:
+    """Return whether the store has headers that an older format wrote without packing them."""
+    return bool(database.execute(f"SELECT 1 FROM mails WHERE {_HAS_PLAIN_HEADER}").fetchone())
+
+
+def pack_plain_headers(database: sqlite3.Connection) -> None:
+    """Pack the headers that an older format wrote, inside the caller's transaction."""
+    database.create_function("packed", 1, packed_header)
+    database.execute(f"UPDATE mails SET head = packed(head) WHERE {_HAS_PLAIN_HEADER}")
 
 
 def migrated_dump_row(table: str, cells: list[object], dump_format: int) -> list[object]:

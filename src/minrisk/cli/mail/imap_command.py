@@ -12,7 +12,8 @@ import click
 
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote
-from minrisk.cli.mail.mail_commands import cost_options, show_stats, showing_notices, store_option
+from minrisk.cli.mail.mail_options import cost_options, store_option
+from minrisk.cli.mail.mail_printing import show_stats, showing_notices
 from minrisk.cli.options import flag, json_option
 from minrisk.cli.printing import notice, say
 from minrisk.mail.spam_score import ENOUGH_MAILS

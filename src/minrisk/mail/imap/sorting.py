@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice, warn
-from minrisk.mail import skipped_lessons
+from minrisk.mail import skipped_lessons, store
 from minrisk.mail.forwarded import attached_mails
 from minrisk.mail.imap.folders import INBOX, Layout
 from minrisk.mail.imap.journal import Journal, Role, key_of
@@ -177,8 +177,8 @@ class Sorter:
         mails = [(key, mail) for key, mail in mails if not mail.flags & _HANDLED_FLAGS]
         if not mails:
             return
-        known = self._filter.learn_sorted()
-        knows_both = known.knows_enough or min(known.spam, known.ham) > 0
+        with store.transaction(self._filter.store) as database:
+            knows_both = store.rarer_class_size(database) > 0
         verdicts = list(self._filter.check_all([mail.raw for _, mail in mails]))
         for (key, mail), verdict in zip(mails, verdicts, strict=True):
             self._judged.add(key)
