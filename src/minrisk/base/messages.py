@@ -75,10 +75,12 @@ def option(name: str) -> Sentence:
     return Sentence("{--" + name.replace("_", "-") + "}", {})
 
 
-def refusal(template: str, **facts: object) -> MinriskError:
+def refusal(
+    template: str, error_type: type[MinriskError] = MinriskError, /, **facts: object
+) -> MinriskError:
     """Return an error that reads as in Python, and keeps its `Sentence` for the command line."""
     sentence = Sentence(template, facts)
-    error = MinriskError(str(sentence))
+    error = error_type(str(sentence))
     vars(error)["sentence"] = sentence
     return error
 

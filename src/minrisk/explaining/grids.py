@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.base.arrays import Array, Flags, Floats, Integers
+from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.data.tables.levels import OTHER
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.explaining.effects import Effect, point_labels
@@ -129,13 +129,6 @@ def level_codes(marginal: Marginal, table: Table) -> Integers:
     levels = marginal.points.levels
     codes = codes_on(Axis(marginal.column, None, levels), table.column(marginal.column))
     return np.minimum(codes, len(levels)) if _has_pool(marginal) else codes
-
-
-def is_unknown_level(marginal: Marginal, table: Table) -> Flags:
-    """Return which rows have a level that the model does not know by name."""
-    assert isinstance(marginal.points, Strings)
-    n_named = len(marginal.points.levels) - _has_pool(marginal)
-    return level_codes(marginal, table) > n_named
 
 
 def _has_pool(marginal: Marginal) -> bool:

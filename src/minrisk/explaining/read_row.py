@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from minrisk.base import formatting
-from minrisk.data.tables.levels import UNSEEN, label_of
+from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings, Table, day_text
 from minrisk.explaining.calculation import Skipped, SkipReason
 from minrisk.models.model import FittedModel
+from minrisk.models.unseen import is_unknown_level
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,7 @@ class ReadRow:
 
     def is_unknown(self, column: int) -> bool:
         """Return whether the value is a level that the model does not know."""
-        if column not in self.model.categories:
-            return False
-        _, index = self.model.categories[column]
-        return index.slots_of_row([self.value(column)]) == [UNSEEN]
+        return bool(is_unknown_level(self.model, self.table, column)[0])
 
     def skipped(self, column: int, reason: SkipReason) -> Skipped:
         """Return the step of a column that is left out, for this reason or else as a gap."""

@@ -10,12 +10,12 @@ from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.data.reading.values.gaps import stripped
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.explaining.grids import is_unknown_level
 from minrisk.explaining.shapley import ShapleyCalculator, pair_contrast
 from minrisk.explaining.typical import Player, TypicalRows, numbers_for
 from minrisk.models.marginals import Marginal
 from minrisk.models.model import FittedModel
 from minrisk.models.transforms.coding import Derived, NumberPair
+from minrisk.models.unseen import is_unknown_level
 
 # A value that moves the odds by under 5% is no reason.
 _NEGLIGIBLE = math.log(1.05)
@@ -145,9 +145,7 @@ def _remarks(
             quantiles = _quantiles_of(x[is_filled], marginal)
             remarks[led[is_filled]] = words[np.searchsorted(_AVERAGE_QUANTILES, quantiles)]
     _add_number_pairs(remarks, typical.model, rows, support, leader)
-    of_column = typical.of_column(column)
-    if of_column and isinstance(of_column.points, Strings):
-        remarks[is_unknown_level(of_column, rows)] = "unknown"
+    remarks[is_unknown_level(typical.model, rows, column)] = "unknown"
     return pl.Series([f" ({remark})" if remark else "" for remark in remarks], dtype=pl.String)
 
 

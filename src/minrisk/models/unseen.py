@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from minrisk.base.arrays import Flags
 from minrisk.base.errors import did_you_mean
 from minrisk.base.notices import Notice
 from minrisk.data.tables.columns import as_strings
-from minrisk.data.tables.levels import UNSEEN, label_of
+from minrisk.data.tables.levels import UNSEEN, LevelIndex, label_of
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.models.marginals import Marginal
 from minrisk.models.model import FittedModel
@@ -22,6 +23,24 @@ _MOST_SEARCHED = 1000  # known levels, for a near spelling
 def known_levels(model: FittedModel) -> dict[int, tuple[str, ...]]:
     """Return the levels that the model knows of each categorical column, by its position."""
     return {column: known for column, (known, _) in model.categories.items()}
+
+
+def is_unknown_level(model: FittedModel, table: Table, column: int) -> Flags:
+    """Return which rows have a level in this column that the model does not know, [rows].
+
+    A level that was too rare to be stored is unknown too. A gap is not, and nor is any value of a
+    column that is no category.
+    """
+    if column not in model.categories:
+        return np.zeros(table.n_rows, bool)
+    _, index = model.categories[column]
+    values = as_strings(table.column(column))
+    return np.asarray(_is_unknown_slot(index, values)[values.codes + 1])
+
+
+def _is_unknown_slot(index: LevelIndex, values: Strings) -> Flags:
+    """Return whether the index lacks a gap, which it never does, and then each of the levels."""
+    return np.asarray(index.slots_of((values.levels,)) == UNSEEN)
 
 
 class Unseen:
@@ -58,7 +77,7 @@ class Unseen:
         """Add a batch's filled cells and unseen levels to the counts."""
         for column, index in self._indexes.items():
             values = as_strings(table.column(column))
-            is_new = index.slots_of((values.levels,))[1:] == UNSEEN
+            is_new = _is_unknown_slot(index, values)[1:]
             counts = np.bincount(values.codes + 1, minlength=len(is_new) + 1)[1:]
             self._n_filled[column] += int(counts.sum())
             self._n_unseen[column] += int(counts[is_new].sum())

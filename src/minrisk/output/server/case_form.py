@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from minrisk.base import formatting
+from minrisk.base.errors import did_you_mean
 from minrisk.data.reading.values.column_format import CLOCK, ColumnFormat
 from minrisk.data.tables.levels import BOOLEANS, folded
 from minrisk.data.tables.table import Strings, day_text
@@ -103,21 +104,25 @@ class FormColumn:
             return Mark("error", self._error(reading))
         if reading.value is None:
             return Mark("note", "Read as not known.") if typed.strip() else None
-        facts = {notice.code: notice.facts for notice in reading.notices}
-        if "unseen-levels" in facts:
-            hint = "" if typed == _OTHER_LEVEL else facts["unseen-levels"]["hint"]
-            return Mark("warning", f"The model does not know this value.{hint}")
-        if reading.is_unknown:
+        notice_codes = {notice.code for notice in reading.notices}
+        if reading.is_unknown and self.value_type == "text":
             return Mark("warning", "The model knows none of these words.")
+        if reading.is_unknown:
+            hint = (
+                ""
+                if typed == _OTHER_LEVEL
+                else did_you_mean(reading.value, self.levels[:_MOST_SUGGESTED])
+            )
+            return Mark("warning", f"The model does not know this value.{hint}")
         if self.value_type == "text" or self._yes_and_no():
             return None
 
         read = reading.value if isinstance(reading.value, str) else self._written(reading.value)
-        if "out-of-range" in facts:
+        if "out-of-range" in notice_codes:
             return Mark("warning", f"Read as {read}, which is far outside the usual range.")
         if self.value_type == "number" and self.usual and float(reading.value) < 0 <= self.usual[0]:
             return Mark("warning", f"Read as {read}, though the usual values are not negative.")
-        if "new-percents" in facts:
+        if "new-percents" in notice_codes:
             return Mark("warning", f"Read as {read}. The model learnt this without percent signs.")
         return None if read == typed.strip() else Mark("note", f"Read as {read}.")
 

@@ -1,14 +1,9 @@
 """The worked calculation of one row, which is read, checked and decided as `predict` does it."""
 
-import numpy as np
-
 from minrisk.base.arrays import Floats, PriorsLike
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notify
-from minrisk.data.reading.relations import Carried
 from minrisk.data.tables.labels import shares_of
-from minrisk.decisions.costs import row_amounts
-from minrisk.decisions.rule import apply_rule
 from minrisk.explaining.calculation import Calculation, Step
 from minrisk.explaining.likelihood_steps import likelihood_steps
 from minrisk.explaining.odds_steps import card_steps, prior_shift, shapley_steps
@@ -17,6 +12,7 @@ from minrisk.models.model import Model
 from minrisk.models.scorecard.card import card_of
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predicting.new_rows import NewRows
+from minrisk.predictor.predicting.one_row import decide_one_row
 from minrisk.predictor.predicting.predict import check_counts
 from minrisk.predictor.predicting.scoring import Scoring, checked_priors, open_rows
 from minrisk.predictor.predictor import Predictor
@@ -36,48 +32,34 @@ def calculation_of(
     priors = checked_priors(predictor, priors)
     cells, _, _ = open_rows(predictor, rows.data, rows.dialect, notify, every_row=True)
     kept = [cells.find(name, "to keep") for name in rows.keep]
-    carried = Carried(row_amounts(predictor.costs)).found_in(cells, None)
-
-    # All parts are read, so that a table in other units is refused here too.
-    position = (number or 1) - 1
-    n_rows = 0
-    found = None
-    for part in Scoring(predictor, cells, notify, accept_units, priors, kept).parts():
-        if n_rows <= position < n_rows + part.cells.height:
-            found = part, np.array([position - n_rows])
-        n_rows += part.cells.height
-    if found is None:
-        raise MinriskError(f"There is no row {position + 1:,}. Give a number up to {n_rows:,}.")
+    scoring = Scoring(predictor, cells, notify, accept_units, priors, kept)
+    decided = decide_one_row(scoring, position=(number or 1) - 1)
+    n_rows = decided.rows_in_table
     if number is None and n_rows > 1:
         raise MinriskError(
             f"A calculation is of one row, and these are {n_rows:,}. Give one, or its number."
         )
-    part, within = found
 
     classes = predictor.classes
-    own_cells = part.cells[within]
-    posterior = part.posterior[within]
-    amounts = carried.amounts_of(own_cells, part.reader, np.array([position]))
-    risks = apply_rule(posterior, classes, predictor.rule, amounts)
+    risks = decided.risks
     actions = risks.prices.choices
-    row = ReadRow(predictor.model, part.table[within], predictor.dates)
-    steps, against = _steps(predictor, row, posterior[0], _live_shares(predictor, priors))
+    row = ReadRow(predictor.model, decided.table, predictor.dates)
+    steps, against = _steps(predictor, row, decided.posterior, _live_shares(predictor, priors))
     return Calculation(
         target=predictor.target,
         classes=classes,
         steps=tuple(steps),
         against=None if against is None else classes[against],
-        posterior=posterior[0],
+        posterior=decided.posterior,
         actions=actions,
-        # An action's cost for a class is its expected cost where that class is certain.
-        costs=np.vstack([risks.prices.risks(certain[None]) for certain in np.eye(len(classes))]),
+        costs=decided.costs,
         expected_costs=risks.risks[0],
         choice=actions[risks.chosen[0]],
         rule=predictor.rule,
-        amounts={name: float(values[0]) for name, values in amounts.items()},
-        number=position + 1,
+        amounts=decided.amounts,
+        number=number or 1,
         rows=n_rows,
-        kept={name: _text_of(own_cells[name][0]) for name in kept},
+        kept={name: _text_of(decided.cells[name][0]) for name in kept},
     )
 
 

@@ -1,7 +1,7 @@
-"""One typed case: how each of its values is read, and its decision with all that lies behind it.
+"""Read and decide one case that a person has typed into the case page.
 
-The case is read and checked as `predict` does a row. But a value that cannot be read is no gap
-here: whoever typed it can correct it, so the case is not decided.
+The case is read and checked like a row in `predict`, with one difference. `predict` takes an
+unreadable value for a gap. Here the person can correct the value, so the case is not decided.
 """
 
 from collections.abc import Mapping
@@ -13,24 +13,23 @@ import polars as pl
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError
-from minrisk.base.messages import sentence_of
 from minrisk.base.notices import Notice, ignore_notice
 from minrisk.data.reading.dataset import read_as
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.relations import Carried
 from minrisk.data.reading.rules import ModelColumns
 from minrisk.data.reading.targets import plain_floats
+from minrisk.data.reading.values.numerals import UnclearMarkError
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.columns import LARGEST_NUMBER, words_of
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
-from minrisk.decisions.rule import apply_rule
 from minrisk.explaining.reasons import reason_columns, reason_order
 from minrisk.explaining.shapley import ShapleyValues, pair_contrast
 from minrisk.explaining.typical import Player
 from minrisk.models.scorecard.card import card_of
+from minrisk.models.unseen import is_unknown_level
+from minrisk.predictor.predicting.one_row import DecidedRow, decide_one_row
 from minrisk.predictor.predicting.scoring import Scoring, open_rows
 from minrisk.predictor.predictor import Predictor
 
@@ -45,8 +44,8 @@ class Reading:
 
     Attributes:
         value: A number, a date as days since 1970, a level or a text. It is None for a gap.
-        fault: Why the case cannot be decided with it, if it cannot.
-        notices: What `predict` would say of it.
+        fault: Why the value keeps the case from being decided, or None.
+        notices: The notices that `predict` would give about the value.
         is_unknown: Whether it is a level, or has only words, that the model does not know.
     """
 
@@ -70,6 +69,7 @@ class CaseDecision:
 
     Attributes:
         posterior: The probabilities, with shape [classes].
+        costs: The case's cost matrix, with shape [classes, choices].
         risks: The expected cost of each choice, and the one taken, as a table of one row.
         sides: The class that speaks most for the decision, and the one most against it.
         reasons: Those for the decision, the strongest first, and then those against it.
@@ -77,6 +77,7 @@ class CaseDecision:
     """
 
     posterior: Floats
+    costs: Floats
     risks: RiskTable
     sides: tuple[Label, Label]
     reasons: list[Reason]
@@ -103,7 +104,7 @@ def decide_case(predictor: Predictor, typed: Mapping[str, str]) -> Case:
     # Other units are accepted only so that they come as a notice, which names their column.
     notices: list[Notice] = []
     try:
-        (part,) = Scoring(predictor, cells, notices.append, accept_units=True).parts()
+        decided = decide_one_row(Scoring(predictor, cells, notices.append, accept_units=True))
     except MinriskError:
         refused = [name for name in row if _is_refused(predictor, written, name, cells.reader)]
         if not refused:
@@ -115,19 +116,18 @@ def decide_case(predictor: Predictor, typed: Mapping[str, str]) -> Case:
     if any(reading.fault for reading in readings.values()):
         return Case(readings)
 
-    carried = Carried(row_amounts(predictor.costs)).found_in(cells, None)
-    amounts = carried.amounts_of(part.cells, part.reader, np.arange(1))
-    risks = apply_rule(part.posterior, predictor.classes, predictor.rule, amounts)
-    first, second = risks.sides(part.posterior, risks.chosen)
-    shapley = predictor.shapley.of(part.table, pair_contrast(len(predictor.classes), first, second))
-    for name in _texts_of_unknown_words(predictor, part.table, shapley):
+    first, second = decided.risks.sides(decided.posterior[None], decided.risks.chosen)
+    contrast = pair_contrast(len(predictor.classes), first, second)
+    shapley = predictor.shapley.of(decided.table, contrast)
+    for name in _columns_of_unknown_values(predictor, decided.table, shapley):
         readings[name] = replace(readings[name], is_unknown=readings[name].value is not None)
     decision = CaseDecision(
-        posterior=part.posterior[0],
-        risks=risks,
+        posterior=decided.posterior,
+        costs=decided.costs,
+        risks=decided.risks,
         sides=(predictor.classes[first[0]], predictor.classes[second[0]]),
-        reasons=_reasons(predictor, part.table, part.cells, (first, second), shapley.values[0]),
-        points=_points(predictor, part.table),
+        reasons=_reasons(predictor, decided, (first, second), shapley.values[0]),
+        points=_points(predictor, decided.table),
     )
     return Case(readings, decision)
 
@@ -152,8 +152,10 @@ def _read(
                 value = column.levels[column.codes[0]] if column.codes[0] >= 0 else None
             else:
                 value = None if np.isnan(column[0]) else float(column[0])
-    except MinriskError as error:
-        return Reading(fault="unclear mark" if "sign" in sentence_of(error).facts else "unreadable")
+    except UnclearMarkError:
+        return Reading(fault="unclear mark")
+    except MinriskError:
+        return Reading(fault="unreadable")
     if isinstance(value, float) and not abs(value) < LARGEST_NUMBER:
         return Reading(fault="unreadable")
     return _with_notices(Reading(value), notices)
@@ -170,40 +172,44 @@ def _is_refused(predictor: Predictor, row: pl.DataFrame, name: str, reader: Valu
 
 
 def _with_notices(reading: Reading, notices: list[Notice]) -> Reading:
-    """Return the reading with these notices about its column, and with what follows from them."""
+    """Return the reading with these notices about its column, and with any fault that they show."""
     codes = {notice.code for notice in notices}
     fault: Fault | None = None
     if "stray-cells" in codes:
         fault = "unreadable"
     elif codes.intersection(_OTHER_UNITS):
         fault = "other units"
-    return Reading(reading.value, fault, tuple(notices), is_unknown="unseen-levels" in codes)
+    return Reading(reading.value, fault, tuple(notices))
 
 
-def _texts_of_unknown_words(
+def _columns_of_unknown_values(
     predictor: Predictor, table: Table, shapley: ShapleyValues
 ) -> list[str]:
-    """Return the text columns in which no word tells. A text whose meaning is read is not one."""
+    """Return the columns that hold an unknown level, or a text without any known word.
+
+    A text whose meaning is read can give evidence without a known word, so it is never among them.
+    """
     plan = predictor.model.plan
     names = []
     for column in plan.used_columns:
-        if plan.kinds[column] != "text" or Player(column, by_meaning=True) in shapley.by_player:
-            continue
-        _, vocabulary = words_of(table, column)
-        if not np.ptp(predictor.shapley.word_scores(column, vocabulary), axis=0).any():
+        if plan.kinds[column] != "text":
+            is_unknown = is_unknown_level(predictor.model, table, column)[0]
+        elif Player(column, by_meaning=True) in shapley.by_player:
+            is_unknown = False
+        else:
+            _, vocabulary = words_of(table, column)
+            word_scores = predictor.shapley.word_scores(column, vocabulary)
+            is_unknown = not np.ptp(word_scores, axis=0).any()
+        if is_unknown:
             names.append(plan.name_of(column))
     return names
 
 
 def _reasons(
-    predictor: Predictor,
-    table: Table,
-    cells: pl.DataFrame,
-    sides: tuple[Integers, Integers],
-    values: Floats,
+    predictor: Predictor, row: DecidedRow, sides: tuple[Integers, Integers], values: Floats
 ) -> list[Reason]:
     """Return all of the case's reasons. `values` has the Shapley value of each used column."""
-    sentences = reason_columns(predictor.shapley, table, cells, sides, len(values))
+    sentences = reason_columns(predictor.shapley, row.table, row.cells, sides, len(values))
     return [
         Reason(sentence[0], float(values[position]))
         for position, sentence in zip(reason_order(values), sentences)

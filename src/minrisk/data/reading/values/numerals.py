@@ -178,11 +178,16 @@ def mark_evidence(cells: pl.DataFrame) -> MarkEvidence:
     )
 
 
+class UnclearMarkError(MinriskError):
+    """The error for a number such as `1,200`, which can be read in two ways."""
+
+
 def unclear_mark(place: str, cell: str) -> MinriskError:
     """Return the error for a cell whose sign could mark decimals or thousands."""
     return refusal(
         "{place} holds {cell!r}, whose {sign} could mark decimals or thousands. Say which sign "
         "marks decimals: {--decimal ,} or {--decimal .}",
+        UnclearMarkError,
         place=place,
         cell=cell,
         sign="comma" if "," in cell else "point",
