@@ -36,6 +36,11 @@ if TYPE_CHECKING:
     click.FloatRange(0.5, 1, min_open=True, max_open=True),
     default=0.95,
 )
+@flag(
+    "--as-of DATE",
+    "For an event log, the day on which to decide.  [default: one horizon before its end]",
+)
+@shared.join_option
 @shared.units_option
 @report_option
 @shared.json_option
@@ -58,7 +63,8 @@ def compare(
     """
     from minrisk.output.report.comparison_page import compared_rows
 
-    check_report(report, *model_files, *shared.input_files(files), force=force)
+    inputs = shared.input_files([*files, *filter(None, [flags["join"]])])
+    check_report(report, *model_files, *inputs, force=force)
     source = ", ".join(file.name for file in files)
     with reporting():
         models = {name: minrisk.Predictor.load(path) for name, path in _named(model_files).items()}

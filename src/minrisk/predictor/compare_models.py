@@ -13,6 +13,8 @@ from minrisk.base.arrays import Array, Flags, Floats, Integers
 from minrisk.base.errors import MinriskError, listed, quote
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify, ignore_notice
+from minrisk.data.history.apply_recipe import AsOf
+from minrisk.data.history.tables import Sources
 from minrisk.data.reading.cells import Cells, no_rows
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import guess_columns
@@ -34,6 +36,7 @@ from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata, is_sample
 from minrisk.evaluation.inputs.segments import segments_of
 from minrisk.evaluation.intervals.estimate import Intervals
 from minrisk.models.textbook.naive import FAMILIES
+from minrisk.predictor.compare_logs import tables_of_log
 from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.find_design import with_groups_found
 from minrisk.predictor.design.row_samples import RowSample, Samples
@@ -62,6 +65,8 @@ def compare_models(
     by: str | None = None,
     confidence: float = 0.95,
     accept_units: bool = False,
+    as_of: AsOf = None,
+    join: Data | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> ModelComparison:
     """Say whether a rival should replace the first model, by their results on the same rows.
@@ -72,7 +77,8 @@ def compare_models(
 
     Args:
         models: Two or more Predictors by name. The first is the one in use.
-        labelled: As `data` for `train`, with the target and each model's columns.
+        labelled: As `data` for `train`, with the target and each model's columns. For models
+            of an event log, it can be the log.
         target: The column of labels, if it is not named as in training.
         group: The column that says whose each row is. By default it is training's, or else related
             rows are found as `train` finds them.
@@ -80,6 +86,9 @@ def compare_models(
             two columns in which they are most concentrated.
         confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
         accept_units: As for `Predictor.predict`.
+        as_of: For an event log, the day on which the models decide. By default it is one horizon
+            before the end of the log.
+        join: For an event log, the table of entities that a model was trained with.
         reading: Any options of `read_table`.
 
     >>> from minrisk import train
@@ -92,6 +101,7 @@ def compare_models(
     """
     _check_models(models, has_target=target is not None)
     _check_not_piped(labelled)
+    _check_not_piped(join)
     Intervals(confidence)  # refuses a wrong confidence
     options = _Options(
         dialect=Dialect.of(reading),
@@ -103,7 +113,14 @@ def compare_models(
     )
     with listening() as listener:
         notices: list[Notice] = []
-        comparison = _compare(models, labelled, options, replace(listener, notify=notices.append))
+        collector = replace(listener, notify=notices.append)
+        sources = Sources(labelled, join, options.dialect)
+        keep = list(filter(None, [options.group, options.by]))
+        tables: Mapping[str, object] = dict.fromkeys(models, labelled)
+        if made := tables_of_log(models, sources, as_of, keep, collector):
+            tables = made
+            options = replace(options, dialect=Dialect(keep_totals=True))
+        comparison = _compare(models, tables, options, collector)
         for notice in dict.fromkeys(notices):  # Each model's reader may have said the same.
             listener.notify(notice)
     return comparison
@@ -187,12 +204,15 @@ def _check_not_piped(data: object) -> None:
 
 
 def _compare(
-    models: Mapping[str, Predictor], data: object, options: _Options, listener: Listener
+    models: Mapping[str, Predictor],
+    tables: Mapping[str, object],
+    options: _Options,
+    listener: Listener,
 ) -> ModelComparison:
-    """Do the steps of a comparison in order."""
+    """Do the steps of a comparison in order. Each model's table has the same rows."""
     notify = listener.notify
-    first = next(iter(models.values()))
-    cells = _open(first, data, options.dialect, notify)
+    first_name, first = next(iter(models.items()))
+    cells = _open(first, tables[first_name], options.dialect, notify)
     columns = _find_columns(models, cells, options, notify)
     roles = filter(None, [columns.target, columns.group, columns.by])
     frame = cells.whole({*first.model_columns.text, *roles})
@@ -211,7 +231,7 @@ def _compare(
     scored = {}
     with listener.progress("Comparing", len(models)) as advance:
         for name, model in models.items():
-            scored[name] = _score(name, model, data, options, notify, is_labelled)
+            scored[name] = _score(name, model, tables[name], options, notify, is_labelled)
             advance()
     is_trained_on = _training_rows(models, scored, is_labelled, cells.name, notify)
     is_counted = is_labelled & ~is_trained_on

@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 import minrisk
@@ -104,6 +104,31 @@ def test_monitor_gives_true_figures_only_for_outcomes_that_were_not_learnt(predi
     assert found["observed"]["accuracy"]["value"] == pytest.approx(accuracy)
     with pytest.warns(MinriskWarning, match="has learnt the events before 2024-04-02"):
         assert not predictor.monitor(ORDERS, as_of="2024-03-01").to_dict()["observed"]
+
+
+def test_models_are_compared_on_the_log_each_with_its_own_features(predictor):
+    models = {"old": quick(PAST.drop("amount"), join=MEMBERS), "new": predictor}
+    found = minrisk.compare_models(models, ORDERS, join=MEMBERS, by="plan")
+    returned = ORDERS.filter(pl.col("date") >= APRIL)["customer_id"]
+    for name, model in models.items():
+        decided = model.predict(PAST, join=MEMBERS)
+        expected = brier_score_loss(np.isin(decided["customer_id"], returned), decided["p_yes"])
+        assert found[name].evaluation.brier.value == pytest.approx(expected)
+
+
+def test_a_comparison_on_a_log_needs_the_same_task_and_unseen_outcomes(predictor):
+    def compare(rival, **options):
+        minrisk.compare_models({"old": predictor, "new": rival}, ORDERS, **options)
+
+    with pytest.raises(MinriskError, match="'new' has learnt from the events up to 2024-06-30"):
+        compare(quick())
+    with pytest.raises(MinriskError, match="'old' has learnt from the events up to 2024-04-01"):
+        compare(predictor, as_of="2024-04-01")
+    with pytest.raises(MinriskError, match="lacks the outcomes of the 90d from 2024-04-03"):
+        compare(predictor, as_of="2024-04-03")
+    monthly = minrisk.train(PAST, history=History("customer_id", "date", "30d"), model="naive")
+    with pytest.raises(MinriskError, match="predict different things"):
+        compare(monthly)
 
 
 def test_costs_name_a_feature_and_columns_of_both_files_can_be_kept():

@@ -16,7 +16,7 @@ from minrisk.data.history.event_log import (
     read_log,
 )
 from minrisk.data.history.features import feature_kinds, feature_names
-from minrisk.data.history.periods import date_of, day_of, later
+from minrisk.data.history.periods import date_of, day_of, earlier, later
 from minrisk.data.history.recipe import CUTOFF, HistoryRecipe
 from minrisk.data.history.tables import OpenHistory, Sources, table_as_of
 from minrisk.data.reading.cells import Cells
@@ -76,18 +76,10 @@ def entity_rows(
     outcomes if the log holds them.
     """
     day = day_given(as_of)
-    keys = ModelColumns((recipe.who, recipe.when), (CATEGORY, NUMBER), levels={})
-    notices: list[Notice] = []  # These are for a log only.
-    cells = open_as_trained(
-        sources.log, sources.dialect, notices.append, keys, recipe.reading, every_row=False
-    )
-    if _holds_features(cells, recipe):
-        _refuse_options_of_a_log(cells, sources, day)
-        return EntityRows(made=None, names_entities=cells.own_name(recipe.who) is not None)
-    history = _read_by_recipe(cells, keys, recipe, sources, keep, notify)
-    log = history.log
-    for notice in notices:
-        notify(notice)
+    opened = _open(recipe, sources, day, keep, notify)
+    if isinstance(opened, Cells):
+        return EntityRows(made=None, names_entities=opened.own_name(recipe.who) is not None)
+    log = opened.log
     if day is None:
         note_strays(log, notify)
         day = log.span.end
@@ -99,8 +91,58 @@ def entity_rows(
     if labelled and day < recipe.end:
         notify(Notice("learnt-outcomes", day=date_of(day), until=date_of(recipe.end)))
         labelled = False
-    rows = table_as_of(history, day, notify, labelled=labelled)
+    rows = table_as_of(opened, day, notify, labelled=labelled)
     return EntityRows(made=NamedFrame(log.name, rows), day=day)
+
+
+def rows_with_outcomes(
+    recipe: HistoryRecipe, sources: Sources, as_of: AsOf, notify: Notify, keep: Sequence[str]
+) -> tuple[NamedFrame, int] | None:
+    """Return each active entity's features and outcome as of a day, and that day.
+
+    By default it is the latest day whose outcomes the log holds. The result is None if the data is
+    no log, but holds the features already.
+    """
+    day = day_given(as_of)
+    opened = _open(recipe, sources, day, keep, notify)
+    if isinstance(opened, Cells):
+        return None
+    log = opened.log
+    latest = earlier(log.span.end, recipe.horizon)
+    if day is None:
+        note_strays(log, notify)
+        day = latest
+    if later(day, recipe.horizon) > log.span.end:
+        raise refusal(
+            "{source} ends on {last}, so it lacks the outcomes of the {horizon} from {day} on. "
+            "Give a newer log, or an {--as-of} of {latest} or earlier.",
+            source=log.name,
+            last=date_of(log.span.end - 1),
+            horizon=recipe.horizon,
+            day=date_of(day),
+            latest=date_of(latest),
+        )
+    _check_reach(log, day, recipe)
+    note_holes(log, day - recipe.lookback, later(day, recipe.horizon), notify)
+    return NamedFrame(log.name, table_as_of(opened, day, notify, labelled=True)), day
+
+
+def _open(
+    recipe: HistoryRecipe, sources: Sources, day: int | None, keep: Sequence[str], notify: Notify
+) -> OpenHistory | Cells:
+    """Return the log as the recipe reads it, or the cells of a table that holds the features."""
+    keys = ModelColumns((recipe.who, recipe.when), (CATEGORY, NUMBER), levels={})
+    notices: list[Notice] = []  # A table of features is opened again, and gets its notices then.
+    cells = open_as_trained(
+        sources.log, sources.dialect, notices.append, keys, recipe.reading, every_row=False
+    )
+    if _holds_features(cells, recipe):
+        _refuse_options_of_a_log(cells, sources, day)
+        return cells
+    history = _read_by_recipe(cells, keys, recipe, sources, keep, notify)
+    for notice in notices:
+        notify(notice)
+    return history
 
 
 def _holds_features(cells: Cells, recipe: HistoryRecipe) -> bool:

@@ -52,6 +52,14 @@ class Sources:
             exact_text=given.exact_text,
         )
 
+    def check_is_table(self, as_of: object) -> None:
+        """Refuse the options of an event log, for a model that was trained on a table."""
+        if as_of is not None or self.join is not None:
+            raise refusal(
+                "{--as-of} and {--join} are for a model of an event log, and this one was "
+                "trained on a table. Leave them out."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class OpenHistory:

@@ -253,8 +253,8 @@ def _match_by_name(cells: Cells, wanted: ModelColumns, target: str | None) -> di
         remedy = "Add or rename them; their cells may be empty."
         if RECENCY in lacking:
             remedy = (
-                "Make them of the event log with minrisk history --model, or history_table. An "
-                "{--as-of} that is a horizon before its end adds the outcomes."
+                "They are the features of an event log. Make them from the log with minrisk "
+                "history --model, or with Predictor.history_table."
             )
         elif cells.reader.dialect.header is False:
             remedy = "Add a header, or give {--no-header} to take the columns in training's order."

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.base.messages import refusal
 from minrisk.base.notices import Notify
 from minrisk.data.history.apply_recipe import AsOf, entity_rows
 from minrisk.data.history.periods import date_of
@@ -48,11 +47,7 @@ class NewRows:
         """Return the rows of the data. `recipe` is the predictor's, if it was trained on a log."""
         rows = cls(given=sources.log, data=sources.log, dialect=sources.dialect, keep=list(keep))
         if recipe is None:
-            if as_of is not None or sources.join is not None:
-                raise refusal(
-                    "{--as-of} and {--join} are for a model of an event log, and this one was "
-                    "trained on a table. Leave them out."
-                )
+            sources.check_is_table(as_of)
             return rows
         found = entity_rows(recipe, sources, as_of, notify, keep=keep, with_outcomes=with_outcomes)
         if found.names_entities:
