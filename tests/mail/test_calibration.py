@@ -104,11 +104,16 @@ def test_the_record_is_bounded_and_the_same_in_any_order(tmp_path, monkeypatch):
     assert len(rows(one, query)) == 20
 
 
-def test_stats_expect_what_new_mail_shows(calibrated, run):
+def test_stats_expect_what_new_mail_shows(calibrated):
     expected = calibrated.stats().expected
     labels = [v.label for v in calibrated.check_all([faint("spam", k) for k in range(200, 700)])]
     assert expected["unsure_spam"] / 150 == pytest.approx(labels.count("unsure") / 500, abs=0.12)
-    assert "of ham lost (0 of 150)" in run("mail stats --store", calibrated.store).stdout
+    assert (expected["lost_ham"], expected["ham"]) == (0, 150)
+
+
+def test_undated_mail_gives_no_error_rate(calibrated, run, monkeypatch):
+    monkeypatch.setattr("minrisk.mail.upkeep.MIN_BACKTEST_MAILS", 100)
+    assert "Backtest  none" in run("mail stats --store", calibrated.store).stdout
 
 
 def test_a_store_of_format_1_is_upgraded_by_its_first_lesson(tmp_path):

@@ -75,3 +75,10 @@ def test_the_stated_errors_are_those_of_the_next_wave(ten_months):
     found = ten_months.evaluate(spam=months("spam", 10), ham=months("ham", 10), folds=4)
     assert (found.in_date_order, found.mails, found.lost_ham) == (True, 160, 0)
     assert found.missed_spam + found.unsure >= 80
+
+
+def test_error_rates_are_printed_only_from_enough_mail(ten_months, run, monkeypatch):
+    assert not ten_months.stats().expected["is_sufficient"]
+    assert "%" not in run("mail stats --store", ten_months.store).stdout
+    monkeypatch.setattr("minrisk.mail.upkeep.MIN_BACKTEST_MAILS", 50)
+    assert "0.0% of ham lost (0 of 50)" in run("mail stats --store", ten_months.store).stdout

@@ -1,5 +1,6 @@
 """`ImapAccount` and `minrisk mail imap`, against a real Dovecot."""
 
+import email
 import imaplib
 import itertools
 import json
@@ -7,6 +8,7 @@ import shutil
 import socket
 import threading
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -287,7 +289,25 @@ def test_a_dry_run_changes_nothing(user):
     dry = user.account.sort(dry_run=True)
     assert (user.fetch("INBOX"), user.fetch(JUNK), user.totals()) == before
     assert (dry.filed, dry.flagged, dry.learnt_spam) == (1, 1, 1)
-    assert user.account.sort() == dry
+    spam, odd = dry.preview
+    header = email.message_from_bytes(SPAM)
+    assert (spam.label, spam.sender, spam.subject) == ("spam", header["From"], header["Subject"])
+    assert (odd.label, odd.sender, odd.subject) == ("unsure", "", "")
+    assert user.account.sort() == replace(dry, preview=())
+
+
+@external
+def test_a_dry_run_lists_the_mails_without_their_control_characters(user, monkeypatch, run):
+    monkeypatch.setenv("MINRISK_IMAP_PASSWORD", PASSWORD)
+    user.add("INBOX", HAM, SPAM.replace(b"Subject: ", b"Subject: =?utf-8?q?Hi=1B[2J=0D?= "))
+    output = run("mail imap --dry-run", user.url, "--store", user.filter.store).stdout
+    line, summary = output.splitlines()
+    assert line.startswith("spam ")
+    assert "@deals.example" in line
+    assert "Hi" in line
+    assert "[2J" in line
+    assert line.isprintable()
+    assert summary.startswith("Dry run: 2 new, 1 filed")
 
 
 @external
@@ -356,7 +376,9 @@ def test_the_command_verifies_tls_and_keeps_the_password(dovecot, tmp_path, monk
     assert "cannot be trusted" in run("--watch").output
     monkeypatch.setenv("SSL_CERT_FILE", str(dovecot.root / "cert.pem"))
     assert "cannot be trusted" in run(host="localhost").output
-    assert json.loads(run("--dry-run", "--json").stdout)["stats"]["spam"] == 0
+    stats = json.loads(run("--dry-run", "--json").stdout)["stats"]
+    assert (stats["spam"], stats["store"]) == (0, str(tmp_path))
+    assert "Nothing was stored" in run("--dry-run").output
     assert "The first run moves nothing" in run().output
     assert json.loads(run("--json").stdout)["junk"] == JUNK
     monkeypatch.setenv("MINRISK_IMAP_PASSWORD", "wrong")

@@ -171,7 +171,7 @@ class MailFilter:
         )
 
     def stats(self) -> "MailStats":
-        """Return how much has been learnt, and what errors to expect under these costs."""
+        """Return how much has been learnt, and the errors of a backtest under these costs."""
         from minrisk.mail.upkeep import stats_of
 
         return stats_of(self.store, self._cutoffs)

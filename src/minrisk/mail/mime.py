@@ -19,6 +19,7 @@ from minrisk.mail.message import (
     SECOND_EDITION,
     Message,
     starts_with_field,
+    unfolded,
 )
 
 # These limits bound the time that a hostile mail can take. Stored counts depend on them.
@@ -291,6 +292,17 @@ def header_text(value: bytes, edition: int = CURRENT_EDITION) -> bytes:
     if b"=?" in value:
         value = _ENCODED_WORD.sub(lambda word: _decoded_word(word, edition), value)
     return _without_zero_width(value) if edition > FIRST_EDITION else value
+
+
+def field_text(message: Message, name: bytes) -> str:
+    """Return the mail's first header field of this name as one line of text, or else "".
+
+    >>> field_text(Message(b"\\nSubject: =?iso-8859-1?q?Gr=FC=DFe?=\\n an dich", b""), b"subject")
+    'Grüße an dich'
+    """
+    match = re.search(rb"(?i)\n%b[ \t]*:(.*)" % re.escape(name), unfolded(message.header))
+    value = header_text(match[1]) if match else b""
+    return " ".join(value.decode(errors="replace").split())
 
 
 def _decoded_word(word: re.Match[bytes], edition: int) -> bytes:

@@ -23,6 +23,9 @@ DEFAULT_UNSURE_COST = 1.0
 
 # With this many mails of each class, the trust is 0.93 and the filter decides clear cases.
 ENOUGH_MAILS = 25
+# A backtest gives error rates only from this many judged mails of each class. Fewer mails hold
+# only a few waves of spam, so a binomial interval around their rates would be far too narrow.
+MIN_BACKTEST_MAILS = 200
 
 
 class ScoreSettings:

@@ -18,7 +18,7 @@ from minrisk.mail.bulk_counts import CountTable
 from minrisk.mail.held_out import refit_calibration, scores_in_date_order
 from minrisk.mail.learning import compact, today
 from minrisk.mail.message import BYTE_ORDER_MARK
-from minrisk.mail.spam_score import Cutoffs, Label, Totals
+from minrisk.mail.spam_score import MIN_BACKTEST_MAILS, Cutoffs, Label, Totals
 
 _DUMP_NAME = "minrisk mail dump"
 _FEATURES_PER_LINE = 10_000
@@ -39,7 +39,7 @@ _Rows = dict[str, list[list[object]]]
 
 
 class ExpectedErrors(TypedDict):
-    """The sizes of the calibration's sample, and the verdicts on it that are not right."""
+    """The backtest on a store's labelled mail. `MailStats` describes the keys."""
 
     spam: int
     ham: int
@@ -48,11 +48,12 @@ class ExpectedErrors(TypedDict):
     missed_spam: int
     unsure_spam: int
     in_date_order: bool
+    is_sufficient: bool
 
 
 @dataclass(frozen=True)
 class MailStats:
-    """What a store holds, and what errors to expect of it.
+    """What a store holds, and how the filter did in a backtest on it.
 
     Attributes:
         store: The store's folder.
@@ -62,10 +63,12 @@ class MailStats:
         imported_spam, imported_ham: How many mails an imported word list was made from.
         size_bytes: The size of the store's file.
         spam_cutoff, ham_cutoff: The probabilities from which a mail is spam, and up to which ham.
-        expected: The verdicts on a sample of the learnt mails. If "in_date_order", they are the
-            later ones, each judged by earlier mail. Otherwise each is judged by all the others.
-            "spam" and "ham" are the sample's sizes. "lost_ham", "unsure_ham", "missed_spam" and
-            "unsure_spam" count the verdicts that are not right.
+        expected: The counts of the backtest on the labelled mail. "spam" and "ham" say how many
+            mails were judged, and "lost_ham", "unsure_ham", "missed_spam" and "unsure_spam" count
+            the wrong and unsure verdicts. If "in_date_order" is true, the later mails were judged
+            by earlier mail, and otherwise each mail by all the others. "is_sufficient" says that
+            at least 200 mails of each class were judged in date order. Without that, the counts
+            tend to understate the errors, and no rate should be made of them.
         not_learning: Why the last delivery that tried to learn could not, or None if it could.
     """
 
@@ -84,7 +87,7 @@ class MailStats:
 
 
 def stats_of(folder: str, cutoffs: Cutoffs) -> MailStats:
-    """Describe the store, with the errors to expect under these cut-offs."""
+    """Describe the store, with its backtest under these cut-offs."""
     with store.transaction(folder) as database:
         automatic = database.execute("SELECT count(*) FROM mails WHERE NOT by_user").fetchone()[0]
         learnt = store.totals_of(database)
@@ -125,6 +128,7 @@ def _expected_errors(database: store.Database, cutoffs: Cutoffs) -> ExpectedErro
     spam_scores, ham_scores = dated_scores or [unpacked(each) for each in row or (b"", b"")]
     on_spam = verdicts(spam_scores)
     on_ham = verdicts(ham_scores)
+    in_date_order = dated_scores is not None
     return ExpectedErrors(
         spam=len(on_spam),
         ham=len(on_ham),
@@ -132,7 +136,8 @@ def _expected_errors(database: store.Database, cutoffs: Cutoffs) -> ExpectedErro
         unsure_ham=on_ham.count("unsure"),
         missed_spam=on_spam.count("ham"),
         unsure_spam=on_spam.count("unsure"),
-        in_date_order=dated_scores is not None,
+        in_date_order=in_date_order,
+        is_sufficient=in_date_order and min(len(on_spam), len(on_ham)) >= MIN_BACKTEST_MAILS,
     )
 
 

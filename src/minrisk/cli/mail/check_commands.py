@@ -26,7 +26,9 @@ _MIN_SHOWN_EVIDENCE = 0.005  # Less would be printed as 0.00.
 def check(
     paths: tuple[str, ...], explain: bool, store: str | None, as_json: bool, **costs: float
 ) -> None:
-    """Print the verdict and the spam probability of each mail at PATH, or on standard input.
+    """Print the verdict on each mail.
+
+    Each mail at PATH, or on standard input, gets a line with its spam probability.
 
     \b
     Example:
@@ -98,9 +100,10 @@ class _DeliveryCommand(click.Command):
 @cost_options
 @store_option
 def filter_(learn: bool, store: str | None, **costs: float) -> None:
-    """Copy one mail from standard input to standard output, and add an X-Minrisk header.
+    """Add the verdict to a mail during delivery.
 
-    On any failure the mail is copied unchanged, and exit code 75 tells the delivery agent to retry.
+    The mail is copied from standard input to standard output, with an X-Minrisk header. On any
+    failure it is copied unchanged, and exit code 75 tells the delivery agent to retry.
 
     \b
     Example, in .procmailrc:

@@ -21,7 +21,7 @@ from minrisk.cli.printing import heading, notice, progress, say, show_json
 @sorted_mail_options
 @flag(
     "--folds",
-    "Each mail is judged by a filter that learnt the earlier folds, or without dates the others.",
+    "The number of folds. They follow the mails' dates, or are shuffled if the mails have none.",
     click.IntRange(2, 100),
     default=5,
 )
@@ -64,7 +64,10 @@ def evaluate(
     title = f"{result.mails:,} mails in {result.folds} folds"
     if result.in_date_order:
         title += ", in date order"
-        caveat = "Each fold was judged by earlier mail alone, so the oldest mails were only learnt."
+        caveat = (
+            "Each fold was judged by earlier mail alone, so the oldest mails were only learnt. "
+            "A new kind of spam can get through far more often."
+        )
     else:
         caveat = "Too few mails have dates to test in their order, so expect new mail to go worse."
     notes = [

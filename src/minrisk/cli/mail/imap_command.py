@@ -13,22 +13,30 @@ import click
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote
 from minrisk.cli.mail.mail_options import cost_options, store_option
-from minrisk.cli.mail.mail_printing import show_stats, showing_notices
+from minrisk.cli.mail.mail_printing import show_stats, showing_notices, tell_of_too_few_mails
 from minrisk.cli.options import flag, json_option
 from minrisk.cli.printing import notice, say
 from minrisk.mail.spam_score import ENOUGH_MAILS
 
 if TYPE_CHECKING:
-    from minrisk.mail.imap.sorting import ImapPass
+    from minrisk.mail.imap.sorting import ImapPass, PreviewedMail
+    from minrisk.mail.upkeep import MailStats
+
+
+# A dry run shows this many characters of each mail's sender and subject.
+_SENDER_WIDTH = 34
+_SUBJECT_WIDTH = 48
 
 
 @click.command()
 @click.argument("url")
 @flag("--watch", "Stay connected, and filter mail as it comes.", is_flag=True)
-@flag("--dry-run", "Say what would happen, and change nothing.", is_flag=True)
+@flag(
+    "--dry-run", "List what would be filed or flagged, and change nothing.", is_flag=True
+)
 @flag("--junk FOLDER", "The junk folder.  [default: the one that the server marks]", str)
-@flag("--trash FOLDER", "The bin, if the server does not mark it.", str)
-@flag("--unsure-flag KEYWORD", "Give unsure mail this keyword, in place of the usual flag.", str)
+@flag("--trash FOLDER", "The trash folder, if the server does not mark it.", str)
+@flag("--unsure-flag KEYWORD", "Give unsure mail this keyword, in place of the star.", str)
 @flag("--password-command COMMAND", "A shell command that prints the password.", str)
 @flag("--token-command COMMAND", "A shell command that prints an OAuth access token.", str)
 @cost_options
@@ -48,9 +56,11 @@ def imap(
     as_json: bool,
     **costs: float,
 ) -> None:
-    """File the spam of an IMAP account, and learn from the mail that you move.
+    """Filter the spam of an IMAP account.
 
-    The first run only learns. The password comes from MINRISK_IMAP_PASSWORD, a command or a prompt.
+    The first run only learns: the junk folder as spam, and the inbox's read mail as ham. Later runs
+    move new spam to the junk folder, flag unsure mail, and learn from the mail that you move. The
+    password comes from a command, from MINRISK_IMAP_PASSWORD or from a prompt.
 
     \b
     Example:
@@ -63,7 +73,7 @@ def imap(
     if password_command:
         password = partial(_first_line_of, password_command)
     elif not token_command and not os.environ.get(PASSWORD_VARIABLE) and sys.stdin.isatty():
-        password = cache(partial(click.prompt, "Password", hide_input=True, err=True))
+        password = cache(partial(click.prompt, f"Password for {url}", hide_input=True, err=True))
     account = ImapAccount(
         url,
         MailFilter(store, must_exist=False, **costs),
@@ -82,6 +92,8 @@ def imap(
             has_news = result.checked or result.filed or result.learnt_spam or result.learnt_ham
             if has_news or not earlier_passes:
                 _show_pass(result, dry_run, as_json)
+            if not earlier_passes:
+                notice("Watching for new mail. Press Ctrl-C to stop.")
 
 
 def _first_line_of(command: str) -> str:
@@ -108,18 +120,39 @@ def _show_retry(error: MinriskError, pause: float) -> None:
 
 def _show_pass(result: "ImapPass", dry_run: bool, as_json: bool) -> None:
     """Print what a pass did at once, as a log may be waiting for it."""
-    prefix = "Dry run: " if dry_run else ""
-    learnt = f"{result.learnt_spam:,} spam and {result.learnt_ham:,} ham learnt"
     if as_json:
         click.echo(json.dumps(asdict(result) | {"dry_run": dry_run}))
     elif result.stats:
-        say(f"{prefix}{learnt}. The first run moves nothing.")
-        show_stats(result.stats, as_json=False)
-        if min(result.stats.spam, result.stats.ham) < ENOUGH_MAILS:
-            notice(f"It is often unsure until it knows about {ENOUGH_MAILS} of each.")
+        _show_first_run(result, result.stats, dry_run)
     else:
+        say(*map(_preview_line, result.preview))
+        prefix = "Dry run: " if dry_run else ""
         say(
             f"{prefix}{result.checked:,} new, {result.filed:,} filed in {quote(result.junk)}, "
-            f"{result.flagged:,} flagged as unsure; {learnt}."
+            f"{result.flagged:,} flagged as unsure; {result.learnt_spam:,} spam and "
+            f"{result.learnt_ham:,} ham learnt from your moves."
         )
     sys.stdout.flush()
+
+
+def _show_first_run(result: "ImapPass", stats: "MailStats", dry_run: bool) -> None:
+    """Print what the first run has learnt, and what comes next."""
+    lessons = (
+        f"{result.learnt_spam:,} spam from {quote(result.junk)}, and {result.learnt_ham:,} ham "
+        "from the inbox's read mail"
+    )
+    if dry_run:
+        say(f"Dry run: the first run would learn {lessons}.", "Nothing was stored or moved.")
+    else:
+        say(f"The first run has learnt {lessons}.")
+        show_stats(stats, as_json=False)
+        say("The first run moves nothing. Mail that arrives after it will be filtered.")
+    if min(stats.spam, stats.ham) < ENOUGH_MAILS:
+        tell_of_too_few_mails()
+
+
+def _preview_line(mail: "PreviewedMail") -> str:
+    """Return the line by which a dry run shows one mail."""
+    sender = mail.sender[:_SENDER_WIDTH].ljust(_SENDER_WIDTH)
+    probability = formatting.probability(mail.probability)
+    return f"{mail.label:<6} {probability} {sender}  {mail.subject[:_SUBJECT_WIDTH]}".rstrip()

@@ -10,10 +10,13 @@ from minrisk.cli.mail.mail_options import (
     sorted_mail_options,
     store_option,
 )
-from minrisk.cli.mail.mail_printing import showing_notices, tell_of_mails_in_both
+from minrisk.cli.mail.mail_printing import (
+    showing_notices,
+    tell_of_mails_in_both,
+    tell_of_too_few_mails,
+)
 from minrisk.cli.options import json_option
-from minrisk.cli.printing import notice, progress, say, show, show_json
-from minrisk.mail.spam_score import ENOUGH_MAILS
+from minrisk.cli.printing import progress, say, show, show_json
 
 
 @click.command(cls=SortedMailCommand)
@@ -21,7 +24,9 @@ from minrisk.mail.spam_score import ENOUGH_MAILS
 @store_option
 @json_option
 def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str | None, as_json: bool) -> None:
-    """Learn spam and ham. A mail counts once, and learning it as the other kind corrects it.
+    """Learn spam and ham (good mail).
+
+    A mail counts once, and learning it as the other class corrects it.
 
     \b
     Example:
@@ -47,7 +52,7 @@ def learn(spam: tuple[str, ...], ham: tuple[str, ...], store: str | None, as_jso
         )
     say(f"The filter knows {result.spam:,} spam and {result.ham:,} ham.")
     if not result.knows_enough:
-        notice(f"It is often unsure until it knows about {ENOUGH_MAILS} of each.")
+        tell_of_too_few_mails()
 
 
 @click.command()

@@ -19,7 +19,9 @@ from minrisk.cli.streams import write_all
 @store_option
 @json_option
 def stats(store: str | None, as_json: bool, **costs: float) -> None:
-    """Show what the store holds, and how much ham and spam the cut-offs will probably miss.
+    """Show what the store holds, and its errors.
+
+    The error rates come from a backtest on the mail that you have labelled.
 
     \b
     Example:
@@ -85,7 +87,9 @@ def dump(output: Path | None, force: bool, store: str | None) -> None:
 @store_option
 @json_option
 def restore(file: BinaryIO, replace: bool, store: str | None, as_json: bool) -> None:
-    """Make the store from a dump in FILE, or on standard input.
+    """Make the store from a dump.
+
+    Give the dump in FILE, or on standard input.
 
     \b
     Example:
@@ -101,7 +105,9 @@ def restore(file: BinaryIO, replace: bool, store: str | None, as_json: bool) -> 
 @store_option
 @json_option
 def import_(file: BinaryIO, store: str | None, as_json: bool) -> None:
-    """Start from bogofilter's word list, dumped to FILE or to standard input.
+    """Start from bogofilter's word list.
+
+    Give the output of `bogoutil -d` in FILE, or on standard input.
 
     \b
     Example:

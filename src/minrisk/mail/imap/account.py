@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,7 +46,7 @@ class ImapAccount:
             $MINRISK_IMAP_PASSWORD.
         token: An OAuth access token in place of the password, or a function that returns one.
         junk: The junk folder's name. By default the one that the server marks as such.
-        trash: The bin's name, if the server does not mark it and it has no usual one.
+        trash: The trash folder's name, if the server does not mark it and the name is unusual.
         unsure_flag: The keyword that unsure mail gets, in place of the flag that all clients show.
 
     >>> import minrisk
@@ -90,8 +91,8 @@ class ImapAccount:
 
         In the first run, `progress` gets a folder's name, the mails read so far, and their total.
         """
-        with self._workplace(dry_run) as spam_filter:
-            (result,) = self._passes(spam_filter, dry_run, progress, keep_on=False)
+        with self._working_filter(dry_run) as spam_filter:
+            (result,) = self._passes(spam_filter, dry_run, progress, watching=False)
         return result
 
     def watch(
@@ -110,10 +111,10 @@ class ImapAccount:
 
         has_worked = False
         pause = _FIRST_PAUSE_SECONDS
-        with self._workplace(dry_run) as spam_filter:
+        with self._working_filter(dry_run) as spam_filter:
             while True:
                 try:
-                    passes = self._passes(spam_filter, dry_run, progress, keep_on=True)
+                    passes = self._passes(spam_filter, dry_run, progress, watching=True)
                     for earlier_passes, result in enumerate(passes):
                         has_worked = True
                         if earlier_passes:  # Waiting works too, so the connection is sound.
@@ -128,7 +129,7 @@ class ImapAccount:
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _passes(
-        self, spam_filter: MailFilter, dry_run: bool, progress: Progress | None, *, keep_on: bool
+        self, spam_filter: MailFilter, dry_run: bool, progress: Progress | None, *, watching: bool
     ) -> Iterator[ImapPass]:
         """Yield the passes of one connection."""
         from minrisk.mail.imap.server import connect
@@ -147,8 +148,11 @@ class ImapAccount:
                     dry_run=dry_run,
                     progress=progress,
                 )
-                yield sorter.run()
-                if not keep_on:
+                result = sorter.run()
+                if result.stats:  # A dry run has worked in a temporary copy of the store.
+                    result = replace(result, stats=replace(result.stats, store=self._filter.store))
+                yield result
+                if not watching:
                     return
                 server.wait(sorter.positions)
 
@@ -171,7 +175,7 @@ class ImapAccount:
         return Path(spam_filter.store, f"imap-{name}.sqlite")
 
     @contextmanager
-    def _workplace(self, dry_run: bool) -> Iterator[MailFilter]:
+    def _working_filter(self, dry_run: bool) -> Iterator[MailFilter]:
         """Yield the filter to work with: this one under a lock, or a copy for a dry run."""
         journal = self._journal_path(self._filter)
         with ExitStack() as stack:

@@ -1,8 +1,8 @@
 """One pass over an account: learn from the user's moves, then file and flag the new mail.
 
-A pass may be cut at any moment, and two rules let the next one finish it. A lesson is given before
-the journal records it, as learning twice counts once. A change on the server is recorded as a plan
-before it is made, so that the filter's own move is never taken for the user's.
+A pass may be interrupted at any moment, and two rules let the next one finish it. A mail is learnt
+before the journal records that, since learning it twice counts once. A change on the server is
+recorded as a plan before it is made, so that the filter's own move is never taken for the user's.
 """
 
 from collections import Counter
@@ -16,8 +16,10 @@ from minrisk.mail import skipped_lessons, store
 from minrisk.mail.forwarded import attached_mails
 from minrisk.mail.imap.folders import INBOX, Layout
 from minrisk.mail.imap.journal import Journal, Role, key_of
-from minrisk.mail.mail_filter import MailFilter
+from minrisk.mail.mail_filter import MailFilter, Verdict
 from minrisk.mail.message import parse
+from minrisk.mail.mime import field_text
+from minrisk.mail.spam_score import Label
 
 if TYPE_CHECKING:
     from minrisk.mail.imap.server import Fetched, Position, Server
@@ -32,6 +34,22 @@ _HANDLED_FLAGS = {"\\seen", "\\answered", "\\draft", "$notjunk", "notjunk", "non
 
 
 @dataclass(frozen=True)
+class PreviewedMail:
+    """A new mail that a dry run would file or flag.
+
+    Attributes:
+        label: "spam" if it would be filed, and "unsure" if it would be flagged.
+        probability: The probability that it is spam.
+        sender, subject: Its From and Subject fields, decoded.
+    """
+
+    label: Label
+    probability: float
+    sender: str
+    subject: str
+
+
+@dataclass(frozen=True)
 class ImapPass:
     """What one pass over an IMAP account did, or would have done in a dry run.
 
@@ -42,7 +60,9 @@ class ImapPass:
         checked: How many new mails were judged.
         filed: How many mails were moved to the junk folder.
         flagged: How many were flagged as unsure.
-        stats: After the first run, the `MailStats` with the errors to expect. Otherwise None.
+        stats: After the first run, the `MailStats` of the store. Otherwise None.
+        preview: In a dry run, the new mails that would be filed or flagged. Each has a `label`, a
+            `probability`, a `sender` and a `subject`.
     """
 
     junk: str
@@ -53,6 +73,7 @@ class ImapPass:
     filed: int
     flagged: int
     stats: "MailStats | None"
+    preview: tuple[PreviewedMail, ...] = ()
 
 
 class Sorter:
@@ -80,6 +101,7 @@ class Sorter:
         self._counts = Counter[str]()
         # The mails that this pass has judged. A second copy of one has not come back from junk.
         self._judged: set[bytes] = set()
+        self._preview: list[PreviewedMail] = []
         self._cannot_learn = False
         self.positions: dict[str, Position] = {}
 
@@ -107,6 +129,7 @@ class Sorter:
             filed=self._counts["filed"],
             flagged=self._counts["flagged"],
             stats=stats,
+            preview=tuple(self._preview),
         )
 
     def _arrivals(self, role: Role, folder: str) -> Iterator[list[tuple[bytes, "Fetched"]]]:
@@ -182,11 +205,15 @@ class Sorter:
         verdicts = list(self._filter.check_all([mail.raw for _, mail in mails]))
         for (key, mail), verdict in zip(mails, verdicts, strict=True):
             self._judged.add(key)
-            if verdict.label == "spam" and knows_both:
+            if verdict.label == "ham" or not knows_both:
+                continue
+            if verdict.label == "spam":
                 self._journal.set_status(key, "filing")
                 self._journal.plan("file", key, mail.uid)
-            elif verdict.label == "unsure" and knows_both:
+            else:
                 self._journal.plan("flag", key, mail.uid)
+            if self._dry_run:
+                self._preview.append(_previewed(mail.raw, verdict))
         self._counts["checked"] += len(mails)
 
     def _learn_returned(self) -> None:
@@ -244,7 +271,7 @@ class Sorter:
         return True
 
     def _carry_out_plans(self) -> None:
-        """Flag and file what this pass has planned, and what a cut one has left."""
+        """Flag and file what this pass has planned, and what an interrupted one has left."""
         to_flag = self._journal.plans("flag")
         to_file = self._journal.plans("file")
         if self._dry_run:
@@ -283,3 +310,14 @@ class Sorter:
     def _open_inbox_to_write(self) -> bool:
         """Open the inbox, and return whether the UIDs in the plans still mean the same mails."""
         return self._server.open(INBOX, write=True).validity == self.positions[INBOX].validity
+
+
+def _previewed(raw: bytes, verdict: Verdict) -> PreviewedMail:
+    """Return the verdict, with the fields by which the user can recognise the mail."""
+    mail = parse(raw)
+    return PreviewedMail(
+        label=verdict.label,
+        probability=verdict.probability,
+        sender=field_text(mail, b"from"),
+        subject=field_text(mail, b"subject"),
+    )
