@@ -103,6 +103,15 @@ def count(value: float) -> str:
     return f"{value:,.1f}"
 
 
+def counted(n: int, noun: str) -> str:
+    """Return a whole number with its noun, whose plural adds an s.
+
+    >>> counted(1, "column"), counted(1200, "row")
+    ('1 column', '1,200 rows')
+    """
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
 def days(value: float) -> str:
     """Return a number of days with its noun.
 
@@ -131,12 +140,11 @@ def percent(share: float, decimals: int = 0) -> str:
 def chance(probability: float) -> str:
     """Return a probability that is compared or multiplied, as a percentage that keeps its digits.
 
-    >>> [chance(each) for each in (0.2434, 0.00012345, 0.99951, 1e-12, 0, 1)]
-    ['24.3%', '0.0123%', '99.951%', '1e-10%', '0%', '100%']
+    >>> [chance(each) for each in (0.2434, 0.5, 0.00012345, 0.99951, 1e-12, 0, 1)]
+    ['24.3%', '50%', '0.0123%', '99.951%', '1e-10%', '0%', '100%']
     """
-    if 0.01 <= probability <= 0.99:
-        return f"{probability:.1%}"
-    return f"{number(100 * probability, 3 if probability < 0.01 else 6)}%"
+    digits = 3 if probability < 0.99 else 6
+    return f"{number(100 * probability, digits)}%"
 
 
 def probability(value: float) -> str:

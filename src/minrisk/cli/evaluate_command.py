@@ -109,9 +109,11 @@ def evaluate(
 
 def _show(judged: "Judged", *, details: bool) -> None:
     """Print each classifier's figures, and then the paired tests and the verdict."""
+    from minrisk.output.report.business_tables import business_sections
     from minrisk.output.report.details_text import details_sections
+    from minrisk.output.report.figure_words import rows_in_words
     from minrisk.output.report.sweep import flagged_scores
-    from minrisk.output.report.text_tables import business_sections, evaluation_lines, rows_in_words
+    from minrisk.output.report.text_tables import evaluation_lines
 
     for number, classifier in enumerate(judged.classifiers):
         figures = classifier.evaluation.figures

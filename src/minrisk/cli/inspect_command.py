@@ -24,7 +24,7 @@ from minrisk.cli.printing import (
 if TYPE_CHECKING:
     from minrisk.data.reading.dataset import ColumnProfile
     from minrisk.data.reading.dialect import Dialect
-    from minrisk.output.report.text_tables import Section
+    from minrisk.output.report.table_layout import Section
     from minrisk.predictor.inspecting.inspect import FileDescription, ModelDescription
 
 # A table in the terminal has at most so many rows.
@@ -137,8 +137,8 @@ def _show_model(path: Path, description: "ModelDescription") -> None:
 
 def _show_rule(description: "ModelDescription") -> None:
     """Print how a row is decided."""
+    from minrisk.output.report.action_words import amount_text
     from minrisk.output.report.model_text import costs_table
-    from minrisk.output.report.text_tables import amount_text
 
     if costs := description.costs:
         say("  The action with the least expected cost, under these costs:")
@@ -146,8 +146,9 @@ def _show_rule(description: "ModelDescription") -> None:
         if costs.reject is not None:
             say(f"  A row is left undecided where that exceeds {amount_text(costs.reject)}.")
     elif description.cutoff and description.cutoff.positive is None:
-        say_wrapped(f"  {description.cutoff}")
+        say_wrapped(str(description.cutoff), indent="  ")
     elif description.cutoff:
-        say_wrapped(f"  {description.cutoff} Any other row gets the likeliest other class.")
+        rule = f"{description.cutoff} Any other row gets the likeliest other class."
+        say_wrapped(rule, indent="  ")
     else:
         say("  The most probable class.")

@@ -16,7 +16,7 @@ from minrisk.base.user_text import printable
 if TYPE_CHECKING:
     from minrisk.base.notices import Notice
     from minrisk.evaluation.comparing.verdict import ModelComparison
-    from minrisk.output.report.text_tables import Section
+    from minrisk.output.report.table_layout import Section
     from minrisk.predictor.listener import Listener
 
 

@@ -218,7 +218,7 @@ def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> Non
     """Print what the test found, what to do, the columns, the figures, and where the model went."""
     from minrisk.output.report.advice import advice_for
     from minrisk.output.report.plain_words import verdict
-    from minrisk.output.report.text_tables import segment_warnings
+    from minrisk.output.report.segment_tables import segment_warnings
 
     trained = predictor.training
     assert trained is not None
@@ -249,7 +249,8 @@ def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> Non
 def _show_main_figures(trained: "TrainingResult", target: str | None) -> None:
     """Print the columns in a few sentences, the confusion matrix and a few figures."""
     from minrisk.output.report.model_text import columns_in_words
-    from minrisk.output.report.text_tables import brief_evaluation_lines, brief_segments
+    from minrisk.output.report.segment_tables import brief_segments
+    from minrisk.output.report.text_tables import brief_evaluation_lines
 
     test = trained.evaluation.figures
     is_log = trained.scope.design.backtest is not None
@@ -263,8 +264,9 @@ def _show_main_figures(trained: "TrainingResult", target: str | None) -> None:
 
 def _show_details(trained: "TrainingResult", target: str | None) -> None:
     """Print every column, and all the tables of the test."""
+    from minrisk.output.report.business_tables import business_sections
     from minrisk.output.report.details_text import details_sections
-    from minrisk.output.report.text_tables import business_sections, evaluation_lines, period_table
+    from minrisk.output.report.text_tables import evaluation_lines, period_table
 
     test = trained.evaluation.figures
     heading("Columns")

@@ -118,7 +118,7 @@ class Judged:
         # Matplotlib is slow to import.
         from minrisk.output.report.comparison_page import comparison_parts
         from minrisk.output.report.page import Compared, render_report
-        from minrisk.output.report.text_tables import Section
+        from minrisk.output.report.table_layout import Section
 
         first = self.classifiers[0]
         notes = [first.chosen.worded(flags=True)] if first.chosen else []

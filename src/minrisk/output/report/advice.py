@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
 
 import numpy as np
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Flags, Floats
 from minrisk.data.tables.labels import Label
+from minrisk.decisions.break_even import cheapest_ranges
 from minrisk.decisions.costs import (
     UNDECIDED,
     Amount,
@@ -25,7 +25,7 @@ from minrisk.decisions.rule import Cutoff
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import FocusFigures
 from minrisk.evaluation.inputs.score_columns import as_columns
-from minrisk.output.report.text_tables import amount_text, class_words
+from minrisk.output.report.action_words import ActionWords, amount_text
 from minrisk.predictor.predictor import Predictor
 
 # A sentence names at most so many costs, classes or actions.
@@ -58,20 +58,20 @@ def advice_for(predictor: Predictor, model_file: str | None = None) -> Advice:
     assert predictor.evaluation is not None
     evaluation = predictor.evaluation
     focus = evaluation.figures.focus
-    words = _Words(predictor.target, predictor.classes, focus)
+    words = ActionWords.of(evaluation.figures, predictor.target)
     if predictor.cutoff:
         sentences = {"Rule": _threshold_rule(predictor.cutoff, evaluation.beta, words)}
     elif predictor.costs:
         sentences = {
             "Costs": _costs(predictor.costs, words),
-            "Rule": _cost_rule(predictor.costs, words),
+            "Rule": _cost_rule(predictor.costs, focus, words),
             "Example": _example(predictor.costs, evaluation, words),
         }
     else:
         option = "--cost" if model_file else "costs="
         sentences = {
             "Costs": f"None were given ({option}), so every error counts the same (0-1 loss).",
-            "Rule": _cost_rule(Costs(), words),
+            "Rule": _cost_rule(Costs(), focus, words),
         }
     purpose = "To decide new rows"
     if focus:
@@ -80,55 +80,12 @@ def advice_for(predictor: Predictor, model_file: str | None = None) -> Advice:
     return Advice(sentences, purpose, _command(predictor, focus, model_file))
 
 
-@dataclass(frozen=True)
-class _Words:
-    """The words that tell a row's class, which is a fact, from the action that is taken on it."""
-
-    target: str | None
-    classes: Sequence[Label]
-    focus: FocusFigures | None
-
-    def of_class(self, label: Label) -> str:
-        """Return a class in words, such as "Churn = Yes"."""
-        return class_words(label, self.target)
-
-    def is_flag(self, action: Label) -> bool:
-        """Return whether the action is to flag a row as being of the class of interest."""
-        return self.focus is not None and action == self.focus.label
-
-    def is_no_flag(self, action: Label) -> bool:
-        """Return whether the action is the other of two, where the one is to flag."""
-        is_two_way = len(self.classes) == 2 and action in self.classes
-        flags = self.focus is not None and self.is_flag(self.focus.action)
-        return is_two_way and flags and not self.is_flag(action)
-
-    def of_action(self, action: Label) -> str:
-        """Return an action as a noun, such as "flagging" or "“call”"."""
-        if action == UNDECIDED:
-            return "leaving a row undecided"
-        if action not in self.classes:
-            return f"“{action}”"
-        if self.is_flag(action):
-            return "flagging"
-        if self.is_no_flag(action):
-            return "not flagging"
-        return f"deciding “{action}”"
-
-    def order(self, action: Label) -> str:
-        """Return an action as an order, such as "flag a row" or "choose “call”"."""
-        if action == UNDECIDED:
-            return "leave a row undecided"
-        if self.is_flag(action):
-            return "flag a row"
-        return f"choose “{action}”"
-
-
 def _sentence(text: str) -> str:
     """Return the text with a capital and a full stop. Its other letters keep their case."""
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _costs(costs: Costs, words: _Words) -> str:
+def _costs(costs: Costs, words: ActionWords) -> str:
     """Say what each action costs for each class, or name the first costs of many."""
     choices, table = priced_choices(costs, words.classes)
     if len(words.classes) == 2 and len(choices) <= _MOST_NAMED:
@@ -149,7 +106,7 @@ def _costs(costs: Costs, words: _Words) -> str:
     return _sentence("; ".join(clauses))
 
 
-def _action_costs(action: Label, amounts: Sequence[Amount], words: _Words) -> str:
+def _action_costs(action: Label, amounts: Sequence[Amount], words: ActionWords) -> str:
     """Return the clause on what one action costs for each of two classes."""
     name = words.of_action(action)
     if amounts[0] == amounts[1]:
@@ -167,34 +124,34 @@ def _action_costs(action: Label, amounts: Sequence[Amount], words: _Words) -> st
     return f"{name} costs {' and '.join(parts)}"
 
 
-def _threshold_rule(cutoff: Cutoff, beta: float, words: _Words) -> str:
+def _threshold_rule(cutoff: Cutoff, beta: float, words: ActionWords) -> str:
     """Say from which probability a row is flagged, and what that threshold was set for."""
     if cutoff.positive is None:
         return str(cutoff)
     rule = (
         f"Flag a row when its chance of {words.of_class(cutoff.positive)} is at least "
-        f"{_threshold_text(cutoff.threshold)} (the threshold is {cutoff.threshold})."
+        f"{formatting.chance(cutoff.threshold)} (the threshold is {cutoff.threshold})."
     )
     if cutoff.promise:
         return f"{rule} That promises {cutoff.promise}."
     return f"{rule} That is the threshold with the best F{formatting.number(beta)}."
 
 
-def _cost_rule(costs: Costs, words: _Words) -> str:
+def _cost_rule(costs: Costs, focus: FocusFigures | None, words: ActionWords) -> str:
     """Say which rows get which action. With two classes, that follows from one probability."""
-    if len(words.classes) != 2 or words.focus is None:
+    if len(words.classes) != 2 or focus is None:
         return _many_classes_rule(costs)
     choices, table = priced_choices(costs, words.classes)
-    position = words.classes.index(words.focus.label)
+    position = words.classes.index(focus.label)
     if_positive = table[position]
     if_negative = table[1 - position]
-    chance = f"chance of {words.of_class(words.focus.label)}"
+    chance = f"chance of {words.of_class(focus.label)}"
     if not cost_columns(costs):
-        ranges = _cheapest_ranges(np.array(if_negative, float), np.array(if_positive, float))
+        ranges = cheapest_ranges(np.array(if_negative, float), np.array(if_positive, float))
         return _ranges_rule([(start, choices[choice]) for start, choice in ranges], chance, words)
     if len(choices) != 2:
         return _LEAST_COST
-    act = choices.index(words.focus.action)
+    act = choices.index(focus.action)
     other = 1 - act
     # Acting pays where p * gain > (1 - p) * loss, which is where p * (gain + loss) > loss.
     loss = _formula(added=[if_negative[act]], subtracted=[if_negative[other]])
@@ -214,40 +171,15 @@ def _many_classes_rule(costs: Costs) -> str:
         return "Give each row its likeliest class (the Bayes decision)."
     is_only_rejection = costs == Costs(reject=costs.reject)
     if is_only_rejection and isinstance(costs.reject, float) and 0 < costs.reject < 1:
+        threshold = formatting.chance(1 - costs.reject)
         return (
             "Give a row its likeliest class when the chance of that is at least "
-            f"{_threshold_text(1 - costs.reject)}, and otherwise leave it undecided (Chow's rule)."
+            f"{threshold}, and otherwise leave it undecided (Chow's rule)."
         )
     return _LEAST_COST
 
 
-def _threshold_text(probability: float) -> str:
-    """Return a threshold as a percentage, in digits enough to tell it from 0 and from 100%."""
-    return f"{formatting.number(100 * probability, 3 if probability < 0.99 else 6)}%"
-
-
-def _cheapest_ranges(if_negative: Floats, if_positive: Floats) -> list[tuple[float, int]]:
-    """Return from which probability on each choice is the cheapest, in ascending order.
-
-    Each choice's expected cost is a line in the probability, so the cheapest changes only where
-    two lines cross.
-    """
-    slopes = if_positive - if_negative
-    crossings = {
-        float((if_negative[first] - if_negative[second]) / (slopes[second] - slopes[first]))
-        for first, second in combinations(range(len(slopes)), 2)
-        if slopes[first] != slopes[second]
-    }
-    edges = [0.0, *sorted(crossing for crossing in crossings if 0 < crossing < 1), 1.0]
-    ranges: list[tuple[float, int]] = []
-    for start, end in pairwise(edges):
-        cheapest = int(np.argmin(if_negative + slopes * (start + end) / 2))
-        if not ranges or ranges[-1][1] != cheapest:
-            ranges.append((start, cheapest))
-    return ranges
-
-
-def _ranges_rule(ranges: Sequence[tuple[float, Label]], chance: str, words: _Words) -> str:
+def _ranges_rule(ranges: Sequence[tuple[float, Label]], chance: str, words: ActionWords) -> str:
     """Say which action is taken from each probability on, the highest first."""
     (_, lowest), *higher = ranges
     if not higher:
@@ -255,7 +187,7 @@ def _ranges_rule(ranges: Sequence[tuple[float, Label]], chance: str, words: _Wor
     clauses: list[str] = []
     for start, action in reversed(higher):
         subject = "it" if clauses else f"the {chance}"
-        clauses.append(f"{words.order(action)} when {subject} is over {_threshold_text(start)}")
+        clauses.append(f"{words.order(action)} when {subject} is over {formatting.chance(start)}")
     rule = ", or else ".join(clauses)
     if not words.is_no_flag(lowest):
         rule += f", and otherwise {words.order(lowest)}"
@@ -286,14 +218,15 @@ def _column_text(name: str) -> str:
     return name if name.replace(" ", "_").isidentifier() else '"' + name.replace('"', '""') + '"'
 
 
-def _example(costs: Costs, evaluation: Evaluation, words: _Words) -> str:
+def _example(costs: Costs, evaluation: Evaluation, words: ActionWords) -> str:
     """Work out the decision on a made-up row, which has the tested rows' typical values."""
     rows = _typical_rows(evaluation)
     posterior = _typical_posterior(evaluation, rows)
     shown = np.argsort(-posterior, kind="stable")[:2].tolist()
     n_shown_actions = 2
-    if len(words.classes) == 2 and words.focus:
-        shown = [words.classes.index(words.focus.label)]
+    focus = evaluation.figures.focus
+    if len(words.classes) == 2 and focus:
+        shown = [words.classes.index(focus.label)]
         n_shown_actions = _MOST_NAMED
     chances = [
         f"{formatting.percent(posterior[each])} for {words.of_class(words.classes[each])}"

@@ -30,9 +30,9 @@ from minrisk.explaining.calculation import (
     Step,
     TypicalRow,
 )
+from minrisk.output.report.action_words import class_words
 from minrisk.output.report.cost_words import action_words, expected_cost_terms
 from minrisk.output.report.table_layout import paragraph_lines, shortened, table_lines
-from minrisk.output.report.text_tables import class_words
 
 _DIGITS = 6
 _LONGEST_VALUE = 40  # A longer value, such as a text, is cut to so many characters.

@@ -17,18 +17,17 @@ from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.evaluation.metrics.ranking import with_none_flagged
 from minrisk.output.report import plots
 from minrisk.output.report.details_text import further_figures
-from minrisk.output.report.lettering import told_apart
-from minrisk.output.report.page import CAPTIONS, Picture, render, svg
-from minrisk.output.report.plots import FAINT, INK, NEGATIVE, POSITIVE, finish, new_axes
-from minrisk.output.report.sweep import has_curve, thinned
-from minrisk.output.report.table_layout import table_lines
-from minrisk.output.report.text_tables import (
-    Section,
+from minrisk.output.report.figure_words import (
     method_notes,
     overall_names,
     rows_in_words,
     with_bounds,
 )
+from minrisk.output.report.lettering import told_apart
+from minrisk.output.report.page import CAPTIONS, Picture, render, svg
+from minrisk.output.report.plots import FAINT, INK, NEGATIVE, POSITIVE, finish, new_axes
+from minrisk.output.report.sweep import has_curve, thinned
+from minrisk.output.report.table_layout import Section, section_lines
 
 # The first model has the first colour. Further models than these get Matplotlib's.
 _COLOURS = (NEGATIVE, POSITIVE, "#2e8b57", "#7b4fa3", "#b8860b", "#c2408a")
@@ -61,8 +60,7 @@ def comparison_text(comparison: ModelComparison) -> str:
     """Return a comparison as Python prints it: its tables, and then the verdict."""
     lines = []
     for section in comparison_sections(comparison):
-        lines += [printable(section.title), *table_lines(section.rows, section.align)]
-        lines += [*map(printable, section.notes), ""]
+        lines += [*section_lines(section), ""]
     return "\n".join([*lines, printable(comparison.summary)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from minrisk.base import formatting
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import UNDECIDED
-from minrisk.output.report.text_tables import class_words
+from minrisk.output.report.action_words import class_words
 
 
 def action_words(action: Label, classes: Sequence[Label], target: str | None) -> str:

@@ -6,7 +6,8 @@ from minrisk.base import formatting
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.evaluation.metrics.net_benefit import DecisionCurve
-from minrisk.output.report.text_tables import Section, bounds
+from minrisk.output.report.figure_words import bounds
+from minrisk.output.report.table_layout import Section
 
 # Each figure's name, and what it means, by its key in `Details.estimates`.
 _MEANINGS = {

@@ -9,9 +9,10 @@ from minrisk.base.user_text import printable
 from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.models.scorecard.card import CardDescription
+from minrisk.output.report.action_words import amount_text
 from minrisk.output.report.advice import advice_for
 from minrisk.output.report.plain_words import plain_summary
-from minrisk.output.report.text_tables import Section, amount_text
+from minrisk.output.report.table_layout import Section
 from minrisk.predictor.inspecting.inspect import (
     CostTable,
     FileDescription,

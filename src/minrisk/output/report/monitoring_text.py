@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from minrisk.base import formatting
 from minrisk.base.errors import listed, quote
 from minrisk.decisions.rule import bound_in_words
-from minrisk.output.report.text_tables import MEANINGS, Section
+from minrisk.output.report.figure_words import MEANINGS
+from minrisk.output.report.table_layout import Section
 from minrisk.predictor.monitoring.drift import Change
 from minrisk.predictor.monitoring.findings import ASSUMPTION, Figures, Monitoring, Period
 

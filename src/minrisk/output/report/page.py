@@ -19,10 +19,13 @@ from minrisk.base.files.writing import replacing
 from minrisk.base.user_text import printable
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import PeriodFigures
-from minrisk.output.report import page_tables, plots, text_tables
+from minrisk.output.report import figure_words, page_tables, plots, text_tables
+from minrisk.output.report.action_words import ActionWords
+from minrisk.output.report.business_tables import business_sections
 from minrisk.output.report.details_text import details_sections
 from minrisk.output.report.lettering import told_apart
 from minrisk.output.report.plain_words import plain_summary
+from minrisk.output.report.segment_tables import segment_warnings
 from minrisk.output.report.sweep import (
     budget_stops,
     can_slide,
@@ -32,7 +35,7 @@ from minrisk.output.report.sweep import (
     slider_stops,
     threshold_costs,
 )
-from minrisk.output.report.text_tables import Section, business_sections, segment_warnings
+from minrisk.output.report.table_layout import Section
 
 if TYPE_CHECKING:
     from minrisk.explaining.effects import TellingWords
@@ -150,6 +153,7 @@ def render_report(
         compared=compared,
         details=details_sections(evaluation),
         figures=figures,
+        words=ActionWords.of(figures, target),
         flagged_scores=flagged_scores(evaluation),
         dot_names=told_apart([evaluation.positive, plots.others_name(evaluation)], _DOT_NAME_CELLS),
         plots=curves,
@@ -191,7 +195,13 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda shown: printable(shown) if type(shown) is str else shown,
     )
-    environment.globals.update(zip=zip, text=text_tables, formatting=formatting, layout=page_tables)
+    environment.globals.update(
+        zip=zip,
+        text=text_tables,
+        figure_words=figure_words,
+        formatting=formatting,
+        layout=page_tables,
+    )
     environment.tests.update(breakable=page_tables.has_long_word)
     return environment
 

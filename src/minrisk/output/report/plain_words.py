@@ -5,14 +5,9 @@ from itertools import compress
 from minrisk.base import formatting
 from minrisk.evaluation.figures import Figures
 from minrisk.evaluation.intervals.estimate import Estimate
-from minrisk.output.report.text_tables import (
-    class_words,
-    commonest_errors,
-    method_notes,
-    money_bounds,
-    policy_words,
-    with_bounds,
-)
+from minrisk.output.report.action_words import ActionWords, class_words
+from minrisk.output.report.figure_words import method_notes, money_bounds, with_bounds
+from minrisk.output.report.text_tables import commonest_errors
 
 
 def verdict(figures: Figures, target: str | None = None) -> list[str]:
@@ -108,7 +103,7 @@ def _money(figures: Figures) -> list[str]:
     cost = figures.overall["cost"]
     constant = figures.best_constant
     saving = figures.saving
-    blindly = policy_words(constant.action, figures)
+    blindly = ActionWords.of(figures).policy(constant.action)
     costs = (
         f"A row costs {formatting.figure(cost.value)} on average, against "
         f"{formatting.figure(constant.cost)} for {blindly}, the best that can be done blindly"
@@ -133,7 +128,7 @@ def _other_saving(figures: Figures) -> str:
     if curve is None:
         return ""
     if curve.action != figures.best_constant.action:
-        baseline = policy_words(curve.action, figures)
+        baseline = ActionWords.of(figures).policy(curve.action)
         baseline_cost = curve.cost_on_all
     else:
         is_flag = curve.action in figures.classes

@@ -3,6 +3,7 @@
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 
 from minrisk.base.user_text import printable
@@ -21,13 +22,23 @@ _PARAGRAPH_WIDTH = 100
 _KEPT_END = 6
 
 
+@dataclass(frozen=True)
+class Section:
+    """A titled table. The first row is the header, and `align` has a < or > for each column."""
+
+    title: str
+    rows: list[list[str]]
+    align: str
+    notes: Sequence[str] = ()
+
+
 def terminal_width() -> int:
     """Return the number of characters that a line may have."""
     return max(shutil.get_terminal_size((_DEFAULT_WIDTH, 0)).columns, _LEAST_WIDTH)
 
 
 def paragraph_lines(*paragraphs: str, indent: str = "") -> list[str]:
-    """Return the wrapped lines of the paragraphs, with whatever a terminal would obey escaped."""
+    """Return the wrapped lines of the paragraphs, with any control characters escaped."""
     width = min(terminal_width(), _PARAGRAPH_WIDTH)
     wrapper = textwrap.TextWrapper(width, initial_indent=indent, subsequent_indent=indent)
     return [line for paragraph in paragraphs for line in wrapper.wrap(printable(paragraph))]
@@ -47,6 +58,12 @@ def shortened(text: str, width: int) -> str:
     start = chop_cells(text, width - n_end - 1)[0]
     end = chop_cells(text[::-1], n_end)[0][::-1]
     return f"{start}…{end}"
+
+
+def section_lines(section: Section) -> list[str]:
+    """Return a section's title, table and notes, as Python prints them."""
+    table = table_lines(section.rows, section.align)
+    return [printable(section.title), *table, *map(printable, section.notes)]
 
 
 def fits(rows: Iterable[Sequence[object]]) -> bool:

@@ -10,7 +10,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import UNDECIDED
 from minrisk.models.model import Model
 from minrisk.models.scorecard.card import describe_card
-from minrisk.output.report.text_tables import class_words
+from minrisk.output.report.action_words import class_words
 from minrisk.output.server.case_form import Mark, form_columns
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predicting.case import Case, CaseDecision, Reading, decide_case

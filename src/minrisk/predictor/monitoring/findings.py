@@ -203,13 +203,11 @@ class Monitoring:
 
     def __repr__(self) -> str:
         from minrisk.output.report.monitoring_text import monitoring_sections, monitoring_sentences
-        from minrisk.output.report.table_layout import table_lines
+        from minrisk.output.report.table_layout import section_lines
 
         lines = [printable(sentence) for sentence in monitoring_sentences(self)]
         for section in monitoring_sections(self):
-            lines += ["", printable(section.title)]
-            lines += table_lines(section.rows, section.align)
-            lines += section.notes
+            lines += ["", *section_lines(section)]
         return "\n".join(lines)
 
 

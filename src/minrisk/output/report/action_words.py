@@ -1,0 +1,94 @@
+"""The words for classes, actions and costs, which all output shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from minrisk.base import formatting
+from minrisk.data.tables.labels import Label
+from minrisk.decisions.costs import UNDECIDED, Amount
+from minrisk.evaluation.figures import (
+    Figures,
+)
+
+
+def class_words(label: Label, target: str | None) -> str:
+    """Return a class in words that cannot be taken for an action.
+
+    >>> class_words("Yes", "Churn"), class_words("Yes", None)
+    ('Churn = Yes', 'the class “Yes”')
+    """
+    return f"{target} = {label}" if target else f"the class “{label}”"
+
+
+def amount_text(cost: Amount) -> str:
+    """Return a cost as the user gave it: a formula, or a number with all its digits."""
+    return cost if isinstance(cost, str) else formatting.number(cost, digits=10)
+
+
+@dataclass(frozen=True)
+class ActionWords:
+    """The words that tell a row's class, which is a fact, from the action that is taken on it.
+
+    Attributes:
+        target: The name of the column of labels, if it is known.
+        flagged_class: The class of interest. To decide for this class is called flagging. It is
+            None if there is no such class, or if that class is not one of the actions.
+
+    >>> words = ActionWords("Churn", ["No", "Yes"], flagged_class="Yes")
+    >>> [words.of_action(action) for action in ("Yes", "No", "call")]
+    ['flagging', 'not flagging', '“call”']
+    """
+
+    target: str | None
+    classes: Sequence[Label]
+    flagged_class: Label | None = None
+
+    @classmethod
+    def of(cls, figures: Figures, target: str | None = None) -> "ActionWords":
+        """Return the words for the decisions that these figures judge."""
+        focus = figures.focus
+        flagged_class = focus.label if focus and focus.action == focus.label else None
+        return cls(target, figures.classes, flagged_class)
+
+    def of_class(self, label: Label) -> str:
+        """Return a class in words, such as "Churn = Yes"."""
+        return class_words(label, self.target)
+
+    def is_flag(self, action: Label) -> bool:
+        """Return whether the action is to flag a row as being of the class of interest."""
+        return action == self.flagged_class
+
+    def is_no_flag(self, action: Label) -> bool:
+        """Return whether the action is the other of two classes, of which one is flagged."""
+        is_two_way = len(self.classes) == 2 and self.flagged_class is not None
+        return is_two_way and action in self.classes and not self.is_flag(action)
+
+    def of_action(self, action: Label) -> str:
+        """Return an action as a noun, such as "flagging" or "“call”"."""
+        if action == UNDECIDED:
+            return "leaving a row undecided"
+        if action not in self.classes:
+            return f"“{action}”"
+        if self.is_flag(action):
+            return "flagging"
+        if self.is_no_flag(action):
+            return "not flagging"
+        return f"deciding “{action}”"
+
+    def order(self, action: Label) -> str:
+        """Return an action as an order, such as "flag a row" or "choose “call”"."""
+        if action == UNDECIDED:
+            return "leave a row undecided"
+        if self.is_flag(action):
+            return "flag a row"
+        return f"choose “{action}”"
+
+    def policy(self, action: Label) -> str:
+        """Return the policy of taking one action on every row, such as "flagging every row"."""
+        if action == UNDECIDED:
+            return "leaving every row undecided"
+        if self.is_flag(action):
+            return "flagging every row"
+        if self.is_no_flag(action):
+            return "flagging no row"
+        return f"always choosing “{action}”"
