@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import minrisk
+from minrisk.base.extras import require_extra
 from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.writing import check_output
 from minrisk.cli import options as shared
@@ -51,11 +52,9 @@ def serve(model_file: Path, host: str, port: int, no_token: bool) -> None:
     Example:
       minrisk serve loans.minrisk --port 8000
     """
-    from minrisk.output.export.exporting import require_extra
+    require_extra("The server", "serve", "starlette", "uvicorn")
+    from minrisk.output.server import serving
 
-    require_extra("serve", "starlette", "uvicorn")
-    from minrisk.output.server import app
-
-    token = os.environ.get(app.TOKEN_VARIABLE, "").strip() or None
+    token = os.environ.get(serving.TOKEN_VARIABLE, "").strip() or None
     announce = partial(click.echo, err=True)
-    app.serve(model_file, host, port, token=token, no_token=no_token, announce=announce)
+    serving.serve(model_file, host, port, token=token, no_token=no_token, announce=announce)

@@ -1,45 +1,23 @@
-"""What each action costs when each class is true.
+"""What each action costs when each class is true, as a user states it.
 
-A cost is an *amount*: a number, or a formula over the row's columns such as `0.6*amount + 40`.
-A formula is a sum of products. It is parsed, and never run as code.
+A cost is a number, or a formula over the row's columns, which `formulas` parses. `prices` works
+out the costs of each row.
 """
 
-import math
-import numbers
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from decimal import Decimal
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from minrisk.base import formatting
-from minrisk.base.arrays import Array, Floats, Integers, TableLike
+from minrisk.base.arrays import Array, Floats, TableLike
 from minrisk.base.errors import MinriskError, listed, quote, suggest
-from minrisk.data.tables.columns import LARGEST_NUMBER
-from minrisk.data.tables.labels import Label, Labels, python_scalar
-
-Amount: TypeAlias = float | str
-"""A number, or the text of a formula that names columns."""
-
-Product: TypeAlias = tuple[str, ...]
-"""The columns that are multiplied, in sorted order. The empty product is 1."""
+from minrisk.data.tables.labels import Label, python_scalar
+from minrisk.decisions.formulas import Amount, as_amount, columns_in
 
 CostMapping: TypeAlias = Mapping[tuple[Any, Any], Amount]
 """The amount for each pair of a true class and an action."""
-
-# One factor of a formula, which is a number or a column, and the operator that follows it.
-_FACTOR = re.compile(
-    r"""\s*(?P<sign>[+-]?)\s*(?:
-        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
-        | (?P<quoted>"(?:[^"]|"")+"|'(?:[^']|'')+')
-        | (?P<bare>[^\W\d][\w.]*(?:\ \w[\w.]*)*)
-    )\s*(?P<next>[*/+-]|\Z)""",
-    re.VERBOSE,
-)
 
 UNDECIDED = "undecided"
 """The choice of rejecting a row, which hands it to a person."""
@@ -222,166 +200,6 @@ def _class_and_action(key: object) -> tuple[Label, Label]:
         if isinstance(true_class, Label) and isinstance(action, Label):
             return true_class, action
     raise MinriskError(f"A cost has the key {quote(key)}. Give (true class, action) as the key.")
-
-
-def as_amount(given: object, subject: str) -> Amount:
-    """Return the checked amount, as a float unless it names a column. An error names `subject`.
-
-    >>> as_amount("2 * 3 - 1", ""), as_amount("0.6*amount + 40", "")
-    (5.0, '0.6*amount + 40')
-    """
-    if isinstance(given, str):
-        products = products_of(given)
-        if not products:
-            raise MinriskError(
-                f"{subject} is {quote(given)}. Give a finite number, a column, or a sum of "
-                'products such as 0.6*amount + 12*"Monthly Charges", with a point for decimals '
-                "and no brackets. Only a number can divide."
-            )
-        names_a_column = any(products)
-        return given.strip() if names_a_column else products[()]
-    if not isinstance(given, numbers.Real | Decimal) or not math.isfinite(given):
-        raise MinriskError(f"{subject} is {quote(given)}. Give a finite number, or a column.")
-    return float(given)
-
-
-def distinct_products(table: Sequence[Sequence[Amount]]) -> list[Product]:
-    """Return the products of columns in a cost matrix, in the order in which `Prices` has them."""
-    amounts = (amount for row in table for amount in row)
-    products = (product for amount in amounts for product in products_of(amount))
-    return list(dict.fromkeys(products))
-
-
-@lru_cache(maxsize=256)
-def products_of(amount: Amount) -> dict[Product, float]:
-    """Return the coefficient of each product in an amount, or nothing if it cannot be parsed.
-
-    >>> products_of('12*"Monthly Charges" - rate*loan/2 + 40')
-    {('Monthly Charges',): 12.0, ('loan', 'rate'): -0.5, (): 40.0}
-    """
-    if not isinstance(amount, str):
-        return {(): amount}
-    coefficients: dict[Product, float] = {}
-    columns: list[str] = []
-    coefficient = 1.0
-    position = 0
-    operator = "+"
-    while operator:
-        factor = _FACTOR.match(amount, position)
-        if not factor:
-            return {}
-        if operator in ("+", "-"):
-            coefficient = -1.0 if operator == "-" else 1.0
-            columns = []
-        number = float(factor["sign"] + (factor["number"] or "1"))
-        if operator != "/":
-            coefficient *= number
-        elif factor["number"] and number:
-            coefficient /= number
-        else:
-            return {}
-        if factor["quoted"]:
-            columns.append(_unquoted(factor["quoted"]))
-        elif factor["bare"]:
-            columns.append(factor["bare"])
-        position = factor.end()
-        operator = factor["next"]
-        if operator not in ("*", "/"):
-            finished = tuple(sorted(columns))
-            coefficients[finished] = coefficients.get(finished, 0.0) + coefficient
-    return coefficients if all(map(math.isfinite, coefficients.values())) else {}
-
-
-def columns_in(*amounts: Amount | None) -> dict[str, list[str]]:
-    """Return the columns of each amount that is a formula."""
-    return {
-        formula: [name for columns in products_of(formula) for name in columns]
-        for formula in amounts
-        if isinstance(formula, str)
-    }
-
-
-def _unquoted(name: str) -> str:
-    """Return a name without its quotes. Inside them, a doubled quote stands for one."""
-    mark = name[0]
-    return name[1:-1].replace(2 * mark, mark)
-
-
-@dataclass(frozen=True, eq=False)
-class Prices:
-    """The cost matrix of each row.
-
-    Where row i is of class c, choice a costs sum_k products[i, k] * factors[k, c, a].
-
-    Attributes:
-        choices: The actions, and then rejection if that is allowed.
-        factors: [products, classes, choices], the coefficients in the costs' formulas.
-        products: [rows, products], the value of each product of columns. Where all rows cost the
-            same, this is None and `factors` holds one matrix.
-    """
-
-    choices: tuple[Label, ...]
-    factors: Floats
-    products: Floats | None = None
-
-    @classmethod
-    def of(cls, costs: Costs, classes: Sequence[Label], amounts: Mapping[str, Floats]) -> "Prices":
-        """Work out the costs. `amounts` has the values [rows] of each column that they name."""
-        choices, table = priced_choices(costs, classes)
-        if not cost_columns(costs):
-            return cls(choices, np.array([table], np.float64))
-        formulas = [products_of(amount) for row in table for amount in row]
-        distinct = distinct_products(table)
-        coefficients = [[formula.get(product, 0.0) for formula in formulas] for product in distinct]
-        factors = np.reshape(coefficients, (len(distinct), len(table), len(choices)))
-        ones = np.ones(len(next(iter(amounts.values()))))
-        with np.errstate(over="ignore", invalid="ignore"):
-            products = np.array(
-                [math.prod((amounts[name] for name in names), start=ones) for names in distinct]
-            )
-            bounds = np.abs(factors).max(axis=(1, 2)) @ np.abs(products)
-        if not bounds.max(initial=0) < LARGEST_NUMBER:
-            raise MinriskError(
-                f"A row's cost is over {formatting.number(LARGEST_NUMBER)}. Check its amounts."
-            )
-        return cls(choices, factors, products.T)
-
-    def __getitem__(self, rows: slice | Integers) -> "Prices":
-        if self.products is None:
-            return self
-        return replace(self, products=self.products[rows])
-
-    def risks(self, posterior: Floats) -> Floats:
-        """Return the expected costs [rows, choices] under posterior[rows, classes]."""
-        if self.products is None:
-            return np.asarray(posterior @ self.factors[0])
-        terms = zip(self.products.T, self.factors)
-        return np.asarray(sum(values[:, None] * (posterior @ matrix) for values, matrix in terms))
-
-    def paid(self, classes: Integers | int, choices: Integers | int) -> Floats:
-        """Return what each row's choice costs given its class, [rows]. Both are positions."""
-        if self.products is None:
-            return np.asarray(self.factors[0][classes, choices])
-        terms = zip(self.products.T, self.factors)
-        return np.asarray(sum(values * matrix[classes, choices] for values, matrix in terms))
-
-    def on_all(self, truth: Labels, totals: Floats) -> Floats:
-        """Return the total cost of taking one choice on all rows, [choices].
-
-        `totals` is the weight of each class.
-        """
-        if self.products is None:
-            return np.asarray(totals @ self.factors[0])
-        sums_by_class = [
-            np.bincount(truth.codes, truth.weights * values, len(totals))
-            for values in self.products.T
-        ]
-        return np.asarray(np.einsum("kc,kca->a", sums_by_class, self.factors))
-
-    def with_free_rejection(self) -> "Prices":
-        """Return these prices with rejection as one more choice, which costs nothing."""
-        factors = np.pad(self.factors, ((0, 0), (0, 0), (0, 1)))
-        return Prices((*self.choices, UNDECIDED), factors, self.products)
 
 
 def priced_choices(

@@ -14,11 +14,11 @@ from minrisk.decisions.costs import (
     UNDECIDED,
     CostMapping,
     Costs,
-    Prices,
     as_costs,
     reorder_by_labels,
     row_amounts,
 )
+from minrisk.decisions.prices import Prices
 
 # A probability that rounded to 0 counts as this much, so that its cost still has a sign.
 _LEAST_PROBABILITY = 1e-300

@@ -1,4 +1,4 @@
-"""A user's costs, priors and options, checked against each other and matched to the classes."""
+"""Match a user's costs and priors to the classes, which are only known once the table is read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,12 +15,20 @@ from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.relations import Carried
 from minrisk.data.reading.targets import typed_label
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import Amount, Costs, actions_of, as_amount, as_costs, columns_in
+from minrisk.decisions.costs import Costs, actions_of, as_costs
+from minrisk.decisions.formulas import Amount, as_amount, columns_in
 
 
 @dataclass(frozen=True)
 class GivenCosts:
-    """Costs whose labels are not yet matched: (true class, action, amount) cells, or a file."""
+    """Costs as the user gave them, before their labels are matched to a table's classes.
+
+    Attributes:
+        cells: The true class, the action and the amount of each cost.
+        path: A file with a cost matrix, from which `read` takes the cells.
+        reject: The cost of handing a row to a person.
+        actions: The actions to choose from, if the user listed them.
+    """
 
     cells: Sequence[tuple[Label, Label, Amount]] = ()
     path: Path | None = None
@@ -45,25 +53,36 @@ class GivenCosts:
         """Return these costs with the file's cells read, and every amount checked."""
         cells = read_cost_matrix(self.path, decimal, notify) if self.path else self.cells
         place = f" in {self.path}" if self.path else ""
-        cells = [(t, a, as_amount(x, f"The cost of {quote((t, a))}{place}")) for t, a, x in cells]
-        return replace(self, cells=cells, reject=Costs(reject=self.reject).reject)
+        checked = []
+        for true_class, action, amount in cells:
+            subject = f"The cost of {quote((true_class, action))}{place}"
+            checked.append((true_class, action, as_amount(amount, subject)))
+        reject = None if self.reject is None else as_amount(self.reject, "The reject cost")
+        return replace(self, cells=checked, reject=reject)
 
     def carried(self, by: str | None) -> Carried:
-        return Carried(columns_in(*(amount for *_, amount in self.cells), self.reject), by)
+        """Return the columns to read beside the features: those in the formulas, and `by`."""
+        amounts = [amount for _, _, amount in self.cells]
+        return Carried(columns_in(*amounts, self.reject), by)
 
     def for_classes(self, classes: Sequence[Label]) -> Costs | None:
-        """After `read`."""
+        """Return the costs with their labels spelt as these classes are, or None if there are none.
+
+        Call `read` first. Costs that do not fit the classes are refused.
+        """
         if not self:
             return None
-        meant = partial(typed_label, classes=classes)
-        amounts = unique_mapping(
-            (((meant(t), meant(a)), cost) for t, a, cost in self.cells), "A cost"
-        )
-        actions = (
-            list(dict.fromkeys(action for _, action in amounts)) if self.path else self.actions
-        )
-        costs = Costs(amounts, self.reject, actions=actions and list(map(meant, actions)))
-        actions_of(costs, classes)
+        as_class = partial(typed_label, classes=classes)
+        pairs = [
+            ((as_class(true_class), as_class(action)), amount)
+            for true_class, action, amount in self.cells
+        ]
+        amounts = unique_mapping(pairs, "A cost")
+        actions = self.actions
+        if self.path:  # A matrix has a column for each action.
+            actions = list(dict.fromkeys(action for _, action in amounts))
+        costs = Costs(amounts, self.reject, actions=actions and list(map(as_class, actions)))
+        actions_of(costs, classes)  # This refuses an unknown class or action.
         if self.path and (lacking := set(classes) - {true for true, _ in amounts}):
             raise MinriskError(
                 f"{self.path} has no row for {listed(sorted(lacking))}. Give one for each class."

@@ -28,8 +28,9 @@ from minrisk.data.tables.labels import (
     shares_of,
     sorted_classes,
 )
-from minrisk.decisions.costs import CostMapping, Costs, Prices, actions_of, as_costs, row_amounts
+from minrisk.decisions.costs import CostMapping, Costs, actions_of, as_costs, row_amounts
 from minrisk.decisions.decide import Decision, decide, given_amounts, shift_priors
+from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import Cutoff
 from minrisk.estimators.base import BayesEstimator, predictor_of
 from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels

@@ -17,9 +17,7 @@ from minrisk.data.tables.levels import look_alikes
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import (
     UNDECIDED,
-    Amount,
     Costs,
-    Prices,
     actions_of,
     as_costs,
     cost_columns,
@@ -27,6 +25,8 @@ from minrisk.decisions.costs import (
     row_amounts,
 )
 from minrisk.decisions.decide import Decision, decide, given_amounts
+from minrisk.decisions.formulas import Amount
+from minrisk.decisions.prices import Prices
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
 from minrisk.evaluation.few_labels.sample_sheet import Strata, labels_with_rows
 from minrisk.evaluation.few_labels.stratified import StratifiedRows

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from minrisk import MinriskError
-from minrisk.output.export.sql_statement import DIALECTS
+from minrisk.output.export.sql_dialects import DIALECTS
 
 PIECES = [*"'\"\\%;{#\n\r\t é😀", "--", "/*", "%s", "%Q", "{{", "NULL"]
 

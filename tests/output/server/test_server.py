@@ -12,7 +12,7 @@ import pytest
 
 import minrisk
 from examples.make_loans import make_loans
-from minrisk.output.server.app import MOST_BYTES
+from minrisk.output.server.request_reading import MOST_BYTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 LOANS = (

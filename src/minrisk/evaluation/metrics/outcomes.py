@@ -11,7 +11,8 @@ from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.base.errors import MinriskError, listed, quote, suggest
 from minrisk.data.tables.labels import Label, Labels, as_labels, sorted_classes
 from minrisk.data.tables.levels import folded
-from minrisk.decisions.costs import UNDECIDED, Costs, Prices
+from minrisk.decisions.costs import UNDECIDED, Costs
+from minrisk.decisions.prices import Prices
 from minrisk.evaluation.metrics.confusion import ClassCounts
 
 

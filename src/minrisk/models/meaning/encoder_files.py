@@ -9,13 +9,13 @@ import json
 import os
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.extras import require_extra
 from minrisk.base.messages import refusal
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
@@ -152,11 +152,7 @@ def _how_to_get(encoder: Encoder, *, again: bool = False) -> str:
 
 def _require_extra() -> None:
     """Refuse to go on without the libraries that run an encoder."""
-    if not all(map(find_spec, _LIBRARIES)):
-        raise MinriskError(
-            "The meaning of a text needs the extra 'meaning'. Install minrisk again with "
-            '[meaning] after its path or wheel. In a clone, that is: pip install ".[meaning]"'
-        )
+    require_extra("The meaning of a text", "meaning", *_LIBRARIES)
 
 
 def _weights_among(has_file: Callable[[str], bool]) -> WeightsFile | None:

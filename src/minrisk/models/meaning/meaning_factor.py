@@ -3,7 +3,8 @@
 The classes share one covariance, which is shrunk toward a multiple of the identity. At each
 shrinkage it gives two terms, both linear in the vector. The *distance* term is the normals' log
 density. The *direction* term is the vector's whitened component along the class's mean, so it
-treats all classes as equally far from the centre. Few rows tell those distances badly.
+treats all classes as equally far from the centre. It helps because those distances are
+estimated badly from few rows.
 """
 
 from collections.abc import Sequence
@@ -49,7 +50,7 @@ class VectorSums(Statistic, frozen=True, tag="vector-sums"):
         products: The sum of all vectors' outer products, [d, d]. Unlike other statistics' arrays it
             has no axis for the classes, as they share one covariance.
         hashes: The highest hashes in (0, 1] of each class's distinct vectors, with 0 for none,
-            [classes, 3]. They tell whether it has three, and `tidy` keeps none of them.
+            [classes, 3]. They show whether a class has three texts. `tidy` keeps none of them.
     """
 
     counts: Floats
@@ -113,7 +114,7 @@ class VectorSums(Statistic, frozen=True, tag="vector-sums"):
 
     @property
     def overall_variance(self) -> float:
-        """The total variance of all rows, which the mean of unit vectors tells."""
+        """The total variance of all rows, which for unit vectors follows from their mean."""
         return max(float(1 - self.overall_mean @ self.overall_mean), _ROUNDING)
 
     @property
@@ -129,7 +130,7 @@ class VectorSums(Statistic, frozen=True, tag="vector-sums"):
     def covariance(self) -> Floats:
         """Return the shape of the covariance within the classes, [d, d], or else a sphere.
 
-        It is scaled to the overall variance, which few rows tell far better than its own size.
+        It is scaled to the overall variance, as few rows estimate that far better than its trace.
         """
         scatter = self.scatter
         shape = scatter if scatter.any() else np.eye(len(scatter))

@@ -6,11 +6,11 @@ Each format's module is imported when it is asked for, as its library is slow to
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.extras import require_extra
 from minrisk.base.files.file_kinds import EXPORT
 from minrisk.base.files.writing import replacing
 from minrisk.base.messages import refusal
@@ -23,15 +23,6 @@ if TYPE_CHECKING:
 
 # The models that sum out or integrate out a gap, which no export can.
 _MARGINALISING_MODELS = "tan", "lda", "qda"
-
-
-def require_extra(name: str, *modules: str) -> None:
-    """Refuse to go on unless the modules that the extra of this name brings are installed."""
-    if not all(map(find_spec, modules)):
-        raise MinriskError(
-            f"This needs the extra {name!r}. Install minrisk again with [{name}] after its path or "
-            f"wheel. In a clone, that is: pip install '.[{name}]'"
-        )
 
 
 def sql_of(
@@ -51,7 +42,7 @@ def sql_of(
 def onnx_of(predictor: Predictor, notify: Notify) -> onnx.ModelProto:
     """Return the decision as an ONNX graph."""
     predictor.model.native("export")
-    require_extra("onnx", "onnx")
+    require_extra("An ONNX export", "onnx", "onnx")
     from minrisk.output.export.onnx_graph import to_onnx
 
     graph = to_onnx(predictor)
@@ -100,6 +91,6 @@ def _styled_columns(predictor: Predictor) -> list[str]:
 
 
 def _tell_limits(predictor: Predictor, gap: str, notify: Notify) -> None:
-    """Give notice if rows with gaps get no decision, but what the format calls a `gap`."""
+    """Give a notice if rows with gaps get no decision. `gap` is what the format gives them."""
     if predictor.model.plan.recipe.model in _MARGINALISING_MODELS:
         notify(Notice("export-gaps", gap=gap))

@@ -4,13 +4,10 @@ The statement does not know its columns' types, so each expression asks for the 
 for all of them. None depends on a collation, or on the connection's time zone or date style.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from string import ascii_lowercase, ascii_uppercase
-from typing import TYPE_CHECKING
 
 from minrisk.data.reading.values.column_format import Moment
 from minrisk.output.export.cell_formats import (
@@ -21,9 +18,7 @@ from minrisk.output.export.cell_formats import (
     character_class,
 )
 from minrisk.output.export.program import UNREADABLE_NUMBER
-
-if TYPE_CHECKING:
-    from minrisk.output.export.sql_statement import SqlDialect
+from minrisk.output.export.sql_dialects import SqlDialect
 
 Change = Callable[[str], str]
 """Makes the expression of a changed text from the name of the column that holds it."""

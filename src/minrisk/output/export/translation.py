@@ -12,7 +12,8 @@ from minrisk.base.arrays import Floats
 from minrisk.base.messages import refusal
 from minrisk.data.tables.columns import LARGEST_NUMBER, spelt_number
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import UNDECIDED, Amount, priced_choices, products_of
+from minrisk.decisions.costs import UNDECIDED, priced_choices
+from minrisk.decisions.formulas import Amount, products_of
 from minrisk.explaining.typical import slots_on
 from minrisk.models.terms import (
     Axis,

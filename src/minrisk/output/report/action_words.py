@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from minrisk.base import formatting
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import UNDECIDED, Amount
+from minrisk.decisions.costs import UNDECIDED
+from minrisk.decisions.formulas import Amount
 from minrisk.evaluation.figures import (
     Figures,
 )

@@ -10,17 +10,9 @@ from minrisk.base import formatting
 from minrisk.base.arrays import Flags, Floats
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.break_even import cheapest_ranges
-from minrisk.decisions.costs import (
-    UNDECIDED,
-    Amount,
-    Costs,
-    Prices,
-    Product,
-    cost_columns,
-    distinct_products,
-    priced_choices,
-    products_of,
-)
+from minrisk.decisions.costs import UNDECIDED, Costs, cost_columns, priced_choices
+from minrisk.decisions.formulas import Amount, Product, distinct_products, products_of
+from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import Cutoff
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.figures import FocusFigures

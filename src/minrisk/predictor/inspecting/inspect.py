@@ -13,7 +13,8 @@ from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.data.reading.dialect import SEPARATORS, Dialect, Expected
 from minrisk.data.reading.first_pass import is_large
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import Amount, amounts_table
+from minrisk.decisions.costs import amounts_table
+from minrisk.decisions.formulas import Amount
 from minrisk.decisions.rule import Cutoff
 from minrisk.explaining.effects import Effects, Overlap
 from minrisk.explaining.partial_dependence import find_effects, importance_of, overlaps_of

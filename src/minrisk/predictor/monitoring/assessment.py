@@ -20,8 +20,9 @@ from minrisk.data.tables.joining import joined_tables
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import Costs, Prices, row_amounts
+from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.decide import RiskTable, shift_priors
+from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata

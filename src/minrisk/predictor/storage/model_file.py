@@ -20,7 +20,8 @@ from minrisk.data.history.recipe import HistoryRecipe
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.tables.labels import Label, priors_by_class, sorted_classes
-from minrisk.decisions.costs import Amount, Costs, actions_of
+from minrisk.decisions.costs import Costs, actions_of
+from minrisk.decisions.formulas import Amount
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.models.default.bag_terms import WeightedCounts, WeightedText, WeightedTokens
 from minrisk.models.default.column_terms import WeightedCategories

@@ -10,7 +10,8 @@ from minrisk.data.history.recipe import OUTCOME
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import Amount, Costs
+from minrisk.decisions.costs import Costs
+from minrisk.decisions.formulas import Amount
 from minrisk.decisions.given_costs import GivenCosts
 from minrisk.models.external.protocols import ProbabilisticClassifier
 from minrisk.models.meaning.encoder_files import Meaning
