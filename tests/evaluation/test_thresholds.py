@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, fbeta_score, roc_auc_score
 
 from minrisk import MinriskError, choose_threshold, evaluate
 from minrisk.base.formatting import threshold_texts
-from minrisk.evaluation.thresholds import Objective
+from minrisk.evaluation.threshold_tuning import Objective
 from tests.support import assert_close
 
 

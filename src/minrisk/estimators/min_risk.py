@@ -36,7 +36,7 @@ from minrisk.estimators.base import BayesEstimator, predictor_of
 from minrisk.estimators.conventions import lazy_on_dask, score_on_dask, training_labels
 from minrisk.estimators.old_pickles import upgraded_cutoff
 from minrisk.estimators.wrapping import assumed_prior, routed_to_fit, router_of
-from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.evaluation.metrics.outcomes import Choices, count_outcomes
 from minrisk.explaining.explanation import Explanation
 from minrisk.models.plans import Settings

@@ -35,14 +35,10 @@ from minrisk.evaluation.comparing.verdict import ModelComparison, compare_evalua
 from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice, stray_label_notice
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.few_labels.sample_file import refuse_other_weights, strata_in
-from minrisk.evaluation.few_labels.sample_sheet import (
-    NO_LABELS,
-    Strata,
-    as_meant,
-    check_label_column,
-)
+from minrisk.evaluation.few_labels.sample_sheet import NO_LABELS, Strata, check_label_column
+from minrisk.evaluation.few_labels.typed_labels import as_meant
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.evaluation.inputs.score_columns import class_of_probability, named_classes
-from minrisk.evaluation.inputs.truth import find_positive
 from minrisk.evaluation.intervals.estimate import IntervalMethod
 from minrisk.evaluation.judged import Judged, JudgedClassifier, JudgedPair
 from minrisk.evaluation.metrics.confusion import Counts

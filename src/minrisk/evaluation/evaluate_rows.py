@@ -3,52 +3,43 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from minrisk.base.arrays import Array, Floats
-from minrisk.base.errors import MinriskError, listed, quote
-from minrisk.base.messages import refusal
+from minrisk.base.arrays import Array
+from minrisk.base.errors import MinriskError, quote
 from minrisk.base.notices import Notice, warn
-from minrisk.data.tables.labels import Label, Labels, python_scalar, sorted_classes
-from minrisk.data.tables.levels import look_alikes
+from minrisk.data.tables.labels import Label, Labels, python_scalar
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import (
-    UNDECIDED,
     Costs,
-    actions_of,
     as_costs,
     cost_columns,
-    priced_choices,
     row_amounts,
 )
-from minrisk.decisions.decide import Decision, decide, given_amounts
+from minrisk.decisions.decide import Decision, given_amounts
 from minrisk.decisions.formulas import Amount
 from minrisk.decisions.prices import Prices
-from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
-from minrisk.evaluation.few_labels.sample_sheet import Strata, labels_with_rows
+from minrisk.evaluation.evaluation import Evaluation
+from minrisk.evaluation.few_labels.sample_sheet import Strata
 from minrisk.evaluation.few_labels.stratified import StratifiedRows
+from minrisk.evaluation.few_labels.typed_labels import labels_with_rows
+from minrisk.evaluation.inputs.classes import (
+    against_the_rest,
+    check_typed_labels,
+    match_classes,
+    with_other_class_named,
+)
 from minrisk.evaluation.inputs.given_columns import given_columns
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.evaluation.inputs.score_columns import (
     Reversal,
-    are_probabilities,
-    as_columns,
-    check_columns,
     check_reversible,
-    column_names_of,
     notice_if_reversed,
-    sorted_by_class,
-    within_unit_range,
 )
-from minrisk.evaluation.inputs.truth import (
-    PerRow,
-    Truth,
-    find_positive,
-    read_truth,
-    weights_or_strata,
-)
+from minrisk.evaluation.inputs.truth import PerRow, read_truth, weights_or_strata
 from minrisk.evaluation.intervals.estimate import IntervalMethod, Intervals
 from minrisk.evaluation.intervals.priors import Priors
 from minrisk.evaluation.intervals.sampling import sampling_design
@@ -57,18 +48,15 @@ from minrisk.evaluation.metrics.outcomes import (
     Choices,
     count_outcomes,
     focus_of,
-    new_classes,
-    with_predicted_classes,
 )
-from minrisk.evaluation.metrics.ranking import Ranking
+from minrisk.evaluation.score_decisions import (
+    UNUSED_THRESHOLD,
+    Decided,
+    decide_by_scores,
+    threshold_of_sample,
+)
 
 _CELLS = ("tp", "fp", "tn", "fn")
-# A column with more classes than this is taken for an ID, whose matrix would fill the memory.
-_MOST_CLASSES = 2000
-_UNUSED_THRESHOLD = (
-    "The threshold would not be used. Leave it out, or give the positive class with one column "
-    "of scores and no predictions."
-)
 
 
 def evaluate(
@@ -170,13 +158,13 @@ def evaluate(
     )
     choices = None if predicted is None else Choices.of(given.decisions(predicted))
     if vote_share is not None and choices:
-        given = _with_other_class_named(given, choices, pricing)
-    labels, values = _match_classes(
+        given = with_other_class_named(given, choices, pricing)
+    labels, values = match_classes(
         given, scores, choices=choices, classes=classes, positive=positive, costs=pricing
     )
     is_one_column = values is not None and values.ndim == 1
     if classes is None and (values is None or is_one_column):
-        _check_typed_labels(given, choices, python_scalar(positive))
+        check_typed_labels(given, choices, python_scalar(positive))
     positive = find_positive(
         labels.classes, positive, needed_for="A column of scores" if is_one_column else ""
     )
@@ -188,7 +176,7 @@ def evaluate(
         assert values is not None
         if positive is not None:
             own = values if is_one_column else values[:, labels.classes.index(positive)]
-            threshold = _threshold_of_sample(given, own, lower_is_positive)
+            threshold = threshold_of_sample(given, own, lower_is_positive)
     reversal = None
     if lower_is_positive:
         values = check_reversible(values)
@@ -197,13 +185,13 @@ def evaluate(
 
     if choices is not None:
         if threshold is not None:
-            raise MinriskError(_UNUSED_THRESHOLD)
-        decided = _Decided(choices)
+            raise MinriskError(UNUSED_THRESHOLD)
+        decided = Decided(choices)
     else:
         assert values is not None
         if is_one_column and positive is not None:
-            labels = _against_the_rest(labels, positive)
-        decided = _decide_by_scores(
+            labels = against_the_rest(labels, positive)
+        decided = decide_by_scores(
             labels,
             values,
             positive=positive,
@@ -311,212 +299,3 @@ def _are_counts(cells: object) -> bool:
     if not all(isinstance(count, numbers.Real) for count in cells.values()):
         return False
     return all(0 <= count < math.inf for count in cells.values()) and any(cells.values())
-
-
-# Which classes there are
-
-
-def _match_classes(
-    truth: Truth,
-    scores: PerRow | None,
-    *,
-    choices: Choices | None,
-    classes: Sequence[Label] | Array | None,
-    positive: Label | None,
-    costs: Costs,
-) -> tuple[Labels, Floats | None]:
-    """Return the labels coded by all the classes there are, and the scores in their order.
-
-    The truth may lack classes that `classes`, the scores' columns or the predictions name.
-    """
-    labels = truth.labels
-    values = None if scores is None else truth.scores(scores)
-    if classes is None and values is not None and values.ndim == 2:
-        classes, values = sorted_by_class(column_names_of(scores), values, labels.classes)
-    if classes is None and labels.n_classes == 1:
-        classes = _classes_of_batch(labels.classes[0], python_scalar(positive), choices)
-    if classes is not None:
-        labels = labels.among(tuple(dict.fromkeys(map(python_scalar, classes))))
-    elif choices and (values is None or values.ndim == 1):
-        labels = with_predicted_classes(labels, choices, costs)
-    if labels.n_classes > _MOST_CLASSES:
-        raise MinriskError(
-            f"There are {labels.n_classes:,} classes, like an ID. Check the columns."
-        )
-    if values is not None and values.ndim == 2:
-        check_columns(values, labels.classes)
-    return labels, values
-
-
-def _check_typed_labels(truth: Truth, choices: Choices | None, positive: Label | None) -> None:
-    """Refuse a sample's stray labels, if the classifier plainly knows just two classes."""
-    decided = [action for action in choices.actions if action != UNDECIDED] if choices else []
-    has_positive = positive is not None or find_positive(decided, None) is not None
-    if not decided or (len(decided) <= 2 and has_positive):
-        truth.refuse_stray_labels(positive, decided)
-
-
-def _classes_of_batch(only: Label, positive: Label, choices: Choices | None) -> tuple[Label, ...]:
-    """Return at least two classes for a batch whose rows are all of the class `only`."""
-    named = {only, positive}
-    if choices:
-        named.update(choices.actions)
-    named.discard(UNDECIDED)
-    if len(named) == 1:
-        named.add(f"not {only}" if isinstance(only, str) else type(only)(not only))
-    if pair := look_alikes(named):
-        raise MinriskError(f"The classes would be {listed(pair)}. Spell them alike.")
-    return sorted_classes(named)
-
-
-def _with_other_class_named(truth: Truth, choices: Choices, costs: Costs) -> Truth:
-    """Return a truth of vote shares, whose negative class is named as the predictions name it."""
-    other, positive = truth.labels.classes
-    new = new_classes(truth.labels, choices, costs)
-    if not new:
-        return truth
-    if len(new) > 1 or other in choices.actions or positive not in choices.actions:
-        raise MinriskError(
-            f"Vote shares tell {quote(positive)} from one other class, but the predictions hold "
-            f"{listed(choices.actions)}. Name the positive class, and predict it or one other."
-        )
-    return replace(truth, labels=replace(truth.labels, classes=(new[0], positive)))
-
-
-def _against_the_rest(labels: Labels, positive: Label) -> Labels:
-    """Return two classes, as one column of scores can only tell its class from the rest."""
-    if labels.n_classes <= 2:
-        return labels
-    codes = (labels.codes == labels.classes.index(positive)).astype(np.int32)
-    return replace(labels, classes=(f"not {positive}", positive), codes=codes)
-
-
-# Decisions from scores
-
-
-@dataclass(frozen=True, eq=False)
-class _Decided:
-    """The choices, and the threshold that made them, if one did, on the scale that was given."""
-
-    choices: Choices
-    threshold: float | None = None
-    basis: ThresholdBasis | None = None
-
-
-def _threshold_of_sample(truth: Truth, scores: Floats, lower_is_positive: bool) -> float | None:
-    """Return the threshold that a sample was drawn for, if it was drawn by these scores."""
-    cut = truth.strata.cut_of(scores, truth.rows) if truth.strata else None
-    if cut is None:
-        return None
-    if cut.lower_is_positive and not lower_is_positive:
-        raise refusal(
-            "The sample was drawn with {--lower-is-positive}. Give it here too, or give a "
-            "{--threshold} to flag the higher scores."
-        )
-    return cut.threshold
-
-
-def _decide_by_scores(
-    labels: Labels,
-    scores: Floats,
-    *,
-    positive: Label | None,
-    threshold: float | None,
-    costs: Costs | None,
-    amounts: Mapping[str, Floats],
-    reversal: Reversal | None,
-) -> _Decided:
-    """Decide by the threshold, else by the costs, else by a plain default.
-
-    The scores are [rows] or [rows, classes], and any `reversal` was applied to them already.
-    """
-    classes = labels.classes
-    position = 0 if positive is None else classes.index(positive)
-    if threshold is None and costs is not None:
-        decision = decide(_probabilities(scores, position), classes, costs, data=amounts or None)
-        return _Decided(Choices.of(decision.action))
-    can_cut = positive is not None and len(classes) == 2
-    if threshold is None and scores.ndim == 2 and not (can_cut and within_unit_range(scores)):
-        return _Decided(Choices(classes, scores.argmax(axis=1)))
-    if threshold is not None and positive is None and len(classes) > 2:
-        return _Decided(_with_rejection(scores, classes, threshold, costs), float(threshold))
-    if not can_cut:
-        raise MinriskError(_UNUSED_THRESHOLD)
-    if costs is not None:
-        _check_flagging(costs, classes, classes[position])
-
-    if scores.ndim == 2:
-        scores = scores[:, position]
-    basis: ThresholdBasis | None = None
-    if threshold is None and within_unit_range(scores):
-        threshold = 0.5
-    elif threshold is None:
-        basis = "break-even"
-        threshold = _break_even(scores, labels, position)
-        if reversal:
-            threshold = float(reversal.undo(threshold))
-    is_flagged = scores >= (reversal.apply(threshold) if reversal else threshold)
-    gets_second_class = is_flagged if position == 1 else ~is_flagged
-    return _Decided(Choices(classes, gets_second_class.astype(np.int8)), float(threshold), basis)
-
-
-def _with_rejection(
-    scores: Floats, classes: tuple[Label, ...], threshold: float, costs: Costs | None
-) -> Choices:
-    """Give each row of scores[rows, classes] its best class, or reject it under the threshold."""
-    if costs is not None:
-        raise MinriskError(
-            "Costs and a threshold on the highest score each say which rows stay undecided. Leave "
-            "the costs out, or give a reject cost in place of the threshold."
-        )
-    choices, _ = priced_choices(Costs(reject=0), classes)
-    is_decided = scores.max(axis=1) >= threshold
-    return Choices(choices, np.where(is_decided, scores.argmax(axis=1), len(classes)))
-
-
-def _probabilities(scores: Floats, position: int) -> Floats:
-    """Return probabilities[rows, classes]. Rounded ones are made to add up to 1."""
-    if not are_probabilities(scores):
-        raise refusal(
-            "Costs decide by probabilities, and these scores are none. Give a {--threshold}, or "
-            "the decisions as {--predicted}. `--best cost` and `choose_threshold` find the "
-            "threshold with the least cost."
-        )
-    columns = as_columns(scores, position)
-    return np.asarray(columns / columns.sum(axis=1, keepdims=True))
-
-
-def _check_flagging(costs: Costs, classes: tuple[Label, ...], positive: Label) -> None:
-    """Refuse costs whose actions a threshold cannot take."""
-    if positive not in actions_of(costs, classes):
-        raise MinriskError(
-            f"A threshold flags rows as {quote(positive)}, which is no action of these costs. "
-            "Leave it out, and each row gets its cheapest action."
-        )
-    if costs.reject is not None:
-        raise MinriskError(
-            "A threshold rejects no row, so the reject cost would not be used. Leave the threshold "
-            "out, and each row gets its cheapest action."
-        )
-
-
-def _break_even(scores: Floats, labels: Labels, position: int) -> float:
-    """Return the threshold that flags about as many rows as are positive."""
-    is_positive = labels.codes == position
-    if is_positive.all() or not is_positive.any():
-        raise refusal(
-            "The scores are no probabilities and the rows are of one class, so nothing says where "
-            "to cut. Give a {--threshold}."
-        )
-    if labels.given_weights is not None:
-        curve = Ranking.of(scores, is_positive, labels.given_weights).curve
-        return float(curve.thresholds[np.abs(curve.flagged - curve.tp[-1]).argmin()])
-    # Without weights no sort is needed, which would double the time of an AUC.
-    n_positives = np.count_nonzero(is_positive)
-    top = np.partition(scores, -n_positives)[-n_positives:]
-    above_ties = top[top > top[0]]
-    too_many_with_ties = np.count_nonzero(scores >= top[0]) - n_positives
-    too_few_without_ties = n_positives - len(above_ties)
-    if len(above_ties) and too_few_without_ties <= too_many_with_ties:
-        return float(above_ties.min())
-    return float(top[0])

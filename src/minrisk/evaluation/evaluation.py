@@ -23,7 +23,6 @@ from minrisk.evaluation.few_labels.stratified import (
     with_other_labels,
 )
 from minrisk.evaluation.inputs.score_columns import Reversal, are_probabilities, as_columns
-from minrisk.evaluation.inputs.truth import Raters
 from minrisk.evaluation.intervals.estimate import (
     LEAST_PROBABILITY,
     Bounds,
@@ -51,7 +50,8 @@ from minrisk.evaluation.metrics.confusion import (
 from minrisk.evaluation.metrics.net_benefit import DecisionCurve, decision_curve, net_benefit
 from minrisk.evaluation.metrics.outcomes import Choices, Focus, Outcomes, count_outcomes
 from minrisk.evaluation.metrics.ranking import Curve, Reliability, ScoredRows
-from minrisk.evaluation.thresholds import Objective, flagged_out_of_fold
+from minrisk.evaluation.metrics.raters import Raters
+from minrisk.evaluation.threshold_tuning import Objective, flagged_out_of_fold
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,12 +9,12 @@ from minrisk.data.tables.labels import Label
 from minrisk.evaluation.evaluation import Evaluation, ThresholdBasis
 from minrisk.evaluation.few_labels.sample_figures import SampleFigures, sample_figures
 from minrisk.evaluation.few_labels.stratified import StratifiedRows
-from minrisk.evaluation.inputs.truth import Raters
 from minrisk.evaluation.intervals.estimate import Estimate, undefined, with_known_bounds
 from minrisk.evaluation.intervals.priors import KnownPriors
 from minrisk.evaluation.metrics.confusion import AverageKind, Counts, int_if_whole
 from minrisk.evaluation.metrics.gains import Decile, SavingsCurve, deciles, saving, savings_curve
 from minrisk.evaluation.metrics.outcomes import ConstantAction
+from minrisk.evaluation.metrics.raters import Raters
 from minrisk.evaluation.segment_differences import (
     Difference,
     segment_differences,

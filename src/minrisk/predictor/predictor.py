@@ -29,7 +29,7 @@ from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.rule import Cutoff, Rule
-from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.explaining.observed import Observed
 from minrisk.explaining.sampled_shapley import calculator_for
 from minrisk.explaining.shapley import ShapleyCalculator

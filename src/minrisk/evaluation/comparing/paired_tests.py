@@ -13,7 +13,8 @@ from minrisk.decisions.costs import Costs
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.few_labels.sample_sheet import Strata
 from minrisk.evaluation.inputs.given_columns import given_columns
-from minrisk.evaluation.inputs.truth import PerRow, Truth, find_positive, read_truth, sample_weights
+from minrisk.evaluation.inputs.positive_class import find_positive
+from minrisk.evaluation.inputs.truth import PerRow, Truth, read_truth, sample_weights
 from minrisk.evaluation.intervals.estimate import (
     Estimate,
     IntervalMethod,

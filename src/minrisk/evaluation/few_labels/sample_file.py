@@ -16,12 +16,12 @@ from minrisk.evaluation.few_labels.sample_sheet import (
     STRATUM,
     WEIGHT,
     Strata,
-    as_meant,
     check_label_column,
     is_sample,
     read_strata,
     sample_columns,
 )
+from minrisk.evaluation.few_labels.typed_labels import as_meant
 
 # A CSV sheet has an apostrophe before any text that a spreadsheet would run, which the table lacks.
 _GUARDED_FORMULA = r"^'(\s*[=+\-@][\s\S])"

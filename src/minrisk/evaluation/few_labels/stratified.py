@@ -29,7 +29,6 @@ from minrisk.evaluation.intervals.estimate import (
 from minrisk.evaluation.intervals.sampling import (
     AucTest,
     RowCells,
-    RowFlags,
     RowInfluence,
     SamplingDesign,
     TestName,
@@ -126,12 +125,6 @@ class StratifiedRows(SamplingDesign):
             return undefined(if_none)
         value = min(float(self.truth.weights @ (hits & is_counted)) / total, 1.0)
         return self._estimate(value, lambda: self._ratio(hits & is_counted, is_counted))
-
-    def proportion_of_counts(
-        self, hits: float, total: float, rows: RowFlags, if_none: str = ""
-    ) -> Estimate:
-        is_hit, is_counted = rows()
-        return self.proportion(is_hit, is_counted, if_none)
 
     def mean(self, values: Floats, extremes: Floats) -> Estimate:
         """Return the mean. The entries of other labels already show what another row could do.

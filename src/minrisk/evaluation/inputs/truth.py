@@ -1,4 +1,4 @@
-"""The truth as users give it, the columns that go with it, and how far its raters agree.
+"""The truth as users give it, and the other columns lined up with it.
 
 Votes become weighted entries: a row has one entry for each class that some rater gave it.
 """
@@ -11,24 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
-from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.messages import Sentence, refusal
+from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import refusal
 from minrisk.base.notices import warn
 from minrisk.data.kernels.hashes import scramble
 from minrisk.data.tables.frames import as_column, is_missing
 from minrisk.data.tables.groups import as_groups
 from minrisk.data.tables.labels import Label, Labels, as_labels, as_weights, python_scalar
-from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
-from minrisk.evaluation.few_labels.sample_sheet import (
-    Strata,
-    as_meant,
-    labels_with_rows,
-    read_strata,
-    sample_cells,
-)
+from minrisk.evaluation.few_labels.sample_sheet import Strata, read_strata, sample_cells
 from minrisk.evaluation.few_labels.stratified import StratifiedRows, are_ranges, with_other_labels
+from minrisk.evaluation.few_labels.typed_labels import as_meant, labels_with_rows
+from minrisk.evaluation.inputs.positive_class import find_positive, plain_pairs
 from minrisk.evaluation.inputs.score_columns import (
     check_columns,
     check_reversible,
@@ -36,25 +31,12 @@ from minrisk.evaluation.inputs.score_columns import (
     sorted_by_class,
 )
 from minrisk.evaluation.inputs.segments import segments_of
-from minrisk.evaluation.intervals.estimate import RESAMPLES, Bounds, Estimate, Intervals, undefined
+from minrisk.evaluation.intervals.estimate import Intervals
 from minrisk.evaluation.intervals.sampling import SamplingDesign, sampling_design
+from minrisk.evaluation.metrics.raters import Raters
 
 # A list, an array, or a series or frame of any library, with an item for each row.
 PerRow: TypeAlias = ArrayLike | Sequence[object]
-
-# In each of these pairs of classes, the first plainly is the positive one.
-_PLAIN_PAIRS = (
-    ("1", "0"),
-    ("1", "-1"),
-    ("true", "false"),
-    ("yes", "no"),
-    ("y", "n"),
-    ("ja", "nein"),
-    ("spam", "ham"),
-    ("spam", "not spam"),
-    ("positive", "negative"),
-)
-_NO_PAIRS = "no row has two votes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +152,7 @@ class Truth:
             label: rows[is_given & (self.labels.codes == code)]
             for code, label in enumerate(classes)
         }
-        pairs = _plain_pairs(classes)
+        pairs = plain_pairs(classes)
         usual = max(pairs, key=lambda pair: sum(len(rows_of[each]) for each in pair), default=())
         first, second, *strays = sorted(
             classes,
@@ -418,124 +400,3 @@ def _from_shares(classes: tuple[Label, ...], shares: Floats, weights: PerRow | N
     rows, codes = np.nonzero(mass)
     labels = Labels(classes, codes, mass[rows, codes])
     return Truth(labels, rows, n_rows=len(shares), vote_shares=shares)
-
-
-def find_positive(
-    classes: Sequence[Label], positive: object, needed_for: str | Sentence = ""
-) -> Label | None:
-    """Return the class that is given as `positive`, or else the one that plainly is positive.
-
-    If there is neither, return None, or refuse where `needed_for` names what needs one.
-    """
-    if positive is not None:
-        if python_scalar(positive) not in classes:
-            raise MinriskError(
-                f"The positive class {quote(positive)} is not among the labels. "
-                + suggest(positive, classes)
-            )
-        return classes[list(classes).index(python_scalar(positive))]
-    pairs = _plain_pairs(classes)
-    if pairs and len(classes) == 2:
-        return pairs[0][0]
-    if pairs and needed_for:
-        raise refusal(
-            "{purpose} needs a positive class, but beside {pair} the labels hold {others}. If "
-            "those are slips, correct them. If they are classes, name the positive one with "
-            "{--positive}, and all others count as negative.",
-            purpose=needed_for,
-            pair=pairs[0],
-            others=tuple(label for label in classes if label not in pairs[0]),
-        )
-    if needed_for:
-        raise refusal(
-            "{purpose} needs a positive class, and none of {classes} plainly is one. Name it with "
-            "{--positive}.",
-            purpose=needed_for,
-            classes=tuple(classes),
-        )
-    return None
-
-
-def _plain_pairs(classes: Sequence[Label]) -> list[tuple[Label, Label]]:
-    """Return the pairs among the classes of which the first plainly is the positive one."""
-    by_spelling = {label_of(label).strip().casefold(): label for label in classes}
-    return [
-        (by_spelling[yes], by_spelling[no])
-        for yes, no in _PLAIN_PAIRS
-        if yes in by_spelling and no in by_spelling
-    ]
-
-
-@dataclass(frozen=True, eq=False)
-class Raters:
-    """How far the people agree whose votes are the truth.
-
-    Attributes:
-        shares: Each class's share of the votes, [rows, classes].
-        n_votes: How many votes each row got, or None if that is unknown.
-        weights: The weight of each row.
-    """
-
-    classes: tuple[Label, ...]
-    shares: Floats
-    n_votes: Floats | None
-    weights: Floats
-    intervals: Intervals
-
-    def __repr__(self) -> str:
-        return (
-            f"Raters of {len(self.shares):,} rows: agreement {self.agreement}, kappa {self.kappa}"
-        )
-
-    @property
-    def agreement(self) -> Estimate:
-        """The chance that two of a row's raters say the same."""
-        agreement, rows = self._agreement_by_row()
-        if not len(rows):
-            return undefined(_NO_PAIRS)
-        return self.intervals.mean(agreement, self.weights[rows], extremes=np.array([0.0, 1.0]))
-
-    @property
-    def kappa(self) -> Estimate:
-        """Fleiss' kappa: (agreement - chance) / (1 - chance). 0 is chance, and 1 is unanimity."""
-        agreement, rows = self._agreement_by_row()
-        if not len(rows):
-            return undefined(_NO_PAIRS)
-        weights = self.weights[rows]
-        table = np.column_stack([agreement, self.shares[rows]])
-        value = float(_fleiss_kappa(weights, table))
-        if np.isnan(value):
-            return undefined("the raters only ever name one class")
-
-        def bounds() -> Bounds:
-            # Rows with about the same votes are resampled together, which is far quicker.
-            patterns, pattern_of_row = np.unique(table.round(2), axis=0, return_inverse=True)
-            mass = np.bincount(pattern_of_row.ravel(), weights)
-            draws = self.intervals.random().gamma(mass, size=(RESAMPLES, len(mass)))
-            rounding_shift = value - float(_fleiss_kappa(mass.astype(float), patterns))
-            resampled = _fleiss_kappa(draws, patterns) + rounding_shift
-            return self.intervals.percentiles(value, resampled)
-
-        return Estimate(value, "bootstrap", find_bounds=bounds)
-
-    def disputed(self, count: int = 10) -> Integers:
-        """Return the positions, from 0, of the rows whose votes are most divided."""
-        concentration = np.where(self.weights > 0, (self.shares**2).sum(axis=1), 1.0)
-        order = np.argsort(concentration, kind="stable")[:count]
-        return order[concentration[order] < 1]
-
-    def _agreement_by_row(self) -> tuple[Floats, Integers]:
-        """Return the chance that two votes agree on each row that has two, and those rows."""
-        agreement = (self.shares**2).sum(axis=1)
-        is_kept = self.weights > 0
-        if self.n_votes is not None:  # A vote is not paired with itself.
-            agreement = ratio(agreement * self.n_votes - 1, self.n_votes - 1)
-            is_kept &= self.n_votes > 1
-        return agreement[is_kept], np.flatnonzero(is_kept)
-
-
-def _fleiss_kappa(weights: Floats, table: Floats) -> Floats:
-    """Return kappa for weights[..., rows]. A row of `table` has its agreement, then its shares."""
-    means = weights @ table / weights.sum(axis=-1, keepdims=True)
-    chance = (means[..., 1:] ** 2).sum(axis=-1)
-    return ratio(means[..., 0] - chance, 1 - chance, np.nan)

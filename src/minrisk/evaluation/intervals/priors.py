@@ -139,12 +139,6 @@ class KnownPriors(SamplingDesign):
         bounds = partial(self._bounds_by_bayes_theorem, is_hit, is_counted)
         return Estimate(min(hits / total, 1.0), "priors", find_bounds=bounds)
 
-    def proportion_of_counts(
-        self, hits: float, total: float, rows: RowFlags, if_none: str = ""
-    ) -> Estimate:
-        is_hit, is_counted = rows()
-        return self.proportion(is_hit, is_counted, if_none)
-
     def mean(self, values: Floats, extremes: Floats) -> Estimate:
         value = self._average(values)
 

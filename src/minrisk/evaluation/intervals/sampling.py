@@ -111,11 +111,12 @@ class SamplingDesign(ABC):
     def proportion(self, hits: Flags, counted: Flags | None = None, if_none: str = "") -> Estimate:
         """Return the share of the `counted` rows, or of all, that are hits."""
 
-    @abstractmethod
     def proportion_of_counts(
         self, hits: float, total: float, rows: RowFlags, if_none: str = ""
     ) -> Estimate:
         """Return a proportion that is counted already. `rows` gives its hits and counted rows."""
+        is_hit, is_counted = rows()
+        return self.proportion(is_hit, is_counted, if_none)
 
     @abstractmethod
     def mean(self, values: Floats, extremes: Floats) -> Estimate:
@@ -339,12 +340,6 @@ class GroupedRows(SamplingDesign):
             return exact.low, exact.high
 
         return Estimate(share, "exact" if is_exact else "wilson", find_bounds=bounds)
-
-    def proportion_of_counts(
-        self, hits: float, total: float, rows: RowFlags, if_none: str = ""
-    ) -> Estimate:
-        is_hit, is_counted = rows()
-        return self.proportion(is_hit, is_counted, if_none)
 
     def mean(self, values: Floats, extremes: Floats) -> Estimate:
         total = float(self.truth.weights.sum())

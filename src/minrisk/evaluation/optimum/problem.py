@@ -24,7 +24,7 @@ from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.labels import Label, label_array, python_scalar, shares_of, sorted_classes
 from minrisk.decisions.costs import Costs, as_costs
 from minrisk.decisions.decide import decide
-from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.evaluation.intervals.estimate import check_share
 from minrisk.evaluation.metrics.ranking import Curve
 from minrisk.evaluation.optimum.distributions import (

@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 
 from minrisk.base import formatting
 from minrisk.base.user_text import printable
-from minrisk.evaluation.comparing.verdict import FIGURE_NAMES, Changes, ModelComparison, Standing
+from minrisk.evaluation.comparing.changes import Changes
+from minrisk.evaluation.comparing.verdict import FIGURE_NAMES, ModelComparison, Standing
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.evaluation.metrics.ranking import with_none_flagged

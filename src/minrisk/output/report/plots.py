@@ -21,7 +21,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.metrics.calibration import CalibrationCurve
 from minrisk.evaluation.metrics.gains import savings_curve
 from minrisk.evaluation.metrics.ranking import with_none_flagged
-from minrisk.evaluation.thresholds import f_scores, mean_costs
+from minrisk.evaluation.threshold_tuning import f_scores, mean_costs
 from minrisk.output.report.lettering import told_apart, use_installed_fonts, wrapped
 from minrisk.output.report.sweep import (
     as_given,

@@ -14,7 +14,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.metrics.confusion import ClassCounts
 from minrisk.evaluation.metrics.gains import SavingsCurve
 from minrisk.evaluation.metrics.ranking import Curve, run_starts, with_none_flagged
-from minrisk.evaluation.thresholds import flagging_costs, mean_costs
+from minrisk.evaluation.threshold_tuning import flagging_costs, mean_costs
 from minrisk.output.report.figure_words import money_bounds
 
 # A curve is thinned to about this many points, about as many as a plot is pixels wide.

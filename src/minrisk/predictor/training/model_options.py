@@ -9,7 +9,7 @@ from minrisk.data.reading.cells import Cells
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import given_priors
-from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.models.default.learn_meaning import require_text
 from minrisk.models.fitting.fit import Options
 from minrisk.models.meaning.encoder_files import find_encoder, is_asked_for

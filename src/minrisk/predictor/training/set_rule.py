@@ -21,9 +21,10 @@ from minrisk.decisions.rule import Cutoff, Promise, Rule, apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
-from minrisk.evaluation.inputs.truth import find_positive
+from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.evaluation.intervals.priors import prior_factors
-from minrisk.evaluation.thresholds import Objective, choose_threshold
+from minrisk.evaluation.threshold_tuning import Objective
+from minrisk.evaluation.thresholds import choose_threshold
 from minrisk.models.fitting.holdout import Tested
 from minrisk.models.fitting.splits import LATER_SHARE
 from minrisk.models.model import FittedModel
