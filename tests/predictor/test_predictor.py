@@ -205,9 +205,19 @@ def test_refusals_name_arguments(frame, arguments, message):
         train(**{"data": frame, "target": "outcome"} | arguments)
 
 
-def test_an_unknown_argument_is_not_ignored(frame):
-    with pytest.raises(TypeError, match="min_precison"):
-        train(frame, "outcome", min_precison=0.5)
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [("min_precison", "min_precision"), ("random_state", "seed"), ("encodng", "encoding")],
+)
+def test_an_unknown_argument_is_refused_with_the_nearest_one(frame, given, meant):
+    with pytest.raises(TypeError, match=f"train has no argument '{given}'. Did you mean '{meant}'"):
+        train(frame, "outcome", **{given: 0.5})
+
+
+@pytest.mark.parametrize("form", [pd.Series, np.asarray, list])
+def test_labels_in_place_of_a_target_are_refused_with_the_remedy(frame, form):
+    with pytest.raises(MinriskError, match="Put the labels into the table"):
+        train(frame.drop(columns="outcome"), form(frame["outcome"]))
 
 
 def test_odd_frames():

@@ -49,7 +49,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     kinds: Kinds
     priors: PriorsLike | None
     n_jobs: int | None
-    # The fitted model, with all else that its model file holds but for a decision rule.
+    # The fitted model, with everything else that its model file holds except a decision rule.
     _predictor: Predictor
     # The parameter `kinds` as it was when the plan was frozen.
     _fitted_kinds: Kinds
@@ -66,11 +66,12 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         sample_weight: ColumnLike | None = None,
         groups: ColumnLike | None = None,
     ) -> Self:
-        """Learn from X[rows, columns] and y[rows], forgetting any earlier rows.
+        """Learn from X[rows, columns] and y[rows], and forget any earlier rows.
 
-        X is a pandas, Polars, Arrow or Dask table, an array, nested lists or a sparse matrix.
-        A weight of k equals k copies of the row. `groups[rows]` says whose each row is, so that the
-        default model cross-validates its terms by group. The textbook models do not need it.
+        X is a pandas, Polars, Arrow or Dask table, an array, nested lists or a sparse matrix. A
+        `sample_weight` of k counts as k copies of the row. `groups[rows]` says which entity each
+        row belongs to. The default model then uses grouped cross-validation, so that it cannot
+        memorise an entity. The textbook models do not need groups.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().fit([[1.0, "red"], [5.0, "blue"]], ["a", "b"]).kinds_
@@ -95,9 +96,11 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         sample_weight: ColumnLike | None = None,
         groups: ColumnLike | None = None,
     ) -> Self:
-        """Add rows. The first call freezes the plan: kinds, and any bins, powers and weights.
+        """Add rows to the model, and keep those that it has learnt.
 
-        New classes and categories may arrive in any call, so `classes` is optional.
+        The first call fixes the model's plan, which is the columns' kinds and any bins, powers,
+        weights and trees. Later calls only add to the counts. New classes and categories may arrive
+        in any call, so `classes` is optional.
 
         >>> from minrisk import NaiveBayes
         >>> NaiveBayes().partial_fit([[1.0]], ["b"]).partial_fit([[5.0]], ["a"]).classes_.tolist()
@@ -134,7 +137,9 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return self._hold(replace(self._predictor, model=model))
 
     def merge(self, other: Self) -> Self:
-        """Return a new model of both models' rows. Their plans must be equal: see `empty_copy`.
+        """Return a new model that has learnt the rows of both models.
+
+        The two must have the same plan, which `empty_copy` ensures.
 
         >>> from minrisk import NaiveBayes
         >>> one, two = (NaiveBayes().partial_fit([[x]], [y]) for x, y in [(1, "a"), (5, "b")])
@@ -151,7 +156,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return self._clone_with(merged)
 
     def empty_copy(self) -> Self:
-        """Return a model with this one's plan and no rows, for a shard to learn and `merge`.
+        """Return a model with the same plan and no rows, to learn other rows for a `merge`.
 
         >>> from minrisk import NaiveBayes
         >>> first = NaiveBayes(kinds="kernel").fit([[1], [5]], ["a", "b"])
@@ -178,7 +183,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: TableLike, priors: PriorsLike | None = None) -> Floats:
         """Return p(class | row), which is proportional to p(class) p(row | class): [rows, classes].
 
-        `priors` replaces p(class) for this call, for when the live class mix is not training's.
+        `priors` replaces p(class) for this call, if the classes' shares differ from training's.
 
         >>> from minrisk import NaiveBayes
         >>> model = NaiveBayes().fit([[0], [2], [4], [6]], [0, 0, 1, 1])
@@ -225,9 +230,10 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
         return explain(model, self._table_of(X), model.log_prior(priors), source=X)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the model file, whole or not at all. `minrisk.load` has an example.
+        """Write the model file, which `minrisk.load` reads. That function has an example.
 
-        It replaces only an empty file or another model, unless `force` is true.
+        The file is written whole or not at all. An existing file is replaced only if it is empty or
+        another model file, or if `force` is true.
         """
         save(predictor_of(self), path, force=force)
 
@@ -248,7 +254,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @property
     def class_prior_(self) -> Floats:
-        """p(class), [classes]."""
+        """The prior probability of each class, [classes]."""
         return self._fitted.prior.copy()
 
     @property
@@ -258,7 +264,7 @@ class BayesEstimator(ClassifierMixin, BaseEstimator):
 
     @property
     def refit_due_(self) -> bool:
-        """Whether the rows have outgrown what the first batch froze: bins, powers or weights."""
+        """Whether the model has outgrown the plan of its first rows, and should be fitted anew."""
         return self._fitted.refit_reason is not None
 
     @property

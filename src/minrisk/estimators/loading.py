@@ -23,9 +23,11 @@ _ESTIMATORS: dict[str, type[BayesEstimator]] = {
 
 
 def load(path: str | os.PathLike[str]) -> BayesEstimator | MinRiskClassifier:
-    """Read a model file. Nothing in it is run or unpickled.
+    """Read a model file as a fitted scikit-learn estimator. No code in the file is run.
 
-    A file with costs or a threshold gives a `MinRiskClassifier`, whose `predict` applies it.
+    A file with costs or a threshold gives a `MinRiskClassifier`, whose `predict` applies them. An
+    estimator takes values as they are. To read new rows by the rules of `train`, and to get
+    reasons, open the file with `Predictor.load` instead.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

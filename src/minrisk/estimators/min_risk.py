@@ -50,16 +50,18 @@ def _inner_has(method: str) -> Callable[[Any], bool]:
 
 
 class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A classifier whose `predict` is the action a with the least sum_c p(c | row) cost(c, a).
+    """A wrapper that makes any classifier predict the action of least expected cost.
+
+    `predict` returns the action a with the least sum over classes c of p(c | row) cost(c, a). The
+    costs are read when predicting, so `set_params` can change them without a new fit.
 
     Args:
         estimator: Any classifier with `predict_proba`. A clone of it is fitted.
-        costs: `Costs`, or a mapping of them. Without them every error costs 1. The columns that
-            they name are taken from X.
-        priors: The live class mix, where it differs from training's.
-        positive, threshold: In place of costs, flag this class from this probability on.
-
-    The rule is read when predicting, so `set_params` changes it without a refit.
+        costs: `Costs`, or a mapping `{(true class, action): cost}`. Without costs, every error
+            costs 1. Any column that the costs name is taken from X.
+        priors: Each class's share of the rows to predict, if it differs from that in training.
+        positive, threshold: In place of costs, predict the class `positive` wherever its
+            probability is at least `threshold`.
 
     >>> from minrisk import NaiveBayes
     >>> X, y = [[0], [2], [4], [6]], ["good", "good", "bad", "bad"]
@@ -135,7 +137,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_inner_has("merge"))
     def merge(self, other: Self) -> Self:
-        """Return a new model of both models' rows. Their plans, costs and priors must be equal."""
+        """Return a new model of the rows of both. Their plans, costs and priors must be equal."""
         check_is_fitted(self)
         if not isinstance(other, MinRiskClassifier) or self._rule() != other._rule():
             raise MinriskError(
@@ -150,13 +152,13 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_inner_has("empty_copy"))
     def empty_copy(self) -> Self:
-        """Return a model with this one's plan and rule and no rows, for a shard to learn."""
+        """Return a model with the same plan and rule and no rows, for a later `merge`."""
         check_is_fitted(self)
         empty: Self = clone(self)
         return empty._hold(self.estimator_.empty_copy(), class_totals={})
 
     def predict_proba(self, X: TableLike, priors: PriorsLike | None = None) -> Floats:
-        """Return the estimator's posterior [rows, classes], under any live priors."""
+        """Return the estimator's probabilities [rows, classes], adjusted to any `priors`."""
         check_is_fitted(self)
         priors = self.priors if priors is None else priors
         if isinstance(self.estimator_, BayesEstimator):
@@ -190,9 +192,10 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.decide(X, priors).action
 
     def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike | None = None) -> float:
-        """Return minus the mean cost of a row, so that a grid search minimises cost.
+        """Return minus the mean cost of a row, so that a grid search minimises the cost.
 
-        The rows are weighted to `priors`, if given. Without costs it is the accuracy.
+        If the wrapper has `priors`, the rows are weighted to match them. Without costs, the score
+        is the accuracy.
         """
         if is_dask(X) and isinstance(self.estimator, BayesEstimator):
             check_is_fitted(self)
@@ -213,16 +216,17 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_inner_has("explain"))
     def explain(self, X: TableLike, priors: PriorsLike | None = None) -> Explanation:
-        """Return the estimator's explanation, under the live priors if there are any."""
+        """Return the estimator's explanation, adjusted to any `priors`."""
         check_is_fitted(self)
         priors = self.priors if priors is None else priors
         explanation: Explanation = self.estimator_.explain(X, priors)
         return explanation
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write one of minrisk's own models, with the costs and priors, to a model file.
+        """Write a model file with the costs and priors. The estimator must be one of minrisk's.
 
-        It replaces only an empty file or another model, unless `force` is true.
+        An existing file is replaced only if it is empty or another model file, or if `force` is
+        true.
         """
         check_is_fitted(self)
         if not isinstance(self.estimator_, BayesEstimator):
@@ -252,7 +256,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def promise_(self) -> str | None:
-        """What `minrisk train` promised of the threshold, while the model is as it was tested."""
+        """The promise that `train` made for the threshold, or None once the model has changed."""
         check_is_fitted(self)
         cutoff = self._cutoff()
         return str(cutoff.promise) if cutoff and cutoff.promise else None

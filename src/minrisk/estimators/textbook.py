@@ -43,7 +43,7 @@ class TextbookEstimator(BayesEstimator):
 
     @property
     def theta_(self) -> Floats:
-        """Each class's means, after any transform: [classes, columns]. NaN if not Gaussian.
+        """Each class's means [classes, columns], after any transform. Other kinds have NaN.
 
         >>> from minrisk import NaiveBayes
         >>> model = NaiveBayes().fit([[0, "a"], [2, "a"], [4, "a"], [8, "b"]], [0, 0, 1, 1])
@@ -56,12 +56,12 @@ class TextbookEstimator(BayesEstimator):
 
     @property
     def var_(self) -> Floats:
-        """Each class's variances, laid out as `theta_`."""
+        """Each class's variances [classes, columns], after any transform. Other kinds have NaN."""
         return self._moments()[1]
 
     @property
     def categories_(self) -> list[list[str]]:
-        """Each column's levels as text; none for a column that is not categorical."""
+        """Each column's levels, as text. The list is empty if the column is not categorical."""
         return [levels for levels, _ in self._level_log_probabilities()]
 
     @property
@@ -108,21 +108,23 @@ class TextbookEstimator(BayesEstimator):
 
 
 class NaiveBayes(TextbookEstimator):
-    """p(class | row) is proportional to p(class) times the product of p(cell | class).
+    """Naive Bayes, for any mix of numbers, categories, counts and text.
 
-    One model mixes numbers, categories, counts and text. A missing cell, or a category or word
-    that training never saw, is skipped.
+    p(class | row) is proportional to p(class) times the product of p(cell | class) over the row's
+    cells. A missing cell is skipped, and so is a category or a word that training never saw.
 
     Args:
-        kinds: One kind for all columns, or a mapping from column name or position to kind:
-            "gaussian", "categorical", "bernoulli", "poisson", "multinomial", "kernel", "text" or
-            "ignore". Otherwise numbers are Gaussian, booleans and strings categorical, prose is
-            text, and a sparse matrix is multinomial.
-        alpha: Additive smoothing, in rows or words. It does not act on Gaussian columns.
-        priors: p(class), as a mapping or in the order of `classes_`. By default, the classes'
-            shares of the training rows.
-        transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
-        n_jobs: The most threads to use. By default all cores, within the usual limits.
+        kinds: One kind for all columns, or a mapping from column name or position to kind. The
+            kinds are "gaussian", "categorical", "bernoulli", "poisson", "multinomial", "kernel",
+            "text" and "ignore". By default numbers are Gaussian, booleans and strings are
+            categorical, prose is text, and a sparse matrix is multinomial.
+        alpha: The amount that is added to each count of a level or a word (additive smoothing). It
+            does not affect Gaussian columns.
+        priors: p(class), as a mapping or in the order of `classes_`. The default is each class's
+            share of the training rows.
+        transform: "yeo-johnson" first makes each Gaussian column more nearly normal.
+        n_jobs: The most threads to use. By default all cores are used, within any limit that
+            `OMP_NUM_THREADS`, joblib or threadpoolctl sets.
 
     >>> X = [[24, "rent"], [31, "rent"], [45, "own"], [52, None]]
     >>> model = NaiveBayes().fit(X, ["bad", "bad", "good", "good"])
@@ -150,18 +152,20 @@ class NaiveBayes(TextbookEstimator):
 
 
 class GaussianBayes(TextbookEstimator):
-    """p(row | class) is a multivariate normal over the numbers, times naive factors for the rest.
+    """Linear or quadratic discriminant analysis, which also takes categories and text.
 
-    Missing cells are marginalised, and cost no whole row in training.
+    p(row | class) is a multivariate normal over the numbers, times a naive Bayes factor for each
+    other column. A missing cell is marginalised out, and training still uses the rest of its row.
 
     Args:
-        covariance: "full" gives each class its own, and a quadratic boundary (QDA). "shared"
-            gives all one, and a linear boundary (LDA).
-        shrinkage: "auto" shrinks by a formula that does not depend on units. A number s gives
-            (1 - s) S + s diag(S), so 0 is the maximum-likelihood model.
+        covariance: "full" gives each class its own covariance, and so a quadratic boundary (QDA).
+            "shared" gives all classes the same one, and so a linear boundary (LDA).
+        shrinkage: How far the covariance S is shrunk toward its diagonal. A number s gives
+            (1 - s) S + s diag(S), so 0 is the maximum-likelihood model. "auto" chooses the amount
+            by a formula that does not depend on the columns' units.
         priors: As for `NaiveBayes`.
-        transform: "yeo-johnson" makes each Gaussian column more nearly normal first.
-        kinds: As for `NaiveBayes`. The "gaussian" columns form the normal.
+        transform: As for `NaiveBayes`.
+        kinds: As for `NaiveBayes`. The "gaussian" columns form the multivariate normal.
         n_jobs: As for `NaiveBayes`.
 
     >>> model = GaussianBayes("shared", shrinkage=0).fit([[0], [2], [4], [6]], [0, 0, 1, 1])
@@ -195,7 +199,7 @@ class GaussianBayes(TextbookEstimator):
 
     @property
     def means_(self) -> Floats:
-        """`theta_`, by the name that scikit-learn's discriminants give it."""
+        """The same as `theta_`, under the name that scikit-learn's discriminants use."""
         return self.theta_
 
     @property
@@ -225,15 +229,18 @@ class GaussianBayes(TextbookEstimator):
 
 
 class TreeAugmentedBayes(BayesEstimator):
-    """p(row | class) is the product of p(cell | its parent's cell, class).
+    """Tree-augmented naive Bayes (TAN), in which each column may depend on one other column.
 
-    The parents form the maximum spanning tree on I(column; column | class). Numbers are binned. A
-    missing or unseen value, in a parent too, is summed out exactly. Text, counts, kernel columns
-    and categories of over 100 levels stay out of the tree, as naive factors.
+    p(row | class) is the product of p(cell | parent's cell, class). The columns and their parents
+    form the spanning tree with the most conditional mutual information, I(column; parent | class).
+    Numbers are binned. A missing or unseen value is summed out exactly, also in a parent. Text,
+    counts, kernel columns and categories with over 100 levels stay out of the tree, and are
+    modelled as in naive Bayes.
 
     Args:
         kinds: As for `NaiveBayes`.
-        alpha: Smoothing: each cell is drawn toward the naive estimate by `alpha` rows a level.
+        alpha: The smoothing. Each conditional distribution is shrunk toward the naive Bayes
+            estimate, which counts as `alpha` rows for each level.
         priors, n_jobs: As for `NaiveBayes`.
 
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5, ["same", "differ", "differ", "same"] * 5
@@ -264,5 +271,5 @@ class TreeAugmentedBayes(BayesEstimator):
 
     @property
     def edge_strengths_(self) -> Floats:
-        """I(parent; child | class) of each edge, in nats."""
+        """Each edge's conditional mutual information I(parent; child | class), in nats."""
         return np.array([strength for _, _, strength in tree_edges(self._fitted)])

@@ -21,24 +21,24 @@ from minrisk.models.plans import Recipe, Scale
 
 
 class BayesClassifier(BayesEstimator):
-    """An accurate, calibrated Bayes model with nothing to tune.
+    """The default model: an accurate, calibrated Bayes classifier with nothing to tune.
 
     log p(class | row) = log p(class) + sum over terms t of w_t evidence_t(row, class) - normaliser
 
-    Each term is a model of the classes: one column, a group of dependent columns, a Gaussian
-    block or mixture, or a text. The weights w_t >= 0 are learnt on evidence that never saw its own
-    row. Being missing is evidence where training shows that it is.
+    Each term is a small Bayes model of one column, of a group of dependent columns, of a Gaussian
+    mixture over many columns, or of a text. The weights w_t >= 0 are learnt by cross-validation.
+    Boosted trees then correct the sum, if they lower the loss on held-out rows. A missing value
+    counts as evidence if training shows that it is informative.
 
     Args:
-        kinds: As for `NaiveBayes`. Numbers of any kind but "multinomial" are binned.
+        kinds: As for `NaiveBayes`. Numbers of any kind except "multinomial" are binned.
         priors: As for `NaiveBayes`.
-        random_state: The seed of the sample and the search. The same seed gives the same model,
-            for any order of the rows and any number of threads.
+        random_state: The seed of every random choice. The same seed gives the same model, for any
+            order of the rows and any number of threads.
         n_jobs: As for `NaiveBayes`.
-        monotone: For two classes, such as `{"income": "down"}`: as that column grows, the
-            probability of `classes_[1]` never moves the other way. Name a column or its position.
-        meaning: Also weigh what each text means, through the extra `meaning`. True takes the
-            default encoder, which is downloaded once. Or give a hub model's name, or a folder.
+        monotone: For two classes, a mapping from column name or position to "up" or "down". With
+            `{"income": "down"}`, the probability of `classes_[1]` never rises as the income grows.
+        meaning: Also use the meaning of each text, as for `train`.
 
     >>> X = [[a, b] for a in range(20) for b in range(20)]
     >>> y = ["same" if (a < 10) == (b < 10) else "differ" for a, b in X]
@@ -87,7 +87,7 @@ class BayesClassifier(BayesEstimator):
 class ScorecardClassifier(BayesEstimator):
     """A scorecard that `minrisk.train` made, as `minrisk.load` returns it.
 
-    Its parameters are those of `minrisk.train`, except that `monotone` speaks of `classes_[1]`.
+    Its parameters are those of `minrisk.train`, except that `monotone` refers to `classes_[1]`.
     """
 
     def __init__(

@@ -21,21 +21,22 @@ from minrisk.models.transforms.power import Power, apply_powers, fit_powers
 
 
 class YeoJohnson(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Make each column more nearly normal, by the maximum-likelihood power.
+    """A power transform that makes each column more nearly normal.
 
     psi(x) = ((1 + x)^lambda - 1) / lambda for x >= 0, and
     -((1 - x)^(2 - lambda) - 1) / (2 - lambda) for x < 0.
 
-    NaN stays NaN. The result is strictly increasing on the training values, and finite and
-    non-decreasing outside them. Where the best lambda would round distinct values to one, or lose
-    one to the inverse, it is moved toward 1 until it does not.
+    Each column's power lambda is found by maximum likelihood. If that power would round distinct
+    values to the same result, or make a value impossible to invert, it is moved toward 1 until it
+    does not. So the result is strictly increasing on the training values. Outside them it is finite
+    and never decreases. NaN stays NaN.
 
     Args:
         standardize: Give each column a mean of 0 and a variance of 1 on the training rows.
         n_jobs: As for `NaiveBayes`.
 
     Attributes:
-        lambdas_: [columns], the powers.
+        lambdas_: The power of each column, [columns].
 
     >>> years = [[2001], [2001], [2002], [2003], [2005], [2020]]
     >>> transformer = YeoJohnson().fit(years)

@@ -14,7 +14,7 @@ from minrisk.models.terms import Axis, WordCounts, split_by_axis
 from minrisk.models.transforms.bins import Edges
 from minrisk.models.transforms.coding import Derived
 
-# A mixture of normals is laid on so many points, to so many standard deviations on each side.
+# A mixture of normals is laid on this many points, to this many standard deviations on each side.
 _NORMAL_POINTS = 200
 _NORMAL_DEVIATIONS = 3.0
 # From this mean on, a Poisson distribution is taken to be normal.

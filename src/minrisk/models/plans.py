@@ -28,7 +28,7 @@ Direction = Literal["up", "down"]
 _SCALE_LIMIT = 1e9
 # Each batch pays for a summary of every column, so sparse batches are made this much longer.
 _SPARSE_BATCH_FACTOR = 8
-# Columns that are counted where they lie, with no copy, allow batches so many times as long.
+# Columns that are counted where they lie, with no copy, allow batches this many times as long.
 _IN_PLACE_BATCH_FACTOR = 3
 
 
@@ -65,7 +65,7 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The user's choices that shape a plan, which stores them. To change one takes a new fit.
 
-    `monotone` speaks of the second of two classes. With an `encoder`, the default model also weighs
+    `monotone` refers to the second of two classes. With an `encoder`, the default model also weighs
     what each text means.
     """
 
@@ -220,7 +220,7 @@ class Origin(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     local: tuple[int, ...] = ()
 
     def refit_reason(self, rows: float, classes: int) -> RefitReason | None:
-        """Return why a model of so many rows and classes needs a new plan, if it does."""
+        """Return why a model of this many rows and classes needs a new plan, if it does."""
         if self.enough_rows and classes > self.classes:
             return RefitReason(outgrown="classes", planned=self.classes, counted=classes)
         if self.rows < self.enough_rows and rows > 2 * self.rows:

@@ -1,7 +1,7 @@
-"""Who hears of a job's notices and progress.
+"""How a job reports its notices and its progress.
 
 In Python, each notice becomes a warning when the call ends. The commands and the server make the
-same public calls, inside `reporting_to`, and so hear of everything in their own way.
+same public calls inside `reporting_to`, with a listener that prints or collects the notices.
 """
 
 from collections.abc import Callable, Iterator
@@ -33,7 +33,7 @@ class Listener:
         progress: Shows the progress of a long step.
         inform: Takes a remark on a result that is no warning. Its `str()` is the sentence.
         uses_flags: Whether a report names options as the commands do, and not as Python does.
-        holds_batches_back: Whether nobody sees a batch of decisions before the last has come.
+        holds_batches_back: Whether the output shows no decision until the last batch is done.
         heard: The notices of the job so far, for a listener that `listening` made.
     """
 

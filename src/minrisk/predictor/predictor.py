@@ -7,17 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Floats, PriorsLike
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice
 from minrisk.data.history.apply_recipe import AsOf
-from minrisk.data.history.features import feature_kinds, value_features
 from minrisk.data.history.recipe import HistoryRecipe
 from minrisk.data.history.tables import Sources
 from minrisk.data.reading.amounts import find_amounts
@@ -34,12 +32,12 @@ from minrisk.explaining.observed import Observed
 from minrisk.explaining.sampled_shapley import calculator_for
 from minrisk.explaining.shapley import ShapleyCalculator
 from minrisk.explaining.typical import TypicalRows
-from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.external.external_model import ExternalModel
 from minrisk.models.model import FittedModel, Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Direction
 from minrisk.models.unseen import known_levels
+from minrisk.predictor.columns import ValueType, cumulative_features, date_columns, needed_columns
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.monitoring.baseline import Baseline
 from minrisk.predictor.monitoring.drift import Reference, references_of
@@ -52,10 +50,11 @@ from minrisk.predictor.user_frames import (
     name_given,
     names_given,
     new_frame_like,
+    refuse_unknown_arguments,
 )
 
-# The module of each job takes a Predictor and imports this one. So a method imports its job when it
-# is called, which also spares every job the start-up time of the others.
+# Each public method hands its work to the module of that job, and those modules import this one. So
+# a method imports its job only when it is called, which also keeps start-up short.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from onnx import ModelProto
@@ -69,8 +68,6 @@ if TYPE_CHECKING:
     from minrisk.predictor.training.result import TrainingResult
     from minrisk.predictor.user_frames import Data, FrameT, NonFrame, PathLike, ReadingOptions
 
-ValueType: TypeAlias = Literal["number", "date", "category", "text"]
-
 
 class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The mark of a saved `MinRiskClassifier`, and whether the model's priors were given to it."""
@@ -80,13 +77,15 @@ class Wrapper(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
-    """A model with its decision rule, its reading rules and its target: what a model file holds.
+    """A trained model, together with its decision rule and its rules for reading new rows.
 
-    `train` and `Predictor.load` make one. It never changes; `update` and `merge` give a new one.
+    `minrisk.train` and `Predictor.load` make a predictor, and a model file holds one. A predictor
+    never changes, so `update` and `merge` return a new one. Its methods give each notice about the
+    data as a `MinriskWarning`. A method's `**reading` takes any options of `read_table`.
 
     Attributes:
-        notices: What training, or the update, had to say. Each has a `code` and `columns`, and
-            `str()` gives its sentence. Like `evaluation`, they are not saved or pickled.
+        notices: The notices of the call of `train`, `update` or `merge` that made the predictor.
+            Each has a `code` and `columns`, and `str()` gives its sentence. They are not saved.
     """
 
     model: FittedModel
@@ -108,7 +107,7 @@ class Predictor:
 
     @classmethod
     def load(cls, path: PathLike) -> Predictor:
-        """Read a file that `minrisk train` or any `save` wrote. Nothing in it is run.
+        """Read a model file that `minrisk train` or any `save` wrote. No code in it is run.
 
         >>> import tempfile
         >>> from minrisk import train
@@ -123,9 +122,10 @@ class Predictor:
         return model_file.load(path)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file, whole or not at all. The commands and `minrisk.load` read it.
+        """Write the model file, which `Predictor.load`, `minrisk.load` and the commands read.
 
-        It replaces only an empty file or another model, unless `force` is true.
+        The file is written whole or not at all. An existing file is replaced only if it is empty or
+        another model file, or if `force` is true.
         """
         from minrisk.predictor.storage import model_file
 
@@ -133,22 +133,26 @@ class Predictor:
 
     @property
     def evaluation(self) -> Evaluation | None:
-        """What `evaluate` gives on rows that the model did not see; None unless just trained."""
+        """The `Evaluation` from training's test, on rows that the model did not see.
+
+        It is None after loading, updating or merging. To test a predictor on new labelled rows,
+        call `monitor`.
+        """
         return self.training.evaluation if self.training else None
 
     @property
     def periods(self) -> list[Period]:
-        """A test by time, period by period: each has a `start`, `end` and `evaluation`."""
+        """The periods of a test by time. Each has a `start`, an `end` and an `evaluation`."""
         return self.training.periods if self.training else []
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """The labels, sorted."""
+        """The labels of the classes, in sorted order."""
         return self.model.classes
 
     @property
     def estimator(self) -> object | None:
-        """The fitted clone of the estimator that `train` was given, before any calibration."""
+        """The fitted clone of your own estimator, without calibration. Otherwise it is None."""
         return self.model.classifier.estimator if isinstance(self.model, ExternalModel) else None
 
     def describe(self) -> dict[str, Any]:
@@ -174,36 +178,37 @@ class Predictor:
         join: Data | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> FrameT:
-        """Return a table of the kept columns, `prediction`, and each `p_<class>`.
+        """Decide each row, and return a table with its `prediction` and each `p_<class>`.
 
-        It comes in the data's own library, with a pandas frame's index; for a path or dicts, in
-        Polars. Each notice is a warning.
+        The prediction follows the decision rule, so it need not be the most probable class. The
+        table is of the same library as the data, and keeps a pandas frame's index. For a path or
+        dicts it is a Polars frame.
 
         Args:
-            data: As for `train`, or one dict. Columns are matched by name, and read by the rules
-                of training. A model of an event log takes a log, and gives a row for each active
-                entity, with its column first.
-            keep: Columns to copy.
-            explain: Add this many columns `reason_1`, `reason_2`, ...: the strongest for the
-                decision first, and then those against it.
-            only: List only the rows with this prediction, the likeliest of that class first; for an
-                action that is no class, those that gain most from it.
-            top: List this many rows that gain most from the action of `only`, or else from the
-                positive class. Their `gain` is the expected cost of the best other action, less
-                that of this one. Without costs, every error costs 1.
-            borderline: List this many rows that are nearest to another decision, which are the
-                ones to label next. That decision is their `alternative`, and their `margin` is the
-                probability that must pass from one class to another to reach it.
-            likeliest: In place of every `p_<class>`, give this many pairs of columns `class_1`,
-                `probability_1`, ...
-            points: Add a scorecard's `points`, and their parts: `base_points`, and
-                `points_<column>` for each column.
-            priors: Each class's share of these rows, where that differs from training.
-            accept_units: Decide the rows even if a column is plainly in other units than in
-                training, such as cents for euros. Without it, they are refused.
-            as_of: For a log, the day on which to decide, such as "2024-07-01". Later events do not
-                count. By default it is the day after the last event.
-            join: For a log, the table with one row for each entity.
+            data: The rows, in any form that `train` takes, or one dict. Columns are matched by
+                name, and are read by the same rules as in training. A model of an event log takes
+                a log, and returns a row for each active entity, with the entity's column first.
+            keep: Columns to copy from the data to the result, such as an ID.
+            explain: The number of reasons to add, as columns `reason_1`, `reason_2` and so on. The
+                strongest reasons for the decision come first, and then those against it.
+            only: Return only the rows with this prediction, the most probable first. If the costs
+                name columns, or the action is no class, the rows that gain most come first.
+            top: Return this many rows, those that gain most from the action `only` or else from
+                the positive class. The added column `gain` is the expected cost of the best other
+                action minus that of this action. Without costs, every error costs 1.
+            borderline: Return this many rows, those nearest to another decision, which are the
+                best ones to label next. The added column `alternative` is that other decision, and
+                `margin` is the probability that must move between two classes to reach it.
+            likeliest: Give only this many of each row's most probable classes, as the columns
+                `class_1`, `probability_1` and so on, in place of every `p_<class>`.
+            points: For a scorecard, add each row's `points` and their parts, which are
+                `base_points` and a `points_<column>` for each column.
+            priors: Each class's share of these rows, if it differs from the share in training.
+            accept_units: Decide the rows even if a column is clearly in other units than in
+                training, such as cents in place of euros. By default such rows are refused.
+            as_of: For an event log, the day on which to decide, such as "2024-07-01". Later events
+                do not count. By default it is the day after the last event.
+            join: For an event log, the table with one row for each entity.
             reading: Any options of `read_table`.
 
         >>> from minrisk import train
@@ -214,6 +219,7 @@ class Predictor:
         """
         from minrisk.predictor.predicting.predict import PredictOptions, predictions
 
+        refuse_unknown_arguments(self.predict, reading)
         options = PredictOptions(
             keep=names_given(keep),
             explain=explain,
@@ -225,6 +231,7 @@ class Predictor:
             points=points,
             accept_units=accept_units,
         )
+        # A few dicts of plain values skip the table reader, which would take most of their time.
         records: Any = [data] if type(data) is dict else data
         is_plain_call = options.are_default and not reading and as_of is None and join is None
         if is_plain_call and not self.history and self.plain_records.are_plain(records):
@@ -245,7 +252,9 @@ class Predictor:
         join: Data | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> Floats:
-        """Return the `p_<class>` of `predict` as an array [rows, classes], ordered as `classes`.
+        """Return the probabilities as an array [rows, classes], in the order of `classes`.
+
+        The arguments are those of `predict`.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -277,9 +286,9 @@ class Predictor:
         join: Data | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> Iterator[pl.DataFrame]:
-        """Yield the table of `predict` in Polars frames, so that files may be larger than memory.
+        """Yield the table of `predict` as Polars frames, for files that are larger than memory.
 
-        This is what `minrisk predict` writes. The warnings come after the last batch.
+        The arguments are those of `predict`. Any warnings come after the last batch.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -301,9 +310,8 @@ class Predictor:
         )
         with listening() as listener:
             rows = self._new_rows(data, join, as_of, reading, listener, keep=options.keep)
-            are_given_out = not listener.holds_batches_back
-            batches = predictions(self, rows, listener, options, are_given_out=are_given_out)
-            for batch in batches:
+            is_streamed = not listener.holds_batches_back
+            for batch in predictions(self, rows, listener, options, is_streamed=is_streamed):
                 yield batch.drop(ROW)
 
     def history_table(
@@ -314,10 +322,11 @@ class Predictor:
         join: Data | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> FrameT:
-        """Return the features that `predict` makes of an event log, a row for each active entity.
+        """Return the features that `predict` computes from an event log, for each active entity.
 
-        The exports, the server and `contributions` take these columns. With an `as_of` that is a
-        horizon before the end of the log and after training's, the `outcome` is added.
+        The exports, the server and `contributions` take this table in place of the log. The column
+        `outcome` is added if `as_of` is not before the end of training's log, and this log goes on
+        for a whole horizon after it.
 
         >>> from minrisk import History, train
         >>> days = [(who, day) for who in range(40) for day in range(1 + who % 7, 29, 1 + who % 9)]
@@ -327,7 +336,9 @@ class Predictor:
         ['who', 'cutoff', 'days since the last event']
         """
         if self.history is None:
-            raise MinriskError("The model was trained on a table. Give one of an event log.")
+            raise MinriskError(
+                "The model was trained on a table. history_table needs a model of an event log."
+            )
         with listening() as listener:
             rows = self._new_rows(log, join, as_of, reading, listener, with_outcomes=True)
         if not isinstance(rows.data, NamedFrame):
@@ -341,11 +352,12 @@ class Predictor:
         against: Label | None = None,
         **reading: Unpack[ReadingOptions],
     ) -> FrameT:
-        """Return each column's Shapley value of log(p(of) / p(against)), as [rows, columns + 1].
+        """Return each column's Shapley value for each row, as a table [rows, columns + 1].
 
-        The last column, `base`, is the mean log-odds of typical training rows, and a row adds up
-        to its own. `of` is by default the positive class, and `against` all the others. The frame
-        is of the data's own library, as for `predict`.
+        The values explain the log-odds, log(p(of) / p(against)). By default `of` is the positive
+        class, and `against` is all the other classes together. The last column, `base`, is the mean
+        log-odds of typical training rows, so each row of the table adds up to that row's log-odds.
+        The table is of the same library as the data.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -373,7 +385,8 @@ class Predictor:
     ) -> Calculation:
         """Return one row's decision worked out step by step, to print and to check by hand.
 
-        Of several rows, `number` picks one, counting from 1. The rest is as for `predict`.
+        If the data has several rows, `number` picks one, counting from 1. The other arguments are
+        those of `predict`.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -396,30 +409,20 @@ class Predictor:
         against: Label | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw one row's `contributions` on Matplotlib axes, or on new ones, and return them.
+        """Draw one row's `contributions` on the Matplotlib axes `ax`, or new ones, and return them.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
         >>> train(rows, "y", model="naive").waterfall({"x": 6}, "b").get_xlabel()
         'Log-odds of b'
         """
-        from minrisk.output.report.model_plots import draw_waterfall
-        from minrisk.predictor.inspecting.contributions import contributions, default_class
+        from minrisk.predictor.inspecting.waterfall import waterfall_of
 
         with listening() as listener:
-            found = joined(list(contributions(self, row, Dialect(), listener.notify, of, against)))
-        if found.height != 1:
-            raise MinriskError(
-                f"A waterfall is of one row, and these are {found.height:,}. Pick one."
-            )
-        *parts, base = found.drop(ROW).row(0)
-        title = f"Log-odds of {default_class(self) if of is None else of}"
-        if against is not None:
-            title += f" against {against}"
-        return draw_waterfall(found.columns, np.array(parts), ("A typical row", base), title, ax)
+            return waterfall_of(self, row, listener.notify, of=of, against=against, ax=ax)
 
     def effects(self) -> Effects:
-        """Return each column's importance and effect, the strongest pairs, and telling words.
+        """Return each column's importance and effect, the strongest pairs, and the key words.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -442,9 +445,11 @@ class Predictor:
     ) -> Monitoring:
         """Return which columns have drifted, and how good the decisions on these rows are.
 
-        With the target among the columns, it has the true figures too; with `time`, each period's.
-        An event log is taken as by `predict`, and has the true figures if it goes on for a horizon
-        after `as_of`.
+        The expected figures need no labels. If the data has the target column, the observed figures
+        are given too. `time` names a column of times, and adds the figures of each period.
+
+        An event log is read as in `predict`. It has observed figures if it goes on for a whole
+        horizon after `as_of`.
 
         >>> from minrisk import train
         >>> rows = [{"x": k % 50, "y": k % 50 + k % 7 > 30} for k in range(300)]
@@ -459,9 +464,10 @@ class Predictor:
             return monitored(self, rows.data, rows.dialect, listener, time)
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
-        """Return one SELECT of the kept columns, `prediction` and each `p_<class>`.
+        """Return a SELECT statement that gives the kept columns, `prediction` and each `p_<class>`.
 
-        `database` is "duckdb", "postgresql" or "sqlite", and `table` a name or "schema.name".
+        `database` is "duckdb", "postgresql" or "sqlite". `table` is the table that holds the rows,
+        as "name" or "schema.name".
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -495,9 +501,10 @@ class Predictor:
         keep: str | Sequence[str] = (),
         force: bool = False,
     ) -> None:
-        """Write `to_sql` to a .sql file, `to_onnx` to .onnx, or a scorecard's workbook to .xlsx.
+        """Write the model as SQL (.sql), as ONNX (.onnx), or as a scorecard's workbook (.xlsx).
 
-        It replaces only an empty file or another export, unless `force` is true.
+        `database`, `table` and `keep` are the arguments of `to_sql`. An existing file is replaced
+        only if it is empty or another export, or if `force` is true.
 
         >>> import pathlib, tempfile
         >>> from minrisk import train
@@ -532,13 +539,21 @@ class Predictor:
         accept_repeats: bool = False,
         **reading: Unpack[ReadingOptions],
     ) -> Predictor:
-        """Return a new predictor that has also counted these rows.
+        """Return a new predictor that has also learnt these labelled rows.
 
-        Its bins, weights and decision rule stay, but a promise is withdrawn. With `empty_copy`, it
-        has counted only these rows, for a later `merge`. `target` is by default that of training.
+        The rows are added to the model's counts. Its bins, weights, trees and decision rule stay as
+        they are. A promise is withdrawn, because the new model has not been tested.
 
-        Rows that it has already counted are refused, unless `accept_repeats` is true. So is a
-        column that is plainly in other units than in training, unless `accept_units` is true.
+        Args:
+            data: The new rows, in any form that `train` takes.
+            target: The column of labels. By default it is the same as in training.
+            empty_copy: Count only the new rows, so that the result can be given to `merge`.
+            scheduler: The address of a Dask cluster, as for `train`.
+            accept_units: Learn the rows even if a column is clearly in other units than in
+                training. By default such rows are refused.
+            accept_repeats: Learn the rows even if the model has already counted them. By default
+                such rows are refused.
+            reading: Any options of `read_table`.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
@@ -563,9 +578,10 @@ class Predictor:
             )
 
     def merge(self, other: Predictor, *more: Predictor, accept_repeats: bool = False) -> Predictor:
-        """Return a new predictor of all these predictors' rows. `update` has an example.
+        """Return a new predictor that has learnt the rows of this one and of all the others.
 
-        Two that have counted the same rows are refused, unless `accept_repeats` is true.
+        Make the others with `update(..., empty_copy=True)`, as the example there shows. Predictors
+        that have counted the same rows are refused, unless `accept_repeats` is true.
         """
         from minrisk.predictor.update import merged
 
@@ -573,10 +589,10 @@ class Predictor:
             return merged([self, other, *more], listener, accept_repeats=accept_repeats)
 
     def to_html(self, path: PathLike | None = None, *, force: bool = False) -> str:
-        """Return the report on the test if it was just trained, and else that on its effects.
+        """Return a report as one HTML page, and also write it to `path` if that is given.
 
-        With a `path`, it is also written there. It replaces only an empty file or another report,
-        unless `force` is true.
+        A predictor that was just trained reports on its test. Any other reports on its `effects`.
+        An existing file is replaced only if it is empty or another report, or if `force` is true.
         """
         from minrisk.predictor.inspecting.inspect import model_report
 
@@ -659,13 +675,7 @@ class Predictor:
     @cached_property
     def dates(self) -> frozenset[str]:
         """The columns that held dates in training. :meta private:"""
-        plan = self.model.plan
-        names = set(self.reading.dates or ()) if self.reading else set()
-        # Without reading rules, only the default model knows.
-        for factor in plan.factors:
-            if isinstance(factor, Tabular):
-                names.update(plan.name_of(each.column) for each in factor.coding.horizons)
-        return frozenset(names)
+        return date_columns(self.model.plan, self.reading)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -683,34 +693,18 @@ class Predictor:
     @cached_property
     def needed(self) -> dict[str, ValueType]:
         """The columns that a decision needs, each with the type of its values. :meta private:"""
-        plan = self.model.plan
-        types: dict[str, ValueType] = {}
-        for column in plan.used_columns:
-            name = plan.name_of(column)
-            if plan.kinds[column] == "categorical":
-                types[name] = "category"
-            elif plan.kinds[column] == "text":
-                types[name] = "text"
-            else:
-                types[name] = "date" if name in self.dates else "number"
-        for name in self.amounts.values():
-            types.setdefault(name, "date" if name in self.dates else "number")
-        return types
+        return needed_columns(self.model.plan, self.amounts.values(), self.dates)
 
     @cached_property
     def numbers(self) -> tuple[str, ...]:
         """The numbers that a decision needs, and that could come in other units. :meta private:"""
         numbers = (name for name, value_type in self.needed.items() if value_type == "number")
-        return tuple(name for name in numbers if name not in self.grow_with_the_log)
+        return tuple(name for name in numbers if name not in self.cumulative_features)
 
     @cached_property
-    def grow_with_the_log(self) -> set[str]:
+    def cumulative_features(self) -> set[str]:
         """The features that count a log's days or add up its events. :meta private:"""
-        if self.history is None:
-            return set()
-        columns = value_features(self.history)
-        steady = {name for name in columns if not self.history.joined.holds_dates(columns[name])}
-        return feature_kinds(self.history).keys() - steady
+        return cumulative_features(self.history) if self.history else set()
 
     @cached_property
     def references(self) -> list[Reference]:

@@ -10,6 +10,7 @@ from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.cells import Cells
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.first_pass import stream_for_model
+from minrisk.data.reading.formats.frame import FRAME_NAME
 from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.rules import ReadingRules
 from minrisk.data.tables.groups import Relatedness
@@ -78,10 +79,11 @@ def updated(
     rescaled = other_units(predictor, summary.sizes, stream.notices)
     if not accept_units:
         refuse_other_units(rescaled)
+    source = "the table" if cells.name == FRAME_NAME else cells.name
     if not accept_repeats:
-        refuse_own_repeats(ledger, summary.scan, cells.name)
+        refuse_own_repeats(ledger, summary.scan, source)
     # An empty copy counts nothing twice yet. Its batch notes the overlap for a later merge.
-    batch = new_batch(ledger, summary.scan, cells.name, accept_repeats=accept_repeats or empty_copy)
+    batch = new_batch(ledger, summary.scan, source, accept_repeats=accept_repeats or empty_copy)
     if empty_copy:
         ledger = ledger.emptied()
         predictor = predictor.with_observed(None)
@@ -147,7 +149,7 @@ def merged(
     ledger = first.ledger
     for _, other in others:
         ledger = ledger.extended(model, other.ledger.batches, other.ledger.histograms())
-    # If any has a promise, the result starts from that one, so that the promise is withdrawn aloud.
+    # The result starts from any predictor with a promise, so that its withdrawal gives a notice.
     promising = (each for each in predictors if each.cutoff and each.cutoff.promise)
     observed = next((each.observed for each in predictors if each.observed), None)
     result = replace(next(promising, first), stored_ledger=ledger).with_observed(observed)

@@ -1,15 +1,16 @@
 """The tables and column names that users give, and a result in their table's own library."""
 
+import inspect
 import numbers
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import polars as pl
 
 from minrisk.base.arrays import ColumnLike, Shaped
-from minrisk.base.errors import MinriskError
+from minrisk.base.errors import MinriskError, did_you_mean
 from minrisk.base.notices import ignore_notice
 from minrisk.data.reading.dialect import DateOrder, DecimalMark, Format, Ragged
 from minrisk.data.reading.formats.header import column_names
@@ -51,6 +52,18 @@ class ReadingOptions(TypedDict, total=False):
     missing: str | Iterable[str] | None
     exact_text: bool
     keep_totals: bool
+
+
+def refuse_unknown_arguments(function: Callable[..., object], reading: Collection[str]) -> None:
+    """Refuse a misspelt argument, which the function has collected among its `reading` options."""
+    unknown = [name for name in reading if name not in ReadingOptions.__annotations__]
+    if not unknown:
+        return
+    known = [*inspect.signature(function).parameters, *ReadingOptions.__annotations__]
+    name = unknown[0]
+    # The estimators follow scikit-learn, whose name for the seed is random_state.
+    hint = did_you_mean("seed" if name == "random_state" else name, known)
+    raise TypeError(f"{function.__name__} has no argument {name!r}.{hint}")
 
 
 def in_library_of(data: Any, result: pl.DataFrame, kept_columns: int = 0) -> Any:

@@ -395,9 +395,9 @@ def test_what_needs_counts_or_terms_is_refused_and_writes_nothing(priced, tmp_pa
     ours = minrisk.train(LOANS, "y", model="naive")
     refused = [
         (lambda: priced.save(tmp_path / "a.minrisk"), "joblib.dump"),
-        (lambda: priced.update(NEW), "Train it again"),
-        (lambda: priced.merge(ours), "Train it again"),
-        (lambda: ours.merge(priced), "Train it again"),
+        (lambda: priced.update(NEW), "again on all the rows"),
+        (lambda: priced.merge(ours), "again on all the rows"),
+        (lambda: ours.merge(priced), "again on all the rows"),
         (lambda: priced.to_sql("sqlite", "loans"), "can be exported"),
         (priced.to_onnx, "can be exported"),
         (lambda: priced.export(tmp_path / "a.xlsx"), "can be exported"),

@@ -1,4 +1,4 @@
-"""Tell whether a second process can be had at once, and safely."""
+"""Tell whether this process can safely fork a second one."""
 
 import os
 import signal

@@ -87,7 +87,7 @@ def map_in_order(work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
 
 
 def map_job(work: Callable[[T], R], pieces: Sequence[T], cells: float) -> Iterator[R]:
-    """Do as `map_in_order` does, in a job of so many cells that leaves the caller's loop out."""
+    """Like `map_in_order`, but the work, and not the caller's loop, runs in a job of this size."""
 
     def results() -> Generator[R, None, None]:
         with job_of(cells):

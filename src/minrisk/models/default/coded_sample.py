@@ -47,7 +47,7 @@ class ValidationRows:
 
     @classmethod
     def of(cls, sample: Sample, cases: Floats) -> "ValidationRows":
-        """Return the sample's validation rows. Each of its rows is so many cases[rows]."""
+        """Return the sample's validation rows. Each row stands for cases[rows] cases."""
         labels = sample.labels
         effective_size = float(cases.sum())
         if labels.groups is not None:

@@ -67,7 +67,7 @@ def choose_features(coded: CodedSample, ranked: list[int], unit: float) -> list[
             features.append(Feature(position, tuple(scores.tolist())))
         indicators += _indicators_of(position, counts, is_number)
 
-    # The best of many differ by chance, which cross-validating the block would not see through.
+    # The best of many differ by chance, and cross-validating the block would not reveal that.
     room = BLOCKS.max_features - len(features)
     critical_value = -np.inf
     if len(indicators) > room:

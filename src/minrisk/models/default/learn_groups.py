@@ -249,7 +249,7 @@ class GroupSearch:
     def _chain(self, number: int) -> list[Candidate]:
         """Grow one column group on its own residuals while it gains, and return every second stage.
 
-        This finds rules of many columns, of which no few say anything.
+        This finds rules over many columns, of which no small subset is informative.
         """
         random = np.random.default_rng([self._seed, number])
         group = self._starts[number]

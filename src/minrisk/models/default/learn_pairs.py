@@ -52,7 +52,7 @@ class Residuals:
     def gain(self, bins: Array) -> tuple[float, float]:
         """Return the nats that a step in each bin would gain on new rows, and those of noise.
 
-        The second is the standard deviation of the first, were the bins to say nothing.
+        The second is the standard deviation of the first, if the bins were uninformative.
         """
         sums, squares, hessians = self.by_bin(bins)
         hessians += PAIRS.ridge
@@ -76,7 +76,7 @@ def with_pairs(
     labels: Labels,
     posterior: Array,
 ) -> Tabular:
-    """Return the factor with the pairs that earn a place, for trees to split on.
+    """Return the factor with the pairs that lower the loss, for trees to split on.
 
     Args:
         tabular: The factor, which has no trees yet.
@@ -131,7 +131,7 @@ def _find_pairs(
     ordered = tuple(sorted(ranked))
     numbers = dict(zip(ordered, np.ascontiguousarray(numbers_of(table, ordered).T)))
     bins_of_column = {column: _quantile_bins(numbers[column]) for column in ranked}
-    # What a column can explain by itself is no merit of its pairs.
+    # A pair gets no credit for what one of its columns explains by itself.
     for bins in bins_of_column.values():
         residuals = residuals.after_step(bins)
     candidates = {

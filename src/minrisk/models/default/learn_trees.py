@@ -128,7 +128,7 @@ def _with_trees(plan: Plan, tabular: Tabular, rows: TreeRows) -> Plan:
     if not is_split_by_time:
         shifts = blender.intercept_shifts(blend)
     else:
-        # Only the latest rows were held out, and those say too much to stay unlearnt.
+        # Only the latest rows were held out, and they are too valuable to leave unlearnt.
         no_rows = np.zeros(len(labels.codes), bool)
         ensembles = [
             boost(data, no_rows, replace(schedule, max_rounds=ensembles[0].rounds), [seed, 0])
@@ -198,7 +198,7 @@ def _categorical_columns(plan: Plan) -> list[int]:
 
 
 def _log_prior(labels: Labels) -> Floats:
-    """Return the log of each class's weight, [classes, 1]. One without rows gets next to none."""
+    """Return the log of each class's weight, [classes, 1]. An empty class gets a tiny weight."""
     return safe_log(np.maximum(labels.totals(), BOOSTING.min_class_weight))[:, None]
 
 
@@ -247,7 +247,7 @@ class _Blender:
         return blend
 
     def trees_win(self, blend: Floats, z_threshold: float) -> bool:
-        """Return whether the blend beats the plan and the prior by so many standard errors."""
+        """Return whether the blend beats the plan and the prior by this many standard errors."""
         if not self.sources[1].any():
             return False
         predicted = _of_true_class(float32_posterior(self._scores(blend)), self.labels)

@@ -20,7 +20,7 @@ from minrisk.models.plans import Plan
 
 
 def repeats_are_independent(sample: Sample, entropy: float, is_continuous: bool) -> bool:
-    """Return whether a row's weight is so many separate cases that happen to be equal.
+    """Return whether a row's weight counts separate cases that happen to be equal.
 
     Otherwise it is one case that was copied or given a survey weight.
 
@@ -88,7 +88,7 @@ class EntityPlan:
     Attributes:
         plan: The plan that predicts for a new entity.
         entities: Each sample row's entity, [rows], if the trees must keep those rows together.
-        factors: Further factors, which speak only of entities that training has seen.
+        factors: Further factors, which give evidence only for entities that training has seen.
     """
 
     plan: Plan

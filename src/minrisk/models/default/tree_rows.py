@@ -27,7 +27,7 @@ from minrisk.models.plans import Plan
 from minrisk.models.summaries.summary import Summary
 from minrisk.models.transforms.coding import Coding
 
-# A large table's evidence is rounded to so many steps a nat. Its last digits depend on how the
+# A large table's evidence is rounded to this many steps a nat. Its last digits depend on how the
 # table was cut into parts, and boosting would magnify them.
 _STEPS_A_NAT = 256
 # A class's lowest hashes tell how many distinct rows it has. This many do so to within about 2%.

@@ -16,7 +16,7 @@ from minrisk.base.arrays import Floats, Integers, log_softmax, tally
 from minrisk.data.tables.labels import Labels
 from minrisk.models.fitting.splits import assign_folds
 
-# Each row is judged under a correction that was learnt on the others of so many folds.
+# Each row is judged under a correction that was learnt on the others of this many folds.
 _FOLDS = 5
 # A correction clearly helps if a one-sided paired t-test on the rows' log losses has this p-value.
 _SIGNIFICANCE = 0.025

@@ -43,9 +43,9 @@ _NO_ROWS = "The table is empty: it has 0 rows. Give at least one row a class."
 
 @dataclass(frozen=True)
 class Options:
-    """All that one fit or update is told, not yet checked against the data. It is never stored.
+    """The arguments of one fit or update, before they are checked against the data.
 
-    Of it, the model keeps the `Recipe` in its plan, and the checked `Settings`.
+    They are not stored. The model keeps only the `Recipe`, and the checked `Settings`.
 
     Attributes:
         recipe: The kind of model, and its settings that shape the plan.
@@ -54,7 +54,7 @@ class Options:
         related: Says that a test design has already found which rows belong together.
         private: Whether a new plan keeps out the values that only one or two people had. Updates
             follow the model's `Origin.privacy` instead.
-        people_are_known: Whether the rows tell whose they are. If not, no value counts as common.
+        people_are_known: Whether each row's person is known. If not, no value counts as common.
     """
 
     recipe: Recipe
@@ -89,7 +89,7 @@ class Options:
     def people(
         self, table: Table, labels: Labels, privacy: Privacy | None = None, part: int = 0
     ) -> People:
-        """Return whose the rows are. They may be the `part` of a stream with that number."""
+        """Return the people of the rows, which may be the stream's part with the number `part`."""
         return People(
             table=table,
             labels=labels,

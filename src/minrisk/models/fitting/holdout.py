@@ -33,11 +33,11 @@ from minrisk.models.model import Model
 # The usual number of folds. One fold of a promise or of a test by time is a third of the groups.
 FOLDS = 5
 PROMISE_FOLDS = 3
-# From so many rows on, one fold is enough to judge by.
+# From this many rows on, one fold is enough to judge by.
 LARGE_TABLE = 25_000
 # A promise keeps a third of the rows out of the model, but no more than about this many.
 _MOST_PROMISE_ROWS = 50_000
-# Over so many cells, each fit keeps the cores busy by itself, and two would double the memory.
+# Over this many cells, each fit keeps the cores busy by itself, and two would double the memory.
 _MOST_SHARED_CELLS = 1_000_000
 # The most test rows times classes, which bounds the memory that the figures need.
 MOST_TESTED_CELLS = 20_000_000
@@ -87,7 +87,7 @@ class Tested(Generic[M]):
     """A model, and the result of its test.
 
     Attributes:
-        model: The model that is handed on.
+        model: The model that training returns.
         truth: The labels of the test rows.
         posterior: For each test row, the probabilities of a model that did not see it.
         cross_validated: Whether there were several folds.
@@ -101,7 +101,7 @@ class Tested(Generic[M]):
     fitted_rows: int
 
     def with_model(self, model: N) -> "Tested[N]":
-        """Return the same test, with another form of the model to hand on."""
+        """Return the same test, with another form of the model."""
         return Tested(model, self.truth, self.posterior, self.cross_validated, self.fitted_rows)
 
 
@@ -124,7 +124,7 @@ class TestSplit(ABC):
 
     Attributes:
         rows: All the rows, of which there are `n_rows`.
-        final_model: Which model is handed on: the one that was "tested", that one "updated" with
+        final_model: Which model is returned: the one that was "tested", that one "updated" with
             the test rows, or one that is "refitted" to all the rows.
         is_small: Whether the rows are few enough to be copied to a second process.
     """
@@ -182,7 +182,7 @@ def _run_folds(
     folds: list[int | None] = [None, *range(split.n_folds)] if refits else [*range(split.n_folds)]
     fit_fold = partial(_fit_fold, split, learner, folds[0] if refits else folds[-1])
     by_fold = []
-    handed_on = None
+    final_model = None
     is_shared = isinstance(learner, ModelLearner) and learner.is_portable and split.is_small
     if not is_shared:
         dismiss()
@@ -190,14 +190,14 @@ def _run_folds(
         if scored is not None:
             by_fold.append(scored)
         if model is not None:
-            handed_on = model
+            final_model = model
         on_fit()
-    assert handed_on is not None
+    assert final_model is not None
     in_fold_order = np.concatenate(by_fold)
     posterior = np.empty_like(in_fold_order)
     posterior[np.argsort(split.tested().folds, kind="stable")] = in_fold_order
     return Tested(
-        model=handed_on,
+        model=final_model,
         truth=split.truth(),
         posterior=posterior,
         cross_validated=split.n_folds > 1,

@@ -29,7 +29,7 @@ from minrisk.models.textbook.naive import FAMILIES, columns_of, plan_naive
 from minrisk.models.textbook.normal import Numeric
 from minrisk.models.textbook.tree import plan_tree
 
-# A textbook model's bins or powers are sound once they were learnt on so many rows.
+# A textbook model's bins or powers are sound once they were learnt on this many rows.
 _ENOUGH_FOR_BINS = 100
 
 

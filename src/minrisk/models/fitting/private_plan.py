@@ -43,9 +43,9 @@ from minrisk.models.transforms.power import Power
 
 T = TypeVar("T")
 
-# Most columns show within so many rows that they have many values, which saves sorting them all.
+# Most columns show within this many rows that they have many values, which saves sorting them all.
 _PROBED_ROWS = 1000
-# So many repeats of each row are enough to show that equal rows are usual.
+# This many repeats of each row are enough to show that equal rows are usual.
 _MOST_REPEATS = 4 * MIN_ROWS_PER_VALUE
 
 
@@ -61,7 +61,7 @@ def few_valued_columns(table: Table, columns: Columns) -> Columns:
 
 
 def with_repeats_restored(people: People) -> People:
-    """Return the people of a stream's sample, with the equal rows that it merged apart again."""
+    """Return the people of a stream's sample, with its merged equal rows separated again."""
     labels = people.labels
     if labels.whole_totals is None or (labels.weights % 1).any():
         return people
@@ -88,7 +88,7 @@ def with_rare_levels_pooled(table: Table, kinds: tuple[str, ...], people: People
 
 
 def without_all_rare(pooled: Table, kinds: tuple[str, ...], recipe: Recipe) -> tuple[str, ...]:
-    """Leave out each column of rare levels alone, unless its gaps may tell, or no other is left."""
+    """Leave out each column of only rare levels, unless its gaps may matter or it is the last."""
     learns_from_gaps = recipe.model in ("auto", "scorecard")
 
     def is_all_rare(column: Column) -> bool:

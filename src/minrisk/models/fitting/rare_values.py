@@ -38,9 +38,9 @@ from minrisk.models.transforms.bins import LEAST_DAYS, coarse_step, rounded_outw
 
 # The hash that fills a tally's places for which there is no person.
 _NOBODY = np.iinfo(np.uint64).max
-# A row's number has its position in its part in so many bits, and the part's number above them.
+# A row's number has its position in its part in this many bits, and the part's number above them.
 _ROW_BITS = 40
-# A column's values span about so many standard deviations.
+# A column's values span about this many standard deviations.
 _DEVIATIONS_A_SPAN = 8
 
 
@@ -94,7 +94,7 @@ def merge_tallies(first: ColumnTallies, second: ColumnTallies) -> ColumnTallies:
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """Says whose each row is.
+    """Tells which person each row belongs to.
 
     Attributes:
         features: The columns by which rows are told apart.

@@ -15,11 +15,11 @@ from minrisk.data.tables.labels import Labels
 FEWEST_GROUPS = 5
 # With fewer groups than this, one fold has too few of them, and folds are balanced with care.
 MANY_GROUPS = 2000
-# Up to so many groups are counted exactly. Of more, a random share is close enough to its aim.
+# Up to this many groups are counted exactly. Of more, a random share is close enough to its aim.
 COUNTED_GROUPS = 1000
 # A test by time takes this share of the rows: enough for several periods, while most are learnt.
 LATER_SHARE = 1 / 3
-# Where the rows drift, the least of these shares is tested that has so many rows in all, and so
+# Where the rows drift, the least of these shares is tested that has this many rows in all, and so
 # many outside the commonest class.
 _LATEST_SHARES = 0.1, 0.15, 0.2, 0.25
 _FEWEST_LATEST_ROWS = 300
@@ -181,7 +181,7 @@ def first_later_time(
 
 
 def latest_share(labels: Labels, rows: int) -> float:
-    """Return the least share of so many rows that makes a sound test. `labels` is a sample.
+    """Return the least share of this many rows that makes a sound test. `labels` is a sample.
 
     Where the rows drift, the latest ones are most like those to come.
     """

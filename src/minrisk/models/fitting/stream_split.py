@@ -39,7 +39,7 @@ T = TypeVar("T")
 _MOST_TEST_ROWS = 100_000
 _MOST_TEST_CELLS = 2_000_000
 _FEWEST_TEST_ROWS = 5000
-# Where a sample has so many rows outside the commonest class, and leads one to expect as many
+# Where a sample has this many rows outside the commonest class, and leads one to expect as many
 # among the test rows, the chance that the test gets none is under one in a million.
 _SURE_MINORITY_ROWS = 30
 
@@ -233,7 +233,7 @@ def _most_test_rows(n_columns: int, n_classes: int) -> float:
 
 
 def _may_miss_minority(sampled: Labels, n_tested: float) -> bool:
-    """Return whether so many random rows might all be of one class, to judge by a sample."""
+    """Return whether this many random rows might all be of one class, to judge by a sample."""
     counts = np.bincount(sampled.codes[sampled.weights > 0], minlength=1)
     minority = counts.sum() - counts.max()
     return bool(minority * min(n_tested / len(sampled.codes), 1.0) < _SURE_MINORITY_ROWS)

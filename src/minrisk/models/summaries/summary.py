@@ -103,6 +103,6 @@ def check_levels_budget(n_classes: int, slots: int) -> None:
 
 
 def _excess_text(cells: int) -> str:
-    """Return in words how the size of so many cells compares with the budget."""
+    """Return in words how the size of this many cells compares with the budget."""
     budget = MOST_CELLS // _CELLS_PER_MEGABYTE
     return f"{cells // _CELLS_PER_MEGABYTE:,} MB, over the budget of {budget:,} MB"

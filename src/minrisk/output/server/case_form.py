@@ -15,8 +15,9 @@ from minrisk.base.errors import did_you_mean
 from minrisk.data.reading.values.column_format import CLOCK, ColumnFormat
 from minrisk.data.tables.levels import BOOLEANS, folded
 from minrisk.data.tables.table import Strings, day_text
+from minrisk.predictor.columns import ValueType
 from minrisk.predictor.predicting.case import Reading
-from minrisk.predictor.predictor import Predictor, ValueType
+from minrisk.predictor.predictor import Predictor
 
 # Up to so many levels are a menu. More are suggested while one types, up to the second number.
 _MOST_IN_A_MENU = 20

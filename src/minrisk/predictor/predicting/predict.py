@@ -1,4 +1,8 @@
-"""Predict a decision, the probabilities and the reasons for each row, one batch at a time."""
+"""Predict a decision, the probabilities and the reasons for each row, one batch at a time.
+
+`scoring.py` reads, checks and scores the rows. This module applies the decision rule to the
+probabilities, picks the rows that were asked for, and builds the columns of the result.
+"""
 
 import numbers
 from collections.abc import Iterator, Sequence
@@ -83,20 +87,40 @@ def predictions(
     listener: Listener,
     options: PredictOptions,
     *,
-    are_given_out: bool = False,
+    is_streamed: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """Return the result in batches of rows, each with the column `ROW`.
 
-    If the batches `are_given_out` one by one, other units are refused before the first. That takes
-    some more reading, which a caller that waits for the last batch does not need.
+    If the result `is_streamed` to the user, a column in other units must be refused before the
+    first batch. That takes more reading, which a caller that waits for all batches does not need.
     """
     prediction = _Prediction(
         predictor, rows.data, rows.dialect, listener, replace(options, keep=rows.keep)
     )
     waits_for_all = prediction.shortlist or prediction.borderline or len(prediction.cells.parts) < 2
-    if are_given_out and not waits_for_all and not options.accept_units:
+    if is_streamed and not waits_for_all and not options.accept_units:
         prediction.scoring.units.judge_ahead()
     return prediction.batches()
+
+
+@dataclass(frozen=True, eq=False)
+class _DecidedRows:
+    """Some scored rows, with each action's expected cost and the rows' positions in the data."""
+
+    cells: pl.DataFrame
+    table: Table
+    posterior: Floats
+    risks: RiskTable
+    positions: Integers
+
+    def __getitem__(self, rows: Integers) -> "_DecidedRows":
+        return _DecidedRows(
+            cells=self.cells[rows],
+            table=self.table[rows],
+            posterior=self.posterior[rows],
+            risks=self.risks[rows],
+            positions=self.positions[rows],
+        )
 
 
 class _Prediction:
@@ -156,47 +180,52 @@ class _Prediction:
     def _decide(self, part: ScoredPart, first_row: int) -> pl.DataFrame:
         """Return the result for the part's rows, or for those that may join a list."""
         predictor = self.predictor
-        cells = part.cells
-        table = part.table
-        posterior = part.posterior
-        rows = first_row + np.arange(cells.height)
-        amounts = self.carried.amounts_of(cells, part.reader, rows)
-        risks = apply_rule(posterior, predictor.classes, predictor.rule, amounts)
-        admitted = None
-        if self.shortlist:
-            self.training_rows.count(table)
-            admitted, merits = self.shortlist.admit(risks, posterior)
-        elif self.borderline:
-            margins = margins_of(posterior, predictor.classes, predictor.rule, risks)
-            admitted = self.borderline.admit(margins)
-        if admitted is not None:
-            cells = cells[admitted]
-            table = table[admitted]
-            rows = rows[admitted]
-            posterior = posterior[admitted]
-            risks = risks[admitted]
-        explained_actions = risks.chosen
-        if self.shortlist:
-            explained_actions = np.full(len(rows), self.shortlist.choice)
+        positions = first_row + np.arange(part.cells.height)
+        amounts = self.carried.amounts_of(part.cells, part.reader, positions)
+        risks = apply_rule(part.posterior, predictor.classes, predictor.rule, amounts)
+        rows = _DecidedRows(part.cells, part.table, part.posterior, risks, positions)
+        rows, list_columns = self._admit(rows)
 
-        added = _decision_columns(risks, posterior, predictor.classes, self.options.likeliest)
-        if self.options.top:
-            added.append(pl.Series("gain", merits))
-        if self.borderline:
-            alternatives = margins.alternatives[admitted]
-            added.append(_label_column("alternative", risks.prices.choices, alternatives))
-            added.append(pl.Series(MARGIN, margins.distances[admitted]))
+        added = _decision_columns(
+            rows.risks, rows.posterior, predictor.classes, self.options.likeliest
+        )
+        added += list_columns
         if self.card:
-            added += _point_columns(self.card, table)
+            added += _point_columns(self.card, rows.table)
         if self.options.explain:
-            sides = risks.sides(posterior, explained_actions)
-            added += reason_columns(predictor.shapley, table, cells, sides, self.options.explain)
-        kept = [cells[name].alias(self.own_names.get(name, name)) for name in self.kept]
+            added += self._reason_columns(rows)
+        kept = [rows.cells[name].alias(self.own_names.get(name, name)) for name in self.kept]
         if clashing := {column.name for column in added} & {column.name for column in kept}:
             raise MinriskError(
                 f"The output has its own column {listed(clashing)}. Rename the kept one."
             )
-        return pl.DataFrame([*kept, *added, pl.Series(ROW, rows)])
+        return pl.DataFrame([*kept, *added, pl.Series(ROW, rows.positions)])
+
+    def _admit(self, rows: _DecidedRows) -> tuple[_DecidedRows, list[pl.Series]]:
+        """Return the rows that may join a list, and the list's own columns. Without one, all do."""
+        predictor = self.predictor
+        if self.shortlist:
+            self.training_rows.count(rows.table)
+            admitted, merits = self.shortlist.admit(rows.risks, rows.posterior)
+            return rows[admitted], [pl.Series("gain", merits)] if self.options.top else []
+        if self.borderline:
+            margins = margins_of(rows.posterior, predictor.classes, predictor.rule, rows.risks)
+            admitted = self.borderline.admit(margins)
+            choices = rows.risks.prices.choices
+            return rows[admitted], [
+                _label_column("alternative", choices, margins.alternatives[admitted]),
+                pl.Series(MARGIN, margins.distances[admitted]),
+            ]
+        return rows, []
+
+    def _reason_columns(self, rows: _DecidedRows) -> list[pl.Series]:
+        """Return the reasons for each row's decision, or for the action that a shortlist lists."""
+        actions = rows.risks.chosen
+        if self.shortlist:
+            actions = np.full(len(rows.positions), self.shortlist.choice)
+        sides = rows.risks.sides(rows.posterior, actions)
+        shapley = self.predictor.shapley
+        return reason_columns(shapley, rows.table, rows.cells, sides, self.options.explain)
 
 
 def _required_card(predictor: Predictor, options: PredictOptions) -> Card:

@@ -17,10 +17,11 @@ from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.decisions.rule import apply_rule
+from minrisk.predictor.columns import ValueType
 from minrisk.predictor.monitoring.drift import FEWEST_BLANK
 from minrisk.predictor.monitoring.other_units import FEWEST_VALUES
 from minrisk.predictor.predicting.predict import written_labels
-from minrisk.predictor.predictor import Predictor, ValueType
+from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Record
 
 # A float holds every whole number of up to 15 digits exactly.

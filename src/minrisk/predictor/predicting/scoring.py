@@ -49,12 +49,14 @@ def open_rows(
     every_row: bool,
     target: str | None = None,
 ) -> tuple[Cells, ModelColumns, dict[str, str]]:
-    """Open new rows for the model.
+    """Open new rows under the model's reading rules.
 
-    Returns the cells under the model's column names, the columns that the model reads, and the
-    data's own name for each column that was renamed. Without `every_row`, the rows are to be learnt
-    or judged as a whole, so a sample to label is refused unless the model knows its weights. Those
-    then follow the labels in the column `target`, or in training's.
+    Return the cells under the model's column names, the columns that the model reads, and the
+    data's own name for each column that was renamed.
+
+    With `every_row`, each row is to get its own result. Otherwise the rows are to be learnt or
+    evaluated as a whole, so a sample to label is refused unless the model was trained on one. The
+    sample's weights are then worked out from the column `target`, or from training's target.
     """
     wanted = predictor.model_columns
     cells, own_names = open_for_model(
@@ -110,13 +112,9 @@ class Scoring:
         self.wanted = self.predictor.model_columns
         self.units = UnitCheck(self.predictor, self.cells, accepts=self.accept_units)
         self.unseen_levels = Unseen(self.predictor.model)
-        self.gross_changes = GrossChanges(
-            [
-                each
-                for each in self.predictor.references
-                if each.name not in self.predictor.grow_with_the_log
-            ]
-        )
+        cumulative = self.predictor.cumulative_features
+        steady = [each for each in self.predictor.references if each.name not in cumulative]
+        self.gross_changes = GrossChanges(steady)
 
     def parts(self) -> Iterator[ScoredPart]:
         """Yield the parts that have rows, in their order, and then check them as a whole."""

@@ -35,11 +35,11 @@ from minrisk.predictor.training.scope import GivenTest
 _MOST_ROWS = 1_000_000
 # Where a smaller share of the training rows have an equal one, an equal test row is a copy.
 _NO_CHANCE = 0.01
-# More rows are equal than chance explains if the excess is so many standard errors.
+# More rows are equal than chance explains if the excess is this many standard errors.
 _CLEAR_Z = 3.0
-# A class's test rows are taken for oversampled copies only if at least so many were learnt.
+# A class's test rows are taken for oversampled copies only if at least this many were learnt.
 _FEWEST_SEEN_OF_A_CLASS = 10
-# A test row that is a group of its own has its part's number above so many bits of its own number.
+# A test row's own group number has its position in this many bits, and its part's number above.
 _ROW_BITS = 40
 
 

@@ -95,7 +95,7 @@ class TrainingRows(ABC):
 
     @abstractmethod
     def progress(self, listener: Listener, n_fits: int | None) -> FitProgress:
-        """Return the display of progress for so many fits."""
+        """Return the display of progress for this many fits."""
 
     @abstractmethod
     def _marked(self, design: Design) -> "TrainingRows":

@@ -41,9 +41,8 @@ class Goal:
 class Request:
     """All the arguments of one call of `minrisk.train`, whose docstring describes the fields.
 
-    Beside the model they cover its test and its decision rule. The model's part becomes `Options`.
-    With a `prototype` of the user's estimator, the `model` only describes the rows. With a `task`,
-    the data is an event log.
+    `prototype` is the user's own estimator, if they gave one. `model` is then "naive", and only
+    describes the rows. `task` is the user's `History`, if the data is an event log.
     """
 
     target: str

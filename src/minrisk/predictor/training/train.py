@@ -21,7 +21,13 @@ from minrisk.predictor.listener import listening
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.request import Request
 from minrisk.predictor.training.workflow import run_training
-from minrisk.predictor.user_frames import Data, PathLike, ReadingOptions, name_given
+from minrisk.predictor.user_frames import (
+    Data,
+    PathLike,
+    ReadingOptions,
+    name_given,
+    refuse_unknown_arguments,
+)
 
 
 def train(
@@ -55,55 +61,64 @@ def train(
     scheduler: str | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Predictor:
-    """Learn from a table, test on rows that the model did not see, and set the decision rule.
+    """Fit a model to a table, test it on rows that it did not see, and set its decision rule.
 
-    It does what `minrisk train` does, and gives the same model. Each notice is also a warning.
-    Unless told how the rows are related, it finds that out: rows of one entity and copies stay
-    together, and rows that change over time are tested on the latest ones.
+    The result is the same `Predictor` that the command `minrisk train` saves. Its `evaluation` has
+    the figures of the test. Each notice about the data is given as a `MinriskWarning`.
+
+    The test is chosen from the data, unless you say how the rows are related. Rows of the same
+    entity and copies of a row stay on one side of each split. If the rows change over time, the
+    model is tested on the latest ones.
 
     Args:
-        data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. Text
-            in a table is read as a file's is, so "1,5" can be a number, and IDs are left out.
-        target: The column of labels.
-        history: In place of a target, a `History`. The data is then an event log, and the test is
-            a backtest at its latest cut-off.
+        data: A path or a list of paths; a pandas, Polars or Arrow table; or a list of dicts. A
+            table is read in the same way as a file, so the text "1,5" can become a number, and
+            columns of IDs are left out.
+        target: The name of the column that holds the labels.
+        history: A `History`, in place of a target. The data is then an event log, and the model
+            is backtested at the log's latest cut-off.
         join: For an event log, a table with one row for each entity, whose columns are added.
-        model: "auto", "naive", "tan", "lda", "qda" or "scorecard". Or any scikit-learn classifier
-            or pipeline with `predict_proba`, which is cloned for each fit, and calibrated where
-            that clearly helps.
-        costs: `Costs`, a mapping of them, or the path of a cost matrix.
-        positive: The class to find. Plain ones, such as 1, yes and spam, are inferred.
-        min_precision, min_recall: Set a threshold that promises this on new rows. The rows that
-            the promise rests on, up to a third, stay out of the model. With over two classes and
-            no `positive`, `min_precision` promises that share of right decisions, and the rows
-            that are too unsure for it get "undecided".
-        beta: Set the threshold with the best F-beta.
-        kinds: How to model some columns, as for `NaiveBayes`; "ignore" leaves one out. A
-            column that alone gives the label away needs a kind before a promise is made.
-        seed: Of every random choice.
-        group: The column that says whose each row is, such as a customer. The test is then on new
-            groups, and intervals and promises count groups.
-        time: The column that orders the rows. The test is then on the last third.
-        horizon: How long a label takes to be known, such as "90d" or "6mo"; or a number, if the
-            times are numbers. The test leaves that gap between the learnt and the tested rows.
+        model: "auto" (the default model), "naive", "tan", "lda", "qda" or "scorecard". It can also
+            be any scikit-learn classifier or pipeline with `predict_proba`, which is cloned for
+            each fit, and is calibrated if that clearly lowers its log loss.
+        costs: What each decision costs, as `Costs`, as a mapping `{(true class, action): cost}`,
+            or as the path of a cost matrix. Each row then gets the action of least expected cost.
+        positive: The class to find. An obvious one, such as 1, yes or spam, is inferred.
+        min_precision, min_recall: Set a threshold that promises at least this precision or recall
+            on new rows. The rows that test the promise, up to a third of all, are not learnt.
+            With more than two classes and no `positive`, `min_precision` promises that share of
+            correct decisions, and the rows that are too uncertain get "undecided".
+        beta: Set the threshold that has the highest F-beta score.
+        kinds: A mapping from column to kind, for the columns whose kind is not to be guessed.
+            `NaiveBayes` lists the kinds, and "ignore" leaves a column out. If one column alone
+            predicts the label, no promise is made until you give that column a kind.
+        seed: The seed of every random choice.
+        group: The column that says which entity each row belongs to, such as a customer. The
+            model is then tested on new groups, and intervals and promises count groups, not rows.
+        time: The column that orders the rows. The model is then tested on the latest third.
+        horizon: How long a label takes to become known, such as "90d" or "6mo", or a number if the
+            times are numbers. The test leaves this gap between the training and the test rows.
         independent: Test on shuffled rows, whatever the data suggests.
-        test: A table to test on, in any form that `data` may have. Its rows that are also in
-            `data` are left out. The model is that of `data`.
+        test: A table to test on, in any form that `data` may have. The model learns only `data`.
+            Test rows that are also in `data` are left out of the test.
         weight: The column of survey weights.
-        by: The column whose segments each get their own figures, in `evaluation.segments`.
-        monotone: Such as `{"income": "down"}`: as that column grows, the positive class's
-            probability never moves the other way.
-        meaning: Also weigh what each text means, through the extra `meaning`. True takes the
-            default encoder, which is downloaded once. Or give a hub model's name, or a folder.
-        scale: A scorecard's points at some odds, those odds, and the points that double them. By
-            default (600, 50, 20).
-        priors: Each class's share of the live rows, where that differs from training.
-        transform: "yeo-johnson", for "naive", "lda" and "qda".
-        alpha: For "naive" and "tan", what is added to each count of a level or a word. By default
-            it is 1, Laplace's smoothing, and 0 gives the plain shares of a textbook.
-        confidence: Of the intervals, and of a promise.
-        scheduler: The address of a Dask cluster, whose workers find the files at the same paths.
-        reading: Any options of `read_table`, such as `missing`. The model remembers them.
+        by: A column that divides the rows into segments. `evaluation.segments` then has the
+            figures of each segment.
+        monotone: A mapping from column to "up" or "down". With `{"income": "down"}`, the positive
+            class's probability never rises as the income grows.
+        meaning: Also use the meaning of each text, which needs the extra `meaning`. True takes the
+            default encoder, which is downloaded once. You can also give the name of a model on
+            the Hugging Face Hub, or a folder.
+        scale: For a scorecard, three numbers: a score, the odds at that score, and the points that
+            double the odds. The default is (600, 50, 20).
+        priors: Each class's share of the rows that the model will decide, if it differs from the
+            share in training.
+        transform: "yeo-johnson" makes numbers more nearly normal, for "naive", "lda" and "qda".
+        alpha: For "naive" and "tan", the amount that is added to each count of a level or a word.
+            The default is 1, which is Laplace smoothing. With 0, the counts are used as they are.
+        confidence: The confidence level of the intervals, and of a promise.
+        scheduler: The address of a Dask cluster. Its workers must find the files at the same paths.
+        reading: Any options of `read_table`, such as `missing`. The predictor remembers them.
 
     >>> rows = [{"debt": d, "outcome": "bad" if d > 6 else "good"} for d in [1, 3, 5, 7, 9, 5] * 5]
     >>> rows += [{"debt": 7, "outcome": "good"}, {"debt": 5, "outcome": "bad"}] * 2
@@ -113,6 +128,7 @@ def train(
     >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
     ['good', 'bad']
     """
+    refuse_unknown_arguments(train, reading)
     _check_what_to_predict(target, history, join)
     relations = Relations(group=_name(group), time=_name(time), weight=_name(weight))
     prototype = None
@@ -120,7 +136,7 @@ def train(
         from minrisk.estimators.prototype import ScikitLearnPrototype  # It imports scikit-learn.
 
         prototype = ScikitLearnPrototype(model, seed, weighted=weight is not None)
-        model = "naive"
+        model = "naive"  # Its counts describe the rows, for reading and monitoring.
     request = Request(
         target=OUTCOME if history else name_given(target),
         model=model,
@@ -161,6 +177,11 @@ def _check_what_to_predict(target: str | None, history: object, join: object) ->
         raise MinriskError(f"history is {quote(history)}. Give a minrisk.History.")
     if (target is None) == (history is None):
         raise MinriskError("Give the target of a table, or else the history of an event log.")
+    if hasattr(target, "__len__") and not isinstance(target, str):
+        raise MinriskError(
+            "target must be the name of a column, and not the labels themselves. Put the labels "
+            "into the table, as in train(X.assign(label=y), 'label')."
+        )
     if join is not None and history is None:
         raise MinriskError("join adds columns to an event log. Give a history, or leave it out.")
 
