@@ -218,10 +218,11 @@ def _text_facts(
         least = min(max(_NEGLIGIBLE, _LEAST_WORD_SHARE * abs(value)), _SURELY_TELLING)
         strongest = np.argsort(-log_odds)[:_MOST_WORDS]
         quoted = [f"'{vocabulary[present[k]]}'" for k in strongest if log_odds[k] > least]
-        causes = [", ".join(quoted)] if quoted else []
+        named_words = ", ".join(quoted)
         if len(present) and meaning_shares[row] >= _LEAST_WORD_SHARE:
-            causes.append("a telling meaning")
-        facts.append("has " + (" and ".join(causes) or "no telling word"))
+            facts.append(f"by its meaning and {named_words}" if quoted else "by its meaning")
+        else:
+            facts.append(f"has {named_words or 'no telling word'}")
     return pl.Series(facts, dtype=pl.String)
 
 

@@ -140,7 +140,7 @@ def test_the_evidence_adds_up_and_the_reason_names_the_meaning(folder, trained):
     logs = model.predict_log_proba(X)
     np.testing.assert_allclose(scores - scores[:, :1], logs - logs[:, :1], atol=1e-8)
     reasons = trained.predict(X, explain=1)["reason_1"]
-    assert reasons.str.contains("^note has .*a telling meaning: ").all()
+    assert reasons.str.contains("^note by its meaning( and '.*')?: ").all()
     blank = trained.predict(pl.DataFrame({"note": ["", X["note"][0]]}), explain=1)["reason_1"]
     assert "meaning" not in (blank[0] or "")
 
@@ -181,7 +181,7 @@ def test_train_suggests_it_once_where_labels_are_few(run, folder, tmp_path):
     assert hint not in run("train many.csv --target subject").output
     assert hint not in run("train few.csv --target subject --model naive").output
     assert hint not in run("train few.csv --target subject --encoder", folder).output
-    assert "a telling meaning" in run("predict few.minrisk many.csv --explain 1").output
+    assert "by its meaning" in run("predict few.minrisk many.csv --explain 1").output
 
 
 @pytest.mark.parametrize(

@@ -177,12 +177,29 @@ def test_another_currency_is_not_decided():
 
 def test_it_says_when_a_case_is_empty_or_unknown_and_explains_a_threshold(orders):
     predictor = train(orders, positive="late", min_recall=0.7)
-    assert "is empty" in answered(predictor).result.caveat
+    empty = answered(predictor).result
+    assert "is empty" in empty.caveat
+    assert [section.key for section in empty.sections] == ["chances"]
     assert "no idea" in answered(predictor, plan="gold", note="zzz").result.caveat
     late = answered(predictor, note="lost lost lost", start="15:00").result
-    assert (late.caveat, late.decision) == ("", "Decision: late")
+    assert (late.caveat, late.decision) == ("", "Decision: flag as outcome = late")
     assert late.why.endswith("so this case is flagged.")
     assert answered(predictor, note="thanks thanks").result.why.endswith("is not flagged.")
+
+
+def test_it_gives_each_chance_at_which_the_decision_turns(orders):
+    costs = minrisk.Costs({("late", "fine"): 10, ("fine", "late"): 4}, reject=1)
+    result = answered(train(orders, costs=costs), start="10:00").result
+    (section,) = [section for section in result.sections if section.key == "costs"]
+    # 10 p = 1 at p = 0.1, and 4 (1 - p) = 1 at p = 0.75.
+    assert re.findall(r"outcome = late is over (\d+)%", section.note) == ["10", "75"]
+    assert "flagging costs less than leaving a row undecided" in section.note
+
+
+def test_an_unknown_level_is_marked_though_most_training_levels_were_rare():
+    rows = [{"town": f"t{k}" if k > 8 else "Ulm", "y": k % 2} for k in range(100)]
+    predictor = minrisk.train(rows, "y", model="naive", kinds={"town": "categorical"})
+    assert "does not know" in answered(predictor, town="Bonn").marks["town"].text
 
 
 def test_the_page_and_the_api_give_a_scorecards_points(tmp_path, port):
@@ -216,9 +233,10 @@ def test_a_case_typed_key_by_key_is_decided_as_by_predict(page, predictor):
     assert expected["p_late"] == pytest.approx(late)
     assert late < fine, "The costs must overrule the likeliest class."
 
-    expect(page.locator("#result h2")).to_have_text(f"Decision: {expected['prediction']}")
+    expect(page.locator("#result h2")).to_have_text("Decision: flag as outcome = late")
+    assert expected["prediction"] == "late"
     assert page.locator("#chances .figure").all_inner_texts() == [f"{fine:.1%}", f"{late:.1%}"]
-    assert "But deciding “late” has the lowest expected cost" in page.inner_text(".why")
+    assert "But flagging has the lowest expected cost" in page.inner_text(".why")
     costs = list(map(float, page.locator("#costs .figure").all_inner_texts()))
     assert costs == pytest.approx([5 * fine, 600.25 * late], rel=0.005)
     assert f"outcome = late is over {5 / (5 + 600.25):.3%}." in page.inner_text("#costs")
@@ -254,16 +272,16 @@ def test_an_older_answer_never_shows_over_a_newer_one(page):
     expect(page.locator("#message")).to_have_text("Waiting for the server…")
     type_in(page, amount="1")
     decide(page)
-    expect(page.locator("#result h2")).to_have_text("Decision: fine")
+    expect(page.locator("#result h2")).to_have_text("Decision: do not flag as outcome = late")
     held[0].continue_()
 
     page.route("**/case", lambda route: held.append(route), times=1)
     type_in(page, amount="3.900")
     decide(page)
     type_in(page, amount="1")
-    expect(page.locator("#result h2")).to_have_text("Decision: fine")
+    expect(page.locator("#result h2")).to_have_text("Decision: do not flag as outcome = late")
     held[1].continue_()
-    expect(page.locator("#result h2")).to_have_text("Decision: late")
+    expect(page.locator("#result h2")).to_have_text("Decision: flag as outcome = late")
     expect(page.locator("#stale")).to_be_visible()
 
 
@@ -303,7 +321,7 @@ def test_a_wrong_token_and_a_replaced_model(page, predictor, orders, tmp_path):
         expect(message).to_contain_text("The model has been replaced")
         expect(page.get_by_label("amount")).to_have_value("3.900")
         decide(page)
-        expect(page.locator("#result h2")).to_have_text("Decision: fine")
+        expect(page.locator("#result h2")).to_have_text("Decision: do not flag as outcome = late")
         expect(message).to_be_hidden()
 
 

@@ -84,6 +84,16 @@ class ActionWords:
             return "flag a row"
         return f"choose “{action}”"
 
+    def decision(self, action: Label) -> str:
+        """Return the action that is taken on one case, such as "flag as Churn = Yes"."""
+        if action == UNDECIDED:
+            return "leave undecided"
+        if self.flagged_class is not None and self.is_no_flag(action):
+            return f"do not flag as {self.of_class(self.flagged_class)}"
+        if self.is_flag(action):
+            return f"flag as {self.of_class(action)}"
+        return f"choose “{action}”"
+
     def policy(self, action: Label) -> str:
         """Return the policy of taking one action on every row, such as "flagging every row"."""
         if action == UNDECIDED:

@@ -1,16 +1,18 @@
-"""What the case page shows of a case. Its script only lays these sentences and figures out."""
+"""Put a decided case into the sentences and figures that the case page lays out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from minrisk.base import formatting
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.costs import UNDECIDED
+from minrisk.decisions.break_even import cheapest_ranges
 from minrisk.models.model import Model
 from minrisk.models.scorecard.card import describe_card
-from minrisk.output.report.action_words import class_words
+from minrisk.output.report.action_words import ActionWords, class_words
+from minrisk.output.report.cost_words import expected_cost_terms
 from minrisk.output.server.case_form import Mark, form_columns
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predicting.case import Case, CaseDecision, Reading, decide_case
@@ -87,19 +89,38 @@ def answer_case(predictor: Predictor, values: Sequence[str]) -> CaseAnswer:
     if decision is None:
         return CaseAnswer(marks, None)
 
+    words = _action_words(predictor, decision)
+    readings = _filled_readings(predictor, case)
     sections = [
         _probabilities(predictor, decision),
-        _expected_costs(predictor, decision),
+        _expected_costs(predictor, decision, words),
         _points(predictor, decision),
-        _reasons(predictor, decision),
+        _reasons(predictor, decision) if readings else None,
     ]
     result = Result(
-        caveat=_caveat(predictor, case, decision),
-        decision=f"Decision: {_choice(decision)}",
-        why=_why(predictor, decision),
+        caveat=_caveat(predictor, readings, decision),
+        decision=f"Decision: {words.decision(_choice(decision))}",
+        why=_why(predictor, decision, words),
         sections=[section for section in sections if section],
     )
     return CaseAnswer(marks, result)
+
+
+def _action_words(predictor: Predictor, decision: CaseDecision) -> ActionWords:
+    """Return the words for the actions, in which to decide for the class of interest is to flag."""
+    flagged_class = predictor.positive_class
+    if predictor.costs is not None and len(predictor.classes) == 2:
+        flagged_class = default_class(predictor)
+    if flagged_class not in decision.risks.prices.choices:
+        flagged_class = None
+    return ActionWords(predictor.target, predictor.classes, flagged_class)
+
+
+def _filled_readings(predictor: Predictor, case: Case) -> list[Reading]:
+    """Return the readings of the columns that the model uses, without those of gaps."""
+    plan = predictor.model.plan
+    used = [case.readings[plan.name_of(column)] for column in plan.used_columns]
+    return [reading for reading in used if reading.value is not None]
 
 
 def _choice(decision: CaseDecision) -> Label:
@@ -113,19 +134,16 @@ def _outcome(predictor: Predictor, label: Label) -> str:
 
 
 def _chance(probability: float) -> str:
-    """Return a probability that is only read, and so needs no last digits, as a percentage."""
+    """Return a probability as a percentage with one decimal."""
     return formatting.percent(probability, decimals=1)
 
 
-def _caveat(predictor: Predictor, case: Case, decision: CaseDecision) -> str:
+def _caveat(predictor: Predictor, filled: list[Reading], decision: CaseDecision) -> str:
     """Return why the decision says little about this case, or ""."""
-    plan = predictor.model.plan
-    used: list[Reading] = [case.readings[plan.name_of(column)] for column in plan.used_columns]
-    filled = [reading for reading in used if reading.value is not None]
     if not filled:
-        return "The case is empty. Any case of which nothing is known gets this answer."
+        return "The case is empty, so this is the answer for a case of which nothing is known."
     if all(reading.is_unknown for reading in filled):
-        return "The model has no idea: it knows nothing of what was filled in."
+        return "The model has no idea: it knows none of the values that were filled in."
     if not decision.reasons:
         return "The model has no idea: nothing sets this case apart from a typical one."
     second, first = np.sort(decision.posterior)[-2:]
@@ -135,12 +153,12 @@ def _caveat(predictor: Predictor, case: Case, decision: CaseDecision) -> str:
     return ""
 
 
-def _why(predictor: Predictor, decision: CaseDecision) -> str:
+def _why(predictor: Predictor, decision: CaseDecision, words: ActionWords) -> str:
     """Return how the rule leads from the probabilities to the decision."""
     position = int(decision.posterior.argmax())
     likeliest = predictor.classes[position]
     chance = _chance(decision.posterior[position])
-    opening = f"The likeliest is {_outcome(predictor, likeliest)}, at {chance}"
+    opening = f"The likeliest outcome is {_outcome(predictor, likeliest)}, at {chance}"
     if cutoff := predictor.cutoff:
         threshold = formatting.chance(cutoff.threshold)
         if cutoff.positive is None:
@@ -160,16 +178,13 @@ def _why(predictor: Predictor, decision: CaseDecision) -> str:
     choice = _choice(decision)
     rival = risks.best_other(risks.chosen)[0]
     is_surprising = choice != likeliest and choice in predictor.classes
+    least_cost = formatting.money(risks.risks[0, risks.chosen[0]])
+    rival_cost = formatting.money(risks.risks[0, rival])
     return (
-        f"{opening}. {'But' if is_surprising else 'Here,'} {_doing(choice)} has the lowest "
-        f"expected cost: {formatting.money(risks.risks[0, risks.chosen[0]])}, against "
-        f"{formatting.money(risks.risks[0, rival])} for {_doing(choices[rival])}."
+        f"{opening}. {'But' if is_surprising else 'Here,'} {words.of_action(choice)} has the "
+        f"lowest expected cost: {least_cost}, against {rival_cost} for "
+        f"{words.of_action(choices[rival])}."
     )
-
-
-def _doing(choice: Label) -> str:
-    """Return a choice as something that one does."""
-    return "leaving it to a person" if choice == UNDECIDED else f"deciding “{choice}”"
 
 
 def _as_heading(words: str) -> str:
@@ -190,7 +205,9 @@ def _probabilities(predictor: Predictor, decision: CaseDecision) -> Section:
     return Section(key="chances", title="Chances (probabilities)", bars=bars, note=note)
 
 
-def _expected_costs(predictor: Predictor, decision: CaseDecision) -> Section | None:
+def _expected_costs(
+    predictor: Predictor, decision: CaseDecision, words: ActionWords
+) -> Section | None:
     """Return the cheapest choices, each with the sum that gives its expected cost."""
     if predictor.costs is None:
         return None
@@ -198,53 +215,44 @@ def _expected_costs(predictor: Predictor, decision: CaseDecision) -> Section | N
     order = np.argsort(risks.risks[0], kind="stable")
     lines = [
         Line(
-            name=_as_heading(_doing(risks.prices.choices[k])),
+            name=_as_heading(words.of_action(risks.prices.choices[k])),
             figure=formatting.money(risks.risks[0, k]),
             working=_working(predictor, decision, k),
             is_stressed=bool(k == risks.chosen[0]),
         )
         for k in order[:_MOST_LISTED].tolist()
     ]
-    notes = _break_even(predictor, decision)
+    notes = _break_even(predictor, decision, words)
     if (risks.risks < 0).any():
         notes.append("A negative cost is a gain.")
     if n_left_out := len(order) - len(lines):
-        notes.append(f"Dearer choices left out: {n_left_out:,}.")
+        notes.append(f"Costlier choices not shown: {n_left_out:,}.")
     return Section(key="costs", title="Expected costs", lines=lines, note=" ".join(notes))
 
 
-def _break_even(predictor: Predictor, decision: CaseDecision) -> list[str]:
-    """Return the sentence on where the decision turns, if there are two classes and two choices."""
-    risks = decision.risks
-    if (len(predictor.classes), len(risks.prices.choices)) != (2, 2):
+def _break_even(predictor: Predictor, decision: CaseDecision, words: ActionWords) -> list[str]:
+    """Return a sentence for each chance at which the decision turns, if there are two classes."""
+    if len(predictor.classes) != 2:
         return []
-    label = predictor.classes.index(default_class(predictor))
-    # What the first choice saves over the second, if the case is of that class and if it is not.
-    saving, saving_otherwise = (
-        np.ravel(risks.prices.paid(k, 1) - risks.prices.paid(k, 0))[0] for k in (label, 1 - label)
-    )
-    if saving * saving_otherwise >= 0:
-        return []
-    threshold = saving_otherwise / (saving_otherwise - saving)
-    choice = risks.prices.choices[0 if saving > 0 else 1]
+    label = default_class(predictor)
+    positive = predictor.classes.index(label)
+    ranges = cheapest_ranges(decision.costs[1 - positive], decision.costs[positive])
+    choices = decision.risks.prices.choices
     return [
-        f"For this case, {_doing(choice)} pays when the chance of "
-        f"{_outcome(predictor, predictor.classes[label])} is over {formatting.chance(threshold)}."
+        f"For this case, {words.of_action(choices[choice])} costs less than "
+        f"{words.of_action(choices[previous])} when the chance of {words.of_class(label)} is over "
+        f"{formatting.chance(threshold)}."
+        for (_, previous), (threshold, choice) in pairwise(ranges)
     ]
 
 
 def _working(predictor: Predictor, decision: CaseDecision, choice: int) -> str:
     """Return a choice's expected cost as a sum over the classes, or "" if that is too long."""
-    prices = decision.risks.prices
-    costs = [np.ravel(prices.paid(label, choice))[0] for label in range(len(predictor.classes))]
-    if len(set(costs)) == 1:
+    costs = decision.costs[:, choice]
+    if not np.ptp(costs):
         return "whatever the outcome"
-    terms = [
-        f"{formatting.number(cost)} \u00d7 {formatting.chance(chance)} "
-        f"({_outcome(predictor, label)})"
-        for label, cost, chance in zip(predictor.classes, costs, decision.posterior)
-        if cost
-    ]
+    chances = map(formatting.chance, decision.posterior)
+    terms = expected_cost_terms(costs, chances, predictor.classes, predictor.target)
     return " + ".join(terms) if len(terms) <= _MOST_LISTED else ""
 
 
@@ -275,8 +283,8 @@ def _reasons(predictor: Predictor, decision: CaseDecision) -> Section | None:
         for reason in decision.reasons
         if reason in strongest
     ]
-    note = "Each is measured against a typical case (Shapley values)."
+    note = "Each reason compares this case with a typical training case (Shapley values)."
     if n_left_out := len(decision.reasons) - len(bars):
-        note += f" Weaker reasons left out: {n_left_out:,}."
+        note += f" Weaker reasons not shown: {n_left_out:,}."
     ends = [_outcome(predictor, label) for label in reversed(decision.sides)]
     return Section(key="reasons", title="Reasons", bars=bars, ends=ends, note=note)

@@ -1,4 +1,4 @@
-"""The case page's form: a field that suits each column, and what is said at it of a typed value.
+"""The case page's form: a field that suits each column, and the remark on a typed value.
 
 The sentences are for a person at a form, so they name no flag and no Python argument.
 """
@@ -50,7 +50,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Mark:
-    """What is said at a field. A case with an error is not decided."""
+    """A remark that is shown under a field. A case with an error is not decided."""
 
     level: Literal["error", "warning", "note"]
     text: str
@@ -58,7 +58,7 @@ class Mark:
 
 @dataclass(frozen=True, kw_only=True)
 class FormColumn:
-    """A needed column, with how training wrote it.
+    """A column that the model needs, with the format that its values had in training.
 
     Attributes:
         unit: What stands after a number, with its space, or "".
@@ -171,7 +171,7 @@ class FormColumn:
             return "This cannot be read as a time. Write it like 07:45."
         example = self._written(1200.5)
         if reading.fault == "unclear mark":
-            return f"The sign could mark decimals or thousands. Mark only decimals: {example}."
+            return f"The separator could mark decimals or thousands. Write it like {example}."
         return f"This cannot be read as a number. Write it like {example}."
 
     def _example_date(self) -> str:
