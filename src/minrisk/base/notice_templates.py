@@ -123,7 +123,7 @@ _ABOUT_MODELS = {
     "training-rows": "{source} holds rows that the model was trained on, which it decides better "
     "than new ones. So no figure is stated for it.",
     "no-better-than-prior": "The model's probabilities are not {clearly}better than the prior, "
-    "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.",
+    "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.{hint}",
     "calibrated": "The probabilities of your {name} are calibrated, as that lowers its log loss on "
     "out-of-fold rows from {before:figure} to {after:figure}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
@@ -227,3 +227,6 @@ _ABOUT_EVALUATIONS = {
 }
 
 NOTICE_TEMPLATES = _ABOUT_FILES | _ABOUT_VALUES | _ABOUT_MODELS | _ABOUT_LOGS | _ABOUT_EVALUATIONS
+
+# The notices that qualify a test's figures. The summary and the report show them as caveats.
+CAVEAT_CODES = ("calibrated", "leak", "trusted-leak", "no-better-than-prior")

@@ -28,11 +28,16 @@ if TYPE_CHECKING:
     multiple=True,
 )
 @flag("--target COLUMN", "The column of labels, if it is not named as in training.")
-@flag("--group COLUMN", "Whose each row is. By default it is training's, or else it is found.")
+@flag(
+    "--group COLUMN",
+    "The column that says which rows belong together, such as a customer ID. By default it is "
+    "the one from training, or related rows are detected.",
+)
 @flag("--by COLUMN", "Count the changed decisions in each segment, such as each region.")
 @flag(
     "--confidence C",
-    "A rival that is no better gets 'replace' in at most 1 - C of samples.",
+    "The confidence of the verdict. A rival that is no better gets 'replace' with a chance of at "
+    "most 1 - C.",
     click.FloatRange(0.5, 1, min_open=True, max_open=True),
     default=0.95,
 )
@@ -55,13 +60,14 @@ def compare(
 ) -> None:
     """Say whether another MODEL should replace the first.
 
-    Each decides the same labelled rows by its own rule, and all are charged the first one's costs.
+    Each model decides the same labelled rows by its own rule, and all decisions are priced with the
+    first model's costs. The rows must be new to every model.
 
     \b
     Example:
       minrisk compare old.minrisk new.minrisk --on march.csv
     """
-    from minrisk.output.report.comparison_page import compared_rows
+    from minrisk.output.report.comparison_tables import compared_rows
 
     inputs = shared.input_files([*files, *filter(None, [flags["join"]])])
     check_report(report, *model_files, *inputs, force=force)

@@ -71,6 +71,7 @@ def inspect(
 
 def _inspect_model(path: Path, report: Path | None, *, force: bool, as_json: bool) -> None:
     """Print what the model file holds, and write its page to `report` if there is one."""
+    from minrisk.output.report.model_text import meaning_sentences
     from minrisk.predictor.inspecting.inspect import describe_model
     from minrisk.predictor.predictor import Predictor
 
@@ -84,6 +85,7 @@ def _inspect_model(path: Path, report: Path | None, *, force: bool, as_json: boo
         show_json({"file": str(path)} | description.to_dict())
     else:
         _show_model(path, description)
+        say_wrapped(*meaning_sentences(predictor))
 
 
 def show_profiles(profiles: "Sequence[ColumnProfile]") -> None:

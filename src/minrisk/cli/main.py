@@ -43,6 +43,15 @@ def _is_closed_pipe(error: OSError) -> bool:
 class _Commands(click.Group):
     """The group of all commands, which turns each expected failure into an exit code."""
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands in their given order, each with its whole first sentence."""
+        rows = [
+            (name, command.get_short_help_str(limit=sys.maxsize))
+            for name, command in self.commands.items()
+        ]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command. A refusal prints one sentence, and no traceback."""
         remove_leftovers()
@@ -75,17 +84,17 @@ class _Commands(click.Group):
     commands=[
         train,
         predict,
+        inspect,
+        monitor,
+        compare,
         history,
         evaluate,
         sample,
         doubts,
-        compare,
-        inspect,
         update,
         merge,
         export,
         serve,
-        monitor,
         optimum,
         headroom,
         mail,

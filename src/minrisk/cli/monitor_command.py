@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @table_command
 @click.argument("model_file", metavar="MODEL", type=FILE)
 @files_argument
-@flag("--time COLUMN", "Also judge the rows period by period.")
+@flag("--time COLUMN", "Also check the rows period by period, by this column of dates or numbers.")
 @flag(
     "--fail-on-drift", "Exit with 1 if a column has drifted, in all rows or a period.", is_flag=True
 )
@@ -42,8 +42,8 @@ def monitor(
 ) -> None:
     """Say which columns of FILE have drifted, and how good MODEL's decisions on it are.
 
-    If FILE has the target column, the true figures are given too. So they are for an event log
-    that goes on for a horizon after --as-of.
+    Without labels, the figures are estimated from the probabilities. They are also measured if FILE
+    has the target column, or is an event log that continues for a whole horizon after --as-of.
 
     \b
     Example:

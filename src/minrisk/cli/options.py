@@ -58,7 +58,7 @@ details_option = flag(
 force_option = flag("--force", "Replace an output file, whatever it holds.", is_flag=True)
 units_option = flag(
     "--accept-units",
-    "Go on even if a column is plainly in other units than in training.",
+    "Go on even if a column is clearly not in the units that it had in training.",
     is_flag=True,
 )
 kind_option = flag(
@@ -79,7 +79,8 @@ seed_option = flag(
 )
 prior_option = flag(
     "--prior CLASS SHARE",
-    "A class's share of the live rows, where that differs from the known ones. Give all classes.",
+    "A class's share of the new rows, if that differs from the labelled rows. Repeat it for every "
+    "class.",
     (str, float),
     name="priors",
     multiple=True,
@@ -140,7 +141,10 @@ as_of_option = flag(
     "For an event log, the day on which to decide.  [default: the day after its last event]",
 )
 history_options = together(
-    flag("--who COLUMN", "FILE is an event log, and this column says whose each event is."),
+    flag(
+        "--who COLUMN",
+        "FILE is an event log, and this column identifies the customer or other entity.",
+    ),
     flag("--when COLUMN", "The column of each event's date."),
     flag(
         "--active DURATION",
@@ -177,7 +181,8 @@ report_option = together(
 
 goal_options = together(
     flag(
-        "--positive LABEL", "The class to find. Plain ones, such as 1, yes and spam, are inferred."
+        "--positive LABEL",
+        "The class to find. Obvious ones, such as 1, yes and spam, are inferred.",
     ),
     flag(
         "--min-precision P",
@@ -191,7 +196,12 @@ goal_options = together(
         "Set the threshold with the best F-beta. 2 favours recall, and 0.5 precision.",
         click.FloatRange(0, min_open=True),
     ),
-    flag("--confidence C", "Of the intervals, and of a promise.", _SHARE, default=0.95),
+    flag(
+        "--confidence C",
+        "The confidence level of the intervals and of any promise.",
+        _SHARE,
+        default=0.95,
+    ),
 )
 by_option = flag("--by COLUMN", "Also give the figures for each segment, such as each region.")
 
@@ -207,14 +217,18 @@ _reading_options = together(
     flag("--header/--no-header", "Whether the first row names the columns.", default=None),
     flag(
         "--ragged",
-        "For a row with too few or too many cells.  [default: stop]",
+        "What to do with a row that has too few or too many cells.  [default: stop]",
         ["stop", "fill", "skip"],
     ),
     flag("--decimal", "The decimal mark.", [".", ","]),
-    flag("--date-order", "For dates like 01/02/2024 or 24/02/01.", ["dmy", "mdy", "ymd"]),
+    flag(
+        "--date-order",
+        "The order of day, month and year in dates like 01/02/2024 or 24/02/01.",
+        ["dmy", "mdy", "ymd"],
+    ),
     flag(
         "--missing TEXT",
-        "What means missing, beside a blank and in place of ?, NA, null and the like.",
+        "A text that marks a missing value, beside a blank. It replaces ?, NA, null and the like.",
         multiple=True,
     ),
     flag("--exact-text", "Keep values apart that differ in case or spaces.", is_flag=True),

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -40,12 +40,21 @@ def listener(*, bars: bool = True) -> "Listener":
 
 
 def reporting(
-    *, bars: bool = True, holds_batches_back: bool = False
+    *, bars: bool = True, holds_batches_back: bool = False, silenced: Collection[str] = ()
 ) -> AbstractContextManager[None]:
-    """Return the context in which public calls report to the terminal, and give no warnings."""
+    """Return the context in which public calls report to the terminal, and give no warnings.
+
+    Notices with the `silenced` codes are not printed, as the command shows them in its result.
+    """
     from minrisk.predictor.listener import reporting_to
 
-    return reporting_to(replace(listener(bars=bars), holds_batches_back=holds_batches_back))
+    def notify(found: "Notice") -> None:
+        if found.code not in silenced:
+            _show_notice(found)
+
+    return reporting_to(
+        replace(listener(bars=bars), notify=notify, holds_batches_back=holds_batches_back)
+    )
 
 
 def say(*lines: str, bold: bool = False) -> None:
@@ -113,10 +122,12 @@ def show_sections(sections: "Iterable[Section]") -> None:
 
 def show_comparison(comparison: "ModelComparison") -> None:
     """Print the tables of a comparison of models, and then its verdict."""
-    from minrisk.output.report.comparison_page import comparison_sections
+    from minrisk.output.report.comparison_tables import comparison_sections
+    from minrisk.output.report.table_layout import paragraph_lines
 
     show_sections(comparison_sections(comparison))
-    heading(comparison.summary)
+    say("")
+    say(*paragraph_lines(comparison.summary), bold=True)
 
 
 @contextmanager

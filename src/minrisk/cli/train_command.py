@@ -1,5 +1,6 @@
 """`minrisk train`: fit a model to a file, test it on unseen rows, and save it."""
 
+import sys
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import minrisk
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.writing import check_model_output, check_report
+from minrisk.base.notice_templates import CAVEAT_CODES
 from minrisk.base.notices import notice_sentence
 from minrisk.cli import options as shared
 from minrisk.cli.inspect_command import show_profiles
@@ -83,8 +85,15 @@ if TYPE_CHECKING:
     is_flag=True,
 )
 @flag("--encoder NAME", "As --meaning, with this Hugging Face model, or the one in this folder.")
-@flag("--group COLUMN", "Whose each row is, such as a customer. The test is then on new ones.")
-@flag("--time COLUMN", "When each row was. The test is then on the last third.")
+@flag(
+    "--group COLUMN",
+    "The column that says which rows belong together, such as a customer ID. The model is then "
+    "tested on groups that it has not seen.",
+)
+@flag(
+    "--time COLUMN",
+    "The column of each row's date. The model is then tested on the latest third of the rows.",
+)
 @flag(
     "--horizon DURATION",
     "How long a label takes to be known, such as 90d or 6mo. A test by time leaves that gap. For "
@@ -92,7 +101,7 @@ if TYPE_CHECKING:
 )
 @flag("--independent", "Test on shuffled rows, whatever the data suggests.", is_flag=True)
 @flag("--test FILE", "Test on this table, and save the model that was tested.", FILE)
-@flag("--weight COLUMN", "Survey weights: what each row stands for.")
+@flag("--weight COLUMN", "Survey weights: how many cases each row stands for.")
 @by_option
 @cost_options
 @goal_options
@@ -120,10 +129,10 @@ def train(
 ) -> None:
     """Learn from the table in FILE, test on unseen rows, and save the model.
 
-    Rows of one customer and copies stay together in the test, and rows that change over time are
-    tested on the latest ones. The first lines say what was found.
+    The test keeps related rows together, such as those of one customer. If the rows change over
+    time, it uses the latest ones. The first lines of the output say how the model was tested.
 
-    Several files, a folder or a pattern are one table. A large one is read part by part.
+    Several files, a folder or a pattern are read as one table. A large table is read in parts.
 
     \b
     Example: accepting a bad loan costs 5, and refusing a good one costs 1.
@@ -148,22 +157,23 @@ def train(
     _check_outputs(output, report, [costs.path, *shared.input_files(tables)], force=force)
     if is_default_name and not force:
         _check_retraining(output, target, history)
-    with reporting():
+    # The summary repeats the caveats, so a terminal that shows both streams gets them only there.
+    is_one_screen = not as_json and sys.stdout.isatty() and sys.stderr.isatty()
+    with reporting(silenced=CAVEAT_CODES if is_one_screen else ()):
         predictor = minrisk.train(
             files, target, history=history, costs=costs, **flags, **asdict(dialect)
         )
         if is_default_name and not force:
             # The target's name is now certain, and an update may have come meanwhile.
             _check_retraining(output, str(predictor.target), history)
-        trained = predictor.training
-        assert trained is not None
         if report:
             # A report is passed on, so it names none of the user's folders.
-            trained.to_html(predictor, report, flags=True, model_file=output.name, force=force)
+            predictor.to_html(report, model_file=output.name, force=force)
             notice(f"Wrote the report to {report}.")
         predictor.save(output, force=force)
     if as_json:
-        show_json(trained.to_dict(predictor) | {"output": str(output)})
+        assert predictor.training is not None
+        show_json(predictor.training.to_dict(predictor) | {"output": str(output)})
     else:
         _show(predictor, output, details=details)
 
@@ -217,6 +227,7 @@ def _default_model_path(file: Path) -> Path:
 def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> None:
     """Print what the test found, what to do, the columns, the figures, and where the model went."""
     from minrisk.output.report.advice import advice_for
+    from minrisk.output.report.model_text import meaning_sentences
     from minrisk.output.report.plain_words import verdict
     from minrisk.output.report.segment_tables import segment_warnings
 
@@ -228,6 +239,7 @@ def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> Non
     caveats = [notice_sentence(each).worded(flags=True) for each in trained.scope.caveats]
     caveats += islice(segment_warnings(test, target, most_clauses=2), 1)
     say_wrapped(*trained.headline, *verdict(test, target))
+    say_wrapped(*meaning_sentences(predictor))
     say_wrapped(*(f"Beware: {caveat}" for caveat in caveats))
 
     advice = advice_for(predictor, str(output))

@@ -51,7 +51,10 @@ from minrisk.predictor.predicting.scoring import Scoring
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
 
-_GIVE_NEW_ROWS = "A model does better on those than on new ones. Give only new rows."
+_GIVE_NEW_ROWS = (
+    "A model does better on its training rows than on new ones. Give only new rows, or train it "
+    "again without the rows that you compare on."
+)
 # With training rows left out, at least so many labelled rows must remain.
 _FEWEST_NEW_ROWS = 50
 
@@ -80,8 +83,8 @@ def compare_models(
         labelled: As `data` for `train`, with the target and each model's columns. For models
             of an event log, it can be the log.
         target: The column of labels, if it is not named as in training.
-        group: The column that says whose each row is. By default it is training's, or else related
-            rows are found as `train` finds them.
+        group: The column that says which rows belong together. By default it is the one from
+            training, or related rows are detected as in `train`.
         by: The column in whose segments the changed decisions are counted. By default, the one or
             two columns in which they are most concentrated.
         confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
@@ -321,7 +324,7 @@ def _find_columns(
     else:
         group = cells.find(options.group, f"in {cells.name} to take as the group")
     if group == target:
-        raise refusal("{--group} names the target. Name the column that says whose each row is.")
+        raise refusal("{--group} names the target. Name a column such as a customer ID.")
     trained_weight = first.reading.weight if first.reading else None
     if is_drawn or trained_weight == WEIGHT:  # A sample's weights hold for its own rows only.
         trained_weight = None
@@ -410,8 +413,8 @@ def _training_rows(
         n_left = np.count_nonzero(is_labelled & ~is_trained_on)
         if of_model.any() and is_mostly_trained_on and n_left < _FEWEST_NEW_ROWS:
             raise MinriskError(
-                f"{source}: there are training rows of {quote(name)} nearly from end to end, and "
-                f"{n_left:,} labelled row(s) beside them are too few. {_GIVE_NEW_ROWS}"
+                f"{source} consists almost wholly of training rows of {quote(name)}, and too few "
+                f"other labelled rows remain ({n_left:,}). {_GIVE_NEW_ROWS}"
             )
         if count := np.count_nonzero(of_model & is_labelled):
             first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1

@@ -461,7 +461,7 @@ class Predictor:
         time = None if time is None else name_given(time)
         with listening() as listener:
             rows = self._new_rows(data, join, as_of, reading, listener, with_outcomes=True)
-            return monitored(self, rows.data, rows.dialect, listener, time)
+            return monitored(self, rows, listener, time)
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
         """Return a SELECT statement that gives the kept columns, `prediction` and each `p_<class>`.
@@ -588,18 +588,24 @@ class Predictor:
         with listening() as listener:
             return merged([self, other, *more], listener, accept_repeats=accept_repeats)
 
-    def to_html(self, path: PathLike | None = None, *, force: bool = False) -> str:
+    def to_html(
+        self, path: PathLike | None = None, *, model_file: str | None = None, force: bool = False
+    ) -> str:
         """Return a report as one HTML page, and also write it to `path` if that is given.
 
         A predictor that was just trained reports on its test. Any other reports on its `effects`.
         An existing file is replaced only if it is empty or another report, or if `force` is true.
+        The report on a test shows how to decide new rows in Python. Given `model_file`, the name of
+        the saved model, it shows the `minrisk predict` command instead.
         """
         from minrisk.predictor.inspecting.inspect import model_report
 
         if self.training is None:
             return model_report(self, path, force=force)
         with listening() as listener:
-            return self.training.to_html(self, path, flags=listener.uses_flags, force=force)
+            return self.training.to_html(
+                self, path, flags=listener.uses_flags, model_file=model_file, force=force
+            )
 
     # The members below are for minrisk's own modules, and the reference leaves them out.
 

@@ -154,3 +154,30 @@ def test_with_costs_by_row_the_list_starts_with_the_rows_that_gain_most(customer
     gains = listed["p_Yes"] * 12 * listed["fee"].cast(float) - 50
     assert len(gains) > 100
     assert (np.diff(gains) < 1e-3).all()
+
+
+def test_a_terminal_shows_a_caveat_once_and_a_log_of_errors_keeps_it(run, customers, monkeypatch):
+    customers.with_columns(closed=pl.col("Churn") == "Yes").write_csv("past.csv")
+    piped = run(TRAIN)
+    assert "gives the label away" in piped.stderr
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
+    on_screen = run(TRAIN)
+    assert "gives the label away" not in on_screen.stderr
+    assert "left out as an ID" in on_screen.stderr
+    assert "gives the label away" in one_line(on_screen.stdout)
+
+
+def test_the_reports_matrix_tells_actions_from_classes(customers):
+    predictor = minrisk.train(customers, "Churn", model="naive")
+    page = predictor.to_html(model_file="past.minrisk")
+    matrix = re.search(r'<table class="matrix.*?</table>', page, re.DOTALL)[0]
+    titles = re.findall(r"<th scope=[^>]*>(?:<span>)?([^<]*)", matrix)
+    assert titles == ["not flagged", "flagged", "Churn = No", "Churn = Yes"]
+    assert "minrisk predict past.minrisk NEW.csv" in page
+
+
+def test_the_command_for_many_classes_asks_for_the_likeliest():
+    rows = [{"x": k % 6 + k % 7 / 5, "y": "abcdef"[k % 6]} for k in range(120)]
+    predictor = minrisk.train(rows, "y", model="naive", independent=True)
+    assert "--likeliest 3" in advice_for(predictor, "m").command
+    assert "120 rows and 1 column." in str(predictor)

@@ -88,7 +88,7 @@ def test_the_command_by_period_on_a_streamed_file(run, streamed):
     rows.write_csv("fair.csv")
     pl.concat([rows[:2000], rows[2000:].with_columns(FAULTS["usage"])]).write_csv("odd.csv")
     streamed()
-    assert "None of the 3 columns" in run("monitor m fair.csv --fail-on-drift").stdout
+    assert "No drift was found in 3 columns" in run("monitor m fair.csv --fail-on-drift").stdout
     found = run("monitor m odd.csv --time month --fail-on-drift --report r.html --json", status=1)
     assert [each["drifted"] for each in found["periods"]] == [[], [], ["usage"]]
     assert found["rows"] == 3000
@@ -169,6 +169,8 @@ def test_labels_of_one_class_can_break_the_promise():
     [
         pl.col("usage") * 1.3,
         pl.col("usage") - 4,
+        pl.lit(5.0),
+        pl.lit(20.0),
         pl.when(pl.int_range(2000) % 3 == 0).then(1e6).otherwise("usage"),
     ],
 )
@@ -183,6 +185,9 @@ def test_the_share_of_moved_decisions_is_the_true_one(usage):
 def test_the_summary_leads_with_the_expected_figures():
     rows = customers(2000, 1).drop("left")
     found = trained().monitor(rows.with_columns(pl.col("usage") * 1.3))
-    accuracy = found.to_dict()["expected"]["accuracy"]["value"]
-    assert repr(found).startswith(f"With this drift, expect an accuracy of {accuracy:.0%} (")
+    accuracy = found.to_dict()["expected"]["accuracy"]
+    opening = "The rows have drifted, so expect an accuracy of {value:.0%} (likely {low:.0%} to "
+    assert repr(found).startswith(opening.format(**accuracy))
+    assert "1 of 3 columns has drifted" in repr(found)
+    assert "Cost per row" not in repr(found)
     assert repr(trained().monitor(rows.with_columns(FAULTS["plan"]))).startswith("Do not count on")

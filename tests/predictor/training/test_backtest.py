@@ -104,6 +104,8 @@ def test_monitor_gives_true_figures_only_for_outcomes_that_were_not_learnt(predi
     assert found["observed"]["accuracy"]["value"] == pytest.approx(accuracy)
     with pytest.warns(MinriskWarning, match="has learnt the events before 2024-04-02"):
         assert not predictor.monitor(ORDERS, as_of="2024-03-01").to_dict()["observed"]
+    with pytest.raises(MinriskError, match="monitored on a single day"):
+        predictor.monitor(ORDERS, time="date")
 
 
 def test_models_are_compared_on_the_log_each_with_its_own_features(predictor):

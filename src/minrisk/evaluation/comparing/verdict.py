@@ -207,7 +207,7 @@ class ModelComparison:
         return render_comparison(self, title, path=path, force=force)
 
     def __repr__(self) -> str:
-        from minrisk.output.report.comparison_page import comparison_text
+        from minrisk.output.report.comparison_tables import comparison_text
 
         return comparison_text(self)
 

@@ -28,6 +28,9 @@ _FEWEST_TYPICAL = 20
 _EXAMPLE_DIGITS = 2
 # The command asks for so many reasons a row.
 _N_REASONS = 3
+# With more classes than this, it asks for the few likeliest in place of a column for each class.
+_MOST_PROBABILITY_COLUMNS = 5
+_N_LIKELIEST = 3
 _LEAST_COST = "Give each row the action with the least expected cost (the Bayes decision)."
 
 
@@ -282,6 +285,8 @@ def _command(predictor: Predictor, focus: FocusFigures | None, model_file: str |
         options["keep"] = identifiers[0]
     if focus:
         options["only"] = focus.action
+    if len(predictor.classes) > _MOST_PROBABILITY_COLUMNS:
+        options["likeliest"] = _N_LIKELIEST
     options["explain"] = _N_REASONS
     if model_file is None:
         arguments = ["log" if history else "new_rows", *(["join=entities"] if is_joined else [])]

@@ -4,7 +4,7 @@ from minrisk.base import formatting
 from minrisk.evaluation.figures import (
     Figures,
 )
-from minrisk.output.report.action_words import class_words
+from minrisk.output.report.action_words import ActionWords, class_words
 from minrisk.output.report.figure_words import money_bounds
 from minrisk.output.report.segment_tables import segments_section
 from minrisk.output.report.table_layout import Section
@@ -52,7 +52,7 @@ def _savings(figures: Figures) -> Section | None:
     notes = []
     if curve.expected_best is not None:
         shown.add(curve.expected_best)
-        notes.append("* Just the rows that are expected to gain.")
+        notes.append("* This is every row on which acting is expected to save money.")
 
     level = formatting.confidence_level(figures.confidence)
     rows = [["Rows", "Cost", "Saved", f"{level} interval"]]
@@ -70,10 +70,10 @@ def _savings(figures: Figures) -> Section | None:
         if index == curve.expected_best:
             name = f"* {name}"
         rows.append([name, formatting.money(cost), formatting.money(point.saved.value), interval])
-    is_flag = figures.focus is not None and curve.action == figures.focus.label
+    is_flag = ActionWords.of(figures).is_flag(curve.action)
     acting = "flagging" if is_flag else f"“{curve.action}” on"
     title = f"Money saved by {acting} the rows that gain most"
-    return Section(title, rows, ">>><", notes)
+    return Section(title, rows, ">>>>", notes)
 
 
 def _gains(figures: Figures, target: str | None) -> Section | None:

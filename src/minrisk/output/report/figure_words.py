@@ -19,7 +19,7 @@ MEANINGS = {
     "top_3_accuracy": ("Top-3 accuracy", "the share of rows whose class is among the likeliest 3"),
     "mcc": ("MCC", "agreement with the truth; 0 is chance, 1 is perfect"),
     "coverage": ("Coverage", "the share of rows given a class; the figures above are on these"),
-    "cost": ("Cost a row", "the mean cost of the decisions"),
+    "cost": ("Cost per row", "the mean cost of the decisions"),
     "auc": ("AUC", "the chance that a positive row outscores another"),
     "ks": ("KS", "the widest gap between the classes' shares above any threshold"),
     "average_precision": ("Average precision", "precision, averaged over all levels of recall"),

@@ -138,7 +138,7 @@ def _plot_learning_curves(leaderboard: Leaderboard) -> Axes:
     ax.set(xscale="log", ylim=(floor - margin, worst + margin))
     ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
     ax.minorticks_off()
-    figure = "Error" if leaderboard.costs is None else "Cost a row"
+    figure = "Error" if leaderboard.costs is None else "Cost per row"
     plots.finish(ax, "Training rows", figure, legend, ncols=3)
     return ax
 

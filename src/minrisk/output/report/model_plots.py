@@ -468,9 +468,9 @@ def _summary(description: ModelDescription, effects: Effects) -> list[str]:
 
 def _column_pictures(effects: Effects, most: int | None) -> list[Picture]:
     """Return the picture of the importances, and those of the first effects."""
-    caption = "What the probabilities rest on most."
+    caption = "The columns that move the probabilities most."
     if len(effects.importance) > MOST_BARS:
-        caption += f" {len(effects.importance) - MOST_BARS:,} more matter less."
+        caption += f" These are the first {MOST_BARS} of {len(effects.importance):,}."
     if most is not None and len(effects.importance) > most:
         caption += " The effects of the first few follow, and minrisk inspect draws them all."
     if not effects.is_of_real_rows:

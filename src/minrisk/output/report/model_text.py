@@ -8,6 +8,7 @@ from minrisk.base.errors import listed
 from minrisk.base.user_text import printable
 from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile
+from minrisk.models.meaning.meaning_factor import WeightedMeaning
 from minrisk.models.scorecard.card import CardDescription
 from minrisk.output.report.action_words import amount_text
 from minrisk.output.report.advice import advice_for
@@ -63,7 +64,8 @@ def columns_in_words(profiles: Sequence[ColumnProfile], n_rows: int, *, is_log: 
         f"{' and '.join(names) if len(names) <= 2 else format(len(names), ',')} as {holds}"
         for holds, names in names_by_type.items()
     ]
-    sentences = [f"{len(used):,} of {len(profiles):,} are used. It read {', '.join(types)}."]
+    verb = "is" if len(used) == 1 else "are"
+    sentences = [f"{len(used):,} of {len(profiles):,} {verb} used. It read {', '.join(types)}."]
     left_out = [f"{each.name} ({each.detail})" for each in profiles if each.kind == IGNORE]
     with_gaps = [
         f"{each.name} ({each.missing:,})"
@@ -76,6 +78,14 @@ def columns_in_words(profiles: Sequence[ColumnProfile], n_rows: int, *, is_log: 
             more = f" and {n_more:,} more" if n_more > 0 else ""
             sentences.append(f"{title}: {', '.join(columns[:_MOST_NAMED_COLUMNS])}{more}.")
     return " ".join(sentences)
+
+
+def meaning_sentences(predictor: Predictor) -> list[str]:
+    """Return a sentence that names the text encoder, if the model uses one."""
+    for factor in predictor.model.plan.factors:
+        if isinstance(factor, WeightedMeaning):
+            return [f"The model also uses the meaning of the text, from {factor.encoder.name}."]
+    return []
 
 
 def classes_table(description: ModelDescription) -> Section:
@@ -187,7 +197,7 @@ def _introduction(predictor: Predictor) -> str:
     text = (
         f"Predictor of {predictor.target or 'the classes'} ({listed(predictor.classes)}): the "
         f"{model.name} model of {round(model.summary.totals.sum()):,} rows and "
-        f"{len(model.plan.used_columns):,} columns."
+        f"{formatting.counted(len(model.plan.used_columns), 'column')}."
     )
     if training := predictor.training:
         text += f" {' '.join(training.headline)} {training.tested_on}:"

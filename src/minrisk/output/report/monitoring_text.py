@@ -26,7 +26,7 @@ _PROMISE_STATUSES = {
     "kept": "is kept on the labelled rows",
     "broken": "is broken on the labelled rows",
     "unclear": "is missed on the labelled rows, though that could be chance",
-    "unchecked": "cannot be checked without labelled rows that it applies to",
+    "unchecked": "cannot be checked until some of the rows that it covers have labels",
 }
 
 
@@ -36,7 +36,7 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
     sentences = [*_consequence_sentences(found), _drift_sentence(found)]
     if overall.drifted and (first := overall.columns[0]).moves:
         moved = formatting.percent(first.moves)
-        sentences.append(f"The drift of {quote(first.name)} moves {moved} of the decisions.")
+        sentences.append(f"The drift of {quote(first.name)} moves about {moved} of the decisions.")
     if overall.rows < found.rows:
         sentences.append(
             f"That is judged on {formatting.count(overall.rows)} rows, drawn at random."
@@ -54,7 +54,7 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
     if any(change.suggests_fault and change.kind not in _OF_WORDS for change in changes):
         sentences.append("Gaps, new levels or far values often mean a fault in the data.")
     if any(change.kind in _OF_WORDS for change in changes):
-        sentences.append("Other words often mean another subject, language or source of the texts.")
+        sentences.append("Changed words often mean a new subject, language or source of the texts.")
     return sentences
 
 
@@ -66,34 +66,36 @@ def _consequence_sentences(found: Monitoring) -> Iterator[str]:
     if reason := _why_withheld(overall.expected):
         yield f"Do not count on training's figures for these rows: {reason}."
     elif expected := _against_training(found, overall.expected):
-        yield f"With this drift, expect {expected}."
+        yield f"The rows have drifted, so expect {expected}."
     if observed := _against_training(found, overall.observed or {}):
         yield f"The labelled rows show {observed}."
 
 
 def _against_training(found: Monitoring, figures: Figures) -> str:
-    """Return the leading figures in words, each beside training's if that is known."""
+    """Return the leading figures in words, each with its interval and any figure of training."""
     names = ["cost" if found.has_costs else "accuracy", "precision", "recall"]
     phrases = []
     for name in names:
         if name not in figures or figures[name].undefined:
             continue
         in_words = formatting.figure if name == "cost" else formatting.percent
-        phrase = f"{_LEADING_FIGURES[name]} of {in_words(figures[name].value)}"
+        estimate = figures[name]
+        context = f"likely {in_words(estimate.low)} to {in_words(estimate.high)}"
         if name in found.training:
-            phrase += f" ({in_words(found.training[name].value)} in training)"
-        phrases.append(phrase)
+            context += f"; {in_words(found.training[name].value)} in training"
+        phrases.append(f"{_LEADING_FIGURES[name]} of {in_words(estimate.value)} ({context})")
     return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def _drift_sentence(found: Monitoring) -> str:
     """Return the sentence that says which columns have drifted."""
-    total = formatting.count(len(found.overall.columns))
+    columns = formatting.counted(len(found.overall.columns), "column")
     if drifted := found.drifted:
-        return f"{len(drifted):,} of {total} columns have drifted: {listed(drifted, 5)}."
+        verb = "has" if len(drifted) == 1 else "have"
+        return f"{len(drifted):,} of {columns} {verb} drifted: {listed(drifted, 5)}."
     if starts := [period.start for period in found.periods or () if period.assessment.drifted]:
         return f"No column has drifted over all rows, but some have from {listed(starts, 3)}."
-    return f"None of the {total} columns has drifted."
+    return f"No drift was found in {columns}."
 
 
 def monitoring_sections(found: Monitoring) -> Iterator[Section]:
@@ -116,7 +118,10 @@ def _drift_section(found: Monitoring) -> Section:
         for change in column.changes:
             rows.append([*heading, change.kind, _change_text(change)])
             heading = ["", ""]
-    note = "A distribution's shares leave out gaps, new levels and far values."
+    note = (
+        "The decisions moved are an estimate, for which the column is given values like those of "
+        "training. The shares of a distribution leave out gaps, new levels and far values."
+    )
     return Section("Drift, by how much it moves the decisions", rows, "<><<", [note])
 
 
@@ -141,7 +146,10 @@ def _figures_section(found: Monitoring) -> Section | None:
     if not columns:
         return None
     rows = [["Figure", *columns]]
+    has_accuracy = any("accuracy" in figures for figures in columns.values())
     for name in _FIGURES:
+        if name == "cost" and has_accuracy and not found.has_costs:  # It is just the error rate.
+            continue
         if any(name in figures for figures in columns.values()):
             cells = [_figure_text(figures, name) for figures in columns.values()]
             rows.append([MEANINGS[name][0], *cells])
@@ -157,7 +165,10 @@ def _class_mix_section(found: Monitoring) -> Section:
     notes = []
     if not found.is_class_mix_observed:
         title = "Estimated now"
-        notes = ["This assumes instead that each class looks as it did. If so, give it as --prior."]
+        notes = [
+            "This estimate assumes that only the classes' shares have changed, and not what the "
+            "rows of each class look like. If that is so, give the shares to predict as --prior."
+        ]
     rows = [["Class", "In training", title]]
     for share in sorted(found.class_mix, key=lambda each: -each.live)[:_MOST_CLASSES]:
         rows.append(

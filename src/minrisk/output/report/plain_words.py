@@ -103,10 +103,10 @@ def _money(figures: Figures) -> list[str]:
     cost = figures.overall["cost"]
     constant = figures.best_constant
     saving = figures.saving
-    blindly = ActionWords.of(figures).policy(constant.action)
+    policy = ActionWords.of(figures).policy(constant.action)
     costs = (
         f"A row costs {formatting.figure(cost.value)} on average, against "
-        f"{formatting.figure(constant.cost)} for {blindly}, the best that can be done blindly"
+        f"{formatting.figure(constant.cost)} for {policy}, the best policy without a model"
     )
     if cost.value >= constant.cost:
         return [f"{costs}, so this is no cheaper."]
@@ -116,7 +116,7 @@ def _money(figures: Figures) -> list[str]:
     if saving is not None:
         sentences += (
             f" On {formatting.count(figures.rows)} such rows it saves "
-            f"{formatting.money(saving.value)} (likely {money_bounds(saving)}) against {blindly}"
+            f"{formatting.money(saving.value)} (likely {money_bounds(saving)}) against {policy}"
             f"{_other_saving(figures)}."
         )
     return [sentences]

@@ -22,6 +22,7 @@ from minrisk.evaluation.metrics.calibration import CalibrationCurve
 from minrisk.evaluation.metrics.gains import savings_curve
 from minrisk.evaluation.metrics.ranking import with_none_flagged
 from minrisk.evaluation.threshold_tuning import f_scores, mean_costs
+from minrisk.output.report.action_words import ActionWords
 from minrisk.output.report.lettering import told_apart, use_installed_fonts, wrapped
 from minrisk.output.report.sweep import (
     as_given,
@@ -248,7 +249,7 @@ def _cost(evaluation: Evaluation, ax: Axes) -> None:
     level = ax.axhline(constant.cost, color=FAINT, linestyle=":")
     _mark_threshold(evaluation, ax)
     ax.set_ylim(bottom=min(0.0, ax.get_ylim()[0]))
-    y = "Cost a row" if evaluation.has_costs else "Share of wrong decisions"
+    y = "Cost per row" if evaluation.has_costs else "Share of wrong decisions"
     finish(ax, "Threshold", y, [(level, f"Always {short(constant.action)}")], loc="best")
 
 
@@ -413,7 +414,9 @@ def _savings(evaluation: Evaluation, ax: Axes) -> None:
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(lambda value, _: formatting.money(value))
     ax.locator_params(axis="x", nbins=4)
-    finish(ax, f"Rows that get “{short(curve.action)}”", "Money saved", legend)
+    is_flag = ActionWords.of(evaluation.figures).is_flag(curve.action)
+    rows_title = "Rows flagged" if is_flag else f"Rows that get “{short(curve.action)}”"
+    finish(ax, rows_title, "Money saved", legend)
 
 
 PLOTS: dict[str, Callable[[Evaluation, Axes], None]] = {

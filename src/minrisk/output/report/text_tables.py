@@ -159,8 +159,11 @@ def _confusion_lines(figures: Figures, target: str | None, *, brief: bool = Fals
     return table_lines([["true class", "most often taken for", "rows"], *errors], "<<>")
 
 
-def _named_matrix(figures: Figures, target: str | None) -> list[list[str]]:
-    """Return the confusion matrix. Of two classes, the decisions are called flagged or not."""
+def matrix_titles(figures: Figures, target: str | None) -> tuple[list[str], list[str]]:
+    """Return the titles of the confusion matrix's rows, and those of its columns.
+
+    With two classes, the decisions are called flagged and not flagged.
+    """
     classes = list(map(str, figures.classes))
     actions = list(map(str, figures.actions))
     if len(classes) == 2 and target:
@@ -168,6 +171,12 @@ def _named_matrix(figures: Figures, target: str | None) -> list[list[str]]:
     if len(classes) == 2 and figures.positive in figures.actions:
         names = dict.fromkeys(figures.classes, "not flagged") | {figures.positive: "flagged"}
         actions = [names.get(action, str(action)) for action in figures.actions]
+    return classes, actions
+
+
+def _named_matrix(figures: Figures, target: str | None) -> list[list[str]]:
+    """Return the confusion matrix with its titles."""
+    classes, actions = matrix_titles(figures, target)
     rows = [[name, *map(formatting.count, row)] for name, row in zip(classes, figures.confusion)]
     return [[_MATRIX_CORNER, *actions], *rows]
 

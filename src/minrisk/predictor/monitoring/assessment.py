@@ -1,32 +1,24 @@
-"""Monitor a model: read new rows, and hold them against what it knows of its training rows."""
+"""Monitor a model: compare new rows with what the model knows of its training rows."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
+from minrisk.base.arrays import Floats, Integers, ratio, tally
 from minrisk.base.errors import listed
-from minrisk.base.notices import Notice, NoticeTally, Notify
-from minrisk.data.reading.cells import detached, joined
-from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.relations import Carried, read_groups, read_times, read_weights
-from minrisk.data.reading.targets import plain_floats, read_known_labels
-from minrisk.data.reading.values.dates import is_dated
-from minrisk.data.tables.frames import as_column
-from minrisk.data.tables.joining import joined_tables
+from minrisk.base.messages import refusal
+from minrisk.base.notices import Notice
 from minrisk.data.tables.labels import Label, label_array
-from minrisk.data.tables.levels import spelling_matcher
-from minrisk.data.tables.table import Strings, Table
-from minrisk.decisions.costs import Costs, row_amounts
-from minrisk.decisions.decide import RiskTable, shift_priors
+from minrisk.data.tables.table import Strings
+from minrisk.decisions.costs import Costs
+from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.prices import Prices
 from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
-from minrisk.evaluation.intervals.estimate import Estimate, Intervals, with_known_bounds
+from minrisk.evaluation.intervals.estimate import Estimate, with_known_bounds
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (
@@ -36,6 +28,7 @@ from minrisk.predictor.monitoring.baseline import (
     effective_size_ratio,
     main_figures,
 )
+from minrisk.predictor.monitoring.checked_rows import CheckedRows, read_checked_rows
 from minrisk.predictor.monitoring.drift import Change, DriftTest, Reference, undrifted
 from minrisk.predictor.monitoring.findings import (
     Assessment,
@@ -50,157 +43,27 @@ from minrisk.predictor.monitoring.findings import (
 )
 from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
 from minrisk.predictor.monitoring.text_drift import TextComparison, text_references
-from minrisk.predictor.predicting.scoring import open_rows
+from minrisk.predictor.monitoring.without_labels import class_mix, expected_figures
+from minrisk.predictor.predicting.new_rows import NewRows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.periods import periods_of
 
-# The estimate of the class mix stops after so many steps, or once no share moves by more than this.
-_MOST_STEPS = 500
-_TOLERANCE = 1e-6
-
-# To bound the memory, a table with more rows or cells is judged by a random share of its rows.
-_MOST_ROWS = 200_000
-_MOST_CELLS = 4_000_000
-# However wide the table is, that share has about this many rows.
-_FEWEST_ROWS = 5000
 # The share of decisions that a column moves is measured on this many rows, to about one point.
 _MOVED_ROWS = 2000
 
 
-def expected_figures(
-    posterior: Floats,
-    weights: Floats,
-    risk_table: RiskTable,
-    *,
-    classes: tuple[Label, ...],
-    positive: Label | None,
-    tested: Figures,
-) -> dict[str, Estimate]:
-    """Return the figures to expect if each row's class is drawn from posterior[rows, classes].
-
-    An interval joins the chance in these rows' outcomes with the width of the same figure's
-    interval in training's test, `tested`. A figure that applies to no row is left out.
-    """
-    choices = risk_table.prices.choices
-    chosen = risk_table.chosen
-    # Each array says what a row would count if its class were that of the column: [rows, classes].
-    is_right = np.array([[choice == label for label in classes] for choice in choices])[chosen]
-    paid = np.column_stack([risk_table.prices.paid(k, chosen) for k in range(len(classes))])
-    is_decided = np.asarray(is_right.any(axis=1, keepdims=True))
-    fractions: dict[str, tuple[Array, Array]] = {
-        "accuracy": (is_right, is_decided),
-        "cost": (paid, np.ones(posterior.shape)),
-    }
-    if positive is not None and positive in choices:
-        is_positive = np.array([label == positive for label in classes])
-        is_flagged = chosen[:, None] == choices.index(positive)
-        fractions["precision"] = (is_flagged & is_positive, is_flagged)
-        fractions["recall"] = (is_flagged & is_positive, is_decided & is_positive)
-
-    least = min(float(paid.min()), 0.0)
-    figures = {}
-    for name, (numerator, denominator) in fractions.items():
-        moments = _expected_ratio(posterior, weights, numerator, denominator)
-        if moments is None:
-            continue
-        value, standard_error = moments
-        tested_margin = (tested[name].high - tested[name].low) / 2 if name in tested else 0.0
-        margin = math.hypot(Intervals().z * standard_error, tested_margin)
-        low = max(value - margin, least)
-        high = value + margin if name == "cost" else min(value + margin, 1.0)
-        figures[name] = with_known_bounds(value, low, high)
-    return figures
-
-
-def _expected_ratio(
-    posterior: Floats, weights: Floats, numerator: Array, denominator: Array
-) -> tuple[float, float] | None:
-    """Return the ratio of two expected sums, and its standard error by the delta method.
-
-    Both arrays broadcast to [rows, classes]. The result is None if the denominator's sum is zero.
-    """
-    numerator = numerator * weights[:, None]
-    denominator = denominator * weights[:, None]
-    total = float((posterior * denominator).sum())
-    if not total:
-        return None
-    value = float((posterior * numerator).sum()) / total
-    influence = (numerator - value * denominator) / total
-    mean_squares = (posterior * influence**2).sum(axis=1)
-    means = (posterior * influence).sum(axis=1)
-    variance = (mean_squares - means**2).sum()
-    return value, math.sqrt(max(variance, 0))
-
-
-def class_mix(posterior: Floats, weights: Floats, prior: Floats) -> Floats:
-    """Return the likeliest shares of the classes, if only those have moved from the `prior`.
-
-    This is the expectation-maximisation of Saerens and others (2002).
-    """
-    mix = prior
-    for _ in range(_MOST_STEPS):
-        before = mix
-        mix = weights @ shift_priors(posterior, prior, before) / weights.sum()
-        if np.abs(mix - before).max() < _TOLERANCE:
-            break
-    return mix
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Rows:
-    """The rows that are checked.
-
-    Attributes:
-        table: The model's columns.
-        amounts: The columns that the costs use, by the costs' names for them.
-        posterior: The model's probabilities, [rows, classes].
-        truth: The labels, with None for a row whose outcome is still open.
-        times: Numbers, or days since 1970.
-        groups: A key that the rows of one group share.
-    """
-
-    table: Table
-    amounts: dict[str, Floats]
-    posterior: Floats
-    truth: Array | None
-    times: Floats | None
-    weights: Floats
-    groups: Array | None
-
-    def __getitem__(self, positions: Integers) -> "_Rows":
-        return _Rows(
-            table=self.table[positions],
-            amounts={name: values[positions] for name, values in self.amounts.items()},
-            posterior=self.posterior[positions],
-            truth=None if self.truth is None else self.truth[positions],
-            times=None if self.times is None else self.times[positions],
-            weights=self.weights[positions],
-            groups=None if self.groups is None else self.groups[positions],
-        )
-
-    def labelled(self) -> Integers:
-        """Return the positions of the rows that have a label."""
-        if self.truth is None:
-            return np.zeros(0, np.int64)
-        return np.flatnonzero(np.not_equal(self.truth, np.array(None)))
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Sample:
-    """The `rows` that were drawn from the `total_rows` of the data that is called `source`."""
-
-    rows: _Rows
-    total_rows: int
-    source: str
-    times_are_dates: bool
-
-
 def monitored(
-    predictor: Predictor, data: object, dialect: Dialect, listener: Listener, time: str | None
+    predictor: Predictor, new_rows: NewRows, listener: Listener, time: str | None
 ) -> Monitoring:
     """Return how the data compares with training. With a column `time`, each period does too."""
+    if time is not None and new_rows.day is not None:
+        raise refusal(
+            "An event log is monitored on a single day, so {--time} has no periods to compare. "
+            "Leave it out, and choose the day with {--as-of}."
+        )
     notices: list[Notice] = []
-    sample = _read(predictor, data, dialect, replace(listener, notify=notices.append), time)
+    collector = replace(listener, notify=notices.append)
+    sample = read_checked_rows(predictor, new_rows.data, new_rows.dialect, collector, time)
     rows = sample.rows
 
     sizes = size_histograms(predictor.numbers, rows.table)
@@ -284,7 +147,7 @@ def _is_calibrated(predictor: Predictor) -> bool:
     return len(_baseline(predictor).calibration) == len(predictor.model.classes)
 
 
-def _class_mix(predictor: Predictor, rows: _Rows) -> tuple[tuple[ClassShare, ...], bool]:
+def _class_mix(predictor: Predictor, rows: CheckedRows) -> tuple[tuple[ClassShare, ...], bool]:
     """Return the classes' shares, and whether labels show them. If not, they are estimated."""
     model = predictor.model
     counts = np.zeros(len(model.classes))
@@ -303,90 +166,8 @@ def _class_mix(predictor: Predictor, rows: _Rows) -> tuple[tuple[ClassShare, ...
     return shares, is_observed
 
 
-def _read(
-    predictor: Predictor, data: object, dialect: Dialect, listener: Listener, time: str | None
-) -> _Sample:
-    """Read the data in one pass, keep a random share of a long table, and score those rows."""
-    model = predictor.model
-    cells, wanted, _ = open_rows(predictor, data, dialect, listener.notify, every_row=False)
-    find = spelling_matcher({name: name for name in cells.columns})
-
-    def related(name: str | None) -> str | None:
-        """Return the data's name for training's column of weights or groups, if it has that."""
-        found = find(name) if name else None
-        if name and not found:
-            listener.notify(Notice("no-relation", name))
-        return found
-
-    target = find(predictor.target) if predictor.target else None
-    weight = related(predictor.reading.weight if predictor.reading else None)
-    group = related(_baseline(predictor).group)
-    if time is not None:
-        time = cells.find(time, "to take as the time")
-    extra_names = list(dict.fromkeys(name for name in (target, time, weight, group) if name))
-    amount_names = Carried(row_amounts(predictor.costs)).found_in(cells, None).amounts
-
-    width = len(cells.columns) + len(model.classes)
-    sample_size = max(min(_MOST_ROWS, _MOST_CELLS // width), _FEWEST_ROWS)
-    random = np.random.default_rng(0)
-    notices = NoticeTally()
-    reader = replace(cells.reader, notify=notices.add)
-    parts: list[Table] = []  # Each has the model's columns, and then the amounts.
-    extra_parts: list[pl.DataFrame] = []
-    total_rows = 0
-    with listener.progress("Reading", len(cells.parts)) as advance:
-        for chunk in cells.chunks(text={*wanted.text, *extra_names}):
-            positions = np.flatnonzero(random.random(chunk.height) * cells.rows < sample_size)
-            drawn = chunk[positions]
-            features = wanted.table_of(drawn, reader)
-            columns = [features.column(j) for j in range(features.n_columns)]
-            for name in amount_names.values():
-                columns.append(as_column(plain_floats(drawn[name], reader)))
-            parts.append(Table(columns, len(positions)))
-            extra_parts.append(detached(pl.DataFrame([drawn[name] for name in extra_names])))
-            total_rows += chunk.height
-            advance()
-    for notice in notices:
-        listener.notify(notice)
-
-    whole = joined_tables(parts)
-    extras = joined(extra_parts)
-    n_features = len(wanted.names)
-    table = Table([whole.column(j) for j in range(n_features)], whole.n_rows, wanted.names)
-    amounts = {
-        name: _filled_amounts(np.asarray(whole.column(j)), name, listener.notify)
-        for j, name in enumerate(amount_names, n_features)
-    }
-    times = read_times(extras[time], cells.reader) if time else None
-    rows = _Rows(
-        table=table,
-        amounts=amounts,
-        truth=read_known_labels(extras[target], cells.reader, model.classes) if target else None,
-        times=None if times is None else np.asarray(as_column(times), np.float64),
-        weights=read_weights(extras[weight], cells.reader) if weight else np.ones(table.n_rows),
-        groups=read_groups(extras[group], cells.reader) if group else None,
-        posterior=model.probabilities(table),
-    )
-    return _Sample(
-        rows=rows,
-        total_rows=total_rows,
-        source=cells.name,
-        times_are_dates=times is not None and is_dated(times),
-    )
-
-
-def _filled_amounts(amounts: Floats, name: str, notify: Notify) -> Floats:
-    """Return the amounts with the median in each gap, which must not end the check."""
-    is_known = np.isfinite(amounts)
-    if is_known.all():
-        return amounts
-    median = float(np.median(amounts[is_known])) if is_known.any() else 0.0
-    notify(Notice("filled-amounts", name, count=np.count_nonzero(~is_known), usual=median))
-    return np.where(is_known, amounts, median)
-
-
 def _assess(
-    predictor: Predictor, rows: _Rows, *, with_details: bool, are_training_rows: bool
+    predictor: Predictor, rows: CheckedRows, *, with_details: bool, are_training_rows: bool
 ) -> Assessment:
     """Return the drift and the figures of the rows. The details are a column's cells and moves."""
     classes = predictor.model.classes
@@ -431,7 +212,7 @@ def _withheld(figures: Figures, reason: str) -> Figures:
 
 
 def _column_drifts(
-    predictor: Predictor, rows: _Rows, *, with_details: bool
+    predictor: Predictor, rows: CheckedRows, *, with_details: bool
 ) -> tuple[ColumnDrift, ...]:
     """Return each column's drift: first the drifted ones, by how much they move the decisions."""
     baseline = _baseline(predictor)
@@ -473,7 +254,7 @@ def _cell_shares(reference: Reference, counts: Floats) -> tuple[CellShare, ...]:
 
 
 def _moved_share(
-    predictor: Predictor, rows: _Rows, reference: Reference, changes: Sequence[Change]
+    predictor: Predictor, rows: CheckedRows, reference: Reference, changes: Sequence[Change]
 ) -> float:
     """Return the share of decisions that would differ, had this column not drifted."""
     model = predictor.model
@@ -494,7 +275,9 @@ def _moved_share(
     return float(np.mean(actual != restored))
 
 
-def _observed_figures(predictor: Predictor, rows: _Rows, risk_table: RiskTable) -> Figures | None:
+def _observed_figures(
+    predictor: Predictor, rows: CheckedRows, risk_table: RiskTable
+) -> Figures | None:
     """Return the figures on the rows that have a label, or None if none of them has any weight."""
     positions = rows.labelled()
     labelled = rows[positions]

@@ -18,8 +18,8 @@ Figures: TypeAlias = Mapping[str, Estimate]
 PromiseStatus: TypeAlias = Literal["kept", "broken", "unclear", "unchecked"]
 
 ASSUMPTION = (
-    "The expected figures assume that a row's probabilities are still right for it. Which rows "
-    "come may change, but not what their values mean."
+    "The expected figures assume that the model's probabilities are still right: the mix of rows "
+    "may have changed, but a row with given values has the same chances as in training."
 )
 # The report plots at most this many drifted columns, so that it stays quick to draw and to read.
 _MOST_PLOTS = 12
@@ -41,8 +41,8 @@ class ColumnDrift:
     Attributes:
         changes: The clearest change of each kind. A column without any has not drifted.
         cells: The shares of the cells that hold any rows. They are left out for a period.
-        moves: The share of decisions that would differ, had the column not drifted. It is None
-            for a column that has not, for a text, which cannot be put back, and for a period.
+        moves: An estimate of the share of decisions that would differ if the column had not
+            drifted. It is None for a column without drift, for a text, and for a period.
     """
 
     name: str

@@ -72,7 +72,7 @@ class TrainingResult:
         theirs = main_figures(without.evaluation)
         names = {"accuracy": "the accuracy", "auc": "the AUC"}
         if isinstance(self.rule, Costs):
-            names = {"cost": "the cost a row", "auc": "the AUC"}
+            names = {"cost": "the cost per row", "auc": "the AUC"}
         names = {key: name for key, name in names.items() if key in ours and key in theirs}
         with_it = " and ".join(f"{name} is {ours[key]}" for key, name in names.items())
         without_it = " and ".join(f"{name} is {theirs[key]}" for key, name in names.items())

@@ -267,8 +267,11 @@ def against_the_prior(evaluation: Evaluation) -> list[Notice]:
     if excess.high < 0:
         return []
     loss = evaluation.log_loss.value
-    clearly = "clearly " if excess.value < 0 else ""
-    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, clearly=clearly)]
+    wording = {"clearly": "", "hint": ""}
+    if excess.value < 0:
+        hint = " With few independent rows, or a few confident errors, such a gap can be chance."
+        wording = {"clearly": "clearly ", "hint": hint}
+    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, **wording)]
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:
