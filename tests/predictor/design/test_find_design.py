@@ -358,9 +358,10 @@ def test_a_date_column_of_small_codes_is_a_season_and_no_time():
     assert "later-rows-worse" not in codes(train(table.with_columns(season).drop("day")))
 
 
-def test_a_count_with_a_trend_and_one_odd_value_is_no_entity():
+@pytest.mark.parametrize(("intercept", "slope"), [(0.5, -1 / 18), (-1.0, 0.0)])
+def test_a_count_with_one_odd_value_is_no_entity(intercept, slope):
     random = np.random.default_rng(0)
     months = np.where(random.random(1400) < 0.09, 1, random.integers(0, 73, 1400))
-    y = random.random(1400) < np.where(months == 1, 0.95, expit(0.5 - months / 18))
+    y = random.random(1400) < np.where(months == 1, 0.95, expit(intercept + slope * months))
     table = plain(1400).with_columns(tenure=pl.Series(months), y=pl.Series(y))
     assert ("tenure",) not in codes(train(table)).values()

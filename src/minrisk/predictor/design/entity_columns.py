@@ -12,7 +12,7 @@ from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.table import Column, Strings, holds_dates
 from minrisk.models.fitting.splits import FEWEST_GROUPS
 from minrisk.predictor.design import column_names
-from minrisk.predictor.design.row_samples import RowSample, agreement_within
+from minrisk.predictor.design.row_samples import Agreement, RowSample, agreement_within
 
 # These limits were set by the simulations of benchmarks/design.py.
 
@@ -159,10 +159,7 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
     elif has_traits:
         is_entity = agreement.z >= (_CLEAR_Z if is_number else _CLEAR_Z_WITH_TRAITS)
     elif is_id and is_number and not column_names.says_identifier(name):
-        # A count such as months in service also looks like a code, but its neighbours agree too.
-        labels = sample.labels.codes[values.rows]
-        with_trend = agreement_within(values.codes, labels, ordered=False)
-        is_entity = agreement.z >= _CLEAR_Z and agreement.share > with_trend.share / 2
+        is_entity = agreement.z >= _CLEAR_Z and not _acts_as_a_count(sample, values, agreement)
     elif is_id:
         is_entity = agreement.z >= _CLEAR_Z
     elif is_name and not is_number:  # plain words, which are a category's
@@ -177,6 +174,20 @@ def shared_value(sample: RowSample, column: int) -> SharedValue | None:
         distinct_share=len(values.sizes) / sample.table.n_rows,
         column=column,
     )
+
+
+def _acts_as_a_count(sample: RowSample, values: _Values, agreement: Agreement) -> bool:
+    """Return whether whole numbers that look like codes are a count, such as months in service.
+
+    The rows of a count agree through a trend, which neighbouring values share, or through one
+    special value, such as the first month. `agreement` is what remains without the trend.
+    """
+    labels = sample.labels.codes[values.rows]
+    with_trend = agreement_within(values.codes, labels, ordered=False)
+    if agreement.share <= with_trend.share / 2:
+        return True
+    is_other = values.codes != values.sizes.argmax()
+    return agreement_within(values.codes[is_other], labels[is_other], ordered=True).z < _CLEAR_Z
 
 
 def _is_name(cells: Column, kind: str) -> bool:
