@@ -9,7 +9,7 @@ from minrisk.data.tables.groups import value_hashes
 from minrisk.data.tables.labels import Label, Labels
 from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Columns, Table
-from minrisk.predictor.design.design import RankSpace, SameCells, nearest_others
+from minrisk.predictor.design.row_keys import RankSpace, SameCells, nearest_others
 from minrisk.predictor.design.row_samples import RowSample, Samples, agreement_beyond, originals
 
 # These limits were set by the simulations of benchmarks/design.py.

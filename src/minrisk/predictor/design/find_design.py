@@ -14,16 +14,7 @@ from minrisk.data.reading.relations import Relations, first_days, times_in
 from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.sample import columns_by_name
 from minrisk.data.tables.table import holds_dates
-from minrisk.predictor.design.design import (
-    Design,
-    Oversampling,
-    Reason,
-    RowGroups,
-    RowKey,
-    SameRegion,
-    SameValue,
-    TimeOrder,
-)
+from minrisk.predictor.design.design import Design, Oversampling, Reason, RowGroups, TimeOrder
 from minrisk.predictor.design.entity_columns import (
     SharedValue,
     choose_entity,
@@ -32,6 +23,7 @@ from minrisk.predictor.design.entity_columns import (
 )
 from minrisk.predictor.design.exact_copies import find_copies, oversampled_classes
 from minrisk.predictor.design.near_copies import find_near_copies
+from minrisk.predictor.design.row_keys import RowKey, SameRegion, SameValue
 from minrisk.predictor.design.row_samples import RowSample, Samples
 from minrisk.predictor.design.time_drift import (
     TimeColumn,

@@ -15,18 +15,18 @@ from minrisk.data.tables.groups import value_codes
 from minrisk.data.tables.sample import hash_cells
 from minrisk.data.tables.table import Columns, Table
 from minrisk.predictor.design import column_names
-from minrisk.predictor.design.design import (
+from minrisk.predictor.design.entity_columns import (
+    LARGEST_ENTITY,
+    LARGEST_GROUP_SHARE,
+    STRONG_AGREEMENT,
+)
+from minrisk.predictor.design.row_keys import (
     NearRow,
     RankSpace,
     RowKey,
     SameCells,
     SameRegion,
     nearest_others,
-)
-from minrisk.predictor.design.entity_columns import (
-    LARGEST_ENTITY,
-    LARGEST_GROUP_SHARE,
-    STRONG_AGREEMENT,
 )
 from minrisk.predictor.design.row_samples import RowSample, agreement_beyond
 

@@ -22,8 +22,9 @@ from minrisk.data.tables.table import Columns, Table
 from minrisk.models.fitting.holdout import MOST_TESTED_CELLS
 from minrisk.models.fitting.splits import are_known_by, check_test
 from minrisk.models.model import FittedModel
-from minrisk.predictor.design.design import Design, SameRegion
+from minrisk.predictor.design.design import Design
 from minrisk.predictor.design.exact_copies import ValueCounts, share_with_twins
+from minrisk.predictor.design.row_keys import SameRegion
 from minrisk.predictor.design.time_drift import time_columns
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predicting.scoring import open_rows
