@@ -119,6 +119,12 @@ def test_a_file_in_the_other_order_of_dates_is_followed_or_refused():
         predictor.predict("new.csv")
 
 
+@pytest.mark.parametrize("cell", ["5.2.23", "05.2.23", "5.02.23", "5-2-23"])
+def test_a_column_of_dates_takes_days_and_months_of_one_digit(cell):
+    expected = first_chance("days first", records(dt.date(2023, 2, 5)))
+    assert first_chance("days first", records(cell)) == expected
+
+
 def zoned_forms(moment):
     frame = pd.DataFrame({"x": [moment]})
     named = pl.DataFrame({"x": [moment]}).select(pl.col("x").dt.convert_time_zone("Asia/Tokyo"))

@@ -6,6 +6,7 @@ import pytest
 
 from minrisk import MinriskError
 from minrisk.data.reading.column_kinds import identifier_reason
+from minrisk.data.tables.columns import as_strings
 from minrisk.data.tables.frames import as_column
 
 DAY, NOON = date(1970, 1, 3), datetime(1970, 1, 2, 12, tzinfo=UTC)
@@ -113,6 +114,10 @@ def test_identifiers():
     for name in "paid", "AMOUNT_PAID", "price_index":
         assert identifier_reason(name, sparse_whole) is None
     assert identifier_reason("shop_id", np.arange(50.0) % 5) is None
+    days = as_strings(np.array([f"D{row}" for row in range(1, 15)], object))
+    assert identifier_reason("day", days) == "a row counter"
+    quarters = as_strings(np.array(["Q1", "Q2", "Q3", "Q4"] * 3, object))
+    assert identifier_reason("quarter", quarters) is None
 
 
 def test_rarer_types_are_numbers():

@@ -52,8 +52,10 @@ _WORD_IN_ID = re.compile(r"(?:PAID|VALID|LIPID|ACID|FLUID|LIQUID|SOLID|COVID|(?:
 # A column is an ID if this share of its values are distinct: with a name that says so, and without.
 _DISTINCT_SHARE_IF_NAMED = 0.9
 _DISTINCT_SHARE_OF_TEXT = 0.95
-# With fewer rows than this, only its name makes a column an ID.
+# With fewer rows than this, only its name makes a column an ID, or cells such as D1, D2, D3 in at
+# least this many rows.
 _FEWEST_ROWS = 20
+_FEWEST_NUMBERED_ROWS = 8
 # A counter spans at most this many times its number of values, since it may have lost some rows.
 # Chance never packs different numbers this closely.
 _WIDEST_SPAN = 1.1
@@ -183,13 +185,22 @@ def identifier_reason(name: str, column: Column, sampled_from: int = 0) -> Ident
     if is_named_id(name) and n_distinct >= _DISTINCT_SHARE_IF_NAMED * n_values:
         return Identifier.NAMED
     if n_values < _FEWEST_ROWS:
-        return None
+        return Identifier.COUNTER if _are_numbered_names(column) else None
     if isinstance(column, Strings):
         is_distinct = n_distinct >= _DISTINCT_SHARE_OF_TEXT * n_values
         return Identifier.DISTINCT_TEXT if is_distinct else None
     span = float(values.max()) - float(values.min()) + 1
     is_counter = n_distinct == n_values and max(n_distinct, sampled_from) >= span / _WIDEST_SPAN
     return Identifier.COUNTER if is_counter else None
+
+
+def _are_numbered_names(column: Column) -> bool:
+    """Return whether the cells share a prefix and count the rows, as D1, D2, D3 and so on do."""
+    if not isinstance(column, Strings) or len(column.codes) < _FEWEST_NUMBERED_ROWS:
+        return False
+    cells = [column.levels[code] for code in column.codes.tolist() if code >= 0]
+    prefix = cells[0].removesuffix("1")
+    return cells == [f"{prefix}{row}" for row in range(1, len(column.codes) + 1)]
 
 
 def look_alike_notice(name: object, column: Column) -> Notice | None:

@@ -10,6 +10,7 @@ from minrisk.data.reading.formats.header import is_default_name
 from minrisk.data.reading.formats.splitting import is_numeric
 from minrisk.data.reading.values.gaps import is_gap
 from minrisk.data.reading.values.numerals import parse
+from minrisk.data.reading.values.units import is_unit
 
 _TOTALS = (
     "(?:grand |sub-? ?|overall )?(?:totals?|totale|(?:eind)?totaal|totalt)|sum|suma|summa|summe|"
@@ -25,8 +26,6 @@ _LIKE_AN_ANSWER = re.compile(
     r"(?i)\W{0,3}\d\S*(?: \S+){0,2}(?<!\?)|missing|unknown|not \w+|n\.? ?d\.?|tbd"
 )
 _LIKE_A_QUESTION = re.compile(r"(?i)\?|response|(?:\S+ ){4}")
-# A unit that no answer looks like: a bare sign, or letters in brackets such as [kg].
-_PLAIN_UNIT = re.compile(r"[$€£¥%‰]|°[CF]?|\[\D{1,12}\]")
 _DIGIT = re.compile(r"\d")
 # The last header row of a Qualtrics export starts its cells with this.
 _QUALTRICS_MARK = '{"ImportId"'
@@ -72,9 +71,8 @@ def count_further_headers(probe: pl.DataFrame) -> int:
     for count, row in enumerate(candidates, 1):
         if any(cell.startswith(_QUALTRICS_MARK) for cell in row):
             return count
-    columns = [
-        [cell for cell in column if not is_gap(cell)] for column in zip(*rows[_MOST_EXTRA_ROWS:])
-    ]
+    examples = rows[_MOST_EXTRA_ROWS:] or rows[-1:]
+    columns = [[cell for cell in column if not is_gap(cell)] for column in zip(*examples)]
     for count, row in enumerate(candidates):
         if not _is_header(row, columns):
             return count
@@ -89,9 +87,10 @@ def _as_text(cell: object) -> str:
 def _is_header(row: list[str], columns: list[list[str]]) -> bool:
     """Return whether no cell is like those below it, and at least two plainly differ from them.
 
-    A cell above categories could be a rare category, so such cells must read like questions. One
-    plain unit above numbers is enough if the row has nothing else.
+    A cell above categories could be a rare category, so such cells must read like questions. A row
+    of nothing but units needs only one cell above numbers, however few the numbers are.
     """
+    is_above_a_number = False
     n_above_numbers = 0
     n_above_levels = 0
     n_questions = 0
@@ -103,14 +102,16 @@ def _is_header(row: list[str], columns: list[list[str]]) -> bool:
         # A cell without digits also differs from values such as "12 kg".
         is_like_a_number = is_numeric if _DIGIT.search(cell) else _DIGIT.search
         n_numbers = sum(bool(is_like_a_number(value)) for value in values)
-        if n_numbers >= max(_FEWEST_NUMBERS, _NUMERIC_SHARE * len(values)):
+        are_numbers = n_numbers > 0 and n_numbers >= _NUMERIC_SHARE * len(values)
+        is_above_a_number |= are_numbers
+        if are_numbers and n_numbers >= _FEWEST_NUMBERS:
             n_above_numbers += 1
         elif 0 < len(set(values)) * _ROWS_A_LEVEL <= len(values):
             n_above_levels += 1
             if _LIKE_A_QUESTION.search(cell):
                 n_questions += 1
     filled = [cell for cell in row if not is_gap(cell)]
-    if n_above_numbers and all(map(_PLAIN_UNIT.fullmatch, filled)):
+    if is_above_a_number and all(map(is_unit, filled)):
         return True
     return n_above_numbers + n_above_levels >= 2 and (n_above_numbers > 0 or n_questions >= 2)
 

@@ -199,10 +199,11 @@ def test_quotes_that_may_have_swallowed_a_row_are_reported(read, notices):
     assert "stray" in notices[0]
 
 
-@pytest.mark.parametrize("unit", ["$", "%", "[kg]"])
-def test_a_row_with_one_unit_belongs_to_the_header(read, notices, unit):
-    rows = "".join(f"x,{number}\n" for number in range(10, 20))
-    assert read(f"a,b\n-,{unit}\n{rows}")["b"] == list(range(10, 20))
+@pytest.mark.parametrize("unit", ["$", "%", "[kg]", "kg", "(EUR)"])
+@pytest.mark.parametrize("numbers", [[10], [10, 11, 12], list(range(10, 20))])
+def test_a_row_with_one_unit_belongs_to_the_header(read, notices, unit, numbers):
+    rows = "".join(f"x,{number}\n" for number in numbers)
+    assert read(f"a,b\n-,{unit}\n{rows}")["b"] == numbers
     assert "under the header" in notices[0]
 
 

@@ -216,6 +216,8 @@ class ColumnParser:
         trained = self.conventions.date_order
         if is_strict and self.format.order:
             trained = self.format.order
+        if self.expects_dates and given != "ymd" and not self.format.year_first:
+            text = dates.with_padded_dates(text)
         read = partial(dates.read_days, text, last_year=self.format.last_year)
         found = read(
             given or ("ymd" if self.format.year_first else None),

@@ -37,6 +37,9 @@ _UNAMBIGUOUS = {
 # The ways that may start with the day or the month: each pattern, and the format of its year.
 _SLASHED = {r"\d\d?[/-]\d\d?[/-]\d{4}": "%Y", r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d": "%y"}
 _DOTTED = {r"\d\d?\.\d\d?\.\d{4}": "%Y", r"\d\d\.\d\d\.\d\d": "%y"}
+# A field of one digit, in a date with dots or dashes that ends in a year of two digits.
+_ONE_DIGIT_FIRST = r"^([0-9][.-][0-9]{1,2}[.-][0-9]{2}(?:[ ,T]|$))"
+_ONE_DIGIT_SECOND = r"^([0-9]{2}[.-])([0-9][.-][0-9]{2}(?:[ ,T]|$))"
 # A day that starts with a year of two digits.
 _YEAR_FIRST = r"\d\d(?:[-/.]\d\d?[-/.]| [a-z]{3} )\d\d?"
 _YEAR_FIRST_FORMATS = ("%y/%m/%d", "%y-%m-%d", "%y.%m.%d", "%y %b %d")
@@ -204,6 +207,19 @@ def read_days(
     settled = slashed.order or ("mdy" if dotted.order == "mdy" else None)
     days = days.fill_null(dotted.days).fill_null(slashed.days)
     return Days(days, order=settled, doubt=slashed.doubt or dotted.doubt)
+
+
+def with_padded_dates(text: pl.Series) -> pl.Series:
+    """Return the cells with two digits for each day and month that come before a two-digit year.
+
+    `read_days` takes 5.3.24 for no date, since it may be a version number. This is for a column
+    that is known to hold dates.
+
+    >>> with_padded_dates(pl.Series(["5.3.24", "15-3-24 8:00", "5.3.2024", "5.3"])).to_list()
+    ['05.03.24', '15-03-24 8:00', '5.3.2024', '5.3']
+    """
+    text = text.str.replace(_ONE_DIGIT_FIRST, "0$1")
+    return text.str.replace(_ONE_DIGIT_SECOND, "${1}0$2")
 
 
 def _no_days(text: pl.Series) -> pl.Series:

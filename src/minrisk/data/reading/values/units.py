@@ -1,6 +1,7 @@
 """Read numbers with a unit in letters, such as 12 kg or R$ 3,50, and times and durations."""
 
 import datetime as dt
+import re
 
 import polars as pl
 
@@ -57,6 +58,16 @@ _AROUND_A_UNIT = "0123456789.,'()+- \xa0"
 _HAS_LETTER = r"[^ -@]"
 # More different words after a number than this are rather streets or products than units.
 _MOST_UNITS = 4
+
+
+def is_unit(cell: str) -> bool:
+    """Return whether the cell is a unit and nothing else, as in a row of units under a header.
+
+    >>> [is_unit(cell) for cell in ("kg", "%", "[years]", "(EUR)", "tall")]
+    [True, True, True, True, False]
+    """
+    known = rf"[$€£¥%‰]|{_ATTACHED}|(?i:{_CURRENCIES})"
+    return bool(re.fullmatch(rf"{known}|\((?:{known})\)|\[\D{{1,12}}\]", cell))
 
 
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
