@@ -178,7 +178,9 @@ _ABOUT_LOGS = {
     "incomplete-events": "{count:,} row(s) lack {who!r} or a date in {when!r}, and are left out.",
     "stray-dates": "{count:,} event(s) are dated after {last}, from when on there are far fewer "
     "than before. The log is taken to end on that day.",
-    "unused-in-log": "Column {column} holds {holds}, of which no feature is made.",
+    "unused-in-log": "Column {column} holds {holds}, so no feature is made from it.",
+    "too-many-values": "No feature is made from {columns:5}, as there are too many different "
+    "values. When you predict, {--keep} can still copy such a column to the output.",
     "hindsight": "Column {column} of {source} holds what happened after the cut-offs, so it would "
     "be a leak, and is left out. If it was known in time, say so with {--kind gaussian}.",
     "only-survivors": "{source} lacks mostly the entities that did not come back, which would be a "

@@ -51,6 +51,7 @@ def history(
       minrisk history orders.csv --who customer_id --when date --horizon 90d -o table.csv
       minrisk history orders.csv --model orders.minrisk -o today.csv
     """
+    from minrisk.data.history.periods import in_words
     from minrisk.output.export.table_file import write_csv, write_file, writer_for
 
     if str(output) == "-":
@@ -60,14 +61,15 @@ def history(
     if output:
         writer_for(output)  # This refuses a format that cannot be written.
     if model and (kinds or any(flags.values())):
-        raise MinriskError("The model holds its own recipe. Give only --join and --as-of with it.")
+        raise MinriskError("--model settles the features. Give only --join and --as-of with it.")
     with reporting():
         if model:
             predictor = minrisk.Predictor.load(model)
             table = predictor.history_table(files, join=join, as_of=as_of, **asdict(dialect))
         elif asked := shared.history_from(flags):
             table = asked.table(files, join=join, as_of=as_of, kinds=kinds, **asdict(dialect))
-            notice(f"An entity is a row if it had an event in the {asked.active} before a cut-off.")
+            active = in_words(asked.active)
+            notice(f"An entity has a row if it had an event in the {active} before the cut-off.")
         else:
             raise MinriskError("Give --who, --when and --horizon, or else --model.")
     if output:

@@ -30,29 +30,23 @@ _FEWEST_ACTIVE_DAYS = 28
 
 
 @dataclass(frozen=True, init=False)
-class History:
-    """What to predict from an event log: whether each active entity has an event in the next days.
+class History(Task):
+    """What to predict from an event log: whether each active entity has an event within a horizon.
 
     Give it to `train` in place of a target. The classes are "yes" and "no".
 
     Args:
-        who: The column that says whose each event is, such as a customer.
+        who: The column that identifies each event's entity, such as a customer ID.
         when: The column of each event's date or time.
         horizon: How far to look ahead, such as "90d", "12w" or "6mo".
-        active: An entity is a row at a cut-off if it had an event within this time before. By
-            default that is four horizons, and at least 28 days.
+        active: An entity is active on a day, and so gets a row, if it had an event within this time
+            before that day. The default is four horizons, and at least 28 days.
         outcome: A column and a value, such as `("status", "cancelled")`. Only events of that kind
             then make the outcome "yes".
 
     >>> History(who="customer", when="date", horizon="90 days")
     History(who='customer', when='date', horizon='90d', active='365d', outcome=None)
     """
-
-    who: str
-    when: str
-    horizon: str
-    active: str
-    outcome: tuple[str, str] | None
 
     def __init__(
         self,
@@ -70,11 +64,6 @@ class History:
             active=_usual_active(horizon) if active is None else checked_duration(active, "active"),
             outcome=_checked_outcome(outcome),
         )
-
-    @property
-    def task(self) -> Task:
-        """The same as the readers of a log take it. :meta private:"""
-        return Task(self.who, self.when, self.horizon, self.active, self.outcome)
 
     def asks_the_same_as(self, recipe: HistoryRecipe) -> bool:
         """Return whether a model with that recipe predicts the same outcome. :meta private:"""
@@ -113,7 +102,7 @@ class History:
         sources = Sources(log, join, Dialect.of(reading))
         with listening() as listener:
             notify = listener.notify
-            history = open_history(sources, self.task, notify, kinds or {}, list(FAMILIES), day)
+            history = open_history(sources, self, notify, kinds or {}, list(FAMILIES), day)
             if unknown := list(history.other_kinds):
                 raise MinriskError(
                     f"A kind is given for {quote(unknown[0])}, but there is no such column. Name "

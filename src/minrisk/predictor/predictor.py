@@ -16,6 +16,7 @@ from minrisk.base.arrays import Floats, PriorsLike
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notice
 from minrisk.data.history.apply_recipe import AsOf
+from minrisk.data.history.periods import in_words
 from minrisk.data.history.recipe import HistoryRecipe
 from minrisk.data.history.tables import Sources
 from minrisk.data.reading.amounts import find_amounts
@@ -625,8 +626,12 @@ class Predictor:
         rows = NewRows.of(
             self.history, sources, as_of, listener.notify, keep=keep, with_outcomes=with_outcomes
         )
-        if rows.day:
-            listener.inform(f"The rows are the entities that are active on {rows.day}.")
+        if self.history and rows.day:
+            active = in_words(self.history.active)
+            listener.inform(
+                f"There is a row for each {self.history.who} with an event in the {active} before "
+                f"{rows.day}."
+            )
         return rows
 
     def posterior(self, table: Table, priors: PriorsLike | None = None) -> Floats:

@@ -205,6 +205,16 @@ def test_the_days_after_a_holiday_are_no_strays(orders):
     assert MONTHLY.table(orders.filter(~is_closed))["cutoff"].max() == dt.date(2024, 6, 1)
 
 
+def test_contact_details_get_one_notice_and_dates_may_be_short(orders):
+    number = pl.col("customer_id").str.slice(1)
+    log = orders.with_columns(
+        pl.col("date").dt.strftime("%-d.%-m.%y"), name="Name " + number, phone="0171 55" + number
+    )
+    table, codes = codes_of(lambda: MONTHLY.table(log))
+    assert_frame_equal(table, MONTHLY.table(orders))
+    assert codes == ["too-many-values"]
+
+
 def test_codes_get_no_totals_and_further_dates_no_features(orders):
     log = orders.with_columns(
         store_id=pl.int_range(pl.len()) % 7,

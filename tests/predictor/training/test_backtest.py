@@ -27,7 +27,7 @@ PAST = ORDERS.filter(pl.col("date") < APRIL)
 
 def quick(log=ORDERS, **options):
     with warnings.catch_warnings(action="ignore", category=MinriskWarning):
-        return minrisk.train(log, history=QUARTERLY, **{"model": "naive"} | options)
+        return minrisk.train(log, **{"history": QUARTERLY, "model": "naive"} | options)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +128,7 @@ def test_a_comparison_on_a_log_needs_the_same_task_and_unseen_outcomes(predictor
         compare(predictor, as_of="2024-04-01")
     with pytest.raises(MinriskError, match="lacks the outcomes of the 90d from 2024-04-03"):
         compare(predictor, as_of="2024-04-03")
-    monthly = minrisk.train(PAST, history=History("customer_id", "date", "30d"), model="naive")
+    monthly = quick(PAST, history=History("customer_id", "date", "30d"))
     with pytest.raises(MinriskError, match="predict different things"):
         compare(monthly)
 
@@ -222,7 +222,8 @@ def test_no_other_test_replaces_the_backtest(option):
 def test_the_commands_guard_the_files_of_a_log(run):
     ORDERS.write_csv("orders.csv")
     flags = "orders.csv --who customer_id --when date --horizon"
-    assert "in the 365d before" in " ".join(run(f"train {flags} 90d --model naive").stdout.split())
+    printed = run(f"train {flags} 90d --model naive").stdout
+    assert "in the 365 days before" in " ".join(printed.split())
     assert "another target" in run(f"train {flags} 30d", status=2).stderr
     assert "Add --when" in run("train orders.csv --who customer_id --horizon 9d", status=2).stderr
     assert "Give --target" in run("train orders.csv", status=2).stderr

@@ -25,7 +25,7 @@ from minrisk.data.reading.dataset import guess_columns, read_as
 from minrisk.data.reading.relations import first_days
 from minrisk.data.reading.rules import ModelColumns
 from minrisk.data.reading.values.column_parser import NotNumbersError
-from minrisk.data.reading.values.dates import MILLISECONDS_A_DAY, is_dated
+from minrisk.data.reading.values.dates import MILLISECONDS_A_DAY, is_dated, with_padded_dates
 from minrisk.data.reading.values.gaps import without_gaps
 from minrisk.data.reading.values.reader import ValueReader, categories_as_text
 from minrisk.data.tables.table import Column, Strings, holds_dates
@@ -157,10 +157,18 @@ def _guess_kind(
         return IGNORE, values
     if not given and kind == NUMBER and _are_codes(name, values, moments):
         return _guess_kind(written, CATEGORY, moments, reader)
+    unneeded = {"stray-cells"}  # Reading the whole log counts the stray cells.
+    if _is_named_as_code(name):  # Nobody expects a phone number to be read as a number.
+        unneeded |= {"look-alikes", "mostly-numbers"}
     for notice in notices:
-        if notice.code != "stray-cells":  # Reading the whole log counts those.
+        if notice.code not in unneeded:
             reader.notify(notice)
     return kind, values
+
+
+def _is_named_as_code(name: str) -> bool:
+    """Return whether a column's name says that it holds IDs or codes."""
+    return is_named_id(name) or bool(_CODE_NAME.search(name))
 
 
 def _are_codes(name: str, values: Column, moments: pl.Series) -> bool:
@@ -168,7 +176,7 @@ def _are_codes(name: str, values: Column, moments: pl.Series) -> bool:
     numbers = as_series(values)
     if not (numbers == numbers.floor()).all():
         return False
-    if is_named_id(name) or _CODE_NAME.search(name):
+    if _is_named_as_code(name):
         return True
     both = pl.DataFrame({"number": numbers, "moment": moments}).drop_nulls()
     correlation = both.select(pl.corr("number", "moment", method="spearman").fill_nan(0)).item()
@@ -212,7 +220,7 @@ def read_log(
     if not n_events:
         raise MinriskError(
             f"No row of {cells.name} has both {quote(who)} and a date in {quote(when)}. Name the "
-            "columns that say whose each event is, and when it was."
+            "column of the entities' IDs and the column of the events' dates."
         )
     if n_events < n_rows:
         notify(Notice("incomplete-events", who, when, count=n_rows - n_events, who=who, when=when))
@@ -331,7 +339,8 @@ def _moments(cells: pl.Series, reader: ValueReader) -> pl.Series:
     written = cells
     if not is_dated(cells):
         text = cells.cast(pl.String).str.strip_chars()
-        cells = first_days(text.str.replace(_COMPACT_DATE, "$1-$2-$3"))
+        text = with_padded_dates(text.str.replace(_COMPACT_DATE, "$1-$2-$3"))
+        cells = first_days(text)
     try:
         times = reader.numbers(cells)
     except NotNumbersError:
@@ -341,7 +350,7 @@ def _moments(cells: pl.Series, reader: ValueReader) -> pl.Series:
     if not is_dated(times):
         example = written.filter(times.is_not_null())[0]
         raise MinriskError(
-            f"Column {quote(cells.name)} is to say when each event was, but has cells like "
+            f"Column {quote(cells.name)} should hold the events' dates, but has cells like "
             f"{quote(example)}. Write them as dates, such as 2024-06-13 or 2024-06-13 14:30."
         )
     moments = times.dt.epoch("ms")

@@ -41,7 +41,7 @@ _LEAST_LEVEL_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Task:
-    """What is to be predicted, in the user's words. `History` describes the fields."""
+    """What is to be predicted from a log. Its public subclass `History` checks the fields."""
 
     who: str
     when: str
@@ -67,8 +67,8 @@ def learn_recipe(
     A category's features are chosen by the events before the first cut-off, so that no outcome
     has a say. With a day `as_of`, the log is taken to end before it, and may have no cut-off.
     """
-    who = cells.find(task.who, f"in {cells.name} that says whose each event is")
-    when = cells.find(task.when, f"in {cells.name} that says when each event was")
+    who = cells.find(task.who, f"in {cells.name} to take the entities from")
+    when = cells.find(task.when, f"in {cells.name} to take the dates from")
     outcome_column = task.outcome and cells.find(task.outcome[0], "to take the outcome from")
     if len({who, when, outcome_column}) < 3:
         raise refusal(
@@ -104,8 +104,13 @@ def learn_recipe(
     outcome = None
     if task.outcome and outcome_column:
         outcome = outcome_column, _outcome_value(log, outcome_column, task.outcome[1])
-    first_cutoff, *_ = cutoffs or [log.span.end]
-    *_, latest_cutoff = cutoffs or [log.span.end]
+    first_cutoff = min(cutoffs, default=log.span.end)
+    latest_cutoff = max(cutoffs, default=log.span.end)
+    category_names = _of_kind(columns, CATEGORY)
+    categories = _categories(log, category_names, first_cutoff)
+    used = {outcome_column, *(each.name for each in categories)}
+    if unused := [name for name in category_names if name not in used]:
+        notify(Notice("too-many-values", *unused))
     recipe = HistoryRecipe(
         who=who,
         when=when,
@@ -113,7 +118,7 @@ def learn_recipe(
         active=task.active,
         outcome=outcome,
         numbers=numbers,
-        categories=_categories(log, _of_kind(columns, CATEGORY), first_cutoff),
+        categories=categories,
         reading=ReadingRules.of(cells, Relations(), None),
         needed_days=min(lookback_of(task.horizon, task.active), latest_cutoff - log.span.start),
         start=log.span.start,

@@ -20,7 +20,9 @@ YEAR = 365
 _NEARLY_A_YEAR = 15
 _EPOCH = dt.date(1970, 1, 1)
 _DURATION = re.compile(r"(?:\d{1,5}(?:y|q|mo|w|d)){1,5}")
+_DURATION_PART = re.compile(r"(\d+)(\D+)")
 _LONGEST_YEARS = 100
+_UNIT_NAMES = {"y": "year", "q": "quarter", "mo": "month", "w": "week", "d": "day"}
 _DAYS_IN_UNIT = {"y": YEAR, "q": YEAR / 4, "mo": YEAR / 12, "w": 7, "d": 1}
 
 # There are at most so many cut-offs. On real logs, more or closer ones gave no better model.
@@ -61,8 +63,21 @@ def days_in(duration: str) -> int:
     >>> days_in("12w"), days_in("6mo"), days_in("1y")
     (84, 182, 365)
     """
-    parts = re.findall(r"(\d+)(\D+)", duration)
+    parts = _DURATION_PART.findall(duration)
     return round(sum(int(count) * _DAYS_IN_UNIT[unit] for count, unit in parts))
+
+
+def in_words(duration: str) -> str:
+    """Return a duration as a sentence has it.
+
+    >>> in_words("90d"), in_words("1y6mo")
+    ('90 days', '1 year and 6 months')
+    """
+    words = []
+    for count, unit in _DURATION_PART.findall(duration):
+        plural = "" if int(count) == 1 else "s"
+        words.append(f"{count} {_UNIT_NAMES[unit]}{plural}")
+    return " and ".join(words)
 
 
 def nearest_year(days: int) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 from minrisk.base.errors import listed
 from minrisk.base.notices import notice_sentence
+from minrisk.data.history.periods import in_words
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.data.reading.formats.frame import FRAME_NAME
 from minrisk.data.tables.labels import Labels
@@ -157,7 +158,7 @@ class TrainingResult:
         where = "" if self.source == FRAME_NAME else f" in {Path(self.source).name}"
         what = predictor.target
         if recipe := predictor.history:
-            what = f"{recipe.predicted_event} within {recipe.horizon}"
+            what = f"{recipe.predicted_event} within {in_words(recipe.horizon)}"
         return render_report(
             self.evaluation,
             f"Predicting {what}{where}",

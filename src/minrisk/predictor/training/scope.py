@@ -6,7 +6,7 @@ from typing import Any, Literal
 from minrisk.base import formatting
 from minrisk.base.errors import listed, quote
 from minrisk.base.notices import Notice
-from minrisk.data.history.periods import date_of
+from minrisk.data.history.periods import date_of, in_words
 from minrisk.decisions.rule import Proviso
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.predictor.design.column_names import entities_named
@@ -129,10 +129,11 @@ def _backtest(backtest: Backtest, entities: str) -> list[str]:
     n_learnt = len(backtest.learnt)
     earlier = f"{n_learnt} earlier cut-offs" if n_learnt > 1 else "one earlier cut-off"
     return [
-        f"The rows are the active {entities}, which had an event in the {recipe.active} before a "
-        f"cut-off. The outcome is yes if they have {event} in the {recipe.horizon} after it.",
-        f"Backtested {when}, with a model that learnt from {earlier} whose outcomes were known by "
-        "then. Another season can differ by more than the intervals.",
+        f"The log is split at past dates, called cut-offs. At each one, the {entities} with an "
+        f"event in the {in_words(recipe.active)} before it are the rows. The outcome is yes if "
+        f"they have {event} in the next {in_words(recipe.horizon)}.",
+        f"The model was backtested {when}, after learning from {earlier}. In another season, the "
+        "figures can differ by more than their intervals.",
     ]
 
 

@@ -161,7 +161,7 @@ def train(
         meaning=meaning,
         scale=scale,
         prototype=prototype,
-        task=history.task if history else None,
+        task=history,
         join=join,
     )
     if history:
