@@ -131,3 +131,15 @@ def test_fractional_counts_have_an_effect():
     rows = {"dose": [0, 0.5, 2] * 30, "y": ["a", "a", "b", "a", "b"] * 18}
     predictor = minrisk.train(rows, "y", model="naive", kinds={"dose": "poisson"})
     assert predictor.effects().columns["dose"].values.min() == 0
+
+
+def test_a_date_with_a_weekday_has_its_observed_rates():
+    random = np.random.default_rng(0)
+    days = random.integers(0, 700, 1500)
+    y = 3 * (days % 7 < 2) + days / 350 + random.logistic(size=1500) > 2
+    rows = {"booked": np.datetime64("2023-01-02") + days, "y": y}
+    columns = minrisk.train(pl.DataFrame(rows), "y", independent=True).effects().columns
+    assert "booked, weekday" in columns
+    effect = columns["booked"]
+    bins = np.searchsorted(effect.edges, rows["booked"].astype(int))
+    assert_close(effect.rates[:, 1], np.bincount(bins, y) / np.bincount(bins), 1e-3)

@@ -150,3 +150,18 @@ def test_a_reason_says_high_or_low_and_names_a_weekday():
     assert high["reason_1"].startswith("day = 2021-05-01 (Saturday): ")
     assert high["reason_2"].startswith("debt = 2 (high): ")
     assert any(low[f"reason_{k}"].startswith("debt = -2 (low): ") for k in (1, 2))
+
+
+@pytest.mark.parametrize("model", ["naive", "tan"])
+def test_a_level_that_rules_a_class_out_does_not_swamp_other_rows(model):
+    days = minrisk.read_table(Path(__file__).parents[2] / "examples" / "tennis.csv")
+    predictor = minrisk.train(days, "play", model=model, alpha=0)
+    p_no = predictor.predict_proba(days)[:, 0]
+    parts = predictor.contributions(days, "no").to_numpy()
+    assert_close(1 / (1 + np.exp(-parts.sum(axis=1).clip(-50))), p_no)
+    assert np.abs(parts[(p_no > 0.01) & (p_no < 0.99)]).max(initial=0) < 3
+    assert abs(parts[0, -1]) < 3
+    if model == "naive":  # Of the 14 days, 5 are sunny, 5 rainy, and 4 overcast and never "no".
+        sunny, rain = math.log(3 / 5 / (2 / 9)), math.log(2 / 5 / (3 / 9))
+        assert parts[0, 0] == pytest.approx(sunny - 5 / 14 * (sunny + rain))
+        assert parts[2, 0] < -600

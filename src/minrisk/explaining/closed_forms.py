@@ -23,6 +23,9 @@ from minrisk.models.textbook.normal import LARGEST_TRANSFORMED
 from minrisk.models.textbook.text import Words
 from minrisk.models.transforms.power import apply_powers
 
+# Only a likelihood of 0, which the models count as 1e-300, gives log-odds of over this size.
+_RULING_OUT = 600
+
 
 class _Moments(NamedTuple):
     """The share of each column that is `filled`, and there its mean and variance, all [columns]."""
@@ -43,6 +46,10 @@ def table_explainer(typical: TypicalRows, term: TableTerm) -> TermExplainer:
     table = np.zeros((len(term.scores), *(int(of_axis.max()) + 1 for of_axis in slots)))
     table[:, *term.cells.T] = term.scores
     table = np.atleast_3d(table)  # It is [classes, first axis, second axis or 1].
+    # Without smoothing, a cell can rule a class out. Its all but infinite log-odds would swamp the
+    # mean, and so the value of every other row. In typical rows, such a cell favours no class.
+    rules_out = np.ptp(table, axis=0) > _RULING_OUT
+    background = np.where(rules_out, table.max(axis=0), table)
     slot_shares = [
         tally(of_axis, typical.code_shares(axis), 0) for of_axis, axis in zip(slots, term.axes)
     ]
@@ -52,9 +59,10 @@ def table_explainer(typical: TypicalRows, term: TableTerm) -> TermExplainer:
         for shares in slot_shares:
             shares[0] = 0
             shares /= shares.sum() or 1
-        table[:, 0] = first_shares @ table
-        table[:, :, 0] = table @ second_shares
-    means_by_slot = [table @ second_shares, first_shares @ table]
+        table[:, 0] = background[:, 0] = first_shares @ background
+        if has_two_axes:
+            table[:, :, 0] = background[:, :, 0] = background @ second_shares
+    means_by_slot = [background @ second_shares, first_shares @ background]
     base = means_by_slot[0] @ first_shares
 
     def row_slots(values: BatchValues) -> list[Array]:
@@ -63,11 +71,10 @@ def table_explainer(typical: TypicalRows, term: TableTerm) -> TermExplainer:
     def add_values(values: BatchValues) -> None:
         cell = row_slots(values)
         main_effects = [means[:, slot] - base[:, None] for means, slot in zip(means_by_slot, cell)]
-        interaction: Floats | float = 0.0
-        if has_two_axes:
-            interaction = table[:, cell[0], cell[1]] - base[:, None] - sum(main_effects)
+        scores = table[:, cell[0], cell[1] if has_two_axes else 0]
+        interaction = scores - base[:, None] - sum(main_effects)
         for axis, main_effect in zip(term.axes, main_effects):
-            values.add(Player.of(axis), main_effect + interaction / 2)
+            values.add(Player.of(axis), main_effect + interaction / len(term.axes))
 
     def summed_gaps(values: BatchValues) -> dict[Player, Flags]:
         if term.gaps != "sum out":

@@ -5,6 +5,7 @@ A player's Shapley value is the mean over the walks of what its step changes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from math import log
 from typing import NamedTuple, TypeAlias
 
@@ -18,7 +19,7 @@ from minrisk.models.kernels.shapley_paths import walk_distances
 from minrisk.models.terms import MixtureTerm
 
 # A mixture gets so many walks for each unit of its weight, between these limits. It gets fewer
-# where they would take over so many multiplications a row. docs/explaining.md has their accuracy.
+# where they would take over so many multiplications a row. The manual has their accuracy.
 _WALKS_PER_WEIGHT = 400
 _FEWEST_WALKS = 8
 _MOST_WALKS = 128
@@ -27,6 +28,9 @@ _MOST_MULTIPLICATIONS = 1_000_000
 # overhead takes over with fewer rows than the fewest.
 _CACHED_CELLS = 60_000
 _FEWEST_ROWS_AT_ONCE = 128
+# The effects explain the same rows once for each class. So the walks to so many of the latest
+# chunks of rows are remembered.
+_REMEMBERED_CHUNKS = 8
 
 _Walker: TypeAlias = Callable[[Floats], Iterator[Array]]
 """From features[features, rows], it yields each walk's distances [components, steps, rows]."""
@@ -43,7 +47,8 @@ def mixture_explainer(term: MixtureTerm) -> TermExplainer:
 
     def add_values(values: BatchValues) -> None:
         features = np.array(
-            [by_code[values.codes(axis)] for axis, by_code in zip(term.axes, features_by_code)]
+            [by_code[values.codes(axis)] for axis, by_code in zip(term.axes, features_by_code)],
+            float,
         )
         for start in range(0, features.shape[1], rows_at_once):
             rows = slice(start, start + rows_at_once)
@@ -86,34 +91,40 @@ class _Walks:
         self._walker = make_walker(term, has_feature, starts, self._orders)
         self._has_feature = has_feature.astype(np.float32)
         self._switched = [_switched_players(order) for order in self._orders]
+        self._differences = [_step_differences(order) for order in self._orders]
         self._known_at_starts = (starts != 0) @ self._has_feature.T
+        self._remembered_steps = lru_cache(_REMEMBERED_CHUNKS)(self._mean_steps)
 
     def shapley_values(self, features: Floats, contrast: Floats) -> Floats:
         """Return the values [players, rows] of features[features, rows]."""
-        start_totals = self.start_scores.T @ contrast
-        values = self._mean_steps(features, contrast, start_totals)
+        steps, total_change = self._remembered_steps(features.tobytes())
+        values = np.einsum("cpn,cn->pn", steps, contrast)
         # The steps are in single precision. Their rounding is shared out by the values' sizes.
-        total = (_scores_at(self._term, features) * contrast).sum(axis=0)
-        rounding = total - start_totals.mean(axis=0) - values.sum(axis=0)
+        rounding = (total_change * contrast).sum(axis=0) - values.sum(axis=0)
         sizes = np.abs(values)
         return np.asarray(values + rounding * ratio(sizes, sizes.sum(axis=0), 1 / len(values)))
 
-    def _mean_steps(self, features: Floats, contrast: Floats, start_totals: Floats) -> Floats:
-        """Return the mean change of the contrast at each player's step, [players, rows]."""
-        changes = np.zeros((len(self.players), features.shape[1]))
-        single_contrast = contrast.astype(np.float32)
+    def _mean_steps(self, feature_bytes: bytes) -> tuple[Floats, Floats]:
+        """Return how each class's score changes, on average, along the walks to these rows.
+
+        The change at each player's step is [classes, players, rows], and the whole change is
+        [classes, rows]. The features come as bytes, so that they can be the key of a cache.
+        """
+        features = np.frombuffer(feature_bytes).reshape(len(self._term.axes), -1)
+        n_classes = len(self.start_scores)
+        changes = np.zeros((n_classes, len(self.players), features.shape[1]))
         known_in_rows = self._has_feature @ (features != 0)
         for walk, distances in enumerate(self._walker(features)):
+            switched = self._switched[walk]
             known_at_start = self._known_at_starts[walk]
-            n_known = self._switched[walk] @ (known_in_rows - known_at_start[:, None])
-            n_known += known_at_start.sum()
+            n_known = switched @ known_in_rows
+            n_known += ((1 - switched) @ known_at_start)[:, None]
             flat_distances = distances.reshape(len(distances), -1)
             scores = _scores(self._term, flat_distances, n_known.ravel(), np.float32)
-            by_step = (scores.reshape(-1, *n_known.shape) * single_contrast[:, None]).sum(axis=0)
-            order = self._orders[walk]
-            changes[order[1:]] += np.diff(by_step, axis=0)
-            changes[order[0]] += by_step[0] - start_totals[walk]
-        return changes / self.count
+            changes += self._differences[walk] @ scores.reshape(changes.shape)
+            changes[:, self._orders[walk][0]] -= self.start_scores[:, walk, None]
+        total_change = _scores_at(self._term, features) - self.start_scores.mean(axis=1)[:, None]
+        return changes / self.count, total_change
 
 
 def _walk_count(term: MixtureTerm) -> int:
@@ -127,6 +138,12 @@ def _walk_count(term: MixtureTerm) -> int:
 def _switched_players(order: Integers) -> Array:
     """Return [steps, players], with 1 for those that have the row's own value after each step."""
     return np.tri(len(order), dtype=np.float32)[:, np.argsort(order)]
+
+
+def _step_differences(order: Integers) -> Array:
+    """Return [players, steps], with 1 at each player's own step and -1 at the step before."""
+    differences = np.eye(len(order), dtype=np.float32) - np.eye(len(order), k=-1, dtype=np.float32)
+    return differences[np.argsort(order)]
 
 
 def _distances(term: MixtureTerm, features: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""What `train` notes of its real rows for the effects. It keeps rounded means, and no row.
+"""The means of real training rows that `train` stores for the effects. No row is stored.
 
 Typical rows draw each column by itself, so some cannot exist, such as a customer with no internet
 and an internet add-on. Where columns act together, only real rows show what a value does.
@@ -10,7 +10,7 @@ from itertools import combinations
 import msgspec
 import numpy as np
 
-from minrisk.base.arrays import Floats, Integers, ratio, tally
+from minrisk.base.arrays import Flags, Floats, Integers, ratio, tally
 from minrisk.base.runtime.engine import LARGE_JOB
 from minrisk.data.tables.levels import MIN_ROWS_PER_VALUE
 from minrisk.data.tables.table import Strings, Table
@@ -24,9 +24,9 @@ from minrisk.models.transforms.bins import Edges, check_edges
 
 # In these models a value adds the same to every row's scores, so any rows give the same effect.
 ADDITIVE_MODELS = "naive", "lda", "scorecard"
-# Shapley values are worked out for as many rows as the first of these budgets of steps allows that
-# affords the fewest, and for none if no budget does. Only a small table starts with the first,
-# which NumPy does quickly, so that its training seldom starts the compiled kernels.
+# The number of rows whose Shapley values are computed is limited by a budget of arithmetic steps.
+# The smallest budget that affords the fewest rows is used, and if none does, no row is explained.
+# The first budget is for small tables only: it fits NumPy, so that Numba need not be loaded.
 _MOST_EXPLAINED_ROWS = 2000
 _FEWEST_EXPLAINED_ROWS = 100
 _STEP_BUDGETS = 4_000_000, 20_000_000, 64_000_000
@@ -39,6 +39,8 @@ _FEWEST_BINS = 10
 _MOST_COUNTED_ROWS = 50_000
 _MOST_COLUMNS = 60
 _MOST_RATES = 20_000
+# The people who have a value are first counted among so many rows.
+_FIRST_ROWS = 300
 # A mean is kept to so many decimals.
 _DECIMALS = 3
 # The means still describe a model whose rows have grown by this factor through updates.
@@ -216,9 +218,20 @@ def _means(grid: Grid, codes: Integers, values: Floats, people: People, rows: In
     weights = people.labels.weights[rows]
     sums = np.column_stack([tally(codes, weights * of_class, n_codes) for of_class in values.T])
     means = ratio(sums, tally(codes, weights, n_codes)[:, None]).round(_DECIMALS) + 0.0
-    n_people = tally(codes, people.once_each(codes.astype(float), rows), n_codes)
-    is_kept = (n_people >= MIN_ROWS_PER_VALUE) & np.isfinite(means).all(axis=1)
+    is_kept = _has_enough_people(codes, n_codes, people, rows) & np.isfinite(means).all(axis=1)
     return tuple(tuple(mean) if kept else None for mean, kept in zip(means[:-1].tolist(), is_kept))
+
+
+def _has_enough_people(codes: Integers, n_codes: int, people: People, rows: Integers) -> Flags:
+    """Return for each code whether enough different people have it for its mean to be stored."""
+
+    def has_enough(among: Flags | slice) -> Flags:
+        is_new_person = people.once_each(codes[among].astype(float), rows[among])
+        return tally(codes[among], is_new_person, n_codes) >= MIN_ROWS_PER_VALUE
+
+    # Counting people takes a sort. The first rows settle most codes, so few others need one.
+    in_first_rows = has_enough(slice(_FIRST_ROWS))
+    return in_first_rows | has_enough(~in_first_rows[codes])
 
 
 def _basis(codes: Integers, *, is_number: bool) -> Floats:

@@ -111,9 +111,8 @@ class _EffectFinder:
         log_probabilities = self._log_probabilities({column: grid.cells}, len(grid.shares) + 1)
         log_odds = _logit(log_probabilities).mean(axis=1)
         log_odds -= np.average(log_odds, axis=0, weights=np.append(grid.gap_share, grid.shares))
-        n_classes = log_odds.shape[1]
         if observed and observed.log_odds:
-            of_real_rows = observed.on_grid(observed.log_odds, grid, n_classes)
+            of_real_rows = observed.on_grid(observed.log_odds, grid, len(self._model.classes))
             log_odds = np.where(np.isnan(of_real_rows), log_odds, of_real_rows)
         gap = log_odds[0] if grid.gap_share else None
 
@@ -123,22 +122,26 @@ class _EffectFinder:
             if column in player.columns and not isinstance(player.part, NumberPair)
         ]
         if not any(player.part for player in players):
-            effect = grid.effect(log_odds[1:], gap)
-            if observed:
-                rates = observed.on_grid(observed.rates, grid, n_classes)
-                effect = replace(
-                    effect, rates=rates[1:], gap_rates=None if gap is None else rates[0]
-                )
-            yield effect
+            yield self._with_rates(grid.effect(log_odds[1:], gap), grid)
             return
         for player in players:
             if player.column != column:
                 continue
-            effect = self._date_effect(player)
-            if not player.part:
-                yield replace(effect, gap=gap)
-            elif effect.shares @ np.abs(effect.log_odds).max(axis=1) > _NOTABLE:
-                yield effect
+            if isinstance(player.part, DatePart):
+                effect = self._date_part_effect(player, player.part)
+                if effect.shares @ np.abs(effect.log_odds).max(axis=1) > _NOTABLE:
+                    yield effect
+            else:
+                effect = grid.effect(self._mean_shapley_values(player, grid), gap)
+                yield self._with_rates(replace(effect, is_date=True), grid)
+
+    def _with_rates(self, effect: Effect, grid: Grid) -> Effect:
+        """Return the effect with the classes' observed rates at each point, if they are stored."""
+        observed = self._observed.get(grid.column)
+        if observed is None:
+            return effect
+        rates = observed.on_grid(observed.rates, grid, len(self._model.classes))
+        return replace(effect, rates=rates[1:], gap_rates=None if effect.gap is None else rates[0])
 
     def pairs(self, ranked: Sequence[int]) -> list[Pair]:
         """Return the pairs that interact most, among the first few of these columns."""
@@ -174,17 +177,14 @@ class _EffectFinder:
             strength=float(p @ np.abs(interaction).max(axis=2) @ q),
         )
 
-    def _date_effect(self, player: Player) -> Effect:
-        """Return the mean Shapley value of a date, or of one of its parts, at each point.
+    def _date_part_effect(self, player: Player, part: DatePart) -> Effect:
+        """Return the mean Shapley value of a part of a date, such as its weekday, at each point.
 
         A weekday cannot be set without the date, so partial dependence would mix their effects.
         """
         marginal = self._typical.marginals[player]
         grid = grid_of(self._typical, marginal)
         effect = grid.effect(self._mean_shapley_values(player, grid))
-        part = player.part
-        if not isinstance(part, DatePart):
-            return replace(effect, is_date=True)
         if isinstance(part.measure, int):
             name = f"{grid.name}, days since {self._model.plan.name_of(part.measure)}"
             return replace(effect, name=name, is_date=False)

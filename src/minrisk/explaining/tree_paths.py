@@ -6,7 +6,7 @@ This module lays the paths out as nodes. `kernels.shapley_paths` has the method.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,14 +32,11 @@ class _Branch(NamedTuple):
     axis: Axis
     passing: int
     value: Floats
-    below: Iterable["_Branch"]
+    below: Sequence["_Branch"]
 
 
-class _Condition(NamedTuple):
-    """The condition that a row's code is `passing`, on the axis with this number."""
-
-    axis_number: int
-    passing: int
+_Condition: TypeAlias = tuple[int, int]
+"""The number of an axis, and the set of codes that pass on it."""
 
 
 class _Paths:
@@ -55,9 +52,14 @@ class _Paths:
 
     def __init__(self) -> None:
         self.axes: dict[Player, tuple[int, Axis]] = {}
-        self.conditions = {_Condition(0, _ALL_CODES): 0}
+        self.conditions: dict[_Condition, int] = {(0, _ALL_CODES): 0}
         self.nodes: list[tuple[int, int, int, int]] = []
         self.values: list[Floats] = []
+        self._number_of = cache(self._axis_number)
+
+    def _axis_number(self, axis: Axis) -> int:
+        """Return the number of the axis's player. A new player gets the next one."""
+        return self.axes.setdefault(Player.of(axis), (len(self.axes), axis))[0]
 
     def add(
         self, branches: Iterable[_Branch], depth: int, above: dict[int, tuple[int, int]]
@@ -67,15 +69,14 @@ class _Paths:
         `above` has, for each axis number on the path so far, its last condition and passing codes.
         """
         for axis, passing, value, below in branches:
-            number, _ = self.axes.setdefault(Player.of(axis), (len(self.axes), axis))
+            number = self._number_of(axis)
             earlier, passing_so_far = above.get(number, (0, _ALL_CODES))
             passing_both = passing_so_far & passing
-            condition = self.conditions.setdefault(
-                _Condition(number, passing_both), len(self.conditions)
-            )
+            condition = self.conditions.setdefault((number, passing_both), len(self.conditions))
             self.nodes.append((depth, number, condition, earlier))
             self.values.append(value)
-            self.add(below, depth + 1, above | {number: (condition, passing_both)})
+            if below:
+                self.add(below, depth + 1, above | {number: (condition, passing_both)})
 
 
 def paths_explainer(
@@ -168,7 +169,7 @@ class _Prefix:
     longer: dict[tuple[Axis, int], "_Prefix"] = field(default_factory=dict)
 
 
-def _table_branches(terms: Sequence[TableTerm], n_classes: int) -> Iterator[_Branch]:
+def _table_branches(terms: Sequence[TableTerm], n_classes: int) -> list[_Branch]:
     """Return a path for each cell. Cells that start alike share their first branches."""
     root = _Prefix(np.zeros(n_classes))
     for term in terms:
@@ -184,9 +185,11 @@ def _table_branches(terms: Sequence[TableTerm], n_classes: int) -> Iterator[_Bra
     def codes_in(axis: Axis, slot: int) -> int:
         return _as_bits(slots_on(axis) == slot)
 
-    def branches(prefix: _Prefix) -> Iterator[_Branch]:
-        for (axis, slot), longer in prefix.longer.items():
-            yield _Branch(axis, codes_in(axis, slot), longer.value, branches(longer))
+    def branches(prefix: _Prefix) -> list[_Branch]:
+        return [
+            _Branch(axis, codes_in(axis, slot), longer.value, branches(longer))
+            for (axis, slot), longer in prefix.longer.items()
+        ]
 
     return branches(root)
 
@@ -201,20 +204,23 @@ def _tree_branches(term: TreeTerm, n_classes: int) -> Iterator[_Branch]:
         met_codes[number] &= ~(1 << code)
     axis_numbers = term.asks.tolist()
     left_children = term.children.tolist()
+    node_values = term.values.tolist()
 
-    def branches(node: int, class_indicator: Floats) -> Iterator[_Branch]:
+    def branches(node: int, class_indicator: Floats) -> list[_Branch]:
         left = left_children[node]
         if left == node:  # It is a leaf.
-            return
+            return []
         number = axis_numbers[node]
         going_right = _as_bits(term.right[node])
-        for child, passing in (left, ~going_right), (left + 1, going_right):
-            yield _Branch(
+        return [
+            _Branch(
                 axis=term.axes[number],
                 passing=passing & met_codes[number],
-                value=class_indicator * (term.values[child] - term.values[node]),
+                value=class_indicator * (node_values[child] - node_values[node]),
                 below=branches(child, class_indicator),
             )
+            for child, passing in ((left, ~going_right), (left + 1, going_right))
+        ]
 
     indicators = np.eye(n_classes)
     for root, label in zip(term.roots.tolist(), term.owners):
