@@ -28,10 +28,10 @@ from .evaluation.optimum.problem import Problem as Problem
 from .evaluation.optimum.risk import Optimum as Optimum
 from .evaluation.thresholds import Threshold as Threshold
 from .evaluation.thresholds import choose_threshold as choose_threshold
-from .explaining.calculation import Calculation as Calculation
-from .explaining.effects import Effect as Effect
-from .explaining.effects import Effects as Effects
+from .explaining.effects.result import Effect as Effect
+from .explaining.effects.result import Effects as Effects
 from .explaining.explanation import Explanation as Explanation
+from .explaining.worked.calculation import Calculation as Calculation
 from .mail.clues import Clue as Clue
 from .mail.clues import Review as Review
 from .mail.held_out import MailEvaluation as MailEvaluation

@@ -20,7 +20,8 @@ def test_a_crash_loses_no_other_result(run):
     assert set(ranked[:3]) == {"auto", "tan", "qda"}
     assert "sklearn.svm:LinearSVC" in ranked
     assert result["failures"] == {"flaky:Broken": "SystemExit: boom"}
-    assert Path("r.html").read_text("utf-8").count("<h3>Boundary of") == 6
+    assert re.findall("<h3>Boundary of (.*?)<", Path("r.html").read_text("utf-8")) == ranked
+    assert len(ranked) == 6
 
 
 def test_the_manuals_problem_file(run):

@@ -30,12 +30,12 @@ from minrisk.cli.printing import (
     say_wrapped,
     show,
     show_json,
-    show_table,
+    show_sections,
 )
 
 if TYPE_CHECKING:
     from minrisk.data.reading.dialect import Dialect
-    from minrisk.evaluation.optimum.gap import Leaderboard
+    from minrisk.evaluation.optimum.leaderboard import Leaderboard
 
 # The default sizes of the training samples, which the help of --n-train states.
 _TRAINING_ROWS = 5000
@@ -86,15 +86,16 @@ def optimum(
 ) -> None:
     """Rank classifiers by their gap to the best possible one on a PROBLEM.
 
-    PROBLEM is a .toml file, or one of flowers, xor, twonorm, ringnorm, ringnorm-delve, threenorm,
-    waveform, led7, fukunaga-i-i, fukunaga-i-4i and fukunaga-i-lambda.
+    The models auto, naive, tan, lda and qda are trained on samples of a problem whose class
+    densities are known. PROBLEM is a .toml file, or one of flowers, xor, twonorm, ringnorm,
+    ringnorm-delve, threenorm, waveform, led7, fukunaga-i-i, fukunaga-i-4i and fukunaga-i-lambda.
 
     \b
     Example:
       minrisk optimum flowers --classifier sklearn.svm:SVC --report flowers.html
     """
-    from minrisk.evaluation.optimum.gap import Experiment, rank_classifiers
-    from minrisk.evaluation.optimum.problem import NAMED
+    from minrisk.evaluation.optimum.leaderboard import Experiment, rank_classifiers
+    from minrisk.evaluation.optimum.named_problems import NAMED
     from minrisk.output.export.problem_samples import write_samples
 
     is_file = name not in NAMED and (name.lower().endswith(".toml") or Path(name).is_file())
@@ -138,13 +139,12 @@ def optimum(
 
 def _show(leaderboard: "Leaderboard") -> None:
     """Print the sentences on the optimum, and the table of the classifiers."""
-    from minrisk.output.report.leaderboard_page import leaderboard_sentences, leaderboard_table
+    from minrisk.output.report.leaderboard_page import leaderboard_section, leaderboard_sentences
 
     first, *others = leaderboard_sentences(leaderboard)
     say(first, bold=True)
-    say(*others, "")
-    headings, *rows = leaderboard_table(leaderboard)
-    show_table(headings, rows, "<>>>>>")
+    say_wrapped(*others)
+    show_sections([leaderboard_section(leaderboard)])
 
 
 def _our_models() -> dict[str, Any]:
@@ -176,7 +176,7 @@ def _find_classifier(name: str) -> Any:
 @table_command
 @files_argument
 @flag("--target COLUMN", "The column of labels.", required=True)
-@flag("--confidence", "Of the upper bound.", float, default=0.95)
+@flag("--confidence", "The confidence level of the upper bound.", float, default=0.95)
 @shared.kind_option
 @shared.seed_option
 @shared.json_option

@@ -16,7 +16,7 @@ from minrisk.base.arrays import Flags, Floats, Integers, ratio
 from minrisk.base.runtime.engine import is_large_job, job_of
 from minrisk.base.runtime.threads import map_in_order, single_threaded_blas
 from minrisk.data.tables.table import Table
-from minrisk.explaining.closed_forms import (
+from minrisk.explaining.by_term.closed_forms import (
     linear_explainer,
     meaning_explainer,
     quadratic_explainer,
@@ -24,9 +24,9 @@ from minrisk.explaining.closed_forms import (
     word_scores,
     words_explainer,
 )
-from minrisk.explaining.mixture_walks import mixture_explainer
-from minrisk.explaining.term_explainer import BatchValues, TermExplainer
-from minrisk.explaining.tree_paths import paths_explainer
+from minrisk.explaining.by_term.mixture_walks import mixture_explainer
+from minrisk.explaining.by_term.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.by_term.tree_paths import paths_explainer
 from minrisk.explaining.typical import Player, TypicalRows
 from minrisk.models.factor import Density
 from minrisk.models.terms import (

@@ -29,7 +29,7 @@ from minrisk.data.tables.table import Table
 from minrisk.decisions.costs import Costs, row_amounts
 from minrisk.decisions.rule import Cutoff, Rule
 from minrisk.evaluation.inputs.positive_class import find_positive
-from minrisk.explaining.observed import Observed
+from minrisk.explaining.effects.observed import Observed
 from minrisk.explaining.sampled_shapley import calculator_for
 from minrisk.explaining.shapley import ShapleyCalculator
 from minrisk.explaining.typical import TypicalRows
@@ -61,8 +61,8 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
     from minrisk.evaluation.evaluation import Evaluation
-    from minrisk.explaining.calculation import Calculation
-    from minrisk.explaining.effects import Effects
+    from minrisk.explaining.effects.result import Effects
+    from minrisk.explaining.worked.calculation import Calculation
     from minrisk.predictor.monitoring.findings import Monitoring
     from minrisk.predictor.predicting.records import PlainRecords
     from minrisk.predictor.training.periods import Period

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import minrisk
-from minrisk.models.scorecard.learn_card import special_values
+from minrisk.models.scorecard.special_values import special_values
 from tests.output.export import engines
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")

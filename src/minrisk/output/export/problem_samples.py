@@ -8,7 +8,7 @@ from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import PROBLEM_SAMPLE
 from minrisk.base.files.writing import check_replaceable
-from minrisk.evaluation.optimum.gap import Experiment
+from minrisk.evaluation.optimum.leaderboard import Experiment
 from minrisk.evaluation.optimum.problem import fresh_rows, training_rows
 from minrisk.output.export.table_file import write_file
 

@@ -10,7 +10,7 @@ from minrisk.base import formatting
 from minrisk.base.arrays import Flags, safe_log
 from minrisk.decisions.costs import Costs, priced_choices
 from minrisk.decisions.rule import Cutoff
-from minrisk.explaining.calculation import (
+from minrisk.explaining.worked.calculation import (
     BasePoints,
     Calculation,
     Calibration,

@@ -20,7 +20,7 @@ from minrisk.base.errors import listed, quote
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import GAP
 from minrisk.data.tables.table import day_text
-from minrisk.explaining.effects import Effect, Effects, Pair, TellingWords
+from minrisk.explaining.effects.result import Effect, Effects, Pair, TellingWords
 from minrisk.models.transforms.bins import upper_end
 from minrisk.output.report.lettering import told_apart, use_installed_fonts
 from minrisk.output.report.model_text import card_in_words, card_sections

@@ -38,7 +38,7 @@ from minrisk.output.report.sweep import (
 from minrisk.output.report.table_layout import Section
 
 if TYPE_CHECKING:
-    from minrisk.explaining.effects import TellingWords
+    from minrisk.explaining.effects.result import TellingWords
     from minrisk.output.report.advice import Advice
 
 Svg = NewType("Svg", str)

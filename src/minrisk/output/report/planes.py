@@ -78,8 +78,8 @@ def grid_over(low: Floats, high: Floats) -> Floats:
     return np.column_stack([axis.ravel() for axis in np.meshgrid(*sides)])
 
 
-def draw_plane(plane: Plane, optimal: Array | None = None) -> Axes:
-    """Draw the plane, with the boundary of the `optimal` actions if those are known."""
+def draw_plane(plane: Plane, true_risks: Floats | None = None) -> Axes:
+    """Draw the plane, and the optimal boundary if the `true_risks` [points, actions] are known."""
     ax = new_axes(4.0)
     x, y = plane.grid.T.reshape(2, SIDE, SIDE)
     # A class that is named for a colour gets that one, as any other would confuse.
@@ -109,10 +109,11 @@ def draw_plane(plane: Plane, optimal: Array | None = None) -> Axes:
         region = (decided.codes == code).reshape(x.shape).astype(float)
         ax.contourf(x, y, region, [0.5, 1.5], colors=[colour], alpha=0.14)
 
-    if optimal is not None:
-        codes = Choices.of(optimal).codes.reshape(x.shape)
-        for code in np.unique(codes)[1:]:
-            ax.contour(x, y, codes == code, [0.5], colors=INK, linewidths=1.3)
+    if true_risks is not None:
+        # An action's region ends where its lead over the best other action falls to 0.
+        for best in np.unique(true_risks.argmin(axis=1))[1:]:
+            lead = np.delete(true_risks, best, axis=1).min(axis=1) - true_risks[:, best]
+            ax.contour(x, y, lead.reshape(x.shape), [0], colors=INK, linewidths=1.3)
         (sample_line,) = ax.plot([], [], color=INK)
         legend.append((sample_line, "Optimal"))
 

@@ -16,8 +16,8 @@ from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import amounts_table
 from minrisk.decisions.formulas import Amount
 from minrisk.decisions.rule import Cutoff
-from minrisk.explaining.effects import Effects, Overlap
-from minrisk.explaining.partial_dependence import find_effects, importance_of, overlaps_of
+from minrisk.explaining.effects.partial_dependence import find_effects, importance_of, overlaps_of
+from minrisk.explaining.effects.result import Effects, Overlap
 from minrisk.explaining.reasons import pair_formula
 from minrisk.models.default.tabular_factor import Tabular
 from minrisk.models.model import FittedModel, Model

@@ -4,10 +4,10 @@ from minrisk.base.arrays import Floats, PriorsLike
 from minrisk.base.errors import MinriskError
 from minrisk.base.notices import Notify
 from minrisk.data.tables.labels import shares_of
-from minrisk.explaining.calculation import Calculation, Step
-from minrisk.explaining.likelihood_steps import likelihood_steps
-from minrisk.explaining.odds_steps import card_steps, prior_shift, shapley_steps
-from minrisk.explaining.read_row import ReadRow
+from minrisk.explaining.worked.calculation import Calculation, Step
+from minrisk.explaining.worked.likelihood_steps import likelihood_steps
+from minrisk.explaining.worked.odds_steps import card_steps, prior_shift, shapley_steps
+from minrisk.explaining.worked.read_row import ReadRow
 from minrisk.models.model import Model
 from minrisk.models.scorecard.card import card_of
 from minrisk.predictor.inspecting.contributions import default_class

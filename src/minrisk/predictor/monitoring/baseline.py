@@ -11,7 +11,7 @@ from minrisk.base.arrays import Array, Floats, Integers, ratio, tally
 from minrisk.data.tables.columns import numbers_of, words_of
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
-from minrisk.explaining.observed import Observed
+from minrisk.explaining.effects.observed import Observed
 from minrisk.explaining.typical import codes_on
 from minrisk.models.fitting.rare_values import People
 from minrisk.models.marginals import Marginal, marginal_of_bins

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from minrisk.explaining.observed import observe
+from minrisk.explaining.effects.observed import observe
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.fitting.fit import Options
 from minrisk.models.fitting.rare_values import People, private_profiles

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from minrisk.base.arrays import Array, Floats, Integers, ratio
-from minrisk.explaining.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.by_term.term_explainer import BatchValues, TermExplainer
 from minrisk.explaining.typical import Player, TypicalRows, slots_on
 from minrisk.models.kernels.shapley_paths import (
     DEEPEST,

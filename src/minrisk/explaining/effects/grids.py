@@ -7,7 +7,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.data.tables.levels import OTHER
 from minrisk.data.tables.table import Column, Strings, Table
-from minrisk.explaining.effects import Effect, point_labels
+from minrisk.explaining.effects.result import Effect, point_labels
 from minrisk.explaining.typical import TypicalRows, codes_on, measures_on
 from minrisk.models.marginals import Marginal
 from minrisk.models.terms import Axis

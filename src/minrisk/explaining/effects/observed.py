@@ -14,7 +14,7 @@ from minrisk.base.arrays import Flags, Floats, Integers, ratio, tally
 from minrisk.base.runtime.engine import LARGE_JOB
 from minrisk.data.tables.levels import MIN_ROWS_PER_VALUE
 from minrisk.data.tables.table import Strings, Table
-from minrisk.explaining.grids import MOST_BINS, Grid, grid_of
+from minrisk.explaining.effects.grids import MOST_BINS, Grid, grid_of
 from minrisk.explaining.shapley import Shapley, rest_contrast
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.default.hyperparameters import SAMPLING

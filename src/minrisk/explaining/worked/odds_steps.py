@@ -11,7 +11,9 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Floats, ratio, safe_log
-from minrisk.explaining.calculation import (
+from minrisk.explaining.sampled_shapley import calculator_for
+from minrisk.explaining.shapley import Shapley, ShapleyCalculator, pair_contrast
+from minrisk.explaining.worked.calculation import (
     BasePoints,
     Calibration,
     ExactZero,
@@ -21,9 +23,7 @@ from minrisk.explaining.calculation import (
     Step,
     TypicalRow,
 )
-from minrisk.explaining.read_row import ReadRow
-from minrisk.explaining.sampled_shapley import calculator_for
-from minrisk.explaining.shapley import Shapley, ShapleyCalculator, pair_contrast
+from minrisk.explaining.worked.read_row import ReadRow
 from minrisk.models.external.external_model import ExternalModel
 from minrisk.models.scorecard.card import Card, bin_labels
 from minrisk.models.terms import axes_of

@@ -12,9 +12,9 @@ import numpy as np
 from minrisk.base.arrays import Floats, ratio, tally
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.table import Column, Table
-from minrisk.explaining.effects import Effect, Effects, Overlap, Pair, TellingWords
-from minrisk.explaining.grids import MOST_BINS, Grid, grid_of
-from minrisk.explaining.observed import ADDITIVE_MODELS, Observed
+from minrisk.explaining.effects.grids import MOST_BINS, Grid, grid_of
+from minrisk.explaining.effects.observed import ADDITIVE_MODELS, Observed
+from minrisk.explaining.effects.result import Effect, Effects, Overlap, Pair, TellingWords
 from minrisk.explaining.shapley import ShapleyCalculator, rest_contrast
 from minrisk.explaining.typical import Player, numbers_for
 from minrisk.models.model import FittedModel, Model

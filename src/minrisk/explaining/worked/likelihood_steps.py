@@ -14,7 +14,7 @@ import numpy as np
 from minrisk.base.arrays import Floats, ratio, safe_log
 from minrisk.data.tables.columns import recode, words_of
 from minrisk.data.tables.levels import slot_offsets
-from minrisk.explaining.calculation import (
+from minrisk.explaining.worked.calculation import (
     GapsSummedOut,
     Normal,
     Prior,
@@ -24,7 +24,7 @@ from minrisk.explaining.calculation import (
     SmoothedBin,
     Step,
 )
-from minrisk.explaining.read_row import ReadRow
+from minrisk.explaining.worked.read_row import ReadRow
 from minrisk.models.factor import Density, Factor
 from minrisk.models.summaries.counts import LevelCounts, PairCounts, SlotCounts
 from minrisk.models.summaries.moments import Moments

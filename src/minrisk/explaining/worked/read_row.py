@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.base import formatting
 from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings, Table, day_text
-from minrisk.explaining.calculation import Skipped, SkipReason
+from minrisk.explaining.worked.calculation import Skipped, SkipReason
 from minrisk.models.model import FittedModel
 from minrisk.models.unseen import is_unknown_level
 

@@ -7,7 +7,7 @@ import numpy as np
 from minrisk.base.arrays import Array, Flags, Floats, ratio, tally
 from minrisk.data.tables.columns import numbers_of, tokens_of
 from minrisk.data.tables.table import Strings, Table
-from minrisk.explaining.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.by_term.term_explainer import BatchValues, TermExplainer
 from minrisk.explaining.typical import Player, TypicalRows, slots_on
 from minrisk.models.meaning.meaning_factor import meaning_scores
 from minrisk.models.terms import (

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from minrisk.base.arrays import Array, Flags, Floats, Integers, ratio
-from minrisk.explaining.term_explainer import BatchValues, TermExplainer
+from minrisk.explaining.by_term.term_explainer import BatchValues, TermExplainer
 from minrisk.explaining.typical import Player, slots_on
 from minrisk.models.kernels.mixture_components import add_student_odds
 from minrisk.models.kernels.shapley_paths import walk_distances
