@@ -113,8 +113,9 @@ def test_odd_mail_is_read_quickly(make):
     [
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "format other than mail's"),
         (mbox(letters("ham", 3)).replace(b"\n", b"\r"), "end in CR"),
+        (letters("ham", 1)[0].replace(b"\n", b"\r"), "end in CR"),
     ],
-    ids=["picture", "CR"],
+    ids=["picture", "CR in an mbox", "CR in one mail"],
 )
 def test_what_would_be_misread_as_one_mail_is_refused(content, cause):
     with pytest.raises(MinriskError, match=cause):

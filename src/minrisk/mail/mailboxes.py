@@ -304,15 +304,16 @@ def _looks_like_mail(start: bytes) -> bool:
 
 
 def _check_format(start: bytes, name: str) -> None:
-    """Refuse a file that would be misread as one mail."""
+    """Refuse a file that would be misread as one mail, or as one header field."""
     is_binary = b"\0" in start[:100] and not _looks_like_mail(start)
     if is_binary or start.startswith(_OTHER_FORMATS):
         raise MinriskError(
             f"{name} is packed, or in a format other than mail's. Unpack it, or save the mail as "
             ".eml or mbox."
         )
-    if start.startswith(b"From ") and b"\r\r" in start and b"\n" not in start:
-        raise MinriskError(f"{name} is an mbox whose lines end in CR. Convert them to LF.")
+    is_mail = start.startswith(b"From ") or starts_with_field(start)
+    if is_mail and b"\r\r" in start and b"\n" not in start:
+        raise MinriskError(f"{name} has lines that end in CR alone. Convert them to LF.")
 
 
 def _separator_pattern(start: bytes) -> re.Pattern[bytes]:

@@ -25,7 +25,7 @@ from minrisk.mail.message import (
 # These limits bound the time that a hostile mail can take. Stored counts depend on them.
 _MAX_BODY_BYTES = 4 * 1024 * 1024  # How much of the body is searched for parts.
 _MAX_TEXT_BYTES = 64 * 1024  # How much text is read, and again how much of the file names.
-_MAX_TAGS = 50_000  # How many HTML tags are read.
+_MAX_TAGS = 50_000  # How many HTML tags are read. Text after them is not, as it may be hidden.
 _MAX_BOUNDARIES = 20_000  # How many boundary lines are followed.
 
 _CONTENT_FIELD = re.compile(rb"\ncontent-([a-z-]++)[ \t]*+:\s*+(.*(?:\n[ \t].*)*+)", re.IGNORECASE)

@@ -14,7 +14,7 @@ from minrisk.cli.mail.mail_options import (
 )
 from minrisk.cli.mail.mail_printing import showing_notices, tell_of_mails_in_both
 from minrisk.cli.options import flag, json_option, report_option, seed_option
-from minrisk.cli.printing import heading, notice, progress, say, show_json
+from minrisk.cli.printing import heading, notice, progress, say, say_wrapped, show_json
 
 
 @click.command(cls=SortedMailCommand)
@@ -73,6 +73,7 @@ def evaluate(
     notes = [
         f"Ham lost: {result.lost_ham:,}. Spam let through: {result.missed_spam:,}. "
         f"Unsure: {result.unsure:,}.",
+        "Precision, recall and accuracy leave the unsure mails out.",
         caveat,
     ]
     evaluation = result.evaluation
@@ -94,4 +95,5 @@ def evaluate(
         return
     say(title, bold=True)
     say(*evaluation_lines(evaluation.figures))
-    heading(" ".join(notes))
+    heading(notes[0])
+    say_wrapped(" ".join(notes[1:]))
