@@ -31,9 +31,7 @@ _SUBJECT_WIDTH = 48
 @click.command()
 @click.argument("url")
 @flag("--watch", "Stay connected, and filter mail as it comes.", is_flag=True)
-@flag(
-    "--dry-run", "List what would be filed or flagged, and change nothing.", is_flag=True
-)
+@flag("--dry-run", "List what would be filed or flagged, and change nothing.", is_flag=True)
 @flag("--junk FOLDER", "The junk folder.  [default: the one that the server marks]", str)
 @flag("--trash FOLDER", "The trash folder, if the server does not mark it.", str)
 @flag("--unsure-flag KEYWORD", "Give unsure mail this keyword, in place of the star.", str)

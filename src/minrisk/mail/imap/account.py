@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from hashlib import sha256
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.extras import require_extra
 from minrisk.mail import store
 from minrisk.mail.imap.address import parse_address
 from minrisk.mail.imap.folders import find_layout
@@ -66,11 +66,7 @@ class ImapAccount:
         unsure_flag: str | None = None,
     ) -> None:
         self._address = parse_address(url)
-        if not find_spec("imapclient"):
-            raise MinriskError(
-                "IMAP needs the extra 'imap'. Install minrisk again with [imap] after its path or "
-                'wheel. In a clone, that is: pip install ".[imap]"'
-            )
+        require_extra("IMAP", "imap", "imapclient")
         if password is not None and token is not None:
             raise MinriskError("Both a password and a token are given. Keep one.")
         if unsure_flag is not None and not _KEYWORD.fullmatch(unsure_flag):
