@@ -3,7 +3,7 @@
 from .base.errors import MinriskError as MinriskError
 from .base.notices import MinriskWarning as MinriskWarning
 from .base.notices import Notice as Notice
-from .data.reading.dataset import read_table as read_table
+from .data.reading.read_table import read_table as read_table
 from .decisions.costs import Costs as Costs
 from .decisions.decide import Decision as Decision
 from .decisions.decide import decide as decide

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from minrisk.data.history.recipe import HistoryRecipe
     from minrisk.predictor.user_frames import Data, FrameT, NonFrame, ReadingOptions
 
-# By default an entity is active for so many horizons after an event, and for at least so many days.
+# By default an entity stays active for this many horizons after an event,
 _ACTIVE_HORIZONS = 4
+# and for at least this many days.
 _FEWEST_ACTIVE_DAYS = 28
 
 

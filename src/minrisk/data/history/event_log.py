@@ -44,9 +44,9 @@ _BUCKET = "\0bucket"
 NUMBER = "gaussian"
 CATEGORY = "categorical"
 
-# A bucket holds about so many cells.
+# A bucket holds about this many cells.
 _BUCKET_CELLS = 3_000_000
-# The columns' kinds and formats are learnt from about so many cells.
+# The columns' kinds and formats are learnt from about this many cells.
 _SAMPLED_CELLS = 1_000_000
 # Whole numbers under such a name are codes, whose sum would mean nothing.
 _CODE_NAME = re.compile(

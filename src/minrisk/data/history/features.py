@@ -39,7 +39,7 @@ _IS_VISIT = pl.col("\0visit")
 
 # The names of numbers whose total would mean nothing.
 _NO_TOTAL = re.compile(r"(?i)unit.?price|(?:^|[\W_])(?:age|balance|percent|rate|rating|score)$")
-# Sums keep so many digits, which hides the order in which they were added up. Ratios keep fewer.
+# Sums keep this many digits, which hides the order in which they were added up. Ratios keep fewer.
 _SUM_DIGITS = 10
 _RATIO_DIGITS = 3
 
@@ -219,7 +219,7 @@ def _is_outcome(recipe: HistoryRecipe) -> pl.Expr:
 
 
 def _visits(window: int) -> pl.Expr:
-    """Return the number of days with an event, among so many before the cut-off."""
+    """Return the number of active days among the `window` days before the cut-off."""
     return (_IS_VISIT & _AGE.le(window)).sum().cast(pl.Int32)
 
 
@@ -255,5 +255,5 @@ def _days(count: int) -> str:
 
 
 def _within(window: int) -> str:
-    """Return the words for so many days before the cut-off."""
+    """Return the words for the `window` days before the cut-off."""
     return f"in the last {_days(window)}"

@@ -21,7 +21,7 @@ _NEARLY_ALL = 0.95
 # Dates hold hindsight if over this share of them follow a cut-off that knew their entity.
 _LATER_DATE_SHARE = 0.01
 # A table holds only the remaining entities if those that it lacks return less than this share as
-# often as the others, where at least so many of them would be expected to.
+# often as the others, where at least this many of them would be expected to.
 _LOST_RATIO = 0.25
 _FEWEST_EXPECTED_RETURNS = 15
 
@@ -59,7 +59,7 @@ def hindsight_in_table(
     return found
 
 
-def lacks_the_lost(table: EntityTable, log: EventLog, cutoff: int, active: str) -> bool:
+def has_survivorship_bias(table: EntityTable, log: EventLog, cutoff: int, active: str) -> bool:
     """Return whether the table lacks just the entities that have no event after the cut-off."""
     day = pl.col(DAY)
     entities = (

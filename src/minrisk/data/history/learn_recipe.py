@@ -31,10 +31,10 @@ from minrisk.data.tables.levels import spelling_matcher
 _COUNT = "\0count"
 # A category varies if more than this share of the entities with several events have several values.
 _VARYING_SHARE = 0.05
-# Its last value is a feature if it has few values, or if each has about so many entities.
+# A category's last value is a feature if it has this few values, or this many entities per value.
 _FEW_VALUES = 20
 _ENTITIES_A_VALUE = 10
-# So many of its commonest values get a share, if each is in at least this share of the events.
+# This many of its commonest values get a share, if each is in at least this share of the events.
 _SHARED_LEVELS = 3
 _LEAST_LEVEL_SHARE = 0.05
 

@@ -16,7 +16,7 @@ from minrisk.data.reading.horizon import polars_spelling
 YEAR = 365
 """The days of a window that is called a year."""
 
-# So many days more or less than a year are rounded to one.
+# This many days more or less than a year are rounded to one.
 _NEARLY_A_YEAR = 15
 _EPOCH = dt.date(1970, 1, 1)
 _DURATION = re.compile(r"(?:\d{1,5}(?:y|q|mo|w|d)){1,5}")
@@ -25,7 +25,7 @@ _LONGEST_YEARS = 100
 _UNIT_NAMES = {"y": "year", "q": "quarter", "mo": "month", "w": "week", "d": "day"}
 _DAYS_IN_UNIT = {"y": YEAR, "q": YEAR / 4, "mo": YEAR / 12, "w": 7, "d": 1}
 
-# There are at most so many cut-offs. On real logs, more or closer ones gave no better model.
+# There are at most this many cut-offs. On real logs, more or closer ones gave no better model.
 _MOST_CUTOFFS = 12
 
 

@@ -17,7 +17,7 @@ NO = "no"
 
 # The windows over which events are counted, in horizons.
 _WINDOW_HORIZONS = 1, 3, 12
-# Months and years can be so many days longer than they usually are.
+# Months and years can be this many days longer than they usually are.
 _CALENDAR_SLACK = 3
 _Day = Annotated[int, msgspec.Meta(ge=-700_000, le=2_900_000)]  # within Python's calendar
 

@@ -6,21 +6,23 @@ import numpy as np
 
 from minrisk.base.arrays import Floats, Integers, safe_log
 
-# No more than this share of the events can be strays, or than this number in a small log.
+# A stray is an event dated far outside the rest of the log. At most this share of the events can be
+# strays, or this number in a small log.
 _STRAY_SHARE = 0.05
 _FEW_STRAYS = 5
-# A tail is made of strays if it lasts over so many days, has under this share of the events that
-# the days before it lead one to expect, and lacks at least so many.
+# The last days of a log, its tail, hold only strays if they are more than this many,
 _FEWEST_TAIL_DAYS = 7
+# if they have under this share of the events that the earlier rate predicts,
 _THIN_SHARE = 0.15
+# and if they fall short of that prediction by at least this many events.
 _FEWEST_LACKING = 20
-# That expectation comes from at least so many days.
+# The earlier rate is measured over at least this many days.
 _REFERENCE_DAYS = 90
-# A tail of up to so many days, in which the days with events are busy ones, is a holiday.
+# A tail of up to this many days, in which the days with events are busy ones, is a holiday.
 _LONGEST_HOLIDAY = 31
-# A silence is a hole if it is longer than so many days, and than so many times the log's own long
-# silences, which are this quantile of all.
+# A silence, which is a stretch without events, is a hole in the log if it exceeds this many days,
 _FEWEST_HOLE_DAYS = 21
+# and is this many times as long as this quantile of all silences.
 _HOLE_RATIO = 4
 _LONG_SILENCE_QUANTILE = 0.95
 

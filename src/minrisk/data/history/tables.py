@@ -22,7 +22,7 @@ from minrisk.data.history.features import (
     rows_at,
     with_outcomes,
 )
-from minrisk.data.history.hindsight import hindsight_in_table, lacks_the_lost
+from minrisk.data.history.hindsight import has_survivorship_bias, hindsight_in_table
 from minrisk.data.history.learn_recipe import LearntLog, Task, learn_recipe
 from minrisk.data.history.periods import date_of, earlier
 from minrisk.data.history.recipe import CUTOFF, OUTCOME, YES, HistoryRecipe
@@ -183,7 +183,7 @@ def _without_hindsight(
     """Leave out the columns that plainly know of later events, unless they were `given` a kind."""
     if not learnt.cutoffs:
         return entities
-    if lacks_the_lost(entities, learnt.log, learnt.cutoffs[-1], learnt.recipe.active):
+    if has_survivorship_bias(entities, learnt.log, learnt.cutoffs[-1], learnt.recipe.active):
         if names := [name for name in entities.columns.kinds if name not in given]:
             notify(Notice("only-survivors", *names, source=entities.name))
         return entities.without(names)

@@ -36,7 +36,7 @@ _PLAIN_WORDS = {
 _SENTENCE_WORDS = 6
 _PHRASE_WORDS = 3
 _MANY_VALUES = 20
-# So few values, which on average fill so many cells each, are categories however long they are,
+# So few values, which on average fill this many cells each, are categories however long they are,
 # unless one occurs only once, as a free text does.
 _FEW_CATEGORIES = 10
 _CELLS_PER_CATEGORY = 20

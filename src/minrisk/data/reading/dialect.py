@@ -30,7 +30,7 @@ SEPARATORS = {
 }
 
 PLAIN_EVIDENCE = 5
-"""So many different cells that fit only another convention show that it is the table's."""
+"""This many different cells that fit only another convention show that it is the table's."""
 
 _CHOICES = {"format": Format, "decimal": DecimalMark, "date_order": DateOrder, "ragged": Ragged}
 # The formats that an option is for, unless it is for all of them and for frames.

@@ -41,7 +41,7 @@ _FEWEST_NUMBERS = 3
 _NUMERIC_SHARE = 0.9
 # A column is one of categories if it has at least this many rows for each different value.
 _ROWS_A_LEVEL = 5
-# So many columns are added up, and a total may differ from their sum by this share.
+# This many columns are added up, and a total may differ from their sum by this share.
 _SUMMED_COLUMNS = 4
 _SUM_TOLERANCE = 1e-3
 

@@ -97,7 +97,7 @@ class WholeValueSampler:
 
     @classmethod
     def of(cls, first: pl.DataFrame, rows: int, skipped: Collection[str]) -> "WholeValueSampler":
-        """Choose the keys from the first rows of a table that has about so many `rows`."""
+        """Choose the keys from the first rows of a table that has about this many `rows`."""
         probe = [
             cells.head(_PROBED_ROWS)
             for cells in first

@@ -34,7 +34,7 @@ _HASH_MARK = "#"  # no token has this character
 # A hash is so short that many phone numbers share it, while few words of one text column do.
 _HASH_BYTES = 4
 
-# The words of so many texts of up to so many characters are remembered.
+# The words of this many texts of up to this many characters are remembered.
 _REMEMBERED_TEXTS = 8192
 _LONGEST_REMEMBERED = 300
 _split_once = lru_cache(maxsize=_REMEMBERED_TEXTS)(split_words)

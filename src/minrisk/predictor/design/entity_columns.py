@@ -16,7 +16,7 @@ from minrisk.predictor.design.row_samples import Agreement, RowSample, agreement
 
 # These limits were set by the simulations of benchmarks/design.py.
 
-# So many rows, and this share of all rows, must repeat an earlier row's value.
+# This many rows, and this share of all rows, must repeat an earlier row's value.
 _FEWEST_REPEATS = 5
 _LEAST_REPEATED_SHARE = 0.02
 # No entity has a larger share of the rows. More is allowed if the column is named as an ID.
@@ -31,15 +31,15 @@ _LEAST_AGREEMENT = 0.06
 STRONG_AGREEMENT = 0.7
 # A measurement or a text that recurs needs this agreement, if it has no traits.
 _MEASURED_AGREEMENT = 0.5
-# An agreement must lie so many standard errors above 0. Fewer will do where there are traits.
+# An agreement must lie this many standard errors above 0. Fewer will do where there are traits.
 _CLEAR_Z = 3.5
 _CLEAR_Z_WITH_TRAITS = 2.0
 
 # A trait is another column that is constant within a group, in at least this share of the pairs
-# of rows. So many traits speak for an entity.
+# of rows. This many traits speak for an entity.
 _TRAIT_AGREEMENT = 0.9
 _FEWEST_TRAITS = 2
-# Traits are looked for in about so many pairs of rows, which bounds the time.
+# Traits are looked for in about this many pairs of rows, which bounds the time.
 _MOST_COMPARED_PAIRS = 2000
 # Numbers that are codes stray from an even spread by at most this share of their range.
 _EVEN_SPREAD = 0.05

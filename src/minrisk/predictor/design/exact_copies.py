@@ -14,31 +14,31 @@ from minrisk.predictor.design.row_samples import RowSample, Samples, agreement_b
 
 # These limits were set by the simulations of benchmarks/design.py.
 
-# Copies matter from so many rows on, if they are also this share of any one class.
+# Copies matter from this many rows on, if they are also this share of any one class.
 _FEWEST_COPIES = 5
 _LEAST_COPIED_SHARE = 0.02
-# A row is no copy if chance gives it so many equal rows, or if it is this share of the table.
+# A row is no copy if chance gives it this many equal rows, or if it is this share of the table.
 _COMMON_TWINS = 1.0
 _COMMON_SHARE = 0.05
-# Chance does not repeat a row with so many values that no other row has.
+# Chance does not repeat a row with this many values that no other row has.
 _FEWEST_OWN_VALUES = 2
-# Coarser rows are copies only if there are so many times more equal rows than chance gives,
+# Coarser rows are copies only if there are this many times more equal rows than chance gives,
 _LEAST_EXCESS = 2.0
-# and if their labels have this agreement, by so many standard errors.
+# and if their labels have this agreement, by this many standard errors.
 _LEAST_AGREEMENT = 0.5
 _CLEAR_Z = 3.0
 # For that agreement, each of some probed rows is compared with its nearest few among some others.
 _MOST_PROBES = 500
 _COMPARED_NEIGHBOURS = 3
 _MOST_NEIGHBOURS = 20_000
-# Values are counted in so many rows, which bounds the time.
+# Values are counted in this many rows, which bounds the time.
 _MOST_COUNTED_ROWS = 100_000
 
 # A class is oversampled if this share of its rows are copies,
 _OVERSAMPLED_SHARE = 0.2
 # while another class has under this many times its rate of copies,
 _UNCOPIED_RATIO = 0.1
-# and would have had at least so many copies at the same rate.
+# and would have had at least this many copies at the same rate.
 _FEWEST_MISSING_COPIES = 15
 
 

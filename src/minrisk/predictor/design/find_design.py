@@ -32,7 +32,7 @@ from minrisk.predictor.design.time_drift import (
     time_columns,
 )
 
-# So many columns are tried as an entity's ID, which bounds the time. One that is named for an
+# This many columns are tried as an entity's ID, which bounds the time. One that is named for an
 # entity is always tried.
 _MOST_COLUMNS = 200
 # If a larger share of the rows lacks an ID, near copies are looked for too.

@@ -32,7 +32,7 @@ from minrisk.predictor.design.row_samples import RowSample, agreement_beyond
 
 # These limits were set by the simulations of benchmarks/design.py.
 
-# The search needs so many rows, and it looks at no more rows, cells and columns than these.
+# The search needs this many rows, and it looks at no more rows, cells and columns than these.
 _FEWEST_ROWS = 40
 _MOST_ROWS = 100_000
 _MOST_CELLS = 2_000_000
@@ -44,15 +44,16 @@ _MOST_DISTANCES = 10_000_000
 _FEWEST_PROBES = 300
 _MOST_PROBES = 1000
 
-# A row has at most so many mates. The next row is so many times further away than the last mate.
+# A row has at most this many mates.
 _MOST_MATES = 60
+# A jump is where the next row is this many times as far away as the last mate.
 _JUMP = 1.7
 # The mates are compared with the first few rows after the jump, and those with the further ones.
 _COMPARED_NEIGHBOURS = 4
 _FURTHER_NEIGHBOURS = 16
 # Near copies matter if this share of the rows has mates,
 _LEAST_MATED_SHARE = 0.05
-# and their labels have this agreement, by so many standard errors.
+# and their labels have this agreement, by this many standard errors.
 _LEAST_AGREEMENT = 0.12
 _CLEAR_Z = 3.5
 # A category explains the groups if it has this many values for each.
@@ -62,14 +63,14 @@ _FEWEST_GROUPS_A_CLASS = 5
 
 # If this share of the probes equal their mates, only equal rows are grouped.
 _EXACT_SHARE = 0.9
-# Otherwise up to so many rows are each linked to a few of their nearest.
+# Otherwise up to this many rows are each linked to a few of their nearest.
 _MOST_LINKED_ROWS = 15_000
 _MOST_LINKS = 16
-# The radius of a link grows by this factor a step, until the groups are so many times larger.
+# The radius of a link grows by this factor a step, until the groups are this many times larger.
 _RADIUS_GROWTH = 1.15
 _MOST_GROWTH_STEPS = 8
 _SIZE_GROWTH = 4.0
-# More rows than can be linked are divided among at most so many regions.
+# More rows than can be linked are divided among at most this many regions.
 _MOST_REGIONS = 2000
 
 

@@ -12,7 +12,7 @@ from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.sample import columns_by_name, hash_cells
 from minrisk.data.tables.table import Columns, Table
 
-# In a measure of agreement, any classes beyond so many of the largest count as one.
+# In a measure of agreement, any classes beyond this many of the largest count as one.
 _MOST_CLASSES = 20
 
 
@@ -51,7 +51,7 @@ class RowSample:
         return hash_cells(self.table, self.features)
 
     def at_most(self, count: int) -> "RowSample":
-        """Return so many of the rows, drawn at random."""
+        """Return at most `count` of the rows, drawn at random."""
         if self.table.n_rows <= count:
             return self
         rows = np.sort(np.random.default_rng(0).choice(self.table.n_rows, count, replace=False))
@@ -130,7 +130,7 @@ def agreement_within(groups: Integers, classes: Integers, *, ordered: bool) -> A
 def agreement_beyond(with_mates: Floats, with_neighbours: Floats, cases: float) -> Agreement:
     """Compare how often some rows share their label with their mates, and with mere neighbours.
 
-    The rows count as so many independent `cases`.
+    `cases` is the number of independent cases that the rows amount to.
     """
     gains = with_mates - with_neighbours
     share = float(ratio(gains.mean(), 1 - with_neighbours.mean()))

@@ -35,13 +35,13 @@ _MOST_LEVELS = 8
 
 # A column orders the rows only if this share of them has a time.
 _LEAST_FILLED_SHARE = 0.5
-# The earlier rows and the later ones each need so many rows outside their commonest class.
+# The earlier rows and the later ones each need this many rows outside their commonest class.
 _FEWEST_OF_A_CLASS = 15
 # A change that has a smaller correlation with the residuals moves no figure, however sure it is.
 _LEAST_CORRELATION = 0.02
-# The classes' shares are compared between so many periods of equal size.
+# The classes' shares are compared between this many periods of equal size.
 _PERIODS = 6
-# From a span of so many days on, the seasons can be told from a trend.
+# From a span of this many days on, the seasons can be told from a trend.
 _SEASONAL_DAYS = 550
 # The most weeks in a year. A number that starts again only later counts days.
 _WEEKS = 53
@@ -49,10 +49,11 @@ _WEEKS = 53
 _NEWTON_STEPS = 6
 _RIDGE = 1.0
 
-# In a column of so many levels, new ones may replace the old. Naive Bayes checks that on a sample,
-# and finds drift if the AUC is lower by this gap and more than chance explains.
+# In a column of at least this many levels, new levels may replace the old ones over time.
 _MANY_LEVELS = 30
+# Naive Bayes checks that on a sample of this many rows.
 _MOST_RECOUNTED_ROWS = 5000
+# It finds drift if a test by time lowers the AUC by this gap, beyond what chance explains.
 _LEAST_AUC_GAP = 0.02
 
 
@@ -259,7 +260,7 @@ def _later_levels_tell_less(sample: RowSample, times: Floats) -> bool:
     table = sample.table[rows]
     labels = sample.labels[rows]
     kinds = {j: kind if j in many_levelled else IGNORE for j, kind in enumerate(sample.kinds)}
-    plan = make_plan(table, labels, Recipe("naive"), kinds, None, InMemory(table, labels).fold)[0]
+    plan, _ = make_plan(table, labels, Recipe("naive"), kinds, None, InMemory(table, labels).fold)
     is_later = times[rows] >= first_later_time(times)
     code = np.bincount(labels.codes).argmax()
     outcomes = labels.codes[is_later] == code

@@ -25,7 +25,7 @@ from minrisk.predictor.training.request import Request
 
 # A log whose table would have more cells is learnt from a random share of its entities.
 _MOST_CELLS = 16_000_000
-# A promise is tested on a third of the cut-offs, and on at least so many, to see how they differ.
+# A promise is tested on a third of the cut-offs, and on at least this many, to see how they differ.
 _PROMISE_CUTOFFS = 2
 
 

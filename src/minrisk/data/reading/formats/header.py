@@ -17,12 +17,12 @@ _PROBED_COLUMNS = 300
 _PROBED_ROWS = 20
 # A table that has not started after this many rows is taken to start at the top.
 _MOST_TITLE_ROWS = 50
-# Notes that have several cells, as the rows of the table do, are looked for in so many rows.
+# Notes that have several cells, as the rows of the table do, are looked for in this many rows.
 _MOST_WIDE_NOTES = 10
 _MOST_NOTES_BELOW = 30
 # A column is one of numbers, or of another shape, if over this share of its values are.
 _TYPICAL_SHARE = 0.8
-# A column is one of categories if it has so many rows for each different value. To tell a header
+# A column is one of categories if it has this many rows for each different value. To tell a header
 # from a row of data takes more than to tell a second header row from one.
 _ROWS_A_LEVEL = 5
 _ROWS_A_LEVEL_UNDER_HEADER = 10

@@ -22,7 +22,7 @@ _MOST_DIGITS = 38
 
 
 def rows_a_chunk(n_columns: int) -> int:
-    """Return how many rows a chunk of a table with so many columns has."""
+    """Return how many rows a chunk of a table with this many columns has."""
     return max(CHUNK_CELLS // max(n_columns, 1), 1)
 
 

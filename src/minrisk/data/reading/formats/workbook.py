@@ -66,7 +66,7 @@ _EXTENT = re.compile(rb"""table:number-\w+-(?:repeated|spanned)=["']\d+["']""")
 # A sheet without any of these needs no mending.
 _SIGNS_OF_TROUBLE = (b't="e"', b"t='e'", b"office:time-value=", b'value-type="error"')
 
-# The header and the notes are looked for in so many of the first and the last rows.
+# The header and the notes are looked for in this many of the first and the last rows.
 _PROBED_ROWS = 200
 # A sheet counts its days from 1900 or 1904, so a duration comes out as a moment in these years.
 _EARLY_MOMENT = r"^(?:1899|190[0-4])-\d\d-\d\d \d\d:"

@@ -419,5 +419,5 @@ def distinct_cells(cells: pl.Series) -> tuple[str, ...]:
 
 
 def evenly_spaced(cells: pl.Series, most: int = PROBED_ROWS) -> pl.Series:
-    """Return at most so many cells, from all over the column."""
+    """Return up to `most` cells, from all over the column."""
     return cells.gather_every(len(cells) // most + 1)

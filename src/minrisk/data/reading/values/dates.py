@@ -122,8 +122,9 @@ _OF_BIRTH = re.compile(
 _STRAY_SHARE = 0.05
 # A date may lie this many years ahead without raising a doubt about its century.
 _PLANNED_YEARS = 10
-# The year may come first if the first field spans only so many values, in at least so many dates.
+# The year may come first if the first field spans only this many values,
 _FEW_YEARS = 5
+# although the column has at least this many dates.
 _MANY_DATES = 6
 
 
