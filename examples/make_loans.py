@@ -26,7 +26,7 @@ def make_loans(rows: int = 2000, seed: int = 0) -> pl.DataFrame:
     income[random.random(rows) < 0.05] = np.nan
     return pl.DataFrame(
         {
-            "loan_id": [f"L{number:05}" for number in range(rows)],
+            "loan_id": [f"L{number:05}" for number in range(seed * rows, (seed + 1) * rows)],
             "duration": duration,
             "income": pl.Series(income).fill_nan(None).cast(pl.Int64),
             "housing": housing,

@@ -46,6 +46,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_commands_run(page, run):
     make_loans().write_csv("loans.csv")
     make_loans(seed=1).write_csv("new.csv")
+    make_loans(seed=2).write_csv("later.csv")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     make_customers()
     write_shop(Path())
