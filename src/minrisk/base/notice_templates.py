@@ -108,14 +108,14 @@ _ABOUT_MODELS = {
     "repeated-entity": "Column {column} looks like an entity with several rows, so those stay "
     "together{where}. {--independent} shuffles them.",
     "near-copies": "Many rows are near copies, alike in {columns:4}, so those stay "
-    "together{where}. {--group} names the column that says whose each row is, and {--independent} "
-    "shuffles them.",
+    "together{where}. {--group} names a column of IDs to group by, and {--independent} shuffles "
+    "them.",
     "exact-copies": "Some rows are exact copies of others, so those stay together. {--independent} "
     "shuffles them.",
     "oversampled": "Only the rows of {classes} have many copies, as after oversampling, so each "
     "counts once. {--independent} counts them all.",
-    "later-rows-worse": "By column {column}, later rows go otherwise than earlier ones, so the "
-    "test is by time. {--independent} shuffles the rows.",
+    "later-rows-worse": "By column {column}, later rows behave differently from earlier ones, so "
+    "the test is by time. {--independent} shuffles the rows.",
     "seen-test-rows": "{count:,} row(s) of {source} are training rows, and are left out of the "
     "test.",
     "known-test-groups": "{count:,} row(s) of {source} belong with training rows, and are left out "
@@ -136,8 +136,8 @@ _ABOUT_MODELS = {
     "it, give a pipeline that encodes it.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
-    "groups-unknown": "The rows lack {column}, which says whose each is. So no new level or word "
-    "is stored by name, as it may be one person's. Add the column to have them learnt.",
+    "groups-unknown": "The rows lack {column}, which identifies their groups. So no new level or "
+    "word is stored by name, as it may be one person's. Add the column to have them learnt.",
     "new-classes": "New classes: {classes}.",
     "never-decided": "The cost matrix has no action {classes}, so no row is decided as that. To "
     "change it, train on all rows with new {--costs}.",
@@ -154,9 +154,9 @@ _ABOUT_MODELS = {
     "{after:number}, and in training they were around {before:number}.",
     "other-currency": "Column {column} is in another currency: it has cells like {cell!r}, and "
     "training had {usual!r}.",
-    "wholly-blank": "Column {column} is blank in all {rows:,} rows, as it hardly was in training.",
+    "wholly-blank": "Column {column} is blank in all {rows:,} rows, but seldom was in training.",
     "no-baseline": "This model file does not hold {what}. Train it again with minrisk train, to "
-    "compare with that too.",
+    "compare the new rows with that too.",
     "uncalibrated": "This model's probabilities may be far too sure, so no figures are expected "
     "from them. A model from minrisk train corrects for that.",
     "no-relation": "Column {column} weighted or grouped the training rows, and is not here. Add "

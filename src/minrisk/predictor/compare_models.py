@@ -413,8 +413,8 @@ def _training_rows(
         n_left = np.count_nonzero(is_labelled & ~is_trained_on)
         if of_model.any() and is_mostly_trained_on and n_left < _FEWEST_NEW_ROWS:
             raise MinriskError(
-                f"{source} consists almost wholly of training rows of {quote(name)}, and too few "
-                f"other labelled rows remain ({n_left:,}). {_GIVE_NEW_ROWS}"
+                f"{source}: there are training rows of {quote(name)} throughout, and too few "
+                f"labelled rows remain beside them ({n_left:,}). {_GIVE_NEW_ROWS}"
             )
         if count := np.count_nonzero(of_model & is_labelled):
             first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1

@@ -7,9 +7,7 @@ from minrisk.base import formatting
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import UNDECIDED
 from minrisk.decisions.formulas import Amount
-from minrisk.evaluation.figures import (
-    Figures,
-)
+from minrisk.evaluation.figures import Figures
 
 
 def class_words(label: Label, target: str | None) -> str:

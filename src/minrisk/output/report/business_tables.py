@@ -1,9 +1,7 @@
 """The tables of each action's rows, of the money saved, and of the gains by decile."""
 
 from minrisk.base import formatting
-from minrisk.evaluation.figures import (
-    Figures,
-)
+from minrisk.evaluation.figures import Figures
 from minrisk.output.report.action_words import ActionWords, class_words
 from minrisk.output.report.figure_words import money_bounds
 from minrisk.output.report.segment_tables import segments_section

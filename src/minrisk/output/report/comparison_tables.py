@@ -6,11 +6,7 @@ from minrisk.evaluation.comparing.changes import Changes
 from minrisk.evaluation.comparing.verdict import FIGURE_NAMES, ModelComparison, Standing
 from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.output.report.details_text import further_figures
-from minrisk.output.report.figure_words import (
-    overall_names,
-    rows_in_words,
-    with_bounds,
-)
+from minrisk.output.report.figure_words import overall_names, rows_in_words, with_bounds
 from minrisk.output.report.table_layout import Section, section_lines
 
 

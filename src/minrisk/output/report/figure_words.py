@@ -4,9 +4,7 @@ import math
 
 from minrisk.base import formatting
 from minrisk.evaluation.few_labels.sample_figures import SampleFigures
-from minrisk.evaluation.figures import (
-    Figures,
-)
+from minrisk.evaluation.figures import Figures
 from minrisk.evaluation.intervals.estimate import Estimate
 
 # Each figure's name, and what it means, in the order in which tables show them.

@@ -3,22 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from minrisk.base import formatting
-from minrisk.evaluation.figures import (
-    Figures,
-    FocusFigures,
-    SegmentFigures,
-)
+from minrisk.evaluation.figures import Figures, FocusFigures, SegmentFigures
 from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.evaluation.segment_differences import Difference
 from minrisk.output.report.action_words import class_words
-from minrisk.output.report.figure_words import (
-    money_bounds,
-    shown_figures,
-)
+from minrisk.output.report.figure_words import money_bounds, shown_figures
 from minrisk.output.report.table_layout import Section
 
 _SEGMENTS_TITLE = "Segment by segment"
-# and a table of at most so many segments.
+# The short form of the table has at most this many segments.
 _MOST_BRIEF_SEGMENTS = 5
 _DIFFERENCES = {
     "accuracy": "{value} of its decisions are right (accuracy), against {others} elsewhere",

@@ -7,12 +7,7 @@ from typing import NamedTuple
 from minrisk.base import formatting
 from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
-from minrisk.evaluation.figures import (
-    Estimates,
-    Figures,
-    PeriodFigures,
-    RaterFigures,
-)
+from minrisk.evaluation.figures import Estimates, Figures, PeriodFigures, RaterFigures
 from minrisk.output.report.action_words import class_words
 from minrisk.output.report.business_tables import actions_section
 from minrisk.output.report.figure_words import (
@@ -35,7 +30,7 @@ _N_WEAKEST = 10
 # The short form of the figures has a matrix of at most so many classes, or else so many errors.
 _MOST_BRIEF_CLASSES = 15
 _N_BRIEF_ERRORS = 5
-# It has these figures, where they apply,
+# It has these figures, where they apply.
 _MAIN_FIGURES = ("precision", "recall", "accuracy", "top_3_accuracy", "coverage", "cost", "auc")
 
 
