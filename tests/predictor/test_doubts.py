@@ -13,12 +13,9 @@ from minrisk import MinriskError, MinriskWarning
 CHANGED = [7, 60, 111, 150, 222, 280]
 
 
-def pets(n=300):
-    """Return cats and dogs, each of which two measures tell apart but for a few.
-
-    In about one such table in four, six changed labels are too few to be told from overlap.
-    """
-    random = np.random.default_rng(1)
+def pets(n=300, seed=1):
+    """Return cats and dogs, which two measures tell apart, with six changed labels."""
+    random = np.random.default_rng(seed)
     is_dog = random.random(n) < 0.5
     kg = (10 + 3.6 * is_dog + random.normal(size=n)).round(2)
     cm = (30 + 3.6 * is_dog + random.normal(size=n)).round(2)
@@ -46,6 +43,13 @@ def test_the_changed_labels_are_listed_with_their_true_class_and_reasons():
         assert probability > 0.5
         assert reason.startswith((f"kg = {cells['kg']:g} ", f"cm = {cells['cm']:g} "))
         assert reason.endswith(f"odds of {suggested}")
+
+
+@pytest.mark.parametrize("seed", [0, 13])
+def test_wrong_labels_that_are_too_few_to_prove_noise_are_still_estimated(seed):
+    found = minrisk.doubtful_labels(pets(seed=seed)[0], "pet", explain=0)
+    assert len(found) >= len(CHANGED) / 2
+    assert set(found["row"] - 1) <= set(CHANGED)
 
 
 def test_rows_without_a_label_keep_their_numbers_and_pandas_its_index():

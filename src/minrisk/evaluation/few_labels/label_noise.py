@@ -11,6 +11,9 @@ Here q is the out-of-fold probability, which the wrong labels in training have b
 transition matrix. A few shapes of T are fitted by penalised likelihood, and the Bayesian
 information criterion chooses one. Bayes' rule then gives each row's true class.
 
+The criterion may prefer no noise at all. That does not mean that no label is wrong, as a few wrong
+labels are too little evidence for it. The result is then averaged over the possible rates.
+
 With many rows, a model may have learnt the noise itself, and so be sure of no row. Such a plateau
 is taken out of q first.
 """
@@ -35,6 +38,11 @@ _HIGHEST_RATE = 0.45
 _FIRST_RATE = 0.02
 # The mean of a rate's exponential prior. Where the rows say nothing of a rate, it keeps that low.
 _PRIOR_RATE = 0.1
+# Where the models err on more than this share of the rows, beside the wrong labels, the estimate
+# has been seen to fall far short. `benchmarks/doubts.py` shows it.
+LARGE_OVERLAP = 0.15
+# An average over the rates takes this many, evenly spaced on a logarithmic scale.
+_N_AVERAGED_RATES = 16
 # Where a class is mistaken for one other, that one gets this share of its wrong labels.
 _MIX_UP_SHARE = 0.9
 # There is a plateau if the models are disputed about as often on each class's surest quarter of
@@ -55,31 +63,41 @@ class _NoiseModel:
     Attributes:
         log_probabilities: [rows, classes], those of models that did not see the rows.
         given: [rows], the position of each row's label.
+        drawn: The positions of the rows that the parameters are fitted to.
         destinations: [classes, classes], how each true class's wrong labels are spread.
         n_rates: 1 if all classes have the same share of wrong labels, or else one for each class.
-        is_clean: Whether the rate is held at its least, as for labels without any noise.
+        fixed_rate: The share of wrong labels, if it is held fixed and not fitted.
     """
 
     log_probabilities: Floats
     given: Integers
+    drawn: Integers
     destinations: Floats
     n_rates: int
-    is_clean: bool = False
+    fixed_rate: float | None = None
+
+    @property
+    def least_rate(self) -> float:
+        """The rate of half a wrong row, by which rows can be ranked where none seems wrong."""
+        return 0.5 / len(self.drawn)
 
     def fit(self) -> tuple[float, Floats]:
         """Return half the Bayesian information criterion, and the best parameters."""
-        n_rows, n_classes = self.log_probabilities.shape
-        # Half a row may always be wrong, so that the rows can be ranked where none seems to be.
-        least_rate = 0.5 / n_rows
-        highest_rate = least_rate if self.is_clean else _HIGHEST_RATE
+        logs = self.log_probabilities[self.drawn]
+        on_drawn_rows = replace(self, log_probabilities=logs, given=self.given[self.drawn])
+        n_rows, n_classes = logs.shape
+        rate_bounds = (self.least_rate, _HIGHEST_RATE)
+        n_free_rates = self.n_rates
+        if self.fixed_rate is not None:
+            rate_bounds = (self.fixed_rate, self.fixed_rate)
+            n_free_rates = 0
         start = np.concatenate([[1.0], np.zeros(n_classes), np.full(self.n_rates, _FIRST_RATE)])
         bounds = [
             _SHARPNESS_BOUNDS,
             *[(-np.inf, np.inf)] * n_classes,
-            *[(least_rate, highest_rate)] * self.n_rates,
+            *[rate_bounds] * self.n_rates,
         ]
-        best = minimize(self.loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
-        n_free_rates = 0 if self.is_clean else self.n_rates
+        best = minimize(on_drawn_rows.loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
         return best.fun + n_free_rates * np.log(n_rows) / 2, best.x
 
     def joint(self, parameters: Floats) -> tuple[Floats, Floats]:
@@ -88,6 +106,11 @@ class _NoiseModel:
         before_label = softmax(sharpness * self.log_probabilities + biases, axis=1)
         transitions = np.eye(len(biases)) + rates[:, None] * self._change_per_rate
         return before_label, before_label * transitions.T[self.given]
+
+    def posterior(self, parameters: Floats) -> Floats:
+        """Return p(true class | x, given label), with shape [rows, classes]."""
+        _, joint = self.joint(parameters)
+        return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 
     def loss(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior and its gradient. A bias's prior is standard normal."""
@@ -123,33 +146,58 @@ def true_class_probabilities(out_of_fold: Floats, given: Integers) -> Floats:
     """
     posterior = _under_best_noise_model(out_of_fold, given)
     plateau = _plateau_of(out_of_fold, given)
-    if plateau is None:
-        return posterior
-    found_share = 1 - posterior[np.arange(len(given)), given].mean()
-    plateau_share = 1 - np.diag(plateau)[out_of_fold.argmax(axis=1)].mean()
-    if _PLATEAU_FACTOR * found_share >= plateau_share:
-        return posterior
-    unmixed = out_of_fold @ np.linalg.inv(plateau)
-    return _under_best_noise_model(np.maximum(unmixed, _LEAST_REMAINDER * out_of_fold), given)
+    if plateau is not None:
+        found_share = 0.0
+        if posterior is not None:
+            found_share = 1 - posterior[np.arange(len(given)), given].mean()
+        plateau_share = 1 - np.diag(plateau)[out_of_fold.argmax(axis=1)].mean()
+        if _PLATEAU_FACTOR * found_share < plateau_share:
+            unmixed = out_of_fold @ np.linalg.inv(plateau)
+            out_of_fold = np.maximum(unmixed, _LEAST_REMAINDER * out_of_fold)
+            posterior = _under_best_noise_model(out_of_fold, given)
+    return _averaged_over_rates(out_of_fold, given) if posterior is None else posterior
 
 
-def _under_best_noise_model(out_of_fold: Floats, given: Integers) -> Floats:
-    """Return p(true class | row, given label) under the shape of noise that fits best."""
+def _under_best_noise_model(out_of_fold: Floats, given: Integers) -> Floats | None:
+    """Return the posterior under the shape of noise that fits best, or None if no noise does."""
+    models = _noise_models(out_of_fold, given)
+    criteria, parameters = zip(*(model.fit() for model in models))
+    best = int(np.argmin(criteria))
+    criterion_without_noise, _ = replace(models[0], fixed_rate=models[0].least_rate).fit()
+    if criterion_without_noise <= criteria[best]:
+        return None
+    return models[best].posterior(parameters[best])
+
+
+def _averaged_over_rates(out_of_fold: Floats, given: Integers) -> Floats:
+    """Return the posterior under evenly spread noise, averaged over the rate's own posterior.
+
+    Every order of magnitude of the rate is equally likely beforehand, up to about `_PRIOR_RATE`.
+    Where the classes overlap much, the rows say nothing of the rate, and an average would only
+    repeat that prior. Then just the least rate is used, which ranks the rows.
+    """
+    even_noise = _noise_models(out_of_fold, given)[0]
+    rates = np.geomspace(even_noise.least_rate, _HIGHEST_RATE, _N_AVERAGED_RATES)
+    if np.mean(out_of_fold.argmax(axis=1) != given) > LARGE_OVERLAP:
+        rates = rates[:1]
+    models = [replace(even_noise, fixed_rate=rate) for rate in rates]
+    losses, parameters = zip(*(model.fit() for model in models))
+    average = np.zeros(out_of_fold.shape)
+    for weight, model, own in zip(softmax(-np.array(losses)), models, parameters):
+        average += weight * model.posterior(own)
+    return average
+
+
+def _noise_models(out_of_fold: Floats, given: Integers) -> list[_NoiseModel]:
+    """Return each shape of noise. The first has one rate, and spreads wrong labels evenly."""
     n_rows, n_classes = out_of_fold.shape
     logs = np.log(np.maximum(out_of_fold, _LEAST_PROBABILITY))
-    noisy = [
-        _NoiseModel(logs, given, destinations, n_rates)
+    drawn = np.random.default_rng(0).permutation(n_rows)[: _MOST_CELLS // n_classes]
+    return [
+        _NoiseModel(logs, given, drawn, destinations, n_rates)
         for destinations in _candidate_destinations(out_of_fold, given)
         for n_rates in (1, n_classes)
     ]
-    models = [replace(noisy[0], is_clean=True), *noisy]
-    drawn = np.random.default_rng(0).permutation(n_rows)[: _MOST_CELLS // n_classes]
-    fits = [
-        replace(model, log_probabilities=logs[drawn], given=given[drawn]).fit() for model in models
-    ]
-    best = int(np.argmin([criterion for criterion, _ in fits]))
-    _, joint = models[best].joint(fits[best][1])
-    return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 
 
 def _plateau_of(out_of_fold: Floats, given: Integers) -> Floats | None:

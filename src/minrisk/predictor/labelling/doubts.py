@@ -25,7 +25,7 @@ from minrisk.data.reading.targets import label_values
 from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
-from minrisk.evaluation.few_labels.label_noise import true_class_probabilities
+from minrisk.evaluation.few_labels.label_noise import LARGE_OVERLAP, true_class_probabilities
 from minrisk.evaluation.few_labels.sample_sheet import sample_columns
 from minrisk.evaluation.intervals.estimate import Intervals
 from minrisk.explaining.reasons import reason_columns
@@ -48,9 +48,6 @@ if TYPE_CHECKING:
 
 # With fewer labelled rows than this, the folds' models are too poor to doubt anybody's label.
 _FEWEST_ROWS = 50
-# Where the models err on more than this share of the rows, beside the wrong labels, the estimate
-# has been seen to fall far short. `benchmarks/doubts.py` shows it.
-_LARGE_OVERLAP = 0.15
 # Where the estimate may fall short, a list has at least this many of the disputed rows by default.
 _USUAL_LENGTH = 50
 
@@ -72,7 +69,7 @@ class WrongLabels:
     @property
     def may_be_many_more(self) -> bool:
         """Whether the classes overlap so much that wrong labels pass for hard rows."""
-        return self.disputed - self.estimated > _LARGE_OVERLAP * self.labelled
+        return self.disputed - self.estimated > LARGE_OVERLAP * self.labelled
 
     @property
     def default_length(self) -> int:
