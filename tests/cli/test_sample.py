@@ -188,6 +188,16 @@ def test_a_slip_in_a_label_is_no_negative(sheet, run, options):
     assert "'spma' in 2 row(s) (3, 7), 'unsure' in 1 row(s) (9)" in refused
 
 
+@pytest.mark.parametrize(
+    "line", [EVALUATE, f"{EVALUATE} --positive spam", "train todo.csv --target label -o m.minrisk"]
+)
+def test_marking_only_the_positive_rows_is_refused(sheet, run, line):
+    # Each stratum has a mark, so the precision would be 1 if the empty rows were skipped.
+    is_marked = (pl.col("truth") == "spam") | pl.col("minrisk_stratum").is_first_distinct()
+    sheet.with_columns(label=pl.when(is_marked).then(pl.lit("spam"))).write_csv("todo.csv")
+    assert "An empty row counts as not yet judged" in run(line, status=2).stderr
+
+
 def test_slips_are_named_among_many_classes_and_outside_a_sample(sheet, run):
     retyped(sheet, {3: "spma"})
     typed = pl.read_csv("todo.csv")

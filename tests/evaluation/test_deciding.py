@@ -33,12 +33,12 @@ def test_a_reject_cost_rejects_the_doubtful_rows():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"scores": [20, 80], "costs": {(1, 0): 5}}, "these scores are none"),
-        ({"scores": [[0.1, 0.2], [0.3, 0.4]], "costs": {(1, 0): 5}}, "these scores are none"),
+        ({"scores": [20, 80], "costs": {(1, 0): 5}}, "these scores are not"),
+        ({"scores": [[0.1, 0.2], [0.3, 0.4]], "costs": {(1, 0): 5}}, "these scores are not"),
         ({"predicted": [0, 1], "threshold": 0.5}, "would not be used"),
         ({"predicted": [0, 1], "lower_is_positive": True}, "one column of scores"),
         ({"scores": np.eye(2), "lower_is_positive": True}, "one column of scores"),
-        ({"truth": [1, 1], "scores": [20, 80], "positive": 1}, "where to cut"),
+        ({"truth": [1, 1], "scores": [20, 80], "positive": 1}, "no default threshold"),
     ],
 )
 def test_what_cannot_be_decided_is_refused(options, message):

@@ -100,7 +100,7 @@ def test_a_pandas_frame_keeps_its_index_and_types(table):
         ({}, {"score": "p", "threshold": float("nan")}, "Give a number"),
         ({}, {"predicted": "p", "threshold": 0.5}, "no threshold"),
         ({"p": [0.1, None, 0.9]}, {"score": "p"}, "no finite number in row 2"),
-        ({"p": [1, 50, 90]}, {"score": "p"}, "Give the threshold"),
+        ({"p": [1, 50, 90]}, {"score": "p"}, "Give the classifier's threshold"),
         ({"p": ["a", "b", " "]}, {"predicted": "p"}, "empty in row 3"),
         ({"minrisk_weight": [1, 1, 1]}, {"score": "p"}, "a sample already"),
     ],

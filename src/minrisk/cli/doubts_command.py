@@ -33,8 +33,11 @@ if TYPE_CHECKING:
 )
 @flag("--keep COLUMN", "Copy a column to the output.", multiple=True)
 @flag("--explain N", "How many reasons to give for each row.", click.IntRange(0, 1000), default=3)
-@flag("--group COLUMN", "Whose each row is, such as a customer. No row is judged by its own group.")
-@flag("--independent", "Keep no rows together, whatever the data suggests.", is_flag=True)
+@flag(
+    "--group COLUMN",
+    "Each row's group, such as its customer. No row is judged by its own group.",
+)
+@flag("--independent", "Treat the rows as independent, whatever the data suggests.", is_flag=True)
 @shared.kind_option
 @shared.seed_option
 @shared.force_option

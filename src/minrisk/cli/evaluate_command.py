@@ -48,20 +48,32 @@ if TYPE_CHECKING:
     "Decisions. Repeat it to compare classifiers with the first.",
     multiple=True,
 )
-@flag("--weight COLUMN", "How many rows each row stands for. Fractional ones are a survey's.")
+@flag(
+    "--weight COLUMN",
+    "How many rows each row stands for. Fractional weights are taken as survey weights.",
+)
 @flag(
     "--survey-weights",
-    "Whole weights are a survey's: intervals count effective rows.",
+    "Take whole weights as survey weights too, so that they do not narrow the intervals.",
     is_flag=True,
 )
-@flag("--group COLUMN", "Whose each row is. Intervals and promises then count groups.")
+@flag(
+    "--group COLUMN",
+    "Each row's group, such as its customer. Intervals and promises then count groups.",
+)
 @by_option
-@flag("--counts TP FP TN FN", "In place of a FILE.", float, nargs=4)
+@flag(
+    "--counts TP FP TN FN",
+    "The four cells of a confusion matrix, in place of a FILE.",
+    float,
+    nargs=4,
+)
 @goal_options
 @flag(
     "--threshold",
-    "Flag scores of at least this. Without it, costs decide; without those, probabilities are "
-    "cut at 0.5, and other scores where as many rows are flagged as are positive.",
+    "Flag scores of at least this. By default, any costs decide, or else the threshold that a "
+    "sample was drawn for. Otherwise probabilities are cut at 0.5, and other scores so that as "
+    "many rows are flagged as are positive.",
     float,
 )
 @flag(
@@ -73,7 +85,8 @@ if TYPE_CHECKING:
 @shared.prior_option
 @flag(
     "--interval",
-    "exact: Clopper and Pearson's for proportions. delong: pROC's plain interval for the AUC.",
+    "The method of the intervals. exact uses Clopper-Pearson for proportions, and delong uses "
+    "DeLong's interval for the AUC.",
     ["wilson", "exact", "delong"],
     default="wilson",
 )

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @table_command
 @files_argument
 @flag("--score COLUMN", "The classifier's scores, higher for the positive class.")
-@flag("--predicted COLUMN", "Its decisions, if it has no scores.")
+@flag("--predicted COLUMN", "The classifier's decisions, if it has no scores.")
 @flag("--rows N", "How many rows to label.", click.IntRange(1), default=400)
 @flag(
     "--threshold", "Scores of at least this are flagged.  [default: 0.5, for probabilities]", float
@@ -41,7 +41,9 @@ def sample(
 ) -> None:
     """Choose the rows of FILE whose labels say most about its classifier.
 
-    Fill in the empty column `label` from the top. `evaluate` then gives the figures of all of FILE.
+    FILE holds a classifier's scores or decisions. The output is a sheet with an empty column
+    `label`. Fill that in from the top, and `evaluate` estimates the classifier's precision and
+    recall on all of FILE.
 
     \b
     Example:
@@ -63,9 +65,12 @@ def sample(
     command += [f"--{judged}", flags[judged]]
     if flags["lower_is_positive"]:
         command.append("--lower-is-positive")
+    answers = "each row's true class"
+    if flags["score"] is not None:
+        answers = "yes for each row that should be flagged, and no for each other row"
     notice(
         f"Wrote {picked.height:,} rows to {output}. Fill in the column {label_column} from the "
-        f"top, and then run: {shlex.join(command)}"
+        f"top, with {answers}. Keep the two columns after it. Then run: {shlex.join(command)}"
     )
     if as_json:
         show_json({"rows": picked.height, "output": str(output), "label_column": label_column})

@@ -118,7 +118,7 @@ def _probabilities(scores: Floats, position: int) -> Floats:
     """Return probabilities[rows, classes]. Rounded ones are made to add up to 1."""
     if not are_probabilities(scores):
         raise refusal(
-            "Costs decide by probabilities, and these scores are none. Give a {--threshold}, or "
+            "Costs need probabilities, and these scores are not. Give a {--threshold}, or "
             "the decisions as {--predicted}. `--best cost` and `choose_threshold` find the "
             "threshold with the least cost."
         )
@@ -145,8 +145,8 @@ def _break_even(scores: Floats, labels: Labels, position: int) -> float:
     is_positive = labels.codes == position
     if is_positive.all() or not is_positive.any():
         raise refusal(
-            "The scores are no probabilities and the rows are of one class, so nothing says where "
-            "to cut. Give a {--threshold}."
+            "The scores are not probabilities and all rows are of one class, so there is no "
+            "default threshold. Give a {--threshold}."
         )
     if labels.given_weights is not None:
         curve = Ranking.of(scores, is_positive, labels.given_weights).curve

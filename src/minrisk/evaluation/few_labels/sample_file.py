@@ -21,7 +21,7 @@ from minrisk.evaluation.few_labels.sample_sheet import (
     read_strata,
     sample_columns,
 )
-from minrisk.evaluation.few_labels.typed_labels import as_meant
+from minrisk.evaluation.few_labels.typed_labels import as_meant, refuse_marks
 
 # A CSV sheet has an apostrophe before any text that a spreadsheet would run, which the table lacks.
 _GUARDED_FORMULA = r"^'(\s*[=+\-@][\s\S])"
@@ -45,6 +45,7 @@ def refuse_other_weights(column: str | None) -> None:
 def meant_labels(cells: pl.Series, reader: ValueReader) -> pl.Series:
     """Return a sample's labels with one spelling for each class, and null where there is none."""
     labels = as_meant(np.array(label_values(cells, reader).to_list(), object))
+    refuse_marks(labels)
     return pl.Series(cells.name, labels.tolist())
 
 

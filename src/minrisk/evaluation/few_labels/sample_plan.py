@@ -14,13 +14,14 @@ from minrisk.base.messages import refusal
 from minrisk.evaluation.few_labels.sample_sheet import Cut
 from minrisk.evaluation.inputs.score_columns import within_unit_range
 
-# So large a share of the labels is set aside for the rarer side of the threshold, where that has
-# so large a share of the rows. It makes the precision's interval a third as wide as at random.
+# The rarer side of the threshold gets extra labels. These two rows are a table to interpolate in:
+# that side's share of the rows, and the share of the labels that is set aside for it. For a rare
+# side, the precision's interval is then about a third as wide as that of a random sample.
 _RARER_SHARES = (0.0, 0.01, 0.015, 0.025, 0.1, 0.5)
 _SET_ASIDE_SHARES = (0.115, 0.138, 0.14, 0.2, 0.15, 0.0)
-# A row's working probability is drawn this far towards the mean. That keeps labels among the low
-# scores, where a classifier's blind spots lie.
-_DISTRUST = 0.07
+# Each row's probability is shrunk towards the mean by this share. That keeps some labels among the
+# low scores, where a classifier's blind spots lie.
+_SHRINKAGE = 0.07
 # That mean is taken to be at least this far from 0 and from 1. With a rarer class, one row of the
 # last stratum would stand for so many that the prevalence's interval got wider than at random.
 _LEAST_MEAN = 0.02
@@ -126,8 +127,8 @@ def plan_by_scores(scores: Floats, threshold: float, *, lower_is_positive: bool)
     for side, own, side_share in zip(sides, probabilities, side_shares):
         if not side.share:
             continue
-        working = (1 - _DISTRUST) * own + _DISTRUST * mean
-        lowest, shares = side.cut(deviations=np.sqrt(working * (1 - working)))
+        shrunk = (1 - _SHRINKAGE) * own + _SHRINKAGE * mean
+        lowest, shares = side.cut(deviations=np.sqrt(shrunk * (1 - shrunk)))
         lowest_scores.append(lowest)
         label_shares.append(side_share * shares)
 

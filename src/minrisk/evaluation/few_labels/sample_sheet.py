@@ -36,7 +36,10 @@ _STRATUM_NAME = re.compile(
 _WEIGHT_ROUNDING = 0.5
 # Groups are small if a row's own has at most so many rows on average.
 _LARGEST_SMALL_GROUP = 2.0
-_RESTORE = "Restore the column from the sheet that `sample` wrote, which the same seed makes again."
+_RESTORE = (
+    "Restore the column from the original sheet. `sample` writes that sheet again if you give it "
+    "the same options."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,8 +159,8 @@ class Strata:
         if empty := [name for name, count in zip(self.names, result.n_labels) if not count]:
             raise MinriskError(
                 f"No row has a label where {STRATUM} is {listed(empty)}, so nothing is known of "
-                "that part of the table. Label some of those rows, and best the same share of "
-                "every stratum."
+                "that part of the table. Label some of those rows, ideally the same share as in "
+                "the other strata."
             )
         return result
 

@@ -35,12 +35,13 @@ from minrisk.evaluation.intervals.sampling import (
 )
 from minrisk.evaluation.metrics.confusion import Statistic, matrix_figure
 
-# Each end of an interval adds so many rows to the stratum in which one row moves the figure most,
-# and so many to each other stratum. benchmarks/few_labels.py measures the result.
+# Each end of an interval adds pseudo-rows as a prior. The leading stratum, in which one row moves
+# the figure most, gets the first amount, and each other stratum gets the second.
+# benchmarks/few_labels.py measures the result.
 _LEADING_PRIOR = 0.5
 _OTHER_PRIOR = 0.1
-# With under so many strata, a figure rests on one count, and nothing evens out that count's steps.
-# If it is under so many rows, the leading stratum gets a whole row, as in Clopper and Pearson's.
+# With fewer strata than `_FEW_STRATA`, a figure rests on a single discrete count. If that count is
+# under `_FEW_ROWS`, the leading stratum gets a whole pseudo-row, as in Clopper and Pearson's.
 _FEW_STRATA = 4
 _FEW_ROWS = 4
 # Each end also adds this share of the other end's rows. With all of them, the interval would be

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from minrisk.base.arrays import Array, Integers
-from minrisk.base.errors import quote
+from minrisk.base.errors import MinriskError, quote
 from minrisk.data.tables.frames import is_missing
 from minrisk.data.tables.labels import Label, python_scalar
 from minrisk.data.tables.levels import folded, label_of, truth_of
@@ -59,6 +59,23 @@ def as_meant(cells: Array, named: Label | None = None) -> Array:
     if set(map(truth_of, used)) == {True, False} and used not in _ANSWERS:
         meant |= {key: "yes" if truth_of(key) else "no" for key in used}
     return np.array([meant[key] for key in keys], object).reshape(cells.shape)
+
+
+def refuse_marks(labels: Array) -> None:
+    """Refuse a sample in which the rows of one class were marked, and the others left empty.
+
+    An empty row counts as not yet judged, so the marked class would seem to be the only one.
+    `labels` is as `as_meant` returns it, with the shape [rows] or [rows, raters].
+    """
+    is_empty = np.equal(labels, np.array(None)).reshape(len(labels), -1).all(axis=1)
+    classes = set(labels.ravel()) - {None}
+    if len(classes) == 1 and is_empty.any():
+        raise MinriskError(
+            f"Every label in the sample is {quote(classes.pop())}, and "
+            f"{np.count_nonzero(is_empty):,} row(s) are empty. An empty row counts as not yet "
+            "judged, and not as the other class. Type a label in every row that you have judged. "
+            "If they really are all of one class, delete the empty rows."
+        )
 
 
 def _spelling_key(cell: object) -> str:

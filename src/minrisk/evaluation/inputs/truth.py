@@ -22,7 +22,7 @@ from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.few_labels.sample_sheet import Strata, read_strata, sample_cells
 from minrisk.evaluation.few_labels.stratified import StratifiedRows, are_ranges, with_other_labels
-from minrisk.evaluation.few_labels.typed_labels import as_meant, labels_with_rows
+from minrisk.evaluation.few_labels.typed_labels import as_meant, labels_with_rows, refuse_marks
 from minrisk.evaluation.inputs.positive_class import find_positive, plain_pairs
 from minrisk.evaluation.inputs.score_columns import (
     check_columns,
@@ -167,7 +167,8 @@ class Truth:
         raise MinriskError(
             f"The classifier tells two classes apart, but beside {quote(first)} and "
             f"{quote(second)} the sample has {labels_with_rows({s: rows_of[s] for s in strays})}. "
-            "Correct them to one of the two, or clear those that cannot be decided."
+            "The header is not counted as a row. Correct each to one of the two classes, or clear "
+            "it if you cannot decide."
         )
 
     def highest_scores(self, scores: PerRow) -> tuple[Floats, Flags]:
@@ -240,7 +241,7 @@ def weights_or_strata(weights: PerRow | Strata | None, data: object) -> PerRow |
 
 
 def sample_weights(weights: PerRow | Strata | None, data: object) -> PerRow | Strata | None:
-    """Return the same, for a call that has no other use for `data`."""
+    """Return the strata or the weights, and refuse any `data` that is no sample to label."""
     result = weights_or_strata(weights, data)
     if data is not None and not isinstance(result, Strata):
         raise MinriskError("data is no sample to label, so it would not be used. Leave it out.")
@@ -315,13 +316,14 @@ def _typed_labels(truth: PerRow | None, positive: Label | None) -> tuple[PerRow,
     A row without one gets a copy of another row's, which its weight of 0 then leaves out.
     """
     cells = as_meant(np.atleast_1d(np.asarray(truth, object)), python_scalar(positive))
+    refuse_marks(cells)
     is_labelled = np.not_equal(cells, np.array(None)).reshape(len(cells), -1).any(axis=1)
     cells[~is_labelled] = cells[is_labelled.argmax()]
     return cells.tolist(), is_labelled
 
 
 def _typed_shares(vote_share: PerRow) -> tuple[PerRow, Flags]:
-    """Return the same for the shares of the votes."""
+    """Return a sample's shares of the votes, with 0 for a blank, and which rows have one."""
     cells = np.atleast_1d(np.array(vote_share, object))
     is_labelled = ~np.vectorize(is_missing, otypes=[bool])(cells)
     cells[~is_labelled] = 0.0
@@ -329,12 +331,13 @@ def _typed_shares(vote_share: PerRow) -> tuple[PerRow, Flags]:
 
 
 def _with_groups(truth: Truth, groups: PerRow | None) -> Truth:
-    """Return the truth with its groups. In a survey without any, each row is a group."""
+    """Return the truth with its groups. In a survey without groups, each row is its own."""
     if groups is not None:
         keys = as_groups(groups, truth.n_rows)
         if (keys == keys[0]).all():
             raise MinriskError(
-                "All rows are of one group, which says nothing of others. Give several."
+                "All rows belong to one group, which says nothing about other groups. Give the "
+                "rows of several groups."
             )
     elif truth.is_survey:
         keys = scramble(np.arange(truth.n_rows, dtype=np.uint64))
@@ -386,7 +389,9 @@ def _from_vote_share(vote_share: PerRow, weights: PerRow | None, positive: Label
     except (TypeError, ValueError):
         share = np.array(np.nan)
     if share.ndim != 1 or not ((share >= 0) & (share <= 1)).all():
-        raise MinriskError("A vote share is missing or not from 0 to 1. Give one such share a row.")
+        raise MinriskError(
+            "A vote share is missing or not from 0 to 1. Give one such share for each row."
+        )
     classes: tuple[Label, Label] = (0, 1)
     if positive is not None and positive != 1:
         classes = (f"not {positive}", python_scalar(positive))

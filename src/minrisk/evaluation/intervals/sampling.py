@@ -164,7 +164,7 @@ class SamplingDesign(ABC):
 
     @abstractmethod
     def class_unit_weights(self, matrix: Floats, statistic: Statistic, rows: RowCells) -> Floats:
-        """Return the same for a statistic of a confusion matrix, with shape [classes].
+        """Return `unit_weights` for a statistic of a confusion matrix, with shape [classes].
 
         `rows` gives each row's true and predicted place in the matrix, or -1 for no prediction.
         """

@@ -116,9 +116,10 @@ def sample_to_label(
             plan = plan_by_decisions(_read_decisions(cells, column, listener))
         else:
             text_columns = set()
-            plan = _plan(
-                _read_scores(cells, column, listener), threshold, lower_is_positive, listener.notify
-            )
+            scores, were_percents = _read_scores(cells, column, listener)
+            if were_percents and threshold is not None and threshold > 1:
+                threshold /= 100  # It was given in percent too.
+            plan = _plan(scores, threshold, lower_is_positive, listener.notify)
         drawn = plan.draw(int(rows), int(seed))
         picked = _rows_at(cells, drawn.positions, text_columns, listener)
         if paths_in(data):
@@ -187,19 +188,16 @@ def _read_scores(cells: Cells, column: str, listener: Listener) -> tuple[Floats,
 
 
 def _plan(
-    read: tuple[Floats, bool], threshold: float | None, lower_is_positive: bool, notify: Notify
+    scores: Floats, threshold: float | None, lower_is_positive: bool, notify: Notify
 ) -> SamplePlan:
-    """Return the plan for the scores that were read, cut where `evaluate` would cut them."""
-    scores, were_percents = read
+    """Return the plan for scores[rows], which are cut where `evaluate` would cut them."""
     if threshold is None and not within_unit_range(scores):
         raise refusal(
-            "The scores are no probabilities, so nothing says which rows are flagged. Give the "
-            "{--threshold}."
+            "The scores are not probabilities, so it is unknown which rows are flagged. Give the "
+            "classifier's {--threshold}."
         )
     if threshold is None:
         threshold = 0.5
-    elif were_percents and threshold > 1:
-        threshold /= 100  # It was given in percent too.
     is_flagged = scores <= threshold if lower_is_positive else scores >= threshold
     if is_flagged.all() or not is_flagged.any():
         which = "every" if is_flagged.any() else "no"
