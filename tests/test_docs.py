@@ -29,6 +29,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     make_loans().write_csv("loans.csv")
     make_loans(seed=1).write_csv("new.csv")
     write_shop(Path())
+    shutil.copytree(ROOT / "examples", "examples", dirs_exist_ok=True)
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
 
 

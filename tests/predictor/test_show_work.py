@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -23,16 +24,8 @@ from tests.support import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::minrisk.MinriskWarning")
 
-# Quinlan's 14 days.
-TENNIS = pl.DataFrame(
-    {
-        "outlook": [{"s": "sunny", "o": "overcast", "r": "rain"}[x] for x in "ssorrrossrsoor"],
-        "temperature": [{"h": "hot", "m": "mild", "c": "cool"}[x] for x in "hhhmcccmcmmmhm"],
-        "humidity": [{"h": "high", "n": "normal"}[x] for x in "hhhhnnnhnnnhnh"],
-        "wind": [{"w": "weak", "s": "strong"}[x] for x in "wswwwsswwwssws"],
-        "play": [{"y": "yes", "n": "no"}[x] for x in "nnyyynynyyyyyn"],
-    }
-)
+ROOT = Path(__file__).parents[2]
+TENNIS = pl.read_csv(ROOT / "examples" / "tennis.csv")  # Quinlan's 14 days
 DAY = {"outlook": "sunny", "temperature": "cool", "humidity": "high", "wind": "strong"}
 
 
@@ -162,7 +155,7 @@ def check_printed_log_odds(work, text):
 def check_printed_sums(work, text):
     """Work out each printed posterior and expected cost."""
     text = re.sub(r" \(y = \w\)", "", re.sub(r"\n +\+ ", " + ", text))
-    sums = re.findall(r"(?m)^  [a-z][\w =]*?  +([-\d(e][^=\n]*?) += .*?(\S+)$", text)
+    sums = re.findall(r"(?m)^  [a-z][\w “”]*?  +([-\d(e][^=\n]*?) += .*?(\S+)$", text)
     assert len(sums) == len(work.classes) + len(work.actions) * ("Expected cost" in text)
     for source, result in sums:
         assert arithmetic(source) == pytest.approx(number(result), rel=1e-4, abs=1e-9)
@@ -201,7 +194,7 @@ def test_the_lines_add_up_to_what_predict_gives(name, monkeypatch):
         text = str(work).partition("\n\n")[2]
         (check_printed_factors if work.against is None else check_printed_log_odds)(work, text)
         check_printed_sums(work, text)
-        decision = "leave it undecided" if choice == "undecided" else f"predict y = {choice}"
+        decision = "leave undecided" if choice == "undecided" else f"choose “{choice}”"
         assert f"Decision: {decision}, " in text
     assert kinds >= STEPS.get(name, set())
 
@@ -217,12 +210,30 @@ def test_play_tennis_is_the_textbooks(tennis):
     assert fractions == ["5/14", "9/14", "3/5", "2/9", "1/5", "3/9", "4/5", "3/9", "3/5", "3/9"]
 
 
-def test_the_manual_shows_what_the_command_prints(run):
+def test_the_teaching_guide_shows_what_its_commands_print(run):
+    shutil.copytree(ROOT / "examples", "examples")
+    guide = (ROOT / "docs" / "teaching.md").read_text("utf-8")
+    assert f"```csv\n{TENNIS.write_csv()}```" in guide
+    examples = re.findall(r"```sh\n(.*?)```\n\n```text\n(.*?)```", guide, re.DOTALL)
+    *by_hand, (optimum, ranking) = examples
+    assert len(examples) == guide.count("```sh") == 4
+    for commands, shown in by_hand:
+        *_, printed = (run(line.removeprefix("minrisk")).stdout for line in commands.splitlines())
+        assert all(part in printed for part in shown.split("...\n"))
+
+    # Fewer rows and fits than the guide's give the same optimum, and the same lesson.
+    smaller = "--n-train 1000 --n-test 3000 --repeats 1"
+    printed = run(f"{optimum.removeprefix('minrisk')} {smaller}").stdout
+    assert printed.splitlines()[0] == ranking.splitlines()[0]
+    for text in printed, ranking:
+        assert re.findall(r"(?m)^  ([a-z]+) +0\.", text)[::4] == ["qda", "naive"]
+    assert "classes, with their priors, are blue (50%)" in Path("flowers.html").read_text("utf-8")
+
+
+def test_the_command_works_out_the_row_that_is_asked_for(run):
     TENNIS.write_csv("tennis.csv")
     pl.DataFrame([DAY]).write_csv("day.csv")
     run("train tennis.csv --target play --model naive --alpha 0")
-    manual = (Path(__file__).parents[2] / "docs" / "explaining.md").read_text("utf-8")
-    assert f"```text\n{run('predict tennis.minrisk day.csv --show-work').stdout}```" in manual
     found = run("predict tennis.minrisk day.csv --show-work --json")
     assert found["steps"][1]["counts"] == [3, 2]
     first = run("predict tennis.minrisk tennis.csv --show-work")

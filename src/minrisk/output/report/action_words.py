@@ -1,6 +1,6 @@
 """The words for classes, actions and costs, which all output shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from minrisk.base import formatting
@@ -91,6 +91,21 @@ class ActionWords:
         if self.is_flag(action):
             return f"flag as {self.of_class(action)}"
         return f"choose “{action}”"
+
+    def cost_terms(self, costs: Iterable[float], probabilities: Iterable[str]) -> list[str]:
+        """Return the terms whose sum is one action's expected cost. A cost of 0 has no term.
+
+        Both arguments have one value for each class. The probabilities are already written, with
+        the digits that the reader needs.
+
+        >>> ActionWords("Churn", ["No", "Yes"]).cost_terms([0, 5], ["80%", "20%"])
+        ['5 x 20% (Churn = Yes)']
+        """
+        return [
+            f"{formatting.number(cost)} x {probability} ({self.of_class(label)})"
+            for cost, probability, label in zip(costs, probabilities, self.classes, strict=True)
+            if cost
+        ]
 
     def policy(self, action: Label) -> str:
         """Return the policy of taking one action on every row, such as "flagging every row"."""

@@ -30,8 +30,7 @@ from minrisk.explaining.worked.calculation import (
     Step,
     TypicalRow,
 )
-from minrisk.output.report.action_words import class_words
-from minrisk.output.report.cost_words import action_words, expected_cost_terms
+from minrisk.output.report.action_words import ActionWords
 from minrisk.output.report.table_layout import paragraph_lines, shortened, table_lines
 
 _DIGITS = 6
@@ -68,8 +67,13 @@ def calculation_lines(work: Calculation) -> list[str]:
     lines += ["", *_posterior_lines(work)]
     if not isinstance(work.rule, Cutoff):
         lines += ["", *_cost_lines(work)]
-    decision = action_words(work.choice, work.classes, work.target)
+    decision = _words(work).decision(work.choice)
     return [*lines, "", *paragraph_lines(f"Decision: {decision}, {_why(work)}.")]
+
+
+def _words(work: Calculation) -> ActionWords:
+    """Return the words that tell the calculation's actions from its classes."""
+    return ActionWords(work.target, work.classes)
 
 
 def _product_lines(work: Calculation) -> list[str]:
@@ -336,11 +340,11 @@ def _cost_lines(work: Calculation) -> list[str]:
     probabilities = [formatting.number(p) for p in posterior]
     rows = []
     for a, (action, expected) in enumerate(zip(work.actions, posterior @ work.costs)):
-        terms = expected_cost_terms(work.costs[:, a], probabilities, work.classes, work.target)
+        terms = _words(work).cost_terms(work.costs[:, a], probabilities)
         if work.rule is None and len(work.classes) > _MOST_SUMMED_CLASSES:
             terms = [f"1 - {probabilities[a]}"]
         first, *others = terms or ["0"]
-        rows.append([action_words(action, work.classes, work.target), first, "", ""])
+        rows.append([_words(work).decision(action), first, "", ""])
         rows += (["", f"+ {term}", "", ""] for term in others)
         rows[-1][2:] = "=", formatting.number(expected)
     title = "Expected cost of each action: cost x probability, summed over the classes"
@@ -364,8 +368,8 @@ def _formulas(work: Calculation) -> Iterator[str]:
         for action, formula, cost in zip(work.actions, formulas, costs):
             if isinstance(formula, str):
                 yield (
-                    f"To {action_words(action, work.classes, work.target)} costs {formula} = "
-                    f"{formatting.number(cost)} if the row has {class_words(label, work.target)}."
+                    f"To {_words(work).decision(action)} costs {formula} = "
+                    f"{formatting.number(cost)} if the row has {_words(work).of_class(label)}."
                 )
 
 
@@ -380,7 +384,7 @@ def _why(work: Calculation) -> str:
         subject = "the highest probability"
         probability = float(work.posterior.max())
     else:
-        subject = f"the probability of {class_words(rule.positive, work.target)}"
+        subject = f"the probability of {_words(work).of_class(rule.positive)}"
         probability = float(work.posterior[work.classes.index(rule.positive)])
     looks_equal = formatting.number(probability) == formatting.number(rule.threshold)
     digits = formatting.EXACT_DIGITS if looks_equal else _DIGITS

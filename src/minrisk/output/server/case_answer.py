@@ -12,7 +12,6 @@ from minrisk.decisions.break_even import cheapest_ranges
 from minrisk.models.model import Model
 from minrisk.models.scorecard.card import describe_card
 from minrisk.output.report.action_words import ActionWords, class_words
-from minrisk.output.report.cost_words import expected_cost_terms
 from minrisk.output.server.case_form import Mark, form_columns
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predicting.case import Case, CaseDecision, Reading, decide_case
@@ -252,7 +251,7 @@ def _working(predictor: Predictor, decision: CaseDecision, choice: int) -> str:
     if not np.ptp(costs):
         return "whatever the outcome"
     chances = map(formatting.chance, decision.posterior)
-    terms = expected_cost_terms(costs, chances, predictor.classes, predictor.target)
+    terms = _action_words(predictor, decision).cost_terms(costs, chances)
     return " + ".join(terms) if len(terms) <= _MOST_LISTED else ""
 
 
