@@ -25,7 +25,7 @@ from minrisk.cli.printing import reporting, show
 @shared.force_option
 @shared.json_option
 def export(model_file: Path, output: Path, force: bool, as_json: bool, **flags: Any) -> None:
-    """Write MODEL's whole decision for a database, an ONNX runtime or a spreadsheet.
+    """Write MODEL and its decision rule as SQL, ONNX or an Excel workbook.
 
     \b
     Example:
@@ -40,13 +40,23 @@ def export(model_file: Path, output: Path, force: bool, as_json: bool, **flags: 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL", type=FILE)
-@flag("--host ADDRESS", "Any but loopback needs a token in MINRISK_TOKEN.", default="127.0.0.1")
-@flag("--port PORT", "0 takes a free one.", click.IntRange(0, 65535), default=8000)
+@flag(
+    "--host ADDRESS",
+    "The address to listen on. Unless it is loopback, set a token in MINRISK_TOKEN.",
+    default="127.0.0.1",
+)
+@flag(
+    "--port PORT",
+    "The port to listen on. 0 picks a free port.",
+    click.IntRange(0, 65535),
+    default=8000,
+)
 @flag("--no-token", "Let anyone who can reach the address use the model.", is_flag=True)
 def serve(model_file: Path, host: str, port: int, no_token: bool) -> None:
-    """Answer POST /predict with MODEL's decisions, and show a page to try it at /.
+    """Serve MODEL's decisions, on a web page and to programs.
 
-    A replaced MODEL is taken up without a restart.
+    Open the printed address in a browser to decide one case at a time. A program posts a JSON
+    list of rows to /predict. If the file MODEL is replaced, the server loads the new model.
 
     \b
     Example:

@@ -70,7 +70,7 @@ class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="thres
     """The rule that flags `positive` where its probability is at least `threshold`.
 
     Without a positive class it is Chow's reject option: a row gets its likeliest class where that
-    is at least so probable, and is else left undecided.
+    is at least so probable, and is otherwise left undecided.
     """
 
     positive: Label | None
@@ -81,8 +81,8 @@ class Cutoff(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="thres
         number = repr(float(self.threshold)).removesuffix(".0")
         if self.positive is None:
             sentence = (
-                f"A row gets its likeliest class from a probability of {number}, and is else left "
-                f"{UNDECIDED}."
+                f"A row gets its likeliest class when the probability of that class is at least "
+                f"{number}, and is otherwise left {UNDECIDED}."
             )
         else:
             sentence = (

@@ -104,7 +104,7 @@ def test_a_broken_folder_gets_a_clear_error(tmp_path, file, content, message):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("./nowhere", "is no folder"), ("a b", "is no folder"), ("toy/x", "cannot be downloaded")],
+    [("./nowhere", "nor a model"), ("a b", "nor a model"), ("toy/x", "cannot be downloaded")],
 )
 def test_a_wrong_name_gets_a_clear_error(name, message):
     with pytest.raises(minrisk.MinriskError, match=message):

@@ -193,7 +193,7 @@ def test_it_gives_each_chance_at_which_the_decision_turns(orders):
     (section,) = [section for section in result.sections if section.key == "costs"]
     # 10 p = 1 at p = 0.1, and 4 (1 - p) = 1 at p = 0.75.
     assert re.findall(r"outcome = late is over (\d+)%", section.note) == ["10", "75"]
-    assert "flagging costs less than leaving a row undecided" in section.note
+    assert "flagging costs less than leaving the case undecided" in section.note
 
 
 def test_an_unknown_level_is_marked_though_most_training_levels_were_rare():

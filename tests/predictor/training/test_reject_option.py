@@ -110,7 +110,7 @@ def test_the_commands_promise_it_or_say_what_they_can(run):
     train = "train t.csv --target y --model lda --min-precision"
     assert "The most that they can promise" in run(f"{train} 0.999", status=2).stderr
     assert "undecided" in run(f"{train} 0.9 --report t.html").stdout
-    assert "is else left undecided" in " ".join(run("inspect t.minrisk").stdout.split())
+    assert "is otherwise left undecided" in " ".join(run("inspect t.minrisk").stdout.split())
     run("predict t.minrisk new.csv --keep y -o out.csv")
     line = "evaluate out.csv --truth y --score p_bill --score p_fault --score p_sales"
     (found,) = run(f"{line} --min-precision 0.95 --report e.html --json")["classifiers"]

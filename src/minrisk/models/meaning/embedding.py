@@ -149,7 +149,7 @@ class Embedder:
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             raise self._failure(first_line(error)) from error
         if output.ndim not in (2, 3) or not np.isfinite(output).all():
-            raise self._failure("its output is no vector of finite numbers")
+            raise self._failure("its output is not a vector of finite numbers")
         by_token = np.atleast_2d(output[0]).astype(np.float64)
         pooled = {"mean": by_token.mean(axis=0), "first": by_token[0], "last": by_token[-1]}
         vector = pooled[self._encoder.pooling]

@@ -1,7 +1,7 @@
 """Find a sentence encoder's files: in a folder, in the hub's cache, or by a download.
 
-Only `find_encoder` downloads, as only there has the user asked for an encoder. A model file names
-one too, but whatever it names is only looked for on this machine.
+Only `find_encoder` downloads, because the user has just asked it for an encoder. The encoder that a
+model file names is only looked for on this machine, so opening a file never causes a download.
 """
 
 import hashlib
@@ -87,7 +87,7 @@ def find_encoder(meaning: Meaning | Encoder) -> Encoder | None:
     name, _, revision = given.partition("@")
     if not isinstance(meaning, bool | str) or not re.fullmatch(_HUB_NAME, name):
         raise MinriskError(
-            f"The encoder {given!r} is no folder, and no name of a model on the Hugging Face "
+            f"The encoder {given!r} is neither a folder nor a model on the Hugging Face "
             "hub. Give a folder that exists, or a name such as 'Xenova/all-MiniLM-L6-v2'."
         )
     revision = revision or "main"

@@ -78,7 +78,7 @@ def export_file(
             stream.write(sql_of(predictor, database, table, keep, notify).encode())
         else:
             raise refusal(
-                "A statement is for one database and table. Give {--database} and {--table}."
+                "An SQL export needs a database and a table. Give {--database} and {--table}."
             )
 
 

@@ -32,6 +32,7 @@ class ActionWords:
         target: The name of the column of labels, if it is known.
         flagged_class: The class of interest. To decide for this class is called flagging. It is
             None if there is no such class, or if that class is not one of the actions.
+        subject: What is decided on, such as "a row" or "this case".
 
     >>> words = ActionWords("Churn", ["No", "Yes"], flagged_class="Yes")
     >>> [words.of_action(action) for action in ("Yes", "No", "call")]
@@ -41,6 +42,7 @@ class ActionWords:
     target: str | None
     classes: Sequence[Label]
     flagged_class: Label | None = None
+    subject: str = "a row"
 
     @classmethod
     def of(cls, figures: Figures, target: str | None = None) -> "ActionWords":
@@ -65,7 +67,7 @@ class ActionWords:
     def of_action(self, action: Label) -> str:
         """Return an action as a noun, such as "flagging" or "“call”"."""
         if action == UNDECIDED:
-            return "leaving a row undecided"
+            return f"leaving {self.subject} undecided"
         if action not in self.classes:
             return f"“{action}”"
         if self.is_flag(action):
@@ -77,9 +79,9 @@ class ActionWords:
     def order(self, action: Label) -> str:
         """Return an action as an order, such as "flag a row" or "choose “call”"."""
         if action == UNDECIDED:
-            return "leave a row undecided"
+            return f"leave {self.subject} undecided"
         if self.is_flag(action):
-            return "flag a row"
+            return f"flag {self.subject}"
         return f"choose “{action}”"
 
     def decision(self, action: Label) -> str:

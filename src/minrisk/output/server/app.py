@@ -38,7 +38,8 @@ class _TypedCase(msgspec.Struct, forbid_unknown_fields=True):
 def app_of(path: Path, token: str | None, *, checks_host: bool) -> Starlette:
     """Return the application that serves the model file.
 
-    A page elsewhere can point its own name at loopback, so there the Host header is checked.
+    A server on loopback needs `checks_host`, because another web site could point its own name at
+    loopback (DNS rebinding). The Host header gives such a request away.
     """
     handlers = _Handlers(path, needs_token=bool(token))
     protected = Guard(token, checks_host)
@@ -111,7 +112,7 @@ class _Handlers:
         try:
             typed = msgspec.convert(await json_of(request), _TypedCase)
         except msgspec.ValidationError as error:
-            raise HTTPException(400, f"The body is no case ({error}). Use /predict.") from None
+            raise HTTPException(400, f"The body is not a case ({error}). Use /predict.") from None
         predictor = await self._model.predictor()
         state = self._model_state()
         if typed.model != self._model.version:

@@ -112,7 +112,7 @@ def _action_words(predictor: Predictor, decision: CaseDecision) -> ActionWords:
         flagged_class = default_class(predictor)
     if flagged_class not in decision.risks.prices.choices:
         flagged_class = None
-    return ActionWords(predictor.target, predictor.classes, flagged_class)
+    return ActionWords(predictor.target, predictor.classes, flagged_class, subject="the case")
 
 
 def _filled_readings(predictor: Predictor, case: Case) -> list[Reading]:
@@ -161,7 +161,7 @@ def _why(predictor: Predictor, decision: CaseDecision, words: ActionWords) -> st
     if cutoff := predictor.cutoff:
         threshold = formatting.chance(cutoff.threshold)
         if cutoff.positive is None:
-            return f"{opening}. A case under the threshold of {threshold} is left to a person."
+            return f"{opening}. A case under the threshold of {threshold} is left undecided."
         probability = decision.posterior[predictor.classes.index(cutoff.positive)]
         verdict = "is flagged" if probability >= cutoff.threshold else "is not flagged"
         return (

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class CurrentModel:
-    """The last sound content of a model file.
+    """The predictor in a model file, or the last one that could be loaded from that file.
 
     Attributes:
         fault: Why the file's latest content is not being served, if it is not.

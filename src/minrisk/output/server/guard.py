@@ -55,7 +55,7 @@ class Guard:
     def _check(self, request: Request) -> None:
         """Refuse a request for another host, or without the token."""
         if self.checks_host and not is_loopback(_host_of(request)):
-            raise HTTPException(400, "The Host header names no loopback address. Use localhost.")
+            raise HTTPException(400, "The Host header is not a loopback address. Use localhost.")
         if self.token and not _has_token(request, self.token):
             cause = "This needs the header 'Authorization: Bearer' with the server's token."
             raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})

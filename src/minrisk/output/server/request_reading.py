@@ -28,7 +28,7 @@ _MOST_EXPLAIN_DIGITS = 4
 
 
 async def json_of(request: Request) -> object:
-    """Return the body's JSON. NaN, which is how Python writes a gap of pandas, is null."""
+    """Return the body's JSON. NaN is read as null, because Python writes pandas' gaps that way."""
     try:
         body = await _body_of(request)
         if b"NaN" in body:
@@ -46,7 +46,9 @@ async def json_of(request: Request) -> object:
 def checked_rows(body: object, predictor: Predictor) -> list[Record]:
     """Return the body's rows, or refuse a body that does not fit the schema of /openapi.json."""
     if not isinstance(body, list) or not body or not all(isinstance(row, dict) for row in body):
-        raise MinriskError("The body is no list of objects. Give an object for each row.")
+        raise MinriskError(
+            "The body is not a list of objects. Send a JSON list with one for each row."
+        )
     known = {*predictor.columns, predictor.target}
     for number, row in enumerate(body, 1):
         if unknown := [name for name in row if name not in known]:
@@ -127,7 +129,7 @@ def options_of(request: Request) -> PredictOptions:
     explain = request.query_params.get("explain", "0")
     if not (explain.isascii() and explain.isdecimal() and len(explain) <= _MOST_EXPLAIN_DIGITS):
         raise HTTPException(
-            400, "explain is no count. Give the number of reasons a row, such as 3."
+            400, "explain is not a whole number. Give the number of reasons a row, such as 3."
         )
     return PredictOptions(
         explain=int(explain),

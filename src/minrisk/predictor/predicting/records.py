@@ -1,9 +1,8 @@
 """Predict a few plain records without the table reader, which takes most of one row's time.
 
-`Predictor.predict` of one dict of ten columns takes 0.4 ms of CPU time this way, against 12 ms.
-
-Records are plain if reading them could neither change a value, nor give a notice or a refusal. So
-this shortcut skips no guard: all other records take the usual route.
+A record is *plain* if the reader would take all its values as they are, with no notice and no
+refusal. All other records take the usual route, so this shortcut skips no check. It makes
+`Predictor.predict` of one dict of ten columns about thirty times faster.
 """
 
 import re
