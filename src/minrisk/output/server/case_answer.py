@@ -157,7 +157,7 @@ def _why(predictor: Predictor, decision: CaseDecision, words: ActionWords) -> st
     position = int(decision.posterior.argmax())
     likeliest = predictor.classes[position]
     chance = _chance(decision.posterior[position])
-    opening = f"The likeliest outcome is {_outcome(predictor, likeliest)}, at {chance}"
+    opening = f"The likeliest class is {_outcome(predictor, likeliest)}, at {chance}"
     if cutoff := predictor.cutoff:
         threshold = formatting.chance(cutoff.threshold)
         if cutoff.positive is None:
