@@ -1,4 +1,4 @@
-"""The mail filter beside bogofilter, as commands: python benchmarks/mail.py [speed]."""
+"""The mail filter beside bogofilter, as commands: python benchmarks/mail.py [accuracy|speed]."""
 
 import re
 import shutil
@@ -88,6 +88,15 @@ def stated_errors(folder: Path, mails) -> None:
         )
 
 
+def by_class_in_step(mails):
+    """Return the mails so that each beginning has the same oldest share of the spam and the ham."""
+    placed = []
+    for is_spam in True, False:
+        own = [mail for mail in mails if mail.spam == is_spam]
+        placed += [(number / len(own), mail) for number, mail in enumerate(own)]
+    return [mail for _, mail in sorted(placed)]
+
+
 def speed(folder: Path, split: str, tested) -> None:
     ours, theirs = folder / "ours", folder / "theirs"
     report(f"{split}: learn", *race(lambda: learn(OURS, ours), lambda: learn(PEER, theirs)))
@@ -129,9 +138,11 @@ if __name__ == "__main__":
             lay_out(Path(scratch), learnt, tested)
             accuracy(Path(scratch), split, np.array([mail.spam for mail in tested]))
         if "speed" not in sys.argv:
-            stated_errors(Path(scratch), mails)
-        header()
-        for split, (learnt, tested) in splits(mails).items():
-            lay_out(Path(scratch), learnt, tested)
-            speed(Path(scratch), split, tested)
-        whole_corpus(Path(scratch), mails)
+            stated_errors(Path(scratch, "first"), mails)
+            stated_errors(Path(scratch, "csdmc"), by_class_in_step(every["to csdmc"][1]))
+        if "accuracy" not in sys.argv:
+            header()
+            for split, (learnt, tested) in splits(mails).items():
+                lay_out(Path(scratch), learnt, tested)
+                speed(Path(scratch), split, tested)
+            whole_corpus(Path(scratch), mails)
