@@ -180,7 +180,11 @@ def test_train_suggests_it_once_where_labels_are_few(run, folder, tmp_path):
     assert run("train few.csv --target subject").output.count(hint) == 1
     assert hint not in run("train many.csv --target subject").output
     assert hint not in run("train few.csv --target subject --model naive").output
-    assert hint not in run("train few.csv --target subject --encoder", folder).output
+    with_meaning = run("train few.csv --target subject --encoder", folder).output
+    assert hint not in with_meaning
+    assert "also uses the meaning of the text" in with_meaning
+    assert "also uses the meaning of the text" in run("inspect few.minrisk").stdout
+    assert "also uses the meaning" not in run("inspect many.minrisk").stdout
     assert "by its meaning" in run("predict few.minrisk many.csv --explain 1").output
 
 

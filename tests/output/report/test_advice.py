@@ -13,6 +13,7 @@ from rich.cells import cell_len
 import minrisk
 from minrisk.base import formatting
 from minrisk.output.report.advice import advice_for
+from minrisk.output.report.plain_words import plain_summary, verdict
 from minrisk.output.report.table_layout import table_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .customer id. is left out")
@@ -181,3 +182,14 @@ def test_the_command_for_many_classes_asks_for_the_likeliest():
     predictor = minrisk.train(rows, "y", model="naive", independent=True)
     assert "--likeliest 3" in advice_for(predictor, "m").command
     assert "120 rows and 1 column." in str(predictor)
+
+
+def test_the_verdict_says_how_many_decided_rows_are_right_if_some_are_handed_on():
+    # Of six sure rows, five are right. The last two are too unsure to decide.
+    scores = np.full((8, 6), 0.01)
+    scores[range(6), [0, 1, 2, 3, 4, 4]] = 0.95
+    scores[6:] = 1 / 6
+    truth = [0, 1, 2, 3, 4, 5, 0, 1]
+    figures = minrisk.evaluate(truth, scores, costs=minrisk.Costs(reject=0.2)).figures
+    for sentences in verdict(figures), plain_summary(figures):
+        assert " ".join(sentences).count("Accuracy: 83%") == 1

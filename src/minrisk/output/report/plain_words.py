@@ -17,16 +17,28 @@ def verdict(figures: Figures, target: str | None = None) -> list[str]:
     if finding := _finding(figures, target):
         return sentences + finding + (money or _accuracy(figures))
     ranking = _ranking(figures, target)
-    # The cheapest decisions are not those that are most often right, so accuracy would mislead.
-    if not (money and ranking):
+    if not _withholds_accuracy(figures, target):
         sentences += _accuracy(figures)
     return sentences + ranking + money
+
+
+def _withholds_accuracy(figures: Figures, target: str | None) -> bool:
+    """Return whether the verdict gives the money in place of the accuracy.
+
+    The cheapest decisions are not those that are most often right, so accuracy would mislead. But
+    if rows are handed on, the reader needs to know how many of the others are decided rightly.
+    """
+    if not figures.has_costs:
+        return False
+    if _finding(figures, target):
+        return True
+    return bool(_ranking(figures, target)) and not _handed_on(figures)
 
 
 def plain_summary(figures: Figures, target: str | None = None) -> list[str]:
     """Return the verdict, followed by what else a reader of the report should know."""
     sentences = verdict(figures, target)
-    if figures.has_costs and (_finding(figures, target) or _ranking(figures, target)):
+    if _withholds_accuracy(figures, target):
         sentences += [
             f"{sentence} These decisions aim at the least cost, and not at the fewest errors."
             for sentence in _accuracy(figures)
