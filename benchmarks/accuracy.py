@@ -12,7 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_tables import PEERS, data_folder, figures, for_peers, ratios, read_table, splits
+from real_tables import (
+    PEERS,
+    data_folder,
+    figures,
+    for_peers,
+    ratios,
+    read_table,
+    recorded_score,
+    splits,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import MultinomialNB
@@ -65,6 +74,8 @@ def score(suite: str, live: bool) -> None:
     scores = np.exp(np.log(table[["error ratio", "loss ratio"]]).mean())
     print(f"{suite}: error {scores.iloc[0]:.3f}, log loss {scores.iloc[1]:.3f}")
     if suite == "business":
+        recorded = recorded_score(suite, "catboost")
+        print(f"CatBoost, as recorded: error {recorded[0]:.3f}, log loss {recorded[1]:.3f}")
         scores = np.exp(np.log(table.loc[LAST_EIGHT.split(), ["error ratio", "loss ratio"]]).mean())
         print(f"the last eight: error {scores.iloc[0]:.3f}, log loss {scores.iloc[1]:.3f}")
     print("seconds to fit:", table.iloc[:, 6:].sum().round(1).to_dict())

@@ -156,7 +156,7 @@ def promise_outcome(table, new, options: dict, goal: str, target: float) -> str:
     return "kept" if (flagged & positive).sum() >= target * counted.sum() else "missed"
 
 
-def undeclared(runs: int = 30, only: str = "") -> None:
+def undeclared(runs: int = 10, only: str = "") -> None:
     print("Scenario: stated less true AUC (its standard error); promises made, missed; findings")
     totals = Counter()
     for name, make in scenarios().items():
@@ -210,7 +210,7 @@ def independent_table(random) -> pl.DataFrame:
     return frame(x, y, **others)
 
 
-def independent(runs: int = 1000) -> None:
+def independent(runs: int = 500) -> None:
     """The design is found before any fit, so the quickest model will do."""
     found = Counter()
     for run in range(runs):

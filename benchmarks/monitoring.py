@@ -42,6 +42,7 @@ def faults(batch: pl.DataFrame, needed: dict[str, str], random):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     random, found, misses = np.random.default_rng(0), defaultdict(list), []
+    withheld = 0
     for name in TABLES:
         table = pl.read_parquet(data_folder() / f"{name}.parquet").cast({pl.Categorical: pl.String})
         table = table.sample(fraction=1, shuffle=True, seed=0)
@@ -58,12 +59,14 @@ if __name__ == "__main__":
             chosen = new.filter(pl.col(column) > pl.col(column).median())
             if chosen.height >= 200:
                 result = predictor.monitor(chosen).to_dict()
-                misses.append(
-                    result["expected"]["accuracy"]["value"]
-                    - result["observed"]["accuracy"]["value"]
-                )
+                expected = result["expected"]["accuracy"]["value"]
+                if expected is None:
+                    withheld += 1
+                else:
+                    misses.append(expected - result["observed"]["accuracy"]["value"])
     for (kind, size), runs in sorted(found.items()):
         print(f"{kind}, up to {size:,} rows: {sum(runs)} of {len(runs)}")
     print(
         f"Accuracy is off by {100 * np.mean(np.abs(misses)):.2f} points, {len(misses)} selections"
     )
+    print(f"No accuracy is expected for {withheld} more.")

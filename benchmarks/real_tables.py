@@ -59,6 +59,14 @@ def figures(proba, y) -> tuple[float, float, float]:
     return 1 - right.mean(), log_loss, calibration
 
 
+def recorded_score(suite: str, model: str) -> tuple[float, float]:
+    """Return the error score and the log loss score of another model's recorded figures."""
+    recorded = pd.read_csv(data_folder() / "reference" / PEERS[suite][0])
+    rows = recorded[recorded["model"] == model].itertuples()
+    found = [ratios(suite, row.table, row.error, row.log_loss) for row in rows]
+    return tuple(np.exp(np.log(found).mean(axis=0)))
+
+
 def ratios(suite: str, table: str, error: float, log_loss: float) -> tuple[float, float]:
     """(ours + 0.01) / (the recorded peer's + 0.01), for the error and for the log loss."""
     if suite == "large":
