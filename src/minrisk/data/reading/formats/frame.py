@@ -100,7 +100,8 @@ def _columns_of(data: Any) -> list[tuple[object, _Cells]]:
         return [(key, [row.get(key) for row in data]) for key in keys]
     raise MinriskError(
         f"A {type(data).__name__} like this is no table with named columns. Give a path, a "
-        "pandas, Polars or Arrow table, or a list of dicts. The estimators take arrays and Dask."
+        "pandas, Polars or Arrow table, or a list of dicts. For one row of a pandas table, give "
+        "table.iloc[[n]]. The estimators take arrays and Dask."
     )
 
 
