@@ -1,6 +1,6 @@
 """Bayes classification: from a table to the decision with the least expected cost."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> object:

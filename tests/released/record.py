@@ -14,6 +14,7 @@ from examples.make_loans import make_loans
 from minrisk.cli.main import main
 from tests.mail.letters import letter, letters, mbox
 from tests.released.answers import record_answers
+from tests.released.further_samples import record_further
 from tests.released.surface import documented_words, surface
 
 MODELS = {
@@ -115,6 +116,7 @@ if __name__ == "__main__":
         record_models(release)
         record_answers(release)
         record_mail(release)
+        record_further(release / "further")
         (release / "surface.txt").write_text("\n".join(sorted(surface())) + "\n")
     words = documented_words(release.parents[2])
     (release / "documented.txt").write_text("\n".join(sorted(words)) + "\n")

@@ -37,6 +37,10 @@ JSON_COMMANDS = [
     "--positive bad --by housing -o e",
     "predict e loans.csv --top 5",
     "monitor e loans.csv",
+    "predict a loans.csv --show-work",
+    "train new.csv --target outcome --model naive --cost bad good 5 -o f",
+    "compare a f --on later.csv",
+    "doubts loans.csv --target outcome --top 3",
     "mail learn --store s --spam spam --ham ham",
     "mail check --store s --explain spam",
     "mail evaluate --spam spam --ham ham",
@@ -70,7 +74,8 @@ def is_documented(fact: str, words: set[str]) -> bool:
 
 def surface() -> set[str]:
     """Return the facts of today's release. This writes files to the current folder."""
-    make_loans(300).write_csv("loans.csv")
+    for seed, name in enumerate(["loans.csv", "new.csv", "later.csv"]):
+        make_loans(300, seed).write_csv(name)
     for label in "spam", "ham":
         Path(label).write_bytes(mbox(letters(label, 6)))
     flags = (word.strip(",.") for word in USAGE.split("Example")[0].split() if word[0] == "-")
@@ -86,7 +91,7 @@ def commands(command=main, name="minrisk"):
 
 def results() -> dict[str, object]:
     """Return one of everything that the library hands out."""
-    loans = make_loans(300)
+    loans, later = make_loans(300), make_loans(300, 1)
     X, y = loans.select("duration", "housing"), loans["outcome"]
     names = "BayesClassifier", "NaiveBayes", "TreeAugmentedBayes", "GaussianBayes"
     found = {name: getattr(minrisk, name)().fit(X, y) for name in names}
@@ -100,6 +105,10 @@ def results() -> dict[str, object]:
         "Predictor": predictor,
         "effects": predictor.effects(),
         "monitoring": predictor.monitor(loans),
+        "calculation": predictor.show_work(loans, 1),
+        "verdict_on_models": minrisk.compare_models({"a": predictor, "b": predictor}, later),
+        "History": minrisk.History(who="customer", when="date", horizon="90d"),
+        "ImapAccount": minrisk.ImapAccount("imaps://ann@mail.example.org", spam_filter),
         "MinRiskClassifier": minrisk.MinRiskClassifier(model).fit(X, y),
         "YeoJohnson": minrisk.YeoJohnson().fit(X.select("duration")),
         "Costs": minrisk.Costs({("bad", "good"): 5}),

@@ -13,7 +13,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import minrisk
+from minrisk.mail.imap.journal import key_of, open_journal
 from tests.released.answers import answers_of
+from tests.released.further_samples import FILED, KEPT, decisions_of
 from tests.released.surface import is_documented, surface
 from tests.support import fresh_python
 
@@ -84,9 +86,8 @@ def test_a_stored_model_predicts_as_it_did_and_learns_on(model, run, either_engi
     found = loaded.predict_proba(minrisk.read_table(rows).select(*loaded.feature_names_in_))
     assert found == pytest.approx(expected[:, 1:].to_numpy(), rel=1e-5)
     loaded.save("again")
-    run(
-        "update again --target phone" if model.stem in ("counts", "words") else "update again", rows
-    )
+    target = "--target phone" if model.stem in ("counts", "words") else ""
+    run(f"update again --accept-repeats {target}", rows)  # The rows are some of training's.
 
 
 OPENERS = {
@@ -173,3 +174,23 @@ def test_a_mail_store_judges_as_it_did_and_forgets_exactly(release, restored, ru
     assert spam_filter.stats().automatic == 1
     assert spam_filter.forget(release / "learnt.mbox").unchanged == 0
     assert spam_filter.stats().features == 0
+
+
+@pytest.mark.parametrize("stored", sorted(HERE.glob("*/further/*.minrisk")), ids=named)
+def test_a_stored_predictor_decides_as_it_did(stored, monkeypatch):
+    monkeypatch.setenv("MINRISK_ENCODER", str(stored.with_name("encoder")))
+    expected = pl.read_csv(stored.with_suffix(".csv"))
+    unpickled = pickle.loads(stored.with_suffix(".pickle").read_bytes())
+    for predictor in minrisk.Predictor.load(stored), unpickled:
+        found = decisions_of(predictor, stored.parent, stored.stem)
+        assert_frame_equal(found, expected, check_dtypes=False)
+
+
+@pytest.mark.parametrize("stored", sorted(HERE.glob("*/further/journal.sqlite")), ids=named)
+def test_a_stored_journal_knows_its_mails_and_what_is_left_to_do(stored, tmp_path):
+    with open_journal(Path(shutil.copy(stored, tmp_path))) as journal:
+        journal.set_folder("inbox", "INBOX", 7)
+        assert journal.is_taught()
+        assert journal.uids("inbox") == {1, 2}
+        assert journal.status(key_of(KEPT)) == "kept"
+        assert journal.plans("file") == [(key_of(FILED), 2)]
