@@ -235,7 +235,8 @@ def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> Non
     assert trained is not None
     test = trained.evaluation.figures
     target = predictor.target
-    say(f"{trained.source}: {trained.rows:,} rows, target {target}", bold=True)
+    made_into = "made into a table of " if predictor.history else ""
+    say(f"{trained.source}: {made_into}{trained.rows:,} rows, target {target}", bold=True)
     caveats = [notice_sentence(each).worded(flags=True) for each in trained.scope.caveats]
     caveats += islice(segment_warnings(test, target, most_clauses=2), 1)
     say_wrapped(*trained.headline, *verdict(test, target))

@@ -177,6 +177,14 @@ def test_the_reports_matrix_tells_actions_from_classes(customers):
     assert "minrisk predict past.minrisk NEW.csv" in page
 
 
+def test_the_matrix_says_flagged_where_the_advice_does_without_a_positive_class(customers):
+    renamed = customers.with_columns(pl.col("Churn").replace({"Yes": "gone", "No": "here"}))
+    page = minrisk.train(renamed, "Churn", model="naive", costs={("gone", "here"): 5}).to_html()
+    matrix = re.search(r'<table class="matrix.*?</table>', page, re.DOTALL)[0]
+    assert "Flag a row when the chance of Churn = gone" in page
+    assert "not flagged" in matrix
+
+
 def test_the_command_for_many_classes_asks_for_the_likeliest():
     rows = [{"x": k % 6 + k % 7 / 5, "y": "abcdef"[k % 6]} for k in range(120)]
     predictor = minrisk.train(rows, "y", model="naive", independent=True)

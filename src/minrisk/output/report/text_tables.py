@@ -8,7 +8,7 @@ from minrisk.base import formatting
 from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
 from minrisk.evaluation.figures import Estimates, Figures, PeriodFigures, RaterFigures
-from minrisk.output.report.action_words import class_words
+from minrisk.output.report.action_words import ActionWords, class_words
 from minrisk.output.report.business_tables import actions_section
 from minrisk.output.report.figure_words import (
     MEANINGS,
@@ -163,8 +163,9 @@ def matrix_titles(figures: Figures, target: str | None) -> tuple[list[str], list
     actions = list(map(str, figures.actions))
     if len(classes) == 2 and target:
         classes = [class_words(label, target) for label in figures.classes]
-    if len(classes) == 2 and figures.positive in figures.actions:
-        names = dict.fromkeys(figures.classes, "not flagged") | {figures.positive: "flagged"}
+    flagged_class = ActionWords.of(figures).flagged_class
+    if len(classes) == 2 and flagged_class is not None:
+        names = dict.fromkeys(figures.classes, "not flagged") | {flagged_class: "flagged"}
         actions = [names.get(action, str(action)) for action in figures.actions]
     return classes, actions
 
