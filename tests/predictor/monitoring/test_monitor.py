@@ -159,6 +159,16 @@ def test_groups_and_weights_raise_no_alarm():
     assert not minrisk.train(rows, "left", model="naive", weight="w").monitor(rows).drifted
 
 
+def test_a_few_huge_groups_in_training_do_not_hide_a_fault_in_a_small_batch():
+    usual = customers(3000, 0).with_row_index("who")
+    past = pl.concat([usual, *[usual[:2]] * 300])
+    predictor = minrisk.train(past, "left", model="naive", group="who")
+    batch = customers(200, 1)
+    lost = pl.when(pl.int_range(200) % 3 > 0).then("usage")
+    assert predictor.monitor(batch).drifted == []
+    assert predictor.monitor(batch.with_columns(lost)).drifted == ["usage"]
+
+
 def test_labels_of_one_class_can_break_the_promise():
     rows = customers(3000, 1).with_columns(left=pl.lit("no"))
     assert trained().monitor(rows).to_dict()["promise"]["status"] == "broken"

@@ -219,7 +219,8 @@ def _column_drifts(
     size_ratio = effective_size_ratio(rows.weights, rows.groups)
     has_only_weights = predictor.reading and predictor.reading.weight and not baseline.group
     if rows.groups is None and not has_only_weights:  # The rows are related as training's were.
-        size_ratio *= baseline.effective_size_ratio
+        share_of_training = rows.weights.sum() / predictor.model.summary.totals.sum()
+        size_ratio *= baseline.size_ratio_of_batch(float(share_of_training))
     texts = text_references(predictor.model, baseline.blank_texts)
     test = DriftTest(
         n_columns=len(predictor.references) + len(texts),

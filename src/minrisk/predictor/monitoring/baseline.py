@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
@@ -73,6 +73,7 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         group: The column of groups, if one was named.
         effective_size_ratio: The number of independent cases for each unit of weight, which is
             under 1 with groups or survey weights.
+        mean_group_size: The mean number of rows in a group, if training had groups.
         fingerprint: Recognises the training table.
         observed: What the effects need to know of real rows.
     """
@@ -83,6 +84,7 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     calibration: Calibration = ()
     group: str | None = None
     effective_size_ratio: float = msgspec.field(name="worth", default=1.0)
+    mean_group_size: Annotated[float, msgspec.Meta(ge=1)] | None = None
     fingerprint: Fingerprint | None = None
     observed: Observed | None = None
 
@@ -91,6 +93,23 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the calibration does not fit its bands")
         if not all(0 <= share <= 1 for share in self.blank_texts.values()):
             raise ValueError("a share of blank texts is not from 0 to 1")
+
+    def size_ratio_of_batch(self, share: float) -> float:
+        """Return the effective size ratio of new rows whose groups are unknown, but as in training.
+
+        The new rows are `share` times as many as training's. A few huge groups can make most of
+        training's design effect, and a small batch seldom holds one. So the design effect is taken
+        to grow with the batch, from the mean size of a group to that of training.
+
+        >>> baseline = Baseline(effective_size_ratio=1 / 20, mean_group_size=2)
+        >>> [round(1 / baseline.size_ratio_of_batch(share)) for share in (0, 0.5, 1, 3)]
+        [2, 11, 20, 20]
+        """
+        if self.mean_group_size is None:
+            return self.effective_size_ratio
+        largest = 1 / self.effective_size_ratio
+        smallest = min(self.mean_group_size, largest)
+        return 1 / (smallest + (largest - smallest) * min(share, 1))
 
     def marginals(self) -> dict[int, Marginal]:
         """Return the histograms as marginal distributions, by their columns' positions."""
@@ -106,6 +125,11 @@ def effective_size_ratio(weights: Floats, groups: Array | None) -> float:
         distinct, codes = np.unique(groups, return_inverse=True)
         weights = tally(codes, weights, len(distinct))
     return float(ratio(weights.sum(), weights @ weights))
+
+
+def mean_group_size(groups: Array | None) -> float | None:
+    """Return the mean number of rows that share a key of groups[rows], or None without groups."""
+    return None if groups is None else len(groups) / len(np.unique(groups))
 
 
 def histograms_of(model: FittedModel, people: People) -> tuple[Histogram, ...]:

@@ -18,6 +18,7 @@ from minrisk.predictor.monitoring.baseline import (
     effective_size_ratio,
     histograms_of,
     main_figures,
+    mean_group_size,
 )
 from minrisk.predictor.monitoring.fingerprint import Fingerprint
 from minrisk.predictor.monitoring.ledger import training_ledger
@@ -105,6 +106,7 @@ def _baseline(
         calibration=calibration,
         group=rows.relations.group,
         effective_size_ratio=effective_size_ratio(labels.weights, labels.groups),
+        mean_group_size=mean_group_size(labels.groups),
         fingerprint=Fingerprint.of(
             samples_as_read.random.table, model.plan.used_columns, samples_as_read.n_rows
         ),
