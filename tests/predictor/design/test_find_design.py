@@ -365,3 +365,14 @@ def test_a_count_with_one_odd_value_is_no_entity(intercept, slope):
     y = random.random(1400) < np.where(months == 1, 0.95, expit(intercept + slope * months))
     table = plain(1400).with_columns(tenure=pl.Series(months), y=pl.Series(y))
     assert ("tenure",) not in codes(train(table)).values()
+
+
+def test_a_count_with_a_rough_trend_is_no_entity_but_its_shuffled_values_are():
+    random = np.random.default_rng(0)
+    months = random.integers(0, 73, 2000)
+    roughness = np.where(np.arange(73) % 2, 0.8, -0.8)
+    y = random.random(2000) < expit(1 - months / 25 + roughness[months])
+    table = plain(2000).with_columns(tenure=pl.Series(months), y=pl.Series(y))
+    assert ("tenure",) not in codes(train(table)).values()
+    shuffled = table.with_columns(tenure=pl.Series(random.permutation(73)[months]))
+    assert ("tenure",) in codes(train(shuffled)).values()

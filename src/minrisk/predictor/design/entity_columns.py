@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minrisk.base.arrays import Integers
+from minrisk.base.arrays import Integers, ratio
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.tables.entities import FEWEST_ENTITIES, chance_of_match, pairs_of
 from minrisk.data.tables.groups import value_codes
@@ -43,6 +43,9 @@ _FEWEST_TRAITS = 2
 _MOST_COMPARED_PAIRS = 2000
 # Numbers that are codes stray from an even spread by at most this share of their range.
 _EVEN_SPREAD = 0.05
+# They are a count instead if a straight line explains this share of the variance of their labels'
+# means. IDs that were given out in order can have a weaker trend.
+_LEAST_TREND_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,8 +189,20 @@ def _acts_as_a_count(sample: RowSample, values: _Values, agreement: Agreement) -
     with_trend = agreement_within(values.codes, labels, ordered=False)
     if agreement.share <= with_trend.share / 2:
         return True
+    if agreement.share < _MEASURED_AGREEMENT and _has_monotone_trend(values, labels):
+        return True
     is_other = values.codes != values.sizes.argmax()
     return agreement_within(values.codes[is_other], labels[is_other], ordered=True).z < _CLEAR_Z
+
+
+def _has_monotone_trend(values: _Values, labels: Integers) -> bool:
+    """Return whether the commonest class's share clearly rises or falls with the number."""
+    is_commonest = labels == np.bincount(labels).argmax()
+    shares = np.bincount(values.codes, is_commonest) / values.sizes
+    ranks = np.arange(len(shares))
+    covariance = np.cov(ranks, shares, aweights=values.sizes)
+    explained = float(ratio(covariance[0, 1] ** 2, covariance[0, 0] * covariance[1, 1]))
+    return explained >= max(_LEAST_TREND_SHARE, _CLEAR_Z**2 / len(shares))
 
 
 def _is_name(cells: Column, kind: str) -> bool:
