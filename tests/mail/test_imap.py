@@ -8,6 +8,7 @@ import shutil
 import socket
 import threading
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from minrisk.cli.main import main
 from minrisk.mail.imap import account as accounts
 from minrisk.mail.imap import server as servers
 from minrisk.mail.imap.folders import Folder, find_layout
+from minrisk.mail.imap.sorting import Sorter
 from tests.mail.dovecot import PASSWORD, running_dovecot
 from tests.mail.letters import letter, letters
 
@@ -72,6 +74,16 @@ class User:
         uids = [uid for uid, (raw, _) in self.fetch(source).items() if raw == mail]
         self.client.select_folder(source)
         self.client.move(uids, target)
+
+    def renumber(self, dovecot):
+        validity = self.client.select_folder("INBOX")[b"UIDVALIDITY"]
+        self.client.logout()
+        maildir = dovecot.root / "home" / self.name / "Maildir"
+        for pattern in "dovecot-uidlist", "dovecot*.index*":
+            for file in list(maildir.rglob(pattern)):
+                file.unlink()
+        self.client = dovecot.client(self.name)
+        assert self.client.select_folder("INBOX")[b"UIDVALIDITY"] != validity
 
     def totals(self):
         known = self.filter.learn_sorted()
@@ -261,20 +273,42 @@ def test_a_mail_moved_back_just_after_a_cut_stays(user, monkeypatch):
 
 
 @external
+@pytest.mark.parametrize("then", ["goes on", "is cut", "is cut and renumbered"])
+def test_a_mail_that_leaves_before_it_is_filed_is_like_any_other(user, dovecot, monkeypatch, then):
+    junked, returned = letters("spam", 2, start=60)
+    carry_out_plans = Sorter._carry_out_plans
+
+    def archive_first(sorter):
+        user.move(junked, "INBOX", "Archive")
+        user.move(returned, "INBOX", "Archive")
+        if then != "goes on":
+            raise Killed
+        carry_out_plans(sorter)
+
+    user.add("INBOX", junked, returned, SPAM)
+    with monkeypatch.context() as patch, suppress(Killed):
+        patch.setattr(Sorter, "_carry_out_plans", archive_first)
+        user.account.sort()
+    if then == "is cut and renumbered":
+        user.renumber(dovecot)
+    user.account.sort()
+    assert user.totals() == (25, 25)
+
+    user.move(junked, "Archive", JUNK)
+    user.move(returned, "Archive", "INBOX")
+    result = user.account.sort()
+    assert (result.learnt_spam, result.learnt_ham, result.filed) == (1, 0, 0)
+    assert (returned, set()) in user.mails("INBOX")
+
+
+@external
 def test_new_uids_teach_and_move_nothing(user, dovecot):
     rescued, fresh = letters("spam", 2, start=70)
     user.add("INBOX", SPAM, rescued, HAM)
     user.account.sort()
     user.move(rescued, JUNK, "INBOX")
     user.account.sort()
-    validity = user.client.select_folder("INBOX")[b"UIDVALIDITY"]
-    user.client.logout()
-    maildir = dovecot.root / "home" / user.name / "Maildir"
-    for pattern in "dovecot-uidlist", "dovecot*.index*":
-        for file in list(maildir.rglob(pattern)):
-            file.unlink()
-    user.client = dovecot.client(user.name)
-    assert user.client.select_folder("INBOX")[b"UIDVALIDITY"] != validity
+    user.renumber(dovecot)
     user.add("INBOX", fresh)
     result = user.account.sort()
     assert (result.checked, result.filed, user.totals()) == (1, 1, (25, 26))

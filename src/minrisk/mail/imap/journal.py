@@ -165,8 +165,12 @@ class Journal:
         self._execute("DELETE FROM copies WHERE role = ? AND uid = ?", (role, uid))
 
     def end_renumbering(self, role: Role) -> None:
-        """Drop the mails that were not found again."""
-        self._execute("DELETE FROM copies WHERE role = ? AND uid IS NULL", (role,))
+        """Drop the mails that were not found again, and give up filing those of the inbox."""
+        where = "FROM copies WHERE role = ? AND uid IS NULL"
+        if role == "inbox":
+            for (key,) in self._execute(f"SELECT key {where}", (role,)).fetchall():
+                self.keep_if_unfiled(key)
+        self._execute(f"DELETE {where}", (role,))
 
     def returned(self) -> list[int]:
         """Return the UIDs of the inbox's mails that came from the junk folder, and have left it."""

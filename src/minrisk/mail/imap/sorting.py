@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 Progress = Callable[[str, int, int], None]
 """Takes a folder's name, how many of its new mails have been read, and how many there are."""
 
-# By these flags, a user or a mail program has dealt with the mail. One that is read may have been
-# dragged here, or rescued from junk before any pass saw it there.
+# These flags show that a user or a mail program has dealt with the mail. A read mail may have been
+# dragged to the inbox, or rescued from junk before any pass saw it there.
 _HANDLED_FLAGS = {"\\seen", "\\answered", "\\draft", "$notjunk", "notjunk", "nonjunk"}
 
 
@@ -190,7 +190,7 @@ class Sorter:
                     self._journal.set_status(key, "returning")
             if self._is_first:
                 read = [mail.raw for _, mail in new if "\\seen" in mail.flags]
-                # What someone has forwarded may well be spam, which the user was asked about.
+                # A mail that only forwards others may be a report of spam, so it is not learnt.
                 self._learn([raw for raw in read if not attached_mails(parse(raw))], "ham")
             else:
                 self._judge(new)
@@ -304,8 +304,12 @@ class Sorter:
                 return
             self._server.remove_originals(originals)
         self._counts["filed"] = len(set(waiting).intersection(arrived))
+        expected_in_junk = {*waiting, *arrived}
         for plan in to_file:
-            self._journal.drop_plan(plan.key)
+            if plan in expected_in_junk:
+                self._journal.drop_plan(plan.key)
+            else:  # The user moved it away first, so any later move to junk is theirs too.
+                self._journal.keep_if_unfiled(plan.key)
 
     def _open_inbox_to_write(self) -> bool:
         """Open the inbox, and return whether the UIDs in the plans still mean the same mails."""
