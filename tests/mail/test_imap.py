@@ -16,6 +16,7 @@ import pytest
 from click.testing import CliRunner
 
 from minrisk import ImapAccount, MailFilter, MinriskError
+from minrisk.cli.mail.imap_command import _show_retry
 from minrisk.cli.main import main
 from minrisk.mail.imap import account as accounts
 from minrisk.mail.imap import server as servers
@@ -440,6 +441,26 @@ def test_a_bad_url_is_refused_before_any_connection(url, message):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("refused", "argument", "flag"),
+    [
+        (lambda _: ImapAccount("imap://ann:pw@127.0.0.1"), "password=", "--password-command"),
+        (lambda account: account._read_secret(), "password=", "--password-command"),
+        (lambda _: find_layout([], junk=None, trash=None), "junk=", "--junk"),
+        (lambda _: find_layout([], junk="INBOX", trash=None), "junk=", "--junk"),
+    ],
+)
+def test_a_refusal_names_the_option_as_the_user_gives_it(
+    refused, argument, flag, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.delenv("MINRISK_IMAP_PASSWORD", raising=False)
+    with pytest.raises(MinriskError, match=argument) as refusal:
+        refused(ImapAccount("imap://ann@127.0.0.1", MailFilter(tmp_path)))
+    assert "--" not in str(refusal.value)
+    _show_retry(refusal.value, 1)
+    assert flag in capsys.readouterr().err
+
+
 def test_only_folders_of_wanted_mail_say_ham():
     def layout(*names, junk="Müll", trash=None):
         folders = [Folder(name, tuple(name.split("/")), frozenset()) for name in names]
@@ -449,6 +470,6 @@ def test_only_folders_of_wanted_mail_say_ham():
     assert layout(*names).wanted == []
     assert layout(*names, trash="Korb").wanted == ["Work"]
     assert layout("Müll", "Deleted Items", "Work").wanted == ["Work"]
-    for junk, message in (None, "--junk"), ("inbox", "good mail"), ("Mull", "Did you mean 'Müll'"):
+    for junk, message in (None, "junk="), ("inbox", "good mail"), ("Mull", "Did you mean 'Müll'"):
         with pytest.raises(MinriskError, match=message):
             layout(*names, junk=junk)

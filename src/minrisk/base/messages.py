@@ -22,10 +22,12 @@ _PYTHON_SPELLINGS = {
     "--force": "force=True",
     "--header": "header=True",
     "--independent": "independent=True",
+    "--junk": "junk=",
     "--keep-totals": "keep_totals=True",
     "--kind": "kinds",
     "--meaning": "meaning=True",
     "--no-header": "header=False",
+    "--password-command": "password=",
     "--prior": "priors",
     "--replace": "replace=True",
 }

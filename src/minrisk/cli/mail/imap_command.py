@@ -12,6 +12,7 @@ import click
 
 from minrisk.base import formatting
 from minrisk.base.errors import MinriskError, quote
+from minrisk.base.messages import sentence_of
 from minrisk.cli.mail.mail_options import cost_options, store_option
 from minrisk.cli.mail.mail_printing import show_stats, showing_notices, tell_of_too_few_mails
 from minrisk.cli.options import flag, json_option
@@ -113,7 +114,8 @@ def _show_progress(folder: str, done: int, total: int) -> None:
 
 
 def _show_retry(error: MinriskError, pause: float) -> None:
-    notice(f"{error} The next try is in {formatting.number(pause)} s.")
+    cause = sentence_of(error).worded(flags=True)
+    notice(f"{cause} The next try is in {formatting.number(pause)} s.")
 
 
 def _show_pass(result: "ImapPass", dry_run: bool, as_json: bool) -> None:

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from minrisk.base.errors import MinriskError, quote
 from minrisk.base.extras import require_extra
+from minrisk.base.messages import refusal
 from minrisk.mail import store
 from minrisk.mail.imap.address import parse_address
 from minrisk.mail.imap.folders import find_layout
@@ -70,7 +71,9 @@ class ImapAccount:
         if password is not None and token is not None:
             raise MinriskError("Both a password and a token are given. Keep one.")
         if unsure_flag is not None and not _KEYWORD.fullmatch(unsure_flag):
-            raise MinriskError(f"{quote(unsure_flag)} is no IMAP keyword. Give one like $Unsure.")
+            raise MinriskError(
+                f"{quote(unsure_flag)} is not an IMAP keyword. Give one like $Unsure."
+            )
         self._url = url
         self._filter = spam_filter or MailFilter()
         self._is_token = token is not None
@@ -158,8 +161,9 @@ class ImapAccount:
         if secret is None:
             secret = os.environ.get(PASSWORD_VARIABLE)
         if not secret:
-            raise MinriskError(
-                f"There is no password. Set {PASSWORD_VARIABLE}, or give --password-command."
+            raise refusal(
+                "There is no password. Give {--password-command} or set {variable}.",
+                variable=PASSWORD_VARIABLE,
             )
         if re.search("[\0\r\n\ud800-\udfff]", secret):
             raise MinriskError("The password is not one line of text. Check where it comes from.")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from minrisk.base.errors import MinriskError
+from minrisk.base.messages import refusal
 
 _PORTS = {"imaps": 993, "imap": 143}
 
@@ -37,9 +38,9 @@ def parse_address(url: str) -> Address:
     except ValueError:
         raise malformed from None
     if parts.password is not None:
-        raise MinriskError(
-            "The URL holds a password, which other programs can read there. Take it out, and set "
-            "MINRISK_IMAP_PASSWORD or give --password-command."
+        raise refusal(
+            "The URL holds a password, which other programs can read there. Take it out, and give "
+            "{--password-command} or set MINRISK_IMAP_PASSWORD."
         )
     user = unquote(parts.username or "")
     has_more = parts.path.strip("/") or parts.query or parts.fragment

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from minrisk.base.errors import MinriskError, quote, suggest
+from minrisk.base.messages import refusal
 
 INBOX = "INBOX"
 
@@ -27,7 +28,7 @@ class Folder(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The junk folder, and the folders besides the inbox into which a move says "ham"."""
+    """The junk folder, and the other folders in which a mail rescued from junk counts as ham."""
 
     junk: str
     wanted: list[str]
@@ -39,9 +40,10 @@ def find_layout(folders: list[Folder], *, junk: str | None, trash: str | None) -
     if junk is None:
         flagged = [folder.name for folder in folders if "\\junk" in folder.flags]
         if len(flagged) != 1:
-            raise MinriskError(
-                f"The server marks {len(flagged) or 'no'} folders as junk. Name one with --junk. "
-                + suggest("Junk", names)
+            raise refusal(
+                "The server marks {count} folders as junk. Give {--junk} to name one. {hint}",
+                count=len(flagged) or "no",
+                hint=suggest("Junk", names),
             )
         junk = flagged[0]
     bins = [
@@ -50,7 +52,9 @@ def find_layout(folders: list[Folder], *, junk: str | None, trash: str | None) -
         if folder.name == trash or "\\trash" in folder.flags or _is_named(folder, _BIN_NAMES)
     ]
     if junk.upper() == INBOX or junk in bins:
-        raise MinriskError(f"{quote(junk)} holds good mail too. Name another folder with --junk.")
+        raise refusal(
+            "{junk!r} holds good mail too. Give {--junk} to name another folder.", junk=junk
+        )
     for name in junk, trash:
         if name is not None and name not in names:
             raise MinriskError(f"The account has no folder {quote(name)}. {suggest(name, names)}")
