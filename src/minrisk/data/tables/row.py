@@ -1,4 +1,4 @@
-"""Read a table of one row as plain Python values, for the shortcut in `default/one_row.py`.
+"""Read a table of one row as plain Python values, for the shortcut in `default/row_scorer.py`.
 
 On so few cells, the fixed cost of each call of NumPy is nearly all the time.
 """

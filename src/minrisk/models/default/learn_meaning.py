@@ -75,13 +75,13 @@ def add_meaning_terms(
     whole = VectorSums.of(vectors, rows.labels)
     dimensions = vectors.shape[1]
     shrinkages: tuple[float, ...] = (1.0,)  # This is all that is left without a scatter matrix.
-    if whole.scatter_hides_its_texts:
+    if whole.scatter_is_private:
         prior_rows = [strength * dimensions for strength in MEANING.shrinkage_strengths]
         shrinkages = tuple(float(prior / (prior + whole.counts.sum())) for prior in prior_rows)
     candidate = MeaningCandidate(
         column=column, encoder=encoder, dimensions=dimensions, shrinkages=shrinkages
     )
-    is_counted = whole.class_hides_its_texts[rows.labels.codes]
+    is_counted = whole.class_is_private[rows.labels.codes]
     weights.add(_held_out_terms(rows, candidate, vectors, is_counted))
     return candidate
 

@@ -25,7 +25,7 @@ from minrisk.models.default.block_terms import (
 from minrisk.models.default.column_terms import NestedBins, Trend
 from minrisk.models.default.group_terms import ColumnGroup, GroupIndex, check_groups
 from minrisk.models.default.hyperparameters import Tuning
-from minrisk.models.default.one_row import RowScorer
+from minrisk.models.default.row_scorer import RowScorer
 from minrisk.models.default.tree_terms import Corrections, Forest
 from minrisk.models.factor import Factor, Smoothing
 from minrisk.models.marginals import Marginals, coded_marginals

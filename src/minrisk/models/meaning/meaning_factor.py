@@ -137,23 +137,23 @@ class VectorSums(Statistic, frozen=True, tag="vector-sums"):
         return np.asarray(shape * (self.overall_variance / shape.trace()))
 
     @property
-    def class_hides_its_texts(self) -> Flags:
+    def class_is_private(self) -> Flags:
         """Whether each class has enough different texts that its mean is none of them."""
         variances = 1 - (self.means**2).sum(axis=1)
         return np.asarray(self.hashes.all(axis=1) & (variances > _LEAST_VARIANCE))
 
     @property
-    def scatter_hides_its_texts(self) -> bool:
+    def scatter_is_private(self) -> bool:
         """Whether the scatter is that of enough different texts that none can be told apart."""
         scatter = self.scatter
         return bool(scatter.trace() ** 2 > _LEAST_EFFECTIVE_RANK * (scatter**2).sum())
 
     def tidy(self) -> Self:
-        """Return the sums without a class, or a scatter, that does not hide its texts."""
-        is_kept = self.class_hides_its_texts
+        """Return the sums without a class, or a scatter, that would give away a text."""
+        is_kept = self.class_is_private
         sums = np.where(is_kept[:, None], self.sums, 0.0)
         products = sums.T @ self.means
-        if is_kept.any() and self.scatter_hides_its_texts:
+        if is_kept.any() and self.scatter_is_private:
             products += self.scatter
         return type(self)(
             counts=np.where(is_kept, self.counts, 0.0),
