@@ -64,7 +64,7 @@ def number(value: float, digits: int = 6) -> str:
 
 
 def round_to_digits(value: float, digits: int) -> float:
-    """Return the value rounded to so many significant digits.
+    """Return the value rounded to `digits` significant digits.
 
     >>> round_to_digits(1234.5, 2)
     1200.0
@@ -123,7 +123,7 @@ def days(value: float) -> str:
 
 
 def percent(share: float, decimals: int = 0) -> str:
-    """Return a share as a percentage, with at least so many decimals and never as all or nothing.
+    """Return a share as a percentage, with at least `decimals` places and never as all or nothing.
 
     >>> [percent(share) for share in (0.5, 0.012, 0.9999, 1)], percent(0.1234, decimals=1)
     (['50%', '1.2%', 'over 99.9%', '100%'], '12.3%')

@@ -63,7 +63,7 @@ class NoticeTally:
     firsts: dict[object, tuple[Notice, int]] = field(default_factory=dict)
 
     def add(self, notice: Notice, parts: int = 1) -> None:
-        """Count a notice that so many parts gave."""
+        """Count a notice once for each of the `parts` that gave it."""
         subject = notice.code, notice.columns, notice.facts.get("source")
         first, count = self.firsts.get(subject, (notice, 0))
         self.firsts[subject] = first, count + parts

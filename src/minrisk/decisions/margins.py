@@ -30,8 +30,8 @@ def margins_of(
 ) -> Margins:
     """Return the margins of the decisions that the rule has taken on posterior[rows, classes].
 
-    A margin is no amount of money. If it were, the rows with the least at stake would seem nearest
-    to another decision, however sure the model is of them.
+    A margin is not an amount of money. If it were, the rows with the least at stake would seem
+    nearest to another decision, however sure the model is of them.
     """
     if isinstance(rule, Cutoff) and rule.positive is not None:
         distances = _under_threshold(posterior, list(classes).index(rule.positive), rule, risks)

@@ -431,7 +431,7 @@ def _goal(
 ) -> dict[str, Any]:
     """Return the arguments of `choose_threshold` that state the goal, or none.
 
-    Costs that no single threshold can follow are no goal, and decide each row by themselves.
+    Costs that no single threshold can follow are not a goal, and decide each row by themselves.
     """
     if options.best == "youden":
         return {"youden": True}

@@ -1,6 +1,6 @@
 """The result of `evaluate`: its figures, each computed when it is first read, and its displays.
 
-Members marked `:meta private:` serve minrisk's other modules, and are no promise to users.
+Members marked `:meta private:` serve minrisk's other modules, and are not a promise to users.
 """
 
 import math
@@ -241,7 +241,7 @@ class Evaluation:
 
     @cached_property
     def kappa(self) -> Estimate:
-        """Cohen's kappa of the true and the decided class: 0 is chance, and 1 is no error."""
+        """Cohen's kappa of the true and the decided class: 0 is chance, and 1 is perfect."""
         if math.isnan(self.outcomes.class_counts.kappa()):
             return undefined("the true and the decided class are always one and the same")
         return self._bootstrapped(ClassCounts.kappa, least=-1.0)

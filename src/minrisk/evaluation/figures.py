@@ -428,7 +428,7 @@ def _calibration(evaluation: Evaluation) -> MeanCalibration | None:
 
 
 def _survey_rows(evaluation: Evaluation) -> int | None:
-    """Return how many rows lie behind a survey's weights, or None if it is no survey."""
+    """Return how many rows lie behind a survey's weights, or None if it is not a survey."""
     if not evaluation.design.is_survey:
         return None
     if not evaluation.design.has_groups:  # The rows are a sample to label.

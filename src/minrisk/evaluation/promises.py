@@ -23,7 +23,7 @@ _NEARBY_LENGTHS = (1.0, 1.5)
 # Thresholds that flag under a quarter as many rows as there are positives are seldom wanted, so
 # they are tested this many times more strictly and take little of the risk.
 _SHORT_LIST_STRICTNESS = 20
-# The level of those tests is found by so many steps of bisection, to within about 1%.
+# The level of those tests is found by this many steps of bisection, to within about 1%.
 _BISECTIONS = 9
 
 
@@ -165,12 +165,12 @@ def _fewest_rows(target: float, risk: float) -> int:
 
 
 def _p_values(hits: Floats, misses: Floats, target: float) -> Floats:
-    """Return the chance of at least so many hits, if each row is one with probability `target`."""
+    """Return the chance of at least `hits` hits, if each row is a hit with probability `target`."""
     return np.where(hits > 0, betainc(np.maximum(hits, 1e-9), misses + 1, target), 1.0)
 
 
 def _most_misses(n_rows: Integers, target: float, level: Floats | float) -> Integers:
-    """Return the most misses among so many rows that still pass the test, or -1 if none do."""
+    """Return the most misses among `n_rows` rows that still pass the test, or -1 if none do."""
     misses = np.asarray(binom.ppf(level, n_rows, 1 - target))
     is_too_many = binom.cdf(misses, n_rows, 1 - target) > level
     return np.where(is_too_many, misses - 1, misses).astype(np.int64)
@@ -204,7 +204,7 @@ def _simultaneous_levels(
 
 @lru_cache(maxsize=1024)
 def _miss_distribution(n_rows: int, target: float) -> tuple[int, Floats]:
-    """Return the fewest plausible misses among so many rows, and the chances from there up."""
+    """Return the fewest plausible misses among `n_rows` rows, and the chances from there up."""
     mean = n_rows * (1 - target)
     margin = 6 * math.sqrt(n_rows * target * (1 - target)) + 6
     least = max(math.floor(mean - margin), 0)

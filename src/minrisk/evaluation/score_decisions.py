@@ -130,7 +130,7 @@ def _check_flagging(costs: Costs, classes: tuple[Label, ...], positive: Label) -
     """Refuse costs whose actions a threshold cannot take."""
     if positive not in actions_of(costs, classes):
         raise MinriskError(
-            f"A threshold flags rows as {quote(positive)}, which is no action of these costs. "
+            f"A threshold flags rows as {quote(positive)}, which is not an action of these costs. "
             "Leave it out, and each row gets its cheapest action."
         )
     if costs.reject is not None:

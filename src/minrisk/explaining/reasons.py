@@ -17,12 +17,12 @@ from minrisk.models.model import FittedModel
 from minrisk.models.transforms.coding import Derived, NumberPair
 from minrisk.models.unseen import is_unknown_level
 
-# A value that moves the odds by under 5% is no reason.
+# A value that moves the odds by under 5% is not given as a reason.
 _NEGLIGIBLE = math.log(1.05)
 # A factor on the odds has no decimal from the first of these on, and no figure above the second.
 _WHOLE_FACTORS = 10
 _LARGEST_FACTOR = 1000
-# A text's reason names at most so many words. Each must have this share of the reason's log-odds,
+# A text's reason names at most this many words. Each must have this share of the reason's log-odds,
 # or else log-odds of its own that surely tell.
 _MOST_WORDS = 3
 _LEAST_WORD_SHARE = 0.15

@@ -18,12 +18,12 @@ from minrisk.explaining.shapley import Shapley, ShapleyCalculator
 from minrisk.explaining.typical import Player, TypicalRows
 from minrisk.models.external.external_model import ExternalModel
 
-# One row's values take about so many predictions. A wide table takes more, as it needs the fewest
+# One row's values take about this many predictions. A wide table takes more, as it needs the fewest
 # typical rows to start from, and a narrow one has no use for more than the most.
 _PREDICTIONS_PER_ROW = 1000
 _FEWEST_STARTS = 4
 _MOST_STARTS = 100
-# The model is asked for about so many cells at a time, which bounds the memory.
+# The model is asked for about this many cells at a time, which bounds the memory.
 _BATCH_CELLS = 2_000_000
 
 
@@ -57,7 +57,7 @@ class _SampledRows(TypicalRows):
         return np.where(np.isnan(points), np.nan, nearest) if has_gaps else nearest
 
     def _column(self, column: int, count: int) -> Column:
-        """Return so many evenly spaced quantiles of a column, shuffled."""
+        """Return `count` evenly spaced quantiles of a column, shuffled."""
         positions = self._quantiles(column, count) * self.sample.n_rows
         return self.sample.column(column)[positions.astype(np.int64)]
 

@@ -40,14 +40,14 @@ from minrisk.models.terms import (
     WordCounts,
 )
 
-# A job's size is counted in cells of prediction. One costs about so many of an explainer's steps.
+# A job's size is counted in cells of prediction. One costs about this many of an explainer's steps.
 _STEPS_PER_CELL = 5
-# The compiled kernels take batches of so many rows.
+# The compiled kernels take batches of this many rows.
 _COMPILED_BATCH_ROWS = 2048
-# NumPy keeps a number for each step of each row, so its batches have at most so many steps.
+# NumPy keeps a number for each step of each row, so its batches have at most this many steps.
 _NUMPY_BATCH_STEPS = 2_000_000
-# The importances are means over so many typical rows. A wide table gets fewer, to keep within so
-# many cells, but never under the fewest.
+# The importances are means over this many typical rows. A wide table gets fewer, to keep within
+# this many cells, but never under the fewest.
 _IMPORTANCE_ROWS = 500
 _IMPORTANCE_CELLS = 2_000_000
 _FEWEST_IMPORTANCE_ROWS = 8

@@ -94,7 +94,7 @@ class TypicalRows:
         return tally(codes_on(axis, marginal.points), marginal.shares, code_count(axis))
 
     def rows(self, count: int) -> Table:
-        """Return so many rows, always the same, in which each column is drawn independently."""
+        """Return `count` rows, always the same, in which each column is drawn independently."""
         plan = self.model.plan
         columns = [self._column(column, count) for column in range(len(plan.kinds))]
         return Table(columns, count, plan.names)
@@ -115,7 +115,7 @@ class TypicalRows:
         ]
 
     def _column(self, column: int, count: int) -> Column:
-        """Return so many values of a column. One that the model does not use is all gaps."""
+        """Return `count` values of a column. One that the model does not use is all gaps."""
         if marginal := self.of_column(column):
             return marginal.points[marginal.drawn(self._quantiles(column, count))]
         if words := self.words.get((column, "words")):

@@ -8,7 +8,7 @@ import re
 from minrisk.mail.message import Message, parse
 from minrisk.mail.mime import content_of, enclosed_mail, header_text, top_level_parts
 
-# A mail that says more than this of its own is no mere wrapper. The second limit holds where the
+# A mail that says more than this of its own is not a wrapper. The second limit holds where the
 # subject says that the mail is forwarded, and leaves room for a signature and a disclaimer.
 _MAX_NOTE_WORDS = 50
 _MAX_FORWARDING_NOTE_WORDS = 400
@@ -23,7 +23,7 @@ _BOUNCE = rb"(?i)\n(?:return-path:\s*+<>|from:.*(?:mailer-daemon|postmaster@))"
 
 
 def attached_mails(mail: Message, depth: int = _MAX_DEPTH) -> list[Message]:
-    r"""Return the mails that this one only passes on. The list is empty if it is no wrapper.
+    r"""Return the mails that this one only passes on. The list is empty if it is not a wrapper.
 
     >>> attached_mails(parse(b"Content-Type: message/rfc822\n\nSubject: Pills\n\nBuy"))[0].body
     b'Buy'

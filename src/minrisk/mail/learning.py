@@ -390,7 +390,7 @@ class _Update:
         return changes
 
     def _write_counts(self, changes: list[Change]) -> None:
-        """Add the changes to the counts, by the way that is quicker for so many."""
+        """Add the changes to the counts, in bulk if there are enough of them."""
         if len(changes) < _MIN_MAILS_FOR_BULK:
             feature_counts.add_changes(self._database, changes)
             return

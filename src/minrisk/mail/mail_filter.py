@@ -192,7 +192,7 @@ class MailFilter:
         return before, self.stats()
 
     def dump(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the whole store to a private file. Only `force` replaces one that is no dump."""
+        """Write the whole store to a private file. Only `force` replaces one that is not a dump."""
         from minrisk.mail.upkeep import dump_to_file
 
         stores.require(self.store)

@@ -212,7 +212,7 @@ def mails_at(
 ) -> Iterator[RawMail]:
     """Yield the mails of a file or a folder. Subfolders often hold the other class, so not theirs.
 
-    Without `split`, each file is one mail. `on_skipped` gets each file in a folder that is no mail.
+    Without `split`, each file is one mail. `on_skipped` gets a folder's files that are not mails.
     """
     try:
         if not os.path.isdir(path):

@@ -194,7 +194,7 @@ def _share_with_group(path: str, folder: os.stat_result) -> None:
 
 
 def _check_file(database: Database, folder: str) -> None:
-    """Refuse a file that is damaged, is no mail store, or has a newer format."""
+    """Refuse a file that is damaged, is not a mail store, or has a newer format."""
     query = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_size"
     application_id, store_format, page_size = database.execute(query).fetchone()
     size = os.path.getsize(file_in(folder))

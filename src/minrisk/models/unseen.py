@@ -29,7 +29,7 @@ def is_unknown_level(model: FittedModel, table: Table, column: int) -> Flags:
     """Return which rows have a level in this column that the model does not know, [rows].
 
     A level that was too rare to be stored is unknown too. A gap is not, and nor is any value of a
-    column that is no category.
+    column that is not a category.
     """
     if column not in model.categories:
         return np.zeros(table.n_rows, bool)

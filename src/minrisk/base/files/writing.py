@@ -32,7 +32,7 @@ def check_replaceable(path: str | os.PathLike[str], kind: Kind, *, force: bool) 
         is_free = force or not given.is_file() or not given.stat().st_size
     if not is_free and not _holds(given, kind):
         raise refusal(
-            "{path} exists, and is no {kind}. Choose another path, or give {--force} to replace "
+            "{path} exists, and is not a {kind}. Choose another path, or give {--force} to replace "
             "it.",
             path=str(given),
             kind=kind.name,

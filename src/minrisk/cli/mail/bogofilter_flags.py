@@ -262,7 +262,7 @@ def parse_flags(arguments: list[str]) -> Flags:
         switches += "t"
     if "syslog-tag" in given:
         switches += "l"
-    for name in _IGNORED_NUMBERS:  # Even so, what is no number is refused.
+    for name in _IGNORED_NUMBERS:  # Even so, a value that is not a number is refused.
         _number(values, name, default=0, maximum=math.inf)
 
     folder = values.get("bogofilter-dir") or os.environ.get("BOGOFILTER_DIR") or "~/.bogofilter"

@@ -146,7 +146,7 @@ def _open(
 
 
 def _holds_features(cells: Cells, recipe: HistoryRecipe) -> bool:
-    """Return whether the data is no log, but a table of features, which has no column of times."""
+    """Return whether the data is a table of features without a column of times, and not a log."""
     has_feature = any(map(cells.own_name, feature_names(recipe)))
     return has_feature and (recipe.when == CUTOFF or cells.own_name(recipe.when) is None)
 
@@ -174,7 +174,7 @@ def _read_by_recipe(
 
 
 def _not_among(names: Sequence[str], others: Sequence[str]) -> list[str]:
-    """Return the names that are no spelling of one of the others."""
+    """Return the names that are not a spelling of any of the others."""
     find = spelling_matcher(dict(zip(others, others)))
     return [name for name in names if not find(name)]
 

@@ -67,7 +67,7 @@ class OpenHistory:
 
     Attributes:
         cutoffs: The days whose outcomes the log holds, in ascending order.
-        other_kinds: The kinds that the user gave for names that are no column of either file.
+        other_kinds: The kinds that the user gave for names that are not columns of either file.
         trusted: The files' columns that the user gave a kind, and so vouches for.
         kept: The columns that each row is to have as they were written. Of one of the log's,
             that is its last value.

@@ -33,13 +33,13 @@ def _column_named(columns: Sequence[str], name: str) -> str:
     if found := spelling_matcher(dict(zip(columns, columns)))(name):
         return found
     raise MinriskError(
-        f"A cost is no number, so it names the column {quote(name)}, which the table lacks. "
+        f"A cost is not a number, so it names the column {quote(name)}, which the table lacks. "
         f'{suggest(name, columns)} Put a name with signs in it in quotes, as in 2*"Net-Value".'
     )
 
 
 def checked_amounts(name: str, values: Floats, cells: Any, rows: Integers | None = None) -> Floats:
-    """Return the values, or refuse the first that is no finite number.
+    """Return the values, or refuse the first that is not a finite number.
 
     `cells` has them as they were written, and `rows` has their positions in the whole table.
     """

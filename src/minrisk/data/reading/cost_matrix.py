@@ -25,7 +25,7 @@ _LAYOUT = "Give a row for each true class, and a column of costs for each action
 def read_cost_matrix(
     path: Path, decimal: DecimalMark | None, notify: Notify
 ) -> list[tuple[str, str, float | str]]:
-    """Return each true class, action and cost. A cost that is no number is left as text."""
+    """Return each true class, action and cost. A cost that is not a number is left as text."""
     table, reader = _read_cells(path, decimal, notify)
     first, *actions = (column for column in table if not is_filler(column))
     if first.name.casefold() in _ACTION_HEADINGS:

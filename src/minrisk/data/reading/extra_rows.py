@@ -1,4 +1,4 @@
-"""Find the rows that are no examples: further headers, the headers of joined files, and totals."""
+"""Find the rows that are not examples: further headers, the headers of joined files, and totals."""
 
 import re
 

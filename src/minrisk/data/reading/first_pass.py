@@ -337,14 +337,14 @@ def _survey_part(
 
 
 def _values(cells: pl.Series, missing: Collection[str] | None) -> pl.Series:
-    """Return the cells that are no gaps."""
+    """Return the cells that are not gaps."""
     if cells.dtype == pl.String:
         cells = without_gaps(cells, missing, numbers=True)
     return cells.drop_nulls()
 
 
 def _has_values(cells: pl.Series, missing: Collection[str] | None) -> bool:
-    """Return whether any cell is no gap. The first few settle most columns quickly."""
+    """Return whether any cell holds a value. The first few settle most columns quickly."""
     return any(len(_values(some, missing)) for some in (cells.head(5), cells))
 
 

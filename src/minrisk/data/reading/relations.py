@@ -173,8 +173,8 @@ class Relations:
         left_out = {name: IGNORE for name in (self.group, self.weight) if name}
         if clashing := [name for name in left_out if kinds.get(name, IGNORE) != IGNORE]:
             raise MinriskError(
-                f"A kind is given for {quote(clashing[0])}, but a group or weight is no feature. "
-                "Leave the kind out."
+                f"A kind is given for {quote(clashing[0])}, but a group or weight is not a "
+                "feature. Leave the kind out."
             )
         return {**kinds, **left_out}
 

@@ -115,7 +115,7 @@ def read_votes(
 
 
 def plain_floats(cells: pl.Series, reader: ValueReader) -> pl.Series:
-    """Return floats, with null for a cell that is no number, which the caller then refuses."""
+    """Return floats, with null for a cell that is not a number, which the caller then refuses."""
     is_boolean = cells.dtype == pl.Boolean
     if cells.dtype != pl.String and not cells.dtype.is_numeric() and not is_boolean:
         cells = cells.cast(pl.String, strict=False)

@@ -251,7 +251,7 @@ def _refuse_continuous(values: Floats) -> None:
 
 
 def position_of(label: Label, classes: tuple[Label, ...]) -> int:
-    """Return the label's position among the classes, or refuse one that is no class."""
+    """Return the label's position among the classes, or refuse one that is not a class."""
     if label not in classes:
         raise MinriskError(f"There is no class {quote(label)}. {suggest(label, classes)}")
     return classes.index(label)

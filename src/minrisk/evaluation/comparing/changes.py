@@ -11,7 +11,7 @@ from minrisk.base.arrays import Flags, Floats, ratio
 from minrisk.data.tables.table import Strings
 from minrisk.evaluation.metrics.confusion import int_if_whole
 
-# Of the columns that were searched, at most so many are named, each with so many segments.
+# Of the columns that were searched, these limit how many are named, and the segments of each.
 _MOST_COLUMNS = 2
 _MOST_SEGMENTS = 3
 # The chance of naming any column where the changes fall on the rows at random.

@@ -60,7 +60,7 @@ class Standing:
     Attributes:
         value: Its figure, with the usual interval.
         difference: Its figure minus the first model's, with its interval. None for the first.
-        changes: How its decisions differ from the first model's: of so many `rows`, how many are
+        changes: How its decisions differ from the first model's: of all the `rows`, how many are
             `changed`, and on how many it is `better` and `worse`, and by what `excess` of cost
             in all. None for the first.
         segments: The same in each `segment` of a `column`, the largest share of changes first.
@@ -383,7 +383,7 @@ def _possible_losses(evaluation: Evaluation, figure: ComparedFigure) -> Floats:
 def _possible_excess(first: Evaluation, rival: Evaluation, figure: ComparedFigure) -> Floats:
     """Return the rival's possible losses minus the first model's, [rows, the first's classes].
 
-    A class that is no row's, and that only the first model predicts, makes no difference.
+    A class that no row has, and that only the first model predicts, makes no difference.
     """
     of_first = _possible_losses(first, figure)
     of_rival = _possible_losses(rival, figure)

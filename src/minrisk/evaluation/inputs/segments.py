@@ -15,7 +15,7 @@ from minrisk.models.transforms.bins import bin_names, blurred_edges
 # Smaller segments, and those past the largest few, are pooled into one.
 _FEWEST_ROWS = 20
 _MOST_SEGMENTS = 30
-# A column with more distinct numbers than this is cut into so many bins of equal size.
+# A column with more distinct numbers than this is cut into this many bins of equal size.
 _FEW_NUMBERS = 10
 _BINS = 5
 _SHOWN_DIGITS = 7  # as many as a 32-bit float holds

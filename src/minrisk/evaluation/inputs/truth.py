@@ -49,7 +49,7 @@ class Truth:
         n_rows: The number of rows that the user gave.
         vote_shares: With votes, each class's share of them, [n_rows, classes].
         n_votes: With votes, how many each row got, if that is known.
-        is_survey: Whether a row is one case whatever its weight, and not so many cases.
+        is_survey: Whether a row is one case whatever its weight, so that weights are not counts.
         strata: The strata, if the rows are a sample to label.
     """
 
@@ -241,10 +241,10 @@ def weights_or_strata(weights: PerRow | Strata | None, data: object) -> PerRow |
 
 
 def sample_weights(weights: PerRow | Strata | None, data: object) -> PerRow | Strata | None:
-    """Return the strata or the weights, and refuse any `data` that is no sample to label."""
+    """Return the strata or the weights, and refuse any `data` that is not a sample to label."""
     result = weights_or_strata(weights, data)
     if data is not None and not isinstance(result, Strata):
-        raise MinriskError("data is no sample to label, so it would not be used. Leave it out.")
+        raise MinriskError("data is not a sample to label, so it would not be used. Leave it out.")
     return result
 
 
@@ -260,7 +260,7 @@ def read_truth(
 ) -> Truth:
     """Check one label a row, a column for each rater, or the positive class's share of the votes.
 
-    Fractional weights cannot count rows, so they are a survey's. Shares of votes are no weights.
+    Fractional weights cannot count rows, so they are a survey's. Shares of votes are not weights.
     """
     if (truth is None) == (vote_share is None):
         raise MinriskError("Give either the truth, or the positive class's vote_share.")
@@ -363,7 +363,7 @@ def _from_labels(truth: PerRow | None, weights: PerRow | None) -> Truth:
 
 
 def _from_raters(cells: Array, weights: PerRow | None) -> Truth:
-    """Return the truth of cells[rows, raters], in which a missing value is no vote."""
+    """Return the truth of cells[rows, raters], in which a missing value is not a vote."""
     if cells.ndim != 2:
         raise MinriskError("The raters' rows differ in length. Fill the gaps with None.")
     if cells.shape[1] == 1:

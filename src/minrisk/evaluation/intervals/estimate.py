@@ -121,7 +121,7 @@ def with_known_bounds(value: float, low: float, high: float, method: str = "") -
 
 
 def n_resamples(n_cells: int) -> int:
-    """Return the number of resamples for a bootstrap that draws so many numbers for each."""
+    """Return the number of resamples for a bootstrap that draws `n_cells` numbers for each."""
     return int(np.clip(_MOST_DRAWS // max(n_cells, 1), _FEWEST_RESAMPLES, RESAMPLES))
 
 
@@ -233,7 +233,7 @@ class Intervals:
         return Estimate(hits / total, "wilson", find_bounds=bounds)
 
     def score_bounds(self, share: float, effective_size: float) -> Bounds:
-        """Return the interval of a figure that varies as a proportion of so many rows does.
+        """Return the interval of a figure that varies like a proportion of `effective_size` rows.
 
         It is Wilson's, whose end towards 0 or 1 is too short where few rows are on that side.
         So a continuity correction of half a row is shared out, most of it to that end.

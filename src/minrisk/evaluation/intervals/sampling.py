@@ -58,7 +58,7 @@ class AucTest:
 class SamplingDesign(ABC):
     """The way that the rows of `truth` were drawn, and the intervals that follow from it.
 
-    With `is_survey`, a row is one case whatever its weight, and not so many cases.
+    With `is_survey`, a row is one case whatever its weight, so weights are not counts.
     """
 
     truth: Labels
@@ -171,7 +171,7 @@ class SamplingDesign(ABC):
 
     @abstractmethod
     def small_sample_factor(self, size: float) -> float:
-        """Return the factor of a variance from so many rows, beyond what `unit_weights` allows."""
+        """Return the factor of a variance from `size` rows, beyond what `unit_weights` allows."""
 
     @abstractmethod
     def variance_ratio(self, terms: Floats, independent_variance: float) -> float:
@@ -302,7 +302,7 @@ class GroupedRows(SamplingDesign):
     """Whole groups of related rows are drawn. In a survey without groups, each row is one.
 
     A figure's variance is the jackknife's over groups, to first order. It says how much weight
-    counts as one independent row, and the figure then gets the interval of so many such rows.
+    counts as one independent row, and the figure then gets the interval of that many such rows.
     """
 
     @property

@@ -24,7 +24,7 @@ from minrisk.evaluation.intervals.estimate import (
     undefined,
 )
 
-# So many pseudo-rows keep an empty cell from looking certain. As in Clopper and Pearson's interval,
+# These pseudo-rows keep an empty cell from looking certain. As in Clopper and Pearson's interval,
 # they are wrong for the lower end and right for the upper end. See benchmarks/intervals.py.
 _PSEUDO_ROWS = 1.5
 # A finite difference moves a count by this share of all rows, about the root of a float's epsilon.

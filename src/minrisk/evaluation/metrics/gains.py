@@ -40,7 +40,7 @@ class Decile:
 
 @dataclass(frozen=True)
 class SavingsPoint:
-    """The money that is saved by acting on the best so many rows, against acting on none."""
+    """The money that is saved by acting on a number of the best rows, against acting on none."""
 
     rows: float
     saved: Estimate

@@ -38,7 +38,7 @@ class Choices:
         return cls(texts.classes + others.classes, codes)
 
     def class_positions(self, classes: tuple[Label, ...]) -> Integers:
-        """Return the position of each row's action among the classes, or -1 if it is no class."""
+        """Return where each row's action is among the classes, or -1 if it is not a class."""
         place = {label: position for position, label in enumerate(classes)}
         positions = np.array([place.get(action, -1) for action in self.actions])
         return np.asarray(positions[self.codes])
@@ -185,7 +185,7 @@ class Focus:
 def focus_of(outcomes: Outcomes, truth: Labels, positive: Label | None) -> Focus | None:
     """Return the positive class, or else the rarer of two, with its action.
 
-    If the class is no action itself, its action is the one that is cheapest for its rows.
+    If the class is not itself an action, its action is the one that is cheapest for its rows.
     """
     if positive is None and truth.n_classes > 2:
         return None

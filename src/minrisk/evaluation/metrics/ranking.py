@@ -421,7 +421,7 @@ def _delong_bounds(area: float, sides: list[tuple[Floats, Floats]], intervals: I
     variance = sum(variance_of_mean(placements, weights) for placements, weights in sides)
     if variance > LEAST_VARIANCE:
         return intervals.normal(area, variance, least=0.0, most=1.0)
-    # A perfect ranking has no variance. It shows that so many disjoint pairs were all right.
+    # A perfect ranking has no variance. It shows that `n_pairs` disjoint pairs were all right.
     n_pairs = min(float(weights.sum()) for _, weights in sides)
     margin = 1 - intervals.tail ** (1 / n_pairs)
     return area * (1 - margin), area + (1 - area) * margin

@@ -324,7 +324,7 @@ def _from_other_type(given: Any) -> Distribution:
             discrete = any(base.__name__ == "DiscreteDistribution" for base in type(given).mro())
             return FromScipy(given, [Dimension(discrete)])
     raise MinriskError(
-        f"{quote(given)} is no density that a problem can use. Give a SciPy distribution with its "
-        "parameters, such as norm(0, 1), multivariate_normal, multivariate_t or multinomial; a "
+        f"{quote(given)} is not a density that a problem can use. Give a SciPy distribution with "
+        "its parameters, such as norm(0, 1), multivariate_normal, multivariate_t or multinomial; a "
         "list of independent ones; or a Problem.mixture."
     )

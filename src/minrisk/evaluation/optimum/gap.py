@@ -111,7 +111,7 @@ def gap_to_optimum(
     can_learn = hasattr(estimator, "fit") and hasattr(estimator, "predict")
     if isinstance(estimator, type) or not can_learn:
         raise MinriskError(
-            f"{quote(estimator)} is no classifier. Give an object with fit and predict."
+            f"{quote(estimator)} is not a classifier. Give an object with fit and predict."
         )
     given_sizes = np.ravel(n_train).tolist() or [n_train]  # an empty list is refused as a size
     sizes = sorted({check_count(size, "n_train", least=2) for size in given_sizes})
@@ -226,7 +226,7 @@ def _positions_of(actions: Array, problem: Problem, costs: Costs) -> Integers:
     for action in choices.actions:
         if action not in offered:
             raise MinriskError(
-                f"The predictions hold {quote(action)}, which is no action here. "
+                f"The predictions hold {quote(action)}, which is not an action here. "
                 f"{suggest(action, offered)}"
             )
     positions = np.array([offered.index(action) for action in choices.actions])

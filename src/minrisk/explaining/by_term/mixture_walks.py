@@ -18,17 +18,17 @@ from minrisk.models.kernels.mixture_components import add_student_odds
 from minrisk.models.kernels.shapley_paths import walk_distances
 from minrisk.models.terms import MixtureTerm
 
-# A mixture gets so many walks for each unit of its weight, between these limits. It gets fewer
-# where they would take over so many multiplications a row. The manual has their accuracy.
+# A mixture gets this many walks for each unit of its weight, between these limits. It gets fewer
+# where they would take over this many multiplications a row. The manual has their accuracy.
 _WALKS_PER_WEIGHT = 400
 _FEWEST_WALKS = 8
 _MOST_WALKS = 128
 _MOST_MULTIPLICATIONS = 1_000_000
-# One walk's distances stay in the processor's cache if they are about so many numbers. But NumPy's
-# overhead takes over with fewer rows than the fewest.
+# One walk's distances stay in the processor's cache if they are about this many numbers. But
+# NumPy's overhead takes over with fewer rows than the fewest.
 _CACHED_CELLS = 60_000
 _FEWEST_ROWS_AT_ONCE = 128
-# The effects explain the same rows once for each class. So the walks to so many of the latest
+# The effects explain the same rows once for each class. So the walks to this many of the latest
 # chunks of rows are remembered.
 _REMEMBERED_CHUNKS = 8
 

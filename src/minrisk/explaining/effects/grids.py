@@ -13,7 +13,7 @@ from minrisk.models.marginals import Marginal
 from minrisk.models.terms import Axis
 from minrisk.models.transforms.bins import Edges, quantile_edges
 
-# An effect has at most so many bins of a number, or levels of a category.
+# An effect has at most this many bins of a number, or levels of a category.
 MOST_BINS = 40
 _MOST_LEVELS = 500
 

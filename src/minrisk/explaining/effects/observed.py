@@ -30,23 +30,23 @@ ADDITIVE_MODELS = "naive", "lda", "scorecard"
 _MOST_EXPLAINED_ROWS = 2000
 _FEWEST_EXPLAINED_ROWS = 100
 _STEP_BUDGETS = 4_000_000, 20_000_000, 64_000_000
-# A number has a bin for every so many explained rows, so that its means are steady, but it may
-# always have the fewest bins.
+# A number has one bin for this many explained rows, so that its means are steady. The fewest bins
+# are always allowed.
 _ROWS_PER_BIN = 25
 _FEWEST_BINS = 10
-# Rates are counted on at most so many rows, for at most so many columns, and while the model file
-# gets no more than so many of them.
+# Rates are counted on at most this many rows, for at most this many columns, and while the model
+# file gets no more than this many of them.
 _MOST_COUNTED_ROWS = 50_000
 _MOST_COLUMNS = 60
 _MOST_RATES = 20_000
-# The people who have a value are first counted among so many rows.
+# The people who have a value are first counted among this many rows.
 _FIRST_ROWS = 300
-# A mean is kept to so many decimals.
+# A mean is kept to this many decimals.
 _DECIMALS = 3
 # The means still describe a model whose rows have grown by this factor through updates.
 _MOST_GROWTH = 1.25
-# Two columns carry much the same information from this association on. It is measured on so many
-# rows, with at most so many levels of a column, which each have at least so many of those rows.
+# Two columns carry much the same information from this association on. It is measured on this many
+# rows, with at most this many levels of a column, which each have at least this many of those rows.
 _LEAST_ASSOCIATION = 0.85
 _ASSOCIATED_ROWS = 2000
 _ASSOCIATED_LEVELS = 20

@@ -20,25 +20,25 @@ from minrisk.explaining.typical import Player, numbers_for
 from minrisk.models.model import FittedModel, Model
 from minrisk.models.transforms.coding import DatePart, NumberPair
 
-# Pairs are sought among so many of the most important columns, at so many points of each, and at
-# most so many pairs are kept.
+# Pairs are sought among this many of the most important columns, at this many points of each. At
+# most this many pairs are kept.
 _PAIRED_COLUMNS = 6
 _PAIR_POINTS = 8
 _MOST_PAIRS = 4
-# Each value is tried on so many typical rows. A wide table gets fewer, so that all its effects
-# score about so many cells, but never under the fewest.
+# Each value is tried on this many typical rows. A wide table gets fewer, so that all its effects
+# score about this many cells, but never under the fewest.
 _MOST_ROWS = 100
 _SCORED_CELLS = 30_000_000
 _FEWEST_ROWS = 16
-# A column of many levels gets fewer too, so that it scores about so many rows.
+# A column of many levels gets fewer too, so that it scores about this many rows.
 _ROWS_PER_COLUMN = 6400
-# The effects of a date and of its parts are means over so many typical rows.
+# The effects of a date and of its parts are means over this many typical rows.
 _DATED_ROWS = 1200
-# Those rows' dates are moved back by under so many days, so that they fall on every day of a month.
+# Those rows' dates are moved back by under this many days, to fall on every day of a month.
 _DATE_JITTER_DAYS = 31
 # A date's part, an interaction or a word is left out unless it moves the log-odds by this much.
 _NOTABLE = 0.02
-# So many words are listed for a class. One that occurred this often ranks by half its log-odds.
+# This many words are listed for a class. One that occurred this often ranks by half its log-odds.
 _MOST_WORDS = 12
 _HALF_WEIGHT_COUNT = 5.0
 # This stands for the logarithm of 0. It is about that of the smallest float.
@@ -92,7 +92,7 @@ class _EffectFinder:
     def __init__(
         self, shapley: ShapleyCalculator, observed: Observed | None, n_columns: int
     ) -> None:
-        """Draw as many typical rows as the effects of so many columns can afford."""
+        """Draw as many typical rows as the effects of `n_columns` columns can afford."""
         self._shapley = shapley
         self._typical = shapley.typical
         self._model = shapley.model

@@ -76,13 +76,13 @@ def _steps_of(row: ReadRow, factor: Factor, statistic: Any, density: Density) ->
             return _conditional_normal_steps(row, correlated)
         case _, TreeDensity() as tree:
             return _tree_steps(row, statistic, tree)
-    raise TypeError(f"{type(factor).__name__} is no family of a textbook model.")
+    raise TypeError(f"{type(factor).__name__} is not a family of a textbook model.")
 
 
 def _share(
     row: ReadRow, column: int, value: str | None, counts: Floats, level: int, times: float = 1.0
 ) -> Share:
-    """Return the step of one level among counts[classes, levels], which occurs so many times."""
+    """Return the step of one level among counts[classes, levels], repeated `times` times."""
     alpha = row.model.settings.smoothing.alpha
     levels = counts.shape[1]
     totals = counts.sum(axis=1)

@@ -89,7 +89,7 @@ def _indicators_of(position: int, counts: Floats, is_number: bool) -> list[_Indi
     shares = totals / totals.sum()
     expected = counts.sum(axis=1, keepdims=True) * shares
     chi_squares = ratio((counts - expected) ** 2, expected * (1 - shares)).sum(axis=0)
-    # A category's most frequent level is implied by the others, and its last code is no level.
+    # A category's most frequent level is implied by the others, and its last code is not a level.
     codes = [0] if is_number else [0, *range(2, len(totals) - 1)]
     return [
         _Indicator(position=position, code=code, chi_square=chi_squares[code], code_shares=shares)

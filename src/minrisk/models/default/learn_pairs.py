@@ -180,7 +180,7 @@ def _candidates(numbers: dict[int, Floats], bins: dict[int, Array]) -> list[Numb
 
 
 def _spread(values: Floats) -> float:
-    """Return the mean absolute deviation of the values that are no gaps."""
+    """Return the mean absolute deviation of the values that are not gaps."""
     known = values[~np.isnan(values)]
     return float(np.abs(known - known.mean()).mean()) if len(known) else 0.0
 

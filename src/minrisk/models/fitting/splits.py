@@ -19,7 +19,7 @@ MANY_GROUPS = 2000
 COUNTED_GROUPS = 1000
 # A test by time takes this share of the rows: enough for several periods, while most are learnt.
 LATER_SHARE = 1 / 3
-# Where the rows drift, the least of these shares is tested that has this many rows in all, and so
+# Where the rows drift, the least of these shares is tested that has this many rows in all, and this
 # many outside the commonest class.
 _LATEST_SHARES = 0.1, 0.15, 0.2, 0.25
 _FEWEST_LATEST_ROWS = 300

@@ -27,15 +27,15 @@ from minrisk.models.meaning.encoder_files import (
 
 # The covariance of longer vectors than this would take over 130 MB.
 MOST_DIMENSIONS = 4096
-# An encoder remembers its latest vectors in so many bytes: 350,000 of the default encoder's.
+# An encoder remembers its latest vectors in this many bytes: 350,000 of the default encoder's.
 _REMEMBERED_BYTES = 2**28
 # Half precision is far finer than an encoder's own noise, and doubles what can be remembered.
 _PRECISION = np.dtype(np.float16)
 # No token has more characters than this, so the rest of a long text need not be split.
 _LONGEST_TOKEN = 100
-# A thread takes so many texts at a time, which is some tenths of a second's work.
+# A thread takes this many texts at a time, which is some tenths of a second's work.
 _TEXTS_PER_PIECE = 32
-# A process keeps so many encoders loaded.
+# A process keeps this many encoders loaded.
 _LOADED_ENCODERS = 2
 # ONNX Runtime prints only fatal errors at this level. The others reach the user as ours.
 _FATAL_ONLY = 4

@@ -34,7 +34,7 @@ _POOLING_SETTINGS = "1_Pooling/config.json"
 _TOKENIZER_SETTINGS = "tokenizer_config.json"
 # A large model has its tensors in a second file, whose name has this ending.
 _TENSORS_ENDING = "_data"
-# A text is cut after so many tokens. The default encoder was published with this limit.
+# A text is cut after this many tokens. The default encoder was published with this limit.
 _MOST_TOKENS = 256
 # The name of a model on the hub, and the commit that a model file gives with it.
 _HUB_NAME = r"\w[\w.-]*/\w[\w.-]*"
@@ -55,7 +55,7 @@ class Encoder(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         checksum: The SHA-256 of the weights and then the tokenizer, as one run of bytes.
         weights: The file of the weights.
         pooling: Which of the tokens' vectors make the text's.
-        max_tokens: A text is cut after so many tokens.
+        max_tokens: A text is cut after this many tokens.
     """
 
     name: str
@@ -186,7 +186,7 @@ def _downloaded(name: str, revision: str) -> Path:
     from huggingface_hub.utils.tqdm import tqdm
 
     class ShownBar(tqdm):
-        """The hub's bar, which by itself would not show where standard error is no terminal."""
+        """The hub's bar, which by itself would not show where standard error is not a terminal."""
 
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": False})  # type: ignore[no-untyped-call]

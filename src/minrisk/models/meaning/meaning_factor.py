@@ -35,7 +35,7 @@ _LEAST_VARIANCE = 0.03
 _LEAST_EFFECTIVE_RANK = 5
 # A variance of unit vectors under this is rounding error.
 _ROUNDING = 1e-4
-# A vector's hash has so many bytes, which a float holds exactly.
+# A vector's hash has this many bytes, which a float holds exactly.
 _HASH_BYTES = 6
 # What stands for the hashes of a class that is known to have enough texts. Each is above any hash.
 _ENOUGH_TEXTS = 2.0 + np.arange(MIN_ROWS_PER_VALUE)

@@ -192,7 +192,7 @@ class Card:
 
 
 def card_of(densities: Sequence[Density]) -> Card | None:
-    """Return the card among a model's fitted factors, or None if it is no scorecard."""
+    """Return the card among a model's fitted factors, or None if it is not a scorecard."""
     return densities[0] if isinstance(densities[0], Card) else None
 
 

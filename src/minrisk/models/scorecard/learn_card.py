@@ -102,7 +102,8 @@ def number_bins(
 ) -> NumberBins:
     """Return the bins of x[rows], for two classes and for weights that count rows.
 
-    Each row stands for so many `people`. Unless the values are few, each bin has at least three.
+    `people` says how many people each row stands for. Unless the values are few, each bin has at
+    least three people.
     """
     distinct, rows = distinct_values(x, weights)
     special = special_values(distinct, rows).tolist()

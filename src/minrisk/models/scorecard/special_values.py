@@ -30,7 +30,7 @@ class SpecialValueSettings:
     min_share: float = 0.001
     """The least share of the rows of a special value that gets a bin."""
     long_scale_values: int = 15
-    """The distinct values beside which a lone -1, or a far value, is no end of the scale."""
+    """The distinct values beside which a lone -1, or a far value, is not an end of the scale."""
     max_share_beyond: float = 0.01
     """The share of the measured rows that may lie further out than a special value."""
     neighbours: int = 5
@@ -93,7 +93,7 @@ def _special_negatives(distinct: Floats) -> Flags:
     # Those that go on from the scale in its own steps, as -10 and -5 under 0 and 5, are part of it.
     step = np.median(np.diff(scale[: 2 * SPECIAL_VALUES.neighbours]))
     are_apart = -negatives[-1] > SPECIAL_VALUES.apart_ratio * step
-    # A short list such as -1, or -9 and -1, is no steady run down from 0.
+    # A short list such as -1, or -9 and -1, is not a steady run down from 0.
     is_short_list = len(negatives) <= 2 or (
         len(negatives) <= SPECIAL_VALUES.neighbours and np.diff(negatives).max() > 2
     )

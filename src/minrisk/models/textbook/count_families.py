@@ -229,7 +229,7 @@ class _MultinomialDensity(Linear):
 
 
 def _whole_sparse(batch: Table, n_columns: int) -> Sparse | None:
-    """Return the batch's matrix if it is sparse and has just so many columns, or else None."""
+    """Return the batch's matrix if it is sparse with exactly `n_columns` columns, or else None."""
     x = batch.cells
     if not isinstance(x, Sparse) or x.n_columns != n_columns:
         return None

@@ -167,7 +167,7 @@ def _positive_semidefinite(correlation: Floats) -> Floats:
 
 
 def _independent_columns(total: Floats) -> Integers:
-    """Return the columns that are no linear function of earlier ones.
+    """Return the columns that are not linear functions of earlier ones.
 
     This is a Cholesky decomposition of the covariance that skips the others.
     """

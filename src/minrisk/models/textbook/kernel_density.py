@@ -94,7 +94,7 @@ def _grid(values: Floats, weights: Floats) -> Edges:
 def blurred_grid(values: Floats, weights: Floats, rows: Floats) -> Edges:
     """Return a grid that gives away neither the extremes nor the number of a lone row.
 
-    Each value stands for so many `rows`.
+    `rows` says how many rows each value stands for.
     """
     distinct, mass = distinct_values(values, weights)
     if len(distinct) < 2:

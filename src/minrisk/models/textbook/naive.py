@@ -26,7 +26,7 @@ def kinds_in(kinds: tuple[str, ...]) -> set[str]:
 
 @lru_cache(maxsize=1)
 def _every_column(count: int) -> Columns:
-    """Return the positions of so many columns. The cache spares a wide matrix a loop."""
+    """Return the positions of `count` columns. The cache spares a wide matrix a loop."""
     return tuple(range(count))
 
 

@@ -30,7 +30,7 @@ from minrisk.models.transforms.bins import (
 ROOT = -1
 """The parent of the tree's first column."""
 
-# Strengths in nats that agree to so many decimals are tied.
+# Strengths in nats that agree to this many decimals are tied.
 _STRENGTH_DECIMALS = 10
 
 # A category with more levels stays out of the tree: mutual information would favour its noise.

@@ -28,7 +28,7 @@ _SMALLEST_SINGLE = 1e-37
 _LARGEST_SINGLE = 1e38
 _MOST_EDGES = 1023  # of one column, which is as many as the kernels search
 
-_STEPS_A_SPAN = 50  # a coarse grid has at most so many steps across a column's range
+_STEPS_A_SPAN = 50  # a coarse grid has at most this many steps across a column's range
 LEAST_DAYS = 4.0  # the smallest step that hides a date without a time
 
 
@@ -108,7 +108,7 @@ def lift_past_float32(edges: Floats) -> Floats:
 
 
 def _to_digits(values: Floats, digits: int, rounding: np.ufunc) -> Floats:
-    """Return the values rounded to so many significant digits."""
+    """Return the values rounded to `digits` significant digits."""
     places = digits - 1 - np.floor(np.log10(np.abs(values)))
     # A negative power of ten is not exact as a float, so it is a divisor instead.
     up = 10.0 ** np.maximum(places, 0)
@@ -159,7 +159,7 @@ def upper_end(name: str) -> str:
 def blurred_edges(edges: Edges, values: Floats, rows: Floats) -> Edges:
     """Return round cuts that leave at least three rows in each bin.
 
-    Each of the `values` stands for so many `rows`. A column of few values keeps its cuts.
+    `rows` says how many rows each value stands for. A column of few values keeps its cuts.
 
     >>> values = np.append(np.arange(30) * 1013.0, 987654)
     >>> blurred_edges((506.5, 3545.5, 508515.5), values, np.ones(31))

@@ -19,11 +19,11 @@ _LARGEST = 1e300  # results are clipped to this, so that they stay finite
 _LARGEST_LOG = 600  # the same for a logarithm that is about to be undone
 _TINY_EXPONENT = 1e-200  # under this, the limit at zero takes the place of dividing by it
 
-# The likelihood is worked out on so many narrow bins, not on every value.
+# The likelihood is worked out on this many narrow bins, not on every value.
 _BINS = 1024
 # |(lambda - 1) log(1 + |x|)| stays under this, so that nothing overflows.
 _LARGEST_LOG_SLOPE = 100.0
-# An exponent that merges distinct values keeps this share of its distance from 1, so many times.
+# An exponent that merges distinct values keeps this share of its distance from 1, this many times.
 _BACK_OFF_SHARE = 0.75
 _MOST_BACK_OFFS = 100
 

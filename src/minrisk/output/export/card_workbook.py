@@ -297,7 +297,7 @@ def _write_card_sheet(
         "Base points": card.base,
         "These points": scale.points,
         "are these odds to 1 against": scale.odds,
-        "and so many more double them": scale.double,
+        "and this many more double them": scale.double,
     }
     sheet.write("A1", title, bold)
     sheet.write("A2", advice)

@@ -131,7 +131,7 @@ class Program(Arithmetic, Protocol):
         """Return the code of an input's level, as `spellings` defines it."""
 
     def count_under(self, value: Value, edges: Sequence[float]) -> Value:
-        """Return how many of the ascending edges are under a value that is no gap."""
+        """Return how many of the ascending edges are under a value that is not a gap."""
 
     def entry(self, position: Value, values: Array) -> Value:
         """Return `values[position]`."""

@@ -133,7 +133,7 @@ class SqlCells(ABC):
         return self._literal(characters)
 
     def _word_or_unreadable(self, text: str, written: NumberFormat) -> str:
-        """Return the end of a CASE, for a text that is no number or date."""
+        """Return the end of a CASE, for a text that is not a number or date."""
         lowered = self._lowered(text)
         branches = [f"WHEN {self.is_among(lowered, written.gaps)} THEN NULL"]
         if written.reads_yes_and_no:

@@ -20,13 +20,13 @@ from minrisk.evaluation.inputs.score_columns import as_columns
 from minrisk.output.report.action_words import ActionWords, amount_text
 from minrisk.predictor.predictor import Predictor
 
-# A sentence names at most so many costs, classes or actions.
+# A sentence names at most this many costs, classes or actions.
 _MOST_NAMED = 4
-# The example is typical of the rows that are acted on if there are so many, and else of all rows.
+# The example is typical of the rows that are acted on given this many, and else of all rows.
 _FEWEST_TYPICAL = 20
 # Its amounts have this many significant digits, so that they are easy to check and nobody's own.
 _EXAMPLE_DIGITS = 2
-# The command asks for so many reasons a row.
+# The command asks for this many reasons a row.
 _N_REASONS = 3
 # With more classes than this, it asks for the few likeliest in place of a column for each class.
 _MOST_PROBABILITY_COLUMNS = 5

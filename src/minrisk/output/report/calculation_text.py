@@ -34,7 +34,7 @@ from minrisk.output.report.action_words import ActionWords
 from minrisk.output.report.table_layout import paragraph_lines, shortened, table_lines
 
 _DIGITS = 6
-_LONGEST_VALUE = 40  # A longer value, such as a text, is cut to so many characters.
+_LONGEST_VALUE = 40  # A longer value, such as a text, is cut to this many characters.
 # Without costs, a sum over more classes than this is written as 1 - the action's own probability.
 _MOST_SUMMED_CLASSES = 3
 # What the models take for the logarithm of 0.

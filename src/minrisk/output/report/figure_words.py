@@ -31,7 +31,7 @@ _OF_DECIDED_CLASSES = ("precision", "recall", "f", "specificity", "accuracy", "m
 _THRESHOLD_NOTES = {
     "cross-validated": "The decisions are cross-validated: each row is flagged by a threshold "
     "tuned without it.",
-    "break-even": "The scores are no probabilities, so as many rows are flagged as are positive, "
+    "break-even": "The scores are not probabilities, so as many rows are flagged as are positive, "
     "as nearly as tied scores allow.",
     "refused": "No threshold was set, so only the scores are judged.",
 }

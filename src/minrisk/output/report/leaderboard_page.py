@@ -20,7 +20,7 @@ from minrisk.output.report.page import Picture, render, svg
 from minrisk.output.report.planes import Plane, draw_plane, grid_over
 from minrisk.output.report.table_layout import Section
 
-# The plane spans these quantiles of a sample of so many rows, and shows some rows as points.
+# The plane spans these quantiles of a sample of this many rows, and shows some rows as points.
 _PLANE_QUANTILES = (0.003, 0.997)
 _SPANNING_ROWS = 5000
 _DRAWN_ROWS = 400

@@ -27,7 +27,7 @@ _REGULAR_WEIGHT = 400
 
 
 def told_apart(labels: Sequence[object], width: int) -> list[str]:
-    """Return the labels in at most so many cells each, cut so that different ones still differ.
+    """Return the labels in at most `width` cells each, cut so that different ones still differ.
 
     >>> told_apart(["the sum of euros in the last year", "the sum of items in the last year"], 16)
     ['the …euros… year', 'the …items… year']
@@ -56,7 +56,7 @@ def told_apart(labels: Sequence[object], width: int) -> list[str]:
 
 
 def wrapped(text: str, width: int) -> str:
-    r"""Return the text in lines of at most so many cells. Its own line breaks stay.
+    r"""Return the text in lines of at most `width` cells. Its own line breaks stay.
 
     >>> wrapped("mean unit_price in 90 days", 12)
     'mean unit_\nprice in 90\ndays'

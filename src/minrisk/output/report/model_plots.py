@@ -39,12 +39,12 @@ from minrisk.output.report.plots import (
 )
 from minrisk.predictor.inspecting.inspect import ModelDescription
 
-# A plot stays readable with at most so many bars, classes, steps of a waterfall, or words a class.
+# A plot stays readable with up to this many bars, classes, steps of a waterfall, or words a class.
 MOST_BARS = 15
 _MOST_CLASSES = 5
 _MOST_STEPS = 12
 _MOST_WORDS = 5
-# An effect with at most so many levels shows them all, so that a month has all its days.
+# An effect with at most this many levels shows them all, so that a month has all its days.
 _ALL_LEVELS = 31
 # An effect at no more numbers than this is drawn as bars, and else as a curve.
 _FEW_NUMBERS = 6
@@ -63,7 +63,7 @@ _LONGEST_FACTOR = 10_000
 # The training rows' density under a curve has this colour, and this share of the plot's height.
 _DENSITY_COLOUR = "#e1e6eb"
 _DENSITY_HEIGHT = 0.22
-# The strip of observed rates above a curve is so many inches high, and so many above it.
+# The strip of observed rates above a curve has this height and this margin, in inches.
 _RATE_HEIGHT = 0.8
 _RATE_MARGIN = 0.14
 # A gap's marker stands right of the curve, at this multiple of the plot's width.
@@ -194,7 +194,7 @@ def _probability_text(log_odds: float) -> str:
 
 
 def _bar_axes(n_bars: int, ax: Axes | None) -> Axes:
-    """Return the axes, or else new ones that are high enough for so many bars."""
+    """Return the axes, or else new ones that are high enough for `n_bars` bars."""
     return new_axes(max(1.6, 0.9 + 0.22 * n_bars)) if ax is None else ax
 
 

@@ -25,7 +25,7 @@ from minrisk.predictor.predictor import Predictor
 _MOST_NOTICES = 5
 # A column with gaps in this share of the rows is worth a mention.
 _MANY_GAPS = 0.2
-# The sentences on the columns name at most so many of each kind.
+# The sentences on the columns name at most this many of each kind.
 _MOST_NAMED_COLUMNS = 4
 
 
@@ -53,7 +53,7 @@ def profiles_table(profiles: Sequence[ColumnProfile]) -> Section:
 def columns_in_words(profiles: Sequence[ColumnProfile], n_rows: int, *, is_log: bool) -> str:
     """Say what the columns were read as, and name those that are left out or have many gaps.
 
-    The features of an event log have gaps by design, so those are no surprise.
+    The features of an event log have gaps by design, so their gaps are expected.
     """
     used = [each for each in profiles if each.kind != IGNORE]
     names_by_type = defaultdict(list)

@@ -44,9 +44,9 @@ if TYPE_CHECKING:
 Svg = NewType("Svg", str)
 """A plot's markup, as `svg` makes it. It is the one value that the templates do not escape."""
 
-# The summary warns of at most so many segments. Their table has all the warnings.
+# The summary warns of at most this many segments. Their table has all the warnings.
 _MOST_WARNINGS = 1
-# A class's name has so many cells above its half of the dots.
+# A class's name has this many cells above its half of the dots.
 _DOT_NAME_CELLS = 20
 # The heading and the caption of each plot at the foot of a report.
 CAPTIONS = {

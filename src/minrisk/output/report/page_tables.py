@@ -23,12 +23,12 @@ _LEAST_PHRASE = 10
 # What a column needs beside its content, in a table and in a confusion matrix.
 _PADDING = 1.2
 _MATRIX_PADDING = 0.6
-# The counts of two classes are set so many times larger.
+# The counts of two classes are set this many times larger.
 _LARGE_TYPE = 1.4
 # With more actions than this, their names stand upright, unless they are as short as a count.
 _MOST_LEVEL_TITLES = 5
 _SHORT_TITLE = 3
-# An upright name is cut to so many cells, and a level one gets at least so many in a line.
+# An upright name is cut to this many cells, and a horizontal one gets at least this many a line.
 _UPRIGHT_TITLE = 26
 _LEVEL_TITLE = 6
 
@@ -80,5 +80,5 @@ def _longest_word(cell: object) -> int:
 
 
 def _rounded_up(width: float) -> int:
-    """Return the first of the `WIDTHS` that is no less."""
+    """Return the first of the `WIDTHS` that is at least `width`."""
     return next((each for each in WIDTHS if each >= width), WIDTHS[-1])

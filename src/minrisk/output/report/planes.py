@@ -33,7 +33,7 @@ from minrisk.output.report.plots import (
 )
 from minrisk.predictor.predictor import Predictor
 
-# A plane's grid has so many points along each side.
+# A plane's grid has this many points along each side.
 SIDE = 120
 # A density's contour lines are at these shares of its peak.
 _CONTOUR_LEVELS = np.array([0.05, 0.3, 0.7])
@@ -166,7 +166,7 @@ def _actions_on(
 ) -> Array:
     """Return the action at each point of the grid [points, 2], where the other columns are gaps.
 
-    A column that the costs name, and that is no axis, is at the median of its `amounts`.
+    A column that the costs name, and that is not an axis, is at the median of its `amounts`.
     """
     plan = predictor.model.plan
     cells = np.full((len(grid), len(plan.kinds)), np.nan)

@@ -40,11 +40,11 @@ POSITIVE = "#c8501e"
 NEGATIVE = "#2a6fb0"
 INK = "#1f2933"
 FAINT = "#9aa5b1"
-# At most this many classes get a curve, as Matplotlib's cycle has so many colours.
+# At most this many classes get a curve, as Matplotlib's cycle has no more colours.
 _MOST_CURVES = 10
 # The histogram of the scores has this many bins.
 _SCORE_BINS = 30
-# A decision curve is drawn up to the threshold that is so many times the prevalence.
+# A decision curve is drawn up to the threshold that is this many times the prevalence.
 _DECISION_CURVE_REACH = 20
 
 # A figure with this label is ours, and may grow to hold its text. A user's figure keeps its size.
@@ -52,18 +52,18 @@ _OWN_FIGURE = "minrisk"
 # The height of a line of text, and what a bar plot's axis and margins take, in inches.
 _LINE_INCHES = 0.155
 _MARGIN_INCHES = 0.7
-# So many cells of an axis's title fit in an inch, and so many in a line under the plot.
+# This many cells of an axis's title fit in an inch, and this many in a line under the plot.
 _TITLE_CELLS_AN_INCH = 11
 _TITLE_CELLS = 46
-# A row of the legend holds so many cells, of which each entry's sample and gaps take some.
+# A row of the legend holds this many cells, of which each entry's sample and gaps take some.
 _LEGEND_CELLS = 54
 _SAMPLE_CELLS = 7
 # A legend inside the axes is at most this wide. A name in a legend is cut to fit a row alone.
 _CORNER_CELLS = 36
 LEGEND_NAME_CELLS = 46
-# A bar's name has lines of so many cells, which leaves half of the width to the bars.
+# A bar's name has lines of this many cells, which leaves half of the width to the bars.
 _NAME_LINE_CELLS = 27
-# A bar's name is cut to so many cells, which is about three lines.
+# A bar's name is cut to this many cells, which is about three lines.
 NAME_CELLS = 72
 
 Legend: TypeAlias = Sequence[tuple[Artist | Container, str]]
@@ -85,7 +85,7 @@ def draw(evaluation: Evaluation, name: str, ax: Axes | None = None) -> Axes:
 
 
 def short(label: object, most: int = 28) -> str:
-    """Return a label in at most the width of so many Latin letters."""
+    """Return a label in at most the width of `most` Latin letters."""
     return shortened(printable(str(label)), most)
 
 
@@ -111,7 +111,7 @@ def _height(ax: Axes) -> float:
 
 
 def _grow(ax: Axes, inches: float) -> None:
-    """Make the axes' figure higher by so much, if it is ours."""
+    """Make the axes' figure higher by `inches`, if it is ours."""
     figure = ax.figure
     if inches > 0 and isinstance(figure, Figure) and figure.get_label() == _OWN_FIGURE:
         figure.set_figheight(figure.get_figheight() + inches)

@@ -19,7 +19,7 @@ from minrisk.output.report.figure_words import money_bounds
 
 # A curve is thinned to about this many points, about as many as a plot is pixels wide.
 _MOST_POINTS = 400
-# So many points at each end of a curve are all kept, since single rows matter there.
+# This many points at each end of a curve are all kept, since single rows matter there.
 _EXACT_ENDS = 10
 # The picture of the rows has about this many dots at most, so that they do not overlap.
 _MOST_DOTS = 400
@@ -170,7 +170,7 @@ class Dots:
         return np.asarray(np.searchsorted(-self.scores, -np.asarray(thresholds), "right"))
 
     def radius(self, n_flagged: Array | int) -> Floats:
-        """Return the radius of the circle that holds so many dots."""
+        """Return the radius of the circle that holds `n_flagged` dots."""
         return np.sqrt(ratio(n_flagged, len(self.scores)))
 
 

@@ -18,7 +18,7 @@ _GAP = "  "
 _NARROWEST_WRAP = 24
 # Paragraphs are wrapped at this many characters, or at a narrower terminal.
 _PARAGRAPH_WIDTH = 100
-# A name that is cut keeps so many cells of its end.
+# A name that is cut keeps this many cells of its end.
 _KEPT_END = 6
 
 
@@ -45,7 +45,7 @@ def paragraph_lines(*paragraphs: str, indent: str = "") -> list[str]:
 
 
 def shortened(text: str, width: int) -> str:
-    """Return the text in at most so many cells. The middle is cut, as ends often differ.
+    """Return the text in at most `width` cells. The middle is cut, as ends often differ.
 
     >>> shortened("days since the last order", 16)
     'days sinc… order'

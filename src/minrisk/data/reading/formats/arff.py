@@ -118,7 +118,9 @@ def _sparse_row(entries: str, attributes: list[_Attribute]) -> list[str | None]:
     while start < len(entries):
         found = _ENTRY.match(entries, start)
         if not found or int(found[1]) >= len(row):
-            raise _LineError(f"has {quote(entries[start:])}, which is no attribute and its value")
+            raise _LineError(
+                f"has {quote(entries[start:])}, which is not an attribute and its value"
+            )
         row[int(found[1])] = _unquoted(found[2])
         start = found.end()
     return row

@@ -23,7 +23,7 @@ from minrisk.data.tables.levels import label_of
 from minrisk.data.tables.table import Strings
 
 FRAME_NAME = "The table"
-"""What messages call a table that is no file."""
+"""What messages call a table that is not a file."""
 # The types of Python for which Polars has one.
 _NATIVE_TYPES = (str, bool, int, dt.date, dt.time, dt.timedelta)
 
@@ -99,7 +99,7 @@ def _columns_of(data: Any) -> list[tuple[object, _Cells]]:
         keys = dict.fromkeys(key for row in data for key in row)
         return [(key, [row.get(key) for row in data]) for key in keys]
     raise MinriskError(
-        f"A {type(data).__name__} like this is no table with named columns. Give a path, a "
+        f"A {type(data).__name__} like this is not a table with named columns. Give a path, a "
         "pandas, Polars or Arrow table, or a list of dicts. For one row of a pandas table, give "
         "table.iloc[[n]]. The estimators take arrays and Dask."
     )

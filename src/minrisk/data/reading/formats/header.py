@@ -108,7 +108,7 @@ def find_header(
 def note_guesses(
     source: str, first: Record, rows: list[Record], header: bool | None, notify: Notify
 ) -> None:
-    """Tell what was guessed about the table's `first` row. `header` is None if it was no guess."""
+    """Tell what was guessed about the `first` row. `header` is None if it was not guessed."""
     if first not in rows:
         notify(Notice("two-row-header", source=source, line=first.line, next=first.last_line))
     if first.line > rows[0].line:

@@ -39,7 +39,7 @@ _SIGNATURES: dict[Format, bytes] = {
     "arff": rb"(?i)(?:\xef\xbb\xbf)?(?:\s++|%[^\n]*+)*+@relation\b",
     "jsonl": rb'(?:\xef\xbb\xbf)?(?:\s++|(?:#|//)[^\n]*+)*+(?:\[\s*+)?\{\s*+(?:"|\})',
 }
-# How files start that are no table, and what the user is told of each.
+# The first bytes of files that are not tables, and what the user is told of each.
 _NO_TABLES = {
     rb"(?s)PK\x03\x04.{26}model\.json": "a minrisk model. Give a table; the model comes first",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "packed, and not with gzip. Unpack it",
@@ -107,7 +107,7 @@ def open_file(path: Path, given: Dialect, expected: Expected, notify: Notify) ->
 
 
 def _format_of(source: Source) -> Format:
-    """Return the format that the file's start shows, and refuse a file that is no table."""
+    """Return the format that the file's start shows, and refuse a file that is not a table."""
     head = source.head(_SIGNATURE_BYTES)
     for signature, description in _NO_TABLES.items():
         if re.match(signature, head):

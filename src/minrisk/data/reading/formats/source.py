@@ -170,7 +170,7 @@ def _unpacked(source: Source) -> Iterator[bytes]:
 
 
 def detect_encoding(sample: bytes) -> str | None:
-    """Return Python's name for the encoding of the bytes, or None if they are no text.
+    """Return Python's name for the encoding of the bytes, or None if they are not text.
 
     >>> detect_encoding("city\\nKöln\\n".encode("utf-16"))
     'utf-16'

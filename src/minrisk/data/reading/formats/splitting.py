@@ -20,7 +20,7 @@ from minrisk.data.reading.dialect import NumberColumns
 from minrisk.data.tables.frames import EXACT_INTEGERS
 
 _NUMERIC = re.compile(r"[\s$€£¥(+\u2212-]*[.,]?\d[\d.,:/'\sTZ+-]*(?:[eE][+-]?\d+)?[\s$€£¥%)]*")
-# A cell with this many characters is no number, date or time.
+# A cell with this many characters is not a number, date or time.
 _TOO_LONG_FOR_A_NUMBER = 50
 
 # A block of this many bytes stays in the processor's cache.

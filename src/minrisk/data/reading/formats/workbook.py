@@ -284,12 +284,12 @@ def read_workbook(
         return _table_in(book, text, replace(given, sheet=sheet), expected, source, notify)
     except (MinriskError, KeyboardInterrupt, MemoryError):
         raise
-    except BaseException as error:  # A panic in the Rust reader is no `Exception`.
+    except BaseException as error:  # A panic in the Rust reader is not an `Exception`.
         known = fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
         if not isinstance(error, known) and type(error).__name__ != "PanicException":
             raise
         raise MinriskError(
-            f"{source.name} is no workbook, or is damaged or locked. "
+            f"{source.name} is not a workbook, or is damaged or locked. "
             "Save it again without a password; if it is a ZIP archive, unpack it."
         ) from None
 

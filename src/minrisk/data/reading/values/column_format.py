@@ -29,7 +29,7 @@ class ColumnFormat(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit
         is_flag: Whether it held only 0 and 1, so that yes and no mean those.
         keeps_na: Whether NA was a value, and not a gap.
         currencies: The currency signs that its numbers had.
-        is_styled: Whether some cells were no plain numbers or ISO dates, such as $1,200.
+        is_styled: Whether some cells were not plain numbers or ISO dates, such as $1,200.
     """
 
     unit: str | None = None

@@ -132,7 +132,7 @@ class Days(NamedTuple):
     """A column that has been read as dates.
 
     Attributes:
-        days: The days since 1970, with null where a cell is no date.
+        days: The days since 1970, with null where a cell is not a date.
         order: The order of day and month that the column settled.
         doubt: A cell whose day and month cannot be told apart.
     """

@@ -202,7 +202,7 @@ def has_percents(cells: pl.Series) -> bool:
 def mixed_units(text: pl.Series) -> list[str]:
     """Return a cell for each currency or percent sign, if there are several.
 
-    A bare number may be in any currency, but is no percentage.
+    A bare number may be in any currency, but is not a percentage.
 
     >>> mixed_units(pl.Series(["5%", "0", "0.07"])), mixed_units(pl.Series(["$5", "7"]))
     (['5%', '0.07'], [])

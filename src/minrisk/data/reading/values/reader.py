@@ -29,7 +29,7 @@ _STRAY_SHARE = 0.05
 _DOUBTFUL_SHARE = 0.2
 # From this many cells on, one stray cell is allowed whatever its share.
 _FEWEST_CELLS_FOR_A_STRAY = 5
-# A probe with fewer values than this is drawn again from the cells that are no gaps.
+# A probe with fewer values than this is drawn again from the cells that are not gaps.
 _FEWEST_PROBED_VALUES = 100
 # Up to this many different measures with strays among them are bands, such as "3 to 4 cars".
 _MOST_BANDS = 20
@@ -95,7 +95,7 @@ class ValueReader:
         return self.formats.get(name, ColumnFormat())
 
     def for_side_column(self, name: str, known: ColumnFormat | None = None) -> "ValueReader":
-        """Return a quiet reader for a column of times, weights or amounts, which is no feature.
+        """Return a quiet reader for a column of times, weights or amounts, which is not a feature.
 
         It applies the `known` format or the column's own. Without either it learns one, and keeps
         that to itself.
@@ -152,7 +152,7 @@ class ValueReader:
         return False
 
     def _probe(self, cells: pl.Series) -> pl.Series:
-        """Return a sample of the cells that are no gaps."""
+        """Return a sample of the cells that are not gaps."""
         missing = self.dialect.missing
         probe = without_gaps(evenly_spaced(cells), missing, numbers=True).drop_nulls()
         if len(probe) < _FEWEST_PROBED_VALUES and len(cells) >= 2 * PROBED_ROWS:

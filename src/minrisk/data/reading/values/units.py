@@ -216,7 +216,7 @@ def as_clock(durations: pl.Series) -> pl.Series:
 
 
 def in_unit(durations: pl.Series, unit: str | None) -> pl.Series | None:
-    """Return typed durations as numbers of a unit, or None if that is no unit of time."""
+    """Return typed durations as numbers of a unit, or None if that is not a unit of time."""
     if unit not in _SECONDS_IN:
         return None
     microseconds = durations.dt.total_microseconds().cast(pl.Float64).to_numpy()
