@@ -82,7 +82,7 @@ def test_only_a_blank_sheet_is_replaced(sheet, run, name):
     for seed in 1, 2:
         run(f"sample scored.csv --score p_spam -o {name} --seed {seed}")
     refused = run("sample scored.csv --score p_spam -o todo.csv", status=2)
-    assert "no blank sample" in refused.stderr
+    assert "not a blank sample" in refused.stderr
     assert pl.read_csv("todo.csv")["label"].count() == 150
     assert "has a label yet" in run(f"evaluate {name} --truth label --score x", status=2).stderr
 

@@ -196,7 +196,7 @@ def test_it_shows_itself_briefly_and_pickles(frame):
         ({"min_precision": 0.5}, "min_precision needs a positive class.* with positive"),
         ({"min_recall": 90}, "min_recall is 90"),
         ({"separator": ";"}, "frame, which has no separator"),
-        ({"data": np.zeros((3, 2))}, "no table with named columns"),
+        ({"data": np.zeros((3, 2))}, "not a table with named columns"),
         ({"data": []}, "is empty"),
     ],
 )

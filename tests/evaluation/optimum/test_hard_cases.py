@@ -56,7 +56,7 @@ def test_a_heavy_discrete_tail_is_sampled():
     [
         (lambda: Problem({0: stats.poisson(2, 0.1), 1: stats.poisson(3)}), "is a fraction"),
         (lambda: Problem({0: stats.vonmises(2, 0, 3), 1: norm()}), "Leave out its scale"),
-        (lambda: Problem({0: stats.multinomial([3, 4], [0.5, 0.5]), 1: norm()}), "no density"),
+        (lambda: Problem({0: stats.multinomial([3, 4], [0.5, 0.5]), 1: norm()}), "not a density"),
         (lambda: Problem.mixture(norm()), "Give a list"),
         (lambda: Problem.named("xor").curve(1, seed=-1), "seed"),
         (lambda: gap_of_predictions("xor", [[0, 0]] * 2, [0, 1]), "Give a Problem"),

@@ -112,7 +112,7 @@ def test_the_optimal_curves(third, tolerance):
         (lambda: Problem({0: norm(), 1: [norm(), norm()]}), "dimensions differ"),
         (lambda: Problem({0: norm(), 1: stats.poisson(1)}), "discrete in some"),
         (lambda: Problem({0: norm(), 1: norm(0, -1)}), "out of range"),
-        (lambda: Problem({0: norm(), 1: "norm"}), "no density"),
+        (lambda: Problem({0: norm(), 1: "norm"}), "not a density"),
         (lambda: Problem.named("twonrom"), "Did you mean 'twonorm'"),
         (lambda: Problem.named("xor").posterior([[1]]), "dimensions differ"),
         (lambda: Problem.mixture([norm(), norm()], [1, 1]), "sum to 1"),

@@ -178,7 +178,7 @@ def test_noise_is_called_no_better_than_the_prior():
         ({"step": 3}, {"time": "step"}, "same time"),
         ({"calls": lambda t: t.calls - 20}, {"weight": "calls"}, "never negative"),
         ({}, {"group": "left"}, "its own"),
-        ({}, {"group": "who", "kinds": {"who": "text"}}, "no feature"),
+        ({}, {"group": "who", "kinds": {"who": "text"}}, "not a feature"),
         ({}, {"test": panel(50).drop(columns="usage")}, "lacks 1 column.*'usage'"),
         ({}, {"test": panel(50), "time": "step"}, "no later than training"),
     ],

@@ -119,7 +119,7 @@ def test_a_declared_category_is_no_gap(read):
     [
         ("@data", "@date", "where an @attribute or @data belongs"),
         ("note string", "note relational", "not supported"),
-        ("{0 4}", "{9 4}", "no attribute and its value"),
+        ("{0 4}", "{9 4}", "not an attribute and its value"),
         (ARFF.partition("@data")[2], "", "no rows"),
     ],
 )
