@@ -46,6 +46,8 @@ from .predictor.compare_models import compare_models as compare_models
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.history import History as History
+from .predictor.labelling.doubts import LabelCheck as LabelCheck
+from .predictor.labelling.doubts import check_labels as check_labels
 from .predictor.labelling.doubts import doubtful_labels as doubtful_labels
 from .predictor.labelling.rows_to_label import sample_to_label as sample_to_label
 from .predictor.monitoring.findings import Monitoring as Monitoring

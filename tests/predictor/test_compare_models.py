@@ -312,3 +312,24 @@ def test_the_command_prints_what_python_finds(models, run):
     models["new"].save("next/old.minrisk")
     same_stem = run("compare old.minrisk next/old.minrisk --on march.csv --json")
     assert same_stem["rival"] == str(Path("next/old.minrisk"))
+
+
+def test_a_group_column_that_training_detected_is_used(models):
+    def visits(data, customers):
+        return data.with_columns(customer_id=pl.format("C{}", pl.int_range(pl.len()) % customers))
+
+    first = trained(visits(PAST, 200), independent=False)
+    assert first.reading.group == "customer_id"
+    # Too few customers come twice for the column to be detected again. Five rows have no ID.
+    has_id = pl.int_range(pl.len()) >= 5
+    march = visits(MARCH[:300], 290).with_columns(pl.when(has_id).then("customer_id"))
+    pair = {"first": first, "new": models["new"]}
+    assert compare_models(pair, march).to_dict()["groups"] == 295
+    assert compare_models(pair, visits(MARCH[:300], 1)).to_dict()["rows"] == 300
+
+    def width(data):
+        accuracy = first.monitor(data).to_dict()["observed"]["accuracy"]
+        return accuracy["high"] - accuracy["low"]
+
+    assert width(pl.concat([march[5:]] * 8)) == pytest.approx(width(march), rel=0.15)
+    assert first.monitor(visits(MARCH[:300], 1)).rows == 300

@@ -128,3 +128,22 @@ def test_labels_that_no_column_explains_are_not_called_wrong(run):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(MinriskError, match=message):
         minrisk.doubtful_labels(pets()[0].head(40).with_columns(label=1), "pet", **arguments)
+
+
+def test_the_spellings_of_a_label_in_a_sample_are_one_class():
+    rows, _ = pets()
+    random = np.random.default_rng(0)
+    spellings = {"dog": ["Y", "yes", "yes."], "cat": ["n", "No", "no"]}
+    typed = [random.choice(spellings[pet]) for pet in rows["pet"]]
+    sheet = rows.with_columns(pet=pl.Series(typed), minrisk_stratum=1, minrisk_weight=4.0)
+    found = minrisk.doubtful_labels(sheet, "pet", top=6, explain=0)
+    assert sorted(found["row"] - 1) == CHANGED
+    assert set(found["label"]) | set(found["suggested"]) == {"yes", "no"}
+
+
+def test_check_labels_gives_the_estimate_beside_the_list():
+    found = minrisk.check_labels(pets()[0].to_pandas(), "pet", top=6, explain=0)
+    assert found.labelled == 300
+    assert len(CHANGED) / 2 <= found.estimated <= 2 * len(CHANGED)
+    assert sorted(found.doubts.index) == CHANGED
+    assert f"{found.estimated} of the 300 labels are wrong" in str(found)

@@ -1,7 +1,7 @@
 """`minrisk doubts`: list the labels of a file that are most likely wrong."""
 
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @flag("--target COLUMN", "The column of labels, by name or by number from 1.", required=True)
 @flag(
     "--top N",
-    "How many rows to list.  [default: the estimated number of wrong labels, or 50 if unclear]",
+    "How many rows to list.  [default: as many as seem wrong, or up to 50 if that is unclear]",
     click.IntRange(1),
 )
 @flag(
@@ -68,10 +68,9 @@ def doubts(
     check_output(output, DOUBTS, *shared.input_files(files), force=force)
     if output:
         writer_for(output)  # This refuses a format that cannot be written.
-    remarks: list[Any] = []
-    with reporting_to(replace(listener(), inform=remarks.append)):
-        doubted = minrisk.doubtful_labels(files, target, **flags, **asdict(dialect))
-    (wrong_labels,) = remarks
+    with reporting_to(listener()):
+        found = minrisk.check_labels(files, target, **flags, **asdict(dialect))
+    doubted = found.doubts
     content: dict[str, object] = {"doubts": doubted.to_dicts()}
     if output:
         write_file([doubted], output, DOUBTS, {"probability": "0.0%"}, force=force)
@@ -79,9 +78,14 @@ def doubts(
         content = {"output": str(output)}
     elif not as_json:
         write_csv([doubted], sys.stdout.buffer)
-    notice(wrong_labels)
+    notice(found)
     if doubted.is_empty():
         notice("To list the most doubtful labels all the same, give --top.")
     if as_json:
-        totals = asdict(wrong_labels) | {"may_be_many_more": wrong_labels.may_be_many_more}
+        totals = {
+            "labelled": found.labelled,
+            "estimated": found.estimated,
+            "disputed": found.disputed,
+            "may_be_many_more": found.may_be_many_more,
+        }
         show_json({"rows": doubted.height, **totals, **content})

@@ -23,11 +23,10 @@ _SEED_LIMIT = 2**32
 class ScikitLearnPrototype:
     """A copy of the user's estimator, whose random states are the `seed` unless the user set them.
 
-    It refuses what is no classifier with probabilities, and if the rows are `weighted`, one that
-    takes no weights.
+    It refuses anything but a classifier with probabilities.
     """
 
-    def __init__(self, estimator: Any, seed: int, *, weighted: bool) -> None:
+    def __init__(self, estimator: Any, seed: int) -> None:
         _check_is_estimator(estimator)
         self.name = type(_last_step(estimator)).__name__
         parameters = estimator.get_params()
@@ -46,12 +45,8 @@ class ScikitLearnPrototype:
                 "A FrozenEstimator is never fitted again, so it may have seen the rows that test "
                 "it. Give the estimator itself, or judge its scores on new rows with evaluate."
             )
-        self._weight_argument = _weight_argument(estimator) if weighted else None
-        if weighted and self._weight_argument is None:
-            raise MinriskError(
-                f"Your {self.name} takes no sample_weight, so it cannot learn weighted rows. Leave "
-                "weight out, or give a classifier that takes it."
-            )
+        self._weight_argument = _weight_argument(estimator)
+        self.takes_weights = self._weight_argument is not None
         self._unseeded = [
             name
             for name, value in parameters.items()
@@ -67,7 +62,9 @@ class ScikitLearnPrototype:
         """Return a clone that has learnt these rows."""
         estimator = clone(self._estimator)
         estimator.set_params(**dict.fromkeys(self._unseeded, int(self._seed) % _SEED_LIMIT))
-        arguments = {self._weight_argument: weights} if self._weight_argument else {}
+        arguments = {}
+        if weights is not None and self._weight_argument:
+            arguments[self._weight_argument] = weights
         estimator.fit(frame, labels, **arguments)
         return estimator
 

@@ -9,7 +9,7 @@ from minrisk.data.history.periods import date_of, later
 from minrisk.data.history.recipe import HistoryRecipe
 from minrisk.data.history.tables import Sources
 from minrisk.data.reading.formats.frame import NamedFrame
-from minrisk.data.tables.levels import folded
+from minrisk.predictor.history import predict_the_same
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predictor import Predictor
 
@@ -30,13 +30,14 @@ def tables_of_log(
     if not recipes:
         sources.check_is_table(as_of)
         return None
+    _check_same_outcome(recipes)
     tables = {}
     for name, recipe in recipes.items():
         rows = rows_with_outcomes(recipe, sources, as_of, listener.notify, keep)
         if rows is None:
             return None
         tables[name], day = rows
-        _check_same_task(recipes, name)
+        _check_same_entities(recipes, name)
         _check_not_learnt(name, recipe, day)
     listener.inform(
         f"The models decide as of {date_of(day)}, and are judged by the events from that day to "
@@ -46,22 +47,29 @@ def tables_of_log(
     return {name: tables.get(name, first_table) for name in models}
 
 
-def _check_same_task(recipes: Mapping[str, HistoryRecipe], name: str) -> None:
-    """Refuse a model whose rows or outcomes would differ from those of the first model."""
+def _check_same_outcome(recipes: Mapping[str, HistoryRecipe]) -> None:
+    """Refuse a model whose outcome is not the first model's, on a log as on a table of features."""
+    (first_name, first), *rivals = recipes.items()
+    for name, recipe in rivals:
+        if not predict_the_same(recipe, first):
+            raise refusal(
+                "{name!r} and {first!r} predict different things. Compare models that were trained "
+                "with the same {--who}, {--when}, {--horizon} and {--outcome}.",
+                name=name,
+                first=first_name,
+            )
+
+
+def _check_same_entities(recipes: Mapping[str, HistoryRecipe], name: str) -> None:
+    """Refuse a model that would make rows for other entities of the log than the first model."""
     first_name = next(iter(recipes))
-    if _task_of(recipes[name]) != _task_of(recipes[first_name]):
+    if recipes[name].active != recipes[first_name].active:
         raise refusal(
-            "{name!r} and {first!r} predict different things. Compare models that were trained "
-            "with the same {--who}, {--when}, {--horizon}, {--active} and {--outcome}.",
+            "{name!r} and {first!r} take different entities to be active. Compare models that were "
+            "trained with the same {--active}.",
             name=name,
             first=first_name,
         )
-
-
-def _task_of(recipe: HistoryRecipe) -> list[str]:
-    """Return the settings that decide which rows a log gives, and what their outcomes are."""
-    settings = (recipe.who, recipe.when, recipe.horizon, recipe.active, *(recipe.outcome or ()))
-    return [folded(each) for each in settings]
 
 
 def _check_not_learnt(name: str, recipe: HistoryRecipe, day: int) -> None:

@@ -20,7 +20,7 @@ from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import guess_columns
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.formats.opening import paths_in
-from minrisk.data.reading.relations import Carried, read_groups, read_weights
+from minrisk.data.reading.relations import Carried, read_groups, read_partial_groups, read_weights
 from minrisk.data.reading.rules import open_for_model
 from minrisk.data.reading.targets import note_unlabelled, read_known_labels
 from minrisk.data.reading.values.reader import ValueReader
@@ -244,7 +244,10 @@ def _compare(
     codes = np.array([first.classes.index(label) for label in labels[rows]], np.int32)
     sample = _as_sample(frame, Labels(first.classes, codes), columns, cells.reader)
     groups = None
-    if not strata or options.group:  # A sample's rows were drawn one by one.
+    if options.group:
+        assert columns.group is not None
+        groups = read_groups(frame[columns.group], cells.reader)
+    elif not strata:  # A sample's rows were drawn one by one.
         groups = _groups(frame, sample, columns, cells.reader, notify)
     carried = Carried(row_amounts(first.costs), columns.by).found_in(cells, columns.target)
     extras = carried.as_arguments(carried.table_of(frame, cells.reader, rows), cells.reader)
@@ -319,7 +322,7 @@ def _find_columns(
     if options.group is None and is_drawn:
         group = None
     elif options.group is None:
-        trained_groups = (each.baseline.group for each in models.values() if each.baseline)
+        trained_groups = (each.group_column for each in models.values())
         group = as_in_training(next(filter(None, trained_groups), None))
     else:
         group = cells.find(options.group, f"in {cells.name} to take as the group")
@@ -463,9 +466,12 @@ def _as_sample(
 def _groups(
     frame: pl.DataFrame, sample: RowSample, columns: _Columns, reader: ValueReader, notify: Notify
 ) -> Array | None:
-    """Return a key [rows] that related rows share, or None if the rows are independent."""
-    if columns.group:
-        return read_groups(frame[columns.group], reader)
+    """Return a key [rows] that related rows share, or None if the rows are independent.
+
+    Training's column of groups is used if it tells any rows apart. Otherwise they are detected.
+    """
+    if columns.group and frame[columns.group].n_unique() > 1:
+        return read_partial_groups(frame[columns.group], reader)
     if not sample.features:
         return None
     together = with_groups_found(Samples(sample, frame.height), Design()).together

@@ -68,9 +68,7 @@ class History(Task):
 
     def asks_the_same_as(self, recipe: HistoryRecipe) -> bool:
         """Return whether a model with that recipe predicts the same outcome. :meta private:"""
-        ours = (self.who, self.horizon, *(self.outcome or ()))
-        theirs = (recipe.who, recipe.horizon, *(recipe.outcome or ()))
-        return list(map(folded, ours)) == list(map(folded, theirs))
+        return predict_the_same(self, recipe)
 
     def table(
         self,
@@ -115,6 +113,18 @@ class History(Task):
                 check_day(history.log, day, history.recipe, notify)
                 rows = table_as_of(history, day, notify, labelled=False)
         return cast("FrameT", new_frame_like(log, rows))
+
+
+def predict_the_same(first: Task | HistoryRecipe, second: Task | HistoryRecipe) -> bool:
+    """Return whether the two define an entity's outcome in the same way.
+
+    `active` plays no part, as it only decides which entities get a row.
+    """
+
+    def definition(task: Task | HistoryRecipe) -> list[str]:
+        return [folded(each) for each in (task.who, task.when, task.horizon, *(task.outcome or ()))]
+
+    return definition(first) == definition(second)
 
 
 def _usual_active(horizon: str) -> str:

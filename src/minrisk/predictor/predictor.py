@@ -683,6 +683,11 @@ class Predictor:
         named = self.cutoff.positive if self.cutoff else self.positive
         return find_positive(self.classes, named)
 
+    @property
+    def group_column(self) -> str | None:
+        """The column that grouped the training rows, whether named or detected. :meta private:"""
+        return self.reading.group if self.reading else None
+
     @cached_property
     def dates(self) -> frozenset[str]:
         """The columns that held dates in training. :meta private:"""

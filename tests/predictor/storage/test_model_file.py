@@ -10,6 +10,7 @@ import pytest
 import minrisk
 from minrisk import MinriskError, NaiveBayes
 from minrisk.models.default.hyperparameters import Tuning
+from minrisk.predictor.storage.upgrades import upgraded
 from tests.released.answers import rows_for
 from tests.support import assert_close
 
@@ -125,3 +126,9 @@ def test_an_estimator_pickles_its_model_as_the_file(loans, path):
     model.save(path)
     assert path.read_bytes() in (data := pickle.dumps(model))
     assert set(re.findall(rb"minrisk\.[a-z_.]+", data)) == {b"minrisk.estimators.weighted"}
+
+
+def test_the_group_column_of_format_2_moves_to_the_reading_rules():
+    content = {"factors": [], "origin": {}, "rule": None, "reading": {}}
+    content = upgraded(content | {"baseline": {"group": "shop", "worth": 0.1}}, version=2)
+    assert (content["reading"], content["baseline"]) == ({"group": "shop"}, {"worth": 0.1})

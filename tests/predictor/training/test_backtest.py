@@ -215,7 +215,7 @@ def test_your_own_model_learns_from_a_log():
 
 @pytest.mark.parametrize("option", [{"group": "status"}, {"independent": True}, {"test": PAST}])
 def test_no_other_test_replaces_the_backtest(option):
-    with pytest.raises(MinriskError, match="tested at its latest cut-off"):
+    with pytest.raises(MinriskError, match=f"An event log.*takes no {next(iter(option))}"):
         quick(**option)
 
 
@@ -231,3 +231,17 @@ def test_the_commands_guard_the_files_of_a_log(run):
     for _ in range(2):
         run(f"history {flags} 90d -o table.csv")
     assert_frame_equal(minrisk.read_table("table.csv"), QUARTERLY.table(ORDERS), check_dtypes=False)
+
+
+def test_a_comparison_on_a_table_of_features_needs_the_same_task(predictor):
+    table = predictor.history_table(ORDERS, as_of=APRIL)
+    shipped = History("customer_id", "shipped", "90d")
+    rival = quick(PAST.rename({"date": "shipped"}), history=shipped)
+    with pytest.raises(MinriskError, match="predict different things"):
+        minrisk.compare_models({"old": predictor, "new": rival}, table)
+    assert not shipped.asks_the_same_as(predictor.history)
+
+
+def test_a_weight_for_a_log_is_refused_with_its_own_reason():
+    with pytest.raises(MinriskError, match="weigh the same, so it takes no weight"):
+        quick(weight="amount")

@@ -450,3 +450,29 @@ def test_predict_proba_of_our_own_models_equals_that_of_scikit_learn():
     expected = GaussianNB().fit(NUMBERS[["debt", "income"]], NUMBERS["y"])
     found = minrisk.train(NUMBERS, "y", model="naive").predict_proba(NEW)
     assert_close(found, expected.predict_proba(NEW[["debt", "income"]]), 0.01)
+
+
+def labelled_sheet():
+    """Return a sample to label, in which the rows with much debt are overrepresented."""
+    scored = NUMBERS.assign(score=1 / (1 + np.exp(2 - 2 * NUMBERS["debt"])))
+    sheet = minrisk.sample_to_label(scored, rows=200, score="score")
+    return sheet[["debt", "income", "y", "minrisk_stratum", "minrisk_weight"]]
+
+
+def test_the_weights_of_a_sample_to_label_reach_the_classifier(recorder):
+    sheet = labelled_sheet()
+    minrisk.train(sheet, "y", model=recorder)
+    assert all(given is not None for _, given in recorder.fits)
+    given = max((given for _, given in recorder.fits), key=len)
+    assert_close(given, sheet["minrisk_weight"] / sheet["minrisk_weight"].mean(), 1e-6)
+    with pytest.raises(MinriskError, match="^Your KNeighborsClassifier takes no sample_weight"):
+        minrisk.train(sheet, "y", model=KNeighborsClassifier())
+
+
+def test_priors_oversampling_and_equal_weights_need_no_sample_weight():
+    oversampled = pd.concat([NUMBERS, *[NUMBERS[NUMBERS["y"] == "bad"]] * 2])
+    priors = {"bad": 0.1, "good": 0.9}
+    predictor = minrisk.train(oversampled, "y", model=KNeighborsClassifier(), priors=priors)
+    assert predictor.estimator.n_samples_fit_ == len(NUMBERS)
+    predictor = minrisk.train(NUMBERS.assign(w=2), "y", model=KNeighborsClassifier(), weight="w")
+    assert predictor.estimator.n_samples_fit_ == len(NUMBERS)

@@ -217,14 +217,27 @@ class Relations:
 
 def read_groups(cells: pl.Series, reader: ValueReader, *, allows_gaps: bool = False) -> Array:
     """Return a hash of each row's group, which is the same for "A7" and "a7", and 7 and 7.0."""
+    text = _group_names(cells, reader)
+    if allows_gaps:
+        text = text.fill_null(_UNKNOWN_GROUP)
+    return group_hashes(as_column(text), f"Column {quote(cells.name)}")
+
+
+def read_partial_groups(cells: pl.Series, reader: ValueReader) -> Array:
+    """Return the hashes of `read_groups`, where each row with a gap is a group of its own."""
+    own_group = pl.lit(_UNKNOWN_GROUP) + pl.int_range(len(cells)).cast(pl.String)
+    text = _group_names(cells, reader).fill_null(own_group)
+    return group_hashes(as_column(text), f"Column {quote(cells.name)}")
+
+
+def _group_names(cells: pl.Series, reader: ValueReader) -> pl.Series:
+    """Return each row's group as text in one spelling, and null for a gap."""
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     text = without_gaps(cells.cast(pl.String), reader.dialect.missing, numbers=False)
     if not reader.dialect.exact_text:
         text = text.str.to_lowercase().str.replace(r"^(\d+)[.,]0$", "$1")
-    if allows_gaps:
-        text = text.fill_null(_UNKNOWN_GROUP)
-    return group_hashes(as_column(text), f"Column {quote(cells.name)}")
+    return text
 
 
 def read_times(cells: pl.Series, reader: ValueReader) -> pl.Series:

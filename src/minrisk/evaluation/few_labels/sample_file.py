@@ -55,8 +55,7 @@ def weighted_sample(cells: Cells, target: str | None, *, may_be_blank: bool = Fa
     The labelled rows take over the weight of the others. If the sample `may_be_blank` and has no
     label at all, every row keeps its own.
     """
-    rows = cells.whole(cells.columns).rename(sample_columns(cells.columns))
-    rows = rows.with_columns(pl.col(pl.String).str.replace(_GUARDED_FORMULA, "${1}"))
+    rows = _unguarded_rows(cells).rename(sample_columns(cells.columns))
     strata = strata_in(rows, cells.reader)
     assert strata is not None
     if target:
@@ -66,6 +65,24 @@ def weighted_sample(cells: Cells, target: str | None, *, may_be_blank: bool = Fa
             strata = strata.labelled(labels.is_not_null().to_numpy())
             rows = rows.with_columns(labels)
     rows = rows.drop(STRATUM).with_columns(pl.Series(WEIGHT, strata.weights))
+    return _cells_holding(rows, cells)
+
+
+def with_meant_labels(cells: Cells, target: str) -> Cells:
+    """Return a sample's cells with one spelling for each class, for a job that needs no weights."""
+    rows = _unguarded_rows(cells)
+    check_label_column(rows.columns, [target], cells.reader.notify)
+    return _cells_holding(rows.with_columns(meant_labels(rows[target], cells.reader)), cells)
+
+
+def _unguarded_rows(cells: Cells) -> pl.DataFrame:
+    """Return all of a sample's cells as they were in its table."""
+    rows = cells.whole(cells.columns)
+    return rows.with_columns(pl.col(pl.String).str.replace(_GUARDED_FORMULA, "${1}"))
+
+
+def _cells_holding(rows: pl.DataFrame, cells: Cells) -> Cells:
+    """Return the cells with these rows in place of their own."""
     part = Part(
         read_chunk=partial(_given_rows, rows),
         number_columns={},

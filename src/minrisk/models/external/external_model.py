@@ -63,6 +63,12 @@ class FittedEstimator:
         Some classifiers, such as XGBoost's, take only the labels 0, 1 and so on. No convention says
         which, so one that refuses the rows is given them once more with the classes numbered.
         """
+        if np.ptp(labels.weights) > 0 and not prototype.takes_weights:
+            raise MinriskError(
+                f"Your {prototype.name} takes no sample_weight, so it cannot learn weighted rows, "
+                "such as those of a survey or of a sample to label. Give a classifier that takes "
+                "it, or rows without weights."
+            )
         frame = layout.frame_of(table)
         written = label_array(labels.classes)[labels.codes]
         with _explaining_failure(prototype.name, "learn", layout):

@@ -23,12 +23,14 @@ class Prototype(Protocol):
         is_pipeline: Whether it has steps, which may pick or parse columns by their types.
         needs_pandas: Whether categories in a Polars frame would crash it.
         names_classes: Whether a parameter names a class, so that the labels must stay as they are.
+        takes_weights: Whether the rows' weights can reach the classifier.
     """
 
     name: str
     is_pipeline: bool
     needs_pandas: bool
     names_classes: bool
+    takes_weights: bool
 
     def fitted(self, frame: object, labels: Array, weights: Floats | None) -> Any:
         """Return a clone that has learnt these rows."""

@@ -6,31 +6,31 @@ from itertools import groupby, islice
 from typing import TypeAlias
 
 from minrisk.base.notices import Notice
-from minrisk.predictor.listener import Listener, reporting_to
-from minrisk.predictor.predicting.predict import PredictOptions
+from minrisk.data.reading.cells import joined
+from minrisk.predictor.listener import Listener
+from minrisk.predictor.predicting.new_rows import NewRows
+from minrisk.predictor.predicting.predict import PredictOptions, predictions
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.user_frames import Record
+from minrisk.predictor.user_frames import ROW, Record
 
 Answer: TypeAlias = dict[str, object]
 """What `minrisk predict --json` prints, and any `notices`."""
 
 
 def answer(predictor: Predictor, rows: list[Record], options: PredictOptions) -> Answer:
-    """Return the answer for any rows."""
+    """Return the answer for any rows. For a model of an event log, they hold its features."""
     notices: list[Notice] = []
-    with reporting_to(Listener(notices.append)):
-        table = predictor.predict(
-            rows, explain=options.explain, points=options.points, accept_units=options.accept_units
-        )
+    batches = predictions(predictor, NewRows.of_table(rows), Listener(notices.append), options)
+    table = joined(list(batches)).drop(ROW)
     result = _answer_of(predictor, list(table.to_dicts()))
     if notices:
         result["notices"] = [str(notice) for notice in notices]
     return result
 
 
-def _answer_of(predictor: Predictor, predictions: list[Record]) -> Answer:
+def _answer_of(predictor: Predictor, decided: list[Record]) -> Answer:
     """Return the answer that holds these rows of the result."""
-    return {"rows": len(predictions), "classes": predictor.classes, "predictions": predictions}
+    return {"rows": len(decided), "classes": predictor.classes, "predictions": decided}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def _answer_together(predictor: Predictor, requests: list[_Request]) -> None:
         for request in requests:
             request.answer.set_exception(error)
         return
-    predictions = (dict(zip(columns, values)) for values in zip(*columns.values()))
+    decided = (dict(zip(columns, values)) for values in zip(*columns.values()))
     for request in requests:
-        own: list[Record] = list(islice(predictions, len(request.rows)))
+        own: list[Record] = list(islice(decided, len(request.rows)))
         request.answer.set_result(_answer_of(predictor, own))

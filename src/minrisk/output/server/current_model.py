@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from starlette.concurrency import run_in_threadpool
@@ -40,8 +39,7 @@ class CurrentModel:
 
     def _load(self) -> Predictor:
         """Return the file's predictor. One that cannot predict fails now, and not in a request."""
-        # An answer has a row for each row asked, so a model of an event log takes its features.
-        predictor = replace(Predictor.load(self._path), history=None)
+        predictor = Predictor.load(self._path)
         _ = predictor.plain_records
         predictor.model.native("terms").terms()
         return predictor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, Generic, TypeVar, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ from minrisk.data.tables.groups import Relatedness
 from minrisk.data.tables.labels import Labels
 from minrisk.data.tables.table import Table
 from minrisk.evaluation.few_labels.label_noise import LARGE_OVERLAP, true_class_probabilities
+from minrisk.evaluation.few_labels.sample_file import with_meant_labels
 from minrisk.evaluation.few_labels.sample_sheet import sample_columns
 from minrisk.evaluation.intervals.estimate import Intervals
 from minrisk.explaining.reasons import reason_columns
@@ -41,44 +42,47 @@ from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.predicting.predict import PredictOptions, written_labels
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.leaks import find_leaks
-from minrisk.predictor.user_frames import ROW, in_library_of, name_given, names_given
+from minrisk.predictor.user_frames import (
+    ROW,
+    in_library_of,
+    name_given,
+    names_given,
+    refuse_unknown_arguments,
+)
 
 if TYPE_CHECKING:
     from minrisk.predictor.user_frames import FrameT, NonFrame, ReadingOptions
 
 # With fewer labelled rows than this, the folds' models are too poor to doubt anybody's label.
 _FEWEST_ROWS = 50
-# Where the estimate may fall short, a list has at least this many of the disputed rows by default.
+# Where the estimate may fall short, a default list is extended to this length, but not beyond the
+# number of disputed rows.
 _USUAL_LENGTH = 50
 
 
-@dataclass(frozen=True, kw_only=True)
-class WrongLabels:
-    """How many labels are wrong in all. `str()` gives it in sentences.
+_Frame = TypeVar("_Frame")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LabelCheck(Generic[_Frame]):
+    """The result of `check_labels`: how many labels are wrong in all. It prints as sentences.
 
     Attributes:
+        doubts: The frame that `doubtful_labels` returns.
         labelled: The number of rows that have a label.
         estimated: How many of those labels are estimated to be wrong.
         disputed: On how many rows the models find another class likelier than the label.
+        may_be_many_more: Whether the classes overlap so much that wrong labels pass for hard rows.
+            The estimate may then be far too low.
     """
 
+    doubts: _Frame
     labelled: int
     estimated: int
     disputed: int
+    may_be_many_more: bool
 
-    @property
-    def may_be_many_more(self) -> bool:
-        """Whether the classes overlap so much that wrong labels pass for hard rows."""
-        return self.disputed - self.estimated > LARGE_OVERLAP * self.labelled
-
-    @property
-    def default_length(self) -> int:
-        """How many rows are listed unless the user says."""
-        if self.may_be_many_more:
-            return max(self.estimated, min(self.disputed, _USUAL_LENGTH))
-        return self.estimated
-
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if self.may_be_many_more:
             return (
                 f"The models disagree with {self.disputed:,} of the {self.labelled:,} labels, but "
@@ -128,13 +132,15 @@ def doubtful_labels(
     Each row is judged by a default model that saw neither it nor the rows that `train` would keep
     together with it. The columns are the kept ones, `row` (from 1), `label`, `suggested`, the
     `probability` that the label is wrong, and the reasons for the suggested one. The frame
-    is of the data's own library, and of Polars for a path or dicts.
+    is of the data's own library, and of Polars for a path or dicts. `check_labels` also gives the
+    estimated number of wrong labels.
 
     Args:
         data: As for `train`. It is read into memory. Rows without a label are skipped.
         target: The column of labels.
         top: How many rows to list. By default, as many as labels are estimated to be wrong in all.
-            If a warning says that this cannot be told, it is at least 50.
+            If a warning says that this cannot be told, the list is extended to 50 rows, or to the
+            number of labels that the models disagree with if that is lower.
         keep: Columns to copy.
         explain: The number of columns `reason_1`, `reason_2`, ...
         group, independent, kinds, seed: As for `train`.
@@ -144,6 +150,45 @@ def doubtful_labels(
     >>> rows[250]["pet"] = "cat"
     >>> doubtful_labels(rows, "pet", top=1).select("row", "label", "suggested").rows()
     [(251, 'cat', 'dog')]
+    """
+    refuse_unknown_arguments(doubtful_labels, reading)
+    checked: LabelCheck[FrameT] = check_labels(
+        data,
+        target,
+        top,
+        keep=keep,
+        explain=explain,
+        group=group,
+        independent=independent,
+        kinds=kinds,
+        seed=seed,
+        **reading,
+    )
+    return checked.doubts
+
+
+def check_labels(
+    data: FrameT | NonFrame,
+    target: str,
+    top: int | None = None,
+    *,
+    keep: str | Sequence[str] = (),
+    explain: int = 3,
+    group: str | None = None,
+    independent: bool = False,
+    kinds: Mapping[str, str] | None = None,
+    seed: int = 0,
+    **reading: Unpack[ReadingOptions],
+) -> LabelCheck[FrameT]:
+    """Estimate how many labels are wrong in all, and list those that most likely are.
+
+    The arguments are those of `doubtful_labels`, whose frame is the result's `doubts`.
+
+    >>> rows = [{"kg": k / 10, "pet": "cat" if k < 100 else "dog"} for k in range(20, 300)]
+    >>> rows[250]["pet"] = "cat"
+    >>> found = check_labels(rows, "pet", top=1)
+    >>> found.labelled, found.estimated < 5, found.doubts["row"].to_list()
+    (280, True, [251])
     """
     listing = PredictOptions(keep=names_given(keep), explain=explain, top=top)
     Intervals(seed=seed)  # refuses a wrong seed
@@ -155,13 +200,16 @@ def doubtful_labels(
         cells, target, given = open_for_training(
             data, Dialect.of(reading), name_given(target), kinds or {}, listener.notify
         )
+        if sample_columns(cells.columns):
+            cells = with_meant_labels(cells, target)
         kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
         _check_kept(kept, explain)
         rows = _read(cells, target, given, group, independent=independent, listener=listener)
         cross_fit = _cross_fit(rows, int(seed), listener)
         written = cells.whole({target, *kept, *text_columns(rows.kinds)})
         result = _listed(cross_fit, written, cells, target, replace(listing, keep=kept), listener)
-        return cast("FrameT", in_library_of(data, result, len(kept)))
+        doubts = in_library_of(data, result.doubts, len(kept))
+        return cast("LabelCheck[FrameT]", replace(result, doubts=doubts))
 
 
 def _check_kept(kept: Sequence[str], explain: int) -> None:
@@ -259,8 +307,8 @@ def _listed(
     target: str,
     listing: PredictOptions,
     listener: Listener,
-) -> pl.DataFrame:
-    """Return the list with the column `ROW`, and tell the listener how many are wrong in all.
+) -> LabelCheck[pl.DataFrame]:
+    """Return how many labels are wrong in all, and the list, which has the column `ROW`.
 
     `written` has the cells of all the rows, with a label or without.
     """
@@ -268,16 +316,15 @@ def _listed(
     of_other_classes = true_class_probabilities(cross_fit.out_of_fold, given)
     of_other_classes[np.arange(len(given)), given] = 0.0
     chance_wrong = np.minimum(of_other_classes.sum(axis=1), 1.0)
-    wrong_labels = WrongLabels(
-        labelled=len(given),
-        estimated=round(chance_wrong.sum()),
-        disputed=int(np.count_nonzero(cross_fit.out_of_fold.argmax(axis=1) != given)),
-    )
-    listener.inform(wrong_labels)
-    if wrong_labels.may_be_many_more:
+    estimated = round(chance_wrong.sum())
+    disputed = int(np.count_nonzero(cross_fit.out_of_fold.argmax(axis=1) != given))
+    may_be_many_more = disputed - estimated > LARGE_OVERLAP * len(given)
+    default_length = estimated
+    if may_be_many_more:
         listener.notify(Notice("classes-overlap"))
+        default_length = max(estimated, min(disputed, _USUAL_LENGTH))
 
-    doubted = np.argsort(-chance_wrong, kind="stable")[: listing.top or wrong_labels.default_length]
+    doubted = np.argsort(-chance_wrong, kind="stable")[: listing.top or default_length]
     suggested = of_other_classes[doubted].argmax(axis=1)
     has_label = label_values(written[target], cells.reader.quietly()).is_not_null()
     positions = np.flatnonzero(has_label)[doubted]
@@ -289,13 +336,20 @@ def _listed(
         classes[suggested],
         pl.Series(chance_wrong[doubted]),
     ]
-    return pl.DataFrame(
+    doubts = pl.DataFrame(
         [
             *(written[name] for name in listing.keep),
             *(values.alias(name) for name, values in zip(DOUBT_COLUMNS, own)),
             *_reasons(cross_fit, doubted, suggested, written, listing.explain),
             pl.Series(ROW, positions),
         ]
+    )
+    return LabelCheck(
+        doubts=doubts,
+        labelled=len(given),
+        estimated=estimated,
+        disputed=disputed,
+        may_be_many_more=may_be_many_more,
     )
 
 

@@ -217,7 +217,7 @@ def _column_drifts(
     """Return each column's drift: first the drifted ones, by how much they move the decisions."""
     baseline = _baseline(predictor)
     size_ratio = effective_size_ratio(rows.weights, rows.groups)
-    has_only_weights = predictor.reading and predictor.reading.weight and not baseline.group
+    has_only_weights = predictor.reading and predictor.reading.weight and not predictor.group_column
     if rows.groups is None and not has_only_weights:  # The rows are related as training's were.
         share_of_training = rows.weights.sum() / predictor.model.summary.totals.sum()
         size_ratio *= baseline.size_ratio_of_batch(float(share_of_training))

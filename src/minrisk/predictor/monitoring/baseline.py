@@ -70,7 +70,6 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         blank_texts: The share of the rows without any word, by the name of each text column
             for which the model does not count that by itself.
         calibration: How to correct the probabilities, where they need it.
-        group: The column of groups, if one was named.
         effective_size_ratio: The number of independent cases for each unit of weight, which is
             under 1 with groups or survey weights.
         mean_group_size: The mean number of rows in a group, if training had groups.
@@ -82,7 +81,6 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     histograms: tuple[Histogram, ...] = ()
     blank_texts: dict[str, float] = {}
     calibration: Calibration = ()
-    group: str | None = None
     effective_size_ratio: float = msgspec.field(name="worth", default=1.0)
     mean_group_size: Annotated[float, msgspec.Meta(ge=1)] | None = None
     fingerprint: Fingerprint | None = None

@@ -9,7 +9,7 @@ from minrisk.base.arrays import Array, Floats, Integers
 from minrisk.base.notices import Notice, NoticeTally, Notify
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.relations import Carried, read_groups, read_times, read_weights
+from minrisk.data.reading.relations import Carried, read_partial_groups, read_times, read_weights
 from minrisk.data.reading.targets import plain_floats, read_known_labels
 from minrisk.data.reading.values.dates import is_dated
 from minrisk.data.tables.frames import as_column
@@ -94,7 +94,7 @@ def read_checked_rows(
 
     target = find(predictor.target) if predictor.target else None
     weight = related(predictor.reading.weight if predictor.reading else None)
-    group = related(predictor.baseline.group if predictor.baseline else None)
+    group = related(predictor.group_column)
     if time is not None:
         time = cells.find(time, "to take as the time")
     extra_names = list(dict.fromkeys(name for name in (target, time, weight, group) if name))
@@ -138,7 +138,7 @@ def read_checked_rows(
         truth=read_known_labels(extras[target], cells.reader, model.classes) if target else None,
         times=None if times is None else np.asarray(as_column(times), np.float64),
         weights=read_weights(extras[weight], cells.reader) if weight else np.ones(table.n_rows),
-        groups=read_groups(extras[group], cells.reader) if group else None,
+        groups=read_partial_groups(extras[group], cells.reader) if group else None,
         posterior=model.probabilities(table),
     )
     return DrawnRows(

@@ -34,6 +34,11 @@ class NewRows:
     day: datetime.date | None = None
 
     @classmethod
+    def of_table(cls, data: object) -> "NewRows":
+        """Return the rows of data that holds the model's features, and so is never a log."""
+        return cls(given=data, data=data, dialect=Dialect(), keep=[])
+
+    @classmethod
     def of(
         cls,
         recipe: HistoryRecipe | None,

@@ -36,7 +36,7 @@ def _to_version_2(content: Document) -> Document:
 
 
 def _to_version_3(content: Document) -> Document:
-    """Store a promise as values, and a tree's fields by name.
+    """Store a promise as values, a tree's fields by name, and the group with the reading rules.
 
     New fields have defaults that say what an older file meant.
     """
@@ -45,6 +45,9 @@ def _to_version_3(content: Document) -> Document:
         if trees := corrections.get("trees"):
             corrections["trees"] = [dict(zip(_TREE_FIELDS, tree, strict=True)) for tree in trees]
     content["origin"].pop("evidence", None)  # The columns' ranking is now computed when needed.
+    baseline = content.get("baseline") or {}
+    if (group := baseline.pop("group", None)) and content["reading"]:
+        content["reading"]["group"] = group
     rule = content["rule"]
     if rule and isinstance(rule.get("promise"), str):
         rule["promise"] = promise_from_words(rule["promise"])

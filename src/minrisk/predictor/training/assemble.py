@@ -104,7 +104,6 @@ def _baseline(
         histograms=histograms,
         blank_texts=blank_texts_of(model, sample.table, sample.labels.weights),
         calibration=calibration,
-        group=rows.relations.group,
         effective_size_ratio=effective_size_ratio(labels.weights, labels.groups),
         mean_group_size=mean_group_size(labels.groups),
         fingerprint=Fingerprint.of(

@@ -21,6 +21,18 @@ from minrisk.models.plans import ModelName, Transform
 
 GoalName = Literal["min_precision", "min_recall", "beta"]
 
+_TESTED_AT_CUTOFF = "An event log is tested at its latest cut-off, so it takes no {name}."
+_REFUSED_FOR_LOG = {
+    "group": "An event log's rows are grouped by {--who}, so it takes no {name}.",
+    "time": "An event log's rows are ordered by {--when}, so it takes no {name}.",
+    "horizon": "An event log has its horizon in the History, so it takes no other {name}.",
+    "weight": "An event log is learnt as rows of entities, not of events, and those all weigh the "
+    "same, so it takes no {name}.",
+    "independent": _TESTED_AT_CUTOFF,
+    "test": _TESTED_AT_CUTOFF,
+    "scheduler": "An event log is learnt on this machine, so it takes no {name}.",
+}
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -88,11 +100,7 @@ class Request:
         }
         for name, value in given.items():
             if value is not None:
-                raise refusal(
-                    "An event log is tested at its latest cut-off, on this machine, so it takes no "
-                    "{name}. Leave that out.",
-                    name=option(name),
-                )
+                raise refusal(_REFUSED_FOR_LOG[name] + " Leave that out.", name=option(name))
 
     def _check_estimator(self) -> None:
         """Refuse the options that the user's estimator cannot follow."""

@@ -135,7 +135,7 @@ def train(
     if not isinstance(model, str):
         from minrisk.estimators.prototype import ScikitLearnPrototype  # It imports scikit-learn.
 
-        prototype = ScikitLearnPrototype(model, seed, weighted=weight is not None)
+        prototype = ScikitLearnPrototype(model, seed)
         model = "naive"  # Its counts describe the rows, for reading and monitoring.
     request = Request(
         target=OUTCOME if history else name_given(target),
