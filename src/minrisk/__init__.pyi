@@ -42,7 +42,7 @@ from .mail.learning import LearntSorted as LearntSorted
 from .mail.mail_filter import MailFilter as MailFilter
 from .mail.mail_filter import Verdict as Verdict
 from .mail.upkeep import MailStats as MailStats
-from .predictor.compare_models import compare_models as compare_models
+from .predictor.comparing.compare_models import compare_models as compare_models
 from .predictor.headroom import Headroom as Headroom
 from .predictor.headroom import estimate_bayes_error as estimate_bayes_error
 from .predictor.history import History as History

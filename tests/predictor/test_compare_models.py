@@ -269,7 +269,7 @@ def test_wrong_models_and_tables_get_a_clear_error(models):
     cases = [
         ({"old": old}, MARCH, "at least one rival"),
         ([old, old], MARCH, "by name"),
-        ({"old": old, "b": minrisk.NaiveBayes()}, MARCH, "'b' is a NaiveBayes, and no Predictor"),
+        ({"old": old, "b": minrisk.NaiveBayes()}, MARCH, "'b' is a NaiveBayes, not a Predictor"),
         ({"old": old, "b": other_classes}, MARCH, "'b' has the classes 'good', 'late'"),
         ({"old": old, "b": replace(old, target="z")}, MARCH, "'b' predicts 'z'"),
         ({"old": old, "b": rejecting}, MARCH, "'undecided', for which the first model's costs"),

@@ -233,3 +233,14 @@ def test_odd_frames():
     assert predictor.predict(rows, keep="id")["id"].to_list() == ["1.5", str(2**60 + 1)]
     with pytest.raises(MinriskError, match="holds a list"):
         predictor.predict({0: None, 1: [1, 2]})
+
+
+@pytest.mark.parametrize(
+    "name", ["predict", "predict_proba", "predict_batches", "show_work", "monitor", "update"]
+)
+def test_each_method_names_a_misspelt_argument(name):
+    rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]
+    with warnings.catch_warnings(action="ignore"):
+        method = getattr(minrisk.train(rows, "y", model="naive"), name)
+    with pytest.raises(TypeError, match=f"{name} has no argument 'seperator'.*'separator'"):
+        list(method(rows, seperator=";"))

@@ -106,9 +106,9 @@ _ABOUT_MODELS = {
     "trusted-leak": "Column {column} alone gets {right:percent} of rows right. It has been given a "
     "kind, so it is taken to be known in time.",
     "repeated-entity": "Column {column} looks like an entity with several rows, so those stay "
-    "together{where}. {--independent} shuffles them.",
+    "together. {--independent} shuffles them.",
     "near-copies": "Many rows are near copies, alike in {columns:4}, so those stay "
-    "together{where}. {--group} names a column of IDs to group by, and {--independent} shuffles "
+    "together. {--group} names a column of IDs to group by, and {--independent} shuffles "
     "them.",
     "exact-copies": "Some rows are exact copies of others, so those stay together. {--independent} "
     "shuffles them.",
@@ -122,8 +122,8 @@ _ABOUT_MODELS = {
     "of the test. {--independent} keeps them.",
     "training-rows": "{source} holds rows that the model was trained on, which it decides better "
     "than new ones. So no figure is stated for it.",
-    "no-better-than-prior": "The model's probabilities are not {clearly}better than the prior, "
-    "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.{hint}",
+    "no-better-than-prior": "The model's probabilities are not better than the prior, "
+    "which is just the classes' shares: a log loss of {loss:figure} against {prior:figure}.",
     "calibrated": "The probabilities of your {name} are calibrated, as that lowers its log loss on "
     "out-of-fold rows from {before:figure} to {after:figure}.",
     "idle-transform": "{--transform} has no effect, as no column is read as gaussian.",
@@ -232,3 +232,17 @@ NOTICE_TEMPLATES = _ABOUT_FILES | _ABOUT_VALUES | _ABOUT_MODELS | _ABOUT_LOGS | 
 
 # The notices that qualify a test's figures. The summary and the report show them as caveats.
 CAVEAT_CODES = ("calibrated", "leak", "trusted-leak", "no-better-than-prior")
+
+# A notice is worded by one of these instead, if it has the fact that is named and that is true.
+VARIANT_TEMPLATES = {
+    ("repeated-entity", "tests_known_groups"): "Column {column} looks like an entity with several "
+    "rows, so those stay together in the model's folds and the intervals. {--independent} shuffles "
+    "them.",
+    ("near-copies", "tests_known_groups"): "Many rows are near copies, alike in {columns:4}, so "
+    "those stay together in the model's folds and the intervals. {--group} names a column of IDs "
+    "to group by, and {--independent} shuffles them.",
+    ("no-better-than-prior", "may_be_better"): "The model's probabilities are not clearly better "
+    "than the prior, which is just the classes' shares: a log loss of {loss:figure} against "
+    "{prior:figure}. With few independent rows, or a few confident errors, such a gap can be "
+    "chance.",
+}

@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 
 from minrisk.base.messages import Sentence
-from minrisk.base.notice_templates import NOTICE_TEMPLATES
+from minrisk.base.notice_templates import NOTICE_TEMPLATES, VARIANT_TEMPLATES
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -39,6 +39,9 @@ class Notice:
 def notice_sentence(notice: Notice) -> Sentence:
     """Return the notice's template and facts, which a command can word with its own flags."""
     template = NOTICE_TEMPLATES[notice.code]
+    for name, fact in notice.facts.items():
+        if (notice.code, name) in VARIANT_TEMPLATES and fact:
+            template = VARIANT_TEMPLATES[notice.code, name]
     if notice.facts.get("parts", 1) > 1:
         template += " That is in the first of {parts:,} such parts."
     named = {"column": next(iter(notice.columns), None), "columns": notice.columns}

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from minrisk.output.report.table_layout import Section
     from minrisk.predictor.inspecting.inspect import FileDescription, ModelDescription
 
-# A table in the terminal has at most so many rows.
+# A table in the terminal has at most this many rows.
 _MOST_SHOWN = 100
 
 

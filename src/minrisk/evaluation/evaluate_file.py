@@ -36,7 +36,7 @@ from minrisk.evaluation.evaluate_rows import evaluate, reversal_notice, stray_la
 from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.few_labels.sample_file import refuse_other_weights, strata_in
 from minrisk.evaluation.few_labels.sample_sheet import NO_LABELS, Strata, check_label_column
-from minrisk.evaluation.few_labels.typed_labels import as_meant
+from minrisk.evaluation.few_labels.typed_labels import normalised_labels
 from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.evaluation.inputs.score_columns import class_of_probability, named_classes
 from minrisk.evaluation.intervals.estimate import IntervalMethod
@@ -277,7 +277,7 @@ def _read_typed_labels(
     if not any(find_column(cells, name, "to take as the truth").count() for name in names):
         raise MinriskError(NO_LABELS)
     typed, _ = read_votes(cells, names, reader.quietly())
-    votes = as_meant(typed)
+    votes = normalised_labels(typed)
     return votes, sorted_classes(set(votes.ravel()) - {None})
 
 

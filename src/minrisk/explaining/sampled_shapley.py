@@ -30,7 +30,7 @@ _BATCH_CELLS = 2_000_000
 def calculator_for(typical: TypicalRows) -> ShapleyCalculator:
     """Return the calculator for the rows' model, which samples only if it cannot read terms."""
     if isinstance(typical.model, ExternalModel):
-        return SampledShapley(typical, typical.model.sample)
+        return SampledShapley(typical, typical.model.background)
     return Shapley(typical)
 
 

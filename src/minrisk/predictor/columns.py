@@ -43,7 +43,7 @@ def needed_columns(
 def cumulative_features(recipe: HistoryRecipe) -> set[str]:
     """Return the features that count a log's days or add up its events.
 
-    They grow as the log gets longer, so their growth is no sign of drift or of other units.
+    They grow as the log gets longer, so their growth is not a sign of drift or of other units.
     """
     columns = value_features(recipe)
     steady = {name for name in columns if not recipe.joined.holds_dates(columns[name])}

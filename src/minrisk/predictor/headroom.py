@@ -9,7 +9,6 @@ from minrisk.base.arrays import ColumnLike, TableLike
 from minrisk.base.errors import MinriskError
 from minrisk.data.reading.column_kinds import Kinds, resolve_kinds
 from minrisk.data.reading.dataset import open_for_training, read_training_rows
-from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.frames import as_table
 from minrisk.data.tables.groups import Relatedness
@@ -24,10 +23,10 @@ from minrisk.models.fitting.splits import Holdout
 from minrisk.models.plans import Recipe
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.design.design import Design
-from minrisk.predictor.design.find_design import with_groups_found
-from minrisk.predictor.design.row_samples import RowSample, Samples
+from minrisk.predictor.design.find_design import with_groups_of_table
+from minrisk.predictor.design.row_samples import RowSample
 from minrisk.predictor.listener import Listener, listening
-from minrisk.predictor.user_frames import Data, ReadingOptions
+from minrisk.predictor.user_frames import Data, ReadingOptions, dialect_given
 
 # With fewer rows, the bound is too wide to say anything.
 _FEWEST_ROWS = 20
@@ -86,7 +85,7 @@ def estimate_bayes_error(
     >>> abs(found.value - 0.26) < 0.02 and found.high > 0.26
     True
     """
-    dialect = Dialect.of(reading)
+    dialect = dialect_given(estimate_bayes_error, reading)
     with listening() as listener:
         if isinstance(y, str):
             if kinds is not None and not isinstance(kinds, Mapping):
@@ -146,7 +145,7 @@ def _with_related_rows_grouped(table: Table, labels: Labels, kinds: Kinds) -> tu
     if isinstance(table.cells, Sparse):
         return table, labels
     all_rows = RowSample(table, labels, resolve_kinds(table, kinds, FAMILIES))
-    design = with_groups_found(Samples(all_rows, table.n_rows), Design())
+    design = with_groups_of_table(all_rows, Design())
     if design.oversampling:
         table, labels = design.oversampling.without_copies(table, labels)
     return table, design.marked(table, labels)

@@ -11,12 +11,11 @@ from minrisk.data.history.apply_recipe import AsOf, check_day, day_given
 from minrisk.data.history.learn_recipe import Task
 from minrisk.data.history.periods import checked_duration, days_in, nearest_year
 from minrisk.data.history.tables import Sources, labelled_table, open_history, table_as_of
-from minrisk.data.reading.dialect import Dialect
 from minrisk.data.tables.labels import Label
 from minrisk.data.tables.levels import folded, label_of
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.listener import listening
-from minrisk.predictor.user_frames import name_given, new_frame_like
+from minrisk.predictor.user_frames import dialect_given, kinds_given, name_given, new_frame_like
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -98,10 +97,10 @@ class History(Task):
         [('ann', 1, 'yes'), ('bob', 3, 'no')]
         """
         day = day_given(as_of)
-        sources = Sources(log, join, Dialect.of(reading))
+        sources = Sources(log, join, dialect_given(self.table, reading))
         with listening() as listener:
             notify = listener.notify
-            history = open_history(sources, self, notify, kinds or {}, list(FAMILIES), day)
+            history = open_history(sources, self, notify, kinds_given(kinds), list(FAMILIES), day)
             if unknown := list(history.other_kinds):
                 raise MinriskError(
                     f"A kind is given for {quote(unknown[0])}, but there is no such column. Name "

@@ -31,7 +31,7 @@ class Listener:
     Attributes:
         notify: Takes each notice.
         progress: Shows the progress of a long step.
-        inform: Takes a remark on a result that is no warning. Its `str()` is the sentence.
+        inform: Takes a remark on a result that is not a warning. Its `str()` is the sentence.
         uses_flags: Whether a report names options as the commands do, and not as Python does.
         holds_batches_back: Whether the output shows no decision until the last batch is done.
         heard: The notices of the job so far, for a listener that `listening` made.

@@ -37,6 +37,7 @@ from minrisk.models.external.external_model import ExternalModel
 from minrisk.models.model import FittedModel, Model
 from minrisk.models.monotone import as_monotone
 from minrisk.models.plans import Direction
+from minrisk.models.scorecard.card import Card, card_of
 from minrisk.models.unseen import known_levels
 from minrisk.predictor.columns import ValueType, cumulative_features, date_columns, needed_columns
 from minrisk.predictor.listener import Listener, listening
@@ -47,11 +48,11 @@ from minrisk.predictor.monitoring.ledger import Ledger
 from minrisk.predictor.predicting.new_rows import NewRows
 from minrisk.predictor.user_frames import (
     ROW,
+    dialect_given,
     in_library_of,
     name_given,
     names_given,
     new_frame_like,
-    refuse_unknown_arguments,
 )
 
 # Each public method hands its work to the module of that job, and those modules import this one. So
@@ -193,7 +194,7 @@ class Predictor:
             explain: The number of reasons to add, as columns `reason_1`, `reason_2` and so on. The
                 strongest reasons for the decision come first, and then those against it.
             only: Return only the rows with this prediction, the most probable first. If the costs
-                name columns, or the action is no class, the rows that gain most come first.
+                name columns, or the action is not a class, the rows that gain most come first.
             top: Return this many rows, those that gain most from the action `only` or else from
                 the positive class. The added column `gain` is the expected cost of the best other
                 action minus that of this action. Without costs, every error costs 1.
@@ -220,7 +221,6 @@ class Predictor:
         """
         from minrisk.predictor.predicting.predict import PredictOptions, predictions
 
-        refuse_unknown_arguments(self.predict, reading)
         options = PredictOptions(
             keep=names_given(keep),
             explain=explain,
@@ -237,8 +237,9 @@ class Predictor:
         is_plain_call = options.are_default and not reading and as_of is None and join is None
         if is_plain_call and not self.history and self.plain_records.are_plain(records):
             return cast("FrameT", pl.DataFrame(self.plain_records.predict(records)))
+        dialect = dialect_given(self.predict, reading)
         with listening() as listener:
-            rows = self._new_rows(data, join, as_of, reading, listener, keep=options.keep)
+            rows = self._new_rows(data, join, as_of, dialect, listener, keep=options.keep)
             result = joined(list(predictions(self, rows, listener, options)))
             n_kept = result.columns.index("prediction")
             return cast("FrameT", rows.result_frame(result, n_kept))
@@ -265,8 +266,9 @@ class Predictor:
         from minrisk.predictor.predicting.predict import PredictOptions, predictions
 
         options = PredictOptions(priors=priors, accept_units=accept_units)
+        dialect = dialect_given(self.predict_proba, reading)
         with listening() as listener:
-            rows = replace(self._new_rows(data, join, as_of, reading, listener), keep=[])
+            rows = replace(self._new_rows(data, join, as_of, dialect, listener), keep=[])
             table = joined(list(predictions(self, rows, listener, options)))
         return table.drop("prediction", ROW).to_numpy(order="c", writable=True)
 
@@ -309,8 +311,9 @@ class Predictor:
             points=points,
             accept_units=accept_units,
         )
+        dialect = dialect_given(self.predict_batches, reading)
         with listening() as listener:
-            rows = self._new_rows(data, join, as_of, reading, listener, keep=options.keep)
+            rows = self._new_rows(data, join, as_of, dialect, listener, keep=options.keep)
             is_streamed = not listener.holds_batches_back
             for batch in predictions(self, rows, listener, options, is_streamed=is_streamed):
                 yield batch.drop(ROW)
@@ -340,8 +343,9 @@ class Predictor:
             raise MinriskError(
                 "The model was trained on a table. history_table needs a model of an event log."
             )
+        dialect = dialect_given(self.history_table, reading)
         with listening() as listener:
-            rows = self._new_rows(log, join, as_of, reading, listener, with_outcomes=True)
+            rows = self._new_rows(log, join, as_of, dialect, listener, with_outcomes=True)
         if not isinstance(rows.data, NamedFrame):
             raise MinriskError("The data already holds the model's features. Give the event log.")
         return cast("FrameT", new_frame_like(log, rows.data.frame))
@@ -368,8 +372,9 @@ class Predictor:
         """
         from minrisk.predictor.inspecting.contributions import contributions
 
+        dialect = dialect_given(self.contributions, reading)
         with listening() as listener:
-            batches = contributions(self, data, Dialect.of(reading), listener.notify, of, against)
+            batches = contributions(self, data, dialect, listener.notify, of, against)
             return cast("FrameT", in_library_of(data, joined(list(batches))))
 
     def show_work(
@@ -397,8 +402,9 @@ class Predictor:
         """
         from minrisk.predictor.inspecting.show_work import calculation_of
 
+        dialect = dialect_given(self.show_work, reading)
         with listening() as listener:
-            rows = self._new_rows(row, join, as_of, reading, listener, keep=names_given(keep))
+            rows = self._new_rows(row, join, as_of, dialect, listener, keep=names_given(keep))
             return calculation_of(
                 self, rows, listener.notify, number=number, priors=priors, accept_units=accept_units
             )
@@ -460,8 +466,9 @@ class Predictor:
         from minrisk.predictor.monitoring.assessment import monitored
 
         time = None if time is None else name_given(time)
+        dialect = dialect_given(self.monitor, reading)
         with listening() as listener:
-            rows = self._new_rows(data, join, as_of, reading, listener, with_outcomes=True)
+            rows = self._new_rows(data, join, as_of, dialect, listener, with_outcomes=True)
             return monitored(self, rows, listener, time)
 
     def to_sql(self, database: str, table: str, keep: str | Sequence[str] = ()) -> str:
@@ -565,11 +572,12 @@ class Predictor:
         """
         from minrisk.predictor.update import updated
 
+        dialect = dialect_given(self.update, reading)
         with listening() as listener:
             return updated(
                 self,
                 data,
-                Dialect.of(reading),
+                dialect,
                 listener,
                 target=None if target is None else name_given(target),
                 empty_copy=empty_copy,
@@ -615,14 +623,14 @@ class Predictor:
         data: object,
         join: object,
         as_of: AsOf,
-        reading: ReadingOptions,
+        dialect: Dialect,
         listener: Listener,
         *,
         keep: Sequence[str] = (),
         with_outcomes: bool = False,
     ) -> NewRows:
         """Return the rows that the arguments of a public call stand for."""
-        sources = Sources(data, join, Dialect.of(reading))
+        sources = Sources(data, join, dialect)
         rows = NewRows.of(
             self.history, sources, as_of, listener.notify, keep=keep, with_outcomes=with_outcomes
         )
@@ -671,6 +679,11 @@ class Predictor:
     def cutoff(self) -> Cutoff | None:
         """The threshold by which rows are decided, if any. :meta private:"""
         return self.rule if isinstance(self.rule, Cutoff) else None
+
+    @property
+    def card(self) -> Card | None:
+        """The model's scorecard, if it is one. :meta private:"""
+        return card_of(self.model.densities) if isinstance(self.model, Model) else None
 
     @property
     def rejects_by_threshold(self) -> bool:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 import polars as pl
 
 from minrisk.base.arrays import ColumnLike, Shaped
-from minrisk.base.errors import MinriskError, did_you_mean
+from minrisk.base.errors import MinriskError, did_you_mean, listed, quote
 from minrisk.base.notices import ignore_notice
-from minrisk.data.reading.dialect import DateOrder, DecimalMark, Format, Ragged
+from minrisk.data.reading.dialect import DateOrder, DecimalMark, Dialect, Format, Ragged
 from minrisk.data.reading.formats.header import column_names
 from minrisk.data.tables.frames import is_from
 
@@ -52,6 +52,12 @@ class ReadingOptions(TypedDict, total=False):
     missing: str | Iterable[str] | None
     exact_text: bool
     keep_totals: bool
+
+
+def dialect_given(function: Callable[..., object], reading: Mapping[str, object]) -> Dialect:
+    """Return the dialect of a public function's `reading` options, or refuse a misspelt one."""
+    refuse_unknown_arguments(function, reading)
+    return Dialect.of(reading)
 
 
 def refuse_unknown_arguments(function: Callable[..., object], reading: Collection[str]) -> None:
@@ -110,3 +116,18 @@ def names_given(given: str | Sequence[str] | None) -> list[str]:
     if isinstance(given, str | int):
         return [name_given(given)]
     return [name_given(column) for column in given]
+
+
+def kinds_given(kinds: Mapping[str, str] | None) -> Mapping[str, str]:
+    """Return the argument `kinds` as a mapping from column to kind, and refuse any other."""
+    if not isinstance(kinds, Mapping | None):
+        raise MinriskError(f"kinds is {quote(kinds)}. Give a mapping from column to kind.")
+    return kinds or {}
+
+
+def check_kept(kept: Iterable[str], added: Iterable[str]) -> None:
+    """Refuse to keep a column that has the name of one that is added to the result."""
+    if clashing := set(kept) & set(added):
+        raise MinriskError(
+            f"The output has its own column {listed(clashing)}. Rename the kept one."
+        )

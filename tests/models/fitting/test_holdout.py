@@ -56,7 +56,9 @@ def split(request):
 @pytest.mark.parametrize(("by_group", "by_time"), [(True, False), (False, True), (True, True)])
 def test_no_group_or_later_row_is_on_both_sides(split, by_group, by_time):
     labels = replace(LABELS, groups=GROUPS if by_group else None, times=TIMES if by_time else None)
-    holdout = Holdout(keep_apart=True, later_share=1 / 3 if by_time else None, new_groups=by_group)
+    holdout = Holdout(
+        never_learn_test_rows=True, later_share=1 / 3 if by_time else None, new_groups=by_group
+    )
     result = fit_and_test(split(labels, holdout), MemorisingLearner(), lambda: None)
     learnt, tested = result.model.learnt, result.posterior[:, 1].astype(int)
     assert len(learnt) == result.fitted_rows

@@ -17,11 +17,11 @@ from minrisk.evaluation.few_labels.sample_sheet import (
     WEIGHT,
     Strata,
     check_label_column,
-    is_sample,
+    is_label_sheet,
     read_strata,
     sample_columns,
 )
-from minrisk.evaluation.few_labels.typed_labels import as_meant, refuse_marks
+from minrisk.evaluation.few_labels.typed_labels import normalised_labels, refuse_one_class_only
 
 # A CSV sheet has an apostrophe before any text that a spreadsheet would run, which the table lacks.
 _GUARDED_FORMULA = r"^'(\s*[=+\-@][\s\S])"
@@ -29,7 +29,7 @@ _GUARDED_FORMULA = r"^'(\s*[=+\-@][\s\S])"
 
 def strata_in(rows: pl.DataFrame, reader: ValueReader) -> Strata | None:
     """Return the strata, if the rows are a sample to label."""
-    if not is_sample(rows.columns):
+    if not is_label_sheet(rows.columns):
         return None
     rows = rows.rename(sample_columns(rows.columns))
     weights = plain_floats(rows[WEIGHT], reader).to_numpy()
@@ -44,8 +44,8 @@ def refuse_other_weights(column: str | None) -> None:
 
 def meant_labels(cells: pl.Series, reader: ValueReader) -> pl.Series:
     """Return a sample's labels with one spelling for each class, and null where there is none."""
-    labels = as_meant(np.array(label_values(cells, reader).to_list(), object))
-    refuse_marks(labels)
+    labels = normalised_labels(np.array(label_values(cells, reader).to_list(), object))
+    refuse_one_class_only(labels)
     return pl.Series(cells.name, labels.tolist())
 
 

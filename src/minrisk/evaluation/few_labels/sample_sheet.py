@@ -176,7 +176,7 @@ def sample_columns(column_names: Iterable[str]) -> dict[str, str]:
     return {name: ours[key] for name, key in letters.items() if key in ours}
 
 
-def is_sample(column_names: Iterable[str]) -> bool:
+def is_label_sheet(column_names: Iterable[str]) -> bool:
     """Return whether a table is a sample to label. One that has lost a column is refused."""
     missing = {STRATUM, WEIGHT}.difference(sample_columns(column_names).values())
     if len(missing) == 1:
@@ -230,7 +230,7 @@ def sample_cells(data: Any) -> tuple[Array, Floats] | None:
     The data is a frame, a mapping of columns or a list of records.
     """
     names = names_in(data)
-    if not is_sample(names):
+    if not is_label_sheet(names):
         return None
     cells = {
         ours: np.asarray(column_of(data, own), object)

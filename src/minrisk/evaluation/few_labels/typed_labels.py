@@ -34,14 +34,14 @@ def labels_with_rows(rows_of: Mapping[Label, Integers]) -> str:
     return ", ".join(parts)
 
 
-def as_meant(cells: Array, named: Label | None = None) -> Array:
+def normalised_labels(cells: Array, named: Label | None = None) -> Array:
     """Return typed labels, of any shape, with one spelling for each class and None for a blank.
 
     A class that the user has `named` elsewhere keeps that spelling.
 
-    >>> as_meant(np.array(["Spam", "spam ", "spam", " ", "ham"])).tolist()
+    >>> normalised_labels(np.array(["Spam", "spam ", "spam", " ", "ham"])).tolist()
     ['spam', 'spam', 'spam', None, 'ham']
-    >>> as_meant(np.array(["Y", "no", 1, None], object)).tolist()
+    >>> normalised_labels(np.array(["Y", "no", 1, None], object)).tolist()
     ['yes', 'no', 'yes', None]
     """
     typed = [None if is_missing(cell) else python_scalar(cell) for cell in cells.ravel()]
@@ -61,11 +61,11 @@ def as_meant(cells: Array, named: Label | None = None) -> Array:
     return np.array([meant[key] for key in keys], object).reshape(cells.shape)
 
 
-def refuse_marks(labels: Array) -> None:
+def refuse_one_class_only(labels: Array) -> None:
     """Refuse a sample in which the rows of one class were marked, and the others left empty.
 
     An empty row counts as not yet judged, so the marked class would seem to be the only one.
-    `labels` is as `as_meant` returns it, with the shape [rows] or [rows, raters].
+    `labels` is as `normalised_labels` returns it, with the shape [rows] or [rows, raters].
     """
     is_empty = np.equal(labels, np.array(None)).reshape(len(labels), -1).all(axis=1)
     classes = set(labels.ravel()) - {None}

@@ -11,7 +11,7 @@ from minrisk.evaluation.few_labels.sample_sheet import (
     SAMPLE_MARK,
     check_label_column,
     column_of,
-    is_sample,
+    is_label_sheet,
     names_in,
 )
 
@@ -27,7 +27,7 @@ def given_columns(data: object, *columns: Any, has_weights: bool) -> list[Any]:
     lost or misplaced.
     """
     names = names_in(data)
-    if is_sample(names):
+    if is_label_sheet(names):
         truth = columns[0]
         check_label_column(
             names, [truth if isinstance(truth, str) else getattr(truth, "name", "")], warn

@@ -22,7 +22,11 @@ from minrisk.data.tables.table import Strings
 from minrisk.decisions.decide import Decision
 from minrisk.evaluation.few_labels.sample_sheet import Strata, read_strata, sample_cells
 from minrisk.evaluation.few_labels.stratified import StratifiedRows, are_ranges, with_other_labels
-from minrisk.evaluation.few_labels.typed_labels import as_meant, labels_with_rows, refuse_marks
+from minrisk.evaluation.few_labels.typed_labels import (
+    labels_with_rows,
+    normalised_labels,
+    refuse_one_class_only,
+)
 from minrisk.evaluation.inputs.positive_class import find_positive, plain_pairs
 from minrisk.evaluation.inputs.score_columns import (
     check_columns,
@@ -315,8 +319,8 @@ def _typed_labels(truth: PerRow | None, positive: Label | None) -> tuple[PerRow,
 
     A row without one gets a copy of another row's, which its weight of 0 then leaves out.
     """
-    cells = as_meant(np.atleast_1d(np.asarray(truth, object)), python_scalar(positive))
-    refuse_marks(cells)
+    cells = normalised_labels(np.atleast_1d(np.asarray(truth, object)), python_scalar(positive))
+    refuse_one_class_only(cells)
     is_labelled = np.not_equal(cells, np.array(None)).reshape(len(cells), -1).any(axis=1)
     cells[~is_labelled] = cells[is_labelled.argmax()]
     return cells.tolist(), is_labelled

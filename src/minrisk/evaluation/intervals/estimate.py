@@ -169,6 +169,12 @@ def check_share(value: object, name: str) -> float:
     return float(value)
 
 
+def check_seed(seed: object) -> None:
+    """Refuse a seed that is not a whole number of 0 or more."""
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise MinriskError(f"seed is {quote(seed)}. Give a whole number, 0 or more.")
+
+
 @dataclass(frozen=True)
 class Intervals:
     """The settings of confidence intervals, and their formulas for independent rows.
@@ -188,8 +194,7 @@ class Intervals:
             raise MinriskError(
                 f"interval is {quote(self.method)}. Give 'wilson', 'exact' or 'delong'."
             )
-        if not isinstance(self.seed, numbers.Integral) or self.seed < 0:
-            raise MinriskError(f"seed is {quote(self.seed)}. Give a whole number, 0 or more.")
+        check_seed(self.seed)
 
     @property
     def tail(self) -> float:

@@ -139,13 +139,13 @@ class ExternalModel(FittedModel):
     and monitoring, and do not affect any probability.
 
     Attributes:
-        sample: Real values of each column. Each column is sorted by itself, so no row of the
-            sample is a real row. Reasons are measured against these values, because an estimator
+        background: Real values of each column. Each column is sorted by itself, so none of its
+            rows is a real row. Reasons are measured against these values, because an estimator
             may refuse any others.
     """
 
     classifier: FittedEstimator
-    sample: Table
+    background: Table
 
     @property
     def name(self) -> str:

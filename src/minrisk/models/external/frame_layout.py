@@ -127,7 +127,7 @@ class FrameLayout:
         """The names of the features that hold categories or text."""
         return [each.name for each in self.features if each.form in ("category", "string", "text")]
 
-    def informed_only_by(self, columns: Columns, table: Table) -> "FrameLayout":
+    def with_other_columns_constant(self, columns: Columns, table: Table) -> "FrameLayout":
         """Return the layout in which every other feature is one of the table's cells throughout.
 
         Such a feature tells nothing, and a pipeline that names it still finds it.
@@ -147,7 +147,7 @@ class FrameLayout:
 
 
 def _a_filled_cell(column: Column) -> Column:
-    """Return the first cell that is no gap, as a column of one row."""
+    """Return the first cell that is not a gap, as a column of one row."""
     is_filled = column.codes >= 0 if isinstance(column, Strings) else ~np.isnan(column)
     return column[np.array([is_filled.argmax()])]
 

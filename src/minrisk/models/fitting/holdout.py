@@ -233,11 +233,11 @@ class TableSplit(TestSplit):
         self.rows = InMemory(table, labels)
         self.n_rows = table.n_rows
         self.classes = labels.classes
-        self.final_model = "tested" if holdout.keep_apart else "refitted"
+        self.final_model = "tested" if holdout.never_learn_test_rows else "refitted"
         self.is_small = table.size <= _MOST_SHARED_CELLS
         self._table = table
         self._labels = labels
-        is_split_once = holdout.keep_apart or holdout.later_share is not None
+        is_split_once = holdout.never_learn_test_rows or holdout.later_share is not None
         folds: Integers
         if is_split_once:
             is_learnt, is_tested = _split_once(labels, holdout)

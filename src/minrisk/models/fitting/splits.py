@@ -32,7 +32,7 @@ class Holdout:
 
     Attributes:
         seed: The seed of every random draw.
-        keep_apart: Whether the test rows stay out of the final model too, as for a promise.
+        never_learn_test_rows: Whether even the final model leaves them out, as for a promise.
         later_share: For a test by time, about what share of the rows is tested.
         first_tested: The time from which rows are tested, if that is settled already.
         new_groups: Whether a test by time is also of groups that were not learnt.
@@ -40,7 +40,7 @@ class Holdout:
     """
 
     seed: int = 0
-    keep_apart: bool = False
+    never_learn_test_rows: bool = False
     later_share: float | None = None
     first_tested: float | None = None
     new_groups: bool = True

@@ -170,14 +170,16 @@ class StreamSplit(TestSplit):
         self.rows = InParts(stream)
         self.n_rows = n_rows
         self.classes = sample.labels.classes
-        fold_share = 1 / (PROMISE_FOLDS if holdout.keep_apart or holdout.later_share else FOLDS)
+        fold_share = 1 / (
+            PROMISE_FOLDS if holdout.never_learn_test_rows or holdout.later_share else FOLDS
+        )
         rule = _stream_rule(stream, sample.labels, holdout, fold_share)
         share = _most_test_rows(sample.table.n_columns, len(self.classes)) / n_rows
         if rule is None:
             share = min(share, fold_share)
         self._learnt = _LearntParts(stream, _PartSplitter(share, holdout.seed, stream.starts, rule))
         self._tested: TestRows | None = None
-        if holdout.keep_apart:
+        if holdout.never_learn_test_rows:
             self.final_model = "tested"
         else:
             fills_sample = (1 - share) * n_rows >= reservoir_capacity(sample.table)

@@ -9,15 +9,13 @@ import numpy as np
 from minrisk.base import formatting
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.break_even import cheapest_ranges
-from minrisk.models.model import Model
-from minrisk.models.scorecard.card import describe_card
 from minrisk.output.report.action_words import ActionWords, class_words
 from minrisk.output.server.case_form import Mark, form_columns
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predicting.case import Case, CaseDecision, Reading, decide_case
 from minrisk.predictor.predictor import Predictor
 
-# The page lists at most so many classes or choices, and so many reasons.
+# The page lists at most this many classes or choices, and this many reasons.
 _MOST_LISTED = 5
 _MOST_REASONS = 8
 # The model is unsure if no class has this probability, or if the two likeliest are this close.
@@ -257,17 +255,17 @@ def _working(predictor: Predictor, decision: CaseDecision, choice: int) -> str:
 
 def _points(predictor: Predictor, decision: CaseDecision) -> Section | None:
     """Return a scorecard's points, and their sum."""
-    model = predictor.model
-    card = describe_card(model, predictor.dates) if isinstance(model, Model) else None
+    card = predictor.card
     if card is None or decision.points is None:
         return None
-    total = card.base_points + sum(decision.points.values())
+    total = card.base + sum(decision.points.values())
     lines = [
-        Line("Base points", f"{card.base_points}"),
+        Line("Base points", f"{card.base}"),
         *(Line(name, f"{points:+}") for name, points in decision.points.items()),
         Line("Total", f"{total}", is_stressed=True),
     ]
-    note = f"The more points, the less likely is {_outcome(predictor, card.positive)}."
+    positive = predictor.classes[card.factor.positive]
+    note = f"The more points, the less likely is {_outcome(predictor, positive)}."
     return Section(key="points", title=f"Points: {total}", lines=lines, note=note)
 
 

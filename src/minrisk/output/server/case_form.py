@@ -19,7 +19,7 @@ from minrisk.predictor.columns import ValueType
 from minrisk.predictor.predicting.case import Reading
 from minrisk.predictor.predictor import Predictor
 
-# Up to so many levels are a menu. More are suggested while one types, up to the second number.
+# Up to this many levels are a menu. More are suggested while one types, up to the second number.
 _MOST_IN_A_MENU = 20
 _MOST_SUGGESTED = 2000
 # The usual range lies between these quantiles of the training rows.

@@ -74,7 +74,7 @@ def _row_schema(predictor: Predictor) -> dict[str, Any]:
     properties: dict[str, dict[str, object]] = {}
     for name, value_type in predictor.needed.items():
         properties[name] = {"type": _JSON_TYPES[value_type], "description": value_type}
-        if name in predictor.levels:  # They are no enum, as an unseen level is allowed.
+        if name in predictor.levels:  # They are not an enum, as an unseen level is allowed.
             properties[name]["examples"] = predictor.levels[name][:_MOST_LEVELS]
     for name in predictor.columns:
         properties.setdefault(name, {"description": "ignored"})

@@ -18,6 +18,9 @@ from minrisk.predictor.design.row_samples import originals
 
 Reason = Literal["declared", "entity", "shared value", "near copies", "copies"]
 
+IDENTIFIES_ENTITY = "identifies each row's entity"
+"""The reason why a column of entities is left out of the features."""
+
 
 @dataclass(frozen=True, eq=False)
 class RowGroups:
@@ -156,12 +159,12 @@ class Design:
             return
         if self.oversampling:
             yield Notice("oversampled", classes=tuple(self.oversampling.rows_per_original))
-        where = "" if self.tests_new_groups else " in the model's folds and the intervals"
+        tests_known_groups = not self.tests_new_groups
         match self.together:
             case RowGroups(reason="entity" | "shared value", columns=columns):
-                yield Notice("repeated-entity", *columns, where=where)
+                yield Notice("repeated-entity", *columns, tests_known_groups=tests_known_groups)
             case RowGroups(reason="near copies", columns=columns):
-                yield Notice("near-copies", *columns, where=where)
+                yield Notice("near-copies", *columns, tests_known_groups=tests_known_groups)
             case RowGroups(reason="copies") if not self.oversampling:
                 yield Notice("exact-copies")
         if self.time and self.time.drifts and not self.time.declared:
@@ -180,7 +183,7 @@ class Design:
             reason == "shared value" and self.time and self.time.column != self.group_column
         )
         if self.group_column and (reason == "entity" or carries_labels):
-            reasons[self.group_column] = "says whose each row is"
+            reasons[self.group_column] = IDENTIFIES_ENTITY
         if self.time and kinds.get(self.time.column) == "categorical":
             reasons[self.time.column] = "each later period would be new"
         return {

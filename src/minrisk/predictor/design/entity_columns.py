@@ -1,4 +1,4 @@
-"""Find the column that says whose each row is."""
+"""Find the column that identifies each row's entity, such as a customer."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

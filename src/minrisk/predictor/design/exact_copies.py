@@ -17,7 +17,7 @@ from minrisk.predictor.design.row_samples import RowSample, Samples, agreement_b
 # Copies matter from this many rows on, if they are also this share of any one class.
 _FEWEST_COPIES = 5
 _LEAST_COPIED_SHARE = 0.02
-# A row is no copy if chance gives it this many equal rows, or if it is this share of the table.
+# A row is not a copy if chance gives it this many equal rows, or if it is this share of the table.
 _COMMON_TWINS = 1.0
 _COMMON_SHARE = 0.05
 # Chance does not repeat a row with this many values that no other row has.

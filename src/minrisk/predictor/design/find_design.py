@@ -54,7 +54,7 @@ def find_design(samples: Samples, declared: Design, reserved: Collection[str]) -
     """
     if not samples.random.features:
         return declared
-    design = with_groups_found(samples, declared, reserved)
+    design = _with_groups_found(samples, declared, reserved)
     design = _with_drift_found(samples.random, design)
     return replace(design, copies_span_times=_copies_span_times(samples.random, design))
 
@@ -71,7 +71,16 @@ def _kinds_by_name(sample: RowSample) -> dict[str, str]:
     return {sample.name_of(j): kind for j, kind in enumerate(sample.kinds)}
 
 
-def with_groups_found(samples: Samples, design: Design, reserved: Collection[str] = ()) -> Design:
+def with_groups_of_table(
+    every_row: RowSample, design: Design, reserved: Collection[str] = ()
+) -> Design:
+    """Return the design with the groups of a table that is wholly in memory. Time plays no part."""
+    if not every_row.features:
+        return design
+    return _with_groups_found(Samples(every_row, every_row.table.n_rows), design, reserved)
+
+
+def _with_groups_found(samples: Samples, design: Design, reserved: Collection[str]) -> Design:
     """Return the design with the rows that belong together, by the surest reason for that.
 
     In order, those are: the user's own column, a column that is named for an entity, a name or code
@@ -222,7 +231,7 @@ def with_time_for(horizon: LabelHorizon | None, design: Design, sample: RowSampl
         return design
     found = time_columns(sample)
     if len(found) != 1:
-        raise refusal("{--horizon} needs the column that says when each row was. Give {--time}.")
+        raise refusal("{--horizon} needs the column that holds each row's time. Give {--time}.")
     name = sample.name_of(found[0].column)
     dated = found[0].dated
     horizon = horizon.for_column(name, times_in(sample.table.named(name)), dated=dated)

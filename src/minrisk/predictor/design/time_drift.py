@@ -62,7 +62,7 @@ class TimeColumn:
     """A column that may order the rows.
 
     If it `may_be_a_cause`, as a season or a sign-up date may, a mere change in the classes' shares
-    with it is no drift.
+    with it is not drift.
     """
 
     column: int

@@ -30,7 +30,7 @@ from minrisk.models.transforms.coding import NumberPair
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predictor import Predictor
 
-# A model's page draws the effects of so many columns, and lists the others.
+# A model's page draws the effects of this many columns, and lists the others.
 _DRAWN_COLUMNS = 30
 
 
@@ -231,7 +231,7 @@ def _lambdas(model: FittedModel) -> dict[str, float]:
 def effects_of(
     predictor: Predictor, most_columns: int | None = None, *, with_pairs: bool = True
 ) -> Effects:
-    """Return the model's effects, of all columns or only of so many of the most important."""
+    """Return the model's effects, of all columns or only of this many of the most important."""
     has_two_classes = len(predictor.classes) == 2
     positive = default_class(predictor) if has_two_classes else predictor.positive_class
     return find_effects(

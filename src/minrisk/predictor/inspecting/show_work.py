@@ -9,7 +9,6 @@ from minrisk.explaining.worked.likelihood_steps import likelihood_steps
 from minrisk.explaining.worked.odds_steps import card_steps, prior_shift, shapley_steps
 from minrisk.explaining.worked.read_row import ReadRow
 from minrisk.models.model import Model
-from minrisk.models.scorecard.card import card_of
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.predicting.new_rows import NewRows
 from minrisk.predictor.predicting.one_row import decide_one_row
@@ -44,7 +43,7 @@ def calculation_of(
     risks = decided.risks
     actions = risks.prices.choices
     row = ReadRow(predictor.model, decided.table, predictor.dates)
-    steps, against = _steps(predictor, row, decided.posterior, _live_shares(predictor, priors))
+    steps, against = _steps(predictor, row, decided.posterior, _given_priors(predictor, priors))
     return Calculation(
         target=predictor.target,
         classes=classes,
@@ -64,27 +63,26 @@ def calculation_of(
 
 
 def _steps(
-    predictor: Predictor, row: ReadRow, posterior: Floats, live: Floats | None
+    predictor: Predictor, row: ReadRow, posterior: Floats, given_priors: Floats | None
 ) -> tuple[list[Step], int | None]:
     """Return the row's steps, and the position of the class that they are odds against, if any."""
     model = predictor.model
-    card = card_of(model.densities) if isinstance(model, Model) else None
-    if card:
+    if card := predictor.card:
         against = 1 - card.factor.positive
         steps = list(card_steps(row, card))
     elif isinstance(model, Model) and model.name != "auto":
-        return likelihood_steps(row, live), None
+        return likelihood_steps(row, given_priors), None
     else:
         against = int(posterior.argmax())
         if len(model.classes) == 2:
             against = 1 - model.classes.index(default_class(predictor))
         steps = list(shapley_steps(row, predictor.shapley, against))
-    if live is not None:
-        steps.append(prior_shift(row, live, against))
+    if given_priors is not None:
+        steps.append(prior_shift(row, given_priors, against))
     return steps, against
 
 
-def _live_shares(predictor: Predictor, priors: PriorsLike | None) -> Floats | None:
+def _given_priors(predictor: Predictor, priors: PriorsLike | None) -> Floats | None:
     """Return the priors [classes] that were given now or in training, if any."""
     if priors is not None:
         return shares_of(priors, predictor.classes)

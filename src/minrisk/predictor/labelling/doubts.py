@@ -11,7 +11,7 @@ import polars as pl
 
 from minrisk.base import formatting
 from minrisk.base.arrays import Floats, Integers
-from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.errors import MinriskError
 from minrisk.base.files.file_kinds import DOUBT_COLUMNS
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
@@ -19,7 +19,6 @@ from minrisk.base.runtime.threads import single_threaded_blas
 from minrisk.data.reading.cells import Cells, joined
 from minrisk.data.reading.column_kinds import IGNORE
 from minrisk.data.reading.dataset import open_for_training, read_training_rows, text_columns
-from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.reading.targets import label_values
 from minrisk.data.tables.groups import Relatedness
@@ -28,7 +27,7 @@ from minrisk.data.tables.table import Table
 from minrisk.evaluation.few_labels.label_noise import LARGE_OVERLAP, true_class_probabilities
 from minrisk.evaluation.few_labels.sample_file import with_meant_labels
 from minrisk.evaluation.few_labels.sample_sheet import sample_columns
-from minrisk.evaluation.intervals.estimate import Intervals
+from minrisk.evaluation.intervals.estimate import check_seed
 from minrisk.explaining.reasons import reason_columns
 from minrisk.models.fitting.fit import InMemory, Options, require_two_classes
 from minrisk.models.fitting.holdout import FOLDS, ModelLearner
@@ -36,15 +35,18 @@ from minrisk.models.fitting.splits import assign_folds, check_groups
 from minrisk.models.model import Model
 from minrisk.models.plans import Recipe
 from minrisk.models.textbook.naive import FAMILIES
-from minrisk.predictor.design.find_design import Declared, with_groups_found
-from minrisk.predictor.design.row_samples import RowSample, Samples
+from minrisk.predictor.design.find_design import Declared, with_groups_of_table
+from minrisk.predictor.design.row_samples import RowSample
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.predicting.predict import PredictOptions, written_labels
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.leaks import find_leaks
 from minrisk.predictor.user_frames import (
     ROW,
+    check_kept,
+    dialect_given,
     in_library_of,
+    kinds_given,
     name_given,
     names_given,
     refuse_unknown_arguments,
@@ -191,34 +193,25 @@ def check_labels(
     (280, True, [251])
     """
     listing = PredictOptions(keep=names_given(keep), explain=explain, top=top)
-    Intervals(seed=seed)  # refuses a wrong seed
+    dialect = dialect_given(check_labels, reading)
+    kinds = kinds_given(kinds)
+    check_seed(seed)
     if independent and group is not None:
         raise refusal("{--independent} shuffles the rows. Leave it or {--group} out.")
-    if not isinstance(kinds, Mapping | None):
-        raise MinriskError(f"kinds is {quote(kinds)}. Give a mapping from column to kind.")
     with listening() as listener, single_threaded_blas():
         cells, target, given = open_for_training(
-            data, Dialect.of(reading), name_given(target), kinds or {}, listener.notify
+            data, dialect, name_given(target), kinds, listener.notify
         )
         if sample_columns(cells.columns):
             cells = with_meant_labels(cells, target)
         kept = list(dict.fromkeys(cells.find(name, "to keep") for name in listing.keep))
-        _check_kept(kept, explain)
+        check_kept(kept, [*DOUBT_COLUMNS, *(f"reason_{rank + 1}" for rank in range(explain))])
         rows = _read(cells, target, given, group, independent=independent, listener=listener)
         cross_fit = _cross_fit(rows, int(seed), listener)
         written = cells.whole({target, *kept, *text_columns(rows.kinds)})
         result = _listed(cross_fit, written, cells, target, replace(listing, keep=kept), listener)
         doubts = in_library_of(data, result.doubts, len(kept))
         return cast("LabelCheck[FrameT]", replace(result, doubts=doubts))
-
-
-def _check_kept(kept: Sequence[str], explain: int) -> None:
-    """Refuse to keep a column that has the name of one of the result's own."""
-    reasons = [f"reason_{rank + 1}" for rank in range(explain)]
-    if clashing := set(kept) & {*DOUBT_COLUMNS, *reasons}:
-        raise MinriskError(
-            f"The output has its own column {listed(clashing)}. Rename the kept one."
-        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -242,7 +235,8 @@ def _read(
 ) -> _LabelledRows:
     """Read the labelled rows, and find those that belong together as `train` does.
 
-    Their order in time plays no part. Every row must be judged, and hindsight is no fault here.
+    Their order in time plays no part, because every row must be judged, even the earliest. A label
+    may be checked by a model that has learnt later rows.
     """
     relations = Relations(group=None if group is None else name_given(group))
     relations = relations.found_in(cells, target)
@@ -259,8 +253,8 @@ def _read(
 
     design = declared.design
     if not independent:
-        samples = Samples(RowSample(table, labels, tuple(dataset.kinds.values())), table.n_rows)
-        design = with_groups_found(samples, design, reserved={*relations.text, *of_sample})
+        every_row = RowSample(table, labels, tuple(dataset.kinds.values()))
+        design = with_groups_of_table(every_row, design, reserved={*relations.text, *of_sample})
     for notice in design.notices():
         listener.notify(notice)
     labels = design.marked(table, labels)

@@ -16,7 +16,7 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice, Notify
 from minrisk.data.reading.cells import Cells, detached, is_filler, joined, open_cells
-from minrisk.data.reading.dialect import Dialect, Expected
+from minrisk.data.reading.dialect import Expected
 from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.targets import is_in_percent, plain_floats
 from minrisk.data.reading.values.reader import ValueReader
@@ -32,14 +32,21 @@ from minrisk.evaluation.few_labels.sample_sheet import (
 )
 from minrisk.evaluation.inputs.score_columns import within_unit_range
 from minrisk.predictor.listener import Listener, listening
-from minrisk.predictor.user_frames import ROW, NonFrame, ReadingOptions, in_library_of, name_given
+from minrisk.predictor.user_frames import (
+    ROW,
+    NonFrame,
+    ReadingOptions,
+    dialect_given,
+    in_library_of,
+    name_given,
+)
 
 if TYPE_CHECKING:
     from minrisk.predictor.user_frames import FrameT
 
 # A column with more different decisions than this holds scores or IDs.
 _MOST_DECISIONS = 2000
-# A number with a decimal comma, or a whole one that is no code with a leading zero.
+# A number with a decimal comma, or a whole one that is not a code with a leading zero.
 _COMMA_NUMBER = r"^-?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+(?:[eE][+-]?\d+)?)?$"
 
 
@@ -105,9 +112,10 @@ def sample_to_label(
     (171, 1.0)
     """
     _check_arguments(score, predicted, rows, threshold, lower_is_positive, seed)
+    dialect = dialect_given(sample_to_label, reading)
     name = name_given(predicted if score is None else score)
     with listening() as listener:
-        cells = open_cells(data, Dialect.of(reading), listener.notify, Expected((name,)))
+        cells = open_cells(data, dialect, listener.notify, Expected((name,)))
         if sample_columns(cells.columns):
             raise MinriskError(f"{cells.name} is a sample already. Give the whole table.")
         column = cells.find(name, "to sample by")
@@ -215,7 +223,7 @@ def _read_decisions(cells: Cells, column: str, listener: Listener) -> Integers:
         codes = [code_of.setdefault(folded(text), len(code_of)) for text in spellings]
         if max(len(code_of), len(codes)) > _MOST_DECISIONS:
             raise refusal(
-                "Column {column} has over {most:,} different values, so they are no decisions. "
+                "Column {column} has over {most:,} different values, so they are not decisions. "
                 "Give scores with {--score}.",
                 column=column,
                 most=_MOST_DECISIONS,

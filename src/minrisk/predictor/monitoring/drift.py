@@ -251,7 +251,7 @@ class DriftTest:
     def changes(self, reference: Reference, counts: Floats) -> tuple[Change, ...]:
         """Return the clearest change of each kind, given the new rows' counts[cells]."""
         found = [self._of_gaps(reference, counts)]
-        if not reference.is_date:  # Later dates are no drift.
+        if not reference.is_date:  # Later dates are not drift.
             found.append(self._of_outliers(reference, counts))
             found.append(self._of_distribution(reference, counts))
         return tuple(change for change in found if change)
@@ -315,7 +315,7 @@ class DriftTest:
         )
 
     def needed_evidence(self, n_cells: int) -> float:
-        """Return the evidence that is beyond chance, where so many cells of a column are tested."""
+        """Return the evidence beyond chance, where this many cells of a column are tested."""
         return math.log(n_cells * self.n_columns / _FALSE_ALARM_RATE)
 
 

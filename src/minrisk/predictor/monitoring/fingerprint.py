@@ -26,8 +26,8 @@ from minrisk.data.tables.table import Column, Columns, Strings, Table
 
 # A fingerprint has at most this many hashes, which measure an overlap to within about 3 points.
 _MOST_HASHES = 300
-# A hash has only so many bits more than it takes to number the rows. So very many possible rows
-# have the same one, and no row can be worked out from it.
+# A hash has only this many bits more than it takes to number the rows. A great many possible rows
+# share each hash, and no row can be worked out from it.
 _SPARE_BITS = 4
 _CHECKSUM_BITS = 32
 # A table counts as the training table if this share of its rows was trained on.
@@ -51,7 +51,7 @@ _LEAST_SHARE_OF_NEW = 0.1
 _LEAST_SHARE_OF_OLD = 0.5
 # Rows were copied if this many times more have one number of copies than chance can give.
 _COPY_EXCESS = 2.0
-# A count of rows is taken to be higher by so many, as one of 0 may come from a mean of 3.
+# A count of rows is taken to be higher by this many, as one of 0 may come from a mean of 3.
 _COUNT_ALLOWANCE = 3
 
 # About the chance of finding a stretch in a table of new rows, which only costs some of them.
@@ -59,7 +59,7 @@ _FALSE_STRETCH_CHANCE = 0.001
 # Training rows may lie beyond the outermost matches, so the stretch is widened at each end by this
 # many mean gaps between matches. It then falls short with a chance of exp(-5), which is under 1%.
 _MARGIN_GAPS = 5
-# So many standard deviations of matches over chance show training rows among the others. New rows
+# This many standard deviations of matches over chance show training rows among the others. New rows
 # reach that in about one table of 5,000. Beside a stretch such rows are likelier, so fewer will do.
 _MIXED_Z = 3.7
 _REMAINDER_Z = 2.5
@@ -85,7 +85,7 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def of(cls, sample: Table, columns: Columns, rows: int) -> "Fingerprint":
-        """Make the fingerprint of a table of so many `rows`, from all or a sample of them."""
+        """Make the fingerprint of a table of this many `rows`, from all or a sample of them."""
         return cls.of_hashes(row_hashes(sample, columns), sample.n_rows, rows)
 
     @classmethod
@@ -132,7 +132,7 @@ class Fingerprint(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def match_rates(self, rows_per_distinct: float) -> tuple[float, float]:
         """Return about the most that a new row's chance of a match can be, and a training row's.
 
-        Both are for a table's distinct rows, each of which stands for so many rows on average.
+        Both are for a table's distinct rows, given how often each of those occurs on average.
         """
         of_equal_rows = (1 + 2 * _CHANCE_ERROR) * self.chance * rows_per_distinct
         of_each_hash = of_equal_rows + 2.0**-self.bits
@@ -206,7 +206,7 @@ def _in_single_precision(values: Column) -> Column:
 
 
 def _shortened(contents: Array, bits: int) -> Array:
-    """Return the rows' hashes as a fingerprint keeps them, with only so many bits."""
+    """Return the rows' hashes as a fingerprint keeps them, with only this many bits."""
     return np.asarray(scramble(contents) >> np.uint64(64 - bits)).astype(np.int64)
 
 
@@ -263,7 +263,7 @@ class BatchScan:
     def of(
         cls, table: Table, labels: Labels, columns: Columns, earlier: Sequence[Batch] = ()
     ) -> "BatchScan":
-        """Scan these columns of one part. A row of weight zero is no row."""
+        """Scan these columns of one part. A row of weight zero does not count."""
         contents = row_hashes(table, columns)
         if labels.given_weights is not None:  # Tables of counts may differ only by their weights.
             weights = Table([labels.given_weights], table.n_rows)
@@ -347,7 +347,7 @@ def trained_stretch(fingerprint: Fingerprint, contents: Array) -> Flags | None:
     is_left_out = np.zeros(len(contents), bool)
     if fingerprint.is_of(contents):
         return ~is_left_out
-    # A row that comes again is no further evidence.
+    # A row that comes again adds no evidence.
     first_rows = np.sort(np.unique(contents, return_index=True)[1])
     if_new, if_trained = fingerprint.match_rates(len(contents) / len(first_rows))
     if not 0 < if_new < if_trained:

@@ -42,7 +42,7 @@ _DROPPED_BITS = 22
 _BINS_A_DOUBLING = 2
 
 FEWEST_VALUES = 5
-"""So many new values are needed to tell other units, as fewer may be unusual rows."""
+"""This many new values are needed to tell other units, as fewer may be unusual rows."""
 
 # Fewer training values say too little of a column's sizes.
 _FEWEST_TRAINED = 10
@@ -101,7 +101,7 @@ _SUFFICIENT = (
     _Evidence(factor=6, values=30, strange_share=0.3, distortion=0.25),
     _Evidence(factor=8, values=10, strange_share=0.9, distortion=0.1),
 )
-# So many of the values, such as the last months of a file, are also judged apart from the rest.
+# This many of the values, such as the last months of a file, are also judged apart from the rest.
 _LEAST_PART = 0.25
 _OF_A_PART = _Evidence(factor=40, values=30, strange_share=1, distortion=0.25)
 # In a tight column, a near currency shows too. This factor takes in 3 and leaves out 2.
@@ -413,7 +413,7 @@ class UnitCheck:
         return SizesRead(sizes | self.sizes_only_in_costs(rows, reader), notices)
 
     def sizes_only_in_costs(self, rows: pl.DataFrame, reader: ValueReader) -> Histograms:
-        """Return the sizes of the amounts that the costs name, and that are no features."""
+        """Return the sizes of the amounts that the costs name, and that are not features."""
         amounts = set(self.predictor.amounts.values()) - set(self.predictor.model_columns.needed)
         return {
             name: size_histogram(plain_floats(rows[name], reader).to_numpy())

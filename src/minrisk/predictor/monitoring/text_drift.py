@@ -23,7 +23,7 @@ from minrisk.predictor.monitoring.drift import LEAST_GAP_CHANGE, CellCounts, Cha
 from minrisk.predictor.monitoring.findings import CellShare
 
 _NEW_WORDS = "(new words)"
-# So many of training's commonest words are tested one by one, and so many are shown.
+# This many of training's commonest words are tested one by one, and this many shown.
 _TESTED_WORDS = 1000
 _SHOWN_WORDS = 15
 # The least changes that count, as shares of all the words. `benchmarks/doubts.py` measures the
@@ -90,7 +90,7 @@ class TextComparison:
     """One column's new texts, counted beside training's.
 
     The cells are the new words, and then each of training's commonest words. Words with a digit are
-    in no cell, since new dates and order numbers are no drift.
+    in no cell, since new dates and order numbers are not drift.
     """
 
     def __init__(self, reference: TextReference, table: Table, weights: Floats) -> None:

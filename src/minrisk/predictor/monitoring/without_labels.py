@@ -10,7 +10,7 @@ from minrisk.decisions.decide import RiskTable, shift_priors
 from minrisk.evaluation.intervals.estimate import Estimate, Intervals, with_known_bounds
 from minrisk.predictor.monitoring.findings import Figures
 
-# The estimate of the class mix stops after so many steps, or once no share moves by more than this.
+# Estimating the class mix stops after this many steps, or once no share moves by more than this.
 _MOST_STEPS = 500
 _TOLERANCE = 1e-6
 

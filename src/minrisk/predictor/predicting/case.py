@@ -27,7 +27,6 @@ from minrisk.decisions.decide import RiskTable
 from minrisk.explaining.reasons import reason_columns, reason_order
 from minrisk.explaining.shapley import ShapleyValues, pair_contrast
 from minrisk.explaining.typical import Player
-from minrisk.models.scorecard.card import card_of
 from minrisk.models.unseen import is_unknown_level
 from minrisk.predictor.predicting.one_row import DecidedRow, decide_one_row
 from minrisk.predictor.predicting.scoring import Scoring, open_rows
@@ -218,8 +217,8 @@ def _reasons(
 
 
 def _points(predictor: Predictor, table: Table) -> dict[str, int] | None:
-    """Return each column's points, or None if the model is no scorecard."""
-    card = card_of(predictor.model.native("terms").densities)
+    """Return each column's points, or None if the model is not a scorecard."""
+    card = predictor.card
     if card is None:
         return None
     by_column = sorted(card.points_of(table).items())

@@ -7,12 +7,9 @@ import polars as pl
 
 from minrisk.base.arrays import Floats
 from minrisk.base.errors import MinriskError
-from minrisk.data.reading.relations import Carried
 from minrisk.data.tables.table import Table
-from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
-from minrisk.decisions.rule import apply_rule
-from minrisk.predictor.predicting.scoring import Scoring
+from minrisk.predictor.predicting.scoring import Decider, Scoring
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,8 +45,7 @@ def decide_one_row(scoring: Scoring, position: int = 0) -> DecidedRow:
 
     The whole table is read, so that it gets the notices and refusals that `predict` gives it.
     """
-    predictor = scoring.predictor
-    carried = Carried(row_amounts(predictor.costs)).found_in(scoring.cells, None)
+    decider = Decider(scoring.predictor, scoring.cells)
     n_rows = 0
     found = None
     for part in scoring.parts():
@@ -62,12 +58,12 @@ def decide_one_row(scoring: Scoring, position: int = 0) -> DecidedRow:
     part, within = found
     cells = part.cells[within]
     posterior = part.posterior[within]
-    amounts = carried.amounts_of(cells, part.reader, np.array([position]))
+    risks, amounts = decider.decide(cells, posterior, part.reader, np.array([position]))
     return DecidedRow(
         cells=cells,
         table=part.table[within],
         posterior=posterior[0],
         amounts={name: float(values[0]) for name, values in amounts.items()},
-        risks=apply_rule(posterior, predictor.classes, predictor.rule, amounts),
+        risks=risks,
         rows_in_table=n_rows,
     )

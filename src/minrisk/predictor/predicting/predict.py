@@ -12,28 +12,31 @@ import numpy as np
 import polars as pl
 
 from minrisk.base.arrays import Floats, Integers, PriorsLike
-from minrisk.base.errors import MinriskError, listed, quote
+from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
 from minrisk.data.reading.dialect import Dialect
-from minrisk.data.reading.relations import Carried
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.table import Table
-from minrisk.decisions.costs import row_amounts
 from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.margins import margins_of
-from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.few_labels.sample_sheet import (
     sample_columns,
 )
 from minrisk.explaining.reasons import reason_columns
-from minrisk.models.scorecard.card import Card, card_of
+from minrisk.models.scorecard.card import Card
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.predicting.new_rows import NewRows
-from minrisk.predictor.predicting.scoring import ScoredPart, Scoring, checked_priors, open_rows
+from minrisk.predictor.predicting.scoring import (
+    Decider,
+    ScoredPart,
+    Scoring,
+    checked_priors,
+    open_rows,
+)
 from minrisk.predictor.predicting.shortlist import MARGIN, BorderlineRows, Shortlist
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.user_frames import ROW
+from minrisk.predictor.user_frames import ROW, check_kept
 
 MOST_REASONS = 1000
 """The largest `explain`. It bounds the width of the result."""
@@ -74,7 +77,7 @@ class PredictOptions:
 
 
 def check_counts(**counts: int | None) -> None:
-    """Refuse any of these arguments that is given, and is no whole number of 1 or more."""
+    """Refuse any of these arguments that is given, and is not a whole number of 1 or more."""
     for name, count in counts.items():
         is_whole = isinstance(count, numbers.Integral) and not isinstance(count, bool)
         if count is not None and not (is_whole and count > 0):
@@ -152,7 +155,7 @@ class _Prediction:
         self.scoring = Scoring(
             predictor, self.cells, listener.notify, options.accept_units, priors, self.kept
         )
-        self.carried = Carried(row_amounts(predictor.costs)).found_in(self.cells, None)
+        self.decider = Decider(predictor, self.cells)
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Yield each part's decisions, or at the end the shortlist of all parts."""
@@ -181,8 +184,7 @@ class _Prediction:
         """Return the result for the part's rows, or for those that may join a list."""
         predictor = self.predictor
         positions = first_row + np.arange(part.cells.height)
-        amounts = self.carried.amounts_of(part.cells, part.reader, positions)
-        risks = apply_rule(part.posterior, predictor.classes, predictor.rule, amounts)
+        risks, _ = self.decider.decide(part.cells, part.posterior, part.reader, positions)
         rows = _DecidedRows(part.cells, part.table, part.posterior, risks, positions)
         rows, list_columns = self._admit(rows)
 
@@ -195,10 +197,7 @@ class _Prediction:
         if self.options.explain:
             added += self._reason_columns(rows)
         kept = [rows.cells[name].alias(self.own_names.get(name, name)) for name in self.kept]
-        if clashing := {column.name for column in added} & {column.name for column in kept}:
-            raise MinriskError(
-                f"The output has its own column {listed(clashing)}. Rename the kept one."
-            )
+        check_kept((column.name for column in kept), (column.name for column in added))
         return pl.DataFrame([*kept, *added, pl.Series(ROW, rows.positions)])
 
     def _admit(self, rows: _DecidedRows) -> tuple[_DecidedRows, list[pl.Series]]:
@@ -230,7 +229,8 @@ class _Prediction:
 
 def _required_card(predictor: Predictor, options: PredictOptions) -> Card:
     """Return the model's scorecard, or refuse to give points."""
-    card = card_of(predictor.model.native("terms").densities)
+    predictor.model.native("terms")  # The user's estimator is refused with its own remedy.
+    card = predictor.card
     if card is None:
         raise refusal("Only a scorecard has points. Leave {--points} out, or train one.")
     if options.priors is not None:

@@ -7,21 +7,25 @@ from functools import reduce
 
 import polars as pl
 
-from minrisk.base.arrays import Floats, PriorsLike
+from minrisk.base.arrays import Floats, Integers, PriorsLike
 from minrisk.base.messages import refusal
 from minrisk.base.notices import NoticeTally, Notify
 from minrisk.base.runtime.threads import map_job
 from minrisk.data.reading.cells import Cells, Part, no_rows
 from minrisk.data.reading.dialect import Dialect
+from minrisk.data.reading.relations import Carried
 from minrisk.data.reading.rules import ModelColumns, open_for_model
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Table
+from minrisk.decisions.costs import row_amounts
+from minrisk.decisions.decide import RiskTable
 from minrisk.decisions.given_costs import given_priors
+from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.few_labels.sample_file import weighted_sample
 from minrisk.evaluation.few_labels.sample_sheet import (
     WEIGHT,
-    is_sample,
+    is_label_sheet,
     refuse_sample,
 )
 from minrisk.models.unseen import Unseen
@@ -38,6 +42,16 @@ def checked_priors(predictor: Predictor, priors: PriorsLike | None) -> PriorsLik
         )
     checked: PriorsLike | None = given_priors(priors, predictor.classes)
     return checked
+
+
+def open_as_given(
+    predictor: Predictor, data: object, dialect: Dialect, notify: Notify, *, every_row: bool
+) -> tuple[Cells, dict[str, str]]:
+    """Do the first step of `open_rows`, which treats a sample to label like any other table."""
+    wanted = predictor.model_columns
+    return open_for_model(
+        data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
+    )
 
 
 def open_rows(
@@ -59,14 +73,12 @@ def open_rows(
     sample's weights are then worked out from the column `target`, or from training's target.
     """
     wanted = predictor.model_columns
-    cells, own_names = open_for_model(
-        data, dialect, notify, wanted, predictor.target, predictor.reading, every_row=every_row
-    )
+    cells, own_names = open_as_given(predictor, data, dialect, notify, every_row=every_row)
     if every_row:
         return cells, wanted, own_names
     if predictor.reading is None or predictor.reading.weight != WEIGHT:
         refuse_sample(cells.columns, cells.name)
-    elif is_sample(cells.columns):
+    elif is_label_sheet(cells.columns):
         find = spelling_matcher({name: name for name in cells.columns})
         labels = target or predictor.target
         cells = weighted_sample(cells, find(labels) if labels else None, may_be_blank=True)
@@ -160,3 +172,20 @@ class Scoring:
         ]
         for notice in dict.fromkeys(notices):
             self.notify(notice)
+
+
+class Decider:
+    """Applies a predictor's rule to scored rows, with any amounts that its costs take from them."""
+
+    def __init__(self, predictor: Predictor, cells: Cells) -> None:
+        """Refuse a table that lacks a column of those amounts."""
+        self._predictor = predictor
+        self._carried = Carried(row_amounts(predictor.costs)).found_in(cells, None)
+
+    def decide(
+        self, cells: pl.DataFrame, posterior: Floats, reader: ValueReader, positions: Integers
+    ) -> tuple[RiskTable, dict[str, Floats]]:
+        """Return the decisions and the amounts of the rows at these positions in the table."""
+        amounts = self._carried.amounts_of(cells, reader, positions)
+        risks = apply_rule(posterior, self._predictor.classes, self._predictor.rule, amounts)
+        return risks, amounts

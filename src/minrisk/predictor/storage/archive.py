@@ -22,7 +22,7 @@ _ZIP_HEADER_BYTES = 30  # The first member's name follows after this many bytes.
 _PICKLE_START = b"\x80"
 _LONGEST_CAUSE = 200  # A library's error is cut to this many characters.
 _NUMBER = np.dtype("<f8")
-# Damage raises these. In older versions of msgspec, a DecodeError is no ValueError.
+# Damage raises these. In older versions of msgspec, a DecodeError is not a ValueError.
 _UNREADABLE = zipfile.BadZipFile, msgspec.DecodeError, OSError, EOFError, RuntimeError
 _MISSHAPEN = ValueError, KeyError, TypeError, AttributeError  # An upgrade raises the last two.
 

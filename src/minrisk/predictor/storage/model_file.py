@@ -168,7 +168,7 @@ def read(stream: BinaryIO, path: object) -> Predictor:
         if priors is not None:
             priors_by_class(dict(priors), summary.classes)
         if content.positive not in (None, *summary.classes):
-            raise ValueError("the positive class is no class")
+            raise ValueError("the positive class is not a class")
         rule = _checked_rule(content.rule, summary.classes)
     except ValueError as error:
         raise damaged(path, error) from None

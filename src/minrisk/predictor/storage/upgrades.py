@@ -46,7 +46,7 @@ def _to_version_3(content: Document) -> Document:
             corrections["trees"] = [dict(zip(_TREE_FIELDS, tree, strict=True)) for tree in trees]
     content["origin"].pop("evidence", None)  # The columns' ranking is now computed when needed.
     baseline = content.get("baseline") or {}
-    if (group := baseline.pop("group", None)) and content["reading"]:
+    if (group := baseline.pop("group", None)) and content["reading"] is not None:
         content["reading"]["group"] = group
     rule = content["rule"]
     if rule and isinstance(rule.get("promise"), str):

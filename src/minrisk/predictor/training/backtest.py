@@ -18,7 +18,13 @@ from minrisk.data.reading.formats.frame import NamedFrame
 from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.reading.relations import Relations
 from minrisk.models.textbook.naive import FAMILIES
-from minrisk.predictor.design.design import Backtest, Design, RowGroups, TimeOrder
+from minrisk.predictor.design.design import (
+    IDENTIFIES_ENTITY,
+    Backtest,
+    Design,
+    RowGroups,
+    TimeOrder,
+)
 from minrisk.predictor.design.row_samples import RowSample
 from minrisk.predictor.training.leaks import Leak, find_leaks
 from minrisk.predictor.training.request import Request
@@ -94,14 +100,15 @@ class LogTable:
 
     @property
     def left_out(self) -> dict[str, str]:
-        """The columns that are no features, each with the reason."""
-        return {self.recipe.who: "says whose each row is", CUTOFF: "says when each row is"}
+        """The columns that are not features, each with the reason."""
+        return {self.recipe.who: IDENTIFIES_ENTITY, CUTOFF: "is the date of each row"}
 
     def leaks(self, every_row: RowSample) -> dict[str, Leak]:
         """Return the files' columns that give the outcome away, each with its best feature.
 
-        A value that is as of today shows that most plainly at the latest cut-off. The features
-        that count events are known in time, however much they tell.
+        Only the latest cut-off is searched. A column that was overwritten with its current value,
+        such as a status, gives away the latest outcomes most clearly. Counts of events are never
+        suspected, because they use only the events before each cut-off.
         """
         suspects = value_features(self.recipe)
         kinds = tuple(

@@ -40,11 +40,11 @@ class Fitter(Protocol):
 
 def fitter_for(request: Request, data: object, rows: TrainingRows) -> Fitter:
     """Return the fitter of the model that the request asks for."""
-    if request.prototype is None:
+    if request.user_estimator is None:
         return NativeFitter()
     table = rows.samples.random.table
-    layout = FrameLayout.of(data, table, rows.kinds, request.prototype)
-    return ExternalFitter(request.prototype, layout, request.seed)
+    layout = FrameLayout.of(data, table, rows.kinds, request.user_estimator)
+    return ExternalFitter(request.user_estimator, layout, request.seed)
 
 
 class NativeFitter:
@@ -102,7 +102,7 @@ class ExternalFitter:
 
     def _clones(self, rows: InMemory, options: Options) -> "_Clones":
         """Return the learner of the estimator, which knows only the options' columns."""
-        layout = self.layout.informed_only_by(options.features(rows.table), rows.table)
+        layout = self.layout.with_other_columns_constant(options.features(rows.table), rows.table)
         return _Clones(self.prototype, layout)
 
     def _model(self, fitted: FittedEstimator, rows: InMemory, options: Options) -> ExternalModel:
@@ -114,7 +114,7 @@ class ExternalFitter:
             settings=described.settings,
             origin=described.origin,
             classifier=fitted,
-            sample=_sample_of(rows.table, rows.labels, self.layout),
+            background=_background_of(rows.table, rows.labels, self.layout),
         )
 
 
@@ -169,7 +169,7 @@ def _in_memory(rows: Rows) -> InMemory:
     return rows
 
 
-def _sample_of(table: Table, labels: Labels, layout: FrameLayout) -> Table:
+def _background_of(table: Table, labels: Labels, layout: FrameLayout) -> Table:
     """Return evenly spaced quantiles of each feature, by the rows' weights."""
     rows = np.random.default_rng(0).permutation(table.n_rows)[:_SORTED_ROWS]
     weights = labels.weights[rows]

@@ -286,8 +286,8 @@ def _without_seen_rows(
     reason = design.together.reason if design.together else None
     if reason == "declared" and len(overlap.known_groups):
         raise refusal(
-            "Some groups have rows in both the training and the {--test} table, so it is no test "
-            "of new groups. Keep each in one of them, or leave {--group} out if the model is for "
+            "Some groups have rows in both the training and the {--test} table, so it does not "
+            "test new groups. Keep each in one of them, or leave {--group} out if the model is for "
             "known ones."
         )
     is_left_out = np.zeros(count, bool)
@@ -316,8 +316,8 @@ def _check_later(truth: Labels, overlap: _Overlap, design: Design) -> None:
     first_tested = float(np.nanmin(truth.times))
     if not are_known_by(latest, first_tested, None).all():
         raise refusal(
-            "Some rows of the {--test} table are no later than training rows, so it is no test "
-            "of later rows. Give only later ones, or leave {--time} out."
+            "Some rows of the {--test} table are no later than training rows, so it does not "
+            "test later rows. Give only later ones, or leave {--time} out."
         )
     if (horizon := design.time.horizon) and not are_known_by(latest, first_tested, horizon).all():
         raise refusal(
@@ -342,8 +342,8 @@ def _seen_rows(tested: _ScoredRows, overlap: _Overlap, chance: _ChanceOfTwin) ->
     are_too_many_equal = is_clear and not chance.are_copied and excess > (1 - chance.share) / 2
     if is_same_table or is_seen.mean() > 0.5 or are_too_many_equal:
         raise refusal(
-            "{equal:,} of the {count:,} rows of the {--test} table are training rows, so it is no "
-            "test. Give rows that the model has not seen, or leave it out.",
+            "{equal:,} of the {count:,} rows of the {--test} table are training rows, so it is not "
+            "a fair test. Give rows that the model has not seen, or leave it out.",
             equal=np.count_nonzero(is_equal),
             count=count,
         )
@@ -359,8 +359,8 @@ def _check_no_class_was_copied(truth: Labels, is_seen: Flags) -> None:
         if seen_count >= _FEWEST_SEEN_OF_A_CLASS and seen_count > count / 2:
             raise refusal(
                 "{seen:,} of the {count:,} rows of class {label} in the {--test} table are "
-                "training rows, so it is no test. Split the table before any oversampling, or "
-                "leave it out.",
+                "training rows, so it is not a fair test. Split the table before any "
+                "oversampling, or leave it out.",
                 seen=seen_count,
                 count=count,
                 label=quote(label),

@@ -67,7 +67,7 @@ class TrainingRows(ABC):
         """Return the kind by which each column is modelled."""
         return {profile.name: profile.kind for profile in self.profiles}
 
-    def following(self, design: Design, given: Mapping[str, str]) -> "TrainingRows":
+    def with_design(self, design: Design, given: Mapping[str, str]) -> "TrainingRows":
         """Return the rows as the design marks them, without the features that it leaves out.
 
         A column keeps any kind that the user has `given`.
@@ -75,12 +75,15 @@ class TrainingRows(ABC):
         return self._marked(design).without(design.left_out(self.kinds, given))
 
     def without(self, reasons: Mapping[str, str]) -> "TrainingRows":
-        """Return the rows with these columns left out, each for its reason, unless that is all."""
+        """Return the rows with these columns left out, each for its reason.
+
+        If that would leave no feature to learn from, all the columns stay.
+        """
         profiles = tuple(
             _left_out(profile, reasons[profile.name]) if profile.name in reasons else profile
             for profile in self.profiles
         )
-        if all(profile.kind == IGNORE for profile in profiles):  # nothing else is there to learn
+        if all(profile.kind == IGNORE for profile in profiles):
             profiles = self.profiles
         return replace(self, profiles=profiles)
 
@@ -103,7 +106,7 @@ class TrainingRows(ABC):
 
 
 def _left_out(profile: ColumnProfile, reason: str) -> ColumnProfile:
-    """Return the profile of a column that is no feature, for this reason."""
+    """Return the profile of a column that is not a feature, for this reason."""
     return replace(profile, kind=IGNORE, detail=reason, holds=in_plain_words(IGNORE))
 
 

@@ -77,7 +77,7 @@ def leak_notices(
     return notices
 
 
-def refuse_promise_beside(notices: list[Notice]) -> None:
+def refuse_promise_if_leaking(notices: list[Notice]) -> None:
     """Refuse to make a promise if any of the `leak_notices` is of a column that is not trusted."""
     suspected = [each for each in notices if each.code == "leak"]
     if not suspected:

@@ -59,7 +59,8 @@ def _recipe(request: Request, cells: Cells, rows: TrainingRows, positive: Label 
     if is_asked_for(request.meaning):
         require_text(rows.kinds.values())
     recipe = Recipe(
-        model=request.model,
+        # Beside the user's estimator, naive Bayes describes the rows for reading and monitoring.
+        model=request.model or "naive",
         transform=request.transform,
         seed=int(request.seed) if request.model in ("auto", "scorecard") else 0,
         monotone=monotone,

@@ -11,7 +11,7 @@ from minrisk.data.reading.horizon import LabelHorizon
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.given_costs import GivenCosts, at_most_one
-from minrisk.evaluation.intervals.estimate import Intervals, check_share
+from minrisk.evaluation.intervals.estimate import check_seed, check_share
 from minrisk.evaluation.metrics.confusion import check_beta
 from minrisk.evaluation.thresholds import PRECISION_UNDER_PRIORS
 from minrisk.models.external.protocols import Prototype
@@ -53,12 +53,12 @@ class Goal:
 class Request:
     """All the arguments of one call of `minrisk.train`, whose docstring describes the fields.
 
-    `prototype` is the user's own estimator, if they gave one. `model` is then "naive", and only
-    describes the rows. `task` is the user's `History`, if the data is an event log.
+    The request has either the name of a `model` of minrisk's, or else the `user_estimator`. `task`
+    is the user's `History`, if the data is an event log.
     """
 
     target: str
-    model: ModelName
+    model: ModelName | None
     transform: Transform
     costs: GivenCosts
     positive: Label | None
@@ -79,7 +79,7 @@ class Request:
     alpha: float | None = None
     independent: bool = False
     horizon: str | float | None = None
-    prototype: Prototype | None = None
+    user_estimator: Prototype | None = None
     task: Task | None = None
     join: object = None
 
@@ -88,6 +88,7 @@ class Request:
         self._check_model()
         self._check_test()
         self._check_goal()
+        check_seed(self.seed)
 
     def check_for_log(self) -> None:
         """Refuse the options that a backtest on an event log has no place for."""
@@ -104,7 +105,7 @@ class Request:
 
     def _check_estimator(self) -> None:
         """Refuse the options that the user's estimator cannot follow."""
-        if self.prototype is None:
+        if self.user_estimator is None:
             return
         given = {
             "transform": self.transform,
@@ -118,11 +119,13 @@ class Request:
             if is_given:
                 raise MinriskError(
                     f"{name} is only for minrisk's own models. Leave it out, and set up your "
-                    f"{self.prototype.name} by its own parameters."
+                    f"{self.user_estimator.name} by its own parameters."
                 )
 
     def _check_model(self) -> None:
         """Refuse an unknown model, and the options that the model cannot follow."""
+        if self.model is None:
+            return
         if self.model not in (names := get_args(ModelName)):
             raise MinriskError(
                 f"There is no model {quote(self.model)}. {suggest(self.model, names)}"
@@ -154,8 +157,6 @@ class Request:
             raise refusal(
                 "A card's points hold for the table's own class mix. Leave {--prior} out."
             )
-        if not isinstance(self.kinds, Mapping):
-            raise MinriskError(f"kinds is {quote(self.kinds)}. Give a mapping from column to kind.")
 
     def _check_test(self) -> None:
         """Refuse options for the test that contradict each other."""
@@ -175,7 +176,7 @@ class Request:
         )
         if self.priors is not None and self.min_precision is not None:
             raise refusal(PRECISION_UNDER_PRIORS)
-        Intervals(self.confidence, seed=self.seed)  # refuses a wrong confidence or seed
+        check_share(self.confidence, "confidence")
         if self.beta is not None:
             check_beta(self.beta)
         elif self.goal:

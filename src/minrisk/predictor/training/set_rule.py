@@ -248,8 +248,8 @@ def _check_test_can_promise(scope: Scope) -> None:
     if scope.test.known_share is None:
         raise refusal(
             "Nothing shows that the rows of the {--test} table are of other {groups} than the "
-            "training rows, so it cannot back a promise. Give both tables a column that says whose "
-            "each row is, or leave the table out. If all its rows are new, give {--independent}.",
+            "training rows, so it cannot back a promise. Give both tables a column of entity IDs, "
+            "or leave the table out. If all its rows are new, give {--independent}.",
             groups=scope.groups,
         )
     if scope.test.known_share:
@@ -261,17 +261,14 @@ def _check_test_can_promise(scope: Scope) -> None:
         )
 
 
-def against_the_prior(evaluation: Evaluation) -> list[Notice]:
+def no_better_than_prior_notices(evaluation: Evaluation) -> list[Notice]:
     """Return a notice unless the log loss is clearly under that of the classes' shares."""
     excess = evaluation.excess_log_loss()
     if excess.high < 0:
         return []
     loss = evaluation.log_loss.value
-    wording = {"clearly": "", "hint": ""}
-    if excess.value < 0:
-        hint = " With few independent rows, or a few confident errors, such a gap can be chance."
-        wording = {"clearly": "clearly ", "hint": hint}
-    return [Notice("no-better-than-prior", loss=loss, prior=loss - excess.value, **wording)]
+    prior = loss - excess.value
+    return [Notice("no-better-than-prior", loss=loss, prior=prior, may_be_better=excess.value < 0)]
 
 
 def _with_slack(threshold: float, scores: Floats) -> float:

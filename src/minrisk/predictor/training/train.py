@@ -7,7 +7,6 @@ from typing import Any, Unpack
 from minrisk.base.arrays import PriorsLike
 from minrisk.base.errors import MinriskError, quote
 from minrisk.data.history.recipe import OUTCOME
-from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.relations import Relations
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.costs import Costs
@@ -25,8 +24,9 @@ from minrisk.predictor.user_frames import (
     Data,
     PathLike,
     ReadingOptions,
+    dialect_given,
+    kinds_given,
     name_given,
-    refuse_unknown_arguments,
 )
 
 
@@ -128,18 +128,17 @@ def train(
     >>> predictor.predict([{"debt": 2}, {"debt": 8}])["prediction"].to_list()
     ['good', 'bad']
     """
-    refuse_unknown_arguments(train, reading)
+    dialect = dialect_given(train, reading)
     _check_what_to_predict(target, history, join)
     relations = Relations(group=_name(group), time=_name(time), weight=_name(weight))
-    prototype = None
+    user_estimator = None
     if not isinstance(model, str):
         from minrisk.estimators.prototype import ScikitLearnPrototype  # It imports scikit-learn.
 
-        prototype = ScikitLearnPrototype(model, seed)
-        model = "naive"  # Its counts describe the rows, for reading and monitoring.
+        user_estimator = ScikitLearnPrototype(model, seed)
     request = Request(
         target=OUTCOME if history else name_given(target),
-        model=model,
+        model=model if isinstance(model, str) else None,
         transform=transform,
         alpha=alpha,
         costs=GivenCosts.of(costs),
@@ -149,7 +148,7 @@ def train(
         beta=beta,
         confidence=confidence,
         priors=priors,
-        kinds=kinds or {},
+        kinds=kinds_given(kinds),
         seed=seed,
         scheduler=scheduler,
         relations=relations,
@@ -160,14 +159,14 @@ def train(
         monotone=monotone,
         meaning=meaning,
         scale=scale,
-        prototype=prototype,
+        user_estimator=user_estimator,
         task=history,
         join=join,
     )
     if history:
         request.check_for_log()
     with listening() as listener:
-        predictor = run_training(data, Dialect.of(reading), request, listener)
+        predictor = run_training(data, dialect, request, listener)
     return replace(predictor, notices=tuple(listener.heard))
 
 

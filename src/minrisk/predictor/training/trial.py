@@ -68,7 +68,7 @@ class Tester:
             later_share = latest_share(self.rows.samples.random.labels, self.rows.count)
         return Holdout(
             seed=request.seed,
-            keep_apart=request.promises,
+            never_learn_test_rows=request.promises,
             later_share=later_share,
             first_tested=backtest.tested[0] if backtest else None,
             new_groups=self.design.tests_new_groups,

@@ -17,7 +17,7 @@ from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.tables.columns import as_strings
 from minrisk.evaluation.few_labels.sample_file import refuse_other_weights, weighted_sample
-from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, is_sample
+from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, is_label_sheet
 from minrisk.models.default.hyperparameters import SAMPLING
 from minrisk.models.default.learn_meaning import idle_meaning_notices, meaning_hints
 from minrisk.models.default.learn_plan import fallback_notices
@@ -35,10 +35,14 @@ from minrisk.predictor.training.assemble import assemble_predictor
 from minrisk.predictor.training.backtest import LogTable
 from minrisk.predictor.training.fitters import fitter_for
 from minrisk.predictor.training.labelled_rows import TrainingRows, training_rows
-from minrisk.predictor.training.leaks import find_leaks, leak_notices, refuse_promise_beside
+from minrisk.predictor.training.leaks import find_leaks, leak_notices, refuse_promise_if_leaking
 from minrisk.predictor.training.model_options import model_options
 from minrisk.predictor.training.request import Request
-from minrisk.predictor.training.set_rule import RuleSetter, against_the_prior, positive_of
+from minrisk.predictor.training.set_rule import (
+    RuleSetter,
+    no_better_than_prior_notices,
+    positive_of,
+)
 from minrisk.predictor.training.trial import Tester
 
 
@@ -48,7 +52,9 @@ def run_training(data: object, dialect: Dialect, request: Request, listener: Lis
     An event log is first made into a table, which then takes the same steps as any other.
     """
     with ExitStack() as resources:
-        if request.prototype is None:  # The user's estimator keeps the threads that it would have.
+        if (
+            request.user_estimator is None
+        ):  # The user's estimator keeps the threads that it would have.
             resources.enter_context(single_threaded_blas())
         if request.task is None:
             return _train(data, dialect, request, listener, resources)
@@ -83,7 +89,7 @@ def _train(
     costs = request.costs.read(dialect.decimal, notify)
     relations = replace(request.relations, carried=costs.carried(request.by))
     relations = relations.found_in(cells, target)
-    if is_sample(cells.columns):
+    if is_label_sheet(cells.columns):
         refuse_other_weights(relations.weight)
         cells = weighted_sample(cells, target)
         relations = replace(relations, weight=WEIGHT)
@@ -101,7 +107,7 @@ def _train(
         relations,
         request.scheduler,
         listener,
-        may_stream=request.prototype is None and log_table is None,
+        may_stream=request.user_estimator is None and log_table is None,
     ) as rows_as_read:
         classes = rows_as_read.classes
         require_two_classes(classes)
@@ -110,19 +116,19 @@ def _train(
         # 3. Find the test design. It marks the rows' groups and times, and may leave out some
         # columns and copies. The model is fitted to the `rows` that result.
         design = _design(request, rows_as_read, declared.design)
-        rows = rows_as_read.following(design, user_kinds)
+        rows = rows_as_read.with_design(design, user_kinds)
         if log_table:
             rows = rows.without(log_table.left_out)
         for notice in design.notices():
             notify(notice)
-        if request.prototype and not request.prototype.is_pipeline:
+        if request.user_estimator and not request.user_estimator.is_pipeline:
             rows = _without_free_text(rows, user_kinds, notify)
 
         # 4. Check the model's options, and look for leaks, before the long work starts.
         options = model_options(request, cells, rows, design, rule_setter.positive, notify)
         leaks = _leak_notices(rows, user_kinds, log_table)
         if request.promises:
-            refuse_promise_beside(leaks)
+            refuse_promise_if_leaking(leaks)
 
         # 5. Fit the model, test it, and set its rule. With a suspected leak, test it without too.
         if options.recipe.encoder:
@@ -147,7 +153,7 @@ def _train(
     caveats = (
         *calibration_notices(trial.tested.model),
         *leaks,
-        *against_the_prior(trial.evaluation),
+        *no_better_than_prior_notices(trial.evaluation),
     )
     for notice in *_model_notices(trial.tested.model, options, rows), *caveats:
         notify(notice)

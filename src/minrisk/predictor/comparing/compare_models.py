@@ -21,42 +21,36 @@ from minrisk.data.reading.dataset import guess_columns
 from minrisk.data.reading.dialect import Dialect
 from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.relations import Carried, read_groups, read_partial_groups, read_weights
-from minrisk.data.reading.rules import open_for_model
 from minrisk.data.reading.targets import note_unlabelled, read_known_labels
 from minrisk.data.reading.values.reader import ValueReader
 from minrisk.data.tables.labels import Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import UNDECIDED, Costs, priced_choices, row_amounts
-from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.comparing.verdict import ModelComparison, compare_evaluations
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.few_labels.sample_file import meant_labels, strata_in
-from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata, is_sample, sample_columns
+from minrisk.evaluation.few_labels.sample_sheet import (
+    WEIGHT,
+    Strata,
+    is_label_sheet,
+    sample_columns,
+)
 from minrisk.evaluation.inputs.segments import segments_of
-from minrisk.evaluation.intervals.estimate import Intervals
+from minrisk.evaluation.intervals.estimate import check_share
 from minrisk.models.textbook.naive import FAMILIES
-from minrisk.predictor.compare_logs import tables_of_log
+from minrisk.predictor.comparing.log_tables import tables_of_log
+from minrisk.predictor.comparing.training_rows import are_new_to, find_training_rows
 from minrisk.predictor.design.design import Design
-from minrisk.predictor.design.find_design import with_groups_found
-from minrisk.predictor.design.row_samples import RowSample, Samples
+from minrisk.predictor.design.find_design import with_groups_of_table
+from minrisk.predictor.design.row_samples import RowSample
 from minrisk.predictor.listener import Listener, listening
 from minrisk.predictor.monitoring.fingerprint import (
-    Fingerprint,
     row_hashes,
-    rules_out_training_rows,
-    trained_stretch,
 )
-from minrisk.predictor.predicting.scoring import Scoring
+from minrisk.predictor.predicting.scoring import Decider, Scoring, open_as_given
 from minrisk.predictor.predictor import Predictor
-from minrisk.predictor.user_frames import Data, ReadingOptions, name_given
-
-_GIVE_NEW_ROWS = (
-    "A model does better on its training rows than on new ones. Give only new rows, or train it "
-    "again without the rows that you compare on."
-)
-# With training rows left out, at least so many labelled rows must remain.
-_FEWEST_NEW_ROWS = 50
+from minrisk.predictor.user_frames import Data, ReadingOptions, dialect_given, name_given
 
 
 def compare_models(
@@ -105,9 +99,9 @@ def compare_models(
     _check_models(models, has_target=target is not None)
     _check_not_piped(labelled)
     _check_not_piped(join)
-    Intervals(confidence)  # refuses a wrong confidence
+    check_share(confidence, "confidence")
     options = _Options(
-        dialect=Dialect.of(reading),
+        dialect=dialect_given(compare_models, reading),
         target=None if target is None else name_given(target),
         group=None if group is None else name_given(group),
         by=None if by is None else name_given(by),
@@ -148,12 +142,12 @@ class _Scored:
     Attributes:
         posterior: The probabilities, [labelled rows, classes].
         decisions: The action that its rule takes, [labelled rows].
-        contents: The hash of each row's values, by which training rows are known, [rows].
+        row_hashes: The hash of each row's values, by which training rows are known, [rows].
     """
 
     posterior: Floats
     decisions: Array
-    contents: Array
+    row_hashes: Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -175,7 +169,7 @@ def _check_models(models: Mapping[str, Predictor], *, has_target: bool) -> None:
     for name, model in models.items():
         if not isinstance(model, Predictor):
             raise MinriskError(
-                f"{quote(name)} is a {type(model).__name__}, and no Predictor. Make one with "
+                f"{quote(name)} is a {type(model).__name__}, not a Predictor. Make one with "
                 "minrisk.train, or with Predictor.load(path)."
             )
     (first_name, first), *rivals = models.items()
@@ -215,7 +209,8 @@ def _compare(
     """Do the steps of a comparison in order. Each model's table has the same rows."""
     notify = listener.notify
     first_name, first = next(iter(models.items()))
-    cells = _open(first, tables[first_name], options.dialect, notify)
+    # `open_rows` would turn a sample's strata into weights, but the intervals need the strata.
+    cells, _ = open_as_given(first, tables[first_name], options.dialect, notify, every_row=False)
     columns = _find_columns(models, cells, options, notify)
     roles = filter(None, [columns.target, columns.group, columns.by])
     frame = cells.whole({*first.model_columns.text, *roles})
@@ -236,13 +231,14 @@ def _compare(
         for name, model in models.items():
             scored[name] = _score(name, model, tables[name], options, notify, is_labelled)
             advance()
-    is_trained_on = _training_rows(models, scored, is_labelled, cells.name, notify)
+    hashes = {name: each.row_hashes for name, each in scored.items()}
+    is_trained_on = find_training_rows(models, hashes, is_labelled, cells.name, notify)
     is_counted = is_labelled & ~is_trained_on
     rows, weights = _counted_rows(frame, is_counted, strata, columns, cells.reader)
     frame = frame[rows]
 
     codes = np.array([first.classes.index(label) for label in labels[rows]], np.int32)
-    sample = _as_sample(frame, Labels(first.classes, codes), columns, cells.reader)
+    sample = _typed_rows(frame, Labels(first.classes, codes), columns, cells.reader)
     groups = None
     if options.group:
         assert columns.group is not None
@@ -278,17 +274,9 @@ def _compare(
         comparison,
         left_out=int(np.count_nonzero(is_labelled & is_trained_on)),
         unchecked=tuple(
-            name for name in models if not _are_new_to(models[name], scored[name].contents[rows])
+            name for name in models if not are_new_to(models[name], hashes[name][rows])
         ),
     )
-
-
-def _open(model: Predictor, data: object, dialect: Dialect, notify: Notify) -> Cells:
-    """Open the table by the model's own rules, and under its names for the columns."""
-    cells, _ = open_for_model(
-        data, dialect, notify, model.model_columns, model.target, model.reading, every_row=False
-    )
-    return cells
 
 
 def _find_columns(
@@ -318,7 +306,7 @@ def _find_columns(
             source=cells.name,
             column=trained_target,
         )
-    is_drawn = is_sample(cells.columns)
+    is_drawn = is_label_sheet(cells.columns)
     if options.group is None and is_drawn:
         group = None
     elif options.group is None:
@@ -344,7 +332,7 @@ def _score(
 ) -> _Scored:
     """Read the table by the model's own rules, and let it decide each row that has a label."""
     n_rows = len(is_labelled)
-    cells = _open(model, data, options.dialect, notify)
+    cells, _ = open_as_given(model, data, options.dialect, notify, every_row=False)
     parts = list(Scoring(model, cells, notify, options.accept_units).parts())
     starts = np.cumsum([0, *(part.table.n_rows for part in parts)])
     if starts[-1] != n_rows:
@@ -356,74 +344,21 @@ def _score(
             source=cells.name,
             n_rows=n_rows,
         )
-    carried = Carried(row_amounts(model.costs)).found_in(cells, None)
+    decider = Decider(model, cells)
     posteriors = []
     decisions = []
     for start, part in zip(starts, parts):
         rows = np.flatnonzero(is_labelled[start : start + part.table.n_rows])
         reader = replace(part.reader, notify=notify)
-        amounts = carried.amounts_of(part.cells[rows], reader, start + rows)
-        risks = apply_rule(part.posterior[rows], model.classes, model.rule, amounts)
+        risks, _ = decider.decide(part.cells[rows], part.posterior[rows], reader, start + rows)
         posteriors.append(part.posterior[rows])
         decisions.append(label_array(risks.prices.choices)[risks.chosen])
     hashed_columns = model.training_row_finder().columns
     return _Scored(
         posterior=np.concatenate(posteriors),
         decisions=np.concatenate(decisions),
-        contents=np.concatenate([row_hashes(part.table, hashed_columns) for part in parts]),
+        row_hashes=np.concatenate([row_hashes(part.table, hashed_columns) for part in parts]),
     )
-
-
-def _fingerprints(model: Predictor) -> list[Fingerprint]:
-    """Return the fingerprints of the model's training table and of the batches added to it."""
-    added = model.stored_ledger.batches[1:] if model.stored_ledger else ()
-    fingerprints = [model.training_row_finder().fingerprint, *(each.fingerprint for each in added)]
-    return list(filter(None, fingerprints))
-
-
-def _are_new_to(model: Predictor, contents: Array) -> bool:
-    """Return whether the model's fingerprints show that most rows of these hashes are new to it."""
-    fingerprints = _fingerprints(model)
-    is_known = model.training_row_finder().fingerprint is not None
-    return is_known and all(rules_out_training_rows(each, contents) for each in fingerprints)
-
-
-def _training_rows(
-    models: Mapping[str, Predictor],
-    scored: Mapping[str, _Scored],
-    is_labelled: Flags,
-    source: str,
-    notify: Notify,
-) -> Flags:
-    """Return which rows any model may have been trained on, [rows], or refuse the table."""
-    is_trained_on = np.zeros(len(is_labelled), bool)
-    for name, model in models.items():
-        contents = scored[name].contents
-        fingerprints = _fingerprints(model)
-        of_model = np.zeros_like(is_trained_on)
-        for fingerprint in fingerprints:
-            stretch = trained_stretch(fingerprint, contents)
-            if stretch is None:
-                n_seen = min(round(fingerprint.rows_among(contents)), len(contents))
-                some = f"about {n_seen:,}" if n_seen else "some"
-                raise MinriskError(
-                    f"{source}: {some} of its {len(contents):,} rows are training rows of "
-                    f"{quote(name)}, and a model file cannot tell which. {_GIVE_NEW_ROWS}"
-                )
-            of_model |= stretch
-        is_trained_on |= of_model
-        is_mostly_trained_on = is_trained_on[is_labelled].mean() > 0.5
-        n_left = np.count_nonzero(is_labelled & ~is_trained_on)
-        if of_model.any() and is_mostly_trained_on and n_left < _FEWEST_NEW_ROWS:
-            raise MinriskError(
-                f"{source}: there are training rows of {quote(name)} throughout, and too few "
-                f"labelled rows remain beside them ({n_left:,}). {_GIVE_NEW_ROWS}"
-            )
-        if count := np.count_nonzero(of_model & is_labelled):
-            first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1
-            facts = {"first": int(first_row), "last": int(last_row), "count": int(count)}
-            notify(Notice("trained-stretch", source=source, name=name, **facts))
-    return is_trained_on
 
 
 def _counted_rows(
@@ -446,7 +381,7 @@ def _counted_rows(
     return rows[has_weight], weights[has_weight] / weights[has_weight].mean()
 
 
-def _as_sample(
+def _typed_rows(
     frame: pl.DataFrame, labels: Labels, columns: _Columns, reader: ValueReader
 ) -> RowSample:
     """Return all columns but the target and the weight, typed as `train` would type them."""
@@ -472,9 +407,7 @@ def _groups(
     """
     if columns.group and frame[columns.group].n_unique() > 1:
         return read_partial_groups(frame[columns.group], reader)
-    if not sample.features:
-        return None
-    together = with_groups_found(Samples(sample, frame.height), Design()).together
+    together = with_groups_of_table(sample, Design()).together
     if together is None or together.key is None:
         return None
     groups = together.key(sample.table, 0)
@@ -488,7 +421,7 @@ def _groups(
 
 
 def _segmentations(sample: RowSample) -> dict[str, Strings]:
-    """Return each row's segment by each column that is no ID and no free text."""
+    """Return each row's segment by each column that is neither an ID nor free text."""
     return {
         sample.name_of(column): segments_of(sample.table.column(column), weights=None)
         for column, kind in enumerate(sample.kinds)
@@ -499,7 +432,7 @@ def _segmentations(sample: RowSample) -> dict[str, Strings]:
 def _chargeable(name: str, decisions: Array, first: Predictor) -> Array:
     """Return a model's decisions [rows] as the first model's costs know them, or refuse them.
 
-    Without costs, an action that is no class counts as leaving the row undecided.
+    Without costs, an action that is not a class counts as leaving the row undecided.
     """
     offered, _ = priced_choices(first.costs or Costs(), first.classes)
     unknown = set(decisions.tolist()) - set(offered)

@@ -21,7 +21,7 @@ def tables_of_log(
     keep: Sequence[str],
     listener: Listener,
 ) -> dict[str, NamedFrame] | None:
-    """Return each model's table of features and outcomes, or None if the data is no event log.
+    """Return each model's table of features and outcomes, or None if the data is not an event log.
 
     All tables have the same entities in the same order. A model that was trained on a table, such
     as one from `History.table`, gets the features of the first model that has a recipe.

@@ -1,0 +1,1 @@
+"""Compare several predictors on the same labelled rows."""
