@@ -1,5 +1,7 @@
 """`minrisk sample`, and the commands that take its sheet once it is filled in."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -52,7 +54,7 @@ def test_the_commands_give_pythons_figures(scored, sheet, run):
     assert found["sample"]["labels_to_halve"] == expected.labels_to_halve
     text = run(f"{EVALUATE} --report report.html").stdout
     assert f"About {round(expected.missed.value)} such rows were missed" in text
-    assert "More labels that would halve each interval: precision" in text
+    assert re.search(r"many more rows: [\d,]+ for the precision", " ".join(text.split()))
 
 
 def test_a_sorted_sheet_with_rounded_numbers_and_decimal_commas(sheet, run):

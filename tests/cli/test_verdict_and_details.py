@@ -108,7 +108,7 @@ def test_details_are_in_json_and_the_report_and_printed_only_if_asked(run, study
     benefit = (hits - (is_flagged.sum() - hits) / 4) / 1200
     assert re.search(rf"\n +0\.2 +{benefit:.3f}", detailed)
     page = Path("r.html").read_text("utf-8")
-    for words in "Calibration slope", "Calibration curve", "Treat all", "Treat none", "NPV":
+    for words in "Calibration slope", "Calibration curve", "Flag all", "Flag none", "NPV":
         assert words in page
     assert "NPV" in run("evaluate --counts 45 101 849 5 --details").stdout
 

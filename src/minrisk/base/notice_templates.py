@@ -28,7 +28,8 @@ _ABOUT_FILES = {
     "nul-bytes": "{source} has stray NUL bytes, which are dropped.",
     "merged-cells": "{source} has merged cells, which hold only for their first row. Save it as "
     "xlsx, where they hold for all.",
-    "streamed": "The data is read part by part. The columns' ranges and gaps are a sample's.",
+    "streamed": "The data is read part by part. The columns' ranges and missing values are "
+    "those of a sample.",
     "partly-described": "The file has about {rows:,} rows. This describes its start, middle and "
     "end.",
     "cost-matrix": "{about} For a cost matrix only {--decimal} holds, so change the file instead.",
@@ -136,16 +137,16 @@ _ABOUT_MODELS = {
     "it, give a pipeline that encodes it.",
     "test-at-priors": "The test rows are weighted to the class mix that {--prior} gives.",
     "refit-due": "A refit is due, as {reason}. Train on all rows, or a fair sample.",
-    "groups-unknown": "The rows lack {column}, which identifies their groups. So no new level or "
-    "word is stored by name, as it may be one person's. Add the column to have them learnt.",
+    "groups-unknown": "The rows lack {column}, which identifies their groups. So no new category "
+    "or word is stored by name, as it may be one person's. Add the column to have them learnt.",
     "new-classes": "New classes: {classes}.",
     "never-decided": "The cost matrix has no action {classes}, so no row is decided as that. To "
     "change it, train on all rows with new {--costs}.",
     "promise-withdrawn": "The promise of {promise} is withdrawn, as it held only for the model "
     "that was tested. The threshold stays; train again for a new promise.",
     "promise-void": "Other priors void the promise of {promise}.",
-    "export-gaps": "This model sums gaps out, which an export cannot. A row with a gap or an "
-    "unseen level may give {gap}.",
+    "export-gaps": "This model sums over missing values, which an export cannot do. A row with a "
+    "missing value or an unseen category may give {gap}.",
     "export-types": "In the database, give {columns:20} a type of numbers or dates. Training had "
     "text there, such as $1,200, 12% or 13/05/2024, and a row that is written so gets NULL.",
     "out-of-range": "Column {column} lies far outside training's range, about {low:rough} to "

@@ -67,7 +67,10 @@ def sample(
         command.append("--lower-is-positive")
     answers = "each row's true class"
     if flags["score"] is not None:
-        answers = "yes for each row that should be flagged, and no for each other row"
+        answers = (
+            "yes if the row truly has the class that the score looks for, and no if it does not, "
+            "whatever its score"
+        )
     notice(
         f"Wrote {picked.height:,} rows to {output}. Fill in the column {label_column} from the "
         f"top, with {answers}. Keep the two columns after it. Then run: {shlex.join(command)}"

@@ -488,7 +488,9 @@ class Predictor:
             return sql_of(self, database, name_given(table), names_given(keep), listener.notify)
 
     def to_onnx(self) -> ModelProto:
-        """Return an ONNX model with an input [rows, 1] for each column. It needs the extra `onnx`.
+        """Return the model as an `onnx.ModelProto`, with an input [rows, 1] for each column.
+
+        It needs the extra `onnx`.
 
         >>> from minrisk import train
         >>> rows = [{"x": x, "y": y} for x, y in zip([1, 2, 4, 3, 5, 6], "aaabbb")]

@@ -15,7 +15,7 @@ from minrisk.base.errors import MinriskError, quote
 from minrisk.base.messages import sentence_of
 from minrisk.cli.mail.mail_options import cost_options, store_option
 from minrisk.cli.mail.mail_printing import show_stats, showing_notices, tell_of_too_few_mails
-from minrisk.cli.options import flag, json_option
+from minrisk.cli.options import flag
 from minrisk.cli.printing import notice, say
 from minrisk.mail.spam_score import ENOUGH_MAILS
 
@@ -40,7 +40,7 @@ _SUBJECT_WIDTH = 48
 @flag("--token-command COMMAND", "A shell command that prints an OAuth access token.", str)
 @cost_options
 @store_option
-@json_option
+@flag("--json", "Print each pass as one line of JSON.", name="as_json", is_flag=True)
 def imap(
     *,
     url: str,
@@ -57,9 +57,13 @@ def imap(
 ) -> None:
     """Filter the spam of an IMAP account.
 
-    The first run only learns: the junk folder as spam, and the inbox's read mail as ham. Later runs
-    move new spam to the junk folder, flag unsure mail, and learn from the mail that you move. The
-    password comes from a command, from MINRISK_IMAP_PASSWORD or from a prompt.
+    The first run only learns, with or without --watch. It takes the junk folder as spam, and the
+    inbox's read mail as ham (good mail), and needs about 25 of each. It reads no other folder.
+    Later passes move new spam to the junk folder, and give unsure mail a star. They learn from the
+    mail that you move into or out of the junk folder, and not from stars.
+
+    The password comes from a command, from MINRISK_IMAP_PASSWORD or from a prompt. Some providers
+    need an app password, or an OAuth token from --token-command.
 
     \b
     Example:

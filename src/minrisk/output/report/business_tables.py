@@ -78,7 +78,7 @@ def _gains(figures: Figures, target: str | None) -> Section | None:
     """Return the gains and the lift by decile."""
     if figures.gains is None or figures.focus is None:
         return None
-    rows = [["Top", "Rows", "Found", "Gain", "Lift", "Own rate"]]
+    rows = [["Top", "Rows", "Found", "Gain", "Lift", "Rate in this tenth"]]
     for decile in figures.gains:
         decimals = 0 if decile.rows >= 10 else 1
         rows.append(

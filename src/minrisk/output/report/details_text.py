@@ -16,9 +16,15 @@ _MEANINGS = {
     "positive_likelihood_ratio": ("Positive likelihood ratio", "a flag multiplies the odds by it"),
     "negative_likelihood_ratio": ("Negative likelihood ratio", "no flag multiplies the odds by it"),
     "kappa": ("Cohen's kappa", "agreement with the truth; 0 is chance"),
-    "calibration_slope": ("Calibration slope", "1 is right, and under 1 is too sure"),
-    "calibration_intercept": ("Calibration intercept", "0 is right, and under 0 expects too many"),
-    "observed_to_expected": ("Observed to expected", "1 is right, and under 1 expects too many"),
+    "calibration_slope": ("Calibration slope", "1 is right; under 1, the model is too sure"),
+    "calibration_intercept": (
+        "Calibration intercept",
+        "0 is right; under 0, probabilities are too high",
+    ),
+    "observed_to_expected": (
+        "Observed to expected",
+        "1 is right; under 1, probabilities are too high",
+    ),
     "net_benefit": ("Net benefit at {threshold}", "true positives a row, net of false ones"),
 }
 # The table of the net benefit has these thresholds, and the low ones too for a class this rare.
@@ -74,10 +80,14 @@ def _net_benefits(curve: DecisionCurve, prevalence: float, level: str) -> Sectio
     thresholds: tuple[float, ...] = _THRESHOLDS
     if prevalence < _RARE_PREVALENCE:
         thresholds = _LOW_THRESHOLDS + _THRESHOLDS
-    rows = [["Threshold", "Net benefit", f"{level} interval", "Treat all", "Treat none"]]
+    rows = [["Threshold", "Net benefit", f"{level} interval", "Flag all", "Flag none"]]
     for threshold in thresholds:
         point = np.abs(curve.thresholds - threshold).argmin()
         columns = (curve.net_benefit, curve.low, curve.high, curve.treat_all)
         value, low, high, treat_all = (formatting.figure(column[point]) for column in columns)
         rows.append([formatting.number(threshold), value, f"{low} to {high}", treat_all, "0"])
-    return Section("Net benefit of flagging from each probability", rows, ">><>>")
+    note = (
+        "“Flag all” is the net benefit of flagging every row without a model, also called “treat "
+        "all”. The model helps at the thresholds where it beats both that and flagging no row."
+    )
+    return Section("Net benefit of flagging from each probability", rows, ">><>>", [note])

@@ -105,8 +105,13 @@ def _sample_notes(figures: Figures, sample: SampleFigures) -> list[str]:
             f"{math.ceil(missed.high):,})."
         )
     if sample.labels_to_halve:
-        needs = ", ".join(f"{name} {count:,}" for name, count in sample.labels_to_halve.items())
-        notes.append(f"More labels that would halve each interval: {needs}.")
+        needs = ", ".join(
+            f"{count:,} for the {'missed rows' if name == 'missed' else name}"
+            for name, count in sample.labels_to_halve.items()
+        )
+        notes.append(
+            f"To halve the width of an interval, label about this many more rows: {needs}."
+        )
     if not sample.decisions_follow_strata:
         notes.append("The sample was drawn for other decisions, so these intervals are wider.")
     if sample.drawn_for is not None:

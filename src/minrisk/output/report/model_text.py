@@ -30,13 +30,13 @@ _MOST_NAMED_COLUMNS = 4
 
 
 def options_table(description: FileDescription) -> Section:
-    """Return each reading flag with the value that it was given or guessed to have."""
+    """Return each reading option with the value that it was given or guessed to have."""
     dialect = description.dialect
     values = description.options
     values["missing"] = ", ".join(dialect.missing or ["?, NA, null and the like"])
     if not dialect.exact_text:
         values["exact_text"] = "no: case and spaces do not count"
-    rows = [["flag", "taken as"]]
+    rows = [["option", "taken as"]]
     for name, value in values.items():
         if value is not None:
             text = ("yes" if value else "no") if isinstance(value, bool) else str(value)

@@ -61,11 +61,11 @@ CAPTIONS = {
     "reliability": ("Reliability", "On the diagonal, probabilities mean what they say."),
     "calibration": (
         "Calibration curve",
-        "The observed share, smoothed, with its band. Under the diagonal, too much is expected.",
+        "The observed share, smoothed, with its band. Under the diagonal, probabilities are too high.",
     ),
     "decision_curve": (
         "Decision curve",
-        "A model helps at the thresholds where it lies above treating all and treating none.",
+        "A model helps at the thresholds where it beats both flagging all rows and flagging none.",
     ),
 }
 

@@ -378,7 +378,7 @@ def finish_decision_curve(in_focus: Evaluation, ax: Axes, legend: Legend) -> Non
     prevalence = in_focus.prevalence.value or 1.0  # No model's net benefit is higher.
     last_threshold = min(max(_DECISION_CURVE_REACH * prevalence, 0.1), curve.thresholds[-1])
     ax.set(xlim=(0, last_threshold), ylim=(-0.2 * prevalence, 1.2 * prevalence))
-    legend = [*legend, (treat_all, "Treat all"), (treat_none, "Treat none")]
+    legend = [*legend, (treat_all, "Flag all rows"), (treat_none, "Flag no row")]
     x = f"Threshold on the probability of {short(in_focus.positive, 14)}"
     finish(ax, x, "Net benefit", legend, loc="upper right")
 

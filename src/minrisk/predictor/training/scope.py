@@ -158,7 +158,10 @@ def _shuffled_rows(scope: Scope) -> str:
     """Describe a test on shuffled rows, or on shuffled groups of rows."""
     together = scope.design.together
     if together is None:
-        return "Tested on shuffled rows. The figures stand for new rows drawn like these."
+        return (
+            "Tested on shuffled rows: each was decided by a model that had not learnt it. Expect "
+            "similar figures on new rows from the same source."
+        )
     if column := scope.design.group_column:
         return (
             f"Tested on new {scope.groups} (column {column}), with each one's rows kept "
