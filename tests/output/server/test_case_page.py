@@ -241,7 +241,9 @@ def test_a_case_typed_key_by_key_is_decided_as_by_predict(page, predictor):
     assert costs == pytest.approx([5 * fine, 600.25 * late], rel=0.005)
     assert f"outcome = late is over {5 / (5 + 600.25):.3%}." in page.inner_text("#costs")
     reasons = [text for key, text in expected.items() if key.startswith("reason") and text]
-    assert page.locator("#reasons li").all_inner_texts() == reasons
+    captions = page.locator("#reasons li:has(.bar) .caption > :first-child")
+    assert captions.all_inner_texts() == reasons
+    assert page.locator("#reasons .figure").last.inner_text() == f"{late / fine:.3g} to 1"
     parts = predictor.contributions([row], "late").row(0, named=True)
     sizes = np.array([parts[reason.split()[0]] for reason in reasons])
     track = page.locator("#reasons .track").first.bounding_box()
@@ -340,3 +342,56 @@ def test_it_fits_a_phone_and_is_dark_only_on_screen(page):
     assert "w" * 200 in page.inner_text("#fields")
     assert page.evaluate("answer.scrollHeight == answer.clientHeight")
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+
+
+TOPICS = ["supported_cards_and_currencies", "balance_not_updated_after_cheque_or_cash_deposit", "x"]
+
+
+@pytest.fixture(scope="module")
+def router():
+    """A model of ten weak columns, whose first class is by far the commonest."""
+    random = np.random.default_rng(0)
+    topics = random.choice(3, 600, p=[0.85, 0.1, 0.05])
+    columns = {f"c{k}": random.normal(0.4 * topics).round(2) for k in range(10)}
+    rows = columns | {"topic": np.array(TOPICS)[topics]}
+    return minrisk.train(rows, "topic", model="naive", independent=True)
+
+
+@pytest.mark.parametrize("value", [-1, 0.4, 1.5])
+def test_the_reasons_multiply_from_the_typical_odds_to_those_of_the_case(router, value):
+    row = {f"c{k}": value for k in range(10)}
+    chances, reasons = answer_case(router, [str(value)] * 10).result.sections
+    start, *factors, end = (bar.figure.replace(",", "").split() for bar in reasons.bars)
+    product = float(start[0])
+    for sign, factor in factors:
+        product *= 1 / float(factor) if sign == "\N{DIVISION SIGN}" else float(factor)
+    second, first = np.sort(router.predict_proba([row])[0])[-2:]
+    assert float(end[0]) == pytest.approx(first / second, rel=0.005)
+    assert product == pytest.approx(first / second, rel=0.03)
+    assert {bar.text for bar in chances.bars} == set(TOPICS)
+    assert chances.title.endswith("for topic")
+
+
+def test_a_long_class_name_breaks_at_an_underscore(browser, router, tmp_path):
+    with serving(router, tmp_path / "m") as port, browser.new_page() as page:
+        page.set_viewport_size({"width": 320, "height": 800})
+        page.goto(f"http://127.0.0.1:{port}/")
+        page.get_by_role("button", name="Decide").click()
+        name = page.locator("#chances .caption > :first-child", has_text=TOPICS[1])
+        first_lines = name.evaluate(LINES_OF_TEXT)[:-1]
+    assert first_lines
+    assert all(line.endswith("_") for line in first_lines)
+
+
+LINES_OF_TEXT = """element => {
+  const lines = new Map(), range = new Range();
+  for (const node of element.childNodes) {
+    for (let k = 0; k < node.textContent.length; k++) {
+      range.setStart(node, k);
+      range.setEnd(node, k + 1);
+      const top = range.getBoundingClientRect().top;
+      lines.set(top, (lines.get(top) ?? "") + node.textContent[k]);
+    }
+  }
+  return [...lines.values()];
+}"""

@@ -1,5 +1,6 @@
 """Put a decided case into the sentences and figures that the case page lays out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,15 +22,19 @@ _MOST_REASONS = 8
 # The model is unsure if no class has this probability, or if the two likeliest are this close.
 _SURE_PROBABILITY = 0.5
 _CLOSE_PROBABILITIES = 0.1
+# Odds and their factors have this many digits, and are given as a bound beyond this size.
+_ODDS_DIGITS = 3
+_LARGEST_ODDS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Bar:
-    """A line of `text`, with a bar whose `size` is from -1 to 1, and perhaps a `figure`."""
+    """A line of `text`, perhaps with a bar whose `size` is from -1 to 1, and with a `figure`."""
 
     text: str
-    size: float
-    figure: str = ""
+    size: float | None
+    figure: str
+    is_stressed: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ def answer_case(predictor: Predictor, values: Sequence[str]) -> CaseAnswer:
         _probabilities(predictor, decision),
         _expected_costs(predictor, decision, words),
         _points(predictor, decision),
-        _reasons(predictor, decision) if readings else None,
+        _reasons(decision) if readings else None,
     ]
     result = Result(
         caveat=_caveat(predictor, readings, decision),
@@ -194,12 +199,13 @@ def _probabilities(predictor: Predictor, decision: CaseDecision) -> Section:
     posterior = decision.posterior
     order = np.argsort(-posterior, kind="stable")
     bars = [
-        Bar(_outcome(predictor, predictor.classes[k]), float(posterior[k]), _chance(posterior[k]))
+        Bar(f"{predictor.classes[k]}", float(posterior[k]), _chance(posterior[k]))
         for k in order[:_MOST_LISTED]
     ]
     rest = posterior[order[_MOST_LISTED:]]
     note = f"The other {len(rest):,} together: {_chance(rest.sum())}." if len(rest) else ""
-    return Section(key="chances", title="Chances (probabilities)", bars=bars, note=note)
+    title = "Chances (probabilities)" + (f" for {predictor.target}" if predictor.target else "")
+    return Section(key="chances", title=title, bars=bars, note=note)
 
 
 def _expected_costs(
@@ -269,19 +275,44 @@ def _points(predictor: Predictor, decision: CaseDecision) -> Section | None:
     return Section(key="points", title=f"Points: {total}", lines=lines, note=note)
 
 
-def _reasons(predictor: Predictor, decision: CaseDecision) -> Section | None:
+def _reasons(decision: CaseDecision) -> Section | None:
     """Return the strongest reasons, as bars that go right for the decision and left against it."""
     if not decision.reasons:
         return None
     strongest = sorted(decision.reasons, key=lambda reason: -abs(reason.log_odds))[:_MOST_REASONS]
     longest = abs(strongest[0].log_odds)
     bars = [
-        Bar(reason.sentence, reason.log_odds / longest)
+        Bar(reason.sentence, reason.log_odds / longest, _factor(reason.log_odds))
         for reason in decision.reasons
         if reason in strongest
     ]
+    first, second = decision.sides
     note = "Each reason compares this case with a typical training case (Shapley values)."
-    if n_left_out := len(decision.reasons) - len(bars):
-        note += f" Weaker reasons not shown: {n_left_out:,}."
-    ends = [_outcome(predictor, label) for label in reversed(decision.sides)]
+    if math.isfinite(decision.log_odds):
+        typical = decision.typical_log_odds
+        rest = decision.log_odds - typical - sum(reason.log_odds for reason in strongest)
+        if _odds(abs(rest)) != _odds(0):
+            bars.append(Bar("All weaker reasons together", None, _factor(rest)))
+        start = f"Odds of {first} against {second} for a typical case"
+        bars.insert(0, Bar(start, None, f"{_odds(typical)} to 1", is_stressed=True))
+        result = f"{_odds(decision.log_odds)} to 1"
+        bars.append(Bar("Odds for this case", None, result, is_stressed=True))
+        note += " Together they turn the typical odds into this case's."
+    ends = [f"{second}", f"{first}"]
     return Section(key="reasons", title="Reasons", bars=bars, ends=ends, note=note)
+
+
+def _odds(log_odds: float) -> str:
+    """Return odds as a number, or as a bound if they are extreme."""
+    if log_odds > math.log(_LARGEST_ODDS):
+        return f"over {_LARGEST_ODDS:,}"
+    if log_odds < -math.log(_LARGEST_ODDS):
+        return f"under {1 / _LARGEST_ODDS:f}"
+    odds = formatting.round_to_digits(math.exp(log_odds), digits=_ODDS_DIGITS)
+    return f"{odds:,.8f}".rstrip("0").removesuffix(".")
+
+
+def _factor(log_odds: float) -> str:
+    """Return what a reason does to the odds, as a sign to multiply or divide and a number."""
+    sign = "\N{MULTIPLICATION SIGN}" if log_odds > 0 else "\N{DIVISION SIGN}"
+    return f"{sign} {_odds(abs(log_odds))}"

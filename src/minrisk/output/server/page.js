@@ -12,6 +12,16 @@ function add(parent, tag, className = "", textContent = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent }));
 }
 
+// Add text in which a long name, such as lost_or_stolen_card, may break after an underscore.
+function addWords(parent, tag, className, text) {
+  const element = add(parent, tag, className);
+  for (const piece of text.match(/[^_]*_+|[^_]+/g) ?? []) {
+    element.append(piece);
+    if (piece.endsWith("_")) add(element, "wbr");
+  }
+  return element;
+}
+
 function say(level = "", text = "") {
   Object.assign(byId("message"), { className: level, textContent: text });
 }
@@ -120,27 +130,28 @@ function refresh() {
 function addSection({ key, title, bars, ends, lines, note }) {
   const section = add(byId("result"), "section", ends.length ? "both-ways" : "");
   section.id = key;
-  add(section, "h3", "", title);
+  addWords(section, "h3", "", title);
   if (ends.length) {
     const legend = add(section, "div", "ends quiet");
-    add(legend, "span", "", `← ${ends[0]}`);
-    add(legend, "span", "", `${ends[1]} →`);
+    addWords(legend, "span", "", `← ${ends[0]}`);
+    addWords(legend, "span", "", `${ends[1]} →`);
   }
   const list = add(section, bars.length ? "ul" : "table");
-  for (const { text, size, figure } of bars) {
-    const item = add(list, "li");
+  for (const { text, size, figure, is_stressed } of bars) {
+    const item = add(list, "li", is_stressed ? "stressed" : "");
     const caption = add(item, "div", "caption");
-    add(caption, "span", "", text);
-    if (figure) add(caption, "span", "figure", figure);
+    addWords(caption, "span", "", text);
+    add(caption, "span", "figure", figure);
+    if (size === null) continue;
     add(add(item, "div", "track"), "div", size < 0 ? "bar left" : "bar").style.setProperty("--size", Math.abs(size));
   }
   for (const { name, figure, working, is_stressed } of lines) {
     const row = add(list, "tr", is_stressed ? "stressed" : "");
-    const heading = add(row, "th", "", name);
-    if (working) add(heading, "small", "", working);
+    const heading = addWords(row, "th", "", name);
+    if (working) addWords(heading, "small", "", working);
     add(row, "td", "figure", figure);
   }
-  if (note) add(section, "p", "quiet", note);
+  if (note) addWords(section, "p", "quiet", note);
 }
 
 function showResult(result, values) {
@@ -149,8 +160,8 @@ function showResult(result, values) {
   decided = result && JSON.stringify(values);
   if (result) {
     if (result.caveat) add(panel, "p", "warning", result.caveat);
-    add(panel, "h2", "", result.decision);
-    add(panel, "p", "why", result.why);
+    addWords(panel, "h2", "", result.decision);
+    addWords(panel, "p", "why", result.why);
     result.sections.forEach(addSection);
   }
   byId("answer").scrollTop = 0;

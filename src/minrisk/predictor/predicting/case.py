@@ -72,6 +72,8 @@ class CaseDecision:
         risks: The expected cost of each choice, and the one taken, as a table of one row.
         sides: The class that speaks most for the decision, and the one most against it.
         reasons: Those for the decision, the strongest first, and then those against it.
+        typical_log_odds: The log-odds of the first side against the second for a typical row.
+        log_odds: Those of this case, which are the typical ones plus all the Shapley values.
         points: The points of each column, if the model is a scorecard.
     """
 
@@ -80,6 +82,8 @@ class CaseDecision:
     risks: RiskTable
     sides: tuple[Label, Label]
     reasons: list[Reason]
+    typical_log_odds: float
+    log_odds: float
     points: dict[str, int] | None
 
 
@@ -126,6 +130,8 @@ def decide_case(predictor: Predictor, typed: Mapping[str, str]) -> Case:
         risks=decided.risks,
         sides=(predictor.classes[first[0]], predictor.classes[second[0]]),
         reasons=_reasons(predictor, decided, (first, second), shapley.values[0]),
+        typical_log_odds=float(shapley.base[0]),
+        log_odds=float(shapley.base[0]) + sum(shapley.values[0].tolist()),
         points=_points(predictor, decided.table),
     )
     return Case(readings, decision)
