@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import minrisk
 from minrisk import Costs, MinriskError
+from minrisk.predictor.predicting.shortlist import ExpectedYield
 
 CALLS = {("yes", "call"): "10 + 0.5*value", ("no", "call"): 10, ("yes", "wait"): "value"}
 CALLS["no", "wait"] = 0
@@ -138,3 +139,45 @@ def test_many_classes(run):
     assert few.columns == ["prediction", "class_1", "probability_1", "class_2", "probability_2"]
     assert few["probability_2"].to_list() == np.sort(every[:, 1:].to_numpy())[:, -2].tolist()
     assert all(every[i, f"p_{few['class_2'][i]}"] == few["probability_2"][i] for i in range(50))
+
+
+def test_a_list_without_a_kept_column_says_how_to_identify_its_rows(predictor, run):
+    predictor.save("m")
+    customers(50, 1).write_csv("new.csv")
+    for options in "--only call", "--top 3 --only call", "--borderline 3":
+        assert "add --keep" in run(f"predict m new.csv {options}").stderr
+    for options in "", "--only call --keep usage":
+        assert "add --keep" not in run(f"predict m new.csv {options}").stderr
+
+
+@pytest.mark.parametrize(
+    ("chances", "ending"),
+    [
+        ([0.8], "should avoid about 0.6 errors."),
+        ([0.3], "should add about 0.4 errors. Another action is better for every listed row."),
+        ([1, 0.4], "better for the last row. The rest of the list should avoid about 1 error."),
+    ],
+)
+def test_a_short_list_is_described_in_whole_sentences(chances, ending):
+    gains = 2 * np.array(chances) - 1
+    expected = ExpectedYield(
+        action="no",
+        rows=len(chances),
+        class_rows={"no": sum(chances)},
+        saving=gains.sum(),
+        is_money=False,
+        losing_rows=(gains < 0).sum(),
+        best_saving=gains[gains > 0].sum(),
+    )
+    assert f"expect about {sum(chances)} of the class 'no'" in str(expected)
+    assert str(expected).endswith(ending)
+    assert "1 rows" not in str(expected)
+
+
+def test_train_names_the_types_and_says_why_a_promise_leaves_rows_out(run):
+    customers(900).write_csv("past.csv")
+    command = "train past.csv --target left --model naive --independent"
+    promised = " ".join(run(f"{command} --min-recall 0.5 --positive yes").stdout.split())
+    assert "Their types: number (usage, value), category (region)." in promised
+    assert "held back to test the promise" in promised
+    assert "held back" not in run(command).stdout

@@ -130,6 +130,12 @@ def predict(
             content = {"predictions": [row for batch in batches for row in batch.to_dicts()]}
         else:
             write_csv(batches, sys.stdout.buffer)
+    is_list = flags["only"] is not None or flags["top"] or flags["borderline"]
+    if is_list and batches.rows and not flags["keep"] and not predictor.history:
+        notice(
+            "These rows are selected and sorted, so they do not line up with the input. To tell "
+            "which is which, add --keep with a column that identifies a row."
+        )
     if as_json:
         show_json({"rows": batches.rows, "classes": predictor.classes, **content})
 

@@ -257,6 +257,8 @@ def _show(predictor: "minrisk.Predictor", output: Path, *, details: bool) -> Non
     which = f"all {rows:,}" if fitted == rows else f"{fitted:,} of the {rows:,}"
     more = "" if details else " --details prints more."
     say("", f"Saved {output}, fitted on {which} rows.{more}")
+    if fitted < rows and predictor.cutoff and predictor.cutoff.promise:
+        say("The other rows were held back to test the promise, which refitting would void.")
 
 
 def _show_main_figures(trained: "TrainingResult", target: str | None) -> None:

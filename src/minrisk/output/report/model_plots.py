@@ -103,7 +103,7 @@ def draw_effect(
         if effect.rates is not None and focus is not None:
             _write_rates(effect, effect.rates, points, classes.index(focus), focus, ax)
         if n_left_out := len(effect.values) - len(points) + effect.n_left_out:
-            y_title = f"The {len(points)} strongest levels; {n_left_out:,} left out"
+            y_title = f"The {len(points)} strongest values; {n_left_out:,} left out"
     else:
         ax = new_axes(2.8 if effect.rates is None or focus is None else 3.5) if ax is None else ax
         if effect.rates is not None and focus is not None:  # First, as sharing resets the ticks.
@@ -481,9 +481,10 @@ def _column_pictures(effects: Effects, most: int | None) -> list[Picture]:
     pictures = [Picture("Columns by importance", caption, svg(effects.plot(), "importance"))]
     for number, effect in enumerate(list(effects.columns.values())[:most]):
         ax = draw_effect(effect, effects.classes, effects.positive)
-        pictures.append(
-            Picture(effect.name, _overlap_caption(effect.name, effects), svg(ax, f"effect{number}"))
-        )
+        caption = _overlap_caption(effect.name, effects)
+        if effects.positive is None and len(effects.classes) > _MOST_CLASSES:
+            caption += f" Only the {_MOST_CLASSES} classes that this column moves most are drawn."
+        pictures.append(Picture(effect.name, caption.strip(), svg(ax, f"effect{number}")))
     return pictures
 
 

@@ -61,11 +61,15 @@ def columns_in_words(profiles: Sequence[ColumnProfile], n_rows: int, *, is_log: 
         names_by_type[each.holds].append(each.name)
     # A type that only a column or two have is the likeliest to be a wrong guess, so they are named.
     types = [
-        f"{' and '.join(names) if len(names) <= 2 else format(len(names), ',')} as {holds}"
+        f"{holds} ({', '.join(names) if len(names) <= 2 else f'{len(names):,} columns'})"
         for holds, names in names_by_type.items()
     ]
     verb = "is" if len(used) == 1 else "are"
-    sentences = [f"{len(used):,} of {len(profiles):,} {verb} used. It read {', '.join(types)}."]
+    sentences = [f"{len(used):,} of {len(profiles):,} {verb} used."]
+    if len(used) == 1:
+        sentences.append(f"The column “{used[0].name}” has the type “{used[0].holds}”.")
+    else:
+        sentences.append(f"Their types: {', '.join(types)}.")
     left_out = [f"{each.name} ({each.detail})" for each in profiles if each.kind == IGNORE]
     with_gaps = [
         f"{each.name} ({each.missing:,})"

@@ -61,7 +61,8 @@ CAPTIONS = {
     "reliability": ("Reliability", "On the diagonal, probabilities mean what they say."),
     "calibration": (
         "Calibration curve",
-        "The observed share, smoothed, with its band. Under the diagonal, probabilities are too high.",
+        "The observed share, smoothed, with its band. Under the diagonal, the probabilities "
+        "are too high.",
     ),
     "decision_curve": (
         "Decision curve",

@@ -46,18 +46,37 @@ class ExpectedYield:
 
     def __str__(self) -> str:
         largest = list(self.class_rows.items())[:_NAMED_CLASSES]
-        held = ", ".join(f"{round(rows):,} of the class {quote(label)}" for label, rows in largest)
-        saving = money(self.saving) if self.is_money else f"{money(self.saving)} errors"
-        words = (
-            f"The {self.rows:,} rows listed for the action {quote(self.action)} are expected to "
-            f"hold about {held}, and to save {saving} against the best other action."
+        held = ", ".join(
+            f"{_expected_count(rows)} of the class {quote(label)}" for label, rows in largest
         )
-        if self.losing_rows:
+        listed = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
+        words = (
+            f"The list has {listed}. By the model's probabilities, expect about {held}. Choosing "
+            f"{quote(self.action)} for the whole list, and not each row's best other action, "
+            f"should {self._effect(self.saving)}."
+        )
+        if self.losing_rows == self.rows > 0:
+            words += " Another action is better for every listed row."
+        elif self.losing_rows:
+            last = "row" if self.losing_rows == 1 else f"{self.losing_rows:,} rows"
             words += (
-                f" The last {self.losing_rows:,} of them are expected to lose: without those, the "
-                f"list saves {money(self.best_saving)}."
+                f" Another action is better for the last {last}. The rest of the list should "
+                f"{self._effect(self.best_saving)}."
             )
         return words
+
+    def _effect(self, saving: float) -> str:
+        """Return what a saving or a loss does, such as "save 120" or "avoid about 3 errors"."""
+        if self.is_money:
+            return f"save {money(saving)}" if saving >= 0 else f"lose {money(-saving)}"
+        count = _expected_count(abs(saving))
+        verb = "avoid" if saving >= 0 else "add"
+        return f"{verb} about {count} {'error' if count == '1' else 'errors'}"
+
+
+def _expected_count(count: float) -> str:
+    """Return an expected number of rows or errors, with a decimal if it is small."""
+    return f"{round(count, 1):g}" if count < 10 else f"{round(count):,}"
 
 
 @dataclass(eq=False)

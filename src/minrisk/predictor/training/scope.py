@@ -159,8 +159,8 @@ def _shuffled_rows(scope: Scope) -> str:
     together = scope.design.together
     if together is None:
         return (
-            "Tested on shuffled rows: each was decided by a model that had not learnt it. Expect "
-            "similar figures on new rows from the same source."
+            "Tested on shuffled rows, held out from training. Expect about these figures on "
+            "similar new rows."
         )
     if column := scope.design.group_column:
         return (
