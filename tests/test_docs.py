@@ -78,6 +78,8 @@ def test_the_readme_gives_a_list_of_customers_to_call(run, data):
 def test_links_lead_somewhere():
     for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
         for name, section in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            if name.startswith("https://"):
+                continue
             text = (page.parent / (name or page.name)).read_bytes().lower().replace(b"\r", b"")
             assert not section or f"# {section.replace('-', ' ')}\n".encode() in text, (page, name)
 

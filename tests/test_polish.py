@@ -19,7 +19,7 @@ def test_every_help_has_an_example(run, name):
 
 def test_the_version():
     done = subprocess.run([sys.executable, "-m", "minrisk", "--version"], capture_output=True)
-    assert done.stdout.split()[-1] == b"0.2.0"
+    assert done.stdout.split()[-1] == b"0.3.0"
 
 
 @pytest.mark.parametrize(
@@ -50,5 +50,6 @@ def test_bold_only_on_a_terminal_that_allows_it():
 def test_every_result_prints_briefly(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shown = {name: repr(result) for name, result in results().items()}
+    del shown["calculation"]  # Its purpose is to print every line.
     unreadable = [n for n, text in shown.items() if " at 0x" in text or len(text) > 1500]
     assert unreadable == []

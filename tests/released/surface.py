@@ -107,6 +107,7 @@ def results() -> dict[str, object]:
         "monitoring": predictor.monitor(loans),
         "calculation": predictor.show_work(loans, 1),
         "verdict_on_models": minrisk.compare_models({"a": predictor, "b": predictor}, later),
+        "LabelCheck": minrisk.check_labels(loans, "outcome", top=3),
         "History": minrisk.History(who="customer", when="date", horizon="90d"),
         "ImapAccount": minrisk.ImapAccount("imaps://ann@mail.example.org", spam_filter),
         "MinRiskClassifier": minrisk.MinRiskClassifier(model).fit(X, y),
