@@ -45,8 +45,8 @@ _ABOUT_VALUES = {
     "mixed-marks": "Column {column} has numbers like {cell!r}, whose sign is read as a decimal "
     "mark, though elsewhere that is {usual!r}.",
     "mostly-numbers": "Column {column} is mostly numbers, but is not read as such because of "
-    "{cells:3}. To count those as missing, list them in {--missing}, or train with "
-    "{--kind gaussian}.",
+    "cells such as {cells:3}. If the column holds codes, nothing needs doing. If it holds "
+    "quantities, list such cells in {--missing}, or train with {--kind gaussian}.",
     "stray-cells": "Column {column} is read as numbers, so {count:,} of its cells count as "
     "missing: {cells:3}.",
     "mixed-units": "Column {column} mixes units, as in {cells:3}. The signs are dropped, and "

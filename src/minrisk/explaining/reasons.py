@@ -11,6 +11,7 @@ from minrisk.data.reading.values.gaps import stripped
 from minrisk.data.tables.columns import words_of
 from minrisk.data.tables.table import Column, Strings, Table
 from minrisk.explaining.shapley import ShapleyCalculator, pair_contrast
+from minrisk.explaining.subjects import Subjects
 from minrisk.explaining.typical import Player, TypicalRows, numbers_for
 from minrisk.models.marginals import Marginal
 from minrisk.models.model import FittedModel
@@ -39,6 +40,7 @@ def reason_columns(
     cells: pl.DataFrame,
     sides: tuple[Integers, Integers],
     count: int,
+    subjects: Subjects,
 ) -> list[pl.Series]:
     """Return `count` columns of sentences, named `reason_1` and so on.
 
@@ -51,12 +53,14 @@ def reason_columns(
         cells: The same rows as the user wrote them.
         sides: The positions [rows] of each row's first class, and of its second.
         count: The number of reasons for each row.
+        subjects: The features of an event log that share a reason.
     """
     model = shapley.model
     first, second = sides
     explained = shapley.of(table, pair_contrast(len(model.classes), first, second))
-    ranked = reason_order(explained.values)[:, :count]
-    ranked_values = np.take_along_axis(explained.values, ranked, axis=1)
+    pooled = subjects.pooled(explained.values)
+    ranked = reason_order(pooled)[:, :count]
+    ranked_values = np.take_along_axis(pooled, ranked, axis=1)
 
     # The sentences are made a column at a time, and then put in their places. The first is null.
     sentences = [pl.Series([None], dtype=pl.String)]
@@ -84,7 +88,11 @@ def reason_columns(
             }
             remarks = _remarks(shapley.typical, table[rows], column, support)
             written = _as_written(cells[name][rows], table.column(column)[rows])
-            facts = ("= " + written + remarks).fill_null("missing")
+            meaning = subjects.missing_meanings.get(name)
+            missing = f"missing ({meaning})" if meaning else "missing"
+            facts = ("= " + written + remarks).fill_null(missing)
+        if subjects.is_pooled(position):
+            facts += ", with related features"
         sentence_at[ranks, rows] = sum(map(len, sentences)) + np.arange(len(rows))
         sentences.append(f"{name} " + facts + ": " + _odds_in_words(model, values, winners, losers))
 

@@ -32,6 +32,7 @@ from minrisk.evaluation.inputs.positive_class import find_positive
 from minrisk.explaining.effects.observed import Observed
 from minrisk.explaining.sampled_shapley import calculator_for
 from minrisk.explaining.shapley import ShapleyCalculator
+from minrisk.explaining.subjects import Subjects
 from minrisk.explaining.typical import TypicalRows
 from minrisk.models.external.external_model import ExternalModel
 from minrisk.models.model import FittedModel, Model
@@ -771,6 +772,11 @@ class Predictor:
     def shapley(self) -> ShapleyCalculator:
         """The calculator of the model's Shapley values. :meta private:"""
         return calculator_for(self._typical)
+
+    @cached_property
+    def subjects(self) -> Subjects:
+        """The features of an event log that share a reason. :meta private:"""
+        return Subjects.of(self.model, self.history)
 
     @property
     def observed(self) -> Observed | None:

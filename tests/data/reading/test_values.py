@@ -56,6 +56,9 @@ def test_spellings_of_values(column, notices, cells, values):
     assert not notices
 
 
+CODES = [*map(str, range(90)), *(f"{number}A" for number in range(10))]
+
+
 @pytest.mark.parametrize(
     ("cells", "values", "notice"),
     [
@@ -63,6 +66,7 @@ def test_spellings_of_values(column, notices, cells, values):
         (["yes", "Y", "yes", "no", "no", "FALSE"], ["yes"] * 3 + ["no"] * 3, "other spellings"),
         ([*range(99), "no"], [*range(99), None], "'no'"),
         ([*range(18), "<5", "<5"], [*map(str, range(18)), "<5", "<5"], "mostly numbers"),
+        (CODES, CODES, "such as '0A', '1A', '2A'. If the column holds codes, nothing needs doing"),
         (["1,5", "2.5", "3,5"], [1.5, 2.5, 3.5], "like '2.5'"),
         ([1.5, 2, "01.05.2024"], [1.5, 2, None], "'01.05.2024'"),
         (["1970-01-03"] * 2 + ["45000"], [DAY, DAY, None], "'45000'"),

@@ -73,6 +73,36 @@ def test_expected_figures_and_the_class_mix():
     assert mix[1]["live"] == pytest.approx((fewer["left"] == "yes").mean(), abs=0.03)
 
 
+def clusters(sizes, seed, distance=2.0, offset=0.0):
+    codes = np.repeat(range(len(sizes)), sizes)
+    noise = np.random.default_rng(seed).normal(size=(3, len(codes)))
+    x, z = noise[0] + distance * codes, noise[1] + distance * (codes == 1)
+    rows = pl.DataFrame({"x": x, "z": z, "other": noise[2] + offset, "y": codes})
+    return rows.sample(fraction=1, shuffle=True, seed=seed)
+
+
+@pytest.mark.parametrize(("model", "distance"), [("auto", 1.5), ("naive", 8), ("naive", 2)])
+def test_the_class_mix_is_estimated_only_if_it_explains_the_drift(model, distance):
+    predictor = minrisk.train(clusters([700] * 3, 0, distance), "y", model=model)
+    for sizes in [2400, 300, 300], [0, 1000, 2000], [30, 2940, 30], [3000, 0, 0]:
+        found = predictor.monitor(clusters(sizes, 1, distance).drop("y"))
+        assert found.drifted
+        shares = [each.live for each in found.class_mix]
+        assert shares == pytest.approx(np.divide(sizes, 3000), abs=0.05)
+        assert "--prior" in repr(found)
+    moved = clusters([2400, 300, 300], 1, distance, offset=1)
+    found = predictor.monitor(moved.drop("y"))
+    assert [each["live"] for each in found.to_dict()["class_mix"]] == [None] * 3
+    assert "class mix is not estimated" in repr(found)
+    assert "--prior" not in repr(found)
+    assert predictor.monitor(moved).class_mix[0].live == pytest.approx(0.8)
+
+
+def test_a_selection_of_rows_is_not_taken_for_a_new_class_mix():
+    rows = customers(5000, 1).filter(pl.col("usage") < 18).drop("left")
+    assert [each.live for each in trained().monitor(rows).class_mix] == [None, None]
+
+
 def test_the_promise():
     rows = customers(3000, 1)
     tables = rows, rows.with_columns(pl.col("left").reverse()), rows.drop("left")

@@ -116,3 +116,11 @@ def test_no_rare_word_of_either_table_is_shown():
     assert "oppenheimer" not in shown
     assert "hildegard" not in shown
     assert "#" not in shown
+
+
+def test_the_class_mix_of_texts_is_estimated_unless_their_words_changed(predictor):
+    rows = notes(3000, 1).filter(pl.col("late") | (pl.int_range(3000) % 8 == 0))
+    late = predictor.monitor(rows.drop("late")).class_mix[1]
+    assert late.live == pytest.approx(rows["late"].mean(), abs=0.1)
+    foreign = notes(500, 1, words=WORDS[5000:9000]).drop("late")
+    assert predictor.monitor(foreign).class_mix[1].live is None

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -62,6 +63,61 @@ def test_each_active_entity_is_decided_as_of_the_day_after_the_log(predictor):
     assert_frame_equal(predictor.predict(ORDERS, explain=1, as_of="2024-04-02"), decided)
     assert predictor.predict_proba(PAST)[:, 1].tolist() == decided["p_yes"].to_list()
     assert predictor.predict(PAST.to_pandas())["p_yes"].tolist() == decided["p_yes"].to_list()
+
+
+SUBJECTS = {  # The first pattern that a feature's name matches gives its subject.
+    "amount": "amount",
+    "status": "status",
+    "rhythm": "mean days|irregularity|usual gaps|share of periods",
+    "recency": "days since",
+    "frequency": "events|active days|activity",
+}
+
+
+def subject_of(feature):
+    return next(name for name, pattern in SUBJECTS.items() if re.search(pattern, feature))
+
+
+def test_the_features_of_one_subject_give_one_reason(predictor):
+    table = predictor.history_table(PAST)
+    decided = predictor.predict(PAST, explain=9)
+    parts = predictor.contributions(table).select(*predictor.needed)
+    assert parts.width > 20
+    for row, of_row in zip(decided.iter_rows(named=True), parts.iter_rows(named=True)):
+        reasons = [row[f"reason_{rank}"] for rank in range(1, 10) if row[f"reason_{rank}"]]
+        subjects = []
+        for reason in reasons:
+            feature, factor, label = re.fullmatch(
+                r"(.+?) (?:=|missing).*, with related features: (.+) times the odds of (.+)", reason
+            ).groups()
+            subjects.append(subject_of(feature))
+            sign = 1 if label == "yes" else -1
+            own = {k: sign * v for k, v in of_row.items() if subject_of(k) == subjects[-1]}
+            assert float(factor) == pytest.approx(np.exp(sum(own.values())), rel=0.05)
+            assert own[feature] == pytest.approx(max(own.values()))
+        assert len(set(subjects)) == len(subjects)
+    assert decided["reason_2"].count() > decided.height / 2
+
+
+def test_a_reason_says_why_a_feature_is_missing():
+    one_timers = ORDERS.gather_every(20).with_columns(customer_id=pl.format("X{}", pl.row_index()))
+    log = pl.concat([ORDERS, one_timers])
+    table = QUARTERLY.table(log)
+    feature = "mean days between active days"
+    others = set(table.columns) - {"customer_id", "cutoff", "outcome", feature}
+    alone = quick(log, model="auto", kinds=dict.fromkeys(others, "ignore"))
+    is_missing = alone.history_table(log)[feature].is_null()
+    reasons = alone.predict(log, explain=1).filter(is_missing)["reason_1"]
+    assert reasons.count()
+    assert reasons.str.starts_with(f"{feature} missing (only one active day): ").all()
+
+
+def test_monitor_names_the_features_that_grow_with_a_young_log():
+    found = quick(ORDERS.filter(pl.col("date") < dt.date(2023, 5, 1))).monitor(ORDERS)
+    assert "days since the first event in the last 1080 days" in found.to_dict()["growing"]
+    assert set(found.growing) <= set(found.drifted)
+    assert not any("90 days" in name or "last event" in name for name in found.growing)
+    assert "such features grow" in repr(found)
 
 
 def test_the_model_file_holds_the_recipe(predictor, tmp_path):
@@ -223,7 +279,12 @@ def test_the_commands_guard_the_files_of_a_log(run):
     ORDERS.write_csv("orders.csv")
     flags = "orders.csv --who customer_id --when date --horizon"
     printed = run(f"train {flags} 90d --model naive").stdout
-    assert "in the 365 days before" in " ".join(printed.split())
+    printed = " ".join(printed.split())
+    assert "had an event in the previous 365 days" in printed
+    events = f"{ORDERS.height:,} events of {ORDERS['customer_id'].n_unique()} customers"
+    assert f"{events} became {QUARTERLY.table(ORDERS).height:,} training rows" in printed
+    assert "Left out: customer_id" in printed
+    assert "cutoff" not in printed
     assert "another target" in run(f"train {flags} 30d", status=2).stderr
     assert "Add --when" in run("train orders.csv --who customer_id --horizon 9d", status=2).stderr
     assert "Give --target" in run("train orders.csv", status=2).stderr

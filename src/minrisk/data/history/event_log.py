@@ -83,6 +83,19 @@ class EventLog:
             events = joined([pl.read_parquet(io.BytesIO(piece)) for piece in pieces])
             yield events.sort(ENTITY, MOMENT)
 
+    def count_events(self) -> int:
+        """Return the number of events."""
+        return int(self.day_counts["count"].sum())
+
+    def count_entities(self) -> int:
+        """Return the number of entities that have any of those events."""
+        is_counted = pl.col(DAY).is_in(self.day_counts[DAY].implode())
+        count = 0
+        for pieces in filter(None, self.packed):
+            parts = [pl.read_parquet(io.BytesIO(each), columns=[ENTITY, DAY]) for each in pieces]
+            count += joined(parts).filter(is_counted)[ENTITY].n_unique()
+        return count
+
     def before(self, day: int) -> "EventLog":
         """Return the log as if it had been exported just before that day.
 

@@ -37,6 +37,13 @@ _GAP = pl.col("\0gap")
 # Whether an event is the first of its entity's day. The lines of one basket are one visit.
 _IS_VISIT = pl.col("\0visit")
 
+_SECOND_LAST = "days since the second last active day"
+_THIRD_LAST = "days since the third last active day"
+_LASTING = "lasting activity"
+_MEAN_INTERVAL = "mean days between active days"
+_IRREGULARITY = "irregularity of events"
+_OVERDUE = "usual gaps since the last event"
+
 # The names of numbers whose total would mean nothing.
 _NO_TOTAL = re.compile(r"(?i)unit.?price|(?:^|[\W_])(?:age|balance|percent|rate|rating|score)$")
 # Sums keep this many digits, which hides the order in which they were added up. Ratios keep fewer.
@@ -84,7 +91,34 @@ def with_outcomes(
 
 def feature_names(recipe: HistoryRecipe) -> list[str]:
     """Return the names of the features that are made of the log, in the order of the table."""
-    return [each.meta.output_name() for each in _features(recipe)]
+    return [name for names in features_by_subject(recipe) for name in names]
+
+
+def features_by_subject(recipe: HistoryRecipe) -> list[list[str]]:
+    """Return the names of each subject's features, such as those of recency or of one column."""
+    return [[each.meta.output_name() for each in subject] for subject in _subjects(recipe)]
+
+
+def missing_value_meanings(recipe: HistoryRecipe) -> dict[str, str]:
+    """Return what a missing value means, for each feature that has one when events are few."""
+    meanings = dict.fromkeys((_SECOND_LAST, _MEAN_INTERVAL, _OVERDUE), "only one active day")
+    meanings |= dict.fromkeys((_THIRD_LAST, _IRREGULARITY), "only one or two active days")
+    if recipe.outcome:
+        meanings[_since_outcome_name(recipe.outcome)] = "no such event"
+    return meanings
+
+
+def growing_features(recipe: HistoryRecipe) -> list[str]:
+    """Return the counts, totals and ages that look further back than training's log reached.
+
+    They grow as the log gets longer, even if the entities behave as they did.
+    """
+    windows = {*recipe.windows, YEAR, recipe.lookback}
+    endings = tuple(_within(window) for window in windows if window > recipe.needed_days)
+    if not endings:
+        return []
+    unbounded = {_LASTING, *(_variety_name(each.name) for each in recipe.categories)}
+    return [name for name in feature_names(recipe) if name.endswith(endings) or name in unbounded]
 
 
 def feature_kinds(recipe: HistoryRecipe) -> dict[str, str]:
@@ -123,26 +157,29 @@ def features_without(recipe: HistoryRecipe, columns: Collection[str]) -> set[str
 
 def _features(recipe: HistoryRecipe) -> Iterator[pl.Expr]:
     """Yield each feature as an aggregation of one entity's events, which are in order of time."""
-    yield from _recency_features(recipe)
-    yield from _frequency_features(recipe)
-    yield from _rhythm_features(recipe)
+    for subject in _subjects(recipe):
+        yield from subject
+
+
+def _subjects(recipe: HistoryRecipe) -> Iterator[Iterator[pl.Expr]]:
+    """Yield the features of each subject."""
+    yield _recency_features(recipe)
+    yield _frequency_features(recipe)
+    yield _rhythm_features(recipe)
     if recipe.outcome:
-        yield from _outcome_features(recipe)
+        yield _outcome_features(recipe)
     for column in recipe.numbers:
-        yield from _number_features(column, recipe)
+        yield _number_features(column, recipe)
     for category in recipe.categories:
-        yield from _category_values(category)
-        if category.has_variety:
-            variety = pl.col(category.name).drop_nulls().n_unique().cast(pl.Int32)
-            yield variety.alias(f"different {category.name} values")
+        yield _category_features(category)
 
 
 def _recency_features(recipe: HistoryRecipe) -> Iterator[pl.Expr]:
     """Yield the days since the latest visits, and since the first."""
     yield _AGE.last().alias(RECENCY)
     latest_first = _AGE.filter(_IS_VISIT).reverse()
-    yield latest_first.slice(1, 1).first().alias("days since the second last active day")
-    yield latest_first.slice(2, 1).first().alias("days since the third last active day")
+    yield latest_first.slice(1, 1).first().alias(_SECOND_LAST)
+    yield latest_first.slice(2, 1).first().alias(_THIRD_LAST)
     yield _AGE.first().alias(f"days since the first event {_within(recipe.lookback)}")
 
 
@@ -156,7 +193,7 @@ def _frequency_features(recipe: HistoryRecipe) -> Iterator[pl.Expr]:
     # A new entity's rate is shrunk toward 0 by one more horizon, as a day shows no rate.
     rate = _IS_VISIT.sum() / (_AGE.first() + horizon) * horizon
     yield _ratio(rate).alias(f"active days per {_days(horizon)}")
-    for half_life, name in ((horizon, "recent activity"), (4 * horizon, "lasting activity")):
+    for half_life, name in ((horizon, "recent activity"), (4 * horizon, _LASTING)):
         decayed = (pl.lit(0.5).pow(_AGE / half_life) * _IS_VISIT).sum()
         yield _ratio(decayed).alias(name)
     yield _ratio(_visits(horizon) / rate).alias("trend of activity")
@@ -164,9 +201,9 @@ def _frequency_features(recipe: HistoryRecipe) -> Iterator[pl.Expr]:
 
 def _rhythm_features(recipe: HistoryRecipe) -> Iterator[pl.Expr]:
     """Yield how far apart the visits are, how regular, and how overdue the next one is."""
-    yield _ratio(_GAP.mean()).alias("mean days between active days")
-    yield _ratio(_GAP.std() / _GAP.mean()).alias("irregularity of events")
-    yield _ratio(_AGE.last() / _GAP.mean()).alias("usual gaps since the last event")
+    yield _ratio(_GAP.mean()).alias(_MEAN_INTERVAL)
+    yield _ratio(_GAP.std() / _GAP.mean()).alias(_IRREGULARITY)
+    yield _ratio(_AGE.last() / _GAP.mean()).alias(_OVERDUE)
     # Counted back from the cut-off, each period is as long as the one that is predicted.
     period = (_AGE - 1) // recipe.horizon_days
     n_periods = period.first() + 1
@@ -180,7 +217,7 @@ def _outcome_features(recipe: HistoryRecipe) -> Iterator[pl.Expr]:
     assert recipe.outcome is not None
     kind = " ".join(recipe.outcome)
     is_outcome = _is_outcome(recipe)
-    yield _AGE.filter(is_outcome).last().alias(f"days since the last {kind}")
+    yield _AGE.filter(is_outcome).last().alias(_since_outcome_name(recipe.outcome))
     for window in (recipe.horizon_days, recipe.lookback):
         count = (is_outcome & _AGE.le(window)).sum().cast(pl.Int32)
         yield count.alias(f"events with {kind} {_within(window)}")
@@ -200,6 +237,14 @@ def _number_values(column: str) -> Iterator[pl.Expr]:
     """Yield a number's mean, and its last value, which is the mean of those at the last moment."""
     yield _rounded(pl.col(column).mean()).round_sig_figs(5).alias(f"mean {column}")
     yield _rounded(_latest(column).mean()).round_sig_figs(7).alias(_last_name(column))
+
+
+def _category_features(category: CategoryColumn) -> Iterator[pl.Expr]:
+    """Yield the features of a category's values, and the number of different ones."""
+    yield from _category_values(category)
+    if category.has_variety:
+        variety = pl.col(category.name).drop_nulls().n_unique().cast(pl.Int32)
+        yield variety.alias(_variety_name(category.name))
 
 
 def _category_values(category: CategoryColumn) -> Iterator[pl.Expr]:
@@ -237,6 +282,16 @@ def _last(column: str) -> pl.Expr:
 def _last_name(column: str) -> str:
     """Return the name of the feature that holds a column's last value."""
     return f"last {column}"
+
+
+def _variety_name(column: str) -> str:
+    """Return the name of the feature that counts a column's different values."""
+    return f"different {column} values"
+
+
+def _since_outcome_name(outcome: tuple[str, str]) -> str:
+    """Return the name of the feature that holds the days since the predicted kind of event."""
+    return f"days since the last {' '.join(outcome)}"
 
 
 def _rounded(values: pl.Expr) -> pl.Expr:

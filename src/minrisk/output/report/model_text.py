@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from minrisk.base import formatting
 from minrisk.base.errors import listed
 from minrisk.base.user_text import printable
+from minrisk.data.history.recipe import CUTOFF
 from minrisk.data.reading.column_kinds import IGNORE, in_plain_words
 from minrisk.data.reading.dataset import ColumnProfile
 from minrisk.models.meaning.meaning_factor import WeightedMeaning
@@ -66,6 +67,9 @@ def columns_in_words(profiles: Sequence[ColumnProfile], n_rows: int, *, is_log: 
     ]
     verb = "is" if len(used) == 1 else "are"
     sentences = [f"{len(used):,} of {len(profiles):,} {verb} used."]
+    if is_log:
+        sentences = [f"The model uses {formatting.counted(len(used), 'feature')} made of the log."]
+        profiles = [each for each in profiles if each.name != CUTOFF]  # The user's file lacks it.
     if len(used) == 1:
         sentences.append(f"The column “{used[0].name}” has the type “{used[0].holds}”.")
     else:

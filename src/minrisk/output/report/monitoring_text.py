@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from minrisk.base import formatting
 from minrisk.base.errors import listed, quote
+from minrisk.data.tables.levels import GAP
 from minrisk.decisions.rule import bound_in_words
 from minrisk.output.report.figure_words import MEANINGS
 from minrisk.output.report.table_layout import Section
@@ -22,6 +23,13 @@ _LEADING_FIGURES = {
 _MOST_CLASSES = 20
 # The kinds of change whose shares are of a text column's words, and not of the rows.
 _OF_WORDS = "new words", "words"
+_CHANGE_NAMES = {"gaps": "missing values", "new levels": "new categories"}
+_CELL_NAMES = {
+    GAP: "missing",
+    "(new levels)": "new categories",
+    "(other levels)": "other categories",
+    "(far outside)": "far out of range",
+}
 _PROMISE_STATUSES = {
     "kept": "is kept on the labelled rows",
     "broken": "is broken on the labelled rows",
@@ -37,6 +45,11 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
     if overall.drifted and (first := overall.columns[0]).moves:
         moved = formatting.percent(first.moves)
         sentences.append(f"The drift of {quote(first.name)} moves about {moved} of the decisions.")
+    if found.growing:
+        sentences.append(
+            f"Drift is to be expected in {listed(found.growing, 3)}: the log was short in "
+            "training, and such features grow as it gets longer. Train again on the longer log."
+        )
     if overall.rows < found.rows:
         sentences.append(
             f"That is judged on {formatting.count(overall.rows)} rows, drawn at random."
@@ -52,9 +65,17 @@ def monitoring_sentences(found: Monitoring) -> list[str]:
         sentences.append("These are rows that the model was trained on, so no figure is stated.")
     changes = [change for column in overall.columns for change in column.changes]
     if any(change.suggests_fault and change.kind not in _OF_WORDS for change in changes):
-        sentences.append("Gaps, new levels or far values often mean a fault in the data.")
+        sentences.append(
+            "Missing values, new categories or numbers far out of range often mean a fault in "
+            "the data."
+        )
     if any(change.kind in _OF_WORDS for change in changes):
         sentences.append("Changed words often mean a new subject, language or source of the texts.")
+    if not _has_class_mix(found):
+        sentences.append(
+            "The class mix is not estimated, because the rows have changed in ways that a new "
+            "class mix alone does not explain."
+        )
     return sentences
 
 
@@ -82,7 +103,7 @@ def _against_training(found: Monitoring, figures: Figures) -> str:
         estimate = figures[name]
         context = f"likely {in_words(estimate.low)} to {in_words(estimate.high)}"
         if name in found.training:
-            context += f"; {in_words(found.training[name].value)} in training"
+            context += f"; {in_words(found.training[name].value)} in training's test"
         phrases.append(f"{_LEADING_FIGURES[name]} of {in_words(estimate.value)} ({context})")
     return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
@@ -104,7 +125,8 @@ def monitoring_sections(found: Monitoring) -> Iterator[Section]:
         yield _drift_section(found)
     if figures := _figures_section(found):
         yield figures
-    yield _class_mix_section(found)
+    if _has_class_mix(found):
+        yield _class_mix_section(found)
     if found.periods:
         name = "accuracy" if "accuracy" in found.overall.expected else "cost"
         yield _periods_section(found.periods, name)
@@ -116,29 +138,31 @@ def _drift_section(found: Monitoring) -> Section:
     for column in found.overall.columns:
         heading = [column.name, "" if column.moves is None else formatting.percent(column.moves)]
         for change in column.changes:
-            rows.append([*heading, change.kind, _change_text(change)])
+            kind = _CHANGE_NAMES.get(change.kind, change.kind)
+            rows.append([*heading, kind, _change_text(change)])
             heading = ["", ""]
     note = (
         "The decisions moved are an estimate, for which the column is given values like those of "
-        "training. The shares of a distribution leave out gaps, new levels and far values."
+        "training. A distribution's shares count only the rows that have a usual value: one that "
+        "is not missing, a new category or far out of range."
     )
     return Section("Drift, by how much it moves the decisions", rows, "<><<", [note])
 
 
 def _change_text(change: Change) -> str:
     """Return a cell's share, with training's only where that was counted, and not allowed for."""
-    text = f"{change.cell}: {formatting.percent(change.after)}"
-    if change.kind in _OF_WORDS:
-        text += " of the words"
+    cell = _CELL_NAMES.get(change.cell, change.cell)
+    share = formatting.percent(change.after)
+    text = f"{cell}: {share} of the words" if change.kind in _OF_WORDS else f"{share} are {cell}"
     if change.kind in ("gaps", "distribution", "words"):
-        text += f", from {formatting.percent(change.before)}"
+        text += f" (was {formatting.percent(change.before)})"
     return text
 
 
 def _figures_section(found: Monitoring) -> Section | None:
     """Return the table of the figures that can be stated, or None if there are none."""
     candidates = {
-        "In training": found.training,
+        "In training's test": found.training,
         "Expected now": found.overall.expected,
         "Observed now": found.overall.observed,
     }
@@ -159,6 +183,11 @@ def _figures_section(found: Monitoring) -> Section | None:
     return Section(f"Figures{subject}, with 95% intervals", rows, "<<<<", [note])
 
 
+def _has_class_mix(found: Monitoring) -> bool:
+    """Return whether the classes' shares of the new rows are stated."""
+    return all(share.live is not None for share in found.class_mix)
+
+
 def _class_mix_section(found: Monitoring) -> Section:
     """Return the table of the classes' shares, in training and now."""
     title = "Observed now"
@@ -167,13 +196,13 @@ def _class_mix_section(found: Monitoring) -> Section:
         title = "Estimated now"
         notes = [
             "This estimate assumes that only the classes' shares have changed, and not what the "
-            "rows of each class look like. If that is so, give the shares to predict as --prior."
+            "rows of each class look like. No column contradicts that. If you know it to be so, "
+            "give the shares to predict as --prior."
         ]
     rows = [["Class", "In training", title]]
-    for share in sorted(found.class_mix, key=lambda each: -each.live)[:_MOST_CLASSES]:
-        rows.append(
-            [str(share.label), formatting.figure(share.training), formatting.figure(share.live)]
-        )
+    stated = [(each, each.live) for each in found.class_mix if each.live is not None]
+    for share, live in sorted(stated, key=lambda pair: -pair[1])[:_MOST_CLASSES]:
+        rows.append([str(share.label), formatting.figure(share.training), formatting.figure(live)])
     return Section("The class mix", rows, "<>>", notes)
 
 

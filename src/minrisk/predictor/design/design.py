@@ -59,11 +59,17 @@ class TimeOrder:
 
 @dataclass(frozen=True)
 class Backtest:
-    """The cut-offs of an event log that a test learns from and tests at, as days since 1970."""
+    """The cut-offs of an event log that a test learns from and tests at, as days since 1970.
+
+    The log's `n_events` events of `n_entities` entities became a table of `n_rows` rows.
+    """
 
     recipe: HistoryRecipe
     learnt: tuple[int, ...]
     tested: tuple[int, ...]
+    n_events: int
+    n_entities: int
+    n_rows: int
 
 
 @dataclass(frozen=True, eq=False)

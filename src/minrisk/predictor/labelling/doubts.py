@@ -29,6 +29,7 @@ from minrisk.evaluation.few_labels.sample_file import with_meant_labels
 from minrisk.evaluation.few_labels.sample_sheet import sample_columns
 from minrisk.evaluation.intervals.estimate import check_seed
 from minrisk.explaining.reasons import reason_columns
+from minrisk.explaining.subjects import Subjects
 from minrisk.models.fitting.fit import InMemory, Options, require_two_classes
 from minrisk.models.fitting.holdout import FOLDS, ModelLearner
 from minrisk.models.fitting.splits import assign_folds, check_groups
@@ -362,6 +363,7 @@ def _reasons(
         own = np.flatnonzero(folds == fold)
         shapley = Predictor(cross_fit.models[fold]).shapley
         sides = suggested[own], cross_fit.labels.codes[doubted[own]]
-        columns = reason_columns(shapley, cross_fit.table[doubted[own]], written[own], sides, count)
+        rows = cross_fit.table[doubted[own]]
+        columns = reason_columns(shapley, rows, written[own], sides, count, Subjects())
         by_fold.append(pl.DataFrame([*columns, pl.Series(ROW, own)]))
     return joined(by_fold).sort(ROW).drop(ROW).get_columns()

@@ -10,6 +10,7 @@ from minrisk.base.arrays import Floats, Integers, ratio, tally
 from minrisk.base.errors import listed
 from minrisk.base.messages import refusal
 from minrisk.base.notices import Notice
+from minrisk.data.history.features import growing_features
 from minrisk.data.tables.labels import Label, label_array
 from minrisk.data.tables.table import Strings
 from minrisk.decisions.costs import Costs
@@ -43,13 +44,20 @@ from minrisk.predictor.monitoring.findings import (
 )
 from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
 from minrisk.predictor.monitoring.text_drift import TextComparison, text_references
-from minrisk.predictor.monitoring.without_labels import class_mix, expected_figures
+from minrisk.predictor.monitoring.without_labels import (
+    class_mix,
+    expected_figures,
+    weights_at_training_mix,
+    with_absent_rows,
+)
 from minrisk.predictor.predicting.new_rows import NewRows
 from minrisk.predictor.predictor import Predictor
 from minrisk.predictor.training.periods import periods_of
 
 # The share of decisions that a column moves is measured on this many rows, to about one point.
 _MOVED_ROWS = 2000
+# Word frequencies are compared at training's class mix if at most this share of it is absent.
+_MOST_ABSENT_SHARE = 0.02
 
 
 def monitored(
@@ -95,6 +103,7 @@ def monitored(
             periods.append(Period(start, end, assessment))
 
     mix, is_mix_observed = _class_mix(predictor, rows)
+    growing = growing_features(predictor.history) if predictor.history else []
     checked = {column.name for column in overall.columns}
     return Monitoring(
         source=sample.source,
@@ -107,6 +116,7 @@ def monitored(
         are_training_rows=are_training_rows,
         other_units=tuple(notice.columns[0] for notice in rescaled),
         unchecked=tuple(name for name in predictor.needed if name not in checked),
+        growing=tuple(name for name in overall.drifted if name in growing),
         class_mix=mix,
         is_class_mix_observed=is_mix_observed,
     )
@@ -154,16 +164,38 @@ def _class_mix(predictor: Predictor, rows: CheckedRows) -> tuple[tuple[ClassShar
     if rows.truth is not None:
         counts = np.array([rows.weights @ (rows.truth == label) for label in model.classes])
     is_observed = bool(counts.any())
+    live: Sequence[float | None]
     if is_observed:
-        mix = counts / counts.sum()
+        live = (counts / counts.sum()).tolist()
     else:
         posterior = calibrated(rows.posterior, _baseline(predictor).calibration)
         mix = class_mix(posterior, rows.weights, model.prior)
-    shares = tuple(
-        ClassShare(label, training, live)
-        for label, training, live in zip(model.classes, model.prior.tolist(), mix.tolist())
-    )
+        factors = weights_at_training_mix(posterior, model.prior, mix)
+        live = (
+            [None] * len(mix) if _drifts_when_reweighted(predictor, rows, factors) else mix.tolist()
+        )
+    shares = tuple(map(ClassShare, model.classes, model.prior.tolist(), live))
     return shares, is_observed
+
+
+def _drifts_when_reweighted(predictor: Predictor, rows: CheckedRows, factors: Floats) -> bool:
+    """Return whether any column still drifts once factors[rows] restore training's class mix.
+
+    If one does, the rows of a class do not look as they did, and the estimated mix is wrong.
+    """
+    weights = rows.weights * factors
+    total = float(rows.weights.sum())
+    test = _drift_test(predictor, replace(rows, weights=weights))
+    for reference in predictor.references:
+        counts = tally(reference.cells_of(rows.table), weights, len(reference.counts))
+        if test.changes(reference, with_absent_rows(counts, reference.shares(), total)):
+            return True
+    lacks_a_class = weights.sum() < (1 - _MOST_ABSENT_SHARE) * total
+    for text in text_references(predictor.model, _baseline(predictor).blank_texts):
+        changes = TextComparison(text, rows.table, weights).changes(test)
+        if any(change.kind != "words" or not lacks_a_class for change in changes):
+            return True
+    return False
 
 
 def _assess(
@@ -192,7 +224,9 @@ def _assess(
     elif not _is_calibrated(predictor):
         expected = _withheld(expected, "the probabilities are not calibrated")
     elif any(change.suggests_fault for column in columns for change in column.changes):
-        expected = _withheld(expected, "a column has gaps, levels or values that training lacked")
+        expected = _withheld(
+            expected, "a column has missing values, categories or numbers unlike training's"
+        )
     return Assessment(
         rows=rows.table.n_rows,
         labelled_rows=len(rows.labelled()),
@@ -211,10 +245,8 @@ def _withheld(figures: Figures, reason: str) -> Figures:
     }
 
 
-def _column_drifts(
-    predictor: Predictor, rows: CheckedRows, *, with_details: bool
-) -> tuple[ColumnDrift, ...]:
-    """Return each column's drift: first the drifted ones, by how much they move the decisions."""
+def _drift_test(predictor: Predictor, rows: CheckedRows) -> DriftTest:
+    """Return the test for drift, which allows for the rows' weights and groups."""
     baseline = _baseline(predictor)
     size_ratio = effective_size_ratio(rows.weights, rows.groups)
     has_only_weights = predictor.reading and predictor.reading.weight and not predictor.group_column
@@ -222,11 +254,18 @@ def _column_drifts(
         share_of_training = rows.weights.sum() / predictor.model.summary.totals.sum()
         size_ratio *= baseline.size_ratio_of_batch(float(share_of_training))
     texts = text_references(predictor.model, baseline.blank_texts)
-    test = DriftTest(
+    return DriftTest(
         n_columns=len(predictor.references) + len(texts),
         trained_size_ratio=baseline.effective_size_ratio,
         new_size_ratio=size_ratio,
     )
+
+
+def _column_drifts(
+    predictor: Predictor, rows: CheckedRows, *, with_details: bool
+) -> tuple[ColumnDrift, ...]:
+    """Return each column's drift: first the drifted ones, by how much they move the decisions."""
+    test = _drift_test(predictor, rows)
     columns = []
     for reference in predictor.references:
         counts = tally(reference.cells_of(rows.table), rows.weights, len(reference.counts))
@@ -236,7 +275,7 @@ def _column_drifts(
         if with_details and column.changes:
             column = replace(column, moves=_moved_share(predictor, rows, reference, column.changes))
         columns.append(column)
-    for text in texts:
+    for text in text_references(predictor.model, _baseline(predictor).blank_texts):
         comparison = TextComparison(text, rows.table, rows.weights)
         cells = comparison.cell_shares() if with_details else ()
         columns.append(ColumnDrift(text.name, comparison.changes(test), cells))

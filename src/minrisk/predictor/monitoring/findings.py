@@ -62,11 +62,14 @@ class PromiseCheck:
 
 @dataclass(frozen=True)
 class ClassShare:
-    """The share of the rows that a class has, in training and now."""
+    """The share of the rows that a class has, in training and now.
+
+    `live` is None if the rows have changed in more than their class mix, so that no estimate holds.
+    """
 
     label: Label
     training: float
-    live: float
+    live: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +134,7 @@ class Monitoring:
     are_training_rows: bool
     other_units: tuple[str, ...]  # The columns that are plainly in other units.
     unchecked: tuple[str, ...]  # The amounts that only the costs use.
+    growing: tuple[str, ...]  # The drifted features that grow with the length of an event log.
     class_mix: tuple[ClassShare, ...]
     is_class_mix_observed: bool  # Whether it is counted from labels, or else estimated.
 
@@ -160,6 +164,7 @@ class Monitoring:
             "training_rows": self.are_training_rows,
             "other_units": list(self.other_units),
             "unchecked": list(self.unchecked),
+            "growing": list(self.growing),
             "assumption": ASSUMPTION,
             "training": _figures_json(self.training),
             "class_mix": class_mix,

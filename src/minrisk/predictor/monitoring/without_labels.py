@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from minrisk.base.arrays import Array, Floats
+from minrisk.base.arrays import Array, Floats, ratio
 from minrisk.data.tables.labels import Label
 from minrisk.decisions.decide import RiskTable, shift_priors
 from minrisk.evaluation.intervals.estimate import Estimate, Intervals, with_known_bounds
@@ -92,3 +92,27 @@ def class_mix(posterior: Floats, weights: Floats, prior: Floats) -> Floats:
         if np.abs(mix - before).max() < _TOLERANCE:
             break
     return mix
+
+
+def weights_at_training_mix(posterior: Floats, prior: Floats, mix: Floats) -> Floats:
+    """Return each row's factor [rows] that undoes a change of the class mix from `prior` to `mix`.
+
+    If only the mix has changed, the new rows' density is training's times `posterior @ (mix /
+    prior)`. Rows that are weighted by the inverse are then distributed like the training rows.
+
+    >>> weights_at_training_mix(np.eye(2), np.array([0.5, 0.5]), np.array([0.8, 0.2]))
+    array([0.625, 2.5  ])
+    """
+    density_ratios = posterior @ ratio(mix, prior)
+    return ratio(np.ones(len(posterior)), density_ratios)
+
+
+def with_absent_rows(counts: Floats, trained_shares: Floats, total: float) -> Floats:
+    """Return reweighted counts[cells], filled up to the `total` where training had more rows.
+
+    No weight brings back a class of which the new rows have none. Its rows may have been in any
+    cell, so they are taken to have been in those that fall short.
+    """
+    shortfalls = np.maximum(trained_shares * total - counts, 0)
+    absent = max(total - counts.sum(), 0)
+    return np.asarray(counts + absent * ratio(shortfalls, shortfalls.sum()))

@@ -214,10 +214,14 @@ def _reasons(
     predictor: Predictor, row: DecidedRow, sides: tuple[Integers, Integers], values: Floats
 ) -> list[Reason]:
     """Return all of the case's reasons. `values` has the Shapley value of each used column."""
-    sentences = reason_columns(predictor.shapley, row.table, row.cells, sides, len(values))
+    subjects = predictor.subjects
+    sentences = reason_columns(
+        predictor.shapley, row.table, row.cells, sides, len(values), subjects
+    )
+    pooled = subjects.pooled(values[None])[0]
     return [
-        Reason(sentence[0], float(values[position]))
-        for position, sentence in zip(reason_order(values), sentences)
+        Reason(sentence[0], float(pooled[position]))
+        for position, sentence in zip(reason_order(pooled), sentences)
         if sentence[0] is not None
     ]
 

@@ -223,8 +223,11 @@ class _Prediction:
         if self.shortlist:
             actions = np.full(len(rows.positions), self.shortlist.choice)
         sides = rows.risks.sides(rows.posterior, actions)
-        shapley = self.predictor.shapley
-        return reason_columns(shapley, rows.table, rows.cells, sides, self.options.explain)
+        predictor = self.predictor
+        count = self.options.explain
+        return reason_columns(
+            predictor.shapley, rows.table, rows.cells, sides, count, predictor.subjects
+        )
 
 
 def _required_card(predictor: Predictor, options: PredictOptions) -> Card:

@@ -72,7 +72,12 @@ class LogTable:
         check_outcomes(table.filter(is_tested), recipe, f"from the cut-off of {first_tested} on")
 
         backtest = Backtest(
-            recipe, learnt=tuple(cutoffs[:-n_tested]), tested=tuple(cutoffs[-n_tested:])
+            recipe,
+            learnt=tuple(cutoffs[:-n_tested]),
+            tested=tuple(cutoffs[-n_tested:]),
+            n_events=history.log.count_events(),
+            n_entities=history.log.count_entities(),
+            n_rows=table.height,
         )
         horizon = LabelHorizon(recipe.horizon)
         design = Design(

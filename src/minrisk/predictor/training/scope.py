@@ -82,6 +82,8 @@ class Scope:
             "oversampled": list(oversampling.rows_per_original) if oversampling else [],
             "backtest": backtest
             and {
+                "events": backtest.n_events,
+                "entities": backtest.n_entities,
                 "active": backtest.recipe.active,
                 "learnt": [str(date_of(day)) for day in backtest.learnt],
                 "tested": [str(date_of(day)) for day in backtest.tested],
@@ -129,9 +131,12 @@ def _backtest(backtest: Backtest, entities: str) -> list[str]:
     n_learnt = len(backtest.learnt)
     earlier = f"{n_learnt} earlier cut-offs" if n_learnt > 1 else "one earlier cut-off"
     return [
-        f"The log is split at past dates, called cut-offs. At each one, the {entities} with an "
-        f"event in the {in_words(recipe.active)} before it are the rows. The outcome is yes if "
-        f"they have {event} in the next {in_words(recipe.horizon)}.",
+        f"The log's {backtest.n_events:,} events of {backtest.n_entities:,} {entities} became "
+        f"{backtest.n_rows:,} training rows.",
+        f"Each row describes one of the {entities} on a past date, called a cut-off, and its "
+        f"outcome is yes if {event} followed within {in_words(recipe.horizon)}. A cut-off has "
+        f"rows only for the {entities} that had an event in the previous "
+        f"{in_words(recipe.active)}.",
         f"The model was backtested {when}, after learning from {earlier}. In another season, the "
         "figures can differ by more than their intervals.",
     ]

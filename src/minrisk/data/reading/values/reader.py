@@ -148,7 +148,8 @@ class ValueReader:
         if len(named := dates.with_zone_names(stray)) > len(stray) / 2:
             self.notify(Notice("zone-names", cells.name, cell=named[0]))
         elif len(stray) <= _DOUBTFUL_SHARE * len(probe):
-            self.notify(Notice("mostly-numbers", cells.name, cells=distinct_cells(stray)))
+            examples = distinct_cells(stray)[:3]  # A sample cannot say how many there are.
+            self.notify(Notice("mostly-numbers", cells.name, cells=examples))
         return False
 
     def _probe(self, cells: pl.Series) -> pl.Series:
