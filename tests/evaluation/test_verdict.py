@@ -100,6 +100,15 @@ def test_the_rows_that_are_asked_for_settle_it():
     assert compared(truth, scores, costs=COSTS, sample_weight=copies).verdict != "cannot tell"
 
 
+@pytest.mark.parametrize(("noise", "is_same"), [(0.03, True), (1.0, False)])
+def test_models_with_a_tiny_interval_are_called_practically_the_same(noise, is_same):
+    truth, scores = scored(1000, seed=1, old=noise, new=noise)
+    found = compared(truth, scores)
+    assert found.verdict == "cannot tell"
+    assert found.summary.startswith("old and new are practically the same") == is_same
+    assert found.summary.endswith("would settle it.")
+
+
 def test_copies_of_a_customer_settle_nothing():
     truth, scores = scored(300, seed=3, old=1.0, new=0.8)
     copied = {name: column.repeat(200) for name, column in scores.items()}

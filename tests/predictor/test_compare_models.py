@@ -113,6 +113,37 @@ def test_groups_are_allowed_for_without_being_told(models):
     assert compare_models(models, pl.concat([MARCH[:150]] * 8)).to_dict()["groups"] == 150
 
 
+def test_independent_rows_are_not_grouped(models, run):
+    copies = pl.concat([MARCH[:150]] * 8)
+    copies.write_csv("copies.csv")
+    for name, model in models.items():
+        model.save(name)
+    found = run("compare old new --on copies.csv --independent --json")
+    assert (found["rows"], found["groups"]) == (1200, None)
+    with pytest.raises(MinriskError, match="Leave it or group"):
+        compare_models(models, copies, independent=True, group="region")
+
+
+def test_each_promise_is_checked_beside_the_flagged_rows():
+    promising = {
+        "old": trained(min_precision=0.7, positive="bad"),
+        "new": trained(min_recall=0.6, positive="bad"),
+        "other": trained(min_precision=0.7, positive="good"),
+    }
+    found = compare_models(promising, MARCH)
+    is_bad = MARCH["y"] == "bad"
+    for name in "old", "new":
+        is_flagged = promising[name].predict(MARCH)["prediction"] == "bad"
+        precision, recall = is_bad.filter(is_flagged).mean(), is_flagged.filter(is_bad).mean()
+        line = rf"{name} +{is_flagged.sum()} +{precision:.3f} \(.*\) +{recall:.3f} \("
+        assert re.search(line, repr(found))
+    assert "old keeps its promise of a precision of at least 0.7" in repr(found)
+    statuses = {each["name"]: each["promise"]["status"] for each in found.to_dict()["models"]}
+    assert statuses == {"old": "kept", "new": "kept", "other": "unchecked"}
+    shuffled = MARCH.with_columns(pl.col("y").shuffle(seed=0))
+    assert compare_models(promising, shuffled)["old"].promise.status == "broken"
+
+
 def test_trainings_group_and_weight_columns_are_used(models):
     def surveyed(data):
         number = pl.int_range(data.height)

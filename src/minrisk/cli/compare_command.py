@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     "The column that says which rows belong together, such as a customer ID. By default it is "
     "the one from training, or related rows are detected.",
 )
+@flag("--independent", "Treat the rows as independent, whatever the data suggests.", is_flag=True)
 @flag("--by COLUMN", "Count the changed decisions in each segment, such as each region.")
 @flag(
     "--confidence C",
@@ -61,7 +62,9 @@ def compare(
     """Say whether another MODEL should replace the first.
 
     Each model decides the same labelled rows by its own rule, and all decisions are priced with the
-    first model's costs. The rows must be new to every model.
+    first model's costs. If it has no costs, the models are compared by their log loss, which says
+    how good their probabilities are. Any promise of a precision or recall is checked too. The rows
+    must be new to every model.
 
     \b
     Example:

@@ -121,3 +121,12 @@ def test_the_commands_promise_it_or_say_what_they_can(run):
     assert "decide the rows whose highest score" in run(f"{line} --min-precision 0.95").stdout
     refused = run(f"{line} --min-precision 0.9999 --json")["classifiers"][0]
     assert refused["threshold_basis"] == "refused"
+
+
+def test_a_comparison_checks_the_promise_on_the_decided_rows(router):
+    plain = minrisk.train(make_tickets(600, seed=2), "y", model="lda")
+    decided = router.predict(NEW, keep="y").filter(pl.col("prediction") != "undecided")
+    accuracy = (decided["prediction"] == decided["y"]).mean()
+    found = minrisk.compare_models({"old": plain, "new": router}, NEW)
+    assert (found["old"].promise, found["new"].promise.status) == (None, "kept")
+    assert f"new {decided.height / NEW.height:.0%} {accuracy:.3f}" in " ".join(repr(found).split())

@@ -7,7 +7,7 @@ verdict is read off the intervals of the differences at that level, so the two a
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -26,6 +26,7 @@ from minrisk.evaluation.evaluation import Evaluation
 from minrisk.evaluation.intervals.estimate import Estimate, Intervals
 from minrisk.evaluation.intervals.sampling import SamplingDesign
 from minrisk.evaluation.metrics.outcomes import cost_extremes
+from minrisk.evaluation.promise_check import PromiseCheck
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,6 +52,8 @@ _SPENT_RISK = 0.8
 _FEWEST_TIED_ROWS = 100
 # The rows that would settle a question are enough to do so with this chance, the usual power.
 _POWER = 0.8
+# Two models are practically the same if their figures surely differ by under this share.
+_NEGLIGIBLE_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,6 +67,7 @@ class Standing:
             `changed`, and on how many it is `better` and `worse`, and by what `excess` of cost
             in all. None for the first.
         segments: The same in each `segment` of a `column`, the largest share of changes first.
+        promise: Whether it keeps its promise on these rows. None if it has made none.
     """
 
     name: str
@@ -72,6 +76,7 @@ class Standing:
     difference: Estimate | None = None
     changes: Changes | None = None
     segments: tuple[Changes, ...] = ()
+    promise: PromiseCheck | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the row as `--json` prints it."""
@@ -82,6 +87,7 @@ class Standing:
             "difference": None if self.difference is None else self.difference.to_dict(),
             "changes": None if self.changes is None else vars(self.changes).copy(),
             "segments": [vars(changes).copy() for changes in self.segments],
+            "promise": None if self.promise is None else asdict(self.promise),
             "figures": {key: each.to_dict() for key, each in overall.items()},
         }
 
@@ -98,8 +104,8 @@ class ModelComparison:
         first: The name of the model in use.
         rival: The name of the rival that the verdict is about.
         models: Each model's figure and its paired difference from the first, best first. Each
-            has a `name`, `value`, `difference`, `changes`, `segments` and `evaluation`, and
-            `comparison[name]` gives one of them.
+            has a `name`, `value`, `difference`, `changes`, `segments`, `promise` and `evaluation`,
+            and `comparison[name]` gives one of them.
         more_rows: After "cannot tell", about how many more labelled rows would settle it, if the
             difference is as it seems. None where there is no difference to go by.
         confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
@@ -125,7 +131,7 @@ class ModelComparison:
 
     @property
     def summary(self) -> str:
-        """The verdict in one sentence, and before it any doubt that the rows are new."""
+        """The verdict in words, and before it any doubt that the rows are new."""
         if not self.unchecked:
             return self._sentence
         return (
@@ -135,7 +141,7 @@ class ModelComparison:
 
     @property
     def _sentence(self) -> str:
-        """The verdict in one sentence."""
+        """The verdict in a sentence or two."""
         difference = self[self.rival].difference
         assert difference is not None
         if self.verdict == "replace":
@@ -151,7 +157,15 @@ class ModelComparison:
             return f"{question}: on these rows their {FIGURE_NAMES[self.figure]} is the same."
         more_rows = formatting.count(self.more_rows)
         of_groups = " of new groups" if self[self.first].evaluation.figures.groups else ""
-        return f"{question}: about {more_rows} more labelled rows{of_groups} would settle it."
+        needed = f"{question}: about {more_rows} more labelled rows{of_groups} would settle it."
+        largest = max(abs(difference.low), abs(difference.high))
+        if not 0 < largest < _negligible_difference(self[self.first], self.figure):
+            return needed
+        return (
+            f"{self.first} and {self.rival} are practically the same in "
+            f"{FIGURE_NAMES[self.figure]}, which differs by at most about "
+            f"{formatting.number(largest, digits=2)}. {needed}"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the comparison as `--json` prints it."""
@@ -325,6 +339,17 @@ def _verdict(gains: Mapping[str, _Gain]) -> tuple[Verdict, list[str]]:
     if perhaps_better := [name for name, gain in gains.items() if gain.most > 0]:
         return "cannot tell", perhaps_better
     return "keep", list(gains)
+
+
+def _negligible_difference(first: Standing, figure: ComparedFigure) -> float:
+    """Return the size under which a difference from the first model's figure hardly matters."""
+    scale = abs(first.value.value)
+    if figure == "auc":
+        scale = 1 - scale
+    elif figure == "cost":  # A cost that every action incurs must not hide a difference.
+        saving = first.evaluation.figures.best_constant.cost - first.value.value
+        scale = min(scale, abs(saving))
+    return _NEGLIGIBLE_SHARE * scale
 
 
 def _has_one_class(evaluation: Evaluation) -> bool:

@@ -2,12 +2,20 @@
 
 from minrisk.base import formatting
 from minrisk.base.user_text import printable
+from minrisk.decisions.rule import bound_in_words
 from minrisk.evaluation.comparing.changes import Changes
 from minrisk.evaluation.comparing.verdict import FIGURE_NAMES, ModelComparison, Standing
 from minrisk.evaluation.intervals.estimate import Estimate
 from minrisk.output.report.details_text import further_figures
 from minrisk.output.report.figure_words import overall_names, rows_in_words, with_bounds
 from minrisk.output.report.table_layout import Section, section_lines
+
+_PROMISE_STATUSES = {
+    "kept": "keeps its promise of {goal} on these rows",
+    "broken": "breaks its promise of {goal} on these rows",
+    "unclear": "misses its promise of {goal} on these rows, though that could be chance",
+    "unchecked": "promises {goal}, which this comparison cannot check",
+}
 
 
 def compared_rows(comparison: ModelComparison) -> str:
@@ -22,9 +30,9 @@ def compared_rows(comparison: ModelComparison) -> str:
 
 
 def comparison_sections(comparison: ModelComparison) -> list[Section]:
-    """Return the table of the models, and one for each rival on where its decisions differ."""
+    """Return the tables of the models, of any promises, and of where each rival differs."""
     differing = [_changes(comparison, standing) for standing in comparison.models]
-    return [_standings(comparison), *filter(None, differing)]
+    return [_standings(comparison), *filter(None, [_promises(comparison), *differing])]
 
 
 def comparison_text(comparison: ModelComparison) -> str:
@@ -82,10 +90,43 @@ def _standings(comparison: ModelComparison) -> Section:
         rows.append(row)
     note = (
         f"Each difference from {comparison.first} is measured row by row, so it can be clear even "
-        f"if the models' own intervals overlap. A {paired_level} interval keeps the risk of a "
-        f"wrong “replace” under {formatting.confidence_level(1 - comparison.confidence)}."
+        f"if the models' own intervals overlap. The verdict is “replace” only if a difference's "
+        f"whole interval is on the better side. Its level of {paired_level} is chosen so that a "
+        "rival that is no better passes this test at most "
+        f"{formatting.confidence_level(1 - comparison.confidence)} of the time."
     )
     return Section(f"The models by {name}, best first", rows, "<><><", [note])
+
+
+def _promises(comparison: ModelComparison) -> Section | None:
+    """Return what each model's own rule achieves, if any of the models has made a promise."""
+    notes = []
+    for standing in comparison.models:
+        if promise := standing.promise:
+            goal = bound_in_words(promise.figure, promise.target)
+            notes.append(f"{standing.name} {_PROMISE_STATUSES[promise.status].format(goal=goal)}.")
+    if not notes:
+        return None
+    notes.append(f"The verdict goes by the {FIGURE_NAMES[comparison.figure]}, not by the promises.")
+
+    positive = comparison[comparison.first].evaluation.figures.positive
+    if positive is None:
+        title = "The rows that each model decides"
+        rows = [["Model", "Decided", "Accuracy"]]
+    else:
+        title = f"The rows that each model flags as “{positive}”"
+        rows = [["Model", "Flagged", "Precision", "Recall"]]
+    for standing in comparison.models:
+        figures = standing.evaluation.figures
+        overall = figures.overall
+        if counts := figures.counts:
+            size = formatting.count(counts.tp + counts.fp)
+            estimates = [overall["precision"], overall["recall"]]
+        else:
+            size = formatting.percent(overall["coverage"].value if "coverage" in overall else 1)
+            estimates = [overall["accuracy"]]
+        rows.append([standing.name, size, *map(with_bounds, estimates)])
+    return Section(title, rows, "<>".ljust(len(rows[0]), "<"), notes)
 
 
 def _changes(comparison: ModelComparison, rival: Standing) -> Section | None:

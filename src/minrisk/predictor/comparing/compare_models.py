@@ -27,7 +27,7 @@ from minrisk.data.tables.labels import Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import UNDECIDED, Costs, priced_choices, row_amounts
-from minrisk.evaluation.comparing.verdict import ModelComparison, compare_evaluations
+from minrisk.evaluation.comparing.verdict import ModelComparison, Standing, compare_evaluations
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.few_labels.sample_file import meant_labels, strata_in
 from minrisk.evaluation.few_labels.sample_sheet import (
@@ -38,6 +38,7 @@ from minrisk.evaluation.few_labels.sample_sheet import (
 )
 from minrisk.evaluation.inputs.segments import segments_of
 from minrisk.evaluation.intervals.estimate import check_share
+from minrisk.evaluation.promise_check import check_promise
 from minrisk.models.textbook.naive import FAMILIES
 from minrisk.predictor.comparing.log_tables import tables_of_log
 from minrisk.predictor.comparing.training_rows import are_new_to, find_training_rows
@@ -59,6 +60,7 @@ def compare_models(
     *,
     target: str | None = None,
     group: str | None = None,
+    independent: bool = False,
     by: str | None = None,
     confidence: float = 0.95,
     accept_units: bool = False,
@@ -79,6 +81,7 @@ def compare_models(
         target: The column of labels, if it is not named as in training.
         group: The column that says which rows belong together. By default it is the one from
             training, or related rows are detected as in `train`.
+        independent: Treat the rows as independent, whatever training or the data suggests.
         by: The column in whose segments the changed decisions are counted. By default, the one or
             two columns in which they are most concentrated.
         confidence: A rival that is no better gets "replace" in at most 1 - confidence of samples.
@@ -100,10 +103,13 @@ def compare_models(
     _check_not_piped(labelled)
     _check_not_piped(join)
     check_share(confidence, "confidence")
+    if independent and group is not None:
+        raise refusal("{--independent} treats no rows as related. Leave it or {--group} out.")
     options = _Options(
         dialect=dialect_given(compare_models, reading),
         target=None if target is None else name_given(target),
         group=None if group is None else name_given(group),
+        independent=independent,
         by=None if by is None else name_given(by),
         confidence=confidence,
         accept_units=accept_units,
@@ -130,6 +136,7 @@ class _Options:
     dialect: Dialect
     target: str | None
     group: str | None
+    independent: bool
     by: str | None
     confidence: float
     accept_units: bool
@@ -243,7 +250,7 @@ def _compare(
     if options.group:
         assert columns.group is not None
         groups = read_groups(frame[columns.group], cells.reader)
-    elif not strata:  # A sample's rows were drawn one by one.
+    elif not (strata or options.independent):  # A sample's rows were drawn one by one.
         groups = _groups(frame, sample, columns, cells.reader, notify)
     carried = Carried(row_amounts(first.costs), columns.by).found_in(cells, columns.target)
     extras = carried.as_arguments(carried.table_of(frame, cells.reader, rows), cells.reader)
@@ -272,11 +279,24 @@ def _compare(
     comparison = compare_evaluations(evaluations, by=columns.by, searched=searched)
     return replace(
         comparison,
+        models=tuple(_with_promise(each, models[each.name]) for each in comparison.models),
         left_out=int(np.count_nonzero(is_labelled & is_trained_on)),
         unchecked=tuple(
             name for name in models if not are_new_to(models[name], hashes[name][rows])
         ),
     )
+
+
+def _with_promise(standing: Standing, model: Predictor) -> Standing:
+    """Return the model's standing with the check of its promise, if it has made one."""
+    cutoff = model.cutoff
+    if cutoff is None or cutoff.promise is None:
+        return standing
+    figures = standing.evaluation.figures
+    # The figures are for the first model's positive class, and a rival may flag another.
+    is_measured = cutoff.positive == figures.positive
+    estimate = figures.overall.get(cutoff.promise.figure) if is_measured else None
+    return replace(standing, promise=check_promise(cutoff.promise, estimate))
 
 
 def _find_columns(
@@ -307,7 +327,7 @@ def _find_columns(
             column=trained_target,
         )
     is_drawn = is_label_sheet(cells.columns)
-    if options.group is None and is_drawn:
+    if options.group is None and (is_drawn or options.independent):
         group = None
     elif options.group is None:
         trained_groups = (each.group_column for each in models.values())

@@ -66,9 +66,10 @@ def find_training_rows(
         is_mostly_trained_on = is_trained_on[is_labelled].mean() > 0.5
         n_left = np.count_nonzero(is_labelled & ~is_trained_on)
         if of_model.any() and is_mostly_trained_on and n_left < _FEWEST_NEW_ROWS:
+            share = "most" if n_left else "all or nearly all"
             raise MinriskError(
-                f"{source}: there are training rows of {quote(name)} throughout, and too few "
-                f"labelled rows remain beside them ({n_left:,}). {_GIVE_NEW_ROWS}"
+                f"{source}: {share} of its labelled rows are training rows of {quote(name)}, and a "
+                f"comparison needs at least {_FEWEST_NEW_ROWS} new ones. {_GIVE_NEW_ROWS}"
             )
         if count := np.count_nonzero(of_model & is_labelled):
             first_row, last_row = np.flatnonzero(of_model)[[0, -1]] + 1

@@ -20,6 +20,7 @@ from minrisk.decisions.rule import apply_rule
 from minrisk.evaluation.evaluate_rows import evaluate
 from minrisk.evaluation.few_labels.sample_sheet import WEIGHT, Strata
 from minrisk.evaluation.intervals.estimate import Estimate, with_known_bounds
+from minrisk.evaluation.promise_check import PromiseCheck, check_promise
 from minrisk.predictor.inspecting.contributions import default_class
 from minrisk.predictor.listener import Listener
 from minrisk.predictor.monitoring.baseline import (
@@ -39,8 +40,6 @@ from minrisk.predictor.monitoring.findings import (
     Figures,
     Monitoring,
     Period,
-    PromiseCheck,
-    PromiseStatus,
 )
 from minrisk.predictor.monitoring.other_units import other_units, size_histogram, size_histograms
 from minrisk.predictor.monitoring.text_drift import TextComparison, text_references
@@ -349,18 +348,8 @@ def _observed_figures(
 
 
 def _check_promise(predictor: Predictor, observed: Figures) -> PromiseCheck | None:
-    """Return the check of any promise. It is broken only if the whole interval is under it."""
+    """Return the check of the predictor's promise, if it has one."""
     promise = predictor.cutoff.promise if predictor.cutoff else None
     if promise is None:
         return None
-    estimate = observed.get(promise.figure)
-    status: PromiseStatus
-    if estimate is None or estimate.undefined:
-        status = "unchecked"
-    elif estimate.high < promise.target:
-        status = "broken"
-    elif estimate.value >= promise.target:
-        status = "kept"
-    else:
-        status = "unclear"
-    return PromiseCheck(promise.figure, promise.target, status)
+    return check_promise(promise, observed.get(promise.figure))

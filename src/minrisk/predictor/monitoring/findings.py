@@ -4,18 +4,16 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 from minrisk.base.user_text import printable
 from minrisk.data.tables.labels import Label
-from minrisk.decisions.rule import PromisedFigure
 from minrisk.evaluation.intervals.estimate import Estimate
+from minrisk.evaluation.promise_check import PromiseCheck
 from minrisk.predictor.monitoring.drift import Change
 
 Figures: TypeAlias = Mapping[str, Estimate]
 """Figures by their names, such as "accuracy" and "cost"."""
-
-PromiseStatus: TypeAlias = Literal["kept", "broken", "unclear", "unchecked"]
 
 ASSUMPTION = (
     "The expected figures assume that the model's probabilities are still right: the mix of rows "
@@ -49,15 +47,6 @@ class ColumnDrift:
     changes: tuple[Change, ...]
     cells: tuple[CellShare, ...] = ()
     moves: float | None = None
-
-
-@dataclass(frozen=True)
-class PromiseCheck:
-    """Whether the promised `figure` reaches its `target` on the labelled rows."""
-
-    figure: PromisedFigure
-    target: float
-    status: PromiseStatus
 
 
 @dataclass(frozen=True)
