@@ -169,7 +169,7 @@ def test_a_short_list_is_described_in_whole_sentences(chances, ending):
         losing_rows=(gains < 0).sum(),
         best_saving=gains[gains > 0].sum(),
     )
-    assert f"expect about {sum(chances)} of the class 'no'" in str(expected)
+    assert f"expected counts are {sum(chances)} of the class 'no'" in str(expected)
     assert str(expected).endswith(ending)
     assert "1 rows" not in str(expected)
 

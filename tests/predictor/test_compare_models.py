@@ -142,6 +142,8 @@ def test_each_promise_is_checked_beside_the_flagged_rows():
     assert statuses == {"old": "kept", "new": "kept", "other": "unchecked"}
     shuffled = MARCH.with_columns(pl.col("y").shuffle(seed=0))
     assert compare_models(promising, shuffled)["old"].promise.status == "broken"
+    beside_plain = compare_models({"plain": trained(), "old": promising["old"]}, MARCH)
+    assert beside_plain["old"].promise.status == "kept"
 
 
 def test_trainings_group_and_weight_columns_are_used(models):

@@ -85,8 +85,8 @@ def test_a_list_of_training_rows_is_given_no_expected_gain(run, streamed, is_str
     plain(2000, 1).write_csv("new.csv")
     run("train f.csv --target y --model naive")
     said = run("predict f.minrisk partly.csv --top 20").stderr
-    assert ("trained on" in said, "expect about" in said) == (True, False)
-    assert "expect about" in run("predict f.minrisk new.csv --top 20").stderr
+    assert ("trained on" in said, "expected counts" in said) == (True, False)
+    assert "expected counts" in run("predict f.minrisk new.csv --top 20").stderr
 
 
 def test_with_labels_the_class_mix_is_the_observed_one():

@@ -109,6 +109,9 @@ def _promises(comparison: ModelComparison) -> Section | None:
         return None
     notes.append(f"The verdict goes by the {FIGURE_NAMES[comparison.figure]}, not by the promises.")
 
+    if any((each.evaluation.outcomes.predicted < 0).any() for each in comparison.models):
+        notes.append("A row that a model gives no class does not count in that model's figures.")
+
     positive = comparison[comparison.first].evaluation.figures.positive
     if positive is None:
         title = "The rows that each model decides"

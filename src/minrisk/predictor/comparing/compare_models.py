@@ -23,7 +23,7 @@ from minrisk.data.reading.formats.opening import paths_in
 from minrisk.data.reading.relations import Carried, read_groups, read_partial_groups, read_weights
 from minrisk.data.reading.targets import note_unlabelled, read_known_labels
 from minrisk.data.reading.values.reader import ValueReader
-from minrisk.data.tables.labels import Labels, label_array
+from minrisk.data.tables.labels import Label, Labels, label_array
 from minrisk.data.tables.levels import spelling_matcher
 from minrisk.data.tables.table import Strings, Table
 from minrisk.decisions.costs import UNDECIDED, Costs, priced_choices, row_amounts
@@ -260,7 +260,7 @@ def _compare(
             label_array(first.classes)[codes],
             each.posterior[among_labelled],
             _chargeable(name, each.decisions[among_labelled], first),
-            first.positive_class,
+            _positive_class(models),
             costs=first.costs,
             classes=first.classes,
             sample_weight=weights,
@@ -287,13 +287,22 @@ def _compare(
     )
 
 
+def _positive_class(models: Mapping[str, Predictor]) -> Label | None:
+    """Return the first model's positive class, or else the one of two that a rival flags."""
+    first, *rivals = models.values()
+    if first.positive_class is not None or len(first.classes) > 2:
+        return first.positive_class
+    flagged = (rival.cutoff.positive for rival in rivals if rival.cutoff)
+    return next(flagged, None)
+
+
 def _with_promise(standing: Standing, model: Predictor) -> Standing:
     """Return the model's standing with the check of its promise, if it has made one."""
     cutoff = model.cutoff
     if cutoff is None or cutoff.promise is None:
         return standing
     figures = standing.evaluation.figures
-    # The figures are for the first model's positive class, and a rival may flag another.
+    # The figures are for one positive class, and this model may flag another.
     is_measured = cutoff.positive == figures.positive
     estimate = figures.overall.get(cutoff.promise.figure) if is_measured else None
     return replace(standing, promise=check_promise(cutoff.promise, estimate))

@@ -51,9 +51,9 @@ class ExpectedYield:
         )
         listed = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
         words = (
-            f"The list has {listed}. By the model's probabilities, expect about {held}. Choosing "
-            f"{quote(self.action)} for the whole list, and not each row's best other action, "
-            f"should {self._effect(self.saving)}."
+            f"The list has {listed}. By the model's probabilities, its expected counts are {held}. "
+            f"Choosing {quote(self.action)} for the whole list, and not each row's best other "
+            f"action, should {self._effect(self.saving)}."
         )
         if self.losing_rows == self.rows > 0:
             words += " Another action is better for every listed row."
