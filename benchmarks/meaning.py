@@ -109,10 +109,12 @@ def times():
     """Print what `meaning` adds to `train`, as a multiple of embedding each text once."""
     for table, labels_per_class in TIMED_CASES:
         seconds = []
-        for job in TIMED_JOBS:  # Each has its own process, so none finds another's vectors.
+        # Each job has its own process, so none finds another's vectors. The first one is not
+        # counted, because it fills Numba's cache.
+        for job in ("train-with-meaning", *TIMED_JOBS):
             command = [sys.executable, "-W", "ignore", __file__, job, table, str(labels_per_class)]
             seconds.append(float(subprocess.check_output(command)))
-        embedding, without, whole = seconds
+        _, embedding, without, whole = seconds
         print(
             f"{table}, {labels_per_class} labels a class: embedding {embedding:.1f} s, train "
             f"{without:.1f} s, with meaning {whole:.1f} s, which adds "

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -36,6 +37,11 @@ def test_small_commands_start_neither_scikit_learn_nor_numba(loans_csv, tmp_path
     loaded = modules_after("\n".join(map(command, lines)), tmp_path)
     assert "polars" in loaded
     assert not loaded & {"sklearn", "numba", "scipy", "pandas"}
+
+
+def test_a_small_table_with_many_trees_is_trained_without_numba(data, tmp_path):
+    shutil.copy(data / "files" / "titanic.csv", tmp_path)
+    assert "numba" not in modules_after(command("train titanic.csv --target Survived"), tmp_path)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):

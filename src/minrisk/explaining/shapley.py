@@ -41,7 +41,7 @@ from minrisk.models.terms import (
 )
 
 # A job's size is counted in cells of prediction. One costs about this many of an explainer's steps.
-_STEPS_PER_CELL = 5
+_STEPS_PER_CELL = 25
 # The compiled kernels take batches of this many rows.
 _COMPILED_BATCH_ROWS = 2048
 # NumPy keeps a number for each step of each row, so its batches have at most this many steps.

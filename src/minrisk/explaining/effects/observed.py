@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from minrisk.base.arrays import Flags, Floats, Integers, ratio, tally
-from minrisk.base.runtime.engine import LARGE_JOB
+from minrisk.base.runtime.engine import is_large_job, job_of
 from minrisk.data.tables.levels import MIN_ROWS_PER_VALUE
 from minrisk.data.tables.table import Strings, Table
 from minrisk.explaining.effects.grids import MOST_BINS, Grid, grid_of
@@ -26,7 +26,7 @@ from minrisk.models.transforms.bins import Edges, check_edges
 ADDITIVE_MODELS = "naive", "lda", "scorecard"
 # The number of rows whose Shapley values are computed is limited by a budget of arithmetic steps.
 # The smallest budget that affords the fewest rows is used, and if none does, no row is explained.
-# The first budget is for small tables only: it fits NumPy, so that Numba need not be loaded.
+# The first budget is for small tables only. The first two fit NumPy, so Numba need not be loaded.
 _MOST_EXPLAINED_ROWS = 2000
 _FEWEST_EXPLAINED_ROWS = 100
 _STEP_BUDGETS = 4_000_000, 20_000_000, 64_000_000
@@ -135,9 +135,12 @@ def observe(typical: TypicalRows, people: People) -> Observed:
     values = None
     if isinstance(model, Model) and model.plan.recipe.model not in ADDITIVE_MODELS:
         shapley = Shapley(typical)
-        explained = counted[: _affordable_rows(shapley, len(counted))]
-        if len(explained):
-            importance, values = _explain(shapley, people.table[explained], weights[explained])
+        # If learning has used the compiled kernels, explaining uses them too.
+        n_cells = len(counted) * len(model.plan.kinds)
+        with job_of(n_cells * len(model.classes) * SAMPLING.work_per_cell):
+            explained = counted[: _affordable_rows(shapley, len(counted))]
+            if len(explained):
+                importance, values = _explain(shapley, people.table[explained], weights[explained])
 
     table = people.table[counted]
     is_class = people.labels.codes[counted, None] == np.arange(len(model.classes))
@@ -173,8 +176,7 @@ def _affordable_rows(shapley: Shapley, n_rows: int) -> int:
     """Return how many rows can be explained, for each class, within the bound on the steps."""
     n_classes = len(shapley.model.classes)
     n_passes = 1 if n_classes == 2 else n_classes + 1
-    is_large = SAMPLING.work_per_cell * n_rows * len(shapley.model.plan.kinds) >= LARGE_JOB
-    for steps in _STEP_BUDGETS[1:] if is_large else _STEP_BUDGETS:
+    for steps in _STEP_BUDGETS[1:] if is_large_job() else _STEP_BUDGETS:
         affordable = int(steps // (n_passes * (shapley.steps_per_row + 1)))
         if affordable >= min(_FEWEST_EXPLAINED_ROWS, n_rows):
             return min(affordable, _MOST_EXPLAINED_ROWS)
