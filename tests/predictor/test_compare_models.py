@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -53,6 +54,11 @@ def models():
         "old": trained(costs=COSTS, kinds={"region": "ignore"}),
         "new": trained(costs={("bad", "good"): 3}),
     }
+
+
+def rounded(figures):
+    """Return the figures without their last digits, which depend on the order of summing."""
+    return json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 9))
 
 
 def decisions_and_costs(model, data):
@@ -191,8 +197,8 @@ def test_a_sample_gets_the_verdict_that_evaluate_gives_it(models):
 
 def test_rows_without_a_label_do_not_count(models):
     still_open = MARCH.with_columns(pl.when(pl.int_range(1500) >= 500).then(pl.col("y", "amount")))
-    expected = compare_models(models, MARCH[500:]).to_dict()
-    assert compare_models(models, still_open).to_dict() == expected
+    found, expected = (compare_models(models, rows).to_dict() for rows in (still_open, MARCH[500:]))
+    assert rounded(found) == rounded(expected)
 
 
 def test_several_files_are_compared_as_one_though_one_has_no_labels(models, tmp_path):

@@ -22,6 +22,9 @@ _LARGE = 100
 _SMALL = 0.001
 # This many significant digits tell any two floats apart.
 _FLOAT_DIGITS = 17
+# Odds have this many significant digits, and are given as a bound beyond this size.
+_ODDS_DIGITS = 3
+_LARGEST_ODDS = 1_000_000
 
 
 def figure(value: float, decimals: int = 3) -> str:
@@ -103,6 +106,15 @@ def count(value: float) -> str:
     return f"{value:,.1f}"
 
 
+def expected_count(value: float) -> str:
+    """Return an expected number of rows or errors, with a decimal only if it is small.
+
+    >>> [expected_count(value) for value in (0.04, 2.0, 3.46, 1234.56)]
+    ['0', '2', '3.5', '1,235']
+    """
+    return f"{round(value, 1):g}" if value < 10 else f"{round(value):,}"
+
+
 def counted(n: int, noun: str) -> str:
     """Return a whole number with its noun, whose plural adds an s.
 
@@ -154,6 +166,20 @@ def probability(value: float) -> str:
     ('0.500000', '0.000000')
     """
     return f"{value:.6f}"
+
+
+def odds(log_odds: float) -> str:
+    """Return the odds that have this logarithm, or a bound if they are extreme.
+
+    >>> [odds(each) for each in (0, 1, -10, 20, -20)]
+    ['1', '2.72', '0.0000454', 'over 1,000,000', 'under 0.000001']
+    """
+    if log_odds > math.log(_LARGEST_ODDS):
+        return f"over {_LARGEST_ODDS:,}"
+    if log_odds < -math.log(_LARGEST_ODDS):
+        return f"under {1 / _LARGEST_ODDS:f}"
+    rounded = round_to_digits(math.exp(log_odds), _ODDS_DIGITS)
+    return f"{rounded:,.8f}".rstrip("0").removesuffix(".")
 
 
 def money(amount: float) -> str:

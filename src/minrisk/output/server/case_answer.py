@@ -22,9 +22,6 @@ _MOST_REASONS = 8
 # The model is unsure if no class has this probability, or if the two likeliest are this close.
 _SURE_PROBABILITY = 0.5
 _CLOSE_PROBABILITIES = 0.1
-# Odds and their factors have this many digits, and are given as a bound beyond this size.
-_ODDS_DIGITS = 3
-_LARGEST_ODDS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -291,28 +288,18 @@ def _reasons(decision: CaseDecision) -> Section | None:
     if math.isfinite(decision.log_odds):
         typical = decision.typical_log_odds
         rest = decision.log_odds - typical - sum(reason.log_odds for reason in strongest)
-        if _odds(abs(rest)) != _odds(0):
+        if formatting.odds(abs(rest)) != formatting.odds(0):
             bars.append(Bar("All weaker reasons together", None, _factor(rest)))
         start = f"Odds of {first} against {second} for a typical case"
-        bars.insert(0, Bar(start, None, f"{_odds(typical)} to 1", is_stressed=True))
-        result = f"{_odds(decision.log_odds)} to 1"
+        bars.insert(0, Bar(start, None, f"{formatting.odds(typical)} to 1", is_stressed=True))
+        result = f"{formatting.odds(decision.log_odds)} to 1"
         bars.append(Bar("Odds for this case", None, result, is_stressed=True))
         note += " Together they turn the typical odds into this case's."
     ends = [f"{second}", f"{first}"]
     return Section(key="reasons", title="Reasons", bars=bars, ends=ends, note=note)
 
 
-def _odds(log_odds: float) -> str:
-    """Return odds as a number, or as a bound if they are extreme."""
-    if log_odds > math.log(_LARGEST_ODDS):
-        return f"over {_LARGEST_ODDS:,}"
-    if log_odds < -math.log(_LARGEST_ODDS):
-        return f"under {1 / _LARGEST_ODDS:f}"
-    odds = formatting.round_to_digits(math.exp(log_odds), digits=_ODDS_DIGITS)
-    return f"{odds:,.8f}".rstrip("0").removesuffix(".")
-
-
 def _factor(log_odds: float) -> str:
     """Return what a reason does to the odds, as a sign to multiply or divide and a number."""
     sign = "\N{MULTIPLICATION SIGN}" if log_odds > 0 else "\N{DIVISION SIGN}"
-    return f"{sign} {_odds(abs(log_odds))}"
+    return f"{sign} {formatting.odds(abs(log_odds))}"

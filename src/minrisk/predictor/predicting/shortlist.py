@@ -7,7 +7,7 @@ import polars as pl
 
 from minrisk.base.arrays import Floats, Integers
 from minrisk.base.errors import MinriskError, quote, suggest
-from minrisk.base.formatting import money
+from minrisk.base.formatting import expected_count, money
 from minrisk.base.messages import refusal
 from minrisk.data.reading.cells import detached, joined
 from minrisk.data.reading.targets import typed_label
@@ -47,7 +47,7 @@ class ExpectedYield:
     def __str__(self) -> str:
         largest = list(self.class_rows.items())[:_NAMED_CLASSES]
         held = ", ".join(
-            f"{_expected_count(rows)} of the class {quote(label)}" for label, rows in largest
+            f"{expected_count(rows)} of the class {quote(label)}" for label, rows in largest
         )
         listed = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
         words = (
@@ -69,14 +69,9 @@ class ExpectedYield:
         """Return what a saving or a loss does, such as "save 120" or "avoid about 3 errors"."""
         if self.is_money:
             return f"save {money(saving)}" if saving >= 0 else f"lose {money(-saving)}"
-        count = _expected_count(abs(saving))
+        count = expected_count(abs(saving))
         verb = "avoid" if saving >= 0 else "add"
         return f"{verb} about {count} {'error' if count == '1' else 'errors'}"
-
-
-def _expected_count(count: float) -> str:
-    """Return an expected number of rows or errors, with a decimal if it is small."""
-    return f"{round(count, 1):g}" if count < 10 else f"{round(count):,}"
 
 
 @dataclass(eq=False)
