@@ -267,8 +267,7 @@ class Intervals:
         `extremes` holds values that a row could have, although none in the sample may.
         """
         total = float(weights.sum())
-        # Both sums are added in the same order, so that a mean of ones is exactly 1.
-        value = float((weights * values).sum() / total)
+        value = float(np.average(values, weights=weights))
 
         def bounds() -> Bounds:
             least, most = value_range(values, extremes)

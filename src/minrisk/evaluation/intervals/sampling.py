@@ -343,7 +343,7 @@ class GroupedRows(SamplingDesign):
 
     def mean(self, values: Floats, extremes: Floats) -> Estimate:
         total = float(self.truth.weights.sum())
-        value = float(self.truth.weights @ values / total)
+        value = float(np.average(values, weights=self.truth.weights))
 
         def bounds() -> Bounds:
             least, most = value_range(values, extremes)
