@@ -64,7 +64,8 @@ def require(folder: str) -> None:
     """Refuse a folder that has no store."""
     if not exists(folder):
         raise MinriskError(
-            f"There is no mail store in {folder}. Run `minrisk mail learn` first, or give --store."
+            f"There is no mail store in {folder}. Learn some mail first, as with "
+            "`minrisk mail learn`, or name another store."
         )
 
 
