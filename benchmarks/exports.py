@@ -29,15 +29,14 @@ ROWS = 150
 
 
 def trained(table: pl.DataFrame, model: str):
-    """With any text left out."""
-    options = {"model": model, "test": table.sample(200, seed=0)}
-    predictor = minrisk.train(table, "class", **options)
-    texts = [each["name"] for each in predictor.describe()["columns"] if each["kind"] == "text"]
-    return (
-        minrisk.train(table, "class", kinds=dict.fromkeys(texts, "ignore"), **options)
-        if texts
-        else predictor
+    """Return a model without any text. A test table saves the fits of cross-validation."""
+    table = table.sample(fraction=1, shuffle=True, seed=0)
+    train = partial(
+        minrisk.train, table[ROWS:], "class", model=model, test=table[:ROWS], independent=True
     )
+    predictor = train()
+    texts = [each["name"] for each in predictor.describe()["columns"] if each["kind"] == "text"]
+    return train(kinds=dict.fromkeys(texts, "ignore")) if texts else predictor
 
 
 def awkward(table: pl.DataFrame, predictor) -> pl.DataFrame:
