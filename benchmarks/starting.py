@@ -48,4 +48,5 @@ def starting() -> None:
         )
         train = command(ours, "train", titanic, "--target", "Survived")
         report("train titanic.csv", *race(train, command(sys.executable, "-c", SCRIPT, titanic)))
-        assert [file.name for file in Path(folder).iterdir() if file.is_dir()] == []
+        # The second process imports Numba, which makes an empty cache, but nothing is compiled.
+        assert not list(Path(folder).rglob("*.nbi"))
