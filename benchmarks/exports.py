@@ -41,11 +41,13 @@ def trained(table: pl.DataFrame, model: str):
 
 def awkward(table: pl.DataFrame, predictor) -> pl.DataFrame:
     """A third of the rows are on bin edges, and a third have gaps and new levels."""
-    random, saved = np.random.default_rng(0), predictor
-    rows = table.drop("class").sample(ROWS, seed=1).select(list(saved.needed))
+    random = np.random.default_rng(0)
+    rows = table.drop("class").sample(ROWS, seed=1).select(list(predictor.needed))
     rows = rows.cast({pl.Categorical: pl.String, pl.selectors.numeric(): pl.Float64})
-    for aspect, spread in saved.shapley.typical.marginals.items():
-        name = saved.model.plan.name_of(aspect.column)
+    # Some tables store numbers as text. A new level there would be a stray cell, and get NULL.
+    rows = rows.cast(dict.fromkeys(predictor.numbers, pl.Float64))
+    for aspect, spread in predictor.shapley.typical.marginals.items():
+        name = predictor.model.plan.name_of(aspect.column)
         if spread.edges and rows[name].dtype == pl.Float64:
             rows = rows.with_columns(rows[name].scatter(range(50), random.choice(spread.edges, 50)))
     for row, name in zip(range(50, 100), random.choice(rows.columns, 50).tolist()):
