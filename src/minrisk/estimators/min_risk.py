@@ -245,7 +245,7 @@ class MinRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         save(replace(predictor, model=model, rule=rule, wrapper=wrapper), path, force=force)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """With scikit-learn's metadata routing on, `fit` passes on what the estimator requests."""
+        """Return the router by which `fit` passes on the metadata that the estimator requests."""
         return router_of(self, super().get_metadata_routing())
 
     @property

@@ -66,7 +66,7 @@ class TextbookEstimator(BayesEstimator):
 
     @property
     def feature_log_prob_(self) -> list[Floats]:
-        """For each column, log p(level | class): [classes, its `categories_`].
+        """The log p(level | class) of each column, as an array [classes, its `categories_`].
 
         A multinomial or Bernoulli column has one entry: log p(occurrence | class).
         """

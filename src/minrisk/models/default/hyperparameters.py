@@ -296,7 +296,7 @@ class GroupSearchSettings:
     round_residuals: int = 3000
     """The residuals that are drawn in each round. Budget."""
     max_fine_parents: int = 24
-    """With more parents than this, the first round tries only coarse binnings. Budget."""
+    """The number of parents above which the first round tries only coarse binnings. Budget."""
     extensions_per_parent: int = 4
     """The most extensions of one column group in a round. Budget."""
     extensions_per_round: int = 30
@@ -524,7 +524,7 @@ class MeaningSettings:
     """The terms of a text's meaning."""
 
     shrinkage_strengths: tuple[float, ...] = (0.5, 4.0, 32.0)
-    """For each pair of terms, the rows per dimension that a sphere counts as. Empirical."""
+    """The rows per dimension that a sphere counts as, one for each pair of terms. Empirical."""
     folds: int = 5
     """The folds from which the held-out evidence comes. Ten gain nothing. Empirical."""
     few_rows_per_class: int = 100
